@@ -1,0 +1,25 @@
+project(
+  'feedline', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-ffp-contract=off', # a fused multiply-add would make the bytes depend on the CPU
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2', '-Wundef',
+  '-Wno-missing-field-initializers', '-Wno-unused-parameter',
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+libm = cc.find_library('m')
+threads = dependency('threads')
+
+subdir('src')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,89 @@
+#include "core/arena.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base.h"
+
+enum {
+    SMALLEST_BLOCK = 16 << 10,
+    /* One huge sample must not leave every worker holding its size for the rest of the run. */
+    LARGEST_KEPT_BLOCK = 128 << 20,
+};
+
+struct fdl_arena_block {
+    struct fdl_arena_block *older;
+    size_t capacity;
+    _Alignas(FDL_ALIGNMENT) unsigned char bytes[];
+};
+
+static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity)
+{
+    capacity = FDL_ROUND_UP(capacity, SMALLEST_BLOCK);
+    struct fdl_arena_block *block = aligned_alloc(FDL_ALIGNMENT, sizeof *block + capacity);
+    if (!block)
+        return NULL;
+    block->older = arena->block;
+    block->capacity = capacity;
+    ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
+    arena->block = block;
+    arena->used = 0;
+    return block;
+}
+
+void *fdl_arena_alloc(fdl_arena *arena, size_t size)
+{
+    if (size > SIZE_MAX / 4)
+        return NULL;
+    const size_t padded = FDL_ROUND_UP(FDL_MAX(size, 1), FDL_ALIGNMENT);
+    struct fdl_arena_block *block = arena->block;
+    if (!block || padded > block->capacity - arena->used)
+        block = add_block(arena, FDL_MAX(padded, arena->total / 2));
+    if (!block)
+        return NULL;
+    void *piece = block->bytes + arena->used;
+    arena->used += padded;
+    arena->total += padded;
+    ASAN_UNPOISON_MEMORY_REGION(piece, size);
+    return piece;
+}
+
+void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size)
+{
+    char *copy = fdl_arena_alloc(arena, size + 1);
+    if (!copy)
+        return NULL;
+    if (size > 0)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    return copy;
+}
+
+void fdl_arena_reset(fdl_arena *arena)
+{
+    struct fdl_arena_block *block = arena->block;
+    if (!block)
+        return;
+    if (block->older || block->capacity > LARGEST_KEPT_BLOCK) {
+        /* One block with room to spare replaces them. Should it fail, the next piece retries. */
+        const size_t wanted = arena->total + arena->total / 4;
+        fdl_arena_free(arena);
+        if (wanted <= LARGEST_KEPT_BLOCK)
+            add_block(arena, wanted);
+        return;
+    }
+    ASAN_POISON_MEMORY_REGION(block->bytes, arena->used);
+    arena->used = arena->total = 0;
+}
+
+void fdl_arena_free(fdl_arena *arena)
+{
+    while (arena->block) {
+        struct fdl_arena_block *older = arena->block->older;
+        free(arena->block);
+        arena->block = older;
+    }
+    *arena = (fdl_arena){0};
+}

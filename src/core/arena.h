@@ -1,0 +1,27 @@
+/* Memory that is handed out piece by piece and taken back all at once.
+ *
+ * A worker resets its arena after each sample, so the next one finds the same memory still in the
+ * cache and calls no allocator. A zeroed arena is empty. One thread uses it at a time. */
+#ifndef FDL_CORE_ARENA_H
+#define FDL_CORE_ARENA_H
+
+#include <stddef.h>
+
+typedef struct fdl_arena {
+    struct fdl_arena_block *block; /* the newest, which links to the older ones */
+    size_t used;                   /* of the newest block */
+    size_t total;                  /* handed out since the last reset */
+} fdl_arena;
+
+/* Uninitialised, aligned to FDL_ALIGNMENT, and NULL when out of memory. */
+void *fdl_arena_alloc(fdl_arena *arena, size_t size);
+
+/* `size` bytes from `data`, with a zero byte after them. */
+void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size);
+
+/* Takes everything back, and keeps the memory for reuse. */
+void fdl_arena_reset(fdl_arena *arena);
+
+void fdl_arena_free(fdl_arena *arena);
+
+#endif

@@ -1,0 +1,1 @@
+sources += files('arena.c', 'cpu.c', 'error.c')

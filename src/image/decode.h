@@ -1,0 +1,45 @@
+/* Turning JPEG, PNG and WebP bytes into pixels, in two steps: the size, then a region.
+ *
+ * The format is told by content. Sizes and regions are those of the upright picture, after any
+ * draft scaling. What a decoder gives never depends on the images that it saw before. Damaged or
+ * unsupported data is FDL_ERROR_DATA. One thread uses a decoder at a time. */
+#ifndef FDL_IMAGE_DECODE_H
+#define FDL_IMAGE_DECODE_H
+
+#include <feedline/status.h>
+
+#include "core/arena.h"
+#include "core/view.h"
+#include "image/kernels.h"
+
+typedef struct fdl_decoder fdl_decoder;
+
+typedef struct fdl_decode_options {
+    int channels;       /* 1 or 3 */
+    int depth;          /* bytes for a channel: 1, or 2, which spreads 8-bit data over 0..65535 */
+    bool exif;          /* turn the picture upright */
+    int64_t max_pixels; /* a header that claims more is refused before any pixel memory is taken */
+} fdl_decode_options;
+
+typedef struct fdl_image_header {
+    int width, height;
+    int max_shrink; /* the largest draft divisor on offer: 1, 2, 4 or 8 */
+    bool depth_cut; /* the file has more bits a channel than the options keep */
+} fdl_image_header;
+
+/* NULL when out of memory. */
+fdl_decoder *fdl_decoder_new(const fdl_decode_options *options, const fdl_kernels *kernels);
+void fdl_decoder_free(fdl_decoder *decoder);
+
+/* Starts on an image, and drops any earlier one, finished or not. `bytes` and `scratch` stay as
+ * they are until fdl_decode_region() returns; after that the arena may be reset at any time. */
+fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t size,
+                             fdl_arena *scratch, fdl_image_header *header, fdl_error *error);
+
+/* Decodes `region` of the picture whose sides are the header's divided by `shrink`, rounded up.
+ * The pixels equal that region of a whole decode. `view` points into the arena, and may be
+ * mirrored. Called once for each header. */
+fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, fdl_view *view,
+                             fdl_error *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* What every test program shares. Each has one file of tests, which defines add_tests(). */
+#ifndef FDL_TESTS_SUITE_H
+#define FDL_TESTS_SUITE_H
+
+#include <check.h>
+#include <stdint.h>
+
+void add_tests(TCase *tests);
+
+/* Ends the running test, and reports it as skipped. */
+_Noreturn void skip_test(const char *reason);
+
+/* The path of `name` in the public test data, valid until the next call. Skips without the data. */
+const char *shared_data(const char *name);
+
+/* From `low` to `high`, both included. Every test sees the same sequence. */
+int64_t random_between(int64_t low, int64_t high);
+
+#endif
