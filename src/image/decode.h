@@ -38,7 +38,7 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
 
 /* Decodes `region` of the picture whose sides are the header's divided by `shrink`, rounded up.
  * The pixels equal that region of a whole decode. `view` points into the arena, and may be
- * mirrored. Called once for each header. */
+ * mirrored or have a negative stride. Called once for each header. */
 fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, fdl_view *view,
                              fdl_error *error);
 

@@ -3,8 +3,42 @@
 #define FDL_IMAGE_KERNELS_H
 
 #include "core/cpu.h"
+#include "core/view.h"
 
-typedef struct fdl_kernels fdl_kernels;
+struct fdl_normalize;
+struct fdl_taps;
+
+/* Resizing works on `fine` values, which spread a byte's 0..255 over 0..32767, and on strips of
+ * rows turned on their side, where filtering along a row takes whole vectors. */
+#define FDL_STRIP_ROWS 16
+
+/* One channel of one pixel, in each row of a strip. */
+typedef struct fdl_strip_column {
+    _Alignas(32) int16_t fine[FDL_STRIP_ROWS];
+} fdl_strip_column;
+
+typedef struct fdl_kernels {
+    /* Turns `length` bytes of each of the strip's rows into as many columns. */
+    void (*rows_to_columns)(const uint8_t *const *rows, size_t length, fdl_strip_column *columns);
+
+    /* Gives `channels` columns for each output of `taps`. */
+    void (*filter_columns)(const struct fdl_taps *taps, int channels, const fdl_strip_column *from,
+                           fdl_strip_column *to);
+
+    /* `length` is a multiple of FDL_STRIP_ROWS, and so is `stride`, which counts values. */
+    void (*columns_to_rows)(const fdl_strip_column *columns, size_t length, int16_t *rows,
+                            size_t stride);
+
+    /* Gives `length` bytes of one output of `taps`, from a row for each of its taps. */
+    void (*filter_rows)(const struct fdl_taps *taps, int output, const int16_t *const *rows,
+                        size_t length, uint8_t *to);
+
+    /* fdl_pixels_copy() from a mirrored view. */
+    void (*copy_mirrored)(const fdl_view *from, const fdl_view *to);
+
+    /* fdl_pixels_normalize(). */
+    void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
+} fdl_kernels;
 
 /* The fastest table that uses nothing above `isa`. It lives as long as the program. */
 const fdl_kernels *fdl_kernels_for(fdl_isa isa);

@@ -1,0 +1,48 @@
+/* What a file format gives the decoder. A new one is a file that defines an fdl_codec, and a line
+ * in FDL_CODECS.
+ *
+ * A codec sees the picture as it is stored. The decoder checks the pixel limit between its two
+ * steps, and afterwards converts the pixels and turns them upright. */
+#ifndef FDL_IMAGE_CODEC_H
+#define FDL_IMAGE_CODEC_H
+
+#include "image/bytes.h"
+#include "image/decode.h"
+
+#define FDL_CODECS(CODEC) \
+    CODEC(fdl_jpeg_codec) \
+    CODEC(fdl_png_codec)  \
+    CODEC(fdl_webp_codec)
+
+/* One image on its way through a codec. It can be dropped at any point, so it owns nothing. */
+typedef struct fdl_decoding {
+    const fdl_decode_options *options;
+    fdl_bytes file;
+    fdl_arena *scratch;
+    void *state; /* what create() gave; without that, the codec's to point into `scratch` */
+
+    /* Set by read_header(). */
+    fdl_image_header header;
+    fdl_bytes exif; /* empty if there is none */
+} fdl_decoding;
+
+typedef struct fdl_codec {
+    const char *name;
+    bool (*recognizes)(fdl_bytes file);
+
+    /* Optional: state that lasts from image to image. NULL when out of memory. */
+    void *(*create)(void);
+    void (*destroy)(void *state);
+
+    /* Takes no memory in proportion to the pixels. */
+    fdl_status (*read_header)(fdl_decoding *image, fdl_error *error);
+
+    /* Gives the options' channels or 3, and the options' depth or 1. */
+    fdl_status (*read_region)(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
+                              fdl_error *error);
+} fdl_codec;
+
+#define FDL_DECLARE_CODEC(codec) extern const fdl_codec codec;
+FDL_CODECS(FDL_DECLARE_CODEC)
+
+#endif

@@ -1,0 +1,25 @@
+/* The functions behind the kernel table. A vector version hands shapes that it does not cover to
+ * the plain one. */
+#ifndef FDL_IMAGE_KERNEL_VERSIONS_H
+#define FDL_IMAGE_KERNEL_VERSIONS_H
+
+#include "image/kernels.h"
+#include "image/pixels.h"
+#include "image/taps.h"
+
+#define FDL_DECLARE_KERNELS(isa)                                                                  \
+    void fdl_rows_to_columns_##isa(const uint8_t *const *rows, size_t length,                     \
+                                   fdl_strip_column *columns);                                    \
+    void fdl_filter_columns_##isa(const fdl_taps *taps, int channels,                             \
+                                  const fdl_strip_column *from, fdl_strip_column *to);            \
+    void fdl_columns_to_rows_##isa(const fdl_strip_column *columns, size_t length, int16_t *rows, \
+                                   size_t stride);                                                \
+    void fdl_filter_rows_##isa(const fdl_taps *taps, int output, const int16_t *const *rows,      \
+                               size_t length, uint8_t *to);                                       \
+    void fdl_copy_mirrored_##isa(const fdl_view *from, const fdl_view *to);                       \
+    void fdl_normalize_##isa(const fdl_normalize *normalize, const fdl_view *from, void *to)
+
+FDL_DECLARE_KERNELS(c);
+FDL_DECLARE_KERNELS(avx2);
+
+#endif

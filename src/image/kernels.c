@@ -1,0 +1,17 @@
+#include "image/kernels.h"
+
+#include "image/kernel_versions.h"
+
+static const fdl_kernels plain = {
+    .rows_to_columns = fdl_rows_to_columns_c,
+    .filter_columns = fdl_filter_columns_c,
+    .columns_to_rows = fdl_columns_to_rows_c,
+    .filter_rows = fdl_filter_rows_c,
+    .copy_mirrored = fdl_copy_mirrored_c,
+    .normalize = fdl_normalize_c,
+};
+
+const fdl_kernels *fdl_kernels_for(fdl_isa isa)
+{
+    return &plain;
+}

@@ -1,0 +1,119 @@
+/* Two passes in Pillow's order: across, a strip of rows at a time, and then down. The rows between
+ * the passes live in a ring just tall enough for one window, so they stay in the cache. */
+#include "image/resize.h"
+
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "image/pixels.h"
+#include "image/resize_precise.h"
+#include "image/taps.h"
+
+typedef struct passes {
+    const fdl_kernels *kernels;
+    fdl_taps across, down;
+    fdl_strip_column *columns, *filtered; /* a strip, before and after the pass across */
+    int16_t *ring;
+    size_t ring_stride, ring_rows; /* the rows are a power of two */
+    const int16_t **window;        /* the ring's rows that one output row is made from */
+} passes;
+
+static fdl_axis axis_across(const fdl_resize *resize)
+{
+    const fdl_span wanted = {resize->region.x, resize->region.width};
+    return (fdl_axis){resize->filter, resize->from_width, resize->to_width, wanted};
+}
+
+static fdl_axis axis_down(const fdl_resize *resize)
+{
+    const fdl_span wanted = {resize->region.y, resize->region.height};
+    return (fdl_axis){resize->filter, resize->from_height, resize->to_height, wanted};
+}
+
+fdl_rect fdl_resize_source(const fdl_resize *resize)
+{
+    const fdl_axis across = axis_across(resize), down = axis_down(resize);
+    const fdl_span columns = fdl_axis_source(&across), rows = fdl_axis_source(&down);
+    return (fdl_rect){columns.first, rows.first, columns.count, rows.count};
+}
+
+static bool allocate_buffers(passes *run, const fdl_view *from, const fdl_view *to,
+                             fdl_arena *scratch)
+{
+    const size_t length = fdl_view_row_size(to), window_rows = (size_t)run->down.count;
+    run->ring_stride = FDL_ROUND_UP(length, FDL_STRIP_ROWS);
+    run->ring_rows = FDL_STRIP_ROWS;
+    while (run->ring_rows < window_rows + FDL_STRIP_ROWS - 1)
+        run->ring_rows *= 2;
+    run->columns = fdl_arena_alloc(scratch, fdl_view_row_size(from) * sizeof *run->columns);
+    run->filtered = fdl_arena_alloc(scratch, run->ring_stride * sizeof *run->filtered);
+    run->ring = fdl_arena_alloc(scratch, run->ring_rows * run->ring_stride * sizeof *run->ring);
+    run->window = fdl_arena_alloc(scratch, window_rows * sizeof *run->window);
+    if (!run->columns || !run->filtered || !run->ring || !run->window)
+        return false;
+    memset(run->filtered + length, 0, (run->ring_stride - length) * sizeof *run->filtered);
+    return true;
+}
+
+static int16_t *ring_row(const passes *run, int y)
+{
+    return run->ring + ((size_t)y & (run->ring_rows - 1)) * run->ring_stride;
+}
+
+static void filter_strip(const passes *run, const fdl_view *from, int top)
+{
+    const uint8_t *rows[FDL_STRIP_ROWS];
+    for (int i = 0; i < FDL_STRIP_ROWS; i++)
+        rows[i] = fdl_view_row(from, FDL_MIN(top + i, from->height - 1));
+    run->kernels->rows_to_columns(rows, fdl_view_row_size(from), run->columns);
+    run->kernels->filter_columns(&run->across, from->channels, run->columns, run->filtered);
+    run->kernels->columns_to_rows(run->filtered, run->ring_stride, ring_row(run, top),
+                                  run->ring_stride);
+}
+
+static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *to,
+                             fdl_arena *scratch)
+{
+    if (!allocate_buffers(run, from, to, scratch))
+        return false;
+    int strip = 0; /* the first that is not in the ring yet */
+    for (int y = 0; y < to->height; y++) {
+        const int first = run->down.starts[y], last = first + run->down.count - 1;
+        strip = FDL_MAX(strip, first / FDL_STRIP_ROWS);
+        for (; strip <= last / FDL_STRIP_ROWS; strip++)
+            filter_strip(run, from, strip * FDL_STRIP_ROWS);
+        for (int tap = 0; tap < run->down.count; tap++)
+            run->window[tap] = ring_row(run, first + tap);
+        run->kernels->filter_rows(&run->down, y, run->window, fdl_view_row_size(to),
+                                  fdl_view_row(to, y));
+    }
+    return true;
+}
+
+fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
+                          const fdl_view *from, const fdl_view *to, fdl_arena *scratch,
+                          fdl_error *error)
+{
+    const fdl_axis across = axis_across(resize), down = axis_down(resize);
+    if (across.from == across.to && down.from == down.to) {
+        fdl_pixels_copy(kernels, from, to);
+        return FDL_OK;
+    }
+
+    int shift_across = fdl_axis_shift(&across), shift_down = fdl_axis_shift(&down);
+    const bool precise =
+        from->depth == 2 || FDL_MAX(shift_across, shift_down) > FDL_MAX_KERNEL_SHIFT;
+    if (precise)
+        shift_across = shift_down = FDL_PRECISE_SHIFT;
+    passes run = {.kernels = kernels};
+    if (!fdl_taps_compute(&across, shift_across, scratch, &run.across) ||
+        !fdl_taps_compute(&down, shift_down, scratch, &run.down))
+        return fdl_fail_memory(error);
+    if (from->mirrored)
+        fdl_taps_mirror(&run.across, from->width);
+
+    const bool done = precise ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
+                              : resize_by_strips(&run, from, to, scratch);
+    return done ? FDL_OK : fdl_fail_memory(error);
+}

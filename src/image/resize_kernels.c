@@ -1,0 +1,72 @@
+/* The resize kernels in plain C. They define the arithmetic, which is chosen to fit 16-bit vector
+ * lanes: each product is rounded by itself, and a sum has half the scale of a fine value, which
+ * leaves room for bicubic overshoot. */
+#include "core/base.h"
+#include "image/kernel_versions.h"
+
+static inline int32_t rounded_product(int16_t value, int16_t factor)
+{
+    return (value * factor + (1 << 14)) >> 15;
+}
+
+static inline int16_t rounded_shift(int32_t sum, int shift)
+{
+    return (int16_t)((sum + (1 << shift >> 1)) >> shift);
+}
+
+static inline void add_products(int32_t *sums, const int16_t *values, size_t count, int32_t weight)
+{
+    for (size_t i = 0; i < count; i++)
+        sums[i] += rounded_product(values[i], (int16_t)weight);
+}
+
+void fdl_rows_to_columns_c(const uint8_t *const *rows, size_t length, fdl_strip_column *columns)
+{
+    for (size_t i = 0; i < length; i++)
+        for (int row = 0; row < FDL_STRIP_ROWS; row++)
+            columns[i].fine[row] = (int16_t)(rows[row][i] * 257 >> 1);
+}
+
+void fdl_filter_columns_c(const fdl_taps *taps, int channels, const fdl_strip_column *from,
+                          fdl_strip_column *to)
+{
+    for (int output = 0; output < taps->outputs; output++) {
+        const int32_t *weights = fdl_taps_weights(taps, output);
+        const fdl_strip_column *window = from + (ptrdiff_t)taps->starts[output] * channels;
+        for (int channel = 0; channel < channels; channel++, to++) {
+            int32_t sums[FDL_STRIP_ROWS] = {0};
+            for (ptrdiff_t tap = 0; tap < taps->count; tap++)
+                add_products(sums, window[tap * channels + channel].fine, FDL_STRIP_ROWS,
+                             weights[tap]);
+            for (int row = 0; row < FDL_STRIP_ROWS; row++) {
+                const int32_t fine = 2 * rounded_shift(sums[row], taps->shift);
+                to->fine[row] = (int16_t)FDL_CLAMP(fine, 0, INT16_MAX);
+            }
+        }
+    }
+}
+
+void fdl_columns_to_rows_c(const fdl_strip_column *columns, size_t length, int16_t *rows,
+                           size_t stride)
+{
+    for (size_t row = 0; row < FDL_STRIP_ROWS; row++)
+        for (size_t i = 0; i < length; i++)
+            rows[row * stride + i] = columns[i].fine[row];
+}
+
+void fdl_filter_rows_c(const fdl_taps *taps, int output, const int16_t *const *rows, size_t length,
+                       uint8_t *to)
+{
+    const int32_t *weights = fdl_taps_weights(taps, output);
+    const int shift = taps->shift;
+    for (size_t first = 0; first < length; first += 64) {
+        int32_t sums[64] = {0};
+        const size_t count = FDL_MIN(length - first, FDL_LENGTH(sums));
+        for (int tap = 0; tap < taps->count; tap++)
+            add_products(sums, rows[tap] + first, count, weights[tap]);
+        for (size_t i = 0; i < count; i++) {
+            const int32_t level = rounded_product(rounded_shift(sums[i], shift), 2 * 255);
+            to[first + i] = (uint8_t)FDL_CLAMP(level, 0, 255);
+        }
+    }
+}
