@@ -11,7 +11,22 @@ static const fdl_kernels plain = {
     .normalize = fdl_normalize_c,
 };
 
+#ifdef __x86_64__
+static const fdl_kernels avx2 = {
+    .rows_to_columns = fdl_rows_to_columns_avx2,
+    .filter_columns = fdl_filter_columns_avx2,
+    .columns_to_rows = fdl_columns_to_rows_avx2,
+    .filter_rows = fdl_filter_rows_avx2,
+    .copy_mirrored = fdl_copy_mirrored_avx2,
+    .normalize = fdl_normalize_avx2,
+};
+#endif
+
 const fdl_kernels *fdl_kernels_for(fdl_isa isa)
 {
+#ifdef __x86_64__
+    if (isa >= FDL_ISA_AVX2)
+        return &avx2;
+#endif
     return &plain;
 }

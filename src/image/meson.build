@@ -3,6 +3,9 @@ sources += files(
   'jpeg.c', 'jpeg_memory.c', 'jpeg_source.c', 'png.c', 'webp.c',
   'kernels.c', 'pixels.c', 'resize.c', 'resize_kernels.c', 'resize_precise.c', 'taps.c',
 )
+if host_machine.cpu_family() == 'x86_64'
+  sources += files('x86/pixels_avx2.c', 'x86/resize_avx2.c')
+endif
 libraries += [
   dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux'),
 ]

@@ -1,0 +1,192 @@
+/* Mirroring and normalising in AVX2, for grey and RGB bytes. The last block of a row overlaps the
+ * one before it, so nothing past the row is touched. */
+#include "core/base.h"
+#include "image/kernel_versions.h"
+#include "image/x86/avx2.h"
+
+enum {
+    GROUP = 8, /* pixels that are normalised at once, into a vector for each channel */
+    /* An output this large will have left the cache before it is read. Stores that bypass the cache
+     * spare reading it first, and leave the next image's working memory in place. */
+    STREAMED_SIZE = 128 << 10,
+};
+
+FDL_AVX2_INLINE void shuffle_bytes(const uint8_t *from, __m128i order, uint8_t *to)
+{
+    _mm_storeu_si128((void *)to, _mm_shuffle_epi8(_mm_loadu_si128((const void *)from), order));
+}
+
+FDL_AVX2_INLINE void reverse_grey_row(const uint8_t *from, uint8_t *to, size_t size)
+{
+    const __m128i order = _mm_setr_epi8(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    for (size_t done = 16; done < size; done += 16)
+        shuffle_bytes(from + size - done, order, to + done - 16);
+    shuffle_bytes(from, order, to + size - 16);
+}
+
+/* Five pixels at a time. Each move's sixteenth byte is wrong, until the next one overwrites it. */
+FDL_AVX2_INLINE void reverse_rgb_row(const uint8_t *from, uint8_t *to, size_t size)
+{
+    const __m128i order = _mm_setr_epi8(13, 14, 15, 10, 11, 12, 7, 8, 9, 4, 5, 6, 1, 2, 3, 0);
+    const __m128i last = _mm_setr_epi8(0, 12, 13, 14, 9, 10, 11, 6, 7, 8, 3, 4, 5, 0, 1, 2);
+    for (size_t done = 0; done + 16 <= size; done += 15)
+        shuffle_bytes(from + size - done - 16, order, to + done);
+    shuffle_bytes(from, last, to + size - 16);
+    to[size - 16] = from[17]; /* the last move's wrong byte is its first */
+}
+
+FDL_AVX2 void fdl_copy_mirrored_avx2(const fdl_view *from, const fdl_view *to)
+{
+    const fdl_view source = *from, target = *to;
+    const size_t size = fdl_view_row_size(from);
+    const int pixel_size = from->channels * from->depth;
+    if (pixel_size == 1 && size >= 16)
+        for (int y = 0; y < source.height; y++)
+            reverse_grey_row(fdl_view_row(&source, y), fdl_view_row(&target, y), size);
+    else if (pixel_size == 3 && size >= 16)
+        for (int y = 0; y < source.height; y++)
+            reverse_rgb_row(fdl_view_row(&source, y), fdl_view_row(&target, y), size);
+    else
+        fdl_copy_mirrored_c(from, to);
+}
+
+/* How one vector of a group's output is made. Layout and mirroring only change these numbers. */
+typedef struct recipe {
+    size_t low, high; /* where in the group's bytes each lane is loaded from */
+    __m256i order;    /* picks a byte of its lane for each float */
+    __m256 scale, bias;
+    size_t place; /* elements from the group's first output */
+} recipe;
+
+FDL_AVX2_INLINE recipe grey_recipe(const fdl_normalize *normalize, bool mirrored)
+{
+    const __m256i pixels = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    const __m256i bytes = _mm256_xor_si256(pixels, _mm256_set1_epi32(mirrored ? GROUP - 1 : 0));
+    return (recipe){
+        .order = _mm256_or_si256(bytes, _mm256_set1_epi32(~0xff)),
+        .scale = _mm256_set1_ps(normalize->scale[0]),
+        .bias = _mm256_set1_ps(normalize->bias[0]),
+    };
+}
+
+/* A lane's four values lie either in the first four of the 24 bytes' pixels or in the last four. */
+FDL_AVX2 static recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view *from, int vector)
+{
+    int32_t order[GROUP];
+    float scale[GROUP], bias[GROUP];
+    int offsets[2];
+    for (int i = 0; i < GROUP; i++) {
+        const int channel = normalize->planar ? vector : (vector * GROUP + i) % 3;
+        const int pixel = normalize->planar ? i : (vector * GROUP + i) / 3;
+        const int stored = from->mirrored ? GROUP - 1 - pixel : pixel;
+        offsets[i / 4] = stored < 4 ? 0 : 3 * GROUP - 16;
+        order[i] = (3 * stored + channel - offsets[i / 4]) | ~0xff;
+        scale[i] = normalize->scale[channel];
+        bias[i] = normalize->bias[channel];
+    }
+    const size_t plane = (size_t)from->width * (size_t)from->height;
+    return (recipe){
+        .low = (size_t)offsets[0],
+        .high = (size_t)offsets[1],
+        .order = _mm256_loadu_si256((const void *)order),
+        .scale = _mm256_loadu_ps(scale),
+        .bias = _mm256_loadu_ps(bias),
+        .place = (size_t)vector * (normalize->planar ? plane : GROUP),
+    };
+}
+
+FDL_AVX2_INLINE __m128i to_bfloat16(__m256 values)
+{
+    const __m256i bits = _mm256_castps_si256(values);
+    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    const __m256i number = _mm256_castps_si256(_mm256_cmp_ps(values, values, _CMP_ORD_Q));
+    const __m256i half = _mm256_and_si256(_mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff)), number);
+    const __m256i rounded = _mm256_srli_epi32(_mm256_add_epi32(bits, half), 16);
+    return _mm_packus_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
+}
+
+FDL_AVX2_INLINE void store(__m256 values, fdl_dtype dtype, bool streamed, void *to, size_t index)
+{
+    if (dtype == FDL_FLOAT32 && streamed) {
+        _mm256_stream_ps((float *)to + index, values);
+    } else if (dtype == FDL_FLOAT32) {
+        _mm256_storeu_ps((float *)to + index, values);
+    } else {
+        const __m128i halves = dtype == FDL_FLOAT16
+                                   ? _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)
+                                   : to_bfloat16(values);
+        void *place = (uint16_t *)to + index;
+        if (streamed)
+            _mm_stream_si128(place, halves);
+        else
+            _mm_storeu_si128(place, halves);
+    }
+}
+
+typedef struct output {
+    void *elements;
+    size_t pixel_step; /* in elements */
+    fdl_dtype dtype;
+    bool streamed;
+} output;
+
+FDL_AVX2_INLINE void normalize_group(const recipe *recipes, int channels, const uint8_t *bytes,
+                                     output to, size_t pixel)
+{
+    for (int i = 0; i < channels; i++) {
+        const recipe *how = &recipes[i];
+        const __m256i lanes = channels == 1
+                                  ? _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)bytes))
+                                  : fdl_load_lanes(bytes + how->low, bytes + how->high);
+        const __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(lanes, how->order));
+        store(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), to.dtype, to.streamed,
+              to.elements, pixel * to.pixel_step + how->place);
+    }
+}
+
+FDL_AVX2_INLINE void normalize_rows(const recipe *recipes, int channels, fdl_view from, output to)
+{
+    const size_t width = (size_t)from.width, last = width - GROUP;
+    const ptrdiff_t step = from.mirrored ? -channels : channels;
+    const size_t first_group = from.mirrored ? last * (size_t)channels : 0;
+    for (int y = 0; y < from.height; y++) {
+        const uint8_t *row = fdl_view_row(&from, y) + first_group;
+        const size_t pixel = (size_t)y * width;
+        for (size_t x = 0; x < last; x += GROUP)
+            normalize_group(recipes, channels, row + (ptrdiff_t)x * step, to, pixel + x);
+        normalize_group(recipes, channels, row + (ptrdiff_t)last * step, to, pixel + last);
+    }
+}
+
+FDL_AVX2_INLINE void normalize_by_dtype(const recipe *recipes, int channels, const fdl_view *from,
+                                        output to)
+{
+    if (to.dtype == FDL_FLOAT32)
+        normalize_rows(recipes, channels, *from,
+                       (output){to.elements, to.pixel_step, FDL_FLOAT32, to.streamed});
+    else
+        normalize_rows(recipes, channels, *from, to);
+}
+
+FDL_AVX2 void fdl_normalize_avx2(const fdl_normalize *normalize, const fdl_view *from, void *to)
+{
+    if (from->depth != 1 || from->width < GROUP || (from->channels != 1 && from->channels != 3)) {
+        fdl_normalize_c(normalize, from, to);
+        return;
+    }
+    const size_t size = fdl_view_row_size(from) * (size_t)from->height * sizeof(float);
+    const bool aligned = from->width % GROUP == 0 && (uintptr_t)to % sizeof(__m256) == 0;
+    const bool streamed = aligned && size >= STREAMED_SIZE;
+    if (from->channels == 1) {
+        const recipe grey = grey_recipe(normalize, from->mirrored);
+        normalize_by_dtype(&grey, 1, from, (output){to, 1, normalize->dtype, streamed});
+    } else {
+        recipe rgb[3];
+        for (int i = 0; i < 3; i++)
+            rgb[i] = rgb_recipe(normalize, from, i);
+        normalize_by_dtype(rgb, 3, from,
+                           (output){to, normalize->planar ? 1 : 3, normalize->dtype, streamed});
+    }
+    if (streamed)
+        _mm_sfence(); /* such stores are not ordered by the lock that hands the batch on */
+}
