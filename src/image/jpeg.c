@@ -18,6 +18,7 @@ enum {
     MAX_SCANS = 500,
     /* Chroma is only upsampled smoothly in rows of three samples or more. */
     NARROWEST_EXACT_CROP = 8,
+    MISALIGNMENT = 8,
 };
 
 typedef struct reader {
@@ -192,32 +193,42 @@ static int crop_columns(j_decompress_ptr info, fdl_rect region)
     return (int)first;
 }
 
+static JDIMENSION row_size(j_decompress_ptr info)
+{
+    return info->output_width * (JDIMENSION)info->output_components;
+}
+
+/* libjpeg-turbo writes aligned rows past the cache, from where the next step would have to fetch
+ * them back. These are evenly spaced, and never aligned. */
+static JSAMPARRAY allocate_rows(j_decompress_ptr info, JDIMENSION height)
+{
+    const JDIMENSION size = row_size(info) + MISALIGNMENT;
+    JSAMPARRAY rows = info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, size, height);
+    for (JDIMENSION y = 0; y < height; y++)
+        rows[y] += MISALIGNMENT;
+    return rows;
+}
+
 static void discard_rows_until(j_decompress_ptr info, JDIMENSION end)
 {
-    const JDIMENSION size = info->output_width * (JDIMENSION)info->output_components;
-    JSAMPARRAY spare = info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, size, 1);
+    JSAMPARRAY spare = allocate_rows(info, 1);
     while (info->output_scanline < end)
         jpeg_read_scanlines(info, spare, 1);
 }
 
-static fdl_status read_rows(j_decompress_ptr info, int height, fdl_arena *scratch, fdl_view *view,
-                            fdl_error *error)
+static fdl_view read_rows(j_decompress_ptr info, int height)
 {
-    *view = (fdl_view){
+    JSAMPARRAY rows = allocate_rows(info, (JDIMENSION)height);
+    for (int y = 0; y < height;)
+        y += (int)jpeg_read_scanlines(info, rows + y, (JDIMENSION)(height - y));
+    return (fdl_view){
+        .pixels = rows[0],
+        .stride = height > 1 ? rows[1] - rows[0] : (ptrdiff_t)row_size(info),
         .width = (int)info->output_width,
         .height = height,
         .channels = info->output_components,
         .depth = 1,
     };
-    JSAMPARRAY rows = fdl_arena_alloc(scratch, (size_t)height * sizeof *rows);
-    if (!rows)
-        return fdl_fail_memory(error);
-    FDL_TRY(fdl_pixels_allocate(view, scratch, error));
-    for (int y = 0; y < height; y++)
-        rows[y] = fdl_view_row(view, y);
-    for (int y = 0; y < height;)
-        y += (int)jpeg_read_scanlines(info, rows + y, (JDIMENSION)(height - y));
-    return FDL_OK;
 }
 
 /* Data that stops between two scans, or within an arithmetic code, raises no warning. */
@@ -252,13 +263,13 @@ static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, f
     } else {
         discard_rows_until(info, (JDIMENSION)region.y);
     }
-    FDL_TRY(read_rows(info, region.height, image->scratch, view, jpeg->error));
+    const fdl_view rows = read_rows(info, region.height);
     if (single_scan && !fdl_jpeg_source_reaches_end(info))
         discard_rows_until(info, info->output_height); /* fails if anything is missing */
     if (lacks_data(jpeg))
         return fail_cut_off(jpeg->error);
 
-    *view = fdl_view_crop(*view, (fdl_rect){region.x - left, 0, region.width, region.height});
+    *view = fdl_view_crop(rows, (fdl_rect){region.x - left, 0, region.width, region.height});
     if (info->out_color_space == JCS_CMYK)
         fdl_convert_cmyk_to_rgb(view);
     return FDL_OK;

@@ -8,7 +8,7 @@ enum {
     GROUP = 8, /* pixels that are normalised at once, into a vector for each channel */
     /* An output this large will have left the cache before it is read. Stores that bypass the cache
      * spare reading it first, and leave the next image's working memory in place. */
-    STREAMED_SIZE = 128 << 10,
+    STREAMED_VALUES = 32 << 10,
 };
 
 FDL_AVX2_INLINE void shuffle_bytes(const uint8_t *from, __m128i order, uint8_t *to)
@@ -70,7 +70,7 @@ FDL_AVX2_INLINE recipe grey_recipe(const fdl_normalize *normalize, bool mirrored
 }
 
 /* A lane's four values lie either in the first four of the 24 bytes' pixels or in the last four. */
-FDL_AVX2 static recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view *from, int vector)
+FDL_AVX2_INLINE recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view *from, int vector)
 {
     int32_t order[GROUP];
     float scale[GROUP], bias[GROUP];
@@ -123,49 +123,74 @@ FDL_AVX2_INLINE void store(__m256 values, fdl_dtype dtype, bool streamed, void *
     }
 }
 
-typedef struct output {
-    void *elements;
-    size_t pixel_step; /* in elements */
+/* One sweep over a view, which writes its output from start to end. */
+typedef struct sweep {
+    const recipe *recipes;
+    int vectors, channels; /* written, and read, for each group */
     fdl_dtype dtype;
     bool streamed;
-} output;
+} sweep;
 
-FDL_AVX2_INLINE void normalize_group(const recipe *recipes, int channels, const uint8_t *bytes,
-                                     output to, size_t pixel)
+FDL_AVX2_INLINE void normalize_group(sweep job, const uint8_t *bytes, void *to, size_t pixel)
 {
-    for (int i = 0; i < channels; i++) {
-        const recipe *how = &recipes[i];
-        const __m256i lanes = channels == 1
+    for (int i = 0; i < job.vectors; i++) {
+        const recipe *how = &job.recipes[i];
+        const __m256i lanes = job.channels == 1
                                   ? _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)bytes))
                                   : fdl_load_lanes(bytes + how->low, bytes + how->high);
         const __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(lanes, how->order));
-        store(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), to.dtype, to.streamed,
-              to.elements, pixel * to.pixel_step + how->place);
+        store(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), job.dtype, job.streamed,
+              to, pixel * (size_t)job.vectors + how->place);
     }
 }
 
-FDL_AVX2_INLINE void normalize_rows(const recipe *recipes, int channels, fdl_view from, output to)
+/* `leading` is the number of groups before a row's last. */
+FDL_AVX2_INLINE void normalize_rows(sweep job, fdl_view from, ptrdiff_t leading, void *to)
 {
-    const size_t width = (size_t)from.width, last = width - GROUP;
-    const ptrdiff_t step = from.mirrored ? -channels : channels;
-    const size_t first_group = from.mirrored ? last * (size_t)channels : 0;
-    for (int y = 0; y < from.height; y++) {
-        const uint8_t *row = fdl_view_row(&from, y) + first_group;
-        const size_t pixel = (size_t)y * width;
-        for (size_t x = 0; x < last; x += GROUP)
-            normalize_group(recipes, channels, row + (ptrdiff_t)x * step, to, pixel + x);
-        normalize_group(recipes, channels, row + (ptrdiff_t)last * step, to, pixel + last);
+    const ptrdiff_t last = from.width - GROUP, step = from.mirrored ? -job.channels : job.channels;
+    const uint8_t *first_group = from.pixels + (from.mirrored ? last * job.channels : 0);
+    for (ptrdiff_t y = 0; y < from.height; y++) {
+        const uint8_t *row = first_group + y * from.stride;
+        for (ptrdiff_t x = 0; x < leading * GROUP; x += GROUP)
+            normalize_group(job, row + x * step, to, (size_t)(y * from.width + x));
+        normalize_group(job, row + last * step, to, (size_t)(y * from.width + last));
     }
 }
 
-FDL_AVX2_INLINE void normalize_by_dtype(const recipe *recipes, int channels, const fdl_view *from,
-                                        output to)
+FDL_AVX2_INLINE sweep with_output(sweep job, fdl_dtype dtype, bool streamed)
 {
-    if (to.dtype == FDL_FLOAT32)
-        normalize_rows(recipes, channels, *from,
-                       (output){to.elements, to.pixel_step, FDL_FLOAT32, to.streamed});
+    return (sweep){job.recipes, job.vectors, job.channels, dtype, streamed};
+}
+
+FDL_AVX2_INLINE void run_sweep(sweep job, const fdl_view *from, void *to)
+{
+    const int leading = (from->width - 1) / GROUP;
+    if (job.dtype == FDL_FLOAT16)
+        normalize_rows(with_output(job, FDL_FLOAT16, job.streamed), *from, leading, to);
+    else if (job.dtype == FDL_BFLOAT16)
+        normalize_rows(with_output(job, FDL_BFLOAT16, job.streamed), *from, leading, to);
+    else if (job.streamed)
+        normalize_rows(with_output(job, FDL_FLOAT32, true), *from, leading, to);
+    else if (leading == 3) /* 28 or 32 pixels, where a loop costs as much as its work */
+        normalize_rows(with_output(job, FDL_FLOAT32, false), *from, 3, to);
     else
-        normalize_rows(recipes, channels, *from, to);
+        normalize_rows(with_output(job, FDL_FLOAT32, false), *from, leading, to);
+}
+
+/* Planes are written one after the other: streaming to three at once takes twice as long. */
+FDL_AVX2 static void normalize_rgb(const fdl_normalize *normalize, const fdl_view *from,
+                                   bool streamed, void *to)
+{
+    if (normalize->planar) {
+        for (int channel = 0; channel < 3; channel++) {
+            const recipe plane = rgb_recipe(normalize, from, channel);
+            run_sweep((sweep){&plane, 1, 3, normalize->dtype, streamed}, from, to);
+        }
+    } else {
+        const recipe thirds[] = {rgb_recipe(normalize, from, 0), rgb_recipe(normalize, from, 1),
+                                 rgb_recipe(normalize, from, 2)};
+        run_sweep((sweep){thirds, 3, 3, normalize->dtype, streamed}, from, to);
+    }
 }
 
 FDL_AVX2 void fdl_normalize_avx2(const fdl_normalize *normalize, const fdl_view *from, void *to)
@@ -174,18 +199,13 @@ FDL_AVX2 void fdl_normalize_avx2(const fdl_normalize *normalize, const fdl_view 
         fdl_normalize_c(normalize, from, to);
         return;
     }
-    const size_t size = fdl_view_row_size(from) * (size_t)from->height * sizeof(float);
-    const bool aligned = from->width % GROUP == 0 && (uintptr_t)to % sizeof(__m256) == 0;
-    const bool streamed = aligned && size >= STREAMED_SIZE;
+    const bool streamed = fdl_view_row_size(from) * (size_t)from->height >= STREAMED_VALUES &&
+                          from->width % GROUP == 0 && (uintptr_t)to % sizeof(__m256) == 0;
     if (from->channels == 1) {
         const recipe grey = grey_recipe(normalize, from->mirrored);
-        normalize_by_dtype(&grey, 1, from, (output){to, 1, normalize->dtype, streamed});
+        run_sweep((sweep){&grey, 1, 1, normalize->dtype, streamed}, from, to);
     } else {
-        recipe rgb[3];
-        for (int i = 0; i < 3; i++)
-            rgb[i] = rgb_recipe(normalize, from, i);
-        normalize_by_dtype(rgb, 3, from,
-                           (output){to, normalize->planar ? 1 : 3, normalize->dtype, streamed});
+        normalize_rgb(normalize, from, streamed, to);
     }
     if (streamed)
         _mm_sfence(); /* such stores are not ordered by the lock that hands the batch on */
