@@ -19,6 +19,7 @@ enum {
     /* Chroma is only upsampled smoothly in rows of three samples or more. */
     NARROWEST_EXACT_CROP = 8,
     MISALIGNMENT = 8,
+    LOSSLESS_FRAME = 0xc3, /* a marker */
 };
 
 typedef struct reader {
@@ -47,6 +48,11 @@ static fdl_status fail_precision(int bits, fdl_error *error)
     return fdl_fail(error, FDL_ERROR_DATA, "%d-bit JPEG is not supported, only 8-bit", bits);
 }
 
+static fdl_status fail_lossless(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_DATA, "lossless JPEG is not supported");
+}
+
 static fdl_status explain_failure(reader *jpeg)
 {
     if (jpeg->errors.msg_code == JERR_OUT_OF_MEMORY)
@@ -55,6 +61,9 @@ static fdl_status explain_failure(reader *jpeg)
         return fail_cut_off(jpeg->error);
     if (jpeg->errors.msg_code == JERR_BAD_PRECISION)
         return fail_precision(jpeg->info.data_precision, jpeg->error);
+    if (jpeg->errors.msg_code == JERR_SOF_UNSUPPORTED &&
+        jpeg->errors.msg_parm.i[0] == LOSSLESS_FRAME)
+        return fail_lossless(jpeg->error);
     char text[JMSG_LENGTH_MAX];
     jpeg->errors.format_message((j_common_ptr)&jpeg->info, text);
     return fdl_fail(jpeg->error, FDL_ERROR_DATA, "cannot decode the JPEG: %s", text);
@@ -147,7 +156,7 @@ static fdl_status check_supported(const struct jpeg_decompress_struct *info, fdl
     if (info->data_precision != 8)
         return fail_precision(info->data_precision, error);
     if (!info->progressive_mode && info->Ss > 0 && info->Se == 0)
-        return fdl_fail(error, FDL_ERROR_DATA, "lossless JPEG is not supported");
+        return fail_lossless(error);
     return FDL_OK;
 }
 
@@ -183,6 +192,9 @@ static J_COLOR_SPACE output_color_space(J_COLOR_SPACE stored, int channels)
  * Upsampling treats the edges of a crop as those of the picture, so it gets a margin. */
 static int crop_columns(j_decompress_ptr info, fdl_rect region)
 {
+    /* libjpeg-turbo gets the chroma's width wrong where it is both scaled and upsampled. */
+    if (info->scale_denom > 1 && FDL_MAX(info->max_h_samp_factor, info->max_v_samp_factor) > 2)
+        return 0;
     int left = region.x, right = region.x + region.width;
     if (info->max_h_samp_factor > 1) {
         right = FDL_MIN(FDL_MAX(right + 1, left + NARROWEST_EXACT_CROP), (int)info->output_width);
