@@ -14,7 +14,7 @@ void fdl_pixels_copy(const fdl_kernels *kernels, const fdl_view *from, const fdl
 
 /* Each value becomes value * scale + bias in float32, rounded twice, and then `dtype`. */
 typedef struct fdl_normalize {
-    float scale[FDL_MAX_CHANNELS], bias[FDL_MAX_CHANNELS];
+    float scale[FDL_MAX_CHANNELS], bias[FDL_MAX_CHANNELS]; /* never NaN */
     fdl_dtype dtype; /* FDL_FLOAT32, FDL_FLOAT16 or FDL_BFLOAT16 */
     bool planar;     /* CHW rather than HWC */
 } fdl_normalize;
