@@ -30,6 +30,7 @@ struct fdl_decoder {
 
 fdl_decoder *fdl_decoder_new(const fdl_decode_options *options, const fdl_kernels *kernels)
 {
+    (void)kernels; /* the libraries choose their own vector code, which gives the same bytes */
     fdl_decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;

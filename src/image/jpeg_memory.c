@@ -13,6 +13,7 @@ struct jvirt_barray_control {
 
 static void *allocate(j_common_ptr common, int pool, size_t size)
 {
+    (void)pool; /* all of them last as long as the image */
     void *piece = fdl_arena_alloc(((fdl_jpeg_memory *)common->mem)->arena, size);
     if (!piece)
         ERREXIT1(common, JERR_OUT_OF_MEMORY, 0);
@@ -46,6 +47,7 @@ static JBLOCKARRAY allocate_blocks(j_common_ptr common, int pool, JDIMENSION wid
 static jvirt_sarray_ptr refuse_sample_array(j_common_ptr common, int pool, boolean zeroed,
                                             JDIMENSION width, JDIMENSION height, JDIMENSION window)
 {
+    (void)pool, (void)zeroed, (void)width, (void)height, (void)window;
     ERREXIT(common, JERR_NOTIMPL);
     return NULL;
 }
@@ -53,6 +55,7 @@ static jvirt_sarray_ptr refuse_sample_array(j_common_ptr common, int pool, boole
 static jvirt_barray_ptr request_block_array(j_common_ptr common, int pool, boolean zeroed,
                                             JDIMENSION width, JDIMENSION height, JDIMENSION window)
 {
+    (void)zeroed, (void)window; /* it is always zeroed, and wholly in memory */
     jvirt_barray_ptr array = allocate(common, pool, sizeof *array);
     array->rows = allocate_blocks(common, pool, width, height);
     array->height = height;
@@ -62,6 +65,7 @@ static jvirt_barray_ptr request_block_array(j_common_ptr common, int pool, boole
 static JBLOCKARRAY access_block_array(j_common_ptr common, jvirt_barray_ptr array, JDIMENSION top,
                                       JDIMENSION height, boolean writable)
 {
+    (void)writable;
     if (top + height > array->height)
         ERREXIT(common, JERR_BAD_VIRTUAL_ACCESS);
     return array->rows + top;
