@@ -2,10 +2,10 @@
 
 #include <sanitizer/asan_interface.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/base.h"
+#include "core/pages.h"
 
 enum {
     SMALLEST_BLOCK = 16 << 10,
@@ -22,7 +22,7 @@ struct fdl_arena_block {
 static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity)
 {
     capacity = FDL_ROUND_UP(capacity, SMALLEST_BLOCK);
-    struct fdl_arena_block *block = aligned_alloc(FDL_ALIGNMENT, sizeof *block + capacity);
+    struct fdl_arena_block *block = fdl_pages_alloc(sizeof *block + capacity);
     if (!block)
         return NULL;
     block->older = arena->block;
@@ -50,6 +50,14 @@ void *fdl_arena_alloc(fdl_arena *arena, size_t size)
     return piece;
 }
 
+void *fdl_arena_zeroed(fdl_arena *arena, size_t count, size_t size)
+{
+    size_t total = 0;
+    void *piece =
+        __builtin_mul_overflow(count, size, &total) ? NULL : fdl_arena_alloc(arena, total);
+    return piece ? memset(piece, 0, total) : NULL;
+}
+
 void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size)
 {
     char *copy = fdl_arena_alloc(arena, size + 1);
@@ -59,6 +67,11 @@ void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size)
         memcpy(copy, data, size);
     copy[size] = '\0';
     return copy;
+}
+
+char *fdl_arena_text(fdl_arena *arena, const char *text)
+{
+    return fdl_arena_copy(arena, text, strlen(text));
 }
 
 void fdl_arena_reset(fdl_arena *arena)
@@ -82,7 +95,7 @@ void fdl_arena_free(fdl_arena *arena)
 {
     while (arena->block) {
         struct fdl_arena_block *older = arena->block->older;
-        free(arena->block);
+        fdl_pages_free(arena->block, sizeof *arena->block + arena->block->capacity);
         arena->block = older;
     }
     *arena = (fdl_arena){0};

@@ -16,8 +16,12 @@ typedef struct fdl_arena {
 /* Uninitialised, aligned to FDL_ALIGNMENT, and NULL when out of memory. */
 void *fdl_arena_alloc(fdl_arena *arena, size_t size);
 
+void *fdl_arena_zeroed(fdl_arena *arena, size_t count, size_t size);
+
 /* `size` bytes from `data`, with a zero byte after them. */
 void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size);
+
+char *fdl_arena_text(fdl_arena *arena, const char *text);
 
 /* Takes everything back, and keeps the memory for reuse. */
 void fdl_arena_reset(fdl_arena *arena);

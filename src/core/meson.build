@@ -1,1 +1,5 @@
-sources += files('arena.c', 'cpu.c', 'error.c')
+sources += files(
+  'arena.c', 'cpu.c', 'error.c', 'fork.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
+  'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'value.c',
+)
+cc.has_header('Random123/philox.h', required: true)

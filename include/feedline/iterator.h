@@ -1,0 +1,99 @@
+/* An iterator runs a pipeline and delivers its batches in order.
+ *
+ * Any thread may make any call on an iterator, except that closing it must overlap no other call
+ * and must not come from one of its own callbacks. In a forked child, an inherited iterator only
+ * gives errors and may be closed; inherited batches stay readable, and new iterators work. */
+#ifndef FEEDLINE_ITERATOR_H
+#define FEEDLINE_ITERATOR_H
+
+#include "pipeline.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fdl_iterator fdl_iterator;
+
+/* What one step delivers: a batch, or a single sample if the pipeline has no `batch`. It never
+ * changes, so any thread may use it, and it outlives its iterator. */
+typedef struct fdl_batch fdl_batch;
+
+#define FDL_ENDLESS (-1)
+#define FDL_INLINE (-1)
+
+/* Zero is the default for every field. Only `seed` and `epochs` change what is delivered. */
+typedef struct fdl_options {
+    size_t size; /* sizeof(fdl_options) */
+    uint64_t seed;
+    int64_t epochs; /* one by default, or FDL_ENDLESS */
+    /* For each stage that does not pin its own; by default, the CPUs that the process may use.
+     * FDL_INLINE starts no thread, whatever is pinned, and works inside fdl_iterator_next(). */
+    int workers;
+    int connector; /* finished chunks that may wait, for each stage that does not pin its own */
+    size_t memory; /* bytes that connectors may hold; by default FEEDLINE_MEMORY, or 1 GiB */
+    bool no_fuse;  /* gives each operator its own stage */
+} fdl_options;
+
+/* Checks and plans the pipeline, and opens its source. Work starts with the first
+ * fdl_iterator_next(). `options` may be NULL. On failure, `*iterator` is NULL. */
+FDL_API fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
+                                     fdl_iterator **iterator, fdl_error *error);
+
+/* Stops the workers, waits for the samples that they are on, and frees everything. Takes NULL. */
+FDL_API void fdl_iterator_close(fdl_iterator *iterator);
+
+/* Waits for the next batch, which the caller releases. Epochs follow one another with no call in
+ * between; FDL_END comes after the last. An error comes at the step where its sample was due.
+ * Once the run has ended, failed or been cancelled, every call says so again. `*batch` is NULL
+ * unless the status is FDL_OK. */
+FDL_API fdl_status fdl_iterator_next(fdl_iterator *iterator, fdl_batch **batch, fdl_error *error);
+
+/* The same, but gives FDL_TIMEOUT after `seconds`, and loses nothing. An inline iterator first
+ * finishes the chunk that it is on. */
+FDL_API fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double seconds,
+                                            fdl_batch **batch, fdl_error *error);
+
+/* Ends the run: waiting and later calls give FDL_CANCELLED. Not for signal handlers. */
+FDL_API void fdl_iterator_cancel(fdl_iterator *iterator);
+
+/* Steps in each epoch, or FDL_VARIES for a stream. Without `batch`, skipped samples shorten it. */
+FDL_API int64_t fdl_iterator_length(const fdl_iterator *iterator);
+
+/* The delivered column of this name, with its class names, or NULL. Valid until closing. */
+FDL_API const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, const char *name);
+
+/* These change the stage that holds an operator, at once and without changing what is delivered. */
+FDL_API fdl_status fdl_iterator_set_workers(fdl_iterator *iterator, int operator_id, int workers,
+                                            fdl_error *error);
+FDL_API fdl_status fdl_iterator_set_connector(fdl_iterator *iterator, int operator_id, int chunks,
+                                              fdl_error *error);
+
+/* The column of this name, or NULL. Its data is 64-byte aligned, and the caller may write to it.
+ * Like all that a batch gives, it is valid until the last release. */
+FDL_API const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name);
+
+FDL_API int fdl_batch_column_count(const fdl_batch *batch);
+
+/* `position` is from 0 to below the column count. */
+FDL_API const char *fdl_batch_column_name(const fdl_batch *batch, int position);
+
+/* How many samples it holds. Skipped samples make it shorter, even empty. */
+FDL_API int64_t fdl_batch_size(const fdl_batch *batch);
+
+/* Both count from 0; the step counts within the epoch. */
+FDL_API int64_t fdl_batch_epoch(const fdl_batch *batch);
+FDL_API int64_t fdl_batch_step(const fdl_batch *batch);
+
+/* Adds a reference, and returns `batch`. */
+FDL_API fdl_batch *fdl_batch_retain(fdl_batch *batch);
+
+/* Drops a reference; the last one lets the memory be reused. Takes NULL. */
+FDL_API void fdl_batch_release(fdl_batch *batch);
+
+/* Reads a size such as "512M" or "1.5G", in powers of 1024. Safe from any thread. */
+FDL_API fdl_status fdl_parse_size(const char *text, size_t *size, fdl_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,109 @@
+/* Declaring an operator. One descriptor feeds validation, `feedline ops` and the manual.
+ *
+ * For each use in a pipeline, Feedline allocates `state_size` zeroed bytes, stores the checked
+ * parameters in them, and calls `open`. Then `run` is called for each sample, from several threads
+ * at once unless the operator is FDL_SERIAL. An operator knows nothing of threads or connectors. */
+#ifndef FEEDLINE_OPERATOR_H
+#define FEEDLINE_OPERATOR_H
+
+#include "sample.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Each type names the field that receives it. Text and lists live until `close` has returned. */
+typedef enum fdl_param_type {
+    FDL_PARAM_BOOL,    /* bool */
+    FDL_PARAM_INT,     /* int64_t */
+    FDL_PARAM_FLOAT,   /* double */
+    FDL_PARAM_TEXT,    /* const char * */
+    FDL_PARAM_CHOICE,  /* int: an index into `choices` */
+    FDL_PARAM_COLUMN,  /* int: the id of an input column */
+    FDL_PARAM_POINTER, /* void *, from fdl_pipeline_set_pointer() */
+} fdl_param_type;
+
+/* The field that receives a list parameter. */
+typedef struct fdl_list {
+    int count;
+    union {
+        const int64_t *ints;
+        const double *floats;
+        const char *const *texts;
+        const int *columns;
+    };
+    const char *unsplit; /* the text as given, if it was one comma-separated value; else NULL */
+} fdl_list;
+
+typedef struct fdl_param {
+    const char *name;
+    const char *help;
+    fdl_param_type type;
+    size_t offset;              /* of its field in the state */
+    const char *fallback;       /* the default, as a user would type it */
+    bool required;              /* with neither this nor a default, the field stays zero */
+    int max_count;              /* makes it a list of 1 to this many values */
+    double min, max;            /* a number's range, unless both are zero */
+    const char *const *choices; /* ends with NULL */
+} fdl_param;
+
+typedef enum fdl_kind {
+    FDL_TRANSFORM,      /* changes samples */
+    FDL_SOURCE,         /* starts a pipeline, and reads the record that fdl_sample_index() names */
+    FDL_SHARD_OPERATOR, /* chooses and orders a source's records */
+} fdl_kind;
+
+/* One use of a descriptor in a pipeline. It may be used only inside `open`. */
+typedef struct fdl_operator fdl_operator;
+
+typedef struct fdl_descriptor {
+    size_t size; /* sizeof(fdl_descriptor) */
+    const char *name;
+    const char *help;
+    fdl_kind kind;
+    unsigned flags;          /* FDL_RANDOM, FDL_SERIAL, FDL_WAITS */
+    const fdl_param *params; /* ends with a zeroed one */
+    size_t state_size;
+
+    /* Every function is optional, but a source needs `open` and `run`. */
+
+    /* Checks the input columns and declares those that `run` writes. */
+    fdl_status (*open)(void *state, fdl_operator *op, fdl_error *error);
+    fdl_sample_fn run;
+    /* Called whenever `open` was, also if it failed. */
+    void (*close)(void *state);
+    /* See fdl_sample_local(). */
+    void (*free_local)(void *local);
+    /* A source's name for a record in messages, such as its path. It lives until `close`. */
+    const char *(*record_name)(const void *state, int64_t index);
+    /* Tells a source, on the thread that will read it, of a record that comes soon. */
+    void (*prefetch)(const void *state, int64_t index);
+} fdl_descriptor;
+
+/* The column with this id, as it stands; valid until the next fdl_operator_declare(). */
+FDL_API const fdl_column *fdl_operator_column(const fdl_operator *op, int id);
+
+/* Says that `run` always writes `column`, which is new or replaces the one of that name. It is
+ * copied. `id` may be NULL. */
+FDL_API fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *column, int *id,
+                                        fdl_error *error);
+
+/* Gives a source random access to `count` records. A source that does not call this is a stream: it
+ * is asked for index 0, 1, 2 and so on, one at a time, until it returns FDL_END, and then for 0
+ * again in the next epoch. */
+FDL_API void fdl_operator_set_count(fdl_operator *op, int64_t count);
+
+/* The built-in operators, ending with NULL. Safe from any thread. */
+FDL_API const fdl_descriptor *const *fdl_descriptors(void);
+
+/* The parameters that every operator takes, ending with a zeroed one. Safe from any thread. */
+FDL_API const fdl_param *fdl_common_params(void);
+
+/* The built-in operator of this name; the error names the nearest. Safe from any thread. */
+FDL_API fdl_status fdl_descriptor_find(const char *name, const fdl_descriptor **descriptor,
+                                       fdl_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

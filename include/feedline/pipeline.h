@@ -1,0 +1,78 @@
+/* A pipeline is a list of operators with their parameters. It touches no data until it is opened.
+ *
+ * Building returns no status: the first error sticks and fdl_iterator_open() reports it, also when
+ * the pipeline is NULL for lack of memory. Arguments are copied unless a call says otherwise. One
+ * thread builds a pipeline; any number may then open it at once. */
+#ifndef FEEDLINE_PIPELINE_H
+#define FEEDLINE_PIPELINE_H
+
+#include "operator.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fdl_pipeline fdl_pipeline;
+
+FDL_API fdl_pipeline *fdl_pipeline_new(void);
+
+/* Iterators that were opened on it carry on. */
+FDL_API void fdl_pipeline_free(fdl_pipeline *pipeline);
+
+/* Appends the operators of a YAML file; "-" is standard input. */
+FDL_API void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path);
+
+/* Appends the operators of a YAML text. */
+FDL_API void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml);
+
+/* Gives `$name` its value, which is never parsed as YAML. A later call replaces it. */
+FDL_API void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *value);
+
+/* Appends one operator. Operators have ids: 0 for the first, and so on. */
+FDL_API void fdl_pipeline_add(fdl_pipeline *pipeline, const char *name);
+
+/* These set a parameter of the last operator. Text is taken as it is, `$` included; a list
+ * parameter splits it at commas. A pointer must stay valid until its iterators close. */
+FDL_API void fdl_pipeline_set(fdl_pipeline *pipeline, const char *name, const char *value);
+FDL_API void fdl_pipeline_set_int(fdl_pipeline *pipeline, const char *name, int64_t value);
+FDL_API void fdl_pipeline_set_float(fdl_pipeline *pipeline, const char *name, double value);
+FDL_API void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name,
+                                   const char *const *values, int count);
+FDL_API void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value);
+
+/* One column of records in memory. */
+typedef struct fdl_array {
+    fdl_column column; /* the type of one record, in which no length varies */
+    const void *data;  /* all records, dense; it must stay as it is until its iterators close */
+} fdl_array;
+
+/* Appends a source of `record_count` records in the caller's memory. */
+FDL_API void fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count,
+                                     const fdl_array *arrays, int array_count);
+
+typedef struct fdl_callback {
+    size_t size; /* sizeof(fdl_callback) */
+    fdl_sample_fn run;
+    void *context; /* must stay valid until its iterators close */
+    /* What `run` always writes. It may also rewrite any other column, keeping its type. */
+    const fdl_column *columns;
+    int column_count;
+    unsigned flags; /* FDL_RANDOM, FDL_SERIAL */
+} fdl_callback;
+
+/* Appends a source that calls back for the record that fdl_sample_index() names. With a count of
+ * FDL_VARIES it is a stream: see fdl_operator_set_count(). */
+FDL_API void fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
+                                     const fdl_callback *callback);
+
+/* Appends `map`, which calls back for each sample. */
+FDL_API void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback);
+
+/* Lets this pipeline name the caller's own source or transform, in YAML too. What the descriptor
+ * points to must stay valid until the pipeline is freed and its iterators are closed. */
+FDL_API void fdl_pipeline_register(fdl_pipeline *pipeline, const fdl_descriptor *descriptor);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,70 @@
+/* An iterator's plan and statistics at one moment. */
+#ifndef FEEDLINE_REPORT_H
+#define FEEDLINE_REPORT_H
+
+#include "iterator.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Something that an operator counts, such as images whose depth was cut. */
+typedef struct fdl_counter_report {
+    const char *name;
+    int64_t value;
+} fdl_counter_report;
+
+/* Counts and times cover the work done, which runs ahead of what was delivered. */
+typedef struct fdl_operator_report {
+    const char *name;
+    int stage;
+    int64_t length; /* its outputs in each epoch, or FDL_VARIES */
+    int column_count;
+    const fdl_column *const *columns; /* of its output */
+    int64_t samples;                  /* its inputs so far, or a source's records */
+    /* Its share of its stage's busy time, going by one timed sample in each chunk. */
+    double seconds;
+    int counter_count;
+    const fdl_counter_report *counters;
+} fdl_operator_report;
+
+typedef struct fdl_stage_report {
+    int first_operator, operator_count;
+    int workers; /* 0 when inline */
+    int connector;
+    int64_t chunk;                    /* the samples that a worker now claims at once */
+    double busy_seconds, cpu_seconds; /* summed over its workers */
+} fdl_stage_report;
+
+/* A record that was skipped or replaced, listed once however often that happened. */
+typedef struct fdl_bad_sample {
+    int64_t index;
+    const char *name; /* its path, if the source has one; else empty */
+    const char *message;
+    bool replaced;
+    int64_t times;
+} fdl_bad_sample;
+
+typedef struct fdl_report {
+    int64_t steps, samples, skipped, replaced; /* as delivered */
+    double wait_seconds;                       /* spent inside fdl_iterator_next() */
+    size_t memory_budget, memory_peak;         /* bytes in connectors */
+    const char *instruction_set;
+    int operator_count, stage_count;
+    const fdl_operator_report *const *operators; /* by id */
+    const fdl_stage_report *const *stages;       /* from the source on */
+    int64_t bad_sample_count;
+    const fdl_bad_sample *const *bad_samples; /* in the order met */
+} fdl_report;
+
+/* The caller frees the report. Its names and columns are valid until the iterator closes. */
+FDL_API fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **report,
+                                       fdl_error *error);
+
+/* Takes NULL. */
+FDL_API void fdl_report_free(fdl_report *report);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,71 @@
+/* The sample that a callback or an operator is working on.
+ *
+ * A sample, and every pointer taken from it, belongs to the calling thread until the callback
+ * returns. When one of these calls fails, the sample remembers why: the run fails with that cause
+ * whatever the callback returns. */
+#ifndef FEEDLINE_SAMPLE_H
+#define FEEDLINE_SAMPLE_H
+
+#include <stdbool.h>
+
+#include "tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fdl_sample fdl_sample;
+
+/* Reads and writes one sample's columns; after `batch`, one batch's. FDL_ERROR_DATA marks a bad
+ * sample, to which `on_error` applies. Any other error ends the run. */
+typedef fdl_status (*fdl_sample_fn)(void *context, fdl_sample *sample, fdl_error *error);
+
+/* How a callback or an operator behaves. */
+enum {
+    FDL_RANDOM = 1 << 0, /* it draws random numbers */
+    FDL_SERIAL = 1 << 1, /* it takes samples one at a time and in order, not on several threads */
+    FDL_WAITS = 1 << 2,  /* it may block, so it gets its own stage; callbacks always do */
+};
+
+/* The id of the column with this name, which is the same for every sample; -1 on failure. */
+FDL_API int fdl_sample_column(fdl_sample *sample, const char *name);
+
+/* A column's present value, which must not be changed. It has no elements on failure. */
+FDL_API fdl_tensor fdl_sample_read(fdl_sample *sample, int column);
+
+/* Gives a numeric column a new value, and returns its memory, which the caller fills whole; NULL on
+ * failure. `shape` agrees with the declared one, and may be NULL if no length of that varies.
+ * What was read before stays readable. */
+FDL_API void *fdl_sample_write(fdl_sample *sample, int column, const int64_t *shape);
+
+/* The same for a column of one string: returns room for `size` bytes. */
+FDL_API char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size);
+
+/* Like fdl_sample_write(), without a copy: `data` stays as it is until the iterator closes. */
+FDL_API void fdl_sample_lend(fdl_sample *sample, int column, const void *data,
+                             const int64_t *shape);
+
+/* Working memory, 64-byte aligned, that needs no freeing; NULL on failure. */
+FDL_API void *fdl_sample_scratch(fdl_sample *sample, size_t size);
+
+/* A place for what the operator keeps between samples on this thread. It starts as NULL, and the
+ * descriptor's `free_local` gets whatever is left there. */
+FDL_API void **fdl_sample_local(fdl_sample *sample);
+
+/* The record's number in stored order, which tells a source what to read; -1 for a batch. */
+FDL_API int64_t fdl_sample_index(const fdl_sample *sample);
+
+FDL_API int64_t fdl_sample_epoch(const fdl_sample *sample);
+
+/* The next draw, uniform in [0, 1). Draws depend only on the seed, the operator's place among the
+ * random ones, the epoch and the sample's position. Needs FDL_RANDOM. */
+FDL_API double fdl_sample_random(fdl_sample *sample);
+
+/* Whether the run has stopped. A callback that blocks should ask now and then, and return
+ * FDL_CANCELLED, since closing the iterator waits for it. */
+FDL_API bool fdl_sample_cancelled(const fdl_sample *sample);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,33 @@
+/* Clocks, in nanoseconds. */
+#ifndef FDL_CORE_CLOCK_H
+#define FDL_CORE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define FDL_SECOND INT64_C(1000000000)
+
+static inline int64_t fdl_clock_read(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * FDL_SECOND + now.tv_nsec;
+}
+
+static inline int64_t fdl_now(void)
+{
+    return fdl_clock_read(CLOCK_MONOTONIC);
+}
+
+/* The CPU time that the calling thread has used. */
+static inline int64_t fdl_cpu_now(void)
+{
+    return fdl_clock_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static inline struct timespec fdl_timespec(int64_t time)
+{
+    return (struct timespec){time / FDL_SECOND, time % FDL_SECOND};
+}
+
+#endif

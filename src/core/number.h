@@ -1,0 +1,21 @@
+/* Numbers as users type them, whatever the program's locale. */
+#ifndef FDL_CORE_NUMBER_H
+#define FDL_CORE_NUMBER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A finite decimal number, with any underscores between digits. */
+bool fdl_parse_float(const char *text, double *number);
+
+/* The same for a whole number, which may be written as 1e6 or 224.0. */
+bool fdl_parse_int(const char *text, int64_t *number);
+
+/* Text from which fdl_parse_float() gets the same number back. */
+typedef struct fdl_number_text {
+    char text[32];
+} fdl_number_text;
+
+fdl_number_text fdl_format_float(double number);
+
+#endif

@@ -1,0 +1,182 @@
+#include "core/sample.h"
+
+#include <string.h>
+
+#include "core/error.h"
+
+/* Records a failure, and returns where to describe it: nowhere, unless it is the first. */
+static fdl_error *fail(fdl_sample *sample, fdl_status status)
+{
+    if (sample->failure != FDL_OK)
+        return NULL;
+    sample->failure = status;
+    return &sample->cause;
+}
+
+static void *checked_memory(fdl_sample *sample, void *memory, size_t size)
+{
+    if (!memory)
+        fdl_fail(fail(sample, FDL_ERROR_SYSTEM), FDL_OK, "out of memory for %zu bytes", size);
+    return memory;
+}
+
+static const fdl_field *find_field(fdl_sample *sample, int column)
+{
+    const fdl_schema *schema = &sample->op->schema;
+    if (column >= 0 && column < schema->id_count && schema->fields[column].column.name)
+        return &schema->fields[column];
+    fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "no column has the id %d", column);
+    return NULL;
+}
+
+int fdl_sample_column(fdl_sample *sample, const char *name)
+{
+    int column = fdl_schema_find(&sample->op->schema, name);
+    if (column < 0)
+        fdl_schema_require(&sample->op->schema, name, &column, fail(sample, FDL_ERROR_USAGE));
+    return column;
+}
+
+fdl_tensor fdl_sample_read(fdl_sample *sample, int column)
+{
+    const fdl_field *field = find_field(sample, column);
+    if (field && sample->values[column].tensor.data)
+        return sample->values[column].tensor;
+    if (field)
+        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "column '%s' is read before it is written",
+                 field->column.name);
+    return (fdl_tensor){.ndim = 1};
+}
+
+static bool check_shape(fdl_sample *sample, const fdl_column *column, const int64_t *shape,
+                        size_t *size)
+{
+    bool fits = fdl_shape_size(column->dtype, column->ndim, shape, size);
+    for (int i = 0; i < column->ndim; i++)
+        fits &= column->shape[i] == FDL_VARIES || column->shape[i] == shape[i];
+    if (!fits)
+        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK,
+                 "column '%s' is declared as %s, and cannot be written as %s", column->name,
+                 fdl_column_type_text(column).text,
+                 fdl_type_text(column->dtype, column->ndim, shape).text);
+    return fits;
+}
+
+/* Gives a column's value its new type. The caller gives it `*size` bytes of data. */
+static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape, size_t *size)
+{
+    const fdl_field *field = find_field(sample, id);
+    if (!field)
+        return NULL;
+    const fdl_column *column = &field->column;
+    *size = field->size;
+    if ((shape || !field->fixed) &&
+        !check_shape(sample, column, shape ? shape : column->shape, size))
+        return NULL;
+
+    fdl_value *value = &sample->values[id];
+    value->buffer = NULL;
+    value->tensor.dtype = column->dtype;
+    value->tensor.ndim = column->ndim;
+    memcpy(value->tensor.shape, column->shape, sizeof column->shape);
+    for (int i = 0; shape && i < column->ndim; i++)
+        value->tensor.shape[i] = shape[i];
+    sample->written[id] = true;
+    return value;
+}
+
+/* The last operator to write a column writes it where it leaves the stage. */
+static inline void *place(fdl_sample *sample, int id, size_t size)
+{
+    fdl_value *value = &sample->values[id];
+    const fdl_outlet *outlet = &sample->outlets[id];
+    const bool last = outlet->writer == sample->op->id;
+    if (last && outlet->row)
+        value->tensor.data = outlet->row;
+    else if (last && size > sizeof value->small && !outlet->kept->buffer)
+        value->tensor.data = value->buffer = outlet->kept->buffer =
+            fdl_buffer_new(sample->pool, size);
+    else
+        value->tensor.data = fdl_arena_alloc(&sample->scratch, size);
+    return checked_memory(sample, value->tensor.data, size);
+}
+
+static void *fail_dtype(fdl_sample *sample, int id, const char *expected)
+{
+    const fdl_column *column = &sample->op->schema.fields[id].column;
+    fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "column '%s' is %s, but is written as %s",
+             column->name, fdl_column_type_text(column).text, expected);
+    return NULL;
+}
+
+void *fdl_sample_write(fdl_sample *sample, int column, const int64_t *shape)
+{
+    size_t size = 0;
+    const fdl_value *value = retype(sample, column, shape, &size);
+    if (value && fdl_dtype_is_string(value->tensor.dtype))
+        return fail_dtype(sample, column, "numbers");
+    return value ? place(sample, column, size) : NULL;
+}
+
+char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size)
+{
+    const fdl_value *value = retype(sample, column, NULL, &(size_t){0});
+    if (!value)
+        return NULL;
+    if (!fdl_dtype_is_string(value->tensor.dtype) || value->tensor.ndim > 0)
+        return fail_dtype(sample, column, "one string");
+    fdl_string *string = size < SIZE_MAX / 2 ? place(sample, column, sizeof *string + size + 1)
+                                             : checked_memory(sample, NULL, size);
+    if (!string)
+        return NULL;
+    char *bytes = (char *)(string + 1);
+    bytes[size] = '\0';
+    *string = (fdl_string){bytes, size};
+    return bytes;
+}
+
+void fdl_sample_lend(fdl_sample *sample, int column, const void *data, const int64_t *shape)
+{
+    size_t size = 0;
+    fdl_value *value = retype(sample, column, shape, &size);
+    if (!value)
+        return;
+    value->tensor.data = size > 0 ? (void *)data : &value->small;
+    if (!value->tensor.data)
+        fail_dtype(sample, column, "a null pointer");
+}
+
+void *fdl_sample_scratch(fdl_sample *sample, size_t size)
+{
+    return checked_memory(sample, fdl_arena_alloc(&sample->scratch, size), size);
+}
+
+void **fdl_sample_local(fdl_sample *sample)
+{
+    return &sample->locals[sample->op->id];
+}
+
+int64_t fdl_sample_index(const fdl_sample *sample)
+{
+    return sample->ticket.record;
+}
+
+int64_t fdl_sample_epoch(const fdl_sample *sample)
+{
+    return sample->ticket.pass;
+}
+
+double fdl_sample_random(fdl_sample *sample)
+{
+    if (!(sample->op->descriptor.flags & FDL_RANDOM))
+        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK,
+                 "it draws random numbers, so its flags must have FDL_RANDOM");
+    if (sample->random.drawn == 0)
+        sample->random = fdl_operator_random(sample->op, &sample->ticket);
+    return fdl_random_uniform(&sample->random);
+}
+
+bool fdl_sample_cancelled(const fdl_sample *sample)
+{
+    return atomic_load_explicit(sample->stopped, memory_order_relaxed);
+}

@@ -1,0 +1,51 @@
+/* The columns that leave an operator.
+ *
+ * A column keeps its id from the operator that adds it to the end of the pipeline, so dropping or
+ * reordering columns costs nothing for each sample. */
+#ifndef FDL_CORE_SCHEMA_H
+#define FDL_CORE_SCHEMA_H
+
+#include "core/arena.h"
+#include "core/tensor.h"
+
+/* A column, and what the library knows about it besides. */
+typedef struct fdl_field {
+    fdl_column column; /* its name is NULL once it has been dropped */
+    int writer;        /* the id of the last operator that declared it */
+    bool planar;       /* an image in CHW layout */
+    bool fixed;        /* numeric, and no length varies */
+    size_t size;       /* the bytes of one value, if fixed */
+} fdl_field;
+
+typedef struct fdl_schema {
+    fdl_field *fields; /* by id */
+    int id_count;
+    int *ids; /* of the columns that remain, in order */
+    int count;
+    int capacity; /* of both arrays */
+} fdl_schema;
+
+static inline const fdl_field *fdl_schema_at(const fdl_schema *schema, int position)
+{
+    return &schema->fields[schema->ids[position]];
+}
+
+/* Gives `schema` arrays of its own. False when out of memory. */
+bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena);
+
+/* The id of the column with this name, or -1. */
+int fdl_schema_find(const fdl_schema *schema, const char *name);
+
+/* The same, with an error that names the nearest. */
+fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *id,
+                              fdl_error *error);
+
+/* Adds a copy of `column`, or replaces the column of that name. */
+fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
+                          fdl_error *error);
+
+/* Checks `from` and copies it with its names. */
+fdl_status fdl_column_copy(fdl_column *to, const fdl_column *from, fdl_arena *arena,
+                           fdl_error *error);
+
+#endif

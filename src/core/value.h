@@ -1,0 +1,36 @@
+/* A tensor together with whatever keeps its data alive. */
+#ifndef FDL_CORE_VALUE_H
+#define FDL_CORE_VALUE_H
+
+#include "core/pool.h"
+#include "core/tensor.h"
+
+/* A value that is *kept* owns its data, through a reference to `buffer` or in `small`, so it must
+ * not be moved. A plain copy of the struct only borrows. A zeroed value keeps nothing. */
+typedef struct fdl_value {
+    fdl_tensor tensor;
+    void *buffer; /* from a pool; NULL if the data is elsewhere */
+    uint64_t small;
+} fdl_value;
+
+/* Makes `kept` own what `value` shows, by reference where it can, and drops what it held. False
+ * when out of memory. */
+bool fdl_value_keep(fdl_value *kept, const fdl_value *value, fdl_pool *pool);
+
+/* The same, but the data always lies at the start of a buffer. */
+bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool *pool);
+
+static inline void fdl_value_drop(fdl_value *kept)
+{
+    if (kept->buffer)
+        fdl_buffer_release(kept->buffer);
+    kept->buffer = NULL;
+}
+
+/* The bytes that a tensor's strings point to, with their zero bytes; 0 for numbers. */
+size_t fdl_tensor_payload(const fdl_tensor *tensor);
+
+/* Copies the elements to `to`, and any payload to `*payload`, which moves past it. */
+void fdl_tensor_copy(const fdl_tensor *from, void *to, char **payload);
+
+#endif
