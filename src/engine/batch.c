@@ -1,0 +1,95 @@
+#include "engine/batch.h"
+
+#include <string.h>
+
+struct fdl_batch {
+    atomic_int references;
+    int column_count;
+    const char **names;
+    int64_t size, epoch, step;
+    fdl_value values[];
+};
+
+void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
+{
+    size_t size = (size_t)schema->count * sizeof(char *);
+    for (int i = 0; i < schema->count; i++)
+        size += strlen(fdl_schema_at(schema, i)->column.name) + 1;
+    char **names = fdl_buffer_new(pool, size);
+    if (!names)
+        return NULL;
+    char *text = (char *)(names + schema->count);
+    for (int i = 0; i < schema->count; i++) {
+        names[i] = text;
+        text = stpcpy(text, fdl_schema_at(schema, i)->column.name) + 1;
+    }
+    return names;
+}
+
+fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_pool *pool)
+{
+    fdl_batch *batch =
+        fdl_buffer_new(pool, sizeof *batch + (size_t)item->value_count * sizeof(fdl_value));
+    if (!batch)
+        return NULL;
+    *batch = (fdl_batch){1, 0, fdl_buffer_retain(names), item->samples, item->ticket.pass, step};
+    for (; batch->column_count < item->value_count; batch->column_count++) {
+        fdl_value *value = &batch->values[batch->column_count];
+        value->buffer = NULL;
+        if (!fdl_value_keep_in_buffer(value, &item->values[batch->column_count], pool)) {
+            fdl_batch_release(batch);
+            return NULL;
+        }
+    }
+    return batch;
+}
+
+fdl_batch *fdl_batch_retain(fdl_batch *batch)
+{
+    atomic_fetch_add_explicit(&batch->references, 1, memory_order_relaxed);
+    return batch;
+}
+
+void fdl_batch_release(fdl_batch *batch)
+{
+    if (!batch || atomic_fetch_sub(&batch->references, 1) > 1)
+        return;
+    for (int i = 0; i < batch->column_count; i++)
+        fdl_value_drop(&batch->values[i]);
+    fdl_buffer_release(batch->names);
+    fdl_buffer_release(batch);
+}
+
+const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
+{
+    for (int i = 0; i < batch->column_count; i++) {
+        if (strcmp(batch->names[i], name) == 0)
+            return &batch->values[i].tensor;
+    }
+    return NULL;
+}
+
+int fdl_batch_column_count(const fdl_batch *batch)
+{
+    return batch->column_count;
+}
+
+const char *fdl_batch_column_name(const fdl_batch *batch, int position)
+{
+    return position >= 0 && position < batch->column_count ? batch->names[position] : NULL;
+}
+
+int64_t fdl_batch_size(const fdl_batch *batch)
+{
+    return batch->size;
+}
+
+int64_t fdl_batch_epoch(const fdl_batch *batch)
+{
+    return batch->epoch;
+}
+
+int64_t fdl_batch_step(const fdl_batch *batch)
+{
+    return batch->step;
+}

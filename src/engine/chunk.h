@@ -1,0 +1,47 @@
+/* Neighbouring items of one pass, which move between stages together. */
+#ifndef FDL_ENGINE_CHUNK_H
+#define FDL_ENGINE_CHUNK_H
+
+#include "engine/item.h"
+#include "engine/pass.h"
+
+typedef enum fdl_ending {
+    FDL_GOES_ON,
+    FDL_ENDS_PASS,
+    FDL_ENDS_RUN,
+} fdl_ending;
+
+/* The tree's lock guards the fields. An item belongs to the worker that claimed it. */
+typedef struct fdl_chunk {
+    struct fdl_chunk *next; /* in its connector */
+    const fdl_stage_plan *stage;
+    fdl_pass *pass;
+    int64_t count; /* may be 0 where a pass ends */
+    fdl_ending ending;
+    size_t bytes; /* as counted against the memory budget */
+
+    int writers; /* claims that are still filling it */
+    bool filled;
+    int64_t taken; /* items that the next stage, or the caller, has claimed */
+    int readers;   /* claims that are still reading it */
+
+    _Alignas(fdl_item) char items[];
+} fdl_chunk;
+
+/* Batches are begun, numbered from `first_batch`; any other item is for its worker to initialise.
+ * NULL when out of memory. */
+fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, fdl_pass *pass, int64_t count,
+                         int64_t first_batch, fdl_pool *pool);
+
+/* Frees the items that were not taken, too. */
+void fdl_chunk_free(fdl_chunk *chunk);
+
+static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
+{
+    return fdl_item_at(chunk->items, chunk->stage->rows->count, index);
+}
+
+/* The memory that it holds. Its items are initialised, and none has been taken. */
+size_t fdl_chunk_measure(fdl_chunk *chunk);
+
+#endif

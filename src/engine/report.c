@@ -1,0 +1,115 @@
+/* Snapshots of a tree's plan and statistics. */
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "engine/stage.h"
+
+typedef struct snapshot {
+    fdl_report report;
+    fdl_arena arena;
+} snapshot;
+
+static double seconds(double nanoseconds)
+{
+    return nanoseconds / FDL_SECOND;
+}
+
+static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
+{
+    const fdl_operator *op = &tree->plan->operators[id];
+    const fdl_column **columns =
+        fdl_arena_zeroed(arena, (size_t)op->schema.count, sizeof(fdl_column *));
+    const fdl_counter_report counter = {op->counter.name, op->counter.value};
+    const fdl_operator_report report = {
+        .name = op->descriptor.name,
+        .stage = fdl_plan_stage_of(tree->plan, id),
+        .length = op->length,
+        .column_count = op->schema.count,
+        .columns = columns,
+        .samples = tree->totals[id].samples,
+        .seconds = seconds(tree->totals[id].time),
+        .counter_count = counter.name != NULL,
+        .counters = fdl_arena_copy(arena, &counter, sizeof counter),
+    };
+    if (!columns || !report.counters)
+        return NULL;
+    for (int i = 0; i < op->schema.count; i++)
+        columns[i] = &fdl_schema_at(&op->schema, i)->column;
+    return fdl_arena_copy(arena, &report, sizeof report);
+}
+
+static const void *report_stage_locked(const fdl_stage *stage, fdl_arena *arena)
+{
+    const fdl_stage_report report = {
+        .first_operator = stage->plan->first_operator,
+        .operator_count = stage->plan->end_operator - stage->plan->first_operator,
+        .workers = stage->workers,
+        .connector = stage->output.capacity,
+        .chunk = stage->claim_size,
+        .busy_seconds = seconds((double)stage->busy_time),
+        .cpu_seconds = seconds((double)stage->cpu_time),
+    };
+    return fdl_arena_copy(arena, &report, sizeof report);
+}
+
+static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_arena *arena)
+{
+    const fdl_plan *plan = tree->plan;
+    const fdl_bad_samples *bad = &tree->delivered.bad;
+    const fdl_operator_report **operators =
+        fdl_arena_zeroed(arena, (size_t)plan->operator_count, sizeof(void *));
+    const fdl_stage_report **stages =
+        fdl_arena_zeroed(arena, (size_t)plan->stage_count, sizeof(void *));
+    const fdl_bad_sample **bad_samples =
+        fdl_arena_zeroed(arena, (size_t)bad->count, sizeof(void *));
+    *report = (fdl_report){
+        .steps = tree->delivered.steps,
+        .samples = tree->delivered.samples,
+        .skipped = bad->skipped,
+        .replaced = bad->replaced,
+        .wait_seconds = seconds((double)tree->delivered.wait_time),
+        .memory_budget = tree->settings.memory,
+        .memory_peak = tree->peak_bytes,
+        .instruction_set = fdl_isa_names[plan->operators[0].isa],
+        .operator_count = plan->operator_count,
+        .stage_count = plan->stage_count,
+        .operators = operators,
+        .stages = stages,
+        .bad_sample_count = bad->count,
+        .bad_samples = bad_samples,
+    };
+
+    bool whole = operators && stages && bad_samples;
+    for (int id = 0; whole && id < plan->operator_count; id++)
+        whole = (operators[id] = report_operator_locked(tree, id, arena)) != NULL;
+    for (int i = 0; whole && i < plan->stage_count; i++)
+        whole = (stages[i] = report_stage_locked(&tree->stages[i], arena)) != NULL;
+    int64_t i = bad->count;
+    for (const fdl_bad_entry *entry = bad->newest; whole && entry; entry = entry->older)
+        whole = (bad_samples[--i] = fdl_arena_copy(arena, entry, sizeof entry->sample)) != NULL;
+    return whole;
+}
+
+fdl_status fdl_tree_report(fdl_tree *tree, fdl_report **report, fdl_error *error)
+{
+    snapshot *taken = calloc(1, sizeof *taken);
+    if (!taken)
+        return fdl_fail_memory(error);
+    pthread_mutex_lock(&tree->lock);
+    const bool whole = take_snapshot_locked(tree, &taken->report, &taken->arena);
+    pthread_mutex_unlock(&tree->lock);
+    if (!whole) {
+        fdl_report_free(&taken->report);
+        return fdl_fail_memory(error);
+    }
+    *report = &taken->report;
+    return FDL_OK;
+}
+
+void fdl_report_free(fdl_report *report)
+{
+    if (report)
+        fdl_arena_free(&((snapshot *)report)->arena);
+    free(report);
+}

@@ -1,0 +1,108 @@
+/* The lives of worker threads. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "engine/stage.h"
+
+typedef struct fdl_thread {
+    struct fdl_thread *next;
+    pthread_t id;
+    fdl_stage *stage;
+    fdl_worker *worker;
+    atomic_bool finished; /* it needs the tree's lock no more, so it can be joined under it */
+} fdl_thread;
+
+static void *work(void *argument)
+{
+    fdl_thread *thread = argument;
+    fdl_stage *stage = thread->stage;
+    fdl_tree *tree = stage->tree;
+
+    char name[32];
+    snprintf(name, sizeof name, "feedline/%d", (int)(stage - tree->stages));
+    pthread_setname_np(pthread_self(), name);
+
+    pthread_mutex_lock(&tree->lock);
+    while (!tree->stopped && stage->threads <= stage->workers) {
+        if (fdl_stage_work_locked(stage, thread->worker))
+            continue;
+        stage->idle++;
+        pthread_cond_wait(&stage->wake, &tree->lock);
+        stage->idle--;
+    }
+    stage->threads--;
+    fdl_tree_wake_locked(tree); /* in case it was woken to work */
+    pthread_mutex_unlock(&tree->lock);
+
+    fdl_worker_free(thread->worker);
+    thread->finished = true;
+    return NULL;
+}
+
+/* Signals are left to the program's own threads. */
+static int create_deaf_thread(fdl_thread *thread)
+{
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV); /* but a crash in a callback must reach its handler */
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const int result = pthread_create(&thread->id, NULL, work, thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
+{
+    fdl_tree *tree = stage->tree;
+    fdl_thread *thread = malloc(sizeof *thread);
+    if (!thread)
+        return fdl_fail_memory(error);
+    *thread = (fdl_thread){.next = tree->threads, .stage = stage};
+    thread->worker = fdl_worker_new(tree->plan, stage->plan, tree->pool, &tree->stopped);
+    const int result = thread->worker ? create_deaf_thread(thread) : ENOMEM;
+    if (result != 0) {
+        fdl_worker_free(thread->worker);
+        free(thread);
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start worker %d of %d: %s",
+                        stage->threads + 1, stage->workers, strerror(result));
+    }
+    tree->threads = thread;
+    stage->threads++;
+    return FDL_OK;
+}
+
+static void join_threads(fdl_tree *tree, bool only_finished)
+{
+    for (fdl_thread **link = &tree->threads; *link;) {
+        fdl_thread *thread = *link;
+        if (only_finished && !thread->finished) {
+            link = &thread->next;
+            continue;
+        }
+        pthread_join(thread->id, NULL);
+        *link = thread->next;
+        free(thread);
+    }
+}
+
+fdl_status fdl_stage_staff_locked(fdl_stage *stage, fdl_error *error)
+{
+    join_threads(stage->tree, true);
+    if (stage->threads > stage->workers)
+        pthread_cond_broadcast(&stage->wake);
+    while (stage->threads < stage->workers)
+        FDL_TRY(start_thread_locked(stage, error));
+    return FDL_OK;
+}
+
+void fdl_tree_join(fdl_tree *tree)
+{
+    join_threads(tree, false);
+}

@@ -1,0 +1,141 @@
+/* Building a tree, changing it and taking it down. */
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/batch.h"
+#include "engine/stage.h"
+
+enum {
+    IDLE_POOL_LIMIT = 128 << 20,
+};
+
+/* Batches are large, and two hide a trainer's step. Chunks of samples are small, and more of them
+ * let the other workers go on past a slow one. */
+static int default_connector(const fdl_stage_plan *plan, int workers)
+{
+    return plan->batched ? 2 + workers / 4 : 4 * FDL_MAX(workers, 1);
+}
+
+static void init_stage(fdl_tree *tree, int index)
+{
+    const fdl_tree_settings *settings = &tree->settings;
+    const fdl_stage_plan *plan = &tree->plan->stages[index];
+    fdl_stage *stage = &tree->stages[index];
+    stage->tree = tree;
+    stage->plan = plan;
+    stage->input = index > 0 ? stage - 1 : NULL;
+    stage->claim_size = 1;
+    pthread_cond_init(&stage->wake, NULL);
+
+    if (settings->workers != FDL_INLINE)
+        stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : settings->workers;
+    const int connector = plan->connector ? plan->connector : settings->connector;
+    stage->output.capacity = connector ? connector : default_connector(plan, stage->workers);
+}
+
+static bool take_memory(fdl_tree *tree)
+{
+    const fdl_plan *plan = tree->plan;
+    tree->totals = calloc((size_t)plan->operator_count, sizeof *tree->totals);
+    tree->pool = fdl_pool_new(FDL_MIN(tree->settings.memory, IDLE_POOL_LIMIT));
+    if (!tree->totals || !tree->pool)
+        return false;
+    for (int i = 0; i < plan->stage_count && tree->settings.workers == FDL_INLINE; i++) {
+        fdl_stage *stage = &tree->stages[i];
+        stage->inline_worker = fdl_worker_new(plan, stage->plan, tree->pool, &tree->stopped);
+        if (!stage->inline_worker)
+            return false;
+    }
+    tree->column_names = fdl_batch_names_new(&fdl_plan_last(plan)->schema, tree->pool);
+    return tree->column_names != NULL;
+}
+
+fdl_status fdl_tree_new(const fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
+                        fdl_error *error)
+{
+    fdl_tree *made = calloc(1, sizeof *made + (size_t)plan->stage_count * sizeof *made->stages);
+    if (!made)
+        return fdl_fail_memory(error);
+    made->plan = plan;
+    made->settings = *settings;
+    made->stages = (fdl_stage *)(made + 1);
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&made->deliverable, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    for (int i = 0; i < plan->stage_count; i++)
+        init_stage(made, i);
+
+    if (!take_memory(made)) {
+        fdl_tree_free(made);
+        return fdl_fail_memory(error);
+    }
+    *tree = made;
+    return FDL_OK;
+}
+
+void fdl_tree_cancel(fdl_tree *tree)
+{
+    pthread_mutex_lock(&tree->lock);
+    fdl_fail(fdl_tree_stop_locked(tree, FDL_CANCELLED), FDL_OK, "the iterator was cancelled");
+    pthread_mutex_unlock(&tree->lock);
+}
+
+void fdl_tree_free(fdl_tree *tree)
+{
+    if (!tree)
+        return;
+    fdl_tree_cancel(tree);
+    fdl_tree_join(tree);
+    for (int i = 0; i < tree->plan->stage_count; i++) {
+        fdl_stage *stage = &tree->stages[i];
+        while (stage->output.head)
+            fdl_chunk_free(fdl_connector_pop(&stage->output));
+        fdl_worker_free(stage->inline_worker);
+        pthread_cond_destroy(&stage->wake);
+    }
+    fdl_buffer_release(tree->tickets.pass);
+    fdl_buffer_release(tree->column_names);
+    fdl_pool_close(tree->pool);
+    fdl_bad_samples_free(&tree->delivered.bad);
+    pthread_cond_destroy(&tree->deliverable);
+    pthread_mutex_destroy(&tree->lock);
+    free(tree->totals);
+    free(tree);
+}
+
+fdl_status fdl_tree_set_workers(fdl_tree *tree, int stage, int workers, fdl_error *error)
+{
+    fdl_stage *changed = &tree->stages[stage];
+    const int most = changed->plan->serial ? 1 : FDL_MAX_WORKERS;
+    if (tree->settings.workers == FDL_INLINE)
+        return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
+    if (workers < 1 || workers > most)
+        return fdl_fail(error, FDL_ERROR_USAGE, "this stage takes 1 to %d workers, not %d", most,
+                        workers);
+
+    fdl_status status = FDL_OK;
+    pthread_mutex_lock(&tree->lock);
+    changed->workers = workers;
+    if (tree->started && !tree->stopped)
+        status = fdl_stage_staff_locked(changed, error);
+    if (status != FDL_OK)
+        changed->workers = changed->threads;
+    pthread_mutex_unlock(&tree->lock);
+    return status;
+}
+
+fdl_status fdl_tree_set_connector(fdl_tree *tree, int stage, int chunks, fdl_error *error)
+{
+    if (chunks < 1 || chunks > FDL_MAX_CONNECTOR)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a connector holds 1 to %d chunks, not %d",
+                        FDL_MAX_CONNECTOR, chunks);
+    pthread_mutex_lock(&tree->lock);
+    tree->stages[stage].output.capacity = chunks;
+    fdl_tree_wake_locked(tree);
+    pthread_mutex_unlock(&tree->lock);
+    return FDL_OK;
+}
