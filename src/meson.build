@@ -1,7 +1,12 @@
 sources = []
 libraries = [libm, threads]
 subdir('core')
+subdir('io')
 subdir('image')
+subdir('shard')
+subdir('ops')
+subdir('engine')
+subdir('api')
 
 # Tests and benchmarks link the archive, where the hidden symbols can still be reached.
 internal_includes = [public_includes, include_directories('.')]
@@ -9,6 +14,7 @@ archive = static_library(
   'feedline-internal', sources,
   include_directories: internal_includes,
   dependencies: libraries,
+  c_args: '-DFDL_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -17,3 +23,13 @@ internal = declare_dependency(
   include_directories: internal_includes,
   dependencies: libraries,
 )
+
+library = shared_library(
+  'feedline',
+  link_whole: archive,
+  dependencies: libraries,
+  version: meson.project_version(),
+  install: true,
+)
+feedline = declare_dependency(link_with: library, include_directories: public_includes)
+meson.override_dependency('feedline', feedline)

@@ -65,7 +65,6 @@ static jvirt_barray_ptr request_block_array(j_common_ptr common, int pool, boole
 static JBLOCKARRAY access_block_array(j_common_ptr common, jvirt_barray_ptr array, JDIMENSION top,
                                       JDIMENSION height, boolean writable)
 {
-    (void)writable;
     if (top + height > array->height)
         ERREXIT(common, JERR_BAD_VIRTUAL_ACCESS);
     return array->rows + top;

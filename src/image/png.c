@@ -152,7 +152,6 @@ static fdl_status decompress(fdl_decoding *image, fdl_rect region, fdl_view *vie
 static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error)
 {
-    (void)shrink;
     reader *self = image->state;
     self->error = error;
     if (setjmp(png_jmpbuf(self->png)))

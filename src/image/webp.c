@@ -88,7 +88,6 @@ static fdl_status decompress(fdl_bytes bitstream, const fdl_view *to, fdl_error 
 static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error)
 {
-    (void)shrink;
     const frame *first = image->state;
     fdl_view canvas = {
         .width = image->header.width,

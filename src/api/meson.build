@@ -1,0 +1,2 @@
+sources += files('bind.c', 'iterator.c', 'params.c', 'pipeline.c', 'settings.c', 'yaml.c')
+libraries += dependency('yaml-0.1')

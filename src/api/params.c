@@ -1,0 +1,254 @@
+#include "api/params.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/number.h"
+#include "core/suggest.h"
+
+/* One parameter of one operator. */
+typedef struct binding {
+    fdl_operator *op;
+    const fdl_param *param;
+    const fdl_variable *variables;
+    const char *place; /* of what is being read */
+    fdl_error *error;
+} binding;
+
+static fdl_status read_bool(const char *text, bool *field, fdl_error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < FDL_LENGTH(words); i++) {
+        *field = i % 2;
+        if (strcasecmp(text, words[i]) == 0)
+            return FDL_OK;
+    }
+    return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is neither true nor false", text);
+}
+
+static fdl_status read_number(const fdl_param *param, const char *text, void *field,
+                              fdl_error *error)
+{
+    const bool whole = param->type == FDL_PARAM_INT;
+    if (whole ? !fdl_parse_int(text, field) : !fdl_parse_float(text, field))
+        return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is not a %s", text,
+                        whole ? "whole number" : "number");
+    const double number = whole ? (double)*(int64_t *)field : *(double *)field;
+    if ((param->min == 0 && param->max == 0) || (number >= param->min && number <= param->max))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE, "%s is %s than %s", text,
+                    number < param->min ? "less" : "more",
+                    fdl_format_float(number < param->min ? param->min : param->max).text);
+}
+
+static fdl_status read_choice(const fdl_param *param, const char *text, int *field,
+                              fdl_error *error)
+{
+    fdl_suggestion suggestion = {text};
+    for (*field = 0; param->choices && param->choices[*field]; ++*field) {
+        if (strcasecmp(text, param->choices[*field]) == 0)
+            return FDL_OK;
+        fdl_suggestion_offer(&suggestion, param->choices[*field]);
+    }
+    fdl_fail(error, FDL_ERROR_USAGE, "'%s' is not a choice", text);
+    fdl_suggestion_append(&suggestion, error);
+    return FDL_ERROR_USAGE;
+}
+
+static fdl_status read_one(const binding *self, const char *text, void *field)
+{
+    switch (self->param->type) {
+    case FDL_PARAM_BOOL:
+        return read_bool(text, field, self->error);
+    case FDL_PARAM_INT:
+    case FDL_PARAM_FLOAT:
+        return read_number(self->param, text, field, self->error);
+    case FDL_PARAM_CHOICE:
+        return read_choice(self->param, text, field, self->error);
+    case FDL_PARAM_COLUMN:
+        return fdl_schema_require(&self->op->schema, text, field, self->error);
+    case FDL_PARAM_TEXT:
+        if (!text[0])
+            return fdl_fail(self->error, FDL_ERROR_USAGE, "it is empty");
+        *(const char **)field = fdl_arena_text(&self->op->arena, text);
+        return *(const char **)field ? FDL_OK : fdl_fail_memory(self->error);
+    default:
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "it can be given only from C");
+    }
+}
+
+static fdl_status resolve(binding *self, const fdl_word *word, const char **text)
+{
+    self->place = word->place;
+    *text = word->text;
+    if (!word->variable)
+        return FDL_OK;
+    fdl_suggestion suggestion = {word->text};
+    for (const fdl_variable *known = self->variables; known; known = known->older) {
+        *text = known->value;
+        if (strcmp(known->name, word->text) == 0)
+            return FDL_OK;
+        fdl_suggestion_offer(&suggestion, known->name);
+    }
+    fdl_fail(self->error, FDL_ERROR_USAGE, "the variable '%s' has no value (give %s=VALUE)",
+             word->text, word->text);
+    fdl_suggestion_append(&suggestion, self->error);
+    return FDL_ERROR_USAGE;
+}
+
+/* Ends the text's first comma-separated value, without the spaces around it, and moves past it. */
+static const char *next_value(char **rest)
+{
+    char *value = strsep(rest, ",");
+    value += strspn(value, " ");
+    for (char *end = strchr(value, '\0'); end > value && end[-1] == ' ';)
+        *--end = '\0';
+    return value;
+}
+
+static size_t element_size(fdl_param_type type)
+{
+    return type == FDL_PARAM_BOOL                                 ? sizeof(bool)
+           : type == FDL_PARAM_CHOICE || type == FDL_PARAM_COLUMN ? sizeof(int)
+                                                                  : sizeof(int64_t);
+}
+
+static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_list *list)
+{
+    fdl_arena *arena = &self->op->arena;
+    char *rest = NULL;
+    list->count = argument->word_count;
+    if (!argument->list) {
+        const char *text = NULL;
+        FDL_TRY(resolve(self, argument->words, &text));
+        list->unsplit = fdl_arena_text(arena, text);
+        rest = fdl_arena_text(arena, text);
+        if (!list->unsplit || !rest)
+            return fdl_fail_memory(self->error);
+        for (; (text = strchr(text, ',')); text++)
+            list->count++;
+    }
+    if (list->count > self->param->max_count)
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "it takes at most %d values, not %d",
+                        self->param->max_count, list->count);
+
+    const size_t size = element_size(self->param->type);
+    char *values = fdl_arena_zeroed(arena, (size_t)list->count, size);
+    if (!values)
+        return fdl_fail_memory(self->error);
+    list->ints = (const int64_t *)values;
+    for (int i = 0; i < list->count; i++) {
+        const char *text = NULL;
+        if (rest)
+            text = next_value(&rest);
+        else
+            FDL_TRY(resolve(self, &argument->words[i], &text));
+        FDL_TRY(read_one(self, text, values + (size_t)i * size));
+    }
+    return FDL_OK;
+}
+
+static fdl_status read_argument(binding *self, const fdl_argument *argument, void *field)
+{
+    if (!argument->words) {
+        if (self->param->type != FDL_PARAM_POINTER)
+            return fdl_fail(self->error, FDL_ERROR_USAGE, "it does not take a pointer");
+        *(void **)field = argument->pointer;
+        return FDL_OK;
+    }
+    if (argument->word_count == 0)
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "it has no value");
+    if (self->param->max_count > 0)
+        return read_list(self, argument, field);
+    if (argument->list)
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "it takes one value, not a list");
+    const char *text = NULL;
+    FDL_TRY(resolve(self, argument->words, &text));
+    return read_one(self, text, field);
+}
+
+/* Where there is only one column, an operator needs no telling which to work on. */
+static const char *default_text(const fdl_operator *op, const fdl_param *param)
+{
+    if (param->type == FDL_PARAM_COLUMN && param->fallback && op->schema.count == 1)
+        return fdl_schema_at(&op->schema, 0)->column.name;
+    return param->fallback;
+}
+
+static fdl_status bind_param(binding *self, const fdl_entry *entry, void *state)
+{
+    const fdl_param *param = self->param;
+    const fdl_argument *argument = entry->arguments;
+    while (argument && strcmp(argument->name.text, param->name) != 0)
+        argument = argument->next;
+
+    const fdl_word word = {default_text(self->op, param), entry->name.place};
+    const fdl_argument fallback = {.name = word, .words = &word, .word_count = 1};
+    if (!argument && param->required) {
+        fdl_fail(self->error, FDL_OK, "it needs '%s'. %s", param->name,
+                 param->help ? param->help : "");
+        return fdl_operator_blame(self->op, FDL_ERROR_USAGE, self->error);
+    }
+    if (!argument && !word.text)
+        return FDL_OK;
+
+    argument = argument ? argument : &fallback;
+    self->place = argument->name.place;
+    const fdl_status status = read_argument(self, argument, (char *)state + param->offset);
+    if (status == FDL_OK)
+        return FDL_OK;
+    return fdl_fail_within(self->error, status, "%s%s: %s: ", self->place, entry->name.text,
+                           param->name);
+}
+
+static fdl_status bind_params(binding *self, const fdl_entry *entry, const fdl_param *params,
+                              void *state, bool columns)
+{
+    for (self->param = params; params && self->param->name; self->param++) {
+        if ((self->param->type == FDL_PARAM_COLUMN) == columns)
+            FDL_TRY(bind_param(self, entry, state));
+    }
+    return FDL_OK;
+}
+
+static bool is_param(const fdl_param *params, fdl_suggestion *suggestion)
+{
+    for (; params && params->name; params++) {
+        if (strcmp(params->name, suggestion->typed) == 0)
+            return true;
+        fdl_suggestion_offer(suggestion, params->name);
+    }
+    return false;
+}
+
+fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
+                           fdl_error *error)
+{
+    for (const fdl_argument *argument = entry->arguments; argument; argument = argument->next) {
+        const char *name = argument->name.text;
+        fdl_suggestion suggestion = {name};
+        if (is_param(op->descriptor.params, &suggestion) ||
+            is_param(fdl_common_params(), &suggestion))
+            continue;
+        fdl_fail(error, FDL_OK, "%s%s: there is no parameter '%s'", argument->name.place,
+                 entry->name.text, name);
+        if (strpbrk(name, ":="))
+            fdl_error_append(error, "; write 'name: value', with a colon and a space");
+        else
+            fdl_suggestion_append(&suggestion, error);
+        return FDL_ERROR_USAGE;
+    }
+    binding self = {op, .variables = variables, .error = error};
+    op->common.on_error = FDL_ON_ERROR_UNSET;
+    FDL_TRY(bind_params(&self, entry, fdl_common_params(), &op->common, false));
+    return bind_params(&self, entry, op->descriptor.params, op->state, false);
+}
+
+fdl_status fdl_params_bind_columns(fdl_operator *op, const fdl_entry *entry,
+                                   const fdl_variable *variables, fdl_error *error)
+{
+    binding self = {op, .variables = variables, .error = error};
+    return bind_params(&self, entry, op->descriptor.params, op->state, true);
+}

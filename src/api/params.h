@@ -1,0 +1,17 @@
+/* Turning an operator's arguments into typed, checked fields of its state. */
+#ifndef FDL_API_PARAMS_H
+#define FDL_API_PARAMS_H
+
+#include "api/pipeline.h"
+#include "core/operator.h"
+
+/* Checks the arguments' names, and stores every parameter but those that name columns. This needs
+ * no data, so a slip is reported before a large source is opened. */
+fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
+                           fdl_error *error);
+
+/* Stores those that name columns, once the operator has its input's schema. */
+fdl_status fdl_params_bind_columns(fdl_operator *op, const fdl_entry *entry,
+                                   const fdl_variable *variables, fdl_error *error);
+
+#endif

@@ -1,0 +1,218 @@
+/* Building a pipeline call by call. */
+#include "api/pipeline.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/sized.h"
+#include "core/error.h"
+#include "core/number.h"
+#include "core/schema.h"
+#include "ops/arrays.h"
+
+/* Makes a call that returns a status, unless one has failed before. */
+#define BUILD(pipeline, call)             \
+    do {                                  \
+        if (fdl_pipeline_sound(pipeline)) \
+            (pipeline)->status = (call);  \
+    } while (0)
+
+fdl_pipeline *fdl_pipeline_new(void)
+{
+    return calloc(1, sizeof(fdl_pipeline));
+}
+
+void fdl_pipeline_free(fdl_pipeline *pipeline)
+{
+    if (pipeline)
+        fdl_arena_free(&pipeline->arena);
+    free(pipeline);
+}
+
+fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error *error)
+{
+    if (pipeline->entry_count == FDL_MAX_OPERATORS)
+        return fdl_fail(error, FDL_ERROR_USAGE, "%sa pipeline has at most %d operators", name.place,
+                        FDL_MAX_OPERATORS);
+    pipeline->entries[pipeline->entry_count++] = (fdl_entry){name};
+    return FDL_OK;
+}
+
+fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl_error *error)
+{
+    if (pipeline->entry_count == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is set before any operator is added",
+                        argument.name.text);
+    fdl_entry *entry = &pipeline->entries[pipeline->entry_count - 1];
+    fdl_argument **end = &entry->arguments;
+    for (; *end; end = &(*end)->next) {
+        if (strcmp((*end)->name.text, argument.name.text) == 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s: '%s' is given twice",
+                            argument.name.place, entry->name.text, argument.name.text);
+    }
+    *end = fdl_arena_copy(&pipeline->arena, &argument, sizeof argument);
+    return *end ? FDL_OK : fdl_fail_memory(error);
+}
+
+static fdl_status keep_word(fdl_pipeline *pipeline, const char *text, const char *role,
+                            fdl_word *word)
+{
+    *word = (fdl_word){text ? fdl_arena_text(&pipeline->arena, text) : "", ""};
+    if (!text)
+        return fdl_fail(&pipeline->error, FDL_ERROR_USAGE, "NULL was given for %s", role);
+    return word->text ? FDL_OK : fdl_fail_memory(&pipeline->error);
+}
+
+static fdl_status define(fdl_pipeline *pipeline, const char *name, const char *value)
+{
+    fdl_word kept_name, kept_value;
+    FDL_TRY(keep_word(pipeline, name, "a variable's name", &kept_name));
+    FDL_TRY(keep_word(pipeline, value, name, &kept_value));
+    const fdl_variable variable = {pipeline->variables, kept_name.text, kept_value.text};
+    pipeline->variables = fdl_arena_copy(&pipeline->arena, &variable, sizeof variable);
+    return pipeline->variables ? FDL_OK : fdl_fail_memory(&pipeline->error);
+}
+
+void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *value)
+{
+    BUILD(pipeline, define(pipeline, name, value));
+}
+
+static fdl_status add(fdl_pipeline *pipeline, const char *name)
+{
+    fdl_word word;
+    FDL_TRY(keep_word(pipeline, name, "an operator's name", &word));
+    return fdl_pipeline_append(pipeline, word, &pipeline->error);
+}
+
+void fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
+{
+    BUILD(pipeline, add(pipeline, name));
+}
+
+static fdl_status set(fdl_pipeline *pipeline, const char *name, fdl_argument argument,
+                      const char *const *values)
+{
+    FDL_TRY(keep_word(pipeline, name, "a parameter's name", &argument.name));
+    if (!argument.pointer) {
+        const int count = argument.word_count = FDL_MAX(argument.word_count, 0);
+        fdl_word *words = fdl_arena_zeroed(&pipeline->arena, (size_t)count, sizeof *words);
+        if (!words)
+            return fdl_fail_memory(&pipeline->error);
+        for (int i = 0; i < count; i++)
+            FDL_TRY(keep_word(pipeline, values ? values[i] : NULL, name, &words[i]));
+        argument.words = words;
+    }
+    return fdl_pipeline_argue(pipeline, argument, &pipeline->error);
+}
+
+void fdl_pipeline_set(fdl_pipeline *pipeline, const char *name, const char *value)
+{
+    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = 1}, &value));
+}
+
+void fdl_pipeline_set_int(fdl_pipeline *pipeline, const char *name, int64_t value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%" PRId64, value);
+    fdl_pipeline_set(pipeline, name, text);
+}
+
+void fdl_pipeline_set_float(fdl_pipeline *pipeline, const char *name, double value)
+{
+    fdl_pipeline_set(pipeline, name, fdl_format_float(value).text);
+}
+
+void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name, const char *const *values,
+                           int count)
+{
+    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = count, .list = true}, values));
+}
+
+void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value)
+{
+    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = 1, .pointer = value}, NULL));
+}
+
+static fdl_status add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
+                             int array_count)
+{
+    fdl_error *error = &pipeline->error;
+    if (!arrays || array_count < 1)
+        return fdl_fail(error, FDL_ERROR_USAGE, "arrays: there must be at least one");
+    fdl_array *kept = fdl_arena_copy(&pipeline->arena, arrays, (size_t)array_count * sizeof *kept);
+    const fdl_array_set given = {record_count, kept, array_count};
+    void *array_set = fdl_arena_copy(&pipeline->arena, &given, sizeof given);
+    if (!kept || !array_set)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < array_count; i++)
+        FDL_TRY(fdl_column_copy(&kept[i].column, &arrays[i].column, &pipeline->arena, error));
+    FDL_TRY(add(pipeline, "arrays"));
+    return set(pipeline, "arrays", (fdl_argument){.pointer = array_set}, NULL);
+}
+
+void fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
+                             int array_count)
+{
+    BUILD(pipeline, add_arrays(pipeline, record_count, arrays, array_count));
+}
+
+static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const fdl_callback *given)
+{
+    fdl_error *error = &pipeline->error;
+    fdl_callback *kept = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *kept);
+    if (!kept)
+        return fdl_fail_memory(error);
+    if (given)
+        FDL_TRY(fdl_read_sized(kept, sizeof *kept, given, "fdl_callback", error));
+    if (!kept->run || kept->column_count < 0 || (kept->column_count > 0 && !kept->columns))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s: the callback needs `run`, and as many columns as it counts", name);
+
+    fdl_column *columns =
+        fdl_arena_zeroed(&pipeline->arena, (size_t)kept->column_count, sizeof *columns);
+    if (!columns)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < kept->column_count; i++)
+        FDL_TRY(fdl_column_copy(&columns[i], &kept->columns[i], &pipeline->arena, error));
+    kept->columns = columns;
+    FDL_TRY(add(pipeline, name));
+    return set(pipeline, "function", (fdl_argument){.pointer = kept}, NULL);
+}
+
+void fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
+                             const fdl_callback *callback)
+{
+    BUILD(pipeline, add_callback(pipeline, "callback", callback));
+    fdl_pipeline_set_int(pipeline, "count", record_count);
+}
+
+void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback)
+{
+    BUILD(pipeline, add_callback(pipeline, "map", callback));
+}
+
+static fdl_status register_descriptor(fdl_pipeline *pipeline, const fdl_descriptor *given)
+{
+    fdl_error *error = &pipeline->error;
+    fdl_registered entry = {pipeline->registered};
+    const fdl_descriptor *descriptor = &entry.descriptor;
+    if (given)
+        FDL_TRY(fdl_read_sized(&entry.descriptor, sizeof *given, given, "fdl_descriptor", error));
+    if (!descriptor->name)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
+    if (descriptor->kind != FDL_TRANSFORM &&
+        (descriptor->kind != FDL_SOURCE || !descriptor->open || !descriptor->run))
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "%s: only a transform, or a source with `open` and `run`, can be registered",
+            descriptor->name);
+    pipeline->registered = fdl_arena_copy(&pipeline->arena, &entry, sizeof entry);
+    return pipeline->registered ? FDL_OK : fdl_fail_memory(error);
+}
+
+void fdl_pipeline_register(fdl_pipeline *pipeline, const fdl_descriptor *descriptor)
+{
+    BUILD(pipeline, register_descriptor(pipeline, descriptor));
+}

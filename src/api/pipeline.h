@@ -1,0 +1,59 @@
+/* A pipeline as it was written: names and text, with where each came from. Nothing is checked
+ * against the descriptors until it is bound. */
+#ifndef FDL_API_PIPELINE_H
+#define FDL_API_PIPELINE_H
+
+#include <feedline/pipeline.h>
+
+#include "core/arena.h"
+#include "ops/registry.h"
+
+#define FDL_MAX_OPERATORS 256
+
+typedef struct fdl_word {
+    const char *text;
+    const char *place; /* "file:line:column: ", or empty */
+    bool variable;     /* the text is a variable's name */
+} fdl_word;
+
+typedef struct fdl_argument {
+    struct fdl_argument *next;
+    fdl_word name;
+    const fdl_word *words; /* NULL for a pointer */
+    int word_count;
+    bool list; /* written as one, so it is not split at commas */
+    void *pointer;
+} fdl_argument;
+
+typedef struct fdl_entry {
+    fdl_word name;
+    fdl_argument *arguments;
+} fdl_entry;
+
+typedef struct fdl_variable {
+    const struct fdl_variable *older;
+    const char *name, *value;
+} fdl_variable;
+
+struct fdl_pipeline {
+    fdl_arena arena;
+    fdl_entry entries[FDL_MAX_OPERATORS];
+    int entry_count;
+    const fdl_variable *variables;
+    const fdl_registered *registered;
+
+    fdl_status status; /* of the first call that failed */
+    fdl_error error;
+};
+
+/* Whether building can go on. */
+static inline bool fdl_pipeline_sound(const fdl_pipeline *pipeline)
+{
+    return pipeline && pipeline->status == FDL_OK;
+}
+
+/* These take words that already lie in the pipeline's arena. */
+fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error *error);
+fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl_error *error);
+
+#endif

@@ -1,0 +1,17 @@
+/* What a run uses: the caller's options, then the environment, then the defaults. */
+#ifndef FDL_API_SETTINGS_H
+#define FDL_API_SETTINGS_H
+
+#include "engine/tree.h"
+
+typedef struct fdl_settings {
+    uint64_t seed;
+    bool fuse;
+    fdl_isa isa;
+    fdl_tree_settings tree;
+} fdl_settings;
+
+/* `given` may be NULL. */
+fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings, fdl_error *error);
+
+#endif

@@ -1,0 +1,263 @@
+/* Reading pipelines from YAML. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "api/pipeline.h"
+#include "core/error.h"
+#include "io/file.h"
+
+enum {
+    MOST_BYTES = 4 << 20,
+    MOST_EXPANDED_BYTES = 64 << 20, /* aliases can repeat a part any number of times */
+    MOST_DEPTH = 16,
+    MOST_PARAMS = 64,
+};
+
+typedef struct reader {
+    fdl_pipeline *pipeline;
+    const char *file;
+    yaml_document_t document;
+    fdl_error *error;
+} reader;
+
+static fdl_status fail_at(const reader *self, yaml_mark_t mark, const char *problem)
+{
+    fdl_fail(self->error, FDL_ERROR_USAGE, "%s:%zu:%zu: %s", self->file, mark.line + 1,
+             mark.column + 1, problem);
+    return FDL_ERROR_USAGE;
+}
+
+static fdl_status fail_syntax(const reader *self, const yaml_parser_t *parser)
+{
+    if (parser->error == YAML_MEMORY_ERROR)
+        return fdl_fail_memory(self->error);
+    if (parser->error == YAML_READER_ERROR)
+        return fdl_fail(self->error, FDL_ERROR_USAGE,
+                        "%s: it is not text in UTF-8 or UTF-16: %s at byte %zu", self->file,
+                        parser->problem, parser->problem_offset);
+    fail_at(self, parser->problem_mark, parser->problem);
+    if (parser->context)
+        fdl_error_append(self->error, " (%s)", parser->context);
+    if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
+        fdl_error_append(self->error, "; YAML is indented with spaces, not tabs");
+    return FDL_ERROR_USAGE;
+}
+
+static yaml_node_t *node_at(reader *self, int index)
+{
+    return yaml_document_get_node(&self->document, index);
+}
+
+static bool is_null(const yaml_node_t *node)
+{
+    if (node->type != YAML_SCALAR_NODE || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return false;
+    const char *text = (const char *)node->data.scalar.value;
+    return !text[0] || strcmp(text, "~") == 0 || strcmp(text, "null") == 0;
+}
+
+static fdl_status read_word(reader *self, const yaml_node_t *node, const char *otherwise,
+                            fdl_word *word)
+{
+    if (node->type != YAML_SCALAR_NODE)
+        return fail_at(self, node->start_mark, otherwise);
+    const char *text = (const char *)node->data.scalar.value;
+    if (strlen(text) != node->data.scalar.length)
+        return fail_at(self, node->start_mark, "text cannot hold a zero byte");
+    fdl_arena *arena = &self->pipeline->arena;
+    if (arena->total > MOST_EXPANDED_BYTES)
+        return fail_at(self, node->start_mark, "the pipeline expands to more than 64 MiB");
+
+    fdl_error place;
+    fdl_fail(&place, FDL_OK, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
+             node->start_mark.column + 1);
+    *word = (fdl_word){fdl_arena_text(arena, text), fdl_arena_text(arena, place.message)};
+    return word->text && word->place ? FDL_OK : fdl_fail_memory(self->error);
+}
+
+static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *word)
+{
+    FDL_TRY(read_word(self, node, "a value is a word, a number or a flat list of them", word));
+    if (word->text[0] != '$')
+        return FDL_OK;
+    word->text++;
+    if (word->text[0] == '$')
+        return FDL_OK;
+    word->variable = true;
+    const char *end = word->text;
+    while (isalnum((unsigned char)*end) || *end == '_' || *end == '-')
+        end++;
+    if (*end || end == word->text)
+        return fail_at(self, node->start_mark,
+                       "a variable is $name, and stands for a whole value; write $$ to begin a "
+                       "value with a dollar sign");
+    return FDL_OK;
+}
+
+static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
+{
+    const yaml_node_t *value = node_at(self, pair->value);
+    fdl_argument argument = {.word_count = 1, .list = value->type == YAML_SEQUENCE_NODE};
+    FDL_TRY(
+        read_word(self, node_at(self, pair->key), "expected a parameter's name", &argument.name));
+    const yaml_node_item_t *items = argument.list ? value->data.sequence.items.start : &pair->value;
+    if (argument.list)
+        argument.word_count = (int)(value->data.sequence.items.top - items);
+    else if (is_null(value))
+        argument.word_count = 0;
+
+    fdl_word *words =
+        fdl_arena_zeroed(&self->pipeline->arena, (size_t)argument.word_count, sizeof *words);
+    if (!words)
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < argument.word_count; i++)
+        FDL_TRY(read_value(self, node_at(self, items[i]), &words[i]));
+    argument.words = words;
+    return fdl_pipeline_argue(self->pipeline, argument, self->error);
+}
+
+static fdl_status read_operator(reader *self, const yaml_node_t *node)
+{
+    const yaml_node_t *params = NULL;
+    if (node->type == YAML_MAPPING_NODE) {
+        const yaml_node_pair_t *pairs = node->data.mapping.pairs.start;
+        const ptrdiff_t count = node->data.mapping.pairs.top - pairs;
+        if (count > 1)
+            return fail_at(self, node_at(self, pairs[1].key)->start_mark,
+                           "an item holds one operator: indent a parameter under its operator, "
+                           "and begin the next operator with '- '");
+        if (count == 1) {
+            node = node_at(self, pairs[0].key);
+            params = node_at(self, pairs[0].value);
+        }
+    }
+    fdl_word name;
+    FDL_TRY(read_word(self, node, "expected an operator's name", &name));
+    FDL_TRY(fdl_pipeline_append(self->pipeline, name, self->error));
+    if (!params || is_null(params))
+        return FDL_OK;
+
+    if (params->type != YAML_MAPPING_NODE)
+        return fail_at(self, params->start_mark,
+                       "parameters are given by name, as in 'batch: {size: 64}'");
+    const yaml_node_pair_t *pair = params->data.mapping.pairs.start;
+    if (params->data.mapping.pairs.top - pair > MOST_PARAMS)
+        return fail_at(self, params->start_mark, "no operator has this many parameters");
+    for (; pair < params->data.mapping.pairs.top; pair++)
+        FDL_TRY(read_argument(self, pair));
+    return FDL_OK;
+}
+
+static fdl_status read_document(reader *self)
+{
+    const yaml_node_t *root = yaml_document_get_root_node(&self->document);
+    if (!root)
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "%s: it has no operators", self->file);
+    if (root->type != YAML_SEQUENCE_NODE)
+        return fail_at(self, root->start_mark,
+                       "a pipeline is a list of operators, each on a line that begins with '- '");
+    for (const yaml_node_item_t *item = root->data.sequence.items.start;
+         item < root->data.sequence.items.top; item++)
+        FDL_TRY(read_operator(self, node_at(self, *item)));
+    return FDL_OK;
+}
+
+/* libyaml's loader takes quadratic time on deep nesting and on many anchors, and would ignore a
+ * second document, so the events are looked over first. */
+static fdl_status check_events(reader *self, yaml_parser_t *parser)
+{
+    for (int depth = 0, lists = 0, anchors = 0;;) {
+        yaml_event_t event;
+        if (!yaml_parser_parse(parser, &event))
+            return fail_syntax(self, parser);
+        const yaml_event_type_t type = event.type;
+        const yaml_mark_t mark = event.start_mark;
+        const bool opens = type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+        /* Every kind of node has its anchor first. */
+        anchors += (opens || type == YAML_SCALAR_EVENT) && event.data.scalar.anchor;
+        yaml_event_delete(&event);
+
+        lists += opens && depth == 0;
+        depth += opens - (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
+        if (type == YAML_STREAM_END_EVENT)
+            return FDL_OK;
+        if (depth > MOST_DEPTH)
+            return fail_at(self, mark, "it is nested more than 16 deep");
+        if (anchors > FDL_MAX_OPERATORS)
+            return fail_at(self, mark, "it has more than 256 anchors");
+        if (lists > 1)
+            return fail_at(self, mark, "a file holds one pipeline, but a second begins here");
+    }
+}
+
+static fdl_status load_document(reader *self, yaml_parser_t *parser)
+{
+    if (!yaml_parser_load(parser, &self->document))
+        return fail_syntax(self, parser);
+    const fdl_status status = read_document(self);
+    yaml_document_delete(&self->document);
+    return status;
+}
+
+static fdl_status with_parser(reader *self, const char *text, size_t size,
+                              fdl_status (*use)(reader *, yaml_parser_t *))
+{
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser))
+        return fdl_fail_memory(self->error);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
+    const fdl_status status = use(self, &parser);
+    yaml_parser_delete(&parser);
+    return status;
+}
+
+static fdl_status read_text(fdl_pipeline *pipeline, const char *file, const char *text, size_t size)
+{
+    reader self = {pipeline, file, .error = &pipeline->error};
+    if (size > MOST_BYTES)
+        return fdl_fail(self.error, FDL_ERROR_USAGE, "%s: a pipeline has at most 4 MiB", file);
+    FDL_TRY(with_parser(&self, text, size, check_events));
+    return with_parser(&self, text, size, load_document);
+}
+
+static fdl_status read_stream(fdl_pipeline *pipeline, const char *file, FILE *stream)
+{
+    char *text = malloc(MOST_BYTES + 1);
+    if (!text)
+        return fdl_fail_memory(&pipeline->error);
+    const size_t size = stream ? fread(text, 1, MOST_BYTES + 1, stream) : 0;
+    fdl_status status = FDL_ERROR_USAGE;
+    if (stream && !ferror(stream)) {
+        status = read_text(pipeline, file, text, size);
+    } else {
+        fdl_fail_errno(&pipeline->error, "read the pipeline");
+        fdl_fail_within(&pipeline->error, status, "%s: ", file);
+    }
+    free(text);
+    return status;
+}
+
+void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path)
+{
+    if (!fdl_pipeline_sound(pipeline))
+        return;
+    if (!path) {
+        pipeline->status = fdl_fail(&pipeline->error, FDL_ERROR_USAGE, "NULL was given for a path");
+    } else if (strcmp(path, "-") == 0) {
+        pipeline->status = read_stream(pipeline, "<stdin>", stdin);
+    } else {
+        FILE *stream = fopen(path, "re");
+        pipeline->status = read_stream(pipeline, path, stream);
+        if (stream)
+            fclose(stream);
+    }
+}
+
+void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml)
+{
+    if (fdl_pipeline_sound(pipeline))
+        pipeline->status = read_text(pipeline, "<yaml>", yaml ? yaml : "", yaml ? strlen(yaml) : 0);
+}

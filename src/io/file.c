@@ -1,0 +1,54 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+fdl_status fdl_fail_errno(fdl_error *error, const char *action)
+{
+    const bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+    return fdl_fail(error, exhausted ? FDL_ERROR_SYSTEM : FDL_ERROR_DATA, "cannot %s: %s", action,
+                    strerror(errno));
+}
+
+fdl_status fdl_file_open(fdl_file *file, const char *path, fdl_error *error)
+{
+    file->descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (file->descriptor < 0)
+        return fdl_fail_errno(error, "open the file");
+
+    struct stat info;
+    fdl_status status = FDL_OK;
+    if (fstat(file->descriptor, &info) != 0)
+        status = fdl_fail_errno(error, "examine the file");
+    else if (!S_ISREG(info.st_mode))
+        status = fdl_fail(error, FDL_ERROR_DATA, "it is %s",
+                          S_ISDIR(info.st_mode) ? "a folder, not a file" : "not a regular file");
+    else
+        file->size = (size_t)info.st_size;
+    if (status != FDL_OK)
+        fdl_file_close(file);
+    return status;
+}
+
+fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            TEMP_FAILURE_RETRY(read(file->descriptor, (char *)bytes + done, size - done));
+        if (count < 0)
+            return fdl_fail_errno(error, "read the file");
+        if (count == 0)
+            return fdl_fail(error, FDL_ERROR_DATA, "the file shrank while it was being read");
+        done += (size_t)count;
+    }
+    return FDL_OK;
+}
+
+void fdl_file_close(const fdl_file *file)
+{
+    close(file->descriptor);
+}

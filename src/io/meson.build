@@ -1,0 +1,2 @@
+sources += files('file.c', 'folder.c', 'idx_file.c')
+libraries += dependency('zlib')

@@ -1,0 +1,82 @@
+#include "ops/arrays.h"
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/sample.h"
+
+enum {
+    PREFETCHED_BYTES = 1024, /* past these, the hardware has seen the pattern */
+};
+
+fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator *op,
+                         fdl_error *error)
+{
+    rows->count = set->array_count;
+    rows->columns = fdl_arena_zeroed(&op->arena, (size_t)rows->count, sizeof *rows->columns);
+    if (!rows->columns)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < rows->count; i++) {
+        const fdl_column *column = &set->arrays[i].column;
+        struct fdl_row_column *row = &rows->columns[i];
+        row->data = set->arrays[i].data;
+        FDL_TRY(fdl_operator_declare(op, column, &row->id, error));
+        if (row->id != i)
+            return fdl_fail(error, FDL_ERROR_USAGE, "two arrays are named '%s'", column->name);
+        if (!row->data || !fdl_shape_size(column->dtype, column->ndim, column->shape, &row->size))
+            return fdl_fail(error, FDL_ERROR_USAGE, "array '%s' needs data and a fixed shape",
+                            column->name);
+    }
+    fdl_operator_set_count(op, FDL_MAX(set->record_count, 0));
+    return FDL_OK;
+}
+
+fdl_status fdl_rows_run(void *rows, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_rows *self = rows;
+    for (int i = 0; i < self->count; i++) {
+        const struct fdl_row_column *column = &self->columns[i];
+        fdl_sample_lend(sample, column->id, column->data + sample->ticket.record * column->size,
+                        NULL);
+    }
+    return FDL_OK;
+}
+
+void fdl_rows_prefetch(const void *rows, int64_t index)
+{
+    const fdl_rows *self = rows;
+    for (int i = 0; i < self->count; i++) {
+        const struct fdl_row_column *column = &self->columns[i];
+        const char *row = column->data + index * column->size;
+        const size_t size = FDL_MIN(column->size, PREFETCHED_BYTES);
+        for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
+            __builtin_prefetch(row + offset);
+        __builtin_prefetch(row + size);
+    }
+}
+
+typedef struct arrays {
+    fdl_rows rows;
+    const fdl_array_set *arrays;
+} arrays;
+
+static fdl_status open_arrays(void *state, fdl_operator *op, fdl_error *error)
+{
+    arrays *self = state;
+    return fdl_rows_open(&self->rows, self->arrays, op, error);
+}
+
+const fdl_descriptor fdl_arrays_op = {
+    .name = "arrays",
+    .help = "Reads the rows of arrays in the program's memory. From C only.",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(arrays, arrays, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_arrays()."},
+            {0},
+        },
+    .state_size = sizeof(arrays),
+    .open = open_arrays,
+    .run = fdl_rows_run,
+    .prefetch = fdl_rows_prefetch,
+};

@@ -1,0 +1,63 @@
+/* The user's function, as a source and as a transform. */
+#include <feedline/pipeline.h>
+
+#include "core/operator.h"
+
+typedef struct callback {
+    const fdl_callback *function; /* only until it has opened */
+    int64_t count;
+    fdl_sample_fn run;
+    void *context;
+} callback;
+
+static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
+{
+    callback *self = state;
+    self->run = self->function->run;
+    self->context = self->function->context;
+    op->descriptor.flags |= self->function->flags;
+    op->checked = true;
+    fdl_operator_set_count(op, self->count);
+    for (int i = 0; i < self->function->column_count; i++)
+        FDL_TRY(fdl_operator_declare(op, &self->function->columns[i], NULL, error));
+    return FDL_OK;
+}
+
+static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const callback *self = state;
+    return self->run(self->context, sample, error);
+}
+
+const fdl_descriptor fdl_callback_op = {
+    .name = "callback",
+    .help = "Gets each record from the program's own function. From C only.",
+    .kind = FDL_SOURCE,
+    .flags = FDL_WAITS,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(callback, function, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_source()."},
+            {FDL_PARAM(callback, count, INT), .fallback = "-1", .min = -1, .max = 0x1p62,
+             .help = "The number of records, or -1 for a stream."},
+            {0},
+        },
+    .state_size = sizeof(callback),
+    .open = open_callback,
+    .run = run_callback,
+};
+
+const fdl_descriptor fdl_map_op = {
+    .name = "map",
+    .help = "Calls the program's own function on each sample. From C only.",
+    .flags = FDL_WAITS,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(callback, function, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_map()."},
+            {0},
+        },
+    .state_size = sizeof(callback),
+    .open = open_callback,
+    .run = run_callback,
+};

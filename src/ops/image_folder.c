@@ -1,0 +1,197 @@
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/error.h"
+#include "core/sample.h"
+#include "io/file.h"
+#include "ops/classes.h"
+
+enum {
+    LARGEST_FILE = 1 << 30,
+};
+
+enum {
+    LABELS_BY_ORDER,
+    LABELS_BY_NUMBER,
+};
+
+typedef struct image_folder {
+    const char *path;
+    fdl_list classes, extensions;
+    int labels;
+
+    fdl_names files;
+    int64_t folder_count;
+    int64_t *folder_ends; /* in `files` */
+    int64_t *folder_labels;
+    int image_column, label_column, path_column;
+} image_folder;
+
+static bool has_image_extension(const void *context, const char *name)
+{
+    const fdl_list *extensions = context;
+    const char *dot = strrchr(name, '.');
+    for (int i = 0; dot && i < extensions->count; i++) {
+        const char *extension = extensions->texts[i];
+        if (strcasecmp(dot + 1, extension + (extension[0] == '.')) == 0)
+            return true;
+    }
+    return false;
+}
+
+static fdl_status list_files(image_folder *self, const char *folder, bool deep, fdl_names *files,
+                             fdl_error *error)
+{
+    return fdl_folder_files(folder, deep, has_image_extension, &self->extensions, files, error);
+}
+
+static fdl_status list_classes(image_folder *self, const fdl_names *folders, fdl_operator *op,
+                               fdl_error *error)
+{
+    fdl_classes classes = {0};
+    if (self->labels == LABELS_BY_NUMBER)
+        FDL_TRY(fdl_classes_by_number(folders, &op->arena, &classes, error));
+    else
+        FDL_TRY(fdl_classes_by_order(folders, &self->classes, &op->arena, &classes, error));
+    self->folder_count = folders->count;
+    self->folder_labels = classes.labels;
+    self->folder_ends = fdl_arena_zeroed(&op->arena, (size_t)folders->count, sizeof(int64_t));
+    if (!self->folder_ends)
+        return fdl_fail_memory(error);
+
+    for (int64_t i = 0; i < folders->count; i++) {
+        char folder[PATH_MAX + NAME_MAX + 2];
+        snprintf(folder, sizeof folder, "%s/%s", self->path, fdl_names_at(folders, i));
+        FDL_TRY(list_files(self, folder, true, &self->files, error));
+        self->folder_ends[i] = self->files.count;
+    }
+    const fdl_column label = {"label", FDL_INT64, .classes = classes.names,
+                              .class_count = classes.count};
+    return fdl_operator_declare(op, &label, &self->label_column, error);
+}
+
+/* Images at the top have no label, so they are the records only if there are no class folders. */
+static fdl_status list_records(image_folder *self, fdl_operator *op, fdl_error *error)
+{
+    fdl_names folders = {0}, loose = {0};
+    fdl_status status = fdl_folder_subfolders(self->path, &folders, error);
+    if (status == FDL_OK)
+        status = list_files(self, self->path, false, &loose, error);
+    if (status == FDL_OK && folders.count > 0)
+        status = list_classes(self, &folders, op, error);
+    if (folders.count == 0) {
+        self->files = loose;
+    } else {
+        op->counter.name = "images left out for being in no class folder";
+        op->counter.value = loose.count;
+        fdl_names_free(&loose);
+    }
+    fdl_names_free(&folders);
+    return status;
+}
+
+static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)
+{
+    image_folder *self = state;
+    if (self->labels == LABELS_BY_NUMBER && self->classes.count > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "give either classes or labels: number, not both");
+    size_t length = strlen(self->path);
+    while (length > 1 && self->path[length - 1] == '/')
+        length--;
+    self->path = fdl_arena_copy(&op->arena, self->path, length);
+    if (!self->path)
+        return fdl_fail_memory(error);
+
+    FDL_TRY(
+        fdl_operator_declare(op, &(fdl_column){"image", FDL_BYTES}, &self->image_column, error));
+    FDL_TRY(list_records(self, op, error));
+    if (self->files.count == 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "%s has no images%s; it should hold a folder for each class, with files "
+                        "that end as `extensions` says",
+                        self->path, self->folder_count ? " in its folders" : "");
+    fdl_operator_set_count(op, self->files.count);
+    return fdl_operator_declare(op, &(fdl_column){"path", FDL_TEXT}, &self->path_column, error);
+}
+
+static int64_t label_of(const image_folder *self, int64_t record)
+{
+    int64_t low = 0;
+    for (int64_t high = self->folder_count - 1; low < high;) {
+        const int64_t middle = low + (high - low) / 2;
+        if (record < self->folder_ends[middle])
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return self->folder_labels[low];
+}
+
+static fdl_status read_image(const fdl_file *file, int column, fdl_sample *sample, fdl_error *error)
+{
+    if (file->size > LARGEST_FILE)
+        return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
+                        file->size);
+    char *bytes = fdl_sample_write_string(sample, column, file->size);
+    return bytes ? fdl_file_read(file, bytes, file->size, error) : sample->failure;
+}
+
+static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const image_folder *self = state;
+    const char *path = fdl_names_at(&self->files, sample->ticket.record);
+    const size_t length = strlen(path);
+    char *text = fdl_sample_write_string(sample, self->path_column, length);
+    if (text)
+        memcpy(text, path, length + 1);
+    int64_t *label = self->folder_count ? fdl_sample_write(sample, self->label_column, NULL) : NULL;
+    if (label)
+        *label = label_of(self, sample->ticket.record);
+
+    fdl_file file;
+    FDL_TRY(fdl_file_open(&file, path, error));
+    const fdl_status status = read_image(&file, self->image_column, sample, error);
+    fdl_file_close(&file);
+    return status;
+}
+
+static const char *name_record(const void *state, int64_t index)
+{
+    return fdl_names_at(&((const image_folder *)state)->files, index);
+}
+
+static void close_image_folder(void *state)
+{
+    fdl_names_free(&((image_folder *)state)->files);
+}
+
+const fdl_descriptor fdl_image_folder_op = {
+    .name = "image_folder",
+    .help = "Reads a folder that holds a folder of image files for each class, in torchvision's "
+            "order. Columns: `image` (the file's bytes), `label`, `path` and `index`. A folder of "
+            "images alone has no `label`. Hidden files and folders are left out.",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(image_folder, path, TEXT), .required = true, .help = "The folder."},
+            {FDL_PARAM(image_folder, classes, TEXT), .max_count = INT_MAX,
+             .help = "The class names in label order, or the path of the training set to take "
+                     "them from. By default, this folder's own."},
+            {FDL_PARAM(image_folder, labels, CHOICE), .fallback = "order",
+             .choices = (const char *const[]){"order", "number", NULL},
+             .help = "Whether a label is the class's place in the order, or its folder's name "
+                     "read as a number."},
+            {FDL_PARAM(image_folder, extensions, TEXT), .max_count = 64,
+             .fallback = "jpg, jpeg, png, webp, ppm, pgm, bmp, tif, tiff",
+             .help = "How the names of images end, in any letter case."},
+            {0},
+        },
+    .state_size = sizeof(image_folder),
+    .open = open_image_folder,
+    .run = run_image_folder,
+    .close = close_image_folder,
+    .record_name = name_record,
+};

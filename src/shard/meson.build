@@ -1,0 +1,1 @@
+sources += files('permutation.c', 'shuffle.c')
