@@ -20,6 +20,24 @@ libm = cc.find_library('m')
 threads = dependency('threads')
 
 subdir('src')
+install_subdir('include/feedline', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'feedline',
+  description: 'A dataset pipeline engine for training models',
+  libraries: ['-L${libdir}', '-lfeedline'],
+)
+
+# The command is declared here so that it is built as build/feedline.
+subdir('cli')
+cli = executable(
+  'feedline', cli_sources,
+  dependencies: cli_dependencies,
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)
+
+subdir('examples')
 if get_option('tests')
+  subdir('bench')
   subdir('tests')
 endif

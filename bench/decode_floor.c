@@ -1,0 +1,118 @@
+/* The decode floor: libjpeg-turbo alone on every core, decoding from memory the very crops that the
+ * photos pipeline draws, and doing nothing with them.
+ *
+ *     decode_floor FOLDER SECONDS */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <jpeglib.h>
+
+#include "api/bind.h"
+#include "core/clock.h"
+#include "engine/pass.h"
+#include "io/file.h"
+
+enum {
+    CROP_OPERATOR = 3,
+    ROWS_AT_ONCE = 16,
+};
+
+static fdl_plan plan;
+static fdl_pool *pool;
+static fdl_string *files;
+static int64_t deadline;
+static atomic_int_fast64_t drawn, decoded;
+
+static void require(fdl_status status, const fdl_error *error)
+{
+    if (status == FDL_OK)
+        return;
+    fprintf(stderr, "%s\n", error->message);
+    exit(EXIT_FAILURE);
+}
+
+static void load(const char *folder)
+{
+    fdl_error error;
+    fdl_pipeline *pipeline = fdl_pipeline_new();
+    fdl_pipeline_parse(pipeline, "[image_folder: {path: $data}, shuffle, decode_image,"
+                                 " random_resized_crop: {size: 224}]");
+    fdl_pipeline_define(pipeline, "data", folder);
+    require(fdl_bind(pipeline, FDL_ISA_C, &plan, &error), &error);
+    require(fdl_plan_make(&plan, true, &error), &error);
+    fdl_pipeline_free(pipeline);
+
+    pool = fdl_pool_new(0);
+    files = fdl_arena_zeroed(&plan.arena, (size_t)plan.positions, sizeof *files);
+    for (int64_t record = 0; record < plan.positions; record++) {
+        fdl_file file;
+        require(fdl_file_open(&file, fdl_plan_record_name(&plan, record), &error), &error);
+        char *bytes = fdl_arena_alloc(&plan.arena, file.size);
+        require(fdl_file_read(&file, bytes, file.size, &error), &error);
+        files[record] = (fdl_string){bytes, file.size};
+        fdl_file_close(&file);
+    }
+}
+
+static void decode_crop(struct jpeg_decompress_struct *jpeg, const fdl_ticket *ticket)
+{
+    const fdl_string *file = &files[ticket->record];
+    jpeg_mem_src(jpeg, (const unsigned char *)file->data, file->size);
+    jpeg_read_header(jpeg, TRUE);
+    const fdl_operator *op = &plan.operators[CROP_OPERATOR];
+    const fdl_rect crop =
+        op->viewing.want(op, ticket, (int)jpeg->image_width, (int)jpeg->image_height).region;
+
+    jpeg_start_decompress(jpeg);
+    JDIMENSION x = (JDIMENSION)crop.x, width = (JDIMENSION)crop.width;
+    jpeg_crop_scanline(jpeg, &x, &width);
+    JSAMPARRAY rows = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE,
+                                              width * jpeg->output_components, ROWS_AT_ONCE);
+    jpeg_skip_scanlines(jpeg, (JDIMENSION)crop.y);
+    for (int left = crop.height; left > 0;)
+        left -= (int)jpeg_read_scanlines(jpeg, rows, left < ROWS_AT_ONCE ? left : ROWS_AT_ONCE);
+    jpeg_abort_decompress(jpeg);
+}
+
+static void *work(void *unused)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    jpeg_create_decompress(&jpeg);
+    fdl_pass *pass = fdl_pass_new(&plan, 0, pool);
+    while (fdl_now() < deadline) {
+        const int64_t number = drawn++;
+        fdl_ticket ticket = {.pass = number / plan.positions, .position = number % plan.positions};
+        if (ticket.pass != pass->number) {
+            fdl_buffer_release(pass);
+            pass = fdl_pass_new(&plan, ticket.pass, pool);
+        }
+        ticket.record = fdl_pass_record(pass, ticket.position);
+        decode_crop(&jpeg, &ticket);
+        decoded++;
+    }
+    fdl_buffer_release(pass);
+    jpeg_destroy_decompress(&jpeg);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        fprintf(stderr, "usage: decode_floor FOLDER SECONDS\n");
+        return 2;
+    }
+    load(argv[1]);
+    const int count = fdl_cpu_count();
+    pthread_t *threads = fdl_arena_zeroed(&plan.arena, (size_t)count, sizeof *threads);
+    const int64_t start = fdl_now();
+    deadline = start + (int64_t)(atof(argv[2]) * FDL_SECOND);
+    for (int i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, work, NULL);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    printf("{\"samples_per_second\": %.1f}\n",
+           (double)decoded * FDL_SECOND / (double)(fdl_now() - start));
+    return 0;
+}

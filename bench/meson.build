@@ -1,0 +1,1 @@
+executable('decode_floor', 'decode_floor.c', dependencies: internal)

@@ -1,0 +1,3 @@
+- range: {count: 1e12}
+- cast: {dtype: float32}
+- batch: {size: 256}

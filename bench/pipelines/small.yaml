@@ -1,0 +1,6 @@
+- idx: {images: $data, labels: $labels}
+- shuffle
+- random_crop: {size: 28, padding: 4}
+- random_flip
+- normalize: {mean: 0.286, std: 0.353}
+- batch: {size: 256}

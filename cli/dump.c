@@ -1,0 +1,128 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "job.h"
+#include "npy.h"
+
+/* With enough digits to give the same bits back. JSON has no numbers for the rest. */
+static void print_float(double number, int digits)
+{
+    if (isfinite(number))
+        printf("%.*g", digits, number);
+    else
+        fputs(isnan(number) ? "\"NaN\"" : number > 0 ? "\"Infinity\"" : "\"-Infinity\"", stdout);
+}
+
+static void print_element(const fdl_tensor *tensor, int64_t index)
+{
+    const fdl_string *strings = tensor->data;
+    if (tensor->dtype == FDL_TEXT) {
+        print_json(json_text(strings[index].data, strings[index].size));
+    } else if (tensor->dtype == FDL_BYTES) {
+        g_autofree char *text =
+            g_base64_encode((const guchar *)strings[index].data, strings[index].size);
+        printf("\"%s\"", text);
+    } else if (tensor->dtype == FDL_INT64) {
+        printf("%" PRId64, ((const int64_t *)tensor->data)[index]);
+    } else {
+        const bool wide = tensor->dtype == FDL_FLOAT64 || tensor->dtype == FDL_INT32;
+        print_float(fdl_tensor_number(tensor, index), wide ? 17 : 9);
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
+static void print_nested(const fdl_tensor *tensor, int dimension, int64_t *index)
+{
+    if (dimension == tensor->ndim) {
+        print_element(tensor, (*index)++);
+        return;
+    }
+    putchar('[');
+    for (int64_t i = 0; i < tensor->shape[dimension]; i++) {
+        fputs(i > 0 ? ", " : "", stdout);
+        print_nested(tensor, dimension + 1, index);
+    }
+    putchar(']');
+}
+
+static void print_line(const fdl_batch *batch, char **columns)
+{
+    putchar('{');
+    for (char **name = columns; *name; name++) {
+        fputs(name > columns ? ", " : "", stdout);
+        print_json(json_name(*name));
+        fputs(": ", stdout);
+        print_nested(fdl_batch_column(batch, *name), 0, &(int64_t){0});
+    }
+    puts("}");
+}
+
+static int write_files(const fdl_batch *batch, char **columns, const char *folder, int64_t step)
+{
+    for (char **name = columns; *name; name++) {
+        g_autofree char *file = g_strdup_printf("%s-%06" PRId64 ".npy", *name, step);
+        g_autofree char *path = g_build_filename(folder, g_strdelimit(file, "/", '_'), NULL);
+        g_autoptr(GError) error = NULL;
+        if (!write_npy(path, fdl_batch_column(batch, *name), &error))
+            return complain(EXIT_FAILURE, "%s", error->message);
+    }
+    return EXIT_SUCCESS;
+}
+
+/* The names in `wanted`, or all there are. NULL after complaining. */
+static char **choose_columns(job *self, const char *wanted)
+{
+    fdl_report *report = job_report(self);
+    if (!report)
+        return NULL;
+    const fdl_operator_report *last = report->operators[report->operator_count - 1];
+    g_auto(GStrv) all = g_new0(char *, last->column_count + 1);
+    for (int i = 0; i < last->column_count; i++)
+        all[i] = g_strdup(last->columns[i]->name);
+    fdl_report_free(report);
+    if (!wanted)
+        return g_steal_pointer(&all);
+
+    g_auto(GStrv) chosen = g_strsplit(wanted, ",", -1);
+    for (char **name = chosen; *name; name++) {
+        if (fdl_iterator_column(self->iterator, g_strstrip(*name)))
+            continue;
+        g_autofree char *valid = g_strjoinv(", ", all);
+        self->status =
+            complain(EXIT_USAGE, "--columns: there is no column '%s' (valid: %s)", *name, valid);
+        return NULL;
+    }
+    return g_steal_pointer(&chosen);
+}
+
+int command_dump(int argc, char **argv)
+{
+    g_autofree char *wanted = NULL;
+    g_autofree char *folder = NULL;
+    const GOptionEntry options[] = {
+        {"columns", 0, 0, G_OPTION_ARG_FILENAME, &wanted, "Only these columns", "A,B"},
+        {"npy", 0, 0, G_OPTION_ARG_FILENAME, &folder, "Write DIR/COLUMN-000000.npy instead", "DIR"},
+        {0},
+    };
+    job self;
+    const int status = job_open(&self, argc, argv, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+    g_auto(GStrv) columns = choose_columns(&self, wanted);
+    if (columns && folder && g_mkdir_with_parents(folder, 0777) != 0)
+        self.status =
+            complain(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
+
+    fdl_batch *batch = NULL;
+    while (columns && self.status == EXIT_SUCCESS && !ferror(stdout) && (batch = job_next(&self))) {
+        if (folder)
+            self.status = write_files(batch, columns, folder, self.steps - 1);
+        else
+            print_line(batch, columns);
+        fdl_batch_release(batch);
+    }
+    return job_close(&self);
+}

@@ -1,0 +1,85 @@
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const struct {
+    const char *name, *arguments, *help;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", "PIPELINE [name=value ...]", "run it, and report where the time went", command_run},
+    {"dump", "PIPELINE [name=value ...]", "print a line of JSON for each step", command_dump},
+    {"show", "PIPELINE [name=value ...]", "draw the first batch as a picture", command_show},
+    {"plan", "PIPELINE [name=value ...]", "print its stages, columns and length", command_plan},
+    {"ops", "[NAME]", "list the operators, or describe one", command_ops},
+};
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("feedline: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return status;
+}
+
+int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
+                  const GOptionEntry *shared)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    g_autoptr(GError) error = NULL;
+    if (own)
+        g_option_context_add_main_entries(context, own, NULL);
+    if (shared)
+        g_option_context_add_main_entries(context, shared, NULL);
+    if (g_option_context_parse(context, argc, argv, &error))
+        return EXIT_SUCCESS;
+    return complain(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
+}
+
+static void print_usage(FILE *out)
+{
+    fputs("Feedline turns stored samples into training batches.\n\nUsage:\n", out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  feedline %-4s %-26s  %s\n", commands[i].name, commands[i].arguments,
+                commands[i].help);
+    fputs("\nPIPELINE is a YAML file, or - for standard input.\n"
+          "'feedline COMMAND --help' lists a command's options.\n",
+          out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        g_autofree char *program = g_strconcat("feedline ", name, NULL);
+        g_set_prgname(program);
+        return commands[i].run(argc - 1, argv + 1);
+    }
+    if (strcmp(name, "--version") == 0) {
+        printf("feedline %s\n", fdl_version());
+        return EXIT_SUCCESS;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (argc > 1)
+        complain(EXIT_USAGE, "there is no command '%s'\n", name);
+    print_usage(stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    const int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,8 @@
+cli_sources = files(
+  'dump.c', 'job.c', 'json.c', 'main.c', 'npy.c', 'ops.c', 'plan.c', 'run.c', 'sheet.c', 'show.c',
+  'summary.c',
+)
+cli_dependencies = [feedline, libm]
+foreach name : ['cairo', 'glib-2.0', 'jansson', 'libxxhash']
+  cli_dependencies += dependency(name, include_type: 'system')
+endforeach

@@ -1,0 +1,122 @@
+#include "sheet.h"
+
+#include <cairo.h>
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    SMALLEST_CELL = 112,
+    LARGEST_CELL = 256,
+    LARGEST_SURFACE = 2048, /* bigger images are thinned out on the way there */
+    CAPTION_HEIGHT = 20,
+    MARGIN = 6,
+};
+
+/* The values that are drawn as black and as white, for red, green and blue. */
+typedef struct levels {
+    double black[3], white[3];
+} levels;
+
+static double value_at(const picture *image, int64_t x, int64_t y, int colour)
+{
+    const int64_t channel = image->channels >= 3 ? colour : 0;
+    return fdl_tensor_number(image->tensor, image->first + x * image->x_step + y * image->y_step +
+                                                channel * image->channel_step);
+}
+
+/* Normalised images are stretched back over the range that the sheet spans, channel by channel. */
+static levels find_levels(const picture *pictures, int count)
+{
+    const fdl_dtype dtype = pictures[0].tensor->dtype;
+    const double white = dtype == FDL_UINT8 ? UINT8_MAX : dtype == FDL_UINT16 ? UINT16_MAX : 1;
+    levels range = {{0, 0, 0}, {white, white, white}};
+    for (const picture *image = pictures; white == 1 && image < pictures + count; image++) {
+        for (int64_t i = 0; i < image->width * image->height * 3; i++) {
+            const int colour = (int)(i % 3);
+            const double value =
+                value_at(image, i / 3 % image->width, i / 3 / image->width, colour);
+            range.black[colour] = fmin(range.black[colour], value);
+            range.white[colour] = fmax(range.white[colour], value);
+        }
+    }
+    return range;
+}
+
+static cairo_surface_t *render(const picture *image, const levels *range)
+{
+    const int64_t every = (MAX(image->width, image->height) - 1) / LARGEST_SURFACE + 1;
+    const int width = (int)((image->width - 1) / every + 1);
+    const int height = (int)((image->height - 1) / every + 1);
+    cairo_surface_t *surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    unsigned char *row = cairo_image_surface_get_data(surface);
+    for (int y = 0; row && y < height; y++, row += cairo_image_surface_get_stride(surface)) {
+        for (int x = 0; x < width; x++) {
+            uint32_t pixel = 0;
+            for (int colour = 0; colour < 3; colour++) {
+                const double level =
+                    (value_at(image, x * every, y * every, colour) - range->black[colour]) /
+                    (range->white[colour] - range->black[colour]);
+                pixel = pixel << 8 | (uint32_t)lrint(255 * fmin(fmax(level, 0), 1));
+            }
+            ((uint32_t *)row)[x] = pixel;
+        }
+    }
+    cairo_surface_mark_dirty(surface);
+    return surface;
+}
+
+static void draw_cell(cairo_t *canvas, const picture *image, const levels *range, int cell)
+{
+    cairo_rectangle(canvas, 0, 0, cell, cell + CAPTION_HEIGHT);
+    cairo_clip(canvas);
+    g_autofree char *caption = g_utf8_make_valid(image->caption, -1);
+    cairo_set_source_rgb(canvas, 0.1, 0.1, 0.1);
+    cairo_move_to(canvas, 0, cell + CAPTION_HEIGHT - MARGIN);
+    cairo_show_text(canvas, caption);
+
+    cairo_surface_t *surface = render(image, range);
+    const int width = cairo_image_surface_get_width(surface);
+    const int height = cairo_image_surface_get_height(surface);
+    const double scale = (double)cell / MAX(MAX(width, height), 1);
+    cairo_scale(canvas, scale, scale);
+    cairo_set_source_surface(canvas, surface, 0, cell / scale - height);
+    cairo_pattern_set_filter(cairo_get_source(canvas),
+                             scale >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
+    cairo_paint(canvas);
+    cairo_surface_destroy(surface);
+}
+
+const char *write_sheet(const char *path, const picture *pictures, int count)
+{
+    int64_t longest = 1;
+    for (int i = 0; i < count; i++)
+        longest = MAX(longest, MAX(pictures[i].width, pictures[i].height));
+    const int cell = (int)MIN(longest * ((SMALLEST_CELL - 1) / longest + 1), LARGEST_CELL);
+    const int across = (int)ceil(sqrt(count)), down = (count + across - 1) / across;
+    const int step_x = cell + MARGIN, step_y = step_x + CAPTION_HEIGHT;
+
+    cairo_surface_t *sheet = cairo_image_surface_create(
+        CAIRO_FORMAT_RGB24, across * step_x + MARGIN, down * step_y + MARGIN);
+    cairo_t *canvas = cairo_create(sheet);
+    cairo_set_source_rgb(canvas, 1, 1, 1);
+    cairo_paint(canvas);
+    cairo_select_font_face(canvas, "sans-serif", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
+    cairo_set_font_size(canvas, 12);
+    const levels range = find_levels(pictures, count);
+    for (int i = 0; i < count; i++) {
+        const int x = MARGIN + i % across * step_x, y = MARGIN + i / across * step_y;
+        cairo_save(canvas);
+        cairo_translate(canvas, x, y);
+        draw_cell(canvas, &pictures[i], &range, cell);
+        cairo_restore(canvas);
+    }
+    cairo_status_t status = cairo_status(canvas);
+    if (status == CAIRO_STATUS_SUCCESS)
+        status = cairo_surface_write_to_png(sheet, path);
+    const char *problem =
+        status == CAIRO_STATUS_WRITE_ERROR ? strerror(errno) : cairo_status_to_string(status);
+    cairo_destroy(canvas);
+    cairo_surface_destroy(sheet);
+    return status == CAIRO_STATUS_SUCCESS ? NULL : problem;
+}

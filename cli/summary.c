@@ -1,0 +1,131 @@
+#include "summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* getrusage() would not do: its peak carries over from whatever process started this one. */
+static int64_t peak_resident_bytes(void)
+{
+    g_autofree char *status = NULL;
+    g_file_get_contents("/proc/self/status", &status, NULL, NULL);
+    const char *line = status ? strstr(status, "VmHWM:") : NULL;
+    return line ? g_ascii_strtoll(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+static void print_operators(const fdl_report *report)
+{
+    double total = 0;
+    for (int id = 0; id < report->operator_count; id++)
+        total += report->operators[id]->seconds;
+    printf("\nstage  workers  connector  %-22s %12s %11s %6s\n", "operator", "inputs", "us each",
+           "share");
+    for (int id = 0; id < report->operator_count; id++) {
+        const fdl_operator_report *op = report->operators[id];
+        const fdl_stage_report *stage = report->stages[op->stage];
+        if (id == stage->first_operator)
+            printf("%5d  %7d  %9d  ", op->stage, stage->workers, stage->connector);
+        else
+            printf("%27s", "");
+        printf("%-22s %12" PRId64 " %11.3f %5.1f%%\n", op->name, op->samples,
+               1e6 * ratio(op->seconds, (double)op->samples), 100 * ratio(op->seconds, total));
+    }
+}
+
+void print_summary(const summary *run)
+{
+    const fdl_report *report = run->report;
+    printf("%" PRId64 " samples in %" PRId64 " steps and %.3f s: %.0f samples/s\n", report->samples,
+           report->steps, run->seconds, ratio((double)report->samples, run->seconds));
+    printf("first batch after %.3f s; %.0f MB resident at most; instruction set %s\n",
+           run->first_batch_seconds, (double)peak_resident_bytes() / 1e6, report->instruction_set);
+    if (report->skipped || report->replaced)
+        printf("%" PRId64 " skipped, %" PRId64 " replaced\n", report->skipped, report->replaced);
+    if (run->digest)
+        printf("digest %s\n", run->digest);
+    print_operators(report);
+}
+
+json_t *stages_json(const fdl_report *report)
+{
+    json_t *stages = json_array();
+    for (int i = 0; i < report->stage_count; i++) {
+        const fdl_stage_report *stage = report->stages[i];
+        json_t *names = json_array();
+        for (int n = 0; n < stage->operator_count; n++)
+            json_array_append_new(names,
+                                  json_name(report->operators[stage->first_operator + n]->name));
+        json_array_append_new(stages,
+                              json_pack("{so si si sI sf sf}", "ops", names, "workers",
+                                        stage->workers, "connector", stage->connector, "chunk",
+                                        (json_int_t)stage->chunk, "busy_seconds",
+                                        stage->busy_seconds, "cpu_seconds", stage->cpu_seconds));
+    }
+    return stages;
+}
+
+static json_t *operators_json(const fdl_report *report)
+{
+    json_t *operators = json_array();
+    for (int id = 0; id < report->operator_count; id++) {
+        const fdl_operator_report *op = report->operators[id];
+        json_t *counters = json_object();
+        for (int i = 0; i < op->counter_count; i++)
+            json_object_set_new(counters, op->counters[i].name,
+                                json_integer(op->counters[i].value));
+        json_array_append_new(operators, json_pack("{so sI sf so}", "name", json_name(op->name),
+                                                   "samples", (json_int_t)op->samples, "seconds",
+                                                   op->seconds, "counters", counters));
+    }
+    return operators;
+}
+
+static json_t *bad_samples_json(const fdl_report *report)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < report->bad_sample_count; i++) {
+        const fdl_bad_sample *bad = report->bad_samples[i];
+        json_array_append_new(
+            list, json_pack("{sI so so ss sI}", "index", (json_int_t)bad->index, "name",
+                            json_name(bad->name), "message", json_name(bad->message), "action",
+                            bad->replaced ? "replace" : "skip", "times", (json_int_t)bad->times));
+    }
+    return list;
+}
+
+void print_summary_json(const summary *run)
+{
+    const fdl_report *report = run->report;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"samples", json_integer(report->samples)},
+        {"steps", json_integer(report->steps)},
+        {"seconds", json_real(run->seconds)},
+        {"samples_per_second", json_real(ratio((double)report->samples, run->seconds))},
+        {"first_batch_seconds", json_real(run->first_batch_seconds)},
+        {"wait_seconds", json_real(report->wait_seconds)},
+        {"peak_resident_bytes", json_integer(peak_resident_bytes())},
+        {"peak_buffered_bytes", json_integer((json_int_t)report->memory_peak)},
+        {"instruction_set", json_string(report->instruction_set)},
+        {"skipped", json_integer(report->skipped)},
+        {"replaced", json_integer(report->replaced)},
+        {"digest", run->digest ? json_string(run->digest) : NULL},
+        {"stages", stages_json(report)},
+        {"operators", operators_json(report)},
+        {"bad_samples", bad_samples_json(report)},
+    };
+    json_t *object = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (fields[i].value)
+            json_object_set_new(object, fields[i].key, fields[i].value);
+    }
+    print_json(object);
+    putchar('\n');
+}

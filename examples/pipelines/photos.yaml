@@ -1,0 +1,8 @@
+# The usual training recipe for photos. `data` is a folder with a folder for each class.
+- image_folder: {path: $data}
+- shuffle
+- decode_image
+- random_resized_crop: {size: 224}
+- random_flip
+- normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+- batch: {size: 64}
