@@ -1,22 +1,37 @@
-test_dependencies = [internal, dependency('check')]
+# The tests in Python, which drive the command line, are run by scripts/test.
+test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
 support = declare_dependency(
   link_whole: static_library(
-    'support', 'support/suite.c',
+    'support', 'support/files.c', 'support/run.c', 'support/sources.c', 'support/suite.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
   ),
+  compile_args: '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int()),
   include_directories: include_directories('.'),
   dependencies: test_dependencies,
 )
 
-# Each entry is a program's name, then its sources.
-programs = []
+# Each entry is a program's name, its sources, and perhaps arguments for the linker.
+programs = [
+  ['engine_allocation', 'engine/test_allocation.c',
+   '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
+]
+foreach folder, names : {
+  'core': ['cpu', 'number', 'pool'],
+  'shard': ['permutation'],
+  'engine': ['bad_samples', 'plan', 'process', 'same_bytes', 'schedule'],
+  'api': ['builder', 'callbacks'],
+}
+  foreach name : names
+    programs += [[folder + '_' + name, folder / 'test_' + name + '.c']]
+  endforeach
+endforeach
 subdir('image')
 
 foreach program : programs
   test(
     program[0],
-    executable('test_' + program[0], program[1], dependencies: support),
+    executable('test_' + program[0], program[1], link_args: program.get(2, []), dependencies: support),
     protocol: 'tap',
     timeout: 900,
   )

@@ -28,9 +28,8 @@ struct fdl_decoder {
     fdl_image_header upright;
 };
 
-fdl_decoder *fdl_decoder_new(const fdl_decode_options *options, const fdl_kernels *kernels)
+fdl_decoder *fdl_decoder_new(const fdl_decode_options *options)
 {
-    (void)kernels; /* the libraries choose their own vector code, which gives the same bytes */
     fdl_decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
         return NULL;

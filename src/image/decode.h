@@ -10,7 +10,6 @@
 
 #include "core/arena.h"
 #include "core/view.h"
-#include "image/kernels.h"
 
 typedef struct fdl_decoder fdl_decoder;
 
@@ -28,7 +27,7 @@ typedef struct fdl_image_header {
 } fdl_image_header;
 
 /* NULL when out of memory. */
-fdl_decoder *fdl_decoder_new(const fdl_decode_options *options, const fdl_kernels *kernels);
+fdl_decoder *fdl_decoder_new(const fdl_decode_options *options);
 void fdl_decoder_free(fdl_decoder *decoder);
 
 /* Starts on an image, and drops any earlier one, finished or not. `bytes` and `scratch` stay as

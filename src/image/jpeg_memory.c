@@ -13,7 +13,7 @@ struct jvirt_barray_control {
 
 static void *allocate(j_common_ptr common, int pool, size_t size)
 {
-    (void)pool; /* all of them last as long as the image */
+    /* Every pool lasts as long as the image. */
     void *piece = fdl_arena_alloc(((fdl_jpeg_memory *)common->mem)->arena, size);
     if (!piece)
         ERREXIT1(common, JERR_OUT_OF_MEMORY, 0);

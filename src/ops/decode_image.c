@@ -47,7 +47,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     const decode_image *self = state;
     void **decoder = fdl_sample_local(sample);
     if (!*decoder)
-        *decoder = fdl_decoder_new(&self->options, fdl_kernels_for(sample->op->isa));
+        *decoder = fdl_decoder_new(&self->options);
     if (!*decoder)
         return fdl_fail_memory(error);
 

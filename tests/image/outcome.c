@@ -13,7 +13,7 @@ fdl_decoder *new_decoder(request asked)
         .exif = !asked.ignore_exif,
         .max_pixels = asked.max_pixels ? asked.max_pixels : 1 << 22,
     };
-    return fdl_decoder_new(&options, test_kernels(1));
+    return fdl_decoder_new(&options);
 }
 
 static fdl_status run(fdl_bytes file, request asked, fdl_arena *scratch, outcome *result)

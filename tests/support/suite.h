@@ -3,7 +3,9 @@
 #define FDL_TESTS_SUITE_H
 
 #include <check.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 void add_tests(TCase *tests);
 

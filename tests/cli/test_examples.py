@@ -1,0 +1,72 @@
+"""The examples, and the library as it is installed."""
+
+import re
+
+import pytest
+from harness import BUILD, FASHION, ROOT, execute, noise, save, summary
+
+PIPELINES = ROOT / "examples/pipelines"
+plain_build_only = pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for i in range(3):
+        save(tmp_path / "photos" / str(i) / "a.jpg", noise(50, 60, seed=i))
+    return tmp_path / "photos"
+
+
+def test_the_example_pipelines_run(photos):
+    for name, more in [("photos", []), ("scans", []), ("photos_validation", [f"train={photos}"])]:
+        assert summary(PIPELINES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
+
+
+def test_the_loop_example_trains_or_says_why_not(photos):
+    result = execute(BUILD / "examples/loop", PIPELINES / "photos.yaml", photos)
+    assert (result.returncode, result.stdout) == (0, "epoch 0: 3 images\nepoch 1: 3 images\n")
+    result = execute(BUILD / "examples/loop", PIPELINES / "photos.yaml", photos / "missing")
+    assert result.returncode == 1 and "No such file" in result.stderr
+
+
+def test_the_readme_shows_the_loop_example():
+    body = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert body in (ROOT / "examples/loop.c").read_text()
+
+
+def test_the_callbacks_example_keeps_points_near_their_corners():
+    lines = execute(BUILD / "examples/callbacks").stdout.splitlines()
+    points = [(float(x), float(y), int(label)) for x, y, _, label in map(str.split, lines)]
+    corners = sorted((round(x), round(y), label) for x, y, label in points)
+    assert corners == [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)]
+
+
+@plain_build_only
+@pytest.mark.skipif(not FASHION.exists(), reason="Fashion-MNIST is not installed")
+def test_the_network_reaches_85_percent():
+    result = execute(BUILD / "examples/train_mnist", PIPELINES, FASHION)
+    assert float(re.search(r"test accuracy: ([\d.]+)%", result.stdout)[1]) >= 85
+
+
+@plain_build_only
+def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos):
+    stage = tmp_path / "stage"
+    assert execute("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage).returncode == 0
+    (package,) = stage.rglob("feedline.pc")
+    (command,) = stage.rglob("bin/feedline")
+    libraries = package.parent.parent
+    env = {
+        "PKG_CONFIG_PATH": str(package.parent),
+        "PKG_CONFIG_SYSROOT_DIR": str(stage),
+        "LD_LIBRARY_PATH": str(libraries),
+    }
+    flags = execute("pkg-config", "--cflags", "--libs", "feedline", env=env).stdout.split()
+    flags += ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-o", tmp_path / "a"]
+    for compiler in (["cc", "-std=c11", "-pedantic"], ["c++", "-std=c++20", "-x", "c++"]):
+        built = execute(*compiler, ROOT / "examples/loop.c", *flags)
+        assert built.returncode == 0, built.stderr
+        assert execute(tmp_path / "a", PIPELINES / "photos.yaml", photos, env=env).returncode == 0
+    assert execute(command, "--version", env=env).stdout.startswith("feedline ")
+
+    exported = execute("nm", "-D", "--defined-only", "-j", libraries / "libfeedline.so").stdout
+    headers = "".join(path.read_text() for path in stage.rglob("*.h"))
+    assert set(exported.split()) == set(re.findall(r"FDL_API [^(;]*?(fdl_\w+)\(", headers))

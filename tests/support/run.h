@@ -1,0 +1,49 @@
+/* Running pipelines in tests. Whatever fails unexpectedly fails the test. */
+#ifndef FDL_TESTS_RUN_H
+#define FDL_TESTS_RUN_H
+
+#include <feedline/feedline.h>
+
+#include "support/suite.h"
+
+/* A new pipeline from a YAML text, formatted as by printf. */
+fdl_pipeline *pipeline_of(const char *format, ...) FDL_PRINTF(1, 2);
+
+/* Appends `map`, for a function that declares no columns. */
+void add_map(fdl_pipeline *pipeline, fdl_sample_fn run, void *context);
+
+/* Frees the pipeline, as do the other functions that take one that is not const. */
+fdl_iterator *open_pipeline(fdl_pipeline *pipeline, fdl_options options);
+
+fdl_batch *next_batch(fdl_iterator *iterator);
+
+/* The caller frees it. */
+fdl_report *report_of(fdl_iterator *iterator);
+
+/* Everything that an iterator delivered, and how it ended. */
+typedef struct transcript {
+    uint64_t digest;
+    int64_t steps, samples;
+    char indices[512]; /* such as "0 1|2 3|", as far as they fit */
+    fdl_status status;
+    fdl_error error;
+} transcript;
+
+void transcribe_batch(transcript *so_far, const fdl_batch *batch);
+
+/* Runs it to its end, and leaves it open. */
+transcript drain(fdl_iterator *iterator);
+
+/* Opens, drains and closes. The status may be that of opening. */
+transcript run_pipeline(const fdl_pipeline *pipeline, fdl_options options);
+
+/* Opening or running must fail with `status`, and with a message that contains `text`. */
+void expect_failure(fdl_pipeline *pipeline, fdl_status status, const char *text);
+
+#define assert_contains(text, part) \
+    ck_assert_msg(strstr(text, part) != NULL, "'%s' lacks '%s'", text, part)
+
+/* Waits until `holds` returns true, for as long as the test may run. */
+void wait_until(bool (*holds)(void *context), void *context);
+
+#endif
