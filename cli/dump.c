@@ -79,9 +79,10 @@ static char **choose_columns(job *self, const char *wanted)
     if (!report)
         return NULL;
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
-    g_auto(GStrv) all = g_new0(char *, last->column_count + 1);
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (int i = 0; i < last->column_count; i++)
-        all[i] = g_strdup(last->columns[i]->name);
+        g_strv_builder_add(names, last->columns[i]->name);
+    g_auto(GStrv) all = g_strv_builder_end(names);
     fdl_report_free(report);
     if (!wanted)
         return g_steal_pointer(&all);

@@ -115,8 +115,8 @@ const fdl_descriptor fdl_center_crop_op = {
     .help = "Cuts out the middle of an image. A smaller image is padded with zeros.",
     .params =
         (const fdl_param[]){
-            FDL_SIZE_PARAM(crop, "The side of a square, or [height, width]."),
-            FDL_IMAGE_COLUMN_PARAM(crop),
+            {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
+            {FDL_IMAGE_COLUMN_PARAM(crop)},
             {0},
         },
     .state_size = sizeof(crop),
@@ -130,13 +130,13 @@ const fdl_descriptor fdl_random_crop_op = {
     .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
-            FDL_SIZE_PARAM(crop, "The side of a square, or [height, width]."),
+            {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
             {FDL_PARAM(crop, padding, INT), .fallback = "0", .max_count = 4, .min = 0, .max = 16384,
              .help = "For all sides, or [left and right, top and bottom], or [left, top, right, "
                      "bottom]."},
             {FDL_PARAM(crop, pad_if_needed, BOOL), .fallback = "false",
              .help = "Whether an image that is too small is padded further, or is a bad sample."},
-            FDL_IMAGE_COLUMN_PARAM(crop),
+            {FDL_IMAGE_COLUMN_PARAM(crop)},
             {0},
         },
     .state_size = sizeof(crop),

@@ -92,7 +92,7 @@ const fdl_descriptor fdl_decode_image_op = {
                      "that comes next still would not enlarge it. Faster, but it changes pixels."},
             {FDL_PARAM(decode_image, max_pixels, INT), .fallback = "134217728", .min = 1,
              .max = 0x1p32, .help = "An image whose header claims more is a bad sample."},
-            FDL_IMAGE_COLUMN_PARAM(decode_image),
+            {FDL_IMAGE_COLUMN_PARAM(decode_image)},
             {0},
         },
     .state_size = sizeof(decode_image),

@@ -46,7 +46,7 @@ const fdl_descriptor fdl_random_flip_op = {
         (const fdl_param[]){
             {FDL_PARAM(flip, p, FLOAT), .fallback = "0.5", .min = 0, .max = 1,
              .help = "The probability."},
-            FDL_IMAGE_COLUMN_PARAM(flip),
+            {FDL_IMAGE_COLUMN_PARAM(flip)},
             {0},
         },
     .state_size = sizeof(flip),

@@ -83,7 +83,7 @@ const fdl_descriptor fdl_normalize_op = {
             {FDL_PARAM(normalize, layout, CHOICE), .fallback = "chw",
              .choices = (const char *const[]){"chw", "hwc", NULL},
              .help = "Channels first or last."},
-            FDL_IMAGE_COLUMN_PARAM(normalize),
+            {FDL_IMAGE_COLUMN_PARAM(normalize)},
             {0},
         },
     .state_size = sizeof(normalize),

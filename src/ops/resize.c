@@ -158,20 +158,18 @@ static fdl_status open_random_resized_crop(void *state, fdl_operator *op, fdl_er
 static const char *const filters[] = {
     [FDL_NEAREST] = "nearest", [FDL_BILINEAR] = "bilinear", [FDL_BICUBIC] = "bicubic", NULL};
 
-#define INTERPOLATION_PARAM                                                                       \
-    {                                                                                             \
-        FDL_PARAM(resize, interpolation, CHOICE), .fallback = "bilinear", .choices = filters,     \
-                                                  .help = "Bilinear and bicubic are antialiased." \
-    }
+#define INTERPOLATION_PARAM                                                               \
+    FDL_PARAM(resize, interpolation, CHOICE), .fallback = "bilinear", .choices = filters, \
+                                              .help = "Bilinear and bicubic are antialiased."
 
 const fdl_descriptor fdl_resize_op = {
     .name = "resize",
     .help = "Scales an image.",
     .params =
         (const fdl_param[]){
-            FDL_SIZE_PARAM(resize, "The shorter side, or [height, width]."),
-            INTERPOLATION_PARAM,
-            FDL_IMAGE_COLUMN_PARAM(resize),
+            {FDL_SIZE_PARAM(resize), .help = "The shorter side, or [height, width]."},
+            {INTERPOLATION_PARAM},
+            {FDL_IMAGE_COLUMN_PARAM(resize)},
             {0},
         },
     .state_size = sizeof(resize),
@@ -185,14 +183,14 @@ const fdl_descriptor fdl_random_resized_crop_op = {
     .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
-            FDL_SIZE_PARAM(resize, "The side of a square result, or [height, width]."),
+            {FDL_SIZE_PARAM(resize), .help = "The side of a square result, or [height, width]."},
             {FDL_PARAM(resize, scale, FLOAT), .max_count = 2, .min = 0, .max = 100,
              .fallback = "0.08, 1", .help = "The least and most of the image's area to take."},
             {FDL_PARAM(resize, ratio, FLOAT), .max_count = 2, .min = 0.001, .max = 1000,
              .fallback = "0.75, 1.3333333333333333",
              .help = "The least and most of width over height."},
-            INTERPOLATION_PARAM,
-            FDL_IMAGE_COLUMN_PARAM(resize),
+            {INTERPOLATION_PARAM},
+            {FDL_IMAGE_COLUMN_PARAM(resize)},
             {0},
         },
     .state_size = sizeof(resize),

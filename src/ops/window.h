@@ -10,16 +10,11 @@
 
 #define FDL_MAX_SIDE (1 << 24)
 
-#define FDL_IMAGE_COLUMN_PARAM(state)                                                          \
-    {                                                                                          \
-        FDL_PARAM(state, column, COLUMN), .fallback = "image", .help = "The column of images." \
-    }
+#define FDL_IMAGE_COLUMN_PARAM(state) \
+    FDL_PARAM(state, column, COLUMN), .fallback = "image", .help = "The column of images."
 
-#define FDL_SIZE_PARAM(state, text)                                                            \
-    {                                                                                          \
-        FDL_PARAM(state, size, INT), .required = true, .max_count = 2, .min = 1, .max = 16384, \
-                                     .help = text                                              \
-    }
+#define FDL_SIZE_PARAM(state) \
+    FDL_PARAM(state, size, INT), .required = true, .max_count = 2, .min = 1, .max = 16384
 
 typedef fdl_want (*fdl_want_fn)(const fdl_operator *op, const fdl_ticket *ticket, int width,
                                 int height);

@@ -15,6 +15,13 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("FEEDLINE_BUILD", "build")
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
+# A sanitizer's finding must not pass for the failure that a test expects.
+SANITIZERS = {
+    "ASAN_OPTIONS": "exitcode=99",
+    "UBSAN_OPTIONS": "exitcode=99:halt_on_error=1:print_stacktrace=1",
+    "LSAN_OPTIONS": f"suppressions={ROOT}/tests/cli/leaks.txt:print_suppressions=0",
+}
+
 
 def shared(name):
     path = ROOT.parent / "shared" / "data" / name
@@ -30,7 +37,7 @@ def execute(*arguments, text=None, env=None, **options):
         capture_output=True,
         encoding="utf-8",
         errors="surrogateescape",
-        env={**os.environ, **(env or {})},
+        env={**os.environ, **SANITIZERS, **(env or {})},
         timeout=600,
         **options,
     )

@@ -136,7 +136,9 @@ def test_a_cut_jpeg_is_caught_wherever_the_crop_falls(tmp_path):
     assert f"sample 6 ({paths[6]}): the JPEG is cut off" in failure(
         [folder(tmp_path), "decode_image", crop]
     )
-    result = summary([folder(tmp_path), {"decode_image": {"on_error": "skip"}}, crop], "--epochs", 20)
+    result = summary(
+        [folder(tmp_path), {"decode_image": {"on_error": "skip"}}, crop], "--epochs", 20
+    )
     assert (result["samples"], result["skipped"]) == (9 * 20, 20)
     assert [bad["name"] for bad in result["bad_samples"]] == [str(paths[6])]
 

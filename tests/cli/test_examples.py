@@ -50,7 +50,7 @@ def test_the_network_reaches_85_percent():
 @plain_build_only
 def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos):
     stage = tmp_path / "stage"
-    assert execute("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage).returncode == 0
+    execute("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage, check=True)
     (package,) = stage.rglob("feedline.pc")
     (command,) = stage.rglob("bin/feedline")
     libraries = package.parent.parent
@@ -60,9 +60,9 @@ def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos
         "LD_LIBRARY_PATH": str(libraries),
     }
     flags = execute("pkg-config", "--cflags", "--libs", "feedline", env=env).stdout.split()
-    flags += ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-o", tmp_path / "a"]
+    flags += ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
     for compiler in (["cc", "-std=c11", "-pedantic"], ["c++", "-std=c++20", "-x", "c++"]):
-        built = execute(*compiler, ROOT / "examples/loop.c", *flags)
+        built = execute(*compiler, ROOT / "examples/loop.c", *flags, "-o", tmp_path / "a")
         assert built.returncode == 0, built.stderr
         assert execute(tmp_path / "a", PIPELINES / "photos.yaml", photos, env=env).returncode == 0
     assert execute(command, "--version", env=env).stdout.startswith("feedline ")

@@ -66,7 +66,9 @@ def test_random_crop_takes_every_place_equally_often(tmp_path, params, rows, col
     crops = draws(tmp_path, image, {"random_crop": params}, 4000)
     padded = np.pad(image[0], [rows, columns, (0, 0)])
     places = np.lib.stride_tricks.sliding_window_view(padded, crops.shape[1:])
-    counts = [(crops == place).all((1, 2, 3)).sum() for place in places.reshape(-1, *crops.shape[1:])]
+    counts = [
+        (crops == place).all((1, 2, 3)).sum() for place in places.reshape(-1, *crops.shape[1:])
+    ]
     expected = len(crops) / len(counts)
     assert sum(counts) == len(crops)
     assert np.abs(np.array(counts) - expected).max() < 5 * math.sqrt(expected)

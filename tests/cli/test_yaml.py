@@ -16,7 +16,7 @@ CLEAN = "- range: {count: 10}\n- shuffle\n- batch: {size: 4, drop_last: true}\n"
         CLEAN.rstrip().encode(),
         f"---\n# caf\u00e9\n{CLEAN}...\n".encode(),
         b"- range:\n    count: 1e1\n- shuffle:\n- batch:\n    size: '4'\n    drop_last: Yes\n",
-        b'[{"range": {"count": 1_0}}, {"shuffle": {}}, {"batch": {"size": 4.0, "drop_last": true}}]',
+        b'[{"range": {"count": 1_0}}, {"shuffle": {}}, {"batch": {"size": 4.0, "drop_last": 1}}]',
         b"[range: {count: 10}, shuffle: {reshuffle: &y true}, batch: {size: 4, drop_last: *y}]",
     ],
     ids=range(9),

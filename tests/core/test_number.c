@@ -43,7 +43,7 @@ START_TEST(floats_survive_being_text)
 {
     for (int i = 0; i < 1000; i++) {
         const double number =
-            ldexp((double)random_between(-1e15, 1e15) / 3, (int)random_between(-90, 90));
+            ldexp((double)random_between(-(1L << 50), 1L << 50) / 3, (int)random_between(-90, 90));
         double read = 0;
         ck_assert(fdl_parse_float(fdl_format_float(number).text, &read) && read == number);
     }
