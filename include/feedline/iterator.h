@@ -31,7 +31,10 @@ typedef struct fdl_options {
     int workers;
     int connector; /* finished chunks that may wait, for each stage that does not pin its own */
     size_t memory; /* bytes that connectors may hold; by default FEEDLINE_MEMORY, or 1 GiB */
-    bool no_fuse;  /* gives each operator its own stage */
+    /* This process's number among `world` that share the data. With a world of 0, both come from
+     * the launcher (torchrun, Open MPI or srun), if there is one. */
+    int rank, world;
+    bool no_fuse; /* gives each operator its own stage */
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first

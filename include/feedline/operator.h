@@ -78,6 +78,10 @@ typedef struct fdl_descriptor {
     const char *(*record_name)(const void *state, int64_t index);
     /* Tells a source, on the thread that will read it, of a record that comes soon. */
     void (*prefetch)(const void *state, int64_t index);
+    /* Lets shard operators see a source's columns of one number or one string without reading the
+     * record: it stores that element in `value`. One thread calls it, while the pipeline opens,
+     * mostly in stored order. A string stays valid until the next call. */
+    fdl_status (*peek)(void *state, int64_t index, int column, void *value, fdl_error *error);
 } fdl_descriptor;
 
 /* The column with this id, as it stands; valid until the next fdl_operator_declare(). */
@@ -92,6 +96,14 @@ FDL_API fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *colu
  * is asked for index 0, 1, 2 and so on, one at a time, until it returns FDL_END, and then for 0
  * again in the next epoch. */
 FDL_API void fdl_operator_set_count(fdl_operator *op, int64_t count);
+
+/* The same for a source whose records lie in shards, in order, with these counts. */
+FDL_API fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts,
+                                           int64_t shard_count, fdl_error *error);
+
+/* Adds to a source's fingerprint, by which a saved state knows other data. It should cover what the
+ * records are and their order, and not where they are stored. */
+FDL_API void fdl_operator_fingerprint(fdl_operator *op, const void *bytes, size_t size);
 
 /* The built-in operators, ending with NULL. Safe from any thread. */
 FDL_API const fdl_descriptor *const *fdl_descriptors(void);

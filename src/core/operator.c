@@ -1,5 +1,7 @@
 #include "core/operator.h"
 
+#include <xxhash.h>
+
 #include "core/error.h"
 
 const fdl_param *fdl_common_params(void)
@@ -39,6 +41,28 @@ void fdl_operator_set_count(fdl_operator *op, int64_t count)
 {
     if (op->descriptor.kind == FDL_SOURCE)
         op->length = count;
+}
+
+fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts, int64_t shard_count,
+                                   fdl_error *error)
+{
+    int64_t *ends = fdl_arena_zeroed(&op->arena, (size_t)shard_count, sizeof *ends), total = 0;
+    if (!ends)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < shard_count; i++) {
+        if (counts[i] < 0 || __builtin_add_overflow(total, counts[i], &total))
+            return fdl_fail(error, FDL_ERROR_USAGE, "a shard has an impossible count");
+        ends[i] = total;
+    }
+    op->shard_ends = ends;
+    op->shard_count = shard_count;
+    fdl_operator_set_count(op, total);
+    return FDL_OK;
+}
+
+void fdl_operator_fingerprint(fdl_operator *op, const void *bytes, size_t size)
+{
+    op->fingerprint = XXH3_64bits_withSeed(bytes, size, op->fingerprint);
 }
 
 static fdl_status finish_source(fdl_operator *op, fdl_error *error)

@@ -90,6 +90,15 @@ struct fdl_operator {
 
     bool checked;     /* the user's code, so the engine makes sure that it wrote its columns */
     int index_column; /* a source's, which the engine writes */
+    const int64_t *shard_ends; /* a source's, as record numbers; NULL if it is one shard */
+    int64_t shard_count;
+    uint64_t fingerprint;
+    /* While a source keeps `distance` above 0, which it may change at any time, each record is
+     * announced to `hint`, on any thread, about that many records before it is read. */
+    struct {
+        atomic_int distance;
+        void (*hint)(void *state, int64_t record);
+    } readahead;
     const fdl_selection *selection;
     struct {
         int64_t size; /* 0 unless it makes batches */

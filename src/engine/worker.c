@@ -261,6 +261,10 @@ static void run_tickets(fdl_worker *worker, const fdl_claim *claim)
     const fdl_operator *source = &worker->plan->operators[0];
     const fdl_pass *pass = claim->to->pass;
     cursor at = {0, claim->first_row};
+    const int64_t distance = source->readahead.distance, end = claim->first + claim->count;
+    for (int64_t ahead = claim->first == 0 ? 0 : claim->first + distance;
+         distance > 0 && ahead < end + distance && ahead < worker->plan->tickets; ahead++)
+        source->readahead.hint(source->state, fdl_pass_record(pass, ahead));
     int64_t next = fdl_pass_record(pass, claim->first);
     for (int64_t i = 0; i < claim->count; i++) {
         const fdl_ticket ticket = {pass->number, claim->first + i, next};
