@@ -109,18 +109,23 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
 {
     *self = (job){.start = seconds_now()};
     fdl_options options;
-    int status = parse_arguments(self, &argc, &argv, own, &options);
+    const int status = parse_arguments(self, &argc, &argv, own, &options);
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 2)
         return complain(EXIT_USAGE, "which pipeline? See '%s --help'", g_get_prgname());
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    status = define_variables(pipeline, argv + 2);
+    fdl_pipeline_load(pipeline, argv[1]);
+    return job_start(self, pipeline, argv + 2, &options);
+}
+
+int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
+{
+    int status = define_variables(pipeline, variables);
     if (status == EXIT_SUCCESS) {
         fdl_error error;
-        fdl_pipeline_load(pipeline, argv[1]);
-        const fdl_status opened = fdl_iterator_open(pipeline, &options, &self->iterator, &error);
+        const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);
         if (opened != FDL_OK)
             status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
                               error.message);

@@ -29,6 +29,9 @@ double seconds_now(void);
  * pipeline. With no limit given, it runs for one epoch. Returns an exit status. */
 int job_open(job *self, int argc, char **argv, const GOptionEntry *own);
 
+/* The same for a job whose limits are set, and a pipeline, which it frees. */
+int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options);
+
 /* The next batch, or NULL at a limit, at the end, or after complaining of an error. */
 fdl_batch *job_next(job *self);
 
