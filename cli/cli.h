@@ -15,6 +15,9 @@ int command_run(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_show(int argc, char **argv);
 int command_plan(int argc, char **argv);
+int command_pack(int argc, char **argv);
+int command_info(int argc, char **argv);
+int command_verify(int argc, char **argv);
 int command_ops(int argc, char **argv);
 
 /* Prints "feedline: " and the message on standard error, and returns `status`. */
@@ -28,6 +31,13 @@ int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry
 /* A JSON string. Bytes that are not UTF-8, as in some file names, become U+FFFD. */
 json_t *json_text(const char *text, size_t size);
 json_t *json_name(const char *text);
+
+/* A column's name, type and classes: as a line of standard output, and as an object. */
+void print_column(const fdl_column *column);
+json_t *column_json(const fdl_column *column);
+
+/* Prints a dataset's records, shards and size in one line. Returns an exit status. */
+int print_dataset_line(const char *path);
 
 /* Prints the value with no newline, and drops it. */
 void print_json(json_t *value);

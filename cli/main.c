@@ -13,6 +13,9 @@ static const struct {
     {"dump", "PIPELINE [name=value ...]", "print a line of JSON for each step", command_dump},
     {"show", "PIPELINE [name=value ...]", "draw the first batch as a picture", command_show},
     {"plan", "PIPELINE [name=value ...]", "print its stages, columns and length", command_plan},
+    {"pack", "SOURCE OUT [name=value ...]", "write a folder or a pipeline as shards", command_pack},
+    {"info", "DATASET", "print its columns, classes and shards", command_info},
+    {"verify", "DATASET", "check every byte of its shards", command_verify},
     {"ops", "[NAME]", "list the operators, or describe one", command_ops},
 };
 
@@ -45,7 +48,7 @@ static void print_usage(FILE *out)
 {
     fputs("Feedline turns stored samples into training batches.\n\nUsage:\n", out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  feedline %-4s %-26s  %s\n", commands[i].name, commands[i].arguments,
+        fprintf(out, "  feedline %-6s %-27s  %s\n", commands[i].name, commands[i].arguments,
                 commands[i].help);
     fputs("\nPIPELINE is a YAML file, or - for standard input.\n"
           "'feedline COMMAND --help' lists a command's options.\n",

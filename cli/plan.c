@@ -8,7 +8,7 @@ enum {
     LISTED_CLASSES = 10,
 };
 
-static void print_column(const fdl_column *column)
+void print_column(const fdl_column *column)
 {
     printf("  %-12s %s", column->name, fdl_dtype_name(column->dtype));
     for (int i = 0; i < column->ndim; i++) {
@@ -49,7 +49,7 @@ static json_t *length_json(int64_t length)
     return length == FDL_VARIES ? json_null() : json_integer(length);
 }
 
-static json_t *column_json(const fdl_column *column)
+json_t *column_json(const fdl_column *column)
 {
     json_t *shape = json_array(), *classes = column->classes ? json_array() : NULL;
     for (int i = 0; i < column->ndim; i++)

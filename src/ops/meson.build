@@ -3,3 +3,4 @@ sources += files(
   'delay.c', 'flip.c', 'idx.c', 'image_folder.c', 'normalize.c', 'one_hot.c', 'range.c',
   'registry.c', 'resize.c', 'select.c', 'window.c',
 )
+sources += files('encode_image.c', 'shards.c')

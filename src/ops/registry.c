@@ -8,12 +8,14 @@
 /* clang-format off */
 #define OPERATORS(X)        \
     X(image_folder)         \
+    X(shards)               \
     X(idx)                  \
     X(range)                \
     X(arrays)               \
     X(callback)             \
     X(shuffle)              \
     X(decode_image)         \
+    X(encode_image)         \
     X(resize)               \
     X(center_crop)          \
     X(random_crop)          \

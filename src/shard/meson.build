@@ -1,1 +1,13 @@
 sources += files('permutation.c', 'shuffle.c')
+
+# The format.
+sources += files(
+  'checksum.c', 'kept_records.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
+  'open_shards.c', 'readahead.c', 'reader.c', 'record.c', 'shard_writer.c', 'staging.c',
+  'table_cache.c',
+)
+libraries += [dependency('lmdb'), dependency('jansson', include_type: 'system')]
+xxhash = dependency('libxxhash')
+if cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_64bits_dispatch', dependencies: xxhash)
+  libraries += declare_dependency(compile_args: '-DFDL_XXHASH_DISPATCH')
+endif

@@ -1,0 +1,49 @@
+/* A dataset's manifest: the JSON file that lists its columns and shards. */
+#ifndef FDL_SHARD_MANIFEST_H
+#define FDL_SHARD_MANIFEST_H
+
+#include <feedline/dataset.h>
+
+#include "shard/record.h"
+
+#define FDL_MANIFEST_FILE "manifest.json"
+#define FDL_FORMAT_NAME "feedline-shards"
+#define FDL_FORMAT_VERSION 1
+
+/* A manifest ends with its own checksum, as 16 hexadecimal digits, and then this. */
+#define FDL_MANIFEST_ENDING "\"\n}\n"
+#define FDL_CHECKSUM_DIGITS 16
+
+typedef struct fdl_shard {
+    fdl_shard_info info;
+    const char *path;  /* absolute, since the program may change its working folder */
+    uint64_t checksum; /* of the whole file */
+    uint64_t id;       /* a hash of its records, which ties each row to this shard */
+    int64_t table_offset, table_size;
+} fdl_shard;
+
+typedef struct fdl_manifest {
+    fdl_layout layout;
+    fdl_shard *shards;
+    int64_t shard_count;
+} fdl_manifest;
+
+/* Whether the folder has a manifest of this format, sound or not. */
+bool fdl_manifest_exists(const char *folder);
+
+/* All that it gives lives in `arena`. Messages name the file. */
+fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
+                             fdl_error *error);
+
+/* Reads each folder's manifest, and lists all their shards in order. It refuses datasets whose
+ * columns or class names differ, since a label would then have two meanings. */
+fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, int count,
+                              fdl_arena *arena, fdl_error *error);
+
+/* Writes a new file, and waits until it is on the disk. */
+fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error);
+
+/* Refuses columns that a manifest cannot name. */
+fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error);
+
+#endif

@@ -1,0 +1,237 @@
+#include "shard/manifest.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "io/file.h"
+#include "shard/checksum.h"
+
+#define MAX_SHARD_SIZE (INT64_C(1) << 44) /* keeps every sum of sizes far from overflowing */
+
+typedef struct manifest_path {
+    char text[PATH_MAX + sizeof FDL_MANIFEST_FILE];
+} manifest_path;
+
+static manifest_path path_in(const char *folder)
+{
+    manifest_path path;
+    snprintf(path.text, sizeof path.text, "%s/" FDL_MANIFEST_FILE, folder);
+    return path;
+}
+
+bool fdl_manifest_exists(const char *folder)
+{
+    fdl_file file;
+    if (fdl_file_open(&file, path_in(folder).text, NULL) != FDL_OK)
+        return false;
+    char start[64] = {0};
+    fdl_file_read(&file, start, FDL_MIN(file.size, sizeof start - 1), NULL);
+    fdl_file_close(&file);
+    return strstr(start, "\"" FDL_FORMAT_NAME "\"") != NULL;
+}
+
+static fdl_status fail_invalid(const char *what, fdl_error *error)
+{
+    fdl_fail(error, FDL_ERROR_DATA, "it has an invalid %s", what);
+    return FDL_ERROR_DATA;
+}
+
+static bool parse_hash(const char *digits, uint64_t *hash)
+{
+    *hash = strtoull(digits, NULL, 16);
+    return strspn(digits, "0123456789abcdef") == FDL_CHECKSUM_DIGITS;
+}
+
+static bool parse_dtype(const char *name, fdl_dtype *dtype)
+{
+    for (*dtype = 0; fdl_dtype_name(*dtype); ++*dtype) {
+        if (strcmp(fdl_dtype_name(*dtype), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool parse_shape(const json_t *shape, fdl_column *column)
+{
+    if (!json_is_array(shape) || json_array_size(shape) > FDL_MAX_DIMS)
+        return false;
+    column->ndim = (int)json_array_size(shape);
+    for (int i = 0; i < column->ndim; i++) {
+        const json_t *length = json_array_get(shape, (size_t)i);
+        column->shape[i] = json_is_null(length) ? FDL_VARIES : json_integer_value(length);
+    }
+    return true;
+}
+
+/* A name that is not UTF-8 is an array of its bytes. NULL when out of memory. */
+static const char *class_name(const json_t *json, fdl_arena *arena)
+{
+    if (json_is_string(json))
+        return json_string_value(json);
+    char *name = fdl_arena_zeroed(arena, json_array_size(json) + 1, 1);
+    for (size_t i = 0; name && i < json_array_size(json); i++)
+        name[i] = (char)json_integer_value(json_array_get(json, i));
+    return name;
+}
+
+/* The column borrows from `json` and `scratch`. */
+static fdl_status parse_column(json_t *json, fdl_column *column, fdl_arena *scratch,
+                               fdl_error *error)
+{
+    const char *dtype = NULL;
+    json_t *shape = NULL, *classes = NULL;
+    if (json_unpack(json, "{ss ss so so}", "name", &column->name, "dtype", &dtype, "shape", &shape,
+                    "classes", &classes) != 0 ||
+        !parse_dtype(dtype, &column->dtype) || !parse_shape(shape, column))
+        return fail_invalid("column", error);
+    if (!json_is_array(classes)) {
+        column->class_count = json_integer_value(classes);
+        return FDL_OK;
+    }
+    const char **names = fdl_arena_zeroed(scratch, json_array_size(classes), sizeof *names);
+    for (size_t i = 0; names && i < json_array_size(classes); i++) {
+        names[i] = class_name(json_array_get(classes, i), scratch);
+        if (!names[i])
+            names = NULL;
+    }
+    column->classes = names;
+    column->class_count = (int64_t)json_array_size(classes);
+    return names ? FDL_OK : fdl_fail_memory(error);
+}
+
+/* Optional columns come last, in the list and in the payload, so leaving them out is enough. */
+static fdl_status parse_columns(const json_t *list, fdl_layout *layout, fdl_arena *arena,
+                                fdl_arena *scratch, fdl_error *error)
+{
+    fdl_column *columns = fdl_arena_zeroed(scratch, json_array_size(list), sizeof *columns);
+    if (!columns)
+        return fdl_fail_memory(error);
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_t *column = json_array_get(list, i);
+        if (json_is_true(json_object_get(column, "optional")))
+            continue;
+        if (i != (size_t)count)
+            return fail_invalid("order of columns", error);
+        FDL_TRY(parse_column(column, &columns[count++], scratch, error));
+    }
+    const fdl_status status = fdl_layout_make(layout, columns, count, arena, error);
+    return status == FDL_ERROR_USAGE ? FDL_ERROR_DATA : status;
+}
+
+static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size, fdl_shard *shard,
+                              fdl_arena *arena, fdl_error *error)
+{
+    const char *file = NULL, *checksum = NULL, *id = NULL;
+    json_int_t records = 0, size = 0, table_offset = 0, table_size = 0;
+    if (json_unpack(json, "{ss sI sI ss ss sI sI}", "file", &file, "records", &records, "size",
+                    &size, "checksum", &checksum, "id", &id, "table_offset", &table_offset,
+                    "table_size", &table_size) != 0 ||
+        strchr(file, '/') || size < 0 || size > MAX_SHARD_SIZE || table_offset < 0 ||
+        table_size < 0 || table_size > size - table_offset || records < 1 ||
+        records > table_size / (json_int_t)row_size || !parse_hash(checksum, &shard->checksum) ||
+        !parse_hash(id, &shard->id))
+        return fail_invalid("shard", error);
+
+    char *path = fdl_arena_alloc(arena, strlen(folder) + strlen(file) + 2);
+    if (!path)
+        return fdl_fail_memory(error);
+    sprintf(path, "%s/%s", folder, file);
+    shard->path = path;
+    shard->info = (fdl_shard_info){path + strlen(folder) + 1, records, size};
+    shard->table_offset = table_offset;
+    shard->table_size = table_size;
+    return FDL_OK;
+}
+
+static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manifest *manifest,
+                               fdl_arena *arena, fdl_error *error)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(folder, absolute))
+        return fdl_fail_errno(error, "find its folder");
+    manifest->shard_count = (int64_t)json_array_size(list);
+    if (manifest->shard_count == 0)
+        return fail_invalid("list of shards", error);
+    manifest->shards = fdl_arena_zeroed(arena, json_array_size(list), sizeof *manifest->shards);
+    if (!manifest->shards)
+        return fdl_fail_memory(error);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        FDL_TRY(parse_shard(json_array_get(list, i), absolute, manifest->layout.row_size,
+                            &manifest->shards[i], arena, error));
+    return FDL_OK;
+}
+
+/* The version goes first, since a later one may be sealed in another way. */
+static fdl_status check_envelope(json_t *json, fdl_string text, fdl_error *error)
+{
+    const char *format = NULL;
+    json_int_t version = 0;
+    if (json_unpack(json, "{ss sI}", "format", &format, "version", &version) != 0 ||
+        strcmp(format, FDL_FORMAT_NAME) != 0)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is not the manifest of a Feedline dataset");
+    if (version != FDL_FORMAT_VERSION)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the format's version is %" JSON_INTEGER_FORMAT
+                        ", but this release of Feedline reads only version %d",
+                        version, FDL_FORMAT_VERSION);
+    const char *ending = text.data + text.size - strlen(FDL_MANIFEST_ENDING);
+    const char *digits = ending - FDL_CHECKSUM_DIGITS;
+    uint64_t checksum = 0;
+    if (strcmp(ending, FDL_MANIFEST_ENDING) != 0 || !parse_hash(digits, &checksum) ||
+        checksum != XXH3_64bits(text.data, (size_t)(digits - text.data)))
+        return fdl_fail(error, FDL_ERROR_DATA, "its checksum is wrong: it was damaged or edited");
+    return FDL_OK;
+}
+
+static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scratch,
+                            fdl_error *error)
+{
+    fdl_file file;
+    FDL_TRY(fdl_file_open(&file, path, error));
+    char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
+    *text = (fdl_string){bytes, file.size};
+    const fdl_status status =
+        bytes ? fdl_file_read(&file, bytes, file.size, error) : fdl_fail_memory(error);
+    fdl_file_close(&file);
+    return status;
+}
+
+static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
+                       fdl_arena *scratch, fdl_error *error)
+{
+    fdl_string text = {0};
+    FDL_TRY(read_text(path_in(folder).text, &text, scratch, error));
+    json_error_t problem;
+    json_auto_t *json = json_loadb(text.data, text.size, 0, &problem);
+    if (!json)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is damaged: line %d: %s", problem.line,
+                        problem.text);
+    FDL_TRY(check_envelope(json, text, error));
+    FDL_TRY(
+        parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));
+    return parse_shards(json_object_get(json, "shards"), folder, manifest, arena, error);
+}
+
+fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
+                             fdl_error *error)
+{
+    fdl_arena scratch = {0};
+    const fdl_status status = load(manifest, folder, arena, &scratch, error);
+    fdl_arena_free(&scratch);
+    if (status == FDL_OK)
+        return FDL_OK;
+    if (access(folder, X_OK) == 0 && access(path_in(folder).text, F_OK) != 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "%s has no " FDL_MANIFEST_FILE ", so it is not a dataset of shards; "
+                        "`feedline pack` makes one",
+                        folder);
+    return fdl_fail_within(error, status, "%s: ", path_in(folder).text);
+}

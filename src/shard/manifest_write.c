@@ -1,0 +1,116 @@
+#include "shard/manifest.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "io/file.h"
+#include "shard/checksum.h"
+
+/* Jansson's calls take over the values that they are given, and fail on NULL, so that running out
+ * of memory anywhere makes the whole manifest NULL. */
+static json_t *append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *hash_json(uint64_t hash)
+{
+    return json_sprintf("%016" PRIx64, hash);
+}
+
+/* A folder's name need not be UTF-8, as a JSON string must. */
+static json_t *class_json(const char *name)
+{
+    json_t *json = json_string(name);
+    if (json)
+        return json;
+    for (json = json_array(); *name; name++)
+        json = append(json, json_integer((unsigned char)*name));
+    return json;
+}
+
+static json_t *column_json(const fdl_stored_column *stored)
+{
+    const fdl_column *column = &stored->column;
+    json_t *shape = json_array();
+    for (int i = 0; i < column->ndim; i++)
+        shape = append(shape, column->shape[i] == FDL_VARIES ? json_null()
+                                                             : json_integer(column->shape[i]));
+    json_t *classes = column->classes ? json_array() : json_integer(column->class_count);
+    for (int64_t i = 0; column->classes && i < column->class_count; i++)
+        classes = append(classes, class_json(column->classes[i]));
+    return json_pack("{ss ss so so sb}", "name", column->name, "dtype",
+                     fdl_dtype_name(column->dtype), "shape", shape, "classes", classes, "content",
+                     stored->content);
+}
+
+static json_t *shard_json(const fdl_shard *shard)
+{
+    return json_pack("{ss sI sI so so sI sI}", "file", shard->info.file, "records",
+                     (json_int_t)shard->info.records, "size", (json_int_t)shard->info.size,
+                     "checksum", hash_json(shard->checksum), "id", hash_json(shard->id),
+                     "table_offset", (json_int_t)shard->table_offset, "table_size",
+                     (json_int_t)shard->table_size);
+}
+
+static json_t *manifest_json(const fdl_manifest *manifest)
+{
+    json_t *columns = json_array(), *shards = json_array();
+    for (int i = 0; i < manifest->layout.count; i++)
+        columns = append(columns, column_json(&manifest->layout.columns[i]));
+    for (int64_t i = 0; i < manifest->shard_count; i++)
+        shards = append(shards, shard_json(&manifest->shards[i]));
+    return json_pack("{ss si so so so}", "format", FDL_FORMAT_NAME, "version", FDL_FORMAT_VERSION,
+                     "columns", columns, "shards", shards, "checksum", hash_json(0));
+}
+
+/* Writes `size` bytes of `text`, their checksum and the ending. */
+static fdl_status write_sealed(const char *path, const char *text, size_t size, fdl_error *error)
+{
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return fdl_fail_errno(error, "create " FDL_MANIFEST_FILE);
+    const bool written =
+        fwrite(text, 1, size, file) == size &&
+        fprintf(file, "%016" PRIx64 FDL_MANIFEST_ENDING, (uint64_t)XXH3_64bits(text, size)) > 0 &&
+        fflush(file) == 0 && fsync(fileno(file)) == 0;
+    const fdl_status status = written ? FDL_OK : fdl_fail_errno(error, "write " FDL_MANIFEST_FILE);
+    fclose(file);
+    return status;
+}
+
+fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error)
+{
+    json_t *json = manifest_json(manifest);
+    char *text = json_dumps(json, JSON_INDENT(2));
+    json_decref(json);
+    if (!text)
+        return fdl_fail_memory(error);
+    char path[PATH_MAX + sizeof FDL_MANIFEST_FILE];
+    snprintf(path, sizeof path, "%s/" FDL_MANIFEST_FILE, folder);
+    const char *digits = strrchr(text, '"') - FDL_CHECKSUM_DIGITS;
+    const fdl_status status = write_sealed(path, text, (size_t)(digits - text), error);
+    free(text);
+    return status;
+}
+
+fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error)
+{
+    for (int i = 0; i < layout->count; i++) {
+        const char *name = layout->columns[i].column.name;
+        json_t *json = json_string(name);
+        if (!json)
+            return fdl_fail(error, FDL_ERROR_USAGE, "the column name '%s' is not UTF-8", name);
+        json_decref(json);
+    }
+    return FDL_OK;
+}

@@ -1,0 +1,32 @@
+/* The shards' files, opened when they are first read and never mapped, so that one that shrinks
+ * gives an error and no signal.
+ *
+ * All readers of a process together hold at most about half of its descriptors. A reader with more
+ * shards than its share closes the files that it opened longest ago. Any thread may read. */
+#ifndef FDL_SHARD_OPEN_SHARDS_H
+#define FDL_SHARD_OPEN_SHARDS_H
+
+#include "shard/manifest.h"
+
+typedef struct fdl_open_shards fdl_open_shards;
+
+/* `shards` must outlive it. NULL when out of memory. */
+fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count);
+
+/* Takes NULL. */
+void fdl_open_shards_free(fdl_open_shards *files);
+
+/* All `size` bytes must be there. As with the next, the message leaves out the path. */
+fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
+                                size_t size, fdl_error *error);
+
+/* Checks that the file that is being read still has the manifest's size. */
+fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error);
+
+/* Asks the kernel to start reading these bytes. */
+void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size);
+
+/* Checks that a shard exists with the manifest's size, without opening it. */
+fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error);
+
+#endif
