@@ -20,7 +20,7 @@ bool fdl_is_dataset(const char *path)
 static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
 {
     fdl_reader *reader = &self->reader;
-    FDL_TRY(fdl_reader_open(reader, &path, 1, 0, error));
+    FDL_TRY(fdl_reader_open(reader, &path, 1, 0, 0, error));
     const fdl_manifest *manifest = &reader->manifest;
     const fdl_column **columns =
         fdl_arena_zeroed(&reader->arena, (size_t)manifest->layout.count, sizeof(fdl_column *));
@@ -89,7 +89,7 @@ fdl_status fdl_dataset_hash(fdl_dataset *dataset, int64_t index, uint8_t hash[16
     fdl_arena scratch = {0};
     const fdl_row *row = NULL;
     const fdl_status status =
-        fdl_reader_row(&dataset->reader, address, &scratch, &row, &(fdl_record){0}, error);
+        fdl_reader_read_row(&dataset->reader, index, &scratch, &row, &(fdl_record){0}, error);
     if (status == FDL_OK)
         memcpy(hash, row->hash, sizeof row->hash);
     fdl_arena_free(&scratch);

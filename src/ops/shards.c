@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "core/sample.h"
-#include "shard/kept_records.h"
 #include "shard/readahead.h"
 
 typedef struct shards {
@@ -14,7 +13,6 @@ typedef struct shards {
 
     fdl_reader reader;
     int *column_ids; /* by stored column */
-    fdl_kept_records kept;
     fdl_readahead readahead;
     fdl_arena peeked;
 } shards;
@@ -57,11 +55,7 @@ static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op,
 
 static void announce_record(void *state, int64_t index)
 {
-    shards *self = state;
-    if (fdl_kept_records_at(&self->kept, index))
-        fdl_readahead_pass_over(&self->readahead);
-    else
-        fdl_readahead_announce(&self->readahead, index);
+    fdl_readahead_announce(&((shards *)state)->readahead, index);
 }
 
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
@@ -74,44 +68,24 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     const bool whole = self->path.unsplit && fdl_manifest_exists(self->path.unsplit);
     fdl_reader *reader = &self->reader;
     FDL_TRY(fdl_reader_open(reader, whole ? &self->path.unsplit : self->path.texts,
-                            whole ? 1 : self->path.count, table_memory, error));
+                            whole ? 1 : self->path.count, record_memory, table_memory, error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
-    FDL_TRY(fdl_kept_records_open(&self->kept, &reader->manifest.layout, reader->records,
-                                  (size_t)reader->size, record_memory, error));
     op->readahead.hint = announce_record;
     return fdl_readahead_open(&self->readahead, reader, &op->readahead.distance, error);
-}
-
-static fdl_status read_record(shards *self, int64_t index, fdl_arena *scratch, fdl_record *record,
-                              fdl_error *error)
-{
-    const fdl_reader *reader = &self->reader;
-    const fdl_address address = fdl_reader_locate(reader, index);
-    const fdl_row *row = NULL;
-    const int64_t before = fdl_readahead_before(&self->readahead, index);
-    FDL_TRY(fdl_reader_row(reader, address, scratch, &row, record, error));
-    FDL_TRY(fdl_reader_payload(reader, address, row, scratch, record, error));
-    fdl_readahead_after(&self->readahead, before, row->payload_size + row->text_size);
-
-    /* A shard's last record is never kept, so that a cut is noticed within an epoch even when all
-     * else is in memory. */
-    if (index + 1 == reader->ends[address.shard])
-        return fdl_open_shards_check(reader->files, address.shard, error);
-    fdl_kept_records_add(&self->kept, index, record);
-    return FDL_OK;
 }
 
 /* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
 static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
-    const fdl_kept_record *kept = fdl_kept_records_at(&self->kept, sample->ticket.record);
+    const int64_t index = sample->ticket.record;
     fdl_record record;
-    if (kept)
-        record = fdl_kept_records_view(&self->kept, kept);
-    else
-        FDL_TRY(read_record(self, sample->ticket.record, &sample->scratch, &record, error));
+    if (!fdl_reader_recall(&self->reader, index, &record)) {
+        const int64_t before = fdl_readahead_before(&self->readahead, index);
+        FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, &record, error));
+        fdl_readahead_after(&self->readahead, before, &record);
+    }
 
     const fdl_layout *layout = &self->reader.manifest.layout;
     for (int i = 0; i < layout->count; i++) {
@@ -130,16 +104,7 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 
 static void prefetch_record(const void *state, int64_t index)
 {
-    const shards *self = state;
-    const fdl_kept_record *kept = fdl_kept_records_at(&self->kept, index);
-    if (kept) {
-        fdl_kept_records_prefetch(&self->kept, kept);
-        return;
-    }
-    const fdl_address address = fdl_reader_locate(&self->reader, index);
-    const size_t row_size = self->reader.manifest.layout.row_size;
-    fdl_table_cache_prefetch(&self->reader.tables, address.shard, (size_t)address.number * row_size,
-                             row_size);
+    fdl_reader_prefetch(&((const shards *)state)->reader, index);
 }
 
 static const char *name_record(const void *state, int64_t index)
@@ -153,12 +118,12 @@ static fdl_status read_value(shards *self, int64_t index, int position, fdl_tens
                              fdl_error *error)
 {
     const fdl_stored_column *columns = self->reader.manifest.layout.columns;
-    const fdl_address address = fdl_reader_locate(&self->reader, index);
     const fdl_row *row = NULL;
     fdl_record record;
-    FDL_TRY(fdl_reader_row(&self->reader, address, &self->peeked, &row, &record, error));
     if (columns[position].part == FDL_PART_PAYLOAD)
-        FDL_TRY(fdl_reader_payload(&self->reader, address, row, &self->peeked, &record, error));
+        FDL_TRY(fdl_reader_read(&self->reader, index, &self->peeked, &record, error));
+    else
+        FDL_TRY(fdl_reader_read_row(&self->reader, index, &self->peeked, &row, &record, error));
     for (int i = 0; i < position; i++) {
         if (columns[i].part == columns[position].part)
             FDL_TRY(fdl_record_take(&record, &columns[i], &self->peeked, value, error));
@@ -191,7 +156,6 @@ static void close_shards(void *state)
     shards *self = state;
     fdl_arena_free(&self->peeked);
     fdl_readahead_close(&self->readahead);
-    fdl_kept_records_close(&self->kept);
     fdl_reader_close(&self->reader);
 }
 

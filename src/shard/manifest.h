@@ -28,6 +28,15 @@ typedef struct fdl_manifest {
     int64_t shard_count;
 } fdl_manifest;
 
+/* Whether all that a row points to lies inside its shard, which it must before it is followed. */
+static inline bool fdl_row_fits(const fdl_row *row, const fdl_shard *shard)
+{
+    const uint64_t table_size = (uint64_t)shard->table_size, size = (uint64_t)shard->info.size;
+    return row->text_offset <= table_size && row->text_size <= table_size - row->text_offset &&
+           row->payload_offset <= size && row->payload_size <= size - row->payload_offset &&
+           row->payload_offset % FDL_PART_ALIGNMENT == 0;
+}
+
 /* Whether the folder has a manifest of this format, sound or not. */
 bool fdl_manifest_exists(const char *folder);
 

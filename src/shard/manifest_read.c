@@ -135,7 +135,8 @@ static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size,
                     &size, "checksum", &checksum, "id", &id, "table_offset", &table_offset,
                     "table_size", &table_size) != 0 ||
         strchr(file, '/') || size < 0 || size > MAX_SHARD_SIZE || table_offset < 0 ||
-        table_size < 0 || table_size > size - table_offset || records < 1 ||
+        table_offset % FDL_PART_ALIGNMENT != 0 || table_size < 0 ||
+        table_size > size - table_offset || records < 1 ||
         records > table_size / (json_int_t)row_size || !parse_hash(checksum, &shard->checksum) ||
         !parse_hash(id, &shard->id))
         return fail_invalid("shard", error);

@@ -2,9 +2,9 @@ sources += files('permutation.c', 'shuffle.c')
 
 # The format.
 sources += files(
-  'checksum.c', 'kept_records.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
-  'open_shards.c', 'readahead.c', 'reader.c', 'record.c', 'shard_writer.c', 'staging.c',
-  'table_cache.c',
+  'checksum.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
+  'open_shards.c', 'readahead.c', 'reader.c', 'record.c', 'shard_cache.c', 'shard_writer.c',
+  'staging.c',
 )
 libraries += [dependency('lmdb'), dependency('jansson', include_type: 'system')]
 xxhash = dependency('libxxhash')

@@ -116,6 +116,7 @@ static fdl_status borrow(fdl_open_shards *self, int64_t shard, int *descriptor, 
     fdl_file opened;
     FDL_TRY(fdl_file_open(&opened, self->shards[shard].path, error));
     *descriptor = opened.descriptor;
+    fcntl(opened.descriptor, F_SETFL, O_NOATIME); /* quickens each read; only the owner may */
     pthread_mutex_lock(&self->lock);
     const int displaced = admit_locked(self, &self->files[shard], opened.descriptor);
     pthread_mutex_unlock(&self->lock);

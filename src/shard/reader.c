@@ -1,13 +1,30 @@
 #include "shard/reader.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "shard/checksum.h"
 
+enum {
+    PREFETCHED_BYTES = 1024, /* past these, the hardware has seen the pattern */
+};
+
+static fdl_status open_cache(fdl_reader *self, size_t record_memory, size_t table_memory,
+                             fdl_error *error)
+{
+    FDL_TRY(fdl_shard_cache_open(&self->cache, &self->manifest, self->files, record_memory,
+                                 table_memory, error));
+    if (!self->cache.whole)
+        return FDL_OK;
+    self->groups =
+        calloc((size_t)FDL_DIVIDE_UP(self->records, FDL_GROUP_SIZE), sizeof *self->groups);
+    return self->groups ? FDL_OK : fdl_fail_memory(error);
+}
+
 fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int folder_count,
-                           size_t table_memory, fdl_error *error)
+                           size_t record_memory, size_t table_memory, fdl_error *error)
 {
     fdl_manifest *manifest = &reader->manifest;
     FDL_TRY(fdl_manifests_join(manifest, folders, folder_count, &reader->arena, error));
@@ -21,49 +38,42 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
             return fdl_fail(error, FDL_ERROR_DATA, "%s claims an impossible size", folders[0]);
         reader->ends[i] = reader->records += info->records;
     }
-    return fdl_table_cache_open(&reader->tables, manifest, reader->files, table_memory, error);
+    return open_cache(reader, record_memory, table_memory, error);
 }
 
 void fdl_reader_close(fdl_reader *reader)
 {
-    fdl_table_cache_close(&reader->tables);
+    free(reader->groups);
+    fdl_shard_cache_close(&reader->cache);
     fdl_open_shards_free(reader->files);
     fdl_arena_free(&reader->arena);
 }
 
-/* The search has no branch to mispredict, as each would be for shuffled records. */
-fdl_address fdl_reader_locate(const fdl_reader *reader, int64_t index)
-{
-    int64_t shard = 0;
-    for (int64_t count = reader->manifest.shard_count; count > 1; count -= count / 2)
-        shard += reader->ends[shard + count / 2 - 1] <= index ? count / 2 : 0;
-    return (fdl_address){shard, index - (shard > 0 ? reader->ends[shard - 1] : 0)};
-}
+/* Reading one record. */
+typedef struct reading {
+    const fdl_reader *reader;
+    fdl_address address;
+    fdl_arena *scratch;
+    fdl_record *record;
+    const fdl_row *row;
+    bool cached; /* every part so far lies in the cache */
+} reading;
 
-static fdl_status read_span(const fdl_reader *self, int64_t shard, uint64_t offset, size_t size,
-                            fdl_arena *scratch, fdl_byte_span *span, fdl_error *error)
+static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t size,
+                            fdl_error *error)
 {
-    char *bytes = fdl_arena_alloc(scratch, size);
+    const int64_t shard = self->address.shard;
+    const char *cached = fdl_shard_cache_view(&self->reader->cache, shard, offset, size);
+    if (cached) {
+        self->record->parts[part] = (fdl_byte_span){cached, cached + size};
+        return FDL_OK;
+    }
+    self->cached = false;
+    char *bytes = fdl_arena_alloc(self->scratch, size);
     if (!bytes)
         return fdl_fail_memory(error);
-    *span = (fdl_byte_span){bytes, bytes + size};
-    return fdl_open_shards_read(self->files, shard, (int64_t)offset, bytes, size, error);
-}
-
-static fdl_status read_table(const fdl_reader *self, int64_t shard, uint64_t offset, size_t size,
-                             fdl_arena *scratch, fdl_byte_span *span, fdl_error *error)
-{
-    const char *cached = fdl_table_cache_view(&self->tables, shard, offset, size);
-    if (!cached)
-        return read_span(self, shard, (uint64_t)self->manifest.shards[shard].table_offset + offset,
-                         size, scratch, span, error);
-    *span = (fdl_byte_span){cached, cached + size};
-    return FDL_OK;
-}
-
-static bool lies_within(uint64_t offset, uint64_t size, int64_t whole)
-{
-    return offset <= (uint64_t)whole && size <= (uint64_t)whole - offset;
+    self->record->parts[part] = (fdl_byte_span){bytes, bytes + size};
+    return fdl_open_shards_read(self->reader->files, shard, offset, bytes, size, error);
 }
 
 static fdl_status fail_row(fdl_error *error)
@@ -73,53 +83,98 @@ static fdl_status fail_row(fdl_error *error)
                     "for another");
 }
 
-fdl_status fdl_reader_row(const fdl_reader *reader, fdl_address address, fdl_arena *scratch,
-                          const fdl_row **row, fdl_record *record, fdl_error *error)
+static fdl_status read_row(reading *self, fdl_error *error)
 {
-    const fdl_shard *shard = &reader->manifest.shards[address.shard];
-    const size_t row_size = reader->manifest.layout.row_size;
-    fdl_byte_span *numbers = &record->parts[FDL_PART_NUMBERS],
-                  *text = &record->parts[FDL_PART_TEXT];
-    FDL_TRY(read_table(reader, address.shard, (uint64_t)address.number * row_size, row_size,
-                       scratch, numbers, error));
-    const fdl_row *found = *row = (const fdl_row *)numbers->start;
-    numbers->start += sizeof *found;
-    *text = record->parts[FDL_PART_PAYLOAD] = (fdl_byte_span){numbers->end, numbers->end};
-
-    if (!lies_within(found->text_offset, found->text_size, shard->table_size) ||
-        !lies_within(found->payload_offset, found->payload_size, shard->info.size))
+    const fdl_shard *shard = &self->reader->manifest.shards[self->address.shard];
+    const size_t row_size = self->reader->manifest.layout.row_size;
+    fdl_byte_span *parts = self->record->parts;
+    FDL_TRY(read_part(self, FDL_PART_NUMBERS, fdl_reader_row_offset(self->reader, self->address),
+                      row_size, error));
+    const fdl_row *row = self->row = (const fdl_row *)parts[FDL_PART_NUMBERS].start;
+    const char *numbers = parts[FDL_PART_NUMBERS].start += sizeof *row;
+    parts[FDL_PART_TEXT] = parts[FDL_PART_PAYLOAD] = (fdl_byte_span){numbers, numbers};
+    if (!fdl_row_fits(row, shard))
         return fail_row(error);
-    if (found->text_size > 0)
-        FDL_TRY(read_table(reader, address.shard, found->text_offset, found->text_size, scratch,
-                           text, error));
-    if (found->checksum !=
-        fdl_row_checksum(found, row_size, text->start, shard->id, address.number))
-        return fail_row(error);
-    return FDL_OK;
+    if (row->text_size > 0)
+        FDL_TRY(read_part(self, FDL_PART_TEXT, shard->table_offset + (int64_t)row->text_offset,
+                          row->text_size, error));
+    const uint64_t checksum = fdl_row_checksum(row, row_size, parts[FDL_PART_TEXT].start, shard->id,
+                                               self->address.number);
+    return checksum == row->checksum ? FDL_OK : fail_row(error);
 }
 
-fdl_status fdl_reader_payload(const fdl_reader *reader, fdl_address address, const fdl_row *row,
-                              fdl_arena *scratch, fdl_record *record, fdl_error *error)
+static fdl_status read_payload(reading *self, fdl_error *error)
 {
-    fdl_byte_span *payload = &record->parts[FDL_PART_PAYLOAD];
+    const fdl_row *row = self->row;
     if (row->payload_size == 0)
         return FDL_OK;
-    FDL_TRY(read_span(reader, address.shard, row->payload_offset, row->payload_size, scratch,
-                      payload, error));
-    if (XXH3_64bits(payload->start, row->payload_size) != row->payload_checksum)
+    FDL_TRY(
+        read_part(self, FDL_PART_PAYLOAD, (int64_t)row->payload_offset, row->payload_size, error));
+    if (XXH3_64bits(self->record->parts[FDL_PART_PAYLOAD].start, row->payload_size) !=
+        row->payload_checksum)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the record's payload has a wrong checksum: the shard is damaged");
     return FDL_OK;
 }
 
-static fdl_status verify_record(const fdl_reader *self, fdl_address address, fdl_arena *scratch,
+fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                               const fdl_row **row, fdl_record *record, fdl_error *error)
+{
+    reading self = {reader, fdl_reader_locate(reader, index), scratch, record};
+    FDL_TRY(read_row(&self, error));
+    *row = self.row;
+    return FDL_OK;
+}
+
+static void mark_verified(const fdl_reader *self, size_t index, const char *payload)
+{
+    fdl_record_group *group = &self->groups[index / FDL_GROUP_SIZE];
+    const size_t within = index % FDL_GROUP_SIZE, stride = self->manifest.layout.payload_stride;
+    if (atomic_fetch_or(&group->verified, UINT64_C(1) << within) == 0 && stride > 0)
+        group->payloads = (uintptr_t)payload - within * stride;
+}
+
+fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                           fdl_record *record, fdl_error *error)
+{
+    reading self = {reader, fdl_reader_locate(reader, index), scratch, record, .cached = true};
+    FDL_TRY(read_row(&self, error));
+    FDL_TRY(read_payload(&self, error));
+    /* A shard's last record always comes this way, so that a cut is noticed within an epoch even
+     * when all of the shard is in memory. */
+    if (index + 1 == reader->ends[self.address.shard])
+        return fdl_open_shards_check(reader->files, self.address.shard, error);
+    if (self.cached && reader->groups)
+        mark_verified(reader, (size_t)index, record->parts[FDL_PART_PAYLOAD].start);
+    return FDL_OK;
+}
+
+void fdl_reader_prefetch(const fdl_reader *reader, int64_t index)
+{
+    const fdl_address address = fdl_reader_locate(reader, index);
+    if (address.shard >= reader->cache.shard_count)
+        return;
+    const char *row = fdl_shard_cache_place(&reader->cache, address.shard,
+                                            fdl_reader_row_offset(reader, address));
+    __builtin_prefetch(row);
+    __builtin_prefetch(row + reader->manifest.layout.row_size - 1);
+    const uintptr_t payloads =
+        reader->groups ? reader->groups[(size_t)index / FDL_GROUP_SIZE].payloads : 0;
+    if (!payloads)
+        return;
+    const size_t stride = reader->manifest.layout.payload_stride;
+    const uintptr_t start = payloads + (size_t)index % FDL_GROUP_SIZE * stride;
+    const uintptr_t end = start + FDL_MIN(stride, PREFETCHED_BYTES);
+    for (uintptr_t line = start - start % FDL_ALIGNMENT; line < end; line += FDL_ALIGNMENT)
+        __builtin_prefetch((const void *)line);
+}
+
+static fdl_status verify_record(const fdl_reader *self, int64_t index, fdl_arena *scratch,
                                 fdl_error *error)
 {
     const fdl_layout *layout = &self->manifest.layout;
-    const fdl_row *row = NULL;
     fdl_record record;
-    FDL_TRY(fdl_reader_row(self, address, scratch, &row, &record, error));
-    FDL_TRY(fdl_reader_payload(self, address, row, scratch, &record, error));
+    FDL_TRY(fdl_reader_read(self, index, scratch, &record, error));
     for (int i = 0; i < layout->count; i++)
         FDL_TRY(fdl_record_take(&record, &layout->columns[i], scratch, &(fdl_tensor){0}, error));
     return FDL_OK;
@@ -127,18 +182,18 @@ static fdl_status verify_record(const fdl_reader *self, fdl_address address, fdl
 
 static fdl_status verify_records(const fdl_reader *self, int64_t shard, fdl_error *error)
 {
-    const int64_t count = self->manifest.shards[shard].info.records;
+    const int64_t end = self->ends[shard];
     fdl_arena scratch = {0};
     fdl_status status = FDL_OK;
-    int64_t number = 0;
-    for (; number < count && status == FDL_OK; number++) {
-        status = verify_record(self, (fdl_address){shard, number}, &scratch, error);
+    for (int64_t i = end - self->manifest.shards[shard].info.records; i < end && status == FDL_OK;
+         i++) {
+        status = verify_record(self, i, &scratch, error);
+        if (status != FDL_OK)
+            fdl_fail_within(error, status, "record %" PRId64 ": ", i);
         fdl_arena_reset(&scratch);
     }
     fdl_arena_free(&scratch);
-    const int64_t last_tried = self->ends[shard] - count + number - 1;
-    return status == FDL_OK ? FDL_OK
-                            : fdl_fail_within(error, status, "record %" PRId64 ": ", last_tried);
+    return status;
 }
 
 /* The whole file goes first, since that is one sequential read, which warms the rest. */

@@ -5,8 +5,18 @@
 #ifndef FDL_SHARD_READER_H
 #define FDL_SHARD_READER_H
 
-#include "shard/open_shards.h"
-#include "shard/table_cache.h"
+#include "shard/shard_cache.h"
+
+#define FDL_GROUP_SIZE 64
+
+/* What is known of some neighbouring records in a whole cache. A pointer for each record would be
+ * simpler, but loading it would be a cache miss that the prefetch has to wait for. */
+typedef struct fdl_record_group {
+    _Atomic uint64_t verified; /* a bit for each */
+    /* Where the first one's payload is, if all have one size and lie in one block. It is only ever
+     * prefetched from, so it may be wrong. */
+    atomic_uintptr_t payloads;
+} fdl_record_group;
 
 /* A zeroed one may be closed. */
 typedef struct fdl_reader {
@@ -16,7 +26,8 @@ typedef struct fdl_reader {
     int64_t records;
     int64_t size; /* of all files */
     fdl_open_shards *files;
-    fdl_table_cache tables;
+    fdl_shard_cache cache;
+    fdl_record_group *groups; /* NULL unless the cache is whole */
 } fdl_reader;
 
 /* Which record this is. */
@@ -25,23 +36,70 @@ typedef struct fdl_address {
     int64_t number; /* within the shard */
 } fdl_address;
 
-/* Reads only the manifests. Up to `table_memory` bytes of tables will stay in memory. */
+/* Reads only the manifests. A dataset that fits in `record_memory` will stay in memory; of any
+ * other, up to `table_memory` bytes of tables will. */
 fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int folder_count,
-                           size_t table_memory, fdl_error *error);
+                           size_t record_memory, size_t table_memory, fdl_error *error);
 
 void fdl_reader_close(fdl_reader *reader);
 
-fdl_address fdl_reader_locate(const fdl_reader *reader, int64_t index);
+/* What these two give lasts at least until `scratch` is reset. */
 
-/* Gives the row, and all parts but the payload. They last until `scratch` is reset. */
-fdl_status fdl_reader_row(const fdl_reader *reader, fdl_address address, fdl_arena *scratch,
-                          const fdl_row **row, fdl_record *record, fdl_error *error);
+fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                           fdl_record *record, fdl_error *error);
 
-/* Adds the payload to what fdl_reader_row() gave. */
-fdl_status fdl_reader_payload(const fdl_reader *reader, fdl_address address, const fdl_row *row,
-                              fdl_arena *scratch, fdl_record *record, fdl_error *error);
+/* Gives the row, and all parts but the payload. */
+fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                               const fdl_row **row, fdl_record *record, fdl_error *error);
 
 /* Checks every byte of a shard. */
 fdl_status fdl_reader_verify(const fdl_reader *reader, int64_t shard, fdl_error *error);
+
+/* The search has no branch to mispredict, as each would be for shuffled records. */
+static inline fdl_address fdl_reader_locate(const fdl_reader *reader, int64_t index)
+{
+    int64_t shard = 0;
+    for (int64_t count = reader->manifest.shard_count; count > 1; count -= count / 2)
+        shard += reader->ends[shard + count / 2 - 1] <= index ? count / 2 : 0;
+    return (fdl_address){shard, index - (shard > 0 ? reader->ends[shard - 1] : 0)};
+}
+
+/* In the shard's file. */
+static inline int64_t fdl_reader_row_offset(const fdl_reader *reader, fdl_address address)
+{
+    return reader->manifest.shards[address.shard].table_offset +
+           address.number * (int64_t)reader->manifest.layout.row_size;
+}
+
+static inline bool fdl_reader_verified(const fdl_reader *reader, int64_t index)
+{
+    return reader->groups && (reader->groups[(size_t)index / FDL_GROUP_SIZE].verified >>
+                                  (size_t)index % FDL_GROUP_SIZE &
+                              1);
+}
+
+/* Gives a record that is in memory and was verified there, or returns false. */
+static inline bool fdl_reader_recall(const fdl_reader *reader, int64_t index, fdl_record *record)
+{
+    if (!fdl_reader_verified(reader, index))
+        return false;
+    const fdl_address address = fdl_reader_locate(reader, index);
+    const size_t row_size = reader->manifest.layout.row_size;
+    const char *table = fdl_shard_cache_place(&reader->cache, address.shard,
+                                              reader->manifest.shards[address.shard].table_offset);
+    const fdl_row *row = (const fdl_row *)(table + (size_t)address.number * row_size);
+    const char *text = table + row->text_offset;
+    const char *payload =
+        fdl_shard_cache_place(&reader->cache, address.shard, (int64_t)row->payload_offset);
+    *record = (fdl_record){{
+        [FDL_PART_NUMBERS] = {(const char *)(row + 1), (const char *)row + row_size},
+        [FDL_PART_TEXT] = {text, text + row->text_size},
+        [FDL_PART_PAYLOAD] = {payload, payload + row->payload_size},
+    }};
+    return true;
+}
+
+/* Brings what is in memory of a record into the CPU's cache. */
+void fdl_reader_prefetch(const fdl_reader *reader, int64_t index);
 
 #endif

@@ -44,7 +44,8 @@ fdl_status fdl_layout_make(fdl_layout *layout, const fdl_column *columns, int co
     *layout = (fdl_layout){fdl_arena_zeroed(arena, (size_t)count, sizeof *layout->columns), count};
     if (!layout->columns)
         return fdl_fail_memory(error);
-    size_t row_size = sizeof(fdl_row);
+    size_t sizes[FDL_PART_COUNT] = {0};
+    bool payloads_vary = false;
     for (int i = 0; i < count; i++) {
         fdl_stored_column *stored = &layout->columns[i];
         if (columns[i].class_count < 0)
@@ -52,10 +53,15 @@ fdl_status fdl_layout_make(fdl_layout *layout, const fdl_column *columns, int co
         FDL_TRY(fdl_column_copy(&stored->column, &columns[i], arena, error));
         FDL_TRY(check_name(columns, i, error));
         classify(stored);
-        if (stored->part == FDL_PART_NUMBERS)
-            row_size = FDL_ROUND_UP(row_size, stored->alignment) + stored->size;
+        if (stored->fixed)
+            sizes[stored->part] =
+                FDL_ROUND_UP(sizes[stored->part], stored->alignment) + stored->size;
+        else
+            payloads_vary |= stored->part == FDL_PART_PAYLOAD;
     }
-    layout->row_size = FDL_ROUND_UP(row_size, FDL_PART_ALIGNMENT);
+    layout->row_size = sizeof(fdl_row) + FDL_ROUND_UP(sizes[FDL_PART_NUMBERS], FDL_PART_ALIGNMENT);
+    if (!payloads_vary)
+        layout->payload_stride = FDL_ROUND_UP(sizes[FDL_PART_PAYLOAD], FDL_PART_ALIGNMENT);
     return FDL_OK;
 }
 

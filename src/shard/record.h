@@ -10,7 +10,7 @@
 #include "core/tensor.h"
 
 #define FDL_MAX_RECORD_SIZE INT32_MAX
-#define FDL_PART_ALIGNMENT 8 /* of a part with numbers, once it is in memory */
+#define FDL_PART_ALIGNMENT 8 /* of rows and payloads, in the file and in memory */
 
 typedef enum fdl_part {
     FDL_PART_NUMBERS,
@@ -45,6 +45,7 @@ typedef struct fdl_layout {
     fdl_stored_column *columns;
     int count;
     size_t row_size;
+    size_t payload_stride; /* a payload and its padding; 0 if sizes vary */
 } fdl_layout;
 
 typedef struct fdl_byte_span {

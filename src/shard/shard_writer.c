@@ -166,11 +166,13 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
     const size_t row_size = writer->layout->row_size;
     fdl_row *row = (fdl_row *)extend(&writer->rows, row_size);
     char *text = extend(&writer->text, sizes[FDL_PART_TEXT]);
-    char *payload = extend(&writer->block, sizes[FDL_PART_PAYLOAD]);
+    const size_t padded_size = FDL_ROUND_UP(sizes[FDL_PART_PAYLOAD], FDL_PART_ALIGNMENT);
+    char *payload = extend(&writer->block, padded_size);
     if (!row || !text || !payload)
         return fdl_fail_memory(error);
 
     memset(row, 0, row_size);
+    memset(payload + sizes[FDL_PART_PAYLOAD], 0, padded_size - sizes[FDL_PART_PAYLOAD]);
     fdl_record_encode(writer->layout, values, (char *[]){(char *)(row + 1), text, payload},
                       row->hash);
     row->payload_checksum = XXH3_64bits(payload, sizes[FDL_PART_PAYLOAD]);
@@ -179,7 +181,7 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
     row->text_offset = (uint64_t)(text - writer->text.data);
     row->text_size = (uint32_t)sizes[FDL_PART_TEXT];
     writer->records++;
-    writer->size += row_size + row->text_size + row->payload_size;
+    writer->size += row_size + row->text_size + padded_size;
     return writer->block.size >= BLOCK_SIZE ? store_block(writer, error) : FDL_OK;
 }
 
