@@ -10,7 +10,6 @@
 
 #include "api/bind.h"
 #include "core/clock.h"
-#include "engine/pass.h"
 #include "io/file.h"
 
 enum {
@@ -18,8 +17,8 @@ enum {
     ROWS_AT_ONCE = 16,
 };
 
-static fdl_plan plan;
-static fdl_pool *pool;
+static fdl_plan plan = {.run.world = 1};
+static int64_t count;
 static fdl_string *files;
 static int64_t deadline;
 static atomic_int_fast64_t drawn, decoded;
@@ -39,15 +38,16 @@ static void load(const char *folder)
     fdl_pipeline_parse(pipeline, "[image_folder: {path: $data}, shuffle, decode_image,"
                                  " random_resized_crop: {size: 224}]");
     fdl_pipeline_define(pipeline, "data", folder);
-    require(fdl_bind(pipeline, FDL_ISA_C, &plan, &error), &error);
-    require(fdl_plan_make(&plan, true, &error), &error);
+    require(fdl_bind(pipeline, &plan, &error), &error);
     fdl_pipeline_free(pipeline);
 
-    pool = fdl_pool_new(0);
-    files = fdl_arena_zeroed(&plan.arena, (size_t)plan.positions, sizeof *files);
-    for (int64_t record = 0; record < plan.positions; record++) {
+    count = plan.run.operators[0].length;
+    files = fdl_arena_zeroed(&plan.arena, (size_t)count, sizeof *files);
+    for (int64_t record = 0; record < count; record++) {
         fdl_file file;
-        require(fdl_file_open(&file, fdl_plan_record_name(&plan, record), &error), &error);
+        require(fdl_file_open(&file, fdl_plan_record_name(&plan, &(fdl_ticket){.record = record}),
+                              &error),
+                &error);
         char *bytes = fdl_arena_alloc(&plan.arena, file.size);
         require(fdl_file_read(&file, bytes, file.size, &error), &error);
         files[record] = (fdl_string){bytes, file.size};
@@ -60,7 +60,7 @@ static void decode_crop(struct jpeg_decompress_struct *jpeg, const fdl_ticket *t
     const fdl_string *file = &files[ticket->record];
     jpeg_mem_src(jpeg, (const unsigned char *)file->data, file->size);
     jpeg_read_header(jpeg, TRUE);
-    const fdl_operator *op = &plan.operators[CROP_OPERATOR];
+    const fdl_operator *op = &plan.run.operators[CROP_OPERATOR];
     const fdl_rect crop =
         op->viewing.want(op, ticket, (int)jpeg->image_width, (int)jpeg->image_height).region;
 
@@ -80,19 +80,16 @@ static void *work(void *unused)
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
     jpeg_create_decompress(&jpeg);
-    fdl_pass *pass = fdl_pass_new(&plan, 0, pool);
+    fdl_router *router = fdl_router_new(plan.task_lists);
     while (fdl_now() < deadline) {
         const int64_t number = drawn++;
-        fdl_ticket ticket = {.pass = number / plan.positions, .position = number % plan.positions};
-        if (ticket.pass != pass->number) {
-            fdl_buffer_release(pass);
-            pass = fdl_pass_new(&plan, ticket.pass, pool);
-        }
-        ticket.record = fdl_pass_record(pass, ticket.position);
-        decode_crop(&jpeg, &ticket);
+        const fdl_route route = {number / count, number % count};
+        fdl_error error;
+        require(fdl_router_resolve(router, fdl_plan_root(&plan), route, &error), &error);
+        decode_crop(&jpeg, &router->tickets[0]);
         decoded++;
     }
-    fdl_buffer_release(pass);
+    fdl_router_free(router);
     jpeg_destroy_decompress(&jpeg);
     return NULL;
 }
@@ -104,13 +101,13 @@ int main(int argc, char **argv)
         return 2;
     }
     load(argv[1]);
-    const int count = fdl_cpu_count();
-    pthread_t *threads = fdl_arena_zeroed(&plan.arena, (size_t)count, sizeof *threads);
+    const int cores = fdl_cpu_count();
+    pthread_t *threads = fdl_arena_zeroed(&plan.arena, (size_t)cores, sizeof *threads);
     const int64_t start = fdl_now();
     deadline = start + (int64_t)(atof(argv[2]) * FDL_SECOND);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < cores; i++)
         pthread_create(&threads[i], NULL, work, NULL);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < cores; i++)
         pthread_join(threads[i], NULL);
     printf("{\"samples_per_second\": %.1f}\n",
            (double)decoded * FDL_SECOND / (double)(fdl_now() - start));

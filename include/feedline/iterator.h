@@ -14,14 +14,14 @@ extern "C" {
 
 typedef struct fdl_iterator fdl_iterator;
 
-/* What one step delivers: a batch, or a single sample if the pipeline has no `batch`. It never
- * changes, so any thread may use it, and it outlives its iterator. */
+/* What one step delivers: a batch, or a single sample if the pipeline has no `batch`. The library
+ * never changes it, so any thread may use it, and it outlives its iterator. */
 typedef struct fdl_batch fdl_batch;
 
-#define FDL_ENDLESS (-1)
 #define FDL_INLINE (-1)
 
-/* Zero is the default for every field. Only `seed` and `epochs` change what is delivered. */
+/* Zero is the default for every field. Workers, connectors, memory and fusion never change what is
+ * delivered. */
 typedef struct fdl_options {
     size_t size; /* sizeof(fdl_options) */
     uint64_t seed;
@@ -35,6 +35,10 @@ typedef struct fdl_options {
      * the launcher (torchrun, Open MPI or srun), if there is one. */
     int rank, world;
     bool no_fuse; /* gives each operator its own stage */
+    /* A saved state to go on from: the path of one, or its text. `epochs` still counts from the
+     * start of training. */
+    const char *resume_file, *resume_state;
+    bool new_weights; /* lets `mix` have other weights than in the saved state */
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first
@@ -59,11 +63,21 @@ FDL_API fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double secon
 /* Ends the run: waiting and later calls give FDL_CANCELLED. Not for signal handlers. */
 FDL_API void fdl_iterator_cancel(fdl_iterator *iterator);
 
-/* Steps in each epoch, or FDL_VARIES for a stream. Without `batch`, skipped samples shorten it. */
+/* Steps in a whole epoch, which are the same on every rank; or FDL_VARIES or FDL_ENDLESS. Without
+ * `batch`, skipped samples shorten it. */
 FDL_API int64_t fdl_iterator_length(const fdl_iterator *iterator);
 
 /* The delivered column of this name, with its class names, or NULL. Valid until closing. */
 FDL_API const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, const char *name);
+
+/* The state from which a new iterator goes on with the step after `last`, one of this iterator's
+ * batches; if that is NULL, after the last one delivered. The caller frees the text with free(). */
+FDL_API fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, char **state,
+                                      fdl_error *error);
+
+/* Writes that state to a file, which holds its old content or the new one, also after a crash. */
+FDL_API fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last,
+                                     const char *path, fdl_error *error);
 
 /* These change the stage that holds an operator, at once and without changing what is delivered. */
 FDL_API fdl_status fdl_iterator_set_workers(fdl_iterator *iterator, int operator_id, int workers,
@@ -82,6 +96,10 @@ FDL_API const char *fdl_batch_column_name(const fdl_batch *batch, int position);
 
 /* How many samples it holds. Skipped samples make it shorter, even empty. */
 FDL_API int64_t fdl_batch_size(const fdl_batch *batch);
+
+/* How many samples all ranks together were dealt for this step, by which to weight a loss. On
+ * several ranks, that includes any that were skipped, and is FDL_VARIES after `bucket`. */
+FDL_API int64_t fdl_batch_combined_size(const fdl_batch *batch);
 
 /* Both count from 0; the step counts within the epoch. */
 FDL_API int64_t fdl_batch_epoch(const fdl_batch *batch);

@@ -19,8 +19,9 @@ typedef enum fdl_param_type {
     FDL_PARAM_FLOAT,   /* double */
     FDL_PARAM_TEXT,    /* const char * */
     FDL_PARAM_CHOICE,  /* int: an index into `choices` */
-    FDL_PARAM_COLUMN,  /* int: the id of an input column */
+    FDL_PARAM_COLUMN,  /* int: the id of an input column; -1 if it is not given */
     FDL_PARAM_POINTER, /* void *, from fdl_pipeline_set_pointer() */
+    FDL_PARAM_INPUTS,  /* int64_t: how many pipelines a built-in join takes */
 } fdl_param_type;
 
 /* The field that receives a list parameter. */
@@ -32,6 +33,7 @@ typedef struct fdl_list {
         const char *const *texts;
         const int *columns;
     };
+    const char *const *names; /* of each value, if the parameter is `named` */
     const char *unsplit; /* the text as given, if it was one comma-separated value; else NULL */
 } fdl_list;
 
@@ -39,11 +41,12 @@ typedef struct fdl_param {
     const char *name;
     const char *help;
     fdl_param_type type;
-    size_t offset;              /* of its field in the state */
-    const char *fallback;       /* the default, as a user would type it */
-    bool required;              /* with neither this nor a default, the field stays zero */
-    int max_count;              /* makes it a list of 1 to this many values */
-    double min, max;            /* a number's range, unless both are zero */
+    size_t offset;        /* of its field in the state */
+    const char *fallback; /* the default, as a user would type it */
+    bool required;        /* with neither this nor a default, the field stays zero */
+    int max_count;        /* makes it a list of 1 to this many values */
+    bool named;           /* that list is a mapping: {a: 1, b: 2}, or "a=1,b=2" */
+    double min, max; /* a number's range; a `max` of 0 is no limit, and both 0 are none at all */
     const char *const *choices; /* ends with NULL */
 } fdl_param;
 
@@ -51,7 +54,19 @@ typedef enum fdl_kind {
     FDL_TRANSFORM,      /* changes samples */
     FDL_SOURCE,         /* starts a pipeline, and reads the record that fdl_sample_index() names */
     FDL_SHARD_OPERATOR, /* chooses and orders a source's records */
+    FDL_TREE_OPERATOR,  /* joins pipelines, or changes the order or number of any samples */
 } fdl_kind;
+
+/* What a shard operator chooses from. */
+typedef struct fdl_pass {
+    int64_t number;
+    int64_t count;             /* of the input's positions */
+    int64_t shard_count;       /* 0 if the input's order has mixed the shards */
+    const int64_t *shard_ends; /* the position after each shard's last */
+    /* Random bits for this operator and seed, the same on all ranks: new for each pass, and the
+     * same for all passes. They need FDL_RANDOM. */
+    uint64_t key, run_key;
+} fdl_pass;
 
 /* One use of a descriptor in a pipeline. It may be used only inside `open`. */
 typedef struct fdl_operator fdl_operator;
@@ -61,11 +76,12 @@ typedef struct fdl_descriptor {
     const char *name;
     const char *help;
     fdl_kind kind;
-    unsigned flags;          /* FDL_RANDOM, FDL_SERIAL, FDL_WAITS */
+    unsigned flags;          /* see sample.h */
     const fdl_param *params; /* ends with a zeroed one */
     size_t state_size;
 
-    /* Every function is optional, but a source needs `open` and `run`. */
+    /* Every function is optional, but a source needs `open` and `run`, and a shard operator
+     * needs `execute`. */
 
     /* Checks the input columns and declares those that `run` writes. */
     fdl_status (*open)(void *state, fdl_operator *op, fdl_error *error);
@@ -82,6 +98,16 @@ typedef struct fdl_descriptor {
      * record: it stores that element in `value`. One thread calls it, while the pipeline opens,
      * mostly in stored order. A string stays valid until the next call. */
     fdl_status (*peek)(void *state, int64_t index, int column, void *value, fdl_error *error);
+
+    /* A shard operator maps each of its positions to one of its input's. For each pass, `pre` fills
+     * a task list of `list_size` zeroed bytes, `execute` reads it on any number of threads, and
+     * `post` frees what it points to. Several passes can be live at once, and one may be made
+     * again, so a list depends on nothing but the state and the pass. */
+    size_t list_size;
+    int64_t (*count)(const void *state, int64_t input_count); /* by default, the same */
+    fdl_status (*pre)(const void *state, const fdl_pass *pass, void *list, fdl_error *error);
+    int64_t (*execute)(const void *state, const void *list, int64_t position);
+    void (*post)(void *list);
 } fdl_descriptor;
 
 /* The column with this id, as it stands; valid until the next fdl_operator_declare(). */
@@ -104,6 +130,15 @@ FDL_API fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *coun
 /* Adds to a source's fingerprint, by which a saved state knows other data. It should cover what the
  * records are and their order, and not where they are stored. */
 FDL_API void fdl_operator_fingerprint(fdl_operator *op, const void *bytes, size_t size);
+
+/* What a shard operator will choose from, without the keys. */
+FDL_API fdl_pass fdl_operator_input(const fdl_operator *op);
+
+/* For a shard operator: stores one element of the column's dtype, for the record at a position of
+ * its input. The column must be a source's own, and the input's order the same in every pass. A
+ * string stays valid until the next call. */
+FDL_API fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
+                                     fdl_error *error);
 
 /* The built-in operators, ending with NULL. Safe from any thread. */
 FDL_API const fdl_descriptor *const *fdl_descriptors(void);

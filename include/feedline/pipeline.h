@@ -28,7 +28,10 @@ FDL_API void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml);
 /* Gives `$name` its value, which is never parsed as YAML. A later call replaces it. */
 FDL_API void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *value);
 
-/* Appends one operator. Operators have ids: 0 for the first, and so on. */
+/* Appends one operator. Operators have ids: 0 for the first, and so on.
+ *
+ * For a tree, append each input in turn, from its source on; then `zip`, `concat` or `mix`, with
+ * `inputs` set to their number. YAML's `inputs:` come before their operator in the same way. */
 FDL_API void fdl_pipeline_add(fdl_pipeline *pipeline, const char *name);
 
 /* These set a parameter of the last operator. Text is taken as it is, `$` included; a list
@@ -57,7 +60,8 @@ typedef struct fdl_callback {
     /* What `run` always writes. It may also rewrite any other column, keeping its type. */
     const fdl_column *columns;
     int column_count;
-    unsigned flags; /* FDL_RANDOM, FDL_SERIAL */
+    unsigned flags;                  /* FDL_RANDOM, FDL_SERIAL */
+    void (*free_local)(void *local); /* see fdl_sample_local(); may be NULL */
 } fdl_callback;
 
 /* Appends a source that calls back for the record that fdl_sample_index() names. With a count of
@@ -68,8 +72,12 @@ FDL_API void fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_coun
 /* Appends `map`, which calls back for each sample. */
 FDL_API void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback);
 
-/* Lets this pipeline name the caller's own source or transform, in YAML too. What the descriptor
- * points to must stay valid until the pipeline is freed and its iterators are closed. */
+/* Appends `filter`, whose callback leaves samples out with fdl_sample_drop(). */
+FDL_API void fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback);
+
+/* Lets this pipeline name the caller's own source, transform or shard operator, in YAML too. What
+ * the descriptor points to must stay valid until the pipeline is freed and its iterators are
+ * closed. */
 FDL_API void fdl_pipeline_register(fdl_pipeline *pipeline, const fdl_descriptor *descriptor);
 
 #ifdef __cplusplus

@@ -18,7 +18,10 @@ typedef struct fdl_counter_report {
 typedef struct fdl_operator_report {
     const char *name;
     int stage;
-    int64_t length; /* its outputs in each epoch, or FDL_VARIES */
+    int parent; /* the id of the operator that takes its output; -1 for the last */
+    int input_count;
+    int64_t length; /* its outputs in each pass on this rank, FDL_VARIES or FDL_ENDLESS */
+    double passes;  /* for an input of `mix`, the passes over it in one of the mix; else 0 */
     int column_count;
     const fdl_column *const *columns; /* of its output */
     int64_t samples;                  /* its inputs so far, or a source's records */
@@ -50,11 +53,12 @@ typedef struct fdl_report {
     double wait_seconds;                       /* spent inside fdl_iterator_next() */
     size_t memory_budget, memory_peak;         /* bytes in connectors */
     const char *instruction_set;
+    int rank, world;
     int operator_count, stage_count;
     const fdl_operator_report *const *operators; /* by id */
-    const fdl_stage_report *const *stages;       /* from the source on */
+    const fdl_stage_report *const *stages;       /* each after its inputs */
     int64_t bad_sample_count;
-    const fdl_bad_sample *const *bad_samples; /* in the order met */
+    const fdl_bad_sample *const *bad_samples; /* in the order met, up to 100,000 */
 } fdl_report;
 
 /* The caller frees the report. Its names and columns are valid until the iterator closes. */

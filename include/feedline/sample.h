@@ -22,9 +22,11 @@ typedef fdl_status (*fdl_sample_fn)(void *context, fdl_sample *sample, fdl_error
 
 /* How a callback or an operator behaves. */
 enum {
-    FDL_RANDOM = 1 << 0, /* it draws random numbers */
-    FDL_SERIAL = 1 << 1, /* it takes samples one at a time and in order, not on several threads */
-    FDL_WAITS = 1 << 2,  /* it may block, so it gets its own stage; callbacks always do */
+    FDL_RANDOM = 1 << 0,  /* it draws random numbers */
+    FDL_SERIAL = 1 << 1,  /* it takes samples one at a time and in order, not on several threads */
+    FDL_WAITS = 1 << 2,   /* it may block, so it gets its own stage; callbacks always do */
+    FDL_DROPS = 1 << 3,   /* it calls fdl_sample_drop(), so what follows it is a stream */
+    FDL_REPEATS = 1 << 4, /* a shard operator that may choose a record more than once */
 };
 
 /* The id of the column with this name, which is the same for every sample; -1 on failure. */
@@ -49,17 +51,21 @@ FDL_API void fdl_sample_lend(fdl_sample *sample, int column, const void *data,
 FDL_API void *fdl_sample_scratch(fdl_sample *sample, size_t size);
 
 /* A place for what the operator keeps between samples on this thread. It starts as NULL, and the
- * descriptor's `free_local` gets whatever is left there. */
+ * descriptor's or callback's `free_local` gets whatever is left there. */
 FDL_API void **fdl_sample_local(fdl_sample *sample);
 
 /* The record's number in stored order, which tells a source what to read; -1 for a batch. */
 FDL_API int64_t fdl_sample_index(const fdl_sample *sample);
 
+/* The pass over the record's source: the epoch, unless `repeat` or `mix` makes more passes. */
 FDL_API int64_t fdl_sample_epoch(const fdl_sample *sample);
 
 /* The next draw, uniform in [0, 1). Draws depend only on the seed, the operator's place among the
- * random ones, the epoch and the sample's position. Needs FDL_RANDOM. */
+ * random ones, the pass and the record. Needs FDL_RANDOM. */
 FDL_API double fdl_sample_random(fdl_sample *sample);
+
+/* Leaves the sample out; those after it move up. Needs FDL_DROPS. */
+FDL_API void fdl_sample_drop(fdl_sample *sample);
 
 /* Whether the run has stopped. A callback that blocks should ask now and then, and return
  * FDL_CANCELLED, since closing the iterator waits for it. */

@@ -12,7 +12,8 @@ extern "C" {
 #endif
 
 #define FDL_MAX_DIMS 6
-#define FDL_VARIES (-1) /* a length, or a number of records, that is not known ahead */
+#define FDL_VARIES (-1)  /* a length, or a number of records, that is not known ahead */
+#define FDL_ENDLESS (-2) /* a number of epochs or samples that has no end */
 
 typedef enum fdl_dtype {
     FDL_UINT8,

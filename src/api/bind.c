@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "api/identity.h"
 #include "api/params.h"
 #include "core/error.h"
 #include "core/suggest.h"
+#include "shard/order.h"
 
 static bool is_builtin(const fdl_descriptor *descriptor)
 {
@@ -14,15 +16,39 @@ static bool is_builtin(const fdl_descriptor *descriptor)
     return *known != NULL;
 }
 
-static fdl_status check_position(const fdl_operator *op, fdl_error *error)
+static bool is_join(const fdl_operator *op)
 {
-    const bool source = op->descriptor.kind == FDL_SOURCE;
-    if (source == (op->id == 0))
-        return FDL_OK;
-    fdl_fail(error, FDL_OK, "%s",
-             source ? "a pipeline has one source, at its start"
-                    : "a pipeline starts with a source, such as image_folder");
-    return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
+    const fdl_param *first = op->descriptor.params;
+    return first && first->name && first->type == FDL_PARAM_INPUTS;
+}
+
+/* Operators come after their inputs, so each takes the last chains that nothing has taken yet. */
+static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_error *error)
+{
+    const bool starts = op->descriptor.kind == FDL_SOURCE || is_join(op);
+    op->input_count = is_join(op) ? (int)*(const int64_t *)op->state : !starts;
+    if (!starts && (op->id == 0 || entry->place == FDL_FIRST_OF_INPUT))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a pipeline starts with a source, such as image_folder");
+    if (starts && entry->place == FDL_AFTER_ANOTHER)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a pipeline has one source or join, at its start; list several under "
+                        "`inputs` of concat, mix or zip");
+
+    op->inputs = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof(fdl_operator *));
+    if (!op->inputs)
+        return fdl_fail_memory(error);
+    op->first = op->id;
+    for (int i = op->input_count; i-- > 0;) {
+        if (op->first == 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "fewer than %d pipelines come before it",
+                            op->input_count);
+        op->inputs[i] = &op->run->operators[op->first - 1];
+        op->inputs[i]->parent = op;
+        op->first = op->inputs[i]->first;
+    }
+    op->branch = starts ? op->id : op->inputs[0]->branch;
+    return FDL_OK;
 }
 
 static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_error *error)
@@ -37,8 +63,9 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
     op->state = fdl_arena_zeroed(&op->arena, 1, descriptor->state_size);
     if (!op->place || !op->state)
         return fdl_fail_memory(error);
-    FDL_TRY(check_position(op, error));
-    return fdl_params_bind(op, entry, pipeline->variables, error);
+    FDL_TRY(fdl_params_bind(op, entry, pipeline->variables, error));
+    const fdl_status status = link_inputs(entry, op, error);
+    return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
 
 static bool uses_variable(const fdl_entry *entry, fdl_suggestion *suggestion)
@@ -65,7 +92,7 @@ static fdl_status check_variables(const fdl_pipeline *pipeline, fdl_error *error
             used = uses_variable(&pipeline->entries[id], &suggestion);
         if (used)
             continue;
-        fdl_fail(error, FDL_OK, "the pipeline has no variable '%s'", given->name);
+        fdl_error_set(error, "the pipeline has no variable '%s'", given->name);
         fdl_suggestion_append(&suggestion, error);
         return FDL_ERROR_USAGE;
     }
@@ -75,46 +102,119 @@ static fdl_status check_variables(const fdl_pipeline *pipeline, fdl_error *error
 static fdl_status inherit(fdl_operator *op, fdl_error *error)
 {
     op->length = FDL_VARIES;
-    if (op->id == 0)
+    op->unit = 1;
+    op->rereadable = true;
+    if (op->id > 0)
+        op->schema = op[-1].schema;
+    if (!fdl_schema_detach(&op->schema, &op->arena))
+        return fdl_fail_memory(error);
+    if (op->branch == op->id)
+        fdl_schema_clear(&op->schema);
+    if (op->input_count == 0)
         return FDL_OK;
-    const fdl_operator *input = op - 1;
-    op->schema = input->schema;
+
+    const fdl_operator *input = op->inputs[0];
+    op->lengths = input->lengths;
     op->length = input->length;
+    op->unit = input->unit;
     op->batched = input->batched;
-    if (op->descriptor.kind == FDL_SHARD_OPERATOR && (op->batched || op->length == FDL_VARIES))
+    op->partitioned = input->partitioned;
+    op->rereadable = input->rereadable;
+    op->head = input->head;
+    if (op->descriptor.kind != FDL_SHARD_OPERATOR)
+        return FDL_OK;
+    if (!op->head || op->length == FDL_ENDLESS)
         return fdl_fail(error, FDL_ERROR_USAGE, "it chooses among a source's records, so %s",
-                        op->batched ? "put it before batch" : "it cannot follow a stream");
-    return fdl_schema_detach(&op->schema, &op->arena) ? FDL_OK : fdl_fail_memory(error);
+                        op->batched ? "put it before batch"
+                        : op->head  ? "put it before the input becomes endless"
+                                    : "it cannot follow a stream, which only shuffle_buffer, take "
+                                      "and skip can choose from");
+    fdl_order_begin(op);
+    return op->checked ? fdl_order_require_no_units(op, error) : FDL_OK;
+}
+
+static int64_t count_unknown(const fdl_operator *op, int rank)
+{
+    return op->length == FDL_ENDLESS ? FDL_ENDLESS : FDL_VARIES;
+}
+
+/* A stream is named by the operator's branch, whether it orders or transforms, and its ordinal
+ * among those. So only a random operator of the same sort, earlier in the same branch, moves its
+ * draws. */
+static uint64_t random_stream(const fdl_operator *op)
+{
+    const bool orders = op->identity && op->descriptor.kind != FDL_SOURCE;
+    uint64_t branch = 0, ordinal = 0;
+    for (const fdl_operator *other = op->run->operators; other < op; other++) {
+        branch += other->branch == other->id && other->id < op->branch;
+        ordinal += other->branch == op->branch && other->descriptor.flags & FDL_RANDOM &&
+                   (other->identity && other->descriptor.kind != FDL_SOURCE) == orders;
+    }
+    return (uint64_t)orders << 63 | branch << 32 | ordinal;
+}
+
+/* Draws the consequences of what `open` declared. */
+static fdl_status finish(fdl_operator *op, fdl_error *error)
+{
+    if (op->descriptor.flags & FDL_DROPS) {
+        FDL_TRY(fdl_order_require_no_units(op, error));
+        if (op->descriptor.kind != FDL_TRANSFORM)
+            return fdl_fail(error, FDL_ERROR_USAGE, "only a transform may drop samples");
+        op->head = NULL;
+        op->identity = "filter";
+        FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
+    }
+    if (op->sequencing.next)
+        op->head = NULL;
+    if (op->sequencing.adopt && !op->inputs[0]->rereadable)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "what it holds must be read again on resuming, which batches and zipped "
+                        "streams cannot be; put it before them");
+    op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
+    const bool selects = op->selection.below || (op->head == op && op->input_count > 0);
+    return selects ? fdl_order_finish(op, error) : FDL_OK;
 }
 
 static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, fdl_error *error)
 {
     fdl_status status = inherit(op, error);
-    if (status == FDL_OK) {
+    if (status == FDL_OK)
         FDL_TRY(
             fdl_params_bind_columns(op, &pipeline->entries[op->id], pipeline->variables, error));
+    if (status == FDL_OK && op->descriptor.kind != FDL_TRANSFORM)
+        status = fdl_identify_by_params(op, error);
+    if (status == FDL_OK)
         status = fdl_operator_open(op, error);
-    }
+    if (status == FDL_OK)
+        status = finish(op, error);
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
 
-fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_isa isa, fdl_plan *plan, fdl_error *error)
+fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *error)
 {
+    fdl_run *run = &plan->run;
     const int count = pipeline->entry_count;
     if (count == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "the pipeline has no operators");
-    plan->operators = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *plan->operators);
-    if (!plan->operators)
+    run->operators = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *run->operators);
+    plan->task_lists = fdl_task_lists_new(count);
+    run->router = plan->task_lists ? fdl_router_new(plan->task_lists) : NULL;
+    if (!run->operators || !run->router)
         return fdl_fail_memory(error);
-    plan->operator_count = count;
+    run->operator_count = count;
 
     for (int id = 0; id < count; id++) {
-        plan->operators[id].id = id;
-        plan->operators[id].isa = isa;
-        FDL_TRY(prepare(pipeline, &plan->operators[id], error));
+        run->operators[id].id = id;
+        run->operators[id].run = run;
+        FDL_TRY(prepare(pipeline, &run->operators[id], error));
+    }
+    if (fdl_plan_root(plan)->first > 0) {
+        fdl_error_set(error, "a pipeline has one source; join several with concat, mix or zip");
+        return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->first], FDL_ERROR_USAGE,
+                                  error);
     }
     FDL_TRY(check_variables(pipeline, error));
     for (int id = 0; id < count; id++)
-        FDL_TRY(open_operator(pipeline, &plan->operators[id], error));
+        FDL_TRY(open_operator(pipeline, &run->operators[id], error));
     return FDL_OK;
 }

@@ -2,12 +2,19 @@
 #include <feedline/feedline.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/bind.h"
 #include "api/settings.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/fork.h"
+#include "io/file.h"
+#include "io/replace.h"
+
+enum {
+    LARGEST_STATE = 1 << 30, /* an operator that holds ten million samples writes half of that */
+};
 
 struct fdl_iterator {
     unsigned fork_depth;
@@ -31,6 +38,35 @@ static fdl_status check_usable(const fdl_iterator *iterator, fdl_error *error)
     return FDL_ERROR_USAGE;
 }
 
+static fdl_status restore_from(fdl_tree *tree, const fdl_file *file, bool new_weights,
+                               fdl_error *error)
+{
+    if (file->size > LARGEST_STATE)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is too large to be a saved state");
+    char *text = malloc(file->size + 1);
+    fdl_status status =
+        text ? fdl_file_read(file, text, file->size, error) : fdl_fail_memory(error);
+    if (status == FDL_OK)
+        status = fdl_tree_restore(tree, text, file->size, new_weights, error);
+    free(text);
+    return status;
+}
+
+static fdl_status resume(fdl_tree *tree, const fdl_options *options, fdl_error *error)
+{
+    const char *path = options->resume_file, *text = options->resume_state;
+    if (!path)
+        return text ? fdl_tree_restore(tree, text, strlen(text), options->new_weights, error)
+                    : FDL_OK;
+    fdl_file file;
+    fdl_status status = fdl_file_open(&file, path, error);
+    if (status == FDL_OK) {
+        status = restore_from(tree, &file, options->new_weights, error);
+        fdl_file_close(&file);
+    }
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
+}
+
 static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
                         const fdl_options *options, fdl_error *error)
 {
@@ -38,10 +74,12 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
         return fdl_fail(error, pipeline->status, "%s", pipeline->error.message);
     fdl_settings settings;
     FDL_TRY(fdl_settings_resolve(options, &settings, error));
-    iterator->plan.seed = settings.seed;
-    FDL_TRY(fdl_bind(pipeline, settings.isa, &iterator->plan, error));
-    FDL_TRY(fdl_plan_make(&iterator->plan, settings.fuse, error));
-    return fdl_tree_new(&iterator->plan, &settings.tree, &iterator->tree, error);
+    fdl_plan *plan = &iterator->plan;
+    plan->run = settings.run;
+    FDL_TRY(fdl_bind(pipeline, plan, error));
+    FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
+    FDL_TRY(fdl_tree_new(plan, &settings.tree, &iterator->tree, error));
+    return resume(iterator->tree, &settings.options, error);
 }
 
 fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
@@ -94,22 +132,40 @@ void fdl_iterator_cancel(fdl_iterator *iterator)
 
 int64_t fdl_iterator_length(const fdl_iterator *iterator)
 {
-    return fdl_plan_last(&iterator->plan)->length;
+    return iterator ? fdl_plan_root(&iterator->plan)->length : 0;
 }
 
 const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, const char *name)
 {
-    const fdl_operator *last = fdl_plan_last(&iterator->plan);
-    return fdl_operator_column(last, fdl_schema_find(&last->schema, name));
+    const fdl_operator *root = iterator ? fdl_plan_root(&iterator->plan) : NULL;
+    return root ? fdl_operator_column(root, fdl_schema_find(&root->schema, name)) : NULL;
+}
+
+fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, char **state,
+                              fdl_error *error)
+{
+    *state = NULL;
+    FDL_TRY(check_usable(iterator, error));
+    return fdl_tree_state(iterator->tree, last, state, error);
+}
+
+fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last, const char *path,
+                             fdl_error *error)
+{
+    char *state = NULL;
+    FDL_TRY(fdl_iterator_state(iterator, last, &state, error));
+    const fdl_status status = fdl_file_replace(path, state, strlen(state), error);
+    free(state);
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
 }
 
 static fdl_status find_stage(const fdl_iterator *iterator, int operator_id, int *stage,
                              fdl_error *error)
 {
     FDL_TRY(check_usable(iterator, error));
-    if (operator_id < 0 || operator_id >= iterator->plan.operator_count)
+    if (operator_id < 0 || operator_id >= iterator->plan.run.operator_count)
         return fdl_fail(error, FDL_ERROR_USAGE, "operators have the ids 0 to %d, not %d",
-                        iterator->plan.operator_count - 1, operator_id);
+                        iterator->plan.run.operator_count - 1, operator_id);
     *stage = fdl_plan_stage_of(&iterator->plan, operator_id);
     return FDL_OK;
 }

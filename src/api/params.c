@@ -31,23 +31,25 @@ static fdl_status read_bool(const char *text, bool *field, fdl_error *error)
 static fdl_status read_number(const fdl_param *param, const char *text, void *field,
                               fdl_error *error)
 {
-    const bool whole = param->type == FDL_PARAM_INT;
+    const bool whole = param->type != FDL_PARAM_FLOAT;
     if (whole ? !fdl_parse_int(text, field) : !fdl_parse_float(text, field))
         return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is not a %s", text,
                         whole ? "whole number" : "number");
     const double number = whole ? (double)*(int64_t *)field : *(double *)field;
-    if ((param->min == 0 && param->max == 0) || (number >= param->min && number <= param->max))
+    if ((param->min == 0 && param->max == 0) ||
+        (number >= param->min && (number <= param->max || param->max == 0)))
         return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_USAGE, "%s is %s than %s", text,
+    return fdl_fail(error, FDL_ERROR_USAGE, "%s is %s than %s. %s", text,
                     number < param->min ? "less" : "more",
-                    fdl_format_float(number < param->min ? param->min : param->max).text);
+                    fdl_format_float(number < param->min ? param->min : param->max).text,
+                    param->help ? param->help : "");
 }
 
 static fdl_status read_choice(const fdl_param *param, const char *text, int *field,
                               fdl_error *error)
 {
     fdl_suggestion suggestion = {text};
-    for (*field = 0; param->choices && param->choices[*field]; ++*field) {
+    for (*field = 0; param->choices[*field]; ++*field) {
         if (strcasecmp(text, param->choices[*field]) == 0)
             return FDL_OK;
         fdl_suggestion_offer(&suggestion, param->choices[*field]);
@@ -63,6 +65,7 @@ static fdl_status read_one(const binding *self, const char *text, void *field)
     case FDL_PARAM_BOOL:
         return read_bool(text, field, self->error);
     case FDL_PARAM_INT:
+    case FDL_PARAM_INPUTS:
     case FDL_PARAM_FLOAT:
         return read_number(self->param, text, field, self->error);
     case FDL_PARAM_CHOICE:
@@ -98,21 +101,48 @@ static fdl_status resolve(binding *self, const fdl_word *word, const char **text
     return FDL_ERROR_USAGE;
 }
 
-/* Ends the text's first comma-separated value, without the spaces around it, and moves past it. */
-static const char *next_value(char **rest)
+/* Ends the text at the first of the separators, without the spaces around it, and moves past it. */
+static char *next_value(char **rest, const char *separators)
 {
-    char *value = strsep(rest, ",");
+    char *value = strsep(rest, separators);
     value += strspn(value, " ");
     for (char *end = strchr(value, '\0'); end > value && end[-1] == ' ';)
         *--end = '\0';
     return value;
 }
 
-static size_t element_size(fdl_param_type type)
+size_t fdl_param_size(fdl_param_type type)
 {
     return type == FDL_PARAM_BOOL                                 ? sizeof(bool)
            : type == FDL_PARAM_CHOICE || type == FDL_PARAM_COLUMN ? sizeof(int)
                                                                   : sizeof(int64_t);
+}
+
+/* Gives entry `index` of a list its text and, in a mapping, its name. */
+static fdl_status read_entry(binding *self, const fdl_argument *argument, char **rest, int index,
+                             const char **names, const char **text)
+{
+    char *entry = *rest ? next_value(rest, ",") : NULL;
+    const char *name = argument->keys ? argument->keys[index].text : NULL;
+    if (entry && self->param->named)
+        name = next_value(&entry, "=:");
+    if (entry)
+        *text = next_value(&entry, "");
+    else if (argument->list)
+        FDL_TRY(resolve(self, &argument->words[index], text));
+    if (!self->param->named)
+        return name ? fdl_fail(self->error, FDL_ERROR_USAGE, "it takes a list, not a mapping")
+                    : FDL_OK;
+
+    if (!name || !name[0] || !*text)
+        return fdl_fail(self->error, FDL_ERROR_USAGE,
+                        "it takes names with values, as in {a: 1, b: 2}");
+    for (int i = 0; i < index; i++) {
+        if (strcmp(names[i], name) == 0)
+            return fdl_fail(self->error, FDL_ERROR_USAGE, "'%s' is given twice", name);
+    }
+    names[index] = fdl_arena_text(&self->op->arena, name);
+    return names[index] ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_list *list)
@@ -134,17 +164,17 @@ static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_lis
         return fdl_fail(self->error, FDL_ERROR_USAGE, "it takes at most %d values, not %d",
                         self->param->max_count, list->count);
 
-    const size_t size = element_size(self->param->type);
+    const size_t size = fdl_param_size(self->param->type);
     char *values = fdl_arena_zeroed(arena, (size_t)list->count, size);
-    if (!values)
+    const char **names =
+        fdl_arena_zeroed(arena, self->param->named ? (size_t)list->count : 0, sizeof *names);
+    if (!values || !names)
         return fdl_fail_memory(self->error);
+    list->names = self->param->named ? names : NULL;
     list->ints = (const int64_t *)values;
     for (int i = 0; i < list->count; i++) {
         const char *text = NULL;
-        if (rest)
-            text = next_value(&rest);
-        else
-            FDL_TRY(resolve(self, &argument->words[i], &text));
+        FDL_TRY(read_entry(self, argument, &rest, i, names, &text));
         FDL_TRY(read_one(self, text, values + (size_t)i * size));
     }
     return FDL_OK;
@@ -187,12 +217,15 @@ static fdl_status bind_param(binding *self, const fdl_entry *entry, void *state)
     const fdl_word word = {default_text(self->op, param), entry->name.place};
     const fdl_argument fallback = {.name = word, .words = &word, .word_count = 1};
     if (!argument && param->required) {
-        fdl_fail(self->error, FDL_OK, "it needs '%s'. %s", param->name,
-                 param->help ? param->help : "");
+        fdl_error_set(self->error, "it needs '%s'. %s", param->name,
+                      param->help ? param->help : "");
         return fdl_operator_blame(self->op, FDL_ERROR_USAGE, self->error);
     }
-    if (!argument && !word.text)
+    if (!argument && !word.text) {
+        if (param->type == FDL_PARAM_COLUMN && param->max_count == 0)
+            *(int *)((char *)state + param->offset) = -1;
         return FDL_OK;
+    }
 
     argument = argument ? argument : &fallback;
     self->place = argument->name.place;
@@ -232,8 +265,8 @@ fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_v
         if (is_param(op->descriptor.params, &suggestion) ||
             is_param(fdl_common_params(), &suggestion))
             continue;
-        fdl_fail(error, FDL_OK, "%s%s: there is no parameter '%s'", argument->name.place,
-                 entry->name.text, name);
+        fdl_error_set(error, "%s%s: there is no parameter '%s'", argument->name.place,
+                      entry->name.text, name);
         if (strpbrk(name, ":="))
             fdl_error_append(error, "; write 'name: value', with a colon and a space");
         else

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/params.h"
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/number.h"
@@ -193,6 +194,36 @@ void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback)
     BUILD(pipeline, add_callback(pipeline, "map", callback));
 }
 
+void fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback)
+{
+    BUILD(pipeline, add_callback(pipeline, "filter", callback));
+}
+
+static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *error)
+{
+    if (!descriptor->name)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
+    const bool complete = descriptor->kind == FDL_SOURCE ? descriptor->open && descriptor->run
+                          : descriptor->kind == FDL_SHARD_OPERATOR
+                              ? descriptor->execute && !descriptor->run
+                              : descriptor->kind == FDL_TRANSFORM;
+    if (!complete)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s: register a transform, a source with `open` and `run`, or a shard "
+                        "operator with `execute` and no `run`",
+                        descriptor->name);
+    for (const fdl_param *param = descriptor->params; param && param->name; param++) {
+        const size_t size = param->max_count > 0 ? sizeof(fdl_list) : fdl_param_size(param->type);
+        if (param->offset + size > descriptor->state_size)
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s: parameter '%s' lies outside state_size",
+                            descriptor->name, param->name);
+        if (param->type > FDL_PARAM_POINTER || (param->type == FDL_PARAM_CHOICE && !param->choices))
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s: parameter '%s' has no valid type",
+                            descriptor->name, param->name);
+    }
+    return FDL_OK;
+}
+
 static fdl_status register_descriptor(fdl_pipeline *pipeline, const fdl_descriptor *given)
 {
     fdl_error *error = &pipeline->error;
@@ -200,14 +231,7 @@ static fdl_status register_descriptor(fdl_pipeline *pipeline, const fdl_descript
     const fdl_descriptor *descriptor = &entry.descriptor;
     if (given)
         FDL_TRY(fdl_read_sized(&entry.descriptor, sizeof *given, given, "fdl_descriptor", error));
-    if (!descriptor->name)
-        return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
-    if (descriptor->kind != FDL_TRANSFORM &&
-        (descriptor->kind != FDL_SOURCE || !descriptor->open || !descriptor->run))
-        return fdl_fail(
-            error, FDL_ERROR_USAGE,
-            "%s: only a transform, or a source with `open` and `run`, can be registered",
-            descriptor->name);
+    FDL_TRY(check_descriptor(descriptor, error));
     pipeline->registered = fdl_arena_copy(&pipeline->arena, &entry, sizeof entry);
     return pipeline->registered ? FDL_OK : fdl_fail_memory(error);
 }

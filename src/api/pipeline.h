@@ -20,13 +20,22 @@ typedef struct fdl_argument {
     struct fdl_argument *next;
     fdl_word name;
     const fdl_word *words; /* NULL for a pointer */
+    const fdl_word *keys;  /* of each word, if it was written as a mapping */
     int word_count;
     bool list; /* written as one, so it is not split at commas */
     void *pointer;
 } fdl_argument;
 
+/* Where YAML put an operator in its list. Calls say no such thing. */
+typedef enum fdl_place {
+    FDL_ANYWHERE,
+    FDL_FIRST_OF_INPUT,
+    FDL_AFTER_ANOTHER,
+} fdl_place;
+
 typedef struct fdl_entry {
     fdl_word name;
+    fdl_place place;
     fdl_argument *arguments;
 } fdl_entry;
 

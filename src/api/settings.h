@@ -5,9 +5,8 @@
 #include "engine/tree.h"
 
 typedef struct fdl_settings {
-    uint64_t seed;
-    bool fuse;
-    fdl_isa isa;
+    fdl_options options; /* as given, or zeroed */
+    fdl_run run;
     fdl_tree_settings tree;
 } fdl_settings;
 

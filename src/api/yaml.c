@@ -12,7 +12,8 @@
 enum {
     MOST_BYTES = 4 << 20,
     MOST_EXPANDED_BYTES = 64 << 20, /* aliases can repeat a part any number of times */
-    MOST_DEPTH = 16,
+    MOST_DEPTH = 64,
+    MOST_NESTED_INPUTS = 12, /* an alias can make a list contain itself */
     MOST_PARAMS = 64,
 };
 
@@ -72,8 +73,8 @@ static fdl_status read_word(reader *self, const yaml_node_t *node, const char *o
         return fail_at(self, node->start_mark, "the pipeline expands to more than 64 MiB");
 
     fdl_error place;
-    fdl_fail(&place, FDL_OK, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
-             node->start_mark.column + 1);
+    fdl_error_set(&place, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
+                  node->start_mark.column + 1);
     *word = (fdl_word){fdl_arena_text(arena, text), fdl_arena_text(arena, place.message)};
     return word->text && word->place ? FDL_OK : fdl_fail_memory(self->error);
 }
@@ -97,29 +98,83 @@ static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *wo
     return FDL_OK;
 }
 
+static fdl_status read_words(reader *self, const yaml_node_t *value, fdl_argument *argument)
+{
+    const bool mapping = value->type == YAML_MAPPING_NODE;
+    argument->list = value->type != YAML_SCALAR_NODE;
+    argument->word_count =
+        (int)(mapping          ? value->data.mapping.pairs.top - value->data.mapping.pairs.start
+              : argument->list ? value->data.sequence.items.top - value->data.sequence.items.start
+                               : !is_null(value));
+    const size_t count = (size_t)argument->word_count;
+    fdl_word *words =
+        fdl_arena_zeroed(&self->pipeline->arena, mapping ? 2 * count : count, sizeof *words);
+    if (!words)
+        return fdl_fail_memory(self->error);
+    argument->words = words;
+    argument->keys = mapping ? words + count : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const yaml_node_t *node = value;
+        if (mapping) {
+            const yaml_node_pair_t *pair = &value->data.mapping.pairs.start[i];
+            FDL_TRY(
+                read_word(self, node_at(self, pair->key), "expected a name", &words[count + i]));
+            node = node_at(self, pair->value);
+        } else if (argument->list) {
+            node = node_at(self, value->data.sequence.items.start[i]);
+        }
+        FDL_TRY(read_value(self, node, &words[i]));
+    }
+    return FDL_OK;
+}
+
+static bool is_inputs(reader *self, const yaml_node_pair_t *pair)
+{
+    const yaml_node_t *key = node_at(self, pair->key);
+    return key->type == YAML_SCALAR_NODE &&
+           strcmp((const char *)key->data.scalar.value, "inputs") == 0;
+}
+
+/* The pipelines under `inputs` have been appended already, and only their number is left to say. */
 static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
 {
     const yaml_node_t *value = node_at(self, pair->value);
-    fdl_argument argument = {.word_count = 1, .list = value->type == YAML_SEQUENCE_NODE};
+    fdl_argument argument = {0};
     FDL_TRY(
         read_word(self, node_at(self, pair->key), "expected a parameter's name", &argument.name));
-    const yaml_node_item_t *items = argument.list ? value->data.sequence.items.start : &pair->value;
-    if (argument.list)
-        argument.word_count = (int)(value->data.sequence.items.top - items);
-    else if (is_null(value))
-        argument.word_count = 0;
-
-    fdl_word *words =
-        fdl_arena_zeroed(&self->pipeline->arena, (size_t)argument.word_count, sizeof *words);
-    if (!words)
-        return fdl_fail_memory(self->error);
-    for (int i = 0; i < argument.word_count; i++)
-        FDL_TRY(read_value(self, node_at(self, items[i]), &words[i]));
-    argument.words = words;
+    if (is_inputs(self, pair)) {
+        fdl_error count;
+        fdl_error_set(&count, "%td",
+                      value->data.sequence.items.top - value->data.sequence.items.start);
+        const fdl_word word = {fdl_arena_text(&self->pipeline->arena, count.message),
+                               argument.name.place};
+        argument.words = fdl_arena_copy(&self->pipeline->arena, &word, sizeof word);
+        argument.word_count = 1;
+        if (!word.text || !argument.words)
+            return fdl_fail_memory(self->error);
+    } else {
+        FDL_TRY(read_words(self, value, &argument));
+    }
     return fdl_pipeline_argue(self->pipeline, argument, self->error);
 }
 
-static fdl_status read_operator(reader *self, const yaml_node_t *node)
+/* NOLINTBEGIN(misc-no-recursion): at most MOST_NESTED_INPUTS deep */
+
+static fdl_status read_list(reader *self, const yaml_node_t *list, int depth);
+
+static fdl_status read_inputs(reader *self, const yaml_node_t *inputs, int depth)
+{
+    if (depth == MOST_NESTED_INPUTS)
+        return fail_at(self, inputs->start_mark, "inputs are nested more than 12 deep");
+    if (inputs->type != YAML_SEQUENCE_NODE)
+        return fail_at(self, inputs->start_mark, "inputs is a list of pipelines");
+    for (const yaml_node_item_t *item = inputs->data.sequence.items.start;
+         item < inputs->data.sequence.items.top; item++)
+        FDL_TRY(read_list(self, node_at(self, *item), depth + 1));
+    return FDL_OK;
+}
+
+static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_place place, int depth)
 {
     const yaml_node_t *params = NULL;
     if (node->type == YAML_MAPPING_NODE) {
@@ -136,33 +191,53 @@ static fdl_status read_operator(reader *self, const yaml_node_t *node)
     }
     fdl_word name;
     FDL_TRY(read_word(self, node, "expected an operator's name", &name));
+    const yaml_node_pair_t *first = NULL, *end = NULL;
+    if (params && !is_null(params)) {
+        if (params->type != YAML_MAPPING_NODE)
+            return fail_at(self, params->start_mark,
+                           "parameters are given by name, as in 'batch: {size: 64}'");
+        first = params->data.mapping.pairs.start;
+        end = params->data.mapping.pairs.top;
+        if (end - first > MOST_PARAMS)
+            return fail_at(self, params->start_mark, "no operator has this many parameters");
+    }
+    for (const yaml_node_pair_t *pair = first; pair != end; pair++) {
+        if (is_inputs(self, pair))
+            FDL_TRY(read_inputs(self, node_at(self, pair->value), depth));
+    }
     FDL_TRY(fdl_pipeline_append(self->pipeline, name, self->error));
-    if (!params || is_null(params))
-        return FDL_OK;
-
-    if (params->type != YAML_MAPPING_NODE)
-        return fail_at(self, params->start_mark,
-                       "parameters are given by name, as in 'batch: {size: 64}'");
-    const yaml_node_pair_t *pair = params->data.mapping.pairs.start;
-    if (params->data.mapping.pairs.top - pair > MOST_PARAMS)
-        return fail_at(self, params->start_mark, "no operator has this many parameters");
-    for (; pair < params->data.mapping.pairs.top; pair++)
+    self->pipeline->entries[self->pipeline->entry_count - 1].place = place;
+    for (const yaml_node_pair_t *pair = first; pair != end; pair++)
         FDL_TRY(read_argument(self, pair));
     return FDL_OK;
 }
+
+static fdl_status read_list(reader *self, const yaml_node_t *list, int depth)
+{
+    if (list->type != YAML_SEQUENCE_NODE ||
+        list->data.sequence.items.top == list->data.sequence.items.start)
+        return fail_at(
+            self, list->start_mark,
+            depth == 0
+                ? "a pipeline is a list of operators, each on a line that begins with '- '"
+                : "each input is a pipeline: a list of operators, such as [range: {count: 3}]");
+    fdl_place place = depth > 0 ? FDL_FIRST_OF_INPUT : FDL_ANYWHERE;
+    for (const yaml_node_item_t *item = list->data.sequence.items.start;
+         item < list->data.sequence.items.top; item++) {
+        FDL_TRY(read_operator(self, node_at(self, *item), place, depth));
+        place = FDL_AFTER_ANOTHER;
+    }
+    return FDL_OK;
+}
+
+/* NOLINTEND(misc-no-recursion) */
 
 static fdl_status read_document(reader *self)
 {
     const yaml_node_t *root = yaml_document_get_root_node(&self->document);
     if (!root)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "%s: it has no operators", self->file);
-    if (root->type != YAML_SEQUENCE_NODE)
-        return fail_at(self, root->start_mark,
-                       "a pipeline is a list of operators, each on a line that begins with '- '");
-    for (const yaml_node_item_t *item = root->data.sequence.items.start;
-         item < root->data.sequence.items.top; item++)
-        FDL_TRY(read_operator(self, node_at(self, *item)));
-    return FDL_OK;
+    return read_list(self, root, 0);
 }
 
 /* libyaml's loader takes quadratic time on deep nesting and on many anchors, and would ignore a
@@ -185,7 +260,7 @@ static fdl_status check_events(reader *self, yaml_parser_t *parser)
         if (type == YAML_STREAM_END_EVENT)
             return FDL_OK;
         if (depth > MOST_DEPTH)
-            return fail_at(self, mark, "it is nested more than 16 deep");
+            return fail_at(self, mark, "it is nested more than 64 deep");
         if (anchors > FDL_MAX_OPERATORS)
             return fail_at(self, mark, "it has more than 256 anchors");
         if (lists > 1)

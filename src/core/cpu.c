@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base.h"
 
@@ -82,12 +83,26 @@ int fdl_cpu_quota(const char *memberships, const char *root)
     return tightest;
 }
 
+static int own_quota(void)
+{
+    return fdl_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
 int fdl_cpu_count(void)
 {
     cpu_set_t allowed[8]; /* room for 8,192 CPUs, the most that Linux takes */
     if (sched_getaffinity(0, sizeof allowed, allowed) != 0)
         return 1;
     const int affinity = CPU_COUNT_S(sizeof allowed, allowed);
-    const int quota = fdl_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    const int quota = own_quota();
     return FDL_MIN(affinity, quota);
+}
+
+int fdl_cpu_share(int ranks)
+{
+    /* A launcher that binds each rank to its own CPUs has divided them already. An affinity of more
+     * than the host's fair share cannot be such a one. */
+    const int count = fdl_cpu_count(), fair = (int)(sysconf(_SC_NPROCESSORS_ONLN) / ranks);
+    const bool bound = count <= fair && count < own_quota();
+    return bound ? count : FDL_MAX(count / ranks, 1);
 }

@@ -17,6 +17,9 @@ fdl_isa fdl_cpu_isa(void);
 /* How many CPUs the process may keep busy, going by its affinity and its cgroups' quotas. */
 int fdl_cpu_count(void);
 
+/* The same for one of several ranks on this host. */
+int fdl_cpu_share(int ranks);
+
 /* The tightest quota, in CPUs rounded up, on the groups in `memberships` (as in /proc/self/cgroup)
  * and their ancestors under `root`; INT_MAX if there is none. */
 int fdl_cpu_quota(const char *memberships, const char *root);

@@ -4,6 +4,9 @@
 
 #include <feedline/status.h>
 
+/* Writes a message that goes with no status, or with one that is given elsewhere. */
+#define fdl_error_set(error, ...) ((void)fdl_fail(error, FDL_OK, __VA_ARGS__))
+
 /* Puts text in front of the message already in `error`, and returns `status`. */
 fdl_status fdl_fail_within(fdl_error *error, fdl_status status, const char *format, ...)
     FDL_PRINTF(3, 4);

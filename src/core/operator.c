@@ -1,5 +1,6 @@
 #include "core/operator.h"
 
+#include <inttypes.h>
 #include <xxhash.h>
 
 #include "core/error.h"
@@ -54,8 +55,8 @@ fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts, int6
             return fdl_fail(error, FDL_ERROR_USAGE, "a shard has an impossible count");
         ends[i] = total;
     }
-    op->shard_ends = ends;
-    op->shard_count = shard_count;
+    op->selection.shard_ends = ends;
+    op->selection.shard_count = shard_count;
     fdl_operator_set_count(op, total);
     return FDL_OK;
 }
@@ -65,12 +66,75 @@ void fdl_operator_fingerprint(fdl_operator *op, const void *bytes, size_t size)
     op->fingerprint = XXH3_64bits_withSeed(bytes, size, op->fingerprint);
 }
 
+fdl_status fdl_operator_count_ranks(fdl_operator *op, int64_t (*count)(const fdl_operator *, int),
+                                    fdl_error *error)
+{
+    int64_t *lengths = fdl_arena_zeroed(&op->arena, (size_t)op->run->world, sizeof *lengths);
+    if (!lengths)
+        return fdl_fail_memory(error);
+    for (int rank = 0; rank < op->run->world; rank++) {
+        lengths[rank] = count(op, rank);
+        if (lengths[rank] > FDL_MAX_LENGTH || lengths[rank] < FDL_ENDLESS)
+            return fdl_fail(error, FDL_ERROR_USAGE, "a pass cannot have more than 2^62 samples");
+        if (lengths[rank] == 0 && rank == 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "it leaves no samples");
+        if (lengths[rank] == 0)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "it leaves no samples for rank %d; use partition: {remainder: pad}",
+                            rank);
+    }
+    op->lengths = lengths;
+    op->length = lengths[op->run->rank];
+    return FDL_OK;
+}
+
+int fdl_lengths_shortest(const int64_t *lengths, int world)
+{
+    int shortest = 0;
+    for (int rank = 1; rank < world; rank++)
+        shortest = lengths[rank] < lengths[shortest] ? rank : shortest;
+    return shortest;
+}
+
+int64_t fdl_lengths_most(const int64_t *lengths, int world)
+{
+    int64_t most = lengths[0];
+    for (int rank = 1; rank < world; rank++)
+        most = lengths[rank] > most ? lengths[rank] : most;
+    return most;
+}
+
+fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error)
+{
+    op->identity = fdl_arena_text(&op->arena, text);
+    return op->identity ? FDL_OK : fdl_fail_memory(error);
+}
+
+static int64_t source_length(const fdl_operator *op, int rank)
+{
+    return op->length;
+}
+
 static fdl_status finish_source(fdl_operator *op, fdl_error *error)
 {
     if (op->length == FDL_VARIES)
         op->descriptor.flags |= FDL_SERIAL;
     else if (op->length <= 0)
         return fdl_fail(error, FDL_ERROR_DATA, "there are no records");
+    else
+        op->head = op;
+    if (op->head && !op->selection.shard_ends) {
+        op->selection.shard_ends = &op->length;
+        op->selection.shard_count = 1;
+    }
+    FDL_TRY(fdl_operator_count_ranks(op, source_length, error));
+
+    fdl_error identity;
+    fdl_error_set(&identity, "a stream");
+    if (op->head)
+        fdl_error_set(&identity, "%" PRId64 " records", op->length);
+    fdl_error_append(&identity, " with the fingerprint %016" PRIx64, op->fingerprint);
+    FDL_TRY(fdl_operator_identify(op, identity.message, error));
     if (fdl_schema_find(&op->schema, "index") >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; give yours another name");
@@ -80,10 +144,16 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
 {
     op->opened = true;
-    fdl_fail(error, FDL_OK, "it failed to open, and gave no message");
+    fdl_error_set(error, "it failed to open, and gave no message");
     if (op->descriptor.open)
         FDL_TRY(op->descriptor.open(op->state, op, error));
-    return op->descriptor.kind == FDL_SOURCE ? finish_source(op, error) : FDL_OK;
+    if (op->descriptor.kind == FDL_SOURCE)
+        return finish_source(op, error);
+    for (int i = 0; op->checked && !op->descriptor.run && i < op->schema.count; i++) {
+        if (fdl_schema_at(&op->schema, i)->writer == op->id)
+            return fdl_fail(error, FDL_ERROR_USAGE, "it declares a column, but has no `run`");
+    }
+    return FDL_OK;
 }
 
 void fdl_operator_close(fdl_operator *op)

@@ -12,29 +12,38 @@
 #include "core/cpu.h"
 #include "core/random.h"
 #include "core/schema.h"
+#include "core/selection.h"
+#include "core/sequencing.h"
 #include "core/view.h"
 
 #define FDL_MAX_WORKERS 1024
 #define FDL_MAX_CONNECTOR 65536
+#define FDL_MAX_WORLD 65536
+#define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
 /* Begins a parameter that is stored in the field of the same name. */
 #define FDL_PARAM(state, field, param_type) \
     .name = #field, .type = FDL_PARAM_##param_type, .offset = offsetof(state, field)
 
-/* Which sample this is. */
+/* Which sample this is. It keys the random draws, so a record gets the same augmentation in a pass
+ * wherever the order puts it, and on whichever rank. */
 typedef struct fdl_ticket {
-    int64_t pass;
-    int64_t position; /* in the pass; it keys the random draws. A batch has its number here */
-    int64_t record;   /* -1 for a batch */
-    int replacements; /* bad records that held this position before */
+    int64_t pass;   /* over its source */
+    int64_t record; /* for a batch, its number in the pass */
+    uint64_t salt;  /* tells the copies of a record in one pass apart */
+    int source;     /* an operator's id; for a batch, that of the one that made it */
+    bool padding;   /* a copy that only evens out the ranks */
 } fdl_ticket;
 
-/* How a shard operator maps its positions to its input's. */
-typedef struct fdl_selection {
-    size_t size; /* of the task list for one pass, which never changes once made */
-    void (*pre)(const fdl_operator *op, int64_t pass, void *tasks);
-    int64_t (*execute)(const void *tasks, int64_t position);
-} fdl_selection;
+/* What is the same for all operators of a run. */
+typedef struct fdl_run {
+    uint64_t seed;
+    int rank, world;
+    fdl_isa isa;
+    fdl_operator *operators; /* by id; each comes after its inputs */
+    int operator_count;
+    struct fdl_router *router; /* for fdl_operator_peek() */
+} fdl_run;
 
 /* What an operator needs of an image, which the one before it may ask. */
 typedef struct fdl_want {
@@ -72,26 +81,71 @@ typedef struct fdl_common {
     int on_error;               /* an fdl_on_error */
 } fdl_common;
 
+/* How an operator makes batches. */
+typedef struct fdl_grouping {
+    int64_t size; /* 0 unless it does */
+    bool drop_last;
+    /* Columns of varying shape are padded, and their lengths follow the other columns. */
+    bool pads;
+    double pad_value;
+    int64_t pad_multiple;
+} fdl_grouping;
+
+static inline bool fdl_grouping_pads(const fdl_grouping *grouping, const fdl_field *field)
+{
+    return grouping->pads && !field->fixed && !fdl_dtype_is_string(field->column.dtype);
+}
+
+/* The steps that all ranks take, when their passes have from `least` to `most` samples. */
+static inline int64_t fdl_grouping_steps(const fdl_grouping *grouping, int64_t least, int64_t most)
+{
+    return (grouping->drop_last ? least : most + grouping->size - 1) / grouping->size;
+}
+
+/* What an operator adds to a saved state. */
+typedef struct fdl_memo {
+    int64_t *words;
+    int count;
+    /* `next` is the first of its outputs that is still to come, or NULL if no such one divides
+     * those that were delivered from the rest. */
+    fdl_status (*restore)(fdl_operator *op, const int64_t *saved, const fdl_route *next,
+                          bool new_weights, fdl_error *error);
+} fdl_memo;
+
 struct fdl_operator {
     fdl_descriptor descriptor; /* a copy, whose flags and functions `open` may change */
     void *state;
     fdl_arena arena; /* for whatever lives as long as the operator */
-    int id;
-    const char *place; /* "file:line:column: ", or empty */
+    const fdl_run *run;
+    const char *place;    /* "file:line:column: ", or empty */
+    const char *identity; /* what a saved state must agree on; NULL if it decides no order */
     fdl_common common;
-    fdl_isa isa;
     fdl_random_key random_key;
     bool opened;
+    bool checked; /* the user's code, which the engine does not trust to keep its word */
 
-    /* These start as the input's. */
+    /* Its place in the tree. */
+    int id;
+    int first;  /* the lowest id among it and all that feed it */
+    int branch; /* the id of the source or join that its chain starts with */
+    fdl_operator **inputs;
+    int input_count;
+    fdl_operator *parent;
+
+    /* Its output. These start as its first input's. */
     fdl_schema schema;
-    int64_t length; /* outputs in each pass, or FDL_VARIES */
-    bool batched;
+    const int64_t *lengths; /* of a pass, by rank: a count, FDL_VARIES or FDL_ENDLESS */
+    int64_t length;         /* on this rank */
+    int64_t unit;           /* samples that must stay together in one batch */
+    bool batched, partitioned;
+    bool rereadable; /* each sample is one position of one region, so it can be read again */
+    /* With random access, the operator at which finding a position's records begins: the last one
+     * that is not one-to-one. NULL for a stream. */
+    fdl_operator *head;
+    double passes; /* see fdl_operator_report */
 
-    bool checked;     /* the user's code, so the engine makes sure that it wrote its columns */
-    int index_column; /* a source's, which the engine writes */
-    const int64_t *shard_ends; /* a source's, as record numbers; NULL if it is one shard */
-    int64_t shard_count;
+    /* A source's. */
+    int index_column; /* which the engine writes */
     uint64_t fingerprint;
     /* While a source keeps `distance` above 0, which it may change at any time, each record is
      * announced to `hint`, on any thread, about that many records before it is read. */
@@ -99,14 +153,36 @@ struct fdl_operator {
         atomic_int distance;
         void (*hint)(void *state, int64_t record);
     } readahead;
-    const fdl_selection *selection;
-    struct {
-        int64_t size; /* 0 unless it makes batches */
-        bool drop_last;
-    } grouping;
+
+    /* Capabilities, which `open` sets. */
+    fdl_selection selection;
+    fdl_sequencing sequencing;
+    int **joined; /* a join's, by input and own column position: the input's column id, or -1 */
+    fdl_grouping grouping;
     fdl_viewing viewing;
+    fdl_memo memo;
     fdl_counter counter; /* unused without a name */
 };
+
+/* The input that a record of `source` comes through. */
+static inline int fdl_operator_input_of(const fdl_operator *op, int source)
+{
+    int input = 0;
+    while (op->inputs[input]->id < source)
+        input++;
+    return input;
+}
+
+/* Sets the length on each rank to what `count` gives for it. */
+fdl_status fdl_operator_count_ranks(fdl_operator *op, int64_t (*count)(const fdl_operator *, int),
+                                    fdl_error *error);
+
+/* The rank with the shortest pass, and the longest pass's length. */
+int fdl_lengths_shortest(const int64_t *lengths, int world);
+int64_t fdl_lengths_most(const int64_t *lengths, int world);
+
+/* Replaces the identity that the parameters give. */
+fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error);
 
 /* Runs the descriptor's `open`, once the parameters are in the state. */
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error);
@@ -119,7 +195,8 @@ fdl_status fdl_operator_blame(const fdl_operator *op, fdl_status status, fdl_err
 
 static inline fdl_random fdl_operator_random(const fdl_operator *op, const fdl_ticket *ticket)
 {
-    return fdl_random_at(op->random_key, ticket->pass, ticket->position);
+    const uint64_t source = (uint64_t)(ticket->source - op->first);
+    return fdl_random_at(op->random_key, ticket->pass, ticket->record, ticket->salt + source);
 }
 
 #endif

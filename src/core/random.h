@@ -8,35 +8,55 @@
 /* Who is drawing. */
 typedef struct fdl_random_key {
     uint64_t seed;
-    uint64_t stream; /* the operator's ordinal among the random ones, or one of these: */
+    uint64_t stream; /* the operator's branch and its ordinal there, or one of these: */
 } fdl_random_key;
 
 #define FDL_STREAM_REPLACEMENT UINT64_MAX
 
 typedef struct fdl_random {
     fdl_random_key key;
-    uint64_t pass, position;
+    uint64_t pass, position, salt;
     uint64_t drawn;
     uint64_t block[4];
 } fdl_random;
 
-static inline fdl_random fdl_random_at(fdl_random_key key, int64_t pass, int64_t position)
+static inline fdl_random fdl_random_at(fdl_random_key key, int64_t pass, int64_t position,
+                                       uint64_t salt)
 {
-    return (fdl_random){key, (uint64_t)pass, (uint64_t)position};
+    return (fdl_random){key, (uint64_t)pass, (uint64_t)position, salt};
+}
+
+/* A far cheaper draw, for a key that is already random. It is SplitMix64's output function. */
+static inline uint64_t fdl_hash(uint64_t key, uint64_t counter)
+{
+    uint64_t bits = key + (counter + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+/* Random bits as a number in [0, 1). */
+static inline double fdl_bits_uniform(uint64_t bits)
+{
+    return (double)(bits >> 11) * 0x1p-53;
+}
+
+/* Random bits as a number in [0, limit), biased by less than limit / 2^64. */
+static inline int64_t fdl_bits_below(uint64_t bits, int64_t limit)
+{
+    return (int64_t)((__uint128_t)bits * (uint64_t)limit >> 64);
 }
 
 uint64_t fdl_random_bits(fdl_random *random);
 
-/* In [0, 1). */
 static inline double fdl_random_uniform(fdl_random *random)
 {
-    return (double)(fdl_random_bits(random) >> 11) * 0x1p-53;
+    return fdl_bits_uniform(fdl_random_bits(random));
 }
 
-/* In [0, limit). It takes one draw, and is biased by less than limit / 2^64. */
 static inline int64_t fdl_random_below(fdl_random *random, int64_t limit)
 {
-    return (int64_t)((__uint128_t)fdl_random_bits(random) * (uint64_t)limit >> 64);
+    return fdl_bits_below(fdl_random_bits(random), limit);
 }
 
 #endif

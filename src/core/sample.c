@@ -16,7 +16,7 @@ static fdl_error *fail(fdl_sample *sample, fdl_status status)
 static void *checked_memory(fdl_sample *sample, void *memory, size_t size)
 {
     if (!memory)
-        fdl_fail(fail(sample, FDL_ERROR_SYSTEM), FDL_OK, "out of memory for %zu bytes", size);
+        fdl_error_set(fail(sample, FDL_ERROR_SYSTEM), "out of memory for %zu bytes", size);
     return memory;
 }
 
@@ -25,7 +25,7 @@ static const fdl_field *find_field(fdl_sample *sample, int column)
     const fdl_schema *schema = &sample->op->schema;
     if (column >= 0 && column < schema->id_count && schema->fields[column].column.name)
         return &schema->fields[column];
-    fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "no column has the id %d", column);
+    fdl_error_set(fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
     return NULL;
 }
 
@@ -43,8 +43,8 @@ fdl_tensor fdl_sample_read(fdl_sample *sample, int column)
     if (field && sample->values[column].tensor.data)
         return sample->values[column].tensor;
     if (field)
-        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "column '%s' is read before it is written",
-                 field->column.name);
+        fdl_error_set(fail(sample, FDL_ERROR_USAGE), "column '%s' is read before it is written",
+                      field->column.name);
     return (fdl_tensor){.ndim = 1};
 }
 
@@ -55,10 +55,10 @@ static bool check_shape(fdl_sample *sample, const fdl_column *column, const int6
     for (int i = 0; i < column->ndim; i++)
         fits &= column->shape[i] == FDL_VARIES || column->shape[i] == shape[i];
     if (!fits)
-        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK,
-                 "column '%s' is declared as %s, and cannot be written as %s", column->name,
-                 fdl_column_type_text(column).text,
-                 fdl_type_text(column->dtype, column->ndim, shape).text);
+        fdl_error_set(fail(sample, FDL_ERROR_USAGE),
+                      "column '%s' is declared as %s, and cannot be written as %s", column->name,
+                      fdl_column_type_text(column).text,
+                      fdl_type_text(column->dtype, column->ndim, shape).text);
     return fits;
 }
 
@@ -89,11 +89,12 @@ static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape
 static inline void *place(fdl_sample *sample, int id, size_t size)
 {
     fdl_value *value = &sample->values[id];
-    const fdl_outlet *outlet = &sample->outlets[id];
-    const bool last = outlet->writer == sample->op->id;
+    fdl_outlet *outlet = &sample->outlets[id];
+    const bool last = outlet->writer == sample->op->id && !outlet->used;
+    outlet->used |= last;
     if (last && outlet->row)
         value->tensor.data = outlet->row;
-    else if (last && size > sizeof value->small && !outlet->kept->buffer)
+    else if (last && size > sizeof value->small)
         value->tensor.data = value->buffer = outlet->kept->buffer =
             fdl_buffer_new(sample->pool, size);
     else
@@ -104,8 +105,8 @@ static inline void *place(fdl_sample *sample, int id, size_t size)
 static void *fail_dtype(fdl_sample *sample, int id, const char *expected)
 {
     const fdl_column *column = &sample->op->schema.fields[id].column;
-    fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK, "column '%s' is %s, but is written as %s",
-             column->name, fdl_column_type_text(column).text, expected);
+    fdl_error_set(fail(sample, FDL_ERROR_USAGE), "column '%s' is %s, but is written as %s",
+                  column->name, fdl_column_type_text(column).text, expected);
     return NULL;
 }
 
@@ -158,7 +159,7 @@ void **fdl_sample_local(fdl_sample *sample)
 
 int64_t fdl_sample_index(const fdl_sample *sample)
 {
-    return sample->ticket.record;
+    return sample->op->batched ? -1 : sample->ticket.record;
 }
 
 int64_t fdl_sample_epoch(const fdl_sample *sample)
@@ -169,11 +170,20 @@ int64_t fdl_sample_epoch(const fdl_sample *sample)
 double fdl_sample_random(fdl_sample *sample)
 {
     if (!(sample->op->descriptor.flags & FDL_RANDOM))
-        fdl_fail(fail(sample, FDL_ERROR_USAGE), FDL_OK,
-                 "it draws random numbers, so its flags must have FDL_RANDOM");
+        fdl_error_set(fail(sample, FDL_ERROR_USAGE),
+                      "it draws random numbers, so its flags must have FDL_RANDOM");
     if (sample->random.drawn == 0)
         sample->random = fdl_operator_random(sample->op, &sample->ticket);
     return fdl_random_uniform(&sample->random);
+}
+
+void fdl_sample_drop(fdl_sample *sample)
+{
+    if (!(sample->op->descriptor.flags & FDL_DROPS))
+        fdl_error_set(
+            fail(sample, FDL_ERROR_USAGE),
+            "it drops samples, so it must be a filter, or have FDL_DROPS among its flags");
+    sample->dropped = true;
 }
 
 bool fdl_sample_cancelled(const fdl_sample *sample)

@@ -11,6 +11,7 @@
 /* Where a column leaves the stage: in a row of a batch, or else in a kept value. */
 typedef struct fdl_outlet {
     int writer; /* the id of the operator that may write there; -1 if the column does not leave */
+    bool used;  /* a second write must leave the first readable */
     char *row;
     fdl_value *kept;
 } fdl_outlet;
@@ -35,6 +36,7 @@ struct fdl_sample {
     fdl_pool *pool;
     const atomic_bool *stopped;
 
+    bool dropped;
     fdl_status failure; /* of the first call on the sample that failed */
     fdl_error cause;
 };

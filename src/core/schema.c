@@ -22,6 +22,12 @@ bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena)
     return true;
 }
 
+void fdl_schema_clear(fdl_schema *schema)
+{
+    for (; schema->count > 0; schema->count--)
+        schema->fields[schema->ids[schema->count - 1]].column.name = NULL;
+}
+
 int fdl_schema_find(const fdl_schema *schema, const char *name)
 {
     for (int i = 0; i < schema->count; i++) {

@@ -33,6 +33,10 @@ static inline const fdl_field *fdl_schema_at(const fdl_schema *schema, int posit
 /* Gives `schema` arrays of its own. False when out of memory. */
 bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena);
 
+/* Drops every column. Their ids are not used again, so all branches of a tree can share a sample.
+ */
+void fdl_schema_clear(fdl_schema *schema);
+
 /* The id of the column with this name, or -1. */
 int fdl_schema_find(const fdl_schema *schema, const char *name);
 
@@ -43,6 +47,15 @@ fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *i
 /* Adds a copy of `column`, or replaces the column of that name. */
 fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
                           fdl_error *error);
+
+/* How many of its lengths vary. */
+static inline int fdl_column_varying(const fdl_column *column)
+{
+    int count = 0;
+    for (int i = 0; i < column->ndim; i++)
+        count += column->shape[i] == FDL_VARIES;
+    return count;
+}
 
 /* Checks `from` and copies it with its names. */
 fdl_status fdl_column_copy(fdl_column *to, const fdl_column *from, fdl_arena *arena,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base.h"
+
 size_t fdl_tensor_payload(const fdl_tensor *tensor)
 {
     if (!fdl_dtype_is_string(tensor->dtype))
@@ -29,6 +31,33 @@ void fdl_tensor_copy(const fdl_tensor *from, void *to, char **payload)
         (*payload)[string.size] = '\0';
         *payload += string.size + 1;
     }
+}
+
+void fdl_tensor_copy_into(const fdl_tensor *from, void *to, const int64_t *shape)
+{
+    /* Trailing dimensions that agree are copied as one piece, with the one before them. */
+    int outer = from->ndim - 1;
+    size_t step = fdl_dtype_size(from->dtype);
+    for (; outer > 0 && from->shape[outer] == shape[outer]; outer--)
+        step *= (size_t)shape[outer];
+    const size_t piece = step * (size_t)from->shape[outer], size = fdl_tensor_size(from);
+    for (size_t done = 0; done < size; done += piece) {
+        size_t offset = 0, stride = step * (size_t)shape[outer];
+        for (size_t i = (size_t)outer, rest = done / piece; i-- > 0; stride *= (size_t)shape[i]) {
+            offset += rest % (size_t)from->shape[i] * stride;
+            rest /= (size_t)from->shape[i];
+        }
+        memcpy((char *)to + offset, (const char *)from->data + done, piece);
+    }
+}
+
+void fdl_tensor_fill(const fdl_tensor *tensor, double number)
+{
+    const size_t size = fdl_tensor_size(tensor);
+    char *data = tensor->data;
+    size_t filled = size > 0 ? fdl_numbers_store(tensor->dtype, &number, data, 1) : 0;
+    for (filled *= fdl_dtype_size(tensor->dtype); filled > 0 && filled < size; filled *= 2)
+        memcpy(data + filled, data, FDL_MIN(filled, size - filled));
 }
 
 bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool *pool)

@@ -5,8 +5,9 @@
 #include "core/pool.h"
 #include "core/tensor.h"
 
-/* A value that is *kept* owns its data, through a reference to `buffer` or in `small`, so it must
- * not be moved. A plain copy of the struct only borrows. A zeroed value keeps nothing. */
+/* A value that is *kept* owns its data, through a reference to `buffer` or in `small`, so only
+ * fdl_value_move() may move it. A plain copy of the struct only borrows. A zeroed value keeps
+ * nothing. */
 typedef struct fdl_value {
     fdl_tensor tensor;
     void *buffer; /* from a pool; NULL if the data is elsewhere */
@@ -27,10 +28,25 @@ static inline void fdl_value_drop(fdl_value *kept)
     kept->buffer = NULL;
 }
 
+/* Hands a kept value over to `to`, which keeps nothing yet. */
+static inline void fdl_value_move(fdl_value *to, fdl_value *kept)
+{
+    *to = *kept;
+    if (kept->tensor.data == &kept->small)
+        to->tensor.data = &to->small;
+    kept->buffer = NULL;
+}
+
 /* The bytes that a tensor's strings point to, with their zero bytes; 0 for numbers. */
 size_t fdl_tensor_payload(const fdl_tensor *tensor);
 
 /* Copies the elements to `to`, and any payload to `*payload`, which moves past it. */
 void fdl_tensor_copy(const fdl_tensor *from, void *to, char **payload);
+
+/* Copies numbers to the corner of a dense array at `to`, whose `shape` is nowhere smaller. */
+void fdl_tensor_copy_into(const fdl_tensor *from, void *to, const int64_t *shape);
+
+/* Sets every element to a number that the dtype can hold. */
+void fdl_tensor_fill(const fdl_tensor *tensor, double number);
 
 #endif

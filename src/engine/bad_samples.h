@@ -10,6 +10,7 @@
 
 typedef struct fdl_bad_entry {
     fdl_bad_sample sample;
+    int source;
     struct fdl_bad_entry *older;
 } fdl_bad_entry;
 

@@ -6,7 +6,8 @@ struct fdl_batch {
     atomic_int references;
     int column_count;
     const char **names;
-    int64_t size, epoch, step;
+    int64_t size, combined, step;
+    fdl_progress after;
     fdl_value values[];
 };
 
@@ -32,7 +33,13 @@ fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_po
         fdl_buffer_new(pool, sizeof *batch + (size_t)item->value_count * sizeof(fdl_value));
     if (!batch)
         return NULL;
-    *batch = (fdl_batch){1, 0, fdl_buffer_retain(names), item->samples, item->ticket.pass, step};
+    *batch = (fdl_batch){1,
+                         0,
+                         fdl_buffer_retain(names),
+                         item->samples,
+                         item->combined,
+                         step,
+                         fdl_progress_retain(item->after)};
     for (; batch->column_count < item->value_count; batch->column_count++) {
         fdl_value *value = &batch->values[batch->column_count];
         value->buffer = NULL;
@@ -42,6 +49,12 @@ fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_po
         }
     }
     return batch;
+}
+
+bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing)
+{
+    *standing = (fdl_standing){batch->after, batch->step + 1};
+    return batch->names == names;
 }
 
 fdl_batch *fdl_batch_retain(fdl_batch *batch)
@@ -56,6 +69,7 @@ void fdl_batch_release(fdl_batch *batch)
         return;
     for (int i = 0; i < batch->column_count; i++)
         fdl_value_drop(&batch->values[i]);
+    fdl_progress_drop(&batch->after);
     fdl_buffer_release(batch->names);
     fdl_buffer_release(batch);
 }
@@ -84,9 +98,14 @@ int64_t fdl_batch_size(const fdl_batch *batch)
     return batch->size;
 }
 
+int64_t fdl_batch_combined_size(const fdl_batch *batch)
+{
+    return batch->combined;
+}
+
 int64_t fdl_batch_epoch(const fdl_batch *batch)
 {
-    return batch->epoch;
+    return batch->after.pass;
 }
 
 int64_t fdl_batch_step(const fdl_batch *batch)

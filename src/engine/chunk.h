@@ -3,22 +3,23 @@
 #define FDL_ENGINE_CHUNK_H
 
 #include "engine/item.h"
-#include "engine/pass.h"
+#include "engine/plan.h"
 
 typedef enum fdl_ending {
     FDL_GOES_ON,
     FDL_ENDS_PASS,
-    FDL_ENDS_RUN,
+    FDL_ENDS_REPLAY, /* of the samples that a resumed operator held */
 } fdl_ending;
 
 /* The tree's lock guards the fields. An item belongs to the worker that claimed it. */
 typedef struct fdl_chunk {
     struct fdl_chunk *next; /* in its connector */
     const fdl_stage_plan *stage;
-    fdl_pass *pass;
-    int64_t count; /* may be 0 where a pass ends */
+    int64_t pass;
+    int64_t count; /* may be 0 */
     fdl_ending ending;
-    size_t bytes; /* as counted against the memory budget */
+    fdl_progress after; /* once it has ended its pass */
+    size_t bytes;       /* as counted against the memory budget */
 
     int writers; /* claims that are still filling it */
     bool filled;
@@ -28,18 +29,19 @@ typedef struct fdl_chunk {
     _Alignas(fdl_item) char items[];
 } fdl_chunk;
 
-/* Batches are begun, numbered from `first_batch`; any other item is for its worker to initialise.
- * NULL when out of memory. */
-fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, fdl_pass *pass, int64_t count,
-                         int64_t first_batch, fdl_pool *pool);
+/* Whoever fills an item initialises it. NULL when out of memory. */
+fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t count, fdl_pool *pool);
 
 /* Frees the items that were not taken, too. */
 void fdl_chunk_free(fdl_chunk *chunk);
 
 static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
 {
-    return fdl_item_at(chunk->items, chunk->stage->rows->count, index);
+    return fdl_item_at(chunk->items, chunk->stage->output->count, index);
 }
+
+/* Closes the gaps that dropped items leave. Their faults go to `dropped`. */
+void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped);
 
 /* The memory that it holds. Its items are initialised, and none has been taken. */
 size_t fdl_chunk_measure(fdl_chunk *chunk);

@@ -2,23 +2,24 @@
 
 #include <string.h>
 
+#include "core/base.h"
 #include "core/error.h"
 
 /* The rows of a complete batch. */
-typedef struct rows {
+typedef struct row_set {
     void *items;
     int value_count;
     int64_t count, live;
-} rows;
+} row_set;
 
-static fdl_item *row_at(const rows *all, int64_t index)
+static fdl_item *row_at(const row_set *all, int64_t index)
 {
     return fdl_item_at(all->items, all->value_count, index);
 }
 
-static rows rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
+static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
 {
-    return (rows){batch->rows, fdl_collate_gathered_count(stage->rows), batch->row_count};
+    return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count};
 }
 
 int fdl_collate_gathered_count(const fdl_schema *schema)
@@ -35,33 +36,40 @@ static void *new_array(fdl_pool *pool, int64_t count, size_t size)
     return __builtin_mul_overflow(count, size, &total) ? NULL : fdl_buffer_new(pool, total);
 }
 
-bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, fdl_pool *pool)
+bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
+                       int64_t rows, fdl_pool *pool)
 {
-    const fdl_schema *schema = stage->rows;
+    const fdl_operator *op = stage->batcher;
+    fdl_item_init(batch, stage->output->count);
+    batch->ticket = (fdl_ticket){pass, number, fdl_hash(0, (uint64_t)op->run->rank), op->id};
+    batch->origin = (fdl_origin){0};
+    const fdl_schema *schema = &stage->rows;
     for (int i = 0; i < schema->count; i++) {
         const fdl_field *field = fdl_schema_at(schema, i);
         if (!field->fixed)
             continue;
-        batch->values[i].buffer = new_array(pool, stage->batch_rows, field->size);
+        batch->values[i].buffer = new_array(pool, rows, field->size);
         if (!batch->values[i].buffer)
             return false;
     }
     const size_t row_size = fdl_item_size(fdl_collate_gathered_count(schema));
-    batch->rows = new_array(pool, stage->batch_rows, row_size);
+    batch->rows = new_array(pool, rows, row_size);
     return batch->rows != NULL;
 }
 
 /* Moves the rows' faults to the batch, up to the first failure, and counts what is left. */
-static void settle_fates(fdl_item *batch, rows *all)
+static void settle_fates(fdl_item *batch, row_set *all)
 {
     fdl_fault **end = &batch->faults;
-    batch->samples = 0;
+    batch->samples = batch->combined = 0;
     for (int64_t r = 0; r < all->count && batch->fate == FDL_LIVE; r++) {
         fdl_item *row = row_at(all, r);
         for (*end = row->faults, row->faults = NULL; *end;)
             end = &(*end)->next;
         if (row->fate == FDL_FAILED)
             batch->fate = FDL_FAILED;
+        batch->final |= row->final;
+        batch->combined += row->combined;
         if (row->fate == FDL_LIVE) {
             all->live++;
             batch->samples += row->samples;
@@ -77,7 +85,7 @@ static fdl_tensor stacked(void *data, const fdl_column *column, int64_t count, c
     return tensor;
 }
 
-static void close_gaps(fdl_value *value, const fdl_field *field, const rows *all)
+static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *all)
 {
     char *data = value->buffer;
     for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count; r++) {
@@ -93,7 +101,8 @@ static fdl_status fail_unequal(const fdl_plan *plan, const fdl_column *column, i
     return fdl_fail(
         error, FDL_ERROR_USAGE,
         "column '%s' is %s in %s, but %s in %s; give them one shape before the batch (for "
-        "images, add resize: {size: [height, width]} or a crop), or drop the column with select",
+        "images, add resize: {size: [height, width]} or a crop), use pad_batch, or drop the column "
+        "with select",
         column->name,
         fdl_type_text(column->dtype, column->ndim, first->values[kept].tensor.shape).text,
         fdl_plan_describe(plan, &first->ticket).message,
@@ -101,74 +110,167 @@ static fdl_status fail_unequal(const fdl_plan *plan, const fdl_column *column, i
         fdl_plan_describe(plan, &other->ticket).message);
 }
 
-static fdl_status gather(fdl_value *value, const fdl_column *column, const rows *all, int kept,
-                         const fdl_plan *plan, fdl_pool *pool, fdl_error *error)
+/* One column that is kept row by row. */
+typedef struct gathering {
+    const fdl_column *column;
+    int kept;                    /* its place among a row's values */
+    const fdl_grouping *padding; /* NULL if all rows must have one shape */
+    fdl_value *value, *lengths;
+} gathering;
+
+static fdl_status measure(const gathering *job, const row_set *all, const fdl_plan *plan,
+                          size_t *payload_size, fdl_error *error)
 {
+    const fdl_column *column = job->column;
+    fdl_tensor *whole = &job->value->tensor;
+    *whole = stacked(NULL, column, all->live, column->shape);
     const fdl_item *first = NULL;
-    size_t payload_size = 0;
     for (int64_t r = 0; r < all->count; r++) {
         const fdl_item *row = row_at(all, r);
+        const fdl_tensor *tensor = &row->values[job->kept].tensor;
         if (row->fate != FDL_LIVE)
             continue;
         first = first ? first : row;
-        if (memcmp(row->values[kept].tensor.shape, first->values[kept].tensor.shape,
-                   (size_t)column->ndim * sizeof(int64_t)) != 0)
-            return fail_unequal(plan, column, kept, first, row, error);
-        payload_size += fdl_tensor_payload(&row->values[kept].tensor);
+        for (int i = 0; i < column->ndim; i++) {
+            if (!job->padding && tensor->shape[i] != first->values[job->kept].tensor.shape[i])
+                return fail_unequal(plan, column, job->kept, first, row, error);
+            whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
+        }
+        *payload_size += fdl_tensor_payload(tensor);
     }
-
-    const int64_t *shape = first ? first->values[kept].tensor.shape : column->shape;
-    value->tensor = stacked(NULL, column, all->live, shape);
-    const size_t size = fdl_tensor_size(&value->tensor);
-    value->tensor.data = value->buffer = fdl_buffer_new(pool, size + payload_size);
-    if (!value->buffer)
-        return fdl_fail_memory(error);
-
-    char *to = value->buffer, *payload = to + size;
-    for (int64_t r = 0; r < all->count; r++) {
-        fdl_item *row = row_at(all, r);
-        if (row->fate != FDL_LIVE)
-            continue;
-        fdl_tensor_copy(&row->values[kept].tensor, to, &payload);
-        to += fdl_tensor_size(&row->values[kept].tensor);
-        fdl_value_drop(&row->values[kept]);
+    for (int i = 0; job->padding && i < column->ndim; i++) {
+        if (column->shape[i] == FDL_VARIES)
+            whole->shape[i + 1] = FDL_ROUND_UP(whole->shape[i + 1], job->padding->pad_multiple);
     }
     return FDL_OK;
+}
+
+static bool allocate(fdl_value *value, size_t payload_size, fdl_pool *pool)
+{
+    size_t size = 0;
+    const fdl_tensor *tensor = &value->tensor;
+    if (fdl_shape_size(tensor->dtype, tensor->ndim, tensor->shape, &size))
+        value->tensor.data = value->buffer = fdl_buffer_new(pool, size + payload_size);
+    return value->buffer != NULL;
+}
+
+static bool begin_padding(const gathering *job, int64_t rows, fdl_pool *pool)
+{
+    const int varying = fdl_column_varying(job->column);
+    job->lengths->tensor =
+        (fdl_tensor){NULL, FDL_INT64, FDL_HOST, varying > 1 ? 2 : 1, {rows, varying}};
+    fdl_tensor_fill(&job->value->tensor, job->padding->pad_value);
+    return allocate(job->lengths, 0, pool);
+}
+
+static fdl_status gather(const gathering *job, const row_set *all, const fdl_plan *plan,
+                         fdl_pool *pool, fdl_error *error)
+{
+    size_t payload_size = 0;
+    FDL_TRY(measure(job, all, plan, &payload_size, error));
+    if (!allocate(job->value, payload_size, pool) ||
+        (job->padding && !begin_padding(job, all->live, pool)))
+        return fdl_fail_memory(error);
+
+    const fdl_tensor *whole = &job->value->tensor;
+    const size_t size = fdl_tensor_size(whole);
+    char *to = whole->data, *payload = to + size;
+    int64_t *length = job->padding ? job->lengths->tensor.data : NULL;
+    for (int64_t r = 0; r < all->count; r++) {
+        fdl_value *row = &row_at(all, r)->values[job->kept];
+        if (row_at(all, r)->fate != FDL_LIVE)
+            continue;
+        if (job->padding)
+            fdl_tensor_copy_into(&row->tensor, to, whole->shape + 1);
+        else
+            fdl_tensor_copy(&row->tensor, to, &payload);
+        for (int i = 0; length && i < job->column->ndim; i++) {
+            if (job->column->shape[i] == FDL_VARIES)
+                *length++ = row->tensor.shape[i];
+        }
+        to += size / (size_t)all->live;
+        fdl_value_drop(row);
+    }
+    return FDL_OK;
+}
+
+static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_plan *plan,
+                               const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
+{
+    const fdl_grouping *grouping = &stage->batcher->grouping;
+    fdl_value *lengths = batch->values + stage->rows.count;
+    for (int i = 0, kept = 0; i < stage->rows.count; i++) {
+        const fdl_field *field = fdl_schema_at(&stage->rows, i);
+        const bool pads = fdl_grouping_pads(grouping, field);
+        if (field->fixed)
+            close_gaps(&batch->values[i], field, all);
+        else
+            FDL_TRY(gather(&(gathering){&field->column, kept++, pads ? grouping : NULL,
+                                        &batch->values[i], lengths},
+                           all, plan, pool, error));
+        lengths += pads;
+    }
+    return FDL_OK;
+}
+
+/* Rows are counted as if every rank had them, which a region's schedule may correct. */
+static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
+                            const fdl_stage_plan *stage)
+{
+    const fdl_region *region = &plan->regions[first->origin.region];
+    const fdl_schedule *schedule = fdl_region_schedule(region, first->origin.pass);
+    if (plan->run.world == 1)
+        batch->combined = batch->samples;
+    else if (stage->sequencer || first->combined == FDL_VARIES)
+        batch->combined = FDL_VARIES;
+    else if (region->top->parent == stage->batcher && schedule->size)
+        batch->combined = fdl_region_dealt(region, schedule, first->origin.slot + schedule->size) -
+                          fdl_region_dealt(region, schedule, first->origin.slot);
 }
 
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                         fdl_pool *pool)
 {
-    rows all = rows_of(batch, stage);
-    settle_fates(batch, &all);
+    row_set all = rows_of(batch, stage);
     const fdl_operator *batcher = stage->batcher;
+    fdl_item *last = row_at(&all, all.count - 1);
+    const bool rows_have_marks = last->after.mark != NULL;
+    settle_fates(batch, &all);
+    settle_combined(batch, row_at(&all, 0), plan, stage);
     if (batch->fate == FDL_LIVE && batcher->grouping.drop_last &&
         all.count < batcher->grouping.size)
-        batch->fate = FDL_HOLE;
+        batch->fate = FDL_DROPPED;
 
-    for (int i = 0, kept = 0; i < stage->rows->count && batch->fate == FDL_LIVE; i++) {
-        const fdl_field *field = fdl_schema_at(stage->rows, i);
-        if (field->fixed) {
-            close_gaps(&batch->values[i], field, &all);
-            continue;
-        }
-        fdl_error error;
-        const fdl_status status =
-            gather(&batch->values[i], &field->column, &all, kept++, plan, pool, &error);
-        if (status != FDL_OK) {
-            fdl_operator_blame(batcher, status, &error);
-            fdl_item_add_fault(batch, status, FDL_ON_ERROR_FAIL, error.message);
-        }
+    fdl_error error;
+    fdl_status status = FDL_OK;
+    if (batch->fate == FDL_LIVE)
+        status = make_tensors(batch, &all, plan, stage, pool, &error);
+    if (status == FDL_OK && !stage->sequencer &&
+        !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
+                              &last->after, pool))
+        status = fdl_fail_memory(&error);
+    if (status != FDL_OK) {
+        fdl_operator_blame(batcher, status, &error);
+        fdl_item_add_fault(batch, &batch->ticket, status, FDL_ON_ERROR_FAIL, error.message);
     }
-    /* Rows that have given up their faults and values need no visit. */
-    if (batch->fate == FDL_LIVE && all.live == all.count)
+    /* Rows that have given up all that they held need no visit. */
+    if (batch->fate == FDL_LIVE && all.live == all.count && !rows_have_marks)
         batch->row_count = 0;
     fdl_collate_clear(batch, stage);
 }
 
+bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
+                          fdl_pool *pool)
+{
+    *progress = (fdl_progress){pass, batches, fdl_mark_new(pool, 1)};
+    if (progress->mark)
+        progress->mark->inputs[0].after = fdl_progress_take(rows);
+    return progress->mark != NULL;
+}
+
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)
 {
-    const rows all = rows_of(batch, stage);
+    const row_set all = rows_of(batch, stage);
     for (int64_t r = 0; r < all.count; r++)
         fdl_item_clear(row_at(&all, r));
     fdl_buffer_release(batch->rows);

@@ -3,17 +3,23 @@
 
 #include "core/clock.h"
 #include "core/error.h"
-#include "engine/batch.h"
 #include "engine/stage.h"
 
-static void stop_for_memory_locked(fdl_tree *tree)
+void fdl_tree_stop_for_memory_locked(fdl_tree *tree)
 {
     fdl_fail_memory(fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM));
+}
+
+static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
+{
+    if (tree->settings.epochs != FDL_ENDLESS && epoch >= tree->settings.epochs)
+        fdl_error_set(fdl_tree_stop_locked(tree, FDL_END), "the last epoch has ended");
 }
 
 static void start_locked(fdl_tree *tree)
 {
     tree->started = true;
+    begin_epoch_locked(tree, tree->delivered.last.progress.pass);
     for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
         fdl_error error;
         const fdl_status status = fdl_stage_staff_locked(&tree->stages[i], &error);
@@ -22,15 +28,20 @@ static void start_locked(fdl_tree *tree)
     }
 }
 
-/* NULL for a hole, or if the item has stopped the tree. */
-static fdl_batch *take_item_locked(fdl_tree *tree, const fdl_item *item)
+void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item)
 {
     for (const fdl_fault *fault = item->faults; fault; fault = fault->next) {
         if (fault->action == FDL_ON_ERROR_FAIL)
-            fdl_fail(fdl_tree_stop_locked(tree, fault->status), FDL_OK, "%s", fault->message);
+            fdl_error_set(fdl_tree_stop_locked(tree, fault->status), "%s", fault->message);
         else if (!fdl_bad_samples_add(&tree->delivered.bad, fault, tree->plan))
-            stop_for_memory_locked(tree);
+            fdl_tree_stop_for_memory_locked(tree);
     }
+}
+
+/* NULL for a hole, or if the item has stopped the tree. */
+static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item)
+{
+    fdl_tree_note_faults_locked(tree, item);
     if (item->fate == FDL_HOLE)
         return NULL;
 
@@ -38,26 +49,36 @@ static fdl_batch *take_item_locked(fdl_tree *tree, const fdl_item *item)
     if (item->fate == FDL_LIVE && !tree->stopped)
         batch = fdl_batch_new(item, tree->column_names, tree->delivered.step, tree->pool);
     if (!batch) {
-        stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
+        fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
         return NULL;
     }
-    tree->delivered.step++;
+    fdl_progress_drop(&tree->delivered.last.progress);
+    tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
     tree->delivered.steps++;
     tree->delivered.samples += item->samples;
     return batch;
 }
 
+/* An empty epoch is a mistake, unless the report shows that its samples were skipped. Even then an
+ * endless run would never return. */
+static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
+{
+    const bool skipped = tree->delivered.bad.skipped > tree->delivered.skipped_then;
+    if (tree->delivered.step == 0 && (!skipped || tree->settings.epochs == FDL_ENDLESS))
+        fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
+                      "epoch %" PRId64 " delivered nothing: %s", epoch,
+                      skipped ? "every sample was skipped"
+                              : "a stream was empty, or all of it was filtered out or dropped");
+    tree->delivered.step = 0;
+    tree->delivered.skipped_then = tree->delivered.bad.skipped;
+    begin_epoch_locked(tree, epoch + 1);
+}
+
 static void retire_chunk_locked(fdl_tree *tree)
 {
     fdl_chunk *chunk = fdl_connector_pop(&fdl_tree_root(tree)->output);
-    if (chunk->ending == FDL_ENDS_RUN)
-        fdl_fail(fdl_tree_stop_locked(tree, FDL_END), FDL_OK, "the last epoch has ended");
-    else if (chunk->ending == FDL_ENDS_PASS && tree->delivered.step == 0)
-        fdl_fail(fdl_tree_stop_locked(tree, FDL_ERROR_DATA), FDL_OK,
-                 "epoch %" PRId64 " delivered nothing: every sample was skipped or dropped",
-                 chunk->pass->number);
-    if (chunk->ending != FDL_GOES_ON)
-        tree->delivered.step = 0;
+    if (chunk->ending == FDL_ENDS_PASS)
+        end_epoch_locked(tree, chunk->pass);
     fdl_tree_discard_locked(tree, chunk);
     fdl_tree_wake_locked(tree);
 }
@@ -76,10 +97,17 @@ static fdl_batch *take_locked(fdl_tree *tree, fdl_chunk *chunk)
     return batch;
 }
 
+/* The input that a stage which cannot claim is waiting for; NULL if it has none. */
+static fdl_stage *awaited_input(const fdl_stage *stage)
+{
+    const int input = stage->sequence ? stage->sequence->wanted : 0;
+    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
+}
+
 /* Works for the last stage that can, so that no more is done than the next step needs. */
 static bool work_inline_locked(fdl_tree *tree)
 {
-    for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = stage->input) {
+    for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = awaited_input(stage)) {
         fdl_worker *worker = stage->inline_worker;
         if (!worker)
             return false;

@@ -5,22 +5,77 @@
 #include "core/base.h"
 #include "core/error.h"
 
-static bool is_pinned(const fdl_operator *op)
+static bool is_region_top(const fdl_operator *op)
 {
-    return op->common.workers || op->common.connector;
+    const bool in_region = op->head || op->input_count == 0;
+    return in_region && !(op->parent && op->parent->head);
+}
+
+static int64_t passes_needed(const fdl_operator *top, int64_t epochs)
+{
+    for (const fdl_operator *op = top->parent; op; op = op->parent)
+        epochs = op->sequencing.cycles ? FDL_ENDLESS : epochs;
+    return epochs;
+}
+
+static void make_regions(fdl_plan *plan, int64_t epochs)
+{
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        const fdl_operator *op = &plan->run.operators[id];
+        if (!is_region_top(op))
+            continue;
+        fdl_region *region = &plan->regions[plan->region_count++];
+        *region = (fdl_region){op, .passes = passes_needed(op, epochs)};
+        fdl_region_init(region);
+    }
+}
+
+static fdl_region *region_of(const fdl_plan *plan, const fdl_operator *op)
+{
+    for (fdl_region *region = plan->regions; region < plan->regions + plan->region_count;
+         region++) {
+        if (op->id >= region->top->first && op->id <= region->top->id)
+            return region;
+    }
+    return NULL;
 }
 
 static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bool fuse)
 {
-    /* Wherever it is written, a shard operator acts on the tickets, before any record is read. */
-    if (op->selection)
+    /* Wherever it is written, it acts on the tickets, before any record is read. */
+    if (op->selection.below && !op->descriptor.run)
         return false;
     const bool stage_is_closed =
-        stage->batcher || stage->serial || stage->workers || stage->connector;
-    const bool wants_its_own = is_pinned(op) || op->descriptor.flags & (FDL_SERIAL | FDL_WAITS);
+        stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
+    const bool wants_its_own = op->common.workers || op->common.connector || op->sequencing.next ||
+                               op->descriptor.flags & (FDL_SERIAL | FDL_WAITS);
     /* A waiting stage may get far more workers than there are CPUs, so it takes on no CPU work. */
     const bool would_burden = stage->waits && op->descriptor.run;
     return !fuse || stage_is_closed || wants_its_own || would_burden;
+}
+
+static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error)
+{
+    fdl_region *region = region_of(plan, op);
+    const bool takes_tickets = region && region->top->first == op->id;
+    fdl_stage_plan *stage = &plan->stages[plan->stage_count++];
+    *stage = (fdl_stage_plan){
+        .first_operator = op->id,
+        .first_run = plan->run_count,
+        .input_count = op->sequencing.next ? op->input_count : !takes_tickets,
+        .region = region,
+        .branching = region && region->top->branch != region->top->first,
+        .sequencer = op->sequencing.next ? op : NULL,
+    };
+    if (takes_tickets)
+        region->first_run = plan->run_count;
+    stage->inputs = fdl_arena_zeroed(&plan->arena, (size_t)stage->input_count, sizeof(int));
+    if (!stage->inputs)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < stage->input_count; i++)
+        stage->inputs[i] =
+            fdl_plan_stage_of(plan, stage->sequencer ? op->inputs[i]->id : op->id - 1);
+    return FDL_OK;
 }
 
 static void link_views(fdl_operator *giver, fdl_operator *taker, bool same_stage)
@@ -32,17 +87,27 @@ static void link_views(fdl_operator *giver, fdl_operator *taker, bool same_stage
     giver->viewing.joined_after = taker->viewing.joined_before = same_stage;
 }
 
+static fdl_status pin(int *pinned, int64_t wanted, const char *name, fdl_error *error)
+{
+    if (wanted && *pinned && wanted != *pinned)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it shares the stage of the operator before it, which has %s: %d", name,
+                        *pinned);
+    *pinned = wanted ? (int)wanted : *pinned;
+    return FDL_OK;
+}
+
 static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operator *op,
                                fdl_error *error)
 {
+    const unsigned flags = op->descriptor.flags;
     stage->end_operator = op->id + 1;
-    stage->serial |= (op->descriptor.flags & FDL_SERIAL) != 0;
-    stage->waits |= (op->descriptor.flags & FDL_WAITS) != 0;
+    stage->serial |= flags & FDL_SERIAL || op->sequencing.next;
+    stage->waits |= (flags & FDL_WAITS) != 0;
+    stage->drops |= flags & FDL_DROPS || op->grouping.drop_last || op->sequencing.next;
     stage->batched = op->batched;
-    if (op->common.workers)
-        stage->workers = (int)op->common.workers;
-    if (op->common.connector)
-        stage->connector = (int)op->common.connector;
+    FDL_TRY(pin(&stage->workers, op->common.workers, "workers", error));
+    FDL_TRY(pin(&stage->connector, op->common.connector, "connector", error));
     if (stage->serial && stage->workers > 1)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it takes samples one at a time, so it cannot have %d workers",
@@ -54,91 +119,130 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
         plan->runs[plan->run_count++] = op;
     }
     stage->end_run = plan->run_count;
-
-    if (op->grouping.size == 0) {
-        stage->rows = &op->schema;
-        return FDL_OK;
+    if (op->grouping.size) {
+        const int64_t most = fdl_lengths_most(op->inputs[0]->lengths, plan->run.world);
+        stage->batcher = op;
+        stage->batch_rows = most > 0 ? FDL_MIN(op->grouping.size, most) : op->grouping.size;
     }
-    const fdl_operator *before = op - 1;
-    const bool counted = before->length != FDL_VARIES;
-    stage->batcher = op;
-    stage->batch_rows = counted ? FDL_MIN(op->grouping.size, before->length) : op->grouping.size;
-    if (counted && op->grouping.drop_last && !before->batched)
-        plan->tickets = op->length * op->grouping.size;
+    return FDL_OK;
+}
+
+/* Inside a region, what leaves a stage includes the branches that still wait for their join. */
+static fdl_status settle_columns(fdl_plan *plan, fdl_stage_plan *stage, fdl_error *error)
+{
+    const fdl_operator *last = &plan->run.operators[stage->end_operator - 1];
+    const fdl_operator *op = stage->batcher ? last->inputs[0] : last;
+    fdl_schema *rows = &stage->rows;
+    *rows = op->schema;
+    stage->output = stage->batcher ? &last->schema : rows;
+    if (!fdl_schema_detach(rows, &plan->arena))
+        return fdl_fail_memory(error);
+    for (; op->head && !is_region_top(op); op = op->parent) {
+        for (fdl_operator **before = op->parent->inputs; *before != op; before++) {
+            const fdl_schema *waiting = &(*before)->schema;
+            for (int i = 0; i < waiting->count; i++) {
+                rows->ids[rows->count++] = waiting->ids[i];
+                rows->fields[waiting->ids[i]] = *fdl_schema_at(waiting, i);
+            }
+        }
+    }
     return FDL_OK;
 }
 
 static fdl_status make_stages(fdl_plan *plan, bool fuse, fdl_error *error)
 {
-    fdl_stage_plan *stage = NULL;
-    for (int id = 0; id < plan->operator_count; id++) {
-        fdl_operator *op = &plan->operators[id];
-        if (!stage || starts_stage(stage, op, fuse)) {
-            const fdl_schema *input = stage ? &op[-1].schema : NULL;
-            stage = &plan->stages[plan->stage_count++];
-            *stage = (fdl_stage_plan){
-                .first_operator = id, .first_run = plan->run_count, .input = input, .rows = input};
-        }
-        const fdl_status status = add_to_stage(plan, stage, op, error);
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        fdl_operator *op = &plan->run.operators[id];
+        const fdl_region *region = region_of(plan, op);
+        if (id == 0 || (region && region->top->first == id) ||
+            starts_stage(&plan->stages[plan->stage_count - 1], op, fuse))
+            FDL_TRY(begin_stage(plan, op, error));
+        const fdl_status status =
+            add_to_stage(plan, &plan->stages[plan->stage_count - 1], op, error);
         if (status != FDL_OK)
             return fdl_operator_blame(op, status, error);
     }
+    for (int i = 0; i < plan->stage_count; i++)
+        FDL_TRY(settle_columns(plan, &plan->stages[i], error));
+    return FDL_OK;
+}
+
+static fdl_status check_policy(const fdl_operator *op, const fdl_operator *serial, fdl_error *error)
+{
+    if (op->batched && op->common.on_error != FDL_ON_ERROR_FAIL)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "on_error applies to samples, but this works on batches");
+    if (op->common.on_error == FDL_ON_ERROR_REPLACE && (serial || !op->head))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "on_error: replace reads records out of turn, but here they come in order, "
+                        "as a stream or through a serial operator; use on_error: skip");
     return FDL_OK;
 }
 
 static fdl_status settle_policies(fdl_plan *plan, fdl_error *error)
 {
     int fallback = FDL_ON_ERROR_FAIL;
-    for (int id = plan->operator_count; id-- > 0;) {
-        if (plan->operators[id].common.on_error != FDL_ON_ERROR_UNSET)
-            fallback = plan->operators[id].common.on_error;
+    for (int id = plan->run.operator_count; id-- > 0;) {
+        if (plan->run.operators[id].common.on_error != FDL_ON_ERROR_UNSET)
+            fallback = plan->run.operators[id].common.on_error;
     }
     const fdl_operator *serial = NULL;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
         if (op->common.on_error == FDL_ON_ERROR_UNSET)
-            op->common.on_error = op->batched ? FDL_ON_ERROR_FAIL : fallback;
+            op->common.on_error = op->batched || op->joined ? FDL_ON_ERROR_FAIL : fallback;
+        if (serial && region_of(plan, serial) != region_of(plan, op))
+            serial = NULL;
         if (op->descriptor.flags & FDL_SERIAL)
             serial = op;
-
-        if (op->batched && op->common.on_error != FDL_ON_ERROR_FAIL)
-            fdl_fail(error, FDL_OK, "on_error applies to samples, but this works on batches");
-        else if (serial && op->common.on_error == FDL_ON_ERROR_REPLACE)
-            fdl_fail(error, FDL_OK,
-                     "on_error: replace reads records out of turn, but '%s' takes them in order; "
-                     "use on_error: skip",
-                     serial->descriptor.name);
-        else
-            continue;
-        return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
+        if (check_policy(op, serial, error) != FDL_OK)
+            return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
     }
     return FDL_OK;
 }
 
-fdl_status fdl_plan_make(fdl_plan *plan, bool fuse, fdl_error *error)
+/* A rank that took fewer steps would leave the others waiting in their next exchange for ever. */
+static fdl_status check_ranks(const fdl_plan *plan, fdl_error *error)
 {
-    const size_t count = (size_t)plan->operator_count;
-    plan->runs = fdl_arena_zeroed(&plan->arena, count, sizeof(fdl_operator *));
-    plan->stages = fdl_arena_zeroed(&plan->arena, count, sizeof *plan->stages);
-    if (!plan->runs || !plan->stages)
-        return fdl_fail_memory(error);
+    const fdl_operator *root = fdl_plan_root(plan);
+    const int world = plan->run.world, shortest = fdl_lengths_shortest(root->lengths, world);
+    if (world > 1 && !root->partitioned)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "there are %d ranks, and each would get all the data; add partition to the "
+                        "pipeline, or pass a world of 1",
+                        world);
+    if (world > 1 && root->length == FDL_VARIES)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the length of an epoch is not known ahead, so the ranks' steps could "
+                        "differ; add an endless repeat, and end it with take if you need epochs");
+    if (root->lengths[shortest] != fdl_lengths_most(root->lengths, world))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "rank %d would take fewer steps than another; add batch, or use partition: "
+                        "{remainder: pad}, or drop or wrap",
+                        shortest);
+    return FDL_OK;
+}
 
-    uint64_t random_operators = 0;
-    for (int id = 0; id < plan->operator_count; id++) {
-        fdl_operator *op = &plan->operators[id];
-        if (op->descriptor.flags & FDL_RANDOM)
-            op->random_key = (fdl_random_key){plan->seed, random_operators++};
-        if (!op->batched)
-            plan->positions = plan->tickets = op->length;
-    }
+fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *error)
+{
+    FDL_TRY(check_ranks(plan, error));
+    const size_t count = (size_t)plan->run.operator_count;
+    plan->runs = fdl_arena_zeroed(&plan->arena, count, sizeof(fdl_operator *));
+    plan->regions = fdl_arena_zeroed(&plan->arena, count, sizeof *plan->regions);
+    plan->stages = fdl_arena_zeroed(&plan->arena, count, sizeof *plan->stages);
+    if (!plan->runs || !plan->regions || !plan->stages)
+        return fdl_fail_memory(error);
+    make_regions(plan, epochs);
     FDL_TRY(make_stages(plan, fuse, error));
     return settle_policies(plan, error);
 }
 
 void fdl_plan_free(fdl_plan *plan)
 {
-    for (int id = plan->operator_count; id-- > 0;)
-        fdl_operator_close(&plan->operators[id]);
+    fdl_router_free(plan->run.router);
+    fdl_task_lists_free(plan->task_lists);
+    for (int id = plan->run.operator_count; id-- > 0;)
+        fdl_operator_close(&plan->run.operators[id]);
     fdl_arena_free(&plan->arena);
 }
 
@@ -150,24 +254,23 @@ int fdl_plan_stage_of(const fdl_plan *plan, int operator_id)
     return index;
 }
 
-const char *fdl_plan_record_name(const fdl_plan *plan, int64_t record)
+const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket)
 {
-    const fdl_operator *source = &plan->operators[0];
+    const fdl_operator *source = &plan->run.operators[ticket->source];
     const char *name = NULL;
-    if (record >= 0 && source->descriptor.record_name)
-        name = source->descriptor.record_name(source->state, record);
+    if (source->descriptor.record_name)
+        name = source->descriptor.record_name(source->state, ticket->record);
     return name ? name : "";
 }
 
 fdl_error fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket)
 {
     fdl_error text;
-    const char *name = fdl_plan_record_name(plan, ticket->record);
-    if (ticket->record < 0)
-        fdl_fail(&text, FDL_OK, "batch %" PRId64 " of epoch %" PRId64, ticket->position,
-                 ticket->pass);
+    const char *name = fdl_plan_record_name(plan, ticket);
+    if (plan->run.operators[ticket->source].batched)
+        fdl_error_set(&text, "batch %" PRId64 " of epoch %" PRId64, ticket->record, ticket->pass);
     else
-        fdl_fail(&text, FDL_OK, "sample %" PRId64, ticket->record);
+        fdl_error_set(&text, "sample %" PRId64, ticket->record);
     if (name[0])
         fdl_error_append(&text, " (%s)", name);
     return text;

@@ -1,50 +1,63 @@
-/* The planner: it groups opened operators into stages. A plan never changes. */
+/* The planner: it groups opened operators into regions and stages. Once the tree runs, a plan never
+ * changes. */
 #ifndef FDL_ENGINE_PLAN_H
 #define FDL_ENGINE_PLAN_H
 
-#include "core/operator.h"
+#include "engine/region.h"
+#include "shard/router.h"
 
+/* A stage takes tickets, or the output of one stage, or, to sequence them, those of several. */
 typedef struct fdl_stage_plan {
     int first_operator, end_operator;
-    int first_run, end_run;      /* its part of the plan's `runs` */
+    int first_run, end_run; /* its part of the plan's `runs` */
+    int *inputs;            /* stages; none if it takes its region's tickets */
+    int input_count;
+    fdl_region *region;      /* that it begins in; NULL above all regions */
+    bool branching;          /* that region has joins, so not every operator sees every sample */
+    fdl_operator *sequencer; /* its only operator, if that orders a stream */
     const fdl_operator *batcher; /* its last operator, if that makes batches */
     int64_t batch_rows;          /* the most that one of those batches holds */
-    const fdl_schema *input;     /* NULL for the source's stage */
-    const fdl_schema *rows;      /* of a sample that has been through its runs */
-    bool serial, waits;
+    fdl_schema rows;             /* of a sample that has been through its runs */
+    const fdl_schema *output;    /* the same, or that of its batches */
+    bool serial, waits, drops;
     bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
 } fdl_stage_plan;
 
 typedef struct fdl_plan {
-    fdl_operator *operators; /* by id; the first is the source */
-    int operator_count;
-    fdl_operator **runs; /* those that work on each sample */
+    fdl_run run;
+    fdl_task_lists *task_lists;
+    fdl_operator **runs; /* the operators that work on each sample, by id */
     int run_count;
-    fdl_stage_plan *stages;
+    fdl_region *regions;
+    int region_count;
+    fdl_stage_plan *stages; /* each after its inputs */
     int stage_count;
-    int64_t positions; /* in the task list of a pass, or FDL_VARIES for a stream */
-    int64_t tickets;   /* how many of those are worth reading */
-    uint64_t seed;
     fdl_arena arena;
 } fdl_plan;
 
-/* Plans `plan->operators`, which are open; numbers their random streams and links neighbours. */
-fdl_status fdl_plan_make(fdl_plan *plan, bool fuse, fdl_error *error);
+/* Plans the run's operators, which are open. `epochs` may be FDL_ENDLESS. */
+fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *error);
 
 /* Closes the operators too. They lie in the plan's arena. */
 void fdl_plan_free(fdl_plan *plan);
 
-static inline const fdl_operator *fdl_plan_last(const fdl_plan *plan)
+static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
 {
-    return &plan->operators[plan->operator_count - 1];
+    return &plan->run.operators[plan->run.operator_count - 1];
+}
+
+/* Whether it calls a source that has no random access. */
+static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
+{
+    return stage->input_count == 0 && !stage->region->top->head;
 }
 
 /* The index of the stage that holds an operator. */
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);
 
-/* The source's name for a record; empty if it has none. */
-const char *fdl_plan_record_name(const fdl_plan *plan, int64_t record);
+/* Its source's name for a record; empty if it has none. */
+const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket);
 
 /* Such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0", as `fdl_plan_describe(...).message`. */
 fdl_error fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket);

@@ -17,14 +17,17 @@ static double seconds(double nanoseconds)
 
 static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
 {
-    const fdl_operator *op = &tree->plan->operators[id];
+    const fdl_operator *op = &tree->plan->run.operators[id];
     const fdl_column **columns =
         fdl_arena_zeroed(arena, (size_t)op->schema.count, sizeof(fdl_column *));
     const fdl_counter_report counter = {op->counter.name, op->counter.value};
     const fdl_operator_report report = {
         .name = op->descriptor.name,
         .stage = fdl_plan_stage_of(tree->plan, id),
+        .parent = op->parent ? op->parent->id : -1,
+        .input_count = op->input_count,
         .length = op->length,
+        .passes = op->passes,
         .column_count = op->schema.count,
         .columns = columns,
         .samples = tree->totals[id].samples,
@@ -58,7 +61,7 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
     const fdl_plan *plan = tree->plan;
     const fdl_bad_samples *bad = &tree->delivered.bad;
     const fdl_operator_report **operators =
-        fdl_arena_zeroed(arena, (size_t)plan->operator_count, sizeof(void *));
+        fdl_arena_zeroed(arena, (size_t)plan->run.operator_count, sizeof(void *));
     const fdl_stage_report **stages =
         fdl_arena_zeroed(arena, (size_t)plan->stage_count, sizeof(void *));
     const fdl_bad_sample **bad_samples =
@@ -71,8 +74,10 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .wait_seconds = seconds((double)tree->delivered.wait_time),
         .memory_budget = tree->settings.memory,
         .memory_peak = tree->peak_bytes,
-        .instruction_set = fdl_isa_names[plan->operators[0].isa],
-        .operator_count = plan->operator_count,
+        .instruction_set = fdl_isa_names[plan->run.isa],
+        .rank = plan->run.rank,
+        .world = plan->run.world,
+        .operator_count = plan->run.operator_count,
         .stage_count = plan->stage_count,
         .operators = operators,
         .stages = stages,
@@ -81,7 +86,7 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
     };
 
     bool whole = operators && stages && bad_samples;
-    for (int id = 0; whole && id < plan->operator_count; id++)
+    for (int id = 0; whole && id < plan->run.operator_count; id++)
         whole = (operators[id] = report_operator_locked(tree, id, arena)) != NULL;
     for (int i = 0; whole && i < plan->stage_count; i++)
         whole = (stages[i] = report_stage_locked(&tree->stages[i], arena)) != NULL;

@@ -6,16 +6,29 @@
 #include <pthread.h>
 
 #include "engine/bad_samples.h"
+#include "engine/batch.h"
+#include "engine/claim.h"
 #include "engine/connector.h"
+#include "engine/sequence.h"
 #include "engine/tree.h"
-#include "engine/worker.h"
+
+/* Where a region's tickets stand. */
+typedef struct fdl_tickets {
+    int64_t pass, slot;
+    int64_t cut_before;       /* passes below this end at once */
+    const fdl_origin *replay; /* what is still to be read again, before all else */
+    int64_t replay_count;
+} fdl_tickets;
 
 typedef struct fdl_stage {
     /* These never change. */
     fdl_tree *tree;
     const fdl_stage_plan *plan;
-    struct fdl_stage *input; /* NULL for the source's stage */
+    fdl_sequence *sequence; /* NULL unless it has a sequencer */
+    size_t fixed_bytes;     /* the least that a sample takes */
+    int64_t claim_limit;
 
+    fdl_tickets tickets; /* if it has no inputs */
     fdl_connector output;
     fdl_chunk *open_batch; /* the tail of `output`, while it has rows left to claim */
     int64_t batches;       /* begun in this pass */
@@ -41,11 +54,12 @@ typedef struct fdl_operator_totals {
 
 struct fdl_tree {
     /* These never change. */
-    const fdl_plan *plan;
+    fdl_plan *plan;
     fdl_tree_settings settings;
     fdl_stage *stages;
     fdl_pool *pool;
     void *column_names; /* for batches */
+    fdl_origin *replay; /* all that a restored state held */
 
     pthread_mutex_t lock;
     pthread_cond_t deliverable;
@@ -56,18 +70,13 @@ struct fdl_tree {
     fdl_status status;   /* why it stopped */
     fdl_error error;
 
-    struct {
-        fdl_pass *pass; /* NULL between passes */
-        int64_t passes; /* begun */
-        int64_t position;
-        bool exhausted;
-    } tickets;
-
     size_t bytes, peak_bytes;    /* in chunks */
     fdl_operator_totals *totals; /* by operator id */
 
     struct {
-        int64_t step; /* in this epoch */
+        fdl_standing last;
+        int64_t step;         /* in this epoch */
+        int64_t skipped_then; /* when it began */
         int64_t steps, samples;
         int64_t wait_time;
         fdl_bad_samples bad;
@@ -79,6 +88,22 @@ static inline fdl_stage *fdl_tree_root(const fdl_tree *tree)
     return &tree->stages[tree->plan->stage_count - 1];
 }
 
+static inline fdl_stage *fdl_stage_input(const fdl_stage *stage, int input)
+{
+    return &stage->tree->stages[stage->plan->inputs[input]];
+}
+
+/* supply.c */
+
+/* Whether its input has anything for it. */
+bool fdl_stage_has_supply_locked(const fdl_stage *stage);
+
+/* False when out of memory. */
+bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim);
+
+/* Lets go of the input of a claim that has been worked through. */
+void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim);
+
 /* schedule.c */
 
 /* Claims a chunk, works on it with the lock released, and fills it. False if none can be claimed.
@@ -88,11 +113,21 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker);
 /* Wakes whoever can now go on. */
 void fdl_tree_wake_locked(fdl_tree *tree);
 
+/* Says how much of the budget a chunk takes. */
+void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
+
 /* Frees a chunk that has left its connector and has no readers. */
 void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
 
 /* Ends the run, unless it has ended, and returns where to write why. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
+
+/* deliver.c */
+
+void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
+
+/* Lists an item's bad samples, and stops the run if it has failed. */
+void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item);
 
 /* threads.c */
 

@@ -3,18 +3,43 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "engine/batch.h"
 #include "engine/stage.h"
 
 enum {
     IDLE_POOL_LIMIT = 128 << 20,
+    /* Claims are sized by the samples before them. This bounds how wrong that can be. */
+    MOST_VARYING_SAMPLES = 256,
 };
+
+/* A stream that may block hands over each sample before it is asked for the next, which could
+ * otherwise be waiting for the consumer to have seen this one. */
+static bool hands_over_singly(const fdl_stage_plan *plan)
+{
+    return fdl_stage_reads_stream(plan) && plan->waits;
+}
 
 /* Batches are large, and two hide a trainer's step. Chunks of samples are small, and more of them
  * let the other workers go on past a slow one. */
 static int default_connector(const fdl_stage_plan *plan, int workers)
 {
+    if (hands_over_singly(plan))
+        return MOST_VARYING_SAMPLES;
     return plan->batched ? 2 + workers / 4 : 4 * FDL_MAX(workers, 1);
+}
+
+static void limit_claims(fdl_stage *stage)
+{
+    const fdl_schema *rows = &stage->plan->rows;
+    stage->claim_size = 1;
+    stage->claim_limit = stage->plan->sequencer ? MOST_VARYING_SAMPLES : INT32_MAX;
+    stage->fixed_bytes = sizeof(fdl_item);
+    for (int i = 0; i < rows->count; i++) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        stage->fixed_bytes += field->fixed ? field->size : 0;
+        stage->claim_limit = field->fixed ? stage->claim_limit : MOST_VARYING_SAMPLES;
+    }
+    if (hands_over_singly(stage->plan))
+        stage->claim_limit = 1;
 }
 
 static void init_stage(fdl_tree *tree, int index)
@@ -24,8 +49,7 @@ static void init_stage(fdl_tree *tree, int index)
     fdl_stage *stage = &tree->stages[index];
     stage->tree = tree;
     stage->plan = plan;
-    stage->input = index > 0 ? stage - 1 : NULL;
-    stage->claim_size = 1;
+    limit_claims(stage);
     pthread_cond_init(&stage->wake, NULL);
 
     if (settings->workers != FDL_INLINE)
@@ -37,21 +61,22 @@ static void init_stage(fdl_tree *tree, int index)
 static bool take_memory(fdl_tree *tree)
 {
     const fdl_plan *plan = tree->plan;
-    tree->totals = calloc((size_t)plan->operator_count, sizeof *tree->totals);
+    tree->totals = calloc((size_t)plan->run.operator_count, sizeof *tree->totals);
     tree->pool = fdl_pool_new(FDL_MIN(tree->settings.memory, IDLE_POOL_LIMIT));
     if (!tree->totals || !tree->pool)
         return false;
-    for (int i = 0; i < plan->stage_count && tree->settings.workers == FDL_INLINE; i++) {
-        fdl_stage *stage = &tree->stages[i];
-        stage->inline_worker = fdl_worker_new(plan, stage->plan, tree->pool, &tree->stopped);
-        if (!stage->inline_worker)
+    for (fdl_stage *stage = tree->stages; stage < tree->stages + plan->stage_count; stage++) {
+        if (stage->plan->sequencer && !(stage->sequence = fdl_sequence_new(stage->plan)))
+            return false;
+        if (tree->settings.workers == FDL_INLINE &&
+            !(stage->inline_worker = fdl_worker_new(plan, stage->plan, tree->pool, &tree->stopped)))
             return false;
     }
-    tree->column_names = fdl_batch_names_new(&fdl_plan_last(plan)->schema, tree->pool);
+    tree->column_names = fdl_batch_names_new(&fdl_plan_root(plan)->schema, tree->pool);
     return tree->column_names != NULL;
 }
 
-fdl_status fdl_tree_new(const fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
+fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error)
 {
     fdl_tree *made = calloc(1, sizeof *made + (size_t)plan->stage_count * sizeof *made->stages);
@@ -80,7 +105,7 @@ fdl_status fdl_tree_new(const fdl_plan *plan, const fdl_tree_settings *settings,
 void fdl_tree_cancel(fdl_tree *tree)
 {
     pthread_mutex_lock(&tree->lock);
-    fdl_fail(fdl_tree_stop_locked(tree, FDL_CANCELLED), FDL_OK, "the iterator was cancelled");
+    fdl_error_set(fdl_tree_stop_locked(tree, FDL_CANCELLED), "the iterator was cancelled");
     pthread_mutex_unlock(&tree->lock);
 }
 
@@ -94,15 +119,17 @@ void fdl_tree_free(fdl_tree *tree)
         fdl_stage *stage = &tree->stages[i];
         while (stage->output.head)
             fdl_chunk_free(fdl_connector_pop(&stage->output));
+        fdl_sequence_free(stage->sequence);
         fdl_worker_free(stage->inline_worker);
         pthread_cond_destroy(&stage->wake);
     }
-    fdl_buffer_release(tree->tickets.pass);
+    fdl_progress_drop(&tree->delivered.last.progress);
     fdl_buffer_release(tree->column_names);
     fdl_pool_close(tree->pool);
     fdl_bad_samples_free(&tree->delivered.bad);
     pthread_cond_destroy(&tree->deliverable);
     pthread_mutex_destroy(&tree->lock);
+    free(tree->replay);
     free(tree->totals);
     free(tree);
 }

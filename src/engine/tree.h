@@ -10,7 +10,7 @@
  *
  * - Order. Inputs and slots are claimed in one step, so output order is input order.
  * - Progress. Only a claim waits, for input, for room or for memory; work that has been claimed
- *   never does. A stage with nothing finished in its connector may always claim.
+ *   never does. A stage whose connector is empty may always claim.
  * - Bounds. A connector holds its capacity plus what its workers are busy on, and all connectors
  *   together hold the memory budget plus the same.
  * - No drain. Worker counts and capacities are consulted only when claiming, so they change at any
@@ -36,8 +36,12 @@ typedef struct fdl_tree_settings {
 #define FDL_NO_DEADLINE INT64_MAX
 
 /* The plan must outlive the tree. Threads start with the first fdl_tree_next(). */
-fdl_status fdl_tree_new(const fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
+fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error);
+
+/* Makes a tree that has not started go on from a saved state. */
+fdl_status fdl_tree_restore(fdl_tree *tree, const char *state, size_t size, bool new_weights,
+                            fdl_error *error);
 
 /* Takes NULL. */
 void fdl_tree_free(fdl_tree *tree);
@@ -49,5 +53,6 @@ void fdl_tree_cancel(fdl_tree *tree);
 fdl_status fdl_tree_set_workers(fdl_tree *tree, int stage, int workers, fdl_error *error);
 fdl_status fdl_tree_set_connector(fdl_tree *tree, int stage, int chunks, fdl_error *error);
 fdl_status fdl_tree_report(fdl_tree *tree, fdl_report **report, fdl_error *error);
+fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error);
 
 #endif

@@ -8,7 +8,8 @@
 #include "engine/collate.h"
 
 enum {
-    MAX_REPLACEMENTS = 100, /* for one position; after that, the data is taken to be all bad */
+    MAX_REPLACEMENTS = 100,      /* for one slot; after that, the data is taken to be all bad */
+    ENDLESS_STAND_INS = 1 << 24, /* how far ahead an endless input's replacements come from */
 };
 
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,
@@ -19,9 +20,10 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
         return NULL;
     worker->plan = plan;
     worker->stage = stage;
-    worker->gathered_count = fdl_collate_gathered_count(stage->rows);
+    worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
+    worker->router = fdl_router_new(plan->task_lists);
 
-    const size_t columns = (size_t)stage->rows->id_count, operators = (size_t)plan->operator_count;
+    const size_t columns = (size_t)stage->rows.id_count, operators = (size_t)stage->end_operator;
     fdl_sample *sample = &worker->sample;
     sample->pool = pool;
     sample->stopped = stopped;
@@ -31,12 +33,12 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->tallies = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->tallies);
     if (!sample->values || !sample->outlets || !sample->written || !sample->locals ||
-        !worker->tallies) {
+        !worker->tallies || !worker->router) {
         fdl_worker_free(worker);
         return NULL;
     }
     for (size_t id = 0; id < columns; id++) {
-        const fdl_field *field = &stage->rows->fields[id];
+        const fdl_field *field = &stage->rows.fields[id];
         sample->outlets[id].writer = field->column.name ? field->writer : -1;
     }
     return worker;
@@ -46,19 +48,102 @@ void fdl_worker_free(fdl_worker *worker)
 {
     if (!worker)
         return;
-    for (int id = 0; worker->sample.locals && id < worker->plan->operator_count; id++) {
-        const fdl_descriptor *descriptor = &worker->plan->operators[id].descriptor;
+    for (int id = 0; worker->sample.locals && id < worker->stage->end_operator; id++) {
+        const fdl_descriptor *descriptor = &worker->plan->run.operators[id].descriptor;
         if (worker->sample.locals[id] && descriptor->free_local)
             descriptor->free_local(worker->sample.locals[id]);
     }
+    fdl_router_free(worker->router);
     fdl_arena_free(&worker->sample.scratch);
     fdl_arena_free(&worker->arena);
     free(worker);
 }
 
-static bool is_stream(const fdl_worker *worker, const fdl_operator *op)
+/* A column that has no data is one of a branch that the sample does not go through. */
+static inline void forget_values(fdl_worker *worker)
 {
-    return op->id == 0 && worker->plan->positions == FDL_VARIES;
+    for (int id = 0; worker->stage->branching && id < worker->stage->rows.id_count; id++)
+        worker->sample.values[id].tensor.data = NULL;
+}
+
+void fdl_worker_begin_item(fdl_worker *worker, fdl_item *item)
+{
+    const fdl_schema *schema = worker->stage->output;
+    fdl_item_init(item, schema->count);
+    for (int i = 0; !worker->stage->batcher && i < schema->count; i++) {
+        worker->sample.outlets[schema->ids[i]].kept = &item->values[i];
+        worker->sample.outlets[schema->ids[i]].used = false;
+    }
+    forget_values(worker);
+}
+
+fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
+{
+    fdl_item *item = fdl_item_at(batch->rows, worker->gathered_count, row);
+    fdl_item_init(item, worker->gathered_count);
+    fdl_collate_aim(batch, &worker->stage->rows, row, item, worker->sample.outlets);
+    forget_values(worker);
+    return item;
+}
+
+static int64_t stand_in(const fdl_run *run, const fdl_origin *origin, int64_t position,
+                        int64_t length)
+{
+    const fdl_random_key key = {run->seed, FDL_STREAM_REPLACEMENT};
+    fdl_random random = fdl_random_at(key, origin->pass, position, (uint64_t)origin->replacements);
+    if (length == FDL_ENDLESS)
+        return position + 1 + fdl_random_below(&random, ENDLESS_STAND_INS);
+    return (position + 1 + fdl_random_below(&random, length - 1)) % length;
+}
+
+/* FDL_END stands for a hole. */
+static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
+{
+    const fdl_region *region = worker->stage->region;
+    const fdl_run *run = &worker->plan->run;
+    const fdl_schedule *schedule = fdl_region_schedule(region, origin->pass);
+    fdl_route route = {origin->pass, origin->slot};
+    if (schedule->size &&
+        (route.position = fdl_region_position(region, schedule, origin->slot)) < 0)
+        return FDL_END;
+    FDL_TRY(fdl_router_resolve(worker->router, region->top, route, &worker->error));
+    if (origin->replacements == 0)
+        return FDL_OK;
+
+    fdl_ticket *ticket = &worker->router->tickets[region->top->branch];
+    const bool padding = ticket->padding;
+    route.salt = fdl_hash((uint64_t)route.position, (uint64_t)run->rank);
+    route.position = stand_in(run, origin, route.position, schedule->lengths[run->rank]);
+    const fdl_status status =
+        fdl_router_resolve(worker->router, region->top, route, &worker->error);
+    for (int id = region->top->first; id <= region->top->branch; id++)
+        worker->router->tickets[id].padding = padding;
+    return status;
+}
+
+bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)
+{
+    const bool found = resolve(worker, &(fdl_origin){pass, slot}) == FDL_OK;
+    *ticket = worker->router->tickets[worker->stage->region->top->branch];
+    return found;
+}
+
+void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
+{
+    const fdl_status status = resolve(worker, &item->origin);
+    item->ticket = worker->router->tickets[worker->stage->region->top->branch];
+    if (status == FDL_END) {
+        item->fate = FDL_HOLE;
+    } else if (status != FDL_OK) {
+        fdl_operator_blame(worker->router->failed, status, &worker->error);
+        fdl_item_add_fault(item, &item->ticket, status, FDL_ON_ERROR_FAIL, worker->error.message);
+    }
+}
+
+void fdl_worker_load(fdl_worker *worker, const fdl_stage_plan *from, const fdl_item *input)
+{
+    for (int i = 0; i < input->value_count; i++)
+        worker->sample.values[from->output->ids[i]] = input->values[i];
 }
 
 /* Runs the user's code, which is not trusted to write what it declared. */
@@ -67,7 +152,7 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     const fdl_operator *op = sample->op;
     const fdl_schema *schema = &op->schema;
     const int first_new = op->id == 0 ? 0 : op[-1].schema.id_count;
-    const int index_column = op->id == 0 ? op->index_column : -1;
+    const int index_column = op->input_count == 0 ? op->index_column : -1;
     for (int id = 0; id < schema->id_count; id++) {
         sample->written[id] = id == index_column;
         if (id >= first_new && id != index_column)
@@ -79,7 +164,7 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     const fdl_status status = op->descriptor.run(op->state, sample, error);
     if (status != FDL_OK)
         return error->message[0] ? status : fdl_fail(error, status, "it failed with no message");
-    for (int id = 0; id < schema->id_count; id++) {
+    for (int id = 0; id < schema->id_count && !sample->dropped; id++) {
         if (schema->fields[id].writer == op->id && !sample->written[id])
             return fdl_fail(error, FDL_ERROR_USAGE, "it did not write its column '%s'",
                             schema->fields[id].column.name);
@@ -87,25 +172,49 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     return FDL_OK;
 }
 
-/* On failure, `sample.op` is the operator that failed and `error` says why. */
-static inline fdl_status run_operators(fdl_worker *worker, int first_run, bool timed)
+static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
 {
     fdl_sample *sample = &worker->sample;
+    sample->op = op;
+    if (op->input_count == 0) {
+        fdl_value *index = &sample->values[op->index_column];
+        index->small = (uint64_t)sample->ticket.record;
+        index->tensor.data = &index->small;
+        index->tensor.dtype = FDL_INT64;
+        index->tensor.ndim = 0;
+        index->buffer = NULL;
+    }
+    fdl_status status = op->checked ? run_checked(sample, &worker->error)
+                                    : op->descriptor.run(op->state, sample, &worker->error);
+    if (sample->failure != FDL_OK) {
+        status = sample->failure;
+        worker->error = sample->cause;
+        sample->failure = FDL_OK;
+    }
+    return status;
+}
+
+/* On failure, the sample has the operator and the ticket that failed, and `error` says why. */
+static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run,
+                                       bool timed)
+{
+    const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? fdl_now() : 0;
-    for (int i = first_run; i < worker->stage->end_run; i++) {
-        fdl_operator *op = sample->op = worker->plan->runs[i];
-        fdl_status status = op->checked ? run_checked(sample, &worker->error)
-                                        : op->descriptor.run(op->state, sample, &worker->error);
-        worker->tallies[op->id].samples++;
+    worker->sample.dropped = false;
+    for (int i = first_run; i < stage->end_run; i++) {
+        fdl_operator *op = worker->plan->runs[i];
+        if (stage->branching || i == first_run) {
+            const bool in_branch = stage->branching && op->head;
+            worker->sample.ticket = in_branch ? worker->router->tickets[op->branch] : item->ticket;
+            if (worker->sample.ticket.source < 0)
+                continue;
+        }
+        const fdl_status status = run_operator(worker, op);
+        worker->tallies[op->id].samples += status != FDL_END;
         if (timed) {
             const int64_t after = fdl_now();
             worker->tallies[op->id].probe_time += after - before;
             before = after;
-        }
-        if (sample->failure != FDL_OK) {
-            status = sample->failure;
-            worker->error = sample->cause;
-            sample->failure = FDL_OK;
         }
         if (status != FDL_OK)
             return status;
@@ -113,33 +222,15 @@ static inline fdl_status run_operators(fdl_worker *worker, int first_run, bool t
     return FDL_OK;
 }
 
-static inline void load_ticket(fdl_worker *worker, fdl_ticket ticket)
-{
-    fdl_value *index = &worker->sample.values[worker->plan->operators[0].index_column];
-    worker->sample.ticket = ticket;
-    index->small = (uint64_t)ticket.record;
-    index->tensor.data = &index->small;
-    index->tensor.dtype = FDL_INT64;
-    index->tensor.ndim = 0;
-    index->buffer = NULL;
-}
-
-static void load_item(fdl_worker *worker, const fdl_item *item)
-{
-    const fdl_schema *schema = worker->stage->input;
-    worker->sample.ticket = item->ticket;
-    for (int i = 0; i < schema->count; i++)
-        worker->sample.values[schema->ids[i]] = item->values[i];
-}
-
 /* Applies `on_error` of the operator that just failed. */
 static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
-    const fdl_operator *op = worker->sample.op;
+    const fdl_sample *sample = &worker->sample;
     fdl_error *error = &worker->error;
-    fdl_on_error action = status == FDL_ERROR_DATA ? op->common.on_error : FDL_ON_ERROR_FAIL;
-    if (action == FDL_ON_ERROR_REPLACE && item->ticket.replacements == MAX_REPLACEMENTS) {
-        fdl_error_append(error, "; so were the %d records tried before it", MAX_REPLACEMENTS);
+    fdl_on_error action =
+        status == FDL_ERROR_DATA ? sample->op->common.on_error : FDL_ON_ERROR_FAIL;
+    if (action == FDL_ON_ERROR_REPLACE && item->origin.replacements == MAX_REPLACEMENTS) {
+        fdl_error_append(error, ". The %d records tried before it were bad too", MAX_REPLACEMENTS);
         action = FDL_ON_ERROR_FAIL;
     }
     if (status != FDL_ERROR_DATA && status != FDL_ERROR_SYSTEM) {
@@ -147,37 +238,43 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
             fdl_fail(error, status, "only a stream may return FDL_END");
         status = FDL_ERROR_USAGE;
     }
-    fdl_fail_within(error, status, "%s: ", fdl_plan_describe(worker->plan, &item->ticket).message);
-    fdl_operator_blame(op, status, error);
-    fdl_item_add_fault(item, status, action, error->message);
+    fdl_fail_within(error, status,
+                    "%s: ", fdl_plan_describe(worker->plan, &sample->ticket).message);
+    fdl_operator_blame(sample->op, status, error);
+    fdl_item_add_fault(item, &sample->ticket, status, action, error->message);
 }
 
 /* Makes the item a hole or a failure, or takes other records from the source up to this stage's
  * end until one gets there. */
-static void recover(fdl_worker *worker, const fdl_pass *pass, fdl_item *item, fdl_status status)
+static void recover(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     while (status != FDL_OK) {
         record_fault(worker, item, status);
         if (item->fate != FDL_LIVE)
             return;
         fdl_arena_reset(&worker->sample.scratch);
-        fdl_pass_replace(pass, worker->plan, &item->ticket);
-        load_ticket(worker, item->ticket);
-        status = run_operators(worker, 0, false);
+        forget_values(worker);
+        item->origin.replacements++;
+        fdl_worker_locate(worker, item);
+        if (item->fate != FDL_LIVE)
+            return;
+        status = run_operators(worker, item, worker->stage->region->first_run, false);
     }
 }
 
 /* Moves out of the stage whatever no operator wrote in place. */
 static inline void store(fdl_worker *worker, fdl_item *item)
 {
-    const fdl_schema *schema = worker->stage->rows;
+    const fdl_schema *schema = &worker->stage->rows;
     const fdl_sample *sample = &worker->sample;
     for (int i = 0; i < schema->count; i++) {
         const int id = schema->ids[i];
         const fdl_outlet *outlet = &sample->outlets[id];
         const fdl_value *value = &sample->values[id];
         const size_t size = schema->fields[id].size;
-        if (!outlet->row) {
+        if (!value->tensor.data) {
+            outlet->kept->tensor.data = NULL;
+        } else if (!outlet->row) {
             if (!fdl_value_keep(outlet->kept, value, sample->pool))
                 item->fate = FDL_FAILED;
         } else if (size == sizeof(int64_t)) { /* labels and indices are not worth a call */
@@ -188,20 +285,19 @@ static inline void store(fdl_worker *worker, fdl_item *item)
     }
 }
 
-/* Takes the loaded sample to `item`, at which the outlets point. False if its stream has ended. */
-static inline bool process(fdl_worker *worker, const fdl_pass *pass, fdl_item *item, bool timed)
+bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
-    if (fdl_sample_cancelled(&worker->sample))
+    if (atomic_load_explicit(worker->sample.stopped, memory_order_relaxed))
         item->fate = FDL_HOLE;
     if (item->fate != FDL_LIVE)
         return true;
 
-    const fdl_status status = run_operators(worker, worker->stage->first_run, timed);
-    const bool ended = status == FDL_END && is_stream(worker, worker->sample.op);
-    if (ended)
-        item->fate = FDL_HOLE;
+    const fdl_status status = run_operators(worker, item, worker->stage->first_run, timed);
+    const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
+    if (ended || (status == FDL_OK && worker->sample.dropped))
+        item->fate = FDL_DROPPED;
     else if (status != FDL_OK)
-        recover(worker, pass, item, status);
+        recover(worker, item, status);
 
     if (item->fate == FDL_LIVE) {
         const int64_t before = timed ? fdl_now() : 0;
@@ -215,93 +311,29 @@ static inline bool process(fdl_worker *worker, const fdl_pass *pass, fdl_item *i
     return !ended;
 }
 
-/* Where the next result goes in the output chunk. */
-typedef struct cursor {
-    int64_t item, row;
-} cursor;
-
-static inline fdl_item *begin_result(fdl_worker *worker, fdl_chunk *to, cursor *at,
-                                     fdl_ticket ticket)
+void fdl_worker_seek(fdl_worker *worker, fdl_item *item)
 {
-    const fdl_stage_plan *stage = worker->stage;
-    const fdl_schema *schema = stage->rows;
-    fdl_item *item = fdl_chunk_item(to, at->item);
-    if (!stage->batcher) {
-        fdl_item_init(item, ticket, schema->count);
-        for (int i = 0; i < schema->count; i++)
-            worker->sample.outlets[schema->ids[i]].kept = &item->values[i];
-        at->item++;
-        return item;
+    fdl_sample *sample = &worker->sample;
+    fdl_operator *source = worker->plan->runs[worker->stage->first_run];
+    const fdl_origin *origin = &item->origin;
+    if (worker->stream.pass != origin->pass || worker->stream.index > origin->slot)
+        worker->stream.index = 0;
+    fdl_status status = FDL_OK;
+    while (worker->stream.index < origin->slot && !fdl_sample_cancelled(sample) &&
+           (status == FDL_OK ||
+            (status == FDL_ERROR_DATA && source->common.on_error == FDL_ON_ERROR_SKIP))) {
+        sample->ticket = (fdl_ticket){origin->pass, worker->stream.index++, .source = source->id};
+        status = run_operator(worker, source);
+        fdl_item_drop_values(item);
+        fdl_arena_reset(&sample->scratch);
     }
-    fdl_item *row = fdl_item_at(item->rows, worker->gathered_count, at->row);
-    fdl_item_init(row, ticket, worker->gathered_count);
-    fdl_collate_aim(item, schema, at->row, row, worker->sample.outlets);
-    if (++at->row == stage->batch_rows)
-        *at = (cursor){at->item + 1, 0};
-    return row;
-}
+    if (status == FDL_END)
+        fdl_error_set(&worker->error, "the stream has ended, but went on when the state was saved");
+    if (status != FDL_OK &&
+        (status != FDL_ERROR_DATA || source->common.on_error != FDL_ON_ERROR_SKIP))
+        record_fault(worker, item, status == FDL_END ? FDL_ERROR_USAGE : status);
 
-static void run_items(fdl_worker *worker, const fdl_claim *claim)
-{
-    cursor at = {0, claim->first_row};
-    for (int64_t i = 0; i < claim->count; i++) {
-        fdl_item *input = fdl_chunk_item(claim->from, claim->first + i);
-        fdl_item *item = begin_result(worker, claim->to, &at, input->ticket);
-        item->fate = input->fate;
-        item->samples = input->samples;
-        item->faults = input->faults;
-        load_item(worker, input);
-        process(worker, claim->to->pass, item, i == claim->count / 2);
-        fdl_item_drop_values(input);
-    }
-}
-
-static void run_tickets(fdl_worker *worker, const fdl_claim *claim)
-{
-    const fdl_operator *source = &worker->plan->operators[0];
-    const fdl_pass *pass = claim->to->pass;
-    cursor at = {0, claim->first_row};
-    const int64_t distance = source->readahead.distance, end = claim->first + claim->count;
-    for (int64_t ahead = claim->first == 0 ? 0 : claim->first + distance;
-         distance > 0 && ahead < end + distance && ahead < worker->plan->tickets; ahead++)
-        source->readahead.hint(source->state, fdl_pass_record(pass, ahead));
-    int64_t next = fdl_pass_record(pass, claim->first);
-    for (int64_t i = 0; i < claim->count; i++) {
-        const fdl_ticket ticket = {pass->number, claim->first + i, next};
-        if (i + 1 < claim->count) {
-            next = fdl_pass_record(pass, ticket.position + 1);
-            if (source->descriptor.prefetch)
-                source->descriptor.prefetch(source->state, next);
-        }
-        load_ticket(worker, ticket);
-        process(worker, pass, begin_result(worker, claim->to, &at, ticket), i == claim->count / 2);
-    }
-}
-
-static void run_stream(fdl_worker *worker, fdl_claim *claim, int64_t deadline)
-{
-    const fdl_pass *pass = claim->to->pass;
-    cursor at = {0};
-    int64_t done = 0;
-    do {
-        const fdl_ticket ticket = {pass->number, claim->first + done, claim->first + done};
-        fdl_item *item = begin_result(worker, claim->to, &at, ticket);
-        load_ticket(worker, ticket);
-        claim->stream_ended = !process(worker, pass, item, done == 0);
-        done += !claim->stream_ended;
-        if (claim->stream_ended || item->fate == FDL_FAILED)
-            break;
-    } while (done < claim->count && fdl_now() < deadline);
-    claim->count = done;
-}
-
-void fdl_worker_run(fdl_worker *worker, fdl_claim *claim, int64_t deadline)
-{
-    memset(worker->tallies, 0, (size_t)worker->stage->end_operator * sizeof *worker->tallies);
-    if (claim->from)
-        run_items(worker, claim);
-    else if (worker->plan->positions == FDL_VARIES)
-        run_stream(worker, claim, deadline);
-    else
-        run_tickets(worker, claim);
+    item->ticket = (fdl_ticket){origin->pass, origin->slot, .source = source->id};
+    worker->stream.pass = origin->pass;
+    worker->stream.index = origin->slot + 1;
 }

@@ -1,20 +1,10 @@
-/* Taking claimed samples through a stage's operators. Nothing here locks or waits. */
+/* Taking one sample through a stage's operators. Nothing here locks the tree or waits for it. */
 #ifndef FDL_ENGINE_WORKER_H
 #define FDL_ENGINE_WORKER_H
 
 #include "core/sample.h"
-#include "engine/chunk.h"
-
-/* Neighbouring samples of one pass, and the place for their results. */
-typedef struct fdl_claim {
-    fdl_chunk *from; /* NULL when they are to be read from the source */
-    int64_t first;   /* an item of `from`, or a position in the pass */
-    int64_t count;
-    fdl_chunk *to;
-    int64_t first_row; /* where they go in the first batch of `to` */
-    bool shared;       /* other claims fill other rows of that batch */
-    bool stream_ended;
-} fdl_claim;
+#include "engine/item.h"
+#include "engine/plan.h"
 
 /* What one operator did during the last claim. */
 typedef struct fdl_tally {
@@ -28,6 +18,10 @@ typedef struct fdl_worker {
     const fdl_stage_plan *stage;
     int gathered_count; /* values that a row of a batch keeps */
     fdl_sample sample;
+    fdl_router *router;
+    struct {
+        int64_t pass, index;
+    } stream;           /* what the source would give next, if this reads a stream */
     fdl_tally *tallies; /* by operator id */
     fdl_error error;
     fdl_arena arena;
@@ -40,8 +34,24 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
 /* Takes NULL. */
 void fdl_worker_free(fdl_worker *worker);
 
-/* Clears each claimed item and initialises its result, also once the run has stopped. From a
- * stream it may read fewer, because the stream ended or `deadline` passed, and lowers the count. */
-void fdl_worker_run(fdl_worker *worker, fdl_claim *claim, int64_t deadline);
+/* A sample goes through these steps in turn. First, its result is begun: as an item of its own, or
+ * as a row of a batch. */
+void fdl_worker_begin_item(fdl_worker *worker, fdl_item *item);
+fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row);
+
+/* Then it gets the ticket of the item's origin, which may make it a hole or a failure; or the
+ * values of an earlier stage's item, which must stay until the sample is done. */
+void fdl_worker_locate(fdl_worker *worker, fdl_item *item);
+void fdl_worker_load(fdl_worker *worker, const fdl_stage_plan *from, const fdl_item *input);
+
+/* Then the operators run, unless it is a hole or a failure or the run has stopped. False if a
+ * stream turned out to have ended. */
+bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed);
+
+/* The ticket in a slot of the stage's region. False for a hole or a failure. */
+bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket);
+
+/* Brings a stream to where the item's origin is, by reading past what comes before. */
+void fdl_worker_seek(fdl_worker *worker, fdl_item *item);
 
 #endif

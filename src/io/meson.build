@@ -1,2 +1,2 @@
-sources += files('file.c', 'folder.c', 'idx_file.c')
+sources += files('file.c', 'folder.c', 'idx_file.c', 'replace.c')
 libraries += dependency('zlib')

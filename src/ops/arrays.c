@@ -1,12 +1,29 @@
 #include "ops/arrays.h"
 
+#include <string.h>
+
 #include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
 
 enum {
     PREFETCHED_BYTES = 1024, /* past these, the hardware has seen the pattern */
+    FINGERPRINTED_ROWS = 1024,
+    FINGERPRINTED_BYTES = 4096, /* of each */
 };
+
+/* Arrays may be huge, or mapped from a disk, so it takes rows from all over them and not all. */
+static void fingerprint(fdl_operator *op, const struct fdl_row_column *column, fdl_dtype dtype,
+                        int64_t count)
+{
+    for (int64_t i = 0; i < count && column->size > 0;
+         i += FDL_DIVIDE_UP(count, FINGERPRINTED_ROWS)) {
+        fdl_string row = {column->data + i * column->size, column->size};
+        if (fdl_dtype_is_string(dtype))
+            row = *(const fdl_string *)row.data;
+        fdl_operator_fingerprint(op, row.data, FDL_MIN(row.size, FINGERPRINTED_BYTES));
+    }
+}
 
 fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator *op,
                          fdl_error *error)
@@ -20,11 +37,12 @@ fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator 
         struct fdl_row_column *row = &rows->columns[i];
         row->data = set->arrays[i].data;
         FDL_TRY(fdl_operator_declare(op, column, &row->id, error));
-        if (row->id != i)
+        if (op->schema.count == i)
             return fdl_fail(error, FDL_ERROR_USAGE, "two arrays are named '%s'", column->name);
         if (!row->data || !fdl_shape_size(column->dtype, column->ndim, column->shape, &row->size))
             return fdl_fail(error, FDL_ERROR_USAGE, "array '%s' needs data and a fixed shape",
                             column->name);
+        fingerprint(op, row, column->dtype, set->record_count);
     }
     fdl_operator_set_count(op, FDL_MAX(set->record_count, 0));
     return FDL_OK;
@@ -54,6 +72,15 @@ void fdl_rows_prefetch(const void *rows, int64_t index)
     }
 }
 
+fdl_status fdl_rows_peek(void *rows, int64_t index, int column, void *value, fdl_error *error)
+{
+    const struct fdl_row_column *found = ((const fdl_rows *)rows)->columns;
+    while (found->id != column)
+        found++;
+    memcpy(value, found->data + index * found->size, found->size);
+    return FDL_OK;
+}
+
 typedef struct arrays {
     fdl_rows rows;
     const fdl_array_set *arrays;
@@ -79,4 +106,5 @@ const fdl_descriptor fdl_arrays_op = {
     .open = open_arrays,
     .run = fdl_rows_run,
     .prefetch = fdl_rows_prefetch,
+    .peek = fdl_rows_peek,
 };

@@ -24,8 +24,9 @@ typedef struct fdl_rows {
 fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator *op,
                          fdl_error *error);
 
-/* The descriptor's `run` and `prefetch`. */
+/* The descriptor's `run`, `prefetch` and `peek`. */
 fdl_status fdl_rows_run(void *rows, fdl_sample *sample, fdl_error *error);
 void fdl_rows_prefetch(const void *rows, int64_t index);
+fdl_status fdl_rows_peek(void *rows, int64_t index, int column, void *value, fdl_error *error);
 
 #endif

@@ -1,48 +1,131 @@
-/* It only declares a grouping: the engine fills batches, since many workers share each one. */
+#include "ops/batch.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/operator.h"
+#include "core/base.h"
+#include "core/error.h"
+#include "core/number.h"
 
 typedef struct batch {
+    fdl_batching batching;
     int64_t size;
-    bool drop_last;
 } batch;
 
-static fdl_status open_batch(void *state, fdl_operator *op, fdl_error *error)
+static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fdl_error *error)
 {
-    const batch *self = state;
-    if (op->length != FDL_VARIES && self->drop_last && op->length < self->size)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "drop_last leaves nothing: an epoch has %" PRId64
-                        " samples, and a batch needs %" PRId64,
-                        op->length, self->size);
-    if (op->length != FDL_VARIES)
-        op->length = (op->length + (self->drop_last ? 0 : self->size - 1)) / self->size;
-    op->grouping.size = self->size;
-    op->grouping.drop_last = self->drop_last;
-    op->batched = true;
+    int64_t stored = 0;
+    const double value = op->grouping.pad_value;
+    if (fdl_numbers_store(padded->dtype, &value, &stored, 1) == 0 ||
+        (fdl_dtype_is_integer(padded->dtype) && value != (double)(int64_t)value))
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, and cannot be padded with %s",
+                        padded->name, fdl_dtype_name(padded->dtype), fdl_format_float(value).text);
 
-    for (int i = 0; i < op->schema.count; i++) {
-        fdl_column column = fdl_schema_at(&op->schema, i)->column;
+    fdl_error name;
+    fdl_error_set(&name, "%s_length", padded->name);
+    if (fdl_schema_find(&op->schema, name.message) >= 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it adds a column '%s'; rename the one there is",
+                        name.message);
+    const int varying = fdl_column_varying(padded);
+    const fdl_column lengths = {
+        name.message, FDL_INT64, varying > 1 ? 2 : 1, {FDL_VARIES, varying}};
+    return fdl_operator_declare(op, &lengths, NULL, error);
+}
+
+fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_operator *op,
+                             fdl_error *error)
+{
+    const fdl_schema *rows = &op->inputs[0]->schema;
+    op->grouping = (fdl_grouping){size, batching->drop_last, batching->multiple > 0,
+                                  batching->value, batching->multiple};
+    op->batched = true;
+    op->rereadable = false;
+    op->head = NULL;
+    op->unit = 1;
+    for (int i = 0; i < rows->count; i++) {
+        fdl_column column = fdl_schema_at(rows, i)->column;
         memmove(column.shape + 1, column.shape, sizeof column.shape - sizeof column.shape[0]);
         column.shape[0] = FDL_VARIES; /* a last batch, or one with skipped samples, is shorter */
         column.ndim++;
         FDL_TRY(fdl_operator_declare(op, &column, NULL, error));
     }
+    for (int i = 0; i < rows->count; i++) {
+        if (fdl_grouping_pads(&op->grouping, fdl_schema_at(rows, i)))
+            FDL_TRY(declare_lengths(op, &fdl_schema_at(rows, i)->column, error));
+    }
     return FDL_OK;
 }
+
+static int64_t count_steps(const fdl_operator *op, int rank)
+{
+    return op->length;
+}
+
+/* With random access, a rank that would run out a step early holds a sample back for it. */
+static fdl_status settle_steps(const batch *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_operator *input = op->inputs[0];
+    const int world = op->run->world, shortest = fdl_lengths_shortest(input->lengths, world);
+    const int64_t least = input->lengths[shortest], most = fdl_lengths_most(input->lengths, world);
+    const bool drop_last = self->batching.drop_last;
+    const int64_t steps = op->length = fdl_grouping_steps(&op->grouping, least, most);
+    if (steps == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "drop_last leaves nothing: an epoch has %" PRId64
+                        " samples%s, and a batch needs %" PRId64,
+                        least, world > 1 ? " on a rank" : "", self->size);
+
+    const bool can_even_out = input->head && (drop_last || input->unit == 1);
+    const int64_t alone = drop_last ? most / self->size : FDL_DIVIDE_UP(least, self->size);
+    if (least < steps || (alone != steps && !can_even_out))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "rank %d has %" PRId64 " samples and another has %" PRId64
+                        ", which cannot make the same number of steps; use partition: {remainder: "
+                        "pad}, or drop or wrap",
+                        shortest, least, most);
+    return fdl_operator_count_ranks(op, count_steps, error);
+}
+
+static fdl_status open_batch(void *state, fdl_operator *op, fdl_error *error)
+{
+    const batch *self = state;
+    if (op->unit > 1 && self->size != op->unit)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "classes_per_batch makes batches of %" PRId64 ", so that must be the size",
+                        op->unit);
+    FDL_TRY(fdl_batching_open(&self->batching, self->size, op, error));
+    /* The size is saved apart, since a resume may change it. */
+    FDL_TRY(fdl_operator_identify(op, self->batching.drop_last ? "batch drop_last=true" : "batch",
+                                  error));
+    return op->length < 0 ? FDL_OK : settle_steps(self, op, error);
+}
+
+#define SIZE_PARAM                                                          \
+    FDL_PARAM(batch, size, INT), .required = true, .min = 1, .max = 0x1p30, \
+                                 .help = "Samples in a batch."
+
+#define DROP_LAST_HELP "Whether to drop an epoch's last step if it is incomplete, on all ranks."
 
 const fdl_descriptor fdl_batch_op = {
     .name = "batch",
     .help = "Stacks samples along a new first dimension. A batch never spans two epochs. The "
             "operators after it work on whole batches.",
+    .params = (const fdl_param[]){{SIZE_PARAM}, {FDL_DROP_LAST_PARAM, .help = DROP_LAST_HELP}, {0}},
+    .state_size = sizeof(batch),
+    .open = open_batch,
+};
+
+const fdl_descriptor fdl_pad_batch_op = {
+    .name = "pad_batch",
+    .help = "Makes batches, padding each numeric column whose shape varies to the longest in the "
+            "batch. A new column `NAME_length` has each sample's own length, or its lengths if "
+            "several vary.",
     .params =
         (const fdl_param[]){
-            {FDL_PARAM(batch, size, INT), .required = true, .min = 1, .max = 0x1p30,
-             .help = "Samples in a batch."},
-            {FDL_PARAM(batch, drop_last, BOOL), .fallback = "false",
-             .help = "Whether to drop an epoch's last batch if it is incomplete."},
+            {SIZE_PARAM},
+            {FDL_DROP_LAST_PARAM, .help = DROP_LAST_HELP},
+            {FDL_PAD_VALUE_PARAM},
+            {FDL_PAD_MULTIPLE_PARAM},
             {0},
         },
     .state_size = sizeof(batch),

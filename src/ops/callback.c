@@ -1,4 +1,4 @@
-/* The user's function, as a source and as a transform. */
+/* The user's function, as a source, a transform and a filter. */
 #include <feedline/pipeline.h>
 
 #include "core/operator.h"
@@ -16,6 +16,7 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     self->run = self->function->run;
     self->context = self->function->context;
     op->descriptor.flags |= self->function->flags;
+    op->descriptor.free_local = self->function->free_local;
     op->checked = true;
     fdl_operator_set_count(op, self->count);
     for (int i = 0; i < self->function->column_count; i++)
@@ -55,6 +56,21 @@ const fdl_descriptor fdl_map_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_map()."},
+            {0},
+        },
+    .state_size = sizeof(callback),
+    .open = open_callback,
+    .run = run_callback,
+};
+
+const fdl_descriptor fdl_filter_op = {
+    .name = "filter",
+    .help = "Lets the program's own function leave samples out. From C only.",
+    .flags = FDL_WAITS | FDL_DROPS,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(callback, function, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_filter()."},
             {0},
         },
     .state_size = sizeof(callback),

@@ -87,7 +87,7 @@ static fdl_status run_crop(void *state, fdl_sample *sample, fdl_error *error)
         const fdl_view source = fdl_window_view(&from, inside);
         const fdl_view target = fdl_view_crop(
             to.view, (fdl_rect){inside.x - rect.x, inside.y - rect.y, inside.width, inside.height});
-        fdl_pixels_copy(fdl_kernels_for(sample->op->isa), &source, &target);
+        fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &source, &target);
     }
     return FDL_OK;
 }

@@ -88,4 +88,5 @@ const fdl_descriptor fdl_idx_op = {
     .open = open_idx,
     .run = fdl_rows_run,
     .prefetch = fdl_rows_prefetch,
+    .peek = fdl_rows_peek,
 };

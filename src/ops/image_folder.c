@@ -114,6 +114,11 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
                         "that end as `extensions` says",
                         self->path, self->folder_count ? " in its folders" : "");
     fdl_operator_set_count(op, self->files.count);
+    for (int64_t i = 0; i < self->files.count; i++) {
+        const char *within = fdl_names_at(&self->files, i) + length;
+        fdl_operator_fingerprint(op, within, strlen(within));
+    }
+    fdl_operator_fingerprint(op, self->folder_labels, (size_t)self->folder_count * sizeof(int64_t));
     return fdl_operator_declare(op, &(fdl_column){"path", FDL_TEXT}, &self->path_column, error);
 }
 
@@ -163,6 +168,19 @@ static const char *name_record(const void *state, int64_t index)
     return fdl_names_at(&((const image_folder *)state)->files, index);
 }
 
+static fdl_status peek(void *state, int64_t index, int column, void *value, fdl_error *error)
+{
+    const image_folder *self = state;
+    const char *path = name_record(state, index);
+    if (column == self->image_column)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it cannot look at images before they are read");
+    if (column == self->path_column)
+        *(fdl_string *)value = (fdl_string){path, strlen(path)};
+    else
+        *(int64_t *)value = label_of(self, index);
+    return FDL_OK;
+}
+
 static void close_image_folder(void *state)
 {
     fdl_names_free(&((image_folder *)state)->files);
@@ -194,4 +212,5 @@ const fdl_descriptor fdl_image_folder_op = {
     .run = run_image_folder,
     .close = close_image_folder,
     .record_name = name_record,
+    .peek = peek,
 };

@@ -64,7 +64,8 @@ static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *erro
     lay_out(self, window.height, window.width, window.view.channels, shape);
     void *floats = fdl_sample_write(sample, self->column, shape);
     if (floats)
-        fdl_pixels_normalize(fdl_kernels_for(sample->op->isa), &self->pixels, &window.view, floats);
+        fdl_pixels_normalize(fdl_kernels_for(sample->op->run->isa), &self->pixels, &window.view,
+                             floats);
     return sample->failure;
 }
 

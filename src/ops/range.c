@@ -10,6 +10,11 @@ static fdl_status open_range(void *state, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
+static fdl_status run_range(void *state, fdl_sample *sample, fdl_error *error)
+{
+    return FDL_OK; /* the engine writes every source's index */
+}
+
 const fdl_descriptor fdl_range_op = {
     .name = "range",
     .help = "Counts from 0. Its only column is `index`.",
@@ -22,4 +27,5 @@ const fdl_descriptor fdl_range_op = {
         },
     .state_size = sizeof(range),
     .open = open_range,
+    .run = run_range,
 };

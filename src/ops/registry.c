@@ -14,6 +14,17 @@
     X(arrays)               \
     X(callback)             \
     X(shuffle)              \
+    X(sample)               \
+    X(category)             \
+    X(split)                \
+    X(partition)            \
+    X(zip)                  \
+    X(concat)               \
+    X(mix)                  \
+    X(repeat)               \
+    X(take)                 \
+    X(skip)                 \
+    X(shuffle_buffer)       \
     X(decode_image)         \
     X(encode_image)         \
     X(resize)               \
@@ -25,8 +36,12 @@
     X(cast)                 \
     X(one_hot)              \
     X(select)               \
+    X(rename)               \
     X(map)                  \
+    X(filter)               \
     X(batch)                \
+    X(pad_batch)            \
+    X(bucket)               \
     X(delay)
 /* clang-format on */
 

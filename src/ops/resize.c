@@ -116,7 +116,7 @@ static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
     to.view.width = region.width;
     to.view.height = region.height;
     FDL_TRY(fdl_window_create(sample, &to));
-    return fdl_resize_run(fdl_kernels_for(sample->op->isa), &plan.resize, &source, &to.view,
+    return fdl_resize_run(fdl_kernels_for(sample->op->run->isa), &plan.resize, &source, &to.view,
                           &sample->scratch, error);
 }
 

@@ -85,7 +85,7 @@ fdl_status fdl_window_give(fdl_sample *sample, const fdl_window *window)
     }
     fdl_window copy = *window;
     FDL_TRY(fdl_window_create(sample, &copy));
-    fdl_pixels_copy(fdl_kernels_for(sample->op->isa), &window->view, &copy.view);
+    fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &window->view, &copy.view);
     return FDL_OK;
 }
 

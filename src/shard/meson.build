@@ -1,4 +1,8 @@
-sources += files('permutation.c', 'shuffle.c')
+# Choosing and ordering records.
+sources += files(
+  'category.c', 'order.c', 'partition.c', 'peek.c', 'permutation.c', 'router.c', 'sample.c',
+  'shuffle.c', 'split.c', 'subset.c',
+)
 
 # The format.
 sources += files(

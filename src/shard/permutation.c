@@ -1,24 +1,24 @@
-/* A Feistel network permutes the numbers below the next power of two, and is applied again until
- * the result is in range. On few bits such a network favours some orders, so small counts get a
- * table from the Fisher-Yates shuffle instead. */
+/* A Feistel network permutes the numbers below a power of two, and is applied again until the
+ * result is in range. On few bits such a network favours some orders, so it never has fewer than
+ * ten, and for small counts a position is followed through the swaps of a Fisher-Yates shuffle. */
 #include "shard/permutation.h"
 
-void fdl_permutation_init(fdl_permutation *permutation, int64_t count, fdl_random *random)
+#include "core/base.h"
+#include "core/random.h"
+
+enum {
+    MOST_SWAPPED = 128,
+    FEWEST_BITS = 10,
+    ROUNDS = 8,
+};
+
+static int64_t follow_swaps(uint64_t key, int64_t count, int64_t position)
 {
-    permutation->count = count;
-    if (count <= FDL_PERMUTATION_TABLE) {
-        for (int64_t i = 0; i < count; i++) {
-            const int64_t other = fdl_random_below(random, i + 1);
-            permutation->table[i] = permutation->table[other];
-            permutation->table[other] = (uint16_t)i;
-        }
-        return;
+    for (int64_t i = position; i < count; i++) {
+        const int64_t other = fdl_bits_below(fdl_hash(key, (uint64_t)i), i + 1);
+        position = position == i ? other : position == other ? i : position;
     }
-    const unsigned bits = 64 - (unsigned)__builtin_clzll((uint64_t)count - 1);
-    permutation->low_bits = bits / 2;
-    permutation->high_bits = bits - bits / 2;
-    for (int i = 0; i < FDL_PERMUTATION_ROUNDS; i++)
-        permutation->keys[i] = fdl_random_bits(random);
+    return position;
 }
 
 /* The top bits of a product depend on all bits of its factors. One product alone would be nearly
@@ -30,19 +30,20 @@ static uint64_t scramble(uint64_t half, uint64_t key, unsigned bits)
     return mixed >> (64 - bits);
 }
 
-int64_t fdl_permutation_at(const fdl_permutation *permutation, int64_t position)
+int64_t fdl_permute(uint64_t key, int64_t count, int64_t position)
 {
-    if (permutation->count <= FDL_PERMUTATION_TABLE)
-        return permutation->table[position];
+    if (count <= MOST_SWAPPED)
+        return follow_swaps(key, count, position);
 
-    const unsigned low_bits = permutation->low_bits, high_bits = permutation->high_bits;
+    const unsigned needed = 64 - (unsigned)__builtin_clzll((uint64_t)count - 1);
+    const unsigned bits = FDL_MAX(needed, FEWEST_BITS), low_bits = bits / 2;
     uint64_t high = (uint64_t)position >> low_bits, low = (uint64_t)position ^ high << low_bits;
     do {
-        for (int i = 0; i < FDL_PERMUTATION_ROUNDS; i += 2) {
-            high ^= scramble(low, permutation->keys[i], high_bits);
-            low ^= scramble(high, permutation->keys[i + 1], low_bits);
+        for (uint64_t round = 0; round < ROUNDS; round += 2) {
+            high ^= scramble(low, key + round * UINT64_C(0xbf58476d1ce4e5b9), bits - low_bits);
+            low ^= scramble(high, ~key - round * UINT64_C(0x94d049bb133111eb), low_bits);
         }
         position = (int64_t)(high << low_bits | low);
-    } while (position >= permutation->count);
+    } while (position >= count);
     return position;
 }

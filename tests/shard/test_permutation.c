@@ -2,23 +2,20 @@
 #include <stdlib.h>
 
 #include "core/base.h"
+#include "core/random.h"
 #include "shard/permutation.h"
 #include "support/suite.h"
 
-static fdl_permutation permutation_of(int64_t count, int64_t pass)
+static uint64_t key_of(int64_t pass)
 {
-    fdl_permutation permutation = {0};
-    fdl_random random = fdl_random_at((fdl_random_key){7}, pass, 0);
-    fdl_permutation_init(&permutation, count, &random);
-    return permutation;
+    return fdl_hash(7, (uint64_t)pass);
 }
 
 static bool is_permutation(int64_t count)
 {
-    const fdl_permutation permutation = permutation_of(count, count);
     bool *seen = calloc((size_t)count + 1, sizeof *seen), sound = true;
     for (int64_t i = 0; i < count && sound; i++) {
-        const int64_t at = fdl_permutation_at(&permutation, i);
+        const int64_t at = fdl_permute(key_of(count), count, i);
         sound = at >= 0 && at < count && !seen[at];
         seen[sound ? at : 0] = true;
     }
@@ -53,13 +50,13 @@ START_TEST(all_orders_of_a_tiny_set_are_equally_likely)
     for (int count = 2, orders = 2; count <= 6; orders *= ++count) {
         int counts[720] = {0};
         for (int pass = 0; pass < 50 * orders + 2000; pass++) {
-            const fdl_permutation permutation = permutation_of(count, pass);
+            const uint64_t key = key_of(pass);
             int order = 0; /* its Lehmer code */
             for (int i = 0; i < count; i++) {
                 order *= count - i;
                 for (int j = i + 1; j < count; j++)
                     order +=
-                        fdl_permutation_at(&permutation, j) < fdl_permutation_at(&permutation, i);
+                        fdl_permute(key, count, j) < fdl_permute(key, count, i);
             }
             counts[order]++;
         }
@@ -75,9 +72,9 @@ START_TEST(neighbours_land_independently)
     for (size_t s = 0; s < FDL_LENGTH(sizes); s++) {
         int high[32 * 32] = {0}, low[32 * 32] = {0};
         for (int pass = 0; pass < 20000; pass++) {
-            const fdl_permutation permutation = permutation_of(sizes[s], pass);
-            const int64_t a = fdl_permutation_at(&permutation, 0),
-                          b = fdl_permutation_at(&permutation, 1);
+            const uint64_t key = key_of(pass);
+            const int64_t a = fdl_permute(key, sizes[s], 0),
+                          b = fdl_permute(key, sizes[s], 1);
             high[a / (sizes[s] / 32) * 32 + b / (sizes[s] / 32)]++;
             low[a % 32 * 32 + b % 32]++;
         }

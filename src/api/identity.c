@@ -1,0 +1,101 @@
+#include "api/identity.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "api/params.h"
+#include "core/error.h"
+#include "core/number.h"
+
+enum {
+    LONGEST_VALUE = 40,
+};
+
+/* A parameter's value in words, and its hash for when that is too long or not ASCII. */
+typedef struct wording {
+    fdl_error text;
+    uint64_t hash;
+} wording;
+
+static void say(wording *words, const char *text)
+{
+    fdl_error_append(&words->text, "%s", text);
+    words->hash = XXH3_64bits_withSeed(text, strlen(text), words->hash);
+}
+
+static void say_value(wording *words, const fdl_operator *op, const fdl_param *param,
+                      const void *value)
+{
+    fdl_error number;
+    const fdl_column *column = NULL;
+    switch (param->type) {
+    case FDL_PARAM_BOOL:
+        say(words, *(const bool *)value ? "true" : "false");
+        break;
+    case FDL_PARAM_INT:
+    case FDL_PARAM_INPUTS:
+        fdl_error_set(&number, "%" PRId64, *(const int64_t *)value);
+        say(words, number.message);
+        break;
+    case FDL_PARAM_FLOAT:
+        say(words, fdl_format_float(*(const double *)value).text);
+        break;
+    case FDL_PARAM_TEXT:
+        say(words, *(char *const *)value ? *(char *const *)value : "");
+        break;
+    case FDL_PARAM_CHOICE:
+        say(words, param->choices[*(const int *)value]);
+        break;
+    case FDL_PARAM_COLUMN:
+        column = fdl_operator_column(op, *(const int *)value);
+        say(words, column ? column->name : "");
+        break;
+    case FDL_PARAM_POINTER:
+        break;
+    }
+}
+
+static bool is_plain(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return !text[length] && length <= LONGEST_VALUE;
+}
+
+static void append(fdl_error *identity, const wording *words)
+{
+    if (is_plain(words->text.message))
+        fdl_error_append(identity, "%s", words->text.message);
+    else
+        fdl_error_append(identity, "#%016" PRIx64, words->hash);
+}
+
+fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
+{
+    fdl_error identity = {""};
+    wording name = {0};
+    say(&name, op->descriptor.name);
+    append(&identity, &name);
+    for (const fdl_param *param = op->descriptor.params; param && param->name; param++) {
+        const void *field = (const char *)op->state + param->offset;
+        const fdl_list *list = field;
+        wording words = {0};
+        if (param->max_count == 0)
+            say_value(&words, op, param, field);
+        for (int i = 0; param->max_count > 0 && i < list->count; i++) {
+            say(&words, i > 0 ? "," : "");
+            say(&words, param->named ? list->names[i] : "");
+            say(&words, param->named ? ":" : "");
+            say_value(&words, op, param,
+                      (const char *)list->ints + (size_t)i * fdl_param_size(param->type));
+        }
+        const char *text = words.text.message;
+        if (!text[0] || strcmp(text, param->fallback ? param->fallback : "0") == 0)
+            continue;
+        fdl_error_append(&identity, " %s=", param->name);
+        append(&identity, &words);
+    }
+    return fdl_operator_identify(op, identity.message, error);
+}

@@ -1,0 +1,39 @@
+#include "api/launcher.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/number.h"
+#include "core/operator.h"
+
+/* The innermost comes first: torchrun may be started by srun. SLURM_NTASKS would not do, since a
+ * batch script has it too, and is one process. */
+static const struct {
+    const char *rank, *world, *on_this_host;
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
+};
+
+fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
+{
+    *ranks = (fdl_ranks){0, 1, 1};
+    for (size_t i = 0; i < FDL_LENGTH(launchers); i++) {
+        const char *rank = getenv(launchers[i].rank), *world = getenv(launchers[i].world);
+        if (!world || !world[0])
+            continue;
+        int64_t number = 0, count = 0;
+        if (!fdl_parse_int(world, &count) || count < 1 || count > FDL_MAX_WORLD ||
+            (rank ? !fdl_parse_int(rank, &number) : count > 1) || number < 0 || number >= count)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
+                            launchers[i].rank, rank ? rank : "", launchers[i].world, world,
+                            FDL_MAX_WORLD);
+        const char *local = getenv(launchers[i].on_this_host); /* srun's is like "4(x2),3" */
+        const long on_this_host = local ? strtol(local, NULL, 10) : 1;
+        *ranks = (fdl_ranks){(int)number, (int)count, (int)FDL_CLAMP(on_this_host, 1, count)};
+        break;
+    }
+    return FDL_OK;
+}

@@ -1,0 +1,15 @@
+/* The ranks that torchrun, Open MPI and srun announce through the environment. */
+#ifndef FDL_API_LAUNCHER_H
+#define FDL_API_LAUNCHER_H
+
+#include <feedline/status.h>
+
+typedef struct fdl_ranks {
+    int rank, world;
+    int on_this_host;
+} fdl_ranks;
+
+/* Without a launcher, there is one rank. */
+fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error);
+
+#endif

@@ -1,0 +1,48 @@
+/* How an operator with random access finds its input's position for each of its own. */
+#ifndef FDL_CORE_SELECTION_H
+#define FDL_CORE_SELECTION_H
+
+#include <feedline/operator.h>
+
+#define FDL_ALL_INPUTS (-1)
+
+/* A position on its way down the tree, which becomes a ticket at a source. */
+typedef struct fdl_route {
+    int64_t pass, position;
+    uint64_t salt;
+    bool padding;
+    int input; /* where it goes from a join */
+} fdl_route;
+
+/* What an order depends on besides the data. */
+typedef enum fdl_variation {
+    FDL_FIXED,
+    FDL_BY_SEED,
+    FDL_BY_PASS,
+} fdl_variation;
+
+/* The part of `partition` that lets a resumed pass be dealt out afresh. */
+typedef struct fdl_dealing {
+    /* A rank's share of `left` positions. NULL unless the ranks together go through them in order.
+     */
+    int64_t (*share)(const fdl_operator *op, int64_t left, int rank);
+    int64_t pass, done; /* in that pass, dealing begins after `done` positions */
+} fdl_dealing;
+
+/* All of it is meaningful only in an operator that is a head. */
+typedef struct fdl_selection {
+    fdl_operator *below; /* the head that it maps to, unless it is a source or a join */
+    /* For what a descriptor's `execute` cannot say: another pass, or which input. */
+    void (*route)(const fdl_operator *op, fdl_route *route);
+    bool shuffles;    /* it only reorders */
+    bool keeps_order; /* its positions rise with its input's, and are the same in every pass */
+    fdl_dealing dealing;
+
+    /* Its output. */
+    fdl_variation variation;
+    bool repeats;
+    const int64_t *shard_ends; /* NULL where the shards have been mixed */
+    int64_t shard_count;
+} fdl_selection;
+
+#endif

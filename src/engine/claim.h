@@ -1,0 +1,24 @@
+/* Working through claimed samples, without the tree's lock. */
+#ifndef FDL_ENGINE_CLAIM_H
+#define FDL_ENGINE_CLAIM_H
+
+#include "engine/chunk.h"
+#include "engine/worker.h"
+
+/* Neighbouring samples, and the place for their results. */
+typedef struct fdl_claim {
+    /* They are items of `from`, or entries of `replay`, or else slots of the pass of `to`. */
+    fdl_chunk *from;
+    const fdl_origin *replay;
+    int64_t first, count;
+    fdl_chunk *to;
+    int64_t first_row; /* where they go in the first batch of `to` */
+    bool shared;       /* other claims fill other rows of that batch */
+    bool stream_ended;
+} fdl_claim;
+
+/* Clears each claimed item and initialises its result, also once the run has stopped. From a
+ * stream it may read fewer, because the stream ended or `deadline` passed, and lowers the count. */
+void fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline);
+
+#endif

@@ -1,0 +1,344 @@
+#include "engine/sequence.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "engine/collate.h"
+
+typedef struct fdl_awaited {
+    fdl_origin origin; /* first, for fdl_origin_compare() */
+    fdl_held *held;
+} fdl_awaited;
+
+/* One claim's work. */
+typedef struct turn {
+    fdl_sequence *sequence;
+    fdl_worker *worker;
+    fdl_chunk *to;
+    fdl_pool *pool;
+    fdl_error *error;
+} turn;
+
+fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
+{
+    const size_t inputs = (size_t)stage->input_count;
+    fdl_sequence *sequence =
+        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_inlet)));
+    if (!sequence)
+        return NULL;
+    sequence->stage = stage;
+    sequence->feeds = (fdl_feed *)(sequence + 1);
+    sequence->flow.inlets = sequence->inlets = (fdl_inlet *)(sequence->feeds + inputs);
+    sequence->wanted = -1;
+    return sequence;
+}
+
+static void forget_saved(fdl_sequence *sequence)
+{
+    for (int64_t i = 0; sequence->awaited && i < sequence->saved->entry_count; i++)
+        fdl_held_free(sequence->awaited[i].held);
+    free(sequence->awaited);
+    sequence->awaited = NULL;
+    fdl_progress_drop(&(fdl_progress){.mark = sequence->saved});
+    sequence->saved = NULL;
+    sequence->replaying = false;
+}
+
+void fdl_sequence_free(fdl_sequence *sequence)
+{
+    if (!sequence)
+        return;
+    for (fdl_feed *feed = sequence->feeds; feed < sequence->feeds + sequence->stage->input_count;
+         feed++) {
+        if (feed->chunk)
+            fdl_chunk_free(feed->chunk);
+        fdl_progress_drop(&feed->after);
+    }
+    forget_saved(sequence);
+    fdl_holding_free(&sequence->holding);
+    free(sequence);
+}
+
+bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
+{
+    const fdl_mark *mark = sequence->saved = fdl_progress_retain(progress).mark;
+    sequence->flow.pass = progress.pass;
+    sequence->flow.position = progress.position;
+    for (int i = 0; i < mark->input_count; i++) {
+        sequence->feeds[i].after = fdl_progress_retain(mark->inputs[i].after);
+        sequence->inlets[i].pass = mark->inputs[i].after.pass;
+        sequence->inlets[i].taken = mark->inputs[i].taken;
+        sequence->replaying |= sequence->feeds[i].replaying;
+    }
+    sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
+    if (!sequence->awaited)
+        return false;
+    for (int64_t i = 0; i < mark->entry_count; i++)
+        sequence->awaited[i].origin = mark->journal[i].origin;
+    qsort(sequence->awaited, (size_t)mark->entry_count, sizeof(fdl_awaited), fdl_origin_compare);
+    return true;
+}
+
+static fdl_item *next_item(const fdl_feed *feed)
+{
+    const bool has_one = feed->chunk && feed->chunk->taken < feed->chunk->count;
+    return has_one ? fdl_chunk_item(feed->chunk, feed->chunk->taken) : NULL;
+}
+
+static void look(fdl_sequence *sequence, int input)
+{
+    fdl_feed *feed = &sequence->feeds[input];
+    const fdl_item *item = next_item(feed);
+    feed->spent |= feed->chunk && !item && feed->chunk->ending == FDL_GOES_ON;
+    sequence->inlets[input].next = item                          ? FDL_ITEM_NEXT
+                                   : feed->chunk && !feed->spent ? FDL_END_NEXT
+                                                                 : FDL_NOTHING_YET;
+    sequence->inlets[input].values = item && item->fate == FDL_LIVE ? item->values : NULL;
+}
+
+/* The caller clears it. */
+static fdl_item *take_item(fdl_sequence *sequence, int input)
+{
+    fdl_feed *feed = &sequence->feeds[input];
+    fdl_item *item = next_item(feed);
+    feed->chunk->taken++;
+    if (!feed->replaying) {
+        fdl_progress_drop(&feed->after);
+        feed->after = fdl_progress_take(&item->after);
+        sequence->inlets[input].taken++;
+    }
+    look(sequence, input);
+    return item;
+}
+
+static fdl_status take_end(const turn *self, int input)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_feed *feed = &sequence->feeds[input];
+    fdl_inlet *inlet = &sequence->inlets[input];
+    if (sequence->stage->sequencer->sequencing.cycles && inlet->taken == 0)
+        return fdl_fail(self->error, FDL_ERROR_DATA,
+                        "pass %" PRId64 " over input %d had no samples", inlet->pass, input);
+    fdl_progress_drop(&feed->after);
+    feed->after = fdl_progress_take(&feed->chunk->after);
+    feed->spent = true;
+    *inlet = (fdl_inlet){.pass = inlet->pass + 1};
+    return FDL_OK;
+}
+
+static fdl_status mark_progress(const turn *self, fdl_progress *progress)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_mark *mark = fdl_mark_new(self->pool, sequence->stage->input_count);
+    if (!mark)
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < mark->input_count; i++)
+        mark->inputs[i] = (struct fdl_mark_input){fdl_progress_retain(sequence->feeds[i].after),
+                                                  sequence->inlets[i].taken};
+    fdl_holding_mark(&sequence->holding, mark);
+    *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, mark};
+    return FDL_OK;
+}
+
+static fdl_item *begin_output(const turn *self)
+{
+    fdl_item *output = fdl_chunk_item(self->to, self->to->count++);
+    fdl_worker_begin_item(self->worker, output);
+    return output;
+}
+
+static fdl_status count_output(const turn *self, fdl_item *output)
+{
+    self->sequence->flow.position++;
+    return mark_progress(self, &output->after);
+}
+
+static void load(const turn *self, fdl_item *output, fdl_item *item, int input, bool first)
+{
+    const fdl_stage_plan *from = &self->worker->plan->stages[self->sequence->stage->inputs[input]];
+    fdl_item_inherit(output, item, first);
+    fdl_worker_load(self->worker, from, item);
+}
+
+/* Makes `output` of one input's item. */
+static fdl_item *pass_on(const turn *self, fdl_item *output, fdl_item *item, int input)
+{
+    load(self, output, item, input, true);
+    fdl_worker_process(self->worker, output, true);
+    fdl_item_clear(item);
+    return output;
+}
+
+static fdl_status zip(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_item *output = begin_output(self);
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        load(self, output, next_item(&sequence->feeds[i]), i, i == 0);
+    fdl_worker_process(self->worker, output, true);
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        fdl_item_clear(take_item(sequence, i));
+    return count_output(self, output);
+}
+
+static fdl_status adopt(const turn *self, fdl_held *held, int64_t tag)
+{
+    fdl_operator *op = self->sequence->stage->sequencer;
+    if (!held || !fdl_holding_add(&self->sequence->holding, held, tag, self->pool) ||
+        !op->sequencing.adopt(op, held, tag))
+        return fdl_fail_memory(self->error);
+    return FDL_OK;
+}
+
+static fdl_status release(const turn *self, const fdl_move *move)
+{
+    const fdl_stage_plan *stage = self->sequence->stage;
+    const fdl_flow *flow = &self->sequence->flow;
+    fdl_item *output = begin_output(self);
+    if (stage->batcher && !fdl_collate_begin(output, stage, flow->pass, flow->position,
+                                             move->held_count, self->pool)) {
+        output->fate = FDL_FAILED;
+        return fdl_fail_memory(self->error);
+    }
+    for (int64_t i = 0; i < move->held_count; i++) {
+        fdl_item *result = stage->batcher
+                               ? fdl_worker_begin_row(self->worker, output, output->row_count++)
+                               : output;
+        pass_on(self, result, fdl_held_item(move->held[i]), 0);
+        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+    }
+    return count_output(self, output);
+}
+
+static fdl_status move_input(const turn *self, const fdl_move *move)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_arrival next = sequence->inlets[move->input].next;
+    if (move->action == FDL_CUT)
+        sequence->cut_before = sequence->flow.pass;
+    if (next == FDL_NOTHING_YET)
+        sequence->wanted = move->input;
+    if (next == FDL_NOTHING_YET || move->action == FDL_WAIT)
+        return FDL_OK;
+    if (next == FDL_END_NEXT)
+        return take_end(self, move->input);
+
+    /* A failure is never held or ignored, unless it lies where the pass was cut. */
+    fdl_item *item = take_item(sequence, move->input);
+    const bool failed = item->fate == FDL_FAILED && (move->action != FDL_CUT || item->final);
+    fdl_status status = FDL_OK;
+    if (failed || move->action == FDL_FORWARD)
+        status = count_output(self, pass_on(self, begin_output(self), item, move->input));
+    else if (move->action == FDL_REPORT)
+        pass_on(self, begin_output(self), item, move->input)->fate = FDL_DROPPED;
+    else if (move->action == FDL_HOLD)
+        status = adopt(self, fdl_held_new(item, self->pool), move->tag);
+    fdl_item_clear(item);
+    return status;
+}
+
+static fdl_status make_move(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_operator *op = sequence->stage->sequencer;
+    fdl_move move = {0};
+    FDL_TRY(op->sequencing.next(op, &sequence->flow, &move, self->error));
+    switch (move.action) {
+    case FDL_ZIP:
+        return zip(self);
+    case FDL_RELEASE:
+        return release(self, &move);
+    case FDL_DISCARD:
+        for (int64_t i = 0; i < move.held_count; i++)
+            fdl_holding_remove(&sequence->holding, move.held[i]);
+        return FDL_OK;
+    case FDL_END_PASS:
+        sequence->flow.pass++;
+        sequence->flow.position = 0;
+        self->to->ending = FDL_ENDS_PASS;
+        return mark_progress(self, &self->to->after);
+    default:
+        return move_input(self, &move);
+    }
+}
+
+static fdl_awaited *find_awaited(const fdl_sequence *sequence, const fdl_origin *origin)
+{
+    return bsearch(origin, sequence->awaited, (size_t)sequence->saved->entry_count,
+                   sizeof(fdl_awaited), fdl_origin_compare);
+}
+
+static fdl_status finish_replay(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_mark *saved = sequence->saved;
+    for (int64_t i = 0; i < saved->entry_count; i++) {
+        fdl_awaited *awaited = find_awaited(sequence, &saved->journal[i].origin);
+        fdl_held *held = awaited->held;
+        awaited->held = NULL;
+        if (!held)
+            return fdl_fail(self->error, FDL_ERROR_DATA,
+                            "a sample that it held when the state was saved no longer reaches it");
+        FDL_TRY(adopt(self, held, saved->journal[i].tag));
+    }
+    forget_saved(sequence);
+    self->to->ending = FDL_ENDS_REPLAY;
+    return FDL_OK;
+}
+
+static fdl_status replay(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    int input = 0;
+    while (input < sequence->stage->input_count && !sequence->feeds[input].replaying)
+        input++;
+    if (input == sequence->stage->input_count)
+        return finish_replay(self);
+
+    fdl_feed *feed = &sequence->feeds[input];
+    if (sequence->inlets[input].next == FDL_NOTHING_YET) {
+        sequence->wanted = input;
+    } else if (sequence->inlets[input].next == FDL_END_NEXT) {
+        feed->replaying = false;
+        feed->spent = true;
+        look(sequence, input);
+    } else {
+        fdl_item *item = take_item(sequence, input);
+        fdl_awaited *awaited =
+            item->fate == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
+        if (!awaited)
+            pass_on(self, begin_output(self), item, input);
+        else if (!(awaited->held = fdl_held_new(item, self->pool))) {
+            fdl_item_clear(item);
+            return fdl_fail_memory(self->error);
+        }
+    }
+    return FDL_OK;
+}
+
+void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
+{
+    fdl_error error;
+    const turn self = {sequence, worker, to, worker->sample.pool, &error};
+    const int64_t room = to->count - 1; /* one is kept for a failure */
+    to->count = 0;
+    sequence->wanted = -1;
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        look(sequence, i);
+
+    fdl_status status = FDL_OK;
+    while (status == FDL_OK && to->count < room && to->ending == FDL_GOES_ON &&
+           sequence->wanted < 0)
+        status = sequence->replaying ? replay(&self) : make_move(&self);
+    if (status == FDL_OK)
+        return;
+
+    fdl_item *failure = begin_output(&self);
+    failure->ticket = (fdl_ticket){0};
+    failure->origin = (fdl_origin){0};
+    failure->final = sequence->failed = true;
+    fdl_operator_blame(sequence->stage->sequencer, status, &error);
+    fdl_item_add_fault(failure, &failure->ticket, status, FDL_ON_ERROR_FAIL, error.message);
+    to->ending = FDL_ENDS_PASS; /* so that a batch that is waiting for more rows is delivered */
+}

@@ -1,0 +1,52 @@
+/* Making the moves that a sequencing operator asks for.
+ *
+ * Its stage has one worker. A claim hands that worker a chunk from each input that has one, and an
+ * empty chunk to fill; it then moves items until it needs an input that has run dry.
+ *
+ * After a resume, the samples that operators held are read again before anything else. They are
+ * passed down unseen to the operator that held them. */
+#ifndef FDL_ENGINE_SEQUENCE_H
+#define FDL_ENGINE_SEQUENCE_H
+
+#include "engine/chunk.h"
+#include "engine/holding.h"
+#include "engine/worker.h"
+
+typedef struct fdl_feed {
+    fdl_chunk *chunk; /* being taken from; it has left its connector */
+    bool spent;       /* all of that chunk, its ending too, has been taken */
+    bool replaying;
+    fdl_progress after; /* what was taken last */
+} fdl_feed;
+
+/* It belongs to the worker during a claim, and is under the tree's lock between claims. */
+typedef struct fdl_sequence {
+    const fdl_stage_plan *stage;
+    fdl_feed *feeds; /* by input */
+    fdl_inlet *inlets;
+    fdl_flow flow;
+    int wanted;         /* the input that it cannot go on without, or -1 */
+    int64_t cut_before; /* it needs nothing more of its input's passes below this */
+    bool failed;
+    fdl_holding holding;
+
+    /* While it is being resumed. */
+    bool replaying;
+    fdl_mark *saved;
+    struct fdl_awaited *awaited; /* what it held, by origin */
+} fdl_sequence;
+
+/* NULL when out of memory. */
+fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage);
+
+/* Frees its feeds' chunks too. Takes NULL. */
+void fdl_sequence_free(fdl_sequence *sequence);
+
+/* Goes on from a saved progress that has a mark. The caller says which feeds are replaying. False
+ * when out of memory. */
+bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress);
+
+/* Fills `to` with up to its count of items, and sets its count and ending. */
+void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to);
+
+#endif

@@ -1,0 +1,63 @@
+#include "io/replace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+static fdl_status write_durably(int file, const char *bytes, size_t size, fdl_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = TEMP_FAILURE_RETRY(write(file, bytes + done, size - done));
+        if (count < 0)
+            return fdl_fail_errno(error, "write the file");
+        done += (size_t)count;
+    }
+    return fsync(file) == 0 ? FDL_OK : fdl_fail_errno(error, "write the file");
+}
+
+/* The new name lasts through a power cut only once its folder is on the disk too. */
+static void sync_folder_of(char *path)
+{
+    const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+    fsync(folder);
+    close(folder);
+}
+
+fdl_status fdl_file_replace(const char *path, const void *bytes, size_t size, fdl_error *error)
+{
+    /* A link stays a link, and a device or a pipe is never swapped for a file. */
+    char resolved[PATH_MAX], temporary[PATH_MAX + 32];
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return fdl_fail(error, FDL_ERROR_USAGE, "it is not a regular file");
+    const char *target = realpath(path, resolved) ? resolved : path;
+
+    uint64_t unique = 0;
+    if (getrandom(&unique, sizeof unique, 0) < 0)
+        return fdl_fail_errno(error, "name a temporary file");
+    snprintf(temporary, sizeof temporary, "%s.%016" PRIx64 ".tmp", target, unique);
+    const int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file < 0)
+        return fdl_fail_errno(error, "create the file");
+
+    fdl_status status = write_durably(file, bytes, size, error);
+    close(file);
+    if (status == FDL_OK && rename(temporary, target) != 0)
+        status = fdl_fail_errno(error, "replace the file");
+    if (status == FDL_OK)
+        sync_folder_of(temporary);
+    else
+        unlink(temporary);
+    return status;
+}

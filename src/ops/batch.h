@@ -1,0 +1,29 @@
+/* What the operators that make batches share. They only declare a grouping: the engine fills the
+ * batches, since many workers may share each one. */
+#ifndef FDL_OPS_BATCH_H
+#define FDL_OPS_BATCH_H
+
+#include "core/operator.h"
+
+/* The first member of such an operator's state. */
+typedef struct fdl_batching {
+    bool drop_last;
+    double value;
+    int64_t multiple; /* 0 unless it pads */
+} fdl_batching;
+
+#define FDL_DROP_LAST_PARAM FDL_PARAM(fdl_batching, drop_last, BOOL), .fallback = "false"
+
+#define FDL_PAD_VALUE_PARAM \
+    FDL_PARAM(fdl_batching, value, FLOAT), .fallback = "0", .help = "What to pad with."
+
+#define FDL_PAD_MULTIPLE_PARAM                   \
+    FDL_PARAM(fdl_batching, multiple, INT),      \
+        .fallback = "1", .min = 1, .max = 65536, \
+        .help = "Padded lengths are rounded up to a multiple of this."
+
+/* Declares batches of up to `size`, and their columns. */
+fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_operator *op,
+                             fdl_error *error);
+
+#endif

@@ -1,0 +1,193 @@
+#include "shard/router.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+
+enum {
+    KEPT_PASSES = 2, /* the end of one pass is worked on beside the start of the next */
+};
+
+typedef struct fdl_task_list {
+    const fdl_operator *op;
+    int64_t pass;
+    int references; /* under the shared lock */
+    max_align_t tasks[];
+} fdl_task_list;
+
+struct fdl_task_lists {
+    pthread_mutex_t lock;
+    int operator_count;
+    fdl_task_list *kept[][KEPT_PASSES]; /* by operator id and pass */
+};
+
+static void release_locked(fdl_task_list *list)
+{
+    if (!list || --list->references > 0)
+        return;
+    if (list->op->descriptor.post)
+        list->op->descriptor.post(list->tasks);
+    free(list);
+}
+
+fdl_task_lists *fdl_task_lists_new(int operator_count)
+{
+    fdl_task_lists *lists =
+        calloc(1, sizeof *lists + (size_t)operator_count * sizeof lists->kept[0]);
+    if (!lists)
+        return NULL;
+    pthread_mutex_init(&lists->lock, NULL);
+    lists->operator_count = operator_count;
+    return lists;
+}
+
+void fdl_task_lists_free(fdl_task_lists *lists)
+{
+    if (!lists)
+        return;
+    for (int id = 0; id < lists->operator_count; id++) {
+        for (int i = 0; i < KEPT_PASSES; i++)
+            release_locked(lists->kept[id][i]);
+    }
+    pthread_mutex_destroy(&lists->lock);
+    free(lists);
+}
+
+fdl_router *fdl_router_new(fdl_task_lists *shared)
+{
+    const size_t count = (size_t)shared->operator_count;
+    fdl_router *router = calloc(1, sizeof *router + count * (sizeof(void *) + sizeof(fdl_ticket)));
+    if (!router)
+        return NULL;
+    router->shared = shared;
+    router->lists = (fdl_task_list **)(router + 1);
+    router->tickets = (fdl_ticket *)(router->lists + count);
+    return router;
+}
+
+void fdl_router_free(fdl_router *router)
+{
+    if (!router)
+        return;
+    pthread_mutex_lock(&router->shared->lock);
+    for (int id = 0; id < router->shared->operator_count; id++)
+        release_locked(router->lists[id]);
+    pthread_mutex_unlock(&router->shared->lock);
+    free(router);
+}
+
+static uint64_t key_of(const fdl_operator *op, int64_t pass)
+{
+    fdl_random random = fdl_random_at(op->random_key, pass, 0, 0);
+    return fdl_random_bits(&random);
+}
+
+static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_list **list,
+                            fdl_error *error)
+{
+    fdl_task_list *made = calloc(1, sizeof *made + op->descriptor.list_size);
+    if (!made)
+        return fdl_fail_memory(error);
+    *made = (fdl_task_list){op, number, 1};
+    fdl_pass pass = fdl_operator_input(op);
+    pass.number = number;
+    pass.key = key_of(op, number);
+    pass.run_key = key_of(op, 0);
+    fdl_error_set(error, "it failed with no message");
+    const fdl_status status = op->descriptor.pre(op->state, &pass, made->tasks, error);
+    if (status != FDL_OK) {
+        release_locked(made);
+        return status;
+    }
+    release_locked(*list);
+    *list = made;
+    return FDL_OK;
+}
+
+static fdl_status change_list(fdl_router *router, const fdl_operator *op, int64_t pass,
+                              fdl_error *error)
+{
+    fdl_task_list **kept = &router->shared->kept[op->id][pass % KEPT_PASSES];
+    fdl_status status = FDL_OK;
+    pthread_mutex_lock(&router->shared->lock);
+    if (!*kept || (*kept)->pass != pass)
+        status = make_list(op, pass, kept, error);
+    if (status == FDL_OK) {
+        (*kept)->references++;
+        release_locked(router->lists[op->id]);
+        router->lists[op->id] = *kept;
+    }
+    pthread_mutex_unlock(&router->shared->lock);
+    return status;
+}
+
+static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+                              fdl_error *error)
+{
+    const fdl_descriptor *descriptor = &head->descriptor;
+    router->failed = head;
+    if (descriptor->flags & FDL_REPEATS) {
+        const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
+        route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
+    }
+    if (head->selection.route) {
+        head->selection.route(head, route);
+        return FDL_OK;
+    }
+
+    fdl_task_list *const *list = &router->lists[head->id];
+    if (descriptor->pre && (!*list || (*list)->pass != route->pass))
+        FDL_TRY(change_list(router, head, route->pass, error));
+    route->position =
+        descriptor->execute(head->state, *list ? (*list)->tasks : NULL, route->position);
+    const int64_t count = head->selection.below->length;
+    if (route->position < 0 || route->position >= count)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
+                        route->position, count);
+    return FDL_OK;
+}
+
+fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+                           fdl_error *error)
+{
+    return step(router, head, route, error);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route route,
+                          fdl_error *error)
+{
+    for (op = op->head; op->selection.below; op = op->selection.below)
+        FDL_TRY(step(router, op, &route, error));
+    if (op->input_count == 0) {
+        router->tickets[op->id] =
+            (fdl_ticket){route.pass, route.position, route.salt, op->id, route.padding};
+        return FDL_OK;
+    }
+
+    const fdl_route at_join = route;
+    FDL_TRY(step(router, op, &route, error));
+    const bool all = route.input == FDL_ALL_INPUTS;
+    const int first = all ? 0 : route.input, end = all ? op->input_count : first + 1;
+    for (int i = first; i < end; i++) {
+        /* An endless input goes on from one of the join's passes to the next. */
+        if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS)
+            route = (fdl_route){0, at_join.pass * op->length + at_join.position, route.salt,
+                                route.padding};
+        else if (all)
+            route = at_join;
+        FDL_TRY(descend(router, op->inputs[i], route, error));
+    }
+    router->tickets[op->id] = router->tickets[op->inputs[first]->branch];
+    return FDL_OK;
+}
+
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route route,
+                              fdl_error *error)
+{
+    for (int id = op->first; id < op->branch; id++)
+        router->tickets[id].source = -1;
+    return descend(router, op, route, error);
+}

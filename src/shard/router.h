@@ -1,0 +1,33 @@
+/* Turning a position into tickets, through the task lists of the operators beneath it. */
+#ifndef FDL_SHARD_ROUTER_H
+#define FDL_SHARD_ROUTER_H
+
+#include "core/operator.h"
+
+/* The task lists of the passes that are live. Any thread may use it through its router. */
+typedef struct fdl_task_lists fdl_task_lists;
+
+/* One thread's. It remembers the lists that it used last, so it locks only when a pass changes. */
+typedef struct fdl_router {
+    fdl_task_lists *shared;
+    struct fdl_task_list **lists; /* by operator id */
+    /* By branch. A branch that the position does not go through has the source -1. */
+    fdl_ticket *tickets;
+    const fdl_operator *failed; /* to blame, if the last call failed */
+} fdl_router;
+
+/* These give NULL when out of memory, and take it when freeing. Routers are freed first. */
+fdl_task_lists *fdl_task_lists_new(int operator_count);
+void fdl_task_lists_free(fdl_task_lists *lists);
+fdl_router *fdl_router_new(fdl_task_lists *shared);
+void fdl_router_free(fdl_router *router);
+
+/* Sets the tickets of all branches of `op`, which has random access. */
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route route,
+                              fdl_error *error);
+
+/* Takes the route through one head that is not a source. */
+fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+                           fdl_error *error);
+
+#endif
