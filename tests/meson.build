@@ -27,6 +27,7 @@ foreach folder, names : {
   endforeach
 endforeach
 subdir('image')
+subdir('shard')
 
 foreach program : programs
   test(

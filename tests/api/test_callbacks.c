@@ -75,11 +75,12 @@ START_TEST(a_stream_or_serial_source_is_called_in_order)
 }
 END_TEST
 
-START_TEST(an_empty_stream_ends_an_endless_run)
+START_TEST(an_empty_stream_is_an_error)
 {
     fdl_pipeline *pipeline = runs_pipeline(&(counting){0}, FDL_VARIES, 0);
     const transcript result = run_pipeline(pipeline, (fdl_options){.epochs = FDL_ENDLESS});
-    ck_assert(result.status == FDL_END && result.steps == 0);
+    ck_assert(result.status == FDL_ERROR_DATA && result.steps == 0);
+    assert_contains(result.error.message, "epoch 0 delivered nothing");
     fdl_pipeline_free(pipeline);
 }
 END_TEST
@@ -202,7 +203,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, arrays_give_their_rows);
     tcase_add_loop_test(tests, a_stream_or_serial_source_is_called_in_order, 0, 2);
-    tcase_add_test(tests, an_empty_stream_ends_an_endless_run);
+    tcase_add_test(tests, an_empty_stream_is_an_error);
     tcase_add_test(tests, a_map_after_batch_gets_whole_batches);
     tcase_add_loop_test(tests, a_callbacks_mistake_is_named_and_never_skipped, 0,
                         FDL_LENGTH(mistakes));

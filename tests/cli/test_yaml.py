@@ -86,7 +86,7 @@ def test_a_variable_for_a_list_is_split_at_commas(tmp_path):
     "text,limit",
     [
         ("#" * (4 * 2**20 + 1), "at most 4 MiB"),
-        ("[" * 10**6, "nested more than 16"),
+        ("[" * 10**6, "nested more than 64"),
         ("- range: {count: 1}\n" + "- shuffle\n" * 256, "at most 256 operators"),
         ("".join(f"- &a{i} shuffle\n" for i in range(10**5)), "256 anchors"),
         (f"- a: {{b: [&x {'y' * 10**6}{', *x' * 10**5}]}}", "more than 64 MiB"),

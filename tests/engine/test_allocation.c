@@ -30,7 +30,7 @@ WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 START_TEST(samples_cost_no_allocation_in_steady_state)
 {
     fdl_iterator *iterator = open_pipeline(
-        test_pipeline("[pictures: {count: 64, varied: true}, shuffle, " RECIPE),
+        test_pipeline("[pictures: {count: 1000000, varied: true}, shuffle, " RECIPE),
         (fdl_options){.epochs = FDL_ENDLESS, .workers = _i ? 2 : FDL_INLINE, .no_fuse = _i == 2});
     /* Pools grow while they meet new peaks, which becomes ever rarer. */
     long made = 1;
