@@ -1,9 +1,11 @@
 #include "job.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TICK_SECONDS 0.1
 
@@ -11,17 +13,21 @@ volatile sig_atomic_t job_interrupted;
 
 /* The options as typed, and NULL where they were not. */
 typedef struct typed_options {
-    char *epochs, *steps, *seconds, *seed, *workers, *connector, *memory;
-    gboolean no_fuse;
+    char *epochs, *steps, *seconds, *seed, *rank, *world, *workers, *connector, *memory;
+    char *save_state, *resume;
+    gboolean no_fuse, new_weights;
 } typed_options;
 
 static void clear_typed(typed_options *typed)
 {
-    char *texts[] = {typed->epochs,  typed->steps,     typed->seconds, typed->seed,
-                     typed->workers, typed->connector, typed->memory};
+    char *texts[] = {typed->epochs, typed->steps,      typed->seconds, typed->seed,
+                     typed->rank,   typed->world,      typed->workers, typed->connector,
+                     typed->memory, typed->save_state, typed->resume};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(typed_options, clear_typed)
 
 double seconds_now(void)
 {
@@ -41,13 +47,20 @@ static bool read_count(const char *option, const char *text, guint64 least, guin
 
 static int read_options(job *self, const typed_options *typed, fdl_options *options)
 {
-    guint64 epochs = 1, steps = 0, seed = 0, workers = 0, connector = 0;
+    guint64 epochs = 1, steps = 0, seed = 0, rank = 0, world = 0, workers = 0, connector = 0;
     if (!read_count("epochs", typed->epochs, 1, INT64_MAX, &epochs) ||
         !read_count("steps", typed->steps, 0, INT64_MAX, &steps) ||
         !read_count("seed", typed->seed, 0, UINT64_MAX, &seed) ||
+        !read_count("rank", typed->rank, 0, INT_MAX, &rank) ||
+        !read_count("world", typed->world, 1, INT_MAX, &world) ||
         !read_count("workers", typed->workers, 0, INT_MAX, &workers) ||
         !read_count("connector", typed->connector, 1, INT_MAX, &connector))
         return EXIT_USAGE;
+
+    if (typed->rank ? !typed->world : world > 1)
+        return complain(EXIT_USAGE, "give --rank and --world together");
+    if (typed->new_weights && !typed->resume)
+        return complain(EXIT_USAGE, "--new-weights goes with --resume");
 
     char *end = NULL;
     self->max_seconds = typed->seconds ? g_ascii_strtod(typed->seconds, &end) : INFINITY;
@@ -63,7 +76,11 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
         .epochs = self->epochs,
         .workers = typed->workers && workers == 0 ? FDL_INLINE : (int)workers,
         .connector = (int)connector,
+        .rank = (int)rank,
+        .world = (int)world,
         .no_fuse = typed->no_fuse,
+        .resume_file = typed->resume,
+        .new_weights = typed->new_weights,
     };
     fdl_error error;
     if (typed->memory && fdl_parse_size(typed->memory, &options->memory, &error) != FDL_OK)
@@ -71,27 +88,38 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
     return EXIT_SUCCESS;
 }
 
-static int parse_arguments(job *self, int *argc, char ***argv, const GOptionEntry *own,
-                           fdl_options *options)
+static int parse_arguments(int *argc, char ***argv, const GOptionEntry *own, typed_options *typed)
 {
-    typed_options typed = {0};
     const GOptionArg text = G_OPTION_ARG_FILENAME; /* the kind that is not converted */
     const GOptionEntry shared[] = {
-        {"epochs", 0, 0, text, &typed.epochs, "Stop after N epochs (1 if no limit is given)", "N"},
-        {"steps", 0, 0, text, &typed.steps, "Stop after N steps", "N"},
-        {"seconds", 0, 0, text, &typed.seconds, "Stop after S seconds", "S"},
-        {"seed", 0, 0, text, &typed.seed, "The seed of all random draws (0)", "S"},
-        {"workers", 0, 0, text, &typed.workers, "Workers for each stage; 0 starts no thread", "N"},
-        {"connector", 0, 0, text, &typed.connector, "Chunks that may wait after each stage", "N"},
-        {"memory", 0, 0, text, &typed.memory, "What all connectors may hold (1G)", "SIZE"},
-        {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &typed.no_fuse, "Give each operator its own stage"},
+        {"epochs", 0, 0, text, &typed->epochs, "Stop after N epochs (1 if no limit is given)", "N"},
+        {"steps", 0, 0, text, &typed->steps, "Stop after N steps", "N"},
+        {"seconds", 0, 0, text, &typed->seconds, "Stop after S seconds", "S"},
+        {"seed", 0, 0, text, &typed->seed, "The seed of all random draws (0)", "S"},
+        {"rank", 0, 0, text, &typed->rank, "This process's number (from the launcher, or 0)", "R"},
+        {"world", 0, 0, text, &typed->world, "The number of ranks (from the launcher, or 1)", "W"},
+        {"save-state", 0, 0, text, &typed->save_state, "Save where it stopped", "FILE"},
+        {"resume", 0, 0, text, &typed->resume, "Go on from a saved state", "FILE"},
+        {"new-weights", 0, 0, G_OPTION_ARG_NONE, &typed->new_weights,
+         "Let a resumed mix have other weights"},
+        {"workers", 0, 0, text, &typed->workers, "Workers for each stage; 0 starts no thread", "N"},
+        {"connector", 0, 0, text, &typed->connector, "Chunks that may wait after each stage", "N"},
+        {"memory", 0, 0, text, &typed->memory, "What all connectors may hold (1G)", "SIZE"},
+        {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &typed->no_fuse, "Give each operator its own stage"},
         {0},
     };
-    int status = parse_options(argc, argv, "PIPELINE [name=value ...]", own, shared);
-    if (status == EXIT_SUCCESS)
-        status = read_options(self, &typed, options);
-    clear_typed(&typed);
-    return status;
+    return parse_options(argc, argv, "PIPELINE [name=value ...]", own, shared);
+}
+
+/* It would be a pity to find out after the run. */
+static int check_writable(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return complain(EXIT_USAGE, "--save-state: %s is a folder", path);
+    if (access(folder, W_OK) != 0)
+        return complain(EXIT_FAILURE, "--save-state: %s: %s", folder, g_strerror(errno));
+    return EXIT_SUCCESS;
 }
 
 static int define_variables(fdl_pipeline *pipeline, char **arguments)
@@ -108,8 +136,13 @@ static int define_variables(fdl_pipeline *pipeline, char **arguments)
 int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
 {
     *self = (job){.start = seconds_now()};
+    g_auto(typed_options) typed = {0};
     fdl_options options;
-    const int status = parse_arguments(self, &argc, &argv, own, &options);
+    int status = parse_arguments(&argc, &argv, own, &typed);
+    if (status == EXIT_SUCCESS)
+        status = read_options(self, &typed, &options);
+    if (status == EXIT_SUCCESS && typed.save_state)
+        status = check_writable(typed.save_state);
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 2)
@@ -117,7 +150,12 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argv[1]);
-    return job_start(self, pipeline, argv + 2, &options);
+    status = job_start(self, pipeline, argv + 2, &options);
+    if (status == EXIT_SUCCESS && typed.save_state) {
+        self->state_file = g_steal_pointer(&typed.save_state);
+        job_catch_signals();
+    }
+    return status;
 }
 
 int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
@@ -136,6 +174,43 @@ int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_opt
     return status;
 }
 
+static void interrupt(int number)
+{
+    job_interrupted = 1;
+}
+
+void job_catch_signals(void)
+{
+    const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+}
+
+static void clear_progress(const job *self)
+{
+    if (self->on_tick)
+        fputs("\r\033[K", stderr);
+}
+
+static void list_bad_samples(job *self, const fdl_report *report)
+{
+    for (; self->bad_samples < report->bad_sample_count; self->bad_samples++) {
+        const fdl_bad_sample *bad = report->bad_samples[self->bad_samples];
+        clear_progress(self);
+        complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
+    }
+}
+
+static void tick(job *self)
+{
+    fdl_report *report = job_report(self);
+    if (report)
+        list_bad_samples(self, report);
+    fdl_report_free(report);
+    if (self->on_tick)
+        self->on_tick(self);
+}
+
 fdl_batch *job_next(job *self)
 {
     fdl_batch *batch = NULL;
@@ -145,8 +220,8 @@ fdl_batch *job_next(job *self)
         const double now = seconds_now(), left = self->start + self->max_seconds - now;
         if (self->steps == self->max_steps || left <= 0 || job_interrupted)
             return NULL;
-        if (self->on_tick && now >= self->last_tick + TICK_SECONDS) {
-            self->on_tick(self);
+        if (now >= self->last_tick + TICK_SECONDS) {
+            tick(self);
             self->last_tick = now;
         }
         status = fdl_iterator_next_within(self->iterator, fmin(left, TICK_SECONDS), &batch, &error);
@@ -154,9 +229,11 @@ fdl_batch *job_next(job *self)
     if (batch) {
         self->steps++;
         self->samples += fdl_batch_size(batch);
+        self->epoch = fdl_batch_epoch(batch);
+        self->step_in_epoch = fdl_batch_step(batch) + 1;
     } else if (status != FDL_END) {
-        if (self->on_tick)
-            fputs("\r\033[K", stderr);
+        clear_progress(self);
+        self->pipeline_failed = true;
         self->status = complain(EXIT_FAILURE, "%s", error.message);
     }
     return batch;
@@ -171,12 +248,8 @@ fdl_report *job_report(job *self)
     return report;
 }
 
-static void print_notes(const fdl_report *report)
+static void print_counters(const fdl_report *report)
 {
-    for (int64_t i = 0; i < report->bad_sample_count; i++) {
-        const fdl_bad_sample *bad = report->bad_samples[i];
-        complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
-    }
     for (int id = 0; id < report->operator_count; id++) {
         const fdl_operator_report *op = report->operators[id];
         for (int i = 0; i < op->counter_count; i++) {
@@ -187,12 +260,30 @@ static void print_notes(const fdl_report *report)
     }
 }
 
+/* A state says that the steps before it were delivered, so all of them must have gone out. */
+static void save_state(job *self)
+{
+    fdl_error error;
+    const bool sound = self->status == EXIT_SUCCESS || self->pipeline_failed;
+    if (!sound || fflush(stdout) != 0 || ferror(stdout))
+        complain(0, "no state was saved");
+    else if (fdl_iterator_save(self->iterator, NULL, self->state_file, &error) != FDL_OK)
+        self->status = complain(EXIT_FAILURE, "%s", error.message);
+    g_free(self->state_file);
+}
+
 int job_close(job *self)
 {
+    if (self->state_file)
+        save_state(self);
     fdl_report *report = job_report(self);
-    if (report)
-        print_notes(report);
+    if (report) {
+        list_bad_samples(self, report);
+        print_counters(report);
+    }
     fdl_report_free(report);
     fdl_iterator_close(self->iterator);
+    if (job_interrupted && self->status == EXIT_SUCCESS)
+        return complain(EXIT_FAILURE, "interrupted");
     return self->status;
 }

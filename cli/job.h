@@ -13,6 +13,10 @@ typedef struct job {
     double open_seconds; /* that opening took */
     double start;        /* of the first step */
     int64_t steps, samples;
+    int64_t epoch, step_in_epoch; /* of the last step, which counts from 1 */
+    int64_t bad_samples;          /* that were skipped or replaced, and have been listed */
+    char *state_file;             /* to save to when the job is closed, or NULL */
+    bool pipeline_failed;
     int status; /* to exit with */
 
     /* If set, it is called several times a second while the job runs. */
@@ -32,14 +36,18 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own);
 /* The same for a job whose limits are set, and a pipeline, which it frees. */
 int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options);
 
-/* The next batch, or NULL at a limit, at the end, or after complaining of an error. */
+/* The next batch, or NULL at a limit, at the end, or after complaining of an error. Bad samples are
+ * listed on standard error meanwhile. */
 fdl_batch *job_next(job *self);
 
 /* Complains and returns NULL on failure. */
 fdl_report *job_report(job *self);
 
-/* Tells standard error of bad samples and of what operators counted, closes the pipeline, and
- * returns the exit status. */
+/* Makes the first SIGINT or SIGTERM end the job, and a second one the process. */
+void job_catch_signals(void);
+
+/* Saves the state, tells standard error what operators counted, closes the pipeline, and returns
+ * the exit status. */
 int job_close(job *self);
 
 #endif

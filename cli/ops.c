@@ -6,22 +6,31 @@
 
 static const char *const kinds[] = {[FDL_TRANSFORM] = "transform",
                                     [FDL_SOURCE] = "source",
-                                    [FDL_SHARD_OPERATOR] = "shard operator"};
+                                    [FDL_SHARD_OPERATOR] = "shard operator",
+                                    [FDL_TREE_OPERATOR] = "tree operator"};
 
 static char *describe_values(const fdl_param *param)
 {
     static const char *const types[] = {
-        [FDL_PARAM_BOOL] = "true or false", [FDL_PARAM_INT] = "integer",
-        [FDL_PARAM_FLOAT] = "number",       [FDL_PARAM_TEXT] = "text",
-        [FDL_PARAM_COLUMN] = "column",      [FDL_PARAM_POINTER] = "pointer",
+        [FDL_PARAM_BOOL] = "true or false",
+        [FDL_PARAM_INT] = "integer",
+        [FDL_PARAM_FLOAT] = "number",
+        [FDL_PARAM_TEXT] = "text",
+        [FDL_PARAM_COLUMN] = "column",
+        [FDL_PARAM_POINTER] = "pointer",
+        [FDL_PARAM_INPUTS] = "list of pipelines",
     };
     if (param->type == FDL_PARAM_CHOICE)
         return g_strjoinv(", ", (char **)param->choices);
-    GString *text = g_string_new(param->max_count > 0 ? "list of " : "");
+    GString *text = g_string_new(param->named           ? "mapping of name to "
+                                 : param->max_count > 0 ? "list of "
+                                                        : "");
     g_string_append(text, types[param->type]);
-    if (param->max >= 0x1p30)
+    if (param->type == FDL_PARAM_INPUTS)
+        return g_string_free(text, false);
+    if (param->max >= 0x1p30 || (param->max == 0 && param->min != 0))
         g_string_append_printf(text, " from %g", param->min);
-    else if (param->min != 0 || param->max != 0)
+    else if (param->max != 0)
         g_string_append_printf(text, " from %g to %.10g", param->min, param->max);
     return g_string_free(text, false);
 }

@@ -6,6 +6,7 @@
 
 enum {
     LISTED_CLASSES = 10,
+    NAME_WIDTH = 24,
 };
 
 void print_column(const fdl_column *column)
@@ -26,27 +27,77 @@ void print_column(const fdl_column *column)
     puts(column->classes && column->class_count > LISTED_CLASSES ? ", ..." : "");
 }
 
+/* How many joins lie between an operator and the last one. */
+static int depth_of(const fdl_report *report, const fdl_operator_report *op)
+{
+    int depth = 0;
+    for (; op->parent >= 0; op = report->operators[op->parent])
+        depth += report->operators[op->parent]->input_count > 1;
+    return depth;
+}
+
+static void print_operator(const fdl_report *report, int id)
+{
+    const fdl_operator_report *op = report->operators[id];
+    const int indent = 2 * depth_of(report, op);
+    printf("  %2d  %*s%-*s", id, indent, "", MAX(NAME_WIDTH - indent, 0), op->name);
+    if (op->length >= 0)
+        printf(" %12" PRId64, op->length);
+    else
+        printf(" %12s", op->length == FDL_ENDLESS ? "endless" : "unknown");
+    for (int input = 0, listed = 0; op->input_count > 1 && input < id; input++) {
+        if (report->operators[input]->parent == id)
+            printf("%s%d", listed++ ? ", " : "  from ", input);
+    }
+    if (op->passes > 0)
+        printf("  %.3g passes in one of the mix", op->passes);
+    putchar('\n');
+}
+
+/* Of all sources together. */
+static int64_t count_records(const fdl_report *report)
+{
+    int64_t records = 0;
+    for (int id = 0; id < report->operator_count; id++) {
+        const fdl_operator_report *op = report->operators[id];
+        if (op->input_count == 0 &&
+            (op->length < 0 || __builtin_add_overflow(records, op->length, &records)))
+            return FDL_VARIES;
+    }
+    return records;
+}
+
 static void print_plan(const fdl_report *report)
 {
     for (int id = 0; id < report->operator_count; id++) {
-        const fdl_operator_report *op = report->operators[id];
-        const fdl_stage_report *stage = report->stages[op->stage];
+        const int number = report->operators[id]->stage;
+        const fdl_stage_report *stage = report->stages[number];
         if (id == stage->first_operator)
-            printf("stage %d: workers %d, connector %d\n", op->stage, stage->workers,
+            printf("stage %d: workers %d, connector %d\n", number, stage->workers,
                    stage->connector);
-        printf("  %2d  %s\n", id, op->name);
+        print_operator(report, id);
     }
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
     puts("\ncolumns:");
     for (int i = 0; i < last->column_count; i++)
         print_column(last->columns[i]);
-    printf("\nlength: %" PRId64 " steps an epoch, from %" PRId64 " records\n", last->length,
-           report->operators[0]->length);
+
+    if (last->length >= 0)
+        printf("\nlength: %" PRId64 " steps an epoch", last->length);
+    else
+        printf("\nlength: %s", last->length == FDL_ENDLESS ? "endless" : "not known ahead");
+    if (count_records(report) >= 0)
+        printf(", from %" PRId64 " records", count_records(report));
+    if (report->world > 1)
+        printf(", on rank %d of %d", report->rank, report->world);
+    putchar('\n');
 }
 
 static json_t *length_json(int64_t length)
 {
-    return length == FDL_VARIES ? json_null() : json_integer(length);
+    return length == FDL_VARIES    ? json_null()
+           : length == FDL_ENDLESS ? json_string("endless")
+                                   : json_integer(length);
 }
 
 json_t *column_json(const fdl_column *column)
@@ -60,15 +111,29 @@ json_t *column_json(const fdl_column *column)
                      fdl_dtype_name(column->dtype), "shape", shape, "classes", classes);
 }
 
+static json_t *tree_json(const fdl_report *report)
+{
+    json_t *operators = json_array();
+    for (int id = 0; id < report->operator_count; id++) {
+        const fdl_operator_report *op = report->operators[id];
+        json_array_append_new(operators,
+                              json_pack("{so so so so*}", "name", json_name(op->name), "parent",
+                                        op->parent < 0 ? json_null() : json_integer(op->parent),
+                                        "length", length_json(op->length), "passes",
+                                        op->passes > 0 ? json_real(op->passes) : NULL));
+    }
+    return operators;
+}
+
 static void print_plan_json(const fdl_report *report)
 {
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
     json_t *columns = json_array();
     for (int i = 0; i < last->column_count; i++)
         json_array_append_new(columns, column_json(last->columns[i]));
-    print_json(json_pack("{so so so so}", "stages", stages_json(report), "columns", columns,
-                         "length", length_json(last->length), "records",
-                         length_json(report->operators[0]->length)));
+    print_json(json_pack("{so so so so so}", "stages", stages_json(report), "operators",
+                         tree_json(report), "columns", columns, "length", length_json(last->length),
+                         "records", length_json(count_records(report))));
     putchar('\n');
 }
 

@@ -53,19 +53,17 @@ static void draw_progress(const job *self)
     double done = seconds / self->max_seconds;
     if (self->max_steps != FDL_ENDLESS)
         done = fmax(done, steps / (double)self->max_steps);
-    if (self->epochs != FDL_ENDLESS && length != FDL_VARIES)
-        done = fmax(done, steps / (double)length / (double)self->epochs);
+    if (self->epochs != FDL_ENDLESS && length > 0)
+        done = fmax(done, ((double)self->epoch + (double)self->step_in_epoch / (double)length) /
+                              (double)self->epochs);
 
     char bar[BAR_WIDTH + 1] = {0};
     for (int i = 0; i < BAR_WIDTH; i++)
         bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '.';
     fprintf(stderr, "\r[%s] %3.0f%%  step %" PRId64 "  %.0f samples/s\033[K", bar, 100 * done,
             self->steps, (double)self->samples / seconds);
-}
-
-static void interrupt(int number)
-{
-    job_interrupted = 1;
+    if (self->bad_samples > 0)
+        fprintf(stderr, "  %" PRId64 " bad", self->bad_samples);
 }
 
 static void consume(job *self, XXH3_state_t *digest, double step_ms, summary *result)
@@ -102,8 +100,7 @@ int command_run(int argc, char **argv)
         return job_close(&self);
     }
     self.on_tick = isatty(STDERR_FILENO) ? draw_progress : NULL;
-    /* The first Ctrl-C ends the run with its summary, and a second ends the process. */
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESETHAND}, NULL);
+    job_catch_signals();
 
     XXH3_state_t *digest = XXH3_createState();
     XXH3_128bits_reset(digest);
@@ -120,7 +117,5 @@ int command_run(int argc, char **argv)
     if (report)
         (json ? print_summary_json : print_summary)(&result);
     fdl_report_free(report);
-    if (job_interrupted)
-        self.status = complain(EXIT_FAILURE, "interrupted");
     return job_close(&self);
 }

@@ -37,13 +37,21 @@ static void print_operators(const fdl_report *report)
     }
 }
 
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 void print_summary(const summary *run)
 {
     const fdl_report *report = run->report;
-    printf("%" PRId64 " samples in %" PRId64 " steps and %.3f s: %.0f samples/s\n", report->samples,
-           report->steps, run->seconds, ratio((double)report->samples, run->seconds));
-    printf("first batch after %.3f s; %.0f MB resident at most; instruction set %s\n",
-           run->first_batch_seconds, (double)peak_resident_bytes() / 1e6, report->instruction_set);
+    printf("%" PRId64 " sample%s in %" PRId64 " step%s and %.3f s: %.0f samples/s\n",
+           report->samples, plural(report->samples), report->steps, plural(report->steps),
+           run->seconds, ratio((double)report->samples, run->seconds));
+    if (report->steps > 0)
+        printf("first batch after %.1f ms; ", 1e3 * run->first_batch_seconds);
+    printf("%.0f MB resident at most; instruction set %s\n", (double)peak_resident_bytes() / 1e6,
+           report->instruction_set);
     if (report->skipped || report->replaced)
         printf("%" PRId64 " skipped, %" PRId64 " replaced\n", report->skipped, report->replaced);
     if (run->digest)

@@ -1,6 +1,7 @@
 #include "core/suggest.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,13 +32,25 @@ static int edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+/* Whether each of the words between underscores is part of `text`. */
+static bool has_words(const char *text, const char *words)
+{
+    for (size_t length = 0; *words; words += length + (words[length] != '\0')) {
+        length = strcspn(words, "_");
+        if (!memmem(text, strlen(text), words, length))
+            return false;
+    }
+    return true;
+}
+
 void fdl_suggestion_offer(fdl_suggestion *suggestion, const char *name)
 {
-    int distance = edit_distance(suggestion->typed, name);
-    /* "flip" is nearer to "random_flip" than to "map". */
-    if (distance > 2 && strlen(suggestion->typed) > 2 &&
-        (strstr(name, suggestion->typed) || strstr(suggestion->typed, name)))
-        distance = 2;
+    /* A missing or extra word counts as an edit and a half: "flip" is nearer to "random_flip" than
+     * to "zip". */
+    const char *typed = suggestion->typed;
+    int distance = 2 * edit_distance(typed, name);
+    if (strlen(typed) > 2 && (has_words(name, typed) || has_words(typed, name)))
+        distance = FDL_MIN(distance, 3);
     const size_t used = strlen(suggestion->valid);
     snprintf(suggestion->valid + used, sizeof suggestion->valid - used, "%s%s", used ? ", " : "",
              name);

@@ -31,6 +31,7 @@ def test_every_spelling_gives_the_same_result(tmp_path, content):
     [
         ("- range: {count: 1}\n- shufle", "2:3", "did you mean 'shuffle'?"),
         ("- range: {count: 1}\n- flip", "2:3", "did you mean 'random_flip'?"),
+        ("- range: {count: 1}\n- random_horizontal_flip", "2:3", "mean 'random_flip'?"),
         ("- range: {cuont: 1}", "1:11", "did you mean 'count'?"),
         ("- range: {count: 1}\n- select: {columns: [indx]}", "2:22", "did you mean 'index'?"),
         ("- range: {count: 1}\n- cast: {dtype: flot32}", "2:17", "did you mean 'float32'?"),

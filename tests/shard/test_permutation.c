@@ -55,8 +55,7 @@ START_TEST(all_orders_of_a_tiny_set_are_equally_likely)
             for (int i = 0; i < count; i++) {
                 order *= count - i;
                 for (int j = i + 1; j < count; j++)
-                    order +=
-                        fdl_permute(key, count, j) < fdl_permute(key, count, i);
+                    order += fdl_permute(key, count, j) < fdl_permute(key, count, i);
             }
             counts[order]++;
         }
@@ -73,8 +72,7 @@ START_TEST(neighbours_land_independently)
         int high[32 * 32] = {0}, low[32 * 32] = {0};
         for (int pass = 0; pass < 20000; pass++) {
             const uint64_t key = key_of(pass);
-            const int64_t a = fdl_permute(key, sizes[s], 0),
-                          b = fdl_permute(key, sizes[s], 1);
+            const int64_t a = fdl_permute(key, sizes[s], 0), b = fdl_permute(key, sizes[s], 1);
             high[a / (sizes[s] / 32) * 32 + b / (sizes[s] / 32)]++;
             low[a % 32 * 32 + b % 32]++;
         }
