@@ -18,6 +18,8 @@ enum {
     MAX_SCANS = 500,
     /* Chroma is only upsampled smoothly in rows of three samples or more. */
     NARROWEST_EXACT_CROP = 8,
+    /* More than this after a scan, and no end marker, means that junk was decoded as pixels. */
+    MOST_STRAY_BYTES = 16,
     MISALIGNMENT = 8,
     LOSSLESS_FRAME = 0xc3, /* a marker */
 };
@@ -32,6 +34,7 @@ typedef struct reader {
     fdl_jpeg_memory memory;
     fdl_jpeg_source source;
     fdl_bytes exif;
+    bool overlong_scan; /* one went on for more than MOST_STRAY_BYTES after its last block */
 
     jmp_buf escape;
     fdl_status failure;
@@ -89,8 +92,12 @@ static bool is_harmless(int warning)
 
 static void on_message(j_common_ptr common, int level)
 {
-    if (level < 0 && !is_harmless(common->err->msg_code))
+    reader *jpeg = common->client_data;
+    if (level < 0 && !is_harmless(jpeg->errors.msg_code))
         on_error(common);
+    if (jpeg->errors.msg_code == JWRN_EXTRANEOUS_DATA && jpeg->info.input_scan_number > 0 &&
+        jpeg->errors.msg_parm.i[0] > MOST_STRAY_BYTES)
+        jpeg->overlong_scan = true;
 }
 
 static void on_progress(j_common_ptr common)
@@ -167,6 +174,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     jpeg->info.mem = fdl_jpeg_memory_start(&jpeg->memory, image->scratch);
     jpeg->info.src = fdl_jpeg_source_start(&jpeg->source, image->file);
     jpeg->exif = (fdl_bytes){0};
+    jpeg->overlong_scan = false;
     jpeg->error = error;
     if (setjmp(jpeg->escape))
         return jpeg->failure;
@@ -243,7 +251,17 @@ static fdl_view read_rows(j_decompress_ptr info, int height)
     };
 }
 
-/* Data that stops between two scans, or within an arithmetic code, raises no warning. */
+/* For a single scan that does not run up to an end marker: only its end can show what is missing.
+ */
+static void read_to_end(j_decompress_ptr info)
+{
+    discard_rows_until(info, info->output_height);
+    if (info->arith_code || fdl_jpeg_source_rest(info).size > MOST_STRAY_BYTES)
+        jpeg_consume_input(info); /* looks for the end marker, as after the last of several scans */
+}
+
+/* Data that stops between two scans, within an arithmetic code, or before junk that passes for
+ * codes, raises no harmful warning. */
 static bool lacks_data(const reader *jpeg)
 {
     const struct jpeg_decompress_struct *info = &jpeg->info;
@@ -255,7 +273,7 @@ static bool lacks_data(const reader *jpeg)
                 if (info->coef_bits[component][i] != 0)
                     return true;
     }
-    return jpeg->source.ran_out && info->arith_code;
+    return jpeg->source.ran_out && (info->arith_code || jpeg->overlong_scan);
 }
 
 static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view)
@@ -276,8 +294,8 @@ static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, f
         discard_rows_until(info, (JDIMENSION)region.y);
     }
     const fdl_view rows = read_rows(info, region.height);
-    if (single_scan && !fdl_jpeg_source_reaches_end(info))
-        discard_rows_until(info, info->output_height); /* fails if anything is missing */
+    if (single_scan && !fdl_jpeg_source_rest(info).reaches_end)
+        read_to_end(info);
     if (lacks_data(jpeg))
         return fail_cut_off(jpeg->error);
 

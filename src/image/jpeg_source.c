@@ -69,17 +69,17 @@ static bool continues_scan(int code)
 
 /* Looking forward from inside the scan cannot be fooled by a thumbnail before it, nor by another
  * picture or other bytes after it. */
-bool fdl_jpeg_source_reaches_end(j_decompress_ptr info)
+fdl_jpeg_rest fdl_jpeg_source_rest(j_decompress_ptr info)
 {
     if (((fdl_jpeg_source *)info->src)->ran_out)
-        return false;
+        return (fdl_jpeg_rest){0};
     const uint8_t *next = info->src->next_input_byte, *end = next + info->src->bytes_in_buffer;
     int code = info->unread_marker;
     while (continues_scan(code)) {
         next = memchr(next, 0xff, (size_t)(end - next));
         if (!next || ++next == end)
-            return false;
+            return (fdl_jpeg_rest){.size = info->src->bytes_in_buffer};
         code = *next;
     }
-    return code == JPEG_EOI;
+    return (fdl_jpeg_rest){(size_t)(next - info->src->next_input_byte), code == JPEG_EOI};
 }

@@ -21,7 +21,12 @@ struct jpeg_source_mgr *fdl_jpeg_source_start(fdl_jpeg_source *source, fdl_bytes
 /* Reads a segment whose marker was just read, and gives as much of its content as there is. */
 fdl_bytes fdl_jpeg_source_segment(j_decompress_ptr info);
 
-/* Whether the scan that is being read runs up to an end marker of the file's own. */
-bool fdl_jpeg_source_reaches_end(j_decompress_ptr info);
+/* What is left of the scan that is being read. */
+typedef struct fdl_jpeg_rest {
+    size_t size;      /* the unread bytes up to the next marker, or the end of the file */
+    bool reaches_end; /* that marker is an end marker of the file's own */
+} fdl_jpeg_rest;
+
+fdl_jpeg_rest fdl_jpeg_source_rest(j_decompress_ptr info);
 
 #endif

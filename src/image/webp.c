@@ -7,6 +7,11 @@
 #include "image/codec.h"
 #include "image/convert.h"
 
+enum {
+    /* Encoders leave at most about four bytes that the decoder does not ask for. */
+    SPARE_ZEROS = 8,
+};
+
 typedef struct frame {
     fdl_bytes bitstream;
     fdl_rect place; /* on the canvas, which the demuxer has checked that it fits */
@@ -66,6 +71,30 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     return whole ? FDL_OK : fail_unreadable(cut_off, error);
 }
 
+static bool ends_in_zeros(fdl_bytes bitstream)
+{
+    static const char zeros[SPARE_ZEROS];
+    return bitstream.size > SPARE_ZEROS &&
+           fdl_bytes_match(bitstream, bitstream.size - SPARE_ZEROS, zeros, SPARE_ZEROS);
+}
+
+/* An interrupted copy often leaves a file of the full size that ends in zeros, and they decode.
+ * A flat area can end a good file in thousands of zeros too, but there the picture needs them all.
+ * So the last few are held back, to see whether it is finished without them. */
+static VP8StatusCode decode_to_last_byte(fdl_bytes bitstream, WebPDecoderConfig *config)
+{
+    WebPIDecoder *decoder = WebPIDecode(NULL, 0, config);
+    if (!decoder)
+        return VP8_STATUS_OUT_OF_MEMORY;
+    VP8StatusCode status = WebPIUpdate(decoder, bitstream.data, bitstream.size - SPARE_ZEROS);
+    if (status == VP8_STATUS_OK)
+        status = VP8_STATUS_NOT_ENOUGH_DATA;
+    else if (status == VP8_STATUS_SUSPENDED)
+        status = WebPIUpdate(decoder, bitstream.data, bitstream.size);
+    WebPIDelete(decoder);
+    return status;
+}
+
 static fdl_status decompress(fdl_bytes bitstream, const fdl_view *to, fdl_error *error)
 {
     WebPDecoderConfig config;
@@ -78,10 +107,12 @@ static fdl_status decompress(fdl_bytes bitstream, const fdl_view *to, fdl_error 
         .stride = (int)to->stride,
         .size = (size_t)to->stride * (size_t)(to->height - 1) + fdl_view_row_size(to),
     };
-    const VP8StatusCode status = WebPDecode(bitstream.data, bitstream.size, &config);
+    const bool suspect = ends_in_zeros(bitstream);
+    const VP8StatusCode status = suspect ? decode_to_last_byte(bitstream, &config)
+                                         : WebPDecode(bitstream.data, bitstream.size, &config);
     if (status == VP8_STATUS_OUT_OF_MEMORY)
         return fdl_fail_memory(error);
-    return status == VP8_STATUS_OK ? FDL_OK : fail_unreadable(false, error);
+    return status == VP8_STATUS_OK ? FDL_OK : fail_unreadable(suspect, error);
 }
 
 /* Decodes the whole frame, since libwebp's own cropping changes the pixels at the edges. */

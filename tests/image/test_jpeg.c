@@ -127,6 +127,26 @@ START_TEST(a_cut_is_found_before_zeros_or_another_picture)
 }
 END_TEST
 
+START_TEST(a_cut_is_found_before_junk_that_decodes)
+{
+    enum {
+        JUNK_SIZE = 20000
+    };
+    uint8_t *text = test_memory(JUNK_SIZE), *zeros = test_memory(JUNK_SIZE);
+    for (int i = 0; i < JUNK_SIZE; i++) {
+        text[i] = (uint8_t)random_int(' ', '~');
+        zeros[i] = i == JUNK_SIZE - 1;
+    }
+    const fdl_bytes file = camera_jpeg(codings[_i]);
+    const fdl_bytes junk[] = {{text, JUNK_SIZE}, {zeros, JUNK_SIZE}};
+    for (size_t i = 0; i < FDL_LENGTH(junk); i++) {
+        for (size_t size = file.size / 2; size < file.size - 4; size += 7)
+            expect_refusal(join(cut_to(file, size), junk[i]), size % 2 ? corner : whole, "JPEG");
+        expect_same_pixels(join(file, junk[i]), file);
+    }
+}
+END_TEST
+
 START_TEST(damage_that_would_leave_grey_is_an_error)
 {
     const fdl_bytes file = noise_jpeg((jpeg_recipe){.restart_interval = 2});
@@ -160,6 +180,9 @@ START_TEST(harmless_oddities_change_nothing)
     /* Only the end marker tells that an arithmetic code is complete. */
     if (!codings[_i].arithmetic) {
         expect_same_pixels(edited(file, file.size - 2, 0, stray), file);
+        expect_same_pixels(edited(file, file.size - 2, 0, join(stray, LITERAL("\xff\xfe\0\4hi"))),
+                           file);
+        expect_same_pixels(edited(file, file.size - 2, 2, LITERAL("\r\n")), file);
         expect_same_pixels(cut_to(file, file.size - 2), file);
         expect_same_pixels(cut_to(file, file.size - 1), file);
     }
@@ -206,6 +229,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_color_space_gives_the_true_color);
     tcase_add_loop_test(tests, a_cut_is_found_wherever_the_region_falls, 0, coding_count);
     tcase_add_loop_test(tests, a_cut_is_found_before_zeros_or_another_picture, 0, coding_count);
+    tcase_add_loop_test(tests, a_cut_is_found_before_junk_that_decodes, 0, coding_count);
     tcase_add_test(tests, damage_that_would_leave_grey_is_an_error);
     tcase_add_loop_test(tests, harmless_oddities_change_nothing, 0, coding_count);
     tcase_add_test(tests, no_table_is_inherited_from_an_earlier_image);

@@ -44,6 +44,21 @@ START_TEST(a_cut_is_found_outside_the_region)
 }
 END_TEST
 
+START_TEST(a_tail_of_zeros_is_a_cut)
+{
+    const fdl_view picture = random_picture(150, 150, 3, 1);
+    const fdl_bytes file = encode_webp(picture, (webp_recipe){.lossy = _i});
+    uint8_t *zeros = memset(test_memory(file.size), 0, file.size);
+    for (size_t tenths = 2; tenths < 10; tenths++) {
+        const size_t lost = file.size * tenths / 10;
+        expect_refusal(join(cut_to(file, file.size - lost), (fdl_bytes){zeros, lost}),
+                       (request){.region = {0, 0, 1, 1}}, "WebP is cut off");
+    }
+    const fdl_view padded = decode(join(file, (fdl_bytes){zeros, file.size}), (request){0});
+    ck_assert_int_eq(largest_difference(padded, decode(file, (request){0})), 0);
+}
+END_TEST
+
 START_TEST(a_damaged_stream_is_an_error)
 {
     const fdl_bytes file = encode_webp(random_picture(9, 20, 3, 1), (webp_recipe){0});
@@ -60,5 +75,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, lossy_regions_equal_the_whole, 3, 5);
     tcase_add_test(tests, an_animation_gives_its_first_frame_on_black);
     tcase_add_loop_test(tests, a_cut_is_found_outside_the_region, 0, 4);
+    tcase_add_loop_test(tests, a_tail_of_zeros_is_a_cut, 0, 2);
     tcase_add_test(tests, a_damaged_stream_is_an_error);
 }
