@@ -1,5 +1,5 @@
-/* Two passes in Pillow's order: across, a strip of rows at a time, and then down. The rows between
- * the passes live in a ring just tall enough for one window, so they stay in the cache. */
+/* Two passes, always in this order: across, a strip of rows at a time, and then down. The rows
+ * between the passes live in a ring just tall enough for one window, so they stay in the cache. */
 #include "image/resize.h"
 
 #include <string.h>

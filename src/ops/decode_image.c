@@ -55,6 +55,10 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     fdl_image_header header;
     FDL_TRY(fdl_decode_header(*decoder, (const uint8_t *)file->data, file->size, &sample->scratch,
                               &header, error));
+    if (FDL_MAX(header.width, header.height) > FDL_MAX_SIDE)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the image is %d x %d, and the limit for a side is %d", header.width,
+                        header.height, FDL_MAX_SIDE);
     const int shrink = self->draft ? draft_shrink(sample, &header) : 1;
     fdl_window window = {.width = FDL_DIVIDE_UP(header.width, shrink),
                          .height = FDL_DIVIDE_UP(header.height, shrink)};

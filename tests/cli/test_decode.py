@@ -23,6 +23,11 @@ def upright(path, mode="RGB"):
     return ImageOps.exif_transpose(image).convert(mode)
 
 
+def resize_across_then_down(image, size, resample):
+    """One pass a call, since Pillow 13 would choose their order by the shape."""
+    return image.resize((size[0], image.height), resample).resize(size, resample)
+
+
 def decode_public(name, *operators):
     source = folder(shared(name), extensions="jpg,mpo,png,webp", on_error="skip")
     paths = [Path(path) for path in values([source], "path")]
@@ -54,8 +59,16 @@ def test_resizing_is_within_one_level_of_pillow(name, interpolation):
     for path, image in decode_public(name, "decode_image", resize):
         whole = upright(path)
         size = [100 * side // min(whole.size) for side in whole.size]
-        wanted = whole.resize(size, FILTERS[interpolation])
+        wanted = resize_across_then_down(whole, size, FILTERS[interpolation])
         assert difference(image, wanted) <= (interpolation != "nearest"), path
+
+
+@pytest.mark.parametrize("size", [(40, 10), (10, 40)])
+def test_resizing_goes_across_first_whatever_the_shape(tmp_path, size):
+    path = save(tmp_path / "a.png", noise(30, 30) // 128 * 255)
+    resize = {"resize": {"size": size[::-1], "interpolation": "bicubic"}}
+    (image,) = arrays([folder(tmp_path), "decode_image", resize])
+    assert difference(image, resize_across_then_down(upright(path), size, Image.BICUBIC)) <= 1
 
 
 @pytest.mark.parametrize(
@@ -186,6 +199,22 @@ def test_the_pixel_limit_is_checked_on_the_header(tmp_path):
     header = b"IHDR" + struct.pack(">II", 900_000, 900_000) + png[24:29]
     path.write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
     assert "max_pixels" in failure([folder(tmp_path), "decode_image"])
+
+
+def test_an_overlong_side_is_refused_fused_or_not(tmp_path):
+    save(tmp_path / "a.png", np.zeros((1, 2**24 + 1), np.uint8))
+    pipeline = [folder(tmp_path), "decode_image", {"center_crop": {"size": 1}}]
+    fused, unfused = failure(pipeline), failure(pipeline, "--no-fuse")
+    assert fused == unfused and "the limit for a side is 16777216" in fused
+
+
+@pytest.mark.parametrize("options", [{"method": 4}, {"method": 0, "lossless": True}])
+def test_a_good_webp_may_end_in_zeros(tmp_path, options):
+    pixels = np.zeros((1200, 256, 3), np.uint8)
+    pixels[:40] = noise(40, 256, 1) // 128 * 255
+    path = save(tmp_path / "a.webp", pixels, **options)
+    assert path.read_bytes().endswith(bytes(16))
+    assert difference(arrays([folder(tmp_path), "decode_image"])[0], upright(path)) == 0
 
 
 def test_unequal_images_in_a_batch_are_both_named(tmp_path):
