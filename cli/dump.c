@@ -89,7 +89,14 @@ static char **choose_columns(job *self, const char *wanted)
 
     g_auto(GStrv) chosen = g_strsplit(wanted, ",", -1);
     for (char **name = chosen; *name; name++) {
-        if (fdl_iterator_column(self->iterator, g_strstrip(*name)))
+        g_strstrip(*name);
+        for (char **earlier = chosen; earlier < name; earlier++) {
+            if (strcmp(*earlier, *name) == 0) {
+                self->status = complain(EXIT_USAGE, "--columns lists '%s' twice", *name);
+                return NULL;
+            }
+        }
+        if (fdl_iterator_column(self->iterator, *name))
             continue;
         g_autofree char *valid = g_strjoinv(", ", all);
         self->status =

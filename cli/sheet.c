@@ -25,19 +25,41 @@ static double value_at(const picture *image, int64_t x, int64_t y, int colour)
                                                 channel * image->channel_step);
 }
 
-/* Normalised images are stretched back over the range that the sheet spans, channel by channel. */
-static levels find_levels(const picture *pictures, int count)
+/* The least and greatest finite values of each channel, over the whole sheet. */
+static levels measure_levels(const picture *pictures, int count)
 {
-    const fdl_dtype dtype = pictures[0].tensor->dtype;
-    const double white = dtype == FDL_UINT8 ? UINT8_MAX : dtype == FDL_UINT16 ? UINT16_MAX : 1;
-    levels range = {{0, 0, 0}, {white, white, white}};
-    for (const picture *image = pictures; white == 1 && image < pictures + count; image++) {
+    levels range = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+    for (const picture *image = pictures; image < pictures + count; image++) {
         for (int64_t i = 0; i < image->width * image->height * 3; i++) {
             const int colour = (int)(i % 3);
             const double value =
                 value_at(image, i / 3 % image->width, i / 3 / image->width, colour);
+            if (!isfinite(value))
+                continue;
             range.black[colour] = fmin(range.black[colour], value);
             range.white[colour] = fmax(range.white[colour], value);
+        }
+    }
+    return range;
+}
+
+/* Only uint8 says by its type what white is. The channels of other images share one range, which
+ * keeps their hues, unless negative values show that each had its own mean taken off. */
+static levels find_levels(const picture *pictures, int count)
+{
+    if (pictures[0].tensor->dtype == FDL_UINT8)
+        return (levels){{0, 0, 0}, {UINT8_MAX, UINT8_MAX, UINT8_MAX}};
+    levels range = measure_levels(pictures, count);
+    double black = fmin(fmin(range.black[0], range.black[1]), range.black[2]);
+    double white = fmax(fmax(range.white[0], range.white[1]), range.white[2]);
+    if (black >= white) { /* a flat sheet is white if it is above zero */
+        black = 0;
+        white = white > 0 ? white : 1;
+    }
+    for (int colour = 0; colour < 3; colour++) {
+        if (black >= 0 || range.black[colour] >= range.white[colour]) {
+            range.black[colour] = black;
+            range.white[colour] = white;
         }
     }
     return range;

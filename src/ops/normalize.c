@@ -69,15 +69,20 @@ static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *erro
     return sample->failure;
 }
 
+/* The ranges below shut out values for the wrong scale, and the error quotes this. */
+#define SCALE_HELP                                                                             \
+    "One value, or one for each channel, on the 0..1 scale: divide values that are meant for " \
+    "0..255 by 255."
+
 const fdl_descriptor fdl_normalize_op = {
     .name = "normalize",
     .help = "Scales an image's values to 0..1, subtracts `mean` and divides by `std`.",
     .params =
         (const fdl_param[]){
             {FDL_PARAM(normalize, mean, FLOAT), .fallback = "0", .max_count = FDL_MAX_CHANNELS,
-             .min = -1, .max = 1, .help = "One value, or one for each channel, on the 0..1 scale."},
+             .min = -1, .max = 1, .help = SCALE_HELP},
             {FDL_PARAM(normalize, std, FLOAT), .fallback = "1", .max_count = FDL_MAX_CHANNELS,
-             .min = 1e-6, .max = 1e6, .help = "One value, or one for each channel."},
+             .min = 1e-6, .max = 10, .help = SCALE_HELP},
             {FDL_PARAM(normalize, dtype, CHOICE), .fallback = "float32",
              .choices = (const char *const[]){"float32", "float16", "bfloat16", NULL},
              .help = "The type of the result."},

@@ -36,6 +36,12 @@ def test_normalize(tmp_path, dtype, error, layout):
     assert difference(result, wanted.transpose(2, 0, 1) if layout == "chw" else wanted) <= error
 
 
+@pytest.mark.parametrize("params", [{"mean": 123.675}, {"std": 58.395}, {"std": 255}])
+def test_normalize_knows_values_for_the_wrong_scale(tmp_path, params):
+    pipeline = [idx(tmp_path, noise(2, 2)[None]), {"normalize": params}]
+    assert "meant for 0..255 by 255" in failure(pipeline, status=2)
+
+
 def test_normalize_by_default_spans_exactly_zero_to_one(tmp_path):
     (result,) = arrays([idx(tmp_path, np.array([[[0, 255]]], np.uint8)), "normalize"])
     assert result.dtype == np.float32 and result.tolist() == [[[0, 1]]]
