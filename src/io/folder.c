@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -72,21 +73,48 @@ static bool is_litter(const char *name)
     return name[0] == '.';
 }
 
-/* A broken link counts as a file, so that reading it reports the loss. */
-static bool is_folder(DIR *parent, const struct dirent *entry)
+typedef enum entry_kind {
+    ENTRY_FILE,
+    ENTRY_FOLDER,
+    ENTRY_BROKEN_LINK, /* errno says why */
+} entry_kind;
+
+static entry_kind kind_of(DIR *parent, const struct dirent *entry)
 {
     if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
+        return entry->d_type == DT_DIR ? ENTRY_FOLDER : ENTRY_FILE;
     struct stat info;
-    return fstatat(dirfd(parent), entry->d_name, &info, 0) == 0 && S_ISDIR(info.st_mode);
+    if (fstatat(dirfd(parent), entry->d_name, &info, 0) != 0)
+        return ENTRY_BROKEN_LINK;
+    return S_ISDIR(info.st_mode) ? ENTRY_FOLDER : ENTRY_FILE;
+}
+
+static fdl_status fail_broken_link(DIR *parent, const char *name, fdl_error *error)
+{
+    const int cause = errno;
+    char target[PATH_MAX] = {0};
+    if (readlinkat(dirfd(parent), name, target, sizeof target - 1) < 0)
+        return fdl_fail_within(error, fdl_fail_errno(error, "examine it"), "'%s': ", name);
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "'%s' is a link to %s, which %s; it may stand for a folder, so repair or "
+                    "remove it",
+                    name, target,
+                    cause == ELOOP    ? "leads in a circle"
+                    : cause == ENOENT ? "does not exist"
+                                      : "cannot be reached");
 }
 
 typedef struct listing {
-    bool with_path;
-    fdl_name_filter filter; /* lists the files that pass it; NULL lists the folders */
-    const void *context;
+    bool of_folders, with_path;
+    fdl_name_filter is_file; /* chooses the files, or the broken links that are no lost folders */
+    void *context;
     fdl_names *names;
 } listing;
+
+static bool names_a_file(const listing *list, const char *name)
+{
+    return list->is_file && list->is_file(list->context, name);
+}
 
 static fdl_status read_entries(DIR *folder, const char *path, const listing *list, fdl_error *error)
 {
@@ -95,11 +123,15 @@ static fdl_status read_entries(DIR *folder, const char *path, const listing *lis
         const struct dirent *entry = readdir(folder);
         if (!entry)
             return errno ? fdl_fail_errno(error, "read the folder") : FDL_OK;
-        const bool wanted =
-            !is_litter(entry->d_name) &&
-            (list->filter ? list->filter(list->context, entry->d_name) && !is_folder(folder, entry)
-                          : is_folder(folder, entry));
-        if (wanted && !add_name(list->names, list->with_path ? path : NULL, entry->d_name))
+        const char *name = entry->d_name;
+        if (is_litter(name))
+            continue;
+        const entry_kind kind = kind_of(folder, entry);
+        if (list->of_folders && kind == ENTRY_BROKEN_LINK && !names_a_file(list, name))
+            return fail_broken_link(folder, name, error);
+        const bool wanted = list->of_folders ? kind == ENTRY_FOLDER
+                                             : kind != ENTRY_FOLDER && names_a_file(list, name);
+        if (wanted && !add_name(list->names, list->with_path ? path : NULL, name))
             return fdl_fail_memory(error);
     }
 }
@@ -118,50 +150,69 @@ static fdl_status list_folder(const char *path, const listing *list, fdl_error *
     return FDL_OK;
 }
 
-fdl_status fdl_folder_subfolders(const char *path, fdl_names *names, fdl_error *error)
+fdl_status fdl_folder_subfolders(const char *path, fdl_name_filter is_file, void *context,
+                                 fdl_names *names, fdl_error *error)
 {
-    return list_folder(path, &(listing){.names = names}, error);
+    const listing list = {
+        .of_folders = true, .is_file = is_file, .context = context, .names = names};
+    return list_folder(path, &list, error);
 }
 
-/* A link back to a folder above it would list the same files again and again. */
+/* Whether `inner` is `outer` or lies below it. Both are real paths. */
+static bool lies_within(const char *inner, const char *outer)
+{
+    const size_t length = strcmp(outer, "/") == 0 ? 0 : strlen(outer);
+    return strncmp(inner, outer, length) == 0 && (inner[length] == '/' || inner[length] == '\0');
+}
+
+/* A link to a folder that holds any on the way to it, from the top's parent down, would list the
+ * same files again and again. */
 static fdl_status check_no_loop(const char *path, size_t top_length, fdl_error *error)
 {
-    char above[PATH_MAX + 1];
-    struct stat self, ancestor;
+    char target[PATH_MAX], above[PATH_MAX + 1], real[PATH_MAX];
+    struct stat info;
+    if (lstat(path, &info) != 0 || !S_ISLNK(info.st_mode) || !realpath(path, target))
+        return FDL_OK; /* if it cannot be reached, listing it will say why */
     snprintf(above, sizeof above, "%s", path);
-    if (stat(path, &self) != 0)
-        return FDL_OK; /* listing it will say why */
-    for (char *end = NULL; (end = strrchr(above, '/')) && end >= above + top_length;) {
+    for (char *end = NULL; strlen(above) >= top_length && (end = strrchr(above, '/'));) {
         *end = '\0';
-        if (stat(above, &ancestor) == 0 && ancestor.st_dev == self.st_dev &&
-            ancestor.st_ino == self.st_ino)
-            return fdl_fail(error, FDL_ERROR_DATA, "%s is a link back to %s", path, above);
+        if (realpath(above, real) && lies_within(real, target))
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "%s is a link back to %s, so the folders would never end; remove it",
+                            path, target);
     }
     return FDL_OK;
 }
 
+static bool has_extension(void *context, const char *name)
+{
+    return strchr(name, '.') != NULL;
+}
+
 static fdl_status find_folders(const char *top, fdl_names *folders, fdl_error *error)
 {
+    const listing list = {
+        .of_folders = true, .with_path = true, .is_file = has_extension, .names = folders};
     for (int64_t i = 0; i < folders->count; i++) {
         char path[PATH_MAX + 1]; /* the list moves as it grows */
         snprintf(path, sizeof path, "%s", fdl_names_at(folders, i));
         FDL_TRY(check_no_loop(path, strlen(top), error));
-        FDL_TRY(list_folder(path, &(listing){.with_path = true, .names = folders}, error));
+        FDL_TRY(list_folder(path, &list, error));
     }
     sort_from(folders, 0);
     return FDL_OK;
 }
 
-fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter,
-                            const void *context, fdl_names *paths, fdl_error *error)
+fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter, void *context,
+                            fdl_names *paths, fdl_error *error)
 {
+    const listing list = {.with_path = true, .is_file = filter, .context = context, .names = paths};
     fdl_names folders = {0};
     fdl_status status = add_name(&folders, NULL, path) ? FDL_OK : fdl_fail_memory(error);
     if (status == FDL_OK && deep)
         status = find_folders(path, &folders, error);
     for (int64_t i = 0; status == FDL_OK && i < folders.count; i++)
-        status =
-            list_folder(fdl_names_at(&folders, i), &(listing){true, filter, context, paths}, error);
+        status = list_folder(fdl_names_at(&folders, i), &list, error);
     fdl_names_free(&folders);
     return status;
 }

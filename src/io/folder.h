@@ -25,14 +25,19 @@ static inline const char *fdl_names_at(const fdl_names *names, int64_t index)
 
 void fdl_names_free(fdl_names *names);
 
-typedef bool (*fdl_name_filter)(const void *context, const char *name);
+typedef bool (*fdl_name_filter)(void *context, const char *name);
 
-/* Appends the names of the folders in `path`, in byte order. */
-fdl_status fdl_folder_subfolders(const char *path, fdl_names *names, fdl_error *error);
+/* Appends the names of the folders in `path`, in byte order. A broken link may stand for one, so it
+ * is an error unless its name passes `is_file`, which may be NULL. */
+fdl_status fdl_folder_subfolders(const char *path, fdl_name_filter is_file, void *context,
+                                 fdl_names *names, fdl_error *error);
 
-/* Appends the paths of the files in `path` whose names pass the filter, in byte order. With
- * `deep`, those of every folder below follow, folder by folder in the order of their paths. */
-fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter,
-                            const void *context, fdl_names *paths, fdl_error *error);
+/* Appends the paths of the files in `path` whose names pass the filter, in byte order. The filter
+ * sees each file once. A broken link counts as a file, so that reading it reports the loss.
+ *
+ * With `deep`, the files of every folder below follow, folder by folder in the order of their
+ * paths. A link that leads in a circle is then an error, as is a broken one with no extension. */
+fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter, void *context,
+                            fdl_names *paths, fdl_error *error);
 
 #endif

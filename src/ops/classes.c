@@ -58,11 +58,32 @@ static fdl_status list_names(const fdl_names *folders, const fdl_list *given, fd
         return FDL_OK;
     }
     fdl_names others = {0};
-    fdl_status status = fdl_folder_subfolders(given->unsplit, &others, error);
+    fdl_status status = fdl_folder_subfolders(given->unsplit, NULL, NULL, &others, error);
     if (status == FDL_OK)
         status = copy_names(&others, arena, classes, error);
     fdl_names_free(&others);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "classes: ");
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static fdl_status check_names_differ(const fdl_classes *classes, fdl_arena *arena, fdl_error *error)
+{
+    const size_t count = (size_t)classes->count;
+    if (count < 2)
+        return FDL_OK;
+    const char **sorted = fdl_arena_copy(arena, classes->names, count * sizeof *sorted);
+    if (!sorted)
+        return fdl_fail_memory(error);
+    qsort(sorted, count, sizeof *sorted, compare_texts);
+    for (size_t i = 1; i < count; i++) {
+        if (strcmp(sorted[i - 1], sorted[i]) == 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "classes lists '%s' twice", sorted[i]);
+    }
+    return FDL_OK;
 }
 
 static fdl_status fail_unlisted(const char *folder, const fdl_classes *classes, fdl_error *error)
@@ -79,6 +100,7 @@ fdl_status fdl_classes_by_order(const fdl_names *folders, const fdl_list *given,
                                 fdl_classes *classes, fdl_error *error)
 {
     FDL_TRY(list_names(folders, given, arena, classes, error));
+    FDL_TRY(check_names_differ(classes, arena, error));
     classes->labels = fdl_arena_zeroed(arena, (size_t)folders->count, sizeof(int64_t));
     if (!classes->labels)
         return fdl_fail_memory(error);
@@ -87,15 +109,25 @@ fdl_status fdl_classes_by_order(const fdl_names *folders, const fdl_list *given,
 
     for (int64_t label = 0; label < classes->count; label++) {
         const int64_t folder = find_folder(folders, classes->names[label]);
-        if (folder >= 0 && classes->labels[folder] >= 0)
-            return fdl_fail(error, FDL_ERROR_USAGE, "classes lists '%s' twice",
-                            classes->names[label]);
         if (folder >= 0)
             classes->labels[folder] = label;
     }
     for (int64_t i = 0; i < folders->count; i++) {
         if (classes->labels[i] < 0)
             return fail_unlisted(fdl_names_at(folders, i), classes, error);
+    }
+    return FDL_OK;
+}
+
+/* Folders such as 1 and 01 would become one class. */
+static fdl_status check_number_is_unique(const fdl_names *folders, const char *name,
+                                         fdl_error *error)
+{
+    for (const char *shorter = name; *shorter == '0';) {
+        if (find_folder(folders, ++shorter) >= 0)
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "labels: number would give the folders '%s' and '%s' the same label",
+                            shorter, name);
     }
     return FDL_OK;
 }
@@ -113,6 +145,7 @@ fdl_status fdl_classes_by_number(const fdl_names *folders, fdl_arena *arena, fdl
         if (name[strspn(name, "0123456789")] || !fdl_parse_int(name, label) || *label == INT64_MAX)
             return fdl_fail(error, FDL_ERROR_DATA,
                             "labels: number needs folders named 0, 1, 2 and so on, not '%s'", name);
+        FDL_TRY(check_number_is_unique(folders, name, error));
         classes->count = FDL_MAX(classes->count, *label + 1);
     }
     if (classes->count > MOST_LISTED_NUMBERS)

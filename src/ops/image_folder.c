@@ -1,13 +1,14 @@
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/file.h"
 #include "ops/classes.h"
+#include "ops/extensions.h"
 
 enum {
     LARGEST_FILE = 1 << 30,
@@ -16,6 +17,7 @@ enum {
 enum {
     LABELS_BY_ORDER,
     LABELS_BY_NUMBER,
+    LABELS_NONE,
 };
 
 typedef struct image_folder {
@@ -23,6 +25,8 @@ typedef struct image_folder {
     fdl_list classes, extensions;
     int labels;
 
+    fdl_extensions filter;
+    int64_t loose_count; /* images that were left out for lying beside the class folders */
     fdl_names files;
     int64_t folder_count;
     int64_t *folder_ends; /* in `files` */
@@ -30,22 +34,10 @@ typedef struct image_folder {
     int image_column, label_column, path_column;
 } image_folder;
 
-static bool has_image_extension(const void *context, const char *name)
-{
-    const fdl_list *extensions = context;
-    const char *dot = strrchr(name, '.');
-    for (int i = 0; dot && i < extensions->count; i++) {
-        const char *extension = extensions->texts[i];
-        if (strcasecmp(dot + 1, extension + (extension[0] == '.')) == 0)
-            return true;
-    }
-    return false;
-}
-
 static fdl_status list_files(image_folder *self, const char *folder, bool deep, fdl_names *files,
                              fdl_error *error)
 {
-    return fdl_folder_files(folder, deep, has_image_extension, &self->extensions, files, error);
+    return fdl_folder_files(folder, deep, fdl_extensions_sift, &self->filter, files, error);
 }
 
 static fdl_status list_classes(image_folder *self, const fdl_names *folders, fdl_operator *op,
@@ -77,7 +69,11 @@ static fdl_status list_classes(image_folder *self, const fdl_names *folders, fdl
 static fdl_status list_records(image_folder *self, fdl_operator *op, fdl_error *error)
 {
     fdl_names folders = {0}, loose = {0};
-    fdl_status status = fdl_folder_subfolders(self->path, &folders, error);
+    fdl_status status = FDL_OK;
+    self->filter.wanted = &self->extensions;
+    if (self->labels != LABELS_NONE)
+        status =
+            fdl_folder_subfolders(self->path, fdl_extensions_match, &self->filter, &folders, error);
     if (status == FDL_OK)
         status = list_files(self, self->path, false, &loose, error);
     if (status == FDL_OK && folders.count > 0)
@@ -85,19 +81,64 @@ static fdl_status list_records(image_folder *self, fdl_operator *op, fdl_error *
     if (folders.count == 0) {
         self->files = loose;
     } else {
-        op->counter.name = "images left out for being in no class folder";
-        op->counter.value = loose.count;
+        self->loose_count = loose.count;
         fdl_names_free(&loose);
     }
     fdl_names_free(&folders);
     return status;
 }
 
+static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
+{
+    fdl_fail(error, FDL_ERROR_DATA, "%s has no images%s whose names end as `extensions` says",
+             self->path, self->labels == LABELS_NONE ? " outside its folders" : "");
+    if (self->filter.left_out > 0) {
+        fdl_error_append(error, ", but %" PRId64 " of other kinds", self->filter.left_out);
+        fdl_extensions_append(&self->filter, error);
+    }
+    return FDL_ERROR_DATA;
+}
+
+/* Refuses a layout that is probably not what the user takes it for. */
+static fdl_status check_layout(const image_folder *self, fdl_error *error)
+{
+    const bool expects_classes = self->classes.count > 0 || self->labels == LABELS_BY_NUMBER;
+    if (self->loose_count > self->files.count && (!expects_classes || self->files.count == 0))
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "%s has more images beside its folders (%" PRId64 ") than in them (%" PRId64
+                        "); give `labels: none` to read those beside them%s",
+                        self->path, self->loose_count, self->files.count,
+                        self->files.count ? ", or `classes` to read those in them" : "");
+    if (self->files.count == 0)
+        return fail_no_images(self, error);
+    if (expects_classes && self->folder_count == 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "`%s` needs a folder for each class, but %s has no folders",
+                        self->classes.count > 0 ? "classes" : "labels: number", self->path);
+    return FDL_OK;
+}
+
+static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl_error *error)
+{
+    fdl_error name;
+    fdl_error_set(&name, "images left out");
+    if (self->loose_count > 0)
+        fdl_error_append(&name, " for being in no class folder%s",
+                         self->filter.left_out ? " or" : "");
+    if (self->filter.left_out > 0)
+        fdl_error_append(&name, " for their extension");
+    fdl_extensions_append(&self->filter, &name);
+    op->counter.name = fdl_arena_text(&op->arena, name.message);
+    op->counter.value = self->loose_count + self->filter.left_out;
+    return op->counter.name ? FDL_OK : fdl_fail_memory(error);
+}
+
 static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)
 {
     image_folder *self = state;
-    if (self->labels == LABELS_BY_NUMBER && self->classes.count > 0)
-        return fdl_fail(error, FDL_ERROR_USAGE, "give either classes or labels: number, not both");
+    if (self->labels != LABELS_BY_ORDER && self->classes.count > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "give either classes or labels: %s, not both",
+                        self->labels == LABELS_NONE ? "none" : "number");
     size_t length = strlen(self->path);
     while (length > 1 && self->path[length - 1] == '/')
         length--;
@@ -108,11 +149,8 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
     FDL_TRY(
         fdl_operator_declare(op, &(fdl_column){"image", FDL_BYTES}, &self->image_column, error));
     FDL_TRY(list_records(self, op, error));
-    if (self->files.count == 0)
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "%s has no images%s; it should hold a folder for each class, with files "
-                        "that end as `extensions` says",
-                        self->path, self->folder_count ? " in its folders" : "");
+    FDL_TRY(check_layout(self, error));
+    FDL_TRY(count_left_out(self, op, error));
     fdl_operator_set_count(op, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++) {
         const char *within = fdl_names_at(&self->files, i) + length;
@@ -199,11 +237,11 @@ const fdl_descriptor fdl_image_folder_op = {
              .help = "The class names in label order, or the path of the training set to take "
                      "them from. By default, this folder's own."},
             {FDL_PARAM(image_folder, labels, CHOICE), .fallback = "order",
-             .choices = (const char *const[]){"order", "number", NULL},
+             .choices = (const char *const[]){"order", "number", "none", NULL},
              .help = "Whether a label is the class's place in the order, or its folder's name "
-                     "read as a number."},
+                     "read as a number. `none` reads only the images that lie in `path` itself."},
             {FDL_PARAM(image_folder, extensions, TEXT), .max_count = 64,
-             .fallback = "jpg, jpeg, png, webp, ppm, pgm, bmp, tif, tiff",
+             .fallback = "jpg, jpeg, jfif, png, webp, ppm, pgm, bmp, tif, tiff",
              .help = "How the names of images end, in any letter case."},
             {0},
         },

@@ -1,7 +1,7 @@
 sources += files(
   'arrays.c', 'batch.c', 'bucket.c', 'callback.c', 'cast.c', 'classes.c', 'columns.c', 'concat.c',
-  'crop.c', 'decode_image.c', 'delay.c', 'flip.c', 'idx.c', 'image_folder.c', 'join.c', 'mix.c',
-  'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c', 'shuffle_buffer.c', 'slice.c',
-  'window.c', 'zip.c',
+  'crop.c', 'decode_image.c', 'delay.c', 'extensions.c', 'flip.c', 'idx.c', 'image_folder.c',
+  'join.c', 'mix.c', 'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c',
+  'shuffle_buffer.c', 'slice.c', 'window.c', 'zip.c',
 )
 sources += files('encode_image.c', 'shards.c')

@@ -79,6 +79,7 @@ def test_validation_keeps_the_training_sets_labels(tmp_path):
         assert classes(val, classes=given) == ["a", "b", "c"]
     assert "'b' is not among the classes" in failure([folder(train, classes=val)])
     assert "lists 'a' twice" in failure([folder(val, classes="a,c,a")], status=2)
+    assert "lists 'b' twice" in failure([folder(val, classes="b,a,c,b")], status=2)
 
     (val / "b").mkdir()
     assert listing(val) == [("a/1.jpg", 0), ("c/1.jpg", 2)]
@@ -102,17 +103,88 @@ def test_images_in_no_class_folder(tmp_path):
     assert result["samples"] == 1 and list(result["operators"][0]["counters"].values()) == [1]
 
 
+@pytest.mark.parametrize("names", [("1", "01"), ("0", "000"), ("09999999", "0009999999")])
+def test_two_folders_cannot_have_one_number(tmp_path, names):
+    touch(tmp_path, *(f"{name}/x.jpg" for name in names))
+    assert "'{}' and '{}' the same".format(*names) in failure([folder(tmp_path, labels="number")])
+
+
+def test_a_flat_folder_with_a_stray_subfolder(tmp_path):
+    touch(tmp_path, "a.jpg", "b.jpg", "extra/notes.txt")
+    for inside in range(2):
+        message = failure([folder(tmp_path)])
+        assert f"(2) than in them ({inside}); give `labels: none`" in message
+        found = rows([folder(tmp_path, labels="none")])
+        assert [Path(row["path"]).name for row in found] == ["a.jpg", "b.jpg"]
+        assert "label" not in found[0]
+        touch(tmp_path, "extra/c.jpg")
+    assert listing(tmp_path, classes="extra") == [("extra/c.jpg", 0)]
+    assert "not both" in failure([folder(tmp_path, classes="extra", labels="none")], status=2)
+
+
+@pytest.mark.parametrize("params", [{"classes": "a,b"}, {"labels": "number"}])
+def test_labels_cannot_be_asked_of_a_flat_folder(tmp_path, params):
+    touch(tmp_path, "a.jpg")
+    assert "needs a folder for each class" in failure([folder(tmp_path, **params)])
+
+
+def test_images_of_other_kinds_are_counted(tmp_path):
+    def counters():
+        return summary([folder(tmp_path)])["operators"][0]["counters"]
+
+    touch(tmp_path, "a/1.gif", "a/2.HEIC", "a/b/3.gif", "a/notes.txt")
+    assert "but 3 of other kinds (.gif, .heic)" in failure([folder(tmp_path)])
+    touch(tmp_path, "a/4.jfif")
+    assert listing(tmp_path) == [("a/4.jfif", 0)]
+    assert counters() == {"images left out for their extension (.gif, .heic)": 3}
+    touch(tmp_path, "5.jpg")
+    assert counters() == {
+        "images left out for being in no class folder or for their extension (.gif, .heic)": 4
+    }
+
+
 def test_any_file_name_stays_text(tmp_path):
     touch(tmp_path, 'a/"\\\n\t$x.jpg', "a/" + os.fsdecode(b"caf\xe9.jpg"))
     assert listing(tmp_path) == [('a/"\\\n\t$x.jpg', 0), ("a/caf\ufffd.jpg", 0)]
 
 
-def test_links_are_followed_but_not_in_circles(tmp_path):
+def test_links_are_followed(tmp_path):
     touch(tmp_path, "elsewhere/1.jpg", "data/b/2.jpg")
     (tmp_path / "data/a").symlink_to(tmp_path / "elsewhere")
     assert listing(tmp_path / "data") == [("a/1.jpg", 0), ("b/2.jpg", 1)]
-    (tmp_path / "data/b/up").symlink_to(tmp_path / "data")
-    assert "is a link back to" in failure([folder(tmp_path / "data")])
+
+
+@pytest.mark.parametrize(
+    "link,target", [("b/up", ".."), ("b/up", "."), ("b/up", "../.."), ("c", ".")]
+)
+def test_a_link_in_a_circle_is_named(tmp_path, link, target):
+    touch(tmp_path, "data/b/2.jpg")
+    link = tmp_path / "data" / link
+    link.symlink_to(target)
+    assert f"{link} is a link back to {link.resolve()}," in failure([folder(tmp_path / "data")])
+
+
+@pytest.mark.parametrize("link", ["b", "002.Gull", "a/more"])
+@pytest.mark.parametrize("circular", [False, True])
+def test_a_broken_link_to_a_folder_is_an_error(tmp_path, link, circular):
+    touch(tmp_path, "a/1.jpg", "c/1.jpg")
+    name = Path(link).name
+    (tmp_path / link).symlink_to(name if circular else "gone")
+    cause = f"{name}, which leads in a circle" if circular else "gone, which does not exist"
+    assert f"'{name}' is a link to {cause}" in failure([folder(tmp_path)])
+
+
+def test_a_broken_link_among_the_training_sets_classes_is_an_error(tmp_path):
+    touch(tmp_path, "train/b/1.jpg", "val/b/1.jpg")
+    (tmp_path / "train/a").symlink_to("gone")
+    assert "'a' is a link to" in failure([folder(tmp_path / "val", classes=tmp_path / "train")])
+
+
+def test_broken_links_to_files_do_not_stop_the_listing(tmp_path):
+    touch(tmp_path, "a/1.jpg")
+    for link in ("cover.jpg", "a/1.json"):
+        (tmp_path / link).symlink_to("gone")
+    assert listing(tmp_path) == [("a/1.jpg", 0)]
 
 
 def test_unreadable_files_are_bad_samples(tmp_path):
