@@ -2,7 +2,8 @@
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
 support = declare_dependency(
   link_whole: static_library(
-    'support', 'support/files.c', 'support/run.c', 'support/sources.c', 'support/suite.c',
+    'support', 'support/files.c', 'support/generate.c', 'support/history.c', 'support/records.c',
+    'support/run.c', 'support/sources.c', 'support/suite.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
   ),
@@ -18,8 +19,9 @@ programs = [
 ]
 foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
-  'shard': ['permutation'],
-  'engine': ['bad_samples', 'plan', 'process', 'same_bytes', 'schedule'],
+  'shard': ['chains', 'operators', 'permutation'],
+  'ops': ['tree'],
+  'engine': ['bad_samples', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
   'api': ['builder', 'callbacks'],
 }
   foreach name : names

@@ -167,12 +167,18 @@ static fdl_status make_stages(fdl_plan *plan, bool fuse, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status check_policy(const fdl_operator *op, const fdl_operator *serial, fdl_error *error)
+static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error *error)
 {
     if (op->batched && op->common.on_error != FDL_ON_ERROR_FAIL)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "on_error applies to samples, but this works on batches");
-    if (op->common.on_error == FDL_ON_ERROR_REPLACE && (serial || !op->head))
+    const fdl_operator *root = &op->run->operators[op->run->operator_count - 1];
+    if (op->common.on_error == FDL_ON_ERROR_SKIP && op->run->world > 1 && !root->batched &&
+        root->length != FDL_ENDLESS)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a rank that skips a sample would take fewer steps than the others; add "
+                        "batch, or use on_error: replace");
+    if (op->common.on_error == FDL_ON_ERROR_REPLACE && in_order)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "on_error: replace reads records out of turn, but here they come in order, "
                         "as a stream or through a serial operator; use on_error: skip");
@@ -189,13 +195,16 @@ static fdl_status settle_policies(fdl_plan *plan, fdl_error *error)
     const fdl_operator *serial = NULL;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
-        if (op->common.on_error == FDL_ON_ERROR_UNSET)
-            op->common.on_error = op->batched || op->joined ? FDL_ON_ERROR_FAIL : fallback;
         if (serial && region_of(plan, serial) != region_of(plan, op))
             serial = NULL;
         if (op->descriptor.flags & FDL_SERIAL)
             serial = op;
-        if (check_policy(op, serial, error) != FDL_OK)
+        const bool in_order = serial || !op->head;
+        const bool can_follow =
+            !op->batched && !op->joined && !(in_order && fallback == FDL_ON_ERROR_REPLACE);
+        if (op->common.on_error == FDL_ON_ERROR_UNSET)
+            op->common.on_error = can_follow ? fallback : FDL_ON_ERROR_FAIL;
+        if (check_policy(op, in_order, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
     }
     return FDL_OK;

@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/operator.h"
+#include "support/records.h"
 
 typedef struct pictures {
     int64_t count;
@@ -98,5 +99,8 @@ fdl_pipeline *test_pipeline(const char *format, ...)
     fdl_pipeline *pipeline = pipeline_of("%s", yaml);
     for (size_t i = 0; i < sizeof descriptors / sizeof descriptors[0]; i++)
         fdl_pipeline_register(pipeline, &descriptors[i]);
+    fdl_pipeline_register(pipeline, &records_op);
+    fdl_pipeline_register(pipeline, &draw_op);
+    fdl_pipeline_register(pipeline, &thin_op);
     return pipeline;
 }

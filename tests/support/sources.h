@@ -4,7 +4,7 @@
 
 #include "support/run.h"
 
-/* A pipeline that may name these:
+/* A pipeline that may name the operators of records.h, and these:
  *
  *   pictures: {count, varied, stream}   made-up RGB images, a `label` and a text `name`
  *   stall                               sleeps now and then, at random, and is fused

@@ -1,0 +1,57 @@
+/* The oracle is the same tree run inline and unfused, from start to end. */
+#include <stdlib.h>
+
+#include "support/generate.h"
+#include "support/history.h"
+#include "support/sources.h"
+
+enum {
+    MAX_STEPS = 24,
+};
+
+/* False if the tree is refused. */
+static bool check_tree(const char *tree, int world)
+{
+    fdl_pipeline *pipeline = test_pipeline("[%s]", tree);
+    fdl_options options = {.seed = (uint64_t)random_between(0, 99), .epochs = 2, .world = world};
+    const history *first = NULL;
+    for (; options.rank < world; options.rank++) {
+        options.workers = FDL_INLINE;
+        options.no_fuse = true;
+        const history *wanted = history_of(pipeline, options, MAX_STEPS);
+        first = first ? first : wanted;
+        if (!first->first_state) {
+            ck_assert_msg(!wanted->first_state && wanted->status == FDL_ERROR_USAGE, "%s", tree);
+            continue;
+        }
+        if (first->status != FDL_ERROR_DATA && wanted->status != FDL_ERROR_DATA)
+            ck_assert_msg(wanted->step_count == first->step_count, "%s: unequal steps", tree);
+
+        options.workers = (int)random_between(1, 5);
+        options.connector = (int)random_between(1, 3);
+        options.memory = random_between(0, 1) ? 1 : 0;
+        options.no_fuse = random_between(0, 1);
+        assert_same_steps(history_of(pipeline, options, MAX_STEPS), wanted, 0, tree);
+        assert_resumes(pipeline, options, MAX_STEPS, tree);
+    }
+    const bool accepted = first && first->first_state;
+    fdl_pipeline_free(pipeline);
+    forget_histories();
+    return accepted;
+}
+
+START_TEST(any_tree_gives_the_same_steps_however_it_is_run_or_resumed)
+{
+    const char *asked = getenv("RANDOM_TREES");
+    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 30 : 100;
+    long accepted = 0;
+    for (long i = 0; i < count; i++)
+        accepted += check_tree(random_tree().message, 1 + _i);
+    ck_assert_int_gt(accepted, count / 10);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, any_tree_gives_the_same_steps_however_it_is_run_or_resumed, 0, 3);
+}
