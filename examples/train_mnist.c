@@ -2,7 +2,8 @@
  *
  *     train_mnist PIPELINES DATA [EPOCHS]
  *
- * PIPELINES is examples/pipelines, and DATA the folder with the four .gz files. */
+ * PIPELINES is examples/pipelines. DATA holds the datasets `train` and `t10k`, which scripts/demo
+ * packs, or else the four .gz files. */
 #include <feedline/feedline.h>
 #include <limits.h>
 #include <math.h>
@@ -118,17 +119,23 @@ static int64_t step(const fdl_batch *batch, float rate)
     return right;
 }
 
-static fdl_status open_part(char **folders, const char *yaml, const char *part, int64_t epochs,
+static fdl_status open_part(char **folders, const char *name, const char *part, int64_t epochs,
                             fdl_iterator **iterator, fdl_error *error)
 {
     char path[PATH_MAX];
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    snprintf(path, sizeof path, "%s/%s", folders[0], yaml);
+    snprintf(path, sizeof path, "%s/%s", folders[1], part);
+    const bool packed = fdl_is_dataset(path);
+    if (packed) {
+        fdl_pipeline_define(pipeline, "data", path);
+    } else {
+        snprintf(path, sizeof path, "%s/%s-images-idx3-ubyte.gz", folders[1], part);
+        fdl_pipeline_define(pipeline, "images", path);
+        snprintf(path, sizeof path, "%s/%s-labels-idx1-ubyte.gz", folders[1], part);
+        fdl_pipeline_define(pipeline, "labels", path);
+    }
+    snprintf(path, sizeof path, "%s/%s%s.yaml", folders[0], name, packed ? "_shards" : "");
     fdl_pipeline_load(pipeline, path);
-    snprintf(path, sizeof path, "%s/%s-images-idx3-ubyte.gz", folders[1], part);
-    fdl_pipeline_define(pipeline, "images", path);
-    snprintf(path, sizeof path, "%s/%s-labels-idx1-ubyte.gz", folders[1], part);
-    fdl_pipeline_define(pipeline, "labels", path);
 
     const fdl_options options = {.size = sizeof options, .epochs = epochs};
     const fdl_status status = fdl_iterator_open(pipeline, &options, iterator, error);
@@ -179,9 +186,9 @@ int main(int argc, char **argv)
     }
     fdl_iterator *training = NULL, *testing = NULL;
     fdl_error error;
-    fdl_status status = open_part(argv + 1, "mnist.yaml", "train", epochs, &training, &error);
+    fdl_status status = open_part(argv + 1, "mnist", "train", epochs, &training, &error);
     if (status == FDL_OK)
-        status = open_part(argv + 1, "mnist_test.yaml", "t10k", epochs, &testing, &error);
+        status = open_part(argv + 1, "mnist_test", "t10k", epochs, &testing, &error);
     if (status == FDL_OK)
         status = train(training, testing, epochs, &error);
     if (status != FDL_OK)
