@@ -5,8 +5,8 @@
 #include <feedline/status.h>
 #include <stdint.h>
 
-/* The first header redirects the usual names to versions that pick the widest vectors. */
-#ifdef FDL_XXHASH_DISPATCH
+/* On x86-64, xxHash's own header gives the usual names to versions that use the widest vectors. */
+#ifdef __x86_64__
 #include <xxh_x86dispatch.h>
 #else
 #include <xxhash.h>

@@ -11,7 +11,3 @@ sources += files(
   'staging.c',
 )
 libraries += [dependency('lmdb'), dependency('jansson', include_type: 'system')]
-xxhash = dependency('libxxhash')
-if cc.has_header('xxh_x86dispatch.h') and cc.has_function('XXH3_64bits_dispatch', dependencies: xxhash)
-  libraries += declare_dependency(compile_args: '-DFDL_XXHASH_DISPATCH')
-endif
