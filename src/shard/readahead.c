@@ -13,6 +13,7 @@ enum {
     PROBE_EVERY = 256,
     FULL_CREDIT = 16 * PROBE_EVERY,
 
+    TABLE_BYTES_PER_WAIT = 512 << 10,
     BYTES_AHEAD = 16 << 20,
     LEAST_DISTANCE = 4,
     MOST_DISTANCE = 256,
@@ -25,14 +26,14 @@ fdl_status fdl_readahead_open(fdl_readahead *readahead, const fdl_reader *reader
     readahead->reader = reader;
     readahead->distance = distance;
     readahead->full_distance = (int)FDL_CLAMP(records_ahead, LEAST_DISTANCE, MOST_DISTANCE);
-    readahead->tables_asked =
-        calloc((size_t)reader->manifest.shard_count, sizeof *readahead->tables_asked);
-    return readahead->tables_asked ? FDL_OK : fdl_fail_memory(error);
+    readahead->rows_read =
+        calloc((size_t)reader->manifest.shard_count, sizeof *readahead->rows_read);
+    return readahead->rows_read ? FDL_OK : fdl_fail_memory(error);
 }
 
 void fdl_readahead_close(fdl_readahead *readahead)
 {
-    free(readahead->tables_asked);
+    free(readahead->rows_read);
 }
 
 /* One index in `every`, in no pattern that a stride through the records could miss. */
@@ -62,15 +63,19 @@ void fdl_readahead_after(fdl_readahead *readahead, int64_t before, const fdl_rec
         readahead->suspicion = slow;
 }
 
-/* A table that will stay in memory is asked for whole, or each of its pieces would be a wait. */
-static bool read_row(fdl_readahead *self, fdl_address address, fdl_row *row)
+/* Each row of a cold table is a wait. Asking for all of it at once would hold up the first batch,
+ * so that comes when enough of its rows have been wanted to make it pay. */
+static void announce_table(fdl_readahead *self, int64_t number)
 {
-    const fdl_reader *reader = self->reader;
-    const fdl_shard *shard = &reader->manifest.shards[address.shard];
-    atomic_bool *asked = &self->tables_asked[address.shard];
-    if (address.shard < reader->cache.shard_count && !*asked && !atomic_exchange(asked, true))
-        fdl_open_shards_announce(reader->files, address.shard, shard->table_offset,
+    const fdl_shard *shard = &self->reader->manifest.shards[number];
+    const int64_t enough = shard->table_size / TABLE_BYTES_PER_WAIT;
+    if (self->rows_read[number] <= enough && self->rows_read[number]++ == enough)
+        fdl_open_shards_announce(self->reader->files, number, shard->table_offset,
                                  shard->table_size);
+}
+
+static bool read_row(const fdl_reader *reader, fdl_address address, fdl_row *row)
+{
     const int64_t offset = fdl_reader_row_offset(reader, address);
     const char *cached = fdl_shard_cache_view(&reader->cache, address.shard, offset, sizeof *row);
     if (cached)
@@ -88,12 +93,9 @@ void fdl_readahead_announce(fdl_readahead *readahead, int64_t index)
         return;
     const fdl_address address = fdl_reader_locate(reader, index);
     const fdl_shard *shard = &reader->manifest.shards[address.shard];
+    announce_table(readahead, address.shard);
     fdl_row row; /* not verified: a damaged one only makes a useless request */
-    if (!read_row(readahead, address, &row) || !fdl_row_fits(&row, shard))
-        return;
-    fdl_shard_cache_announce(&reader->cache, address.shard, (int64_t)row.payload_offset,
-                             row.payload_size);
-    if (address.shard >= reader->cache.shard_count)
-        fdl_open_shards_announce(reader->files, address.shard,
-                                 shard->table_offset + (int64_t)row.text_offset, row.text_size);
+    if (read_row(reader, address, &row) && fdl_row_fits(&row, shard))
+        fdl_shard_cache_announce(&reader->cache, address.shard, (int64_t)row.payload_offset,
+                                 row.payload_size);
 }

@@ -13,9 +13,9 @@ typedef struct fdl_readahead {
     const fdl_reader *reader;
     atomic_int *distance; /* the operator's: 0, or `full_distance` */
     int full_distance;
-    atomic_int credit;         /* announcements left before it stops */
-    atomic_bool suspicion;     /* the last timed read was slow */
-    atomic_bool *tables_asked; /* by shard */
+    atomic_int credit;     /* announcements left before it stops */
+    atomic_bool suspicion; /* the last timed read was slow */
+    atomic_int *rows_read; /* by shard, until its table has been asked for */
 } fdl_readahead;
 
 fdl_status fdl_readahead_open(fdl_readahead *readahead, const fdl_reader *reader,
