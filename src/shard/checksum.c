@@ -1,6 +1,8 @@
 #include "shard/checksum.h"
 
+#include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -36,4 +38,14 @@ fdl_status fdl_checksum_file(const char *path, uint64_t *checksum, int64_t *size
     free(piece);
     fdl_file_close(&file);
     return status;
+}
+
+bool fdl_checksum_json(const json_t *json, uint64_t *checksum)
+{
+    char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!text)
+        return false;
+    *checksum = XXH3_64bits(text, strlen(text));
+    free(text);
+    return true;
 }

@@ -10,10 +10,6 @@
 #define FDL_FORMAT_NAME "feedline-shards"
 #define FDL_FORMAT_VERSION 1
 
-/* A manifest ends with its own checksum, as 16 hexadecimal digits, and then this. */
-#define FDL_MANIFEST_ENDING "\"\n}\n"
-#define FDL_CHECKSUM_DIGITS 16
-
 typedef struct fdl_shard {
     fdl_shard_info info;
     const char *path;  /* absolute, since the program may change its working folder */

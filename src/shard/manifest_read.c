@@ -26,15 +26,29 @@ static manifest_path path_in(const char *folder)
     return path;
 }
 
-bool fdl_manifest_exists(const char *folder)
+static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scratch,
+                            fdl_error *error)
 {
     fdl_file file;
-    if (fdl_file_open(&file, path_in(folder).text, NULL) != FDL_OK)
-        return false;
-    char start[64] = {0};
-    fdl_file_read(&file, start, FDL_MIN(file.size, sizeof start - 1), NULL);
+    FDL_TRY(fdl_file_open(&file, path, error));
+    char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
+    *text = (fdl_string){bytes, file.size};
+    const fdl_status status =
+        bytes ? fdl_file_read(&file, bytes, file.size, error) : fdl_fail_memory(error);
     fdl_file_close(&file);
-    return strstr(start, "\"" FDL_FORMAT_NAME "\"") != NULL;
+    return status;
+}
+
+/* It does not parse the text, so that a damaged dataset is still known for one. */
+bool fdl_manifest_exists(const char *folder)
+{
+    static const char mark[] = "\"" FDL_FORMAT_NAME "\"";
+    fdl_arena scratch = {0};
+    fdl_string text = {0};
+    const bool exists = read_text(path_in(folder).text, &text, &scratch, NULL) == FDL_OK &&
+                        memmem(text.data, text.size, mark, strlen(mark));
+    fdl_arena_free(&scratch);
+    return exists;
 }
 
 static fdl_status fail_invalid(const char *what, fdl_error *error)
@@ -46,7 +60,7 @@ static fdl_status fail_invalid(const char *what, fdl_error *error)
 static bool parse_hash(const char *digits, uint64_t *hash)
 {
     *hash = strtoull(digits, NULL, 16);
-    return strspn(digits, "0123456789abcdef") == FDL_CHECKSUM_DIGITS;
+    return strspn(digits, "0123456789abcdef") == 2 * sizeof *hash;
 }
 
 static bool parse_dtype(const char *name, fdl_dtype *dtype)
@@ -65,6 +79,8 @@ static bool parse_shape(const json_t *shape, fdl_column *column)
     column->ndim = (int)json_array_size(shape);
     for (int i = 0; i < column->ndim; i++) {
         const json_t *length = json_array_get(shape, (size_t)i);
+        if (!json_is_null(length) && !json_is_integer(length))
+            return false;
         column->shape[i] = json_is_null(length) ? FDL_VARIES : json_integer_value(length);
     }
     return true;
@@ -110,6 +126,8 @@ static fdl_status parse_column(json_t *json, fdl_column *column, fdl_arena *scra
 static fdl_status parse_columns(const json_t *list, fdl_layout *layout, fdl_arena *arena,
                                 fdl_arena *scratch, fdl_error *error)
 {
+    if (!json_is_array(list))
+        return fail_invalid("list of columns", error);
     fdl_column *columns = fdl_arena_zeroed(scratch, json_array_size(list), sizeof *columns);
     if (!columns)
         return fdl_fail_memory(error);
@@ -171,7 +189,7 @@ static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manif
 }
 
 /* The version goes first, since a later one may be sealed in another way. */
-static fdl_status check_envelope(json_t *json, fdl_string text, fdl_error *error)
+static fdl_status check_envelope(json_t *json, fdl_error *error)
 {
     const char *format = NULL;
     json_int_t version = 0;
@@ -183,26 +201,17 @@ static fdl_status check_envelope(json_t *json, fdl_string text, fdl_error *error
                         "the format's version is %" JSON_INTEGER_FORMAT
                         ", but this release of Feedline reads only version %d",
                         version, FDL_FORMAT_VERSION);
-    const char *ending = text.data + text.size - strlen(FDL_MANIFEST_ENDING);
-    const char *digits = ending - FDL_CHECKSUM_DIGITS;
-    uint64_t checksum = 0;
-    if (strcmp(ending, FDL_MANIFEST_ENDING) != 0 || !parse_hash(digits, &checksum) ||
-        checksum != XXH3_64bits(text.data, (size_t)(digits - text.data)))
-        return fdl_fail(error, FDL_ERROR_DATA, "its checksum is wrong: it was damaged or edited");
+    const char *digits = json_string_value(json_object_get(json, "checksum"));
+    uint64_t stated = 0, actual = 0;
+    if (!digits || !parse_hash(digits, &stated))
+        return fail_invalid("checksum", error);
+    json_object_del(json, "checksum");
+    if (!fdl_checksum_json(json, &actual))
+        return fdl_fail_memory(error);
+    if (actual != stated)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "its checksum is wrong: a name or value in it was damaged or edited");
     return FDL_OK;
-}
-
-static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scratch,
-                            fdl_error *error)
-{
-    fdl_file file;
-    FDL_TRY(fdl_file_open(&file, path, error));
-    char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
-    *text = (fdl_string){bytes, file.size};
-    const fdl_status status =
-        bytes ? fdl_file_read(&file, bytes, file.size, error) : fdl_fail_memory(error);
-    fdl_file_close(&file);
-    return status;
 }
 
 static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
@@ -211,11 +220,11 @@ static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *ar
     fdl_string text = {0};
     FDL_TRY(read_text(path_in(folder).text, &text, scratch, error));
     json_error_t problem;
-    json_auto_t *json = json_loadb(text.data, text.size, 0, &problem);
+    json_auto_t *json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem);
     if (!json)
         return fdl_fail(error, FDL_ERROR_DATA, "it is damaged: line %d: %s", problem.line,
                         problem.text);
-    FDL_TRY(check_envelope(json, text, error));
+    FDL_TRY(check_envelope(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));
     return parse_shards(json_object_get(json, "shards"), folder, manifest, arena, error);

@@ -4,8 +4,6 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -69,37 +67,30 @@ static json_t *manifest_json(const fdl_manifest *manifest)
         columns = append(columns, column_json(&manifest->layout.columns[i]));
     for (int64_t i = 0; i < manifest->shard_count; i++)
         shards = append(shards, shard_json(&manifest->shards[i]));
-    return json_pack("{ss si so so so}", "format", FDL_FORMAT_NAME, "version", FDL_FORMAT_VERSION,
-                     "columns", columns, "shards", shards, "checksum", hash_json(0));
-}
-
-/* Writes `size` bytes of `text`, their checksum and the ending. */
-static fdl_status write_sealed(const char *path, const char *text, size_t size, fdl_error *error)
-{
-    FILE *file = fopen(path, "wxe");
-    if (!file)
-        return fdl_fail_errno(error, "create " FDL_MANIFEST_FILE);
-    const bool written =
-        fwrite(text, 1, size, file) == size &&
-        fprintf(file, "%016" PRIx64 FDL_MANIFEST_ENDING, (uint64_t)XXH3_64bits(text, size)) > 0 &&
-        fflush(file) == 0 && fsync(fileno(file)) == 0;
-    const fdl_status status = written ? FDL_OK : fdl_fail_errno(error, "write " FDL_MANIFEST_FILE);
-    fclose(file);
-    return status;
+    json_t *json = json_pack("{ss si so so}", "format", FDL_FORMAT_NAME, "version",
+                             FDL_FORMAT_VERSION, "columns", columns, "shards", shards);
+    uint64_t checksum = 0;
+    if (fdl_checksum_json(json, &checksum) &&
+        json_object_set_new(json, "checksum", hash_json(checksum)) == 0)
+        return json;
+    json_decref(json);
+    return NULL;
 }
 
 fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error)
 {
-    json_t *json = manifest_json(manifest);
-    char *text = json_dumps(json, JSON_INDENT(2));
-    json_decref(json);
-    if (!text)
+    json_auto_t *json = manifest_json(manifest);
+    if (!json)
         return fdl_fail_memory(error);
     char path[PATH_MAX + sizeof FDL_MANIFEST_FILE];
     snprintf(path, sizeof path, "%s/" FDL_MANIFEST_FILE, folder);
-    const char *digits = strrchr(text, '"') - FDL_CHECKSUM_DIGITS;
-    const fdl_status status = write_sealed(path, text, (size_t)(digits - text), error);
-    free(text);
+    FILE *file = fopen(path, "wxe");
+    if (!file)
+        return fdl_fail_errno(error, "create " FDL_MANIFEST_FILE);
+    const bool written = json_dumpf(json, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF &&
+                         fflush(file) == 0 && fsync(fileno(file)) == 0;
+    const fdl_status status = written ? FDL_OK : fdl_fail_errno(error, "write " FDL_MANIFEST_FILE);
+    fclose(file);
     return status;
 }
 
