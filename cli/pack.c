@@ -32,11 +32,12 @@ static fdl_pipeline *pipeline_for(const char *source)
     return pipeline;
 }
 
+/* Along one way from a source to the end, since the inputs of a join are batched alike. */
 static int count_batch_dimensions(const fdl_report *report)
 {
     const char *const batching[] = {"batch", "pad_batch", "bucket", NULL};
     int count = 0;
-    for (int id = 0; id < report->operator_count; id++)
+    for (int id = 0; id >= 0; id = report->operators[id]->parent)
         count += g_strv_contains(batching, report->operators[id]->name);
     return count;
 }
@@ -154,8 +155,7 @@ static int write_all(packing *self, job *source, const char *out, const fdl_writ
 
 static int pack(job *source, const char *out, const fdl_writer_options *options)
 {
-    /* A length below FDL_VARIES is endless. */
-    if (fdl_iterator_length(source->iterator) < FDL_VARIES)
+    if (fdl_iterator_length(source->iterator) == FDL_ENDLESS)
         return complain(EXIT_USAGE, "the pipeline never ends; end it with take");
     packing self = {0};
     fdl_report *report = job_report(source);
@@ -200,6 +200,8 @@ int command_pack(int argc, char **argv)
         return status;
     if (argc < 3)
         return complain(EXIT_USAGE, "pack what, and where? See '%s --help'", g_get_prgname());
+    if (workers < -1)
+        return complain(EXIT_USAGE, "--workers cannot be %d", workers);
     fdl_writer_options writing = {.size = sizeof writing, .replace = force};
     fdl_error error;
     if (shard_size && fdl_parse_size(shard_size, &writing.shard_size, &error) != FDL_OK)

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -101,10 +103,18 @@ static int find_value(MDB_env *lmdb, MDB_val *key, int64_t *offset)
     return code;
 }
 
-static bool disk_lacks(int descriptor, size_t size)
+/* LMDB reports a short write as an I/O error, whatever stopped it. */
+static int explain_short_write(int descriptor, size_t size)
 {
     struct statvfs disk;
-    return fstatvfs(descriptor, &disk) == 0 && disk.f_bavail * disk.f_frsize <= size;
+    if (fstatvfs(descriptor, &disk) == 0 && disk.f_bavail * disk.f_frsize <= size)
+        return ENOSPC;
+    struct rlimit limit;
+    struct stat file;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && fstat(descriptor, &file) == 0 &&
+        (rlim_t)file.st_size >= limit.rlim_cur)
+        return EFBIG;
+    return EIO;
 }
 
 static fdl_status store(MDB_env *lmdb, const char *name, const fdl_pending_bytes *bytes,
@@ -112,9 +122,8 @@ static fdl_status store(MDB_env *lmdb, const char *name, const fdl_pending_bytes
 {
     MDB_val key = {strlen(name), (void *)name};
     int code = put_value(lmdb, &key, bytes);
-    /* LMDB reports the short write that fills a disk as an I/O error. */
-    if (code == EIO && disk_lacks(descriptor_of(lmdb), bytes->size))
-        code = ENOSPC;
+    if (code == EIO)
+        code = explain_short_write(descriptor_of(lmdb), bytes->size);
     if (code || (code = find_value(lmdb, &key, offset)))
         return fail_lmdb(code, error);
     return FDL_OK;

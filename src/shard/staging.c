@@ -73,19 +73,34 @@ static fdl_status check_replaceable(const fdl_staging *self, DIR *folder, const 
     return FDL_OK;
 }
 
+/* The folder is replaced as a whole, even if it is empty. */
+static fdl_status check_renamable(const fdl_staging *self, DIR *folder, fdl_error *error)
+{
+    struct stat own, other;
+    if (fstat(dirfd(folder), &own) != 0)
+        return fdl_fail_errno(error, "examine the folder");
+    if (stat(self->parent, &other) == 0 && own.st_dev != other.st_dev)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is a mount point; name a folder inside it");
+    if (stat(".", &other) == 0 && own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "it is the working folder, which would vanish; start from another");
+    return FDL_OK;
+}
+
 static fdl_status check_destination(const fdl_staging *self, bool *occupied, fdl_error *error)
 {
     *occupied = false;
+    if (lstat(self->destination, &(struct stat){0}) != 0 && errno == ENOENT)
+        return FDL_OK;
     DIR *folder = opendir(self->destination);
     if (!folder)
-        return errno == ENOENT ? FDL_OK : fdl_fail_errno(error, "use it as a folder");
+        return errno == ENOENT ? fdl_fail(error, FDL_ERROR_DATA, "it is a link that leads nowhere")
+                               : fdl_fail_errno(error, "use it as a folder");
     const char *name = next_name(folder);
     *occupied = name != NULL;
     fdl_status status = name ? check_replaceable(self, folder, name, error) : FDL_OK;
-    struct stat own, above;
-    if (status == FDL_OK && fstat(dirfd(folder), &own) == 0 && stat(self->parent, &above) == 0 &&
-        own.st_dev != above.st_dev)
-        status = fdl_fail(error, FDL_ERROR_DATA, "it is a mount point; name a folder inside it");
+    if (status == FDL_OK)
+        status = check_renamable(self, folder, error);
     closedir(folder);
     return status;
 }
@@ -167,8 +182,7 @@ static fdl_status replace_in_two_steps(const fdl_staging *self, fdl_error *error
     return FDL_OK;
 }
 
-/* The old dataset takes the hidden name, so it is locked against the next writer until it is gone.
- */
+/* The old dataset takes the hidden name, so it is locked against other writers until it is gone. */
 static fdl_status replace_dataset(const fdl_staging *self, fdl_error *error)
 {
     const int old = open_folder(self->destination);
