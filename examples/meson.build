@@ -2,3 +2,8 @@ examples = {}
 foreach name : ['loop', 'callbacks', 'train_mnist']
   examples += {name: executable(name, name + '.c', dependencies: [feedline, libm])}
 endforeach
+
+mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
+if mpi.found()
+  executable('train_mpi', 'train_mpi.c', dependencies: [feedline, libm, mpi])
+endif

@@ -1,6 +1,7 @@
 # The usual training recipe for photos. `data` is a folder with a folder for each class.
 - image_folder: {path: $data}
 - shuffle
+- partition
 - decode_image
 - random_resized_crop: {size: 224}
 - random_flip

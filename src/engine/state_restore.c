@@ -1,5 +1,6 @@
 /* Setting a new tree to where a saved state stands. Nothing is read but what operators held. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -221,8 +222,10 @@ static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
 fdl_status fdl_tree_restore(fdl_tree *tree, const char *state, size_t size, bool new_weights,
                             fdl_error *error)
 {
+    const size_t mark =
+        size >= 3 && memcmp(state, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* an editor's */
     json_error_t problem;
-    json_t *parsed = json_loadb(state, size, JSON_REJECT_DUPLICATES, &problem);
+    json_t *parsed = json_loadb(state + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
     if (!parsed && json_error_code(&problem) == json_error_out_of_memory)
         return fdl_fail_memory(error);
     if (!parsed)

@@ -1,4 +1,5 @@
 /* The user's arrays, functions and operators. */
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "core/base.h"
@@ -199,10 +200,102 @@ START_TEST(an_operator_is_closed_and_its_locals_are_freed)
 }
 END_TEST
 
+static fdl_status write_twice(void *context, fdl_sample *sample, fdl_error *error)
+{
+    const int column = fdl_sample_column(sample, "pair");
+    int32_t *first = fdl_sample_write(sample, column, NULL);
+    first[0] = 1;
+    first[1] = 2;
+    int32_t *swapped = fdl_sample_write(sample, column, NULL);
+    swapped[0] = first[1];
+    swapped[1] = first[0];
+    return FDL_OK;
+}
+
+START_TEST(a_second_write_leaves_the_first_readable)
+{
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 1}]");
+    fdl_pipeline_add_map(pipeline, &(fdl_callback){0, write_twice, NULL,
+                                                   &(fdl_column){"pair", FDL_INT32, 1, {2}}, 1});
+    fdl_pipeline_parse(pipeline, _i ? "[batch: {size: 1}]" : "[select: {columns: pair}]");
+    fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){0});
+    fdl_batch *batch = next_batch(iterator);
+    ck_assert_mem_eq(fdl_batch_column(batch, "pair")->data, ((int32_t[]){2, 1}), 8);
+    fdl_batch_release(batch);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+/* Like an environment that makes its next sample of the trainer's answer to the last. */
+static fdl_status read_when_answered(void *answers, fdl_sample *sample, fdl_error *error)
+{
+    while (*(atomic_int *)answers < fdl_sample_index(sample) && !fdl_sample_cancelled(sample))
+        sched_yield();
+    return FDL_OK;
+}
+
+START_TEST(a_stream_that_waits_holds_no_sample_back)
+{
+    atomic_int answers = 0;
+    fdl_pipeline *pipeline = fdl_pipeline_new();
+    fdl_pipeline_add_source(pipeline, FDL_VARIES, &(fdl_callback){0, read_when_answered, &answers});
+    fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){.workers = _i ? 2 : FDL_INLINE});
+    for (; answers < 200; answers++) {
+        fdl_batch *batch = next_batch(iterator);
+        ck_assert_int_eq(fdl_batch_step(batch), answers);
+        fdl_batch_release(batch);
+    }
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+/* A thousand empty records, and then large ones. */
+static fdl_status read_growing(void *context, fdl_sample *sample, fdl_error *error)
+{
+    const size_t size = fdl_sample_index(sample) < 1000 ? 0 : 100000;
+    char *bytes = fdl_sample_write_string(sample, fdl_sample_column(sample, "bytes"), size);
+    memset(bytes, 1, size);
+    return FDL_OK;
+}
+
+START_TEST(samples_that_suddenly_grow_stay_near_the_budget)
+{
+    fdl_pipeline *pipeline = fdl_pipeline_new();
+    fdl_pipeline_add_source(
+        pipeline, 3000,
+        &(fdl_callback){0, read_growing, NULL, &(fdl_column){"bytes", FDL_BYTES}, 1});
+    fdl_iterator *iterator =
+        open_pipeline(pipeline, (fdl_options){.workers = 1, .memory = 4 << 20});
+    ck_assert_int_eq(drain(iterator).samples, 3000);
+    fdl_report *report = report_of(iterator);
+    ck_assert_uint_lt(report->memory_peak, 40 << 20);
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+START_TEST(a_descriptor_that_cannot_work_is_refused)
+{
+    const fdl_param stray[] = {{"size", .type = FDL_PARAM_INT, .offset = 4}, {0}};
+    const fdl_descriptor descriptors[] = {
+        {.name = "own", .kind = FDL_SOURCE, .open = open_tracked, .state_size = 1},
+        {.name = "own", .kind = FDL_SHARD_OPERATOR},
+        {.name = "own", .run = run_tracked, .params = stray, .state_size = 8},
+    };
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 1}]");
+    fdl_pipeline_register(pipeline, &descriptors[_i]);
+    expect_failure(pipeline, FDL_ERROR_USAGE, (const char *[]){"run", "execute", "'size'"}[_i]);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, arrays_give_their_rows);
     tcase_add_loop_test(tests, a_stream_or_serial_source_is_called_in_order, 0, 2);
+    tcase_add_loop_test(tests, a_second_write_leaves_the_first_readable, 0, 2);
+    tcase_add_loop_test(tests, a_stream_that_waits_holds_no_sample_back, 0, 2);
+    tcase_add_test(tests, samples_that_suddenly_grow_stay_near_the_budget);
+    tcase_add_loop_test(tests, a_descriptor_that_cannot_work_is_refused, 0, 3);
     tcase_add_test(tests, an_empty_stream_is_an_error);
     tcase_add_test(tests, a_map_after_batch_gets_whole_batches);
     tcase_add_loop_test(tests, a_callbacks_mistake_is_named_and_never_skipped, 0,
