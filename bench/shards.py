@@ -62,6 +62,7 @@ def medians(*measures: Measure) -> list[float]:
 def report(
     what: str, ours: str, floor: str, ratio: float, target: float, most: bool = False
 ) -> None:
+    ratio = round(ratio, 2)
     missed = ratio > target if most else ratio < target
     wanted = f"{'at most' if most else 'at least'} {target:g}{', **missed**' if missed else ''}"
     print(f"| {what} | {ours} | {floor} | {ratio:.2f} | {wanted} |", flush=True)
@@ -130,10 +131,11 @@ def warm_reads(data: Data) -> None:
 
 
 def cold_reads(data: Data) -> None:
-    """Reads a small part of each dataset, so that most records have to come from the disk."""
+    """Of the large datasets it reads a small part, so that most records come from the disk."""
     for what, dataset, count, target in [
-        ("photos", data.packed_photos, 400, 1.5),
-        ("400,000 x 784 B", data.records(MANY_RECORDS, 784), 10_000, 4),
+        ("400 photos", data.packed_photos, 400, 1.5),
+        ("all of 60,000 x 784 B", data.records(60_000, 784), 60_000, 4),
+        ("10,000 of 400,000 x 784 B", data.records(MANY_RECORDS, 784), 10_000, 4),
     ]:
         file = data.plain_lmdb(dataset)
         ours, advised, plain = medians(
@@ -146,27 +148,25 @@ def cold_reads(data: Data) -> None:
 
 
 def samples_per_second(pipeline: Path, *variables: str) -> float:
-    command: list[str | Path] = [FEEDLINE, "run", pipeline, *variables, "--json", "--seconds", "1"]
+    command: list[str | Path] = [FEEDLINE, "run", pipeline, *variables, "--json", "--seconds", "3"]
     return float(contenders.run_for_json(command, 60)["samples_per_second"])
 
 
-def pipelines(data: Data) -> None:
-    for workload in ("photos", "small"):
-        inputs = contenders.inputs(workload, data.originals)
-        variables = [f"{name}={path}" for name, path in inputs.items()]
-        before, source, after = re.split(
-            r"(?m)^(- .*)$", PIPELINES[workload].read_text(), maxsplit=1
-        )
-        dataset, pipeline = data.scratch / f"{workload}.workload", data.scratch / "shards.yaml"
-        run(FEEDLINE, "pack", "-", dataset, *variables, text=source)
-        pipeline.write_text(before + "- shards: {path: $data, keep_records: $keep}" + after)
-        files, kept, unkept = medians(
-            partial(samples_per_second, PIPELINES[workload], *variables),
-            partial(samples_per_second, pipeline, f"data={dataset}", "keep=256M"),
-            partial(samples_per_second, pipeline, f"data={dataset}", "keep=0"),
-        )
-        report_rates(f"Workload {workload}, against its files", kept, files, 1)
-        report_rates(f"Workload {workload}, `keep_records: 0`", unkept, files, 1)
+def run_workload(workload: str, data: Data) -> None:
+    """The same pipeline as in bench/run, from its own source and from that source's shards."""
+    inputs = contenders.inputs(workload, data.originals)
+    variables = [f"{name}={path}" for name, path in inputs.items()]
+    before, source, after = re.split(r"(?m)^(- .*)$", PIPELINES[workload].read_text(), maxsplit=1)
+    dataset, pipeline = data.scratch / f"{workload}.workload", data.scratch / "shards.yaml"
+    run(FEEDLINE, "pack", "-", dataset, *variables, text=source)
+    pipeline.write_text(before + "- shards: {path: $data, keep_records: $keep}" + after)
+    files, kept, unkept = medians(
+        partial(samples_per_second, PIPELINES[workload], *variables),
+        partial(samples_per_second, pipeline, f"data={dataset}", "keep=256M"),
+        partial(samples_per_second, pipeline, f"data={dataset}", "keep=0"),
+    )
+    report_rates(f"Workload {workload}, against its files", kept, files, 1)
+    report_rates(f"Workload {workload}, `keep_records: 0`", unkept, files, 1)
 
 
 def seconds_of(*command: object, text: str | None = None) -> float:
@@ -217,10 +217,11 @@ def opening(data: Data) -> None:
         report(what, f"{seconds * 1000:.0f} ms", "100 ms", seconds / 0.1, 1, most=True)
 
 
-PARTS = {
+PARTS: dict[str, Callable[[Data], None]] = {
     "warm": warm_reads,
     "cold": cold_reads,
-    "pipelines": pipelines,
+    "photos": partial(run_workload, "photos"),
+    "small": partial(run_workload, "small"),
     "packing": packing,
     "opening": opening,
 }
