@@ -17,7 +17,6 @@ typedef struct packing {
     int column_count;
     fdl_column *columns;
     fdl_tensor *values; /* of the record that is being added */
-    fdl_writer *writer;
 } packing;
 
 static fdl_pipeline *pipeline_for(const char *source)
@@ -68,7 +67,8 @@ static int choose_columns(packing *self, const fdl_report *report)
     return EXIT_SUCCESS;
 }
 
-static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *error)
+static fdl_status add_step(packing *self, fdl_writer *writer, const fdl_batch *batch,
+                           fdl_error *error)
 {
     const int64_t rows = fdl_batch_size(batch);
     for (int i = 0; i < self->column_count; i++) {
@@ -83,7 +83,7 @@ static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *err
                             self->columns[i].name);
     }
     for (int64_t row = 0; row < rows; row++) {
-        FDL_TRY(fdl_writer_add(self->writer, self->values, error));
+        FDL_TRY(fdl_writer_add(writer, self->values, error));
         for (fdl_tensor *value = self->values; value < self->values + self->column_count; value++)
             value->data =
                 (char *)value->data + fdl_tensor_count(value) * fdl_dtype_size(value->dtype);
@@ -128,7 +128,8 @@ static int exit_status(fdl_status status, const fdl_error *error)
     return complain(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s", error->message);
 }
 
-static int write_all(packing *self, job *source, const char *out, const fdl_writer_options *options)
+static int write_all(packing *self, job *source, const char *out, const fdl_writer_options *options,
+                     fdl_writer **writer)
 {
     g_autofree char *absolute = g_canonicalize_filename(out, NULL);
     g_autofree char *parent = g_path_get_dirname(absolute);
@@ -139,9 +140,9 @@ static int write_all(packing *self, job *source, const char *out, const fdl_writ
     source->on_tick = isatty(STDERR_FILENO) ? draw_progress : NULL;
     fdl_error error;
     fdl_status status =
-        fdl_writer_open(out, self->columns, self->column_count, options, &self->writer, &error);
+        fdl_writer_open(out, self->columns, self->column_count, options, writer, &error);
     for (fdl_batch *batch = NULL; status == FDL_OK && (batch = job_next(source));) {
-        status = add_step(self, batch, &error);
+        status = add_step(self, *writer, batch, &error);
         fdl_batch_release(batch);
     }
     if (source->on_tick)
@@ -150,7 +151,7 @@ static int write_all(packing *self, job *source, const char *out, const fdl_writ
         return source->status;
     if (job_interrupted)
         return complain(EXIT_FAILURE, "interrupted; %s is as it was", out);
-    return exit_status(status == FDL_OK ? fdl_writer_commit(self->writer, &error) : status, &error);
+    return exit_status(status == FDL_OK ? fdl_writer_commit(*writer, &error) : status, &error);
 }
 
 static int pack(job *source, const char *out, const fdl_writer_options *options)
@@ -158,12 +159,13 @@ static int pack(job *source, const char *out, const fdl_writer_options *options)
     if (fdl_iterator_length(source->iterator) == FDL_ENDLESS)
         return complain(EXIT_USAGE, "the pipeline never ends; end it with take");
     packing self = {0};
+    fdl_writer *writer = NULL;
     fdl_report *report = job_report(source);
     int status = report ? choose_columns(&self, report) : EXIT_FAILURE;
     fdl_report_free(report);
     if (status == EXIT_SUCCESS)
-        status = write_all(&self, source, out, options);
-    fdl_writer_close(self.writer);
+        status = write_all(&self, source, out, options, &writer);
+    fdl_writer_close(writer);
     g_free(self.columns);
     g_free(self.values);
     return status;

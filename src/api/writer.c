@@ -44,6 +44,15 @@ static fdl_status prepare(fdl_writer *self, const char *path, const fdl_column *
     return fdl_staging_open(&self->staging, path, options.replace, error);
 }
 
+static void free_writer(fdl_writer *self)
+{
+    fdl_shard_writer_free(&self->current);
+    fdl_staging_close(&self->staging);
+    free(self->manifest.shards);
+    fdl_arena_free(&self->arena);
+    free(self);
+}
+
 fdl_status fdl_writer_open(const char *path, const fdl_column *columns, int column_count,
                            const fdl_writer_options *options, fdl_writer **writer, fdl_error *error)
 {
@@ -56,7 +65,7 @@ fdl_status fdl_writer_open(const char *path, const fdl_column *columns, int colu
     self->fork_depth = fdl_fork_depth();
     const fdl_status status = prepare(self, path, columns, column_count, options, error);
     if (status != FDL_OK) {
-        fdl_writer_close(self);
+        free_writer(self);
         return fdl_fail_within(error, status, "%s: ", path);
     }
     *writer = self;
@@ -155,11 +164,6 @@ fdl_status fdl_writer_commit(fdl_writer *writer, fdl_error *error)
 void fdl_writer_close(fdl_writer *writer)
 {
     /* A forked child must not remove what its parent is writing. */
-    if (!writer || writer->fork_depth != fdl_fork_depth())
-        return;
-    fdl_shard_writer_free(&writer->current);
-    fdl_staging_close(&writer->staging);
-    free(writer->manifest.shards);
-    fdl_arena_free(&writer->arena);
-    free(writer);
+    if (writer && writer->fork_depth == fdl_fork_depth())
+        free_writer(writer);
 }

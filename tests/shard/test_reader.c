@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -32,9 +33,23 @@ static transcript finish(fdl_iterator *iterator)
     return read;
 }
 
+/* Reads then wait for the disk, if there is one, which starts the readahead. */
+static void drop_from_page_cache(void)
+{
+    glob_t shards;
+    ck_assert(glob("set/*.mdb", 0, NULL, &shards) == 0);
+    for (size_t i = 0; i < shards.gl_pathc; i++) {
+        const int file = open(shards.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+        close(file);
+    }
+    globfree(&shards);
+}
+
 START_TEST(many_workers_share_few_descriptors)
 {
     numbered_write("set", 2000, 8000);
+    drop_from_page_cache();
     ck_assert(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 32}) == 0);
     const transcript read = finish(open_shuffled(_i, 2, 4));
     ck_assert_msg(read.status == FDL_END, "%s", read.error.message);
