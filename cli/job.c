@@ -150,6 +150,7 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argv[1]);
+    self->resumed = typed.resume != NULL;
     status = job_start(self, pipeline, argv + 2, &options);
     if (status == EXIT_SUCCESS && typed.save_state) {
         self->state_file = g_steal_pointer(&typed.save_state);
@@ -231,6 +232,8 @@ fdl_batch *job_next(job *self)
         self->samples += fdl_batch_size(batch);
         self->epoch = fdl_batch_epoch(batch);
         self->step_in_epoch = fdl_batch_step(batch) + 1;
+    } else if (status == FDL_END && self->steps == 0 && self->resumed) {
+        complain(0, "the state is past the last epoch; --epochs counts from the start of training");
     } else if (status != FDL_END) {
         clear_progress(self);
         self->pipeline_failed = true;

@@ -16,7 +16,7 @@ typedef struct job {
     int64_t epoch, step_in_epoch; /* of the last step, which counts from 1 */
     int64_t bad_samples;          /* that were skipped or replaced, and have been listed */
     char *state_file;             /* to save to when the job is closed, or NULL */
-    bool pipeline_failed;
+    bool resumed, pipeline_failed;
     int status; /* to exit with */
 
     /* If set, it is called several times a second while the job runs. */

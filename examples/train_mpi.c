@@ -71,6 +71,8 @@ static fdl_status train(fdl_iterator *iterator, bool prints, fdl_error *error)
                         "it needs labels, and small float32 images of one shape");
 
     const int64_t steps = fdl_iterator_length(iterator);
+    if (steps < 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it needs epochs of a known length");
     for (int epoch = 0; epoch < EPOCHS; epoch++) {
         double loss = 0, samples = 0;
         for (int64_t i = 0; i < steps; i++) {

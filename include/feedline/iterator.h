@@ -75,7 +75,9 @@ FDL_API const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, cons
 FDL_API fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, char **state,
                                       fdl_error *error);
 
-/* Writes that state to a file, which holds its old content or the new one, also after a crash. */
+/* Writes that state to a file, which holds its old content or the new one, also after a crash.
+ * Where several ranks each have their own state, ".rank" and its number are added to `path`, here
+ * and in `resume_file`. */
 FDL_API fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last,
                                      const char *path, fdl_error *error);
 
@@ -98,7 +100,8 @@ FDL_API const char *fdl_batch_column_name(const fdl_batch *batch, int position);
 FDL_API int64_t fdl_batch_size(const fdl_batch *batch);
 
 /* How many samples all ranks together were dealt for this step, by which to weight a loss. On
- * several ranks, that includes any that were skipped, and is FDL_VARIES after `bucket`. */
+ * several ranks, that includes any that were skipped, and is FDL_VARIES where a rank cannot know:
+ * after `bucket`, and in batches of a pass whose length is not known. */
 FDL_API int64_t fdl_batch_combined_size(const fdl_batch *batch);
 
 /* Both count from 0; the step counts within the epoch. */

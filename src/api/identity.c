@@ -92,7 +92,8 @@ fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
                       (const char *)list->ints + (size_t)i * fdl_param_size(param->type));
         }
         const char *text = words.text.message;
-        if (!text[0] || strcmp(text, param->fallback ? param->fallback : "0") == 0)
+        const char *unset = param->fallback ? param->fallback : param->max_count ? "" : "0";
+        if (!text[0] || strcmp(text, unset) == 0)
             continue;
         fdl_error_append(&identity, " %s=", param->name);
         append(&identity, &words);

@@ -1,6 +1,8 @@
 /* The public face of a plan and its tree. */
 #include <feedline/feedline.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +11,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/fork.h"
+#include "engine/state.h"
 #include "io/file.h"
 #include "io/replace.h"
 
@@ -38,6 +41,15 @@ static fdl_status check_usable(const fdl_iterator *iterator, fdl_error *error)
     return FDL_ERROR_USAGE;
 }
 
+/* Ranks that are given one path must not overwrite states that differ. */
+static const char *state_path(const fdl_plan *plan, const char *given, char own[PATH_MAX + 16])
+{
+    if (!given || plan->run.world == 1 || !fdl_state_is_by_rank(plan))
+        return given;
+    snprintf(own, PATH_MAX + 16, "%.*s.rank%d", PATH_MAX, given, plan->run.rank);
+    return own;
+}
+
 static fdl_status restore_from(fdl_tree *tree, const fdl_file *file, bool new_weights,
                                fdl_error *error)
 {
@@ -52,9 +64,12 @@ static fdl_status restore_from(fdl_tree *tree, const fdl_file *file, bool new_we
     return status;
 }
 
-static fdl_status resume(fdl_tree *tree, const fdl_options *options, fdl_error *error)
+static fdl_status resume(const fdl_iterator *iterator, const fdl_options *options, fdl_error *error)
 {
-    const char *path = options->resume_file, *text = options->resume_state;
+    fdl_tree *tree = iterator->tree;
+    char own[PATH_MAX + 16];
+    const char *path = state_path(&iterator->plan, options->resume_file, own),
+               *text = options->resume_state;
     if (!path)
         return text ? fdl_tree_restore(tree, text, strlen(text), options->new_weights, error)
                     : FDL_OK;
@@ -79,7 +94,7 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     FDL_TRY(fdl_bind(pipeline, plan, error));
     FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
     FDL_TRY(fdl_tree_new(plan, &settings.tree, &iterator->tree, error));
-    return resume(iterator->tree, &settings.options, error);
+    return resume(iterator, &settings.options, error);
 }
 
 fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
@@ -154,6 +169,8 @@ fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last, cons
 {
     char *state = NULL;
     FDL_TRY(fdl_iterator_state(iterator, last, &state, error));
+    char own[PATH_MAX + 16];
+    path = state_path(&iterator->plan, path, own);
     const fdl_status status = fdl_file_replace(path, state, strlen(state), error);
     free(state);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);

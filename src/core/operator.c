@@ -110,6 +110,13 @@ fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *
     return op->identity ? FDL_OK : fdl_fail_memory(error);
 }
 
+static fdl_status add_fingerprint(fdl_operator *op, const char *text, fdl_error *error)
+{
+    fdl_error identity;
+    fdl_error_set(&identity, "%s (data %016" PRIx64 ")", text, op->fingerprint);
+    return fdl_operator_identify(op, identity.message, error);
+}
+
 static int64_t source_length(const fdl_operator *op, int rank)
 {
     return op->length;
@@ -129,12 +136,9 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
     }
     FDL_TRY(fdl_operator_count_ranks(op, source_length, error));
 
-    fdl_error identity;
-    fdl_error_set(&identity, "a stream");
-    if (op->head)
-        fdl_error_set(&identity, "%" PRId64 " records", op->length);
-    fdl_error_append(&identity, " with the fingerprint %016" PRIx64, op->fingerprint);
-    FDL_TRY(fdl_operator_identify(op, identity.message, error));
+    fdl_error records;
+    fdl_error_set(&records, "%" PRId64 " records", op->length);
+    FDL_TRY(add_fingerprint(op, op->head ? records.message : "a stream", error));
     if (fdl_schema_find(&op->schema, "index") >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; give yours another name");
@@ -149,6 +153,8 @@ fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
         FDL_TRY(op->descriptor.open(op->state, op, error));
     if (op->descriptor.kind == FDL_SOURCE)
         return finish_source(op, error);
+    if (op->fingerprint && op->identity)
+        FDL_TRY(add_fingerprint(op, op->identity, error));
     for (int i = 0; op->checked && !op->descriptor.run && i < op->schema.count; i++) {
         if (fdl_schema_at(&op->schema, i)->writer == op->id)
             return fdl_fail(error, FDL_ERROR_USAGE, "it declares a column, but has no `run`");

@@ -21,6 +21,9 @@
 #define FDL_MAX_WORLD 65536
 #define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
+#define FDL_EVEN_OUT \
+    "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
+
 /* Begins a parameter that is stored in the field of the same name. */
 #define FDL_PARAM(state, field, param_type) \
     .name = #field, .type = FDL_PARAM_##param_type, .offset = offsetof(state, field)
@@ -119,6 +122,7 @@ struct fdl_operator {
     const fdl_run *run;
     const char *place;    /* "file:line:column: ", or empty */
     const char *identity; /* what a saved state must agree on; NULL if it decides no order */
+    uint64_t fingerprint; /* of the data that it reads or has peeked at */
     fdl_common common;
     fdl_random_key random_key;
     bool opened;
@@ -146,7 +150,6 @@ struct fdl_operator {
 
     /* A source's. */
     int index_column; /* which the engine writes */
-    uint64_t fingerprint;
     /* While a source keeps `distance` above 0, which it may change at any time, each record is
      * announced to `hint`, on any thread, about that many records before it is read. */
     struct {

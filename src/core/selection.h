@@ -11,8 +11,15 @@ typedef struct fdl_route {
     int64_t pass, position;
     uint64_t salt;
     bool padding;
-    int input; /* where it goes from a join */
+    int replacements; /* bad records that this one is to stand in for, until it has been chosen */
+    int input;        /* where it goes from a join */
 } fdl_route;
+
+/* a * b + c, or INT64_MAX if that overflows, which the router then refuses. */
+static inline int64_t fdl_route_scale(int64_t a, int64_t b, int64_t c)
+{
+    return __builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a) ? INT64_MAX : a;
+}
 
 /* What an order depends on besides the data. */
 typedef enum fdl_variation {
@@ -41,6 +48,7 @@ typedef struct fdl_selection {
     /* Its output. */
     fdl_variation variation;
     bool repeats;
+    int splits;                /* the most that a record has been through */
     const int64_t *shard_ends; /* NULL where the shards have been mixed */
     int64_t shard_count;
 } fdl_selection;

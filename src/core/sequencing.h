@@ -58,8 +58,10 @@ typedef struct fdl_sequencing {
     /* Takes an item to hold, also when a state is restored, in the order in which they came.
      * False when out of memory. */
     bool (*adopt)(fdl_operator *op, void *item, int64_t tag);
-    bool cycles;  /* it makes more passes over its inputs than it has itself */
-    bool by_rank; /* where it stands differs between ranks */
+    bool cycles;    /* it makes more passes over its inputs than it has itself */
+    int64_t passes; /* then, how many for each of its own, if that is fixed; else 0 */
+    bool lockstep;  /* its inputs' passes must be equally long */
+    bool by_rank;   /* where it stands differs between ranks */
 } fdl_sequencing;
 
 #endif

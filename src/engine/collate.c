@@ -213,19 +213,32 @@ static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_pl
     return FDL_OK;
 }
 
-/* Rows are counted as if every rank had them, which a region's schedule may correct. */
+/* Where ranks batch their streams, none holds a sample back. */
+static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
+{
+    const int64_t size = batcher->grouping.size;
+    int64_t count = 0;
+    for (int rank = 0; rank < batcher->run->world; rank++)
+        count += FDL_CLAMP(batcher->inputs[0]->lengths[rank] - step * size, 0, size);
+    return count;
+}
+
+/* Rows are counted as if every rank had them, which is so unless a pass can end. */
 static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
                             const fdl_stage_plan *stage)
 {
     const fdl_region *region = &plan->regions[first->origin.region];
     const fdl_schedule *schedule = fdl_region_schedule(region, first->origin.pass);
+    const fdl_operator *input = stage->batcher->inputs[0];
     if (plan->run.world == 1)
         batch->combined = batch->samples;
-    else if (stage->sequencer || first->combined == FDL_VARIES)
+    else if (stage->sequencer || first->combined == FDL_VARIES || input->length == FDL_VARIES)
         batch->combined = FDL_VARIES;
-    else if (region->top->parent == stage->batcher && schedule->size)
+    else if (region->top == input && schedule->size)
         batch->combined = fdl_region_dealt(region, schedule, first->origin.slot + schedule->size) -
                           fdl_region_dealt(region, schedule, first->origin.slot);
+    else if (input->length > 0 && !input->batched)
+        batch->combined = count_at_step(stage->batcher, batch->ticket.record);
 }
 
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,

@@ -178,6 +178,13 @@ static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error 
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a rank that skips a sample would take fewer steps than the others; add "
                         "batch, or use on_error: replace");
+    for (const fdl_operator *later = op; later && op->common.on_error == FDL_ON_ERROR_REPLACE;
+         later = later->parent) {
+        if (later->unit > 1)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "on_error: replace would put other classes into the batches that "
+                            "classes_per_batch makes; use on_error: skip");
+    }
     if (op->common.on_error == FDL_ON_ERROR_REPLACE && in_order)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "on_error: replace reads records out of turn, but here they come in order, "
@@ -226,8 +233,7 @@ static fdl_status check_ranks(const fdl_plan *plan, fdl_error *error)
                         "differ; add an endless repeat, and end it with take if you need epochs");
     if (root->lengths[shortest] != fdl_lengths_most(root->lengths, world))
         return fdl_fail(error, FDL_ERROR_USAGE,
-                        "rank %d would take fewer steps than another; add batch, or use partition: "
-                        "{remainder: pad}, or drop or wrap",
+                        "rank %d would take fewer steps than another; add batch, or " FDL_EVEN_OUT,
                         shortest);
     return FDL_OK;
 }

@@ -108,6 +108,8 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
         if (fdl_chunk_item(chunk, i)->row_count > 0)
             fdl_collate_finish(fdl_chunk_item(chunk, i), tree->plan, plan, tree->pool);
     }
+    const int64_t rows = plan->batcher && !plan->sequencer ? plan->batch_rows : 1,
+                  samples = chunk->count * rows;
     fdl_item dropped;
     fdl_item_init(&dropped, 0);
     if (plan->drops)
@@ -118,11 +120,11 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
 
     fdl_tree_note_faults_locked(tree, &dropped);
     fdl_item_clear(&dropped);
+    fdl_stage_watch_locked(stage, chunk, samples);
     stage->busy_time += time;
     stage->cpu_time += time;
     tree->totals[plan->end_operator - 1].time += (double)time;
     stage->chunk_bytes = bytes;
-    const int64_t rows = plan->batcher && !plan->sequencer ? plan->batch_rows : 1;
     if (chunk->count > 0)
         stage->sample_bytes = (double)bytes / (double)(chunk->count * rows);
     fdl_tree_count_locked(tree, chunk, bytes);

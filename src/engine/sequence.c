@@ -117,7 +117,8 @@ static fdl_status take_end(const turn *self, int input)
     fdl_sequence *sequence = self->sequence;
     fdl_feed *feed = &sequence->feeds[input];
     fdl_inlet *inlet = &sequence->inlets[input];
-    if (sequence->stage->sequencer->sequencing.cycles && inlet->taken == 0)
+    if (sequence->stage->sequencer->sequencing.cycles && inlet->taken == 0 &&
+        inlet->pass >= sequence->inputs_cut_before)
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "pass %" PRId64 " over input %d had no samples", inlet->pass, input);
     fdl_progress_drop(&feed->after);

@@ -27,6 +27,7 @@ typedef struct fdl_sequence {
     fdl_flow flow;
     int wanted;         /* the input that it cannot go on without, or -1 */
     int64_t cut_before; /* it needs nothing more of its input's passes below this */
+    atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
     bool failed;
     fdl_holding holding;
 

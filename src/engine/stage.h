@@ -37,6 +37,7 @@ typedef struct fdl_stage {
     int64_t claim_size;    /* in samples */
     size_t chunk_bytes;    /* of the last one filled */
     double sample_bytes;
+    int64_t barren; /* samples in a row that came to nothing */
 
     int workers; /* wanted; 0 when inline */
     int threads; /* running, and not leaving */
@@ -121,6 +122,12 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
 
 /* Ends the run, unless it has ended, and returns where to write why. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
+
+/* barren.c */
+
+/* Stops the run if an endless stage, whose claim made this chunk, can be seen never to give
+ * anything. */
+void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples);
 
 /* deliver.c */
 

@@ -36,6 +36,16 @@ static const char *text_at(const json_t *array, size_t index)
     return text ? text : "nothing more";
 }
 
+/* Whether that line of the order is a source's. */
+static bool is_source(const fdl_plan *plan, size_t line)
+{
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        if (plan->run.operators[id].identity && line-- == 0)
+            return plan->run.operators[id].input_count == 0;
+    }
+    return false;
+}
+
 static fdl_status check_order(const fdl_plan *plan, const json_t *saved, fdl_error *error)
 {
     json_t *order = fdl_state_order(plan);
@@ -47,8 +57,7 @@ static fdl_status check_order(const fdl_plan *plan, const json_t *saved, fdl_err
         i++;
     fdl_status status = FDL_OK;
     if (!json_equal(order, saved)) {
-        const bool data =
-            strstr(text_at(order, i), "fingerprint") && strstr(text_at(saved, i), "fingerprint");
+        const bool data = is_source(plan, i);
         status = fdl_fail(error, FDL_ERROR_USAGE,
                           "the state is from %s: it has '%s' where this has '%s'",
                           data ? "other data" : "a pipeline with another order", text_at(saved, i),
@@ -74,7 +83,8 @@ static fdl_status check_ranks(const fdl_plan *plan, const json_t *state, bool *r
         if (resized)
             fdl_error_set(error, "the state is from another batch size");
         else
-            fdl_error_set(error, "the state is from %lld ranks, not %d", world, plan->run.world);
+            fdl_error_set(error, "the state is from a world of %lld, not %d", world,
+                          plan->run.world);
         fdl_error_append(error, "; that can change only with a strided partition, and nothing but "
                                 "one-to-one operators between it and batch");
         return FDL_ERROR_USAGE;

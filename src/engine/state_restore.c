@@ -174,7 +174,8 @@ static fdl_status restore_dealing(const restoring *self, const json_t *state, bo
     const int64_t count = fdl_region_dealer(plan->regions)->selection.below->length;
     next->position = count < 0 ? dealt[1] : FDL_MIN(dealt[1], count);
     progress->position = reshaped ? 0 : progress->position;
-    return fdl_region_deal_afresh(plan->regions, progress->pass, dealt[reshaped], self->error);
+    return fdl_region_deal_afresh(plan->regions, progress->pass, reshaped ? dealt[1] : dealt[0],
+                                  self->error);
 }
 
 static fdl_status restore_memos(const restoring *self, const json_t *memos, const fdl_route *next,

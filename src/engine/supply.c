@@ -156,15 +156,20 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
 }
 
 /* Ends the passes below `before` early, where that can change nothing in later ones. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static void cut_locked(fdl_stage *stage, int64_t before)
 {
-    for (; stage->plan->input_count > 0; stage = fdl_stage_input(stage, 0)) {
-        const fdl_operator *op = stage->plan->sequencer;
-        if (op &&
-            (op->input_count > 1 || op->sequencing.cycles || op->inputs[0]->length == FDL_ENDLESS))
+    const fdl_operator *op = stage->plan->sequencer;
+    if (op) {
+        const int64_t passes = op->sequencing.cycles ? op->sequencing.passes : 1;
+        if (passes == 0 || op->sequencing.lockstep || op->inputs[0]->length == FDL_ENDLESS)
             return;
+        before = fdl_route_scale(before, passes, 0);
+        stage->sequence->inputs_cut_before = FDL_MAX(stage->sequence->inputs_cut_before, before);
     }
     stage->tickets.cut_before = FDL_MAX(stage->tickets.cut_before, before);
+    for (int i = 0; i < stage->plan->input_count; i++)
+        cut_locked(fdl_stage_input(stage, i), before);
 }
 
 static void settle_sequence_locked(fdl_stage *stage)
@@ -177,7 +182,8 @@ static void settle_sequence_locked(fdl_stage *stage)
         feed->chunk = NULL;
         feed->spent = false;
     }
-    cut_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);
+    if (stage->sequence->cut_before > 0)
+        cut_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);
 }
 
 void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim)

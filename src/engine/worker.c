@@ -8,8 +8,7 @@
 #include "engine/collate.h"
 
 enum {
-    MAX_REPLACEMENTS = 100,      /* for one slot; after that, the data is taken to be all bad */
-    ENDLESS_STAND_INS = 1 << 24, /* how far ahead an endless input's replacements come from */
+    MAX_REPLACEMENTS = 100, /* for one slot; after that, the data is taken to be all bad */
 };
 
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,
@@ -86,39 +85,16 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
     return item;
 }
 
-static int64_t stand_in(const fdl_run *run, const fdl_origin *origin, int64_t position,
-                        int64_t length)
-{
-    const fdl_random_key key = {run->seed, FDL_STREAM_REPLACEMENT};
-    fdl_random random = fdl_random_at(key, origin->pass, position, (uint64_t)origin->replacements);
-    if (length == FDL_ENDLESS)
-        return position + 1 + fdl_random_below(&random, ENDLESS_STAND_INS);
-    return (position + 1 + fdl_random_below(&random, length - 1)) % length;
-}
-
 /* FDL_END stands for a hole. */
 static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
 {
     const fdl_region *region = worker->stage->region;
-    const fdl_run *run = &worker->plan->run;
     const fdl_schedule *schedule = fdl_region_schedule(region, origin->pass);
-    fdl_route route = {origin->pass, origin->slot};
+    fdl_route route = {origin->pass, origin->slot, .replacements = origin->replacements};
     if (schedule->size &&
         (route.position = fdl_region_position(region, schedule, origin->slot)) < 0)
         return FDL_END;
-    FDL_TRY(fdl_router_resolve(worker->router, region->top, route, &worker->error));
-    if (origin->replacements == 0)
-        return FDL_OK;
-
-    fdl_ticket *ticket = &worker->router->tickets[region->top->branch];
-    const bool padding = ticket->padding;
-    route.salt = fdl_hash((uint64_t)route.position, (uint64_t)run->rank);
-    route.position = stand_in(run, origin, route.position, schedule->lengths[run->rank]);
-    const fdl_status status =
-        fdl_router_resolve(worker->router, region->top, route, &worker->error);
-    for (int id = region->top->first; id <= region->top->branch; id++)
-        worker->router->tickets[id].padding = padding;
-    return status;
+    return fdl_router_resolve(worker->router, region->top, route, &worker->error);
 }
 
 bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)

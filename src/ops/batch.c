@@ -80,8 +80,7 @@ static fdl_status settle_steps(const batch *self, fdl_operator *op, fdl_error *e
     if (least < steps || (alone != steps && !can_even_out))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "rank %d has %" PRId64 " samples and another has %" PRId64
-                        ", which cannot make the same number of steps; use partition: {remainder: "
-                        "pad}, or drop or wrap",
+                        ", which cannot make the same number of steps; " FDL_EVEN_OUT,
                         shortest, least, most);
     return fdl_operator_count_ranks(op, count_steps, error);
 }

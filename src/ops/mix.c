@@ -28,7 +28,7 @@ typedef struct mix {
 
 static int64_t output_number(const fdl_operator *op, int64_t pass, int64_t position)
 {
-    return op->length == FDL_ENDLESS ? position : pass * op->length + position;
+    return op->length == FDL_ENDLESS ? position : fdl_route_scale(pass, op->length, position);
 }
 
 /* Whether output `*number` goes to this input; it becomes its number among those that go the same
@@ -53,13 +53,17 @@ static int choose(const fdl_operator *op, int64_t pass, int64_t position, int64_
     int input = 0;
     while (!goes_to(op, input, &number, turn))
         input++;
-    *turn += self->given[input];
+    *turn = fdl_route_scale(1, *turn, self->given[input]);
     return input;
 }
 
 static void route_mix(const fdl_operator *op, fdl_route *route)
 {
-    int64_t turn = 0;
+    int64_t turn = output_number(op, route->pass, route->position);
+    if (turn > FDL_MAX_LENGTH) {
+        route->position = turn; /* for the router to refuse */
+        return;
+    }
     route->input = choose(op, route->pass, route->position, &turn);
     const int64_t length = op->inputs[route->input]->length;
     route->pass = length == FDL_ENDLESS ? 0 : turn / length;
@@ -101,14 +105,15 @@ static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_rout
                         "--new-weights, or the option new_weights");
     if (op->head && !next)
         return fdl_fail(error, FDL_ERROR_USAGE,
-                        "its weights can change on resuming only if nothing but a strided "
-                        "partition chooses or orders its samples after it");
+                        "its weights can change on resuming only if one strided partition comes "
+                        "after it, and nothing else there chooses or orders samples");
     if (op->head) {
         const int64_t since = FDL_MAX(output_number(op, next->pass, next->position), *self->since);
         int64_t number = since - *self->since, before = 0;
-        for (int i = 0; i < op->input_count; self->given[i++] += before) {
+        for (int i = 0; i < op->input_count; i++) {
             self->shares[i] = FDL_MIN(self->shares[i], WHOLE);
             goes_to(op, i, &number, &before);
+            self->given[i] = FDL_MIN(fdl_route_scale(1, self->given[i], before), FDL_MAX_LENGTH);
         }
         *self->since = since;
     }

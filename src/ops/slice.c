@@ -51,7 +51,7 @@ static int64_t count_take(const fdl_operator *op, int rank)
 static void route_take(const fdl_operator *op, fdl_route *route)
 {
     if (input_is_endless(op)) {
-        route->position += route->pass * count_of(op);
+        route->position = fdl_route_scale(route->pass, count_of(op), route->position);
         route->pass = 0;
     }
 }
@@ -110,7 +110,7 @@ static int64_t count_repeat(const fdl_operator *op, int rank)
 static void route_repeat(const fdl_operator *op, fdl_route *route)
 {
     const int64_t length = op->selection.below->length;
-    route->pass = route->pass * count_of(op) + route->position / length;
+    route->pass = fdl_route_scale(route->pass, count_of(op), route->position / length);
     route->position %= length;
 }
 
@@ -127,7 +127,10 @@ static fdl_status open_repeat(void *state, fdl_operator *op, fdl_error *error)
     if (input_is_endless(op))
         return fdl_fail(error, FDL_ERROR_USAGE, "its input is endless already");
     op->selection.repeats = count_of(op) != 1;
-    return open_slice(op, &(slicing){count_repeat, route_repeat, {next_repeat, .cycles = true}},
+    return open_slice(op,
+                      &(slicing){count_repeat,
+                                 route_repeat,
+                                 {next_repeat, .cycles = true, .passes = count_of(op)}},
                       error);
 }
 

@@ -48,7 +48,7 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(fdl_join_side_by_side(op, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_zip, error));
-    fdl_join_choose(op, route_zip, (fdl_sequencing){next_move});
+    fdl_join_choose(op, route_zip, (fdl_sequencing){next_move, .lockstep = true});
     op->rereadable = op->head != NULL;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];

@@ -64,8 +64,13 @@ static int64_t execute(const void *state, const void *list, int64_t position)
         return draw(self, key + (uint64_t)(place / classes),
                     fdl_permute(~key, classes, place % classes), row / together);
     }
-    if (!self->balance)
-        return draw(self, key, position % classes, position / classes);
+    if (!self->balance) {
+        /* With the classes in one order, ranks that are dealt in turn would each get only some. */
+        const int64_t round = position / classes;
+        return draw(self, key,
+                    fdl_permute(fdl_hash(~key, (uint64_t)round), classes, position % classes),
+                    round);
+    }
     position = fdl_permute(~key, self->position_count, position);
     const int64_t first = fdl_bits_below(key, classes); /* so that any class may get the odd ones */
     return draw(self, key, (first + position) % classes, position / classes);

@@ -92,6 +92,7 @@ static void take_traits(fdl_selection *own, const fdl_selection *below)
 {
     own->variation = FDL_MAX(own->variation, below->variation);
     own->repeats |= below->repeats;
+    own->splits = FDL_MAX(own->splits, below->splits);
 }
 
 fdl_status fdl_order_finish(fdl_operator *op, fdl_error *error)

@@ -43,9 +43,9 @@ static void route_share(const fdl_operator *op, fdl_route *route)
     const fdl_dealing *dealing = &op->selection.dealing;
     if (self->layout == STRIDED) {
         const int64_t done = route->pass == dealing->pass ? dealing->done : 0;
-        route->position = done + (unit == 1 ? route->position * world + rank
-                                            : (route->position / unit * world + rank) * unit +
-                                                  route->position % unit);
+        const int64_t units = unit == 1 ? route->position : route->position / unit;
+        route->position = fdl_route_scale(units, world * unit,
+                                          done + rank * unit + (route->position - units * unit));
     } else if (self->remainder == EXACT) {
         route->position +=
             (count / unit / world * rank + FDL_MIN(rank, count / unit % world)) * unit;
@@ -53,6 +53,7 @@ static void route_share(const fdl_operator *op, fdl_route *route)
         route->position += op->length * rank;
     }
     if (count != FDL_ENDLESS && route->position >= count) {
+        route->salt = fdl_hash(route->salt, (uint64_t)route->position);
         route->position %= count;
         route->padding = true;
     }

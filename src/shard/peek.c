@@ -52,10 +52,9 @@ static const fdl_operator *find_writer(const fdl_operator *op, const fdl_ticket 
     return writer;
 }
 
-fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
-                             fdl_error *error)
+static fdl_status peek(fdl_operator *op, int64_t position, int column, void *value,
+                       fdl_error *error)
 {
-    FDL_TRY(check_peek(op, position, column, error));
     fdl_router *router = op->run->router;
     const fdl_operator *below = op->selection.below;
     /* Whatever has sunk beneath a shuffle is no longer its own head. */
@@ -78,6 +77,19 @@ fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, voi
                     "it looks at column '%s' before any record is read, but that comes from %s%s",
                     op->schema.fields[column].column.name, writer->descriptor.name,
                     source ? ", which has no `peek`" : "; put it before that");
+}
+
+/* What an operator has seen decides its order, so a saved state must agree on that too. */
+fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
+                             fdl_error *error)
+{
+    FDL_TRY(check_peek(op, position, column, error));
+    FDL_TRY(peek(op, position, column, value, error));
+    const fdl_dtype dtype = op->schema.fields[column].column.dtype;
+    const fdl_string seen = fdl_dtype_is_string(dtype) ? *(const fdl_string *)value
+                                                       : (fdl_string){value, fdl_dtype_size(dtype)};
+    fdl_operator_fingerprint(op, seen.data, seen.size);
+    return FDL_OK;
 }
 
 int64_t fdl_text_key(const char *text, size_t size)

@@ -7,7 +7,8 @@
 #include "core/error.h"
 
 enum {
-    KEPT_PASSES = 2, /* the end of one pass is worked on beside the start of the next */
+    KEPT_PASSES = 2,             /* the end of one pass is worked on beside the start of the next */
+    ENDLESS_STAND_INS = 1 << 24, /* how far ahead an endless input's replacements come from */
 };
 
 typedef struct fdl_task_list {
@@ -123,6 +124,13 @@ static fdl_status change_list(fdl_router *router, const fdl_operator *op, int64_
     return status;
 }
 
+static inline fdl_status check_reach(const fdl_route *route, fdl_error *error)
+{
+    if (route->pass > FDL_MAX_LENGTH || route->position > FDL_MAX_LENGTH)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it would go beyond 2^62 samples or passes");
+    return FDL_OK;
+}
+
 static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
                               fdl_error *error)
 {
@@ -134,7 +142,7 @@ static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_
     }
     if (head->selection.route) {
         head->selection.route(head, route);
-        return FDL_OK;
+        return check_reach(route, error);
     }
 
     fdl_task_list *const *list = &router->lists[head->id];
@@ -155,12 +163,31 @@ fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_rou
     return step(router, head, route, error);
 }
 
+/* A stand-in is drawn from beneath `partition`, so it is the same on any number of ranks. */
+static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
+{
+    if (route->replacements == 0 || head->partitioned)
+        return;
+    const fdl_random_key key = {head->run->seed, FDL_STREAM_REPLACEMENT};
+    fdl_random random =
+        fdl_random_at(key, route->pass, route->position, (uint64_t)route->replacements);
+    const int64_t length = head->length;
+    route->salt = fdl_hash(route->salt, (uint64_t)route->position);
+    route->position +=
+        1 + fdl_random_below(&random, length == FDL_ENDLESS ? ENDLESS_STAND_INS : length - 1);
+    route->position %= length == FDL_ENDLESS ? FDL_MAX_LENGTH : length;
+    route->replacements = 0;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route route,
                           fdl_error *error)
 {
-    for (op = op->head; op->selection.below; op = op->selection.below)
+    for (op = op->head; op->selection.below; op = op->selection.below) {
+        replace_if_due(op, &route);
         FDL_TRY(step(router, op, &route, error));
+    }
+    replace_if_due(op, &route);
     if (op->input_count == 0) {
         router->tickets[op->id] =
             (fdl_ticket){route.pass, route.position, route.salt, op->id, route.padding};
@@ -172,12 +199,13 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
     const bool all = route.input == FDL_ALL_INPUTS;
     const int first = all ? 0 : route.input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {
+        route = all ? at_join : route;
         /* An endless input goes on from one of the join's passes to the next. */
-        if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS)
-            route = (fdl_route){0, at_join.pass * op->length + at_join.position, route.salt,
-                                route.padding};
-        else if (all)
-            route = at_join;
+        if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS) {
+            route.position = fdl_route_scale(route.pass, op->length, route.position);
+            route.pass = 0;
+            FDL_TRY(check_reach(&route, error));
+        }
         FDL_TRY(descend(router, op->inputs[i], route, error));
     }
     router->tickets[op->id] = router->tickets[op->inputs[first]->branch];

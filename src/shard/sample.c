@@ -28,7 +28,7 @@ static int64_t count_sample(const void *state, int64_t input_count)
     if (self->indices.count > 0)
         return self->indices.count;
     if (self->fraction > 0)
-        return llround(self->fraction * (double)input_count);
+        return llround(fmin(self->fraction * (double)input_count, 1.5 * (double)FDL_MAX_LENGTH));
     return self->count > 0 ? self->count : input_count - self->start;
 }
 

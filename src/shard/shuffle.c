@@ -115,11 +115,17 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
         op->selection.shard_ends = input.shard_ends;
         op->selection.shard_count = input.shard_count;
     }
-    const fdl_operator *source = &op->run->operators[op->first];
-    const size_t size = (size_t)source->selection.shard_count * sizeof(int64_t);
+    uint32_t layout = 0; /* the input's own could differ between ranks */
+    for (const fdl_operator *source = &op->run->operators[op->first]; source < op; source++) {
+        const size_t size = (size_t)source->selection.shard_count * sizeof(int64_t);
+        layout =
+            source->input_count == 0 ? XXH32(source->selection.shard_ends, size, layout) : layout;
+    }
+    if (self->mode == FILES && input.shard_count == 1)
+        op->counter = (fdl_counter){"mode: files leaves the order as it is, for lack of shards", 1};
     fdl_error identity;
     fdl_error_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
-                  input.shard_count, XXH32(source->selection.shard_ends, size, 0));
+                  input.shard_count, layout);
     return fdl_operator_identify(op, identity.message, error);
 }
 

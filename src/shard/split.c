@@ -150,7 +150,10 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
     op->selection.keeps_order = true;
 
     const int64_t count = fdl_operator_input(op).count;
-    const uint64_t key = fdl_hash(0, (uint64_t)self->seed);
+    /* A second split must not go by the draws that chose its input. */
+    const int earlier = op->selection.below->selection.splits;
+    const uint64_t key = fdl_hash((uint64_t)earlier, (uint64_t)self->seed);
+    op->selection.splits = earlier + 1;
     if (self->stratify < 0 && self->group < 0) {
         self->count = divide(self, key, count, 0.5);
         return FDL_OK;

@@ -142,6 +142,13 @@ def test_a_new_process_goes_on_exactly(tmp_path, steps):
     assert os.listdir(tmp_path) == ["state"]
 
 
+def test_ranks_with_states_of_their_own_may_be_given_one_path(tmp_path):
+    pipeline = "[range: {count: 40}, partition, shuffle_buffer: {size: 9}, batch: {size: 4}]"
+    before = by_rank(pipeline, 2, "--steps", 2, "--save-state", tmp_path / "state")
+    after = by_rank(pipeline, 2, "--resume", tmp_path / "state")
+    assert [a + b for a, b in zip(before, after, strict=True)] == by_rank(pipeline, 2)
+
+
 def test_a_terminated_job_saves_where_it_stopped(tmp_path):
     pipeline, state = tmp_path / "pipeline", tmp_path / "state"
     pipeline.write_text("[range: {count: 1e12}, shuffle, batch: {size: 50}]")

@@ -42,6 +42,52 @@ START_TEST(an_error_past_the_end_of_a_take_is_never_due)
 }
 END_TEST
 
+START_TEST(a_take_does_not_wait_for_the_rest_of_a_pass)
+{
+#define HUGE_BATCHES "range: {count: 1e15}, batch: {size: 2}"
+    ck_assert_str_eq(
+        spell(run_text(twice, "[" HUGE_BATCHES ", repeat: {count: 3}, take: {count: 1}]")),
+        "0 1|/0 1|");
+    ck_assert_str_eq(spell(run_text(twice, "[concat: {inputs: [[" HUGE_BATCHES "], [" HUGE_BATCHES
+                                           "]]}, take: {count: 1}]")),
+                     "0 1|/0 1|");
+    forget_histories();
+}
+END_TEST
+
+START_TEST(an_endless_input_that_gives_nothing_is_an_error)
+{
+    expect_failure(
+        test_pipeline("[" SOURCE(3, 0) ", repeat, reject: {every: 1, on_error: skip}, bucket: "
+                                       "{column: words, boundaries: 4, size: 2}]",
+                      STREAMS),
+        FDL_ERROR_DATA, "samples were all skipped");
+    expect_failure(test_pipeline("[range: {count: 3}, repeat, thin: {every: 1}]"), FDL_ERROR_DATA,
+                   "samples were all filtered out");
+}
+END_TEST
+
+START_TEST(positions_beyond_any_count_are_an_error)
+{
+    static const char *const far[] = {
+        "range: {count: 9}, shuffle, repeat, take: {count: 4000000000000000000}, take: {count: 1}",
+        "range: {count: 9}, shuffle, repeat: {count: 1e9}, take: {count: 1}, repeat: {count: 1e9}, "
+        "take: {count: 1}",
+        "range: {count: 9}, repeat, skip: {count: 2000000000000000000}, skip: {count: "
+        "2000000000000000000}, skip: {count: 2000000000000000000}",
+        "mix: {count: 4000000000000000000, inputs: [[range: {count: 9}], [range: {count: 9}]]}, "
+        "take: {count: 1}",
+        "range: {count: 4000000000000000000}, sample: {fraction: 3, replacement: true}",
+    };
+    for (size_t i = 0; i < FDL_LENGTH(far); i++) {
+        fdl_pipeline *pipeline = pipeline_of("[%s]", far[i]);
+        const transcript result = run_pipeline(pipeline, (fdl_options){.epochs = 9});
+        assert_contains(result.error.message, "2^62");
+        fdl_pipeline_free(pipeline);
+    }
+}
+END_TEST
+
 START_TEST(joins_keep_their_inputs_orders)
 {
     ASSERT_ORDER(
@@ -254,6 +300,9 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, take_skip_and_repeat_go_by_position, 0, 2);
     tcase_add_loop_test(tests, an_error_past_the_end_of_a_take_is_never_due, 0, 2);
+    tcase_add_test(tests, a_take_does_not_wait_for_the_rest_of_a_pass);
+    tcase_add_loop_test(tests, an_endless_input_that_gives_nothing_is_an_error, 0, 2);
+    tcase_add_test(tests, positions_beyond_any_count_are_an_error);
     tcase_add_loop_test(tests, joins_keep_their_inputs_orders, 0, 2);
     tcase_add_test(tests, a_shuffled_zip_keeps_its_pairs);
     tcase_add_test(tests, a_shuffled_concat_has_each_record_once_with_its_own_transforms);

@@ -167,8 +167,11 @@ static void check_classes(link added, array in, array out)
         if (had.of_class[label] > 0)
             EXPECT(fabs(has.of_class[label] - (double)out.count / (double)classes) < 1);
     }
-    for (int64_t i = classes; added.kind == PER_CLASS && i < out.count; i++)
-        EXPECT(label_of(out.at[i].id) == label_of(out.at[i - classes].id));
+    for (int64_t i = 0; added.kind == PER_CLASS && i < out.count; i += classes) {
+        const tally round = tally_of((array){out.at + i, classes});
+        for (int label = 0; label < CLASS_COUNT; label++)
+            EXPECT(round.of_class[label] == (had.of_class[label] > 0));
+    }
     /* No record comes again before all of its class have come. */
     for (int id = 0; id < MOST_IDS; id++) {
         const int label = (int)label_of(id);
@@ -267,7 +270,7 @@ static void check_rank(const dealing *how, int rank, const history *run, array a
         for (const seen *sample = run->samples + got->first;
              sample < run->samples + got->first + got->size; sample++) {
             EXPECT(sample->id == all.at[position % all.count].id);
-            EXPECT(sample->draw == all.at[position % all.count].draw);
+            EXPECT((sample->draw == all.at[position % all.count].draw) == (position < all.count));
             EXPECT(sample->valid == (how->remainder == PAD ? position < all.count : -1));
             position += how->block ? 1 : how->world;
         }

@@ -88,6 +88,43 @@ START_TEST(a_group_stays_on_its_side_as_the_data_grows)
 }
 END_TEST
 
+START_TEST(a_split_of_a_split_has_its_share)
+{
+    const history *run =
+        run_text((fdl_options){0}, "[records: {shards: 30000}, " PARTS ", group: patient}, " PARTS
+                                   ", group: patient}]");
+    ck_assert_double_eq_tol((double)run->length, 1200, 250);
+    forget_histories();
+}
+END_TEST
+
+START_TEST(every_rank_sees_every_class)
+{
+    const history *run =
+        run_text((fdl_options){.world = 4}, RECORDS "category: {per_class: 100}, partition]");
+    double of_class[CLASS_COUNT] = {0};
+    for (int64_t i = 0; i < 100; i++)
+        of_class[label_of(run->samples[i].id)]++;
+    for (int label = 0; label < CLASS_COUNT; label++)
+        ck_assert_double_eq_tol(of_class[label], 25, 15);
+    forget_histories();
+}
+END_TEST
+
+START_TEST(a_stand_in_is_the_same_on_any_number_of_ranks)
+{
+    const char *yaml = RECORDS "shuffle, partition, reject: {every: 3, on_error: replace}, draw]";
+    const history *alone = run_text(twice, "%s", yaml),
+                  *run = run_text((fdl_options){.rank = 2, .world = 60}, "%s", yaml);
+    const history *third = run_text((fdl_options){.epochs = 2, .rank = 1, .world = 3}, "%s", yaml);
+    ck_assert_int_eq(run->samples[0].id, alone->samples[2].id);
+    for (int64_t i = 0; i < 40; i++)
+        ck_assert(third->samples[i].draw == alone->samples[3 * i + 1].draw &&
+                  third->samples[i].id % 3 != 0);
+    forget_histories();
+}
+END_TEST
+
 /* Models are compared on a validation set for years, so these lists are part of the product.
  */
 START_TEST(the_parts_of_a_split_never_change)
@@ -138,6 +175,7 @@ static const char *const refusals[][2] = {
     {"category: {per_class: 2, classes_per_batch: 2}, thin: {every: 2}", "would break up"},
     {"category: {per_class: 2, classes_per_batch: 2}, skip: {count: 1}", "a multiple of the 4"},
     {"category: {per_class: 2, classes_per_batch: 2}, batch: {size: 8}", "batches of 4"},
+    {"category: {per_class: 2, classes_per_batch: 2, on_error: replace}", "other classes"},
     {"thin: {every: 2}, shuffle", "cannot follow a stream"},
     {"repeat, shuffle", "before the input becomes endless"},
     {"partition, partition", "partitioned already"},
@@ -226,6 +264,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, weighted_draws_follow_the_weights);
     tcase_add_test(tests, ranks_get_whole_batches_of_classes);
     tcase_add_test(tests, a_group_stays_on_its_side_as_the_data_grows);
+    tcase_add_test(tests, a_split_of_a_split_has_its_share);
+    tcase_add_test(tests, every_rank_sees_every_class);
+    tcase_add_test(tests, a_stand_in_is_the_same_on_any_number_of_ranks);
     tcase_add_test(tests, the_parts_of_a_split_never_change);
     tcase_add_test(tests, a_subset_ranks_and_selects_alike);
     tcase_add_loop_test(tests, a_chain_that_makes_no_sense_is_refused, 0, FDL_LENGTH(refusals));

@@ -1,0 +1,57 @@
+/* An endless input of which every sample is skipped or filtered out has no end of a pass at which
+ * that would show. */
+#include <inttypes.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/stage.h"
+
+enum {
+    LEAST_SAMPLES = 1000000, /* so that a strict random filter on a tiny set is not taken for one */
+    LEAST_BAD_SAMPLES = 10000,
+    LEAST_PASSES = 4,
+};
+
+static bool has_samples(fdl_chunk *chunk)
+{
+    for (int64_t i = 0; i < chunk->count; i++) {
+        const fdl_item *item = fdl_chunk_item(chunk, i);
+        if (item->fate == FDL_FAILED || (item->fate == FDL_LIVE && item->samples > 0))
+            return true;
+    }
+    return false;
+}
+
+/* Of all sources beneath an operator; a stream's count is known once it has ended. */
+static double count_records_locked(const fdl_tree *tree, const fdl_operator *op)
+{
+    double records = 0;
+    for (const fdl_operator *source = &tree->plan->run.operators[op->first]; source <= op;
+         source++) {
+        const int64_t passes = tree->stages[fdl_plan_stage_of(tree->plan, source->id)].tickets.pass;
+        if (source->input_count == 0 && source->length < 0 && passes == 0)
+            return (double)FDL_MAX_LENGTH;
+        if (source->input_count == 0)
+            records += source->length > 0
+                           ? (double)source->length
+                           : (double)tree->totals[source->id].samples / (double)passes;
+    }
+    return records;
+}
+
+void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
+{
+    fdl_tree *tree = stage->tree;
+    const fdl_operator *op = &tree->plan->run.operators[stage->plan->end_operator - 1];
+    if (op->length != FDL_ENDLESS)
+        return;
+    stage->barren = has_samples(chunk) ? 0 : stage->barren + samples;
+    const bool skipped = chunk->count > 0;
+    if (stage->barren < (skipped ? LEAST_BAD_SAMPLES : LEAST_SAMPLES) ||
+        (double)stage->barren < LEAST_PASSES * count_records_locked(tree, op))
+        return;
+    fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_DATA);
+    fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",
+                  stage->barren, skipped ? "skipped" : "filtered out");
+    fdl_operator_blame(op, FDL_ERROR_DATA, error);
+}
