@@ -85,7 +85,7 @@ static void *work(void *unused)
         const int64_t number = drawn++;
         const fdl_route route = {number / count, number % count};
         fdl_error error;
-        require(fdl_router_resolve(router, fdl_plan_root(&plan), route, &error), &error);
+        require(fdl_router_resolve(router, fdl_plan_root(&plan), &route, &error), &error);
         decode_crop(&jpeg, &router->tickets[0]);
         decoded++;
     }

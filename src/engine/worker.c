@@ -94,7 +94,7 @@ static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
     if (schedule->size &&
         (route.position = fdl_region_position(region, schedule, origin->slot)) < 0)
         return FDL_END;
-    return fdl_router_resolve(worker->router, region->top, route, &worker->error);
+    return fdl_router_resolve(worker->router, region->top, &route, &worker->error);
 }
 
 bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)

@@ -61,7 +61,7 @@ static fdl_status peek(fdl_operator *op, int64_t position, int column, void *val
     fdl_route route = {.position = position};
     for (; below->head != below; below = below->selection.below)
         FDL_TRY(fdl_router_step(router, below, &route, error));
-    FDL_TRY(fdl_router_resolve(router, below, route, error));
+    FDL_TRY(fdl_router_resolve(router, below, &route, error));
 
     int id = column;
     const fdl_operator *writer = find_writer(op, router->tickets, &id);

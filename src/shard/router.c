@@ -180,31 +180,31 @@ static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route route,
+static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route *route,
                           fdl_error *error)
 {
     for (op = op->head; op->selection.below; op = op->selection.below) {
-        replace_if_due(op, &route);
-        FDL_TRY(step(router, op, &route, error));
+        replace_if_due(op, route);
+        FDL_TRY(step(router, op, route, error));
     }
-    replace_if_due(op, &route);
+    replace_if_due(op, route);
     if (op->input_count == 0) {
         router->tickets[op->id] =
-            (fdl_ticket){route.pass, route.position, route.salt, op->id, route.padding};
+            (fdl_ticket){route->pass, route->position, route->salt, op->id, route->padding};
         return FDL_OK;
     }
 
-    const fdl_route at_join = route;
-    FDL_TRY(step(router, op, &route, error));
-    const bool all = route.input == FDL_ALL_INPUTS;
-    const int first = all ? 0 : route.input, end = all ? op->input_count : first + 1;
+    const fdl_route at_join = *route;
+    FDL_TRY(step(router, op, route, error));
+    const bool all = route->input == FDL_ALL_INPUTS;
+    const int first = all ? 0 : route->input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {
-        route = all ? at_join : route;
+        *route = all ? at_join : *route;
         /* An endless input goes on from one of the join's passes to the next. */
         if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS) {
-            route.position = fdl_route_scale(route.pass, op->length, route.position);
-            route.pass = 0;
-            FDL_TRY(check_reach(&route, error));
+            route->position = fdl_route_scale(route->pass, op->length, route->position);
+            route->pass = 0;
+            FDL_TRY(check_reach(route, error));
         }
         FDL_TRY(descend(router, op->inputs[i], route, error));
     }
@@ -212,7 +212,7 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
     return FDL_OK;
 }
 
-fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route route,
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *route,
                               fdl_error *error)
 {
     for (int id = op->first; id < op->branch; id++)

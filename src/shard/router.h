@@ -22,8 +22,8 @@ void fdl_task_lists_free(fdl_task_lists *lists);
 fdl_router *fdl_router_new(fdl_task_lists *shared);
 void fdl_router_free(fdl_router *router);
 
-/* Sets the tickets of all branches of `op`, which has random access. */
-fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route route,
+/* Sets the tickets of all branches of `op`, which has random access. It uses up the route. */
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *route,
                               fdl_error *error);
 
 /* Takes the route through one head that is not a source. */
