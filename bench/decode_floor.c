@@ -83,7 +83,7 @@ static void *work(void *unused)
     fdl_router *router = fdl_router_new(plan.task_lists);
     while (fdl_now() < deadline) {
         const int64_t number = drawn++;
-        const fdl_route route = {number / count, number % count};
+        fdl_route route = {number / count, number % count};
         fdl_error error;
         require(fdl_router_resolve(router, fdl_plan_root(&plan), &route, &error), &error);
         decode_crop(&jpeg, &router->tickets[0]);
