@@ -14,15 +14,15 @@ volatile sig_atomic_t job_interrupted;
 /* The options as typed, and NULL where they were not. */
 typedef struct typed_options {
     char *epochs, *steps, *seconds, *seed, *rank, *world, *workers, *connector, *memory;
-    char *save_state, *resume;
-    gboolean no_fuse, new_weights;
+    char *save_state, *resume, *trace;
+    gboolean no_fuse, new_weights, autotune;
 } typed_options;
 
 static void clear_typed(typed_options *typed)
 {
     char *texts[] = {typed->epochs, typed->steps,      typed->seconds, typed->seed,
                      typed->rank,   typed->world,      typed->workers, typed->connector,
-                     typed->memory, typed->save_state, typed->resume};
+                     typed->memory, typed->save_state, typed->resume,  typed->trace};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
@@ -81,6 +81,8 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
         .no_fuse = typed->no_fuse,
         .resume_file = typed->resume,
         .new_weights = typed->new_weights,
+        .autotune = typed->autotune,
+        .trace_file = typed->trace,
     };
     fdl_error error;
     if (typed->memory && fdl_parse_size(typed->memory, &options->memory, &error) != FDL_OK)
@@ -105,6 +107,9 @@ static int parse_arguments(int *argc, char ***argv, const GOptionEntry *own, typ
         {"workers", 0, 0, text, &typed->workers, "Workers for each stage; 0 starts no thread", "N"},
         {"connector", 0, 0, text, &typed->connector, "Chunks that may wait after each stage", "N"},
         {"memory", 0, 0, text, &typed->memory, "What all connectors may hold (1G)", "SIZE"},
+        {"autotune", 0, 0, G_OPTION_ARG_NONE, &typed->autotune,
+         "Tune workers and connectors as it runs"},
+        {"trace", 0, 0, text, &typed->trace, "Write a trace for Perfetto", "FILE"},
         {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &typed->no_fuse, "Give each operator its own stage"},
         {0},
     };
@@ -187,17 +192,17 @@ void job_catch_signals(void)
     sigaction(SIGTERM, &once, NULL);
 }
 
-static void clear_progress(const job *self)
+void job_clear_view(const job *self)
 {
     if (self->on_tick)
-        fputs("\r\033[K", stderr);
+        fputs("\r\033[J", stderr);
 }
 
 static void list_bad_samples(job *self, const fdl_report *report)
 {
     for (; self->bad_samples < report->bad_sample_count; self->bad_samples++) {
         const fdl_bad_sample *bad = report->bad_samples[self->bad_samples];
-        clear_progress(self);
+        job_clear_view(self);
         complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
     }
 }
@@ -207,9 +212,9 @@ static void tick(job *self)
     fdl_report *report = job_report(self);
     if (report)
         list_bad_samples(self, report);
+    if (report && self->on_tick)
+        self->on_tick(self, report);
     fdl_report_free(report);
-    if (self->on_tick)
-        self->on_tick(self);
 }
 
 fdl_batch *job_next(job *self)
@@ -235,7 +240,7 @@ fdl_batch *job_next(job *self)
     } else if (status == FDL_END && self->steps == 0 && self->resumed) {
         complain(0, "the state is past the last epoch; --epochs counts from the start of training");
     } else if (status != FDL_END) {
-        clear_progress(self);
+        job_clear_view(self);
         self->pipeline_failed = true;
         self->status = complain(EXIT_FAILURE, "%s", error.message);
     }

@@ -20,7 +20,7 @@ typedef struct job {
     int status; /* to exit with */
 
     /* If set, it is called several times a second while the job runs. */
-    void (*on_tick)(const struct job *job);
+    void (*on_tick)(const struct job *job, const fdl_report *report);
     double last_tick;
 } job;
 
@@ -42,6 +42,9 @@ fdl_batch *job_next(job *self);
 
 /* Complains and returns NULL on failure. */
 fdl_report *job_report(job *self);
+
+/* Removes what `on_tick` has drawn. */
+void job_clear_view(const job *self);
 
 /* Makes the first SIGINT or SIGTERM end the job, and a second one the process. */
 void job_catch_signals(void);

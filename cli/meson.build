@@ -1,5 +1,5 @@
 cli_sources = files(
-  'dump.c', 'job.c', 'json.c', 'main.c', 'npy.c', 'ops.c', 'plan.c', 'run.c', 'sheet.c', 'show.c',
+  'dump.c', 'job.c', 'json.c', 'live.c', 'main.c', 'npy.c', 'ops.c', 'plan.c', 'run.c', 'sheet.c', 'show.c',
   'summary.c',
 )
 cli_sources += files('dataset.c', 'pack.c')

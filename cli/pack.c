@@ -91,7 +91,7 @@ static fdl_status add_step(packing *self, fdl_writer *writer, const fdl_batch *b
     return FDL_OK;
 }
 
-static void draw_progress(const job *self)
+static void draw_progress(const job *self, const fdl_report *report)
 {
     const int64_t length = fdl_iterator_length(self->iterator);
     fputc('\r', stderr);

@@ -5,12 +5,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "job.h"
+#include "live.h"
 #include "summary.h"
-
-enum {
-    BAR_WIDTH = 30,
-};
 
 static void digest_tensor(XXH3_state_t *digest, const fdl_tensor *tensor)
 {
@@ -43,27 +39,6 @@ static char *digest_text(const XXH3_state_t *digest)
 {
     const XXH128_hash_t hash = XXH3_128bits_digest(digest);
     return g_strdup_printf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-}
-
-/* It shows how near the nearest limit is. */
-static void draw_progress(const job *self)
-{
-    const double seconds = seconds_now() - self->start, steps = (double)self->steps;
-    const int64_t length = fdl_iterator_length(self->iterator);
-    double done = seconds / self->max_seconds;
-    if (self->max_steps != FDL_ENDLESS)
-        done = fmax(done, steps / (double)self->max_steps);
-    if (self->epochs != FDL_ENDLESS && length > 0)
-        done = fmax(done, ((double)self->epoch + (double)self->step_in_epoch / (double)length) /
-                              (double)self->epochs);
-
-    char bar[BAR_WIDTH + 1] = {0};
-    for (int i = 0; i < BAR_WIDTH; i++)
-        bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '.';
-    fprintf(stderr, "\r[%s] %3.0f%%  step %" PRId64 "  %.0f samples/s\033[K", bar, 100 * done,
-            self->steps, (double)self->samples / seconds);
-    if (self->bad_samples > 0)
-        fprintf(stderr, "  %" PRId64 " bad", self->bad_samples);
 }
 
 static void consume(job *self, XXH3_state_t *digest, double step_ms, summary *result)
@@ -99,7 +74,7 @@ int command_run(int argc, char **argv)
         self.status = complain(EXIT_USAGE, "--step-ms cannot be %g", step_ms);
         return job_close(&self);
     }
-    self.on_tick = isatty(STDERR_FILENO) ? draw_progress : NULL;
+    self.on_tick = isatty(STDERR_FILENO) ? draw_live_view : NULL;
     job_catch_signals();
 
     XXH3_state_t *digest = XXH3_createState();
@@ -108,8 +83,7 @@ int command_run(int argc, char **argv)
     consume(&self, with_digest ? digest : NULL, step_ms, &result);
     g_autofree char *hash = with_digest ? digest_text(digest) : NULL;
     XXH3_freeState(digest);
-    if (self.on_tick)
-        fputs("\r\033[K", stderr);
+    job_clear_view(&self);
 
     fdl_report *report = self.status == EXIT_SUCCESS ? job_report(&self) : NULL;
     result.report = report;

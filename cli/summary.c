@@ -37,6 +37,15 @@ static void print_operators(const fdl_report *report)
     }
 }
 
+static void print_decisions(const fdl_report *report)
+{
+    if (report->decision_total > 0)
+        printf("\nautotune%s:\n",
+               report->decision_total > report->decision_count ? ", of late" : "");
+    for (int i = 0; i < report->decision_count; i++)
+        printf("%7.1f s  %s\n", report->decisions[i]->seconds, report->decisions[i]->text);
+}
+
 static const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
@@ -57,6 +66,9 @@ void print_summary(const summary *run)
     if (run->digest)
         printf("digest %s\n", run->digest);
     print_operators(report);
+    print_decisions(report);
+    printf("\nThe trainer waited %.1f%% of the time.\n%s\n%s\n",
+           100 * ratio(report->wait_seconds, report->seconds), report->bottleneck, report->advice);
 }
 
 json_t *stages_json(const fdl_report *report)
@@ -68,11 +80,11 @@ json_t *stages_json(const fdl_report *report)
         for (int n = 0; n < stage->operator_count; n++)
             json_array_append_new(names,
                                   json_name(report->operators[stage->first_operator + n]->name));
-        json_array_append_new(stages,
-                              json_pack("{so si si sI sf sf}", "ops", names, "workers",
-                                        stage->workers, "connector", stage->connector, "chunk",
-                                        (json_int_t)stage->chunk, "busy_seconds",
-                                        stage->busy_seconds, "cpu_seconds", stage->cpu_seconds));
+        json_array_append_new(
+            stages, json_pack("{so si si sI sf sf sf}", "ops", names, "workers", stage->workers,
+                              "connector", stage->connector, "chunk", (json_int_t)stage->chunk,
+                              "busy_seconds", stage->busy_seconds, "cpu_seconds",
+                              stage->cpu_seconds, "blocked_seconds", stage->blocked_seconds));
     }
     return stages;
 }
@@ -106,6 +118,18 @@ static json_t *bad_samples_json(const fdl_report *report)
     return list;
 }
 
+static json_t *decisions_json(const fdl_report *report)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < report->decision_count; i++) {
+        const fdl_decision *made = report->decisions[i];
+        json_array_append_new(list, json_pack("{sf si si si so}", "seconds", made->seconds, "stage",
+                                              made->stage, "workers", made->workers, "connector",
+                                              made->connector, "text", json_name(made->text)));
+    }
+    return list;
+}
+
 void print_summary_json(const summary *run)
 {
     const fdl_report *report = run->report;
@@ -127,6 +151,9 @@ void print_summary_json(const summary *run)
         {"digest", run->digest ? json_string(run->digest) : NULL},
         {"stages", stages_json(report)},
         {"operators", operators_json(report)},
+        {"bottleneck", json_name(report->bottleneck)},
+        {"advice", json_name(report->advice)},
+        {"decisions", decisions_json(report)},
         {"bad_samples", bad_samples_json(report)},
     };
     json_t *object = json_object();

@@ -1,5 +1,5 @@
 examples = {}
-foreach name : ['loop', 'callbacks', 'train_mnist']
+foreach name : ['loop', 'callbacks', 'requests', 'train_mnist']
   examples += {name: executable(name, name + '.c', dependencies: [feedline, libm])}
 endforeach
 

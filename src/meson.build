@@ -6,6 +6,7 @@ subdir('image')
 subdir('shard')
 subdir('ops')
 subdir('engine')
+subdir('autotune')
 subdir('api')
 
 # Tests and benchmarks link the archive, where the hidden symbols can still be reached.

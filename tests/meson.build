@@ -14,6 +14,7 @@ support = declare_dependency(
 
 # Each entry is a program's name, its sources, and perhaps arguments for the linker.
 programs = [
+  ['autotune_policy', ['autotune/test_policy.c', 'autotune/simulator.c']],
   ['engine_allocation', 'engine/test_allocation.c',
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
 ]
@@ -21,7 +22,8 @@ foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
   'shard': ['chains', 'operators', 'permutation'],
   'ops': ['tree'],
-  'engine': ['bad_samples', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
+  'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
+  'autotune': ['modifier'],
   'api': ['builder', 'callbacks'],
 }
   foreach name : names

@@ -20,8 +20,8 @@ typedef struct fdl_batch fdl_batch;
 
 #define FDL_INLINE (-1)
 
-/* Zero is the default for every field. Workers, connectors, memory and fusion never change what is
- * delivered. */
+/* Zero is the default for every field. Workers, connectors, memory, fusion and tuning never change
+ * what is delivered. */
 typedef struct fdl_options {
     size_t size; /* sizeof(fdl_options) */
     uint64_t seed;
@@ -39,6 +39,12 @@ typedef struct fdl_options {
      * start of training. */
     const char *resume_file, *resume_state;
     bool new_weights; /* lets `mix` have other weights than in the saved state */
+    /* Lets a tuner change whatever workers and connectors are not pinned, as FEEDLINE_AUTOTUNE=1
+     * does. It starts from, and saves to, `autotune_file`; by default FEEDLINE_AUTOTUNE_FILE, or
+     * none. */
+    bool autotune;
+    const char *autotune_file;
+    const char *trace_file; /* to write for Perfetto; by default FEEDLINE_TRACE, or none */
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first
@@ -80,12 +86,6 @@ FDL_API fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *l
  * and in `resume_file`. */
 FDL_API fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last,
                                      const char *path, fdl_error *error);
-
-/* These change the stage that holds an operator, at once and without changing what is delivered. */
-FDL_API fdl_status fdl_iterator_set_workers(fdl_iterator *iterator, int operator_id, int workers,
-                                            fdl_error *error);
-FDL_API fdl_status fdl_iterator_set_connector(fdl_iterator *iterator, int operator_id, int chunks,
-                                              fdl_error *error);
 
 /* The column of this name, or NULL. Its data is 64-byte aligned, and the caller may write to it.
  * Like all that a batch gives, it is valid until the last release. */

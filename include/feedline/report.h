@@ -33,10 +33,13 @@ typedef struct fdl_operator_report {
 
 typedef struct fdl_stage_report {
     int first_operator, operator_count;
-    int workers; /* 0 when inline */
-    int connector;
-    int64_t chunk;                    /* the samples that a worker now claims at once */
-    double busy_seconds, cpu_seconds; /* summed over its workers */
+    int workers;           /* 0 when inline */
+    int connector, filled; /* chunks that may wait, and that do */
+    int64_t chunk;         /* the samples that a worker now claims at once */
+    int64_t samples;
+    /* Summed over its workers. Busy time that is neither on a CPU nor asleep was spent waiting for
+     * a CPU. */
+    double busy_seconds, cpu_seconds, blocked_seconds;
 } fdl_stage_report;
 
 /* A record that was skipped or replaced, listed once however often that happened. */
@@ -48,10 +51,21 @@ typedef struct fdl_bad_sample {
     int64_t times;
 } fdl_bad_sample;
 
+/* What the tuner did to one stage. */
+typedef struct fdl_decision {
+    double seconds; /* into the run */
+    int stage;
+    int workers, connector; /* from then on */
+    const char *text;       /* the change and its reason, in words */
+} fdl_decision;
+
 typedef struct fdl_report {
     int64_t steps, samples, skipped, replaced; /* as delivered */
-    double wait_seconds;                       /* spent inside fdl_iterator_next() */
-    size_t memory_budget, memory_peak;         /* bytes in connectors */
+    double seconds;      /* since the first fdl_iterator_next(), until the run stopped */
+    double wait_seconds; /* of those, spent inside it */
+    const char *bottleneck,
+        *advice; /* a sentence on what limits the run, and one on what would lift that */
+    size_t memory_budget, memory_used, memory_peak; /* bytes in connectors */
     const char *instruction_set;
     int rank, world;
     int operator_count, stage_count;
@@ -59,6 +73,9 @@ typedef struct fdl_report {
     const fdl_stage_report *const *stages;       /* each after its inputs */
     int64_t bad_sample_count;
     const fdl_bad_sample *const *bad_samples; /* in the order met, up to 100,000 */
+    int64_t decision_total;                   /* ever made */
+    int decision_count;
+    const fdl_decision *const *decisions; /* the last 100, oldest first */
 } fdl_report;
 
 /* The caller frees the report. Its names and columns are valid until the iterator closes. */

@@ -175,12 +175,15 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
     return selects ? fdl_order_finish(op, error) : FDL_OK;
 }
 
-static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, fdl_error *error)
+static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
+                                fdl_error *error)
 {
     fdl_status status = inherit(op, error);
     if (status == FDL_OK)
         FDL_TRY(
             fdl_params_bind_columns(op, &pipeline->entries[op->id], pipeline->variables, error));
+    if (status == FDL_OK)
+        *hash = fdl_hash_params(op, *hash);
     if (status == FDL_OK && op->descriptor.kind != FDL_TRANSFORM)
         status = fdl_identify_by_params(op, error);
     if (status == FDL_OK)
@@ -215,6 +218,6 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     }
     FDL_TRY(check_variables(pipeline, error));
     for (int id = 0; id < count; id++)
-        FDL_TRY(open_operator(pipeline, &run->operators[id], error));
+        FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));
     return FDL_OK;
 }

@@ -72,7 +72,7 @@ static void append(fdl_error *identity, const wording *words)
         fdl_error_append(identity, "#%016" PRIx64, words->hash);
 }
 
-fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
+static fdl_error describe(const fdl_operator *op)
 {
     fdl_error identity = {""};
     wording name = {0};
@@ -98,5 +98,16 @@ fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
         fdl_error_append(&identity, " %s=", param->name);
         append(&identity, &words);
     }
-    return fdl_operator_identify(op, identity.message, error);
+    return identity;
+}
+
+fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
+{
+    return fdl_operator_identify(op, describe(op).message, error);
+}
+
+uint64_t fdl_hash_params(const fdl_operator *op, uint64_t hash)
+{
+    const fdl_error text = describe(op);
+    return XXH3_64bits_withSeed(text.message, strlen(text.message), hash);
 }

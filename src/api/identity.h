@@ -8,4 +8,7 @@
  * still fits when an operator gains a parameter. It is short, and ASCII. */
 fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error);
 
+/* Adds the same, from the bound state, to a hash. */
+uint64_t fdl_hash_params(const fdl_operator *op, uint64_t hash);
+
 #endif

@@ -1,4 +1,5 @@
-/* The public face of a plan and its tree. */
+#include "api/iterator.h"
+
 #include <feedline/feedline.h>
 #include <limits.h>
 #include <math.h>
@@ -8,21 +9,16 @@
 
 #include "api/bind.h"
 #include "api/settings.h"
+#include "api/sized.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/fork.h"
 #include "engine/state.h"
-#include "io/file.h"
+#include "io/json.h"
 #include "io/replace.h"
 
 enum {
     LARGEST_STATE = 1 << 30, /* an operator that holds ten million samples writes half of that */
-};
-
-struct fdl_iterator {
-    unsigned fork_depth;
-    fdl_plan plan;
-    fdl_tree *tree;
 };
 
 const char *fdl_version(void)
@@ -30,7 +26,7 @@ const char *fdl_version(void)
     return FDL_VERSION;
 }
 
-static fdl_status check_usable(const fdl_iterator *iterator, fdl_error *error)
+fdl_status fdl_iterator_check(const fdl_iterator *iterator, fdl_error *error)
 {
     if (iterator && iterator->fork_depth == fdl_fork_depth())
         return FDL_OK;
@@ -50,36 +46,32 @@ static const char *state_path(const fdl_plan *plan, const char *given, char own[
     return own;
 }
 
-static fdl_status restore_from(fdl_tree *tree, const fdl_file *file, bool new_weights,
-                               fdl_error *error)
-{
-    if (file->size > LARGEST_STATE)
-        return fdl_fail(error, FDL_ERROR_DATA, "it is too large to be a saved state");
-    char *text = malloc(file->size + 1);
-    fdl_status status =
-        text ? fdl_file_read(file, text, file->size, error) : fdl_fail_memory(error);
-    if (status == FDL_OK)
-        status = fdl_tree_restore(tree, text, file->size, new_weights, error);
-    free(text);
-    return status;
-}
-
 static fdl_status resume(const fdl_iterator *iterator, const fdl_options *options, fdl_error *error)
 {
-    fdl_tree *tree = iterator->tree;
     char own[PATH_MAX + 16];
-    const char *path = state_path(&iterator->plan, options->resume_file, own),
-               *text = options->resume_state;
-    if (!path)
-        return text ? fdl_tree_restore(tree, text, strlen(text), options->new_weights, error)
-                    : FDL_OK;
-    fdl_file file;
-    fdl_status status = fdl_file_open(&file, path, error);
-    if (status == FDL_OK) {
-        status = restore_from(tree, &file, options->new_weights, error);
-        fdl_file_close(&file);
+    const char *path = state_path(&iterator->plan, options->resume_file, own);
+    const char *text = options->resume_state;
+    if (!path && !text)
+        return FDL_OK;
+    json_t *state = NULL;
+    fdl_status status = path ? fdl_json_load(path, LARGEST_STATE, &state, error)
+                             : fdl_json_parse(text, strlen(text), &state, error);
+    if (status == FDL_OK)
+        status = fdl_tree_restore(iterator->tree, state, options->new_weights, error);
+    json_decref(state);
+    return status == FDL_OK ? FDL_OK
+                            : fdl_fail_within(error, status, "%s: ", path ? path : "resume_state");
+}
+
+static fdl_status tune(fdl_iterator *iterator, const fdl_settings *settings, fdl_error *error)
+{
+    if (settings->tree.workers == FDL_INLINE) {
+        fdl_log(settings->run.log, FDL_LOG_INFO, "autotune is off, since the pipeline runs inline");
+        return FDL_OK;
     }
-    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
+    const fdl_tuning tuning = {&iterator->plan, iterator->tree, iterator->modifier, iterator->trace,
+                               settings->options.autotune_file};
+    return fdl_tuner_new(&tuning, &iterator->tuner, error);
 }
 
 static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
@@ -93,8 +85,13 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     plan->run = settings.run;
     FDL_TRY(fdl_bind(pipeline, plan, error));
     FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
+    if (settings.options.trace_file)
+        FDL_TRY(fdl_trace_open(settings.options.trace_file, plan, &iterator->trace, error));
+    settings.tree.trace = iterator->trace;
     FDL_TRY(fdl_tree_new(plan, &settings.tree, &iterator->tree, error));
-    return resume(iterator, &settings.options, error);
+    FDL_TRY(resume(iterator, &settings.options, error));
+    FDL_TRY(fdl_modifier_new(iterator->tree, plan, &iterator->modifier, error));
+    return settings.options.autotune ? tune(iterator, &settings, error) : FDL_OK;
 }
 
 fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
@@ -117,9 +114,15 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
 void fdl_iterator_close(fdl_iterator *iterator)
 {
     /* A child leaves it alone: the fork may have caught any part of it in mid-change. */
-    if (check_usable(iterator, NULL) != FDL_OK)
+    if (fdl_iterator_check(iterator, NULL) != FDL_OK)
         return;
+    if (iterator->tree)
+        fdl_tree_cancel(iterator->tree);
+    fdl_tuner_stop(iterator->tuner);
     fdl_tree_free(iterator->tree);
+    fdl_tuner_free(iterator->tuner);
+    fdl_modifier_free(iterator->modifier);
+    fdl_trace_close(iterator->trace);
     fdl_plan_free(&iterator->plan);
     free(iterator);
 }
@@ -133,7 +136,7 @@ fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double seconds, fdl_
                                     fdl_error *error)
 {
     *batch = NULL;
-    FDL_TRY(check_usable(iterator, error));
+    FDL_TRY(fdl_iterator_check(iterator, error));
     const int64_t deadline =
         seconds >= 1e9 ? FDL_NO_DEADLINE : fdl_now() + (int64_t)(fmax(seconds, 0) * FDL_SECOND);
     return fdl_tree_next(iterator->tree, deadline, batch, error);
@@ -141,7 +144,7 @@ fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double seconds, fdl_
 
 void fdl_iterator_cancel(fdl_iterator *iterator)
 {
-    if (check_usable(iterator, NULL) == FDL_OK)
+    if (fdl_iterator_check(iterator, NULL) == FDL_OK)
         fdl_tree_cancel(iterator->tree);
 }
 
@@ -160,7 +163,7 @@ fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, cha
                               fdl_error *error)
 {
     *state = NULL;
-    FDL_TRY(check_usable(iterator, error));
+    FDL_TRY(fdl_iterator_check(iterator, error));
     return fdl_tree_state(iterator->tree, last, state, error);
 }
 
@@ -176,36 +179,31 @@ fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last, cons
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
 }
 
-static fdl_status find_stage(const fdl_iterator *iterator, int operator_id, int *stage,
-                             fdl_error *error)
+static fdl_status check_operator(const fdl_iterator *iterator, int operator_id, fdl_error *error)
 {
-    FDL_TRY(check_usable(iterator, error));
+    FDL_TRY(fdl_iterator_check(iterator, error));
     if (operator_id < 0 || operator_id >= iterator->plan.run.operator_count)
         return fdl_fail(error, FDL_ERROR_USAGE, "operators have the ids 0 to %d, not %d",
                         iterator->plan.run.operator_count - 1, operator_id);
-    *stage = fdl_plan_stage_of(&iterator->plan, operator_id);
     return FDL_OK;
 }
 
-fdl_status fdl_iterator_set_workers(fdl_iterator *iterator, int operator_id, int workers,
-                                    fdl_error *error)
+fdl_status fdl_iterator_add_hooks(fdl_iterator *iterator, int operator_id, const fdl_hooks *hooks,
+                                  fdl_error *error)
 {
-    int stage = 0;
-    FDL_TRY(find_stage(iterator, operator_id, &stage, error));
-    return fdl_tree_set_workers(iterator->tree, stage, workers, error);
+    fdl_hooks own;
+    FDL_TRY(check_operator(iterator, operator_id, error));
+    FDL_TRY(fdl_read_sized(&own, sizeof own, hooks, "fdl_hooks", error));
+    if (own.step_size < 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "step_size cannot be negative");
+    return fdl_tree_attach(iterator->tree, operator_id, &own, NULL, error);
 }
 
-fdl_status fdl_iterator_set_connector(fdl_iterator *iterator, int operator_id, int chunks,
-                                      fdl_error *error)
+fdl_status fdl_iterator_add_request(fdl_iterator *iterator, int operator_id,
+                                    const fdl_request *request, fdl_error *error)
 {
-    int stage = 0;
-    FDL_TRY(find_stage(iterator, operator_id, &stage, error));
-    return fdl_tree_set_connector(iterator->tree, stage, chunks, error);
-}
-
-fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **report, fdl_error *error)
-{
-    *report = NULL;
-    FDL_TRY(check_usable(iterator, error));
-    return fdl_tree_report(iterator->tree, report, error);
+    fdl_request own;
+    FDL_TRY(check_operator(iterator, operator_id, error));
+    FDL_TRY(fdl_read_sized(&own, sizeof own, request, "fdl_request", error));
+    return fdl_modifier_add(iterator->modifier, operator_id, &own, error);
 }

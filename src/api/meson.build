@@ -1,3 +1,6 @@
-sources += files('bind.c', 'identity.c', 'iterator.c', 'launcher.c', 'params.c', 'pipeline.c', 'settings.c', 'yaml.c')
+sources += files(
+  'bind.c', 'identity.c', 'iterator.c', 'launcher.c', 'params.c', 'pipeline.c', 'report.c',
+  'settings.c', 'yaml.c',
+)
 libraries += dependency('yaml-0.1')
 sources += files('dataset.c', 'writer.c')

@@ -19,18 +19,39 @@ static const char *environment(const char *name)
     return value && value[0] ? value : NULL;
 }
 
-static fdl_status choose_isa(fdl_isa *isa, fdl_error *error)
+/* Leaves `choice` as it is if the variable is not set. */
+static fdl_status choose(const char *variable, const char *const *names, int *choice,
+                         fdl_error *error)
 {
-    const char *limit = environment("FEEDLINE_CPU");
-    const fdl_isa best = *isa = fdl_cpu_isa();
-    for (fdl_isa named = FDL_ISA_C; limit && fdl_isa_names[named]; named++) {
-        *isa = FDL_MIN(named, best);
-        if (strcasecmp(limit, fdl_isa_names[named]) == 0)
+    const char *value = environment(variable);
+    fdl_error valid = {""};
+    for (int i = 0; value && names[i]; i++) {
+        fdl_error_append(&valid, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+        if (strcasecmp(value, names[i]) == 0) {
+            *choice = i;
             return FDL_OK;
+        }
     }
-    if (limit)
-        return fdl_fail(error, FDL_ERROR_USAGE, "FEEDLINE_CPU is '%s', not c, avx2 or avx512",
-                        limit);
+    return value ? fdl_fail(error, FDL_ERROR_USAGE, "%s is '%s', not %s", variable, value,
+                            valid.message)
+                 : FDL_OK;
+}
+
+static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
+{
+    static const char *const switches[] = {"0", "1", "false", "true", "off", "on", NULL};
+    int isa = FDL_ISA_AVX512, log = FDL_LOG_OFF, autotune = 0;
+    FDL_TRY(choose("FEEDLINE_CPU", fdl_isa_names, &isa, error));
+    FDL_TRY(choose("FEEDLINE_LOG", fdl_log_level_names, &log, error));
+    FDL_TRY(choose("FEEDLINE_AUTOTUNE", switches, &autotune, error));
+    settings->run.isa = FDL_MIN((fdl_isa)isa, fdl_cpu_isa());
+    settings->run.log = (fdl_log_level)log;
+    fdl_options *options = &settings->options;
+    options->autotune |= autotune % 2;
+    if (!options->autotune_file)
+        options->autotune_file = environment("FEEDLINE_AUTOTUNE_FILE");
+    if (!options->trace_file)
+        options->trace_file = environment("FEEDLINE_TRACE");
     return FDL_OK;
 }
 
@@ -73,7 +94,8 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
     const fdl_status launched = fdl_launcher_ranks(&ranks, error);
     if (options.world == 0)
         FDL_TRY(launched);
-    const int workers = options.workers ? options.workers : fdl_cpu_share(ranks.on_this_host);
+    const int cores = fdl_cpu_share(ranks.on_this_host),
+              workers = options.workers ? options.workers : cores;
     *settings = (fdl_settings){
         .options = options,
         .run.seed = options.seed,
@@ -81,8 +103,9 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .run.world = options.world ? options.world : ranks.world,
         .tree.epochs = options.epochs ? options.epochs : 1,
         .tree.workers = FDL_MIN(workers, FDL_MAX_WORKERS),
+        .tree.cores = cores,
         .tree.connector = options.connector,
     };
-    FDL_TRY(choose_isa(&settings->run.isa, error));
+    FDL_TRY(read_switches(settings, error));
     return choose_memory(options.memory, &settings->tree.memory, error);
 }

@@ -5,7 +5,7 @@
 #include "engine/tree.h"
 
 typedef struct fdl_settings {
-    fdl_options options; /* as given, or zeroed */
+    fdl_options options; /* as given or zeroed, with what the environment adds */
     fdl_run run;
     fdl_tree_settings tree;
 } fdl_settings;

@@ -25,6 +25,11 @@ static inline int64_t fdl_cpu_now(void)
     return fdl_clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
+static inline double fdl_seconds(int64_t time)
+{
+    return (double)time / FDL_SECOND;
+}
+
 static inline struct timespec fdl_timespec(int64_t time)
 {
     return (struct timespec){time / FDL_SECOND, time % FDL_SECOND};

@@ -106,3 +106,16 @@ int fdl_cpu_share(int ranks)
     const bool bound = count <= fair && count < own_quota();
     return bound ? count : FDL_MAX(count / ranks, 1);
 }
+
+fdl_error fdl_cpu_name(void)
+{
+    fdl_error name = {"an unnamed CPU"};
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    for (char line[256]; file && fgets(line, sizeof line, file);) {
+        if (sscanf(line, "model name : %200[ -~]", name.message) == 1)
+            break;
+    }
+    if (file)
+        fclose(file);
+    return name;
+}

@@ -2,6 +2,8 @@
 #ifndef FDL_CORE_CPU_H
 #define FDL_CORE_CPU_H
 
+#include <feedline/status.h>
+
 typedef enum fdl_isa {
     FDL_ISA_C,
     FDL_ISA_AVX2, /* with F16C */
@@ -23,5 +25,8 @@ int fdl_cpu_share(int ranks);
 /* The tightest quota, in CPUs rounded up, on the groups in `memberships` (as in /proc/self/cgroup)
  * and their ancestors under `root`; INT_MAX if there is none. */
 int fdl_cpu_quota(const char *memberships, const char *root);
+
+/* The CPU's model, in ASCII, as `fdl_cpu_name().message`. */
+fdl_error fdl_cpu_name(void);
 
 #endif

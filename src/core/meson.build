@@ -1,6 +1,6 @@
 sources += files(
-  'arena.c', 'cpu.c', 'error.c', 'fork.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
-  'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'value.c',
+  'arena.c', 'cpu.c', 'error.c', 'fork.c', 'log.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
+  'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'thread.c', 'value.c',
 )
 libraries += dependency('libxxhash')
 cc.has_header('Random123/philox.h', required: true)

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "core/cpu.h"
+#include "core/log.h"
 #include "core/random.h"
 #include "core/schema.h"
 #include "core/selection.h"
@@ -43,6 +44,7 @@ typedef struct fdl_run {
     uint64_t seed;
     int rank, world;
     fdl_isa isa;
+    fdl_log_level log;
     fdl_operator *operators; /* by id; each comes after its inputs */
     int operator_count;
     struct fdl_router *router; /* for fdl_operator_peek() */
@@ -164,6 +166,7 @@ struct fdl_operator {
     fdl_grouping grouping;
     fdl_viewing viewing;
     fdl_memo memo;
+    const char *advice;  /* how to make it cheaper, for when it is the bottleneck; may be NULL */
     fdl_counter counter; /* unused without a name */
 };
 

@@ -1,5 +1,7 @@
 #include "engine/chunk.h"
 
+#include <string.h>
+
 #include "engine/collate.h"
 
 fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t count, fdl_pool *pool)
@@ -9,6 +11,15 @@ fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t coun
     if (chunk)
         *chunk = (fdl_chunk){.stage = stage, .pass = pass, .count = count};
     return chunk;
+}
+
+bool fdl_chunk_hold(fdl_chunk *chunk, fdl_pool *pool)
+{
+    const size_t size =
+        (size_t)(chunk->stage->end_operator - chunk->stage->first_operator) * sizeof(int64_t);
+    chunk->held = true;
+    chunk->outputs = fdl_buffer_new(pool, size);
+    return chunk->outputs && memset(chunk->outputs, 0, size);
 }
 
 void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped)
@@ -35,6 +46,7 @@ void fdl_chunk_free(fdl_chunk *chunk)
         fdl_item_clear(item);
     }
     fdl_progress_drop(&chunk->after);
+    fdl_buffer_release(chunk->outputs);
     fdl_buffer_release(chunk);
 }
 

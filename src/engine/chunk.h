@@ -23,14 +23,19 @@ typedef struct fdl_chunk {
 
     int writers; /* claims that are still filling it */
     bool filled;
-    int64_t taken; /* items that the next stage, or the caller, has claimed */
-    int readers;   /* claims that are still reading it */
+    bool held;        /* until hooks have seen it */
+    int64_t *outputs; /* for hooks: a buffer with each of the stage's operators' count, or NULL */
+    int64_t taken;    /* items that the next stage, or the caller, has claimed */
+    int readers;      /* claims that are still reading it */
 
     _Alignas(fdl_item) char items[];
 } fdl_chunk;
 
 /* Whoever fills an item initialises it. NULL when out of memory. */
 fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t count, fdl_pool *pool);
+
+/* Makes it one that hooks are to see. False when out of memory. */
+bool fdl_chunk_hold(fdl_chunk *chunk, fdl_pool *pool);
 
 /* Frees the items that were not taken, too. */
 void fdl_chunk_free(fdl_chunk *chunk);

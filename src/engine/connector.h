@@ -30,10 +30,11 @@ static inline void fdl_connector_fill(fdl_connector *connector, fdl_chunk *chunk
     connector->filled++;
 }
 
-/* The chunk that is due, or NULL if it is not filled yet. */
+/* The chunk that is due, or NULL if it is not ready. */
 static inline fdl_chunk *fdl_connector_peek(const fdl_connector *connector)
 {
-    return connector->head && connector->head->filled ? connector->head : NULL;
+    fdl_chunk *head = connector->head;
+    return head && head->filled && !head->held ? head : NULL;
 }
 
 /* Unlinks the head. */

@@ -18,7 +18,9 @@ static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
 
 static void start_locked(fdl_tree *tree)
 {
-    tree->started = true;
+    fdl_tree_begin_hooks_locked(tree);
+    tree->working = true;
+    pthread_cond_broadcast(&tree->deliverable); /* for other callers of an inline tree */
     begin_epoch_locked(tree, tree->delivered.last.progress.pass);
     for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
         fdl_error error;
@@ -76,7 +78,7 @@ static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
 
 static void retire_chunk_locked(fdl_tree *tree)
 {
-    fdl_chunk *chunk = fdl_connector_pop(&fdl_tree_root(tree)->output);
+    fdl_chunk *chunk = fdl_stage_pop_locked(fdl_tree_root(tree));
     if (chunk->ending == FDL_ENDS_PASS)
         end_epoch_locked(tree, chunk->pass);
     fdl_tree_discard_locked(tree, chunk);
@@ -124,17 +126,16 @@ static bool work_inline_locked(fdl_tree *tree)
 
 static void wait_locked(fdl_tree *tree, int64_t deadline)
 {
+    if (tree->working && work_inline_locked(tree))
+        return;
     const int64_t start = fdl_now();
     const struct timespec until = fdl_timespec(deadline);
-    if (!work_inline_locked(tree))
-        pthread_cond_timedwait(&tree->deliverable, &tree->lock, &until);
-    tree->delivered.wait_time += fdl_now() - start;
+    pthread_cond_timedwait(&tree->deliverable, &tree->lock, &until);
+    fdl_trace_wait(tree->settings.trace, start, fdl_now());
 }
 
 static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
 {
-    if (!tree->started)
-        start_locked(tree);
     for (bool late = false; !tree->stopped;) {
         fdl_chunk *chunk = fdl_connector_peek(&fdl_tree_root(tree)->output);
         if (chunk) {
@@ -148,13 +149,46 @@ static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batc
             late = fdl_now() >= deadline;
         }
     }
+    fdl_tree_end_hooks_locked(tree);
     return fdl_fail(error, tree->status, "%s", tree->error.message);
+}
+
+/* The trainer's span is the time from taking a batch to asking for the next. */
+static void enter_locked(fdl_tree *tree)
+{
+    if (tree->trainer.waiting++ > 0)
+        return;
+    const int64_t now = fdl_tree_clock_locked(tree),
+                  steps = tree->delivered.steps - tree->trainer.steps;
+    if (steps > 0) {
+        const double away = fdl_seconds(now - tree->trainer.since);
+        const fdl_activity span = fdl_span((double)steps, away, 0, away);
+        fdl_activity_add(&tree->trainer.meter.recent, &span);
+    }
+    tree->trainer.steps = tree->delivered.steps;
+    tree->trainer.since = now;
+    if (!tree->started) {
+        tree->started = true;
+        tree->trainer.started_at = now;
+        start_locked(tree);
+    }
+}
+
+static void leave_locked(fdl_tree *tree)
+{
+    if (--tree->trainer.waiting > 0)
+        return;
+    const int64_t now = fdl_tree_clock_locked(tree);
+    tree->trainer.waited += now - tree->trainer.since;
+    tree->trainer.since = now;
 }
 
 fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
 {
     pthread_mutex_lock(&tree->lock);
+    enter_locked(tree);
     const fdl_status status = next_locked(tree, deadline, batch, error);
+    leave_locked(tree);
     pthread_mutex_unlock(&tree->lock);
     return status;
 }

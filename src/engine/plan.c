@@ -269,6 +269,18 @@ int fdl_plan_stage_of(const fdl_plan *plan, int operator_id)
     return index;
 }
 
+fdl_error fdl_plan_stage_name(const fdl_plan *plan, int stage)
+{
+    const int first = plan->stages[stage].first_operator, end = plan->stages[stage].end_operator;
+    fdl_error name;
+    fdl_error_set(&name, "stage %d (%s", stage, plan->run.operators[first].descriptor.name);
+    if (end - first > 1)
+        fdl_error_append(&name, "%s%s", end - first > 2 ? " to " : ", ",
+                         plan->run.operators[end - 1].descriptor.name);
+    fdl_error_append(&name, ")");
+    return name;
+}
+
 const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket)
 {
     const fdl_operator *source = &plan->run.operators[ticket->source];

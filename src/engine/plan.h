@@ -26,6 +26,7 @@ typedef struct fdl_stage_plan {
 
 typedef struct fdl_plan {
     fdl_run run;
+    uint64_t hash; /* of the operators' names and parameters */
     fdl_task_lists *task_lists;
     fdl_operator **runs; /* the operators that work on each sample, by id */
     int run_count;
@@ -55,6 +56,9 @@ static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
 
 /* The index of the stage that holds an operator. */
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);
+
+/* Such as "stage 1 (delay, batch)", as `fdl_plan_stage_name(...).message`. */
+fdl_error fdl_plan_stage_name(const fdl_plan *plan, int stage);
 
 /* Its source's name for a record; empty if it has none. */
 const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket);

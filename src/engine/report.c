@@ -1,19 +1,5 @@
 /* Snapshots of a tree's plan and statistics. */
-#include <stdlib.h>
-
-#include "core/clock.h"
-#include "core/error.h"
 #include "engine/stage.h"
-
-typedef struct snapshot {
-    fdl_report report;
-    fdl_arena arena;
-} snapshot;
-
-static double seconds(double nanoseconds)
-{
-    return nanoseconds / FDL_SECOND;
-}
 
 static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
 {
@@ -31,7 +17,7 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
         .column_count = op->schema.count,
         .columns = columns,
         .samples = tree->totals[id].samples,
-        .seconds = seconds(tree->totals[id].time),
+        .seconds = tree->totals[id].time,
         .counter_count = counter.name != NULL,
         .counters = fdl_arena_copy(arena, &counter, sizeof counter),
     };
@@ -44,14 +30,19 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
 
 static const void *report_stage_locked(const fdl_stage *stage, fdl_arena *arena)
 {
+    fdl_activity all = stage->meter.earlier;
+    fdl_activity_add(&all, &stage->meter.recent);
     const fdl_stage_report report = {
         .first_operator = stage->plan->first_operator,
         .operator_count = stage->plan->end_operator - stage->plan->first_operator,
         .workers = stage->workers,
         .connector = stage->output.capacity,
         .chunk = stage->claim_size,
-        .busy_seconds = seconds((double)stage->busy_time),
-        .cpu_seconds = seconds((double)stage->cpu_time),
+        .filled = stage->output.filled,
+        .samples = (int64_t)all.samples,
+        .busy_seconds = all.busy,
+        .cpu_seconds = all.cpu,
+        .blocked_seconds = all.blocked,
     };
     return fdl_arena_copy(arena, &report, sizeof report);
 }
@@ -71,8 +62,8 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .samples = tree->delivered.samples,
         .skipped = bad->skipped,
         .replaced = bad->replaced,
-        .wait_seconds = seconds((double)tree->delivered.wait_time),
         .memory_budget = tree->settings.memory,
+        .memory_used = tree->bytes,
         .memory_peak = tree->peak_bytes,
         .instruction_set = fdl_isa_names[plan->run.isa],
         .rank = plan->run.rank,
@@ -96,25 +87,10 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
     return whole;
 }
 
-fdl_status fdl_tree_report(fdl_tree *tree, fdl_report **report, fdl_error *error)
+bool fdl_tree_report(fdl_tree *tree, fdl_report *report, fdl_arena *arena)
 {
-    snapshot *taken = calloc(1, sizeof *taken);
-    if (!taken)
-        return fdl_fail_memory(error);
     pthread_mutex_lock(&tree->lock);
-    const bool whole = take_snapshot_locked(tree, &taken->report, &taken->arena);
+    const bool whole = take_snapshot_locked(tree, report, arena);
     pthread_mutex_unlock(&tree->lock);
-    if (!whole) {
-        fdl_report_free(&taken->report);
-        return fdl_fail_memory(error);
-    }
-    *report = &taken->report;
-    return FDL_OK;
-}
-
-void fdl_report_free(fdl_report *report)
-{
-    if (report)
-        fdl_arena_free(&((snapshot *)report)->arena);
-    free(report);
+    return whole;
 }

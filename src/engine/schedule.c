@@ -1,5 +1,6 @@
 /* Claims: who may work on what, how much of it, and who is woken afterwards. */
 #include <string.h>
+#include <sys/resource.h>
 
 #include "core/base.h"
 #include "core/clock.h"
@@ -20,6 +21,7 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     if (tree->stopped)
         return NULL;
     tree->stopped = true;
+    tree->trainer.stopped_at = fdl_now();
     tree->status = status;
     for (int i = 0; i < tree->plan->stage_count; i++)
         pthread_cond_broadcast(&tree->stages[i].wake);
@@ -53,6 +55,8 @@ void fdl_tree_wake_locked(fdl_tree *tree)
         if (stage->idle > 0 && can_claim_locked(stage))
             pthread_cond_signal(&stage->wake);
     }
+    if (tree->trainer.waiting > 0 && fdl_connector_peek(&fdl_tree_root(tree)->output))
+        pthread_cond_broadcast(&tree->deliverable);
 }
 
 void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
@@ -68,31 +72,46 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
     fdl_chunk_free(chunk);
 }
 
-static void resize_claims_locked(fdl_stage *stage, int64_t samples, int64_t time)
+static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 {
     const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
     const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
     const double by_bytes = (double)FDL_MIN(share, CLAIM_BYTES) / sample_bytes;
-    const double by_time = (double)CLAIM_TIME * (double)samples / (double)FDL_MAX(time, 1);
+    const double by_time = fdl_seconds(CLAIM_TIME) * span->samples / fmax(span->busy, 1e-9);
     const int64_t size = (int64_t)FDL_MIN(by_time, by_bytes);
     stage->claim_size =
         FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, stage->claim_limit));
 }
 
+/* An operator that does not run on each sample passes on what it gets. */
+static void complete_tallies(fdl_worker *worker, int64_t samples)
+{
+    const fdl_stage_plan *plan = worker->stage;
+    for (int id = plan->first_operator; id < plan->end_operator; id++) {
+        const fdl_tally *before = id > plan->first_operator ? &worker->tallies[id - 1] : NULL;
+        if (!worker->plan->run.operators[id].descriptor.run)
+            worker->tallies[id].samples =
+                before ? before->samples - before->lost : samples - worker->holes;
+    }
+    worker->holes = 0;
+}
+
 /* Shares the claim's time among the operators as the timed sample's was shared. */
-static void add_tallies_locked(fdl_stage *stage, fdl_worker *worker, int64_t samples, int64_t time)
+static void add_tallies_locked(fdl_stage *stage, fdl_worker *worker, const fdl_claim *claim,
+                               double time)
 {
     const fdl_stage_plan *plan = stage->plan;
+    complete_tallies(worker, claim->count);
     int64_t probe_time = 0;
     for (int id = plan->first_operator; id < plan->end_operator; id++)
         probe_time += worker->tallies[id].probe_time;
     for (int id = 0; id < plan->end_operator; id++) {
         const fdl_tally *tally = &worker->tallies[id];
         fdl_operator_totals *totals = &stage->tree->totals[id];
-        const bool untallied =
-            id >= plan->first_operator && !worker->plan->run.operators[id].descriptor.run;
-        totals->samples += untallied ? samples : tally->samples;
-        totals->time += (double)time * (double)tally->probe_time / (double)FDL_MAX(probe_time, 1);
+        totals->samples += tally->samples;
+        totals->time += time * (double)tally->probe_time / (double)FDL_MAX(probe_time, 1);
+        if (claim->to->outputs && id >= plan->first_operator)
+            claim->to->outputs[id - plan->first_operator] += tally->samples - tally->lost;
     }
     memset(worker->tallies, 0, (size_t)plan->end_operator * sizeof *worker->tallies);
 }
@@ -115,20 +134,58 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     if (plan->drops)
         fdl_chunk_compact(chunk, &dropped);
     const size_t bytes = fdl_chunk_measure(chunk);
-    const int64_t time = fdl_now() - start;
+    const double time = fdl_seconds(fdl_now() - start);
     pthread_mutex_lock(&tree->lock);
 
     fdl_tree_note_faults_locked(tree, &dropped);
     fdl_item_clear(&dropped);
     fdl_stage_watch_locked(stage, chunk, samples);
-    stage->busy_time += time;
-    stage->cpu_time += time;
-    tree->totals[plan->end_operator - 1].time += (double)time;
+    fdl_activity_add(&stage->meter.recent, &(fdl_activity){.busy = time,
+                                                           .cpu = time,
+                                                           .chunks = 1,
+                                                           .outputs = (double)chunk->count,
+                                                           .bytes = (double)bytes});
+    tree->totals[plan->end_operator - 1].time += time;
     stage->chunk_bytes = bytes;
     if (chunk->count > 0)
         stage->sample_bytes = (double)bytes / (double)(chunk->count * rows);
     fdl_tree_count_locked(tree, chunk, bytes);
     fdl_connector_fill(&stage->output, chunk);
+    fdl_stage_trace_locked(stage);
+}
+
+/* A thread's clocks at one moment. */
+typedef struct stopwatch {
+    int64_t now, cpu;
+    long sleeps;
+} stopwatch;
+
+static stopwatch read_stopwatch(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return (stopwatch){fdl_now(), fdl_cpu_now(), usage.ru_nvcsw};
+}
+
+/* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
+ * A claim that never slept shows which it was. */
+static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *claim)
+{
+    const stopwatch start = read_stopwatch();
+    if (stage->sequence) {
+        fdl_sequence_run(stage->sequence, worker, claim->to);
+        claim->count = claim->to->count;
+    } else {
+        fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
+    }
+    const stopwatch end = read_stopwatch();
+    fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
+                    end.now, claim->count);
+    const double busy = fdl_seconds(end.now - start.now),
+                 cpu = fmin(fdl_seconds(end.cpu - start.cpu), busy);
+    const double blocked = end.sleeps > start.sleeps ? busy - cpu : 0;
+    return claim->count > 0 ? fdl_span((double)claim->count, busy, cpu, blocked)
+                            : (fdl_activity){.busy = busy, .cpu = cpu, .blocked = blocked};
 }
 
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
@@ -149,19 +206,11 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     fdl_tree_wake_locked(tree);
 
     pthread_mutex_unlock(&tree->lock);
-    const int64_t cpu_start = fdl_cpu_now(), start = fdl_now();
-    if (stage->sequence) {
-        fdl_sequence_run(stage->sequence, worker, claim.to);
-        claim.count = claim.to->count;
-    } else {
-        fdl_claim_run(&claim, worker, start + CLAIM_TIME);
-    }
-    const int64_t time = fdl_now() - start, cpu_time = fdl_cpu_now() - cpu_start;
+    const fdl_activity span = work_on(stage, worker, &claim);
     pthread_mutex_lock(&tree->lock);
 
-    stage->busy_time += time;
-    stage->cpu_time += cpu_time;
-    add_tallies_locked(stage, worker, claim.count, time);
+    fdl_activity_add(&stage->meter.recent, &span);
+    add_tallies_locked(stage, worker, &claim, span.busy);
     fdl_stage_settle_locked(stage, &claim);
     if (--claim.to->writers == 0 && claim.to != stage->open_batch)
         fill_locked(stage, claim.to);
@@ -169,9 +218,9 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     stage->shared_rows -= claim.shared ? claim.count : 0;
     stage->own_claims -= !claim.shared;
     if (claim.count > 0)
-        resize_claims_locked(stage, claim.count, time);
-    if (fdl_connector_peek(&fdl_tree_root(tree)->output))
-        pthread_cond_broadcast(&tree->deliverable);
+        resize_claims_locked(stage, &span);
+    if (stage->announces)
+        fdl_stage_announce_locked(stage);
     fdl_tree_wake_locked(tree);
     return true;
 }

@@ -103,6 +103,7 @@ static fdl_item *take_item(fdl_sequence *sequence, int input)
     fdl_feed *feed = &sequence->feeds[input];
     fdl_item *item = next_item(feed);
     feed->chunk->taken++;
+    feed->takes++;
     if (!feed->replaying) {
         fdl_progress_drop(&feed->after);
         feed->after = fdl_progress_take(&item->after);

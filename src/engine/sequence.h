@@ -16,6 +16,7 @@ typedef struct fdl_feed {
     fdl_chunk *chunk; /* being taken from; it has left its connector */
     bool spent;       /* all of that chunk, its ending too, has been taken */
     bool replaying;
+    int64_t takes;      /* during this claim */
     fdl_progress after; /* what was taken last */
 } fdl_feed;
 

@@ -5,12 +5,18 @@
 
 #include <pthread.h>
 
+#include "core/clock.h"
 #include "engine/bad_samples.h"
 #include "engine/batch.h"
 #include "engine/claim.h"
 #include "engine/connector.h"
 #include "engine/sequence.h"
 #include "engine/tree.h"
+
+/* Activity, divided where the tuner last looked. */
+typedef struct fdl_meter {
+    fdl_activity earlier, recent;
+} fdl_meter;
 
 /* Where a region's tickets stand. */
 typedef struct fdl_tickets {
@@ -45,12 +51,14 @@ typedef struct fdl_stage {
     pthread_cond_t wake;
     fdl_worker *inline_worker; /* NULL unless inline, and while a caller is using it */
 
-    int64_t busy_time, cpu_time;
+    bool announces;  /* its chunks are held for hooks; this is settled once the tree has started */
+    bool announcing; /* a worker is calling them */
+    fdl_meter meter;
 } fdl_stage;
 
 typedef struct fdl_operator_totals {
     int64_t samples;
-    double time;
+    double time; /* in seconds */
 } fdl_operator_totals;
 
 struct fdl_tree {
@@ -65,7 +73,7 @@ struct fdl_tree {
     pthread_mutex_t lock;
     pthread_cond_t deliverable;
     struct fdl_thread *threads;
-    bool started;
+    bool started, working; /* in between, the `begin` hooks run */
 
     atomic_bool stopped; /* set under the lock, and read without it between samples */
     fdl_status status;   /* why it stopped */
@@ -79,9 +87,28 @@ struct fdl_tree {
         int64_t step;         /* in this epoch */
         int64_t skipped_then; /* when it began */
         int64_t steps, samples;
-        int64_t wait_time;
         fdl_bad_samples bad;
     } delivered;
+
+    struct {
+        int64_t started_at, stopped_at;
+        int waiting;    /* callers inside fdl_tree_next() */
+        int64_t since;  /* that last became, or ceased to be, 0 */
+        int64_t waited; /* before then */
+        int64_t steps;  /* that it had taken by its last span */
+        fdl_meter meter;
+    } trainer;
+
+    struct {
+        double seconds, waited;
+    } observed; /* by the tuner so far */
+
+    /* The tree's lock does not guard these. The turn is never taken while that is held. */
+    struct {
+        struct fdl_attachment *_Atomic attached;
+        pthread_mutex_t turn;
+        atomic_bool any_woken;
+    } hooks;
 };
 
 static inline fdl_stage *fdl_tree_root(const fdl_tree *tree)
@@ -92,6 +119,31 @@ static inline fdl_stage *fdl_tree_root(const fdl_tree *tree)
 static inline fdl_stage *fdl_stage_input(const fdl_stage *stage, int input)
 {
     return &stage->tree->stages[stage->plan->inputs[input]];
+}
+
+static inline int fdl_stage_most_workers(const fdl_stage *stage)
+{
+    return stage->plan->serial ? 1 : FDL_MAX_WORKERS;
+}
+
+/* The time, which stands still once the run has stopped. */
+static inline int64_t fdl_tree_clock_locked(const fdl_tree *tree)
+{
+    return tree->stopped ? tree->trainer.stopped_at : fdl_now();
+}
+
+static inline void fdl_stage_trace_locked(const fdl_stage *stage)
+{
+    fdl_trace_stage(stage->tree->settings.trace, (int)(stage - stage->tree->stages),
+                    stage->output.filled, stage->output.capacity, stage->workers);
+}
+
+/* Takes the chunk that is due out of a stage's connector. */
+static inline fdl_chunk *fdl_stage_pop_locked(fdl_stage *stage)
+{
+    fdl_chunk *chunk = fdl_connector_pop(&stage->output);
+    fdl_stage_trace_locked(stage);
+    return chunk;
 }
 
 /* supply.c */
@@ -135,6 +187,13 @@ void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 
 /* Lists an item's bad samples, and stops the run if it has failed. */
 void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item);
+
+/* hooks.c. These release the lock while hooks run. */
+
+void fdl_tree_begin_hooks_locked(fdl_tree *tree);
+void fdl_stage_announce_locked(fdl_stage *stage);
+void fdl_tree_end_hooks_locked(fdl_tree *tree);
+void fdl_tree_free_hooks(fdl_tree *tree);
 
 /* threads.c */
 

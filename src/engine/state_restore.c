@@ -1,6 +1,5 @@
 /* Setting a new tree to where a saved state stands. Nothing is read but what operators held. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -220,21 +219,10 @@ static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
     return apply(&self, root->after, fdl_tree_root(tree), false, &(bool){false});
 }
 
-fdl_status fdl_tree_restore(fdl_tree *tree, const char *state, size_t size, bool new_weights,
-                            fdl_error *error)
+fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error)
 {
-    const size_t mark =
-        size >= 3 && memcmp(state, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* an editor's */
-    json_error_t problem;
-    json_t *parsed = json_loadb(state + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
-    if (!parsed && json_error_code(&problem) == json_error_out_of_memory)
-        return fdl_fail_memory(error);
-    if (!parsed)
-        return fdl_fail(error, FDL_ERROR_DATA, "it is not a saved state, or is cut off: %s",
-                        problem.text);
     struct fdl_mark_input root = {0};
-    const fdl_status status = restore(tree, parsed, new_weights, &root, error);
-    json_decref(parsed);
+    const fdl_status status = restore(tree, state, new_weights, &root, error);
     tree->delivered.last = (fdl_standing){root.after, root.taken};
     tree->delivered.step = root.taken;
     return status;

@@ -56,6 +56,10 @@ static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
 static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
 {
     fdl_chunk *chunk = fdl_chunk_new(stage->plan, pass, count, stage->tree->pool);
+    if (chunk && stage->announces && !fdl_chunk_hold(chunk, stage->tree->pool)) {
+        fdl_buffer_release(chunk);
+        return NULL;
+    }
     if (chunk)
         fdl_connector_reserve(&stage->output, chunk);
     return chunk;
@@ -118,9 +122,9 @@ static bool claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
 {
     fdl_sequence *sequence = stage->sequence;
     for (int i = 0; i < stage->plan->input_count; i++) {
-        fdl_connector *input = &fdl_stage_input(stage, i)->output;
-        if (!sequence->feeds[i].chunk && fdl_connector_peek(input))
-            sequence->feeds[i].chunk = fdl_connector_pop(input);
+        fdl_stage *input = fdl_stage_input(stage, i);
+        if (!sequence->feeds[i].chunk && fdl_connector_peek(&input->output))
+            sequence->feeds[i].chunk = fdl_stage_pop_locked(input);
     }
     claim->to = reserve_locked(stage, sequence->flow.pass, stage->claim_size + 1);
     return claim->to != NULL;
@@ -148,7 +152,7 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
         claim->from->taken += claim->count;
         claim->from->readers++;
         if (claim->count == offer.count)
-            fdl_connector_pop(&fdl_stage_input(stage, 0)->output);
+            fdl_stage_pop_locked(fdl_stage_input(stage, 0));
     } else if (!fdl_stage_reads_stream(stage->plan)) {
         advance_tickets_locked(&stage->tickets, claim);
     }
@@ -176,6 +180,8 @@ static void settle_sequence_locked(fdl_stage *stage)
 {
     for (int i = 0; i < stage->plan->input_count; i++) {
         fdl_feed *feed = &stage->sequence->feeds[i];
+        fdl_stage_input(stage, i)->meter.recent.taken += (double)feed->takes;
+        feed->takes = 0;
         if (!feed->spent)
             continue;
         fdl_tree_discard_locked(stage->tree, feed->chunk);

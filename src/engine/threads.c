@@ -1,11 +1,11 @@
 /* The lives of worker threads. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "core/thread.h"
 #include "engine/stage.h"
 
 typedef struct fdl_thread {
@@ -43,21 +43,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Signals are left to the program's own threads. */
-static int create_deaf_thread(fdl_thread *thread)
-{
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV); /* but a crash in a callback must reach its handler */
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const int result = pthread_create(&thread->id, NULL, work, thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result;
-}
-
 static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
 {
     fdl_tree *tree = stage->tree;
@@ -66,7 +51,7 @@ static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
         return fdl_fail_memory(error);
     *thread = (fdl_thread){.next = tree->threads, .stage = stage};
     thread->worker = fdl_worker_new(tree->plan, stage->plan, tree->pool, &tree->stopped);
-    const int result = thread->worker ? create_deaf_thread(thread) : ENOMEM;
+    const int result = thread->worker ? fdl_thread_create(&thread->id, work, thread) : ENOMEM;
     if (result != 0) {
         fdl_worker_free(thread->worker);
         free(thread);

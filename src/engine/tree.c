@@ -3,6 +3,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/thread.h"
 #include "engine/stage.h"
 
 enum {
@@ -86,11 +87,8 @@ fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_t
     made->settings = *settings;
     made->stages = (fdl_stage *)(made + 1);
     pthread_mutex_init(&made->lock, NULL);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&made->deliverable, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&made->hooks.turn, NULL);
+    fdl_condition_init(&made->deliverable);
     for (int i = 0; i < plan->stage_count; i++)
         init_stage(made, i);
 
@@ -114,7 +112,11 @@ void fdl_tree_free(fdl_tree *tree)
     if (!tree)
         return;
     fdl_tree_cancel(tree);
+    pthread_mutex_lock(&tree->lock);
+    fdl_tree_end_hooks_locked(tree);
+    pthread_mutex_unlock(&tree->lock);
     fdl_tree_join(tree);
+    fdl_tree_free_hooks(tree);
     for (int i = 0; i < tree->plan->stage_count; i++) {
         fdl_stage *stage = &tree->stages[i];
         while (stage->output.head)
@@ -128,41 +130,51 @@ void fdl_tree_free(fdl_tree *tree)
     fdl_pool_close(tree->pool);
     fdl_bad_samples_free(&tree->delivered.bad);
     pthread_cond_destroy(&tree->deliverable);
+    pthread_mutex_destroy(&tree->hooks.turn);
     pthread_mutex_destroy(&tree->lock);
     free(tree->replay);
     free(tree->totals);
     free(tree);
 }
 
-fdl_status fdl_tree_set_workers(fdl_tree *tree, int stage, int workers, fdl_error *error)
+fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage)
 {
-    fdl_stage *changed = &tree->stages[stage];
-    const int most = changed->plan->serial ? 1 : FDL_MAX_WORKERS;
-    if (tree->settings.workers == FDL_INLINE)
-        return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
-    if (workers < 1 || workers > most)
-        return fdl_fail(error, FDL_ERROR_USAGE, "this stage takes 1 to %d workers, not %d", most,
-                        workers);
-
-    fdl_status status = FDL_OK;
     pthread_mutex_lock(&tree->lock);
-    changed->workers = workers;
-    if (tree->started && !tree->stopped)
-        status = fdl_stage_staff_locked(changed, error);
-    if (status != FDL_OK)
-        changed->workers = changed->threads;
+    const fdl_stage_settings settings = {tree->stages[stage].workers,
+                                         tree->stages[stage].output.capacity};
     pthread_mutex_unlock(&tree->lock);
-    return status;
+    return settings;
 }
 
-fdl_status fdl_tree_set_connector(fdl_tree *tree, int stage, int chunks, fdl_error *error)
+fdl_status fdl_tree_check_stage(const fdl_tree *tree, int stage, fdl_stage_settings wanted,
+                                fdl_error *error)
 {
-    if (chunks < 1 || chunks > FDL_MAX_CONNECTOR)
+    const int most = fdl_stage_most_workers(&tree->stages[stage]);
+    if (tree->settings.workers == FDL_INLINE && wanted.workers != 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
+    if (tree->settings.workers != FDL_INLINE && (wanted.workers < 1 || wanted.workers > most))
+        return fdl_fail(error, FDL_ERROR_USAGE, "stage %d takes 1 to %d workers, not %d", stage,
+                        most, wanted.workers);
+    if (wanted.connector < 1 || wanted.connector > FDL_MAX_CONNECTOR)
         return fdl_fail(error, FDL_ERROR_USAGE, "a connector holds 1 to %d chunks, not %d",
-                        FDL_MAX_CONNECTOR, chunks);
+                        FDL_MAX_CONNECTOR, wanted.connector);
+    return FDL_OK;
+}
+
+void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
+{
+    fdl_stage *changed = &tree->stages[stage];
+    fdl_error error;
     pthread_mutex_lock(&tree->lock);
-    tree->stages[stage].output.capacity = chunks;
+    changed->workers = wanted.workers;
+    changed->output.capacity = wanted.connector;
+    const bool short_of_threads =
+        tree->working && !tree->stopped && fdl_stage_staff_locked(changed, &error) != FDL_OK;
+    if (short_of_threads)
+        changed->workers = changed->threads;
+    fdl_stage_trace_locked(changed);
     fdl_tree_wake_locked(tree);
     pthread_mutex_unlock(&tree->lock);
-    return FDL_OK;
+    if (short_of_threads)
+        fdl_log(tree->plan->run.log, FDL_LOG_WARNING, "stage %d: %s", stage, error.message);
 }

@@ -20,9 +20,14 @@
 #ifndef FDL_ENGINE_TREE_H
 #define FDL_ENGINE_TREE_H
 
+#include <feedline/hooks.h>
 #include <feedline/report.h>
+#include <feedline/request.h>
+#include <jansson.h>
 
+#include "engine/activity.h"
 #include "engine/plan.h"
+#include "engine/trace.h"
 
 typedef struct fdl_tree fdl_tree;
 
@@ -30,18 +35,19 @@ typedef struct fdl_tree_settings {
     int64_t epochs; /* or FDL_ENDLESS */
     int workers;    /* or FDL_INLINE */
     int connector;  /* 0 to go by the worker count */
+    int cores;      /* that this rank may use */
     size_t memory;
+    fdl_trace *trace; /* may be NULL */
 } fdl_tree_settings;
 
 #define FDL_NO_DEADLINE INT64_MAX
 
-/* The plan must outlive the tree. Threads start with the first fdl_tree_next(). */
+/* The plan and the trace must outlive the tree. Threads start with the first fdl_tree_next(). */
 fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error);
 
 /* Makes a tree that has not started go on from a saved state. */
-fdl_status fdl_tree_restore(fdl_tree *tree, const char *state, size_t size, bool new_weights,
-                            fdl_error *error);
+fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error);
 
 /* Takes NULL. */
 void fdl_tree_free(fdl_tree *tree);
@@ -50,9 +56,32 @@ void fdl_tree_free(fdl_tree *tree);
 
 fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error);
 void fdl_tree_cancel(fdl_tree *tree);
-fdl_status fdl_tree_set_workers(fdl_tree *tree, int stage, int workers, fdl_error *error);
-fdl_status fdl_tree_set_connector(fdl_tree *tree, int stage, int chunks, fdl_error *error);
-fdl_status fdl_tree_report(fdl_tree *tree, fdl_report **report, fdl_error *error);
 fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error);
+
+/* The report lies in `arena`, and says nothing of bottlenecks or decisions. False when out of
+ * memory. */
+bool fdl_tree_report(fdl_tree *tree, fdl_report *report, fdl_arena *arena);
+
+/* These fill `seen`, whose `stages` the caller provides: with the whole run, or with what happened
+ * since the last such call. The second is for one caller, and says whether the run goes on. */
+void fdl_tree_observe_all(fdl_tree *tree, fdl_observation *seen);
+bool fdl_tree_observe_recent(fdl_tree *tree, fdl_observation *seen);
+
+/* `on_wake` is a seventh hook, which fdl_tree_wake_hooks() has called as soon as no other is
+ * running: by the caller, or else by whoever is running that one. It comes with no step or epoch
+ * hooks. */
+fdl_status fdl_tree_attach(fdl_tree *tree, int operator_id, const fdl_hooks *hooks,
+                           fdl_hook on_wake, fdl_error *error);
+void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id);
+
+fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage);
+
+/* Whether the stage could have these settings. */
+fdl_status fdl_tree_check_stage(const fdl_tree *tree, int stage, fdl_stage_settings wanted,
+                                fdl_error *error);
+
+/* Takes settings that have been checked. A thread that cannot be started is logged, and done
+ * without. */
+void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted);
 
 #endif

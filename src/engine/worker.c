@@ -203,6 +203,7 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     const fdl_sample *sample = &worker->sample;
     fdl_error *error = &worker->error;
+    worker->tallies[sample->op->id].lost++;
     fdl_on_error action =
         status == FDL_ERROR_DATA ? sample->op->common.on_error : FDL_ON_ERROR_FAIL;
     if (action == FDL_ON_ERROR_REPLACE && item->origin.replacements == MAX_REPLACEMENTS) {
@@ -265,15 +266,19 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
     if (atomic_load_explicit(worker->sample.stopped, memory_order_relaxed))
         item->fate = FDL_HOLE;
-    if (item->fate != FDL_LIVE)
+    if (item->fate != FDL_LIVE) {
+        worker->holes++;
         return true;
+    }
 
     const fdl_status status = run_operators(worker, item, worker->stage->first_run, timed);
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
-    if (ended || (status == FDL_OK && worker->sample.dropped))
+    if (ended || (status == FDL_OK && worker->sample.dropped)) {
         item->fate = FDL_DROPPED;
-    else if (status != FDL_OK)
+        worker->tallies[worker->sample.op->id].lost += !ended;
+    } else if (status != FDL_OK) {
         recover(worker, item, status);
+    }
 
     if (item->fate == FDL_LIVE) {
         const int64_t before = timed ? fdl_now() : 0;

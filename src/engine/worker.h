@@ -8,8 +8,8 @@
 
 /* What one operator did during the last claim. */
 typedef struct fdl_tally {
-    int64_t samples;
-    int64_t probe_time; /* on the one sample that was timed */
+    int64_t samples, lost; /* that it got, and that it failed on or dropped */
+    int64_t probe_time;    /* on the one sample that was timed */
 } fdl_tally;
 
 /* One thread's state for one stage. */
@@ -22,6 +22,7 @@ typedef struct fdl_worker {
     struct {
         int64_t pass, index;
     } stream;           /* what the source would give next, if this reads a stream */
+    int64_t holes;      /* that came to the stage during the last claim */
     fdl_tally *tallies; /* by operator id */
     fdl_error error;
     fdl_arena arena;

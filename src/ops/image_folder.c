@@ -151,6 +151,7 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
     FDL_TRY(list_records(self, op, error));
     FDL_TRY(check_layout(self, error));
     FDL_TRY(count_left_out(self, op, error));
+    op->advice = "pack the folder into shards, which are read ahead";
     fdl_operator_set_count(op, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++) {
         const char *within = fdl_names_at(&self->files, i) + length;

@@ -11,9 +11,11 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "io/file.h"
+#include "io/json.h"
 #include "shard/checksum.h"
 
 #define MAX_SHARD_SIZE (INT64_C(1) << 44) /* keeps every sum of sizes far from overflowing */
+#define LARGEST_MANIFEST (256 << 20)
 
 typedef struct manifest_path {
     char text[PATH_MAX + sizeof FDL_MANIFEST_FILE];
@@ -31,6 +33,7 @@ static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scrat
 {
     fdl_file file;
     FDL_TRY(fdl_file_open(&file, path, error));
+    file.size = FDL_MIN(file.size, LARGEST_MANIFEST);
     char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
     *text = (fdl_string){bytes, file.size};
     const fdl_status status =
@@ -217,13 +220,8 @@ static fdl_status check_envelope(json_t *json, fdl_error *error)
 static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
                        fdl_arena *scratch, fdl_error *error)
 {
-    fdl_string text = {0};
-    FDL_TRY(read_text(path_in(folder).text, &text, scratch, error));
-    json_error_t problem;
-    json_auto_t *json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem);
-    if (!json)
-        return fdl_fail(error, FDL_ERROR_DATA, "it is damaged: line %d: %s", problem.line,
-                        problem.text);
+    json_auto_t *json = NULL;
+    FDL_TRY(fdl_json_load(path_in(folder).text, LARGEST_MANIFEST, &json, error));
     FDL_TRY(check_envelope(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));

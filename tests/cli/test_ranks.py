@@ -179,7 +179,8 @@ def test_a_run_that_failed_goes_on_once_the_data_is_mended_or_moved(tmp_path):
 def test_a_state_that_cannot_be_read_or_written_is_named(tmp_path):
     assert "No such file" in failure(BUFFERED, "--resume", tmp_path / "none")
     assert "No such file" in failure(BUFFERED, "--save-state", tmp_path / "none" / "state")
-    assert "not a saved state" in failure(BUFFERED, "--resume", ROOT / "README.md")
+    assert "not JSON" in failure(BUFFERED, "--resume", ROOT / "README.md")
+    assert "not a saved state" in failure(BUFFERED, "--resume", ROOT / "tests/data/states.json")
 
 
 def test_a_state_may_be_saved_again_by_an_editor(tmp_path):

@@ -84,7 +84,7 @@ def test_an_edited_or_cut_manifest_is_refused(dataset):
     path.write_bytes(text.replace(b"chien", b"chiem"))
     assert f"{path}: its checksum is wrong" in failure(shards(dataset))
     path.write_bytes(text[:-40])
-    assert f"{path}: it is damaged" in failure(shards(dataset))
+    assert f"{path}: it is not JSON, or is cut off" in failure(shards(dataset))
     path.unlink()
     assert "has no manifest.json" in failure(shards(dataset))
 

@@ -82,8 +82,8 @@ static void *change_at_random(void *argument)
     storm *self = argument;
     while (!self->over) {
         const int id = (int)random_between(0, 7);
-        fdl_iterator_set_workers(self->iterator, id, (int)random_between(1, 6), NULL);
-        fdl_iterator_set_connector(self->iterator, id, (int)random_between(1, 4), NULL);
+        request(self->iterator, id, FDL_SET_WORKERS, (int)random_between(1, 6));
+        request(self->iterator, id, FDL_SET_CONNECTOR, (int)random_between(1, 4));
         fdl_report_free(report_of(self->iterator));
         usleep(50);
     }

@@ -42,6 +42,12 @@ fdl_batch *next_batch(fdl_iterator *iterator)
     return batch;
 }
 
+fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kind, int value)
+{
+    return fdl_iterator_add_request(iterator, operator_id,
+                                    &(fdl_request){.kind = kind, .value = value}, NULL);
+}
+
 fdl_report *report_of(fdl_iterator *iterator)
 {
     fdl_report *report = NULL;

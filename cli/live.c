@@ -1,0 +1,94 @@
+#include "live.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    MOST_STAGES = 16,
+};
+
+#define SMOOTHING 0.3
+
+/* A stage's totals at the last tick, and its rates since about half a second. */
+typedef struct gauge {
+    double seconds, samples, busy, cpu;
+    double samples_rate, busy_rate, cpu_rate;
+} gauge;
+
+static void append_bar(GString *text, double share, int width)
+{
+    g_string_append_c(text, '[');
+    for (int i = 0; i < width; i++)
+        g_string_append_c(text, i < share * width - 0.5 ? '#' : '.');
+    g_string_append_c(text, ']');
+}
+
+/* It shows how near the nearest limit is. */
+static void append_progress(GString *text, const job *self, const fdl_report *report)
+{
+    const double seconds = seconds_now() - self->start;
+    const int64_t length = fdl_iterator_length(self->iterator);
+    double done = seconds / self->max_seconds;
+    if (self->max_steps != FDL_ENDLESS)
+        done = fmax(done, (double)self->steps / (double)self->max_steps);
+    if (self->epochs != FDL_ENDLESS && length > 0)
+        done = fmax(done, ((double)self->epoch + (double)self->step_in_epoch / (double)length) /
+                              (double)self->epochs);
+    append_bar(text, done, 20);
+    g_string_append_printf(text, " %3.0f%%  step %" PRId64 "  %.0f samples/s  %.0f MB buffered",
+                           100 * done, self->steps, (double)self->samples / seconds,
+                           (double)report->memory_used / 1e6);
+    if (self->bad_samples > 0)
+        g_string_append_printf(text, "  %" PRId64 " bad", self->bad_samples);
+}
+
+static void follow(double *rate, double *last, double total, double seconds)
+{
+    *rate += SMOOTHING * ((total - *last) / fmax(seconds, 1e-3) - *rate);
+    *last = total;
+}
+
+static void append_stage(GString *text, const fdl_report *report, int index)
+{
+    static gauge gauges[MOST_STAGES];
+    gauge *own = &gauges[index];
+    const fdl_stage_report *stage = report->stages[index];
+    const double seconds = report->seconds - own->seconds;
+    own->seconds = report->seconds;
+    follow(&own->samples_rate, &own->samples, (double)stage->samples, seconds);
+    follow(&own->busy_rate, &own->busy, stage->busy_seconds, seconds);
+    follow(&own->cpu_rate, &own->cpu, stage->cpu_seconds, seconds);
+
+    g_string_append_printf(text, "\n%5d %7d %4.0f%% %5.1f %10.0f  ", index, stage->workers,
+                           fmin(100, 100 * own->busy_rate / MAX(stage->workers, 1)), own->cpu_rate,
+                           own->samples_rate);
+    append_bar(text, (double)stage->filled / stage->connector, 8);
+    g_string_append_printf(text, " %4d/%-4d", stage->filled, stage->connector);
+    for (int n = 0; n < stage->operator_count; n++)
+        g_string_append_printf(text, " %s", report->operators[stage->first_operator + n]->name);
+}
+
+void draw_live_view(const job *self, const fdl_report *report)
+{
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    const int columns = size.ws_col ? size.ws_col : 80, rows = size.ws_row ? size.ws_row : 24;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_progress(text, self, report);
+    g_string_append(text, "\nstage workers  busy cores  samples/s  connector            operators");
+    for (int i = 0; i < MIN(report->stage_count, MIN(MOST_STAGES, rows - 4)); i++)
+        append_stage(text, report, i);
+    if (report->decision_count > 0)
+        g_string_append_printf(text, "\n%s", report->decisions[report->decision_count - 1]->text);
+
+    /* A line that wrapped would leave the cursor too low. */
+    g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
+    g_string_assign(text, "\r\033[J");
+    for (char **line = lines; *line; line++)
+        g_string_append_printf(text, "%s%.*s", line == lines ? "" : "\n", columns - 1, *line);
+    fprintf(stderr, "%s\033[%uA\r", text->str, g_strv_length(lines) - 1);
+}

@@ -1,0 +1,44 @@
+/* A report is put together from the tree's, the tuner's and the model's parts. */
+#include <stdlib.h>
+
+#include "api/iterator.h"
+#include "autotune/bottleneck.h"
+#include "core/error.h"
+
+typedef struct snapshot {
+    fdl_report report;
+    fdl_arena arena;
+} snapshot;
+
+static bool take(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
+{
+    fdl_observation seen = {
+        .stages = fdl_arena_zeroed(arena, (size_t)iterator->plan.stage_count, sizeof *seen.stages)};
+    if (!seen.stages || !fdl_tree_report(iterator->tree, report, arena))
+        return false;
+    fdl_tree_observe_all(iterator->tree, &seen);
+    return fdl_bottleneck_report(&iterator->plan, &seen, iterator->tuner != NULL, report, arena) &&
+           fdl_tuner_report(iterator->tuner, report, arena);
+}
+
+fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **report, fdl_error *error)
+{
+    *report = NULL;
+    FDL_TRY(fdl_iterator_check(iterator, error));
+    snapshot *taken = calloc(1, sizeof *taken);
+    if (!taken)
+        return fdl_fail_memory(error);
+    if (!take(iterator, &taken->report, &taken->arena)) {
+        fdl_report_free(&taken->report);
+        return fdl_fail_memory(error);
+    }
+    *report = &taken->report;
+    return FDL_OK;
+}
+
+void fdl_report_free(fdl_report *report)
+{
+    if (report)
+        fdl_arena_free(&((snapshot *)report)->arena);
+    free(report);
+}

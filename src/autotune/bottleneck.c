@@ -1,0 +1,168 @@
+#include "autotune/bottleneck.h"
+
+#include "autotune/model.h"
+#include "core/error.h"
+
+#define TUNE "set FEEDLINE_AUTOTUNE=1"
+
+typedef struct finding {
+    const fdl_plan *plan;
+    const fdl_observation *seen;
+    const fdl_report *report;
+    bool tuned;
+    fdl_model model;
+    fdl_error bottleneck, advice;
+} finding;
+
+/* A stage's time is shared among its operators. With `on_cpu`, only that part of it counts. */
+static const fdl_operator *find_costliest(const finding *self, int first, int end, bool on_cpu,
+                                          double *share)
+{
+    double most = 0, total = 0;
+    int found = first;
+    for (int id = first; id < end; id++) {
+        const fdl_activity *stage =
+            &self->seen->stages[self->report->operators[id]->stage].activity;
+        const double seconds = self->report->operators[id]->seconds *
+                               (on_cpu && stage->busy > 0 ? stage->cpu / stage->busy : 1);
+        found = seconds > most ? id : found;
+        most = fmax(most, seconds);
+        total += seconds;
+    }
+    *share = total > 0 ? most / total : 0;
+    return &self->plan->run.operators[found];
+}
+
+static void add_own_advice(finding *self, const fdl_operator *op)
+{
+    if (op->advice)
+        fdl_error_append(&self->advice, "; or %s", op->advice);
+    fdl_error_append(&self->advice, ".");
+}
+
+static void blame_trainer(finding *self)
+{
+    fdl_error_set(
+        &self->bottleneck,
+        "The trainer is the slow side: it asks for %.3g steps/s, and the pipeline keeps up.",
+        self->model.demand);
+    fdl_error_set(&self->advice, "Only a quicker training step would help.");
+}
+
+static void blame_cores(finding *self)
+{
+    double share = 0, cpu = 0, queued = 0;
+    const fdl_operator *op = find_costliest(self, 0, self->report->operator_count, true, &share);
+    for (int i = 0; i < self->seen->stage_count; i++) {
+        const fdl_activity *stage = &self->seen->stages[i].activity;
+        cpu += stage->cpu / self->seen->seconds;
+        queued += (stage->busy - stage->cpu - stage->blocked) / self->seen->seconds;
+    }
+    const bool rivals = cpu < 0.8 * self->seen->cores && queued > 0.15 * self->seen->cores;
+    fdl_error_set(
+        &self->bottleneck,
+        "The cores are the limit: the workers use %.1f of %.0f%s, and %.0f%% of that goes to %s.",
+        cpu, self->seen->cores, rivals ? ", while other work takes the rest" : "", 100 * share,
+        op->descriptor.name);
+    fdl_error_set(&self->advice, "%s, or give %s less to do",
+                  rivals ? "Move the other work elsewhere" : "Use more cores", op->descriptor.name);
+    add_own_advice(self, op);
+}
+
+static void blame_stage(finding *self, int index)
+{
+    const fdl_stage_observation *stage = &self->seen->stages[index];
+    const fdl_stage_model *costs = &self->model.stages[index];
+    const fdl_stage_plan *plan = &self->plan->stages[index];
+    double share = 0;
+    const fdl_operator *op =
+        find_costliest(self, plan->first_operator, plan->end_operator, false, &share);
+    fdl_error_set(
+        &self->bottleneck,
+        "The limit is %s: each sample takes %.3f ms of CPU and waits %.3f ms, on %d worker%s.",
+        fdl_plan_stage_name(self->plan, index).message, 1e3 * costs->cpu, 1e3 * costs->blocked,
+        stage->workers, stage->workers == 1 ? "" : "s");
+    if (stage->most_workers == 1)
+        fdl_error_set(
+            &self->advice,
+            "It takes samples one at a time, so move work out of %s into a later operator",
+            op->descriptor.name);
+    else if (stage->workers_pinned)
+        fdl_error_set(&self->advice, "Raise its pinned `workers`, or remove that%s",
+                      self->tuned ? "" : " and " TUNE);
+    else if (self->tuned || costs->workers <= stage->workers)
+        fdl_error_set(&self->advice, "More workers do not help or do not fit, so make %s quicker",
+                      op->descriptor.name);
+    else
+        fdl_error_set(&self->advice, "Give it %d workers, or " TUNE, costs->workers);
+    add_own_advice(self, op);
+}
+
+/* The workers could deliver far more than they do, so they stand still for want of room. */
+static void blame_room(finding *self)
+{
+    double largest = 0;
+    for (int i = 0; i < self->seen->stage_count; i++)
+        largest = fmax(largest, self->model.stages[i].chunk_bytes);
+    const bool memory = (double)self->report->memory_peak + largest > self->seen->memory;
+    fdl_error_set(
+        &self->bottleneck, "The workers often stand still, since %s.",
+        memory ? "the memory budget is used up"
+               : "a connector is full while a slow sample, or the trainer, holds up the rest");
+    fdl_error_set(&self->advice, "%s",
+                  memory        ? "Raise the memory budget, or make samples or batches smaller."
+                  : self->tuned ? "Remove any pinned `connector`."
+                                : "Lengthen the connectors, or " TUNE ".");
+}
+
+static bool workers_stand_still(const finding *self)
+{
+    double cpu = 0;
+    bool any_full = false;
+    for (int i = 0; i < self->seen->stage_count; i++) {
+        const fdl_stage_observation *stage = &self->seen->stages[i];
+        cpu += stage->activity.busy - stage->activity.blocked;
+        any_full |= stage->activity.busy > 0.75 * stage->workers * self->seen->seconds;
+    }
+    /* A tuned run's workers were fewer at first. */
+    return !any_full && cpu < 0.75 * self->seen->cores * self->seen->seconds &&
+           (!self->tuned || self->seen->seconds > 5);
+}
+
+static void explain(finding *self)
+{
+    const fdl_observation *seen = self->seen;
+    const fdl_rate *rate = &self->model.present;
+    if (self->report->steps < 3 || seen->seconds < 0.05) {
+        fdl_error_set(&self->bottleneck, "The run is too short to show a bottleneck.");
+        fdl_error_set(&self->advice, "Run it for longer.");
+    } else if (seen->stages[0].workers == 0 && seen->waited > 0.05 * seen->seconds) {
+        fdl_error_set(&self->bottleneck, "All work is done inline, while the trainer waits.");
+        fdl_error_set(&self->advice, "Give it workers.");
+    } else if (seen->waited < (rate->limit == FDL_LIMIT_TRAINER ? 0.15 : 0.05) * seen->seconds) {
+        blame_trainer(self);
+    } else if (rate->limit == FDL_LIMIT_TRAINER || workers_stand_still(self)) {
+        blame_room(self);
+    } else if (rate->limit == FDL_LIMIT_STAGE) {
+        blame_stage(self, rate->stage);
+    } else {
+        blame_cores(self);
+    }
+}
+
+bool fdl_bottleneck_report(const fdl_plan *plan, const fdl_observation *seen, bool tuned,
+                           fdl_report *report, fdl_arena *arena)
+{
+    finding self = {plan, seen, report, tuned};
+    self.model.stages =
+        fdl_arena_zeroed(arena, (size_t)seen->stage_count, sizeof *self.model.stages);
+    if (!self.model.stages)
+        return false;
+    fdl_model_solve(&self.model, seen);
+    explain(&self);
+    report->seconds = seen->seconds;
+    report->wait_seconds = seen->waited;
+    report->bottleneck = fdl_arena_text(arena, self.bottleneck.message);
+    report->advice = fdl_arena_text(arena, self.advice.message);
+    return report->bottleneck && report->advice;
+}

@@ -1,0 +1,13 @@
+/* Saying what limits a run, and what would lift that. It needs no tuner. */
+#ifndef FDL_AUTOTUNE_BOTTLENECK_H
+#define FDL_AUTOTUNE_BOTTLENECK_H
+
+#include "engine/plan.h"
+#include "engine/tree.h"
+
+/* Adds the times and the two sentences to a report that has the rest. `seen` covers the whole run.
+ * False when out of memory. */
+bool fdl_bottleneck_report(const fdl_plan *plan, const fdl_observation *seen, bool tuned,
+                           fdl_report *report, fdl_arena *arena);
+
+#endif

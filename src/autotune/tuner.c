@@ -1,0 +1,267 @@
+#include "autotune/tuner.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "autotune/learnt.h"
+#include "autotune/policy.h"
+#include "autotune/sharing.h"
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/thread.h"
+
+#define IDLE_TIME \
+    0.5 /* seconds after which a pipeline that nobody asks leaves its cores to others */
+
+enum {
+    KEPT_DECISIONS = 100,
+};
+
+typedef struct decision {
+    fdl_decision public;
+    char text[512];
+} decision;
+
+struct fdl_tuner {
+    fdl_tuning tuning;
+    fdl_arena arena;
+    fdl_learnt learnt; /* unused without a path */
+
+    /* These belong to its thread while that runs. */
+    fdl_policy *policy;
+    fdl_observation seen;
+    fdl_change *changes;
+    fdl_stage_settings *settings;
+    fdl_sharer sharer;
+    double now, active_at;
+    bool unsaved;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wake;
+    pthread_t thread;
+    bool running, stopping;
+    int64_t decision_total;
+    decision decisions[KEPT_DECISIONS];
+};
+
+static void record(fdl_tuner *self, const fdl_change *change)
+{
+    const fdl_plan *plan = self->tuning.plan;
+    fdl_error text = fdl_plan_stage_name(plan, change->stage);
+    fdl_error_append(&text, ":");
+    if (change->to.workers != change->from.workers)
+        fdl_error_append(&text, " workers %d -> %d,", change->from.workers, change->to.workers);
+    if (change->to.connector != change->from.connector)
+        fdl_error_append(&text, " connector %d -> %d,", change->from.connector,
+                         change->to.connector);
+    fdl_error_append(&text, " since %s", change->reason);
+    fdl_log(plan->run.log, FDL_LOG_INFO, "autotune at %.1f s: %s", self->now, text.message);
+    fdl_trace_decision(self->tuning.trace, text.message);
+
+    pthread_mutex_lock(&self->lock);
+    decision *kept = &self->decisions[self->decision_total++ % KEPT_DECISIONS];
+    kept->public =
+        (fdl_decision){self->now, change->stage, change->to.workers, change->to.connector};
+    snprintf(kept->text, sizeof kept->text, "%.*s", (int)sizeof kept->text - 1, text.message);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void carry_out(fdl_tuner *self, const fdl_change *change)
+{
+    const fdl_plan *plan = self->tuning.plan;
+    const int id = plan->stages[change->stage].first_operator;
+    fdl_error error;
+    fdl_status status = FDL_OK;
+    if (change->to.connector != change->from.connector)
+        status = fdl_modifier_add(
+            self->tuning.modifier, id,
+            &(fdl_request){.kind = FDL_SET_CONNECTOR, .value = change->to.connector}, &error);
+    if (change->to.workers != change->from.workers && status == FDL_OK)
+        status = fdl_modifier_add(
+            self->tuning.modifier, id,
+            &(fdl_request){.kind = FDL_SET_WORKERS, .value = change->to.workers}, &error);
+    if (status == FDL_OK)
+        record(self, change);
+    else
+        fdl_log(plan->run.log, FDL_LOG_WARNING, "autotune: %s", error.message);
+}
+
+static void start_from_file(fdl_tuner *self)
+{
+    if (!fdl_learnt_load(&self->learnt, self->settings))
+        return;
+    for (int i = 0; i < self->seen.stage_count; i++) {
+        const fdl_stage_observation *stage = &self->seen.stages[i];
+        fdl_change change = {
+            i, {stage->workers, stage->connector}, self->settings[i], "the tuning file has that"};
+        change.to.workers = stage->workers_pinned ? stage->workers
+                                                  : FDL_MIN(change.to.workers, stage->most_workers);
+        change.to.connector = stage->connector_pinned ? stage->connector : change.to.connector;
+        if (memcmp(&change.from, &change.to, sizeof change.to) != 0)
+            carry_out(self, &change);
+    }
+}
+
+static void save(fdl_tuner *self)
+{
+    for (int i = 0; i < self->seen.stage_count; i++)
+        self->settings[i] = fdl_tree_stage_settings(self->tuning.tree, i);
+    if (self->learnt.path)
+        fdl_learnt_save(&self->learnt, self->settings);
+    self->unsaved = false;
+}
+
+static void take_share(fdl_tuner *self)
+{
+    fdl_observation *seen = &self->seen;
+    const fdl_model *model = fdl_policy_model(self->policy);
+    if (seen->waited > 0 || seen->trainer.spans > 0)
+        self->active_at = self->now;
+    const bool idle = self->now - self->active_at > fmax(IDLE_TIME, 2 / model->demand);
+    const fdl_resources wanted = {idle ? 0 : model->cores_wanted, model->memory_wanted};
+    const fdl_resources share =
+        fdl_sharing_ask(&self->sharer, wanted, (fdl_resources){seen->cores, seen->memory});
+    seen->cores = share.cores;
+    seen->memory = share.memory;
+}
+
+/* False once the run has ended. */
+static bool tick(fdl_tuner *self)
+{
+    if (!fdl_tree_observe_recent(self->tuning.tree, &self->seen))
+        return false;
+    self->now += self->seen.seconds;
+    take_share(self);
+    const int count = fdl_policy_decide(self->policy, &self->seen, self->changes);
+    const fdl_model *model = fdl_policy_model(self->policy);
+    fdl_log(self->tuning.plan->run.log, FDL_LOG_DEBUG,
+            "autotune at %.1f s: with %.3g cores, %.4g steps/s are possible, %.4g expected and "
+            "%.4g asked for",
+            self->now, self->seen.cores, model->best.steps, model->present.steps, model->demand);
+    for (int i = 0; i < count; i++)
+        carry_out(self, &self->changes[i]);
+    self->unsaved |= count > 0;
+    if (self->unsaved && fdl_policy_is_settled(self->policy))
+        save(self);
+    return true;
+}
+
+/* False if it is to stop. */
+static bool rest(fdl_tuner *self)
+{
+    const struct timespec until = fdl_timespec(fdl_now() + (int64_t)(FDL_POLICY_TICK * FDL_SECOND));
+    pthread_mutex_lock(&self->lock);
+    while (!self->stopping && pthread_cond_timedwait(&self->wake, &self->lock, &until) == 0)
+        continue;
+    const bool goes_on = !self->stopping;
+    pthread_mutex_unlock(&self->lock);
+    return goes_on;
+}
+
+static void *tune(void *argument)
+{
+    fdl_tuner *self = argument;
+    pthread_setname_np(pthread_self(), "feedline/tuner");
+    fdl_sharing_join(&self->sharer);
+    while (rest(self) && tick(self))
+        continue;
+    fdl_sharing_leave(&self->sharer);
+    return NULL;
+}
+
+static fdl_status begin(void *context, const fdl_moment *moment, fdl_error *error)
+{
+    fdl_tuner *self = context;
+    const int result = fdl_thread_create(&self->thread, tune, self);
+    self->running = result == 0;
+    return self->running
+               ? FDL_OK
+               : fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start the tuner: %s", strerror(result));
+}
+
+static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
+{
+    const fdl_plan *plan = self->tuning.plan;
+    fdl_error pipeline, machine;
+    fdl_error_set(&pipeline, "%016" PRIx64 " in %d stages", plan->hash, plan->stage_count);
+    fdl_error_set(&machine, "%s, %.0f cores, a budget of %.0f bytes", fdl_cpu_name().message,
+                  self->seen.cores, self->seen.memory);
+    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, self->tuning.file), plan->run.log,
+                                fdl_arena_text(&self->arena, pipeline.message),
+                                fdl_arena_text(&self->arena, machine.message), plan->stage_count};
+    return self->learnt.path && self->learnt.pipeline && self->learnt.machine
+               ? FDL_OK
+               : fdl_fail_memory(error);
+}
+
+fdl_status fdl_tuner_new(const fdl_tuning *tuning, fdl_tuner **tuner, fdl_error *error)
+{
+    fdl_tuner *self = *tuner = calloc(1, sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    const size_t count = (size_t)tuning->plan->stage_count;
+    self->tuning = *tuning;
+    pthread_mutex_init(&self->lock, NULL);
+    fdl_condition_init(&self->wake);
+    self->policy = fdl_policy_new(tuning->plan->stage_count);
+    self->seen.stages = fdl_arena_zeroed(&self->arena, count, sizeof *self->seen.stages);
+    self->changes = fdl_arena_zeroed(&self->arena, count, sizeof *self->changes);
+    self->settings = fdl_arena_zeroed(&self->arena, count, sizeof *self->settings);
+    if (!self->policy || !self->seen.stages || !self->changes || !self->settings)
+        return fdl_fail_memory(error);
+
+    fdl_tree_observe_all(tuning->tree, &self->seen);
+    if (tuning->file) {
+        FDL_TRY(name_entry(self, error));
+        start_from_file(self);
+    }
+    return fdl_tree_attach(tuning->tree, 0, &(fdl_hooks){.context = self, .begin = begin}, NULL,
+                           error);
+}
+
+void fdl_tuner_stop(fdl_tuner *tuner)
+{
+    if (!tuner || !tuner->running)
+        return;
+    pthread_mutex_lock(&tuner->lock);
+    tuner->stopping = true;
+    pthread_cond_signal(&tuner->wake);
+    pthread_mutex_unlock(&tuner->lock);
+    pthread_join(tuner->thread, NULL);
+    if (tuner->now > 0)
+        save(tuner);
+}
+
+void fdl_tuner_free(fdl_tuner *tuner)
+{
+    if (!tuner)
+        return;
+    fdl_policy_free(tuner->policy);
+    fdl_arena_free(&tuner->arena);
+    pthread_cond_destroy(&tuner->wake);
+    pthread_mutex_destroy(&tuner->lock);
+    free(tuner);
+}
+
+bool fdl_tuner_report(fdl_tuner *tuner, fdl_report *report, fdl_arena *arena)
+{
+    if (!tuner)
+        return true;
+    pthread_mutex_lock(&tuner->lock);
+    const int count = (int)FDL_MIN(tuner->decision_total, KEPT_DECISIONS);
+    const fdl_decision **listed = fdl_arena_zeroed(arena, (size_t)count, sizeof(void *));
+    decision *copies = fdl_arena_zeroed(arena, (size_t)count, sizeof *copies);
+    for (int i = 0; listed && copies && i < count; i++) {
+        copies[i] = tuner->decisions[(tuner->decision_total - count + i) % KEPT_DECISIONS];
+        copies[i].public.text = copies[i].text;
+        listed[i] = &copies[i].public;
+    }
+    report->decision_total = tuner->decision_total;
+    report->decision_count = count;
+    report->decisions = listed;
+    pthread_mutex_unlock(&tuner->lock);
+    return listed && copies;
+}

@@ -1,0 +1,18 @@
+#include "core/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *const fdl_log_level_names[] = {"off", "warning", "info", "debug", NULL};
+
+void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...)
+{
+    if (level > wanted)
+        return;
+    fdl_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.message, sizeof line.message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "feedline: %s: %s\n", fdl_log_level_names[level], line.message);
+}

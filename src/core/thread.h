@@ -1,0 +1,13 @@
+/* What all of the library's threads share. */
+#ifndef FDL_CORE_THREAD_H
+#define FDL_CORE_THREAD_H
+
+#include <pthread.h>
+
+/* Like pthread_create(), but leaves signals to the program's own threads. */
+int fdl_thread_create(pthread_t *id, void *(*run)(void *), void *argument);
+
+/* A condition whose deadlines are those of fdl_now(). */
+void fdl_condition_init(pthread_cond_t *condition);
+
+#endif

@@ -1,0 +1,48 @@
+#include "io/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "io/file.h"
+
+fdl_status fdl_json_parse(const char *text, size_t size, json_t **value, fdl_error *error)
+{
+    const size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    *value = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    if (*value)
+        return FDL_OK;
+    if (json_error_code(&problem) == json_error_out_of_memory || !problem.text[0])
+        return fdl_fail_memory(error);
+    if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
+        return fdl_fail(error, FDL_ERROR_DATA, "it is UTF-16; save it as UTF-8");
+    return fdl_fail(error, FDL_ERROR_DATA, "it is not JSON, or is cut off: line %d: %s",
+                    problem.line, problem.text);
+}
+
+static fdl_status parse_file(const fdl_file *file, json_t **value, fdl_error *error)
+{
+    char *text = malloc(file->size + 1);
+    if (!text)
+        return fdl_fail_memory(error);
+    fdl_status status = fdl_file_read(file, text, file->size, error);
+    if (status == FDL_OK)
+        status = fdl_json_parse(text, file->size, value, error);
+    free(text);
+    return status;
+}
+
+fdl_status fdl_json_load(const char *path, size_t largest, json_t **value, fdl_error *error)
+{
+    fdl_file file;
+    *value = NULL;
+    FDL_TRY(fdl_file_open(&file, path, error));
+    const fdl_status status =
+        file.size <= largest
+            ? parse_file(&file, value, error)
+            : fdl_fail(error, FDL_ERROR_DATA, "it is larger than %zu MiB, the most for such a file",
+                       largest >> 20);
+    fdl_file_close(&file);
+    return status;
+}

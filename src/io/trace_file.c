@@ -1,0 +1,70 @@
+#include "io/trace_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+#define BEGINNING "[{\"ph\":\"M\",\"name\":\"feedline\",\"pid\":0,\"tid\":0,\"args\":{}}"
+#define END "\n]"
+
+/* The locks are on these bytes. */
+enum {
+    WRITING,
+    PRESENT,
+};
+
+enum {
+    LARGEST = 1 << 30,
+};
+
+static bool lock(int file, int command, int type, int byte)
+{
+    struct flock range = {.l_type = (short)type, .l_start = byte, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(file, command, &range)) == 0;
+}
+
+static fdl_status write_at(int file, off_t offset, const char *text, size_t size, fdl_error *error)
+{
+    const struct iovec parts[] = {{(void *)text, size}, {END, strlen(END)}};
+    errno = ENOSPC; /* which a short write does not set */
+    if (pwritev(file, parts, 2, offset) == (ssize_t)(size + strlen(END)))
+        return FDL_OK;
+    const fdl_status status = fdl_fail_errno(error, "write the file");
+    if (offset > 0 && ftruncate(file, offset) == 0)
+        pwritev(file, parts + 1, 1, offset);
+    return status;
+}
+
+fdl_status fdl_trace_file_open(const char *path, int *file, fdl_error *error)
+{
+    *file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (*file < 0 || !lock(*file, F_OFD_SETLKW, F_WRLCK, WRITING))
+        return fdl_fail_errno(error, "open the file");
+    fdl_status status = FDL_OK;
+    if (lock(*file, F_OFD_SETLK, F_WRLCK, PRESENT))
+        status = ftruncate(*file, 0) == 0 ? write_at(*file, 0, BEGINNING, strlen(BEGINNING), error)
+                                          : fdl_fail_errno(error, "empty the file");
+    lock(*file, F_OFD_SETLK, F_RDLCK, PRESENT);
+    lock(*file, F_OFD_SETLK, F_UNLCK, WRITING);
+    return status;
+}
+
+fdl_status fdl_trace_file_append(int file, const char *events, size_t size, fdl_error *error)
+{
+    struct stat info;
+    fdl_status status = FDL_OK;
+    if (!lock(file, F_OFD_SETLKW, F_WRLCK, WRITING) || fstat(file, &info) != 0)
+        status = fdl_fail_errno(error, "lock the file");
+    else if (info.st_size > LARGEST)
+        status = fdl_fail(error, FDL_ERROR_DATA, "it has reached 1 GiB");
+    else
+        status = write_at(file, info.st_size - (off_t)strlen(END), events, size, error);
+    lock(file, F_OFD_SETLK, F_UNLCK, WRITING);
+    return status;
+}
