@@ -18,6 +18,7 @@ int command_plan(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_verify(int argc, char **argv);
+int command_devices(int argc, char **argv);
 int command_ops(int argc, char **argv);
 
 /* Prints "feedline: " and the message on standard error, and returns `status`. */

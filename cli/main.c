@@ -17,6 +17,7 @@ static const struct {
     {"info", "DATASET", "print its columns, classes and shards", command_info},
     {"verify", "DATASET", "check every byte of its shards", command_verify},
     {"ops", "[NAME]", "list the operators, or describe one", command_ops},
+    {"devices", "", "list the OpenCL devices", command_devices},
 };
 
 int complain(int status, const char *format, ...)
@@ -48,7 +49,7 @@ static void print_usage(FILE *out)
 {
     fputs("Feedline turns stored samples into training batches.\n\nUsage:\n", out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  feedline %-6s %-27s  %s\n", commands[i].name, commands[i].arguments,
+        fprintf(out, "  feedline %-7s %-27s  %s\n", commands[i].name, commands[i].arguments,
                 commands[i].help);
     fputs("\nPIPELINE is a YAML file, or - for standard input.\n"
           "'feedline COMMAND --help' lists a command's options.\n",

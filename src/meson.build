@@ -3,6 +3,7 @@ libraries = [libm, threads]
 subdir('core')
 subdir('io')
 subdir('image')
+subdir('device')
 subdir('shard')
 subdir('ops')
 subdir('engine')

@@ -2,7 +2,8 @@
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
 support = declare_dependency(
   link_whole: static_library(
-    'support', 'support/files.c', 'support/generate.c', 'support/history.c', 'support/records.c',
+    'support', 'support/device.c', 'support/files.c',
+    'support/generate.c', 'support/history.c', 'support/records.c',
     'support/run.c', 'support/sources.c', 'support/suite.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
@@ -20,6 +21,7 @@ programs = [
 ]
 foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
+  'device': ['kernels'],
   'shard': ['chains', 'operators', 'permutation'],
   'ops': ['tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
@@ -32,6 +34,7 @@ foreach folder, names : {
 endforeach
 subdir('image')
 subdir('shard')
+subdir('device')
 
 foreach program : programs
   test(

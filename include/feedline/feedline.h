@@ -3,7 +3,8 @@
  * Describe a pipeline (pipeline.h), open an iterator on it and take batches (iterator.h), and see
  * where the time went (report.h). sample.h is for callbacks, operator.h for new operators.
  * hooks.h follows a running tree, and request.h changes it.
- * writer.h packs a dataset into shards, and dataset.h looks into one.
+ * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
+ * devices, and table.h is a hash table on one.
  *
  * The library never exits or installs a signal handler, and prints only what FEEDLINE_LOG asks for.
  */
@@ -11,12 +12,14 @@
 #define FEEDLINE_H
 
 #include "dataset.h"
+#include "device.h"
 #include "hooks.h"
 #include "iterator.h"
 #include "operator.h"
 #include "pipeline.h"
 #include "report.h"
 #include "request.h"
+#include "table.h"
 #include "writer.h"
 
 #ifdef __cplusplus

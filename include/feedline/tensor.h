@@ -39,6 +39,7 @@ typedef struct fdl_string {
 /* Where a tensor's data lies. */
 typedef enum fdl_device {
     FDL_HOST,
+    FDL_OPENCL, /* `data` is a cl_mem */
 } fdl_device;
 
 /* A dense array in row-major order. It views its data and owns nothing. */

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "api/launcher.h"
 #include "api/sized.h"
 #include "core/error.h"
+#include "core/launcher.h"
 
 enum {
     DEFAULT_MEMORY = 1 << 30,

@@ -62,7 +62,7 @@ void fdl_sequence_free(fdl_sequence *sequence)
 
 bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
 {
-    const fdl_mark *mark = sequence->saved = fdl_progress_retain(progress).mark;
+    const fdl_mark *mark = progress.mark;
     sequence->flow.pass = progress.pass;
     sequence->flow.position = progress.position;
     for (int i = 0; i < mark->input_count; i++) {
@@ -72,6 +72,8 @@ bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
         sequence->replaying |= sequence->feeds[i].replaying;
     }
     sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
+    sequence->saved = progress.mark;
+    progress.mark->references++;
     if (!sequence->awaited)
         return false;
     for (int64_t i = 0; i < mark->entry_count; i++)

@@ -131,20 +131,31 @@ static inline fdl_status check_reach(const fdl_route *route, fdl_error *error)
     return FDL_OK;
 }
 
+static inline void tell_copies_apart(const fdl_operator *head, fdl_route *route)
+{
+    if (head->descriptor.flags & FDL_REPEATS) {
+        const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
+        route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
+    }
+}
+
+static inline fdl_status step_by_route(fdl_router *router, const fdl_operator *head,
+                                       fdl_route *route, fdl_error *error)
+{
+    router->failed = head;
+    head->selection.route(head, route);
+    return check_reach(route, error);
+}
+
 static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
                               fdl_error *error)
 {
     const fdl_descriptor *descriptor = &head->descriptor;
-    router->failed = head;
-    if (descriptor->flags & FDL_REPEATS) {
-        const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
-        route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
-    }
-    if (head->selection.route) {
-        head->selection.route(head, route);
-        return check_reach(route, error);
-    }
+    tell_copies_apart(head, route);
+    if (head->selection.route)
+        return step_by_route(router, head, route, error);
 
+    router->failed = head;
     fdl_task_list *const *list = &router->lists[head->id];
     if (descriptor->pre && (!*list || (*list)->pass != route->pass))
         FDL_TRY(change_list(router, head, route->pass, error));
@@ -195,7 +206,7 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
     }
 
     const fdl_route at_join = *route;
-    FDL_TRY(step(router, op, route, error));
+    FDL_TRY(step_by_route(router, op, route, error));
     const bool all = route->input == FDL_ALL_INPUTS;
     const int first = all ? 0 : route->input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {

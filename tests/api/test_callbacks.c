@@ -220,7 +220,8 @@ START_TEST(a_second_write_leaves_the_first_readable)
     fdl_pipeline_parse(pipeline, _i ? "[batch: {size: 1}]" : "[select: {columns: pair}]");
     fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){0});
     fdl_batch *batch = next_batch(iterator);
-    ck_assert_mem_eq(fdl_batch_column(batch, "pair")->data, ((int32_t[]){2, 1}), 8);
+    const int32_t *pair = fdl_batch_column(batch, "pair")->data;
+    ck_assert(pair[0] == 2 && pair[1] == 1);
     fdl_batch_release(batch);
     fdl_iterator_close(iterator);
 }

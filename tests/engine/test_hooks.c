@@ -92,8 +92,8 @@ START_TEST(hooks_on_every_operator_of_a_tree_change_nothing)
         attach(iterator, id, (fdl_hooks){.context = counts, .step_begin = count_step});
     const transcript got = drain(iterator);
     ck_assert(got.status == FDL_END && got.digest == wanted.digest);
-    ck_assert_mem_eq(counts, ((int64_t[]){600, 600, 1000, 1000, 1600, 1600, 800, 800, 100, 8100}),
-                     sizeof counts);
+    static const int64_t outputs[] = {600, 600, 1000, 1000, 1600, 1600, 800, 800, 100, 8100};
+    ck_assert_mem_eq(counts, outputs, sizeof counts);
     fdl_iterator_close(iterator);
 }
 END_TEST

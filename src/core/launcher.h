@@ -1,12 +1,12 @@
 /* The ranks that torchrun, Open MPI and srun announce through the environment. */
-#ifndef FDL_API_LAUNCHER_H
-#define FDL_API_LAUNCHER_H
+#ifndef FDL_CORE_LAUNCHER_H
+#define FDL_CORE_LAUNCHER_H
 
 #include <feedline/status.h>
 
 typedef struct fdl_ranks {
     int rank, world;
-    int on_this_host;
+    int on_this_host, local_rank;
 } fdl_ranks;
 
 /* Without a launcher, there is one rank. */

@@ -1,4 +1,4 @@
-#include "api/launcher.h"
+#include "core/launcher.h"
 
 #include <stdlib.h>
 
@@ -9,12 +9,20 @@
 /* The innermost comes first: torchrun may be started by srun. SLURM_NTASKS would not do, since a
  * batch script has it too, and is one process. */
 static const struct {
-    const char *rank, *world, *on_this_host;
+    const char *rank, *world, *on_this_host, *local_rank;
 } launchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
+    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "LOCAL_RANK"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+     "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_LOCALID"},
 };
+
+/* srun's count for this host is like "4(x2),3". */
+static long leading_number(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
 
 fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
 {
@@ -30,9 +38,10 @@ fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
                             "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
                             launchers[i].rank, rank ? rank : "", launchers[i].world, world,
                             FDL_MAX_WORLD);
-        const char *local = getenv(launchers[i].on_this_host); /* srun's is like "4(x2),3" */
-        const long on_this_host = local ? strtol(local, NULL, 10) : 1;
-        *ranks = (fdl_ranks){(int)number, (int)count, (int)FDL_CLAMP(on_this_host, 1, count)};
+        const long on_this_host = leading_number(launchers[i].on_this_host),
+                   local_rank = leading_number(launchers[i].local_rank);
+        *ranks = (fdl_ranks){(int)number, (int)count, (int)FDL_CLAMP(on_this_host, 1, count),
+                             (int)FDL_CLAMP(local_rank, 0, count - 1)};
         break;
     }
     return FDL_OK;

@@ -1,0 +1,52 @@
+#include <stdio.h>
+
+#include "cli.h"
+
+static int print_devices(void)
+{
+    fdl_device_info info = {.size = sizeof info};
+    bool on_device = false;
+    for (int number = 0; fdl_device_describe(number, &info, NULL) == FDL_OK; number++) {
+        printf("opencl:%-2d  %s: %s, %d compute units, %.1f GiB (%s %s)%s\n", number,
+               info.gpu ? "GPU" : "not a GPU", info.name, info.compute_units,
+               (double)info.memory / (1 << 30), info.platform, info.driver,
+               info.automatic ? "  <- auto" : "");
+        on_device |= info.automatic;
+    }
+    printf("host       the CPU, without OpenCL%s\n", on_device ? "" : "  <- auto");
+    return EXIT_SUCCESS;
+}
+
+static int print_kernels(void)
+{
+    static const char *const roles[] = {[FDL_KERNEL_INPUT] = "input",
+                                        [FDL_KERNEL_WORKSPACE] = "workspace",
+                                        [FDL_KERNEL_OUTPUT] = "output",
+                                        [FDL_KERNEL_SCALAR] = "scalar",
+                                        [FDL_KERNEL_CONSTANT] = "constant"};
+    const fdl_kernel *kernel = NULL;
+    for (int number = 0; (kernel = fdl_kernel_at(number)); number++) {
+        printf("%s(", kernel->name);
+        for (const fdl_kernel_param *param = kernel->params; param->name; param++)
+            printf("%s%s: %s %s", param == kernel->params ? "" : ", ", param->name,
+                   fdl_dtype_name(param->dtype), roles[param->role]);
+        puts(")");
+    }
+    return EXIT_SUCCESS;
+}
+
+int command_devices(int argc, char **argv)
+{
+    gboolean kernels = false;
+    const GOptionEntry options[] = {
+        {"kernels", 0, 0, G_OPTION_ARG_NONE, &kernels,
+         "List the kernels and their arguments instead"},
+        {0},
+    };
+    const int status = parse_options(&argc, &argv, "", options, NULL);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (argc > 1)
+        return complain(EXIT_USAGE, "devices takes no '%s'", argv[1]);
+    return kernels ? print_kernels() : print_devices();
+}

@@ -1,0 +1,37 @@
+/* One device in one OpenCL context, with all that has been prepared for it. Those who ask for the
+ * same device, or give queues of the same context, share one. Safe from any thread. */
+#ifndef FDL_DEVICE_CONTEXT_H
+#define FDL_DEVICE_CONTEXT_H
+
+#include <feedline/device.h>
+
+#include "device/opencl.h"
+
+typedef struct fdl_context {
+    /* These never change. */
+    cl_context handle;
+    cl_device_id device;
+    fdl_device_info info;
+    size_t largest_buffer;
+    unsigned fork_depth;
+    bool adopted; /* the handle is the caller's */
+    struct fdl_prepared *prepared;
+
+    /* These belong to context.c. */
+    struct fdl_context *next;
+    int references;
+} fdl_context;
+
+/* With a queue, it is that queue's device, and the name is not used. `*context` is NULL for the
+ * host. */
+fdl_status fdl_context_open(const char *name, cl_command_queue queue, fdl_context **context,
+                            fdl_error *error);
+
+/* These take NULL. */
+fdl_context *fdl_context_retain(fdl_context *context);
+void fdl_context_release(fdl_context *context);
+
+/* A new queue that works in order. The caller releases it. */
+fdl_status fdl_context_queue(const fdl_context *context, cl_command_queue *queue, fdl_error *error);
+
+#endif

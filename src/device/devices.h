@@ -1,0 +1,18 @@
+/* Finding the device that a name means. include/feedline/device.h lists the names. */
+#ifndef FDL_DEVICE_DEVICES_H
+#define FDL_DEVICE_DEVICES_H
+
+#include <feedline/device.h>
+
+#include "device/opencl.h"
+
+/* Checks a name, or else FEEDLINE_DEVICE, without loading any driver. */
+fdl_status fdl_device_check_name(const char *name, fdl_error *error);
+
+/* `*device` is NULL for the host. */
+fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error);
+
+/* Leaves `automatic` false. */
+void fdl_device_query(cl_device_id device, fdl_device_info *info);
+
+#endif

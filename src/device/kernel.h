@@ -1,0 +1,47 @@
+/* Launching a registered kernel. Safe from any thread.
+ *
+ * Its function takes the buffers and scalars in the order of its parameters. The source sees these
+ * macros, which with the device are the signature that it is compiled for, once:
+ *
+ *   name            a constant's value
+ *   name_TYPE       where variants differ in it, a buffer's element: uchar, half, bfloat16 and so
+ * on name_IS_uint8   with that, its dtype name_1, name_2  a buffer's lengths after the first, apart
+ * from those that are FDL_VARIES
+ *
+ * and the attributes. Kernels of one source that see the same macros share one program. */
+#ifndef FDL_DEVICE_KERNEL_H
+#define FDL_DEVICE_KERNEL_H
+
+#include "device/context.h"
+
+typedef struct fdl_binding {
+    const char *name;
+    int64_t value; /* of a scalar or a constant */
+    cl_mem buffer; /* or this, and its type; its first length is never part of a signature */
+    fdl_dtype dtype;
+    int ndim;
+    int64_t shape[FDL_MAX_DIMS];
+} fdl_binding;
+
+typedef struct fdl_launch {
+    const char *kernel;
+    const fdl_binding *bindings; /* in any order; they end with a zeroed one */
+    const char *attributes;      /* more options for the compiler, such as "-DA=1"; may be NULL */
+    /* Work-items, which are rounded up to whole groups. A dimension whose group is 0 is not used.
+     * Some drivers compile anew for each size of group, so it is never left to them. */
+    size_t items[3], group[3];
+    cl_command_queue queue;
+    cl_event after;  /* may be NULL */
+    cl_event *event; /* may be NULL */
+    cl_int *code;    /* OpenCL's answer to the launch; may be NULL */
+} fdl_launch;
+
+/* Takes the variant that has the buffers' dtypes. A binding that is missing, unknown or of another
+ * type is an error that names it. */
+fdl_status fdl_kernel_launch(fdl_context *context, const fdl_launch *launch, fdl_error *error);
+
+/* The same among these variants, which end with a zeroed one, and not the registry's. */
+fdl_status fdl_kernel_launch_from(const fdl_kernel *variants, fdl_context *context,
+                                  const fdl_launch *launch, fdl_error *error);
+
+#endif

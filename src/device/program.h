@@ -1,0 +1,12 @@
+/* Building a program, from a binary in the user's cache folder if there is a sound one. */
+#ifndef FDL_DEVICE_PROGRAM_H
+#define FDL_DEVICE_PROGRAM_H
+
+#include "device/context.h"
+
+/* The caller releases `*program`, unless it is NULL. Any number of processes may do this at once,
+ * and a folder that cannot be written only makes the next start slower. */
+fdl_status fdl_program_build(const fdl_context *context, const char *source, const char *options,
+                             cl_program *program, bool *loaded, fdl_error *error);
+
+#endif

@@ -1,0 +1,25 @@
+#include "support/device.h"
+
+#include "support/suite.h"
+
+const char *test_device(void)
+{
+    if (fdl_device_describe(0, &(fdl_device_info){0}, NULL) != FDL_OK)
+        skip_test("there is no OpenCL device");
+    return "opencl";
+}
+
+fdl_context *open_test_context(void)
+{
+    fdl_context *context = NULL;
+    fdl_error error;
+    if (fdl_context_open(test_device(), NULL, &context, &error) != FDL_OK)
+        ck_abort_msg("%s", error.message);
+    return context;
+}
+
+bool device_is_simulated(void)
+{
+    fdl_device_info info = {0};
+    return fdl_device_describe(0, &info, NULL) == FDL_OK && strstr(info.platform, "Oclgrind");
+}

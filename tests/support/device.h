@@ -1,0 +1,17 @@
+/* OpenCL in tests. */
+#ifndef FDL_TESTS_DEVICE_H
+#define FDL_TESTS_DEVICE_H
+
+#include "device/context.h"
+
+/* The name of the device to test on: a GPU if there is one. Skips the test if there is no device.
+ */
+const char *test_device(void);
+
+/* The caller releases it. */
+fdl_context *open_test_context(void);
+
+/* Whether the device is Oclgrind, which is thousands of times slower than any other. */
+bool device_is_simulated(void);
+
+#endif
