@@ -22,7 +22,8 @@ typedef struct fdl_moment {
     int64_t total_step;
 } fdl_moment;
 
-/* An error stops the pipeline, and is what fdl_iterator_next() gives. */
+/* An error stops the pipeline at once, and is what fdl_iterator_next() gives, also in place of
+ * batches that were ready. */
 typedef fdl_status (*fdl_hook)(void *context, const fdl_moment *moment, fdl_error *error);
 
 /* Only the hooks that are set cost anything. */
@@ -31,6 +32,7 @@ typedef struct fdl_hooks {
     void *context;     /* must stay valid until the iterator closes */
     int64_t step_size; /* the step hooks see steps 0, N, 2N and so on of each epoch; 1 by default */
     fdl_hook begin;    /* inside the first fdl_iterator_next() */
+    /* An epoch has no end if the run ends first, as it may for an operator before `take`. */
     fdl_hook epoch_begin, step_begin, step_end, epoch_end;
     fdl_hook end; /* once for each `begin`, however the run ends, and at the latest when closing */
 } fdl_hooks;

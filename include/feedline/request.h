@@ -36,8 +36,9 @@ typedef struct fdl_request {
 
 /* Applies a copy of the request to the stage that holds the operator, also if that stage is blocked
  * or pinned. That happens before the call returns, unless a hook or another request is running:
- * then it waits in the operator's queue, and the call does not. An unknown id, a bad value and a
- * full queue are FDL_ERROR_USAGE, and leave the run as it is. Safe from any thread. */
+ * then it waits in the operator's queue, and the call does not. Requests to one stage apply in the
+ * order in which they were added, and none does once the run has stopped. An unknown id, a bad
+ * value and a full queue are FDL_ERROR_USAGE, and leave the run as it is. Safe from any thread. */
 FDL_API fdl_status fdl_iterator_add_request(fdl_iterator *iterator, int operator_id,
                                             const fdl_request *request, fdl_error *error);
 

@@ -1,15 +1,19 @@
 #include "autotune/learnt.h"
 
-#include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "core/operator.h"
+#include "io/file.h"
 #include "io/json.h"
 #include "io/replace.h"
 
@@ -36,37 +40,37 @@ static bool is_sound(const json_t *entry)
     return sound;
 }
 
-static fdl_status read_entries(const char *path, json_t **entries, fdl_error *error)
+/* The path may be a slip for a file that matters, which is then left alone. */
+static bool looks_like_ours(const char *path)
 {
-    json_t *file = NULL;
-    FDL_TRY(fdl_json_load(path, LARGEST, &file, error));
-    const json_t *found = json_object_get(file, "entries");
-    bool sound = json_integer_value(json_object_get(file, "feedline_tuning")) == VERSION &&
-                 json_is_array(found);
-    for (size_t i = 0; i < json_array_size(found); i++)
-        sound &= is_sound(json_array_get(found, i));
-    *entries = sound ? json_incref(json_object_get(file, "entries")) : NULL;
-    json_decref(file);
-    return sound ? FDL_OK
-                 : fdl_fail(error, FDL_ERROR_DATA, "it is not a tuning file of this version");
+    static const char mark[] = "\"feedline_tuning\"";
+    char text[1 << 16];
+    fdl_file file;
+    if (fdl_file_open(&file, path, NULL) != FDL_OK)
+        return false;
+    const size_t size = FDL_MIN(file.size, sizeof text);
+    const bool ours = size == 0 || (fdl_file_read(&file, text, size, NULL) == FDL_OK &&
+                                    memmem(text, size, mark, strlen(mark)));
+    fdl_file_close(&file);
+    return ours;
 }
 
-/* The path may be a slip for a file that matters, so its content is never lost. */
-static bool set_aside(const fdl_learnt *learnt, const char *why)
+/* FDL_ERROR_DATA if it is damaged. */
+static fdl_status read_entries(const char *path, json_t **entries, fdl_error *error)
 {
-    fdl_error aside;
-    for (int number = 1; number <= 1000; number++) {
-        fdl_error_set(&aside, "%s.aside-%d", learnt->path, number);
-        if (renameat2(AT_FDCWD, learnt->path, AT_FDCWD, aside.message, RENAME_NOREPLACE) == 0) {
-            fdl_log(learnt->log, FDL_LOG_WARNING, "%s is set aside as %s: %s", learnt->path,
-                    aside.message, why);
-            return true;
-        }
-        if (errno != EEXIST)
-            break;
-    }
-    fdl_log(learnt->log, FDL_LOG_WARNING, "%s is not used: %s", learnt->path, why);
-    return false;
+    if (!looks_like_ours(path))
+        return fdl_fail(error, FDL_ERROR_USAGE, "it is not a tuning file, or cannot be read");
+    json_auto_t *file = NULL;
+    FDL_TRY(fdl_json_load(path, LARGEST, &file, error));
+    const json_int_t version = json_integer_value(json_object_get(file, "feedline_tuning"));
+    if (version > VERSION)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it is from a newer Feedline");
+    json_t *found = json_object_get(file, "entries");
+    bool sound = version == VERSION && json_is_array(found);
+    for (size_t i = 0; i < json_array_size(found); i++)
+        sound &= is_sound(json_array_get(found, i));
+    *entries = sound ? json_incref(found) : NULL;
+    return sound ? FDL_OK : fdl_fail(error, FDL_ERROR_DATA, "it is damaged");
 }
 
 /* NULL if the path is not to be written either. */
@@ -80,10 +84,12 @@ static json_t *open_entries(const fdl_learnt *learnt)
     const fdl_status status = read_entries(learnt->path, &entries, &error);
     if (status == FDL_OK)
         return entries;
-    if (status == FDL_ERROR_DATA && S_ISREG(info.st_mode) && access(learnt->path, R_OK) == 0)
-        return set_aside(learnt, error.message) ? json_array() : NULL;
-    fdl_log(learnt->log, FDL_LOG_WARNING, "%s is not used: %s", learnt->path, error.message);
-    return NULL;
+    char aside[PATH_MAX + 8];
+    snprintf(aside, sizeof aside, "%.*s.aside", PATH_MAX, learnt->path);
+    const bool moved = status == FDL_ERROR_DATA && rename(learnt->path, aside) == 0;
+    fdl_log(learnt->log, FDL_LOG_WARNING, "%s is set aside%s: %s", learnt->path,
+            moved ? ", with .aside added to its name" : ", and left as it is", error.message);
+    return moved ? json_array() : NULL;
 }
 
 static bool has_text(const json_t *entry, const char *key, const char *text)
@@ -142,6 +148,11 @@ static char *with_own_entry(const fdl_learnt *learnt, json_t *entries,
 
 void fdl_learnt_save(const fdl_learnt *learnt, const fdl_stage_settings *stages)
 {
+    /* The file itself is replaced, so it is its folder that others wait for. */
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", learnt->path);
+    const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(folder, LOCK_EX);
     json_t *entries = open_entries(learnt);
     char *text = entries ? with_own_entry(learnt, entries, stages) : NULL;
     fdl_error error;
@@ -149,4 +160,7 @@ void fdl_learnt_save(const fdl_learnt *learnt, const fdl_stage_settings *stages)
         fdl_log(learnt->log, FDL_LOG_WARNING, "%s: %s", learnt->path, error.message);
     free(text);
     json_decref(entries);
+    flock(folder, LOCK_UN); /* a child that was forked meanwhile has it open too */
+    if (folder >= 0)
+        close(folder);
 }

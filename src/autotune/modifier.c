@@ -8,14 +8,16 @@
 
 typedef struct queue {
     fdl_request requests[FDL_REQUEST_QUEUE];
+    int64_t numbers[FDL_REQUEST_QUEUE]; /* in the order in which all were added */
     int first, count;
 } queue;
 
 struct fdl_modifier {
     fdl_tree *tree;
     const fdl_plan *plan;
-    pthread_mutex_t lock; /* guards the queues */
-    queue queues[];       /* by operator id */
+    pthread_mutex_t lock; /* guards the rest */
+    int64_t added;
+    queue queues[]; /* by operator id */
 };
 
 /* What a built-in request makes of the settings. */
@@ -42,25 +44,60 @@ static fdl_status apply(fdl_modifier *self, int stage, const fdl_request *reques
     return FDL_OK;
 }
 
-static bool take(fdl_modifier *self, int operator_id, fdl_request *request)
+/* The queue that has the stage's oldest request, if that was added before `end`; else NULL. */
+static queue *find_oldest_locked(fdl_modifier *self, int stage, int64_t end)
 {
-    queue *own = &self->queues[operator_id];
-    pthread_mutex_lock(&self->lock);
-    const bool taken = own->count > 0;
-    if (taken) {
-        *request = own->requests[own->first];
-        own->first = (own->first + 1) % FDL_REQUEST_QUEUE;
-        own->count--;
+    const fdl_stage_plan *plan = &self->plan->stages[stage];
+    queue *oldest = NULL;
+    for (queue *own = &self->queues[plan->first_operator]; own < &self->queues[plan->end_operator];
+         own++) {
+        if (own->count > 0 && own->numbers[own->first] < end) {
+            oldest = own;
+            end = own->numbers[own->first];
+        }
     }
-    pthread_mutex_unlock(&self->lock);
-    return taken;
+    return oldest;
 }
 
+/* Those that are added meanwhile wake it again, so that other hooks get their turn. */
 static fdl_status apply_queued(void *context, const fdl_moment *moment, fdl_error *error)
 {
     fdl_modifier *self = context;
-    for (fdl_request request; take(self, moment->operator_id, &request);)
-        FDL_TRY(apply(self, fdl_plan_stage_of(self->plan, moment->operator_id), &request, error));
+    const int stage = fdl_plan_stage_of(self->plan, moment->operator_id);
+    fdl_status status = FDL_OK;
+    pthread_mutex_lock(&self->lock);
+    const int64_t end = self->added;
+    for (queue *own = NULL; status == FDL_OK && (own = find_oldest_locked(self, stage, end));) {
+        const fdl_request request = own->requests[own->first];
+        own->first = (own->first + 1) % FDL_REQUEST_QUEUE;
+        own->count--;
+        pthread_mutex_unlock(&self->lock);
+        status = apply(self, stage, &request, error);
+        pthread_mutex_lock(&self->lock);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+/* A relative request behind others cannot be judged yet, and is held to the stage's range when it
+ * applies. */
+static fdl_status add_locked(fdl_modifier *self, int operator_id, const fdl_request *request,
+                             fdl_stage_settings now, fdl_error *error)
+{
+    const int stage = fdl_plan_stage_of(self->plan, operator_id);
+    fdl_stage_settings wanted = with_request(now, request);
+    if (request->kind == FDL_ADD_WORKERS && find_oldest_locked(self, stage, self->added))
+        wanted.workers = FDL_CLAMP(wanted.workers, 1, FDL_MAX_WORKERS);
+    FDL_TRY(fdl_tree_check_stage(self->tree, stage, wanted, error));
+    queue *own = &self->queues[operator_id];
+    if (own->count == FDL_REQUEST_QUEUE)
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "the queue of operator %d is full: %d requests wait for a hook or a request to return",
+            operator_id, FDL_REQUEST_QUEUE);
+    const int slot = (own->first + own->count++) % FDL_REQUEST_QUEUE;
+    own->requests[slot] = *request;
+    own->numbers[slot] = self->added++;
     return FDL_OK;
 }
 
@@ -93,22 +130,12 @@ fdl_status fdl_modifier_add(fdl_modifier *modifier, int operator_id, const fdl_r
         (request->kind == FDL_OWN_REQUEST) != (request->apply != NULL))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a request has a built-in kind, or FDL_OWN_REQUEST and `apply`");
-    const int stage = fdl_plan_stage_of(modifier->plan, operator_id);
-    const fdl_stage_settings wanted =
-        with_request(fdl_tree_stage_settings(modifier->tree, stage), request);
-    FDL_TRY(fdl_tree_check_stage(modifier->tree, stage, wanted, error));
-
-    queue *own = &modifier->queues[operator_id];
+    const fdl_stage_settings now =
+        fdl_tree_stage_settings(modifier->tree, fdl_plan_stage_of(modifier->plan, operator_id));
     pthread_mutex_lock(&modifier->lock);
-    const bool full = own->count == FDL_REQUEST_QUEUE;
-    if (!full)
-        own->requests[(own->first + own->count++) % FDL_REQUEST_QUEUE] = *request;
+    const fdl_status status = add_locked(modifier, operator_id, request, now, error);
     pthread_mutex_unlock(&modifier->lock);
-    if (full)
-        return fdl_fail(
-            error, FDL_ERROR_USAGE,
-            "the queue of operator %d is full: %d requests wait for a hook or a request to return",
-            operator_id, FDL_REQUEST_QUEUE);
-    fdl_tree_wake_hooks(modifier->tree, operator_id);
-    return FDL_OK;
+    if (status == FDL_OK)
+        fdl_tree_wake_hooks(modifier->tree, operator_id);
+    return status;
 }

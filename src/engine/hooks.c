@@ -65,15 +65,23 @@ static void call(fdl_tree *tree, const fdl_attachment *attached, fdl_hook hook)
     pthread_mutex_unlock(&tree->lock);
 }
 
-/* Whoever finds the turn taken can leave, because its holder comes here after giving it up. */
+static void call_woken_once(fdl_tree *tree)
+{
+    if (!atomic_exchange(&tree->hooks.any_woken, false))
+        return;
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (atomic_exchange(&attached->woken, false) && !tree->stopped)
+            call(tree, attached, attached->on_wake);
+    }
+}
+
+/* Whoever finds the turn taken or awaited can leave, because each who has it comes here afterwards.
+ */
 static void call_woken(fdl_tree *tree)
 {
-    while (tree->hooks.any_woken && pthread_mutex_trylock(&tree->hooks.turn) == 0) {
-        tree->hooks.any_woken = false;
-        for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
-            if (atomic_exchange(&attached->woken, false))
-                call(tree, attached, attached->on_wake);
-        }
+    while (tree->hooks.any_woken && tree->hooks.awaiting == 0 &&
+           pthread_mutex_trylock(&tree->hooks.turn) == 0) {
+        call_woken_once(tree);
         pthread_mutex_unlock(&tree->hooks.turn);
     }
 }
@@ -91,7 +99,9 @@ void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id)
 static void take_turn_locked(fdl_tree *tree)
 {
     pthread_mutex_unlock(&tree->lock);
+    tree->hooks.awaiting++;
     pthread_mutex_lock(&tree->hooks.turn);
+    tree->hooks.awaiting--;
 }
 
 static void end_turn(fdl_tree *tree)
@@ -105,6 +115,8 @@ static void follow(fdl_tree *tree, fdl_attachment *attached, const fdl_chunk *ch
 {
     const fdl_hooks *hooks = &attached->hooks;
     fdl_moment *now = &attached->moment;
+    if (!attached->in_epoch && chunk->count == 0 && steps == 0)
+        return; /* such as the end of the epoch that a state was saved in */
     if (!attached->in_epoch && !tree->stopped) {
         *now = (fdl_moment){now->operator_id, chunk->pass, 0, now->total_step};
         attached->in_epoch = true;
@@ -168,11 +180,18 @@ void fdl_stage_announce_locked(fdl_stage *stage)
     for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_due_locked(stage));) {
         take_turn_locked(tree);
         announce(tree, chunk);
-        end_turn(tree);
+        call_woken_once(tree);
+        pthread_mutex_unlock(&tree->hooks.turn);
+        pthread_mutex_lock(&tree->lock);
         chunk->held = false;
         fdl_tree_wake_locked(tree);
     }
     stage->announcing = false;
+    if (tree->hooks.any_woken) {
+        pthread_mutex_unlock(&tree->lock);
+        call_woken(tree);
+        pthread_mutex_lock(&tree->lock);
+    }
 }
 
 void fdl_tree_begin_hooks_locked(fdl_tree *tree)

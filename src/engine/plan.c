@@ -18,14 +18,14 @@ static int64_t passes_needed(const fdl_operator *top, int64_t epochs)
     return epochs;
 }
 
-static void make_regions(fdl_plan *plan, int64_t epochs)
+static void make_regions(fdl_plan *plan)
 {
     for (int id = 0; id < plan->run.operator_count; id++) {
         const fdl_operator *op = &plan->run.operators[id];
         if (!is_region_top(op))
             continue;
         fdl_region *region = &plan->regions[plan->region_count++];
-        *region = (fdl_region){op, .passes = passes_needed(op, epochs)};
+        *region = (fdl_region){op};
         fdl_region_init(region);
     }
 }
@@ -247,8 +247,10 @@ fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *e
     plan->stages = fdl_arena_zeroed(&plan->arena, count, sizeof *plan->stages);
     if (!plan->runs || !plan->regions || !plan->stages)
         return fdl_fail_memory(error);
-    make_regions(plan, epochs);
+    make_regions(plan);
     FDL_TRY(make_stages(plan, fuse, error));
+    for (fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++)
+        stage->passes = passes_needed(&plan->run.operators[stage->end_operator - 1], epochs);
     return settle_policies(plan, error);
 }
 

@@ -19,6 +19,7 @@ typedef struct fdl_stage_plan {
     int64_t batch_rows;          /* the most that one of those batches holds */
     fdl_schema rows;             /* of a sample that has been through its runs */
     const fdl_schema *output;    /* the same, or that of its batches */
+    int64_t passes;              /* that the run needs of it, or FDL_ENDLESS */
     bool serial, waits, drops;
     bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */

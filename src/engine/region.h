@@ -21,7 +21,6 @@ typedef struct fdl_schedule {
 typedef struct fdl_region {
     const fdl_operator *top;
     int first_run;
-    int64_t passes; /* that the run needs, or FDL_ENDLESS */
     fdl_schedule usual;
     fdl_schedule resumed; /* of the pass that was dealt afresh, if there is one */
 } fdl_region;

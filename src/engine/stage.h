@@ -107,6 +107,7 @@ struct fdl_tree {
     struct {
         struct fdl_attachment *_Atomic attached;
         pthread_mutex_t turn;
+        atomic_int awaiting;
         atomic_bool any_woken;
     } hooks;
 };

@@ -9,17 +9,22 @@ typedef struct supply {
     fdl_ending ending; /* after all of it */
 } supply;
 
+static bool is_needed(const fdl_stage *stage, int64_t pass)
+{
+    return stage->plan->passes == FDL_ENDLESS || pass < stage->plan->passes;
+}
+
 bool fdl_stage_has_supply_locked(const fdl_stage *stage)
 {
     const fdl_sequence *sequence = stage->sequence;
-    if (sequence)
-        return !sequence->failed &&
+    if (sequence) /* during a claim, it is its worker's */
+        return stage->own_claims == 0 && !sequence->failed &&
+               is_needed(stage, sequence->flow.pass) &&
                (sequence->wanted < 0 ||
                 fdl_connector_peek(&fdl_stage_input(stage, sequence->wanted)->output));
     if (stage->plan->input_count > 0)
         return fdl_connector_peek(&fdl_stage_input(stage, 0)->output);
-    const int64_t passes = stage->plan->region->passes;
-    return stage->tickets.replay_count > 0 || passes == FDL_ENDLESS || stage->tickets.pass < passes;
+    return stage->tickets.replay_count > 0 || is_needed(stage, stage->tickets.pass);
 }
 
 static supply find_supply_locked(const fdl_stage *stage, fdl_claim *claim)

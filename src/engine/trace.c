@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -24,6 +25,7 @@ struct fdl_trace {
 
     pthread_mutex_t lock; /* guards the rest */
     int file;             /* -1 once it has failed */
+    bool joined;
     int64_t flushed_at;
     size_t used;
     char buffer[BUFFER_SIZE];
@@ -43,34 +45,51 @@ static char *quote(const char *text)
 static void flush_locked(fdl_trace *trace)
 {
     fdl_error error;
-    if (trace->file >= 0 && trace->used > 0 &&
-        fdl_trace_file_append(trace->file, trace->buffer, trace->used, &error) != FDL_OK) {
+    if (trace->file >= 0 &&
+        ((!trace->joined && fdl_trace_file_join(trace->file, &error) != FDL_OK) ||
+         fdl_trace_file_append(trace->file, trace->buffer, trace->used, &error) != FDL_OK)) {
         fdl_log(trace->log, FDL_LOG_WARNING, "the trace ends here: %s", error.message);
         close(trace->file);
         trace->file = -1;
     }
+    trace->joined = true;
     trace->used = 0;
 }
 
+/* Counters come under the tree's lock, so they neither write nor wait for one who does. The next
+ * says what a lost one would have. */
+static bool lock_for(fdl_trace *trace, char phase)
+{
+    if (phase != 'C')
+        return pthread_mutex_lock(&trace->lock) == 0;
+    const struct timespec until = fdl_timespec(fdl_clock_read(CLOCK_REALTIME) + FDL_SECOND / 10000);
+    return pthread_mutex_timedlock(&trace->lock, &until) == 0;
+}
+
+/* Times are whole microseconds, since the program's locale may have a decimal comma. */
 FDL_PRINTF(4, 5)
 static void add_event(fdl_trace *trace, char phase, int64_t time, const char *format, ...)
 {
-    const pid_t thread = gettid();
+    char event[LONGEST_EVENT];
+    int size = snprintf(event, sizeof event,
+                        ",\n{\"ph\":\"%c\",\"pid\":%ld,\"tid\":%d,\"ts\":%" PRId64 ",", phase,
+                        trace->process, gettid(), time / 1000);
     va_list arguments;
     va_start(arguments, format);
-    pthread_mutex_lock(&trace->lock);
-    char *end = trace->buffer + trace->used;
-    end += sprintf(end, ",\n{\"ph\":\"%c\",\"pid\":%ld,\"tid\":%d,\"ts\":%" PRId64 ",", phase,
-                   trace->process, thread, time / 1000);
-    end += vsnprintf(end, LONGEST_EVENT, format, arguments);
-    *end++ = '}';
-    trace->used = (size_t)(end - trace->buffer);
-    if (trace->used > BUFFER_SIZE - 2 * LONGEST_EVENT || time > trace->flushed_at + FDL_SECOND) {
+    size += vsnprintf(event + size, sizeof event - (size_t)size, format, arguments);
+    va_end(arguments);
+    if (size >= LONGEST_EVENT || !lock_for(trace, phase))
+        return;
+    event[size++] = '}';
+    if (trace->used + (size_t)size <= BUFFER_SIZE) {
+        memcpy(trace->buffer + trace->used, event, (size_t)size);
+        trace->used += (size_t)size;
+    }
+    if (phase == 'X' && (trace->used > BUFFER_SIZE / 2 || time > trace->flushed_at + FDL_SECOND)) {
         flush_locked(trace);
         trace->flushed_at = time;
     }
     pthread_mutex_unlock(&trace->lock);
-    va_end(arguments);
 }
 
 fdl_status fdl_trace_open(const char *path, const fdl_plan *plan, fdl_trace **trace,
@@ -100,7 +119,8 @@ void fdl_trace_close(fdl_trace *trace)
 {
     if (!trace)
         return;
-    flush_locked(trace);
+    if (trace->joined) /* or else nothing ran, and an earlier trace stays */
+        flush_locked(trace);
     if (trace->file >= 0)
         close(trace->file);
     for (int i = 0; i < trace->stage_count; i++)

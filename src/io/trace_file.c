@@ -43,15 +43,29 @@ static fdl_status write_at(int file, off_t offset, const char *text, size_t size
 
 fdl_status fdl_trace_file_open(const char *path, int *file, fdl_error *error)
 {
+    struct stat info;
     *file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-    if (*file < 0 || !lock(*file, F_OFD_SETLKW, F_WRLCK, WRITING))
+    if (*file < 0 || fstat(*file, &info) != 0)
         return fdl_fail_errno(error, "open the file");
+    if (!S_ISREG(info.st_mode))
+        return fdl_fail(error, FDL_ERROR_USAGE, "it is not a regular file");
+    char start[sizeof BEGINNING - 1];
+    const ssize_t size = pread(*file, start, sizeof start, 0);
+    if (size < 0 || memcmp(start, BEGINNING, (size_t)size) != 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it exists, and is not a trace; name another file");
+    return FDL_OK;
+}
+
+fdl_status fdl_trace_file_join(int file, fdl_error *error)
+{
+    if (!lock(file, F_OFD_SETLKW, F_WRLCK, WRITING))
+        return fdl_fail_errno(error, "lock the file");
     fdl_status status = FDL_OK;
-    if (lock(*file, F_OFD_SETLK, F_WRLCK, PRESENT))
-        status = ftruncate(*file, 0) == 0 ? write_at(*file, 0, BEGINNING, strlen(BEGINNING), error)
-                                          : fdl_fail_errno(error, "empty the file");
-    lock(*file, F_OFD_SETLK, F_RDLCK, PRESENT);
-    lock(*file, F_OFD_SETLK, F_UNLCK, WRITING);
+    if (lock(file, F_OFD_SETLK, F_WRLCK, PRESENT))
+        status = ftruncate(file, 0) == 0 ? write_at(file, 0, BEGINNING, strlen(BEGINNING), error)
+                                         : fdl_fail_errno(error, "empty the file");
+    lock(file, F_OFD_SETLK, F_RDLCK, PRESENT);
+    lock(file, F_OFD_SETLK, F_UNLCK, WRITING);
     return status;
 }
 

@@ -83,6 +83,27 @@ START_TEST(requests_wait_for_a_hook_until_their_queue_is_full)
 }
 END_TEST
 
+static fdl_status add_several(void *iterator, const fdl_moment *at, fdl_error *error)
+{
+    FDL_TRY(request(iterator, 1, FDL_SET_WORKERS, 3));
+    FDL_TRY(request(iterator, 0, FDL_SET_WORKERS, 8));
+    return request(iterator, 1, FDL_ADD_WORKERS, -4);
+}
+
+START_TEST(requests_to_one_stage_keep_their_order)
+{
+    fdl_iterator *iterator =
+        open_pipeline(test_pipeline(TWO_STAGES), (fdl_options){.workers = 1, .connector = 2});
+    fdl_iterator_add_hooks(iterator, 0, &(fdl_hooks){.context = iterator, .begin = add_several},
+                           NULL);
+    ck_assert_int_eq(drain(iterator).status, FDL_END);
+    multiply(iterator, 0, NULL); /* too late to do harm */
+    ck_assert_int_eq(drain(iterator).status, FDL_END);
+    assert_settings(iterator, 0, 4, 2);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 typedef struct storm {
     fdl_iterator *iterator;
     atomic_bool over;
@@ -141,6 +162,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_request_changes_the_stage_of_its_operator, 0, 2);
     tcase_add_loop_test(tests, a_request_of_ones_own_that_goes_wrong_stops_the_pipeline, 0, 2);
+    tcase_add_test(tests, requests_to_one_stage_keep_their_order);
     tcase_add_test(tests, requests_wait_for_a_hook_until_their_queue_is_full);
     tcase_add_loop_test(tests, a_storm_of_requests_beside_the_tuner_changes_no_byte, 0, 2);
 }

@@ -70,21 +70,27 @@ ENTRY = {"pipeline": "", "machine": "", "stages": [{"workers": 0, "connector": 1
 
 
 @pytest.mark.parametrize(
-    "text",
+    "text,moved",
     [
-        "my notes",
-        '{"feedline_tuning": 1, "entr',
-        "[]",
-        json.dumps({"feedline_tuning": 1, "entries": [ENTRY]}),
+        ("my notes", False),
+        ("[]", False),
+        ('{"feedline_tuning": 2}', False),
+        ('{"feedline_tuning": 1, "entr', True),
+        (json.dumps({"feedline_tuning": 1, "entries": [ENTRY]}), True),
     ],
 )
-def test_a_damaged_tuning_file_is_set_aside_and_never_lost(tmp_path, text):
-    for number in (1, 2):
-        (tmp_path / "tuning").write_text(text)
-        workers, log = start(WAITING, tmp_path / "tuning")
-        assert workers == 1 and "is set aside" in log
-        assert (tmp_path / f"tuning.aside-{number}").read_text() == text
-    assert "is not used" in start(WAITING, tmp_path)[1]
+def test_a_damaged_tuning_file_is_moved_and_any_other_is_left_alone(tmp_path, text, moved):
+    (tmp_path / "tuning").write_text(text)
+    result = feedline(
+        "run",
+        WAITING,
+        "--autotune",
+        "--steps",
+        9,
+        env={"FEEDLINE_AUTOTUNE_FILE": str(tmp_path / "tuning")},
+    )
+    assert "is set aside" in result.stderr
+    assert (tmp_path / ("tuning.aside" if moved else "tuning")).read_text() == text
 
 
 @pytest.mark.parametrize(
@@ -111,7 +117,7 @@ def test_the_report_names_the_bottleneck_and_what_would_lift_it(
 
 
 def test_a_trace_has_spans_fills_and_decisions(tmp_path):
-    (tmp_path / "trace").write_text("x" * 10**6)
+    feedline("run", WAITING, "--workers", 99, "--trace", tmp_path / "trace")
     run = summary(WAITING, *LOW, "--autotune", "--trace", tmp_path / "trace")
     events = json.loads((tmp_path / "trace").read_text())
     spans = [event for event in events if event["name"] == "stage 1 (delay)"]
@@ -121,6 +127,18 @@ def test_a_trace_has_spans_fills_and_decisions(tmp_path):
     texts = [event["args"]["text"] for event in events if event["name"] == "decision"]
     assert texts[:1] == [run["decisions"][0]["text"]]
     assert "No such file" in failure(WAITING, "--trace", tmp_path / "none/trace")
+
+
+def test_a_trace_replaces_only_a_trace_and_only_once_it_runs(tmp_path):
+    file = tmp_path / "file"
+    file.write_text("my notes")
+    assert "is not a trace" in failure(WAITING, "--trace", file, status=2)
+    assert file.read_text() == "my notes"
+    file.unlink()
+    feedline("run", WAITING, "--steps", 1, "--trace", file)
+    before = file.read_text()
+    plan(WAITING, "--trace", file)
+    assert file.read_text() == before
 
 
 def test_ranks_that_run_together_share_a_trace(tmp_path):

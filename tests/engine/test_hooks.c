@@ -1,5 +1,5 @@
 #include <inttypes.h>
-#include <stdatomic.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -116,6 +116,27 @@ START_TEST(an_error_from_any_hook_stops_the_pipeline)
 }
 END_TEST
 
+START_TEST(no_epoch_is_seen_twice_or_after_the_last)
+{
+    const char *yaml = "[mix: {count: 4, inputs: [[range: {count: 9}, batch: {size: 2}]]}]";
+    fdl_iterator *iterator = open_pipeline(pipeline_of("%s", yaml), (fdl_options){.workers = 3});
+    char *state = NULL;
+    drain(iterator);
+    ck_assert_int_eq(fdl_iterator_state(iterator, NULL, &state, NULL), FDL_OK);
+    fdl_iterator_close(iterator);
+
+    diary self = {0};
+    iterator = open_pipeline(pipeline_of("%s", yaml),
+                             (fdl_options){.epochs = 2, .workers = 3, .resume_state = state});
+    attach(iterator, 2,
+           (fdl_hooks){.context = &self, .epoch_begin = epoch_begin, .epoch_end = epoch_end});
+    ck_assert_int_eq(drain(iterator).steps, 4);
+    fdl_iterator_close(iterator);
+    ck_assert_str_eq(self.text.message, "E1.0.0 e1.4.4 ");
+    free(state);
+}
+END_TEST
+
 START_TEST(closing_early_ends_what_has_begun)
 {
     diary self = {0};
@@ -134,5 +155,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, hooks_on_every_operator_of_a_tree_change_nothing, 0,
                         FDL_LENGTH(ways));
     tcase_add_loop_test(tests, an_error_from_any_hook_stops_the_pipeline, 0, 12);
+    tcase_add_test(tests, no_epoch_is_seen_twice_or_after_the_last);
     tcase_add_loop_test(tests, closing_early_ends_what_has_begun, 0, 2);
 }

@@ -299,9 +299,10 @@ static bool check_ranks(const dealing *how)
         int64_t combined[1024] = {0};
         for (int rank = 0; rank < how->world; rank++)
             check_rank(how, rank, runs[rank], epoch_of(whole, epoch), epoch, combined);
-        for (int64_t i = 0; i < steps * how->world; i++)
-            EXPECT(runs[i / steps]->steps[epoch * steps + i % steps].combined ==
-                   combined[i % steps]);
+        for (int rank = 0; rank < how->world; rank++) {
+            for (int64_t i = 0; i < steps; i++)
+                EXPECT(runs[rank]->steps[epoch * steps + i].combined == combined[i]);
+        }
     }
     return steps > 0;
 }
