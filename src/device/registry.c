@@ -7,7 +7,7 @@
 static const fdl_kernel none[] = {{0}};
 
 static const fdl_kernel *const families[] = {
-    none,
+    fdl_table_kernels,
 };
 
 const fdl_kernel *fdl_kernel_family(const char *name)

@@ -5,6 +5,8 @@
 
 #include <feedline/device.h>
 
+extern const fdl_kernel fdl_table_kernels[];
+
 /* The family that has this kernel, or an empty one. */
 const fdl_kernel *fdl_kernel_family(const char *name);
 

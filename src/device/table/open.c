@@ -98,8 +98,7 @@ static fdl_status start(fdl_table *table, const fdl_table_options *options, fdl_
     FDL_TRY(plan_values(options, &table->plan, error));
     FDL_TRY(plan_fill(options, &table->plan.fill, error));
     FDL_TRY(plan_device(options, &table->plan, error));
-    if (table->plan.context)
-        return fdl_fail(error, FDL_ERROR_USAGE, "a table can be opened only on the host");
+    table->plan.has_lanes = table->plan.context && table->plan.context->info.gpu;
     table->plan.salt = fdl_scramble((uint64_t)fdl_now() ^ (uintptr_t)table);
     table->callers_queue = options->queue != NULL;
     return fdl_table_open_store(table, 1, &table->store, error);

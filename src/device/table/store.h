@@ -10,6 +10,7 @@
 typedef struct fdl_store_plan {
     fdl_context *context; /* this and the queue are NULL on the host */
     cl_command_queue queue;
+    bool has_lanes; /* work-items that run side by side, and so should share a long value */
     fdl_dtype dtype;
     uint32_t kind; /* an FDL_NUMBER_ */
     uint32_t length;

@@ -28,7 +28,8 @@ fdl_status fdl_table_open_store(const fdl_table *table, int64_t capacity, fdl_st
         return FDL_ERROR_USAGE;
     }
     const uint32_t count = FDL_DIVIDE_UP(FDL_MAX(capacity, 1) * 10, (int64_t)FDL_BUCKET_SLOTS * 9);
-    const fdl_status status = fdl_host_store_open(&table->plan, count, store, error);
+    const fdl_status status = (table->plan.context ? fdl_opencl_store_open : fdl_host_store_open)(
+        &table->plan, count, store, error);
     if (status != FDL_OK)
         fdl_fail_within(error, status, "a table for %" PRId64 " keys takes %zu bytes: ", capacity,
                         (size_t)count * table->plan.bucket_size);

@@ -1,0 +1,71 @@
+/* Accumulating. Pairs of a place and a row are sorted, which puts the rows of each key together and
+ * in the batch's order. So sums need no atomic operations, and are the same every time. */
+kernel void table_pair(global const uint *places, global ulong *pairs, uint count)
+{
+    const uint start = get_global_id(0) * FDL_SORT_TILE;
+    for (uint row = start; row < min(start + FDL_SORT_TILE, count); row++) {
+        const ulong pair = upsample(places[row], row);
+        uint i = row;
+        for (; i > start && pairs[i - 1] > pair; i--)
+            pairs[i] = pairs[i - 1];
+        pairs[i] = pair;
+    }
+}
+
+/* Merges sorted runs in twos. A work-item bisects for where its tile of the output starts. */
+kernel void table_merge(global const ulong *pairs, global ulong *merged, uint count, uint run)
+{
+    const uint start = get_global_id(0) * FDL_SORT_TILE;
+    if (start >= count)
+        return;
+    const uint before = start % (2 * run), first = start - before;
+    const uint middle = min(first + run, count), end = min(middle + run, count);
+    uint low = before - min(before, end - middle), high = min(before, middle - first);
+    while (low < high) {
+        const uint taken = (low + high) / 2;
+        if (pairs[first + taken] < pairs[middle + before - taken - 1])
+            low = taken + 1;
+        else
+            high = taken;
+    }
+    uint left = first + low, right = middle + before - low;
+    for (uint i = start; i < min(start + FDL_SORT_TILE, end); i++) {
+        const ulong a = left < middle ? pairs[left] : ULONG_MAX;
+        const ulong b = right < end ? pairs[right] : ULONG_MAX;
+        merged[i] = min(a, b);
+        left += a < b;
+        right += a > b;
+    }
+}
+
+/* Knowing this ahead lets the loads of a long run overlap. */
+static inline uint end_of_run(global const ulong *pairs, uint last, uint count)
+{
+    const ulong place = pairs[last] >> 32;
+    for (uint step = 1; step > 0;) {
+        const bool within = last + step < count && pairs[last + step] >> 32 == place;
+        last += within ? step : 0;
+        step = within ? step * 2 : step / 2;
+    }
+    return last + 1;
+}
+
+/* The first pair of each place adds up all of them. */
+kernel void table_sum(TABLE_PARAMS, global const ulong *pairs, global const uchar *values,
+                      uint count, uint lane_bits, uint kind, uint element_size)
+{
+    const table self = TABLE;
+    const lane mine = my_lane(lane_bits);
+    if (mine.row >= count || (mine.row > 0 && pairs[mine.row - 1] >> 32 == pairs[mine.row] >> 32))
+        return;
+    global uchar *value = value_at(&self, pairs[mine.row] >> 32);
+    const uint end = end_of_run(pairs, mine.row, count);
+    for (uint i = mine.first; i < value_size / element_size; i += mine.step) {
+        ulong sum = load_element(value, i, element_size);
+        for (uint pair = mine.row; pair < end; pair++) {
+            global const uchar *terms = values + (size_t)(uint)pairs[pair] * value_size;
+            sum = fdl_number_sum(kind, sum, load_element(terms, i, element_size));
+        }
+        store_element(value, i, element_size, sum);
+    }
+}
