@@ -36,10 +36,14 @@ subdir('image')
 subdir('shard')
 subdir('device')
 
+# All builds share their compiled kernels, and leave the user's cache folder alone.
+cache = meson.project_source_root() / 'build' / 'cache'
+
 foreach program : programs
   test(
     program[0],
     executable('test_' + program[0], program[1], link_args: program.get(2, []), dependencies: support),
+    env: {'XDG_CACHE_HOME': cache, 'POCL_CACHE_DIR': cache},
     protocol: 'tap',
     timeout: 900,
   )
