@@ -197,18 +197,21 @@ static double rate_of(const fdl_stretch *stretch)
     return stretch->activity.samples / stretch->seconds;
 }
 
-/* Workers that queue for one resource make each sample slower. Those of use are as many as would
- * give the same rate at the old cost. */
+/* Workers that queue for one resource make each sample slower, in step with their number. */
+static bool shows_queueing(const fdl_stretch *more, const fdl_stretch *fewer, double growth)
+{
+    return fdl_activity_costs_more(&more->activity, &fewer->activity,
+                                   FDL_CLAMP(sqrt(growth), 1.08, 1.5));
+}
+
+/* The workers that are of use are as many as would give the same rate at the old cost. */
 static void judge_more(fdl_policy *self, int stage, const fdl_stretch *after)
 {
     party *own = &self->parties[stage];
     const fdl_stage_observation *known = &self->known.stages[stage];
-    const double growth = (double)known->workers / own->workers_before,
-                 cost = fdl_activity_cost(&own->before.activity);
-    if (!fdl_activity_costs_more(&after->activity, &own->before.activity,
-                                 FDL_CLAMP(sqrt(growth), 1.08, 1.5)))
+    if (!shows_queueing(after, &own->before, (double)known->workers / own->workers_before))
         return;
-    const double of_use = rate_of(after) * cost;
+    const double cost = fdl_activity_cost(&own->before.activity), of_use = rate_of(after) * cost;
     const int workers =
         of_use < 1.05 * own->workers_before ? own->workers_before : (int)ceil(1.2 * of_use);
     own->since = self->decided_tick + 1;
@@ -226,15 +229,17 @@ static void judge_fewer(fdl_policy *self, int stage, const fdl_stretch *after)
     party *own = &self->parties[stage];
     const fdl_stage_observation *known = &self->known.stages[stage];
     const bool kept_busy = after->activity.busy > 0.8 * known->workers * after->seconds;
-    if (!kept_busy || rate_of(after) >= 0.93 * rate_of(&own->before)) {
-        own->since = self->decided_tick + 1;
-        return;
-    }
+    const bool harmed = kept_busy && rate_of(after) < 0.93 * rate_of(&own->before);
     /* If samples are no quicker again, it was not the workers that had slowed them. */
-    const bool quicker = fdl_activity_costs_more(&own->before.activity, &after->activity, 1.05);
-    own->since = self->history.ticks + 1;
+    const bool quicker =
+        shows_queueing(&own->before, after, (double)own->workers_before / known->workers);
+    own->since = (harmed ? self->history.ticks : self->decided_tick) + 1;
+    if (quicker && !harmed)
+        return;
     set_ceiling(self, stage, quicker ? own->workers_before : 0);
     unsettle(self, 0);
+    if (!harmed)
+        return;
     change(self, stage, (fdl_stage_settings){own->workers_before, known->connector},
            "fewer workers gave %.0f samples/s and not %.0f, so that is undone", rate_of(after),
            rate_of(&own->before));

@@ -1,6 +1,9 @@
 /* Claims: who may work on what, how much of it, and who is woken afterwards. */
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "core/clock.h"
@@ -14,6 +17,7 @@ enum {
     CLAIM_TIME = 500000,
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
+    WATCHED_CLAIMS = 8, /* after one that slept */
 };
 
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
@@ -154,36 +158,58 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     fdl_stage_trace_locked(stage);
 }
 
+/* The nanoseconds for which this thread has waited for a CPU; 0 if the kernel does not say. The
+ * file is not kept open, since a thousand workers would use up the process's descriptors. */
+static int64_t read_queued_time(void)
+{
+    char text[64] = "";
+    const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    const char *second = read(file, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    close(file);
+    return second ? strtoll(second, NULL, 10) : 0;
+}
+
 /* A thread's clocks at one moment. */
 typedef struct stopwatch {
-    int64_t now, cpu;
+    int64_t now, cpu, queued;
     long sleeps;
 } stopwatch;
 
-static stopwatch read_stopwatch(void)
+static stopwatch read_stopwatch(bool with_queued)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
-    return (stopwatch){fdl_now(), fdl_cpu_now(), usage.ru_nvcsw};
+    /* Reading the CPU clock may give the CPU away, so the two that count that come after it. */
+    stopwatch watch = {.sleeps = usage.ru_nvcsw, .cpu = fdl_cpu_now()};
+    watch.queued = with_queued ? read_queued_time() : 0;
+    watch.now = fdl_now();
+    return watch;
 }
 
 /* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
- * A claim that never slept shows which it was. */
+ * A claim that never slept shows which it was. For the others only the kernel knows, and asking is
+ * dear, so only threads that have lately slept for a notable while do so. */
 static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *claim)
 {
-    const stopwatch start = read_stopwatch();
+    static _Thread_local int wakeful_claims;
+    const bool may_sleep = wakeful_claims < WATCHED_CLAIMS;
+    const stopwatch start = read_stopwatch(may_sleep);
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
         claim->count = claim->to->count;
     } else {
         fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
-    const stopwatch end = read_stopwatch();
+    const stopwatch end = read_stopwatch(may_sleep);
     fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
                     end.now, claim->count);
     const double busy = fdl_seconds(end.now - start.now),
-                 cpu = fmin(fdl_seconds(end.cpu - start.cpu), busy);
-    const double blocked = end.sleeps > start.sleeps ? busy - cpu : 0;
+                 cpu = fmin(fdl_seconds(end.cpu - start.cpu), busy),
+                 queued = fdl_seconds(FDL_MAX(end.queued - start.queued, 0));
+    const double blocked = end.sleeps > start.sleeps ? fmax(busy - cpu - queued, 0) : 0;
+    wakeful_claims = blocked > 0.25 * cpu ? 0 : wakeful_claims + may_sleep;
     return claim->count > 0 ? fdl_span((double)claim->count, busy, cpu, blocked)
                             : (fdl_activity){.busy = busy, .cpu = cpu, .blocked = blocked};
 }

@@ -122,6 +122,22 @@ START_TEST(it_follows_a_cost_that_moves)
 }
 END_TEST
 
+/* The slower samples then look like the fault of the workers that were just added. */
+START_TEST(a_cost_that_rises_during_a_trial_sets_no_ceiling)
+{
+    for (int workers = 1; workers <= 36; workers += 5) {
+        simulation self =
+            CHAIN(2, {.cpu = 0.02 * MS, .wait = 20 * MS, .workers = workers}, {.cpu = 1 * MS});
+        self.noise = 0.05;
+        simulate(&self, (_i + 1) * FDL_POLICY_TICK);
+        self.stages[0].wait *= 10;
+        simulate(&self, 2);
+        assert_settles(&self, "a cost rose");
+        fdl_policy_free(self.policy);
+    }
+}
+END_TEST
+
 START_TEST(a_slow_trainer_gets_cores_and_memory_back)
 {
     simulation self = CHAIN(core_counts[_i], {.cpu = 0.01 * MS, .wait = 10 * MS, .bytes = 1e5},
@@ -217,6 +233,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, it_finds_the_best_workers_at_once, 0, FDL_LENGTH(core_counts));
     tcase_add_loop_test(tests, it_tunes_branching_trees, 0, FDL_LENGTH(core_counts));
     tcase_add_loop_test(tests, it_follows_a_cost_that_moves, 0, FDL_LENGTH(core_counts));
+    tcase_add_loop_test(tests, a_cost_that_rises_during_a_trial_sets_no_ceiling, 0, 8);
     tcase_add_loop_test(tests, a_slow_trainer_gets_cores_and_memory_back, 0,
                         FDL_LENGTH(core_counts));
     tcase_add_loop_test(tests, workers_that_only_queue_are_taken_back, 0, 3);
