@@ -17,7 +17,11 @@ enum {
     CLAIM_TIME = 500000,
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
-    WATCHED_CLAIMS = 8, /* after one that slept */
+};
+
+enum {
+    WATCHED_CLAIMS = 8,  /* after one that slept */
+    LONGEST_GAP = 20000, /* nanoseconds between two claims, too few to have slept in */
 };
 
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
@@ -91,11 +95,12 @@ static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 static void complete_tallies(fdl_worker *worker, int64_t samples)
 {
     const fdl_stage_plan *plan = worker->stage;
+    int64_t passed_on = samples - worker->holes;
     for (int id = plan->first_operator; id < plan->end_operator; id++) {
-        const fdl_tally *before = id > plan->first_operator ? &worker->tallies[id - 1] : NULL;
+        fdl_tally *tally = &worker->tallies[id];
         if (!worker->plan->run.operators[id].descriptor.run)
-            worker->tallies[id].samples =
-                before ? before->samples - before->lost : samples - worker->holes;
+            tally->samples = passed_on;
+        passed_on = tally->samples - tally->lost;
     }
     worker->holes = 0;
 }
@@ -188,21 +193,31 @@ static stopwatch read_stopwatch(bool with_queued)
     return watch;
 }
 
+/* A thread that comes straight from its last claim has been on its CPU since, which saves two
+ * system calls. */
+static stopwatch resume_stopwatch(const stopwatch *last)
+{
+    const int64_t now = fdl_now(), gap = now - last->now;
+    return gap < LONGEST_GAP ? (stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
+                             : read_stopwatch(false);
+}
+
 /* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
  * A claim that never slept shows which it was. For the others only the kernel knows, and asking is
  * dear, so only threads that have lately slept for a notable while do so. */
 static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *claim)
 {
     static _Thread_local int wakeful_claims;
+    static _Thread_local stopwatch end;
     const bool may_sleep = wakeful_claims < WATCHED_CLAIMS;
-    const stopwatch start = read_stopwatch(may_sleep);
+    const stopwatch start = may_sleep ? read_stopwatch(true) : resume_stopwatch(&end);
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
         claim->count = claim->to->count;
     } else {
         fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
-    const stopwatch end = read_stopwatch(may_sleep);
+    end = read_stopwatch(may_sleep);
     fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
                     end.now, claim->count);
     const double busy = fdl_seconds(end.now - start.now),
