@@ -3,8 +3,9 @@
 #include "core/base.h"
 #include "core/operator.h"
 
-#define HEADROOM 1.25 /* for a waiting stage, so that it is never what the cores wait for */
-#define JITTER 0.01   /* seconds for which the scheduler may keep any thread from its CPU */
+#define HEADROOM 1.25   /* for a waiting stage, so that it is never what the cores wait for */
+#define LEAST_ROOM 0.25 /* chunks for each sleeping worker; with fewer, it sits idle when done */
+#define JITTER 0.01     /* seconds for which the scheduler may keep any thread from its CPU */
 #define LONGEST_BURST \
     2.0 /* seconds; a trainer that stays away for longer is doing something else */
 
@@ -77,10 +78,10 @@ static double bytes_in_flight(const fdl_stage_model *stage, double workers)
     return workers * stage->claim_samples / stage->chunk_samples * stage->chunk_bytes;
 }
 
+/* A batch that several workers are filling already has its slot in the connector. */
 static double bytes_held(const fdl_stage_model *stage, double workers, double connector)
 {
-    return fmax(bytes_in_flight(stage, workers), stage->chunk_bytes) +
-           connector * stage->chunk_bytes;
+    return bytes_in_flight(stage, workers) + connector * stage->chunk_bytes;
 }
 
 static void find_rates(fdl_model *model, const fdl_observation *seen)
@@ -93,16 +94,17 @@ static void find_rates(fdl_model *model, const fdl_observation *seen)
         const fdl_stage_model *stage = &model->stages[i];
         model->step_cpu += stage->visits * stage->cpu;
         const bool waits = fdl_stage_waits(stage);
-        step_bytes += waits ? bytes_in_flight(stage, HEADROOM * step_time(stage)) : 0;
-        spare_bytes -= waits ? stage->chunk_bytes : bytes_held(stage, 1, 1);
+        step_bytes += waits ? bytes_in_flight(stage, (1 + LEAST_ROOM) * step_time(stage)) : 0;
+        spare_bytes -= bytes_held(stage, waits ? 0 : 1, 1);
         lower(&model->best,
               ratio_or(most_workers(stage, &seen->stages[i]), step_time(stage), INFINITY),
               FDL_LIMIT_STAGE, i);
     }
     model->cores_wanted = model->step_cpu > 0 ? model->best.steps * model->step_cpu : INFINITY;
     lower(&model->best, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES, 0);
-    model->memory_wanted = isinf(model->best.steps) ? 0 : model->best.steps * step_bytes;
-    lower(&model->best, ratio_or(fmax(spare_bytes, 1), step_bytes, INFINITY), FDL_LIMIT_MEMORY, 0);
+    model->memory_wanted = isinf(model->best.steps) ? 0 : HEADROOM * model->best.steps * step_bytes;
+    model->memory_steps = ratio_or(fmax(spare_bytes, 1), step_bytes, INFINITY);
+    lower(&model->best, model->memory_steps, FDL_LIMIT_MEMORY, 0);
 
     lower(&model->present, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES, 0);
     for (int i = 0; i < seen->stage_count; i++) {
@@ -127,10 +129,9 @@ static int count_workers(const fdl_model *model, const fdl_observation *seen, in
     if (limit == FDL_LIMIT_TRAINER || (limit != FDL_LIMIT_CORES && !fdl_stage_waits(stage)))
         workers =
             (workers + fmin(0.25 * workers, 0.75)) * (1 + 0.125 * model->caution * model->caution);
-    workers =
-        limit == FDL_LIMIT_MEMORY && fdl_stage_waits(stage) ? floor(workers) : ceil(workers - 0.01);
-    if (!fdl_stage_waits(stage))
-        workers = fmin(workers, ceil(seen->cores));
+    workers = fmin(ceil(workers - 0.01), fdl_stage_waits(stage)
+                                             ? floor(model->memory_steps * step_time(stage))
+                                             : ceil(seen->cores));
     return (int)FDL_CLAMP(workers, 1, most_workers(stage, &seen->stages[index]));
 }
 
@@ -146,7 +147,17 @@ static double count_chunks(fdl_model *model, const fdl_observation *seen, int in
     return 1 + ceil(stage->hold_up * model->best.steps * stage->visits / stage->chunk_samples);
 }
 
-/* What the workers and pinned connectors leave of the budget goes to the rest in proportion. */
+static int least_connector(const fdl_stage_model *stage, const fdl_stage_observation *seen)
+{
+    if (seen->connector_pinned || stage->chunk_bytes == 0)
+        return stage->connector;
+    const double chunks_in_flight = bytes_in_flight(stage, stage->workers) / stage->chunk_bytes;
+    return fdl_stage_waits(stage)
+               ? (int)FDL_CLAMP(ceil(LEAST_ROOM * chunks_in_flight), 1, stage->connector)
+               : 1;
+}
+
+/* What the workers and the least connectors leave of the budget is shared out in proportion. */
 static void size_connectors(fdl_model *model, const fdl_observation *seen)
 {
     double fixed = 0, wanted = 0;
@@ -156,7 +167,7 @@ static void size_connectors(fdl_model *model, const fdl_observation *seen)
             seen->stages[i].connector_pinned || seen->stages[i].activity.samples == 0;
         stage->connector = stays ? seen->stages[i].connector
                                  : (int)fmin(count_chunks(model, seen, i), FDL_MAX_CONNECTOR);
-        const int kept = seen->stages[i].connector_pinned ? stage->connector : 1;
+        const int kept = least_connector(stage, &seen->stages[i]);
         fixed += bytes_held(stage, stage->workers, kept);
         wanted += (stage->connector - kept) * stage->chunk_bytes;
     }
@@ -166,8 +177,8 @@ static void size_connectors(fdl_model *model, const fdl_observation *seen)
     for (int i = 0; i < seen->stage_count; i++) {
         fdl_stage_model *stage = &model->stages[i];
         const fdl_stage_observation *has = &seen->stages[i];
-        if (!has->connector_pinned && stage->chunk_bytes > 0)
-            stage->connector = 1 + (int)((stage->connector - 1) * granted);
+        const int kept = least_connector(stage, has);
+        stage->connector = kept + (int)((stage->connector - kept) * granted);
         model->memory_kept += bytes_held(stage, fmax(stage->workers, has->workers),
                                          fmax(stage->connector, has->connector));
     }

@@ -42,6 +42,7 @@ typedef struct fdl_model {
     fdl_stage_model *stages;
 
     double demand;          /* steps a second, if the trainer never waited */
+    double memory_steps;    /* a second, with as many sleeping workers as the memory holds */
     double step_cpu;        /* of all stages together */
     fdl_rate present, best; /* with the workers that there are, and with those that are needed */
     double cores_wanted, memory_wanted; /* had it no limit on either */

@@ -200,10 +200,28 @@ START_TEST(it_asks_for_no_more_than_the_budget_holds)
         self.memory *= tick == 150 ? 0.7 : 1;
         simulate(&self, tick == 150 ? 2 : FDL_POLICY_TICK);
         ck_assert_double_le((self.stages[0].workers + self.stages[0].connector) * 1e7 +
-                                (1 + self.stages[1].connector) * 64e6,
+                                (self.stages[1].workers + 64 * self.stages[1].connector) * 1e6,
                             self.memory);
     }
     ck_assert_double_ge(self.stages[0].workers * 1e7, fmin(0.3 * self.memory, 1.8e9));
+    fdl_policy_free(self.policy);
+}
+END_TEST
+
+/* Behind a connector of 1, one finished chunk keeps every other worker from its next. */
+START_TEST(a_tight_budget_leaves_sleeping_workers_room_for_their_chunks)
+{
+    simulation self =
+        CHAIN(2, {.cpu = 0.5 * MS, .wait = 20 * MS, .bytes = 4e6}, {.cpu = 1.5 * MS, .bytes = 4e6});
+    const int samples = 24 + 4 * _i;
+    self.batch_size = 4;
+    self.memory = samples * 4e6;
+    simulate(&self, 2);
+    const simulated_stage *waiting = &self.stages[0], *last = &self.stages[1];
+    ck_assert_int_ge(waiting->connector, waiting->workers / 4);
+    ck_assert_int_ge(waiting->workers, samples / 2);
+    ck_assert_int_le(waiting->workers + waiting->connector + last->workers + 4 * last->connector,
+                     samples);
     fdl_policy_free(self.policy);
 }
 END_TEST
@@ -239,5 +257,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, workers_that_only_queue_are_taken_back, 0, 3);
     tcase_add_test(tests, connectors_cover_slow_samples_and_bursts);
     tcase_add_loop_test(tests, it_asks_for_no_more_than_the_budget_holds, 0, 3);
+    tcase_add_loop_test(tests, a_tight_budget_leaves_sleeping_workers_room_for_their_chunks, 0, 4);
     tcase_add_test(tests, pipelines_share_what_there_is);
 }
