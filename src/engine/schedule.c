@@ -20,8 +20,8 @@ enum {
 };
 
 enum {
-    WATCHED_CLAIMS = 8,  /* after one that slept */
-    LONGEST_GAP = 20000, /* nanoseconds between two claims, too few to have slept in */
+    WATCHED_CLAIMS = 8,     /* after one that slept */
+    SHORTEST_SLEEP = 20000, /* nanoseconds that are worth telling from work */
 };
 
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
@@ -182,24 +182,26 @@ typedef struct stopwatch {
     long sleeps;
 } stopwatch;
 
-static stopwatch read_stopwatch(bool with_queued)
+/* A thread that has not left its CPU since `earlier`, which may be NULL, cannot have slept. */
+static stopwatch read_stopwatch(const stopwatch *earlier, bool with_queued)
 {
-    struct rusage usage = {0};
-    getrusage(RUSAGE_THREAD, &usage);
     /* Reading the CPU clock may give the CPU away, so the two that count that come after it. */
-    stopwatch watch = {.sleeps = usage.ru_nvcsw, .cpu = fdl_cpu_now()};
+    stopwatch watch = {.cpu = fdl_cpu_now()};
     watch.queued = with_queued ? read_queued_time() : 0;
     watch.now = fdl_now();
+    struct rusage usage = {.ru_nvcsw = earlier ? earlier->sleeps : 0};
+    if (!earlier || (watch.now - earlier->now) - (watch.cpu - earlier->cpu) >= SHORTEST_SLEEP)
+        getrusage(RUSAGE_THREAD, &usage);
+    watch.sleeps = usage.ru_nvcsw;
     return watch;
 }
 
-/* A thread that comes straight from its last claim has been on its CPU since, which saves two
- * system calls. */
+/* A thread that comes straight from its last claim need not ask the kernel again. */
 static stopwatch resume_stopwatch(const stopwatch *last)
 {
     const int64_t now = fdl_now(), gap = now - last->now;
-    return gap < LONGEST_GAP ? (stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
-                             : read_stopwatch(false);
+    return gap < SHORTEST_SLEEP ? (stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
+                                : read_stopwatch(NULL, false);
 }
 
 /* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
@@ -210,14 +212,14 @@ static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *cla
     static _Thread_local int wakeful_claims;
     static _Thread_local stopwatch end;
     const bool may_sleep = wakeful_claims < WATCHED_CLAIMS;
-    const stopwatch start = may_sleep ? read_stopwatch(true) : resume_stopwatch(&end);
+    const stopwatch start = may_sleep ? read_stopwatch(NULL, true) : resume_stopwatch(&end);
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
         claim->count = claim->to->count;
     } else {
         fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
-    end = read_stopwatch(may_sleep);
+    end = read_stopwatch(&start, may_sleep);
     fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
                     end.now, claim->count);
     const double busy = fdl_seconds(end.now - start.now),
