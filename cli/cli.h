@@ -18,6 +18,7 @@ int command_plan(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_verify(int argc, char **argv);
+int command_dedup(int argc, char **argv);
 int command_devices(int argc, char **argv);
 int command_ops(int argc, char **argv);
 
@@ -28,6 +29,9 @@ int complain(int status, const char *format, ...) FDL_PRINTF(2, 3);
  * may be NULL. Returns an exit status. */
 int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
                   const GOptionEntry *shared);
+
+/* The source that reads a folder of shards or of images, or else the pipeline in that file. */
+fdl_pipeline *pipeline_for(const char *source);
 
 /* A JSON string. Bytes that are not UTF-8, as in some file names, become U+FFFD. */
 json_t *json_text(const char *text, size_t size);

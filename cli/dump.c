@@ -116,7 +116,7 @@ int command_dump(int argc, char **argv)
         {0},
     };
     job self;
-    const int status = job_open(&self, argc, argv, options);
+    const int status = job_open(&self, argc, argv, options, NULL);
     if (status != EXIT_SUCCESS)
         return status;
     g_auto(GStrv) columns = choose_columns(&self, wanted);

@@ -14,7 +14,7 @@ volatile sig_atomic_t job_interrupted;
 /* The options as typed, and NULL where they were not. */
 typedef struct typed_options {
     char *epochs, *steps, *seconds, *seed, *rank, *world, *workers, *connector, *memory;
-    char *save_state, *resume, *trace;
+    char *save_state, *resume, *trace, *device;
     gboolean no_fuse, new_weights, autotune;
 } typed_options;
 
@@ -22,7 +22,8 @@ static void clear_typed(typed_options *typed)
 {
     char *texts[] = {typed->epochs, typed->steps,      typed->seconds, typed->seed,
                      typed->rank,   typed->world,      typed->workers, typed->connector,
-                     typed->memory, typed->save_state, typed->resume,  typed->trace};
+                     typed->memory, typed->save_state, typed->resume,  typed->trace,
+                     typed->device};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
@@ -83,6 +84,7 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
         .new_weights = typed->new_weights,
         .autotune = typed->autotune,
         .trace_file = typed->trace,
+        .device = typed->device,
     };
     fdl_error error;
     if (typed->memory && fdl_parse_size(typed->memory, &options->memory, &error) != FDL_OK)
@@ -110,6 +112,8 @@ static int parse_arguments(int *argc, char ***argv, const GOptionEntry *own, typ
         {"autotune", 0, 0, G_OPTION_ARG_NONE, &typed->autotune,
          "Tune workers and connectors as it runs"},
         {"trace", 0, 0, text, &typed->trace, "Write a trace for Perfetto", "FILE"},
+        {"device", 0, 0, text, &typed->device,
+         "For cache and to_device: auto, host, opencl or opencl:N", "D"},
         {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &typed->no_fuse, "Give each operator its own stage"},
         {0},
     };
@@ -127,6 +131,18 @@ static int check_writable(const char *path)
     return EXIT_SUCCESS;
 }
 
+fdl_pipeline *pipeline_for(const char *source)
+{
+    fdl_pipeline *pipeline = fdl_pipeline_new();
+    if (g_file_test(source, G_FILE_TEST_IS_DIR)) {
+        fdl_pipeline_add(pipeline, fdl_is_dataset(source) ? "shards" : "image_folder");
+        fdl_pipeline_set(pipeline, "path", source);
+    } else {
+        fdl_pipeline_load(pipeline, source);
+    }
+    return pipeline;
+}
+
 static int define_variables(fdl_pipeline *pipeline, char **arguments)
 {
     for (; *arguments; arguments++) {
@@ -138,7 +154,8 @@ static int define_variables(fdl_pipeline *pipeline, char **arguments)
     return EXIT_SUCCESS;
 }
 
-int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
+int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
+             const gboolean *reads_batches)
 {
     *self = (job){.start = seconds_now()};
     g_auto(typed_options) typed = {0};
@@ -155,6 +172,7 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own)
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argv[1]);
+    options.device_batches = reads_batches && !*reads_batches;
     self->resumed = typed.resume != NULL;
     status = job_start(self, pipeline, argv + 2, &options);
     if (status == EXIT_SUCCESS && typed.save_state) {
@@ -232,6 +250,8 @@ fdl_batch *job_next(job *self)
         }
         status = fdl_iterator_next_within(self->iterator, fmin(left, TICK_SECONDS), &batch, &error);
     }
+    if (batch && (status = fdl_batch_wait(batch, &error)) != FDL_OK)
+        fdl_batch_release(g_steal_pointer(&batch));
     if (batch) {
         self->steps++;
         self->samples += fdl_batch_size(batch);

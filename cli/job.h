@@ -30,8 +30,10 @@ extern volatile sig_atomic_t job_interrupted;
 double seconds_now(void);
 
 /* Parses "PIPELINE [name=value ...]" with the run's options and the command's own, and opens the
- * pipeline. With no limit given, it runs for one epoch. Returns an exit status. */
-int job_open(job *self, int argc, char **argv, const GOptionEntry *own);
+ * pipeline. With no limit given, it runs for one epoch. Batches stay on a device if `reads_batches`
+ * is given, and is false once the options are parsed. Returns an exit status. */
+int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
+             const gboolean *reads_batches);
 
 /* The same for a job whose limits are set, and a pipeline, which it frees. */
 int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options);

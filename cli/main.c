@@ -16,6 +16,8 @@ static const struct {
     {"pack", "SOURCE OUT [name=value ...]", "write a folder or a pipeline as shards", command_pack},
     {"info", "DATASET", "print its columns, classes and shards", command_info},
     {"verify", "DATASET", "check every byte of its shards", command_verify},
+    {"dedup", "DATASET [--against OTHER]", "list duplicates, or what two sets share",
+     command_dedup},
     {"ops", "[NAME]", "list the operators, or describe one", command_ops},
     {"devices", "", "list the OpenCL devices", command_devices},
 };

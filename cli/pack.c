@@ -19,18 +19,6 @@ typedef struct packing {
     fdl_tensor *values; /* of the record that is being added */
 } packing;
 
-static fdl_pipeline *pipeline_for(const char *source)
-{
-    fdl_pipeline *pipeline = fdl_pipeline_new();
-    if (g_file_test(source, G_FILE_TEST_IS_DIR)) {
-        fdl_pipeline_add(pipeline, fdl_is_dataset(source) ? "shards" : "image_folder");
-        fdl_pipeline_set(pipeline, "path", source);
-    } else {
-        fdl_pipeline_load(pipeline, source);
-    }
-    return pipeline;
-}
-
 /* Along one way from a source to the end, since the inputs of a join are batched alike. */
 static int count_batch_dimensions(const fdl_report *report)
 {

@@ -145,7 +145,7 @@ int command_plan(int argc, char **argv)
         {0},
     };
     job self;
-    const int status = job_open(&self, argc, argv, options);
+    const int status = job_open(&self, argc, argv, options, NULL);
     if (status != EXIT_SUCCESS)
         return status;
     fdl_report *report = job_report(&self);

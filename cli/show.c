@@ -85,7 +85,7 @@ int command_show(int argc, char **argv)
         {0},
     };
     job self;
-    const int status = job_open(&self, argc, argv, options);
+    const int status = job_open(&self, argc, argv, options, NULL);
     if (status != EXIT_SUCCESS)
         return status;
     const char *name = chosen ? chosen : "image";

@@ -61,6 +61,8 @@ void print_summary(const summary *run)
         printf("first batch after %.1f ms; ", 1e3 * run->first_batch_seconds);
     printf("%.0f MB resident at most; instruction set %s\n", (double)peak_resident_bytes() / 1e6,
            report->instruction_set);
+    if (strcmp(report->device, "host") != 0)
+        printf("images are made on %s\n", report->device);
     if (report->skipped || report->replaced)
         printf("%" PRId64 " skipped, %" PRId64 " replaced\n", report->skipped, report->replaced);
     if (run->digest)
@@ -146,6 +148,7 @@ void print_summary_json(const summary *run)
         {"peak_resident_bytes", json_integer(peak_resident_bytes())},
         {"peak_buffered_bytes", json_integer((json_int_t)report->memory_peak)},
         {"instruction_set", json_string(report->instruction_set)},
+        {"device", json_name(report->device)},
         {"skipped", json_integer(report->skipped)},
         {"replaced", json_integer(report->replaced)},
         {"digest", run->digest ? json_string(run->digest) : NULL},

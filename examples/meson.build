@@ -7,3 +7,5 @@ mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
 if mpi.found()
   executable('train_mpi', 'train_mpi.c', dependencies: [feedline, libm, mpi])
 endif
+
+executable('train_opencl', 'train_opencl.c', dependencies: [feedline, dependency('OpenCL')])

@@ -15,15 +15,16 @@ support = declare_dependency(
 
 # Each entry is a program's name, its sources, and perhaps arguments for the linker.
 programs = [
+  ['device_images', 'device/test_images.c', '-Wl,--wrap=clCreateBuffer'],
   ['autotune_policy', ['autotune/test_policy.c', 'autotune/simulator.c']],
   ['engine_allocation', 'engine/test_allocation.c',
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
 ]
 foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
-  'device': ['kernels'],
+  'device': ['duplicates', 'kernels'],
   'shard': ['chains', 'operators', 'permutation'],
-  'ops': ['tree'],
+  'ops': ['cache', 'tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
   'autotune': ['modifier'],
   'api': ['builder', 'callbacks'],

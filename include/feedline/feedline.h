@@ -13,6 +13,7 @@
 
 #include "dataset.h"
 #include "device.h"
+#include "duplicates.h"
 #include "hooks.h"
 #include "iterator.h"
 #include "operator.h"

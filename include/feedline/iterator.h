@@ -6,6 +6,7 @@
 #ifndef FEEDLINE_ITERATOR_H
 #define FEEDLINE_ITERATOR_H
 
+#include "device.h"
 #include "pipeline.h"
 
 #ifdef __cplusplus
@@ -45,6 +46,12 @@ typedef struct fdl_options {
     bool autotune;
     const char *autotune_file;
     const char *trace_file; /* to write for Perfetto; by default FEEDLINE_TRACE, or none */
+    /* Where `cache` and `to_device` work: the device of that name (device.h), or the device and the
+     * context of the trainer's queue. */
+    const char *device;
+    struct _cl_command_queue *queue;
+    /* Images that the device makes stay there, and are not copied back. See fdl_batch_event(). */
+    bool device_batches;
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first
@@ -90,6 +97,14 @@ FDL_API fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *la
 /* The column of this name, or NULL. Its data is 64-byte aligned, and the caller may write to it.
  * Like all that a batch gives, it is valid until the last release. */
 FDL_API const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name);
+
+/* For a column that is FDL_OPENCL, the event after which its cl_mem holds it; else NULL. That
+ * buffer is reused once the batch is released, and what was then on the options' `queue` is done.
+ * Any other work on it must have ended by the release. */
+FDL_API struct _cl_event *fdl_batch_event(const fdl_batch *batch, const char *name);
+
+/* Waits for all of those events. */
+FDL_API fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error);
 
 FDL_API int fdl_batch_column_count(const fdl_batch *batch);
 

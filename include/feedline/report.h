@@ -67,6 +67,7 @@ typedef struct fdl_report {
         *advice; /* a sentence on what limits the run, and one on what would lift that */
     size_t memory_budget, memory_used, memory_peak; /* bytes in connectors */
     const char *instruction_set;
+    const char *device; /* the name of the OpenCL device that makes images, or "host" */
     int rank, world;
     int operator_count, stage_count;
     const fdl_operator_report *const *operators; /* by id */

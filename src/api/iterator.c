@@ -13,6 +13,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/fork.h"
+#include "engine/content.h"
 #include "engine/state.h"
 #include "io/json.h"
 #include "io/replace.h"
@@ -83,6 +84,8 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     FDL_TRY(fdl_settings_resolve(options, &settings, error));
     fdl_plan *plan = &iterator->plan;
     plan->run = settings.run;
+    plan->devicing = (fdl_devicing){settings.options.device, settings.options.queue,
+                                    settings.options.device_batches};
     FDL_TRY(fdl_bind(pipeline, plan, error));
     FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
     if (settings.options.trace_file)
@@ -206,4 +209,22 @@ fdl_status fdl_iterator_add_request(fdl_iterator *iterator, int operator_id,
     FDL_TRY(check_operator(iterator, operator_id, error));
     FDL_TRY(fdl_read_sized(&own, sizeof own, request, "fdl_request", error));
     return fdl_modifier_add(iterator->modifier, operator_id, &own, error);
+}
+
+fdl_status fdl_iterator_hash_source(fdl_iterator *iterator, int operator_id,
+                                    fdl_content_hash **hashes, int64_t *count, fdl_error *error)
+{
+    *hashes = NULL;
+    FDL_TRY(check_operator(iterator, operator_id, error));
+    fdl_operator *source = &iterator->plan.run.operators[operator_id];
+    if (source->input_count > 0 || !source->head)
+        return fdl_fail(error, FDL_ERROR_USAGE, "operator %d is not a source with random access",
+                        operator_id);
+    *count = source->length;
+    const fdl_status status = fdl_content_hash_records(source, hashes, error);
+    if (status == FDL_OK)
+        return FDL_OK;
+    free(*hashes);
+    *hashes = NULL;
+    return fdl_operator_blame(source, status, error);
 }

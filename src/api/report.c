@@ -1,5 +1,6 @@
 /* A report is put together from the tree's, the tuner's and the model's parts. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "api/iterator.h"
 #include "autotune/bottleneck.h"
@@ -10,6 +11,19 @@ typedef struct snapshot {
     fdl_arena arena;
 } snapshot;
 
+static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *arena)
+{
+    fdl_error advice;
+    fdl_error_set(&advice, "%s", report->advice);
+    for (const fdl_operator *op = run->operators; op < run->operators + run->operator_count; op++) {
+        const char *suggestion = op->suggest ? op->suggest(op) : NULL;
+        if (suggestion && !strstr(advice.message, suggestion))
+            fdl_error_append(&advice, " %s", suggestion);
+    }
+    report->advice = fdl_arena_text(arena, advice.message);
+    return report->advice != NULL;
+}
+
 static bool take(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
 {
     fdl_observation seen = {
@@ -18,7 +32,8 @@ static bool take(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
         return false;
     fdl_tree_observe_all(iterator->tree, &seen);
     return fdl_bottleneck_report(&iterator->plan, &seen, iterator->tuner != NULL, report, arena) &&
-           fdl_tuner_report(iterator->tuner, report, arena);
+           fdl_tuner_report(iterator->tuner, report, arena) &&
+           add_suggestions(&iterator->plan.run, report, arena);
 }
 
 fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **report, fdl_error *error)

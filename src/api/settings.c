@@ -7,6 +7,7 @@
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/launcher.h"
+#include "device/devices.h"
 
 enum {
     DEFAULT_MEMORY = 1 << 30,
@@ -90,6 +91,7 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
     if (given)
         FDL_TRY(fdl_read_sized(&options, sizeof options, given, "fdl_options", error));
     FDL_TRY(check_options(&options, error));
+    FDL_TRY(fdl_device_check_name(options.device, error));
     fdl_ranks ranks;
     const fdl_status launched = fdl_launcher_ranks(&ranks, error);
     if (options.world == 0)
@@ -101,6 +103,7 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .run.seed = options.seed,
         .run.rank = options.world ? options.rank : ranks.rank,
         .run.world = options.world ? options.world : ranks.world,
+        .run.opening_threads = FDL_CLAMP(workers, 1, FDL_MAX_WORKERS),
         .tree.epochs = options.epochs ? options.epochs : 1,
         .tree.workers = FDL_MIN(workers, FDL_MAX_WORKERS),
         .tree.cores = cores,

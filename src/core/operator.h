@@ -6,6 +6,8 @@
 #ifndef FDL_CORE_OPERATOR_H
 #define FDL_CORE_OPERATOR_H
 
+#include <feedline/device.h>
+#include <feedline/duplicates.h>
 #include <feedline/operator.h>
 #include <stdatomic.h>
 
@@ -19,11 +21,20 @@
 
 #define FDL_MAX_WORKERS 1024
 #define FDL_MAX_CONNECTOR 65536
+#define FDL_MOST_COUNTERS 3
 #define FDL_MAX_WORLD 65536
 #define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
 #define FDL_EVEN_OUT \
     "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
+
+/* The flags of built-in descriptors, by which an earlier operator sees whether images can go to a
+ * device. */
+enum {
+    FDL_DEFERS = 1 << 16,  /* it needs no pixels on the host */
+    FDL_RENDERS = 1 << 17, /* it makes batches on the device */
+    FDL_PADS = 1 << 18,    /* it makes batches that a device cannot */
+};
 
 /* Begins a parameter that is stored in the field of the same name. */
 #define FDL_PARAM(state, field, param_type) \
@@ -39,15 +50,28 @@ typedef struct fdl_ticket {
     bool padding;   /* a copy that only evens out the ranks */
 } fdl_ticket;
 
+/* The device that a run's options name, and what the first operator to use one has opened. */
+typedef struct fdl_devicing {
+    const char *name; /* may be NULL; only while operators open */
+    struct _cl_command_queue *queue;
+    bool keeps_batches;
+    struct fdl_renderer *renderer;
+    const char *chosen; /* its name; NULL for the host */
+} fdl_devicing;
+
 /* What is the same for all operators of a run. */
 typedef struct fdl_run {
     uint64_t seed;
     int rank, world;
     fdl_isa isa;
     fdl_log_level log;
+    fdl_devicing *devicing;
     fdl_operator *operators; /* by id; each comes after its inputs */
     int operator_count;
     struct fdl_router *router; /* for fdl_operator_peek() */
+    /* For operators that open: see engine/content.h, and the threads that it may use. */
+    fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
+    int opening_threads;
 } fdl_run;
 
 /* What an operator needs of an image, which the one before it may ask. */
@@ -152,6 +176,9 @@ struct fdl_operator {
 
     /* A source's. */
     int index_column; /* which the engine writes */
+    /* For one that need not read a record to know its content hash. Any thread may call it. */
+    fdl_status (*stored_hash)(void *state, int64_t record, fdl_arena *scratch, uint8_t hash[16],
+                              fdl_error *error);
     /* While a source keeps `distance` above 0, which it may change at any time, each record is
      * announced to `hint`, on any thread, about that many records before it is read. */
     struct {
@@ -166,8 +193,13 @@ struct fdl_operator {
     fdl_grouping grouping;
     fdl_viewing viewing;
     fdl_memo memo;
-    const char *advice;  /* how to make it cheaper, for when it is the bottleneck; may be NULL */
-    fdl_counter counter; /* unused without a name */
+    const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */
+    const char *(*suggest)(const fdl_operator *op); /* a sentence for the report, or NULL */
+    struct {
+        const fdl_operator *kept_by; /* the next cache, which stands in for this operator */
+        bool (*holds)(const fdl_operator *op, int64_t record); /* a cache's */
+    } caching;
+    fdl_counter counters[FDL_MOST_COUNTERS]; /* those that have names come first */
 };
 
 /* The input that a record of `source` comes through. */
@@ -177,6 +209,14 @@ static inline int fdl_operator_input_of(const fdl_operator *op, int source)
     while (op->inputs[input]->id < source)
         input++;
     return input;
+}
+
+/* Whether a cache stands in for the operator's work on this record. */
+static inline bool fdl_operator_is_spared(const fdl_operator *op, int64_t record)
+{
+    while ((op = op->caching.kept_by) && !op->caching.holds(op, record))
+        continue;
+    return op != NULL;
 }
 
 /* Sets the length on each rank to what `count` gives for it. */

@@ -22,6 +22,7 @@ enum {
 typedef struct header {
     _Alignas(FDL_ALIGNMENT) fdl_pool *pool;
     struct header *next; /* while idle */
+    void (*finish)(void *buffer);
     size_t size;
     int shelf;
     atomic_int references;
@@ -131,12 +132,18 @@ void *fdl_buffer_new(fdl_pool *pool, size_t size)
         return NULL;
 
     buffer->pool = pool;
+    buffer->finish = NULL;
     buffer->size = size;
     buffer->shelf = shelf;
     atomic_init(&buffer->references, 1);
     ASAN_POISON_MEMORY_REGION(buffer + 1, shelf_capacity(shelf));
     ASAN_UNPOISON_MEMORY_REGION(buffer + 1, size);
     return buffer + 1;
+}
+
+void fdl_buffer_on_release(void *buffer, void (*finish)(void *buffer))
+{
+    ((header *)buffer - 1)->finish = finish;
 }
 
 void *fdl_buffer_retain(void *buffer)
@@ -149,6 +156,8 @@ void *fdl_buffer_retain(void *buffer)
 static void recycle(header *buffer)
 {
     fdl_pool *pool = buffer->pool;
+    if (buffer->finish)
+        buffer->finish(buffer + 1);
     if (pool->fork_depth != fdl_fork_depth()) {
         free_buffer(buffer);
         return;

@@ -15,6 +15,9 @@ void fdl_pool_close(fdl_pool *pool);
 /* Uninitialised, aligned to FDL_ALIGNMENT, with one reference; NULL when out of memory. */
 void *fdl_buffer_new(fdl_pool *pool, size_t size);
 
+/* Has its last release call `finish` first. */
+void fdl_buffer_on_release(void *buffer, void (*finish)(void *buffer));
+
 /* These take NULL. */
 void *fdl_buffer_retain(void *buffer);
 void fdl_buffer_release(void *buffer);

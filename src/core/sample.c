@@ -23,9 +23,13 @@ static void *checked_memory(fdl_sample *sample, void *memory, size_t size)
 static const fdl_field *find_field(fdl_sample *sample, int column)
 {
     const fdl_schema *schema = &sample->op->schema;
-    if (column >= 0 && column < schema->id_count && schema->fields[column].column.name)
+    if (column < 0 || column >= schema->id_count || !schema->fields[column].column.name)
+        fdl_error_set(fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
+    else if (fdl_field_is_remote(&schema->fields[column]))
+        fdl_error_set(fail(sample, FDL_ERROR_USAGE), FDL_NOT_ON_HOST,
+                      schema->fields[column].column.name);
+    else
         return &schema->fields[column];
-    fdl_error_set(fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
     return NULL;
 }
 

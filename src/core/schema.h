@@ -15,7 +15,25 @@ typedef struct fdl_field {
     bool planar;       /* an image in CHW layout */
     bool fixed;        /* numeric, and no length varies */
     size_t size;       /* the bytes of one value, if fixed */
+    /* Images that a device is to make are recipes until their batch is (device/image/recipe.h). */
+    const struct fdl_rendering *rendering;
+    bool on_device; /* it is that batch, and has stayed there */
 } fdl_field;
+
+static inline void fdl_field_defer(fdl_field *field, const struct fdl_rendering *rendering)
+{
+    field->rendering = rendering;
+    field->fixed = false;
+}
+
+#define FDL_NOT_ON_HOST                                                                           \
+    "column '%s' is on the device, where this cannot work; put it before to_device or cache, or " \
+    "use the device host"
+
+static inline bool fdl_field_is_remote(const fdl_field *field)
+{
+    return field->rendering || field->on_device;
+}
 
 typedef struct fdl_schema {
     fdl_field *fields; /* by id */

@@ -41,8 +41,9 @@ typedef struct fdl_selection {
     fdl_operator *below; /* the head that it maps to, unless it is a source or a join */
     /* For what a descriptor's `execute` cannot say: another pass, or which input. */
     void (*route)(const fdl_operator *op, fdl_route *route);
-    bool shuffles;    /* it only reorders */
-    bool keeps_order; /* its positions rise with its input's, and are the same in every pass */
+    bool shuffles;     /* it only reorders */
+    bool keeps_order;  /* its positions rise with its input's, and are the same in every pass */
+    bool ends_repeats; /* it takes each record at most once, whatever its input does */
     fdl_dealing dealing;
 
     /* Its output. */

@@ -76,7 +76,8 @@ bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool 
     }
     fdl_value_drop(kept);
     kept->tensor = value->tensor;
-    kept->tensor.data = kept->buffer = buffer;
+    kept->tensor.data = value->tensor.device == FDL_HOST ? buffer : value->tensor.data;
+    kept->buffer = buffer;
     return true;
 }
 

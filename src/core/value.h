@@ -18,7 +18,7 @@ typedef struct fdl_value {
  * when out of memory. */
 bool fdl_value_keep(fdl_value *kept, const fdl_value *value, fdl_pool *pool);
 
-/* The same, but the data always lies at the start of a buffer. */
+/* The same, but host data always lies at the start of a buffer. */
 bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool *pool);
 
 static inline void fdl_value_drop(fdl_value *kept)

@@ -101,6 +101,23 @@ fdl_status fdl_device_check_name(const char *name, fdl_error *error)
     return read_name(name, &(int){0}, error);
 }
 
+static int meaning_of(const char *name)
+{
+    int meaning = AUTO;
+    read_name(name, &meaning, NULL);
+    return meaning;
+}
+
+bool fdl_device_is_automatic(const char *name)
+{
+    return meaning_of(name) == AUTO;
+}
+
+bool fdl_device_is_host(const char *name)
+{
+    return meaning_of(name) == HOST;
+}
+
 fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error)
 {
     int meaning = HOST;

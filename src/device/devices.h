@@ -9,6 +9,10 @@
 /* Checks a name, or else FEEDLINE_DEVICE, without loading any driver. */
 fdl_status fdl_device_check_name(const char *name, fdl_error *error);
 
+/* What a sound name means. */
+bool fdl_device_is_automatic(const char *name);
+bool fdl_device_is_host(const char *name);
+
 /* `*device` is NULL for the host. */
 fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error);
 

@@ -4,3 +4,4 @@ libraries += dependency('OpenCL', include_type: 'system')
 # Makes device/NAME_source.h, whose string `NAME_source` is the input files one after another.
 embed = [find_program('python3'), files('../../scripts/embed.py'), '@OUTPUT@']
 subdir('table')
+subdir('image')

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "device/image/render.h"
+
 struct fdl_batch {
     atomic_int references;
     int column_count;
@@ -74,13 +76,36 @@ void fdl_batch_release(fdl_batch *batch)
     fdl_buffer_release(batch);
 }
 
-const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
+static const fdl_value *find_value(const fdl_batch *batch, const char *name)
 {
     for (int i = 0; i < batch->column_count; i++) {
         if (strcmp(batch->names[i], name) == 0)
-            return &batch->values[i].tensor;
+            return &batch->values[i];
     }
     return NULL;
+}
+
+const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
+{
+    const fdl_value *value = find_value(batch, name);
+    return value ? &value->tensor : NULL;
+}
+
+cl_event fdl_batch_event(const fdl_batch *batch, const char *name)
+{
+    const fdl_value *value = find_value(batch, name);
+    return value && value->tensor.device == FDL_OPENCL ? fdl_rendered_event(value) : NULL;
+}
+
+fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error)
+{
+    for (const fdl_value *value = batch->values; value < batch->values + batch->column_count;
+         value++) {
+        if (value->tensor.device == FDL_OPENCL)
+            FDL_TRY(fdl_cl_check(clWaitForEvents(1, &(cl_event){fdl_rendered_event(value)}),
+                                 "finish a batch", error));
+    }
+    return FDL_OK;
 }
 
 int fdl_batch_column_count(const fdl_batch *batch)

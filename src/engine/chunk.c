@@ -56,8 +56,14 @@ size_t fdl_chunk_measure(fdl_chunk *chunk)
         sizeof *chunk + (size_t)chunk->count * fdl_item_size(chunk->stage->output->count);
     for (int64_t i = 0; i < chunk->count; i++) {
         const fdl_item *item = fdl_chunk_item(chunk, i);
-        for (int v = 0; v < item->value_count; v++)
-            bytes += item->values[v].buffer ? fdl_buffer_size(item->values[v].buffer) : 0;
+        for (const fdl_value *value = item->values; value < item->values + item->value_count;
+             value++) {
+            const bool remote =
+                value->buffer &&
+                fdl_schema_at(chunk->stage->output, (int)(value - item->values))->on_device &&
+                !item->rows;
+            bytes += remote ? fdl_tensor_size(&value->tensor) : fdl_buffer_size(value->buffer);
+        }
     }
     return bytes;
 }

@@ -68,7 +68,8 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
             continue;
         for (int id = region->top->first; id <= region->top->branch; id++) {
             const fdl_ticket *own = &worker->router->tickets[id];
-            if (own->source == id && operators[id].readahead.distance > 0)
+            if (own->source == id && operators[id].readahead.distance > 0 &&
+                !fdl_operator_is_spared(&operators[id], own->record))
                 operators[id].readahead.hint(operators[id].state, own->record);
         }
     }

@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "device/image/render.h"
 
 /* The rows of a complete batch. */
 typedef struct row_set {
@@ -194,6 +195,24 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     return FDL_OK;
 }
 
+static fdl_status render(const gathering *job, const fdl_rendering *rendering, const row_set *all,
+                         const fdl_plan *plan, fdl_pool *pool, fdl_error *error)
+{
+    FDL_TRY(measure(job, all, plan, &(size_t){0}, error));
+    fdl_recipe **recipes = new_array(pool, all->live, sizeof(fdl_recipe *));
+    if (!recipes)
+        return fdl_fail_memory(error);
+    for (int64_t r = 0, live = 0; r < all->count; r++) {
+        if (row_at(all, r)->fate == FDL_LIVE)
+            recipes[live++] = row_at(all, r)->values[job->kept].buffer;
+    }
+    const fdl_status status = fdl_render(rendering, recipes, job->value, pool, error);
+    for (int64_t r = 0; r < all->count; r++)
+        fdl_value_drop(&row_at(all, r)->values[job->kept]);
+    fdl_buffer_release(recipes);
+    return status;
+}
+
 static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_plan *plan,
                                const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
 {
@@ -202,12 +221,14 @@ static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_pl
     for (int i = 0, kept = 0; i < stage->rows.count; i++) {
         const fdl_field *field = fdl_schema_at(&stage->rows, i);
         const bool pads = fdl_grouping_pads(grouping, field);
+        const gathering job = {&field->column, kept, pads ? grouping : NULL, &batch->values[i],
+                               lengths};
         if (field->fixed)
             close_gaps(&batch->values[i], field, all);
         else
-            FDL_TRY(gather(&(gathering){&field->column, kept++, pads ? grouping : NULL,
-                                        &batch->values[i], lengths},
-                           all, plan, pool, error));
+            FDL_TRY(field->rendering ? render(&job, field->rendering, all, plan, pool, error)
+                                     : gather(&job, all, plan, pool, error));
+        kept += !field->fixed;
         lengths += pads;
     }
     return FDL_OK;

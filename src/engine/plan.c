@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "device/image/render.h"
 
 static bool is_region_top(const fdl_operator *op)
 {
@@ -106,6 +107,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
     stage->waits |= (flags & FDL_WAITS) != 0;
     stage->drops |= flags & FDL_DROPS || op->grouping.drop_last || op->sequencing.next;
     stage->batched = op->batched;
+    stage->sparse |= stage->branching || op->caching.kept_by;
     FDL_TRY(pin(&stage->workers, op->common.workers, "workers", error));
     FDL_TRY(pin(&stage->connector, op->common.connector, "connector", error));
     if (stage->serial && stage->workers > 1)
@@ -241,6 +243,14 @@ static fdl_status check_ranks(const fdl_plan *plan, fdl_error *error)
 fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *error)
 {
     FDL_TRY(check_ranks(plan, error));
+    const fdl_schema *delivered = &fdl_plan_root(plan)->schema;
+    for (int i = 0; i < delivered->count; i++) {
+        if (fdl_schema_at(delivered, i)->rendering)
+            return fdl_fail(
+                error, FDL_ERROR_USAGE,
+                "a device makes column '%s' a batch at a time; add batch, or use the device host",
+                fdl_schema_at(delivered, i)->column.name);
+    }
     const size_t count = (size_t)plan->run.operator_count;
     plan->runs = fdl_arena_zeroed(&plan->arena, count, sizeof(fdl_operator *));
     plan->regions = fdl_arena_zeroed(&plan->arena, count, sizeof *plan->regions);
@@ -260,6 +270,7 @@ void fdl_plan_free(fdl_plan *plan)
     fdl_task_lists_free(plan->task_lists);
     for (int id = plan->run.operator_count; id-- > 0;)
         fdl_operator_close(&plan->run.operators[id]);
+    fdl_renderer_free(plan->devicing.renderer);
     fdl_arena_free(&plan->arena);
 }
 

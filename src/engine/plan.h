@@ -14,6 +14,7 @@ typedef struct fdl_stage_plan {
     int input_count;
     fdl_region *region;      /* that it begins in; NULL above all regions */
     bool branching;          /* that region has joins, so not every operator sees every sample */
+    bool sparse;             /* for that reason, or for a cache, a column may have no value */
     fdl_operator *sequencer; /* its only operator, if that orders a stream */
     const fdl_operator *batcher; /* its last operator, if that makes batches */
     int64_t batch_rows;          /* the most that one of those batches holds */
@@ -28,6 +29,7 @@ typedef struct fdl_stage_plan {
 typedef struct fdl_plan {
     fdl_run run;
     uint64_t hash; /* of the operators' names and parameters */
+    fdl_devicing devicing;
     fdl_task_lists *task_lists;
     fdl_operator **runs; /* the operators that work on each sample, by id */
     int run_count;

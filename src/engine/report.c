@@ -6,7 +6,10 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
     const fdl_operator *op = &tree->plan->run.operators[id];
     const fdl_column **columns =
         fdl_arena_zeroed(arena, (size_t)op->schema.count, sizeof(fdl_column *));
-    const fdl_counter_report counter = {op->counter.name, op->counter.value};
+    fdl_counter_report counters[FDL_MOST_COUNTERS];
+    int count = 0;
+    for (; count < FDL_MOST_COUNTERS && op->counters[count].name; count++)
+        counters[count] = (fdl_counter_report){op->counters[count].name, op->counters[count].value};
     const fdl_operator_report report = {
         .name = op->descriptor.name,
         .stage = fdl_plan_stage_of(tree->plan, id),
@@ -18,8 +21,8 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
         .columns = columns,
         .samples = tree->totals[id].samples,
         .seconds = tree->totals[id].time,
-        .counter_count = counter.name != NULL,
-        .counters = fdl_arena_copy(arena, &counter, sizeof counter),
+        .counter_count = count,
+        .counters = fdl_arena_copy(arena, counters, (size_t)count * sizeof counters[0]),
     };
     if (!columns || !report.counters)
         return NULL;
@@ -66,6 +69,7 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .memory_used = tree->bytes,
         .memory_peak = tree->peak_bytes,
         .instruction_set = fdl_isa_names[plan->run.isa],
+        .device = plan->devicing.chosen ? plan->devicing.chosen : "host",
         .rank = plan->run.rank,
         .world = plan->run.world,
         .operator_count = plan->run.operator_count,

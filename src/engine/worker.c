@@ -58,10 +58,11 @@ void fdl_worker_free(fdl_worker *worker)
     free(worker);
 }
 
-/* A column that has no data is one of a branch that the sample does not go through. */
+/* A column that has no data is one of a branch that the sample does not go through, or one that a
+ * cache will give. */
 static inline void forget_values(fdl_worker *worker)
 {
-    for (int id = 0; worker->stage->branching && id < worker->stage->rows.id_count; id++)
+    for (int id = 0; worker->stage->sparse && id < worker->stage->rows.id_count; id++)
         worker->sample.values[id].tensor.data = NULL;
 }
 
@@ -176,6 +177,8 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
 {
     const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? fdl_now() : 0;
+    const fdl_operator *asked = NULL; /* the last cache; its neighbours get one answer */
+    bool spared = false;
     worker->sample.dropped = false;
     for (int i = first_run; i < stage->end_run; i++) {
         fdl_operator *op = worker->plan->runs[i];
@@ -185,6 +188,12 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
             if (worker->sample.ticket.source < 0)
                 continue;
         }
+        if (op->caching.kept_by && op->caching.kept_by != asked) {
+            asked = op->caching.kept_by;
+            spared = fdl_operator_is_spared(op, worker->sample.ticket.record);
+        }
+        if (op->caching.kept_by && spared)
+            continue;
         const fdl_status status = run_operator(worker, op);
         worker->tallies[op->id].samples += status != FDL_END;
         if (timed) {
@@ -290,6 +299,14 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
         fdl_item_drop_values(item);
     fdl_arena_reset(&worker->sample.scratch);
     return !ended;
+}
+
+fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record)
+{
+    for (int id = 0; id < source->schema.id_count; id++)
+        worker->sample.outlets[id].writer = -1;
+    worker->sample.ticket = (fdl_ticket){.record = record, .source = source->id};
+    return run_operator(worker, source);
 }
 
 void fdl_worker_seek(fdl_worker *worker, fdl_item *item)

@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/number.h"
+#include "device/image/render.h"
 
 typedef struct batch {
     fdl_batching batching;
@@ -47,7 +48,11 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_ope
         memmove(column.shape + 1, column.shape, sizeof column.shape - sizeof column.shape[0]);
         column.shape[0] = FDL_VARIES; /* a last batch, or one with skipped samples, is shorter */
         column.ndim++;
-        FDL_TRY(fdl_operator_declare(op, &column, NULL, error));
+        int id = -1;
+        FDL_TRY(fdl_operator_declare(op, &column, &id, error));
+        const fdl_rendering *rendering = fdl_schema_at(rows, i)->rendering;
+        op->schema.fields[id].on_device =
+            rendering && fdl_renderer_keeps_batches(rendering->renderer);
     }
     for (int i = 0; i < rows->count; i++) {
         if (fdl_grouping_pads(&op->grouping, fdl_schema_at(rows, i)))
@@ -109,6 +114,7 @@ const fdl_descriptor fdl_batch_op = {
     .name = "batch",
     .help = "Stacks samples along a new first dimension. A batch never spans two epochs. The "
             "operators after it work on whole batches.",
+    .flags = FDL_RENDERS,
     .params = (const fdl_param[]){{SIZE_PARAM}, {FDL_DROP_LAST_PARAM, .help = DROP_LAST_HELP}, {0}},
     .state_size = sizeof(batch),
     .open = open_batch,
@@ -119,6 +125,7 @@ const fdl_descriptor fdl_pad_batch_op = {
     .help = "Makes batches, padding each numeric column whose shape varies to the longest in the "
             "batch. A new column `NAME_length` has each sample's own length, or its lengths if "
             "several vary.",
+    .flags = FDL_PADS,
     .params =
         (const fdl_param[]){
             {SIZE_PARAM},

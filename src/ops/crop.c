@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "image/pixels.h"
+#include "ops/deferred.h"
 #include "ops/window.h"
 
 typedef struct crop {
@@ -61,16 +62,34 @@ static fdl_want want_crop(const fdl_operator *op, const fdl_ticket *ticket, int 
     return (fdl_want){placed && rect.width > 0 && rect.height > 0 ? rect : (fdl_rect){0, 0, 1, 1}};
 }
 
+static fdl_status find_crop(const fdl_sample *sample, int width, int height, fdl_rect *rect,
+                            fdl_error *error)
+{
+    if (place_crop(sample->op, &sample->ticket, width, height, rect))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the image is %d wide and %d high, too small for a crop %d wide and %d "
+                    "high; resize it first, or set pad_if_needed",
+                    width, height, rect->width, rect->height);
+}
+
+static fdl_status defer_crop(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const int column = ((const crop *)state)->column;
+    fdl_recipe *recipe = fdl_deferred_recipe(sample, column);
+    fdl_rect rect;
+    FDL_TRY(find_crop(sample, recipe->width, recipe->height, &rect, error));
+    fdl_recipe_crop(recipe, rect);
+    fdl_deferred_update(sample, column);
+    return FDL_OK;
+}
+
 static fdl_status run_crop(void *state, fdl_sample *sample, fdl_error *error)
 {
     fdl_window from;
     fdl_rect rect;
     FDL_TRY(fdl_window_take(sample, &from, error));
-    if (!place_crop(sample->op, &sample->ticket, from.width, from.height, &rect))
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "the image is %d wide and %d high, too small for a crop %d wide and %d "
-                        "high; resize it first, or set pad_if_needed",
-                        from.width, from.height, rect.width, rect.height);
+    FDL_TRY(find_crop(sample, from.width, from.height, &rect, error));
 
     const fdl_rect inside = clip(rect, from.width, from.height);
     fdl_window to = {from.view, 0, 0, rect.width, rect.height};
@@ -107,12 +126,14 @@ static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
     fdl_column image;
     FDL_TRY(fdl_window_open(op, self->column, want_crop, &image, error));
     const fdl_rect size = fdl_size_rect(&self->size);
-    return fdl_window_declare(op, image, size.width, size.height, error);
+    FDL_TRY(fdl_window_declare(op, image, size.width, size.height, error));
+    return fdl_deferred_continue(op, self->column, defer_crop, NULL, error);
 }
 
 const fdl_descriptor fdl_center_crop_op = {
     .name = "center_crop",
     .help = "Cuts out the middle of an image. A smaller image is padded with zeros.",
+    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
@@ -127,7 +148,7 @@ const fdl_descriptor fdl_center_crop_op = {
 const fdl_descriptor fdl_random_crop_op = {
     .name = "random_crop",
     .help = "Pads an image with zeros, and cuts out a rectangle at a random place.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},

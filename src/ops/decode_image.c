@@ -26,7 +26,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     };
     op->advice = "pack the images at the size that training needs, or let decode_image scale large "
                  "JPEGs with draft: true";
-    op->counter.name = "images whose depth was cut to 8 bits";
+    op->counters[0].name = "images whose depth was cut to 8 bits";
     const fdl_column image = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 3, {0, 0, self->options.channels}};
     return fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error);
@@ -70,7 +70,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     window.y = region.y;
     FDL_TRY(fdl_decode_region(*decoder, shrink, region, &window.view, error));
     if (header.depth_cut)
-        sample->op->counter.value++;
+        sample->op->counters[0].value++;
     return fdl_window_give(sample, &window);
 }
 

@@ -1,3 +1,4 @@
+#include "ops/deferred.h"
 #include "ops/window.h"
 
 typedef struct flip {
@@ -31,17 +32,28 @@ static fdl_status run_flip(void *state, fdl_sample *sample, fdl_error *error)
     return fdl_window_give(sample, &window);
 }
 
+static fdl_status defer_flip(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const int column = ((const flip *)state)->column;
+    if (draw_flip(sample->op, &sample->ticket))
+        fdl_recipe_flip(fdl_deferred_recipe(sample, column));
+    fdl_deferred_update(sample, column);
+    return FDL_OK;
+}
+
 static fdl_status open_flip(void *state, fdl_operator *op, fdl_error *error)
 {
+    const int column = ((const flip *)state)->column;
     fdl_column image;
-    FDL_TRY(fdl_window_open(op, ((const flip *)state)->column, want_mirrored, &image, error));
-    return fdl_window_declare(op, image, image.shape[1], image.shape[0], error);
+    FDL_TRY(fdl_window_open(op, column, want_mirrored, &image, error));
+    FDL_TRY(fdl_window_declare(op, image, image.shape[1], image.shape[0], error));
+    return fdl_deferred_continue(op, column, defer_flip, NULL, error);
 }
 
 const fdl_descriptor fdl_random_flip_op = {
     .name = "random_flip",
     .help = "Mirrors some images, left to right.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(flip, p, FLOAT), .fallback = "0.5", .min = 0, .max = 1,

@@ -128,9 +128,9 @@ static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl
     if (self->filter.left_out > 0)
         fdl_error_append(&name, " for their extension");
     fdl_extensions_append(&self->filter, &name);
-    op->counter.name = fdl_arena_text(&op->arena, name.message);
-    op->counter.value = self->loose_count + self->filter.left_out;
-    return op->counter.name ? FDL_OK : fdl_fail_memory(error);
+    op->counters[0].name = fdl_arena_text(&op->arena, name.message);
+    op->counters[0].value = self->loose_count + self->filter.left_out;
+    return op->counters[0].name ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)

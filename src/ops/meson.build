@@ -1,3 +1,4 @@
+sources += files('cache.c', 'cache_entries.c', 'cache_index.c', 'deferred.c', 'to_device.c')
 sources += files(
   'arrays.c', 'batch.c', 'bucket.c', 'callback.c', 'cast.c', 'classes.c', 'columns.c', 'concat.c',
   'crop.c', 'decode_image.c', 'delay.c', 'extensions.c', 'flip.c', 'idx.c', 'image_folder.c',

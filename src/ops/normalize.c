@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "image/pixels.h"
+#include "ops/deferred.h"
 #include "ops/window.h"
 
 typedef struct normalize {
@@ -29,6 +30,12 @@ static void lay_out(const normalize *self, int64_t height, int64_t width, int64_
     shape[(first + 2) % 3] = channels;
 }
 
+static fdl_status defer_normalize(void *state, fdl_sample *sample, fdl_error *error)
+{
+    fdl_deferred_update(sample, ((const normalize *)state)->column);
+    return FDL_OK;
+}
+
 static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error)
 {
     static const fdl_dtype dtypes[] = {FDL_FLOAT32, FDL_FLOAT16, FDL_BFLOAT16};
@@ -52,6 +59,10 @@ static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error
     lay_out(self, image.shape[0], image.shape[1], channels, image.shape);
     FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
     op->schema.fields[self->column].planar = self->pixels.planar;
+    fdl_rendering *rendering = NULL;
+    FDL_TRY(fdl_deferred_continue(op, self->column, defer_normalize, &rendering, error));
+    if (rendering)
+        rendering->normalize = self->pixels;
     return FDL_OK;
 }
 
@@ -77,6 +88,7 @@ static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *erro
 const fdl_descriptor fdl_normalize_op = {
     .name = "normalize",
     .help = "Scales an image's values to 0..1, subtracts `mean` and divides by `std`.",
+    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(normalize, mean, FLOAT), .fallback = "0", .max_count = FDL_MAX_CHANNELS,

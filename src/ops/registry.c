@@ -17,6 +17,7 @@
     X(sample)               \
     X(category)             \
     X(split)                \
+    X(dedup)                \
     X(partition)            \
     X(zip)                  \
     X(concat)               \
@@ -25,6 +26,8 @@
     X(take)                 \
     X(skip)                 \
     X(shuffle_buffer)       \
+    X(cache)                \
+    X(to_device)            \
     X(decode_image)         \
     X(encode_image)         \
     X(resize)               \

@@ -3,6 +3,7 @@
 
 #include "core/base.h"
 #include "image/resize.h"
+#include "ops/deferred.h"
 #include "ops/window.h"
 
 enum {
@@ -99,6 +100,27 @@ static fdl_want want_source(const fdl_operator *op, const fdl_ticket *ticket, in
                                             plan.crop.height >= plan.resize.to_height};
 }
 
+static fdl_status fail_too_large(int width, int height, fdl_error *error)
+{
+    return fdl_fail(
+        error, FDL_ERROR_DATA,
+        "the image is %d wide and %d high, and would grow past %d pixels or %d on a side", width,
+        height, MOST_PIXELS, FDL_MAX_SIDE);
+}
+
+static fdl_status defer_resize(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const int column = ((const resize *)state)->column;
+    fdl_recipe *recipe = fdl_deferred_recipe(sample, column);
+    const scaling plan = plan_scaling(sample->op, &sample->ticket, recipe->width, recipe->height);
+    if (plan.resize.region.width == 0)
+        return fail_too_large(recipe->width, recipe->height, error);
+    fdl_recipe_crop(recipe, plan.crop);
+    fdl_recipe_resize(recipe, plan.resize.to_width, plan.resize.to_height, plan.resize.filter);
+    fdl_deferred_update(sample, column);
+    return FDL_OK;
+}
+
 static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
 {
     fdl_window from;
@@ -106,10 +128,7 @@ static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
     const scaling plan = plan_scaling(sample->op, &sample->ticket, from.width, from.height);
     const fdl_rect region = plan.resize.region;
     if (region.width == 0)
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "the image is %d wide and %d high, and would grow past %d pixels or %d on "
-                        "a side",
-                        from.width, from.height, MOST_PIXELS, FDL_MAX_SIDE);
+        return fail_too_large(from.width, from.height, error);
 
     const fdl_view source = fdl_window_view(&from, source_of(&plan));
     fdl_window to = {source, region.x, region.y, plan.resize.to_width, plan.resize.to_height};
@@ -120,9 +139,8 @@ static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
                           &sample->scratch, error);
 }
 
-static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
+static fdl_status declare_result(const resize *self, fdl_operator *op, fdl_error *error)
 {
-    const resize *self = state;
     fdl_column image;
     FDL_TRY(fdl_window_open(op, self->column, want_source, &image, error));
     FDL_TRY(fdl_window_require_pixels(&image, error));
@@ -135,6 +153,18 @@ static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
         return fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error);
     return fdl_window_declare(op, image, scaled_side(width, shorter, size.width),
                               scaled_side(height, shorter, size.height), error);
+}
+
+static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
+{
+    const resize *self = state;
+    fdl_rendering *rendering = NULL;
+    FDL_TRY(declare_result(self, op, error));
+    FDL_TRY(fdl_deferred_continue(op, self->column, defer_resize, &rendering, error));
+    if (rendering && ++rendering->scaling_count > FDL_MOST_SCALINGS)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a device resizes an image at most %d times",
+                        FDL_MOST_SCALINGS);
+    return FDL_OK;
 }
 
 static fdl_status check_range(const char *name, const fdl_list *range, fdl_error *error)
@@ -165,6 +195,7 @@ static const char *const filters[] = {
 const fdl_descriptor fdl_resize_op = {
     .name = "resize",
     .help = "Scales an image.",
+    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(resize), .help = "The shorter side, or [height, width]."},
@@ -180,7 +211,7 @@ const fdl_descriptor fdl_resize_op = {
 const fdl_descriptor fdl_random_resized_crop_op = {
     .name = "random_resized_crop",
     .help = "Cuts out a rectangle of random area, shape and place, and scales it.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(resize), .help = "The side of a square result, or [height, width]."},

@@ -58,6 +58,16 @@ static void announce_record(void *state, int64_t index)
     fdl_readahead_announce(&((shards *)state)->readahead, index);
 }
 
+static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint8_t hash[16],
+                            fdl_error *error)
+{
+    const fdl_row *row = NULL;
+    FDL_TRY(fdl_reader_read_row(&((const shards *)state)->reader, index, scratch, &row,
+                                &(fdl_record){0}, error));
+    memcpy(hash, row->hash, sizeof row->hash);
+    return FDL_OK;
+}
+
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
 {
     shards *self = state;
@@ -71,6 +81,7 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
                             whole ? 1 : self->path.count, record_memory, table_memory, error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
+    op->stored_hash = read_hash;
     op->readahead.hint = announce_record;
     return fdl_readahead_open(&self->readahead, reader, &op->readahead.distance, error);
 }

@@ -54,6 +54,16 @@ fdl_want fdl_window_ask(const fdl_operator *op, const fdl_ticket *ticket, int wi
     return (fdl_want){op->viewing.joined_after ? want.region : whole, want.reduces};
 }
 
+fdl_status fdl_window_check(const fdl_tensor *image, fdl_error *error)
+{
+    const int64_t height = image->shape[0], width = image->shape[1];
+    if (height >= 1 && width >= 1 && height <= FDL_MAX_SIDE && width <= FDL_MAX_SIDE)
+        return FDL_OK;
+    fdl_fail(error, FDL_ERROR_DATA, "the image is %s, but its sides must be from 1 to %d",
+             fdl_type_text(image->dtype, image->ndim, image->shape).text, FDL_MAX_SIDE);
+    return FDL_ERROR_DATA;
+}
+
 fdl_status fdl_window_take(const fdl_sample *sample, fdl_window *window, fdl_error *error)
 {
     if (sample->op->viewing.joined_before) {
@@ -62,11 +72,7 @@ fdl_status fdl_window_take(const fdl_sample *sample, fdl_window *window, fdl_err
     }
     const fdl_tensor *image = &sample->values[sample->op->viewing.column].tensor;
     const int64_t height = image->shape[0], width = image->shape[1];
-    if (height < 1 || width < 1 || height > FDL_MAX_SIDE || width > FDL_MAX_SIDE) {
-        fdl_fail(error, FDL_ERROR_DATA, "the image is %s, but its sides must be from 1 to %d",
-                 fdl_type_text(image->dtype, image->ndim, image->shape).text, FDL_MAX_SIDE);
-        return FDL_ERROR_DATA;
-    }
+    FDL_TRY(fdl_window_check(image, error));
     const int channels = image->ndim == 3 ? (int)image->shape[2] : 1;
     const int depth = (int)fdl_dtype_size(image->dtype);
     *window = (fdl_window){

@@ -34,6 +34,9 @@ fdl_status fdl_window_require_pixels(const fdl_column *image, fdl_error *error);
  * joined; `reduces` is the same either way. */
 fdl_want fdl_window_ask(const fdl_operator *op, const fdl_ticket *ticket, int width, int height);
 
+/* Refuses an image that is empty, or has a side beyond FDL_MAX_SIDE. */
+fdl_status fdl_window_check(const fdl_tensor *image, fdl_error *error);
+
 /* The operator's input, of which it holds at least the region that the operator wants. */
 fdl_status fdl_window_take(const fdl_sample *sample, fdl_window *window, fdl_error *error);
 

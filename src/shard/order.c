@@ -91,7 +91,7 @@ static fdl_status map_shards(fdl_operator *op, fdl_error *error)
 static void take_traits(fdl_selection *own, const fdl_selection *below)
 {
     own->variation = FDL_MAX(own->variation, below->variation);
-    own->repeats |= below->repeats;
+    own->repeats |= below->repeats && !own->ends_repeats;
     own->splits = FDL_MAX(own->splits, below->splits);
 }
 

@@ -12,6 +12,32 @@ typedef union element {
     fdl_string string;
 } element;
 
+fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *error)
+{
+    if (op->inputs[0]->partitioned)
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "it looks at %s, of which each rank would see another part; put it before partition",
+            what);
+    if (op->selection.below->selection.variation == FDL_BY_PASS)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it looks at %s, but its input is another in each epoch; put it before "
+                        "whatever draws at random",
+                        what);
+    return FDL_OK;
+}
+
+fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error)
+{
+    fdl_router *router = op->run->router;
+    const fdl_operator *below = op->selection.below;
+    /* Whatever has sunk beneath a shuffle is no longer its own head. */
+    fdl_route route = {.position = position};
+    for (; below->head != below; below = below->selection.below)
+        FDL_TRY(fdl_router_step(router, below, &route, error));
+    return fdl_router_resolve(router, below, &route, error);
+}
+
 static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, fdl_error *error)
 {
     const fdl_operator *below = op->selection.below;
@@ -22,16 +48,7 @@ static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, f
     if (column->ndim > 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not one value", column->name,
                         fdl_column_type_text(column).text);
-    if (op->inputs[0]->partitioned)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "ranks would disagree about column '%s'; put it before partition",
-                        column->name);
-    if (below->selection.variation == FDL_BY_PASS)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it looks at column '%s', but its input is another in each epoch; put it "
-                        "before whatever draws at random",
-                        column->name);
-    return FDL_OK;
+    return fdl_peek_check(op, column->name, error);
 }
 
 /* Follows a column back through the joins, to the operator that made it. */
@@ -55,14 +72,8 @@ static const fdl_operator *find_writer(const fdl_operator *op, const fdl_ticket 
 static fdl_status peek(fdl_operator *op, int64_t position, int column, void *value,
                        fdl_error *error)
 {
-    fdl_router *router = op->run->router;
-    const fdl_operator *below = op->selection.below;
-    /* Whatever has sunk beneath a shuffle is no longer its own head. */
-    fdl_route route = {.position = position};
-    for (; below->head != below; below = below->selection.below)
-        FDL_TRY(fdl_router_step(router, below, &route, error));
-    FDL_TRY(fdl_router_resolve(router, below, &route, error));
-
+    const fdl_router *router = op->run->router;
+    FDL_TRY(fdl_peek_route(op, position, error));
     int id = column;
     const fdl_operator *writer = find_writer(op, router->tickets, &id);
     const bool source = writer->descriptor.kind == FDL_SOURCE;

@@ -122,7 +122,8 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
             source->input_count == 0 ? XXH32(source->selection.shard_ends, size, layout) : layout;
     }
     if (self->mode == FILES && input.shard_count == 1)
-        op->counter = (fdl_counter){"mode: files leaves the order as it is, for lack of shards", 1};
+        op->counters[0] =
+            (fdl_counter){"mode: files leaves the order as it is, for lack of shards", 1};
     fdl_error identity;
     fdl_error_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
                   input.shard_count, layout);

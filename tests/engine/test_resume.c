@@ -32,6 +32,8 @@ static const char *const pipelines[] = {
     RECORDS "shuffle, reject: {every: 4, on_error: skip}, " BATCH,
     RECORDS "shuffle, reject: {every: 4, on_error: replace}, shuffle_buffer: {size: 5}, " BATCH,
     RECORDS "shuffle, bucket: {column: words, boundaries: [4, 8], tokens: 24}, repeat: {count: 2}",
+    RECORDS "shuffle, dedup: {key: patient}, cache: {size: 1K}, " BATCH,
+    PICTURES "to_device: {device: host}, random_crop: {size: 8}, batch: {size: 2}",
     STREAM "shuffle_buffer: {size: 6}, " BATCH,
     STREAM "repeat: {count: 2}, skip: {count: 3}, partition, take: {count: 30}, " BATCH,
     "concat: {inputs: " TWO "}, shuffle, " BATCH,

@@ -26,14 +26,15 @@ static void add_operator(fdl_error *text)
         "shuffle",
         "shuffle: {mode: window, window: 4}",
         "stall",
+        "cache: {size: 3K}",
         "delay: {work_us: 1, workers: 2}",
         "repeat: {count: 2}",
         "sample: {replacement: true}",
         "category: {per_class: 2}",
     };
-    const int64_t choice = random_between(0, 14), count = random_between(1, 9);
+    const int64_t choice = random_between(-1, 14), count = random_between(1, 9);
     if (choice < 7)
-        ADD(", %s", plain[choice]);
+        ADD(", %s", plain[choice + 1]);
     else if (choice < 9)
         ADD(", shuffle_buffer: {size: %ld}", count);
     else if (choice == 9)

@@ -1,0 +1,88 @@
+"""Measures photos from a cache against the same pipeline without one, and prints a Markdown table.
+
+Each figure is the difference between a short run and a long one, which leaves out the first pass.
+The contenders take turns, and the median of the rounds counts.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from contenders import FEEDLINE, ROOT
+
+ROUNDS = 3
+SECONDS = 4
+
+
+def run(pipeline: list[Any], *arguments: object) -> dict[str, Any]:
+    command = [str(word) for word in (FEEDLINE, "run", "-", "--json", *arguments)]
+    result = subprocess.run(command, input=json.dumps(pipeline), capture_output=True, text=True)
+    if result.returncode != 0:
+        raise SystemExit(result.stderr.strip())
+    summary: dict[str, Any] = json.loads(result.stdout)
+    summary["cpu"] = sum(stage["cpu_seconds"] for stage in summary["stages"])
+    return summary
+
+
+def make_pipeline(photos: Path, device: str | None, dtype: str, size: int) -> list[Any]:
+    normalize = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225], "dtype": dtype}
+    return [
+        {"image_folder": {"path": str(photos)}},
+        "shuffle",
+        "decode_image",
+        {"resize": {"size": 256}},
+        *([{"cache": {"device": device}}] if device else []),
+        "repeat",
+        {"random_resized_crop": {"size": 224}},
+        "random_flip",
+        {"normalize": normalize},
+        {"batch": {"size": size}},
+    ]
+
+
+def measure(pipeline: list[Any], warm_steps: int, *arguments: object) -> tuple[float, float]:
+    """Samples a second, and the workers' microseconds of CPU for each."""
+    short = run(pipeline, "--steps", warm_steps, *arguments)
+    long = run(pipeline, "--seconds", short["seconds"] + SECONDS, *arguments)
+    samples = long["samples"] - short["samples"]
+    return samples / (long["seconds"] - short["seconds"]), 1e6 * (
+        long["cpu"] - short["cpu"]
+    ) / samples
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/cache", description=__doc__)
+    parser.add_argument(
+        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
+    )
+    parser.add_argument("--device", default="opencl", help="or host, to leave the device out")
+    args = parser.parse_args()
+    count = run([{"image_folder": {"path": str(args.photos)}}])["samples"]
+
+    rows: dict[str, tuple[Any, ...]] = {
+        "no cache": (make_pipeline(args.photos, None, "float32", 64), count // 64 + 2),
+        "host": (make_pipeline(args.photos, "host", "float32", 64), count // 64 + 2),
+    }
+    if args.device != "host":
+        pipeline = make_pipeline(args.photos, args.device, "float16", 256)
+        name = run(pipeline, "--steps", 1)["device"]
+        rows[f"{name}; float16, batches of 256, one worker"] = (
+            pipeline,
+            count // 256 + 2,
+            "--workers",
+            1,
+        )
+    rounds = [[measure(*row) for row in rows.values()] for _ in range(ROUNDS)]
+
+    print("| Cache | Samples/s | Ratio | Workers' CPU for each |\n|---|--:|--:|--:|")
+    uncached = statistics.median(figures[0][0] for figures in rounds)
+    for name, figures in zip(rows, zip(*rounds, strict=True), strict=True):
+        rate, cpu = map(statistics.median, zip(*figures, strict=True))
+        print(f"| {name} | {rate:,.0f} | {rate / uncached:.2f} | {cpu:,.1f} µs |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,214 @@
+/* Lists a dataset's duplicates, or the records that it shares with another. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+
+typedef struct record {
+    int64_t index;
+    char *path, *label; /* NULL where the dataset has no such column */
+} record;
+
+typedef struct dataset {
+    const char *source;
+    fdl_content_hash *hashes;
+    int64_t count;
+    GHashTable *records; /* those to be listed, by index */
+} dataset;
+
+static void free_record(void *data)
+{
+    record *own = data;
+    g_free(own->path);
+    g_free(own->label);
+    g_free(own);
+}
+
+static void clear_dataset(dataset *self)
+{
+    free(self->hashes);
+    if (self->records)
+        g_hash_table_unref(self->records);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dataset, clear_dataset)
+
+static fdl_status open_source(fdl_pipeline *pipeline, fdl_iterator **iterator, fdl_error *error)
+{
+    const fdl_status status = fdl_iterator_open(
+        pipeline, &(fdl_options){.size = sizeof(fdl_options), .world = 1}, iterator, error);
+    fdl_pipeline_free(pipeline);
+    return status;
+}
+
+static fdl_status hash_dataset(dataset *self, fdl_error *error)
+{
+    fdl_iterator *iterator = NULL;
+    fdl_report *report = NULL;
+    self->records = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_record);
+    fdl_status status = open_source(pipeline_for(self->source), &iterator, error);
+    if (status == FDL_OK)
+        status = fdl_iterator_report(iterator, &report, error);
+    if (status == FDL_OK && report->operator_count > 1)
+        status = fdl_fail(error, FDL_ERROR_USAGE, "%s: dedup takes a pipeline of one source alone",
+                          self->source);
+    if (status == FDL_OK)
+        status = fdl_iterator_hash_source(iterator, 0, &self->hashes, &self->count, error);
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+    return status;
+}
+
+static record *list_record(dataset *self, int64_t index)
+{
+    record *own = g_hash_table_lookup(self->records, &index);
+    if (!own) {
+        own = g_new0(record, 1);
+        own->index = index;
+        g_hash_table_insert(self->records, &own->index, own);
+    }
+    return own;
+}
+
+/* A label goes by its class's name, since two datasets may number their classes differently. */
+static char *text_of(const fdl_iterator *iterator, const fdl_batch *sample, const char *name)
+{
+    const fdl_column *column = fdl_iterator_column(iterator, name);
+    const fdl_tensor *value = fdl_batch_column(sample, name);
+    if (!value || value->dtype == FDL_BYTES || (value->dtype == FDL_TEXT && value->ndim > 0))
+        return NULL;
+    if (value->dtype == FDL_TEXT)
+        return g_strdup(((const fdl_string *)value->data)->data);
+    GString *text = g_string_new(NULL);
+    for (int64_t i = 0; i < fdl_tensor_count(value); i++) {
+        const double number = fdl_tensor_number(value, i);
+        g_string_append(text, i > 0 ? "," : "");
+        if (column->classes && number >= 0 && number < (double)column->class_count)
+            g_string_append(text, column->classes[(int64_t)number]);
+        else
+            g_string_append_printf(text, "%.17g", number);
+    }
+    return g_string_free(text, false);
+}
+
+static fdl_status read_listed(dataset *self, fdl_error *error)
+{
+    g_autoptr(GPtrArray) indices = g_ptr_array_new_with_free_func(g_free);
+    for (int64_t index = 0; index < self->count; index++) {
+        if (g_hash_table_contains(self->records, &index))
+            g_ptr_array_add(indices, g_strdup_printf("%" PRId64, index));
+    }
+    if (indices->len == 0)
+        return FDL_OK;
+    fdl_pipeline *pipeline = pipeline_for(self->source);
+    fdl_pipeline_add(pipeline, "sample");
+    fdl_pipeline_set_list(pipeline, "indices", (const char *const *)indices->pdata,
+                          (int)indices->len);
+    fdl_iterator *iterator = NULL;
+    fdl_batch *sample = NULL;
+    fdl_status status = open_source(pipeline, &iterator, error);
+    while (status == FDL_OK && (status = fdl_iterator_next(iterator, &sample, error)) == FDL_OK) {
+        record *own = list_record(self, *(const int64_t *)fdl_batch_column(sample, "index")->data);
+        own->path = text_of(iterator, sample, "path");
+        own->label = text_of(iterator, sample, "label");
+        fdl_batch_release(sample);
+    }
+    fdl_iterator_close(iterator);
+    return status == FDL_END ? FDL_OK : status;
+}
+
+static json_t *record_json(const record *own)
+{
+    return json_pack("{sI so* so*}", "index", (json_int_t)own->index, "path",
+                     own->path ? json_name(own->path) : NULL, "label",
+                     own->label ? json_name(own->label) : NULL);
+}
+
+static void print_record(const record *own)
+{
+    printf("%" PRId64 "%s%s", own->index, own->path ? " " : "", own->path ? own->path : "");
+    if (own->label)
+        printf(" (%s)", own->label);
+}
+
+/* Returns whether their labels disagree. */
+static bool print_pair(const record *copy, const record *first, bool json)
+{
+    const bool disagree = copy->label && first->label && strcmp(copy->label, first->label) != 0;
+    if (json) {
+        print_json(json_pack("{so so sb}", "record", record_json(copy), "same_as",
+                             record_json(first), "labels_disagree", disagree));
+    } else {
+        print_record(copy);
+        fputs(" = ", stdout);
+        print_record(first);
+        fputs(disagree ? "  labels disagree" : "", stdout);
+    }
+    putchar('\n');
+    return disagree;
+}
+
+/* `other` is `own`, or else one whose records come first in the search. */
+static fdl_status compare(dataset *own, dataset *other, const char *device, bool json,
+                          fdl_error *error)
+{
+    const int64_t before = other == own ? 0 : other->count, total = before + own->count;
+    g_autofree fdl_content_hash *hashes = g_new(fdl_content_hash, total);
+    g_autofree int64_t *firsts = g_new(int64_t, total);
+    memcpy(hashes, other->hashes, (size_t)before * sizeof *hashes);
+    memcpy(hashes + before, own->hashes, (size_t)own->count * sizeof *hashes);
+    FDL_TRY(fdl_find_duplicates(hashes, total, device, firsts, error));
+
+    int64_t *matches = firsts + before, found = 0, disagreeing = 0;
+    for (int64_t i = 0; i < own->count; i++) {
+        matches[i] = matches[i] < (other == own ? i : before) ? matches[i] : -1;
+        if (matches[i] >= 0) {
+            list_record(own, i);
+            list_record(other, matches[i]);
+            found++;
+        }
+    }
+    FDL_TRY(read_listed(own, error));
+    if (other != own)
+        FDL_TRY(read_listed(other, error));
+    for (int64_t i = 0; i < own->count; i++)
+        disagreeing += matches[i] >= 0 &&
+                       print_pair(list_record(own, i), list_record(other, matches[i]), json);
+    fflush(stdout);
+    fprintf(stderr, "%" PRId64 " of %" PRId64 " records %s%s; the labels of %" PRId64 " disagree\n",
+            found, own->count, other == own ? "repeat an earlier one" : "are also in ",
+            other == own ? "" : other->source, disagreeing);
+    return FDL_OK;
+}
+
+int command_dedup(int argc, char **argv)
+{
+    g_autofree char *against = NULL;
+    g_autofree char *device = NULL;
+    gboolean json = false;
+    const GOptionEntry options[] = {
+        {"against", 0, 0, G_OPTION_ARG_FILENAME, &against,
+         "List the records that are also in OTHER", "OTHER"},
+        {"device", 0, 0, G_OPTION_ARG_FILENAME, &device, "auto, host, opencl or opencl:N", "D"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print a line of JSON for each"},
+        {0},
+    };
+    const int parsed = parse_options(&argc, &argv, "DATASET", options, NULL);
+    if (parsed != EXIT_SUCCESS)
+        return parsed;
+    if (argc != 2)
+        return complain(EXIT_USAGE, "dedup takes one dataset, image folder or source");
+
+    g_auto(dataset) own = {argv[1]};
+    g_auto(dataset) other = {against};
+    fdl_error error;
+    fdl_status status = hash_dataset(&own, &error);
+    if (status == FDL_OK && against)
+        status = hash_dataset(&other, &error);
+    if (status == FDL_OK)
+        status = compare(&own, against ? &other : &own, device, json, &error);
+    return status == FDL_OK ? EXIT_SUCCESS
+                            : complain(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
+                                       error.message);
+}

@@ -1,0 +1,11 @@
+# Training on photos that are decoded once, and kept on the device if there is one.
+- image_folder: {path: $data}
+- partition
+- shuffle
+- decode_image
+- resize: {size: 256}
+- cache
+- random_resized_crop: {size: 224}
+- random_flip
+- normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+- batch: {size: 64}

@@ -1,0 +1,112 @@
+#include "device/image/outputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/fork.h"
+
+enum {
+    MOST_IDLE = 4,
+};
+
+struct fdl_outputs {
+    fdl_context *context;
+    cl_command_queue queue;
+
+    pthread_mutex_t lock; /* guards the rest */
+    int references;
+    int idle_count;
+    fdl_output idle[MOST_IDLE]; /* the oldest first */
+};
+
+fdl_outputs *fdl_outputs_new(fdl_context *context, cl_command_queue queue)
+{
+    fdl_outputs *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    *made = (fdl_outputs){fdl_context_retain(context), queue, .references = 1};
+    pthread_mutex_init(&made->lock, NULL);
+    if (queue)
+        clRetainCommandQueue(queue);
+    return made;
+}
+
+static void forget(cl_event *event)
+{
+    if (*event)
+        clReleaseEvent(*event);
+    *event = NULL;
+}
+
+static void discard(fdl_output *output)
+{
+    forget(&output->after);
+    fdl_room_free(&output->room);
+}
+
+void fdl_outputs_release(fdl_outputs *outputs)
+{
+    if (!outputs)
+        return;
+    pthread_mutex_lock(&outputs->lock);
+    const bool unused = --outputs->references == 0;
+    pthread_mutex_unlock(&outputs->lock);
+    if (!unused)
+        return;
+    for (int i = 0; i < outputs->idle_count; i++)
+        discard(&outputs->idle[i]);
+    if (outputs->queue)
+        clReleaseCommandQueue(outputs->queue);
+    fdl_context_release(outputs->context);
+    pthread_mutex_destroy(&outputs->lock);
+    free(outputs);
+}
+
+static void recycle(void *buffer)
+{
+    fdl_output *output = buffer;
+    fdl_outputs *owner = output->owner;
+    if (owner->context->fork_depth != fdl_fork_depth())
+        return;
+    forget(&output->ready);
+    forget(&output->after);
+    const bool is_safe =
+        !owner->queue ||
+        (clEnqueueMarkerWithWaitList(owner->queue, 0, NULL, &output->after) == CL_SUCCESS &&
+         clFlush(owner->queue) == CL_SUCCESS);
+    pthread_mutex_lock(&owner->lock);
+    const bool kept = is_safe && output->room.buffer && owner->idle_count < MOST_IDLE;
+    if (kept)
+        owner->idle[owner->idle_count++] = *output;
+    pthread_mutex_unlock(&owner->lock);
+    if (!kept)
+        discard(output);
+    fdl_outputs_release(owner);
+}
+
+static bool has_passed(cl_event event)
+{
+    cl_int status = CL_COMPLETE;
+    if (event)
+        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status == CL_COMPLETE;
+}
+
+/* While there is room for another, that is better than waiting for the trainer. */
+cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_output **output)
+{
+    fdl_output *taken = *output = fdl_buffer_new(pool, sizeof *taken);
+    if (!taken)
+        return CL_OUT_OF_HOST_MEMORY;
+    *taken = (fdl_output){outputs};
+    fdl_buffer_on_release(taken, recycle);
+    pthread_mutex_lock(&outputs->lock);
+    outputs->references++;
+    if (outputs->idle_count == MOST_IDLE ||
+        (outputs->idle_count > 0 && has_passed(outputs->idle[0].after))) {
+        *taken = outputs->idle[0];
+        memmove(outputs->idle, outputs->idle + 1, (size_t)--outputs->idle_count * sizeof *taken);
+    }
+    pthread_mutex_unlock(&outputs->lock);
+    return fdl_room_make(&taken->room, outputs->context, CL_MEM_READ_WRITE, size);
+}

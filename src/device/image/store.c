@@ -1,0 +1,116 @@
+#include "device/image/store.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+
+enum {
+    FIRST_SLAB = 64 << 20,
+    ALIGNMENT = 16,
+};
+
+void fdl_store_init(fdl_store *store, fdl_context *context, cl_command_queue queue)
+{
+    *store = (fdl_store){context, queue};
+    pthread_rwlock_init(&store->held, NULL);
+    pthread_mutex_init(&store->lock, NULL);
+}
+
+void fdl_store_free(fdl_store *store)
+{
+    for (fdl_slab *slab = store->newest, *older = NULL; slab; slab = older) {
+        older = slab->older;
+        if (slab->buffer)
+            clReleaseMemObject(slab->buffer);
+        free(slab->spilled);
+        free(slab);
+    }
+    pthread_rwlock_destroy(&store->held);
+    pthread_mutex_destroy(&store->lock);
+}
+
+/* Drivers find the memory only when it is first used, so that is done now. NULL if there is none.
+ */
+static cl_mem allocate(const fdl_store *store, size_t size)
+{
+    cl_mem buffer = clCreateBuffer(store->context->handle, CL_MEM_READ_WRITE, size, NULL, NULL);
+    if (!buffer ||
+        clEnqueueWriteBuffer(store->queue, buffer, CL_TRUE, 0, 1, "", 0, NULL, NULL) == CL_SUCCESS)
+        return buffer;
+    clReleaseMemObject(buffer);
+    return NULL;
+}
+
+static bool grow_locked(fdl_store *store, size_t least, size_t most)
+{
+    fdl_slab *slab =
+        store->exhausted || least > store->context->largest_buffer ? NULL : calloc(1, sizeof *slab);
+    if (!slab)
+        return false;
+    most = FDL_MIN(most, store->context->largest_buffer);
+    slab->size = FDL_MAX(FDL_MIN(FDL_MAX(store->size, FIRST_SLAB), most), least);
+    slab->buffer = allocate(store, slab->size);
+    /* Taking what is left in smaller pieces would leave the trainer none. */
+    store->exhausted = !slab->buffer;
+    if (store->exhausted) {
+        free(slab);
+        return false;
+    }
+    slab->older = store->newest;
+    store->newest = slab;
+    store->size += slab->size;
+    return true;
+}
+
+bool fdl_store_reserve(fdl_store *store, size_t size, size_t most, fdl_resident *resident)
+{
+    size = FDL_ROUND_UP(size, ALIGNMENT);
+    pthread_mutex_lock(&store->lock);
+    const fdl_slab *last = store->newest;
+    const bool found = (last && last->used + size <= last->size) || grow_locked(store, size, most);
+    if (found) {
+        *resident = (fdl_resident){store->newest, store->newest->used};
+        store->newest->used += size;
+    }
+    pthread_mutex_unlock(&store->lock);
+    return found;
+}
+
+void fdl_store_hold(fdl_store *store)
+{
+    pthread_rwlock_rdlock(&store->held);
+}
+
+void fdl_store_let_go(fdl_store *store)
+{
+    pthread_rwlock_unlock(&store->held);
+}
+
+static bool spill_locked(fdl_store *store)
+{
+    store->exhausted = true;
+    fdl_slab *slab = store->newest;
+    while (slab && !slab->buffer)
+        slab = slab->older;
+    char *copy = slab ? malloc(slab->used) : NULL;
+    if (!copy || clEnqueueReadBuffer(store->queue, slab->buffer, CL_TRUE, 0, slab->used, copy, 0,
+                                     NULL, NULL) != CL_SUCCESS) {
+        free(copy);
+        return false;
+    }
+    clReleaseMemObject(slab->buffer);
+    slab->buffer = NULL;
+    slab->spilled = copy;
+    slab->size = slab->used;
+    return true;
+}
+
+bool fdl_store_spill(fdl_store *store)
+{
+    pthread_rwlock_wrlock(&store->held);
+    pthread_mutex_lock(&store->lock);
+    const bool spilled = spill_locked(store);
+    pthread_mutex_unlock(&store->lock);
+    pthread_rwlock_unlock(&store->held);
+    return spilled;
+}

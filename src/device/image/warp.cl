@@ -1,0 +1,111 @@
+/* Crops, flips, resizes and normalises, a work-item for each pixel of the result. warp_job.h precedes
+ * this. A level is rounded before it is normalised, so equal levels give the CPU's very floats. */
+#pragma OPENCL FP_CONTRACT OFF
+
+#ifdef source_IS_uint8
+#define WHITE 255.0f
+#else
+#define WHITE 65535.0f
+#endif
+
+/* The inputs of one output along one axis. Distances are whole numbers, in units of 1 / (2 * to)
+ * inputs, since a float's position in a large image would be levels off at 16 bits. */
+typedef struct window {
+    int first, end;
+    int distance, stride; /* of the first from the output's centre, and from one to the next */
+    float unit;           /* makes a distance the filter's argument */
+} window;
+
+window window_at(int output, int from, int to, int filter, global const int *picks)
+{
+    if (filter == FDL_WARP_NEAREST)
+        return (window){picks[output], picks[output] + 1, 0, 0, 0};
+    const int width = 2 * max(from, to), reach = filter == FDL_WARP_BICUBIC ? 2 * width : width;
+    const float centre = (output + 0.5f) * from / to, radius = 0.5f * reach / to;
+    const int margin = 1 + (from >> 21); /* for the rounding of those two */
+    window taps = {max((int)(centre - radius) - margin, 0), 0, 0, 2 * to, 1.0f / width};
+    /* The products may wrap, but their difference is small. */
+    taps.distance = as_int((2u * taps.first + 1) * to - (2u * output + 1) * from);
+    for (; taps.distance <= -reach; taps.distance += taps.stride)
+        taps.first++;
+    taps.end = min(taps.first + (reach - taps.distance + taps.stride - 1) / taps.stride, from);
+    return taps;
+}
+
+/* The triangle, or the Catmull-Rom spline. */
+float weight_of(window taps, int input, int filter)
+{
+    const float x = abs(taps.distance + (input - taps.first) * taps.stride) * taps.unit;
+    if (filter != FDL_WARP_BICUBIC)
+        return 1 - x;
+    return x < 1 ? 1 + x * x * (1.5f * x - 2.5f) : 0.5f * (1 - x) * (2 - x) * (2 - x);
+}
+
+bool shows(fdl_placement place, int u, int v)
+{
+    return u >= place.left && u < place.right && v >= place.top && v < place.bottom;
+}
+
+/* Across first and then down, clipping in between, as on the CPU. */
+void resample(global const fdl_warp_job *job, global const int *picks, global const source_TYPE *source, int x, int y, float *levels)
+{
+    const fdl_scaling scaling = job->scaling;
+    const fdl_placement before = scaling.before;
+    const window across = window_at(x, scaling.from_width, scaling.to_width, scaling.filter, picks);
+    const window down = window_at(y, scaling.from_height, scaling.to_height, scaling.filter, picks + scaling.to_width);
+    float total_across = 0, total_down = 0;
+    for (int u = across.first; u < across.end; u++)
+        total_across += weight_of(across, u, scaling.filter);
+    const float share = 1 / total_across;
+
+    for (int v = down.first; v < down.end; v++) {
+        float row[channels] = {0};
+        const long start = job->source + ((long)(before.y + v) * job->pitch + before.x) * channels;
+        for (int u = across.first; u < across.end; u++) {
+            if (!shows(before, u, v))
+                continue;
+            const float weight = weight_of(across, u, scaling.filter);
+            for (int c = 0; c < channels; c++)
+                row[c] += weight * source[start + before.step * u * channels + c];
+        }
+        const float weight = weight_of(down, v, scaling.filter);
+        total_down += weight;
+        for (int c = 0; c < channels; c++)
+            levels[c] += weight * clamp(row[c] * share, 0.0f, WHITE);
+    }
+    for (int c = 0; c < channels; c++)
+        levels[c] = (int)(clamp(levels[c] / total_down, 0.0f, WHITE) + 0.5f);
+}
+
+void put(global target_TYPE *target, long index, float level, float scale, float bias)
+{
+#if defined(target_IS_float32)
+    target[index] = level * scale + bias;
+#elif defined(target_IS_float16)
+    vstore_half_rte(level * scale + bias, index, target);
+#elif defined(target_IS_bfloat16)
+    const uint bits = as_uint(level * scale + bias);
+    target[index] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#else
+    target[index] = level;
+#endif
+}
+
+kernel void warp(global const int *plan, global const source_TYPE *source, global target_TYPE *target, int first_job)
+{
+    global const fdl_warp_plan *head = (global const fdl_warp_plan *)plan;
+    global const fdl_warp_job *job = (global const fdl_warp_job *)(head + 1) + first_job + get_global_id(2);
+    const int u = get_global_id(0), v = get_global_id(1), width = job->width, height = job->height;
+    if (u >= width || v >= height)
+        return;
+
+    float levels[channels] = {0};
+    const fdl_placement after = job->after;
+    if (shows(after, u, v))
+        resample(job, plan + job->picks, source, after.x + after.step * u, after.y + v, levels);
+    const long pixel = (long)v * width + u;
+    for (int c = 0; c < channels; c++) {
+        const long index = planar ? (long)c * width * height + pixel : pixel * channels + c;
+        put(target, job->target + index, levels[c], head->scale[c], head->bias[c]);
+    }
+}

@@ -1,0 +1,29 @@
+/* Turning one batch's recipes into one upload, and launches of the kernel `warp`.
+ *
+ * Each resize is a round of launches, and the last round also crops, flips and normalises into the
+ * batch. The first has a launch for each slab that pixels lie in, and one for those that were
+ * uploaded. */
+#ifndef FDL_DEVICE_WARP_H
+#define FDL_DEVICE_WARP_H
+
+#include "device/image/outputs.h"
+#include "device/image/recipe.h"
+#include "device/image/store.h"
+
+extern const fdl_kernel fdl_warp_kernels[];
+
+typedef struct fdl_warp {
+    const fdl_rendering *rendering;
+    fdl_recipe *const *recipes; /* whose images have one size by now */
+    int64_t count;
+    fdl_store *store; /* which the caller holds, and whose queue runs the kernels */
+    const fdl_lanes *lanes;
+    fdl_lane *lane;
+    const fdl_output *output;
+    cl_int code; /* the answer of OpenCL's that made it fail */
+} fdl_warp;
+
+/* Waits for nothing but the lane, and sets its `done`. */
+fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error);
+
+#endif

@@ -1,0 +1,43 @@
+/* What the kernel `warp` is told. It is both C and OpenCL C, where int and long are as wide. */
+#ifndef FDL_DEVICE_WARP_JOB_H
+#define FDL_DEVICE_WARP_JOB_H
+
+/* Any number of crops and flips: pixel (u, v) of the result is (x + step * u, y + v) of what lies
+ * beneath, or zero unless left <= u < right and top <= v < bottom. */
+typedef struct fdl_placement {
+    int x, y, step;
+    int left, top, right, bottom;
+} fdl_placement;
+
+enum {
+    FDL_WARP_NEAREST,
+    FDL_WARP_BILINEAR,
+    FDL_WARP_BICUBIC,
+};
+
+/* Crops and flips, and then a resize. */
+typedef struct fdl_scaling {
+    fdl_placement before;
+    int from_width, from_height, to_width, to_height;
+    int filter;
+} fdl_scaling;
+
+/* One image's way through one launch. Offsets count elements of their buffers. */
+typedef struct fdl_warp_job {
+    long source, target;
+    long picks; /* for the nearest filter, in the plan: the input column of each output, then the
+                   rows */
+    int pitch;  /* pixels in a row of the source */
+    fdl_scaling scaling;
+    fdl_placement after;
+    int width, height; /* of the target */
+} fdl_warp_job;
+
+#define FDL_WARP_CHANNELS 32
+
+/* How a plan begins. */
+typedef struct fdl_warp_plan {
+    float scale[FDL_WARP_CHANNELS], bias[FDL_WARP_CHANNELS];
+} fdl_warp_plan;
+
+#endif

@@ -1,0 +1,114 @@
+#include "ops/deferred.h"
+
+#include "core/error.h"
+#include "device/devices.h"
+
+/* The first operator up to the batch that would keep the images off the device; `op` if none makes
+ * one. */
+static const fdl_operator *find_obstacle(const fdl_operator *op)
+{
+    for (const fdl_operator *later = op->parent; later; later = later->parent) {
+        const unsigned flags = later->descriptor.flags;
+        if (flags & FDL_RENDERS)
+            return NULL;
+        if ((later->descriptor.run && !(flags & FDL_DEFERS)) || flags & FDL_PADS)
+            return later;
+    }
+    return op;
+}
+
+static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_renderer **renderer,
+                                fdl_error *error)
+{
+    fdl_devicing *run = op->run->devicing;
+    cl_command_queue queue = device && fdl_device_is_host(device) ? NULL : run->queue;
+    const char *name = device ? device : run->name;
+    const fdl_operator *obstacle = find_obstacle(op);
+    FDL_TRY(fdl_device_check_name(name, error));
+    if (obstacle && !queue && fdl_device_is_automatic(name)) {
+        fdl_log(op->run->log, FDL_LOG_INFO,
+                "%s%s stays on the host, since %s needs the pixels there", op->place,
+                op->descriptor.name,
+                obstacle == op ? "a pipeline without batch" : obstacle->descriptor.name);
+        return FDL_OK;
+    }
+    fdl_context *context = NULL;
+    fdl_status status = fdl_context_open(name, queue, &context, error);
+    if (context && !run->renderer)
+        status = fdl_renderer_new(context, run->keeps_batches, queue, &run->renderer, error);
+    else if (context && fdl_renderer_store(run->renderer)->context != context)
+        status = fdl_fail(error, FDL_ERROR_USAGE, "an earlier operator uses another device");
+    *renderer = context ? run->renderer : NULL;
+    if (context)
+        run->chosen = fdl_renderer_store(run->renderer)->context->info.name;
+    fdl_context_release(context);
+    return status;
+}
+
+fdl_status fdl_deferred_begin(fdl_operator *op, int column, const char *device,
+                              fdl_renderer **renderer, fdl_error *error)
+{
+    *renderer = NULL;
+    fdl_column image = op->schema.fields[column].column;
+    if (op->schema.fields[column].rendering)
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is on the device already", image.name);
+    FDL_TRY(find_renderer(op, device, renderer, error));
+    if (!*renderer)
+        return FDL_OK;
+    const fdl_rendering rendering = {*renderer, image.dtype,
+                                     image.ndim == 3 ? (int)image.shape[2] : 1,
+                                     .normalize.dtype = image.dtype};
+    const fdl_rendering *kept = fdl_arena_copy(&op->arena, &rendering, sizeof rendering);
+    if (!kept)
+        return fdl_fail_memory(error);
+    FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
+    fdl_field_defer(&op->schema.fields[column], kept);
+    op->descriptor.free_local = fdl_buffer_release;
+    return FDL_OK;
+}
+
+void fdl_deferred_update(fdl_sample *sample, int column)
+{
+    const fdl_field *field = &sample->op->schema.fields[column];
+    const fdl_recipe *recipe = fdl_deferred_recipe(sample, column);
+    fdl_tensor *tensor = &sample->values[column].tensor;
+    const int first = field->planar;
+    tensor->dtype = field->column.dtype;
+    tensor->ndim = field->column.ndim;
+    tensor->shape[first] = recipe->height;
+    tensor->shape[first + 1] = recipe->width;
+    tensor->shape[(first + 2) % 3] = field->rendering->channels;
+}
+
+/* A sample owns nothing, so the operator holds the recipe until its next sample on this thread. */
+fdl_recipe *fdl_deferred_start(fdl_sample *sample, int column, int width, int height,
+                               fdl_rect region, bool with_pixels)
+{
+    const fdl_rendering *rendering = sample->op->schema.fields[column].rendering;
+    const size_t pixel_size = (size_t)rendering->channels * fdl_dtype_size(rendering->dtype);
+    void **held = fdl_sample_local(sample);
+    fdl_buffer_release(*held);
+    *held =
+        fdl_recipe_new(sample->pool, width, height, region,
+                       with_pixels ? (size_t)region.width * (size_t)region.height * pixel_size : 0);
+    sample->values[column] = (fdl_value){{*held}, *held};
+    if (*held)
+        fdl_deferred_update(sample, column);
+    return *held;
+}
+
+fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run,
+                                 fdl_rendering **rendering, fdl_error *error)
+{
+    const fdl_rendering *before = op->inputs[0]->schema.fields[column].rendering;
+    fdl_rendering *own = before ? fdl_arena_copy(&op->arena, before, sizeof *before) : NULL;
+    if (rendering)
+        *rendering = own;
+    if (!own)
+        return before ? fdl_fail_memory(error) : FDL_OK;
+    if (before->normalize.dtype != before->dtype)
+        return fdl_fail(error, FDL_ERROR_USAGE, "on a device, put it before normalize");
+    fdl_field_defer(&op->schema.fields[column], own);
+    op->descriptor.run = run;
+    return FDL_OK;
+}

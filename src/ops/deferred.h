@@ -1,0 +1,37 @@
+/* What image operators share where the image is on its way to a device, and only a recipe. */
+#ifndef FDL_OPS_DEFERRED_H
+#define FDL_OPS_DEFERRED_H
+
+#include "core/sample.h"
+#include "device/image/render.h"
+
+#define FDL_DEVICE_PARAM(state)                                                                \
+    FDL_PARAM(state, device, TEXT), .help = "host, opencl, opencl:N or auto. By default, the " \
+                                            "run's."
+
+/* For `open`: makes the column's images recipes from here on, and gives the renderer; or leaves
+ * them as they are and gives NULL, for the host. `device` may be NULL. Under auto it takes the host
+ * also where a later operator needs the pixels. */
+fdl_status fdl_deferred_begin(fdl_operator *op, int column, const char *device,
+                              fdl_renderer **renderer, fdl_error *error);
+
+/* Makes a new recipe the value of that column. The caller fills `pixels`, or else sets `resident`.
+ * NULL when out of memory. The descriptor's `free_local` is fdl_buffer_release(). */
+fdl_recipe *fdl_deferred_start(fdl_sample *sample, int column, int width, int height,
+                               fdl_rect region, bool with_pixels);
+
+/* For `open`, once the result is declared: if the input is recipes, so is the result, and `run`
+ * takes the place of the descriptor's. `*rendering`, if asked for, is the caller's to change; NULL
+ * on the host. */
+fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run,
+                                 fdl_rendering **rendering, fdl_error *error);
+
+static inline fdl_recipe *fdl_deferred_recipe(const fdl_sample *sample, int column)
+{
+    return sample->values[column].tensor.data;
+}
+
+/* Gives the value the shape that the recipe has come to. */
+void fdl_deferred_update(fdl_sample *sample, int column);
+
+#endif

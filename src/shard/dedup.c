@@ -1,0 +1,120 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "shard/checksum.h"
+#include "shard/duplicates.h"
+#include "shard/order.h"
+#include "shard/peek.h"
+#include "shard/router.h"
+
+typedef struct dedup {
+    int key;
+    int64_t *positions; /* that are kept */
+    int64_t count;
+} dedup;
+
+static int64_t count_dedup(const void *state, int64_t input_count)
+{
+    return ((const dedup *)state)->count;
+}
+
+static int64_t execute(const void *state, const void *list, int64_t position)
+{
+    return ((const dedup *)state)->positions[position];
+}
+
+static fdl_content_hash hash_bytes(const void *bytes, size_t size)
+{
+    const XXH128_hash_t hash = XXH3_128bits(bytes, size);
+    fdl_content_hash content;
+    memcpy(&content, &hash, sizeof content);
+    return content;
+}
+
+static fdl_status hash_keys(fdl_operator *op, int column, fdl_content_hash *hashes,
+                            fdl_error *error)
+{
+    const fdl_dtype dtype = fdl_operator_column(op, column)->dtype;
+    for (int64_t position = 0; position < fdl_operator_input(op).count; position++) {
+        fdl_string value = {0};
+        FDL_TRY(fdl_operator_peek(op, position, column, &value, error));
+        hashes[position] = fdl_dtype_is_string(dtype) ? hash_bytes(value.data, value.size)
+                                                      : hash_bytes(&value, fdl_dtype_size(dtype));
+    }
+    return FDL_OK;
+}
+
+/* A position of a `zip` has a record of several sources, and each adds to its hash. */
+static fdl_status add_source(fdl_operator *op, const fdl_operator *source,
+                             const fdl_content_hash *records, fdl_content_hash *hashes,
+                             fdl_error *error)
+{
+    for (int64_t position = 0; position < fdl_operator_input(op).count; position++) {
+        FDL_TRY(fdl_peek_route(op, position, error));
+        const fdl_ticket *ticket = &op->run->router->tickets[source->id];
+        if (ticket->source == source->id)
+            hashes[position] =
+                hash_bytes((fdl_content_hash[]){hashes[position], records[ticket->record]},
+                           2 * sizeof *hashes);
+    }
+    return FDL_OK;
+}
+
+static fdl_status hash_content(fdl_operator *op, fdl_content_hash *hashes, fdl_error *error)
+{
+    FDL_TRY(fdl_peek_check(op, "the content", error));
+    fdl_status status = FDL_OK;
+    for (fdl_operator *source = &op->run->operators[op->first]; source < op && status == FDL_OK;
+         source++) {
+        fdl_content_hash *records = NULL;
+        if (source->input_count == 0)
+            status = op->run->hash_records(source, &records, error);
+        if (records && status == FDL_OK)
+            status = add_source(op, source, records, hashes, error);
+        free(records);
+    }
+    fdl_operator_fingerprint(op, hashes, (size_t)fdl_operator_input(op).count * sizeof *hashes);
+    return status;
+}
+
+static fdl_status open_dedup(void *state, fdl_operator *op, fdl_error *error)
+{
+    dedup *self = state;
+    FDL_TRY(fdl_order_require_no_units(op, error));
+    fdl_order_sink_beneath_shuffles(op);
+    op->selection.keeps_order = true;
+    op->selection.ends_repeats = true;
+    const int64_t count = fdl_operator_input(op).count;
+    self->positions = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *self->positions);
+    fdl_content_hash *hashes = self->positions ? calloc((size_t)count, sizeof *hashes) : NULL;
+    if (!hashes)
+        return fdl_fail_memory(error);
+    fdl_status status =
+        self->key >= 0 ? hash_keys(op, self->key, hashes, error) : hash_content(op, hashes, error);
+    if (status == FDL_OK)
+        status = fdl_find_firsts(hashes, count, op->run->devicing->name, op->run->devicing->queue,
+                                 self->positions, error);
+    free(hashes);
+    for (int64_t position = 0; status == FDL_OK && position < count; position++) {
+        if (self->positions[position] == position)
+            self->positions[self->count++] = position;
+    }
+    op->counters[0] = (fdl_counter){"duplicates left out", count - self->count};
+    return status;
+}
+
+const fdl_descriptor fdl_dedup_op = {
+    .name = "dedup",
+    .help = "Keeps the first record, in stored order, of each content: all that its source stores "
+            "of it but labels and paths. Shards have their hashes stored; other sources are read "
+            "when the pipeline opens.",
+    .kind = FDL_SHARD_OPERATOR,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(dedup, key, COLUMN), .help = "A stored column to go by instead."}, {0}},
+    .state_size = sizeof(dedup),
+    .open = open_dedup,
+    .count = count_dedup,
+    .execute = execute,
+};

@@ -1,0 +1,306 @@
+/* Images that are made on the device. The oracle is the same pipeline on the host. */
+#include <math.h>
+#include <stdatomic.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/tensor.h"
+#include "device/prepared.h"
+#include "support/device.h"
+#include "support/sources.h"
+
+/* The linker sends the library's buffers through here, so that the device can be given less memory.
+ */
+static atomic_long largest_granted = -1, refusals_left;
+
+cl_mem __real_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                             cl_int *code);
+cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                             cl_int *code);
+cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                             cl_int *code)
+{
+    if (size <= (size_t)largest_granted && refusals_left-- <= 0)
+        return __real_clCreateBuffer(context, flags, size, host, code);
+    if (code)
+        *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return NULL;
+}
+
+/* The largest difference between the images of two runs, which agree in all else. */
+static double difference(fdl_iterator *host, fdl_iterator *device, int64_t steps)
+{
+    double largest = 0;
+    fdl_batch *wanted = NULL;
+    for (; steps-- > 0 && fdl_iterator_next(host, &wanted, NULL) == FDL_OK;
+         fdl_batch_release(wanted)) {
+        fdl_batch *got = next_batch(device);
+        const fdl_tensor *a = fdl_batch_column(wanted, "image"),
+                         *b = fdl_batch_column(got, "image");
+        ck_assert(a->dtype == b->dtype && a->ndim == b->ndim &&
+                  memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof(int64_t)) == 0);
+        ck_assert(memcmp(fdl_batch_column(wanted, "index")->data,
+                         fdl_batch_column(got, "index")->data,
+                         (size_t)a->shape[0] * sizeof(int64_t)) == 0);
+        for (int64_t i = fdl_tensor_count(a); i-- > 0;)
+            largest = fmax(largest, fabs(fdl_tensor_number(a, i) - fdl_tensor_number(b, i)));
+        fdl_batch_release(got);
+    }
+    return largest;
+}
+
+static fdl_iterator *open_on(const char *device, const char *yaml, fdl_options options)
+{
+    options.device = device;
+    options.epochs = options.epochs ? options.epochs : 2;
+    return open_pipeline(test_pipeline("[%s]", yaml), options);
+}
+
+static void assert_within(const char *yaml, double tolerance, fdl_options options)
+{
+    fdl_iterator *host = open_on("host", yaml, options),
+                 *device = open_on(test_device(), yaml, options);
+    const double largest = difference(host, device, INT64_MAX);
+    ck_assert_msg(largest <= tolerance, "%s: %g apart", yaml, largest);
+    fdl_report *report = report_of(device);
+    ck_assert_str_ne(report->device, "host");
+    fdl_report_free(report);
+    fdl_iterator_close(host);
+    fdl_iterator_close(device);
+}
+
+static const char *const filters[] = {"nearest", "bilinear", "bicubic"};
+
+static void add_crops_and_flips(fdl_error *yaml)
+{
+    for (int64_t count = random_between(0, 2); count > 0; count--) {
+        const int64_t kind = random_between(0, 2), height = random_between(1, 30),
+                      width = random_between(1, 30);
+        if (kind == 0)
+            fdl_error_append(yaml, "random_flip, ");
+        else if (kind == 1)
+            fdl_error_append(yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
+        else
+            fdl_error_append(yaml,
+                             "random_crop: {size: [%ld, %ld], padding: 3, pad_if_needed: true}, ",
+                             height, width);
+    }
+}
+
+START_TEST(any_crops_flips_and_resize_are_within_one_level)
+{
+    fdl_context *context = open_test_context();
+    for (int round = 0; round < (device_is_simulated() ? 4 : 150); round++) {
+        fdl_error yaml;
+        fdl_error_set(&yaml, "pictures: {count: 5, varied: true}, shuffle, %s, ",
+                      round % 2 ? "cache" : "to_device");
+        add_crops_and_flips(&yaml);
+        const int64_t filter = random_between(0, 3), height = random_between(1, 50),
+                      width = random_between(1, 50);
+        if (filter < 3)
+            fdl_error_append(&yaml, "%s: {size: [%ld, %ld], interpolation: %s}, ",
+                             random_between(0, 1) ? "resize" : "random_resized_crop", height, width,
+                             filters[filter]);
+        else
+            fdl_error_append(&yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
+        add_crops_and_flips(&yaml);
+        fdl_error_append(&yaml, "batch: {size: 3}");
+        assert_within(yaml.message, filter % 3 == 0 ? 0 : 1,
+                      (fdl_options){.seed = (uint64_t)round, .no_fuse = round % 3 == 0});
+    }
+    const fdl_prepared_counts counts = fdl_prepared_count(context);
+    ck_assert_int_eq(counts.compiled + counts.loaded, 1);
+    fdl_context_release(context);
+}
+END_TEST
+
+#define PICTURES "pictures: {count: 5, varied: true}, shuffle, "
+#define BATCH ", batch: {size: 3}"
+#define CACHED_CROP "cache, random_resized_crop: {size: 9}"
+
+static const struct {
+    const char *yaml;
+    double tolerance;
+} recipes[] = {
+    {PICTURES "cache, random_crop: {size: 20, padding: 4}, normalize: {mean: [0.1, 0.2, 0.3], std: "
+              "0.3}" BATCH,
+     0},
+    {PICTURES
+     "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: float16, layout: hwc}" BATCH,
+     0},
+    {PICTURES "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: bfloat16}" BATCH,
+     0},
+    {PICTURES "cast: {column: image, dtype: uint16}, " CACHED_CROP BATCH, 1},
+    {PICTURES "to_device, resize: {size: 16}, random_flip, random_resized_crop: {size: 9}, resize: "
+              "{size: 7, interpolation: nearest}" BATCH,
+     1},
+    {PICTURES "cache: {size: 9K, key: label}, reject: {every: 2, on_error: skip}, "
+              "random_resized_crop: {size: 9}, batch: {size: 1}",
+     1},
+    {PICTURES CACHED_CROP
+     ", reject: {every: 2, on_error: replace}, shuffle_buffer: {size: 2}" BATCH,
+     1},
+    {"mix: {inputs: [[" PICTURES "cache], [" PICTURES
+     "to_device]]}, random_resized_crop: {size: 9}" BATCH,
+     1},
+};
+
+START_TEST(every_type_layout_and_tree_agrees_with_the_host)
+{
+    assert_within(recipes[_i].yaml, recipes[_i].tolerance, (fdl_options){0});
+}
+END_TEST
+
+START_TEST(large_sixteen_bit_noise_is_within_one_level)
+{
+    enum {
+        WIDTH = 6000,
+        HEIGHT = 5
+    };
+    static uint16_t pixels[HEIGHT][WIDTH][3];
+    for (size_t i = 0; i < sizeof pixels / 2; i++)
+        ((uint16_t *)pixels)[i] = (uint16_t)random_between(0, 65535);
+    fdl_iterator *iterators[2];
+    for (int i = 0; i < 2; i++) {
+        fdl_pipeline *pipeline = fdl_pipeline_new();
+        fdl_pipeline_add_arrays(
+            pipeline, 1, &(fdl_array){{"image", FDL_UINT16, 3, {HEIGHT, WIDTH, 3}}, pixels}, 1);
+        fdl_pipeline_parse(
+            pipeline,
+            "[to_device, resize: {size: [3, 4999], interpolation: bicubic}, batch: {size: 1}]");
+        iterators[i] = open_pipeline(pipeline, (fdl_options){.device = i ? test_device() : "host"});
+    }
+    ck_assert_double_le(difference(iterators[0], iterators[1], 1), 1);
+    fdl_iterator_close(iterators[0]);
+    fdl_iterator_close(iterators[1]);
+}
+END_TEST
+
+static int64_t hits_of(fdl_iterator *iterator)
+{
+    fdl_report *report = report_of(iterator);
+    const int64_t hits = report->operators[2]->counters[0].value;
+    fdl_report_free(report);
+    return hits;
+}
+
+START_TEST(hits_misses_and_uploads_give_the_same_bytes)
+{
+    const char *const ways[] = {"to_device", "cache", "cache: {size: 9K}", "cache: {size: 1}"};
+    uint64_t wanted = 0;
+    for (size_t i = 0; i < 2 * FDL_LENGTH(ways); i++) {
+        fdl_error yaml;
+        fdl_error_set(&yaml, PICTURES "%s, random_resized_crop: {size: 9}, random_flip" BATCH,
+                      ways[i / 2]);
+        fdl_iterator *iterator = open_on(
+            test_device(), yaml.message,
+            (fdl_options){.epochs = 3, .workers = i % 2 ? 4 : FDL_INLINE, .no_fuse = i % 2});
+        const transcript got = drain(iterator);
+        wanted = i == 0 ? got.digest : wanted;
+        ck_assert(got.status == FDL_END && got.digest == wanted);
+        ck_assert(i != 2 || hits_of(iterator) == 10);
+        fdl_iterator_close(iterator);
+    }
+}
+END_TEST
+
+START_TEST(a_device_that_runs_out_of_memory_shrinks_the_cache)
+{
+    const char *yaml = PICTURES "cache: {size: 1M}, random_resized_crop: {size: 9}" BATCH;
+    const fdl_options options = {.epochs = 3, .workers = FDL_INLINE};
+    fdl_iterator *host = open_on("host", yaml, options),
+                 *device = open_on(test_device(), yaml, options);
+    largest_granted = _i ? -1 : 100000;
+    ck_assert_double_le(difference(host, device, 2), 1);
+    refusals_left = _i; /* so a batch needs the cache's room */
+    ck_assert_double_le(difference(host, device, 4), 1);
+    ck_assert_int_eq(hits_of(device), _i ? 10 : 0);
+    ck_assert_int_le(refusals_left, 0);
+    fdl_iterator_close(host);
+    fdl_iterator_close(device);
+}
+END_TEST
+
+/* The trainer's queue is held up while later batches are made, and then reads each. */
+START_TEST(batches_stay_in_the_trainers_context_and_whole_until_it_has_used_them)
+{
+    enum {
+        STEPS = 4,
+        SIZE = 3 * 9 * 9 * 3
+    };
+    fdl_context *own = open_test_context();
+    cl_context context = clCreateContext(NULL, 1, &own->device, NULL, NULL, NULL);
+    cl_command_queue queue = clCreateCommandQueue(context, own->device, 0, NULL);
+    const char *yaml = "pictures: {count: 12, varied: true}, " CACHED_CROP BATCH;
+    fdl_iterator *copied = open_on(test_device(), yaml, (fdl_options){0});
+    fdl_iterator *kept = open_on(
+        NULL, yaml, (fdl_options){.queue = queue, .device_batches = true, .workers = FDL_INLINE});
+    cl_event gate = clCreateUserEvent(context, NULL);
+    uint8_t pixels[STEPS][SIZE];
+    for (int step = 0; step < STEPS; step++) {
+        fdl_batch *batch = next_batch(kept);
+        const fdl_tensor *images = fdl_batch_column(batch, "image");
+        ck_assert(images->device == FDL_OPENCL && fdl_tensor_size(images) == SIZE &&
+                  !fdl_batch_event(batch, "label"));
+        ck_assert_int_eq(fdl_batch_wait(batch, NULL), FDL_OK);
+        const cl_event events[] = {gate, fdl_batch_event(batch, "image")};
+        ck_assert_int_eq(clEnqueueReadBuffer(queue, images->data, CL_FALSE, 0, SIZE, pixels[step],
+                                             2, events, NULL),
+                         CL_SUCCESS);
+        if (step == STEPS - 1)
+            fdl_iterator_close(kept);
+        fdl_batch_release(batch);
+    }
+    clSetUserEventStatus(gate, CL_COMPLETE);
+    clFinish(queue);
+    for (int step = 0; step < STEPS; step++) {
+        fdl_batch *wanted = next_batch(copied);
+        ck_assert(memcmp(fdl_batch_column(wanted, "image")->data, pixels[step], SIZE) == 0);
+        fdl_batch_release(wanted);
+    }
+    fdl_iterator_close(copied);
+    clReleaseEvent(gate);
+    clReleaseCommandQueue(queue);
+    clReleaseContext(context);
+    fdl_context_release(own);
+}
+END_TEST
+
+static fdl_status read_image(void *context, fdl_sample *sample, fdl_error *error)
+{
+    fdl_sample_read(sample, fdl_sample_column(sample, "image"));
+    return FDL_OK;
+}
+
+START_TEST(what_needs_the_pixels_on_the_host_is_refused_by_name)
+{
+    static const char *const refusals[][2] = {
+        {"", "add batch"},
+        {", cast: {column: image, dtype: float32}" BATCH, "cast: column 'image' is on the device"},
+        {", pad_batch: {size: 2}", "pad_batch: column 'image' is on the device"},
+        {", normalize: {layout: hwc}, random_flip" BATCH, "put it before normalize"},
+        {", cache" BATCH, "on the device already"},
+        {BATCH, "give them one shape"},
+    };
+    for (size_t i = 0; i < FDL_LENGTH(refusals); i++)
+        expect_failure(
+            test_pipeline("[" PICTURES "to_device: {device: %s}%s]", test_device(), refusals[i][0]),
+            FDL_ERROR_USAGE, refusals[i][1]);
+    fdl_pipeline *pipeline = test_pipeline("[" PICTURES "to_device: {device: %s}]", test_device());
+    add_map(pipeline, read_image, NULL);
+    fdl_pipeline_parse(pipeline, "[batch: {size: 1}]");
+    expect_failure(pipeline, FDL_ERROR_USAGE, "is on the device");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, any_crops_flips_and_resize_are_within_one_level);
+    tcase_add_loop_test(tests, every_type_layout_and_tree_agrees_with_the_host, 0,
+                        FDL_LENGTH(recipes));
+    tcase_add_test(tests, large_sixteen_bit_noise_is_within_one_level);
+    tcase_add_test(tests, hits_misses_and_uploads_give_the_same_bytes);
+    tcase_add_loop_test(tests, a_device_that_runs_out_of_memory_shrinks_the_cache, 0, 2);
+    tcase_add_test(tests, batches_stay_in_the_trainers_context_and_whole_until_it_has_used_them);
+    tcase_add_test(tests, what_needs_the_pixels_on_the_host_is_refused_by_name);
+}
