@@ -19,7 +19,7 @@ bool fdl_stage_has_supply_locked(const fdl_stage *stage)
     const fdl_sequence *sequence = stage->sequence;
     if (sequence) /* during a claim, it is its worker's */
         return stage->own_claims == 0 && !sequence->failed &&
-               is_needed(stage, sequence->flow.pass) &&
+               (sequence->replaying || is_needed(stage, sequence->flow.pass)) &&
                (sequence->wanted < 0 ||
                 fdl_connector_peek(&fdl_stage_input(stage, sequence->wanted)->output));
     if (stage->plan->input_count > 0)
