@@ -291,6 +291,8 @@ START_TEST(a_table_agrees_with_the_model)
     for (int step = 0; step < steps; step++) {
         const int phase = step * 6 / steps; /* it grows in three, and two erase heavily */
         draw_batch(FDL_MIN(plain.count, 8 + 2 * step * plain.count / steps));
+        if (place == ON_DEVICE) /* at times in parts, as if the batch had millions of rows */
+            ((fdl_opencl_store *)table->store)->part_rows = step % 4 ? MOST_ROWS : count / 3 + 1;
         if (phase % 2 == 0 && phase > 0 && random_between(0, 1))
             erase();
         else

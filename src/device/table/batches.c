@@ -81,25 +81,25 @@ fdl_status fdl_table_check_rows(const fdl_table *table, fdl_rows *rows, const ch
     return check_tensor(table, rows->flags, flags_name, FDL_UINT8, count, 1, error);
 }
 
-typedef fdl_status batch_work(fdl_table *table, fdl_rows rows, fdl_error *error);
+typedef fdl_status batch_work(fdl_table *table, const fdl_rows *rows, fdl_error *error);
 
-static inline fdl_status run(fdl_table *table, batch_work *work, fdl_rows rows,
+static inline fdl_status run(fdl_table *table, batch_work *work, fdl_rows *rows,
                              const char *flags_name, fdl_error *error)
 {
     FDL_TRY(fdl_table_enter(table, error));
-    fdl_status status = fdl_table_check_rows(table, &rows, flags_name, error);
-    if (status == FDL_OK && rows.count > FDL_TABLE_MOST_KEYS)
+    fdl_status status = fdl_table_check_rows(table, rows, flags_name, error);
+    if (status == FDL_OK && rows->count > FDL_TABLE_MOST_KEYS)
         status = fdl_fail(error, FDL_ERROR_USAGE, "a batch has at most %d keys, not %zu",
-                          FDL_TABLE_MOST_KEYS, rows.count);
-    if (status == FDL_OK && rows.count > 0)
+                          FDL_TABLE_MOST_KEYS, rows->count);
+    if (status == FDL_OK && rows->count > 0)
         status = work(table, rows, error);
     return fdl_table_leave(table, status, error);
 }
 
 /* Supposes that every key is new, and looks closer only before that would make the table grow. */
-static fdl_status take_room_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status take_room_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    int64_t count = (int64_t)rows.count, kept = 0;
+    int64_t count = (int64_t)rows->count, kept = 0;
     if (count > table->room)
         FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT, &kept, error));
     if (count > table->room && kept > 0) {
@@ -112,7 +112,7 @@ static fdl_status take_room_locked(fdl_table *table, fdl_rows rows, fdl_error *e
     return FDL_OK;
 }
 
-static fdl_status find_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status find_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     return table->store->calls->find(table->store, rows, FOUND, error);
 }
@@ -120,10 +120,10 @@ static fdl_status find_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
 fdl_status fdl_table_find(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
                           const fdl_tensor *found, fdl_error *error)
 {
-    return run(table, find_locked, (fdl_rows){0, keys, values, found}, "found", error);
+    return run(table, find_locked, &(fdl_rows){0, keys, values, found}, "found", error);
 }
 
-static fdl_status statuses_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status statuses_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     return table->store->calls->find(table->store, rows, STATUSES, error);
 }
@@ -133,10 +133,10 @@ fdl_status fdl_table_statuses(fdl_table *table, const fdl_tensor *keys, const fd
 {
     if (!statuses)
         return refuse_null("statuses", error);
-    return run(table, statuses_locked, (fdl_rows){0, keys, NULL, statuses}, "statuses", error);
+    return run(table, statuses_locked, &(fdl_rows){0, keys, NULL, statuses}, "statuses", error);
 }
 
-static fdl_status add_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status add_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     FDL_TRY(take_room_locked(table, rows, error));
     return table->store->calls->add(table->store, rows, error);
@@ -146,10 +146,10 @@ fdl_status fdl_table_insert_if_absent(fdl_table *table, const fdl_tensor *keys,
                                       const fdl_tensor *values, const fdl_tensor *inserted,
                                       fdl_error *error)
 {
-    return run(table, add_locked, (fdl_rows){0, keys, values, inserted}, "inserted", error);
+    return run(table, add_locked, &(fdl_rows){0, keys, values, inserted}, "inserted", error);
 }
 
-static fdl_status find_or_insert_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status find_or_insert_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     FDL_TRY(take_room_locked(table, rows, error));
     return table->store->calls->find_or_add(table->store, rows, error);
@@ -160,7 +160,7 @@ fdl_status fdl_table_find_or_insert(fdl_table *table, const fdl_tensor *keys,
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, find_or_insert_locked, (fdl_rows){0, keys, values}, NULL, error);
+    return run(table, find_or_insert_locked, &(fdl_rows){0, keys, values}, "", error);
 }
 
 static fdl_status check_statuses(const uint8_t *statuses, size_t count, fdl_error *error)
@@ -174,26 +174,28 @@ static fdl_status check_statuses(const uint8_t *statuses, size_t count, fdl_erro
     return FDL_OK;
 }
 
-static fdl_status check_device_statuses(const fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status check_device_statuses(const fdl_table *table, const fdl_rows *rows,
+                                        fdl_error *error)
 {
-    uint8_t *statuses = malloc(rows.count);
+    uint8_t *statuses = malloc(rows->count);
     if (!statuses)
         return fdl_fail_memory(error);
     fdl_status status =
-        fdl_cl_check(clEnqueueReadBuffer(table->plan.queue, rows.flags->data, CL_TRUE, 0,
-                                         rows.count, statuses, 0, NULL, NULL),
+        fdl_cl_check(clEnqueueReadBuffer(table->plan.queue, rows->flags->data, CL_TRUE, 0,
+                                         rows->count, statuses, 0, NULL, NULL),
                      "read the statuses", error);
     if (status == FDL_OK)
-        status = check_statuses(statuses, rows.count, error);
+        status = check_statuses(statuses, rows->count, error);
     free(statuses);
     return status;
 }
 
-static fdl_status insert_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status insert_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    if (rows.flags)
-        FDL_TRY(rows.flags->device == FDL_HOST ? check_statuses(rows.flags->data, rows.count, error)
-                                               : check_device_statuses(table, rows, error));
+    if (rows->flags)
+        FDL_TRY(rows->flags->device == FDL_HOST
+                    ? check_statuses(rows->flags->data, rows->count, error)
+                    : check_device_statuses(table, rows, error));
     FDL_TRY(take_room_locked(table, rows, error));
     return table->store->calls->assign(table->store, rows, FDL_ON_WRITE, error);
 }
@@ -204,7 +206,7 @@ fdl_status fdl_table_insert_with_statuses(fdl_table *table, const fdl_tensor *ke
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, insert_locked, (fdl_rows){0, keys, values, statuses}, "statuses", error);
+    return run(table, insert_locked, &(fdl_rows){0, keys, values, statuses}, "statuses", error);
 }
 
 fdl_status fdl_table_insert(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
@@ -213,7 +215,7 @@ fdl_status fdl_table_insert(fdl_table *table, const fdl_tensor *keys, const fdl_
     return fdl_table_insert_with_statuses(table, keys, values, NULL, error);
 }
 
-static fdl_status accumulate_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status accumulate_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     FDL_TRY(take_room_locked(table, rows, error));
     return table->store->calls->accumulate(table->store, rows, error);
@@ -224,15 +226,15 @@ fdl_status fdl_table_accumulate(fdl_table *table, const fdl_tensor *keys, const 
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, accumulate_locked, (fdl_rows){0, keys, values}, NULL, error);
+    return run(table, accumulate_locked, &(fdl_rows){0, keys, values}, "", error);
 }
 
-static fdl_status erase_locked(fdl_table *table, fdl_rows rows, fdl_error *error)
+static fdl_status erase_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
     return table->store->calls->change(table->store, rows, FDL_ON_ERASE, error);
 }
 
 fdl_status fdl_table_erase(fdl_table *table, const fdl_tensor *keys, fdl_error *error)
 {
-    return run(table, erase_locked, (fdl_rows){0, keys}, NULL, error);
+    return run(table, erase_locked, &(fdl_rows){0, keys}, "", error);
 }

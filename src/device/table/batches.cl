@@ -8,7 +8,7 @@ kernel void table_find(TABLE_PARAMS, global const ulong *keys, global uchar *val
         return;
     look_ahead(&self, keys, mine.row, count);
     const uint place = locate(&self, keys[mine.row]);
-    const uint state = state_of(*mark_at(&self, place));
+    const uint state = state_of(peek(mark_at(&self, place)));
     if (mode & FDL_WITH_VALUES)
         copy_value(values + (size_t)mine.row * value_size, value_at(&self, place),
                    fdl_state_in(state, FDL_SLOTS_LIVE), value_size, mine);
@@ -86,11 +86,13 @@ static inline uint claim_row(const table *self, const batch *rows, uint row,
     return NOWHERE;
 }
 
-/* Gives each key a slot. Flags are statuses. */
+/* Gives a slot to each of `count` keys from `start` on. Flags are statuses. */
 kernel void table_claim(TABLE_PARAMS, global const ulong *keys, global const uchar *values,
                         global const uchar *flags, uint count, uint mode, uint first_ticket,
-                        uint changes, global int *census, global uint *places)
+                        uint changes, global int *census, global uint *places, uint start)
 {
+    keys += start;
+    values += mode & FDL_WITH_VALUES ? (size_t)start * value_size : 0;
     local int tally[FDL_SLOT_STATES];
     tally_begin(tally);
     const uint row = get_global_id(0);
@@ -100,7 +102,7 @@ kernel void table_claim(TABLE_PARAMS, global const ulong *keys, global const uch
         look_ahead(&self, keys, row, count);
         places[row] =
             claim_row(&self, &rows, row, values,
-                      mode & FDL_WITH_FLAGS ? fdl_changes_to(flags[row]) : changes, tally);
+                      mode & FDL_WITH_FLAGS ? fdl_changes_to(flags[start + row]) : changes, tally);
     }
     tally_end(tally, census);
 }
@@ -109,8 +111,9 @@ kernel void table_claim(TABLE_PARAMS, global const ulong *keys, global const uch
 kernel void table_settle(TABLE_PARAMS, global const ulong *keys, global const uchar *values,
                          global uchar *flags, uint count, uint mode, uint lane_bits,
                          uint first_ticket, global const uint *places, uint kind, uint element_size,
-                         ulong fill_bits, uint mean_bits, uint deviation_bits)
+                         ulong fill_bits, uint mean_bits, uint deviation_bits, uint start)
 {
+    keys += start;
     const table self = TABLE;
     const batch rows = {keys, count, mode, first_ticket};
     const lane mine = my_lane(lane_bits);
@@ -120,12 +123,12 @@ kernel void table_settle(TABLE_PARAMS, global const ulong *keys, global const uc
     const bool won =
         place != NOWHERE && (*mark_at(&self, place) ^ ticket_of(&rows, mine.row)) < FDL_SLOT_STATES;
     if (mode & FDL_WITH_FLAGS && mine.first == 0)
-        flags[mine.row] = won;
+        flags[start + mine.row] = won;
     if (!won)
         return;
     if (mode & FDL_WITH_VALUES) {
-        copy_value(value_at(&self, place), values + (size_t)mine.row * value_size, true, value_size,
-                   mine);
+        copy_value(value_at(&self, place), values + (size_t)(start + mine.row) * value_size, true,
+                   value_size, mine);
         return;
     }
     const fdl_fill fill = {fill_bits, as_float(mean_bits), as_float(deviation_bits)};

@@ -49,7 +49,7 @@ static fdl_status fetch_values(fdl_store *store, const int64_t *keys, size_t cou
     for (size_t done = 0; done < count; done += most) {
         const fdl_rows rows = {FDL_MIN(count - done, most), FDL_HOST_ROWS(keys + done),
                                FDL_HOST_ROWS(values + done * size)};
-        FDL_TRY(store->calls->find(store, rows, 0, error));
+        FDL_TRY(store->calls->find(store, &rows, 0, error));
     }
     return FDL_OK;
 }

@@ -118,66 +118,66 @@ static void fill_value(const fdl_store_plan *plan, slot place)
     }
 }
 
-static fdl_status find(fdl_store *store, fdl_rows rows, uint32_t answers, fdl_error *error)
+static fdl_status find(fdl_store *store, const fdl_rows *rows, uint32_t answers, fdl_error *error)
 {
     const size_t size = store->plan->value_size;
-    for (size_t row = 0; row < rows.count; row++) {
-        const slot place = locate_row(store, &rows, row);
-        if (rows.values && fdl_state_in(*place.state, FDL_SLOTS_LIVE))
-            copy_bytes(value_at(store, &rows, row), place.value, size);
-        else if (rows.values)
-            memset(value_at(store, &rows, row), 0, size);
-        if (rows.flags)
-            *flag_at(&rows, row) = fdl_state_map(*place.state, answers);
+    for (size_t row = 0; row < rows->count; row++) {
+        const slot place = locate_row(store, rows, row);
+        if (rows->values && fdl_state_in(*place.state, FDL_SLOTS_LIVE))
+            copy_bytes(value_at(store, rows, row), place.value, size);
+        else if (rows->values)
+            memset(value_at(store, rows, row), 0, size);
+        if (rows->flags)
+            *flag_at(rows, row) = fdl_state_map(*place.state, answers);
     }
     return FDL_OK;
 }
 
-static fdl_status assign(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error)
+static fdl_status assign(fdl_store *store, const fdl_rows *rows, uint32_t changes, fdl_error *error)
 {
-    for (size_t row = 0; row < rows.count; row++) {
-        const slot place = locate_row(store, &rows, row);
-        occupy(store, place, key_at(&rows, row),
-               rows.flags ? fdl_changes_to(*flag_at(&rows, row)) : changes);
-        copy_bytes(place.value, value_at(store, &rows, row), store->plan->value_size);
+    for (size_t row = 0; row < rows->count; row++) {
+        const slot place = locate_row(store, rows, row);
+        occupy(store, place, key_at(rows, row),
+               rows->flags ? fdl_changes_to(*flag_at(rows, row)) : changes);
+        copy_bytes(place.value, value_at(store, rows, row), store->plan->value_size);
     }
     return FDL_OK;
 }
 
-static fdl_status add(fdl_store *store, fdl_rows rows, fdl_error *error)
+static fdl_status add(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
-    for (size_t row = 0; row < rows.count; row++) {
-        const slot place = locate_row(store, &rows, row);
+    for (size_t row = 0; row < rows->count; row++) {
+        const slot place = locate_row(store, rows, row);
         const bool absent = !fdl_state_in(*place.state, FDL_SLOTS_LIVE);
-        if (rows.flags)
-            *flag_at(&rows, row) = absent;
+        if (rows->flags)
+            *flag_at(rows, row) = absent;
         if (!absent)
             continue;
-        occupy(store, place, key_at(&rows, row), FDL_ON_WRITE);
-        if (rows.values)
-            copy_bytes(place.value, value_at(store, &rows, row), store->plan->value_size);
+        occupy(store, place, key_at(rows, row), FDL_ON_WRITE);
+        if (rows->values)
+            copy_bytes(place.value, value_at(store, rows, row), store->plan->value_size);
         else
             fill_value(store->plan, place);
     }
     return FDL_OK;
 }
 
-static fdl_status find_or_add(fdl_store *store, fdl_rows rows, fdl_error *error)
+static fdl_status find_or_add(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
-    FDL_TRY(add(store, (fdl_rows){rows.count, rows.keys}, error));
+    FDL_TRY(add(store, &(fdl_rows){rows->count, rows->keys}, error));
     return find(store, rows, 0, error);
 }
 
-static fdl_status accumulate(fdl_store *store, fdl_rows rows, fdl_error *error)
+static fdl_status accumulate(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
     const fdl_store_plan plan = *store->plan;
-    for (size_t row = 0; row < rows.count; row++) {
-        const slot place = locate_row(store, &rows, row);
+    for (size_t row = 0; row < rows->count; row++) {
+        const slot place = locate_row(store, rows, row);
         const bool absent = !fdl_state_in(*place.state, FDL_SLOTS_LIVE);
-        occupy(store, place, key_at(&rows, row), FDL_ON_WRITE);
+        occupy(store, place, key_at(rows, row), FDL_ON_WRITE);
         if (absent)
             fill_value(&plan, place);
-        const char *terms = value_at(store, &rows, row);
+        const char *terms = value_at(store, rows, row);
         for (size_t at = 0; at < plan.value_size; at += plan.element_size) {
             uint64_t sum = 0, term = 0;
             copy_bytes(&sum, place.value + at, plan.element_size);
@@ -189,10 +189,10 @@ static fdl_status accumulate(fdl_store *store, fdl_rows rows, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status change(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error)
+static fdl_status change(fdl_store *store, const fdl_rows *rows, uint32_t changes, fdl_error *error)
 {
-    for (size_t row = 0; row < rows.count; row++)
-        change_state(store, locate_row(store, &rows, row), changes);
+    for (size_t row = 0; row < rows->count; row++)
+        change_state(store, locate_row(store, rows, row), changes);
     return FDL_OK;
 }
 

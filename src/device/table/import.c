@@ -129,12 +129,12 @@ static fdl_status apply_slice(fdl_store *store, const slice *next, fdl_error *er
         const fdl_rows rows = {FDL_MIN(next->header.assigned - done, most),
                                FDL_HOST_ROWS(next->keys + done * sizeof(int64_t)),
                                FDL_HOST_ROWS(next->values + done * size)};
-        FDL_TRY(store->calls->assign(store, rows, FDL_CHANGE_ALL(UNCHANGED), error));
+        FDL_TRY(store->calls->assign(store, &rows, FDL_CHANGE_ALL(UNCHANGED), error));
     }
     for (size_t done = 0; done < next->header.erased; done += most) {
         const fdl_rows rows = {FDL_MIN(next->header.erased - done, most),
                                FDL_HOST_ROWS(next->erased + done * sizeof(int64_t))};
-        FDL_TRY(store->calls->change(store, rows, FDL_CHANGE(UNCHANGED, GONE), error));
+        FDL_TRY(store->calls->change(store, &rows, FDL_CHANGE(UNCHANGED, GONE), error));
     }
     return FDL_OK;
 }
@@ -183,7 +183,7 @@ static fdl_status update_locked(fdl_table *table, reader from, const summary *wh
         FDL_TRY(read_slice(&ahead, &next, error));
         const fdl_rows rows = {next.header.assigned, FDL_HOST_ROWS(next.keys)};
         if (rows.count > 0)
-            FDL_TRY(fdl_table_count_missing_locked(table, rows, &missing, error));
+            FDL_TRY(fdl_table_count_missing_locked(table, &rows, &missing, error));
     }
     FDL_TRY(fdl_table_make_room_locked(table, missing, error));
     return apply(table->store, from, error);

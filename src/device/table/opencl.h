@@ -26,7 +26,8 @@ typedef struct fdl_opencl_store {
     fdl_store base;
     cl_mem buckets, census;
     uint32_t next_ticket;
-    int lane_bits; /* for copying values */
+    size_t part_rows; /* the most that take slots in one launch */
+    int lane_bits;    /* for copying values */
     fdl_scratch scratch[FDL_SCRATCHES];
 } fdl_opencl_store;
 
@@ -49,11 +50,14 @@ fdl_status fdl_opencl_launch(const fdl_opencl_store *store, const char *kernel, 
 /* clang-format on */
 
 /* The calls that take rows, as store.h describes them. */
-fdl_status fdl_opencl_find(fdl_store *store, fdl_rows rows, uint32_t answers, fdl_error *error);
-fdl_status fdl_opencl_assign(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error);
-fdl_status fdl_opencl_add(fdl_store *store, fdl_rows rows, fdl_error *error);
-fdl_status fdl_opencl_find_or_add(fdl_store *store, fdl_rows rows, fdl_error *error);
-fdl_status fdl_opencl_accumulate(fdl_store *store, fdl_rows rows, fdl_error *error);
-fdl_status fdl_opencl_change(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error);
+fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t answers,
+                           fdl_error *error);
+fdl_status fdl_opencl_assign(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                             fdl_error *error);
+fdl_status fdl_opencl_add(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_find_or_add(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_accumulate(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_change(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                             fdl_error *error);
 
 #endif

@@ -52,17 +52,30 @@ static inline uint peek(global uint *mark)
 #endif
 }
 
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+static inline void ask_for(const table *self, uint bucket)
+{
+    __builtin_prefetch((const void *)(size_t)bucket_at(self, bucket));
+}
+
 /* A GPU hides the wait for memory behind other work-items. A CPU runs them one after another, so
- * each asks for the buckets of a later one. OpenCL's own prefetch() does nothing on PoCL. */
+ * each asks for the home of a later one, and for the next buckets of one whose home has come and
+ * will not do. It takes no branch on that. OpenCL's own prefetch() is only a hint. */
 static inline void look_ahead(const table *self, global const ulong *keys, uint row, uint count)
 {
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-    const uint home =
-        fdl_probe_home(keys[min(row + 16, count - 1)], self->salt, self->bucket_count);
-    __builtin_prefetch((const void *)(size_t)bucket_at(self, home));
-    __builtin_prefetch((const void *)(size_t)bucket_at(self, home + 1));
-#endif
+    ask_for(self, fdl_probe_home(keys[min(row + 24, count - 1)], self->salt, self->bucket_count));
+    const ulong key = keys[min(row + 8, count - 1)];
+    const uint home = fdl_probe_home(key, self->salt, self->bucket_count);
+    const volatile global fdl_bucket *bucket = bucket_at(self, home);
+    const uint further = (bucket->marks[2] != 0) & (bucket->keys[0] != key) &
+                         (bucket->keys[1] != key) & (bucket->keys[2] != key);
+#pragma unroll
+    for (uint tried = 1; tried <= 5; tried++)
+        ask_for(self, home + further * (tried * (tried + 1) / 2));
 }
+#else
+#define look_ahead(self, keys, row, count)
+#endif
 
 /* The key's place, or else a free one. No slot may be taken during the launch. */
 static inline uint locate(const table *self, ulong key)

@@ -39,15 +39,17 @@ typedef struct fdl_census {
 
 typedef struct fdl_store_calls {
     /* Writes values, and flags by mapping each key's state through `answers`. */
-    fdl_status (*find)(fdl_store *store, fdl_rows rows, uint32_t answers, fdl_error *error);
+    fdl_status (*find)(fdl_store *store, const fdl_rows *rows, uint32_t answers, fdl_error *error);
     /* Flags are statuses, which take the place of `changes`. */
-    fdl_status (*assign)(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error);
+    fdl_status (*assign)(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                         fdl_error *error);
     /* Inserts keys that are not live, with the fill if there are no values, and flags those. */
-    fdl_status (*add)(fdl_store *store, fdl_rows rows, fdl_error *error);
-    fdl_status (*find_or_add)(fdl_store *store, fdl_rows rows, fdl_error *error);
-    fdl_status (*accumulate)(fdl_store *store, fdl_rows rows, fdl_error *error);
+    fdl_status (*add)(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+    fdl_status (*find_or_add)(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+    fdl_status (*accumulate)(fdl_store *store, const fdl_rows *rows, fdl_error *error);
     /* These change the states of some keys, and of all. A free slot must stay free. */
-    fdl_status (*change)(fdl_store *store, fdl_rows rows, uint32_t changes, fdl_error *error);
+    fdl_status (*change)(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                         fdl_error *error);
     fdl_status (*change_all)(fdl_store *store, uint32_t changes, fdl_error *error);
     fdl_status (*census)(fdl_store *store, fdl_census *census, fdl_error *error);
     /* Writes the `count` keys that are in these states, in any order. */

@@ -52,7 +52,7 @@ static inline uint end_of_run(global const ulong *pairs, uint last, uint count)
 
 /* The first pair of each place adds up all of them. */
 kernel void table_sum(TABLE_PARAMS, global const ulong *pairs, global const uchar *values,
-                      uint count, uint lane_bits, uint kind, uint element_size)
+                      uint count, uint lane_bits, uint kind, uint element_size, uint start)
 {
     const table self = TABLE;
     const lane mine = my_lane(lane_bits);
@@ -63,7 +63,7 @@ kernel void table_sum(TABLE_PARAMS, global const ulong *pairs, global const ucha
     for (uint i = mine.first; i < value_size / element_size; i += mine.step) {
         ulong sum = load_element(value, i, element_size);
         for (uint pair = mine.row; pair < end; pair++) {
-            global const uchar *terms = values + (size_t)(uint)pairs[pair] * value_size;
+            global const uchar *terms = values + (size_t)(start + (uint)pairs[pair]) * value_size;
             sum = fdl_number_sum(kind, sum, load_element(terms, i, element_size));
         }
         store_element(value, i, element_size, sum);

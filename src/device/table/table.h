@@ -41,7 +41,7 @@ fdl_status fdl_table_count_locked(fdl_table *table, uint32_t states, int64_t *co
                                   fdl_error *error);
 
 /* Adds the rows whose keys have no entry to `*count`. */
-fdl_status fdl_table_count_missing_locked(fdl_table *table, fdl_rows rows, int64_t *count,
+fdl_status fdl_table_count_missing_locked(fdl_table *table, const fdl_rows *rows, int64_t *count,
                                           fdl_error *error);
 
 /* Makes `room` exact, and at least `count`. */

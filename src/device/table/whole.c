@@ -57,16 +57,16 @@ fdl_status fdl_table_count_locked(fdl_table *table, uint32_t states, int64_t *co
     return FDL_OK;
 }
 
-fdl_status fdl_table_count_missing_locked(fdl_table *table, fdl_rows rows, int64_t *count,
+fdl_status fdl_table_count_missing_locked(fdl_table *table, const fdl_rows *rows, int64_t *count,
                                           fdl_error *error)
 {
-    uint8_t few[256], *missing = rows.count <= sizeof few ? few : malloc(rows.count);
+    uint8_t few[256], *missing = rows->count <= sizeof few ? few : malloc(rows->count);
     if (!missing)
         return fdl_fail_memory(error);
-    const fdl_rows query = {rows.count, rows.keys, .flags = FDL_HOST_ROWS(missing)};
+    const fdl_rows query = {rows->count, rows->keys, .flags = FDL_HOST_ROWS(missing)};
     const fdl_status status =
-        table->store->calls->find(table->store, query, FDL_MAP(FREE, 1) | FDL_MAP(GONE, 1), error);
-    for (size_t i = 0; status == FDL_OK && i < rows.count; i++)
+        table->store->calls->find(table->store, &query, FDL_MAP(FREE, 1) | FDL_MAP(GONE, 1), error);
+    for (size_t i = 0; status == FDL_OK && i < rows->count; i++)
         *count += missing[i];
     if (missing != few)
         free(missing);
@@ -187,7 +187,7 @@ static fdl_status write_entries_locked(fdl_table *table, fdl_rows rows, const in
         FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(table->plan.queue, rows.keys->data, CL_TRUE, 0,
                                                   count * sizeof *keys, keys, 0, NULL, NULL),
                              "write the keys", error));
-    return rows.values ? table->store->calls->find(table->store, rows, 0, error) : FDL_OK;
+    return rows.values ? table->store->calls->find(table->store, &rows, 0, error) : FDL_OK;
 }
 
 fdl_status fdl_table_entries(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
