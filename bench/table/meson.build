@@ -1,0 +1,7 @@
+floor_source = custom_target(
+  input: ['../../src/device/table/prelude.cl', '../../src/device/table/layout.h', 'floor.cl'],
+  output: 'floor_source.h',
+  command: embed + ['floor_source', '@INPUT@'],
+)
+executable('rates', 'rates.c', floor_source, dependencies: internal)
+executable('one_key', 'one_key.c', dependencies: internal)
