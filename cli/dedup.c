@@ -12,6 +12,7 @@ typedef struct record {
 
 typedef struct dataset {
     const char *source;
+    fdl_pipeline *pipeline;
     fdl_content_hash *hashes;
     int64_t count;
     GHashTable *records; /* those to be listed, by index */
@@ -27,6 +28,7 @@ static void free_record(void *data)
 
 static void clear_dataset(dataset *self)
 {
+    fdl_pipeline_free(self->pipeline);
     free(self->hashes);
     if (self->records)
         g_hash_table_unref(self->records);
@@ -34,12 +36,10 @@ static void clear_dataset(dataset *self)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dataset, clear_dataset)
 
-static fdl_status open_source(fdl_pipeline *pipeline, fdl_iterator **iterator, fdl_error *error)
+static fdl_status open_source(const dataset *self, fdl_iterator **iterator, fdl_error *error)
 {
-    const fdl_status status = fdl_iterator_open(
-        pipeline, &(fdl_options){.size = sizeof(fdl_options), .world = 1}, iterator, error);
-    fdl_pipeline_free(pipeline);
-    return status;
+    return fdl_iterator_open(
+        self->pipeline, &(fdl_options){.size = sizeof(fdl_options), .world = 1}, iterator, error);
 }
 
 static fdl_status hash_dataset(dataset *self, fdl_error *error)
@@ -47,7 +47,8 @@ static fdl_status hash_dataset(dataset *self, fdl_error *error)
     fdl_iterator *iterator = NULL;
     fdl_report *report = NULL;
     self->records = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_record);
-    fdl_status status = open_source(pipeline_for(self->source), &iterator, error);
+    self->pipeline = pipeline_for(self->source);
+    fdl_status status = open_source(self, &iterator, error);
     if (status == FDL_OK)
         status = fdl_iterator_report(iterator, &report, error);
     if (status == FDL_OK && report->operator_count > 1)
@@ -101,13 +102,12 @@ static fdl_status read_listed(dataset *self, fdl_error *error)
     }
     if (indices->len == 0)
         return FDL_OK;
-    fdl_pipeline *pipeline = pipeline_for(self->source);
-    fdl_pipeline_add(pipeline, "sample");
-    fdl_pipeline_set_list(pipeline, "indices", (const char *const *)indices->pdata,
+    fdl_pipeline_add(self->pipeline, "sample");
+    fdl_pipeline_set_list(self->pipeline, "indices", (const char *const *)indices->pdata,
                           (int)indices->len);
     fdl_iterator *iterator = NULL;
     fdl_batch *sample = NULL;
-    fdl_status status = open_source(pipeline, &iterator, error);
+    fdl_status status = open_source(self, &iterator, error);
     while (status == FDL_OK && (status = fdl_iterator_next(iterator, &sample, error)) == FDL_OK) {
         record *own = list_record(self, *(const int64_t *)fdl_batch_column(sample, "index")->data);
         own->path = text_of(iterator, sample, "path");

@@ -15,7 +15,7 @@ support = declare_dependency(
 
 # Each entry is a program's name, its sources, and perhaps arguments for the linker.
 programs = [
-  ['device_images', 'device/test_images.c', '-Wl,--wrap=clCreateBuffer'],
+  ['device_images', 'device/test_images.c', '-Wl,--wrap=clCreateBuffer,--wrap=clGetDeviceInfo'],
   ['autotune_policy', ['autotune/test_policy.c', 'autotune/simulator.c']],
   ['engine_allocation', 'engine/test_allocation.c',
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],

@@ -48,6 +48,7 @@ static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_erro
         op->inputs[i]->parent = op;
         op->first = op->inputs[i]->first;
     }
+    op->sources_so_far = (op->id > 0 ? op[-1].sources_so_far : 0) + (op->input_count == 0);
     op->branch = starts ? op->id : op->inputs[0]->branch;
     return FDL_OK;
 }
@@ -161,7 +162,7 @@ static fdl_status check_remote_columns(const fdl_operator *op, fdl_error *error)
     for (int i = 0; input && i < input->count; i++) {
         const fdl_field *before = fdl_schema_at(input, i),
                         *after = &op->schema.fields[input->ids[i]];
-        const bool renders = before->rendering && op->descriptor.flags & FDL_RENDERS;
+        const bool renders = before->rendering && op->grouping.size && !op->grouping.pads;
         if (fdl_field_is_remote(before) && after->writer == op->id && !after->rendering && !renders)
             return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, before->column.name);
     }

@@ -28,14 +28,6 @@
 #define FDL_EVEN_OUT \
     "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
 
-/* The flags of built-in descriptors, by which an earlier operator sees whether images can go to a
- * device. */
-enum {
-    FDL_DEFERS = 1 << 16,  /* it needs no pixels on the host */
-    FDL_RENDERS = 1 << 17, /* it makes batches on the device */
-    FDL_PADS = 1 << 18,    /* it makes batches that a device cannot */
-};
-
 /* Begins a parameter that is stored in the field of the same name. */
 #define FDL_PARAM(state, field, param_type) \
     .name = #field, .type = FDL_PARAM_##param_type, .offset = offsetof(state, field)
@@ -55,6 +47,9 @@ typedef struct fdl_devicing {
     const char *name; /* may be NULL; only while operators open */
     struct _cl_command_queue *queue;
     bool keeps_batches;
+    bool
+        by_choice; /* auto took a device for images, so a pipeline that is refused may do without */
+    bool avoided;  /* this is that second try */
     struct fdl_renderer *renderer;
     const char *chosen; /* its name; NULL for the host */
 } fdl_devicing;
@@ -84,6 +79,7 @@ typedef struct fdl_want {
 typedef struct fdl_viewing {
     int column;
     bool takes, gives;
+    bool goes_by_follower; /* its pixels depend on what the next operator wants */
     /* Given the whole image's size. NULL means that all of it is needed. */
     fdl_want (*want)(const fdl_operator *op, const fdl_ticket *ticket, int width, int height);
 
@@ -156,8 +152,9 @@ struct fdl_operator {
 
     /* Its place in the tree. */
     int id;
-    int first;  /* the lowest id among it and all that feed it */
-    int branch; /* the id of the source or join that its chain starts with */
+    int first;          /* the lowest id among it and all that feed it */
+    int branch;         /* the id of the source or join that its chain starts with */
+    int sources_so_far; /* up to and including it; unlike an id, no other operator moves that */
     fdl_operator **inputs;
     int input_count;
     fdl_operator *parent;
@@ -241,7 +238,8 @@ fdl_status fdl_operator_blame(const fdl_operator *op, fdl_status status, fdl_err
 
 static inline fdl_random fdl_operator_random(const fdl_operator *op, const fdl_ticket *ticket)
 {
-    const uint64_t source = (uint64_t)(ticket->source - op->first);
+    const uint64_t source = (uint64_t)(op->run->operators[ticket->source].sources_so_far -
+                                       op->run->operators[op->first].sources_so_far);
     return fdl_random_at(op->random_key, ticket->pass, ticket->record, ticket->salt + source);
 }
 

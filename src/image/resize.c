@@ -91,29 +91,34 @@ static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *
     return true;
 }
 
+bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scratch,
+                             fdl_resize_taps *taps)
+{
+    const fdl_axis across = axis_across(resize), down = axis_down(resize);
+    int shift_across = fdl_axis_shift(&across), shift_down = fdl_axis_shift(&down);
+    taps->precise = depth == 2 || FDL_MAX(shift_across, shift_down) > FDL_MAX_KERNEL_SHIFT;
+    if (taps->precise)
+        shift_across = shift_down = FDL_PRECISE_SHIFT;
+    return fdl_taps_compute(&across, shift_across, scratch, &taps->across) &&
+           fdl_taps_compute(&down, shift_down, scratch, &taps->down);
+}
+
 fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
                           const fdl_view *from, const fdl_view *to, fdl_arena *scratch,
                           fdl_error *error)
 {
-    const fdl_axis across = axis_across(resize), down = axis_down(resize);
-    if (across.from == across.to && down.from == down.to) {
+    if (resize->from_width == resize->to_width && resize->from_height == resize->to_height) {
         fdl_pixels_copy(kernels, from, to);
         return FDL_OK;
     }
-
-    int shift_across = fdl_axis_shift(&across), shift_down = fdl_axis_shift(&down);
-    const bool precise =
-        from->depth == 2 || FDL_MAX(shift_across, shift_down) > FDL_MAX_KERNEL_SHIFT;
-    if (precise)
-        shift_across = shift_down = FDL_PRECISE_SHIFT;
-    passes run = {.kernels = kernels};
-    if (!fdl_taps_compute(&across, shift_across, scratch, &run.across) ||
-        !fdl_taps_compute(&down, shift_down, scratch, &run.down))
+    fdl_resize_taps taps;
+    if (!fdl_resize_taps_compute(resize, from->depth, scratch, &taps))
         return fdl_fail_memory(error);
+    passes run = {kernels, taps.across, taps.down};
     if (from->mirrored)
         fdl_taps_mirror(&run.across, from->width);
 
-    const bool done = precise ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
-                              : resize_by_strips(&run, from, to, scratch);
+    const bool done = taps.precise ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
+                                   : resize_by_strips(&run, from, to, scratch);
     return done ? FDL_OK : fdl_fail_memory(error);
 }

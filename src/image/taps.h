@@ -36,6 +36,16 @@ int fdl_axis_shift(const fdl_axis *axis);
 /* `shift` is at most 16. False when out of memory. */
 bool fdl_taps_compute(const fdl_axis *axis, int shift, fdl_arena *scratch, fdl_taps *taps);
 
+/* Those of a whole resize of pixels of this depth. */
+typedef struct fdl_resize_taps {
+    fdl_taps across, down;
+    bool precise; /* they are for fdl_resize_precise(), and not the kernels */
+} fdl_resize_taps;
+
+/* False when out of memory. */
+bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scratch,
+                             fdl_resize_taps *taps);
+
 /* Makes the taps fit a source of `inputs` that is stored backwards. */
 void fdl_taps_mirror(fdl_taps *taps, int inputs);
 

@@ -114,7 +114,6 @@ const fdl_descriptor fdl_batch_op = {
     .name = "batch",
     .help = "Stacks samples along a new first dimension. A batch never spans two epochs. The "
             "operators after it work on whole batches.",
-    .flags = FDL_RENDERS,
     .params = (const fdl_param[]){{SIZE_PARAM}, {FDL_DROP_LAST_PARAM, .help = DROP_LAST_HELP}, {0}},
     .state_size = sizeof(batch),
     .open = open_batch,
@@ -125,7 +124,6 @@ const fdl_descriptor fdl_pad_batch_op = {
     .help = "Makes batches, padding each numeric column whose shape varies to the longest in the "
             "batch. A new column `NAME_length` has each sample's own length, or its lengths if "
             "several vary.",
-    .flags = FDL_PADS,
     .params =
         (const fdl_param[]){
             {SIZE_PARAM},

@@ -159,7 +159,6 @@ const fdl_descriptor fdl_bucket_op = {
     .help = "Makes batches of samples that are alike in length, and pads them as `pad_batch` does. "
             "The samples that wait lie outside the memory budget.",
     .kind = FDL_TREE_OPERATOR,
-    .flags = FDL_PADS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(bucket, column, COLUMN), .required = true,

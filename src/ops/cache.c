@@ -108,6 +108,14 @@ static fdl_status stand_in_for_inputs(fdl_operator *op, fdl_error *error)
                             earlier->descriptor.name);
         earlier->caching.kept_by = earlier->caching.kept_by ? earlier->caching.kept_by : op;
     }
+    const fdl_operator *last = op - 1;
+    while (!last->descriptor.run)
+        last--;
+    if (last->viewing.goes_by_follower)
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "draft goes by the resize that comes next, so put a resize between %s and this",
+            last->descriptor.name);
     op->caching.holds = holds;
     return FDL_OK;
 }
@@ -140,6 +148,14 @@ static bool holds_pixels(const fdl_field *field)
            (column->ndim == 2 || has_channels);
 }
 
+static size_t count_caches(const fdl_operator *op)
+{
+    size_t count = 1;
+    for (int id = 0; id < op->run->operator_count; id++)
+        count += id != op->id && op->run->operators[id].descriptor.open == op->descriptor.open;
+    return count;
+}
+
 static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
 {
     cache *self = state;
@@ -152,12 +168,17 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_device_check_name(self->device, error));
     if (self->column >= 0 && holds_pixels(&op->schema.fields[self->column]))
         FDL_TRY(fdl_deferred_begin(op, self->column, self->device, &renderer, error));
+    else if (self->device && !fdl_device_is_host(self->device) &&
+             !fdl_device_is_automatic(self->device))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "only a column of uint8 or uint16 images goes to a device");
 
     fdl_cache_entries *entries = &self->entries;
     entries->image = self->column;
     entries->key = self->key;
     entries->store = renderer ? fdl_renderer_store(renderer) : NULL;
-    entries->limit = renderer ? entries->store->context->info.memory / 2 : HOST_SIZE;
+    entries->limit =
+        renderer ? entries->store->context->info.memory / 2 / count_caches(op) : HOST_SIZE;
     if (self->size && fdl_parse_size(self->size, &entries->limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
     op->counters[HITS].name = "hits";

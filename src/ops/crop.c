@@ -133,7 +133,6 @@ static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
 const fdl_descriptor fdl_center_crop_op = {
     .name = "center_crop",
     .help = "Cuts out the middle of an image. A smaller image is padded with zeros.",
-    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
@@ -148,7 +147,7 @@ const fdl_descriptor fdl_center_crop_op = {
 const fdl_descriptor fdl_random_crop_op = {
     .name = "random_crop",
     .help = "Pads an image with zeros, and cuts out a rectangle at a random place.",
-    .flags = FDL_RANDOM | FDL_DEFERS,
+    .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},

@@ -26,6 +26,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     };
     op->advice = "pack the images at the size that training needs, or let decode_image scale large "
                  "JPEGs with draft: true";
+    op->viewing.goes_by_follower = self->draft;
     op->counters[0].name = "images whose depth was cut to 8 bits";
     const fdl_column image = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 3, {0, 0, self->options.channels}};

@@ -1,37 +1,38 @@
 #include "ops/deferred.h"
 
+#include <string.h>
+
 #include "core/error.h"
 #include "device/devices.h"
 
-/* The first operator up to the batch that would keep the images off the device; `op` if none makes
- * one. */
-static const fdl_operator *find_obstacle(const fdl_operator *op)
+/* Any other operator that needs the pixels says so when it opens. The user's code may ask at any
+ * time. */
+static const fdl_operator *find_users_code(const fdl_operator *op)
 {
-    for (const fdl_operator *later = op->parent; later; later = later->parent) {
-        const unsigned flags = later->descriptor.flags;
-        if (flags & FDL_RENDERS)
-            return NULL;
-        if ((later->descriptor.run && !(flags & FDL_DEFERS)) || flags & FDL_PADS)
-            return later;
+    bool batched = false;
+    for (op = op->parent; op && !(batched && !op->run->devicing->keeps_batches); op = op->parent) {
+        if (op->descriptor.run && (op->checked || op->descriptor.flags & FDL_WAITS))
+            return op;
+        batched |= strcmp(op->descriptor.name, "batch") == 0;
     }
-    return op;
+    return NULL;
 }
 
 static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_renderer **renderer,
                                 fdl_error *error)
 {
     fdl_devicing *run = op->run->devicing;
-    cl_command_queue queue = device && fdl_device_is_host(device) ? NULL : run->queue;
     const char *name = device ? device : run->name;
-    const fdl_operator *obstacle = find_obstacle(op);
     FDL_TRY(fdl_device_check_name(name, error));
-    if (obstacle && !queue && fdl_device_is_automatic(name)) {
+    cl_command_queue queue = name && fdl_device_is_host(name) ? NULL : run->queue;
+    const bool automatic = !queue && fdl_device_is_automatic(name);
+    const fdl_operator *obstacle = automatic ? find_users_code(op) : NULL;
+    if (obstacle)
         fdl_log(op->run->log, FDL_LOG_INFO,
-                "%s%s stays on the host, since %s needs the pixels there", op->place,
-                op->descriptor.name,
-                obstacle == op ? "a pipeline without batch" : obstacle->descriptor.name);
+                "%s%s stays on the host, since %s may need the pixels there", op->place,
+                op->descriptor.name, obstacle->descriptor.name);
+    if (obstacle || (automatic && run->avoided))
         return FDL_OK;
-    }
     fdl_context *context = NULL;
     fdl_status status = fdl_context_open(name, queue, &context, error);
     if (context && !run->renderer)
@@ -39,6 +40,7 @@ static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_render
     else if (context && fdl_renderer_store(run->renderer)->context != context)
         status = fdl_fail(error, FDL_ERROR_USAGE, "an earlier operator uses another device");
     *renderer = context ? run->renderer : NULL;
+    run->by_choice |= context && automatic;
     if (context)
         run->chosen = fdl_renderer_store(run->renderer)->context->info.name;
     fdl_context_release(context);
@@ -51,7 +53,7 @@ fdl_status fdl_deferred_begin(fdl_operator *op, int column, const char *device,
     *renderer = NULL;
     fdl_column image = op->schema.fields[column].column;
     if (op->schema.fields[column].rendering)
-        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is on the device already", image.name);
+        return FDL_OK;
     FDL_TRY(find_renderer(op, device, renderer, error));
     if (!*renderer)
         return FDL_OK;

@@ -10,8 +10,8 @@
                                             "run's."
 
 /* For `open`: makes the column's images recipes from here on, and gives the renderer; or leaves
- * them as they are and gives NULL, for the host. `device` may be NULL. Under auto it takes the host
- * also where a later operator needs the pixels. */
+ * them as they are and gives NULL, for the host, or if they are recipes already. `device` may be
+ * NULL. */
 fdl_status fdl_deferred_begin(fdl_operator *op, int column, const char *device,
                               fdl_renderer **renderer, fdl_error *error);
 

@@ -38,7 +38,6 @@ static fdl_status open_delay(void *state, fdl_operator *op, fdl_error *error)
 const fdl_descriptor fdl_delay_op = {
     .name = "delay",
     .help = "Spends time on each sample and changes nothing: for measuring and teaching.",
-    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(delay, wait_us, INT), .fallback = "0", .min = 0, .max = 3.6e9,

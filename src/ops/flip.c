@@ -53,7 +53,7 @@ static fdl_status open_flip(void *state, fdl_operator *op, fdl_error *error)
 const fdl_descriptor fdl_random_flip_op = {
     .name = "random_flip",
     .help = "Mirrors some images, left to right.",
-    .flags = FDL_RANDOM | FDL_DEFERS,
+    .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(flip, p, FLOAT), .fallback = "0.5", .min = 0, .max = 1,

@@ -88,7 +88,6 @@ static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *erro
 const fdl_descriptor fdl_normalize_op = {
     .name = "normalize",
     .help = "Scales an image's values to 0..1, subtracts `mean` and divides by `std`.",
-    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(normalize, mean, FLOAT), .fallback = "0", .max_count = FDL_MAX_CHANNELS,

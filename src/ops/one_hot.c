@@ -53,7 +53,6 @@ static fdl_status open_one_hot(void *state, fdl_operator *op, fdl_error *error)
 const fdl_descriptor fdl_one_hot_op = {
     .name = "one_hot",
     .help = "Turns each label into a row of zeros with a one at the label's place.",
-    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(one_hot, classes, INT), .min = 1, .max = 0x1p30,

@@ -116,7 +116,7 @@ static fdl_status defer_resize(void *state, fdl_sample *sample, fdl_error *error
     if (plan.resize.region.width == 0)
         return fail_too_large(recipe->width, recipe->height, error);
     fdl_recipe_crop(recipe, plan.crop);
-    fdl_recipe_resize(recipe, plan.resize.to_width, plan.resize.to_height, plan.resize.filter);
+    fdl_recipe_resize(recipe, &plan.resize);
     fdl_deferred_update(sample, column);
     return FDL_OK;
 }
@@ -195,7 +195,6 @@ static const char *const filters[] = {
 const fdl_descriptor fdl_resize_op = {
     .name = "resize",
     .help = "Scales an image.",
-    .flags = FDL_DEFERS,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(resize), .help = "The shorter side, or [height, width]."},
@@ -211,7 +210,7 @@ const fdl_descriptor fdl_resize_op = {
 const fdl_descriptor fdl_random_resized_crop_op = {
     .name = "random_resized_crop",
     .help = "Cuts out a rectangle of random area, shape and place, and scales it.",
-    .flags = FDL_RANDOM | FDL_DEFERS,
+    .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(resize), .help = "The side of a square result, or [height, width]."},

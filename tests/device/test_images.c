@@ -27,6 +27,22 @@ cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
     return NULL;
 }
 
+/* It can also pass the device off as a GPU, so that auto takes it. */
+static bool poses_as_gpu;
+
+cl_int __real_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
+                              size_t *written);
+cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
+                              size_t *written);
+cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
+                              size_t *written)
+{
+    const cl_int code = __real_clGetDeviceInfo(device, name, size, value, written);
+    if (poses_as_gpu && name == CL_DEVICE_TYPE)
+        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return code;
+}
+
 /* The largest difference between the images of two runs, which agree in all else. */
 static double difference(fdl_iterator *host, fdl_iterator *device, int64_t steps)
 {
@@ -95,6 +111,12 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
         fdl_error_set(&yaml, "pictures: {count: 5, varied: true}, shuffle, %s, ",
                       round % 2 ? "cache" : "to_device");
         add_crops_and_flips(&yaml);
+        for (int64_t count = random_between(0, 2); round % 4 > 1 && count > 0; count--) {
+            const char *filter = filters[random_between(0, 2)];
+            fdl_error_append(&yaml, "resize: {size: %ld, interpolation: %s}, ",
+                             random_between(1, 40), filter);
+            add_crops_and_flips(&yaml);
+        }
         const int64_t filter = random_between(0, 3), height = random_between(1, 50),
                       width = random_between(1, 50);
         if (filter < 3)
@@ -105,7 +127,7 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
             fdl_error_append(&yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
         add_crops_and_flips(&yaml);
         fdl_error_append(&yaml, "batch: {size: 3}");
-        assert_within(yaml.message, filter % 3 == 0 ? 0 : 1,
+        assert_within(yaml.message, filter == 0 || (filter == 3 && round % 4 < 2) ? 0 : 1,
                       (fdl_options){.seed = (uint64_t)round, .no_fuse = round % 3 == 0});
     }
     const fdl_prepared_counts counts = fdl_prepared_count(context);
@@ -129,6 +151,9 @@ static const struct {
      "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: float16, layout: hwc}" BATCH,
      0},
     {PICTURES "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: bfloat16}" BATCH,
+     0},
+    {PICTURES "cast: {column: image, dtype: uint16}, cache, to_device, resize: {size: 7, "
+              "interpolation: bicubic}, resize: {size: [9, 9], interpolation: nearest}" BATCH,
      0},
     {PICTURES "cast: {column: image, dtype: uint16}, " CACHED_CROP BATCH, 1},
     {PICTURES "to_device, resize: {size: 16}, random_flip, random_resized_crop: {size: 9}, resize: "
@@ -293,6 +318,37 @@ START_TEST(what_needs_the_pixels_on_the_host_is_refused_by_name)
 }
 END_TEST
 
+static bool is_on_device(fdl_pipeline *pipeline)
+{
+    fdl_iterator *iterator =
+        open_pipeline(pipeline, (fdl_options){.device = "auto", .device_batches = true});
+    fdl_report *report = report_of(iterator);
+    const bool on_device = strcmp(report->device, "host") != 0;
+    ck_assert(on_device || drain(iterator).status == FDL_END);
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+    return on_device;
+}
+
+START_TEST(auto_takes_a_gpu_only_where_it_can_do_all_that_follows)
+{
+    poses_as_gpu = true;
+    test_device();
+    ck_assert(is_on_device(
+        test_pipeline("[" PICTURES CACHED_CROP ", cast: {column: label, dtype: int32}" BATCH "]")));
+    ck_assert(is_on_device(
+        test_pipeline("[concat: {inputs: [[" PICTURES "cache], [" PICTURES "cache]]}" BATCH "]")));
+    static const char *const beyond[] = {"", ", normalize: {layout: hwc}, random_flip" BATCH,
+                                         ", pad_batch: {size: 2}",
+                                         BATCH ", cast: {column: image, dtype: float32}"};
+    for (size_t i = 0; i < FDL_LENGTH(beyond); i++)
+        ck_assert(!is_on_device(test_pipeline("[" PICTURES CACHED_CROP "%s]", beyond[i])));
+    fdl_pipeline *pipeline = test_pipeline("[" PICTURES CACHED_CROP BATCH "]");
+    add_map(pipeline, read_image, NULL);
+    ck_assert(!is_on_device(pipeline));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, any_crops_flips_and_resize_are_within_one_level);
@@ -302,5 +358,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, hits_misses_and_uploads_give_the_same_bytes);
     tcase_add_loop_test(tests, a_device_that_runs_out_of_memory_shrinks_the_cache, 0, 2);
     tcase_add_test(tests, batches_stay_in_the_trainers_context_and_whole_until_it_has_used_them);
+    tcase_add_test(tests, auto_takes_a_gpu_only_where_it_can_do_all_that_follows);
     tcase_add_test(tests, what_needs_the_pixels_on_the_host_is_refused_by_name);
 }

@@ -120,6 +120,8 @@ END_TEST
     "[records: {shards: 7}, shuffle, partition: {remainder: pad}, stall, " cached \
     ", delay, " cached ", draw]"
 
+#define JOINED "[concat: {inputs: [[records: {shards: 3}%s], [records: {shards: 3}]]}, draw]"
+
 START_TEST(it_works_in_trees_after_padding_and_twice)
 {
     const fdl_options options = {.epochs = 9, .rank = 2, .world = 3, .no_fuse = _i};
@@ -127,6 +129,8 @@ START_TEST(it_works_in_trees_after_padding_and_twice)
                       run_text(options, TWO_RECORDS("delay")), 0, "a tree");
     assert_same_steps(run_text(options, PADDED("cache: {size: 2K}")),
                       run_text(options, PADDED("delay")), 0, "padding");
+    assert_same_steps(run_text((fdl_options){0}, JOINED, ", cache"),
+                      run_text((fdl_options){0}, JOINED, ""), 0, "draws");
     forget_histories();
 }
 END_TEST
@@ -136,6 +140,9 @@ static const char *const refusals[][2] = {
      "it would freeze the random draws of random_flip"},
     {"[pictures: {count: 3, stream: true}, cache]", "whatever makes a stream"},
     {"[concat: {inputs: [[range: {count: 1}], [range: {count: 1}]]}, cache]", "into each input"},
+    {"[pictures: {count: 3}, encode_image, decode_image: {draft: true}, cache]",
+     "put a resize between"},
+    {"[range: {count: 3}, cache: {device: opencl}]", "only a column of uint8 or uint16 images"},
     {"[range: {count: 3}, cache: {size: lots}]", "size: "},
     {"[range: {count: 3}, cache: {device: gpu}]", "not auto, host, opencl or opencl:N"},
     {"[range: {count: 3}, cache: {key: index}]", "name the column"},

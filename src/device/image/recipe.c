@@ -6,6 +6,18 @@ _Static_assert(FDL_WARP_CHANNELS == FDL_MAX_CHANNELS && (int)FDL_WARP_BILINEAR =
                    (int)FDL_WARP_BICUBIC == FDL_BICUBIC,
                "the kernel agrees with the CPU");
 
+/* Of an image of which only this region lies beneath. */
+static fdl_placement place_region(fdl_rect region)
+{
+    return (fdl_placement){-region.x,
+                           -region.y,
+                           1,
+                           region.x,
+                           region.y,
+                           region.x + region.width,
+                           region.y + region.height};
+}
+
 fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect region,
                            size_t pixel_bytes)
 {
@@ -15,8 +27,7 @@ fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect regio
             .has_pixels = pixel_bytes > 0,
             .columns = region.width,
             .rows = region.height,
-            .place = {-region.x, -region.y, 1, region.x, region.y, region.x + region.width,
-                      region.y + region.height},
+            .place = place_region(region),
             .width = width,
             .height = height,
         };
@@ -49,11 +60,20 @@ void fdl_recipe_flip(fdl_recipe *recipe)
     place->right = recipe->width - left;
 }
 
-void fdl_recipe_resize(fdl_recipe *recipe, int width, int height, fdl_filter filter)
+void fdl_recipe_resize(fdl_recipe *recipe, const fdl_resize *resize)
 {
-    recipe->scalings[recipe->scaling_count++] =
-        (fdl_scaling){recipe->place, recipe->width, recipe->height, width, height, (int)filter};
-    recipe->place = fdl_placement_whole(width, height);
-    recipe->width = width;
-    recipe->height = height;
+    const fdl_rect made = resize->region;
+    recipe->scalings[recipe->scaling_count++] = (fdl_scaling){recipe->place,
+                                                              resize->from_width,
+                                                              resize->from_height,
+                                                              resize->to_width,
+                                                              resize->to_height,
+                                                              (int)resize->filter,
+                                                              made.x,
+                                                              made.y,
+                                                              made.width,
+                                                              made.height};
+    recipe->place = place_region(made);
+    recipe->width = resize->to_width;
+    recipe->height = resize->to_height;
 }

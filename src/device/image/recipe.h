@@ -43,7 +43,7 @@ fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect regio
 /* The rectangle may leave the image, and is zero there. */
 void fdl_recipe_crop(fdl_recipe *recipe, fdl_rect rect);
 void fdl_recipe_flip(fdl_recipe *recipe);
-void fdl_recipe_resize(fdl_recipe *recipe, int width, int height, fdl_filter filter);
+void fdl_recipe_resize(fdl_recipe *recipe, const fdl_resize *resize);
 
 /* Of an image of that size, as it is. */
 static inline fdl_placement fdl_placement_whole(int width, int height)

@@ -33,9 +33,10 @@ const fdl_kernel fdl_warp_kernels[] = {VARIANTS(FDL_UINT8), VARIANTS(FDL_UINT16)
 typedef struct image {
     const fdl_recipe *recipe;
     int64_t row;
-    cl_mem slab;        /* NULL if it is uploaded */
-    const void *pixels; /* to upload */
-    size_t offset;      /* of its pixels, in bytes */
+    cl_mem slab;                                    /* NULL if it is uploaded */
+    const void *pixels;                             /* to upload */
+    size_t offset;                                  /* of its pixels, in bytes */
+    const fdl_resize_taps *taps[FDL_MOST_SCALINGS]; /* by round; NULL where the kernel needs none */
 } image;
 
 typedef struct planning {
@@ -81,11 +82,36 @@ static void group_by_slab(image *images, int64_t count)
     }
 }
 
-static size_t picks_size(const fdl_scaling *scaling)
+static fdl_resize resize_of(const fdl_scaling *scaling)
 {
-    return scaling->filter == FDL_WARP_NEAREST
-               ? FDL_ROUND_UP((size_t)(scaling->to_width + scaling->to_height) * sizeof(int), 16)
-               : 0;
+    return (fdl_resize){scaling->from_width,
+                        scaling->from_height,
+                        scaling->to_width,
+                        scaling->to_height,
+                        (fdl_filter)scaling->filter,
+                        {scaling->left, scaling->top, scaling->width, scaling->height}};
+}
+
+/* Only the last resize may be a level off, or two such could add up; and the nearest filter's ties
+ * must fall as the CPU's doubles have them. False when out of memory. */
+static bool find_taps(const planning *self, image *own)
+{
+    fdl_arena *scratch = &self->warp->lane->scratch;
+    for (int round = 0; round < own->recipe->scaling_count; round++) {
+        const fdl_resize resize = resize_of(&own->recipe->scalings[round]);
+        if (round == self->rounds - 1 && resize.filter != FDL_NEAREST)
+            continue;
+        fdl_resize_taps *taps = fdl_arena_alloc(scratch, sizeof *taps);
+        if (!taps || !fdl_resize_taps_compute(&resize, (int)self->depth, scratch, taps))
+            return false;
+        own->taps[round] = taps;
+    }
+    return true;
+}
+
+static size_t taps_size(const fdl_taps *taps)
+{
+    return FDL_ROUND_UP((size_t)taps->outputs * (size_t)(1 + taps->count) * sizeof(int), 16);
 }
 
 static size_t jobs_end(const planning *self)
@@ -100,23 +126,23 @@ static size_t measure_upload(const planning *self)
     size_t size = jobs_end(self);
     for (const image *at = self->images; at < self->images + self->warp->count; at++) {
         size += at->pixels ? FDL_ROUND_UP(bytes_of(self, at->recipe), 16) : 0;
-        for (int i = 0; i < at->recipe->scaling_count; i++)
-            size += picks_size(&at->recipe->scalings[i]);
+        for (int i = 0; i < self->rounds; i++)
+            size +=
+                at->taps[i] ? taps_size(&at->taps[i]->across) + taps_size(&at->taps[i]->down) : 0;
     }
     return size;
 }
 
-/* Ties between two inputs fall as the CPU's doubles have them, which a device need not have. */
-static bool list_picks(int from, int to, int *picks, fdl_arena *scratch)
+static fdl_warp_taps write_taps(planning *self, const fdl_taps *taps, int first_input)
 {
-    const fdl_axis axis = {FDL_NEAREST, from, to, {0, to}};
-    const int first = fdl_axis_source(&axis).first;
-    fdl_taps taps;
-    if (!fdl_taps_compute(&axis, 0, scratch, &taps))
-        return false;
-    for (int i = 0; i < to; i++)
-        picks[i] = first + taps.starts[i];
-    return true;
+    const fdl_warp_taps written = {(long)(self->used / sizeof(int)), taps->count, taps->shift};
+    int *table = (int *)self->warp->lane->mapped + written.offset;
+    for (int i = 0; i < taps->outputs; i++)
+        table[i] = first_input + taps->starts[i];
+    memcpy(table + taps->outputs, taps->weights,
+           (size_t)taps->outputs * (size_t)taps->count * sizeof(int));
+    self->used += taps_size(taps);
+    return written;
 }
 
 static fdl_warp_job *jobs_of(const planning *self, int round)
@@ -129,27 +155,21 @@ static fdl_warp_job *jobs_of(const planning *self, int round)
 static fdl_warp_job make_job(const fdl_recipe *recipe, int round, bool last)
 {
     const int width = recipe->width, height = recipe->height;
-    if (recipe->scaling_count == 0)
-        return (fdl_warp_job){
-            .scaling = {recipe->place, width, height, width, height, FDL_WARP_BILINEAR},
-            fdl_placement_whole(width, height),
-            width,
-            height};
-    const fdl_scaling *scaling = &recipe->scalings[round];
-    if (last)
-        return (fdl_warp_job){.scaling = *scaling, recipe->place, width, height};
-    return (fdl_warp_job){.scaling = *scaling,
-                          fdl_placement_whole(scaling->to_width, scaling->to_height),
-                          scaling->to_width,
-                          scaling->to_height};
+    const bool resizes = recipe->scaling_count > 0;
+    const fdl_scaling unchanged = {recipe->place,     width, height, width, height,
+                                   FDL_WARP_BILINEAR, 0,     0,      width, height};
+    fdl_warp_job job = {.scaling = resizes ? recipe->scalings[round] : unchanged};
+    job.width = last ? width : job.scaling.width;
+    job.height = last ? height : job.scaling.height;
+    job.after = last && resizes ? recipe->place : fdl_placement_whole(job.width, job.height);
+    return job;
 }
 
-/* `*elements` gets the size of the round's target. False when out of memory. */
-static bool write_round(planning *self, int round, long *elements)
+/* Returns the number of elements in the round's target. */
+static long write_round(planning *self, int round)
 {
-    fdl_lane *lane = self->warp->lane;
     const bool last = round == self->rounds - 1;
-    *elements = 0;
+    long elements = 0;
     for (int64_t i = 0; i < self->warp->count; i++) {
         const image *own = &self->images[i];
         fdl_warp_job job = make_job(own->recipe, round, last);
@@ -157,20 +177,19 @@ static bool write_round(planning *self, int round, long *elements)
         job.source =
             round == 0 ? (long)(own->offset / self->depth) : jobs_of(self, round - 1)[i].target;
         job.pitch = round == 0 ? own->recipe->columns : jobs_of(self, round - 1)[i].width;
-        job.target = last ? own->row * size : *elements;
-        *elements += size;
-        if (picks_size(&job.scaling) > 0) {
-            int *picks = (int *)((char *)lane->mapped + self->used);
-            job.picks = (long)(self->used / sizeof(int));
-            self->used += picks_size(&job.scaling);
-            if (!list_picks(job.scaling.from_width, job.scaling.to_width, picks, &lane->scratch) ||
-                !list_picks(job.scaling.from_height, job.scaling.to_height,
-                            picks + job.scaling.to_width, &lane->scratch))
-                return false;
+        job.target = last ? own->row * size : elements;
+        elements += size;
+        const fdl_resize_taps *taps = own->taps[round];
+        if (taps) {
+            const fdl_resize resize = resize_of(&job.scaling);
+            const fdl_rect source = fdl_resize_source(&resize);
+            job.across = write_taps(self, &taps->across, source.x);
+            job.down = write_taps(self, &taps->down, source.y);
+            job.arithmetic = taps->precise ? FDL_WARP_PRECISE : FDL_WARP_FIXED;
         }
         jobs_of(self, round)[i] = job;
     }
-    return true;
+    return elements;
 }
 
 static fdl_status write_upload(planning *self, fdl_error *error)
@@ -191,9 +210,7 @@ static fdl_status write_upload(planning *self, fdl_error *error)
         self->used += FDL_ROUND_UP(bytes_of(self, at->recipe), 16);
     }
     for (int round = 0; round < self->rounds; round++) {
-        long elements = 0;
-        if (!write_round(self, round, &elements))
-            return fdl_fail_memory(error);
+        const long elements = write_round(self, round);
         if (round < self->rounds - 1)
             FDL_TRY(check(warp,
                           fdl_room_make(&lane->between[round % 2], warp->store->context,
@@ -270,9 +287,7 @@ static fdl_status keep_misses(const planning *self, fdl_error *error)
     fdl_warp *warp = self->warp;
     for (const image *at = self->images; at < self->images + warp->count; at++) {
         fdl_resident *resident = at->recipe->resident;
-        if (!resident || resident->ready)
-            continue;
-        if (!resident->slab->buffer)
+        if (!resident || resident->ready || !resident->slab->buffer)
             continue;
         FDL_TRY(check(warp,
                       clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
@@ -305,8 +320,11 @@ fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error)
         FDL_MAX(rendering->scaling_count, 1), depth, depth * (size_t)rendering->channels};
     if (!self.images)
         return fdl_fail_memory(error);
-    for (int64_t row = 0; row < warp->count; row++)
+    for (int64_t row = 0; row < warp->count; row++) {
         self.images[row] = locate(warp->recipes[row], row);
+        if (!find_taps(&self, &self.images[row]))
+            return fdl_fail_memory(error);
+    }
     group_by_slab(self.images, warp->count);
     const fdl_status status = enqueue(&self, error);
     if (status != FDL_OK && warp->lane->copies) { /* what it did enqueue still uses the lane */

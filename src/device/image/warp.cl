@@ -1,5 +1,6 @@
-/* Crops, flips, resizes and normalises, a work-item for each pixel of the result. warp_job.h precedes
- * this. A level is rounded before it is normalised, so equal levels give the CPU's very floats. */
+/* Crops, flips, resizes and normalises, a work-item for each pixel of the result. warp_job.h
+ * precedes this. A level is rounded before it is normalised, so equal levels give the CPU's very
+ * floats. */
 #pragma OPENCL FP_CONTRACT OFF
 
 #ifdef source_IS_uint8
@@ -16,10 +17,8 @@ typedef struct window {
     float unit;           /* makes a distance the filter's argument */
 } window;
 
-window window_at(int output, int from, int to, int filter, global const int *picks)
+window window_at(int output, int from, int to, int filter)
 {
-    if (filter == FDL_WARP_NEAREST)
-        return (window){picks[output], picks[output] + 1, 0, 0, 0};
     const int width = 2 * max(from, to), reach = filter == FDL_WARP_BICUBIC ? 2 * width : width;
     const float centre = (output + 0.5f) * from / to, radius = 0.5f * reach / to;
     const int margin = 1 + (from >> 21); /* for the rounding of those two */
@@ -47,12 +46,15 @@ bool shows(fdl_placement place, int u, int v)
 }
 
 /* Across first and then down, clipping in between, as on the CPU. */
-void resample(global const fdl_warp_job *job, global const int *picks, global const source_TYPE *source, int x, int y, float *levels)
+void resample(global const fdl_warp_job *job, global const source_TYPE *source, int x, int y,
+              float *levels)
 {
     const fdl_scaling scaling = job->scaling;
     const fdl_placement before = scaling.before;
-    const window across = window_at(x, scaling.from_width, scaling.to_width, scaling.filter, picks);
-    const window down = window_at(y, scaling.from_height, scaling.to_height, scaling.filter, picks + scaling.to_width);
+    const window across =
+        window_at(scaling.left + x, scaling.from_width, scaling.to_width, scaling.filter);
+    const window down =
+        window_at(scaling.top + y, scaling.from_height, scaling.to_height, scaling.filter);
     float total_across = 0, total_down = 0;
     for (int u = across.first; u < across.end; u++)
         total_across += weight_of(across, u, scaling.filter);
@@ -77,6 +79,44 @@ void resample(global const fdl_warp_job *job, global const int *picks, global co
         levels[c] = (int)(clamp(levels[c] / total_down, 0.0f, WHITE) + 0.5f);
 }
 
+long rounded(long sum, int shift)
+{
+    return (sum + (1L << shift >> 1)) >> shift;
+}
+
+/* The arithmetic of image/resize_kernels.c, or of image/resize_precise.c. */
+void resample_exactly(global const fdl_warp_job *job, global const int *plan,
+                      global const source_TYPE *source, int x, int y, float *levels)
+{
+    const fdl_placement before = job->scaling.before;
+    const fdl_warp_taps across = job->across, down = job->down;
+    const bool precise = job->arithmetic == FDL_WARP_PRECISE;
+    const int left = plan[across.offset + x], top = plan[down.offset + y];
+    global const int *columns = plan + across.offset + job->scaling.width + (long)x * across.count;
+    global const int *rows = plan + down.offset + job->scaling.height + (long)y * down.count;
+    for (int c = 0; c < channels; c++) {
+        long total = 0;
+        for (int j = 0; j < down.count; j++) {
+            const long start =
+                job->source + ((long)(before.y + top + j) * job->pitch + before.x) * channels + c;
+            long sum = 0;
+            for (int i = 0; i < across.count; i++) {
+                const long value = shows(before, left + i, top + j)
+                                       ? source[start + before.step * (left + i) * channels]
+                                       : 0;
+                sum += precise ? value * columns[i] : rounded((value * 257 >> 1) * columns[i], 15);
+            }
+            if (precise)
+                total += clamp(rounded(sum, 6 + across.shift), 0L, (long)WHITE << 8) * rows[j];
+            else
+                total += rounded(clamp(2 * rounded(sum, across.shift), 0L, 32767L) * rows[j], 15);
+        }
+        const long level = precise ? rounded(total, 22 + down.shift)
+                                   : rounded(rounded(total, down.shift) * 510, 15);
+        levels[c] = clamp(level, 0L, (long)WHITE);
+    }
+}
+
 void put(global target_TYPE *target, long index, float level, float scale, float bias)
 {
 #if defined(target_IS_float32)
@@ -91,18 +131,23 @@ void put(global target_TYPE *target, long index, float level, float scale, float
 #endif
 }
 
-kernel void warp(global const int *plan, global const source_TYPE *source, global target_TYPE *target, int first_job)
+kernel void warp(global const int *plan, global const source_TYPE *source,
+                 global target_TYPE *target, int first_job)
 {
     global const fdl_warp_plan *head = (global const fdl_warp_plan *)plan;
-    global const fdl_warp_job *job = (global const fdl_warp_job *)(head + 1) + first_job + get_global_id(2);
+    global const fdl_warp_job *job =
+        (global const fdl_warp_job *)(head + 1) + first_job + get_global_id(2);
     const int u = get_global_id(0), v = get_global_id(1), width = job->width, height = job->height;
     if (u >= width || v >= height)
         return;
 
     float levels[channels] = {0};
     const fdl_placement after = job->after;
-    if (shows(after, u, v))
-        resample(job, plan + job->picks, source, after.x + after.step * u, after.y + v, levels);
+    const int x = after.x + after.step * u, y = after.y + v;
+    if (shows(after, u, v) && job->arithmetic == FDL_WARP_FLOATS)
+        resample(job, source, x, y, levels);
+    else if (shows(after, u, v))
+        resample_exactly(job, plan, source, x, y, levels);
     const long pixel = (long)v * width + u;
     for (int c = 0; c < channels; c++) {
         const long index = planar ? (long)c * width * height + pixel : pixel * channels + c;

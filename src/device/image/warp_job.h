@@ -20,14 +20,28 @@ typedef struct fdl_scaling {
     fdl_placement before;
     int from_width, from_height, to_width, to_height;
     int filter;
+    int left, top, width, height; /* of the part of the result that is made */
 } fdl_scaling;
+
+/* The CPU's own weights along one axis, in the plan: the first input of each output that is made,
+ * and then `count` weights for each. */
+typedef struct fdl_warp_taps {
+    long offset;
+    int count, shift;
+} fdl_warp_taps;
+
+enum {
+    FDL_WARP_FLOATS, /* with weights that the kernel works out: within one level of the CPU */
+    FDL_WARP_FIXED,  /* these two take the CPU's taps, and give its very levels */
+    FDL_WARP_PRECISE,
+};
 
 /* One image's way through one launch. Offsets count elements of their buffers. */
 typedef struct fdl_warp_job {
     long source, target;
-    long picks; /* for the nearest filter, in the plan: the input column of each output, then the
-                   rows */
-    int pitch;  /* pixels in a row of the source */
+    fdl_warp_taps across, down;
+    int arithmetic;
+    int pitch; /* pixels in a row of the source */
     fdl_scaling scaling;
     fdl_placement after;
     int width, height; /* of the target */
