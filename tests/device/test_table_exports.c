@@ -83,9 +83,9 @@ START_TEST(every_damaged_byte_and_every_cut_is_refused)
             saved cut = {.bytes = memcpy(malloc(at + !at), export->bytes, at), .size = at};
             ck_assert_int_eq(load(replica, &cut), FDL_ERROR_DATA);
             free(cut.bytes);
-            export->bytes[at] ^= (char)(1 << at % 8);
+            ((uint8_t *)export->bytes)[at] ^= 1U << at % 8;
             ck_assert_int_eq(load(replica, export), FDL_ERROR_DATA);
-            export->bytes[at] ^= (char)(1 << at % 8);
+            ((uint8_t *)export->bytes)[at] ^= 1U << at % 8;
         }
     }
     const saved untouched = save(replica, FDL_EXPORT_FULL, SLICE_SIZE);

@@ -44,12 +44,22 @@ static inline ulong key_behind(const table *self, const batch *rows, uint place,
                : *key_at(self, place);
 }
 
+/* If its last slot was taken before this launch, all were, and nobody is writing their keys. */
+static inline bool is_full_of_others(global fdl_bucket *bucket, const batch *rows, ulong key)
+{
+    const uint last = peek(&bucket->marks[2]);
+    return last != 0 && !is_fresh(rows, last) &&
+           (bucket->keys[0] != key) & (bucket->keys[1] != key) & (bucket->keys[2] != key);
+}
+
 /* The key's place, and a mark that it has had. That is 0 if this call took it, with `claim`. */
 static inline uint locate_or_take(const table *self, const batch *rows, ulong key, uint claim,
                                   uint *mark)
 {
     uint at = fdl_probe_home(key, self->salt, self->bucket_count);
     for (uint tried = 1;; at = fdl_probe_next(at, tried++, self->bucket_count)) {
+        if (is_full_of_others(bucket_at(self, at), rows, key))
+            continue;
         for (uint place = at * 4; place < at * 4 + FDL_BUCKET_SLOTS; place++) {
             *mark = peek(mark_at(self, place));
             if (*mark == 0)
