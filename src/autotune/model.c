@@ -78,10 +78,12 @@ static double bytes_in_flight(const fdl_stage_model *stage, double workers)
     return workers * stage->claim_samples / stage->chunk_samples * stage->chunk_bytes;
 }
 
-/* A batch that several workers are filling already has its slot in the connector. */
+/* The last claim needs a free slot, so one claim is counted twice here. A CPU stage keeps that for
+ * the input that it is reading; in a waiting stage it is better spent on a worker. */
 static double bytes_held(const fdl_stage_model *stage, double workers, double connector)
 {
-    return bytes_in_flight(stage, workers) + connector * stage->chunk_bytes;
+    return bytes_in_flight(stage, workers - fdl_stage_waits(stage)) +
+           connector * stage->chunk_bytes;
 }
 
 static void find_rates(fdl_model *model, const fdl_observation *seen)

@@ -199,7 +199,7 @@ START_TEST(it_asks_for_no_more_than_the_budget_holds)
     for (int tick = 0; tick < 300; tick++) {
         self.memory *= tick == 150 ? 0.7 : 1;
         simulate(&self, tick == 150 ? 2 : FDL_POLICY_TICK);
-        ck_assert_double_le((self.stages[0].workers + self.stages[0].connector) * 1e7 +
+        ck_assert_double_le((self.stages[0].workers + self.stages[0].connector - 1) * 1e7 +
                                 (self.stages[1].workers + 64 * self.stages[1].connector) * 1e6,
                             self.memory);
     }
@@ -220,8 +220,8 @@ START_TEST(a_tight_budget_leaves_sleeping_workers_room_for_their_chunks)
     const simulated_stage *waiting = &self.stages[0], *last = &self.stages[1];
     ck_assert_int_ge(waiting->connector, waiting->workers / 4);
     ck_assert_int_ge(waiting->workers, samples / 2);
-    ck_assert_int_le(waiting->workers + waiting->connector + last->workers + 4 * last->connector,
-                     samples);
+    ck_assert_int_le(
+        waiting->workers + waiting->connector - 1 + last->workers + 4 * last->connector, samples);
     fdl_policy_free(self.policy);
 }
 END_TEST
