@@ -144,8 +144,8 @@ START_TEST(a_slow_trainer_gets_cores_and_memory_back)
                             {.cpu = 0.5 * MS, .bytes = 6e5, .connector = 50});
     self.noise = 0.1;
     assert_settles(&self, "before");
-    for (double step = 0.05; step < 0.3; step *= 4) {
-        self.step = step;
+    for (int round = 0; round < 2; round++) {
+        const double step = self.step = round ? 0.2 : 0.05;
         assert_settles(&self, "slow");
         ck_assert_double_gt(simulated_rate(&self) * step, 0.99);
         for (int i = 0; i < 2; i++)
