@@ -49,7 +49,7 @@ static fdl_status stage(const batch *self, const fdl_tensor *tensor, int scratch
                         "copy rows to the device", error);
 }
 
-/* `inputs`, like `outputs` below, is made of FDL_WITH_VALUES and FDL_WITH_FLAGS. */
+/* `inputs` is made of FDL_WITH_VALUES and FDL_WITH_FLAGS. */
 static fdl_status begin(batch *self, fdl_store *store, const fdl_rows *rows, uint32_t inputs,
                         fdl_error *error)
 {
