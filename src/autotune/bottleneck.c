@@ -3,6 +3,7 @@
 #include "autotune/model.h"
 #include "core/error.h"
 
+#define TINY_STEPS 50000 /* a second */
 #define TUNE "set FEEDLINE_AUTOTUNE=1"
 
 typedef struct finding {
@@ -98,21 +99,40 @@ static void blame_stage(finding *self, int index)
     add_own_advice(self, op);
 }
 
+static void say(finding *self, const char *bottleneck, const char *advice)
+{
+    fdl_error_set(&self->bottleneck, "%s", bottleneck);
+    fdl_error_set(&self->advice, "%s", advice);
+}
+
+static void blame_memory(finding *self)
+{
+    say(self, "The memory budget is the limit: it holds too little work at once.",
+        "Raise the memory budget, or make samples or batches smaller.");
+}
+
 /* The workers could deliver far more than they do, so they stand still for want of room. */
 static void blame_room(finding *self)
 {
+    static const char *const full = "The workers often stand still, since a connector is full "
+                                    "while a slow sample, or the trainer, holds up the rest.";
     double largest = 0;
-    for (int i = 0; i < self->seen->stage_count; i++)
+    bool pinned = false;
+    for (int i = 0; i < self->seen->stage_count; i++) {
         largest = fmax(largest, self->model.stages[i].chunk_bytes);
-    const bool memory = (double)self->report->memory_peak + largest > self->seen->memory;
-    fdl_error_set(
-        &self->bottleneck, "The workers often stand still, since %s.",
-        memory ? "the memory budget is used up"
-               : "a connector is full while a slow sample, or the trainer, holds up the rest");
-    fdl_error_set(&self->advice, "%s",
-                  memory        ? "Raise the memory budget, or make samples or batches smaller."
-                  : self->tuned ? "Remove any pinned `connector`."
-                                : "Lengthen the connectors, or " TUNE ".");
+        pinned |= self->seen->stages[i].connector_pinned;
+    }
+    if ((double)self->report->memory_peak + largest > self->seen->memory)
+        blame_memory(self);
+    else if ((double)self->report->steps > TINY_STEPS * self->seen->seconds)
+        say(self, "The steps are so small that handing them over is the limit.",
+            "Make the batches larger.");
+    else if (pinned)
+        say(self, full, "Raise the pinned `connector`, or remove it.");
+    else
+        say(self, full,
+            self->tuned ? "Even out the samples' costs, or the trainer's steps."
+                        : "Lengthen the connectors, or " TUNE ".");
 }
 
 static bool workers_stand_still(const finding *self)
@@ -129,25 +149,31 @@ static bool workers_stand_still(const finding *self)
            (!self->tuned || self->seen->seconds > 5);
 }
 
+/* The wait for the first batch says nothing of the rest. */
 static void explain(finding *self)
 {
     const fdl_observation *seen = self->seen;
     const fdl_rate *rate = &self->model.present;
-    if (self->report->steps < 3 || seen->seconds < 0.05) {
-        fdl_error_set(&self->bottleneck, "The run is too short to show a bottleneck.");
-        fdl_error_set(&self->advice, "Run it for longer.");
-    } else if (seen->stages[0].workers == 0 && seen->waited > 0.05 * seen->seconds) {
-        fdl_error_set(&self->bottleneck, "All work is done inline, while the trainer waits.");
-        fdl_error_set(&self->advice, "Give it workers.");
-    } else if (seen->waited < (rate->limit == FDL_LIMIT_TRAINER ? 0.15 : 0.05) * seen->seconds) {
+    const double waiting =
+        (seen->waited - seen->first_wait) / fmax(seen->seconds - seen->first_wait, 1e-9);
+    if (self->report->steps < 3 || seen->seconds < 0.05)
+        say(self, "The run is too short to show a bottleneck.", "Run it for longer.");
+    else if (waiting <
+             (rate->limit == FDL_LIMIT_TRAINER && seen->stages[0].workers > 0 ? 0.15 : 0.05))
         blame_trainer(self);
-    } else if (rate->limit == FDL_LIMIT_TRAINER || workers_stand_still(self)) {
+    else if (seen->in_hooks > 0.5 * seen->seconds)
+        say(self, "Hooks are the limit: they run one at a time, and take most of the time.",
+            "Make them quicker, or give them a larger step size.");
+    else if (seen->stages[0].workers == 0)
+        say(self, "All work is done inline, while the trainer waits.", "Give it workers.");
+    else if (self->tuned && self->model.best.limit == FDL_LIMIT_MEMORY)
+        blame_memory(self);
+    else if (rate->limit == FDL_LIMIT_TRAINER || workers_stand_still(self))
         blame_room(self);
-    } else if (rate->limit == FDL_LIMIT_STAGE) {
+    else if (rate->limit == FDL_LIMIT_STAGE)
         blame_stage(self, rate->stage);
-    } else {
+    else
         blame_cores(self);
-    }
 }
 
 bool fdl_bottleneck_report(const fdl_plan *plan, const fdl_observation *seen, bool tuned,

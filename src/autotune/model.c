@@ -6,8 +6,8 @@
 #define HEADROOM 1.25   /* for a waiting stage, so that it is never what the cores wait for */
 #define LEAST_ROOM 0.25 /* chunks for each sleeping worker; with fewer, it sits idle when done */
 #define JITTER 0.01     /* seconds for which the scheduler may keep any thread from its CPU */
-#define LONGEST_BURST \
-    2.0 /* seconds; a trainer that stays away for longer is doing something else */
+/* A trainer that stays away for more seconds than this is doing something else. */
+#define LONGEST_BURST 2.0
 
 static double ratio_or(double part, double whole, double fallback)
 {

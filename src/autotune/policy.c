@@ -254,11 +254,15 @@ static void judge_trials(fdl_policy *self)
         const bool measured = after.activity.spans >= 4 &&
                               after.seconds >= fmax(TRIAL_TIME - 0.01,
                                                     2 * after.activity.busy / after.activity.spans);
-        if (trial == NO_TRIAL ||
-            (!measured && !has_passed(self, self->decided_at, 10 * TRIAL_TIME)))
+        /* With the trainer fed, the workers may have nothing to show. */
+        const bool moot = has_passed(self, self->decided_at, 10 * TRIAL_TIME) ||
+                          (after.seconds >= TRIAL_TIME && after.waited < WAITING * after.seconds);
+        if (trial == NO_TRIAL || (!measured && !moot))
             continue;
         self->parties[i].trial = NO_TRIAL;
-        if (measured)
+        if (!measured)
+            unsettle(self, WATCHING_TIME);
+        else
             (trial == MORE_WORKERS ? judge_more : judge_fewer)(self, i, &after);
     }
 }
@@ -308,7 +312,8 @@ static bool has_spare_workers(const fdl_policy *self, int index)
 {
     const fdl_stage_model *needs = &self->model.stages[index];
     const int has = self->known.stages[index].workers;
-    const bool exact = self->model.best.limit == FDL_LIMIT_TRAINER || is_tight(self);
+    const bool exact = self->model.best.limit == FDL_LIMIT_TRAINER ||
+                       (is_tight(self) && needs->workers < 0.98 * has);
     const bool beyond_cores = !fdl_stage_waits(needs) && has > ceil(self->known.cores);
     return needs->workers < has && (exact || beyond_cores || needs->load < 0.8 * (has - 1));
 }
@@ -361,7 +366,8 @@ static void compare_with_model(fdl_policy *self)
     const bool may_grow =
         trainer_waits(self, FDL_MAX(self->decided_tick, self->history.ticks - 20), WAITING) &&
         (may_act || model->best.steps > MUCH_GAIN * model->present.steps);
-    const bool may_trim = may_act && has_passed(self, self->unsettled_at, WATCHING_TIME);
+    const bool may_trim =
+        may_act && (is_tight(self) || has_passed(self, self->unsettled_at, WATCHING_TIME));
     bool grows = false, trims = false;
     for (int i = 0; i < self->known.stage_count; i++) {
         grows |= may_grow && is_worth_growing(self, i);

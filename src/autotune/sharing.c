@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,7 +44,7 @@ static double share_locked(const fdl_sharer *asker, bool memory, double all)
         double left = all, eager = 0;
         for (const fdl_sharer *other = sharers; other; other = other->next) {
             const double wanted = memory ? other->wanted.memory : other->wanted.cores;
-            if (other != asker && wanted <= level)
+            if (other != asker && (other->idle || wanted <= level))
                 left -= wanted;
             else
                 eager++;
@@ -60,8 +59,17 @@ fdl_resources fdl_sharing_ask(fdl_sharer *sharer, fdl_resources wanted, fdl_reso
 {
     pthread_mutex_lock(&lock);
     sharer->wanted = wanted;
+    sharer->idle = false;
     const fdl_resources share = {share_locked(sharer, false, all.cores),
                                  share_locked(sharer, true, all.memory)};
     pthread_mutex_unlock(&lock);
     return share;
+}
+
+void fdl_sharing_rest(fdl_sharer *sharer, double held)
+{
+    pthread_mutex_lock(&lock);
+    sharer->wanted = (fdl_resources){0, held};
+    sharer->idle = true;
+    pthread_mutex_unlock(&lock);
 }

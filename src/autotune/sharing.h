@@ -3,6 +3,8 @@
 #ifndef FDL_AUTOTUNE_SHARING_H
 #define FDL_AUTOTUNE_SHARING_H
 
+#include <stdbool.h>
+
 typedef struct fdl_resources {
     double cores, memory;
 } fdl_resources;
@@ -11,6 +13,7 @@ typedef struct fdl_resources {
 typedef struct fdl_sharer {
     struct fdl_sharer *next;
     fdl_resources wanted;
+    bool idle;
 } fdl_sharer;
 
 void fdl_sharing_join(fdl_sharer *sharer);
@@ -19,5 +22,8 @@ void fdl_sharing_leave(fdl_sharer *sharer);
 /* Says what it wants, and returns how much of `all` it may use. Those that want less than an equal
  * share leave the rest to the others. */
 fdl_resources fdl_sharing_ask(fdl_sharer *sharer, fdl_resources wanted, fdl_resources all);
+
+/* Says that nobody reads it, so it needs no cores, and cannot give up the bytes that it holds. */
+void fdl_sharing_rest(fdl_sharer *sharer, double held);
 
 #endif

@@ -13,8 +13,8 @@
 #include "core/error.h"
 #include "core/thread.h"
 
-#define IDLE_TIME \
-    0.5 /* seconds after which a pipeline that nobody asks leaves its cores to others */
+/* The seconds after which a pipeline that nobody asks leaves its cores to others. */
+#define IDLE_TIME 0.5
 
 enum {
     KEPT_DECISIONS = 100,
@@ -121,11 +121,13 @@ static void take_share(fdl_tuner *self)
     if (seen->waited > 0 || seen->trainer.spans > 0)
         self->active_at = self->now;
     const bool idle = self->now - self->active_at > fmax(IDLE_TIME, 2 / model->demand);
-    const fdl_resources wanted = {idle ? 0 : model->cores_wanted, model->memory_wanted};
+    const fdl_resources wanted = {model->cores_wanted, model->memory_wanted};
     const fdl_resources share =
         fdl_sharing_ask(&self->sharer, wanted, (fdl_resources){seen->cores, seen->memory});
     seen->cores = share.cores;
-    seen->memory = share.memory;
+    seen->memory = fmax(share.memory, 1);
+    if (idle)
+        fdl_sharing_rest(&self->sharer, seen->held);
 }
 
 /* False once the run has ended. */
@@ -231,6 +233,7 @@ void fdl_tuner_stop(fdl_tuner *tuner)
     pthread_cond_signal(&tuner->wake);
     pthread_mutex_unlock(&tuner->lock);
     pthread_join(tuner->thread, NULL);
+    tuner->running = false;
     if (tuner->now > 0)
         save(tuner);
 }

@@ -33,6 +33,9 @@ typedef struct fdl_observation {
     double waited;        /* by the trainer, for batches */
     fdl_activity trainer; /* between taking a batch and asking for the next */
     double cores, memory; /* that the tree may use */
+    double held;          /* bytes, in its connectors now */
+    /* These cover the whole run. */
+    double first_wait, in_hooks;
     int stage_count;
     fdl_stage_observation *stages;
 } fdl_observation;

@@ -180,6 +180,8 @@ static void leave_locked(fdl_tree *tree)
         return;
     const int64_t now = fdl_tree_clock_locked(tree);
     tree->trainer.waited += now - tree->trainer.since;
+    if (tree->trainer.steps == 0)
+        tree->trainer.first_wait = tree->trainer.waited;
     tree->trainer.since = now;
 }
 

@@ -179,7 +179,9 @@ void fdl_stage_announce_locked(fdl_stage *stage)
     stage->announcing = true;
     for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_due_locked(stage));) {
         take_turn_locked(tree);
+        const int64_t start = fdl_now();
         announce(tree, chunk);
+        tree->hooks.time += fdl_now() - start;
         call_woken_once(tree);
         pthread_mutex_unlock(&tree->hooks.turn);
         pthread_mutex_lock(&tree->lock);

@@ -1,15 +1,12 @@
 /* Claims: who may work on what, how much of it, and who is woken afterwards. */
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "engine/collate.h"
 #include "engine/stage.h"
+#include "engine/stopwatch.h"
 
 /* A claim is long enough to make locking and waking negligible, and small enough that what it
  * writes is still in the cache when it is read. */
@@ -17,11 +14,6 @@ enum {
     CLAIM_TIME = 500000,
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
-};
-
-enum {
-    WATCHED_CLAIMS = 8,     /* after one that slept */
-    SHORTEST_SLEEP = 20000, /* nanoseconds that are worth telling from work */
 };
 
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
@@ -47,7 +39,8 @@ static bool can_claim_locked(const fdl_stage *stage)
 
     /* Work under way takes up no capacity, so a small connector does not idle workers. */
     const int64_t under_way =
-        stage->own_claims + (stage->shared_rows ? stage->shared_rows / stage->plan->batch_rows : 0);
+        stage->own_claims +
+        (stage->shared_rows ? FDL_DIVIDE_UP(stage->shared_rows, stage->plan->batch_rows) : 0);
     if (stage->output.length - under_way >= stage->output.capacity)
         return false;
     /* A batch takes all its memory at once, so one that is begun counts as there. */
@@ -131,7 +124,9 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     fdl_tree *tree = stage->tree;
     const fdl_stage_plan *plan = stage->plan;
     pthread_mutex_unlock(&tree->lock);
-    const int64_t start = fdl_now();
+    /* Only a device can make it wait, so only then is it worth asking the kernel. */
+    const bool may_wait = plan->batcher && tree->plan->devicing.renderer;
+    const fdl_stopwatch start = may_wait ? fdl_stopwatch_start() : (fdl_stopwatch){fdl_now()};
     for (int64_t i = 0; plan->batcher && i < chunk->count; i++) {
         if (fdl_chunk_item(chunk, i)->row_count > 0)
             fdl_collate_finish(fdl_chunk_item(chunk, i), tree->plan, plan, tree->pool);
@@ -143,17 +138,18 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     if (plan->drops)
         fdl_chunk_compact(chunk, &dropped);
     const size_t bytes = fdl_chunk_measure(chunk);
-    const double time = fdl_seconds(fdl_now() - start);
+    const double time = fdl_seconds(fdl_now() - start.now);
+    fdl_activity work =
+        may_wait ? fdl_stopwatch_stop(&start, 0) : (fdl_activity){.busy = time, .cpu = time};
+    work.chunks = 1;
+    work.outputs = (double)chunk->count;
+    work.bytes = (double)bytes;
     pthread_mutex_lock(&tree->lock);
 
     fdl_tree_note_faults_locked(tree, &dropped);
     fdl_item_clear(&dropped);
     fdl_stage_watch_locked(stage, chunk, samples);
-    fdl_activity_add(&stage->meter.recent, &(fdl_activity){.busy = time,
-                                                           .cpu = time,
-                                                           .chunks = 1,
-                                                           .outputs = (double)chunk->count,
-                                                           .bytes = (double)bytes});
+    fdl_activity_add(&stage->meter.recent, &work);
     tree->totals[plan->end_operator - 1].time += time;
     stage->chunk_bytes = bytes;
     if (chunk->count > 0)
@@ -163,72 +159,19 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     fdl_stage_trace_locked(stage);
 }
 
-/* The nanoseconds for which this thread has waited for a CPU; 0 if the kernel does not say. The
- * file is not kept open, since a thousand workers would use up the process's descriptors. */
-static int64_t read_queued_time(void)
-{
-    char text[64] = "";
-    const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    const char *second = read(file, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
-    close(file);
-    return second ? strtoll(second, NULL, 10) : 0;
-}
-
-/* A thread's clocks at one moment. */
-typedef struct stopwatch {
-    int64_t now, cpu, queued;
-    long sleeps;
-} stopwatch;
-
-/* A thread that has not left its CPU since `earlier`, which may be NULL, cannot have slept. */
-static stopwatch read_stopwatch(const stopwatch *earlier, bool with_queued)
-{
-    /* Reading the CPU clock may give the CPU away, so the two that count that come after it. */
-    stopwatch watch = {.cpu = fdl_cpu_now()};
-    watch.queued = with_queued ? read_queued_time() : 0;
-    watch.now = fdl_now();
-    struct rusage usage = {.ru_nvcsw = earlier ? earlier->sleeps : 0};
-    if (!earlier || (watch.now - earlier->now) - (watch.cpu - earlier->cpu) >= SHORTEST_SLEEP)
-        getrusage(RUSAGE_THREAD, &usage);
-    watch.sleeps = usage.ru_nvcsw;
-    return watch;
-}
-
-/* A thread that comes straight from its last claim need not ask the kernel again. */
-static stopwatch resume_stopwatch(const stopwatch *last)
-{
-    const int64_t now = fdl_now(), gap = now - last->now;
-    return gap < SHORTEST_SLEEP ? (stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
-                                : read_stopwatch(NULL, false);
-}
-
-/* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
- * A claim that never slept shows which it was. For the others only the kernel knows, and asking is
- * dear, so only threads that have lately slept for a notable while do so. */
 static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *claim)
 {
-    static _Thread_local int wakeful_claims;
-    static _Thread_local stopwatch end;
-    const bool may_sleep = wakeful_claims < WATCHED_CLAIMS;
-    const stopwatch start = may_sleep ? read_stopwatch(NULL, true) : resume_stopwatch(&end);
+    const fdl_stopwatch start = fdl_stopwatch_start();
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
         claim->count = claim->to->count;
     } else {
         fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
-    end = read_stopwatch(&start, may_sleep);
+    const fdl_activity span = fdl_stopwatch_stop(&start, claim->count);
     fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
-                    end.now, claim->count);
-    const double busy = fdl_seconds(end.now - start.now),
-                 cpu = fmin(fdl_seconds(end.cpu - start.cpu), busy),
-                 queued = fdl_seconds(FDL_MAX(end.queued - start.queued, 0));
-    const double blocked = end.sleeps > start.sleeps ? fmax(busy - cpu - queued, 0) : 0;
-    wakeful_claims = blocked > 0.25 * cpu ? 0 : wakeful_claims + may_sleep;
-    return claim->count > 0 ? fdl_span((double)claim->count, busy, cpu, blocked)
-                            : (fdl_activity){.busy = busy, .cpu = cpu, .blocked = blocked};
+                    start.now + (int64_t)(span.busy * FDL_SECOND), claim->count);
+    return span;
 }
 
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)

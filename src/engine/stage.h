@@ -92,10 +92,11 @@ struct fdl_tree {
 
     struct {
         int64_t started_at, stopped_at;
-        int waiting;    /* callers inside fdl_tree_next() */
-        int64_t since;  /* that last became, or ceased to be, 0 */
-        int64_t waited; /* before then */
-        int64_t steps;  /* that it had taken by its last span */
+        int waiting;        /* callers inside fdl_tree_next() */
+        int64_t since;      /* that last became, or ceased to be, 0 */
+        int64_t waited;     /* before then */
+        int64_t first_wait; /* of that, for the first batch */
+        int64_t steps;      /* that it had taken by its last span */
         fdl_meter meter;
     } trainer;
 
@@ -107,6 +108,7 @@ struct fdl_tree {
     struct {
         struct fdl_attachment *_Atomic attached;
         pthread_mutex_t turn;
+        atomic_int_fast64_t time; /* that those for steps and epochs have taken */
         atomic_int awaiting;
         atomic_bool any_woken;
     } hooks;
@@ -198,7 +200,7 @@ void fdl_tree_free_hooks(fdl_tree *tree);
 
 /* threads.c */
 
-/* Starts or dismisses threads until the stage has its `workers`. */
+/* Starts or dismisses threads until the stage has its `workers`, releasing the lock meanwhile. */
 fdl_status fdl_stage_staff_locked(fdl_stage *stage, fdl_error *error);
 
 /* Waits for every thread of a stopped tree. */

@@ -43,23 +43,28 @@ static void *work(void *argument)
     return NULL;
 }
 
+/* The lock is released meanwhile, since a thousand threads take a while to start. */
 static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
 {
     fdl_tree *tree = stage->tree;
     fdl_thread *thread = malloc(sizeof *thread);
     if (!thread)
         return fdl_fail_memory(error);
-    *thread = (fdl_thread){.next = tree->threads, .stage = stage};
+    const int number = ++stage->threads;
+    pthread_mutex_unlock(&tree->lock);
+    *thread = (fdl_thread){.stage = stage};
     thread->worker = fdl_worker_new(tree->plan, stage->plan, tree->pool, &tree->stopped);
     const int result = thread->worker ? fdl_thread_create(&thread->id, work, thread) : ENOMEM;
+    pthread_mutex_lock(&tree->lock);
     if (result != 0) {
+        stage->threads--;
         fdl_worker_free(thread->worker);
         free(thread);
-        return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start worker %d of %d: %s",
-                        stage->threads + 1, stage->workers, strerror(result));
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start worker %d of %d: %s", number,
+                        stage->workers, strerror(result));
     }
+    thread->next = tree->threads;
     tree->threads = thread;
-    stage->threads++;
     return FDL_OK;
 }
 
@@ -82,7 +87,7 @@ fdl_status fdl_stage_staff_locked(fdl_stage *stage, fdl_error *error)
     join_threads(stage->tree, true);
     if (stage->threads > stage->workers)
         pthread_cond_broadcast(&stage->wake);
-    while (stage->threads < stage->workers)
+    while (stage->threads < stage->workers && !stage->tree->stopped)
         FDL_TRY(start_thread_locked(stage, error));
     return FDL_OK;
 }

@@ -115,7 +115,7 @@ static void tick(simulation *self)
                                   train(self, steps),
                                   self->cores,
                                   self->memory,
-                                  self->stage_count,
+                                  .stage_count = self->stage_count,
                                   stages};
     for (int i = 0; i < self->stage_count; i++) {
         const simulated_stage *stage = &self->stages[i];

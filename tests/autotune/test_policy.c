@@ -159,6 +159,28 @@ START_TEST(a_slow_trainer_gets_cores_and_memory_back)
 }
 END_TEST
 
+/* It learns of the trainer only after its jump, and by then the connectors are full. */
+START_TEST(workers_that_have_nothing_to_show_go_soon)
+{
+    fdl_policy *policy = fdl_policy_new(1);
+    fdl_stage_observation stage = {-1, 8,    .workers = 1,
+                                   1,  1024, .activity = {5, 5, 0.1, 5e-5, 0.1, 0.002, 0.02}};
+    fdl_observation seen = {FDL_POLICY_TICK,  FDL_POLICY_TICK, .cores = 2, 1e9,
+                            .stage_count = 1, &stage};
+    for (int tick = 0; tick < 20; tick++) {
+        fdl_change change;
+        if (fdl_policy_decide(policy, &seen, &change) > 0)
+            stage.workers = change.to.workers;
+        ck_assert(tick > 0 || stage.workers > 500);
+        seen.waited = 0;
+        seen.trainer = (fdl_activity){5, 5, 0.1, 0, 0.1, 0.002, 0.02};
+        stage.activity = (fdl_activity){0};
+    }
+    ck_assert_int_le(stage.workers, 9);
+    fdl_policy_free(policy);
+}
+END_TEST
+
 START_TEST(workers_that_only_queue_are_taken_back)
 {
     const double slots = (double[]){1, 4, 30}[_i];
@@ -239,6 +261,9 @@ START_TEST(pipelines_share_what_there_is)
     fdl_sharing_leave(&sharers[1]);
     share = fdl_sharing_ask(&sharers[2], greedy, all);
     ck_assert(share.cores == 10 && share.memory == 45);
+    fdl_sharing_rest(&sharers[0], 80);
+    share = fdl_sharing_ask(&sharers[2], greedy, all);
+    ck_assert(share.cores == 12 && share.memory == 10);
     fdl_sharing_leave(&sharers[0]);
     share = fdl_sharing_ask(&sharers[2], (fdl_resources){0}, all);
     ck_assert(share.cores == 12 && share.memory == 90);
@@ -254,6 +279,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_cost_that_rises_during_a_trial_sets_no_ceiling, 0, 8);
     tcase_add_loop_test(tests, a_slow_trainer_gets_cores_and_memory_back, 0,
                         FDL_LENGTH(core_counts));
+    tcase_add_test(tests, workers_that_have_nothing_to_show_go_soon);
     tcase_add_loop_test(tests, workers_that_only_queue_are_taken_back, 0, 3);
     tcase_add_test(tests, connectors_cover_slow_samples_and_bursts);
     tcase_add_loop_test(tests, it_asks_for_no_more_than_the_budget_holds, 0, 3);

@@ -99,6 +99,7 @@ def test_a_damaged_tuning_file_is_moved_and_any_other_is_left_alone(tmp_path, te
         ("delay: {wait_us: 9000}", [], "stage 1 (delay, batch)", "FEEDLINE_AUTOTUNE=1"),
         ("delay: {wait_us: 9000, workers: 1}", [], "on 1 worker.", "pinned"),
         ("delay: {work_us: 3000}", [], "goes to delay", "give delay less to do"),
+        ("delay: {wait_us: 3000}", ["--autotune", "--memory", 100], "memory budget", "Raise"),
         ("delay", ["--step-ms", 30], "The trainer is the slow side", "training step"),
         ("delay: {work_us: 3000}", ["--workers", 0], "inline", "workers"),
     ],
