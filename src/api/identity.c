@@ -5,8 +5,8 @@
 #include <xxhash.h>
 
 #include "api/params.h"
-#include "core/error.h"
 #include "core/number.h"
+#include "core/text.h"
 
 enum {
     LONGEST_VALUE = 40,
@@ -14,20 +14,20 @@ enum {
 
 /* A parameter's value in words, and its hash for when that is too long or not ASCII. */
 typedef struct wording {
-    fdl_error text;
+    fdl_text text;
     uint64_t hash;
 } wording;
 
 static void say(wording *words, const char *text)
 {
-    fdl_error_append(&words->text, "%s", text);
+    fdl_text_append(&words->text, "%s", text);
     words->hash = XXH3_64bits_withSeed(text, strlen(text), words->hash);
 }
 
 static void say_value(wording *words, const fdl_operator *op, const fdl_param *param,
                       const void *value)
 {
-    fdl_error number;
+    fdl_text number;
     const fdl_column *column = NULL;
     switch (param->type) {
     case FDL_PARAM_BOOL:
@@ -35,8 +35,8 @@ static void say_value(wording *words, const fdl_operator *op, const fdl_param *p
         break;
     case FDL_PARAM_INT:
     case FDL_PARAM_INPUTS:
-        fdl_error_set(&number, "%" PRId64, *(const int64_t *)value);
-        say(words, number.message);
+        fdl_text_set(&number, "%" PRId64, *(const int64_t *)value);
+        say(words, number.chars);
         break;
     case FDL_PARAM_FLOAT:
         say(words, fdl_format_float(*(const double *)value).text);
@@ -64,17 +64,17 @@ static bool is_plain(const char *text)
     return !text[length] && length <= LONGEST_VALUE;
 }
 
-static void append(fdl_error *identity, const wording *words)
+static void append(fdl_text *identity, const wording *words)
 {
-    if (is_plain(words->text.message))
-        fdl_error_append(identity, "%s", words->text.message);
+    if (is_plain(words->text.chars))
+        fdl_text_append(identity, "%s", words->text.chars);
     else
-        fdl_error_append(identity, "#%016" PRIx64, words->hash);
+        fdl_text_append(identity, "#%016" PRIx64, words->hash);
 }
 
-static fdl_error describe(const fdl_operator *op)
+static fdl_text describe(const fdl_operator *op)
 {
-    fdl_error identity = {""};
+    fdl_text identity = {""};
     wording name = {0};
     say(&name, op->descriptor.name);
     append(&identity, &name);
@@ -91,11 +91,11 @@ static fdl_error describe(const fdl_operator *op)
             say_value(&words, op, param,
                       (const char *)list->ints + (size_t)i * fdl_param_size(param->type));
         }
-        const char *text = words.text.message;
+        const char *text = words.text.chars;
         const char *unset = param->fallback ? param->fallback : param->max_count ? "" : "0";
         if (!text[0] || strcmp(text, unset) == 0)
             continue;
-        fdl_error_append(&identity, " %s=", param->name);
+        fdl_text_append(&identity, " %s=", param->name);
         append(&identity, &words);
     }
     return identity;
@@ -103,11 +103,11 @@ static fdl_error describe(const fdl_operator *op)
 
 fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
 {
-    return fdl_operator_identify(op, describe(op).message, error);
+    return fdl_operator_identify(op, describe(op).chars, error);
 }
 
 uint64_t fdl_hash_params(const fdl_operator *op, uint64_t hash)
 {
-    const fdl_error text = describe(op);
-    return XXH3_64bits_withSeed(text.message, strlen(text.message), hash);
+    const fdl_text text = describe(op);
+    return XXH3_64bits_withSeed(text.chars, strlen(text.chars), hash);
 }

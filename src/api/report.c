@@ -5,6 +5,7 @@
 #include "api/iterator.h"
 #include "autotune/bottleneck.h"
 #include "core/error.h"
+#include "core/text.h"
 
 typedef struct snapshot {
     fdl_report report;
@@ -13,14 +14,14 @@ typedef struct snapshot {
 
 static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *arena)
 {
-    fdl_error advice;
-    fdl_error_set(&advice, "%s", report->advice);
+    fdl_text advice;
+    fdl_text_set(&advice, "%s", report->advice);
     for (const fdl_operator *op = run->operators; op < run->operators + run->operator_count; op++) {
         const char *suggestion = op->suggest ? op->suggest(op) : NULL;
-        if (suggestion && !strstr(advice.message, suggestion))
-            fdl_error_append(&advice, " %s", suggestion);
+        if (suggestion && !strstr(advice.chars, suggestion))
+            fdl_text_append(&advice, " %s", suggestion);
     }
-    report->advice = fdl_arena_text(arena, advice.message);
+    report->advice = fdl_arena_text(arena, advice.chars);
     return report->advice != NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/launcher.h"
+#include "core/text.h"
 #include "device/devices.h"
 
 enum {
@@ -25,16 +26,16 @@ static fdl_status choose(const char *variable, const char *const *names, int *ch
                          fdl_error *error)
 {
     const char *value = environment(variable);
-    fdl_error valid = {""};
+    fdl_text valid = {""};
     for (int i = 0; value && names[i]; i++) {
-        fdl_error_append(&valid, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
+        fdl_text_append(&valid, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
         if (strcasecmp(value, names[i]) == 0) {
             *choice = i;
             return FDL_OK;
         }
     }
     return value ? fdl_fail(error, FDL_ERROR_USAGE, "%s is '%s', not %s", variable, value,
-                            valid.message)
+                            valid.chars)
                  : FDL_OK;
 }
 

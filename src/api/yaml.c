@@ -7,6 +7,7 @@
 
 #include "api/pipeline.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "io/file.h"
 
 enum {
@@ -72,10 +73,10 @@ static fdl_status read_word(reader *self, const yaml_node_t *node, const char *o
     if (arena->total > MOST_EXPANDED_BYTES)
         return fail_at(self, node->start_mark, "the pipeline expands to more than 64 MiB");
 
-    fdl_error place;
-    fdl_error_set(&place, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
-                  node->start_mark.column + 1);
-    *word = (fdl_word){fdl_arena_text(arena, text), fdl_arena_text(arena, place.message)};
+    fdl_text place;
+    fdl_text_set(&place, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
+                 node->start_mark.column + 1);
+    *word = (fdl_word){fdl_arena_text(arena, text), fdl_arena_text(arena, place.chars)};
     return word->text && word->place ? FDL_OK : fdl_fail_memory(self->error);
 }
 
@@ -143,10 +144,10 @@ static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
     FDL_TRY(
         read_word(self, node_at(self, pair->key), "expected a parameter's name", &argument.name));
     if (is_inputs(self, pair)) {
-        fdl_error count;
-        fdl_error_set(&count, "%td",
-                      value->data.sequence.items.top - value->data.sequence.items.start);
-        const fdl_word word = {fdl_arena_text(&self->pipeline->arena, count.message),
+        fdl_text count;
+        fdl_text_set(&count, "%td",
+                     value->data.sequence.items.top - value->data.sequence.items.start);
+        const fdl_word word = {fdl_arena_text(&self->pipeline->arena, count.chars),
                                argument.name.place};
         argument.words = fdl_arena_copy(&self->pipeline->arena, &word, sizeof word);
         argument.word_count = 1;

@@ -1,7 +1,7 @@
 #include "autotune/bottleneck.h"
 
 #include "autotune/model.h"
-#include "core/error.h"
+#include "core/text.h"
 
 #define TINY_STEPS 50000 /* a second */
 #define TUNE "set FEEDLINE_AUTOTUNE=1"
@@ -12,7 +12,7 @@ typedef struct finding {
     const fdl_report *report;
     bool tuned;
     fdl_model model;
-    fdl_error bottleneck, advice;
+    fdl_text bottleneck, advice;
 } finding;
 
 /* A stage's time is shared among its operators. With `on_cpu`, only that part of it counts. */
@@ -37,17 +37,17 @@ static const fdl_operator *find_costliest(const finding *self, int first, int en
 static void add_own_advice(finding *self, const fdl_operator *op)
 {
     if (op->advice)
-        fdl_error_append(&self->advice, "; or %s", op->advice);
-    fdl_error_append(&self->advice, ".");
+        fdl_text_append(&self->advice, "; or %s", op->advice);
+    fdl_text_append(&self->advice, ".");
 }
 
 static void blame_trainer(finding *self)
 {
-    fdl_error_set(
+    fdl_text_set(
         &self->bottleneck,
         "The trainer is the slow side: it asks for %.3g steps/s, and the pipeline keeps up.",
         self->model.demand);
-    fdl_error_set(&self->advice, "Only a quicker training step would help.");
+    fdl_text_set(&self->advice, "Only a quicker training step would help.");
 }
 
 static void blame_cores(finding *self)
@@ -60,13 +60,13 @@ static void blame_cores(finding *self)
         queued += (stage->busy - stage->cpu - stage->blocked) / self->seen->seconds;
     }
     const bool rivals = cpu < 0.8 * self->seen->cores && queued > 0.15 * self->seen->cores;
-    fdl_error_set(
+    fdl_text_set(
         &self->bottleneck,
         "The cores are the limit: the workers use %.1f of %.0f%s, and %.0f%% of that goes to %s.",
         cpu, self->seen->cores, rivals ? ", while other work takes the rest" : "", 100 * share,
         op->descriptor.name);
-    fdl_error_set(&self->advice, "%s, or give %s less to do",
-                  rivals ? "Move the other work elsewhere" : "Use more cores", op->descriptor.name);
+    fdl_text_set(&self->advice, "%s, or give %s less to do",
+                 rivals ? "Move the other work elsewhere" : "Use more cores", op->descriptor.name);
     add_own_advice(self, op);
 }
 
@@ -78,31 +78,30 @@ static void blame_stage(finding *self, int index)
     double share = 0;
     const fdl_operator *op =
         find_costliest(self, plan->first_operator, plan->end_operator, false, &share);
-    fdl_error_set(
+    fdl_text_set(
         &self->bottleneck,
         "The limit is %s: each sample takes %.3f ms of CPU and waits %.3f ms, on %d worker%s.",
-        fdl_plan_stage_name(self->plan, index).message, 1e3 * costs->cpu, 1e3 * costs->blocked,
+        fdl_plan_stage_name(self->plan, index).chars, 1e3 * costs->cpu, 1e3 * costs->blocked,
         stage->workers, stage->workers == 1 ? "" : "s");
     if (stage->most_workers == 1)
-        fdl_error_set(
-            &self->advice,
-            "It takes samples one at a time, so move work out of %s into a later operator",
-            op->descriptor.name);
+        fdl_text_set(&self->advice,
+                     "It takes samples one at a time, so move work out of %s into a later operator",
+                     op->descriptor.name);
     else if (stage->workers_pinned)
-        fdl_error_set(&self->advice, "Raise its pinned `workers`, or remove that%s",
-                      self->tuned ? "" : " and " TUNE);
+        fdl_text_set(&self->advice, "Raise its pinned `workers`, or remove that%s",
+                     self->tuned ? "" : " and " TUNE);
     else if (self->tuned || costs->workers <= stage->workers)
-        fdl_error_set(&self->advice, "More workers do not help or do not fit, so make %s quicker",
-                      op->descriptor.name);
+        fdl_text_set(&self->advice, "More workers do not help or do not fit, so make %s quicker",
+                     op->descriptor.name);
     else
-        fdl_error_set(&self->advice, "Give it %d workers, or " TUNE, costs->workers);
+        fdl_text_set(&self->advice, "Give it %d workers, or " TUNE, costs->workers);
     add_own_advice(self, op);
 }
 
 static void say(finding *self, const char *bottleneck, const char *advice)
 {
-    fdl_error_set(&self->bottleneck, "%s", bottleneck);
-    fdl_error_set(&self->advice, "%s", advice);
+    fdl_text_set(&self->bottleneck, "%s", bottleneck);
+    fdl_text_set(&self->advice, "%s", advice);
 }
 
 static void blame_memory(finding *self)
@@ -188,7 +187,7 @@ bool fdl_bottleneck_report(const fdl_plan *plan, const fdl_observation *seen, bo
     explain(&self);
     report->seconds = seen->seconds;
     report->wait_seconds = seen->waited;
-    report->bottleneck = fdl_arena_text(arena, self.bottleneck.message);
-    report->advice = fdl_arena_text(arena, self.advice.message);
+    report->bottleneck = fdl_arena_text(arena, self.bottleneck.chars);
+    report->advice = fdl_arena_text(arena, self.advice.chars);
     return report->bottleneck && report->advice;
 }

@@ -6,7 +6,7 @@
 
 #include "autotune/history.h"
 #include "core/base.h"
-#include "core/error.h"
+#include "core/text.h"
 
 /* In seconds. Where claims or steps are slow, the first three stretch with them. */
 #define TRIAL_TIME 0.2    /* for which a change is measured */
@@ -345,18 +345,17 @@ static void follow_model(fdl_policy *self, int index, bool grows, bool trims)
     if (to.workers > has->workers)
         begin_trial(self, index, MORE_WORKERS,
                     fdl_history_since(&self->history, index, self->parties[index].since));
-    fdl_error reason;
-    fdl_error_set(&reason, "%s %.0f samples/s here", limits[self->model.best.limit],
-                  self->model.best.steps * needs->visits);
+    fdl_text reason;
+    fdl_text_set(&reason, "%s %.0f samples/s here", limits[self->model.best.limit],
+                 self->model.best.steps * needs->visits);
     if (to.workers != has->workers)
-        fdl_error_append(&reason, "; each takes %.3f ms of CPU and waits %.3f ms", 1e3 * needs->cpu,
-                         1e3 * needs->blocked);
+        fdl_text_append(&reason, "; each takes %.3f ms of CPU and waits %.3f ms", 1e3 * needs->cpu,
+                        1e3 * needs->blocked);
     if (to.connector != has->connector && is_tight(self))
-        fdl_error_append(&reason, "; memory is short, at %.1f MB a chunk",
-                         needs->chunk_bytes / 1e6);
+        fdl_text_append(&reason, "; memory is short, at %.1f MB a chunk", needs->chunk_bytes / 1e6);
     else if (to.connector != has->connector)
-        fdl_error_append(&reason, "; hold-ups may last %.0f ms", 1e3 * needs->hold_up);
-    change(self, index, to, "%s", reason.message);
+        fdl_text_append(&reason, "; hold-ups may last %.0f ms", 1e3 * needs->hold_up);
+    change(self, index, to, "%s", reason.chars);
 }
 
 static void compare_with_model(fdl_policy *self)

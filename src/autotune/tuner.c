@@ -11,6 +11,7 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "core/thread.h"
 
 /* The seconds after which a pipeline that nobody asks leaves its cores to others. */
@@ -50,22 +51,22 @@ struct fdl_tuner {
 static void record(fdl_tuner *self, const fdl_change *change)
 {
     const fdl_plan *plan = self->tuning.plan;
-    fdl_error text = fdl_plan_stage_name(plan, change->stage);
-    fdl_error_append(&text, ":");
+    fdl_text text = fdl_plan_stage_name(plan, change->stage);
+    fdl_text_append(&text, ":");
     if (change->to.workers != change->from.workers)
-        fdl_error_append(&text, " workers %d -> %d,", change->from.workers, change->to.workers);
+        fdl_text_append(&text, " workers %d -> %d,", change->from.workers, change->to.workers);
     if (change->to.connector != change->from.connector)
-        fdl_error_append(&text, " connector %d -> %d,", change->from.connector,
-                         change->to.connector);
-    fdl_error_append(&text, " since %s", change->reason);
-    fdl_log(plan->run.log, FDL_LOG_INFO, "autotune at %.1f s: %s", self->now, text.message);
-    fdl_trace_decision(self->tuning.trace, text.message);
+        fdl_text_append(&text, " connector %d -> %d,", change->from.connector,
+                        change->to.connector);
+    fdl_text_append(&text, " since %s", change->reason);
+    fdl_log(plan->run.log, FDL_LOG_INFO, "autotune at %.1f s: %s", self->now, text.chars);
+    fdl_trace_decision(self->tuning.trace, text.chars);
 
     pthread_mutex_lock(&self->lock);
     decision *kept = &self->decisions[self->decision_total++ % KEPT_DECISIONS];
     kept->public =
         (fdl_decision){self->now, change->stage, change->to.workers, change->to.connector};
-    snprintf(kept->text, sizeof kept->text, "%.*s", (int)sizeof kept->text - 1, text.message);
+    snprintf(kept->text, sizeof kept->text, "%.*s", (int)sizeof kept->text - 1, text.chars);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -187,13 +188,13 @@ static fdl_status begin(void *context, const fdl_moment *moment, fdl_error *erro
 static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
 {
     const fdl_plan *plan = self->tuning.plan;
-    fdl_error pipeline, machine;
-    fdl_error_set(&pipeline, "%016" PRIx64 " in %d stages", plan->hash, plan->stage_count);
-    fdl_error_set(&machine, "%s, %.0f cores, a budget of %.0f bytes", fdl_cpu_name().message,
-                  self->seen.cores, self->seen.memory);
+    fdl_text pipeline, machine;
+    fdl_text_set(&pipeline, "%016" PRIx64 " in %d stages", plan->hash, plan->stage_count);
+    fdl_text_set(&machine, "%s, %.0f cores, a budget of %.0f bytes", fdl_cpu_name().chars,
+                 self->seen.cores, self->seen.memory);
     self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, self->tuning.file), plan->run.log,
-                                fdl_arena_text(&self->arena, pipeline.message),
-                                fdl_arena_text(&self->arena, machine.message), plan->stage_count};
+                                fdl_arena_text(&self->arena, pipeline.chars),
+                                fdl_arena_text(&self->arena, machine.chars), plan->stage_count};
     return self->learnt.path && self->learnt.pipeline && self->learnt.machine
                ? FDL_OK
                : fdl_fail_memory(error);

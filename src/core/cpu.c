@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "core/text.h"
 
 const char *const fdl_isa_names[] = {"c", "avx2", "avx512", NULL};
 
@@ -107,12 +108,12 @@ int fdl_cpu_share(int ranks)
     return bound ? count : FDL_MAX(count / ranks, 1);
 }
 
-fdl_error fdl_cpu_name(void)
+fdl_text fdl_cpu_name(void)
 {
-    fdl_error name = {"an unnamed CPU"};
+    fdl_text name = {"an unnamed CPU"};
     FILE *file = fopen("/proc/cpuinfo", "re");
     for (char line[256]; file && fgets(line, sizeof line, file);) {
-        if (sscanf(line, "model name : %200[ -~]", name.message) == 1)
+        if (sscanf(line, "model name : %200[ -~]", name.chars) == 1)
             break;
     }
     if (file)

@@ -4,6 +4,8 @@
 
 #include <feedline/status.h>
 
+#include "core/text.h"
+
 typedef enum fdl_isa {
     FDL_ISA_C,
     FDL_ISA_AVX2, /* with F16C */
@@ -26,7 +28,7 @@ int fdl_cpu_share(int ranks);
  * and their ancestors under `root`; INT_MAX if there is none. */
 int fdl_cpu_quota(const char *memberships, const char *root);
 
-/* The CPU's model, in ASCII, as `fdl_cpu_name().message`. */
-fdl_error fdl_cpu_name(void);
+/* The CPU's model, in ASCII, as `fdl_cpu_name().chars`. */
+fdl_text fdl_cpu_name(void);
 
 #endif

@@ -1,4 +1,5 @@
 #include "core/log.h"
+#include "core/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,10 +10,10 @@ void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...)
 {
     if (level > wanted)
         return;
-    fdl_error line;
+    fdl_text line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.message, sizeof line.message, format, arguments);
+    vsnprintf(line.chars, sizeof line.chars, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "feedline: %s: %s\n", fdl_log_level_names[level], line.message);
+    fprintf(stderr, "feedline: %s: %s\n", fdl_log_level_names[level], line.chars);
 }

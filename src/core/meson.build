@@ -1,6 +1,6 @@
 sources += files(
   'arena.c', 'cpu.c', 'error.c', 'fork.c', 'launcher.c', 'log.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
-  'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'thread.c', 'value.c',
+  'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'text.c', 'thread.c', 'value.c',
 )
 libraries += dependency('libxxhash')
 cc.has_header('Random123/philox.h', required: true)

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 const fdl_param *fdl_common_params(void)
 {
@@ -112,9 +113,9 @@ fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *
 
 static fdl_status add_fingerprint(fdl_operator *op, const char *text, fdl_error *error)
 {
-    fdl_error identity;
-    fdl_error_set(&identity, "%s (data %016" PRIx64 ")", text, op->fingerprint);
-    return fdl_operator_identify(op, identity.message, error);
+    fdl_text identity;
+    fdl_text_set(&identity, "%s (data %016" PRIx64 ")", text, op->fingerprint);
+    return fdl_operator_identify(op, identity.chars, error);
 }
 
 static int64_t source_length(const fdl_operator *op, int rank)
@@ -136,9 +137,9 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
     }
     FDL_TRY(fdl_operator_count_ranks(op, source_length, error));
 
-    fdl_error records;
-    fdl_error_set(&records, "%" PRId64 " records", op->length);
-    FDL_TRY(add_fingerprint(op, op->head ? records.message : "a stream", error));
+    fdl_text records;
+    fdl_text_set(&records, "%" PRId64 " records", op->length);
+    FDL_TRY(add_fingerprint(op, op->head ? records.chars : "a stream", error));
     if (fdl_schema_find(&op->schema, "index") >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; give yours another name");

@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/suggest.h"
+#include "core/text.h"
 #include "device/prepared.h"
 #include "device/registry.h"
 
@@ -114,20 +115,19 @@ static bool varies(const fdl_kernel *variants, const fdl_kernel *kernel,
 }
 
 static void define_macros(const fdl_kernel *variants, const fdl_kernel *kernel,
-                          const fdl_launch *launch, fdl_error *options)
+                          const fdl_launch *launch, fdl_text *options)
 {
-    fdl_error_set(options, "-cl-std=CL1.2 %s", launch->attributes ? launch->attributes : "");
+    fdl_text_set(options, "-cl-std=CL1.2 %s", launch->attributes ? launch->attributes : "");
     for (const fdl_kernel_param *param = kernel->params; param->name; param++) {
         const fdl_binding *binding = find_binding(launch, param->name);
         if (param->role == FDL_KERNEL_CONSTANT)
-            fdl_error_append(options, " -D%s=%" PRId64, param->name, binding->value);
+            fdl_text_append(options, " -D%s=%" PRId64, param->name, binding->value);
         if (is_buffer(param) && varies(variants, kernel, param))
-            fdl_error_append(options, " -D%s_TYPE=%s -D%s_IS_%s", param->name,
-                             element_types[param->dtype], param->name,
-                             fdl_dtype_name(param->dtype));
+            fdl_text_append(options, " -D%s_TYPE=%s -D%s_IS_%s", param->name,
+                            element_types[param->dtype], param->name, fdl_dtype_name(param->dtype));
         for (int i = 1; is_buffer(param) && i < binding->ndim; i++) {
             if (binding->shape[i] != FDL_VARIES)
-                fdl_error_append(options, " -D%s_%d=%" PRId64, param->name, i, binding->shape[i]);
+                fdl_text_append(options, " -D%s_%d=%" PRId64, param->name, i, binding->shape[i]);
         }
     }
 }
@@ -160,10 +160,10 @@ static fdl_status launch_variant(const fdl_kernel *variants, fdl_context *contex
 {
     const fdl_kernel *kernel = NULL;
     FDL_TRY(choose(variants, launch, &kernel, error));
-    fdl_error options;
+    fdl_text options;
     define_macros(variants, kernel, launch, &options);
     cl_kernel compiled = NULL;
-    FDL_TRY(fdl_prepared_borrow(context, kernel, options.message, &compiled, error));
+    FDL_TRY(fdl_prepared_borrow(context, kernel, options.chars, &compiled, error));
     const cl_int code = enqueue(compiled, kernel, launch);
     fdl_prepared_give_back(context);
     if (launch->code)

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "io/cache_folder.h"
 #include "io/file.h"
 #include "io/replace.h"
@@ -101,15 +102,15 @@ fdl_status fdl_program_build(const fdl_context *context, const char *source, con
                              cl_program *program, bool *loaded, fdl_error *error)
 {
     const XXH128_hash_t hash = hash_inputs(context, source, options);
-    fdl_error path;
+    fdl_text path;
     const bool has_folder = fdl_cache_folder("kernels", &path);
-    fdl_error_append(&path, "/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-    *program = has_folder ? load(context, path.message, hash.low64, options) : NULL;
+    fdl_text_append(&path, "/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    *program = has_folder ? load(context, path.chars, hash.low64, options) : NULL;
     *loaded = *program != NULL;
     if (*loaded)
         return FDL_OK;
     FDL_TRY(compile(context, source, options, program, error));
     if (has_folder)
-        store(*program, path.message, hash.low64);
+        store(*program, path.chars, hash.low64);
     return FDL_OK;
 }

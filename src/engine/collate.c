@@ -106,9 +106,9 @@ static fdl_status fail_unequal(const fdl_plan *plan, const fdl_column *column, i
         "with select",
         column->name,
         fdl_type_text(column->dtype, column->ndim, first->values[kept].tensor.shape).text,
-        fdl_plan_describe(plan, &first->ticket).message,
+        fdl_plan_describe(plan, &first->ticket).chars,
         fdl_type_text(column->dtype, column->ndim, other->values[kept].tensor.shape).text,
-        fdl_plan_describe(plan, &other->ticket).message);
+        fdl_plan_describe(plan, &other->ticket).chars);
 }
 
 /* One column that is kept row by row. */

@@ -139,7 +139,7 @@ static fdl_status hash_on_all_cores(hashing *self, fdl_error *error)
         return FDL_OK;
     const fdl_ticket ticket = {.record = self->failed, .source = self->source->id};
     return fdl_fail(error, self->status < FDL_ERROR_USAGE ? FDL_ERROR_USAGE : self->status,
-                    "%s: %s", fdl_plan_describe(&self->plan, &ticket).message, self->error.message);
+                    "%s: %s", fdl_plan_describe(&self->plan, &ticket).chars, self->error.message);
 }
 
 fdl_status fdl_content_hash_records(fdl_operator *source, fdl_content_hash **hashes,

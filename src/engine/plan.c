@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "device/image/render.h"
 
 static bool is_region_top(const fdl_operator *op)
@@ -282,15 +283,15 @@ int fdl_plan_stage_of(const fdl_plan *plan, int operator_id)
     return index;
 }
 
-fdl_error fdl_plan_stage_name(const fdl_plan *plan, int stage)
+fdl_text fdl_plan_stage_name(const fdl_plan *plan, int stage)
 {
     const int first = plan->stages[stage].first_operator, end = plan->stages[stage].end_operator;
-    fdl_error name;
-    fdl_error_set(&name, "stage %d (%s", stage, plan->run.operators[first].descriptor.name);
+    fdl_text name;
+    fdl_text_set(&name, "stage %d (%s", stage, plan->run.operators[first].descriptor.name);
     if (end - first > 1)
-        fdl_error_append(&name, "%s%s", end - first > 2 ? " to " : ", ",
-                         plan->run.operators[end - 1].descriptor.name);
-    fdl_error_append(&name, ")");
+        fdl_text_append(&name, "%s%s", end - first > 2 ? " to " : ", ",
+                        plan->run.operators[end - 1].descriptor.name);
+    fdl_text_append(&name, ")");
     return name;
 }
 
@@ -303,15 +304,15 @@ const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket)
     return name ? name : "";
 }
 
-fdl_error fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket)
+fdl_text fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket)
 {
-    fdl_error text;
+    fdl_text text;
     const char *name = fdl_plan_record_name(plan, ticket);
     if (plan->run.operators[ticket->source].batched)
-        fdl_error_set(&text, "batch %" PRId64 " of epoch %" PRId64, ticket->record, ticket->pass);
+        fdl_text_set(&text, "batch %" PRId64 " of epoch %" PRId64, ticket->record, ticket->pass);
     else
-        fdl_error_set(&text, "sample %" PRId64, ticket->record);
+        fdl_text_set(&text, "sample %" PRId64, ticket->record);
     if (name[0])
-        fdl_error_append(&text, " (%s)", name);
+        fdl_text_append(&text, " (%s)", name);
     return text;
 }

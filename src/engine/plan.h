@@ -3,6 +3,7 @@
 #ifndef FDL_ENGINE_PLAN_H
 #define FDL_ENGINE_PLAN_H
 
+#include "core/text.h"
 #include "engine/region.h"
 #include "shard/router.h"
 
@@ -60,13 +61,13 @@ static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
 /* The index of the stage that holds an operator. */
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);
 
-/* Such as "stage 1 (delay, batch)", as `fdl_plan_stage_name(...).message`. */
-fdl_error fdl_plan_stage_name(const fdl_plan *plan, int stage);
+/* Such as "stage 1 (delay, batch)", as `fdl_plan_stage_name(...).chars`. */
+fdl_text fdl_plan_stage_name(const fdl_plan *plan, int stage);
 
 /* Its source's name for a record; empty if it has none. */
 const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket);
 
-/* Such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0", as `fdl_plan_describe(...).message`. */
-fdl_error fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket);
+/* Such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0", as `fdl_plan_describe(...).chars`. */
+fdl_text fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "engine/state.h"
 
 fdl_status fdl_state_fail_damaged(fdl_error *error)
@@ -101,11 +102,11 @@ fdl_status fdl_state_check(const fdl_plan *plan, json_t *state, bool *reshaped, 
 {
     FDL_TRY(check_whole(state, error));
     FDL_TRY(check_order(plan, json_object_get(state, "order"), error));
-    fdl_error seed;
-    fdl_error_set(&seed, "%" PRIu64, plan->run.seed);
+    fdl_text seed;
+    fdl_text_set(&seed, "%" PRIu64, plan->run.seed);
     const char *saved = json_string_value(json_object_get(state, "seed"));
-    if (!saved || strcmp(saved, seed.message) != 0)
+    if (!saved || strcmp(saved, seed.chars) != 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "the state is from the seed %s, not %s",
-                        saved ? saved : "?", seed.message);
+                        saved ? saved : "?", seed.chars);
     return check_ranks(plan, state, reshaped, error);
 }

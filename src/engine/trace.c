@@ -107,7 +107,7 @@ fdl_status fdl_trace_open(const char *path, const fdl_plan *plan, fdl_trace **tr
     if (status != FDL_OK)
         return fdl_fail_within(error, status, "the trace %s: ", path);
     for (int i = 0; i < plan->stage_count; i++) {
-        if (!(made->stage_names[i] = quote(fdl_plan_stage_name(plan, i).message)))
+        if (!(made->stage_names[i] = quote(fdl_plan_stage_name(plan, i).chars)))
             return fdl_fail_memory(error);
     }
     add_event(made, 'M', 0, "\"name\":\"process_name\",\"args\":{\"name\":\"feedline, rank %d\"}",

@@ -224,8 +224,7 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
             fdl_fail(error, status, "only a stream may return FDL_END");
         status = FDL_ERROR_USAGE;
     }
-    fdl_fail_within(error, status,
-                    "%s: ", fdl_plan_describe(worker->plan, &sample->ticket).message);
+    fdl_fail_within(error, status, "%s: ", fdl_plan_describe(worker->plan, &sample->ticket).chars);
     fdl_operator_blame(sample->op, status, error);
     fdl_item_add_fault(item, &sample->ticket, status, action, error->message);
 }

@@ -5,8 +5,10 @@
 #include <feedline/status.h>
 #include <stdbool.h>
 
+#include "core/text.h"
+
 /* Makes $XDG_CACHE_HOME/feedline/`name`, by default under ~/.cache, and gives its path. False if
  * there is no such folder that is this user's own. */
-bool fdl_cache_folder(const char *name, fdl_error *path);
+bool fdl_cache_folder(const char *name, fdl_text *path);
 
 #endif

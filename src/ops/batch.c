@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "core/error.h"
 #include "core/number.h"
+#include "core/text.h"
 #include "device/image/render.h"
 
 typedef struct batch {
@@ -22,14 +22,13 @@ static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fd
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, and cannot be padded with %s",
                         padded->name, fdl_dtype_name(padded->dtype), fdl_format_float(value).text);
 
-    fdl_error name;
-    fdl_error_set(&name, "%s_length", padded->name);
-    if (fdl_schema_find(&op->schema, name.message) >= 0)
+    fdl_text name;
+    fdl_text_set(&name, "%s_length", padded->name);
+    if (fdl_schema_find(&op->schema, name.chars) >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "it adds a column '%s'; rename the one there is",
-                        name.message);
+                        name.chars);
     const int varying = fdl_column_varying(padded);
-    const fdl_column lengths = {
-        name.message, FDL_INT64, varying > 1 ? 2 : 1, {FDL_VARIES, varying}};
+    const fdl_column lengths = {name.chars, FDL_INT64, varying > 1 ? 2 : 1, {FDL_VARIES, varying}};
     return fdl_operator_declare(op, &lengths, NULL, error);
 }
 

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "core/base.h"
-#include "core/error.h"
 
 static const char *const image_kinds[] = {
     "apng", "arw", "avif", "bmp", "cr2", "cr3",  "dcm", "dng", "exr",  "gif",  "heic",
@@ -43,15 +42,14 @@ bool fdl_extensions_sift(void *extensions, const char *name)
     return false;
 }
 
-void fdl_extensions_append(const fdl_extensions *extensions, fdl_error *message)
+fdl_text fdl_extensions_met(const fdl_extensions *extensions)
 {
-    const char *separator = " (";
+    fdl_text list = {""};
     for (size_t i = 0; i < FDL_LENGTH(image_kinds); i++) {
-        if (extensions->kinds >> i & 1) {
-            fdl_error_append(message, "%s.%s", separator, image_kinds[i]);
-            separator = ", ";
-        }
+        if (extensions->kinds >> i & 1)
+            fdl_text_append(&list, "%s.%s", list.chars[0] ? ", " : " (", image_kinds[i]);
     }
     if (extensions->kinds)
-        fdl_error_append(message, ")");
+        fdl_text_append(&list, ")");
+    return list;
 }

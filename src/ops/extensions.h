@@ -4,6 +4,8 @@
 
 #include <feedline/operator.h>
 
+#include "core/text.h"
+
 typedef struct fdl_extensions {
     const fdl_list *wanted; /* with or without their dots; the only field that the caller sets */
     int64_t left_out;       /* files that are named like images, but not as wanted */
@@ -14,7 +16,7 @@ typedef struct fdl_extensions {
 bool fdl_extensions_match(void *extensions, const char *name);
 bool fdl_extensions_sift(void *extensions, const char *name);
 
-/* Appends the extensions that were left out, as in " (.gif, .heic)". */
-void fdl_extensions_append(const fdl_extensions *extensions, fdl_error *message);
+/* Those that were left out, such as " (.gif, .heic)"; empty if there were none. */
+fdl_text fdl_extensions_met(const fdl_extensions *extensions);
 
 #endif

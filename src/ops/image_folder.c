@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/sample.h"
+#include "core/text.h"
 #include "io/file.h"
 #include "ops/classes.h"
 #include "ops/extensions.h"
@@ -94,7 +95,7 @@ static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
              self->path, self->labels == LABELS_NONE ? " outside its folders" : "");
     if (self->filter.left_out > 0) {
         fdl_error_append(error, ", but %" PRId64 " of other kinds", self->filter.left_out);
-        fdl_extensions_append(&self->filter, error);
+        fdl_error_append(error, "%s", fdl_extensions_met(&self->filter).chars);
     }
     return FDL_ERROR_DATA;
 }
@@ -120,15 +121,15 @@ static fdl_status check_layout(const image_folder *self, fdl_error *error)
 
 static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl_error *error)
 {
-    fdl_error name;
-    fdl_error_set(&name, "images left out");
+    fdl_text name;
+    fdl_text_set(&name, "images left out");
     if (self->loose_count > 0)
-        fdl_error_append(&name, " for being in no class folder%s",
-                         self->filter.left_out ? " or" : "");
+        fdl_text_append(&name, " for being in no class folder%s",
+                        self->filter.left_out ? " or" : "");
     if (self->filter.left_out > 0)
-        fdl_error_append(&name, " for their extension");
-    fdl_extensions_append(&self->filter, &name);
-    op->counters[0].name = fdl_arena_text(&op->arena, name.message);
+        fdl_text_append(&name, " for their extension");
+    fdl_text_append(&name, "%s", fdl_extensions_met(&self->filter).chars);
+    op->counters[0].name = fdl_arena_text(&op->arena, name.chars);
     op->counters[0].value = self->loose_count + self->filter.left_out;
     return op->counters[0].name ? FDL_OK : fdl_fail_memory(error);
 }

@@ -8,6 +8,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
+#include "core/text.h"
 #include "ops/join.h"
 #include "shard/order.h"
 #include "shard/subset.h"
@@ -173,9 +174,9 @@ static fdl_status open_mix(void *state, fdl_operator *op, fdl_error *error)
     fdl_join_choose(op, route_mix, (fdl_sequencing){next_move, .cycles = true});
     op->selection.repeats = true;
 
-    fdl_error identity;
-    fdl_error_set(&identity, "mix inputs=%d count=%" PRId64, op->input_count, self->count);
-    return fdl_operator_identify(op, identity.message, error);
+    fdl_text identity;
+    fdl_text_set(&identity, "mix inputs=%d count=%" PRId64, op->input_count, self->count);
+    return fdl_operator_identify(op, identity.chars, error);
 }
 
 const fdl_descriptor fdl_mix_op = {

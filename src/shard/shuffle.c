@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "shard/order.h"
 #include "shard/permutation.h"
 
@@ -124,10 +125,10 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
     if (self->mode == FILES && input.shard_count == 1)
         op->counters[0] =
             (fdl_counter){"mode: files leaves the order as it is, for lack of shards", 1};
-    fdl_error identity;
-    fdl_error_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
-                  input.shard_count, layout);
-    return fdl_operator_identify(op, identity.message, error);
+    fdl_text identity;
+    fdl_text_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
+                 input.shard_count, layout);
+    return fdl_operator_identify(op, identity.chars, error);
 }
 
 const fdl_descriptor fdl_shuffle_op = {

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "core/base.h"
-#include "core/error.h"
 #include "core/tensor.h"
+#include "core/text.h"
 #include "device/prepared.h"
 #include "support/device.h"
 #include "support/sources.h"
@@ -87,19 +87,19 @@ static void assert_within(const char *yaml, double tolerance, fdl_options option
 
 static const char *const filters[] = {"nearest", "bilinear", "bicubic"};
 
-static void add_crops_and_flips(fdl_error *yaml)
+static void add_crops_and_flips(fdl_text *yaml)
 {
     for (int64_t count = random_between(0, 2); count > 0; count--) {
         const int64_t kind = random_between(0, 2), height = random_between(1, 30),
                       width = random_between(1, 30);
         if (kind == 0)
-            fdl_error_append(yaml, "random_flip, ");
+            fdl_text_append(yaml, "random_flip, ");
         else if (kind == 1)
-            fdl_error_append(yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
+            fdl_text_append(yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
         else
-            fdl_error_append(yaml,
-                             "random_crop: {size: [%ld, %ld], padding: 3, pad_if_needed: true}, ",
-                             height, width);
+            fdl_text_append(yaml,
+                            "random_crop: {size: [%ld, %ld], padding: 3, pad_if_needed: true}, ",
+                            height, width);
     }
 }
 
@@ -107,27 +107,27 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
 {
     fdl_context *context = open_test_context();
     for (int round = 0; round < (device_is_simulated() ? 4 : 150); round++) {
-        fdl_error yaml;
-        fdl_error_set(&yaml, "pictures: {count: 5, varied: true}, shuffle, %s, ",
-                      round % 2 ? "cache" : "to_device");
+        fdl_text yaml;
+        fdl_text_set(&yaml, "pictures: {count: 5, varied: true}, shuffle, %s, ",
+                     round % 2 ? "cache" : "to_device");
         add_crops_and_flips(&yaml);
         for (int64_t count = random_between(0, 2); round % 4 > 1 && count > 0; count--) {
             const char *filter = filters[random_between(0, 2)];
-            fdl_error_append(&yaml, "resize: {size: %ld, interpolation: %s}, ",
-                             random_between(1, 40), filter);
+            fdl_text_append(&yaml, "resize: {size: %ld, interpolation: %s}, ",
+                            random_between(1, 40), filter);
             add_crops_and_flips(&yaml);
         }
         const int64_t filter = random_between(0, 3), height = random_between(1, 50),
                       width = random_between(1, 50);
         if (filter < 3)
-            fdl_error_append(&yaml, "%s: {size: [%ld, %ld], interpolation: %s}, ",
-                             random_between(0, 1) ? "resize" : "random_resized_crop", height, width,
-                             filters[filter]);
+            fdl_text_append(&yaml, "%s: {size: [%ld, %ld], interpolation: %s}, ",
+                            random_between(0, 1) ? "resize" : "random_resized_crop", height, width,
+                            filters[filter]);
         else
-            fdl_error_append(&yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
+            fdl_text_append(&yaml, "center_crop: {size: [%ld, %ld]}, ", height, width);
         add_crops_and_flips(&yaml);
-        fdl_error_append(&yaml, "batch: {size: 3}");
-        assert_within(yaml.message, filter == 0 || (filter == 3 && round % 4 < 2) ? 0 : 1,
+        fdl_text_append(&yaml, "batch: {size: 3}");
+        assert_within(yaml.chars, filter == 0 || (filter == 3 && round % 4 < 2) ? 0 : 1,
                       (fdl_options){.seed = (uint64_t)round, .no_fuse = round % 3 == 0});
     }
     const fdl_prepared_counts counts = fdl_prepared_count(context);
@@ -214,11 +214,11 @@ START_TEST(hits_misses_and_uploads_give_the_same_bytes)
     const char *const ways[] = {"to_device", "cache", "cache: {size: 9K}", "cache: {size: 1}"};
     uint64_t wanted = 0;
     for (size_t i = 0; i < 2 * FDL_LENGTH(ways); i++) {
-        fdl_error yaml;
-        fdl_error_set(&yaml, PICTURES "%s, random_resized_crop: {size: 9}, random_flip" BATCH,
-                      ways[i / 2]);
+        fdl_text yaml;
+        fdl_text_set(&yaml, PICTURES "%s, random_resized_crop: {size: 9}, random_flip" BATCH,
+                     ways[i / 2]);
         fdl_iterator *iterator = open_on(
-            test_device(), yaml.message,
+            test_device(), yaml.chars,
             (fdl_options){.epochs = 3, .workers = i % 2 ? 4 : FDL_INLINE, .no_fuse = i % 2});
         const transcript got = drain(iterator);
         wanted = i == 0 ? got.digest : wanted;

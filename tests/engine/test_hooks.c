@@ -2,21 +2,21 @@
 #include <stdlib.h>
 
 #include "core/base.h"
-#include "core/error.h"
+#include "core/text.h"
 #include "support/sources.h"
 
 typedef struct diary {
-    fdl_error text;
+    fdl_text text;
     const char *fails_at; /* the entry after which a hook gives an error */
 } diary;
 
 static fdl_status note(diary *self, char kind, const fdl_moment *at, fdl_error *error)
 {
-    fdl_error entry;
-    fdl_error_set(&entry, "%c%" PRId64 ".%" PRId64 ".%" PRId64, kind, at->epoch, at->step,
-                  at->total_step);
-    fdl_error_append(&self->text, "%s ", entry.message);
-    return self->fails_at && strcmp(entry.message, self->fails_at) == 0
+    fdl_text entry;
+    fdl_text_set(&entry, "%c%" PRId64 ".%" PRId64 ".%" PRId64, kind, at->epoch, at->step,
+                 at->total_step);
+    fdl_text_append(&self->text, "%s ", entry.chars);
+    return self->fails_at && strcmp(entry.chars, self->fails_at) == 0
                ? fdl_fail(error, FDL_ERROR_DATA, "told to")
                : FDL_OK;
 }
@@ -61,12 +61,12 @@ START_TEST(hooks_count_their_operators_outputs_in_order)
     attach(iterator, 4, all_hooks(&batches, 0));
     attach(iterator, 2, (fdl_hooks){.context = &ends, .epoch_end = epoch_end});
     ck_assert_int_eq(drain(iterator).status, FDL_END);
-    ck_assert_str_eq(source.text.message, "R0.0.0 E0.0.0 S0.0.0 s0.0.0 S0.5.5 s0.5.5 e0.7.7 E1.0.7 "
-                                          "S1.0.7 s1.0.7 S1.5.12 s1.5.12 e1.7.14 r1.7.14 ");
-    ck_assert_str_eq(kept.text.message, "s0.0.0 s0.1.1 s0.2.2 s0.3.3 s1.0.4 s1.1.5 s1.2.6 s1.3.7 ");
-    ck_assert_str_eq(batches.text.message, "R0.0.0 E0.0.0 S0.0.0 s0.0.0 S0.1.1 s0.1.1 e0.2.2 "
-                                           "E1.0.2 S1.0.2 s1.0.2 S1.1.3 s1.1.3 e1.2.4 r1.2.4 ");
-    ck_assert_str_eq(ends.text.message, "e0.4.4 e1.4.8 ");
+    ck_assert_str_eq(source.text.chars, "R0.0.0 E0.0.0 S0.0.0 s0.0.0 S0.5.5 s0.5.5 e0.7.7 E1.0.7 "
+                                        "S1.0.7 s1.0.7 S1.5.12 s1.5.12 e1.7.14 r1.7.14 ");
+    ck_assert_str_eq(kept.text.chars, "s0.0.0 s0.1.1 s0.2.2 s0.3.3 s1.0.4 s1.1.5 s1.2.6 s1.3.7 ");
+    ck_assert_str_eq(batches.text.chars, "R0.0.0 E0.0.0 S0.0.0 s0.0.0 S0.1.1 s0.1.1 e0.2.2 "
+                                         "E1.0.2 S1.0.2 s1.0.2 S1.1.3 s1.1.3 e1.2.4 r1.2.4 ");
+    ck_assert_str_eq(ends.text.chars, "e0.4.4 e1.4.8 ");
     ck_assert_int_eq(fdl_iterator_add_hooks(iterator, 0, &(fdl_hooks){0}, NULL), FDL_ERROR_USAGE);
     fdl_iterator_close(iterator);
 }
@@ -110,9 +110,9 @@ START_TEST(an_error_from_any_hook_stops_the_pipeline)
     assert_contains(result.error.message, "range: told to");
     ck_assert_int_le(result.steps, ((int[]){0, 0, 1, 1, 3, 6})[_i / 2]);
     fdl_iterator_close(iterator);
-    const char *rest = strstr(self.text.message, self.fails_at) + strlen("R0.0.0 ");
+    const char *rest = strstr(self.text.chars, self.fails_at) + strlen("R0.0.0 ");
     ck_assert_msg(_i / 2 == 5 ? !rest[0] : rest[0] == 'r' && strlen(rest) == 7, "%s",
-                  self.text.message);
+                  self.text.chars);
 }
 END_TEST
 
@@ -132,7 +132,7 @@ START_TEST(no_epoch_is_seen_twice_or_after_the_last)
            (fdl_hooks){.context = &self, .epoch_begin = epoch_begin, .epoch_end = epoch_end});
     ck_assert_int_eq(drain(iterator).steps, 4);
     fdl_iterator_close(iterator);
-    ck_assert_str_eq(self.text.message, "E1.0.0 e1.4.4 ");
+    ck_assert_str_eq(self.text.chars, "E1.0.0 e1.4.4 ");
     free(state);
 }
 END_TEST
@@ -145,7 +145,7 @@ START_TEST(closing_early_ends_what_has_begun)
     if (_i)
         fdl_batch_release(next_batch(iterator));
     fdl_iterator_close(iterator);
-    ck_assert_str_eq(self.text.message, _i ? "R0.0.0 r0.0.0 " : "");
+    ck_assert_str_eq(self.text.chars, _i ? "R0.0.0 r0.0.0 " : "");
 }
 END_TEST
 

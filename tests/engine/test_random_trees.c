@@ -58,7 +58,7 @@ START_TEST(any_tree_gives_the_same_steps_however_it_is_run_or_resumed)
     const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 30 : 100;
     long accepted = 0;
     for (long i = 0; i < count; i++)
-        accepted += check_tree(random_tree().message, 1 + _i);
+        accepted += check_tree(random_tree().chars, 1 + _i);
     ck_assert_int_gt(accepted, count / 10);
 }
 END_TEST

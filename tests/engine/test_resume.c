@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/base.h"
-#include "core/error.h"
+#include "core/text.h"
 #include "support/files.h"
 #include "support/history.h"
 #include "support/records.h"
@@ -263,14 +263,14 @@ START_TEST(a_mix_takes_new_weights_when_asked)
 {
     const char *inputs = _i ? "[[records: {shards: 500, stream: true}], [records: {shards: 500}]]"
                             : "[[records: {shards: 500}], [records: {shards: 500}]]";
-    fdl_error saved, resumed;
-    fdl_error_set(&saved, "mix: {count: 400, weights: [9, 1], inputs: %s}, pad_batch: {size: 50}",
-                  inputs);
-    fdl_error_set(&resumed, "mix: {count: 400, weights: [1, 2], inputs: %s}, pad_batch: {size: 50}",
-                  inputs);
-    const history *before = run_text((fdl_options){0}, "[%s]", saved.message);
+    fdl_text saved, resumed;
+    fdl_text_set(&saved, "mix: {count: 400, weights: [9, 1], inputs: %s}, pad_batch: {size: 50}",
+                 inputs);
+    fdl_text_set(&resumed, "mix: {count: 400, weights: [1, 2], inputs: %s}, pad_batch: {size: 50}",
+                 inputs);
+    const history *before = run_text((fdl_options){0}, "[%s]", saved.chars);
     const history *after =
-        resume_text(saved.message, resumed.message, (fdl_options){.new_weights = true});
+        resume_text(saved.chars, resumed.chars, (fdl_options){.new_weights = true});
     ck_assert_int_eq(after->sample_count, 300);
     int64_t next[2] = {0};
     for (int64_t i = 0; i < 400; i++) {
@@ -279,7 +279,7 @@ START_TEST(a_mix_takes_new_weights_when_asked)
     }
     ck_assert_double_eq_tol((double)next[1], 10 + 200, 12);
 
-    fdl_pipeline *pipeline = test_pipeline("[%s]", resumed.message);
+    fdl_pipeline *pipeline = test_pipeline("[%s]", resumed.chars);
     assert_same_steps(
         history_of(pipeline, (fdl_options){.resume_state = after->steps[2].state}, INT64_MAX),
         after, 3, "again");

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "core/base.h"
-#include "core/error.h"
+#include "core/text.h"
 #include "support/generate.h"
 #include "support/history.h"
 #include "support/records.h"
@@ -16,9 +16,9 @@ enum {
     MOST_IDS = 64,
 };
 
-static fdl_error chain; /* the one being checked */
+static fdl_text chain; /* the one being checked */
 
-#define EXPECT(holds) ((holds) ? (void)0 : ck_abort_msg("%s: %s", chain.message, #holds))
+#define EXPECT(holds) ((holds) ? (void)0 : ck_abort_msg("%s: %s", chain.chars, #holds))
 
 /* One epoch's samples. */
 typedef struct array {
@@ -48,7 +48,7 @@ static tally tally_of(array samples)
 /* NULL if it is refused. */
 static const history *try_chain(const char *tail, fdl_options options)
 {
-    fdl_pipeline *pipeline = test_pipeline("[%s%s]", chain.message, tail);
+    fdl_pipeline *pipeline = test_pipeline("[%s%s]", chain.chars, tail);
     options.workers = FDL_INLINE;
     const history *run = history_of(pipeline, options, INT64_MAX);
     fdl_pipeline_free(pipeline);
@@ -80,49 +80,49 @@ typedef struct link {
     int64_t a, b;
 } link;
 
-static fdl_error spell_link(link added, const char *part)
+static fdl_text spell_link(link added, const char *part)
 {
     static const char *const modes[] = {"global", "files", "infile", "window"};
     static const char *const splits[] = {"", ", stratify: label", ", group: patient"};
     const int64_t a = added.a, b = added.b;
-    fdl_error text;
+    fdl_text text;
     switch (added.kind) {
     case SHUFFLE:
-        fdl_error_set(&text, ", shuffle: {mode: %s, window: %ld, reshuffle: %s}", modes[a % 4], b,
-                      b % 3 ? "true" : "false");
+        fdl_text_set(&text, ", shuffle: {mode: %s, window: %ld, reshuffle: %s}", modes[a % 4], b,
+                     b % 3 ? "true" : "false");
         break;
     case STRETCH:
-        fdl_error_set(&text, ", sample: {start: %ld, count: %ld}", a, b);
+        fdl_text_set(&text, ", sample: {start: %ld, count: %ld}", a, b);
         break;
     case INDICES:
-        fdl_error_set(&text, ", sample: {indices: [%ld, 0, %ld]}", a, b);
+        fdl_text_set(&text, ", sample: {indices: [%ld, 0, %ld]}", a, b);
         break;
     case TAKE:
-        fdl_error_set(&text, ", take: {count: %ld}", 2 * b);
+        fdl_text_set(&text, ", take: {count: %ld}", 2 * b);
         break;
     case SKIP:
-        fdl_error_set(&text, ", skip: {count: %ld}", a);
+        fdl_text_set(&text, ", skip: {count: %ld}", a);
         break;
     case REPEAT:
-        fdl_error_set(&text, ", repeat: {count: 2}");
+        fdl_text_set(&text, ", repeat: {count: 2}");
         break;
     case DRAWS:
-        fdl_error_set(&text, ", sample: {count: %ld, replacement: true}", 3 * b);
+        fdl_text_set(&text, ", sample: {count: %ld, replacement: true}", 3 * b);
         break;
     case WEIGHTED:
-        fdl_error_set(&text, ", sample: {count: %ld, weights: weight}", 3 * b);
+        fdl_text_set(&text, ", sample: {count: %ld, weights: weight}", 3 * b);
         break;
     case VALUES:
-        fdl_error_set(&text, ", category: {values: [ant, %ld]}", a % CLASS_COUNT);
+        fdl_text_set(&text, ", category: {values: [ant, %ld]}", a % CLASS_COUNT);
         break;
     case PER_CLASS:
-        fdl_error_set(&text, ", category: {per_class: %ld}", b);
+        fdl_text_set(&text, ", category: {per_class: %ld}", b);
         break;
     case BALANCE:
-        fdl_error_set(&text, ", category: {balance: true}");
+        fdl_text_set(&text, ", category: {balance: true}");
         break;
     default:
-        fdl_error_set(&text, ", split: {parts: {a: 0.7, b: 0.3}, part: %s%s}", part, splits[a % 3]);
+        fdl_text_set(&text, ", split: {parts: {a: 0.7, b: 0.3}, part: %s%s}", part, splits[a % 3]);
     }
     return text;
 }
@@ -202,7 +202,7 @@ static void check_epoch(link added, array in, array out)
 static void check_split(link added, array in, array out)
 {
     const history *rest =
-        try_chain(spell_link(added, "b").message, (fdl_options){.seed = 77, .epochs = 3});
+        try_chain(spell_link(added, "b").chars, (fdl_options){.seed = 77, .epochs = 3});
     const tally had = tally_of(in), has = tally_of(out),
                 other = rest ? tally_of(epoch_of(rest, 2)) : (tally){0};
     for (int id = 0; id < MOST_IDS; id++) {
@@ -219,13 +219,12 @@ static bool extend_chain(link added)
 {
     const int64_t passes = added.kind == REPEAT ? 2 : 1;
     const history *before = try_chain("", (fdl_options){.epochs = EPOCHS * passes});
-    const history *after =
-        try_chain(spell_link(added, "a").message, (fdl_options){.epochs = EPOCHS});
+    const history *after = try_chain(spell_link(added, "a").chars, (fdl_options){.epochs = EPOCHS});
     for (int64_t epoch = 0; after && epoch < EPOCHS; epoch++)
         (added.kind == SPLIT ? check_split : check_epoch)(added, epoch_of(before, epoch * passes),
                                                           epoch_of(after, epoch));
     if (after)
-        fdl_error_append(&chain, "%s", spell_link(added, "a").message);
+        fdl_text_append(&chain, "%s", spell_link(added, "a").chars);
     return after;
 }
 
@@ -284,7 +283,7 @@ static bool check_ranks(const dealing *how)
 {
     static const char *const remainders[] = {"exact", "drop", "wrap", "pad"};
     const history *whole = try_chain(", draw", (fdl_options){.epochs = EPOCHS}), *runs[8];
-    fdl_error_append(
+    fdl_text_append(
         &chain,
         ", partition: {layout: %s, remainder: %s}, draw, pad_batch: {size: %d, drop_last: %s}",
         how->block ? "block" : "strided", remainders[how->remainder], how->size,

@@ -1,26 +1,26 @@
 #include "support/generate.h"
 
-#include "core/error.h"
+#include "core/text.h"
 #include "support/suite.h"
 
-#define ADD(...) fdl_error_append(text, __VA_ARGS__)
+#define ADD(...) fdl_text_append(text, __VA_ARGS__)
 
 static bool one_in(int64_t chances)
 {
     return random_between(1, chances) == 1;
 }
 
-fdl_error random_source(long first_id, const char *more_params)
+fdl_text random_source(long first_id, const char *more_params)
 {
-    fdl_error source, *text = &source;
-    fdl_error_set(text, "records: {first: %ld, shards: [%ld", first_id, random_between(1, 20));
+    fdl_text source, *text = &source;
+    fdl_text_set(text, "records: {first: %ld, shards: [%ld", first_id, random_between(1, 20));
     for (int64_t more = random_between(0, 3); more > 0; more--)
         ADD(", %ld", random_between(0, 9));
     ADD("]%s}", more_params);
     return source;
 }
 
-static void add_operator(fdl_error *text)
+static void add_operator(fdl_text *text)
 {
     static const char *const plain[] = {
         "shuffle",
@@ -53,7 +53,7 @@ static void add_operator(fdl_error *text)
 
 /* Every chain ends with the same columns, so any two can be joined. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static void add_chain(fdl_error *text, int depth, bool partitioned)
+static void add_chain(fdl_text *text, int depth, bool partitioned)
 {
     static const char *const joins[] = {"concat", "mix", "zip"};
     const int64_t join = depth > 0 ? random_between(0, 4) : 4;
@@ -68,7 +68,7 @@ static void add_chain(fdl_error *text, int depth, bool partitioned)
             join == 1 && one_in(2) ? ", weights: [3, 1], count: 17" : "");
     } else {
         ADD("%s, draw",
-            random_source(100 * random_between(0, 9), one_in(4) ? ", stream: true" : "").message);
+            random_source(100 * random_between(0, 9), one_in(4) ? ", stream: true" : "").chars);
     }
     for (int64_t count = random_between(0, 2); count > 0; count--)
         add_operator(text);
@@ -81,9 +81,9 @@ static void add_chain(fdl_error *text, int depth, bool partitioned)
             join == 2 && one_in(2) ? ", other" : "");
 }
 
-fdl_error random_tree(void)
+fdl_text random_tree(void)
 {
-    fdl_error tree = {""}, *text = &tree;
+    fdl_text tree = {""}, *text = &tree;
     add_chain(text, (int)random_between(0, 2), true);
     const int64_t ending = random_between(0, 5), size = random_between(1, 6);
     const char *drop_last = one_in(4) ? "true" : "false";

@@ -4,10 +4,12 @@
 
 #include <feedline/status.h>
 
+#include "core/text.h"
+
 /* `records` in a random layout of shards. */
-fdl_error random_source(long first_id, const char *more_params);
+fdl_text random_source(long first_id, const char *more_params);
 
 /* A tree of joins, streams, buffers, bad samples and batches, without its outer brackets. */
-fdl_error random_tree(void);
+fdl_text random_tree(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/base.h"
+#include "core/text.h"
 #include "support/sources.h"
 
 typedef struct kept_history {
@@ -119,8 +120,8 @@ const history *run_text(fdl_options options, const char *format, ...)
 
 const char *spell(const history *run)
 {
-    static fdl_error text;
-    FILE *out = fmemopen(text.message, sizeof text.message, "w");
+    static fdl_text text;
+    FILE *out = fmemopen(text.chars, sizeof text.chars, "w");
     for (const step *at = run->steps; at < run->steps + run->step_count; at++) {
         fputs(at > run->steps && at->epoch != at[-1].epoch ? "/" : "", out);
         for (int64_t i = 0; i < at->size; i++)
@@ -128,7 +129,7 @@ const char *spell(const history *run)
         fputc('|', out);
     }
     fclose(out);
-    return text.message;
+    return text.chars;
 }
 
 void assert_same_steps(const history *got, const history *wanted, int64_t start, const char *name)
