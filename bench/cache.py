@@ -23,7 +23,6 @@ def run(pipeline: list[Any], *arguments: object) -> dict[str, Any]:
     if result.returncode != 0:
         raise SystemExit(result.stderr.strip())
     summary: dict[str, Any] = json.loads(result.stdout)
-    summary["cpu"] = sum(stage["cpu_seconds"] for stage in summary["stages"])
     return summary
 
 
@@ -43,14 +42,22 @@ def make_pipeline(photos: Path, device: str | None, dtype: str, size: int) -> li
     ]
 
 
-def measure(pipeline: list[Any], warm_steps: int, *arguments: object) -> tuple[float, float]:
-    """Samples a second, and the workers' microseconds of CPU for each."""
+def measure(pipeline: list[Any], warm_steps: int, *arguments: object) -> float:
     short = run(pipeline, "--steps", warm_steps, *arguments)
     long = run(pipeline, "--seconds", short["seconds"] + SECONDS, *arguments)
-    samples = long["samples"] - short["samples"]
-    return samples / (long["seconds"] - short["seconds"]), 1e6 * (
-        long["cpu"] - short["cpu"]
-    ) / samples
+    return float((long["samples"] - short["samples"]) / (long["seconds"] - short["seconds"]))
+
+
+def cpu_for_each_hit(pipeline: list[Any]) -> float:
+    """The worker's microseconds, with images so small that even a slow device does millions."""
+    sizes = {"resize": {"size": 4}, "random_resized_crop": {"size": 2}}
+    tiny = [next(({name: sizes[name]} for name in sizes if name in op), op) for op in pipeline]
+    summary = run(
+        [tiny[0], {"take": {"count": 16}}, *tiny[1:]], "--seconds", SECONDS, "--workers", 1
+    )
+    return float(
+        1e6 * sum(stage["cpu_seconds"] for stage in summary["stages"]) / summary["samples"]
+    )
 
 
 def main() -> None:
@@ -77,11 +84,12 @@ def main() -> None:
         )
     rounds = [[measure(*row) for row in rows.values()] for _ in range(ROUNDS)]
 
-    print("| Cache | Samples/s | Ratio | Workers' CPU for each |\n|---|--:|--:|--:|")
-    uncached = statistics.median(figures[0][0] for figures in rounds)
-    for name, figures in zip(rows, zip(*rounds, strict=True), strict=True):
-        rate, cpu = map(statistics.median, zip(*figures, strict=True))
-        print(f"| {name} | {rate:,.0f} | {rate / uncached:.2f} | {cpu:,.1f} µs |")
+    print("| Cache | Samples/s | Ratio |\n|---|--:|--:|")
+    rates = [statistics.median(figures) for figures in zip(*rounds, strict=True)]
+    for name, rate in zip(rows, rates, strict=True):
+        print(f"| {name} | {rate:,.0f} | {rate / rates[0]:.2f} |")
+    if args.device != "host":
+        print(f"\nA hit on the device takes its worker {cpu_for_each_hit(pipeline):.2f} µs of CPU.")
 
 
 if __name__ == "__main__":

@@ -154,11 +154,13 @@ static fdl_status compare(dataset *own, dataset *other, const char *device, bool
                           fdl_error *error)
 {
     const int64_t before = other == own ? 0 : other->count, total = before + own->count;
-    g_autofree fdl_content_hash *hashes = g_new(fdl_content_hash, total);
+    fdl_content_hash *hashes = g_new(fdl_content_hash, total);
     g_autofree int64_t *firsts = g_new(int64_t, total);
     memcpy(hashes, other->hashes, (size_t)before * sizeof *hashes);
     memcpy(hashes + before, own->hashes, (size_t)own->count * sizeof *hashes);
-    FDL_TRY(fdl_find_duplicates(hashes, total, device, firsts, error));
+    const fdl_status status = fdl_find_duplicates(hashes, total, device, firsts, error);
+    g_free(hashes);
+    FDL_TRY(status);
 
     int64_t *matches = firsts + before, found = 0, disagreeing = 0;
     for (int64_t i = 0; i < own->count; i++) {

@@ -78,9 +78,10 @@ static void open_device(void)
     cl_uint count = 0;
     cl_device_id device = NULL;
     clGetPlatformIDs(16, platforms, &count);
-    for (cl_uint i = 0; i < 2 * count && !device; i++)
-        clGetDeviceIDs(platforms[i % count], i < count ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ALL, 1,
-                       &device, NULL);
+    for (cl_uint i = 0; i < count && !device; i++)
+        clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_GPU, 1, &device, NULL);
+    for (cl_uint i = 0; i < count && !device; i++)
+        clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
     require(device, "there is no OpenCL device");
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     queue = clCreateCommandQueue(context, device, 0, NULL);

@@ -108,7 +108,7 @@ static fdl_activity train(simulation *self, double steps)
 
 static void tick(simulation *self)
 {
-    fdl_stage_observation stages[MOST_STAGES];
+    fdl_stage_observation stages[MOST_STAGES] = {0};
     const double steps = simulated_rate(self);
     const fdl_observation seen = {FDL_POLICY_TICK,
                                   FDL_POLICY_TICK * (1 - steps * self->step),

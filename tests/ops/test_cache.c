@@ -68,7 +68,7 @@ static fdl_status read_captioned(void *context, fdl_sample *sample, fdl_error *e
 {
     const int64_t index = fdl_sample_index(sample);
     memset(fdl_sample_write(sample, fdl_sample_column(sample, "image"), NULL),
-           (int)(index / 5 + (index % 5 == 4) * 100), 10000);
+           (int)(index / 5) + (index % 5 == 4) * 100, 10000);
     *(int64_t *)fdl_sample_write(sample, fdl_sample_column(sample, "photo"), NULL) = index / 5;
     return FDL_OK;
 }
