@@ -87,6 +87,10 @@ static char *text_of(const fdl_iterator *iterator, const fdl_batch *sample, cons
         g_string_append(text, i > 0 ? "," : "");
         if (column->classes && number >= 0 && number < (double)column->class_count)
             g_string_append(text, column->classes[(int64_t)number]);
+        else if (value->dtype == FDL_INT64)
+            g_string_append_printf(text, "%" PRId64, ((const int64_t *)value->data)[i]);
+        else if (value->dtype == FDL_UINT64)
+            g_string_append_printf(text, "%" PRIu64, ((const uint64_t *)value->data)[i]);
         else
             g_string_append_printf(text, "%.17g", number);
     }

@@ -27,8 +27,13 @@ static void print_element(const fdl_tensor *tensor, int64_t index)
         printf("\"%s\"", text);
     } else if (tensor->dtype == FDL_INT64) {
         printf("%" PRId64, ((const int64_t *)tensor->data)[index]);
+    } else if (tensor->dtype == FDL_UINT64) {
+        printf("%" PRIu64, ((const uint64_t *)tensor->data)[index]);
+    } else if (tensor->dtype == FDL_BOOL) {
+        fputs(((const uint8_t *)tensor->data)[index] ? "true" : "false", stdout);
     } else {
-        const bool wide = tensor->dtype == FDL_FLOAT64 || tensor->dtype == FDL_INT32;
+        const bool wide = tensor->dtype == FDL_FLOAT64 || tensor->dtype == FDL_INT32 ||
+                          tensor->dtype == FDL_UINT32;
         print_float(fdl_tensor_number(tensor, index), wide ? 17 : 9);
     }
 }

@@ -21,7 +21,8 @@ static void append_numbers(GString *file, const fdl_tensor *tensor)
     static const char *const types[] = {
         [FDL_UINT8] = "|u1",   [FDL_INT8] = "|i1",    [FDL_UINT16] = "<u2",  [FDL_INT16] = "<i2",
         [FDL_INT32] = "<i4",   [FDL_INT64] = "<i8",   [FDL_FLOAT16] = "<f2", [FDL_BFLOAT16] = "<f4",
-        [FDL_FLOAT32] = "<f4", [FDL_FLOAT64] = "<f8",
+        [FDL_FLOAT32] = "<f4", [FDL_FLOAT64] = "<f8", [FDL_UINT32] = "<u4",  [FDL_UINT64] = "<u8",
+        [FDL_BOOL] = "|b1",
     };
     append_header(file, types[tensor->dtype], tensor);
     const int64_t count = fdl_tensor_count(tensor);

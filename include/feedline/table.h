@@ -35,7 +35,7 @@ typedef enum fdl_table_fill {
 /* Zero is the default for every field. */
 typedef struct fdl_table_options {
     size_t size;                     /* sizeof(fdl_table_options) */
-    fdl_dtype dtype;                 /* any numeric one */
+    fdl_dtype dtype;                 /* any numeric one but bool */
     int64_t length;                  /* elements in a value; 1 by default */
     const char *device;              /* see device.h; "host" loads no OpenCL driver */
     struct _cl_command_queue *queue; /* an in-order one to work on, in place of `device` */

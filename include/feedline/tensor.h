@@ -26,6 +26,9 @@ typedef enum fdl_dtype {
     FDL_BFLOAT16,
     FDL_FLOAT32,
     FDL_FLOAT64,
+    FDL_UINT32,
+    FDL_UINT64,
+    FDL_BOOL,  /* one byte, 0 or 1 */
     FDL_BYTES, /* each element is an fdl_string */
     FDL_TEXT,  /* each element is an fdl_string */
 } fdl_dtype;
@@ -72,7 +75,8 @@ FDL_API size_t fdl_dtype_size(fdl_dtype dtype);
 /* The number of elements. */
 FDL_API int64_t fdl_tensor_count(const fdl_tensor *tensor);
 
-/* Element `index` of a numeric host tensor, counted in row-major order. */
+/* Element `index` of a numeric host tensor, counted in row-major order. A 64-bit integer beyond
+ * 2^53 is rounded. */
 FDL_API double fdl_tensor_number(const fdl_tensor *tensor, int64_t index);
 
 #ifdef __cplusplus

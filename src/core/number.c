@@ -60,6 +60,21 @@ bool fdl_parse_int(const char *text, int64_t *number)
     return true;
 }
 
+bool fdl_parse_unsigned(const char *text, uint64_t *number)
+{
+    int64_t small = 0;
+    if (fdl_parse_int(text, &small)) {
+        *number = (uint64_t)small;
+        return small >= 0;
+    }
+    char plain[LONGEST_NUMBER], *end = NULL;
+    if (!strip_underscores(text, plain) || plain[0] == '-')
+        return false;
+    errno = 0;
+    *number = strtoull(plain, &end, 10);
+    return *end == '\0' && errno == 0;
+}
+
 fdl_number_text fdl_format_float(double number)
 {
     fdl_number_text result;

@@ -10,6 +10,7 @@ bool fdl_parse_float(const char *text, double *number);
 
 /* The same for a whole number, which may be written as 1e6 or 224.0. */
 bool fdl_parse_int(const char *text, int64_t *number);
+bool fdl_parse_unsigned(const char *text, uint64_t *number);
 
 /* Text from which fdl_parse_float() gets the same number back. */
 typedef struct fdl_number_text {

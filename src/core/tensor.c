@@ -7,15 +7,18 @@
 #include "core/half.h"
 
 #define AS_IS(value) (value)
+#define NONZERO(value) ((value) != 0)
 
 /* dtype, C type, and the nearest numbers below and above its range. */
-#define INTEGER_TYPES(X)                       \
-    X(FDL_UINT8, uint8_t, -1, 0x1p8)           \
-    X(FDL_INT8, int8_t, -0x1p7 - 1, 0x1p7)     \
-    X(FDL_UINT16, uint16_t, -1, 0x1p16)        \
-    X(FDL_INT16, int16_t, -0x1p15 - 1, 0x1p15) \
-    X(FDL_INT32, int32_t, -0x1p31 - 1, 0x1p31) \
-    X(FDL_INT64, int64_t, -0x1p63 - 2048, 0x1p63)
+#define INTEGER_TYPES(X)                          \
+    X(FDL_UINT8, uint8_t, -1, 0x1p8)              \
+    X(FDL_INT8, int8_t, -0x1p7 - 1, 0x1p7)        \
+    X(FDL_UINT16, uint16_t, -1, 0x1p16)           \
+    X(FDL_INT16, int16_t, -0x1p15 - 1, 0x1p15)    \
+    X(FDL_INT32, int32_t, -0x1p31 - 1, 0x1p31)    \
+    X(FDL_UINT32, uint32_t, -1, 0x1p32)           \
+    X(FDL_INT64, int64_t, -0x1p63 - 2048, 0x1p63) \
+    X(FDL_UINT64, uint64_t, -1, 0x1p64)
 
 /* dtype, C type, and the functions that widen and narrow it. */
 #define FLOAT_TYPES(X)                                            \
@@ -25,22 +28,22 @@
     X(FDL_FLOAT64, double, AS_IS, AS_IS)
 
 const char *const fdl_numeric_dtype_names[] = {
-    "uint8",   "int8",     "uint16",  "int16",   "int32", "int64",
-    "float16", "bfloat16", "float32", "float64", NULL,
+    "uint8",    "int8",    "uint16",  "int16",  "int32",  "int64", "float16",
+    "bfloat16", "float32", "float64", "uint32", "uint64", "bool",  NULL,
 };
 
 const char *fdl_dtype_name(fdl_dtype dtype)
 {
     if (fdl_dtype_is_string(dtype))
         return dtype == FDL_TEXT ? "text" : "bytes";
-    return (unsigned)dtype <= FDL_FLOAT64 ? fdl_numeric_dtype_names[dtype] : NULL;
+    return (unsigned)dtype <= FDL_BOOL ? fdl_numeric_dtype_names[dtype] : NULL;
 }
 
 size_t fdl_dtype_size(fdl_dtype dtype)
 {
 #define SIZE(name, type, ...) [name] = sizeof(type),
-    static const uint8_t sizes[] = {INTEGER_TYPES(SIZE) FLOAT_TYPES(SIZE)};
-    return (unsigned)dtype <= FDL_FLOAT64 ? sizes[dtype] : sizeof(fdl_string);
+    static const uint8_t sizes[] = {[FDL_BOOL] = 1, INTEGER_TYPES(SIZE) FLOAT_TYPES(SIZE)};
+    return (unsigned)dtype <= FDL_BOOL ? sizes[dtype] : sizeof(fdl_string);
 }
 
 int64_t fdl_tensor_count(const fdl_tensor *tensor)
@@ -86,6 +89,7 @@ void fdl_numbers_load(fdl_dtype dtype, const void *from, double *to, size_t coun
     switch (dtype) {
         INTEGER_TYPES(LOAD_INTEGERS)
         FLOAT_TYPES(LOAD_FLOATS)
+        LOAD_FLOATS(FDL_BOOL, uint8_t, NONZERO, )
     default:
         break;
     }
@@ -111,6 +115,10 @@ size_t fdl_numbers_store(fdl_dtype dtype, const double *from, void *to, size_t c
     switch (dtype) {
         INTEGER_TYPES(STORE_INTEGERS)
         FLOAT_TYPES(STORE_FLOATS) /* NOLINT(bugprone-narrowing-conversions): that is the job */
+    case FDL_BOOL:
+        for (; i < count && !isnan(from[i]); i++)
+            ((uint8_t *)to)[i] = NONZERO(from[i]);
+        break;
     default:
         break;
     }

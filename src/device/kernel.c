@@ -14,7 +14,8 @@ static const char *const element_types[] = {
     [FDL_UINT8] = "uchar",    [FDL_INT8] = "char",       [FDL_UINT16] = "ushort",
     [FDL_INT16] = "short",    [FDL_INT32] = "int",       [FDL_INT64] = "long",
     [FDL_FLOAT16] = "half",   [FDL_BFLOAT16] = "ushort", [FDL_FLOAT32] = "float",
-    [FDL_FLOAT64] = "double",
+    [FDL_FLOAT64] = "double", [FDL_UINT32] = "uint",     [FDL_UINT64] = "ulong",
+    [FDL_BOOL] = "uchar",
 };
 
 static bool is_buffer(const fdl_kernel_param *param)

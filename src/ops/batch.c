@@ -1,6 +1,7 @@
 #include "ops/batch.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "core/base.h"
@@ -13,12 +14,20 @@ typedef struct batch {
     int64_t size;
 } batch;
 
-static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fdl_error *error)
+/* From 2^53 on, the value may not be the integer that was typed. */
+static bool can_pad(fdl_dtype dtype, double value)
 {
     int64_t stored = 0;
+    if (fdl_numbers_store(dtype, &value, &stored, 1) == 0)
+        return false;
+    return !fdl_dtype_is_integer(dtype) ||
+           (fabs(value) < 0x1p53 && fdl_tensor_number(&(fdl_tensor){&stored, dtype}, 0) == value);
+}
+
+static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fdl_error *error)
+{
     const double value = op->grouping.pad_value;
-    if (fdl_numbers_store(padded->dtype, &value, &stored, 1) == 0 ||
-        (fdl_dtype_is_integer(padded->dtype) && value != (double)(int64_t)value))
+    if (!can_pad(padded->dtype, value))
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, and cannot be padded with %s",
                         padded->name, fdl_dtype_name(padded->dtype), fdl_format_float(value).text);
 

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "core/base.h"
 #include "core/number.h"
 #include "core/sample.h"
@@ -10,6 +12,31 @@ typedef struct cast {
     int column, dtype;
 } cast;
 
+static fdl_status refuse(const cast *self, const fdl_tensor *from, size_t index, fdl_error *error)
+{
+    const char *name = fdl_dtype_name(self->dtype);
+    if (from->dtype == FDL_INT64)
+        return fdl_fail(error, FDL_ERROR_DATA, "%" PRId64 " does not fit in %s",
+                        ((const int64_t *)from->data)[index], name);
+    if (from->dtype == FDL_UINT64)
+        return fdl_fail(error, FDL_ERROR_DATA, "%" PRIu64 " does not fit in %s",
+                        ((const uint64_t *)from->data)[index], name);
+    return fdl_fail(error, FDL_ERROR_DATA, "%s does not fit in %s",
+                    fdl_format_float(fdl_tensor_number(from, (int64_t)index)).text, name);
+}
+
+/* What fits in both int64 and uint64 has the same bits in each. */
+static fdl_status change_sign(const cast *self, const fdl_tensor *from, int64_t *to,
+                              fdl_error *error)
+{
+    for (int64_t i = 0, count = fdl_tensor_count(from); i < count; i++) {
+        to[i] = ((const int64_t *)from->data)[i];
+        if (to[i] < 0)
+            return refuse(self, from, (size_t)i, error);
+    }
+    return FDL_OK;
+}
+
 static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
 {
     const cast *self = state;
@@ -17,8 +44,10 @@ static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
     char *to = fdl_sample_write(sample, self->column, from.shape);
     if (!to)
         return sample->failure;
+    if (fdl_dtype_is_long(from.dtype) && fdl_dtype_is_long(self->dtype))
+        return change_sign(self, &from, (int64_t *)to, error);
 
-    /* A double holds every value of every dtype exactly, but for the largest int64s. */
+    /* What a double rounds fits in no narrower integer. */
     const size_t total = (size_t)fdl_tensor_count(&from);
     for (size_t done = 0; done < total; done += BLOCK) {
         double numbers[BLOCK];
@@ -28,8 +57,7 @@ static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
         const size_t stored =
             fdl_numbers_store(self->dtype, numbers, to + done * fdl_dtype_size(self->dtype), count);
         if (stored < count)
-            return fdl_fail(error, FDL_ERROR_DATA, "%s does not fit in %s",
-                            fdl_format_float(numbers[stored]).text, fdl_dtype_name(self->dtype));
+            return refuse(self, &from, done + stored, error);
     }
     return FDL_OK;
 }
@@ -54,8 +82,8 @@ static fdl_status open_cast(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_cast_op = {
     .name = "cast",
-    .help = "Converts numbers to another type, without scaling. Integers drop the fraction. A "
-            "value that does not fit makes a bad sample.",
+    .help = "Converts numbers to another type, without scaling. Integers drop the fraction, and "
+            "a bool is true for all but 0. A value that does not fit makes a bad sample.",
     .params =
         (const fdl_param[]){
             {FDL_PARAM(cast, dtype, CHOICE), .required = true, .choices = fdl_numeric_dtype_names,

@@ -76,6 +76,15 @@ static int64_t execute(const void *state, const void *list, int64_t position)
     return draw(self, key, (first + position) % classes, position / classes);
 }
 
+static bool parse_key(fdl_dtype dtype, const char *text, int64_t *key)
+{
+    if (dtype == FDL_UINT64)
+        return fdl_parse_unsigned(text, (uint64_t *)key);
+    *key = strcasecmp(text, "true") == 0;
+    return (dtype == FDL_BOOL && (*key || strcasecmp(text, "false") == 0)) ||
+           fdl_parse_int(text, key);
+}
+
 /* A label is named by its class or by its number; a class's name comes first. */
 static fdl_status key_of(const fdl_column *column, const char *text, int64_t *key, fdl_error *error)
 {
@@ -87,11 +96,12 @@ static fdl_status key_of(const fdl_column *column, const char *text, int64_t *ke
         if (strcmp(column->classes[*key], text) == 0)
             return FDL_OK;
     }
-    if (fdl_parse_int(text, key))
+    if (parse_key(column->dtype, text, key))
         return FDL_OK;
     for (int64_t i = 0; column->classes && i < column->class_count; i++)
         fdl_suggestion_offer(&suggestion, column->classes[i]);
-    fdl_error_set(error, "values: '%s' is neither a class nor a whole number", text);
+    fdl_error_set(error, "values: '%s' is neither a class nor a whole number of %s", text,
+                  fdl_dtype_name(column->dtype));
     fdl_suggestion_append(&suggestion, error);
     return FDL_ERROR_USAGE;
 }

@@ -119,7 +119,7 @@ fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t 
     FDL_TRY(fdl_operator_peek(op, position, column, &value, error));
     if (fdl_dtype_is_string(type->dtype))
         *key = fdl_text_key(value.string.data, value.string.size);
-    else if (type->dtype == FDL_INT64)
+    else if (fdl_dtype_is_long(type->dtype))
         *key = value.integer;
     else
         *key = (int64_t)fdl_tensor_number(&(fdl_tensor){&value, type->dtype}, 0);

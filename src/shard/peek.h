@@ -10,7 +10,8 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
 /* Sets the tickets of the run's router to those of a position. */
 fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error);
 
-/* A whole number as it is, or a hash of a string, which is the same in every release. */
+/* A whole number as it is (of a uint64, its bits), or a hash of a string, which is the same in
+ * every release. */
 fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t *key,
                         fdl_error *error);
 

@@ -90,6 +90,12 @@ static fdl_status check_value(const fdl_column *column, const fdl_tensor *value,
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, but is given %s", column->name,
                         fdl_column_type_text(column).text,
                         fdl_type_text(value->dtype, value->ndim, value->shape).text);
+    const uint8_t *bytes = value->data;
+    for (size_t i = 0; column->dtype == FDL_BOOL && i < *size; i++) {
+        if (bytes[i] > 1)
+            return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is bool, but is given the byte %d",
+                            column->name, bytes[i]);
+    }
     return FDL_OK;
 }
 

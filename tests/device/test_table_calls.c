@@ -107,7 +107,7 @@ END_TEST
 
 START_TEST(every_dtype_starts_from_its_fill)
 {
-    for (fdl_dtype dtype = 0; dtype < FDL_BYTES; dtype++) {
+    for (fdl_dtype dtype = 0; dtype < FDL_BOOL; dtype++) {
         const fdl_table_fill fill = dtype % 3;
         fdl_table *table =
             open_table(_i, (fdl_table_options){.dtype = dtype,
@@ -262,7 +262,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, noise_depends_only_on_the_seed_and_the_key, 0,
                         FDL_LENGTH(floats) * PLACES);
     tcase_add_loop_test(tests, every_dtype_starts_from_its_fill, 0, PLACES);
-    tcase_add_loop_test(tests, sums_of_any_bits_are_the_same_on_both, 0, FDL_BYTES);
+    tcase_add_loop_test(tests, sums_of_any_bits_are_the_same_on_both, 0, FDL_BOOL);
     tcase_add_loop_test(tests, the_first_or_last_of_many_rows_wins, 0, 2 * PLACES);
     tcase_add_loop_test(tests, room_is_kept_and_erased_slots_come_back, 0, PLACES);
     tcase_add_loop_test(tests, threads_take_turns, 0, PLACES);

@@ -15,9 +15,15 @@ static const struct scenario {
     int length;
     bool callers_queue, lanes;
 } scenarios[] = {
-    {FDL_INT64, 1},         {FDL_FLOAT32, 1, true},          {FDL_UINT8, 3},
-    {FDL_FLOAT16, 5, true}, {FDL_FLOAT32, 70, true, true},   {FDL_FLOAT64, 2},
-    {FDL_INT16, 48},        {FDL_BFLOAT16, 33, false, true},
+    {FDL_INT64, 1},
+    {FDL_FLOAT32, 1, true},
+    {FDL_UINT8, 3},
+    {FDL_FLOAT16, 5, true},
+    {FDL_FLOAT32, 70, true, true},
+    {FDL_FLOAT64, 2},
+    {FDL_UINT64, 3},
+    {FDL_INT16, 48},
+    {FDL_BFLOAT16, 33, false, true},
 };
 
 static fdl_table *table, *replica; /* which gets only the exports that are confirmed */

@@ -11,6 +11,7 @@ static const struct {
     const char *message;
 } wrong_options[] = {
     {{.dtype = FDL_TEXT}, "must be numeric"},
+    {{.dtype = FDL_BOOL}, "cannot hold bool"},
     {{.length = -1}, "not -1"},
     {{.length = INT64_MAX}, "from 1 to 268435456"},
     {{.fill = 9}, "no fill 9"},

@@ -59,7 +59,7 @@ static fdl_status read_slice(reader *from, slice *next, fdl_error *error)
                       FDL_SLICE_VERSION);
         return FDL_ERROR_DATA;
     }
-    if (header->dtype > FDL_FLOAT64 || header->length > UINT32_MAX || header->sequence == 0 ||
+    if (header->dtype > FDL_UINT64 || header->length > UINT32_MAX || header->sequence == 0 ||
         header->sequence >= INT64_MAX || header->flags > (FDL_SLICE_INCREMENTAL | FDL_SLICE_LAST))
         return damaged("its header is damaged", error);
 

@@ -18,7 +18,7 @@ enum {
 #define LEAST_DEVIATION 1e-15
 #define MOST_DEVIATION 1e15
 
-static const uint32_t kinds[FDL_BYTES] = {
+static const uint32_t kinds[FDL_BOOL] = {
     [FDL_FLOAT16] = FDL_NUMBER_FLOAT16,
     [FDL_BFLOAT16] = FDL_NUMBER_BFLOAT16,
     [FDL_FLOAT32] = FDL_NUMBER_FLOAT32,
@@ -28,6 +28,9 @@ static const uint32_t kinds[FDL_BYTES] = {
 static fdl_status plan_values(const fdl_table_options *options, fdl_store_plan *plan,
                               fdl_error *error)
 {
+    if (options->dtype == FDL_BOOL)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a table cannot hold bool, which has no sums; use uint8");
     if ((unsigned)options->dtype >= FDL_LENGTH(kinds))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a table's dtype must be numeric; keep other data as uint8 and a length");

@@ -27,6 +27,6 @@ typedef struct fdl_slice_header {
 
 _Static_assert(sizeof(fdl_slice_header) == 64 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "the header is stored as it lies in memory");
-_Static_assert(FDL_UINT8 == 0 && FDL_FLOAT64 == 9, "exports hold the numbers of dtypes");
+_Static_assert(FDL_UINT8 == 0 && FDL_UINT64 == 11, "exports hold the numbers of dtypes");
 
 #endif
