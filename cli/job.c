@@ -143,7 +143,7 @@ fdl_pipeline *pipeline_for(const char *source)
     return pipeline;
 }
 
-static int define_variables(fdl_pipeline *pipeline, char **arguments)
+int define_variables(fdl_pipeline *pipeline, char **arguments)
 {
     for (; *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
@@ -152,6 +152,23 @@ static int define_variables(fdl_pipeline *pipeline, char **arguments)
         fdl_pipeline_define(pipeline, parts[0], parts[1]);
     }
     return EXIT_SUCCESS;
+}
+
+/* Frees the pipeline. */
+static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
+{
+    int status = define_variables(pipeline, variables);
+    if (status == EXIT_SUCCESS) {
+        fdl_error error;
+        const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);
+        if (opened != FDL_OK)
+            status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
+                              error.message);
+    }
+    fdl_pipeline_free(pipeline);
+    self->open_seconds = seconds_now() - self->start;
+    self->start = self->last_tick = seconds_now();
+    return status;
 }
 
 int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
@@ -174,27 +191,11 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
     fdl_pipeline_load(pipeline, argv[1]);
     options.device_batches = reads_batches && !*reads_batches;
     self->resumed = typed.resume != NULL;
-    status = job_start(self, pipeline, argv + 2, &options);
+    status = start(self, pipeline, argv + 2, &options);
     if (status == EXIT_SUCCESS && typed.save_state) {
         self->state_file = g_steal_pointer(&typed.save_state);
         job_catch_signals();
     }
-    return status;
-}
-
-int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
-{
-    int status = define_variables(pipeline, variables);
-    if (status == EXIT_SUCCESS) {
-        fdl_error error;
-        const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);
-        if (opened != FDL_OK)
-            status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
-                              error.message);
-    }
-    fdl_pipeline_free(pipeline);
-    self->open_seconds = seconds_now() - self->start;
-    self->start = self->last_tick = seconds_now();
     return status;
 }
 
@@ -213,14 +214,15 @@ void job_catch_signals(void)
 void job_clear_view(const job *self)
 {
     if (self->on_tick)
-        fputs("\r\033[J", stderr);
+        fputs(CLEAR_VIEW, stderr);
 }
 
-static void list_bad_samples(job *self, const fdl_report *report)
+void list_bad_samples(const fdl_report *report, int64_t *listed, bool over_view)
 {
-    for (; self->bad_samples < report->bad_sample_count; self->bad_samples++) {
-        const fdl_bad_sample *bad = report->bad_samples[self->bad_samples];
-        job_clear_view(self);
+    for (; *listed < report->bad_sample_count; ++*listed) {
+        const fdl_bad_sample *bad = report->bad_samples[*listed];
+        if (over_view)
+            fputs(CLEAR_VIEW, stderr);
         complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
     }
 }
@@ -229,7 +231,7 @@ static void tick(job *self)
 {
     fdl_report *report = job_report(self);
     if (report)
-        list_bad_samples(self, report);
+        list_bad_samples(report, &self->bad_samples, self->on_tick != NULL);
     if (report && self->on_tick)
         self->on_tick(self, report);
     fdl_report_free(report);
@@ -276,7 +278,7 @@ fdl_report *job_report(job *self)
     return report;
 }
 
-static void print_counters(const fdl_report *report)
+void print_counters(const fdl_report *report)
 {
     for (int id = 0; id < report->operator_count; id++) {
         const fdl_operator_report *op = report->operators[id];
@@ -306,7 +308,7 @@ int job_close(job *self)
         save_state(self);
     fdl_report *report = job_report(self);
     if (report) {
-        list_bad_samples(self, report);
+        list_bad_samples(report, &self->bad_samples, self->on_tick != NULL);
         print_counters(report);
     }
     fdl_report_free(report);

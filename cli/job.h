@@ -6,6 +6,8 @@
 
 #include "cli.h"
 
+#define CLEAR_VIEW "\r\033[J" /* removes a progress bar from a terminal */
+
 typedef struct job {
     fdl_iterator *iterator;
     int64_t epochs, max_steps; /* FDL_ENDLESS for no limit */
@@ -29,14 +31,19 @@ extern volatile sig_atomic_t job_interrupted;
 
 double seconds_now(void);
 
+/* Takes "name=value" arguments, up to a NULL. Returns an exit status. */
+int define_variables(fdl_pipeline *pipeline, char **arguments);
+
+/* These tell standard error of the bad samples past the `listed` ones, and of what operators
+ * counted. */
+void list_bad_samples(const fdl_report *report, int64_t *listed, bool over_view);
+void print_counters(const fdl_report *report);
+
 /* Parses "PIPELINE [name=value ...]" with the run's options and the command's own, and opens the
  * pipeline. With no limit given, it runs for one epoch. Batches stay on a device if `reads_batches`
  * is given, and is false once the options are parsed. Returns an exit status. */
 int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
              const gboolean *reads_batches);
-
-/* The same for a job whose limits are set, and a pipeline, which it frees. */
-int job_start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options);
 
 /* The next batch, or NULL at a limit, at the end, or after complaining of an error. Bad samples are
  * listed on standard error meanwhile. */

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "tensor.h"
+#include "report.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,6 +38,30 @@ FDL_API fdl_status fdl_writer_commit(fdl_writer *writer, fdl_error *error);
 
 /* Frees the writer, and removes what it wrote unless that was committed. Takes NULL. */
 FDL_API void fdl_writer_close(fdl_writer *writer);
+
+/* Zero is the default for every field. Both callbacks run on the thread that packs. */
+typedef struct fdl_pack_options {
+    size_t size; /* sizeof(fdl_pack_options) */
+    /* For one epoch, from its start. Unless it gives a world, that is 1 under any launcher. */
+    const fdl_options *run;
+    size_t shard_size; /* these two are as in fdl_writer_options */
+    bool replace;
+    /* Called once the pipeline is open, just before the commit, and at least every 50 ms between,
+     * unless this thread is waiting for the disk or doing an inline run's work. `total` counts
+     * records that may yet be skipped, or is FDL_VARIES. Any status but FDL_OK ends the packing,
+     * and is what fdl_pack() returns. */
+    fdl_status (*progress)(void *context, int64_t done, int64_t total, fdl_error *error);
+    void *context;
+    /* Lends the run's report, which lists the skipped samples: ten times a second, and a `last`
+     * time when a run that has begun ends, however it does. */
+    void (*report)(void *context, const fdl_report *report, bool last);
+} fdl_pack_options;
+
+/* Stores one epoch of a pipeline as a dataset at `path`, and makes any missing folders above that.
+ * Each sample becomes a record, also in batches, with every column but "index". After a failure,
+ * `path` is as it was. `options` may be NULL. */
+FDL_API fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path,
+                            const fdl_pack_options *options, fdl_error *error);
 
 #ifdef __cplusplus
 }

@@ -3,4 +3,4 @@ sources += files(
   'settings.c', 'yaml.c',
 )
 libraries += dependency('yaml-0.1')
-sources += files('dataset.c', 'writer.c')
+sources += files('dataset.c', 'pack.c', 'writer.c')

@@ -216,3 +216,25 @@ fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter,
     fdl_names_free(&folders);
     return status;
 }
+
+fdl_status fdl_folder_make_parents(const char *path, fdl_error *error)
+{
+    char *folder = strdup(path);
+    if (!folder)
+        return fdl_fail_memory(error);
+    fdl_status status = FDL_OK;
+    for (char *end = folder + strspn(folder, "/"); status == FDL_OK;) {
+        end += strcspn(end, "/");
+        char *next = end + strspn(end, "/");
+        if (!*next)
+            break;
+        *end = '\0';
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST)
+            status =
+                fdl_fail_within(error, fdl_fail_errno(error, "make the folder"), "%s: ", folder);
+        *end = '/';
+        end = next;
+    }
+    free(folder);
+    return status;
+}

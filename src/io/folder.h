@@ -40,4 +40,7 @@ fdl_status fdl_folder_subfolders(const char *path, fdl_name_filter is_file, void
 fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter, void *context,
                             fdl_names *paths, fdl_error *error);
 
+/* Makes those of the folders above `path` that are missing. */
+fdl_status fdl_folder_make_parents(const char *path, fdl_error *error);
+
 #endif

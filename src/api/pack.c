@@ -1,0 +1,208 @@
+/* Packing: one epoch of a pipeline goes through a writer. */
+#include <feedline/writer.h>
+
+#include "api/iterator.h"
+#include "api/sized.h"
+#include "core/clock.h"
+#include "core/error.h"
+#include "io/folder.h"
+
+#define PROGRESS_INTERVAL (FDL_SECOND / 50)
+#define REPORT_INTERVAL (FDL_SECOND / 10)
+#define PACK_UNBATCHED "; pack the pipeline without batches"
+
+typedef struct packing {
+    fdl_pack_options options;
+    fdl_iterator *iterator;
+    fdl_writer *writer;
+    fdl_arena arena;
+
+    int batch_dimensions; /* that lead every column, and are no part of a record */
+    int column_count;
+    fdl_column *columns;
+    fdl_tensor *values; /* of the record that is being added */
+
+    int64_t done, total;
+    int64_t progress_due, report_due;
+} packing;
+
+static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl_error *error)
+{
+    fdl_options run = {0};
+    if (self->options.run)
+        FDL_TRY(fdl_read_sized(&run, sizeof run, self->options.run, "fdl_options", error));
+    if ((run.epochs != 0 && run.epochs != 1) || run.resume_file || run.resume_state)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "packing takes one epoch from its start; for more, use repeat");
+    run.size = sizeof run;
+    run.world = run.world ? run.world : 1;
+    run.device_batches = false;
+    FDL_TRY(fdl_iterator_open(pipeline, &run, &self->iterator, error));
+    if (fdl_iterator_length(self->iterator) == FDL_ENDLESS)
+        return fdl_fail(error, FDL_ERROR_USAGE, "the pipeline never ends; end it with take");
+    return FDL_OK;
+}
+
+/* Along one way back to a source, since the inputs of a join are batched alike. */
+static int count_batch_dimensions(const fdl_operator *op)
+{
+    int count = 0;
+    for (; op->batched; op = op->inputs[0])
+        count += op->grouping.size > 0;
+    return count;
+}
+
+/* Known where the batches hold all that went into them. */
+static int64_t count_records(const fdl_operator *op)
+{
+    for (; op->batched; op = op->inputs[0]) {
+        const bool keeps_all =
+            op->grouping.size > 0 ? !op->grouping.drop_last : op->length == op->inputs[0]->length;
+        if (!keeps_all || op->input_count > 1 || op->length < 0)
+            return FDL_VARIES;
+    }
+    return op->length;
+}
+
+static void drop_dimensions(int count, int *ndim, int64_t *shape)
+{
+    *ndim -= count;
+    memmove(shape, shape + count, (size_t)*ndim * sizeof *shape);
+}
+
+/* All but `index`, which the dataset will have as a source. */
+static fdl_status choose_columns(packing *self, const fdl_schema *schema, fdl_error *error)
+{
+    self->columns = fdl_arena_zeroed(&self->arena, (size_t)schema->count, sizeof *self->columns);
+    self->values = fdl_arena_zeroed(&self->arena, (size_t)schema->count, sizeof *self->values);
+    if (!self->columns || !self->values)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < schema->count; i++) {
+        fdl_column column = fdl_schema_at(schema, i)->column;
+        if (column.ndim < self->batch_dimensions)
+            return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' has no rows" PACK_UNBATCHED,
+                            column.name);
+        drop_dimensions(self->batch_dimensions, &column.ndim, column.shape);
+        if (strcmp(column.name, "index") != 0)
+            self->columns[self->column_count++] = column;
+    }
+    return FDL_OK;
+}
+
+static fdl_status tell_progress(packing *self, fdl_error *error)
+{
+    self->progress_due = fdl_now() + PROGRESS_INTERVAL;
+    if (!self->options.progress)
+        return FDL_OK;
+    fdl_error cause;
+    fdl_error_set(&cause, "the packing was cancelled");
+    const fdl_status status =
+        self->options.progress(self->options.context, self->done, self->total, &cause);
+    return status == FDL_OK ? FDL_OK : fdl_fail(error, status, "%s", cause.message);
+}
+
+static fdl_status tell_report(packing *self, bool last, fdl_error *error)
+{
+    self->report_due = fdl_now() + REPORT_INTERVAL;
+    if (!self->options.report)
+        return FDL_OK;
+    fdl_report *report = NULL;
+    FDL_TRY(fdl_iterator_report(self->iterator, &report, error));
+    self->options.report(self->options.context, report, last);
+    fdl_report_free(report);
+    return FDL_OK;
+}
+
+static fdl_status tell_if_due(packing *self, fdl_error *error)
+{
+    const int64_t now = fdl_now();
+    if (now < self->progress_due)
+        return FDL_OK;
+    FDL_TRY(tell_progress(self, error));
+    return now < self->report_due ? FDL_OK : tell_report(self, false, error);
+}
+
+static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *error)
+{
+    FDL_TRY(fdl_batch_wait(batch, error));
+    const int64_t rows = fdl_batch_size(batch);
+    for (int i = 0; i < self->column_count; i++) {
+        fdl_tensor *value = &self->values[i];
+        *value = *fdl_batch_column(batch, self->columns[i].name);
+        const int64_t elements = fdl_tensor_count(value);
+        drop_dimensions(self->batch_dimensions, &value->ndim, value->shape);
+        if (elements != rows * fdl_tensor_count(value))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "column '%s' has no row for each sample" PACK_UNBATCHED,
+                            self->columns[i].name);
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        if (row > 0)
+            FDL_TRY(tell_if_due(self, error));
+        FDL_TRY(fdl_writer_add(self->writer, self->values, error));
+        self->done++;
+        for (fdl_tensor *value = self->values; value < self->values + self->column_count; value++)
+            value->data = (char *)value->data + fdl_tensor_size(value);
+    }
+    return FDL_OK;
+}
+
+static fdl_status add_all(packing *self, fdl_error *error)
+{
+    self->report_due = fdl_now() + REPORT_INTERVAL;
+    for (;;) {
+        fdl_batch *batch = NULL;
+        fdl_status status = fdl_iterator_next_within(
+            self->iterator, fdl_seconds(self->progress_due - fdl_now()), &batch, error);
+        if (status == FDL_END)
+            return FDL_OK;
+        if (status == FDL_OK)
+            status = add_step(self, batch, error);
+        else if (status == FDL_TIMEOUT)
+            status = FDL_OK;
+        fdl_batch_release(batch);
+        FDL_TRY(status);
+        FDL_TRY(tell_if_due(self, error));
+    }
+}
+
+static fdl_status pack(packing *self, const char *path, fdl_error *error)
+{
+    const fdl_operator *root = fdl_plan_root(&self->iterator->plan);
+    self->batch_dimensions = count_batch_dimensions(root);
+    self->total = count_records(root);
+    FDL_TRY(choose_columns(self, &root->schema, error));
+    FDL_TRY(tell_progress(self, error));
+
+    const fdl_writer_options writing = {sizeof writing, self->options.shard_size,
+                                        self->options.replace};
+    FDL_TRY(fdl_folder_make_parents(path, error));
+    FDL_TRY(
+        fdl_writer_open(path, self->columns, self->column_count, &writing, &self->writer, error));
+    const fdl_status added = add_all(self, error);
+    const fdl_status told = tell_report(self, true, added == FDL_OK ? error : NULL);
+    FDL_TRY(added);
+    FDL_TRY(told);
+    FDL_TRY(tell_progress(self, error));
+    return fdl_writer_commit(self->writer, error);
+}
+
+fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path, const fdl_pack_options *options,
+                    fdl_error *error)
+{
+    packing self = {0};
+    if (!path)
+        return fdl_fail(error, FDL_ERROR_USAGE, "packing needs a path");
+    if (options)
+        FDL_TRY(
+            fdl_read_sized(&self.options, sizeof self.options, options, "fdl_pack_options", error));
+
+    fdl_error cause; /* the end of the epoch is written here too */
+    fdl_status status = open_pipeline(&self, pipeline, &cause);
+    if (status == FDL_OK)
+        status = pack(&self, path, &cause);
+    fdl_writer_close(self.writer);
+    fdl_iterator_close(self.iterator);
+    fdl_arena_free(&self.arena);
+    return status == FDL_OK ? FDL_OK : fdl_fail(error, status, "%s", cause.message);
+}

@@ -1,0 +1,119 @@
+/* fdl_pack() and its callbacks. What it stores is tested through the command. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "support/files.h"
+#include "support/sources.h"
+
+typedef struct watch {
+    pthread_t thread;
+    int calls, cancel_at, last_reports;
+    int64_t done, total, skipped;
+} watch;
+
+static fdl_status note_progress(void *context, int64_t done, int64_t total, fdl_error *error)
+{
+    watch *self = context;
+    ck_assert(pthread_equal(self->thread, pthread_self()));
+    ck_assert_int_ge(done, self->done);
+    self->done = done;
+    self->total = total;
+    return ++self->calls == self->cancel_at ? FDL_CANCELLED : FDL_OK;
+}
+
+static void note_report(void *context, const fdl_report *report, bool last)
+{
+    watch *self = context;
+    self->last_reports += last;
+    self->skipped = report->bad_sample_count;
+}
+
+static fdl_error failure;
+
+static fdl_status pack(fdl_pipeline *pipeline, const char *path, watch *seen)
+{
+    seen->thread = pthread_self();
+    const fdl_pack_options options = {
+        .progress = note_progress, .context = seen, .report = note_report};
+    const fdl_status status = fdl_pack(pipeline, path, &options, &failure);
+    fdl_pipeline_free(pipeline);
+    return status;
+}
+
+static const struct {
+    const char *operators;
+    int64_t done, total, skipped;
+} counts[] = {
+    {"shuffle", 10, 10},
+    {"batch: {size: 4}", 10, 10},
+    {"batch: {size: 2}, batch: {size: 5}", 10, 10},
+    {"batch: {size: 4, drop_last: true}", 8, FDL_VARIES},
+    {"batch: {size: 4}, take: {count: 1}", 4, FDL_VARIES},
+    {"reject: {every: 4, on_error: skip}, batch: {size: 4}", 7, 10, 3},
+};
+
+START_TEST(progress_counts_records)
+{
+    enter_scratch_folder();
+    watch seen = {0};
+    fdl_pipeline *pipeline = test_pipeline("[pictures: {count: 10}, %s]", counts[_i].operators);
+    ck_assert_msg(pack(pipeline, "new//folders/out/", &seen) == FDL_OK, "%s", failure.message);
+    ck_assert_int_eq(seen.done, counts[_i].done);
+    ck_assert_int_eq(seen.total, counts[_i].total);
+    ck_assert_int_eq(seen.skipped, counts[_i].skipped);
+    ck_assert_int_eq(seen.last_reports, 1);
+
+    fdl_dataset *dataset = NULL;
+    ck_assert_int_eq(fdl_dataset_open("new/folders/out", &dataset, NULL), FDL_OK);
+    ck_assert_int_eq(fdl_dataset_describe(dataset)->records, counts[_i].done);
+    fdl_dataset_close(dataset);
+}
+END_TEST
+
+static fdl_status block_after_one(void *context, fdl_sample *sample, fdl_error *error)
+{
+    while (fdl_sample_index(sample) > 0 && !fdl_sample_cancelled(sample))
+        usleep(1000);
+    return FDL_OK;
+}
+
+START_TEST(progress_can_cancel_while_nothing_arrives)
+{
+    enter_scratch_folder();
+    watch seen = {.cancel_at = 8};
+    fdl_pipeline *pipeline = test_pipeline("[pictures: {count: 10}]");
+    add_map(pipeline, block_after_one, NULL);
+    ck_assert_int_eq(pack(pipeline, "folder/out", &seen), FDL_CANCELLED);
+    assert_contains(failure.message, "cancelled");
+    ck_assert_int_eq(seen.calls, 8);
+    ck_assert_int_eq(seen.last_reports, 1);
+    ck_assert_msg(rmdir("folder") == 0, "something was left behind");
+}
+END_TEST
+
+START_TEST(wrong_requests_are_refused)
+{
+    enter_scratch_folder();
+    put_file("file", "");
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 3}]");
+    const fdl_pack_options twice = {.run = &(fdl_options){.epochs = 2}};
+    ck_assert_int_eq(fdl_pack(pipeline, "out", &twice, &failure), FDL_ERROR_USAGE);
+    assert_contains(failure.message, "one epoch");
+    ck_assert_int_eq(fdl_pack(pipeline, NULL, NULL, NULL), FDL_ERROR_USAGE);
+    ck_assert_int_eq(fdl_pack(pipeline, "file/folder/out", NULL, &failure), FDL_ERROR_DATA);
+    assert_contains(failure.message, "file/folder: cannot make the folder");
+    fdl_pipeline_free(pipeline);
+
+    pipeline = fdl_pipeline_new();
+    fdl_pipeline_add_arrays(pipeline, 2, &(fdl_array){{"flag", FDL_BOOL}, (uint8_t[]){1, 7}}, 1);
+    ck_assert_int_eq(pack(pipeline, "out", &(watch){0}), FDL_ERROR_USAGE);
+    assert_contains(failure.message, "record 1: column 'flag' is bool, but is given the byte 7");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, progress_counts_records, 0, sizeof counts / sizeof *counts);
+    tcase_add_test(tests, progress_can_cancel_while_nothing_arrives);
+    tcase_add_test(tests, wrong_requests_are_refused);
+}
