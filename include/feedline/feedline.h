@@ -4,13 +4,14 @@
  * where the time went (report.h). sample.h is for callbacks, operator.h for new operators.
  * hooks.h follows a running tree, and request.h changes it.
  * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
- * devices, and table.h is a hash table on one.
+ * devices, and table.h is a hash table on one. arrow.h reads Arrow tables.
  *
  * The library never exits or installs a signal handler, and prints only what FEEDLINE_LOG asks for.
  */
 #ifndef FEEDLINE_H
 #define FEEDLINE_H
 
+#include "arrow.h"
 #include "dataset.h"
 #include "device.h"
 #include "duplicates.h"
