@@ -70,6 +70,40 @@ static void print_manual(void)
     }
 }
 
+static json_t *params_json(const fdl_param *params)
+{
+    static const char *const types[] = {
+        [FDL_PARAM_BOOL] = "bool",       [FDL_PARAM_INT] = "int",
+        [FDL_PARAM_FLOAT] = "float",     [FDL_PARAM_TEXT] = "text",
+        [FDL_PARAM_CHOICE] = "choice",   [FDL_PARAM_COLUMN] = "column",
+        [FDL_PARAM_POINTER] = "pointer", [FDL_PARAM_INPUTS] = "inputs",
+    };
+    json_t *list = json_array();
+    for (const fdl_param *param = params; param->name; param++) {
+        json_t *choices = json_array();
+        for (const char *const *choice = param->choices; choice && *choice; choice++)
+            json_array_append_new(choices, json_string(*choice));
+        json_array_append_new(list, json_pack("{ss ss ss ss? sb sb sb so}", "name", param->name,
+                                              "help", param->help, "type", types[param->type],
+                                              "default", param->fallback, "required",
+                                              param->required, "list", param->max_count > 0,
+                                              "named", param->named, "choices", choices));
+    }
+    return list;
+}
+
+static void print_all_as_json(void)
+{
+    json_t *operators = json_array();
+    for (const fdl_descriptor *const *op = fdl_descriptors(); *op; op++)
+        json_array_append_new(operators, json_pack("{ss ss ss so}", "name", (*op)->name, "kind",
+                                                   kinds[(*op)->kind], "help", (*op)->help,
+                                                   "params", params_json((*op)->params)));
+    print_json(
+        json_pack("{so so}", "common", params_json(fdl_common_params()), "operators", operators));
+    putchar('\n');
+}
+
 static void print_list(void)
 {
     for (const fdl_descriptor *const *op = fdl_descriptors(); *op; op++) {
@@ -94,18 +128,19 @@ static int print_one(const char *name)
 
 int command_ops(int argc, char **argv)
 {
-    gboolean markdown = false;
+    gboolean markdown = false, json = false;
     const GOptionEntry options[] = {
         {"markdown", 0, 0, G_OPTION_ARG_NONE, &markdown, "Print the whole reference as Markdown"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print it as JSON"},
         {0},
     };
     const int status = parse_options(&argc, &argv, "[NAME]", options, NULL);
     if (status != EXIT_SUCCESS)
         return status;
-    if (argc > (markdown ? 1 : 2))
-        return complain(EXIT_USAGE, "ops takes one name, or --markdown, or nothing");
+    if (argc + markdown + json > 2)
+        return complain(EXIT_USAGE, "ops takes one name, or --markdown, or --json, or nothing");
     if (argc == 2)
         return print_one(argv[1]);
-    (markdown ? print_manual : print_list)();
+    (markdown ? print_manual : json ? print_all_as_json : print_list)();
     return EXIT_SUCCESS;
 }

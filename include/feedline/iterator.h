@@ -27,6 +27,11 @@ typedef struct fdl_options {
     size_t size; /* sizeof(fdl_options) */
     uint64_t seed;
     int64_t epochs; /* one by default, or FDL_ENDLESS */
+    /* Leaves out all that comes before this epoch, also after resuming; `epochs` counts those too.
+     * That takes no time, unless a stream runs on from one epoch into the next, as under `mix` or
+     * an endless `repeat`: what is left out of that is read. */
+    int64_t first_epoch;
+    bool epoch_ends; /* has fdl_iterator_next() give FDL_END_OF_EPOCH after each epoch */
     /* For each stage that does not pin its own; by default, the CPUs that the process may use.
      * FDL_INLINE starts no thread, whatever is pinned, and works inside fdl_iterator_next(). */
     int workers;

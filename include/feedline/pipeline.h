@@ -43,6 +43,13 @@ FDL_API void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name,
                                    const char *const *values, int count);
 FDL_API void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value);
 
+/* Lists the operators, by id, as JSON: each is [name, {parameter: value}], and a value is a string,
+ * or a list or mapping of them. As in YAML, "$name" is a variable, and "$$" begins text with a
+ * dollar sign. Their names are checked, and pointers are refused. The caller frees it with free().
+ */
+FDL_API fdl_status fdl_pipeline_describe(const fdl_pipeline *pipeline, char **json,
+                                         fdl_error *error);
+
 /* One column of records in memory. */
 typedef struct fdl_array {
     fdl_column column; /* the type of one record, in which no length varies */

@@ -12,6 +12,7 @@ extern "C" {
 typedef enum fdl_status {
     FDL_OK = 0,
     FDL_END,          /* nothing is left to deliver; not a failure */
+    FDL_END_OF_EPOCH, /* comes only if the option `epoch_ends` asks for it; call again */
     FDL_TIMEOUT,      /* nothing came in time; call again */
     FDL_CANCELLED,    /* fdl_iterator_cancel() was called */
     FDL_ERROR_USAGE,  /* a wrong pipeline, option or argument */

@@ -53,7 +53,7 @@ static fdl_status resume(const fdl_iterator *iterator, const fdl_options *option
     const char *path = state_path(&iterator->plan, options->resume_file, own);
     const char *text = options->resume_state;
     if (!path && !text)
-        return FDL_OK;
+        return fdl_tree_restore(iterator->tree, NULL, false, error);
     json_t *state = NULL;
     fdl_status status = path ? fdl_json_load(path, LARGEST_STATE, &state, error)
                              : fdl_json_parse(text, strlen(text), &state, error);

@@ -1,5 +1,5 @@
 sources += files(
-  'bind.c', 'identity.c', 'iterator.c', 'params.c', 'pipeline.c', 'report.c',
+  'bind.c', 'describe.c', 'identity.c', 'iterator.c', 'params.c', 'pipeline.c', 'report.c',
   'settings.c', 'yaml.c',
 )
 libraries += dependency('yaml-0.1')

@@ -256,14 +256,13 @@ static bool is_param(const fdl_param *params, fdl_suggestion *suggestion)
     return false;
 }
 
-fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
-                           fdl_error *error)
+fdl_status fdl_params_check_names(const fdl_descriptor *descriptor, const fdl_entry *entry,
+                                  fdl_error *error)
 {
     for (const fdl_argument *argument = entry->arguments; argument; argument = argument->next) {
         const char *name = argument->name.text;
         fdl_suggestion suggestion = {name};
-        if (is_param(op->descriptor.params, &suggestion) ||
-            is_param(fdl_common_params(), &suggestion))
+        if (is_param(descriptor->params, &suggestion) || is_param(fdl_common_params(), &suggestion))
             continue;
         fdl_error_set(error, "%s%s: there is no parameter '%s'", argument->name.place,
                       entry->name.text, name);
@@ -273,6 +272,13 @@ fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_v
             fdl_suggestion_append(&suggestion, error);
         return FDL_ERROR_USAGE;
     }
+    return FDL_OK;
+}
+
+fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
+                           fdl_error *error)
+{
+    FDL_TRY(fdl_params_check_names(&op->descriptor, entry, error));
     binding self = {op, .variables = variables, .error = error};
     op->common.on_error = FDL_ON_ERROR_UNSET;
     FDL_TRY(bind_params(&self, entry, fdl_common_params(), &op->common, false));

@@ -70,6 +70,8 @@ static fdl_status check_options(const fdl_options *options, fdl_error *error)
 {
     if (options->epochs < 0 && options->epochs != FDL_ENDLESS)
         return fdl_fail(error, FDL_ERROR_USAGE, "epochs cannot be %" PRId64, options->epochs);
+    if (options->first_epoch < 0 || options->first_epoch > INT32_MAX)
+        return fdl_fail(error, FDL_ERROR_USAGE, "there is no epoch %" PRId64, options->first_epoch);
     if (options->workers < FDL_INLINE || options->workers > FDL_MAX_WORKERS)
         return fdl_fail(error, FDL_ERROR_USAGE, "workers cannot be %d; the most is %d",
                         options->workers, FDL_MAX_WORKERS);
@@ -106,6 +108,8 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .run.world = options.world ? options.world : ranks.world,
         .run.opening_threads = FDL_CLAMP(workers, 1, FDL_MAX_WORKERS),
         .tree.epochs = options.epochs ? options.epochs : 1,
+        .tree.first_epoch = options.first_epoch,
+        .tree.epoch_ends = options.epoch_ends,
         .tree.workers = FDL_MIN(workers, FDL_MAX_WORKERS),
         .tree.cores = cores,
         .tree.connector = options.connector,

@@ -1,6 +1,7 @@
 /* The caller's end of the tree: taking items from the last connector. */
 #include <inttypes.h>
 
+#include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "engine/stage.h"
@@ -21,7 +22,8 @@ static void start_locked(fdl_tree *tree)
     fdl_tree_begin_hooks_locked(tree);
     tree->working = true;
     pthread_cond_broadcast(&tree->deliverable); /* for other callers of an inline tree */
-    begin_epoch_locked(tree, tree->delivered.last.progress.pass);
+    begin_epoch_locked(tree,
+                       FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch));
     for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
         fdl_error error;
         const fdl_status status = fdl_stage_staff_locked(&tree->stages[i], &error);
@@ -40,12 +42,22 @@ void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item)
     }
 }
 
-/* NULL for a hole, or if the item has stopped the tree. */
-static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item)
+static void pass_item_locked(fdl_tree *tree, fdl_item *item)
+{
+    fdl_progress_drop(&tree->delivered.last.progress);
+    tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
+}
+
+/* NULL for a hole, before the first epoch, or if the item has stopped the tree. */
+static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch)
 {
     fdl_tree_note_faults_locked(tree, item);
     if (item->fate == FDL_HOLE)
         return NULL;
+    if (item->fate == FDL_LIVE && epoch < tree->settings.first_epoch) {
+        pass_item_locked(tree, item);
+        return NULL;
+    }
 
     fdl_batch *batch = NULL;
     if (item->fate == FDL_LIVE && !tree->stopped)
@@ -54,8 +66,7 @@ static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item)
         fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
         return NULL;
     }
-    fdl_progress_drop(&tree->delivered.last.progress);
-    tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
+    pass_item_locked(tree, item);
     tree->delivered.steps++;
     tree->delivered.samples += item->samples;
     return batch;
@@ -71,6 +82,8 @@ static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
                       "epoch %" PRId64 " delivered nothing: %s", epoch,
                       skipped ? "every sample was skipped"
                               : "a stream was empty, or all of it was filtered out or dropped");
+    tree->delivered.epoch_ended =
+        tree->settings.epoch_ends && !tree->stopped && epoch >= tree->settings.first_epoch;
     tree->delivered.step = 0;
     tree->delivered.skipped_then = tree->delivered.bad.skipped;
     begin_epoch_locked(tree, epoch + 1);
@@ -91,7 +104,7 @@ static fdl_batch *take_locked(fdl_tree *tree, fdl_chunk *chunk)
     fdl_batch *batch = NULL;
     while (!batch && !tree->stopped && chunk->taken < chunk->count) {
         fdl_item *item = fdl_chunk_item(chunk, chunk->taken++);
-        batch = take_item_locked(tree, item);
+        batch = take_item_locked(tree, item, chunk->pass);
         fdl_item_clear(item);
     }
     if (chunk->taken == chunk->count)
@@ -136,7 +149,7 @@ static void wait_locked(fdl_tree *tree, int64_t deadline)
 
 static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
 {
-    for (bool late = false; !tree->stopped;) {
+    for (bool late = false; !tree->stopped && !tree->delivered.epoch_ended;) {
         fdl_chunk *chunk = fdl_connector_peek(&fdl_tree_root(tree)->output);
         if (chunk) {
             *batch = take_locked(tree, chunk);
@@ -148,6 +161,10 @@ static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batc
             wait_locked(tree, deadline);
             late = fdl_now() >= deadline;
         }
+    }
+    if (tree->delivered.epoch_ended) {
+        tree->delivered.epoch_ended = false;
+        return fdl_fail(error, FDL_END_OF_EPOCH, "an epoch has ended");
     }
     fdl_tree_end_hooks_locked(tree);
     return fdl_fail(error, tree->status, "%s", tree->error.message);

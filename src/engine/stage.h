@@ -86,6 +86,7 @@ struct fdl_tree {
         fdl_standing last;
         int64_t step;         /* in this epoch */
         int64_t skipped_then; /* when it began */
+        bool epoch_ended;     /* and the caller, who asked to be told, has not been */
         int64_t steps, samples;
         fdl_bad_samples bad;
     } delivered;

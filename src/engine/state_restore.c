@@ -1,4 +1,6 @@
-/* Setting a new tree to where a saved state stands. Nothing is read but what operators held. */
+/* Setting a new tree to where a saved state stands, or to the start of an epoch. Nothing is read
+ * but what operators held. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -204,17 +206,65 @@ static fdl_status restore_memos(const restoring *self, const json_t *memos, cons
     return FDL_OK;
 }
 
+static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
+                             struct fdl_mark_input *root)
+{
+    bool reshaped = false;
+    fdl_route next;
+    FDL_TRY(fdl_state_check(self->tree->plan, state, &reshaped, self->error));
+    FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
+                          false, root));
+    FDL_TRY(restore_dealing(self, state, reshaped, &next));
+    return restore_memos(self, json_object_get(state, "memos"), &next, new_weights);
+}
+
+/* Whether every stream's passes begin with the epochs, so that those can be found unread. */
+static bool has_separate_epochs(const fdl_plan *plan)
+{
+    for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
+         stage++) {
+        const fdl_operator *op = stage->sequencer;
+        if (plan->run.operators[stage->end_operator - 1].length == FDL_ENDLESS ||
+            (op && op->sequencing.cycles && op->sequencing.passes == 0))
+            return false;
+    }
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stage, bool rows,
+                            fdl_progress *progress)
+{
+    *progress = (fdl_progress){pass};
+    stage = keeper(stage, &rows);
+    if (!stage->sequence && (rows || !stage->plan->batcher))
+        return FDL_OK;
+    const int count = stage->sequence ? stage->plan->input_count : 1;
+    if (!(progress->mark = fdl_mark_new(self->tree->pool, count)))
+        return fdl_fail_memory(self->error);
+    if (stage->sequence && stage->plan->sequencer->sequencing.cycles)
+        pass = fdl_route_scale(pass, stage->plan->sequencer->sequencing.passes, 0);
+    for (int i = 0; i < count; i++)
+        FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
+                          !stage->sequence, &progress->mark->inputs[i].after));
+    return FDL_OK;
+}
+
 static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
                           struct fdl_mark_input *root, fdl_error *error)
 {
     restoring self = {tree, .error = error};
-    bool reshaped = false;
-    fdl_route next;
-    FDL_TRY(fdl_state_check(tree->plan, state, &reshaped, error));
-    FDL_TRY(
-        read_progress(&self, json_object_get(state, "progress"), fdl_tree_root(tree), false, root));
-    FDL_TRY(restore_dealing(&self, state, reshaped, &next));
-    FDL_TRY(restore_memos(&self, json_object_get(state, "memos"), &next, new_weights));
+    const int64_t epoch = tree->settings.first_epoch;
+    if (state)
+        FDL_TRY(read_state(&self, state, new_weights, root));
+    if (epoch > 0 && fdl_plan_root(tree->plan)->length == FDL_ENDLESS)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the pipeline is endless, so it has no epoch %" PRId64, epoch);
+    if (epoch > root->after.pass && has_separate_epochs(tree->plan)) {
+        fdl_progress_drop(&root->after);
+        root->taken = self.held_count = 0;
+        FDL_TRY(find_pass(&self, epoch, fdl_tree_root(tree), false, &root->after));
+    }
     FDL_TRY(plan_replay(&self, root->after.mark));
     return apply(&self, root->after, fdl_tree_root(tree), false, &(bool){false});
 }

@@ -33,9 +33,11 @@ typedef struct fdl_tree fdl_tree;
 
 typedef struct fdl_tree_settings {
     int64_t epochs; /* or FDL_ENDLESS */
-    int workers;    /* or FDL_INLINE */
-    int connector;  /* 0 to go by the worker count */
-    int cores;      /* that this rank may use */
+    int64_t first_epoch;
+    bool epoch_ends;
+    int workers;   /* or FDL_INLINE */
+    int connector; /* 0 to go by the worker count */
+    int cores;     /* that this rank may use */
     size_t memory;
     fdl_trace *trace; /* may be NULL */
 } fdl_tree_settings;
@@ -46,7 +48,8 @@ typedef struct fdl_tree_settings {
 fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error);
 
-/* Makes a tree that has not started go on from a saved state. */
+/* Makes a tree that has not started go on from a saved state, which may be NULL, or from the
+ * settings' first epoch if that is later. */
 fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error);
 
 /* Takes NULL. */

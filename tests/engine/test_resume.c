@@ -83,6 +83,32 @@ START_TEST(a_pipeline_resumes_at_every_step)
 }
 END_TEST
 
+START_TEST(a_distant_first_epoch_is_reached_unread)
+{
+    const history *run = run_text((fdl_options){.first_epoch = 1 << 30, .epochs = (1 << 30) + 1},
+                                  "[" STREAM "shuffle_buffer: {size: 3}, repeat: {count: 2}]");
+    ck_assert_int_eq(run->step_count, 38);
+    ck_assert_int_eq(run->steps[0].epoch, 1 << 30);
+    forget_histories();
+}
+END_TEST
+
+START_TEST(the_end_of_each_epoch_is_told_if_asked)
+{
+    fdl_iterator *iterator =
+        open_pipeline(test_pipeline("[%s take: {count: 2}]", _i ? STREAM "repeat, " : RECORDS),
+                      (fdl_options){.first_epoch = 1, .epochs = 3, .epoch_ends = true});
+    const fdl_status statuses[] = {FDL_OK, FDL_OK,           FDL_END_OF_EPOCH, FDL_OK,
+                                   FDL_OK, FDL_END_OF_EPOCH, FDL_END};
+    for (size_t i = 0; i < FDL_LENGTH(statuses); i++) {
+        fdl_batch *batch = NULL;
+        ck_assert_int_eq(fdl_iterator_next(iterator, &batch, NULL), statuses[i]);
+        fdl_batch_release(batch);
+    }
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 static fdl_status write_draw(void *context, fdl_sample *sample, fdl_error *error)
 {
     double *draw = fdl_sample_write(sample, fdl_sample_column(sample, "draw"), NULL);
@@ -352,6 +378,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_distant_first_epoch_is_reached_unread);
+    tcase_add_loop_test(tests, the_end_of_each_epoch_is_told_if_asked, 0, 2);
     tcase_add_loop_test(tests, a_pipeline_resumes_at_every_step, 0, FDL_LENGTH(pipelines));
     tcase_add_loop_test(tests, callbacks_resume_at_every_step, 0, 3);
     tcase_add_test(tests, those_tests_cover_every_operator);

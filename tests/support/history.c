@@ -170,4 +170,15 @@ void assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t m
                           start + further, name);
         forget_until(kept);
     }
+    for (int64_t start = 1; start < whole->step_count; start++) {
+        options.first_epoch = whole->steps[start].epoch;
+        if (options.first_epoch == whole->steps[start - 1].epoch)
+            continue;
+        const char *const states[] = {NULL, state_before(whole, start / 2)};
+        for (int i = 0; i < 2; i++) {
+            options.resume_state = states[i];
+            assert_same_steps(history_of(pipeline, options, max_steps - start), whole, start, name);
+        }
+        forget_until(kept);
+    }
 }

@@ -1,0 +1,67 @@
+/* A pipeline as JSON, from which a binding for another language takes the YAML that it loads. */
+#include <jansson.h>
+
+#include "api/params.h"
+#include "core/error.h"
+
+static json_t *word_json(const fdl_word *word)
+{
+    return json_sprintf("%s%s", word->variable || word->text[0] == '$' ? "$" : "", word->text);
+}
+
+/* NULL for a pointer, for text that is not UTF-8, and when out of memory. */
+static json_t *argument_json(const fdl_argument *argument)
+{
+    if (!argument->words)
+        return NULL;
+    if (!argument->list && argument->word_count == 1)
+        return word_json(argument->words);
+    json_t *values = argument->keys ? json_object() : json_array();
+    for (int i = 0; i < argument->word_count; i++) {
+        json_t *value = word_json(&argument->words[i]);
+        if (argument->keys)
+            json_object_set_new(values, argument->keys[i].text, value);
+        else
+            json_array_append_new(values, value);
+    }
+    if (json_object_size(values) + json_array_size(values) == (size_t)argument->word_count)
+        return values;
+    json_decref(values);
+    return NULL;
+}
+
+static fdl_status describe(const fdl_pipeline *pipeline, const fdl_entry *entry, json_t *list,
+                           fdl_error *error)
+{
+    const fdl_descriptor *descriptor = NULL;
+    if (fdl_registry_find(entry->name.text, pipeline->registered, &descriptor, error) != FDL_OK)
+        return fdl_fail_within(error, FDL_ERROR_USAGE, "%s", entry->name.place);
+    FDL_TRY(fdl_params_check_names(descriptor, entry, error));
+
+    json_t *params = json_object();
+    if (json_array_append_new(list, json_pack("[so]", entry->name.text, params)) != 0)
+        return fdl_fail_memory(error);
+    for (const fdl_argument *argument = entry->arguments; argument; argument = argument->next) {
+        if (json_object_set_new(params, argument->name.text, argument_json(argument)) != 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s: %s: it is not text, or repeats a name",
+                            argument->name.place, entry->name.text, argument->name.text);
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_pipeline_describe(const fdl_pipeline *pipeline, char **json, fdl_error *error)
+{
+    *json = NULL;
+    if (!pipeline)
+        return fdl_fail_memory(error);
+    if (pipeline->status != FDL_OK)
+        return fdl_fail(error, pipeline->status, "%s", pipeline->error.message);
+    json_t *list = json_array();
+    fdl_status status = FDL_OK;
+    for (int id = 0; id < pipeline->entry_count && status == FDL_OK; id++)
+        status = describe(pipeline, &pipeline->entries[id], list, error);
+    if (status == FDL_OK && !(*json = json_dumps(list, JSON_COMPACT)))
+        status = fdl_fail_memory(error);
+    json_decref(list);
+    return status;
+}
