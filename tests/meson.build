@@ -2,7 +2,7 @@
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
 support = declare_dependency(
   link_whole: static_library(
-    'support', 'support/device.c', 'support/files.c',
+    'support', 'support/arrow.c', 'support/device.c', 'support/files.c',
     'support/generate.c', 'support/history.c', 'support/records.c',
     'support/run.c', 'support/sources.c', 'support/suite.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
@@ -24,7 +24,7 @@ foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'shard': ['chains', 'operators', 'permutation'],
-  'ops': ['cache', 'tree'],
+  'ops': ['arrow', 'arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
   'autotune': ['modifier'],
   'api': ['builder', 'callbacks'],

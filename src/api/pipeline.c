@@ -1,6 +1,7 @@
 /* Building a pipeline call by call. */
 #include "api/pipeline.h"
 
+#include <feedline/arrow.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,6 +158,25 @@ void fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const
                              int array_count)
 {
     BUILD(pipeline, add_arrays(pipeline, record_count, arrays, array_count));
+}
+
+static fdl_status add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *given)
+{
+    fdl_error *error = &pipeline->error;
+    fdl_arrow_source *kept = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *kept);
+    if (!kept)
+        return fdl_fail_memory(error);
+    if (given)
+        FDL_TRY(fdl_read_sized(kept, sizeof *kept, given, "fdl_arrow_source", error));
+    if (!kept->open)
+        return fdl_fail(error, FDL_ERROR_USAGE, "arrow: the source needs `open`");
+    FDL_TRY(add(pipeline, "arrow"));
+    return set(pipeline, "table", (fdl_argument){.pointer = kept}, NULL);
+}
+
+void fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source)
+{
+    BUILD(pipeline, add_arrow(pipeline, source));
 }
 
 static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const fdl_callback *given)

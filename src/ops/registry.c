@@ -12,6 +12,7 @@
     X(idx)                  \
     X(range)                \
     X(arrays)               \
+    X(arrow)                \
     X(callback)             \
     X(shuffle)              \
     X(sample)               \

@@ -152,10 +152,11 @@ static bool names(const char *pipeline, const char *name)
     return false;
 }
 
+/* `arrow` is resumed in ops/test_arrow.c. */
 START_TEST(those_tests_cover_every_operator)
 {
     for (const fdl_descriptor *const *op = fdl_descriptors(); *op; op++) {
-        bool covered = names("arrays, callback, map, filter", (*op)->name);
+        bool covered = names("arrays, arrow, callback, map, filter", (*op)->name);
         for (size_t i = 0; i < FDL_LENGTH(pipelines); i++)
             covered |= names(pipelines[i], (*op)->name);
         ck_assert_msg(covered, "add %s to a pipeline here", (*op)->name);

@@ -1,0 +1,1 @@
+sources += files('columns.c', 'schema.c', 'stream.c', 'value.c')

@@ -1,0 +1,345 @@
+/* The source of Arrow tables. A resident one keeps all its record batches; any other, one. */
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/sample.h"
+#include "io/arrow/stream.h"
+#include "io/arrow/value.h"
+#include "io/file.h"
+
+enum {
+    FINGERPRINTED_ROWS = 1024,
+    FINGERPRINTED_BYTES = 4096, /* of each value */
+};
+
+/* Some of the table's rows. */
+typedef struct part {
+    struct ArrowArray batch;
+    int64_t first;
+} part;
+
+typedef struct arrow {
+    const fdl_arrow_source *table; /* only until it has opened */
+    fdl_list columns;
+
+    fdl_arrow_source source;
+    fdl_arrow_schema schema;
+    fdl_arrow_columns chosen;
+    int *ids; /* of those */
+    struct ArrowArrayStream stream;
+
+    /* A resident table's. */
+    part *parts; /* none is empty */
+    int64_t part_count;
+    fdl_arena peeked;
+
+    /* A stream's. */
+    part current;
+    bool begun;
+} arrow;
+
+static const part *find_part(const arrow *self, int64_t row)
+{
+    int64_t low = 0;
+    for (int64_t count = self->part_count; count > 1; count -= count / 2)
+        low += self->parts[low + count / 2].first <= row ? count / 2 : 0;
+    return &self->parts[low];
+}
+
+static fdl_status find_value(const arrow *self, const part *rows, int64_t row, int position,
+                             fdl_arena *scratch, fdl_arrow_value *value, fdl_error *error)
+{
+    return fdl_arrow_value_find(&self->chosen.at[position], &rows->batch, row - rows->first,
+                                scratch, value, error);
+}
+
+static fdl_status blame(const arrow *self, int64_t row, int position, fdl_status status,
+                        fdl_error *error)
+{
+    return fdl_fail_within(error, status, "column '%s', row %" PRId64 ": ",
+                           self->chosen.at[position].column.name, row);
+}
+
+/* Replaces a path with what the file holds. */
+static fdl_status read_file(fdl_string *string, fdl_arena *scratch, fdl_error *error)
+{
+    const char *path = fdl_arena_copy(scratch, string->data, string->size);
+    if (!path)
+        return fdl_fail_memory(error);
+    fdl_file file;
+    fdl_status status = fdl_file_open(&file, path, error);
+    if (status == FDL_OK) {
+        char *bytes = fdl_arena_alloc(scratch, file.size + 1);
+        status = bytes ? fdl_file_read(&file, bytes, file.size, error) : fdl_fail_memory(error);
+        if (bytes)
+            bytes[file.size] = '\0';
+        *string = (fdl_string){bytes, file.size};
+        fdl_file_close(&file);
+    }
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
+}
+
+/* Puts a value's strings into scratch memory, each with its zero byte. */
+static fdl_status copy_strings(const fdl_arrow_value *value, fdl_arena *scratch, fdl_error *error)
+{
+    fdl_string *strings = value->tensor.data;
+    if (value->is_path)
+        return read_file(strings, scratch, error);
+    for (int64_t i = fdl_tensor_count(&value->tensor); i-- > 0;) {
+        if (!(strings[i].data = fdl_arena_copy(scratch, strings[i].data, strings[i].size)))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
+static fdl_status write_value(const arrow *self, const fdl_arrow_value *value, fdl_sample *sample,
+                              int id, fdl_error *error)
+{
+    const fdl_tensor *tensor = &value->tensor;
+    const int64_t *shape = sample->op->schema.fields[id].fixed ? NULL : tensor->shape;
+    if (self->source.resident && value->lendable && !value->is_path) {
+        fdl_sample_lend(sample, id, tensor->data, shape);
+    } else if (!fdl_dtype_is_string(tensor->dtype)) {
+        void *to = fdl_sample_write(sample, id, shape);
+        if (to)
+            memcpy(to, tensor->data, fdl_tensor_size(tensor));
+    } else if (tensor->ndim == 0 && !value->is_path) {
+        const fdl_string *string = tensor->data;
+        char *to = fdl_sample_write_string(sample, id, string->size);
+        if (to)
+            memcpy(to, string->data, string->size);
+    } else {
+        FDL_TRY(copy_strings(value, &sample->scratch, error));
+        fdl_sample_lend(sample, id, tensor->data, shape);
+    }
+    return FDL_OK;
+}
+
+static fdl_status write_row(const arrow *self, const part *rows, fdl_sample *sample,
+                            fdl_error *error)
+{
+    const int64_t row = sample->ticket.record;
+    for (int i = 0; i < self->chosen.count; i++) {
+        fdl_arrow_value value;
+        fdl_status status = find_value(self, rows, row, i, &sample->scratch, &value, error);
+        if (status == FDL_OK)
+            status = write_value(self, &value, sample, self->ids[i], error);
+        if (status != FDL_OK)
+            return blame(self, row, i, status, error);
+    }
+    return sample->failure;
+}
+
+static fdl_status run_resident(void *state, fdl_sample *sample, fdl_error *error)
+{
+    return write_row(state, find_part(state, sample->ticket.record), sample, error);
+}
+
+static fdl_status peek_resident(void *state, int64_t row, int column, void *element,
+                                fdl_error *error)
+{
+    arrow *self = state;
+    int position = 0;
+    while (self->ids[position] != column)
+        position++;
+    fdl_arena_reset(&self->peeked);
+    fdl_arrow_value value;
+    fdl_status status =
+        find_value(self, find_part(self, row), row, position, &self->peeked, &value, error);
+    if (status == FDL_OK && fdl_dtype_is_string(value.tensor.dtype))
+        status = copy_strings(&value, &self->peeked, error);
+    if (status != FDL_OK)
+        return blame(self, row, position, status, error);
+    memcpy(element, value.tensor.data, fdl_dtype_size(value.tensor.dtype));
+    return FDL_OK;
+}
+
+static fdl_status start_again(arrow *self, fdl_error *error)
+{
+    fdl_arrow_batch_drop(&self->current.batch);
+    fdl_arrow_stream_close(&self->stream);
+    self->current.first = 0;
+    fdl_arrow_schema schema = {0};
+    fdl_status status = fdl_arrow_stream_open(&self->stream, &self->source, &schema, error);
+    if (status == FDL_OK)
+        status = fdl_arrow_schema_compare(&self->schema, &schema, error);
+    fdl_arrow_schema_free(&schema);
+    if (status == FDL_OK)
+        return FDL_OK;
+    fdl_arrow_stream_close(&self->stream);
+    return fdl_fail_within(error, status, "cannot read the table again: ");
+}
+
+static fdl_status reach_row(arrow *self, const fdl_sample *sample, fdl_error *error)
+{
+    part *rows = &self->current;
+    if (sample->ticket.record == 0 && self->begun)
+        FDL_TRY(start_again(self, error));
+    self->begun = true;
+    while (sample->ticket.record - rows->first >= rows->batch.length) {
+        if (fdl_sample_cancelled(sample))
+            return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
+        rows->first += rows->batch.length;
+        FDL_TRY(fdl_arrow_stream_next(&self->stream, &self->schema, &rows->batch, error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status run_stream(void *state, fdl_sample *sample, fdl_error *error)
+{
+    arrow *self = state;
+    const fdl_status status = reach_row(self, sample, error);
+    if (status == FDL_OK)
+        return write_row(self, &self->current, sample, error);
+    /* A broken stream is no bad sample: skipping it would lose all the rest. */
+    return status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
+}
+
+static void fingerprint_value(fdl_operator *op, const fdl_arrow_value *value)
+{
+    const fdl_tensor *tensor = &value->tensor;
+    fdl_operator_fingerprint(op, tensor->shape, sizeof tensor->shape);
+    if (!fdl_dtype_is_string(tensor->dtype)) {
+        fdl_operator_fingerprint(op, tensor->data,
+                                 FDL_MIN(fdl_tensor_size(tensor), FINGERPRINTED_BYTES));
+        return;
+    }
+    const fdl_string *strings = tensor->data;
+    for (int64_t i = fdl_tensor_count(tensor); i-- > 0;) {
+        const char *end = strings[i].data + strings[i].size;
+        const char *slash = value->is_path ? memrchr(strings[i].data, '/', strings[i].size) : NULL;
+        const char *start = slash ? slash + 1 : strings[i].data; /* a folder may move */
+        fdl_operator_fingerprint(op, start, (size_t)FDL_MIN(end - start, FINGERPRINTED_BYTES));
+    }
+}
+
+/* A table may be huge, and mapped from a disk, so this takes rows from all over it and not all. */
+static fdl_status fingerprint_rows(arrow *self, fdl_operator *op, fdl_error *error)
+{
+    for (int64_t row = 0; row < op->length; row += FDL_DIVIDE_UP(op->length, FINGERPRINTED_ROWS)) {
+        for (int i = 0; i < self->chosen.count; i++) {
+            fdl_arena_reset(&self->peeked);
+            fdl_arrow_value value;
+            const fdl_status status =
+                find_value(self, find_part(self, row), row, i, &self->peeked, &value, NULL);
+            if (status == FDL_ERROR_SYSTEM)
+                return fdl_fail_memory(error);
+            if (status == FDL_OK)
+                fingerprint_value(op, &value);
+            else
+                fdl_operator_fingerprint(op, "bad", 3);
+        }
+    }
+    return FDL_OK;
+}
+
+static fdl_status take_batches(arrow *self, fdl_error *error)
+{
+    for (int64_t capacity = 0, rows = 0;;) {
+        if (self->part_count == capacity) {
+            capacity = 2 * capacity + 16;
+            part *parts = reallocarray(self->parts, (size_t)capacity, sizeof *parts);
+            if (!parts)
+                return fdl_fail_memory(error);
+            self->parts = parts;
+        }
+        struct ArrowArray *batch = &self->current.batch;
+        const fdl_status status = fdl_arrow_stream_next(&self->stream, &self->schema, batch, error);
+        if (status != FDL_OK)
+            return status == FDL_END ? FDL_OK : status;
+        if (batch->length > FDL_MAX_LENGTH - rows)
+            return fdl_fail(error, FDL_ERROR_DATA, "the table has more than 2^62 rows");
+        if (batch->length == 0)
+            continue;
+        self->parts[self->part_count++] = (part){*batch, rows};
+        rows += batch->length;
+        *batch = (struct ArrowArray){0};
+    }
+}
+
+static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
+{
+    op->descriptor.run = run_resident;
+    op->descriptor.peek = peek_resident;
+    FDL_TRY(take_batches(self, error));
+    int64_t *counts = fdl_arena_zeroed(&self->peeked, (size_t)self->part_count, sizeof *counts);
+    if (!counts)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < self->part_count; i++)
+        counts[i] = self->parts[i].batch.length;
+    FDL_TRY(fdl_operator_set_shards(op, counts, self->part_count, error));
+    return fingerprint_rows(self, op, error);
+}
+
+static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *error)
+{
+    self->ids = fdl_arena_zeroed(&op->arena, (size_t)self->chosen.count, sizeof *self->ids);
+    if (!self->ids)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < self->chosen.count; i++) {
+        fdl_column column = self->chosen.at[i].column;
+        if (strcmp(column.name, "index") == 0)
+            column.name = "table_index";
+        if (fdl_schema_find(&op->schema, column.name) >= 0)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "two columns would be named '%s'; rename one, or list the others in "
+                            "`columns`",
+                            column.name);
+        FDL_TRY(fdl_operator_declare(op, &column, &self->ids[i], error));
+        const fdl_type_name type = fdl_column_type_text(&column);
+        fdl_operator_fingerprint(op, column.name, strlen(column.name));
+        fdl_operator_fingerprint(op, type.text, strlen(type.text));
+    }
+    return FDL_OK;
+}
+
+static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
+{
+    arrow *self = state;
+    self->source = *self->table;
+    FDL_TRY(fdl_arrow_stream_open(&self->stream, &self->source, &self->schema, error));
+    FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
+                                     self->columns.count, error));
+    FDL_TRY(declare_columns(self, op, error));
+    if (self->source.resident)
+        return open_resident(self, op, error);
+    op->descriptor.flags |= FDL_WAITS;
+    return FDL_OK;
+}
+
+static void close_arrow(void *state)
+{
+    arrow *self = state;
+    for (int64_t i = 0; i < self->part_count; i++)
+        fdl_arrow_batch_drop(&self->parts[i].batch);
+    free(self->parts);
+    fdl_arrow_batch_drop(&self->current.batch);
+    fdl_arrow_stream_close(&self->stream);
+    fdl_arrow_schema_free(&self->schema);
+    fdl_arena_free(&self->peeked);
+}
+
+const fdl_descriptor fdl_arrow_op = {
+    .name = "arrow",
+    .help = "Reads the rows of an Arrow table that the program gives: with random access if it is "
+            "in memory or mapped, and else as a stream. Columns: the table's, and `index`. A "
+            "table's own `index` becomes `table_index`.",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(arrow, table, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_arrow()."},
+            {FDL_PARAM(arrow, columns, TEXT), .max_count = INT_MAX,
+             .help = "Which of the table's to read; by default, all. A struct's field is "
+                     "`parent.child`."},
+            {0},
+        },
+    .state_size = sizeof(arrow),
+    .open = open_arrow,
+    .run = run_stream,
+    .close = close_arrow,
+};
