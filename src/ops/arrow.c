@@ -189,6 +189,8 @@ static fdl_status reach_row(arrow *self, const fdl_sample *sample, fdl_error *er
     return FDL_OK;
 }
 
+/* A producer may block, but FDL_WAITS would have the rows handed over one by one. A stream has its
+ * own stage anyway. */
 static fdl_status run_stream(void *state, fdl_sample *sample, fdl_error *error)
 {
     arrow *self = state;
@@ -305,10 +307,7 @@ static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
                                      self->columns.count, error));
     FDL_TRY(declare_columns(self, op, error));
-    if (self->source.resident)
-        return open_resident(self, op, error);
-    op->descriptor.flags |= FDL_WAITS;
-    return FDL_OK;
+    return self->source.resident ? open_resident(self, op, error) : FDL_OK;
 }
 
 static void close_arrow(void *state)

@@ -76,7 +76,7 @@ static const char *encode_metadata(holding *self, const char *const texts[4])
 {
     const int32_t pairs = !!texts[0] + !!texts[2];
     char *start = allocate(self, 1024), *end = mempcpy(start, &pairs, sizeof pairs);
-    for (int i = 0; i < 2 * pairs; i++) {
+    for (int i = 0; i < 4 && texts[i]; i++) {
         const int32_t size = (int32_t)strlen(texts[i]);
         end = mempcpy(mempcpy(end, &size, sizeof size), texts[i], (size_t)size);
     }
