@@ -8,8 +8,10 @@
 struct fdl_normalize;
 struct fdl_taps;
 
-/* Resizing works on `fine` values, which spread a byte's 0..255 over 0..32767, and on strips of
- * rows turned on their side, where filtering along a row takes whole vectors. */
+/* Resizing works on `fine` values, which are levels with a fraction, and on strips of rows turned
+ * on their side, where filtering along a row takes whole vectors. */
+#define FDL_FINE_BITS 7
+#define FDL_FINE_WHITE (UINT8_MAX << FDL_FINE_BITS)
 #define FDL_STRIP_ROWS 16
 
 /* One channel of one pixel, in each row of a strip. */

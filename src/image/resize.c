@@ -95,12 +95,12 @@ bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scr
                              fdl_resize_taps *taps)
 {
     const fdl_axis across = axis_across(resize), down = axis_down(resize);
-    int shift_across = fdl_axis_shift(&across), shift_down = fdl_axis_shift(&down);
-    taps->precise = depth == 2 || FDL_MAX(shift_across, shift_down) > FDL_MAX_KERNEL_SHIFT;
-    if (taps->precise)
-        shift_across = shift_down = FDL_PRECISE_SHIFT;
-    return fdl_taps_compute(&across, shift_across, scratch, &taps->across) &&
-           fdl_taps_compute(&down, shift_down, scratch, &taps->down);
+    const bool quick = resize->quick || resize->filter == FDL_NEAREST;
+    const fdl_arithmetic least = depth == 2 ? FDL_PRECISE : quick ? FDL_QUICK : FDL_EXACT;
+    const fdl_arithmetic arithmetic =
+        FDL_MAX(least, FDL_MAX(fdl_axis_arithmetic(&across), fdl_axis_arithmetic(&down)));
+    return fdl_taps_compute(&across, arithmetic, scratch, &taps->across) &&
+           fdl_taps_compute(&down, arithmetic, scratch, &taps->down);
 }
 
 fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
@@ -118,7 +118,8 @@ fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
     if (from->mirrored)
         fdl_taps_mirror(&run.across, from->width);
 
-    const bool done = taps.precise ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
-                                   : resize_by_strips(&run, from, to, scratch);
+    const bool done = taps.down.arithmetic == FDL_PRECISE
+                          ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
+                          : resize_by_strips(&run, from, to, scratch);
     return done ? FDL_OK : fdl_fail_memory(error);
 }

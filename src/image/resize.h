@@ -1,4 +1,4 @@
-/* Antialiased resizing in fixed point, within one level of Pillow. */
+/* Antialiased resizing in fixed point, to the very levels of Pillow's. */
 #ifndef FDL_IMAGE_RESIZE_H
 #define FDL_IMAGE_RESIZE_H
 
@@ -19,6 +19,7 @@ typedef struct fdl_resize {
     int to_width, to_height;
     fdl_filter filter;
     fdl_rect region; /* the part of the result to compute; its pixels do not depend on the choice */
+    bool quick;      /* it may be a level off, and then filters twice as many values at once */
 } fdl_resize;
 
 /* The part of the input that the region is computed from. */

@@ -4,7 +4,6 @@
 #include "image/values.h"
 
 enum {
-    WEIGHT_BITS = FDL_WEIGHT_BITS + FDL_PRECISE_SHIFT,
     FRACTION_BITS = 8, /* kept between the passes */
 };
 
@@ -30,7 +29,7 @@ static void filter_across(const fdl_taps *taps, const fdl_view *from, int y, int
             int64_t sum = 0;
             for (int tap = 0; tap < taps->count; tap++, index += channels)
                 sum += (int64_t)weights[tap] * fdl_value_get(row, index, from->depth);
-            *to++ = round_and_clip(sum, WEIGHT_BITS - FRACTION_BITS, white(from) << FRACTION_BITS);
+            *to++ = round_and_clip(sum, FDL_PRECISE - FRACTION_BITS, white(from) << FRACTION_BITS);
         }
     }
 }
@@ -44,7 +43,7 @@ static void filter_down(const fdl_taps *taps, const int32_t *from, size_t length
         int64_t sum = 0;
         for (int tap = 0; tap < taps->count; tap++)
             sum += (int64_t)weights[tap] * window[(size_t)tap * length + i];
-        const int32_t value = round_and_clip(sum, WEIGHT_BITS + FRACTION_BITS, white(to));
+        const int32_t value = round_and_clip(sum, FDL_PRECISE + FRACTION_BITS, white(to));
         fdl_value_set(fdl_view_row(to, y), i, to->depth, (uint32_t)value);
     }
 }

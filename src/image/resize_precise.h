@@ -1,10 +1,8 @@
-/* Resizing with 64-bit sums, for what the kernels' 16 bits cannot hold. */
+/* Resizing with 64-bit sums, for what the kernels cannot hold. */
 #ifndef FDL_IMAGE_RESIZE_PRECISE_H
 #define FDL_IMAGE_RESIZE_PRECISE_H
 
 #include "image/taps.h"
-
-#define FDL_PRECISE_SHIFT 16 /* what the taps are computed with */
 
 /* `across` already allows for a mirrored `from`. False when out of memory. */
 bool fdl_resize_precise(const fdl_taps *across, const fdl_taps *down, const fdl_view *from,

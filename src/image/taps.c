@@ -4,11 +4,11 @@
 
 #include "core/base.h"
 
-/* A tap costs the kernels up to 1/64 of a level, halved by each bit of shift. Eight of them in both
- * passes come to 0.3, and Pillow's own 8-bit intermediate to 0.65 (0.5 for bilinear), so the two
- * results are less than a level apart before they are rounded. */
 enum {
-    TAPS_WITHOUT_SHIFT = 8
+    /* Each costs up to 1/64 of a level. Eight in both passes come to 0.3, and Pillow's own rounding
+     * between them to 0.65 (0.5 for bilinear), so the results are less than a level apart. */
+    MOST_QUICK_TAPS = 8,
+    MOST_EXACT_TAPS = 4096, /* past these, Pillow's weights are too coarse to keep a level */
 };
 
 /* A filter laid over the input. Reducing stretches it, which is what antialiases. */
@@ -78,21 +78,42 @@ fdl_span fdl_axis_source(const fdl_axis *axis)
     return (fdl_span){first.first, last.first + last.count - first.first};
 }
 
-int fdl_axis_shift(const fdl_axis *axis)
+fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis)
 {
     const int longest = picks_one_input(axis) ? 1 : footprint_of(axis).longest;
-    int shift = 0;
-    while ((int64_t)TAPS_WITHOUT_SHIFT << shift < longest)
-        shift++;
-    return shift;
+    return longest <= MOST_QUICK_TAPS   ? FDL_QUICK
+           : longest <= MOST_EXACT_TAPS ? FDL_EXACT
+                                        : FDL_PRECISE;
 }
 
-/* Rounds running sums rather than single weights, so that the total is exact and a flat picture
- * stays flat. `sums` is room for one window. */
-static void weigh_windows(const fdl_axis *axis, fdl_span source, double *sums, fdl_taps *taps)
+/* Rounds running sums, so that the total is exact and a flat picture stays flat. Sums can be
+ * negative, and counting from `whole` makes the casts round them all alike. */
+static void round_together(const double *responses, int count, double total, double whole,
+                           int32_t *weights)
+{
+    const double scale = whole / total;
+    double sum = 0;
+    int64_t given = (int64_t)whole;
+    for (int tap = 0; tap < count; tap++) {
+        sum += responses[tap];
+        const int64_t due = (int64_t)(sum * scale + (whole + 0.5));
+        weights[tap] = (int32_t)(due - given);
+        given = due;
+    }
+}
+
+static void round_each(const double *responses, int count, double total, double whole,
+                       int32_t *weights)
+{
+    for (int tap = 0; tap < count; tap++)
+        weights[tap] = (int32_t)(responses[tap] / total * whole + copysign(0.5, responses[tap]));
+}
+
+/* `responses` is room for one window. */
+static void weigh_windows(const fdl_axis *axis, fdl_span source, double *responses, fdl_taps *taps)
 {
     const footprint filter = footprint_of(axis);
-    const double squeeze = 1 / filter.stretch, whole = ldexp(1, FDL_WEIGHT_BITS + taps->shift);
+    const double squeeze = 1 / filter.stretch, whole = ldexp(1, taps->arithmetic);
     const int count = taps->count;
     for (int i = 0; i < taps->outputs; i++) {
         const int output = axis->wanted.first + i;
@@ -102,42 +123,38 @@ static void weigh_windows(const fdl_axis *axis, fdl_span source, double *sums, f
         double total = 0;
         for (int tap = 0; tap < count; tap++) {
             const int input = start + tap;
-            if (input >= window.first && input < window.first + window.count)
-                total += response(axis->filter, fabs(input - center) * squeeze);
-            sums[tap] = total;
+            const bool inside = input >= window.first && input < window.first + window.count;
+            responses[tap] = inside ? response(axis->filter, fabs(input - center) * squeeze) : 0;
+            total += responses[tap];
         }
-
-        /* Sums can be negative. Counting from `whole` makes the casts round them all alike. */
-        const double scale = whole / total;
         int32_t *weights = taps->weights + (size_t)i * (size_t)count;
-        int64_t given = (int64_t)whole;
-        for (int tap = 0; tap < count; tap++) {
-            const int64_t due = (int64_t)(sums[tap] * scale + (whole + 0.5));
-            weights[tap] = (int32_t)(due - given);
-            given = due;
-        }
+        if (taps->arithmetic == FDL_EXACT)
+            round_each(responses, count, total, whole, weights);
+        else
+            round_together(responses, count, total, whole, weights);
         taps->starts[i] = start - source.first;
     }
 }
 
-bool fdl_taps_compute(const fdl_axis *axis, int shift, fdl_arena *scratch, fdl_taps *taps)
+bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena *scratch,
+                      fdl_taps *taps)
 {
     const fdl_span source = fdl_axis_source(axis);
     const int count = picks_one_input(axis) ? 1 : FDL_MIN(footprint_of(axis).longest, source.count);
     const size_t outputs = (size_t)axis->wanted.count;
-    *taps = (fdl_taps){.outputs = axis->wanted.count, .count = count, .shift = shift};
+    *taps = (fdl_taps){.outputs = axis->wanted.count, .count = count, .arithmetic = arithmetic};
     taps->starts = fdl_arena_alloc(scratch, outputs * sizeof *taps->starts);
     taps->weights = fdl_arena_alloc(scratch, outputs * (size_t)count * sizeof *taps->weights);
-    double *sums = fdl_arena_alloc(scratch, (size_t)count * sizeof *sums);
-    if (!taps->starts || !taps->weights || !sums)
+    double *responses = fdl_arena_alloc(scratch, (size_t)count * sizeof *responses);
+    if (!taps->starts || !taps->weights || !responses)
         return false;
 
     if (picks_one_input(axis)) {
         pick_inputs(axis, taps->starts);
         for (size_t i = 0; i < outputs; i++)
-            taps->weights[i] = 1 << (FDL_WEIGHT_BITS + shift);
+            taps->weights[i] = 1 << arithmetic;
     } else {
-        weigh_windows(axis, source, sums, taps);
+        weigh_windows(axis, source, responses, taps);
     }
     return true;
 }

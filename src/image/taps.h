@@ -5,9 +5,12 @@
 #include "core/arena.h"
 #include "image/resize.h"
 
-/* The kernels' weights sum to 1 << (FDL_WEIGHT_BITS + shift), and each fits 16 bits. */
-#define FDL_WEIGHT_BITS 14
-#define FDL_MAX_KERNEL_SHIFT 16 /* beyond this their sums overflow */
+/* How a resize calculates. Each is the number of fraction bits in its weights. */
+typedef enum fdl_arithmetic {
+    FDL_QUICK = 14,   /* in 16-bit lanes, with a fraction kept between the passes */
+    FDL_EXACT = 22,   /* Pillow's: in 32 bits, and each pass rounds to a level */
+    FDL_PRECISE = 30, /* in 64 bits, by fdl_resize_precise() and not the kernels */
+} fdl_arithmetic;
 
 typedef struct fdl_span {
     int first, count;
@@ -21,8 +24,8 @@ typedef struct fdl_axis {
 
 typedef struct fdl_taps {
     int outputs;
-    int count;        /* for each output; shorter windows are filled up with zero weights */
-    int shift;        /* the weights' bits beyond FDL_WEIGHT_BITS */
+    int count; /* for each output; shorter windows are filled up with zero weights */
+    fdl_arithmetic arithmetic;
     int *starts;      /* each output's first input, counted within fdl_axis_source() */
     int32_t *weights; /* `count` for each output */
 } fdl_taps;
@@ -30,16 +33,16 @@ typedef struct fdl_taps {
 /* The inputs that the wanted outputs are made from. */
 fdl_span fdl_axis_source(const fdl_axis *axis);
 
-/* The least shift that keeps the kernels within one level of Pillow. */
-int fdl_axis_shift(const fdl_axis *axis);
+/* The quickest that is good enough for bytes along this axis. */
+fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis);
 
-/* `shift` is at most 16. False when out of memory. */
-bool fdl_taps_compute(const fdl_axis *axis, int shift, fdl_arena *scratch, fdl_taps *taps);
+/* False when out of memory. */
+bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena *scratch,
+                      fdl_taps *taps);
 
 /* Those of a whole resize of pixels of this depth. */
 typedef struct fdl_resize_taps {
     fdl_taps across, down;
-    bool precise; /* they are for fdl_resize_precise(), and not the kernels */
 } fdl_resize_taps;
 
 /* False when out of memory. */

@@ -75,6 +75,7 @@ static scaling plan_scaling(const fdl_operator *op, const fdl_ticket *ticket, in
         to.height = (int)scaled_side(height, FDL_MIN(width, height), self->size.ints[0]);
     }
     scaling plan = {crop, {crop.width, crop.height, to.width, to.height, self->interpolation, to}};
+    plan.resize.quick = self->scale.count > 0; /* a random crop has no levels to reproduce */
     if ((int64_t)to.width * to.height <= MOST_PIXELS &&
         FDL_MAX(to.width, to.height) <= FDL_MAX_SIDE)
         plan.resize.region = fdl_window_ask(op, ticket, to.width, to.height).region;

@@ -54,13 +54,22 @@ def test_unusable_public_files_are_refused_by_name():
 
 @pytest.mark.parametrize("interpolation", FILTERS)
 @pytest.mark.parametrize("name", PUBLIC_SETS)
-def test_resizing_is_within_one_level_of_pillow(name, interpolation):
+def test_resizing_equals_pillows(name, interpolation):
     resize = {"resize": {"size": 100, "interpolation": interpolation}}
     for path, image in decode_public(name, "decode_image", resize):
         whole = upright(path)
         size = [100 * side // min(whole.size) for side in whole.size]
         wanted = resize_across_then_down(whole, size, FILTERS[interpolation])
-        assert difference(image, wanted) <= (interpolation != "nearest"), path
+        assert difference(image, wanted) == 0, path
+
+
+@pytest.mark.parametrize("interpolation", FILTERS)
+@pytest.mark.parametrize("size", [17, 60, 131, 300])
+def test_a_random_crop_is_resized_within_one_level_of_pillow(tmp_path, size, interpolation):
+    path = save(tmp_path / "a.png", noise(120, 120))
+    whole = {"size": size, "scale": [1, 1], "ratio": [1, 1], "interpolation": interpolation}
+    (image,) = arrays([folder(tmp_path), "decode_image", {"random_resized_crop": whole}])
+    assert difference(image, upright(path).resize((size, size), FILTERS[interpolation])) <= 1
 
 
 @pytest.mark.parametrize("size", [(40, 10), (10, 40)])
@@ -68,7 +77,7 @@ def test_resizing_goes_across_first_whatever_the_shape(tmp_path, size):
     path = save(tmp_path / "a.png", noise(30, 30) // 128 * 255)
     resize = {"resize": {"size": size[::-1], "interpolation": "bicubic"}}
     (image,) = arrays([folder(tmp_path), "decode_image", resize])
-    assert difference(image, resize_across_then_down(upright(path), size, Image.BICUBIC)) <= 1
+    assert difference(image, resize_across_then_down(upright(path), size, Image.BICUBIC)) == 0
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,12 @@
 #include "pictures.h"
 #include "support/suite.h"
 
+static bool quick; /* which random_source() draws */
+
 static fdl_view resize_region(const fdl_kernels *kernels, fdl_view from, int width, int height,
                               fdl_filter filter, fdl_rect region)
 {
-    const fdl_resize resize = {from.width, from.height, width, height, filter, region};
+    const fdl_resize resize = {from.width, from.height, width, height, filter, region, quick};
     const fdl_rect needed = fdl_resize_source(&resize);
     ck_assert(needed.x >= 0 && needed.x + needed.width <= from.width);
     ck_assert(needed.y >= 0 && needed.y + needed.height <= from.height);
@@ -40,6 +42,7 @@ static fdl_view random_source(void)
     const int channels = channel_counts[random_int(0, 7)], depth = random_int(0, 5) ? 1 : 2;
     fdl_view source = random_picture(width, height, channels, depth);
     source.mirrored = random_int(0, 1);
+    quick = random_int(0, 1);
     return source;
 }
 
@@ -103,7 +106,7 @@ static double distance_from_oracle(fdl_view from, fdl_view to, fdl_filter filter
 static void expect_accuracy(fdl_view from, int width, int height, fdl_filter filter)
 {
     const fdl_view to = resize(from, width, height, filter);
-    ck_assert_double_lt(distance_from_oracle(from, to, filter, false), 0.7);
+    ck_assert_double_lt(distance_from_oracle(from, to, filter, false), 1.15); /* two roundings */
     ck_assert_double_le(distance_from_oracle(from, to, filter, true), 1);
 }
 
@@ -194,6 +197,7 @@ static fdl_view checkerboard(int width, int height, int dark, int light)
 START_TEST(every_flat_level_is_kept)
 {
     for (int level = 0; level < 256; level++) {
+        quick = level % 2;
         const int from_width = random_length(), from_height = random_length();
         const int width = random_length(), height = random_length();
         const fdl_view from = checkerboard(from_width, from_height, level, level);

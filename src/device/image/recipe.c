@@ -69,6 +69,7 @@ void fdl_recipe_resize(fdl_recipe *recipe, const fdl_resize *resize)
                                                               resize->to_width,
                                                               resize->to_height,
                                                               (int)resize->filter,
+                                                              resize->quick,
                                                               made.x,
                                                               made.y,
                                                               made.width,

@@ -82,6 +82,10 @@ static void group_by_slab(image *images, int64_t count)
     }
 }
 
+_Static_assert(FDL_WARP_QUICK == (int)FDL_QUICK && FDL_WARP_EXACT == (int)FDL_EXACT &&
+                   FDL_WARP_PRECISE == (int)FDL_PRECISE,
+               "the kernel's arithmetic is the CPU's");
+
 static fdl_resize resize_of(const fdl_scaling *scaling)
 {
     return (fdl_resize){scaling->from_width,
@@ -89,7 +93,8 @@ static fdl_resize resize_of(const fdl_scaling *scaling)
                         scaling->to_width,
                         scaling->to_height,
                         (fdl_filter)scaling->filter,
-                        {scaling->left, scaling->top, scaling->width, scaling->height}};
+                        {scaling->left, scaling->top, scaling->width, scaling->height},
+                        scaling->quick};
 }
 
 /* Only the last resize may be a level off, or two such could add up; and the nearest filter's ties
@@ -135,7 +140,7 @@ static size_t measure_upload(const planning *self)
 
 static fdl_warp_taps write_taps(planning *self, const fdl_taps *taps, int first_input)
 {
-    const fdl_warp_taps written = {(long)(self->used / sizeof(int)), taps->count, taps->shift};
+    const fdl_warp_taps written = {(long)(self->used / sizeof(int)), taps->count};
     int *table = (int *)self->warp->lane->mapped + written.offset;
     for (int i = 0; i < taps->outputs; i++)
         table[i] = first_input + taps->starts[i];
@@ -156,8 +161,8 @@ static fdl_warp_job make_job(const fdl_recipe *recipe, int round, bool last)
 {
     const int width = recipe->width, height = recipe->height;
     const bool resizes = recipe->scaling_count > 0;
-    const fdl_scaling unchanged = {recipe->place,     width, height, width, height,
-                                   FDL_WARP_BILINEAR, 0,     0,      width, height};
+    const fdl_scaling unchanged = {recipe->place,     width,          height, width, height,
+                                   FDL_WARP_BILINEAR, .width = width, height};
     fdl_warp_job job = {.scaling = resizes ? recipe->scalings[round] : unchanged};
     job.width = last ? width : job.scaling.width;
     job.height = last ? height : job.scaling.height;
@@ -185,7 +190,7 @@ static long write_round(planning *self, int round)
             const fdl_rect source = fdl_resize_source(&resize);
             job.across = write_taps(self, &taps->across, source.x);
             job.down = write_taps(self, &taps->down, source.y);
-            job.arithmetic = taps->precise ? FDL_WARP_PRECISE : FDL_WARP_FIXED;
+            job.arithmetic = taps->down.arithmetic;
         }
         jobs_of(self, round)[i] = job;
     }

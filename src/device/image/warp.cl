@@ -90,7 +90,8 @@ void resample_exactly(global const fdl_warp_job *job, global const int *plan,
 {
     const fdl_placement before = job->scaling.before;
     const fdl_warp_taps across = job->across, down = job->down;
-    const bool precise = job->arithmetic == FDL_WARP_PRECISE;
+    const int bits = job->arithmetic, kept_bits = bits == FDL_WARP_PRECISE ? 8 : 0;
+    const bool quick = bits == FDL_WARP_QUICK;
     const int left = plan[across.offset + x], top = plan[down.offset + y];
     global const int *columns = plan + across.offset + job->scaling.width + (long)x * across.count;
     global const int *rows = plan + down.offset + job->scaling.height + (long)y * down.count;
@@ -104,15 +105,14 @@ void resample_exactly(global const fdl_warp_job *job, global const int *plan,
                 const long value = shows(before, left + i, top + j)
                                        ? source[start + before.step * (left + i) * channels]
                                        : 0;
-                sum += precise ? value * columns[i] : rounded((value * 257 >> 1) * columns[i], 15);
+                sum += quick ? rounded(value * columns[i], 8) : value * columns[i];
             }
-            if (precise)
-                total += clamp(rounded(sum, 6 + across.shift), 0L, (long)WHITE << 8) * rows[j];
+            if (quick)
+                total += rounded(clamp(2 * sum, 0L, (long)WHITE << 7) * rows[j], 15);
             else
-                total += rounded(clamp(2 * rounded(sum, across.shift), 0L, 32767L) * rows[j], 15);
+                total += clamp(rounded(sum, bits - kept_bits), 0L, (long)WHITE << kept_bits) * rows[j];
         }
-        const long level = precise ? rounded(total, 22 + down.shift)
-                                   : rounded(rounded(total, down.shift) * 510, 15);
+        const long level = rounded(total, quick ? 6 : bits + kept_bits);
         levels[c] = clamp(level, 0L, (long)WHITE);
     }
 }

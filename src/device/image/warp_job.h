@@ -19,7 +19,7 @@ enum {
 typedef struct fdl_scaling {
     fdl_placement before;
     int from_width, from_height, to_width, to_height;
-    int filter;
+    int filter, quick;
     int left, top, width, height; /* of the part of the result that is made */
 } fdl_scaling;
 
@@ -27,13 +27,15 @@ typedef struct fdl_scaling {
  * and then `count` weights for each. */
 typedef struct fdl_warp_taps {
     long offset;
-    int count, shift;
+    int count;
 } fdl_warp_taps;
 
 enum {
     FDL_WARP_FLOATS, /* with weights that the kernel works out: within one level of the CPU */
-    FDL_WARP_FIXED,  /* these two take the CPU's taps, and give its very levels */
-    FDL_WARP_PRECISE,
+    /* The rest are those of image/taps.h, take the CPU's taps, and give its very levels. */
+    FDL_WARP_QUICK = 14,
+    FDL_WARP_EXACT = 22,
+    FDL_WARP_PRECISE = 30,
 };
 
 /* One image's way through one launch. Offsets count elements of their buffers. */

@@ -28,14 +28,6 @@ FDL_AVX2_INLINE void transpose(__m256i block[8])
     }
 }
 
-/* Repeating a byte multiplies it by 257. */
-FDL_AVX2_INLINE __m256i fine_from_low_bytes(__m256i pairs, char offset)
-{
-    const __m128i repeat = _mm_setr_epi8(0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10, 12, 12, 14, 14);
-    const __m256i order = _mm256_broadcastsi128_si256(_mm_add_epi8(repeat, _mm_set1_epi8(offset)));
-    return _mm256_mulhi_epu16(_mm256_shuffle_epi8(pairs, order), _mm256_set1_epi16(INT16_MIN));
-}
-
 FDL_AVX2 void fdl_rows_to_columns_avx2(const uint8_t *const *rows, size_t length,
                                        fdl_strip_column *columns)
 {
@@ -51,8 +43,9 @@ FDL_AVX2 void fdl_rows_to_columns_avx2(const uint8_t *const *rows, size_t length
         transpose(block); /* of pairs of bytes, so each vector holds two columns */
         __m256i *to = (__m256i *)&columns[x];
         for (size_t i = 0; i < 8; i++) {
-            to[2 * i] = fine_from_low_bytes(block[i], 0);
-            to[2 * i + 1] = fine_from_low_bytes(block[i], 1);
+            const __m256i white = _mm256_set1_epi16(FDL_FINE_WHITE);
+            to[2 * i] = _mm256_and_si256(_mm256_slli_epi16(block[i], FDL_FINE_BITS), white);
+            to[2 * i + 1] = _mm256_and_si256(_mm256_srli_epi16(block[i], 8 - FDL_FINE_BITS), white);
         }
     }
 }
@@ -72,36 +65,49 @@ FDL_AVX2 void fdl_columns_to_rows_avx2(const fdl_strip_column *columns, size_t l
     }
 }
 
-/* Sums of products. With no shift they fit the 16-bit lanes of `all`. With one, `all` has the total
- * of each two neighbours in 32 bits, and `odd` the second one's share of it. */
+/* Sums of products: quick ones in the 16-bit lanes of `all`, or exact ones in 32 bits, of the even
+ * lanes there and of the others in `odd`. */
 typedef struct sums {
     __m256i all, odd;
 } sums;
 
-FDL_AVX2_INLINE void add_products(sums *sum, const void *values, __m256i weight, bool shifted)
+FDL_AVX2_INLINE void add_products(sums *sum, const void *from, int32_t weight, bool exact)
 {
-    const __m256i products = _mm256_mulhrs_epi16(_mm256_loadu_si256(values), weight);
-    if (shifted) {
-        sum->all = _mm256_add_epi32(sum->all, _mm256_madd_epi16(products, _mm256_set1_epi16(1)));
-        sum->odd = _mm256_add_epi32(sum->odd, _mm256_srai_epi32(products, 16));
-    } else {
-        sum->all = _mm256_add_epi16(sum->all, products);
+    const __m256i values = _mm256_loadu_si256(from);
+    if (!exact) {
+        sum->all = _mm256_add_epi16(
+            sum->all, _mm256_mulhrs_epi16(values, _mm256_set1_epi16((int16_t)weight)));
+        return;
     }
+    const __m256i even =
+        _mm256_and_si256(_mm256_srli_epi32(values, FDL_FINE_BITS), _mm256_set1_epi32(UINT8_MAX));
+    const __m256i odd = _mm256_srli_epi32(values, 16 + FDL_FINE_BITS);
+    sum->all = _mm256_add_epi32(sum->all, _mm256_mullo_epi32(even, _mm256_set1_epi32(weight)));
+    sum->odd = _mm256_add_epi32(sum->odd, _mm256_mullo_epi32(odd, _mm256_set1_epi32(weight)));
 }
 
-FDL_AVX2_INLINE __m256i rounded_shift(sums sum, int shift, bool shifted)
+/* Not yet clipped. */
+FDL_AVX2_INLINE __m256i levels_of(sums sum, bool exact)
 {
-    if (!shifted)
-        return sum.all;
-    const __m256i half = _mm256_set1_epi32(1 << shift >> 1);
-    const __m256i even = _mm256_add_epi32(_mm256_sub_epi32(sum.all, sum.odd), half);
-    const __m256i odd = _mm256_add_epi32(sum.odd, half);
-    return _mm256_blend_epi16(_mm256_srli_epi32(even, shift), _mm256_slli_epi32(odd, 16 - shift),
+    if (!exact)
+        return _mm256_mulhrs_epi16(sum.all, _mm256_set1_epi16(1 << (16 - FDL_FINE_BITS)));
+    const __m256i half = _mm256_set1_epi32(1 << (FDL_EXACT - 1));
+    return _mm256_blend_epi16(_mm256_srai_epi32(_mm256_add_epi32(sum.all, half), FDL_EXACT),
+                              _mm256_srai_epi32(_mm256_add_epi32(sum.odd, half), FDL_EXACT - 16),
                               0xaa);
 }
 
+FDL_AVX2_INLINE __m256i fine_of(sums sum, bool exact)
+{
+    const __m256i half =
+        exact ? _mm256_slli_epi16(levels_of(sum, true), FDL_FINE_BITS - 1) : sum.all;
+    const __m256i positive = _mm256_max_epi16(half, _mm256_setzero_si256());
+    return _mm256_min_epu16(_mm256_add_epi16(positive, positive),
+                            _mm256_set1_epi16(FDL_FINE_WHITE));
+}
+
 /* `channels` is a multiple of `vectors`. */
-FDL_AVX2_INLINE void filter_columns(fdl_taps taps, bool shifted, ptrdiff_t channels, int vectors,
+FDL_AVX2_INLINE void filter_columns(fdl_taps taps, bool exact, ptrdiff_t channels, int vectors,
                                     const fdl_strip_column *from, fdl_strip_column *to)
 {
     for (int output = 0; output < taps.outputs; output++) {
@@ -111,13 +117,9 @@ FDL_AVX2_INLINE void filter_columns(fdl_taps taps, bool shifted, ptrdiff_t chann
             sums sum[MAX_VECTORS] = {0};
             for (int tap = 0; tap < taps.count; tap++, input += channels)
                 for (int i = 0; i < vectors; i++)
-                    add_products(&sum[i], &input[i], _mm256_set1_epi16((int16_t)weights[tap]),
-                                 shifted);
-            for (int i = 0; i < vectors; i++) {
-                const __m256i half = rounded_shift(sum[i], taps.shift, shifted);
-                *(__m256i *)to++ =
-                    _mm256_max_epi16(_mm256_adds_epi16(half, half), _mm256_setzero_si256());
-            }
+                    add_products(&sum[i], &input[i], weights[tap], exact);
+            for (int i = 0; i < vectors; i++)
+                *(__m256i *)to++ = fine_of(sum[i], exact);
         }
     }
 }
@@ -133,7 +135,7 @@ static inline fdl_taps with_count(const fdl_taps *taps, int count)
 FDL_AVX2_INLINE void filter_columns_by_count(const fdl_taps *taps, int channels, int vectors,
                                              const fdl_strip_column *from, fdl_strip_column *to)
 {
-    if (taps->shift > 0)
+    if (taps->arithmetic == FDL_EXACT)
         filter_columns(*taps, true, channels, vectors, from, to);
     else if (taps->count == 2)
         filter_columns(with_count(taps, 2), false, channels, vectors, from, to);
@@ -154,16 +156,14 @@ FDL_AVX2 void fdl_filter_columns_avx2(const fdl_taps *taps, int channels,
         filter_columns_by_count(taps, channels, 1, from, to);
 }
 
-FDL_AVX2_INLINE __m256i bytes_from_sums(const sums sum[2], int shift, bool shifted)
+FDL_AVX2_INLINE __m256i bytes_of(const sums sum[2], bool exact)
 {
-    const __m256i scale = _mm256_set1_epi16(2 * 255);
-    const __m256i first = _mm256_mulhrs_epi16(rounded_shift(sum[0], shift, shifted), scale);
-    const __m256i second = _mm256_mulhrs_epi16(rounded_shift(sum[1], shift, shifted), scale);
-    return _mm256_permute4x64_epi64(_mm256_packus_epi16(first, second), _MM_SHUFFLE(3, 1, 2, 0));
+    const __m256i bytes = _mm256_packus_epi16(levels_of(sum[0], exact), levels_of(sum[1], exact));
+    return _mm256_permute4x64_epi64(bytes, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
 /* `vectors` is even, and `length` covers them. */
-FDL_AVX2_INLINE void filter_rows(fdl_taps taps, bool shifted, size_t vectors, int output,
+FDL_AVX2_INLINE void filter_rows(fdl_taps taps, bool exact, size_t vectors, int output,
                                  const int16_t *const *restrict rows, size_t length,
                                  uint8_t *restrict to)
 {
@@ -173,11 +173,9 @@ FDL_AVX2_INLINE void filter_rows(fdl_taps taps, bool shifted, size_t vectors, in
         sums sum[MAX_VECTORS] = {0};
         for (int tap = 0; tap < taps.count; tap++)
             for (size_t i = 0; i < vectors; i++)
-                add_products(&sum[i], rows[tap] + x + i * LANES,
-                             _mm256_set1_epi16((int16_t)weights[tap]), shifted);
+                add_products(&sum[i], rows[tap] + x + i * LANES, weights[tap], exact);
         for (size_t i = 0; i < vectors; i += 2)
-            _mm256_storeu_si256((__m256i *)(to + x + i * LANES),
-                                bytes_from_sums(&sum[i], taps.shift, shifted));
+            _mm256_storeu_si256((__m256i *)(to + x + i * LANES), bytes_of(&sum[i], exact));
     }
 }
 
@@ -186,7 +184,7 @@ FDL_AVX2 void fdl_filter_rows_avx2(const fdl_taps *taps, int output, const int16
 {
     if (length < (size_t)MAX_VECTORS * LANES)
         fdl_filter_rows_c(taps, output, rows, length, to);
-    else if (taps->shift > 0)
+    else if (taps->arithmetic == FDL_EXACT)
         filter_rows(*taps, true, MAX_VECTORS, output, rows, length, to);
     else if (taps->count == 2)
         filter_rows(with_count(taps, 2), false, MAX_VECTORS, output, rows, length, to);
