@@ -33,10 +33,15 @@ cli = executable(
   'feedline', cli_sources,
   dependencies: cli_dependencies,
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  install_rpath: get_option('wheel') ? '' : get_option('prefix') / get_option('libdir'),
 )
 
-subdir('examples')
+if get_option('wheel') or get_option('tests')
+  subdir('python')
+endif
+if not get_option('wheel')
+  subdir('examples')
+endif
 if get_option('tests')
   subdir('bench')
   subdir('tests')

@@ -1,5 +1,5 @@
-"""Checks that each folder of src/ includes only from those before it, and that the command line
-and the examples use nothing but the public headers."""
+"""Checks that each folder of src/ includes only from those before it, and that the command line,
+Python's module and the examples use nothing but the public headers."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ LAYERS = ["core", "io", "image", "device", "shard", "ops", "engine", "autotune",
 
 
 def allowed_folders() -> Iterator[tuple[Path, list[str]]]:
-    for name in ("include", "cli", "examples"):
+    for name in ("include", "cli", "python", "examples"):
         yield ROOT / name, []
     for folder in filter(Path.is_dir, (ROOT / "src").iterdir()):
         yield folder, LAYERS[: LAYERS.index(folder.name) + 1]

@@ -26,12 +26,12 @@ internal = declare_dependency(
   dependencies: libraries,
 )
 
-library = shared_library(
+libfeedline = library(
   'feedline',
   link_whole: archive,
   dependencies: libraries,
   version: meson.project_version(),
   install: true,
 )
-feedline = declare_dependency(link_with: library, include_directories: public_includes)
+feedline = declare_dependency(link_with: libfeedline, include_directories: public_includes)
 meson.override_dependency('feedline', feedline)

@@ -32,6 +32,9 @@ enum {
 /* The id of the column with this name, which is the same for every sample; -1 on failure. */
 FDL_API int fdl_sample_column(fdl_sample *sample, const char *name);
 
+/* The columns that came in, by position from 0; NULL after the last. */
+FDL_API const fdl_column *fdl_sample_input(const fdl_sample *sample, int position);
+
 /* A column's present value, which must not be changed. It has no elements on failure. */
 FDL_API fdl_tensor fdl_sample_read(fdl_sample *sample, int column);
 
@@ -63,6 +66,10 @@ FDL_API int64_t fdl_sample_epoch(const fdl_sample *sample);
 /* The next draw, uniform in [0, 1). Draws depend only on the seed, the operator's place among the
  * random ones, the pass and the record. Needs FDL_RANDOM. */
 FDL_API double fdl_sample_random(fdl_sample *sample);
+
+/* Random bits that depend on the seed, the pass and the record, and are the same in every operator:
+ * for seeding a generator that may or may not be drawn from. Needs no flag. */
+FDL_API uint64_t fdl_sample_key(const fdl_sample *sample);
 
 /* Leaves the sample out; those after it move up. Needs FDL_DROPS. */
 FDL_API void fdl_sample_drop(fdl_sample *sample);

@@ -41,6 +41,14 @@ int fdl_sample_column(fdl_sample *sample, const char *name)
     return column;
 }
 
+const fdl_column *fdl_sample_input(const fdl_sample *sample, int position)
+{
+    const fdl_schema *schema = sample->op->input_count > 0 ? &sample->op->inputs[0]->schema : NULL;
+    if (!schema || position < 0 || position >= schema->count)
+        return NULL;
+    return &fdl_schema_at(schema, position)->column;
+}
+
 fdl_tensor fdl_sample_read(fdl_sample *sample, int column)
 {
     const fdl_field *field = find_field(sample, column);
@@ -179,6 +187,15 @@ double fdl_sample_random(fdl_sample *sample)
     if (sample->random.drawn == 0)
         sample->random = fdl_operator_random(sample->op, &sample->ticket);
     return fdl_random_uniform(&sample->random);
+}
+
+uint64_t fdl_sample_key(const fdl_sample *sample)
+{
+    const fdl_run *run = sample->op->run;
+    const fdl_ticket *ticket = &sample->ticket;
+    const uint64_t source = (uint64_t)run->operators[ticket->source].sources_so_far;
+    const uint64_t pass = fdl_hash(fdl_hash(run->seed, source), (uint64_t)ticket->pass);
+    return fdl_hash(fdl_hash(pass, (uint64_t)ticket->record), ticket->salt);
 }
 
 void fdl_sample_drop(fdl_sample *sample)

@@ -1,0 +1,123 @@
+"""Batches as a framework's arrays, on the host with no copy, or on their way to a GPU."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._native import Batch, UsageError
+from ._run import Run
+from ._values import STRINGS
+
+Taken = tuple[Batch, list[Any]] | None
+
+
+@dataclass(frozen=True)
+class Destination:
+    columns: tuple[str, ...]
+    to: str | None
+    device: Any
+
+    def __post_init__(self) -> None:
+        if self.to not in (None, "numpy", "torch", "jax"):
+            raise UsageError(f"to is 'numpy', 'torch' or 'jax', not {self.to!r}")
+        if self.to == "numpy" and self.device is not None:
+            raise UsageError("NumPy's arrays have no device")
+        if not all(isinstance(name, str) for name in self.columns):
+            raise UsageError('name each column by itself, as in loader("image", "label")')
+
+    @property
+    def framework(self) -> str:
+        return self.to or ("numpy" if self.device is None else "torch")
+
+
+def _converter(destination: Destination) -> Callable[[Any], Any]:
+    device = destination.device
+    if destination.framework == "numpy":
+        return np.asarray
+    if destination.framework == "jax":
+        import jax
+
+        if device is None:
+            return jax.dlpack.from_dlpack  # type: ignore[no-any-return, unused-ignore]
+        return lambda array: jax.device_put(jax.dlpack.from_dlpack(array), device)
+    import torch
+
+    if device is None or torch.device(device).type == "cuda":
+        return lambda array: torch.from_dlpack(array.__dlpack__())
+    return lambda array: torch.from_dlpack(array.__dlpack__()).to(device)
+
+
+class Delivery:
+    def __init__(self, run: Run, destination: Destination) -> None:
+        self.run = run
+        self.names = destination.columns or tuple(run.columns)
+        convert = _converter(destination)
+        self._converters: list[tuple[str, Callable[[Any], Any]]] = []
+        for name in self.names:
+            if name not in run.columns:
+                raise UsageError(f"there is no column '{name}', only {', '.join(run.columns)}")
+            dtype = run.columns[name].dtype
+            if dtype == "bfloat16" and destination.framework == "numpy":
+                raise UsageError(f"column '{name}' is bfloat16, which NumPy lacks; use to='torch'")
+            self._converters.append((name, (lambda same: same) if dtype in STRINGS else convert))
+
+    def next(self) -> Taken:
+        """None comes after each epoch."""
+        batch = self.run.next()
+        return batch and (
+            batch,
+            [convert(batch.column(name)) for name, convert in self._converters],
+        )
+
+
+class CudaDelivery(Delivery):
+    """While the trainer works on one batch, a thread pins the next and sends it on its own stream.
+
+    PyTorch reuses pinned memory only once the copy from it has ended.
+    """
+
+    def __init__(self, run: Run, destination: Destination) -> None:
+        import torch
+
+        super().__init__(run, destination)
+        self._cuda = torch.cuda
+        self._stream = torch.cuda.Stream(destination.device)
+        self._sender = ThreadPoolExecutor(1, "feedline")
+        self._ahead: Future[tuple[Taken, Any]] | None = None
+
+    def _send(self) -> tuple[Taken, Any]:
+        taken = super().next()
+        if taken is None:
+            return None, None
+        batch, values = taken
+        with self._cuda.stream(self._stream):
+            sent = [
+                value.pin_memory().to(self._stream.device, non_blocking=True)
+                if hasattr(value, "pin_memory")
+                else value
+                for value in values
+            ]
+        return (batch, sent), self._stream.record_event()
+
+    def next(self) -> Taken:
+        taken, arrival = (self._ahead or self._sender.submit(self._send)).result()
+        self._ahead = self._sender.submit(self._send)
+        if taken:
+            trainer = self._cuda.current_stream(self._stream.device)
+            trainer.wait_event(arrival)
+            for value in taken[1]:
+                if hasattr(value, "record_stream"):
+                    value.record_stream(trainer)
+        return taken
+
+
+def deliver(run: Run, destination: Destination) -> Delivery:
+    if destination.framework == "torch" and destination.device is not None:
+        import torch
+
+        if torch.device(destination.device).type == "cuda":
+            return CudaDelivery(run, destination)
+    return Delivery(run, destination)

@@ -1,0 +1,154 @@
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self, Unpack
+
+from . import _yaml
+from ._delivery import Destination
+from ._functions import Filter, Map
+from ._loader import Loader
+from ._methods import Common, Methods
+from ._native import UsageError
+from ._picture import Picture, picture_of
+from ._report import Report
+from ._run import Options
+from ._steps import Step, make_step
+from ._values import Columns, declared
+from ._writer import pack
+
+
+class Pipeline(Methods):
+    """A list of operators, which touches no data until it is run.
+
+    Each operator's method returns a longer pipeline, and leaves this one as it is.
+    """
+
+    def __init__(self, steps: tuple[Step, ...]) -> None:
+        self._steps = steps
+
+    def __repr__(self) -> str:
+        return f"<Pipeline {', '.join(step.name for step in self._steps)}>"
+
+    def _then(self, step: Step) -> Self:
+        return type(self)((*self._steps, step))
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        column: str | None = None,
+        *,
+        columns: Columns | None = None,
+        serial: bool = False,
+        **common: Unpack[Common],
+    ) -> Self:
+        """Calls a function on each sample, or after `batch` on each batch, on several threads.
+
+        Args:
+            function: Takes a dict of the columns, and returns a dict of those to add or replace.
+                With a parameter `rng`, it gets the sample's own NumPy generator.
+            column: Has the function take and return only this column's value.
+            columns: The types of those that it adds or retypes. By default they follow what it
+                gives for the first sample, on which it is called once more.
+            serial: Calls it on one sample at a time, in order.
+        """
+        mapping = Map(function, None if columns is None else declared(columns), serial)
+        mapping.column = column
+        return self._then(make_step("map", common, mapping))
+
+    def filter(
+        self,
+        function: Callable[..., Any],
+        column: str | None = None,
+        *,
+        serial: bool = False,
+        **common: Unpack[Common],
+    ) -> Self:
+        """Keeps the samples for which a function is true. It is called as by `map`."""
+        test = Filter(function, {}, serial)
+        test.column = column
+        return self._then(make_step("filter", common, test))
+
+    def loader(
+        self,
+        *columns: str,
+        to: Literal["numpy", "torch", "jax"] | None = None,
+        device: Any = None,
+        seed: int = 0,
+        workers: int | None = None,
+        connector: int | None = None,
+        memory: int | str | None = None,
+        rank: int | None = None,
+        world: int | None = None,
+        autotune: bool = False,
+        autotune_file: str | os.PathLike[str] | None = None,
+        trace_file: str | os.PathLike[str] | None = None,
+        compute_device: str | None = None,
+        fuse: bool = True,
+    ) -> Loader:
+        """Makes a loader, which opens the data when it is first used.
+
+        Args:
+            columns: Those to deliver, as a tuple. With none, each batch is a dict of all.
+            to: Whose arrays they are: NumPy's by default, or PyTorch's if there is a device.
+            device: Where they arrive, such as "cuda".
+            seed: Decides the order and every random draw. All ranks need the same.
+            workers: Threads for each stage; by default, the CPUs. 0 works in the caller's thread.
+            connector: Finished chunks that may wait after each stage.
+            memory: The bytes that may wait, as a number or as "2G".
+            rank: With `world`. By default both are torch.distributed's, JAX's or the launcher's.
+            world: The number of processes that share the data. 1 gives this one all of it.
+            autotune: Lets a tuner set workers and connectors as it runs.
+            autotune_file: Where the tuner keeps what it has learnt.
+            trace_file: A trace to write, for Perfetto.
+            compute_device: Where `cache` and `to_device` work: "auto", "host" or "opencl[:N]".
+            fuse: False gives each operator its own stage.
+        """
+        options = Options(
+            seed, workers, connector, memory, rank, world, fuse,
+            autotune, autotune_file, trace_file, compute_device,
+        )  # fmt: skip
+        return Loader(self._steps, options, Destination(columns, to, device))
+
+    def pack(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        shard_size: int | str | None = None,
+        replace: bool = False,
+        seed: int = 0,
+        workers: int | None = None,
+        progress: Callable[[int, int | None], object] | None = None,
+    ) -> Report:
+        """Stores one epoch as a dataset, which `shards` reads. It appears whole or not at all.
+
+        Args:
+            shard_size: The bytes of records in a shard, as a number or as "64M".
+            replace: Lets it replace a dataset at that path.
+            progress: Is called now and then with the records done, and their total if known.
+        """
+        options = Options(seed, workers, world=1)
+        return pack(self._steps, options, path, shard_size, replace, progress)
+
+    def show(self, column: str = "image", *, seed: int = 0) -> Picture:
+        """The first batch's images with their labels, which a notebook draws."""
+        return picture_of(self._steps, Options(seed, world=1), column)
+
+    def to_yaml(self) -> str:
+        """The text that `feedline.parse` and the command line read."""
+        return _yaml.dump(self._steps)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the YAML file that `feedline.load` and the command line read."""
+        Path(path).write_text(self.to_yaml(), encoding="utf-8")
+
+
+def start(step: Step) -> Pipeline:
+    return Pipeline((replace(step, inputs=0),))
+
+
+def join(step: Step, inputs: Sequence[Pipeline]) -> Pipeline:
+    if not isinstance(inputs, Sequence) or not all(isinstance(one, Pipeline) for one in inputs):
+        raise UsageError(f"{step.name}: inputs is a list of pipelines")
+    last = Step(step.name, {"inputs": str(len(inputs)), **step.params}, inputs=len(inputs))
+    return Pipeline((*(before for one in inputs for before in one._steps), last))

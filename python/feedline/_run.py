@@ -1,0 +1,204 @@
+"""Opening steps in the library, and bringing Python's exceptions back out of it."""
+
+import atexit
+import itertools
+import operator
+import os
+import re
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from . import _native
+from ._native import Error, UsageError
+from ._steps import Step
+from ._values import Column, encode, size_of
+
+T = TypeVar("T")
+
+EXIT_SECONDS = 1.0  # that a stuck function may hold up closing
+MOST_TOLERATED = 64  # exceptions that are kept, where bad samples do not end the run
+MARK = re.compile(r"\(exception (\d+)\) ")
+
+
+@dataclass(frozen=True)
+class Options:
+    """See Pipeline.loader()."""
+
+    seed: int = 0
+    workers: int | None = None
+    connector: int | None = None
+    memory: int | str | None = None
+    rank: int | None = None
+    world: int | None = None
+    fuse: bool = True
+    autotune: bool = False
+    autotune_file: str | os.PathLike[str] | None = None
+    trace_file: str | os.PathLike[str] | None = None
+    compute_device: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= operator.index(self.seed) < 2**64:
+            raise UsageError(f"a seed is from 0 to 2**64 - 1, not {self.seed}")
+        if self.workers is not None and self.workers < 0:
+            raise UsageError(f"workers cannot be {self.workers}")
+        if (self.rank is None) != (self.world is None) and self.world != 1:
+            raise UsageError("give both rank and world, or neither")
+        if self.world is not None and self.world < 1:
+            raise UsageError(f"world cannot be {self.world}")
+
+    def ranks(self) -> tuple[int, int]:
+        """The rank and the world size; zeros leave them to the launcher's variables."""
+        if self.world:
+            return self.rank or 0, self.world
+        torch, jax = sys.modules.get("torch.distributed"), sys.modules.get("jax")
+        if torch and torch.is_available() and torch.is_initialized():
+            return torch.get_rank(), torch.get_world_size()
+        if jax and jax.distributed.is_initialized():
+            return jax.process_index(), jax.process_count()
+        return 0, 0
+
+    def to_native(self, state: str | None = None, new_weights: bool = False) -> tuple[Any, ...]:
+        files = [path and os.fsencode(path) for path in (self.autotune_file, self.trace_file)]
+        return (
+            operator.index(self.seed),
+            _native.INLINE if self.workers == 0 else self.workers or 0,
+            self.connector or 0,
+            size_of(self.memory),
+            *self.ranks(),
+            self.fuse,
+            new_weights,
+            self.autotune,
+            *files,
+            self.compute_device,
+            state,
+        )
+
+
+class Raised:
+    """What functions have raised. The library carries a number for each to the step that is due."""
+
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._exceptions: dict[int, BaseException] = {}
+        self._tolerated: list[int] = []
+
+    def message_for(self, exception: BaseException, tolerated: bool = False) -> bytes:
+        number = next(self._numbers)
+        self._exceptions[number] = exception
+        if tolerated:
+            self._tolerated.append(number)
+            if len(self._tolerated) > MOST_TOLERATED:
+                del self._exceptions[self._tolerated.pop(0)]
+        text = f"(exception {number}) {type(exception).__name__}: {exception}"
+        return text.encode(errors="backslashreplace").replace(b"\0", b" ")
+
+    def call(self, function: Callable[[], T]) -> T:
+        try:
+            return function()
+        except Error as error:
+            failure = error
+        message = str(failure)
+        mark = MARK.search(message)
+        exception = mark and self._exceptions.get(int(mark[1]))
+        if not mark or exception is None:
+            raise type(failure)(MARK.sub("", message))
+        exception.add_note(f"In {message[: mark.start()].rstrip(': ')}")
+        if isinstance(exception, StopIteration):  # which would end the caller's loop unnoticed
+            raise RuntimeError("a function in the pipeline raised StopIteration") from exception
+        raise exception
+
+
+class Opening:
+    """Steps on their way into the library."""
+
+    def __init__(self, steps: tuple[Step, ...], options: Options) -> None:
+        self.steps = steps
+        self.options = options
+        self.raised = Raised()
+        self.builder = _native.Builder()
+        for position, step in enumerate(steps):
+            if step.attachment:
+                step.attachment.add_to(self, position)
+            else:
+                self.builder.add(encode(step.name))
+            for name, words in step.params.items():
+                if any("\0" in word for word in ([words] if isinstance(words, str) else words)):
+                    raise UsageError(f"{step.name}: {name}: text cannot hold a zero byte")
+                if isinstance(words, list):
+                    self.builder.set_list(name, [encode(word) for word in words])
+                else:
+                    self.builder.set(name, encode(_one_word(step.name, words)))
+
+    def tolerates_errors(self, position: int) -> bool:
+        own = self.steps[position].params.get("on_error")
+        policies = [own] if own else [step.params.get("on_error") for step in self.steps]
+        return any(policy in ("skip", "replace") for policy in policies)
+
+
+def _one_word(operator: str, words: str | Mapping[str, str]) -> str:
+    if isinstance(words, str):
+        return words
+    for name in words:
+        if re.search("[,=:]", name):
+            raise UsageError(f"{operator}: '{name}' cannot be a name, with its , = or :")
+    return ",".join(f"{name}={word}" for name, word in words.items())
+
+
+def start_apart(function: Callable[[], T]) -> Future[T]:
+    """Calls it on a thread that Ctrl-C can leave behind."""
+    future: Future[T] = Future()
+
+    def call() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as exception:
+            future.set_exception(exception)
+
+    threading.Thread(target=call, name="feedline", daemon=True).start()
+    return future
+
+
+class Run:
+    """An open iterator, whose epochs have no end."""
+
+    def __init__(
+        self,
+        steps: tuple[Step, ...],
+        options: Options,
+        epoch: int = 0,
+        state: str | None = None,
+        new_weights: bool = False,
+    ) -> None:
+        opening = Opening(steps, options)
+        native_options = options.to_native(state, new_weights)
+        self._raised = opening.raised
+        opened = start_apart(lambda: _native.Iterator(opening.builder, native_options, epoch))
+        self.iterator = self._raised.call(opened.result)
+        _open_runs.add(self)
+        self.operators: list[dict[str, Any]] = self.iterator.report()["operators"]
+        self.length: int = self.operators[-1]["length"]
+        self.columns = {name: Column(*rest) for name, *rest in self.operators[-1]["columns"]}
+
+    def next(self) -> _native.Batch | None:
+        """None comes after each epoch."""
+        return self._raised.call(self.iterator.next)
+
+    def close(self, seconds: float = EXIT_SECONDS) -> None:
+        self.iterator.close(seconds)
+
+
+_open_runs: weakref.WeakSet[Run] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    deadline = time.monotonic() + EXIT_SECONDS
+    for run in list(_open_runs):
+        run.close(max(deadline - time.monotonic(), 0))
+    _native.stop_calling()

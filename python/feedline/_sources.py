@@ -1,0 +1,118 @@
+"""The ways to start a pipeline from Python's own objects, and from YAML."""
+
+import functools
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from . import _native, _starts, _yaml
+from ._arrays import Arrays
+from ._arrow import Arrow
+from ._functions import Indexed, Stream
+from ._methods import Common
+from ._native import UsageError
+from ._pipeline import Pipeline, start
+from ._steps import make_step
+from ._values import Columns, declared, encode
+
+
+def arrays(
+    columns: Mapping[str, Any],
+    classes: Mapping[str, Sequence[str]] | None = None,
+    **common: Unpack[Common],
+) -> Pipeline:
+    """Reads the rows of arrays, tensors or lists, which are all as long.
+
+    A contiguous array is not copied, so it must not change while a loader reads it.
+
+    Args:
+        columns: Each column's name and values.
+        classes: For a column of labels, each class's name by number.
+    """
+    return start(make_step("arrays", common, Arrays(columns, classes or {})))
+
+
+def arrow(
+    table: Any,
+    columns: str | Sequence[str] | None = None,
+    *,
+    resident: bool | None = None,
+    **common: Unpack[Common],
+) -> Pipeline:
+    """Reads a table through Arrow: of pyarrow, Hugging Face datasets, Polars, pandas or DuckDB.
+
+    Args:
+        table: Any object with `__arrow_c_stream__`, a Hugging Face or pyarrow Dataset, a
+            ParquetFile, or a function that opens one of these for each pass.
+        columns: Which to read. By default, all.
+        resident: Keeps all rows, with no copy, which gives random access. That is the default for
+            a table in memory or memory-mapped; anything else is a stream.
+    """
+    names = [columns] if isinstance(columns, str) else columns
+    return start(make_step("arrow", {"columns": names, **common}, Arrow(table, resident)))
+
+
+def _has_random_access(data: Any) -> bool:
+    torch = sys.modules.get("torch.utils.data")
+    if torch and isinstance(data, torch.IterableDataset):  # it inherits a __getitem__ that fails
+        return False
+    return hasattr(data, "__len__") and hasattr(data, "__getitem__")
+
+
+def source(
+    data: Any,
+    *names: str,
+    count: int | None = None,
+    columns: Columns | None = None,
+    serial: bool = False,
+    **common: Unpack[Common],
+) -> Pipeline:
+    """Gets each record from a Dataset or a function, on several threads at once.
+
+    A function or `__getitem__` with a parameter `rng` gets the sample's own NumPy generator.
+
+    Args:
+        data: An object with `__len__` and `__getitem__`, or a function of the record's number.
+            Without random access: an iterable, or a function with no `count` that gives one.
+        names: Of the values in an item that is a tuple, or of those to take from a dict.
+        count: The number of records, for a function.
+        columns: Every column's type. By default they follow the first record.
+        serial: Reads one record at a time, for a Dataset that is not thread-safe.
+    """
+    types = None if columns is None else declared(columns)
+    function: Indexed
+    if _has_random_access(data):
+        function, count = Indexed(data.__getitem__, types, serial), len(data)
+    elif count is not None:
+        function = Indexed(data, types, serial)
+    elif hasattr(data, "__next__"):
+        raise UsageError(
+            "source: an iterator can be read only once; give the function that makes it, as in "
+            "source(lambda: generate(path))"
+        )
+    else:
+        passes = functools.partial(iter, data) if hasattr(data, "__iter__") else data
+        function = Stream(passes, types, serial)
+    if count is not None and count < 1:
+        raise UsageError("source: it has no records")
+    function.names = names or tuple(types or ())
+    function.count = _native.VARIES if count is None else count
+    classes = getattr(data, "classes", None)
+    if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
+        function.classes = classes
+    return start(make_step("callback", common, function))
+
+
+def load(path: str | os.PathLike[str], /, **variables: Any) -> Pipeline:
+    """Reads a pipeline from a YAML file, with a value for each of its `$variables`."""
+    builder = _native.Builder()
+    builder.load(os.fsencode(path))
+    return Pipeline(_yaml.read(builder, variables, _starts.__all__))
+
+
+def parse(yaml: str, /, **variables: Any) -> Pipeline:
+    """Reads a pipeline from YAML text, with a value for each of its `$variables`."""
+    builder = _native.Builder()
+    builder.parse(encode(yaml))
+    return Pipeline(_yaml.read(builder, variables, _starts.__all__))

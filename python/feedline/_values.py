@@ -1,0 +1,143 @@
+"""Columns, and Python's values as theirs. NumPy has no bfloat16, so it sees that as float32."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._native import UsageError
+
+STRINGS = ("text", "bytes")
+MOST_CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class Column:
+    """The type of one value of every sample.
+
+    Attributes:
+        dtype: A number type's name, such as "float32"; or "text", or "bytes".
+        shape: With None where samples differ.
+        classes: For a label, each class's name by number.
+    """
+
+    dtype: str
+    shape: tuple[int | None, ...] = ()
+    classes: Sequence[str] | None = None
+
+
+Columns: TypeAlias = Mapping[str, Column | str]
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def size_of(size: int | str | None) -> int:
+    """Bytes, from their number or from text such as "512M". 0 is the default."""
+    return 0 if size is None else _native.parse_size(str(size))
+
+
+def declared(columns: Columns) -> dict[str, Column]:
+    return {
+        name: kind if isinstance(kind, Column) else Column(kind) for name, kind in columns.items()
+    }
+
+
+def to_native(columns: Mapping[str, Column]) -> list[Any]:
+    def classes(column: Column) -> list[bytes] | None:
+        return None if column.classes is None else [encode(str(name)) for name in column.classes]
+
+    return [(name, kind.dtype, tuple(kind.shape), classes(kind)) for name, kind in columns.items()]
+
+
+def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    return np.dtype("float32" if dtype == "bfloat16" else dtype)
+
+
+def stored_dtype(dtype: str) -> np.dtype[Any]:
+    return np.dtype("uint16" if dtype == "bfloat16" else dtype)
+
+
+def from_stored(dtype: str, array: NDArray[Any]) -> NDArray[Any]:
+    if dtype != "bfloat16":
+        return array
+    return np.asarray(array.astype(np.uint32) << np.uint32(16)).view(np.float32)
+
+
+def _to_bfloat16(array: NDArray[np.float32]) -> NDArray[np.uint16]:
+    bits = array.view(np.uint32).astype(np.int64)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(array), 0x7FC0, rounded).astype(np.uint16)
+
+
+def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
+    """A value's dtype and its array, with no copy where that can be."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        if value.dtype == torch.bfloat16:
+            return "bfloat16", value.float().numpy(force=True)
+        value = value.numpy(force=True)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise UsageError(f"column '{name}' is no array: {error}") from None
+    if array.dtype.name == "bfloat16":
+        return "bfloat16", array.astype(np.float32)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise UsageError(
+            f"column '{name}' is a {type(value).__name__} of {array.dtype}; "
+            "a value is a number, an array of numbers, one str or bytes"
+        )
+    return array.dtype.name, array
+
+
+def infer(name: object, value: Any) -> Column:
+    """The type of values like this one. Any length may vary, but an image's channels."""
+    if not isinstance(name, str):
+        raise UsageError(f"a column's name is a str, not {name!r}")
+    if isinstance(value, str):
+        return Column("text")
+    if isinstance(value, bytes | bytearray):
+        return Column("bytes")
+    dtype, array = as_numbers(name, value)
+    if array.ndim == 3 and 0 < array.shape[2] <= MOST_CHANNELS < array.shape[0]:
+        return Column(dtype, (None, None, array.shape[2]))
+    return Column(dtype, (None,) * array.ndim)
+
+
+def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """A contiguous array as it is stored. Only from float to float may a number change."""
+    wanted = numpy_dtype(dtype)
+    if array.dtype != wanted:
+        with np.errstate(invalid="ignore"):
+            result = array.astype(wanted)
+            back = result.astype(array.dtype)
+        if wanted.kind != "f" and not np.all((back == array) & ((result < 0) == (array < 0))):
+            raise UsageError(f"column '{name}' is {dtype}, which cannot hold these {array.dtype}")
+        array = result
+    array = np.asarray(array, order="C")
+    return _to_bfloat16(array) if dtype == "bfloat16" else array
+
+
+def conform(name: str, value: Any, column: Column) -> tuple[str, Any]:
+    """A value as the native module takes it."""
+    if column.dtype in STRINGS:
+        if column.shape:
+            raise UsageError(f"column '{name}' holds several strings, which cannot be written")
+        if column.dtype == "text" and isinstance(value, str):
+            return "text", encode(value)
+        if column.dtype == "bytes" and isinstance(value, bytes | bytearray):
+            return "bytes", bytes(value)
+        raise UsageError(f"column '{name}' is {column.dtype}, not {type(value).__name__}")
+    array = as_numbers(name, value)[1]
+    if array.ndim != len(column.shape) or any(
+        length not in (None, actual)
+        for length, actual in zip(column.shape, array.shape, strict=True)
+    ):
+        raise UsageError(f"column '{name}' has the shape {column.shape}, not {array.shape}")
+    return column.dtype, cast(name, array, column.dtype)

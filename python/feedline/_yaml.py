@@ -1,0 +1,85 @@
+"""Steps as YAML. The library reads it, and writing needs only lists, mappings and strings."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from . import _native
+from ._native import UsageError
+from ._steps import Step, Words, words_of
+
+PLAIN = re.compile(r"(-?\d|[A-Za-z_/]|\.+/)[\w./+-]*", re.ASCII)
+NOT_STRINGS = {"null", "Null", "NULL"}
+
+
+def _quoted(text: str) -> str:
+    if PLAIN.fullmatch(text) and text not in NOT_STRINGS:
+        return text
+    if re.search("[\ud800-\udfff]", text):
+        raise UsageError(f"{text!r} is not UTF-8, so YAML cannot hold it")
+    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in text)
+    return '"' + "".join(escaped).replace("\\U00000022", '\\"') + '"'
+
+
+def _flow(words: Words) -> str:
+    if isinstance(words, str):
+        return _quoted("$" + words if words.startswith("$") else words)
+    if isinstance(words, list):
+        return f"[{', '.join(map(_flow, words))}]"
+    return "{" + ", ".join(f"{_quoted(key)}: {_flow(word)}" for key, word in words.items()) + "}"
+
+
+def _pairs(step: Step) -> list[str]:
+    return [f"{key}: {_flow(words)}" for key, words in step.params.items() if key != "inputs"]
+
+
+def dump(steps: tuple[Step, ...]) -> str:
+    chains: list[list[str]] = []
+    for step in steps:
+        if step.attachment:
+            raise UsageError(f"{step.name} holds Python objects, which YAML cannot")
+        pairs = _pairs(step)
+        if "inputs" in step.params:
+            lines = [f"- {step.name}:", *(f"    {pair}" for pair in pairs), "    inputs:"]
+            for first, *rest in chains[-step.inputs :]:
+                lines += [f"      - {first}", *(f"        {line}" for line in rest)]
+            chains[-step.inputs :] = [lines]
+            continue
+        line = f"- {step.name}: {{{', '.join(pairs)}}}" if pairs else f"- {step.name}"
+        if step.inputs == 0 or not chains:
+            chains.append([])
+        chains[-1].append(line)
+    return "".join(f"{line}\n" for chain in chains for line in chain)
+
+
+def read(
+    builder: _native.Builder, variables: Mapping[str, Any], starts: Collection[str]
+) -> tuple[Step, ...]:
+    """`starts` names the sources and joins."""
+    unused = set(variables)
+
+    def resolve(words: Any, whole: bool = False) -> Any:
+        if isinstance(words, list):
+            return [resolve(word) for word in words]
+        if isinstance(words, dict):
+            return {key: resolve(word) for key, word in words.items()}
+        if not words.startswith("$") or words.startswith("$$"):
+            return words.removeprefix("$")
+        name = words[1:]
+        if variables.get(name) is None:
+            raise UsageError(f"the variable '{name}' has no value (give {name}=VALUE)")
+        unused.discard(name)
+        value = words_of(variables[name])
+        if not whole and not isinstance(value, str):
+            raise UsageError(f"the variable '{name}' is in a list, so it takes one value")
+        return value
+
+    steps = []
+    for name, written in json.loads(builder.describe()):
+        params = {key: resolve(words, whole=True) for key, words in written.items()}
+        inputs = int(params.get("inputs", name not in starts))
+        steps.append(Step(name, params, inputs=inputs))
+    for name in sorted(unused):
+        raise UsageError(f"the pipeline has no variable '{name}'")
+    return tuple(steps)

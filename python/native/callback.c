@@ -1,0 +1,187 @@
+/* Calls from the library's threads into Python. */
+#include "native.h"
+
+typedef struct sample {
+    PyObject_HEAD fdl_sample
+        *sample; /* NULL once the function has returned; a traceback may still hold it */
+    fdl_status status;
+    fdl_error *error;
+} sample;
+
+static bool is_live(const sample *self)
+{
+    if (!self->sample)
+        PyErr_SetString(PyExc_RuntimeError, "the sample has gone on");
+    return self->sample != NULL;
+}
+
+static PyObject *input(sample *self, PyObject *arguments)
+{
+    int position = 0;
+    if (!is_live(self) || !PyArg_ParseTuple(arguments, "i", &position))
+        return NULL;
+    const fdl_column *column = fdl_sample_input(self->sample, position);
+    return column ? column_object(column) : Py_NewRef(Py_None);
+}
+
+/* A failure of a call on the sample ends the run by itself, with its own message. */
+static PyObject *read_column(sample *self, PyObject *arguments)
+{
+    const char *name = NULL;
+    if (!is_live(self) || !PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    const fdl_tensor tensor = fdl_sample_read(self->sample, fdl_sample_column(self->sample, name));
+    if (tensor.dtype == FDL_TEXT || tensor.dtype == FDL_BYTES)
+        return strings_object(&tensor);
+    const int64_t size = fdl_tensor_count(&tensor) * (int64_t)fdl_dtype_size(tensor.dtype);
+    return Py_BuildValue("sNN", fdl_dtype_name(tensor.dtype),
+                         shape_object(tensor.shape, tensor.ndim),
+                         PyByteArray_FromStringAndSize(tensor.data, size));
+}
+
+/* The caller has given the value its column's dtype and number of dimensions. */
+static PyObject *write_column(sample *self, PyObject *arguments)
+{
+    const char *name = NULL;
+    value view;
+    if (!is_live(self) || !PyArg_ParseTuple(arguments, "sO&", &name, to_value, &view))
+        return NULL;
+    const int column = fdl_sample_column(self->sample, name);
+    const fdl_tensor *tensor = &view.tensor;
+    void *to = NULL;
+    if (view.string.data) {
+        if ((to = fdl_sample_write_string(self->sample, column, view.string.size)))
+            memcpy(to, view.string.data, view.string.size);
+    } else if ((to = fdl_sample_write(self->sample, column, tensor->shape)) && tensor->data) {
+        memcpy(to, tensor->data, (size_t)fdl_tensor_count(tensor) * fdl_dtype_size(tensor->dtype));
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *index_of(sample *self, PyObject *unused)
+{
+    return is_live(self) ? PyLong_FromLongLong(fdl_sample_index(self->sample)) : NULL;
+}
+
+static PyObject *draw(sample *self, PyObject *unused)
+{
+    return is_live(self) ? PyFloat_FromDouble(fdl_sample_random(self->sample)) : NULL;
+}
+
+static PyObject *key(sample *self, PyObject *unused)
+{
+    return is_live(self) ? PyLong_FromUnsignedLongLong(fdl_sample_key(self->sample)) : NULL;
+}
+
+static PyObject *drop(sample *self, PyObject *unused)
+{
+    if (!is_live(self))
+        return NULL;
+    fdl_sample_drop(self->sample);
+    Py_RETURN_NONE;
+}
+
+static PyObject *end(sample *self, PyObject *unused)
+{
+    self->status = FDL_END;
+    Py_RETURN_NONE;
+}
+
+static PyObject *fail(sample *self, PyObject *arguments)
+{
+    const char *message = NULL;
+    int bad_data = false;
+    if (!is_live(self) || !PyArg_ParseTuple(arguments, "yp", &message, &bad_data))
+        return NULL;
+    self->status =
+        fdl_fail(self->error, bad_data ? FDL_ERROR_DATA : FDL_ERROR_USAGE, "%s", message);
+    Py_RETURN_NONE;
+}
+
+PyTypeObject sample_type = {
+    TYPE("Sample", sample),
+    .tp_methods =
+        (PyMethodDef[]){
+            METHOD("input", input, METH_VARARGS),
+            METHOD("read", read_column, METH_VARARGS),
+            METHOD("write", write_column, METH_VARARGS),
+            METHOD("index", index_of, METH_NOARGS),
+            METHOD("random", draw, METH_NOARGS),
+            METHOD("key", key, METH_NOARGS),
+            METHOD("drop", drop, METH_NOARGS),
+            METHOD("end", end, METH_NOARGS),
+            METHOD("fail", fail, METH_VARARGS),
+            {0},
+        },
+};
+
+/* The functions catch what their users raise, so this is a slip or an ill-timed Ctrl-C. */
+static fdl_status fail_uncaught(void *function, fdl_error *error)
+{
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        PyErr_Clear();
+        PyErr_SetInterrupt();
+    } else {
+        PyErr_WriteUnraisable(function);
+    }
+    return fdl_fail(error, FDL_ERROR_USAGE, "the call to Python failed");
+}
+
+/* A worker keeps one thread state, which is quicker and lets threading.local() work. */
+static void remember_thread(void **local)
+{
+    if (*local || PyGILState_GetThisThreadState())
+        return;
+    PyGILState_Ensure();
+    *local = PyEval_SaveThread();
+}
+
+void forget_thread(void *thread_state)
+{
+    if (exiting)
+        return;
+    PyEval_RestoreThread(thread_state);
+    PyGILState_Release(PyGILState_UNLOCKED);
+}
+
+fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
+{
+    if (exiting)
+        return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
+    remember_thread(fdl_sample_local(given));
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    sample *self = PyObject_New(sample, &sample_type);
+    PyObject *result = NULL;
+    if (self) {
+        *self = (sample){self->ob_base, given, FDL_OK, error};
+        result = PyObject_CallOneArg(function, (PyObject *)self);
+        self->sample = NULL;
+    }
+    const fdl_status status = result ? self->status : fail_uncaught(function, error);
+    Py_XDECREF(result);
+    Py_XDECREF(self);
+    PyGILState_Release(gil);
+    return status;
+}
+
+/* The function gives a stream's capsule, or a message. */
+fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error)
+{
+    if (exiting)
+        return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *result = PyObject_CallNoArgs(function);
+    struct ArrowArrayStream *given = NULL;
+    fdl_status status = FDL_OK;
+    if (result && PyBytes_Check(result)) {
+        status = fdl_fail(error, FDL_ERROR_USAGE, "%s", PyBytes_AS_STRING(result));
+    } else if (result && (given = PyCapsule_GetPointer(result, "arrow_array_stream"))) {
+        *stream = *given;
+        given->release = NULL;
+    } else {
+        status = fail_uncaught(function, error);
+    }
+    Py_XDECREF(result);
+    PyGILState_Release(gil);
+    return status;
+}

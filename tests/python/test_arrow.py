@@ -1,0 +1,106 @@
+import io
+
+import datasets
+import duckdb
+import feedline
+import numpy as np
+import polars
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet as pq
+import pytest
+from helpers import flat, lists, make_folder
+from PIL import Image
+
+ROWS = {
+    "n": list(range(10)),
+    "ok": [n % 3 == 0 for n in range(10)],
+    "text": ["é" * 2 * n for n in range(10)],
+    "ids": [[n] * (n % 4) for n in range(10)],
+}
+TABLE = pa.Table.from_batches(pa.table(ROWS).to_batches(max_chunksize=3))
+
+
+def rows_of(loader):
+    samples = list(loader)
+    return {name: [np.asarray(s[name]).tolist() for s in samples] for name in ROWS}
+
+
+def parquet(folder):
+    pq.write_table(TABLE, folder / "t.parquet", row_group_size=4)
+    return folder / "t.parquet"
+
+
+def mapped(folder):
+    with pa.ipc.new_file(folder / "t.arrow", TABLE.schema) as writer:
+        writer.write_table(TABLE)
+    return pa.ipc.open_file(pa.memory_map(str(folder / "t.arrow"))).read_all()
+
+
+RESIDENT = {
+    "pyarrow": lambda folder: TABLE,
+    "sliced": lambda folder: pa.concat_tables([TABLE, TABLE]).combine_chunks().slice(10),
+    "mapped": mapped,
+    "polars": lambda folder: polars.DataFrame(ROWS),
+    "pandas": lambda folder: TABLE.to_pandas(),
+    "datasets": lambda folder: datasets.Dataset.from_dict(ROWS).shuffle(0).sort("n"),
+}
+STREAMS = {
+    "parquet": lambda folder: pq.ParquetFile(parquet(folder)),
+    "parquet folder": lambda folder: pyarrow.dataset.dataset(parquet(folder).parent),
+    "duckdb": lambda folder: duckdb.connect().from_parquet(str(parquet(folder))),
+    "function": lambda folder: TABLE.to_reader,
+}
+
+
+@pytest.mark.parametrize("make", RESIDENT.values(), ids=RESIDENT)
+def test_a_table_has_random_access(make, tmp_path):
+    source = feedline.arrow(make(tmp_path))
+    assert rows_of(source.loader()) == ROWS
+    assert lists(source.shuffle().loader("n")) == lists(
+        feedline.range(10).shuffle().loader("index")
+    )
+    assert lists(source.category("n", values=[7, 2]).loader("text")) == ["é" * 4, "é" * 14]
+
+
+@pytest.mark.parametrize("make", STREAMS.values(), ids=STREAMS)
+def test_a_reader_is_a_stream_that_can_be_packed_or_kept(make, tmp_path):
+    table = make(tmp_path)
+    with feedline.arrow(table).loader() as loader:
+        assert rows_of(loader) == rows_of(loader) == ROWS
+    with pytest.raises(feedline.UsageError, match="stream"):
+        len(feedline.arrow(table).shuffle().loader())
+    assert len(feedline.arrow(table, resident=True).shuffle().loader()) == 10
+    feedline.arrow(table).pack(tmp_path / "_out")
+    assert rows_of(feedline.shards(tmp_path / "_out").loader()) == ROWS
+
+
+def test_a_reader_that_can_be_read_once_fails_only_at_the_second_epoch():
+    loader = feedline.arrow(TABLE.to_reader(), "n").batch(4).loader("n")
+    assert flat(loader) == ROWS["n"]
+    with pytest.raises(feedline.UsageError, match="only once"):
+        flat(loader)
+
+
+def test_hugging_face_images_and_class_names(tmp_path):
+    paths = sorted(make_folder(tmp_path, 3).rglob("*.png"))
+    stored = [{"bytes": paths[0].read_bytes(), "path": None}, *map(str, paths[1:])]
+    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=["a", "b"])}
+    table = datasets.Dataset.from_dict(
+        {"image": stored, "label": [1, 0, 1]}, datasets.Features(features)
+    )
+    loader = feedline.arrow(table).decode_image().loader("image", "label")
+    for (image, label), path, wanted in zip(loader, paths, [1, 0, 1], strict=True):
+        assert np.array_equal(image, Image.open(io.BytesIO(path.read_bytes()))) and label == wanted
+    assert loader.classes == ["a", "b"]
+
+
+def test_a_null_is_a_bad_sample_and_a_producers_error_comes_through():
+    table = pa.table({"n": [1, None, 3]})
+    assert lists(feedline.arrow(table, on_error="skip").loader("n")) == [1, 3]
+    with pytest.raises(feedline.DataError, match="null"):
+        lists(feedline.arrow(table).loader("n"))
+    with pytest.raises(FileNotFoundError):
+        len(feedline.arrow(lambda: pq.ParquetFile("missing.parquet")).loader())
+    with pytest.raises(feedline.UsageError, match="a str is no Arrow table"):
+        feedline.arrow("t.parquet")

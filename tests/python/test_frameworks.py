@@ -1,0 +1,174 @@
+import contextlib
+import gc
+import sys
+import threading
+
+import feedline
+import jax
+import numpy as np
+import pytest
+import timm
+import torch
+from feedline import _delivery
+from helpers import MEAN, ROOT, STD, lists, make_folder, photos, run
+from torchvision import datasets, transforms
+
+MODEL = "resnet18.a1_in1k"
+
+
+@pytest.fixture
+def addresses(monkeypatch):
+    """Where each batch's column "x" lies, as the library gave it."""
+    found, take = [], _delivery.Run.next
+
+    def spy(self):
+        if batch := take(self):
+            found.append(np.asarray(batch.column("x")).ctypes.data)
+        return batch
+
+    monkeypatch.setattr(_delivery.Run, "next", spy)
+    return found
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("to", ["torch", "jax"])
+def test_batches_arrive_without_a_copy_and_outlive_the_loader(to, dtype, addresses):
+    values = (torch.arange(40 * 99).reshape(40, 99) % 7).to(getattr(torch, dtype))
+    loader = feedline.arrays({"x": values}).batch(4).loader("x", to=to)
+    kept = [x for (x,) in loader]
+    assert [x.data_ptr() if to == "torch" else x.unsafe_buffer_pointer() for x in kept] == addresses
+    lists(loader)
+    del loader
+    gc.collect()
+    assert isinstance(kept[0], torch.Tensor if to == "torch" else jax.Array)
+    assert str(kept[0].dtype).endswith(dtype)
+    assert [row for x in kept for row in x.tolist()] == values.tolist()
+
+
+def test_bfloat16_is_float32_in_a_function_and_rounds_as_torch_does():
+    values = torch.randn(50, 9, generator=torch.Generator().manual_seed(0))
+    source = feedline.source(values, columns={"x": feedline.Column("bfloat16", (9,))})
+    pipeline = source.map(lambda sample: {"y": sample["x"]}).batch(50)
+    ((x, y),) = pipeline.loader("x", "y", to="torch")
+    assert torch.equal(x, values.bfloat16()) and torch.equal(y, x.float())
+    with pytest.raises(feedline.UsageError, match="NumPy lacks"):
+        len(pipeline.loader("x"))
+
+
+def test_a_torchvision_dataset_gives_the_same_bytes_and_leaves_the_trainers_generator(tmp_path):
+    augment = [
+        transforms.RandomResizedCrop(16),
+        transforms.ColorJitter(0.4, 0.4),
+        transforms.ToTensor(),
+    ]
+    dataset = datasets.ImageFolder(make_folder(tmp_path, 12), transforms.Compose(augment))
+    pipeline = feedline.source(dataset, "image", "label").repeat(2).batch(24)
+    before = torch.get_rng_state()
+    runs = [pipeline.loader("image", "label", to="torch", workers=n) for n in (0, 4)]
+    ((images, labels),), ((again, _),), ((later, _),) = runs[0], runs[1], runs[1]
+    assert torch.equal(images, again) and not torch.equal(images, later)
+    assert not torch.equal(images[0], images[12])
+    assert (labels.tolist(), runs[0].classes) == (dataset.targets * 2, dataset.classes)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_each_function_has_its_own_draws_from_torch():
+    first = feedline.range(50).map(lambda sample: {"a": torch.rand(())})
+    ((a, b),) = (
+        first.map(lambda sample: {"b": torch.rand_like(torch.ones(()))}).batch(50).loader("a", "b")
+    )
+    assert len({*a, *b}) == 100
+
+
+def test_an_iterable_dataset_is_a_stream():
+    class Counting(torch.utils.data.IterableDataset):
+        def __len__(self):
+            return 3
+
+        def __iter__(self):
+            return iter(torch.arange(3))
+
+    assert lists(feedline.source(Counting(), "n").loader("n")) == [0, 1, 2]
+
+
+def check_on_cuda(device_type):
+    pipeline = feedline.range(10).shuffle().batch(3)
+    wanted, loader = pipeline.loader("index"), pipeline.loader("index", device="cuda")
+    for _ in range(2):
+        for (got,), (index,) in zip(loader, wanted, strict=True):
+            assert (got.device.type, got.tolist()) == (device_type, index.tolist())
+            assert loader.state_dict() == wanted.state_dict()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_batches_arrive_on_cuda():
+    check_on_cuda("cuda")
+
+
+def test_a_batch_is_pinned_and_sent_apart_before_the_trainer_waits_for_it(monkeypatch):
+    """CUDA is mocked, so this shows the order of the calls and the state, and no more."""
+    calls = []
+
+    def note(name, result=None):
+        calls.append((name, threading.current_thread() is threading.main_thread()))
+        return result
+
+    class Stream:
+        device = torch.device("cpu")
+
+        def record_event(self):
+            return note("event", "arrival")
+
+        def wait_event(self, event):
+            note(f"wait for {event}")
+
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: Stream())
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: Stream())
+    monkeypatch.setattr(torch.cuda, "stream", lambda stream: contextlib.nullcontext())
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: note("pin", self))
+    monkeypatch.setattr(torch.Tensor, "record_stream", lambda self, stream: note("keep"))
+    check_on_cuda("cpu")
+    assert [name for name, main in calls if not main][:16] == ["pin", "event"] * 8
+    assert [name for name, main in calls if main] == ["wait for arrival", "keep"] * 8
+
+
+@pytest.fixture(scope="module")
+def validation():
+    folder = photos()
+    recipe = [transforms.Resize(256), transforms.CenterCrop(224), transforms.ToTensor()]
+    dataset = datasets.ImageFolder(
+        folder, transforms.Compose([*recipe, transforms.Normalize(MEAN, STD)])
+    )
+    pipeline = feedline.image_folder(folder).decode_image().resize(256).center_crop(224)
+    ((images, labels),) = (
+        pipeline.normalize(MEAN, STD).batch(999).loader("image", "label", to="torch")
+    )
+    assert labels.tolist() == dataset.targets
+    return images, torch.stack([image for image, _ in dataset])
+
+
+def test_validation_is_within_a_level_of_torchvision(validation):
+    levels = (validation[0] - validation[1]).abs() * torch.tensor(STD).view(3, 1, 1) * 255
+    assert levels.max() < 1.001
+
+
+@pytest.fixture(scope="module")
+def model():
+    try:
+        return timm.create_model(MODEL, pretrained=True).eval()
+    except OSError as error:
+        pytest.skip(f"the model cannot be downloaded: {error}")
+
+
+def test_a_resnet_sees_the_same_classes(validation, model):
+    with torch.inference_mode():
+        ours, theirs = (
+            torch.cat([model(x).argmax(1) for x in all.split(20)]) for all in validation
+        )
+    assert (ours == theirs).float().mean() >= 0.99
+
+
+def test_the_fine_tuning_example_learns(tmp_path, model):
+    script = ROOT / "examples" / "finetune.py"
+    output = run(sys.executable, script, make_folder(tmp_path, 120), "--size", 32, "--epochs", 6)
+    assert float(output.split("epoch 5: accuracy ")[1].split()[0]) > 0.75

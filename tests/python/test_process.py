@@ -1,0 +1,113 @@
+import gc
+import os
+import signal
+import subprocess
+import threading
+import time
+
+import feedline
+import pytest
+from helpers import python_command, run
+
+STUCK = """
+    import signal, threading
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    def stuck(*_):
+        print("stuck", flush=True)
+        threading.Event().wait()
+    source = feedline.source(stuck, count=9, columns={"x": "int64"}, workers=1)
+"""
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "list(source.loader())",
+        "list(source.loader(workers=0))",
+        "len(source.dedup().loader(workers=1))",
+        "source.pack('out')",
+    ],
+)
+def test_ctrl_c_gets_out_of_a_stuck_function_and_the_process_ends(action, tmp_path):
+    script = f"{STUCK}\n    try: {action}\n    except KeyboardInterrupt: print('interrupted')"
+    with subprocess.Popen(
+        python_command(script),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        cwd=tmp_path,
+    ) as child:
+        assert child.stdout.readline() == b"stuck\n"
+        child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=60) == (b"interrupted\n", b"")
+    assert child.returncode == 0 and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("ending", ["pass", "raise SystemExit", "del loader, loop"])
+def test_the_interpreter_exits_with_functions_running(ending):
+    script = f"""
+        import numpy
+        pipeline = feedline.arrays({{"x": numpy.ones((9999, 999))}}).map(lambda x: x * 2, "x")
+        loader = pipeline.batch(8).loader(workers=8, connector=999)
+        loop = iter(loader)
+        kept = next(loop)
+        {ending}
+    """
+    result = subprocess.run(python_command(script), capture_output=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_forked_child_opens_its_own():
+    script = """
+        import os
+        loader = feedline.range(4).map(lambda i: i + 1, "index").batch(4).loader("index")
+        list(loader)
+        child = os.fork()
+        if child:
+            assert os.waitpid(child, 0)[1] == 0
+        print(*next(iter(loader)))
+    """
+    assert run(*python_command(script)) == "[1 2 3 4]\n" * 2
+
+
+def feedline_threads():
+    names = []
+    for task in os.listdir("/proc/self/task"):
+        try:
+            with open(f"/proc/self/task/{task}/comm") as file:
+                names.append(file.read())
+        except OSError:
+            continue
+    return sum(name.startswith("feedline/") for name in names)
+
+
+def test_a_loader_that_is_dropped_ends_its_threads_even_in_a_cycle():
+    class Module:
+        def __init__(self):
+            self.loader = feedline.range(99).map(self.same).loader()
+
+        def same(self, sample):
+            return sample
+
+    for _ in range(20):
+        next(iter(Module().loader))
+    deadline = time.monotonic() + 60
+    while feedline_threads() and time.monotonic() < deadline:
+        gc.collect()
+    assert feedline_threads() == 0
+
+
+def test_another_thread_runs_and_can_close_while_one_waits():
+    loader = feedline.range(9).delay(wait_us=10**9).loader()
+    loop = iter(loader)
+
+    def close_once_it_waits():
+        while loader.report().seconds == 0:
+            time.sleep(0.01)
+        loader.close()
+
+    len(loader)
+    closer = threading.Thread(target=close_once_it_waits)
+    closer.start()
+    with pytest.raises(feedline.Error, match="cancelled"):
+        next(loop)
+    closer.join()

@@ -1,0 +1,90 @@
+"""Training that is broken off must end with the weights of training that is not."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import feedline
+import lightning
+import pytest
+import torch
+from helpers import ROOT, make_folder, run
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+# The ranks meet through files, and gloo keeps to loopback.
+ENVIRONMENT = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+
+
+def torchrun(folder, checkpoint, meeting):
+    return [
+        sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d",
+        "--rdzv-conf=store_type=file", f"--rdzv-endpoint={meeting}.agents",
+        "--local-addr=127.0.0.1", ROOT / "examples" / "train_ddp.py", folder, checkpoint,
+        "--epochs=60", f"--init-method=file://{meeting}.ranks",
+    ]  # fmt: skip
+
+
+def test_ddp_that_is_killed_resumes_to_the_same_weights(tmp_path):
+    folder = make_folder(tmp_path / "images", 49, suffix="jpg")
+    whole, broken = tmp_path / "whole.pt", tmp_path / "broken.pt"
+    run(*torchrun(folder, whole, tmp_path / "first"), env=ENVIRONMENT)
+
+    command = torchrun(folder, broken, tmp_path / "second")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as agent:
+        ranks = []
+        for line in agent.stdout:
+            if b"step 10:" in line:
+                ranks = Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()
+                for rank in ranks:
+                    os.kill(int(rank), signal.SIGKILL)
+    assert len(ranks) == 2 and 10 <= torch.load(broken)["step"] < 240
+    run(*torchrun(folder, broken, tmp_path / "third"), env=ENVIRONMENT)
+
+    wanted, got = torch.load(whole), torch.load(broken)
+    assert got["step"] == wanted["step"] == 60 * 4
+    torch.testing.assert_close(got["model"], wanted["model"], rtol=0, atol=0)
+
+
+class Line(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+        self.trained, self.validated = [], []
+
+    def training_step(self, batch):
+        self.trained.append((self.current_epoch, batch["index"].tolist()))
+        return ((self.weight - batch["index"]) ** 2).mean()
+
+    def validation_step(self, batch):
+        self.validated.append(batch[0].tolist())
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1, momentum=0.5)
+
+
+def fit(folder, checkpoint=None, **saving):
+    model = Line()
+    saver = ModelCheckpoint(folder, "{step}", save_top_k=-1, **saving)
+    trainer = lightning.Trainer(
+        max_epochs=3, accelerator="cpu", logger=False, callbacks=[saver], enable_progress_bar=False
+    )
+    train = feedline.range(10).shuffle().partition().batch(3).loader(to="torch")
+    validate = feedline.range(5).batch(2).loader("index", to="torch")
+    trainer.fit(model, train, validate, ckpt_path=checkpoint)
+    return model
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("saving", "steps"), [({}, [4, 8]), ({"every_n_train_steps": 1}, range(1, 12))]
+)
+def test_lightning_resumes_from_any_checkpoint(tmp_path, saving, steps):
+    whole = fit(tmp_path, **saving)
+    assert whole.validated == [[0, 1], [2, 3]] + [[0, 1], [2, 3], [4]] * 3
+    assert len({tuple(batch) for _, batch in whole.trained[::4]}) == 3
+    for step in steps:
+        resumed = fit(tmp_path / "again", tmp_path / f"step={step}.ckpt")
+        assert resumed.trained == whole.trained[step:]
+        assert resumed.weight == whole.weight
