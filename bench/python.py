@@ -28,7 +28,7 @@ def main() -> None:
         "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
     )
     parser.add_argument("--seconds", type=float, default=3)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     environments.ensure("pytorch")
     workloads = {

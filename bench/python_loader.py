@@ -1,4 +1,4 @@
-"""A training loop that does nothing, timed as `feedline run` is: from asking for the first batch."""
+"""A loop that only takes batches, timed as `feedline run` is: from asking for the first."""
 
 import argparse
 import json

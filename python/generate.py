@@ -51,7 +51,7 @@ def annotation(param: Descriptor) -> str:
         "column": "str",
         "choice": f"Literal{[literal(param, choice) for choice in param['choices']]}",
         "inputs": "Sequence[Pipeline]",
-    }.get(param["type"], param["type"])
+    }.get(param["type"], str(param["type"]))
     if param["named"]:
         return f"Mapping[str, {one}]"
     return f"{one} | Sequence[{one}]" if param["list"] else one

@@ -67,10 +67,9 @@ class Delivery:
     def next(self) -> Taken:
         """None comes after each epoch."""
         batch = self.run.next()
-        return batch and (
-            batch,
-            [convert(batch.column(name)) for name, convert in self._converters],
-        )
+        if batch is None:
+            return None
+        return batch, [convert(batch.column(name)) for name, convert in self._converters]
 
 
 class CudaDelivery(Delivery):

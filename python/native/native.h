@@ -88,7 +88,7 @@ extern PyTypeObject builder_type;
 /* callback.c. The context of each is a Python function. */
 
 extern PyTypeObject sample_type;
-fdl_status call_for_sample(void *function, fdl_sample *sample, fdl_error *error);
+fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error);
 void forget_thread(void *thread_state);
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error);
 

@@ -78,7 +78,7 @@ static fdl_status read_one(const binding *self, const char *text, void *field)
         *(const char **)field = fdl_arena_text(&self->op->arena, text);
         return *(const char **)field ? FDL_OK : fdl_fail_memory(self->error);
     default:
-        return fdl_fail(self->error, FDL_ERROR_USAGE, "it can be given only from C");
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "it can be given only by a program");
     }
 }
 

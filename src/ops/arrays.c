@@ -94,7 +94,7 @@ static fdl_status open_arrays(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_arrays_op = {
     .name = "arrays",
-    .help = "Reads the rows of arrays in the program's memory. From C only.",
+    .help = "Reads the rows of arrays in the program's memory.",
     .kind = FDL_SOURCE,
     .params =
         (const fdl_param[]){

@@ -32,7 +32,7 @@ static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error
 
 const fdl_descriptor fdl_callback_op = {
     .name = "callback",
-    .help = "Gets each record from the program's own function. From C only.",
+    .help = "Gets each record from the program's own function.",
     .kind = FDL_SOURCE,
     .flags = FDL_WAITS,
     .params =
@@ -50,7 +50,7 @@ const fdl_descriptor fdl_callback_op = {
 
 const fdl_descriptor fdl_map_op = {
     .name = "map",
-    .help = "Calls the program's own function on each sample. From C only.",
+    .help = "Calls the program's own function on each sample.",
     .flags = FDL_WAITS,
     .params =
         (const fdl_param[]){
@@ -65,7 +65,7 @@ const fdl_descriptor fdl_map_op = {
 
 const fdl_descriptor fdl_filter_op = {
     .name = "filter",
-    .help = "Lets the program's own function leave samples out. From C only.",
+    .help = "Lets the program's own function leave samples out.",
     .flags = FDL_WAITS | FDL_DROPS,
     .params =
         (const fdl_param[]){

@@ -50,7 +50,7 @@ def test_every_spelling_gives_the_same_result(tmp_path, content):
         ("range: {count: 5}", "1:1", "a list of operators"),
         ("- range: {count: 5\n", "2:1", "expected ',' or '}'"),
         ("- range: {count: 5}\n---\n- shuffle", "3:1", "a second begins here"),
-        ("- range: {count: 5}\n- map: {function: f}", "2:19", "only from C"),
+        ("- range: {count: 5}\n- map: {function: f}", "2:19", "only by a program"),
         ('- image_folder: {path: "a\\0b"}', "1:24", "zero byte"),
     ],
 )
