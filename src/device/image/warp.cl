@@ -110,7 +110,8 @@ void resample_exactly(global const fdl_warp_job *job, global const int *plan,
             if (quick)
                 total += rounded(clamp(2 * sum, 0L, (long)WHITE << 7) * rows[j], 15);
             else
-                total += clamp(rounded(sum, bits - kept_bits), 0L, (long)WHITE << kept_bits) * rows[j];
+                total +=
+                    clamp(rounded(sum, bits - kept_bits), 0L, (long)WHITE << kept_bits) * rows[j];
         }
         const long level = rounded(total, quick ? 6 : bits + kept_bits);
         levels[c] = clamp(level, 0L, (long)WHITE);

@@ -47,10 +47,10 @@ fdl_status fdl_opencl_scratch(fdl_opencl_store *store, int which, size_t size, c
         release(scratch->buffer); /* it lives on for the work that is queued */
         *scratch = (fdl_scratch){0};
         FDL_TRY(new_buffer(store->base.plan, size, &scratch->buffer, error));
-        /* Drivers find the memory at its first use, which must not be after entries have changed.
+        /* Drivers find the memory when it is first put to use, which must be before entries change.
          */
-        FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(store->base.plan->queue, scratch->buffer, CL_TRUE,
-                                                  0, 1, "", 0, NULL, NULL),
+        FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(store->base.plan->queue, scratch->buffer,
+                                                  CL_FALSE, 0, 1, "", 0, NULL, NULL),
                              "make a buffer", error));
         scratch->size = size;
     }
