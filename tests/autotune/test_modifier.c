@@ -119,9 +119,10 @@ static void change_at_random(storm *self)
         request(self->iterator, rand_r(&seed) % 12, (fdl_request_kind)kind, value) == FDL_OK;
 }
 
+/* The storm abates, since where threads are slow to start it would leave the pipeline no time. */
 static void *keep_changing(void *argument)
 {
-    for (storm *self = argument; !self->over; usleep(30))
+    for (storm *self = argument; !self->over; usleep(30 + self->accepted * SANITIZED * 10))
         change_at_random(self);
     return NULL;
 }

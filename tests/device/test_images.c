@@ -65,13 +65,6 @@ static double difference(fdl_iterator *host, fdl_iterator *device, int64_t steps
     return largest;
 }
 
-static fdl_iterator *open_on(const char *device, const char *yaml, fdl_options options)
-{
-    options.device = device;
-    options.epochs = options.epochs ? options.epochs : 2;
-    return open_pipeline(test_pipeline("[%s]", yaml), options);
-}
-
 static void assert_within(const char *yaml, double tolerance, fdl_options options)
 {
     fdl_iterator *host = open_on("host", yaml, options),
@@ -253,6 +246,8 @@ START_TEST(batches_stay_in_the_trainers_context_and_whole_until_it_has_used_them
         STEPS = 4,
         SIZE = 3 * 9 * 9 * 3
     };
+    if (device_is_simulated())
+        skip_test("Oclgrind cannot leave a queue waiting");
     fdl_context *own = open_test_context();
     cl_context context = clCreateContext(NULL, 1, &own->device, NULL, NULL, NULL);
     cl_command_queue queue = clCreateCommandQueue(context, own->device, 0, NULL);

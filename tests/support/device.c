@@ -1,6 +1,6 @@
 #include "support/device.h"
 
-#include "support/suite.h"
+#include "support/sources.h"
 
 const char *test_device(void)
 {
@@ -22,4 +22,13 @@ bool device_is_simulated(void)
 {
     fdl_device_info info = {0};
     return fdl_device_describe(0, &info, NULL) == FDL_OK && strstr(info.platform, "Oclgrind");
+}
+
+fdl_iterator *open_on(const char *device, const char *yaml, fdl_options options)
+{
+    options.device = device;
+    options.epochs = options.epochs ? options.epochs : 2;
+    if (device_is_simulated())
+        options.workers = FDL_INLINE; /* it aborts when two threads run kernels */
+    return open_pipeline(test_pipeline("[%s]", yaml), options);
 }

@@ -2,6 +2,8 @@
 #ifndef FDL_TESTS_DEVICE_H
 #define FDL_TESTS_DEVICE_H
 
+#include <feedline/feedline.h>
+
 #include "device/context.h"
 
 /* The name of the device to test on: a GPU if there is one. Skips the test if there is no device.
@@ -10,6 +12,9 @@ const char *test_device(void);
 
 /* The caller releases it. */
 fdl_context *open_test_context(void);
+
+/* Opens the operators that `yaml` lists, by default for two epochs. */
+fdl_iterator *open_on(const char *device, const char *yaml, fdl_options options);
 
 /* Whether the device is Oclgrind, which is thousands of times slower than any other. */
 bool device_is_simulated(void);
