@@ -106,10 +106,12 @@ class Contender:
     role: Role
     command: list[str | Path]
     settings: list[Setting] = field(default_factory=lambda: [()])
+    uses_gpu: bool = False
 
     def measure(self, setting: Setting, seconds: float) -> dict[str, Any]:
         duration = [f"{seconds:g}"] if self.role is Role.FLOOR else ["--seconds", f"{seconds:g}"]
-        return run_for_json([*self.command, *setting, *duration], START_SECONDS + seconds)
+        command = [*self.command, *setting, *duration]
+        return run_for_json(command, START_SECONDS + seconds, self.uses_gpu)
 
 
 def inputs(workload: str, photos: Path) -> dict[str, Path]:
@@ -149,7 +151,8 @@ def find_result(output: str) -> dict[str, Any] | None:
     return None
 
 
-def run_for_json(command: list[str | Path], timeout: float) -> dict[str, Any]:
+def run_for_json(command: list[str | Path], timeout: float, gpu: bool = False) -> dict[str, Any]:
+    hidden = {} if gpu else {"CUDA_VISIBLE_DEVICES": ""}
     with tempfile.TemporaryDirectory() as scratch:
         # Files, not pipes: reading a pipe would wait for every stray worker that holds it open.
         output, errors = Path(scratch, "stdout"), Path(scratch, "stderr")
@@ -159,7 +162,7 @@ def run_for_json(command: list[str | Path], timeout: float) -> dict[str, Any]:
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
-                env=os.environ | {"TMPDIR": scratch, "CUDA_VISIBLE_DEVICES": ""},
+                env=os.environ | {"TMPDIR": scratch} | hidden,
                 start_new_session=True,
             )
         try:

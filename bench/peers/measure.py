@@ -34,7 +34,7 @@ class Loader(NamedTuple):
 
 
 def check(batch: Any, workload: str) -> None:
-    array = np.asarray(batch)
+    array = np.asarray(batch.cpu() if hasattr(batch, "cpu") else batch)
     if array.dtype != np.float32 or array.shape != SHAPES[workload]:
         raise ValueError(f"got {array.dtype} {array.shape}, not float32 {SHAPES[workload]}")
     if workload != "overhead" and not -3 < array.min() < 0 < array.max() < 3:
