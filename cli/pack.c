@@ -88,12 +88,13 @@ static char *take_destination(int count, char **arguments)
 int command_pack(int argc, char **argv)
 {
     g_autofree char *shard_size = NULL;
-    gboolean force = false;
+    gboolean force = false, no_seek_index = false;
     gint64 seed = 0;
     int workers = -1;
     const GOptionEntry entries[] = {
         {"shard-size", 0, 0, G_OPTION_ARG_FILENAME, &shard_size, "Of each shard (256M)", "SIZE"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace the dataset at OUT"},
+        {"no-seek-index", 0, 0, G_OPTION_ARG_NONE, &no_seek_index, "Give JPEGs no seek index"},
         {"seed", 0, 0, G_OPTION_ARG_INT64, &seed, "The seed of all random draws (0)", "S"},
         {"workers", 0, 0, G_OPTION_ARG_INT, &workers, "Workers for each stage (all cores)", "N"},
         {0},
@@ -108,7 +109,8 @@ int command_pack(int argc, char **argv)
     const fdl_options run = {.size = sizeof run,
                              .seed = (uint64_t)seed,
                              .workers = workers == 0 ? FDL_INLINE : MAX(workers, 0)};
-    fdl_pack_options options = {.size = sizeof options, .run = &run, .replace = force};
+    fdl_pack_options options = {
+        .size = sizeof options, .run = &run, .replace = force, .no_seek_index = no_seek_index};
     fdl_error error;
     if (shard_size && fdl_parse_size(shard_size, &options.shard_size, &error) != FDL_OK)
         return complain(EXIT_USAGE, "--shard-size: %s", error.message);

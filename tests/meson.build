@@ -36,6 +36,7 @@ endforeach
 subdir('image')
 subdir('shard')
 subdir('device')
+subdir('fuzz')
 
 # All builds share their compiled kernels, and leave the user's cache folder alone.
 cache = meson.project_source_root() / 'build' / 'cache'

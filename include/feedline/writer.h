@@ -20,6 +20,7 @@ typedef struct fdl_writer_options {
     size_t size;       /* sizeof(fdl_writer_options) */
     size_t shard_size; /* bytes of records in a shard, which has at least one; 256 MiB by default */
     bool replace;      /* a dataset at the path may be replaced; anything else there never is */
+    bool no_seek_index; /* JPEGs are stored sooner, and their crops are decoded slower */
 } fdl_writer_options;
 
 /* `path` is a new or empty folder in one that exists. The columns are copied; none may be named
@@ -44,8 +45,8 @@ typedef struct fdl_pack_options {
     size_t size; /* sizeof(fdl_pack_options) */
     /* For one epoch, from its start. Unless it gives a world, that is 1 under any launcher. */
     const fdl_options *run;
-    size_t shard_size; /* these two are as in fdl_writer_options */
-    bool replace;
+    size_t shard_size; /* these three are as in fdl_writer_options */
+    bool replace, no_seek_index;
     /* Called once the pipeline is open, just before the commit, and at least every 50 ms between,
      * unless this thread is waiting for the disk or doing an inline run's work. `total` counts
      * records that may yet be skipped, or is FDL_VARIES. Any status but FDL_OK ends the packing,

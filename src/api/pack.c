@@ -1,11 +1,12 @@
 /* Packing: one epoch of a pipeline goes through a writer. */
-#include <feedline/writer.h>
-
 #include "api/iterator.h"
+#include "api/pipeline.h"
 #include "api/sized.h"
+#include "api/writer.h"
 #include "core/clock.h"
 #include "core/error.h"
 #include "io/folder.h"
+#include "ops/seek_index.h"
 
 #define PROGRESS_INTERVAL (FDL_SECOND / 50)
 #define REPORT_INTERVAL (FDL_SECOND / 10)
@@ -26,6 +27,20 @@ typedef struct packing {
     int64_t progress_due, report_due;
 } packing;
 
+/* The copy borrows all that the pipeline points to. */
+static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, const fdl_options *run,
+                                fdl_error *error)
+{
+    fdl_pipeline *copy = pipeline ? fdl_arena_copy(&self->arena, pipeline, sizeof *pipeline) : NULL;
+    if (!copy)
+        return fdl_fail_memory(error);
+    const fdl_registered registered = {pipeline->registered, fdl_seek_index_op};
+    copy->registered = &registered;
+    if (copy->entry_count > 0)
+        FDL_TRY(fdl_pipeline_append(copy, (fdl_word){fdl_seek_index_op.name, ""}, error));
+    return fdl_iterator_open(copy, run, &self->iterator, error);
+}
+
 static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl_error *error)
 {
     fdl_options run = {0};
@@ -37,7 +52,8 @@ static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl
     run.size = sizeof run;
     run.world = run.world ? run.world : 1;
     run.device_batches = false;
-    FDL_TRY(fdl_iterator_open(pipeline, &run, &self->iterator, error));
+    FDL_TRY(self->options.no_seek_index ? fdl_iterator_open(pipeline, &run, &self->iterator, error)
+                                        : open_indexing(self, pipeline, &run, error));
     if (fdl_iterator_length(self->iterator) == FDL_ENDLESS)
         return fdl_fail(error, FDL_ERROR_USAGE, "the pipeline never ends; end it with take");
     return FDL_OK;
@@ -139,7 +155,8 @@ static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *err
     for (int64_t row = 0; row < rows; row++) {
         if (row > 0)
             FDL_TRY(tell_if_due(self, error));
-        FDL_TRY(fdl_writer_add(self->writer, self->values, error));
+        FDL_TRY((self->batch_dimensions > 0 ? fdl_writer_add : fdl_writer_add_indexed)(
+            self->writer, self->values, error));
         self->done++;
         for (fdl_tensor *value = self->values; value < self->values + self->column_count; value++)
             value->data = (char *)value->data + fdl_tensor_size(value);
@@ -175,7 +192,7 @@ static fdl_status pack(packing *self, const char *path, fdl_error *error)
     FDL_TRY(tell_progress(self, error));
 
     const fdl_writer_options writing = {sizeof writing, self->options.shard_size,
-                                        self->options.replace};
+                                        self->options.replace, self->options.no_seek_index};
     FDL_TRY(fdl_folder_make_parents(path, error));
     FDL_TRY(
         fdl_writer_open(path, self->columns, self->column_count, &writing, &self->writer, error));

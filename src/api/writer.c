@@ -1,5 +1,6 @@
 /* The public writer: it deals records into shards, and publishes them with their manifest. */
-#include <feedline/writer.h>
+#include "api/writer.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/fork.h"
+#include "ops/seek_index.h"
 #include "shard/shard_writer.h"
 #include "shard/staging.h"
 
@@ -25,6 +27,10 @@ struct fdl_writer {
     fdl_shard_writer current;
     int64_t records;
 
+    bool indexes;
+    fdl_decoder *decoder;
+    fdl_arena scratch; /* for one record */
+
     fdl_status failure; /* once set, it is all that the writer says */
     fdl_error cause;
 };
@@ -36,6 +42,7 @@ static fdl_status prepare(fdl_writer *self, const char *path, const fdl_column *
     if (given)
         FDL_TRY(fdl_read_sized(&options, sizeof options, given, "fdl_writer_options", error));
     self->shard_size = options.shard_size ? options.shard_size : DEFAULT_SHARD_SIZE;
+    self->indexes = !options.no_seek_index;
     self->path = fdl_arena_text(&self->arena, path);
     if (!self->path)
         return fdl_fail_memory(error);
@@ -48,6 +55,8 @@ static void free_writer(fdl_writer *self)
 {
     fdl_shard_writer_free(&self->current);
     fdl_staging_close(&self->staging);
+    fdl_decoder_free(self->decoder);
+    fdl_arena_free(&self->scratch);
     free(self->manifest.shards);
     fdl_arena_free(&self->arena);
     free(self);
@@ -111,18 +120,50 @@ static fdl_status finish_shard(fdl_writer *self, fdl_error *error)
                        error);
 }
 
-static fdl_status add(fdl_writer *self, const fdl_tensor *values, fdl_error *error)
+static fdl_status find_seek_indexes(fdl_writer *self, const fdl_tensor *values, bool annexed,
+                                    fdl_tensor *indexes, fdl_error *error)
+{
+    const fdl_layout *layout = &self->manifest.layout;
+    fdl_arena_reset(&self->scratch);
+    fdl_string *strings = fdl_arena_alloc(&self->scratch, (size_t)layout->count * sizeof *strings);
+    *indexes = (fdl_tensor){strings, FDL_BYTES, .ndim = 1};
+    if (!strings)
+        return fdl_fail_memory(error);
+    for (int i = 0, count = 0; self->indexes && i < layout->count; i++) {
+        if (!fdl_column_holds_files(&layout->columns[i].column))
+            continue;
+        const fdl_string *file = values[i].data;
+        fdl_bytes index = annexed ? fdl_file_part(&values[i], FDL_SEEK_INDEX) : (fdl_bytes){0};
+        if (!annexed)
+            FDL_TRY(fdl_seek_index_for(&self->decoder,
+                                       (fdl_bytes){(const uint8_t *)file->data, file->size},
+                                       &self->scratch, &index, error));
+        strings[count++] = (fdl_string){(const char *)index.data, index.size};
+        indexes->shape[0] = index.size > 0 ? count : indexes->shape[0];
+    }
+    return FDL_OK;
+}
+
+static fdl_status add(fdl_writer *self, const fdl_tensor *values, bool annexed, fdl_error *error)
 {
     size_t sizes[FDL_PART_COUNT];
     const fdl_status measured = fdl_record_measure(&self->manifest.layout, values, sizes, error);
     if (measured != FDL_OK)
         return fdl_fail_within(error, measured, "record %" PRId64 ": ", self->records);
+    fdl_tensor indexes;
+    FDL_TRY(find_seek_indexes(self, values, annexed, &indexes, error));
+    if (sizes[FDL_PART_TEXT] + sizes[FDL_PART_PAYLOAD] + fdl_seek_indexes_size(&indexes) >
+        FDL_MAX_RECORD_SIZE)
+        indexes.shape[0] = 0;
+    sizes[FDL_PART_PAYLOAD] += fdl_seek_indexes_size(&indexes);
+    self->manifest.indexed |= indexes.shape[0] > 0;
     if (self->records > 0 && !fdl_shard_writer_has_room(&self->current, sizes, self->shard_size))
         FDL_TRY(finish_shard(self, error));
     if (!self->current.lmdb)
         FDL_TRY(begin_shard(self, error));
     self->records++;
-    return blame_shard(self, fdl_shard_writer_add(&self->current, values, sizes, error), error);
+    return blame_shard(self, fdl_shard_writer_add(&self->current, values, &indexes, sizes, error),
+                       error);
 }
 
 static fdl_status commit(fdl_writer *self, fdl_error *error)
@@ -147,11 +188,22 @@ static fdl_status check_usable(const fdl_writer *writer, fdl_error *error)
     return FDL_OK;
 }
 
-fdl_status fdl_writer_add(fdl_writer *writer, const fdl_tensor *values, fdl_error *error)
+static fdl_status add_or_fail(fdl_writer *writer, const fdl_tensor *values, bool annexed,
+                              fdl_error *error)
 {
     FDL_TRY(check_usable(writer, error));
-    writer->failure = add(writer, values, &writer->cause);
+    writer->failure = add(writer, values, annexed, &writer->cause);
     return writer->failure == FDL_OK ? FDL_OK : check_usable(writer, error);
+}
+
+fdl_status fdl_writer_add(fdl_writer *writer, const fdl_tensor *values, fdl_error *error)
+{
+    return add_or_fail(writer, values, false, error);
+}
+
+fdl_status fdl_writer_add_indexed(fdl_writer *writer, const fdl_tensor *values, fdl_error *error)
+{
+    return add_or_fail(writer, values, true, error);
 }
 
 fdl_status fdl_writer_commit(fdl_writer *writer, fdl_error *error)

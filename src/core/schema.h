@@ -66,6 +66,11 @@ fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *i
 fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
                           fdl_error *error);
 
+static inline bool fdl_column_holds_files(const fdl_column *column)
+{
+    return column->dtype == FDL_BYTES && column->ndim == 0;
+}
+
 /* How many of its lengths vary. */
 static inline int fdl_column_varying(const fdl_column *column)
 {

@@ -3,12 +3,13 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "device/image/warp.h"
+#include "device/image/jpeg.h"
 
 static const fdl_kernel none[] = {{0}};
 
 static const fdl_kernel *const families[] = {
     fdl_table_kernels,
+    fdl_jpeg_kernels,
     fdl_warp_kernels,
 };
 

@@ -11,6 +11,7 @@ typedef struct row_set {
     void *items;
     int value_count;
     int64_t count, live;
+    bool faulted; /* some have become bad since their fates were settled */
 } row_set;
 
 static fdl_item *row_at(const row_set *all, int64_t index)
@@ -62,7 +63,10 @@ bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pas
 static void settle_fates(fdl_item *batch, row_set *all)
 {
     fdl_fault **end = &batch->faults;
-    batch->samples = batch->combined = 0;
+    while (*end)
+        end = &(*end)->next;
+    all->faulted = false;
+    all->live = batch->samples = batch->combined = 0;
     for (int64_t r = 0; r < all->count && batch->fate == FDL_LIVE; r++) {
         fdl_item *row = row_at(all, r);
         for (*end = row->faults, row->faults = NULL; *end;)
@@ -195,9 +199,23 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     return FDL_OK;
 }
 
-static fdl_status render(const gathering *job, const fdl_rendering *rendering, const row_set *all,
+/* It is too late to put another record in its place. */
+static void fault_damaged(fdl_item *row, const fdl_operator *decoder, const fdl_plan *plan,
+                          fdl_error error)
+{
+    const fdl_on_error action = decoder->common.on_error;
+    if (action == FDL_ON_ERROR_REPLACE)
+        fdl_error_append(&error, ", and a sample that a device finds bad cannot be replaced");
+    fdl_fail_within(&error, FDL_ERROR_DATA, "%s: ", fdl_plan_describe(plan, &row->ticket).chars);
+    fdl_operator_blame(decoder, FDL_ERROR_DATA, &error);
+    fdl_item_add_fault(row, &row->ticket, FDL_ERROR_DATA,
+                       action == FDL_ON_ERROR_SKIP ? action : FDL_ON_ERROR_FAIL, error.message);
+}
+
+static fdl_status render(const gathering *job, const fdl_rendering *rendering, row_set *all,
                          const fdl_plan *plan, fdl_pool *pool, fdl_error *error)
 {
+    fdl_value_drop(job->value);
     FDL_TRY(measure(job, all, plan, &(size_t){0}, error));
     fdl_recipe **recipes = new_array(pool, all->live, sizeof(fdl_recipe *));
     if (!recipes)
@@ -207,29 +225,26 @@ static fdl_status render(const gathering *job, const fdl_rendering *rendering, c
             recipes[live++] = row_at(all, r)->values[job->kept].buffer;
     }
     const fdl_status status = fdl_render(rendering, recipes, job->value, pool, error);
-    for (int64_t r = 0; r < all->count; r++)
-        fdl_value_drop(&row_at(all, r)->values[job->kept]);
+    for (int64_t r = 0, live = 0; status == FDL_ERROR_DATA && r < all->count; r++) {
+        if (row_at(all, r)->fate != FDL_LIVE)
+            continue;
+        const fdl_recipe *recipe = recipes[live++];
+        all->faulted |= recipe->damaged;
+        if (recipe->damaged)
+            fault_damaged(row_at(all, r), recipe->decoder, plan, *error);
+    }
     fdl_buffer_release(recipes);
     return status;
 }
 
-static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_plan *plan,
-                               const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
+static fdl_status render_columns(fdl_item *batch, row_set *all, const fdl_plan *plan,
+                                 const fdl_schema *rows, fdl_pool *pool, fdl_error *error)
 {
-    const fdl_grouping *grouping = &stage->batcher->grouping;
-    fdl_value *lengths = batch->values + stage->rows.count;
-    for (int i = 0, kept = 0; i < stage->rows.count; i++) {
-        const fdl_field *field = fdl_schema_at(&stage->rows, i);
-        const bool pads = fdl_grouping_pads(grouping, field);
-        const gathering job = {&field->column, kept, pads ? grouping : NULL, &batch->values[i],
-                               lengths};
-        if (field->fixed)
-            close_gaps(&batch->values[i], field, all);
-        else
-            FDL_TRY(field->rendering ? render(&job, field->rendering, all, plan, pool, error)
-                                     : gather(&job, all, plan, pool, error));
-        kept += !field->fixed;
-        lengths += pads;
+    for (int i = 0, kept = 0; i < rows->count; kept += !fdl_schema_at(rows, i++)->fixed) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        const gathering job = {&field->column, kept, NULL, &batch->values[i]};
+        if (field->rendering)
+            FDL_TRY(render(&job, field->rendering, all, plan, pool, error));
     }
     return FDL_OK;
 }
@@ -260,6 +275,39 @@ static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_pl
                           fdl_region_dealt(region, schedule, first->origin.slot);
     else if (input->length > 0 && !input->batched)
         batch->combined = count_at_step(stage->batcher, batch->ticket.record);
+}
+
+static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *plan,
+                               const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
+{
+    /* A device may find bad samples, so it goes first, and again without them. */
+    fdl_status status = FDL_OK;
+    while ((status = render_columns(batch, all, plan, &stage->rows, pool, error)) != FDL_OK &&
+           all->faulted) {
+        settle_fates(batch, all);
+        settle_combined(batch, row_at(all, 0), plan, stage);
+        if (batch->fate != FDL_LIVE)
+            return FDL_OK;
+    }
+    FDL_TRY(status);
+
+    const fdl_grouping *grouping = &stage->batcher->grouping;
+    fdl_value *lengths = batch->values + stage->rows.count;
+    for (int i = 0, kept = 0; i < stage->rows.count; i++) {
+        const fdl_field *field = fdl_schema_at(&stage->rows, i);
+        const bool pads = fdl_grouping_pads(grouping, field);
+        const gathering job = {&field->column, kept, pads ? grouping : NULL, &batch->values[i],
+                               lengths};
+        if (field->fixed)
+            close_gaps(&batch->values[i], field, all);
+        else if (!field->rendering)
+            FDL_TRY(gather(&job, all, plan, pool, error));
+        for (int64_t r = 0; field->rendering && r < all->count; r++)
+            fdl_value_drop(&row_at(all, r)->values[kept]);
+        kept += !field->fixed;
+        lengths += pads;
+    }
+    return FDL_OK;
 }
 
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,

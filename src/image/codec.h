@@ -40,6 +40,9 @@ typedef struct fdl_codec {
     /* Gives the options' channels or 3, and the options' depth or 1. */
     fdl_status (*read_region)(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error);
+
+    /* Optional: whether, by its header, the image could have a seek index. */
+    bool (*read_frame)(fdl_decoding *image, fdl_jpeg_frame *frame);
 } fdl_codec;
 
 #define FDL_DECLARE_CODEC(codec) extern const fdl_codec codec;

@@ -9,7 +9,7 @@
 #include "image/convert.h"
 #include "image/exif.h"
 #include "image/foreign.h"
-#include "image/orientation.h"
+#include "image/seek/blocks.h"
 
 #define ADDRESS_OF(codec) &(codec),
 static const fdl_codec *const codecs[] = {FDL_CODECS(ADDRESS_OF)};
@@ -24,8 +24,8 @@ struct fdl_decoder {
     /* The image between its header and its region. */
     const fdl_codec *codec;
     fdl_decoding image;
-    fdl_orientation orientation;
     fdl_image_header upright;
+    fdl_jpeg_frame frame;
 };
 
 fdl_decoder *fdl_decoder_new(const fdl_decode_options *options)
@@ -94,10 +94,10 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
     decoder->codec = codecs[format];
     FDL_TRY(decoder->codec->read_header(image, error));
 
-    decoder->orientation =
-        fdl_orientation_numbered(decoder->options.exif ? fdl_exif_orientation(image->exif) : 1);
     decoder->upright = image->header;
-    if (decoder->orientation.transpose) {
+    decoder->upright.orientation =
+        fdl_orientation_numbered(decoder->options.exif ? fdl_exif_orientation(image->exif) : 1);
+    if (decoder->upright.orientation.transpose) {
         decoder->upright.width = image->header.height;
         decoder->upright.height = image->header.width;
     }
@@ -105,17 +105,69 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
     return check_pixel_limit(header, decoder->options.max_pixels, error);
 }
 
-fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, fdl_view *view,
-                             fdl_error *error)
+static fdl_rect locate(const fdl_decoder *decoder, int shrink, fdl_rect region)
 {
-    fdl_decoding *image = &decoder->image;
     const int width = (int)FDL_DIVIDE_UP((int64_t)decoder->upright.width, shrink);
     const int height = (int)FDL_DIVIDE_UP((int64_t)decoder->upright.height, shrink);
-    const fdl_rect stored = fdl_orientation_locate(decoder->orientation, width, height, region);
-    FDL_TRY(decoder->codec->read_region(image, shrink, stored, view, error));
+    return fdl_orientation_locate(decoder->upright.orientation, width, height, region);
+}
+
+static fdl_status finish(const fdl_decoder *decoder, fdl_view *view, fdl_error *error)
+{
+    fdl_arena *scratch = decoder->image.scratch;
     if (view->channels > decoder->options.channels)
         fdl_convert_rgb_to_grey(view);
     if (view->depth < decoder->options.depth)
-        FDL_TRY(fdl_convert_deepen(view, image->scratch, error));
-    return fdl_orientation_apply(decoder->orientation, view, image->scratch, error);
+        FDL_TRY(fdl_convert_deepen(view, scratch, error));
+    return fdl_orientation_apply(decoder->upright.orientation, view, scratch, error);
+}
+
+fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, fdl_view *view,
+                             fdl_error *error)
+{
+    FDL_TRY(decoder->codec->read_region(&decoder->image, shrink, locate(decoder, shrink, region),
+                                        view, error));
+    return finish(decoder, view, error);
+}
+
+static bool read_frame(fdl_decoder *decoder)
+{
+    return decoder->codec->read_frame &&
+           decoder->codec->read_frame(&decoder->image, &decoder->frame);
+}
+
+fdl_status fdl_decode_plan(fdl_decoder *decoder, fdl_bytes index, size_t file_size, fdl_rect region,
+                           fdl_seek_plan *plan, fdl_error *error)
+{
+    if (!read_frame(decoder)) {
+        fdl_fail(error, FDL_ERROR_DATA, "the image has a seek index, but is no baseline JPEG");
+        return FDL_ERROR_DATA;
+    }
+    return fdl_seek_plan_make(plan, &decoder->frame, index, file_size, locate(decoder, 1, region),
+                              error);
+}
+
+fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, fdl_view *view,
+                              fdl_error *error)
+{
+    const fdl_kernels *kernels = fdl_kernels_for(decoder->options.isa);
+    fdl_arena *scratch = decoder->image.scratch;
+    fdl_plane planes[3];
+    FDL_TRY(fdl_blocks_decode(kernels, plan, decoder->image.file, scratch, planes, error));
+    FDL_TRY(
+        fdl_planes_convert(kernels, plan, planes, decoder->options.channels, scratch, view, error));
+    return finish(decoder, view, error);
+}
+
+fdl_status fdl_decode_index(fdl_decoder *decoder, fdl_bytes file, size_t most_bytes,
+                            fdl_arena *scratch, fdl_bytes *index, fdl_error *error)
+{
+    *index = (fdl_bytes){0};
+    if (!fdl_jpeg_codec.recognizes(file))
+        return FDL_OK;
+    const fdl_status status =
+        fdl_decode_header(decoder, file.data, file.size, scratch, &(fdl_image_header){0}, error);
+    if (status != FDL_OK || !read_frame(decoder))
+        return status == FDL_ERROR_DATA ? FDL_OK : status;
+    return fdl_seek_index_build(&decoder->frame, file, most_bytes, scratch, index, error);
 }

@@ -10,6 +10,9 @@
 
 #include "core/arena.h"
 #include "core/view.h"
+#include "image/kernels.h"
+#include "image/orientation.h"
+#include "image/seek/index.h"
 
 typedef struct fdl_decoder fdl_decoder;
 
@@ -18,12 +21,14 @@ typedef struct fdl_decode_options {
     int depth;          /* bytes for a channel: 1, or 2, which spreads 8-bit data over 0..65535 */
     bool exif;          /* turn the picture upright */
     int64_t max_pixels; /* a header that claims more is refused before any pixel memory is taken */
+    fdl_isa isa;
 } fdl_decode_options;
 
 typedef struct fdl_image_header {
     int width, height;
-    int max_shrink; /* the largest draft divisor on offer: 1, 2, 4 or 8 */
-    bool depth_cut; /* the file has more bits a channel than the options keep */
+    int max_shrink;              /* the largest draft divisor on offer: 1, 2, 4 or 8 */
+    fdl_orientation orientation; /* that makes it upright */
+    bool depth_cut;              /* the file has more bits a channel than the options keep */
 } fdl_image_header;
 
 /* NULL when out of memory. */
@@ -40,5 +45,20 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
  * mirrored or have a negative stride. Called once for each header. */
 fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, fdl_view *view,
                              fdl_error *error);
+
+/* In place of fdl_decode_region(), for a JPEG with a seek index: finds the segments that the region
+ * needs in a file of `file_size`, of which the decoder may have been given only the header. The
+ * plan is valid until the next image. */
+fdl_status fdl_decode_plan(fdl_decoder *decoder, fdl_bytes index, size_t file_size, fdl_rect region,
+                           fdl_seek_plan *plan, fdl_error *error);
+
+/* Decodes just those, to the pixels that fdl_decode_region() would give. */
+fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, fdl_view *view,
+                              fdl_error *error);
+
+/* Starts on a file, and gives it a seek index of at most `most_bytes` in `scratch`; an empty one if
+ * it can have none, for whatever reason. */
+fdl_status fdl_decode_index(fdl_decoder *decoder, fdl_bytes file, size_t most_bytes,
+                            fdl_arena *scratch, fdl_bytes *index, fdl_error *error);
 
 #endif

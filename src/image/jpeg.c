@@ -10,6 +10,7 @@
 #include "image/exif.h"
 #include "image/jpeg_memory.h"
 #include "image/jpeg_source.h"
+#include "image/seek/header.h"
 
 #include <jerror.h>
 
@@ -315,6 +316,11 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
     return decompress(image, shrink, region, view);
 }
 
+static bool read_frame(fdl_decoding *image, fdl_jpeg_frame *frame)
+{
+    return fdl_jpeg_frame_read(&((const reader *)image->state)->info, image->file, frame);
+}
+
 const fdl_codec fdl_jpeg_codec = {
     .name = "JPEG",
     .recognizes = recognizes,
@@ -322,4 +328,5 @@ const fdl_codec fdl_jpeg_codec = {
     .destroy = destroy,
     .read_header = read_header,
     .read_region = read_region,
+    .read_frame = read_frame,
 };

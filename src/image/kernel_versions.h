@@ -16,6 +16,13 @@
                                    size_t stride);                                                \
     void fdl_filter_rows_##isa(const fdl_taps *taps, int output, const int16_t *const *rows,      \
                                size_t length, uint8_t *to);                                       \
+    int fdl_run_strands_##isa(struct fdl_strands *strands);                                       \
+    void fdl_inverse_dct_##isa(int16_t *coefficients, size_t count, const int16_t *steps,         \
+                               uint8_t *to, size_t stride);                                       \
+    void fdl_upsample_##isa(const uint8_t *near, const uint8_t *far, size_t count, bool tall,     \
+                            uint8_t *to);                                                         \
+    void fdl_ycc_to_rgb_##isa(const uint8_t *luma, const uint8_t *blue, const uint8_t *red,       \
+                              size_t count, uint8_t *to);                                         \
     void fdl_copy_mirrored_##isa(const fdl_view *from, const fdl_view *to);                       \
     void fdl_normalize_##isa(const fdl_normalize *normalize, const fdl_view *from, void *to)
 

@@ -9,6 +9,10 @@ static const fdl_kernels plain = {
     .filter_rows = fdl_filter_rows_c,
     .copy_mirrored = fdl_copy_mirrored_c,
     .normalize = fdl_normalize_c,
+    .run_strands = fdl_run_strands_c,
+    .inverse_dct = fdl_inverse_dct_c,
+    .upsample = fdl_upsample_c,
+    .ycc_to_rgb = fdl_ycc_to_rgb_c,
 };
 
 #ifdef __x86_64__
@@ -19,6 +23,10 @@ static const fdl_kernels avx2 = {
     .filter_rows = fdl_filter_rows_avx2,
     .copy_mirrored = fdl_copy_mirrored_avx2,
     .normalize = fdl_normalize_avx2,
+    .run_strands = fdl_run_strands_avx2,
+    .inverse_dct = fdl_inverse_dct_avx2,
+    .upsample = fdl_upsample_avx2,
+    .ycc_to_rgb = fdl_ycc_to_rgb_avx2,
 };
 #endif
 

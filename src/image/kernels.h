@@ -6,7 +6,12 @@
 #include "core/view.h"
 
 struct fdl_normalize;
+struct fdl_strands;
 struct fdl_taps;
+
+/* The values or pixels past either end of a row that the kernels for JPEG may read, and past its
+ * end that they may write. */
+#define FDL_ROW_SLACK 64
 
 /* Resizing works on `fine` values, which are levels with a fraction, and on strips of rows turned
  * on their side, where filtering along a row takes whole vectors. */
@@ -40,6 +45,20 @@ typedef struct fdl_kernels {
 
     /* fdl_pixels_normalize(). */
     void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
+
+    /* fdl_strands_run() on all of them. */
+    int (*run_strands)(struct fdl_strands *strands);
+
+    /* Turns `count` blocks into 8 rows of samples, and zeroes their coefficients. Those are
+     * aligned, and come in pairs of blocks that share each row of 16. */
+    void (*inverse_dct)(int16_t *coefficients, size_t count, const int16_t *steps, uint8_t *to,
+                        size_t stride);
+
+    /* Doubles `count` samples of chroma by fdl_upsampled(). */
+    void (*upsample)(const uint8_t *near, const uint8_t *far, size_t count, bool tall, uint8_t *to);
+
+    void (*ycc_to_rgb)(const uint8_t *luma, const uint8_t *blue, const uint8_t *red, size_t count,
+                       uint8_t *to);
 } fdl_kernels;
 
 /* The fastest table that uses nothing above `isa`. It lives as long as the program. */

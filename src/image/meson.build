@@ -2,9 +2,10 @@ sources += files(
   'convert.c', 'decode.c', 'encode.c', 'exif.c', 'foreign.c', 'orientation.c',
   'jpeg.c', 'jpeg_memory.c', 'jpeg_source.c', 'png.c', 'webp.c',
   'kernels.c', 'pixels.c', 'resize.c', 'resize_kernels.c', 'resize_precise.c', 'taps.c',
+  'seek/blocks.c', 'seek/codes.c', 'seek/header.c', 'seek/index.c', 'seek/kernels.c', 'seek/planes.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('x86/pixels_avx2.c', 'x86/resize_avx2.c')
+  sources += files('x86/pixels_avx2.c', 'x86/resize_avx2.c', 'x86/seek_avx2.c')
 endif
 libraries += [
   dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux'),

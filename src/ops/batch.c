@@ -59,6 +59,10 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_ope
         int id = -1;
         FDL_TRY(fdl_operator_declare(op, &column, &id, error));
         const fdl_rendering *rendering = fdl_schema_at(rows, i)->rendering;
+        if (rendering && rendering->dtype == FDL_BYTES)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "column '%s' holds files on a device; put decode_image before this",
+                            column.name);
         op->schema.fields[id].on_device =
             rendering && fdl_renderer_keeps_batches(rendering->renderer);
     }

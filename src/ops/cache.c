@@ -4,10 +4,12 @@
 #include <feedline/iterator.h>
 #include <string.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "device/devices.h"
 #include "ops/cache_entries.h"
 #include "ops/deferred.h"
+#include "ops/seek_index.h"
 #include "ops/window.h"
 
 #define HOST_SIZE ((size_t)2 << 30)
@@ -22,11 +24,17 @@ typedef struct cache {
     const char *size, *device;
     int column, key;
     fdl_cache_entries entries;
+    atomic_int_fast64_t host_room;
 } cache;
+
+static bool takes_pixels(const cache *self)
+{
+    return self->entries.store && !self->entries.of_files;
+}
 
 static bool is_hit(const cache *self, const fdl_cache_entry *entry)
 {
-    return entry && (!self->entries.store || entry->image->resident.ready);
+    return entry && (!takes_pixels(self) || entry->image->resident.ready);
 }
 
 static bool holds(const fdl_operator *op, int64_t record)
@@ -47,14 +55,25 @@ static fdl_status start_recipe(const cache *self, fdl_sample *sample, fdl_cache_
 {
     const fdl_tensor image = hit ? entry->image->tensor : sample->values[self->column].tensor;
     const int width = (int)image.shape[1], height = (int)image.shape[0];
-    fdl_recipe *recipe = fdl_deferred_start(sample, self->column, width, height,
-                                            (fdl_rect){0, 0, width, height}, !hit);
+    fdl_recipe *recipe =
+        fdl_deferred_start(sample, self->column, width, height, (fdl_rect){0, 0, width, height},
+                           hit ? 0 : fdl_tensor_size(&image));
     if (!recipe)
         return fdl_fail_memory(error);
     recipe->resident = entry ? &entry->image->resident : NULL;
     if (!hit)
         memcpy(recipe->pixels, image.data, fdl_tensor_size(&image));
     return FDL_OK;
+}
+
+/* A device needs one, and a file that is kept is worth the making. */
+static fdl_status ensure_seek_index(const cache *self, fdl_sample *sample, fdl_error *error)
+{
+    if (fdl_tensor_annex_count(&sample->values[self->column].tensor) > 0)
+        return FDL_OK;
+    fdl_image_local *local = fdl_image_local_of(sample);
+    return local ? fdl_seek_index_annex(&local->decoder, sample, self->column, error)
+                 : fdl_fail_memory(error);
 }
 
 static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
@@ -64,13 +83,15 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
     fdl_cache_entry *entry = fdl_cache_index_find(entries->by_record, sample->ticket.record);
     const bool hit = is_hit(self, entry);
     sample->op->counters[hit ? HITS : MISSES].value++;
-    if (!hit && entries->store)
+    if (!hit && entries->of_files)
+        FDL_TRY(ensure_seek_index(self, sample, error));
+    if (!hit && takes_pixels(self))
         FDL_TRY(fdl_window_check(&sample->values[self->column].tensor, error));
     if (!entry)
         entry = fdl_cache_entries_add(entries, sample->ticket.record, sample->values);
     for (int i = 0; hit && i < entries->column_count; i++)
         lend(sample, entries->columns[i], &entry->values[i]);
-    if (entries->store)
+    if (takes_pixels(self))
         return start_recipe(self, sample, entry, hit, error);
     if (hit && entry->image)
         lend(sample, self->column, &entry->image->tensor);
@@ -148,6 +169,13 @@ static bool holds_pixels(const fdl_field *field)
            (column->ndim == 2 || has_channels);
 }
 
+static bool is_decoded_later(const fdl_operator *op, const fdl_field *field)
+{
+    while (op && strcmp(op->descriptor.name, "decode_image") != 0)
+        op = op->parent;
+    return op && fdl_column_holds_files(&field->column);
+}
+
 static size_t count_caches(const fdl_operator *op)
 {
     size_t count = 1;
@@ -166,21 +194,27 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(list_columns(self, op, error));
     fdl_renderer *renderer = NULL;
     FDL_TRY(fdl_device_check_name(self->device, error));
-    if (self->column >= 0 && holds_pixels(&op->schema.fields[self->column]))
+    const fdl_field *field = self->column >= 0 ? &op->schema.fields[self->column] : NULL;
+    const bool of_files = field && is_decoded_later(op, field);
+    if (of_files || (field && holds_pixels(field)))
         FDL_TRY(fdl_deferred_begin(op, self->column, self->device, &renderer, error));
     else if (self->device && !fdl_device_is_host(self->device) &&
              !fdl_device_is_automatic(self->device))
         return fdl_fail(error, FDL_ERROR_USAGE,
-                        "only a column of uint8 or uint16 images goes to a device");
+                        "only a column of uint8 or uint16 images, or of files for decode_image, "
+                        "goes to a device");
 
     fdl_cache_entries *entries = &self->entries;
     entries->image = self->column;
     entries->key = self->key;
     entries->store = renderer ? fdl_renderer_store(renderer) : NULL;
+    entries->of_files = renderer && of_files;
     entries->limit =
         renderer ? entries->store->context->info.memory / 2 / count_caches(op) : HOST_SIZE;
     if (self->size && fdl_parse_size(self->size, &entries->limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
+    self->host_room = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : HOST_SIZE);
+    entries->host_room = &self->host_room;
     op->counters[HITS].name = "hits";
     op->counters[MISSES].name = "misses";
     op->counters[BYTES].name = "bytes";
@@ -217,4 +251,5 @@ const fdl_descriptor fdl_cache_op = {
     .open = open_cache,
     .run = run_cache,
     .close = close_cache,
+    .free_local = fdl_image_local_free,
 };

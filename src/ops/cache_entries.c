@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "ops/seek_index.h"
 #include "shard/checksum.h"
 
 enum {
@@ -11,7 +12,8 @@ enum {
 
 static size_t size_of(const fdl_tensor *tensor)
 {
-    return FDL_ROUND_UP(fdl_tensor_size(tensor) + fdl_tensor_payload(tensor), 16);
+    const fdl_tensor whole = fdl_tensor_with_annexes(tensor);
+    return FDL_ROUND_UP(fdl_tensor_size(&whole) + fdl_tensor_payload(&whole), 16);
 }
 
 /* Returns where the next one goes. */
@@ -19,7 +21,8 @@ static char *copy(fdl_tensor *to, const fdl_tensor *from, char *room)
 {
     *to = *from;
     to->data = room;
-    fdl_tensor_copy(from, room, &(char *){room + fdl_tensor_size(from)});
+    const fdl_tensor whole = fdl_tensor_with_annexes(from);
+    fdl_tensor_copy(&whole, room, &(char *){room + fdl_tensor_size(&whole)});
     return room + size_of(from);
 }
 
@@ -48,23 +51,76 @@ static XXH128_hash_t hash_of(const fdl_tensor *tensor)
     return hashes[0];
 }
 
+#define IMAGE_HEAD FDL_ROUND_UP(sizeof(fdl_cached_image), 16)
+
+static fdl_cached_image *new_image(const fdl_cache_entries *self, const fdl_resident *place,
+                                   size_t room)
+{
+    fdl_cached_image *image = fdl_cache_index_alloc(self->by_record, IMAGE_HEAD + room);
+    if (image)
+        *image = (fdl_cached_image){.resident = {place->slab, place->offset}};
+    return image;
+}
+
+static fdl_cached_image *keep_on_host(const fdl_cache_entries *self, const fdl_tensor *tensor)
+{
+    const int_fast64_t size = (int_fast64_t)size_of(tensor);
+    if (self->of_files && atomic_fetch_sub(self->host_room, size) < size)
+        return NULL;
+    fdl_cached_image *image = new_image(self, &(fdl_resident){0}, size_of(tensor));
+    if (image)
+        copy(&image->tensor, tensor, (char *)image + IMAGE_HEAD);
+    return image;
+}
+
+/* The batch that first has them puts the pixels in their place. */
+static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_tensor *tensor,
+                                     size_t most)
+{
+    fdl_resident place;
+    fdl_cached_image *image = fdl_store_reserve(self->store, size_of(tensor), most, &place)
+                                  ? new_image(self, &place, 0)
+                                  : NULL;
+    if (image) {
+        image->tensor = *tensor;
+        image->tensor.data = NULL;
+    }
+    return image;
+}
+
+/* The host keeps what planning a decode needs. */
+static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tensor *tensor,
+                                   size_t most)
+{
+    const fdl_bytes file = fdl_file_part(tensor, FDL_FILE),
+                    index = fdl_file_part(tensor, FDL_SEEK_INDEX);
+    fdl_resident place;
+    if (!fdl_store_reserve(self->store, file.size, most, &place) ||
+        !fdl_store_write(self->store, &place, file.data, file.size))
+        return NULL;
+    fdl_resident_file where = {NULL, file.size};
+    fdl_string parts[] = {
+        [FDL_FILE] = {(const char *)file.data, fdl_seek_header_size(file, index)},
+        [FDL_SEEK_INDEX] = {(const char *)index.data, index.size},
+        [FDL_RESIDENT_FILE] = {(const char *)&where, sizeof where},
+    };
+    const fdl_tensor stub = {parts, FDL_BYTES, .shape = {FDL_RESIDENT_FILE}};
+    fdl_cached_image *image = new_image(self, &place, size_of(&stub));
+    if (image) {
+        image->resident.ready = true;
+        where.resident = &image->resident;
+        copy(&image->tensor, &stub, (char *)image + IMAGE_HEAD);
+    }
+    return image;
+}
+
 /* `most` is what is left of the limit. */
 static fdl_cached_image *keep_image(const fdl_cache_entries *self, const fdl_tensor *tensor,
                                     size_t most)
 {
-    fdl_resident resident = {0};
-    if (self->store && !fdl_store_reserve(self->store, size_of(tensor), most, &resident))
-        return NULL;
-    const size_t head = FDL_ROUND_UP(sizeof(fdl_cached_image), 16);
-    fdl_cached_image *image =
-        fdl_cache_index_alloc(self->by_record, head + (self->store ? 0 : size_of(tensor)));
-    if (!image)
-        return NULL;
-    *image = (fdl_cached_image){.tensor = *tensor, .resident = {resident.slab, resident.offset}};
-    image->tensor.data = NULL;
-    if (!self->store)
-        copy(&image->tensor, tensor, (char *)image + head);
-    return image;
+    if (!self->store || (self->of_files && fdl_tensor_annex_count(tensor) == 0))
+        return keep_on_host(self, tensor);
+    return self->of_files ? keep_file(self, tensor, most) : keep_pixels(self, tensor, most);
 }
 
 /* Records share an image only if they really have the same one, so a wrong key costs memory and

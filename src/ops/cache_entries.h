@@ -9,7 +9,7 @@
 /* The large value of a sample, which records may share, and which may lie on the device. */
 typedef struct fdl_cached_image {
     uint64_t hash[2];  /* if it may be shared */
-    fdl_tensor tensor; /* with no data if it is resident */
+    fdl_tensor tensor; /* if it is resident, with no data, or only a file's header and annexes */
     fdl_resident resident;
 } fdl_cached_image;
 
@@ -25,7 +25,8 @@ typedef struct fdl_cache_entries {
     int column_count;
     int image, key;   /* column ids, or -1 */
     fdl_store *store; /* for the images, or NULL */
-    atomic_int_fast64_t *bytes;
+    bool of_files;    /* those in the store are JPEGs; any without a seek index stay on the host */
+    atomic_int_fast64_t *bytes, *host_room; /* the second is what is left for those */
     fdl_cache_index *by_record, *by_key;
 } fdl_cache_entries;
 

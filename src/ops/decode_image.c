@@ -1,7 +1,14 @@
 #include "core/base.h"
 #include "core/error.h"
-#include "image/decode.h"
+#include "device/image/coded.h"
+#include "ops/deferred.h"
+#include "ops/seek_index.h"
 #include "ops/window.h"
+
+enum {
+    DEPTH_CUT,
+    INDEXED,
+};
 
 typedef struct decode_image {
     int column, channels, dtype;
@@ -10,11 +17,25 @@ typedef struct decode_image {
     fdl_decode_options options;
 } decode_image;
 
+static fdl_status continue_on_device(const decode_image *self, fdl_operator *op, fdl_error *error)
+{
+    fdl_rendering *rendering = NULL;
+    FDL_TRY(fdl_deferred_continue(op, self->column, op->descriptor.run, &rendering, error));
+    if (!rendering)
+        return FDL_OK;
+    if (self->draft)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a device decodes no drafts; put this before to_device or cache");
+    rendering->dtype = rendering->normalize.dtype = self->dtype ? FDL_UINT16 : FDL_UINT8;
+    rendering->channels = self->options.channels;
+    return FDL_OK;
+}
+
 static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
 {
     decode_image *self = state;
     const fdl_column *input = fdl_operator_column(op, self->column);
-    if (input->dtype != FDL_BYTES || input->ndim != 0)
+    if (!fdl_column_holds_files(input))
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not the bytes of one file%s",
                         input->name, fdl_column_type_text(input).text,
                         op->batched ? "; put this before batch" : "");
@@ -23,14 +44,17 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .depth = self->dtype ? 2 : 1,
         .exif = self->exif,
         .max_pixels = self->max_pixels,
+        .isa = op->run->isa,
     };
-    op->advice = "pack the images at the size that training needs, or let decode_image scale large "
-                 "JPEGs with draft: true";
+    op->advice = "pack the images, with a seek index and at the size that training needs, or let "
+                 "decode_image scale large JPEGs with draft: true";
     op->viewing.goes_by_follower = self->draft;
-    op->counters[0].name = "images whose depth was cut to 8 bits";
+    op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
+    op->counters[INDEXED].name = "JPEGs decoded by their seek index";
     const fdl_column image = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 3, {0, 0, self->options.channels}};
-    return fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error);
+    FDL_TRY(fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error));
+    return continue_on_device(self, op, error);
 }
 
 /* The strongest scaling after which the resize that follows still would not enlarge. */
@@ -45,19 +69,54 @@ static int draft_shrink(const fdl_sample *sample, const fdl_image_header *header
     return shrink;
 }
 
+/* Its resident is NULL if the file is on the host. */
+static fdl_resident_file find_file(const fdl_tensor *value)
+{
+    fdl_resident_file file = {NULL, fdl_file_part(value, FDL_FILE).size};
+    const fdl_bytes annex = fdl_file_part(value, FDL_RESIDENT_FILE);
+    if (annex.size > 0)
+        memcpy(&file, annex.data, sizeof file);
+    return file;
+}
+
+static fdl_status leave_to_device(fdl_sample *sample, const fdl_tensor *value,
+                                  const fdl_image_header *header, const fdl_seek_plan *plan,
+                                  fdl_rect region, fdl_error *error)
+{
+    struct fdl_resident *resident = find_file(value).resident;
+    const uint8_t *file = resident ? NULL : fdl_file_part(value, FDL_FILE).data;
+    const size_t size = fdl_coded_size(plan, file);
+    fdl_recipe *recipe = fdl_deferred_start(sample, sample->op->viewing.column, header->width,
+                                            header->height, region, size);
+    if (!recipe)
+        return fdl_fail_memory(error);
+    recipe->coded_size = size;
+    recipe->resident = resident;
+    recipe->decoder = sample->op;
+    fdl_coded_write(plan, header->orientation, file, (fdl_jpeg_job *)recipe->pixels);
+    return FDL_OK;
+}
+
+/* A block costs plain C about three times what libjpeg-turbo's vector code pays to pass one. */
+static bool seeking_pays(fdl_isa isa, const fdl_image_header *header, fdl_rect region)
+{
+    return isa >= FDL_ISA_AVX2 || 3 * (int64_t)region.width * region.height <
+                                      (int64_t)header->width * (region.y + region.height);
+}
+
 static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 {
     const decode_image *self = state;
-    void **decoder = fdl_sample_local(sample);
-    if (!*decoder)
-        *decoder = fdl_decoder_new(&self->options);
-    if (!*decoder)
+    fdl_image_local *local = fdl_image_local_of(sample);
+    if (!local || (!local->decoder && !(local->decoder = fdl_decoder_new(&self->options))))
         return fdl_fail_memory(error);
 
-    const fdl_string *file = sample->values[self->column].tensor.data;
+    const fdl_tensor value = sample->values[self->column].tensor;
+    const fdl_bytes file = fdl_file_part(&value, FDL_FILE),
+                    index = fdl_file_part(&value, FDL_SEEK_INDEX);
     fdl_image_header header;
-    FDL_TRY(fdl_decode_header(*decoder, (const uint8_t *)file->data, file->size, &sample->scratch,
-                              &header, error));
+    FDL_TRY(
+        fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
     if (FDL_MAX(header.width, header.height) > FDL_MAX_SIDE)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the image is %d x %d, and the limit for a side is %d", header.width,
@@ -69,21 +128,31 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         fdl_window_ask(sample->op, &sample->ticket, window.width, window.height).region;
     window.x = region.x;
     window.y = region.y;
-    FDL_TRY(fdl_decode_region(*decoder, shrink, region, &window.view, error));
-    if (header.depth_cut)
-        sample->op->counters[0].value++;
-    return fdl_window_give(sample, &window);
-}
 
-static void free_decoder(void *decoder)
-{
-    fdl_decoder_free(decoder);
+    const bool on_device = sample->op->schema.fields[self->column].rendering;
+    if (index.size > 0 && shrink == 1 &&
+        (on_device || seeking_pays(self->options.isa, &header, region))) {
+        fdl_seek_plan plan;
+        sample->op->counters[INDEXED].value++;
+        FDL_TRY(
+            fdl_decode_plan(local->decoder, index, find_file(&value).size, region, &plan, error));
+        if (on_device)
+            return leave_to_device(sample, &value, &header, &plan, region, error);
+        FDL_TRY(fdl_decode_planned(local->decoder, &plan, &window.view, error));
+    } else {
+        FDL_TRY(fdl_decode_region(local->decoder, shrink, region, &window.view, error));
+    }
+    if (header.depth_cut)
+        sample->op->counters[DEPTH_CUT].value++;
+    return on_device ? fdl_deferred_upload(sample, self->column, &window, region, error)
+                     : fdl_window_give(sample, &window);
 }
 
 const fdl_descriptor fdl_decode_image_op = {
     .name = "decode_image",
     .help = "Decodes JPEG, PNG and WebP, told by content, to [height, width, channels]. Alpha is "
-            "dropped. Before a crop, it decodes only what the crop needs.",
+            "dropped. Before a crop, it decodes only what the crop needs: from shards, only its "
+            "blocks.",
     .params =
         (const fdl_param[]){
             {FDL_PARAM(decode_image, channels, CHOICE), .fallback = "3",
@@ -105,5 +174,5 @@ const fdl_descriptor fdl_decode_image_op = {
     .state_size = sizeof(decode_image),
     .open = open_decode,
     .run = run_decode,
-    .free_local = free_decoder,
+    .free_local = fdl_image_local_free,
 };

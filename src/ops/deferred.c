@@ -1,9 +1,11 @@
 #include "ops/deferred.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
 #include "device/devices.h"
+#include "ops/window.h"
 
 /* Any other operator that needs the pixels says so when it opens. The user's code may ask at any
  * time. */
@@ -65,7 +67,6 @@ fdl_status fdl_deferred_begin(fdl_operator *op, int column, const char *device,
         return fdl_fail_memory(error);
     FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
     fdl_field_defer(&op->schema.fields[column], kept);
-    op->descriptor.free_local = fdl_buffer_release;
     return FDL_OK;
 }
 
@@ -82,21 +83,47 @@ void fdl_deferred_update(fdl_sample *sample, int column)
     tensor->shape[(first + 2) % 3] = field->rendering->channels;
 }
 
-/* A sample owns nothing, so the operator holds the recipe until its next sample on this thread. */
-fdl_recipe *fdl_deferred_start(fdl_sample *sample, int column, int width, int height,
-                               fdl_rect region, bool with_pixels)
+void fdl_image_local_free(void *local)
 {
-    const fdl_rendering *rendering = sample->op->schema.fields[column].rendering;
-    const size_t pixel_size = (size_t)rendering->channels * fdl_dtype_size(rendering->dtype);
-    void **held = fdl_sample_local(sample);
-    fdl_buffer_release(*held);
-    *held =
-        fdl_recipe_new(sample->pool, width, height, region,
-                       with_pixels ? (size_t)region.width * (size_t)region.height * pixel_size : 0);
-    sample->values[column] = (fdl_value){{*held}, *held};
-    if (*held)
+    fdl_image_local *own = local;
+    fdl_buffer_release(own->recipe);
+    fdl_decoder_free(own->decoder);
+    free(own);
+}
+
+fdl_image_local *fdl_image_local_of(fdl_sample *sample)
+{
+    void **local = fdl_sample_local(sample);
+    return *local = *local ? *local : calloc(1, sizeof(fdl_image_local));
+}
+
+fdl_recipe *fdl_deferred_start(fdl_sample *sample, int column, int width, int height,
+                               fdl_rect region, size_t size)
+{
+    fdl_image_local *local = fdl_image_local_of(sample);
+    if (!local)
+        return NULL;
+    fdl_buffer_release(local->recipe);
+    local->recipe = fdl_recipe_new(sample->pool, width, height, region, size);
+    sample->values[column] = (fdl_value){{local->recipe}, local->recipe};
+    if (local->recipe)
         fdl_deferred_update(sample, column);
-    return *held;
+    return local->recipe;
+}
+
+fdl_status fdl_deferred_upload(fdl_sample *sample, int column, const fdl_window *window,
+                               fdl_rect region, fdl_error *error)
+{
+    const fdl_view from = fdl_window_view(window, region);
+    const size_t row_size = fdl_view_row_size(&from);
+    fdl_recipe *recipe = fdl_deferred_start(sample, column, window->width, window->height, region,
+                                            row_size * (size_t)from.height);
+    if (!recipe)
+        return fdl_fail_memory(error);
+    const fdl_view to = {recipe->pixels, (ptrdiff_t)row_size, from.width,
+                         from.height,    from.channels,       from.depth};
+    fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &from, &to);
+    return FDL_OK;
 }
 
 fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run,

@@ -5,4 +5,4 @@ sources += files(
   'join.c', 'mix.c', 'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c',
   'shuffle_buffer.c', 'slice.c', 'window.c', 'zip.c',
 )
-sources += files('arrow.c', 'encode_image.c', 'shards.c')
+sources += files('arrow.c', 'encode_image.c', 'seek_index.c', 'shards.c')

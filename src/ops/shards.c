@@ -86,6 +86,24 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     return fdl_readahead_open(&self->readahead, reader, &op->readahead.distance, error);
 }
 
+static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl_record *record,
+                                     fdl_error *error)
+{
+    const fdl_manifest *manifest = &self->reader.manifest;
+    if (!manifest->shards[fdl_reader_locate(&self->reader, sample->ticket.record).shard].indexed)
+        return FDL_OK;
+    for (int i = 0; i < manifest->layout.count; i++) {
+        if (!fdl_column_holds_files(&manifest->layout.columns[i].column))
+            continue;
+        fdl_string index;
+        FDL_TRY(fdl_record_take_seek_index(record, &index, error));
+        if (!fdl_value_annex(&sample->values[self->column_ids[i]], &index, index.size > 0,
+                             &sample->scratch))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
 /* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
 static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
@@ -110,7 +128,8 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
         FDL_TRY(fdl_record_take(&record, column, &sample->scratch, &value, error));
         fdl_sample_lend(sample, self->column_ids[i], value.data, value.shape);
     }
-    return FDL_OK;
+    return self->reader.manifest.indexed ? annex_seek_indexes(self, sample, &record, error)
+                                         : FDL_OK;
 }
 
 static void prefetch_record(const void *state, int64_t index)

@@ -1,4 +1,3 @@
-#include "core/error.h"
 #include "ops/deferred.h"
 #include "ops/window.h"
 
@@ -14,16 +13,7 @@ static fdl_status run_to_device(void *state, fdl_sample *sample, fdl_error *erro
     FDL_TRY(fdl_window_take(sample, &window, error));
     const fdl_rect region =
         fdl_window_ask(sample->op, &sample->ticket, window.width, window.height).region;
-    const fdl_view from = fdl_window_view(&window, region);
-    fdl_recipe *recipe = fdl_deferred_start(sample, ((const to_device *)state)->column,
-                                            window.width, window.height, region, true);
-    if (!recipe)
-        return fdl_fail_memory(error);
-    const fdl_view to = {recipe->pixels, (ptrdiff_t)fdl_view_row_size(&from),
-                         from.width,     from.height,
-                         from.channels,  from.depth};
-    fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &from, &to);
-    return FDL_OK;
+    return fdl_deferred_upload(sample, ((const to_device *)state)->column, &window, region, error);
 }
 
 static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error)
@@ -31,6 +21,8 @@ static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error
     const to_device *self = state;
     fdl_column image;
     fdl_renderer *renderer = NULL;
+    if (fdl_column_holds_files(fdl_operator_column(op, self->column)))
+        return fdl_deferred_begin(op, self->column, self->device, &renderer, error);
     FDL_TRY(fdl_window_open(op, self->column, fdl_window_ask, &image, error));
     FDL_TRY(fdl_window_require_pixels(&image, error));
     FDL_TRY(fdl_deferred_begin(op, self->column, self->device, &renderer, error));
@@ -42,10 +34,12 @@ static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error
 const fdl_descriptor fdl_to_device_op = {
     .name = "to_device",
     .help = "Has the crops, resizes, flips, `normalize` and `batch` after it run on an OpenCL "
-            "device. On the host it does nothing.",
+            "device; and before `decode_image`, that too for JPEGs with a seek index. On the host "
+            "it does nothing.",
     .params = (const fdl_param[]){{FDL_DEVICE_PARAM(to_device)},
                                   {FDL_IMAGE_COLUMN_PARAM(to_device)},
                                   {0}},
     .state_size = sizeof(to_device),
     .open = open_to_device,
+    .free_local = fdl_image_local_free,
 };

@@ -16,12 +16,14 @@ typedef struct fdl_shard {
     uint64_t checksum; /* of the whole file */
     uint64_t id;       /* a hash of its records, which ties each row to this shard */
     int64_t table_offset, table_size;
+    bool indexed; /* its payloads may end with seek indexes */
 } fdl_shard;
 
 typedef struct fdl_manifest {
     fdl_layout layout;
     fdl_shard *shards;
     int64_t shard_count;
+    bool indexed; /* any of them is */
 } fdl_manifest;
 
 /* Whether all that a row points to lies inside its shard, which it must before it is followed. */

@@ -79,7 +79,9 @@ fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, 
     if (!next)
         return fdl_fail_memory(error);
     *joined = (fdl_manifest){each[0].layout, next, total};
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         next = mempcpy(next, each[i].shards, (size_t)each[i].shard_count * sizeof *next);
+        joined->indexed |= each[i].indexed;
+    }
     return FDL_OK;
 }

@@ -10,6 +10,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/schema.h"
 #include "io/file.h"
 #include "io/json.h"
 #include "shard/checksum.h"
@@ -147,6 +148,22 @@ static fdl_status parse_columns(const json_t *list, fdl_layout *layout, fdl_aren
     return status == FDL_ERROR_USAGE ? FDL_ERROR_DATA : status;
 }
 
+/* Whether the optional columns begin with a seek index for each column of files. */
+static bool has_seek_indexes(const json_t *list, const fdl_layout *layout)
+{
+    size_t next = (size_t)layout->count;
+    for (int i = 0; i < layout->count; i++) {
+        const fdl_column *column = &layout->columns[i].column;
+        if (!fdl_column_holds_files(column))
+            continue;
+        const char *name =
+            json_string_value(json_object_get(json_array_get(list, next++), "seek_index_of"));
+        if (!name || strcmp(name, column->name) != 0)
+            return false;
+    }
+    return next > (size_t)layout->count;
+}
+
 static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size, fdl_shard *shard,
                               fdl_arena *arena, fdl_error *error)
 {
@@ -185,9 +202,11 @@ static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manif
     manifest->shards = fdl_arena_zeroed(arena, json_array_size(list), sizeof *manifest->shards);
     if (!manifest->shards)
         return fdl_fail_memory(error);
-    for (size_t i = 0; i < json_array_size(list); i++)
+    for (size_t i = 0; i < json_array_size(list); i++) {
         FDL_TRY(parse_shard(json_array_get(list, i), absolute, manifest->layout.row_size,
                             &manifest->shards[i], arena, error));
+        manifest->shards[i].indexed = manifest->indexed;
+    }
     return FDL_OK;
 }
 
@@ -225,6 +244,7 @@ static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *ar
     FDL_TRY(check_envelope(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));
+    manifest->indexed = has_seek_indexes(json_object_get(json, "columns"), &manifest->layout);
     return parse_shards(json_object_get(json, "shards"), folder, manifest, arena, error);
 }
 

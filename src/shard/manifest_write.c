@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/schema.h"
 #include "io/file.h"
 #include "shard/checksum.h"
 
@@ -51,6 +52,13 @@ static json_t *column_json(const fdl_stored_column *stored)
                      stored->content);
 }
 
+static json_t *seek_index_json(const fdl_column *files)
+{
+    return json_pack("{ss+ ss s[] si sb sb ss}", "name", files->name, " seek index", "dtype",
+                     "bytes", "shape", "classes", 0, "content", false, "optional", true,
+                     "seek_index_of", files->name);
+}
+
 static json_t *shard_json(const fdl_shard *shard)
 {
     return json_pack("{ss sI sI so so sI sI}", "file", shard->info.file, "records",
@@ -65,6 +73,10 @@ static json_t *manifest_json(const fdl_manifest *manifest)
     json_t *columns = json_array(), *shards = json_array();
     for (int i = 0; i < manifest->layout.count; i++)
         columns = append(columns, column_json(&manifest->layout.columns[i]));
+    for (int i = 0; manifest->indexed && i < manifest->layout.count; i++) {
+        if (fdl_column_holds_files(&manifest->layout.columns[i].column))
+            columns = append(columns, seek_index_json(&manifest->layout.columns[i].column));
+    }
     for (int64_t i = 0; i < manifest->shard_count; i++)
         shards = append(shards, shard_json(&manifest->shards[i]));
     json_t *json = json_pack("{ss si so so}", "format", FDL_FORMAT_NAME, "version",

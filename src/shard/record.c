@@ -7,10 +7,6 @@
 #include "core/schema.h"
 #include "shard/checksum.h"
 
-enum {
-    STRING_FRAME_SIZE = sizeof(uint32_t) + 1, /* the size before the bytes, and a zero after them */
-};
-
 static void classify(fdl_stored_column *stored)
 {
     const fdl_column *column = &stored->column;
@@ -113,7 +109,7 @@ static size_t strings_size(const fdl_tensor *value)
     const fdl_string *strings = value->data;
     size_t size = 0;
     for (int64_t i = fdl_tensor_count(value); i-- > 0 && size <= FDL_MAX_RECORD_SIZE;)
-        size += FDL_MIN(strings[i].size, FDL_MAX_RECORD_SIZE) + STRING_FRAME_SIZE;
+        size += FDL_MIN(strings[i].size, FDL_MAX_RECORD_SIZE) + FDL_STRING_FRAME_SIZE;
     return size;
 }
 
@@ -224,6 +220,25 @@ static bool take_strings(fdl_byte_span *part, fdl_string *strings, size_t count)
     return true;
 }
 
+size_t fdl_seek_indexes_size(const fdl_tensor *indexes)
+{
+    return strings_size(indexes);
+}
+
+void fdl_seek_indexes_encode(const fdl_tensor *indexes, char *to)
+{
+    put_elements(to, indexes);
+}
+
+fdl_status fdl_record_take_seek_index(fdl_record *record, fdl_string *index, fdl_error *error)
+{
+    fdl_byte_span *rest = &record->parts[FDL_PART_PAYLOAD];
+    *index = (fdl_string){0};
+    if (fdl_byte_span_size(*rest) == 0 || take_strings(rest, index, 1))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA, "the record ends within a seek index");
+}
+
 fdl_status fdl_record_take(fdl_record *record, const fdl_stored_column *column, fdl_arena *scratch,
                            fdl_tensor *value, fdl_error *error)
 {
@@ -233,7 +248,7 @@ fdl_status fdl_record_take(fdl_record *record, const fdl_stored_column *column, 
                  take(part, -(uintptr_t)part->start & (column->alignment - 1));
     if (sound && fdl_dtype_is_string(value->dtype)) {
         const size_t count = size / sizeof(fdl_string);
-        sound = count <= fdl_byte_span_size(*part) / STRING_FRAME_SIZE;
+        sound = count <= fdl_byte_span_size(*part) / FDL_STRING_FRAME_SIZE;
         value->data = fdl_arena_alloc(scratch, sound ? size : 0);
         if (!value->data)
             return fdl_fail_memory(error);

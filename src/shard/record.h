@@ -11,6 +11,7 @@
 
 #define FDL_MAX_RECORD_SIZE INT32_MAX
 #define FDL_PART_ALIGNMENT 8 /* of rows and payloads, in the file and in memory */
+#define FDL_STRING_FRAME_SIZE (sizeof(uint32_t) + 1) /* its size before it, and a zero after it */
 
 typedef enum fdl_part {
     FDL_PART_NUMBERS,
@@ -77,6 +78,14 @@ fdl_status fdl_record_measure(const fdl_layout *layout, const fdl_tensor *values
 /* Fills parts of the measured sizes, and gives the content hash. */
 void fdl_record_encode(const fdl_layout *layout, const fdl_tensor *values,
                        char *const parts[FDL_PART_COUNT], uint8_t hash[16]);
+
+/* What follows the columns in a payload: a seek index for each column of files, up to the last that
+ * has one, as a row of strings. */
+size_t fdl_seek_indexes_size(const fdl_tensor *indexes);
+void fdl_seek_indexes_encode(const fdl_tensor *indexes, char *to);
+
+/* The next of those, once all columns have been taken; empty after the last. */
+fdl_status fdl_record_take_seek_index(fdl_record *record, fdl_string *index, fdl_error *error);
 
 /* The next value, of a fixed column; NULL if its part is too short. */
 static inline const void *fdl_record_take_fixed(fdl_record *record, const fdl_stored_column *column)

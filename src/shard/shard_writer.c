@@ -170,7 +170,8 @@ bool fdl_shard_writer_has_room(const fdl_shard_writer *writer, const size_t size
 }
 
 fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *values,
-                                const size_t sizes[FDL_PART_COUNT], fdl_error *error)
+                                const fdl_tensor *seek_indexes, const size_t sizes[FDL_PART_COUNT],
+                                fdl_error *error)
 {
     const size_t row_size = writer->layout->row_size;
     fdl_row *row = (fdl_row *)extend(&writer->rows, row_size);
@@ -184,6 +185,8 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
     memset(payload + sizes[FDL_PART_PAYLOAD], 0, padded_size - sizes[FDL_PART_PAYLOAD]);
     fdl_record_encode(writer->layout, values, (char *[]){(char *)(row + 1), text, payload},
                       row->hash);
+    fdl_seek_indexes_encode(seek_indexes, payload + sizes[FDL_PART_PAYLOAD] -
+                                              fdl_seek_indexes_size(seek_indexes));
     row->payload_checksum = XXH3_64bits(payload, sizes[FDL_PART_PAYLOAD]);
     row->payload_offset = (uint64_t)(payload - writer->block.data);
     row->payload_size = (uint32_t)sizes[FDL_PART_PAYLOAD];

@@ -33,9 +33,10 @@ fdl_status fdl_shard_writer_begin(fdl_shard_writer *writer, const fdl_layout *la
 bool fdl_shard_writer_has_room(const fdl_shard_writer *writer, const size_t sizes[FDL_PART_COUNT],
                                size_t shard_size);
 
-/* `sizes` come from fdl_record_measure(). */
+/* `sizes` are those of fdl_record_measure(), with the seek indexes' added to the payload. */
 fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *values,
-                                const size_t sizes[FDL_PART_COUNT], fdl_error *error);
+                                const fdl_tensor *seek_indexes, const size_t sizes[FDL_PART_COUNT],
+                                fdl_error *error);
 
 /* Waits until the file is on the disk, and fills in all of `shard` but its names. */
 fdl_status fdl_shard_writer_finish(fdl_shard_writer *writer, fdl_shard *shard, fdl_error *error);

@@ -43,6 +43,10 @@ def execute(*arguments, text=None, env=None, **options):
     )
 
 
+DEVICES = execute(BUILD / "feedline", "devices").stdout
+needs_device = pytest.mark.skipif("opencl:0" not in DEVICES, reason="there is no OpenCL device")
+
+
 def feedline(command, pipeline, *arguments, status=0, env=None):
     """The pipeline is a path, a YAML text, or a list that is written as JSON."""
     if isinstance(pipeline, Path):

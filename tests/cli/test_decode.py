@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 REFUSED = {"monkey12.jpg": "12-bit JPEG", "ultrahdr.jpg": "cut off"}
 FILTERS = {"nearest": Image.NEAREST, "bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC}
 PUBLIC_SETS = ["images", "photos", "photos-large"]
+DEPTH_CUT = "images whose depth was cut to 8 bits"
 SIXTEEN_BITS = np.array([[0, 32896, 65535]], np.uint16)
 
 
@@ -117,7 +118,7 @@ def test_sixteen_bits_are_scaled_and_the_cut_is_counted(tmp_path):
     save(tmp_path / "plain.png", noise(1, 3))
     pipeline = [folder(tmp_path), {"decode_image": {"channels": 1}}]
     assert arrays(pipeline)[0].ravel().tolist() == [0, 128, 255]
-    assert list(summary(pipeline)["operators"][1]["counters"].values()) == [1]
+    assert summary(pipeline)["operators"][1]["counters"][DEPTH_CUT] == 1
 
 
 def test_sixteen_bits_can_be_kept_through_crop_resize_and_normalize(tmp_path):
@@ -125,7 +126,7 @@ def test_sixteen_bits_can_be_kept_through_crop_resize_and_normalize(tmp_path):
     save(tmp_path / "scan.png", scan)
     decode = [folder(tmp_path), {"decode_image": {"channels": 1, "dtype": "uint16"}}]
     assert difference(arrays(decode)[0][..., 0], scan) == 0
-    assert list(summary(decode)["operators"][1]["counters"].values()) == [0]
+    assert summary(decode)["operators"][1]["counters"][DEPTH_CUT] == 0
 
     steps = [{"center_crop": {"size": 30}}, {"resize": {"size": 12}}, "normalize"]
     wanted = Image.fromarray(scan[5:35, 5:35].astype(np.float32)).resize((12, 12), Image.BILINEAR)

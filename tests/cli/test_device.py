@@ -15,15 +15,13 @@ from harness import (
     feedline,
     folder,
     idx,
+    needs_device,
     noise,
     save,
     shared,
     summary,
     values,
 )
-
-DEVICES = execute(BUILD / "feedline", "devices").stdout
-needs_device = pytest.mark.skipif("opencl:0" not in DEVICES, reason="there is no OpenCL device")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 tables = files('tables.c')
 programs += [
+  ['device_jpeg', files('test_jpeg.c') + seekable],
   ['device_table_model', files('test_table_model.c', 'model.c') + tables],
   ['device_table_calls', files('test_table_calls.c') + tables],
   ['device_table_exports', files('test_table_exports.c') + tables],

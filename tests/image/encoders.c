@@ -90,7 +90,7 @@ fdl_bytes encode_jpeg(fdl_view picture, jpeg_recipe recipe)
     info.input_components = picture.channels;
     info.in_color_space = spaces[picture.channels];
     jpeg_set_defaults(&info);
-    jpeg_set_quality(&info, 90, TRUE);
+    jpeg_set_quality(&info, recipe.quality ? recipe.quality : 90, TRUE);
     if (recipe.ycck)
         jpeg_set_colorspace(&info, JCS_YCCK);
     info.comp_info[0].h_samp_factor = recipe.sampling_x ? recipe.sampling_x : 1;

@@ -9,6 +9,7 @@
 
 typedef struct jpeg_recipe {
     int sampling_x, sampling_y; /* luma samples for each of chroma; 0 means 1 */
+    int quality;                /* 0 means 90 */
     int restart_interval;
     bool progressive, arithmetic, optimized, ycck;
     bool scan_per_component;

@@ -12,6 +12,7 @@ fdl_decoder *new_decoder(request asked)
         .depth = asked.depth ? asked.depth : 1,
         .exif = !asked.ignore_exif,
         .max_pixels = asked.max_pixels ? asked.max_pixels : 1 << 22,
+        .isa = asked.isa,
     };
     return fdl_decoder_new(&options);
 }
@@ -24,8 +25,14 @@ static fdl_status run(fdl_bytes file, request asked, fdl_arena *scratch, outcome
     const fdl_rect whole = {0, 0, FDL_DIVIDE_UP(result->header.width, shrink),
                             FDL_DIVIDE_UP(result->header.height, shrink)};
     fdl_view view;
-    FDL_TRY(fdl_decode_region(asked.decoder, shrink, asked.region.width ? asked.region : whole,
-                              &view, &result->error));
+    const fdl_rect region = asked.region.width ? asked.region : whole;
+    if (asked.index.size > 0) {
+        fdl_seek_plan plan;
+        FDL_TRY(fdl_decode_plan(asked.decoder, asked.index, file.size, region, &plan, &result->error));
+        FDL_TRY(fdl_decode_planned(asked.decoder, &plan, &view, &result->error));
+    } else {
+        FDL_TRY(fdl_decode_region(asked.decoder, shrink, region, &view, &result->error));
+    }
     result->picture = blank_picture(view.width, view.height, view.channels, view.depth);
     fdl_pixels_copy(test_kernels(1), &view, &result->picture);
     return FDL_OK;

@@ -11,6 +11,8 @@ typedef struct request {
     fdl_rect region;
     bool ignore_exif;
     int64_t max_pixels;
+    fdl_bytes index; /* a seek index to decode by, with the kernels of `isa` */
+    fdl_isa isa;
     fdl_decoder *decoder; /* used instead, with its own options */
 } request;
 

@@ -2,6 +2,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "core/tensor.h"
+#include "image/encoders.h"
+#include "image/pictures.h"
 #include "support/files.h"
 #include "support/sources.h"
 
@@ -111,9 +114,44 @@ START_TEST(wrong_requests_are_refused)
 }
 END_TEST
 
+static fdl_status give_file(void *context, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_bytes *file = context;
+    const int column = fdl_sample_column(sample, "image");
+    const fdl_tensor old = fdl_sample_read(sample, column);
+    ck_assert(old.ndim == 0 && fdl_tensor_count(&old) == 1);
+    memcpy(fdl_sample_write_string(sample, column, file->size), file->data, file->size);
+    return FDL_OK;
+}
+
+START_TEST(a_file_that_a_callback_replaces_leaves_its_seek_index_behind)
+{
+    enter_scratch_folder();
+    const fdl_bytes first = encode_jpeg(random_picture(64, 64, 3, 1), (jpeg_recipe){0});
+    fdl_bytes second = encode_jpeg(random_picture(64, 64, 3, 1), (jpeg_recipe){0});
+    put_bytes("first/a.jpg", first.data, first.size);
+    put_bytes("second/a.jpg", second.data, second.size);
+    ck_assert_int_eq(pack(test_pipeline("[image_folder: {path: first}]"), "out", &(watch){0}), FDL_OK);
+
+    uint64_t digests[2];
+    for (int i = 0; i < 2; i++) {
+        fdl_pipeline *pipeline = test_pipeline(i ? "[shards: {path: out}]" : "[image_folder: {path: second}]");
+        if (i)
+            add_map(pipeline, give_file, &second);
+        fdl_pipeline_parse(pipeline, "[decode_image, select: {columns: [image]}]");
+        const transcript got = run_pipeline(pipeline, (fdl_options){.no_fuse = _i});
+        ck_assert_int_eq(got.status, FDL_END);
+        digests[i] = got.digest;
+        fdl_pipeline_free(pipeline);
+    }
+    ck_assert_uint_eq(digests[0], digests[1]);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, progress_counts_records, 0, sizeof counts / sizeof *counts);
     tcase_add_test(tests, progress_can_cancel_while_nothing_arrives);
+    tcase_add_loop_test(tests, a_file_that_a_callback_replaces_leaves_its_seek_index_behind, 0, 2);
     tcase_add_test(tests, wrong_requests_are_refused);
 }

@@ -71,7 +71,8 @@ void fdl_lanes_free(fdl_lanes *lanes)
     for (fdl_lane *lane = lanes->all; lane < lanes->all + FDL_LANES; lane++) {
         await(lane);
         unmap(lane);
-        fdl_room *rooms[] = {&lane->pinned, &lane->upload, &lane->between[0], &lane->between[1]};
+        fdl_room *rooms[] = {&lane->pinned, &lane->upload,  &lane->between[0], &lane->between[1],
+                             &lane->planes, &lane->decoded, &lane->damaged};
         for (size_t i = 0; i < FDL_LENGTH(rooms); i++)
             fdl_room_free(rooms[i]);
         if (lane->copies)

@@ -20,8 +20,9 @@ typedef struct fdl_room {
 typedef struct fdl_lane {
     cl_command_queue copies;
     fdl_room pinned, upload, between[2];
-    void *mapped;  /* `pinned`, as the CPU sees it */
-    cl_event done; /* with the last batch; may be NULL */
+    fdl_room planes, decoded, damaged; /* for JPEGs */
+    void *mapped;                      /* `pinned`, as the CPU sees it */
+    cl_event done;                     /* with the last batch; may be NULL */
     fdl_arena scratch;
     bool taken;
 } fdl_lane;

@@ -16,7 +16,8 @@
 /* What is the same for all of a column's recipes. */
 typedef struct fdl_rendering {
     struct fdl_renderer *renderer;
-    fdl_dtype dtype; /* of the pixels: uint8 or uint16 */
+    /* Of the pixels: uint8 or uint16. With bytes, they are still files, and no recipes yet. */
+    fdl_dtype dtype;
     int channels;
     int scaling_count;
     fdl_normalize normalize; /* its dtype is that of the pixels, until they are normalised */
@@ -26,7 +27,10 @@ typedef struct fdl_recipe {
     /* Where the pixels are on the device; or, if they follow, where to keep them, or NULL. */
     struct fdl_resident *resident;
     bool has_pixels;
-    int columns, rows; /* of the pixels */
+    size_t coded_size; /* if not 0, coded.h follows in their place, and `resident` is the file */
+    const struct fdl_operator *decoder; /* whose work that leaves to the device */
+    bool damaged;                       /* as the device found it */
+    int columns, rows;                  /* of the pixels */
 
     fdl_scaling scalings[FDL_MOST_SCALINGS];
     int scaling_count;
@@ -39,6 +43,13 @@ typedef struct fdl_recipe {
  * fills `pixels`. NULL when out of memory. */
 fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect region,
                            size_t pixel_bytes);
+
+static inline size_t fdl_recipe_pixel_bytes(const fdl_recipe *recipe,
+                                            const fdl_rendering *rendering)
+{
+    return (size_t)recipe->columns * (size_t)recipe->rows * (size_t)rendering->channels *
+           fdl_dtype_size(rendering->dtype);
+}
 
 /* The rectangle may leave the image, and is zero there. */
 void fdl_recipe_crop(fdl_recipe *recipe, fdl_rect rect);

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "device/image/warp.h"
+#include "image/seek/index.h"
 
 struct fdl_renderer {
     fdl_context *context;
@@ -74,6 +75,26 @@ static fdl_status hand_over(fdl_warp *warp, fdl_output *output, fdl_value *batch
     return fdl_cl_check(code, "copy a batch back", error);
 }
 
+/* Waits for the Huffman decoding, if there was any, and marks the recipes that it found damaged. */
+static fdl_status check_damage(fdl_warp *warp, fdl_status status, fdl_error *error)
+{
+    if (!warp->checked)
+        return status;
+    const cl_int code = clWaitForEvents(1, &warp->checked);
+    clReleaseEvent(warp->checked);
+    warp->checked = NULL;
+    FDL_TRY(status);
+    FDL_TRY(fdl_warp_check(warp, code, "decode a batch", error));
+    for (int64_t row = 0; row < warp->count; row++) {
+        warp->recipes[row]->damaged = warp->damaged[row];
+        if (warp->damaged[row])
+            status = fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
+    }
+    if (status != FDL_OK) /* the batch's buffer is about to be reused */
+        clWaitForEvents(1, &warp->lane->done);
+    return status;
+}
+
 static fdl_status attempt(fdl_warp *warp, fdl_value *batch, fdl_pool *pool, fdl_error *error)
 {
     fdl_output *output = NULL;
@@ -85,6 +106,7 @@ static fdl_status attempt(fdl_warp *warp, fdl_value *batch, fdl_pool *pool, fdl_
         fdl_store_hold(warp->store);
         status = fdl_warp_enqueue(warp, error);
         fdl_store_let_go(warp->store);
+        status = check_damage(warp, status, error);
     }
     if (status == FDL_OK)
         status = hand_over(warp, output, batch, pool, error);

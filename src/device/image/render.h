@@ -20,7 +20,7 @@ fdl_store *fdl_renderer_store(fdl_renderer *renderer);
 bool fdl_renderer_keeps_batches(const fdl_renderer *renderer);
 
 /* Gives `batch`, which has its type and shape, its data. For one that stays, it does not wait for
- * the device to finish. */
+ * the device to finish, only to decode. FDL_ERROR_DATA means that it marked recipes `damaged`. */
 fdl_status fdl_render(const fdl_rendering *rendering, fdl_recipe *const *recipes, fdl_value *batch,
                       fdl_pool *pool, fdl_error *error);
 

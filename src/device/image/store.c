@@ -1,6 +1,7 @@
 #include "device/image/store.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 
@@ -84,6 +85,19 @@ void fdl_store_hold(fdl_store *store)
 void fdl_store_let_go(fdl_store *store)
 {
     pthread_rwlock_unlock(&store->held);
+}
+
+bool fdl_store_write(fdl_store *store, const fdl_resident *resident, const void *bytes, size_t size)
+{
+    fdl_store_hold(store);
+    const fdl_slab *slab = resident->slab;
+    if (slab->spilled)
+        memcpy(slab->spilled + resident->offset, bytes, size);
+    const bool written =
+        slab->spilled || clEnqueueWriteBuffer(store->queue, slab->buffer, CL_TRUE, resident->offset,
+                                              size, bytes, 0, NULL, NULL) == CL_SUCCESS;
+    fdl_store_let_go(store);
+    return written;
 }
 
 static bool spill_locked(fdl_store *store)

@@ -41,6 +41,10 @@ void fdl_store_free(fdl_store *store);
  * room. */
 bool fdl_store_reserve(fdl_store *store, size_t size, size_t most, fdl_resident *resident);
 
+/* Fills a place that was reserved, and waits for that. False if the device fails. */
+bool fdl_store_write(fdl_store *store, const fdl_resident *resident, const void *bytes,
+                     size_t size);
+
 /* Between these, no slab moves. */
 void fdl_store_hold(fdl_store *store);
 void fdl_store_let_go(fdl_store *store);

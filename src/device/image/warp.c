@@ -5,6 +5,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/tensor.h"
+#include "device/image/jpeg.h"
 #include "device/image/warp_source.h"
 #include "device/kernel.h"
 #include "image/taps.h"
@@ -43,24 +44,23 @@ typedef struct planning {
     fdl_warp *warp;
     image *images;
     int rounds;
-    size_t depth, pixel_size;
+    size_t depth;
+    fdl_jpeg_batch jpegs;
     size_t used; /* of the upload */
 } planning;
 
-static fdl_status check(fdl_warp *warp, cl_int code, const char *action, fdl_error *error)
-{
-    warp->code = code;
-    return fdl_cl_check(code, action, error);
-}
-
 static size_t bytes_of(const planning *self, const fdl_recipe *recipe)
 {
-    return (size_t)recipe->columns * (size_t)recipe->rows * self->pixel_size;
+    return fdl_recipe_pixel_bytes(recipe, self->warp->rendering);
 }
 
-static image locate(const fdl_recipe *recipe, int64_t row)
+static image locate(const planning *self, int64_t row)
 {
+    const fdl_recipe *recipe = self->warp->recipes[row];
     const fdl_resident *resident = recipe->resident;
+    if (recipe->coded_size > 0)
+        return (image){recipe, row, self->warp->lane->decoded.buffer, NULL,
+                       self->jpegs.targets[row]};
     if (recipe->has_pixels)
         return (image){recipe, row, NULL, recipe->pixels};
     if (resident->slab->spilled)
@@ -128,7 +128,7 @@ static size_t jobs_end(const planning *self)
 
 static size_t measure_upload(const planning *self)
 {
-    size_t size = jobs_end(self);
+    size_t size = jobs_end(self) + self->jpegs.upload_size;
     for (const image *at = self->images; at < self->images + self->warp->count; at++) {
         size += at->pixels ? FDL_ROUND_UP(bytes_of(self, at->recipe), 16) : 0;
         for (int i = 0; i < self->rounds; i++)
@@ -201,12 +201,13 @@ static fdl_status write_upload(planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
     fdl_lane *lane = warp->lane;
-    FDL_TRY(check(warp, fdl_lane_prepare(warp->lanes, lane, measure_upload(self)),
-                  "prepare an upload", error));
+    FDL_TRY(fdl_warp_check(warp, fdl_lane_prepare(warp->lanes, lane, measure_upload(self)),
+                           "prepare an upload", error));
     fdl_warp_plan *plan = lane->mapped;
     memcpy(plan->scale, warp->rendering->normalize.scale, sizeof plan->scale);
     memcpy(plan->bias, warp->rendering->normalize.bias, sizeof plan->bias);
-    self->used = jobs_end(self);
+    fdl_jpeg_batch_write(&self->jpegs, jobs_end(self));
+    self->used = jobs_end(self) + self->jpegs.upload_size;
     for (image *at = self->images; at < self->images + warp->count; at++) {
         if (!at->pixels)
             continue;
@@ -217,10 +218,10 @@ static fdl_status write_upload(planning *self, fdl_error *error)
     for (int round = 0; round < self->rounds; round++) {
         const long elements = write_round(self, round);
         if (round < self->rounds - 1)
-            FDL_TRY(check(warp,
-                          fdl_room_make(&lane->between[round % 2], warp->store->context,
-                                        CL_MEM_READ_WRITE, (size_t)elements * self->depth),
-                          "make room for resized images", error));
+            FDL_TRY(fdl_warp_check(warp,
+                                   fdl_room_make(&lane->between[round % 2], warp->store->context,
+                                                 CL_MEM_READ_WRITE, (size_t)elements * self->depth),
+                                   "make room for resized images", error));
     }
     return FDL_OK;
 }
@@ -231,15 +232,15 @@ static fdl_status upload(const planning *self, fdl_error *error)
     fdl_warp *warp = self->warp;
     const fdl_lane *lane = warp->lane;
     cl_event events[] = {NULL, warp->output->after};
-    FDL_TRY(check(warp,
-                  clEnqueueWriteBuffer(lane->copies, lane->upload.buffer, CL_FALSE, 0, self->used,
-                                       lane->mapped, 0, NULL, events),
-                  "upload a batch", error));
+    FDL_TRY(fdl_warp_check(warp,
+                           clEnqueueWriteBuffer(lane->copies, lane->upload.buffer, CL_FALSE, 0,
+                                                self->used, lane->mapped, 0, NULL, events),
+                           "upload a batch", error));
     cl_int code = clFlush(lane->copies);
     if (code == CL_SUCCESS)
         code = clEnqueueBarrierWithWaitList(warp->store->queue, events[1] ? 2 : 1, events, NULL);
     clReleaseEvent(events[0]);
-    return check(warp, code, "upload a batch", error);
+    return fdl_warp_check(warp, code, "upload a batch", error);
 }
 
 static fdl_status launch(const planning *self, int round, int64_t first, int64_t end,
@@ -273,11 +274,11 @@ static fdl_status launch(const planning *self, int round, int64_t first, int64_t
 
 static fdl_status launch_all(const planning *self, fdl_error *error)
 {
-    const int64_t count = self->warp->count,
-                  most = 65535; /* NVIDIA's limit on the last dimension */
+    const int64_t count = self->warp->count;
+    FDL_TRY(fdl_jpeg_batch_launch(&self->jpegs, error));
     for (int round = 0; round < self->rounds; round++) {
         for (int64_t first = 0, end = 0; first < count; first = end) {
-            while (end < FDL_MIN(count, first + most) &&
+            while (end < FDL_MIN(count, first + FDL_MOST_LAUNCHED) &&
                    (round > 0 || self->images[end].slab == self->images[first].slab))
                 end++;
             FDL_TRY(launch(self, round, first, end, error));
@@ -294,11 +295,12 @@ static fdl_status keep_misses(const planning *self, fdl_error *error)
         fdl_resident *resident = at->recipe->resident;
         if (!resident || resident->ready || !resident->slab->buffer)
             continue;
-        FDL_TRY(check(warp,
-                      clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
-                                          resident->slab->buffer, at->offset, resident->offset,
-                                          bytes_of(self, at->recipe), 0, NULL, NULL),
-                      "cache an image", error));
+        FDL_TRY(
+            fdl_warp_check(warp,
+                           clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
+                                               resident->slab->buffer, at->offset, resident->offset,
+                                               bytes_of(self, at->recipe), 0, NULL, NULL),
+                           "cache an image", error));
         resident->ready = true;
     }
     return FDL_OK;
@@ -311,22 +313,23 @@ static fdl_status enqueue(planning *self, fdl_error *error)
     FDL_TRY(upload(self, error));
     FDL_TRY(launch_all(self, error));
     FDL_TRY(keep_misses(self, error));
-    FDL_TRY(check(warp, clEnqueueMarkerWithWaitList(warp->store->queue, 0, NULL, &warp->lane->done),
-                  "mark the end of a batch", error));
-    return check(warp, clFlush(warp->store->queue), "start on a batch", error);
+    FDL_TRY(fdl_warp_check(
+        warp, clEnqueueMarkerWithWaitList(warp->store->queue, 0, NULL, &warp->lane->done),
+        "mark the end of a batch", error));
+    return fdl_warp_check(warp, clFlush(warp->store->queue), "start on a batch", error);
 }
 
 fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error)
 {
     const fdl_rendering *rendering = warp->rendering;
-    const size_t depth = fdl_dtype_size(rendering->dtype);
-    planning self = {
-        warp, fdl_arena_alloc(&warp->lane->scratch, (size_t)warp->count * sizeof(image)),
-        FDL_MAX(rendering->scaling_count, 1), depth, depth * (size_t)rendering->channels};
+    planning self = {warp,
+                     fdl_arena_alloc(&warp->lane->scratch, (size_t)warp->count * sizeof(image)),
+                     FDL_MAX(rendering->scaling_count, 1), fdl_dtype_size(rendering->dtype)};
     if (!self.images)
         return fdl_fail_memory(error);
+    FDL_TRY(fdl_jpeg_batch_plan(&self.jpegs, warp, error));
     for (int64_t row = 0; row < warp->count; row++) {
-        self.images[row] = locate(warp->recipes[row], row);
+        self.images[row] = locate(&self, row);
         if (!find_taps(&self, &self.images[row]))
             return fdl_fail_memory(error);
     }

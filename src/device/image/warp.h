@@ -21,7 +21,19 @@ typedef struct fdl_warp {
     fdl_lane *lane;
     const fdl_output *output;
     cl_int code; /* the answer of OpenCL's that made it fail */
+    cl_event
+        checked; /* if it decodes: once `damaged` says which rows are; the caller releases it */
+    int *damaged;
 } fdl_warp;
+
+#define FDL_MOST_LAUNCHED 65535 /* images at once, which is NVIDIA's limit on a later dimension */
+
+static inline fdl_status fdl_warp_check(fdl_warp *warp, cl_int code, const char *action,
+                                        fdl_error *error)
+{
+    warp->code = code;
+    return fdl_cl_check(code, action, error);
+}
 
 /* Waits for nothing but the lane, and sets its `done`. */
 fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error);

@@ -9,25 +9,6 @@ enum {
     MAX_VECTORS = 4, /* that are filtered side by side */
 };
 
-/* Transposes the 8 x 8 values in the low lanes, and likewise those in the high lanes. */
-FDL_AVX2_INLINE void transpose(__m256i block[8])
-{
-    __m256i pairs[8], quads[8];
-    for (size_t i = 0; i < 4; i++) {
-        pairs[i] = _mm256_unpacklo_epi16(block[2 * i], block[2 * i + 1]);
-        pairs[i + 4] = _mm256_unpackhi_epi16(block[2 * i], block[2 * i + 1]);
-    }
-    for (size_t i = 0; i < 4; i++) {
-        quads[i] = _mm256_unpacklo_epi32(pairs[2 * i], pairs[2 * i + 1]);
-        quads[i + 4] = _mm256_unpackhi_epi32(pairs[2 * i], pairs[2 * i + 1]);
-    }
-    static const size_t first_of_two[] = {0, 4, 2, 6};
-    for (size_t i = 0; i < 4; i++) {
-        block[first_of_two[i]] = _mm256_unpacklo_epi64(quads[2 * i], quads[2 * i + 1]);
-        block[first_of_two[i] + 1] = _mm256_unpackhi_epi64(quads[2 * i], quads[2 * i + 1]);
-    }
-}
-
 FDL_AVX2 void fdl_rows_to_columns_avx2(const uint8_t *const *rows, size_t length,
                                        fdl_strip_column *columns)
 {
@@ -40,7 +21,7 @@ FDL_AVX2 void fdl_rows_to_columns_avx2(const uint8_t *const *rows, size_t length
         __m256i block[8];
         for (size_t i = 0; i < 8; i++)
             block[i] = fdl_load_lanes(rows[i] + x, rows[i + 8] + x);
-        transpose(block); /* of pairs of bytes, so each vector holds two columns */
+        fdl_transpose(block); /* of pairs of bytes, so each vector holds two columns */
         __m256i *to = (__m256i *)&columns[x];
         for (size_t i = 0; i < 8; i++) {
             const __m256i white = _mm256_set1_epi16(FDL_FINE_WHITE);
@@ -58,7 +39,7 @@ FDL_AVX2 void fdl_columns_to_rows_avx2(const fdl_strip_column *columns, size_t l
             __m256i block[8];
             for (size_t i = 0; i < 8; i++)
                 block[i] = fdl_load_lanes(&columns[x + i].fine[top], &columns[x + i + 8].fine[top]);
-            transpose(block);
+            fdl_transpose(block);
             for (size_t i = 0; i < 8; i++)
                 _mm256_storeu_si256((__m256i *)&rows[(top + i) * stride + x], block[i]);
         }

@@ -1,0 +1,25 @@
+/* What the kernels that decode JPEGs are told. It is both C and OpenCL C, and comes after
+ * image/seek/frame.h. */
+#ifndef FDL_DEVICE_JPEG_JOB_H
+#define FDL_DEVICE_JPEG_JOB_H
+
+enum {
+    FDL_QUICK_CODE_BITS = 8,
+};
+
+/* One region of one image. `count + 1` seek points for each row of MCUs follow it. */
+typedef struct fdl_jpeg_job {
+    /* Where in their buffers the bytes that those points count begin, its planes, and its pixels.
+     */
+    long stream, planes, target;
+    int row;                   /* in the batch */
+    int spacing, first, count; /* these and the rectangles are as in fdl_seek_plan */
+    int mcu_x, mcu_y, mcu_width, mcu_height;
+    int x, y, width, height;
+    int transpose, mirror, upend;
+    fdl_jpeg_frame frame;
+    /* By the next bits: a code's length times 256 plus its symbol, or 0 if it is longer. */
+    unsigned short quick[4][1 << FDL_QUICK_CODE_BITS];
+} fdl_jpeg_job;
+
+#endif

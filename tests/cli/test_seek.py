@@ -1,0 +1,140 @@
+"""Seek indexes, as users meet them."""
+
+import os
+import struct
+
+import pytest
+import seek_oracle
+import shard_oracle
+from harness import ROOT, failure, feedline, folder, needs_device, noise, save, shared, summary
+
+INDEXED = "JPEGs decoded by their seek index"
+COMMITTED = ROOT / "tests/shard/version-1-indexed"
+CROP = [{"random_resized_crop": {"size": 32}}, "random_flip", {"batch": {"size": 5}}]
+
+
+def shards(*paths):
+    return {"shards": {"path": list(paths)}}
+
+
+def digest_and_indexed(pipeline, *arguments, env=None):
+    run = summary(pipeline, *arguments, env=env)
+    return run["digest"], sum(op["counters"].get(INDEXED, 0) for op in run["operators"])
+
+
+def files_and_indexes(dataset):
+    """Of a dataset of one shard, whose only payload is its files."""
+    (shard,) = shard_oracle.read_manifest(dataset)["shards"]
+    whole = (dataset / shard["file"]).read_bytes()
+    for number in range(shard["records"]):
+        row = shard_oracle.ROW.unpack_from(whole, shard["table_offset"] + 64 * number)
+        payload = whole[row[3] :][: row[5]]
+        end = 4 + struct.unpack_from("<I", payload)[0]
+        yield payload[4:end], payload[end + 5 : -1]
+
+
+@pytest.fixture
+def packed(tmp_path):
+    """Six JPEGs that can have an index and two images that cannot, packed with and without."""
+    photos = tmp_path / "photos/a"
+    for i in range(5):
+        save(photos / f"{i}.jpg", noise(50 + i, 99, seed=i), subsampling=i % 3, optimize=i > 2)
+    save(photos / "grey.jpg", noise(40, 200, 1))
+    save(photos / "progressive.jpg", noise(50, 50), progressive=True)
+    save(photos / "other.png", noise(9, 9))
+    feedline("pack", photos.parent, tmp_path / "indexed")
+    feedline("pack", photos.parent, tmp_path / "plain", "--no-seek-index")
+    return tmp_path / "indexed", tmp_path / "plain"
+
+
+def test_the_index_has_the_documented_format_and_size(packed, tmp_path):
+    stored = list(files_and_indexes(packed[0]))
+    originals = sorted((tmp_path / "photos/a").iterdir())
+    assert [file for file, _ in stored] == [path.read_bytes() for path in originals]
+    assert [bool(index) for _, index in stored] == 6 * [True] + 2 * [False]
+    for file, index in stored[:6]:
+        assert index == seek_oracle.index_of(file, index[0])
+        assert len(index) + 5 <= 0.04 * len(file)
+    with_index, without = (shard_oracle.read_manifest(path)["columns"] for path in packed)
+    name = "image seek index"
+    assert with_index == [
+        *without,
+        shard_oracle.column(name, "bytes", optional=True, seek_index_of="image"),
+    ]
+    assert not any(index for _, index in files_and_indexes(packed[1]))
+
+
+def test_the_committed_dataset_opens_and_its_index_is_used(tmp_path):
+    for file, index in files_and_indexes(COMMITTED):
+        assert index == seek_oracle.index_of(file, index[0])
+    feedline("verify", COMMITTED)
+    feedline("pack", COMMITTED, tmp_path / "plain", "--no-seek-index")
+    corner = ["decode_image", {"random_crop": {"size": 9}}]
+    wanted, _ = digest_and_indexed([shards(tmp_path / "plain"), *corner], "--epochs", 9)
+    assert digest_and_indexed([shards(COMMITTED), *corner], "--epochs", 9) == (wanted, 9 * 4)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [[], ["shuffle", "cache"], [{"shuffle_buffer": {"size": 3}}], [{"delay": {"wait_us": 1}}]],
+)
+def test_the_index_travels_with_its_file_and_changes_no_byte(packed, between):
+    arguments = ("--epochs", 3, "--device", "host")
+    (got, indexed), (wanted, none) = (
+        digest_and_indexed([shards(path), *between, "decode_image", *CROP], *arguments)
+        for path in packed
+    )
+    assert (got, none) == (wanted, 0) and indexed > 0
+    files = [summary([shards(path), *between], *arguments)["digest"] for path in packed]
+    assert files[0] == files[1]
+
+
+def test_datasets_with_and_without_are_read_as_one(packed):
+    indexed, plain = packed
+    rest = ["shuffle", "decode_image", {"center_crop": {"size": 9}}]
+    for join in (shards, lambda *paths: {"concat": {"inputs": [[shards(p)] for p in paths]}}):
+        wanted, _ = digest_and_indexed([join(plain, plain), *rest])
+        assert digest_and_indexed([join(plain, indexed), *rest]) == (wanted, 6)
+
+
+def test_packing_again_adds_drops_or_renews_the_index(packed, tmp_path):
+    indexed, plain = packed
+    again = tmp_path / "again"
+    for source, options, wanted in [(plain, [], indexed), (indexed, ["--no-seek-index"], plain)]:
+        for batching in ([], [{"batch": {"size": 3}}]):
+            feedline("pack", [shards(source), *batching], again, "--force", *options)
+            assert list(files_and_indexes(again)) == list(files_and_indexes(wanted))
+    feedline("pack", [shards(indexed), "decode_image", "encode_image"], again, "--force")
+    for file, index in list(files_and_indexes(again))[:6]:
+        assert index == seek_oracle.index_of(file, index[0])
+
+
+@pytest.mark.parametrize("setting", ["c", "best", pytest.param("opencl", marks=needs_device)])
+def test_crops_of_every_shared_jpeg_are_the_same_with_the_index(tmp_path, setting):
+    """CROP_EPOCHS=2000 makes it thousands of each."""
+    source = folder(shared(""), extensions=["jpg", "jpeg"])
+    feedline("pack", [source], tmp_path / "indexed")
+    feedline("pack", [source], tmp_path / "plain", "--no-seek-index")
+    epochs = int(os.environ.get("CROP_EPOCHS", 2))
+    rest = [
+        "to_device",
+        {"decode_image": {"on_error": "skip"}},
+        {"random_resized_crop": {"size": 61, "scale": [0.001, 1], "interpolation": "nearest"}},
+        {"batch": {"size": 16}},
+    ]
+    wanted, _ = digest_and_indexed(
+        [shards(tmp_path / "plain"), *rest], "--epochs", epochs, "--device", "host"
+    )
+    got, indexed = digest_and_indexed(
+        [shards(tmp_path / "indexed"), *rest],
+        *("--epochs", epochs, "--device", "opencl" if setting == "opencl" else "host"),
+        env={"FEEDLINE_CPU": "c"} if setting == "c" else None,
+    )
+    assert got == wanted and indexed > 100 * epochs
+
+
+@needs_device
+def test_what_a_device_cannot_do_with_files_is_refused_by_name(packed):
+    start = [shards(packed[0]), {"to_device": {"device": "opencl"}}]
+    assert "no drafts" in failure([*start, {"decode_image": {"draft": True}}, *CROP], status=2)
+    assert "put decode_image before" in failure([*start, CROP[-1]], status=2)

@@ -1,0 +1,152 @@
+/* JPEGs that are decoded on the device. The oracle is libjpeg-turbo on the host. */
+#include "api/writer.h"
+#include "core/base.h"
+#include "core/text.h"
+#include "image/pictures.h"
+#include "image/seekable.h"
+#include "support/device.h"
+#include "support/files.h"
+#include "support/run.h"
+
+enum {
+    MOST_FILES = 200,
+};
+
+typedef struct collection {
+    int count, longest_side;
+    fdl_bytes files[MOST_FILES], indexes[MOST_FILES];
+} collection;
+
+static collection make_collection(void)
+{
+    enter_scratch_folder();
+    test_device();
+    collection made = {device_is_simulated() ? 24 : MOST_FILES, device_is_simulated() ? 36 : 90};
+    for (int i = 0; i < made.count; i++) {
+        made.files[i] = random_jpeg(made.longest_side);
+        made.indexes[i] = random_seek_index(made.files[i]);
+    }
+    return made;
+}
+
+static void store(const collection *all, const char *path, bool indexed)
+{
+    fdl_writer *writer = NULL;
+    fdl_writer_open(path, &(fdl_column){"image", FDL_BYTES}, 1, NULL, &writer, NULL);
+    for (int i = 0; i < all->count; i++) {
+        fdl_string parts[] = {{(const char *)all->files[i].data, all->files[i].size},
+                              {(const char *)all->indexes[i].data, all->indexes[i].size}};
+        fdl_writer_add_indexed(writer, &(fdl_tensor){parts, FDL_BYTES, .shape = {indexed}}, NULL);
+    }
+    ck_assert_int_eq(fdl_writer_commit(writer, NULL), FDL_OK);
+    fdl_writer_close(writer);
+}
+
+/* Gives how many JPEGs were decoded by their index. */
+static int64_t expect_same_bytes(const char *path, const char *rest, fdl_options options)
+{
+    fdl_text yaml;
+    fdl_text_set(&yaml, "shards: {path: plain}, shuffle, %s", rest);
+    fdl_iterator *host = open_on("host", yaml.chars, options);
+    fdl_text_set(&yaml, "shards: {path: %s}, shuffle, %s", path, rest);
+    fdl_iterator *device = open_on(test_device(), yaml.chars, options);
+    const transcript wanted = drain(host), got = drain(device);
+    ck_assert_msg(got.status == FDL_END && got.digest == wanted.digest, "%s: %s", yaml.chars,
+                  got.error.message);
+    fdl_report *report = report_of(device);
+    ck_assert_str_ne(report->device, "host");
+    const int64_t indexed = report->operators[3]->counters[1].value;
+    fdl_report_free(report);
+    fdl_iterator_close(host);
+    fdl_iterator_close(device);
+    return indexed;
+}
+
+#define CROPS(size) \
+    ", random_crop: {size: " #size ", pad_if_needed: true}, random_flip, batch: {size: 7}"
+
+static const char *const recipes[] = {
+    "to_device, decode_image" CROPS(11),
+    "to_device, decode_image: {channels: 1, dtype: uint16}" CROPS(30),
+    "cache, decode_image" CROPS(19),
+    "cache: {size: 8K}, decode_image: {exif: false}" CROPS(3),
+};
+
+START_TEST(crops_equal_the_hosts_beside_files_of_other_kinds)
+{
+    collection all = make_collection();
+    all.files[0] = encode_png(random_picture(20, 9, 3, 1), (png_recipe){0});
+    all.files[1] = encode_jpeg(random_picture(9, 20, 3, 1), (jpeg_recipe){.progressive = true});
+    all.indexes[0] = all.indexes[1] = (fdl_bytes){0};
+    store(&all, "plain", false);
+    store(&all, "indexed", true);
+    const int epochs = device_is_simulated() ? 2 : 6;
+    ck_assert_int_eq(
+        expect_same_bytes("indexed", recipes[_i], (fdl_options){.epochs = epochs, .no_fuse = _i == 1}),
+        (int64_t)epochs * (all.count - 2));
+}
+END_TEST
+
+START_TEST(a_cache_indexes_the_files_that_it_keeps)
+{
+    const collection all = make_collection();
+    store(&all, "plain", false);
+    ck_assert_int_eq(expect_same_bytes("plain", recipes[0], (fdl_options){0}), 0);
+    ck_assert_int_gt(expect_same_bytes("plain", recipes[2], (fdl_options){0}), all.count / 2);
+}
+END_TEST
+
+/* Every other file is damaged. */
+START_TEST(damage_costs_only_its_own_sample)
+{
+    collection all = make_collection();
+    for (int i = 1; i < all.count; i += 2)
+        damage(&all.files[i], &all.indexes[i]);
+    store(&all, "damaged", true);
+    fdl_text yaml;
+    fdl_text_set(&yaml,
+                 "shards: {path: damaged}, %s, decode_image: {on_error: skip}, "
+                 "center_crop: {size: %d}, batch: {size: 4}",
+                 _i ? "cache" : "to_device", all.longest_side);
+    fdl_iterator *iterator = open_on(test_device(), yaml.chars, (fdl_options){0});
+    int64_t delivered[2] = {0};
+    fdl_batch *batch = NULL;
+    for (; fdl_iterator_next(iterator, &batch, NULL) == FDL_OK; fdl_batch_release(batch)) {
+        const fdl_tensor *indices = fdl_batch_column(batch, "index");
+        ck_assert_int_eq(fdl_batch_column(batch, "image")->shape[0], indices->shape[0]);
+        for (int64_t i = 0; i < indices->shape[0]; i++)
+            delivered[((const int64_t *)indices->data)[i] % 2]++;
+    }
+    ck_assert_int_eq(delivered[0], all.count);
+    ck_assert_int_lt(delivered[1], all.count / 2);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+START_TEST(damage_that_the_device_finds_names_its_record)
+{
+    collection all = make_collection();
+    all.count = 3;
+    all.files[2] = encode_jpeg(random_picture(16, 16, 3, 1), (jpeg_recipe){0});
+    all.indexes[2] = seek_index_of(all.files[2], SIZE_MAX);
+    all.files[2] = edited(all.files[2], all.files[2].size - 90, 4, LITERAL("\xff\0\xff\0"));
+    store(&all, "damaged", true);
+    fdl_iterator *iterator = open_on(
+        test_device(), "shards: {path: damaged}, to_device, decode_image" CROPS(16), (fdl_options){0});
+    const transcript got = drain(iterator);
+    ck_assert_int_eq(got.status, FDL_ERROR_DATA);
+    assert_contains(got.error.message, "decode_image");
+    assert_contains(got.error.message, "sample 2");
+    assert_contains(got.error.message, "seek index");
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, crops_equal_the_hosts_beside_files_of_other_kinds, 0,
+                        FDL_LENGTH(recipes));
+    tcase_add_test(tests, a_cache_indexes_the_files_that_it_keeps);
+    tcase_add_loop_test(tests, damage_costs_only_its_own_sample, 0, 2);
+    tcase_add_test(tests, damage_that_the_device_finds_names_its_record);
+}
