@@ -5,6 +5,7 @@ import inspect
 import pickle
 import random
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -13,12 +14,20 @@ import numpy as np
 
 from . import _native
 
-TORCH_FUNCTIONS = "bernoulli multinomial normal poisson rand randint randn randperm"
-TORCH_LIKES = "rand_like randint_like randn_like"
+TORCH_FUNCTIONS = (
+    "bernoulli binomial multinomial normal poisson rand randint randn randperm _sample_dirichlet "
+    "_standard_gamma"
+)
+TORCH_LIKES = {"rand_like": "uniform_", "randint_like": "random_", "randn_like": "normal_"}
 TORCH_METHODS = (
     "bernoulli bernoulli_ cauchy_ exponential_ geometric_ log_normal_ multinomial normal_ random_ "
     "uniform_"
 )
+TORCH_SEEDING: dict[str, Callable[..., Any]] = {
+    "manual_seed": lambda generator, seed: generator.manual_seed(int(seed)),
+    "get_rng_state": lambda generator: generator.get_state(),
+    "set_rng_state": lambda generator, new_state: generator.set_state(new_state),
+}
 
 
 def takes_rng(function: Callable[..., Any]) -> bool:
@@ -34,30 +43,80 @@ def rng_of(sample: _native.Sample) -> np.random.Generator:
 
 def global_states() -> dict[str, bytes]:
     """Of the generators that all threads share, and that nothing can stand in for."""
-    states = {"random": random.getstate(), "numpy.random": np.random.get_state()}
+    states: dict[str, Any] = {"random": random.getstate(), "numpy.random": np.random.get_state()}
+    if torch := sys.modules.get("torch"):  # which dropout still draws from
+        states["PyTorch's own generator"] = torch.default_generator.get_state().numpy()
     return {name: pickle.dumps(state) for name, state in states.items()}
+
+
+class _Thread(threading.local):
+    draws: Any = None
+
+
+_thread = _Thread()
+
+
+@functools.cache
+def _redirected(function: Callable[..., Any], method: Callable[..., Any]) -> Callable[..., Any]:
+    """Many Datasets give a mask its image's draws by seeding twice, which PyTorch's modes do not
+    see. Inside a function that must act on the sample's generator, and not on the trainer's."""
+
+    @functools.wraps(function)
+    def redirected(*args: Any, **kwargs: Any) -> Any:
+        if _thread.draws is None:
+            return function(*args, **kwargs)
+        return method(_thread.draws.generator, *args, **kwargs)
+
+    return redirected
 
 
 @functools.cache
 def _torch_mode() -> Any:
     import torch
 
-    drawing = {getattr(torch, name) for name in f"{TORCH_FUNCTIONS} {TORCH_LIKES}".split()}
+    for module in (torch, torch.random):
+        for name, method in TORCH_SEEDING.items():
+            setattr(module, name, _redirected(getattr(module, name), method))
+    likes = {getattr(torch, name): method for name, method in TORCH_LIKES.items()}
+    drawing = {getattr(torch, name) for name in TORCH_FUNCTIONS.split()}
     drawing |= {getattr(torch.Tensor, name) for name in TORCH_METHODS.split()}
 
     class SampleDraws(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         def __init__(self, seed: int) -> None:
             self.seed = seed
-            self.generator: Any = None
+            self._generator: Any = None
+
+        @property
+        def generator(self) -> Any:
+            self._generator = self._generator or torch.Generator().manual_seed(self.seed)
+            return self._generator
+
+        def __enter__(self) -> None:
+            self.outer, _thread.draws = _thread.draws, self
+            super().__enter__()  # type: ignore[no-untyped-call, unused-ignore]
+
+        def __exit__(self, *failure: Any) -> None:
+            _thread.draws = self.outer
+            super().__exit__(*failure)  # type: ignore[no-untyped-call, unused-ignore]
 
         def __torch_function__(
             self, function: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
             kwargs = kwargs or {}
-            if function in drawing and kwargs.get("generator") is None:
-                self.generator = self.generator or torch.Generator().manual_seed(self.seed)
-                kwargs = {**kwargs, "generator": self.generator}
+            if kwargs.get("generator") is None:
+                if function in likes:
+                    return self.draw_like(likes[function], *args, **kwargs)
+                if function in drawing or "generator" in kwargs:
+                    kwargs = {**kwargs, "generator": self.generator}
             return function(*args, **kwargs)
+
+        def draw_like(self, method: str, input: Any, *bounds: Any, **options: Any) -> Any:
+            """Older releases of PyTorch take no generator for these."""
+            bounds += tuple(options.pop(name) for name in ("low", "high") if name in options)
+            options.pop("generator", None)
+            tracked = options.pop("requires_grad", False)
+            fill = getattr(torch.empty_like(input, **options), method)
+            return fill(*bounds, generator=self.generator).requires_grad_(tracked)
 
     return SampleDraws
 

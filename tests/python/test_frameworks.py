@@ -80,6 +80,37 @@ def test_each_function_has_its_own_draws_from_torch():
     assert len({*a, *b}) == 100
 
 
+def test_a_function_can_repeat_its_draws_from_torch():
+    def pair(index):
+        seed, state = int(torch.randint(2**30, ())), torch.get_rng_state()
+        image = torch.rand(())
+        torch.set_rng_state(state)
+        mask = torch.rand(())
+        seeded = [(torch.manual_seed(seed), torch.rand(()))[1] for _ in range(2)]
+        return torch.stack([image, mask, *seeded])
+
+    before = torch.get_rng_state()
+    ((x,),) = feedline.source(pair, "x", count=20).batch(20).loader("x")
+    assert np.array_equal(x[:, ::2], x[:, 1::2]) and len(np.unique(x)) == 40
+    assert torch.equal(before, torch.get_rng_state())
+    assert torch.manual_seed(5) is torch.default_generator
+
+
+def test_torchs_rarer_draws_are_the_samples_own_or_are_warned_of():
+    def draw(index):
+        beta = torch.distributions.Beta(1.0, 1.0).sample((2,))
+        return beta + torch.nn.init.normal_(torch.empty(2)) + torch.randint_like(beta, 3, high=9)
+
+    pipeline = feedline.source(draw, "x", count=4)
+    assert lists(pipeline.loader("x")) == lists(pipeline.loader("x"))
+    with pytest.warns(UserWarning, match="PyTorch's own"):
+        len(
+            feedline.source(
+                lambda i: torch.dropout(torch.ones(9), 0.5, True), "x", count=1
+            ).loader()
+        )
+
+
 def test_an_iterable_dataset_is_a_stream():
     class Counting(torch.utils.data.IterableDataset):
         def __len__(self):
