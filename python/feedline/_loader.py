@@ -1,11 +1,15 @@
 import operator
 import os
+import sys
+import traceback
+import warnings
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from . import _native
-from ._delivery import Delivery, Destination, deliver
+from ._delivery import Delivery, Destination, Taken, deliver
 from ._native import UsageError
 from ._picture import Picture, picture_of
 from ._report import Report, report_of
@@ -53,6 +57,7 @@ class Loader:
         self._failed = False
         self._place = Place()
         self._last: _native.Batch | None = None  # if set, the place is after this batch instead
+        self._place_at_fork = self._place
 
         self._loop: object = None  # the one `for` that may go on
         self._loop_start = self._place
@@ -60,6 +65,8 @@ class Loader:
         self._complete = False  # whether those were all of its epoch
         self._looked = False  # the loop before it was only a look
         self._wanted_epoch: int | None = None
+        self._reads_ahead = False  # the loop trains on a batch only once it has asked for the next
+        self._untrained: Taken = None  # the batch that such a loop holds
 
     def __repr__(self) -> str:
         return f"<Loader {', '.join(step.name for step in self._steps)}>"
@@ -84,7 +91,7 @@ class Loader:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        unopened = {"_delivery": None, "_last": None, "_loop": None}
+        unopened = {"_delivery": None, "_last": None, "_loop": None, "_untrained": None}
         return {**self.__dict__, **unopened, "_place": self._here()}
 
     @property
@@ -163,15 +170,17 @@ class Loader:
 
     def close(self) -> None:
         """Ends its threads and frees its memory. It opens again if it is used again."""
-        self._place, self._last = self._here(), None
+        self._place, self._last, self._untrained = self._here(), None, None
         delivery, self._delivery = self._delivery, None
         if delivery:
             delivery.run.close()
 
     def _here(self) -> Place:
-        if self._last and self._delivery and self._opened_as[0] == os.getpid():
-            return Place(self.epoch, self._delivery.run.iterator.state(self._last))
-        return self._place
+        if not self._last or not self._delivery:
+            return self._place
+        if self._opened_as[0] != os.getpid():
+            return self._place_at_fork
+        return Place(self.epoch, self._delivery.run.iterator.state(self._last))
 
     def _open(self) -> Delivery:
         """Ranks may become known, or the process fork, after it has been opened for its length."""
@@ -180,20 +189,23 @@ class Loader:
         return self._open_at(self._here())
 
     def _open_at(self, place: Place) -> Delivery:
+        self.close()  # first, since a source may allow only one reader
         opened_as = (os.getpid(), *self._options.ranks())
         run = Run(self._steps, self._options, place.epoch, place.state, place.new_weights)
         delivery = deliver(run, self._destination)
-        if self._delivery:
-            self._delivery.run.close()
         self._delivery, self._opened_as, self._failed = delivery, opened_as, False
-        self._place, self._last = place, None
+        self._place = place
+        _opened.add(self)
         return delivery
 
     def _begin_loop(self, loop: object) -> None:
         if self._taken and self._complete:
+            self._open()
             self._take()  # the end, which a loop that counts its steps does not ask for
         wanted, self._wanted_epoch = self._wanted_epoch, None
-        if self._taken and self._open().run.length == _native.ENDLESS:
+        moves = self._taken or wanted not in (None, self.epoch)
+        if moves and self._open().run.length == _native.ENDLESS:
+            _warn_if_unrestored(self._here(), wanted)
             wanted = None
         elif self._taken:
             looked = self._taken == 1 and not self._looked and wanted is None
@@ -206,7 +218,7 @@ class Loader:
             self._open_at(
                 replace(self._here(), epoch=wanted) if wanted > self.epoch else Place(wanted)
             )
-        self._open()
+        self._reads_ahead = self._open().run.length < 0 and _lightning_reads_ahead()
         self._loop, self._loop_start, self._taken = loop, self._here(), 0
 
     def _take(self) -> Any:
@@ -215,18 +227,59 @@ class Loader:
         if self._failed or not delivery:
             delivery = self._open_at(self._here())
         self._failed = True  # until it is known that no batch was lost on the way
-        taken = delivery.next()
+        taken, self._untrained = self._untrained, None  # which a new loop gets again
+        if taken and self._taken:
+            self._last, taken = taken[0], None
+            if self._taken == 1:
+                _warn_if_unrestored(self._loop_start, self._wanted_epoch)
+        taken = taken or delivery.next()
         if taken is None:
             self._place, self._last = replace(self._here(), epoch=self.epoch + 1), None
             self._taken, self._looked, self._failed = 0, False, False
             return None
-        self._last, values = taken
+        batch, values = taken
+        if self._reads_ahead:
+            self._untrained = taken
+        else:
+            self._last = batch
         self._taken += 1
-        self._complete = self._last.step() + 1 == delivery.run.length
+        self._complete = batch.step() + 1 == delivery.run.length
         self._failed = False
         if self._destination.columns:
             return tuple(values)
         return dict(zip(delivery.names, values, strict=True))
+
+
+_opened: weakref.WeakSet[Loader] = weakref.WeakSet()
+
+
+def _note_places() -> None:
+    """A child cannot ask its parent's iterator."""
+    for loader in list(_opened):
+        loader._place_at_fork = loader._here()
+
+
+os.register_at_fork(before=_note_places)
+
+
+def _warn_if_unrestored(place: Place, wanted_epoch: int | None) -> None:
+    if wanted_epoch and place == Place():
+        warnings.warn(
+            f"a loader with no length begins at its start, not at epoch {wanted_epoch}, since no "
+            "state was loaded; Lightning loads none at an epoch's end. To have epochs that can be "
+            "chosen, end the pipeline with repeat().batch(...).take(steps)",
+            stacklevel=1,
+        )
+
+
+def _lightning_reads_ahead() -> bool:
+    """Given no length, it takes a batch as it makes its iterator, and stays one ahead. It saves
+    the loader's state regardless, and nothing but the call's origin shows that."""
+    return any(
+        frame.f_code.co_name == "__iter__"
+        and frame.f_globals.get("__name__", "").endswith(".loops.fetchers")
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
 
 
 class _Loop:

@@ -155,3 +155,14 @@ def test_the_report_tells_of_the_tuner():
             break
     assert [op.name for op in report.operators] == ["range", "delay", "batch"]
     assert report.samples == 4 * report.steps and report.decisions[0].text in str(report)
+
+
+def test_set_epoch_leaves_a_resumed_endless_loader_where_it_is():
+    loader, resumed, fresh = (feedline.range(9).repeat().loader("index") for _ in range(3))
+    first(loader, 2)
+    resumed.load_state_dict(loader.state_dict())
+    resumed.set_epoch(3)
+    fresh.set_epoch(3)
+    assert first(resumed, 2) == [2, 3]
+    with pytest.warns(UserWarning, match="not at epoch 3"):
+        assert first(fresh, 2) == [0, 1]

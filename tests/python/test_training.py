@@ -10,7 +10,7 @@ import feedline
 import lightning
 import pytest
 import torch
-from helpers import ROOT, make_folder, run
+from helpers import ROOT, lists, make_folder, run
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 # The ranks meet through files, and gloo keeps to loopback.
@@ -64,13 +64,21 @@ class Line(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0.1, momentum=0.5)
 
 
-def fit(folder, checkpoint=None, **saving):
+SIZED = feedline.range(10).shuffle().partition().batch(3)
+
+
+def fit(folder, checkpoint=None, pipeline=SIZED, limit=None, **saving):
     model = Line()
     saver = ModelCheckpoint(folder, "{step}", save_top_k=-1, **saving)
     trainer = lightning.Trainer(
-        max_epochs=3, accelerator="cpu", logger=False, callbacks=[saver], enable_progress_bar=False
+        max_epochs=3,
+        limit_train_batches=limit,
+        accelerator="cpu",
+        logger=False,
+        callbacks=[saver],
+        enable_progress_bar=False,
     )
-    train = feedline.range(10).shuffle().partition().batch(3).loader(to="torch")
+    train = pipeline.loader(to="torch")
     validate = feedline.range(5).batch(2).loader("index", to="torch")
     trainer.fit(model, train, validate, ckpt_path=checkpoint)
     return model
@@ -88,3 +96,20 @@ def test_lightning_resumes_from_any_checkpoint(tmp_path, saving, steps):
         resumed = fit(tmp_path / "again", tmp_path / f"step={step}.ckpt")
         assert resumed.trained == whole.trained[step:]
         assert resumed.weight == whole.weight
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("endless", [False, True])
+def test_lightning_loses_no_batch_that_it_reads_ahead_for_lack_of_a_length(tmp_path, endless):
+    source = feedline.range(9).shuffle()
+    stream = source.repeat() if endless else source.filter(lambda sample: True)
+    options = {"pipeline": stream.batch(3), "limit": 3 if endless else None}
+    whole = fit(tmp_path, every_n_train_steps=1, **options)
+    assert [batch for _, batch in whole.trained] == lists(source.repeat(3).batch(3).loader("index"))
+    for step in (1, 3, 5):
+        resumed = fit(tmp_path / "again", tmp_path / f"step={step}.ckpt", **options)
+        assert resumed.trained == whole.trained[step:]
+
+    fit(tmp_path / "ends", **options)
+    with pytest.warns(UserWarning, match="not at epoch 1"):
+        fit(tmp_path / "again", tmp_path / "ends" / "step=3.ckpt", **options)
