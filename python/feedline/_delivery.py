@@ -1,7 +1,7 @@
 """Batches as a framework's arrays, on the host with no copy, or on their way to a GPU."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,6 @@ class CudaDelivery(Delivery):
         super().__init__(run, destination)
         self._cuda = torch.cuda
         self._stream = torch.cuda.Stream(destination.device)
-        self._sender = ThreadPoolExecutor(1, "feedline")
         self._ahead: Future[tuple[Taken, Any]] | None = None
 
     def _send(self) -> tuple[Taken, Any]:
@@ -102,8 +101,8 @@ class CudaDelivery(Delivery):
         return (batch, sent), self._stream.record_event()
 
     def next(self) -> Taken:
-        taken, arrival = (self._ahead or self._sender.submit(self._send)).result()
-        self._ahead = self._sender.submit(self._send)
+        taken, arrival = (self._ahead or self.run.start(self._send)).result()
+        self._ahead = self.run.start(self._send)
         if taken:
             trainer = self._cuda.current_stream(self._stream.device)
             trainer.wait_event(arrival)

@@ -5,8 +5,13 @@ tried on one sample, in a short run of its own.
 """
 
 import itertools
+import os
+import threading
 import warnings
+import weakref
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +22,22 @@ from ._native import DataError, Sample, UsageError
 from ._randomness import global_states, rng_of, takes_rng, torch_draws
 from ._run import Opening, Options, Raised, Run
 from ._steps import Step
-from ._values import Column, conform, from_stored, infer, stored_dtype, to_native
+from ._values import (
+    STRINGS,
+    Column,
+    as_numbers,
+    conform,
+    from_stored,
+    infer,
+    is_untyped,
+    shaped,
+    stored_dtype,
+    to_native,
+)
 
 Values = Mapping[str, Any]
 ENDED: Any = object()
+MOST_TRIED = 1000  # samples, while a column has been only empty lists
 
 
 class Misuse(UsageError):
@@ -103,6 +120,8 @@ class Indexed(Function):
         return self.name(self.invoke(sample, sample.index()))
 
     def name(self, item: Any) -> Values:
+        if item is None:
+            raise DataError("the item is None")
         if isinstance(item, Mapping):
             if missing := [name for name in self.names if name not in item]:
                 raise Misuse(f"an item has no '{missing[0]}', only {', '.join(map(str, item))}")
@@ -124,6 +143,8 @@ class Indexed(Function):
 class Stream(Indexed):
     """Its function gives the items of one pass."""
 
+    began: tuple[int, int] | None = None  # the first sample's key and checksum, the first time
+
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
         try:
             if sample.index() == 0:
@@ -132,7 +153,42 @@ class Stream(Indexed):
         except Exception:
             call.excusable = False  # a generator that has raised would seem to have ended
             raise
-        return item if item is ENDED else self.name(item)
+        if item is ENDED:
+            return ENDED  # type: ignore[no-any-return]
+        values = _flattened(self.name(item))
+        if sample.index() == 0:
+            self.check_beginning(sample.key(), values)
+        return values
+
+    def check_beginning(self, key: int, values: Values) -> None:
+        checksum = 0
+        for name, value in values.items():
+            try:
+                data = as_numbers(name, value)[1].tobytes()
+            except UsageError:
+                data = ascii(value).encode()
+            checksum = zlib.crc32(data, checksum)
+        self.began = self.began or (key, checksum)
+        if key == self.began[0] and checksum != self.began[1]:
+            warnings.warn(
+                "a stream has begun with another item than the last time, so it cannot resume "
+                "exactly. If it can be read only once, finding its types has used up items: give "
+                "`columns` to source() and to each map()",
+                stacklevel=1,
+            )
+
+
+def _flattened(values: Values) -> Values:
+    """The fields of a dict become the columns `parent.child`, as an Arrow struct's do."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        if value is None:
+            raise DataError(f"column '{name}' is None")
+        if isinstance(value, Mapping):
+            flat.update(_flattened({f"{name}.{key}": item for key, item in value.items()}))
+        else:
+            flat[name] = value
+    return flat
 
 
 def _kind(value: object) -> str:
@@ -149,6 +205,23 @@ def _read(sample: Sample, name: str) -> Any:
     return array if shape else array[()]
 
 
+def _write(sample: Sample, name: str, value: Any, column: Column) -> None:
+    if column.dtype in STRINGS and column.shape:
+        array, one = shaped(name, np.array(value, object), column), Column(column.dtype)
+        sample.write_strings(name, array.shape, [conform(name, x, one)[1] for x in array.flat])
+    else:
+        sample.write(name, conform(name, value, column))
+
+
+_turns: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=_turns.clear)
+
+
+def _turn_at(function: Callable[..., Any]) -> Any:
+    """The lock of a serial function, or of its Dataset, which several loaders may be reading."""
+    return _turns.setdefault(id(getattr(function, "__self__", function)), threading.RLock())
+
+
 class Call:
     """A function in one run. Workers call it at once."""
 
@@ -163,6 +236,7 @@ class Call:
         self.raised = Raised()
         self.tolerant = False
         self.ordinal = 0
+        self.turn = _turn_at(function.function) if function.serial else nullcontext()
 
     def add_to(self, opening: Opening, position: int) -> None:
         function = self.function
@@ -193,13 +267,13 @@ class Call:
             found = itertools.takewhile(bool, map(sample.input, itertools.count()))
             self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
         given = {name: _read(sample, name) for name in self.function.reads(list(self.inputs))}
-        with torch_draws(sample, self.ordinal):
+        with self.turn, torch_draws(sample, self.ordinal):
             result = self.function.apply(self, sample, given)
         if result is ENDED:
             sample.end()
             return
         try:
-            self.finish(sample, given, result)
+            self.finish(sample, given, None if result is None else _flattened(result))
         except UsageError as error:
             raise Misuse(f"{error}{self.advice}") from None
 
@@ -211,40 +285,45 @@ class Call:
         for name in declared.keys() - result.keys():
             if name not in inputs:
                 raise UsageError(f"column '{name}' is missing")
-            sample.write(name, conform(name, _read(sample, name), declared[name]))
+            _write(sample, name, _read(sample, name), declared[name])
         for name, value in result.items():
             column = declared.get(name) or inputs.get(name)
             if column is None:
                 raise UsageError(f"column {name!r} is new")
-            may_differ = name in declared or isinstance(value, np.ndarray)
+            may_differ = name in declared or isinstance(value, np.ndarray | list)
             if may_differ or name not in given or value is not given[name]:
-                sample.write(name, conform(name, value, column))
+                _write(sample, name, value, column)
 
 
 class Trial(Call):
-    """Finds a function's columns from the first sample that it can take."""
+    """Finds a function's columns from the first sample that it can take, or that shows them."""
 
     advice = ""
 
     def __init__(self, function: Function) -> None:
         super().__init__(function, {})
-        self.found: dict[str, Column] | None = None
+        self.examples: dict[str, Any] = {}
+        self.tried = 0
+        self.done = False
         self.states = global_states()
 
     def work(self, sample: Sample) -> None:
-        if self.found is None:
+        if not self.done:
             self.states = global_states()
             super().work(sample)
-        if self.found is not None:
+        if self.done:
             sample.fail(b"the trial has ended", False)
 
     def finish(self, sample: Sample, given: Values, result: Values | None) -> None:
-        self.found = {
-            name: infer(name, value)
-            for name, value in (result or {}).items()
-            if name not in given or value is not given[name]
-        }
-        self.states = {n: s for n, s in global_states().items() if s != self.states[n]}
+        for name, value in (result or {}).items():
+            changed = name not in given or value is not given[name]
+            if changed and is_untyped(self.examples.get(name, [])):
+                self.examples[name] = value
+                if not is_untyped(value):
+                    infer(name, value)  # here, an objection names the sample
+        self.tried += 1
+        self.done = self.tried == MOST_TRIED or not any(map(is_untyped, self.examples.values()))
+        self.states = {n: s for n, s in global_states().items() if s != self.states.get(n, s)}
 
     def run(self, opening: Opening, position: int) -> dict[str, Column]:
         steps = _branch(opening.steps, position)
@@ -256,7 +335,7 @@ class Trial(Call):
             while run.next():
                 pass
         except UsageError:
-            if self.found is None:
+            if not self.done:
                 raise
         except DataError as error:
             for bad in run.iterator.report()["bad_samples"][:1]:
@@ -264,16 +343,16 @@ class Trial(Call):
             raise
         finally:
             run.close()
-        if self.found is None:
+        if not self.tried:
             raise DataError(f"{steps[-1].name}: no sample reaches it")
         for name in self.states:
             warnings.warn(
                 f"{getattr(self.function.function, '__qualname__', 'a function')} draws from "
-                f"{name}, which all threads share, so its results will differ from run to run; "
-                "give it a parameter `rng` and draw from that",
+                f"{name}, which all threads share, so its results will differ from run to run, "
+                "and seeding it does not hold; give it a parameter `rng` and draw from that",
                 stacklevel=2,
             )
-        return self.found
+        return {name: infer(name, value) for name, value in self.examples.items()}
 
 
 def _branch(steps: tuple[Step, ...], position: int) -> tuple[Step, ...]:

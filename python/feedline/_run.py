@@ -10,7 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -178,6 +178,7 @@ class Run:
         opening = Opening(steps, options)
         native_options = options.to_native(state, new_weights)
         self._raised = opening.raised
+        self.task: Future[Any] | None = None
         opened = start_apart(lambda: _native.Iterator(opening.builder, native_options, epoch))
         self.iterator = self._raised.call(opened.result)
         _open_runs.add(self)
@@ -189,6 +190,12 @@ class Run:
         """None comes after each epoch."""
         return self._raised.call(self.iterator.next)
 
+    def start(self, task: Callable[[], T]) -> Future[T]:
+        """Runs one task at a time apart. An executor would not do: Python joins its threads before
+        `atexit` can close the run, and a batch might never come."""
+        self.task = start_apart(task)
+        return self.task
+
     def close(self, seconds: float = EXIT_SECONDS) -> None:
         self.iterator.close(seconds)
 
@@ -198,7 +205,8 @@ _open_runs: weakref.WeakSet[Run] = weakref.WeakSet()
 
 @atexit.register
 def _close_all() -> None:
-    deadline = time.monotonic() + EXIT_SECONDS
-    for run in list(_open_runs):
-        run.close(max(deadline - time.monotonic(), 0))
-    _native.stop_calling()
+    runs, deadline = list(_open_runs), time.monotonic() + EXIT_SECONDS
+    for run in runs:
+        run.close(0)
+    _native.stop_calling(EXIT_SECONDS)
+    wait([run.task for run in runs if run.task], deadline - time.monotonic())

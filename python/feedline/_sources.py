@@ -81,6 +81,10 @@ def source(
         serial: Reads one record at a time, for a Dataset that is not thread-safe.
     """
     types = None if columns is None else declared(columns)
+    if isinstance(data, str | bytes | os.PathLike):
+        raise UsageError("source takes no path; see image_folder(), shards() and arrow()")
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise UsageError('source: name each value once, as in source(dataset, "image", "label")')
     function: Indexed
     if _has_random_access(data):
         function, count = Indexed(data.__getitem__, types, serial), len(data)

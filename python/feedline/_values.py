@@ -89,21 +89,32 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
     if array.dtype.name == "bfloat16":
         return "bfloat16", array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        held = f" of {array.dtype}" if array.ndim else ""
         raise UsageError(
-            f"column '{name}' is a {type(value).__name__} of {array.dtype}; "
-            "a value is a number, an array of numbers, one str or bytes"
+            f"column '{name}' is a {type(value).__name__}{held}; "
+            "a value is a number, a str or bytes, or an array of one of those kinds"
         )
     return array.dtype.name, array
+
+
+def is_untyped(value: Any) -> bool:
+    """Whether it is a list with nothing in it, which NumPy would call float64."""
+    return isinstance(value, list | tuple) and all(map(is_untyped, value))
 
 
 def infer(name: object, value: Any) -> Column:
     """The type of values like this one. Any length may vary, but an image's channels."""
     if not isinstance(name, str):
         raise UsageError(f"a column's name is a str, not {name!r}")
-    if isinstance(value, str):
-        return Column("text")
-    if isinstance(value, bytes | bytearray):
-        return Column("bytes")
+    if is_untyped(value):
+        raise UsageError(f"column '{name}' is an empty list, so `columns` must give its type")
+    first, ndim = value, 0
+    while isinstance(first, list | tuple) and first:
+        first, ndim = first[0], ndim + 1
+    if isinstance(first, np.ndarray) and first.dtype.kind in "USO" and first.size:
+        first, ndim = first.flat[0], ndim + first.ndim
+    if isinstance(first, str | bytes | bytearray):
+        return Column("text" if isinstance(first, str) else "bytes", (None,) * ndim)
     dtype, array = as_numbers(name, value)
     if array.ndim == 3 and 0 < array.shape[2] <= MOST_CHANNELS < array.shape[0]:
         return Column(dtype, (None, None, array.shape[2]))
@@ -124,20 +135,27 @@ def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
     return _to_bfloat16(array) if dtype == "bfloat16" else array
 
 
-def conform(name: str, value: Any, column: Column) -> tuple[str, Any]:
-    """A value as the native module takes it."""
-    if column.dtype in STRINGS:
-        if column.shape:
-            raise UsageError(f"column '{name}' holds several strings, which cannot be written")
-        if column.dtype == "text" and isinstance(value, str):
-            return "text", encode(value)
-        if column.dtype == "bytes" and isinstance(value, bytes | bytearray):
-            return "bytes", bytes(value)
-        raise UsageError(f"column '{name}' is {column.dtype}, not {type(value).__name__}")
-    array = as_numbers(name, value)[1]
+def shaped(name: str, array: NDArray[Any], column: Column) -> NDArray[Any]:
+    """An empty list stands for no rows of any shape."""
+    if array.shape == (0,) and column.shape[:1] == (None,):
+        return array.reshape([length or 0 for length in column.shape])
     if array.ndim != len(column.shape) or any(
         length not in (None, actual)
         for length, actual in zip(column.shape, array.shape, strict=True)
     ):
         raise UsageError(f"column '{name}' has the shape {column.shape}, not {array.shape}")
+    return array
+
+
+def conform(name: str, value: Any, column: Column) -> tuple[str, Any]:
+    """A value as the native module takes it."""
+    if column.dtype in STRINGS:
+        if column.shape:
+            raise UsageError(f"column '{name}' holds several strings, which cannot be stored")
+        if column.dtype == "text" and isinstance(value, str):
+            return "text", encode(value)
+        if column.dtype == "bytes" and isinstance(value, bytes | bytearray):
+            return "bytes", bytes(value)
+        raise UsageError(f"column '{name}' is {column.dtype}, not {type(value).__name__}")
+    array = shaped(name, as_numbers(name, value)[1], column)
     return column.dtype, cast(name, array, column.dtype)

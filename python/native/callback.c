@@ -58,6 +58,32 @@ static PyObject *write_column(sample *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+/* Takes a shape, and a flat list of as many bytes. Scratch memory lives as long as the sample. */
+static PyObject *write_strings(sample *self, PyObject *arguments)
+{
+    fdl_column column = {0};
+    PyObject *list = NULL;
+    if (!is_live(self) ||
+        !PyArg_ParseTuple(arguments, "sO&O!", &column.name, to_shape, &column, &PyList_Type, &list))
+        return NULL;
+    const size_t count = (size_t)PyList_GET_SIZE(list);
+    fdl_string *strings = fdl_sample_scratch(self->sample, count * sizeof *strings);
+    for (size_t i = 0; strings && i < count; i++) {
+        char *given = NULL;
+        Py_ssize_t size = 0;
+        if (PyBytes_AsStringAndSize(PyList_GET_ITEM(list, i), &given, &size) != 0)
+            return NULL;
+        char *own = fdl_sample_scratch(self->sample, (size_t)size + 1);
+        if (!own)
+            Py_RETURN_NONE;
+        strings[i] = (fdl_string){memcpy(own, given, (size_t)size + 1), (size_t)size};
+    }
+    if (strings)
+        fdl_sample_lend(self->sample, fdl_sample_column(self->sample, column.name), strings,
+                        column.shape);
+    Py_RETURN_NONE;
+}
+
 static PyObject *index_of(sample *self, PyObject *unused)
 {
     return is_live(self) ? PyLong_FromLongLong(fdl_sample_index(self->sample)) : NULL;
@@ -105,6 +131,7 @@ PyTypeObject sample_type = {
             METHOD("input", input, METH_VARARGS),
             METHOD("read", read_column, METH_VARARGS),
             METHOD("write", write_column, METH_VARARGS),
+            METHOD("write_strings", write_strings, METH_VARARGS),
             METHOD("index", index_of, METH_NOARGS),
             METHOD("random", draw, METH_NOARGS),
             METHOD("key", key, METH_NOARGS),
@@ -144,9 +171,19 @@ void forget_thread(void *thread_state)
     PyGILState_Release(PyGILState_UNLOCKED);
 }
 
+/* It counts itself first, so that either the exit sees the call, or the call sees the exit. */
+static bool begin_call(void)
+{
+    unfinished++;
+    if (!exiting)
+        return true;
+    unfinished--;
+    return false;
+}
+
 fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
 {
-    if (exiting)
+    if (!begin_call())
         return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
     remember_thread(fdl_sample_local(given));
     const PyGILState_STATE gil = PyGILState_Ensure();
@@ -161,13 +198,14 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
     Py_XDECREF(result);
     Py_XDECREF(self);
     PyGILState_Release(gil);
+    unfinished--;
     return status;
 }
 
 /* The function gives a stream's capsule, or a message. */
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error)
 {
-    if (exiting)
+    if (!begin_call())
         return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
     const PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *result = PyObject_CallNoArgs(function);
@@ -183,5 +221,6 @@ fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_e
     }
     Py_XDECREF(result);
     PyGILState_Release(gil);
+    unfinished--;
     return status;
 }

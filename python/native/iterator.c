@@ -67,6 +67,7 @@ static void *close_apart(void *argument)
         Py_DECREF(self.builder);
         PyGILState_Release(gil);
     }
+    unfinished--;
     return NULL;
 }
 
@@ -92,10 +93,13 @@ static void close_within(iterator *self, double seconds)
     self->iterator = NULL;
     self->builder = NULL;
     pthread_t thread;
-    if (pthread_create(&thread, NULL, close_apart, job) == 0)
+    unfinished++;
+    if (pthread_create(&thread, NULL, close_apart, job) == 0) {
         WITHOUT_GIL(wait_or_leave(thread, seconds));
-    else
+    } else {
+        unfinished--;
         free(job);
+    }
 }
 
 static PyObject *close_iterator(iterator *self, PyObject *arguments)

@@ -1,6 +1,9 @@
 #include "native.h"
 
+#include <pthread.h>
+
 atomic_bool exiting;
+atomic_int unfinished;
 
 static PyObject *any_error, *usage_error, *data_error;
 
@@ -21,10 +24,20 @@ PyObject *none_or_raise(fdl_status status, const fdl_error *error)
     return status == FDL_OK ? Py_NewRef(Py_None) : raise_status(status, error);
 }
 
-static PyObject *stop_calling(PyObject *module, PyObject *unused)
+static PyObject *stop_calling(PyObject *module, PyObject *arguments)
 {
+    double seconds = 0;
+    if (!PyArg_ParseTuple(arguments, "d", &seconds))
+        return NULL;
     exiting = true;
+    for (int left = (int)(seconds * 1000); left > 0 && unfinished > 0; left--)
+        WITHOUT_GIL(nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL));
     Py_RETURN_NONE;
+}
+
+static void forget_parents_threads(void)
+{
+    unfinished = 0;
 }
 
 static PyObject *parse_size(PyObject *module, PyObject *arguments)
@@ -68,13 +81,14 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef functions[] = {
         METHOD("pack", pack, METH_VARARGS),
         METHOD("parse_size", parse_size, METH_VARARGS),
-        METHOD("stop_calling", stop_calling, METH_NOARGS),
+        METHOD("stop_calling", stop_calling, METH_VARARGS),
         {0},
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "feedline._native", .m_size = -1,
                                      .m_methods = functions};
     PyTypeObject *const types[] = {&builder_type, &sample_type, &iterator_type, &batch_type,
                                    &array_type,   &table_type,  &writer_type,   NULL};
+    pthread_atfork(NULL, NULL, forget_parents_threads);
     PyObject *module = PyModule_Create(&definition);
     bool whole = module && add_errors(module) &&
                  PyModule_AddStringConstant(module, "VERSION", fdl_version()) == 0 &&

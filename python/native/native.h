@@ -41,6 +41,10 @@
 /* Once set, no thread of the library's may begin to take the GIL. */
 extern atomic_bool exiting;
 
+/* Calls into Python and closings that are under way, for which the exit waits a while. Python ends
+ * a thread that wants the GIL later, which can abort the process if C++ is on its stack. */
+extern atomic_int unfinished;
+
 /* Raises the exception for a status, and returns NULL. */
 PyObject *raise_status(fdl_status status, const fdl_error *error);
 
@@ -62,6 +66,9 @@ PyObject *column_object(const fdl_column *column);
 PyObject *strings_object(const fdl_tensor *tensor);
 
 int to_dtype(PyObject *name, fdl_dtype *dtype);
+
+/* Sets the shape alone, from a tuple in which None stands for FDL_VARIES. */
+int to_shape(PyObject *tuple, fdl_column *column);
 
 /* A view of (dtype, contiguous array or bytes), valid while that is. None leaves `given` NULL. */
 typedef struct value {

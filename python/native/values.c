@@ -126,19 +126,26 @@ const char **borrow_texts(PyObject *list, PyObject *keeper)
     return texts;
 }
 
-static bool borrow_column(PyObject *tuple, PyObject *keeper, fdl_column *column)
+int to_shape(PyObject *tuple, fdl_column *column)
 {
-    PyObject *shape = NULL, *classes = NULL;
-    if (!PyArg_ParseTuple(tuple, "sO&O!O", &column->name, to_dtype, &column->dtype, &PyTuple_Type,
-                          &shape, &classes) ||
-        !check_dimensions(PyTuple_GET_SIZE(shape)))
+    const Py_ssize_t ndim = PyTuple_Size(tuple);
+    if (ndim < 0 || !check_dimensions(ndim))
         return false;
-    for (; column->ndim < PyTuple_GET_SIZE(shape); column->ndim++) {
-        PyObject *length = PyTuple_GET_ITEM(shape, column->ndim);
+    for (column->ndim = 0; column->ndim < ndim; column->ndim++) {
+        PyObject *length = PyTuple_GET_ITEM(tuple, column->ndim);
         column->shape[column->ndim] = FDL_VARIES;
         if (length != Py_None && !PyArg_Parse(length, "l", &column->shape[column->ndim]))
             return false;
     }
+    return true;
+}
+
+static bool borrow_column(PyObject *tuple, PyObject *keeper, fdl_column *column)
+{
+    PyObject *classes = NULL;
+    if (!PyArg_ParseTuple(tuple, "sO&O&O", &column->name, to_dtype, &column->dtype, to_shape,
+                          column, &classes))
+        return false;
     if (classes == Py_None)
         return true;
     column->classes = borrow_texts(classes, keeper);

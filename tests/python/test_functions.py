@@ -1,5 +1,6 @@
 import random
 import threading
+import time
 import traceback
 
 import feedline
@@ -148,7 +149,10 @@ def test_stop_iteration_and_a_broken_generator_do_not_pass_for_the_end():
         ([{"x": "a"}, {"x": 1}], "text, not int"),
         ([{"x": 0}, {}], "'x' is missing"),
         ([{"x": 0}, {"x": 0, "y": 0}], "'y' is new"),
-        ([{"x": {"y": 0}}], "'x' is a dict"),
+        ([{"x": {0}}], "'x' is a set"),
+        ([{"x": []}], "'x' is an empty list"),
+        ([{"x": ["a", 1]}], "text, not int"),
+        ("folder", "no path"),
         ([{"x": np.zeros((1,) * 7)}], "at most 6 dimensions"),
         ([(1, 2)], "a tuple of 2, and 0 names"),
         ([{"index": 1}], "another name"),
@@ -177,3 +181,49 @@ def test_a_function_that_draws_nothing_changes_no_draw():
 
     plain, more = feedline.range(5), feedline.range(5).filter(lambda sample: True)
     assert lists(plain.map(draw).loader("x")) == lists(more.map(draw).loader("x"))
+
+
+def test_empty_lists_take_the_type_of_later_ones():
+    boxes = [[], [[2**60 + 1, 2]], []]
+    assert lists(feedline.source(boxes, "boxes").loader("boxes")) == boxes
+
+
+def test_a_dict_gives_columns_and_none_is_a_bad_sample():
+    items = [None, (0, {"id": None}), (1, {"id": 5, "box": {"x": 6}}), None]
+    pipeline = feedline.source(items, "x", "target", on_error="skip").batch(4)
+    assert lists(pipeline.loader("target.box.x")) == [[6]]
+    with pytest.raises(feedline.DataError, match=r"'target\.id' is None"):
+        list(feedline.source(items[1:], "x", "target").loader())
+
+
+@pytest.mark.parametrize("fuse", [True, False])
+def test_functions_give_and_change_lists_of_strings(fuse):
+    def mark(batch):
+        batch["words"][0][1] += "!"
+        return batch
+
+    lines = feedline.arrays({"line": [f"é {i}" for i in range(200)]})
+    words = lines.map(lambda sample: {"words": sample["line"].split()}).shuffle_buffer(1)
+    got = lists(words.batch(2).map(mark).loader("words", fuse=fuse))
+    assert got == [[["é", f"{i}!"], ["é", f"{i + 1}"]] for i in range(0, 200, 2)]
+
+
+def test_loaders_take_turns_at_a_serial_dataset():
+    class OneFile(Squares):
+        def __getitem__(self, index):
+            self.position = index
+            time.sleep(0.001)
+            return self.position
+
+    dataset = OneFile()
+    loaders = [feedline.source(dataset, "x", serial=True).shuffle().loader(seed=n) for n in (0, 1)]
+    assert all(s["x"] == s["index"] for pair in zip(*loaders, strict=True) for s in pair)
+
+
+def test_a_stream_that_has_lost_items_to_the_trial_is_warned_of():
+    numbers = iter(range(4))
+    with pytest.warns(UserWarning, match="used up items"):
+        list(feedline.source(lambda: numbers, "n").loader(workers=0))
+    numbers = iter(range(4))
+    declared = feedline.source(lambda: numbers, columns={"n": "int64"})
+    assert lists(declared.loader("n")) == [0, 1, 2, 3]

@@ -69,6 +69,52 @@ def test_a_forked_child_opens_its_own():
     assert run(*python_command(script)) == "[1 2 3 4]\n" * 2
 
 
+def test_a_forked_child_knows_where_the_loader_stood():
+    script = """
+        import itertools, os
+        loaders = [feedline.range(3).repeat().loader("index"), feedline.range(2).loader("index")]
+        for loader in loaders:
+            list(itertools.islice(loader, 2))
+        if child := os.fork():
+            assert os.waitpid(child, 0)[1] == 0
+        print(*(next(iter(loader))[0] for loader in loaders), loaders[1].epoch)
+    """
+    assert run(*python_command(script)) == "2 0 1\n" * 2
+
+
+def test_the_exit_waits_for_the_function_of_a_loader_that_was_dropped():
+    script = """
+        import gc, threading, time
+        begun = threading.Event()
+        def slow(index):
+            if index == 1:
+                begun.set()
+                time.sleep(0.3)
+                print("ended", flush=True)
+            return index
+        loop = iter(feedline.source(slow, "x", count=999, workers=1).loader())
+        next(loop)
+        begun.wait()
+        del loop
+        gc.collect()
+    """
+    assert run(*python_command(script)) == "ended\n"
+
+
+def test_the_exit_does_not_wait_for_a_batch_that_is_due_on_cuda():
+    script = """
+        import signal, sys
+        from unittest import mock
+        sys.modules["torch"] = torch = mock.MagicMock()
+        torch.device().type = "cuda"
+        loader = feedline.range(1).delay(wait_us=10**9).loader(device="cuda")
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        list(loader)
+    """
+    subprocess.run(python_command(script), check=True, timeout=60)
+
+
 def feedline_threads():
     names = []
     for task in os.listdir("/proc/self/task"):
