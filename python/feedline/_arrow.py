@@ -14,6 +14,8 @@ def _is(table: object, module: str, name: str) -> bool:
 
 def _streamable(table: Any) -> Any:
     if _is(table, "datasets", "Dataset"):
+        if table.format["type"] == "custom":
+            raise UsageError("arrow: it would not run this Dataset's transform, as source() does")
         return table.with_format("arrow")[:]  # which follows its select, filter and shuffle
     if _is(table, "pyarrow.dataset", "Dataset"):
         return table.scanner().to_reader()
@@ -23,7 +25,7 @@ def _streamable(table: Any) -> Any:
     if not hasattr(table, "__arrow_c_stream__"):
         raise UsageError(
             f"arrow: a {type(table).__name__} is no Arrow table or stream, nor a function that "
-            "opens one"
+            "opens one; source() takes anything that gives records"
         )
     return table
 

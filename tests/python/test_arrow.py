@@ -104,3 +104,15 @@ def test_a_null_is_a_bad_sample_and_a_producers_error_comes_through():
         len(feedline.arrow(lambda: pq.ParquetFile("missing.parquet")).loader())
     with pytest.raises(feedline.UsageError, match="a str is no Arrow table"):
         feedline.arrow("t.parquet")
+
+
+def test_a_query_that_allows_one_reader_can_be_left_and_resumed():
+    with feedline.arrow(duckdb.connect().sql("from range(10000000)")).loader("range") as loader:
+        next(iter(loader))
+        loader.load_state_dict(loader.state_dict())
+        assert next(iter(loader)) == (1,)
+
+
+def test_a_datasets_transform_is_not_passed_over():
+    with pytest.raises(feedline.UsageError, match="transform"):
+        feedline.arrow(datasets.Dataset.from_dict(ROWS).with_transform(dict))
