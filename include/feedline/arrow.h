@@ -68,12 +68,15 @@ typedef struct fdl_arrow_source {
     size_t size; /* sizeof(fdl_arrow_source) */
     /* Fills `stream` with a new stream of the table, from its first row; the library releases it.
      * It is called when the pipeline opens and, unless the table is resident, for each pass after
-     * the first. */
+     * the first. Unless `once` is set, the device `auto` may open the pipeline a second time. */
     fdl_status (*open)(void *context, struct ArrowArrayStream *stream, fdl_error *error);
     void *context; /* must stay valid until its iterators close */
     /* In memory or mapped: all batches are taken once at open and kept without a copy, giving
      * random access. */
     bool resident;
+    /* The rows can be read only once. The device `auto` then stays on the host, since it finds out
+     * what a GPU cannot do by opening the pipeline there first. */
+    bool once;
 } fdl_arrow_source;
 
 /* Appends the source `arrow`. Its list parameter `columns` says which to read; by default, all. */

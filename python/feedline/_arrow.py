@@ -60,4 +60,4 @@ class Arrow:
             except BaseException as exception:
                 return raised.message_for(exception)
 
-        opening.builder.add_arrow(open_stream, self.resident)
+        opening.builder.add_arrow(open_stream, self.resident, self.once)

@@ -1,8 +1,10 @@
 /* Arrow tables as sources: passes, random access, saved state, and producers that fail. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "core/base.h"
 #include "support/arrow.h"
+#include "support/device.h"
 #include "support/files.h"
 #include "support/history.h"
 
@@ -55,6 +57,45 @@ START_TEST(a_stream_opens_for_each_pass_and_holds_one_batch)
 
     const transcript cut = run(&stream, false, "[take: {count: 3}]", options);
     ck_assert_str_eq(cut.indices, "0|1|2|0|1|2|0|1|2|");
+}
+END_TEST
+
+/* Passes any device off as a GPU, so that auto takes it. */
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
+                       size_t *size_ret)
+{
+    __typeof__(clGetDeviceInfo) *real = dlsym(RTLD_NEXT, "clGetDeviceInfo");
+    const cl_int code = real(device, name, size, value, size_ret);
+    if (name == CL_DEVICE_TYPE)
+        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    return code;
+}
+
+START_TEST(the_device_auto_does_not_use_up_a_reader_that_opens_once)
+{
+    test_device();
+    const arrow_node pixels = {"", "C", 6, 0, {BUFFER(uint8_t, 1, 2, 3, 4, 5, 6)}};
+    const arrow_node images =
+        TABLE({"image", "+w:1", 6, CHILDREN({"", "+w:1", 6, CHILDREN(pixels)})});
+    const char *beyond_a_gpu = "[to_device, pad_batch: {size: 4}]";
+    const fdl_options options = {.device = "auto"};
+    arrow_producer again = {&images}, once = {&images, .fault = OPENS_ONCE};
+    const transcript wanted = run(&again, _i, beyond_a_gpu, options);
+    ck_assert_str_eq(wanted.indices, "0 1 2 3|4 5|");
+    ck_assert_int_eq(again.opens, 2);
+    ck_assert(run(&once, _i, beyond_a_gpu, options).digest == wanted.digest);
+    ck_assert_int_eq(once.opens, 1);
+
+    once.opens = 0;
+    fdl_pipeline *pipeline = arrow_pipeline(&again, true, NULL, "[to_device]");
+    add_arrow(pipeline, &once, true);
+    fdl_pipeline_add(pipeline, "concat");
+    fdl_pipeline_set(pipeline, "inputs", "2");
+    fdl_pipeline_parse(pipeline, "[pad_batch: {size: 12}]");
+    const transcript joined = run_pipeline(pipeline, options);
+    ck_assert_msg(joined.samples == 12, "%s", joined.error.message);
+    ck_assert_int_eq(once.opens, 1);
+    fdl_pipeline_free(pipeline);
 }
 END_TEST
 
@@ -244,6 +285,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_stream_opens_for_each_pass_and_holds_one_batch, 0, 2);
     tcase_add_test(tests, a_reader_that_opens_once_serves_one_pass);
+    tcase_add_loop_test(tests, the_device_auto_does_not_use_up_a_reader_that_opens_once, 0, 2);
     tcase_add_loop_test(tests, shard_operators_see_a_resident_tables_columns, 0,
                         FDL_LENGTH(choices));
     tcase_add_test(tests, record_batches_are_shards);

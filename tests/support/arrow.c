@@ -172,12 +172,18 @@ static fdl_status open_stream(void *context, struct ArrowArrayStream *stream, fd
     return FDL_OK;
 }
 
+void add_arrow(fdl_pipeline *pipeline, arrow_producer *producer, bool resident)
+{
+    const bool once = producer->fault == OPENS_ONCE;
+    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident, once};
+    fdl_pipeline_add_arrow(pipeline, &source);
+}
+
 fdl_pipeline *arrow_pipeline(arrow_producer *producer, bool resident, const char *columns,
                              const char *operators)
 {
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident};
-    fdl_pipeline_add_arrow(pipeline, &source);
+    add_arrow(pipeline, producer, resident);
     if (columns)
         fdl_pipeline_set(pipeline, "columns", columns);
     if (operators)

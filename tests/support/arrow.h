@@ -55,6 +55,8 @@ typedef struct arrow_producer {
     const void *first_buffer; /* of the first column of the last batch that had rows */
 } arrow_producer;
 
+void add_arrow(fdl_pipeline *pipeline, arrow_producer *producer, bool resident);
+
 /* The source `arrow`, with `columns` unless that is NULL, and then the operators of a YAML text. */
 fdl_pipeline *arrow_pipeline(arrow_producer *producer, bool resident, const char *columns,
                              const char *operators);
