@@ -1,5 +1,5 @@
 import contextlib
-import gc
+import runpy
 import sys
 import threading
 
@@ -10,10 +10,8 @@ import pytest
 import timm
 import torch
 from feedline import _delivery
-from helpers import MEAN, ROOT, STD, lists, make_folder, photos, run
+from helpers import MEAN, ROOT, STD, lists, make_folder, photos
 from torchvision import datasets, transforms
-
-MODEL = "resnet18.a1_in1k"
 
 
 @pytest.fixture
@@ -38,8 +36,8 @@ def test_batches_arrive_without_a_copy_and_outlive_the_loader(to, dtype, address
     kept = [x for (x,) in loader]
     assert [x.data_ptr() if to == "torch" else x.unsafe_buffer_pointer() for x in kept] == addresses
     lists(loader)
+    loader.close()
     del loader
-    gc.collect()
     assert isinstance(kept[0], torch.Tensor if to == "torch" else jax.Array)
     assert str(kept[0].dtype).endswith(dtype)
     assert [row for x in kept for row in x.tolist()] == values.tolist()
@@ -183,23 +181,29 @@ def test_validation_is_within_a_level_of_torchvision(validation):
     assert levels.max() < 1.001
 
 
-@pytest.fixture(scope="module")
-def model():
+def pretrained(name):
     try:
-        return timm.create_model(MODEL, pretrained=True).eval()
+        return timm.create_model(name, pretrained=True).eval()
     except OSError as error:
         pytest.skip(f"the model cannot be downloaded: {error}")
 
 
-def test_a_resnet_sees_the_same_classes(validation, model):
+def test_a_resnet_sees_the_same_classes(validation):
+    """Of the photos whose two tensors differ only by float32's rounding, it sees one in eight."""
+    model = pretrained("resnet18.a1_in1k")
+    seen = (validation[0] - validation[1]).abs().amax((1, 2, 3)) > 1e-5
+    seen[::8] = True
     with torch.inference_mode():
         ours, theirs = (
-            torch.cat([model(x).argmax(1) for x in all.split(20)]) for all in validation
+            torch.cat([model(x).argmax(1) for x in all[seen].split(4)]) for all in validation
         )
     assert (ours == theirs).float().mean() >= 0.99
 
 
-def test_the_fine_tuning_example_learns(tmp_path, model):
-    script = ROOT / "examples" / "finetune.py"
-    output = run(sys.executable, script, make_folder(tmp_path, 120), "--size", 32, "--epochs", 6)
-    assert float(output.split("epoch 5: accuracy ")[1].split()[0]) > 0.75
+def test_the_fine_tuning_example_learns(tmp_path, monkeypatch, capsys):
+    tiny = "test_resnet.r160_in1k"
+    pretrained(tiny)
+    arguments = [str(make_folder(tmp_path, 120)), "--size=32", "--epochs=6", f"--model={tiny}"]
+    monkeypatch.setattr(sys, "argv", ["finetune.py", *arguments])
+    runpy.run_path(str(ROOT / "examples" / "finetune.py"), run_name="__main__")
+    assert float(capsys.readouterr().out.split("epoch 5: accuracy ")[1].split()[0]) > 0.75

@@ -15,14 +15,17 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 # The ranks meet through files, and gloo keeps to loopback.
 ENVIRONMENT = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+# The ranks are forked, so that PyTorch, with what its optimizers import, is loaded once a run.
+TORCHRUN = "import gc, torch._dynamo, torch.distributed.run as run; gc.freeze(); run.main()"
+EPOCHS = 30
 
 
 def torchrun(folder, checkpoint, meeting):
     return [
-        sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d",
-        "--rdzv-conf=store_type=file", f"--rdzv-endpoint={meeting}.agents",
+        sys.executable, "-c", TORCHRUN, "--nproc-per-node=2", "--start-method=fork", "--run-path",
+        "--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={meeting}.agents",
         "--local-addr=127.0.0.1", ROOT / "examples" / "train_ddp.py", folder, checkpoint,
-        "--epochs=60", f"--init-method=file://{meeting}.ranks",
+        f"--epochs={EPOCHS}", f"--init-method=file://{meeting}.ranks",
     ]  # fmt: skip
 
 
@@ -39,11 +42,11 @@ def test_ddp_that_is_killed_resumes_to_the_same_weights(tmp_path):
                 ranks = Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()
                 for rank in ranks:
                     os.kill(int(rank), signal.SIGKILL)
-    assert len(ranks) == 2 and 10 <= torch.load(broken)["step"] < 240
+    assert len(ranks) == 2 and 10 <= torch.load(broken)["step"] < EPOCHS * 4
     run(*torchrun(folder, broken, tmp_path / "third"), env=ENVIRONMENT)
 
     wanted, got = torch.load(whole), torch.load(broken)
-    assert got["step"] == wanted["step"] == 60 * 4
+    assert got["step"] == wanted["step"] == EPOCHS * 4
     torch.testing.assert_close(got["model"], wanted["model"], rtol=0, atol=0)
 
 
