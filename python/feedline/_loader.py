@@ -184,8 +184,12 @@ class Loader:
 
     def _open(self) -> Delivery:
         """Ranks may become known, or the process fork, after it has been opened for its length."""
-        if self._delivery and self._opened_as == (os.getpid(), *self._options.ranks()):
+        ranks = self._options.ranks()
+        if self._delivery and self._opened_as == (os.getpid(), *ranks):
             return self._delivery
+        if self._opened_as[1:] != ranks and self._taken == 1 and not self._complete:
+            self._loop, self._taken = None, 0  # a look, whose state may not suit these ranks
+            return self._open_at(self._loop_start)
         return self._open_at(self._here())
 
     def _open_at(self, place: Place) -> Delivery:

@@ -61,7 +61,7 @@ class Options:
             return torch.get_rank(), torch.get_world_size()
         if jax and jax.distributed.is_initialized():
             return jax.process_index(), jax.process_count()
-        return 0, 0
+        return (0, 1) if _awaits_lightnings_ranks() else (0, 0)
 
     def to_native(self, state: str | None = None, new_weights: bool = False) -> tuple[Any, ...]:
         files = [path and os.fsencode(path) for path in (self.autotune_file, self.trace_file)]
@@ -78,6 +78,13 @@ class Options:
             self.compute_device,
             state,
         )
+
+
+def _awaits_lightnings_ranks() -> bool:
+    """Lightning runs the script again for each further rank, with a world size but no rank. Until
+    it joins them, each is alone, as the first was."""
+    imported = "lightning" in sys.modules or "lightning_fabric" in sys.modules
+    return imported and "WORLD_SIZE" in os.environ and "RANK" not in os.environ
 
 
 class Raised:

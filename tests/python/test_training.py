@@ -116,3 +116,13 @@ def test_lightning_loses_no_batch_that_it_reads_ahead_for_lack_of_a_length(tmp_p
     fit(tmp_path / "ends", **options)
     with pytest.warns(UserWarning, match="not at epoch 1"):
         fit(tmp_path / "again", tmp_path / "ends" / "step=3.ckpt", **options)
+
+
+def test_a_script_that_lightning_runs_again_can_use_its_loader_before_the_ranks_join(monkeypatch):
+    for name, value in {"WORLD_SIZE": "2", "NODE_RANK": "0", "LOCAL_RANK": "1"}.items():
+        monkeypatch.setenv(name, value)
+    loader = feedline.range(4).partition().loader("index")
+    assert len(loader) == 4 and next(iter(loader)) == (0,)
+    for name, value in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
+        monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
+    assert lists(loader) == [1, 3]
