@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._native import Batch, UsageError
-from ._run import Run
+from ._run import Run, result_of
 from ._values import STRINGS
 
 Taken = tuple[Batch, list[Any]] | None
@@ -101,7 +101,7 @@ class CudaDelivery(Delivery):
         return (batch, sent), self._stream.record_event()
 
     def next(self) -> Taken:
-        taken, arrival = (self._ahead or self.run.start(self._send)).result()
+        taken, arrival = result_of(self._ahead or self.run.start(self._send))
         self._ahead = self.run.start(self._send)
         if taken:
             trainer = self._cuda.current_stream(self._stream.device)

@@ -22,6 +22,7 @@ from ._values import Column, encode, size_of
 T = TypeVar("T")
 
 EXIT_SECONDS = 1.0  # that a stuck function may hold up closing
+SIGNAL_SECONDS = 0.05  # between looks for Ctrl-C
 MOST_TOLERATED = 64  # exceptions that are kept, where bad samples do not end the run
 MARK = re.compile(r"\(exception (\d+)\) ")
 
@@ -171,6 +172,13 @@ def start_apart(function: Callable[[], T]) -> Future[T]:
     return future
 
 
+def result_of(future: Future[T]) -> T:
+    """An endless wait would miss a Ctrl-C that comes just before it, or to another thread."""
+    while not future.done():
+        wait([future], SIGNAL_SECONDS)
+    return future.result()
+
+
 class Run:
     """An open iterator, whose epochs have no end."""
 
@@ -187,7 +195,7 @@ class Run:
         self._raised = opening.raised
         self.task: Future[Any] | None = None
         opened = start_apart(lambda: _native.Iterator(opening.builder, native_options, epoch))
-        self.iterator = self._raised.call(opened.result)
+        self.iterator = self._raised.call(lambda: result_of(opened))
         _open_runs.add(self)
         self.operators: list[dict[str, Any]] = self.iterator.report()["operators"]
         self.length: int = self.operators[-1]["length"]

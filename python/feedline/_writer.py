@@ -11,7 +11,7 @@ from typing import Any, Self
 from . import _native
 from ._native import UsageError
 from ._report import Report, report_of
-from ._run import Opening, Options, start_apart
+from ._run import Opening, Options, result_of, start_apart
 from ._steps import Step
 from ._values import Columns, conform, declared, infer, size_of, to_native
 
@@ -116,9 +116,10 @@ def pack(
             progress(done, None if total < 0 else total)
         return wanted
 
-    packed = start_apart(lambda: _native.pack(opening.builder, *settings, go_on))
+    started = []
     try:
-        return report_of(opening.raised.call(packed.result))
+        started.append(start_apart(lambda: _native.pack(opening.builder, *settings, go_on)))
+        return report_of(opening.raised.call(lambda: result_of(started[0])))
     finally:
         wanted = False
-        concurrent.futures.wait([packed], CLEANUP_SECONDS)
+        concurrent.futures.wait(started, CLEANUP_SECONDS)
