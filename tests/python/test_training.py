@@ -10,6 +10,7 @@ import feedline
 import lightning
 import pytest
 import torch
+from feedline._run import start_apart
 from helpers import ROOT, lists, make_folder, run
 from lightning.pytorch.callbacks import ModelCheckpoint
 
@@ -32,7 +33,9 @@ def torchrun(folder, checkpoint, meeting):
 def test_ddp_that_is_killed_resumes_to_the_same_weights(tmp_path):
     folder = make_folder(tmp_path / "images", 49, suffix="jpg")
     whole, broken = tmp_path / "whole.pt", tmp_path / "broken.pt"
-    run(*torchrun(folder, whole, tmp_path / "first"), env=ENVIRONMENT)
+    unbroken = start_apart(
+        lambda: run(*torchrun(folder, whole, tmp_path / "first"), env=ENVIRONMENT)
+    )
 
     command = torchrun(folder, broken, tmp_path / "second")
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as agent:
@@ -45,6 +48,7 @@ def test_ddp_that_is_killed_resumes_to_the_same_weights(tmp_path):
     assert len(ranks) == 2 and 10 <= torch.load(broken)["step"] < EPOCHS * 4
     run(*torchrun(folder, broken, tmp_path / "third"), env=ENVIRONMENT)
 
+    unbroken.result()
     wanted, got = torch.load(whole), torch.load(broken)
     assert got["step"] == wanted["step"] == EPOCHS * 4
     torch.testing.assert_close(got["model"], wanted["model"], rtol=0, atol=0)
