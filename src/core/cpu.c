@@ -19,7 +19,8 @@ fdl_isa fdl_cpu_isa(void)
     /* Every CPU with AVX2 has F16C and MOVBE, which not every compiler can ask about. */
     if (__builtin_cpu_supports("avx512bw"))
         return FDL_ISA_AVX512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+        __builtin_cpu_supports("bmi2"))
         return FDL_ISA_AVX2;
 #endif
     return FDL_ISA_C;

@@ -36,8 +36,7 @@ typedef struct decoding {
     uint8_t block_components[FDL_STRAND_BLOCKS];
 
     fdl_strands *strands;
-    uint8_t *stream;
-    size_t room; /* for each strand there */
+    size_t room; /* for each strand in their stream */
     task tasks[FDL_STRANDS];
     int row, segment; /* the next to begin */
 } decoding;
@@ -132,8 +131,8 @@ static bool begin_segment(decoding *self, int strand)
     }
 
     const size_t start = (size_t)strand * self->room;
-    const size_t size = copy_segment(self, point, own->next, self->stream + start);
-    self->strands->positions[strand] = 8 * start + (size_t)fdl_seek_bit(point);
+    const size_t size = copy_segment(self, point, own->next, self->strands->stream + start);
+    fdl_strand_move(self->strands, strand, 8 * start + (size_t)fdl_seek_bit(point));
     own->last_bit = 8 * (start + size) - FDL_MIN((size_t)(-fdl_seek_bit(own->next) & 7), 8 * size);
     begin_piece(self, strand);
     return true;
@@ -170,19 +169,20 @@ static bool finish_piece(decoding *self, int strand)
     const fdl_jpeg_frame *frame = self->frame;
     fdl_strands *strands = self->strands;
     task *own = &self->tasks[strand];
-    size_t *position = &strands->positions[strand];
+    size_t position = fdl_strand_position(strands, strand);
     transform_piece(self, own, strands->coefficients[strand]);
     own->column += own->length;
     const int mcu = mcu_number(self, own);
     if ((frame->restart_interval && mcu % frame->restart_interval == 0) ||
         mcu == frame->mcu_columns * frame->mcu_rows) {
-        *position = FDL_ROUND_UP(*position, 8);
+        position = FDL_ROUND_UP(position, 8);
+        fdl_strand_move(strands, strand, position);
         memset(own->dc, 0, sizeof own->dc);
     }
 
-    strands->bad |= *position > own->last_bit || strands->counts[strand] != strands->ends[strand];
+    strands->bad |= position > own->last_bit || strands->counts[strand] != strands->ends[strand];
     for (int i = 0; own->column == own->end && i < 3; i++)
-        strands->bad |= *position != own->last_bit || own->dc[i] != fdl_seek_dc(own->next, i);
+        strands->bad |= position != own->last_bit || own->dc[i] != fdl_seek_dc(own->next, i);
     if (strands->bad)
         return false;
     if (own->column == own->stop)
@@ -227,11 +227,10 @@ fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *pl
     decoding self = {kernels, plan, plan->frame, file, planes};
     const size_t overrun = (size_t)FDL_STRAND_BLOCKS * FDL_MOST_BLOCK_BYTES + 2 * sizeof(uint64_t);
     self.room = FDL_ROUND_UP(plan->largest + sizeof(uint64_t), FDL_ALIGNMENT);
-    self.strands = fdl_arena_alloc(scratch, sizeof *self.strands);
-    self.stream = fdl_arena_alloc(scratch, FDL_STRANDS * self.room + overrun);
-    if (!self.strands || !self.stream || !allocate_planes(&self, scratch))
+    self.strands =
+        fdl_arena_alloc(scratch, sizeof *self.strands + FDL_STRANDS * self.room + overrun);
+    if (!self.strands || !allocate_planes(&self, scratch))
         return fdl_fail_memory(error);
-    self.strands->stream = self.stream;
     self.strands->bad = false;
     fdl_codes_make(&self.strands->codes, self.frame);
     make_strips(&self);

@@ -33,7 +33,8 @@ static void make_table(const fdl_huffman *huffman, bool dc, fdl_code *to)
             const int symbol = huffman->symbols[code + huffman->offsets[length]];
             for (int positive = 0; positive < 2; positive++) {
                 const fdl_code found = describe(dc, symbol, code, length, positive);
-                to = fill(to, 1 << (FDL_CODE_BITS - length - 1), found.bad ? (fdl_code){0} : found);
+                const bool is_quick = !found.bad && found.bits <= FDL_MOST_QUICK_BITS;
+                to = fill(to, 1 << (FDL_CODE_BITS - length - 1), is_quick ? found : (fdl_code){0});
             }
         }
     }
@@ -51,9 +52,8 @@ fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window)
 {
     const fdl_huffman *huffman = &codes->frame->tables[table];
     const int shortest = FDL_CODE_BITS - 1;
-    if ((int)(window >> (64 - shortest)) < huffman->limits[shortest])
-        return bad_code;
-    for (int length = FDL_CODE_BITS; length <= FDL_LONGEST_CODE; length++) {
+    const bool is_long = (int)(window >> (64 - shortest)) >= huffman->limits[shortest];
+    for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_LONGEST_CODE; length++) {
         const int code = (int)(window >> (64 - length));
         if (code < huffman->limits[length])
             return describe(table < 2, huffman->symbols[code + huffman->offsets[length]], code,

@@ -9,7 +9,8 @@
 #include "image/seek/frame.h"
 
 enum {
-    FDL_CODE_BITS = 10, /* that are looked up at once: a code, and its coefficient's sign */
+    FDL_CODE_BITS = 10,       /* that are looked up at once: a code, and its coefficient's sign */
+    FDL_MOST_QUICK_BITS = 18, /* of a symbol in the table, with its coefficient */
     FDL_MOST_BLOCK_BYTES = 64 * (FDL_LONGEST_CODE + FDL_MOST_DC_BITS) / 8,
 };
 
@@ -30,7 +31,7 @@ typedef struct fdl_codes {
 void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame);
 
 /* For what is not in the table. A bad one takes a bit and a coefficient, so that decoding ends. */
-__attribute__((cold)) fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window);
+fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window);
 
 /* At least the next 57 bits, at the top. */
 static inline uint64_t fdl_window_at(const uint8_t *stream, size_t position)

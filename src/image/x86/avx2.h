@@ -5,7 +5,7 @@
 
 #include <immintrin.h>
 
-#define FDL_AVX2 __attribute__((target("avx2,f16c,bmi2,movbe")))
+#define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe")))
 
 /* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
 #define FDL_AVX2_INLINE FDL_AVX2 __attribute__((always_inline)) static inline
