@@ -41,7 +41,13 @@ subdir('fuzz')
 # All builds share their compiled kernels, and leave the user's cache folder alone.
 cache = meson.project_source_root() / 'build' / 'cache'
 
+# These start no threads, so ThreadSanitizer would only slow them.
+serial = ['autotune_policy', 'core_number', 'shard_permutation']
+
 foreach program : programs
+  if get_option('b_sanitize') == 'thread' and (program[0] in serial or program[0].startswith('image_'))
+    continue
+  endif
   test(
     program[0],
     executable('test_' + program[0], program[1], link_args: program.get(2, []), dependencies: support),

@@ -43,7 +43,7 @@ def test_the_callbacks_example_keeps_points_near_their_corners():
 @plain_build_only
 @pytest.mark.skipif(not FASHION.exists(), reason="Fashion-MNIST is not installed")
 def test_the_network_reaches_85_percent():
-    result = execute(BUILD / "examples/train_mnist", PIPELINES, FASHION)
+    result = execute(BUILD / "examples/train_mnist", PIPELINES, FASHION, 2)
     assert float(re.search(r"test accuracy: ([\d.]+)%", result.stdout)[1]) >= 85
 
 

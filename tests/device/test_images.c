@@ -78,6 +78,9 @@ static void assert_within(const char *yaml, double tolerance, fdl_options option
     fdl_iterator_close(device);
 }
 
+/* Oclgrind takes its time over every byte of a buffer. */
+#define CACHE "cache: {size: 128K}"
+
 static const char *const filters[] = {"nearest", "bilinear", "bicubic"};
 
 static void add_crops_and_flips(fdl_text *yaml)
@@ -102,7 +105,7 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
     for (int round = 0; round < (device_is_simulated() ? 4 : 150); round++) {
         fdl_text yaml;
         fdl_text_set(&yaml, "pictures: {count: 5, varied: true}, shuffle, %s, ",
-                     round % 2 ? "cache" : "to_device");
+                     round % 2 ? CACHE : "to_device");
         add_crops_and_flips(&yaml);
         for (int64_t count = random_between(0, 2); round % 4 > 1 && count > 0; count--) {
             const char *filter = filters[random_between(0, 2)];
@@ -131,21 +134,22 @@ END_TEST
 
 #define PICTURES "pictures: {count: 5, varied: true}, shuffle, "
 #define BATCH ", batch: {size: 3}"
-#define CACHED_CROP "cache, random_resized_crop: {size: 9}"
+#define CACHED_CROP CACHE ", random_resized_crop: {size: 9}"
 
 static const struct {
     const char *yaml;
     double tolerance;
 } recipes[] = {
-    {PICTURES "cache, random_crop: {size: 20, padding: 4}, normalize: {mean: [0.1, 0.2, 0.3], std: "
-              "0.3}" BATCH,
+    {PICTURES CACHE
+     ", random_crop: {size: 20, padding: 4}, normalize: {mean: [0.1, 0.2, 0.3], std: "
+     "0.3}" BATCH,
      0},
     {PICTURES
      "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: float16, layout: hwc}" BATCH,
      0},
     {PICTURES "to_device, center_crop: {size: 9}, normalize: {mean: 0.4, dtype: bfloat16}" BATCH,
      0},
-    {PICTURES "cast: {column: image, dtype: uint16}, cache, to_device, resize: {size: 7, "
+    {PICTURES "cast: {column: image, dtype: uint16}, " CACHE ", to_device, resize: {size: 7, "
               "interpolation: bicubic}, resize: {size: [9, 9], interpolation: nearest}" BATCH,
      0},
     {PICTURES "cast: {column: image, dtype: uint16}, " CACHED_CROP BATCH, 1},
@@ -158,7 +162,7 @@ static const struct {
     {PICTURES CACHED_CROP
      ", reject: {every: 2, on_error: replace}, shuffle_buffer: {size: 2}" BATCH,
      1},
-    {"mix: {inputs: [[" PICTURES "cache], [" PICTURES
+    {"mix: {inputs: [[" PICTURES CACHE "], [" PICTURES
      "to_device]]}, random_resized_crop: {size: 9}" BATCH,
      1},
 };
@@ -204,7 +208,7 @@ static int64_t hits_of(fdl_iterator *iterator)
 
 START_TEST(hits_misses_and_uploads_give_the_same_bytes)
 {
-    const char *const ways[] = {"to_device", "cache", "cache: {size: 9K}", "cache: {size: 1}"};
+    const char *const ways[] = {"to_device", CACHE, "cache: {size: 9K}", "cache: {size: 1}"};
     uint64_t wanted = 0;
     for (size_t i = 0; i < 2 * FDL_LENGTH(ways); i++) {
         fdl_text yaml;

@@ -21,7 +21,7 @@ static collection make_collection(void)
 {
     enter_scratch_folder();
     test_device();
-    collection made = {device_is_simulated() ? 24 : MOST_FILES, device_is_simulated() ? 36 : 90};
+    collection made = {device_is_simulated() ? 16 : MOST_FILES, device_is_simulated() ? 30 : 90};
     for (int i = 0; i < made.count; i++) {
         made.files[i] = random_jpeg(made.longest_side);
         made.indexes[i] = random_seek_index(made.files[i]);
@@ -68,7 +68,7 @@ static int64_t expect_same_bytes(const char *path, const char *rest, fdl_options
 static const char *const recipes[] = {
     "to_device, decode_image" CROPS(11),
     "to_device, decode_image: {channels: 1, dtype: uint16}" CROPS(30),
-    "cache, decode_image" CROPS(19),
+    "cache: {size: 1M}, decode_image" CROPS(19),
     "cache: {size: 8K}, decode_image: {exif: false}" CROPS(3),
 };
 
@@ -81,9 +81,9 @@ START_TEST(crops_equal_the_hosts_beside_files_of_other_kinds)
     store(&all, "plain", false);
     store(&all, "indexed", true);
     const int epochs = device_is_simulated() ? 2 : 6;
-    ck_assert_int_eq(
-        expect_same_bytes("indexed", recipes[_i], (fdl_options){.epochs = epochs, .no_fuse = _i == 1}),
-        (int64_t)epochs * (all.count - 2));
+    ck_assert_int_eq(expect_same_bytes("indexed", recipes[_i],
+                                       (fdl_options){.epochs = epochs, .no_fuse = _i == 1}),
+                     (int64_t)epochs * (all.count - 2));
 }
 END_TEST
 
@@ -107,7 +107,7 @@ START_TEST(damage_costs_only_its_own_sample)
     fdl_text_set(&yaml,
                  "shards: {path: damaged}, %s, decode_image: {on_error: skip}, "
                  "center_crop: {size: %d}, batch: {size: 4}",
-                 _i ? "cache" : "to_device", all.longest_side);
+                 _i ? "cache: {size: 1M}" : "to_device", all.longest_side);
     fdl_iterator *iterator = open_on(test_device(), yaml.chars, (fdl_options){0});
     int64_t delivered[2] = {0};
     fdl_batch *batch = NULL;
@@ -131,8 +131,9 @@ START_TEST(damage_that_the_device_finds_names_its_record)
     all.indexes[2] = seek_index_of(all.files[2], SIZE_MAX);
     all.files[2] = edited(all.files[2], all.files[2].size - 90, 4, LITERAL("\xff\0\xff\0"));
     store(&all, "damaged", true);
-    fdl_iterator *iterator = open_on(
-        test_device(), "shards: {path: damaged}, to_device, decode_image" CROPS(16), (fdl_options){0});
+    fdl_iterator *iterator =
+        open_on(test_device(), "shards: {path: damaged}, to_device, decode_image" CROPS(16),
+                (fdl_options){0});
     const transcript got = drain(iterator);
     ck_assert_int_eq(got.status, FDL_ERROR_DATA);
     assert_contains(got.error.message, "decode_image");

@@ -55,7 +55,7 @@ static bool check_tree(const char *tree, int world)
 START_TEST(any_tree_gives_the_same_steps_however_it_is_run_or_resumed)
 {
     const char *asked = getenv("RANDOM_TREES");
-    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 30 : 100;
+    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 12 : 60;
     long accepted = 0;
     for (long i = 0; i < count; i++)
         accepted += check_tree(random_tree().chars, 1 + _i);

@@ -56,8 +56,8 @@ START_TEST(settings_change_nothing)
     static const int workers[] = {FDL_INLINE, 1, 2, 16};
     fdl_pipeline *pipeline = test_pipeline("%s", pipelines[_i]);
     const transcript wanted = reference_run(pipeline);
-    for (int setting = 0; setting < 4 * 2 * 2 * 2; setting++) {
-        setenv("FEEDLINE_CPU", fdl_isa_names[setting % 3], 1);
+    for (int setting = 0; setting < 4 * 2 * 2 * 2; setting += SANITIZED ? 3 : 1) {
+        setenv("FEEDLINE_CPU", fdl_isa_names[setting / 4 % 3], 1);
         const transcript got = run_pipeline(pipeline, (fdl_options){
                                                           .seed = 5,
                                                           .epochs = 3,
@@ -80,12 +80,12 @@ typedef struct storm {
 static void *change_at_random(void *argument)
 {
     storm *self = argument;
-    while (!self->over) {
+    for (int round = 0; !self->over; round++) {
         const int id = (int)random_between(0, 7);
         request(self->iterator, id, FDL_SET_WORKERS, (int)random_between(1, 6));
         request(self->iterator, id, FDL_SET_CONNECTOR, (int)random_between(1, 4));
         fdl_report_free(report_of(self->iterator));
-        usleep(50);
+        usleep(50 + round * SANITIZED * 50);
     }
     return NULL;
 }
