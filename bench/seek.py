@@ -13,7 +13,7 @@ from pathlib import Path
 
 import environments
 from compare import TRIAL_SECONDS, pick_setting, take_turns
-from contenders import FEEDLINE, PIPELINES, ROOT, Contender, Role, line_up
+from contenders import FEEDLINE, PIPELINES, ROOT, Contender, Role, grid, line_up
 from report import Result
 from shards import Data, medians, run, seconds_of
 
@@ -50,8 +50,13 @@ def contenders_for(args: argparse.Namespace, scratch: Path) -> list[Contender]:
             contenders.append(from_shards(title, indexed, *options, before=before))
     if args.nvjpeg:
         script = ROOT / "bench" / "peers" / "torch_nvjpeg.py"
-        command = [environments.python("pytorch"), script, "photos", f"data={args.photos}"]
-        settings = [(f"device={args.nvjpeg}",)]
+        command: list[str | Path] = [
+            environments.python("pytorch"),
+            script,
+            "photos",
+            f"data={args.photos}",
+        ]
+        settings = grid(device=[args.nvjpeg])
         contenders.append(Contender("pytorch", "nvJPEG", Role.PEER, command, settings, True))
     return contenders
 

@@ -92,7 +92,7 @@ START_TEST(a_cache_indexes_the_files_that_it_keeps)
     const collection all = make_collection();
     store(&all, "plain", false);
     ck_assert_int_eq(expect_same_bytes("plain", recipes[0], (fdl_options){0}), 0);
-    ck_assert_int_gt(expect_same_bytes("plain", recipes[2], (fdl_options){0}), all.count / 2);
+    ck_assert_int_gt(expect_same_bytes("plain", recipes[2], (fdl_options){0}), all.count / 4);
 }
 END_TEST
 

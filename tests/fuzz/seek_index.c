@@ -30,7 +30,8 @@ static fdl_status decode(fdl_decoder *decoder, fdl_bytes file, fdl_bytes index,
     return fdl_decode_planned(decoder, &plan, view, NULL);
 }
 
-static fdl_bytes damaged(fdl_bytes sound, const uint8_t place[2], uint8_t change, fdl_arena *scratch)
+static fdl_bytes damaged(fdl_bytes sound, const uint8_t place[2], uint8_t change,
+                         fdl_arena *scratch)
 {
     uint8_t *copy = fdl_arena_copy(scratch, sound.data, sound.size);
     copy[(size_t)(place[0] << 8 | place[1]) % sound.size] ^= change;

@@ -131,11 +131,13 @@ START_TEST(a_file_that_a_callback_replaces_leaves_its_seek_index_behind)
     fdl_bytes second = encode_jpeg(random_picture(64, 64, 3, 1), (jpeg_recipe){0});
     put_bytes("first/a.jpg", first.data, first.size);
     put_bytes("second/a.jpg", second.data, second.size);
-    ck_assert_int_eq(pack(test_pipeline("[image_folder: {path: first}]"), "out", &(watch){0}), FDL_OK);
+    ck_assert_int_eq(pack(test_pipeline("[image_folder: {path: first}]"), "out", &(watch){0}),
+                     FDL_OK);
 
     uint64_t digests[2];
     for (int i = 0; i < 2; i++) {
-        fdl_pipeline *pipeline = test_pipeline(i ? "[shards: {path: out}]" : "[image_folder: {path: second}]");
+        fdl_pipeline *pipeline =
+            test_pipeline(i ? "[shards: {path: out}]" : "[image_folder: {path: second}]");
         if (i)
             add_map(pipeline, give_file, &second);
         fdl_pipeline_parse(pipeline, "[decode_image, select: {columns: [image]}]");
