@@ -31,6 +31,8 @@ fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
         const char *rank = getenv(launchers[i].rank), *world = getenv(launchers[i].world);
         if (!world || !world[0])
             continue;
+        ranks->local_rank =
+            (int)FDL_CLAMP(leading_number(launchers[i].local_rank), 0, FDL_MAX_WORLD);
         int64_t number = 0, count = 0;
         if (!fdl_parse_int(world, &count) || count < 1 || count > FDL_MAX_WORLD ||
             (rank ? !fdl_parse_int(rank, &number) : count > 1) || number < 0 || number >= count)
@@ -38,10 +40,9 @@ fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
                             "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
                             launchers[i].rank, rank ? rank : "", launchers[i].world, world,
                             FDL_MAX_WORLD);
-        const long on_this_host = leading_number(launchers[i].on_this_host),
-                   local_rank = leading_number(launchers[i].local_rank);
+        const long on_this_host = leading_number(launchers[i].on_this_host);
         *ranks = (fdl_ranks){(int)number, (int)count, (int)FDL_CLAMP(on_this_host, 1, count),
-                             (int)FDL_CLAMP(local_rank, 0, count - 1)};
+                             ranks->local_rank};
         break;
     }
     return FDL_OK;

@@ -9,7 +9,8 @@ typedef struct fdl_ranks {
     int on_this_host, local_rank;
 } fdl_ranks;
 
-/* Without a launcher, there is one rank. */
+/* Without a launcher, there is one rank. A failure still gives the local rank, since Lightning
+ * announces that and no other. */
 fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error);
 
 #endif
