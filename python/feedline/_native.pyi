@@ -94,7 +94,13 @@ class Table:
 
 class Writer:
     def __new__(
-        cls, path: bytes, columns: list[_ColumnIn], shard_size: int, replace: bool, /
+        cls,
+        path: bytes,
+        columns: list[_ColumnIn],
+        shard_size: int,
+        replace: bool,
+        seek_index: bool,
+        /,
     ) -> Writer: ...
     def add(self, values: list[_Value], /) -> None: ...
     def commit(self) -> None: ...
@@ -106,6 +112,7 @@ def pack(
     path: bytes,
     shard_size: int,
     replace: bool,
+    seek_index: bool,
     progress: Callable[[int, int], bool],
     /,
 ) -> dict[str, Any]: ...

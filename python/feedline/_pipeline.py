@@ -116,6 +116,7 @@ class Pipeline(Methods):
         *,
         shard_size: int | str | None = None,
         replace: bool = False,
+        seek_index: bool = True,
         seed: int = 0,
         workers: int | None = None,
         progress: Callable[[int, int | None], object] | None = None,
@@ -125,10 +126,11 @@ class Pipeline(Methods):
         Args:
             shard_size: The bytes of records in a shard, as a number or as "64M".
             replace: Lets it replace a dataset at that path.
+            seek_index: Gives JPEGs an index, by which their crops are decoded faster.
             progress: Is called now and then with the records done, and their total if known.
         """
         options = Options(seed, workers, world=1)
-        return pack(self._steps, options, path, shard_size, replace, progress)
+        return pack(self._steps, options, path, shard_size, replace, seek_index, progress)
 
     def show(self, column: str = "image", *, seed: int = 0) -> Picture:
         """The first batch's images with their labels, which a notebook draws."""

@@ -26,6 +26,7 @@ class Writer:
         classes: For a column of labels, each class's name by number.
         shard_size: The bytes of records in a shard, as a number or as "64M".
         replace: Lets it replace a dataset at that path.
+        seek_index: Gives JPEGs an index, by which their crops are decoded faster.
     """
 
     def __init__(
@@ -36,11 +37,12 @@ class Writer:
         classes: Mapping[str, Sequence[str]] | None = None,
         shard_size: int | str | None = None,
         replace: bool = False,
+        seek_index: bool = True,
     ) -> None:
         self._path = Path(path).absolute()
         self._columns = None if columns is None else declared(columns)
         self._classes = classes or {}
-        self._settings = (size_of(shard_size), replace)
+        self._settings = (size_of(shard_size), replace, seek_index)
         self._native: _native.Writer | None = None
         self._closed = False
         self._lock = threading.RLock()
@@ -105,10 +107,11 @@ def pack(
     path: str | os.PathLike[str],
     shard_size: int | str | None,
     replace: bool,
+    seek_index: bool,
     progress: Callable[[int, int | None], object] | None,
 ) -> Report:
     opening = Opening(steps, options)
-    settings = (options.to_native(), os.fsencode(path), size_of(shard_size), replace)
+    settings = (options.to_native(), os.fsencode(path), size_of(shard_size), replace, seek_index)
     wanted = True
 
     def go_on(done: int, total: int) -> bool:

@@ -11,11 +11,13 @@ static PyObject *writer_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 {
     const char *path = NULL;
     PyObject *types = NULL;
-    int replace = false;
+    int replace = false, seek_index = false;
     fdl_writer_options options = {.size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "yOnp", &path, &types, &options.shard_size, &replace))
+    if (!PyArg_ParseTuple(arguments, "yOnpp", &path, &types, &options.shard_size, &replace,
+                          &seek_index))
         return NULL;
     options.replace = replace;
+    options.no_seek_index = !seek_index;
     PyObject *keeper = PyList_New(0);
     const fdl_column *columns = keeper ? borrow_columns(types, keeper) : NULL;
     writer *self = columns ? (writer *)type->tp_alloc(type, 0) : NULL;
@@ -117,15 +119,16 @@ PyObject *pack(PyObject *module, PyObject *arguments)
 {
     builder *from = NULL;
     const char *path = NULL;
-    int replace = false;
+    int replace = false, seek_index = false;
     packing job = {0};
     fdl_options run = {0};
     fdl_pack_options options = {sizeof options, &run, .progress = tell_progress, .context = &job,
                                 .report = keep_report};
-    if (!PyArg_ParseTuple(arguments, "O!O&ynpO", &builder_type, &from, to_options, &run, &path,
-                          &options.shard_size, &replace, &job.progress))
+    if (!PyArg_ParseTuple(arguments, "O!O&ynppO", &builder_type, &from, to_options, &run, &path,
+                          &options.shard_size, &replace, &seek_index, &job.progress))
         return NULL;
     options.replace = replace;
+    options.no_seek_index = !seek_index;
     fdl_error error;
     fdl_status status = FDL_OK;
     WITHOUT_GIL(status = fdl_pack(from->pipeline, path, &options, &error));

@@ -201,6 +201,11 @@ END_TEST
         "x", "+w:1", 1, 0, CHILDREN(__VA_ARGS__) \
     }
 
+/* In steps, since clang-tidy's time doubles with each brace. */
+static const arrow_node two_deep[] = {LIST_OF(LIST_OF(ONE_TO_TWELVE)), {0}};
+static const arrow_node four_deep[] = {LIST_OF({"x", "+w:1", 1, .children = two_deep}), {0}};
+static const arrow_node six_deep[] = {LIST_OF({"x", "+w:1", 1, .children = four_deep}), {0}};
+
 static const struct {
     arrow_node column;
     const char *message;
@@ -211,8 +216,7 @@ static const struct {
     {{"x", "?", 1}, "column 'x' has the type unknown (format '?')"},
     {{"x", "+s", 1, CHILDREN({"y", "tiM", 1})}, "column 'x.y' has the type interval"},
     {LIST_OF({"", "+s", 1}), "column 'x' has the type fixed-size list of struct"},
-    {LIST_OF(LIST_OF(LIST_OF(LIST_OF(LIST_OF(LIST_OF(LIST_OF(ONE_TO_TWELVE))))))),
-     "column 'x' has more than 6 dimensions"},
+    {{"x", "+w:1", 1, .children = six_deep}, "column 'x' has more than 6 dimensions"},
     {TENSOR("{\"shape\": [2, 2]}"), "invalid parameters"},
     {TENSOR("{\"shape\": [2, 3], \"permutation\": [1, 1]}"), "invalid parameters"},
     {TENSOR("{"), "invalid parameters"},

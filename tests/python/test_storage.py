@@ -22,6 +22,17 @@ def test_a_writer_stores_records_and_leaves_out_one_that_is_refused(tmp_path):
     assert loader.classes == ["a", "b"] and len(list(path.glob("*.mdb"))) > 1
 
 
+@pytest.mark.parametrize("options", [{}, {"seek_index": False}])
+def test_jpegs_get_a_seek_index_unless_it_is_declined(tmp_path, options):
+    source = feedline.shards(ROOT / "tests/shard/version-1-indexed")
+    source.pack(tmp_path / "packed", **options)
+    with feedline.Writer(tmp_path / "written", **options) as writer:
+        for record in source.loader():
+            writer.add(image=record["image"])
+    for dataset in tmp_path.iterdir():
+        assert ("seek_index_of" in (dataset / "manifest.json").read_text()) == (not options)
+
+
 def test_a_failure_leaves_nothing_and_a_dataset_is_replaced_only_if_asked(tmp_path):
     with pytest.raises(KeyError), feedline.Writer(tmp_path / "out") as writer:
         writer.add(x=1)
