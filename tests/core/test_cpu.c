@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/cpu.h"
 #include "core/launcher.h"
