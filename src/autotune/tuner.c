@@ -76,6 +76,7 @@ static void carry_out(fdl_tuner *self, const fdl_change *change)
     const int id = plan->stages[change->stage].first_operator;
     fdl_error error;
     fdl_status status = FDL_OK;
+    record(self, change); /* first, since the run may end while hundreds of workers start */
     if (change->to.connector != change->from.connector)
         status = fdl_modifier_add(
             self->tuning.modifier, id,
@@ -84,9 +85,7 @@ static void carry_out(fdl_tuner *self, const fdl_change *change)
         status = fdl_modifier_add(
             self->tuning.modifier, id,
             &(fdl_request){.kind = FDL_SET_WORKERS, .value = change->to.workers}, &error);
-    if (status == FDL_OK)
-        record(self, change);
-    else
+    if (status != FDL_OK)
         fdl_log(plan->run.log, FDL_LOG_WARNING, "autotune: %s", error.message);
 }
 
