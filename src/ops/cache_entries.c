@@ -88,7 +88,18 @@ static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_te
     return image;
 }
 
-/* The host keeps what planning a decode needs. */
+static bool keeps_file_on_device(const fdl_cache_entries *self, const fdl_tensor *tensor)
+{
+    return self->of_files && fdl_tensor_annex_count(tensor) > 0;
+}
+
+static size_t header_size_of(const fdl_tensor *tensor)
+{
+    return fdl_seek_header_size(fdl_file_part(tensor, FDL_FILE),
+                                fdl_file_part(tensor, FDL_SEEK_INDEX));
+}
+
+/* The host keeps what planning a decode needs, so the header is in both places. */
 static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tensor *tensor,
                                    size_t most)
 {
@@ -100,7 +111,7 @@ static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tens
         return NULL;
     fdl_resident_file where = {NULL, file.size};
     fdl_string parts[] = {
-        [FDL_FILE] = {(const char *)file.data, fdl_seek_header_size(file, index)},
+        [FDL_FILE] = {(const char *)file.data, header_size_of(tensor)},
         [FDL_SEEK_INDEX] = {(const char *)index.data, index.size},
         [FDL_RESIDENT_FILE] = {(const char *)&where, sizeof where},
     };
@@ -118,9 +129,10 @@ static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tens
 static fdl_cached_image *keep_image(const fdl_cache_entries *self, const fdl_tensor *tensor,
                                     size_t most)
 {
-    if (!self->store || (self->of_files && fdl_tensor_annex_count(tensor) == 0))
-        return keep_on_host(self, tensor);
-    return self->of_files ? keep_file(self, tensor, most) : keep_pixels(self, tensor, most);
+    if (keeps_file_on_device(self, tensor))
+        return keep_file(self, tensor, most);
+    return self->store && !self->of_files ? keep_pixels(self, tensor, most)
+                                          : keep_on_host(self, tensor);
 }
 
 /* Records share an image only if they really have the same one, so a wrong key costs memory and
@@ -136,7 +148,9 @@ static fdl_cached_image *find_image(const fdl_cache_entries *self, const fdl_val
     if (image && image->hash[0] == hash.low64 && image->hash[1] == hash.high64)
         return spend(self, entry_size) ? image : NULL;
 
-    const size_t size = entry_size + sizeof *image + size_of(tensor), most = spend(self, size);
+    const size_t size = entry_size + sizeof *image + size_of(tensor) +
+                        (keeps_file_on_device(self, tensor) ? header_size_of(tensor) : 0);
+    const size_t most = spend(self, size);
     image = most ? keep_image(self, tensor, most) : NULL;
     if (most && !image)
         *self->bytes -= (int_fast64_t)size;

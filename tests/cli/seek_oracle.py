@@ -1,4 +1,4 @@
-"""The seek index as docs/shards.md gives it, found bit by bit with none of Feedline's code."""
+"""The seek index as docs/seek.md gives it, found bit by bit with none of Feedline's code."""
 
 import struct
 

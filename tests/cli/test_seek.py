@@ -1,12 +1,17 @@
 """Seek indexes, as users meet them."""
 
+import io
+import json
 import os
 import struct
 
+import numpy as np
+import odd_jpegs
 import pytest
 import seek_oracle
 import shard_oracle
-from harness import ROOT, failure, feedline, folder, needs_device, noise, save, shared, summary
+from harness import ROOT, arrays, failure, feedline, folder, needs_device, noise, save, shared, summary
+from PIL import Image, ImageOps
 
 INDEXED = "JPEGs decoded by their seek index"
 COMMITTED = ROOT / "tests/shard/version-1-indexed"
@@ -130,7 +135,89 @@ def test_crops_of_every_shared_jpeg_are_the_same_with_the_index(tmp_path, settin
         *("--epochs", epochs, "--device", "opencl" if setting == "opencl" else "host"),
         env={"FEEDLINE_CPU": "c"} if setting == "c" else None,
     )
-    assert got == wanted and indexed > 100 * epochs
+    assert got == wanted and indexed > 50 * epochs  # plain C seeks only for small crops
+
+
+def store(dataset, files, indexes):
+    """With sound checksums, whatever the indexes hold."""
+    index = shard_oracle.column("seek", "bytes", optional=True, seek_index_of="image")
+    records = [
+        {"image": np.array(file, object), "seek": np.array(own, object)}
+        for file, own in zip(files, indexes, strict=True)
+    ]
+    return shard_oracle.write(dataset, [shard_oracle.column("image", "bytes"), index], records)
+
+
+WITH_INDEX = [
+    {"steps": (1, 1)},
+    {"steps": (0, 3)},
+    {"steps": (1, 1500)},
+    {"ids": (0, 255, 7)},
+    {"ids": (3, 2, 1), "markers": []},
+    {"ids": b"RGB"},
+    {"ids": b"RGB", "markers": [odd_jpegs.adobe(1)]},
+    {"markers": [odd_jpegs.JFIF, odd_jpegs.adobe(0)]},
+    {"markers": [odd_jpegs.exif(7, thumbnail=odd_jpegs.write(0, (8, 8), restarts=[1]))]},
+    {"ids": (9,)},
+    {"restarts": (5, 1)},
+    {"restarts": (2, 0)},
+    {"restarts": (2,), "padding": "0"},
+    {"tables": (1,)},
+    {"size": (700, 1)},
+]
+WITHOUT_INDEX = [
+    {"energy": 2100},
+    {"steps": (30000, 65535)},
+    {"ids": b"RGB", "markers": []},
+    {"markers": [odd_jpegs.adobe(0)]},
+    {"restarts": (2,), "fill": b"\xff"},
+    {"tables": (2, 3)},
+]
+
+
+@pytest.mark.parametrize("device", ["host", pytest.param("opencl", marks=needs_device)])
+def test_odd_files_give_libjpegs_pixels(tmp_path, device):
+    kinds = [
+        {"sampling": sampling, **kind}
+        for kind in WITH_INDEX + WITHOUT_INDEX
+        for sampling in [(1, 1), (2, 1), (2, 2)]
+    ]
+    files = [odd_jpegs.write(seed, **kind) for seed, kind in enumerate(kinds)]
+    photos, dataset = tmp_path / "photos/a", tmp_path / "odd"
+    photos.mkdir(parents=True)
+    for number, file in enumerate(files):
+        (photos / f"{number:03}.jpg").write_bytes(file)
+    feedline("pack", photos.parent, dataset)
+    indexed = [bool(index) for _, index in files_and_indexes(dataset)]
+    assert indexed == 3 * len(WITH_INDEX) * [True] + 3 * len(WITHOUT_INDEX) * [False]
+    pipeline = [shards(dataset), "to_device", "decode_image", {"batch": {"size": 1}}]
+    decoded = arrays(pipeline, "--device", device)
+    for kind, file, (got,) in zip(kinds, files, decoded, strict=True):
+        wanted = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+        assert np.array_equal(got, wanted), kind
+
+
+@pytest.mark.parametrize("device", ["host", pytest.param("opencl", marks=needs_device)])
+def test_a_stale_index_is_refused_whatever_the_crop_and_the_cache(packed, tmp_path, device):
+    file, index = next(files_and_indexes(packed[0]))
+    commented = file[:2] + odd_jpegs.segment(0xFE, b"edited") + file[2:]
+    without_jfif = file[:2] + file[20:]
+    files = [file, commented, without_jfif, file, file]
+    indexes = [index, index, index, index[:2] + bytes(8) + index[10:], index[:5]]
+    start = [shards(store(tmp_path / "stale", files, indexes)), "cache"]
+    rest = [{"decode_image": {"on_error": "skip"}}, {"random_crop": {"size": 1}}, CROP[-1]]
+    result = feedline("run", start + rest, "--json", "--epochs", 8, "--device", device)
+    run = json.loads(result.stdout)
+    assert run["samples"] == 8
+    assert all("does not agree with its seek index" in bad["message"] for bad in run["bad_samples"])
+
+
+@needs_device
+def test_a_device_cache_counts_the_headers_that_the_host_keeps_too(tmp_path):
+    file = odd_jpegs.write(0, markers=[(0xFE, bytes(60000))])
+    pipeline = [shards(store(tmp_path / "one", [file], [b""])), "cache", "decode_image", *CROP]
+    held = summary(pipeline, "--device", "opencl")["operators"][1]["counters"]["bytes"]
+    assert 0 < held - len(file) - 60000 < 2000
 
 
 @needs_device

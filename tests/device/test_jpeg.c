@@ -1,7 +1,11 @@
 /* JPEGs that are decoded on the device. The oracle is libjpeg-turbo on the host. */
+#include "api/iterator.h"
 #include "api/writer.h"
 #include "core/base.h"
 #include "core/text.h"
+#include "device/image/coded.h"
+#include "device/image/render.h"
+#include "image/decode.h"
 #include "image/pictures.h"
 #include "image/seekable.h"
 #include "support/device.h"
@@ -96,6 +100,62 @@ START_TEST(a_cache_indexes_the_files_that_it_keeps)
 }
 END_TEST
 
+static int count_slabs(const fdl_store *memory)
+{
+    int count = 0;
+    for (const fdl_slab *slab = memory->newest; slab; slab = slab->older)
+        count++;
+    return count;
+}
+
+/* Batches then mix files in several slabs, files that were moved to the host, and misses. */
+START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
+{
+    const collection all = make_collection();
+    store(&all, "indexed", true);
+    const char *yaml =
+        "shards: {path: indexed}, shuffle, cache: {size: 1M}, decode_image" CROPS(19);
+    const fdl_options options = {.epochs = 3, .workers = FDL_INLINE};
+    fdl_iterator *host = open_on("host", yaml, options),
+                 *device = open_on(test_device(), yaml, options);
+    fdl_store *memory = fdl_renderer_store(device->plan.run.devicing->renderer);
+    const size_t largest = memory->context->largest_buffer;
+    memory->context->largest_buffer = (size_t)all.count * 100;
+
+    transcript got = {0};
+    fdl_batch *batch = NULL;
+    for (bool spilled = false; fdl_iterator_next(device, &batch, NULL) == FDL_OK;
+         fdl_batch_release(batch)) {
+        transcribe_batch(&got, batch);
+        if (!spilled && count_slabs(memory) >= 3)
+            spilled = fdl_store_spill(memory);
+    }
+    memory->context->largest_buffer = largest;
+    ck_assert(memory->newest->spilled && memory->newest->older->buffer);
+    ck_assert_uint_eq(got.digest, drain(host).digest);
+    fdl_iterator_close(host);
+    fdl_iterator_close(device);
+}
+END_TEST
+
+/* A point has no room for an offset beyond those of the largest file. */
+START_TEST(an_upload_of_whole_rows_is_no_longer_than_their_scan)
+{
+    const fdl_bytes file = encode_jpeg(random_picture(8, 800, 1, 1), (jpeg_recipe){0});
+    const fdl_bytes index = seek_index_of(file, SIZE_MAX);
+    fdl_decoder *decoder = fdl_decoder_new(&(fdl_decode_options){1, 1, .max_pixels = INT64_MAX});
+    fdl_arena scratch = {0};
+    fdl_seek_plan plan;
+    fdl_decode_header(decoder, file.data, file.size, &scratch, &(fdl_image_header){0}, NULL);
+    ck_assert_int_eq(
+        fdl_decode_plan(decoder, index, file.size, (fdl_rect){0, 0, 8, 800}, &plan, NULL), FDL_OK);
+    const size_t scan = file.size - (size_t)plan.frame->scan_start - 2;
+    ck_assert_uint_eq(fdl_coded_size(&plan, file.data) - fdl_coded_size(&plan, NULL), scan);
+    fdl_arena_free(&scratch);
+    fdl_decoder_free(decoder);
+}
+END_TEST
+
 /* Every other file is damaged. */
 START_TEST(damage_costs_only_its_own_sample)
 {
@@ -148,6 +208,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, crops_equal_the_hosts_beside_files_of_other_kinds, 0,
                         FDL_LENGTH(recipes));
     tcase_add_test(tests, a_cache_indexes_the_files_that_it_keeps);
+    tcase_add_test(tests, a_cache_that_loses_its_room_gives_the_same_bytes);
+    tcase_add_test(tests, an_upload_of_whole_rows_is_no_longer_than_their_scan);
     tcase_add_loop_test(tests, damage_costs_only_its_own_sample, 0, 2);
     tcase_add_test(tests, damage_that_the_device_finds_names_its_record);
 }

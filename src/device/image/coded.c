@@ -1,9 +1,21 @@
 #include "device/image/coded.h"
 
+#include "core/base.h"
+
 static size_t row_size(const fdl_seek_plan *plan, int row)
 {
     return (size_t)(fdl_seek_end(fdl_seek_point(plan, row, plan->count)) -
                     fdl_seek_byte(fdl_seek_point(plan, row, 0)));
+}
+
+/* A row may begin in the last byte of the one before. That is not repeated, so no offset grows from
+ * what it is in the file, and each still fits its point. */
+static size_t row_step(const fdl_seek_plan *plan, int row)
+{
+    if (row == plan->mcus.height - 1)
+        return row_size(plan, row);
+    return FDL_MIN(row_size(plan, row), (size_t)(fdl_seek_byte(fdl_seek_point(plan, row + 1, 0)) -
+                                                 fdl_seek_byte(fdl_seek_point(plan, row, 0))));
 }
 
 size_t fdl_coded_size(const fdl_seek_plan *plan, const uint8_t *file)
@@ -11,7 +23,7 @@ size_t fdl_coded_size(const fdl_seek_plan *plan, const uint8_t *file)
     size_t size = fdl_coded_stream_start(
         &(fdl_jpeg_job){.count = plan->count, .mcu_height = plan->mcus.height});
     for (int row = 0; file && row < plan->mcus.height; row++)
-        size += row_size(plan, row);
+        size += row_step(plan, row);
     return size;
 }
 
@@ -56,6 +68,6 @@ void fdl_coded_write(const fdl_seek_plan *plan, fdl_orientation orientation, con
             *point++ = fdl_seek_point(plan, (int)row, segment) + (file ? 8 * (used - start) : 0);
         if (file)
             memcpy(stream + used, file + start, row_size(plan, (int)row));
-        used += row_size(plan, (int)row);
+        used += row_step(plan, (int)row);
     }
 }

@@ -16,6 +16,9 @@ enum {
     MOST_ENERGY = 2000,
 };
 
+/* What a scan's header says of one that has every bit of all coefficients. */
+#define END_OF_HEADER "\0\x3f\0"
+
 typedef struct builder {
     fdl_codes codes;
     int steps[3][64]; /* in the stream's order */
@@ -151,12 +154,21 @@ fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, siz
     return FDL_OK;
 }
 
+/* 0 if there is none. */
+static uint64_t first_point(fdl_bytes index)
+{
+    uint64_t point = 0;
+    if (index.size >= HEAD_SIZE + sizeof point)
+        memcpy(&point, index.data + HEAD_SIZE, sizeof point);
+    return point;
+}
+
 size_t fdl_seek_header_size(fdl_bytes file, fdl_bytes index)
 {
-    uint64_t first = 0;
-    if (index.size >= HEAD_SIZE + sizeof first)
-        memcpy(&first, index.data + HEAD_SIZE, sizeof first);
-    size_t size = (size_t)fdl_seek_byte(first);
+    size_t size = (size_t)fdl_seek_byte(first_point(index));
+    const size_t ending = sizeof END_OF_HEADER - 1;
+    if (size < ending || !FDL_BYTES_HAVE(file, size - ending, END_OF_HEADER))
+        return file.size;
     while (size < file.size && file.data[size] == 0)
         size++;
     return FDL_MIN(size + 1, file.size);
@@ -176,7 +188,8 @@ fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, 
     uint16_t spacing = 0;
     if (index.size >= HEAD_SIZE)
         memcpy(&spacing, index.data, sizeof spacing);
-    if (spacing == 0 || index.size != size_for(frame, spacing)) {
+    if (spacing == 0 || index.size != size_for(frame, spacing) ||
+        first_point(index) != 8 * (uint64_t)frame->scan_start) {
         fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
         return FDL_ERROR_DATA;
     }

@@ -20,7 +20,7 @@ fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, siz
                                 fdl_arena *scratch, fdl_bytes *index, fdl_error *error);
 
 /* How much of a file is enough to read its header: up to the first byte of its scan that is not
- * zero, since zeros at the end count as missing. */
+ * zero, since zeros at the end count as missing. All of it, if the index points to no scan. */
 size_t fdl_seek_header_size(fdl_bytes file, fdl_bytes index);
 
 /* The segments that a region's pixels depend on. */
@@ -36,7 +36,8 @@ typedef struct fdl_seek_plan {
     int row_points;
 } fdl_seek_plan;
 
-/* It trusts nothing of the index, and checks that those segments lie in order within the file. */
+/* It trusts nothing of the index, and checks that it begins where the scan does, and that those
+ * segments lie in order within the file. */
 fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, fdl_bytes index,
                               size_t file_size, fdl_rect region, fdl_error *error);
 
