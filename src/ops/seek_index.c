@@ -4,7 +4,7 @@
 #include "shard/record.h"
 
 enum {
-    SHARE = 25,
+    SHARE = 25, /* a file is at least this many times its index, as that is stored */
 };
 
 fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *scratch,

@@ -31,7 +31,7 @@ def huffman(rng, symbols):
         lengths.append(next(n for n in range(wanted, 17) if 2 ** (16 - n) - 1 <= room))
         room -= 2 ** (16 - lengths[-1]) - 1
     order, codes, code = rng.permutation(symbols).tolist(), {}, 0
-    for symbol, length in zip(order, sorted(lengths)):
+    for symbol, length in zip(order, sorted(lengths), strict=True):
         codes[symbol] = f"{code:016b}"[:length]
         code += 2 ** (16 - length)
     return [*(lengths.count(length) for length in range(1, 17)), *order], codes

@@ -10,7 +10,18 @@ import odd_jpegs
 import pytest
 import seek_oracle
 import shard_oracle
-from harness import ROOT, arrays, failure, feedline, folder, needs_device, noise, save, shared, summary
+from harness import (
+    ROOT,
+    arrays,
+    failure,
+    feedline,
+    folder,
+    needs_device,
+    noise,
+    save,
+    shared,
+    summary,
+)
 from PIL import Image, ImageOps
 
 INDEXED = "JPEGs decoded by their seek index"

@@ -94,9 +94,9 @@ fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error 
         image *own = &batch->images[batch->count++];
         *own = locate(warp->recipes[row], row);
         const fdl_jpeg_job *job = job_of(own);
-        const int blocks = job->frame.across * job->frame.down + job->frame.components - 1;
         own->planes = planes;
-        planes += 64 * (size_t)blocks * (size_t)job->mcu_width * (size_t)job->mcu_height;
+        planes +=
+            64 * (size_t)job->frame.mcu_blocks * (size_t)job->mcu_width * (size_t)job->mcu_height;
         batch->targets[row] = pixels;
         pixels += FDL_ROUND_UP(fdl_recipe_pixel_bytes(own->recipe, warp->rendering), 16);
         batch->upload_size += upload_size(own);
@@ -135,38 +135,60 @@ void fdl_jpeg_batch_write(fdl_jpeg_batch *batch, size_t start)
     }
 }
 
-static fdl_status launch(const fdl_jpeg_batch *batch, int64_t first, int64_t end, bool pixels,
-                         fdl_error *error)
+static fdl_status launch(fdl_warp *warp, fdl_launch *work, fdl_error *error)
 {
-    fdl_warp *warp = batch->warp;
-    const fdl_lane *lane = warp->lane;
+    work->queue = warp->store->queue;
+    work->code = &warp->code;
+    return fdl_kernel_launch(warp->store->context, work, error);
+}
+
+/* Where in the upload an image's job is listed, in longs. */
+static int64_t list_place(const fdl_jpeg_batch *batch, int64_t number)
+{
+    return (int64_t)(batch->start / sizeof(int64_t)) + number;
+}
+
+/* For images whose bytes lie in one buffer. */
+static fdl_status launch_blocks(const fdl_jpeg_batch *batch, int64_t first, int64_t end,
+                                fdl_error *error)
+{
+    const fdl_lane *lane = batch->warp->lane;
+    cl_mem slab = batch->images[first].slab;
+    const fdl_binding bindings[] = {
+        {"plan", .buffer = lane->upload.buffer, FDL_INT32},
+        {"stream", .buffer = slab ? slab : lane->upload.buffer, FDL_UINT8},
+        {"planes", .buffer = lane->planes.buffer, FDL_UINT8},
+        {"damaged", .buffer = lane->damaged.buffer, FDL_INT32},
+        {"list", list_place(batch, first)},
+        {0},
+    };
+    fdl_launch work = {"jpeg_blocks", bindings, .items = {0, (size_t)(end - first)}, {32, 1}};
+    for (const image *own = batch->images + first; own < batch->images + end; own++) {
+        const fdl_jpeg_job *job = job_of(own);
+        work.items[0] = FDL_MAX(work.items[0], (size_t)job->count * (size_t)job->mcu_height);
+    }
+    return launch(batch->warp, &work, error);
+}
+
+static fdl_status launch_pixels(const fdl_jpeg_batch *batch, int64_t first, int64_t end,
+                                fdl_error *error)
+{
+    const fdl_lane *lane = batch->warp->lane;
+    const fdl_rendering *rendering = batch->warp->rendering;
     const fdl_binding bindings[] = {
         {"plan", .buffer = lane->upload.buffer, FDL_INT32},
         {"planes", .buffer = lane->planes.buffer, FDL_UINT8},
-        {"list", (int64_t)(batch->start / sizeof(int64_t)) + first},
-        pixels ? (fdl_binding){"target", .buffer = lane->decoded.buffer, warp->rendering->dtype}
-               : (fdl_binding){"damaged", .buffer = lane->damaged.buffer, FDL_INT32},
-        pixels ? (fdl_binding){"channels", warp->rendering->channels}
-               : (fdl_binding){"stream",
-                               .buffer = batch->images[first].slab ? batch->images[first].slab
-                                                                   : lane->upload.buffer,
-                               FDL_UINT8},
+        {"target", .buffer = lane->decoded.buffer, rendering->dtype},
+        {"list", list_place(batch, first)},
+        {"channels", rendering->channels},
         {0},
     };
-    size_t segments = 0, width = 0, height = 0;
+    fdl_launch work = {"jpeg_pixels", bindings, .items = {0, 0, (size_t)(end - first)}, {32, 4, 1}};
     for (const image *own = batch->images + first; own < batch->images + end; own++) {
-        segments = FDL_MAX(segments, (size_t)job_of(own)->count * (size_t)job_of(own)->mcu_height);
-        width = FDL_MAX(width, (size_t)own->recipe->columns);
-        height = FDL_MAX(height, (size_t)own->recipe->rows);
+        work.items[0] = FDL_MAX(work.items[0], (size_t)own->recipe->columns);
+        work.items[1] = FDL_MAX(work.items[1], (size_t)own->recipe->rows);
     }
-    const size_t count = (size_t)(end - first);
-    fdl_launch work = pixels
-                          ? (fdl_launch){"jpeg_pixels", .items = {width, height, count}, {32, 4, 1}}
-                          : (fdl_launch){"jpeg_blocks", .items = {segments, count}, {32, 1}};
-    work.bindings = bindings;
-    work.queue = warp->store->queue;
-    work.code = &warp->code;
-    return fdl_kernel_launch(warp->store->context, &work, error);
+    return launch(batch->warp, &work, error);
 }
 
 fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
@@ -184,7 +206,7 @@ fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
         while (end < FDL_MIN(batch->count, first + FDL_MOST_LAUNCHED) &&
                batch->images[end].slab == batch->images[first].slab)
             end++;
-        FDL_TRY(launch(batch, first, end, false, error));
+        FDL_TRY(launch_blocks(batch, first, end, error));
     }
     FDL_TRY(fdl_warp_check(warp,
                            clEnqueueReadBuffer(queue, damaged, CL_FALSE, 0, size, warp->damaged, 0,
@@ -192,6 +214,6 @@ fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
                            "ask for damaged images", error));
     for (int64_t first = 0; first < batch->count; first += FDL_MOST_LAUNCHED)
         FDL_TRY(
-            launch(batch, first, FDL_MIN(batch->count, first + FDL_MOST_LAUNCHED), true, error));
+            launch_pixels(batch, first, FDL_MIN(batch->count, first + FDL_MOST_LAUNCHED), error));
     return FDL_OK;
 }

@@ -100,7 +100,7 @@ void end_interval(reader *bits, bool marked)
     refill(bits);
     bits->bad |= (uint)(bits->count - bits->made_up) >= 8;
     if (marked) {
-        bits->bad |= bits->next + 1 >= bits->end || (bits->next[1] & 0xf8) != 0xd0;
+        bits->bad |= bits->next + 1 >= bits->end || !fdl_is_restart(bits->next[1]);
         bits->next += bits->bad ? 0 : 2;
     }
     bits->window = bits->count = bits->made_up = 0;
@@ -139,7 +139,7 @@ kernel void jpeg_blocks(global const int *plan, global const uchar *stream, glob
     const int end = min(start + job->spacing, frame->mcu_columns);
     const int stop = min(end, job->mcu_x + job->mcu_width);
     for (int column = start; column < stop && !bits.bad; column++) {
-        for (int i = 0; i < luma + frame->components - 1; i++) {
+        for (int i = 0; i < frame->mcu_blocks; i++) {
             const int component = max(i - luma + 1, 0), own = component == 0 ? i : 0;
             const int across = component == 0 ? frame->across : 1,
                       down = component == 0 ? frame->down : 1;

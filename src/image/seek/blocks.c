@@ -31,7 +31,7 @@ typedef struct decoding {
     const fdl_jpeg_frame *frame;
     fdl_bytes file;
     fdl_plane *planes;
-    int mcu_blocks, most_mcus, strip_count;
+    int most_mcus, strip_count;
     strip strips[4];
     uint8_t block_components[FDL_STRAND_BLOCKS];
 
@@ -44,8 +44,7 @@ typedef struct decoding {
 static void make_strips(decoding *self)
 {
     const fdl_jpeg_frame *frame = self->frame;
-    self->mcu_blocks = frame->across * frame->down + frame->components - 1;
-    self->most_mcus = FDL_STRAND_BLOCKS / self->mcu_blocks;
+    self->most_mcus = FDL_STRAND_BLOCKS / frame->mcu_blocks;
     self->strip_count = frame->down + frame->components - 1;
     for (int i = 0, start = 0; i < self->strip_count; i++) {
         self->strips[i] = i < frame->down ? (strip){0, frame->across, 8 * i, start}
@@ -93,7 +92,8 @@ static void begin_piece(decoding *self, int strand)
     if (interval)
         own->length = FDL_MIN(own->length, interval - mcu_number(self, own) % interval);
     self->strands->counts[strand] = FDL_STRAND_START;
-    self->strands->ends[strand] = FDL_STRAND_START + 64 * (size_t)(own->length * self->mcu_blocks);
+    self->strands->ends[strand] =
+        FDL_STRAND_START + 64 * (size_t)(own->length * self->frame->mcu_blocks);
 }
 
 /* Restart markers are left out too. */
@@ -103,7 +103,7 @@ static size_t copy_segment(decoding *self, uint64_t from, uint64_t to, uint8_t *
     const uint8_t *end = self->file.data + fdl_seek_end(to);
     uint8_t *copied = fdl_unstuff(&next, end, room);
     while (next < end) {
-        self->strands->bad |= (next[1] & 0xf8) != 0xd0;
+        self->strands->bad |= !fdl_is_restart(next[1]);
         next += 2;
         copied = fdl_unstuff(&next, end, copied);
     }
@@ -141,7 +141,7 @@ static bool begin_segment(decoding *self, int strand)
 static void transform_piece(const decoding *self, task *own, int16_t *coefficients)
 {
     const fdl_seek_plan *plan = self->plan;
-    for (int block = 0; block < own->length * self->mcu_blocks; block++) {
+    for (int block = 0; block < own->length * self->frame->mcu_blocks; block++) {
         int16_t *dc = &coefficients[self->strands->places[64 * (size_t)(block + 1)]];
         int *predictor = &own->dc[self->block_components[block]];
         *predictor = *dc = (int16_t)(*predictor + *dc);

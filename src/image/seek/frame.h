@@ -8,7 +8,13 @@ enum {
     FDL_MOST_DC_BITS = 11, /* that follow a code */
     FDL_MOST_AC_BITS = 10,
     FDL_SIXTEEN_ZEROS = 0xf0, /* a symbol; any other without bits ends its block */
+    FDL_FIRST_RESTART = 0xd0, /* of eight markers, which take turns */
 };
+
+static inline int fdl_is_restart(int marker)
+{
+    return (marker & ~7) == FDL_FIRST_RESTART;
+}
 
 /* A canonical Huffman code. Both arrays are by length. */
 typedef struct fdl_huffman {
@@ -22,6 +28,7 @@ typedef struct fdl_jpeg_frame {
     int width, height;
     int components; /* 1 or 3 */
     int across, down;
+    int mcu_blocks; /* of all components */
     int mcu_columns, mcu_rows;
     int restart_interval; /* in MCUs; 0 for none */
     int scan_start;       /* in the file */
@@ -92,7 +99,7 @@ static inline void fdl_ycc_to_rgb(int luma, int blue, int red, unsigned char *rg
     rgb[2] = fdl_clip_level(luma + ((116130 * blue + 32768) >> 16));
 }
 
-/* A place in the scan, with the DC predictors that hold there, in 64 bits: see docs/shards.md. */
+/* A place in the scan, with the DC predictors that hold there, in 64 bits: see docs/seek.md. */
 enum {
     FDL_SEEK_BIT_BITS = 28,
     FDL_SEEK_DC_BITS = 12,

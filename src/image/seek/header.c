@@ -80,6 +80,7 @@ bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes fi
     if (frame->across > 2 || frame->down > frame->across ||
         (frame->across == 2 && frame->width < NARROWEST_SMOOTH))
         return false;
+    frame->mcu_blocks = frame->across * frame->down + frame->components - 1;
     frame->mcu_columns = FDL_DIVIDE_UP(frame->width, 8 * frame->across);
     frame->mcu_rows = FDL_DIVIDE_UP(frame->height, 8 * frame->down);
     for (int i = 0; i < frame->components; i++) {

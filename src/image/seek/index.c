@@ -9,7 +9,6 @@
 enum {
     HEAD_SIZE = sizeof(uint16_t), /* the spacing */
     FEWEST_BLOCKS = 12,           /* in a segment; starting one costs as much as a few of them */
-    FIRST_RESTART = 0xd0,
     END_OF_IMAGE = 0xd9,
     /* The root of a block's squared coefficients. Pixels give at most 1,024, and coarse steps add
      * to that. From 2,048 on, an inverse DCT in 16-bit lanes may overflow, each in its own way. */
@@ -102,7 +101,7 @@ static bool pass_scan(builder *self, int spacing, uint8_t *points)
     for (int row = 0, mcu = 0; row < frame->mcu_rows; row++) {
         for (int column = 0, next_point = 0; column < frame->mcu_columns; column++, mcu++) {
             if (interval && mcu > 0 && mcu % interval == 0) {
-                if (!ends_with(self, FIRST_RESTART + (mcu / interval - 1) % 8))
+                if (!ends_with(self, FDL_FIRST_RESTART + (mcu / interval - 1) % 8))
                     return false;
                 begin_interval(self, self->marker + 2);
             }
@@ -110,7 +109,7 @@ static bool pass_scan(builder *self, int spacing, uint8_t *points)
                 points = mempcpy(points, &(uint64_t){point_here(self)}, sizeof(uint64_t));
                 next_point += spacing;
             }
-            for (int block = 0; block < luma + frame->components - 1; block++) {
+            for (int block = 0; block < frame->mcu_blocks; block++) {
                 if (!pass_block(self, FDL_MAX(block - luma + 1, 0)))
                     return false;
             }
@@ -132,8 +131,7 @@ fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, siz
     *index = (fdl_bytes){0};
     if (size_for(frame, frame->mcu_columns) > most_bytes)
         return FDL_OK;
-    uint16_t spacing =
-        (uint16_t)(FEWEST_BLOCKS / (frame->across * frame->down + frame->components - 1));
+    uint16_t spacing = (uint16_t)(FEWEST_BLOCKS / frame->mcu_blocks);
     while (size_for(frame, spacing) > most_bytes)
         spacing++;
 

@@ -1,5 +1,5 @@
 /* A seek index: where a JPEG's scan stands at every few MCUs of each row. From one such point to
- * the next is a segment, which can be decoded by itself. docs/shards.md has the format. */
+ * the next is a segment, which can be decoded by itself. docs/seek.md has the format. */
 #ifndef FDL_IMAGE_SEEK_INDEX_H
 #define FDL_IMAGE_SEEK_INDEX_H
 
