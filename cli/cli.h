@@ -30,8 +30,9 @@ int complain(int status, const char *format, ...) FDL_PRINTF(2, 3);
 int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
                   const GOptionEntry *shared);
 
-/* The source that reads a folder of shards or of images, or else the pipeline in that file. */
-fdl_pipeline *pipeline_for(const char *source);
+/* The source that reads this data, whose parameters the `name=value` arguments then set; or else
+ * the pipeline in that file, whose variables they define. Returns an exit status. */
+int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline);
 
 /* A JSON string. Bytes that are not UTF-8, as in some file names, become U+FFFD. */
 json_t *json_text(const char *text, size_t size);

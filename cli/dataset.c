@@ -1,8 +1,9 @@
-/* The commands that look into a dataset of shards. */
+/* The commands that look into a dataset. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli.h"
 
@@ -19,15 +20,9 @@ static int open_dataset(const char *path, fdl_dataset **dataset)
     return EXIT_SUCCESS;
 }
 
-static int open_argument(int *argc, char ***argv, const GOptionEntry *options,
-                         fdl_dataset **dataset)
+static int name_one(void)
 {
-    const int status = parse_options(argc, argv, "DATASET", options, NULL);
-    if (status != EXIT_SUCCESS)
-        return status;
-    if (*argc != 2)
-        return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
-    return open_dataset((*argv)[1], dataset);
+    return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
 }
 
 static void print_totals(const char *path, const fdl_dataset_info *info)
@@ -81,6 +76,57 @@ static void print_info_json(const fdl_dataset_info *info)
     putchar('\n');
 }
 
+static void print_source(const char *path, const fdl_operator_report *source, bool json)
+{
+    if (json) {
+        json_t *columns = json_array();
+        for (int i = 0; i < source->column_count; i++)
+            json_array_append_new(columns, column_json(source->columns[i]));
+        print_json(json_pack("{ss so so}", "source", source->name, "records",
+                             source->length < 0 ? json_null() : json_integer(source->length),
+                             "columns", columns));
+        putchar('\n');
+        return;
+    }
+    if (source->length < 0)
+        printf("%s: a stream", path);
+    else
+        printf("%s: %" PRId64 " record%s", path, source->length, source->length == 1 ? "" : "s");
+    printf("\nsource: %s\n\ncolumns:\n", source->name);
+    for (int i = 0; i < source->column_count; i++)
+        print_column(source->columns[i]);
+}
+
+/* Data in any other format is described by opening its source. */
+static int describe_source(const char *path, char **parameters, bool json)
+{
+    if (!fdl_recognise(path))
+        return complain(EXIT_FAILURE, "%s: %s", path,
+                        g_file_test(path, G_FILE_TEST_EXISTS)
+                            ? "neither its name nor its first bytes are those of a known format"
+                            : "there is no such file or folder");
+    fdl_pipeline *pipeline = NULL;
+    fdl_iterator *iterator = NULL;
+    fdl_report *report = NULL;
+    fdl_error error;
+    const fdl_options options = {.size = sizeof options, .world = 1};
+    int status = pipeline_for(path, parameters, &pipeline);
+    if (status == EXIT_SUCCESS) {
+        fdl_status opened = fdl_iterator_open(pipeline, &options, &iterator, &error);
+        if (opened == FDL_OK)
+            opened = fdl_iterator_report(iterator, &report, &error);
+        if (opened == FDL_OK)
+            print_source(path, report->operators[0], json);
+        else
+            status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
+                              error.message);
+    }
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+    fdl_pipeline_free(pipeline);
+    return status;
+}
+
 int command_info(int argc, char **argv)
 {
     gboolean json = false;
@@ -88,8 +134,15 @@ int command_info(int argc, char **argv)
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print one JSON object, with nothing left out"},
         {0},
     };
+    int status = parse_options(&argc, &argv, "DATASET [name=value ...]", options, NULL);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (argc < 2 || (argc > 2 && !strchr(argv[2], '=')))
+        return name_one();
+    if (argc > 2 || !fdl_is_dataset(argv[1]))
+        return describe_source(argv[1], argv + 2, json);
     fdl_dataset *dataset = NULL;
-    const int status = open_argument(&argc, &argv, options, &dataset);
+    status = open_dataset(argv[1], &dataset);
     if (status != EXIT_SUCCESS)
         return status;
     if (json)
@@ -134,7 +187,9 @@ static void verify_on_all_cores(verifying *self)
 int command_verify(int argc, char **argv)
 {
     verifying self = {0};
-    const int status = open_argument(&argc, &argv, NULL, &self.dataset);
+    int status = parse_options(&argc, &argv, "DATASET", NULL, NULL);
+    if (status == EXIT_SUCCESS)
+        status = argc == 2 ? open_dataset(argv[1], &self.dataset) : name_one();
     if (status != EXIT_SUCCESS)
         return status;
     const fdl_dataset_info *info = fdl_dataset_describe(self.dataset);

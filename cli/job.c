@@ -131,33 +131,35 @@ static int check_writable(const char *path)
     return EXIT_SUCCESS;
 }
 
-fdl_pipeline *pipeline_for(const char *source)
+/* Defines each as a variable, or sets it as a parameter of the last operator. */
+static int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
 {
-    fdl_pipeline *pipeline = fdl_pipeline_new();
-    if (g_file_test(source, G_FILE_TEST_IS_DIR)) {
-        fdl_pipeline_add(pipeline, fdl_is_dataset(source) ? "shards" : "image_folder");
-        fdl_pipeline_set(pipeline, "path", source);
-    } else {
-        fdl_pipeline_load(pipeline, source);
-    }
-    return pipeline;
-}
-
-int define_variables(fdl_pipeline *pipeline, char **arguments)
-{
-    for (; *arguments; arguments++) {
+    for (; arguments && *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
         if (!parts[0] || !parts[0][0] || !parts[1])
             return complain(EXIT_USAGE, "expected name=value, not '%s'", *arguments);
-        fdl_pipeline_define(pipeline, parts[0], parts[1]);
+        (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
     }
     return EXIT_SUCCESS;
+}
+
+int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline)
+{
+    const char *name = fdl_recognise(source);
+    *pipeline = fdl_pipeline_new();
+    if (name) {
+        fdl_pipeline_add(*pipeline, name);
+        fdl_pipeline_set(*pipeline, "path", source);
+    } else {
+        fdl_pipeline_load(*pipeline, source);
+    }
+    return assign(*pipeline, arguments, name != NULL);
 }
 
 /* Frees the pipeline. */
 static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
 {
-    int status = define_variables(pipeline, variables);
+    int status = assign(pipeline, variables, false);
     if (status == EXIT_SUCCESS) {
         fdl_error error;
         const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);

@@ -31,9 +31,6 @@ extern volatile sig_atomic_t job_interrupted;
 
 double seconds_now(void);
 
-/* Takes "name=value" arguments, up to a NULL. Returns an exit status. */
-int define_variables(fdl_pipeline *pipeline, char **arguments);
-
 /* These tell standard error of the bad samples past the `listed` ones, and of what operators
  * counted. */
 void list_bad_samples(const fdl_report *report, int64_t *listed, bool over_view);

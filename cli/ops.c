@@ -22,7 +22,8 @@ static char *describe_values(const fdl_param *param)
     };
     if (param->type == FDL_PARAM_CHOICE)
         return g_strjoinv(", ", (char **)param->choices);
-    GString *text = g_string_new(param->named           ? "mapping of name to "
+    GString *text = g_string_new(param->names_optional  ? "list of, or mapping of name to, "
+                                 : param->named         ? "mapping of name to "
                                  : param->max_count > 0 ? "list of "
                                                         : "");
     g_string_append(text, types[param->type]);
@@ -83,11 +84,12 @@ static json_t *params_json(const fdl_param *params)
         json_t *choices = json_array();
         for (const char *const *choice = param->choices; choice && *choice; choice++)
             json_array_append_new(choices, json_string(*choice));
-        json_array_append_new(list, json_pack("{ss ss ss ss? sb sb sb so}", "name", param->name,
+        json_array_append_new(list, json_pack("{ss ss ss ss? sb sb sb sb so}", "name", param->name,
                                               "help", param->help, "type", types[param->type],
                                               "default", param->fallback, "required",
                                               param->required, "list", param->max_count > 0,
-                                              "named", param->named, "choices", choices));
+                                              "named", param->named, "names_optional",
+                                              param->names_optional, "choices", choices));
     }
     return list;
 }

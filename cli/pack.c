@@ -116,8 +116,8 @@ int command_pack(int argc, char **argv)
         return complain(EXIT_USAGE, "--shard-size: %s", error.message);
 
     const char *out = take_destination(argc - 2, argv + 2);
-    fdl_pipeline *pipeline = pipeline_for(argv[1]);
-    status = define_variables(pipeline, argv + 2);
+    fdl_pipeline *pipeline = NULL;
+    status = pipeline_for(argv[1], argv + 2, &pipeline);
     if (status == EXIT_SUCCESS)
         status = pack(pipeline, out, options);
     fdl_pipeline_free(pipeline);

@@ -52,6 +52,8 @@ def annotation(param: Descriptor) -> str:
         "choice": f"Literal{[literal(param, choice) for choice in param['choices']]}",
         "inputs": "Sequence[Pipeline]",
     }.get(param["type"], str(param["type"]))
+    if param["names_optional"]:
+        return f"{one} | Sequence[{one}] | Mapping[str, {one}]"
     if param["named"]:
         return f"Mapping[str, {one}]"
     return f"{one} | Sequence[{one}]" if param["list"] else one

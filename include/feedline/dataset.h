@@ -1,4 +1,4 @@
-/* Looking into a dataset of shards without running a pipeline on it.
+/* Looking into a dataset without running a pipeline on it.
  *
  * Any thread may make any call on a dataset, except that closing it must overlap no other call. */
 #ifndef FEEDLINE_DATASET_H
@@ -32,6 +32,10 @@ typedef struct fdl_dataset_info {
 
 /* Whether `path` is a folder with a dataset's manifest, sound or not. */
 FDL_API bool fdl_is_dataset(const char *path);
+
+/* The name of the source whose `path` this could be: a folder, a file, a pattern or a URL. NULL if
+ * it looks like no data that Feedline reads. */
+FDL_API const char *fdl_recognise(const char *path);
 
 /* Reads the manifest, and touches no shard. On failure, `*dataset` is NULL. */
 FDL_API fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *error);

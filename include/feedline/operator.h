@@ -46,6 +46,7 @@ typedef struct fdl_param {
     bool required;        /* with neither this nor a default, the field stays zero */
     int max_count;        /* makes it a list of 1 to this many values */
     bool named;           /* that list is a mapping: {a: 1, b: 2}, or "a=1,b=2" */
+    bool names_optional;  /* in it, a value with no name is its own name */
     double min, max; /* a number's range; a `max` of 0 is no limit, and both 0 are none at all */
     const char *const *choices; /* ends with NULL */
 } fdl_param;

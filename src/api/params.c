@@ -134,6 +134,10 @@ static fdl_status read_entry(binding *self, const fdl_argument *argument, char *
         return name ? fdl_fail(self->error, FDL_ERROR_USAGE, "it takes a list, not a mapping")
                     : FDL_OK;
 
+    if (self->param->names_optional) {
+        name = name ? name : *text;
+        *text = *text ? *text : name;
+    }
     if (!name || !name[0] || !*text)
         return fdl_fail(self->error, FDL_ERROR_USAGE,
                         "it takes names with values, as in {a: 1, b: 2}");

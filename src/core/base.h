@@ -2,6 +2,8 @@
 #ifndef FDL_CORE_BASE_H
 #define FDL_CORE_BASE_H
 
+#include <stdint.h>
+
 #define FDL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FDL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define FDL_CLAMP(value, low, high) FDL_MIN(FDL_MAX(value, low), high)
@@ -10,5 +12,14 @@
 #define FDL_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 #define FDL_ALIGNMENT 64 /* a cache line, and the widest vector */
+
+/* The first of `count` rising ends that lies past `position`, which the last one does. */
+static inline int64_t fdl_find_end(const int64_t *ends, int64_t count, int64_t position)
+{
+    int64_t found = 0;
+    for (; count > 1; count -= count / 2)
+        found += ends[found + count / 2 - 1] <= position ? count / 2 : 0;
+    return found;
+}
 
 #endif

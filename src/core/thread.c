@@ -1,6 +1,7 @@
 #include "core/thread.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 int fdl_thread_create(pthread_t *id, void *(*run)(void *), void *argument)
 {
@@ -14,6 +15,18 @@ int fdl_thread_create(pthread_t *id, void *(*run)(void *), void *argument)
     const int result = pthread_create(id, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return result;
+}
+
+void fdl_threads_run(void *(*run)(void *), void *argument, int count)
+{
+    pthread_t *others = count > 1 ? calloc((size_t)count - 1, sizeof *others) : NULL;
+    int started = 0;
+    while (others && started < count - 1 && fdl_thread_create(&others[started], run, argument) == 0)
+        started++;
+    run(argument);
+    while (started > 0)
+        pthread_join(others[--started], NULL);
+    free(others);
 }
 
 void fdl_condition_init(pthread_cond_t *condition)

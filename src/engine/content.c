@@ -126,15 +126,9 @@ static fdl_status describe_content(hashing *self, fdl_error *error)
 /* This thread is one of them, and does without any that cannot be started. */
 static fdl_status hash_on_all_cores(hashing *self, fdl_error *error)
 {
-    pthread_t threads[FDL_MAX_WORKERS];
     const int wanted =
         self->source->descriptor.flags & FDL_SERIAL ? 1 : self->source->run->opening_threads;
-    int started = 0;
-    while (started < wanted - 1 && fdl_thread_create(&threads[started], hash_claims, self) == 0)
-        started++;
-    hash_claims(self);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
+    fdl_threads_run(hash_claims, self, wanted);
     if (self->status == FDL_OK)
         return FDL_OK;
     const fdl_ticket ticket = {.record = self->failed, .source = self->source->id};

@@ -7,6 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base.h"
+
+enum {
+    /* The kernel cuts a request off at the device's readahead size, which is rarely below this. */
+    LARGEST_ANNOUNCEMENT = 128 << 10,
+};
+
 fdl_status fdl_fail_errno(fdl_error *error, const char *action)
 {
     const bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
@@ -43,6 +50,39 @@ fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_err
             return fdl_fail_errno(error, "read the file");
         if (count == 0)
             return fdl_fail(error, FDL_ERROR_DATA, "the file shrank while it was being read");
+        done += (size_t)count;
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size, fdl_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = TEMP_FAILURE_RETRY(
+            pread(descriptor, (char *)bytes + done, size - done, offset + (int64_t)done));
+        if (count < 0)
+            return fdl_fail_errno(error, "read the file");
+        if (count == 0)
+            return fdl_fail(error, FDL_ERROR_DATA, "the file is cut off");
+        done += (size_t)count;
+    }
+    return FDL_OK;
+}
+
+void fdl_announce(int descriptor, int64_t offset, int64_t size)
+{
+    for (int64_t done = 0; done < size; done += LARGEST_ANNOUNCEMENT)
+        posix_fadvise(descriptor, offset + done, FDL_MIN(size - done, LARGEST_ANNOUNCEMENT),
+                      POSIX_FADV_WILLNEED);
+}
+
+fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            TEMP_FAILURE_RETRY(write(descriptor, (const char *)bytes + done, size - done));
+        if (count < 0)
+            return fdl_fail_errno(error, "write the file");
         done += (size_t)count;
     }
     return FDL_OK;

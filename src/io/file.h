@@ -1,9 +1,10 @@
-/* Opening files for reading. Messages leave out the path, which the caller knows how to present. */
+/* Reading and writing files. Messages leave out the path, which the caller knows how to present. */
 #ifndef FDL_IO_FILE_H
 #define FDL_IO_FILE_H
 
 #include <feedline/status.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct fdl_file {
     int descriptor; /* closed on exec */
@@ -15,6 +16,14 @@ fdl_status fdl_file_open(fdl_file *file, const char *path, fdl_error *error);
 
 /* Reads the next `size` bytes, all of which must be there. */
 fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_error *error);
+
+/* The same at an offset. */
+fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size, fdl_error *error);
+
+/* Asks the kernel to start reading these bytes. */
+void fdl_announce(int descriptor, int64_t offset, int64_t size);
+
+fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_error *error);
 
 void fdl_file_close(const fdl_file *file);
 

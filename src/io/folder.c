@@ -21,8 +21,7 @@ void fdl_names_free(fdl_names *names)
     *names = (fdl_names){0};
 }
 
-/* Appends "folder/name", or just the name if `folder` is NULL. */
-static bool add_name(fdl_names *names, const char *folder, const char *name)
+bool fdl_names_add(fdl_names *names, const char *folder, const char *name)
 {
     const size_t size = (folder ? strlen(folder) + 1 : 0) + strlen(name) + 1;
     if (names->text_size + size > names->text_capacity) {
@@ -60,11 +59,11 @@ static void sort_from(fdl_names *names, int64_t first)
                 compare_names, names->text);
 }
 
-static bool is_litter(const char *name)
+bool fdl_name_is_litter(const char *name)
 {
     static const char *const litter[] = {
-        "__MACOSX",   "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information",
-        "lost+found",
+        "__MACOSX",   "__pycache__", "@eaDir",      "$RECYCLE.BIN", "System Volume Information",
+        "lost+found", "Thumbs.db",   "desktop.ini",
     };
     for (size_t i = 0; i < FDL_LENGTH(litter); i++) {
         if (strcmp(name, litter[i]) == 0)
@@ -124,14 +123,14 @@ static fdl_status read_entries(DIR *folder, const char *path, const listing *lis
         if (!entry)
             return errno ? fdl_fail_errno(error, "read the folder") : FDL_OK;
         const char *name = entry->d_name;
-        if (is_litter(name))
+        if (fdl_name_is_litter(name))
             continue;
         const entry_kind kind = kind_of(folder, entry);
         if (list->of_folders && kind == ENTRY_BROKEN_LINK && !names_a_file(list, name))
             return fail_broken_link(folder, name, error);
         const bool wanted = list->of_folders ? kind == ENTRY_FOLDER
                                              : kind != ENTRY_FOLDER && names_a_file(list, name);
-        if (wanted && !add_name(list->names, list->with_path ? path : NULL, name))
+        if (wanted && !fdl_names_add(list->names, list->with_path ? path : NULL, name))
             return fdl_fail_memory(error);
     }
 }
@@ -208,7 +207,7 @@ fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter,
 {
     const listing list = {.with_path = true, .is_file = filter, .context = context, .names = paths};
     fdl_names folders = {0};
-    fdl_status status = add_name(&folders, NULL, path) ? FDL_OK : fdl_fail_memory(error);
+    fdl_status status = fdl_names_add(&folders, NULL, path) ? FDL_OK : fdl_fail_memory(error);
     if (status == FDL_OK && deep)
         status = find_folders(path, &folders, error);
     for (int64_t i = 0; status == FDL_OK && i < folders.count; i++)

@@ -23,7 +23,13 @@ static inline const char *fdl_names_at(const fdl_names *names, int64_t index)
     return names->text + names->starts[index];
 }
 
+/* Appends "folder/name", or just the name if `folder` is NULL. False when out of memory. */
+bool fdl_names_add(fdl_names *names, const char *folder, const char *name);
+
 void fdl_names_free(fdl_names *names);
+
+/* Whether a file or folder of this name is hidden, or litter. */
+bool fdl_name_is_litter(const char *name);
 
 typedef bool (*fdl_name_filter)(void *context, const char *name);
 

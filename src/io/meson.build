@@ -1,4 +1,8 @@
-sources += files('cache_folder.c', 'file.c', 'folder.c', 'idx_file.c', 'json.c', 'replace.c', 'trace_file.c')
-libraries += dependency('zlib')
+sources += files(
+  'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'idx_file.c', 'json.c', 'open_files.c',
+  'paths.c', 'readahead.c', 'replace.c', 'trace_file.c', 'unpack.c',
+)
+libraries += [dependency('zlib'), dependency('libarchive')]
 libraries += dependency('jansson', include_type: 'system')
 subdir('arrow')
+subdir('records')

@@ -15,12 +15,7 @@
 
 static fdl_status write_durably(int file, const char *bytes, size_t size, fdl_error *error)
 {
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = TEMP_FAILURE_RETRY(write(file, bytes + done, size - done));
-        if (count < 0)
-            return fdl_fail_errno(error, "write the file");
-        done += (size_t)count;
-    }
+    FDL_TRY(fdl_write_all(file, bytes, size, error));
     return fsync(file) == 0 ? FDL_OK : fdl_fail_errno(error, "write the file");
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "core/text.h"
@@ -164,15 +165,7 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
 
 static int64_t label_of(const image_folder *self, int64_t record)
 {
-    int64_t low = 0;
-    for (int64_t high = self->folder_count - 1; low < high;) {
-        const int64_t middle = low + (high - low) / 2;
-        if (record < self->folder_ends[middle])
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return self->folder_labels[low];
+    return self->folder_labels[fdl_find_end(self->folder_ends, self->folder_count, record)];
 }
 
 static fdl_status read_image(const fdl_file *file, int column, fdl_sample *sample, fdl_error *error)

@@ -6,3 +6,4 @@ sources += files(
   'shuffle_buffer.c', 'slice.c', 'window.c', 'zip.c',
 )
 sources += files('arrow.c', 'encode_image.c', 'seek_index.c', 'shards.c')
+subdir('files')

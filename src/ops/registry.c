@@ -9,6 +9,8 @@
 #define OPERATORS(X)        \
     X(image_folder)         \
     X(shards)               \
+    X(webdataset)           \
+    X(tfrecord)             \
     X(idx)                  \
     X(range)                \
     X(arrays)               \

@@ -5,15 +5,19 @@
 
 #include "core/error.h"
 #include "core/sample.h"
-#include "shard/readahead.h"
+#include "io/paths.h"
+#include "io/readahead.h"
+#include "shard/announcer.h"
 
 typedef struct shards {
     fdl_list path;
     const char *keep_records, *keep_tables;
 
+    fdl_names folders;
     fdl_reader reader;
     int *column_ids; /* by stored column */
     fdl_readahead readahead;
+    fdl_announcer announcer;
     fdl_arena peeked;
 } shards;
 
@@ -55,7 +59,9 @@ static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op,
 
 static void announce_record(void *state, int64_t index)
 {
-    fdl_readahead_announce(&((shards *)state)->readahead, index);
+    shards *self = state;
+    if (fdl_readahead_admits(&self->readahead, index))
+        fdl_announcer_announce(&self->announcer, index);
 }
 
 static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint8_t hash[16],
@@ -74,16 +80,22 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     size_t record_memory = 0, table_memory = 0;
     FDL_TRY(read_size("keep_records", self->keep_records, &record_memory, error));
     FDL_TRY(read_size("keep_tables", self->keep_tables, &table_memory, error));
-    /* One dataset may have a comma in its path. */
-    const bool whole = self->path.unsplit && fdl_manifest_exists(self->path.unsplit);
     fdl_reader *reader = &self->reader;
-    FDL_TRY(fdl_reader_open(reader, whole ? &self->path.unsplit : self->path.texts,
-                            whole ? 1 : self->path.count, record_memory, table_memory, error));
+    FDL_TRY(fdl_paths_expand(&self->path, NULL, &self->folders, error));
+    const char **folders =
+        fdl_arena_zeroed(&op->arena, (size_t)self->folders.count, sizeof(char *));
+    if (!folders)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < self->folders.count; i++)
+        folders[i] = fdl_names_at(&self->folders, i);
+    FDL_TRY(fdl_reader_open(reader, folders, (int)self->folders.count, record_memory, table_memory,
+                            error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
     op->stored_hash = read_hash;
     op->readahead.hint = announce_record;
-    return fdl_readahead_open(&self->readahead, reader, &op->readahead.distance, error);
+    fdl_readahead_init(&self->readahead, &op->readahead.distance, reader->size / reader->records);
+    return fdl_announcer_open(&self->announcer, reader, error);
 }
 
 static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl_record *record,
@@ -113,7 +125,9 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
     if (!fdl_reader_recall(&self->reader, index, &record)) {
         const int64_t before = fdl_readahead_before(&self->readahead, index);
         FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, &record, error));
-        fdl_readahead_after(&self->readahead, before, &record);
+        fdl_readahead_after(&self->readahead, before,
+                            fdl_byte_span_size(record.parts[FDL_PART_PAYLOAD]) +
+                                fdl_byte_span_size(record.parts[FDL_PART_TEXT]));
     }
 
     const fdl_layout *layout = &self->reader.manifest.layout;
@@ -185,8 +199,9 @@ static void close_shards(void *state)
 {
     shards *self = state;
     fdl_arena_free(&self->peeked);
-    fdl_readahead_close(&self->readahead);
+    fdl_announcer_close(&self->announcer);
     fdl_reader_close(&self->reader);
+    fdl_names_free(&self->folders);
 }
 
 const fdl_descriptor fdl_shards_op = {

@@ -6,8 +6,8 @@ sources += files(
 
 # The format.
 sources += files(
-  'checksum.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
-  'open_shards.c', 'readahead.c', 'reader.c', 'record.c', 'shard_cache.c', 'shard_writer.c',
+  'announcer.c', 'checksum.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
+  'open_shards.c', 'reader.c', 'record.c', 'shard_cache.c', 'shard_writer.c',
   'staging.c',
 )
 libraries += [dependency('lmdb'), dependency('jansson', include_type: 'system')]

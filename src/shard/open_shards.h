@@ -1,8 +1,5 @@
 /* The shards' files, opened when they are first read and never mapped, so that one that shrinks
- * gives an error and no signal.
- *
- * All readers of a process together hold at most about half of its descriptors. A reader with more
- * shards than its share closes the files that it opened longest ago. Any thread may read. */
+ * gives an error and no signal. Any thread may read. */
 #ifndef FDL_SHARD_OPEN_SHARDS_H
 #define FDL_SHARD_OPEN_SHARDS_H
 

@@ -5,6 +5,7 @@
 #ifndef FDL_SHARD_READER_H
 #define FDL_SHARD_READER_H
 
+#include "core/base.h"
 #include "shard/shard_cache.h"
 
 #define FDL_GROUP_SIZE 64
@@ -58,9 +59,7 @@ fdl_status fdl_reader_verify(const fdl_reader *reader, int64_t shard, fdl_error 
 /* The search has no branch to mispredict, as each would be for shuffled records. */
 static inline fdl_address fdl_reader_locate(const fdl_reader *reader, int64_t index)
 {
-    int64_t shard = 0;
-    for (int64_t count = reader->manifest.shard_count; count > 1; count -= count / 2)
-        shard += reader->ends[shard + count / 2 - 1] <= index ? count / 2 : 0;
+    const int64_t shard = fdl_find_end(reader->ends, reader->manifest.shard_count, index);
     return (fdl_address){shard, index - (shard > 0 ? reader->ends[shard - 1] : 0)};
 }
 

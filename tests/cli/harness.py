@@ -84,6 +84,21 @@ def arrays(pipeline, *arguments, column="image"):
         return [np.load(path) for path in sorted(Path(folder).iterdir())]
 
 
+def assert_repeats_and_resumes(pipeline, steps=(1, 3), env=None):
+    """Two epochs give the same inline, unfused and on threads, also when resumed after `steps`."""
+    run = ("--epochs", 2, "--seed", 7)
+
+    def lines(*more):
+        return feedline("dump", pipeline, *run, *more, env=env).stdout.splitlines()
+
+    whole = lines("--workers", 0, "--no-fuse")
+    assert len(whole) > max(steps) and lines("--workers", 3, "--connector", 1) == whole
+    with tempfile.TemporaryDirectory() as scratch:
+        for step in steps:
+            before = lines("--steps", step, "--save-state", f"{scratch}/state")
+            assert before + lines("--resume", f"{scratch}/state") == whole
+
+
 def folder(path, **params):
     return {"image_folder": {"path": path, **params}}
 

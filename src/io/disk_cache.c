@@ -1,0 +1,213 @@
+/* One file in the folder, the ledger, holds the total size. Its first byte is the lock for that,
+ * and a byte that a key picks is the lock for making that entry. The kernel frees both after a
+ * kill. */
+#include "io/disk_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <feedline/iterator.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/blob.h"
+#include "core/error.h"
+#include "io/cache_folder.h"
+
+#define DEFAULT_DATA_LIMIT "32G"
+
+enum {
+    POLL_NANOSECONDS = 2000000,
+    BLOCK_SIZE = 4096,
+    NAME_SIZE = 40,
+};
+
+fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t limit,
+                               fdl_error *error)
+{
+    cache->limit = limit;
+    cache->durable = false;
+    if (fdl_cache_folder(name, &cache->folder))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_SYSTEM,
+                    "there is no cache folder; set XDG_CACHE_HOME to a folder of your own");
+}
+
+fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
+{
+    const char *text = getenv("FEEDLINE_CACHE_SIZE");
+    size_t limit = 0;
+    if (fdl_parse_size(text && text[0] ? text : DEFAULT_DATA_LIMIT, &limit, error) != FDL_OK)
+        return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_CACHE_SIZE: ");
+    FDL_TRY(fdl_disk_cache_open(cache, "data", (int64_t)limit, error));
+    cache->durable = true;
+    return FDL_OK;
+}
+
+static fdl_text path_of(const fdl_disk_cache *cache, XXH128_hash_t key, const char *ending)
+{
+    fdl_text path;
+    fdl_text_set(&path, "%s/%016" PRIx64 "%016" PRIx64 "%s", cache->folder.chars, key.high64,
+                 key.low64, ending);
+    return path;
+}
+
+/* The cache's trouble is never a sample's fault. */
+static fdl_status fail_cache(const fdl_disk_cache *cache, const char *action, fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot %s in the cache folder %s: %s", action,
+                    cache->folder.chars, strerror(errno));
+}
+
+static bool set_lock(int ledger, int command, int type, int64_t byte)
+{
+    const struct flock lock = {.l_type = (short)type, .l_start = byte, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(ledger, command, &lock)) == 0;
+}
+
+typedef struct listed {
+    char name[NAME_SIZE];
+    struct timespec used;
+    int64_t size;
+} listed;
+
+static int compare_use(const void *a, const void *b)
+{
+    const struct timespec *x = &((const listed *)a)->used, *y = &((const listed *)b)->used;
+    if (x->tv_sec != y->tv_sec)
+        return x->tv_sec < y->tv_sec ? -1 : 1;
+    return (x->tv_nsec > y->tv_nsec) - (x->tv_nsec < y->tv_nsec);
+}
+
+static int64_t list_entries(DIR *folder, fdl_blob *list)
+{
+    int64_t total = 0;
+    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+        struct stat info;
+        if (entry->d_name[0] == '.' || strlen(entry->d_name) >= NAME_SIZE ||
+            fstatat(dirfd(folder), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        listed item = {.used = info.st_mtim, .size = FDL_ROUND_UP(info.st_size, BLOCK_SIZE)};
+        memcpy(item.name, entry->d_name, strlen(entry->d_name));
+        total += item.size;
+        fdl_blob_append(list, &item, sizeof item, NULL);
+    }
+    return total;
+}
+
+/* Frees a tenth more than it must, so that the folder is seldom listed. Returns the total. */
+static int64_t make_room(const fdl_disk_cache *cache)
+{
+    DIR *folder = opendir(cache->folder.chars);
+    if (!folder)
+        return cache->limit;
+    fdl_blob list = {0};
+    int64_t total = list_entries(folder, &list);
+    listed *entries = (listed *)list.data;
+    const size_t count = total > cache->limit ? list.size / sizeof *entries : 0;
+    if (count > 0)
+        qsort(entries, count, sizeof *entries, compare_use);
+    for (size_t i = 0; i < count && total > cache->limit - cache->limit / 10; i++) {
+        if (unlinkat(dirfd(folder), entries[i].name, 0) == 0)
+            total -= entries[i].size;
+    }
+    fdl_blob_free(&list);
+    closedir(folder);
+    return total;
+}
+
+static void account(const fdl_disk_cache *cache, int ledger, size_t size)
+{
+    if (!set_lock(ledger, F_OFD_SETLKW, F_WRLCK, 0))
+        return;
+    int64_t total = 0;
+    const bool known = pread(ledger, &total, sizeof total, 0) == sizeof total && total >= 0 &&
+                       total <= cache->limit;
+    if (!known || (total += (int64_t)FDL_ROUND_UP(size, BLOCK_SIZE)) > cache->limit)
+        total = make_room(cache);
+    if (pwrite(ledger, &total, sizeof total, 0) != sizeof total)
+        make_room(cache); /* the next to come cannot know, so leave it room */
+    set_lock(ledger, F_OFD_SETLK, F_UNLCK, 0);
+}
+
+static bool find(const char *path, fdl_file *file)
+{
+    if (fdl_file_open(file, path, NULL) != FDL_OK)
+        return false;
+    futimens(file->descriptor, NULL);
+    return true;
+}
+
+static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry, fdl_file *file,
+                       fdl_error *error)
+{
+    FDL_TRY(entry->make(entry->context, file->descriptor, error));
+    struct stat info;
+    if ((cache->durable && fdatasync(file->descriptor) != 0) || fstat(file->descriptor, &info) != 0)
+        return fail_cache(cache, "write a file", error);
+    file->size = (size_t)info.st_size;
+    return FDL_OK;
+}
+
+/* What a killed maker left under the same name is overwritten. */
+static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
+                              const char *path, fdl_file *file, fdl_error *error)
+{
+    const fdl_text part = path_of(cache, entry->key, ".part");
+    file->descriptor = open(part.chars, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file->descriptor < 0)
+        return fail_cache(cache, "create a file", error);
+    const fdl_status status = fill(cache, entry, file, error);
+    if (status != FDL_OK)
+        fdl_file_close(file);
+    if (status == FDL_OK && rename(part.chars, path) == 0)
+        account(cache, ledger, file->size);
+    else
+        unlink(part.chars);
+    return status;
+}
+
+static fdl_status lock_key(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
+                           int64_t byte, fdl_error *error)
+{
+    while (!set_lock(ledger, F_OFD_SETLK, F_WRLCK, byte)) {
+        if (errno != EAGAIN && errno != EACCES)
+            return fail_cache(cache, "lock a file", error);
+        if (entry->stopped && *entry->stopped)
+            return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
+                              fdl_file *file, fdl_error *error)
+{
+    const fdl_text path = path_of(cache, entry->key, "");
+    if (find(path.chars, file))
+        return FDL_OK;
+    fdl_text ledger_path = cache->folder;
+    fdl_text_append(&ledger_path, "/.ledger");
+    const int ledger = open(ledger_path.chars, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (ledger < 0)
+        return fail_cache(cache, "create a file", error);
+
+    const int64_t byte = 1 + (int64_t)(entry->key.low64 >> 2);
+    fdl_status status = lock_key(cache, entry, ledger, byte, error);
+    if (status == FDL_OK && !find(path.chars, file))
+        status = make_locked(cache, entry, ledger, path.chars, file, error);
+    set_lock(ledger, F_OFD_SETLK, F_UNLCK, byte); /* a forked child may share the descriptor */
+    close(ledger);
+    return status;
+}
+
+void fdl_disk_cache_drop(const fdl_disk_cache *cache, XXH128_hash_t key)
+{
+    unlink(path_of(cache, key, "").chars);
+}

@@ -1,0 +1,246 @@
+#include "io/paths.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "core/base.h"
+#include "core/error.h"
+
+enum {
+    MOST_BRACES = 16, /* in one path */
+    MOST_DIGITS = 18,
+};
+
+typedef struct expansion {
+    const char *const *endings;
+    fdl_names *paths;
+    fdl_error *error;
+} expansion;
+
+bool fdl_path_is_url(const char *path)
+{
+    const size_t scheme = strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
+    return scheme > 0 && strncmp(path + scheme, "://", 3) == 0;
+}
+
+static bool is_last_of_name(const char *rest)
+{
+    static const char *const compressed[] = {".gz", ".bz2", ".xz", ".zst"};
+    rest += strspn(rest, "-_0123456789");
+    if (strncmp(rest, "of-", 3) == 0)
+        rest += 3 + strspn(rest + 3, "0123456789");
+    for (size_t i = 0; i < FDL_LENGTH(compressed); i++) {
+        if (strcasecmp(rest, compressed[i]) == 0)
+            return true;
+    }
+    return *rest == '\0';
+}
+
+bool fdl_path_has_ending(const char *path, const char *const *endings)
+{
+    for (; *endings; endings++) {
+        for (const char *at = path; (at = strcasestr(at, *endings)); at++) {
+            if (is_last_of_name(at + strlen(*endings)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool exists(const char *path)
+{
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
+static fdl_status fail_too_many(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_USAGE, "the path stands for more than %d files, the limit",
+                    FDL_MOST_PATHS);
+}
+
+static bool is_wanted(void *context, const char *name)
+{
+    return fdl_path_has_ending(name, ((const expansion *)context)->endings);
+}
+
+static fdl_status add_path(expansion *self, const char *path)
+{
+    const int64_t before = self->paths->count;
+    if (before >= FDL_MOST_PATHS)
+        return fail_too_many(self->error);
+    struct stat info;
+    if (!self->endings || stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+        return fdl_names_add(self->paths, NULL, path) ? FDL_OK : fdl_fail_memory(self->error);
+    FDL_TRY(fdl_folder_files(path, false, is_wanted, self, self->paths, self->error));
+    if (self->paths->count > before)
+        return FDL_OK;
+    return fdl_fail(self->error, FDL_ERROR_DATA,
+                    "%s is a folder with no %s files; name the files, or give a pattern", path,
+                    self->endings[0]);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static fdl_status add_matches(expansion *self, const char *pattern)
+{
+    if (!strpbrk(pattern, "*?[") || fdl_path_is_url(pattern) || exists(pattern))
+        return add_path(self, pattern);
+    glob_t found;
+    const int result = glob(pattern, GLOB_NOSORT, NULL, &found); /* its order is the locale's */
+    fdl_status status = FDL_OK;
+    if (result == GLOB_NOSPACE)
+        status = fdl_fail_memory(self->error);
+    else if (result != 0)
+        status = fdl_fail(self->error, FDL_ERROR_DATA, "nothing matches %s", pattern);
+    else
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
+    for (size_t i = 0; status == FDL_OK && i < found.gl_pathc; i++)
+        status = add_path(self, found.gl_pathv[i]);
+    globfree(&found);
+    return status;
+}
+
+/* One pair of braces: a range of numbers, or else words between commas. */
+typedef struct braces {
+    const char *open, *close;
+    int64_t count;
+    long long first, step; /* a step of 0 means words */
+    int width;
+} braces;
+
+static bool read_range(braces *self)
+{
+    const char *from = self->open + 1;
+    const size_t from_digits = strspn(from, "0123456789");
+    if (from_digits == 0 || from_digits > MOST_DIGITS || strncmp(from + from_digits, "..", 2) != 0)
+        return false;
+    const char *to = from + from_digits + 2;
+    const size_t to_digits = strspn(to, "0123456789");
+    if (to_digits == 0 || to_digits > MOST_DIGITS || to + to_digits != self->close)
+        return false;
+    const long long last = strtoll(to, NULL, 10);
+    const bool padded = (from[0] == '0' && from_digits > 1) || (to[0] == '0' && to_digits > 1);
+    self->first = strtoll(from, NULL, 10);
+    self->step = last < self->first ? -1 : 1;
+    self->count = llabs(last - self->first) + 1;
+    self->width = padded ? (int)FDL_MAX(from_digits, to_digits) : 0;
+    return true;
+}
+
+static bool read_words(braces *self)
+{
+    self->count = 1;
+    for (const char *at = self->open; at < self->close; at++)
+        self->count += *at == ',';
+    return self->count > 1;
+}
+
+/* The first at or after `text` that multiply. */
+static bool find_braces(const char *text, braces *found)
+{
+    for (const char *open = text; (open = strchr(open, '{')); open++) {
+        *found = (braces){open, open + 1 + strcspn(open + 1, "{}")};
+        if (*found->close == '}' && (read_range(found) || read_words(found)))
+            return true;
+    }
+    return false;
+}
+
+static void print_choice(FILE *out, const braces *self, int64_t choice)
+{
+    if (self->step != 0) {
+        fprintf(out, "%0*lld", self->width, self->first + choice * self->step);
+        return;
+    }
+    const char *word = self->open + 1;
+    for (; choice > 0; choice--)
+        word = strchr(word, ',') + 1;
+    fwrite(word, 1, strcspn(word, ",}"), out);
+}
+
+/* Product number `index` of `total`, in which the last braces change fastest. */
+static fdl_status add_product(expansion *self, const char *text, const braces *all, int count,
+                              int64_t index, int64_t total)
+{
+    char *pattern = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&pattern, &size);
+    if (!out)
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < count; i++) {
+        total /= all[i].count;
+        fwrite(text, 1, (size_t)(all[i].open - text), out);
+        print_choice(out, &all[i], index / total % all[i].count);
+        text = all[i].close + 1;
+    }
+    const bool printed = fputs(text, out) >= 0 && !ferror(out);
+    const fdl_status status = fclose(out) == 0 && printed && pattern ? add_matches(self, pattern)
+                                                                     : fdl_fail_memory(self->error);
+    free(pattern);
+    return status;
+}
+
+static fdl_status add_products(expansion *self, const char *text)
+{
+    if (!text[0])
+        return fdl_fail(self->error, FDL_ERROR_USAGE, "a path is empty");
+    if (exists(text))
+        return add_path(self, text);
+    braces all[MOST_BRACES];
+    int count = 0;
+    int64_t total = 1;
+    for (const char *rest = text; count < MOST_BRACES && find_braces(rest, &all[count]); count++) {
+        if (all[count].count > FDL_MOST_PATHS / total)
+            return fail_too_many(self->error);
+        total *= all[count].count;
+        rest = all[count].close;
+    }
+    for (int64_t i = 0; i < total; i++)
+        FDL_TRY(add_product(self, text, all, count, i, total));
+    return FDL_OK;
+}
+
+/* The length up to the first comma that lies outside braces. */
+static size_t item_length(const char *text)
+{
+    size_t length = 0;
+    for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
+        depth += (text[length] == '{') - (text[length] == '}');
+    return length;
+}
+
+static fdl_status add_items(expansion *self, const char *text)
+{
+    for (;; text++) {
+        text += strspn(text, " ");
+        const size_t length = item_length(text);
+        size_t kept = length;
+        while (kept > 0 && text[kept - 1] == ' ')
+            kept--;
+        char *item = strndup(text, kept);
+        const fdl_status status = item ? add_products(self, item) : fdl_fail_memory(self->error);
+        free(item);
+        text += length;
+        if (status != FDL_OK || !*text)
+            return status;
+    }
+}
+
+fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, fdl_names *paths,
+                            fdl_error *error)
+{
+    expansion self = {endings, paths, error};
+    if (given->unsplit)
+        return exists(given->unsplit) ? add_path(&self, given->unsplit)
+                                      : add_items(&self, given->unsplit);
+    for (int i = 0; i < given->count; i++)
+        FDL_TRY(add_products(&self, given->texts[i]));
+    return FDL_OK;
+}

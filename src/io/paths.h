@@ -1,0 +1,25 @@
+/* The files that a `path` parameter stands for.
+ *
+ * A name that exists is taken as it is. In any other, `{000..127}` and `{a,b}` multiply, and then
+ * `*`, `?` and `[]` match, in byte order. A URL only multiplies. */
+#ifndef FDL_IO_PATHS_H
+#define FDL_IO_PATHS_H
+
+#include <feedline/operator.h>
+
+#include "io/folder.h"
+
+#define FDL_MOST_PATHS 1000000
+
+/* With `endings`, which ends with NULL, a folder stands for those of its files that have one.
+ * Each pattern must match, but whether a plain name exists is left to whoever opens it. */
+fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, fdl_names *paths,
+                            fdl_error *error);
+
+bool fdl_path_is_url(const char *path);
+
+/* Whether the name has one of the endings, in any letter case. A compressor's ending or a shard's
+ * number may follow, as in `a.tar.gz` and `a.tfrecord-00001-of-00004`. */
+bool fdl_path_has_ending(const char *path, const char *const *endings);
+
+#endif

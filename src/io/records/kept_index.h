@@ -1,0 +1,12 @@
+/* What a scan has found, as the cache folder keeps it. */
+#ifndef FDL_IO_RECORDS_KEPT_INDEX_H
+#define FDL_IO_RECORDS_KEPT_INDEX_H
+
+#include "io/records/record_file.h"
+
+fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
+
+/* False if it is damaged, or of another version. */
+bool fdl_kept_index_read(fdl_record_file *file, const fdl_file *kept);
+
+#endif

@@ -1,0 +1,38 @@
+/* One file of records in a foreign format, with its index.
+ *
+ * A packed file is read from a plain copy in the disk cache, which is made again if it has had to
+ * make room. Messages leave out the path. */
+#ifndef FDL_IO_RECORDS_RECORD_FILE_H
+#define FDL_IO_RECORDS_RECORD_FILE_H
+
+#include <stdatomic.h>
+#include <xxhash.h>
+
+#include "io/records/format.h"
+#include "io/unpack.h"
+
+typedef struct fdl_record_file {
+    const char *path; /* as the user gave it; the only field that the caller sets */
+    char *absolute;   /* the program may change its working folder */
+    int64_t stored_size, modified;
+    XXH128_hash_t key; /* differs for another file, and once this one has changed */
+    fdl_packing packing;
+
+    int64_t size;       /* as a plain file */
+    uint64_t head_hash; /* of its first plain bytes */
+    fdl_index index;
+} fdl_record_file;
+
+/* Takes the index from the cache folder, or scans the file and leaves the index there. */
+fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format, fdl_error *error);
+
+/* Opens its plain form. `stopped` may be NULL. */
+fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *stopped,
+                                fdl_file *plain, fdl_error *error);
+
+/* Fails if the file behind a descriptor from the call above has been written to since. */
+fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error);
+
+void fdl_record_file_free(fdl_record_file *file);
+
+#endif

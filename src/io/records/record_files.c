@@ -1,0 +1,160 @@
+#include "io/records/record_files.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/thread.h"
+#include "io/disk_cache.h"
+#include "io/paths.h"
+
+enum {
+    MOST_SCANNERS = 32,
+    LARGEST_ANNOUNCED = 16 << 20,
+};
+
+typedef struct scanning {
+    fdl_record_files *files;
+    const fdl_format *format;
+    int64_t start;
+    atomic_int_fast64_t taken;
+    pthread_mutex_t lock;
+    atomic_int_fast64_t failed; /* the first such file, or the count; changed under the lock */
+    fdl_status status;          /* under the lock */
+    fdl_error *error;           /* under the lock */
+} scanning;
+
+/* Files before one that failed are still scanned, so that the error does not depend on timing. */
+static void *scan_files(void *context)
+{
+    scanning *self = context;
+    const int64_t count = self->files->count;
+    fdl_error error;
+    for (int64_t taken = 0; (taken = self->taken++) < count;) {
+        const int64_t number = (self->start + taken) % count;
+        fdl_record_file *file = &self->files->files[number];
+        const fdl_status status =
+            number < self->failed ? fdl_record_file_index(file, self->format, &error) : FDL_OK;
+        pthread_mutex_lock(&self->lock);
+        if (status != FDL_OK && number < self->failed) {
+            self->failed = number;
+            self->status = fdl_fail(self->error, status, "%s: %s", file->path, error.message);
+        }
+        pthread_mutex_unlock(&self->lock);
+    }
+    return NULL;
+}
+
+static fdl_status scan_all(fdl_record_files *files, const fdl_format *format, fdl_scanners scanners,
+                           fdl_error *error)
+{
+    scanning job = {files,
+                    format,
+                    .start = files->count * scanners.rank / scanners.world,
+                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                    .failed = files->count,
+                    .error = error};
+    fdl_threads_run(scan_files, &job,
+                    (int)FDL_MIN(files->count, FDL_MIN(scanners.threads, MOST_SCANNERS)));
+    return job.status;
+}
+
+/* A plain copy takes up the disk for as long as it is open, so no more are than the cache holds. */
+static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
+{
+    int64_t copies = 0, largest = 0, most = self->count;
+    for (const fdl_record_file *file = self->files; file < self->files + self->count; file++) {
+        copies += file->packing == FDL_PLAIN ? 0 : file->size;
+        largest = FDL_MAX(largest, file->packing == FDL_PLAIN ? 0 : file->size);
+    }
+    if (largest > 0) {
+        fdl_disk_cache cache;
+        FDL_TRY(fdl_disk_cache_open_data(&cache, error));
+        self->outgrow_cache = copies > cache.limit;
+        most = self->outgrow_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : most;
+    }
+    self->open = fdl_open_files_new(self->count, most);
+    return self->open ? FDL_OK : fdl_fail_memory(error);
+}
+
+fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
+                                 const fdl_format *format, fdl_scanners scanners, fdl_error *error)
+{
+    FDL_TRY(fdl_paths_expand(paths, format->endings, &files->paths, error));
+    files->files = calloc((size_t)files->paths.count, sizeof *files->files);
+    files->ends = calloc((size_t)files->paths.count, sizeof *files->ends);
+    if (!files->files || !files->ends)
+        return fdl_fail_memory(error);
+    files->count = files->paths.count;
+    for (int64_t i = 0; i < files->count; i++)
+        files->files[i].path = fdl_names_at(&files->paths, i);
+    FDL_TRY(scan_all(files, format, scanners, error));
+    for (int64_t i = 0; i < files->count; i++) {
+        files->ends[i] = files->records += files->files[i].index.count;
+        files->size += files->files[i].size;
+    }
+    return share_descriptors(files, error);
+}
+
+void fdl_record_files_close(fdl_record_files *files)
+{
+    fdl_open_files_free(files->open);
+    for (int64_t i = 0; i < files->count; i++)
+        fdl_record_file_free(&files->files[i]);
+    free(files->files);
+    free(files->ends);
+    fdl_names_free(&files->paths);
+}
+
+const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, int64_t record,
+                                               int64_t *number)
+{
+    const int64_t found = fdl_find_end(files->ends, files->count, record);
+    *number = record - (found > 0 ? files->ends[found - 1] : 0);
+    return &files->files[found];
+}
+
+typedef struct opening {
+    const fdl_record_file *file;
+    const atomic_bool *stopped;
+} opening;
+
+static fdl_status open_file(const void *context, int *descriptor, fdl_error *error)
+{
+    const opening *self = context;
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(self->file, self->stopped, &plain, error));
+    *descriptor = plain.descriptor;
+    return FDL_OK;
+}
+
+/* Few of these formats have checksums, so each read makes sure that the index still holds. */
+fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
+                                 fdl_extent extent, void *bytes, const atomic_bool *stopped,
+                                 fdl_error *error)
+{
+    const int64_t number = file - files->files;
+    int descriptor = -1;
+    FDL_TRY(fdl_open_files_borrow(files->open, number, open_file, &(opening){file, stopped},
+                                  &descriptor, error));
+    fdl_status status = fdl_read_at(descriptor, extent.offset, bytes, (size_t)extent.size, error);
+    if (status == FDL_OK)
+        status = fdl_record_file_check(file, descriptor, error);
+    fdl_open_files_give_back(files->open, number, descriptor);
+    return status;
+}
+
+void fdl_record_files_announce(const fdl_record_files *files, int64_t record)
+{
+    int64_t number = 0;
+    const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
+    const fdl_extent extent = fdl_index_at(&file->index, number);
+    const fdl_opener open = file->packing == FDL_PLAIN ? open_file : NULL;
+    int descriptor = -1;
+    if (extent.size > LARGEST_ANNOUNCED ||
+        fdl_open_files_borrow(files->open, file - files->files, open, &(opening){file}, &descriptor,
+                              NULL) != FDL_OK)
+        return;
+    fdl_announce(descriptor, extent.offset, extent.size);
+    fdl_open_files_give_back(files->open, file - files->files, descriptor);
+}

@@ -1,0 +1,162 @@
+#include "io/unpack.h"
+
+#include <archive.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+
+enum {
+    PIECE_SIZE = 256 << 10,
+};
+
+#define STARTS_WITH(head, size, magic) \
+    ((size) >= sizeof(magic) - 1 && memcmp(head, magic, sizeof(magic) - 1) == 0)
+
+fdl_packing fdl_packing_of(const char *head, size_t size, bool is_text)
+{
+    if (STARTS_WITH(head, size, "\x1f\x8b\x08"))
+        return FDL_GZIP;
+    if ((STARTS_WITH(head, size, "BZh") && size > 4 && STARTS_WITH(head + 4, size - 4, "1AY&SY")) ||
+        STARTS_WITH(head, size, "\3757zXZ\0") || STARTS_WITH(head, size, "\x28\xb5\x2f\xfd"))
+        return FDL_OTHER_COMPRESSOR;
+    if (is_text && (STARTS_WITH(head, size, "\xff\xfe") || STARTS_WITH(head, size, "\xfe\xff")))
+        return FDL_UTF16;
+    return FDL_PLAIN;
+}
+
+typedef struct unpacker {
+    const fdl_unpacking *job;
+    int64_t written;
+    fdl_error *error;
+    char piece[PIECE_SIZE];
+} unpacker;
+
+static fdl_status pass_on(unpacker *self, size_t size)
+{
+    const fdl_unpacking *job = self->job;
+    if (job->stopped && *job->stopped)
+        return fdl_fail(self->error, FDL_CANCELLED, "the run has stopped");
+    if ((self->written += (int64_t)size) > job->limit)
+        return fdl_fail(self->error, FDL_ERROR_USAGE,
+                        "it unpacks to more than the disk cache's %" PRId64
+                        " bytes; raise FEEDLINE_CACHE_SIZE, or unpack it yourself",
+                        job->limit);
+    return job->write(job->context, self->piece, size, self->error);
+}
+
+static fdl_status fail_compression(unpacker *self, const char *cause)
+{
+    return fdl_fail(self->error, FDL_ERROR_DATA, "its compression is damaged or cut off: %s",
+                    cause ? cause : "it ends early");
+}
+
+static fdl_status read_gzip(unpacker *self, gzFile stream)
+{
+    gzbuffer(stream, PIECE_SIZE / 2);
+    for (int size = 0; (size = gzread(stream, self->piece, PIECE_SIZE)) > 0;)
+        FDL_TRY(pass_on(self, (size_t)size));
+    int code = Z_OK;
+    const char *message = gzerror(stream, &code), *cause = strstr(message, ": ");
+    if (code == Z_MEM_ERROR)
+        return fdl_fail_memory(self->error);
+    return code == Z_OK ? FDL_OK : fail_compression(self, cause ? cause + 2 : message);
+}
+
+/* libarchive would not check gzip's checksum. */
+static fdl_status unpack_gzip(unpacker *self)
+{
+    const int descriptor = fcntl(self->job->file->descriptor, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return fdl_fail_errno(self->error, "open the file");
+    gzFile stream = gzdopen(descriptor, "rb");
+    if (!stream) {
+        close(descriptor);
+        return fdl_fail_memory(self->error);
+    }
+    const fdl_status status = read_gzip(self, stream);
+    gzclose(stream);
+    return status;
+}
+
+static fdl_status read_archive(unpacker *self, struct archive *archive)
+{
+    struct archive_entry *entry = NULL;
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
+    int result = archive_read_open_fd(archive, self->job->file->descriptor, PIECE_SIZE);
+    if (result == ARCHIVE_OK)
+        result = archive_read_next_header(archive, &entry);
+    if (result == ARCHIVE_EOF)
+        return FDL_OK;
+    la_ssize_t size = result;
+    while (result == ARCHIVE_OK && (size = archive_read_data(archive, self->piece, PIECE_SIZE)) > 0)
+        FDL_TRY(pass_on(self, (size_t)size));
+    return size == 0 ? FDL_OK : fail_compression(self, archive_error_string(archive));
+}
+
+static fdl_status unpack_other(unpacker *self)
+{
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        return fdl_fail_memory(self->error);
+    const fdl_status status = read_archive(self, archive);
+    archive_read_free(archive);
+    return status;
+}
+
+static fdl_status convert(unpacker *self, iconv_t converter)
+{
+    const fdl_file *file = self->job->file;
+    char units[PIECE_SIZE / 16];
+    for (size_t offset = 0; offset < file->size;) {
+        const size_t size = FDL_MIN(file->size - offset, sizeof units);
+        FDL_TRY(fdl_read_at(file->descriptor, (int64_t)offset, units, size, self->error));
+        char *from = units, *to = self->piece;
+        size_t left = size, room = PIECE_SIZE;
+        const bool stuck = iconv(converter, &from, &left, &to, &room) == (size_t)-1;
+        offset += size - left;
+        if (stuck && (errno != EINVAL || left == size))
+            return fdl_fail(self->error, FDL_ERROR_DATA,
+                            "it starts as UTF-16, but is not at byte %zu", offset);
+        FDL_TRY(pass_on(self, PIECE_SIZE - room));
+    }
+    return FDL_OK;
+}
+
+static fdl_status unpack_utf16(unpacker *self)
+{
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (converter == (iconv_t)-1)
+        return fdl_fail_errno(self->error, "convert it from UTF-16");
+    const fdl_status status = convert(self, converter);
+    iconv_close(converter);
+    return status;
+}
+
+fdl_status fdl_unpack(const fdl_unpacking *job, fdl_error *error)
+{
+    if (lseek(job->file->descriptor, 0, SEEK_SET) != 0)
+        return fdl_fail_errno(error, "read the file");
+    unpacker *self = malloc(sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    self->job = job;
+    self->written = 0;
+    self->error = error;
+    const fdl_status status = job->packing == FDL_GZIP    ? unpack_gzip(self)
+                              : job->packing == FDL_UTF16 ? unpack_utf16(self)
+                                                          : unpack_other(self);
+    free(self);
+    return status;
+}

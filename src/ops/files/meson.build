@@ -1,0 +1,1 @@
+sources += files('recognise.c', 'source.c', 'tfrecord.c', 'webdataset.c')

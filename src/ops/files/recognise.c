@@ -1,0 +1,142 @@
+/* Telling which source reads a path: by a file's first bytes where its format has a mark, and else
+ * by its name. */
+#include <feedline/dataset.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/base.h"
+#include "core/text.h"
+#include "io/paths.h"
+#include "io/records/tar.h"
+#include "io/records/tfrecord.h"
+#include "io/unpack.h"
+
+#define ENDINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define HAS(head, offset, mark)                     \
+    ((head)->size >= (offset) + sizeof(mark) - 1 && \
+     memcmp((head)->bytes + (offset), mark, sizeof(mark) - 1) == 0)
+
+typedef struct file_head {
+    char bytes[FDL_HEAD_SIZE];
+    size_t size;
+} file_head;
+
+static const char *by_content(const file_head *head)
+{
+    if (fdl_tfrecord_format.starts(head->bytes, head->size))
+        return "tfrecord";
+    if (fdl_tar_format.starts(head->bytes, head->size))
+        return "webdataset";
+    if (HAS(head, 0, "\x93NUMPY"))
+        return "npy";
+    if (HAS(head, 16, "\xde\xc0\xef\xbe"))
+        return "lmdb";
+    return HAS(head, 4, "\0\0\0\0{\"") ? "mindrecord" : NULL;
+}
+
+/* Of several kinds of file in one folder, the one with the lowest rank is taken for its data. */
+typedef struct guess {
+    const char *source;
+    size_t rank;
+} guess;
+
+static guess by_name(const char *path)
+{
+    const struct {
+        const char *source;
+        const char *const *endings;
+    } named[] = {
+        {"image_folder", ENDINGS(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".ppm", ".pgm", ".bmp",
+                                 ".tif", ".tiff")},
+        {"webdataset", fdl_tar_format.endings},
+        {"tfrecord", fdl_tfrecord_format.endings},
+        {"mindrecord", ENDINGS(".mindrecord")},
+        {"lmdb", ENDINGS(".mdb", ".lmdb")},
+        {"cifar", ENDINGS("data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin",
+                          "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin")},
+        {"npy", ENDINGS(".npy")},
+        {"tokens", ENDINGS(".bin")},
+        {"jsonl", ENDINGS(".jsonl", ".ndjson")},
+        {"csv", ENDINGS(".csv", ".tsv")},
+        {"text", ENDINGS(".txt")},
+    };
+    for (size_t i = 0; i < FDL_LENGTH(named); i++) {
+        if (fdl_path_has_ending(path, named[i].endings))
+            return (guess){named[i].source, i};
+    }
+    return (guess){NULL, FDL_LENGTH(named)};
+}
+
+static fdl_status keep_head(void *context, const char *bytes, size_t size, fdl_error *error)
+{
+    file_head *head = context;
+    head->size = FDL_MIN(size, sizeof head->bytes);
+    memcpy(head->bytes, bytes, head->size);
+    return FDL_END;
+}
+
+static const char *of_file(const char *path)
+{
+    fdl_file file;
+    if (fdl_file_open(&file, path, NULL) != FDL_OK)
+        return by_name(path).source;
+    file_head head = {.size = FDL_MIN(file.size, sizeof head.bytes)};
+    if (fdl_file_read(&file, head.bytes, head.size, NULL) != FDL_OK)
+        head.size = 0;
+    const fdl_packing packing = fdl_packing_of(head.bytes, head.size, false);
+    if (!by_content(&head) && packing != FDL_PLAIN)
+        fdl_unpack(&(fdl_unpacking){&file, packing, INT64_MAX, NULL, keep_head, &head}, NULL);
+    fdl_file_close(&file);
+    return by_content(&head) ? by_content(&head) : by_name(path).source;
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    fdl_text path;
+    fdl_text_set(&path, "%s/%s", folder, name);
+    return stat(path.chars, &(struct stat){0}) == 0;
+}
+
+static bool note_file(void *context, const char *name)
+{
+    guess *best = context;
+    const guess own = by_name(name);
+    if (own.source && own.rank < best->rank)
+        *best = own;
+    return false;
+}
+
+static const char *of_folder(const char *path)
+{
+    if (fdl_is_dataset(path))
+        return "shards";
+    if (holds(path, "data.mdb"))
+        return "lmdb";
+    if (holds(path, "data_batch_1.bin") || holds(path, "fine_label_names.txt"))
+        return "cifar";
+    fdl_names folders = {0}, none = {0};
+    guess best = {"image_folder", SIZE_MAX};
+    fdl_folder_subfolders(path, NULL, NULL, &folders, NULL);
+    if (folders.count == 0)
+        fdl_folder_files(path, false, note_file, &best, &none, NULL);
+    fdl_names_free(&folders);
+    return best.source;
+}
+
+static const char *of_path(const char *path)
+{
+    if (fdl_path_is_url(path))
+        return by_name(path).source ? by_name(path).source : "shards";
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode) ? of_folder(path) : of_file(path);
+}
+
+const char *fdl_recognise(const char *path)
+{
+    fdl_names paths = {0};
+    const bool expanded =
+        fdl_paths_expand(&(fdl_list){.unsplit = path}, NULL, &paths, NULL) == FDL_OK;
+    const char *source = of_path(expanded ? fdl_names_at(&paths, 0) : path);
+    fdl_names_free(&paths);
+    return source;
+}

@@ -1,0 +1,80 @@
+/* What the sources that read files of records share. Each adds a format, its columns, and a
+ * function that turns one record into values. */
+#ifndef FDL_OPS_FILES_SOURCE_H
+#define FDL_OPS_FILES_SOURCE_H
+
+#include <limits.h>
+
+#include "core/operator.h"
+#include "io/readahead.h"
+#include "io/records/record_files.h"
+
+/* The reading of one record. */
+typedef struct fdl_reading {
+    const fdl_record_files *files;
+    const fdl_record_file *file;
+    int64_t number;     /* within the file */
+    fdl_extent extent;  /* the index's */
+    int only;           /* the position of the one column that is needed, or -1 for all */
+    fdl_tensor *values; /* by position; the reader sets `data`, and each length that varies */
+    fdl_arena *scratch; /* for all that the values point to */
+    const atomic_bool *stopped;
+    size_t size_read;
+} fdl_reading;
+
+/* Several threads call it at once. Messages leave out the path. */
+typedef fdl_status (*fdl_record_reader)(const void *state, fdl_reading *reading, fdl_error *error);
+
+/* The first member of such a source's state, where it is named `source`. */
+typedef struct fdl_file_source {
+    fdl_list path;
+    const fdl_operator *op;
+    fdl_record_files files;
+    fdl_record_reader read;
+    int first_column, column_count; /* their ids follow each other */
+    fdl_readahead readahead;
+    fdl_arena peeked;
+} fdl_file_source;
+
+/* Begins the parameter `path`. */
+#define FDL_FILES_PARAM                                                                \
+    .name = "path", .type = FDL_PARAM_TEXT, .offset = offsetof(fdl_file_source, path), \
+    .required = true, .max_count = INT_MAX
+
+/* The rest of a descriptor, but for `open` and `close`. */
+#define FDL_FILE_SOURCE                                                                  \
+    .kind = FDL_SOURCE, .run = fdl_file_source_run, .record_name = fdl_file_source_name, \
+    .peek = fdl_file_source_peek
+
+/* Indexes the files, and gives the operator its shards and fingerprint. There is a record then. */
+fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *format,
+                                fdl_record_reader read, fdl_operator *op, fdl_error *error);
+
+/* Adds the next column. Two of one name are an error. */
+fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *column,
+                                   fdl_operator *op, fdl_error *error);
+
+/* Readies the reading of a record, but for its values. It lets `open` look at records. */
+fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
+                                   fdl_arena *scratch);
+
+fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error);
+const char *fdl_file_source_name(const void *source, int64_t record);
+fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,
+                                fdl_error *error);
+void fdl_file_source_close(void *source);
+
+static inline bool fdl_reading_needs(const fdl_reading *reading, int position)
+{
+    return reading->only < 0 || reading->only == position;
+}
+
+/* Reads part of the record's file into aligned scratch memory, with a zero byte after it. */
+fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
+                             fdl_error *error);
+
+/* Gives a column a copy of its elements. A string's bytes are not copied. */
+fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,
+                           fdl_error *error);
+
+#endif
