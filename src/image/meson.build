@@ -10,3 +10,4 @@ endif
 libraries += [
   dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux'),
 ]
+subdir('augment')

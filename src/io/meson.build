@@ -6,3 +6,5 @@ libraries += [dependency('zlib'), dependency('libarchive')]
 libraries += dependency('jansson', include_type: 'system')
 subdir('arrow')
 subdir('records')
+subdir('tables')
+subdir('remote')

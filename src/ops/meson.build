@@ -7,3 +7,6 @@ sources += files(
 )
 sources += files('arrow.c', 'encode_image.c', 'seek_index.c', 'shards.c')
 subdir('files')
+subdir('augment')
+subdir('tables')
+subdir('sequences')

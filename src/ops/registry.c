@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "core/suggest.h"
+#include "ops/augment/operators.h"
+#include "ops/sequences/operators.h"
+#include "ops/tables/operators.h"
 
 /* In the order in which the manual lists them. */
 /* clang-format off */
@@ -48,6 +51,9 @@
     X(batch)                \
     X(pad_batch)            \
     X(bucket)               \
+    AUGMENT_OPERATORS(X)    \
+    SEQUENCES_OPERATORS(X)  \
+    TABLES_OPERATORS(X)     \
     X(delay)
 /* clang-format on */
 

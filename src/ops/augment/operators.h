@@ -1,0 +1,1 @@
+#define AUGMENT_OPERATORS(X)

@@ -1,0 +1,1 @@
+#define SEQUENCES_OPERATORS(X)

@@ -1,0 +1,1 @@
+#define TABLES_OPERATORS(X)
