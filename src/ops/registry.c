@@ -14,6 +14,11 @@
     X(shards)               \
     X(webdataset)           \
     X(tfrecord)             \
+    X(mindrecord)           \
+    X(lmdb)                 \
+    X(npy)                  \
+    X(cifar)                \
+    X(tokens)               \
     X(idx)                  \
     X(range)                \
     X(arrays)               \

@@ -1,1 +1,4 @@
-sources += files('recognise.c', 'source.c', 'tfrecord.c', 'webdataset.c')
+sources += files(
+  'cifar.c', 'lmdb.c', 'mindrecord.c', 'npy.c', 'recognise.c', 'source.c', 'tfrecord.c', 'tokens.c',
+  'webdataset.c',
+)

@@ -7,6 +7,8 @@
 #include "core/base.h"
 #include "core/text.h"
 #include "io/paths.h"
+#include "io/records/mindrecord.h"
+#include "io/records/npy.h"
 #include "io/records/tar.h"
 #include "io/records/tfrecord.h"
 #include "io/unpack.h"
@@ -27,11 +29,11 @@ static const char *by_content(const file_head *head)
         return "tfrecord";
     if (fdl_tar_format.starts(head->bytes, head->size))
         return "webdataset";
-    if (HAS(head, 0, "\x93NUMPY"))
+    if (HAS(head, 0, FDL_NPY_MARK))
         return "npy";
     if (HAS(head, 16, "\xde\xc0\xef\xbe"))
         return "lmdb";
-    return HAS(head, 4, "\0\0\0\0{\"") ? "mindrecord" : NULL;
+    return fdl_mindrecord_format.starts(head->bytes, head->size) ? "mindrecord" : NULL;
 }
 
 /* Of several kinds of file in one folder, the one with the lowest rank is taken for its data. */
@@ -50,10 +52,12 @@ static guess by_name(const char *path)
                                  ".tif", ".tiff")},
         {"webdataset", fdl_tar_format.endings},
         {"tfrecord", fdl_tfrecord_format.endings},
-        {"mindrecord", ENDINGS(".mindrecord")},
+        {"mindrecord", fdl_mindrecord_format.endings},
         {"lmdb", ENDINGS(".mdb", ".lmdb")},
-        {"cifar", ENDINGS("data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin",
-                          "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin")},
+        {"cifar",
+         ENDINGS("data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5",
+                 "test_batch", "data_batch_1.bin", "data_batch_2.bin", "data_batch_3.bin",
+                 "data_batch_4.bin", "data_batch_5.bin", "test_batch.bin")},
         {"npy", ENDINGS(".npy")},
         {"tokens", ENDINGS(".bin")},
         {"jsonl", ENDINGS(".jsonl", ".ndjson")},
@@ -112,7 +116,8 @@ static const char *of_folder(const char *path)
         return "shards";
     if (holds(path, "data.mdb"))
         return "lmdb";
-    if (holds(path, "data_batch_1.bin") || holds(path, "fine_label_names.txt"))
+    if (holds(path, "fine_label_names.txt") ||
+        (holds(path, "train") && holds(path, "meta") && !holds(path, "train/.")))
         return "cifar";
     fdl_names folders = {0}, none = {0};
     guess best = {"image_folder", SIZE_MAX};

@@ -1,0 +1,93 @@
+import gzip
+
+import numpy as np
+import pytest
+from harness import assert_repeats_and_resumes, failure, plan, rows, shared, summary, values
+from record_oracles import dumped, example, frame, read_examples
+
+
+def source(path, **params):
+    return [{"tfrecord": {"path": path, **params}}]
+
+
+def write(path, payloads):
+    path.write_bytes(b"".join(map(frame, payloads)))
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ["all_types.tfrecord", "example.tfrecord", "text.tfrecord", "penguins.tfrecord.gz"]
+)
+def test_public_files_read_as_protobuf_reads_them(name):
+    path = shared(f"tfrecord/{name}")
+    data = gzip.decompress(path.read_bytes()) if name.endswith(".gz") else path.read_bytes()
+    for row, wanted in zip(rows(source(path)), read_examples(data), strict=True):
+        assert row.keys() == {*wanted, "index"}
+        for feature, items in wanted.items():
+            found = np.atleast_1d(row[feature])
+            found = found.astype(np.float32) if isinstance(items[0], float) else found
+            assert found.tolist() == dumped(items)
+
+
+def test_a_sequence_example_is_refused_by_name_and_read_raw():
+    path = shared("tfrecord/sequence_example.tfrecord")
+    assert "it is a SequenceExample" in failure(source(path))
+    assert len(values(source(path, raw=True), "record")) == 4
+
+
+def test_the_first_records_decide_the_shapes(tmp_path):
+    first = [example(a=1, b=[1.5, 2.5], c=[], d=b""), example(a=-(2**63), b=[0.0, 1.0], c=[4, 5])]
+    write(tmp_path / "0.tfrecord", first)
+    columns = {c["name"]: (c["dtype"], c["shape"]) for c in plan(source(tmp_path))["columns"]}
+    assert columns == {
+        "a": ("int64", []),
+        "b": ("float32", [2]),
+        "c": ("int64", [None]),
+        "d": ("bytes", [None]),
+        "index": ("int64", []),
+    }
+    write(tmp_path / "1.tfrecord", [example(a=[7, 8], b=[1, 2])])
+    assert "its feature 'a' has 2 values" in failure(source(tmp_path))
+    assert "its feature 'b' is int64, but the column is float32" in failure(
+        source(tmp_path, lists="a")
+    )
+    assert values(source(tmp_path, features={"n": "a"}, lists="a"), "n") == [
+        [1],
+        [-(2**63)],
+        [7, 8],
+    ]
+    assert "no feature 'e'" in failure(source(tmp_path, features="e"), status=2)
+
+
+def test_any_changed_byte_loses_its_own_record_alone(tmp_path):
+    path = write(tmp_path / "a", [example(n=n) for n in (1, 2, 3)])
+    whole, size = path.read_bytes(), len(frame(example(n=1)))
+    for record, at in [(0, 0), (2, 1), *[(1, at) for at in (0, 5, 9, 12, size - 5, size - 1)]]:
+        damaged = bytearray(whole)
+        damaged[record * size + at] ^= 4
+        path.write_bytes(damaged)
+        assert f"({path}): the record at byte {record * size}: " in failure(source(path))
+        assert values(source(path, on_error="skip"), "n") == [
+            n for n in (1, 2, 3) if n != record + 1
+        ]
+
+
+@pytest.mark.parametrize("missing", [1, 5, 20])
+def test_a_cut_tail_is_an_error(tmp_path, missing):
+    path = write(tmp_path / "a", [example(n=n) for n in (1, 2, 3)])
+    path.write_bytes(path.read_bytes()[:-missing])
+    assert "the file is cut off in it" in failure(source(path))
+    assert summary(source(path, on_error="skip"))["skipped"] == 1
+
+
+def test_a_length_that_looks_like_gzip_and_a_file_of_another_kind(tmp_path):
+    path = write(tmp_path / "a", [bytes(0x088B1F)])
+    assert summary(source(path, raw=True))["samples"] == 1
+    path.write_text("no records here, only words")
+    assert f"{path}: it is not a TFRecord file" in failure(source(path))
+
+
+def test_shard_operators_and_resume(tmp_path):
+    path = write(tmp_path / "a", [example(label=n % 2, name=b"%d" % n) for n in range(9)])
+    assert values([*source(path), {"category": {"values": [1]}}], "index") == [1, 3, 5, 7]
+    assert_repeats_and_resumes([*source(path), "shuffle", {"batch": {"size": 2}}])
