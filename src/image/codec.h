@@ -12,7 +12,11 @@
 #define FDL_CODECS(CODEC) \
     CODEC(fdl_jpeg_codec) \
     CODEC(fdl_png_codec)  \
-    CODEC(fdl_webp_codec)
+    CODEC(fdl_webp_codec) \
+    CODEC(fdl_bmp_codec)  \
+    CODEC(fdl_gif_codec)  \
+    CODEC(fdl_tiff_codec) \
+    CODEC(fdl_pnm_codec)
 
 /* One image on its way through a codec. It can be dropped at any point, so it owns nothing. */
 typedef struct fdl_decoding {
@@ -23,7 +27,8 @@ typedef struct fdl_decoding {
 
     /* Set by read_header(). */
     fdl_image_header header;
-    fdl_bytes exif; /* empty if there is none */
+    fdl_bytes exif;  /* empty if there is none */
+    int orientation; /* as EXIF numbers it, from a format that has no `exif`; else 0 */
 } fdl_decoding;
 
 typedef struct fdl_codec {
@@ -37,7 +42,7 @@ typedef struct fdl_codec {
     /* Takes no memory in proportion to the pixels. */
     fdl_status (*read_header)(fdl_decoding *image, fdl_error *error);
 
-    /* Gives the options' channels or 3, and the options' depth or 1. */
+    /* Gives 1 or 3 channels, of depth 1 or 2: best the options', where that comes cheap. */
     fdl_status (*read_region)(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error);
 

@@ -95,8 +95,8 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
     FDL_TRY(decoder->codec->read_header(image, error));
 
     decoder->upright = image->header;
-    decoder->upright.orientation =
-        fdl_orientation_numbered(decoder->options.exif ? fdl_exif_orientation(image->exif) : 1);
+    const int number = image->orientation ? image->orientation : fdl_exif_orientation(image->exif);
+    decoder->upright.orientation = fdl_orientation_numbered(decoder->options.exif ? number : 1);
     if (decoder->upright.orientation.transpose) {
         decoder->upright.width = image->header.height;
         decoder->upright.height = image->header.width;
@@ -115,10 +115,14 @@ static fdl_rect locate(const fdl_decoder *decoder, int shrink, fdl_rect region)
 static fdl_status finish(const fdl_decoder *decoder, fdl_view *view, fdl_error *error)
 {
     fdl_arena *scratch = decoder->image.scratch;
+    if (view->depth > decoder->options.depth)
+        fdl_convert_keep_high_bytes(view);
     if (view->channels > decoder->options.channels)
         fdl_convert_rgb_to_grey(view);
     if (view->depth < decoder->options.depth)
         FDL_TRY(fdl_convert_deepen(view, scratch, error));
+    if (view->channels < decoder->options.channels)
+        FDL_TRY(fdl_convert_grey_to_rgb(view, scratch, error));
     return fdl_orientation_apply(decoder->upright.orientation, view, scratch, error);
 }
 

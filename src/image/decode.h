@@ -1,4 +1,4 @@
-/* Turning JPEG, PNG and WebP bytes into pixels, in two steps: the size, then a region.
+/* Turning the bytes of an image file into pixels, in two steps: the size, then a region.
  *
  * The format is told by content. Sizes and regions are those of the upright picture, after any
  * draft scaling. What a decoder gives never depends on the images that it saw before. Damaged or

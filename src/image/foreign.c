@@ -15,10 +15,9 @@ static const struct signature {
     size_t size;
     const char *name;
 } signatures[] = {
-    SIGNATURE(0, "GIF8", "a GIF image"),
-    SIGNATURE(0, "BM", "a BMP image"),
-    SIGNATURE(0, "II*\0", "a TIFF image"),
-    SIGNATURE(0, "MM\0*", "a TIFF image"),
+    SIGNATURE(0, "P7\n", "a PAM image"),
+    SIGNATURE(0, "PF\n", "a floating-point PFM image"),
+    SIGNATURE(0, "Pf\n", "a floating-point PFM image"),
     SIGNATURE(4, "ftypavif", "an AVIF image"),
     SIGNATURE(4, "ftypheic", "a HEIC image"),
     SIGNATURE(4, "jP  ", "a JPEG 2000 image"),
@@ -31,11 +30,6 @@ static const struct signature {
     SIGNATURE(0, "\0\5\x16\7", "macOS metadata"),
     SIGNATURE(0, "version https://git-lfs", "a Git LFS pointer"),
 };
-
-static bool is_pnm(fdl_bytes file)
-{
-    return file.size > 2 && file.data[0] == 'P' && isdigit(file.data[1]) && isspace(file.data[2]);
-}
 
 static bool is_markup(fdl_bytes file)
 {
@@ -52,7 +46,5 @@ const char *fdl_foreign_name(fdl_bytes file)
     for (size_t i = 0; i < FDL_LENGTH(signatures); i++)
         if (fdl_bytes_match(file, signatures[i].offset, signatures[i].text, signatures[i].size))
             return signatures[i].name;
-    if (is_pnm(file))
-        return "a PNM image";
     return is_markup(file) ? "HTML or XML text" : NULL;
 }

@@ -4,7 +4,7 @@
 
 #include "image/bytes.h"
 
-/* Such as "a GIF image"; NULL if nothing gives it away. */
+/* Such as "a HEIC image"; NULL if nothing gives it away. */
 const char *fdl_foreign_name(fdl_bytes file);
 
 #endif

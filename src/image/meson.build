@@ -1,6 +1,7 @@
 sources += files(
   'convert.c', 'decode.c', 'encode.c', 'exif.c', 'foreign.c', 'orientation.c',
   'jpeg.c', 'jpeg_memory.c', 'jpeg_source.c', 'png.c', 'webp.c',
+  'bmp.c', 'gif.c', 'pnm.c', 'tiff.c', 'tiff_file.c',
   'kernels.c', 'pixels.c', 'resize.c', 'resize_kernels.c', 'resize_precise.c', 'taps.c',
   'seek/blocks.c', 'seek/codes.c', 'seek/header.c', 'seek/index.c', 'seek/kernels.c', 'seek/planes.c',
 )
@@ -9,5 +10,6 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 libraries += [
   dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux'),
+  dependency('libtiff-4', version: '>=4.5'), dependency('libgif', version: '>=5.2'),
 ]
 subdir('augment')

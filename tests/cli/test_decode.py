@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 REFUSED = {"monkey12.jpg": "12-bit JPEG", "ultrahdr.jpg": "cut off"}
 FILTERS = {"nearest": Image.NEAREST, "bilinear": Image.BILINEAR, "bicubic": Image.BICUBIC}
+EXTENSIONS = "jpg,mpo,png,webp,bmp,gif,tif,ppm"
 PUBLIC_SETS = ["images", "photos", "photos-large"]
 DEPTH_CUT = "images whose depth was cut to 8 bits"
 SIXTEEN_BITS = np.array([[0, 32896, 65535]], np.uint16)
@@ -30,7 +31,7 @@ def resize_across_then_down(image, size, resample):
 
 
 def decode_public(name, *operators):
-    source = folder(shared(name), extensions="jpg,mpo,png,webp", on_error="skip")
+    source = folder(shared(name), extensions=EXTENSIONS, on_error="skip")
     paths = [Path(path) for path in values([source], "path")]
     paths = [path for path in paths if path.name not in REFUSED]
     images = arrays([source, *operators])
@@ -90,7 +91,7 @@ def test_resizing_goes_across_first_whatever_the_shape(tmp_path, size):
     ],
 )
 def test_a_cropped_decode_equals_the_crop_of_a_whole_decode(crop):
-    source = folder(shared("images"), extensions="jpg,mpo,png,webp", on_error="skip")
+    source = folder(shared("images"), extensions=EXTENSIONS, on_error="skip")
     pipeline = [source, "decode_image", *crop]
     fused, unfused = (summary(pipeline, "--epochs", 6, *more) for more in ([], ["--no-fuse"]))
     assert fused["digest"] == unfused["digest"]

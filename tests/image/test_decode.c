@@ -94,12 +94,12 @@ END_TEST
 START_TEST(other_content_is_named)
 {
     expect_refusal(LITERAL(""), whole, "an empty file");
-    expect_refusal(LITERAL("GIF89a"), whole, "a GIF image");
-    expect_refusal(LITERAL("MM\0*"), whole, "a TIFF image");
-    expect_refusal(LITERAL("P6\n1 1"), whole, "a PNM image");
+    expect_refusal(LITERAL("....ftypheic"), whole, "a HEIC image");
+    expect_refusal(LITERAL("BMW makes cars, and this is text"), whole, "unknown");
+    expect_refusal(LITERAL("P7\nWIDTH 1"), whole, "a PAM image");
     expect_refusal(LITERAL("\xef\xbb\xbf\n<!DOCTYPE html>"), whole, "HTML");
     expect_refusal(LITERAL("RIFF....WAVE"), whole, "unknown");
-    expect_refusal(LITERAL("\xff"), whole, "JPEG, PNG and WebP");
+    expect_refusal(LITERAL("\xff"), whole, "JPEG, PNG, WebP, BMP, GIF, TIFF and PNM");
 }
 END_TEST
 
@@ -176,7 +176,8 @@ static fdl_bytes read_file(const char *path)
 START_TEST(public_files_decode_by_region_or_are_refused_by_name)
 {
     char pattern[4200];
-    snprintf(pattern, sizeof pattern, "%s/*/*.{jpg,mpo,png,webp}", shared_data("images"));
+    snprintf(pattern, sizeof pattern, "%s/*/*.{jpg,mpo,png,webp,bmp,gif,tif,ppm}",
+             shared_data("images"));
     glob_t found;
     ck_assert_int_eq(glob(pattern, GLOB_BRACE, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
