@@ -170,6 +170,7 @@ def test_token_windows_and_their_targets(tmp_path, kind):
     assert [(r["tokens"], r["targets"]) for r in rows(pipeline)] == [
         (w[:-1], w[1:]) for w in windows
     ]
+    assert rows([{"tokens": {**pipeline[0]["tokens"], "map": True}}]) == rows(pipeline)
     if kind == "gpt2":
         assert_repeats_and_resumes([*pipeline, "shuffle", {"batch": {"size": 2}}])
 

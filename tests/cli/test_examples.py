@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD, FASHION, ROOT, execute, noise, save, summary
+from harness import BUILD, FASHION, ROOT, execute, noise, save, summary, values
 
 PIPELINES = ROOT / "examples/pipelines"
 plain_build_only = pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
@@ -19,6 +19,18 @@ def photos(tmp_path):
 def test_the_example_pipelines_run(photos):
     for name, more in [("photos", []), ("scans", []), ("photos_validation", [f"train={photos}"])]:
         assert summary(PIPELINES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
+
+
+def test_the_cifar_and_language_model_examples_run(tmp_path):
+    (tmp_path / "a.bin").write_bytes(bytes(3 * 3073))
+    assert summary(PIPELINES / "cifar.yaml", f"data={tmp_path}/a.bin")["samples"] == 3
+    names = ["web", "code", "books"]
+    for token, name in enumerate(names):
+        (tmp_path / name).write_bytes(bytes([token, 0]) * 5000)
+    paths = [f"{name}={tmp_path / name}" for name in names]
+    batches = values(PIPELINES / "language_model.yaml", "tokens", *paths, "windows=100")
+    firsts = [window[0] for batch in batches for window in batch]
+    assert [firsts.count(token) for token in range(3)] == [70, 20, 10]
 
 
 def test_the_loop_example_trains_or_says_why_not(photos):

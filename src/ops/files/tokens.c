@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -11,6 +12,7 @@ enum {
     LLMC_HEADER_SIZE = 1024,
     LLMC_UINT16 = 20240520,
     LLMC_UINT32 = 20240801,
+    PREFETCHED_BYTES = 512, /* past these, the hardware has seen the pattern */
 };
 
 static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
@@ -21,8 +23,10 @@ typedef struct tokens {
     fdl_file_source source;
     int64_t length, vocab_size;
     int dtype;
+    bool map;
 
     fdl_format format;
+    char **mappings; /* by file */
 } tokens;
 
 /* Where a file's tokens lie. */
@@ -35,7 +39,7 @@ static fdl_status read_npy_layout(const fdl_file *file, layout *found, fdl_error
     fdl_npy npy;
     FDL_TRY(fdl_npy_read(file, &npy, error));
     if (!fdl_dtype_is_integer(npy.dtype) || npy.dtype == FDL_INT8 || npy.dtype == FDL_INT16 ||
-        npy.big_endian || npy.ndim != 1)
+        npy.big_endian || npy.ndim != 1 || npy.offset % npy.element_size != 0)
         return fdl_fail(
             error, FDL_ERROR_DATA,
             "it holds %s, not one row of little-endian tokens; the source npy reads that",
@@ -88,28 +92,52 @@ static fdl_status scan_tokens(const void *context, const fdl_file *file, fdl_ind
     return FDL_OK;
 }
 
+/* A window, and the two rows that it becomes. */
+typedef struct window {
+    const void *stored;
+    int32_t *inputs, *targets;
+    int64_t length;
+} window;
+
 /* Each returns the greatest token. A negative one counts as a huge one. */
-#define DEFINE_WIDEN(type)                                                                       \
-    static uint64_t widen_##type(const void *restrict from, int32_t *restrict to, int64_t count) \
-    {                                                                                            \
-        type most = 0;                                                                           \
-        for (int64_t i = 0; i < count; i++) {                                                    \
-            to[i] = (int32_t)((const type *)from)[i];                                            \
-            most = FDL_MAX(most, ((const type *)from)[i]);                                       \
-        }                                                                                        \
-        return most;                                                                             \
+#define DEFINE_WIDEN(type)                                                      \
+    static uint64_t widen_##type(window job)                                    \
+    {                                                                           \
+        const type *restrict stored = job.stored;                               \
+        int32_t *restrict inputs = job.inputs, *restrict targets = job.targets; \
+        type most = stored[job.length];                                         \
+        for (int64_t i = 0; i < job.length; i++) {                              \
+            inputs[i] = (int32_t)stored[i];                                     \
+            targets[i] = (int32_t)stored[i + 1];                                \
+            most = FDL_MAX(most, stored[i]);                                    \
+        }                                                                       \
+        return most;                                                            \
     }
 DEFINE_WIDEN(uint8_t)
 DEFINE_WIDEN(uint16_t)
 DEFINE_WIDEN(uint32_t)
 DEFINE_WIDEN(uint64_t)
 
-static uint64_t widen(const char *from, int64_t size, int32_t *to, int64_t count)
+static uint64_t widen(window job, int64_t token_size)
 {
-    return size == 1   ? widen_uint8_t(from, to, count)
-           : size == 2 ? widen_uint16_t(from, to, count)
-           : size == 4 ? widen_uint32_t(from, to, count)
-                       : widen_uint64_t(from, to, count);
+    return token_size == 1   ? widen_uint8_t(job)
+           : token_size == 2 ? widen_uint16_t(job)
+           : token_size == 4 ? widen_uint32_t(job)
+                             : widen_uint64_t(job);
+}
+
+static char *find_mapped(const tokens *self, const fdl_reading *reading)
+{
+    return self->mappings[reading->file - reading->files->files] + reading->extent.offset;
+}
+
+static void prefetch_window(const void *state, int64_t record)
+{
+    const tokens *self = state;
+    const fdl_reading reading = fdl_file_source_locate(&self->source, record, NULL);
+    const char *stored = find_mapped(self, &reading);
+    for (int64_t at = 0; at < FDL_MIN(reading.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
+        __builtin_prefetch(stored + at);
 }
 
 /* It writes straight into the batch, since copying is all that there is to do. */
@@ -119,20 +147,18 @@ static fdl_status run_tokens(void *state, fdl_sample *sample, fdl_error *error)
     fdl_file_source *source = &self->source;
     fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
     reading.stopped = sample->stopped;
-    char *stored = NULL;
-    const int64_t before = fdl_readahead_before(&source->readahead, sample->ticket.record);
-    FDL_TRY(fdl_reading_fetch(&reading, reading.extent, &stored, error));
-    fdl_readahead_after(&source->readahead, before, reading.size_read);
+    char *stored = self->map ? find_mapped(self, &reading) : NULL;
+    if (!self->map) {
+        const int64_t before = fdl_readahead_before(&source->readahead, sample->ticket.record);
+        FDL_TRY(fdl_reading_fetch(&reading, reading.extent, &stored, error));
+        fdl_readahead_after(&source->readahead, before, reading.size_read);
+    }
 
-    int32_t *inputs = fdl_sample_write(sample, source->first_column, NULL);
-    int32_t *targets = fdl_sample_write(sample, source->first_column + 1, NULL);
-    if (!inputs || !targets)
+    const window job = {stored, fdl_sample_write(sample, source->first_column, NULL),
+                        fdl_sample_write(sample, source->first_column + 1, NULL), self->length};
+    if (!job.inputs || !job.targets)
         return sample->failure;
-    const int64_t size = reading.extent.size - reading.file->index.stride;
-    const uint64_t first = widen(stored, size, inputs, 1);
-    const uint64_t rest = widen(stored + size, size, targets, self->length);
-    memcpy(inputs + 1, targets, (size_t)(self->length - 1) * sizeof *inputs);
-    const uint64_t most = FDL_MAX(first, rest);
+    const uint64_t most = widen(job, reading.extent.size - reading.file->index.stride);
     if (most < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
@@ -141,12 +167,52 @@ static fdl_status run_tokens(void *state, fdl_sample *sample, fdl_error *error)
                     reading.extent.offset, most, self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
+static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
+{
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
+    char *start = mmap(NULL, (size_t)file->size, PROT_READ, MAP_SHARED, plain.descriptor, 0);
+    const fdl_status status = start == MAP_FAILED ? fdl_fail_errno(error, "map the file") : FDL_OK;
+    *mapping = status == FDL_OK ? start : NULL;
+    fdl_file_close(&plain);
+    return status;
+}
+
+static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_record_files *files = &self->source.files;
+    self->mappings = fdl_arena_zeroed(&op->arena, (size_t)files->count, sizeof *self->mappings);
+    if (!self->mappings)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < files->count; i++) {
+        const fdl_record_file *file = &files->files[i];
+        const fdl_status status =
+            file->index.count > 0 ? map_file(file, &self->mappings[i], error) : FDL_OK;
+        if (status != FDL_OK)
+            return fdl_fail_within(error, status, "%s: ", file->path);
+    }
+    op->descriptor.prefetch = prefetch_window;
+    return FDL_OK;
+}
+
+static void close_tokens(void *state)
+{
+    tokens *self = state;
+    for (int64_t i = 0; self->mappings && i < self->source.files.count; i++) {
+        if (self->mappings[i])
+            munmap(self->mappings[i], (size_t)self->source.files.files[i].size);
+    }
+    fdl_file_source_close(&self->source);
+}
+
 static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
 {
     tokens *self = state;
     static const char *const endings[] = {".bin", ".npy", NULL};
     self->format = (fdl_format){.endings = endings, .scan = scan_tokens, .context = self};
     FDL_TRY(fdl_file_source_open(&self->source, &self->format, NULL, op, error));
+    if (self->map)
+        FDL_TRY(map_files(self, op, error));
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
     FDL_TRY(fdl_file_source_declare(&self->source, &column, op, error));
     column.name = "targets";
@@ -168,11 +234,15 @@ const fdl_descriptor fdl_tokens_op = {
              .help = "How a token is stored. A flat file does not say, so it needs this."},
             {FDL_PARAM(tokens, vocab_size, INT), .min = 1, .max = 0x1p31,
              .help = "Makes a window with any token from this number on a bad sample."},
+            {FDL_PARAM(tokens, map, BOOL), .fallback = "false",
+             .help =
+                 "Whether to map the files into memory. That is quicker once they are in the page "
+                 "cache, but a file that is then cut or lost ends the process with SIGBUS."},
             {0},
         },
     .state_size = sizeof(tokens),
     .open = open_tokens,
     .run = run_tokens,
-    .close = fdl_file_source_close,
+    .close = close_tokens,
     .record_name = fdl_file_source_name,
 };
