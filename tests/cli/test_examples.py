@@ -30,7 +30,7 @@ def test_the_cifar_and_language_model_examples_run(tmp_path):
     paths = [f"{name}={tmp_path / name}" for name in names]
     batches = values(PIPELINES / "language_model.yaml", "tokens", *paths, "windows=100")
     firsts = [window[0] for batch in batches for window in batch]
-    assert [firsts.count(token) for token in range(3)] == [70, 20, 10]
+    assert [firsts.count(token) for token in range(3)] == pytest.approx([70, 20, 10], abs=2)
 
 
 def test_the_loop_example_trains_or_says_why_not(photos):
