@@ -19,6 +19,14 @@ static locale_t new_c_locale(void)
     return newlocale(LC_ALL_MASK, "C", NULL);
 }
 
+double fdl_strtod(const char *text, char **end)
+{
+    const locale_t locale = new_c_locale();
+    const double number = strtod_l(text, end, locale);
+    freelocale(locale);
+    return number;
+}
+
 static bool strip_underscores(const char *text, char plain[LONGEST_NUMBER])
 {
     const size_t length = strlen(text);
@@ -38,9 +46,7 @@ bool fdl_parse_float(const char *text, double *number)
     char plain[LONGEST_NUMBER], *end = NULL;
     if (!strip_underscores(text, plain))
         return false;
-    const locale_t locale = new_c_locale();
-    *number = strtod_l(plain, &end, locale);
-    freelocale(locale);
+    *number = fdl_strtod(plain, &end);
     return *end == '\0' && isfinite(*number);
 }
 

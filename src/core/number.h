@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* strtod() in the C locale. */
+double fdl_strtod(const char *text, char **end);
+
 /* A finite decimal number, with any underscores between digits. */
 bool fdl_parse_float(const char *text, double *number);
 

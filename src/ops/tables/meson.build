@@ -1,0 +1,3 @@
+sources += files(
+  'columns.c', 'csv.c', 'encode_label.c', 'jsonl.c', 'labels.c', 'load_file.c', 'rows.c', 'text.c',
+)

@@ -1,1 +1,1 @@
-#define TABLES_OPERATORS(X)
+#define TABLES_OPERATORS(X) X(csv) X(jsonl) X(text) X(load_file) X(encode_label)

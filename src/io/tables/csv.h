@@ -1,0 +1,36 @@
+/* CSV and its kin, in which each row is a record.
+ *
+ * The findings in an index's notes are in the order of the cells. Rows that are empty, and those
+ * that repeat the header, are no records. */
+#ifndef FDL_IO_TABLES_CSV_H
+#define FDL_IO_TABLES_CSV_H
+
+#include <feedline/operator.h>
+
+#include "io/records/format.h"
+
+#define FDL_UNNAMED                                                               \
+    "column_" /* and its place from 1, for a column that the header does not name \
+               */
+
+typedef enum fdl_totals {
+    FDL_TOTALS_REFUSE,
+    FDL_TOTALS_SKIP,
+    FDL_TOTALS_KEEP,
+} fdl_totals;
+
+typedef struct fdl_csv_options {
+    const char *encoding;
+    char delimiter; /* 0 to find it */
+    bool quotes, header;
+    int64_t header_line, first_line; /* 0 to find them */
+    fdl_list names;
+    int decimal; /* an fdl_decimal */
+    int totals;  /* an fdl_totals */
+} fdl_csv_options;
+
+/* A format's `scan`, whose context is the options. */
+fdl_status fdl_csv_scan(const void *options, const fdl_file *file, fdl_index *index,
+                        fdl_error *error);
+
+#endif

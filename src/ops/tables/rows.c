@@ -1,0 +1,186 @@
+#include "ops/tables/rows.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/sample.h"
+#include "core/text.h"
+
+enum {
+    LONGEST_STRETCH = 128 << 10,
+    NEAR = 512,
+};
+
+/* Part of a file, which saves one thread a read for each row while it takes them in order. */
+typedef struct fdl_stretch {
+    const fdl_record_file *file;
+    fdl_extent extent;
+    int64_t last_end; /* of the last row that was taken */
+    fdl_blob bytes;
+} stretch;
+
+static fdl_status move_stretch(stretch *held, fdl_reading *reading, fdl_error *error)
+{
+    const fdl_extent row = reading->extent;
+    const int64_t gap = row.offset - held->last_end;
+    const bool in_order = held->file == reading->file && gap >= 0 && gap < NEAR;
+    const int64_t more = in_order ? FDL_MIN(2 * held->extent.size + NEAR, LONGEST_STRETCH) : 0;
+    held->file = NULL;
+    held->extent =
+        (fdl_extent){row.offset, FDL_MIN(row.size + more, reading->file->size - row.offset)};
+    held->bytes.size = 0;
+    if (!fdl_blob_extend(&held->bytes, (size_t)held->extent.size))
+        return fdl_fail_memory(error);
+    FDL_TRY(fdl_record_files_read(reading->files, reading->file, held->extent, held->bytes.data,
+                                  reading->stopped, error));
+    held->file = reading->file;
+    reading->size_read += held->bytes.size;
+    return FDL_OK;
+}
+
+static fdl_status fetch(stretch *held, fdl_reading *reading, char **bytes, fdl_error *error)
+{
+    const fdl_extent row = reading->extent;
+    if (row.size > LONGEST_STRETCH)
+        return fdl_reading_fetch(reading, row, bytes, error);
+    if (held->file != reading->file || row.offset < held->extent.offset ||
+        row.offset + row.size > held->extent.offset + held->extent.size)
+        FDL_TRY(move_stretch(held, reading, error));
+    held->last_end = row.offset + row.size;
+    *bytes = fdl_arena_copy(reading->scratch, held->bytes.data + (row.offset - held->extent.offset),
+                            (size_t)row.size);
+    return *bytes ? FDL_OK : fdl_fail_memory(error);
+}
+
+static fdl_status parse_fetched(const fdl_row_source *self, const char *bytes, fdl_reading *reading,
+                                fdl_error *error)
+{
+    fdl_string row = {bytes, (size_t)reading->extent.size};
+    fdl_status status = fdl_decode(self->encoding, &row, reading->scratch, error);
+    if (status == FDL_OK)
+        status = self->parse(self, row, reading, error);
+    if (status != FDL_ERROR_DATA)
+        return status;
+    return fdl_fail_within(error, status, "line %" PRId64 ": ",
+                           fdl_index_line(&reading->file->index, reading->number));
+}
+
+/* Only the thread that opens the pipeline reads so. */
+static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
+{
+    const fdl_row_source *self = state;
+    char *bytes = NULL;
+    FDL_TRY(fetch(self->peeked, reading, &bytes, error));
+    return parse_fetched(self, bytes, reading, error);
+}
+
+fdl_status fdl_row_source_run(void *state, fdl_sample *sample, fdl_error *error)
+{
+    fdl_row_source *self = state;
+    fdl_file_source *source = &self->source;
+    void **held = fdl_sample_local(sample);
+    *held = *held ? *held : calloc(1, sizeof(stretch));
+    fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
+    reading.stopped = sample->stopped;
+    reading.values =
+        fdl_arena_alloc(&sample->scratch, (size_t)source->column_count * sizeof(fdl_tensor));
+    if (!*held || !reading.values)
+        return fdl_fail_memory(error);
+
+    /* Parsing is not timed, or it would pass for a slow disk. */
+    char *bytes = NULL;
+    const int64_t before = fdl_readahead_before(&source->readahead, sample->ticket.record);
+    FDL_TRY(fetch(*held, &reading, &bytes, error));
+    fdl_readahead_after(&source->readahead, before, reading.size_read);
+    FDL_TRY(parse_fetched(self, bytes, &reading, error));
+    const fdl_field *fields = &sample->op->schema.fields[source->first_column];
+    for (int i = 0; i < source->column_count; i++)
+        fdl_sample_lend(sample, source->first_column + i, reading.values[i].data,
+                        fields[i].column.ndim > 0 ? reading.values[i].shape : NULL);
+    return FDL_OK;
+}
+
+void fdl_row_source_free_local(void *local)
+{
+    stretch *held = local;
+    if (held)
+        fdl_blob_free(&held->bytes);
+    free(held);
+}
+
+static const char *give_remark(const fdl_operator *op)
+{
+    return ((const fdl_row_source *)op->state)->remark;
+}
+
+fdl_status fdl_row_source_remark(fdl_row_source *self, const char *sentence, fdl_operator *op,
+                                 fdl_error *error)
+{
+    fdl_text all;
+    fdl_text_set(&all, "%s%s%s", self->remark ? self->remark : "", self->remark ? " " : "",
+                 sentence);
+    fdl_log(op->run->log, FDL_LOG_WARNING, "%s", sentence);
+    self->remark = fdl_arena_text(&op->arena, all.chars);
+    op->suggest = give_remark;
+    return self->remark ? FDL_OK : fdl_fail_memory(error);
+}
+
+/* The scan has met them all, so they need not come as a surprise. */
+static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_record_file *file = self->source.files.files;
+    while (fdl_findings_of_index(&file->index).facts->bad_rows == 0)
+        file++;
+    const int64_t number = fdl_findings_of_index(&file->index).facts->first_bad;
+    fdl_reading reading = {&self->source.files,
+                           file,
+                           number,
+                           fdl_index_at(&file->index, number),
+                           .only = -1,
+                           .scratch = &self->source.peeked};
+    fdl_error cause = {""};
+    const fdl_status status = read_row(self, &reading, &cause);
+    if (status != FDL_ERROR_DATA || self->survey.facts.sound_rows == 0)
+        return fdl_fail(error, FDL_MAX(status, FDL_ERROR_DATA), "%s: %s", file->path,
+                        cause.message);
+    fdl_text sentence;
+    fdl_text_set(&sentence, "Bad rows: %" PRId64 ", from %s, %s.", self->survey.facts.bad_rows,
+                 file->path, cause.message);
+    return fdl_row_source_remark(self, sentence.chars, op, error);
+}
+
+fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,
+                               fdl_operator *op, fdl_error *error)
+{
+    FDL_TRY(fdl_encoding_check(self->encoding, error));
+    fdl_text name;
+    fdl_text_set(&name, "%s in %s", format.index_name, self->encoding ? self->encoding : "");
+    format.index_name = name.chars;
+    format.is_text = true;
+    self->parse = parse;
+    self->peeked = calloc(1, sizeof *self->peeked);
+    if (!self->peeked)
+        return fdl_fail_memory(error);
+    FDL_TRY(fdl_file_source_open(&self->source, &format, read_row, op, error));
+
+    for (int64_t i = 0; i < self->source.files.count; i++) {
+        const fdl_record_file *file = &self->source.files.files[i];
+        if (file->packing == FDL_UTF16 && !fdl_encoding_is_utf8(self->encoding))
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s is marked as UTF-16; leave `encoding` out",
+                            file->path);
+        if (file->index.count > 0)
+            FDL_TRY(
+                fdl_survey_add_file(&self->survey, fdl_findings_of_index(&file->index), i, error));
+    }
+    return self->survey.facts.bad_rows > 0 ? tell_of_bad_rows(self, op, error) : FDL_OK;
+}
+
+void fdl_row_source_close(void *source)
+{
+    fdl_row_source *self = source;
+    fdl_row_source_free_local(self->peeked);
+    fdl_survey_free(&self->survey);
+    fdl_file_source_close(source);
+}
