@@ -5,21 +5,29 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 #include "shard/reader.h"
 
 struct fdl_dataset {
     fdl_reader reader;
     fdl_dataset_info info;
+    pthread_mutex_t connecting;
 };
 
+/* A URL goes by its name, so that opening it gives the server's reason for a failure. */
 bool fdl_is_dataset(const char *path)
 {
-    return fdl_manifest_exists(path);
+    if (!fdl_path_is_url(path))
+        return fdl_manifest_exists(path);
+    return strcspn(path, "{*?") >= fdl_url_length(path) &&
+           strcmp(fdl_recognise(path), "shards") == 0;
 }
 
 static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
 {
     fdl_reader *reader = &self->reader;
+    pthread_mutex_init(&self->connecting, NULL);
     FDL_TRY(fdl_reader_open(reader, &path, 1, 0, 0, error));
     const fdl_manifest *manifest = &reader->manifest;
     const fdl_column **columns =
@@ -82,9 +90,21 @@ static fdl_status blame_shard(const fdl_dataset *self, int64_t shard, fdl_status
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
 }
 
+static fdl_status connect_once(fdl_dataset *self, fdl_error *error)
+{
+    if (!self->reader.client)
+        return FDL_OK;
+    FDL_TRY(fdl_client_check(self->reader.client, error));
+    pthread_mutex_lock(&self->connecting);
+    const fdl_status status = fdl_reader_connect(&self->reader, error);
+    pthread_mutex_unlock(&self->connecting);
+    return status;
+}
+
 fdl_status fdl_dataset_hash(fdl_dataset *dataset, int64_t index, uint8_t hash[16], fdl_error *error)
 {
     FDL_TRY(check_number("records", index, dataset->info.records, error));
+    FDL_TRY(connect_once(dataset, error));
     const fdl_address address = fdl_reader_locate(&dataset->reader, index);
     fdl_arena scratch = {0};
     const fdl_row *row = NULL;

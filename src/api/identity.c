@@ -7,6 +7,8 @@
 #include "api/params.h"
 #include "core/number.h"
 #include "core/text.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 
 enum {
     LONGEST_VALUE = 40,
@@ -22,6 +24,12 @@ static void say(wording *words, const char *text)
 {
     fdl_text_append(&words->text, "%s", text);
     words->hash = XXH3_64bits_withSeed(text, strlen(text), words->hash);
+}
+
+/* A URL's secrets must not reach a file even as a hash, and may be others in the next run. */
+static void say_text(wording *words, const char *text)
+{
+    say(words, fdl_path_is_url(text) ? fdl_url_shown(text).chars : text);
 }
 
 static void say_value(wording *words, const fdl_operator *op, const fdl_param *param,
@@ -42,7 +50,7 @@ static void say_value(wording *words, const fdl_operator *op, const fdl_param *p
         say(words, fdl_format_float(*(const double *)value).text);
         break;
     case FDL_PARAM_TEXT:
-        say(words, *(char *const *)value ? *(char *const *)value : "");
+        say_text(words, *(char *const *)value ? *(char *const *)value : "");
         break;
     case FDL_PARAM_CHOICE:
         say(words, param->choices[*(const int *)value]);
@@ -84,7 +92,11 @@ static fdl_text describe(const fdl_operator *op)
         wording words = {0};
         if (param->max_count == 0)
             say_value(&words, op, param, field);
-        for (int i = 0; param->max_count > 0 && i < list->count; i++) {
+        /* Commas may have cut a URL's secrets into pieces. */
+        const bool is_url = param->max_count > 0 && list->unsplit && fdl_path_is_url(list->unsplit);
+        if (is_url)
+            say_text(&words, list->unsplit);
+        for (int i = 0; param->max_count > 0 && !is_url && i < list->count; i++) {
             say(&words, i > 0 ? "," : "");
             say(&words, param->named ? list->names[i] : "");
             say(&words, param->named ? ":" : "");

@@ -137,6 +137,13 @@ typedef struct fdl_memo {
                           bool new_weights, fdl_error *error);
 } fdl_memo;
 
+/* What an operator that waits for servers tells the engine. */
+typedef struct fdl_waiting {
+    int workers; /* the least that its stage starts with, unless that is pinned */
+    /* Ends its waits for good. It is called as the run stops, under the tree's lock. */
+    void (*interrupt)(void *state);
+} fdl_waiting;
+
 struct fdl_operator {
     fdl_descriptor descriptor; /* a copy, whose flags and functions `open` may change */
     void *state;
@@ -182,6 +189,10 @@ struct fdl_operator {
         atomic_int distance;
         void (*hint)(void *state, int64_t record);
     } readahead;
+    /* For a stream that need not be read from its start, and whose slots may have gaps. It moves
+     * `slot` on to the next that has a record, and gives that record, which `run` is then asked
+     * for. An end or a failure is left for `run` to report. */
+    int64_t (*seek)(void *state, int64_t pass, int64_t *slot);
 
     /* Capabilities, which `open` sets. */
     fdl_selection selection;
@@ -190,6 +201,7 @@ struct fdl_operator {
     fdl_grouping grouping;
     fdl_viewing viewing;
     fdl_memo memo;
+    fdl_waiting waiting;
     const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */
     const char *(*suggest)(const fdl_operator *op); /* a sentence for the report, or NULL */
     struct {

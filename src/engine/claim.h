@@ -15,6 +15,7 @@ typedef struct fdl_claim {
     int64_t first_row; /* where they go in the first batch of `to` */
     bool shared;       /* other claims fill other rows of that batch */
     bool stream_ended;
+    int64_t gaps; /* the slots among them that a stream passed over */
 } fdl_claim;
 
 /* Clears each claimed item and initialises its result, also once the run has stopped. From a

@@ -16,6 +16,8 @@ enum {
     CLAIM_GROWTH = 4,
 };
 
+#define WAIT_MEMORY 0.9 /* what is left of a slow sample's time after each later claim */
+
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
 {
     if (tree->stopped)
@@ -26,6 +28,11 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     for (int i = 0; i < tree->plan->stage_count; i++)
         pthread_cond_broadcast(&tree->stages[i].wake);
     pthread_cond_broadcast(&tree->deliverable);
+    for (int id = 0; id < tree->plan->run.operator_count; id++) {
+        const fdl_operator *op = &tree->plan->run.operators[id];
+        if (op->waiting.interrupt)
+            op->waiting.interrupt(op->state);
+    }
     return &tree->error;
 }
 
@@ -73,12 +80,16 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
     fdl_chunk_free(chunk);
 }
 
+/* Where only some samples wait, a run of those that did not must not make claims long: the waits
+ * within a claim come one after another. */
 static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 {
+    const double remembered = stage->plan->waits ? WAIT_MEMORY * stage->sample_time : 0;
+    stage->sample_time = fmax(span->busy / span->samples, remembered);
     const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
     const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
     const double by_bytes = (double)FDL_MIN(share, CLAIM_BYTES) / sample_bytes;
-    const double by_time = fdl_seconds(CLAIM_TIME) * span->samples / fmax(span->busy, 1e-9);
+    const double by_time = fdl_seconds(CLAIM_TIME) / fmax(stage->sample_time, 1e-12);
     const int64_t size = (int64_t)FDL_MIN(by_time, by_bytes);
     stage->claim_size =
         FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, stage->claim_limit));

@@ -42,7 +42,7 @@ typedef struct fdl_stage {
     int64_t shared_rows;   /* under way, in batches that claims share */
     int64_t claim_size;    /* in samples */
     size_t chunk_bytes;    /* of the last one filled */
-    double sample_bytes;
+    double sample_bytes, sample_time;
     int64_t barren; /* samples in a row that came to nothing */
 
     int workers; /* wanted; 0 when inline */

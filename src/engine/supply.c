@@ -54,7 +54,7 @@ static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
         tickets->pass++;
         tickets->slot = 0;
     } else {
-        tickets->slot += claim->count;
+        tickets->slot += claim->count + claim->gaps;
     }
 }
 

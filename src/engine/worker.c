@@ -312,7 +312,13 @@ void fdl_worker_seek(fdl_worker *worker, fdl_item *item)
 {
     fdl_sample *sample = &worker->sample;
     fdl_operator *source = worker->plan->runs[worker->stage->first_run];
-    const fdl_origin *origin = &item->origin;
+    fdl_origin *origin = &item->origin;
+    if (source->seek) {
+        const int64_t record = source->seek(source->state, origin->pass, &origin->slot);
+        item->ticket = (fdl_ticket){origin->pass, record, .source = source->id};
+        item->after.position = origin->slot + 1;
+        return;
+    }
     if (worker->stream.pass != origin->pass || worker->stream.index > origin->slot)
         worker->stream.index = 0;
     fdl_status status = FDL_OK;

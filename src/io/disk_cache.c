@@ -32,7 +32,7 @@ fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t 
                                fdl_error *error)
 {
     cache->limit = limit;
-    cache->durable = false;
+    cache->durable = cache->in_place = false;
     if (fdl_cache_folder(name, &cache->folder))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_SYSTEM,
@@ -136,12 +136,25 @@ static void account(const fdl_disk_cache *cache, int ledger, size_t size)
     set_lock(ledger, F_OFD_SETLK, F_UNLCK, 0);
 }
 
-static bool find(const char *path, fdl_file *file)
+bool fdl_disk_cache_find(const fdl_disk_cache *cache, XXH128_hash_t key, fdl_file *file)
 {
-    if (fdl_file_open(file, path, NULL) != FDL_OK)
+    file->descriptor = open(path_of(cache, key, "").chars,
+                            (cache->in_place ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
+    if (file->descriptor < 0)
         return false;
+    struct stat info;
+    if (fstat(file->descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
+        fdl_file_close(file);
+        return false;
+    }
+    file->size = (size_t)info.st_size;
     futimens(file->descriptor, NULL);
     return true;
+}
+
+bool fdl_disk_cache_has(const fdl_disk_cache *cache, XXH128_hash_t key)
+{
+    return access(path_of(cache, key, "").chars, F_OK) == 0;
 }
 
 static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry, fdl_file *file,
@@ -157,7 +170,7 @@ static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry
 
 /* What a killed maker left under the same name is overwritten. */
 static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
-                              const char *path, fdl_file *file, fdl_error *error)
+                              fdl_file *file, fdl_error *error)
 {
     const fdl_text part = path_of(cache, entry->key, ".part");
     file->descriptor = open(part.chars, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -166,7 +179,7 @@ static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry
     const fdl_status status = fill(cache, entry, file, error);
     if (status != FDL_OK)
         fdl_file_close(file);
-    if (status == FDL_OK && rename(part.chars, path) == 0)
+    if (status == FDL_OK && rename(part.chars, path_of(cache, entry->key, "").chars) == 0)
         account(cache, ledger, file->size);
     else
         unlink(part.chars);
@@ -189,8 +202,7 @@ static fdl_status lock_key(const fdl_disk_cache *cache, const fdl_cache_entry *e
 fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
                               fdl_file *file, fdl_error *error)
 {
-    const fdl_text path = path_of(cache, entry->key, "");
-    if (find(path.chars, file))
+    if (fdl_disk_cache_find(cache, entry->key, file))
         return FDL_OK;
     fdl_text ledger_path = cache->folder;
     fdl_text_append(&ledger_path, "/.ledger");
@@ -200,11 +212,23 @@ fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry
 
     const int64_t byte = 1 + (int64_t)(entry->key.low64 >> 2);
     fdl_status status = lock_key(cache, entry, ledger, byte, error);
-    if (status == FDL_OK && !find(path.chars, file))
-        status = make_locked(cache, entry, ledger, path.chars, file, error);
+    if (status == FDL_OK && !fdl_disk_cache_find(cache, entry->key, file))
+        status = make_locked(cache, entry, ledger, file, error);
     set_lock(ledger, F_OFD_SETLK, F_UNLCK, byte); /* a forked child may share the descriptor */
     close(ledger);
     return status;
+}
+
+fdl_status fdl_disk_cache_open_unnamed(const fdl_disk_cache *cache, int *descriptor,
+                                       fdl_error *error)
+{
+    fdl_text path = cache->folder;
+    fdl_text_append(&path, "/XXXXXX");
+    *descriptor = mkostemp(path.chars, O_CLOEXEC);
+    if (*descriptor < 0)
+        return fail_cache(cache, "create a file", error);
+    unlink(path.chars);
+    return FDL_OK;
 }
 
 void fdl_disk_cache_drop(const fdl_disk_cache *cache, XXH128_hash_t key)

@@ -17,6 +17,7 @@ typedef struct fdl_disk_cache {
     fdl_text folder;
     int64_t limit; /* in bytes; entries that are being made come on top */
     bool durable;  /* entries reach the disk before they appear, since they have no checksums */
+    bool in_place; /* entries are opened for writing, and filled in after they have appeared */
 } fdl_disk_cache;
 
 typedef struct fdl_cache_entry {
@@ -36,6 +37,14 @@ fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error);
 /* The caller closes `file`. */
 fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
                               fdl_file *file, fdl_error *error);
+
+/* These two neither make an entry nor wait for one. */
+bool fdl_disk_cache_find(const fdl_disk_cache *cache, XXH128_hash_t key, fdl_file *file);
+bool fdl_disk_cache_has(const fdl_disk_cache *cache, XXH128_hash_t key);
+
+/* A file beside the entries, which is gone once it is closed. */
+fdl_status fdl_disk_cache_open_unnamed(const fdl_disk_cache *cache, int *descriptor,
+                                       fdl_error *error);
 
 /* For an entry that turned out to be damaged. */
 void fdl_disk_cache_drop(const fdl_disk_cache *cache, XXH128_hash_t key);

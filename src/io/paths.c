@@ -9,6 +9,8 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "io/remote/listing.h"
+#include "io/remote/url.h"
 
 enum {
     MOST_BRACES = 16, /* in one path */
@@ -23,8 +25,18 @@ typedef struct expansion {
 
 bool fdl_path_is_url(const char *path)
 {
-    const size_t scheme = strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789");
+    const size_t scheme =
+        strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
     return scheme > 0 && strncmp(path + scheme, "://", 3) == 0;
+}
+
+bool fdl_paths_have_url(const fdl_names *paths)
+{
+    for (int64_t i = 0; i < paths->count; i++) {
+        if (fdl_path_is_url(fdl_names_at(paths, i)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_last_of_name(const char *rest)
@@ -42,6 +54,9 @@ static bool is_last_of_name(const char *rest)
 
 bool fdl_path_has_ending(const char *path, const char *const *endings)
 {
+    fdl_text shown;
+    if (fdl_path_is_url(path))
+        path = (shown = fdl_url_shown(path)).chars;
     for (; *endings; endings++) {
         for (const char *at = path; (at = strcasestr(at, *endings)); at++) {
             if (is_last_of_name(at + strlen(*endings)))
@@ -88,9 +103,29 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+static fdl_status add_url(expansion *self, const char *url)
+{
+    const char *path = strchrnul(strstr(url, "://") + 3, '/');
+    const char *end = url + fdl_url_length(url), *star = strchr(path, '*');
+    const bool is_folder = self->endings && (end[-1] == '/' || (!*path && fdl_url_is_s3(url)));
+    fdl_status status = FDL_OK;
+    if (fdl_url_is_s3(url) && (is_folder || strpbrk(path, "*?[")))
+        status = fdl_s3_list(url, self->endings, self->paths, self->error);
+    else if (is_folder || (star && star < end))
+        status = fdl_fail(self->error, FDL_ERROR_USAGE,
+                          "only s3:// can list files; name them, as in train-{000..127}.tar");
+    else
+        return add_path(self, url);
+    if (status != FDL_OK)
+        return fdl_fail_within(self->error, status, "%s: ", fdl_url_shown(url).chars);
+    return self->paths->count > FDL_MOST_PATHS ? fail_too_many(self->error) : FDL_OK;
+}
+
 static fdl_status add_matches(expansion *self, const char *pattern)
 {
-    if (!strpbrk(pattern, "*?[") || fdl_path_is_url(pattern) || exists(pattern))
+    if (fdl_path_is_url(pattern))
+        return add_url(self, pattern);
+    if (!strpbrk(pattern, "*?[") || exists(pattern))
         return add_path(self, pattern);
     glob_t found;
     const int result = glob(pattern, GLOB_NOSORT, NULL, &found); /* its order is the locale's */
@@ -196,7 +231,9 @@ static fdl_status add_products(expansion *self, const char *text)
     braces all[MOST_BRACES];
     int count = 0;
     int64_t total = 1;
-    for (const char *rest = text; count < MOST_BRACES && find_braces(rest, &all[count]); count++) {
+    const char *end = text + (fdl_path_is_url(text) ? fdl_url_length(text) : strlen(text));
+    for (const char *rest = text;
+         count < MOST_BRACES && find_braces(rest, &all[count]) && all[count].open < end; count++) {
         if (all[count].count > FDL_MOST_PATHS / total)
             return fail_too_many(self->error);
         total *= all[count].count;
@@ -207,11 +244,17 @@ static fdl_status add_products(expansion *self, const char *text)
     return FDL_OK;
 }
 
-/* The length up to the first comma that lies outside braces. */
+/* A URL's password or query may hold commas, so only a space or another URL may follow its end. */
+static bool ends_item(const char *item, const char *at)
+{
+    return *at == ',' && (!fdl_path_is_url(item) || at[1] == ' ' || fdl_path_is_url(at + 1));
+}
+
+/* The length up to the first such comma that lies outside braces. */
 static size_t item_length(const char *text)
 {
     size_t length = 0;
-    for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
+    for (int depth = 0; text[length] && (depth > 0 || !ends_item(text, text + length)); length++)
         depth += (text[length] == '{') - (text[length] == '}');
     return length;
 }

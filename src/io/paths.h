@@ -1,7 +1,7 @@
 /* The files that a `path` parameter stands for.
  *
  * A name that exists is taken as it is. In any other, `{000..127}` and `{a,b}` multiply, and then
- * `*`, `?` and `[]` match, in byte order. A URL only multiplies. */
+ * `*`, `?` and `[]` match, in byte order. An http(s):// URL only multiplies, before its query. */
 #ifndef FDL_IO_PATHS_H
 #define FDL_IO_PATHS_H
 
@@ -17,6 +17,7 @@ fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, f
                             fdl_error *error);
 
 bool fdl_path_is_url(const char *path);
+bool fdl_paths_have_url(const fdl_names *paths);
 
 /* Whether the name has one of the endings, in any letter case. A compressor's ending or a shard's
  * number may follow, as in `a.tar.gz` and `a.tfrecord-00001-of-00004`. */

@@ -48,7 +48,7 @@ static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op,
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < manifest->shard_count; i++) {
         const fdl_shard *shard = &manifest->shards[i];
-        const fdl_status status = fdl_shard_check(shard, error);
+        const fdl_status status = shard->url ? FDL_OK : fdl_shard_check(shard, error);
         if (status != FDL_OK)
             return fdl_fail_within(error, status, "%s: ", shard->path);
         counts[i] = shard->info.records;
@@ -74,6 +74,22 @@ static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint
     return FDL_OK;
 }
 
+static void interrupt(void *state)
+{
+    fdl_client_stop(((shards *)state)->reader.client);
+}
+
+static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *error)
+{
+    FDL_TRY(fdl_reader_connect(reader, error));
+    op->descriptor.flags |= FDL_WAITS;
+    op->waiting = (fdl_waiting){FDL_DOWNLOADERS, interrupt};
+    if (fdl_remote_shards_outgrow_cache(reader->remote))
+        op->advice = "its shards do not all fit in the disk cache; raise FEEDLINE_CACHE_SIZE, or "
+                     "use shuffle: {mode: window}";
+    return FDL_OK;
+}
+
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
 {
     shards *self = state;
@@ -93,8 +109,10 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
     op->stored_hash = read_hash;
-    op->readahead.hint = announce_record;
     fdl_readahead_init(&self->readahead, &op->readahead.distance, reader->size / reader->records);
+    if (reader->client)
+        return open_remote(reader, op, error);
+    op->readahead.hint = announce_record;
     return fdl_announcer_open(&self->announcer, reader, error);
 }
 
@@ -123,7 +141,8 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
     const int64_t index = sample->ticket.record;
     fdl_record record;
     if (!fdl_reader_recall(&self->reader, index, &record)) {
-        const int64_t before = fdl_readahead_before(&self->readahead, index);
+        const int64_t before =
+            self->reader.client ? 0 : fdl_readahead_before(&self->readahead, index);
         FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, &record, error));
         fdl_readahead_after(&self->readahead, before,
                             fdl_byte_span_size(record.parts[FDL_PART_PAYLOAD]) +
@@ -212,7 +231,7 @@ const fdl_descriptor fdl_shards_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(shards, path, TEXT), .required = true, .max_count = INT_MAX,
-             .help = "The dataset's folder, or several with the same columns and classes."},
+             .help = "The dataset's folder or URL, or several with the same columns and classes."},
             {FDL_PARAM(shards, keep_records, TEXT), .fallback = "256M",
              .help = "A dataset that fits in this much memory stays there once it has been read "
                      "and checked. With 0, every epoch reads the files."},

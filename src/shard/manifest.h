@@ -4,6 +4,7 @@
 
 #include <feedline/dataset.h>
 
+#include "io/remote/client.h"
 #include "shard/record.h"
 
 #define FDL_MANIFEST_FILE "manifest.json"
@@ -13,6 +14,7 @@
 typedef struct fdl_shard {
     fdl_shard_info info;
     const char *path;  /* absolute, since the program may change its working folder */
+    const char *url;   /* NULL unless it is on a server; `path` is then this without secrets */
     uint64_t checksum; /* of the whole file */
     uint64_t id;       /* a hash of its records, which ties each row to this shard */
     int64_t table_offset, table_size;
@@ -38,14 +40,14 @@ static inline bool fdl_row_fits(const fdl_row *row, const fdl_shard *shard)
 /* Whether the folder has a manifest of this format, sound or not. */
 bool fdl_manifest_exists(const char *folder);
 
-/* All that it gives lives in `arena`. Messages name the file. */
-fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
-                             fdl_error *error);
+/* All that it gives lives in `arena`. Only a URL needs a client. Messages name the file. */
+fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_client *client,
+                             fdl_arena *arena, fdl_error *error);
 
 /* Reads each folder's manifest, and lists all their shards in order. It refuses datasets whose
  * columns or class names differ, since a label would then have two meanings. */
 fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, int count,
-                              fdl_arena *arena, fdl_error *error);
+                              fdl_client *client, fdl_arena *arena, fdl_error *error);
 
 /* Writes a new file, and waits until it is on the disk. */
 fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error);

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "io/remote/url.h"
 
 /* Messages speak of `first` and `other` as "the first" and "the second". */
 static fdl_status join_classes(fdl_column *first, const fdl_column *other, fdl_error *error)
@@ -62,17 +63,18 @@ static fdl_status join_layouts(fdl_layout *first, const fdl_layout *other, fdl_e
 }
 
 fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, int count,
-                              fdl_arena *arena, fdl_error *error)
+                              fdl_client *client, fdl_arena *arena, fdl_error *error)
 {
     fdl_manifest *each = fdl_arena_zeroed(arena, (size_t)count, sizeof *each);
     if (!each)
         return fdl_fail_memory(error);
     int64_t total = 0;
     for (int i = 0; i < count; i++) {
-        FDL_TRY(fdl_manifest_read(&each[i], folders[i], arena, error));
+        FDL_TRY(fdl_manifest_read(&each[i], folders[i], client, arena, error));
         if (i > 0 && join_layouts(&each[0].layout, &each[i].layout, error) != FDL_OK)
-            return fdl_fail_within(error, FDL_ERROR_USAGE,
-                                   "%s and %s cannot be read as one: ", folders[0], folders[i]);
+            return fdl_fail_within(error, FDL_ERROR_USAGE, "%s and %s cannot be read as one: ",
+                                   fdl_url_shown(folders[0]).chars,
+                                   fdl_url_shown(folders[i]).chars);
         total += each[i].shard_count;
     }
     fdl_shard *next = fdl_arena_zeroed(arena, (size_t)total, sizeof *next);

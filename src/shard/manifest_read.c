@@ -13,6 +13,9 @@
 #include "core/schema.h"
 #include "io/file.h"
 #include "io/json.h"
+#include "io/paths.h"
+#include "io/remote/object.h"
+#include "io/remote/url.h"
 #include "shard/checksum.h"
 
 #define MAX_SHARD_SIZE (INT64_C(1) << 44) /* keeps every sum of sizes far from overflowing */
@@ -164,6 +167,19 @@ static bool has_seek_indexes(const json_t *list, const fdl_layout *layout)
     return next > (size_t)layout->count;
 }
 
+static fdl_status place_on_server(fdl_shard *shard, const char *folder, const char *file,
+                                  fdl_arena *arena, fdl_error *error)
+{
+    char *url = fdl_url_join(folder, file);
+    if (!url)
+        return fdl_fail_memory(error);
+    shard->url = fdl_arena_text(arena, url);
+    shard->path = fdl_arena_text(arena, fdl_url_shown(url).chars);
+    shard->info.file = fdl_arena_text(arena, file);
+    free(url);
+    return shard->url && shard->path && shard->info.file ? FDL_OK : fdl_fail_memory(error);
+}
+
 static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size, fdl_shard *shard,
                               fdl_arena *arena, fdl_error *error)
 {
@@ -179,14 +195,17 @@ static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size,
         !parse_hash(id, &shard->id))
         return fail_invalid("shard", error);
 
+    shard->info = (fdl_shard_info){NULL, records, size};
+    shard->table_offset = table_offset;
+    shard->table_size = table_size;
+    if (fdl_path_is_url(folder))
+        return place_on_server(shard, folder, file, arena, error);
     char *path = fdl_arena_alloc(arena, strlen(folder) + strlen(file) + 2);
     if (!path)
         return fdl_fail_memory(error);
     sprintf(path, "%s/%s", folder, file);
     shard->path = path;
-    shard->info = (fdl_shard_info){path + strlen(folder) + 1, records, size};
-    shard->table_offset = table_offset;
-    shard->table_size = table_size;
+    shard->info.file = path + strlen(folder) + 1;
     return FDL_OK;
 }
 
@@ -194,7 +213,7 @@ static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manif
                                fdl_arena *arena, fdl_error *error)
 {
     char absolute[PATH_MAX];
-    if (!realpath(folder, absolute))
+    if (!fdl_path_is_url(folder) && !(folder = realpath(folder, absolute)))
         return fdl_fail_errno(error, "find its folder");
     manifest->shard_count = (int64_t)json_array_size(list);
     if (manifest->shard_count == 0)
@@ -203,7 +222,7 @@ static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manif
     if (!manifest->shards)
         return fdl_fail_memory(error);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        FDL_TRY(parse_shard(json_array_get(list, i), absolute, manifest->layout.row_size,
+        FDL_TRY(parse_shard(json_array_get(list, i), folder, manifest->layout.row_size,
                             &manifest->shards[i], arena, error));
         manifest->shards[i].indexed = manifest->indexed;
     }
@@ -236,11 +255,29 @@ static fdl_status check_envelope(json_t *json, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
-                       fdl_arena *scratch, fdl_error *error)
+static fdl_status download(const char *folder, fdl_client *client, json_t **json, fdl_error *error)
+{
+    char *url = fdl_url_join(folder, FDL_MANIFEST_FILE);
+    fdl_object *object = NULL;
+    fdl_blob text = {0};
+    fdl_status status = url ? fdl_object_new(client, url, &object, error) : fdl_fail_memory(error);
+    if (status == FDL_OK)
+        status = fdl_object_load(object, LARGEST_MANIFEST, &text, error);
+    if (status == FDL_OK)
+        status = fdl_json_parse(text.data ? text.data : "", text.size, json, error);
+    fdl_blob_free(&text);
+    fdl_object_free(object);
+    free(url);
+    return status;
+}
+
+static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_client *client,
+                       fdl_arena *arena, fdl_arena *scratch, fdl_error *error)
 {
     json_auto_t *json = NULL;
-    FDL_TRY(fdl_json_load(path_in(folder).text, LARGEST_MANIFEST, &json, error));
+    FDL_TRY(fdl_path_is_url(folder)
+                ? download(folder, client, &json, error)
+                : fdl_json_load(path_in(folder).text, LARGEST_MANIFEST, &json, error));
     FDL_TRY(check_envelope(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));
@@ -248,11 +285,11 @@ static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_arena *ar
     return parse_shards(json_object_get(json, "shards"), folder, manifest, arena, error);
 }
 
-fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_arena *arena,
-                             fdl_error *error)
+fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_client *client,
+                             fdl_arena *arena, fdl_error *error)
 {
     fdl_arena scratch = {0};
-    const fdl_status status = load(manifest, folder, arena, &scratch, error);
+    const fdl_status status = load(manifest, folder, client, arena, &scratch, error);
     fdl_arena_free(&scratch);
     if (status == FDL_OK)
         return FDL_OK;
@@ -261,5 +298,5 @@ fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_are
                         "%s has no " FDL_MANIFEST_FILE ", so it is not a dataset of shards; "
                         "`feedline pack` makes one",
                         folder);
-    return fdl_fail_within(error, status, "%s: ", path_in(folder).text);
+    return fdl_fail_within(error, status, "%s: ", path_in(fdl_url_shown(folder).chars).text);
 }

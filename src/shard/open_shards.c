@@ -10,6 +10,7 @@
 struct fdl_open_shards {
     const fdl_shard *shards;
     fdl_open_files *files;
+    fdl_remote_shards *remote;
 };
 
 fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count)
@@ -31,6 +32,11 @@ void fdl_open_shards_free(fdl_open_shards *files)
     free(files);
 }
 
+void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote)
+{
+    files->remote = remote;
+}
+
 static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *error)
 {
     fdl_file file;
@@ -48,6 +54,8 @@ static fdl_status borrow(fdl_open_shards *self, int64_t shard, int *descriptor, 
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
                                 size_t size, fdl_error *error)
 {
+    if (files->shards[shard].url)
+        return fdl_remote_shards_read(files->remote, shard, offset, bytes, size, error);
     int descriptor = -1;
     FDL_TRY(borrow(files, shard, &descriptor, error));
     const fdl_status status = fdl_read_at(descriptor, offset, bytes, size, error);
@@ -64,7 +72,7 @@ void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t off
     fdl_open_files_give_back(files->files, shard, descriptor);
 }
 
-static fdl_status check_size(const fdl_shard *shard, int64_t size, fdl_error *error)
+fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error)
 {
     if (size == shard->info.size)
         return FDL_OK;
@@ -76,11 +84,13 @@ static fdl_status check_size(const fdl_shard *shard, int64_t size, fdl_error *er
 
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error)
 {
+    if (files->shards[shard].url)
+        return FDL_OK; /* each reply is checked */
     int descriptor = -1;
     FDL_TRY(borrow(files, shard, &descriptor, error));
     struct stat info;
     const fdl_status status = fstat(descriptor, &info) == 0
-                                  ? check_size(&files->shards[shard], info.st_size, error)
+                                  ? fdl_shard_check_size(&files->shards[shard], info.st_size, error)
                                   : fdl_fail_errno(error, "examine the shard");
     fdl_open_files_give_back(files->files, shard, descriptor);
     return status;
@@ -89,6 +99,6 @@ fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_erro
 fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error)
 {
     struct stat info;
-    return stat(shard->path, &info) == 0 ? check_size(shard, info.st_size, error)
+    return stat(shard->path, &info) == 0 ? fdl_shard_check_size(shard, info.st_size, error)
                                          : fdl_fail_errno(error, "find the shard");
 }

@@ -3,7 +3,7 @@
 #ifndef FDL_SHARD_OPEN_SHARDS_H
 #define FDL_SHARD_OPEN_SHARDS_H
 
-#include "shard/manifest.h"
+#include "shard/remote_shards.h"
 
 typedef struct fdl_open_shards fdl_open_shards;
 
@@ -12,6 +12,9 @@ fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count);
 
 /* Takes NULL. */
 void fdl_open_shards_free(fdl_open_shards *files);
+
+/* Says where those with a URL are read, which must come before any is. */
+void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote);
 
 /* All `size` bytes must be there. As with the next, the message leaves out the path. */
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
@@ -23,7 +26,9 @@ fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_erro
 /* Asks the kernel to start reading these bytes. */
 void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size);
 
-/* Checks that a shard exists with the manifest's size, without opening it. */
+fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error);
+
+/* Checks that a local shard exists with the manifest's size, without opening it. */
 fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error);
 
 #endif

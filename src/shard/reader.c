@@ -5,6 +5,8 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 #include "shard/checksum.h"
 
 enum {
@@ -27,7 +29,12 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
                            size_t record_memory, size_t table_memory, fdl_error *error)
 {
     fdl_manifest *manifest = &reader->manifest;
-    FDL_TRY(fdl_manifests_join(manifest, folders, folder_count, &reader->arena, error));
+    for (int i = 0; i < folder_count && !reader->client; i++) {
+        if (fdl_path_is_url(folders[i]))
+            FDL_TRY(fdl_client_new(&reader->client, error));
+    }
+    FDL_TRY(
+        fdl_manifests_join(manifest, folders, folder_count, reader->client, &reader->arena, error));
     reader->ends = fdl_arena_zeroed(&reader->arena, (size_t)manifest->shard_count, sizeof(int64_t));
     reader->files = fdl_open_shards_new(manifest->shards, manifest->shard_count);
     if (!reader->ends || !reader->files)
@@ -35,10 +42,25 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
     for (int64_t i = 0; i < manifest->shard_count; i++) {
         const fdl_shard_info *info = &manifest->shards[i].info;
         if (__builtin_add_overflow(reader->size, info->size, &reader->size))
-            return fdl_fail(error, FDL_ERROR_DATA, "%s claims an impossible size", folders[0]);
+            return fdl_fail(error, FDL_ERROR_DATA, "%s claims an impossible size",
+                            fdl_url_shown(folders[0]).chars);
         reader->ends[i] = reader->records += info->records;
     }
     return open_cache(reader, record_memory, table_memory, error);
+}
+
+fdl_status fdl_reader_connect(fdl_reader *reader, fdl_error *error)
+{
+    if (!reader->client || reader->remote)
+        return FDL_OK;
+    fdl_remote_shards *remote = NULL;
+    const fdl_status status = fdl_remote_shards_open(&reader->manifest, reader->client,
+                                                     reader->cache.whole, &remote, error);
+    if (status == FDL_OK)
+        fdl_open_shards_connect(reader->files, reader->remote = remote);
+    else
+        fdl_remote_shards_free(remote);
+    return status;
 }
 
 void fdl_reader_close(fdl_reader *reader)
@@ -46,6 +68,8 @@ void fdl_reader_close(fdl_reader *reader)
     free(reader->groups);
     fdl_shard_cache_close(&reader->cache);
     fdl_open_shards_free(reader->files);
+    fdl_remote_shards_free(reader->remote);
+    fdl_client_free(reader->client);
     fdl_arena_free(&reader->arena);
 }
 
@@ -57,13 +81,15 @@ typedef struct reading {
     fdl_record *record;
     const fdl_row *row;
     bool cached; /* every part so far lies in the cache */
+    bool afresh; /* from the server, past all copies */
 } reading;
 
 static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t size,
                             fdl_error *error)
 {
     const int64_t shard = self->address.shard;
-    const char *cached = fdl_shard_cache_view(&self->reader->cache, shard, offset, size);
+    const char *cached =
+        self->afresh ? NULL : fdl_shard_cache_view(&self->reader->cache, shard, offset, size);
     if (cached) {
         self->record->parts[part] = (fdl_byte_span){cached, cached + size};
         return FDL_OK;
@@ -73,6 +99,8 @@ static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t
     if (!bytes)
         return fdl_fail_memory(error);
     self->record->parts[part] = (fdl_byte_span){bytes, bytes + size};
+    if (self->afresh)
+        return fdl_remote_shards_reread(self->reader->remote, shard, offset, bytes, size, error);
     return fdl_open_shards_read(self->reader->files, shard, offset, bytes, size, error);
 }
 
@@ -103,25 +131,59 @@ static fdl_status read_row(reading *self, fdl_error *error)
     return checksum == row->checksum ? FDL_OK : fail_row(error);
 }
 
+static fdl_status fail_payload(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the record's payload has a wrong checksum: the shard is damaged");
+}
+
+static fdl_status request_payload(reading *self, fdl_error *error)
+{
+    char *bytes = fdl_arena_alloc(self->scratch, self->row->payload_size);
+    if (!bytes)
+        return fdl_fail_memory(error);
+    self->cached = false;
+    self->record->parts[FDL_PART_PAYLOAD] = (fdl_byte_span){bytes, bytes + self->row->payload_size};
+    bool sound = false;
+    FDL_TRY(fdl_remote_shards_read_payload(self->reader->remote, self->address.shard,
+                                           self->address.number, self->row, bytes, &sound, error));
+    return sound ? FDL_OK : fail_payload(error);
+}
+
 static fdl_status read_payload(reading *self, fdl_error *error)
 {
     const fdl_row *row = self->row;
+    const fdl_remote_shards *remote = self->reader->remote;
     if (row->payload_size == 0)
         return FDL_OK;
+    if (remote && fdl_remote_shards_go_by_record(remote, self->address.shard))
+        return request_payload(self, error);
     FDL_TRY(
         read_part(self, FDL_PART_PAYLOAD, (int64_t)row->payload_offset, row->payload_size, error));
     if (XXH3_64bits(self->record->parts[FDL_PART_PAYLOAD].start, row->payload_size) !=
         row->payload_checksum)
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "the record's payload has a wrong checksum: the shard is damaged");
+        return fail_payload(error);
     return FDL_OK;
+}
+
+/* Only the server can say that a remote record is damaged, and not a copy of it. */
+static fdl_status read_record(reading *self, bool with_payload, fdl_error *error)
+{
+    for (;; self->afresh = true) {
+        fdl_status status = read_row(self, error);
+        if (status == FDL_OK && with_payload)
+            status = read_payload(self, error);
+        if (status != FDL_ERROR_DATA || self->afresh ||
+            !self->reader->manifest.shards[self->address.shard].url)
+            return status;
+    }
 }
 
 fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                                const fdl_row **row, fdl_record *record, fdl_error *error)
 {
     reading self = {reader, fdl_reader_locate(reader, index), scratch, record};
-    FDL_TRY(read_row(&self, error));
+    FDL_TRY(read_record(&self, false, error));
     *row = self.row;
     return FDL_OK;
 }
@@ -138,8 +200,7 @@ fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *s
                            fdl_record *record, fdl_error *error)
 {
     reading self = {reader, fdl_reader_locate(reader, index), scratch, record, .cached = true};
-    FDL_TRY(read_row(&self, error));
-    FDL_TRY(read_payload(&self, error));
+    FDL_TRY(read_record(&self, true, error));
     /* A shard's last record always comes this way, so that a cut is noticed within an epoch even
      * when all of the shard is in memory. */
     if (index + 1 == reader->ends[self.address.shard])
@@ -200,6 +261,8 @@ static fdl_status verify_records(const fdl_reader *self, int64_t shard, fdl_erro
 fdl_status fdl_reader_verify(const fdl_reader *reader, int64_t shard, fdl_error *error)
 {
     const fdl_shard *listed = &reader->manifest.shards[shard];
+    if (listed->url)
+        return fdl_remote_shard_verify(listed, reader->client, error);
     uint64_t checksum = 0;
     FDL_TRY(fdl_shard_check(listed, error));
     FDL_TRY(fdl_checksum_file(listed->path, &checksum, &(int64_t){0}, error));

@@ -25,7 +25,9 @@ typedef struct fdl_reader {
     fdl_manifest manifest; /* with the shards of all datasets */
     int64_t *ends;         /* of each shard, as record numbers */
     int64_t records;
-    int64_t size; /* of all files */
+    int64_t size;              /* of all files */
+    fdl_client *client;        /* NULL unless a dataset is on a server */
+    fdl_remote_shards *remote; /* the same, and until it is connected */
     fdl_open_shards *files;
     fdl_shard_cache cache;
     fdl_record_group *groups; /* NULL unless the cache is whole */
@@ -41,6 +43,9 @@ typedef struct fdl_address {
  * other, up to `table_memory` bytes of tables will. */
 fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int folder_count,
                            size_t record_memory, size_t table_memory, fdl_error *error);
+
+/* Finds the shards that are on servers, which must be done once before records are read. */
+fdl_status fdl_reader_connect(fdl_reader *reader, fdl_error *error);
 
 void fdl_reader_close(fdl_reader *reader);
 

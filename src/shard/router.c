@@ -79,7 +79,7 @@ void fdl_router_free(fdl_router *router)
     free(router);
 }
 
-static uint64_t key_of(const fdl_operator *op, int64_t pass)
+uint64_t fdl_router_key(const fdl_operator *op, int64_t pass)
 {
     fdl_random random = fdl_random_at(op->random_key, pass, 0, 0);
     return fdl_random_bits(&random);
@@ -94,8 +94,8 @@ static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_lis
     *made = (fdl_task_list){op, number, 1};
     fdl_pass pass = fdl_operator_input(op);
     pass.number = number;
-    pass.key = key_of(op, number);
-    pass.run_key = key_of(op, 0);
+    pass.key = fdl_router_key(op, number);
+    pass.run_key = fdl_router_key(op, 0);
     fdl_error_set(error, "it failed with no message");
     const fdl_status status = op->descriptor.pre(op->state, &pass, made->tasks, error);
     if (status != FDL_OK) {

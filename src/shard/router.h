@@ -30,4 +30,7 @@ fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_ro
 fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_route *route,
                            fdl_error *error);
 
+/* The `key` of an operator's fdl_pass. */
+uint64_t fdl_router_key(const fdl_operator *op, int64_t pass);
+
 #endif

@@ -1,4 +1,4 @@
-sources += files('kept_index.c', 'lens.c', 'record_file.c', 'record_files.c')
+sources += files('file_queue.c', 'kept_index.c', 'lens.c', 'record_file.c', 'record_files.c')
 
 # The formats.
 sources += files(

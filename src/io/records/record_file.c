@@ -1,5 +1,6 @@
 #include "io/records/record_file.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,7 +9,9 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "io/disk_cache.h"
+#include "io/paths.h"
 #include "io/records/kept_index.h"
+#include "io/remote/url.h"
 
 #define NANOSECONDS INT64_C(1000000000)
 #define INDEXES_LIMIT (INT64_C(4) << 30)
@@ -35,7 +38,7 @@ static fdl_status check_stored(const fdl_record_file *file, int descriptor, fdl_
 
 fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error)
 {
-    return file->packing == FDL_PLAIN ? check_stored(file, descriptor, error) : FDL_OK;
+    return fdl_record_file_is_copied(file) ? FDL_OK : check_stored(file, descriptor, error);
 }
 
 static fdl_status open_stored(const fdl_record_file *file, fdl_file *stored, fdl_error *error)
@@ -63,16 +66,41 @@ static fdl_status write_copy(void *context, const char *bytes, size_t size, fdl_
                            "unpacking it into %s: ", self->cache.folder.chars);
 }
 
+static fdl_status download(const copying *self, int descriptor, fdl_error *error)
+{
+    const fdl_record_file *file = self->file;
+    if (file->stored_size > self->cache.limit)
+        return fdl_fail(error, FDL_ERROR_SYSTEM,
+                        "it has %" PRId64 " bytes, more than the disk cache holds; raise "
+                        "FEEDLINE_CACHE_SIZE",
+                        file->stored_size);
+    return fdl_object_copy(file->object, 0, file->stored_size, descriptor, error);
+}
+
+/* What is only unpacked takes no place in the cache. */
+static fdl_status download_packed(const copying *self, fdl_file *stored, fdl_error *error)
+{
+    FDL_TRY(fdl_disk_cache_open_unnamed(&self->cache, &stored->descriptor, error));
+    stored->size = (size_t)self->file->stored_size;
+    const fdl_status status = download(self, stored->descriptor, error);
+    if (status != FDL_OK)
+        fdl_file_close(stored);
+    return status;
+}
+
 static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
 {
     copying *self = context;
+    if (self->file->packing == FDL_PLAIN)
+        return download(self, descriptor, error);
     self->descriptor = descriptor;
     fdl_file stored;
-    FDL_TRY(open_stored(self->file, &stored, error));
+    FDL_TRY(self->file->object ? download_packed(self, &stored, error)
+                               : open_stored(self->file, &stored, error));
     const fdl_unpacking job = {&stored,       self->file->packing, self->cache.limit,
                                self->stopped, write_copy,          self};
     fdl_status status = fdl_unpack(&job, error);
-    if (status == FDL_OK)
+    if (status == FDL_OK && !self->file->object)
         status = check_stored(self->file, stored.descriptor, error);
     fdl_file_close(&stored);
     return status;
@@ -81,12 +109,35 @@ static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
 fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *stopped,
                                 fdl_file *plain, fdl_error *error)
 {
-    if (file->packing == FDL_PLAIN)
+    if (!fdl_record_file_is_copied(file))
         return open_stored(file, plain, error);
-    copying copy = {file, stopped};
+    if (fdl_record_file_find_copy(file, plain))
+        return FDL_OK;
+    copying copy = {file, stopped || !file->client ? stopped : &file->client->stopped};
     FDL_TRY(fdl_disk_cache_open_data(&copy.cache, error));
-    const fdl_cache_entry entry = {file->key, make_copy, &copy, stopped};
+    const fdl_cache_entry entry = {file->key, make_copy, &copy, copy.stopped};
     return fdl_disk_cache_get(&copy.cache, &entry, plain, error);
+}
+
+bool fdl_record_file_find_copy(const fdl_record_file *file, fdl_file *plain)
+{
+    fdl_disk_cache cache;
+    if (fdl_disk_cache_open_data(&cache, NULL) != FDL_OK ||
+        !fdl_disk_cache_find(&cache, file->key, plain))
+        return false;
+    const int64_t size = file->packing == FDL_PLAIN ? file->stored_size : file->size;
+    if (size == 0 || (int64_t)plain->size == size) /* unpacked, it is known only once indexed */
+        return true;
+    fdl_file_close(plain);
+    fdl_disk_cache_drop(&cache, file->key);
+    return false;
+}
+
+void fdl_record_file_drop_copy(const fdl_record_file *file)
+{
+    fdl_disk_cache cache;
+    if (fdl_disk_cache_open_data(&cache, NULL) == FDL_OK)
+        fdl_disk_cache_drop(&cache, file->key);
 }
 
 /* A file that was written a moment ago could be written again with no change to its times, so that
@@ -101,6 +152,33 @@ static bool wait_until_settled(const struct stat *info)
         return false;
     nanosleep(&(struct timespec){left / NANOSECONDS, left % NANOSECONDS}, NULL);
     return true;
+}
+
+static fdl_packing packing_of(const fdl_format *format, const char *head, int64_t file_size)
+{
+    const size_t size = (size_t)FDL_MIN(file_size, FDL_HEAD_SIZE);
+    return format->starts && format->starts(head, size)
+               ? FDL_PLAIN
+               : fdl_packing_of(head, size, format->is_text);
+}
+
+/* One format may take a file as it is, and another unpack it. */
+static fdl_status identify_remote(fdl_record_file *file, const fdl_format *format, fdl_error *error)
+{
+    _Static_assert(FDL_OBJECT_HEAD_SIZE >= FDL_HEAD_SIZE, "a format is known by its head");
+    const char *url = file->path;
+    file->absolute = strdup(fdl_url_shown(url).chars);
+    file->path = file->absolute ? file->absolute : "a URL";
+    if (!file->absolute)
+        return fdl_fail_memory(error);
+    char head[FDL_OBJECT_HEAD_SIZE];
+    FDL_TRY(fdl_object_new(file->client, url, &file->object, error));
+    FDL_TRY(fdl_object_examine(file->object, head, error));
+    file->stored_size = file->object->version.size;
+    file->packing = packing_of(format, head, file->stored_size);
+    file->key = file->object->key;
+    file->key.high64 += file->packing;
+    return FDL_OK;
 }
 
 static fdl_status identify(fdl_record_file *file, const fdl_file *stored, const fdl_format *format,
@@ -123,9 +201,17 @@ static fdl_status identify(fdl_record_file *file, const fdl_file *stored, const 
     char head[FDL_HEAD_SIZE];
     const size_t size = FDL_MIN((size_t)info.st_size, sizeof head);
     FDL_TRY(fdl_read_at(stored->descriptor, 0, head, size, error));
-    if (!format->starts || !format->starts(head, size))
-        file->packing = fdl_packing_of(head, size, format->is_text);
+    file->packing = packing_of(format, head, info.st_size);
     return FDL_OK;
+}
+
+static fdl_status identify_local(fdl_record_file *file, const fdl_format *format, fdl_error *error)
+{
+    fdl_file stored;
+    FDL_TRY(fdl_file_open(&stored, file->path, error));
+    const fdl_status status = identify(file, &stored, format, error);
+    fdl_file_close(&stored);
+    return status;
 }
 
 static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, const fdl_file *plain,
@@ -144,6 +230,7 @@ static fdl_status scan(fdl_record_file *file, const fdl_format *format, fdl_erro
 {
     fdl_file plain;
     fdl_index_free(&file->index);
+    file->size = 0;
     FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
     const fdl_status status = scan_plain(file, format, &plain, error);
     fdl_file_close(&plain);
@@ -173,7 +260,7 @@ static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fd
     const char *name = format->index_name;
     const fdl_cache_entry entry = {
         XXH3_128bits_withSeed(&file->key, sizeof file->key, XXH3_64bits(name, strlen(name))),
-        make_index, &job};
+        make_index, &job, file->client ? &file->client->stopped : NULL};
     fdl_disk_cache cache;
     fdl_file kept;
     if (fdl_disk_cache_open(&cache, "indexes", INDEXES_LIMIT, NULL) == FDL_OK &&
@@ -189,16 +276,13 @@ static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fd
 
 fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
-    fdl_file stored;
-    FDL_TRY(fdl_file_open(&stored, file->path, error));
-    const fdl_status status = identify(file, &stored, format, error);
-    fdl_file_close(&stored);
-    FDL_TRY(status);
+    FDL_TRY((fdl_path_is_url(file->path) ? identify_remote : identify_local)(file, format, error));
     return format->index_name ? find_index(file, format, error) : scan(file, format, error);
 }
 
 void fdl_record_file_free(fdl_record_file *file)
 {
     free(file->absolute);
+    fdl_object_free(file->object);
     fdl_index_free(&file->index);
 }

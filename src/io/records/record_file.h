@@ -1,7 +1,7 @@
 /* One file of records in a foreign format, with its index.
  *
- * A packed file is read from a plain copy in the disk cache, which is made again if it has had to
- * make room. Messages leave out the path. */
+ * A file that is packed or on a server is read from a plain copy in the disk cache, which is made
+ * again if it has had to make room. Messages leave out the path. */
 #ifndef FDL_IO_RECORDS_RECORD_FILE_H
 #define FDL_IO_RECORDS_RECORD_FILE_H
 
@@ -9,11 +9,16 @@
 #include <xxhash.h>
 
 #include "io/records/format.h"
+#include "io/remote/object.h"
 #include "io/unpack.h"
 
 typedef struct fdl_record_file {
-    const char *path; /* as the user gave it; the only field that the caller sets */
-    char *absolute;   /* the program may change its working folder */
+    /* The caller sets these two. Indexing takes a URL's secrets out of `path`. */
+    const char *path;
+    fdl_client *client; /* may be NULL for a local file */
+
+    char *absolute;     /* the program may change its working folder */
+    fdl_object *object; /* NULL unless it is on a server */
     int64_t stored_size, modified;
     XXH128_hash_t key; /* differs for another file, and once this one has changed */
     fdl_packing packing;
@@ -29,6 +34,23 @@ fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format
 /* Opens its plain form. `stopped` may be NULL. */
 fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *stopped,
                                 fdl_file *plain, fdl_error *error);
+
+/* Opens that only if it is in the cache. */
+bool fdl_record_file_find_copy(const fdl_record_file *file, fdl_file *plain);
+
+/* For a plain copy that turned out to be damaged. */
+void fdl_record_file_drop_copy(const fdl_record_file *file);
+
+static inline bool fdl_record_file_is_copied(const fdl_record_file *file)
+{
+    return file->object || file->packing != FDL_PLAIN;
+}
+
+/* Whether its records can be asked of a server one by one. */
+static inline bool fdl_record_file_has_ranges(const fdl_record_file *file)
+{
+    return file->object && file->object->has_ranges && file->packing == FDL_PLAIN;
+}
 
 /* Fails if the file behind a descriptor from the call above has been written to since. */
 fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error);

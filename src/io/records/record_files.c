@@ -10,6 +10,7 @@
 
 enum {
     MOST_SCANNERS = 32,
+    DOWNLOADING_SCANNERS = 16,
     LARGEST_ANNOUNCED = 16 << 20,
 };
 
@@ -64,8 +65,9 @@ static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
 {
     int64_t copies = 0, largest = 0, most = self->count;
     for (const fdl_record_file *file = self->files; file < self->files + self->count; file++) {
-        copies += file->packing == FDL_PLAIN ? 0 : file->size;
-        largest = FDL_MAX(largest, file->packing == FDL_PLAIN ? 0 : file->size);
+        const int64_t size = fdl_record_file_is_copied(file) ? file->size : 0;
+        copies += size;
+        largest = FDL_MAX(largest, size);
     }
     if (largest > 0) {
         fdl_disk_cache cache;
@@ -77,23 +79,47 @@ static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
     return self->open ? FDL_OK : fdl_fail_memory(error);
 }
 
-fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
-                                 const fdl_format *format, fdl_scanners scanners, fdl_error *error)
+static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
+                            fdl_scanners scanners, fdl_client *client, fdl_error *error)
 {
-    FDL_TRY(fdl_paths_expand(paths, format->endings, &files->paths, error));
     files->files = calloc((size_t)files->paths.count, sizeof *files->files);
     files->ends = calloc((size_t)files->paths.count, sizeof *files->ends);
     if (!files->files || !files->ends)
         return fdl_fail_memory(error);
     files->count = files->paths.count;
     for (int64_t i = 0; i < files->count; i++)
-        files->files[i].path = fdl_names_at(&files->paths, i);
+        files->files[i] = (fdl_record_file){fdl_names_at(&files->paths, i), client};
     FDL_TRY(scan_all(files, format, scanners, error));
     for (int64_t i = 0; i < files->count; i++) {
         files->ends[i] = files->records += files->files[i].index.count;
         files->size += files->files[i].size;
     }
     return share_descriptors(files, error);
+}
+
+fdl_status fdl_record_files_index(fdl_record_files *files, const fdl_format *format,
+                                  fdl_scanners scanners, fdl_error *error)
+{
+    if (fdl_paths_have_url(&files->paths)) {
+        FDL_TRY(fdl_client_new(&files->client, error));
+        scanners.threads = FDL_MAX(scanners.threads, DOWNLOADING_SCANNERS);
+    }
+    return index_all(files, format, scanners, files->client, error);
+}
+
+fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
+                                 const fdl_format *format, fdl_scanners scanners, fdl_error *error)
+{
+    FDL_TRY(fdl_paths_expand(paths, format->endings, &files->paths, error));
+    return fdl_record_files_index(files, format, scanners, error);
+}
+
+fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,
+                                     const fdl_format *format, fdl_client *client, fdl_error *error)
+{
+    if (!fdl_names_add(&files->paths, NULL, path))
+        return fdl_fail_memory(error);
+    return index_all(files, format, (fdl_scanners){1, 0, 1}, client, error);
 }
 
 void fdl_record_files_close(fdl_record_files *files)
@@ -104,6 +130,7 @@ void fdl_record_files_close(fdl_record_files *files)
     free(files->files);
     free(files->ends);
     fdl_names_free(&files->paths);
+    fdl_client_free(files->client);
 }
 
 const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, int64_t record,
@@ -128,6 +155,15 @@ static fdl_status open_file(const void *context, int *descriptor, fdl_error *err
     return FDL_OK;
 }
 
+static fdl_status open_if_kept(const void *context, int *descriptor, fdl_error *error)
+{
+    fdl_file plain;
+    if (!fdl_record_file_find_copy(((const opening *)context)->file, &plain))
+        return FDL_END;
+    *descriptor = plain.descriptor;
+    return FDL_OK;
+}
+
 /* Few of these formats have checksums, so each read makes sure that the index still holds. */
 fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
                                  fdl_extent extent, void *bytes, const atomic_bool *stopped,
@@ -135,9 +171,15 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
 {
     const int64_t number = file - files->files;
     int descriptor = -1;
-    FDL_TRY(fdl_open_files_borrow(files->open, number, open_file, &(opening){file, stopped},
-                                  &descriptor, error));
-    fdl_status status = fdl_read_at(descriptor, extent.offset, bytes, (size_t)extent.size, error);
+    /* A copy that pushed out another would be gone before much of it was read. */
+    const bool by_range = files->outgrow_cache && fdl_record_file_has_ranges(file);
+    fdl_status status =
+        fdl_open_files_borrow(files->open, number, by_range ? open_if_kept : open_file,
+                              &(opening){file, stopped}, &descriptor, error);
+    if (status == FDL_END)
+        return fdl_object_read(file->object, extent.offset, bytes, (size_t)extent.size, error);
+    FDL_TRY(status);
+    status = fdl_read_at(descriptor, extent.offset, bytes, (size_t)extent.size, error);
     if (status == FDL_OK)
         status = fdl_record_file_check(file, descriptor, error);
     fdl_open_files_give_back(files->open, number, descriptor);
@@ -149,7 +191,7 @@ void fdl_record_files_announce(const fdl_record_files *files, int64_t record)
     int64_t number = 0;
     const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
     const fdl_extent extent = fdl_index_at(&file->index, number);
-    const fdl_opener open = file->packing == FDL_PLAIN ? open_file : NULL;
+    const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
     int descriptor = -1;
     if (extent.size > LARGEST_ANNOUNCED ||
         fdl_open_files_borrow(files->open, file - files->files, open, &(opening){file}, &descriptor,

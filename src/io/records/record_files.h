@@ -17,7 +17,8 @@ typedef struct fdl_record_files {
     int64_t *ends; /* of each file, as record numbers */
     int64_t records;
     int64_t size;       /* of all, as plain files */
-    bool outgrow_cache; /* the plain copies of the packed ones do not fit in it together */
+    bool outgrow_cache; /* their plain copies do not fit in it together */
+    fdl_client *client; /* its own; NULL unless it was opened with a URL */
     fdl_open_files *open;
 } fdl_record_files;
 
@@ -30,6 +31,15 @@ typedef struct fdl_scanners {
 /* Messages name the file. */
 fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
                                  const fdl_format *format, fdl_scanners scanners, fdl_error *error);
+
+/* The same for the `paths` that the caller has put there. */
+fdl_status fdl_record_files_index(fdl_record_files *files, const fdl_format *format,
+                                  fdl_scanners scanners, fdl_error *error);
+
+/* The same for one file, with a client that outlives it. */
+fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,
+                                     const fdl_format *format, fdl_client *client,
+                                     fdl_error *error);
 
 void fdl_record_files_close(fdl_record_files *files);
 

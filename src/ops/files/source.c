@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/sample.h"
+#include "io/paths.h"
 
 static void announce_record(void *state, int64_t record)
 {
@@ -23,12 +24,48 @@ static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
     fdl_operator_fingerprint(op, index->notes.data, index->notes.size);
 }
 
+static void interrupt(void *state)
+{
+    fdl_file_source *self = state;
+    fdl_file_stream_interrupt(self->stream);
+    fdl_client_stop(self->files.client);
+}
+
+static int64_t seek(void *state, int64_t pass, int64_t *slot)
+{
+    return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot);
+}
+
+static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fdl_operator *op,
+                             fdl_error *error)
+{
+    fdl_record_files *files = &self->files;
+    FDL_TRY(fdl_paths_expand(&self->path, format->endings, &files->paths, error));
+    op->waiting.interrupt = interrupt;
+    if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
+        (self->stream_choice == FDL_A_STREAM_IF_REMOTE && fdl_paths_have_url(&files->paths) &&
+         fdl_file_stream_suits(op))) {
+        op->seek = seek;
+        return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
+    }
+    if (fdl_paths_have_url(&files->paths)) {
+        op->descriptor.flags |= FDL_WAITS;
+        fdl_log(op->run->log, FDL_LOG_INFO,
+                "%s: random access needs an index of all %" PRId64
+                " files, so those without one are downloaded first",
+                op->descriptor.name, files->paths.count);
+    }
+    const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
+    FDL_TRY(fdl_record_files_index(files, format, scanners, error));
+    op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
+    return FDL_OK;
+}
+
 fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *format,
                                 fdl_record_reader read, fdl_operator *op, fdl_error *error)
 {
     fdl_record_files *files = &source->files;
-    const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
-    FDL_TRY(fdl_record_files_open(files, &source->path, format, scanners, error));
+    FDL_TRY(open_files(source, format, op, error));
     if (files->records == 0)
         return fdl_fail(error, FDL_ERROR_DATA, "%s has no records%s", files->files[0].path,
                         files->count > 1 ? ", nor have the other files" : "");
@@ -44,10 +81,12 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
     source->op = op;
     source->read = read;
     source->first_column = op->schema.id_count;
+    if (source->stream)
+        return FDL_OK;
     fdl_readahead_init(&source->readahead, &op->readahead.distance, files->size / files->records);
     op->readahead.hint = announce_record;
     if (files->outgrow_cache)
-        op->advice = "its files do not all fit in the disk cache unpacked; raise "
+        op->advice = "its files do not all fit in the disk cache as plain files; raise "
                      "FEEDLINE_CACHE_SIZE, use shuffle: {mode: window}, or pack them into shards";
     return fdl_operator_set_shards(op, counts, shard_count, error);
 }
@@ -70,11 +109,38 @@ fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record
     return reading;
 }
 
+static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
+                                   fdl_reading *reading, fdl_error *error)
+{
+    FDL_TRY(fdl_file_stream_file(self->stream, &reading->files, error));
+    reading->file = reading->files->files;
+    reading->number = record % FDL_RECORDS_PER_FILE;
+    reading->extent = fdl_index_at(&reading->file->index, reading->number);
+    return FDL_OK;
+}
+
+/* Only the server can say that a remote record is damaged, and not a copy of it. */
+static fdl_status read_record(const fdl_file_source *self, fdl_reading *reading, fdl_error *error)
+{
+    fdl_reading again = *reading;
+    const fdl_status status = self->read(self, reading, error);
+    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
+        return status;
+    again.afresh = true;
+    FDL_TRY(self->read(self, &again, error));
+    fdl_record_file_drop_copy(reading->file);
+    return FDL_OK;
+}
+
 fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error)
 {
     fdl_file_source *self = source;
     const int64_t record = sample->ticket.record;
-    fdl_reading reading = fdl_file_source_locate(self, record, &sample->scratch);
+    fdl_reading reading = {.only = -1, .scratch = &sample->scratch};
+    if (self->stream)
+        FDL_TRY(locate_in_stream(self, record, &reading, error));
+    else
+        reading = fdl_file_source_locate(self, record, &sample->scratch);
     reading.stopped = sample->stopped;
     reading.values =
         fdl_arena_alloc(&sample->scratch, (size_t)self->column_count * sizeof(fdl_tensor));
@@ -84,8 +150,8 @@ fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *erro
     for (int i = 0; i < self->column_count; i++)
         memcpy(reading.values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
 
-    const int64_t before = fdl_readahead_before(&self->readahead, record);
-    FDL_TRY(self->read(self, &reading, error));
+    const int64_t before = self->stream ? 0 : fdl_readahead_before(&self->readahead, record);
+    FDL_TRY(read_record(self, &reading, error));
     fdl_readahead_after(&self->readahead, before, reading.size_read);
     for (int i = 0; i < self->column_count; i++)
         fdl_sample_lend(sample, self->first_column + i, reading.values[i].data,
@@ -96,6 +162,8 @@ fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *erro
 const char *fdl_file_source_name(const void *source, int64_t record)
 {
     const fdl_file_source *self = source;
+    if (self->stream)
+        return fdl_file_stream_name(self->stream, record);
     return fdl_record_files_locate(&self->files, record, &(int64_t){0})->path;
 }
 
@@ -124,6 +192,7 @@ void fdl_file_source_close(void *source)
     fdl_file_source *self = source;
     fdl_arena_free(&self->peeked);
     fdl_record_files_close(&self->files);
+    fdl_file_stream_free(self->stream);
 }
 
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
@@ -137,6 +206,9 @@ fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **byt
         return fdl_fail_memory(error);
     (*bytes)[extent.size] = '\0';
     reading->size_read += (size_t)extent.size;
+    if (reading->afresh)
+        return fdl_object_read(reading->file->object, extent.offset, *bytes, (size_t)extent.size,
+                               error);
     return fdl_record_files_read(reading->files, reading->file, extent, *bytes, reading->stopped,
                                  error);
 }

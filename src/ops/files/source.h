@@ -7,7 +7,7 @@
 
 #include "core/operator.h"
 #include "io/readahead.h"
-#include "io/records/record_files.h"
+#include "ops/files/stream.h"
 
 /* The reading of one record. */
 typedef struct fdl_reading {
@@ -20,10 +20,17 @@ typedef struct fdl_reading {
     fdl_arena *scratch; /* for all that the values point to */
     const atomic_bool *stopped;
     size_t size_read;
+    bool afresh; /* from the server, past the cache */
 } fdl_reading;
 
 /* Several threads call it at once. Messages leave out the path. */
 typedef fdl_status (*fdl_record_reader)(const void *state, fdl_reading *reading, fdl_error *error);
+
+typedef enum fdl_stream_choice {
+    FDL_NEVER_A_STREAM,
+    FDL_ALWAYS_A_STREAM,
+    FDL_A_STREAM_IF_REMOTE,
+} fdl_stream_choice;
 
 /* The first member of such a source's state, where it is named `source`. */
 typedef struct fdl_file_source {
@@ -34,12 +41,22 @@ typedef struct fdl_file_source {
     int first_column, column_count; /* their ids follow each other */
     fdl_readahead readahead;
     fdl_arena peeked;
+    int stream_choice;       /* an fdl_stream_choice */
+    fdl_file_stream *stream; /* if it is one, `files` holds only the first that has records */
 } fdl_file_source;
 
 /* Begins the parameter `path`. */
 #define FDL_FILES_PARAM                                                                \
     .name = "path", .type = FDL_PARAM_TEXT, .offset = offsetof(fdl_file_source, path), \
     .required = true, .max_count = INT_MAX
+
+/* The parameter `stream`, for a source that takes its columns from its first file alone. */
+#define FDL_STREAM_PARAM                                                                         \
+    .name = "stream", .type = FDL_PARAM_CHOICE,                                                  \
+    .offset = offsetof(fdl_file_source, stream_choice),                                          \
+    .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto",         \
+    .help = "Whether to read file after file, with no count and no random access, and so start " \
+            "before all are indexed. By default URLs do, if the pipeline allows it."
 
 /* The rest of a descriptor, but for `open` and `close`. */
 #define FDL_FILE_SOURCE                                                                  \

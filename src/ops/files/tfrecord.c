@@ -228,7 +228,7 @@ const fdl_descriptor fdl_tfrecord_op = {
             "whether a feature is one value, a fixed list or a list that varies.",
     .params =
         (const fdl_param[]){
-            {FDL_FILES_PARAM, .help = "The files, or their folder."},
+            {FDL_FILES_PARAM, .help = "The files or their URLs, or their folder."},
             {FDL_PARAM(tfrecord, features, TEXT), .max_count = MOST_FEATURES, .named = true,
              .names_optional = true,
              .help = "The features to read, as a list or as `{image: image/encoded}`. By default, "
@@ -237,6 +237,7 @@ const fdl_descriptor fdl_tfrecord_op = {
              .help = "Features whose length varies, though not in the first records."},
             {FDL_PARAM(tfrecord, raw, BOOL), .fallback = "false",
              .help = "Whether to give each record unparsed, as the column `record`."},
+            {FDL_STREAM_PARAM},
             {0},
         },
     .state_size = sizeof(tfrecord),

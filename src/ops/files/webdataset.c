@@ -208,12 +208,13 @@ const fdl_descriptor fdl_webdataset_op = {
             "are text, and other fields are bytes.",
     .params =
         (const fdl_param[]){
-            {FDL_FILES_PARAM, .help = "The tar files, or their folder."},
+            {FDL_FILES_PARAM, .help = "The tar files or their URLs, or their folder."},
             {FDL_PARAM(webdataset, fields, TEXT), .max_count = MOST_FIELDS, .named = true,
              .names_optional = true,
              .help = "The fields to read, as `[jpg, cls]` or `{image: jpg;png, label: cls}`, where "
                      "the first that a sample has counts. By default, those that at least half of "
                      "the first file's samples have."},
+            {FDL_STREAM_PARAM},
             {0},
         },
     .state_size = sizeof(webdataset),

@@ -1,0 +1,134 @@
+#include "io/remote/client.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/cpu.h"
+#include "core/fork.h"
+#include "core/number.h"
+#include "core/thread.h"
+
+enum {
+    DEFAULT_RETRIES = 12,
+    DEFAULT_TIMEOUT = 30,
+    CORES_PER_PUMP = 4,
+    MOST_CONNECTIONS = 1024,
+};
+
+static CURLcode curl_start;
+
+static void start_curl(void)
+{
+    curl_start = curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+/* Leaves `value` as it is if the variable is not set. */
+static fdl_status read_number(const char *name, int least, int most, int64_t *value,
+                              fdl_error *error)
+{
+    const char *text = getenv(name);
+    if (!text || !text[0] || (fdl_parse_int(text, value) && *value >= least && *value <= most))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE, "%s is '%s', not a whole number from %d to %d", name,
+                    text, least, most);
+}
+
+/* Open files may take half of the descriptors, and the program needs some too. */
+static fdl_status start_pumps(fdl_client *self, int64_t timeout, fdl_error *error)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const int connections = (int)FDL_MIN(limit.rlim_cur / 3, MOST_CONNECTIONS);
+    const int cores = fdl_cpu_share(1);
+    self->pump_count = FDL_CLAMP(cores / CORES_PER_PUMP, 1, FDL_MOST_PUMPS);
+    for (int i = 0; i < self->pump_count; i++)
+        FDL_TRY(fdl_pump_new(FDL_MAX(connections / self->pump_count, 1), timeout * FDL_SECOND,
+                             &self->pumps[i], error));
+    return FDL_OK;
+}
+
+fdl_status fdl_client_new(fdl_client **client, fdl_error *error)
+{
+    fdl_client *self = *client = malloc(sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    *self = (fdl_client){
+        .retries = DEFAULT_RETRIES,
+        .nonce = (uint64_t)fdl_clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40,
+        .fork_depth = fdl_fork_depth(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    fdl_condition_init(&self->stopping);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+    if (curl_start != CURLE_OK)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "libcurl: %s", curl_easy_strerror(curl_start));
+
+    int64_t timeout = DEFAULT_TIMEOUT;
+    FDL_TRY(read_number("FEEDLINE_RETRIES", 0, 1000000, &self->retries, error));
+    FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &timeout, error));
+    FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
+    bool failed = false;
+    self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
+    if (!self->certificates)
+        self->certificates = fdl_keep_variable("SSL_CERT_FILE", &self->arena, &failed);
+    return failed ? fdl_fail_memory(error) : start_pumps(self, timeout, error);
+}
+
+static bool is_ours(const fdl_client *client)
+{
+    return client && client->fork_depth == fdl_fork_depth();
+}
+
+void fdl_client_free(fdl_client *client)
+{
+    if (!is_ours(client))
+        return;
+    for (int i = 0; i < client->pump_count; i++)
+        fdl_pump_free(client->pumps[i]);
+    pthread_cond_destroy(&client->stopping);
+    pthread_mutex_destroy(&client->lock);
+    fdl_arena_free(&client->arena);
+    free(client);
+}
+
+void fdl_client_stop(fdl_client *client)
+{
+    if (!is_ours(client))
+        return;
+    pthread_mutex_lock(&client->lock);
+    client->stopped = true;
+    pthread_cond_broadcast(&client->stopping);
+    pthread_mutex_unlock(&client->lock);
+    for (int i = 0; i < client->pump_count && client->pumps[i]; i++)
+        fdl_pump_stop(client->pumps[i]);
+}
+
+fdl_status fdl_client_check(const fdl_client *client, fdl_error *error)
+{
+    if (!is_ours(client))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it was opened before a fork, and its connections are the parent's; open "
+                        "it again in this process");
+    return client->stopped ? fdl_fail(error, FDL_CANCELLED, "the run has stopped") : FDL_OK;
+}
+
+fdl_status fdl_client_perform(fdl_client *client, fdl_transfer *transfer, fdl_error *error)
+{
+    FDL_TRY(fdl_client_check(client, error));
+    fdl_pump_perform(client->pumps[client->transfers++ % (unsigned)client->pump_count], transfer);
+    return fdl_client_check(client, error);
+}
+
+fdl_status fdl_client_pause(fdl_client *client, double seconds, fdl_error *error)
+{
+    const struct timespec end = fdl_timespec(fdl_now() + (int64_t)(seconds * FDL_SECOND));
+    pthread_mutex_lock(&client->lock);
+    while (!client->stopped && pthread_cond_timedwait(&client->stopping, &client->lock, &end) == 0)
+        continue;
+    pthread_mutex_unlock(&client->lock);
+    return fdl_client_check(client, error);
+}

@@ -1,0 +1,48 @@
+/* What the downloads of one source share: settings from the environment, and connections.
+ *
+ * Any thread may use it. It belongs to the process that made it: in a forked child it refuses
+ * transfers, and leaves the parent's connections alone. */
+#ifndef FDL_IO_REMOTE_CLIENT_H
+#define FDL_IO_REMOTE_CLIENT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "io/remote/pump.h"
+#include "io/remote/s3.h"
+
+#define FDL_MOST_PUMPS 8
+#define FDL_DOWNLOADERS 64 /* threads that wait for a server, unless something says otherwise */
+
+typedef struct fdl_client {
+    fdl_arena arena;
+    fdl_s3 s3;
+    const char *certificates; /* NULL for the system's */
+    int64_t retries;
+    uint64_t nonce; /* differs from every other client's */
+    unsigned fork_depth;
+    fdl_pump *pumps[FDL_MOST_PUMPS];
+    int pump_count;
+    atomic_uint transfers;
+    atomic_bool answered; /* some server has */
+
+    pthread_mutex_t lock;
+    pthread_cond_t stopping;
+    atomic_bool stopped; /* set under the lock */
+} fdl_client;
+
+/* The caller frees `*client`, also on failure. */
+fdl_status fdl_client_new(fdl_client **client, fdl_error *error);
+
+/* Takes NULL. */
+void fdl_client_free(fdl_client *client);
+
+/* Ends all transfers and pauses, now and from now on. Takes NULL. */
+void fdl_client_stop(fdl_client *client);
+
+/* These fail only if it has stopped, or is the parent's. */
+fdl_status fdl_client_check(const fdl_client *client, fdl_error *error);
+fdl_status fdl_client_perform(fdl_client *client, fdl_transfer *transfer, fdl_error *error);
+fdl_status fdl_client_pause(fdl_client *client, double seconds, fdl_error *error);
+
+#endif

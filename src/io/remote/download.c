@@ -1,0 +1,94 @@
+#include "io/remote/download.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/random.h"
+
+/* In seconds. */
+#define FIRST_PAUSE 0.05
+#define LONGEST_PAUSE 30.0
+#define LONGEST_ASKED_PAUSE 300.0
+
+enum {
+    MOST_REDIRECTS = 10,
+    RETRIES_OF_UNKNOWN_SERVER = 4, /* its name is more likely mistyped than it is down */
+};
+
+static bool is_secure(const char *address)
+{
+    return strncasecmp(address, "https://", 8) == 0;
+}
+
+/* libcurl would pass a session token on to any host, so redirects are followed here. */
+static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *error)
+{
+    bool secure = is_secure(self->object->address);
+    fdl_status status = fdl_download_request(self, NULL, outcome, error);
+    for (int count = 0; outcome->redirect; count++) {
+        char *target = outcome->redirect;
+        *outcome = (fdl_outcome){0};
+        if (count == MOST_REDIRECTS)
+            status = fdl_fail(error, FDL_ERROR_SYSTEM, "the server redirects more than %d times",
+                              MOST_REDIRECTS);
+        else if (secure && !is_secure(target))
+            status = fdl_fail(error, FDL_ERROR_SYSTEM,
+                              "the server redirects from https to an address without it");
+        else
+            status = fdl_download_request(self, target, outcome, error);
+        secure = is_secure(target);
+        free(target);
+    }
+    return status;
+}
+
+/* The random part keeps workers that failed together from coming back together. */
+static double choose_pause(const fdl_outcome *outcome, int failures)
+{
+    const double share = (double)(fdl_hash(0, (uint64_t)fdl_now()) % 1024) / 1024;
+    const double longest = fmin(ldexp(FIRST_PAUSE, FDL_MIN(failures, 30)), LONGEST_PAUSE);
+    return longest * (1 + share) / 2 + fmin(outcome->pause, LONGEST_ASKED_PAUSE);
+}
+
+static int64_t retries_for(const fdl_object *object, const fdl_outcome *outcome)
+{
+    const fdl_client *client = object->client;
+    if (object->given_up)
+        return 0;
+    return outcome->unanswered && !client->answered
+               ? FDL_MIN(client->retries, RETRIES_OF_UNKNOWN_SERVER)
+               : client->retries;
+}
+
+/* Parts of two replies fit together only if the server says that they are of one version. */
+static bool can_continue(const fdl_download *self)
+{
+    const fdl_object *object = self->object;
+    return !self->learns && object->has_ranges &&
+           (object->version.tag[0] || object->version.modified[0]);
+}
+
+fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
+{
+    for (int failures = 0; download->size > 0; failures++) {
+        const int64_t before = download->done;
+        fdl_outcome outcome;
+        const fdl_status status = follow(download, &outcome, error);
+        if (status == FDL_OK || !outcome.may_pass)
+            return status;
+        download->done = can_continue(download) ? download->done : 0;
+        failures = download->done > before ? 0 : failures;
+        if (failures >= retries_for(download->object, &outcome)) {
+            if (failures > 0)
+                fdl_error_append(error, " (tried %d times)", failures + 1);
+            download->object->given_up = true;
+            return status;
+        }
+        FDL_TRY(
+            fdl_client_pause(download->object->client, choose_pause(&outcome, failures), error));
+    }
+    return FDL_OK;
+}

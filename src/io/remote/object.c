@@ -1,0 +1,104 @@
+#include "io/remote/object.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/remote/download.h"
+#include "io/remote/url.h"
+
+fdl_status fdl_object_new(fdl_client *client, const char *url, fdl_object **object,
+                          fdl_error *error)
+{
+    fdl_object *self = *object = calloc(1, sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    self->client = client;
+    self->is_s3 = fdl_url_is_s3(url);
+    return self->is_s3 ? fdl_s3_address(&client->s3, url, "", &self->address, error)
+                       : fdl_url_address(url, &self->address, error);
+}
+
+void fdl_object_free(fdl_object *object)
+{
+    if (!object)
+        return;
+    free(object->address);
+    free(object);
+}
+
+static fdl_status put_in_memory(void *memory, int64_t at, const char *bytes, size_t size,
+                                fdl_error *error)
+{
+    memcpy((char *)memory + at, bytes, size);
+    return FDL_OK;
+}
+
+/* An examination is a GET, since a presigned URL allows no HEAD. If the server marks no versions,
+ * nothing that another client has kept can be trusted. */
+fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE], fdl_error *error)
+{
+    FDL_TRY(fdl_download_run(
+        &(fdl_download){object, 0, FDL_OBJECT_HEAD_SIZE, put_in_memory, head, .learns = true},
+        error));
+    const fdl_version_marks *version = &object->version;
+    if (version->size < 0)
+        return fdl_fail(error, FDL_ERROR_SYSTEM,
+                        "the server does not say its size, so a cut could go unnoticed");
+    const uint64_t seed = version->tag[0] || version->modified[0] ? 0 : object->client->nonce;
+    object->key =
+        XXH3_128bits_withSeed(version, sizeof *version,
+                              XXH3_64bits_withSeed(object->address, strlen(object->address), seed));
+    return FDL_OK;
+}
+
+fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size_t size,
+                           fdl_error *error)
+{
+    return fdl_download_run(&(fdl_download){object, offset, (int64_t)size, put_in_memory, bytes},
+                            error);
+}
+
+static fdl_status put_in_file(void *descriptor, int64_t at, const char *bytes, size_t size,
+                              fdl_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count =
+            pwrite(*(const int *)descriptor, bytes + done, size - done, at + (int64_t)done);
+        if (count < 0)
+            return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot write it into the cache folder: %s",
+                            strerror(errno));
+        done += (size_t)count;
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int descriptor,
+                           fdl_error *error)
+{
+    return fdl_download_run(&(fdl_download){object, offset, size, put_in_file, &descriptor}, error);
+}
+
+typedef struct loading {
+    fdl_blob *text;
+    size_t largest;
+} loading;
+
+static fdl_status put_in_blob(void *context, int64_t at, const char *bytes, size_t size,
+                              fdl_error *error)
+{
+    const loading *self = context;
+    self->text->size = (size_t)at;
+    if (self->text->size + size > self->largest)
+        return fdl_fail(error, FDL_ERROR_SYSTEM,
+                        "it is larger than %zu MiB, the most for such a file", self->largest >> 20);
+    return fdl_blob_append(self->text, bytes, size, error);
+}
+
+fdl_status fdl_object_load(fdl_object *object, size_t largest, fdl_blob *text, fdl_error *error)
+{
+    return fdl_download_run(&(fdl_download){object, 0, FDL_WHOLE_OBJECT, put_in_blob,
+                                            &(loading){text, largest}, .learns = true},
+                            error);
+}

@@ -1,0 +1,248 @@
+#include "io/remote/pump.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/thread.h"
+
+#define MILLISECOND (FDL_SECOND / 1000)
+#define NEVER INT64_MAX
+
+enum {
+    EVENTS = 64,
+    CHECKS_PER_TIMEOUT = 4,
+};
+
+struct fdl_pump {
+    int connections;
+    int64_t timeout;
+    int poller, bell;
+    pthread_t thread;
+    bool started;
+
+    pthread_mutex_t lock; /* guards these three */
+    fdl_transfer *queue, **queue_end;
+    bool stopped;
+
+    /* The thread's own. */
+    CURLM *multi;
+    fdl_transfer *active;
+    int active_count;
+    int64_t timer, next_check;
+};
+
+static int watch_socket(CURL *handle, curl_socket_t socket, int what, void *context, void *unused)
+{
+    const fdl_pump *self = context;
+    struct epoll_event event = {(what & CURL_POLL_IN ? EPOLLIN : 0) |
+                                    (what & CURL_POLL_OUT ? EPOLLOUT : 0),
+                                {.fd = socket}};
+    if (what == CURL_POLL_REMOVE)
+        epoll_ctl(self->poller, EPOLL_CTL_DEL, socket, NULL);
+    else if (epoll_ctl(self->poller, EPOLL_CTL_ADD, socket, &event) != 0)
+        epoll_ctl(self->poller, EPOLL_CTL_MOD, socket, &event); /* or else it times out */
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, void *context)
+{
+    ((fdl_pump *)context)->timer =
+        milliseconds < 0 ? NEVER : fdl_now() + milliseconds * MILLISECOND;
+    return 0;
+}
+
+static void hand_back(fdl_transfer *transfer, CURLcode result)
+{
+    transfer->result = result;
+    sem_post(&transfer->finished);
+}
+
+static void finish(fdl_pump *self, fdl_transfer *transfer, CURLcode result)
+{
+    curl_multi_remove_handle(self->multi, transfer->handle);
+    *transfer->link = transfer->next;
+    if (transfer->next)
+        transfer->next->link = transfer->link;
+    self->active_count--;
+    hand_back(transfer, result);
+}
+
+static void begin(fdl_pump *self, fdl_transfer *transfer)
+{
+    transfer->heard_at = fdl_now();
+    transfer->link = &self->active;
+    transfer->next = self->active;
+    if (transfer->next)
+        transfer->next->link = &transfer->next;
+    self->active = transfer;
+    self->active_count++;
+    if (curl_multi_add_handle(self->multi, transfer->handle) != CURLM_OK)
+        finish(self, transfer, CURLE_OUT_OF_MEMORY);
+}
+
+/* False once it has stopped, and the queue is empty for good. */
+static bool admit(fdl_pump *self)
+{
+    for (;;) {
+        pthread_mutex_lock(&self->lock);
+        const bool stopped = self->stopped;
+        fdl_transfer *first =
+            stopped || self->active_count < self->connections ? self->queue : NULL;
+        if (first && !(self->queue = first->next))
+            self->queue_end = &self->queue;
+        pthread_mutex_unlock(&self->lock);
+        if (!first)
+            return !stopped;
+        if (stopped)
+            hand_back(first, CURLE_ABORTED_BY_CALLBACK);
+        else
+            begin(self, first);
+    }
+}
+
+static void collect(fdl_pump *self)
+{
+    for (const CURLMsg *news = NULL; (news = curl_multi_info_read(self->multi, &(int){0}));) {
+        void *transfer = NULL;
+        curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &transfer);
+        finish(self, transfer, news->data.result);
+    }
+}
+
+static void end_silent_transfers(fdl_pump *self, int64_t now)
+{
+    for (fdl_transfer *transfer = self->active, *next = NULL; transfer; transfer = next) {
+        next = transfer->next;
+        if (now - transfer->heard_at > self->timeout)
+            finish(self, transfer, CURLE_OPERATION_TIMEDOUT);
+    }
+    self->next_check = now + self->timeout / CHECKS_PER_TIMEOUT;
+}
+
+static void turn(fdl_pump *self)
+{
+    struct epoll_event events[EVENTS];
+    const int64_t left = FDL_MAX(FDL_MIN(self->timer, self->next_check) - fdl_now(), 0);
+    const int count = epoll_wait(self->poller, events, EVENTS,
+                                 self->active ? (int)FDL_DIVIDE_UP(left, MILLISECOND) : -1);
+    const int64_t now = fdl_now();
+    for (int i = 0; i < count; i++) {
+        const int ready = (events[i].events & ~EPOLLOUT ? CURL_CSELECT_IN : 0) |
+                          (events[i].events & EPOLLOUT ? CURL_CSELECT_OUT : 0);
+        if (events[i].data.fd == self->bell)
+            eventfd_read(self->bell, &(eventfd_t){0});
+        else
+            curl_multi_socket_action(self->multi, events[i].data.fd, ready, &(int){0});
+    }
+    if (now >= self->timer) {
+        self->timer = now + MILLISECOND; /* libcurl does not repeat a time that has not moved */
+        curl_multi_socket_action(self->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
+    }
+    collect(self);
+    if (now >= self->next_check && count < EVENTS)
+        end_silent_transfers(self, now);
+}
+
+static void *run(void *context)
+{
+    fdl_pump *self = context;
+    pthread_setname_np(pthread_self(), "feedline/net");
+    while (admit(self))
+        turn(self);
+    while (self->active)
+        finish(self, self->active, CURLE_ABORTED_BY_CALLBACK);
+    return NULL;
+}
+
+fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_error *error)
+{
+    fdl_pump *self = *pump = malloc(sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    *self = (fdl_pump){connections,
+                       timeout,
+                       epoll_create1(EPOLL_CLOEXEC),
+                       eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .queue_end = &self->queue,
+                       .timer = NEVER};
+    struct epoll_event ring = {EPOLLIN, {.fd = self->bell}};
+    if (self->poller < 0 || self->bell < 0 ||
+        epoll_ctl(self->poller, EPOLL_CTL_ADD, self->bell, &ring) != 0)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot watch sockets: %s", strerror(errno));
+    if (!(self->multi = curl_multi_init()))
+        return fdl_fail_memory(error);
+    curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
+    curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
+    curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)connections);
+    const int result = fdl_thread_create(&self->thread, run, self);
+    if (result != 0)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start a thread: %s", strerror(result));
+    self->started = true;
+    return FDL_OK;
+}
+
+static int close_on_exec(void *unused, curl_socket_t socket, curlsocktype purpose)
+{
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    return CURL_SOCKOPT_OK;
+}
+
+CURLcode fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
+{
+    curl_easy_setopt(transfer->handle, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
+    transfer->next = NULL;
+    transfer->result = CURLE_ABORTED_BY_CALLBACK;
+    sem_init(&transfer->finished, 0, 0);
+
+    pthread_mutex_lock(&pump->lock);
+    const bool queued = !pump->stopped, is_first = !pump->queue;
+    if (queued) {
+        *pump->queue_end = transfer;
+        pump->queue_end = &transfer->next;
+    }
+    pthread_mutex_unlock(&pump->lock);
+    if (is_first)
+        eventfd_write(pump->bell, 1);
+    while (queued && sem_wait(&transfer->finished) != 0)
+        continue;
+    sem_destroy(&transfer->finished);
+    return transfer->result;
+}
+
+void fdl_pump_stop(fdl_pump *pump)
+{
+    pthread_mutex_lock(&pump->lock);
+    pump->stopped = true;
+    pthread_mutex_unlock(&pump->lock);
+    eventfd_write(pump->bell, 1);
+}
+
+void fdl_pump_free(fdl_pump *pump)
+{
+    if (!pump)
+        return;
+    if (pump->started) {
+        fdl_pump_stop(pump);
+        pthread_join(pump->thread, NULL);
+    }
+    curl_multi_cleanup(pump->multi);
+    if (pump->poller >= 0)
+        close(pump->poller);
+    if (pump->bell >= 0)
+        close(pump->bell);
+    pthread_mutex_destroy(&pump->lock);
+    free(pump);
+}

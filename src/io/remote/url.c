@@ -1,0 +1,88 @@
+#include "io/remote/url.h"
+
+#include <curl/curl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/error.h"
+#include "io/paths.h"
+
+#define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
+#define PUNCTUATION "!\"#$%&'()*+,/:;<=>?@[\\]^`{|}"
+
+bool fdl_url_is_s3(const char *url)
+{
+    return strncasecmp(url, "s3://", 5) == 0;
+}
+
+size_t fdl_url_length(const char *url)
+{
+    return fdl_url_is_s3(url) ? strlen(url) : strcspn(url, "?#");
+}
+
+/* A password may hold any character, so nothing is shown of a URL with an `@` that is not plainly
+ * the end of its user or a part of its path. */
+fdl_text fdl_url_shown(const char *path)
+{
+    fdl_text shown;
+    fdl_text_set(&shown, "%s", path);
+    if (!fdl_path_is_url(path))
+        return shown;
+    const char *start = strstr(path, "://") + 3, *end = start + strcspn(start, "/?#");
+    const char *at = memrchr(start, '@', (size_t)(end - start)), *host = at ? at + 1 : start;
+    const char *colon = *host == '[' ? NULL : memchr(host, ':', (size_t)(end - host));
+    const bool has_port =
+        colon && colon + 1 < end && colon + 1 + strspn(colon + 1, "0123456789") == end;
+    const bool unclear = strchr(end, '@') && (at || (colon && !has_port));
+    fdl_text_set(&shown, "%.*s%.*s", (int)(start - path), path,
+                 unclear ? 3 : (int)(path + fdl_url_length(path) - host), unclear ? "..." : host);
+    return shown;
+}
+
+char *fdl_url_encode(const char *text, const char *kept)
+{
+    char *encoded = malloc(3 * strlen(text) + 1), *end = encoded;
+    if (!encoded)
+        return NULL;
+    for (; *text; text++) {
+        if (strchr(UNRESERVED, *text) || strchr(kept, *text))
+            *end++ = *text;
+        else
+            end += sprintf(end, "%%%02X", (unsigned char)*text);
+    }
+    *end = '\0';
+    return encoded;
+}
+
+char *fdl_url_join(const char *folder, const char *name)
+{
+    const size_t length = fdl_url_length(folder);
+    char *own = fdl_url_is_s3(folder) ? strdup(name) : fdl_url_encode(name, ""), *joined = NULL;
+    if (own && asprintf(&joined, "%.*s%s%s%s", (int)length, folder,
+                        folder[length - 1] == '/' ? "" : "/", own, folder + length) < 0)
+        joined = NULL;
+    free(own);
+    return joined;
+}
+
+fdl_status fdl_url_address(const char *url, char **address, fdl_error *error)
+{
+    *address = NULL;
+    if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "only http://, https:// and s3:// URLs are read");
+    *address = fdl_url_encode(url, PUNCTUATION);
+    CURLU *parsed = curl_url();
+    const CURLUcode code = parsed && *address ? curl_url_set(parsed, CURLUPART_URL, *address, 0)
+                                              : CURLUE_OUT_OF_MEMORY;
+    curl_url_cleanup(parsed);
+    if (code == CURLUE_OK)
+        return FDL_OK;
+    if (code == CURLUE_OUT_OF_MEMORY)
+        return fdl_fail_memory(error);
+    return fdl_fail(
+        error, FDL_ERROR_USAGE,
+        "the URL is malformed (%s); in a password, write / ? # @ as %%2F %%3F %%23 %%40",
+        curl_url_strerror(code));
+}

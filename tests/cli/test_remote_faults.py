@@ -1,0 +1,260 @@
+"""Reading from URLs, against a server that misbehaves."""
+
+# ruff: noqa: F811
+import base64
+import collections
+import json
+import signal
+import subprocess
+import threading
+import urllib.parse
+
+import pytest
+import servers
+from harness import BUILD, failure, feedline, summary, values
+from remote_data import EACH, TARS, cache, digest, members, root, server, shards, source  # noqa: F401
+
+PIPELINES = {
+    "large": lambda at, **more: shards(f"{at}/large", "shuffle", **more),
+    "small": lambda at, **more: shards(f"{at}/small", **more),
+    "tar": lambda at, **more: source("webdataset", f"{at}/{TARS}", "shuffle", **more),
+    "stream": lambda at, **more: source("webdataset", f"{at}/{{0,1}}.tgz", stream=True, **more),
+}
+FEW_RETRIES = {"FEEDLINE_RETRIES": "1"}
+
+
+def drop(request):
+    request.close_connection = True
+
+
+def each_at_first(fault):
+    """Each distinct request fails the first time."""
+    seen = collections.Counter()
+
+    def behave(request):
+        key = request.name, request.range and request.range[1]
+        seen[key] += 1
+        (fault if seen[key] == 1 else servers.Request.serve)(request)
+
+    return behave
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_passing_faults_are_retried(server, root, name):
+    faults = [
+        drop,
+        lambda r: r.serve(cut=7),
+        lambda r: r.serve(cut=0),
+        *[lambda r, code=code: r.reply(code, b"busy") for code in (408, 429, 500, 503)],
+    ]
+    server.behave = each_at_first(lambda request: faults[request.number % len(faults)](request))
+    assert digest(PIPELINES[name](server.url)) == digest(PIPELINES[name](root))
+
+
+def test_silence_is_retried_and_retry_after_is_heeded(server):
+    faults = [lambda r: r.reply(429, Retry_After=1), servers.Request.hang]
+    server.behave = lambda r: (faults[r.number] if r.number < 2 else servers.Request.serve)(r)
+    pipeline = source("webdataset", f"{server.url}/0.tar")
+    assert summary(pipeline, env={"FEEDLINE_TIMEOUT": "1"})["samples"] == EACH
+    assert server.requests[1].time - server.requests[0].time >= 1
+
+
+def test_a_cut_download_goes_on_where_it_stopped(server, root):
+    server.behave = lambda request: request.serve(cut=9000)
+    pipeline = source("webdataset", f"{server.url}/0.tar", stream=False)
+    assert digest(pipeline, env=FEW_RETRIES) == digest(source("webdataset", root / "0.tar"))
+    downloads = server.downloads()
+    assert [request.range[0] for request in downloads] == [0, 9000, 18000, 27000]
+    assert all(request.headers["If-Match"] for request in downloads)
+
+
+@pytest.mark.parametrize(
+    "manner",
+    [{"ranges": False}, {"ETag": None}, {"ETag": 'W/"weak"'}, {"most": 600_000}],
+    ids=["no ranges", "no versions", "weak tags", "short ranges"],
+)
+@pytest.mark.parametrize("name", ["large", "tar"])
+def test_plain_servers_serve(server, root, name, manner):
+    server.behave = lambda request: request.serve(**manner)
+    assert digest(PIPELINES[name](server.url)) == digest(PIPELINES[name](root))
+
+
+LASTING = {
+    "down": (lambda r: r.reply(503), "HTTP 503"),
+    "gone": (lambda r: r.reply(404), "no such file"),
+    "short": (lambda r: r.serve(cut=0), "the reply is cut off"),
+    "short, by its own word": (lambda r: r.serve(cut=0, **{"Content-Length": None}), "cut off"),
+    "new tag": (lambda r: r.serve(ETag='"new"'), "changed on the server"),
+    "no match": (lambda r: r.reply(412), "changed on the server"),
+    "elsewhere": (lambda r: r.serve(Content_Range="bytes 99999998-99999998/99999999"), "range"),
+}
+
+
+@pytest.mark.parametrize("fault", LASTING)
+@pytest.mark.parametrize("name", PIPELINES)
+def test_lasting_faults_end_the_run_even_with_skip(server, cache, name, fault):
+    behave, message = LASTING[fault]
+    server.behave = lambda r: behave(r) if not r.examines and "1." in r.name else r.serve()
+    assert message in failure(PIPELINES[name](server.url, on_error="skip"), env=FEW_RETRIES)
+    server.behave = servers.Request.serve
+    assert summary(PIPELINES[name](server.url, on_error="skip"))["skipped"] == 0
+
+
+def test_a_new_date_or_size_is_a_change(server, root):
+    pipeline = source("webdataset", f"{server.url}/0.tar")
+    server.behave = lambda r: r.serve(ETag=None, Last_Modified=f"{r.examines}")
+    assert "changed on the server" in failure(pipeline)
+    longer = (root / "0.tar").read_bytes() + bytes(512)
+    server.behave = lambda r: r.serve(None if r.examines else longer)
+    assert "changed on the server" in failure(pipeline)
+    server.behave = lambda r: r.serve(b"short" * 200 if r.name.endswith("2.mdb") else None)
+    assert "shard-00002.mdb: the shard is cut off" in failure(shards(f"{server.url}/large"))
+
+
+@pytest.mark.parametrize("marks", [{}, {"ETag": None}])
+def test_the_next_run_sees_a_new_version(server, root, marks):
+    for file in (1, 2):
+        server.behave = lambda r, file=file: r.serve((root / f"{file}.tar").read_bytes(), **marks)
+        assert values(source("webdataset", f"{server.url}/a.tar"), "key")[0] == f"{file}-0"
+
+
+def test_a_file_may_not_change_between_epochs(server, root):
+    """There are more files than are ever held ahead."""
+
+    def behave(request):
+        is_later = sum(r.name == "1.tar" and r.examines for r in server.requests) > 1
+        name = "1.tar" if request.name == "1.tar" and is_later else "0.tar"
+        request.serve((root / name).read_bytes())
+
+    server.behave = behave
+    message = failure(source("webdataset", f"{server.url}/{{0..19}}.tar"), "--epochs", 2)
+    assert "1.tar has changed since an earlier pass" in message
+
+
+def test_a_record_that_is_damaged_on_the_server_is_a_bad_sample(server, root):
+    content = bytearray((root / "large/shard-00000.mdb").read_bytes())
+    content[content.index(next(members(0, 40_000))[1]) + 20_000] ^= 1
+    server.behave = lambda r: r.serve(content if r.name.endswith("0.mdb") else None)
+    assert "payload has a wrong checksum" in failure(shards(f"{server.url}/large"))
+    assert values(shards(f"{server.url}/large", on_error="skip"), "index") == list(range(1, 60))
+
+
+@pytest.mark.parametrize("pauses", [False, True])
+@pytest.mark.parametrize("name", ["large", "small", "stream"])
+def test_an_interrupt_ends_all_waiting(server, tmp_path, name, pauses):
+    """Each wait would outlast the test's own limit."""
+    waiting = threading.Event()
+
+    def behave(request):
+        if request.examines or "1." not in request.name:
+            return request.serve()
+        waiting.set()
+        return request.reply(503, Retry_After=300) if pauses else request.hang()
+
+    server.behave = behave
+    (tmp_path / "p.yaml").write_text(json.dumps(PIPELINES[name](server.url)))
+    command = ["env", "FEEDLINE_TIMEOUT=999", BUILD / "feedline", "run", tmp_path / "p.yaml"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        try:
+            assert waiting.wait(120)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 1 and process.stderr.read() == b"feedline: interrupted\n"
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_secrets_reach_the_server_alone(server, tmp_path, cache, name):
+    pipeline = PIPELINES[name](server.url.replace("//", "//alice:pass,word@"))
+    next(iter(pipeline[0].values()))["path"] += "?sig=hush,hush{1,2}"
+    env = {
+        "FEEDLINE_LOG": "debug",
+        "FEEDLINE_AUTOTUNE_FILE": str(tmp_path / "tuned"),
+        **FEW_RETRIES,
+    }
+    options = ["--autotune", "--trace", tmp_path / "trace", "--save-state", tmp_path / "state"]
+    results = [feedline("run", pipeline, "--json", *options, env=env), feedline("plan", pipeline)]
+    for request in server.requests:
+        assert request.path.endswith("?sig=hush,hush{1,2}")
+        assert base64.b64decode(request.headers["Authorization"][6:]) == b"alice:pass,word"
+    for late in (True, False):
+
+        def refuse(request, late=late):
+            if late and (request.examines or "1." not in request.name):
+                return request.serve(ETag='"again"')
+            return request.reply(500, f"<Code>{request.path}</Code>".encode())
+
+        server.behave = refuse
+        results.append(feedline("run", pipeline, status=1, env=env))
+        assert f"{server.url}/" in results[-1].stderr
+    text = "".join(result.stdout + result.stderr for result in results)
+    text += "".join(file.read_text("latin-1") for file in tmp_path.rglob("*") if file.is_file())
+    assert not any(secret in text for secret in ("alice", "pass,", ",word", "hush"))
+
+
+@pytest.mark.parametrize("password", ["hu/sh", "hu?sh", "hu#sh", "hu@x/sh"])
+def test_a_password_that_breaks_the_url_is_not_shown(server, password):
+    url = server.url.replace("//", f"//alice:{password}@")
+    for path in (f"{url}/*.tar", f"s3://alice:{password}@bucket/0.tar"):
+        message = failure(
+            source("webdataset", path), status=2, env={"AWS_ENDPOINT_URL": server.url}
+        )
+        assert "alice" not in message and "sh@" not in message
+
+
+def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):
+    env = servers.KEYS | {"AWS_SESSION_TOKEN": "to/ken=\r\n", "AWS_REGION": "eu-north-1"}
+    env |= {"AWS_ENDPOINT_URL_S3": f"{server.url}/", "AWS_ENDPOINT_URL": "unused"}
+    with servers.own_server(root) as other:
+        server.behave = lambda request: request.reply(307, Location=f"{other.url}/0.tar")
+        assert summary(source("webdataset", "s3://b/a b+é/../=.tar"), env=env)["samples"] == EACH
+        for request in server.requests:
+            assert request.name == "b/a b+é/../=.tar" and servers.is_signed(request, "eu-north-1")
+            assert request.headers["x-amz-security-token"] == "to/ken="
+        server.behave = lambda request: request.reply(302, Location=f"{other.url[5:]}/1.tar")
+        url = server.url.replace("//", "//alice:hush@")
+        assert summary(source("webdataset", f"{url}/1.tar?sig=hush"))["samples"] == EACH
+    assert {request.path for request in other.requests} == {"/0.tar", "/1.tar"}
+    names = {name for request in other.requests for name in request.headers}
+    assert names == {"Host", "Range", "User-Agent", "Accept"}
+
+
+def test_a_listing_is_read_page_by_page(server, root):
+    pages = {
+        "": (["d/3&amp;.tar", "d/sub/4.tar", "d/._0.tar"], "n/+ ="),
+        "n/+ =": (["d/1.tar"], ""),
+    }
+
+    def behave(request):
+        if not servers.is_signed(request, "us-east-1"):
+            return request.reply(403)
+        if request.name != "b":
+            return request.serve((root / f"{request.name[4]}.tar").read_bytes())
+        query = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
+        keys, token = pages[query.get("continuation-token", "")]
+        body = "".join(f"<Contents><Key>{key}</Key></Contents>" for key in keys)
+        body += f"<NextContinuationToken>{token}</NextContinuationToken>"
+        return request.reply(200, f"<ListBucketResult>{body}</ListBucketResult>".encode())
+
+    server.behave = behave
+    env = servers.KEYS | {"AWS_ENDPOINT_URL": server.url}
+    wanted = digest(source("webdataset", root / "{1,3}.tar"))
+    assert digest(source("webdataset", "s3://b/d/", stream=False), env=env) == wanted
+    server.behave = lambda request: request.reply(200, b"<html>hello</html>")
+    assert "not a list of objects" in failure(source("webdataset", "s3://b/*"), env=env)
+    server.behave = lambda request: request.reply(301, x_amz_bucket_region="eu-west-3")
+    assert "AWS_REGION=eu-west-3" in failure(shards("s3://b/set"), env=env)
+
+
+def test_redirects_keep_to_tls_and_end(server, root, tmp_path):
+    certificate = servers.make_certificate(tmp_path)
+    with servers.own_server(root, certificate) as secure:
+        env = {"AWS_ENDPOINT_URL": secure.url, "AWS_CA_BUNDLE": str(certificate[1])}
+        assert summary(shards("s3://large"), env=env)["samples"] == 60
+        secure.behave = lambda request: request.reply(302, Location=server.url + request.path)
+        assert "from https to an address without" in failure(shards("s3://large"), env=env)
+    assert not server.requests
+    server.behave = lambda request: request.reply(302, Location=request.path)
+    assert "redirects more than 10 times" in failure(shards(f"{server.url}/large"))
+    server.behave = lambda request: request.reply(302, Location=f"file://{root}/0.tar")
+    assert "Unsupported protocol" in failure(source("webdataset", f"{server.url}/0.tar"))
