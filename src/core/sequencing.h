@@ -28,6 +28,7 @@ typedef struct fdl_flow {
     int64_t pass;
     int64_t position; /* outputs in that pass */
     const fdl_inlet *inlets;
+    const fdl_value *(*values_of)(void *held); /* as an inlet has them */
 } fdl_flow;
 
 typedef enum fdl_action {
@@ -36,11 +37,12 @@ typedef enum fdl_action {
     FDL_FORWARD, /* its next item becomes the next output */
     FDL_IGNORE,  /* its next item was never due */
     FDL_CUT,     /* nor is the rest of that pass, which need not be produced */
-    FDL_REPORT,  /* its next item was skipped, which is counted, and takes no place */
+    FDL_REPORT,  /* its next item takes no place: it was skipped, or `run` is to refuse it */
     FDL_HOLD,    /* its next item goes to `adopt` */
 
     FDL_ZIP,     /* the next items of all inputs, which are there, become one output */
     FDL_RELEASE, /* held items become the next output: one as it is, or any number as a batch */
+    FDL_MERGE,   /* held items become the next output, which `run` writes; the first names it */
     FDL_DISCARD, /* held items are left out */
     FDL_END_PASS,
 } fdl_action;

@@ -20,6 +20,12 @@ typedef struct turn {
     fdl_error *error;
 } turn;
 
+static const fdl_value *values_of(void *held)
+{
+    const fdl_item *item = fdl_held_item(held);
+    return item->fate == FDL_LIVE ? item->values : NULL;
+}
+
 fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
 {
     const size_t inputs = (size_t)stage->input_count;
@@ -30,6 +36,7 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
     sequence->stage = stage;
     sequence->feeds = (fdl_feed *)(sequence + 1);
     sequence->flow.inlets = sequence->inlets = (fdl_inlet *)(sequence->feeds + inputs);
+    sequence->flow.values_of = values_of;
     sequence->wanted = -1;
     return sequence;
 }
@@ -215,6 +222,27 @@ static fdl_status release(const turn *self, const fdl_move *move)
     return count_output(self, output);
 }
 
+static fdl_status merge(const turn *self, const fdl_move *move)
+{
+    fdl_item *output = begin_output(self);
+    for (int64_t i = 0; i < move->held_count; i++)
+        fdl_item_inherit(output, fdl_held_item(move->held[i]), i == 0);
+    output->fate = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
+    fdl_worker_process(self->worker, output, true);
+    for (int64_t i = 0; i < move->held_count; i++)
+        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+    return count_output(self, output);
+}
+
+static fdl_status report(const turn *self, fdl_item *item, int input)
+{
+    fdl_item *output = pass_on(self, begin_output(self), item, input);
+    if (output->fate == FDL_FAILED)
+        return count_output(self, output);
+    output->fate = FDL_DROPPED;
+    return FDL_OK;
+}
+
 static fdl_status move_input(const turn *self, const fdl_move *move)
 {
     fdl_sequence *sequence = self->sequence;
@@ -235,7 +263,7 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
     if (failed || move->action == FDL_FORWARD)
         status = count_output(self, pass_on(self, begin_output(self), item, move->input));
     else if (move->action == FDL_REPORT)
-        pass_on(self, begin_output(self), item, move->input)->fate = FDL_DROPPED;
+        status = report(self, item, move->input);
     else if (move->action == FDL_HOLD)
         status = adopt(self, fdl_held_new(item, self->pool), move->tag);
     fdl_item_clear(item);
@@ -253,6 +281,8 @@ static fdl_status make_move(const turn *self)
         return zip(self);
     case FDL_RELEASE:
         return release(self, &move);
+    case FDL_MERGE:
+        return merge(self, &move);
     case FDL_DISCARD:
         for (int64_t i = 0; i < move.held_count; i++)
             fdl_holding_remove(&sequence->holding, move.held[i]);

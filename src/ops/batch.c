@@ -24,13 +24,22 @@ static bool can_pad(fdl_dtype dtype, double value)
            (fabs(value) < 0x1p53 && fdl_tensor_number(&(fdl_tensor){&stored, dtype}, 0) == value);
 }
 
+fdl_status fdl_padding_check(const fdl_column *column, double value, fdl_error *error)
+{
+    if (can_pad(column->dtype, value))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, and cannot be padded with %s",
+                    column->name, fdl_dtype_name(column->dtype), fdl_format_float(value).text);
+}
+
+int64_t fdl_count_groups(const fdl_operator *op, int rank)
+{
+    return op->length == FDL_ENDLESS ? FDL_ENDLESS : FDL_VARIES;
+}
+
 static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fdl_error *error)
 {
-    const double value = op->grouping.pad_value;
-    if (!can_pad(padded->dtype, value))
-        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, and cannot be padded with %s",
-                        padded->name, fdl_dtype_name(padded->dtype), fdl_format_float(value).text);
-
+    FDL_TRY(fdl_padding_check(padded, op->grouping.pad_value, error));
     fdl_text name;
     fdl_text_set(&name, "%s_length", padded->name);
     if (fdl_schema_find(&op->schema, name.chars) >= 0)

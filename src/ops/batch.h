@@ -22,6 +22,12 @@ typedef struct fdl_batching {
         .fallback = "1", .min = 1, .max = 65536, \
         .help = "Padded lengths are rounded up to a multiple of this."
 
+/* Refuses a value that the column cannot hold exactly. */
+fdl_status fdl_padding_check(const fdl_column *column, double value, fdl_error *error);
+
+/* For fdl_operator_count_ranks(), where the samples decide how many go together. */
+int64_t fdl_count_groups(const fdl_operator *op, int rank);
+
 /* Declares batches of up to `size`, and their columns. */
 fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_operator *op,
                              fdl_error *error);

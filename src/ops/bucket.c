@@ -106,11 +106,6 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     return FDL_OK;
 }
 
-static int64_t count_batches(const fdl_operator *op, int rank)
-{
-    return op->length == FDL_ENDLESS ? FDL_ENDLESS : FDL_VARIES;
-}
-
 static fdl_status check_params(const bucket *self, fdl_error *error)
 {
     for (int i = 1; i < self->boundaries.count; i++) {
@@ -144,7 +139,7 @@ static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
     op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
     FDL_TRY(fdl_batching_open(&self->batching, INT32_MAX, op, error));
     op->grouping.drop_last = false; /* it tells full batches from the rest itself */
-    return fdl_operator_count_ranks(op, count_batches, error);
+    return fdl_operator_count_ranks(op, fdl_count_groups, error);
 }
 
 static void close_bucket(void *state)

@@ -32,6 +32,10 @@ static const char *const pipelines[] = {
     RECORDS "shuffle, reject: {every: 4, on_error: skip}, " BATCH,
     RECORDS "shuffle, reject: {every: 4, on_error: replace}, shuffle_buffer: {size: 5}, " BATCH,
     RECORDS "shuffle, bucket: {column: words, boundaries: [4, 8], tokens: 24}, repeat: {count: 2}",
+    RECORDS "shuffle, truncate: {columns: words, length: 7, keep: end}, "
+            "pack_sequences: {columns: words, length: 12, open_rows: 3}, batch: {size: 2}",
+    STREAM "shuffle_buffer: {size: 4}, reject: {every: 5, on_error: skip}, "
+           "pack_sequences: {columns: words, length: 9, open_rows: 2}, repeat: {count: 2}",
     RECORDS "shuffle, dedup: {key: patient}, cache: {size: 1K}, " BATCH,
     PICTURES "to_device: {device: host}, random_crop: {size: 8}, batch: {size: 2}",
     STREAM "shuffle_buffer: {size: 6}, " BATCH,
@@ -152,11 +156,14 @@ static bool names(const char *pipeline, const char *name)
     return false;
 }
 
-/* `arrow` is resumed in ops/test_arrow.c. */
+/* `arrow` is resumed in ops/test_arrow.c, and these by assert_repeats_and_resumes() in cli/. */
+#define RESUMED_BY_COMMAND "webdataset, tfrecord, mindrecord, lmdb, npy, cifar, tokens,"
+
 START_TEST(those_tests_cover_every_operator)
 {
     for (const fdl_descriptor *const *op = fdl_descriptors(); *op; op++) {
-        bool covered = names("arrays, arrow, callback, map, filter", (*op)->name);
+        bool covered =
+            names("arrays, arrow, callback, map, filter, " RESUMED_BY_COMMAND, (*op)->name);
         for (size_t i = 0; i < FDL_LENGTH(pipelines); i++)
             covered |= names(pipelines[i], (*op)->name);
         ck_assert_msg(covered, "add %s to a pipeline here", (*op)->name);

@@ -48,7 +48,7 @@ static void add_operator(fdl_text *text)
     else if (choice == 13)
         ADD(", repeat, take: {count: %ld}", 3 * count);
     else
-        ADD(", draw");
+        ADD(", draw, truncate: {columns: words, length: %ld}", count + 3);
 }
 
 /* Every chain ends with the same columns, so any two can be joined. */
@@ -89,6 +89,9 @@ fdl_text random_tree(void)
     const char *drop_last = one_in(4) ? "true" : "false";
     if (one_in(5))
         ADD(", repeat");
+    if (ending == 2 || ending == 4) /* some samples are too long for the shorter rows */
+        ADD(", pack_sequences: {columns: words, length: %ld, open_rows: %ld, on_error: skip}",
+            7 + 3 * size, 1 + size % 4);
     if (ending < 3)
         ADD(", pad_batch: {size: %ld, drop_last: %s}", size, drop_last);
     else if (ending == 3)

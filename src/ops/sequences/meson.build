@@ -1,0 +1,1 @@
+sources += files('columns.c', 'pack_sequences.c', 'truncate.c')

@@ -1,1 +1,1 @@
-#define SEQUENCES_OPERATORS(X)
+#define SEQUENCES_OPERATORS(X) X(truncate) X(pack_sequences)

@@ -1,0 +1,294 @@
+/* Each sample joins the oldest open row that has room, or else opens one. A row leaves when it is
+ * full, or when it is the oldest of too many.
+ *
+ * That other rows have left changes nothing about where the samples of the open ones fit. So to
+ * adopt those samples again, in the order in which they came, restores the rows. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/sample.h"
+#include "ops/batch.h"
+#include "ops/sequences/columns.h"
+#include "shard/order.h"
+
+typedef struct row {
+    int64_t room; /* in tokens */
+    void **items;
+    int64_t count, capacity;
+} row;
+
+typedef struct packing {
+    fdl_list columns, value;
+    int64_t length, open_rows;
+
+    int places[FDL_MOST_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
+    int segment_ids, positions;
+    row *rows; /* open_rows + 1: the open ones, oldest first, and then spares that keep their memory
+                */
+    int64_t row_count;
+    int64_t newest;     /* the row that was added to last, which alone may be full; or -1 */
+    const row *leaving; /* during the move that merges it */
+    const fdl_flow *flow;
+} packing;
+
+static bool adopt(fdl_operator *op, void *item, int64_t length)
+{
+    packing *self = op->state;
+    int64_t index = 0;
+    while (index < self->row_count && self->rows[index].room < length)
+        index++;
+    if (index > self->open_rows) /* only a forged state holds so much */
+        return false;
+    row *own = &self->rows[index];
+    if (index == self->row_count) {
+        *own = (row){self->length, own->items, 0, own->capacity};
+        self->row_count++;
+    }
+    if (own->count == own->capacity) {
+        void **items = reallocarray(own->items, (size_t)(2 * own->count + 16), sizeof *items);
+        if (!items)
+            return false;
+        own->items = items;
+        own->capacity = 2 * own->count + 16;
+    }
+    own->items[own->count++] = item;
+    own->room -= length;
+    self->newest = index;
+    return true;
+}
+
+static fdl_move close_row(packing *self, int64_t index)
+{
+    const row closed = self->rows[index];
+    self->row_count--;
+    memmove(self->rows + index, self->rows + index + 1,
+            (size_t)(self->row_count - index) * sizeof closed);
+    self->rows[self->row_count] = closed;
+    self->leaving = &self->rows[self->row_count];
+    self->newest = -1;
+    return (fdl_move){FDL_MERGE, .held = closed.items, .held_count = closed.count};
+}
+
+static int64_t length_of(const packing *self, const fdl_value *values, int column)
+{
+    return values[self->places[column]].tensor.shape[0];
+}
+
+/* The first column that is not as long as the first of all, or 0. */
+static int find_unequal(const packing *self, const fdl_value *values)
+{
+    for (int i = 1; i < self->columns.count; i++)
+        if (length_of(self, values, i) != length_of(self, values, 0))
+            return i;
+    return 0;
+}
+
+static bool fits(const packing *self, const fdl_value *values, int64_t room)
+{
+    return length_of(self, values, 0) <= room && !find_unequal(self, values);
+}
+
+static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
+                            fdl_error *error)
+{
+    packing *self = op->state;
+    const fdl_inlet *input = flow->inlets;
+    const fdl_value *next = input->next == FDL_ITEM_NEXT ? input->values : NULL;
+    const bool ended = input->pass > flow->pass;
+    self->flow = flow;
+    self->leaving = NULL;
+    if (self->newest >= 0 && self->rows[self->newest].room == 0)
+        *move = close_row(self, self->newest);
+    else if (self->row_count > (ended ? 0 : self->open_rows))
+        *move = close_row(self, 0);
+    else if (ended)
+        move->action = FDL_END_PASS;
+    else if (next && length_of(self, next, 0) > 0 && fits(self, next, self->length))
+        *move = (fdl_move){FDL_HOLD, .tag = length_of(self, next, 0)};
+    else
+        move->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
+    return FDL_OK;
+}
+
+/* Says why a sample joins no row. */
+static fdl_status turn_away(const packing *self, fdl_sample *sample, fdl_error *error)
+{
+    const int *columns = self->columns.columns;
+    const int64_t length = sample->values[columns[0]].tensor.shape[0];
+    for (int i = 1; i < self->columns.count; i++) {
+        const int64_t other = sample->values[columns[i]].tensor.shape[0];
+        if (other != length)
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "column '%s' has length %" PRId64 ", but '%s' has %" PRId64,
+                            fdl_operator_column(sample->op, columns[0])->name, length,
+                            fdl_operator_column(sample->op, columns[i])->name, other);
+    }
+    if (length > 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "its length is %" PRId64 ", and a row's is %" PRId64
+                        "; put truncate before this",
+                        length, self->length);
+    sample->op->counters[0].value++;
+    sample->dropped = true;
+    return FDL_OK;
+}
+
+/* NULL for a sample that was read again on resuming, and had gone bad. */
+static const fdl_value *segment(const packing *self, int64_t index)
+{
+    return self->flow->values_of(self->leaving->items[index]);
+}
+
+static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_error *error)
+{
+    int32_t *ids = fdl_sample_write(sample, self->segment_ids, &self->length);
+    int32_t *positions = fdl_sample_write(sample, self->positions, &self->length);
+    if (!ids || !positions)
+        return sample->failure;
+    int64_t room = self->length;
+    for (int32_t i = 0, id = 1; i < self->leaving->count; i++) {
+        const fdl_value *values = segment(self, i);
+        if (!values)
+            continue;
+        if (!fits(self, values, room))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "the samples of its row had other lengths when the state was saved");
+        const int32_t length = (int32_t)length_of(self, values, 0);
+        for (int32_t position = 0; position < length; position++) {
+            *ids++ = id;
+            *positions++ = position;
+        }
+        room -= length;
+        id++;
+    }
+    memset(ids, 0, (size_t)room * sizeof *ids);
+    memset(positions, 0, (size_t)room * sizeof *positions);
+    return FDL_OK;
+}
+
+static fdl_status write_column(const packing *self, fdl_sample *sample, int column)
+{
+    const int id = self->columns.columns[column];
+    if (!fdl_sample_write(sample, id, fdl_operator_column(sample->op, id)->shape))
+        return sample->failure;
+    fdl_tensor rest = sample->values[id].tensor;
+    const size_t token_size = fdl_token_size(&rest);
+    for (int64_t i = 0; i < self->leaving->count; i++) {
+        const fdl_value *values = segment(self, i);
+        if (!values)
+            continue;
+        const fdl_tensor *part = &values[self->places[column]].tensor;
+        const size_t size = (size_t)part->shape[0] * token_size;
+        memcpy(rest.data, part->data, size);
+        rest.data = (char *)rest.data + size;
+        rest.shape[0] -= part->shape[0];
+    }
+    fdl_tensor_fill(&rest, self->value.floats[column % self->value.count]);
+    return FDL_OK;
+}
+
+static fdl_status run_packing(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const packing *self = state;
+    if (!self->leaving)
+        return turn_away(self, sample, error);
+    FDL_TRY(write_segments(self, sample, error));
+    for (int i = 0; i < self->columns.count; i++)
+        FDL_TRY(write_column(self, sample, i));
+    return FDL_OK;
+}
+
+static fdl_status declare_packed(const packing *self, fdl_operator *op, int index, fdl_error *error)
+{
+    fdl_column column = *fdl_operator_column(op, self->columns.columns[index]);
+    FDL_TRY(fdl_padding_check(&column, self->value.floats[index % self->value.count], error));
+    column.shape[0] = self->length;
+    if (fdl_column_varying(&column) > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' varies in more than its length",
+                        column.name);
+    return fdl_operator_declare(op, &column, NULL, error);
+}
+
+static fdl_status declare_added(const packing *self, fdl_operator *op, const char *name, int *id,
+                                fdl_error *error)
+{
+    if (fdl_schema_find(&op->schema, name) >= 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it adds a column '%s'; rename the one there is",
+                        name);
+    return fdl_operator_declare(op, &(fdl_column){name, FDL_INT32, 1, {self->length}}, id, error);
+}
+
+/* The others describe one sample, which a row is not. */
+static void keep_only_packed(packing *self, fdl_schema *schema)
+{
+    for (int place = 0; place < schema->count; place++) {
+        int i = 0;
+        while (i < self->columns.count && self->columns.columns[i] != schema->ids[place])
+            i++;
+        if (i < self->columns.count)
+            self->places[i] = place;
+        else
+            schema->fields[schema->ids[place]].column.name = NULL;
+    }
+    for (schema->count = 0; schema->count < self->columns.count; schema->count++)
+        schema->ids[schema->count] = self->columns.columns[schema->count];
+}
+
+static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
+{
+    packing *self = state;
+    FDL_TRY(fdl_sequence_columns_check(op, &self->columns, error));
+    FDL_TRY(fdl_order_require_no_units(op, error));
+    if (self->value.count > 1 && self->value.count != self->columns.count)
+        return fdl_fail(error, FDL_ERROR_USAGE, "value takes one number, or one for each column");
+    keep_only_packed(self, &op->schema);
+    for (int i = 0; i < self->columns.count; i++)
+        FDL_TRY(declare_packed(self, op, i, error));
+    FDL_TRY(declare_added(self, op, "segment_ids", &self->segment_ids, error));
+    FDL_TRY(declare_added(self, op, "positions", &self->positions, error));
+
+    self->newest = -1;
+    self->rows = fdl_arena_zeroed(&op->arena, (size_t)self->open_rows + 1, sizeof(row));
+    if (!self->rows)
+        return fdl_fail_memory(error);
+    op->counters[0].name = "empty samples left out";
+    op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
+    op->rereadable = false;
+    return fdl_operator_count_ranks(op, fdl_count_groups, error);
+}
+
+static void close_packing(void *state)
+{
+    const packing *self = state;
+    for (int64_t i = 0; self->rows && i <= self->open_rows; i++)
+        free(self->rows[i].items);
+}
+
+const fdl_descriptor fdl_pack_sequences_op = {
+    .name = "pack_sequences",
+    .help = "Lays whole samples end to end in rows of one length, by first fit. It adds "
+            "`segment_ids`, which count a row's samples from 1 and are 0 in padding, and "
+            "`positions`, which start from 0 in each sample. Other columns are dropped. A sample "
+            "longer than a row is bad. The open rows lie outside the memory budget.",
+    .kind = FDL_TREE_OPERATOR,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(packing, columns, COLUMN), .required = true,
+             .max_count = FDL_MOST_SEQUENCE_COLUMNS,
+             .help = "The columns to pack, which are equally long in each sample."},
+            {FDL_PARAM(packing, length, INT), .required = true, .min = 1, .max = 0x1p30,
+             .help = "The length of a row."},
+            {FDL_PARAM(packing, open_rows, INT), .fallback = "32", .min = 1, .max = 65536,
+             .help = "Rows that wait for more samples. More leave less padding."},
+            {FDL_PARAM(packing, value, FLOAT), .fallback = "0",
+             .max_count = FDL_MOST_SEQUENCE_COLUMNS,
+             .help = "What to pad with: one value, or one for each column."},
+            {0},
+        },
+    .state_size = sizeof(packing),
+    .open = open_packing,
+    .run = run_packing,
+    .close = close_packing,
+};
