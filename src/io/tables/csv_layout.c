@@ -180,7 +180,8 @@ static int64_t used_width(const head *self)
 
 static bool is_comment(const head *self, int row)
 {
-    return cell_at(self, row, 0).data[0] == '#';
+    const char *text = cell_at(self, row, 0).data;
+    return text[0] == '#' && (text[1] == ' ' || self->rows[row].count != self->width);
 }
 
 /* A header reaches across the table and names most columns, though pandas leaves the first without.
@@ -191,7 +192,11 @@ static int find_header(const head *self)
     for (int i = 0; i < self->count; i++) {
         const fdl_csv_row *row = &self->rows[i];
         const bool names_most = 2 * row->filled > used || (used == 2 && row->used == 2);
-        const bool fits = row->count == self->width || !is_comment(self, i);
+        /* numpy writes its header as a comment, but as the last. */
+        const bool fits =
+            !is_comment(self, i) ||
+            (row->count == self->width &&
+             (i + 1 == self->count || !(is_comment(self, i + 1) || heads_numbers(self, i + 1, 1))));
         if ((row->count >= used && names_most && fits) || (row->misquoted && i == 0))
             return i;
     }
@@ -219,8 +224,21 @@ static fdl_status check_title(const head *self, int header, fdl_error *error)
 static fdl_string ending_of(fdl_string cell)
 {
     const char *dot = memrchr(cell.data, '.', cell.size);
-    const size_t size = dot ? (size_t)(cell.data + cell.size - dot) : 0;
+    const size_t size = dot ? strcspn(dot, " ") : 0;
     return size > 2 && size <= LONGEST_ENDING ? (fdl_string){dot, size} : (fdl_string){"", 0};
+}
+
+/* Whether it has a word with no ending where the next two rows have files of one kind. */
+static bool heads_files(const head *self, int row)
+{
+    for (int64_t i = 0; row + 2 < self->count && i < FDL_MIN(self->width, FDL_MOST_TABLE_COLUMNS);
+         i++) {
+        const fdl_string ending = ending_of(cell_at(self, row + 1, i));
+        if (is_word(self, row, i) && !strchr(cell_at(self, row, i).data, '.') && ending.size > 0 &&
+            equal(ending, ending_of(cell_at(self, row + 2, i))))
+            return true;
+    }
+    return false;
 }
 
 /* A number above numbers, a code such as 007, a file's name above others, or a value that comes
@@ -267,14 +285,16 @@ static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layou
         const int64_t line = self->rows[row].line.number;
         if (self->rows[row].count < layout->width)
             continue;
-        if (heads_numbers(self, row, LEAST_PROOF) &&
+        const bool apart = row > 0 && line > self->after[row - 1].lines_before + 1;
+        if ((heads_numbers(self, row, apart ? 1 : LEAST_PROOF) ||
+             (apart && heads_files(self, row))) &&
             !fdl_csv_repeats_header(layout, &self->rows[row]))
-            return fdl_fail(error, FDL_ERROR_DATA,
-                            "line %" PRId64 " has words where the lines below have numbers; give "
-                            "`header_line: %" PRId64 "` if it is the header, `first_line: %" PRId64
-                            "` to leave it out, or `first_line: %" PRId64 "` if it is data",
-                            line, line, self->after[row].lines_before + 1,
-                            self->rows[first].line.number);
+            return fdl_fail(
+                error, FDL_ERROR_DATA,
+                "line %" PRId64 " has words where the lines below have numbers or files; give "
+                "`header_line: %" PRId64 "` if it is the header, `first_line: %" PRId64
+                "` to leave it out, or `first_line: %" PRId64 "` if it is data",
+                line, line, self->after[row].lines_before + 1, self->rows[first].line.number);
         for (int64_t i = 0; i < layout->width; i++) {
             if (is_number(self, row, i) && numbers_below(self, row, i) > 0)
                 return FDL_OK;

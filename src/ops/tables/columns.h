@@ -30,7 +30,7 @@ typedef struct fdl_table_source {
                                    "float32}`, or one type for all columns."
 
 /* Declares them, once the rows are open. */
-fdl_status fdl_table_source_declare(fdl_table_source *self, fdl_operator *op, fdl_error *error);
+fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, fdl_error *error);
 
 /* Puts the column's name in front of a message about its value. */
 fdl_status fdl_table_column_blame(const fdl_table_column *column, fdl_status status,

@@ -25,7 +25,7 @@ static fdl_status move_stretch(stretch *held, fdl_reading *reading, fdl_error *e
 {
     const fdl_extent row = reading->extent;
     const int64_t gap = row.offset - held->last_end;
-    const bool in_order = held->file == reading->file && gap >= 0 && gap < NEAR;
+    const bool in_order = held->file && gap >= 0 && gap < NEAR;
     const int64_t more = in_order ? FDL_MIN(2 * held->extent.size + NEAR, LONGEST_STRETCH) : 0;
     held->file = NULL;
     held->extent =
@@ -45,7 +45,7 @@ static fdl_status fetch(stretch *held, fdl_reading *reading, char **bytes, fdl_e
     const fdl_extent row = reading->extent;
     if (row.size > LONGEST_STRETCH)
         return fdl_reading_fetch(reading, row, bytes, error);
-    if (held->file != reading->file || row.offset < held->extent.offset ||
+    if (!held->file || held->file != reading->file || row.offset < held->extent.offset ||
         row.offset + row.size > held->extent.offset + held->extent.size)
         FDL_TRY(move_stretch(held, reading, error));
     held->last_end = row.offset + row.size;
