@@ -33,7 +33,8 @@ load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
 daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 8192;
 events { worker_connections 4096; }
 http {
-    access_log off; sendfile on; tcp_nopush on; keepalive_requests 1000000; open_file_cache max=1000;
+    access_log off; sendfile on; tcp_nopush on;
+    keepalive_requests 1000000; open_file_cache max=1000;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
     scgi_temp_path .;
     server {

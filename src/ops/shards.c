@@ -19,6 +19,7 @@ typedef struct shards {
     fdl_readahead readahead;
     fdl_announcer announcer;
     fdl_arena peeked;
+    atomic_bool begun;
 } shards;
 
 static fdl_status read_size(const char *name, const char *text, size_t *size, fdl_error *error)
@@ -134,20 +135,64 @@ static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl
     return FDL_OK;
 }
 
+/* Only once the run has begun is it known how much the operators above choose. */
+static void begin_remote(shards *self, const fdl_operator *op)
+{
+    self->begun = true;
+    const int64_t most = op->length / 2;
+    for (; op && op->head; op = op->parent) {
+        const int64_t ranks = op->partitioned ? op->run->world : 1;
+        if (op->length != FDL_ENDLESS && op->length < most / ranks)
+            return;
+    }
+    fdl_remote_shards_expect_all(self->reader.remote);
+}
+
+static fdl_status read_record(shards *self, fdl_sample *sample, fdl_record *record,
+                              fdl_error *error)
+{
+    const int64_t index = sample->ticket.record;
+    if (self->reader.remote) {
+        if (!self->begun)
+            begin_remote(self, sample->op);
+        return fdl_reader_read_pooled(&self->reader, index, &sample->scratch, sample->pool,
+                                      fdl_sample_local(sample), record, error);
+    }
+    const int64_t before = fdl_readahead_before(&self->readahead, index);
+    FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, record, error));
+    fdl_readahead_after(&self->readahead, before,
+                        fdl_byte_span_size(record->parts[FDL_PART_PAYLOAD]) +
+                            fdl_byte_span_size(record->parts[FDL_PART_TEXT]));
+    return FDL_OK;
+}
+
+/* Every value must leave a waiting stage. One file can take the payload's buffer along, and so
+ * needs no copy. */
+static void share_payload(const shards *self, fdl_sample *sample, const char *payload)
+{
+    char *buffer = *fdl_sample_local(sample);
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    if (!buffer || payload != buffer + FDL_PAYLOAD_LEAD)
+        return;
+    for (int i = 0; i < layout->count; i++) {
+        if (!fdl_column_holds_files(&layout->columns[i].column))
+            continue;
+        fdl_value *value = &sample->values[self->column_ids[i]];
+        const size_t count = 1 + (size_t)fdl_tensor_annex_count(&value->tensor);
+        value->buffer = value->tensor.data =
+            memcpy(buffer, value->tensor.data, count * sizeof(fdl_string));
+        return;
+    }
+}
+
 /* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
 static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
-    const int64_t index = sample->ticket.record;
     fdl_record record;
-    if (!fdl_reader_recall(&self->reader, index, &record)) {
-        const int64_t before =
-            self->reader.client ? 0 : fdl_readahead_before(&self->readahead, index);
-        FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, &record, error));
-        fdl_readahead_after(&self->readahead, before,
-                            fdl_byte_span_size(record.parts[FDL_PART_PAYLOAD]) +
-                                fdl_byte_span_size(record.parts[FDL_PART_TEXT]));
-    }
+    if (!fdl_reader_recall(&self->reader, sample->ticket.record, &record))
+        FDL_TRY(read_record(self, sample, &record, error));
+    const char *payload = record.parts[FDL_PART_PAYLOAD].start;
 
     const fdl_layout *layout = &self->reader.manifest.layout;
     for (int i = 0; i < layout->count; i++) {
@@ -161,8 +206,11 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
         FDL_TRY(fdl_record_take(&record, column, &sample->scratch, &value, error));
         fdl_sample_lend(sample, self->column_ids[i], value.data, value.shape);
     }
-    return self->reader.manifest.indexed ? annex_seek_indexes(self, sample, &record, error)
-                                         : FDL_OK;
+    if (self->reader.manifest.indexed)
+        FDL_TRY(annex_seek_indexes(self, sample, &record, error));
+    if (self->reader.remote)
+        share_payload(self, sample, payload);
+    return FDL_OK;
 }
 
 static void prefetch_record(const void *state, int64_t index)
@@ -244,6 +292,7 @@ const fdl_descriptor fdl_shards_op = {
     .open = open_shards,
     .run = run_shards,
     .close = close_shards,
+    .free_local = fdl_buffer_release,
     .record_name = name_record,
     .prefetch = prefetch_record,
     .peek = peek_column,

@@ -7,7 +7,7 @@ sources += files(
 # The format.
 sources += files(
   'announcer.c', 'checksum.c', 'manifest_join.c', 'manifest_read.c', 'manifest_write.c',
-  'open_shards.c', 'reader.c', 'record.c', 'remote_shards.c', 'shard_cache.c', 'shard_writer.c',
-  'staging.c',
+  'open_shards.c', 'reader.c', 'record.c', 'remote_shards.c', 'shard_cache.c', 'shard_copies.c',
+  'shard_writer.c', 'staging.c',
 )
 libraries += [dependency('lmdb'), dependency('jansson', include_type: 'system')]

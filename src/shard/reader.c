@@ -80,8 +80,10 @@ typedef struct reading {
     fdl_arena *scratch;
     fdl_record *record;
     const fdl_row *row;
-    bool cached; /* every part so far lies in the cache */
-    bool afresh; /* from the server, past all copies */
+    bool cached;    /* every part so far lies in the cache */
+    bool afresh;    /* from the server, past all copies */
+    fdl_pool *pool; /* may be NULL */
+    void **buffer;
 } reading;
 
 static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t size,
@@ -137,9 +139,18 @@ static fdl_status fail_payload(fdl_error *error)
                     "the record's payload has a wrong checksum: the shard is damaged");
 }
 
+static char *place_payload(reading *self)
+{
+    if (!self->pool)
+        return fdl_arena_alloc(self->scratch, self->row->payload_size);
+    fdl_buffer_release(*self->buffer);
+    *self->buffer = fdl_buffer_new(self->pool, FDL_PAYLOAD_LEAD + (size_t)self->row->payload_size);
+    return *self->buffer ? (char *)*self->buffer + FDL_PAYLOAD_LEAD : NULL;
+}
+
 static fdl_status request_payload(reading *self, fdl_error *error)
 {
-    char *bytes = fdl_arena_alloc(self->scratch, self->row->payload_size);
+    char *bytes = place_payload(self);
     if (!bytes)
         return fdl_fail_memory(error);
     self->cached = false;
@@ -199,7 +210,17 @@ static void mark_verified(const fdl_reader *self, size_t index, const char *payl
 fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                            fdl_record *record, fdl_error *error)
 {
-    reading self = {reader, fdl_reader_locate(reader, index), scratch, record, .cached = true};
+    return fdl_reader_read_pooled(reader, index, scratch, NULL, NULL, record, error);
+}
+
+fdl_status fdl_reader_read_pooled(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                                  fdl_pool *pool, void **buffer, fdl_record *record,
+                                  fdl_error *error)
+{
+    reading self = {reader,          fdl_reader_locate(reader, index),
+                    scratch,         record,
+                    .cached = true,  .pool = pool,
+                    .buffer = buffer};
     FDL_TRY(read_record(&self, true, error));
     /* A shard's last record always comes this way, so that a cut is noticed within an epoch even
      * when all of the shard is in memory. */

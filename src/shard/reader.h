@@ -6,9 +6,11 @@
 #define FDL_SHARD_READER_H
 
 #include "core/base.h"
+#include "core/pool.h"
 #include "shard/shard_cache.h"
 
 #define FDL_GROUP_SIZE 64
+#define FDL_PAYLOAD_LEAD FDL_ALIGNMENT
 
 /* What is known of some neighbouring records in a whole cache. A pointer for each record would be
  * simpler, but loading it would be a cache miss that the prefetch has to wait for. */
@@ -49,10 +51,16 @@ fdl_status fdl_reader_connect(fdl_reader *reader, fdl_error *error);
 
 void fdl_reader_close(fdl_reader *reader);
 
-/* What these two give lasts at least until `scratch` is reset. */
+/* What these three give lasts at least until `scratch` is reset. */
 
 fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                            fdl_record *record, fdl_error *error);
+
+/* The same, but a payload that is a request of its own lies in a new `*buffer`, after
+ * FDL_PAYLOAD_LEAD spare bytes. That replaces the one there, which may be NULL. */
+fdl_status fdl_reader_read_pooled(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
+                                  fdl_pool *pool, void **buffer, fdl_record *record,
+                                  fdl_error *error);
 
 /* Gives the row, and all parts but the payload. */
 fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,

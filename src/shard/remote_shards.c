@@ -1,18 +1,14 @@
-/* A sparse copy is followed by a byte for each record, which is set once that is there. */
 #include "shard/remote_shards.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/base.h"
 #include "core/thread.h"
-#include "io/open_files.h"
 #include "io/remote/blocks.h"
 #include "io/remote/download.h"
 #include "shard/checksum.h"
 #include "shard/open_shards.h"
+#include "shard/shard_copies.h"
 
 enum {
     LARGE_RECORD = 32 << 10, /* on average; below this, a request costs more than its bytes */
@@ -23,10 +19,8 @@ struct fdl_remote_shards {
     int64_t count;
     bool whole, outgrow_cache;
     fdl_object **objects; /* NULL for a local shard */
-    fdl_disk_cache cache;
     fdl_blocks *blocks;
-    int64_t copy_count; /* the first shards, which may have copies */
-    fdl_open_files *copies;
+    fdl_shard_copies *copies;
 };
 
 static fdl_status examine(const fdl_shard *shard, fdl_client *client, fdl_object **object,
@@ -77,29 +71,37 @@ bool fdl_remote_shards_go_by_record(const fdl_remote_shards *remote, int64_t sha
 
 /* In a shuffled epoch, whatever made room would be missed as often as what took its place. So the
  * first shards get copies, as far as they fit, and the others' large records are never kept. */
+static fdl_shard_copies *plan_copies(const fdl_remote_shards *self, const fdl_disk_cache *cache,
+                                     int64_t room)
+{
+    fdl_object **copied = calloc((size_t)self->count, sizeof(fdl_object *));
+    for (int64_t i = 0; copied && i < self->count; i++) {
+        if (fdl_remote_shards_go_by_record(self, i) && (room -= self->shards[i].info.size) >= 0)
+            copied[i] = self->objects[i];
+    }
+    return copied ? fdl_shard_copies_new(self->shards, copied, self->count, cache) : NULL;
+}
+
 static fdl_status share_cache(fdl_remote_shards *self, fdl_error *error)
 {
-    FDL_TRY(fdl_disk_cache_open_data(&self->cache, error));
-    self->cache.durable = false;
-    self->cache.in_place = true;
-    int64_t in_blocks = 0, room = self->cache.limit - self->cache.limit / 8;
+    fdl_disk_cache cache;
+    FDL_TRY(fdl_disk_cache_open_data(&cache, error));
+    cache.durable = false;
+    int64_t room = cache.limit - cache.limit / 8;
     bool reads_all = false;
     for (int64_t i = 0; i < self->count; i++) {
-        const bool all = self->objects[i] && !fdl_remote_shards_go_by_record(self, i);
-        if (self->objects[i])
-            in_blocks += all ? self->shards[i].info.size
-                             : self->shards[i].table_size + 2 * (int64_t)FDL_BLOCK_SIZE;
-        reads_all |= all;
+        const fdl_shard *shard = &self->shards[i];
+        if (fdl_remote_shards_go_by_record(self, i)) {
+            room -= FDL_MIN(shard->table_size + 2 * (int64_t)FDL_BLOCK_SIZE, shard->info.size);
+        } else if (shard->url) {
+            room -= shard->info.size;
+            reads_all = true;
+        }
     }
-    self->outgrow_cache = reads_all && in_blocks > room;
-    const fdl_block_use use = {reads_all, in_blocks > room};
-    for (room -= in_blocks; self->copy_count < self->count; self->copy_count++) {
-        if (fdl_remote_shards_go_by_record(self, self->copy_count) &&
-            (room -= self->shards[self->copy_count].info.size) < 0)
-            break;
-    }
-    self->blocks = fdl_blocks_new(self->objects, self->count, &self->cache, use);
-    self->copies = fdl_open_files_new(self->count, self->count);
+    self->outgrow_cache = reads_all && room < 0;
+    self->blocks =
+        fdl_blocks_new(self->objects, self->count, &cache, (fdl_block_use){reads_all, room < 0});
+    self->copies = plan_copies(self, &cache, room);
     return self->blocks && self->copies ? FDL_OK : fdl_fail_memory(error);
 }
 
@@ -123,12 +125,17 @@ void fdl_remote_shards_free(fdl_remote_shards *remote)
 {
     if (!remote)
         return;
-    fdl_open_files_free(remote->copies);
+    fdl_shard_copies_free(remote->copies);
     fdl_blocks_free(remote->blocks);
     for (int64_t i = 0; i < remote->count; i++)
         fdl_object_free(remote->objects[i]);
     free(remote->objects);
     free(remote);
+}
+
+void fdl_remote_shards_expect_all(fdl_remote_shards *remote)
+{
+    fdl_shard_copies_expect_all(remote->copies);
 }
 
 bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote)
@@ -149,77 +156,25 @@ fdl_status fdl_remote_shards_reread(fdl_remote_shards *remote, int64_t shard, in
     return fdl_object_read(remote->objects[shard], offset, bytes, size, error);
 }
 
-typedef struct copying {
-    const fdl_remote_shards *remote;
-    int64_t shard;
-} copying;
-
-static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
-{
-    const copying *self = context;
-    const fdl_shard_info *info = &self->remote->shards[self->shard].info;
-    return ftruncate(descriptor, info->size + info->records) == 0
-               ? FDL_OK
-               : fdl_fail_errno(error, "make a copy");
-}
-
-static fdl_status open_copy(const void *context, int *descriptor, fdl_error *error)
-{
-    copying self = *(const copying *)context;
-    const fdl_object *object = self.remote->objects[self.shard];
-    const fdl_cache_entry entry = {object->key, make_copy, &self, &object->client->stopped};
-    fdl_file file;
-    FDL_TRY(fdl_disk_cache_get(&self.remote->cache, &entry, &file, error));
-    posix_fadvise(file.descriptor, 0, 0, POSIX_FADV_RANDOM); /* or it would read the holes ahead */
-    *descriptor = file.descriptor;
-    return FDL_OK;
-}
-
 static bool is_sound(const fdl_row *row, const void *payload)
 {
     return XXH3_64bits(payload, row->payload_size) == row->payload_checksum;
 }
 
-static bool recall(int copy, int64_t mark, const fdl_row *row, void *bytes)
-{
-    char is_there = 0;
-    return pread(copy, &is_there, 1, mark) == 1 && is_there &&
-           fdl_read_at(copy, (int64_t)row->payload_offset, bytes, row->payload_size, NULL) ==
-               FDL_OK &&
-           is_sound(row, bytes);
-}
-
-/* A copy that has had to make room for other data must not go on growing. */
-static bool keep(int copy, int64_t mark, const fdl_row *row, const void *bytes)
-{
-    struct stat info;
-    return fstat(copy, &info) == 0 && info.st_nlink > 0 &&
-           pwrite(copy, bytes, row->payload_size, (off_t)row->payload_offset) ==
-               (ssize_t)row->payload_size &&
-           pwrite(copy, "\1", 1, mark) == 1;
-}
-
-/* A record that cannot be kept only costs another request. */
 fdl_status fdl_remote_shards_read_payload(fdl_remote_shards *remote, int64_t shard, int64_t number,
                                           const fdl_row *row, void *bytes, bool *sound,
                                           fdl_error *error)
 {
-    const int64_t mark = remote->shards[shard].info.size + number;
-    int copy = -1;
-    const bool has_copy = shard < remote->copy_count &&
-                          fdl_open_files_borrow(remote->copies, shard, open_copy,
-                                                &(copying){remote, shard}, &copy, NULL) == FDL_OK;
-    fdl_status status = FDL_OK;
-    if (!(*sound = has_copy && recall(copy, mark, row, bytes))) {
-        status = fdl_object_read(remote->objects[shard], (int64_t)row->payload_offset, bytes,
-                                 row->payload_size, error);
-        *sound = status == FDL_OK && is_sound(row, bytes);
-        if (*sound && has_copy)
-            keep(copy, mark, row, bytes);
-    }
-    if (has_copy)
-        fdl_open_files_give_back(remote->copies, shard, copy);
-    return status;
+    *sound =
+        fdl_shard_copies_recall(remote->copies, shard, number, row, bytes) && is_sound(row, bytes);
+    if (*sound)
+        return FDL_OK;
+    FDL_TRY(fdl_object_read(remote->objects[shard], (int64_t)row->payload_offset, bytes,
+                            row->payload_size, error));
+    *sound = is_sound(row, bytes);
+    if (*sound)
+        fdl_shard_copies_keep(remote->copies, shard, number, row, bytes);
+    return FDL_OK;
 }
 
 static fdl_status put_in_hash(void *state, int64_t at, const char *bytes, size_t size,

@@ -1,9 +1,9 @@
 /* The shards of a manifest that lie on servers.
  *
- * A large record is a request of its own, so that a shuffled epoch downloads nothing twice and
- * nothing early, and is then kept at its place in a sparse copy of its shard. Small records and
- * tables come in blocks. Since all of it has checksums, nothing is synced to the disk. Any thread
- * may read. Only the messages of opening name a shard. */
+ * A large record is a request of its own, so that a shuffled epoch waits for nothing that it does
+ * not need, and is then kept in a sparse copy of its shard. Small records and tables come in
+ * blocks. Since all of it has checksums, nothing is synced to the disk. Any thread may read. Only
+ * the messages of opening name a shard. */
 #ifndef FDL_SHARD_REMOTE_SHARDS_H
 #define FDL_SHARD_REMOTE_SHARDS_H
 
@@ -19,6 +19,9 @@ fdl_status fdl_remote_shards_open(const fdl_manifest *manifest, fdl_client *clie
 
 /* Takes NULL. */
 void fdl_remote_shards_free(fdl_remote_shards *remote);
+
+/* Says that most records will be wanted. */
+void fdl_remote_shards_expect_all(fdl_remote_shards *remote);
 
 /* Whether its small records do not all fit in the disk cache. */
 bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote);

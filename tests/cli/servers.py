@@ -98,7 +98,7 @@ def seaweedfs(folder):
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-s3.config=s3.json", "-master.volumeSizeLimitMB=64"]
     command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-volume.max=30"]
-    command += ["-volume.minFreeSpace=0", "-master.peers=none"]
+    command += ["-volume.minFreeSpace=0", "-master.peers=none", "-filer.saveToFilerLimit=8000000"]
     user = {"name": "user", "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
     anyone = {"name": "anonymous", "actions": ["Read:open", "List:open"]}
     identities = [user | {"actions": ["Read", "List"]}, anyone]

@@ -100,7 +100,7 @@ void fdl_blocks_free(fdl_blocks *blocks)
 static fdl_status download(void *context, int descriptor, fdl_error *error)
 {
     const block *self = context;
-    return fdl_object_copy(self->object, self->offset, self->size, descriptor, error);
+    return fdl_object_copy(self->object, self->offset, self->size, descriptor, 0, error);
 }
 
 /* Its place among those that are being fetched, or -1. */

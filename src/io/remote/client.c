@@ -37,7 +37,7 @@ static fdl_status read_number(const char *name, int least, int most, int64_t *va
 }
 
 /* Open files may take half of the descriptors, and the program needs some too. */
-static fdl_status start_pumps(fdl_client *self, int64_t timeout, fdl_error *error)
+static fdl_status start_pumps(fdl_client *self, fdl_error *error)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -45,37 +45,58 @@ static fdl_status start_pumps(fdl_client *self, int64_t timeout, fdl_error *erro
     const int cores = fdl_cpu_share(1);
     self->pump_count = FDL_CLAMP(cores / CORES_PER_PUMP, 1, FDL_MOST_PUMPS);
     for (int i = 0; i < self->pump_count; i++)
-        FDL_TRY(fdl_pump_new(FDL_MAX(connections / self->pump_count, 1), timeout * FDL_SECOND,
+        FDL_TRY(fdl_pump_new(FDL_MAX(connections / self->pump_count, 1), self->timeout * FDL_SECOND,
                              &self->pumps[i], error));
     return FDL_OK;
 }
 
-fdl_status fdl_client_new(fdl_client **client, fdl_error *error)
+static fdl_client *allocate(void)
 {
-    fdl_client *self = *client = malloc(sizeof *self);
+    fdl_client *self = malloc(sizeof *self);
     if (!self)
-        return fdl_fail_memory(error);
+        return NULL;
     *self = (fdl_client){
         .retries = DEFAULT_RETRIES,
+        .timeout = DEFAULT_TIMEOUT,
         .nonce = (uint64_t)fdl_clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40,
         .fork_depth = fdl_fork_depth(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     fdl_condition_init(&self->stopping);
+    return self;
+}
+
+fdl_status fdl_client_new(fdl_client **client, fdl_error *error)
+{
+    fdl_client *self = *client = allocate();
+    if (!self)
+        return fdl_fail_memory(error);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_curl);
     if (curl_start != CURLE_OK)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "libcurl: %s", curl_easy_strerror(curl_start));
 
-    int64_t timeout = DEFAULT_TIMEOUT;
     FDL_TRY(read_number("FEEDLINE_RETRIES", 0, 1000000, &self->retries, error));
-    FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &timeout, error));
+    FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &self->timeout, error));
     FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
     bool failed = false;
     self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)
         self->certificates = fdl_keep_variable("SSL_CERT_FILE", &self->arena, &failed);
-    return failed ? fdl_fail_memory(error) : start_pumps(self, timeout, error);
+    return failed ? fdl_fail_memory(error) : start_pumps(self, error);
+}
+
+fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error)
+{
+    fdl_client *self = *client = allocate();
+    if (!self)
+        return fdl_fail_memory(error);
+    self->s3 = model->s3;
+    self->certificates = model->certificates;
+    self->retries = model->retries;
+    self->timeout = model->timeout;
+    self->pump_count = 1;
+    return fdl_pump_new(1, self->timeout * FDL_SECOND, &self->pumps[0], error);
 }
 
 static bool is_ours(const fdl_client *client)

@@ -18,8 +18,8 @@ typedef struct fdl_client {
     fdl_arena arena;
     fdl_s3 s3;
     const char *certificates; /* NULL for the system's */
-    int64_t retries;
-    uint64_t nonce; /* differs from every other client's */
+    int64_t retries, timeout; /* the second in seconds */
+    uint64_t nonce;           /* differs from every other client's */
     unsigned fork_depth;
     fdl_pump *pumps[FDL_MOST_PUMPS];
     int pump_count;
@@ -33,6 +33,9 @@ typedef struct fdl_client {
 
 /* The caller frees `*client`, also on failure. */
 fdl_status fdl_client_new(fdl_client **client, fdl_error *error);
+
+/* The same, for one transfer at a time, with the settings of a client that outlives it. */
+fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error);
 
 /* Takes NULL. */
 void fdl_client_free(fdl_client *client);

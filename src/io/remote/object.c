@@ -1,6 +1,7 @@
 #include "io/remote/object.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,12 +61,18 @@ fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size
                             error);
 }
 
-static fdl_status put_in_file(void *descriptor, int64_t at, const char *bytes, size_t size,
+typedef struct place {
+    int descriptor;
+    int64_t offset;
+} place;
+
+static fdl_status put_in_file(void *context, int64_t at, const char *bytes, size_t size,
                               fdl_error *error)
 {
+    const place *to = context;
     for (size_t done = 0; done < size;) {
         const ssize_t count =
-            pwrite(*(const int *)descriptor, bytes + done, size - done, at + (int64_t)done);
+            pwrite(to->descriptor, bytes + done, size - done, to->offset + at + (int64_t)done);
         if (count < 0)
             return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot write it into the cache folder: %s",
                             strerror(errno));
@@ -75,9 +82,11 @@ static fdl_status put_in_file(void *descriptor, int64_t at, const char *bytes, s
 }
 
 fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int descriptor,
-                           fdl_error *error)
+                           int64_t to, fdl_error *error)
 {
-    return fdl_download_run(&(fdl_download){object, offset, size, put_in_file, &descriptor}, error);
+    fallocate(descriptor, 0, to, size); /* makes writing cheaper, where it works */
+    return fdl_download_run(
+        &(fdl_download){object, offset, size, put_in_file, &(place){descriptor, to}}, error);
 }
 
 typedef struct loading {

@@ -41,12 +41,19 @@ void fdl_object_free(fdl_object *object);
 fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE],
                               fdl_error *error);
 
+/* The same object, read through another client. It only borrows. */
+static inline fdl_object fdl_object_through(const fdl_object *object, fdl_client *client)
+{
+    return (fdl_object){client,          object->address,    object->is_s3,     false,
+                        object->version, object->has_ranges, object->redirects, object->key};
+}
+
 fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size_t size,
                            fdl_error *error);
 
-/* Writes `size` bytes from `offset` to the start of a file. */
+/* Writes `size` bytes from `offset` into a file, at `to`. */
 fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int descriptor,
-                           fdl_error *error);
+                           int64_t to, fdl_error *error);
 
 /* All of one that was not examined, for text that shows by itself whether it is whole. */
 fdl_status fdl_object_load(fdl_object *object, size_t largest, fdl_blob *text, fdl_error *error);

@@ -12,7 +12,9 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum {
-    BUFFER_SIZE = 128 << 10,
+    SHORT_BUFFER = 64 << 10, /* hundreds of transfers may each have one */
+    LONG_BUFFER = 512 << 10,
+    LONG_TRANSFER = 4 << 20,
 };
 
 typedef struct request {
@@ -135,7 +137,8 @@ static bool set_options(request *self, const char *address)
     curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name's look-up to end */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, (long)object->is_s3);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, (long)BUFFER_SIZE);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE,
+                     (long)(self->download->size >= LONG_TRANSFER ? LONG_BUFFER : SHORT_BUFFER));
     curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, self->detail);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
