@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "engine/content.h"
+#include "io/remote/url.h"
 #include "shard/order.h"
 
 static bool is_builtin(const fdl_descriptor *descriptor)
@@ -192,6 +193,25 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
     return selects ? fdl_order_finish(op, error) : FDL_OK;
 }
 
+/* An operator that reads no URLs takes one for a path, and says so in full. And a source may be a
+ * stream without the user having asked for one. */
+static fdl_status blame_opening(const fdl_operator *op, fdl_status status, fdl_error *error)
+{
+    fdl_url_hide_secrets(error);
+    const bool wants_access =
+        status == FDL_ERROR_USAGE &&
+        (strstr(error->message, "stream") || strstr(error->message, "random access"));
+    for (const fdl_operator *source = &op->run->operators[op->first]; wants_access && source < op;
+         source++) {
+        if (source->seek) {
+            fdl_error_append(error, "; with `stream: false`, %s has random access",
+                             source->descriptor.name);
+            break;
+        }
+    }
+    return fdl_operator_blame(op, status, error);
+}
+
 static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
                                 fdl_error *error)
 {
@@ -207,7 +227,7 @@ static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, 
         status = fdl_operator_open(op, error);
     if (status == FDL_OK)
         status = finish(op, error);
-    return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
+    return status == FDL_OK ? FDL_OK : blame_opening(op, status, error);
 }
 
 fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *error)

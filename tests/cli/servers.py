@@ -1,5 +1,6 @@
 """Servers on loopback, for the tests of reading from URLs."""
 
+import functools
 import hashlib
 import hmac
 import http.server
@@ -98,7 +99,8 @@ def seaweedfs(folder):
     command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-s3.config=s3.json", "-master.volumeSizeLimitMB=64"]
     command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-volume.max=30"]
-    command += ["-volume.minFreeSpace=0", "-master.peers=none", "-filer.saveToFilerLimit=8000000"]
+    command += ["-volume.minFreeSpace=0", "-master.peers=none", "-filer.maxMB=16"]
+    command += ["-filer.saveToFilerLimit=8000000"]  # or each new bucket waits for volumes
     user = {"name": "user", "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
     anyone = {"name": "anonymous", "actions": ["Read:open", "List:open"]}
     identities = [user | {"actions": ["Read", "List"]}, anyone]
@@ -151,6 +153,11 @@ def is_signed(request, region):
     return key == KEY and code.hex() == signature and amazons <= set(names.split(";"))
 
 
+@functools.cache
+def read(path):
+    return path.read_bytes()
+
+
 class Request(http.server.BaseHTTPRequestHandler):
     """Its server's `behave` may answer it in any way, and otherwise calls `serve`."""
 
@@ -183,7 +190,7 @@ class Request(http.server.BaseHTTPRequestHandler):
         path = self.server.root / self.name
         if content is None and not path.is_file():
             return self.reply(404)
-        content = path.read_bytes() if content is None else content
+        content = read(path) if content is None else content
         more = {"ETag": f'"{hashlib.md5(content[:4096]).hexdigest()}"', **more}
         if not (ranges and self.range):
             return self.reply(200, content, **more)

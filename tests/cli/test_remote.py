@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import remote_data
 import servers
 from harness import (
     BUILD,
@@ -18,16 +19,9 @@ from harness import (
     values,
 )
 from record_oracles import write_tar
-from remote_data import (
-    EACH,
-    FILES,
-    RECORDS,
-    TARS,
-    digest,
-    members,
-    shards,
-    source,
-)
+from remote_data import EACH, FILES, RECORDS, TARS, digest, members, pack, shards, source
+
+cache, root, server = remote_data.cache, remote_data.root, remote_data.server
 
 BY_FILES = {"shuffle": {"mode": "files"}}
 USUAL = [BY_FILES, "partition", {"shuffle_buffer": {"size": 4}}]
@@ -101,6 +95,43 @@ def test_a_large_record_is_downloaded_once_and_only_when_wanted(server, root):
     assert server.downloads() == []
 
 
+def test_a_dataset_that_is_mostly_wanted_fills_in_spans(tmp_path):
+    pack(write_tar(tmp_path / "a.tar", members(0, 33_000, 900)), tmp_path / "set", "64M")
+    wanted, spans, sent = digest(shards(tmp_path / "set", "shuffle")), [], threading.Event()
+
+    def is_span(request):
+        return request.range and request.range[1] - request.range[0] > 1 << 20
+
+    with servers.own_server(tmp_path) as server:
+        summary(shards(f"{server.url}/set", {"take": {"count": 300}}))
+        assert not any(map(is_span, server.downloads()))
+        shutil.rmtree(tmp_path / "cache")
+
+        def behave(request):
+            """The run goes no further until both spans have been sent."""
+            if request.number >= 300 and not is_span(request) and not sent.wait(120):
+                sent.set()
+            request.serve()
+            if is_span(request):
+                spans.append(request.range)
+            if len(spans) == 2:
+                sent.set()
+
+        server.behave = behave
+        assert digest(shards(f"{server.url}/set", "shuffle", workers=1)) == wanted
+        assert sum(map(is_span, server.downloads())) == 2
+        assert digest(shards(f"{server.url}/set", "shuffle")) == wanted
+        assert not server.downloads()
+
+
+def test_streams_resume_under_other_operators(nginx):
+    batch, path = {"batch": {"size": 3}}, f"{nginx[0]}/{TARS}"
+    for more in ([{"take": {"count": 25}}], [*USUAL, "repeat", {"take": {"count": 47}}]):
+        assert_repeats_and_resumes(source("webdataset", path, *more, batch), steps=(4, 10))
+    refused = source("webdataset", path, "shuffle", stream=True)
+    assert "with `stream: false`, webdataset has random access" in failure(refused, status=2)
+
+
 @pytest.mark.parametrize("name", ["small", "tar"])
 def test_ranks_share_each_download(server, root, name):
     def run(at, rank):
@@ -119,11 +150,11 @@ def test_ranks_share_each_download(server, root, name):
     [("large", 1 << 20), ("small", 2 << 20), ("tar", 70_000), ("tar stream", 70_000)],
 )
 def test_the_cache_keeps_to_its_size(root, nginx, cache, name, limit):
-    wanted = digest(PIPELINES[name](root), "--epochs", 2)
+    wanted = digest(PIPELINES[name](root), "--epochs", 2, "--steps", 120)
     shutil.rmtree(cache, ignore_errors=True)
     env = {"FEEDLINE_CACHE_SIZE": str(limit)}
     for _ in range(2):
-        assert digest(PIPELINES[name](nginx[0]), "--epochs", 2, env=env) == wanted
+        assert digest(PIPELINES[name](nginx[0]), "--epochs", 2, "--steps", 120, env=env) == wanted
         assert sum(file.stat().st_size for file in cache.glob("[0-9a-f]*")) <= limit
 
 
@@ -199,8 +230,8 @@ def test_a_stream_orders_files_as_shuffle_does_and_deals_them(server, root):
 
 
 def test_ranks_deal_records_if_files_are_too_few(server):
-    pipeline = source("webdataset", f"{server.url}/0.tar", "partition", "repeat")
-    assert values(pipeline, "key", "--rank", 1, "--world", 2, "--steps", 5) == KEYS[1:EACH:2]
+    pipeline = source("webdataset", f"{server.url}/{{0,1}}.tar", "partition", "repeat")
+    assert values(pipeline, "key", "--rank", 1, "--world", 3, "--steps", 5) == KEYS[1:16:3]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Reading from URLs, against a server that misbehaves."""
 
-# ruff: noqa: F811
 import base64
 import collections
 import json
@@ -10,9 +9,12 @@ import threading
 import urllib.parse
 
 import pytest
+import remote_data
 import servers
 from harness import BUILD, failure, feedline, summary, values
-from remote_data import EACH, TARS, cache, digest, members, root, server, shards, source  # noqa: F401
+from remote_data import EACH, TARS, digest, members, shards, source
+
+cache, root, server = remote_data.cache, remote_data.root, remote_data.server
 
 PIPELINES = {
     "large": lambda at, **more: shards(f"{at}/large", "shuffle", **more),
@@ -200,6 +202,12 @@ def test_a_password_that_breaks_the_url_is_not_shown(server, password):
             source("webdataset", path), status=2, env={"AWS_ENDPOINT_URL": server.url}
         )
         assert "alice" not in message and "sh@" not in message
+
+
+def test_a_source_that_reads_no_urls_shows_no_secret(server):
+    url = server.url.replace("//", "//alice:hush@")
+    message = failure(source("image_folder", f"{url}/photos?sig=hush"))
+    assert f"{server.url}/photos" in message and "hush" not in message
 
 
 def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):

@@ -101,7 +101,7 @@ fdl_status fdl_record_files_index(fdl_record_files *files, const fdl_format *for
                                   fdl_scanners scanners, fdl_error *error)
 {
     if (fdl_paths_have_url(&files->paths)) {
-        FDL_TRY(fdl_client_new(&files->client, error));
+        FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, &files->client, error));
         scanners.threads = FDL_MAX(scanners.threads, DOWNLOADING_SCANNERS);
     }
     return index_all(files, format, scanners, files->client, error);

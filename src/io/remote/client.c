@@ -15,15 +15,10 @@ enum {
     DEFAULT_RETRIES = 12,
     DEFAULT_TIMEOUT = 30,
     CORES_PER_PUMP = 4,
-    MOST_CONNECTIONS = 1024,
+    LEAST_CONNECTIONS = 16,
 };
 
-static CURLcode curl_start;
-
-static void start_curl(void)
-{
-    curl_start = curl_global_init(CURL_GLOBAL_DEFAULT);
-}
+static atomic_int_fast64_t connections_taken;
 
 /* Leaves `value` as it is if the variable is not set. */
 static fdl_status read_number(const char *name, int least, int most, int64_t *value,
@@ -36,17 +31,26 @@ static fdl_status read_number(const char *name, int least, int most, int64_t *va
                     text, least, most);
 }
 
-/* Open files may take half of the descriptors, and the program needs some too. */
-static fdl_status start_pumps(fdl_client *self, fdl_error *error)
+/* Open files may take half of the descriptors, and the program needs some too. Each client leaves
+ * a part of the rest to those that come later. */
+static int take_connections(int wanted)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    const int connections = (int)FDL_MIN(limit.rlim_cur / 3, MOST_CONNECTIONS);
-    const int cores = fdl_cpu_share(1);
-    self->pump_count = FDL_CLAMP(cores / CORES_PER_PUMP, 1, FDL_MOST_PUMPS);
+    const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) * 7 / 16 - connections_taken;
+    const int share = (int)FDL_MIN(wanted, FDL_MAX(left * 2 / 3, LEAST_CONNECTIONS));
+    connections_taken += share;
+    return share;
+}
+
+static fdl_status start_pumps(fdl_client *self, int connections, fdl_error *error)
+{
+    self->connections = take_connections(connections);
+    const int wanted = connections > 1 ? fdl_cpu_share(1) / CORES_PER_PUMP : 1;
+    self->pump_count = FDL_CLAMP(wanted, 1, FDL_MOST_PUMPS);
     for (int i = 0; i < self->pump_count; i++)
-        FDL_TRY(fdl_pump_new(FDL_MAX(connections / self->pump_count, 1), self->timeout * FDL_SECOND,
-                             &self->pumps[i], error));
+        FDL_TRY(fdl_pump_new(FDL_DIVIDE_UP(self->connections, self->pump_count),
+                             self->timeout * FDL_SECOND, &self->pumps[i], error));
     return FDL_OK;
 }
 
@@ -66,16 +70,11 @@ static fdl_client *allocate(void)
     return self;
 }
 
-fdl_status fdl_client_new(fdl_client **client, fdl_error *error)
+fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error)
 {
     fdl_client *self = *client = allocate();
     if (!self)
         return fdl_fail_memory(error);
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
-    if (curl_start != CURLE_OK)
-        return fdl_fail(error, FDL_ERROR_SYSTEM, "libcurl: %s", curl_easy_strerror(curl_start));
-
     FDL_TRY(read_number("FEEDLINE_RETRIES", 0, 1000000, &self->retries, error));
     FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &self->timeout, error));
     FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
@@ -83,7 +82,7 @@ fdl_status fdl_client_new(fdl_client **client, fdl_error *error)
     self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)
         self->certificates = fdl_keep_variable("SSL_CERT_FILE", &self->arena, &failed);
-    return failed ? fdl_fail_memory(error) : start_pumps(self, error);
+    return failed ? fdl_fail_memory(error) : start_pumps(self, connections, error);
 }
 
 fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error)
@@ -95,8 +94,7 @@ fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl
     self->certificates = model->certificates;
     self->retries = model->retries;
     self->timeout = model->timeout;
-    self->pump_count = 1;
-    return fdl_pump_new(1, self->timeout * FDL_SECOND, &self->pumps[0], error);
+    return start_pumps(self, 1, error);
 }
 
 static bool is_ours(const fdl_client *client)
@@ -110,6 +108,7 @@ void fdl_client_free(fdl_client *client)
         return;
     for (int i = 0; i < client->pump_count; i++)
         fdl_pump_free(client->pumps[i]);
+    connections_taken -= client->connections;
     pthread_cond_destroy(&client->stopping);
     pthread_mutex_destroy(&client->lock);
     fdl_arena_free(&client->arena);

@@ -12,6 +12,7 @@
 #include "io/remote/s3.h"
 
 #define FDL_MOST_PUMPS 8
+#define FDL_MOST_CONNECTIONS 1024
 #define FDL_DOWNLOADERS 64 /* threads that wait for a server, unless something says otherwise */
 
 typedef struct fdl_client {
@@ -22,7 +23,7 @@ typedef struct fdl_client {
     uint64_t nonce;           /* differs from every other client's */
     unsigned fork_depth;
     fdl_pump *pumps[FDL_MOST_PUMPS];
-    int pump_count;
+    int pump_count, connections;
     atomic_uint transfers;
     atomic_bool answered; /* some server has */
 
@@ -31,8 +32,9 @@ typedef struct fdl_client {
     atomic_bool stopped; /* set under the lock */
 } fdl_client;
 
-/* The caller frees `*client`, also on failure. */
-fdl_status fdl_client_new(fdl_client **client, fdl_error *error);
+/* It gets fewer connections if descriptors are short. The caller frees `*client`, also on failure.
+ */
+fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error);
 
 /* The same, for one transfer at a time, with the settings of a client that outlives it. */
 fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error);

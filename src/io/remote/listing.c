@@ -165,7 +165,7 @@ fdl_status fdl_s3_list(const char *pattern, const char *const *endings, fdl_name
     fdl_text_set(&self.pattern, "%.*s%s", (int)strlen(key) - (ends_folder && !endings && *key), key,
                  self.is_folder ? "*" : "");
     fdl_client *client = NULL;
-    fdl_status status = fdl_client_new(&client, error);
+    fdl_status status = fdl_client_new(1, &client, error);
     for (bool first = true; status == FDL_OK && (first || self.next_page.chars[0]); first = false)
         status = read_page(&self, client, error);
     if (status == FDL_OK)

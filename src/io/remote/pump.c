@@ -40,6 +40,34 @@ struct fdl_pump {
     int64_t timer, next_check;
 };
 
+/* Held for reading around the work of libcurl, so that a child never inherits a lock of the TLS
+ * library while that is taken. */
+static pthread_rwlock_t fork_guard = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void before_fork(void)
+{
+    pthread_rwlock_wrlock(&fork_guard);
+}
+
+static void in_parent(void)
+{
+    pthread_rwlock_unlock(&fork_guard);
+}
+
+static void in_child(void)
+{
+    fork_guard = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
+static CURLcode curl_start;
+
+static void start_curl(void)
+{
+    curl_start = pthread_atfork(before_fork, in_parent, in_child) == 0
+                     ? curl_global_init(CURL_GLOBAL_DEFAULT)
+                     : CURLE_OUT_OF_MEMORY;
+}
+
 static int watch_socket(CURL *handle, curl_socket_t socket, int what, void *context, void *unused)
 {
     const fdl_pump *self = context;
@@ -132,8 +160,10 @@ static void turn(fdl_pump *self)
 {
     struct epoll_event events[EVENTS];
     const int64_t left = FDL_MAX(FDL_MIN(self->timer, self->next_check) - fdl_now(), 0);
+    pthread_rwlock_unlock(&fork_guard);
     const int count = epoll_wait(self->poller, events, EVENTS,
                                  self->active ? (int)FDL_DIVIDE_UP(left, MILLISECOND) : -1);
+    pthread_rwlock_rdlock(&fork_guard);
     const int64_t now = fdl_now();
     for (int i = 0; i < count; i++) {
         const int ready = (events[i].events & ~EPOLLOUT ? CURL_CSELECT_IN : 0) |
@@ -156,10 +186,13 @@ static void *run(void *context)
 {
     fdl_pump *self = context;
     pthread_setname_np(pthread_self(), "feedline/net");
+    pthread_rwlock_rdlock(&fork_guard);
     while (admit(self))
         turn(self);
     while (self->active)
         finish(self, self->active, CURLE_ABORTED_BY_CALLBACK);
+    curl_multi_cleanup(self->multi);
+    pthread_rwlock_unlock(&fork_guard);
     return NULL;
 }
 
@@ -179,6 +212,10 @@ fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_e
     if (self->poller < 0 || self->bell < 0 ||
         epoll_ctl(self->poller, EPOLL_CTL_ADD, self->bell, &ring) != 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot watch sockets: %s", strerror(errno));
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+    if (curl_start != CURLE_OK)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "libcurl: %s", curl_easy_strerror(curl_start));
     if (!(self->multi = curl_multi_init()))
         return fdl_fail_memory(error);
     curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
@@ -237,8 +274,9 @@ void fdl_pump_free(fdl_pump *pump)
     if (pump->started) {
         fdl_pump_stop(pump);
         pthread_join(pump->thread, NULL);
+    } else {
+        curl_multi_cleanup(pump->multi);
     }
-    curl_multi_cleanup(pump->multi);
     if (pump->poller >= 0)
         close(pump->poller);
     if (pump->bell >= 0)

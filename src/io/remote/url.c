@@ -41,6 +41,22 @@ fdl_text fdl_url_shown(const char *path)
     return shown;
 }
 
+void fdl_url_hide_secrets(fdl_error *error)
+{
+    const fdl_error whole = *error;
+    error->message[0] = '\0';
+    for (const char *word = whole.message; *word;) {
+        size_t length = strcspn(word, " '\"(");
+        while (length > 0 && strchr(":;,)", word[length - 1]))
+            length--;
+        length += length == 0;
+        fdl_text text;
+        fdl_text_set(&text, "%.*s", (int)length, word);
+        fdl_error_append(error, "%s", fdl_url_shown(text.chars).chars);
+        word += length;
+    }
+}
+
 char *fdl_url_encode(const char *text, const char *kept)
 {
     char *encoded = malloc(3 * strlen(text) + 1), *end = encoded;

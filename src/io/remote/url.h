@@ -15,6 +15,9 @@ size_t fdl_url_length(const char *url);
 /* A path or URL as messages may give it. */
 fdl_text fdl_url_shown(const char *path);
 
+/* Does the same to each URL in a message. */
+void fdl_url_hide_secrets(fdl_error *error);
+
 /* The caller frees what these give, which is NULL when out of memory. */
 
 /* The URL of a file in a folder, with the folder's query. */

@@ -43,8 +43,8 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
     FDL_TRY(fdl_paths_expand(&self->path, format->endings, &files->paths, error));
     op->waiting.interrupt = interrupt;
     if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
-        (self->stream_choice == FDL_A_STREAM_IF_REMOTE && fdl_paths_have_url(&files->paths) &&
-         fdl_file_stream_suits(op))) {
+        (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
+         fdl_paths_have_url(&files->paths) && fdl_file_stream_suits(op))) {
         op->seek = seek;
         return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
     }

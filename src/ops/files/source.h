@@ -56,7 +56,7 @@ typedef struct fdl_file_source {
     .offset = offsetof(fdl_file_source, stream_choice),                                          \
     .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto",         \
     .help = "Whether to read file after file, with no count and no random access, and so start " \
-            "before all are indexed. By default URLs do, if the pipeline allows it."
+            "before all are indexed. By default several URLs do, if the pipeline allows it."
 
 /* The rest of a descriptor, but for `open` and `close`. */
 #define FDL_FILE_SOURCE                                                                  \

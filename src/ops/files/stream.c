@@ -135,7 +135,7 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
     self->format = *format;
     stand_in(self, source);
     FDL_TRY(name_files(self, source, error));
-    FDL_TRY(fdl_client_new(&self->client, error));
+    FDL_TRY(fdl_client_new(2 * FDL_MOST_FILES_AHEAD, &self->client, error));
     for (int64_t i = 0; i < self->paths.count && first->records == 0; i++) {
         fdl_record_files_close(first);
         *first = (fdl_record_files){0};
