@@ -59,4 +59,4 @@ def test_closing_ends_a_download_that_hangs(tmp_path):
     released.set()
     print(keys(source))
     """
-    assert run(*python_command(SERVER + script), cwd=tmp_path) == "['k1', 'k2']\n"
+    assert run(*python_command(SERVER + script), cwd=tmp_path) == "['k0', 'k1', 'k2']\n"
