@@ -103,7 +103,8 @@ def compare(
     floor = statistics.median(near.rate(WARM_UP) for near, _ in rounds)
     early = statistics.median(far.mark_from(WARM_UP)[1] / WARM_UP for _, far in rounds)
     late = statistics.median(far.rate(WARM_UP) for _, far in rounds)
-    missed = ", **missed**" if round(late / floor, 2) < TARGET and not variables else ""
+    has_target = not variables
+    missed = ", **missed**" if has_target and round(late / floor, 2) < TARGET else ""
     print(
         f"| {title} | {floor:,.0f} | {early:,.0f} | {late:,.0f} | {late / floor:.2f}{missed} |",
         flush=True,
@@ -140,7 +141,7 @@ def main() -> None:
                 far,
                 scratch,
                 args,
-                FEEDLINE_CACHE_SIZE="128M",
+                FEEDLINE_CACHE_SIZE="64M",
             )
             near, far = (stream % f"{root}/{tars}" for root in (scratch, url))
             compare("`webdataset`, as a stream", near, far, scratch, args)

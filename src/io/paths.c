@@ -55,8 +55,10 @@ static bool is_last_of_name(const char *rest)
 bool fdl_path_has_ending(const char *path, const char *const *endings)
 {
     fdl_text shown;
-    if (fdl_path_is_url(path))
-        path = (shown = fdl_url_shown(path)).chars;
+    if (fdl_path_is_url(path)) {
+        shown = fdl_url_shown(path);
+        path = shown.chars;
+    }
     for (; *endings; endings++) {
         for (const char *at = path; (at = strcasestr(at, *endings)); at++) {
             if (is_last_of_name(at + strlen(*endings)))

@@ -31,14 +31,11 @@ struct fdl_shard_copies {
     fdl_disk_cache cache;
     fdl_open_files *open;
     atomic_bool expects_all;
-    atomic_int_fast64_t kept;
+    atomic_int_fast64_t kept, next_shard;
 
     /* The thread that kept the record which started them writes these. */
     filler fillers[FILLERS];
     int filler_count;
-
-    pthread_mutex_t lock; /* guards the next span to fill */
-    int64_t next_shard, next_span;
 };
 
 typedef struct copy {
@@ -121,12 +118,7 @@ fdl_shard_copies *fdl_shard_copies_new(const fdl_shard *shards, fdl_object **obj
         free(objects);
         return NULL;
     }
-    *self = (fdl_shard_copies){shards,
-                               objects,
-                               count,
-                               *cache,
-                               fdl_open_files_new(count, count),
-                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    *self = (fdl_shard_copies){shards, objects, count, *cache, fdl_open_files_new(count, count)};
     self->cache.in_place = true;
     if (self->open)
         return self;
@@ -189,29 +181,19 @@ static bool fill_span(const copy *self, int64_t span, fdl_client *client)
     return goes_on;
 }
 
-static bool take_span(fdl_shard_copies *self, int64_t *shard, int64_t *span)
-{
-    pthread_mutex_lock(&self->lock);
-    while (self->next_shard < self->count &&
-           (!self->objects[self->next_shard] ||
-            self->next_span == count_spans(&self->shards[self->next_shard].info))) {
-        self->next_shard++;
-        self->next_span = 0;
-    }
-    *shard = self->next_shard;
-    *span = self->next_span++;
-    pthread_mutex_unlock(&self->lock);
-    return *shard < self->count && !self->objects[*shard]->client->stopped;
-}
-
+/* Each takes a shard to itself, since writers to one file wait for each other. */
 static void *fill(void *context)
 {
     const filler *self = context;
-    copy own;
+    fdl_shard_copies *owner = self->owner;
     bool goes_on = true;
-    for (int64_t shard = 0, span = 0;
-         goes_on && take_span(self->owner, &shard, &span) && borrow(self->owner, shard, &own);) {
-        goes_on = fill_span(&own, span, self->client);
+    for (int64_t shard = 0; goes_on && (shard = owner->next_shard++) < owner->count;) {
+        copy own;
+        if (!borrow(owner, shard, &own))
+            continue;
+        for (int64_t span = 0; goes_on && span < count_spans(own.info); span++)
+            goes_on =
+                !owner->objects[shard]->client->stopped && fill_span(&own, span, self->client);
         give_back(&own);
     }
     return NULL;

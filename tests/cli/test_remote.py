@@ -5,6 +5,7 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import remote_data
 import servers
@@ -258,6 +259,15 @@ def test_indexes_are_kept_when_the_files_are_not(server, cache):
     shutil.rmtree(cache)
     plan(pipeline)
     assert server.downloads() == []
+
+
+def test_other_sources_download_their_files_first(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(60).reshape(20, 3))
+    (tmp_path / "a.csv").write_text("n,word\n" + "".join(f"{n},w{n}\n" for n in range(20)))
+    with servers.own_server(tmp_path) as server:
+        for name in ("npy", "csv"):
+            near, far = (source(name, f"{at}/a.{name}", "shuffle") for at in (tmp_path, server.url))
+            assert rows(far) == rows(near)
 
 
 def test_empty_files_and_spaces_in_names(tmp_path, root):
