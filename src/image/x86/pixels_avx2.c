@@ -6,9 +6,6 @@
 
 enum {
     GROUP = 8, /* pixels that are normalised at once, into a vector for each channel */
-    /* An output this large will have left the cache before it is read. Stores that bypass the cache
-     * spare reading it first, and leave the next image's working memory in place. */
-    STREAMED_VALUES = 32 << 10,
 };
 
 FDL_AVX2_INLINE void shuffle_bytes(const uint8_t *from, __m128i order, uint8_t *to)
@@ -95,33 +92,6 @@ FDL_AVX2_INLINE recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view
     };
 }
 
-FDL_AVX2_INLINE __m128i to_bfloat16(__m256 values)
-{
-    const __m256i bits = _mm256_castps_si256(values);
-    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
-    const __m256i half = _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff));
-    const __m256i rounded = _mm256_srli_epi32(_mm256_add_epi32(bits, half), 16);
-    return _mm_packus_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
-}
-
-FDL_AVX2_INLINE void store(__m256 values, fdl_dtype dtype, bool streamed, void *to, size_t index)
-{
-    if (dtype == FDL_FLOAT32 && streamed) {
-        _mm256_stream_ps((float *)to + index, values);
-    } else if (dtype == FDL_FLOAT32) {
-        _mm256_storeu_ps((float *)to + index, values);
-    } else {
-        const __m128i halves = dtype == FDL_FLOAT16
-                                   ? _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)
-                                   : to_bfloat16(values);
-        void *place = (uint16_t *)to + index;
-        if (streamed)
-            _mm_stream_si128(place, halves);
-        else
-            _mm_storeu_si128(place, halves);
-    }
-}
-
 /* One sweep over a view, which writes its output from start to end. */
 typedef struct sweep {
     const recipe *recipes;
@@ -138,8 +108,8 @@ FDL_AVX2_INLINE void normalize_group(sweep job, const uint8_t *bytes, void *to, 
                                   ? _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)bytes))
                                   : fdl_load_lanes(bytes + how->low, bytes + how->high);
         const __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(lanes, how->order));
-        store(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), job.dtype, job.streamed,
-              to, pixel * (size_t)job.vectors + how->place);
+        fdl_store_floats(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), job.dtype,
+                         job.streamed, to, pixel * (size_t)job.vectors + how->place);
     }
 }
 
@@ -198,7 +168,7 @@ FDL_AVX2 void fdl_normalize_avx2(const fdl_normalize *normalize, const fdl_view 
         fdl_normalize_c(normalize, from, to);
         return;
     }
-    const bool streamed = fdl_view_row_size(from) * (size_t)from->height >= STREAMED_VALUES &&
+    const bool streamed = fdl_view_row_size(from) * (size_t)from->height >= FDL_STREAMED_VALUES &&
                           from->width % GROUP == 0 && (uintptr_t)to % sizeof(__m256) == 0;
     if (from->channels == 1) {
         const recipe grey = grey_recipe(normalize, from->mirrored);
