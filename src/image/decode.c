@@ -115,6 +115,8 @@ static fdl_rect locate(const fdl_decoder *decoder, int shrink, fdl_rect region)
 static fdl_status finish(const fdl_decoder *decoder, fdl_view *view, fdl_error *error)
 {
     fdl_arena *scratch = decoder->image.scratch;
+    if (decoder->options.as_stored)
+        return fdl_orientation_apply(decoder->upright.orientation, view, scratch, error);
     if (view->depth > decoder->options.depth)
         fdl_convert_keep_high_bytes(view);
     if (view->channels > decoder->options.channels)

@@ -22,6 +22,7 @@ typedef struct fdl_decode_options {
     bool exif;          /* turn the picture upright */
     int64_t max_pixels; /* a header that claims more is refused before any pixel memory is taken */
     fdl_isa isa;
+    bool as_stored; /* a PNG keeps its own depth, and its palette indices or grey in one channel */
 } fdl_decode_options;
 
 typedef struct fdl_image_header {

@@ -115,8 +115,13 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
 
 static void ask_for_format(png_structp png, const fdl_decode_options *options)
 {
-    png_set_expand(png); /* palettes, and grey of fewer than 8 bits */
     png_set_strip_alpha(png);
+    if (options->as_stored) {
+        png_set_packing(png);
+        png_set_swap(png);
+        return;
+    }
+    png_set_expand(png); /* palettes, and grey of fewer than 8 bits */
     if (options->channels == 3)
         png_set_gray_to_rgb(png);
     if (options->depth == 1)

@@ -1,7 +1,8 @@
-/* select and rename, which change the schema and cost nothing for each sample. */
+/* select, rename and copy, which change the schema and leave the data where it is. */
 #include <limits.h>
 
-#include "core/operator.h"
+#include "core/error.h"
+#include "core/sample.h"
 
 typedef struct select_columns {
     fdl_list columns;
@@ -71,4 +72,55 @@ const fdl_descriptor fdl_rename_op = {
         },
     .state_size = sizeof(rename_column),
     .open = open_rename,
+};
+
+typedef struct copy_column {
+    int column;
+    fdl_list to;
+    int *copies;
+} copy_column;
+
+static fdl_status open_copy(void *state, fdl_operator *op, fdl_error *error)
+{
+    copy_column *self = state;
+    fdl_field field = op->schema.fields[self->column];
+    if (fdl_field_is_remote(&field))
+        return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, field.column.name);
+    self->copies = fdl_arena_zeroed(&op->arena, (size_t)self->to.count, sizeof *self->copies);
+    if (!self->copies)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < self->to.count; i++) {
+        field.column.name = self->to.texts[i];
+        if (fdl_schema_find(&op->schema, field.column.name) >= 0)
+            return fdl_fail(error, FDL_ERROR_USAGE, "there is a column '%s' already",
+                            field.column.name);
+        FDL_TRY(fdl_operator_declare(op, &field.column, &self->copies[i], error));
+        op->schema.fields[self->copies[i]].planar = field.planar;
+    }
+    return FDL_OK;
+}
+
+/* With no buffer to share, a copy that leaves the stage unchanged gets memory of its own. */
+static fdl_status run_copy(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const copy_column *self = state;
+    for (int i = 0; i < self->to.count; i++)
+        sample->values[self->copies[i]] = (fdl_value){sample->values[self->column].tensor};
+    return FDL_OK;
+}
+
+const fdl_descriptor fdl_copy_op = {
+    .name = "copy",
+    .help = "Adds copies of a column, such as for several views of one image. The operators that "
+            "then work on each have draws of their own.",
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(copy_column, to, TEXT), .required = true, .max_count = 256,
+             .help = "The names of the new columns."},
+            {FDL_PARAM(copy_column, column, COLUMN), .fallback = "image", .help = "The column."},
+            {0},
+        },
+    .state_size = sizeof(copy_column),
+    .open = open_copy,
+    .run = run_copy,
 };

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "image/pixels.h"
+#include "ops/augment/annotations.h"
 #include "ops/deferred.h"
 #include "ops/window.h"
 
@@ -12,7 +13,8 @@ typedef struct crop {
     int column;
     fdl_list size, padding;
     bool pad_if_needed;
-    int left, top, right, bottom;
+    fdl_annotations annotations;
+    fdl_margins margins;
 } crop;
 
 /* torchvision rounds half a margin to even, but half the padding of a small image down. */
@@ -42,8 +44,10 @@ static bool place_crop(const fdl_operator *op, const fdl_ticket *ticket, int wid
         return true;
     }
     fdl_random random = fdl_operator_random(op, ticket);
-    return draw_offset(self, &random, height, self->top, self->bottom, rect->height, &rect->y) &&
-           draw_offset(self, &random, width, self->left, self->right, rect->width, &rect->x);
+    const fdl_margins margins = self->margins;
+    return draw_offset(self, &random, height, margins.top, margins.bottom, rect->height,
+                       &rect->y) &&
+           draw_offset(self, &random, width, margins.left, margins.right, rect->width, &rect->x);
 }
 
 /* The part of `rect` inside the image; a side is 0 or less if there is none. */
@@ -73,12 +77,22 @@ static fdl_status find_crop(const fdl_sample *sample, int width, int height, fdl
                     width, height, rect->width, rect->height);
 }
 
+static fdl_status crop_annotations(const crop *self, fdl_sample *sample, int width, int height,
+                                   fdl_rect rect, fdl_error *error)
+{
+    if (!fdl_annotations_exist(&self->annotations))
+        return FDL_OK;
+    const fdl_framing framing = {rect, rect.width, rect.height};
+    return fdl_annotations_frame(&self->annotations, sample, width, height, &framing, error);
+}
+
 static fdl_status defer_crop(void *state, fdl_sample *sample, fdl_error *error)
 {
     const int column = ((const crop *)state)->column;
     fdl_recipe *recipe = fdl_deferred_recipe(sample, column);
     fdl_rect rect;
     FDL_TRY(find_crop(sample, recipe->width, recipe->height, &rect, error));
+    FDL_TRY(crop_annotations(state, sample, recipe->width, recipe->height, rect, error));
     fdl_recipe_crop(recipe, rect);
     fdl_deferred_update(sample, column);
     return FDL_OK;
@@ -90,6 +104,7 @@ static fdl_status run_crop(void *state, fdl_sample *sample, fdl_error *error)
     fdl_rect rect;
     FDL_TRY(fdl_window_take(sample, &from, error));
     FDL_TRY(find_crop(sample, from.width, from.height, &rect, error));
+    FDL_TRY(crop_annotations(state, sample, from.width, from.height, rect, error));
 
     const fdl_rect inside = clip(rect, from.width, from.height);
     fdl_window to = {from.view, 0, 0, rect.width, rect.height};
@@ -114,19 +129,12 @@ static fdl_status run_crop(void *state, fdl_sample *sample, fdl_error *error)
 static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
 {
     crop *self = state;
-    const fdl_list *padding = &self->padding;
-    if (padding->count == 3)
-        return fdl_fail(error, FDL_ERROR_USAGE, "padding takes 1, 2 or 4 values, not 3");
-    if (padding->count > 0) {
-        self->left = (int)padding->ints[0];
-        self->top = (int)padding->ints[1 % padding->count];
-        self->right = (int)padding->ints[2 % padding->count];
-        self->bottom = (int)padding->ints[3 % padding->count];
-    }
+    FDL_TRY(fdl_margins_read(&self->padding, &self->margins, error));
     fdl_column image;
     FDL_TRY(fdl_window_open(op, self->column, want_crop, &image, error));
     const fdl_rect size = fdl_size_rect(&self->size);
     FDL_TRY(fdl_window_declare(op, image, size.width, size.height, error));
+    FDL_TRY(fdl_annotations_open(&self->annotations, op, error));
     return fdl_deferred_continue(op, self->column, defer_crop, NULL, error);
 }
 
@@ -137,6 +145,9 @@ const fdl_descriptor fdl_center_crop_op = {
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
             {FDL_IMAGE_COLUMN_PARAM(crop)},
+            {FDL_MASKS_PARAM(crop)},
+            {FDL_MASK_FILL_PARAM(crop)},
+            {FDL_BOXES_PARAM(crop)},
             {0},
         },
     .state_size = sizeof(crop),
@@ -151,12 +162,13 @@ const fdl_descriptor fdl_random_crop_op = {
     .params =
         (const fdl_param[]){
             {FDL_SIZE_PARAM(crop), .help = "The side of a square, or [height, width]."},
-            {FDL_PARAM(crop, padding, INT), .fallback = "0", .max_count = 4, .min = 0, .max = 16384,
-             .help = "For all sides, or [left and right, top and bottom], or [left, top, right, "
-                     "bottom]."},
+            {FDL_PADDING_PARAM(crop), .fallback = "0"},
             {FDL_PARAM(crop, pad_if_needed, BOOL), .fallback = "false",
              .help = "Whether an image that is too small is padded further, or is a bad sample."},
             {FDL_IMAGE_COLUMN_PARAM(crop)},
+            {FDL_MASKS_PARAM(crop)},
+            {FDL_MASK_FILL_PARAM(crop)},
+            {FDL_BOXES_PARAM(crop)},
             {0},
         },
     .state_size = sizeof(crop),

@@ -3,6 +3,8 @@
 
 #include "core/base.h"
 #include "image/resize.h"
+#include "ops/augment/annotations.h"
+#include "ops/augment/draws.h"
 #include "ops/deferred.h"
 #include "ops/window.h"
 
@@ -15,6 +17,7 @@ enum {
 typedef struct resize {
     int column, interpolation;
     fdl_list size, scale, ratio;
+    fdl_annotations annotations;
     double ratio_roots[RATIO_BITS]; /* (most / least) to the powers 1/2, 1/4 and so on */
 } resize;
 
@@ -97,8 +100,11 @@ static fdl_want want_source(const fdl_operator *op, const fdl_ticket *ticket, in
     const scaling plan = plan_scaling(op, ticket, width, height);
     if (plan.resize.region.width == 0)
         return (fdl_want){plan.crop};
-    return (fdl_want){source_of(&plan), plan.crop.width >= plan.resize.to_width &&
-                                            plan.crop.height >= plan.resize.to_height};
+    /* Masks and boxes go by the image's full size, so it cannot be a draft. */
+    const bool reduces = plan.crop.width >= plan.resize.to_width &&
+                         plan.crop.height >= plan.resize.to_height &&
+                         !fdl_annotations_exist(&((const resize *)op->state)->annotations);
+    return (fdl_want){source_of(&plan), reduces};
 }
 
 static fdl_status fail_too_large(int width, int height, fdl_error *error)
@@ -109,6 +115,13 @@ static fdl_status fail_too_large(int width, int height, fdl_error *error)
         height, MOST_PIXELS, FDL_MAX_SIDE);
 }
 
+static fdl_status scale_annotations(const resize *self, fdl_sample *sample, int width, int height,
+                                    const scaling *plan, fdl_error *error)
+{
+    const fdl_framing framing = {plan->crop, plan->resize.to_width, plan->resize.to_height};
+    return fdl_annotations_frame(&self->annotations, sample, width, height, &framing, error);
+}
+
 static fdl_status defer_resize(void *state, fdl_sample *sample, fdl_error *error)
 {
     const int column = ((const resize *)state)->column;
@@ -116,6 +129,7 @@ static fdl_status defer_resize(void *state, fdl_sample *sample, fdl_error *error
     const scaling plan = plan_scaling(sample->op, &sample->ticket, recipe->width, recipe->height);
     if (plan.resize.region.width == 0)
         return fail_too_large(recipe->width, recipe->height, error);
+    FDL_TRY(scale_annotations(state, sample, recipe->width, recipe->height, &plan, error));
     fdl_recipe_crop(recipe, plan.crop);
     fdl_recipe_resize(recipe, &plan.resize);
     fdl_deferred_update(sample, column);
@@ -130,6 +144,7 @@ static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
     const fdl_rect region = plan.resize.region;
     if (region.width == 0)
         return fail_too_large(from.width, from.height, error);
+    FDL_TRY(scale_annotations(state, sample, from.width, from.height, &plan, error));
 
     const fdl_view source = fdl_window_view(&from, source_of(&plan));
     fdl_window to = {source, region.x, region.y, plan.resize.to_width, plan.resize.to_height};
@@ -158,9 +173,10 @@ static fdl_status declare_result(const resize *self, fdl_operator *op, fdl_error
 
 static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
 {
-    const resize *self = state;
+    resize *self = state;
     fdl_rendering *rendering = NULL;
     FDL_TRY(declare_result(self, op, error));
+    FDL_TRY(fdl_annotations_open(&self->annotations, op, error));
     FDL_TRY(fdl_deferred_continue(op, self->column, defer_resize, &rendering, error));
     if (rendering && ++rendering->scaling_count > FDL_MOST_SCALINGS)
         return fdl_fail(error, FDL_ERROR_USAGE, "a device resizes an image at most %d times",
@@ -168,19 +184,13 @@ static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status check_range(const char *name, const fdl_list *range, fdl_error *error)
-{
-    if (range->count == 2 && range->floats[0] <= range->floats[1])
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_USAGE, "%s must be [least, most]", name);
-}
-
 static fdl_status open_random_resized_crop(void *state, fdl_operator *op, fdl_error *error)
 {
     resize *self = state;
-    FDL_TRY(check_range("scale", &self->scale, error));
-    FDL_TRY(check_range("ratio", &self->ratio, error));
-    double root = self->ratio.floats[1] / self->ratio.floats[0];
+    fdl_range ratios;
+    FDL_TRY(fdl_range_read("scale", &self->scale, &(fdl_range){0}, error));
+    FDL_TRY(fdl_range_read("ratio", &self->ratio, &ratios, error));
+    double root = ratios.most / ratios.least;
     for (int i = 0; i < RATIO_BITS; i++)
         self->ratio_roots[i] = root = sqrt(root);
     return open_resize(state, op, error);
@@ -201,6 +211,8 @@ const fdl_descriptor fdl_resize_op = {
             {FDL_SIZE_PARAM(resize), .help = "The shorter side, or [height, width]."},
             {INTERPOLATION_PARAM},
             {FDL_IMAGE_COLUMN_PARAM(resize)},
+            {FDL_MASKS_PARAM(resize)},
+            {FDL_BOXES_PARAM(resize)},
             {0},
         },
     .state_size = sizeof(resize),
@@ -222,6 +234,8 @@ const fdl_descriptor fdl_random_resized_crop_op = {
              .help = "The least and most of width over height."},
             {INTERPOLATION_PARAM},
             {FDL_IMAGE_COLUMN_PARAM(resize)},
+            {FDL_MASKS_PARAM(resize)},
+            {FDL_BOXES_PARAM(resize)},
             {0},
         },
     .state_size = sizeof(resize),

@@ -109,3 +109,14 @@ fdl_status fdl_window_create(fdl_sample *sample, fdl_window *window)
     }
     return view->pixels ? FDL_OK : FDL_ERROR_SYSTEM;
 }
+
+fdl_status fdl_margins_read(const fdl_list *padding, fdl_margins *margins, fdl_error *error)
+{
+    const int64_t *sides = padding->ints, count = padding->count;
+    if (count == 3)
+        return fdl_fail(error, FDL_ERROR_USAGE, "padding takes 1, 2 or 4 values, not 3");
+    if (count > 0)
+        *margins = (fdl_margins){(int)sides[0], (int)sides[1 % count], (int)sides[2 % count],
+                                 (int)sides[3 % count]};
+    return FDL_OK;
+}

@@ -16,6 +16,12 @@
 #define FDL_SIZE_PARAM(state) \
     FDL_PARAM(state, size, INT), .required = true, .max_count = 2, .min = 1, .max = 16384
 
+#define FDL_PADDING_PARAM(state)                \
+    FDL_PARAM(state, padding, INT),             \
+        .max_count = 4, .min = 0, .max = 16384, \
+        .help =                                 \
+            "For all sides, or [left and right, top and bottom], or [left, top, right, bottom]."
+
 typedef fdl_want (*fdl_want_fn)(const fdl_operator *op, const fdl_ticket *ticket, int width,
                                 int height);
 
@@ -60,5 +66,12 @@ static inline fdl_rect fdl_size_rect(const fdl_list *size)
 {
     return (fdl_rect){0, 0, (int)size->ints[size->count - 1], (int)size->ints[0]};
 }
+
+typedef struct fdl_margins {
+    int left, top, right, bottom;
+} fdl_margins;
+
+/* Reads a `padding` parameter, if it is given. */
+fdl_status fdl_margins_read(const fdl_list *padding, fdl_margins *margins, fdl_error *error);
 
 #endif
