@@ -13,7 +13,7 @@
 
 enum {
     SPAN_SIZE = 16 << 20,
-    FILLERS = 6,
+    FILLERS = 8,
     RECORDS_BEFORE_FILLING = 256, /* a look at the first few batches should not download more */
     SAMPLED_MARKS = 256,
 };
@@ -22,6 +22,7 @@ typedef struct filler {
     fdl_shard_copies *owner;
     fdl_client *client; /* its own, so that no record waits behind a span */
     pthread_t thread;
+    const fdl_shard_info *_Atomic filling; /* or NULL */
 } filler;
 
 struct fdl_shard_copies {
@@ -184,16 +185,18 @@ static bool fill_span(const copy *self, int64_t span, fdl_client *client)
 /* Each takes a shard to itself, since writers to one file wait for each other. */
 static void *fill(void *context)
 {
-    const filler *self = context;
+    filler *self = context;
     fdl_shard_copies *owner = self->owner;
     bool goes_on = true;
     for (int64_t shard = 0; goes_on && (shard = owner->next_shard++) < owner->count;) {
         copy own;
         if (!borrow(owner, shard, &own))
             continue;
+        self->filling = own.info;
         for (int64_t span = 0; goes_on && span < count_spans(own.info); span++)
             goes_on =
                 !owner->objects[shard]->client->stopped && fill_span(&own, span, self->client);
+        self->filling = NULL;
         give_back(&own);
     }
     return NULL;
@@ -232,11 +235,20 @@ bool fdl_shard_copies_recall(fdl_shard_copies *copies, int64_t shard, int64_t nu
     return found;
 }
 
+static bool is_being_filled(const fdl_shard_copies *self, int64_t shard)
+{
+    bool found = false;
+    for (int i = 0; i < FILLERS; i++)
+        found |= self->fillers[i].filling == &self->shards[shard].info;
+    return found;
+}
+
+/* A write would wait for that of a filler, which will bring the record anyway. */
 void fdl_shard_copies_keep(fdl_shard_copies *copies, int64_t shard, int64_t number,
                            const fdl_row *row, const void *bytes)
 {
     copy own;
-    if (!borrow(copies, shard, &own))
+    if (is_being_filled(copies, shard) || !borrow(copies, shard, &own))
         return;
     if (may_grow(&own) && pwrite(own.descriptor, bytes, row->payload_size,
                                  (off_t)row->payload_offset) == (ssize_t)row->payload_size)
