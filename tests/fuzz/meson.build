@@ -1,12 +1,19 @@
 # scripts/fuzz runs these. Any build compiles them, so that they cannot go stale.
-foreach name, seed_sources : {'seek_index': seekable}
-  target = static_library(name, name + '.c', dependencies: internal)
-  executable(name + '_seeds', name + '_seeds.c', seed_sources, dependencies: support, build_by_default: false)
+shortcuts = []
+foreach name : ['XXH3_64bits', 'XXH3_64bits_withSeed']
+  shortcuts += ['-Wl,--wrap=' + name, '-Wl,--wrap=' + name + '_dispatch']
+endforeach
+
+foreach name, parts : {
+  'seek_index': [['seek_index.c'], []],
+  'files': [['files.c', 'shortcuts.c'], shortcuts + '-Wl,--wrap=nanosleep'],
+}
   executable(
     name,
-    link_whole: target,
-    link_args: '-fsanitize=fuzzer',
+    link_whole: static_library(name, parts[0], dependencies: internal),
+    link_args: parts[1] + '-fsanitize=fuzzer',
     dependencies: internal,
     build_by_default: false,
   )
 endforeach
+executable('seek_index_seeds', 'seek_index_seeds.c', seekable, dependencies: support, build_by_default: false)
