@@ -5,6 +5,7 @@ support = declare_dependency(
     'support', 'support/arrow.c', 'support/device.c', 'support/files.c',
     'support/generate.c', 'support/history.c', 'support/records.c',
     'support/run.c', 'support/sources.c', 'support/suite.c',
+    'support/leaks.c', 'support/transcript.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
   ),
@@ -36,6 +37,7 @@ endforeach
 subdir('image')
 subdir('shard')
 subdir('device')
+subdir('faults')
 subdir('fuzz')
 
 # All builds share their compiled kernels, and leave the user's cache folder alone.

@@ -5,6 +5,7 @@
 #include <feedline/feedline.h>
 
 #include "support/suite.h"
+#include "support/transcript.h"
 
 /* A new pipeline from a YAML text, formatted as by printf. */
 fdl_pipeline *pipeline_of(const char *format, ...) FDL_PRINTF(1, 2);
@@ -22,23 +23,6 @@ fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kin
 
 /* The caller frees it. */
 fdl_report *report_of(fdl_iterator *iterator);
-
-/* Everything that an iterator delivered, and how it ended. */
-typedef struct transcript {
-    uint64_t digest;
-    int64_t steps, samples;
-    char indices[512]; /* such as "0 1|2 3|", as far as they fit */
-    fdl_status status;
-    fdl_error error;
-} transcript;
-
-void transcribe_batch(transcript *so_far, const fdl_batch *batch);
-
-/* Runs it to its end, and leaves it open. */
-transcript drain(fdl_iterator *iterator);
-
-/* Opens, drains and closes. The status may be that of opening. */
-transcript run_pipeline(const fdl_pipeline *pipeline, fdl_options options);
 
 /* Opening or running must fail with `status`, and with a message that contains `text`. */
 void expect_failure(fdl_pipeline *pipeline, fdl_status status, const char *text);

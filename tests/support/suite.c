@@ -10,19 +10,6 @@
 /* Check knows no skips, so one travels as a failure whose message starts with this. */
 #define SKIP "# SKIP "
 
-/* LeakSanitizer calls these. PoCL and its compiler leak whenever they build a kernel. */
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libpocl\nleak:libLLVM\n";
-}
-
-const char *__lsan_default_options(void);
-const char *__lsan_default_options(void)
-{
-    return "print_suppressions=0";
-}
-
 void skip_test(const char *reason)
 {
     ck_abort_msg(SKIP "%s", reason);

@@ -1,0 +1,111 @@
+"""Each allocation, thread start, read, write and OpenCL call fails in turn; see faults/sweep.c."""
+
+import gzip
+import json
+import os
+import pickle
+
+import lmdb
+import numpy as np
+import pytest
+from harness import BUILD, execute, feedline, idx_bytes, needs_device, noise, save
+from record_oracles import Datum, example, frame, write_mindrecord, write_tar
+
+# ThreadSanitizer finds no leaks, and would only slow these.
+pytestmark = pytest.mark.skipif("tsan" in BUILD.name, reason="the other builds run it")
+
+CROP = "decode_image, random_resized_crop: {size: 8}, random_flip, normalize, batch: {size: 2}"
+SOURCES = {
+    "images": f"image_folder: {{path: ../images, on_error: skip}}, shuffle, {CROP}",
+    "shards": f"shards: {{path: ../shards}}, dedup, category: {{per_class: 2}}, {CROP}",
+    "idx": "idx: {images: ../idx}, split: {parts: {a: 0.5, b: 0.5}, part: a}, cache, batch: {size: 2}",
+    "webdataset": "webdataset: {path: '../{0..1}.t*', on_error: skip}, shuffle",
+    "tfrecord": "tfrecord: {path: ../a.tfrecord.gz, on_error: skip}, sample: {count: 3}",
+    "mindrecord": "mindrecord: {path: ../a.mindrecord, on_error: skip}",
+    "lmdb": "lmdb: {path: ../lmdb, on_error: skip}",
+    "npy": "npy: {path: ../a.npy, on_error: skip}",
+    "cifar": "cifar: {path: ../cifar, part: test, on_error: skip}",
+    "tokens": "tokens: {path: ../idx, dtype: uint8, length: 9, map: true}",
+    "csv": "csv: {path: ../a.csv, on_error: skip}, encode_label, load_file: {root: ../images}",
+    "jsonl": "jsonl: {path: ../a.jsonl, on_error: skip}, bucket: {column: ids, boundaries: [1], size: 2}",
+    "text": "text: {path: ../a.jsonl}, shuffle_buffer: {size: 2}",
+}
+TREE = """mix: {count: 9, inputs: [[range: {count: 5}, shuffle, shuffle_buffer: {size: 3}],
+    [concat: {inputs: [[range: {count: 2}], [range: {count: 3}]]}, repeat: {count: 2}]]},
+    delay: {wait_us: 1}, partition, batch: {size: 2}"""
+PACKED = "image_folder: {path: ../images}"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    for number, kind in enumerate(["jpg", "png", "webp", "bmp", "tif", "ppm"]):
+        save(folder / f"images/{number % 2}/a.{kind}", noise(40, 56, seed=number))
+    feedline("pack", folder / "images", folder / "shards", "--shard-size", "8K")
+    (folder / "idx").write_bytes(gzip.compress(idx_bytes(noise(8, 3, 3))))
+    write_tar(folder / "0.tar", [("a.txt", b"a"), ("a.cls", b"1")])
+    write_tar(folder / "1.txz", [("b.txt", b"b"), ("b.cls", b"2")], "w:xz")
+    records = [frame(example(n=[1] * n, name=b"x")) for n in (1, 2, 3)]
+    (folder / "a.tfrecord.gz").write_bytes(gzip.compress(b"".join(records)))
+    write_mindrecord(folder / "a.mindrecord", [[(1, [2, 3])], [(4, [5])]])
+    with lmdb.open(str(folder / "lmdb")) as environment, environment.begin(write=True) as writing:
+        writing.put(b"k", Datum(channels=1, height=1, width=2, data=b"ab").SerializeToString())
+    np.save(folder / "a.npy", np.array([["a", "b"], ["c", "d"]]).T)
+    (folder / "cifar").mkdir()
+    batch = {"labels": [1], "data": noise(32, 32).reshape(1, -1)}
+    (folder / "cifar/test_batch").write_bytes(pickle.dumps(batch))
+    (folder / "cifar/batches.meta.txt").write_text("\n".join("abcdefghij"))
+    (folder / "a.csv").write_text('path,label,x\n0/a.jpg,cat,1.5\n"1/a.png",dog,\n')
+    lines = [{"ids": [1] * n, "words": "several words", "y": {"z": 0.25}} for n in (1, 2, 3)]
+    (folder / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return folder
+
+
+@pytest.fixture
+def sweep(data, tmp_path):
+    def run(job, fault, pipeline, workers=0, every=1):
+        folder = data / tmp_path.name
+        (folder / "cache/feedline").mkdir(parents=True)
+        kernels = BUILD.parent / "build/cache/feedline/kernels"
+        if kernels.exists():
+            (folder / "cache/feedline/kernels").symlink_to(kernels)
+        text = pipeline if job == "table" else f"[{pipeline}]"
+        every = 1 if os.environ.get("EVERY_FAULT") else every
+        result = execute(BUILD / "tests/faults/sweep", job, fault, workers, text, every, cwd=folder)
+        assert result.returncode == 0, result.stderr
+        assert int(result.stdout) > 0
+
+    return run
+
+
+@pytest.mark.parametrize("fault", ["memory", "read"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_reading_each_source(sweep, source, fault):
+    # A read that fails is a bad sample, which may be skipped. A lack of memory never is.
+    pipeline = SOURCES[source].replace(", on_error: skip", "") if fault == "read" else SOURCES[source]
+    sweep("run", fault, pipeline)
+
+
+@pytest.mark.parametrize("fault", ["write", "full_disk", "kill"])
+def test_writing_to_the_cache_folder(sweep, fault):
+    sweep("run", fault, SOURCES["webdataset"])
+
+
+@pytest.mark.parametrize("fault", ["memory", "thread", "read", "write", "full_disk", "kill"])
+@pytest.mark.parametrize("job", ["watch", "resume", "pack"])
+def test_jobs_that_write(sweep, job, fault):
+    sweep(job, fault, PACKED if job == "pack" else TREE, workers=2)
+
+
+def test_the_table_on_the_host(sweep):
+    sweep("table", "memory", "host")
+
+
+@needs_device
+@pytest.mark.parametrize("fault", ["memory", "opencl"])
+@pytest.mark.parametrize("step", ["table", "to_device", "cache"])
+def test_the_device(sweep, step, fault):
+    if step == "table":
+        sweep("table", fault, "opencl", every=17)
+    else:
+        sweep("run", fault, f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}", every=17)
