@@ -3,6 +3,7 @@
 
 #include "api/params.h"
 #include "core/error.h"
+#include "io/json.h"
 
 static json_t *word_json(const fdl_word *word)
 {
@@ -60,7 +61,7 @@ fdl_status fdl_pipeline_describe(const fdl_pipeline *pipeline, char **json, fdl_
     fdl_status status = FDL_OK;
     for (int id = 0; id < pipeline->entry_count && status == FDL_OK; id++)
         status = describe(pipeline, &pipeline->entries[id], list, error);
-    if (status == FDL_OK && !(*json = json_dumps(list, JSON_COMPACT)))
+    if (status == FDL_OK && !(*json = fdl_json_dump(list, JSON_COMPACT)))
         status = fdl_fail_memory(error);
     json_decref(list);
     return status;

@@ -141,7 +141,7 @@ static char *with_own_entry(const fdl_learnt *learnt, json_t *entries,
                                                  "machine", learnt->machine, "stages", own)) == 0;
     json_t *file =
         whole ? json_pack("{si sO}", "feedline_tuning", VERSION, "entries", entries) : NULL;
-    char *text = json_dumps(file, JSON_INDENT(1));
+    char *text = fdl_json_dump(file, JSON_INDENT(1));
     json_decref(file);
     return text;
 }

@@ -162,7 +162,10 @@ static fdl_item *begin_output(const turn *self)
 static fdl_status count_output(const turn *self, fdl_item *output)
 {
     self->sequence->flow.position++;
-    return mark_progress(self, &output->after);
+    const fdl_status status = mark_progress(self, &output->after);
+    if (status != FDL_OK)
+        output->fate = FDL_FAILED; /* nothing may be delivered without the state that follows it */
+    return status;
 }
 
 static void load(const turn *self, fdl_item *output, fdl_item *item, int input, bool first)
@@ -351,6 +354,16 @@ static fdl_status replay(const turn *self)
     return FDL_OK;
 }
 
+static void fail(const turn *self, fdl_status status)
+{
+    fdl_item *failure = begin_output(self);
+    failure->ticket = (fdl_ticket){0};
+    failure->origin = (fdl_origin){0};
+    failure->final = self->sequence->failed = true;
+    fdl_operator_blame(self->sequence->stage->sequencer, status, self->error);
+    fdl_item_add_fault(failure, &failure->ticket, status, FDL_ON_ERROR_FAIL, self->error->message);
+}
+
 void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
 {
     fdl_error error;
@@ -363,16 +376,13 @@ void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
 
     fdl_status status = FDL_OK;
     while (status == FDL_OK && to->count < room && to->ending == FDL_GOES_ON &&
-           sequence->wanted < 0)
+           sequence->wanted < 0 && !sequence->failed) {
         status = sequence->replaying ? replay(&self) : make_move(&self);
-    if (status == FDL_OK)
-        return;
-
-    fdl_item *failure = begin_output(&self);
-    failure->ticket = (fdl_ticket){0};
-    failure->origin = (fdl_origin){0};
-    failure->final = sequence->failed = true;
-    fdl_operator_blame(sequence->stage->sequencer, status, &error);
-    fdl_item_add_fault(failure, &failure->ticket, status, FDL_ON_ERROR_FAIL, error.message);
-    to->ending = FDL_ENDS_PASS; /* so that a batch that is waiting for more rows is delivered */
+        /* An input that has failed for good must not be waited for. */
+        sequence->failed = to->count > 0 && fdl_chunk_item(to, to->count - 1)->final;
+    }
+    if (status != FDL_OK)
+        fail(&self, status);
+    if (sequence->failed)
+        to->ending = FDL_ENDS_PASS; /* so that a batch that is waiting for more rows is delivered */
 }

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "engine/stage.h"
+#include "io/json.h"
 
 /* Takes both; NULL if either is, or when out of memory. */
 static json_t *appended(json_t *array, json_t *value)
@@ -40,7 +41,7 @@ json_t *fdl_state_batch_sizes(const fdl_plan *plan)
 
 json_t *fdl_state_checksum(const json_t *state)
 {
-    char *text = json_dumps(state, JSON_COMPACT | JSON_SORT_KEYS);
+    char *text = fdl_json_dump(state, JSON_COMPACT | JSON_SORT_KEYS);
     json_t *checksum = text ? json_sprintf("%016" PRIx64, XXH3_64bits(text, strlen(text))) : NULL;
     free(text);
     return checksum;
@@ -144,7 +145,7 @@ static char *state_text(const fdl_plan *plan, const fdl_standing *standing)
     for (size_t i = 0; i < sizeof fields / sizeof fields[0]; i++)
         whole &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
     whole = whole && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
-    char *text = whole ? json_dumps(state, JSON_COMPACT) : NULL;
+    char *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;
     json_decref(state);
     return text;
 }

@@ -11,6 +11,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "io/json.h"
 #include "io/trace_file.h"
 
 enum {
@@ -37,7 +38,7 @@ static char *quote(const char *text)
 {
     json_t *string = json_string(text);
     string = string ? string : json_string("?");
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    char *quoted = fdl_json_dump(string, JSON_ENCODE_ANY);
     json_decref(string);
     return quoted;
 }

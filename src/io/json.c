@@ -1,8 +1,11 @@
 #include "io/json.h"
 
+#include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/blob.h"
 #include "core/error.h"
 #include "io/file.h"
 
@@ -10,10 +13,11 @@ fdl_status fdl_json_parse(const char *text, size_t size, json_t **value, fdl_err
 {
     const size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
+    errno = 0;
     *value = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
     if (*value)
         return FDL_OK;
-    if (json_error_code(&problem) == json_error_out_of_memory || !problem.text[0])
+    if (errno == ENOMEM || !problem.text[0]) /* Jansson may blame the text for that */
         return fdl_fail_memory(error);
     if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0))
         return fdl_fail(error, FDL_ERROR_DATA, "it is UTF-16; save it as UTF-8");
@@ -45,4 +49,30 @@ fdl_status fdl_json_load(const char *path, size_t largest, json_t **value, fdl_e
                        largest >> 20);
     fdl_file_close(&file);
     return status;
+}
+
+fdl_status fdl_json_outcome(fdl_status status, fdl_error *error)
+{
+    return status != FDL_OK && errno == ENOMEM ? fdl_fail_memory(error) : status;
+}
+
+typedef struct dumping {
+    fdl_blob text;
+    bool failed;
+} dumping;
+
+static int append_piece(const char *piece, size_t size, void *context)
+{
+    dumping *self = context;
+    self->failed |= fdl_blob_append(&self->text, piece, size, NULL) != FDL_OK;
+    return self->failed ? -1 : 0;
+}
+
+char *fdl_json_dump(const json_t *value, size_t flags)
+{
+    dumping self = {0};
+    if (json_dump_callback(value, append_piece, &self, flags) != 0 ||
+        append_piece("", 1, &self) != 0)
+        fdl_blob_free(&self.text);
+    return self.text.data;
 }

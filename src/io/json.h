@@ -1,4 +1,4 @@
-/* Reading JSON that a program wrote, and that an editor may have saved since. */
+/* Writing JSON, and reading it after an editor may have saved it. */
 #ifndef FDL_IO_JSON_H
 #define FDL_IO_JSON_H
 
@@ -8,5 +8,13 @@
 /* The caller drops `*value`. Messages leave out the path. */
 fdl_status fdl_json_parse(const char *text, size_t size, json_t **value, fdl_error *error);
 fdl_status fdl_json_load(const char *path, size_t largest, json_t **value, fdl_error *error);
+
+/* Jansson allocates even to take a value apart, and does not say when that fails. This corrects the
+ * outcome of such work, if it began with one of the calls above. */
+fdl_status fdl_json_outcome(fdl_status status, fdl_error *error);
+
+/* The caller frees the text, which is NULL when out of memory. json_dumps() would then leave out
+ * part of a key. */
+char *fdl_json_dump(const json_t *value, size_t flags);
 
 #endif

@@ -7,11 +7,14 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/file.h"
+
+#define TEMPORARY_SIZE (PATH_MAX + 32)
 
 static fdl_status write_durably(int file, const char *bytes, size_t size, fdl_error *error)
 {
@@ -29,30 +32,53 @@ static void sync_folder_of(char *path)
     close(folder);
 }
 
+/* Whoever can lock the usual temporary file takes it, and so clears up after a writer that was
+ * killed. -1 for the others. */
+static int take_usual(const char *temporary)
+{
+    const int file = open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (file < 0)
+        return -1;
+    struct stat locked, named;
+    if (flock(file, LOCK_EX | LOCK_NB) == 0 && fstat(file, &locked) == 0 &&
+        lstat(temporary, &named) == 0 && locked.st_ino == named.st_ino && locked.st_nlink == 1 &&
+        locked.st_uid == geteuid() && ftruncate(file, 0) == 0)
+        return file;
+    close(file);
+    return -1;
+}
+
+static fdl_status create_temporary(const char *target, char *temporary, int *file, fdl_error *error)
+{
+    snprintf(temporary, TEMPORARY_SIZE, "%s.feedline.tmp", target);
+    if ((*file = take_usual(temporary)) >= 0)
+        return FDL_OK;
+    uint64_t unique = 0;
+    if (getrandom(&unique, sizeof unique, 0) < 0)
+        return fdl_fail_errno(error, "name a temporary file");
+    snprintf(temporary, TEMPORARY_SIZE, "%s.%016" PRIx64 ".tmp", target, unique);
+    *file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return *file >= 0 ? FDL_OK : fdl_fail_errno(error, "create the file");
+}
+
 fdl_status fdl_file_replace(const char *path, const void *bytes, size_t size, fdl_error *error)
 {
     /* A link stays a link, and a device or a pipe is never swapped for a file. */
-    char resolved[PATH_MAX], temporary[PATH_MAX + 32];
+    char resolved[PATH_MAX], temporary[TEMPORARY_SIZE];
     struct stat info;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return fdl_fail(error, FDL_ERROR_USAGE, "it is not a regular file");
     const char *target = realpath(path, resolved) ? resolved : path;
 
-    uint64_t unique = 0;
-    if (getrandom(&unique, sizeof unique, 0) < 0)
-        return fdl_fail_errno(error, "name a temporary file");
-    snprintf(temporary, sizeof temporary, "%s.%016" PRIx64 ".tmp", target, unique);
-    const int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0)
-        return fdl_fail_errno(error, "create the file");
-
+    int file = -1;
+    FDL_TRY(create_temporary(target, temporary, &file, error));
     fdl_status status = write_durably(file, bytes, size, error);
-    close(file);
     if (status == FDL_OK && rename(temporary, target) != 0)
         status = fdl_fail_errno(error, "replace the file");
     if (status == FDL_OK)
         sync_folder_of(temporary);
     else
         unlink(temporary);
+    close(file); /* only now, with its lock */
     return status;
 }

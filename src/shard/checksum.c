@@ -7,6 +7,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "io/file.h"
+#include "io/json.h"
 
 enum {
     PIECE_SIZE = 128 << 10, /* small enough to be hashed from the cache that it was read into */
@@ -42,7 +43,7 @@ fdl_status fdl_checksum_file(const char *path, uint64_t *checksum, int64_t *size
 
 bool fdl_checksum_json(const json_t *json, uint64_t *checksum)
 {
-    char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS);
+    char *text = fdl_json_dump(json, JSON_COMPACT | JSON_SORT_KEYS);
     if (!text)
         return false;
     *checksum = XXH3_64bits(text, strlen(text));

@@ -4,7 +4,9 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
+#include <unistr.h>
 
 #include "core/error.h"
 #include "core/schema.h"
@@ -26,13 +28,18 @@ static json_t *hash_json(uint64_t hash)
     return json_sprintf("%016" PRIx64, hash);
 }
 
+static bool is_utf8(const char *text)
+{
+    return !u8_check((const uint8_t *)text, strlen(text));
+}
+
 /* A folder's name need not be UTF-8, as a JSON string must. */
 static json_t *class_json(const char *name)
 {
-    json_t *json = json_string(name);
-    if (json)
-        return json;
-    for (json = json_array(); *name; name++)
+    if (is_utf8(name))
+        return json_string(name);
+    json_t *json = json_array();
+    for (; *name; name++)
         json = append(json, json_integer((unsigned char)*name));
     return json;
 }
@@ -110,10 +117,8 @@ fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error)
 {
     for (int i = 0; i < layout->count; i++) {
         const char *name = layout->columns[i].column.name;
-        json_t *json = json_string(name);
-        if (!json)
+        if (!is_utf8(name))
             return fdl_fail(error, FDL_ERROR_USAGE, "the column name '%s' is not UTF-8", name);
-        json_decref(json);
     }
     return FDL_OK;
 }

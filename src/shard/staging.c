@@ -58,7 +58,11 @@ static void remove_dataset(const char *path)
 static fdl_status check_replaceable(const fdl_staging *self, DIR *folder, const char *name,
                                     fdl_error *error)
 {
-    if (!fdl_manifest_exists(self->destination))
+    errno = 0;
+    const bool is_dataset = fdl_manifest_exists(self->destination);
+    if (!is_dataset && errno != 0 && errno != ENOENT)
+        return fdl_fail_errno(error, "tell whether it is a Feedline dataset");
+    if (!is_dataset)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "it exists and is not a Feedline dataset, so it is never replaced");
     if (!self->replace)

@@ -20,6 +20,7 @@ SOURCES = {
     "shards": f"shards: {{path: ../shards}}, dedup, category: {{per_class: 2}}, {CROP}",
     "idx": "idx: {images: ../idx}, split: {parts: {a: 0.5, b: 0.5}, part: a}, cache, batch: {size: 2}",
     "webdataset": "webdataset: {path: '../{0..1}.t*', on_error: skip}, shuffle",
+    "labels": "npy: {path: ../labels.npy}, encode_label: {column: data}, take: {count: 1}",
     "tfrecord": "tfrecord: {path: ../a.tfrecord.gz, on_error: skip}, sample: {count: 3}",
     "mindrecord": "mindrecord: {path: ../a.mindrecord, on_error: skip}",
     "lmdb": "lmdb: {path: ../lmdb, on_error: skip}",
@@ -45,12 +46,14 @@ def data(tmp_path_factory):
     (folder / "idx").write_bytes(gzip.compress(idx_bytes(noise(8, 3, 3))))
     write_tar(folder / "0.tar", [("a.txt", b"a"), ("a.cls", b"1")])
     write_tar(folder / "1.txz", [("b.txt", b"b"), ("b.cls", b"2")], "w:xz")
-    records = [frame(example(n=[1] * n, name=b"x")) for n in (1, 2, 3)]
+    records = [frame(example(n=[1] * n, name=b"x")) for n in (1, 1, 2)]
     (folder / "a.tfrecord.gz").write_bytes(gzip.compress(b"".join(records)))
-    write_mindrecord(folder / "a.mindrecord", [[(1, [2, 3])], [(4, [5])]])
+    for name in ("a.mindrecord", "b"):
+        write_mindrecord(folder / name, [[(1, [2, 3])], [(4, [5])]], ["a.mindrecord", "b"])
     with lmdb.open(str(folder / "lmdb")) as environment, environment.begin(write=True) as writing:
         writing.put(b"k", Datum(channels=1, height=1, width=2, data=b"ab").SerializeToString())
     np.save(folder / "a.npy", np.array([["a", "b"], ["c", "d"]]).T)
+    np.save(folder / "labels.npy", np.array(["b", "a"]))
     (folder / "cifar").mkdir()
     batch = {"labels": [1], "data": noise(32, 32).reshape(1, -1)}
     (folder / "cifar/test_batch").write_bytes(pickle.dumps(batch))

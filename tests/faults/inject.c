@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "device/opencl.h"
@@ -33,7 +34,8 @@ const char *disarm_fault(void)
 static bool strikes(fault kind, const char *name)
 {
     const fault now = armed;
-    if (kind != (now == FAULT_FULL_DISK || now == FAULT_KILL ? FAULT_WRITE : now))
+    if (now == FAULT_NONE ||
+        kind != (now == FAULT_FULL_DISK || now == FAULT_KILL ? FAULT_WRITE : now))
         return false;
     const long left = calls_left--;
     if (left == 0 && now == FAULT_KILL)
@@ -59,6 +61,21 @@ typedef intptr_t word;
     }
 #define WRAP(name, kind, failure) WRAP_AS(name, kind, failure, REAL(name))
 
+/* The engine times its workers by a file in /proc, which is read far too often to fail each time.
+ */
+static _Thread_local bool in_proc;
+
+static fault kind_of_open(word path, word flags)
+{
+    in_proc = strncmp((const char *)path, "/proc/", strlen("/proc/")) == 0;
+    return in_proc ? FAULT_NONE : flags & O_CREAT ? FAULT_WRITE : FAULT_READ;
+}
+
+/* Jansson's parser overlooks a buffer that fails to grow, so it fails only as a whole. */
+static _Thread_local bool in_parser;
+#define PARSING(call) (in_parser = true, a = (call), in_parser = false, a)
+#define STARVED(call) (b = 0, (call), errno = ENOMEM, 0)
+
 static word refuse_object(word code)
 {
     if (code)
@@ -68,7 +85,7 @@ static word refuse_object(word code)
 
 /* meson.build takes the names from the lines below. */
 /* clang-format off */
-WRAP(malloc, FAULT_MEMORY, 0)
+WRAP(malloc, in_parser ? FAULT_NONE : FAULT_MEMORY, 0)
 WRAP(calloc, FAULT_MEMORY, 0)
 WRAP(realloc, FAULT_MEMORY, 0)
 WRAP(reallocarray, FAULT_MEMORY, 0)
@@ -77,14 +94,15 @@ WRAP(strdup, FAULT_MEMORY, 0)
 WRAP(strndup, FAULT_MEMORY, 0)
 WRAP(open_memstream, FAULT_MEMORY, 0)
 WRAP(mmap64, FAULT_MEMORY, -1)
+WRAP_AS(json_loadb, FAULT_MEMORY, STARVED(REAL(json_loadb)), PARSING(REAL(json_loadb)))
 
 WRAP(pthread_create, FAULT_THREAD, EAGAIN)
 
-WRAP(open64, b & O_CREAT ? FAULT_WRITE : FAULT_READ, -1)
+WRAP(open64, kind_of_open(a, b), -1)
 WRAP(opendir, FAULT_READ, 0)
 WRAP(readdir64, FAULT_READ, 0)
 WRAP(fstat64, FAULT_READ, -1)
-WRAP(read, FAULT_READ, -1)
+WRAP(read, in_proc ? FAULT_NONE : FAULT_READ, -1)
 WRAP(pread64, FAULT_READ, -1)
 
 WRAP(write, FAULT_WRITE, -1)

@@ -18,36 +18,39 @@ enum {
     LARGEST_HEADER = 128 << 20,
 };
 
-static bool has_at(const fdl_file *file, int64_t offset, const char *mark)
-{
-    char found[sizeof SQLITE];
-    return offset >= 0 &&
-           fdl_read_at(file->descriptor, offset, found, strlen(mark), NULL) == FDL_OK &&
-           memcmp(found, mark, strlen(mark)) == 0;
-}
-
 static bool starts_mindrecord(const char *head, size_t size)
 {
     return size >= 10 && memcmp(head + 4, "\0\0\0\0{\"", 6) == 0;
 }
 
+static fdl_status read_header(fdl_lens *lens, json_t **header, fdl_error *error)
+{
+    const size_t file_size = lens->file->size, end = sizeof ENCRYPTED - 1;
+    const char *bytes = NULL;
+    if (file_size < sizeof SQLITE)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file, or is cut off");
+    FDL_TRY(fdl_lens_look(lens, (int64_t)(file_size - end), end, &bytes, error));
+    if (memcmp(bytes, ENCRYPTED, end) == 0)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is encrypted; write it again without a key");
+    FDL_TRY(fdl_lens_look(lens, 0, sizeof SQLITE, &bytes, error));
+    if (memcmp(bytes, SQLITE, sizeof SQLITE) == 0)
+        return FDL_OK;
+    uint64_t size = 0;
+    memcpy(&size, bytes, sizeof size);
+    if (!starts_mindrecord(bytes, sizeof SQLITE) || size > LARGEST_HEADER)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file");
+    FDL_TRY(fdl_lens_look(lens, sizeof size, size, &bytes, error));
+    const fdl_status status = fdl_json_parse(bytes, size, header, error);
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "its header: ");
+}
+
 fdl_status fdl_mindrecord_read_header(const fdl_file *file, json_t **header, fdl_error *error)
 {
-    *header = NULL;
-    if (has_at(file, (int64_t)file->size - (int64_t)strlen(ENCRYPTED), ENCRYPTED))
-        return fdl_fail(error, FDL_ERROR_DATA, "it is encrypted; write it again without a key");
-    uint64_t size = 0;
-    if (!has_at(file, sizeof size, "{") ||
-        fdl_read_at(file->descriptor, 0, &size, sizeof size, NULL) != FDL_OK ||
-        size > LARGEST_HEADER)
-        return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file");
     fdl_lens lens = {file};
-    const char *text = NULL;
-    fdl_status status = fdl_lens_look(&lens, sizeof size, size, &text, error);
-    if (status == FDL_OK)
-        status = fdl_json_parse(text, size, header, error);
+    *header = NULL;
+    const fdl_status status = read_header(&lens, header, error);
     fdl_lens_free(&lens);
-    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "its header: ");
+    return status;
 }
 
 /* A run of rows, whose blobs fill a page and whose raw records lie together in another. */
@@ -139,11 +142,6 @@ static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *inde
     return FDL_OK;
 }
 
-static int append_json(const char *bytes, size_t size, void *notes)
-{
-    return fdl_blob_append(notes, bytes, size, NULL) == FDL_OK ? 0 : -1;
-}
-
 static fdl_status scan_pages(scanning *self, json_t *header, fdl_index *index)
 {
     const char *version = NULL;
@@ -163,21 +161,23 @@ static fdl_status scan_pages(scanning *self, json_t *header, fdl_index *index)
 
     json_object_del(schema, "desc");
     FDL_TRY(fdl_blob_append(&index->notes, &(char){version[0] == '3'}, 1, self->error));
-    if (json_dump_callback(schema, append_json, &index->notes, JSON_SORT_KEYS | JSON_ENCODE_ANY) !=
-        0)
-        return fdl_fail_memory(self->error);
-    return fdl_blob_append(&index->notes, "", 1, self->error);
+    char *text = fdl_json_dump(schema, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    const fdl_status status =
+        text ? fdl_blob_append(&index->notes, text, strlen(text) + 1, self->error)
+             : fdl_fail_memory(self->error);
+    free(text);
+    return status;
 }
 
 static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl_index *index,
                                   fdl_error *error)
 {
-    if (has_at(file, 0, SQLITE))
-        return FDL_OK;
     json_t *header = NULL;
     FDL_TRY(fdl_mindrecord_read_header(file, &header, error));
+    if (!header)
+        return FDL_OK;
     scanning self = {{file}, .error = error};
-    const fdl_status status = scan_pages(&self, header, index);
+    const fdl_status status = fdl_json_outcome(scan_pages(&self, header, index), error);
     free(self.groups);
     fdl_lens_free(&self.lens);
     json_decref(header);

@@ -8,6 +8,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/number.h"
+#include "io/json.h"
 
 #define MARK "\0\1\2"
 #define OPENING "\"\\u0000\\u0001\\u0002"  /* of a marked string, as Jansson writes it too */
@@ -156,7 +157,7 @@ static fdl_status store_text(const json_t *value, fdl_arena *scratch, fdl_string
         number = fdl_format_float(json_real_value(value));
         text = (fdl_string){number.text, strlen(number.text)};
     } else if (value && !json_is_null(value)) {
-        dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+        dumped = fdl_json_dump(value, JSON_ENCODE_ANY | JSON_COMPACT);
         if (!dumped)
             return fdl_fail_memory(error);
         unmark_all(dumped);

@@ -86,6 +86,7 @@ static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error
 static fdl_status look_at_first(lmdb *self, fdl_error *error)
 {
     fdl_reading reading = fdl_file_source_locate(&self->source, 0, &self->source.peeked);
+    reading.decides = true;
     fdl_string value;
     fdl_datum datum;
     fdl_status status = fetch_string(&reading, reading.extent, &value, error);

@@ -1,6 +1,7 @@
 #include "io/records/mindrecord.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/error.h"
 #include "core/suggest.h"
@@ -65,22 +66,25 @@ static fdl_status name_shards(mindrecord *self, const char *first, const json_t 
     return FDL_OK;
 }
 
-/* As in MindSpore, one file stands for all that were written with it, and a list for itself. If the
- * file cannot be read, indexing it will say why. */
+/* As in MindSpore, one file stands for all that were written with it, and a list for itself. */
 static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *error)
 {
     const char *path = self->source.path.unsplit;
-    fdl_file file;
-    if (!path || fdl_file_open(&file, path, NULL) != FDL_OK)
+    struct stat info;
+    if (!path || stat(path, &info) != 0 || S_ISDIR(info.st_mode))
         return FDL_OK;
+    fdl_file file;
     json_t *header = NULL;
-    const fdl_status read = fdl_mindrecord_read_header(&file, &header, error);
-    fdl_file_close(&file);
+    fdl_status status = fdl_file_open(&file, path, error);
+    if (status == FDL_OK) {
+        status = fdl_mindrecord_read_header(&file, &header, error);
+        fdl_file_close(&file);
+    }
+    if (status != FDL_OK)
+        return fdl_fail_within(error, status, "%s: ", path);
     const json_t *names = json_object_get(header, "shard_addresses");
-    const fdl_status status = json_array_size(names) > 1
-                                  ? name_shards(self, path, names, arena, error)
-                              : read == FDL_ERROR_SYSTEM ? read
-                                                         : FDL_OK;
+    if (json_array_size(names) > 1)
+        status = name_shards(self, path, names, arena, error);
     json_decref(header);
     return status;
 }

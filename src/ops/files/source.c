@@ -173,6 +173,7 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
     fdl_file_source *self = source;
     fdl_arena_reset(&self->peeked);
     fdl_reading reading = fdl_file_source_locate(self, record, &self->peeked);
+    reading.decides = true;
     reading.only = column - self->first_column;
     reading.values =
         fdl_arena_zeroed(&self->peeked, (size_t)self->column_count, sizeof(fdl_tensor));
@@ -206,11 +207,11 @@ fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **byt
         return fdl_fail_memory(error);
     (*bytes)[extent.size] = '\0';
     reading->size_read += (size_t)extent.size;
-    if (reading->afresh)
-        return fdl_object_read(reading->file->object, extent.offset, *bytes, (size_t)extent.size,
-                               error);
-    return fdl_record_files_read(reading->files, reading->file, extent, *bytes, reading->stopped,
-                                 error);
+    const fdl_status status =
+        reading->afresh
+            ? fdl_object_read(reading->file->object, extent.offset, *bytes, (size_t)extent.size, error)
+            : fdl_record_files_read(reading->files, reading->file, extent, *bytes, reading->stopped, error);
+    return fdl_reading_judge(reading, status);
 }
 
 fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,

@@ -20,6 +20,7 @@ typedef struct fdl_reading {
     fdl_arena *scratch; /* for all that the values point to */
     const atomic_bool *stopped;
     size_t size_read;
+    bool decides; /* what it finds shapes the pipeline, so a file that cannot be read is no bad sample */
     bool afresh; /* from the server, past the cache */
 } fdl_reading;
 
@@ -84,6 +85,12 @@ void fdl_file_source_close(void *source);
 static inline bool fdl_reading_needs(const fdl_reading *reading, int position)
 {
     return reading->only < 0 || reading->only == position;
+}
+
+/* The status of a record for which reading the file has given `status`. */
+static inline fdl_status fdl_reading_judge(const fdl_reading *reading, fdl_status status)
+{
+    return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
 /* Reads part of the record's file into aligned scratch memory, with a zero byte after it. */

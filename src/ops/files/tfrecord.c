@@ -148,6 +148,7 @@ static fdl_status take_survey(tfrecord *self, survey *met, fdl_error *error)
          i < FDL_MIN(file->index.count, SURVEYED_RECORDS) && size < SURVEYED_BYTES; i++) {
         fdl_arena_reset(scratch);
         fdl_reading reading = fdl_file_source_locate(&self->source, i, scratch);
+        reading.decides = true;
         fdl_error cause;
         const fdl_status status =
             blame_offset(&reading, survey_record(met, &reading, &cause), &cause);

@@ -33,8 +33,8 @@ static fdl_status move_stretch(stretch *held, fdl_reading *reading, fdl_error *e
     held->bytes.size = 0;
     if (!fdl_blob_extend(&held->bytes, (size_t)held->extent.size))
         return fdl_fail_memory(error);
-    FDL_TRY(fdl_record_files_read(reading->files, reading->file, held->extent, held->bytes.data,
-                                  reading->stopped, error));
+    FDL_TRY(fdl_reading_judge(reading, fdl_record_files_read(reading->files, reading->file, held->extent, held->bytes.data,
+                                  reading->stopped, error)));
     held->file = reading->file;
     reading->size_read += held->bytes.size;
     return FDL_OK;
