@@ -46,7 +46,8 @@ int print_dataset_line(const char *path)
 static void print_info(const char *path, const fdl_dataset_info *info)
 {
     print_totals(path, info);
-    printf("format version: %d\n\ncolumns:\n", info->version);
+    printf("format version: %d\nseek index: %s\n\ncolumns:\n", info->version,
+           info->seek_index ? "yes" : "no");
     for (int i = 0; i < info->column_count; i++)
         print_column(info->columns[i]);
     puts("\nshards:");
@@ -70,9 +71,9 @@ static void print_info_json(const fdl_dataset_info *info)
                                                 (json_int_t)shard->records, "size",
                                                 (json_int_t)shard->size));
     }
-    print_json(json_pack("{si sI sI so so}", "version", info->version, "records",
-                         (json_int_t)info->records, "size", (json_int_t)info->size, "columns",
-                         columns, "shards", shards));
+    print_json(json_pack("{si sb sI sI so so}", "version", info->version, "seek_index",
+                         info->seek_index, "records", (json_int_t)info->records, "size",
+                         (json_int_t)info->size, "columns", columns, "shards", shards));
     putchar('\n');
 }
 

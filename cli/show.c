@@ -41,8 +41,11 @@ static char *caption_of(const job *self, const fdl_batch *batch, int64_t row, in
 }
 
 /* The channels are the last dimension if that is short enough to be them. */
-static picture picture_of(const fdl_tensor *tensor, int64_t row)
+static picture picture_of(const fdl_tensor *tensor, bool batched, int64_t row)
 {
+    const int64_t *plane = tensor->shape + batched;
+    if (tensor->ndim - batched == 2)
+        return (picture){tensor, row * plane[0] * plane[1], plane[1], plane[0], 1, 1, plane[1], 1};
     const int64_t *shape = tensor->shape + tensor->ndim - 3;
     const int64_t first = row * shape[0] * shape[1] * shape[2];
     if (shape[2] <= 4 || shape[2] <= shape[0])
@@ -63,7 +66,7 @@ static int draw(job *self, const char *column, bool batched, const char *path)
         const fdl_tensor *images = fdl_batch_column(batch, column);
         const int64_t rows = batched ? images->shape[0] : 1;
         for (int64_t row = 0; row < MIN(rows, MOST_PICTURES); row++) {
-            pictures[count] = picture_of(images, row);
+            pictures[count] = picture_of(images, batched, row);
             pictures[count++].caption = caption_of(self, batch, row, rows);
         }
     }
@@ -90,15 +93,17 @@ int command_show(int argc, char **argv)
         return status;
     const char *name = chosen ? chosen : "image";
     const fdl_column *column = fdl_iterator_column(self.iterator, name);
+    const fdl_column *index = fdl_iterator_column(self.iterator, "index");
+    const bool batched = column && (column->ndim == 4 || (index && index->ndim == 1));
     if (!path)
         self.status = complain(EXIT_USAGE, "show needs -o FILE, the PNG file to write");
     else if (!column)
         self.status = complain(EXIT_USAGE, "there is no column '%s' to show", name);
     else if (column->dtype == FDL_BYTES)
         self.status = complain(EXIT_USAGE, "column '%s' holds bytes; add decode_image", name);
-    else if (column->dtype == FDL_TEXT || (column->ndim != 3 && column->ndim != 4))
+    else if (column->dtype == FDL_TEXT || column->ndim - batched < 2 || column->ndim > 4)
         self.status = complain(EXIT_USAGE, "column '%s' does not hold images", name);
     else
-        self.status = draw(&self, name, column->ndim == 4, path);
+        self.status = draw(&self, name, batched, path);
     return job_close(&self);
 }

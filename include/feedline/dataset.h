@@ -28,6 +28,7 @@ typedef struct fdl_dataset_info {
     const fdl_column *const *columns;
     int64_t shard_count;
     const fdl_shard_info *const *shards;
+    bool seek_index; /* some of its JPEGs have one */
 } fdl_dataset_info;
 
 /* Whether `path` is a folder with a dataset's manifest, sound or not. */

@@ -26,6 +26,7 @@ endforeach
 custom_target(
   output: ['_methods.py', '_starts.py'],
   command: [python, generator, cli, '@OUTPUT@'],
+  depends: libfeedline,
   build_by_default: true,
   kwargs: installation,
 )

@@ -48,6 +48,7 @@ static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
         .columns = columns,
         .shard_count = manifest->shard_count,
         .shards = shards,
+        .seek_index = manifest->indexed,
     };
     return FDL_OK;
 }

@@ -150,7 +150,8 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 
 const fdl_descriptor fdl_decode_image_op = {
     .name = "decode_image",
-    .help = "Decodes JPEG, PNG and WebP, told by content, to [height, width, channels]. Alpha is "
+    .help = "Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PNM, told by content, to [height, width, "
+            "channels]. Alpha is "
             "dropped. Before a crop, it decodes only what the crop needs: from shards, only its "
             "blocks.",
     .params =
@@ -160,9 +161,9 @@ const fdl_descriptor fdl_decode_image_op = {
             {FDL_PARAM(decode_image, dtype, CHOICE), .fallback = "uint8",
              .choices = (const char *const[]){"uint8", "uint16", NULL},
              .help =
-                 "uint16 keeps a 16-bit PNG's depth, and spreads 8-bit images over 0 to 65535."},
+                 "uint16 keeps a 16-bit image's depth, and spreads 8-bit images over 0 to 65535."},
             {FDL_PARAM(decode_image, exif, BOOL), .fallback = "true",
-             .help = "Whether to turn the picture upright by its EXIF orientation."},
+             .help = "Whether to turn the picture upright by its EXIF or TIFF orientation."},
             {FDL_PARAM(decode_image, draft, BOOL), .fallback = "false",
              .help = "Lets a big JPEG be decoded at 1/2, 1/4 or 1/8 of its size, if the resize "
                      "that comes next still would not enlarge it. Faster, but it changes pixels."},

@@ -3,9 +3,6 @@
 #include <string.h>
 
 #include "core/suggest.h"
-#include "ops/augment/operators.h"
-#include "ops/sequences/operators.h"
-#include "ops/tables/operators.h"
 
 /* In the order in which the manual lists them. */
 /* clang-format off */
@@ -19,6 +16,9 @@
     X(npy)                  \
     X(cifar)                \
     X(tokens)               \
+    X(csv)                  \
+    X(jsonl)                \
+    X(text)                 \
     X(idx)                  \
     X(range)                \
     X(arrays)               \
@@ -39,26 +39,40 @@
     X(shuffle_buffer)       \
     X(cache)                \
     X(to_device)            \
+    X(load_file)            \
     X(decode_image)         \
+    X(decode_mask)          \
     X(encode_image)         \
     X(resize)               \
     X(center_crop)          \
     X(random_crop)          \
     X(random_resized_crop)  \
     X(random_flip)          \
+    X(pad)                  \
+    X(random_affine)        \
+    X(drop_empty_boxes)     \
+    X(color_jitter)         \
+    X(random_grayscale)     \
+    X(gaussian_blur)        \
+    X(rand_augment)         \
+    X(trivial_augment)      \
     X(normalize)            \
+    X(random_erase)         \
+    X(mixup)                \
+    X(cutmix)               \
     X(cast)                 \
+    X(encode_label)         \
     X(one_hot)              \
+    X(truncate)             \
     X(select)               \
     X(rename)               \
+    X(copy)                 \
     X(map)                  \
     X(filter)               \
+    X(pack_sequences)       \
     X(batch)                \
     X(pad_batch)            \
     X(bucket)               \
-    AUGMENT_OPERATORS(X)    \
-    SEQUENCES_OPERATORS(X)  \
-    TABLES_OPERATORS(X)     \
     X(delay)
 /* clang-format on */
 

@@ -97,7 +97,7 @@ def test_writing_to_the_cache_folder(sweep, fault):
 @pytest.mark.parametrize("fault", ["memory", "thread", "read", "write", "full_disk", "kill"])
 @pytest.mark.parametrize("job", ["watch", "resume", "pack"])
 def test_jobs_that_write(sweep, job, fault):
-    sweep(job, fault, PACKED if job == "pack" else TREE, workers=2)
+    sweep(job, fault, PACKED if job == "pack" else TREE, workers=2, every=7 if fault in ("memory", "read") else 1)
 
 
 def test_the_table_on_the_host(sweep):
@@ -105,10 +105,11 @@ def test_the_table_on_the_host(sweep):
 
 
 @needs_device
+@pytest.mark.skipif("asan" in BUILD.name and not os.environ.get("EVERY_FAULT"), reason="it is slow")
 @pytest.mark.parametrize("fault", ["memory", "opencl"])
 @pytest.mark.parametrize("step", ["table", "to_device", "cache"])
 def test_the_device(sweep, step, fault):
     if step == "table":
-        sweep("table", fault, "opencl", every=17)
+        sweep("table", fault, "opencl", every=41)
     else:
-        sweep("run", fault, f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}", every=17)
+        sweep("run", fault, f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}", every=41)

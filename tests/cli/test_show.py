@@ -48,3 +48,10 @@ def test_stretching_keeps_hues(tmp_path):
 def test_dump_refuses_a_repeated_column():
     result = feedline("dump", [{"range": {"count": 1}}], "--columns", "index, index", status=2)
     assert "lists 'index' twice" in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("last", [[], [{"batch": {"size": 1}}]])
+def test_a_mask_is_drawn_as_a_grey_picture(tmp_path, last):
+    np.save(tmp_path / "a.npy", np.array([[[0, 1, 2, 3]]]))
+    pipeline = [{"npy": {"path": tmp_path / "a.npy", "column": "image"}}, *last]
+    assert drawn(tmp_path, pipeline, 4) == greys(0, 85, 170, 255)

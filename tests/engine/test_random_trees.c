@@ -55,11 +55,11 @@ static bool check_tree(const char *tree, int world)
 START_TEST(any_tree_gives_the_same_steps_however_it_is_run_or_resumed)
 {
     const char *asked = getenv("RANDOM_TREES");
-    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 12 : 60;
-    long accepted = 0;
-    for (long i = 0; i < count; i++)
+    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 4 : 20;
+    for (long accepted = 0, tried = 0; accepted < count; tried++) {
+        ck_assert_msg(tried < 100 + 20 * count, "nearly every tree is refused");
         accepted += check_tree(random_tree().chars, 1 + _i);
-    ck_assert_int_gt(accepted, count / 10);
+    }
 }
 END_TEST
 

@@ -157,7 +157,11 @@ static bool names(const char *pipeline, const char *name)
 }
 
 /* `arrow` is resumed in ops/test_arrow.c, and these by assert_repeats_and_resumes() in cli/. */
-#define RESUMED_BY_COMMAND "webdataset, tfrecord, mindrecord, lmdb, npy, cifar, tokens,"
+#define RESUMED_BY_COMMAND                                                                      \
+    "webdataset, tfrecord, mindrecord, lmdb, npy, cifar, tokens, csv, jsonl, text, load_file, " \
+    "encode_label, decode_mask, pad, random_affine, color_jitter, random_grayscale, "           \
+    "gaussian_blur, rand_augment, trivial_augment, random_erase, mixup, cutmix, "               \
+    "drop_empty_boxes, copy,"
 
 START_TEST(those_tests_cover_every_operator)
 {

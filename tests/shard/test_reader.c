@@ -6,8 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/readahead.h"
+#include "shard/announcer.h"
 #include "shard/numbered.h"
-#include "shard/readahead.h"
 #include "support/files.h"
 
 enum {
@@ -176,18 +177,22 @@ START_TEST(readahead_starts_after_slow_reads_and_stops_without_them)
     const size_t memory[] = {1 << 20, 1 << 20, 0, 0};
     ck_assert(
         !fdl_reader_open(&reader, (const char *[]){"set"}, 1, memory[_i + 1], memory[_i], NULL));
-    ck_assert(!fdl_readahead_open(&readahead, &reader, &distance, NULL));
-    fdl_readahead_after(&readahead, 1, &(fdl_record){0});
+    fdl_announcer announcer = {0};
+    ck_assert(!fdl_announcer_open(&announcer, &reader, NULL));
+    fdl_readahead_init(&readahead, &distance, reader.size / reader.records);
+    fdl_readahead_after(&readahead, 1, 0);
     ck_assert_int_eq(distance, 0);
-    fdl_readahead_after(&readahead, 1, &(fdl_record){0});
+    fdl_readahead_after(&readahead, 1, 0);
     ck_assert_int_gt(distance, 0);
 
     ck_assert(truncate("set/shard-00001.mdb", 0) == 0); /* only a read may complain */
     int announced = 0;
-    while (distance > 0 && announced < 100000)
-        fdl_readahead_announce(&readahead, announced++ % 300);
+    for (; distance > 0 && announced < 100000; announced++) {
+        if (fdl_readahead_admits(&readahead, announced % 300))
+            fdl_announcer_announce(&announcer, announced % 300);
+    }
     ck_assert(announced > 300 && distance == 0);
-    fdl_readahead_close(&readahead);
+    fdl_announcer_close(&announcer);
     fdl_reader_close(&reader);
 }
 END_TEST

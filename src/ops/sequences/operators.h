@@ -1,1 +1,0 @@
-#define SEQUENCES_OPERATORS(X) X(truncate) X(pack_sequences)
