@@ -1,5 +1,5 @@
-/* An endless input of which every sample is skipped or filtered out has no end of a pass at which
- * that would show. */
+/* Runs that would never deliver again. An endless input of which every sample is skipped or
+ * filtered out has no end of a pass at which that would show. */
 #include <inttypes.h>
 
 #include "core/base.h"
@@ -54,4 +54,29 @@ void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
     fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",
                   stage->barren, skipped ? "skipped" : "filtered out");
     fdl_operator_blame(op, FDL_ERROR_DATA, error);
+}
+
+fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage)
+{
+    const int input = stage->sequence ? stage->sequence->wanted : 0;
+    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
+}
+
+static bool is_stuck_locked(const fdl_stage *stage)
+{
+    return stage->output.length == (stage->open_batch != NULL) && stage->own_claims == 0 &&
+           stage->shared_rows == 0 && !fdl_stage_has_supply_locked(stage);
+}
+
+/* Only a saved state whose parts contradict each other is known to lead here. */
+void fdl_tree_watch_locked(fdl_tree *tree)
+{
+    for (fdl_stage *stage = fdl_tree_root(tree); !tree->stopped && is_stuck_locked(stage);) {
+        stage = fdl_stage_awaited_input(stage);
+        if (!stage || fdl_connector_peek(&stage->output))
+            fdl_error_set(
+                fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
+                "the next step waits for samples that will never come; a saved state that "
+                "it was resumed from is damaged");
+    }
 }

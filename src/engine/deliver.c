@@ -112,17 +112,10 @@ static fdl_batch *take_locked(fdl_tree *tree, fdl_chunk *chunk)
     return batch;
 }
 
-/* The input that a stage which cannot claim is waiting for; NULL if it has none. */
-static fdl_stage *awaited_input(const fdl_stage *stage)
-{
-    const int input = stage->sequence ? stage->sequence->wanted : 0;
-    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
-}
-
 /* Works for the last stage that can, so that no more is done than the next step needs. */
 static bool work_inline_locked(fdl_tree *tree)
 {
-    for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = awaited_input(stage)) {
+    for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = fdl_stage_awaited_input(stage)) {
         fdl_worker *worker = stage->inline_worker;
         if (!worker)
             return false;
@@ -140,6 +133,9 @@ static bool work_inline_locked(fdl_tree *tree)
 static void wait_locked(fdl_tree *tree, int64_t deadline)
 {
     if (tree->working && work_inline_locked(tree))
+        return;
+    fdl_tree_watch_locked(tree);
+    if (tree->stopped)
         return;
     const int64_t start = fdl_now();
     const struct timespec until = fdl_timespec(deadline);

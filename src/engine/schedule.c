@@ -218,6 +218,8 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
         resize_claims_locked(stage, &span);
     if (stage->announces)
         fdl_stage_announce_locked(stage);
+    if (tree->trainer.waiting > 0)
+        fdl_tree_watch_locked(tree);
     fdl_tree_wake_locked(tree);
     return true;
 }

@@ -185,6 +185,12 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
  * anything. */
 void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples);
 
+/* Stops the run if the next step waits for a stage that has nothing more to give. */
+void fdl_tree_watch_locked(fdl_tree *tree);
+
+/* The input that a stage which cannot claim is waiting for; NULL if it has none. */
+fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
+
 /* deliver.c */
 
 void fdl_tree_stop_for_memory_locked(fdl_tree *tree);

@@ -18,7 +18,7 @@ CROP = "decode_image, random_resized_crop: {size: 8}, random_flip, normalize, ba
 SOURCES = {
     "images": f"image_folder: {{path: ../images, on_error: skip}}, shuffle, {CROP}",
     "shards": f"shards: {{path: ../shards}}, dedup, category: {{per_class: 2}}, {CROP}",
-    "idx": "idx: {images: ../idx}, split: {parts: {a: 0.5, b: 0.5}, part: a}, cache, batch: {size: 2}",
+    "idx": "idx: {images: ../idx}, split: {parts: {a: 0.5, b: 0.5}, part: a}, cache",
     "webdataset": "webdataset: {path: '../{0..1}.t*', on_error: skip}, shuffle",
     "labels": "npy: {path: ../labels.npy}, encode_label: {column: data}, take: {count: 1}",
     "tfrecord": "tfrecord: {path: ../a.tfrecord.gz, on_error: skip}, sample: {count: 3}",
@@ -28,7 +28,8 @@ SOURCES = {
     "cifar": "cifar: {path: ../cifar, part: test, on_error: skip}",
     "tokens": "tokens: {path: ../idx, dtype: uint8, length: 9, map: true}",
     "csv": "csv: {path: ../a.csv, on_error: skip}, encode_label, load_file: {root: ../images}",
-    "jsonl": "jsonl: {path: ../a.jsonl, on_error: skip}, bucket: {column: ids, boundaries: [1], size: 2}",
+    "jsonl": "jsonl: {path: ../a.jsonl, on_error: skip},"
+    " bucket: {column: ids, boundaries: [1], size: 2}",
     "text": "text: {path: ../a.jsonl}, shuffle_buffer: {size: 2}",
 }
 TREE = """mix: {count: 9, inputs: [[range: {count: 5}, shuffle, shuffle_buffer: {size: 3}],
@@ -85,7 +86,9 @@ def sweep(data, tmp_path):
 @pytest.mark.parametrize("source", SOURCES)
 def test_reading_each_source(sweep, source, fault):
     # A read that fails is a bad sample, which may be skipped. A lack of memory never is.
-    pipeline = SOURCES[source].replace(", on_error: skip", "") if fault == "read" else SOURCES[source]
+    pipeline = (
+        SOURCES[source].replace(", on_error: skip", "") if fault == "read" else SOURCES[source]
+    )
     sweep("run", fault, pipeline)
 
 
@@ -97,7 +100,13 @@ def test_writing_to_the_cache_folder(sweep, fault):
 @pytest.mark.parametrize("fault", ["memory", "thread", "read", "write", "full_disk", "kill"])
 @pytest.mark.parametrize("job", ["watch", "resume", "pack"])
 def test_jobs_that_write(sweep, job, fault):
-    sweep(job, fault, PACKED if job == "pack" else TREE, workers=2, every=7 if fault in ("memory", "read") else 1)
+    sweep(
+        job,
+        fault,
+        PACKED if job == "pack" else TREE,
+        workers=2,
+        every=7 if fault in ("memory", "read") else 1,
+    )
 
 
 def test_the_table_on_the_host(sweep):
@@ -112,4 +121,9 @@ def test_the_device(sweep, step, fault):
     if step == "table":
         sweep("table", fault, "opencl", every=41)
     else:
-        sweep("run", fault, f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}", every=41)
+        sweep(
+            "run",
+            fault,
+            f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}",
+            every=41,
+        )

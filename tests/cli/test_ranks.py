@@ -248,3 +248,19 @@ def test_ranks_train_together_under_mpirun(tmp_path, world):
     losses = [float(loss) for loss in re.findall(r"49 samples, loss ([\d.]+)", result.stdout)]
     wanted = losses_by_numpy(images, labels, by_rank(pipeline, world, "--epochs", 3))
     assert losses == pytest.approx(wanted, abs=1e-5) and losses[2] < losses[0]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_state_that_contradicts_itself_gives_an_error_and_no_hang(tmp_path, workers):
+    pipeline = "[range: {count: 9}, shuffle_buffer: {size: 3}, batch: {size: 2}]"
+    feedline("run", pipeline, "--steps", 1, "--save-state", tmp_path / "state")
+    state = json.loads((tmp_path / "state").read_text())
+    del state["checksum"]
+    state["progress"][3][0][0] += 1  # the buffer is now an epoch ahead of its batches
+    spelt = json.dumps(state, sort_keys=True, separators=(",", ":"))
+    (tmp_path / "state").write_text(
+        json.dumps(state | {"checksum": xxhash.xxh3_64_hexdigest(spelt)})
+    )
+    assert "will never come" in failure(
+        pipeline, "--resume", tmp_path / "state", "--workers", workers
+    )

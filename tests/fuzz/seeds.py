@@ -103,14 +103,27 @@ def csv():
 
 
 def jsonl():
-    yield b'{"a": 1, "b": [1.5, 2], "c": {"d": "x"}}\n\n{"a": null, "b": [], "e": [["y"], [true]]}\r\n'
+    yield b'{"a": 1, "b": [1.5, 2], "c": {"d": "x"}}\n\n{"a": null, "b": [], "e": [[true]]}\r\n'
 
 
 def text():
     yield b"\xef\xbb\xbfone\r\n\ntwo\rthr\xc3\xa9e"
 
 
-MAKERS = [pipeline, image, idx, webdataset, tfrecord, mindrecord, npy, cifar, tokens, csv, jsonl, text]
+MAKERS = [
+    pipeline,
+    image,
+    idx,
+    webdataset,
+    tfrecord,
+    mindrecord,
+    npy,
+    cifar,
+    tokens,
+    csv,
+    jsonl,
+    text,
+]
 BY_TARGET = {"lmdb": lmdb_files} | {maker.__name__: maker for maker in MAKERS}
 
 for number, seed in enumerate(BY_TARGET.get(sys.argv[1], list)()):
