@@ -25,10 +25,20 @@ static int name_one(void)
     return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
 }
 
+/* Without the user, password and query of a URL. The caller frees it. */
+static char *shown(const char *path)
+{
+    g_autoptr(GRegex) secrets = g_regex_new("(?<=://)[^/]*@|\\?.*", 0, 0, NULL);
+    return g_regex_match_simple("^https?://", path, G_REGEX_CASELESS, 0)
+               ? g_regex_replace_literal(secrets, path, -1, 0, "", 0, NULL)
+               : g_strdup(path);
+}
+
 static void print_totals(const char *path, const fdl_dataset_info *info)
 {
     g_autofree char *size = g_format_size_full((guint64)info->size, G_FORMAT_SIZE_IEC_UNITS);
-    printf("%s: %" PRId64 " record%s in %" PRId64 " shard%s, %s\n", path, info->records,
+    g_autofree char *name = shown(path);
+    printf("%s: %" PRId64 " record%s in %" PRId64 " shard%s, %s\n", name, info->records,
            info->records == 1 ? "" : "s", info->shard_count, info->shard_count == 1 ? "" : "s",
            size);
 }
@@ -89,10 +99,11 @@ static void print_source(const char *path, const fdl_operator_report *source, bo
         putchar('\n');
         return;
     }
+    g_autofree char *name = shown(path);
     if (source->length < 0)
-        printf("%s: a stream", path);
+        printf("%s: a stream", name);
     else
-        printf("%s: %" PRId64 " record%s", path, source->length, source->length == 1 ? "" : "s");
+        printf("%s: %" PRId64 " record%s", name, source->length, source->length == 1 ? "" : "s");
     printf("\nsource: %s\n\ncolumns:\n", source->name);
     for (int i = 0; i < source->column_count; i++)
         print_column(source->columns[i]);

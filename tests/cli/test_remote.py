@@ -298,6 +298,12 @@ def test_info_verify_and_pack_take_urls(root, server, tmp_path):
     assert "shard-00001.mdb: its checksum is wrong" in command("verify", url, status=1)
 
 
+@pytest.mark.parametrize(("name", "path"), [("info", TARS), ("info", "large"), ("verify", "large")])
+def test_commands_print_no_secrets(server, name, path):
+    url = server.url.replace("//", "//alice:hush@")
+    assert command(name, f"{url}/{path}?sig=hush").startswith(f"{server.url}/{path}: ")
+
+
 @pytest.mark.parametrize(
     ("path", "status", "message"),
     [
