@@ -119,19 +119,6 @@ static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
     return FDL_OK;
 }
 
-/* Only the server can say that a remote record is damaged, and not a copy of it. */
-static fdl_status read_record(const fdl_file_source *self, fdl_reading *reading, fdl_error *error)
-{
-    fdl_reading again = *reading;
-    const fdl_status status = self->read(self, reading, error);
-    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
-        return status;
-    again.afresh = true;
-    FDL_TRY(self->read(self, &again, error));
-    fdl_record_file_drop_copy(reading->file);
-    return FDL_OK;
-}
-
 fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error)
 {
     fdl_file_source *self = source;
@@ -151,7 +138,7 @@ fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *erro
         memcpy(reading.values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
 
     const int64_t before = self->stream ? 0 : fdl_readahead_before(&self->readahead, record);
-    FDL_TRY(read_record(self, &reading, error));
+    FDL_TRY(fdl_reading_run(&reading, self->read, self, error));
     fdl_readahead_after(&self->readahead, before, reading.size_read);
     for (int i = 0; i < self->column_count; i++)
         fdl_sample_lend(sample, self->first_column + i, reading.values[i].data,
@@ -179,7 +166,7 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
         fdl_arena_zeroed(&self->peeked, (size_t)self->column_count, sizeof(fdl_tensor));
     if (!reading.values)
         return fdl_fail_memory(error);
-    const fdl_status status = self->read(self, &reading, error);
+    const fdl_status status = fdl_reading_run(&reading, self->read, self, error);
     if (status != FDL_OK)
         return fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path,
                                record);
@@ -196,6 +183,19 @@ void fdl_file_source_close(void *source)
     fdl_file_stream_free(self->stream);
 }
 
+fdl_status fdl_reading_run(fdl_reading *reading, fdl_record_reader read, const void *state,
+                           fdl_error *error)
+{
+    fdl_reading again = *reading;
+    const fdl_status status = read(state, reading, error);
+    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
+        return status;
+    again.afresh = true;
+    FDL_TRY(read(state, &again, error));
+    fdl_record_file_drop_copy(reading->file);
+    return FDL_OK;
+}
+
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
                              fdl_error *error)
 {
@@ -207,10 +207,11 @@ fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **byt
         return fdl_fail_memory(error);
     (*bytes)[extent.size] = '\0';
     reading->size_read += (size_t)extent.size;
-    const fdl_status status =
-        reading->afresh
-            ? fdl_object_read(reading->file->object, extent.offset, *bytes, (size_t)extent.size, error)
-            : fdl_record_files_read(reading->files, reading->file, extent, *bytes, reading->stopped, error);
+    const fdl_status status = reading->afresh
+                                  ? fdl_object_read(reading->file->object, extent.offset, *bytes,
+                                                    (size_t)extent.size, error)
+                                  : fdl_record_files_read(reading->files, reading->file, extent,
+                                                          *bytes, reading->stopped, error);
     return fdl_reading_judge(reading, status);
 }
 

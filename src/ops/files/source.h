@@ -20,8 +20,9 @@ typedef struct fdl_reading {
     fdl_arena *scratch; /* for all that the values point to */
     const atomic_bool *stopped;
     size_t size_read;
-    bool decides; /* what it finds shapes the pipeline, so a file that cannot be read is no bad sample */
-    bool afresh; /* from the server, past the cache */
+    bool decides; /* what it finds shapes the pipeline, so a file that cannot be read is no bad
+                     sample */
+    bool afresh;  /* from the server, past the cache */
 } fdl_reading;
 
 /* Several threads call it at once. Messages leave out the path. */
@@ -92,6 +93,10 @@ static inline fdl_status fdl_reading_judge(const fdl_reading *reading, fdl_statu
 {
     return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
+
+/* Calls `read`, and again past the cache if a remote record seems damaged. */
+fdl_status fdl_reading_run(fdl_reading *reading, fdl_record_reader read, const void *state,
+                           fdl_error *error);
 
 /* Reads part of the record's file into aligned scratch memory, with a zero byte after it. */
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,

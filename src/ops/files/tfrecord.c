@@ -124,8 +124,9 @@ static fdl_status note_feature(survey *met, const fdl_feature *feature, fdl_erro
     return own->name ? FDL_OK : fdl_fail_memory(error);
 }
 
-static fdl_status survey_record(survey *met, fdl_reading *reading, fdl_error *error)
+static fdl_status survey_record(const void *state, fdl_reading *reading, fdl_error *error)
 {
+    survey *met = (survey *)state;
     fdl_string payload;
     fdl_example example;
     FDL_TRY(read_payload(reading, &payload, error));
@@ -151,7 +152,7 @@ static fdl_status take_survey(tfrecord *self, survey *met, fdl_error *error)
         reading.decides = true;
         fdl_error cause;
         const fdl_status status =
-            blame_offset(&reading, survey_record(met, &reading, &cause), &cause);
+            blame_offset(&reading, fdl_reading_run(&reading, survey_record, met, &cause), &cause);
         if (status != FDL_OK && (i == 0 || status != FDL_ERROR_DATA))
             fdl_fail(error, status, "%s: %s", file->path, cause.message);
         if (status != FDL_OK && status != FDL_ERROR_DATA)
