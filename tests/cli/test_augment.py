@@ -152,6 +152,7 @@ def test_mixing_takes_a_batch_that_skipping_has_emptied(tmp_path):
     assert labels[0] == [] and difference(labels[1], [[0, 1]]) < 1e-6
 
 
+ANNOTATIONS = {"masks": "mask", "boxes": "boxes"}
 MOVERS = {
     "resize": {"size": [50, 21], "interpolation": "nearest"},
     "center_crop": {"size": [50, 20]},
@@ -175,7 +176,7 @@ def annotated(directory, count=24):
 
 @pytest.mark.parametrize("name", MOVERS)
 def test_masks_and_boxes_get_the_images_draw(tmp_path, name):
-    pipeline = [annotated(tmp_path), {name: {**MOVERS[name], "masks": "mask", "boxes": "boxes"}}]
+    pipeline = [annotated(tmp_path), {name: {**MOVERS[name], **ANNOTATIONS}}]
     images, masks, boxes = (arrays(pipeline, column=c) for c in ("image", "mask", "boxes"))
     assert (np.array(images)[..., 0] != masks).mean() < 0.002 and masks[0].dtype == np.int16
     for mask, ((left, top, right, bottom),) in zip(masks, boxes, strict=True):
@@ -187,7 +188,7 @@ def test_masks_and_boxes_get_the_images_draw(tmp_path, name):
 
 
 def test_annotations_repeat_and_resume(tmp_path):
-    steps = [{name: {**MOVERS[name], "masks": "mask", "boxes": "boxes"}} for name in MOVERS]
+    steps = [{name: {**MOVERS[name], **ANNOTATIONS}} for name in MOVERS]
     files = [{"cast": {"column": "mask", "dtype": "uint8"}}]
     files += [{"encode_image": {"column": "mask", "format": "png"}}, "decode_mask"]
     drop = {"drop_empty_boxes": {"labels": "boxes"}}
@@ -303,6 +304,37 @@ def test_mistakes_are_named(tmp_path):
     source = annotated(tmp_path, 2)
     for steps, words in REFUSALS:
         assert words in failure([source, *steps], status=2)
+
+
+def test_no_operator_in_between_hides_that_a_column_is_left_behind(tmp_path):
+    source = annotated(tmp_path, 2)
+    masks, boxes = ({"random_flip": {key: name}} for key, name in ANNOTATIONS.items())
+    cast = {"cast": {"column": "mask", "dtype": "uint8"}}
+    drop = {"drop_empty_boxes": {"labels": "boxes"}}
+    images, others = source["zip"]["inputs"][0], source["zip"]["inputs"][1:]
+    for pipeline, words in [
+        ([source, masks, cast, "random_flip"], "name it in masks here"),
+        ([source, boxes, drop, "random_flip"], "name it in boxes here"),
+        ([source, "random_flip", cast, masks], "name it in masks there"),
+        ([source, {"resize": {"size": 9}}, boxes], "name it in boxes there"),
+        ([{"concat": {"inputs": [[source], [source, masks]]}}, "random_flip"], "masks here"),
+        ([{"zip": {"inputs": [[*images, "random_flip"], *others]}}, masks], "masks there"),
+    ]:
+        assert words in failure(pipeline, status=2)
+
+
+def test_a_column_may_have_a_geometry_of_its_own(tmp_path):
+    source, masks = annotated(tmp_path, 2), {"random_flip": {"masks": "mask"}}
+    shrink_image, shrink_mask = (
+        {"center_crop": {"size": 8, "column": c}} for c in ("image", "mask")
+    )
+    both = [{"copy": {"column": "mask", "to": "edges"}}, {"random_flip": {"masks": "mask,edges"}}]
+    for steps, shape in [
+        ([shrink_mask, shrink_image, masks], (8, 8, 1)),
+        ([masks, shrink_mask, {"resize": {"size": 64}}], (8, 8, 1)),
+        ([masks, *both], (32, 40)),
+    ]:
+        assert arrays([source, *steps], column="mask")[0].shape == shape
 
 
 def test_bad_samples_are_named(tmp_path):

@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "ops/augment/drift.h"
 #include "ops/augment/painting.h"
 
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error)
@@ -34,29 +35,11 @@ fdl_status fdl_boxes_count(const fdl_sample *sample, int column, int64_t *count,
                     fdl_type_text(boxes->dtype, boxes->ndim, boxes->shape).text);
 }
 
-static bool moves_at_random(const fdl_operator *op, int image)
-{
-    if (!(op->descriptor.flags & FDL_RANDOM) || !op->viewing.gives || op->viewing.column != image)
-        return false;
-    const fdl_param *param = op->descriptor.params;
-    while (param->name && strcmp(param->name, "masks") != 0)
-        param++;
-    return param->name != NULL;
-}
-
 static fdl_status redeclare(fdl_operator *op, int id, const fdl_column *column, fdl_error *error)
 {
     if (op->schema.fields[id].writer == op->id)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is named twice among column, masks and boxes", column->name);
-    for (const fdl_operator *earlier = op - 1; earlier->id > op->schema.fields[id].writer;
-         earlier--) {
-        if (moves_at_random(earlier, op->viewing.column))
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "%s moves the image without column '%s', so name it in masks or boxes "
-                            "there too",
-                            earlier->descriptor.name, column->name);
-    }
     return fdl_operator_declare(op, column, NULL, error);
 }
 
@@ -81,21 +64,6 @@ static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, int i
     return redeclare(op, id, &mask, error);
 }
 
-/* An operator that gives an image writes no other columns than its annotations. */
-static fdl_status refuse_forgotten(const fdl_operator *op, fdl_error *error)
-{
-    for (int i = 0; i < op->schema.count; i++) {
-        const fdl_field *field = fdl_schema_at(&op->schema, i);
-        const fdl_operator *writer = &op->run->operators[field->writer];
-        if (writer != op && writer->viewing.gives && writer->viewing.column == op->viewing.column)
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "%s moves column '%s' with the image, so name it in masks or boxes "
-                            "here too",
-                            writer->descriptor.name, field->column.name);
-    }
-    return FDL_OK;
-}
-
 fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_error *error)
 {
     self->fills = fdl_arena_zeroed(&op->arena, (size_t)self->masks.count, sizeof *self->fills);
@@ -109,7 +77,7 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_err
         boxes.dtype = FDL_FLOAT32;
         FDL_TRY(redeclare(op, self->boxes.columns[i], &boxes, error));
     }
-    return refuse_forgotten(op, error);
+    return fdl_drift_refuse(op, self, error);
 }
 
 static fdl_status take_mask(const fdl_sample *sample, int column, int width, int height,
