@@ -83,7 +83,9 @@ def test_a_token_may_be_a_vector_and_a_length_fixed(tmp_path):
     assert values(pipeline, "image") == wanted
 
 
-@pytest.mark.parametrize("length, open_rows", [(16, 1), (16, 3), (16, 200), (61, 2), (5000, 4)])
+@pytest.mark.parametrize(
+    "length, open_rows", [(16, 1), (16, 3), (17, 9), (16, 200), (16, 65536), (61, 2), (5000, 4)]
+)
 def test_rows_are_those_of_first_fit_in_every_epoch(tmp_path, length, open_rows):
     samples = random_documents(300, 16)
     pipeline = [source(tmp_path, samples), pack(length, open_rows=open_rows, value=[7, -100])]

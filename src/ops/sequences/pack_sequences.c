@@ -4,20 +4,14 @@
  * That other rows have left changes nothing about where the samples of the open ones fit. So to
  * adopt those samples again, in the order in which they came, restores the rows. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/error.h"
 #include "core/sample.h"
 #include "ops/batch.h"
 #include "ops/sequences/columns.h"
+#include "ops/sequences/open_rows.h"
 #include "shard/order.h"
-
-typedef struct row {
-    int64_t room; /* in tokens */
-    void **items;
-    int64_t count, capacity;
-} row;
 
 typedef struct packing {
     fdl_list columns, value;
@@ -25,50 +19,26 @@ typedef struct packing {
 
     int places[FDL_MOST_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
     int segment_ids, positions;
-    row *rows; /* open_rows + 1: the open ones, oldest first, and then spares that keep their memory
-                */
-    int64_t row_count;
-    int64_t newest;     /* the row that was added to last, which alone may be full; or -1 */
-    const row *leaving; /* during the move that merges it */
+    fdl_open_rows rows;
+    int64_t newest; /* the slot of the row that was added to last, which alone may be full; or -1 */
+    fdl_row leaving; /* it has items during the move that merges it */
     const fdl_flow *flow;
 } packing;
 
 static bool adopt(fdl_operator *op, void *item, int64_t length)
 {
     packing *self = op->state;
-    int64_t index = 0;
-    while (index < self->row_count && self->rows[index].room < length)
-        index++;
-    if (index > self->open_rows) /* only a forged state holds so much */
+    if (length < 1 || length > self->length) /* only a forged state holds such a sample */
         return false;
-    row *own = &self->rows[index];
-    if (index == self->row_count) {
-        *own = (row){self->length, own->items, 0, own->capacity};
-        self->row_count++;
-    }
-    if (own->count == own->capacity) {
-        void **items = reallocarray(own->items, (size_t)(2 * own->count + 16), sizeof *items);
-        if (!items)
-            return false;
-        own->items = items;
-        own->capacity = 2 * own->count + 16;
-    }
-    own->items[own->count++] = item;
-    own->room -= length;
-    self->newest = index;
-    return true;
+    self->newest = fdl_open_rows_add(&self->rows, item, length);
+    return self->newest >= 0;
 }
 
-static fdl_move close_row(packing *self, int64_t index)
+static fdl_move close_row(packing *self, int64_t slot)
 {
-    const row closed = self->rows[index];
-    self->row_count--;
-    memmove(self->rows + index, self->rows + index + 1,
-            (size_t)(self->row_count - index) * sizeof closed);
-    self->rows[self->row_count] = closed;
-    self->leaving = &self->rows[self->row_count];
+    self->leaving = fdl_open_rows_close(&self->rows, slot);
     self->newest = -1;
-    return (fdl_move){FDL_MERGE, .held = closed.items, .held_count = closed.count};
+    return (fdl_move){FDL_MERGE, .held = self->leaving.items, .held_count = self->leaving.count};
 }
 
 static int64_t length_of(const packing *self, const fdl_value *values, int column)
@@ -98,11 +68,11 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     const fdl_value *next = input->next == FDL_ITEM_NEXT ? input->values : NULL;
     const bool ended = input->pass > flow->pass;
     self->flow = flow;
-    self->leaving = NULL;
-    if (self->newest >= 0 && self->rows[self->newest].room == 0)
+    self->leaving.count = 0;
+    if (self->newest >= 0 && fdl_open_rows_room(&self->rows, self->newest) == 0)
         *move = close_row(self, self->newest);
-    else if (self->row_count > (ended ? 0 : self->open_rows))
-        *move = close_row(self, 0);
+    else if (self->rows.count > (ended ? 0 : self->open_rows))
+        *move = close_row(self, self->rows.oldest);
     else if (ended)
         move->action = FDL_END_PASS;
     else if (next && length_of(self, next, 0) > 0 && fits(self, next, self->length))
@@ -138,7 +108,7 @@ static fdl_status turn_away(const packing *self, fdl_sample *sample, fdl_error *
 /* NULL for a sample that was read again on resuming, and had gone bad. */
 static const fdl_value *segment(const packing *self, int64_t index)
 {
-    return self->flow->values_of(self->leaving->items[index]);
+    return self->flow->values_of(self->leaving.items[index]);
 }
 
 static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_error *error)
@@ -148,7 +118,7 @@ static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_er
     if (!ids || !positions)
         return sample->failure;
     int64_t room = self->length;
-    for (int32_t i = 0, id = 1; i < self->leaving->count; i++) {
+    for (int32_t i = 0, id = 1; i < self->leaving.count; i++) {
         const fdl_value *values = segment(self, i);
         if (!values)
             continue;
@@ -175,7 +145,7 @@ static fdl_status write_column(const packing *self, fdl_sample *sample, int colu
         return sample->failure;
     fdl_tensor rest = sample->values[id].tensor;
     const size_t token_size = fdl_token_size(&rest);
-    for (int64_t i = 0; i < self->leaving->count; i++) {
+    for (int64_t i = 0; i < self->leaving.count; i++) {
         const fdl_value *values = segment(self, i);
         if (!values)
             continue;
@@ -192,7 +162,7 @@ static fdl_status write_column(const packing *self, fdl_sample *sample, int colu
 static fdl_status run_packing(void *state, fdl_sample *sample, fdl_error *error)
 {
     const packing *self = state;
-    if (!self->leaving)
+    if (self->leaving.count == 0)
         return turn_away(self, sample, error);
     FDL_TRY(write_segments(self, sample, error));
     for (int i = 0; i < self->columns.count; i++)
@@ -250,8 +220,7 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(declare_added(self, op, "positions", &self->positions, error));
 
     self->newest = -1;
-    self->rows = fdl_arena_zeroed(&op->arena, (size_t)self->open_rows + 1, sizeof(row));
-    if (!self->rows)
+    if (!fdl_open_rows_init(&self->rows, self->length, self->open_rows + 1, &op->arena))
         return fdl_fail_memory(error);
     op->counters[0].name = "empty samples left out";
     op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
@@ -261,9 +230,7 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
 
 static void close_packing(void *state)
 {
-    const packing *self = state;
-    for (int64_t i = 0; self->rows && i <= self->open_rows; i++)
-        free(self->rows[i].items);
+    fdl_open_rows_free(&((const packing *)state)->rows);
 }
 
 const fdl_descriptor fdl_pack_sequences_op = {
