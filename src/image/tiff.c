@@ -60,8 +60,9 @@ static fdl_status check_numbers(const page *self, fdl_error *error)
 {
     const uint16_t format = short_field(self, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
     const bool unsigned_ints = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
-    const int most_bits = self->model == PHOTOMETRIC_PALETTE ? 8 : 16;
-    if (unsigned_ints && self->bits >= 1 && self->bits <= most_bits)
+    if (self->model == PHOTOMETRIC_PALETTE && self->bits > 8)
+        return refuse("whose palette has more than 256 colours", error);
+    if (unsigned_ints && self->bits >= 1 && self->bits <= 16)
         return FDL_OK;
     const char *kind = format == SAMPLEFORMAT_IEEEFP ? "floating-point"
                        : format == SAMPLEFORMAT_INT  ? "signed"
@@ -69,8 +70,8 @@ static fdl_status check_numbers(const page *self, fdl_error *error)
                                                      : "complex";
     return fdl_fail(
         error, FDL_ERROR_DATA,
-        "cannot decode a TIFF of %d-bit %s values, only of unsigned ones of up to %d bits",
-        self->bits, kind, most_bits);
+        "cannot decode a TIFF of %d-bit %s values, only of unsigned ones of up to 16 bits",
+        self->bits, kind);
 }
 
 static fdl_status find_colours(page *self, fdl_error *error)

@@ -151,9 +151,8 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 const fdl_descriptor fdl_decode_image_op = {
     .name = "decode_image",
     .help = "Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PNM, told by content, to [height, width, "
-            "channels]. Alpha is "
-            "dropped. Before a crop, it decodes only what the crop needs: from shards, only its "
-            "blocks.",
+            "channels]. Alpha is dropped. Before a crop, it decodes only what the crop needs: from "
+            "shards, only its blocks.",
     .params =
         (const fdl_param[]){
             {FDL_PARAM(decode_image, channels, CHOICE), .fallback = "3",

@@ -214,6 +214,9 @@ REFUSED = {
     "32-bit floating-point": lambda: tiff(RGB.astype(np.float32)),
     "16-bit signed": lambda: tiff(RGB.astype(np.int16)),
     "32-bit unsigned": lambda: tiff(RGB.astype(np.uint32)),
+    "more than 256 colours": lambda: tiff(
+        RGB[..., 0].astype(np.uint16), "palette", colormap=np.zeros((3, 65536), np.uint16)
+    ),
     "Lab colour": lambda: tiff(RGB, "cielab"),
     "4 bands": lambda: tiff(RGBA, "minisblack", planarconfig="contig"),
     "Old-style JPEG": lambda: retagged(tiff(RGB), Compression=6),
