@@ -67,7 +67,8 @@ static bool deals_in_turn(const fdl_operator *op)
            has_choice(op, "remainder", "exact");
 }
 
-/* Without a count, ranks take equal steps only if there is no end. */
+/* Without a count, ranks take equal steps only if there is no end. And whole files that are dealt
+ * to them would be zipped with the wrong records of another input. */
 bool fdl_file_stream_suits(const fdl_operator *source)
 {
     const fdl_run *run = source->run;
@@ -79,7 +80,7 @@ bool fdl_file_stream_suits(const fdl_operator *source)
     for (const fdl_operator *op = shuffles_files(source->parent) ? source->parent : source;
          (op = op->parent);) {
         if (op->descriptor.kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
-            (is(op, "partition") && !deals_in_turn(op)))
+            (is(op, "zip") && run->world > 1) || (is(op, "partition") && !deals_in_turn(op)))
             return false;
         is_even |= is(op, "repeat") && *(const int64_t *)value_of(op, "count") == 0;
     }
