@@ -26,11 +26,13 @@ enum {
     POLL_NANOSECONDS = 2000000,
     BLOCK_SIZE = 4096,
     NAME_SIZE = 40,
+    MOST_CREATIONS = 8,
 };
 
 fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t limit,
                                fdl_error *error)
 {
+    cache->name = name;
     cache->limit = limit;
     cache->durable = cache->in_place = false;
     if (fdl_cache_folder(name, &cache->folder))
@@ -63,6 +65,22 @@ static fdl_status fail_cache(const fdl_disk_cache *cache, const char *action, fd
 {
     return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot %s in the cache folder %s: %s", action,
                     cache->folder.chars, strerror(errno));
+}
+
+/* With O_EXCL, it takes the place of a file that is there. */
+static fdl_status create(const fdl_disk_cache *cache, const char *path, int flags, int *descriptor,
+                         fdl_error *error)
+{
+    for (int tried = 1; (*descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600)) < 0;
+         tried++) {
+        if (tried == MOST_CREATIONS || (errno != EEXIST && errno != ENOENT))
+            return fail_cache(cache, "create a file", error);
+        if (errno == EEXIST)
+            unlink(path);
+        else
+            fdl_cache_folder(cache->name, &(fdl_text){""});
+    }
+    return FDL_OK;
 }
 
 static bool set_lock(int ledger, int command, int type, int64_t byte)
@@ -168,21 +186,31 @@ static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry
     return FDL_OK;
 }
 
-/* What a killed maker left under the same name is overwritten. */
+static bool is_at(const fdl_file *file, const char *path)
+{
+    struct stat own, there;
+    return fstat(file->descriptor, &own) == 0 && stat(path, &there) == 0 &&
+           own.st_ino == there.st_ino;
+}
+
+/* Room comes first too, since the limit may have been lowered to free a full disk. What a killed
+ * maker left under the same name is replaced. So is this one's file, if the lock has been deleted.
+ */
 static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
                               fdl_file *file, fdl_error *error)
 {
+    account(cache, ledger, 0);
     const fdl_text part = path_of(cache, entry->key, ".part");
-    file->descriptor = open(part.chars, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file->descriptor < 0)
-        return fail_cache(cache, "create a file", error);
+    FDL_TRY(create(cache, part.chars, O_EXCL, &file->descriptor, error));
     const fdl_status status = fill(cache, entry, file, error);
+    if (is_at(file, part.chars)) {
+        if (status == FDL_OK && rename(part.chars, path_of(cache, entry->key, "").chars) == 0)
+            account(cache, ledger, file->size);
+        else
+            unlink(part.chars);
+    }
     if (status != FDL_OK)
         fdl_file_close(file);
-    if (status == FDL_OK && rename(part.chars, path_of(cache, entry->key, "").chars) == 0)
-        account(cache, ledger, file->size);
-    else
-        unlink(part.chars);
     return status;
 }
 
@@ -206,9 +234,8 @@ fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry
         return FDL_OK;
     fdl_text ledger_path = cache->folder;
     fdl_text_append(&ledger_path, "/.ledger");
-    const int ledger = open(ledger_path.chars, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (ledger < 0)
-        return fail_cache(cache, "create a file", error);
+    int ledger = -1;
+    FDL_TRY(create(cache, ledger_path.chars, 0, &ledger, error));
 
     const int64_t byte = 1 + (int64_t)(entry->key.low64 >> 2);
     fdl_status status = lock_key(cache, entry, ledger, byte, error);

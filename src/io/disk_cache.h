@@ -2,7 +2,8 @@
  *
  * Any number of threads and processes share it. An entry is made by one of them while the others
  * wait, and appears whole or not at all. Those that were opened longest ago make room, and stay
- * readable for whoever has them open. A key must cover all that its entry depends on. */
+ * readable for whoever has them open. A key must cover all that its entry depends on. The user may
+ * delete the folder at any time, and its locks with it. */
 #ifndef FDL_IO_DISK_CACHE_H
 #define FDL_IO_DISK_CACHE_H
 
@@ -14,6 +15,7 @@
 #include "io/file.h"
 
 typedef struct fdl_disk_cache {
+    const char *name;
     fdl_text folder;
     int64_t limit; /* in bytes; entries that are being made come on top */
     bool durable;  /* entries reach the disk before they appear, since they have no checksums */
@@ -28,6 +30,7 @@ typedef struct fdl_cache_entry {
     const atomic_bool *stopped; /* ends the wait for another maker; may be NULL */
 } fdl_cache_entry;
 
+/* `name` outlives it. */
 fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t limit,
                                fdl_error *error);
 
