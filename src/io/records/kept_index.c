@@ -1,7 +1,7 @@
 #include "io/records/kept_index.h"
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
 };
 
 /* The extents and the notes follow. */
@@ -9,7 +9,7 @@ typedef struct header {
     uint64_t checksum;
     int64_t size, count, stride;
     fdl_extent first;
-    uint64_t head_hash, extents_size, notes_size;
+    uint64_t head_hash, whole_hash, extents_size, notes_size;
 } header;
 
 static uint64_t checksum_of(header head, const fdl_index *index)
@@ -29,6 +29,7 @@ fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl
         .stride = index->stride,
         .first = index->first,
         .head_hash = file->head_hash,
+        .whole_hash = file->whole_hash,
         .extents_size = index->extents.size,
         .notes_size = index->notes.size,
     };
@@ -54,6 +55,7 @@ bool fdl_kept_index_read(fdl_record_file *file, const fdl_file *kept)
     *index = (fdl_index){head.count, .first = head.first, .stride = head.stride};
     file->size = head.size;
     file->head_hash = head.head_hash;
+    file->whole_hash = head.whole_hash;
     return read_blob(kept, sizeof head, head.extents_size, &index->extents) &&
            read_blob(kept, sizeof head + head.extents_size, head.notes_size, &index->notes) &&
            checksum_of(head, index) == head.checksum;

@@ -1,10 +1,12 @@
 #include "io/records/record_file.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -18,6 +20,7 @@
 
 enum {
     CLOCK_TICK = 20000000, /* in nanoseconds; file times move on at least so often */
+    HASHED_AT_ONCE = 32 << 10,
 };
 
 static int64_t nanoseconds_of(struct timespec time)
@@ -88,9 +91,8 @@ static fdl_status download_packed(const copying *self, fdl_file *stored, fdl_err
     return status;
 }
 
-static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
+static fdl_status write_plain(copying *self, int descriptor, fdl_error *error)
 {
-    copying *self = context;
     if (self->file->packing == FDL_PLAIN)
         return download(self, descriptor, error);
     self->descriptor = descriptor;
@@ -104,6 +106,30 @@ static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
         status = check_stored(self->file, stored.descriptor, error);
     fdl_file_close(&stored);
     return status;
+}
+
+static fdl_status hash_whole(int descriptor, uint64_t *hash, fdl_error *error)
+{
+    char bytes[HASHED_AT_ONCE];
+    *hash = 0;
+    ssize_t count = 0;
+    for (int64_t at = 0; (count = pread(descriptor, bytes, sizeof bytes, at)) > 0; at += count)
+        *hash = XXH3_64bits_withSeed(bytes, (size_t)count, *hash);
+    *hash |= 1;
+    return count == 0 ? FDL_OK
+                      : fdl_fail(error, FDL_ERROR_SYSTEM, "cannot read it in the cache folder: %s",
+                                 strerror(errno));
+}
+
+/* A copy that is made again must be the one that was indexed. */
+static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
+{
+    copying *self = context;
+    FDL_TRY(write_plain(self, descriptor, error));
+    uint64_t hash = 0;
+    if (self->file->whole_hash)
+        FDL_TRY(hash_whole(descriptor, &hash, error));
+    return hash == self->file->whole_hash ? FDL_OK : fdl_object_fail_changed(error);
 }
 
 fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *stopped,
@@ -222,19 +248,30 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     FDL_TRY(fdl_read_at(plain->descriptor, 0, head, size, error));
     file->size = (int64_t)plain->size;
     file->head_hash = XXH3_64bits(head, size);
+    if (file->object && !fdl_object_is_marked(file->object))
+        FDL_TRY(hash_whole(plain->descriptor, &file->whole_hash, error));
     FDL_TRY(format->scan(format->context, plain, &file->index, error));
     return fdl_record_file_check(file, plain->descriptor, error);
 }
 
+/* A copy from an earlier run may have been damaged since, so it does not have the last word. */
 static fdl_status scan(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
-    fdl_file plain;
-    fdl_index_free(&file->index);
-    file->size = 0;
-    FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
-    const fdl_status status = scan_plain(file, format, &plain, error);
-    fdl_file_close(&plain);
-    return status;
+    for (bool first = true;; first = false) {
+        fdl_index_free(&file->index);
+        file->size = 0;
+        file->whole_hash = 0;
+        fdl_file plain;
+        const bool is_old =
+            first && fdl_record_file_is_copied(file) && fdl_record_file_find_copy(file, &plain);
+        if (!is_old)
+            FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
+        const fdl_status status = scan_plain(file, format, &plain, error);
+        fdl_file_close(&plain);
+        if (status != FDL_ERROR_DATA || !is_old)
+            return status;
+        fdl_record_file_drop_copy(file);
+    }
 }
 
 typedef struct indexing {

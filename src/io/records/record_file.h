@@ -23,8 +23,9 @@ typedef struct fdl_record_file {
     XXH128_hash_t key; /* differs for another file, and once this one has changed */
     fdl_packing packing;
 
-    int64_t size;       /* as a plain file */
-    uint64_t head_hash; /* of its first plain bytes */
+    int64_t size;        /* as a plain file */
+    uint64_t head_hash;  /* of its first plain bytes */
+    uint64_t whole_hash; /* of all, if its server marks no versions; or else 0 */
     fdl_index index;
 } fdl_record_file;
 
@@ -46,13 +47,14 @@ static inline bool fdl_record_file_is_copied(const fdl_record_file *file)
     return file->object || file->packing != FDL_PLAIN;
 }
 
-/* Whether its records can be asked of a server one by one. */
+/* Whether its records can be asked of a server one by one, and be trusted. */
 static inline bool fdl_record_file_has_ranges(const fdl_record_file *file)
 {
-    return file->object && file->object->has_ranges && file->packing == FDL_PLAIN;
+    return file->object && file->object->has_ranges && fdl_object_is_marked(file->object) &&
+           file->packing == FDL_PLAIN;
 }
 
-/* Fails if the file behind a descriptor from the call above has been written to since. */
+/* Fails if the file behind a descriptor of its plain form has been written to since. */
 fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error);
 
 void fdl_record_file_free(fdl_record_file *file);

@@ -54,6 +54,21 @@ static fdl_status start_pumps(fdl_client *self, int connections, fdl_error *erro
     return FDL_OK;
 }
 
+/* A libcurl that came in a wheel knows only where the system that built it keeps them. */
+static const char *find_certificates(void)
+{
+    static const char *const places[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch, Alpine */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Red Hat */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    };
+    for (size_t i = 0; i < FDL_LENGTH(places); i++) {
+        if (access(places[i], R_OK) == 0)
+            return places[i];
+    }
+    return NULL;
+}
+
 static fdl_client *allocate(void)
 {
     fdl_client *self = malloc(sizeof *self);
@@ -82,6 +97,8 @@ fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error
     self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)
         self->certificates = fdl_keep_variable("SSL_CERT_FILE", &self->arena, &failed);
+    if (!self->certificates)
+        self->certificates = find_certificates();
     return failed ? fdl_fail_memory(error) : start_pumps(self, connections, error);
 }
 

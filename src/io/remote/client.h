@@ -18,7 +18,7 @@
 typedef struct fdl_client {
     fdl_arena arena;
     fdl_s3 s3;
-    const char *certificates; /* NULL for the system's */
+    const char *certificates; /* NULL for libcurl's own */
     int64_t retries, timeout; /* the second in seconds */
     uint64_t nonce;           /* differs from every other client's */
     unsigned fork_depth;

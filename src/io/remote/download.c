@@ -66,9 +66,7 @@ static int64_t retries_for(const fdl_object *object, const fdl_outcome *outcome)
 /* Parts of two replies fit together only if the server says that they are of one version. */
 static bool can_continue(const fdl_download *self)
 {
-    const fdl_object *object = self->object;
-    return !self->learns && object->has_ranges &&
-           (object->version.tag[0] || object->version.modified[0]);
+    return !self->learns && self->object->has_ranges && fdl_object_is_marked(self->object);
 }
 
 fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
@@ -77,6 +75,8 @@ fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
         const int64_t before = download->done;
         fdl_outcome outcome;
         const fdl_status status = follow(download, &outcome, error);
+        if (status == FDL_OK && download->object->given_up)
+            download->object->given_up = false;
         if (status == FDL_OK || !outcome.may_pass)
             return status;
         download->done = can_continue(download) ? download->done : 0;

@@ -23,7 +23,7 @@ typedef struct listing {
 
     /* Of the page that is being parsed. */
     fdl_text element, next_page;
-    bool is_listing, failed;
+    bool is_listing, is_partial, failed;
 } listing;
 
 /* Cuts a key off at the pattern's depth. False if that leaves a folder. */
@@ -71,6 +71,8 @@ static void end_element(void *context, const char *name)
         consider(self, self->element.chars);
     else if (strcmp(name, "NextContinuationToken") == 0)
         self->next_page = self->element;
+    else if (strcmp(name, "IsTruncated") == 0)
+        self->is_partial = strcmp(self->element.chars, "true") == 0;
 }
 
 static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *error)
@@ -80,17 +82,22 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
         return fdl_fail_memory(error);
     const fdl_text this_page = self->next_page;
     self->next_page.chars[0] = '\0';
-    self->is_listing = false;
+    self->is_listing = self->is_partial = false;
     XML_SetUserData(parser, self);
     XML_SetElementHandler(parser, begin_element, end_element);
     XML_SetCharacterDataHandler(parser, add_text);
     const bool parsed = XML_Parse(parser, page->data, (int)page->size, true) == XML_STATUS_OK;
+    self->failed |= XML_GetErrorCode(parser) == XML_ERROR_NO_MEMORY;
     XML_ParserFree(parser);
     if (self->failed)
         return fdl_fail_memory(error);
     if (!parsed || !self->is_listing ||
         (this_page.chars[0] && strcmp(this_page.chars, self->next_page.chars) == 0))
         return fdl_fail(error, FDL_ERROR_SYSTEM, "the server's reply is not a list of objects");
+    if (self->is_partial && !self->next_page.chars[0])
+        return fdl_fail(error, FDL_ERROR_SYSTEM,
+                        "the server gives only a part of the list, since it lacks ListObjectsV2; "
+                        "name the files, as in train-{000..127}.tar");
     if (self->found.count > FDL_MOST_PATHS)
         return fdl_fail(error, FDL_ERROR_USAGE, "it stands for more than %d files, the limit",
                         FDL_MOST_PATHS);

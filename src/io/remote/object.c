@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base.h"
 #include "io/remote/download.h"
 #include "io/remote/url.h"
 
@@ -47,10 +48,10 @@ fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE
     if (version->size < 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM,
                         "the server does not say its size, so a cut could go unnoticed");
-    const uint64_t seed = version->tag[0] || version->modified[0] ? 0 : object->client->nonce;
-    object->key =
-        XXH3_128bits_withSeed(version, sizeof *version,
-                              XXH3_64bits_withSeed(object->address, strlen(object->address), seed));
+    uint64_t seed = fdl_object_is_marked(object) ? 0 : object->client->nonce;
+    seed = XXH3_64bits_withSeed(object->address, strlen(object->address), seed);
+    seed = XXH3_64bits_withSeed(head, (size_t)FDL_MIN(version->size, FDL_OBJECT_HEAD_SIZE), seed);
+    object->key = XXH3_128bits_withSeed(version, sizeof *version, seed);
     return FDL_OK;
 }
 
@@ -59,6 +60,12 @@ fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size
 {
     return fdl_download_run(&(fdl_download){object, offset, (int64_t)size, put_in_memory, bytes},
                             error);
+}
+
+fdl_status fdl_object_fail_changed(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_SYSTEM,
+                    "it has changed on the server since the pipeline was opened");
 }
 
 typedef struct place {
@@ -74,8 +81,12 @@ static fdl_status put_in_file(void *context, int64_t at, const char *bytes, size
         const ssize_t count =
             pwrite(to->descriptor, bytes + done, size - done, to->offset + at + (int64_t)done);
         if (count < 0)
-            return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot write it into the cache folder: %s",
-                            strerror(errno));
+            return fdl_fail(
+                error, FDL_ERROR_SYSTEM, "cannot write it into the cache folder: %s%s",
+                strerror(errno),
+                errno == ENOSPC || errno == EDQUOT
+                    ? "; lower FEEDLINE_CACHE_SIZE, or set XDG_CACHE_HOME to a larger disk"
+                    : "");
         done += (size_t)count;
     }
     return FDL_OK;

@@ -1,8 +1,9 @@
 /* A file on a server, in the version that it had when it was first examined.
  *
- * All bytes that these calls give are of that version, and none is missing. Passing trouble is
- * retried. What remains is never FDL_ERROR_DATA, so that `on_error` cannot lose a good sample to
- * it. Messages leave out the URL. Once it has been examined, any thread may read. */
+ * All bytes that these calls give are of that version, as far as its marks tell, and none is
+ * missing. Passing trouble is retried. What remains is never FDL_ERROR_DATA, so that `on_error`
+ * cannot lose a good sample to it. Messages leave out the URL. Once it has been examined, any
+ * thread may read. */
 #ifndef FDL_IO_REMOTE_OBJECT_H
 #define FDL_IO_REMOTE_OBJECT_H
 
@@ -16,7 +17,7 @@
 /* What a server says of an object. A text is empty if it says nothing. */
 typedef struct fdl_version_marks {
     int64_t size; /* or -1 */
-    char tag[128], modified[40];
+    char tag[128], modified[40], coding[16];
 } fdl_version_marks;
 
 typedef struct fdl_object {
@@ -41,6 +42,12 @@ void fdl_object_free(fdl_object *object);
 fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE],
                               fdl_error *error);
 
+/* Whether its server would show that it has been replaced by another of the same size. */
+static inline bool fdl_object_is_marked(const fdl_object *object)
+{
+    return object->version.tag[0] || object->version.modified[0];
+}
+
 /* The same object, read through another client. It only borrows. */
 static inline fdl_object fdl_object_through(const fdl_object *object, fdl_client *client)
 {
@@ -50,6 +57,8 @@ static inline fdl_object fdl_object_through(const fdl_object *object, fdl_client
 
 fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size_t size,
                            fdl_error *error);
+
+fdl_status fdl_object_fail_changed(fdl_error *error);
 
 /* Writes `size` bytes from `offset` into a file, at `to`. */
 fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int descriptor,

@@ -236,7 +236,7 @@ static int close_on_exec(void *unused, curl_socket_t socket, curlsocktype purpos
     return CURL_SOCKOPT_OK;
 }
 
-CURLcode fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
+void fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
 {
     curl_easy_setopt(transfer->handle, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
@@ -256,7 +256,6 @@ CURLcode fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
     while (queued && sem_wait(&transfer->finished) != 0)
         continue;
     sem_destroy(&transfer->finished);
-    return transfer->result;
 }
 
 void fdl_pump_stop(fdl_pump *pump)

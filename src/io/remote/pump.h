@@ -28,7 +28,7 @@ fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_e
 
 /* Any thread may call these two. After the second, transfers end at once with
  * CURLE_ABORTED_BY_CALLBACK. */
-CURLcode fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer);
+void fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer);
 void fdl_pump_stop(fdl_pump *pump);
 
 /* Takes NULL. */

@@ -47,12 +47,6 @@ static bool has_bytes(const request *self)
     return self->code == 200 || self->code == 206;
 }
 
-static fdl_status fail_changed(fdl_error *error)
-{
-    return fdl_fail(error, FDL_ERROR_SYSTEM,
-                    "it has changed on the server since the pipeline was opened");
-}
-
 /* Reads "bytes FIRST-LAST/SIZE". */
 static bool read_range(const char *text, int64_t *first, int64_t *size)
 {
@@ -72,29 +66,54 @@ static bool is_same_version(const fdl_version_marks *known, const fdl_version_ma
                           : !known->modified[0] || strcmp(known->modified, seen->modified) == 0);
 }
 
+/* A file of records is unpacked if it begins as gzip or zstd does, whoever has compressed it. */
+static fdl_status judge_coding(const request *self, const char *coding)
+{
+    const fdl_download *download = self->download;
+    const bool is_text = download->size == FDL_WHOLE_OBJECT;
+    if (strcmp(coding, "br") != 0 && strcmp(coding, "deflate") != 0 &&
+        !(is_text && (strstr(coding, "gzip") || strcmp(coding, "zstd") == 0)) &&
+        (download->learns || strcmp(coding, download->object->version.coding) == 0))
+        return FDL_OK;
+    return fdl_fail(self->error, FDL_ERROR_SYSTEM,
+                    "the server sends it with a Content-Encoding, though it is asked not to");
+}
+
+/* An empty object has no range to give. */
+static bool is_empty(const request *self)
+{
+    const char *range = header(self, "Content-Range");
+    return self->code == 416 && self->download->learns &&
+           (!range[0] || strcmp(range, "bytes */0") == 0);
+}
+
+/* Some servers send a range with the status of a whole. */
 static fdl_status judge_headers(request *self)
 {
     fdl_download *download = self->download;
     fdl_object *object = download->object;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_RESPONSE_CODE, &self->code);
-    const bool is_empty = self->code == 416 && download->learns;
-    if (!has_bytes(self) && !is_empty)
+    if (!has_bytes(self) && !is_empty(self))
         return FDL_OK;
+    const char *range = header(self, "Content-Range");
     curl_off_t length = 0;
     if (self->code == 200)
         curl_easy_getinfo(self->transfer.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    const bool is_part = self->code == 206 || (range[0] && length != 0);
     fdl_version_marks seen = {length};
     snprintf(seen.tag, sizeof seen.tag, "%s", header(self, "ETag"));
     snprintf(seen.modified, sizeof seen.modified, "%s", header(self, "Last-Modified"));
-    if (self->code == 206 &&
-        (!read_range(header(self, "Content-Range"), &self->position, &seen.size) ||
-         self->position > download->offset + download->done))
+    snprintf(seen.coding, sizeof seen.coding, "%s", header(self, "Content-Encoding"));
+    FDL_TRY(judge_coding(self, seen.coding));
+    if (is_part && (!read_range(range, &self->position, &seen.size) ||
+                    self->position > download->offset + download->done))
         return fdl_fail(self->error, FDL_ERROR_SYSTEM,
                         "the server sends another range than was asked for");
     if (!download->learns)
-        return is_same_version(&object->version, &seen) ? FDL_OK : fail_changed(self->error);
+        return is_same_version(&object->version, &seen) ? FDL_OK
+                                                        : fdl_object_fail_changed(self->error);
     object->version = seen;
-    object->has_ranges = self->code == 206;
+    object->has_ranges = is_part;
     object->redirects = self->redirected;
     return FDL_OK;
 }
@@ -139,12 +158,14 @@ static bool set_options(request *self, const char *address)
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, (long)object->is_s3);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE,
                      (long)(self->download->size >= LONG_TRANSFER ? LONG_BUFFER : SHORT_BUFFER));
+    curl_easy_setopt(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, self->detail);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, self);
     return !curl_easy_setopt(handle, CURLOPT_URL, address) &&
            !curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") &&
+           !curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity") &&
            !curl_easy_setopt(handle, CURLOPT_USERAGENT, "feedline/" FDL_VERSION) &&
            (!certificates || !curl_easy_setopt(handle, CURLOPT_CAINFO, certificates));
 }
@@ -200,8 +221,11 @@ static void append_s3_advice(const request *self)
 static fdl_status fail_refused(const request *self)
 {
     const long code = self->code;
+    if (code == 416 && self->download->learns)
+        return fdl_fail(self->error, FDL_ERROR_SYSTEM,
+                        "the server refuses a range that reaches past its end (HTTP 416)");
     if (code == 412 || code == 416)
-        return fail_changed(self->error);
+        return fdl_object_fail_changed(self->error);
     curl_off_t pause = 0;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
     self->outcome->pause = (double)FDL_MAX(pause, 0);
@@ -243,7 +267,7 @@ static fdl_status conclude(request *self)
         client->answered = true;
     if (has_bytes(self))
         return is_complete(self) ? FDL_OK : fail_transfer(self);
-    if (self->code == 416 && self->download->learns)
+    if (is_empty(self))
         return FDL_OK;
     const char *target = NULL;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);

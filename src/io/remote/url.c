@@ -22,22 +22,31 @@ size_t fdl_url_length(const char *url)
     return fdl_url_is_s3(url) ? strlen(url) : strcspn(url, "?#");
 }
 
-/* A password may hold any character, so nothing is shown of a URL with an `@` that is not plainly
- * the end of its user or a part of its path. */
-fdl_text fdl_url_shown(const char *path)
+/* A password may hold any character, so this gives NULL for a URL with an `@` that is not plainly
+ * the end of its user or a part of its path. `start` follows the scheme. */
+static const char *find_host(const char *start)
 {
-    fdl_text shown;
-    fdl_text_set(&shown, "%s", path);
-    if (!fdl_path_is_url(path))
-        return shown;
-    const char *start = strstr(path, "://") + 3, *end = start + strcspn(start, "/?#");
+    const char *end = start + strcspn(start, "/?#");
     const char *at = memrchr(start, '@', (size_t)(end - start)), *host = at ? at + 1 : start;
     const char *colon = *host == '[' ? NULL : memchr(host, ':', (size_t)(end - host));
     const bool has_port =
         colon && colon + 1 < end && colon + 1 + strspn(colon + 1, "0123456789") == end;
-    const bool unclear = strchr(end, '@') && (at || (colon && !has_port));
-    fdl_text_set(&shown, "%.*s%.*s", (int)(start - path), path,
-                 unclear ? 3 : (int)(path + fdl_url_length(path) - host), unclear ? "..." : host);
+    return strchr(end, '@') && (at || (colon && !has_port)) ? NULL : host;
+}
+
+/* A query may hold anything too, so nothing after the first one is shown. */
+fdl_text fdl_url_shown(const char *text)
+{
+    fdl_text shown = {""};
+    size_t length = strlen(text);
+    for (const char *mark = NULL; (mark = memmem(text, length, "://", 3));) {
+        const bool is_s3 = mark - text >= 2 && fdl_url_is_s3(mark - 2);
+        const char *host = find_host(mark + 3);
+        fdl_text_append(&shown, "%.*s://", (int)(mark - text), text);
+        text = host ? host : "...";
+        length = is_s3 ? strlen(text) : strcspn(text, "?#");
+    }
+    fdl_text_append(&shown, "%.*s", (int)length, text);
     return shown;
 }
 
@@ -46,8 +55,8 @@ void fdl_url_hide_secrets(fdl_error *error)
     const fdl_error whole = *error;
     error->message[0] = '\0';
     for (const char *word = whole.message; *word;) {
-        size_t length = strcspn(word, " '\"(");
-        while (length > 0 && strchr(":;,)", word[length - 1]))
+        size_t length = strcspn(word, " ");
+        while (length > 0 && strchr(":;,)'\"", word[length - 1]))
             length--;
         length += length == 0;
         fdl_text text;

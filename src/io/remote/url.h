@@ -12,8 +12,8 @@ bool fdl_url_is_s3(const char *url);
 /* The length of what comes before its query. An s3:// URL has none. */
 size_t fdl_url_length(const char *url);
 
-/* A path or URL as messages may give it. */
-fdl_text fdl_url_shown(const char *path);
+/* A path, a URL or a list of them, as messages may give it. */
+fdl_text fdl_url_shown(const char *text);
 
 /* Does the same to each URL in a message. */
 void fdl_url_hide_secrets(fdl_error *error);
