@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, execute
 
 KEY, SECRET = "AKIDFEEDLINE", "wJalr/s3cret+Key"
 KEYS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -28,7 +28,9 @@ KEYS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 def isolate(monkeypatch, cache):
     """An empty cache, no proxy, and none of the user's own settings."""
     for name in list(os.environ):
-        if name.startswith("AWS_") or name in ("CURL_CA_BUNDLE", "SSL_CERT_FILE"):
+        if re.match(
+            "AWS_|FEEDLINE_(CACHE_SIZE|RETRIES|TIMEOUT)|CURL_CA_BUNDLE|SSL_CERT_FILE", name
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
@@ -37,6 +39,14 @@ def isolate(monkeypatch, cache):
 def program(name, *folders):
     path = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     return path or pytest.skip(f"{name} is missing")
+
+
+def with_mounts(script, *arguments, **options):
+    """Runs a shell script whose mounts only it sees."""
+    shell = [program("unshare"), "--map-root-user", "--mount", "sh", "-ec"]
+    if execute(*shell, "mount -t tmpfs none /tmp").returncode != 0:
+        pytest.skip("no file system can be mounted")
+    return execute(*shell, script, "sh", *arguments, **options)
 
 
 def free_ports(count):

@@ -8,6 +8,7 @@ import pickle
 import lmdb
 import numpy as np
 import pytest
+import servers
 from harness import BUILD, execute, feedline, idx_bytes, needs_device, noise, save
 from record_oracles import Datum, example, frame, write_mindrecord, write_tar
 
@@ -32,6 +33,12 @@ SOURCES = {
     " bucket: {column: ids, boundaries: [1], size: 2}",
     "text": "text: {path: ../a.jsonl}, shuffle_buffer: {size: 2}",
 }
+REMOTE = {
+    "blocks": "shards: {path: URL/shards, workers: 2}",
+    "records": "shards: {path: URL/large, keep_records: 0, workers: 2}",
+    "files": "webdataset: {path: 'URL/{0.tar,1.txz}', stream: false, workers: 2}",
+    "stream": "webdataset: {path: 'URL/{0.tar,1.txz}'}",
+}
 TREE = """mix: {count: 9, inputs: [[range: {count: 5}, shuffle, shuffle_buffer: {size: 3}],
     [concat: {inputs: [[range: {count: 2}], [range: {count: 3}]]}, repeat: {count: 2}]]},
     delay: {wait_us: 1}, partition, batch: {size: 2}"""
@@ -44,6 +51,8 @@ def data(tmp_path_factory):
     for number, kind in enumerate(["jpg", "png", "webp", "bmp", "tif", "ppm"]):
         save(folder / f"images/{number % 2}/a.{kind}", noise(40, 56, seed=number))
     feedline("pack", folder / "images", folder / "shards", "--shard-size", "8K")
+    save(folder / "photos/0/a.png", noise(120, 120))
+    feedline("pack", folder / "photos", folder / "large")
     (folder / "idx").write_bytes(gzip.compress(idx_bytes(noise(8, 3, 3))))
     write_tar(folder / "0.tar", [("a.txt", b"a"), ("a.cls", b"1")])
     write_tar(folder / "1.txz", [("b.txt", b"b"), ("b.cls", b"2")], "w:xz")
@@ -95,6 +104,15 @@ def test_reading_each_source(sweep, source, fault):
 @pytest.mark.parametrize("fault", ["write", "full_disk", "kill"])
 def test_writing_to_the_cache_folder(sweep, fault):
     sweep("run", fault, SOURCES["webdataset"])
+
+
+@pytest.mark.parametrize("fault", ["memory", "thread", "read", "write", "full_disk", "kill"])
+@pytest.mark.parametrize("source", REMOTE)
+def test_reading_from_a_server(sweep, data, tmp_path, monkeypatch, source, fault):
+    servers.isolate(monkeypatch, tmp_path)
+    every = {"memory": 19, "thread": 1}.get(fault, 7)
+    with servers.own_server(data) as server:
+        sweep("run", fault, REMOTE[source].replace("URL", server.url), workers=1, every=every)
 
 
 @pytest.mark.parametrize("fault", ["memory", "thread", "read", "write", "full_disk", "kill"])

@@ -70,6 +70,23 @@ def test_tls_is_verified(nginx, root, tmp_path):
     assert "cannot be trusted" in message and "subject name" in message and not server.requests
 
 
+@pytest.mark.parametrize(
+    "place", ["pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "ssl/ca-bundle.pem"]
+)
+def test_the_certificates_of_red_hat_and_suse_are_found(nginx, tmp_path, place):
+    (tmp_path / place).parent.mkdir(parents=True)
+    (tmp_path / "alternatives").mkdir()
+    script = """mount --bind /etc/alternatives "$1/alternatives"; mount --rbind "$1" /etc
+        "$2" info "$3" """
+
+    def run():
+        return servers.with_mounts(script, tmp_path, BUILD / "feedline", f"{nginx[1]}/large")
+
+    assert "cannot be trusted" in run().stderr
+    shutil.copy(nginx[2], tmp_path / place)
+    assert run().returncode == 0
+
+
 @pytest.mark.parametrize("name", ["large", "tar", "tar stream", "tfrecord stream"])
 def test_a_state_moves_between_copies(root, nginx, tmp_path, name):
     near, far = PIPELINES[name](root), PIPELINES[name](nginx[0])
@@ -228,6 +245,14 @@ def test_a_stream_orders_files_as_shuffle_does_and_deals_them(server, root):
     for rank in range(4):
         keys = values(pipeline, "key", "--rank", rank, "--world", 4, "--steps", 3 * EACH)
         assert keys == [key for file in files[rank::4] for key in file]
+
+
+def test_zipped_inputs_stay_in_step_on_each_rank(server):
+    files = source("webdataset", f"{server.url}/{TARS}", "partition")
+    pipeline = [{"zip": {"inputs": [files, [{"range": {"count": 60}}, "partition"]]}}, "repeat"]
+    for rank in range(2):
+        options = ("--rank", rank, "--world", 2, "--steps", 30)
+        assert values(pipeline, "key", *options) == KEYS[rank::2]
 
 
 def test_ranks_deal_records_if_files_are_too_few(server):

@@ -2,11 +2,14 @@
 
 import base64
 import collections
+import gzip
 import json
 import signal
 import subprocess
 import threading
+import time
 import urllib.parse
+from pathlib import Path
 
 import pytest
 import remote_data
@@ -87,6 +90,7 @@ LASTING = {
     "short": (lambda r: r.serve(cut=0), "the reply is cut off"),
     "short, by its own word": (lambda r: r.serve(cut=0, **{"Content-Length": None}), "cut off"),
     "new tag": (lambda r: r.serve(ETag='"new"'), "changed on the server"),
+    "encoded": (lambda r: r.serve(Content_Encoding="gzip"), "Content-Encoding"),
     "no match": (lambda r: r.reply(412), "changed on the server"),
     "elsewhere": (lambda r: r.serve(Content_Range="bytes 99999998-99999998/99999999"), "range"),
 }
@@ -120,6 +124,66 @@ def test_the_next_run_sees_a_new_version(server, root, marks):
         assert values(source("webdataset", f"{server.url}/a.tar"), "key")[0] == f"{file}-0"
 
 
+def test_a_new_start_is_a_new_version_under_an_old_date(server, root):
+    for file in (1, 2):
+        content, marks = (root / f"{file}.tar").read_bytes(), {"ETag": None, "Last_Modified": "x"}
+        server.behave = lambda request, content=content, marks=marks: request.serve(
+            content, **marks
+        )
+        assert values(source("webdataset", f"{server.url}/a.tar"), "key")[0] == f"{file}-0"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_with_no_version_marks_a_second_download_must_equal_the_first(server, root, stream):
+    """The cache holds one file at a time. Only a byte of one sample changes."""
+    content, fetched = (root / "0.tar").read_bytes(), set()
+    at = content.index(list(members(0, 100))[8][1])
+    other = content[:at] + b"?" + content[at + 1 :]
+
+    def behave(request):
+        is_later = request.name in fetched
+        fetched.add(None if request.examines else request.name)
+        request.serve(other if is_later else content, ETag=None)
+
+    server.behave = behave
+    pipeline = source("webdataset", f"{server.url}/{{0..3}}.tar", stream=stream)
+    env = {"FEEDLINE_CACHE_SIZE": "40K"}
+    assert "changed on the server" in failure(pipeline, "--epochs", 2, env=env)
+    server.behave = lambda request: request.serve(content, ETag=None)
+    assert summary(pipeline, "--epochs", 2, env=env)["samples"] == 8 * EACH
+
+
+def test_a_server_that_would_compress_is_asked_not_to(server, root):
+    def behave(request):
+        if request.headers["Accept-Encoding"] == "identity":
+            return request.serve()
+        content = gzip.compress((root / request.name).read_bytes())
+        return request.serve(content, ranges=False, Content_Encoding="gzip")
+
+    server.behave = behave
+    assert digest(PIPELINES["large"](server.url)) == digest(PIPELINES["large"](root))
+    server.behave = lambda request: request.serve(Content_Encoding="gzip")
+    assert summary(source("webdataset", f"{server.url}/0.tgz"))["samples"] == EACH
+    assert "Content-Encoding" in failure(shards(f"{server.url}/large"))
+
+
+def test_a_part_is_not_taken_for_the_whole(server):
+    content = b"1234567\n" * 100
+    pipeline = source("text", f"{server.url}/a.txt")
+
+    def with_the_wrong_status(request):
+        start, end = request.range
+        place = f"bytes {start}-{end - 1}/{len(content)}"
+        request.reply(200, content[start:end], Content_Range=place)
+
+    server.behave = with_the_wrong_status
+    assert summary(pipeline)["samples"] == 100
+    server.behave = lambda r: (
+        r.reply(416, Content_Range="bytes */16") if r.name == "b.txt" else r.serve(content)
+    )
+    assert "b.txt: the server refuses" in failure(source("text", f"{server.url}/{{a,b}}.txt"))
+
+
 def test_a_file_may_not_change_between_epochs(server, root):
     """There are more files than are ever held ahead."""
 
@@ -141,6 +205,11 @@ def test_a_record_that_is_damaged_on_the_server_is_a_bad_sample(server, root):
     assert values(shards(f"{server.url}/large", on_error="skip"), "index") == list(range(1, 60))
 
 
+def catches(process, number):
+    mask = Path(f"/proc/{process.pid}/status").read_text().split("SigCgt:")[1].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
+
+
 @pytest.mark.parametrize("pauses", [False, True])
 @pytest.mark.parametrize("name", ["large", "small", "stream"])
 def test_an_interrupt_ends_all_waiting(server, tmp_path, name, pauses):
@@ -159,6 +228,8 @@ def test_an_interrupt_ends_all_waiting(server, tmp_path, name, pauses):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         try:
             assert waiting.wait(120)
+            while process.poll() is None and not catches(process, signal.SIGINT):
+                time.sleep(0.01)  # workers may ask before the command has finished opening
             process.send_signal(signal.SIGINT)
             assert process.wait(120) == 1 and process.stderr.read() == b"feedline: interrupted\n"
         finally:
@@ -194,6 +265,16 @@ def test_secrets_reach_the_server_alone(server, tmp_path, cache, name):
     assert not any(secret in text for secret in ("alice", "pass,", ",word", "hush"))
 
 
+@pytest.mark.parametrize("first", ["URL/0.tar", "ROOT/0.tar"])
+def test_no_url_of_a_list_keeps_its_secrets(server, root, tmp_path, first):
+    first = first.replace("URL", server.url).replace("ROOT", str(root))
+    second = server.url.replace("//", "//alice:hush,hush@") + "/1.tar?sig=hush,hush"
+    pipeline = source("webdataset", f"{first},{second}")
+    options = ["--json", "--trace", tmp_path / "trace", "--save-state", tmp_path / "state"]
+    text = feedline("run", pipeline, *options).stdout + feedline("plan", pipeline).stdout
+    assert "hush" not in text + (tmp_path / "state").read_text() + (tmp_path / "trace").read_text()
+
+
 @pytest.mark.parametrize("password", ["hu/sh", "hu?sh", "hu#sh", "hu@x/sh"])
 def test_a_password_that_breaks_the_url_is_not_shown(server, password):
     url = server.url.replace("//", f"//alice:{password}@")
@@ -204,9 +285,10 @@ def test_a_password_that_breaks_the_url_is_not_shown(server, password):
         assert "alice" not in message and "sh@" not in message
 
 
-def test_a_source_that_reads_no_urls_shows_no_secret(server):
-    url = server.url.replace("//", "//alice:hush@")
-    message = failure(source("image_folder", f"{url}/photos?sig=hush"))
+@pytest.mark.parametrize("secret", ["hush", "hush(hush", "hush'hush"])
+def test_a_source_that_reads_no_urls_shows_no_secret(server, secret):
+    url = server.url.replace("//", f"//alice:{secret}@")
+    message = failure(source("image_folder", f"{url}/photos?sig={secret}"))
     assert f"{server.url}/photos" in message and "hush" not in message
 
 
@@ -224,7 +306,7 @@ def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):
         assert summary(source("webdataset", f"{url}/1.tar?sig=hush"))["samples"] == EACH
     assert {request.path for request in other.requests} == {"/0.tar", "/1.tar"}
     names = {name for request in other.requests for name in request.headers}
-    assert names == {"Host", "Range", "User-Agent", "Accept"}
+    assert names == {"Host", "Range", "User-Agent", "Accept", "Accept-Encoding"}
 
 
 def test_a_listing_is_read_page_by_page(server, root):
@@ -250,6 +332,9 @@ def test_a_listing_is_read_page_by_page(server, root):
     assert digest(source("webdataset", "s3://b/d/", stream=False), env=env) == wanted
     server.behave = lambda request: request.reply(200, b"<html>hello</html>")
     assert "not a list of objects" in failure(source("webdataset", "s3://b/*"), env=env)
+    cut = "<IsTruncated>true</IsTruncated><Contents><Key>0.tar</Key></Contents>"
+    server.behave = lambda r: r.reply(200, f"<ListBucketResult>{cut}</ListBucketResult>".encode())
+    assert "only a part of the list" in failure(source("webdataset", "s3://b/*"), env=env)
     server.behave = lambda request: request.reply(301, x_amz_bucket_region="eu-west-3")
     assert "AWS_REGION=eu-west-3" in failure(shards("s3://b/set"), env=env)
 
