@@ -5,7 +5,7 @@ support = declare_dependency(
     'support', 'support/arrow.c', 'support/device.c', 'support/files.c',
     'support/generate.c', 'support/history.c', 'support/records.c',
     'support/run.c', 'support/sources.c', 'support/suite.c',
-    'support/leaks.c', 'support/transcript.c',
+    'support/grow.c', 'support/leaks.c', 'support/transcript.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
   ),
@@ -26,7 +26,8 @@ foreach folder, names : {
   'device': ['duplicates', 'kernels'],
   'shard': ['chains', 'operators', 'permutation'],
   'ops': ['arrow', 'arrow_types', 'cache', 'tree'],
-  'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_trees', 'resume', 'same_bytes', 'schedule'],
+  'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_pipelines', 'random_trees',
+             'resume', 'same_bytes', 'schedule'],
   'autotune': ['modifier'],
   'api': ['builder', 'callbacks'],
 }

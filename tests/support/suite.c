@@ -25,9 +25,15 @@ const char *shared_data(const char *name)
     return path;
 }
 
+static unsigned short state[3] = {1, 2, 3};
+
+void seed_random(long seed)
+{
+    memcpy(state, &(uint64_t){(uint64_t)seed * UINT64_C(0x9e3779b97f4a7c15) >> 16}, sizeof state);
+}
+
 int64_t random_between(int64_t low, int64_t high)
 {
-    static unsigned short state[3] = {1, 2, 3};
     return low + (int64_t)(erand48(state) * ((double)(high - low) + 1));
 }
 

@@ -18,4 +18,7 @@ const char *shared_data(const char *name);
 /* From `low` to `high`, both included. Every test sees the same sequence. */
 int64_t random_between(int64_t low, int64_t high);
 
+/* Starts another sequence. */
+void seed_random(long seed);
+
 #endif
