@@ -36,13 +36,15 @@ cli = executable(
   install_rpath: get_option('wheel') ? '' : get_option('prefix') / get_option('libdir'),
 )
 
-if get_option('wheel') or get_option('tests')
+tests = get_option('tests') and not meson.is_subproject()
+if get_option('wheel') or tests
   subdir('python')
 endif
-if not get_option('wheel')
+if not get_option('wheel') and not meson.is_subproject()
+  install_man('cli/feedline.1')
   subdir('examples')
 endif
-if get_option('tests')
+if tests
   subdir('bench')
   subdir('tests')
 endif

@@ -13,7 +13,7 @@ static const struct {
     {"dump", "PIPELINE [name=value ...]", "print a line of JSON for each step", command_dump},
     {"show", "PIPELINE [name=value ...]", "draw the first batch as a picture", command_show},
     {"plan", "PIPELINE [name=value ...]", "print its stages, columns and length", command_plan},
-    {"pack", "SOURCE OUT [name=value ...]", "write a folder or a pipeline as shards", command_pack},
+    {"pack", "SOURCE OUT [name=value ...]", "write data or a pipeline as shards", command_pack},
     {"info", "DATASET", "print its columns, classes and shards", command_info},
     {"verify", "DATASET", "check every byte of its shards", command_verify},
     {"dedup", "DATASET [--against OTHER]", "list duplicates, or what two sets share",

@@ -19,6 +19,8 @@ archive = static_library(
   c_args: '-DFDL_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'hidden',
   pic: true,
+  # A program's debug build should not make its loader ten times slower.
+  override_options: meson.is_subproject() ? ['optimization=3'] : [],
 )
 internal = declare_dependency(
   link_with: archive,

@@ -1,5 +1,6 @@
 """The examples, and the library as it is installed."""
 
+import json
 import re
 
 import pytest
@@ -82,3 +83,29 @@ def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos
     exported = execute("nm", "-D", "--defined-only", "-j", libraries / "libfeedline.so").stdout
     headers = "".join(path.read_text() for path in stage.rglob("*.h"))
     assert set(exported.split()) == set(re.findall(r"FDL_API [^(;]*?(fdl_\w+)\(", headers))
+
+
+@plain_build_only
+def test_it_configures_as_a_meson_subproject(tmp_path):
+    (tmp_path / "subprojects").mkdir()
+    (tmp_path / "subprojects/feedline").symlink_to(ROOT)
+    (tmp_path / "loop.c").write_text((ROOT / "examples/loop.c").read_text())
+    (tmp_path / "meson.build").write_text(
+        "project('user', 'c')\n"
+        "subproject('feedline')\n"
+        "executable('loop', 'loop.c', dependencies: dependency('feedline'))\n"
+    )
+    result = execute("meson", "setup", "out", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout
+    commands = json.loads((tmp_path / "out/compile_commands.json").read_text())
+    [resize] = [own["command"] for own in commands if own["file"].endswith("image/resize.c")]
+    assert "-ffp-contract=off" in resize and "-O3" in resize
+    assert execute("ninja", "-C", "out", "loop.p/loop.c.o", cwd=tmp_path).returncode == 0
+
+
+def test_the_man_page_names_every_command_and_only_real_options():
+    page = (ROOT / "cli/feedline.1").read_text().replace("\\-", "-")
+    commands = re.findall(r"(?m)^  feedline (\w+) ", execute(BUILD / "feedline", "--help").stdout)
+    assert len(commands) == 10 and all(f".TP\n.B {command}\n" in page for command in commands)
+    helps = "".join(execute(BUILD / "feedline", command, "--help").stdout for command in commands)
+    assert all(option in helps for option in re.findall(r"--[a-z-]+", page))

@@ -1,0 +1,110 @@
+"""Runs each job at two sizes, and prints a Markdown table of its CPU time and peak memory.
+
+A job is one process that opens a pipeline and takes a shuffled epoch, with no index kept. Neither
+figure may grow faster than the job.
+"""
+
+import argparse
+import json
+import os
+import resource
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from contenders import FEEDLINE, ROOT
+from shards import SHARD_READS, run
+
+EPOCH = "shuffle, partition, batch: {size: 256}"
+LINKS_TO_A_FILE = 50_000
+RANKS = 1024
+
+Job = Callable[[Path, int], str]
+
+
+def shard_records(scratch: Path, count: int) -> str:
+    run(SHARD_READS, "make", scratch / "set", count, 8)
+    return f"shards: {{path: {scratch}/set}}"
+
+
+def categories(scratch: Path, count: int) -> str:
+    return f"{shard_records(scratch, count)}, category: {{balance: true}}"
+
+
+def csv_rows(scratch: Path, count: int) -> str:
+    with (scratch / "a.csv").open("w") as file:
+        file.write("name,label\n")
+        file.writelines(f"n{row},{row % 10}\n" for row in range(count))
+    return f"csv: {{path: {scratch}/a.csv}}"
+
+
+def files(scratch: Path, count: int) -> str:
+    for number in range(count):
+        folder = scratch / "files" / str(number // 1000)
+        if number % 1000 == 0:
+            folder.mkdir(parents=True)
+        if number % LINKS_TO_A_FILE == 0:
+            (original := scratch / str(number)).write_bytes(b"x")
+        os.link(original, folder / f"{number}.jpg")
+    return f"image_folder: {{path: {scratch}/files}}"
+
+
+def shards(scratch: Path, count: int) -> str:
+    source = shard_records(scratch, 100 * count)
+    run(FEEDLINE, "pack", "-", scratch / "many", "--shard-size", 100 * 64, text=f"[{source}]")
+    made = len(list((scratch / "many").glob("*.mdb")))
+    if not 0.8 * count < made < 1.25 * count:
+        raise SystemExit(f"bench/scale: it made {made} shards, not about {count}")
+    return f"shards: {{path: {scratch}/many}}"
+
+
+def measure(source: str, *more: object) -> tuple[float, float, int]:
+    """CPU seconds, peak megabytes and samples."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    summary = json.loads(run(FEEDLINE, "run", "-", "--json", *more, text=f"[{source}, {EPOCH}]"))
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds, summary["peak_resident_bytes"] / 1e6, summary["samples"]
+
+
+def grow(title: str, job: Job, size: int) -> None:
+    figures = []
+    for count in (size, 10 * size):
+        with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+            os.environ["XDG_CACHE_HOME"] = scratch
+            figures.append(measure(job(Path(scratch), count)))
+    (time, memory, _), (more_time, more_memory, _) = figures
+    print(
+        f"| {size:,} and {10 * size:,} {title} | {time:.2f}, {more_time:.2f} | "
+        f"{more_time / time:.1f} | {memory:.0f}, {more_memory:.0f} | {more_memory / memory:.1f} |",
+        flush=True,
+    )
+
+
+def share_out(count: int) -> None:
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+        source = shard_records(Path(scratch), count)
+        ranks = [measure(source, "--rank", rank, "--world", RANKS) for rank in range(RANKS)]
+        alone = measure(source)
+    times, memories, samples = zip(*ranks, strict=True)
+    print(
+        f"\n{RANKS:,} ranks, one at a time, take {sum(samples):,} of {count:,} records. The slowest "
+        f"needs {max(times):.3f} s and the largest {max(memories):.0f} MB; one rank alone needs "
+        f"{alone[0]:.2f} s and {alone[1]:.0f} MB."
+    )
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="bench/scale", description=__doc__).parse_args()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    print("| Job | CPU seconds | Growth | Peak MB | Growth |\n|---|--:|--:|--:|--:|")
+    grow("records in shards", shard_records, 1_000_000)
+    grow("of those, balanced by class", categories, 1_000_000)
+    grow("rows of CSV", csv_rows, 1_000_000)
+    grow("files", files, 100_000)
+    grow("shards of 100 records", shards, 500)
+    share_out(1_000_000)
+
+
+if __name__ == "__main__":
+    main()

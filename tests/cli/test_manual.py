@@ -1,0 +1,100 @@
+"""The manual's links lead somewhere, its pipelines run, and its C compiles."""
+
+import re
+
+import pytest
+from harness import BUILD, ROOT, execute, feedline, noise, save, summary
+from record_oracles import write_tar
+
+pytestmark = pytest.mark.skipif("san" in BUILD.name, reason="the plain build runs it")
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(language):
+    return [
+        pytest.param(text, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, text in enumerate(re.findall(f"(?s)```{language}\n(.*?)```", page.read_text()))
+    ]
+
+
+def anchors(page):
+    titles = re.findall(r"(?m)^#+ (.*)$", page.read_text())
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
+
+
+# What the examples that begin in the middle of a pipeline follow, by a word that they have.
+BEGINNINGS = {
+    "mixup": "- image_folder: {path: photos}\n- decode_image\n- normalize\n",
+    "is_crowd": "- jsonl: {path: objects.jsonl}\n- load_file\n- decode_image\n"
+    "- load_file: {column: mask_path, to: mask}\n- decode_mask\n",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("manual")
+    files = [save(path / f"photos/{n % 2}/{n}.jpg", noise(40, 50, seed=n)) for n in range(20)]
+    save(path / "mask.png", noise(40, 50, 1))
+    (path / "images").symlink_to("photos")
+    names = [f"{file.parent.name}/{file.name},kind{file.parent.name}\n" for file in files]
+    (path / "train.csv").write_text("".join(["file_name,species\n", *names]))
+    (path / "words.jsonl").write_text('{"tokens": [1, 2], "labels": [3, 4]}\n' * 9)
+    (path / "objects.jsonl").write_text(
+        '{"path": "photos/0/0.jpg", "mask_path": "mask.png", "boxes": [[1.0, 2, 30, 30]],'
+        ' "classes": [1], "is_crowd": [0]}\n'
+    )
+    feedline("pack", path / "photos", path / "imagenet")
+    feedline("pack", path / "words.jsonl", path / "words")
+    tar = write_tar(path / "tar", [("a.jpg", files[0].read_bytes()), ("a.cls", b"1")])
+    for name in [*(f"{n:03}" for n in range(128)), *(f"{n:04}" for n in range(1024))]:
+        (path / f"train-{name}.tar").symlink_to(tar)
+    return path
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_a_pipeline_runs(folder, monkeypatch, text):
+    monkeypatch.chdir(folder)
+    data = "photos" if "image_folder" in text else "words" if "tokens" in text else "imagenet"
+    text = "".join(start for word, start in BEGINNINGS.items() if word in text) + text
+    variables = [f"{name}={data}" for name in set(re.findall(r"\$(\w+)", text))]
+    assert summary(text.replace("s3://bucket/", ""), *variables, "--steps", 1)["samples"] > 0
+
+
+SURROUNDINGS = """
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <feedline/feedline.h>
+#include <stdio.h>
+extern fdl_pipeline *pipeline;
+extern fdl_iterator *iterator;
+extern fdl_batch *batch;
+extern fdl_table *table;
+extern cl_command_queue queue;
+extern cl_mem ids, buffer;
+extern int64_t n, count, lengths[], labels[];
+extern int32_t *tokens[];
+extern int argc, operator_id;
+extern char **argv;
+extern FILE *file;
+bool my_export(void *context, struct ArrowArrayStream *stream);
+fdl_status write_slice(void *user, fdl_table_slice slice, fdl_error *error);
+"""
+
+
+@pytest.mark.parametrize("text", blocks("c"))
+def test_a_piece_of_c_compiles(text):
+    definitions = re.match(r"(?s)(static .*?\n};?\n\n?)*", text)[0]
+    body = text[len(definitions) :].replace("\n...\n", "\n")
+    error = "extern fdl_error error;" if "&error" in body else "extern fdl_error *error;"
+    source = f"{SURROUNDINGS}{error}\n{definitions}fdl_status use(void) {{\n{body}return FDL_OK; }}"
+    flags = ["-std=c11", "-Werror", "-fsyntax-only", f"-I{ROOT}/include"]
+    result = execute("cc", *flags, "-x", "c", "-", text=source)
+    assert result.returncode == 0, result.stderr
