@@ -27,8 +27,13 @@ def shard_records(scratch: Path, count: int) -> str:
     return f"shards: {{path: {scratch}/set}}"
 
 
+def unkept_records(scratch: Path, count: int) -> str:
+    """By default the smaller dataset stays in memory, and the larger does not."""
+    return shard_records(scratch, count).replace("}", ", keep_records: 0, keep_tables: 0}")
+
+
 def categories(scratch: Path, count: int) -> str:
-    return f"{shard_records(scratch, count)}, category: {{balance: true}}"
+    return f"{unkept_records(scratch, count)}, category: {{balance: true}}"
 
 
 def csv_rows(scratch: Path, count: int) -> str:
@@ -88,9 +93,9 @@ def share_out(count: int) -> None:
         alone = measure(source)
     times, memories, samples = zip(*ranks, strict=True)
     print(
-        f"\n{RANKS:,} ranks, one at a time, take {sum(samples):,} of {count:,} records. The slowest "
-        f"needs {max(times):.3f} s and the largest {max(memories):.0f} MB; one rank alone needs "
-        f"{alone[0]:.2f} s and {alone[1]:.0f} MB."
+        f"\n{RANKS:,} ranks, one at a time, take {sum(samples):,} of {count:,} records. The "
+        f"slowest needs {max(times):.3f} s and the largest {max(memories):.0f} MB; one rank "
+        f"alone needs {alone[0]:.2f} s and {alone[1]:.0f} MB."
     )
 
 
@@ -99,6 +104,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     print("| Job | CPU seconds | Growth | Peak MB | Growth |\n|---|--:|--:|--:|--:|")
     grow("records in shards", shard_records, 1_000_000)
+    grow("of those, with none kept in memory", unkept_records, 1_000_000)
     grow("of those, balanced by class", categories, 1_000_000)
     grow("rows of CSV", csv_rows, 1_000_000)
     grow("files", files, 100_000)
