@@ -34,6 +34,9 @@ int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry
  * the pipeline in that file, whose variables they define. Returns an exit status. */
 int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline);
 
+/* What to add to a complaint about an argument too many, which a shell's pattern may have made. */
+const char *hint_at_quotes(const char *argument);
+
 /* A JSON string. Bytes that are not UTF-8, as in some file names, become U+FFFD. */
 json_t *json_text(const char *text, size_t size);
 json_t *json_name(const char *text);

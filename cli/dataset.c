@@ -149,8 +149,10 @@ int command_info(int argc, char **argv)
     int status = parse_options(&argc, &argv, "DATASET [name=value ...]", options, NULL);
     if (status != EXIT_SUCCESS)
         return status;
-    if (argc < 2 || (argc > 2 && !strchr(argv[2], '=')))
+    if (argc < 2)
         return name_one();
+    if (argc > 2 && !strchr(argv[2], '='))
+        return complain(EXIT_USAGE, "name one dataset%s", hint_at_quotes(argv[2]));
     if (argc > 2 || !fdl_is_dataset(argv[1]))
         return describe_source(argv[1], argv + 2, json);
     fdl_dataset *dataset = NULL;

@@ -131,13 +131,21 @@ static int check_writable(const char *path)
     return EXIT_SUCCESS;
 }
 
+const char *hint_at_quotes(const char *argument)
+{
+    return g_file_test(argument, G_FILE_TEST_EXISTS)
+               ? "; for several files, put their pattern in quotes"
+               : "";
+}
+
 /* Defines each as a variable, or sets it as a parameter of the last operator. */
 static int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
 {
     for (; arguments && *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
         if (!parts[0] || !parts[0][0] || !parts[1])
-            return complain(EXIT_USAGE, "expected name=value, not '%s'", *arguments);
+            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
+                            hint_at_quotes(*arguments));
         (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
     }
     return EXIT_SUCCESS;
@@ -194,6 +202,10 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
     options.device_batches = reads_batches && !*reads_batches;
     self->resumed = typed.resume != NULL;
     status = start(self, pipeline, argv + 2, &options);
+    if (status != EXIT_SUCCESS && g_file_test(argv[1], G_FILE_TEST_EXISTS) &&
+        fdl_recognise(argv[1]))
+        complain(status, "%s looks like data; a pipeline that reads it is `- %s: {path: %s}`",
+                 argv[1], fdl_recognise(argv[1]), argv[1]);
     if (status == EXIT_SUCCESS && typed.save_state) {
         self->state_file = g_steal_pointer(&typed.save_state);
         job_catch_signals();

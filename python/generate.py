@@ -20,7 +20,7 @@ PRELUDE = '''"""Generated from the operators' descriptors."""
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self, TypedDict
 
-from ._steps import Step, Text, step_of
+from ._steps import DType, Step, Text, step_of
 '''
 
 METHODS = '''
@@ -52,6 +52,8 @@ def annotation(param: Descriptor) -> str:
         "choice": f"Literal{[literal(param, choice) for choice in param['choices']]}",
         "inputs": "Sequence[Pipeline]",
     }.get(param["type"], str(param["type"]))
+    if param["name"] in ("dtype", "types"):
+        one += " | DType"
     if param["names_optional"]:
         return f"{one} | Sequence[{one}] | Mapping[str, {one}]"
     if param["named"]:

@@ -152,9 +152,11 @@ class Opening:
 def _one_word(operator: str, words: str | Mapping[str, str]) -> str:
     if isinstance(words, str):
         return words
-    for name in words:
+    for name, word in words.items():
         if re.search("[,=:]", name):
             raise UsageError(f"{operator}: '{name}' cannot be a name, with its , = or :")
+        if "," in word:
+            raise UsageError(f"{operator}: '{word}' cannot be a mapping's value, with its comma")
     return ",".join(f"{name}={word}" for name, word in words.items())
 
 

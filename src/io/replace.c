@@ -36,7 +36,8 @@ static void sync_folder_of(char *path)
  * killed. -1 for the others. */
 static int take_usual(const char *temporary)
 {
-    const int file = open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    const int file =
+        open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
     if (file < 0)
         return -1;
     struct stat locked, named;

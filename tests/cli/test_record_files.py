@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from harness import BUILD, execute, failure, feedline, rows, summary, values
 from record_oracles import example, frame, write_mindrecord, write_tar
+from servers import own_server
 
 
 def write(path, *numbers, pack=bytes):
@@ -174,3 +175,47 @@ def test_info_and_pack_recognise_each_format(tmp_path):
         )
     (tmp_path / "h").write_text("words")
     assert "known format" in feedline("info", tmp_path / "h", status=1).stderr
+
+
+def test_json_lines_are_told_from_a_pipeline_in_json(tmp_path):
+    (tmp_path / "a.json.gz").write_bytes(gzip.compress(b'{"n": 5}\n{"n": 6}\n'))
+    (tmp_path / "b.json").write_text(json.dumps([{"jsonl": {"path": f"{tmp_path}/a.json.gz"}}]))
+    for name in ("a.json.gz", "b.json"):
+        feedline("pack", tmp_path / name, tmp_path / "out", "--force")
+        assert values([{"shards": {"path": tmp_path / "out"}}], "n") == [5, 6]
+
+
+def test_slips_on_the_command_line_are_named(tmp_path):
+    a, b = write(tmp_path / "a", 1), write(tmp_path / "b", 2)
+    assert "pattern in quotes" in feedline("info", a, b, status=2).stderr
+    assert "pattern in quotes" in feedline("pack", a, b, b, tmp_path / "out", status=2).stderr
+    assert f"`- tfrecord: {{path: {a}}}`" in feedline("dump", a, status=2).stderr
+    short = [{"tokens": {"path": a, "dtype": "uint8", "length": 999}}]
+    assert f"{a} has no window of `length` tokens and one more" in failure(short)
+
+
+@pytest.mark.parametrize(
+    "name, content, params",
+    [
+        ("csv", b"a,b\n" + b"1,2\n" * 9, {}),
+        ("jsonl", b'{"a": 1}\n' * 9, {}),
+        ("text", b"line\n" * 9, {}),
+        ("tokens", bytes(range(19)), {"dtype": "uint8", "length": 2, "vocab_size": 19}),
+        (
+            "tokens",
+            bytes(range(19)),
+            {"dtype": "uint8", "length": 2, "vocab_size": 19, "map": True},
+        ),
+    ],
+)
+def test_a_damaged_download_makes_no_bad_sample(tmp_path, cache, name, content, params):
+    (tmp_path / "a").write_bytes(content)
+    with own_server(tmp_path) as server:
+        near, far = (
+            [{name: {"path": f"{at}/a", **params}}, {"batch": {"size": 2}}]
+            for at in (tmp_path, server.url)
+        )
+        assert rows(far) == rows(near)
+        (copy,) = entries(cache / "data")
+        copy.write_bytes(content[:-3] + b"\xff" + content[-2:])
+        assert rows(far) == rows(near)

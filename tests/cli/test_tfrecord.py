@@ -35,7 +35,7 @@ def test_a_sequence_example_is_refused_by_name_and_read_raw():
     assert len(values(source(path, raw=True), "record")) == 4
 
 
-def test_the_first_records_decide_the_shapes(tmp_path):
+def test_the_records_decide_the_shapes(tmp_path):
     first = [example(a=1, b=[1.5, 2.5], c=[], d=b""), example(a=-(2**63), b=[0.0, 1.0], c=[4, 5])]
     write(tmp_path / "0.tfrecord", first)
     columns = {c["name"]: (c["dtype"], c["shape"]) for c in plan(source(tmp_path))["columns"]}
@@ -47,16 +47,26 @@ def test_the_first_records_decide_the_shapes(tmp_path):
         "index": ("int64", []),
     }
     write(tmp_path / "1.tfrecord", [example(a=[7, 8], b=[1, 2])])
-    assert "its feature 'a' has 2 values" in failure(source(tmp_path))
-    assert "its feature 'b' is int64, but the column is float32" in failure(
-        source(tmp_path, lists="a")
-    )
-    assert values(source(tmp_path, features={"n": "a"}, lists="a"), "n") == [
-        [1],
-        [-(2**63)],
-        [7, 8],
-    ]
+    assert "its feature 'b' is int64, but the column is float32" in failure(source(tmp_path))
+    assert values(source(tmp_path, features={"n": "a"}), "n") == [[1], [-(2**63)], [7, 8]]
+    singles = source(tmp_path, features="a", singles="a", on_error="skip")
+    assert values(singles, "a") == [1, -(2**63)]
+    assert values(source(tmp_path / "0.tfrecord", lists="a"), "a") == [[1], [-(2**63)]]
     assert "no feature 'e'" in failure(source(tmp_path, features="e"), status=2)
+
+
+def test_the_last_of_many_small_records_has_its_say(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes(frame(example(n=1)) * 20_000 + frame(example(n=[2, 3], late=4)))
+    for _ in ("scanned", "kept"):
+        last = rows([*source(path), {"skip": {"count": 20_000}}])
+        assert last == [{"late": [4], "n": [2, 3], "index": 20_000}]
+
+
+def test_a_feature_that_the_scan_missed_is_not_lost_unnoticed(tmp_path):
+    path = write(tmp_path / "a", [example(x=bytes(9 << 20)), example(x=bytes(5000), late=4)])
+    assert "its feature 'late' was not met at open" in failure(source(path))
+    assert summary(source(path, features="x"))["samples"] == 2
 
 
 def test_any_changed_byte_loses_its_own_record_alone(tmp_path):

@@ -70,6 +70,32 @@ def test_fields_are_renamed_and_have_alternatives(tmp_path):
     assert "3.cls: it is not a whole number" in summary(numbers)["bad_samples"][3]["message"]
 
 
+def test_by_default_no_field_is_left_out(tmp_path):
+    write_tar(tmp_path / "0.tar", [("0.png", b"a"), ("1.jpg", b"b"), ("1.txt", b"rare")])
+    write_tar(tmp_path / "1.tar", [("2.jpg", b"c"), ("2.cls", b"7")])
+    assert [(row["jpg"], row["txt"], row["cls"]) for row in rows(source(tmp_path))] == [
+        (dumped(b"a"), "", ""),
+        (dumped(b"b"), "rare", ""),
+        (dumped(b"c"), "", "7"),
+    ]
+    assert values(source(tmp_path, fields="cls", on_error="skip"), "cls") == [7]
+    assert values(source(tmp_path, fields="txt;"), "txt") == ["", "rare", ""]
+    assert "'2' has more fields than the first file's" in failure(source(tmp_path, stream=True))
+
+
+def test_an_image_and_its_mask_stay_two_fields(tmp_path):
+    members = [("0.jpg", b"a"), ("0.png", b"b"), ("1.jpg", b"c"), ("1.png", b"d"), ("2.jpg", b"e")]
+    tar = write_tar(tmp_path / "a.tar", members)
+    assert values(source(tar, on_error="skip"), "png") == [dumped(b"b"), dumped(b"d")]
+    assert "only jpg; in `fields`, 'png;' lets it be empty" in failure(source(tar))
+
+
+@pytest.mark.parametrize("count, cause", [(2, "no field in common"), (300, "too many different")])
+def test_dots_within_names_ask_for_fields(tmp_path, count, cause):
+    tar = write_tar(tmp_path / "a.tar", [(f"{n}.{n}.jpg", b"") for n in range(count)])
+    assert cause in failure(source(tar))
+
+
 @pytest.mark.parametrize("kind", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_long_names_hard_links_and_joined_tars(tmp_path, kind):
     long = "é" * 90 + "/e\u0301"

@@ -128,16 +128,18 @@ END_TEST
 START_TEST(the_failure_of_a_whole_input_arrives_though_its_batch_never_fills)
 {
     static const char *const joins[] = {"mix: {count: 900, inputs: ", "concat: {inputs: "};
-    expect_failure(test_pipeline("[%s[[records: {shards: 5}, thin: {every: 1}, repeat: {count: 2}],"
-                                 " [records: {shards: 5}]]}, repeat: {count: 3}, pad_batch: {size: 5000}]",
-                                 joins[_i]),
-                   FDL_ERROR_DATA, "had no samples");
+    expect_failure(
+        test_pipeline("[%s[[records: {shards: 5}, thin: {every: 1}, repeat: {count: 2}],"
+                      " [records: {shards: 5}]]}, repeat: {count: 3}, pad_batch: {size: 5000}]",
+                      joins[_i]),
+        FDL_ERROR_DATA, "had no samples");
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_failure_of_a_whole_input_arrives_though_its_batch_never_fills, 0, 2);
+    tcase_add_loop_test(tests, the_failure_of_a_whole_input_arrives_though_its_batch_never_fills, 0,
+                        2);
     tcase_add_test(tests, an_error_comes_at_the_step_where_it_was_due_and_stays);
     tcase_add_test(tests, skipping_shortens_a_batch_and_shifts_nothing);
     tcase_add_test(tests, the_rows_that_are_left_stay_together);

@@ -257,7 +257,8 @@ static bool fail_in(const job *self, fault kind, long nth, uint64_t wanted)
     if (got.status != FDL_END && kind == FAULT_MEMORY)
         require(strstr(got.error.message, "memory"), "the cause is not named", got.error.message);
     require(count_entries("/proc/self/fd") <= descriptors, "a descriptor leaks", got.error.message);
-    require(count_entries("out") == 1 || !self->write_old || kind == FAULT_READ, "a file is left", got.error.message);
+    require(count_entries("out") == 1 || !self->write_old || kind == FAULT_READ, "a file is left",
+            got.error.message);
     return victim != NULL;
 }
 

@@ -31,6 +31,7 @@ typedef struct fdl_format {
      * that its index is not worth keeping. */
     const char *index_name;
     const char *const *endings; /* of the files that a folder stands for; ends with NULL */
+    const char *records;        /* what they are, to say that a file has none; may be NULL */
     bool is_text;
     /* For a format that may start as a compressed file does: whether these bytes, up to
      * FDL_HEAD_SIZE of them, are its own. May be NULL. */

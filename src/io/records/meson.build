@@ -2,8 +2,8 @@ sources += files('file_queue.c', 'kept_index.c', 'lens.c', 'record_file.c', 'rec
 
 # The formats.
 sources += files(
-  'cifar.c', 'datum.c', 'example.c', 'lmdb.c', 'mindrecord.c', 'mindrecord_fields.c', 'npy.c',
-  'pickle.c', 'protobuf.c', 'tar.c', 'tfrecord.c',
+  'cifar.c', 'datum.c', 'example.c', 'features.c', 'lmdb.c', 'mindrecord.c',
+  'mindrecord_fields.c', 'npy.c', 'pickle.c', 'protobuf.c', 'tar.c', 'tfrecord.c',
 )
 protoc = generator(
   find_program('protoc-c'),

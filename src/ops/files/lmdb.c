@@ -28,15 +28,6 @@ typedef struct lmdb {
     fdl_column image;
 } lmdb;
 
-static fdl_status fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
-                               fdl_error *error)
-{
-    char *bytes = NULL;
-    FDL_TRY(fdl_reading_fetch(reading, extent, &bytes, error));
-    *string = (fdl_string){bytes, (size_t)extent.size};
-    return FDL_OK;
-}
-
 static fdl_column column_of(const fdl_tensor *image)
 {
     return (fdl_column){
@@ -72,11 +63,11 @@ static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error
     const lmdb *self = state;
     const fdl_extent *keys = (const fdl_extent *)reading->file->index.notes.data;
     fdl_string key, value;
-    FDL_TRY(fetch_string(reading, keys[reading->number], &key, error));
+    FDL_TRY(fdl_reading_fetch_string(reading, keys[reading->number], &key, error));
     FDL_TRY(fdl_reading_set(reading, KEY, &key, sizeof key, error));
     if (reading->only == KEY)
         return FDL_OK;
-    FDL_TRY(fetch_string(reading, reading->extent, &value, error));
+    FDL_TRY(fdl_reading_fetch_string(reading, reading->extent, &value, error));
     return self->values == VALUES_DATUM
                ? take_datum(self, reading, value, error)
                : fdl_reading_set(reading, VALUE, &value, sizeof value, error);
@@ -89,7 +80,7 @@ static fdl_status look_at_first(lmdb *self, fdl_error *error)
     reading.decides = true;
     fdl_string value;
     fdl_datum datum;
-    fdl_status status = fetch_string(&reading, reading.extent, &value, error);
+    fdl_status status = fdl_reading_fetch_string(&reading, reading.extent, &value, error);
     if (status == FDL_OK)
         status = fdl_datum_parse(value, reading.scratch, &datum, error);
     if (status == FDL_ERROR_DATA && self->values == VALUES_AUTO) {

@@ -17,17 +17,6 @@ typedef struct mindrecord {
     const fdl_mind_field **chosen; /* by column */
 } mindrecord;
 
-static fdl_status fetch_once(fdl_reading *reading, fdl_extent extent, fdl_string *record,
-                             fdl_error *error)
-{
-    char *bytes = NULL;
-    if (record->data)
-        return FDL_OK;
-    FDL_TRY(fdl_reading_fetch(reading, extent, &bytes, error));
-    *record = (fdl_string){bytes, (size_t)extent.size};
-    return FDL_OK;
-}
-
 static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
 {
     const mindrecord *self = state;
@@ -36,10 +25,12 @@ static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *e
     for (int i = 0; i < self->source.column_count; i++) {
         if (!fdl_reading_needs(reading, i))
             continue;
-        FDL_TRY(self->chosen[i]->blob >= 0
-                    ? fetch_once(reading, reading->extent, &row.blob, error)
-                    : fetch_once(reading, fdl_mindrecord_raw_at(index, reading->number), &row.raw,
-                                 error));
+        const bool in_blob = self->chosen[i]->blob >= 0;
+        fdl_string *part = in_blob ? &row.blob : &row.raw;
+        const fdl_extent extent =
+            in_blob ? reading->extent : fdl_mindrecord_raw_at(index, reading->number);
+        if (!part->data)
+            FDL_TRY(fdl_reading_fetch_string(reading, extent, part, error));
         FDL_TRY(fdl_mind_row_take(&row, &self->schema, self->chosen[i], reading->scratch,
                                   &reading->values[i], error));
     }

@@ -1,7 +1,7 @@
 #include "io/records/npy.h"
 
-#include <iconv.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -53,10 +53,8 @@ static fdl_status gather_row(const fdl_npy *header, fdl_reading *reading, char *
             rest /= header->shape[i];
         }
         place = place * header->shape[0] + reading->number;
-        char *bytes = NULL;
-        FDL_TRY(fdl_reading_fetch(reading, (fdl_extent){header->offset + place * size, size},
-                                  &bytes, error));
-        memcpy(*row + element * size, bytes, (size_t)size);
+        FDL_TRY(fdl_reading_read(reading, (fdl_extent){header->offset + place * size, size},
+                                 *row + element * size, error));
     }
     return FDL_OK;
 }
@@ -68,20 +66,17 @@ static fdl_status take_string(const fdl_npy *header, char *stored, fdl_arena *sc
     while (size > 0 && stored[size - 1] == '\0')
         size--;
     size = header->dtype == FDL_TEXT ? FDL_ROUND_UP(size, 4) : size;
-    char *text = fdl_arena_copy(scratch, stored, size), *end = text;
+    char *text = fdl_arena_copy(scratch, stored, size);
     if (!text)
         return fdl_fail_memory(error);
     *string = (fdl_string){text, size};
     if (header->dtype == FDL_BYTES)
         return FDL_OK;
-    iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
-    if (converter == (iconv_t)-1)
-        return fdl_fail_memory(error);
-    const bool sound = iconv(converter, &stored, &size, &end, &(size_t){string->size}) == 0;
-    iconv_close(converter);
-    *end = '\0';
-    string->size = (size_t)(end - text);
-    return sound ? FDL_OK : fdl_fail(error, FDL_ERROR_DATA, "its text is not Unicode");
+    /* UTF-8 is never the longer, so nothing is allocated. */
+    if (!u32_to_u8((const uint32_t *)stored, size / 4, (uint8_t *)text, &string->size))
+        return fdl_fail(error, FDL_ERROR_DATA, "its text is not Unicode");
+    text[string->size] = '\0';
+    return FDL_OK;
 }
 
 static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)

@@ -79,6 +79,12 @@ static fdl_status keep_head(void *context, const char *bytes, size_t size, fdl_e
     return FDL_END;
 }
 
+/* They are often named as JSON is. A pipeline in JSON is a list. */
+static bool is_json_lines(const char *path, const file_head *head)
+{
+    return HAS(head, 0, "{") && fdl_path_has_ending(path, ENDINGS(".json"));
+}
+
 static const char *of_file(const char *path)
 {
     fdl_file file;
@@ -91,7 +97,9 @@ static const char *of_file(const char *path)
     if (!by_content(&head) && packing != FDL_PLAIN)
         fdl_unpack(&(fdl_unpacking){&file, packing, INT64_MAX, NULL, keep_head, &head}, NULL);
     fdl_file_close(&file);
-    return by_content(&head) ? by_content(&head) : by_name(path).source;
+    if (by_content(&head))
+        return by_content(&head);
+    return is_json_lines(path, &head) ? "jsonl" : by_name(path).source;
 }
 
 static bool holds(const char *folder, const char *name)

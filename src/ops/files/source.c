@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/clock.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/paths.h"
@@ -67,7 +68,8 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
     fdl_record_files *files = &source->files;
     FDL_TRY(open_files(source, format, op, error));
     if (files->records == 0)
-        return fdl_fail(error, FDL_ERROR_DATA, "%s has no records%s", files->files[0].path,
+        return fdl_fail(error, FDL_ERROR_DATA, "%s has no %s%s", files->files[0].path,
+                        format->records ? format->records : "records",
                         files->count > 1 ? ", nor have the other files" : "");
     int64_t *counts = fdl_arena_zeroed(&op->arena, (size_t)files->count, sizeof *counts);
     if (!counts)
@@ -94,10 +96,12 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
 fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *column,
                                    fdl_operator *op, fdl_error *error)
 {
-    if (fdl_schema_find(&op->schema, column->name) >= 0)
+    const int before = op->schema.count;
+    FDL_TRY(fdl_operator_declare(op, column, NULL, error));
+    if (op->schema.count == before)
         return fdl_fail(error, FDL_ERROR_USAGE, "two columns would be named '%s'", column->name);
     source->column_count++;
-    return fdl_operator_declare(op, column, NULL, error);
+    return FDL_OK;
 }
 
 fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
@@ -119,30 +123,57 @@ static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
     return FDL_OK;
 }
 
-fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error)
+/* Only the server can say that a remote record is damaged, and not a copy of it. */
+static fdl_status read_record(const fdl_file_source *self, fdl_reading *reading, fdl_error *error)
 {
-    fdl_file_source *self = source;
+    fdl_reading again = *reading;
+    const fdl_status status = self->read(self, reading, error);
+    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
+        return status;
+    again.afresh = true;
+    FDL_TRY(self->read(self, &again, error));
+    fdl_record_file_drop_copy(reading->file);
+    return FDL_OK;
+}
+
+/* Only the file's reads are timed, or parsing would pass for a slow disk. */
+static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_tensor *values,
+                              fdl_error *error)
+{
     const int64_t record = sample->ticket.record;
     fdl_reading reading = {.only = -1, .scratch = &sample->scratch};
     if (self->stream)
         FDL_TRY(locate_in_stream(self, record, &reading, error));
     else
         reading = fdl_file_source_locate(self, record, &sample->scratch);
-    reading.stopped = sample->stopped;
-    reading.values =
-        fdl_arena_alloc(&sample->scratch, (size_t)self->column_count * sizeof(fdl_tensor));
-    if (!reading.values)
+    reading.sample = sample;
+    reading.values = values;
+    reading.timed = !self->stream && fdl_readahead_before(&self->readahead, record) != 0;
+    FDL_TRY(read_record(self, &reading, error));
+    if (reading.timed)
+        fdl_readahead_after(&self->readahead, fdl_now() - reading.nanoseconds, reading.size_read);
+    return FDL_OK;
+}
+
+fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error)
+{
+    return read_sample(source, sample, NULL, error);
+}
+
+fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error)
+{
+    fdl_file_source *self = source;
+    fdl_tensor *values =
+        fdl_arena_alloc(&sample->scratch, (size_t)self->column_count * sizeof *values);
+    if (!values)
         return fdl_fail_memory(error);
     const fdl_field *fields = &sample->op->schema.fields[self->first_column];
     for (int i = 0; i < self->column_count; i++)
-        memcpy(reading.values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
-
-    const int64_t before = self->stream ? 0 : fdl_readahead_before(&self->readahead, record);
-    FDL_TRY(fdl_reading_run(&reading, self->read, self, error));
-    fdl_readahead_after(&self->readahead, before, reading.size_read);
+        memcpy(values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
+    FDL_TRY(read_sample(self, sample, values, error));
     for (int i = 0; i < self->column_count; i++)
-        fdl_sample_lend(sample, self->first_column + i, reading.values[i].data,
-                        reading.values[i].shape);
+        fdl_sample_lend(sample, self->first_column + i, values[i].data,
+                        fields[i].column.ndim > 0 ? values[i].shape : NULL);
     return FDL_OK;
 }
 
@@ -154,24 +185,35 @@ const char *fdl_file_source_name(const void *source, int64_t record)
     return fdl_record_files_locate(&self->files, record, &(int64_t){0})->path;
 }
 
-fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,
-                                fdl_error *error)
+fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
+                                       fdl_tensor *value, fdl_error *error)
 {
-    fdl_file_source *self = source;
-    fdl_arena_reset(&self->peeked);
-    fdl_reading reading = fdl_file_source_locate(self, record, &self->peeked);
+    fdl_arena_reset(&source->peeked);
+    fdl_reading reading = fdl_file_source_locate(source, record, &source->peeked);
     reading.decides = true;
-    reading.only = column - self->first_column;
-    reading.values =
-        fdl_arena_zeroed(&self->peeked, (size_t)self->column_count, sizeof(fdl_tensor));
+    reading.only = column - source->first_column;
+    reading.values = fdl_arena_zeroed(&source->peeked, (size_t)source->column_count, sizeof *value);
     if (!reading.values)
         return fdl_fail_memory(error);
-    const fdl_status status = fdl_reading_run(&reading, self->read, self, error);
+    const fdl_column *type = fdl_operator_column(source->op, column);
+    fdl_tensor *own = &reading.values[reading.only];
+    memcpy(own->shape, type->shape, sizeof type->shape);
+    const fdl_status status = read_record(source, &reading, error);
     if (status != FDL_OK)
         return fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path,
                                record);
-    memcpy(value, reading.values[reading.only].data,
-           fdl_dtype_size(fdl_operator_column(self->op, column)->dtype));
+    *value = *own;
+    value->dtype = type->dtype;
+    value->ndim = type->ndim;
+    return FDL_OK;
+}
+
+fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,
+                                fdl_error *error)
+{
+    fdl_tensor found;
+    FDL_TRY(fdl_file_source_peek_tensor(source, record, column, &found, error));
+    memcpy(value, found.data, fdl_dtype_size(found.dtype));
     return FDL_OK;
 }
 
@@ -183,17 +225,18 @@ void fdl_file_source_close(void *source)
     fdl_file_stream_free(self->stream);
 }
 
-fdl_status fdl_reading_run(fdl_reading *reading, fdl_record_reader read, const void *state,
-                           fdl_error *error)
+fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes, fdl_error *error)
 {
-    fdl_reading again = *reading;
-    const fdl_status status = read(state, reading, error);
-    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
-        return status;
-    again.afresh = true;
-    FDL_TRY(read(state, &again, error));
-    fdl_record_file_drop_copy(reading->file);
-    return FDL_OK;
+    const atomic_bool *stopped = reading->sample ? reading->sample->stopped : NULL;
+    const int64_t before = reading->timed ? fdl_now() : 0;
+    const fdl_status status =
+        reading->afresh
+            ? fdl_object_read(reading->file->object, extent.offset, bytes, (size_t)extent.size,
+                              error)
+            : fdl_record_files_read(reading->files, reading->file, extent, bytes, stopped, error);
+    reading->nanoseconds += reading->timed ? fdl_now() - before : 0;
+    reading->size_read += (size_t)extent.size;
+    return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
@@ -206,13 +249,16 @@ fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **byt
     if (!*bytes)
         return fdl_fail_memory(error);
     (*bytes)[extent.size] = '\0';
-    reading->size_read += (size_t)extent.size;
-    const fdl_status status = reading->afresh
-                                  ? fdl_object_read(reading->file->object, extent.offset, *bytes,
-                                                    (size_t)extent.size, error)
-                                  : fdl_record_files_read(reading->files, reading->file, extent,
-                                                          *bytes, reading->stopped, error);
-    return fdl_reading_judge(reading, status);
+    return fdl_reading_read(reading, extent, *bytes, error);
+}
+
+fdl_status fdl_reading_fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
+                                    fdl_error *error)
+{
+    char *bytes = NULL;
+    FDL_TRY(fdl_reading_fetch(reading, extent, &bytes, error));
+    *string = (fdl_string){bytes, (size_t)extent.size};
+    return FDL_OK;
 }
 
 fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,

@@ -18,7 +18,9 @@ typedef struct fdl_reading {
     int only;           /* the position of the one column that is needed, or -1 for all */
     fdl_tensor *values; /* by position; the reader sets `data`, and each length that varies */
     fdl_arena *scratch; /* for all that the values point to */
-    const atomic_bool *stopped;
+    fdl_sample *sample; /* NULL while the pipeline opens */
+    bool timed;
+    int64_t nanoseconds; /* spent on reading the file, if `timed` */
     size_t size_read;
     bool decides; /* what it finds shapes the pipeline, so a file that cannot be read is no bad
                      sample */
@@ -77,6 +79,13 @@ fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *co
 fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
                                    fdl_arena *scratch);
 
+/* For a `run` whose reader writes to the sample itself, and so has no `values`. */
+fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error);
+
+/* As `peek`, but for a value of any shape. It lasts until the next peek. */
+fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
+                                       fdl_tensor *value, fdl_error *error);
+
 fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error);
 const char *fdl_file_source_name(const void *source, int64_t record);
 fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,
@@ -88,19 +97,14 @@ static inline bool fdl_reading_needs(const fdl_reading *reading, int position)
     return reading->only < 0 || reading->only == position;
 }
 
-/* The status of a record for which reading the file has given `status`. */
-static inline fdl_status fdl_reading_judge(const fdl_reading *reading, fdl_status status)
-{
-    return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
-}
+/* Reads part of the record's file. */
+fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes, fdl_error *error);
 
-/* Calls `read`, and again past the cache if a remote record seems damaged. */
-fdl_status fdl_reading_run(fdl_reading *reading, fdl_record_reader read, const void *state,
-                           fdl_error *error);
-
-/* Reads part of the record's file into aligned scratch memory, with a zero byte after it. */
+/* The same into aligned scratch memory, with a zero byte after it. */
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
                              fdl_error *error);
+fdl_status fdl_reading_fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
+                                    fdl_error *error);
 
 /* Gives a column a copy of its elements. A string's bytes are not copied. */
 fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,

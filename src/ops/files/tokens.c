@@ -141,30 +141,28 @@ static void prefetch_window(const void *state, int64_t record)
 }
 
 /* It writes straight into the batch, since copying is all that there is to do. */
-static fdl_status run_tokens(void *state, fdl_sample *sample, fdl_error *error)
+static fdl_status read_window(const void *state, fdl_reading *reading, fdl_error *error)
 {
-    tokens *self = state;
-    fdl_file_source *source = &self->source;
-    fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
-    reading.stopped = sample->stopped;
-    char *stored = self->map ? find_mapped(self, &reading) : NULL;
-    if (!self->map) {
-        const int64_t before = fdl_readahead_before(&source->readahead, sample->ticket.record);
-        FDL_TRY(fdl_reading_fetch(&reading, reading.extent, &stored, error));
-        fdl_readahead_after(&source->readahead, before, reading.size_read);
-    }
+    const tokens *self = state;
+    char *stored = NULL;
+    if (self->map && !reading->afresh)
+        stored = find_mapped(self, reading);
+    else
+        FDL_TRY(fdl_reading_fetch(reading, reading->extent, &stored, error));
 
-    const window job = {stored, fdl_sample_write(sample, source->first_column, NULL),
-                        fdl_sample_write(sample, source->first_column + 1, NULL), self->length};
+    fdl_sample *sample = reading->sample;
+    const int column = self->source.first_column;
+    const window job = {stored, fdl_sample_write(sample, column, NULL),
+                        fdl_sample_write(sample, column + 1, NULL), self->length};
     if (!job.inputs || !job.targets)
         return sample->failure;
-    const uint64_t most = widen(job, reading.extent.size - reading.file->index.stride);
+    const uint64_t most = widen(job, reading->extent.size - reading->file->index.stride);
     if (most < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the window at byte %" PRId64 " has the token %" PRIu64
                     ", which is beyond %s; is `dtype` right?",
-                    reading.extent.offset, most, self->vocab_size > 0 ? "vocab_size" : "int32");
+                    reading->extent.offset, most, self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
 static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
@@ -209,8 +207,11 @@ static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
 {
     tokens *self = state;
     static const char *const endings[] = {".bin", ".npy", NULL};
-    self->format = (fdl_format){.endings = endings, .scan = scan_tokens, .context = self};
-    FDL_TRY(fdl_file_source_open(&self->source, &self->format, NULL, op, error));
+    self->format = (fdl_format){.endings = endings,
+                                .records = "window of `length` tokens and one more",
+                                .scan = scan_tokens,
+                                .context = self};
+    FDL_TRY(fdl_file_source_open(&self->source, &self->format, read_window, op, error));
     if (self->map)
         FDL_TRY(map_files(self, op, error));
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
@@ -242,7 +243,7 @@ const fdl_descriptor fdl_tokens_op = {
         },
     .state_size = sizeof(tokens),
     .open = open_tokens,
-    .run = run_tokens,
+    .run = fdl_file_source_read,
     .close = close_tokens,
     .record_name = fdl_file_source_name,
 };

@@ -199,28 +199,11 @@ fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, f
 typedef struct gathering {
     fdl_class_list *classes;
     const char *name, *separator;
-    fdl_arena scratch;
     fdl_error *error;
 } gathering;
 
-/* A source's `peek` gives only one element, but one that reads files of records can give a list. */
-static fdl_status peek_list(gathering *self, const fdl_operator *op, int id, int64_t record,
-                            fdl_tensor *value)
-{
-    const fdl_file_source *source = op->state;
-    fdl_arena_reset(&self->scratch);
-    fdl_reading reading = fdl_file_source_locate(source, record, &self->scratch);
-    reading.only = id - source->first_column;
-    reading.values = fdl_arena_zeroed(&self->scratch, (size_t)source->column_count, sizeof *value);
-    if (!reading.values)
-        return fdl_fail_memory(self->error);
-    reading.values[reading.only] = *value;
-    FDL_TRY(source->read(source, &reading, self->error));
-    *value = reading.values[reading.only];
-    return FDL_OK;
-}
-
-/* A bad record is left for its turn. */
+/* A bad record is left for its turn. Only a source that reads files of records can peek at a list.
+ */
 static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
 {
     const fdl_column *column = &op->schema.fields[id].column;
@@ -228,10 +211,10 @@ static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
         fdl_string element = {0}, name; /* the largest that there is */
         fdl_label_walk walk = {
             {&element, column->dtype, .ndim = column->ndim}, column, self->separator};
-        memcpy(walk.tensor.shape, column->shape, sizeof column->shape);
         const fdl_status status =
-            column->ndim > 0 ? peek_list(self, op, id, record, &walk.tensor)
-                             : op->descriptor.peek(op->state, record, id, &element, self->error);
+            column->ndim > 0
+                ? fdl_file_source_peek_tensor(op->state, record, id, &walk.tensor, self->error)
+                : op->descriptor.peek(op->state, record, id, &element, self->error);
         if (status != FDL_OK && status != FDL_ERROR_DATA)
             return status;
         while (status == FDL_OK && fdl_label_next(&walk, &name)) {
@@ -298,9 +281,7 @@ fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int 
 {
     const fdl_column *type = fdl_operator_column(op, column);
     gathering self = {classes, type->name, separator, .error = error};
-    const fdl_status status = gather(&self, op, column);
-    fdl_arena_free(&self.scratch);
-    FDL_TRY(status);
+    FDL_TRY(gather(&self, op, column));
     if (classes->count == 0)
         return fdl_fail(error, FDL_ERROR_DATA, "column '%s' has no labels", type->name);
     FDL_TRY(list_names(classes, &op->arena, error));

@@ -33,31 +33,46 @@ static fdl_status move_stretch(stretch *held, fdl_reading *reading, fdl_error *e
     held->bytes.size = 0;
     if (!fdl_blob_extend(&held->bytes, (size_t)held->extent.size))
         return fdl_fail_memory(error);
-    FDL_TRY(fdl_reading_judge(reading, fdl_record_files_read(reading->files, reading->file, held->extent, held->bytes.data,
-                                  reading->stopped, error)));
+    FDL_TRY(fdl_reading_read(reading, held->extent, held->bytes.data, error));
     held->file = reading->file;
-    reading->size_read += held->bytes.size;
     return FDL_OK;
 }
 
-static fdl_status fetch(stretch *held, fdl_reading *reading, char **bytes, fdl_error *error)
+/* The thread's own, or NULL when out of memory. Only one thread opens the pipeline. */
+static stretch *stretch_for(const fdl_row_source *self, const fdl_reading *reading)
+{
+    if (!reading->sample)
+        return self->peeked;
+    void **held = fdl_sample_local(reading->sample);
+    *held = *held ? *held : calloc(1, sizeof(stretch));
+    return *held;
+}
+
+static fdl_status fetch(stretch *held, fdl_reading *reading, fdl_string *text, fdl_error *error)
 {
     const fdl_extent row = reading->extent;
-    if (row.size > LONGEST_STRETCH)
-        return fdl_reading_fetch(reading, row, bytes, error);
+    if (reading->afresh)
+        held->file = NULL;
+    if (reading->afresh || row.size > LONGEST_STRETCH)
+        return fdl_reading_fetch_string(reading, row, text, error);
     if (!held->file || held->file != reading->file || row.offset < held->extent.offset ||
         row.offset + row.size > held->extent.offset + held->extent.size)
         FDL_TRY(move_stretch(held, reading, error));
     held->last_end = row.offset + row.size;
-    *bytes = fdl_arena_copy(reading->scratch, held->bytes.data + (row.offset - held->extent.offset),
-                            (size_t)row.size);
-    return *bytes ? FDL_OK : fdl_fail_memory(error);
+    const char *start = held->bytes.data + (row.offset - held->extent.offset);
+    *text =
+        (fdl_string){fdl_arena_copy(reading->scratch, start, (size_t)row.size), (size_t)row.size};
+    return text->data ? FDL_OK : fdl_fail_memory(error);
 }
 
-static fdl_status parse_fetched(const fdl_row_source *self, const char *bytes, fdl_reading *reading,
-                                fdl_error *error)
+static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
 {
-    fdl_string row = {bytes, (size_t)reading->extent.size};
+    const fdl_row_source *self = state;
+    stretch *held = stretch_for(self, reading);
+    if (!held)
+        return fdl_fail_memory(error);
+    fdl_string row;
+    FDL_TRY(fetch(held, reading, &row, error));
     fdl_status status = fdl_decode(self->encoding, &row, reading->scratch, error);
     if (status == FDL_OK)
         status = self->parse(self, row, reading, error);
@@ -65,41 +80,6 @@ static fdl_status parse_fetched(const fdl_row_source *self, const char *bytes, f
         return status;
     return fdl_fail_within(error, status, "line %" PRId64 ": ",
                            fdl_index_line(&reading->file->index, reading->number));
-}
-
-/* Only the thread that opens the pipeline reads so. */
-static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
-{
-    const fdl_row_source *self = state;
-    char *bytes = NULL;
-    FDL_TRY(fetch(self->peeked, reading, &bytes, error));
-    return parse_fetched(self, bytes, reading, error);
-}
-
-fdl_status fdl_row_source_run(void *state, fdl_sample *sample, fdl_error *error)
-{
-    fdl_row_source *self = state;
-    fdl_file_source *source = &self->source;
-    void **held = fdl_sample_local(sample);
-    *held = *held ? *held : calloc(1, sizeof(stretch));
-    fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
-    reading.stopped = sample->stopped;
-    reading.values =
-        fdl_arena_alloc(&sample->scratch, (size_t)source->column_count * sizeof(fdl_tensor));
-    if (!*held || !reading.values)
-        return fdl_fail_memory(error);
-
-    /* Parsing is not timed, or it would pass for a slow disk. */
-    char *bytes = NULL;
-    const int64_t before = fdl_readahead_before(&source->readahead, sample->ticket.record);
-    FDL_TRY(fetch(*held, &reading, &bytes, error));
-    fdl_readahead_after(&source->readahead, before, reading.size_read);
-    FDL_TRY(parse_fetched(self, bytes, &reading, error));
-    const fdl_field *fields = &sample->op->schema.fields[source->first_column];
-    for (int i = 0; i < source->column_count; i++)
-        fdl_sample_lend(sample, source->first_column + i, reading.values[i].data,
-                        fields[i].column.ndim > 0 ? reading.values[i].shape : NULL);
-    return FDL_OK;
 }
 
 void fdl_row_source_free_local(void *local)

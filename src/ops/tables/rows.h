@@ -26,10 +26,8 @@ typedef struct fdl_row_source {
     .help = "Such as `windows-1252`, for files in neither UTF-8 nor UTF-16."
 
 /* The rest of a descriptor, but for `open`. */
-#define FDL_ROW_SOURCE                                                            \
-    .kind = FDL_SOURCE, .run = fdl_row_source_run, .close = fdl_row_source_close, \
-    .free_local = fdl_row_source_free_local, .record_name = fdl_file_source_name, \
-    .peek = fdl_file_source_peek
+#define FDL_ROW_SOURCE \
+    FDL_FILE_SOURCE, .close = fdl_row_source_close, .free_local = fdl_row_source_free_local
 
 /* The encoding is added to the format's `index_name`. There is a sound row then. */
 fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,
@@ -39,7 +37,6 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_
 fdl_status fdl_row_source_remark(fdl_row_source *self, const char *sentence, fdl_operator *op,
                                  fdl_error *error);
 
-fdl_status fdl_row_source_run(void *state, fdl_sample *sample, fdl_error *error);
 void fdl_row_source_free_local(void *local);
 void fdl_row_source_close(void *source);
 
