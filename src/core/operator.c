@@ -28,6 +28,16 @@ const fdl_column *fdl_operator_column(const fdl_operator *op, int id)
     return exists ? &op->schema.fields[id].column : NULL;
 }
 
+fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error)
+{
+    const fdl_column *column = fdl_operator_column(op, id);
+    if (fdl_column_holds_files(column))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not the bytes of one file%s",
+                    column->name, fdl_column_type_text(column).text,
+                    op->batched ? "; put this before batch" : "");
+}
+
 fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *column, int *id,
                                 fdl_error *error)
 {

@@ -239,6 +239,9 @@ int64_t fdl_lengths_most(const int64_t *lengths, int world);
 /* Replaces the identity that the parameters give. */
 fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error);
 
+/* Refuses a column that is not the bytes of one file. */
+fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error);
+
 /* Runs the descriptor's `open`, once the parameters are in the state. */
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error);
 

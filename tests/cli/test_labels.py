@@ -68,6 +68,17 @@ def test_paths_as_people_write_them(tmp_path):
         assert base64.b64decode(data) == b"\0content"
 
 
+def test_a_second_file_does_not_replace_the_image_unasked(tmp_path):
+    (tmp_path / "a").write_bytes(b"photo")
+    (tmp_path / "b").write_bytes(b"mask")
+    source = table(tmp_path, "image,mask\na,b\n")
+    first = {"load_file": {"root": tmp_path, "column": "image"}}
+    second = {"root": tmp_path, "column": "mask"}
+    assert "with `to`" in failure([source, first, {"load_file": second}], status=2)
+    [row] = rows([source, first, {"load_file": {**second, "to": "mask"}}])
+    assert [base64.b64decode(row[name]) for name in ("image", "mask")] == [b"photo", b"mask"]
+
+
 def test_a_file_that_cannot_be_loaded_is_a_bad_sample(tmp_path):
     root = tmp_path / "root"
     (root / "a").mkdir(parents=True)

@@ -97,21 +97,14 @@ static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
     return share_descriptors(files, error);
 }
 
-fdl_status fdl_record_files_index(fdl_record_files *files, const fdl_format *format,
-                                  fdl_scanners scanners, fdl_error *error)
+fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_format *format,
+                                 fdl_scanners scanners, fdl_error *error)
 {
     if (fdl_paths_have_url(&files->paths)) {
         FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, &files->client, error));
         scanners.threads = FDL_MAX(scanners.threads, DOWNLOADING_SCANNERS);
     }
     return index_all(files, format, scanners, files->client, error);
-}
-
-fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
-                                 const fdl_format *format, fdl_scanners scanners, fdl_error *error)
-{
-    FDL_TRY(fdl_paths_expand(paths, format->endings, &files->paths, error));
-    return fdl_record_files_index(files, format, scanners, error);
 }
 
 fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,

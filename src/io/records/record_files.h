@@ -28,13 +28,9 @@ typedef struct fdl_scanners {
     int rank, world; /* each rank starts at another file, and finds the others' indexes kept */
 } fdl_scanners;
 
-/* Messages name the file. */
-fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_list *paths,
-                                 const fdl_format *format, fdl_scanners scanners, fdl_error *error);
-
-/* The same for the `paths` that the caller has put there. */
-fdl_status fdl_record_files_index(fdl_record_files *files, const fdl_format *format,
-                                  fdl_scanners scanners, fdl_error *error);
+/* Opens the `paths` that the caller has put there. Messages name the file. */
+fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_format *format,
+                                 fdl_scanners scanners, fdl_error *error);
 
 /* The same for one file, with a client that outlives it. */
 fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,

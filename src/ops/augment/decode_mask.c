@@ -17,10 +17,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
 {
     decode_mask *self = state;
     const fdl_column *input = fdl_operator_column(op, self->column);
-    if (!fdl_column_holds_files(input))
-        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not the bytes of one file%s",
-                        input->name, fdl_column_type_text(input).text,
-                        op->batched ? "; put this before batch" : "");
+    FDL_TRY(fdl_operator_require_files(op, self->column, error));
     self->options = (fdl_decode_options){
         .channels = 3,
         .depth = 1,

@@ -57,7 +57,7 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
                 op->descriptor.name, files->paths.count);
     }
     const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
-    FDL_TRY(fdl_record_files_index(files, format, scanners, error));
+    FDL_TRY(fdl_record_files_open(files, format, scanners, error));
     op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
     return FDL_OK;
 }

@@ -127,6 +127,19 @@ static fdl_status find_folder(load_file *self, fdl_arena *arena, fdl_error *erro
     return self->folder ? FDL_OK : fdl_fail_memory(error);
 }
 
+/* A second `load_file`, as for a mask, must not take the image's place unasked. */
+static fdl_status choose_target(load_file *self, const fdl_schema *schema, fdl_error *error)
+{
+    const int image = fdl_schema_find(schema, "image");
+    if (!self->to && image >= 0 && image != self->column)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "there is a column 'image' already; name one for the bytes with `to`");
+    self->to = self->to ? self->to : "image";
+    if (strcmp(self->to, "index") == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "to: the column 'index' is taken");
+    return FDL_OK;
+}
+
 static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error)
 {
     load_file *self = state;
@@ -136,8 +149,7 @@ static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not one path%s", column->name,
                         fdl_column_type_text(column).text,
                         op->batched ? "; put load_file before batch" : "");
-    if (strcmp(self->to, "index") == 0)
-        return fdl_fail(error, FDL_ERROR_USAGE, "to: the column 'index' is taken");
+    FDL_TRY(choose_target(self, &op->schema, error));
     self->suffix = self->suffix ? self->suffix : "";
     FDL_TRY(find_folder(self, &op->arena, error));
     op->advice = "pack the table and its files into shards, which are read ahead";
@@ -154,8 +166,9 @@ const fdl_descriptor fdl_load_file_op = {
                      "start from the working folder, and may lead anywhere."},
             {FDL_PARAM(load_file, column, COLUMN), .fallback = "path",
              .help = "The column of paths, or of numbers that name the files."},
-            {FDL_PARAM(load_file, to, TEXT), .fallback = "image",
-             .help = "The column for the bytes. It replaces any of that name."},
+            {FDL_PARAM(load_file, to, TEXT),
+             .help = "The column for the bytes, which replaces any of that name. By default "
+                     "`image`, if that is new or holds the paths."},
             {FDL_PARAM(load_file, suffix, TEXT),
              .help = "What to add to each path, such as `.jpg`."},
             {FDL_PARAM(load_file, outside, BOOL), .fallback = "false",
