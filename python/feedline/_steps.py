@@ -84,7 +84,7 @@ def make_step(name: str, values: Mapping[str, Any], attachment: Attachment | Non
 
 def _allows_mapping(annotation: Any) -> bool:
     """The library gets a mapping as one text, which it would also take for a list."""
-    return Mapping in map(get_origin, (annotation, *get_args(annotation)))
+    return any(get_origin(kind) is Mapping for kind in (annotation, *get_args(annotation)))
 
 
 def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> Step:

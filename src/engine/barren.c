@@ -71,12 +71,13 @@ static bool is_stuck_locked(const fdl_stage *stage)
 /* Only a saved state whose parts contradict each other is known to lead here. */
 void fdl_tree_watch_locked(fdl_tree *tree)
 {
-    for (fdl_stage *stage = fdl_tree_root(tree); !tree->stopped && is_stuck_locked(stage);) {
+    fdl_stage *stage = fdl_tree_root(tree);
+    do {
+        if (tree->stopped || !is_stuck_locked(stage))
+            return;
         stage = fdl_stage_awaited_input(stage);
-        if (!stage || fdl_connector_peek(&stage->output))
-            fdl_error_set(
-                fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
-                "the next step waits for samples that will never come; a saved state that "
-                "it was resumed from is damaged");
-    }
+    } while (stage && !fdl_connector_peek(&stage->output));
+    fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
+                  "the next step waits for samples that will never come; a saved state that it was "
+                  "resumed from is damaged");
 }

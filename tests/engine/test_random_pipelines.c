@@ -103,7 +103,8 @@ static void check(const grown *texts)
 
 static long read_number(const char *variable, long otherwise)
 {
-    return getenv(variable) ? strtol(getenv(variable), NULL, 10) : otherwise;
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : otherwise;
 }
 
 START_TEST(any_pipeline_gives_the_same_steps_however_it_is_disturbed)

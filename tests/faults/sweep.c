@@ -290,7 +290,10 @@ static long sweep(const job *self, fault kind, long every)
 
 static void report_hang(int number)
 {
-    require(false, "it hangs", ""); /* NOLINT(bugprone-signal-handler): the last thing done */
+    static const char verdict[] = ": it hangs\n";
+    if (write(STDERR_FILENO, attempt_name, strlen(attempt_name)) >= 0)
+        (void)!write(STDERR_FILENO, verdict, sizeof verdict - 1);
+    _exit(EXIT_FAILURE);
 }
 
 static void *allocate(size_t size)
@@ -313,9 +316,10 @@ int main(int argc, char **argv)
     options.workers = workers > 0 ? workers : FDL_INLINE;
     yaml = argv[4];
 
-    char cache[PATH_MAX + sizeof "/cache"];
-    require(getcwd(cache, PATH_MAX), "there is no current folder", "");
-    setenv("XDG_CACHE_HOME", strcat(cache, "/cache"), true);
+    char folder[PATH_MAX], cache[PATH_MAX + sizeof "/cache"];
+    require(getcwd(folder, sizeof folder), "there is no current folder", "");
+    snprintf(cache, sizeof cache, "%s/cache", folder);
+    setenv("XDG_CACHE_HOME", cache, true);
     signal(SIGALRM, report_hang);
     json_set_alloc_funcs(allocate, free);
     printf("%ld\n", sweep(&jobs[number], kind, argc == 6 ? strtol(argv[5], NULL, 10) : 1));

@@ -199,9 +199,10 @@ fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, 
     fdl_tensor *own = &reading.values[reading.only];
     memcpy(own->shape, type->shape, sizeof type->shape);
     const fdl_status status = read_record(source, &reading, error);
-    if (status != FDL_OK)
-        return fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path,
-                               record);
+    if (status != FDL_OK) {
+        fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path, record);
+        return status;
+    }
     *value = *own;
     value->dtype = type->dtype;
     value->ndim = type->ndim;
