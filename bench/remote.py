@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from contenders import FEEDLINE, PIPELINES, ROOT
@@ -27,6 +28,7 @@ from timeline import Timeline
 TRAINER = ROOT / "build" / "bench" / "trainer"
 WARM_UP = 3
 TARGET = 0.9
+STEP = 0.064  # seconds for a batch, so 1,000 photos a second at most
 TAR_BYTES = 64 << 20
 NGINX = """
 load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
@@ -77,14 +79,19 @@ def write_tars(photos: Path, folder: Path, size: float) -> str:
     return f"{{0000..{count - 1:04}}}.tar"
 
 
-def measure(start: str, scratch: Path, seconds: float, **variables: str) -> Timeline:
+def measure(start: str, scratch: Path, seconds: float, step: float, cache: str) -> Timeline:
     """`start` replaces the source and the shuffle of the usual recipe."""
     pipeline = re.sub(r"(?m)^- image_folder.*\n- shuffle$", start, PIPELINES["photos"].read_text())
     shutil.rmtree(scratch / "cache", ignore_errors=True)
     os.sync()
+    variables = {
+        "XDG_CACHE_HOME": f"{scratch}/cache",
+        "FEEDLINE_CACHE_SIZE": cache,
+        "no_proxy": "*",
+    }
     output = subprocess.run(
-        [str(word) for word in (TRAINER, pipeline, seconds, 0, 1, 1 << 30)],
-        env={**os.environ, "XDG_CACHE_HOME": str(scratch / "cache"), "no_proxy": "*", **variables},
+        [str(word) for word in (TRAINER, pipeline, seconds, step, 1, 1 << 30)],
+        env={**os.environ, **variables},
         stdout=subprocess.PIPE,
         text=True,
         check=True,
@@ -94,19 +101,26 @@ def measure(start: str, scratch: Path, seconds: float, **variables: str) -> Time
 
 
 def compare(
-    title: str, local: str, remote: str, scratch: Path, args: argparse.Namespace, **variables: str
+    scratch: Path,
+    args: argparse.Namespace,
+    title: str,
+    starts: list[str],
+    step: float = 0,
+    cache: str = "32G",
 ) -> None:
+    """`starts` are the local one and the remote one."""
     rounds = [
-        [measure(start, scratch, args.seconds, **variables) for start in (local, remote)]
+        [measure(start, scratch, args.seconds, step, cache) for start in starts]
         for _ in range(args.rounds)
     ]
     floor = statistics.median(near.rate(WARM_UP) for near, _ in rounds)
     early = statistics.median(far.mark_from(WARM_UP)[1] / WARM_UP for _, far in rounds)
     late = statistics.median(far.rate(WARM_UP) for _, far in rounds)
-    has_target = not variables
-    missed = ", **missed**" if has_target and round(late / floor, 2) < TARGET else ""
+    last = statistics.median(far.rate(args.seconds - WARM_UP) for _, far in rounds)
+    missed = ", **missed**" if round(late / floor, 2) < TARGET else ""
     print(
         f"| {title} | {floor:,.0f} | {early:,.0f} | {late:,.0f} | {late / floor:.2f}{missed} |",
+        f"{last:,.0f} |",
         flush=True,
     )
 
@@ -130,21 +144,17 @@ def main() -> None:
         shards = "- shards: {path: '%s'}\n- shuffle"
         stream = f"{webdataset}\n- shuffle: {{mode: files}}"
         print(f"Photos a second, of {size_of(scratch / 'set') / 1e9:.1f} GB.\n")
-        print(f"| Source | Local | Remote, first {WARM_UP} s | After that | Over local |")
-        print("|---|--:|--:|--:|--:|")
+        print(f"| Source | Local | Remote, first {WARM_UP} s | After that | Over local |", end="")
+        print(f" Last {WARM_UP} s |\n|---|--:|--:|--:|--:|--:|")
         with serve(scratch, args.delay) as url:
-            near, far = (shards % f"{root}/set" for root in (scratch, url))
-            compare("`shards`", near, far, scratch, args)
-            compare(
-                "The same, with no room to keep any",
-                near,
-                far,
-                scratch,
-                args,
-                FEEDLINE_CACHE_SIZE="64M",
-            )
-            near, far = (stream % f"{root}/{tars}" for root in (scratch, url))
-            compare("`webdataset`, as a stream", near, far, scratch, args)
+            row = partial(compare, scratch, args)
+            starts = [shards % f"{root}/set" for root in (scratch, url)]
+            row("`shards`", starts)
+            row("The same, with no room to keep any", starts, cache="64M")
+            row(f"`shards`, with a step of {1000 * STEP:.0f} ms", starts, STEP)
+            starts = [stream % f"{root}/{tars}" for root in (scratch, url)]
+            row("`webdataset`, as a stream", starts)
+            row(f"The same, with a step of {1000 * STEP:.0f} ms", starts, STEP)
 
 
 if __name__ == "__main__":
