@@ -27,6 +27,8 @@ def shared(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
         pytest.skip("../shared/data is missing")
+    if "tsan" in BUILD.name:
+        pytest.skip("ThreadSanitizer sees the same code on small, made-up data")
     return path
 
 
