@@ -117,6 +117,22 @@ def test_a_new_date_or_size_is_a_change(server, root):
     assert "shard-00002.mdb: the shard is cut off" in failure(shards(f"{server.url}/large"))
 
 
+@pytest.mark.parametrize("name", ["0.tar", "0.tgz"])
+def test_a_file_that_is_overwritten_while_it_is_sent_is_a_change(server, cache, name):
+    server.behave = lambda request: request.serve(ETag='"old"' if request.number < 2 else '"new"')
+    assert "changed on the server" in failure(source("webdataset", f"{server.url}/{name}"))
+    assert not list(cache.glob("[0-9a-f]*"))
+
+
+def test_a_new_date_under_the_same_tag_is_no_change(server, root):
+    """There are more files than are ever held ahead, so each epoch examines them."""
+    content = (root / "0.tar").read_bytes()
+    server.behave = lambda request: request.serve(content, Last_Modified=request.number)
+    pipeline = source("webdataset", f"{server.url}/{{0..19}}.tar")
+    assert summary(pipeline, "--epochs", 2)["samples"] == 40 * EACH
+    assert len(server.downloads()) == 20
+
+
 @pytest.mark.parametrize("marks", [{}, {"ETag": None}])
 def test_the_next_run_sees_a_new_version(server, root, marks):
     for file in (1, 2):
@@ -188,7 +204,7 @@ def test_a_file_may_not_change_between_epochs(server, root):
     """There are more files than are ever held ahead."""
 
     def behave(request):
-        is_later = sum(r.name == "1.tar" and r.examines for r in server.requests) > 1
+        is_later = sum(r.name == "1.tar" and r.examines for r in server.requests) > 2
         name = "1.tar" if request.name == "1.tar" and is_later else "0.tar"
         request.serve((root / name).read_bytes())
 

@@ -77,7 +77,8 @@ static fdl_status download(const copying *self, int descriptor, fdl_error *error
                         "it has %" PRId64 " bytes, more than the disk cache holds; raise "
                         "FEEDLINE_CACHE_SIZE",
                         file->stored_size);
-    return fdl_object_copy(file->object, 0, file->stored_size, descriptor, 0, error);
+    FDL_TRY(fdl_object_copy(file->object, 0, file->stored_size, descriptor, 0, error));
+    return fdl_object_confirm(file->object, error);
 }
 
 /* What is only unpacked takes no place in the cache. */

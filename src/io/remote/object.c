@@ -100,6 +100,16 @@ fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int
         &(fdl_download){object, offset, size, put_in_file, &(place){descriptor, to}}, error);
 }
 
+/* S3 never writes into an object. */
+fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error)
+{
+    char head[FDL_OBJECT_HEAD_SIZE];
+    if (object->is_s3 || !fdl_object_is_marked(object) ||
+        object->version.size <= FDL_OBJECT_HEAD_SIZE)
+        return FDL_OK;
+    return fdl_object_read(object, 0, head, sizeof head, error);
+}
+
 typedef struct loading {
     fdl_blob *text;
     size_t largest;

@@ -64,6 +64,10 @@ fdl_status fdl_object_fail_changed(fdl_error *error);
 fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int descriptor,
                            int64_t to, fdl_error *error);
 
+/* A web server goes on sending a file that is being overwritten, under the marks that it began
+ * with. So this follows a download that no checksum covers. */
+fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error);
+
 /* All of one that was not examined, for text that shows by itself whether it is whole. */
 fdl_status fdl_object_load(fdl_object *object, size_t largest, fdl_blob *text, fdl_error *error);
 

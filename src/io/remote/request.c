@@ -112,6 +112,8 @@ static fdl_status judge_headers(request *self)
     if (!download->learns)
         return is_same_version(&object->version, &seen) ? FDL_OK
                                                         : fdl_object_fail_changed(self->error);
+    if (seen.tag[0]) /* mirrors, and a second upload of the same bytes, have other dates */
+        memset(seen.modified, 0, sizeof seen.modified);
     object->version = seen;
     object->has_ranges = is_part;
     object->redirects = self->redirected;
