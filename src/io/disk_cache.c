@@ -21,6 +21,7 @@
 #include "io/cache_folder.h"
 
 #define DEFAULT_DATA_LIMIT "32G"
+#define INDEXES_LIMIT (INT64_C(4) << 30)
 
 enum {
     POLL_NANOSECONDS = 2000000,
@@ -29,27 +30,31 @@ enum {
     MOST_CREATIONS = 8,
 };
 
-fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t limit,
-                               fdl_error *error)
+static fdl_status find_folder(fdl_disk_cache *cache, fdl_error *error)
 {
-    cache->name = name;
-    cache->limit = limit;
-    cache->durable = cache->in_place = false;
-    if (fdl_cache_folder(name, &cache->folder))
+    if (fdl_cache_folder(cache->name, &cache->folder))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_SYSTEM,
                     "there is no cache folder; set XDG_CACHE_HOME to a folder of your own");
 }
 
+fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error)
+{
+    static atomic_bool counted;
+    *cache = (fdl_disk_cache){"indexes", .limit = INDEXES_LIMIT, .counted = &counted};
+    return find_folder(cache, error);
+}
+
 fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
 {
+    static atomic_bool counted;
     const char *text = getenv("FEEDLINE_CACHE_SIZE");
     size_t limit = 0;
     if (fdl_parse_size(text && text[0] ? text : DEFAULT_DATA_LIMIT, &limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_CACHE_SIZE: ");
-    FDL_TRY(fdl_disk_cache_open(cache, "data", (int64_t)limit, error));
-    cache->durable = true;
-    return FDL_OK;
+    *cache =
+        (fdl_disk_cache){"data", .limit = (int64_t)limit, .durable = true, .counted = &counted};
+    return find_folder(cache, error);
 }
 
 static fdl_text path_of(const fdl_disk_cache *cache, XXH128_hash_t key, const char *ending)
@@ -140,12 +145,14 @@ static int64_t make_room(const fdl_disk_cache *cache)
     return total;
 }
 
+/* The ledger misses what killed makers have left, so each process first counts for itself. */
 static void account(const fdl_disk_cache *cache, int ledger, size_t size)
 {
     if (!set_lock(ledger, F_OFD_SETLKW, F_WRLCK, 0))
         return;
     int64_t total = 0;
-    const bool known = pread(ledger, &total, sizeof total, 0) == sizeof total && total >= 0 &&
+    const bool known = atomic_exchange(cache->counted, true) &&
+                       pread(ledger, &total, sizeof total, 0) == sizeof total && total >= 0 &&
                        total <= cache->limit;
     if (!known || (total += (int64_t)FDL_ROUND_UP(size, BLOCK_SIZE)) > cache->limit)
         total = make_room(cache);

@@ -20,6 +20,7 @@ typedef struct fdl_disk_cache {
     int64_t limit; /* in bytes; entries that are being made come on top */
     bool durable;  /* entries reach the disk before they appear, since they have no checksums */
     bool in_place; /* entries are opened for writing, and filled in after they have appeared */
+    atomic_bool *counted; /* whether this process has added up the folder */
 } fdl_disk_cache;
 
 typedef struct fdl_cache_entry {
@@ -30,9 +31,7 @@ typedef struct fdl_cache_entry {
     const atomic_bool *stopped; /* ends the wait for another maker; may be NULL */
 } fdl_cache_entry;
 
-/* `name` outlives it. */
-fdl_status fdl_disk_cache_open(fdl_disk_cache *cache, const char *name, int64_t limit,
-                               fdl_error *error);
+fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error);
 
 /* The durable one for copies of the user's data, whose limit is FEEDLINE_CACHE_SIZE. */
 fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error);

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -55,6 +56,19 @@ def test_a_run_does_not_publish_the_download_of_another(server, root, cache, tmp
                 second.kill()
     server.behave = Request.serve
     assert digest(pipeline) == digest(source("webdataset", root / "0.tar"))
+
+
+def test_what_a_killed_run_leaves_counts_towards_the_size(server, cache, tmp_path):
+    """Each file has 30 KiB."""
+    (tmp_path / "p.yaml").write_text(json.dumps(source("webdataset", f"{server.url}/0.tar")))
+    server.behave = lambda r: r.serve() if r.examines else (r.serve(cut=30_000), r.hang())
+    with subprocess.Popen([BUILD / "feedline", "plan", tmp_path / "p.yaml"]) as process:
+        while process.poll() is None and not any(file.stat().st_size for file in entries(cache)):
+            time.sleep(0.01)
+        process.kill()
+    server.behave = Request.serve
+    digest(source("webdataset", f"{server.url}/1.tar"), env={"FEEDLINE_CACHE_SIZE": "40K"})
+    assert [file.suffix for file in entries(cache)] == [""]
 
 
 @pytest.mark.parametrize("name", ["0.tar", "0.tgz"])

@@ -16,7 +16,6 @@
 #include "io/remote/url.h"
 
 #define NANOSECONDS INT64_C(1000000000)
-#define INDEXES_LIMIT (INT64_C(4) << 30)
 
 enum {
     CLOCK_TICK = 20000000, /* in nanoseconds; file times move on at least so often */
@@ -301,7 +300,7 @@ static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fd
         make_index, &job, file->client ? &file->client->stopped : NULL};
     fdl_disk_cache cache;
     fdl_file kept;
-    if (fdl_disk_cache_open(&cache, "indexes", INDEXES_LIMIT, NULL) == FDL_OK &&
+    if (fdl_disk_cache_open_indexes(&cache, NULL) == FDL_OK &&
         fdl_disk_cache_get(&cache, &entry, &kept, NULL) == FDL_OK) {
         const bool sound = job.scanned || fdl_kept_index_read(file, &kept);
         fdl_file_close(&kept);
