@@ -346,6 +346,7 @@ def test_a_listing_is_read_page_by_page(server, root):
     env = servers.KEYS | {"AWS_ENDPOINT_URL": server.url}
     wanted = digest(source("webdataset", root / "{1,3}.tar"))
     assert digest(source("webdataset", "s3://b/d/", stream=False), env=env) == wanted
+    assert all("delimiter=%2F" in r.path for r in server.requests if r.name == "b")
     server.behave = lambda request: request.reply(200, b"<html>hello</html>")
     assert "not a list of objects" in failure(source("webdataset", "s3://b/*"), env=env)
     cut = "<IsTruncated>true</IsTruncated><Contents><Key>0.tar</Key></Contents>"

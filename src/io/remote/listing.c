@@ -104,17 +104,20 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
     return FDL_OK;
 }
 
-/* NULL when out of memory. */
+/* Where only one folder's files can match, the server leaves out those further down, which may be
+ * millions. NULL when out of memory. */
 static char *make_query(const listing *self)
 {
     fdl_text start = self->pattern;
-    start.chars[strcspn(start.chars, "*?[\\")] = '\0';
+    char *wild = start.chars + strcspn(start.chars, "*?[\\");
+    const bool is_flat = self->endings && !strchr(wild, '/');
+    *wild = '\0';
     char *prefix = fdl_url_encode(start.chars, ""),
          *token = fdl_url_encode(self->next_page.chars, "");
     char *query = NULL;
     if (prefix && token &&
-        asprintf(&query, "%s%s%slist-type=2&prefix=%s", token[0] ? "continuation-token=" : "",
-                 token, token[0] ? "&" : "", prefix) < 0)
+        asprintf(&query, "%s%s%s%slist-type=2&prefix=%s", token[0] ? "continuation-token=" : "",
+                 token, token[0] ? "&" : "", is_flat ? "delimiter=%2F&" : "", prefix) < 0)
         query = NULL;
     free(prefix);
     free(token);
