@@ -304,8 +304,9 @@ def test_a_password_that_breaks_the_url_is_not_shown(server, password):
 @pytest.mark.parametrize("secret", ["hush", "hush(hush", "hush'hush"])
 def test_a_source_that_reads_no_urls_shows_no_secret(server, secret):
     url = server.url.replace("//", f"//alice:{secret}@")
-    message = failure(source("image_folder", f"{url}/photos?sig={secret}"))
-    assert f"{server.url}/photos" in message and "hush" not in message
+    for name in ("photos", "my photos"):
+        message = failure(source("image_folder", f"{url}/{name}?sig={secret}"))
+        assert f"{server.url}/{name}: " in message and "hush" not in message
 
 
 def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):
@@ -354,6 +355,14 @@ def test_a_listing_is_read_page_by_page(server, root):
     assert "only a part of the list" in failure(source("webdataset", "s3://b/*"), env=env)
     server.behave = lambda request: request.reply(301, x_amz_bucket_region="eu-west-3")
     assert "AWS_REGION=eu-west-3" in failure(shards("s3://b/set"), env=env)
+
+
+def test_a_refusal_names_its_likely_cause(server):
+    env = {"AWS_ENDPOINT_URL": server.url}
+    assert "end it with a /" in failure(source("webdataset", "s3://b/train"), env=env)
+    assert "folder" not in failure(source("webdataset", "s3://b/train.tar"), env=env)
+    server.behave = lambda r: r.reply(401) if r.name == "b" else r.reply(301, Location="/b")
+    assert "(HTTP 401) after a redirect" in failure(source("webdataset", f"{server.url}/a"))
 
 
 def test_redirects_keep_to_tls_and_end(server, root, tmp_path):

@@ -212,12 +212,14 @@ static fdl_status fail_transfer(const request *self)
 
 static void append_s3_advice(const request *self)
 {
-    const fdl_s3 *s3 = &self->download->object->client->s3;
+    const fdl_object *object = self->download->object;
     const char *region = header(self, "x-amz-bucket-region");
     if (self->code < 403 && region[0] && !region[strspn(region, LETTERS "0123456789-")])
         fdl_error_append(self->error, "; the bucket needs AWS_REGION=%.40s", region);
-    else if (self->code == 403 && !s3->key)
+    else if (self->code == 403 && !object->client->s3.key)
         fdl_error_append(self->error, "; AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set");
+    else if (self->code == 404 && !strpbrk(strrchr(object->address, '/'), ".?"))
+        fdl_error_append(self->error, "; if it is a folder, end it with a /");
 }
 
 static fdl_status fail_refused(const request *self)
@@ -243,6 +245,8 @@ static fdl_status fail_refused(const request *self)
     if (length > 0 && word[length] == '<')
         fdl_error_append(self->error, ", %.*s", (int)length, word);
     fdl_error_append(self->error, ")");
+    if (self->redirected && (code == 401 || code == 403))
+        fdl_error_append(self->error, " after a redirect, whose target gets no keys or password");
     if (self->download->object->is_s3)
         append_s3_advice(self);
     return FDL_ERROR_SYSTEM;

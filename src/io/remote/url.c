@@ -50,9 +50,11 @@ fdl_text fdl_url_shown(const char *text)
     return shown;
 }
 
+/* A path may hold spaces, so a query may begin in any word after a URL's first. */
 void fdl_url_hide_secrets(fdl_error *error)
 {
     const fdl_error whole = *error;
+    const char *url = strstr(whole.message, "://");
     error->message[0] = '\0';
     for (const char *word = whole.message; *word;) {
         size_t length = strcspn(word, " ");
@@ -61,6 +63,9 @@ void fdl_url_hide_secrets(fdl_error *error)
         length += length == 0;
         fdl_text text;
         fdl_text_set(&text, "%.*s", (int)length, word);
+        char *query = strchr(text.chars, '?');
+        if (url && word > url && query && strchr(query, '='))
+            *query = '\0';
         fdl_error_append(error, "%s", fdl_url_shown(text.chars).chars);
         word += length;
     }
