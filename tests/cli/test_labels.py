@@ -158,6 +158,30 @@ def test_several_labels(tmp_path):
     assert classes(labels(tmp_path, "16 0", 2), encode(separator="space")) == ["0", "2", "16"]
 
 
+def test_lists_that_pandas_wrote_into_cells(tmp_path):
+    cells = "\"['a, b', 'c']\"", '"[""it\'s""]"', "[]", "\"['c' 'a, b']\"", "[noise]"
+    source = labels(tmp_path, *cells)
+    assert classes(source, encode(separator=",")) == ["[noise]", "a, b", "c", "it's"]
+    found = values([source, encode(separator=",", multi_hot=False)], "label")
+    assert found == [[1, 2], [3], [], [2, 1], [0]]
+    assert "['a, b', 'c'] looks like a list" in failure([labels(tmp_path, cells[0]), encode()])
+    assert classes(labels(tmp_path, '"[10, 2]"', "[ 3 10]"), encode(separator="|")) == [
+        "2",
+        "3",
+        "10",
+    ]
+
+
+def test_given_classes_may_spell_numbers_and_bools_as_the_table_does(tmp_path):
+    for cells, given in [
+        (["2.0", "1.50"], ["1.50", "2.0"]),
+        ([7, 1], ["01", "07"]),
+        (["True", "False"], ["False", "True"]),
+    ]:
+        pipeline = [labels(tmp_path, *cells), encode(classes=given)]
+        assert (values(pipeline, "label"), classes(*pipeline)) == ([1, 0], given)
+
+
 def test_slips_are_not_classes(tmp_path):
     for slip in "Cat", "cat.", "\uff43at":
         source = labels(tmp_path, "cat", slip)

@@ -75,6 +75,17 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
     return FDL_OK;
 }
 
+static fdl_status find_classes(encode_label *self, fdl_operator *op, fdl_error *error)
+{
+    if (self->classes.count > 0) {
+        FDL_TRY(fdl_class_list_take(&self->list, &self->classes, &op->arena, error));
+        return self->input.classes ? FDL_OK
+                                   : fdl_class_list_admit(&self->list, self->input.dtype, error);
+    }
+    FDL_TRY(fdl_class_list_gather(&self->list, op, self->column, self->separator, error));
+    return self->exact ? FDL_OK : fdl_class_list_check_distinct(&self->list, error);
+}
+
 static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *error)
 {
     encode_label *self = state;
@@ -90,12 +101,7 @@ static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *er
         self->separator = " ";
     self->multiple = self->separator || self->input.ndim > 0;
 
-    if (self->classes.count > 0)
-        FDL_TRY(fdl_class_list_take(&self->list, &self->classes, &op->arena, error));
-    else
-        FDL_TRY(fdl_class_list_gather(&self->list, op, self->column, self->separator, error));
-    if (self->classes.count == 0 && !self->exact)
-        FDL_TRY(fdl_class_list_check_distinct(&self->list, error));
+    FDL_TRY(find_classes(self, op, error));
 
     const bool hot = self->multiple && self->multi_hot;
     const fdl_column column = {self->input.name, hot ? FDL_FLOAT32 : FDL_INT64,

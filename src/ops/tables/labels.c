@@ -10,11 +10,15 @@
 #include <uninorm.h>
 #include <unistr.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "io/paths.h"
 #include "io/tables/cell.h"
 #include "io/tables/lines.h"
 #include "ops/files/source.h"
+
+#define QUOTES "'\""
+#define GAPS ", \n"
 
 enum {
     USUAL_NAME = 256,
@@ -48,17 +52,62 @@ static fdl_string next_element(fdl_label_walk *walk)
     return (fdl_string){name, strlen(name)};
 }
 
+static fdl_string from_byte(fdl_string text, size_t start)
+{
+    start = FDL_MIN(start, text.size);
+    return (fdl_string){text.data + start, text.size - start};
+}
+
+/* How many bytes at its start are among these, or else are not. */
+static size_t span(fdl_string text, const char *bytes, bool among)
+{
+    size_t size = 0;
+    while (size < text.size && (text.data[size] && strchr(bytes, text.data[size])) == among)
+        size++;
+    return size;
+}
+
+/* As pandas and NumPy write one into a cell: ['a', 'b'] or [1 2], but not a label like [noise]. */
+static bool is_written_list(fdl_string text)
+{
+    if (text.size < 2 || text.data[0] != '[' || text.data[text.size - 1] != ']')
+        return false;
+    const fdl_string items = {text.data + 1, text.size - 2};
+    return span(items, QUOTES, true) > 0 || span(items, "0123456789-." GAPS, true) == items.size;
+}
+
+static fdl_string take_item(fdl_string *rest)
+{
+    fdl_string item = from_byte(*rest, span(*rest, GAPS, true));
+    const bool quoted = span(item, QUOTES, true) > 0;
+    const char *ends = !quoted ? GAPS : item.data[0] == '"' ? "\"" : "'";
+    item = from_byte(item, quoted);
+    const size_t size = span(item, ends, false);
+    *rest = from_byte(item, size + 1);
+    return (fdl_string){item.data, size};
+}
+
+static fdl_string take_until(fdl_string *rest, const char *separator)
+{
+    const size_t gap = separator ? strlen(separator) : 0;
+    const char *end = gap > 0 ? memmem(rest->data, rest->size, separator, gap) : NULL;
+    const fdl_string part = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *rest = from_byte(*rest, part.size + gap);
+    return part;
+}
+
 bool fdl_label_next(fdl_label_walk *walk, fdl_string *name)
 {
-    const size_t gap = walk->separator ? strlen(walk->separator) : 0;
+    fdl_string *rest = &walk->rest;
     for (name->size = 0; name->size == 0; *name = fdl_trim(*name)) {
-        if (walk->rest.size == 0 && walk->taken == fdl_tensor_count(&walk->tensor))
+        if (rest->size == 0 && walk->taken == fdl_tensor_count(&walk->tensor))
             return false;
-        *name = walk->rest.size > 0 ? walk->rest : next_element(walk);
-        const char *end = gap > 0 ? memmem(name->data, name->size, walk->separator, gap) : NULL;
-        const size_t size = end ? (size_t)(end - name->data) : name->size;
-        walk->rest = end ? (fdl_string){end + gap, name->size - size - gap} : (fdl_string){0};
-        name->size = size;
+        if (rest->size == 0) {
+            *rest = next_element(walk);
+            walk->in_list = walk->separator && is_written_list(*rest);
+            *rest = walk->in_list ? (fdl_string){rest->data + 1, rest->size - 2} : *rest;
+        }
+        *name = walk->in_list ? take_item(rest) : take_until(rest, walk->separator);
     }
     return true;
 }
@@ -196,6 +245,22 @@ fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, f
     return list_names(classes, arena, error);
 }
 
+fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error)
+{
+    for (int64_t i = 0; !fdl_dtype_is_string(dtype) && i < classes->count; i++) {
+        const fdl_string name = {classes->names[i], strlen(classes->names[i])};
+        int64_t element = 0;
+        if (fdl_cell_store(name, FDL_DECIMAL_PLAIN, dtype, &element, NULL) != FDL_OK)
+            continue;
+        fdl_number_text digits;
+        const char *typed = fdl_element_text(&(fdl_tensor){&element, dtype}, 0, &digits).data;
+        if (!json_object_get(classes->numbers, typed) &&
+            json_object_set_new_nocheck(classes->numbers, typed, json_integer(i)))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
 typedef struct gathering {
     fdl_class_list *classes;
     const char *name, *separator;
@@ -297,6 +362,11 @@ fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int 
 static fdl_status note_likeness(json_t *alike, const char *name, fdl_error *error)
 {
     size_t size = strlen(name);
+    if (is_written_list((fdl_string){name, size}))
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the label %.*s looks like a list; give `separator: \",\"` if it is "
+                        "several labels, or `exact: true` if it is one",
+                        fdl_cell_shown((fdl_string){name, size}), name);
     const uint8_t *letters = (const uint8_t *)name;
     if (u8_check(letters, size) || u8_mbsnlen(letters, size) == 1)
         return FDL_OK;

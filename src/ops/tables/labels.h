@@ -18,6 +18,7 @@ typedef struct fdl_label_walk {
     const char *separator;    /* between the names in one text; may be NULL */
     int64_t taken;
     fdl_string rest;
+    bool in_list; /* of a text such as ['a', 'b'] */
     fdl_number_text digits;
 } fdl_label_walk;
 
@@ -36,12 +37,16 @@ typedef struct fdl_class_list {
 fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
                                fdl_error *error);
 
+/* Lets a column of numbers or bools find a class however its name spells the value: 1.0, 01, True.
+ */
+fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error);
+
 /* Sorts the names that a column of `op`'s input has in all records of the sources that it comes
  * from, whichever of them reach `op`. */
 fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int column,
                                  const char *separator, fdl_error *error);
 
-/* Refuses two names that differ only as a slip would make them. */
+/* Refuses two names that differ only as a slip would make them, and a name that is a list. */
 fdl_status fdl_class_list_check_distinct(const fdl_class_list *classes, fdl_error *error);
 
 /* The number is -1 if it is none. Any thread may call it. */
