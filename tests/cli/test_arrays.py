@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from harness import arrays, assert_repeats_and_resumes, failure, plan, rows, values
+from harness import arrays, assert_repeats_and_resumes, failure, feedline, plan, rows, values
 
 
 def npy(path, array, **params):
@@ -173,6 +173,14 @@ def test_token_windows_and_their_targets(tmp_path, kind):
     assert rows([{"tokens": {**pipeline[0]["tokens"], "map": True}}]) == rows(pipeline)
     if kind == "gpt2":
         assert_repeats_and_resumes([*pipeline, "shuffle", {"batch": {"size": 2}}])
+
+
+def test_tokens_read_at_half_their_width_get_a_warning(tmp_path):
+    numbers = np.random.default_rng(0).integers(0, 128256, 2048)
+    for stored, given in ("uint32", "uint16"), ("int64", "int32"), ("uint16", "uint16"):
+        numbers.astype(stored).tofile(tmp_path / "a")
+        message = feedline("plan", tokens(tmp_path / "a", dtype=given, vocab_size=128256)).stderr
+        assert (f"may be wider than {given}" in message) == (stored != given)
 
 
 def test_tokens_that_cannot_be_right_are_refused(tmp_path):

@@ -54,6 +54,15 @@ def test_lists_globs_ranges_and_folders(tmp_path, monkeypatch):
     assert "more than 1000000 files" in failure(source("{0..9999}{0..9999}"), status=2)
 
 
+def test_a_folder_of_training_and_held_out_data_gets_a_warning(tmp_path):
+    for name in "set-train.tfrecord-0-of-1", "latest.tfrecord", "train_val.tfrecord":
+        write(tmp_path / name, 1)
+    assert feedline("plan", source(tmp_path)).stderr == ""
+    held_out = write(tmp_path / "set-Test.tfrecord-0-of-1", 2)
+    assert f"and {held_out} are read" in feedline("plan", source(tmp_path)).stderr
+    assert feedline("plan", source(tmp_path / "set-*")).stderr == ""
+
+
 def test_more_files_than_descriptors(tmp_path):
     for n in range(150):
         write(tmp_path / f"{n:03}.tfrecord", n)
@@ -183,6 +192,16 @@ def test_json_lines_are_told_from_a_pipeline_in_json(tmp_path):
     for name in ("a.json.gz", "b.json"):
         feedline("pack", tmp_path / name, tmp_path / "out", "--force")
         assert values([{"shards": {"path": tmp_path / "out"}}], "n") == [5, 6]
+
+
+def test_data_that_cannot_be_read_as_named_is_not_taken_for_images(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    write(tmp_path / "a/train-00000-of-00001", 1)
+    (tmp_path / "b/part.json").write_text('\ufeff{"n": 5}\n')
+    np.savez(tmp_path / "c.npz", x=[1])
+    for name, cause in ("a", "no .tfrecord files"), ("b", "no .jsonl files"), ("c.npz", "unzip"):
+        assert cause in feedline("info", tmp_path / name, status=1).stderr
 
 
 def test_slips_on_the_command_line_are_named(tmp_path):

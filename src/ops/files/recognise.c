@@ -18,6 +18,10 @@
     ((head)->size >= (offset) + sizeof(mark) - 1 && \
      memcmp((head)->bytes + (offset), mark, sizeof(mark) - 1) == 0)
 
+enum {
+    MOST_TRIED = 4,
+};
+
 typedef struct file_head {
     char bytes[FDL_HEAD_SIZE];
     size_t size;
@@ -63,6 +67,7 @@ static guess by_name(const char *path)
         {"jsonl", ENDINGS(".jsonl", ".ndjson")},
         {"csv", ENDINGS(".csv", ".tsv")},
         {"text", ENDINGS(".txt")},
+        {"npy", ENDINGS(".npz")}, /* which it refuses by name */
     };
     for (size_t i = 0; i < FDL_LENGTH(named); i++) {
         if (fdl_path_has_ending(path, named[i].endings))
@@ -82,7 +87,8 @@ static fdl_status keep_head(void *context, const char *bytes, size_t size, fdl_e
 /* They are often named as JSON is. A pipeline in JSON is a list. */
 static bool is_json_lines(const char *path, const file_head *head)
 {
-    return HAS(head, 0, "{") && fdl_path_has_ending(path, ENDINGS(".json"));
+    return (HAS(head, 0, "{") || HAS(head, 0, "\xef\xbb\xbf{")) &&
+           fdl_path_has_ending(path, ENDINGS(".json"));
 }
 
 static const char *of_file(const char *path)
@@ -118,6 +124,23 @@ static bool note_file(void *context, const char *name)
     return false;
 }
 
+static bool take_any(void *context, const char *name)
+{
+    return true;
+}
+
+/* For names that say nothing, such as train-00000-of-01024. The last lie past any README. */
+static const char *of_last_files(const char *path)
+{
+    fdl_names files = {0};
+    fdl_folder_files(path, false, take_any, NULL, &files, NULL);
+    const char *source = NULL;
+    for (int64_t i = files.count - 1; !source && i >= FDL_MAX(files.count - MOST_TRIED, 0); i--)
+        source = of_file(fdl_names_at(&files, i));
+    fdl_names_free(&files);
+    return source;
+}
+
 static const char *of_folder(const char *path)
 {
     if (fdl_is_dataset(path))
@@ -128,12 +151,14 @@ static const char *of_folder(const char *path)
         (holds(path, "train") && holds(path, "meta") && !holds(path, "train/.")))
         return "cifar";
     fdl_names folders = {0}, none = {0};
-    guess best = {"image_folder", SIZE_MAX};
+    guess best = {NULL, SIZE_MAX};
     fdl_folder_subfolders(path, NULL, NULL, &folders, NULL);
     if (folders.count == 0)
         fdl_folder_files(path, false, note_file, &best, &none, NULL);
+    if (folders.count == 0 && !best.source)
+        best.source = of_last_files(path);
     fdl_names_free(&folders);
-    return best.source;
+    return best.source ? best.source : "image_folder";
 }
 
 static const char *of_path(const char *path)

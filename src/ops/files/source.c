@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
 
 #include "core/clock.h"
 #include "core/error.h"
@@ -37,11 +39,50 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot)
     return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot);
 }
 
+/* Whether a word of the file's own name is one of these. */
+static bool is_named(const char *path, const char *const *words)
+{
+    const char *slash = strrchr(path, '/');
+    for (const char *at = slash ? slash + 1 : path; *at; at += *at != '\0') {
+        const size_t size = strcspn(at, "-_. 0123456789");
+        for (const char *const *word = words; *word; word++) {
+            if (strlen(*word) == size && strncasecmp(at, *word, size) == 0)
+                return true;
+        }
+        at += size;
+    }
+    return false;
+}
+
+/* TensorFlow Datasets, nanoGPT and llm.c keep all parts of a dataset in one folder. */
+static void question_folder(const fdl_list *given, const fdl_names *paths, const fdl_operator *op)
+{
+    static const char *const training[] = {"train", "training", NULL};
+    static const char *const held_out[] = {"val",  "valid", "validation", "dev",
+                                           "eval", "test",  NULL};
+    const char *folder = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : "";
+    struct stat info;
+    if (stat(folder, &info) != 0 || !S_ISDIR(info.st_mode))
+        return;
+    const char *found[2] = {0};
+    for (int64_t i = paths->count - 1; i >= 0; i--) {
+        const char *path = fdl_names_at(paths, i);
+        if (is_named(path, training) != is_named(path, held_out))
+            found[is_named(path, held_out)] = path;
+    }
+    if (found[0] && found[1])
+        fdl_log(op->run->log, FDL_LOG_WARNING,
+                "Both %s and %s are read, as all of their folder is; a pattern such as *train* "
+                "keeps them apart.",
+                found[0], found[1]);
+}
+
 static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fdl_operator *op,
                              fdl_error *error)
 {
     fdl_record_files *files = &self->files;
     FDL_TRY(fdl_paths_expand(&self->path, format->endings, &files->paths, error));
+    question_folder(&self->path, &files->paths, op);
     op->waiting.interrupt = interrupt;
     if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
         (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&

@@ -13,6 +13,8 @@ enum {
     LLMC_UINT16 = 20240520,
     LLMC_UINT32 = 20240801,
     PREFETCHED_BYTES = 512, /* past these, the hardware has seen the pattern */
+    SAMPLED_BYTES = 4096,
+    LARGEST_UPPER_HALF = 15, /* of a uint32 in a vocabulary of a million */
 };
 
 static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
@@ -193,6 +195,31 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
+/* Tokens that are read at half their width pass every `vocab_size`, but their upper halves show. */
+static fdl_status question_dtype(tokens *self, fdl_operator *op, fdl_error *error)
+{
+    fdl_reading reading = fdl_file_source_locate(&self->source, 0, NULL);
+    const int64_t size = dtype_sizes[self->dtype];
+    char head[SAMPLED_BYTES];
+    if (size == 0 || reading.extent.offset > 0 || reading.file->size < SAMPLED_BYTES)
+        return FDL_OK;
+    const fdl_status status = fdl_reading_read(&reading, (fdl_extent){0, sizeof head}, head, error);
+    if (status != FDL_OK)
+        return fdl_fail_within(error, status, "%s: ", reading.file->path);
+    uint64_t most[2] = {0};
+    for (int64_t i = 0; i < SAMPLED_BYTES / size; i++) {
+        uint64_t token = 0;
+        memcpy(&token, head + i * size, (size_t)size);
+        most[i % 2] = FDL_MAX(most[i % 2], token);
+    }
+    if (most[1] <= LARGEST_UPPER_HALF && most[0] > 2 * most[1] + 1)
+        fdl_log(op->run->log, FDL_LOG_WARNING,
+                "Every second token at the start of %s is at most %" PRIu64
+                ", so its tokens may be wider than %s; is `dtype` right?",
+                reading.file->path, most[1], dtype_names[self->dtype]);
+    return FDL_OK;
+}
+
 static void close_tokens(void *state)
 {
     tokens *self = state;
@@ -212,6 +239,7 @@ static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
                                 .scan = scan_tokens,
                                 .context = self};
     FDL_TRY(fdl_file_source_open(&self->source, &self->format, read_window, op, error));
+    FDL_TRY(question_dtype(self, op, error));
     if (self->map)
         FDL_TRY(map_files(self, op, error));
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
