@@ -98,4 +98,7 @@ def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> St
     for name, value in given.items():
         if isinstance(value, Mapping) and not _allows_mapping(params[name].annotation):
             raise UsageError(f"{operator.__name__}: {name}: it takes no mapping")
+        # To pandas, header=None means that there is none, and header=0 that there is one.
+        if isinstance(params[name].default, bool) and not isinstance(value, bool | np.bool_ | str):
+            raise UsageError(f"{operator.__name__}: {name}: it is True or False, not {value!r}")
     return make_step(operator.__name__, given)

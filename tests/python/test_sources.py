@@ -51,6 +51,9 @@ def test_values_that_would_be_misread_are_refused(tmp_path):
         feedline.npy(tmp_path.glob("*.npy"))
     with pytest.raises(feedline.UsageError, match="classes: it takes no mapping"):
         feedline.csv(tmp_path).encode_label({"cat": 0})
+    for header in None, 0:
+        with pytest.raises(feedline.UsageError, match="header: it is True or False"):
+            feedline.csv(tmp_path, header=header)
     (tmp_path / "a.csv").write_text('a,b,"a,b"\n1,2,3\n')
     with pytest.raises(feedline.UsageError, match="'a,b' cannot be a mapping's value"):
         whole(feedline.csv(tmp_path, {"x": "a,b"}))
