@@ -273,3 +273,21 @@ def test_repeats_resumes_and_packs(tmp_path):
     assert (described["source"], described["records"]) == ("csv", 3)
     feedline("pack", path, tmp_path / "out", "decimal=comma")
     assert records({"shards": {"path": tmp_path / "out"}}) == ROWS
+
+
+def test_only_an_empty_column_with_no_name_is_left_out(tmp_path):
+    assert records(table(tmp_path, "column_name,n,\n,1,\n")) == [{"column_name": "", "n": 1}]
+
+
+def test_a_list_divided_by_spaces_asks_for_its_delimiter(tmp_path):
+    text, names = "a.jpg 1\nb.jpg 2\n", ["path", "label"]
+    assert "such as `space`" in failure([table(tmp_path, text, names=names)], status=2)
+    found = records(table(tmp_path, text, names=names, delimiter="space"))
+    assert found[1] == {"path": "b.jpg", "label": 2}
+
+
+def test_names_do_not_turn_a_header_into_a_sample(tmp_path):
+    text, names = "file,kind\na.jpg,cat\nb.jpg,dog\n", ["path", "label"]
+    assert "`header_line: 1` if it is the header" in failure([table(tmp_path, text, names=names)])
+    assert len(records(table(tmp_path, text, names=names, header_line=1))) == 2
+    assert len(records(table(tmp_path, text, names=names, first_line=1))) == 3

@@ -1,4 +1,5 @@
 import gzip
+import zlib
 
 import numpy as np
 import pytest
@@ -67,6 +68,7 @@ def test_a_feature_that_the_scan_missed_is_not_lost_unnoticed(tmp_path):
     path = write(tmp_path / "a", [example(x=bytes(9 << 20)), example(x=bytes(5000), late=4)])
     assert "its feature 'late' was not met at open" in failure(source(path))
     assert summary(source(path, features="x"))["samples"] == 2
+    assert "to go by 1 of them" in failure(source(path, features="late"), status=2)
 
 
 def test_any_changed_byte_loses_its_own_record_alone(tmp_path):
@@ -95,6 +97,8 @@ def test_a_length_that_looks_like_gzip_and_a_file_of_another_kind(tmp_path):
     assert summary(source(path, raw=True))["samples"] == 1
     path.write_text("no records here, only words")
     assert f"{path}: it is not a TFRecord file" in failure(source(path))
+    path.write_bytes(zlib.compress(frame(example(n=[1]))))
+    assert "compressed with ZLIB" in failure(source(path))
 
 
 def test_shard_operators_and_resume(tmp_path):

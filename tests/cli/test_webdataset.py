@@ -68,6 +68,7 @@ def test_fields_are_renamed_and_have_alternatives(tmp_path):
     assert "'3' has no field 'txt;text', only cls" in summary(pipeline)["bad_samples"][0]["message"]
     numbers = source(tar, fields="cls", on_error="skip")
     assert "3.cls: it is not a whole number" in summary(numbers)["bad_samples"][3]["message"]
+    assert values(source(tar, fields="cls;"), "cls")[3] == "x"
 
 
 def test_by_default_no_field_is_left_out(tmp_path):

@@ -10,6 +10,7 @@ enum {
     HEADER_SIZE = 12,
     FRAME_SIZE = HEADER_SIZE + 4,
     LONGEST_FIRST_SEARCH = 64 << 20, /* a file with no record so far is of another kind */
+    ZLIB_METHOD = 0x78,              /* with the next byte, a multiple of 31 */
 };
 
 /* The format rotates and offsets each CRC-32C. */
@@ -51,6 +52,17 @@ static fdl_status find_header(fdl_lens *lens, int64_t limit, int64_t *offset, co
     return FDL_OK;
 }
 
+static fdl_status fail_other_kind(fdl_lens *lens, fdl_error *error)
+{
+    const char *head = "\0";
+    if (lens->file->size >= 2)
+        FDL_TRY(fdl_lens_look(lens, 0, 2, &head, error));
+    const bool zlib = head[0] == ZLIB_METHOD && (ZLIB_METHOD << 8 | (uint8_t)head[1]) % 31 == 0;
+    return fdl_fail(error, FDL_ERROR_DATA, "it is %s",
+                    zlib ? "compressed with ZLIB; write it with GZIP, or unpack it with `pigz -dz`"
+                         : "not a TFRecord file");
+}
+
 static fdl_status scan_frames(fdl_lens *lens, fdl_index *index, fdl_error *error)
 {
     const int64_t size = (int64_t)lens->file->size;
@@ -59,7 +71,7 @@ static fdl_status scan_frames(fdl_lens *lens, fdl_index *index, fdl_error *error
         const int64_t limit = offset == 0 ? FDL_MIN(size, LONGEST_FIRST_SEARCH) : size;
         FDL_TRY(find_header(lens, limit, &end, &header, error));
         if (offset == 0 && end == limit)
-            return fdl_fail(error, FDL_ERROR_DATA, "it is not a TFRecord file");
+            return fail_other_kind(lens, error);
         if (end == offset && header)
             end = FDL_MIN(offset + FRAME_SIZE + (int64_t)length_in(header), size);
         FDL_TRY(fdl_index_add(index, (fdl_extent){offset, end - offset}, error));

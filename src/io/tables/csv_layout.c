@@ -277,7 +277,8 @@ static fdl_status check_is_header(const head *self, const fdl_csv_layout *layout
     return FDL_OK;
 }
 
-/* Finds units below a header, or the true header below what only seemed to be it. */
+/* Finds units below a header, the true header below what only seemed to be it, or a header where
+ * none was to be. */
 static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layout, int first,
                                    fdl_error *error)
 {
@@ -287,7 +288,7 @@ static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layou
             continue;
         const bool apart = row > 0 && line > self->after[row - 1].lines_before + 1;
         if ((heads_numbers(self, row, apart ? 1 : LEAST_PROOF) ||
-             (apart && heads_files(self, row))) &&
+             ((apart || row == 0) && heads_files(self, row))) &&
             !fdl_csv_repeats_header(layout, &self->rows[row]))
             return fdl_fail(
                 error, FDL_ERROR_DATA,
@@ -341,8 +342,9 @@ static fdl_status apply_names(const fdl_list *names, fdl_arena *arena, fdl_csv_l
                               fdl_error *error)
 {
     if (names->count > layout->width)
-        return fdl_fail(error, FDL_ERROR_USAGE, "it has %" PRId64 " columns, but `names` has %d",
-                        layout->width, names->count);
+        return fdl_fail(error, FDL_ERROR_USAGE, "it has %" PRId64 " column%s, but `names` has %d%s",
+                        layout->width, layout->width == 1 ? "" : "s", names->count,
+                        layout->width == 1 ? "; give its `delimiter`, such as `space`" : "");
     if (names->count == 0 || layout->header)
         return FDL_OK;
     fdl_string *header = fdl_arena_alloc(arena, (size_t)layout->width * sizeof *header);

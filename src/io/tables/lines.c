@@ -67,8 +67,8 @@ fdl_status fdl_encoding_check(const char *encoding, fdl_error *error)
         return fdl_fail_memory(error);
     return fdl_fail(
         error, FDL_ERROR_USAGE,
-        "encoding: '%s' is not one that extends ASCII, as windows-1252, latin1, gbk and "
-        "cp932 do; UTF-8, and UTF-16 with a byte order mark, need no `encoding`",
+        "encoding: '%s' is not iconv's name for one that extends ASCII, as windows-1252, latin1, "
+        "gbk and cp932 are; UTF-8, and UTF-16 with a byte order mark, need no `encoding`",
         encoding);
 }
 

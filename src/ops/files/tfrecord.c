@@ -131,15 +131,18 @@ static fdl_status gather_features(tfrecord *self, fdl_error *error)
     return found->records > 0 ? FDL_OK : blame_first(self, error);
 }
 
-static fdl_status require_kind(const fdl_features *found, const char *name, fdl_feature_kind **kind,
+static fdl_status require_kind(const tfrecord *self, const char *name, fdl_feature_kind **kind,
                                fdl_error *error)
 {
+    const fdl_features *found = &self->found;
     if ((*kind = fdl_features_find(found, name)))
         return FDL_OK;
     fdl_suggestion suggestion = {name};
     for (int i = 0; i < found->count; i++)
         fdl_suggestion_offer(&suggestion, found->kinds[i].name);
     fdl_error_set(error, "the records have no feature '%s'", name);
+    if (self->source.stream || found->records < self->source.files.records)
+        fdl_error_append(error, ", to go by %" PRId64 " of them", found->records);
     fdl_suggestion_append(&suggestion, error);
     return FDL_ERROR_USAGE;
 }
@@ -149,7 +152,7 @@ static fdl_status set_lengths(const tfrecord *self, const fdl_list *names, int64
 {
     for (int i = 0; i < names->count; i++) {
         fdl_feature_kind *own = NULL;
-        FDL_TRY(require_kind(&self->found, names->texts[i], &own, error));
+        FDL_TRY(require_kind(self, names->texts[i], &own, error));
         own->length = length;
     }
     return FDL_OK;
@@ -159,7 +162,7 @@ static fdl_status declare(tfrecord *self, const char *name, const char *feature,
                           fdl_error *error)
 {
     fdl_feature_kind *own = NULL;
-    FDL_TRY(require_kind(&self->found, feature, &own, error));
+    FDL_TRY(require_kind(self, feature, &own, error));
     if (strcmp(name, "index") == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the column 'index' is taken; name the feature's otherwise, as in "

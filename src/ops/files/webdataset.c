@@ -101,7 +101,9 @@ static fdl_status set_number(fdl_reading *reading, int position, fdl_string cont
     text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     int64_t number = 0;
     if (!whole || !fdl_parse_int(text + strspn(text, " \t\r\n"), &number))
-        return fdl_fail(error, FDL_ERROR_DATA, "it is not a whole number");
+        return fdl_fail(
+            error, FDL_ERROR_DATA,
+            "it is not a whole number; in `fields`, a semicolon after its name reads it as text");
     return fdl_reading_set(reading, position, &number, sizeof number, error);
 }
 

@@ -242,7 +242,10 @@ static fdl_status declare(choosing *self, const candidate *own, const char *pref
 /* As a spreadsheet leaves them at the end of each row. */
 static bool is_filler(const candidate *own)
 {
-    return own->finding->rows == 0 && strncmp(own->name, FDL_UNNAMED, strlen(FDL_UNNAMED)) == 0;
+    if (own->finding->rows > 0 || strncmp(own->name, FDL_UNNAMED, strlen(FDL_UNNAMED)) != 0)
+        return false;
+    const char *place = own->name + strlen(FDL_UNNAMED);
+    return place[strspn(place, "0123456789")] == '\0';
 }
 
 fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, fdl_error *error)
