@@ -180,6 +180,8 @@ def test_given_classes_may_spell_numbers_and_bools_as_the_table_does(tmp_path):
     ]:
         pipeline = [labels(tmp_path, *cells), encode(classes=given)]
         assert (values(pipeline, "label"), classes(*pipeline)) == ([1, 0], given)
+    codes = ["1.1", "1.10"]
+    assert "are one value" in failure([labels(tmp_path, *codes), encode(classes=codes)], status=2)
 
 
 def test_slips_are_not_classes(tmp_path):

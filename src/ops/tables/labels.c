@@ -254,8 +254,14 @@ fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_er
             continue;
         fdl_number_text digits;
         const char *typed = fdl_element_text(&(fdl_tensor){&element, dtype}, 0, &digits).data;
-        if (!json_object_get(classes->numbers, typed) &&
-            json_object_set_new_nocheck(classes->numbers, typed, json_integer(i)))
+        const json_t *known = json_object_get(classes->numbers, typed);
+        if (known && typed[0] && json_integer_value(known) != i)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "classes: '%s' and '%s' are one value in a column of %s; read it as "
+                            "text, with the source's `types`",
+                            classes->names[json_integer_value(known)], name.data,
+                            fdl_dtype_name(dtype));
+        if (!known && json_object_set_new_nocheck(classes->numbers, typed, json_integer(i)))
             return fdl_fail_memory(error);
     }
     return FDL_OK;
