@@ -81,7 +81,7 @@ static bool run_stretch(trial *self)
     return goes_on;
 }
 
-static void check(const grown *texts)
+static void check(const grown *texts, long number)
 {
     fdl_pipeline *plain = test_pipeline("[%s]", texts->uncached.chars);
     fdl_pipeline *pipeline = test_pipeline("[%s]", texts->text.chars);
@@ -91,7 +91,8 @@ static void check(const grown *texts)
     oracle.workers = FDL_INLINE;
     oracle.no_fuse = true;
     fdl_text name;
-    fdl_text_set(&name, "[%s] with seed %d", texts->text.chars, (int)options.seed);
+    fdl_text_set(&name, "pipeline %ld, [%s] with seed %d", number, texts->text.chars,
+                 (int)options.seed);
     put_file("current", name.chars); /* for whoever looks into a hang or a crash */
     trial self = {pipeline, name.chars, history_of(plain, oracle, MAX_STEPS), options};
     while (run_stretch(&self))
@@ -116,7 +117,7 @@ START_TEST(any_pipeline_gives_the_same_steps_however_it_is_disturbed)
     for (long number = first; number < first + count; number++) {
         seed_random(number);
         const grown texts = grow_pipeline();
-        check(&texts);
+        check(&texts, number);
     }
     /* These need a program's pointers, or files that only the tests of the command can write. */
     const char *const left_out =

@@ -163,11 +163,16 @@ static bool try_operator(stem *self, const fdl_descriptor *op)
 {
     fdl_text params = {""};
     add_params(&params, self, op->params, 3);
+    fdl_text plain = params;
     add_params(&params, self, fdl_common_params(), 7);
+    /* Stages that a cache kept apart would join in the oracle, and their settings clash. */
+    const char *policy = strstr(params.chars, "on_error");
+    if (policy)
+        fdl_text_append(&plain, "%.*s, ", (int)strcspn(policy, ","), policy);
     grown texts = {extended(self->texts.text.chars, op, params.chars), self->texts.uncached};
     if (strcmp(op->name, "cache") != 0)
-        texts.uncached = extended(self->texts.uncached.chars, op, params.chars);
-    else if (strstr(params.chars, "on_error"))
+        texts.uncached = extended(self->texts.uncached.chars, op, plain.chars);
+    else if (policy)
         return false;
     return adopt(self, &texts);
 }
