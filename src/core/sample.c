@@ -89,6 +89,7 @@ static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape
     fdl_value *value = &sample->values[id];
     value->buffer = NULL;
     value->tensor.dtype = column->dtype;
+    value->tensor.device = FDL_HOST;
     value->tensor.ndim = column->ndim;
     memcpy(value->tensor.shape, column->shape, sizeof column->shape);
     for (int i = 0; shape && i < column->ndim; i++)

@@ -52,6 +52,7 @@ static void pass_item_locked(fdl_tree *tree, fdl_item *item)
 static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch)
 {
     fdl_tree_note_faults_locked(tree, item);
+    tree->delivered.skipped |= item->fate == FDL_HOLE && item->faults;
     if (item->fate == FDL_HOLE)
         return NULL;
     if (item->fate == FDL_LIVE && epoch < tree->settings.first_epoch) {
@@ -72,20 +73,21 @@ static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch
     return batch;
 }
 
-/* An empty epoch is a mistake, unless the report shows that its samples were skipped. Even then an
- * endless run would never return. */
+/* An empty epoch is a mistake, unless skipped samples came in its steps' places. Even then an
+ * endless run would never return. The report's count cannot tell, since stages add to it early. */
 static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
-    const bool skipped = tree->delivered.bad.skipped > tree->delivered.skipped_then;
+    const bool skipped = tree->delivered.skipped;
     if (tree->delivered.step == 0 && (!skipped || tree->settings.epochs == FDL_ENDLESS))
-        fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
-                      "epoch %" PRId64 " delivered nothing: %s", epoch,
-                      skipped ? "every sample was skipped"
-                              : "a stream was empty, or all of it was filtered out or dropped");
+        fdl_error_set(
+            fdl_tree_stop_locked(tree, FDL_ERROR_DATA), "epoch %" PRId64 " delivered nothing: %s",
+            epoch,
+            skipped ? "every sample was skipped"
+                    : "a stream was empty, or all of it was skipped, filtered out or dropped");
     tree->delivered.epoch_ended =
         tree->settings.epoch_ends && !tree->stopped && epoch >= tree->settings.first_epoch;
     tree->delivered.step = 0;
-    tree->delivered.skipped_then = tree->delivered.bad.skipped;
+    tree->delivered.skipped = false;
     begin_epoch_locked(tree, epoch + 1);
 }
 

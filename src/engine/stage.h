@@ -84,9 +84,9 @@ struct fdl_tree {
 
     struct {
         fdl_standing last;
-        int64_t step;         /* in this epoch */
-        int64_t skipped_then; /* when it began */
-        bool epoch_ended;     /* and the caller, who asked to be told, has not been */
+        int64_t step;     /* in this epoch */
+        bool skipped;     /* a bad sample has come in place of one of its steps */
+        bool epoch_ended; /* and the caller, who asked to be told, has not been */
         int64_t steps, samples;
         fdl_bad_samples bad;
     } delivered;

@@ -258,7 +258,7 @@ static inline void store(fdl_worker *worker, fdl_item *item)
         const fdl_value *value = &sample->values[id];
         const size_t size = schema->fields[id].size;
         if (!value->tensor.data) {
-            outlet->kept->tensor.data = NULL;
+            outlet->kept->tensor = (fdl_tensor){0}; /* a later stage may write it, to replace */
         } else if (!outlet->row) {
             if (!fdl_value_keep(outlet->kept, value, sample->pool))
                 item->fate = FDL_FAILED;

@@ -1,3 +1,4 @@
+#include "support/history.h"
 #include "support/sources.h"
 
 static fdl_status fail_at_seven(void *status, fdl_sample *sample, fdl_error *error)
@@ -136,8 +137,36 @@ START_TEST(the_failure_of_a_whole_input_arrives_though_its_batch_never_fills)
 }
 END_TEST
 
+/* With a stage for each operator, a stand-in's columns are written where they had no value. */
+START_TEST(a_stand_in_from_another_input_comes_whole)
+{
+#define INPUT "[records: {shards: 26}, one_hot: {classes: 3, column: id, on_error: replace}]"
+    const char *yaml = "[mix: {inputs: [" INPUT ", " INPUT "]}, pad_batch: {size: 5}]";
+    const history *fused = run_text((fdl_options){.epochs = 9, .workers = FDL_INLINE}, "%s", yaml);
+    const fdl_options apart = {.epochs = 9, .workers = _i ? 2 : FDL_INLINE, .no_fuse = true};
+    assert_same_steps(run_text(apart, "%s", yaml), fused, 0, "apart");
+    forget_histories();
+}
+END_TEST
+
+START_TEST(an_empty_epoch_is_judged_alike_however_far_the_stages_are_ahead)
+{
+    fdl_pipeline *pipeline = test_pipeline(
+        "[range: {count: 4}, one_hot: {column: index, classes: 4},"
+        " pack_sequences: {columns: index, length: 3, on_error: skip}, pad_batch: {size: 4}]");
+    const transcript result =
+        run_pipeline(pipeline, (fdl_options){.epochs = 2, .workers = _i ? 2 : FDL_INLINE});
+    ck_assert_int_eq(result.status, FDL_ERROR_DATA);
+    assert_contains(result.error.message, "epoch 0 delivered nothing");
+    fdl_pipeline_free(pipeline);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_stand_in_from_another_input_comes_whole, 0, 2);
+    tcase_add_loop_test(tests, an_empty_epoch_is_judged_alike_however_far_the_stages_are_ahead, 0,
+                        2);
     tcase_add_loop_test(tests, the_failure_of_a_whole_input_arrives_though_its_batch_never_fills, 0,
                         2);
     tcase_add_test(tests, an_error_comes_at_the_step_where_it_was_due_and_stays);
