@@ -7,7 +7,6 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "engine/content.h"
-#include "io/remote/url.h"
 #include "shard/order.h"
 
 static bool is_builtin(const fdl_descriptor *descriptor)
@@ -193,11 +192,9 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
     return selects ? fdl_order_finish(op, error) : FDL_OK;
 }
 
-/* An operator that reads no URLs takes one for a path, and says so in full. And a source may be a
- * stream without the user having asked for one. */
+/* A source may be a stream without the user having asked for one. */
 static fdl_status blame_opening(const fdl_operator *op, fdl_status status, fdl_error *error)
 {
-    fdl_url_hide_secrets(error);
     const bool wants_access =
         status == FDL_ERROR_USAGE &&
         (strstr(error->message, "stream") || strstr(error->message, "random access"));

@@ -16,6 +16,7 @@
 #include "engine/content.h"
 #include "engine/state.h"
 #include "io/json.h"
+#include "io/remote/url.h"
 #include "io/replace.h"
 
 enum {
@@ -120,6 +121,7 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
         return FDL_OK;
     fdl_iterator_close(*iterator);
     *iterator = NULL;
+    fdl_url_hide_secrets(&cause); /* a URL may stand where a path, a name or a number should */
     return fdl_fail(error, status, "%s", cause.message);
 }
 

@@ -129,6 +129,11 @@ def test_mindrecords_of_many_pages_and_files(tmp_path):
     alone = {"path": [tmp_path / names[2]], "fields": {"y": "label"}}
     assert values([{"mindrecord": alone}], "y") == [-5, -4, -3]
     assert_repeats_and_resumes([*pipeline, {"category": {"per_class": 1}}, "shuffle"])
+    (tmp_path / names[2]).unlink()
+    assert "one of 3 files, of which its folder has 2" in failure(
+        [{"mindrecord": {"path": tmp_path}}]
+    )
+    assert len(rows(pipeline)) == 15
 
 
 def test_damaged_and_encrypted_mindrecords(tmp_path):

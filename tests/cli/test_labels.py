@@ -184,6 +184,14 @@ def test_given_classes_may_spell_numbers_and_bools_as_the_table_does(tmp_path):
     assert "are one value" in failure([labels(tmp_path, *codes), encode(classes=codes)], status=2)
 
 
+def test_codes_that_look_like_fractions_are_not_merged(tmp_path):
+    source = labels(tmp_path, "1.1", "1.10")
+    assert "`types: {label: text}`" in failure([source, "encode_label"])
+    assert classes(source, encode(exact=True)) == ["1.1"]
+    source["csv"]["types"] = {"label": "text"}
+    assert classes(source, "encode_label") == ["1.1", "1.10"]
+
+
 def test_slips_are_not_classes(tmp_path):
     for slip in "Cat", "cat.", "\uff43at":
         source = labels(tmp_path, "cat", slip)

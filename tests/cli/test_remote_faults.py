@@ -309,6 +309,25 @@ def test_a_source_that_reads_no_urls_shows_no_secret(server, secret):
         assert f"{server.url}/{name}: " in message and "hush" not in message
 
 
+def test_a_url_in_the_wrong_place_shows_no_secret(server):
+    url = server.url.replace("//", "//alice:hush@") + "/0.tar?sig=hush"
+    for step in url, {"range": {"count": url}}, {"range": {url: 1}}:
+        assert "hush" not in failure([step], status=2)
+
+
+def test_a_file_that_failed_ahead_of_need_is_tried_again(server, root):
+    refusals = iter([503])
+
+    def behave(request):
+        status = next(refusals, None) if request.name == "1.tgz" else None
+        return request.reply(status) if status else request.serve()
+
+    server.behave = behave
+    far, near = (PIPELINES["stream"](at) for at in (server.url, root))
+    assert summary(far, env={"FEEDLINE_RETRIES": "0"})["digest"] == summary(near)["digest"]
+    assert next(refusals, None) is None
+
+
 def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):
     env = servers.KEYS | {"AWS_SESSION_TOKEN": "to/ken=\r\n", "AWS_REGION": "eu-north-1"}
     env |= {"AWS_ENDPOINT_URL_S3": f"{server.url}/", "AWS_ENDPOINT_URL": "unused"}

@@ -2,7 +2,9 @@ import re
 
 from helpers import CLEAN, ROOT, make_folder, run
 
-OF_EVERY_LINUX = re.compile(r"(linux-vdso|lib(c|m|z|dl|rt|resolv|pthread|gcc_s|stdc\+\+))\.so|/lib64/ld-")
+OF_EVERY_LINUX = re.compile(
+    r"(linux-vdso|lib(c|m|z|dl|rt|resolv|pthread|gcc_s|stdc\+\+))\.so|/lib64/ld-"
+)
 
 
 def test_the_wheel_runs_the_readmes_example_and_the_command_with_its_own_libraries(installed):

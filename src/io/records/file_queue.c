@@ -142,6 +142,11 @@ fdl_status fdl_file_queue_take(fdl_file_queue *queue,
     look_ahead(queue, coming);
     seat *own = find_seat(queue, coming[0]);
     await(own);
+    if (expected && own->status == FDL_ERROR_SYSTEM) { /* that may have been long ago */
+        vacate(own);
+        own->number = coming[0];
+        prepare(own);
+    }
     if (own->status != FDL_OK)
         return fdl_fail(error, own->status, "%s", own->error.message);
     queue->largest = FDL_MAX(queue->largest, own->files.size);

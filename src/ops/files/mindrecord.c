@@ -37,19 +37,24 @@ static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *e
     return FDL_OK;
 }
 
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 static fdl_status name_shards(mindrecord *self, const char *first, const json_t *names,
                               fdl_arena *arena, fdl_error *error)
 {
     const char **paths = fdl_arena_zeroed(arena, json_array_size(names), sizeof *paths);
     if (!paths)
         return fdl_fail_memory(error);
-    const char *slash = strrchr(first, '/');
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (!name || strchr(name, '/'))
             return fdl_fail(error, FDL_ERROR_DATA, "%s: its list of shards is damaged", first);
         fdl_text path;
-        fdl_text_set(&path, "%.*s%s", slash ? (int)(slash + 1 - first) : 0, first, name);
+        fdl_text_set(&path, "%.*s%s", (int)(base_name(first) - first), first, name);
         if (!(paths[i] = fdl_arena_text(arena, path.chars)))
             return fdl_fail_memory(error);
     }
@@ -76,6 +81,61 @@ static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *e
     const json_t *names = json_object_get(header, "shard_addresses");
     if (json_array_size(names) > 1)
         status = name_shards(self, path, names, arena, error);
+    json_decref(header);
+    return status;
+}
+
+static bool lists(const json_t *header, const char *path)
+{
+    const json_t *names = json_object_get(header, "shard_addresses");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name && strcmp(name, base_name(path)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static fdl_status check_company(const fdl_record_files *files, const fdl_record_file *file,
+                                json_t **header, fdl_error *error)
+{
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
+    const fdl_status status = fdl_mindrecord_read_header(&plain, header, error);
+    fdl_file_close(&plain);
+    if (status != FDL_OK || !lists(*header, file->path)) /* the files have been renamed */
+        return status;
+    const size_t written = json_array_size(json_object_get(*header, "shard_addresses"));
+    size_t there = 0;
+    for (int64_t i = 0; i < files->count; i++)
+        there += lists(*header, files->files[i].path);
+    if (there >= written)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "it is one of %zu files, of which its folder has %zu; to read only those, give "
+                    "a list or a pattern",
+                    written, there);
+}
+
+/* A folder stands for whole datasets, so a file that it has lost must not go unnoticed. */
+static fdl_status check_folder(const mindrecord *self, fdl_error *error)
+{
+    const fdl_record_files *files = &self->source.files;
+    const char *path = self->source.path.unsplit;
+    struct stat info;
+    if (!path || stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+        return FDL_OK;
+    json_t *header = NULL;
+    fdl_status status = FDL_OK;
+    for (int64_t i = 0; status == FDL_OK && i < files->count; i++) {
+        const fdl_record_file *file = &files->files[i];
+        if (lists(header, file->path))
+            continue;
+        json_decref(header);
+        header = NULL;
+        if ((status = check_company(files, file, &header, error)) != FDL_OK)
+            fdl_fail_within(error, status, "%s: ", file->path);
+    }
     json_decref(header);
     return status;
 }
@@ -117,6 +177,7 @@ static fdl_status open_mindrecord(void *state, fdl_operator *op, fdl_error *erro
     mindrecord *self = state;
     FDL_TRY(find_siblings(self, &op->arena, error));
     FDL_TRY(fdl_file_source_open(&self->source, &fdl_mindrecord_format, read_row, op, error));
+    FDL_TRY(check_folder(self, error));
     FDL_TRY(read_schema(self, &op->arena, error));
     self->chosen =
         fdl_arena_zeroed(&op->arena, (size_t)self->schema.count + (size_t)self->fields.count,

@@ -75,6 +75,19 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
     return FDL_OK;
 }
 
+static fdl_status check_whole(const encode_label *self, fdl_error *error)
+{
+    for (int64_t i = 0; !fdl_dtype_is_string(self->input.dtype) && i < self->list.count; i++) {
+        const char *name = self->list.names[i];
+        if (!self->input.classes && strchr(name, '.'))
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "the label %s is a number, so %s0 would be the same class; give the "
+                            "source `types: {%s: text}`, or this `exact: true` if that is right",
+                            name, name, self->input.name);
+    }
+    return FDL_OK;
+}
+
 static fdl_status find_classes(encode_label *self, fdl_operator *op, fdl_error *error)
 {
     if (self->classes.count > 0) {
@@ -83,7 +96,10 @@ static fdl_status find_classes(encode_label *self, fdl_operator *op, fdl_error *
                                    : fdl_class_list_admit(&self->list, self->input.dtype, error);
     }
     FDL_TRY(fdl_class_list_gather(&self->list, op, self->column, self->separator, error));
-    return self->exact ? FDL_OK : fdl_class_list_check_distinct(&self->list, error);
+    if (self->exact)
+        return FDL_OK;
+    FDL_TRY(check_whole(self, error));
+    return fdl_class_list_check_distinct(&self->list, error);
 }
 
 static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *error)
