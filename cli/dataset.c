@@ -25,22 +25,12 @@ static int name_one(void)
     return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
 }
 
-/* Without the user, password and query of a URL. The caller frees it. */
-static char *shown(const char *path)
-{
-    g_autoptr(GRegex) secrets = g_regex_new("(?<=://)[^/]*@|\\?.*", 0, 0, NULL);
-    return g_regex_match_simple("^https?://", path, G_REGEX_CASELESS, 0)
-               ? g_regex_replace_literal(secrets, path, -1, 0, "", 0, NULL)
-               : g_strdup(path);
-}
-
 static void print_totals(const char *path, const fdl_dataset_info *info)
 {
     g_autofree char *size = g_format_size_full((guint64)info->size, G_FORMAT_SIZE_IEC_UNITS);
-    g_autofree char *name = shown(path);
+    g_autofree char *name = without_secrets(path);
     printf("%s: %" PRId64 " record%s in %" PRId64 " shard%s, %s\n", name, info->records,
-           info->records == 1 ? "" : "s", info->shard_count, info->shard_count == 1 ? "" : "s",
-           size);
+           plural(info->records), info->shard_count, plural(info->shard_count), size);
 }
 
 int print_dataset_line(const char *path)
@@ -56,10 +46,8 @@ int print_dataset_line(const char *path)
 static void print_info(const char *path, const fdl_dataset_info *info)
 {
     print_totals(path, info);
-    printf("format version: %d\nseek index: %s\n\ncolumns:\n", info->version,
-           info->seek_index ? "yes" : "no");
-    for (int i = 0; i < info->column_count; i++)
-        print_column(info->columns[i]);
+    printf("format version: %d\nseek index: %s\n", info->version, info->seek_index ? "yes" : "no");
+    print_columns(info->columns, info->column_count);
     puts("\nshards:");
     for (int64_t i = 0; i < MIN(info->shard_count, LISTED_SHARDS); i++) {
         const fdl_shard_info *shard = info->shards[i];
@@ -72,9 +60,7 @@ static void print_info(const char *path, const fdl_dataset_info *info)
 
 static void print_info_json(const fdl_dataset_info *info)
 {
-    json_t *columns = json_array(), *shards = json_array();
-    for (int i = 0; i < info->column_count; i++)
-        json_array_append_new(columns, column_json(info->columns[i]));
+    json_t *columns = columns_json(info->columns, info->column_count), *shards = json_array();
     for (int64_t i = 0; i < info->shard_count; i++) {
         const fdl_shard_info *shard = info->shards[i];
         json_array_append_new(shards, json_pack("{ss sI sI}", "file", shard->file, "records",
@@ -90,23 +76,19 @@ static void print_info_json(const fdl_dataset_info *info)
 static void print_source(const char *path, const fdl_operator_report *source, bool json)
 {
     if (json) {
-        json_t *columns = json_array();
-        for (int i = 0; i < source->column_count; i++)
-            json_array_append_new(columns, column_json(source->columns[i]));
         print_json(json_pack("{ss so so}", "source", source->name, "records",
-                             source->length < 0 ? json_null() : json_integer(source->length),
-                             "columns", columns));
+                             length_json(source->length), "columns",
+                             columns_json(source->columns, source->column_count)));
         putchar('\n');
         return;
     }
-    g_autofree char *name = shown(path);
+    g_autofree char *name = without_secrets(path);
     if (source->length < 0)
         printf("%s: a stream", name);
     else
-        printf("%s: %" PRId64 " record%s", name, source->length, source->length == 1 ? "" : "s");
-    printf("\nsource: %s\n\ncolumns:\n", source->name);
-    for (int i = 0; i < source->column_count; i++)
-        print_column(source->columns[i]);
+        printf("%s: %" PRId64 " record%s", name, source->length, plural(source->length));
+    printf("\nsource: %s\n", source->name);
+    print_columns(source->columns, source->column_count);
 }
 
 /* Data in any other format is described by opening its source. */
@@ -130,8 +112,7 @@ static int describe_source(const char *path, char **parameters, bool json)
         if (opened == FDL_OK)
             print_source(path, report->operators[0], json);
         else
-            status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
-                              error.message);
+            status = complain_of(opened, &error);
     }
     fdl_report_free(report);
     fdl_iterator_close(iterator);

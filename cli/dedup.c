@@ -182,9 +182,10 @@ static fdl_status compare(dataset *own, dataset *other, const char *device, bool
         disagreeing += matches[i] >= 0 &&
                        print_pair(list_record(own, i), list_record(other, matches[i]), json);
     fflush(stdout);
+    g_autofree char *name = without_secrets(other == own ? "" : other->source);
     fprintf(stderr, "%" PRId64 " of %" PRId64 " records %s%s; the labels of %" PRId64 " disagree\n",
-            found, own->count, other == own ? "repeat an earlier one" : "are also in ",
-            other == own ? "" : other->source, disagreeing);
+            found, own->count, other == own ? "repeat an earlier one" : "are also in ", name,
+            disagreeing);
     return FDL_OK;
 }
 
@@ -214,7 +215,5 @@ int command_dedup(int argc, char **argv)
         status = hash_dataset(&other, &error);
     if (status == FDL_OK)
         status = compare(&own, against ? &other : &own, device, json, &error);
-    return status == FDL_OK ? EXIT_SUCCESS
-                            : complain(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
-                                       error.message);
+    return status == FDL_OK ? EXIT_SUCCESS : complain_of(status, &error);
 }

@@ -65,11 +65,36 @@ static void print_line(const fdl_batch *batch, char **columns)
     puts("}");
 }
 
+/* What the names of a column's files begin with. The caller frees it. */
+static char *file_stem(const char *column)
+{
+    return g_strdelimit(g_strdup(column), "/", '_');
+}
+
+static int prepare_folder(const char *folder, char **columns)
+{
+    for (char **name = columns; *name; name++) {
+        g_autofree char *stem = file_stem(*name);
+        for (char **earlier = columns; earlier < name; earlier++) {
+            g_autofree char *taken = file_stem(*earlier);
+            if (strcmp(stem, taken) == 0)
+                return complain(
+                    EXIT_USAGE,
+                    "--npy: the columns '%s' and '%s' would share their files; rename one",
+                    *earlier, *name);
+        }
+    }
+    if (g_mkdir_with_parents(folder, 0777) != 0)
+        return complain(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
+    return EXIT_SUCCESS;
+}
+
 static int write_files(const fdl_batch *batch, char **columns, const char *folder, int64_t step)
 {
     for (char **name = columns; *name; name++) {
-        g_autofree char *file = g_strdup_printf("%s-%06" PRId64 ".npy", *name, step);
-        g_autofree char *path = g_build_filename(folder, g_strdelimit(file, "/", '_'), NULL);
+        g_autofree char *stem = file_stem(*name);
+        g_autofree char *file = g_strdup_printf("%s-%06" PRId64 ".npy", stem, step);
+        g_autofree char *path = g_build_filename(folder, file, NULL);
         g_autoptr(GError) error = NULL;
         if (!write_npy(path, fdl_batch_column(batch, *name), &error))
             return complain(EXIT_FAILURE, "%s", error->message);
@@ -125,9 +150,8 @@ int command_dump(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     g_auto(GStrv) columns = choose_columns(&self, wanted);
-    if (columns && folder && g_mkdir_with_parents(folder, 0777) != 0)
-        self.status =
-            complain(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
+    if (columns && folder)
+        self.status = prepare_folder(folder, columns);
 
     fdl_batch *batch = NULL;
     while (columns && self.status == EXIT_SUCCESS && !ferror(stdout) && (batch = job_next(&self))) {

@@ -35,26 +35,13 @@ double seconds_now(void)
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-/* Leaves `number` as it is if the option was not given. */
-static bool read_count(const char *option, const char *text, guint64 least, guint64 most,
-                       guint64 *number)
-{
-    if (!text || g_ascii_string_to_unsigned(text, 10, least, most, number, NULL))
-        return true;
-    complain(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-             option, least, most, text);
-    return false;
-}
-
 static int read_options(job *self, const typed_options *typed, fdl_options *options)
 {
-    guint64 epochs = 1, steps = 0, seed = 0, rank = 0, world = 0, workers = 0, connector = 0;
+    guint64 epochs = 1, steps = 0, rank = 0, world = 0, connector = 0;
     if (!read_count("epochs", typed->epochs, 1, INT64_MAX, &epochs) ||
         !read_count("steps", typed->steps, 0, INT64_MAX, &steps) ||
-        !read_count("seed", typed->seed, 0, UINT64_MAX, &seed) ||
         !read_count("rank", typed->rank, 0, INT_MAX, &rank) ||
         !read_count("world", typed->world, 1, INT_MAX, &world) ||
-        !read_count("workers", typed->workers, 0, INT_MAX, &workers) ||
         !read_count("connector", typed->connector, 1, INT_MAX, &connector))
         return EXIT_USAGE;
 
@@ -73,9 +60,7 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
 
     *options = (fdl_options){
         .size = sizeof *options,
-        .seed = seed,
         .epochs = self->epochs,
-        .workers = typed->workers && workers == 0 ? FDL_INLINE : (int)workers,
         .connector = (int)connector,
         .rank = (int)rank,
         .world = (int)world,
@@ -86,6 +71,8 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
         .trace_file = typed->trace,
         .device = typed->device,
     };
+    if (!read_seed_and_workers(typed->seed, typed->workers, options))
+        return EXIT_USAGE;
     fdl_error error;
     if (typed->memory && fdl_parse_size(typed->memory, &options->memory, &error) != FDL_OK)
         return complain(EXIT_USAGE, "--memory: %s", error.message);
@@ -131,39 +118,6 @@ static int check_writable(const char *path)
     return EXIT_SUCCESS;
 }
 
-const char *hint_at_quotes(const char *argument)
-{
-    return g_file_test(argument, G_FILE_TEST_EXISTS)
-               ? "; for several files, put their pattern in quotes"
-               : "";
-}
-
-/* Defines each as a variable, or sets it as a parameter of the last operator. */
-static int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
-{
-    for (; arguments && *arguments; arguments++) {
-        g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
-        if (!parts[0] || !parts[0][0] || !parts[1])
-            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
-                            hint_at_quotes(*arguments));
-        (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
-    }
-    return EXIT_SUCCESS;
-}
-
-int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline)
-{
-    const char *name = fdl_recognise(source);
-    *pipeline = fdl_pipeline_new();
-    if (name) {
-        fdl_pipeline_add(*pipeline, name);
-        fdl_pipeline_set(*pipeline, "path", source);
-    } else {
-        fdl_pipeline_load(*pipeline, source);
-    }
-    return assign(*pipeline, arguments, name != NULL);
-}
-
 /* Frees the pipeline. */
 static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
 {
@@ -172,8 +126,7 @@ static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_
         fdl_error error;
         const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);
         if (opened != FDL_OK)
-            status = complain(opened == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s",
-                              error.message);
+            status = complain_of(opened, &error);
     }
     fdl_pipeline_free(pipeline);
     self->open_seconds = seconds_now() - self->start;

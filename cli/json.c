@@ -17,6 +17,13 @@ json_t *json_name(const char *text)
     return json_text(text, strlen(text));
 }
 
+json_t *length_json(int64_t length)
+{
+    return length == FDL_VARIES    ? json_null()
+           : length == FDL_ENDLESS ? json_string("endless")
+                                   : json_integer(length);
+}
+
 void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));

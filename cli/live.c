@@ -87,7 +87,7 @@ void draw_live_view(const job *self, const fdl_report *report)
 
     /* A line that wrapped would leave the cursor too low. */
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
-    g_string_assign(text, "\r\033[J");
+    g_string_assign(text, CLEAR_VIEW);
     for (char **line = lines; *line; line++)
         g_string_append_printf(text, "%s%.*s", line == lines ? "" : "\n", columns - 1, *line);
     fprintf(stderr, "%s\033[%uA\r", text->str, g_strv_length(lines) - 1);

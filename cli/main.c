@@ -33,18 +33,9 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
-int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
-                  const GOptionEntry *shared)
+int complain_of(fdl_status status, const fdl_error *error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(usage);
-    g_autoptr(GError) error = NULL;
-    if (own)
-        g_option_context_add_main_entries(context, own, NULL);
-    if (shared)
-        g_option_context_add_main_entries(context, shared, NULL);
-    if (g_option_context_parse(context, argc, argv, &error))
-        return EXIT_SUCCESS;
-    return complain(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
+    return complain(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s", error->message);
 }
 
 static void print_usage(FILE *out)

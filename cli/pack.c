@@ -88,15 +88,16 @@ static char *take_destination(int count, char **arguments)
 int command_pack(int argc, char **argv)
 {
     g_autofree char *shard_size = NULL;
+    g_autofree char *seed = NULL;
+    g_autofree char *workers = NULL;
     gboolean force = false, no_seek_index = false;
-    gint64 seed = 0;
-    int workers = -1;
     const GOptionEntry entries[] = {
         {"shard-size", 0, 0, G_OPTION_ARG_FILENAME, &shard_size, "Of each shard (256M)", "SIZE"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Replace the dataset at OUT"},
         {"no-seek-index", 0, 0, G_OPTION_ARG_NONE, &no_seek_index, "Give JPEGs no seek index"},
-        {"seed", 0, 0, G_OPTION_ARG_INT64, &seed, "The seed of all random draws (0)", "S"},
-        {"workers", 0, 0, G_OPTION_ARG_INT, &workers, "Workers for each stage (all cores)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_FILENAME, &seed, "The seed of all random draws (0)", "S"},
+        {"workers", 0, 0, G_OPTION_ARG_FILENAME, &workers, "Workers for each stage (all cores)",
+         "N"},
         {0},
     };
     int status = parse_options(&argc, &argv, "SOURCE OUT [name=value ...]", entries, NULL);
@@ -104,11 +105,9 @@ int command_pack(int argc, char **argv)
         return status;
     if (argc < 3)
         return complain(EXIT_USAGE, "pack what, and where? See '%s --help'", g_get_prgname());
-    if (workers < -1)
-        return complain(EXIT_USAGE, "--workers cannot be %d", workers);
-    const fdl_options run = {.size = sizeof run,
-                             .seed = (uint64_t)seed,
-                             .workers = workers == 0 ? FDL_INLINE : MAX(workers, 0)};
+    fdl_options run = {.size = sizeof run};
+    if (!read_seed_and_workers(seed, workers, &run))
+        return EXIT_USAGE;
     fdl_pack_options options = {
         .size = sizeof options, .run = &run, .replace = force, .no_seek_index = no_seek_index};
     fdl_error error;

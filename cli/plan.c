@@ -5,27 +5,8 @@
 #include "summary.h"
 
 enum {
-    LISTED_CLASSES = 10,
     NAME_WIDTH = 24,
 };
-
-void print_column(const fdl_column *column)
-{
-    printf("  %-12s %s", column->name, fdl_dtype_name(column->dtype));
-    for (int i = 0; i < column->ndim; i++) {
-        fputs(i == 0 ? " [" : ", ", stdout);
-        if (column->shape[i] == FDL_VARIES)
-            putchar('?');
-        else
-            printf("%" PRId64, column->shape[i]);
-    }
-    fputs(column->ndim > 0 ? "]" : "", stdout);
-    if (column->class_count > 0)
-        printf(", %" PRId64 " classes", column->class_count);
-    for (int64_t i = 0; column->classes && i < MIN(column->class_count, LISTED_CLASSES); i++)
-        printf("%s%s", i == 0 ? ": " : ", ", column->classes[i][0] ? column->classes[i] : "-");
-    puts(column->classes && column->class_count > LISTED_CLASSES ? ", ..." : "");
-}
 
 /* How many joins lie between an operator and the last one. */
 static int depth_of(const fdl_report *report, const fdl_operator_report *op)
@@ -78,9 +59,7 @@ static void print_plan(const fdl_report *report)
         print_operator(report, id);
     }
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
-    puts("\ncolumns:");
-    for (int i = 0; i < last->column_count; i++)
-        print_column(last->columns[i]);
+    print_columns(last->columns, last->column_count);
 
     if (last->length >= 0)
         printf("\nlength: %" PRId64 " steps an epoch", last->length);
@@ -91,24 +70,6 @@ static void print_plan(const fdl_report *report)
     if (report->world > 1)
         printf(", on rank %d of %d", report->rank, report->world);
     putchar('\n');
-}
-
-static json_t *length_json(int64_t length)
-{
-    return length == FDL_VARIES    ? json_null()
-           : length == FDL_ENDLESS ? json_string("endless")
-                                   : json_integer(length);
-}
-
-json_t *column_json(const fdl_column *column)
-{
-    json_t *shape = json_array(), *classes = column->classes ? json_array() : NULL;
-    for (int i = 0; i < column->ndim; i++)
-        json_array_append_new(shape, length_json(column->shape[i]));
-    for (int64_t i = 0; classes && i < column->class_count; i++)
-        json_array_append_new(classes, json_name(column->classes[i]));
-    return json_pack("{so ss so so*}", "name", json_name(column->name), "dtype",
-                     fdl_dtype_name(column->dtype), "shape", shape, "classes", classes);
 }
 
 static json_t *tree_json(const fdl_report *report)
@@ -128,9 +89,7 @@ static json_t *tree_json(const fdl_report *report)
 static void print_plan_json(const fdl_report *report)
 {
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
-    json_t *columns = json_array();
-    for (int i = 0; i < last->column_count; i++)
-        json_array_append_new(columns, column_json(last->columns[i]));
+    json_t *columns = columns_json(last->columns, last->column_count);
     print_json(json_pack("{so so so so so}", "stages", stages_json(report), "operators",
                          tree_json(report), "columns", columns, "length", length_json(last->length),
                          "records", length_json(count_records(report))));

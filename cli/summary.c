@@ -46,11 +46,6 @@ static void print_decisions(const fdl_report *report)
         printf("%7.1f s  %s\n", report->decisions[i]->seconds, report->decisions[i]->text);
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 void print_summary(const summary *run)
 {
     const fdl_report *report = run->report;

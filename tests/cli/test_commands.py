@@ -99,6 +99,16 @@ def test_dump_writes_text_and_bytes_as_npy(tmp_path):
     assert "--columns" in feedline("dump", batched, "--npy", tmp_path / "out", status=1).stderr
 
 
+def test_dump_never_writes_two_columns_to_one_file(tmp_path):
+    names = {"index": "a/b", "image": "a_b"}
+    renames = [{"rename": {"column": old, "to": new}} for old, new in names.items()]
+    pipeline = [idx(tmp_path, np.zeros((2, 3), "u1")), *renames]
+    said = feedline("dump", pipeline, "--npy", tmp_path / "out", status=2).stderr
+    assert "'a_b' and 'a/b'" in said
+    feedline("dump", pipeline, "--npy", tmp_path / "out", "--columns", "a/b")
+    assert np.load(tmp_path / "out" / "a_b-000001.npy") == 1
+
+
 def test_dump_keeps_what_came_before_an_error():
     result = feedline("dump", [{"range": {"count": 300}}, {"cast": {"dtype": "uint8"}}], status=1)
     assert len(result.stdout.splitlines()) == 256 and "sample 256" in result.stderr

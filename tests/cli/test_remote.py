@@ -329,6 +329,13 @@ def test_commands_print_no_secrets(server, name, path):
     assert command(name, f"{url}/{path}?sig=hush").startswith(f"{server.url}/{path}: ")
 
 
+def test_dedup_and_stray_arguments_print_no_secrets(server):
+    url = server.url.replace("//", "//alice:hush@") + "/large"
+    for arguments in [("dedup", url, "--against", f"{url}?sig=hush"), ("run", "-", url)]:
+        said = execute(BUILD / "feedline", *arguments, text="[range: {count: 1}]").stderr
+        assert f"{server.url}/large" in said and "hush" not in said
+
+
 @pytest.mark.parametrize(
     ("path", "status", "message"),
     [

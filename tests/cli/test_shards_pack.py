@@ -106,6 +106,13 @@ def test_the_files_depend_on_neither_workers_batches_nor_a_launcher(tmp_path):
     assert [row["index"] for row in packed] == list(range(50))
 
 
+@pytest.mark.parametrize("seed", ["010", 2**64 - 1])
+def test_a_seed_gives_the_order_that_it_gives_a_run(tmp_path, seed):
+    source = [idx(tmp_path, noise(50, 6, 6), np.arange(50, dtype="u1")), "shuffle"]
+    feedline("pack", source, tmp_path / "out", "--seed", seed)
+    assert values([shards(tmp_path / "out")], "label") == values(source, "label", "--seed", seed)
+
+
 def test_joined_batches_become_single_records(tmp_path, out):
     batched = [idx(tmp_path, noise(5, 2, 2)), {"batch": {"size": 2}}]
     feedline("pack", [{"concat": {"inputs": [batched, batched]}}], out)

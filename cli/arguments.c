@@ -1,0 +1,80 @@
+/* Reading command lines, in the same way for every command. */
+#include <inttypes.h>
+
+#include "cli.h"
+
+int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
+                  const GOptionEntry *shared)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    g_autoptr(GError) error = NULL;
+    if (own)
+        g_option_context_add_main_entries(context, own, NULL);
+    if (shared)
+        g_option_context_add_main_entries(context, shared, NULL);
+    if (g_option_context_parse(context, argc, argv, &error))
+        return EXIT_SUCCESS;
+    return complain(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
+}
+
+bool read_count(const char *option, const char *text, guint64 least, guint64 most, guint64 *number)
+{
+    if (!text || g_ascii_string_to_unsigned(text, 10, least, most, number, NULL))
+        return true;
+    complain(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+             option, least, most, text);
+    return false;
+}
+
+bool read_seed_and_workers(const char *seed, const char *workers, fdl_options *options)
+{
+    guint64 number = 0, count = 0;
+    if (!read_count("seed", seed, 0, UINT64_MAX, &number) ||
+        !read_count("workers", workers, 0, INT_MAX, &count))
+        return false;
+    options->seed = number;
+    options->workers = workers && count == 0 ? FDL_INLINE : (int)count;
+    return true;
+}
+
+char *without_secrets(const char *path)
+{
+    g_autoptr(GRegex) secrets = g_regex_new("(?<=://)[^/]*@|\\?.*", 0, 0, NULL);
+    return g_regex_match_simple("^https?://", path, G_REGEX_CASELESS, 0)
+               ? g_regex_replace_literal(secrets, path, -1, 0, "", 0, NULL)
+               : g_strdup(path);
+}
+
+const char *hint_at_quotes(const char *argument)
+{
+    return g_file_test(argument, G_FILE_TEST_EXISTS)
+               ? "; for several files, put their pattern in quotes"
+               : "";
+}
+
+int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
+{
+    for (; arguments && *arguments; arguments++) {
+        g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
+        if (!parts[0] || !parts[0][0] || !parts[1]) {
+            g_autofree char *shown = without_secrets(*arguments);
+            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", shown,
+                            hint_at_quotes(*arguments));
+        }
+        (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
+    }
+    return EXIT_SUCCESS;
+}
+
+int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline)
+{
+    const char *name = fdl_recognise(source);
+    *pipeline = fdl_pipeline_new();
+    if (name) {
+        fdl_pipeline_add(*pipeline, name);
+        fdl_pipeline_set(*pipeline, "path", source);
+    } else {
+        fdl_pipeline_load(*pipeline, source);
+    }
+    return assign(*pipeline, arguments, name != NULL);
+}
