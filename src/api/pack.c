@@ -46,12 +46,13 @@ static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl
     fdl_options run = {0};
     if (self->options.run)
         FDL_TRY(fdl_read_sized(&run, sizeof run, self->options.run, "fdl_options", error));
-    if ((run.epochs != 0 && run.epochs != 1) || run.resume_file || run.resume_state)
+    if ((run.epochs != 0 && run.epochs != 1) || run.first_epoch || run.resume_file ||
+        run.resume_state)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "packing takes one epoch from its start; for more, use repeat");
     run.size = sizeof run;
     run.world = run.world ? run.world : 1;
-    run.device_batches = false;
+    run.device_batches = run.epoch_ends = false;
     FDL_TRY(self->options.no_seek_index ? fdl_iterator_open(pipeline, &run, &self->iterator, error)
                                         : open_indexing(self, pipeline, &run, error));
     if (fdl_iterator_length(self->iterator) == FDL_ENDLESS)

@@ -94,6 +94,17 @@ START_TEST(progress_can_cancel_while_nothing_arrives)
 }
 END_TEST
 
+START_TEST(options_for_a_training_loop_do_not_end_the_packing)
+{
+    enter_scratch_folder();
+    fdl_pipeline *pipeline = test_pipeline("[pictures: {count: 10}]");
+    const fdl_pack_options options = {.run = &(fdl_options){.epoch_ends = true}};
+    ck_assert_int_eq(fdl_pack(pipeline, "out", &options, &failure), FDL_OK);
+    ck_assert(fdl_is_dataset("out"));
+    fdl_pipeline_free(pipeline);
+}
+END_TEST
+
 START_TEST(wrong_requests_are_refused)
 {
     enter_scratch_folder();
@@ -101,6 +112,9 @@ START_TEST(wrong_requests_are_refused)
     fdl_pipeline *pipeline = pipeline_of("[range: {count: 3}]");
     const fdl_pack_options twice = {.run = &(fdl_options){.epochs = 2}};
     ck_assert_int_eq(fdl_pack(pipeline, "out", &twice, &failure), FDL_ERROR_USAGE);
+    assert_contains(failure.message, "one epoch");
+    const fdl_pack_options later = {.run = &(fdl_options){.first_epoch = 1}};
+    ck_assert_int_eq(fdl_pack(pipeline, "out", &later, &failure), FDL_ERROR_USAGE);
     assert_contains(failure.message, "one epoch");
     ck_assert_int_eq(fdl_pack(pipeline, NULL, NULL, NULL), FDL_ERROR_USAGE);
     ck_assert_int_eq(fdl_pack(pipeline, "file/folder/out", NULL, &failure), FDL_ERROR_DATA);
@@ -155,5 +169,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, progress_counts_records, 0, sizeof counts / sizeof *counts);
     tcase_add_test(tests, progress_can_cancel_while_nothing_arrives);
     tcase_add_loop_test(tests, a_file_that_a_callback_replaces_leaves_its_seek_index_behind, 0, 2);
+    tcase_add_test(tests, options_for_a_training_loop_do_not_end_the_packing);
     tcase_add_test(tests, wrong_requests_are_refused);
 }
