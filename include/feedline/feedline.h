@@ -4,7 +4,8 @@
  * where the time went (report.h). sample.h is for callbacks, operator.h for new operators.
  * hooks.h follows a running tree, and request.h changes it.
  * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
- * devices, and table.h is a hash table on one. arrow.h reads Arrow tables.
+ * devices, and table.h is a hash table on one. duplicates.h finds records with the same content.
+ * arrow.h reads Arrow tables.
  *
  * The library never exits or installs a signal handler, and prints only what FEEDLINE_LOG asks for.
  */

@@ -63,8 +63,8 @@ typedef struct fdl_report {
     int64_t steps, samples, skipped, replaced; /* as delivered */
     double seconds;      /* since the first fdl_iterator_next(), until the run stopped */
     double wait_seconds; /* of those, spent inside it */
-    const char *bottleneck,
-        *advice; /* a sentence on what limits the run, and one on what would lift that */
+    /* In words: what limits the run, and what would lift that. */
+    const char *bottleneck, *advice;
     size_t memory_budget, memory_used, memory_peak; /* bytes in connectors */
     const char *instruction_set;
     const char *device; /* the name of the OpenCL device that makes images, or "host" */

@@ -1,3 +1,4 @@
+/* What packing needs of a writer, beyond the public header. */
 #ifndef FDL_API_WRITER_H
 #define FDL_API_WRITER_H
 

@@ -89,8 +89,8 @@ static double bytes_held(const fdl_stage_model *stage, double workers, double co
 static void find_rates(fdl_model *model, const fdl_observation *seen)
 {
     model->present = model->best = (fdl_rate){model->demand, FDL_LIMIT_TRAINER};
-    double step_bytes = 0,
-           spare_bytes = seen->memory; /* that sleeping workers hold, and may hold */
+    /* What sleeping workers hold for each step a second, and what is left for them to hold. */
+    double step_bytes = 0, spare_bytes = seen->memory;
     model->step_cpu = 0;
     for (int i = 0; i < seen->stage_count; i++) {
         const fdl_stage_model *stage = &model->stages[i];

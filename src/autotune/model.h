@@ -17,8 +17,8 @@ typedef struct fdl_stage_model {
     double straggle;     /* by which its slowest claim outlasts the usual one */
     double chunk_samples, chunk_bytes, claim_samples;
 
-    double
-        load; /* the workers that would be busy at the best rate, with a waiting stage's headroom */
+    /* The workers that would be busy at the best rate, with a waiting stage's headroom. */
+    double load;
     double hold_up;         /* the seconds for which its connector may have to take what it makes */
     int workers, connector; /* that it needs */
 } fdl_stage_model;

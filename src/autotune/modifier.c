@@ -1,5 +1,6 @@
 #include "autotune/modifier.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -26,7 +27,7 @@ static fdl_stage_settings with_request(fdl_stage_settings settings, const fdl_re
     if (request->kind == FDL_SET_WORKERS)
         settings.workers = request->value;
     else if (request->kind == FDL_ADD_WORKERS)
-        settings.workers += FDL_CLAMP(request->value, -FDL_MAX_CONNECTOR, FDL_MAX_CONNECTOR);
+        settings.workers += FDL_MIN(request->value, INT_MAX - settings.workers);
     else if (request->kind == FDL_SET_CONNECTOR)
         settings.connector = request->value;
     return settings;

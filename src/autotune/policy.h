@@ -4,8 +4,8 @@
  * Each tick it solves the model (model.h) for the costs since they last changed, and compares:
  *
  * - If the trainer waits and the model promises more, it jumps to the model's settings.
- * - It then measures whether each sample takes longer for it, as on a disk that was already busy.
- * If so, it goes back to the workers that were of use, and measures that too.
+ * - It then measures whether each sample takes longer for it, as on a disk that was already
+ *   busy. If so, it goes back to the workers that were of use, and measures that too.
  * - What the model does not need, it gives back, once it has seen enough of the trainer.
  *
  * It is free to act for a moment after the start, and after each change in a cost or in its share

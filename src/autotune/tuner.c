@@ -40,10 +40,13 @@ struct fdl_tuner {
     double now, active_at;
     bool unsaved;
 
+    /* The tree's `begin` hook writes these, which closing the iterator cannot overlap. */
+    pthread_t thread;
+    bool running;
+
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    pthread_t thread;
-    bool running, stopping;
+    bool stopping;
     int64_t decision_total;
     decision decisions[KEPT_DECISIONS];
 };

@@ -1,8 +1,9 @@
 #include "core/log.h"
-#include "core/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+
+#include "core/text.h"
 
 const char *const fdl_log_level_names[] = {"off", "warning", "info", "debug", NULL};
 

@@ -47,9 +47,9 @@ typedef struct fdl_devicing {
     const char *name; /* may be NULL; only while operators open */
     struct _cl_command_queue *queue;
     bool keeps_batches;
-    bool
-        by_choice; /* auto took a device for images, so a pipeline that is refused may do without */
-    bool avoided;  /* this is that second try */
+    /* `auto` took a device for images, so a pipeline that is refused is tried again without. */
+    bool by_choice;
+    bool avoided; /* this is that second try */
     struct fdl_renderer *renderer;
     const char *chosen; /* its name; NULL for the host */
 } fdl_devicing;

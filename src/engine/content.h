@@ -1,4 +1,4 @@
-/* Hashing the content of all of a source's records, before any tree runs. */
+/* Hashing the content of all of a source's records, before the tree starts. */
 #ifndef FDL_ENGINE_CONTENT_H
 #define FDL_ENGINE_CONTENT_H
 

@@ -6,11 +6,6 @@
 #include "core/error.h"
 #include "engine/stage.h"
 
-void fdl_tree_stop_for_memory_locked(fdl_tree *tree)
-{
-    fdl_fail_memory(fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM));
-}
-
 static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
     if (tree->settings.epochs != FDL_ENDLESS && epoch >= tree->settings.epochs)

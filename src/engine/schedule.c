@@ -36,6 +36,11 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     return &tree->error;
 }
 
+void fdl_tree_stop_for_memory_locked(fdl_tree *tree)
+{
+    fdl_fail_memory(fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM));
+}
+
 static bool can_claim_locked(const fdl_stage *stage)
 {
     const fdl_tree *tree = stage->tree;

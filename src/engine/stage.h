@@ -176,8 +176,9 @@ void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
 /* Frees a chunk that has left its connector and has no readers. */
 void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
 
-/* Ends the run, unless it has ended, and returns where to write why. */
+/* Ends the run, and returns where to write why; NULL if it had ended already. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
+void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 
 /* barren.c */
 
@@ -192,8 +193,6 @@ void fdl_tree_watch_locked(fdl_tree *tree);
 fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 
 /* deliver.c */
-
-void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 
 /* Lists an item's bad samples, and stops the run if it has failed. */
 void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item);

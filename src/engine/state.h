@@ -8,7 +8,7 @@
 
 #define FDL_STATE_VERSION 1
 
-/* These give NULL when out of memory. */
+/* The next three give NULL when out of memory. */
 
 /* The identities of the operators that decide the order. */
 json_t *fdl_state_order(const fdl_plan *plan);

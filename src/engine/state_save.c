@@ -1,13 +1,13 @@
+/* Writing where a tree stands as a saved state. */
 #include "engine/state.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-#include <xxhash.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "engine/stage.h"
 #include "io/json.h"
+#include "shard/checksum.h"
 
 /* Takes both; NULL if either is, or when out of memory. */
 static json_t *appended(json_t *array, json_t *value)
@@ -41,10 +41,8 @@ json_t *fdl_state_batch_sizes(const fdl_plan *plan)
 
 json_t *fdl_state_checksum(const json_t *state)
 {
-    char *text = fdl_json_dump(state, JSON_COMPACT | JSON_SORT_KEYS);
-    json_t *checksum = text ? json_sprintf("%016" PRIx64, XXH3_64bits(text, strlen(text))) : NULL;
-    free(text);
-    return checksum;
+    uint64_t checksum = 0;
+    return fdl_checksum_json(state, &checksum) ? json_sprintf("%016" PRIx64, checksum) : NULL;
 }
 
 bool fdl_state_is_by_rank(const fdl_plan *plan)
@@ -142,7 +140,7 @@ static char *state_text(const fdl_plan *plan, const fdl_standing *standing)
     };
     json_t *state = json_object();
     bool whole = true;
-    for (size_t i = 0; i < sizeof fields / sizeof fields[0]; i++)
+    for (size_t i = 0; i < FDL_LENGTH(fields); i++)
         whole &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
     whole = whole && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
     char *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;

@@ -1,3 +1,4 @@
+/* Finding equal content hashes with a hash table. */
 #ifndef FDL_SHARD_DUPLICATES_H
 #define FDL_SHARD_DUPLICATES_H
 

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <lmdb.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -25,21 +24,6 @@ enum {
 static fdl_status fail_lmdb(int code, fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot write it: %s", mdb_strerror(code));
-}
-
-/* Adds `size` uninitialised bytes, and returns them; NULL when out of memory. */
-static char *extend(fdl_pending_bytes *bytes, size_t size)
-{
-    if (!bytes->data || size > bytes->capacity - bytes->size) {
-        const size_t capacity = FDL_MAX(bytes->size + size + 1, 2 * bytes->capacity);
-        char *data = realloc(bytes->data, capacity);
-        if (!data)
-            return NULL;
-        bytes->data = data;
-        bytes->capacity = capacity;
-    }
-    bytes->size += size;
-    return bytes->data + bytes->size - size;
 }
 
 static int descriptor_of(MDB_env *lmdb)
@@ -66,7 +50,7 @@ static int make_room(MDB_env *lmdb, size_t size)
 }
 
 /* Zeros pad a value to at least a page. LMDB then gives it pages of its own, which never move. */
-static int put_value(MDB_env *lmdb, MDB_val *key, const fdl_pending_bytes *bytes)
+static int put_value(MDB_env *lmdb, MDB_val *key, const fdl_blob *bytes)
 {
     MDB_val value = {FDL_MAX(bytes->size, page_size_of(lmdb))};
     MDB_txn *transaction = NULL;
@@ -117,8 +101,8 @@ static int explain_short_write(int descriptor, size_t size)
     return EIO;
 }
 
-static fdl_status store(MDB_env *lmdb, const char *name, const fdl_pending_bytes *bytes,
-                        int64_t *offset, fdl_error *error)
+static fdl_status store(MDB_env *lmdb, const char *name, const fdl_blob *bytes, int64_t *offset,
+                        fdl_error *error)
 {
     MDB_val key = {strlen(name), (void *)name};
     int code = put_value(lmdb, &key, bytes);
@@ -174,10 +158,10 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
                                 fdl_error *error)
 {
     const size_t row_size = writer->layout->row_size;
-    fdl_row *row = (fdl_row *)extend(&writer->rows, row_size);
-    char *text = extend(&writer->text, sizes[FDL_PART_TEXT]);
+    fdl_row *row = fdl_blob_extend(&writer->rows, row_size);
+    char *text = fdl_blob_extend(&writer->text, sizes[FDL_PART_TEXT]);
     const size_t padded_size = FDL_ROUND_UP(sizes[FDL_PART_PAYLOAD], FDL_PART_ALIGNMENT);
-    char *payload = extend(&writer->block, padded_size);
+    char *payload = fdl_blob_extend(&writer->block, padded_size);
     if (!row || !text || !payload)
         return fdl_fail_memory(error);
 
@@ -201,7 +185,7 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
 static fdl_status seal_table(fdl_shard_writer *self, uint64_t *id, fdl_error *error)
 {
     const size_t rows_size = self->rows.size;
-    char *text = extend(&self->rows, self->text.size);
+    char *text = fdl_blob_extend(&self->rows, self->text.size);
     if (!text)
         return fdl_fail_memory(error);
     memcpy(text, self->text.data, self->text.size);
@@ -237,7 +221,7 @@ fdl_status fdl_shard_writer_finish(fdl_shard_writer *writer, fdl_shard *shard, f
 void fdl_shard_writer_free(fdl_shard_writer *writer)
 {
     mdb_env_close(writer->lmdb);
-    free(writer->rows.data);
-    free(writer->text.data);
-    free(writer->block.data);
+    fdl_blob_free(&writer->rows);
+    fdl_blob_free(&writer->text);
+    fdl_blob_free(&writer->block);
 }

@@ -6,19 +6,15 @@
 #ifndef FDL_SHARD_SHARD_WRITER_H
 #define FDL_SHARD_SHARD_WRITER_H
 
+#include "core/blob.h"
 #include "shard/manifest.h"
-
-typedef struct fdl_pending_bytes {
-    char *data;
-    size_t size, capacity;
-} fdl_pending_bytes;
 
 /* A zeroed one is ready to begin a shard, and so is one that has finished. */
 typedef struct fdl_shard_writer {
     const fdl_layout *layout;
     const char *path;
     struct MDB_env *lmdb; /* NULL between shards */
-    fdl_pending_bytes rows, text, block;
+    fdl_blob rows, text, block;
     int64_t records;
     int64_t placed; /* the records whose blocks are in the file */
     uint32_t block_count;

@@ -33,19 +33,6 @@ static int64_t shard_start(const int64_t *ends, int64_t shard)
     return shard > 0 ? ends[shard - 1] : 0;
 }
 
-static int64_t find_shard(const int64_t *ends, int64_t count, int64_t position)
-{
-    int64_t low = 0;
-    for (int64_t high = count - 1; low < high;) {
-        const int64_t middle = low + (high - low) / 2;
-        if (position < ends[middle])
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 static fdl_status pre(const void *state, const fdl_pass *pass, void *list, fdl_error *error)
 {
     const shuffle *self = state;
@@ -77,7 +64,7 @@ static int64_t execute(const void *state, const void *list, int64_t position)
     if (self->mode == GLOBAL)
         return fdl_permute(order->key, order->count, position);
     if (self->mode == INFILE) {
-        const int64_t shard = find_shard(order->ends, order->shard_count, position);
+        const int64_t shard = fdl_find_end(order->ends, order->shard_count, position);
         return permute_within(order->key, shard_start(order->ends, shard), order->ends[shard],
                               position);
     }
@@ -86,7 +73,7 @@ static int64_t execute(const void *state, const void *list, int64_t position)
         position = permute_within(order->key, start, FDL_MIN(start + self->window, order->count),
                                   position);
     }
-    const int64_t place = find_shard(order->new_ends, order->shard_count, position);
+    const int64_t place = fdl_find_end(order->new_ends, order->shard_count, position);
     const int64_t shard = fdl_permute(order->key, order->shard_count, place);
     return shard_start(order->ends, shard) + position - shard_start(order->new_ends, place);
 }
