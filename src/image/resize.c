@@ -21,20 +21,20 @@ typedef struct passes {
 
 static fdl_axis axis_across(const fdl_resize *resize)
 {
-    const fdl_span wanted = {resize->region.x, resize->region.width};
+    const fdl_axis_span wanted = {resize->region.x, resize->region.width};
     return (fdl_axis){resize->filter, resize->from_width, resize->to_width, wanted};
 }
 
 static fdl_axis axis_down(const fdl_resize *resize)
 {
-    const fdl_span wanted = {resize->region.y, resize->region.height};
+    const fdl_axis_span wanted = {resize->region.y, resize->region.height};
     return (fdl_axis){resize->filter, resize->from_height, resize->to_height, wanted};
 }
 
 fdl_rect fdl_resize_source(const fdl_resize *resize)
 {
     const fdl_axis across = axis_across(resize), down = axis_down(resize);
-    const fdl_span columns = fdl_axis_source(&across), rows = fdl_axis_source(&down);
+    const fdl_axis_span columns = fdl_axis_source(&across), rows = fdl_axis_source(&down);
     return (fdl_rect){columns.first, rows.first, columns.count, rows.count};
 }
 

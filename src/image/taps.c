@@ -31,13 +31,13 @@ static footprint footprint_of(const fdl_axis *axis)
     return (footprint){step, stretch, radius, (int)FDL_MIN(ceil(2 * radius), axis->from)};
 }
 
-static inline fdl_span window_at(const fdl_axis *axis, const footprint *filter, int output)
+static inline fdl_axis_span window_at(const fdl_axis *axis, const footprint *filter, int output)
 {
     const double center = (output + 0.5) * filter->step;
     const int64_t low = (int64_t)(center - filter->radius + 0.5);
     const int64_t high = (int64_t)(center + filter->radius + 0.5);
     const int first = (int)FDL_MAX(low, 0), end = (int)FDL_MIN(high, axis->from);
-    return (fdl_span){first, FDL_MIN(end - first, filter->longest)};
+    return (fdl_axis_span){first, FDL_MIN(end - first, filter->longest)};
 }
 
 /* The triangle, or the Catmull-Rom spline. */
@@ -52,13 +52,13 @@ static inline double response(fdl_filter filter, double distance)
 
 /* Finds the input nearest to each wanted output, and lists them if there is a list. Positions are
  * summed from the edge, since that decides the ties in Pillow. */
-static fdl_span pick_inputs(const fdl_axis *axis, int *list)
+static fdl_axis_span pick_inputs(const fdl_axis *axis, int *list)
 {
     const double step = (double)axis->from / axis->to;
     double position = step / 2;
     for (int i = 0; i < axis->wanted.first; i++)
         position += step;
-    fdl_span source = {(int)FDL_MIN(position, axis->from - 1), 0};
+    fdl_axis_span source = {(int)FDL_MIN(position, axis->from - 1), 0};
     for (int i = 0; i < axis->wanted.count; i++) {
         source.count = (int)FDL_MIN(position, axis->from - 1) - source.first + 1;
         if (list)
@@ -68,14 +68,15 @@ static fdl_span pick_inputs(const fdl_axis *axis, int *list)
     return source;
 }
 
-fdl_span fdl_axis_source(const fdl_axis *axis)
+fdl_axis_span fdl_axis_source(const fdl_axis *axis)
 {
     if (picks_one_input(axis))
         return pick_inputs(axis, NULL);
     const footprint filter = footprint_of(axis);
-    const fdl_span first = window_at(axis, &filter, axis->wanted.first);
-    const fdl_span last = window_at(axis, &filter, axis->wanted.first + axis->wanted.count - 1);
-    return (fdl_span){first.first, last.first + last.count - first.first};
+    const fdl_axis_span first = window_at(axis, &filter, axis->wanted.first);
+    const fdl_axis_span last =
+        window_at(axis, &filter, axis->wanted.first + axis->wanted.count - 1);
+    return (fdl_axis_span){first.first, last.first + last.count - first.first};
 }
 
 fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis)
@@ -110,14 +111,15 @@ static void round_each(const double *responses, int count, double total, double 
 }
 
 /* `responses` is room for one window. */
-static void weigh_windows(const fdl_axis *axis, fdl_span source, double *responses, fdl_taps *taps)
+static void weigh_windows(const fdl_axis *axis, fdl_axis_span source, double *responses,
+                          fdl_taps *taps)
 {
     const footprint filter = footprint_of(axis);
     const double squeeze = 1 / filter.stretch, whole = ldexp(1, taps->arithmetic);
     const int count = taps->count;
     for (int i = 0; i < taps->outputs; i++) {
         const int output = axis->wanted.first + i;
-        const fdl_span window = window_at(axis, &filter, output);
+        const fdl_axis_span window = window_at(axis, &filter, output);
         const int start = FDL_MIN(window.first, source.first + source.count - count);
         const double center = (output + 0.5) * filter.step - 0.5;
         double total = 0;
@@ -139,7 +141,7 @@ static void weigh_windows(const fdl_axis *axis, fdl_span source, double *respons
 bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena *scratch,
                       fdl_taps *taps)
 {
-    const fdl_span source = fdl_axis_source(axis);
+    const fdl_axis_span source = fdl_axis_source(axis);
     const int count = picks_one_input(axis) ? 1 : FDL_MIN(footprint_of(axis).longest, source.count);
     const size_t outputs = (size_t)axis->wanted.count;
     *taps = (fdl_taps){.outputs = axis->wanted.count, .count = count, .arithmetic = arithmetic};

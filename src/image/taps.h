@@ -12,14 +12,14 @@ typedef enum fdl_arithmetic {
     FDL_PRECISE = 30, /* in 64 bits, by fdl_resize_precise() and not the kernels */
 } fdl_arithmetic;
 
-typedef struct fdl_span {
+typedef struct fdl_axis_span {
     int first, count;
-} fdl_span;
+} fdl_axis_span;
 
 typedef struct fdl_axis {
     fdl_filter filter;
-    int from, to;    /* the full lengths */
-    fdl_span wanted; /* of the outputs */
+    int from, to;         /* the full lengths */
+    fdl_axis_span wanted; /* of the outputs */
 } fdl_axis;
 
 typedef struct fdl_taps {
@@ -31,7 +31,7 @@ typedef struct fdl_taps {
 } fdl_taps;
 
 /* The inputs that the wanted outputs are made from. */
-fdl_span fdl_axis_source(const fdl_axis *axis);
+fdl_axis_span fdl_axis_source(const fdl_axis *axis);
 
 /* The quickest that is good enough for bytes along this axis. */
 fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis);

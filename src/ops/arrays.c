@@ -13,8 +13,8 @@ enum {
 };
 
 /* Arrays may be huge, or mapped from a disk, so it takes rows from all over them and not all. */
-static void fingerprint(fdl_operator *op, const struct fdl_row_column *column, fdl_dtype dtype,
-                        int64_t count)
+static void fingerprint(fdl_operator *op, const struct fdl_array_rows_column *column,
+                        fdl_dtype dtype, int64_t count)
 {
     for (int64_t i = 0; i < count && column->size > 0;
          i += FDL_DIVIDE_UP(count, FINGERPRINTED_ROWS)) {
@@ -25,8 +25,8 @@ static void fingerprint(fdl_operator *op, const struct fdl_row_column *column, f
     }
 }
 
-fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator *op,
-                         fdl_error *error)
+fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, fdl_operator *op,
+                               fdl_error *error)
 {
     rows->count = set->array_count;
     rows->columns = fdl_arena_zeroed(&op->arena, (size_t)rows->count, sizeof *rows->columns);
@@ -34,7 +34,7 @@ fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator 
         return fdl_fail_memory(error);
     for (int i = 0; i < rows->count; i++) {
         const fdl_column *column = &set->arrays[i].column;
-        struct fdl_row_column *row = &rows->columns[i];
+        struct fdl_array_rows_column *row = &rows->columns[i];
         row->data = set->arrays[i].data;
         FDL_TRY(fdl_operator_declare(op, column, &row->id, error));
         if (op->schema.count == i)
@@ -48,22 +48,22 @@ fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator 
     return FDL_OK;
 }
 
-fdl_status fdl_rows_run(void *rows, fdl_sample *sample, fdl_error *error)
+fdl_status fdl_array_rows_run(void *rows, fdl_sample *sample, fdl_error *error)
 {
-    const fdl_rows *self = rows;
+    const fdl_array_rows *self = rows;
     for (int i = 0; i < self->count; i++) {
-        const struct fdl_row_column *column = &self->columns[i];
+        const struct fdl_array_rows_column *column = &self->columns[i];
         fdl_sample_lend(sample, column->id, column->data + sample->ticket.record * column->size,
                         NULL);
     }
     return FDL_OK;
 }
 
-void fdl_rows_prefetch(const void *rows, int64_t index)
+void fdl_array_rows_prefetch(const void *rows, int64_t index)
 {
-    const fdl_rows *self = rows;
+    const fdl_array_rows *self = rows;
     for (int i = 0; i < self->count; i++) {
-        const struct fdl_row_column *column = &self->columns[i];
+        const struct fdl_array_rows_column *column = &self->columns[i];
         const char *row = column->data + index * column->size;
         const size_t size = FDL_MIN(column->size, PREFETCHED_BYTES);
         for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
@@ -72,9 +72,9 @@ void fdl_rows_prefetch(const void *rows, int64_t index)
     }
 }
 
-fdl_status fdl_rows_peek(void *rows, int64_t index, int column, void *value, fdl_error *error)
+fdl_status fdl_array_rows_peek(void *rows, int64_t index, int column, void *value, fdl_error *error)
 {
-    const struct fdl_row_column *found = ((const fdl_rows *)rows)->columns;
+    const struct fdl_array_rows_column *found = ((const fdl_array_rows *)rows)->columns;
     while (found->id != column)
         found++;
     memcpy(value, found->data + index * found->size, found->size);
@@ -82,14 +82,14 @@ fdl_status fdl_rows_peek(void *rows, int64_t index, int column, void *value, fdl
 }
 
 typedef struct arrays {
-    fdl_rows rows;
+    fdl_array_rows rows;
     const fdl_array_set *arrays;
 } arrays;
 
 static fdl_status open_arrays(void *state, fdl_operator *op, fdl_error *error)
 {
     arrays *self = state;
-    return fdl_rows_open(&self->rows, self->arrays, op, error);
+    return fdl_array_rows_open(&self->rows, self->arrays, op, error);
 }
 
 const fdl_descriptor fdl_arrays_op = {
@@ -104,7 +104,7 @@ const fdl_descriptor fdl_arrays_op = {
         },
     .state_size = sizeof(arrays),
     .open = open_arrays,
-    .run = fdl_rows_run,
-    .prefetch = fdl_rows_prefetch,
-    .peek = fdl_rows_peek,
+    .run = fdl_array_rows_run,
+    .prefetch = fdl_array_rows_prefetch,
+    .peek = fdl_array_rows_peek,
 };

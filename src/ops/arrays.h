@@ -11,22 +11,23 @@ typedef struct fdl_array_set {
 } fdl_array_set;
 
 /* The first member of such a source's state. */
-typedef struct fdl_rows {
-    struct fdl_row_column {
+typedef struct fdl_array_rows {
+    struct fdl_array_rows_column {
         int id;
         const char *data;
         size_t size;
     } * columns;
     int count;
-} fdl_rows;
+} fdl_array_rows;
 
 /* Declares the columns and the count. Only the arrays' data must outlive the call. */
-fdl_status fdl_rows_open(fdl_rows *rows, const fdl_array_set *set, fdl_operator *op,
-                         fdl_error *error);
+fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, fdl_operator *op,
+                               fdl_error *error);
 
 /* The descriptor's `run`, `prefetch` and `peek`. */
-fdl_status fdl_rows_run(void *rows, fdl_sample *sample, fdl_error *error);
-void fdl_rows_prefetch(const void *rows, int64_t index);
-fdl_status fdl_rows_peek(void *rows, int64_t index, int column, void *value, fdl_error *error);
+fdl_status fdl_array_rows_run(void *rows, fdl_sample *sample, fdl_error *error);
+void fdl_array_rows_prefetch(const void *rows, int64_t index);
+fdl_status fdl_array_rows_peek(void *rows, int64_t index, int column, void *value,
+                               fdl_error *error);
 
 #endif

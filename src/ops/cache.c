@@ -32,7 +32,7 @@ static bool takes_pixels(const cache *self)
     return self->entries.store && !self->entries.of_files;
 }
 
-static bool is_hit(const cache *self, const fdl_cache_entry *entry)
+static bool is_hit(const cache *self, const fdl_cached_record *entry)
 {
     return entry && (!takes_pixels(self) || entry->image->resident.ready);
 }
@@ -50,7 +50,7 @@ static void lend(fdl_sample *sample, int column, const fdl_tensor *tensor)
 }
 
 /* A miss brings its pixels, and a place for them if the cache had room. */
-static fdl_status start_recipe(const cache *self, fdl_sample *sample, fdl_cache_entry *entry,
+static fdl_status start_recipe(const cache *self, fdl_sample *sample, fdl_cached_record *entry,
                                bool hit, fdl_error *error)
 {
     const fdl_tensor image = hit ? entry->image->tensor : sample->values[self->column].tensor;
@@ -80,7 +80,7 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
 {
     const cache *self = state;
     const fdl_cache_entries *entries = &self->entries;
-    fdl_cache_entry *entry = fdl_cache_index_find(entries->by_record, sample->ticket.record);
+    fdl_cached_record *entry = fdl_cache_index_find(entries->by_record, sample->ticket.record);
     const bool hit = is_hit(self, entry);
     sample->op->counters[hit ? HITS : MISSES].value++;
     if (!hit && entries->of_files)

@@ -78,7 +78,7 @@ static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_te
                                      size_t most)
 {
     fdl_resident place;
-    fdl_cached_image *image = fdl_store_reserve(self->store, size_of(tensor), most, &place)
+    fdl_cached_image *image = fdl_image_store_reserve(self->store, size_of(tensor), most, &place)
                                   ? new_image(self, &place, 0)
                                   : NULL;
     if (image) {
@@ -106,8 +106,8 @@ static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tens
     const fdl_bytes file = fdl_file_part(tensor, FDL_FILE),
                     index = fdl_file_part(tensor, FDL_SEEK_INDEX);
     fdl_resident place;
-    if (!fdl_store_reserve(self->store, file.size, most, &place) ||
-        !fdl_store_write(self->store, &place, file.data, file.size))
+    if (!fdl_image_store_reserve(self->store, file.size, most, &place) ||
+        !fdl_image_store_write(self->store, &place, file.data, file.size))
         return NULL;
     fdl_resident_file where = {NULL, file.size};
     fdl_string parts[] = {
@@ -162,11 +162,11 @@ static fdl_cached_image *find_image(const fdl_cache_entries *self, const fdl_val
     return image;
 }
 
-fdl_cache_entry *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t record,
-                                       const fdl_value *values)
+fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t record,
+                                         const fdl_value *values)
 {
     const size_t head = FDL_ROUND_UP(
-        sizeof(fdl_cache_entry) + (size_t)entries->column_count * sizeof(fdl_tensor), 16);
+        sizeof(fdl_cached_record) + (size_t)entries->column_count * sizeof(fdl_tensor), 16);
     size_t size = head;
     for (int i = 0; i < entries->column_count; i++)
         size += size_of(&values[entries->columns[i]].tensor);
@@ -174,7 +174,7 @@ fdl_cache_entry *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t
         entries->image >= 0 ? find_image(entries, values, size + TABLE_BYTES) : NULL;
     if (entries->image >= 0 ? !image : !spend(entries, size + TABLE_BYTES))
         return NULL;
-    fdl_cache_entry *entry = fdl_cache_index_alloc(entries->by_record, size);
+    fdl_cached_record *entry = fdl_cache_index_alloc(entries->by_record, size);
     if (!entry)
         return NULL;
     entry->image = image;

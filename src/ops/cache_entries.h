@@ -13,25 +13,25 @@ typedef struct fdl_cached_image {
     fdl_resident resident;
 } fdl_cached_image;
 
-typedef struct fdl_cache_entry {
+typedef struct fdl_cached_record {
     fdl_cached_image *image; /* NULL if the cache has no such column */
     fdl_tensor values[];     /* of the other columns */
-} fdl_cache_entry;
+} fdl_cached_record;
 
 typedef struct fdl_cache_entries {
     /* These never change. */
     size_t limit;
     const int *columns; /* the ids of those in `values` */
     int column_count;
-    int image, key;   /* column ids, or -1 */
-    fdl_store *store; /* for the images, or NULL */
-    bool of_files;    /* those in the store are JPEGs; any without a seek index stay on the host */
+    int image, key;         /* column ids, or -1 */
+    fdl_image_store *store; /* for the images, or NULL */
+    bool of_files; /* those in the store are JPEGs; any without a seek index stay on the host */
     atomic_int_fast64_t *bytes, *host_room; /* the second is what is left for those */
     fdl_cache_index *by_record, *by_key;
 } fdl_cache_entries;
 
 /* Keeps a sample's values, by column id, unless the record is there. NULL if there is no room. */
-fdl_cache_entry *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t record,
-                                       const fdl_value *values);
+fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t record,
+                                         const fdl_value *values);
 
 #endif

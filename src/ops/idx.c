@@ -7,7 +7,7 @@
 #include "ops/arrays.h"
 
 typedef struct idx {
-    fdl_rows rows;
+    fdl_array_rows rows;
     const char *images, *labels;
 } idx;
 
@@ -70,7 +70,7 @@ static fdl_status open_idx(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(read_images(self->images, &op->arena, &arrays[0], &set.record_count, error));
     if (self->labels)
         FDL_TRY(read_labels(self->labels, set.record_count, &op->arena, &arrays[1], error));
-    return fdl_rows_open(&self->rows, &set, op, error);
+    return fdl_array_rows_open(&self->rows, &set, op, error);
 }
 
 const fdl_descriptor fdl_idx_op = {
@@ -86,7 +86,7 @@ const fdl_descriptor fdl_idx_op = {
         },
     .state_size = sizeof(idx),
     .open = open_idx,
-    .run = fdl_rows_run,
-    .prefetch = fdl_rows_prefetch,
-    .peek = fdl_rows_peek,
+    .run = fdl_array_rows_run,
+    .prefetch = fdl_array_rows_prefetch,
+    .peek = fdl_array_rows_peek,
 };

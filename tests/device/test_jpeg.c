@@ -100,7 +100,7 @@ START_TEST(a_cache_indexes_the_files_that_it_keeps)
 }
 END_TEST
 
-static int count_slabs(const fdl_store *memory)
+static int count_slabs(const fdl_image_store *memory)
 {
     int count = 0;
     for (const fdl_slab *slab = memory->newest; slab; slab = slab->older)
@@ -118,7 +118,7 @@ START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
     const fdl_options options = {.epochs = 3, .workers = FDL_INLINE};
     fdl_iterator *host = open_on("host", yaml, options),
                  *device = open_on(test_device(), yaml, options);
-    fdl_store *memory = fdl_renderer_store(device->plan.run.devicing->renderer);
+    fdl_image_store *memory = fdl_renderer_store(device->plan.run.devicing->renderer);
     const size_t largest = memory->context->largest_buffer;
     memory->context->largest_buffer = (size_t)all.count * 100;
 
@@ -128,7 +128,7 @@ START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
          fdl_batch_release(batch)) {
         transcribe_batch(&got, batch);
         if (!spilled && count_slabs(memory) >= 3)
-            spilled = fdl_store_spill(memory);
+            spilled = fdl_image_store_spill(memory);
     }
     memory->context->largest_buffer = largest;
     ck_assert(memory->newest->spilled && memory->newest->older->buffer);

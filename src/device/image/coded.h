@@ -1,7 +1,7 @@
 /* A region of a JPEG that a device is to decode, as it follows its recipe: a job, its seek points,
  * and the segments' bytes unless the file is on the device. */
-#ifndef FDL_DEVICE_CODED_H
-#define FDL_DEVICE_CODED_H
+#ifndef FDL_DEVICE_IMAGE_CODED_H
+#define FDL_DEVICE_IMAGE_CODED_H
 
 #include "image/orientation.h"
 #include "image/seek/index.h"

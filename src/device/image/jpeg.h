@@ -2,8 +2,8 @@
  *
  * `jpeg_blocks` has a launch for each slab that files lie in, and one for the segments that were
  * uploaded. `jpeg_pixels` then makes the regions that `warp` reads from the lane's `decoded`. */
-#ifndef FDL_DEVICE_JPEG_H
-#define FDL_DEVICE_JPEG_H
+#ifndef FDL_DEVICE_IMAGE_JPEG_H
+#define FDL_DEVICE_IMAGE_JPEG_H
 
 #include "device/image/warp.h"
 

@@ -1,7 +1,7 @@
 /* What the kernels that decode JPEGs are told. It is both C and OpenCL C, and comes after
  * image/seek/frame.h. */
-#ifndef FDL_DEVICE_JPEG_JOB_H
-#define FDL_DEVICE_JPEG_JOB_H
+#ifndef FDL_DEVICE_IMAGE_JPEG_JOB_H
+#define FDL_DEVICE_IMAGE_JPEG_JOB_H
 
 enum {
     FDL_QUICK_CODE_BITS = 8,

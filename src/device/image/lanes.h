@@ -1,8 +1,8 @@
 /* A lane is all that one batch needs on its way to the device. Each has a queue of its own for
  * copies, so one batch is uploaded while the kernels of another run. There are only a few, which is
  * what keeps the CPU from running far ahead of the device. Safe from any thread. */
-#ifndef FDL_DEVICE_LANES_H
-#define FDL_DEVICE_LANES_H
+#ifndef FDL_DEVICE_IMAGE_LANES_H
+#define FDL_DEVICE_IMAGE_LANES_H
 
 #include <pthread.h>
 

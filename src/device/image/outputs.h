@@ -1,7 +1,7 @@
 /* The device buffers of batches, which are recycled. A batch may outlive its iterator, so these go
  * only with the last of them. Safe from any thread. */
-#ifndef FDL_DEVICE_OUTPUTS_H
-#define FDL_DEVICE_OUTPUTS_H
+#ifndef FDL_DEVICE_IMAGE_OUTPUTS_H
+#define FDL_DEVICE_IMAGE_OUTPUTS_H
 
 #include "core/pool.h"
 #include "device/image/lanes.h"

@@ -1,7 +1,7 @@
 /* An image that is on its way to a device. Until its batch is made, operators only note on the CPU
  * what is to be done to it, with the draws that they always make. */
-#ifndef FDL_DEVICE_RECIPE_H
-#define FDL_DEVICE_RECIPE_H
+#ifndef FDL_DEVICE_IMAGE_RECIPE_H
+#define FDL_DEVICE_IMAGE_RECIPE_H
 
 #include <feedline/tensor.h>
 

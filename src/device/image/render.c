@@ -10,7 +10,7 @@ struct fdl_renderer {
     fdl_context *context;
     bool stay;
     cl_command_queue queue; /* for all kernels */
-    fdl_store store;
+    fdl_image_store store;
     fdl_lanes lanes;
     fdl_outputs *outputs;
 };
@@ -24,7 +24,7 @@ fdl_status fdl_renderer_new(fdl_context *context, bool stay, cl_command_queue tr
     made->context = fdl_context_retain(context);
     made->stay = stay;
     const fdl_status status = fdl_context_queue(context, &made->queue, error);
-    fdl_store_init(&made->store, context, made->queue);
+    fdl_image_store_init(&made->store, context, made->queue);
     fdl_lanes_init(&made->lanes, context);
     made->outputs = fdl_outputs_new(context, stay ? trainer : NULL);
     return made->outputs ? status : fdl_fail_memory(error);
@@ -35,7 +35,7 @@ void fdl_renderer_free(fdl_renderer *renderer)
     if (!renderer)
         return;
     fdl_lanes_free(&renderer->lanes);
-    fdl_store_free(&renderer->store);
+    fdl_image_store_free(&renderer->store);
     fdl_outputs_release(renderer->outputs);
     if (renderer->queue)
         clReleaseCommandQueue(renderer->queue);
@@ -43,7 +43,7 @@ void fdl_renderer_free(fdl_renderer *renderer)
     free(renderer);
 }
 
-fdl_store *fdl_renderer_store(fdl_renderer *renderer)
+fdl_image_store *fdl_renderer_store(fdl_renderer *renderer)
 {
     return &renderer->store;
 }
@@ -103,9 +103,9 @@ static fdl_status attempt(fdl_warp *warp, fdl_value *batch, fdl_pool *pool, fdl_
     warp->output = output;
     fdl_status status = fdl_cl_check(warp->code, "make room for a batch", error);
     if (status == FDL_OK) {
-        fdl_store_hold(warp->store);
+        fdl_image_store_hold(warp->store);
         status = fdl_warp_enqueue(warp, error);
-        fdl_store_let_go(warp->store);
+        fdl_image_store_let_go(warp->store);
         status = check_damage(warp, status, error);
     }
     if (status == FDL_OK)
@@ -123,7 +123,7 @@ fdl_status fdl_render(const fdl_rendering *rendering, fdl_recipe *const *recipes
     fdl_status status = attempt(&warp, batch, pool, error);
     /* Once nothing is left to move, another lane may just have moved the last of it. */
     for (bool spilled = true; status != FDL_OK && fdl_cl_out_of_memory(warp.code) && spilled;) {
-        spilled = fdl_store_spill(&self->store);
+        spilled = fdl_image_store_spill(&self->store);
         status = attempt(&warp, batch, pool, error);
     }
     fdl_lanes_give_back(&self->lanes, warp.lane);

@@ -1,6 +1,6 @@
 /* Making batches of images on a device. A run has one renderer. Safe from any thread. */
-#ifndef FDL_DEVICE_RENDER_H
-#define FDL_DEVICE_RENDER_H
+#ifndef FDL_DEVICE_IMAGE_RENDER_H
+#define FDL_DEVICE_IMAGE_RENDER_H
 
 #include "core/value.h"
 #include "device/image/recipe.h"
@@ -16,7 +16,7 @@ fdl_status fdl_renderer_new(fdl_context *context, bool stay, cl_command_queue tr
 /* Takes NULL. */
 void fdl_renderer_free(fdl_renderer *renderer);
 
-fdl_store *fdl_renderer_store(fdl_renderer *renderer);
+fdl_image_store *fdl_renderer_store(fdl_renderer *renderer);
 bool fdl_renderer_keeps_batches(const fdl_renderer *renderer);
 
 /* Gives `batch`, which has its type and shape, its data. For one that stays, it does not wait for

@@ -10,14 +10,14 @@ enum {
     ALIGNMENT = 16,
 };
 
-void fdl_store_init(fdl_store *store, fdl_context *context, cl_command_queue queue)
+void fdl_image_store_init(fdl_image_store *store, fdl_context *context, cl_command_queue queue)
 {
-    *store = (fdl_store){context, queue};
+    *store = (fdl_image_store){context, queue};
     pthread_rwlock_init(&store->held, NULL);
     pthread_mutex_init(&store->lock, NULL);
 }
 
-void fdl_store_free(fdl_store *store)
+void fdl_image_store_free(fdl_image_store *store)
 {
     for (fdl_slab *slab = store->newest, *older = NULL; slab; slab = older) {
         older = slab->older;
@@ -32,7 +32,7 @@ void fdl_store_free(fdl_store *store)
 
 /* Drivers find the memory only when it is first used, so that is done now. NULL if there is none.
  */
-static cl_mem allocate(const fdl_store *store, size_t size)
+static cl_mem allocate(const fdl_image_store *store, size_t size)
 {
     cl_mem buffer = clCreateBuffer(store->context->handle, CL_MEM_READ_WRITE, size, NULL, NULL);
     if (!buffer ||
@@ -42,7 +42,7 @@ static cl_mem allocate(const fdl_store *store, size_t size)
     return NULL;
 }
 
-static bool grow_locked(fdl_store *store, size_t least, size_t most)
+static bool grow_locked(fdl_image_store *store, size_t least, size_t most)
 {
     fdl_slab *slab =
         store->exhausted || least > store->context->largest_buffer ? NULL : calloc(1, sizeof *slab);
@@ -63,7 +63,8 @@ static bool grow_locked(fdl_store *store, size_t least, size_t most)
     return true;
 }
 
-bool fdl_store_reserve(fdl_store *store, size_t size, size_t most, fdl_resident *resident)
+bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t most,
+                             fdl_resident *resident)
 {
     size = FDL_ROUND_UP(size, ALIGNMENT);
     pthread_mutex_lock(&store->lock);
@@ -77,30 +78,31 @@ bool fdl_store_reserve(fdl_store *store, size_t size, size_t most, fdl_resident 
     return found;
 }
 
-void fdl_store_hold(fdl_store *store)
+void fdl_image_store_hold(fdl_image_store *store)
 {
     pthread_rwlock_rdlock(&store->held);
 }
 
-void fdl_store_let_go(fdl_store *store)
+void fdl_image_store_let_go(fdl_image_store *store)
 {
     pthread_rwlock_unlock(&store->held);
 }
 
-bool fdl_store_write(fdl_store *store, const fdl_resident *resident, const void *bytes, size_t size)
+bool fdl_image_store_write(fdl_image_store *store, const fdl_resident *resident, const void *bytes,
+                           size_t size)
 {
-    fdl_store_hold(store);
+    fdl_image_store_hold(store);
     const fdl_slab *slab = resident->slab;
     if (slab->spilled)
         memcpy(slab->spilled + resident->offset, bytes, size);
     const bool written =
         slab->spilled || clEnqueueWriteBuffer(store->queue, slab->buffer, CL_TRUE, resident->offset,
                                               size, bytes, 0, NULL, NULL) == CL_SUCCESS;
-    fdl_store_let_go(store);
+    fdl_image_store_let_go(store);
     return written;
 }
 
-static bool spill_locked(fdl_store *store)
+static bool spill_locked(fdl_image_store *store)
 {
     store->exhausted = true;
     fdl_slab *slab = store->newest;
@@ -119,7 +121,7 @@ static bool spill_locked(fdl_store *store)
     return true;
 }
 
-bool fdl_store_spill(fdl_store *store)
+bool fdl_image_store_spill(fdl_image_store *store)
 {
     pthread_rwlock_wrlock(&store->held);
     pthread_mutex_lock(&store->lock);

@@ -3,8 +3,8 @@
  * Each resize is a round of launches, and the last round also crops, flips and normalises into the
  * batch. The first has a launch for each slab that pixels lie in, and one for those that were
  * uploaded. */
-#ifndef FDL_DEVICE_WARP_H
-#define FDL_DEVICE_WARP_H
+#ifndef FDL_DEVICE_IMAGE_WARP_H
+#define FDL_DEVICE_IMAGE_WARP_H
 
 #include "device/image/outputs.h"
 #include "device/image/recipe.h"
@@ -16,7 +16,7 @@ typedef struct fdl_warp {
     const fdl_rendering *rendering;
     fdl_recipe *const *recipes; /* whose images have one size by now */
     int64_t count;
-    fdl_store *store; /* which the caller holds, and whose queue runs the kernels */
+    fdl_image_store *store; /* which the caller holds, and whose queue runs the kernels */
     const fdl_lanes *lanes;
     fdl_lane *lane;
     const fdl_output *output;

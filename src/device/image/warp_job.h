@@ -1,6 +1,6 @@
 /* What the kernel `warp` is told. It is both C and OpenCL C, where int and long are as wide. */
-#ifndef FDL_DEVICE_WARP_JOB_H
-#define FDL_DEVICE_WARP_JOB_H
+#ifndef FDL_DEVICE_IMAGE_WARP_JOB_H
+#define FDL_DEVICE_IMAGE_WARP_JOB_H
 
 /* Any number of crops and flips: pixel (u, v) of the result is (x + step * u, y + v) of what lies
  * beneath, or zero unless left <= u < right and top <= v < bottom. */

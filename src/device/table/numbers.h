@@ -74,7 +74,7 @@ static inline float fdl_logarithm(float x)
 }
 
 /* For x within a quarter turn of 0. */
-static inline float fdl_sine(float x)
+static inline float fdl_float_sine(float x)
 {
     const float s = x * x;
     const float tail = 1.9841270e-4F - s * (2.7557319e-6F - s * 2.5052108e-8F);
@@ -89,7 +89,7 @@ static inline float fdl_standard_normal(uint64_t bits)
         0x1p-24F;
     const float square = -2 * fdl_logarithm(uniform);
     const float angle = ((float)((int)(bits & 0xffffff) - 0x800000) + 0.5F) * 0x1.921fb6p-23F;
-    return square > 0 ? square * fdl_inverse_root(square) * fdl_sine(angle) : 0;
+    return square > 0 ? square * fdl_inverse_root(square) * fdl_float_sine(angle) : 0;
 }
 
 /* The float64 of a float32 that is normal or zero, for devices that have no such type. */

@@ -34,7 +34,7 @@ void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame);
 fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window);
 
 /* At least the next 57 bits, at the top. */
-static inline uint64_t fdl_window_at(const uint8_t *stream, size_t position)
+static inline uint64_t fdl_bits_at(const uint8_t *stream, size_t position)
 {
     uint64_t bytes = 0;
     memcpy(&bytes, stream + position / 8, sizeof bytes);

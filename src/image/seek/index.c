@@ -72,8 +72,8 @@ static bool pass_block(builder *self, int component)
     int table = frame->dc_tables[component], last = -1;
     int64_t energy = 0;
     /* What is left of the last window finds the next code before the new one has been loaded. */
-    for (uint64_t rest = fdl_window_at(self->stream, position); last < 63;) {
-        const uint64_t window = fdl_window_at(self->stream, position);
+    for (uint64_t rest = fdl_bits_at(self->stream, position); last < 63;) {
+        const uint64_t window = fdl_bits_at(self->stream, position);
         fdl_code code =
             self->codes.all[((size_t)table << FDL_CODE_BITS) + (rest >> (64 - FDL_CODE_BITS))];
         if (!code.bits && (code = fdl_codes_search(&self->codes, table, window)).bad)

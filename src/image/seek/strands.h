@@ -58,7 +58,7 @@ FDL_STRAND_INLINE uint64_t fdl_strand_refill(fdl_strands *restrict all, int stra
 {
     const size_t taken = (size_t)__builtin_ctzll(window);
     all->bytes[strand] += taken / 8;
-    return (fdl_window_at(all->stream + all->bytes[strand], 0) | 1) << taken % 8;
+    return (fdl_bits_at(all->stream + all->bytes[strand], 0) | 1) << taken % 8;
 }
 
 /* Returns the strand that stopped. There is no call in here, so that all stays in registers. */

@@ -92,7 +92,8 @@ static fdl_status decode_accented(const char *encoding, fdl_string *text, fdl_ar
     return FDL_OK;
 }
 
-fdl_status fdl_decode(const char *encoding, fdl_string *text, fdl_arena *scratch, fdl_error *error)
+fdl_status fdl_encoding_decode(const char *encoding, fdl_string *text, fdl_arena *scratch,
+                               fdl_error *error)
 {
     return is_ascii(*text) ? FDL_OK : decode_accented(encoding, text, scratch, error);
 }

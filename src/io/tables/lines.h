@@ -36,7 +36,8 @@ fdl_status fdl_encoding_check(const char *encoding, fdl_error *error);
 bool fdl_encoding_is_utf8(const char *encoding);
 
 /* Leaves UTF-8 as it is, and points any other text to a copy with a zero byte after it. */
-fdl_status fdl_decode(const char *encoding, fdl_string *text, fdl_arena *scratch, fdl_error *error);
+fdl_status fdl_encoding_decode(const char *encoding, fdl_string *text, fdl_arena *scratch,
+                               fdl_error *error);
 
 /* Refuses a file that is not text. It is freed also on failure. */
 fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *encoding,
@@ -45,7 +46,7 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
 /* FDL_END after the last. */
 fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error);
 
-/* fdl_decode(), which also keeps the counts for the next function. */
+/* fdl_encoding_decode(), which also keeps the counts for the next function. */
 fdl_status fdl_lines_decode(fdl_lines *lines, fdl_line *line, fdl_arena *scratch, fdl_error *error);
 
 /* Refuses a file that is in another encoding, as opposed to one with a few damaged lines. */

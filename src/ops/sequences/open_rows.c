@@ -42,7 +42,7 @@ static void compact(fdl_open_rows *self)
 {
     int64_t to = 0;
     for (int64_t from = self->oldest; from < self->end; from++) {
-        const fdl_row row = self->rows[from];
+        const fdl_open_row row = self->rows[from];
         const int64_t room = fdl_open_rows_room(self, from);
         if (row.count == 0)
             continue;
@@ -55,7 +55,7 @@ static void compact(fdl_open_rows *self)
     self->end = to;
 }
 
-static bool append(fdl_row *row, void *item)
+static bool append(fdl_open_row *row, void *item)
 {
     if (row->count == row->capacity) {
         void **items = reallocarray(row->items, (size_t)(2 * row->count + 16), sizeof *items);
@@ -84,9 +84,9 @@ int64_t fdl_open_rows_add(fdl_open_rows *self, void *item, int64_t tokens)
     return slot;
 }
 
-fdl_row fdl_open_rows_close(fdl_open_rows *self, int64_t slot)
+fdl_open_row fdl_open_rows_close(fdl_open_rows *self, int64_t slot)
 {
-    const fdl_row closed = self->rows[slot];
+    const fdl_open_row closed = self->rows[slot];
     self->rows[slot].count = 0;
     self->count--;
     set_room(self, slot, 0);

@@ -8,17 +8,17 @@
 
 #include "core/arena.h"
 
-typedef struct fdl_row {
+typedef struct fdl_open_row {
     void **items;
     int64_t count, capacity; /* a row without items is a spare, which keeps its memory */
-} fdl_row;
+} fdl_open_row;
 
 typedef struct fdl_open_rows {
     int64_t length; /* of a row, in tokens */
     int64_t count, most;
     int64_t oldest, end; /* the slots that the open rows lie in, with spares between them */
     int64_t slots;       /* a power of two */
-    fdl_row *rows;       /* by slot */
+    fdl_open_row *rows;  /* by slot */
     /* A binary tree: [slots + slot] is that row's room, and [i] the greater of [2i] and [2i + 1].
      */
     int64_t *rooms;
@@ -33,7 +33,7 @@ void fdl_open_rows_free(const fdl_open_rows *self);
 int64_t fdl_open_rows_add(fdl_open_rows *self, void *item, int64_t tokens);
 
 /* The row's items stay valid until the next is added. */
-fdl_row fdl_open_rows_close(fdl_open_rows *self, int64_t slot);
+fdl_open_row fdl_open_rows_close(fdl_open_rows *self, int64_t slot);
 
 static inline int64_t fdl_open_rows_room(const fdl_open_rows *self, int64_t slot)
 {

@@ -21,7 +21,7 @@ typedef struct packing {
     int segment_ids, positions;
     fdl_open_rows rows;
     int64_t newest; /* the slot of the row that was added to last, which alone may be full; or -1 */
-    fdl_row leaving; /* it has items during the move that merges it */
+    fdl_open_row leaving; /* it has items during the move that merges it */
     const fdl_flow *flow;
 } packing;
 

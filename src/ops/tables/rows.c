@@ -73,7 +73,7 @@ static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *e
         return fdl_fail_memory(error);
     fdl_string row;
     FDL_TRY(fetch(held, reading, &row, error));
-    fdl_status status = fdl_decode(self->encoding, &row, reading->scratch, error);
+    fdl_status status = fdl_encoding_decode(self->encoding, &row, reading->scratch, error);
     if (status == FDL_OK)
         status = self->parse(self, row, reading, error);
     if (status != FDL_ERROR_DATA)
