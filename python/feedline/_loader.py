@@ -1,3 +1,5 @@
+"""The loader, which turns an endless run into one epoch for each `for`, and keeps its place."""
+
 import operator
 import os
 import sys

@@ -1,3 +1,5 @@
+"""The pipeline, with the methods that are not generated from descriptors."""
+
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace

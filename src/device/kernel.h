@@ -4,9 +4,9 @@
  * macros, which with the device are the signature that it is compiled for, once:
  *
  *   name            a constant's value
- *   name_TYPE       where variants differ in it, a buffer's element: uchar, half, bfloat16 and so
- * on name_IS_uint8   with that, its dtype name_1, name_2  a buffer's lengths after the first, apart
- * from those that are FDL_VARIES
+ *   name_TYPE       a buffer's element, such as uchar or half, where variants differ in it
+ *   name_IS_uint8   with that, its dtype
+ *   name_1, name_2  a buffer's lengths after the first, apart from those that are FDL_VARIES
  *
  * and the attributes. Kernels of one source that see the same macros share one program. */
 #ifndef FDL_DEVICE_KERNEL_H

@@ -88,12 +88,6 @@ static fdl_status create(const fdl_disk_cache *cache, const char *path, int flag
     return FDL_OK;
 }
 
-static bool set_lock(int ledger, int command, int type, int64_t byte)
-{
-    const struct flock lock = {.l_type = (short)type, .l_start = byte, .l_len = 1};
-    return TEMP_FAILURE_RETRY(fcntl(ledger, command, &lock)) == 0;
-}
-
 typedef struct listed {
     char name[NAME_SIZE];
     struct timespec used;
@@ -148,7 +142,7 @@ static int64_t make_room(const fdl_disk_cache *cache)
 /* The ledger misses what killed makers have left, so each process first counts for itself. */
 static void account(const fdl_disk_cache *cache, int ledger, size_t size)
 {
-    if (!set_lock(ledger, F_OFD_SETLKW, F_WRLCK, 0))
+    if (!fdl_lock_byte(ledger, F_OFD_SETLKW, F_WRLCK, 0))
         return;
     int64_t total = 0;
     const bool known = atomic_exchange(cache->counted, true) &&
@@ -158,7 +152,7 @@ static void account(const fdl_disk_cache *cache, int ledger, size_t size)
         total = make_room(cache);
     if (pwrite(ledger, &total, sizeof total, 0) != sizeof total)
         make_room(cache); /* the next to come cannot know, so leave it room */
-    set_lock(ledger, F_OFD_SETLK, F_UNLCK, 0);
+    fdl_lock_byte(ledger, F_OFD_SETLK, F_UNLCK, 0);
 }
 
 bool fdl_disk_cache_find(const fdl_disk_cache *cache, XXH128_hash_t key, fdl_file *file)
@@ -224,7 +218,7 @@ static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry
 static fdl_status lock_key(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
                            int64_t byte, fdl_error *error)
 {
-    while (!set_lock(ledger, F_OFD_SETLK, F_WRLCK, byte)) {
+    while (!fdl_lock_byte(ledger, F_OFD_SETLK, F_WRLCK, byte)) {
         if (errno != EAGAIN && errno != EACCES)
             return fail_cache(cache, "lock a file", error);
         if (entry->stopped && *entry->stopped)
@@ -248,7 +242,7 @@ fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry
     fdl_status status = lock_key(cache, entry, ledger, byte, error);
     if (status == FDL_OK && !fdl_disk_cache_find(cache, entry->key, file))
         status = make_locked(cache, entry, ledger, file, error);
-    set_lock(ledger, F_OFD_SETLK, F_UNLCK, byte); /* a forked child may share the descriptor */
+    fdl_lock_byte(ledger, F_OFD_SETLK, F_UNLCK, byte); /* a forked child may share the descriptor */
     close(ledger);
     return status;
 }

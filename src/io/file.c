@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -86,6 +85,12 @@ fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_err
         done += (size_t)count;
     }
     return FDL_OK;
+}
+
+bool fdl_lock_byte(int descriptor, int command, int type, int64_t byte)
+{
+    const struct flock lock = {.l_type = (short)type, .l_start = byte, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(descriptor, command, &lock)) == 0;
 }
 
 void fdl_file_close(const fdl_file *file)

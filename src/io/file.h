@@ -3,6 +3,7 @@
 #define FDL_IO_FILE_H
 
 #include <feedline/status.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,9 @@ fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size,
 void fdl_announce(int descriptor, int64_t offset, int64_t size);
 
 fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_error *error);
+
+/* Locks or unlocks one byte, by fcntl()'s command and type. False, with errno, if it cannot. */
+bool fdl_lock_byte(int descriptor, int command, int type, int64_t byte);
 
 void fdl_file_close(const fdl_file *file);
 

@@ -52,11 +52,16 @@ static int compare_names(const void *a, const void *b, void *text)
     return strcmp((char *)text + *(const size_t *)a, (char *)text + *(const size_t *)b);
 }
 
-static void sort_from(fdl_names *names, int64_t first)
+void fdl_names_sort(fdl_names *names, int64_t first)
 {
     if (names->count > first)
         qsort_r(names->starts + first, (size_t)(names->count - first), sizeof *names->starts,
                 compare_names, names->text);
+}
+
+int fdl_compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 bool fdl_name_is_litter(const char *name)
@@ -145,7 +150,7 @@ static fdl_status list_folder(const char *path, const listing *list, fdl_error *
         closedir(folder);
     if (status != FDL_OK)
         return fdl_fail_within(error, status, "%s: ", path);
-    sort_from(list->names, first);
+    fdl_names_sort(list->names, first);
     return FDL_OK;
 }
 
@@ -198,7 +203,7 @@ static fdl_status find_folders(const char *top, fdl_names *folders, fdl_error *e
         FDL_TRY(check_no_loop(path, strlen(top), error));
         FDL_TRY(list_folder(path, &list, error));
     }
-    sort_from(folders, 0);
+    fdl_names_sort(folders, 0);
     return FDL_OK;
 }
 

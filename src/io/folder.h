@@ -26,7 +26,13 @@ static inline const char *fdl_names_at(const fdl_names *names, int64_t index)
 /* Appends "folder/name", or just the name if `folder` is NULL. False when out of memory. */
 bool fdl_names_add(fdl_names *names, const char *folder, const char *name);
 
+/* Puts those from `first` on in byte order. */
+void fdl_names_sort(fdl_names *names, int64_t first);
+
 void fdl_names_free(fdl_names *names);
+
+/* For qsort() of an array of strings, in byte order. */
+int fdl_compare_texts(const void *a, const void *b);
 
 /* Whether a file or folder of this name is hidden, or litter. */
 bool fdl_name_is_litter(const char *name);

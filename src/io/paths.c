@@ -23,6 +23,24 @@ typedef struct expansion {
     fdl_error *error;
 } expansion;
 
+const char *fdl_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool fdl_path_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+const char *fdl_paths_lone_folder(const fdl_list *given)
+{
+    const char *path = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : NULL;
+    return path && fdl_path_is_folder(path) ? path : NULL;
+}
+
 bool fdl_path_is_url(const char *path)
 {
     const size_t scheme =
@@ -89,8 +107,7 @@ static fdl_status add_path(expansion *self, const char *path)
     const int64_t before = self->paths->count;
     if (before >= FDL_MOST_PATHS)
         return fail_too_many(self->error);
-    struct stat info;
-    if (!self->endings || stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+    if (!self->endings || !fdl_path_is_folder(path))
         return fdl_names_add(self->paths, NULL, path) ? FDL_OK : fdl_fail_memory(self->error);
     FDL_TRY(fdl_folder_files(path, false, is_wanted, self, self->paths, self->error));
     if (self->paths->count > before)
@@ -98,11 +115,6 @@ static fdl_status add_path(expansion *self, const char *path)
     return fdl_fail(self->error, FDL_ERROR_DATA,
                     "%s is a folder with no %s files; name the files, or give a pattern", path,
                     self->endings[0]);
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static fdl_status add_url(expansion *self, const char *url)
@@ -137,7 +149,7 @@ static fdl_status add_matches(expansion *self, const char *pattern)
     else if (result != 0)
         status = fdl_fail(self->error, FDL_ERROR_DATA, "nothing matches %s", pattern);
     else
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, fdl_compare_texts);
     for (size_t i = 0; status == FDL_OK && i < found.gl_pathc; i++)
         status = add_path(self, found.gl_pathv[i]);
     globfree(&found);

@@ -16,6 +16,13 @@
 fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, fdl_names *paths,
                             fdl_error *error);
 
+/* The parameter's one path, if that is a folder; or else NULL. */
+const char *fdl_paths_lone_folder(const fdl_list *given);
+
+/* What follows the last slash. */
+const char *fdl_path_name(const char *path);
+
+bool fdl_path_is_folder(const char *path);
 bool fdl_path_is_url(const char *path);
 bool fdl_paths_have_url(const fdl_names *paths);
 

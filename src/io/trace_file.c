@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -22,12 +21,6 @@ enum {
 enum {
     LARGEST = 1 << 30,
 };
-
-static bool lock(int file, int command, int type, int byte)
-{
-    struct flock range = {.l_type = (short)type, .l_start = byte, .l_len = 1};
-    return TEMP_FAILURE_RETRY(fcntl(file, command, &range)) == 0;
-}
 
 static fdl_status write_at(int file, off_t offset, const char *text, size_t size, fdl_error *error)
 {
@@ -58,14 +51,14 @@ fdl_status fdl_trace_file_open(const char *path, int *file, fdl_error *error)
 
 fdl_status fdl_trace_file_join(int file, fdl_error *error)
 {
-    if (!lock(file, F_OFD_SETLKW, F_WRLCK, WRITING))
+    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITING))
         return fdl_fail_errno(error, "lock the file");
     fdl_status status = FDL_OK;
-    if (lock(file, F_OFD_SETLK, F_WRLCK, PRESENT))
+    if (fdl_lock_byte(file, F_OFD_SETLK, F_WRLCK, PRESENT))
         status = ftruncate(file, 0) == 0 ? write_at(file, 0, BEGINNING, strlen(BEGINNING), error)
                                          : fdl_fail_errno(error, "empty the file");
-    lock(file, F_OFD_SETLK, F_RDLCK, PRESENT);
-    lock(file, F_OFD_SETLK, F_UNLCK, WRITING);
+    fdl_lock_byte(file, F_OFD_SETLK, F_RDLCK, PRESENT);
+    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITING);
     return status;
 }
 
@@ -73,12 +66,12 @@ fdl_status fdl_trace_file_append(int file, const char *events, size_t size, fdl_
 {
     struct stat info;
     fdl_status status = FDL_OK;
-    if (!lock(file, F_OFD_SETLKW, F_WRLCK, WRITING) || fstat(file, &info) != 0)
+    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITING) || fstat(file, &info) != 0)
         status = fdl_fail_errno(error, "lock the file");
     else if (info.st_size > LARGEST)
         status = fdl_fail(error, FDL_ERROR_DATA, "it has reached 1 GiB");
     else
         status = write_at(file, info.st_size - (off_t)strlen(END), events, size, error);
-    lock(file, F_OFD_SETLK, F_UNLCK, WRITING);
+    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITING);
     return status;
 }

@@ -65,11 +65,6 @@ static fdl_status list_names(const fdl_names *folders, const fdl_list *given, fd
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "classes: ");
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static fdl_status check_names_differ(const fdl_classes *classes, fdl_arena *arena, fdl_error *error)
 {
     const size_t count = (size_t)classes->count;
@@ -78,7 +73,7 @@ static fdl_status check_names_differ(const fdl_classes *classes, fdl_arena *aren
     const char **sorted = fdl_arena_copy(arena, classes->names, count * sizeof *sorted);
     if (!sorted)
         return fdl_fail_memory(error);
-    qsort(sorted, count, sizeof *sorted, compare_texts);
+    qsort(sorted, count, sizeof *sorted, fdl_compare_texts);
     for (size_t i = 1; i < count; i++) {
         if (strcmp(sorted[i - 1], sorted[i]) == 0)
             return fdl_fail(error, FDL_ERROR_USAGE, "classes lists '%s' twice", sorted[i]);

@@ -1,4 +1,5 @@
 #include "ops/augment/annotations.h"
+#include "ops/augment/draws.h"
 #include "ops/deferred.h"
 #include "ops/window.h"
 
@@ -11,7 +12,7 @@ typedef struct flip {
 static bool draw_flip(const fdl_operator *op, const fdl_ticket *ticket)
 {
     fdl_random random = fdl_operator_random(op, ticket);
-    return fdl_random_uniform(&random) < ((const flip *)op->state)->p;
+    return fdl_draw_chance(&random, ((const flip *)op->state)->p);
 }
 
 static fdl_want want_mirrored(const fdl_operator *op, const fdl_ticket *ticket, int width,
@@ -74,8 +75,7 @@ const fdl_descriptor fdl_random_flip_op = {
     .flags = FDL_RANDOM,
     .params =
         (const fdl_param[]){
-            {FDL_PARAM(flip, p, FLOAT), .fallback = "0.5", .min = 0, .max = 1,
-             .help = "The probability."},
+            {FDL_CHANCE_PARAM(flip, "0.5")},
             {FDL_IMAGE_COLUMN_PARAM(flip)},
             {FDL_MASKS_PARAM(flip)},
             {FDL_BOXES_PARAM(flip)},

@@ -8,13 +8,9 @@
 #include "core/error.h"
 #include "core/sample.h"
 #include "core/text.h"
-#include "io/file.h"
 #include "ops/classes.h"
 #include "ops/extensions.h"
-
-enum {
-    LARGEST_FILE = 1 << 30,
-};
+#include "ops/whole_file.h"
 
 enum {
     LABELS_BY_ORDER,
@@ -168,15 +164,6 @@ static int64_t label_of(const image_folder *self, int64_t record)
     return self->folder_labels[fdl_find_end(self->folder_ends, self->folder_count, record)];
 }
 
-static fdl_status read_image(const fdl_file *file, int column, fdl_sample *sample, fdl_error *error)
-{
-    if (file->size > LARGEST_FILE)
-        return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
-                        file->size);
-    char *bytes = fdl_sample_write_string(sample, column, file->size);
-    return bytes ? fdl_file_read(file, bytes, file->size, error) : sample->failure;
-}
-
 static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *error)
 {
     const image_folder *self = state;
@@ -191,7 +178,7 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
 
     fdl_file file;
     FDL_TRY(fdl_file_open(&file, path, error));
-    const fdl_status status = read_image(&file, self->image_column, sample, error);
+    const fdl_status status = fdl_whole_file_read(&file, self->image_column, sample, error);
     fdl_file_close(&file);
     return status;
 }

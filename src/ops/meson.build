@@ -1,12 +1,11 @@
-sources += files('cache.c', 'cache_entries.c', 'cache_index.c', 'deferred.c', 'to_device.c')
 sources += files(
-  'arrays.c', 'batch.c', 'bucket.c', 'callback.c', 'cast.c', 'classes.c', 'columns.c', 'concat.c',
-  'crop.c', 'decode_image.c', 'delay.c', 'extensions.c', 'flip.c', 'idx.c', 'image_folder.c',
+  'arrays.c', 'arrow.c', 'batch.c', 'bucket.c', 'cache.c', 'cache_entries.c', 'cache_index.c',
+  'callback.c', 'cast.c', 'classes.c', 'columns.c', 'concat.c', 'crop.c', 'decode_image.c',
+  'deferred.c', 'delay.c', 'encode_image.c', 'extensions.c', 'flip.c', 'idx.c', 'image_folder.c',
   'join.c', 'mix.c', 'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c',
-  'shuffle_buffer.c', 'slice.c', 'window.c', 'zip.c',
+  'seek_index.c', 'shards.c', 'shuffle_buffer.c', 'slice.c', 'to_device.c', 'window.c', 'zip.c',
 )
-sources += files('arrow.c', 'encode_image.c', 'seek_index.c', 'shards.c')
-subdir('files')
 subdir('augment')
-subdir('tables')
+subdir('files')
 subdir('sequences')
+subdir('tables')

@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "image/pixels.h"
 #include "ops/deferred.h"
 #include "ops/window.h"
@@ -9,17 +7,6 @@ typedef struct normalize {
     fdl_list mean, std;
     fdl_normalize pixels;
 } normalize;
-
-static fdl_status check_count(const char *name, const fdl_list *list, int64_t channels,
-                              fdl_error *error)
-{
-    if (list->count == 1 || list->count == channels)
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_USAGE,
-                    "%s has %d values, but needs one, or one for each channel, of which there %s "
-                    "%" PRId64,
-                    name, list->count, channels == 1 ? "is" : "are", channels);
-}
 
 static void lay_out(const normalize *self, int64_t height, int64_t width, int64_t channels,
                     int64_t shape[3])
@@ -44,8 +31,8 @@ static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error
     FDL_TRY(fdl_window_open(op, self->column, NULL, &image, error));
     FDL_TRY(fdl_window_require_pixels(&image, error));
     const int64_t channels = image.shape[2];
-    FDL_TRY(check_count("mean", &self->mean, channels, error));
-    FDL_TRY(check_count("std", &self->std, channels, error));
+    FDL_TRY(fdl_channel_values_check("mean", &self->mean, channels, error));
+    FDL_TRY(fdl_channel_values_check("std", &self->std, channels, error));
 
     const double white = image.dtype == FDL_UINT8 ? UINT8_MAX : UINT16_MAX;
     for (int c = 0; c < channels; c++) {

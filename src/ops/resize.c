@@ -41,7 +41,7 @@ static fdl_rect draw_crop(const resize *self, fdl_random random, int width, int 
 {
     const double *scale = self->scale.floats, *ratio = self->ratio.floats;
     for (int attempt = 0; attempt < CROP_ATTEMPTS; attempt++) {
-        const double share = scale[0] + (scale[1] - scale[0]) * fdl_random_uniform(&random);
+        const double share = fdl_draw_within(&random, (fdl_range){scale[0], scale[1]});
         const double area = (double)width * height * share, aspect = draw_ratio(self, &random);
         const double w = nearbyint(sqrt(area * aspect)), h = nearbyint(sqrt(area / aspect));
         if (w < 1 || w > width || h < 1 || h > height)

@@ -1,5 +1,7 @@
 #include "ops/window.h"
 
+#include <inttypes.h>
+
 #include "image/pixels.h"
 
 fdl_status fdl_window_open(fdl_operator *op, int column, fdl_want_fn want, fdl_column *image,
@@ -108,6 +110,17 @@ fdl_status fdl_window_create(fdl_sample *sample, fdl_window *window)
         view->pixels = fdl_sample_write(sample, sample->op->viewing.column, shape);
     }
     return view->pixels ? FDL_OK : FDL_ERROR_SYSTEM;
+}
+
+fdl_status fdl_channel_values_check(const char *name, const fdl_list *values, int64_t channels,
+                                    fdl_error *error)
+{
+    if (values->count == 1 || values->count == channels)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "%s has %d values, but needs one, or one for each channel, of which there %s "
+                    "%" PRId64,
+                    name, values->count, channels == 1 ? "is" : "are", channels);
 }
 
 fdl_status fdl_margins_read(const fdl_list *padding, fdl_margins *margins, fdl_error *error)

@@ -67,6 +67,10 @@ static inline fdl_rect fdl_size_rect(const fdl_list *size)
     return (fdl_rect){0, 0, (int)size->ints[size->count - 1], (int)size->ints[0]};
 }
 
+/* Refuses a parameter that has neither one value nor one for each channel. */
+fdl_status fdl_channel_values_check(const char *name, const fdl_list *values, int64_t channels,
+                                    fdl_error *error);
+
 typedef struct fdl_margins {
     int left, top, right, bottom;
 } fdl_margins;

@@ -20,9 +20,10 @@ typedef struct fdl_warp {
     const fdl_lanes *lanes;
     fdl_lane *lane;
     const fdl_output *output;
-    cl_int code; /* the answer of OpenCL's that made it fail */
-    cl_event
-        checked; /* if it decodes: once `damaged` says which rows are; the caller releases it */
+    cl_int code; /* OpenCL's error, if it failed */
+    /* If it decodes: the event after which `damaged` says which rows are. The caller releases it.
+     */
+    cl_event checked;
     int *damaged;
 } fdl_warp;
 

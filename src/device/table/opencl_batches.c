@@ -1,4 +1,4 @@
-/* The back end for OpenCL: the calls that take rows-> Each gets all its buffers before the first
+/* The back end for OpenCL: the calls that take rows. Each gets all its buffers before the first
  * launch, so that a lack of memory changes nothing. */
 #include "core/base.h"
 #include "core/error.h"

@@ -4,7 +4,7 @@
 
 #include "image/augment/canvas.h"
 
-/* A factor of 0 gives black, the mean grey, and each pixel's grey. */
+/* A factor of 0 gives, in this order: black, the image's mean grey, and each pixel's own grey. */
 void fdl_adjust_brightness(const fdl_canvas *canvas, double factor);
 void fdl_adjust_contrast(const fdl_canvas *canvas, double factor);
 void fdl_adjust_saturation(const fdl_canvas *canvas, double factor);

@@ -18,7 +18,7 @@ typedef struct fdl_feature_kind {
     fdl_dtype dtype;
     bool typed;      /* some record had an element */
     int64_t length;  /* or FDL_VARIES */
-    int64_t records; /* that have it */
+    int64_t records; /* that have the feature */
 } fdl_feature_kind;
 
 typedef struct fdl_features {

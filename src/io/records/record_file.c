@@ -9,13 +9,12 @@
 #include <unistd.h>
 
 #include "core/base.h"
+#include "core/clock.h"
 #include "core/error.h"
 #include "io/disk_cache.h"
 #include "io/paths.h"
 #include "io/records/kept_index.h"
 #include "io/remote/url.h"
-
-#define NANOSECONDS INT64_C(1000000000)
 
 enum {
     CLOCK_TICK = 20000000, /* in nanoseconds; file times move on at least so often */
@@ -24,7 +23,7 @@ enum {
 
 static int64_t nanoseconds_of(struct timespec time)
 {
-    return (int64_t)((uint64_t)time.tv_sec * NANOSECONDS + (uint64_t)time.tv_nsec);
+    return (int64_t)((uint64_t)time.tv_sec * FDL_SECOND + (uint64_t)time.tv_nsec);
 }
 
 static fdl_status check_stored(const fdl_record_file *file, int descriptor, fdl_error *error)
@@ -170,13 +169,14 @@ void fdl_record_file_drop_copy(const fdl_record_file *file)
  * is waited out. Some file systems count in steps of up to two seconds. */
 static bool wait_until_settled(const struct stat *info)
 {
-    const int64_t step = info->st_ctim.tv_nsec == 0 ? 2 * NANOSECONDS : CLOCK_TICK;
+    const int64_t step = info->st_ctim.tv_nsec == 0 ? 2 * FDL_SECOND : CLOCK_TICK;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const int64_t left = nanoseconds_of(info->st_ctim) + step - nanoseconds_of(now);
     if (left <= 0 || left > step)
         return false;
-    nanosleep(&(struct timespec){left / NANOSECONDS, left % NANOSECONDS}, NULL);
+    const struct timespec pause = fdl_timespec(left);
+    nanosleep(&pause, NULL);
     return true;
 }
 

@@ -15,6 +15,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "io/folder.h"
+#include "io/paths.h"
 
 enum {
     BLOCK_SIZE = 512,
@@ -70,7 +71,7 @@ static bool is_left_out(const char *name)
 /* Leaves `key` NULL for a name with no field. */
 static fdl_status split_name(listing *self, const char *name, member *into)
 {
-    const char *slash = strrchr(name, '/'), *dot = strchr(slash ? slash + 1 : name, '.');
+    const char *dot = strchr(fdl_path_name(name), '.');
     if (!dot || is_left_out(name))
         return FDL_OK;
     char *key = fdl_arena_text(&self->names, name);

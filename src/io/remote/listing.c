@@ -40,7 +40,7 @@ static bool cut_to_depth(const char *pattern, char *key)
 static void consider(listing *self, char *key)
 {
     const bool is_file = cut_to_depth(self->pattern.chars, key);
-    const char *name = strrchr(key, '/') ? strrchr(key, '/') + 1 : key;
+    const char *name = fdl_path_name(key);
     if (!name[0] || (self->endings && !is_file) ||
         fnmatch(self->pattern.chars, key, FNM_PATHNAME | FNM_PERIOD) != 0 ||
         (self->is_folder &&
@@ -143,18 +143,12 @@ static fdl_status read_page(listing *self, fdl_client *client, fdl_error *error)
     return status;
 }
 
-static int compare_starts(const void *a, const void *b, void *text)
-{
-    return strcmp((const char *)text + *(const size_t *)a, (const char *)text + *(const size_t *)b);
-}
-
 /* Not every server lists in order. */
 static fdl_status append_sorted(fdl_names *found, fdl_names *urls, fdl_error *error)
 {
     if (found->count == 0)
         return fdl_fail(error, FDL_ERROR_DATA, "nothing in the bucket matches it");
-    qsort_r(found->starts, (size_t)found->count, sizeof *found->starts, compare_starts,
-            found->text);
+    fdl_names_sort(found, 0);
     for (int64_t i = 0; i < found->count; i++) {
         const char *url = fdl_names_at(found, i);
         if ((i == 0 || strcmp(url, fdl_names_at(found, i - 1)) != 0) &&

@@ -9,9 +9,8 @@
 
 #include "io/records/format.h"
 
-#define FDL_UNNAMED                                                               \
-    "column_" /* and its place from 1, for a column that the header does not name \
-               */
+/* A column that the header does not name is called this, and its place from 1. */
+#define FDL_UNNAMED "column_"
 
 typedef enum fdl_totals {
     FDL_TOTALS_REFUSE,

@@ -1,6 +1,5 @@
 #include "ops/augment/painting.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "core/base.h"
@@ -11,11 +10,7 @@ const char *const fdl_warp_names[] = {"nearest", "bilinear", NULL};
 fdl_status fdl_pixel_read(const char *name, const fdl_list *values, const fdl_column *image,
                           int64_t channels, fdl_pixel *pixel, fdl_error *error)
 {
-    if (values->count != 1 && values->count != channels)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "%s has %d values, but needs one, or one for each channel, of which there "
-                        "%s %" PRId64,
-                        name, values->count, channels == 1 ? "is" : "are", channels);
+    FDL_TRY(fdl_channel_values_check(name, values, channels, error));
     for (size_t c = 0; c < (size_t)channels; c++) {
         const double value = values->floats[c % (size_t)values->count];
         void *place = pixel->bytes + c * fdl_dtype_size(image->dtype);

@@ -7,6 +7,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "io/paths.h"
 #include "ops/files/planes.h"
 #include "ops/files/source.h"
 
@@ -53,10 +54,10 @@ static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error
     return FDL_OK;
 }
 
-static bool is_kind(const char *path, mode_t kind)
+static bool is_file(const char *path)
 {
     struct stat info;
-    return stat(path, &info) == 0 && (info.st_mode & S_IFMT) == kind;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
 /* Puts the part's files in the place of their folder. */
@@ -72,7 +73,7 @@ static fdl_status choose_files(cifar *self, const char *folder, fdl_arena *arena
     for (size_t i = 0; paths && i < FDL_LENGTH(names); i++) {
         fdl_text path;
         fdl_text_set(&path, "%s/%s", folder, names[i][self->part]);
-        if (!is_kind(path.chars, S_IFREG))
+        if (!is_file(path.chars))
             continue;
         char *digit = strchr(strrchr(path.chars, '/'), '1');
         self->source.path = (fdl_list){digit ? TRAINING_BATCHES : 1, .texts = paths};
@@ -106,10 +107,9 @@ static fdl_status declare_labels(cifar *self, fdl_operator *op, fdl_error *error
 static fdl_status open_cifar(void *state, fdl_operator *op, fdl_error *error)
 {
     cifar *self = state;
-    const fdl_list *given = &self->source.path;
-    const char *whole = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : "";
-    if (is_kind(whole, S_IFDIR))
-        FDL_TRY(choose_files(self, whole, &op->arena, error));
+    const char *folder = fdl_paths_lone_folder(&self->source.path);
+    if (folder)
+        FDL_TRY(choose_files(self, folder, &op->arena, error));
     else if (self->part != PART_TRAIN)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "`part` chooses within a folder, which `path` is not");

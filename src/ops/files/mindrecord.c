@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/text.h"
+#include "io/paths.h"
 #include "io/records/mindrecord_fields.h"
 #include "ops/files/source.h"
 
@@ -37,12 +38,6 @@ static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *e
     return FDL_OK;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static fdl_status name_shards(mindrecord *self, const char *first, const json_t *names,
                               fdl_arena *arena, fdl_error *error)
 {
@@ -54,7 +49,7 @@ static fdl_status name_shards(mindrecord *self, const char *first, const json_t 
         if (!name || strchr(name, '/'))
             return fdl_fail(error, FDL_ERROR_DATA, "%s: its list of shards is damaged", first);
         fdl_text path;
-        fdl_text_set(&path, "%.*s%s", (int)(base_name(first) - first), first, name);
+        fdl_text_set(&path, "%.*s%s", (int)(fdl_path_name(first) - first), first, name);
         if (!(paths[i] = fdl_arena_text(arena, path.chars)))
             return fdl_fail_memory(error);
     }
@@ -90,7 +85,7 @@ static bool lists(const json_t *header, const char *path)
     const json_t *names = json_object_get(header, "shard_addresses");
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (name && strcmp(name, base_name(path)) == 0)
+        if (name && strcmp(name, fdl_path_name(path)) == 0)
             return true;
     }
     return false;
@@ -122,8 +117,7 @@ static fdl_status check_folder(const mindrecord *self, fdl_error *error)
 {
     const fdl_record_files *files = &self->source.files;
     const char *path = self->source.path.unsplit;
-    struct stat info;
-    if (!path || stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+    if (!path || !fdl_path_is_folder(path))
         return FDL_OK;
     json_t *header = NULL;
     fdl_status status = FDL_OK;

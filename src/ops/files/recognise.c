@@ -165,8 +165,7 @@ static const char *of_path(const char *path)
 {
     if (fdl_path_is_url(path))
         return by_name(path).source ? by_name(path).source : "shards";
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode) ? of_folder(path) : of_file(path);
+    return fdl_path_is_folder(path) ? of_folder(path) : of_file(path);
 }
 
 const char *fdl_recognise(const char *path)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "core/clock.h"
 #include "core/error.h"
@@ -42,8 +41,7 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot)
 /* Whether a word of the file's own name is one of these. */
 static bool is_named(const char *path, const char *const *words)
 {
-    const char *slash = strrchr(path, '/');
-    for (const char *at = slash ? slash + 1 : path; *at; at += *at != '\0') {
+    for (const char *at = fdl_path_name(path); *at; at += *at != '\0') {
         const size_t size = strcspn(at, "-_. 0123456789");
         for (const char *const *word = words; *word; word++) {
             if (strlen(*word) == size && strncasecmp(at, *word, size) == 0)
@@ -60,9 +58,7 @@ static void question_folder(const fdl_list *given, const fdl_names *paths, const
     static const char *const training[] = {"train", "training", NULL};
     static const char *const held_out[] = {"val",  "valid", "validation", "dev",
                                            "eval", "test",  NULL};
-    const char *folder = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : "";
-    struct stat info;
-    if (stat(folder, &info) != 0 || !S_ISDIR(info.st_mode))
+    if (!fdl_paths_lone_folder(given))
         return;
     const char *found[2] = {0};
     for (int64_t i = paths->count - 1; i >= 0; i--) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "io/paths.h"
 #include "io/records/file_queue.h"
 #include "io/remote/url.h"
 #include "shard/permutation.h"
@@ -117,7 +118,7 @@ static fdl_status name_files(fdl_file_stream *self, fdl_operator *source, fdl_er
 {
     for (int64_t i = 0; i < self->paths.count; i++) {
         const fdl_text shown = fdl_url_shown(fdl_names_at(&self->paths, i));
-        const char *slash = strrchr(shown.chars, '/'), *name = slash ? slash + 1 : shown.chars;
+        const char *name = fdl_path_name(shown.chars);
         fdl_operator_fingerprint(source, name, strlen(name));
         if (!fdl_names_add(&self->names, NULL, shown.chars))
             return fdl_fail_memory(error);

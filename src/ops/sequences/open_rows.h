@@ -29,7 +29,7 @@ bool fdl_open_rows_init(fdl_open_rows *self, int64_t length, int64_t most, fdl_a
 void fdl_open_rows_free(const fdl_open_rows *self);
 
 /* Puts an item of 1 to `length` tokens in the oldest row that has room, or else in a new one. Gives
- * its slot, which holds until the next call; or -1 if memory has run out, or rows have. */
+ * its slot, which holds until the next call; or -1 if memory or rows have run out. */
 int64_t fdl_open_rows_add(fdl_open_rows *self, void *item, int64_t tokens);
 
 /* The row's items stay valid until the next is added. */

@@ -323,11 +323,6 @@ static fdl_status gather(gathering *self, const fdl_operator *op, int id)
                     self->name, descriptor->name);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int compare_numerals(const void *a, const void *b)
 {
     const char *left = *(const char *const *)a, *right = *(const char *const *)b;
@@ -358,7 +353,7 @@ fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int 
     FDL_TRY(list_names(classes, &op->arena, error));
     const bool numbers = !type->classes && (!fdl_dtype_is_string(type->dtype) || are_ids(classes));
     qsort(classes->names, (size_t)classes->count, sizeof *classes->names,
-          numbers ? compare_numerals : compare_texts);
+          numbers ? compare_numerals : fdl_compare_texts);
     for (int64_t i = 0; i < classes->count; i++)
         json_integer_set(json_object_get(classes->numbers, classes->names[i]), i);
     return FDL_OK;

@@ -5,13 +5,9 @@
 
 #include "core/error.h"
 #include "core/sample.h"
-#include "io/file.h"
 #include "io/paths.h"
 #include "ops/tables/labels.h"
-
-enum {
-    LARGEST_FILE = 1 << 30,
-};
+#include "ops/whole_file.h"
 
 typedef struct load_file {
     int column;
@@ -75,15 +71,6 @@ static fdl_status open_named(fdl_file *file, char *path, char *name, fdl_error *
     return fdl_file_open(file, path, error);
 }
 
-static fdl_status read_whole(const fdl_file *file, int column, fdl_sample *sample, fdl_error *error)
-{
-    if (file->size > LARGEST_FILE)
-        return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
-                        file->size);
-    char *bytes = fdl_sample_write_string(sample, column, file->size);
-    return bytes ? fdl_file_read(file, bytes, file->size, error) : sample->failure;
-}
-
 static fdl_status run_load_file(void *state, fdl_sample *sample, fdl_error *error)
 {
     const load_file *self = state;
@@ -100,7 +87,7 @@ static fdl_status run_load_file(void *state, fdl_sample *sample, fdl_error *erro
     fdl_file file;
     fdl_status status = open_named(&file, path, own, error);
     if (status == FDL_OK) {
-        status = read_whole(&file, self->file_column, sample, error);
+        status = fdl_whole_file_read(&file, self->file_column, sample, error);
         fdl_file_close(&file);
         return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
     }
