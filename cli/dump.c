@@ -89,12 +89,26 @@ static int prepare_folder(const char *folder, char **columns)
     return EXIT_SUCCESS;
 }
 
+static char *file_path(const char *folder, const char *column, int64_t step)
+{
+    g_autofree char *stem = file_stem(column);
+    return g_strdup_printf("%s/%s-%06" PRId64 ".npy", folder, stem, step);
+}
+
+/* A resumed run goes on after the files of the run before it. */
+static int64_t count_files(const char *folder, const char *column)
+{
+    for (int64_t step = 0;; step++) {
+        g_autofree char *path = file_path(folder, column, step);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+            return step;
+    }
+}
+
 static int write_files(const fdl_batch *batch, char **columns, const char *folder, int64_t step)
 {
     for (char **name = columns; *name; name++) {
-        g_autofree char *stem = file_stem(*name);
-        g_autofree char *file = g_strdup_printf("%s-%06" PRId64 ".npy", stem, step);
-        g_autofree char *path = g_build_filename(folder, file, NULL);
+        g_autofree char *path = file_path(folder, *name, step);
         g_autoptr(GError) error = NULL;
         if (!write_npy(path, fdl_batch_column(batch, *name), &error))
             return complain(EXIT_FAILURE, "%s", error->message);
@@ -152,11 +166,13 @@ int command_dump(int argc, char **argv)
     g_auto(GStrv) columns = choose_columns(&self, wanted);
     if (columns && folder)
         self.status = prepare_folder(folder, columns);
+    const bool appends = columns && columns[0] && folder && self.resumed;
+    const int64_t first = appends ? count_files(folder, columns[0]) : 0;
 
     fdl_batch *batch = NULL;
     while (columns && self.status == EXIT_SUCCESS && !ferror(stdout) && (batch = job_next(&self))) {
         if (folder)
-            self.status = write_files(batch, columns, folder, self.steps - 1);
+            self.status = write_files(batch, columns, folder, first + self.steps - 1);
         else
             print_line(batch, columns);
         fdl_batch_release(batch);

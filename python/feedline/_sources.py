@@ -87,6 +87,8 @@ def source(
         raise UsageError('source: name each value once, as in source(dataset, "image", "label")')
     function: Indexed
     if _has_random_access(data):
+        if count not in (None, len(data)):
+            raise UsageError(f"source: it has {len(data)} records, not {count}; see take()")
         function, count = Indexed(data.__getitem__, types, serial), len(data)
     elif count is not None:
         function = Indexed(data, types, serial)

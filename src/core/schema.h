@@ -28,7 +28,7 @@ static inline void fdl_field_defer(fdl_field *field, const struct fdl_rendering 
 
 #define FDL_NOT_ON_HOST                                                                           \
     "column '%s' is on the device, where this cannot work; put it before to_device or cache, or " \
-    "use the device host"
+    "give that `device: host`"
 
 static inline bool fdl_field_is_remote(const fdl_field *field)
 {

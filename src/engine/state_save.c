@@ -9,21 +9,12 @@
 #include "io/json.h"
 #include "shard/checksum.h"
 
-/* Takes both; NULL if either is, or when out of memory. */
-static json_t *appended(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 json_t *fdl_state_order(const fdl_plan *plan)
 {
     json_t *order = json_array();
     for (int id = 0; id < plan->run.operator_count; id++) {
         if (plan->run.operators[id].identity)
-            order = appended(order, json_string(plan->run.operators[id].identity));
+            order = fdl_json_append(order, json_string(plan->run.operators[id].identity));
     }
     return order;
 }
@@ -34,7 +25,7 @@ json_t *fdl_state_batch_sizes(const fdl_plan *plan)
     for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
          stage++) {
         if (stage->batcher && !stage->sequencer)
-            sizes = appended(sizes, json_integer(stage->batcher->grouping.size));
+            sizes = fdl_json_append(sizes, json_integer(stage->batcher->grouping.size));
     }
     return sizes;
 }
@@ -65,7 +56,7 @@ static json_t *numbers_json(const int64_t *numbers, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        array = appended(array, json_integer(numbers[i]));
+        array = fdl_json_append(array, json_integer(numbers[i]));
     return array;
 }
 
@@ -77,7 +68,7 @@ static json_t *held_json(const fdl_mark *mark)
         const int64_t numbers[] = {entry->origin.region, entry->origin.pass, entry->origin.slot,
                                    entry->tag};
         if (fdl_mark_holds(mark, i))
-            held = appended(held, numbers_json(numbers, 4));
+            held = fdl_json_append(held, numbers_json(numbers, 4));
     }
     return held;
 }
@@ -91,8 +82,9 @@ static json_t *progress_json(fdl_progress progress, int64_t taken)
         return node;
     json_t *inputs = json_array();
     for (int i = 0; i < mark->input_count; i++)
-        inputs = appended(inputs, progress_json(mark->inputs[i].after, mark->inputs[i].taken));
-    return appended(appended(node, inputs), held_json(mark));
+        inputs =
+            fdl_json_append(inputs, progress_json(mark->inputs[i].after, mark->inputs[i].taken));
+    return fdl_json_append(fdl_json_append(node, inputs), held_json(mark));
 }
 
 static json_t *memos_json(const fdl_plan *plan)
@@ -101,7 +93,7 @@ static json_t *memos_json(const fdl_plan *plan)
     for (int id = 0; id < plan->run.operator_count; id++) {
         const fdl_memo *memo = &plan->run.operators[id].memo;
         if (memo->count > 0)
-            memos = appended(memos, numbers_json(memo->words, (size_t)memo->count));
+            memos = fdl_json_append(memos, numbers_json(memo->words, (size_t)memo->count));
     }
     return memos;
 }

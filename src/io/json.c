@@ -76,3 +76,11 @@ char *fdl_json_dump(const json_t *value, size_t flags)
         fdl_blob_free(&self.text);
     return self.text.data;
 }
+
+json_t *fdl_json_append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}

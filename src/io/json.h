@@ -13,6 +13,10 @@ fdl_status fdl_json_load(const char *path, size_t largest, json_t **value, fdl_e
  * outcome of such work, if it began with one of the calls above. */
 fdl_status fdl_json_outcome(fdl_status status, fdl_error *error);
 
+/* Takes over both, and gives NULL if either is or memory runs out. Jansson's own calls fail on NULL
+ * too, so one check of the whole value is enough. */
+json_t *fdl_json_append(json_t *array, json_t *value);
+
 /* The caller frees the text, which is NULL when out of memory. json_dumps() would then leave out
  * part of a key. */
 char *fdl_json_dump(const json_t *value, size_t flags);

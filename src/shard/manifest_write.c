@@ -11,17 +11,8 @@
 #include "core/error.h"
 #include "core/schema.h"
 #include "io/file.h"
+#include "io/json.h"
 #include "shard/checksum.h"
-
-/* Jansson's calls take over the values that they are given, and fail on NULL, so that running out
- * of memory anywhere makes the whole manifest NULL. */
-static json_t *append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
 
 static json_t *hash_json(uint64_t hash)
 {
@@ -40,7 +31,7 @@ static json_t *class_json(const char *name)
         return json_string(name);
     json_t *json = json_array();
     for (; *name; name++)
-        json = append(json, json_integer((unsigned char)*name));
+        json = fdl_json_append(json, json_integer((unsigned char)*name));
     return json;
 }
 
@@ -49,11 +40,11 @@ static json_t *column_json(const fdl_stored_column *stored)
     const fdl_column *column = &stored->column;
     json_t *shape = json_array();
     for (int i = 0; i < column->ndim; i++)
-        shape = append(shape, column->shape[i] == FDL_VARIES ? json_null()
-                                                             : json_integer(column->shape[i]));
+        shape = fdl_json_append(
+            shape, column->shape[i] == FDL_VARIES ? json_null() : json_integer(column->shape[i]));
     json_t *classes = column->classes ? json_array() : json_integer(column->class_count);
     for (int64_t i = 0; column->classes && i < column->class_count; i++)
-        classes = append(classes, class_json(column->classes[i]));
+        classes = fdl_json_append(classes, class_json(column->classes[i]));
     return json_pack("{ss ss so so sb}", "name", column->name, "dtype",
                      fdl_dtype_name(column->dtype), "shape", shape, "classes", classes, "content",
                      stored->content);
@@ -79,13 +70,14 @@ static json_t *manifest_json(const fdl_manifest *manifest)
 {
     json_t *columns = json_array(), *shards = json_array();
     for (int i = 0; i < manifest->layout.count; i++)
-        columns = append(columns, column_json(&manifest->layout.columns[i]));
+        columns = fdl_json_append(columns, column_json(&manifest->layout.columns[i]));
     for (int i = 0; manifest->indexed && i < manifest->layout.count; i++) {
         if (fdl_column_holds_files(&manifest->layout.columns[i].column))
-            columns = append(columns, seek_index_json(&manifest->layout.columns[i].column));
+            columns =
+                fdl_json_append(columns, seek_index_json(&manifest->layout.columns[i].column));
     }
     for (int64_t i = 0; i < manifest->shard_count; i++)
-        shards = append(shards, shard_json(&manifest->shards[i]));
+        shards = fdl_json_append(shards, shard_json(&manifest->shards[i]));
     json_t *json = json_pack("{ss si so so}", "format", FDL_FORMAT_NAME, "version",
                              FDL_FORMAT_VERSION, "columns", columns, "shards", shards);
     uint64_t checksum = 0;

@@ -9,6 +9,7 @@
 
 #include "core/base.h"
 #include "core/thread.h"
+#include "io/file.h"
 #include "io/open_files.h"
 
 enum {
@@ -163,8 +164,7 @@ static bool is_mostly_there(const copy *self, int64_t span)
 
 static bool lock_span(const copy *self, int64_t span, int type)
 {
-    const struct flock lock = {.l_type = (short)type, .l_start = span_mark(self, span), .l_len = 1};
-    return fcntl(self->descriptor, F_OFD_SETLK, &lock) == 0;
+    return fdl_lock_byte(self->descriptor, F_OFD_SETLK, type, span_mark(self, span));
 }
 
 /* False if the server or the disk has trouble, which the records in demand will meet or not. */

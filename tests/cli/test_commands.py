@@ -163,3 +163,10 @@ def test_the_operator_reference_is_current():
     generated = execute(BUILD / "feedline", "ops", "--markdown").stdout
     assert generated == (ROOT / "docs/operators.md").read_text()
     assert "by default bilinear" in execute(BUILD / "feedline", "ops", "resize").stdout
+
+
+def test_a_resumed_dump_keeps_the_files_before_it(tmp_path):
+    pipeline, state = "[range: {count: 4}]", tmp_path / "state"
+    feedline("dump", pipeline, "--npy", tmp_path, "--steps", 2, "--save-state", state)
+    feedline("dump", pipeline, "--npy", tmp_path, "--resume", state)
+    assert [np.load(path).item() for path in sorted(tmp_path.glob("*.npy"))] == [0, 1, 2, 3]

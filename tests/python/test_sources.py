@@ -92,3 +92,8 @@ def test_a_state_follows_the_windows_and_not_the_path(tmp_path):
     for other in (loader("a.npy", 11), loader("other.npy", 10)):
         with pytest.raises(feedline.Error, match="5 records"):
             other.load_state_dict(state)
+
+
+def test_a_count_that_contradicts_the_dataset_is_refused():
+    with pytest.raises(feedline.UsageError, match="3 records, not 2"):
+        feedline.source([5, 6, 7], "n", count=2)

@@ -1,6 +1,6 @@
 sources += files(
   'batches.c', 'export.c', 'host.c', 'import.c', 'kernels.c', 'open.c', 'opencl.c',
-  'opencl_batches.c', 'whole.c', '../../api/table.c',
+  'opencl_batches.c', 'whole.c',
 )
 sources += custom_target(
   input: [
