@@ -40,7 +40,7 @@ static bool read_column(const json_t *description, fdl_column *column)
     return false;
 }
 
-static int find_name(const json_t *names, const char *name)
+int fdl_mind_find_name(const json_t *names, const char *name)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *listed = json_string_value(json_array_get(names, i));
@@ -67,7 +67,7 @@ static fdl_status read_fields(json_t *whole, fdl_arena *arena, fdl_mind_schema *
     json_object_foreach(fields, name, description)
     {
         fdl_mind_field *field = &schema->fields[schema->count++];
-        *field = (fdl_mind_field){{fdl_arena_text(arena, name)}, find_name(blobs, name)};
+        *field = (fdl_mind_field){{fdl_arena_text(arena, name)}, fdl_mind_find_name(blobs, name)};
         if (!field->column.name)
             return fdl_fail_memory(error);
         if (!read_column(description, &field->column) ||

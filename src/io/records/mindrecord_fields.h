@@ -3,6 +3,7 @@
 #define FDL_IO_RECORDS_MINDRECORD_FIELDS_H
 
 #include <feedline/tensor.h>
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "core/arena.h"
@@ -32,5 +33,8 @@ fdl_status fdl_mind_schema_parse(const char *json, fdl_arena *arena, fdl_mind_sc
 fdl_status fdl_mind_row_take(const fdl_mind_row *row, const fdl_mind_schema *schema,
                              const fdl_mind_field *field, fdl_arena *arena, fdl_tensor *value,
                              fdl_error *error);
+
+/* Its place in one of a header's lists of names, or -1. */
+int fdl_mind_find_name(const json_t *names, const char *name);
 
 #endif

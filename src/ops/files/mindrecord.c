@@ -82,13 +82,7 @@ static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *e
 
 static bool lists(const json_t *header, const char *path)
 {
-    const json_t *names = json_object_get(header, "shard_addresses");
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (name && strcmp(name, fdl_path_name(path)) == 0)
-            return true;
-    }
-    return false;
+    return fdl_mind_find_name(json_object_get(header, "shard_addresses"), fdl_path_name(path)) >= 0;
 }
 
 static fdl_status check_company(const fdl_record_files *files, const fdl_record_file *file,

@@ -77,9 +77,11 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
 
 static fdl_status check_whole(const encode_label *self, fdl_error *error)
 {
-    for (int64_t i = 0; !fdl_dtype_is_string(self->input.dtype) && i < self->list.count; i++) {
+    if (fdl_dtype_is_string(self->input.dtype) || self->input.classes)
+        return FDL_OK;
+    for (int64_t i = 0; i < self->list.count; i++) {
         const char *name = self->list.names[i];
-        if (!self->input.classes && strchr(name, '.'))
+        if (strchr(name, '.'))
             return fdl_fail(error, FDL_ERROR_DATA,
                             "the label %s is a number, so %s0 would be the same class; give the "
                             "source `types: {%s: text}`, or this `exact: true` if that is right",
