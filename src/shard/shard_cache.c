@@ -39,10 +39,13 @@ static void assign_places(fdl_shard_cache *self, int64_t count, bool whole, size
     self->size = 0;
     for (self->shard_count = 0; self->shard_count < count; self->shard_count++) {
         const extent held = extent_of(self, self->shard_count);
-        const size_t size = FDL_ROUND_UP((size_t)(held.end - held.start), 1UL << self->piece_bits);
+        const size_t size = FDL_ROUND_UP((size_t)(held.end - held.start), FDL_ALIGNMENT);
         if (size > limit - self->size)
             break;
         self->origins[self->shard_count] = (int64_t)self->size - held.start;
+        self->first_pieces[self->shard_count + 1] =
+            self->first_pieces[self->shard_count] +
+            (int64_t)FDL_DIVIDE_UP(size, 1UL << self->piece_bits);
         self->size += size;
     }
 }
@@ -53,7 +56,8 @@ fdl_status fdl_shard_cache_open(fdl_shard_cache *cache, const fdl_manifest *mani
 {
     *cache = (fdl_shard_cache){manifest->shards, files};
     cache->origins = calloc((size_t)manifest->shard_count, sizeof *cache->origins);
-    if (!cache->origins)
+    cache->first_pieces = calloc((size_t)manifest->shard_count + 1, sizeof *cache->first_pieces);
+    if (!cache->origins || !cache->first_pieces)
         return fdl_fail_memory(error);
     assign_places(cache, manifest->shard_count, true, whole_limit);
     if (cache->shard_count < manifest->shard_count)
@@ -63,7 +67,7 @@ fdl_status fdl_shard_cache_open(fdl_shard_cache *cache, const fdl_manifest *mani
     /* Tables get no huge pages, each of which the first shuffled batch would have to clear. */
     cache->bytes =
         cache->whole ? fdl_pages_alloc(cache->size) : aligned_alloc(FDL_ALIGNMENT, cache->size);
-    cache->states = calloc(cache->size >> cache->piece_bits, sizeof *cache->states);
+    cache->states = calloc((size_t)cache->first_pieces[cache->shard_count], sizeof *cache->states);
     return cache->bytes && cache->states ? FDL_OK : fdl_fail_memory(error);
 }
 
@@ -74,6 +78,7 @@ void fdl_shard_cache_close(fdl_shard_cache *cache)
     else
         free(cache->bytes);
     free(cache->origins);
+    free(cache->first_pieces);
     free(cache->states);
 }
 
@@ -84,7 +89,7 @@ static bool find_pieces(const fdl_shard_cache *self, int64_t shard, int64_t offs
     const extent held = extent_of(self, shard);
     if (shard >= self->shard_count || offset < held.start || offset + (int64_t)size > held.end)
         return false;
-    const int64_t start = self->origins[shard] + offset;
+    const int64_t start = (self->first_pieces[shard] << self->piece_bits) + offset - held.start;
     *first = start >> self->piece_bits;
     *last = size > 0 ? (start + (int64_t)size - 1) >> self->piece_bits : -1;
     return true;
@@ -92,9 +97,9 @@ static bool find_pieces(const fdl_shard_cache *self, int64_t shard, int64_t offs
 
 static extent piece_in_file(const fdl_shard_cache *self, int64_t shard, int64_t piece)
 {
-    const int64_t start = (piece << self->piece_bits) - self->origins[shard];
-    const int64_t end = extent_of(self, shard).end;
-    return (extent){start, FDL_MIN(start + (INT64_C(1) << self->piece_bits), end)};
+    const extent held = extent_of(self, shard);
+    const int64_t start = held.start + ((piece - self->first_pieces[shard]) << self->piece_bits);
+    return (extent){start, FDL_MIN(start + (INT64_C(1) << self->piece_bits), held.end)};
 }
 
 static bool load_piece(const fdl_shard_cache *self, int64_t shard, int64_t piece)
@@ -104,9 +109,9 @@ static bool load_piece(const fdl_shard_cache *self, int64_t shard, int64_t piece
     if (seen >= LOADING || !atomic_compare_exchange_strong(state, &seen, LOADING))
         return seen == LOADED;
     const extent wanted = piece_in_file(self, shard, piece);
-    const fdl_status status = fdl_open_shards_read(self->files, shard, wanted.start,
-                                                   self->bytes + (piece << self->piece_bits),
-                                                   (size_t)(wanted.end - wanted.start), NULL);
+    const fdl_status status = fdl_open_shards_read(
+        self->files, shard, wanted.start, self->bytes + (self->origins[shard] + wanted.start),
+        (size_t)(wanted.end - wanted.start), NULL);
     atomic_store_explicit(state, status == FDL_OK ? LOADED : ABSENT, memory_order_release);
     return status == FDL_OK;
 }

@@ -15,9 +15,10 @@
 typedef struct fdl_shard_cache {
     const fdl_shard *shards;
     fdl_open_shards *files;
-    bool whole;          /* it has places for all of every shard */
-    int64_t shard_count; /* the first ones, which have a place */
-    int64_t *origins;    /* by shard: what to add to an offset in the file for one in `bytes` */
+    bool whole;            /* it has places for all of every shard */
+    int64_t shard_count;   /* the first ones, which have a place */
+    int64_t *origins;      /* by shard: what to add to an offset in the file for one in `bytes` */
+    int64_t *first_pieces; /* by shard, and then the number of pieces */
     char *bytes;
     size_t size;
     int piece_bits;

@@ -59,6 +59,24 @@ START_TEST(many_workers_share_few_descriptors)
 }
 END_TEST
 
+START_TEST(small_shards_take_no_more_memory_than_their_size)
+{
+    numbered_write("set", 500, 8000);
+    const char *folder = "set";
+    fdl_reader measured = {0};
+    ck_assert_int_eq(fdl_reader_open(&measured, &folder, 1, 0, 0, NULL), FDL_OK);
+    ck_assert_int_gt(measured.manifest.shard_count, 5);
+    for (size_t lacking = 0; lacking < 2; lacking++) {
+        fdl_reader reader = {0};
+        ck_assert_int_eq(
+            fdl_reader_open(&reader, &folder, 1, (size_t)measured.size - lacking, 0, NULL), FDL_OK);
+        ck_assert(reader.cache.whole == !lacking);
+        fdl_reader_close(&reader);
+    }
+    fdl_reader_close(&measured);
+}
+END_TEST
+
 START_TEST(closing_one_of_two_readers_leaves_the_other_reading)
 {
     numbered_write("set", 500, 20000);
@@ -201,6 +219,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, enter_scratch_folder, NULL);
     tcase_add_loop_test(tests, many_workers_share_few_descriptors, 0, 3);
+    tcase_add_test(tests, small_shards_take_no_more_memory_than_their_size);
     tcase_add_loop_test(tests, closing_one_of_two_readers_leaves_the_other_reading, 0, 3);
     tcase_add_test(tests, a_read_only_folder_opens);
     tcase_add_test(tests, reading_leaves_no_mark_on_the_process);
