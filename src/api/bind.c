@@ -125,12 +125,16 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     op->head = input->head;
     if (op->descriptor.kind != FDL_SHARD_OPERATOR)
         return FDL_OK;
-    if (!op->head || op->length == FDL_ENDLESS)
-        return fdl_fail(error, FDL_ERROR_USAGE, "it chooses among a source's records, so %s",
-                        op->batched ? "put it before batch"
-                        : op->head  ? "put it before the input becomes endless"
-                                    : "it cannot follow a stream, which only shuffle_buffer, take "
-                                      "and skip can choose from");
+    if (op->head ? op->length == FDL_ENDLESS : op->batched)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it chooses among a source's records, so put it before %s",
+                        op->batched ? "batch" : "the input becomes endless");
+    if (!op->head)
+        return fdl_operator_refuse_stream(
+            op,
+            "it chooses among a source's records, so it cannot follow a stream, which only "
+            "shuffle_buffer, take and skip can choose from",
+            error);
     fdl_order_begin(op);
     return op->checked ? fdl_order_require_no_units(op, error) : FDL_OK;
 }
@@ -184,29 +188,14 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
     if (op->sequencing.next)
         op->head = NULL;
     if (op->sequencing.adopt && !op->inputs[0]->rereadable)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "what it holds must be read again on resuming, which batches and zipped "
-                        "streams cannot be; put it before them");
+        return fdl_operator_refuse_stream(
+            op,
+            "what it holds must be read again on resuming, which batches and zipped "
+            "streams cannot be; put it before them",
+            error);
     op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
     const bool selects = op->selection.below || (op->head == op && op->input_count > 0);
     return selects ? fdl_order_finish(op, error) : FDL_OK;
-}
-
-/* A source may be a stream without the user having asked for one. */
-static fdl_status blame_opening(const fdl_operator *op, fdl_status status, fdl_error *error)
-{
-    const bool wants_access =
-        status == FDL_ERROR_USAGE &&
-        (strstr(error->message, "stream") || strstr(error->message, "random access"));
-    for (const fdl_operator *source = &op->run->operators[op->first]; wants_access && source < op;
-         source++) {
-        if (source->seek) {
-            fdl_error_append(error, "; with `stream: false`, %s has random access",
-                             source->descriptor.name);
-            break;
-        }
-    }
-    return fdl_operator_blame(op, status, error);
 }
 
 static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
@@ -224,7 +213,7 @@ static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, 
         status = fdl_operator_open(op, error);
     if (status == FDL_OK)
         status = finish(op, error);
-    return status == FDL_OK ? FDL_OK : blame_opening(op, status, error);
+    return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
 
 fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *error)

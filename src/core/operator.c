@@ -180,6 +180,17 @@ void fdl_operator_close(fdl_operator *op)
     fdl_arena_free(&op->arena);
 }
 
+fdl_status fdl_operator_refuse_stream(const fdl_operator *op, const char *why, fdl_error *error)
+{
+    for (const fdl_operator *source = &op->run->operators[op->first]; source < op; source++) {
+        if (source->seek)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "%s; with `stream: false`, %s has random access", why,
+                            source->descriptor.name);
+    }
+    return fdl_fail(error, FDL_ERROR_USAGE, "%s", why);
+}
+
 fdl_status fdl_operator_blame(const fdl_operator *op, fdl_status status, fdl_error *error)
 {
     return fdl_fail_within(error, status, "%s%s: ", op->place, op->descriptor.name);

@@ -242,6 +242,9 @@ fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *
 /* Refuses a column that is not the bytes of one file. */
 fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error);
 
+/* Fails with `why`. A source may be a stream without the user having asked, so it adds the cure. */
+fdl_status fdl_operator_refuse_stream(const fdl_operator *op, const char *why, fdl_error *error);
+
 /* Runs the descriptor's `open`, once the parameters are in the state. */
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error);
 

@@ -115,8 +115,8 @@ static const char *suggest(const fdl_operator *op)
 static fdl_status stand_in_for_inputs(fdl_operator *op, fdl_error *error)
 {
     if (!op->head)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it goes by record, so put it before batch and whatever makes a stream");
+        return fdl_operator_refuse_stream(
+            op, "it goes by record, so put it before batch and whatever makes a stream", error);
     if (op->run->operators[op->branch].input_count > 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it goes by one source's records, so put one into each input of the join");

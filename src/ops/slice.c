@@ -1,8 +1,9 @@
 /* take, skip and repeat, which go by position alone. They keep random access where there is any. */
+#include "ops/slice.h"
+
 #include <inttypes.h>
 
 #include "core/base.h"
-#include "core/operator.h"
 #include "shard/order.h"
 
 typedef struct slice {
@@ -132,6 +133,11 @@ static fdl_status open_repeat(void *state, fdl_operator *op, fdl_error *error)
                                  route_repeat,
                                  {next_repeat, .cycles = true, .passes = count_of(op)}},
                       error);
+}
+
+bool fdl_repeats_for_ever(const fdl_operator *op)
+{
+    return op->descriptor.open == open_repeat && count_of(op) == 0;
 }
 
 #define AFTER_SHUFFLE \

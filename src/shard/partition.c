@@ -1,3 +1,5 @@
+#include "shard/partition.h"
+
 #include "core/base.h"
 #include "core/sample.h"
 #include "shard/order.h"
@@ -82,6 +84,11 @@ static int64_t count_stream(const fdl_operator *op, int rank)
     return length < 0 ? length : FDL_DIVIDE_UP(length - rank, op->run->world);
 }
 
+static bool needs_count(const partition *self)
+{
+    return self->layout != STRIDED || self->remainder != EXACT;
+}
+
 static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error)
 {
     partition *self = state;
@@ -90,10 +97,9 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
     if (op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE, "it deals out samples, so put it before batch");
     op->partitioned = true;
-    if ((!op->head || op->length == FDL_ENDLESS) &&
-        (self->layout != STRIDED || self->remainder != EXACT))
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it takes no layout or remainder for a stream or an endless input");
+    if ((!op->head || op->length == FDL_ENDLESS) && needs_count(self))
+        return fdl_operator_refuse_stream(
+            op, "it takes no layout or remainder for a stream or an endless input", error);
     if (!op->head) {
         op->sequencing = (fdl_sequencing){next_move, .by_rank = true};
         return fdl_operator_count_ranks(op, count_stream, error);
@@ -111,6 +117,11 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
         FDL_TRY(fdl_operator_declare(op, &(fdl_column){"valid", FDL_UINT8}, &self->valid, error));
     }
     return fdl_operator_count_ranks(op, count_share, error);
+}
+
+bool fdl_deals_in_turn(const fdl_operator *op)
+{
+    return op && op->descriptor.open == open_partition && !needs_count(op->state);
 }
 
 const fdl_descriptor fdl_partition_op = {

@@ -1,3 +1,5 @@
+#include "shard/shuffle.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
@@ -116,6 +118,16 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
     fdl_text_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
                  input.shard_count, layout);
     return fdl_operator_identify(op, identity.chars, error);
+}
+
+bool fdl_shuffles_files(const fdl_operator *op)
+{
+    return op && op->descriptor.open == open_shuffle && ((const shuffle *)op->state)->mode == FILES;
+}
+
+bool fdl_reshuffles(const fdl_operator *op)
+{
+    return ((const shuffle *)op->state)->reshuffle;
 }
 
 const fdl_descriptor fdl_shuffle_op = {

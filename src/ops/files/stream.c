@@ -7,8 +7,11 @@
 #include "io/paths.h"
 #include "io/records/file_queue.h"
 #include "io/remote/url.h"
+#include "ops/slice.h"
+#include "shard/partition.h"
 #include "shard/permutation.h"
 #include "shard/router.h"
+#include "shard/shuffle.h"
 
 /* A slot is the file's turn in this rank's pass, then a few bits of its fingerprint, by which a
  * state notices another file in its place, then the record's number. */
@@ -36,36 +39,7 @@ struct fdl_file_stream {
 
 static bool is(const fdl_operator *op, const char *name)
 {
-    return op && !op->checked && strcmp(op->descriptor.name, name) == 0;
-}
-
-static const fdl_param *find_param(const fdl_operator *op, const char *name)
-{
-    const fdl_param *param = op->descriptor.params;
-    while (strcmp(param->name, name) != 0)
-        param++;
-    return param;
-}
-
-static const void *value_of(const fdl_operator *op, const char *name)
-{
-    return (const char *)op->state + find_param(op, name)->offset;
-}
-
-static bool has_choice(const fdl_operator *op, const char *name, const char *choice)
-{
-    return strcmp(find_param(op, name)->choices[*(const int *)value_of(op, name)], choice) == 0;
-}
-
-static bool shuffles_files(const fdl_operator *op)
-{
-    return is(op, "shuffle") && has_choice(op, "mode", "files");
-}
-
-static bool deals_in_turn(const fdl_operator *op)
-{
-    return is(op, "partition") && has_choice(op, "layout", "strided") &&
-           has_choice(op, "remainder", "exact");
+    return !op->checked && strcmp(op->descriptor.name, name) == 0;
 }
 
 /* Without a count, ranks take equal steps only if there is no end. And whole files that are dealt
@@ -78,12 +52,12 @@ bool fdl_file_stream_suits(const fdl_operator *source)
             return false;
     }
     bool is_even = run->world == 1;
-    for (const fdl_operator *op = shuffles_files(source->parent) ? source->parent : source;
+    for (const fdl_operator *op = fdl_shuffles_files(source->parent) ? source->parent : source;
          (op = op->parent);) {
         if (op->descriptor.kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
-            (is(op, "zip") && run->world > 1) || (is(op, "partition") && !deals_in_turn(op)))
+            (is(op, "zip") && run->world > 1) || (is(op, "partition") && !fdl_deals_in_turn(op)))
             return false;
-        is_even |= is(op, "repeat") && *(const int64_t *)value_of(op, "count") == 0;
+        is_even |= fdl_repeats_for_ever(op);
     }
     return is_even;
 }
@@ -99,14 +73,14 @@ static void relieve(fdl_operator *op)
 static void stand_in(fdl_file_stream *self, fdl_operator *source)
 {
     fdl_operator *next = source->parent;
-    if (shuffles_files(next)) {
+    if (fdl_shuffles_files(next)) {
         self->shuffle = next;
-        self->reshuffles = *(const bool *)value_of(next, "reshuffle");
+        self->reshuffles = fdl_reshuffles(next);
         relieve(next);
         next = next->parent;
     }
     self->world = 1;
-    if (deals_in_turn(next) && self->paths.count >= source->run->world) {
+    if (fdl_deals_in_turn(next) && self->paths.count >= source->run->world) {
         self->rank = source->run->rank;
         self->world = source->run->world;
         source->partitioned = source->sequencing.by_rank = true;

@@ -1,0 +1,12 @@
+/* What a source may ask about a `shuffle` above it, before that has opened. */
+#ifndef FDL_SHARD_SHUFFLE_H
+#define FDL_SHARD_SHUFFLE_H
+
+#include "core/operator.h"
+
+/* False for any other operator, and for NULL. */
+bool fdl_shuffles_files(const fdl_operator *op);
+
+bool fdl_reshuffles(const fdl_operator *op);
+
+#endif
