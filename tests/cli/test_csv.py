@@ -226,6 +226,17 @@ def test_quotes_can_be_text(tmp_path):
     assert records(source) == [{"a": '"Hi" he said', "b": '"x'}, {"a": 'end"', "b": "y"}]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\n\n"])
+def test_stray_quotes_join_no_rows_of_tsv(tmp_path, end):
+    content = end.join(["n\ts", "0\tx", '1\t"Well', "2\tplain", '3\ta disk of 5"', "4\ty", ""])
+    message = failure([table(tmp_path, content)])
+    assert "further rows; give `quotes: false`" in message
+    assert values([table(tmp_path, content, quotes=False)], "n") == [0, 1, 2, 3, 4]
+    assert values([table(tmp_path, content, quotes=True)], "n") == [0, 1, 4]
+    assert values([table(tmp_path, 'n\ts\n1\t"two\nlines"\n')], "s") == ["two\nlines"]
+    assert values([table(tmp_path, 'n,s\n1,"one\n2, too"\n')], "s") == ["one\n2, too"]
+
+
 def test_quotes_that_never_close_are_searched_once(tmp_path):
     content = "a,b\n1,2\n" + 'x","y\n' * 50000
     source = table(tmp_path, content, header_line=1, on_error="skip")

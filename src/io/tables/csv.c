@@ -50,6 +50,58 @@ static bool holds_totals(const fdl_csv_row *row, fdl_decimal decimal)
     return found && row->filled > 1;
 }
 
+static bool is_line_end(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+/* Whether each of its lines would be a row if quotes were text. */
+static bool joins_rows(const fdl_csv_row *row, char delimiter, int64_t width)
+{
+    int64_t cells = 0;
+    for (int64_t i = 0; i < FDL_MIN(row->count, FDL_MOST_TABLE_COLUMNS); i++) {
+        cells++;
+        const char *text = row->cells[i].data;
+        for (size_t at = 0; at < row->cells[i].size; at++) {
+            cells += text[at] == delimiter;
+            if (!is_line_end(text[at]) || (at > 0 && is_line_end(text[at - 1])))
+                continue;
+            if (cells != width)
+                return false;
+            cells = 1;
+        }
+    }
+    return cells == width;
+}
+
+/* Much TSV is written with no regard for quotes. A cell that begins with one and a later cell that
+ * ends with one then look like a single cell, which hides the rows between them. */
+typedef struct quote_evidence {
+    int64_t first_doubtful; /* line */
+    bool meant;             /* some row of several lines can be read in no other way */
+} quote_evidence;
+
+/* Text is full of commas and semicolons, so whatever writes such files knows of quotes. */
+static void weigh_quotes(quote_evidence *evidence, const fdl_csv_row *row,
+                         const fdl_csv_layout *layout)
+{
+    const char delimiter = layout->dialect.delimiter;
+    if (delimiter == ',' || delimiter == ';' || !joins_rows(row, delimiter, layout->width))
+        evidence->meant = true;
+    else if (evidence->first_doubtful == 0)
+        evidence->first_doubtful = row->line.number;
+}
+
+static fdl_status judge_quotes(quote_evidence evidence, fdl_error *error)
+{
+    if (evidence.meant || evidence.first_doubtful == 0)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "line %" PRId64 " opens a quote that encloses what look like further rows; "
+                                    "give `quotes: false` if they are, or `quotes: true`",
+                    evidence.first_doubtful);
+}
+
 static void survey_cells(fdl_survey *survey, const fdl_csv_row *row, fdl_decimal decimal)
 {
     for (int64_t i = 0; i < survey->facts.finding_count; i++) {
@@ -71,12 +123,15 @@ static fdl_status survey_rows(const fdl_csv_options *options, const fdl_csv_layo
     fdl_csv_row row;
     fdl_status status = FDL_OK;
     bool totals = false;
+    quote_evidence quotes = {.meant = options->quotes == FDL_QUOTES_ENCLOSE};
     for (; (status = fdl_csv_next(&reader, scratch, &row, error)) == FDL_OK;
          fdl_arena_reset(scratch)) {
         const bool empty =
             row.filled == 0 && !row.misquoted && (layout->width > 1 || row.count > 1);
         if (empty || fdl_csv_repeats_header(layout, &row))
             continue;
+        if (row.several_lines)
+            weigh_quotes(&quotes, &row, layout);
         totals = options->totals != FDL_TOTALS_KEEP && holds_totals(&row, options->decimal);
         if (totals && options->totals == FDL_TOTALS_SKIP)
             continue;
@@ -86,6 +141,8 @@ static fdl_status survey_rows(const fdl_csv_options *options, const fdl_csv_layo
             survey_cells(survey, &row, options->decimal);
         FDL_TRY(fdl_survey_add_row(survey, index, &row.line, sound, error));
     }
+    if (status == FDL_END)
+        FDL_TRY(judge_quotes(quotes, error));
     if (status == FDL_END && totals && options->totals == FDL_TOTALS_REFUSE)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "line %" PRId64 ", the last, looks like a row of totals; give `totals: "

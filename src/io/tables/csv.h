@@ -18,10 +18,17 @@ typedef enum fdl_totals {
     FDL_TOTALS_KEEP,
 } fdl_totals;
 
+typedef enum fdl_quoting {
+    FDL_QUOTES_ARE_TEXT,
+    FDL_QUOTES_ENCLOSE,
+    FDL_QUOTES_ENCLOSE_UNLESS_DOUBTFUL,
+} fdl_quoting;
+
 typedef struct fdl_csv_options {
     const char *encoding;
     char delimiter; /* 0 to find it */
-    bool quotes, header;
+    int quotes;     /* an fdl_quoting */
+    bool header;
     int64_t header_line, first_line; /* 0 to find them */
     fdl_list names;
     int decimal; /* an fdl_decimal */

@@ -90,7 +90,7 @@ static fdl_status choose_head(const fdl_csv_options *options, char delimiter, fd
         head *self = fdl_arena_zeroed(arena, 1, sizeof *self);
         if (!self)
             return fdl_fail_memory(error);
-        self->dialect = (fdl_dialect){*candidate, options->quotes};
+        self->dialect = (fdl_dialect){*candidate, options->quotes != FDL_QUOTES_ARE_TEXT};
         self->decimal = options->decimal;
         FDL_TRY(read_head(self, lines, arena, error));
         find_common_width(self, options->header_line > 0);

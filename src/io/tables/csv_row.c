@@ -163,7 +163,9 @@ static fdl_status extend(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row
     }
     whole.text.size = (size_t)(last.offset - whole.offset) + last.text.size;
     FDL_TRY(fdl_lens_look(&lines->lens, whole.offset, whole.text.size, &whole.text.data, error));
-    return split_line(reader, whole, scratch, row, error);
+    FDL_TRY(split_line(reader, whole, scratch, row, error));
+    row->several_lines = true;
+    return FDL_OK;
 }
 
 fdl_status fdl_csv_next(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row *row,

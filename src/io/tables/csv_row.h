@@ -21,7 +21,7 @@ typedef struct fdl_csv_row {
 
     /* Set by fdl_csv_next(). */
     fdl_line line; /* as stored, with all its lines; only the size of the text lasts */
-    bool misquoted, undecoded;
+    bool several_lines, misquoted, undecoded;
 } fdl_csv_row;
 
 /* The text is one row of UTF-8. The cells lie in `scratch`. */

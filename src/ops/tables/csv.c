@@ -25,7 +25,8 @@ static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *rea
 {
     const csv *self = state;
     const fdl_table_facts *facts = fdl_findings_of_index(&reading->file->index).facts;
-    const fdl_dialect dialect = {(char)facts->delimiter, self->options.quotes};
+    const fdl_dialect dialect = {(char)facts->delimiter,
+                                 self->options.quotes != FDL_QUOTES_ARE_TEXT};
     fdl_csv_row row;
     FDL_TRY(fdl_csv_split(dialect, text, reading->scratch, &row, error));
     FDL_TRY(fdl_csv_check_width(&row, facts->finding_count, error));
@@ -156,8 +157,10 @@ const fdl_descriptor fdl_csv_op = {
             {OPTION(decimal, CHOICE), .fallback = "plain",
              .choices = (const char *const[]){"plain", "point", "comma", NULL},
              .help = "How numbers are written: 1234.5, also 1,234.5, or 1.234,5."},
-            {OPTION(quotes, BOOL), .fallback = "true",
-             .help = "Whether quotes enclose cells. If not, they are part of the text."},
+            {OPTION(quotes, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"false", "true", "auto", NULL},
+             .help = "Whether quotes enclose cells. If not, they are part of the text. By default "
+                     "they do, but TSV in which they would join whole rows is refused."},
             {OPTION(totals, CHOICE), .fallback = "refuse",
              .choices = (const char *const[]){"refuse", "skip", "keep", NULL},
              .help = "What to do with a row of \"Total\" and numbers. `refuse` minds only a file's "
