@@ -1,6 +1,7 @@
 """The sources lmdb and mindrecord."""
 
 import random
+import shutil
 
 import lmdb
 import numpy as np
@@ -129,10 +130,12 @@ def test_mindrecords_of_many_pages_and_files(tmp_path):
     alone = {"path": [tmp_path / names[2]], "fields": {"y": "label"}}
     assert values([{"mindrecord": alone}], "y") == [-5, -4, -3]
     assert_repeats_and_resumes([*pipeline, {"category": {"per_class": 1}}, "shuffle"])
+    whole = tmp_path / "whole"
+    shutil.copytree(tmp_path, whole)
     (tmp_path / names[2]).unlink()
-    assert "one of 3 files, of which its folder has 2" in failure(
-        [{"mindrecord": {"path": tmp_path}}]
-    )
+    for path in (tmp_path, f"{tmp_path}/", [whole, tmp_path], f"{tmp_path}/{{whole,.}}"):
+        message = failure([{"mindrecord": {"path": path}}])
+        assert "one of 3 files, of which its folder has 2" in message
     assert len(rows(pipeline)) == 15
 
 

@@ -85,8 +85,15 @@ static bool lists(const json_t *header, const char *path)
     return fdl_mind_find_name(json_object_get(header, "shard_addresses"), fdl_path_name(path)) >= 0;
 }
 
-static fdl_status check_company(const fdl_record_files *files, const fdl_record_file *file,
-                                json_t **header, fdl_error *error)
+static bool lies_in(const char *path, const char *folder)
+{
+    const size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 &&
+           path + length + strspn(path + length, "/") == fdl_path_name(path);
+}
+
+static fdl_status check_company(const fdl_record_files *files, const char *folder,
+                                const fdl_record_file *file, json_t **header, fdl_error *error)
 {
     fdl_file plain;
     FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
@@ -97,34 +104,42 @@ static fdl_status check_company(const fdl_record_files *files, const fdl_record_
     const size_t written = json_array_size(json_object_get(*header, "shard_addresses"));
     size_t there = 0;
     for (int64_t i = 0; i < files->count; i++)
-        there += lists(*header, files->files[i].path);
+        there += lies_in(files->files[i].path, folder) && lists(*header, files->files[i].path);
     if (there >= written)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "it is one of %zu files, of which its folder has %zu; to read only those, give "
-                    "a list or a pattern",
+                    "a list of them or a pattern",
                     written, there);
 }
 
-/* A folder stands for whole datasets, so a file that it has lost must not go unnoticed. */
-static fdl_status check_folder(const mindrecord *self, fdl_error *error)
+static fdl_status check_folder(const fdl_record_files *files, const char *folder, fdl_error *error)
 {
-    const fdl_record_files *files = &self->source.files;
-    const char *path = self->source.path.unsplit;
-    if (!path || !fdl_path_is_folder(path))
-        return FDL_OK;
     json_t *header = NULL;
     fdl_status status = FDL_OK;
     for (int64_t i = 0; status == FDL_OK && i < files->count; i++) {
         const fdl_record_file *file = &files->files[i];
-        if (lists(header, file->path))
+        if (!lies_in(file->path, folder) || lists(header, file->path))
             continue;
         json_decref(header);
         header = NULL;
-        if ((status = check_company(files, file, &header, error)) != FDL_OK)
+        if ((status = check_company(files, folder, file, &header, error)) != FDL_OK)
             fdl_fail_within(error, status, "%s: ", file->path);
     }
     json_decref(header);
+    return status;
+}
+
+/* A folder stands for whole datasets, so a file that it has lost must not go unnoticed. */
+static fdl_status check_folders(const fdl_file_source *source, fdl_error *error)
+{
+    fdl_names given = {0};
+    fdl_status status = fdl_paths_expand(&source->path, NULL, &given, error);
+    for (int64_t i = 0; status == FDL_OK && i < given.count; i++) {
+        if (fdl_path_is_folder(fdl_names_at(&given, i)))
+            status = check_folder(&source->files, fdl_names_at(&given, i), error);
+    }
+    fdl_names_free(&given);
     return status;
 }
 
@@ -165,7 +180,7 @@ static fdl_status open_mindrecord(void *state, fdl_operator *op, fdl_error *erro
     mindrecord *self = state;
     FDL_TRY(find_siblings(self, &op->arena, error));
     FDL_TRY(fdl_file_source_open(&self->source, &fdl_mindrecord_format, read_row, op, error));
-    FDL_TRY(check_folder(self, error));
+    FDL_TRY(check_folders(&self->source, error));
     FDL_TRY(read_schema(self, &op->arena, error));
     self->chosen =
         fdl_arena_zeroed(&op->arena, (size_t)self->schema.count + (size_t)self->fields.count,
