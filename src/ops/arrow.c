@@ -9,7 +9,7 @@
 #include "core/sample.h"
 #include "io/arrow/stream.h"
 #include "io/arrow/value.h"
-#include "io/file.h"
+#include "ops/whole_file.h"
 
 enum {
     FINGERPRINTED_ROWS = 1024,
@@ -64,6 +64,18 @@ static fdl_status blame(const arrow *self, int64_t row, int position, fdl_status
                            self->chosen.at[position].column.name, row);
 }
 
+static fdl_status read_bytes(const fdl_file *file, fdl_string *string, fdl_arena *scratch,
+                             fdl_error *error)
+{
+    FDL_TRY(fdl_whole_file_check(file, error));
+    char *bytes = fdl_arena_alloc(scratch, file->size + 1);
+    if (!bytes)
+        return fdl_fail_memory(error);
+    bytes[file->size] = '\0';
+    *string = (fdl_string){bytes, file->size};
+    return fdl_file_read(file, bytes, file->size, error);
+}
+
 /* Replaces a path with what the file holds. */
 static fdl_status read_file(fdl_string *string, fdl_arena *scratch, fdl_error *error)
 {
@@ -73,11 +85,7 @@ static fdl_status read_file(fdl_string *string, fdl_arena *scratch, fdl_error *e
     fdl_file file;
     fdl_status status = fdl_file_open(&file, path, error);
     if (status == FDL_OK) {
-        char *bytes = fdl_arena_alloc(scratch, file.size + 1);
-        status = bytes ? fdl_file_read(&file, bytes, file.size, error) : fdl_fail_memory(error);
-        if (bytes)
-            bytes[file.size] = '\0';
-        *string = (fdl_string){bytes, file.size};
+        status = read_bytes(&file, string, scratch, error);
         fdl_file_close(&file);
     }
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);

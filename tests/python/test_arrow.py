@@ -95,6 +95,14 @@ def test_hugging_face_images_and_class_names(tmp_path):
     assert loader.classes == ["a", "b"]
 
 
+def test_a_file_that_a_row_names_has_a_limit(tmp_path):
+    with (tmp_path / "huge.png").open("wb") as file:
+        file.truncate(2**30 + 1)
+    table = pa.table({"image": [{"bytes": None, "path": file.name}]})
+    with pytest.raises(feedline.DataError, match=r"huge\.png: .* the limit is 1 GiB"):
+        list(feedline.arrow(table).loader())
+
+
 def test_a_null_is_a_bad_sample_and_a_producers_error_comes_through():
     table = pa.table({"n": [1, None, 3]})
     assert lists(feedline.arrow(table, on_error="skip").loader("n")) == [1, 3]
