@@ -39,10 +39,9 @@ bool read_seed_and_workers(const char *seed, const char *workers, fdl_options *o
 
 char *without_secrets(const char *path)
 {
-    g_autoptr(GRegex) secrets = g_regex_new("(?<=://)[^/]*@|\\?.*", 0, 0, NULL);
-    return g_regex_match_simple("^https?://", path, G_REGEX_CASELESS, 0)
-               ? g_regex_replace_literal(secrets, path, -1, 0, "", 0, NULL)
-               : g_strdup(path);
+    char shown[PATH_MAX];
+    fdl_show_path(path, shown, sizeof shown);
+    return g_strdup(shown);
 }
 
 const char *hint_at_quotes(const char *argument)

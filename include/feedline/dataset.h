@@ -38,6 +38,9 @@ FDL_API bool fdl_is_dataset(const char *path);
  * it looks like no data that Feedline reads. */
 FDL_API const char *fdl_recognise(const char *path);
 
+/* Writes a path as messages give it: a URL has no user, password or query. It is cut to fit. */
+FDL_API void fdl_show_path(const char *path, char *shown, size_t size);
+
 /* Reads the manifest, and touches no shard. On failure, `*dataset` is NULL. */
 FDL_API fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *error);
 

@@ -1,6 +1,7 @@
 /* The public face of a reader. */
 #include <feedline/dataset.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,14 @@ bool fdl_is_dataset(const char *path)
         return fdl_manifest_exists(path);
     return strcspn(path, "{*?") >= fdl_url_length(path) &&
            strcmp(fdl_recognise(path), "shards") == 0;
+}
+
+void fdl_show_path(const char *path, char *shown, size_t size)
+{
+    fdl_error text;
+    fdl_error_set(&text, "%s", fdl_url_shown(path).chars);
+    fdl_url_hide_secrets(&text);
+    snprintf(shown, size, "%s", text.message);
 }
 
 static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
@@ -60,6 +69,7 @@ fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *
     if (status != FDL_OK) {
         fdl_dataset_close(*dataset);
         *dataset = NULL;
+        fdl_url_hide_secrets(error);
     }
     return status;
 }

@@ -9,6 +9,8 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "io/file.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 
 enum {
     MOST_BYTES = 4 << 20,
@@ -241,10 +243,24 @@ static fdl_status read_document(reader *self)
     return read_list(self, root, 0);
 }
 
+/* Within brackets, a comma ends a plain value. What follows one in a URL would pass for a name or
+ * a path, and a message would then show a secret. `url_end` is that of the event before, or 0. */
+static bool splits_url(const yaml_event_t *event, size_t *url_end)
+{
+    const bool is_plain =
+        event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    const char *text = is_plain ? (const char *)event->data.scalar.value : "";
+    const bool splits = *url_end > 0 && event->start_mark.index == *url_end + 1 && text[0] &&
+                        !fdl_path_is_url(text);
+    *url_end = fdl_url_may_go_on(text) ? event->end_mark.index : 0;
+    return splits;
+}
+
 /* libyaml's loader takes quadratic time on deep nesting and on many anchors, and would ignore a
  * second document, so the events are looked over first. */
 static fdl_status check_events(reader *self, yaml_parser_t *parser)
 {
+    size_t url_end = 0;
     for (int depth = 0, lists = 0, anchors = 0;;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
@@ -254,12 +270,17 @@ static fdl_status check_events(reader *self, yaml_parser_t *parser)
         const bool opens = type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
         /* Every kind of node has its anchor first. */
         anchors += (opens || type == YAML_SCALAR_EVENT) && event.data.scalar.anchor;
+        const bool splits = splits_url(&event, &url_end) && mark.column > 0;
         yaml_event_delete(&event);
 
         lists += opens && depth == 0;
         depth += opens - (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
         if (type == YAML_STREAM_END_EVENT)
             return FDL_OK;
+        if (splits)
+            return fail_at(
+                self, mark,
+                "a comma ends the URL here; put the URL in quotes, or a space after the comma");
         if (depth > MOST_DEPTH)
             return fail_at(self, mark, "it is nested more than 64 deep");
         if (anchors > FDL_MAX_OPERATORS)

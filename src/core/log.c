@@ -2,10 +2,22 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
 #include "core/text.h"
 
 const char *const fdl_log_level_names[] = {"off", "warning", "info", "debug", NULL};
+
+fdl_log_level fdl_log_wanted(void)
+{
+    const char *value = getenv("FEEDLINE_LOG");
+    for (int level = 0; value && fdl_log_level_names[level]; level++) {
+        if (strcasecmp(value, fdl_log_level_names[level]) == 0)
+            return (fdl_log_level)level;
+    }
+    return FDL_LOG_OFF;
+}
 
 void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...)
 {

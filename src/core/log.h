@@ -13,6 +13,9 @@ typedef enum fdl_log_level {
 
 extern const char *const fdl_log_level_names[]; /* ends with NULL */
 
+/* What FEEDLINE_LOG asks for, or FDL_LOG_OFF if it names no level. */
+fdl_log_level fdl_log_wanted(void);
+
 /* Writes one line if `level` is no finer than `wanted`. Safe from any thread. */
 void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...) FDL_PRINTF(3, 4);
 

@@ -294,10 +294,14 @@ fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_cli
     fdl_arena_free(&scratch);
     if (status == FDL_OK)
         return FDL_OK;
+    const fdl_text shown = fdl_url_shown(folder);
+    if (strcmp(fdl_path_name(shown.chars), FDL_MANIFEST_FILE) == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "%s is a manifest; give the folder that holds it",
+                        shown.chars);
     if (access(folder, X_OK) == 0 && access(path_in(folder).text, F_OK) != 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "%s has no " FDL_MANIFEST_FILE ", so it is not a dataset of shards; "
                         "`feedline pack` makes one",
                         folder);
-    return fdl_fail_within(error, status, "%s: ", path_in(fdl_url_shown(folder).chars).text);
+    return fdl_fail_within(error, status, "%s: ", path_in(shown.chars).text);
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import remote_data
 import servers
-from harness import BUILD, failure, feedline, summary, values
+from harness import BUILD, execute, failure, feedline, summary, values
 from remote_data import EACH, TARS, digest, members, shards, source
 
 cache, root, server = remote_data.cache, remote_data.root, remote_data.server
@@ -60,7 +60,9 @@ def test_silence_is_retried_and_retry_after_is_heeded(server):
     faults = [lambda r: r.reply(429, Retry_After=1), servers.Request.hang]
     server.behave = lambda r: (faults[r.number] if r.number < 2 else servers.Request.serve)(r)
     pipeline = source("webdataset", f"{server.url}/0.tar")
-    assert summary(pipeline, env={"FEEDLINE_TIMEOUT": "1"})["samples"] == EACH
+    result = feedline("run", pipeline, "--json", env={"FEEDLINE_TIMEOUT": "1"})
+    assert json.loads(result.stdout)["samples"] == EACH
+    assert "0.tar: the server does not give it (HTTP 429); trying again in 1 s" in result.stderr
     assert server.requests[1].time - server.requests[0].time >= 1
 
 
@@ -247,7 +249,9 @@ def test_an_interrupt_ends_all_waiting(server, tmp_path, name, pauses):
             while process.poll() is None and not catches(process, signal.SIGINT):
                 time.sleep(0.01)  # workers may ask before the command has finished opening
             process.send_signal(signal.SIGINT)
-            assert process.wait(120) == 1 and process.stderr.read() == b"feedline: interrupted\n"
+            assert process.wait(120) == 1
+            said = [line for line in process.stderr if b"trying again in 300 s" not in line]
+            assert said == [b"feedline: interrupted\n"]
         finally:
             process.kill()
 
@@ -313,6 +317,32 @@ def test_a_url_in_the_wrong_place_shows_no_secret(server):
     url = server.url.replace("//", "//alice:hush@") + "/0.tar?sig=hush"
     for step in url, {"range": {"count": url}}, {"range": {url: 1}}:
         assert "hush" not in failure([step], status=2)
+
+
+@pytest.mark.parametrize("url", ["alice:hush@HOST/0.tar", "HOST/0.tar?sig=hush"])
+def test_a_url_without_its_scheme_shows_no_secret(server, tmp_path, url):
+    host = server.url.removeprefix("http://")
+    url = url.replace("HOST", host)
+    messages = [failure(source(name, url)) for name in ("webdataset", "shards", "image_folder")]
+    for arguments in [
+        ("info", url),
+        ("verify", url),
+        ("run", url),
+        ("pack", url, tmp_path / "out"),
+    ]:
+        messages.append(execute(BUILD / "feedline", *arguments).stderr)
+    for message in messages:
+        assert f"{host}/0.tar" in message and "hush" not in message
+
+
+@pytest.mark.parametrize("path", ["URL", "[URL]"])
+def test_a_comma_in_a_url_without_quotes_shows_no_secret(server, path):
+    for url in f"{server.url}/0.tar?sig=a,hush", server.url.replace("//", "//alice:1,hush@"):
+        message = failure(f"[webdataset: {{path: {path.replace('URL', url)}}}]", status=2)
+        assert "put the URL in quotes" in message and "hush" not in message
+    feedline(
+        "run", f"[webdataset: {{path: [{server.url}/0.tar?a=b,{server.url}/1.tar],stream: false}}]"
+    )
 
 
 def test_a_file_that_failed_ahead_of_need_is_tried_again(server, root):

@@ -52,6 +52,10 @@ def test_several_datasets_read_as_one(original, dataset):
     assert values([shards(dataset.rename(dataset.with_name("a,b")))], "label") == labels
 
 
+def test_a_manifest_is_not_taken_for_its_folder(original):
+    assert "give the folder" in failure([shards(original / "manifest.json")], status=2)
+
+
 def test_datasets_that_disagree_are_not_joined(original, tmp_path):
     renamed = [*COLUMNS[:3], column("label", "int64", classes=["a", "c", "b"])]
     for name, columns, message in [

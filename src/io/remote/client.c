@@ -93,6 +93,7 @@ fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error
     FDL_TRY(read_number("FEEDLINE_RETRIES", 0, 1000000, &self->retries, error));
     FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &self->timeout, error));
     FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
+    self->log = fdl_log_wanted();
     bool failed = false;
     self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/log.h"
 #include "io/remote/pump.h"
 #include "io/remote/s3.h"
 
@@ -22,6 +23,8 @@ typedef struct fdl_client {
     int64_t retries, timeout; /* the second in seconds */
     uint64_t nonce;           /* differs from every other client's */
     unsigned fork_depth;
+    fdl_log_level log;
+    atomic_int_fast64_t quiet_until; /* when it may next warn of retries */
     fdl_pump *pumps[FDL_MOST_PUMPS];
     int pump_count, connections;
     atomic_uint transfers;

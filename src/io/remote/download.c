@@ -7,9 +7,11 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/random.h"
+#include "io/remote/url.h"
 
 /* In seconds. */
 #define FIRST_PAUSE 0.05
+#define NOTICED_PAUSE 1.0
 #define LONGEST_PAUSE 30.0
 #define LONGEST_ASKED_PAUSE 300.0
 
@@ -69,6 +71,19 @@ static bool can_continue(const fdl_download *self)
     return !self->learns && self->object->has_ranges && fdl_object_is_marked(self->object);
 }
 
+/* An outage would otherwise look like a hang. One of all the waiting threads speaks for them. */
+static void warn_of_pause(const fdl_object *object, double pause, const fdl_error *error)
+{
+    fdl_client *client = object->client;
+    int_fast64_t until = client->quiet_until;
+    const int64_t now = fdl_now();
+    if (error && pause >= NOTICED_PAUSE && now >= until &&
+        atomic_compare_exchange_strong(&client->quiet_until, &until,
+                                       now + (int64_t)(LONGEST_PAUSE * FDL_SECOND)))
+        fdl_log(client->log, FDL_LOG_WARNING, "%s: %s; trying again in %.0f s",
+                fdl_url_shown(object->address).chars, error->message, pause);
+}
+
 fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
 {
     for (int failures = 0; download->size > 0; failures++) {
@@ -87,8 +102,9 @@ fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
             download->object->given_up = true;
             return status;
         }
-        FDL_TRY(
-            fdl_client_pause(download->object->client, choose_pause(&outcome, failures), error));
+        const double pause = choose_pause(&outcome, failures);
+        warn_of_pause(download->object, pause, error);
+        FDL_TRY(fdl_client_pause(download->object->client, pause, error));
     }
     return FDL_OK;
 }

@@ -1,5 +1,6 @@
 #include "io/remote/url.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,9 +51,33 @@ fdl_text fdl_url_shown(const char *text)
     return shown;
 }
 
+/* Whether it begins with a host and a slash, as a URL does whose scheme was left out. */
+static bool lacks_scheme(const char *word)
+{
+    const size_t host = strcspn(word, "/");
+    return isalnum((unsigned char)word[0]) && word[host] == '/' && word[host + 1] != '/' &&
+           strcspn(word, ".:") < host;
+}
+
+static void append_word(fdl_error *error, const char *word, bool follows_url)
+{
+    fdl_text text;
+    fdl_text_set(&text, "://%s", word);
+    char *own = text.chars + 3, *query = strchr(own, '?');
+    const bool has_query = query && strchr(query, '='), is_bare = lacks_scheme(word);
+    if (has_query && (follows_url || is_bare))
+        *query = '\0';
+    if (is_bare && strchr(own, '@'))
+        fdl_error_append(error, "%s", fdl_url_shown(text.chars).chars + 3);
+    else
+        fdl_error_append(error, "%s", fdl_url_shown(own).chars);
+}
+
 /* A path may hold spaces, so a query may begin in any word after a URL's first. */
 void fdl_url_hide_secrets(fdl_error *error)
 {
+    if (!error)
+        return;
     const fdl_error whole = *error;
     const char *url = strstr(whole.message, "://");
     error->message[0] = '\0';
@@ -60,15 +85,20 @@ void fdl_url_hide_secrets(fdl_error *error)
         size_t length = strcspn(word, " ");
         while (length > 0 && strchr(":;,)'\"", word[length - 1]))
             length--;
-        length += length == 0;
+        length = length == 0 || strchr("('\"", *word) ? 1 : length;
         fdl_text text;
         fdl_text_set(&text, "%.*s", (int)length, word);
-        char *query = strchr(text.chars, '?');
-        if (url && word > url && query && strchr(query, '='))
-            *query = '\0';
-        fdl_error_append(error, "%s", fdl_url_shown(text.chars).chars);
+        append_word(error, text.chars, url && word > url);
         word += length;
     }
+}
+
+bool fdl_url_may_go_on(const char *text)
+{
+    if (!fdl_path_is_url(text))
+        return false;
+    const char *start = strstr(text, "://") + 3;
+    return text[fdl_url_length(text)] == '?' || (strchr(start, ':') && !strchr(start, '/'));
 }
 
 char *fdl_url_encode(const char *text, const char *kept)

@@ -15,8 +15,11 @@ size_t fdl_url_length(const char *url);
 /* A path, a URL or a list of them, as messages may give it. */
 fdl_text fdl_url_shown(const char *text);
 
-/* Does the same to each URL in a message. */
+/* Does the same to each URL in a message, also to one without its scheme. */
 void fdl_url_hide_secrets(fdl_error *error);
+
+/* Whether a comma just after this text could be part of a URL's password or query. */
+bool fdl_url_may_go_on(const char *text);
 
 /* The caller frees what these give, which is NULL when out of memory. */
 
