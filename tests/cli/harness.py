@@ -13,7 +13,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("FEEDLINE_BUILD", "build")
-FASHION = Path("/usr/share/datasets/fashion-mnist")
+EXAMPLES = ROOT / "examples/pipelines"
 
 # A sanitizer's finding must not pass for the failure that a test expects.
 SANITIZERS = {
@@ -47,6 +47,7 @@ def execute(*arguments, text=None, env=None, **options):
 
 DEVICES = execute(BUILD / "feedline", "devices").stdout
 needs_device = pytest.mark.skipif("opencl:0" not in DEVICES, reason="there is no OpenCL device")
+plain_build_only = pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
 
 
 def feedline(command, pipeline, *arguments, status=0, env=None):
@@ -101,8 +102,17 @@ def assert_repeats_and_resumes(pipeline, steps=(1, 3), env=None):
             assert before + lines("--resume", f"{scratch}/state") == whole
 
 
+def assert_fusion_changes_nothing(pipeline, epochs):
+    fused, unfused = (summary(pipeline, "--epochs", epochs, *more) for more in ([], ["--no-fuse"]))
+    assert fused["digest"] == unfused["digest"]
+
+
 def folder(path, **params):
     return {"image_folder": {"path": path, **params}}
+
+
+def shards(path, **params):
+    return {"shards": {"path": path, **params}}
 
 
 def noise(height, width, channels=3, seed=0):

@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 from harness import (
-    ROOT,
+    EXAMPLES,
     arrays,
     assert_repeats_and_resumes,
     difference,
@@ -23,7 +23,6 @@ from harness import (
 )
 from PIL import Image
 
-PIPELINES = ROOT / "examples/pipelines"
 SIZES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 8), (17, 33), (5, 270)]
 JITTER = {"color_jitter": {"brightness": 0.8, "contrast": 0.8, "saturation": 2, "hue": 0.5}}
 WARP = {"degrees": 180, "translate": 0.3, "scale": [0.5, 2], "shear": [-30, 30, -9, 9]}
@@ -372,7 +371,7 @@ def test_the_recipes_for_classes_run(tmp_path, name):
     for i in range(3):
         save(tmp_path / str(i) / "a.jpg", noise(50, 60, seed=i))
     more = [f"train={tmp_path}"] if name == "imagenet_validation" else []
-    assert summary(PIPELINES / f"{name}.yaml", f"data={tmp_path}", *more)["samples"] == 3
+    assert summary(EXAMPLES / f"{name}.yaml", f"data={tmp_path}", *more)["samples"] == 3
 
 
 def test_the_segmentation_recipe_keeps_each_mask_on_its_picture(tmp_path):
@@ -383,7 +382,7 @@ def test_the_segmentation_recipe_keeps_each_mask_on_its_picture(tmp_path):
         save_palette(tmp_path / "masks" / f"{i}.png", classes)
     (tmp_path / "names").write_text("0\n1\n2\n3\n")
     variables = [f"{name}={tmp_path / name}" for name in ("names", "images", "masks")]
-    run = PIPELINES / "segmentation.yaml", *variables, "--seed", 1
+    run = EXAMPLES / "segmentation.yaml", *variables, "--seed", 1
     (images,), (masks,), (order,) = (arrays(*run, column=c) for c in ("image", "mask", "index"))
     assert masks.dtype == np.int64 and masks.shape == (4, 480, 480) and masks.max() == 255
     for image, mask, index in zip(images, masks, order, strict=True):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import (
     BUILD,
+    EXAMPLES,
     ROOT,
     arrays,
     execute,
@@ -23,7 +24,7 @@ from harness import (
 from PIL import Image
 
 TEN = [{"range": {"count": 10}}, {"batch": {"size": 4}}]
-PHOTOS = ROOT / "examples/pipelines/photos.yaml"
+PHOTOS = EXAMPLES / "photos.yaml"
 
 
 @pytest.fixture

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import arrays, difference, failure, folder, noise, save, shared, summary, values
+from harness import (
+    arrays,
+    assert_fusion_changes_nothing,
+    difference,
+    failure,
+    folder,
+    noise,
+    save,
+    shared,
+    summary,
+    values,
+)
 from PIL import Image, ImageOps
 
 REFUSED = {"monkey12.jpg": "12-bit JPEG", "ultrahdr.jpg": "cut off"}
@@ -93,8 +104,7 @@ def test_resizing_goes_across_first_whatever_the_shape(tmp_path, size):
 def test_a_cropped_decode_equals_the_crop_of_a_whole_decode(crop):
     source = folder(shared("images"), extensions=EXTENSIONS, on_error="skip")
     pipeline = [source, "decode_image", *crop]
-    fused, unfused = (summary(pipeline, "--epochs", 6, *more) for more in ([], ["--no-fuse"]))
-    assert fused["digest"] == unfused["digest"]
+    assert_fusion_changes_nothing(pipeline, epochs=6)
 
 
 def test_content_tells_the_format_and_extensions_match_in_any_case(tmp_path):
@@ -197,8 +207,7 @@ def test_draft_scales_only_when_asked_and_the_same_fused_or_not(tmp_path):
     assert arrays([folder(tmp_path), draft])[0].shape == (800, 1000, 3)
 
     pipeline = [folder(tmp_path), draft, "random_flip", {"random_resized_crop": {"size": 90}}]
-    fused, unfused = (summary(pipeline, "--epochs", 30, *more) for more in ([], ["--no-fuse"]))
-    assert fused["digest"] == unfused["digest"]
+    assert_fusion_changes_nothing(pipeline, epochs=30)
 
 
 def test_the_pixel_limit_is_checked_on_the_header(tmp_path):

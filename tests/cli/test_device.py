@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import (
     BUILD,
-    ROOT,
+    EXAMPLES,
     arrays,
     difference,
     execute,
@@ -17,6 +17,7 @@ from harness import (
     idx,
     needs_device,
     noise,
+    plain_build_only,
     save,
     shared,
     summary,
@@ -100,7 +101,7 @@ def test_photos_on_the_device_are_within_one_level(start):
 
 
 @needs_device
-@pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
+@plain_build_only
 def test_the_example_learns_on_the_device(tmp_path):
     labels = (np.arange(1280) % 10).astype(np.uint8)
     images = noise(1280, 28, 28) // 4
@@ -108,7 +109,7 @@ def test_the_example_learns_on_the_device(tmp_path):
     feedline("pack", [idx(tmp_path, images, labels)], tmp_path / "packed")
     result = execute(
         BUILD / "examples/train_opencl",
-        ROOT / "examples/pipelines/mnist_cached.yaml",
+        EXAMPLES / "mnist_cached.yaml",
         f"data={tmp_path}/packed",
     )
     shares = [float(share) for share in re.findall(r"([\d.]+)% right", result.stdout)]

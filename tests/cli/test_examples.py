@@ -2,12 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
-from harness import BUILD, FASHION, ROOT, execute, noise, save, summary, values
+from harness import BUILD, EXAMPLES, ROOT, execute, noise, plain_build_only, save, summary, values
 
-PIPELINES = ROOT / "examples/pipelines"
-plain_build_only = pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 @pytest.fixture
@@ -19,25 +19,25 @@ def photos(tmp_path):
 
 def test_the_example_pipelines_run(photos):
     for name, more in [("photos", []), ("scans", []), ("photos_validation", [f"train={photos}"])]:
-        assert summary(PIPELINES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
+        assert summary(EXAMPLES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
 
 
 def test_the_cifar_and_language_model_examples_run(tmp_path):
     (tmp_path / "a.bin").write_bytes(bytes(3 * 3073))
-    assert summary(PIPELINES / "cifar.yaml", f"data={tmp_path}/a.bin")["samples"] == 3
+    assert summary(EXAMPLES / "cifar.yaml", f"data={tmp_path}/a.bin")["samples"] == 3
     names = ["web", "code", "books"]
     for token, name in enumerate(names):
         (tmp_path / name).write_bytes(bytes([token, 0]) * 5000)
     paths = [f"{name}={tmp_path / name}" for name in names]
-    batches = values(PIPELINES / "language_model.yaml", "tokens", *paths, "windows=100")
+    batches = values(EXAMPLES / "language_model.yaml", "tokens", *paths, "windows=100")
     firsts = [window[0] for batch in batches for window in batch]
     assert [firsts.count(token) for token in range(3)] == pytest.approx([70, 20, 10], abs=2)
 
 
 def test_the_loop_example_trains_or_says_why_not(photos):
-    result = execute(BUILD / "examples/loop", PIPELINES / "photos.yaml", photos)
+    result = execute(BUILD / "examples/loop", EXAMPLES / "photos.yaml", photos)
     assert (result.returncode, result.stdout) == (0, "epoch 0: 3 images\nepoch 1: 3 images\n")
-    result = execute(BUILD / "examples/loop", PIPELINES / "photos.yaml", photos / "missing")
+    result = execute(BUILD / "examples/loop", EXAMPLES / "photos.yaml", photos / "missing")
     assert result.returncode == 1 and "No such file" in result.stderr
 
 
@@ -56,7 +56,7 @@ def test_the_callbacks_example_keeps_points_near_their_corners():
 @plain_build_only
 @pytest.mark.skipif(not FASHION.exists(), reason="Fashion-MNIST is not installed")
 def test_the_network_reaches_85_percent():
-    result = execute(BUILD / "examples/train_mnist", PIPELINES, FASHION, 2)
+    result = execute(BUILD / "examples/train_mnist", EXAMPLES, FASHION, 2)
     assert float(re.search(r"test accuracy: ([\d.]+)%", result.stdout)[1]) >= 85
 
 
@@ -77,7 +77,7 @@ def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos
     for compiler in (["cc", "-std=c11", "-pedantic"], ["c++", "-std=c++20", "-x", "c++"]):
         built = execute(*compiler, ROOT / "examples/loop.c", *flags, "-o", tmp_path / "a")
         assert built.returncode == 0, built.stderr
-        assert execute(tmp_path / "a", PIPELINES / "photos.yaml", photos, env=env).returncode == 0
+        assert execute(tmp_path / "a", EXAMPLES / "photos.yaml", photos, env=env).returncode == 0
     assert execute(command, "--version", env=env).stdout.startswith("feedline ")
 
     exported = execute("nm", "-D", "--defined-only", "-j", libraries / "libfeedline.so").stdout

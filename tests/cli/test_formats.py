@@ -8,7 +8,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from harness import arrays, difference, failure, feedline, folder, noise, summary, values
+from harness import (
+    arrays,
+    assert_fusion_changes_nothing,
+    difference,
+    failure,
+    feedline,
+    folder,
+    noise,
+    summary,
+    values,
+)
 from PIL import Image
 
 HEIGHT, WIDTH = 21, 35
@@ -151,8 +161,7 @@ def test_a_region_equals_the_crop_of_a_whole_decode(tmp_path, params):
     contents = [*files().values(), *(file for file, _ in deep_files())]
     pipeline = [source(tmp_path, contents), {"decode_image": params}]
     pipeline += [{"random_resized_crop": {"size": 12}}]
-    fused, unfused = (summary(pipeline, "--epochs", 10, *more) for more in ([], ["--no-fuse"]))
-    assert fused["digest"] == unfused["digest"]
+    assert_fusion_changes_nothing(pipeline, epochs=10)
 
 
 def deep_files():

@@ -18,6 +18,7 @@ from harness import (
     folder,
     idx,
     noise,
+    plain_build_only,
     plan,
     rows,
     save,
@@ -198,17 +199,20 @@ def test_states_of_version_1_go_on_as_they_did(tmp_path, case):
     assert values(case["pipeline"], "index", *arguments) == case["next"]
 
 
+def write_state(file, state):
+    """With the checksum that its other fields call for."""
+    fields = {name: value for name, value in state.items() if name != "checksum"}
+    spelt = json.dumps(fields, sort_keys=True, separators=(",", ":"))
+    file.write_text(json.dumps(fields | {"checksum": xxhash.xxh3_64_hexdigest(spelt)}))
+
+
 def test_ten_billion_records_resume_at_their_last_step(tmp_path):
     """The state is moved there by its documented format."""
     pipeline, file, ranks = dealt(10**10, 100), tmp_path / "state", ["--rank", 3, "--world", 8]
     feedline("run", pipeline, *ranks, "--steps", 1, "--save-state", file)
     state, steps = json.loads(file.read_text()), 10**10 // 800 - 1
-    del state["checksum"]
     state |= {"progress": [0, steps, steps, [[0, steps * 100, 0]], []], "dealt": [0, steps * 800]}
-    state["checksum"] = xxhash.xxh3_64_hexdigest(
-        json.dumps(state, separators=(",", ":"), sort_keys=True)
-    )
-    file.write_text(json.dumps(state))
+    write_state(file, state)
     tail = [*pipeline[:2], {"skip": {"count": steps * 800}}]
     assert values(pipeline, "index", *ranks, "--resume", file) == [values(tail, "index")[3::8]]
 
@@ -232,7 +236,7 @@ def losses_by_numpy(images, labels, ranks):
     return np.reshape(losses, (3, -1)).sum(1) / len(images)
 
 
-@pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
+@plain_build_only
 @pytest.mark.skipif(not (BUILD / "examples/train_mpi").exists(), reason="Open MPI is missing")
 @pytest.mark.parametrize("world", [2, 3])
 def test_ranks_train_together_under_mpirun(tmp_path, world):
@@ -255,12 +259,8 @@ def test_a_state_that_contradicts_itself_gives_an_error_and_no_hang(tmp_path, wo
     pipeline = "[range: {count: 9}, shuffle_buffer: {size: 3}, batch: {size: 2}]"
     feedline("run", pipeline, "--steps", 1, "--save-state", tmp_path / "state")
     state = json.loads((tmp_path / "state").read_text())
-    del state["checksum"]
     state["progress"][3][0][0] += 1  # the buffer is now an epoch ahead of its batches
-    spelt = json.dumps(state, sort_keys=True, separators=(",", ":"))
-    (tmp_path / "state").write_text(
-        json.dumps(state | {"checksum": xxhash.xxh3_64_hexdigest(spelt)})
-    )
+    write_state(tmp_path / "state", state)
     assert "will never come" in failure(
         pipeline, "--resume", tmp_path / "state", "--workers", workers
     )

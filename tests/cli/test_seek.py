@@ -19,6 +19,7 @@ from harness import (
     needs_device,
     noise,
     save,
+    shards,
     shared,
     summary,
 )
@@ -27,10 +28,6 @@ from PIL import Image, ImageOps
 INDEXED = "JPEGs decoded by their seek index"
 COMMITTED = ROOT / "tests/shard/version-1-indexed"
 CROP = [{"random_resized_crop": {"size": 32}}, "random_flip", {"batch": {"size": 5}}]
-
-
-def shards(*paths):
-    return {"shards": {"path": list(paths)}}
 
 
 def digest_and_indexed(pipeline, *arguments, env=None):
@@ -108,9 +105,9 @@ def test_the_index_travels_with_its_file_and_changes_no_byte(packed, between):
 def test_datasets_with_and_without_are_read_as_one(packed):
     indexed, plain = packed
     rest = ["shuffle", "decode_image", {"center_crop": {"size": 9}}]
-    for join in (shards, lambda *paths: {"concat": {"inputs": [[shards(p)] for p in paths]}}):
-        wanted, _ = digest_and_indexed([join(plain, plain), *rest])
-        assert digest_and_indexed([join(plain, indexed), *rest]) == (wanted, 6)
+    for join in (shards, lambda paths: {"concat": {"inputs": [[shards(p)] for p in paths]}}):
+        wanted, _ = digest_and_indexed([join([plain, plain]), *rest])
+        assert digest_and_indexed([join([plain, indexed]), *rest]) == (wanted, 6)
 
 
 def test_packing_again_adds_drops_or_renews_the_index(packed, tmp_path):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import shard_oracle as oracle
-from harness import ROOT, execute, failure, feedline, rows
+from harness import ROOT, execute, failure, feedline, rows, shards
 from shard_oracle import column
 
 # The committed dataset holds `oracle.generate(EVERY_KIND, 12)`, so neither of those may change.
@@ -18,10 +18,6 @@ EVERY_KIND = [
 PLAIN = [column("image", "uint8", [5]), column("label", "int64")]
 
 
-def shards(path, **params):
-    return [{"shards": {"path": path, **params}}]
-
-
 @pytest.mark.parametrize("columns", [EVERY_KIND, PLAIN, PLAIN[1:], []], ids=len)
 def test_feedline_reads_and_writes_the_documented_format(tmp_path, columns):
     records = oracle.generate(columns, 40)
@@ -31,7 +27,9 @@ def test_feedline_reads_and_writes_the_documented_format(tmp_path, columns):
     oracle.check(ours, columns, records)
     assert len(oracle.read_manifest(ours)["shards"]) > 1
     for memory in [{}, {"keep_records": 0}, {"keep_records": 0, "keep_tables": 0}]:
-        assert rows(shards(ours, **memory), "--epochs", 2) == 2 * oracle.as_dumped(columns, records)
+        assert rows([shards(ours, **memory)], "--epochs", 2) == 2 * oracle.as_dumped(
+            columns, records
+        )
 
 
 def test_a_shard_of_several_blocks_opens_in_lmdb_and_wastes_little(tmp_path):
@@ -49,7 +47,7 @@ def test_a_shard_of_several_blocks_opens_in_lmdb_and_wastes_little(tmp_path):
 def test_the_committed_dataset_of_version_1_opens():
     records = oracle.generate(EVERY_KIND, 12)
     oracle.check(VERSION_1, EVERY_KIND, records)
-    assert rows(shards(VERSION_1)) == oracle.as_dumped(EVERY_KIND, records)
+    assert rows([shards(VERSION_1)]) == oracle.as_dumped(EVERY_KIND, records)
     assert "12 records in 2 shards" in feedline("verify", VERSION_1).stdout
 
 
@@ -61,7 +59,7 @@ def test_optional_columns_and_keys_of_a_later_release_are_passed_over(tmp_path):
     manifest["columns"][-1]["dtype"] = "float8"
     manifest["shards"][0]["remark"] = [1, 2]
     oracle.write_manifest(dataset, manifest)
-    assert rows(shards(dataset)) == oracle.as_dumped(PLAIN, records)
+    assert rows([shards(dataset)]) == oracle.as_dumped(PLAIN, records)
     feedline("verify", dataset)
 
 
@@ -74,7 +72,7 @@ def dataset(tmp_path):
 def test_a_manifest_may_be_reformatted(dataset, style):
     text = json.dumps(oracle.read_manifest(dataset), **style)
     (dataset / "manifest.json").write_text(text + "\n\n", newline="\r\n")
-    assert rows(shards(dataset)) == rows(shards(VERSION_1))
+    assert rows([shards(dataset)]) == rows([shards(VERSION_1)])
     feedline("pack", dataset, dataset, "--force")
 
 
@@ -82,11 +80,11 @@ def test_an_edited_or_cut_manifest_is_refused(dataset):
     path = dataset / "manifest.json"
     text = path.read_bytes()
     path.write_bytes(text.replace(b"chien", b"chiem"))
-    assert f"{path}: its checksum is wrong" in failure(shards(dataset))
+    assert f"{path}: its checksum is wrong" in failure([shards(dataset)])
     path.write_bytes(text[:-40])
-    assert f"{path}: it is not JSON, or is cut off" in failure(shards(dataset))
+    assert f"{path}: it is not JSON, or is cut off" in failure([shards(dataset)])
     path.unlink()
-    assert "has no manifest.json" in failure(shards(dataset))
+    assert "has no manifest.json" in failure([shards(dataset)])
 
 
 @pytest.mark.parametrize(
@@ -108,4 +106,4 @@ def test_a_sealed_manifest_that_makes_no_sense_is_refused(dataset, edit, message
     manifest = oracle.read_manifest(dataset)
     edit(manifest)
     oracle.write_manifest(dataset, manifest)
-    assert message in failure(shards(dataset))
+    assert message in failure([shards(dataset)])

@@ -23,6 +23,7 @@ from harness import (
     noise,
     rows,
     save,
+    shards,
     shared,
     summary,
     values,
@@ -30,10 +31,6 @@ from harness import (
 from PIL import Image
 
 SLOW = [{"range": {"count": 10**6}}, {"delay": {"wait_us": 1000}}]
-
-
-def shards(path):
-    return {"shards": {"path": path}}
 
 
 def contents(dataset):

@@ -9,7 +9,7 @@ import shutil
 import numpy as np
 import pytest
 import shard_oracle as oracle
-from harness import BUILD, execute, failure, feedline, idx, rows, values
+from harness import BUILD, execute, failure, feedline, idx, rows, shards, values
 from shard_oracle import column
 
 COLUMNS = [
@@ -24,10 +24,6 @@ for number, record in enumerate(RECORDS):
     record["patient"] = np.array(b"p%d" % (number // 3), object)
     record["label"] = np.array(number % 3)
 DUMPED = oracle.as_dumped(COLUMNS, RECORDS)
-
-
-def shards(path, **params):
-    return {"shards": {"path": path, **params}}
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
+COMMAND = ROOT / "build" / "feedline"
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

@@ -5,10 +5,8 @@ import feedline
 import numpy as np
 import pytest
 import yaml
-from helpers import ROOT, flat, lists, make_folder, run
+from helpers import COMMAND, flat, lists, make_folder, run
 from PIL import Image
-
-COMMAND = ROOT / "build" / "feedline"
 
 
 def test_every_operator_has_a_function_that_follows_its_descriptor():

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import torch
+from helpers import ROOT
 from PIL import Image
 
-ROOT = Path(__file__).resolve().parents[2]
 BLOCKS = [
     pytest.param(text, id=f"{page.stem}-{number}")
     for page in sorted(ROOT.glob("docs/*.md"))

@@ -2,7 +2,7 @@ import feedline
 import numpy as np
 import pytest
 from feedline import Status
-from helpers import ROOT, lists, make_folder, run
+from helpers import COMMAND, ROOT, lists, make_folder, run
 
 
 def test_a_writer_stores_records_and_leaves_out_one_that_is_refused(tmp_path):
@@ -16,7 +16,7 @@ def test_a_writer_stores_records_and_leaves_out_one_that_is_refused(tmp_path):
         with pytest.raises(feedline.UsageError, match="cannot hold"):
             writer.add(records[0], label=0.5)
         assert not path.exists()
-    run(ROOT / "build" / "feedline", "verify", path)
+    run(COMMAND, "verify", path)
     loader = feedline.shards(path).loader()
     np.testing.assert_equal(list(loader), [{**r, "index": n} for n, r in enumerate(records)])
     assert loader.classes == ["a", "b"] and len(list(path.glob("*.mdb"))) > 1
@@ -54,7 +54,7 @@ def test_a_failure_leaves_nothing_and_a_dataset_is_replaced_only_if_asked(tmp_pa
 def test_packing_gives_the_commands_dataset(tmp_path):
     folder = make_folder(tmp_path / "images", 7)
     feedline.image_folder(folder).pack(tmp_path / "ours")
-    run(ROOT / "build" / "feedline", "pack", folder, tmp_path / "theirs")
+    run(COMMAND, "pack", folder, tmp_path / "theirs")
     ours, theirs = ((tmp_path / name / "manifest.json").read_text() for name in ("ours", "theirs"))
     assert ours == theirs
 
