@@ -1,4 +1,4 @@
-"""Augmentation: edge sizes, masks and boxes, refusals, the same bytes, and the recipes.
+"""Augmentation: edge sizes, masks and boxes, refusals, and the same bytes.
 
 tests/python/test_augment.py compares the pixels and the draws with torchvision's."""
 
@@ -364,14 +364,6 @@ def test_masks_follow_an_image_that_is_on_a_device(tmp_path):
     pipeline = [annotated(tmp_path, 4), "to_device", *steps, BATCH]
     host, device = (arrays(pipeline, "--device", d, column="mask") for d in ("host", "opencl"))
     assert difference(host, device) == 0
-
-
-@pytest.mark.parametrize("name", ["imagenet_train", "imagenet_validation", "deit", "simclr"])
-def test_the_recipes_for_classes_run(tmp_path, name):
-    for i in range(3):
-        save(tmp_path / str(i) / "a.jpg", noise(50, 60, seed=i))
-    more = [f"train={tmp_path}"] if name == "imagenet_validation" else []
-    assert summary(EXAMPLES / f"{name}.yaml", f"data={tmp_path}", *more)["samples"] == 3
 
 
 def test_the_segmentation_recipe_keeps_each_mask_on_its_picture(tmp_path):

@@ -170,8 +170,3 @@ def test_a_terminal_shows_each_stage_live(tmp_path):
     os.close(ours)
     os.close(theirs)
     assert b"stage workers" in screen and b"range shuffle" in screen
-
-
-def test_the_example_of_requests():
-    lines = execute(BUILD / "examples/requests").stdout.splitlines()
-    assert lines == [f"{n} workers, and a connector of {2 * n}" for n in (5, 9, 13)]

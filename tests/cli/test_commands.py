@@ -21,7 +21,6 @@ from harness import (
     shared,
     summary,
 )
-from PIL import Image
 
 TEN = [{"range": {"count": 10}}, {"batch": {"size": 4}}]
 PHOTOS = EXAMPLES / "photos.yaml"
@@ -115,21 +114,22 @@ def test_dump_keeps_what_came_before_an_error():
     assert len(result.stdout.splitlines()) == 256 and "sample 256" in result.stderr
 
 
+def test_dump_refuses_a_repeated_column():
+    result = feedline("dump", [{"range": {"count": 1}}], "--columns", "index, index", status=2)
+    assert "lists 'index' twice" in result.stderr and not result.stdout
+
+
+def test_a_resumed_dump_keeps_the_files_before_it(tmp_path):
+    pipeline, state = "[range: {count: 4}]", tmp_path / "state"
+    feedline("dump", pipeline, "--npy", tmp_path, "--steps", 2, "--save-state", state)
+    feedline("dump", pipeline, "--npy", tmp_path, "--resume", state)
+    assert [np.load(path).item() for path in sorted(tmp_path.glob("*.npy"))] == [0, 1, 2, 3]
+
+
 def test_a_full_disk_is_a_failure():
     with open("/dev/full", "w") as full:
         result = subprocess.run([BUILD / "feedline", "ops"], stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 1 and b"No space left" in result.stderr
-
-
-@pytest.mark.parametrize("last", [[], ["normalize", {"batch": {"size": 4}}]])
-def test_show_draws_each_image_with_a_caption(tmp_path, last):
-    colours = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
-    for name, colour in colours.items():
-        save(tmp_path / name / "1.png", np.full((20, 30, 3), colour, np.uint8))
-    feedline("show", [folder(tmp_path), "decode_image", *last], "-o", tmp_path / "sheet")
-    sheet = np.asarray(Image.open(tmp_path / "sheet").convert("RGB"))
-    assert [(sheet == colour).all(2).sum() for colour in colours.values()] == [120 * 80] * 3
-    assert (sheet.max(2) < 128).any()
 
 
 @pytest.mark.parametrize(
@@ -164,10 +164,3 @@ def test_the_operator_reference_is_current():
     generated = execute(BUILD / "feedline", "ops", "--markdown").stdout
     assert generated == (ROOT / "docs/operators.md").read_text()
     assert "by default bilinear" in execute(BUILD / "feedline", "ops", "resize").stdout
-
-
-def test_a_resumed_dump_keeps_the_files_before_it(tmp_path):
-    pipeline, state = "[range: {count: 4}]", tmp_path / "state"
-    feedline("dump", pipeline, "--npy", tmp_path, "--steps", 2, "--save-state", state)
-    feedline("dump", pipeline, "--npy", tmp_path, "--resume", state)
-    assert [np.load(path).item() for path in sorted(tmp_path.glob("*.npy"))] == [0, 1, 2, 3]

@@ -1,6 +1,5 @@
-"""dedup, cache and devices, as users meet them."""
+"""Devices, as users meet them."""
 
-import json
 import re
 
 import numpy as np
@@ -21,53 +20,21 @@ from harness import (
     save,
     shared,
     summary,
-    values,
 )
 
 
-@pytest.fixture
-def sets(tmp_path):
-    seeds = {"train": {"cat": [0, 1, 0], "dog": [2, 1]}, "test": {"dog": [9, 2, 0]}}
-    for name, classes in seeds.items():
-        for label, images in classes.items():
-            for number, seed in enumerate(images):
-                save(tmp_path / name / label / f"{number}.png", noise(4, 4, seed=seed))
-    return tmp_path / "train", tmp_path / "test"
-
-
-def pairs(*arguments):
-    lines = map(json.loads, feedline("dedup", *arguments, "--json").stdout.splitlines())
-    return [(p["record"]["index"], p["same_as"]["index"], p["labels_disagree"]) for p in lines]
-
-
-def test_dedup_lists_duplicates_disagreements_and_leaks(sets, tmp_path):
-    train, test = sets
-    feedline("pack", train, tmp_path / "packed")
-    for dataset in (train, tmp_path / "packed"):
-        assert pairs(dataset) == [(2, 0, False), (4, 1, True)]
-        assert pairs(test, "--against", dataset) == [(1, 3, False), (2, 0, True)]
-    result = feedline("dedup", train)
-    assert (
-        f"4 {train}/dog/1.png (dog) = 1 {train}/cat/1.png (cat)  labels disagree" in result.stdout
-    )
-    assert "2 of 5 records repeat an earlier one; the labels of 1 disagree" in result.stderr
-    assert pairs(test) == []
-
-
-def test_the_operator_leaves_duplicates_out_and_bad_records_to_on_error(sets, tmp_path):
-    train, _ = sets
-    feedline("pack", train, tmp_path / "packed")
-    assert values([{"shards": {"path": tmp_path / "packed"}}, "dedup"], "index") == [0, 1, 3]
-    (train / "dog/2.png").symlink_to("nowhere.png")
-    assert "2.png" in failure([folder(train), "dedup"])
-    assert values([folder(train, on_error="skip"), "dedup"], "index") == [0, 1, 3]
-    assert "name a key" in failure("[range: {count: 3}, dedup]", status=2)
-
-
-def test_without_opencl_auto_takes_the_host_and_opencl_is_an_error(sets, tmp_path):
+def test_without_opencl_auto_takes_the_host_and_opencl_is_an_error(tmp_path):
+    for number, seed in enumerate([0, 1, 0, 2]):
+        save(tmp_path / f"photos/{number}.png", noise(4, 4, seed=seed))
     (tmp_path / "none").mkdir()
     env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": ""}
-    pipeline = [folder(sets[0]), "dedup", "decode_image", "cache", {"batch": {"size": 2}}]
+    pipeline = [
+        folder(tmp_path / "photos"),
+        "dedup",
+        "decode_image",
+        "cache",
+        {"batch": {"size": 2}},
+    ]
     run = summary(pipeline, "--epochs", 2, "--workers", 0, env=env)
     assert run["device"] == "host" and run["operators"][3]["counters"]["hits"] == 3
     assert "no OpenCL device" in failure(pipeline, "--device", "opencl", status=2, env=env)

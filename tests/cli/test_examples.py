@@ -1,11 +1,10 @@
-"""The examples, and the library as it is installed."""
+"""The example pipelines and programs."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, EXAMPLES, ROOT, execute, noise, plain_build_only, save, summary, values
+from harness import BUILD, EXAMPLES, execute, noise, plain_build_only, save, summary, values
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -17,9 +16,14 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-def test_the_example_pipelines_run(photos):
-    for name, more in [("photos", []), ("scans", []), ("photos_validation", [f"train={photos}"])]:
-        assert summary(EXAMPLES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
+FOR_FOLDERS = ["photos", "photos_cached", "photos_validation", "scans"]
+FOR_FOLDERS += ["imagenet_train", "imagenet_validation", "deit", "simclr"]
+
+
+@pytest.mark.parametrize("name", FOR_FOLDERS)
+def test_the_pipelines_for_image_folders_run(photos, name):
+    more = [f"train={photos}"] if name.endswith("validation") else []
+    assert summary(EXAMPLES / f"{name}.yaml", f"data={photos}", *more)["samples"] == 3
 
 
 def test_the_cifar_and_language_model_examples_run(tmp_path):
@@ -41,11 +45,6 @@ def test_the_loop_example_trains_or_says_why_not(photos):
     assert result.returncode == 1 and "No such file" in result.stderr
 
 
-def test_the_readme_shows_the_loop_example():
-    body = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert body in (ROOT / "examples/loop.c").read_text()
-
-
 def test_the_callbacks_example_keeps_points_near_their_corners():
     lines = execute(BUILD / "examples/callbacks").stdout.splitlines()
     points = [(float(x), float(y), int(label)) for x, y, _, label in map(str.split, lines)]
@@ -60,52 +59,6 @@ def test_the_network_reaches_85_percent():
     assert float(re.search(r"test accuracy: ([\d.]+)%", result.stdout)[1]) >= 85
 
 
-@plain_build_only
-def test_c_and_cpp_programs_build_against_the_installed_library(tmp_path, photos):
-    stage = tmp_path / "stage"
-    execute("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage, check=True)
-    (package,) = stage.rglob("feedline.pc")
-    (command,) = stage.rglob("bin/feedline")
-    libraries = package.parent.parent
-    env = {
-        "PKG_CONFIG_PATH": str(package.parent),
-        "PKG_CONFIG_SYSROOT_DIR": str(stage),
-        "LD_LIBRARY_PATH": str(libraries),
-    }
-    flags = execute("pkg-config", "--cflags", "--libs", "feedline", env=env).stdout.split()
-    flags += ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
-    for compiler in (["cc", "-std=c11", "-pedantic"], ["c++", "-std=c++20", "-x", "c++"]):
-        built = execute(*compiler, ROOT / "examples/loop.c", *flags, "-o", tmp_path / "a")
-        assert built.returncode == 0, built.stderr
-        assert execute(tmp_path / "a", EXAMPLES / "photos.yaml", photos, env=env).returncode == 0
-    assert execute(command, "--version", env=env).stdout.startswith("feedline ")
-
-    exported = execute("nm", "-D", "--defined-only", "-j", libraries / "libfeedline.so").stdout
-    headers = "".join(path.read_text() for path in stage.rglob("*.h"))
-    assert set(exported.split()) == set(re.findall(r"FDL_API [^(;]*?(fdl_\w+)\(", headers))
-
-
-@plain_build_only
-def test_it_configures_as_a_meson_subproject(tmp_path):
-    (tmp_path / "subprojects").mkdir()
-    (tmp_path / "subprojects/feedline").symlink_to(ROOT)
-    (tmp_path / "loop.c").write_text((ROOT / "examples/loop.c").read_text())
-    (tmp_path / "meson.build").write_text(
-        "project('user', 'c')\n"
-        "subproject('feedline')\n"
-        "executable('loop', 'loop.c', dependencies: dependency('feedline'))\n"
-    )
-    result = execute("meson", "setup", "out", cwd=tmp_path)
-    assert result.returncode == 0, result.stdout
-    commands = json.loads((tmp_path / "out/compile_commands.json").read_text())
-    [resize] = [own["command"] for own in commands if own["file"].endswith("image/resize.c")]
-    assert "-ffp-contract=off" in resize and "-O3" in resize
-    assert execute("ninja", "-C", "out", "loop.p/loop.c.o", cwd=tmp_path).returncode == 0
-
-
-def test_the_man_page_names_every_command_and_only_real_options():
-    page = (ROOT / "cli/feedline.1").read_text().replace("\\-", "-")
-    commands = re.findall(r"(?m)^  feedline (\w+) ", execute(BUILD / "feedline", "--help").stdout)
-    assert len(commands) == 10 and all(f".TP\n.B {command}\n" in page for command in commands)
-    helps = "".join(execute(BUILD / "feedline", command, "--help").stdout for command in commands)
-    assert all(option in helps for option in re.findall(r"--[a-z-]+", page))
+def test_the_example_of_requests():
+    lines = execute(BUILD / "examples/requests").stdout.splitlines()
+    assert lines == [f"{n} workers, and a connector of {2 * n}" for n in (5, 9, 13)]

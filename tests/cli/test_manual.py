@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, its pipelines run, and its C compiles."""
+"""The manual's links lead somewhere, its pipelines run, its C compiles, and it matches the code."""
 
 import re
 
@@ -98,3 +98,16 @@ def test_a_piece_of_c_compiles(text):
     flags = ["-std=c11", "-Werror", "-fsyntax-only", f"-I{ROOT}/include"]
     result = execute("cc", *flags, "-x", "c", "-", text=source)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_readme_shows_the_loop_example():
+    body = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert body in (ROOT / "examples/loop.c").read_text()
+
+
+def test_the_man_page_names_every_command_and_only_real_options():
+    page = (ROOT / "cli/feedline.1").read_text().replace("\\-", "-")
+    commands = re.findall(r"(?m)^  feedline (\w+) ", execute(BUILD / "feedline", "--help").stdout)
+    assert len(commands) == 10 and all(f".TP\n.B {command}\n" in page for command in commands)
+    helps = "".join(execute(BUILD / "feedline", command, "--help").stdout for command in commands)
+    assert all(option in helps for option in re.findall(r"--[a-z-]+", page))

@@ -1,4 +1,4 @@
-"""The levels that `show` draws with, and the columns that `dump` prints."""
+"""The pictures that `show` draws."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,17 @@ from harness import feedline, folder, idx, save
 from PIL import Image
 
 MARGIN, CELL = 6, 112
+
+
+@pytest.mark.parametrize("last", [[], ["normalize", {"batch": {"size": 4}}]])
+def test_show_draws_each_image_with_a_caption(tmp_path, last):
+    colours = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
+    for name, colour in colours.items():
+        save(tmp_path / name / "1.png", np.full((20, 30, 3), colour, np.uint8))
+    feedline("show", [folder(tmp_path), "decode_image", *last], "-o", tmp_path / "sheet")
+    sheet = np.asarray(Image.open(tmp_path / "sheet").convert("RGB"))
+    assert [(sheet == colour).all(2).sum() for colour in colours.values()] == [120 * 80] * 3
+    assert (sheet.max(2) < 128).any()
 
 
 def drawn(tmp_path, pipeline, count):
@@ -43,11 +54,6 @@ def test_all_but_uint8_is_drawn_over_its_real_range(tmp_path, dtype, row, levels
 def test_stretching_keeps_hues(tmp_path):
     image = np.array([[[[0, 0, 0], [3000, 1000, 2000]] * 2]], "i2")
     assert drawn(tmp_path, [idx(tmp_path, image)], 4) == [[0, 0, 0], [255, 85, 170]] * 2
-
-
-def test_dump_refuses_a_repeated_column():
-    result = feedline("dump", [{"range": {"count": 1}}], "--columns", "index, index", status=2)
-    assert "lists 'index' twice" in result.stderr and not result.stdout
 
 
 @pytest.mark.parametrize("last", [[], [{"batch": {"size": 1}}]])
