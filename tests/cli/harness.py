@@ -84,7 +84,9 @@ def values(pipeline, column, *arguments):
 def arrays(pipeline, *arguments, column="image"):
     with tempfile.TemporaryDirectory() as folder:
         feedline("dump", pipeline, "--columns", column, "--npy", folder, *arguments)
-        return [np.load(path) for path in sorted(Path(folder).iterdir())]
+        found = [np.load(path) for path in sorted(Path(folder).iterdir())]
+    assert found, "a loop over no arrays would check nothing"
+    return found
 
 
 def assert_repeats_and_resumes(pipeline, steps=(1, 3), env=None):
@@ -104,7 +106,7 @@ def assert_repeats_and_resumes(pipeline, steps=(1, 3), env=None):
 
 def assert_fusion_changes_nothing(pipeline, epochs):
     fused, unfused = (summary(pipeline, "--epochs", epochs, *more) for more in ([], ["--no-fuse"]))
-    assert fused["digest"] == unfused["digest"]
+    assert fused["digest"] == unfused["digest"] and fused["samples"] > 0
 
 
 def folder(path, **params):

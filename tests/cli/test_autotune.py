@@ -163,10 +163,10 @@ def test_a_terminal_shows_each_stage_live(tmp_path):
     ours, theirs = pty.openpty()
     command = [BUILD / "feedline", "run", tmp_path / "pipeline", "--workers", "30"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs) as job:
+        os.close(theirs)  # so that reading fails, and does not wait, once the job has ended
         screen = b""
         while b"delay batch" not in screen:
             screen += os.read(ours, 4096)
         job.kill()
     os.close(ours)
-    os.close(theirs)
     assert b"stage workers" in screen and b"range shuffle" in screen

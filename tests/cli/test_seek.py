@@ -217,6 +217,7 @@ def test_a_stale_index_is_refused_whatever_the_crop_and_the_cache(packed, tmp_pa
     result = feedline("run", start + rest, "--json", "--epochs", 8, "--device", device)
     run = json.loads(result.stdout)
     assert run["samples"] == 8
+    assert sorted(bad["index"] for bad in run["bad_samples"]) == [1, 2, 3, 4]
     assert all("does not agree with its seek index" in bad["message"] for bad in run["bad_samples"])
 
 

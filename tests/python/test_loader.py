@@ -2,7 +2,7 @@ import gc
 import itertools
 import json
 import pickle
-import time
+import threading
 
 import feedline
 import numpy as np
@@ -43,13 +43,12 @@ def test_no_columns_give_dicts_and_an_unknown_length_is_a_type_error():
 
 
 def test_the_next_epoch_is_made_ahead():
-    calls = []
+    calls = threading.Semaphore(0)
     loader = (
-        feedline.range(4).map(lambda sample: calls.append(1) or {}, columns={}).batch(2).loader()
+        feedline.range(4).map(lambda sample: calls.release() or {}, columns={}).batch(2).loader()
     )
     assert len(list(loader)) == 2
-    while len(calls) <= 4:
-        time.sleep(0.01)
+    assert all(calls.acquire(timeout=60) for _ in range(5))
 
 
 @each_pipeline

@@ -134,6 +134,9 @@ def test_a_loader_that_is_dropped_ends_its_threads_even_in_a_cycle():
         def same(self, sample):
             return sample
 
+    with Module().loader as loader:
+        next(iter(loader))
+        assert feedline_threads() > 0
     for _ in range(20):
         next(iter(Module().loader))
     deadline = time.monotonic() + 60
