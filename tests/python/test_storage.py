@@ -61,6 +61,8 @@ def test_packing_gives_the_commands_dataset(tmp_path):
 
 @pytest.mark.parametrize("device", ["host", "opencl"])
 def test_a_table_follows_a_dict_and_its_exports_rebuild_it(device):
+    if device == "opencl" and "opencl:0" not in run(COMMAND, "devices"):
+        pytest.skip("there is no OpenCL device")
     rng = np.random.default_rng(0)
     table, copy = (feedline.Table("int32", 2, device=device, fill=7) for _ in range(2))
     model = {}
