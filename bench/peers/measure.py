@@ -8,7 +8,7 @@ calls the script's function named WORKLOAD with those keyword arguments, and pri
 import argparse
 import json
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -53,23 +53,30 @@ def samples_per_second(batches: Iterator[Any], seconds: float) -> float:
     raise RuntimeError("the loader ran out of batches")
 
 
+def print_rate(batches: Iterator[Any], seconds: float, package: str, note: str = "") -> None:
+    # Besides warming up, this empties the queues that filled during start-up and the check.
+    samples_per_second(batches, WARM_UP_SECONDS)
+    rate = samples_per_second(batches, seconds)
+    print(json.dumps({"samples_per_second": rate, "version": version(package), "note": note}))
+
+
 def parse_setting(text: str) -> tuple[str, Any]:
     name, _, value = text.partition("=")
     return name, int(value) if value.isdigit() else value
 
 
-def main(package: str, *workloads: Callable[..., Loader]) -> None:
-    by_name = {workload.__name__: workload for workload in workloads}
+def parse_arguments(workloads: Collection[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
-    parser.add_argument("workload", choices=by_name)
+    parser.add_argument("workload", choices=workloads)
     parser.add_argument("settings", nargs="*", type=parse_setting, metavar="name=value")
     parser.add_argument("--seconds", type=float, default=3.0)
-    args = parser.parse_args()
+    return parser.parse_args()
 
+
+def main(package: str, *workloads: Callable[..., Loader]) -> None:
+    by_name = {workload.__name__: workload for workload in workloads}
+    args = parse_arguments(by_name)
     batches, note = by_name[args.workload](**dict(args.settings))
     with closing(batches):
         check(next(batches), args.workload)
-        # Besides warming up, this empties the queues that filled during start-up and the check.
-        samples_per_second(batches, WARM_UP_SECONDS)
-        rate = samples_per_second(batches, args.seconds)
-    print(json.dumps({"samples_per_second": rate, "version": version(package), "note": note}))
+        print_rate(batches, args.seconds, package, note)

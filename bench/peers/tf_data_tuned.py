@@ -1,4 +1,7 @@
-"""tf.data's AUTOTUNE in a scenario of bench/autotune. It keeps the order, as Feedline does."""
+"""tf.data's AUTOTUNE in a scenario of bench/autotune.
+
+It keeps the order, as Feedline does, except on photos.
+"""
 
 from typing import Any
 

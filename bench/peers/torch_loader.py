@@ -12,6 +12,8 @@ from torch.utils.data import DataLoader
 from torchvision import io
 from torchvision.transforms import v2
 
+SCALE, OFFSET = torch.from_numpy(work.SCALE), torch.from_numpy(work.OFFSET)
+
 
 class Samples:
     """A map-style data set whose order has no end, so that its workers are started only once."""
@@ -38,16 +40,15 @@ def decode_with_torchvision(path: str) -> Any:
     return io.decode_image(path, io.ImageReadMode.RGB)
 
 
+def to_floats(pixels: Any) -> Any:
+    floats = pixels.to(torch.float32, memory_format=torch.contiguous_format)
+    return floats.mul_(SCALE).add_(OFFSET)
+
+
 def photos(data: str, decoder: str, workers: int, normalize: str) -> measure.Loader:
     """With normalize=batch, a quarter as many bytes pass through shared memory."""
     # The workers already fill the cores; a thread pool in this process would only fight them.
     torch.set_num_threads(1)
-    scale, offset = torch.from_numpy(work.SCALE), torch.from_numpy(work.OFFSET)
-
-    def to_floats(pixels: Any) -> Any:
-        floats = pixels.to(torch.float32, memory_format=torch.contiguous_format)
-        return floats.mul_(scale).add_(offset)
-
     steps = [
         {"pillow": decode_with_pillow, "torchvision.io": decode_with_torchvision}[decoder],
         v2.RandomResizedCrop(work.SIDE, work.AREA, work.ASPECT, antialias=True),

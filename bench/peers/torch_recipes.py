@@ -5,18 +5,15 @@
 With floats=trainer, the workers send bytes, so a quarter as much passes through shared memory.
 """
 
-import argparse
-import json
 from collections.abc import Callable
 from contextlib import closing
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import measure
 import torch
 import work
 from torch.utils.data import DataLoader, default_collate
-from torch_loader import Samples, decode_with_pillow, decode_with_torchvision
+from torch_loader import Samples, decode_with_pillow, decode_with_torchvision, to_floats
 from torchvision.transforms import InterpolationMode, v2
 
 SMOOTHING = 0.1
@@ -26,11 +23,6 @@ class Recipe(NamedTuple):
     views: int
     augment: list[Any]
     finish: Callable[[Any, Any], Any]  # a batch of one view's bytes, and its labels
-
-
-def to_floats(pixels: Any) -> Any:
-    floats = pixels.to(torch.float32, memory_format=torch.contiguous_format)
-    return floats.mul_(torch.from_numpy(work.SCALE)).add_(torch.from_numpy(work.OFFSET))
 
 
 def deit(classes: int) -> Recipe:
@@ -65,11 +57,14 @@ def simclr(classes: int) -> Recipe:
     return Recipe(2, augment, lambda pixels, labels: (to_floats(pixels), labels))
 
 
+RECIPES = {"deit": deit, "simclr": simclr}
+
+
 def batches_of(name: str, data: str, decoder: str, workers: int, floats: str) -> measure.Batches:
     """Yields the first view's images."""
     torch.set_num_threads(1)
     paths, labels = work.list_photos(data)
-    recipe = {"deit": deit, "simclr": simclr}[name](max(labels) + 1)
+    recipe = RECIPES[name](max(labels) + 1)
     with_pillow = decoder == "pillow"
     augment = v2.Compose([*recipe.augment, *([v2.PILToTensor()] if with_pillow else [])])
 
@@ -96,18 +91,12 @@ def batches_of(name: str, data: str, decoder: str, workers: int, floats: str) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("recipe")
-    parser.add_argument("settings", nargs="*", type=measure.parse_setting, metavar="name=value")
-    parser.add_argument("--seconds", type=float, default=3.0)
-    args = parser.parse_args()
-    with closing(batches_of(args.recipe, **dict(args.settings))) as batches:
+    args = measure.parse_arguments(RECIPES)
+    with closing(batches_of(args.workload, **dict(args.settings))) as batches:
         first = next(batches)
         if first.dtype != torch.float32 or first.shape != measure.SHAPES["photos"]:
             raise ValueError(f"got {first.dtype} {first.shape}")
-        measure.samples_per_second(batches, measure.WARM_UP_SECONDS)
-        rate = measure.samples_per_second(batches, args.seconds)
-    print(json.dumps({"samples_per_second": rate, "version": version("torch"), "note": ""}))
+        measure.print_rate(batches, args.seconds, "torch")
 
 
 if __name__ == "__main__":
