@@ -16,10 +16,10 @@ import autotune_report
 import contenders
 import environments
 from contenders import ROOT, Failure
+from photos import add_photos_option
 from scenarios import RECORDS, SCENARIOS, SETTLING, Scenario
-from timeline import Timeline, record
+from timeline import TRAINER, Timeline, record
 
-TRAINER = ROOT / "build" / "bench" / "trainer"
 PEER_SCRIPTS = {"tensorflow": "tf_data_tuned.py", "mindspore": "mindspore_tuned.py"}
 WATCHED, GLANCED = 10.0, 4.0  # seconds after settling: of the first tuned run, and of the others
 WARM_UP, TRIAL, FINAL, FIXED = 0.3, 0.5, 1.0, 2.5  # seconds of a fixed run
@@ -79,8 +79,7 @@ def measure_peer(peer: str, scenario: Scenario, photos: Path, rounds: int) -> di
         "burst": scenario.burst,
         "seconds": scenario.change_at + SETTLING + WATCHED,
     }
-    script = ROOT / "bench" / "peers" / PEER_SCRIPTS[peer]
-    command: list[object] = [environments.python(peer), script, json.dumps(asked)]
+    command = contenders.peer_command(peer, PEER_SCRIPTS[peer], json.dumps(asked))
     return {"runs": [asdict(record(command, scenario)) for _ in range(rounds)]}
 
 
@@ -122,13 +121,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: 3")
     parser.add_argument("--peer-rounds", type=int, default=1, metavar="N", help="default: 1")
-    parser.add_argument(
-        "--photos",
-        type=lambda text: Path(text).resolve(),
-        default=ROOT.parent / "shared" / "data" / "photos",
-        metavar="DIR",
-        help="a folder of JPEG files for each class (default: %(default)s)",
-    )
+    add_photos_option(parser)
     parser.add_argument(
         "--results",
         type=Path,

@@ -7,22 +7,20 @@ The contenders take turns, and the median of the rounds counts.
 import argparse
 import json
 import statistics
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from contenders import FEEDLINE, ROOT
+import programs
+from contenders import FEEDLINE
+from photos import add_photos_option
 
 ROUNDS = 3
 SECONDS = 4
 
 
 def run(pipeline: list[Any], *arguments: object) -> dict[str, Any]:
-    command = [str(word) for word in (FEEDLINE, "run", "-", "--json", *arguments)]
-    result = subprocess.run(command, input=json.dumps(pipeline), capture_output=True, text=True)
-    if result.returncode != 0:
-        raise SystemExit(result.stderr.strip())
-    summary: dict[str, Any] = json.loads(result.stdout)
+    output = programs.run(FEEDLINE, "run", "-", "--json", *arguments, text=json.dumps(pipeline))
+    summary: dict[str, Any] = json.loads(output)
     return summary
 
 
@@ -62,9 +60,7 @@ def cpu_for_each_hit(pipeline: list[Any]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/cache", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     parser.add_argument("--device", default="opencl", help="or host, to leave the device out")
     args = parser.parse_args()
     count = run([{"image_folder": {"path": str(args.photos)}}])["samples"]

@@ -15,10 +15,11 @@ from typing import Any
 import contenders
 import environments
 import report
-from contenders import Contender, Failure, Role
+from contenders import Contender, Role
+from photos import add_photos_option
 from report import Result
+from turns import TRIAL_SECONDS, pick_setting, take_turns
 
-TRIAL_SECONDS = 1.5
 LEAST_ROUNDS = 3
 WORKLOADS = list(contenders.PIPELINES)
 PEER_NAMES = list(dict.fromkeys(peer.name for peer in contenders.PEERS))
@@ -29,13 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "workloads", nargs="*", metavar="workload", help=f"{', '.join(WORKLOADS)} (default: all)"
     )
-    parser.add_argument(
-        "--photos",
-        type=Path,
-        default=contenders.ROOT.parent / "shared" / "data" / "photos",
-        metavar="DIR",
-        help="a folder of JPEG files for each class (default: %(default)s)",
-    )
+    add_photos_option(parser)
     parser.add_argument(
         "--peers",
         type=lambda text: [name for name in text.split(",") if name],
@@ -94,43 +89,6 @@ def warm_page_cache(path: Path) -> None:
     for file in path.rglob("*") if path.is_dir() else [path]:
         if file.is_file():
             file.read_bytes()
-
-
-def progress(stage: str, what: str, outcome: str) -> None:
-    print(f"{stage:>8}  {what}: {outcome}", file=sys.stderr)
-
-
-def pick_setting(result: Result, seconds: float) -> None:
-    """A setting that fails is passed over, unless all do."""
-    contender = result.contender
-    if len(contender.settings) == 1:
-        result.setting = contender.settings[0]
-        return
-    error = ""
-    for setting in contender.settings:
-        try:
-            result.trials[setting] = contender.measure(setting, seconds)["samples_per_second"]
-            outcome = f"{result.trials[setting]:,.0f}"
-        except Failure as failure:
-            outcome = error = str(failure)
-        progress("trial", " ".join([contender.title, *setting]), outcome)
-    if result.trials:
-        result.setting = max(result.trials, key=lambda setting: result.trials[setting])
-    else:
-        result.error = error
-
-
-def take_turns(results: list[Result], rounds: int, seconds: float) -> None:
-    for number in range(1, rounds + 1):
-        for result in results:
-            if result.error:
-                continue
-            try:
-                result.rounds.append(result.contender.measure(result.setting, seconds))
-                outcome = f"{result.values()[-1]:,.0f}"
-            except Failure as failure:
-                outcome = result.error = str(failure)
-            progress(f"round {number}", result.label, outcome)
 
 
 def main() -> int:

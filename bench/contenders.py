@@ -126,16 +126,27 @@ def inputs(workload: str, photos: Path) -> dict[str, Path]:
     return {}
 
 
+def variables(workload: str, photos: Path) -> list[str]:
+    return [f"{name}={path}" for name, path in inputs(workload, photos).items()]
+
+
+def feedline(title: str, pipeline: Path, *arguments: str, uses_gpu: bool = False) -> Contender:
+    command: list[str | Path] = [FEEDLINE, "run", pipeline, *arguments, "--json"]
+    return Contender("feedline", title, Role.FEEDLINE, command, uses_gpu=uses_gpu)
+
+
+def peer_command(name: str, script: str, *arguments: str) -> list[str | Path]:
+    return [environments.python(name), ROOT / "bench" / "peers" / script, *arguments]
+
+
 def line_up(workload: str, photos: Path, peer_names: list[str]) -> list[Contender]:
-    variables = [f"{name}={path}" for name, path in inputs(workload, photos).items()]
-    command: list[str | Path] = [FEEDLINE, "run", PIPELINES[workload], *variables, "--json"]
-    contenders = [Contender("feedline", "Feedline", Role.FEEDLINE, command)]
+    arguments = variables(workload, photos)
+    contenders = [feedline("Feedline", PIPELINES[workload], *arguments)]
     if workload == "photos":
         contenders.append(Contender("floor", "Decode floor", Role.FLOOR, [DECODE_FLOOR, photos]))
     for peer in PEERS:
         if peer.name in peer_names and workload in peer.settings:
-            script = ROOT / "bench" / "peers" / peer.script
-            command = [environments.python(peer.name), script, workload, *variables]
+            command = peer_command(peer.name, peer.script, workload, *arguments)
             settings = peer.settings[workload]
             contenders.append(Contender(peer.name, peer.title, Role.PEER, command, settings))
     return contenders

@@ -8,17 +8,17 @@ import argparse
 import json
 import os
 import random
-import re
 import statistics
 import struct
 import tarfile
 import tempfile
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 
 from contenders import FEEDLINE, PIPELINES, ROOT
-from shards import JPEG, ROUNDS, files_of, medians, report_rates, run
+from floors import ROUNDS, medians, report_rates
+from photos import add_photos_option, add_to_tar, jpegs_of, with_start
+from programs import run
 
 SECONDS = 3
 TOKEN_BYTES = 512 << 20
@@ -57,21 +57,18 @@ def example(image: bytes, label: int) -> bytes:
 
 
 def convert(photos: Path, tar_path: Path, tfrecord_path: Path) -> None:
-    files = [file for file in files_of(photos) if file.suffix.lower() in JPEG]
+    files = jpegs_of(photos)
     classes = sorted({file.parent for file in files})
     with tarfile.open(tar_path, "w") as tar, tfrecord_path.open("wb") as records:
         for number, file in enumerate(files):
             image, label = file.read_bytes(), classes.index(file.parent)
-            for ending, content in [("jpg", image), ("cls", b"%d" % label)]:
-                member = tarfile.TarInfo(f"{number}.{ending}")
-                member.size = len(content)
-                tar.addfile(member, BytesIO(content))
+            add_to_tar(tar, number, image, label)
             payload = example(image, label)
             records.write(with_checksum(struct.pack("<Q", len(payload))) + with_checksum(payload))
 
 
 def rate_from(source: str, data: Path) -> float:
-    text = re.sub(r"(?m)^- image_folder.*$", f"- {source}", PIPELINES["photos"].read_text())
+    text = with_start(PIPELINES["photos"], f"- {source}")
     summary = run(FEEDLINE, "run", "-", f"data={data}", "--json", "--seconds", SECONDS, text=text)
     return float(json.loads(summary)["samples_per_second"])
 
@@ -104,9 +101,7 @@ def compare_tokens(scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/formats", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     args = parser.parse_args()
     print("| Figure | Feedline | Floor | Ratio | Target |\n|---|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:

@@ -11,7 +11,8 @@ import subprocess
 from pathlib import Path
 
 import environments
-from contenders import FASHION_MNIST, FEEDLINE, PIPELINES, ROOT
+from contenders import FEEDLINE, PIPELINES, ROOT, variables
+from photos import add_photos_option
 
 LOADER = Path(__file__).resolve().parent / "python_loader.py"
 
@@ -24,24 +25,15 @@ def rate(*command: object) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/python", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     environments.ensure("pytorch")
-    workloads = {
-        "photos": [f"data={args.photos}"],
-        "small": [
-            f"data={FASHION_MNIST / 'train-images-idx3-ubyte.gz'}",
-            f"labels={FASHION_MNIST / 'train-labels-idx1-ubyte.gz'}",
-        ],
-    }
 
     print("| Workload | C, samples/s | Python | Ratio | Its range |\n|---|--:|--:|--:|--:|")
-    for name, variables in workloads.items():
-        job = [PIPELINES[name], *variables, "--seconds", args.seconds]
+    for name in ("photos", "small"):
+        job = [PIPELINES[name], *variables(name, args.photos), "--seconds", args.seconds]
         rounds = [
             (
                 rate(FEEDLINE, "run", *job, "--json"),

@@ -6,9 +6,7 @@ cores. It needs Debian's nginx-light and libnginx-mod-http-echo.
 """
 
 import argparse
-import io
 import os
-import re
 import shutil
 import socket
 import statistics
@@ -22,10 +20,10 @@ from functools import partial
 from pathlib import Path
 
 from contenders import FEEDLINE, PIPELINES, ROOT
-from shards import JPEG, files_of, run, size_of
-from timeline import Timeline
+from photos import add_photos_option, add_to_tar, jpegs_of, size_of, with_start
+from programs import run
+from timeline import TRAINER, Timeline
 
-TRAINER = ROOT / "build" / "bench" / "trainer"
 WARM_UP = 3
 TARGET = 0.9
 STEP = 0.064  # seconds for a batch, so 1,000 photos a second at most
@@ -66,22 +64,19 @@ def serve(folder: Path, delay: float) -> Iterator[str]:
 
 def write_tars(photos: Path, folder: Path, size: float) -> str:
     """Returns the pattern of their names."""
-    originals = [file.read_bytes() for file in files_of(photos) if file.suffix.lower() in JPEG]
+    originals = [file.read_bytes() for file in jpegs_of(photos)]
     count, key = -(-int(size) // TAR_BYTES), 0
     for number in range(count):
         with tarfile.open(folder / f"{number:04}.tar", "w") as tar:
             while tar.offset < TAR_BYTES:
-                for field, content in [("jpg", originals[key % len(originals)]), ("cls", b"0")]:
-                    member = tarfile.TarInfo(f"{key}.{field}")
-                    member.size = len(content)
-                    tar.addfile(member, io.BytesIO(content))
+                add_to_tar(tar, key, originals[key % len(originals)], 0)
                 key += 1
     return f"{{0000..{count - 1:04}}}.tar"
 
 
 def measure(start: str, scratch: Path, seconds: float, step: float, cache: str) -> Timeline:
     """`start` replaces the source and the shuffle of the usual recipe."""
-    pipeline = re.sub(r"(?m)^- image_folder.*\n- shuffle$", start, PIPELINES["photos"].read_text())
+    pipeline = with_start(PIPELINES["photos"], start, r"- image_folder.*\n- shuffle")
     shutil.rmtree(scratch / "cache", ignore_errors=True)
     os.sync()
     variables = {
@@ -127,9 +122,7 @@ def compare(
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/remote", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     parser.add_argument("--gigabytes", type=float, default=2, metavar="N")
     parser.add_argument("--delay", type=float, default=0.05, metavar="SECONDS")
     parser.add_argument("--seconds", type=float, default=10, help="of each run")

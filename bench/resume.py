@@ -3,12 +3,12 @@
 import ctypes
 import json
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from contenders import FEEDLINE
+from programs import run
 
 COUNT, WORLD, SIZE, ROUNDS = 10**10, 8, 100, 9
 PIPELINE = f"[range: {{count: {COUNT}}}, shuffle, partition, batch: {{size: {SIZE}}}]"
@@ -16,21 +16,9 @@ PIPELINE = f"[range: {{count: {COUNT}}}, shuffle, partition, batch: {{size: {SIZ
 
 def take_one_step(*arguments: object) -> tuple[float, float]:
     """The whole process's milliseconds and resident megabytes."""
-    command = [
-        FEEDLINE,
-        "run",
-        "-",
-        "--rank",
-        3,
-        "--world",
-        WORLD,
-        "--steps",
-        1,
-        "--json",
-        *arguments,
-    ]
+    options = ("--rank", 3, "--world", WORLD, "--steps", 1, "--json", *arguments)
     start = time.perf_counter()
-    output = subprocess.check_output([str(word) for word in command], input=PIPELINE, text=True)
+    output = run(FEEDLINE, "run", "-", *options, text=PIPELINE)
     return 1e3 * (time.perf_counter() - start), json.loads(output)["peak_resident_bytes"] / 1e6
 
 
@@ -56,7 +44,8 @@ def main() -> None:
         for what, arguments in [("First batch", ()), ("Last batch, resumed", ("--resume", state))]:
             times, sizes = zip(*(take_one_step(*arguments) for _ in range(ROUNDS)), strict=True)
             print(
-                f"{what}: {statistics.median(times):.1f} ms and {max(sizes):.1f} MB, of 50 and 20."
+                f"{what}: {statistics.median(times):.1f} ms and {max(sizes):.1f} MB. "
+                "The targets are 50 ms and 20 MB."
             )
 
 

@@ -5,32 +5,38 @@ and the median of the rounds counts. Nothing decoded is kept between epochs.
 """
 
 import argparse
-import re
-import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import environments
-from compare import TRIAL_SECONDS, pick_setting, take_turns
-from contenders import FEEDLINE, PIPELINES, ROOT, Contender, Role, grid, line_up
-from report import Result
-from shards import Data, medians, run, seconds_of
+from contenders import (
+    FEEDLINE,
+    PIPELINES,
+    ROOT,
+    Contender,
+    Role,
+    feedline,
+    grid,
+    line_up,
+    peer_command,
+)
+from floors import medians
+from photos import add_photos_option, multiply, with_start
+from programs import run, seconds_of
+from turns import race
 
 SECONDS = 3
 MOST_DEVICE_WORKERS = 4
 
 
 def from_shards(title: str, dataset: Path, *more: str, before: str = "") -> Contender:
-    text = re.sub(
-        r"(?m)^- image_folder.*$", "- shards: {path: $data}", PIPELINES["photos"].read_text()
-    )
+    text = with_start(PIPELINES["photos"], "- shards: {path: $data}")
     pipeline = dataset.with_suffix(f".{before}.yaml")
     pipeline.write_text(
         text.replace("- decode_image", f"- {before}\n- decode_image") if before else text
     )
-    command: list[str | Path] = [FEEDLINE, "run", pipeline, f"data={dataset}", "--json", *more]
-    return Contender("feedline", title, Role.FEEDLINE, command, uses_gpu=bool(before))
+    return feedline(title, pipeline, f"data={dataset}", *more, uses_gpu=bool(before))
 
 
 def contenders_for(args: argparse.Namespace, scratch: Path) -> list[Contender]:
@@ -49,25 +55,19 @@ def contenders_for(args: argparse.Namespace, scratch: Path) -> list[Contender]:
             title = f"`{before}` on {args.device}"
             contenders.append(from_shards(title, indexed, *options, before=before))
     if args.nvjpeg:
-        script = ROOT / "bench" / "peers" / "torch_nvjpeg.py"
-        command: list[str | Path] = [
-            environments.python("pytorch"),
-            script,
-            "photos",
-            f"data={args.photos}",
-        ]
+        command = peer_command("pytorch", "torch_nvjpeg.py", "photos", f"data={args.photos}")
         settings = grid(device=[args.nvjpeg])
         contenders.append(Contender("pytorch", "nvJPEG", Role.PEER, command, settings, True))
     return contenders
 
 
-def compare_packing(data: Data) -> None:
-    pack = (FEEDLINE, "pack", data.photos, data.scratch / "out", "--force")
+def compare_packing(photos: Path, out: Path) -> None:
+    pack = (FEEDLINE, "pack", photos, out, "--force")
     decode = "[image_folder: {path: $data}, decode_image]"
     indexing, plain, decoding = medians(
         partial(seconds_of, *pack),
         partial(seconds_of, *pack, "--no-seek-index"),
-        partial(seconds_of, FEEDLINE, "run", "-", f"data={data.photos}", text=decode),
+        partial(seconds_of, FEEDLINE, "run", "-", f"data={photos}", text=decode),
     )
     print(
         f"\nPacking takes {indexing:.2f} s with the index and {plain:.2f} s without. Decoding "
@@ -77,27 +77,18 @@ def compare_packing(data: Data) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/seek", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     parser.add_argument("--rounds", type=int, default=5, metavar="N")
     parser.add_argument("--device", help="also decode on this OpenCL device, such as opencl")
     parser.add_argument("--nvjpeg", metavar="DEVICE", help="also run torchvision there, as on cuda")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
-        results = [Result(contender) for contender in contenders_for(args, Path(scratch))]
-        for result in results:
-            pick_setting(result, TRIAL_SECONDS)
-        take_turns(results, args.rounds, SECONDS)
-        if errors := [f"{result.label}: {result.error}" for result in results if result.error]:
-            raise SystemExit("\n".join(errors))
-
+        results = race(contenders_for(args, Path(scratch)), args.rounds, SECONDS)
         print("| Contender | Samples/s | The first over it |\n|---|--:|--:|")
-        rates = [statistics.median(result.values()) for result in results]
-        for result, rate in zip(results, rates, strict=True):
-            print(f"| {result.label} | {rate:,.0f} | {rates[0] / rate:.2f} |")
-        compare_packing(Data(Path(scratch), args.photos))
+        for result in results:
+            print(f"| {result.label} | {result.rate:,.0f} | {results[0].rate / result.rate:.2f} |")
+        compare_packing(multiply(args.photos, Path(scratch, "photos")), Path(scratch, "out"))
 
 
 if __name__ == "__main__":

@@ -9,42 +9,21 @@ import argparse
 import os
 import re
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
 import contenders
 from contenders import FEEDLINE, PIPELINES, ROOT
+from floors import medians, report, report_rates
+from photos import add_photos_option, files_of, multiply, size_of
+from programs import run as run  # scale.py takes it from here
+from programs import seconds_of
 
 SHARD_READS = ROOT / "build" / "bench" / "shard_reads"
-JPEG = (".jpg", ".jpeg")
-ROUNDS = 5
-# Both exceed what `shards` keeps in memory by default, as most real datasets do.
-PHOTO_BYTES = 320 << 20
+# They exceed what `shards` keeps in memory by default, as most real datasets do.
 MANY_RECORDS = 400_000
-
-Measure = Callable[[], float]
-
-
-def run(*command: object, text: str | None = None) -> str:
-    words = [str(word) for word in command]
-    result = subprocess.run(words, input=text, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"bench/shards: {' '.join(words)}: {result.stderr.strip()}")
-    return result.stdout
-
-
-def files_of(path: Path) -> list[Path]:
-    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-
-
-def size_of(path: Path) -> int:
-    return sum(file.stat().st_size for file in files_of(path))
 
 
 def evict(path: Path) -> None:
@@ -52,24 +31,6 @@ def evict(path: Path) -> None:
         with file.open("rb") as opened:
             os.fdatasync(opened.fileno())
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def medians(*measures: Measure) -> list[float]:
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
-
-
-def report(
-    what: str, ours: str, floor: str, ratio: float, target: float, most: bool = False
-) -> None:
-    ratio = round(ratio, 2)
-    missed = ratio > target if most else ratio < target
-    wanted = f"{'at most' if most else 'at least'} {target:g}{', **missed**' if missed else ''}"
-    print(f"| {what} | {ours} | {floor} | {ratio:.2f} | {wanted} |", flush=True)
-
-
-def report_rates(what: str, ours: float, floor: float, target: float, unit: str = "/s") -> None:
-    report(what, f"{ours:,.0f}{unit}", f"{floor:,.0f}{unit}", ours / floor, target)
 
 
 class Data:
@@ -81,15 +42,7 @@ class Data:
 
     @cached_property
     def photos(self) -> Path:
-        """Enough copies of the original photos, which shards store as often as they come."""
-        folder = self.scratch / "photos"
-        originals = [file for file in files_of(self.originals) if file.suffix.lower() in JPEG]
-        for copy in range(-(-PHOTO_BYTES // sum(map(size_of, originals)))):
-            for number, file in enumerate(originals):
-                (folder / file.parent.name).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, folder / file.parent.name / f"{copy}-{number}.jpg")
-        os.sync()
-        return folder
+        return multiply(self.originals, self.scratch / "photos")
 
     @cached_property
     def packed_photos(self) -> Path:
@@ -154,8 +107,7 @@ def samples_per_second(pipeline: Path, *variables: str) -> float:
 
 def run_workload(workload: str, data: Data) -> None:
     """The same pipeline as in bench/run, from its own source and from that source's shards."""
-    inputs = contenders.inputs(workload, data.originals)
-    variables = [f"{name}={path}" for name, path in inputs.items()]
+    variables = contenders.variables(workload, data.originals)
     before, source, after = re.split(r"(?m)^(- .*)$", PIPELINES[workload].read_text(), maxsplit=1)
     dataset, pipeline = data.scratch / f"{workload}.workload", data.scratch / "shards.yaml"
     run(FEEDLINE, "pack", "-", dataset, *variables, text=source)
@@ -167,12 +119,6 @@ def run_workload(workload: str, data: Data) -> None:
     )
     report_rates(f"Workload {workload}, against its files", kept, files, 1)
     report_rates(f"Workload {workload}, `keep_records: 0`", unkept, files, 1)
-
-
-def seconds_of(*command: object, text: str | None = None) -> float:
-    start = time.perf_counter()
-    run(*command, text=text)
-    return time.perf_counter() - start
 
 
 def packing(data: Data) -> None:
@@ -232,13 +178,7 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="*", metavar="part", help=f"{', '.join(PARTS)} (default: all)"
     )
-    parser.add_argument(
-        "--photos",
-        type=Path,
-        default=ROOT.parent / "shared" / "data" / "photos",
-        metavar="DIR",
-        help="a folder of JPEG files for each class (default: %(default)s)",
-    )
+    add_photos_option(parser)
     parser.add_argument(
         "--scratch",
         type=Path,

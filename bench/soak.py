@@ -4,14 +4,14 @@ It fails if the memory, threads or descriptors of the last quarter exceed those 
 """
 
 import argparse
-import re
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from contenders import FEEDLINE, ROOT
-from shards import run
+from photos import add_photos_option, with_start
+from programs import run
 
 LEEWAY = 1.1
 
@@ -27,18 +27,16 @@ def look_at(pid: int) -> tuple[int, int, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/soak", description=__doc__)
-    parser.add_argument(
-        "--photos", type=Path, default=ROOT.parent / "shared" / "data" / "photos", metavar="DIR"
-    )
+    add_photos_option(parser)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--step-ms", default="300", help="that the trainer takes for a batch")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
         run(FEEDLINE, "pack", args.photos, f"{scratch}/set")
-        recipe = (ROOT / "examples/pipelines/deit.yaml").read_text()
+        recipe = ROOT / "examples/pipelines/deit.yaml"
         pipeline = Path(scratch, "pipeline")
-        pipeline.write_text(re.sub(r"(?m)^- image_folder.*$", "- shards: {path: $data}", recipe))
+        pipeline.write_text(with_start(recipe, "- shards: {path: $data}"))
         seconds = int(60 * args.minutes)
         options = ["--autotune", "--step-ms", args.step_ms, "--seconds", str(seconds + 2)]
         with subprocess.Popen([FEEDLINE, "run", pipeline, f"data={scratch}/set", *options]) as job:

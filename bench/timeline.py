@@ -7,15 +7,16 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from contenders import Failure
+from contenders import ROOT, Failure
 from scenarios import Scenario
 
+TRAINER = ROOT / "build" / "bench" / "trainer"
 WINDOW = 1.0  # the seconds for which a rate must hold to count as reached
 
 
@@ -71,9 +72,9 @@ def rival(delay: float, summary: dict[str, Any]) -> Iterator[None]:
         summary["rival_cores"] = (usage.ru_utime + usage.ru_stime) / (time.perf_counter() - started)
 
 
-def record(command: list[object], scenario: Scenario) -> Timeline:
+def record(command: Sequence[object], scenario: Scenario) -> Timeline:
     """The output's format is described in trainer.c. Some peers chatter in between."""
-    words = [str(word) for word in (["nice", "-n", 19] if scenario.rival else []) + command]
+    words = (["nice", "-n", "19"] if scenario.rival else []) + [str(word) for word in command]
     timeline = Timeline([], {})
     with (
         tempfile.TemporaryDirectory() as scratch,
