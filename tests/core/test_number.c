@@ -47,7 +47,7 @@ START_TEST(floats_survive_being_text)
         double read = 0;
         ck_assert(fdl_parse_float(fdl_format_float(number).text, &read) && read == number);
     }
-    ck_assert_str_eq(fdl_format_float(0.1).text, "0.1");
+    ck_assert(strcmp(fdl_format_float(0.1).text, "0.1") == 0);
 }
 END_TEST
 

@@ -379,7 +379,8 @@ START_TEST(a_loop_that_reads_ahead_saves_what_it_has_trained_on)
     ck_assert_int_eq(fdl_iterator_save(iterator, trained, "state", NULL), FDL_OK);
     fdl_iterator *resumed =
         open_pipeline(pipeline_of("%s", yaml), (fdl_options){.resume_file = "state"});
-    ck_assert_str_eq(drain(resumed).indices, "2 3|4 5|6 7|8|");
+    const transcript rest = drain(resumed);
+    ck_assert_str_eq(rest.indices, "2 3|4 5|6 7|8|");
     ck_assert_int_eq(fdl_iterator_save(resumed, trained, "state", NULL), FDL_ERROR_USAGE);
     fdl_batch_release(trained);
     fdl_batch_release(ahead);

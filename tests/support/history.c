@@ -121,14 +121,14 @@ const history *run_text(fdl_options options, const char *format, ...)
 const char *spell(const history *run)
 {
     static fdl_text text;
-    FILE *out = fmemopen(text.chars, sizeof text.chars, "w");
+    text.chars[0] = 0;
     for (const step *at = run->steps; at < run->steps + run->step_count; at++) {
-        fputs(at > run->steps && at->epoch != at[-1].epoch ? "/" : "", out);
+        if (at > run->steps && at->epoch != at[-1].epoch)
+            fdl_text_append(&text, "/");
         for (int64_t i = 0; i < at->size; i++)
-            fprintf(out, "%s%" PRId64, i ? " " : "", run->samples[at->first + i].id);
-        fputc('|', out);
+            fdl_text_append(&text, "%s%" PRId64, i ? " " : "", run->samples[at->first + i].id);
+        fdl_text_append(&text, "|");
     }
-    fclose(out);
     return text.chars;
 }
 
