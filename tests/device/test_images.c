@@ -43,13 +43,23 @@ cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t s
     return code;
 }
 
+enum {
+    ALL_STEPS = -1,
+};
+
 /* The largest difference between the images of two runs, which agree in all else. */
 static double difference(fdl_iterator *host, fdl_iterator *device, int64_t steps)
 {
     double largest = 0;
-    fdl_batch *wanted = NULL;
-    for (; steps-- > 0 && fdl_iterator_next(host, &wanted, NULL) == FDL_OK;
-         fdl_batch_release(wanted)) {
+    for (int64_t step = 0; step != steps; step++) {
+        fdl_batch *wanted = NULL;
+        fdl_error error;
+        const fdl_status status = fdl_iterator_next(host, &wanted, &error);
+        if (status == FDL_END && steps == ALL_STEPS && step > 0) {
+            ck_assert_int_eq(fdl_iterator_next(device, &wanted, NULL), FDL_END);
+            break;
+        }
+        ck_assert_msg(status == FDL_OK, "%s", error.message);
         fdl_batch *got = next_batch(device);
         const fdl_tensor *a = fdl_batch_column(wanted, "image"),
                          *b = fdl_batch_column(got, "image");
@@ -58,9 +68,12 @@ static double difference(fdl_iterator *host, fdl_iterator *device, int64_t steps
         ck_assert(memcmp(fdl_batch_column(wanted, "index")->data,
                          fdl_batch_column(got, "index")->data,
                          (size_t)a->shape[0] * sizeof(int64_t)) == 0);
-        for (int64_t i = fdl_tensor_count(a); i-- > 0;)
-            largest = fmax(largest, fabs(fdl_tensor_number(a, i) - fdl_tensor_number(b, i)));
+        for (int64_t i = fdl_tensor_count(a); i-- > 0;) {
+            const double apart = fabs(fdl_tensor_number(a, i) - fdl_tensor_number(b, i));
+            largest = isnan(apart) ? INFINITY : fmax(largest, apart);
+        }
         fdl_batch_release(got);
+        fdl_batch_release(wanted);
     }
     return largest;
 }
@@ -69,7 +82,7 @@ static void assert_within(const char *yaml, double tolerance, fdl_options option
 {
     fdl_iterator *host = open_on("host", yaml, options),
                  *device = open_on(test_device(), yaml, options);
-    const double largest = difference(host, device, INT64_MAX);
+    const double largest = difference(host, device, ALL_STEPS);
     ck_assert_msg(largest <= tolerance, "%s: %g apart", yaml, largest);
     fdl_report *report = report_of(device);
     ck_assert_str_ne(report->device, "host");
