@@ -73,9 +73,8 @@ static void put_data(void)
 static void check(fdl_pipeline *pipeline, const char *name)
 {
     const fdl_options options = {.seed = 5, .epochs = 3};
-    const history *whole = history_of(pipeline, options, INT64_MAX);
+    const history *whole = assert_resumes(pipeline, options, INT64_MAX, name);
     ck_assert_msg(whole->status == FDL_END, "%s", whole->error.message);
-    assert_resumes(pipeline, options, INT64_MAX, name);
     fdl_pipeline_free(pipeline);
     forget_histories();
 }

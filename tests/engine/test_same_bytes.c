@@ -106,22 +106,14 @@ START_TEST(changes_in_mid_run_change_nothing)
 }
 END_TEST
 
-static uint64_t digest_of(fdl_pipeline *pipeline, uint64_t seed)
-{
-    const transcript result = run_pipeline(pipeline, (fdl_options){.seed = seed});
-    fdl_pipeline_free(pipeline);
-    ck_assert_int_eq(result.status, FDL_END);
-    return result.digest;
-}
-
 START_TEST(only_the_seed_and_random_operators_change_draws)
 {
     const char *plain = "[pictures: {count: 30}, shuffle, random_crop: {size: 8}, random_flip]";
     const char *padded = "[pictures: {count: 30}, delay, shuffle, center_crop: {size: 24}, stall,"
                          " random_crop: {size: 8, workers: 3}, delay: {wait_us: 1}, random_flip]";
-    const uint64_t digest = digest_of(test_pipeline("%s", plain), 0);
-    ck_assert_uint_eq(digest_of(test_pipeline("%s", padded), 0), digest);
-    ck_assert_uint_ne(digest_of(test_pipeline("%s", plain), 1), digest);
+    const uint64_t digest = digest_of(test_pipeline("%s", plain), (fdl_options){0});
+    ck_assert_uint_eq(digest_of(test_pipeline("%s", padded), (fdl_options){0}), digest);
+    ck_assert_uint_ne(digest_of(test_pipeline("%s", plain), (fdl_options){.seed = 1}), digest);
 }
 END_TEST
 

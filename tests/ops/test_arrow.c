@@ -112,10 +112,8 @@ START_TEST(a_reader_that_opens_once_serves_one_pass)
     ck_assert_int_eq(fdl_pack(pipeline, "out", NULL, NULL), FDL_OK);
     fdl_pipeline_free(pipeline);
     ck_assert_int_eq(once.opens, 1);
-    pipeline = pipeline_of("[shards: {path: out}]");
-    ck_assert(run_pipeline(pipeline, (fdl_options){0}).digest ==
-              run(&(arrow_producer){&table}, true, NULL, (fdl_options){0}).digest);
-    fdl_pipeline_free(pipeline);
+    ck_assert_uint_eq(digest_of(pipeline_of("[shards: {path: out}]"), (fdl_options){0}),
+                      run(&(arrow_producer){&table}, true, NULL, (fdl_options){0}).digest);
 }
 END_TEST
 
@@ -180,7 +178,9 @@ START_TEST(it_resumes_at_every_step)
     const char *operators =
         _i ? "[shuffle, batch: {size: 4}]" : "[shuffle_buffer: {size: 3}, batch: {size: 4}]";
     fdl_pipeline *pipeline = arrow_pipeline(&producer, _i, NULL, operators);
-    assert_resumes(pipeline, (fdl_options){.epochs = 3}, INT64_MAX, operators);
+    const history *whole =
+        assert_resumes(pipeline, (fdl_options){.epochs = 3}, INT64_MAX, operators);
+    ck_assert_int_eq(whole->sample_count, 18);
     fdl_pipeline_free(pipeline);
     forget_histories();
     ck_assert_int_eq(producer.held, 0);
@@ -196,6 +196,7 @@ START_TEST(a_state_goes_by_content_and_not_by_batches)
     char *state = NULL;
     ck_assert_int_eq(fdl_iterator_state(iterator, NULL, &state, NULL), FDL_OK);
     const transcript rest = drain(iterator);
+    ck_assert_int_eq(rest.samples, 5);
     fdl_iterator_close(iterator);
 
     const fdl_options resuming = {.resume_state = state};

@@ -84,17 +84,16 @@ static fdl_pipeline *captioned(const char *rest)
 
 START_TEST(records_with_one_key_share_their_image_if_it_is_the_same)
 {
-    fdl_pipeline *plain = captioned("[shuffle]"),
-                 *keyed = captioned("[shuffle, cache: {key: photo, device: host}]");
+    const char *keyed = "[shuffle, cache: {key: photo, device: host}]";
     const fdl_options options = {.epochs = 3};
-    ck_assert(run_pipeline(plain, options).digest == run_pipeline(keyed, options).digest);
+    ck_assert_uint_eq(digest_of(captioned(keyed), options),
+                      digest_of(captioned("[shuffle]"), options));
     fdl_iterator *iterator = NULL;
-    fdl_report *report = run_inline(&iterator, keyed, options);
+    fdl_report *report = run_inline(&iterator, captioned(keyed), options);
     ck_assert_int_eq(counter(report, 2, "hits"), 100);
     ck_assert_int_eq(counter(report, 2, "bytes") / 10000, 21); /* twenty images, and the rest */
     fdl_report_free(report);
     fdl_iterator_close(iterator);
-    fdl_pipeline_free(plain);
 }
 END_TEST
 

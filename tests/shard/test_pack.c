@@ -155,10 +155,7 @@ START_TEST(a_file_that_a_callback_replaces_leaves_its_seek_index_behind)
         if (i)
             add_map(pipeline, give_file, &second);
         fdl_pipeline_parse(pipeline, "[decode_image, select: {columns: [image]}]");
-        const transcript got = run_pipeline(pipeline, (fdl_options){.no_fuse = _i});
-        ck_assert_int_eq(got.status, FDL_END);
-        digests[i] = got.digest;
-        fdl_pipeline_free(pipeline);
+        digests[i] = digest_of(pipeline, (fdl_options){.no_fuse = _i});
     }
     ck_assert_uint_eq(digests[0], digests[1]);
 }

@@ -150,8 +150,8 @@ static const char *state_before(const history *run, int64_t index)
     return index == 0 ? run->first_state : run->steps[index - 1].state;
 }
 
-void assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t max_steps,
-                    const char *name)
+const history *assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t max_steps,
+                              const char *name)
 {
     const history *whole = history_of(pipeline, options, max_steps);
     const kept_history *kept = newest;
@@ -181,4 +181,5 @@ void assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t m
         }
         forget_until(kept);
     }
+    return whole;
 }

@@ -41,8 +41,9 @@ const char *spell(const history *run);
 void assert_same_steps(const history *got, const history *wanted, int64_t start, const char *name);
 
 /* Saves before the first step and after each, and from each of those states checks all that
- * follows. Each resumed run is itself saved and resumed once. Then it begins at each epoch. */
-void assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t max_steps,
-                    const char *name);
+ * follows. Each resumed run is itself saved and resumed once. Then it begins at each epoch.
+ * Returns the whole run, which may itself end in an error. */
+const history *assert_resumes(const fdl_pipeline *pipeline, fdl_options options, int64_t max_steps,
+                              const char *name);
 
 #endif

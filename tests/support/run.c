@@ -54,6 +54,14 @@ fdl_report *report_of(fdl_iterator *iterator)
     return report;
 }
 
+uint64_t digest_of(fdl_pipeline *pipeline, fdl_options options)
+{
+    const transcript result = run_pipeline(pipeline, options);
+    fdl_pipeline_free(pipeline);
+    ck_assert_msg(result.status == FDL_END && result.samples > 0, "%s", result.error.message);
+    return result.digest;
+}
+
 void expect_failure(fdl_pipeline *pipeline, fdl_status status, const char *text)
 {
     const transcript result = run_pipeline(pipeline, (fdl_options){0});

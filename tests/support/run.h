@@ -24,6 +24,9 @@ fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kin
 /* The caller frees it. */
 fdl_report *report_of(fdl_iterator *iterator);
 
+/* Of a whole run, which must succeed and deliver something. */
+uint64_t digest_of(fdl_pipeline *pipeline, fdl_options options);
+
 /* Opening or running must fail with `status`, and with a message that contains `text`. */
 void expect_failure(fdl_pipeline *pipeline, fdl_status status, const char *text);
 
