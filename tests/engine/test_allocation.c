@@ -32,6 +32,9 @@ START_TEST(samples_cost_no_allocation_in_steady_state)
     fdl_iterator *iterator = open_pipeline(
         test_pipeline("[pictures: {count: 1000000, varied: true}, shuffle, " RECIPE),
         (fdl_options){.epochs = FDL_ENDLESS, .workers = _i ? 2 : FDL_INLINE, .no_fuse = _i == 2});
+    const long unstarted = allocations;
+    fdl_batch_release(next_batch(iterator));
+    ck_assert(allocations > unstarted); /* so they are being counted */
     /* Pools grow while they meet new peaks, which becomes ever rarer. */
     long made = 1;
     for (int round = 0; round < 200 && made > 0; round++) {

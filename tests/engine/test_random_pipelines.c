@@ -81,7 +81,8 @@ static bool run_stretch(trial *self)
     return goes_on;
 }
 
-static void check(const grown *texts, long number)
+/* Returns how many steps it compared. */
+static int64_t check(const grown *texts, long number)
 {
     fdl_pipeline *plain = test_pipeline("[%s]", texts->uncached.chars);
     fdl_pipeline *pipeline = test_pipeline("[%s]", texts->text.chars);
@@ -100,6 +101,7 @@ static void check(const grown *texts, long number)
     fdl_pipeline_free(plain);
     fdl_pipeline_free(pipeline);
     forget_histories();
+    return self.step;
 }
 
 static long read_number(const char *variable, long otherwise)
@@ -114,11 +116,14 @@ START_TEST(any_pipeline_gives_the_same_steps_however_it_is_disturbed)
     put_files_to_grow_from();
     const long first = read_number("RANDOM_FIRST", 0);
     const long count = read_number("RANDOM_PIPELINES", SANITIZED ? 150 : 1000);
+    int64_t steps = 0;
     for (long number = first; number < first + count; number++) {
         seed_random(number);
         const grown texts = grow_pipeline();
-        check(&texts, number);
+        steps += check(&texts, number);
     }
+    ck_assert_msg(count < 100 || steps > count * MAX_STEPS / 4, "only %ld steps were compared",
+                  steps);
     /* These need a program's pointers, or files that only the tests of the command can write. */
     const char *const left_out =
         " arrays arrow callback map filter webdataset tfrecord mindrecord lmdb npy cifar idx ";

@@ -10,7 +10,7 @@ enum {
     MAX_STEPS = 24,
 };
 
-/* False if the tree is refused. */
+/* False if the tree is refused, or delivers nothing to compare. */
 static bool check_tree(const char *tree, int world)
 {
     fdl_pipeline *pipeline = test_pipeline("[%s]", tree);
@@ -46,7 +46,7 @@ static bool check_tree(const char *tree, int world)
         assert_same_steps(history_of(pipeline, options, MAX_STEPS), wanted, 0, tree);
         assert_resumes(pipeline, options, MAX_STEPS, tree);
     }
-    const bool accepted = first && first->first_state;
+    const bool accepted = first && first->step_count > 0;
     fdl_pipeline_free(pipeline);
     forget_histories();
     return accepted;

@@ -71,6 +71,7 @@ START_TEST(malformed_exif_is_ignored)
     ck_assert_int_eq(fdl_exif_orientation(exif_with_orientation(0, _i)), 1);
     ck_assert_int_eq(fdl_exif_orientation(exif_with_orientation(9, _i)), 1);
     const fdl_bytes exif = exif_with_orientation(6, _i);
+    ck_assert_int_eq(fdl_exif_orientation(exif), 6);
     for (size_t offset = 0; offset < exif.size; offset++) {
         const int cut = fdl_exif_orientation(cut_to(exif, offset));
         const int changed = fdl_exif_orientation(edited(exif, offset, 1, LITERAL("\xff")));
@@ -119,6 +120,7 @@ START_TEST(results_do_not_depend_on_earlier_images_good_or_bad)
     for (int format = 0; format < FORMAT_COUNT; format++)
         files[format] = noise_file(format, 17, 18, exif_with_orientation(2 + format, false));
     const request fresh = {.max_pixels = 20000}, reused = {.decoder = new_decoder(fresh)};
+    int refused = 0;
     for (int i = 0; i < 3000; i++) {
         if (i % 4 == 0) { /* an image that is dropped after its header */
             const fdl_bytes file = files[i % FORMAT_COUNT];
@@ -132,7 +134,9 @@ START_TEST(results_do_not_depend_on_earlier_images_good_or_bad)
         ck_assert(got.status == FDL_OK || got.status == FDL_ERROR_DATA);
         ck_assert_str_eq(got.error.message, expected.error.message);
         ck_assert_int_eq(largest_difference(got.picture, expected.picture), 0);
+        refused += got.status != FDL_OK;
     }
+    ck_assert_msg(refused > 300 && refused < 2700, "%d were refused", refused);
     fdl_decoder_free(reused.decoder);
 }
 END_TEST

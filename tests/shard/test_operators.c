@@ -119,7 +119,8 @@ START_TEST(a_stand_in_is_the_same_on_any_number_of_ranks)
     const history *third = run_text((fdl_options){.epochs = 2, .rank = 1, .world = 3}, "%s", yaml);
     ck_assert_int_eq(run->samples[0].id, alone->samples[2].id);
     for (int64_t i = 0; i < 40; i++)
-        ck_assert(third->samples[i].draw == alone->samples[3 * i + 1].draw &&
+        ck_assert(third->samples[i].id == alone->samples[3 * i + 1].id &&
+                  third->samples[i].draw == alone->samples[3 * i + 1].draw &&
                   third->samples[i].id % 3 != 0);
     forget_histories();
 }
