@@ -42,6 +42,12 @@ const fdl_kernels *test_kernels(int which)
     return fdl_kernels_for(which == 0 ? FDL_ISA_C : fdl_cpu_isa());
 }
 
+void skip_without_vector_code(void)
+{
+    if (fdl_cpu_isa() == FDL_ISA_C)
+        skip_test("this CPU runs no vector code");
+}
+
 fdl_view blank_picture(int width, int height, int channels, int depth)
 {
     fdl_view picture = {.width = width, .height = height, .channels = channels, .depth = depth};

@@ -14,6 +14,9 @@ fdl_rect random_rect(int width, int height);
 /* The plain C table for 0, and the best that this CPU runs for 1. */
 const fdl_kernels *test_kernels(int which);
 
+/* For a test that would otherwise compare plain C with itself. */
+void skip_without_vector_code(void);
+
 /* Often has gaps between its rows. Pixels and gaps hold a filler. */
 fdl_view blank_picture(int width, int height, int channels, int depth);
 

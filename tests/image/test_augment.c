@@ -85,6 +85,7 @@ static const struct {
 
 START_TEST(vector_code_changes_pixels_as_plain_c_does)
 {
+    skip_without_vector_code();
     fdl_arena scratch = {0};
     for (int i = 0; i < 200; i++) {
         const int width = random_int(1, i % 10 ? 70 : 300), height = random_int(1, 9);
@@ -117,6 +118,7 @@ static void *random_numbers(fdl_dtype dtype, size_t count)
 
 START_TEST(vector_code_blends_as_plain_c_does)
 {
+    skip_without_vector_code();
     const fdl_dtype dtype = dtypes[_i];
     for (size_t i = 0; i < 60; i++) {
         const size_t count = i < 4 ? 33000 + i : i, size = count * fdl_dtype_size(dtype);

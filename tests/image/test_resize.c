@@ -149,6 +149,7 @@ END_TEST
 
 START_TEST(every_instruction_set_gives_the_same_bytes)
 {
+    skip_without_vector_code();
     for (int i = 0; i < 500; i++) {
         const fdl_view from = random_source();
         const int width = random_length(), height = random_length();

@@ -131,6 +131,7 @@ END_TEST
 
 START_TEST(every_colour_is_converted_as_in_plain_c)
 {
+    skip_without_vector_code();
     uint8_t planes[3][256 + FDL_ROW_SLACK] = {0}, rgb[2][3 * (256 + FDL_ROW_SLACK)];
     for (int pair = 0; pair < 1 << 16; pair += SANITIZED ? 37 : 1) {
         for (int x = 0; x < 256; x++)
