@@ -2,10 +2,11 @@
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
 support = declare_dependency(
   link_whole: static_library(
-    'support', 'support/arrow.c', 'support/device.c', 'support/files.c',
-    'support/generate.c', 'support/history.c', 'support/records.c',
-    'support/run.c', 'support/sources.c', 'support/suite.c',
-    'support/grow.c', 'support/leaks.c', 'support/transcript.c',
+    'support',
+    'support/arrow.c', 'support/device.c', 'support/files.c', 'support/folders.c',
+    'support/generate.c', 'support/grow.c', 'support/history.c', 'support/leaks.c',
+    'support/records.c', 'support/run.c', 'support/sources.c', 'support/suite.c',
+    'support/transcript.c',
     c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
     dependencies: test_dependencies,
   ),

@@ -211,14 +211,6 @@ START_TEST(large_sixteen_bit_noise_is_within_one_level)
 }
 END_TEST
 
-static int64_t hits_of(fdl_iterator *iterator)
-{
-    fdl_report *report = report_of(iterator);
-    const int64_t hits = report->operators[2]->counters[0].value;
-    fdl_report_free(report);
-    return hits;
-}
-
 START_TEST(hits_misses_and_uploads_give_the_same_bytes)
 {
     const char *const ways[] = {"to_device", CACHE, "cache: {size: 9K}", "cache: {size: 1}"};
@@ -233,7 +225,7 @@ START_TEST(hits_misses_and_uploads_give_the_same_bytes)
         const transcript got = drain(iterator);
         wanted = i == 0 ? got.digest : wanted;
         ck_assert(got.status == FDL_END && got.digest == wanted);
-        ck_assert(i != 2 || hits_of(iterator) == 10);
+        ck_assert(i != 2 || counter_of(iterator, 2, "hits") == 10);
         fdl_iterator_close(iterator);
     }
 }
@@ -249,7 +241,7 @@ START_TEST(a_device_that_runs_out_of_memory_shrinks_the_cache)
     ck_assert_double_le(difference(host, device, 2), 1);
     refusals_left = _i; /* so a batch needs the cache's room */
     ck_assert_double_le(difference(host, device, 4), 1);
-    ck_assert_int_eq(hits_of(device), _i ? 10 : 0);
+    ck_assert_int_eq(counter_of(device, 2, "hits"), _i ? 10 : 0);
     ck_assert_int_le(refusals_left, 0);
     fdl_iterator_close(host);
     fdl_iterator_close(device);

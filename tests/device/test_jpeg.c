@@ -59,7 +59,7 @@ static int64_t expect_same_bytes(const char *path, const char *rest, fdl_options
                   got.error.message);
     fdl_report *report = report_of(device);
     ck_assert_str_ne(report->device, "host");
-    const int64_t indexed = report->operators[3]->counters[1].value;
+    const int64_t indexed = counter_of(device, 3, "JPEGs decoded by their seek index");
     fdl_report_free(report);
     fdl_iterator_close(host);
     fdl_iterator_close(device);

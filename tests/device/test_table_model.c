@@ -290,8 +290,7 @@ START_TEST(a_table_agrees_with_the_model)
     const int place = _i % PLACES;
     const bool slow = place == ON_DEVICE && device_is_simulated();
     const int steps = slow ? 100 : SANITIZED ? 400 : 2400;
-    for (int i = 0; i < _i; i++)
-        random_between(0, 1);
+    seed_random(_i);
     open_tables(place, &scenarios[_i / PLACES]);
     plain = make_model(table, slow ? 200 : table->plan.value_size > 16 ? 1000 : MOST_ROWS);
     for (int step = 0; step < steps; step++) {

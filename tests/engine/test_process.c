@@ -1,5 +1,4 @@
 /* What an iterator leaves in its process, and what becomes of it in a child. */
-#include <dirent.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <unistd.h>
 
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/sources.h"
 
 #define BUSY_PIPELINE "[pictures: {count: 500}, shuffle, random_flip, stall, batch: {size: 4}]"
@@ -57,20 +57,10 @@ START_TEST(a_fork_harms_neither_parent_nor_child)
 }
 END_TEST
 
-static int entries_in(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 /* A thread that has been joined may stay listed for a moment. */
 static bool threads_are_back_to(void *count)
 {
-    return entries_in("/proc/self/task") <= *(int *)count;
+    return count_entries("/proc/self/task") <= *(int *)count;
 }
 
 static void take_one_batch(void)
@@ -89,13 +79,13 @@ START_TEST(a_thousand_iterators_leave_nothing_behind)
     put_file("b/2.jpg", "two");
     for (int i = 0; i < 50; i++)
         take_one_batch();
-    int threads = entries_in("/proc/self/task");
-    const int descriptors = entries_in("/proc/self/fd");
+    int threads = count_entries("/proc/self/task");
+    const int descriptors = count_entries("/proc/self/fd");
     const size_t memory = mallinfo2().uordblks;
     for (int i = 0; i < 1000; i++)
         take_one_batch();
     wait_until(threads_are_back_to, &threads);
-    ck_assert_int_eq(entries_in("/proc/self/fd"), descriptors);
+    ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
     ck_assert_uint_le(mallinfo2().uordblks, memory + 32000); /* malloc keeps a little for itself */
 }
 END_TEST

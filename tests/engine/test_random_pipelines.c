@@ -104,18 +104,12 @@ static int64_t check(const grown *texts, long number)
     return self.step;
 }
 
-static long read_number(const char *variable, long otherwise)
-{
-    const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : otherwise;
-}
-
 START_TEST(any_pipeline_gives_the_same_steps_however_it_is_disturbed)
 {
     enter_scratch_folder();
     put_files_to_grow_from();
-    const long first = read_number("RANDOM_FIRST", 0);
-    const long count = read_number("RANDOM_PIPELINES", SANITIZED ? 150 : 1000);
+    const long first = number_from("RANDOM_FIRST", 0);
+    const long count = number_from("RANDOM_PIPELINES", SANITIZED ? 150 : 1000);
     int64_t steps = 0;
     for (long number = first; number < first + count; number++) {
         seed_random(number);

@@ -1,6 +1,4 @@
 /* The oracle is the same tree run inline and unfused, from start to end. */
-#include <stdlib.h>
-
 #include "core/base.h"
 #include "support/generate.h"
 #include "support/history.h"
@@ -54,8 +52,7 @@ static bool check_tree(const char *tree, int world)
 
 START_TEST(any_tree_gives_the_same_steps_however_it_is_run_or_resumed)
 {
-    const char *asked = getenv("RANDOM_TREES");
-    const long count = asked ? strtol(asked, NULL, 10) : SANITIZED ? 4 : 20;
+    const long count = number_from("RANDOM_TREES", SANITIZED ? 4 : 20);
     for (long accepted = 0, tried = 0; accepted < count; tried++) {
         ck_assert_msg(tried < 100 + 20 * count, "nearly every tree is refused");
         accepted += check_tree(random_tree().chars, 1 + _i);

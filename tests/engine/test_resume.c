@@ -344,7 +344,7 @@ START_TEST(any_changed_or_cut_state_is_refused)
 }
 END_TEST
 
-static int64_t records_read(const char *yaml, int64_t steps_before)
+static int64_t records_read_after(const char *yaml, int64_t steps_before)
 {
     fdl_pipeline *pipeline = test_pipeline("%s", yaml);
     const char *state =
@@ -352,9 +352,7 @@ static int64_t records_read(const char *yaml, int64_t steps_before)
     fdl_iterator *iterator =
         open_pipeline(pipeline, (fdl_options){.workers = FDL_INLINE, .resume_state = state});
     ck_assert_int_eq(drain(iterator).status, FDL_END);
-    fdl_report *report = report_of(iterator);
-    const int64_t read = report->operators[0]->samples;
-    fdl_report_free(report);
+    const int64_t read = records_read(iterator);
     fdl_iterator_close(iterator);
     forget_histories();
     return read;
@@ -362,9 +360,11 @@ static int64_t records_read(const char *yaml, int64_t steps_before)
 
 START_TEST(resuming_reads_only_what_is_left_and_what_was_held)
 {
-    ck_assert_int_eq(records_read("[range: {count: 1000}, shuffle, batch: {size: 100}]", 9), 100);
+    ck_assert_int_eq(records_read_after("[range: {count: 1000}, shuffle, batch: {size: 100}]", 9),
+                     100);
     ck_assert_int_eq(
-        records_read("[range: {count: 1000}, shuffle_buffer: {size: 150}, batch: {size: 100}]", 5),
+        records_read_after(
+            "[range: {count: 1000}, shuffle_buffer: {size: 150}, batch: {size: 100}]", 5),
         500);
 }
 END_TEST

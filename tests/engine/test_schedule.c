@@ -160,14 +160,6 @@ typedef struct progress {
     int64_t wanted;
 } progress;
 
-static int64_t records_read(fdl_iterator *iterator)
-{
-    fdl_report *report = report_of(iterator);
-    const int64_t samples = report->operators[0]->samples;
-    fdl_report_free(report);
-    return samples;
-}
-
 static bool has_read_enough(void *context)
 {
     const progress *self = context;

@@ -5,7 +5,8 @@ foreach line : import('fs').read('inject.c').split('\n')
   endif
 endforeach
 executable(
-  'sweep', 'inject.c', 'sweep.c', '../support/transcript.c', '../support/leaks.c',
+  'sweep', 'inject.c', 'sweep.c',
+  '../support/folders.c', '../support/leaks.c', '../support/transcript.c',
   include_directories: '..',
   link_args: wraps,
   dependencies: internal,

@@ -6,20 +6,20 @@
  * open, and spoil nothing for the run after it. The sanitizers find what else it leaks. It works in
  * the current folder, and prints how many calls it made fail. tests/cli/test_faults.py drives it.
  */
-#include <dirent.h>
 #include <feedline/feedline.h>
-#include <ftw.h>
 #include <jansson.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/base.h"
 #include "faults/inject.h"
+#include "support/folders.h"
 #include "support/transcript.h"
 
 #define OLD_DATASET "[range: {count: 3}, rename: {column: index, to: old}]"
@@ -41,27 +41,6 @@ static void require(bool holds, const char *what, const char *more)
         return;
     fprintf(stderr, "%s: %s: %s\n", attempt_name, what, more);
     _exit(EXIT_FAILURE);
-}
-
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
-        count += strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-    if (folder)
-        closedir(folder);
-    return count;
 }
 
 static fdl_pipeline *parse(const char *text)

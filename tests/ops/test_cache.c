@@ -9,15 +9,6 @@
     "{size: 20}, "
 #define AFTER "random_resized_crop: {size: 12}, random_flip, normalize, batch: {size: 7}]"
 
-static int64_t counter(const fdl_report *report, int id, const char *name)
-{
-    const fdl_operator_report *op = report->operators[id];
-    int i = 0;
-    while (strcmp(op->counters[i].name, name) != 0)
-        i++;
-    return op->counters[i].value;
-}
-
 START_TEST(it_changes_no_byte_however_much_it_holds)
 {
     const char *const sizes[] = {"1G", "50K", "1"}, *policy = _i % 2 ? "skip" : "replace";
@@ -33,29 +24,29 @@ START_TEST(it_changes_no_byte_however_much_it_holds)
 }
 END_TEST
 
-static fdl_report *run_inline(fdl_iterator **iterator, fdl_pipeline *pipeline, fdl_options options)
+/* Leaves it open. */
+static fdl_iterator *run_inline(fdl_pipeline *pipeline, fdl_options options)
 {
     options.workers = FDL_INLINE;
     options.device = "host";
-    *iterator = open_pipeline(pipeline, options);
-    ck_assert_int_eq(drain(*iterator).status, FDL_END);
-    return report_of(*iterator);
+    fdl_iterator *iterator = open_pipeline(pipeline, options);
+    ck_assert_int_eq(drain(iterator).status, FDL_END);
+    return iterator;
 }
 
 START_TEST(a_hit_skips_the_read_and_a_full_cache_keeps_what_it_has)
 {
-    fdl_iterator *iterator = NULL;
-    fdl_report *report = run_inline(
-        &iterator,
+    fdl_iterator *iterator = run_inline(
         test_pipeline(
             "[pictures: {count: 100}, shuffle, stall, cache: {size: %s}, batch: {size: 10}]",
             _i / 2 ? "100K" : "1M"),
         (fdl_options){.epochs = 5, .no_fuse = _i % 2});
-    const int64_t hits = counter(report, 3, "hits"), bytes = counter(report, 3, "bytes"),
+    const int64_t hits = counter_of(iterator, 3, "hits"), bytes = counter_of(iterator, 3, "bytes"),
                   held = hits / 4;
-    ck_assert(hits % 4 == 0 && counter(report, 3, "misses") == 500 - hits);
+    ck_assert(hits % 4 == 0 && counter_of(iterator, 3, "misses") == 500 - hits);
     ck_assert(_i / 2 ? held > 40 && held < 60 && bytes <= 102400 : held == 100);
     ck_assert_int_gt(bytes, held * 24 * 24 * 3);
+    fdl_report *report = report_of(iterator);
     ck_assert_int_eq(report->operators[2]->samples, 500 - hits);
     ck_assert_int_eq(report->operators[0]->samples, 500 - hits);
     fdl_report_free(report);
@@ -88,23 +79,22 @@ START_TEST(records_with_one_key_share_their_image_if_it_is_the_same)
     const fdl_options options = {.epochs = 3};
     ck_assert_uint_eq(digest_of(captioned(keyed), options),
                       digest_of(captioned("[shuffle]"), options));
-    fdl_iterator *iterator = NULL;
-    fdl_report *report = run_inline(&iterator, captioned(keyed), options);
-    ck_assert_int_eq(counter(report, 2, "hits"), 100);
-    ck_assert_int_eq(counter(report, 2, "bytes") / 10000, 21); /* twenty images, and the rest */
-    fdl_report_free(report);
+    fdl_iterator *iterator = run_inline(captioned(keyed), options);
+    ck_assert_int_eq(counter_of(iterator, 2, "hits"), 100);
+    ck_assert_int_eq(counter_of(iterator, 2, "bytes") / 10000,
+                     21); /* twenty images, and the rest */
     fdl_iterator_close(iterator);
 }
 END_TEST
 
 START_TEST(partition_before_shuffle_lets_each_rank_hold_its_share)
 {
-    fdl_iterator *iterator = NULL;
-    fdl_report *report = run_inline(&iterator,
-                                    test_pipeline("[pictures: {count: 40}, %s, cache]",
-                                                  _i ? "partition, shuffle" : "shuffle, partition"),
-                                    (fdl_options){.epochs = 30, .rank = 1, .world = 4});
-    ck_assert_int_eq(counter(report, 3, "misses"), _i ? 10 : 40);
+    fdl_iterator *iterator =
+        run_inline(test_pipeline("[pictures: {count: 40}, %s, cache]",
+                                 _i ? "partition, shuffle" : "shuffle, partition"),
+                   (fdl_options){.epochs = 30, .rank = 1, .world = 4});
+    ck_assert_int_eq(counter_of(iterator, 3, "misses"), _i ? 10 : 40);
+    fdl_report *report = report_of(iterator);
     ck_assert_int_eq(strstr(report->advice, "partition before shuffle") == NULL, _i);
     fdl_report_free(report);
     fdl_iterator_close(iterator);

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "core/base.h"
 #include "core/tensor.h"
 #include "image/encoders.h"
 #include "image/pictures.h"
@@ -163,7 +164,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, progress_counts_records, 0, sizeof counts / sizeof *counts);
+    tcase_add_loop_test(tests, progress_counts_records, 0, FDL_LENGTH(counts));
     tcase_add_test(tests, progress_can_cancel_while_nothing_arrives);
     tcase_add_loop_test(tests, a_file_that_a_callback_replaces_leaves_its_seek_index_behind, 0, 2);
     tcase_add_test(tests, options_for_a_training_loop_do_not_end_the_packing);

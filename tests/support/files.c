@@ -1,23 +1,19 @@
 #include "support/files.h"
 
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "support/folders.h"
 #include "support/suite.h"
 
 static char scratch[] = "/tmp/feedline-test-XXXXXX";
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
 static void remove_scratch(void)
 {
-    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_tree(scratch);
 }
 
 void enter_scratch_folder(void)

@@ -5,11 +5,6 @@
 
 #define ADD(...) fdl_text_append(text, __VA_ARGS__)
 
-static bool one_in(int64_t chances)
-{
-    return random_between(1, chances) == 1;
-}
-
 fdl_text random_source(long first_id, const char *more_params)
 {
     fdl_text source, *text = &source;

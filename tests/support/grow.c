@@ -50,11 +50,6 @@ void put_files_to_grow_from(void)
     pack("[pictures: {count: 9, varied: true}, encode_image]", "dataset");
 }
 
-static bool one_in(int64_t chances)
-{
-    return random_between(1, chances) == 1;
-}
-
 static const char *pick_column(const stem *self)
 {
     return self->column_count > 0 ? self->columns[random_between(0, self->column_count - 1)] : "a";

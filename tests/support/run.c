@@ -54,6 +54,27 @@ fdl_report *report_of(fdl_iterator *iterator)
     return report;
 }
 
+int64_t records_read(fdl_iterator *iterator)
+{
+    fdl_report *report = report_of(iterator);
+    const int64_t samples = report->operators[0]->samples;
+    fdl_report_free(report);
+    return samples;
+}
+
+int64_t counter_of(fdl_iterator *iterator, int operator_id, const char *name)
+{
+    fdl_report *report = report_of(iterator);
+    const fdl_operator_report *op = report->operators[operator_id];
+    int i = 0;
+    while (i < op->counter_count && strcmp(op->counters[i].name, name) != 0)
+        i++;
+    ck_assert_msg(i < op->counter_count, "%s has no counter '%s'", op->name, name);
+    const int64_t value = op->counters[i].value;
+    fdl_report_free(report);
+    return value;
+}
+
 uint64_t digest_of(fdl_pipeline *pipeline, fdl_options options)
 {
     const transcript result = run_pipeline(pipeline, options);

@@ -24,6 +24,11 @@ fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kin
 /* The caller frees it. */
 fdl_report *report_of(fdl_iterator *iterator);
 
+/* From the report: what the first operator has read, and an operator's counter, which must exist.
+ */
+int64_t records_read(fdl_iterator *iterator);
+int64_t counter_of(fdl_iterator *iterator, int operator_id, const char *name);
+
 /* Of a whole run, which must succeed and deliver something. */
 uint64_t digest_of(fdl_pipeline *pipeline, fdl_options options);
 

@@ -25,6 +25,12 @@ const char *shared_data(const char *name)
     return path;
 }
 
+long number_from(const char *variable, long otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
+
 static unsigned short state[3] = {1, 2, 3};
 
 void seed_random(long seed)
@@ -35,6 +41,11 @@ void seed_random(long seed)
 int64_t random_between(int64_t low, int64_t high)
 {
     return low + (int64_t)(erand48(state) * ((double)(high - low) + 1));
+}
+
+bool one_in(int64_t chances)
+{
+    return random_between(1, chances) == 1;
 }
 
 static int report(TestResult *result, int number)
