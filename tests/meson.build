@@ -17,7 +17,9 @@ support = declare_dependency(
 
 # Each entry is a program's name, its sources, and perhaps arguments for the linker.
 programs = [
-  ['device_images', 'device/test_images.c', '-Wl,--wrap=clCreateBuffer,--wrap=clGetDeviceInfo'],
+  ['device_images', ['device/test_images.c', 'device/posing.c'],
+   '-Wl,--wrap=clCreateBuffer,--wrap=clGetDeviceInfo'],
+  ['ops_arrow', ['ops/test_arrow.c', 'device/posing.c'], '-Wl,--wrap=clGetDeviceInfo'],
   ['autotune_policy', ['autotune/test_policy.c', 'autotune/simulator.c']],
   ['engine_allocation', 'engine/test_allocation.c',
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
@@ -26,7 +28,7 @@ foreach folder, names : {
   'core': ['cpu', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'shard': ['chains', 'operators', 'permutation'],
-  'ops': ['arrow', 'arrow_types', 'cache', 'tree'],
+  'ops': ['arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_pipelines', 'random_trees',
              'resume', 'same_bytes', 'schedule'],
   'autotune': ['modifier'],

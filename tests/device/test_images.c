@@ -5,6 +5,7 @@
 #include "core/base.h"
 #include "core/tensor.h"
 #include "core/text.h"
+#include "device/posing.h"
 #include "device/prepared.h"
 #include "support/device.h"
 #include "support/sources.h"
@@ -25,22 +26,6 @@ cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
     if (code)
         *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     return NULL;
-}
-
-/* It can also pass the device off as a GPU, so that auto takes it. */
-static bool poses_as_gpu;
-
-cl_int __real_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
-                              size_t *written);
-cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
-                              size_t *written);
-cl_int __wrap_clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
-                              size_t *written)
-{
-    const cl_int code = __real_clGetDeviceInfo(device, name, size, value, written);
-    if (poses_as_gpu && name == CL_DEVICE_TYPE)
-        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
-    return code;
 }
 
 enum {
@@ -336,8 +321,7 @@ static bool is_on_device(fdl_pipeline *pipeline)
 
 START_TEST(auto_takes_a_gpu_only_where_it_can_do_all_that_follows)
 {
-    poses_as_gpu = true;
-    test_device();
+    pose_as_gpu();
     ck_assert(is_on_device(
         test_pipeline("[" PICTURES CACHED_CROP ", cast: {column: label, dtype: int32}" BATCH "]")));
     ck_assert(is_on_device(

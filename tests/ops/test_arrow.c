@@ -1,10 +1,9 @@
 /* Arrow tables as sources: passes, random access, saved state, and producers that fail. */
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "core/base.h"
+#include "device/posing.h"
 #include "support/arrow.h"
-#include "support/device.h"
 #include "support/files.h"
 #include "support/history.h"
 
@@ -60,20 +59,9 @@ START_TEST(a_stream_opens_for_each_pass_and_holds_one_batch)
 }
 END_TEST
 
-/* Passes any device off as a GPU, so that auto takes it. */
-cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *value,
-                       size_t *size_ret)
-{
-    __typeof__(clGetDeviceInfo) *real = dlsym(RTLD_NEXT, "clGetDeviceInfo");
-    const cl_int code = real(device, name, size, value, size_ret);
-    if (name == CL_DEVICE_TYPE)
-        *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
-    return code;
-}
-
 START_TEST(the_device_auto_does_not_use_up_a_reader_that_opens_once)
 {
-    test_device();
+    pose_as_gpu();
     const arrow_node pixels = {"", "C", 6, 0, {BUFFER(uint8_t, 1, 2, 3, 4, 5, 6)}};
     const arrow_node images =
         TABLE({"image", "+w:1", 6, CHILDREN({"", "+w:1", 6, CHILDREN(pixels)})});
