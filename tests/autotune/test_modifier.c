@@ -36,15 +36,15 @@ START_TEST(a_request_changes_the_stage_of_its_operator)
         open_pipeline(test_pipeline(TWO_STAGES), (fdl_options){.workers = 2, .connector = 3});
     if (_i)
         fdl_batch_release(next_batch(iterator));
-    ck_assert_int_eq(request(iterator, 1, FDL_ADD_WORKERS, 3), FDL_OK);
-    ck_assert_int_eq(request(iterator, 0, FDL_ADD_WORKERS, -1), FDL_OK);
-    ck_assert_int_eq(request(iterator, 3, FDL_SET_WORKERS, 7), FDL_OK);
-    ck_assert_int_eq(request(iterator, 2, FDL_SET_CONNECTOR, 1), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_ADD_WORKERS, 3), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 0, FDL_ADD_WORKERS, -1), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 3, FDL_SET_WORKERS, 7), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 2, FDL_SET_CONNECTOR, 1), FDL_OK);
     ck_assert_int_eq(multiply(iterator, 2, NULL), FDL_OK);
-    ck_assert_int_eq(request(iterator, 0, FDL_ADD_WORKERS, -4), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 0, FDL_ADD_WORKERS, INT_MAX), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 0, FDL_OWN_REQUEST, 1), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 0, (fdl_request_kind)9, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 0, FDL_ADD_WORKERS, -4), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 0, FDL_ADD_WORKERS, INT_MAX), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 0, FDL_OWN_REQUEST, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 0, (fdl_request_kind)9, 1), FDL_ERROR_USAGE);
     assert_settings(iterator, 0, 4, 3);
     assert_settings(iterator, 1, 14, 2);
     ck_assert_int_eq(drain(iterator).samples, 100 - 4 * _i);
@@ -64,11 +64,11 @@ END_TEST
 static fdl_status flood(void *iterator, const fdl_moment *at, fdl_error *error)
 {
     for (int i = 0; i < FDL_REQUEST_QUEUE; i++)
-        ck_assert_int_eq(request(iterator, 0, FDL_ADD_WORKERS, 1), FDL_OK);
+        ck_assert_int_eq(add_request(iterator, 0, FDL_ADD_WORKERS, 1), FDL_OK);
     ck_assert_int_eq(fdl_iterator_add_request(iterator, 0, &(fdl_request){.value = 1}, error),
                      FDL_ERROR_USAGE);
     assert_contains(error->message, "the queue of operator 0 is full");
-    return request(iterator, 1, FDL_SET_CONNECTOR, 9);
+    return add_request(iterator, 1, FDL_SET_CONNECTOR, 9);
 }
 
 START_TEST(requests_wait_for_a_hook_until_their_queue_is_full)
@@ -85,9 +85,9 @@ END_TEST
 
 static fdl_status add_several(void *iterator, const fdl_moment *at, fdl_error *error)
 {
-    FDL_TRY(request(iterator, 1, FDL_SET_WORKERS, 3));
-    FDL_TRY(request(iterator, 0, FDL_SET_WORKERS, 8));
-    return request(iterator, 1, FDL_ADD_WORKERS, -4);
+    FDL_TRY(add_request(iterator, 1, FDL_SET_WORKERS, 3));
+    FDL_TRY(add_request(iterator, 0, FDL_SET_WORKERS, 8));
+    return add_request(iterator, 1, FDL_ADD_WORKERS, -4);
 }
 
 START_TEST(requests_to_one_stage_keep_their_order)
@@ -116,7 +116,7 @@ static void change_at_random(storm *self)
     const int kind = rand_r(&seed) % 3,
               value = rand_r(&seed) % 6 + (kind == FDL_ADD_WORKERS ? -3 : 1);
     self->accepted +=
-        request(self->iterator, rand_r(&seed) % 12, (fdl_request_kind)kind, value) == FDL_OK;
+        add_request(self->iterator, rand_r(&seed) % 12, (fdl_request_kind)kind, value) == FDL_OK;
 }
 
 /* The storm abates, since where threads are slow to start it would leave the pipeline no time. */

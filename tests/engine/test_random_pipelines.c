@@ -24,8 +24,8 @@ static void disturb(fdl_iterator *iterator)
     static const fdl_request_kind kinds[] = {FDL_SET_WORKERS, FDL_ADD_WORKERS, FDL_SET_CONNECTOR};
     const fdl_request_kind kind = kinds[random_between(0, 2)];
     /* Some are rightly refused. */
-    request(iterator, (int)random_between(0, 6), kind,
-            (int)random_between(kind == FDL_ADD_WORKERS ? -2 : 1, 3));
+    add_request(iterator, (int)random_between(0, 6), kind,
+                (int)random_between(kind == FDL_ADD_WORKERS ? -2 : 1, 3));
 }
 
 /* False at the end. */

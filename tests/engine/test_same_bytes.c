@@ -82,8 +82,8 @@ static void *change_at_random(void *argument)
     storm *self = argument;
     for (int round = 0; !self->over; round++) {
         const int id = (int)random_between(0, 7);
-        request(self->iterator, id, FDL_SET_WORKERS, (int)random_between(1, 6));
-        request(self->iterator, id, FDL_SET_CONNECTOR, (int)random_between(1, 4));
+        add_request(self->iterator, id, FDL_SET_WORKERS, (int)random_between(1, 6));
+        add_request(self->iterator, id, FDL_SET_CONNECTOR, (int)random_between(1, 4));
         fdl_report_free(report_of(self->iterator));
         usleep(50 + round * SANITIZED * 50);
     }

@@ -127,10 +127,10 @@ START_TEST(new_workers_join_a_blocked_stage_behind_a_connector_of_one)
     fdl_iterator *iterator = open_gated(&self, (fdl_options){.workers = 1, .connector = 1});
     expect_timeout(iterator, 0);
     wait_until(enough_are_waiting, &self);
-    ck_assert_int_eq(request(iterator, 1, FDL_SET_WORKERS, 12), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_WORKERS, 12), FDL_OK);
     self.wanted = 12;
     wait_until(enough_are_waiting, &self);
-    ck_assert_int_eq(request(iterator, 1, FDL_SET_WORKERS, 1), FDL_OK);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_WORKERS, 1), FDL_OK);
     self.open = true;
     ck_assert_int_eq(drain(iterator).samples, 100);
     fdl_iterator_close(iterator);
@@ -141,11 +141,11 @@ START_TEST(bad_changes_are_refused)
 {
     fdl_iterator *iterator = open_pipeline(
         test_pipeline("[pictures: {count: 9, stream: true}, stall]"), (fdl_options){0});
-    ck_assert_int_eq(request(iterator, 0, FDL_SET_WORKERS, 2), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 1, FDL_SET_WORKERS, 0), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 2, FDL_SET_WORKERS, 1), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, 1, FDL_SET_CONNECTOR, 0), FDL_ERROR_USAGE);
-    ck_assert_int_eq(request(iterator, -1, FDL_SET_CONNECTOR, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 0, FDL_SET_WORKERS, 2), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_WORKERS, 0), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 2, FDL_SET_WORKERS, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_CONNECTOR, 0), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, -1, FDL_SET_CONNECTOR, 1), FDL_ERROR_USAGE);
     ck_assert_int_eq(drain(iterator).samples, 9);
     fdl_iterator_close(iterator);
 }
@@ -179,9 +179,9 @@ START_TEST(a_connector_bounds_what_is_read_ahead_and_can_be_resized)
         open_pipeline(test_pipeline(BIG_SAMPLES, ""), (fdl_options){.workers = 1, .connector = 3});
     fdl_batch_release(next_batch(iterator));
     expect_to_settle_at(iterator, 1 + 3);
-    request(iterator, 0, FDL_SET_CONNECTOR, 6);
+    add_request(iterator, 0, FDL_SET_CONNECTOR, 6);
     expect_to_settle_at(iterator, 1 + 6);
-    request(iterator, 0, FDL_SET_CONNECTOR, 1);
+    add_request(iterator, 0, FDL_SET_CONNECTOR, 1);
     for (int i = 0; i < 6; i++)
         fdl_batch_release(next_batch(iterator));
     expect_to_settle_at(iterator, 7 + 1);

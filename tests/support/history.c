@@ -36,7 +36,7 @@ void forget_histories(void)
 }
 
 /* Makes room for element `count`. */
-static void *grown(void *array, int64_t count, size_t size)
+static void *with_room(void *array, int64_t count, size_t size)
 {
     if (count & (count - 1))
         return array;
@@ -65,14 +65,14 @@ static void add_step(history *run, fdl_iterator *iterator, const fdl_batch *batc
 {
     transcript own = {0};
     transcribe_batch(&own, batch);
-    run->steps = grown(run->steps, run->step_count, sizeof *run->steps);
+    run->steps = with_room(run->steps, run->step_count, sizeof *run->steps);
     run->steps[run->step_count++] =
         (step){fdl_batch_epoch(batch),         fdl_batch_step(batch), fdl_batch_size(batch),
                fdl_batch_combined_size(batch), run->sample_count,     own.digest,
                state_after(iterator, batch)};
     const char *id = fdl_batch_column(batch, "id") ? "id" : "index";
     for (int64_t row = 0; row < fdl_batch_size(batch); row++) {
-        run->samples = grown(run->samples, run->sample_count, sizeof *run->samples);
+        run->samples = with_room(run->samples, run->sample_count, sizeof *run->samples);
         run->samples[run->sample_count++] =
             (seen){(int64_t)number_in(batch, id, row), (int64_t)number_in(batch, "source", row),
                    (int64_t)number_in(batch, "valid", row), number_in(batch, "draw", row)};

@@ -40,7 +40,7 @@ fdl_batch *next_batch(fdl_iterator *iterator)
     return batch;
 }
 
-fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kind, int value)
+fdl_status add_request(fdl_iterator *iterator, int operator_id, fdl_request_kind kind, int value)
 {
     return fdl_iterator_add_request(iterator, operator_id,
                                     &(fdl_request){.kind = kind, .value = value}, NULL);

@@ -19,7 +19,7 @@ fdl_iterator *open_pipeline(fdl_pipeline *pipeline, fdl_options options);
 fdl_batch *next_batch(fdl_iterator *iterator);
 
 /* Adds a change request of a built-in kind. */
-fdl_status request(fdl_iterator *iterator, int operator_id, fdl_request_kind kind, int value);
+fdl_status add_request(fdl_iterator *iterator, int operator_id, fdl_request_kind kind, int value);
 
 /* The caller frees it. */
 fdl_report *report_of(fdl_iterator *iterator);
