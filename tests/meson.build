@@ -1,16 +1,17 @@
 # The tests in Python, which drive the command line, are run by scripts/test.
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
+sanitized = '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())
 support = declare_dependency(
   link_whole: static_library(
     'support',
     'support/arrow.c', 'support/device.c', 'support/files.c', 'support/folders.c',
     'support/generate.c', 'support/grow.c', 'support/history.c', 'support/leaks.c',
-    'support/records.c', 'support/run.c', 'support/sources.c', 'support/suite.c',
+    'support/records.c', 'support/run.c', 'support/sources.c', 'support/storm.c', 'support/suite.c',
     'support/transcript.c',
-    c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+    c_args: [sanitized, '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())],
     dependencies: test_dependencies,
   ),
-  compile_args: '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int()),
+  compile_args: sanitized,
   include_directories: include_directories('.'),
   dependencies: test_dependencies,
 )

@@ -1,10 +1,7 @@
 #include <limits.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "support/sources.h"
+#include "support/storm.h"
 
 #define TWO_STAGES "[range: {count: 100}, stall, delay: {wait_us: 1}, batch: {size: 4}]"
 
@@ -104,29 +101,6 @@ START_TEST(requests_to_one_stage_keep_their_order)
 }
 END_TEST
 
-typedef struct storm {
-    fdl_iterator *iterator;
-    atomic_bool over;
-    atomic_uint seeds, accepted;
-} storm;
-
-static void change_at_random(storm *self)
-{
-    unsigned seed = self->seeds++;
-    const int kind = rand_r(&seed) % 3,
-              value = rand_r(&seed) % 6 + (kind == FDL_ADD_WORKERS ? -3 : 1);
-    self->accepted +=
-        add_request(self->iterator, rand_r(&seed) % 12, (fdl_request_kind)kind, value) == FDL_OK;
-}
-
-/* The storm abates, since where threads are slow to start it would leave the pipeline no time. */
-static void *keep_changing(void *argument)
-{
-    for (storm *self = argument; !self->over; usleep(30 + self->accepted * SANITIZED * 10))
-        change_at_random(self);
-    return NULL;
-}
-
 static fdl_status change_in_hook(void *context, const fdl_moment *at, fdl_error *error)
 {
     change_at_random(context);
@@ -143,17 +117,11 @@ START_TEST(a_storm_of_requests_beside_the_tuner_changes_no_byte)
     const transcript wanted = run_pipeline(pipeline, (fdl_options){.workers = 4, .epochs = 9});
     fdl_iterator *iterator =
         open_pipeline(pipeline, (fdl_options){.autotune = true, .no_fuse = _i, .epochs = 9});
-    storm self = {iterator};
+    storm self = {iterator, .operator_count = 12, .thread_count = 3};
     fdl_iterator_add_hooks(
         iterator, 7, &(fdl_hooks){.context = &self, .step_size = 5, .step_end = change_in_hook},
         NULL);
-    pthread_t threads[3];
-    for (int i = 0; i < 3; i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, keep_changing, &self), 0);
-    const transcript got = drain(iterator);
-    self.over = true;
-    for (int i = 0; i < 3; i++)
-        pthread_join(threads[i], NULL);
+    const transcript got = drain_in_storm(&self);
     fdl_iterator_close(iterator);
     ck_assert(got.status == FDL_END && wanted.digest == got.digest && self.accepted > 100);
 }

@@ -1,12 +1,10 @@
 /* Whatever the settings and the timing, a run equals the inline, unfused run in plain C. */
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "core/base.h"
 #include "core/cpu.h"
 #include "support/sources.h"
+#include "support/storm.h"
 
 static const char *const pipelines[] = {
     "[pictures: {count: 70, varied: true}, shuffle, stall, random_resized_crop: {size: 16},"
@@ -72,37 +70,18 @@ START_TEST(settings_change_nothing)
 }
 END_TEST
 
-typedef struct storm {
-    fdl_iterator *iterator;
-    atomic_bool over;
-} storm;
-
-static void *change_at_random(void *argument)
-{
-    storm *self = argument;
-    for (int round = 0; !self->over; round++) {
-        const int id = (int)random_between(0, 7);
-        add_request(self->iterator, id, FDL_SET_WORKERS, (int)random_between(1, 6));
-        add_request(self->iterator, id, FDL_SET_CONNECTOR, (int)random_between(1, 4));
-        fdl_report_free(report_of(self->iterator));
-        usleep(50 + round * SANITIZED * 50);
-    }
-    return NULL;
-}
-
 START_TEST(changes_in_mid_run_change_nothing)
 {
     fdl_pipeline *pipeline = test_pipeline("%s", pipelines[_i / 2]);
     const transcript wanted = reference_run(pipeline);
-    storm changes = {
-        open_pipeline(pipeline, (fdl_options){.seed = 5, .epochs = 3, .no_fuse = _i % 2})};
-    pthread_t thread;
-    ck_assert_int_eq(pthread_create(&thread, NULL, change_at_random, &changes), 0);
-    const transcript got = drain(changes.iterator);
-    changes.over = true;
-    pthread_join(thread, NULL);
+    fdl_iterator *iterator =
+        open_pipeline(pipeline, (fdl_options){.seed = 5, .epochs = 3, .no_fuse = _i % 2});
+    fdl_report *report = report_of(iterator);
+    const transcript got =
+        drain_in_storm(&(storm){iterator, report->operator_count, .thread_count = 1});
+    fdl_report_free(report);
     assert_same(&got, &wanted);
-    fdl_iterator_close(changes.iterator);
+    fdl_iterator_close(iterator);
 }
 END_TEST
 
