@@ -1,4 +1,4 @@
-#include "support/sources.h"
+#include "support/operators.h"
 
 START_TEST(calls_and_yaml_build_the_same_pipeline)
 {

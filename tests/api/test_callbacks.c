@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "core/base.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 START_TEST(arrays_give_their_rows)
 {

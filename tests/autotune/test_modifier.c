@@ -1,6 +1,6 @@
 #include <limits.h>
 
-#include "support/sources.h"
+#include "support/operators.h"
 #include "support/storm.h"
 
 #define TWO_STAGES "[range: {count: 100}, stall, delay: {wait_us: 1}, batch: {size: 4}]"

@@ -8,7 +8,7 @@
 #include "device/posing.h"
 #include "device/prepared.h"
 #include "support/device.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 /* The linker sends the library's buffers through here, so that the device can be given less memory.
  */

@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "support/sources.h"
+#include "support/operators.h"
 
 static atomic_long allocations, refused = -1;
 

@@ -1,5 +1,5 @@
 #include "support/history.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 static fdl_status fail_at_seven(void *status, fdl_sample *sample, fdl_error *error)
 {

@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "core/text.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 typedef struct diary {
     fdl_text text;

@@ -1,5 +1,5 @@
 #include "core/base.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 /* Such as "range shuffle | batch". */
 static const char *stages_of(fdl_pipeline *pipeline, fdl_options options)

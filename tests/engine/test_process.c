@@ -7,7 +7,7 @@
 
 #include "support/files.h"
 #include "support/folders.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 #define BUSY_PIPELINE "[pictures: {count: 500}, shuffle, random_flip, stall, batch: {size: 4}]"
 

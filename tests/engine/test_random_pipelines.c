@@ -4,7 +4,7 @@
 #include "support/files.h"
 #include "support/grow.h"
 #include "support/history.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 enum {
     MAX_STEPS = 16,

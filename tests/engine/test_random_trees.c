@@ -2,7 +2,7 @@
 #include "core/base.h"
 #include "support/generate.h"
 #include "support/history.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 enum {
     MAX_STEPS = 24,

@@ -5,8 +5,7 @@
 #include "core/text.h"
 #include "support/files.h"
 #include "support/history.h"
-#include "support/records.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 #define RECORDS "records: {shards: [7, 9, 3]}, "
 #define STREAM "records: {shards: 19, stream: true}, "

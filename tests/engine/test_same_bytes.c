@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "core/cpu.h"
-#include "support/sources.h"
+#include "support/operators.h"
 #include "support/storm.h"
 
 static const char *const pipelines[] = {

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "support/sources.h"
+#include "support/operators.h"
 
 /* Holds every sample until it is opened. */
 typedef struct gate {

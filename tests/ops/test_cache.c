@@ -2,7 +2,7 @@
 
 #include "core/base.h"
 #include "support/history.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 #define BEFORE                                                                                   \
     "[pictures: {count: 60, varied: true}, shuffle, reject: {every: 13, on_error: %s}, resize: " \

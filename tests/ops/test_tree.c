@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "support/history.h"
-#include "support/records.h"
+#include "support/operators.h"
 #include "support/sources.h"
 
 #define SOURCE(count, first) "records: {shards: " #count ", first: " #first ", stream: %1$s}"

@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "support/generate.h"
 #include "support/history.h"
-#include "support/records.h"
+#include "support/operators.h"
 #include "support/sources.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "core/operator.h"
 #include "shard/subset.h"
 #include "support/history.h"
-#include "support/records.h"
+#include "support/operators.h"
 #include "support/sources.h"
 
 #define RECORDS "[records: {shards: [10, 10, 10, 10, 10, 10]}, "

@@ -7,7 +7,7 @@
 #include "image/encoders.h"
 #include "image/pictures.h"
 #include "support/files.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 typedef struct watch {
     pthread_t thread;

@@ -1,6 +1,6 @@
 #include "support/device.h"
 
-#include "support/sources.h"
+#include "support/operators.h"
 
 const char *test_device(void)
 {

@@ -6,7 +6,7 @@
 #include "core/base.h"
 #include "support/files.h"
 #include "support/generate.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 #define PICK(array) (array)[random_between(0, (int64_t)FDL_LENGTH(array) - 1)]
 #define ADD(...) fdl_text_append(text, __VA_ARGS__)

@@ -7,7 +7,7 @@
 
 #include "core/base.h"
 #include "core/text.h"
-#include "support/sources.h"
+#include "support/operators.h"
 
 typedef struct kept_history {
     history history;

@@ -1,13 +1,93 @@
 #include "support/sources.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "core/clock.h"
 #include "core/operator.h"
-#include "support/records.h"
+
+typedef struct records {
+    fdl_list shards;
+    int64_t first, count;
+    bool stream;
+    int id, label, weight, patient, words;
+    char peeked[32];
+} records;
+
+static fdl_status open_records(void *state, fdl_operator *op, fdl_error *error)
+{
+    static const char *const classes[CLASS_COUNT] = {"ant", "bee", "cat", "dog"};
+    records *self = state;
+    for (int i = 0; i < self->shards.count; i++)
+        self->count += self->shards.ints[i];
+    if (!self->stream)
+        FDL_TRY(fdl_operator_set_shards(op, self->shards.ints, self->shards.count, error));
+    fdl_operator_fingerprint(op, &self->first, sizeof self->first);
+    const fdl_column label = {"label", FDL_INT64, .classes = classes, .class_count = CLASS_COUNT};
+    FDL_TRY(fdl_operator_declare(op, &(fdl_column){"id", FDL_INT64}, &self->id, error));
+    FDL_TRY(fdl_operator_declare(op, &label, &self->label, error));
+    FDL_TRY(fdl_operator_declare(op, &(fdl_column){"weight", FDL_FLOAT64}, &self->weight, error));
+    FDL_TRY(fdl_operator_declare(op, &(fdl_column){"patient", FDL_TEXT}, &self->patient, error));
+    return fdl_operator_declare(op, &(fdl_column){"words", FDL_INT32, 1, {FDL_VARIES}},
+                                &self->words, error);
+}
+
+static size_t name_patient(int64_t id, char name[32])
+{
+    return (size_t)sprintf(name, "patient %" PRId64, id / PATIENT_SIZE);
+}
+
+static fdl_status peek_records(void *state, int64_t index, int column, void *value,
+                               fdl_error *error)
+{
+    records *self = state;
+    const int64_t id = self->first + index;
+    if (column == self->weight)
+        *(double *)value = weight_of(id);
+    else if (column == self->patient)
+        *(fdl_string *)value = (fdl_string){self->peeked, name_patient(id, self->peeked)};
+    else
+        *(int64_t *)value = column == self->label ? label_of(id) : id;
+    return FDL_OK;
+}
+
+static fdl_status run_records(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const records *self = state;
+    const int64_t index = fdl_sample_index(sample), id = self->first + index;
+    if (index == self->count)
+        return FDL_END;
+    char name[32];
+    const size_t length = name_patient(id, name);
+    char *patient = fdl_sample_write_string(sample, self->patient, length);
+    int32_t *words = fdl_sample_write(sample, self->words, (int64_t[]){word_count_of(id)});
+    int64_t *own = fdl_sample_write(sample, self->id, NULL);
+    int64_t *label = fdl_sample_write(sample, self->label, NULL);
+    double *weight = fdl_sample_write(sample, self->weight, NULL);
+    if (!patient || !words || !own || !label || !weight)
+        return FDL_ERROR_SYSTEM;
+    memcpy(patient, name, length + 1);
+    for (int64_t i = 0; i < word_count_of(id); i++)
+        words[i] = (int32_t)id + 1;
+    *own = id;
+    *label = label_of(id);
+    *weight = weight_of(id);
+    return FDL_OK;
+}
+
+const fdl_descriptor records_op = {
+    .name = "records",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){{FDL_PARAM(records, shards, INT), .required = true, .max_count = 64},
+                            {FDL_PARAM(records, first, INT)},
+                            {FDL_PARAM(records, stream, BOOL)},
+                            {0}},
+    .state_size = sizeof(records),
+    .open = open_records,
+    .run = run_records,
+    .peek = peek_records,
+};
 
 typedef struct pictures {
     int64_t count;
@@ -49,58 +129,14 @@ static fdl_status run_pictures(void *state, fdl_sample *sample, fdl_error *error
     return FDL_OK;
 }
 
-static fdl_status run_stall(void *state, fdl_sample *sample, fdl_error *error)
-{
-    const uint64_t noise = (uint64_t)fdl_now() * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    if (noise % 16 == 0)
-        usleep((useconds_t)(noise / 16 % 400));
-    return FDL_OK;
-}
-
-typedef struct reject {
-    int64_t every;
-} reject;
-
-static fdl_status run_reject(void *state, fdl_sample *sample, fdl_error *error)
-{
-    if (fdl_sample_index(sample) % ((const reject *)state)->every == 0)
-        return fdl_fail(error, FDL_ERROR_DATA, "rejected");
-    return FDL_OK;
-}
-
-static const fdl_descriptor descriptors[] = {
-    {
-        .name = "pictures",
-        .kind = FDL_SOURCE,
-        .params = (const fdl_param[]){{FDL_PARAM(pictures, count, INT), .required = true},
-                                      {FDL_PARAM(pictures, varied, BOOL)},
-                                      {FDL_PARAM(pictures, stream, BOOL)},
-                                      {0}},
-        .state_size = sizeof(pictures),
-        .open = open_pictures,
-        .run = run_pictures,
-    },
-    {.name = "stall", .run = run_stall},
-    {
-        .name = "reject",
-        .params = (const fdl_param[]){{FDL_PARAM(reject, every, INT), .required = true}, {0}},
-        .state_size = sizeof(reject),
-        .run = run_reject,
-    },
+const fdl_descriptor pictures_op = {
+    .name = "pictures",
+    .kind = FDL_SOURCE,
+    .params = (const fdl_param[]){{FDL_PARAM(pictures, count, INT), .required = true},
+                                  {FDL_PARAM(pictures, varied, BOOL)},
+                                  {FDL_PARAM(pictures, stream, BOOL)},
+                                  {0}},
+    .state_size = sizeof(pictures),
+    .open = open_pictures,
+    .run = run_pictures,
 };
-
-fdl_pipeline *test_pipeline(const char *format, ...)
-{
-    char yaml[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(yaml, sizeof yaml, format, arguments);
-    va_end(arguments);
-    fdl_pipeline *pipeline = pipeline_of("%s", yaml);
-    for (size_t i = 0; i < sizeof descriptors / sizeof descriptors[0]; i++)
-        fdl_pipeline_register(pipeline, &descriptors[i]);
-    fdl_pipeline_register(pipeline, &records_op);
-    fdl_pipeline_register(pipeline, &draw_op);
-    fdl_pipeline_register(pipeline, &thin_op);
-    return pipeline;
-}
