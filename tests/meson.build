@@ -26,13 +26,13 @@ programs = [
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
 ]
 foreach folder, names : {
-  'core': ['cpu', 'number', 'pool'],
+  'core': ['arena', 'cpu', 'half', 'launcher', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
-  'shard': ['chains', 'operators', 'permutation'],
+  'shard': ['chains', 'operators', 'permutation', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_pipelines', 'random_trees',
              'resume', 'same_bytes', 'schedule'],
-  'autotune': ['modifier'],
+  'autotune': ['modifier', 'sharing'],
   'api': ['builder', 'callbacks'],
 }
   foreach name : names
@@ -44,12 +44,14 @@ subdir('shard')
 subdir('device')
 subdir('faults')
 subdir('fuzz')
+programs += [['api_pack', files('api/test_pack.c') + image_files]]
 
 # All builds share their compiled kernels, and leave the user's cache folder alone.
 cache = meson.project_source_root() / 'build' / 'cache'
 
 # These start no threads, so ThreadSanitizer would only slow them.
-serial = ['autotune_policy', 'core_number', 'shard_permutation']
+serial = ['autotune_policy', 'autotune_sharing', 'core_arena', 'core_half', 'core_launcher',
+          'core_number', 'core_pool', 'shard_permutation', 'shard_subset']
 
 foreach program : programs
   if get_option('b_sanitize') == 'thread' and (program[0] in serial or program[0].startswith('image_'))

@@ -49,6 +49,20 @@ START_TEST(a_request_changes_the_stage_of_its_operator)
 }
 END_TEST
 
+START_TEST(bad_changes_are_refused)
+{
+    fdl_iterator *iterator = open_pipeline(
+        test_pipeline("[pictures: {count: 9, stream: true}, stall]"), (fdl_options){0});
+    ck_assert_int_eq(add_request(iterator, 0, FDL_SET_WORKERS, 2), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_WORKERS, 0), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 2, FDL_SET_WORKERS, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_CONNECTOR, 0), FDL_ERROR_USAGE);
+    ck_assert_int_eq(add_request(iterator, -1, FDL_SET_CONNECTOR, 1), FDL_ERROR_USAGE);
+    ck_assert_int_eq(drain(iterator).samples, 9);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 START_TEST(a_request_of_ones_own_that_goes_wrong_stops_the_pipeline)
 {
     fdl_iterator *iterator = open_pipeline(test_pipeline(TWO_STAGES), (fdl_options){0});
@@ -130,6 +144,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_request_changes_the_stage_of_its_operator, 0, 2);
+    tcase_add_test(tests, bad_changes_are_refused);
     tcase_add_loop_test(tests, a_request_of_ones_own_that_goes_wrong_stops_the_pipeline, 0, 2);
     tcase_add_test(tests, requests_to_one_stage_keep_their_order);
     tcase_add_test(tests, requests_wait_for_a_hook_until_their_queue_is_full);

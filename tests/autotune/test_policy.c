@@ -1,4 +1,3 @@
-#include "autotune/sharing.h"
 #include "core/base.h"
 #include "simulator.h"
 #include "support/suite.h"
@@ -248,29 +247,6 @@ START_TEST(a_tight_budget_leaves_sleeping_workers_room_for_their_chunks)
 }
 END_TEST
 
-START_TEST(pipelines_share_what_there_is)
-{
-    const fdl_resources all = {12, 90}, greedy = {INFINITY, INFINITY};
-    fdl_sharer sharers[3] = {0};
-    for (int i = 0; i < 3; i++)
-        fdl_sharing_join(&sharers[i]);
-    fdl_sharing_ask(&sharers[0], (fdl_resources){2, 80}, all);
-    fdl_sharing_ask(&sharers[1], greedy, all);
-    fdl_resources share = fdl_sharing_ask(&sharers[2], greedy, all);
-    ck_assert(share.cores == 5 && share.memory == 30);
-    fdl_sharing_leave(&sharers[1]);
-    share = fdl_sharing_ask(&sharers[2], greedy, all);
-    ck_assert(share.cores == 10 && share.memory == 45);
-    fdl_sharing_rest(&sharers[0], 80);
-    share = fdl_sharing_ask(&sharers[2], greedy, all);
-    ck_assert(share.cores == 12 && share.memory == 10);
-    fdl_sharing_leave(&sharers[0]);
-    share = fdl_sharing_ask(&sharers[2], (fdl_resources){0}, all);
-    ck_assert(share.cores == 12 && share.memory == 90);
-    fdl_sharing_leave(&sharers[2]);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, it_finds_the_best_workers_at_once, 0, FDL_LENGTH(core_counts));
@@ -284,5 +260,4 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, connectors_cover_slow_samples_and_bursts);
     tcase_add_loop_test(tests, it_asks_for_no_more_than_the_budget_holds, 0, 3);
     tcase_add_loop_test(tests, a_tight_budget_leaves_sleeping_workers_room_for_their_chunks, 0, 4);
-    tcase_add_test(tests, pipelines_share_what_there_is);
 }

@@ -1,10 +1,7 @@
 #include <limits.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "core/cpu.h"
-#include "core/launcher.h"
 #include "support/files.h"
 #include "support/run.h"
 
@@ -58,20 +55,8 @@ START_TEST(one_allowed_cpu_gives_one_worker)
 }
 END_TEST
 
-START_TEST(a_local_rank_counts_without_a_rank)
-{
-    unsetenv("RANK");
-    setenv("WORLD_SIZE", "4", 1);
-    setenv("LOCAL_RANK", "3", 1);
-    fdl_ranks ranks;
-    ck_assert_int_eq(fdl_launcher_ranks(&ranks, NULL), FDL_ERROR_USAGE);
-    ck_assert_int_eq(ranks.local_rank, 3);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_local_rank_counts_without_a_rank);
     tcase_add_test(tests, the_tightest_unified_quota_up_the_tree_counts);
     tcase_add_test(tests, a_first_version_quota_counts);
     tcase_add_test(tests, one_allowed_cpu_gives_one_worker);

@@ -137,20 +137,6 @@ START_TEST(new_workers_join_a_blocked_stage_behind_a_connector_of_one)
 }
 END_TEST
 
-START_TEST(bad_changes_are_refused)
-{
-    fdl_iterator *iterator = open_pipeline(
-        test_pipeline("[pictures: {count: 9, stream: true}, stall]"), (fdl_options){0});
-    ck_assert_int_eq(add_request(iterator, 0, FDL_SET_WORKERS, 2), FDL_ERROR_USAGE);
-    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_WORKERS, 0), FDL_ERROR_USAGE);
-    ck_assert_int_eq(add_request(iterator, 2, FDL_SET_WORKERS, 1), FDL_ERROR_USAGE);
-    ck_assert_int_eq(add_request(iterator, 1, FDL_SET_CONNECTOR, 0), FDL_ERROR_USAGE);
-    ck_assert_int_eq(add_request(iterator, -1, FDL_SET_CONNECTOR, 1), FDL_ERROR_USAGE);
-    ck_assert_int_eq(drain(iterator).samples, 9);
-    fdl_iterator_close(iterator);
-}
-END_TEST
-
 /* Each of these samples is larger than a chunk may be, so a chunk holds one. */
 #define BIG_SAMPLES "[pictures: {count: 400}, center_crop: {size: 1000}%s]"
 #define BIG_SIZE ((size_t)1000 * 1000 * 3)
@@ -236,7 +222,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, closing_does_not_sit_out_a_long_delay);
     tcase_add_loop_test(tests, several_callers_share_the_batches, 0, 2);
     tcase_add_test(tests, new_workers_join_a_blocked_stage_behind_a_connector_of_one);
-    tcase_add_test(tests, bad_changes_are_refused);
     tcase_add_test(tests, a_connector_bounds_what_is_read_ahead_and_can_be_resized);
     tcase_add_loop_test(tests, the_budget_bounds_memory_and_kept_batches_do_not_count, 0, 3);
     tcase_add_test(tests, the_report_counts_each_operators_inputs_and_time);

@@ -4,7 +4,6 @@
 
 #include "core/base.h"
 #include "core/operator.h"
-#include "shard/subset.h"
 #include "support/history.h"
 #include "support/operators.h"
 #include "support/sources.h"
@@ -140,25 +139,6 @@ START_TEST(the_parts_of_a_split_never_change)
 }
 END_TEST
 
-START_TEST(a_subset_ranks_and_selects_alike)
-{
-    for (int round = 0; round < 300; round++) {
-        const int64_t total = random_between(1, 400);
-        const fdl_subset subset = {(uint64_t)round, random_between(0, total), total, true};
-        int64_t members = 0, before = 0;
-        for (int64_t position = 0; position < total; position++) {
-            const bool member = fdl_subset_rank(&subset, position, &before);
-            if (before != members ||
-                fdl_subset_select(&subset, member, member ? members : position - members) !=
-                    position)
-                ck_abort_msg("%ld of %ld, at %ld", subset.members, total, position);
-            members += member;
-        }
-        ck_assert_int_eq(members, subset.members);
-    }
-}
-END_TEST
-
 static const char *const refusals[][2] = {
     {"repeat: {count: 2}, " PARTS "}", "its input repeats records"},
     {"sample: {replacement: true}, " PARTS "}", "its input repeats records"},
@@ -269,7 +249,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_rank_sees_every_class);
     tcase_add_test(tests, a_stand_in_is_the_same_on_any_number_of_ranks);
     tcase_add_test(tests, the_parts_of_a_split_never_change);
-    tcase_add_test(tests, a_subset_ranks_and_selects_alike);
     tcase_add_loop_test(tests, a_chain_that_makes_no_sense_is_refused, 0, FDL_LENGTH(refusals));
     tcase_add_test(tests, users_add_their_own);
 }
