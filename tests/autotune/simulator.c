@@ -3,7 +3,8 @@
 #include "core/operator.h"
 #include "support/suite.h"
 
-double visits_of(const simulation *self, int stage)
+/* The samples that a stage sees for each step. */
+static double visits_of(const simulation *self, int stage)
 {
     double visits = self->batch_size;
     for (; stage >= 0; stage = self->stages[stage].parent)

@@ -40,7 +40,4 @@ void simulate(simulation *self, double seconds);
 double simulated_rate(const simulation *self);
 double best_rate(const simulation *self);
 
-/* The samples that a stage sees for each step. */
-double visits_of(const simulation *self, int stage);
-
 #endif

@@ -10,8 +10,7 @@
 #include "support/device.h"
 #include "support/operators.h"
 
-/* The linker sends the library's buffers through here, so that the device can be given less memory.
- */
+/* The linker sends the library's buffers through here, so that the device can run short. */
 static atomic_long largest_granted = -1, refusals_left;
 
 cl_mem __real_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,

@@ -40,7 +40,7 @@ START_TEST(a_fork_harms_neither_parent_nor_child)
         transcribe_batch(&parent, batch);
         transcribe_batch(&alone, batch);
         if (step % 25 == 0) {
-            /* Nor do they guard their allocators against a fork, so the workers must be idle. */
+            /* Sanitizers do not guard their allocators against a fork, so workers must idle. */
             usleep(SANITIZED ? 300000 : 0);
             const pid_t child = fork();
             if (child == 0)

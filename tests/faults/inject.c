@@ -61,8 +61,7 @@ typedef intptr_t word;
     }
 #define WRAP(name, kind, failure) WRAP_AS(name, kind, failure, REAL(name))
 
-/* The engine times its workers by a file in /proc, which is read far too often to fail each time.
- */
+/* The engine times its workers by a file in /proc, which is read too often to fail each time. */
 static _Thread_local bool in_proc;
 
 static fault kind_of_open(word path, word flags)

@@ -240,20 +240,17 @@ START_TEST(an_unreadable_type_is_refused_and_can_be_left_out)
 END_TEST
 
 #define CLASSES(names) "{\"_type\": \"ClassLabel\", \"names\": [" names "]}"
+#define LABEL_FEATURE "\"label\": " CLASSES("\"cat\", \"dog\"")
+#define TAGS_FEATURE "\"tags\": {\"_type\": \"List\", \"feature\": " CLASSES("\"a\"") "}"
+#define BOX_FEATURE "\"box\": {\"feature\": {}, \"tags\": [" CLASSES("\"b\"") "]}"
+#define FEATURES \
+    "{\"info\": {\"features\": {" LABEL_FEATURE ", " TAGS_FEATURE ", " BOX_FEATURE "}}}"
 
 START_TEST(class_labels_give_their_names)
 {
     const arrow_node list = {"tags", "+l", OFFSETS(2, 0, 1, 2), CHILDREN(ONE_TO_TWELVE)};
     const arrow_node table = {
-        "", "+s", 2,
-        .metadata =
-            {"huggingface",
-             "{\"info\": {\"features\": {\"label\": " CLASSES(
-                 "\"cat\", \"dog\"") ", "
-                                     "\"tags\": {\"_type\": \"List\", \"feature\": " CLASSES(
-                                         "\"a\"") "}, "
-                                                  "\"box\": {\"feature\": {}, \"tags\": [" CLASSES(
-                                                      "\"b\"") "]}}}}"},
+        "", "+s", 2, .metadata = {"huggingface", FEATURES},
         CHILDREN({"label", INTS(2, 1, -1)}, list, {"box", "+s", 2, CHILDREN(list)})};
     arrow_producer producer = {&table};
     fdl_iterator *iterator =

@@ -125,8 +125,7 @@ START_TEST(a_stand_in_is_the_same_on_any_number_of_ranks)
 }
 END_TEST
 
-/* Models are compared on a validation set for years, so these lists are part of the product.
- */
+/* Models are compared on a validation set for years, so these lists must never change. */
 START_TEST(the_parts_of_a_split_never_change)
 {
     ck_assert_str_eq(spell(run_text((fdl_options){0}, RECORDS PARTS "}]")),

@@ -6,8 +6,7 @@
 
 #include "device/context.h"
 
-/* The name of the device to test on: a GPU if there is one. Skips the test if there is no device.
- */
+/* The name of the device to test on: a GPU if there is one. Skips the test without a device. */
 const char *test_device(void);
 
 /* The caller releases it. */
