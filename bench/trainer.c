@@ -68,9 +68,9 @@ static fdl_status run_cost(void *state, fdl_sample *sample, fdl_error *why)
     return FDL_OK;
 }
 
-#define COST_PARAM(field, kind, help)                         \
-    {                                                         \
-#field, help, FDL_PARAM_##kind, offsetof(cost, field) \
+#define COST_PARAM(field, kind, help)                                 \
+    {                                                                 \
+        .name = #field, help, FDL_PARAM_##kind, offsetof(cost, field) \
     }
 
 static const fdl_descriptor cost_operator = {

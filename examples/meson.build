@@ -1,6 +1,5 @@
-examples = {}
 foreach name : ['loop', 'callbacks', 'requests', 'train_mnist']
-  examples += {name: executable(name, name + '.c', dependencies: [feedline, libm])}
+  executable(name, name + '.c', dependencies: [feedline, libm])
 endforeach
 
 mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
