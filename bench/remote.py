@@ -109,7 +109,8 @@ def compare(
         for _ in range(args.rounds)
     ]
     floor = statistics.median(near.rate(WARM_UP) for near, _ in rounds)
-    early = statistics.median(far.mark_from(WARM_UP)[1] / WARM_UP for _, far in rounds)
+    marks = [far.mark_from(WARM_UP) for _, far in rounds]
+    early = statistics.median(samples / seconds for seconds, samples, _ in marks)
     late = statistics.median(far.rate(WARM_UP) for _, far in rounds)
     last = statistics.median(far.rate(args.seconds - WARM_UP) for _, far in rounds)
     missed = ", **missed**" if round(late / floor, 2) < TARGET else ""

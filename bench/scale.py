@@ -1,23 +1,28 @@
 """Runs each job at two sizes, and prints a Markdown table of its CPU time and peak memory.
 
-A job is one process that opens a pipeline and takes a shuffled epoch, with no index kept. Neither
-figure may grow faster than the job.
+A job is one process that opens a pipeline and takes a shuffled epoch, with no index kept. The
+median of three counts. A figure that grows faster than the job, by more than runs differ, is
+marked.
 """
 
 import argparse
 import json
 import os
 import resource
+import statistics
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from contenders import FEEDLINE, ROOT
-from shards import SHARD_READS, run
+from programs import run
+from shards import SHARD_READS
 
 EPOCH = "shuffle, partition, batch: {size: 256}"
 LINKS_TO_A_FILE = 50_000
 RANKS = 1024
+ROUNDS = 3
+MOST_GROWTH = 12
 
 Job = Callable[[Path, int], str]
 
@@ -72,16 +77,24 @@ def measure(source: str, *more: object) -> tuple[float, float, int]:
     return seconds, summary["peak_resident_bytes"] / 1e6, summary["samples"]
 
 
+def compare(less: float, more: float, digits: int) -> str:
+    missed = ", **missed**" if more / less > MOST_GROWTH else ""
+    return f"{less:.{digits}f}, {more:.{digits}f} | {more / less:.1f}{missed}"
+
+
 def grow(title: str, job: Job, size: int) -> None:
-    figures = []
+    seconds, megabytes = [], []
     for count in (size, 10 * size):
         with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
-            os.environ["XDG_CACHE_HOME"] = scratch
-            figures.append(measure(job(Path(scratch), count)))
-    (time, memory, _), (more_time, more_memory, _) = figures
+            source, rounds = job(Path(scratch), count), []
+            for number in range(ROUNDS):
+                os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache-{number}"
+                rounds.append(measure(source))
+        seconds.append(statistics.median(time for time, _, _ in rounds))
+        megabytes.append(statistics.median(memory for _, memory, _ in rounds))
     print(
-        f"| {size:,} and {10 * size:,} {title} | {time:.2f}, {more_time:.2f} | "
-        f"{more_time / time:.1f} | {memory:.0f}, {more_memory:.0f} | {more_memory / memory:.1f} |",
+        f"| {size:,} and {10 * size:,} {title} | {compare(seconds[0], seconds[1], 2)} |",
+        f"{compare(megabytes[0], megabytes[1], 0)} |",
         flush=True,
     )
 

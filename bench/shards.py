@@ -18,8 +18,7 @@ import contenders
 from contenders import FEEDLINE, PIPELINES, ROOT
 from floors import medians, report, report_rates
 from photos import add_photos_option, files_of, multiply, size_of
-from programs import run as run  # scale.py takes it from here
-from programs import seconds_of
+from programs import run, seconds_of
 
 SHARD_READS = ROOT / "build" / "bench" / "shard_reads"
 # They exceed what `shards` keeps in memory by default, as most real datasets do.
@@ -140,11 +139,13 @@ def packing(data: Data) -> None:
         return size_of(data.photos) / 1e6 / seconds_of(*command)
 
     tar = 'tar cf "$1" -C "$0" . && sync "$1"'
-    ours, floor = medians(
+    ours, plain, floor = medians(
         partial(megabytes_per_second, FEEDLINE, "pack", data.photos, out),
+        partial(megabytes_per_second, FEEDLINE, "pack", data.photos, out, "--no-seek-index"),
         partial(megabytes_per_second, "sh", "-c", tar, data.photos, out / "photos.tar"),
     )
     report_rates("Packing photos, against `tar c` and `sync`", ours, floor, 0.5, " MB/s")
+    report_rates("The same with `--no-seek-index`", plain, floor, 0.5, " MB/s")
 
 
 def opening(data: Data) -> None:
