@@ -59,3 +59,7 @@ def shards(path, *more, **params):
 
 def digest(pipeline, *arguments, env=None):
     return summary(pipeline, *arguments, env=env)["digest"]
+
+
+def entries(cache):
+    return list(cache.glob("[0-9a-f]*"))

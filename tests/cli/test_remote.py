@@ -20,7 +20,7 @@ from harness import (
     values,
 )
 from record_oracles import write_tar
-from remote_data import EACH, FILES, RECORDS, TARS, digest, members, pack, shards, source
+from remote_data import EACH, FILES, RECORDS, TARS, digest, entries, members, pack, shards, source
 
 cache, root, server = remote_data.cache, remote_data.root, remote_data.server
 
@@ -173,7 +173,7 @@ def test_the_cache_keeps_to_its_size(root, nginx, cache, name, limit):
     env = {"FEEDLINE_CACHE_SIZE": str(limit)}
     for _ in range(2):
         assert digest(PIPELINES[name](nginx[0]), "--epochs", 2, "--steps", 120, env=env) == wanted
-        assert sum(file.stat().st_size for file in cache.glob("[0-9a-f]*")) <= limit
+        assert 0 < sum(file.stat().st_size for file in entries(cache)) <= limit
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut"])
@@ -181,7 +181,7 @@ def test_the_cache_keeps_to_its_size(root, nginx, cache, name, limit):
 def test_a_damaged_cache_heals(server, cache, name, damage):
     pipeline = PIPELINES[name](server.url)
     wanted = digest(pipeline)
-    for file in cache.glob("[0-9a-f]*"):
+    for file in entries(cache):
         content = bytearray(file.read_bytes())
         content[len(content) // 2 :: 30_011] = bytes(
             b ^ 1 for b in content[len(content) // 2 :: 30_011]

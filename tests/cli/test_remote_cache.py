@@ -10,14 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import remote_data
 from harness import BUILD, failure, plan
-from remote_data import EACH, TARS, digest, shards, source
+from remote_data import EACH, TARS, digest, entries, shards, source
 from servers import Request, with_mounts
 
 cache, root, server = remote_data.cache, remote_data.root, remote_data.server
-
-
-def entries(cache):
-    return list(cache.glob("[0-9a-f]*"))
 
 
 def test_it_may_be_deleted_during_a_run(server, root, cache):
@@ -117,4 +113,4 @@ def test_ranks_share_one_that_is_too_small(server, root, cache, name):
     with ThreadPoolExecutor() as pool:
         digests = list(pool.map(lambda rank: run(server.url, rank, env), range(3)))
     assert digests == [run(root, rank) for rank in range(3)]
-    assert sum(file.stat().st_size for file in entries(cache)) <= limit
+    assert 0 < sum(file.stat().st_size for file in entries(cache)) <= limit

@@ -15,7 +15,7 @@ import pytest
 import remote_data
 import servers
 from harness import BUILD, execute, failure, feedline, summary, values
-from remote_data import EACH, TARS, digest, members, shards, source
+from remote_data import EACH, TARS, digest, entries, members, shards, source
 
 cache, root, server = remote_data.cache, remote_data.root, remote_data.server
 
@@ -123,7 +123,7 @@ def test_a_new_date_or_size_is_a_change(server, root):
 def test_a_file_that_is_overwritten_while_it_is_sent_is_a_change(server, cache, name):
     server.behave = lambda request: request.serve(ETag='"old"' if request.number < 2 else '"new"')
     assert "changed on the server" in failure(source("webdataset", f"{server.url}/{name}"))
-    assert not list(cache.glob("[0-9a-f]*"))
+    assert not entries(cache)
 
 
 def test_a_new_date_under_the_same_tag_is_no_change(server, root):

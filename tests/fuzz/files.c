@@ -3,7 +3,6 @@
  * Every checksum of Feedline's own formats is 0 here, so that damage gets past it to the code that
  * must not trust it either. The first input of each of those is therefore made here too. */
 #include <feedline/feedline.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 
 #include "core/base.h"
 #include "core/text.h"
+#include "support/folders.h"
 
 #define SHARDS \
     "[shards: {path: dataset, on_error: skip}, dedup, sample: {count: 9, replacement: true}]"
@@ -200,14 +200,9 @@ static const target targets[] = {
 static const target *chosen;
 static char scratch[] = "/dev/shm/feedline-fuzz-XXXXXX";
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
 static void remove_scratch(void)
 {
-    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_tree(scratch);
 }
 
 static void keep_first(const char *corpus)

@@ -6,11 +6,11 @@ endforeach
 
 foreach name, parts : {
   'seek_index': [['seek_index.c'], []],
-  'files': [['files.c', 'shortcuts.c'], shortcuts + '-Wl,--wrap=nanosleep'],
+  'files': [['files.c', 'shortcuts.c', '../support/folders.c'], shortcuts + '-Wl,--wrap=nanosleep'],
 }
   executable(
     name,
-    link_whole: static_library(name, parts[0], dependencies: internal),
+    link_whole: static_library(name, parts[0], include_directories: '..', dependencies: internal),
     link_args: parts[1] + '-fsanitize=fuzzer',
     dependencies: internal,
     build_by_default: false,
