@@ -42,7 +42,9 @@ def literal(param: Descriptor, text: str) -> object:
         return float(text)
     if param["type"] in ("int", "choice") and text.lstrip("-").isdigit():
         return int(text)
-    return text == "true" if param["type"] == "bool" else text
+    if param["type"] in ("bool", "choice") and text in ("true", "false"):
+        return text == "true"
+    return text
 
 
 def annotation(param: Descriptor) -> str:

@@ -49,8 +49,11 @@ static fdl_status read_choice(const fdl_param *param, const char *text, int *fie
                               fdl_error *error)
 {
     fdl_suggestion suggestion = {text};
+    bool truth = false;
+    const char *plain = read_bool(text, &truth, NULL) != FDL_OK ? text : truth ? "true" : "false";
     for (*field = 0; param->choices[*field]; ++*field) {
-        if (strcasecmp(text, param->choices[*field]) == 0)
+        if (strcasecmp(text, param->choices[*field]) == 0 ||
+            strcmp(plain, param->choices[*field]) == 0)
             return FDL_OK;
         fdl_suggestion_offer(&suggestion, param->choices[*field]);
     }

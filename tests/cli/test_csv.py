@@ -233,6 +233,9 @@ def test_stray_quotes_join_no_rows_of_tsv(tmp_path, end):
     assert "further rows; give `quotes: false`" in message
     assert values([table(tmp_path, content, quotes=False)], "n") == [0, 1, 2, 3, 4]
     assert values([table(tmp_path, content, quotes=True)], "n") == [0, 1, 4]
+    ragged = content.replace("2\tplain", "2")
+    assert "further rows" in failure([table(tmp_path, ragged)])
+    assert values([table(tmp_path, content, quotes="no")], "n") == [0, 1, 2, 3, 4]
     assert values([table(tmp_path, 'n\ts\n1\t"two\nlines"\n')], "s") == ["two\nlines"]
     assert values([table(tmp_path, 'n,s\n1,"one\n2, too"\n')], "s") == ["one\n2, too"]
 

@@ -50,28 +50,28 @@ static bool holds_totals(const fdl_csv_row *row, fdl_decimal decimal)
     return found && row->filled > 1;
 }
 
-static bool is_line_end(char c)
-{
-    return c == '\n' || c == '\r';
-}
+/* The cells that a row's first and last lines would have if quotes were text. */
+typedef struct outer_lines {
+    int64_t first, last;
+    bool hides_delimiters;
+} outer_lines;
 
-/* Whether each of its lines would be a row if quotes were text. */
-static bool joins_rows(const fdl_csv_row *row, char delimiter, int64_t width)
+static outer_lines count_outer_lines(const fdl_csv_row *row, char delimiter)
 {
-    int64_t cells = 0;
+    outer_lines counts = {0};
     for (int64_t i = 0; i < FDL_MIN(row->count, FDL_MOST_TABLE_COLUMNS); i++) {
-        cells++;
-        const char *text = row->cells[i].data;
+        counts.last++;
         for (size_t at = 0; at < row->cells[i].size; at++) {
-            cells += text[at] == delimiter;
-            if (!is_line_end(text[at]) || (at > 0 && is_line_end(text[at - 1])))
-                continue;
-            if (cells != width)
-                return false;
-            cells = 1;
+            const char c = row->cells[i].data[at];
+            counts.hides_delimiters |= c == delimiter;
+            counts.last += c == delimiter;
+            if (c == '\n' || c == '\r') {
+                counts.first = counts.first > 0 ? counts.first : counts.last;
+                counts.last = 1;
+            }
         }
     }
-    return cells == width;
+    return counts;
 }
 
 /* Much TSV is written with no regard for quotes. A cell that begins with one and a later cell that
@@ -86,9 +86,12 @@ static void weigh_quotes(quote_evidence *evidence, const fdl_csv_row *row,
                          const fdl_csv_layout *layout)
 {
     const char delimiter = layout->dialect.delimiter;
-    if (delimiter == ',' || delimiter == ';' || !joins_rows(row, delimiter, layout->width))
+    const outer_lines counts = count_outer_lines(row, delimiter);
+    if (delimiter == ',' || delimiter == ';' ||
+        (!counts.hides_delimiters && row->count == layout->width))
         evidence->meant = true;
-    else if (evidence->first_doubtful == 0)
+    else if (evidence->first_doubtful == 0 && counts.first == layout->width &&
+             counts.last == layout->width)
         evidence->first_doubtful = row->line.number;
 }
 
@@ -98,7 +101,7 @@ static fdl_status judge_quotes(quote_evidence evidence, fdl_error *error)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "line %" PRId64 " opens a quote that encloses what look like further rows; "
-                                    "give `quotes: false` if they are, or `quotes: true`",
+                    "give `quotes: false` if they are, or `quotes: true`",
                     evidence.first_doubtful);
 }
 

@@ -135,6 +135,7 @@ static fdl_status find_last_line(fdl_csv_reader *reader, splitting *search, fdl_
         const fdl_status status = feed_line(search, line->text);
         if (status == FDL_ERROR_SYSTEM)
             return fdl_fail_memory(error);
+        search->parser.entry_pos = 0; /* the text is not wanted, and may be all of a huge file */
         if (status != FDL_OK || search->ended || line->number == reader->last_line ||
             reader->lines->next.offset - start > FDL_LARGEST_RECORD)
             return FDL_OK;

@@ -15,6 +15,7 @@
 #define NAME_ENCODING "save the file as UTF-8, or name its encoding, as in `encoding: windows-1252`"
 
 enum {
+    LONG_LINE = 16 << 20,
     WINDOW = 256 << 10,
     STRIDE = 512, /* of the search for either line end, so that neither runs far past the other */
     DOS_END = '\x1a', /* which old programs put after the last line */
@@ -173,6 +174,19 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
     return check_is_text((fdl_string){head, FDL_MIN(size, FDL_HEAD_SIZE)}, encoding, error);
 }
 
+/* Looks for the next line's end a window at a time, so that one past the limit takes no memory. */
+static fdl_status check_length(fdl_lines *lines, fdl_error *error)
+{
+    for (int64_t done = 0; done < FDL_LARGEST_RECORD; done += WINDOW) {
+        const char *bytes = NULL;
+        FDL_TRY(fdl_lens_look(&lines->lens, lines->next.offset + done, WINDOW, &bytes, error));
+        if (find_end(bytes, bytes + WINDOW, lines->lone_returns))
+            return FDL_OK;
+    }
+    return fdl_fail(error, FDL_ERROR_DATA, "line %" PRId64 " is over 1 GiB, the limit",
+                    lines->next.lines_before + 1);
+}
+
 /* Gives all that the lens holds of the next line and beyond, which is a byte more than the line and
  * its end unless the file ends first. */
 static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, fdl_error *error)
@@ -182,16 +196,17 @@ static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, 
     const size_t left = lens->file->size - (size_t)offset;
     ahead->size = offset >= lens->start && offset < held_end ? (size_t)(held_end - offset)
                                                              : FDL_MIN(left, WINDOW);
-    for (;; ahead->size = FDL_MIN(left, FDL_MAX(2 * ahead->size, WINDOW))) {
-        ahead->size = FDL_MIN(ahead->size, FDL_LARGEST_RECORD);
+    for (bool fits = left <= FDL_LARGEST_RECORD;;
+         ahead->size = FDL_MIN(left, FDL_MAX(2 * ahead->size, WINDOW))) {
+        if (!fits && ahead->size > LONG_LINE) {
+            FDL_TRY(check_length(lines, error));
+            fits = true;
+        }
         FDL_TRY(fdl_lens_look(lens, offset, ahead->size, &ahead->data, error));
         const char *end = find_end(ahead->data, ahead->data + ahead->size, lines->lone_returns);
         *size = end ? (size_t)(end - ahead->data) : ahead->size;
         if (*size + 1 < ahead->size || ahead->size == left)
             return FDL_OK;
-        if (ahead->size == FDL_LARGEST_RECORD)
-            return fdl_fail(error, FDL_ERROR_DATA, "line %" PRId64 " is over 1 GiB, the limit",
-                            lines->next.lines_before + 1);
     }
 }
 
