@@ -133,7 +133,7 @@ def test_mindrecords_of_many_pages_and_files(tmp_path):
     whole = tmp_path / "whole"
     shutil.copytree(tmp_path, whole)
     (tmp_path / names[2]).unlink()
-    for path in (tmp_path, f"{tmp_path}/", [whole, tmp_path], f"{tmp_path}/{{whole,.}}"):
+    for path in (f"{tmp_path}/", [whole, tmp_path], 2 * [tmp_path], f"{tmp_path}/{{whole,.}}"):
         message = failure([{"mindrecord": {"path": path}}])
         assert "one of 3 files, of which its folder has 2" in message
     assert len(rows(pipeline)) == 15

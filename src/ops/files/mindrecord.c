@@ -92,6 +92,16 @@ static bool lies_in(const char *path, const char *folder)
            path + length + strspn(path + length, "/") == fdl_path_name(path);
 }
 
+static bool holds(const fdl_record_files *files, const char *folder, const char *name)
+{
+    for (int64_t i = 0; name && i < files->count; i++) {
+        const char *path = files->files[i].path;
+        if (lies_in(path, folder) && strcmp(fdl_path_name(path), name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static fdl_status check_company(const fdl_record_files *files, const char *folder,
                                 const fdl_record_file *file, json_t **header, fdl_error *error)
 {
@@ -101,10 +111,11 @@ static fdl_status check_company(const fdl_record_files *files, const char *folde
     fdl_file_close(&plain);
     if (status != FDL_OK || !lists(*header, file->path)) /* the files have been renamed */
         return status;
-    const size_t written = json_array_size(json_object_get(*header, "shard_addresses"));
+    const json_t *names = json_object_get(*header, "shard_addresses");
+    const size_t written = json_array_size(names);
     size_t there = 0;
-    for (int64_t i = 0; i < files->count; i++)
-        there += lies_in(files->files[i].path, folder) && lists(*header, files->files[i].path);
+    for (size_t i = 0; i < written; i++)
+        there += holds(files, folder, json_string_value(json_array_get(names, i)));
     if (there >= written)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
