@@ -39,9 +39,10 @@ bool read_seed_and_workers(const char *seed, const char *workers, fdl_options *o
 
 char *without_secrets(const char *path)
 {
-    char shown[PATH_MAX];
-    fdl_show_path(path, shown, sizeof shown);
-    return g_strdup(shown);
+    fdl_error shown;
+    fdl_fail(&shown, FDL_OK, "%s", path);
+    fdl_hide_secrets(&shown);
+    return g_strdup(shown.message);
 }
 
 const char *hint_at_quotes(const char *argument)
@@ -55,11 +56,9 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
 {
     for (; arguments && *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
-        if (!parts[0] || !parts[0][0] || !parts[1]) {
-            g_autofree char *shown = without_secrets(*arguments);
-            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", shown,
+        if (!parts[0] || !parts[0][0] || !parts[1])
+            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
                             hint_at_quotes(*arguments));
-        }
         (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
     }
     return EXIT_SUCCESS;

@@ -94,9 +94,8 @@ static void print_source(const char *path, const fdl_operator_report *source, bo
 /* Data in any other format is described by opening its source. */
 static int describe_source(const char *path, char **parameters, bool json)
 {
-    g_autofree char *name = without_secrets(path);
     if (!fdl_recognise(path))
-        return complain(EXIT_FAILURE, "%s: %s", name,
+        return complain(EXIT_FAILURE, "%s: %s", path,
                         g_file_test(path, G_FILE_TEST_EXISTS)
                             ? "neither its name nor its first bytes are those of a known format"
                             : "there is no such file or folder");

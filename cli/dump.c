@@ -84,6 +84,8 @@ static int prepare_folder(const char *folder, char **columns)
                     *earlier, *name);
         }
     }
+    if (strstr(folder, "://"))
+        return complain(EXIT_USAGE, "--npy takes a folder on a disk, and not a URL");
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return complain(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
     return EXIT_SUCCESS;

@@ -26,10 +26,11 @@ int complain(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fputs("feedline: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    fdl_error line;
+    vsnprintf(line.message, sizeof line.message, format, arguments);
     va_end(arguments);
+    fdl_hide_secrets(&line);
+    fprintf(stderr, "feedline: %s\n", line.message);
     return status;
 }
 
@@ -75,7 +76,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    g_setenv("FEEDLINE_LOG", "warning", false);
+    fdl_print_warnings();
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));

@@ -31,15 +31,12 @@ typedef struct fdl_dataset_info {
     bool seek_index; /* some of its JPEGs have one */
 } fdl_dataset_info;
 
-/* Whether `path` is a folder with a dataset's manifest, sound or not. */
+/* Whether `path` is a folder with a dataset's manifest or first shard, sound or not. */
 FDL_API bool fdl_is_dataset(const char *path);
 
 /* The name of the source whose `path` this could be: a folder, a file, a pattern or a URL. NULL if
  * it looks like no data that Feedline reads. */
 FDL_API const char *fdl_recognise(const char *path);
-
-/* Writes a path as messages give it: a URL has no user, password or query. It is cut to fit. */
-FDL_API void fdl_show_path(const char *path, char *shown, size_t size);
 
 /* Reads the manifest, and touches no shard. On failure, `*dataset` is NULL. */
 FDL_API fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *error);

@@ -7,7 +7,7 @@
  * devices, and table.h is a hash table on one. duplicates.h finds records with the same content.
  * arrow.h reads Arrow tables.
  *
- * The library never exits or installs a signal handler, and prints only what FEEDLINE_LOG asks for.
+ * The library never exits or installs a signal handler, and prints only what it is asked to.
  */
 #ifndef FEEDLINE_H
 #define FEEDLINE_H
@@ -31,6 +31,10 @@ extern "C" {
 
 /* The running library's version, such as "1.2.3". */
 FDL_API const char *fdl_version(void);
+
+/* Has what opens from now on print warnings on standard error, unless FEEDLINE_LOG says otherwise.
+ * Safe from any thread. */
+FDL_API void fdl_print_warnings(void);
 
 #ifdef __cplusplus
 }

@@ -30,6 +30,10 @@ typedef struct fdl_error {
 FDL_API fdl_status fdl_fail(fdl_error *error, fdl_status status, const char *format, ...)
     FDL_PRINTF(3, 4);
 
+/* Takes the user, password and query out of each URL in the message. The library's own messages
+ * have none. */
+FDL_API void fdl_hide_secrets(fdl_error *error);
+
 /* Returns from the calling function unless `call` gives FDL_OK. */
 #define FDL_TRY(call)                          \
     do {                                       \

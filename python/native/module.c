@@ -89,6 +89,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyTypeObject *const types[] = {&builder_type, &sample_type, &iterator_type, &batch_type,
                                    &array_type,   &table_type,  &writer_type,   NULL};
     pthread_atfork(NULL, NULL, forget_parents_threads);
+    fdl_print_warnings();
     PyObject *module = PyModule_Create(&definition);
     bool whole = module && add_errors(module) &&
                  PyModule_AddStringConstant(module, "VERSION", fdl_version()) == 0 &&

@@ -1,14 +1,15 @@
 /* The public face of a reader. */
 #include <feedline/dataset.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/error.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
 #include "shard/reader.h"
+#include "shard/staging.h"
 
 struct fdl_dataset {
     fdl_reader reader;
@@ -16,21 +17,20 @@ struct fdl_dataset {
     pthread_mutex_t connecting;
 };
 
+static bool has_first_shard(const char *folder)
+{
+    fdl_text path;
+    fdl_text_set(&path, "%s/" FDL_SHARD_PREFIX "00000" FDL_SHARD_SUFFIX, folder);
+    return access(path.chars, F_OK) == 0;
+}
+
 /* A URL goes by its name, so that opening it gives the server's reason for a failure. */
 bool fdl_is_dataset(const char *path)
 {
     if (!fdl_path_is_url(path))
-        return fdl_manifest_exists(path);
+        return fdl_manifest_exists(path) || has_first_shard(path);
     return strcspn(path, "{*?") >= fdl_url_length(path) &&
            strcmp(fdl_recognise(path), "shards") == 0;
-}
-
-void fdl_show_path(const char *path, char *shown, size_t size)
-{
-    fdl_error text;
-    fdl_error_set(&text, "%s", fdl_url_shown(path).chars);
-    fdl_url_hide_secrets(&text);
-    snprintf(shown, size, "%s", text.message);
 }
 
 static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
@@ -69,7 +69,7 @@ fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *
     if (status != FDL_OK) {
         fdl_dataset_close(*dataset);
         *dataset = NULL;
-        fdl_url_hide_secrets(error);
+        fdl_hide_secrets(error);
     }
     return status;
 }

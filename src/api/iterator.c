@@ -16,7 +16,7 @@
 #include "engine/content.h"
 #include "engine/state.h"
 #include "io/json.h"
-#include "io/remote/url.h"
+#include "io/paths.h"
 #include "io/replace.h"
 
 enum {
@@ -121,7 +121,7 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
         return FDL_OK;
     fdl_iterator_close(*iterator);
     *iterator = NULL;
-    fdl_url_hide_secrets(&cause); /* a URL may stand where a path, a name or a number should */
+    fdl_hide_secrets(&cause); /* a URL may stand where a path, a name or a number should */
     return fdl_fail(error, status, "%s", cause.message);
 }
 
@@ -185,6 +185,7 @@ fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last, cons
                              fdl_error *error)
 {
     char *state = NULL;
+    FDL_TRY(fdl_path_require_local(path, error));
     FDL_TRY(fdl_iterator_state(iterator, last, &state, error));
     char own[PATH_MAX + 16];
     path = state_path(&iterator->plan, path, own);

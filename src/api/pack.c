@@ -5,7 +5,7 @@
 #include "api/writer.h"
 #include "core/clock.h"
 #include "core/error.h"
-#include "io/folder.h"
+#include "io/paths.h"
 #include "ops/seek_index.h"
 
 #define PROGRESS_INTERVAL (FDL_SECOND / 50)
@@ -211,6 +211,7 @@ fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path, const fdl_pa
     packing self = {0};
     if (!path)
         return fdl_fail(error, FDL_ERROR_USAGE, "packing needs a path");
+    FDL_TRY(fdl_path_require_local(path, error));
     if (options)
         FDL_TRY(
             fdl_read_sized(&self.options, sizeof self.options, options, "fdl_pack_options", error));

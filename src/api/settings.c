@@ -42,7 +42,7 @@ static fdl_status choose(const char *variable, const char *const *names, int *ch
 static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
 {
     static const char *const switches[] = {"0", "1", "false", "true", "off", "on", NULL};
-    int isa = FDL_ISA_AVX512, log = FDL_LOG_OFF, autotune = 0;
+    int isa = FDL_ISA_AVX512, log = (int)fdl_log_wanted(), autotune = 0;
     FDL_TRY(choose("FEEDLINE_CPU", fdl_isa_names, &isa, error));
     FDL_TRY(choose("FEEDLINE_LOG", fdl_log_level_names, &log, error));
     FDL_TRY(choose("FEEDLINE_AUTOTUNE", switches, &autotune, error));

@@ -8,6 +8,7 @@
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/fork.h"
+#include "io/paths.h"
 #include "ops/seek_index.h"
 #include "shard/shard_writer.h"
 #include "shard/staging.h"
@@ -68,6 +69,7 @@ fdl_status fdl_writer_open(const char *path, const fdl_column *columns, int colu
     *writer = NULL;
     if (!path || column_count < 0 || (column_count > 0 && !columns))
         return fdl_fail(error, FDL_ERROR_USAGE, "a writer needs a path and its columns");
+    FDL_TRY(fdl_path_require_local(path, error));
     fdl_writer *self = calloc(1, sizeof *self);
     if (!self)
         return fdl_fail_memory(error);

@@ -1,5 +1,6 @@
 #include "core/log.h"
 
+#include <feedline/feedline.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,13 @@
 
 const char *const fdl_log_level_names[] = {"off", "warning", "info", "debug", NULL};
 
+static _Atomic fdl_log_level usual_level;
+
+void fdl_print_warnings(void)
+{
+    usual_level = FDL_LOG_WARNING;
+}
+
 fdl_log_level fdl_log_wanted(void)
 {
     const char *value = getenv("FEEDLINE_LOG");
@@ -16,7 +24,7 @@ fdl_log_level fdl_log_wanted(void)
         if (strcasecmp(value, fdl_log_level_names[level]) == 0)
             return (fdl_log_level)level;
     }
-    return FDL_LOG_OFF;
+    return usual_level;
 }
 
 void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...)

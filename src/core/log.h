@@ -1,4 +1,4 @@
-/* Lines on standard error, which the library writes only where FEEDLINE_LOG asks for them. */
+/* Lines on standard error, which the library writes only where it is asked for them. */
 #ifndef FDL_CORE_LOG_H
 #define FDL_CORE_LOG_H
 
@@ -13,7 +13,7 @@ typedef enum fdl_log_level {
 
 extern const char *const fdl_log_level_names[]; /* ends with NULL */
 
-/* What FEEDLINE_LOG asks for, or FDL_LOG_OFF if it names no level. */
+/* What FEEDLINE_LOG asks for, or else the program. */
 fdl_log_level fdl_log_wanted(void);
 
 /* Writes one line if `level` is no finer than `wanted`. Safe from any thread. */

@@ -48,6 +48,15 @@ bool fdl_path_is_url(const char *path)
     return scheme > 0 && strncmp(path + scheme, "://", 3) == 0;
 }
 
+fdl_status fdl_path_require_local(const char *path, fdl_error *error)
+{
+    if (!fdl_path_is_url(path))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "%s: URLs are only read; write to a disk, and upload that",
+                    fdl_url_shown(path).chars);
+}
+
 bool fdl_paths_have_url(const fdl_names *paths)
 {
     for (int64_t i = 0; i < paths->count; i++) {

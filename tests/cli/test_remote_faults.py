@@ -319,7 +319,30 @@ def test_a_url_in_the_wrong_place_shows_no_secret(server):
         assert "hush" not in failure([step], status=2)
 
 
-@pytest.mark.parametrize("url", ["alice:hush@HOST/0.tar", "HOST/0.tar?sig=hush"])
+def test_local_paths_that_resemble_urls_are_shown_whole(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for path in "alice@lab.org/set", "12:30@lab/set", "set?v=2":
+        assert feedline(
+            "pack", "[range: {count: 2}, copy: {column: index, to: n}]", path
+        ).stdout.startswith(path)
+    for path in "alice@lab.org/t@2.tsv", "my.data/part-?/split=train/x.csv":
+        assert path in failure(source("csv", path))
+
+
+def test_nothing_is_written_to_a_url(server, root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    url = server.url.replace("//", "//alice:hush@") + "/out?sig=hush"
+    pipeline, before = shards(root / "small"), set(tmp_path.iterdir())
+    for command, *option in [["pack"], ["dump", "--npy"]]:
+        said = feedline(command, pipeline, *option, url, status=2).stderr
+        assert "URL" in said and "hush" not in said
+    assert "hush" not in failure(pipeline, "--save-state", url)
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "url", ["alice:hush@HOST/0.tar", "http//a:hush@HOST/0.tar", "HOST/0.tar?sig=hush"]
+)
 def test_a_url_without_its_scheme_shows_no_secret(server, tmp_path, url):
     host = server.url.removeprefix("http://")
     url = url.replace("HOST", host)

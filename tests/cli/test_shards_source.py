@@ -52,6 +52,13 @@ def test_a_manifest_is_not_taken_for_its_folder(original):
     assert "give the folder" in failure([shards(original / "manifest.json")], status=2)
 
 
+def test_an_empty_or_lost_manifest_is_named(dataset):
+    (dataset / "manifest.json").write_bytes(b"")
+    assert "manifest.json: " in feedline("info", dataset, status=1).stderr
+    (dataset / "manifest.json").unlink()
+    assert "has no manifest.json" in feedline("info", dataset, status=1).stderr
+
+
 def test_datasets_that_disagree_are_not_joined(original, tmp_path):
     renamed = [*COLUMNS[:3], column("label", "int64", classes=["a", "c", "b"])]
     for name, columns, message in [

@@ -11,6 +11,8 @@
 
 #include "core/base.h"
 #include "core/text.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 #include "support/folders.h"
 
 #define SHARDS \
@@ -79,6 +81,19 @@ static void open_pipeline(const target *self, const char *data, size_t size)
     char *text = strndup(data, size);
     if (!strpbrk(text, "/\\") && !strstr(text, ".."))
         fdl_iterator_close(open_text(text, (fdl_options){.world = 1 + (int)(size % 2)}));
+    free(text);
+}
+
+/* None of these asks a server. */
+static void read_url(const target *self, const char *data, size_t size)
+{
+    char *text = strndup(data, size), *address = NULL;
+    fdl_error shown;
+    fdl_fail(&shown, FDL_OK, "%s", text);
+    fdl_hide_secrets(&shown);
+    if (fdl_path_is_url(text) && fdl_url_address(text, &address, NULL) == FDL_OK)
+        free(fdl_url_join(text, "a b"));
+    free(address);
     free(text);
 }
 
@@ -177,6 +192,7 @@ static void import(const target *self, const char *data, size_t size)
 
 static const target targets[] = {
     {"pipeline", NULL, NULL, open_pipeline},
+    {"url", NULL, NULL, read_url},
     {"state", "state", TREE, resume, make_state},
     {"tuning", "tuning", "[range: {count: 99}, delay: {wait_us: 9000}]", load_tuning, make_tuning},
     {"manifest", "dataset/manifest.json", SHARDS, read_dataset, make_dataset},

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import lmdb
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tests/cli"))
@@ -40,12 +40,21 @@ def pipeline():
     yield b"[range: {count: 9}, category: {column: index, per_class: 2}, sample: {count: 3}]"
 
 
+def url():
+    yield b"https://user:word@[::1]:80/a b/{0..2}.tar?x=1, s3://bucket/a? (user:word@host/a)"
+
+
 def image():
     for mode, kind in [("RGB", "BMP"), ("P", "BMP"), ("1", "BMP"), ("RGBA", "BMP"), ("P", "GIF")]:
         yield saved(lambda to, m=mode, k=kind: Image.fromarray(NUMBERS).convert(m).save(to, k))
     for mode in ("RGB", "L", "1"):
         for kind in ("PPM", "TIFF", "PNG", "JPEG"):
             yield saved(lambda to, m=mode, k=kind: Image.fromarray(NUMBERS).convert(m).save(to, k))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for kind, lossless in [("JPEG", False), ("PNG", False), ("WEBP", False), ("WEBP", True)]:
+        options = {"format": kind, "lossless": lossless, "exif": exif}
+        yield saved(lambda to, o=options: Image.fromarray(NUMBERS).save(to, **o))
     yield b"P2 2 2 300\n# words\n1 2 3 4\n"
 
 
@@ -112,6 +121,7 @@ def text():
 
 MAKERS = [
     pipeline,
+    url,
     image,
     idx,
     webdataset,

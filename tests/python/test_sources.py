@@ -97,3 +97,13 @@ def test_a_state_follows_the_windows_and_not_the_path(tmp_path):
 def test_a_count_that_contradicts_the_dataset_is_refused():
     with pytest.raises(feedline.UsageError, match="3 records, not 2"):
         feedline.source([5, 6, 7], "n", count=2)
+
+
+def test_the_librarys_warnings_are_printed(tmp_path, capfd, monkeypatch):
+    for name in ("train", "val"):
+        np.save(tmp_path / name, np.zeros(2))
+    list(feedline.npy(tmp_path).loader())
+    assert "val.npy are read" in capfd.readouterr().err
+    monkeypatch.setenv("FEEDLINE_LOG", "off")
+    list(feedline.npy(tmp_path).loader())
+    assert capfd.readouterr().err == ""

@@ -1,11 +1,11 @@
 #include "io/remote/url.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "core/error.h"
 #include "io/paths.h"
@@ -51,30 +51,21 @@ fdl_text fdl_url_shown(const char *text)
     return shown;
 }
 
-/* Whether it begins with a host and a slash, as a URL does whose scheme was left out. */
-static bool lacks_scheme(const char *word)
+/* Cuts out what look like a password and a query, of a URL whose scheme is missing or mistyped. */
+static void cut_likely_secrets(char *word)
 {
-    const size_t host = strcspn(word, "/");
-    return isalnum((unsigned char)word[0]) && word[host] == '/' && word[host + 1] != '/' &&
-           strcspn(word, ".:") < host;
-}
-
-static void append_word(fdl_error *error, const char *word, bool follows_url)
-{
-    fdl_text text;
-    fdl_text_set(&text, "://%s", word);
-    char *own = text.chars + 3, *query = strchr(own, '?');
-    const bool has_query = query && strchr(query, '='), is_bare = lacks_scheme(word);
-    if (has_query && (follows_url || is_bare))
+    char *query = strchr(word, '?');
+    if (query && query[strcspn(query, "/=")] == '=')
         *query = '\0';
-    if (is_bare && strchr(own, '@'))
-        fdl_error_append(error, "%s", fdl_url_shown(text.chars).chars + 3);
-    else
-        fdl_error_append(error, "%s", fdl_url_shown(own).chars);
+    char *slashes = strstr(word, "//"), *part = slashes ? slashes + 2 : word;
+    const size_t length = strcspn(part, "/");
+    const char *at = memrchr(part, '@', length);
+    if (at && part[length] == '/' && memchr(part, ':', (size_t)(at - part)))
+        memmove(part, at + 1, strlen(at));
 }
 
 /* A path may hold spaces, so a query may begin in any word after a URL's first. */
-void fdl_url_hide_secrets(fdl_error *error)
+void fdl_hide_secrets(fdl_error *error)
 {
     if (!error)
         return;
@@ -88,7 +79,13 @@ void fdl_url_hide_secrets(fdl_error *error)
         length = length == 0 || strchr("('\"", *word) ? 1 : length;
         fdl_text text;
         fdl_text_set(&text, "%.*s", (int)length, word);
-        append_word(error, text.chars, url && word > url);
+        char *query = strchr(text.chars, '?');
+        if (url && word > url && query && strchr(query, '='))
+            *query = '\0';
+        text = fdl_url_shown(text.chars);
+        if (access(text.chars, F_OK) != 0)
+            cut_likely_secrets(text.chars);
+        fdl_error_append(error, "%s", text.chars);
         word += length;
     }
 }

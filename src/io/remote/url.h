@@ -12,11 +12,8 @@ bool fdl_url_is_s3(const char *url);
 /* The length of what comes before its query. An s3:// URL has none. */
 size_t fdl_url_length(const char *url);
 
-/* A path, a URL or a list of them, as messages may give it. */
+/* A path, a URL or a list of them, as messages may give it. See also fdl_hide_secrets(). */
 fdl_text fdl_url_shown(const char *text);
-
-/* Does the same to each URL in a message, also to one without its scheme. */
-void fdl_url_hide_secrets(fdl_error *error);
 
 /* Whether a comma just after this text could be part of a URL's password or query. */
 bool fdl_url_may_go_on(const char *text);
