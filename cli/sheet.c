@@ -109,6 +109,30 @@ static void draw_cell(cairo_t *canvas, const picture *image, const levels *range
     cairo_surface_destroy(surface);
 }
 
+static cairo_status_t append(void *png, const unsigned char *bytes, unsigned size)
+{
+    g_byte_array_append(png, bytes, size);
+    return CAIRO_STATUS_SUCCESS;
+}
+
+/* A file is replaced whole or not at all. A link stays a link, and a pipe is written to. */
+static const char *save(cairo_surface_t *sheet, const char *path)
+{
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return cairo_surface_write_to_png(sheet, path) == CAIRO_STATUS_SUCCESS ? NULL
+                                                                               : strerror(errno);
+    g_autoptr(GByteArray) png = g_byte_array_new();
+    const cairo_status_t status = cairo_surface_write_to_png_stream(sheet, append, png);
+    if (status != CAIRO_STATUS_SUCCESS)
+        return cairo_status_to_string(status);
+    char resolved[PATH_MAX];
+    g_autoptr(GError) error = NULL;
+    if (g_file_set_contents(realpath(path, resolved) ? resolved : path, (const char *)png->data,
+                            png->len, &error))
+        return NULL;
+    return g_intern_string(error->message);
+}
+
 const char *write_sheet(const char *path, const picture *pictures, int count)
 {
     int64_t longest = 1;
@@ -133,12 +157,10 @@ const char *write_sheet(const char *path, const picture *pictures, int count)
         draw_cell(canvas, &pictures[i], &range, cell);
         cairo_restore(canvas);
     }
-    cairo_status_t status = cairo_status(canvas);
-    if (status == CAIRO_STATUS_SUCCESS)
-        status = cairo_surface_write_to_png(sheet, path);
+    const cairo_status_t status = cairo_status(canvas);
     const char *problem =
-        status == CAIRO_STATUS_WRITE_ERROR ? strerror(errno) : cairo_status_to_string(status);
+        status == CAIRO_STATUS_SUCCESS ? save(sheet, path) : cairo_status_to_string(status);
     cairo_destroy(canvas);
     cairo_surface_destroy(sheet);
-    return status == CAIRO_STATUS_SUCCESS ? NULL : problem;
+    return problem;
 }

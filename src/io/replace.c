@@ -40,11 +40,15 @@ static int take_usual(const char *temporary)
         open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
     if (file < 0)
         return -1;
-    struct stat locked, named;
-    if (flock(file, LOCK_EX | LOCK_NB) == 0 && fstat(file, &locked) == 0 &&
-        lstat(temporary, &named) == 0 && locked.st_ino == named.st_ino && locked.st_nlink == 1 &&
-        locked.st_uid == geteuid() && ftruncate(file, 0) == 0)
+    struct stat opened, named;
+    const bool locked = flock(file, LOCK_EX | LOCK_NB) == 0, busy = !locked && errno == EWOULDBLOCK;
+    const bool own = !busy && fstat(file, &opened) == 0 && lstat(temporary, &named) == 0 &&
+                     opened.st_ino == named.st_ino && opened.st_nlink == 1 &&
+                     opened.st_uid == geteuid();
+    if (own && locked && ftruncate(file, 0) == 0)
         return file;
+    if (own && opened.st_size == 0) /* as on a file system with no locks, where nobody can use it */
+        unlink(temporary);
     close(file);
     return -1;
 }

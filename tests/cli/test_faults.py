@@ -4,12 +4,19 @@ import gzip
 import json
 import os
 import pickle
+import resource
+import select
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from subprocess import PIPE
 
 import lmdb
 import numpy as np
 import pytest
 import servers
-from harness import BUILD, execute, feedline, idx_bytes, needs_device, noise, save
+from harness import BUILD, SANITIZERS, execute, feedline, idx_bytes, needs_device, noise, save
 from record_oracles import Datum, example, frame, write_mindrecord, write_tar
 
 # ThreadSanitizer finds no leaks, and would only slow these.
@@ -99,6 +106,51 @@ def test_reading_each_source(sweep, source, fault):
         SOURCES[source].replace(", on_error: skip", "") if fault == "read" else SOURCES[source]
     )
     sweep("run", fault, pipeline)
+
+
+@pytest.mark.parametrize("source", ["webdataset", "shards"])
+def test_threads_that_work_while_it_opens(sweep, source):
+    sweep("run", "thread", SOURCES[source], workers=2)
+
+
+@pytest.mark.parametrize("harm", ["vanish", "shrink"])
+@pytest.mark.parametrize("source", SOURCES)
+def test_files_that_go_in_mid_run(data, tmp_path, source, harm):
+    """The run is held up by a full pipe, and then gives a right beginning, and else an error."""
+    copy = shutil.copytree(data, tmp_path / "data", ignore=shutil.ignore_patterns("test_*_*"))
+    (copy / "here").mkdir()
+    pipeline = SOURCES[source].replace(", on_error: skip", "").replace(", map: true", "")
+    (tmp_path / "p.yaml").write_text(f"[{pipeline}]")
+    command = [BUILD / "feedline", "dump", tmp_path / "p.yaml", "--workers=0", "--epochs=1000"]
+    options = {"cwd": copy / "here", "env": {**os.environ, **SANITIZERS}, "text": True}
+    command.append(f"--steps={12 if 'decode_image' in pipeline or source == 'cifar' else 1000}")
+    whole = subprocess.check_output(command, **options)
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, pipesize=4096, **options) as process:
+        select.select([process.stdout], [], [])
+        for file in filter(Path.is_file, list(copy.rglob("*"))):
+            file.unlink() if harm == "vanish" else os.truncate(file, 1)
+        given, said = process.communicate()
+    assert len(whole) > 3 * 4096 and whole.startswith(given)
+    assert (process.returncode, given) == (0, whole) or (
+        process.returncode == 1 and "sample" in said
+    )
+
+
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("job", ["dump", "show"])
+def test_the_commands_own_files_are_whole_or_old(data, tmp_path, job, killed):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if killed else signal.SIG_IGN)
+
+    file = tmp_path / ("sheet.png" if job == "show" else "image-000000.npy")
+    file.write_text("old")
+    where = ["-o", file] if job == "show" else ["--npy", tmp_path, "--columns", "image"]
+    pipeline = f"[image_folder: {{path: {data}/images}}, {CROP}]"
+    result = execute(BUILD / "feedline", job, "-", *where, text=pipeline, preexec_fn=limit_files)
+    assert result.returncode == (-signal.SIGXFSZ if killed else 1) and file.read_text() == "old"
+    assert killed or "File too large" in result.stderr
 
 
 @pytest.mark.parametrize("fault", ["write", "full_disk", "kill"])
