@@ -65,3 +65,5 @@ foreach program : programs
     timeout: 900,
   )
 endforeach
+
+static_library('surroundings', 'manual/surroundings.c', dependencies: internal.partial_dependency(compile_args: true, includes: true))

@@ -37,11 +37,7 @@ def test_it_configures_as_a_meson_subproject(tmp_path):
     (tmp_path / "subprojects").mkdir()
     (tmp_path / "subprojects/feedline").symlink_to(ROOT)
     (tmp_path / "loop.c").write_text((ROOT / "examples/loop.c").read_text())
-    (tmp_path / "meson.build").write_text(
-        "project('user', 'c')\n"
-        "subproject('feedline')\n"
-        "executable('loop', 'loop.c', dependencies: dependency('feedline'))\n"
-    )
+    (tmp_path / "meson.build").write_text((ROOT / "tests/subproject/meson.build").read_text())
     result = execute("meson", "setup", "out", cwd=tmp_path)
     assert result.returncode == 0, result.stdout
     commands = json.loads((tmp_path / "out/compile_commands.json").read_text())

@@ -1,10 +1,11 @@
-"""The manual's links lead somewhere, its pipelines run, its C compiles, and it matches the code."""
+"""The manual's links lead somewhere, its pipelines, commands and C run, and it matches the code."""
 
+import os
 import re
 
 import pytest
-from harness import BUILD, ROOT, execute, feedline, noise, save, summary
-from record_oracles import write_tar
+from harness import BUILD, EXAMPLES, ROOT, execute, feedline, needs_device, noise, save, summary
+from record_oracles import example, frame, write_tar
 
 pytestmark = pytest.mark.skipif("san" in BUILD.name, reason="the plain build runs it")
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -68,36 +69,59 @@ def test_a_pipeline_runs(folder, monkeypatch, text):
     assert summary(text.replace("s3://bucket/", ""), *variables, "--steps", 1)["samples"] > 0
 
 
-SURROUNDINGS = """
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <feedline/feedline.h>
-#include <stdio.h>
-extern fdl_pipeline *pipeline;
-extern fdl_iterator *iterator;
-extern fdl_batch *batch;
-extern fdl_table *table;
-extern cl_command_queue queue;
-extern cl_mem ids, buffer;
-extern int64_t n, count, lengths[], labels[];
-extern int32_t *tokens[];
-extern int argc, operator_id;
-extern char **argv;
-extern FILE *file;
-bool my_export(void *context, struct ArrowArrayStream *stream);
-fdl_status write_slice(void *user, fdl_table_slice slice, fdl_error *error);
-"""
+@pytest.mark.parametrize(
+    "text", [b for b in blocks("sh") if "feedline " in b.values[0] and "cc " not in b.values[0]]
+)
+def test_commands_run(folder, tmp_path, text):
+    for name in ("photos", "FOLDER", "train", "test"):
+        (tmp_path / name).symlink_to(folder / "photos")
+    (tmp_path / "examples").symlink_to(EXAMPLES.parent)
+    (tmp_path / "photos.yaml").symlink_to(EXAMPLES / "photos.yaml")
+    features = {"image/encoded": b"x", "image/class/label": 1}
+    (tmp_path / "train-0.tfrecord").write_bytes(frame(example(**features)))
+    script = re.sub(r".*\./train .*", "", text)
+    path = {"PATH": f"{BUILD}:{os.environ['PATH']}"}
+    result = execute("bash", "-eo", "pipefail", "-c", script, cwd=tmp_path, env=path)
+    assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("text", blocks("c"))
-def test_a_piece_of_c_compiles(text):
+def piece_of_c(block):
+    uses_device = "queue" in block.values[0]
+    return pytest.param(*block.values, id=block.id, marks=[needs_device] if uses_device else [])
+
+
+@pytest.mark.parametrize("text", map(piece_of_c, blocks("c")))
+def test_a_piece_of_c_runs(folder, tmp_path, text):
     definitions = re.match(r"(?s)(static .*?\n};?\n\n?)*", text)[0]
     body = text[len(definitions) :].replace("\n...\n", "\n")
-    error = "extern fdl_error error;" if "&error" in body else "extern fdl_error *error;"
-    source = f"{SURROUNDINGS}{error}\n{definitions}fdl_status use(void) {{\n{body}return FDL_OK; }}"
-    flags = ["-std=c11", "-Werror", "-fsyntax-only", f"-I{ROOT}/include"]
-    result = execute("cc", *flags, "-x", "c", "-", text=source)
-    assert result.returncode == 0, result.stderr
+    source = (
+        f'#include "surroundings.h"\n{definitions}'
+        f"fdl_status use(fdl_error *error) {{\n{body.replace('&error', 'error')}return FDL_OK; }}"
+    )
+    if "fdl_error error;" in body:  # it has its own
+        source = f'#include "surroundings.h"\nfdl_status use(fdl_error *unused) {{\n{body}'
+        source += "return status == FDL_END ? FDL_OK : status; }"
+    (tmp_path / "piece.c").write_text(source)
+    built = execute(
+        *(
+            "cc",
+            "-std=c11",
+            "-Werror",
+            f"-I{ROOT}/include",
+            f"-I{ROOT}/src",
+            f"-I{ROOT}/tests/manual",
+            "piece.c",
+        ),
+        *(f"-L{BUILD}/tests", f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src"),
+        *("-lsurroundings", "-lfeedline", "-lOpenCL"),
+        cwd=tmp_path,
+    )
+    assert built.returncode == 0, built.stderr
+    (tmp_path / "photos").symlink_to(folder / "photos")
+    (tmp_path / "photos.yaml").symlink_to(EXAMPLES / "photos.yaml")
+    needs = {"USES_QUEUE": "1"} if "queue" in text else {}
+    result = execute(tmp_path / "a.out", cwd=tmp_path, env=needs)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_readme_shows_the_loop_example():
