@@ -43,8 +43,8 @@ static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_render
         status = fdl_fail(error, FDL_ERROR_USAGE, "an earlier operator uses another device");
     *renderer = context ? run->renderer : NULL;
     run->by_choice |= context && automatic;
-    if (context)
-        run->chosen = fdl_renderer_store(run->renderer)->context->info.name;
+    if (context && status == FDL_OK)
+        run->chosen = context->info.name; /* the renderer keeps the context */
     fdl_context_release(context);
     return status;
 }

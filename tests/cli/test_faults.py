@@ -195,5 +195,5 @@ def test_the_device(sweep, step, fault):
             "run",
             fault,
             f"shards: {{path: ../shards}}, {step}: {{device: opencl}}, {CROP}",
-            every=41,
+            every=1 if (step, fault) == ("to_device", "memory") else 41,
         )
