@@ -61,7 +61,7 @@ static void cut_likely_secrets(char *word)
     const size_t length = strcspn(part, "/");
     const char *at = memrchr(part, '@', length);
     if (at && part[length] == '/' && memchr(part, ':', (size_t)(at - part)))
-        memmove(part, at + 1, strlen(at));
+        memmove(part, at + 1, strlen(at + 1) + 1);
 }
 
 /* A path may hold spaces, so a query may begin in any word after a URL's first. */
