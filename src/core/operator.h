@@ -176,6 +176,7 @@ struct fdl_operator {
     /* With random access, the operator at which finding a position's records begins: the last one
      * that is not one-to-one. NULL for a stream. */
     fdl_operator *head;
+    bool unread;   /* its parent never takes a sample from it */
     double passes; /* see fdl_operator_report */
 
     /* A source's. */

@@ -22,19 +22,26 @@ static bool has_samples(fdl_chunk *chunk)
     return false;
 }
 
-/* Of all sources beneath an operator; a stream's count is known once it has ended. */
+static bool feeds(const fdl_operator *source, const fdl_operator *op)
+{
+    while (source != op && !source->unread)
+        source = source->parent;
+    return source == op;
+}
+
+/* Of all sources that feed an operator; a stream's count is known once it has ended. */
 static double count_records_locked(const fdl_tree *tree, const fdl_operator *op)
 {
     double records = 0;
     for (const fdl_operator *source = &tree->plan->run.operators[op->first]; source <= op;
          source++) {
+        if (source->input_count > 0 || !feeds(source, op))
+            continue;
         const int64_t passes = tree->stages[fdl_plan_stage_of(tree->plan, source->id)].tickets.pass;
-        if (source->input_count == 0 && source->length < 0 && passes == 0)
+        if (source->length < 0 && passes == 0)
             return (double)FDL_MAX_LENGTH;
-        if (source->input_count == 0)
-            records += source->length > 0
-                           ? (double)source->length
-                           : (double)tree->totals[source->id].samples / (double)passes;
+        records += source->length > 0 ? (double)source->length
+                                      : (double)tree->totals[source->id].samples / (double)passes;
     }
     return records;
 }

@@ -156,8 +156,11 @@ static fdl_status share_out(mix *self, fdl_operator *op, fdl_error *error)
         self->shares[i] = rest > 0 ? llround(weight / rest * (double)WHOLE) : WHOLE;
         op->inputs[i]->passes = weight;
     }
+    bool all_taken = false;
     for (int i = 0; i < count; i++) {
         fdl_operator *input = op->inputs[i];
+        input->unread = all_taken || self->shares[i] == 0;
+        all_taken |= self->shares[i] == WHOLE;
         const bool known = op->length > 0 && input->length > 0;
         input->passes *= known ? (double)op->length / (double)input->length / rest : 0;
     }

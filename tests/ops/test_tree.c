@@ -64,6 +64,13 @@ START_TEST(an_endless_input_that_gives_nothing_is_an_error)
         FDL_ERROR_DATA, "samples were all skipped");
     expect_failure(test_pipeline("[range: {count: 3}, repeat, thin: {every: 1}]"), FDL_ERROR_DATA,
                    "samples were all filtered out");
+    for (int first = 0; first < 2; first++) {
+        fdl_pipeline *mixed = test_pipeline(
+            "[mix: {weights: [%d, %d], inputs: [&a [pictures: {count: 3, stream: true}], *a]}, "
+            "reject: {every: 1, on_error: skip}]",
+            first, !first);
+        expect_failure(mixed, FDL_ERROR_DATA, "samples were all skipped");
+    }
 }
 END_TEST
 
