@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -17,6 +18,8 @@ enum {
     LARGEST_BITS = 46,
     SHELF_COUNT = ((LARGEST_BITS - SMALLEST_BITS) << STEP_BITS) + 1,
     ALWAYS_KEPT = 4, /* so that batches larger than the idle limit are still recycled */
+    WORTH_A_SEARCH = 64 << 10,
+    MOST_SEARCHED = 16,
 };
 
 typedef struct header {
@@ -25,6 +28,7 @@ typedef struct header {
     void (*finish)(void *buffer);
     size_t size;
     int shelf;
+    int cpu; /* on which it was last taken */
     atomic_int references;
 } header;
 
@@ -57,11 +61,23 @@ static int shelf_for(size_t size)
     return ((bits - SMALLEST_BITS) << STEP_BITS) + step + 1;
 }
 
-static header *take_locked(fdl_pool *pool, int shelf)
+/* A buffer is still in the cache of the core that filled it, and another core must fetch each line
+ * from there before it may write. So a core gets its own back where one is idle. */
+static header **nearest_locked(fdl_pool *pool, int shelf, int cpu)
 {
-    header *buffer = pool->shelves[shelf].first;
+    header **const first = &pool->shelves[shelf].first, **link = first;
+    int left = shelf_capacity(shelf) >= WORTH_A_SEARCH ? MOST_SEARCHED : 0;
+    for (; *link && left > 0; link = &(*link)->next, left--)
+        if ((*link)->cpu == cpu)
+            return link;
+    return first;
+}
+
+static header *take_locked(fdl_pool *pool, int shelf, header **link)
+{
+    header *buffer = *link;
     if (buffer) {
-        pool->shelves[shelf].first = buffer->next;
+        *link = buffer->next;
         pool->shelves[shelf].count--;
         pool->idle_bytes -= shelf_capacity(shelf);
     }
@@ -76,7 +92,7 @@ static void free_buffer(header *buffer)
 static void trim_locked(fdl_pool *pool, size_t limit)
 {
     for (int shelf = SHELF_COUNT - 1; pool->idle_bytes > limit;) {
-        header *buffer = take_locked(pool, shelf);
+        header *buffer = take_locked(pool, shelf, &pool->shelves[shelf].first);
         if (buffer)
             free_buffer(buffer);
         else
@@ -119,9 +135,9 @@ void *fdl_buffer_new(fdl_pool *pool, size_t size)
 {
     if (size > (size_t)1 << LARGEST_BITS)
         return NULL;
-    const int shelf = shelf_for(size);
+    const int shelf = shelf_for(size), cpu = sched_getcpu();
     pthread_mutex_lock(&pool->lock);
-    header *buffer = take_locked(pool, shelf);
+    header *buffer = take_locked(pool, shelf, nearest_locked(pool, shelf, cpu));
     if (!buffer) {
         trim_locked(pool, pool->idle_limit);
         buffer = fdl_pages_alloc(sizeof *buffer + shelf_capacity(shelf));
@@ -135,6 +151,7 @@ void *fdl_buffer_new(fdl_pool *pool, size_t size)
     buffer->finish = NULL;
     buffer->size = size;
     buffer->shelf = shelf;
+    buffer->cpu = cpu;
     atomic_init(&buffer->references, 1);
     ASAN_POISON_MEMORY_REGION(buffer + 1, shelf_capacity(shelf));
     ASAN_UNPOISON_MEMORY_REGION(buffer + 1, size);

@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include "core/base.h"
 #include "core/pool.h"
 #include "support/suite.h"
@@ -34,8 +36,41 @@ START_TEST(a_buffer_is_recycled_after_its_last_release)
 }
 END_TEST
 
+static void *take_on(int cpu, fdl_pool *pool)
+{
+    cpu_set_t only = {0};
+    CPU_SET(cpu, &only);
+    ck_assert_int_eq(sched_setaffinity(0, sizeof only, &only), 0);
+    return fdl_buffer_new(pool, 1 << 20);
+}
+
+START_TEST(a_core_gets_its_own_buffer_back_or_else_any)
+{
+    cpu_set_t allowed;
+    ck_assert_int_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    if (CPU_COUNT(&allowed) < 2)
+        skip_test("it needs two cores");
+    int cpus[2];
+    for (int cpu = 0, found = 0; found < 2; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            cpus[found++] = cpu;
+
+    fdl_pool *pool = fdl_pool_new(8 << 20);
+    void *own = take_on(cpus[0], pool), *other = take_on(cpus[1], pool);
+    fdl_buffer_release(own);
+    fdl_buffer_release(other);
+    ck_assert_ptr_eq(take_on(cpus[0], pool), own);
+    ck_assert_ptr_eq(take_on(cpus[0], pool), other);
+
+    fdl_pool_close(pool);
+    fdl_buffer_release(own);
+    fdl_buffer_release(other);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, buffers_are_aligned_and_as_large_as_asked);
     tcase_add_test(tests, a_buffer_is_recycled_after_its_last_release);
+    tcase_add_test(tests, a_core_gets_its_own_buffer_back_or_else_any);
 }
