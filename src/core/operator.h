@@ -192,8 +192,9 @@ struct fdl_operator {
     } readahead;
     /* For a stream that need not be read from its start, and whose slots may have gaps. It moves
      * `slot` on to the next that has a record, and gives that record, which `run` is then asked
-     * for. An end or a failure is left for `run` to report. */
-    int64_t (*seek)(void *state, int64_t pass, int64_t *slot);
+     * for. An end or a failure is left for `run` to report. `pause` says that the record after
+     * this one may be long in coming. */
+    int64_t (*seek)(void *state, int64_t pass, int64_t *slot, bool *pause);
 
     /* Capabilities, which `open` sets. */
     fdl_selection selection;

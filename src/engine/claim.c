@@ -105,12 +105,12 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
     int64_t done = 0;
     while (done < claim->count) {
         fdl_item *item = begin_ticket(claim, worker, &at, done + claim->gaps);
-        fdl_worker_seek(worker, item);
+        const bool pause = fdl_worker_seek(worker, item);
         claim->gaps = claim->replay ? 0 : item->origin.slot - claim->first - done;
         const bool read = fdl_worker_process(worker, item, done == 0);
         done += read || claim->replay;
         claim->stream_ended = !claim->replay && (!read || item->fate == FDL_FAILED);
-        if (claim->stream_ended || (!claim->replay && fdl_now() >= deadline))
+        if (claim->stream_ended || (!claim->replay && (pause || fdl_now() >= deadline)))
             break;
     }
     claim->count = claim->to->count = done;

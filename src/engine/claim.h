@@ -19,7 +19,8 @@ typedef struct fdl_claim {
 } fdl_claim;
 
 /* Clears each claimed item and initialises its result, also once the run has stopped. From a
- * stream it may read fewer, because the stream ended or `deadline` passed, and lowers the count. */
+ * stream it may read fewer, and lowers the count: the stream ended, `deadline` passed, or what it
+ * has read would be held up by a pause. */
 void fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline);
 
 #endif

@@ -308,16 +308,17 @@ fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t rec
     return run_operator(worker, source);
 }
 
-void fdl_worker_seek(fdl_worker *worker, fdl_item *item)
+bool fdl_worker_seek(fdl_worker *worker, fdl_item *item)
 {
     fdl_sample *sample = &worker->sample;
     fdl_operator *source = worker->plan->runs[worker->stage->first_run];
     fdl_origin *origin = &item->origin;
     if (source->seek) {
-        const int64_t record = source->seek(source->state, origin->pass, &origin->slot);
+        bool pause;
+        const int64_t record = source->seek(source->state, origin->pass, &origin->slot, &pause);
         item->ticket = (fdl_ticket){origin->pass, record, .source = source->id};
         item->after.position = origin->slot + 1;
-        return;
+        return pause;
     }
     if (worker->stream.pass != origin->pass || worker->stream.index > origin->slot)
         worker->stream.index = 0;
@@ -339,4 +340,5 @@ void fdl_worker_seek(fdl_worker *worker, fdl_item *item)
     item->ticket = (fdl_ticket){origin->pass, origin->slot, .source = source->id};
     worker->stream.pass = origin->pass;
     worker->stream.index = origin->slot + 1;
+    return false;
 }

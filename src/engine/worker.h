@@ -55,7 +55,8 @@ bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_tick
 /* Runs a source alone, and leaves its values in the sample, or why not in `error`. */
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record);
 
-/* Brings a stream to where the item's origin is, by reading past what comes before. */
-void fdl_worker_seek(fdl_worker *worker, fdl_item *item);
+/* Brings a stream to where the item's origin is, by reading past what comes before. Returns whether
+ * the stream may pause after that item. */
+bool fdl_worker_seek(fdl_worker *worker, fdl_item *item);
 
 #endif

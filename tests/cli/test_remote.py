@@ -194,14 +194,14 @@ def test_a_damaged_cache_heals(server, cache, name, damage):
     assert digest(pipeline) == wanted and not server.downloads()
 
 
-@pytest.mark.parametrize("more", [[], USUAL])
-def test_training_starts_while_later_files_are_held_back(server, root, more):
+@pytest.mark.parametrize(("more", "steps"), [([], EACH), (USUAL, EACH - 4)])
+def test_all_of_a_file_arrives_while_later_files_are_held_back(server, root, more, steps):
     local = source("webdataset", root / TARS, *more, stream=True)
-    wanted = values(local, "key", "--steps", 3)
+    wanted = values(local, "key", "--steps", steps)
     needed = {"0.tar", f"{wanted[0][0]}.tar"}
     server.behave = lambda request: request.serve() if request.name in needed else request.hang()
     remote = source("webdataset", f"{server.url}/{TARS}", *more)
-    assert values(remote, "key", "--steps", 3) == wanted
+    assert values(remote, "key", "--steps", steps) == wanted
 
 
 def test_the_next_file_downloads_ahead(server):

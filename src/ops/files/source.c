@@ -33,9 +33,9 @@ static void interrupt(void *state)
     fdl_client_stop(self->files.client);
 }
 
-static int64_t seek(void *state, int64_t pass, int64_t *slot)
+static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
 {
-    return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot);
+    return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot, pause);
 }
 
 /* Whether a word of the file's own name is one of these. */

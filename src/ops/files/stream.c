@@ -199,10 +199,11 @@ static fdl_status find_record(fdl_file_stream *self, int64_t pass, int64_t *slot
     }
 }
 
-int64_t fdl_file_stream_seek(fdl_file_stream *stream, int64_t pass, int64_t *slot)
+int64_t fdl_file_stream_seek(fdl_file_stream *stream, int64_t pass, int64_t *slot, bool *pause)
 {
     int64_t number = *slot & ((1 << NUMBER_BITS) - 1);
     stream->status = find_record(stream, pass, slot, &number);
+    *pause = stream->status == FDL_OK && number + 1 == stream->files->records;
     return stream->file * FDL_RECORDS_PER_FILE + number % FDL_RECORDS_PER_FILE;
 }
 

@@ -27,7 +27,7 @@ void fdl_file_stream_free(fdl_file_stream *stream);
 void fdl_file_stream_interrupt(fdl_file_stream *stream);
 
 /* See `seek` in core/operator.h. */
-int64_t fdl_file_stream_seek(fdl_file_stream *stream, int64_t pass, int64_t *slot);
+int64_t fdl_file_stream_seek(fdl_file_stream *stream, int64_t pass, int64_t *slot, bool *pause);
 
 /* The file that the last seek came to, or FDL_END, or why it failed. */
 fdl_status fdl_file_stream_file(const fdl_file_stream *stream, const fdl_record_files **files,
