@@ -47,6 +47,7 @@ typedef struct fdl_param {
     int max_count;        /* makes it a list of 1 to this many values */
     bool named;           /* that list is a mapping: {a: 1, b: 2}, or "a=1,b=2" */
     bool names_optional;  /* in it, a value with no name is its own name */
+    bool not_in_state;    /* it cannot change the order, so a saved state need not agree on it */
     double min, max; /* a number's range; a `max` of 0 is no limit, and both 0 are none at all */
     const char *const *choices; /* ends with NULL */
 } fdl_param;

@@ -87,6 +87,8 @@ static fdl_text describe(const fdl_operator *op)
     say(&name, op->descriptor.name);
     append(&identity, &name);
     for (const fdl_param *param = op->descriptor.params; param && param->name; param++) {
+        if (param->not_in_state)
+            continue;
         const void *field = (const char *)op->state + param->offset;
         const fdl_list *list = field;
         wording words = {0};
