@@ -171,11 +171,17 @@ static void interrupt(int number)
     job_interrupted = 1;
 }
 
+/* A terminal that closes, `timeout` and job schedulers may each send their signal twice, so only a
+ * second SIGINT ends the process. Under `nohup`, SIGHUP stays ignored. */
 void job_catch_signals(void)
 {
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    const struct sigaction always = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
     sigaction(SIGINT, &once, NULL);
-    sigaction(SIGTERM, &once, NULL);
+    sigaction(SIGTERM, &always, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &always, NULL);
 }
 
 void job_clear_view(const job *self)

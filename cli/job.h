@@ -52,7 +52,7 @@ fdl_report *job_report(job *self);
 /* Removes what `on_tick` has drawn. */
 void job_clear_view(const job *self);
 
-/* Makes the first SIGINT or SIGTERM end the job, and a second one the process. */
+/* Makes SIGINT, SIGTERM and SIGHUP end the job in good order. A second SIGINT ends the process. */
 void job_catch_signals(void);
 
 /* Saves the state, tells standard error what operators counted, closes the pipeline, and returns

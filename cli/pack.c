@@ -36,6 +36,7 @@ static fdl_status on_progress(void *context, int64_t done, int64_t total, fdl_er
     if (!self->catches_signals) {
         job_catch_signals();
         signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
+        signal(SIGPIPE, SIG_IGN); /* whoever reads standard error may have had the signal too */
         self->catches_signals = true;
     }
     self->done = done;

@@ -103,7 +103,7 @@ fdl_status fdl_program_build(const fdl_context *context, const char *source, con
 {
     const XXH128_hash_t hash = hash_inputs(context, source, options);
     fdl_text path;
-    const bool has_folder = fdl_cache_folder("kernels", &path);
+    const bool has_folder = fdl_cache_folder("kernels", &path, NULL) == FDL_OK;
     fdl_text_append(&path, "/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
     *program = has_folder ? load(context, path.chars, hash.low64, options) : NULL;
     *loaded = *program != NULL;

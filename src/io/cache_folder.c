@@ -1,24 +1,79 @@
 #include "io/cache_folder.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/text.h"
-
-bool fdl_cache_folder(const char *name, fdl_text *path)
+static const char *absolute_path_in(const char *variable)
 {
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    fdl_text_set(path, "%s", cache ? cache : "");
-    if (path->chars[0] != '/' && home)
-        fdl_text_set(path, "%s/.cache", home);
-    if (path->chars[0] != '/')
-        return false;
-    mkdir(path->chars, 0700);
+    const char *value = getenv(variable);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+/* Makes the folder if it is missing. Returns why this user cannot keep files there, or NULL. */
+static const char *make_own_folder(const char *path)
+{
+    struct stat info;
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || stat(path, &info) != 0)
+        return strerror(errno);
+    if (!S_ISDIR(info.st_mode))
+        return "it is not a folder";
+    if (info.st_uid != geteuid())
+        return "it belongs to another user";
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ? NULL : strerror(errno);
+}
+
+/* `path` comes with the folder that all programs keep their caches in. */
+static const char *make_in_user_cache(const char *name, fdl_text *path)
+{
+    if (mkdir(path->chars, 0700) != 0 && errno != EEXIST)
+        return strerror(errno);
     fdl_text_append(path, "/feedline");
-    mkdir(path->chars, 0700);
+    if (mkdir(path->chars, 0700) != 0 && errno != EEXIST)
+        return strerror(errno);
     fdl_text_append(path, "/%s", name);
+    return make_own_folder(path->chars);
+}
+
+/* Anyone can make a folder or a link of this name there, so it must be this user's alone. */
+static bool make_in_temporary(const char *temporary, const char *name, fdl_text *path)
+{
+    fdl_text_set(path, "%s/feedline-%u", temporary, geteuid());
     mkdir(path->chars, 0700);
     struct stat info;
-    return stat(path->chars, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid();
+    if (lstat(path->chars, &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
+        info.st_mode & (S_IWGRP | S_IWOTH))
+        return false;
+    fdl_text_append(path, "/%s", name);
+    return !make_own_folder(path->chars);
+}
+
+/* /var/tmp comes before /tmp, which is often kept in memory. */
+static bool make_outside_home(const char *name, fdl_text *path)
+{
+    const char *chosen = absolute_path_in("TMPDIR");
+    if (chosen)
+        return make_in_temporary(chosen, name, path);
+    return make_in_temporary("/var/tmp", name, path) || make_in_temporary("/tmp", name, path);
+}
+
+fdl_status fdl_cache_folder(const char *name, fdl_text *path, fdl_error *error)
+{
+    const char *cache = absolute_path_in("XDG_CACHE_HOME"), *home = absolute_path_in("HOME");
+    const char *problem = "HOME is not set";
+    fdl_text usual;
+    fdl_text_set(&usual, cache ? "%s" : "%s/.cache", cache ? cache : home ? home : "~");
+    if (cache || home)
+        problem = make_in_user_cache(name, &usual);
+    *path = usual;
+    if (!problem || (!cache && make_outside_home(name, path)))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_SYSTEM,
+                    "cannot keep the cache in %s (%s)%s; set XDG_CACHE_HOME to a folder that you "
+                    "can write to",
+                    usual.chars, problem, cache ? "" : ", or in the folder for temporary files");
 }

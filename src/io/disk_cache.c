@@ -30,19 +30,11 @@ enum {
     MOST_CREATIONS = 8,
 };
 
-static fdl_status find_folder(fdl_disk_cache *cache, fdl_error *error)
-{
-    if (fdl_cache_folder(cache->name, &cache->folder))
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_SYSTEM,
-                    "there is no cache folder; set XDG_CACHE_HOME to a folder of your own");
-}
-
 fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error)
 {
     static atomic_bool counted;
     *cache = (fdl_disk_cache){"indexes", .limit = INDEXES_LIMIT, .counted = &counted};
-    return find_folder(cache, error);
+    return fdl_cache_folder(cache->name, &cache->folder, error);
 }
 
 fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
@@ -54,7 +46,7 @@ fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_CACHE_SIZE: ");
     *cache =
         (fdl_disk_cache){"data", .limit = (int64_t)limit, .durable = true, .counted = &counted};
-    return find_folder(cache, error);
+    return fdl_cache_folder(cache->name, &cache->folder, error);
 }
 
 static fdl_text path_of(const fdl_disk_cache *cache, XXH128_hash_t key, const char *ending)
@@ -83,7 +75,7 @@ static fdl_status create(const fdl_disk_cache *cache, const char *path, int flag
         if (errno == EEXIST)
             unlink(path);
         else
-            fdl_cache_folder(cache->name, &(fdl_text){""});
+            fdl_cache_folder(cache->name, &(fdl_text){""}, NULL);
     }
     return FDL_OK;
 }
