@@ -66,6 +66,9 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
 
 int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline)
 {
+    fdl_error error;
+    if (fdl_check_format(source, &error) != FDL_OK)
+        return complain(EXIT_FAILURE, "%s", error.message);
     const char *name = fdl_recognise(source);
     *pipeline = fdl_pipeline_new();
     if (name) {

@@ -94,6 +94,9 @@ static void print_source(const char *path, const fdl_operator_report *source, bo
 /* Data in any other format is described by opening its source. */
 static int describe_source(const char *path, char **parameters, bool json)
 {
+    fdl_error error;
+    if (fdl_check_format(path, &error) != FDL_OK)
+        return complain(EXIT_FAILURE, "%s", error.message);
     if (!fdl_recognise(path))
         return complain(EXIT_FAILURE, "%s: %s", path,
                         g_file_test(path, G_FILE_TEST_EXISTS)
@@ -102,7 +105,6 @@ static int describe_source(const char *path, char **parameters, bool json)
     fdl_pipeline *pipeline = NULL;
     fdl_iterator *iterator = NULL;
     fdl_report *report = NULL;
-    fdl_error error;
     const fdl_options options = {.size = sizeof options, .world = 1};
     int status = pipeline_for(path, parameters, &pipeline);
     if (status == EXIT_SUCCESS) {

@@ -38,6 +38,10 @@ FDL_API bool fdl_is_dataset(const char *path);
  * it looks like no data that Feedline reads. */
 FDL_API const char *fdl_recognise(const char *path);
 
+/* Fails with FDL_ERROR_DATA if `path` is a file in a well-known format that no source reads, such
+ * as Parquet, zip or HDF5. The message names the format and the way to read it. */
+FDL_API fdl_status fdl_check_format(const char *path, fdl_error *error);
+
 /* Reads the manifest, and touches no shard. On failure, `*dataset` is NULL. */
 FDL_API fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *error);
 

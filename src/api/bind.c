@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "engine/content.h"
+#include "ops/path_hints.h"
 #include "shard/order.h"
 
 static bool is_builtin(const fdl_descriptor *descriptor)
@@ -213,6 +214,8 @@ static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, 
         status = fdl_operator_open(op, error);
     if (status == FDL_OK)
         status = finish(op, error);
+    if (status == FDL_ERROR_DATA)
+        fdl_explain_source_failure(op, error);
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
 

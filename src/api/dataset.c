@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
+#include "ops/path_hints.h"
 #include "shard/reader.h"
 #include "shard/staging.h"
 
@@ -69,6 +70,8 @@ fdl_status fdl_dataset_open(const char *path, fdl_dataset **dataset, fdl_error *
     if (status != FDL_OK) {
         fdl_dataset_close(*dataset);
         *dataset = NULL;
+        if (status == FDL_ERROR_DATA)
+            fdl_explain_path("shards", path, error);
         fdl_hide_secrets(error);
     }
     return status;

@@ -1,5 +1,6 @@
 /* Reading pipelines from YAML. */
 #include <ctype.h>
+#include <feedline/dataset.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -350,6 +351,8 @@ void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path)
         pipeline->status = read_stream(pipeline, path, stream);
         if (stream)
             fclose(stream);
+        if (pipeline->status != FDL_OK) /* this only changes the message */
+            fdl_check_format(path, &pipeline->error);
     }
 }
 

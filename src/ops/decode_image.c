@@ -31,6 +31,19 @@ static fdl_status continue_on_device(const decode_image *self, fdl_operator *op,
     return FDL_OK;
 }
 
+static const char *advice_for(const fdl_operator *op, bool draft)
+{
+#define DRAFT ", or let decode_image scale large JPEGs with draft: true"
+#define PACK "pack the images, with a seek index and at the size that training needs"
+#define SHRINK "store the images at the size that training needs"
+    bool packed = true; /* only a source of shards has stored hashes */
+    for (const fdl_operator *below = op->run->operators + op->first; below < op; below++)
+        packed &= below->input_count > 0 || below->stored_hash;
+    if (packed)
+        return draft ? SHRINK : SHRINK DRAFT;
+    return draft ? PACK : PACK DRAFT;
+}
+
 static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
 {
     decode_image *self = state;
@@ -43,8 +56,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .max_pixels = self->max_pixels,
         .isa = op->run->isa,
     };
-    op->advice = "pack the images, with a seek index and at the size that training needs, or let "
-                 "decode_image scale large JPEGs with draft: true";
+    op->advice = advice_for(op, self->draft);
     op->viewing.goes_by_follower = self->draft;
     op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
     op->counters[INDEXED].name = "JPEGs decoded by their seek index";

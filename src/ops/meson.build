@@ -5,6 +5,7 @@ sources += files(
   'join.c', 'mix.c', 'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c',
   'seek_index.c', 'shards.c', 'shuffle_buffer.c', 'slice.c', 'to_device.c', 'window.c', 'zip.c',
 )
+sources += files('path_hints.c')
 subdir('augment')
 subdir('files')
 subdir('sequences')

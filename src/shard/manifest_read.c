@@ -300,8 +300,7 @@ fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_cli
                         shown.chars);
     if (access(folder, X_OK) == 0 && access(path_in(folder).text, F_OK) != 0)
         return fdl_fail(error, FDL_ERROR_DATA,
-                        "%s has no " FDL_MANIFEST_FILE ", so it is not a dataset of shards; "
-                        "`feedline pack` makes one",
+                        "%s has no " FDL_MANIFEST_FILE ", so it is not a dataset of shards",
                         folder);
     return fdl_fail_within(error, status, "%s: ", path_in(shown.chars).text);
 }

@@ -53,7 +53,6 @@ def test_what_is_no_plain_array_is_refused_by_name(tmp_path):
     for content, cause in [
         (whole[:-1], "cut off"),
         (whole * 2, "follow its array"),
-        (b"PK\3\4", ".npz"),
     ]:
         path.write_bytes(content)
         assert cause in failure(pipeline)

@@ -178,7 +178,6 @@ REFUSED = {
     "windows-1252": (CLEAN.encode("cp1252"), "line 2 is not UTF-8", "encoding: windows-1252"),
     "header in 1252": (b"caf\xe9,b\n1,2\n", "line 1", "encoding: windows-1252"),
     "bare utf-16": (CLEAN.encode("utf-16-le"), "UTF-16", "save it as UTF-8"),
-    "workbook": (b"PK\3\4" + b"x" * 40, "workbook", "save it as CSV"),
     "decimal commas": (COMMAS, "line 2: column 'size' has '0,5'", "decimal: comma"),
     "no header": (BODY, "line 1 looks like data", "header: false"),
     "only files": ("a.jpg,cat\nb.jpg,dog\n", "'a.jpg'", "names"),

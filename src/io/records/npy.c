@@ -82,9 +82,6 @@ fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error)
 {
     char header[LONGEST_HEADER + 1] = {0};
     FDL_TRY(fdl_read_at(file->descriptor, 0, header, FDL_MIN(file->size, LONGEST_HEADER), error));
-    if (strncmp(header, "PK", 2) == 0)
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "it is a .npz archive; unzip it into its .npy files");
     if (strncmp(header, FDL_NPY_MARK, sizeof FDL_NPY_MARK - 1) != 0)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not a .npy file");
     const size_t length_size = header[6] == 1 ? 2 : 4;

@@ -12,6 +12,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "io/disk_cache.h"
+#include "io/other_formats.h"
 #include "io/paths.h"
 #include "io/records/kept_index.h"
 #include "io/remote/url.h"
@@ -246,6 +247,7 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     char head[FDL_HEAD_SIZE * 8];
     const size_t size = FDL_MIN(plain->size, sizeof head);
     FDL_TRY(fdl_read_at(plain->descriptor, 0, head, size, error));
+    FDL_TRY(fdl_refuse_other_format(file->path, head, size, error));
     file->size = (int64_t)plain->size;
     file->head_hash = XXH3_64bits(head, size);
     if (file->object && !fdl_object_is_marked(file->object))

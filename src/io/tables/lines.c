@@ -122,18 +122,6 @@ fdl_status fdl_lines_check_encoding(const fdl_lines *lines, fdl_error *error)
 
 static fdl_status check_is_text(fdl_string head, const char *encoding, fdl_error *error)
 {
-    static const struct {
-        const char *start, *cause;
-    } others[] = {
-        {"PK\3\4", "it is a zip file, perhaps a workbook; unzip it, or save it as CSV"},
-        {"\xd0\xcf\x11\xe0", "it is an Excel workbook; save it as CSV"},
-        {"PAR1\x15", "it is Parquet, which the source `arrow` reads"},
-        {"version https://git-lfs", "it is only Git LFS's pointer to the data; run `git lfs pull`"},
-    };
-    for (size_t i = 0; i < FDL_LENGTH(others); i++) {
-        if (starts_with(head, others[i].start))
-            return fdl_fail(error, FDL_ERROR_DATA, "%s", others[i].cause);
-    }
     if (starts_with(head, ORDER_MARK) && !fdl_encoding_is_utf8(encoding))
         return fdl_fail(error, FDL_ERROR_USAGE, "it is marked as UTF-8; leave `encoding` out");
     size_t zeros = 0;

@@ -5,12 +5,15 @@
 #include <sys/stat.h>
 
 #include "core/base.h"
+#include "core/error.h"
 #include "core/text.h"
+#include "io/other_formats.h"
 #include "io/paths.h"
 #include "io/records/mindrecord.h"
 #include "io/records/npy.h"
 #include "io/records/tar.h"
 #include "io/records/tfrecord.h"
+#include "io/remote/url.h"
 #include "io/unpack.h"
 
 #define ENDINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -67,7 +70,6 @@ static guess by_name(const char *path)
         {"jsonl", ENDINGS(".jsonl", ".ndjson")},
         {"csv", ENDINGS(".csv", ".tsv")},
         {"text", ENDINGS(".txt")},
-        {"npy", ENDINGS(".npz")}, /* which it refuses by name */
     };
     for (size_t i = 0; i < FDL_LENGTH(named); i++) {
         if (fdl_path_has_ending(path, named[i].endings))
@@ -168,12 +170,29 @@ static const char *of_path(const char *path)
     return fdl_path_is_folder(path) ? of_folder(path) : of_file(path);
 }
 
+/* The first file that a pattern stands for, which is kept in `paths`; or else the path itself. */
+static const char *first_path(const char *path, fdl_names *paths)
+{
+    const bool expanded =
+        fdl_paths_expand(&(fdl_list){.unsplit = path}, NULL, paths, NULL) == FDL_OK;
+    return expanded ? fdl_names_at(paths, 0) : path;
+}
+
 const char *fdl_recognise(const char *path)
 {
     fdl_names paths = {0};
-    const bool expanded =
-        fdl_paths_expand(&(fdl_list){.unsplit = path}, NULL, &paths, NULL) == FDL_OK;
-    const char *source = of_path(expanded ? fdl_names_at(&paths, 0) : path);
+    const char *source = of_path(first_path(path, &paths));
     fdl_names_free(&paths);
     return source;
+}
+
+fdl_status fdl_check_format(const char *path, fdl_error *error)
+{
+    fdl_names paths = {0};
+    const char *first = fdl_path_is_url(path) ? path : first_path(path, &paths);
+    const fdl_status status = fdl_refuse_other_format_at(first, error);
+    if (status != FDL_OK)
+        fdl_fail_within(error, status, "%s: ", fdl_url_shown(first).chars);
+    fdl_names_free(&paths);
+    return status;
 }
