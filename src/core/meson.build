@@ -1,5 +1,5 @@
 sources += files(
-  'arena.c', 'blob.c', 'cpu.c', 'error.c', 'fork.c', 'launcher.c', 'log.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
+  'arena.c', 'blob.c', 'cpu.c', 'error.c', 'fork.c', 'launcher.c', 'log.c', 'name_index.c', 'number.c', 'operator.c', 'pages.c', 'pool.c',
   'random.c', 'sample.c', 'schema.c', 'suggest.c', 'tensor.c', 'text.c', 'thread.c', 'value.c',
 )
 libraries += dependency('libxxhash')

@@ -5,12 +5,19 @@
 #include "core/error.h"
 #include "core/suggest.h"
 
+static void index_names(fdl_schema *schema)
+{
+    fdl_name_index_clear(&schema->names);
+    for (int i = 0; i < schema->count; i++)
+        fdl_name_index_add(&schema->names, fdl_schema_at(schema, i)->column.name, schema->ids[i]);
+}
+
 bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena)
 {
     const int capacity = 2 * schema->id_count + 4;
     fdl_field *fields = fdl_arena_zeroed(arena, (size_t)capacity, sizeof *fields);
     int *ids = fdl_arena_zeroed(arena, (size_t)capacity, sizeof *ids);
-    if (!fields || !ids)
+    if (!fields || !ids || !fdl_name_index_init(&schema->names, capacity, arena))
         return false;
     for (int id = 0; id < schema->id_count; id++)
         fields[id] = schema->fields[id];
@@ -19,6 +26,7 @@ bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena)
     schema->fields = fields;
     schema->ids = ids;
     schema->capacity = capacity;
+    index_names(schema);
     return true;
 }
 
@@ -26,15 +34,44 @@ void fdl_schema_clear(fdl_schema *schema)
 {
     for (; schema->count > 0; schema->count--)
         schema->fields[schema->ids[schema->count - 1]].column.name = NULL;
+    index_names(schema);
+}
+
+fdl_status fdl_schema_keep(fdl_schema *schema, fdl_arena *arena, const int *ids, int count,
+                           fdl_error *error)
+{
+    const char **names = fdl_arena_zeroed(arena, (size_t)count, sizeof *names);
+    if (!names)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < count; i++)
+        names[i] = schema->fields[ids[i]].column.name;
+    fdl_schema_clear(schema);
+    for (int i = 0; i < count; i++) {
+        if (!fdl_name_index_add(&schema->names, names[i], ids[i]))
+            return fdl_fail(error, FDL_ERROR_USAGE, "columns lists '%s' twice", names[i]);
+        schema->fields[ids[i]].column.name = names[i];
+        schema->ids[schema->count++] = ids[i];
+    }
+    return FDL_OK;
+}
+
+void fdl_schema_rename(fdl_schema *schema, int id, const char *name)
+{
+    schema->fields[id].column.name = name;
+    index_names(schema);
+}
+
+int fdl_schema_position(const fdl_schema *schema, int id)
+{
+    int position = 0;
+    while (schema->ids[position] != id)
+        position++;
+    return position;
 }
 
 int fdl_schema_find(const fdl_schema *schema, const char *name)
 {
-    for (int i = 0; i < schema->count; i++) {
-        if (strcmp(fdl_schema_at(schema, i)->column.name, name) == 0)
-            return schema->ids[i];
-    }
-    return -1;
+    return (int)fdl_name_index_find(&schema->names, name);
 }
 
 fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *id, fdl_error *error)
@@ -69,6 +106,26 @@ static fdl_status check_column(const fdl_column *column, fdl_error *error)
     return FDL_OK;
 }
 
+/* The names lie side by side, since an arena would pad each to a cache line. */
+static const char **copy_classes(const fdl_column *from, fdl_arena *arena)
+{
+    const char **classes = fdl_arena_zeroed(arena, (size_t)from->class_count, sizeof *classes);
+    size_t size = 0;
+    for (int64_t i = 0; classes && i < from->class_count; i++) {
+        classes[i] = from->classes[i] ? from->classes[i] : "";
+        size += strlen(classes[i]) + 1;
+    }
+    char *text = classes ? fdl_arena_alloc(arena, size) : NULL;
+    if (!text)
+        return NULL;
+    for (int64_t i = 0; i < from->class_count; i++) {
+        const char *name = classes[i];
+        classes[i] = text;
+        text = stpcpy(text, name) + 1;
+    }
+    return classes;
+}
+
 fdl_status fdl_column_copy(fdl_column *to, const fdl_column *from, fdl_arena *arena,
                            fdl_error *error)
 {
@@ -79,17 +136,9 @@ fdl_status fdl_column_copy(fdl_column *to, const fdl_column *from, fdl_arena *ar
     to->name = fdl_arena_text(arena, from->name);
     if (!to->name)
         return fdl_fail_memory(error);
-    if (!from->classes)
-        return FDL_OK;
-    const char **classes = fdl_arena_zeroed(arena, (size_t)from->class_count, sizeof *classes);
-    for (int64_t i = 0; classes && i < from->class_count; i++) {
-        const char *name = from->classes[i];
-        classes[i] = name && name[0] ? fdl_arena_text(arena, name) : "";
-        if (!classes[i])
-            classes = NULL;
-    }
-    to->classes = classes;
-    return classes ? FDL_OK : fdl_fail_memory(error);
+    if (from->classes && !(to->classes = copy_classes(from, arena)))
+        return fdl_fail_memory(error);
+    return FDL_OK;
 }
 
 fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
@@ -104,6 +153,7 @@ fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column
         if (schema->id_count == schema->capacity && !fdl_schema_detach(schema, arena))
             return fdl_fail_memory(error);
         *id = schema->ids[schema->count++] = schema->id_count++;
+        fdl_name_index_add(&schema->names, field.column.name, *id);
     }
     schema->fields[*id] = field;
     return FDL_OK;

@@ -6,6 +6,7 @@
 #define FDL_CORE_SCHEMA_H
 
 #include "core/arena.h"
+#include "core/name_index.h"
 #include "core/tensor.h"
 
 /* A column, and what the library knows about it besides. */
@@ -40,7 +41,8 @@ typedef struct fdl_schema {
     int id_count;
     int *ids; /* of the columns that remain, in order */
     int count;
-    int capacity; /* of both arrays */
+    int capacity;         /* of both arrays */
+    fdl_name_index names; /* the ids of the columns that remain */
 } fdl_schema;
 
 static inline const fdl_field *fdl_schema_at(const fdl_schema *schema, int position)
@@ -55,7 +57,17 @@ bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena);
  */
 void fdl_schema_clear(fdl_schema *schema);
 
-/* The id of the column with this name, or -1. */
+/* Keeps only the columns with these ids, in this order. An id that is listed twice is an error. */
+fdl_status fdl_schema_keep(fdl_schema *schema, fdl_arena *arena, const int *ids, int count,
+                           fdl_error *error);
+
+/* Gives a column a name that no other column has. The schema borrows the name. */
+void fdl_schema_rename(fdl_schema *schema, int id, const char *name);
+
+/* The position of the column with this id, which is there. */
+int fdl_schema_position(const fdl_schema *schema, int id);
+
+/* The id of the column with this name, or -1. It takes constant time. */
 int fdl_schema_find(const fdl_schema *schema, const char *name);
 
 /* The same, with an error that names the nearest. */

@@ -4,10 +4,17 @@
 
 #include "device/image/render.h"
 
+/* One buffer that all batches of an iterator share. The index's slots and the text follow `texts`.
+ */
+typedef struct column_names {
+    fdl_name_index positions;
+    const char *texts[];
+} column_names;
+
 struct fdl_batch {
     atomic_int references;
     int column_count;
-    const char **names;
+    column_names *names;
     int64_t size, combined, step;
     fdl_progress after;
     fdl_value values[];
@@ -15,16 +22,19 @@ struct fdl_batch {
 
 void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
 {
-    size_t size = (size_t)schema->count * sizeof(char *);
+    const size_t index_size = fdl_name_index_size(schema->count);
+    size_t size = sizeof(column_names) + (size_t)schema->count * sizeof(char *) + index_size;
     for (int i = 0; i < schema->count; i++)
         size += strlen(fdl_schema_at(schema, i)->column.name) + 1;
-    char **names = fdl_buffer_new(pool, size);
+    column_names *names = fdl_buffer_new(pool, size);
     if (!names)
         return NULL;
-    char *text = (char *)(names + schema->count);
+    char *slots = (char *)(names->texts + schema->count), *text = slots + index_size;
+    names->positions = fdl_name_index_at(slots, schema->count);
     for (int i = 0; i < schema->count; i++) {
-        names[i] = text;
+        names->texts[i] = text;
         text = stpcpy(text, fdl_schema_at(schema, i)->column.name) + 1;
+        fdl_name_index_add(&names->positions, names->texts[i], i);
     }
     return names;
 }
@@ -78,11 +88,8 @@ void fdl_batch_release(fdl_batch *batch)
 
 static const fdl_value *find_value(const fdl_batch *batch, const char *name)
 {
-    for (int i = 0; i < batch->column_count; i++) {
-        if (strcmp(batch->names[i], name) == 0)
-            return &batch->values[i];
-    }
-    return NULL;
+    const int64_t position = fdl_name_index_find(&batch->names->positions, name);
+    return position >= 0 ? &batch->values[position] : NULL;
 }
 
 const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
@@ -115,7 +122,7 @@ int fdl_batch_column_count(const fdl_batch *batch)
 
 const char *fdl_batch_column_name(const fdl_batch *batch, int position)
 {
-    return position >= 0 && position < batch->column_count ? batch->names[position] : NULL;
+    return position >= 0 && position < batch->column_count ? batch->names->texts[position] : NULL;
 }
 
 int64_t fdl_batch_size(const fdl_batch *batch)

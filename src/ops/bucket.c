@@ -130,8 +130,7 @@ static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
     if (column->ndim == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, which has no length",
                         column->name, fdl_column_type_text(column).text);
-    while (op->schema.ids[self->position] != self->column)
-        self->position++;
+    self->position = fdl_schema_position(&op->schema, self->column);
     self->piles = fdl_arena_zeroed(&op->arena, (size_t)self->boundaries.count + 1, sizeof(pile));
     if (!self->piles)
         return fdl_fail_memory(error);

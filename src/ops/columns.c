@@ -8,29 +8,10 @@ typedef struct select_columns {
     fdl_list columns;
 } select_columns;
 
-static int times_listed(const fdl_list *list, int id)
-{
-    int times = 0;
-    for (int i = 0; i < list->count; i++)
-        times += list->columns[i] == id;
-    return times;
-}
-
 static fdl_status open_select(void *state, fdl_operator *op, fdl_error *error)
 {
     const fdl_list *kept = &((const select_columns *)state)->columns;
-    fdl_schema *schema = &op->schema;
-    for (int id = 0; id < schema->id_count; id++) {
-        const int times = times_listed(kept, id);
-        if (times > 1)
-            return fdl_fail(error, FDL_ERROR_USAGE, "columns lists '%s' twice",
-                            schema->fields[id].column.name);
-        if (times == 0)
-            schema->fields[id].column.name = NULL;
-    }
-    for (schema->count = 0; schema->count < kept->count; schema->count++)
-        schema->ids[schema->count] = kept->columns[schema->count];
-    return FDL_OK;
+    return fdl_schema_keep(&op->schema, &op->arena, kept->columns, kept->count, error);
 }
 
 const fdl_descriptor fdl_select_op = {
@@ -57,7 +38,7 @@ static fdl_status open_rename(void *state, fdl_operator *op, fdl_error *error)
     const int other = fdl_schema_find(&op->schema, self->to);
     if (other >= 0 && other != self->column)
         return fdl_fail(error, FDL_ERROR_USAGE, "there is a column '%s' already", self->to);
-    op->schema.fields[self->column].column.name = self->to;
+    fdl_schema_rename(&op->schema, self->column, self->to);
     return FDL_OK;
 }
 

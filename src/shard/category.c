@@ -86,18 +86,16 @@ static bool parse_key(fdl_dtype dtype, const char *text, int64_t *key)
 }
 
 /* A label is named by its class or by its number; a class's name comes first. */
-static fdl_status key_of(const fdl_column *column, const char *text, int64_t *key, fdl_error *error)
+static fdl_status key_of(const fdl_column *column, const fdl_name_index *classes, const char *text,
+                         int64_t *key, fdl_error *error)
 {
     *key = fdl_text_key(text, strlen(text));
     if (fdl_dtype_is_string(column->dtype))
         return FDL_OK;
-    fdl_suggestion suggestion = {text};
-    for (*key = 0; column->classes && *key < column->class_count; ++*key) {
-        if (strcmp(column->classes[*key], text) == 0)
-            return FDL_OK;
-    }
-    if (parse_key(column->dtype, text, key))
+    *key = fdl_name_index_find(classes, text);
+    if (*key >= 0 || parse_key(column->dtype, text, key))
         return FDL_OK;
+    fdl_suggestion suggestion = {text};
     for (int64_t i = 0; column->classes && i < column->class_count; i++)
         fdl_suggestion_offer(&suggestion, column->classes[i]);
     fdl_error_set(error, "values: '%s' is neither a class nor a whole number of %s", text,
@@ -124,8 +122,14 @@ static fdl_status find_keys(const category *self, fdl_operator *op, const fdl_ke
 {
     const fdl_column *column = fdl_operator_column(op, self->column);
     const size_t count = (size_t)fdl_operator_input(op).count;
+    const int64_t named = column->classes && self->values.count > 0 ? column->class_count : 0;
+    fdl_name_index classes;
+    if (!fdl_name_index_init(&classes, named, &op->arena))
+        return fdl_fail_memory(error);
+    for (int64_t label = 0; label < named; label++)
+        fdl_name_index_add(&classes, column->classes[label], label);
     for (int i = 0; i < self->values.count; i++) {
-        FDL_TRY(key_of(column, self->values.texts[i], &keys[i], error));
+        FDL_TRY(key_of(column, &classes, self->values.texts[i], &keys[i], error));
         if (!bsearch(&keys[i], sorted, count, sizeof *sorted, compare_key))
             return fdl_fail(error, FDL_ERROR_USAGE, "values: no record has '%s' in column '%s'",
                             self->values.texts[i], column->name);

@@ -21,16 +21,13 @@ static void classify(fdl_stored_column *stored)
     stored->alignment = string ? 1 : fdl_dtype_size(column->dtype);
 }
 
-static fdl_status check_name(const fdl_column *columns, int position, fdl_error *error)
+static fdl_status check_name(const char *name, fdl_name_index *earlier, fdl_error *error)
 {
-    const char *name = columns[position].name;
     if (strcmp(name, "index") == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; store yours under another name");
-    for (int i = 0; i < position; i++) {
-        if (strcmp(columns[i].name, name) == 0)
-            return fdl_fail(error, FDL_ERROR_USAGE, "two columns are named '%s'", name);
-    }
+    if (!fdl_name_index_add(earlier, name, 0))
+        return fdl_fail(error, FDL_ERROR_USAGE, "two columns are named '%s'", name);
     return FDL_OK;
 }
 
@@ -38,7 +35,8 @@ fdl_status fdl_layout_make(fdl_layout *layout, const fdl_column *columns, int co
                            fdl_arena *arena, fdl_error *error)
 {
     *layout = (fdl_layout){fdl_arena_zeroed(arena, (size_t)count, sizeof *layout->columns), count};
-    if (!layout->columns)
+    fdl_name_index names;
+    if (!layout->columns || !fdl_name_index_init(&names, count, arena))
         return fdl_fail_memory(error);
     size_t sizes[FDL_PART_COUNT] = {0};
     bool payloads_vary = false;
@@ -47,7 +45,7 @@ fdl_status fdl_layout_make(fdl_layout *layout, const fdl_column *columns, int co
         if (columns[i].class_count < 0)
             return fdl_fail(error, FDL_ERROR_USAGE, "a column has a negative number of classes");
         FDL_TRY(fdl_column_copy(&stored->column, &columns[i], arena, error));
-        FDL_TRY(check_name(columns, i, error));
+        FDL_TRY(check_name(columns[i].name, &names, error));
         classify(stored);
         if (stored->fixed)
             sizes[stored->part] =

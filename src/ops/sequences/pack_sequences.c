@@ -190,22 +190,6 @@ static fdl_status declare_added(const packing *self, fdl_operator *op, const cha
     return fdl_operator_declare(op, &(fdl_column){name, FDL_INT32, 1, {self->length}}, id, error);
 }
 
-/* The others describe one sample, which a row is not. */
-static void keep_only_packed(packing *self, fdl_schema *schema)
-{
-    for (int place = 0; place < schema->count; place++) {
-        int i = 0;
-        while (i < self->columns.count && self->columns.columns[i] != schema->ids[place])
-            i++;
-        if (i < self->columns.count)
-            self->places[i] = place;
-        else
-            schema->fields[schema->ids[place]].column.name = NULL;
-    }
-    for (schema->count = 0; schema->count < self->columns.count; schema->count++)
-        schema->ids[schema->count] = self->columns.columns[schema->count];
-}
-
 static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
 {
     packing *self = state;
@@ -213,7 +197,11 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_order_require_no_units(op, error));
     if (self->value.count > 1 && self->value.count != self->columns.count)
         return fdl_fail(error, FDL_ERROR_USAGE, "value takes one number, or one for each column");
-    keep_only_packed(self, &op->schema);
+    for (int i = 0; i < self->columns.count; i++)
+        self->places[i] = fdl_schema_position(&op->schema, self->columns.columns[i]);
+    /* The other columns describe one sample, which a row is not. */
+    FDL_TRY(fdl_schema_keep(&op->schema, &op->arena, self->columns.columns, self->columns.count,
+                            error));
     for (int i = 0; i < self->columns.count; i++)
         FDL_TRY(declare_packed(self, op, i, error));
     FDL_TRY(declare_added(self, op, "segment_ids", &self->segment_ids, error));
