@@ -2,9 +2,10 @@
  *
  *     mpirun -n 3 train_mpi PIPELINE [name=value ...]
  *
- * The pipeline has `partition`, and gives batches of a float32 `image` and a `label`. Feedline gets
- * the rank from mpirun. Every rank takes the same number of steps, so each step can end in a
- * reduction, and the last ones are weighted rightly though their batches differ in size. */
+ * The pipeline has `partition`, and gives batches of a float32 `image` and a `label`. Feedline is
+ * given MPI's own ranks, which are right under any launcher. Every rank takes the same number of
+ * steps, so each step can end in a reduction, and the last ones are weighted rightly though their
+ * batches differ in size. */
 #include <feedline/feedline.h>
 #include <math.h>
 #include <mpi.h>
@@ -92,9 +93,16 @@ static fdl_status train(fdl_iterator *iterator, bool prints, fdl_error *error)
 
 int main(int argc, char **argv)
 {
-    int rank, threading;
+    int threading;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &threading);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    fdl_options options = {.size = sizeof options, .epochs = EPOCHS};
+    MPI_Comm_rank(MPI_COMM_WORLD, &options.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &options.world);
+    MPI_Comm host; /* the ranks that share this host's CPUs and memory */
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &options.local_rank);
+    MPI_Comm_size(host, &options.local_world);
+    MPI_Comm_free(&host);
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "pipeline.yaml");
@@ -104,10 +112,9 @@ int main(int argc, char **argv)
     }
     fdl_iterator *iterator;
     fdl_error error;
-    const fdl_options options = {.size = sizeof options, .epochs = EPOCHS};
     if (fdl_iterator_open(pipeline, &options, &iterator, &error) != FDL_OK ||
-        train(iterator, rank == 0, &error) != FDL_OK) {
-        fprintf(stderr, "rank %d: %s\n", rank, error.message);
+        train(iterator, options.rank == 0, &error) != FDL_OK) {
+        fprintf(stderr, "rank %d: %s\n", options.rank, error.message);
         MPI_Abort(MPI_COMM_WORLD, 1); /* or the others would wait for this rank */
     }
     fdl_iterator_close(iterator);

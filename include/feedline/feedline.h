@@ -5,7 +5,7 @@
  * hooks.h follows a running tree, and request.h changes it.
  * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
  * devices, and table.h is a hash table on one. duplicates.h finds records with the same content.
- * arrow.h reads Arrow tables.
+ * arrow.h reads Arrow tables. ranks.h tells what the launcher says about this process.
  *
  * The library never exits or installs a signal handler, and prints only what it is asked to.
  */
@@ -20,6 +20,7 @@
 #include "iterator.h"
 #include "operator.h"
 #include "pipeline.h"
+#include "ranks.h"
 #include "report.h"
 #include "request.h"
 #include "table.h"

@@ -36,9 +36,11 @@ typedef struct fdl_options {
      * FDL_INLINE starts no thread, whatever is pinned, and works inside fdl_iterator_next(). */
     int workers;
     int connector; /* finished chunks that may wait, for each stage that does not pin its own */
-    size_t memory; /* bytes that connectors may hold; by default FEEDLINE_MEMORY, or 1 GiB */
+    /* The budget, in bytes, for samples that are being worked on or wait in connectors. By default
+     * FEEDLINE_MEMORY, or else 1 GiB, or less where this rank has under 8 GiB of memory. */
+    size_t memory;
     /* This process's number among `world` that share the data. With a world of 0, both come from
-     * the launcher (torchrun, Open MPI or srun), if there is one. */
+     * the launcher (ranks.h), if there is one. */
     int rank, world;
     bool no_fuse; /* gives each operator its own stage */
     /* A saved state to go on from: the path of one, or its text. `epochs` still counts from the
@@ -57,6 +59,10 @@ typedef struct fdl_options {
     struct _cl_command_queue *queue;
     /* Images that the device makes stay there, and are not copied back. See fdl_batch_event(). */
     bool device_batches;
+    /* How many processes share this host's CPUs and memory, and this one's number among them, which
+     * chooses its GPU. They count all the job's processes here, even if `world` is smaller. With a
+     * `local_world` of 0 it comes from the launcher, and so does a `local_rank` of 0. */
+    int local_world, local_rank;
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first

@@ -2,16 +2,18 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/launcher.h"
+#include "core/memory.h"
 #include "core/text.h"
 #include "device/devices.h"
 
 enum {
-    DEFAULT_MEMORY = 1 << 30,
+    USUAL_RANKS_PER_HOST = 8, /* one for each GPU of a large server */
 };
 
 /* NULL if it is unset or empty. */
@@ -57,10 +59,10 @@ static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status choose_memory(size_t given, size_t *memory, fdl_error *error)
+static fdl_status choose_memory(size_t given, size_t share, size_t *memory, fdl_error *error)
 {
     const char *text = environment("FEEDLINE_MEMORY");
-    *memory = given ? given : DEFAULT_MEMORY;
+    *memory = given ? given : fdl_memory_default_budget(share);
     if (!given && text && fdl_parse_size(text, memory, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_MEMORY: ");
     return FDL_OK;
@@ -83,8 +85,63 @@ static fdl_status check_options(const fdl_options *options, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "rank %d needs a world that is larger, and at most %d, but that is %d",
                         options->rank, FDL_MAX_WORLD, options->world);
+    if (options->local_world < 0 || options->local_world > FDL_MAX_WORLD ||
+        options->local_rank < 0 ||
+        options->local_rank >= (options->local_world ? options->local_world : FDL_MAX_WORLD))
+        return fdl_fail(error, FDL_ERROR_USAGE, "there is no local_rank %d in a local_world of %d",
+                        options->local_rank, options->local_world);
     if (options->resume_file && options->resume_state)
         return fdl_fail(error, FDL_ERROR_USAGE, "give either resume_file or resume_state");
+    return FDL_OK;
+}
+
+/* For when the launcher does not say how many of its processes share the host. Too high a guess
+ * only costs workers, while too low a one can exhaust the host's memory. */
+static int guess_local_world(int world)
+{
+    const char *first_host = environment("MASTER_ADDR");
+    const bool one_host =
+        first_host && (strcmp(first_host, "localhost") == 0 || strncmp(first_host, "127.", 4) == 0);
+    return one_host ? world : FDL_MIN(world, USUAL_RANKS_PER_HOST);
+}
+
+/* Completes what the launcher says about this host, for a process that is `rank` of `world`. Hosts
+ * are taken to have neighbouring ranks. */
+static void complete_local_ranks(fdl_ranks *launched, int rank, int world)
+{
+    if (launched->local_world == 0 && launched->world > 0 && fdl_launcher_process() == 0)
+        launched->local_world = 1;
+    if (launched->local_world == 0) {
+        launched->local_world = guess_local_world(FDL_MAX(world, launched->world));
+    } else if (launched->world > 0 && world > launched->world) {
+        /* Each of the launcher's processes has started several ranks, as mp.spawn does. */
+        const int64_t started = FDL_DIVIDE_UP(world, launched->world);
+        launched->local_world = (int)FDL_MIN(launched->local_world * started, world);
+        launched->local_rank = rank % launched->local_world;
+    }
+    launched->local_world = FDL_MAX(launched->local_world, launched->local_rank + 1);
+    if (launched->local_rank < 0)
+        launched->local_rank = launched->world > world ? FDL_MAX(launched->rank, 0) : rank;
+}
+
+/* The options' rank and world only divide the data. The host is shared with all of the launcher's
+ * processes, also when the options' world is smaller. */
+static fdl_status choose_ranks(const fdl_options *options, fdl_ranks *ranks, fdl_error *error)
+{
+    *ranks = (fdl_ranks){sizeof *ranks};
+    const fdl_status status = fdl_launcher_ranks(ranks, error);
+    if (options->world == 0)
+        FDL_TRY(status);
+    const int rank = options->world ? options->rank : ranks->rank,
+              world = options->world ? options->world : FDL_MAX(ranks->world, 1);
+    complete_local_ranks(ranks, rank, world);
+    ranks->rank = rank;
+    ranks->world = world;
+    if (options->local_world || options->local_rank)
+        ranks->local_rank = options->local_rank;
+    ranks->local_world = options->local_world
+                             ? options->local_world
+                             : FDL_MAX(ranks->local_world, options->local_rank + 1);
     return FDL_OK;
 }
 
@@ -93,19 +150,21 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
     fdl_options options = {0};
     if (given)
         FDL_TRY(fdl_read_sized(&options, sizeof options, given, "fdl_options", error));
+    if (options.size && options.size < sizeof options)
+        options.local_world = 0; /* the caller's struct has padding there */
     FDL_TRY(check_options(&options, error));
     FDL_TRY(fdl_device_check_name(options.device, error));
     fdl_ranks ranks;
-    const fdl_status launched = fdl_launcher_ranks(&ranks, error);
-    if (options.world == 0)
-        FDL_TRY(launched);
-    const int cores = fdl_cpu_share(ranks.on_this_host),
+    FDL_TRY(choose_ranks(&options, &ranks, error));
+    const int cores = fdl_cpu_share(ranks.local_world),
               workers = options.workers ? options.workers : cores;
     *settings = (fdl_settings){
         .options = options,
         .run.seed = options.seed,
-        .run.rank = options.world ? options.rank : ranks.rank,
-        .run.world = options.world ? options.world : ranks.world,
+        .run.rank = ranks.rank,
+        .run.world = ranks.world,
+        .run.local_rank = ranks.local_rank,
+        .run.memory_share = fdl_memory_share(ranks.local_world),
         .run.opening_threads = FDL_CLAMP(workers, 1, FDL_MAX_WORKERS),
         .tree.epochs = options.epochs ? options.epochs : 1,
         .tree.first_epoch = options.first_epoch,
@@ -115,5 +174,5 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .tree.connector = options.connector,
     };
     FDL_TRY(read_switches(settings, error));
-    return choose_memory(options.memory, &settings->tree.memory, error);
+    return choose_memory(options.memory, settings->run.memory_share, &settings->tree.memory, error);
 }

@@ -4,6 +4,7 @@
 
 #include <feedline/status.h>
 
+#include "core/cgroup.h"
 #include "core/text.h"
 
 typedef enum fdl_isa {
@@ -21,12 +22,12 @@ fdl_isa fdl_cpu_isa(void);
 /* How many CPUs the process may keep busy, going by its affinity and its cgroups' quotas. */
 int fdl_cpu_count(void);
 
-/* The same for one of several ranks on this host. */
+/* The same for one of several ranks on this host: an equal share of the CPUs that they have between
+ * them, or its own CPUs if it is bound to fewer. */
 int fdl_cpu_share(int ranks);
 
-/* The tightest quota, in CPUs rounded up, on the groups in `memberships` (as in /proc/self/cgroup)
- * and their ancestors under `root`; INT_MAX if there is none. */
-int fdl_cpu_quota(const char *memberships, const char *root);
+/* That share, for a rank that may run on `own` CPUs and whose launcher may run on `shared`. */
+int fdl_cpu_divide(int own, int shared, const fdl_cgroup_limits *limits, int ranks);
 
 /* The CPU's model, in ASCII, as `fdl_cpu_name().chars`. */
 fdl_text fdl_cpu_name(void);

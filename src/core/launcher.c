@@ -1,49 +1,221 @@
 #include "core/launcher.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "core/number.h"
 #include "core/operator.h"
+#include "core/process.h"
 
-/* The innermost comes first: torchrun may be started by srun. SLURM_NTASKS would not do, since a
- * batch script has it too, and is one process. */
-static const struct {
-    const char *rank, *world, *on_this_host, *local_rank;
-} launchers[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "LOCAL_RANK"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_RANK"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_LOCALID"},
+#define CHOICES                                                                                  \
+    "give this process its rank and world (as options, or in RANK, WORLD_SIZE and LOCAL_RANK), " \
+    "or a world of 1 for all the data"
+
+/* The names of one launcher's variables. */
+typedef struct launcher {
+    const char *rank, *world, *local_rank, *local_world;
+    bool also_set_by_srun; /* for the MPI library of its tasks */
+} launcher;
+
+/* The innermost comes first: torchrun may be started by mpirun, and mpirun by srun. */
+static const launcher launchers[] = {
+    /* torchrun, DeepSpeed, Accelerate and Lightning */
+    {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK",
+     "MV2_COMM_WORLD_LOCAL_SIZE"},
+    /* Cray's mpiexec */
+    {"PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", true},
+    /* Hydra, which is the mpiexec of MPICH and Intel MPI; and the same with -pmi-port */
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
+    {"PMI_ID", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    /* PMIx tells the world's size only to its own library */
+    {"PMIX_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
+    /* SLURM_NTASKS would not do, since a batch script has it too, and is one process */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
 };
 
-/* srun's count for this host is like "4(x2),3". */
-static long leading_number(const char *variable)
+static const launcher *const torchrun = &launchers[0];
+static const launcher *const srun = &launchers[FDL_LENGTH(launchers) - 1];
+
+/* Empty if it is not set. */
+static const char *text_of(const char *variable)
 {
     const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : 0;
+    return text ? text : "";
+}
+
+static bool is_set(const char *variable)
+{
+    return text_of(variable)[0] != '\0';
+}
+
+/* -1 unless it holds a number from 0 to INT32_MAX. */
+static int number_of(const char *variable)
+{
+    int64_t number = -1;
+    const bool valid = fdl_parse_int(text_of(variable), &number);
+    return valid && number >= 0 && number <= INT32_MAX ? (int)number : -1;
+}
+
+/* Finds this node's entry in a list such as "4(x2),3", which stands for 4, 4 and 3. */
+static int srun_tasks_on_this_node(void)
+{
+    long node = FDL_MAX(number_of("SLURM_NODEID"), 0);
+    for (const char *entry = text_of(srun->local_world); entry;) {
+        char *rest = NULL;
+        const long tasks = strtol(entry, &rest, 10),
+                   nodes = strncmp(rest, "(x", 2) == 0 ? strtol(rest + 2, NULL, 10) : 1;
+        if (node < nodes)
+            return (int)FDL_CLAMP(tasks, 0, FDL_MAX_WORLD);
+        node -= FDL_MAX(nodes, 1);
+        entry = strchr(rest, ',') ? strchr(rest, ',') + 1 : NULL;
+    }
+    return 0;
+}
+
+/* A step's variables also reach processes that have no other tasks beside them. */
+typedef enum srun_task {
+    ONE_OF_THE_TASKS,
+    ALONE,
+    MAY_BE_ALONE,
+} srun_task;
+
+static srun_task classify_srun_task(void)
+{
+    if (number_of(srun->rank) != 0 || number_of(srun->world) <= 1)
+        return ONE_OF_THE_TASKS;
+    /* A batch script that was submitted from within a step: Slurm lists no other task here. */
+    if (strcmp(text_of("SLURM_GTIDS"), "0") == 0 && srun_tasks_on_this_node() > 1)
+        return ALONE;
+    if (!is_set("SLURM_PTY_PORT"))
+        return ONE_OF_THE_TASKS;
+    /* With --pty, task 0 gets a terminal, and the other tasks exit at once if they are shells. An
+     * srun that is typed into such a shell passes the variable on, but not the terminal. */
+    const pid_t id = number_of("SLURM_TASK_PID");
+    fdl_process task;
+    if (!fdl_process_describe(id, &task))
+        return MAY_BE_ALONE;
+    if (!task.has_terminal)
+        return ONE_OF_THE_TASKS;
+    return fdl_process_is_interactive_shell(id) ? ALONE : MAY_BE_ALONE;
+}
+
+/* Whether it has the same rank, and no other world. */
+static bool agrees(const launcher *first, const launcher *second)
+{
+    return is_set(first->rank) && number_of(first->rank) == number_of(second->rank) &&
+           (!is_set(first->world) || !is_set(second->world) ||
+            number_of(first->world) == number_of(second->world));
+}
+
+static bool is_present(const launcher *candidate)
+{
+    if (candidate == srun)
+        return is_set(srun->world) && classify_srun_task() != ALONE;
+    if (candidate == torchrun) /* RANK alone may mean anything */
+        return is_set(torchrun->world);
+    if (candidate->also_set_by_srun && is_set(srun->world) && agrees(candidate, srun) &&
+        !is_set("MPI_LOCALRANKID"))
+        return false;
+    /* Open MPI sets PMIX_RANK in a program that was started without mpirun. */
+    if (strcmp(candidate->rank, "PMIX_RANK") == 0 &&
+        strcmp(text_of("OMPI_MCA_ess"), "singleton") == 0)
+        return false;
+    return is_set(candidate->rank);
+}
+
+/* The first that is present, from `start` on; NULL if there is none. */
+static const launcher *find_launcher(const launcher *start)
+{
+    for (const launcher *candidate = start; candidate <= srun; candidate++) {
+        if (is_present(candidate))
+            return candidate;
+    }
+    return NULL;
+}
+
+/* Fills in the local fields that are still unknown. */
+static void read_local(const launcher *from, fdl_ranks *ranks)
+{
+    if (ranks->local_rank < 0)
+        ranks->local_rank = FDL_MIN(number_of(from->local_rank), FDL_MAX_WORLD - 1);
+    int count = from == srun ? srun_tasks_on_this_node() : number_of(from->local_world);
+    if (from == torchrun && count <= 0 && is_set(torchrun->world))
+        count = number_of("LOCAL_SIZE"); /* DeepSpeed's */
+    if (ranks->local_world == 0)
+        ranks->local_world = FDL_CLAMP(count, 0, FDL_MAX_WORLD);
+}
+
+/* A launcher that runs inside another one sets a local rank too. Without that, its variables may be
+ * left over, and a world that is too small would give several processes the same data. */
+static fdl_status check_outer(const launcher *inner, int world, fdl_error *error)
+{
+    if (is_set(inner->local_rank))
+        return FDL_OK;
+    for (const launcher *outer = inner; (outer = find_launcher(outer + 1));) {
+        if (number_of(outer->world) > world &&
+            (outer != srun || classify_srun_task() == ONE_OF_THE_TASKS))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "%s is %d, but %s is %d; unset the one that is left over, or " CHOICES,
+                            inner->world, world, outer->world, number_of(outer->world));
+    }
+    return FDL_OK;
+}
+
+static fdl_status read_global(const launcher *from, fdl_ranks *ranks, fdl_error *error)
+{
+    ranks->rank = -1;
+    if (!is_set(from->world))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s is set, but its launcher does not say how many ranks there are; %s",
+                        from->rank, CHOICES);
+    const int world = number_of(from->world);
+    const int rank = world == 1 && !is_set(from->rank) ? 0 : number_of(from->rank);
+    ranks->world = FDL_CLAMP(world, 0, FDL_MAX_WORLD);
+    if (world > FDL_MAX_WORLD || rank < 0 || rank >= world)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
+                        from->rank, text_of(from->rank), from->world, text_of(from->world),
+                        FDL_MAX_WORLD);
+    if (from == srun && classify_srun_task() == MAY_BE_ALONE)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "this is task 0 of %d under srun --pty, where the other tasks may not be "
+                        "running; start the ranks with srun without --pty, or " CHOICES,
+                        world);
+    FDL_TRY(check_outer(from, world, error));
+    ranks->rank = rank;
+    return FDL_OK;
 }
 
 fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
 {
-    *ranks = (fdl_ranks){0, 1, 1};
-    for (size_t i = 0; i < FDL_LENGTH(launchers); i++) {
-        const char *rank = getenv(launchers[i].rank), *world = getenv(launchers[i].world);
-        if (!world || !world[0])
-            continue;
-        ranks->local_rank =
-            (int)FDL_CLAMP(leading_number(launchers[i].local_rank), 0, FDL_MAX_WORLD);
-        int64_t number = 0, count = 0;
-        if (!fdl_parse_int(world, &count) || count < 1 || count > FDL_MAX_WORLD ||
-            (rank ? !fdl_parse_int(rank, &number) : count > 1) || number < 0 || number >= count)
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
-                            launchers[i].rank, rank ? rank : "", launchers[i].world, world,
-                            FDL_MAX_WORLD);
-        const long on_this_host = leading_number(launchers[i].on_this_host);
-        *ranks = (fdl_ranks){(int)number, (int)count, (int)FDL_CLAMP(on_this_host, 1, count),
-                             ranks->local_rank};
-        break;
+    fdl_ranks found = {.local_rank = -1};
+    const launcher *innermost = find_launcher(launchers);
+    const fdl_status status = innermost ? read_global(innermost, &found, error) : FDL_OK;
+    read_local(torchrun, &found); /* Lightning's ddp_spawn sets LOCAL_RANK and nothing else */
+    /* A script may copy only the rank and the world from the launcher that started it. */
+    for (const launcher *from = innermost; from; from = find_launcher(from + 1)) {
+        if (from == innermost || agrees(innermost, from))
+            read_local(from, &found);
     }
-    return FDL_OK;
+    found.size = ranks->size ? FDL_MIN(ranks->size, sizeof found) : sizeof found;
+    memcpy(ranks, &found, found.size);
+    return status;
+}
+
+pid_t fdl_launcher_process(void)
+{
+    const launcher *innermost = find_launcher(launchers);
+    if (!innermost || !is_set(innermost->rank))
+        return getppid();
+    pid_t id = getppid();
+    fdl_process ancestor;
+    while (id > 0 && fdl_process_started_with(id, innermost->rank, text_of(innermost->rank)) &&
+           fdl_process_describe(id, &ancestor))
+        id = ancestor.parent;
+    return id;
 }

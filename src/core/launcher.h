@@ -1,16 +1,13 @@
-/* The ranks that torchrun, Open MPI and srun announce through the environment. */
+/* Launchers announce ranks through the environment; fdl_launcher_ranks() is the public part. */
 #ifndef FDL_CORE_LAUNCHER_H
 #define FDL_CORE_LAUNCHER_H
 
-#include <feedline/status.h>
+#include <feedline/ranks.h>
+#include <sys/types.h>
 
-typedef struct fdl_ranks {
-    int rank, world;
-    int on_this_host, local_rank;
-} fdl_ranks;
-
-/* Without a launcher, there is one rank. A failure still gives the local rank, since Lightning
- * announces that and no other. */
-fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error);
+/* The process that started this host's ranks: the nearest ancestor that does not have this rank's
+ * number itself, or the parent if no variable holds that number. 0 if every ancestor has it, which
+ * means that this rank has a container to itself. */
+pid_t fdl_launcher_process(void);
 
 #endif

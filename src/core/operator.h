@@ -58,6 +58,8 @@ typedef struct fdl_devicing {
 typedef struct fdl_run {
     uint64_t seed;
     int rank, world;
+    int local_rank;      /* on this host; it chooses the GPU */
+    size_t memory_share; /* this rank's part of the host's memory; see core/memory.h */
     fdl_isa isa;
     fdl_log_level log;
     fdl_devicing *devicing;

@@ -20,3 +20,14 @@ void fdl_text_append(fdl_text *text, const char *format, ...)
     vsnprintf(text->chars + used, sizeof text->chars - used, format, arguments);
     va_end(arguments);
 }
+
+fdl_text fdl_text_read(const char *path)
+{
+    fdl_text text = {""};
+    FILE *file = fopen(path, "re");
+    if (file) {
+        text.chars[fread(text.chars, 1, sizeof text.chars - 1, file)] = '\0';
+        fclose(file);
+    }
+    return text;
+}

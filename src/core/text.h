@@ -11,4 +11,8 @@ typedef struct fdl_text {
 void fdl_text_set(fdl_text *text, const char *format, ...) FDL_PRINTF(2, 3);
 void fdl_text_append(fdl_text *text, const char *format, ...) FDL_PRINTF(2, 3);
 
+/* The start of a small file such as those in /proc, with zero bytes after it. Empty if the file
+ * cannot be read. */
+fdl_text fdl_text_read(const char *path);
+
 #endif

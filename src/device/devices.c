@@ -69,11 +69,16 @@ static fdl_status fail_inherited(fdl_error *error)
                     "program instead, or use the device host");
 }
 
+static cl_device_id gpu_of(int local_rank)
+{
+    return devices.gpu_count > 0 ? devices.gpus[local_rank % devices.gpu_count] : NULL;
+}
+
 static cl_device_id own_gpu(void)
 {
-    fdl_ranks ranks;
+    fdl_ranks ranks = {sizeof ranks};
     fdl_launcher_ranks(&ranks, NULL);
-    return devices.gpu_count > 0 ? devices.gpus[ranks.local_rank % devices.gpu_count] : NULL;
+    return gpu_of(ranks.local_rank >= 0 ? ranks.local_rank : ranks.rank);
 }
 
 static fdl_status read_name(const char *given, int *meaning, fdl_error *error)
@@ -116,6 +121,20 @@ bool fdl_device_is_automatic(const char *name)
 bool fdl_device_is_host(const char *name)
 {
     return meaning_of(name) == HOST;
+}
+
+const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *room)
+{
+    const int meaning = meaning_of(name);
+    if ((meaning != AUTO && meaning != ANY) || is_inherited())
+        return name;
+    for (int number = 0; number < devices.count; number++) {
+        if (devices.all[number] == gpu_of(local_rank)) {
+            fdl_text_set(room, "opencl:%d", number);
+            return room->chars;
+        }
+    }
+    return name;
 }
 
 fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error)

@@ -4,6 +4,7 @@
 
 #include <feedline/device.h>
 
+#include "core/text.h"
 #include "device/opencl.h"
 
 /* Checks a name, or else FEEDLINE_DEVICE, without loading any driver. */
@@ -12,6 +13,10 @@ fdl_status fdl_device_check_name(const char *name, fdl_error *error);
 /* What a sound name means. */
 bool fdl_device_is_automatic(const char *name);
 bool fdl_device_is_host(const char *name);
+
+/* A sound name that leaves the choice among GPUs open becomes the name of this local rank's GPU,
+ * which is written to `room`. Any other name is returned as it is. */
+const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *room);
 
 /* `*device` is NULL for the host. */
 fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error);

@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/memory.h"
 #include "device/devices.h"
 #include "ops/cache_entries.h"
 #include "ops/deferred.h"
@@ -176,14 +177,6 @@ static bool is_decoded_later(const fdl_operator *op, const fdl_field *field)
     return op && fdl_column_holds_files(&field->column);
 }
 
-static size_t count_caches(const fdl_operator *op)
-{
-    size_t count = 1;
-    for (int id = 0; id < op->run->operator_count; id++)
-        count += id != op->id && op->run->operators[id].descriptor.open == op->descriptor.open;
-    return count;
-}
-
 static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
 {
     cache *self = state;
@@ -209,11 +202,12 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
     entries->key = self->key;
     entries->store = renderer ? fdl_renderer_store(renderer) : NULL;
     entries->of_files = renderer && of_files;
+    const size_t on_host = fdl_memory_default_size(op, FDL_MEMORY_FOR_CACHES, HOST_SIZE);
     entries->limit =
-        renderer ? entries->store->context->info.memory / 2 / count_caches(op) : HOST_SIZE;
+        renderer ? entries->store->context->info.memory / 2 / fdl_memory_count_alike(op) : on_host;
     if (self->size && fdl_parse_size(self->size, &entries->limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
-    self->host_room = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : HOST_SIZE);
+    self->host_room = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : on_host);
     entries->host_room = &self->host_room;
     op->counters[HITS].name = "hits";
     op->counters[MISSES].name = "misses";
@@ -238,8 +232,10 @@ const fdl_descriptor fdl_cache_op = {
             "operators after it run there, as after `to_device`.",
     .params =
         (const fdl_param[]){
-            {FDL_PARAM(cache, size, TEXT), .help = "The most that it holds, such as 8G. By default "
-                                                   "2G, or half of a device's memory."},
+            {FDL_PARAM(cache, size, TEXT),
+             .help = "The most that it holds, such as 8G. By default 2G, or less so that the "
+                     "caches fit in a quarter of this rank's memory; on a device, half of that "
+                     "device's memory."},
             {FDL_DEVICE_PARAM(cache)},
             {FDL_PARAM(cache, key, COLUMN), .help = "Records that have the same value here, and "
                                                     "the same image, share one copy of that."},

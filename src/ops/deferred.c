@@ -36,6 +36,8 @@ static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_render
     if (obstacle || (automatic && run->avoided))
         return FDL_OK;
     fdl_context *context = NULL;
+    fdl_text own_gpu;
+    name = queue ? NULL : fdl_device_name_for_rank(name, op->run->local_rank, &own_gpu);
     fdl_status status = fdl_context_open(name, queue, &context, error);
     if (context && !run->renderer)
         status = fdl_renderer_new(context, run->keeps_batches, queue, &run->renderer, error);

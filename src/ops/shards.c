@@ -4,10 +4,15 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/memory.h"
 #include "core/sample.h"
 #include "io/paths.h"
 #include "io/readahead.h"
 #include "shard/announcer.h"
+
+enum {
+    USUALLY_KEPT = 256 << 20,
+};
 
 typedef struct shards {
     fdl_list path;
@@ -22,8 +27,11 @@ typedef struct shards {
     atomic_bool begun;
 } shards;
 
+/* Leaves `size` as it is if the parameter was not given. */
 static fdl_status read_size(const char *name, const char *text, size_t *size, fdl_error *error)
 {
+    if (!text)
+        return FDL_OK;
     *size = 0;
     if (strcmp(text, "0") == 0 || fdl_parse_size(text, size, error) == FDL_OK)
         return FDL_OK;
@@ -94,7 +102,8 @@ static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *e
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
 {
     shards *self = state;
-    size_t record_memory = 0, table_memory = 0;
+    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_SHARDS, USUALLY_KEPT);
+    size_t table_memory = record_memory; /* only one of the two is used */
     FDL_TRY(read_size("keep_records", self->keep_records, &record_memory, error));
     FDL_TRY(read_size("keep_tables", self->keep_tables, &table_memory, error));
     fdl_reader *reader = &self->reader;
@@ -280,12 +289,14 @@ const fdl_descriptor fdl_shards_op = {
         (const fdl_param[]){
             {FDL_PARAM(shards, path, TEXT), .required = true, .max_count = INT_MAX,
              .help = "The dataset's folder or URL, or several with the same columns and classes."},
-            {FDL_PARAM(shards, keep_records, TEXT), .fallback = "256M",
+            {FDL_PARAM(shards, keep_records, TEXT),
              .help = "A dataset that fits in this much memory stays there once it has been read "
-                     "and checked. With 0, every epoch reads the files."},
-            {FDL_PARAM(shards, keep_tables, TEXT), .fallback = "256M",
+                     "and checked. With 0, every epoch reads the files. By default 256M, or less "
+                     "where this rank has little memory."},
+            {FDL_PARAM(shards, keep_tables, TEXT),
              .help = "Memory for the shards' tables, which hold each record's place, single "
-                     "numbers and text. Records beyond it take one or two more reads."},
+                     "numbers and text. Records beyond it take one or two more reads. It has the "
+                     "same default as `keep_records`."},
             {0},
         },
     .state_size = sizeof(shards),

@@ -1,0 +1,23 @@
+/* The limits that Linux control groups, of either version, put on a process. */
+#ifndef FDL_CORE_CGROUP_H
+#define FDL_CORE_CGROUP_H
+
+#include <stdint.h>
+
+/* Each is the tightest on the process's groups and their ancestors, or INT64_MAX if there is none.
+ */
+typedef struct fdl_cgroup_limits {
+    int64_t cpu_quota; /* in CPUs, rounded up */
+    int64_t cpuset;    /* how many CPUs it has */
+    int64_t memory;    /* in bytes */
+} fdl_cgroup_limits;
+
+/* `memberships` is a file like /proc/self/cgroup, and `root` a folder like /sys/fs/cgroup. */
+fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root);
+
+static inline fdl_cgroup_limits fdl_cgroup_own(void)
+{
+    return fdl_cgroup_read("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
+#endif

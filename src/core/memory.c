@@ -1,0 +1,42 @@
+#include "core/memory.h"
+
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/cgroup.h"
+
+enum {
+    MAX_DEFAULT_BUDGET = 1 << 30,
+    MIN_DEFAULT_BUDGET = 1 << 20,
+};
+
+size_t fdl_memory_share(int ranks)
+{
+    const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                  limit = fdl_cgroup_own().memory;
+    return (size_t)((physical > 0 ? FDL_MIN(physical, limit) : limit) / ranks);
+}
+
+/* It is a power of two, since a tuning file is tied to the budget, and the memory that the kernel
+ * reports differs a little between hosts of one type. */
+size_t fdl_memory_default_budget(size_t share)
+{
+    size_t budget = MAX_DEFAULT_BUDGET;
+    while (budget > share / FDL_MEMORY_FOR_BUDGET && budget > MIN_DEFAULT_BUDGET)
+        budget /= 2;
+    return budget;
+}
+
+size_t fdl_memory_count_alike(const fdl_operator *op)
+{
+    size_t count = 1;
+    for (int id = 0; id < op->run->operator_count; id++)
+        count += id != op->id && op->run->operators[id].descriptor.open == op->descriptor.open;
+    return count;
+}
+
+size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_t usual)
+{
+    const size_t fraction = op->run->memory_share / use / fdl_memory_count_alike(op);
+    return FDL_MIN(usual, fraction);
+}

@@ -1,0 +1,31 @@
+/* How the default sizes of budgets and caches are fitted into the memory that a rank has.
+ *
+ * Each use may take a fixed fraction of that memory. Together they stay under half of it, which
+ * leaves the rest to the trainer and to a second pipeline. A size that the user gives is not cut.
+ */
+#ifndef FDL_CORE_MEMORY_H
+#define FDL_CORE_MEMORY_H
+
+#include "core/operator.h"
+
+/* The divisors of a rank's memory. */
+typedef enum fdl_memory_use {
+    FDL_MEMORY_FOR_CACHES = 4,
+    FDL_MEMORY_FOR_BUDGET = 8,
+    FDL_MEMORY_FOR_SHARDS = 16,
+} fdl_memory_use;
+
+/* The host's memory or the cgroups' limit, whichever is less, divided among the host's ranks. */
+size_t fdl_memory_share(int ranks);
+
+/* The default memory budget of a rank that has `share` bytes. */
+size_t fdl_memory_default_budget(size_t share);
+
+/* `usual`, or less if the operators of this kind in the pipeline would together take more than
+ * their fraction. */
+size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_t usual);
+
+/* How many operators of the same kind as `op` the pipeline has, with `op` itself. */
+size_t fdl_memory_count_alike(const fdl_operator *op);
+
+#endif
