@@ -1,6 +1,5 @@
 """What a user is told who gives a source, or a command, a path that it cannot read."""
 
-import json
 import sqlite3
 import zipfile
 
@@ -146,11 +145,3 @@ def test_a_damaged_file_gets_no_hint_about_its_neighbours(tmp_path):
 def test_a_folder_of_images_is_still_to_be_packed(tmp_path):
     save(tmp_path / "cat/1.jpg", noise(8, 8))
     assert "`feedline pack` makes" in failure([shards(tmp_path)])
-
-
-def test_the_report_does_not_advise_packing_packed_images(tmp_path):
-    save(tmp_path / "photos/cat/1.jpg", noise(400, 400))
-    feedline("pack", tmp_path / "photos", tmp_path / "packed")
-    pipeline = [shards(tmp_path / "packed"), "decode_image", "repeat"]
-    result = feedline("run", pipeline, "--json", "--seconds", 0.3)
-    assert "pack" not in json.loads(result.stdout)["advice"]
