@@ -28,6 +28,7 @@ programs = [
 foreach folder, names : {
   'core': ['arena', 'cpu', 'half', 'launcher', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
+  'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_pipelines', 'random_trees',

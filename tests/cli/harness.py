@@ -73,12 +73,13 @@ def plan(pipeline, *arguments):
     return json.loads(feedline("plan", pipeline, "--json", *arguments).stdout)
 
 
-def rows(pipeline, *arguments):
-    return [json.loads(line) for line in feedline("dump", pipeline, *arguments).stdout.splitlines()]
+def rows(pipeline, *arguments, env=None):
+    lines = feedline("dump", pipeline, *arguments, env=env).stdout.splitlines()
+    return [json.loads(line) for line in lines]
 
 
-def values(pipeline, column, *arguments):
-    return [row[column] for row in rows(pipeline, "--columns", column, *arguments)]
+def values(pipeline, column, *arguments, env=None):
+    return [row[column] for row in rows(pipeline, "--columns", column, *arguments, env=env)]
 
 
 def arrays(pipeline, *arguments, column="image"):

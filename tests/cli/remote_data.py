@@ -10,6 +10,8 @@ from servers import isolate, own_server
 
 FILES, EACH = 6, 10
 TARS, RECORDS = "{0..5}.tar", "{0..5}.tfrecord"
+BY_FILES = {"shuffle": {"mode": "files"}}
+USUAL = [BY_FILES, "partition", {"shuffle_buffer": {"size": 4}}]
 
 
 def members(file, size, count=EACH):
@@ -55,6 +57,18 @@ def source(name, path, *more, **params):
 
 def shards(path, *more, **params):
     return source("shards", path, *more, keep_records=0, **params)
+
+
+PIPELINES = {
+    "large": lambda at: shards(f"{at}/large", "shuffle"),
+    "small": lambda at: shards(f"{at}/small/", "shuffle"),
+    "in memory": lambda at: source("shards", f"{at}/large,{at}/small", "shuffle"),
+    "tar": lambda at: source("webdataset", f"{at}/{TARS}", "shuffle"),
+    "by label": lambda at: source("webdataset", f"{at}/{{0..5}}.tgz", {"dedup": {"key": "cls"}}),
+    "tar stream": lambda at: source("webdataset", f"{at}/{{0..5}}.tgz", *USUAL, stream=True),
+    "tfrecord": lambda at: source("tfrecord", f"{at}/{RECORDS}", "shuffle"),
+    "tfrecord stream": lambda at: source("tfrecord", f"{at}/{RECORDS}", *USUAL, stream=True),
+}
 
 
 def digest(pipeline, *arguments, env=None):

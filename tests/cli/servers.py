@@ -32,6 +32,7 @@ def isolate(monkeypatch, cache):
             "AWS_|FEEDLINE_(CACHE_SIZE|RETRIES|TIMEOUT)|CURL_CA_BUNDLE|SSL_CERT_FILE", name
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
 
@@ -141,7 +142,10 @@ def seaweedfs(folder):
 def is_signed(request, region):
     """By Signature Version 4, as Amazon documents it."""
     form = r"AWS4-HMAC-SHA256 Credential=(\w+)/(\S+), SignedHeaders=(\S+), Signature=(\w+)"
-    key, scope, names, signature = re.fullmatch(form, request.headers["Authorization"]).groups()
+    found = re.fullmatch(form, request.headers["Authorization"] or "")
+    if not found:
+        return False
+    key, scope, names, signature = found.groups()
     path, _, query = request.path.partition("?")
     pairs = sorted(urllib.parse.parse_qsl(query, keep_blank_values=True))
     lines = ["GET", urllib.parse.quote(urllib.parse.unquote(path))]

@@ -20,12 +20,23 @@ from harness import (
     values,
 )
 from record_oracles import write_tar
-from remote_data import EACH, FILES, RECORDS, TARS, digest, entries, members, pack, shards, source
+from remote_data import (
+    BY_FILES,
+    EACH,
+    FILES,
+    PIPELINES,
+    TARS,
+    USUAL,
+    digest,
+    entries,
+    members,
+    pack,
+    shards,
+    source,
+)
 
 cache, root, server = remote_data.cache, remote_data.root, remote_data.server
 
-BY_FILES = {"shuffle": {"mode": "files"}}
-USUAL = [BY_FILES, "partition", {"shuffle_buffer": {"size": 4}}]
 KEYS = [f"{file}-{number}" for file in range(FILES) for number in range(EACH)]
 
 
@@ -39,18 +50,6 @@ def command(*arguments, status=0):
     result = execute(BUILD / "feedline", *arguments)
     assert result.returncode == status, result.stderr
     return result.stdout + result.stderr
-
-
-PIPELINES = {
-    "large": lambda at: shards(f"{at}/large", "shuffle"),
-    "small": lambda at: shards(f"{at}/small/", "shuffle"),
-    "in memory": lambda at: source("shards", f"{at}/large,{at}/small", "shuffle"),
-    "tar": lambda at: source("webdataset", f"{at}/{TARS}", "shuffle"),
-    "by label": lambda at: source("webdataset", f"{at}/{{0..5}}.tgz", {"dedup": {"key": "cls"}}),
-    "tar stream": lambda at: source("webdataset", f"{at}/{{0..5}}.tgz", *USUAL, stream=True),
-    "tfrecord": lambda at: source("tfrecord", f"{at}/{RECORDS}", "shuffle"),
-    "tfrecord stream": lambda at: source("tfrecord", f"{at}/{RECORDS}", *USUAL, stream=True),
-}
 
 
 @pytest.mark.parametrize("name", PIPELINES)
@@ -350,29 +349,3 @@ def test_dedup_and_stray_arguments_print_no_secrets(server):
 def test_slips_are_named(server, path, status, message):
     pipeline = source("webdataset", path.replace("URL", server.url), on_error="skip")
     assert message in failure(pipeline, status=status, env={"AWS_ENDPOINT_URL": server.url})
-
-
-@pytest.mark.skipif(BUILD.name != "build", reason="the server is slow to start")
-def test_a_real_s3_server(root, tmp_path, monkeypatch):
-    odd = "a b+c/é=&(1)%20~"
-    with servers.seaweedfs(tmp_path) as (endpoint, put):
-        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-        for file in [*root.glob("?.t*"), *root.glob("large/*"), *root.glob("small/*")]:
-            put(f"private/{odd}/{file.relative_to(root)}", file.read_bytes())
-        put("open/0.tar", (root / "0.tar").read_bytes())
-        at, env = f"s3://private/{odd}", servers.KEYS
-        for make in PIPELINES.values():
-            assert digest(make(at), env=env) == digest(make(root))
-        for pattern in (f"{at}/*.tar", "s3://private/*/*/[0-9].tgz"):
-            assert digest(source("webdataset", pattern, stream=False), env=env) == digest(
-                source("webdataset", root / TARS)
-            )
-        assert summary(source("tfrecord", f"{at}/"), env=env)["samples"] == FILES * EACH
-        assert summary(shards(f"{at}/[ls]*"), env=env)["samples"] == 960
-        assert "nothing in the bucket matches" in failure(source("tfrecord", f"{at}/*.x"), env=env)
-        assert "NoSuchKey" in failure(shards(f"{at}/none"), env=env)
-
-        assert values(source("webdataset", "s3://open/*.tar"), "key") == KEYS[:EACH]
-        assert "AWS_SECRET_ACCESS_KEY are not set" in failure(shards(f"{at}/large"))
-        wrong = env | {"AWS_SECRET_ACCESS_KEY": "wrong"}
-        assert "SignatureDoesNotMatch" in failure(shards(f"{at}/large"), env=wrong)

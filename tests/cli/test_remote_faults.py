@@ -2,13 +2,13 @@
 
 import base64
 import collections
+import email.utils
 import gzip
 import json
 import signal
 import subprocess
 import threading
 import time
-import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -149,6 +149,31 @@ def test_a_new_start_is_a_new_version_under_an_old_date(server, root):
             content, **marks
         )
         assert values(source("webdataset", f"{server.url}/a.tar"), "key")[0] == f"{file}-0"
+
+
+@pytest.mark.parametrize("tagged", [False, True], ids=["a date alone", "as nginx tags"])
+def test_a_file_that_is_rewritten_within_a_second_is_not_served_stale(server, tagged):
+    """Only its last line changes. The first version is written as a second begins."""
+    time.sleep(1 - time.time() % 1)
+    for last in "old", "new":
+        content, written = f"{'x' * 600}\n{last}\n".encode(), int(time.time())
+        marks = {
+            "Last_Modified": email.utils.formatdate(written, usegmt=True),
+            "ETag": f'"{written:x}-{len(content):x}"' if tagged else None,
+        }
+        server.behave = lambda r, content=content, marks=marks: r.serve(content, **marks)
+        assert values(source("text", f"{server.url}/a.txt"), "text")[1] == last
+    server.downloads()
+    assert values(source("text", f"{server.url}/a.txt"), "text")[1] == "new"
+    assert not server.downloads()
+
+
+def test_a_server_that_dates_its_replies_marks_no_versions(server):
+    for last in "old", "new":
+        server.behave = lambda request, last=last: request.serve(
+            f"{'x' * 600}\n{last}\n".encode(), ETag=None, Last_Modified=request.date_time_string()
+        )
+        assert values(source("text", f"{server.url}/a.txt"), "text")[1] == last
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -381,52 +406,14 @@ def test_a_file_that_failed_ahead_of_need_is_tried_again(server, root):
     assert next(refusals, None) is None
 
 
-def test_s3_requests_are_signed_and_a_redirect_gets_no_secret(server, root):
-    env = servers.KEYS | {"AWS_SESSION_TOKEN": "to/ken=\r\n", "AWS_REGION": "eu-north-1"}
-    env |= {"AWS_ENDPOINT_URL_S3": f"{server.url}/", "AWS_ENDPOINT_URL": "unused"}
+def test_a_redirect_gets_no_password(server, root):
     with servers.own_server(root) as other:
-        server.behave = lambda request: request.reply(307, Location=f"{other.url}/0.tar")
-        assert summary(source("webdataset", "s3://b/a b+é/../=.tar"), env=env)["samples"] == EACH
-        for request in server.requests:
-            assert request.name == "b/a b+é/../=.tar" and servers.is_signed(request, "eu-north-1")
-            assert request.headers["x-amz-security-token"] == "to/ken="
         server.behave = lambda request: request.reply(302, Location=f"{other.url[5:]}/1.tar")
         url = server.url.replace("//", "//alice:hush@")
         assert summary(source("webdataset", f"{url}/1.tar?sig=hush"))["samples"] == EACH
-    assert {request.path for request in other.requests} == {"/0.tar", "/1.tar"}
+    assert {request.path for request in other.requests} == {"/1.tar"}
     names = {name for request in other.requests for name in request.headers}
     assert names == {"Host", "Range", "User-Agent", "Accept", "Accept-Encoding"}
-
-
-def test_a_listing_is_read_page_by_page(server, root):
-    pages = {
-        "": (["d/3&amp;.tar", "d/sub/4.tar", "d/._0.tar"], "n/+ ="),
-        "n/+ =": (["d/1.tar"], ""),
-    }
-
-    def behave(request):
-        if not servers.is_signed(request, "us-east-1"):
-            return request.reply(403)
-        if request.name != "b":
-            return request.serve((root / f"{request.name[4]}.tar").read_bytes())
-        query = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
-        keys, token = pages[query.get("continuation-token", "")]
-        body = "".join(f"<Contents><Key>{key}</Key></Contents>" for key in keys)
-        body += f"<NextContinuationToken>{token}</NextContinuationToken>"
-        return request.reply(200, f"<ListBucketResult>{body}</ListBucketResult>".encode())
-
-    server.behave = behave
-    env = servers.KEYS | {"AWS_ENDPOINT_URL": server.url}
-    wanted = digest(source("webdataset", root / "{1,3}.tar"))
-    assert digest(source("webdataset", "s3://b/d/", stream=False), env=env) == wanted
-    assert all("delimiter=%2F" in r.path for r in server.requests if r.name == "b")
-    server.behave = lambda request: request.reply(200, b"<html>hello</html>")
-    assert "not a list of objects" in failure(source("webdataset", "s3://b/*"), env=env)
-    cut = "<IsTruncated>true</IsTruncated><Contents><Key>0.tar</Key></Contents>"
-    server.behave = lambda r: r.reply(200, f"<ListBucketResult>{cut}</ListBucketResult>".encode())
-    assert "only a part of the list" in failure(source("webdataset", "s3://b/*"), env=env)
-    server.behave = lambda request: request.reply(301, x_amz_bucket_region="eu-west-3")
-    assert "AWS_REGION=eu-west-3" in failure(shards("s3://b/set"), env=env)
 
 
 def test_a_refusal_names_its_likely_cause(server):
@@ -448,4 +435,6 @@ def test_redirects_keep_to_tls_and_end(server, root, tmp_path):
     server.behave = lambda request: request.reply(302, Location=request.path)
     assert "redirects more than 10 times" in failure(shards(f"{server.url}/large"))
     server.behave = lambda request: request.reply(302, Location=f"file://{root}/0.tar")
-    assert "Unsupported protocol" in failure(source("webdataset", f"{server.url}/0.tar"))
+    assert 'refuses the request: Protocol "file"' in failure(
+        source("webdataset", f"{server.url}/0.tar")
+    )

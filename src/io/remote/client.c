@@ -108,6 +108,7 @@ fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl
     fdl_client *self = *client = allocate();
     if (!self)
         return fdl_fail_memory(error);
+    self->borrows_settings = true;
     self->s3 = model->s3;
     self->certificates = model->certificates;
     self->retries = model->retries;
@@ -129,6 +130,8 @@ void fdl_client_free(fdl_client *client)
     connections_taken -= client->connections;
     pthread_cond_destroy(&client->stopping);
     pthread_mutex_destroy(&client->lock);
+    if (!client->borrows_settings)
+        fdl_s3_free(&client->s3);
     fdl_arena_free(&client->arena);
     free(client);
 }

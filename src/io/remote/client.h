@@ -19,6 +19,7 @@
 typedef struct fdl_client {
     fdl_arena arena;
     fdl_s3 s3;
+    bool borrows_settings;    /* from the client that it was made like */
     const char *certificates; /* NULL for libcurl's own */
     int64_t retries, timeout; /* the second in seconds */
     uint64_t nonce;           /* differs from every other client's */

@@ -25,23 +25,29 @@ static bool is_secure(const char *address)
     return strncasecmp(address, "https://", 8) == 0;
 }
 
-/* libcurl would pass a session token on to any host, so redirects are followed here. */
+/* libcurl would pass a session token on to any host, so redirects are followed here. Once a
+ * redirect has left the store, no later one is signed, since another host would have chosen its
+ * object. */
 static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *error)
 {
-    bool secure = is_secure(self->object->address);
-    fdl_status status = fdl_download_request(self, NULL, outcome, error);
-    for (int count = 0; outcome->redirect; count++) {
+    const fdl_object *object = self->object;
+    bool secure = is_secure(object->address), in_store = fdl_object_is_s3(object);
+    fdl_status status = fdl_download_request(self, (fdl_hop){NULL, in_store}, outcome, error);
+    for (int count = 0; outcome->redirect || outcome->new_region; count++) {
         char *target = outcome->redirect;
+        const char *address = target ? target : object->address;
         *outcome = (fdl_outcome){0};
+        if (target && in_store)
+            in_store = fdl_s3_signs_for(&object->client->s3, object->s3.bucket, target);
         if (count == MOST_REDIRECTS)
             status = fdl_fail(error, FDL_ERROR_SYSTEM, "the server redirects more than %d times",
                               MOST_REDIRECTS);
-        else if (secure && !is_secure(target))
+        else if (target && secure && !is_secure(target))
             status = fdl_fail(error, FDL_ERROR_SYSTEM,
                               "the server redirects from https to an address without it");
         else
-            status = fdl_download_request(self, target, outcome, error);
-        secure = is_secure(target);
+            status = fdl_download_request(self, (fdl_hop){target, in_store}, outcome, error);
+        secure = is_secure(address);
         free(target);
     }
     return status;

@@ -22,8 +22,10 @@ typedef struct listing {
     fdl_names found;
 
     /* Of the page that is being parsed. */
-    fdl_text element, next_page;
-    bool is_listing, is_partial, failed;
+    fdl_blob element;
+    fdl_text next_page;
+    fdl_names keys; /* as the server wrote them; it may say only after them that they are encoded */
+    bool is_listing, is_partial, is_encoded, failed;
 } listing;
 
 /* Cuts a key off at the pattern's depth. False if that leaves a folder. */
@@ -52,27 +54,55 @@ static void consider(listing *self, char *key)
         self->failed |= !fdl_names_add(&self->found, self->bucket.chars, key);
 }
 
+/* S3 encodes a key as an HTML form does, with `+` for a space. */
+static fdl_status consider_key(listing *self, const char *written, fdl_error *error)
+{
+    char *key = strdup(written);
+    if (!key)
+        return fdl_fail_memory(error);
+    for (char *plus = key; self->is_encoded && (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    int size = 0;
+    char *decoded = self->is_encoded ? curl_easy_unescape(NULL, key, 0, &size) : NULL;
+    const bool has_zero = decoded && strlen(decoded) != (size_t)size;
+    self->failed |= self->is_encoded && !decoded;
+    if (!self->failed && !has_zero)
+        consider(self, decoded ? decoded : key);
+    curl_free(decoded);
+    free(key);
+    if (has_zero)
+        return fdl_fail(error, FDL_ERROR_DATA, "the key %.200s has a zero byte", written);
+    return self->failed ? fdl_fail_memory(error) : FDL_OK;
+}
+
 static void begin_element(void *context, const char *name, const char **attributes)
 {
     listing *self = context;
     self->is_listing |= strcmp(name, "ListBucketResult") == 0;
-    self->element.chars[0] = '\0';
+    self->element.size = 0;
 }
 
 static void add_text(void *context, const char *text, int size)
 {
-    fdl_text_append(&((listing *)context)->element, "%.*s", size, text);
+    listing *self = context;
+    self->failed |= fdl_blob_append(&self->element, text, (size_t)size, NULL) != FDL_OK;
 }
 
 static void end_element(void *context, const char *name)
 {
     listing *self = context;
+    add_text(self, "", 1);
+    if (self->failed)
+        return;
+    const char *text = self->element.data;
     if (strcmp(name, "Key") == 0)
-        consider(self, self->element.chars);
+        self->failed = !fdl_names_add(&self->keys, NULL, text);
     else if (strcmp(name, "NextContinuationToken") == 0)
-        self->next_page = self->element;
+        fdl_text_set(&self->next_page, "%s", text);
     else if (strcmp(name, "IsTruncated") == 0)
-        self->is_partial = strcmp(self->element.chars, "true") == 0;
+        self->is_partial = strcmp(text, "true") == 0;
+    else if (strcmp(name, "EncodingType") == 0)
+        self->is_encoded = strcmp(text, "url") == 0;
 }
 
 static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *error)
@@ -82,7 +112,7 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
         return fdl_fail_memory(error);
     const fdl_text this_page = self->next_page;
     self->next_page.chars[0] = '\0';
-    self->is_listing = self->is_partial = false;
+    self->is_listing = self->is_partial = self->is_encoded = false;
     XML_SetUserData(parser, self);
     XML_SetElementHandler(parser, begin_element, end_element);
     XML_SetCharacterDataHandler(parser, add_text);
@@ -98,6 +128,8 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
         return fdl_fail(error, FDL_ERROR_SYSTEM,
                         "the server gives only a part of the list, since it lacks ListObjectsV2; "
                         "name the files, as in train-{000..127}.tar");
+    for (int64_t i = 0; i < self->keys.count; i++)
+        FDL_TRY(consider_key(self, fdl_names_at(&self->keys, i), error));
     if (self->found.count > FDL_MOST_PATHS)
         return fdl_fail(error, FDL_ERROR_USAGE, "it stands for more than %d files, the limit",
                         FDL_MOST_PATHS);
@@ -105,7 +137,7 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
 }
 
 /* Where only one folder's files can match, the server leaves out those further down, which may be
- * millions. NULL when out of memory. */
+ * millions. Keys come encoded, since XML cannot hold every character. NULL when out of memory. */
 static char *make_query(const listing *self)
 {
     fdl_text start = self->pattern;
@@ -116,8 +148,9 @@ static char *make_query(const listing *self)
          *token = fdl_url_encode(self->next_page.chars, "");
     char *query = NULL;
     if (prefix && token &&
-        asprintf(&query, "%s%s%s%slist-type=2&prefix=%s", token[0] ? "continuation-token=" : "",
-                 token, token[0] ? "&" : "", is_flat ? "delimiter=%2F&" : "", prefix) < 0)
+        asprintf(&query, "%s%s%s%sencoding-type=url&list-type=2&prefix=%s",
+                 token[0] ? "continuation-token=" : "", token, token[0] ? "&" : "",
+                 is_flat ? "delimiter=%2F&" : "", prefix) < 0)
         query = NULL;
     free(prefix);
     free(token);
@@ -129,16 +162,16 @@ static fdl_status read_page(listing *self, fdl_client *client, fdl_error *error)
     char *query = make_query(self);
     if (!query)
         return fdl_fail_memory(error);
-    fdl_object bucket = {client, .is_s3 = true};
+    fdl_object *reply = NULL;
     fdl_blob page = {0};
-    fdl_status status =
-        fdl_s3_address(&client->s3, self->bucket.chars, query, &bucket.address, error);
+    fdl_status status = fdl_object_new_query(client, self->bucket.chars, query, &reply, error);
     if (status == FDL_OK)
-        status = fdl_object_load(&bucket, LARGEST_PAGE, &page, error);
+        status = fdl_object_load(reply, LARGEST_PAGE, &page, error);
     if (status == FDL_OK)
         status = parse_page(self, &page, error);
+    fdl_names_free(&self->keys);
     fdl_blob_free(&page);
-    free(bucket.address);
+    fdl_object_free(reply);
     free(query);
     return status;
 }
@@ -175,6 +208,7 @@ fdl_status fdl_s3_list(const char *pattern, const char *const *endings, fdl_name
     if (status == FDL_OK)
         status = append_sorted(&self.found, urls, error);
     fdl_names_free(&self.found);
+    fdl_blob_free(&self.element);
     fdl_client_free(client);
     return status;
 }

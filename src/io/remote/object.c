@@ -10,22 +10,38 @@
 #include "io/remote/download.h"
 #include "io/remote/url.h"
 
-fdl_status fdl_object_new(fdl_client *client, const char *url, fdl_object **object,
-                          fdl_error *error)
+#define SETTLING_TIME \
+    1.05 /* seconds: one step of an HTTP date, and one tick of the kernel's clock */
+
+enum {
+    MAX_CLOCK_SKEW = 600, /* seconds; a date that is further in the future was set on purpose */
+};
+
+fdl_status fdl_object_new_query(fdl_client *client, const char *url, const char *query,
+                                fdl_object **object, fdl_error *error)
 {
     fdl_object *self = *object = calloc(1, sizeof *self);
     if (!self)
         return fdl_fail_memory(error);
     self->client = client;
-    self->is_s3 = fdl_url_is_s3(url);
-    return self->is_s3 ? fdl_s3_address(&client->s3, url, "", &self->address, error)
-                       : fdl_url_address(url, &self->address, error);
+    if (!fdl_url_is_s3(url))
+        return fdl_url_address(url, &self->address, error);
+    FDL_TRY(fdl_s3_target_parse(&client->s3, url, query, &self->s3, error));
+    self->address = fdl_s3_address(&client->s3, &self->s3, client->s3.region);
+    return self->address ? FDL_OK : fdl_fail_memory(error);
+}
+
+fdl_status fdl_object_new(fdl_client *client, const char *url, fdl_object **object,
+                          fdl_error *error)
+{
+    return fdl_object_new_query(client, url, "", object, error);
 }
 
 void fdl_object_free(fdl_object *object)
 {
     if (!object)
         return;
+    fdl_s3_target_free(&object->s3);
     free(object->address);
     free(object);
 }
@@ -37,13 +53,44 @@ static fdl_status put_in_memory(void *memory, int64_t at, const char *bytes, siz
     return FDL_OK;
 }
 
-/* An examination is a GET, since a presigned URL allows no HEAD. If the server marks no versions,
- * nothing that another client has kept can be trusted. */
+/* This is a GET, since a presigned URL allows no HEAD. `*pause` is the time in seconds for which
+ * the file could still be written again without getting new marks. */
+static fdl_status learn_version(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE], double *pause,
+                                fdl_error *error)
+{
+    fdl_download download = {object, 0, FDL_OBJECT_HEAD_SIZE, put_in_memory, head, .learns = true};
+    FDL_TRY(fdl_download_run(&download, error));
+    const bool is_recent =
+        download.is_marked_by_date && download.age <= 1 && download.age > -MAX_CLOCK_SKEW;
+    *pause = is_recent ? SETTLING_TIME - (double)FDL_MAX(download.age, 0) : 0;
+    return FDL_OK;
+}
+
+/* A date counts whole seconds, so it identifies a version only once its second is over. If the
+ * server then gives another recent date, its dates say nothing, and the object counts as unmarked.
+ */
+static fdl_status learn_settled_version(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE],
+                                        fdl_error *error)
+{
+    double pause = 0;
+    FDL_TRY(learn_version(object, head, &pause, error));
+    if (pause <= 0)
+        return FDL_OK;
+    const fdl_version_marks first = object->version;
+    FDL_TRY(fdl_client_pause(object->client, pause, error));
+    FDL_TRY(learn_version(object, head, &pause, error));
+    fdl_version_marks *second = &object->version;
+    if (pause > 0 && memcmp(&first, second, sizeof first) != 0) {
+        memset(second->tag, 0, sizeof second->tag);
+        memset(second->modified, 0, sizeof second->modified);
+    }
+    return FDL_OK;
+}
+
+/* If the server marks no versions, nothing that another client has kept can be trusted. */
 fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE], fdl_error *error)
 {
-    FDL_TRY(fdl_download_run(
-        &(fdl_download){object, 0, FDL_OBJECT_HEAD_SIZE, put_in_memory, head, .learns = true},
-        error));
+    FDL_TRY(learn_settled_version(object, head, error));
     const fdl_version_marks *version = &object->version;
     if (version->size < 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM,
@@ -104,7 +151,7 @@ fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int
 fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error)
 {
     char head[FDL_OBJECT_HEAD_SIZE];
-    if (object->is_s3 || !fdl_object_is_marked(object) ||
+    if (fdl_object_is_s3(object) || !fdl_object_is_marked(object) ||
         object->version.size <= FDL_OBJECT_HEAD_SIZE)
         return FDL_OK;
     return fdl_object_read(object, 0, head, sizeof head, error);

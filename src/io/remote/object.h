@@ -22,8 +22,8 @@ typedef struct fdl_version_marks {
 
 typedef struct fdl_object {
     fdl_client *client;
-    char *address; /* it may hold secrets */
-    bool is_s3;
+    char *address;        /* it may hold secrets; in S3, it is the address in the user's region */
+    fdl_s3_target s3;     /* zeroed unless it is in S3 */
     atomic_bool given_up; /* retrying has not helped, so no other thread need sit it out again */
 
     fdl_version_marks version;
@@ -35,10 +35,20 @@ typedef struct fdl_object {
 fdl_status fdl_object_new(fdl_client *client, const char *url, fdl_object **object,
                           fdl_error *error);
 
+/* The same for the reply of S3 to a query, which is encoded and sorted. */
+fdl_status fdl_object_new_query(fdl_client *client, const char *url, const char *query,
+                                fdl_object **object, fdl_error *error);
+
 /* Takes NULL. */
 void fdl_object_free(fdl_object *object);
 
-/* Learns its version, and gives as many of its first bytes as there are. */
+static inline bool fdl_object_is_s3(const fdl_object *object)
+{
+    return object->s3.bucket != NULL;
+}
+
+/* Learns its version, and gives as many of its first bytes as there are. It may wait a second for a
+ * file that has only just been written. */
 fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE],
                               fdl_error *error);
 
@@ -51,7 +61,7 @@ static inline bool fdl_object_is_marked(const fdl_object *object)
 /* The same object, read through another client. It only borrows. */
 static inline fdl_object fdl_object_through(const fdl_object *object, fdl_client *client)
 {
-    return (fdl_object){client,          object->address,    object->is_s3,     false,
+    return (fdl_object){client,          object->address,    object->s3,        false,
                         object->version, object->has_ranges, object->redirects, object->key};
 }
 

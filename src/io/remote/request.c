@@ -4,10 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "core/base.h"
 #include "core/clock.h"
+#include "io/paths.h"
 #include "io/remote/download.h"
+#include "io/remote/url.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -20,9 +23,11 @@ enum {
 typedef struct request {
     fdl_transfer transfer;
     fdl_download *download;
-    bool redirected;
+    fdl_hop hop;
     fdl_outcome *outcome;
     fdl_error *error;
+    const char *region; /* that it is signed for; may be NULL */
+    CURLU *address;
     struct curl_slist *headers;
     char detail[CURL_ERROR_SIZE];
 
@@ -87,6 +92,17 @@ static bool is_empty(const request *self)
            (!range[0] || strcmp(range, "bytes */0") == 0);
 }
 
+/* nginx and BusyBox make their tag from the size and the date in seconds, in hexadecimal. */
+static void note_age(const request *self, const char *tag)
+{
+    const time_t modified = curl_getdate(header(self, "Last-Modified"), NULL);
+    const time_t sent = curl_getdate(header(self, "Date"), NULL);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIx64, (uint64_t)modified);
+    self->download->is_marked_by_date = modified > 0 && (!tag[0] || strstr(tag, digits));
+    self->download->age = (sent > 0 ? sent : time(NULL)) - modified;
+}
+
 /* Some servers send a range with the status of a whole. */
 static fdl_status judge_headers(request *self)
 {
@@ -112,11 +128,12 @@ static fdl_status judge_headers(request *self)
     if (!download->learns)
         return is_same_version(&object->version, &seen) ? FDL_OK
                                                         : fdl_object_fail_changed(self->error);
+    note_age(self, seen.tag);
     if (seen.tag[0]) /* mirrors, and a second upload of the same bytes, have other dates */
         memset(seen.modified, 0, sizeof seen.modified);
     object->version = seen;
     object->has_ranges = is_part;
-    object->redirects = self->redirected;
+    object->redirects = self->hop.redirect != NULL;
     return FDL_OK;
 }
 
@@ -145,19 +162,41 @@ static size_t take_body(char *bytes, size_t one, size_t size, void *context)
     return self->status == FDL_OK && early + wanted == (int64_t)size ? size : CURL_WRITEFUNC_ERROR;
 }
 
+/* In S3, `.` and `..` are parts of a key like any other. libcurl refuses CURLOPT_PATH_AS_IS for
+ * signed requests since version 8.14, but it sends the path of a parsed address as it is. */
+static CURLcode set_address(request *self)
+{
+    const fdl_object *object = self->download->object;
+    const bool is_s3 = fdl_object_is_s3(object);
+    const char *address = self->hop.redirect ? self->hop.redirect : object->address;
+    char *regional = NULL;
+    if (is_s3 && !self->hop.redirect)
+        address = regional = fdl_s3_address(&object->client->s3, &object->s3, self->region);
+    self->address = curl_url();
+    const CURLUcode code =
+        self->address && address
+            ? curl_url_set(self->address, CURLUPART_URL, address,
+                           CURLU_NON_SUPPORT_SCHEME | (is_s3 ? CURLU_PATH_AS_IS : 0))
+            : CURLUE_OUT_OF_MEMORY;
+    free(regional);
+    if (code != CURLUE_OK)
+        return code == CURLUE_OUT_OF_MEMORY ? CURLE_OUT_OF_MEMORY : CURLE_URL_MALFORMAT;
+    return curl_easy_setopt(self->transfer.handle, CURLOPT_CURLU, self->address);
+}
+
 /* HTTP/2 would put all requests on one connection, whose speed object stores limit. Without a
  * folder of certificates, libcurl parses their file only once. */
-static bool set_options(request *self, const char *address)
+static CURLcode set_options(request *self)
 {
     CURL *handle = self->transfer.handle;
     const fdl_object *object = self->download->object;
     const fdl_client *client = object->client;
-    const char *certificates =
-        object->is_s3 && client->s3.certificates ? client->s3.certificates : client->certificates;
+    const char *certificates = fdl_object_is_s3(object) && client->s3.certificates
+                                   ? client->s3.certificates
+                                   : client->certificates;
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name's look-up to end */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, (long)object->is_s3);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE,
                      (long)(self->download->size >= LONG_TRANSFER ? LONG_BUFFER : SHORT_BUFFER));
     curl_easy_setopt(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
@@ -165,15 +204,17 @@ static bool set_options(request *self, const char *address)
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, self->detail);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, self);
-    return !curl_easy_setopt(handle, CURLOPT_URL, address) &&
-           !curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") &&
-           !curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity") &&
-           !curl_easy_setopt(handle, CURLOPT_USERAGENT, "feedline/" FDL_VERSION) &&
-           (!certificates || !curl_easy_setopt(handle, CURLOPT_CAINFO, certificates));
+    char agent[64];
+    snprintf(agent, sizeof agent, "feedline/" FDL_VERSION " libcurl/%s",
+             curl_version_info(CURLVERSION_NOW)->version);
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_USERAGENT, agent));
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
+    return certificates ? curl_easy_setopt(handle, CURLOPT_CAINFO, certificates) : CURLE_OK;
 }
 
 /* A weak tag never matches, and a server that redirects may have tags of its own. */
-static bool set_headers(request *self)
+static CURLcode set_headers(request *self)
 {
     CURL *handle = self->transfer.handle;
     const fdl_download *download = self->download;
@@ -184,12 +225,40 @@ static bool set_headers(request *self)
     char range[48];
     snprintf(range, sizeof range, "%" PRId64 "-%" PRId64, download->offset + download->done,
              download->offset + download->size - 1);
-    return (download->size == FDL_WHOLE_OBJECT ||
-            !curl_easy_setopt(handle, CURLOPT_RANGE, range)) &&
-           (!matches || fdl_add_header(&self->headers, "If-Match", tag)) &&
-           (!object->is_s3 || self->redirected ||
-            fdl_s3_sign(&object->client->s3, handle, &self->headers)) &&
-           !curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
+    if (download->size != FDL_WHOLE_OBJECT)
+        FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_RANGE, range));
+    if (matches)
+        FDL_CURL_TRY(fdl_add_header(&self->headers, "If-Match", tag));
+    if (self->hop.in_store)
+        FDL_CURL_TRY(fdl_s3_sign(&object->client->s3, self->region, handle, &self->headers));
+    return curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
+}
+
+static CURLcode prepare(request *self)
+{
+    if (!self->transfer.handle)
+        return CURLE_OUT_OF_MEMORY;
+    FDL_CURL_TRY(set_address(self));
+    FDL_CURL_TRY(set_options(self));
+    return set_headers(self);
+}
+
+/* libcurl's own message, unless that could hold a password: it quotes a proxy's URL that it cannot
+ * parse, and it may have taken a part of a password with an unescaped `/` for the host. */
+static const char *libcurl_message(const request *self)
+{
+    const bool hides_host = strstr(fdl_url_shown(self->download->object->address).chars, "://...");
+    return self->detail[0] && !strpbrk(self->detail, "@?") && !hides_host
+               ? self->detail
+               : curl_easy_strerror(self->transfer.result);
+}
+
+/* Whether libcurl will not make this request, whatever the network does. */
+static bool is_refusal(CURLcode result)
+{
+    return result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_URL_MALFORMAT ||
+           result == CURLE_BAD_FUNCTION_ARGUMENT || result == CURLE_NOT_BUILT_IN ||
+           result == CURLE_UNKNOWN_OPTION;
 }
 
 static fdl_status fail_transfer(const request *self)
@@ -201,21 +270,61 @@ static fdl_status fail_transfer(const request *self)
         return fdl_fail(self->error, FDL_ERROR_SYSTEM,
                         "the server cannot be trusted: %s; %s names the file of certificates to "
                         "trust",
-                        self->detail,
-                        self->download->object->is_s3 ? "AWS_CA_BUNDLE" : "CURL_CA_BUNDLE");
-    self->outcome->may_pass = result != CURLE_UNSUPPORTED_PROTOCOL && result != CURLE_URL_MALFORMAT;
+                        libcurl_message(self),
+                        fdl_object_is_s3(self->download->object) ? "AWS_CA_BUNDLE"
+                                                                 : "CURL_CA_BUNDLE");
+    if (is_refusal(result))
+        return fdl_fail(self->error, FDL_ERROR_SYSTEM, "libcurl %s refuses the request: %s",
+                        curl_version_info(CURLVERSION_NOW)->version, libcurl_message(self));
+    self->outcome->may_pass = true;
     self->outcome->unanswered = self->code == 0;
     const bool is_short = result == CURLE_OK || result == CURLE_PARTIAL_FILE;
     return fdl_fail(self->error, FDL_ERROR_SYSTEM, "cannot download it: %s",
-                    is_short ? "the reply is cut off" : curl_easy_strerror(result));
+                    is_short ? "the reply is cut off" : libcurl_message(self));
 }
 
-static void append_s3_advice(const request *self)
+/* The text of an element of S3's error document, or an empty text. */
+static fdl_text excuse_element(const request *self, const char *tag)
+{
+    fdl_text text = {""};
+    const char *start = strstr(self->excuse, tag);
+    const char *end = start ? strchr(start += strlen(tag), '<') : NULL;
+    if (end)
+        fdl_text_set(&text, "%.*s", (int)(end - start), start);
+    return text;
+}
+
+/* The region that the store says the bucket is in, or an empty text. */
+static fdl_text named_region(const request *self)
+{
+    fdl_text region = excuse_element(self, "<Region>");
+    const char *in_header = header(self, "x-amz-bucket-region");
+    if (in_header[0])
+        fdl_text_set(&region, "%s", in_header);
+    if (!self->hop.in_store || self->code < 300 || self->code > 400 ||
+        !fdl_s3_is_region(&self->download->object->client->s3, region.chars))
+        region.chars[0] = '\0';
+    return region;
+}
+
+/* Each store has its own error code for this. */
+static bool wants_bucket_in_host(const char *code)
+{
+    return strstr(code, "PathStyle") || strstr(code, "VirtualHost") ||
+           strcmp(code, "SecondLevelDomainForbidden") == 0;
+}
+
+static void append_s3_advice(const request *self, const char *code)
 {
     const fdl_object *object = self->download->object;
-    const char *region = header(self, "x-amz-bucket-region");
-    if (self->code < 403 && region[0] && !region[strspn(region, LETTERS "0123456789-")])
-        fdl_error_append(self->error, "; the bucket needs AWS_REGION=%.40s", region);
+    const fdl_text region = named_region(self);
+    if (wants_bucket_in_host(code))
+        fdl_error_append(self->error,
+                         "; it needs the bucket in the host name, which `aws configure "
+                         "set s3.addressing_style virtual` selects");
+    else if (self->code == 301 && region.chars[0] && object->client->s3.endpoint)
+        fdl_error_append(self->error, "; AWS_ENDPOINT_URL must name the server of the region %s",
+                         region.chars);
     else if (self->code == 403 && !object->client->s3.key)
         fdl_error_append(self->error, "; AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set");
     else if (self->code == 404 && !strpbrk(strrchr(object->address, '/'), ".?"))
@@ -240,15 +349,14 @@ static fdl_status fail_refused(const request *self)
                   : code == 401 || code == 403 ? "the server denies access"
                                                : "the server does not give it",
                   code);
-    const char *word = strstr(self->excuse, "<Code>");
-    const size_t length = word ? strspn(word += strlen("<Code>"), LETTERS) : 0;
-    if (length > 0 && word[length] == '<')
-        fdl_error_append(self->error, ", %.*s", (int)length, word);
+    const fdl_text word = excuse_element(self, "<Code>");
+    if (word.chars[0] && !word.chars[strspn(word.chars, LETTERS)])
+        fdl_error_append(self->error, ", %s", word.chars);
     fdl_error_append(self->error, ")");
-    if (self->redirected && (code == 401 || code == 403))
+    if (self->hop.redirect && !self->hop.in_store && (code == 401 || code == 403))
         fdl_error_append(self->error, " after a redirect, whose target gets no keys or password");
-    if (self->download->object->is_s3)
-        append_s3_advice(self);
+    if (fdl_object_is_s3(self->download->object))
+        append_s3_advice(self, word.chars);
     return FDL_ERROR_SYSTEM;
 }
 
@@ -259,6 +367,35 @@ static bool is_complete(const request *self)
     return download->done == download->size ||
            (download->learns &&
             (size < 0 ? self->transfer.result == CURLE_OK : download->done == size));
+}
+
+static fdl_status learn_region(request *self)
+{
+    const fdl_object *object = self->download->object;
+    const fdl_text region = named_region(self);
+    const char *used = self->region ? self->region : FDL_S3_DEFAULT_REGION;
+    if (!region.chars[0] || strcmp(region.chars, used) == 0)
+        return FDL_OK;
+    FDL_TRY(fdl_s3_learn_region(&object->client->s3, object->s3.bucket, region.chars, self->error));
+    self->outcome->new_region = true;
+    return FDL_OK;
+}
+
+/* libcurl resolves `..` in a redirect, which in S3 would name another key. */
+static fdl_status take_redirect(request *self, const char *resolved)
+{
+    const fdl_object *object = self->download->object;
+    const char *location = header(self, "Location");
+    fdl_text origin = {""};
+    if (fdl_object_is_s3(object) && location[0] == '/' && location[1] != '/')
+        origin = fdl_url_origin(resolved);
+    else if (!fdl_object_is_s3(object) || !fdl_path_is_url(location))
+        location = resolved;
+    char *escaped = fdl_url_escape(location);
+    if (escaped && asprintf(&self->outcome->redirect, "%s%s", origin.chars, escaped) < 0)
+        self->outcome->redirect = NULL;
+    free(escaped);
+    return self->outcome->redirect ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 static fdl_status conclude(request *self)
@@ -275,27 +412,29 @@ static fdl_status conclude(request *self)
         return is_complete(self) ? FDL_OK : fail_transfer(self);
     if (is_empty(self))
         return FDL_OK;
+    FDL_TRY(learn_region(self));
     const char *target = NULL;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
-    if (!target)
-        return fail_refused(self);
-    self->outcome->redirect = strdup(target);
-    return self->outcome->redirect ? FDL_OK : fdl_fail_memory(self->error);
+    if (target && self->code / 100 == 3)
+        return take_redirect(self, target);
+    return self->outcome->new_region ? FDL_OK : fail_refused(self);
 }
 
-fdl_status fdl_download_request(fdl_download *download, const char *redirect, fdl_outcome *outcome,
+fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome *outcome,
                                 fdl_error *error)
 {
+    const fdl_object *object = download->object;
     *outcome = (fdl_outcome){0};
-    request self = {{curl_easy_init()}, download, redirect != NULL, outcome, error};
-    const bool ready = self.transfer.handle &&
-                       set_options(&self, redirect ? redirect : download->object->address) &&
-                       set_headers(&self);
-    fdl_status status = ready ? fdl_client_perform(download->object->client, &self.transfer, error)
-                              : fdl_fail_memory(error);
+    request self = {{curl_easy_init()}, download, hop, outcome, error};
+    self.region = hop.in_store ? fdl_s3_region(&object->client->s3, object->s3.bucket) : NULL;
+    self.transfer.result = prepare(&self);
+    fdl_status status = self.transfer.result == CURLE_OK
+                            ? fdl_client_perform(object->client, &self.transfer, error)
+                            : fail_transfer(&self);
     if (status == FDL_OK)
         status = conclude(&self);
     curl_easy_cleanup(self.transfer.handle);
+    curl_url_cleanup(self.address);
     curl_slist_free_all(self.headers);
     return status;
 }

@@ -1,14 +1,34 @@
 #include "io/remote/s3.h"
 
+#include <ctype.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/remote/aws_config.h"
 #include "io/remote/url.h"
 
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
+#define HOST_CHARACTERS LOWER_CASE DIGITS "-"
 #define BUCKET_CHARACTERS HOST_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
 #define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+enum {
+    MAX_REGION_LENGTH = 63,
+};
+
+typedef struct bucket_region {
+    struct bucket_region *next;
+    char region[MAX_REGION_LENGTH + 1];
+    char bucket[];
+} bucket_region;
+
+/* Entries are only added, at the front, so reading needs no lock. */
+struct fdl_bucket_regions {
+    _Atomic(bucket_region *) first;
+};
 
 /* A variable that was set from a file often ends with that file's line ending. */
 const char *fdl_keep_variable(const char *name, fdl_arena *arena, bool *failed)
@@ -32,24 +52,41 @@ fdl_status fdl_s3_read(fdl_s3 *s3, fdl_arena *arena, fdl_error *error)
         .region = fdl_keep_variable("AWS_REGION", arena, &failed),
         .endpoint = fdl_keep_variable("AWS_ENDPOINT_URL_S3", arena, &failed),
         .certificates = fdl_keep_variable("AWS_CA_BUNDLE", arena, &failed),
+        .learned = fdl_arena_zeroed(arena, 1, sizeof *s3->learned),
     };
     if (!s3->region)
         s3->region = fdl_keep_variable("AWS_DEFAULT_REGION", arena, &failed);
     if (!s3->endpoint)
         s3->endpoint = fdl_keep_variable("AWS_ENDPOINT_URL", arena, &failed);
-    return failed ? fdl_fail_memory(error) : FDL_OK;
+    if (failed || !s3->learned)
+        return fdl_fail_memory(error);
+    return fdl_aws_config_find("addressing_style", arena, &s3->addressing_style, error);
 }
 
-static fdl_status check(const fdl_s3 *s3, const char *bucket, int length, fdl_error *error)
+void fdl_s3_free(fdl_s3 *s3)
 {
-    if (length == 0 || (bucket[length] && bucket[length] != '/'))
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "write it as s3://BUCKET/KEY; keys and the server go in AWS_* variables");
+    for (bucket_region *entry = s3->learned ? s3->learned->first : NULL, *next = NULL; entry;
+         entry = next) {
+        next = entry->next;
+        free(entry);
+    }
+}
+
+static bool has_style(const fdl_s3 *s3, const char *style)
+{
+    return strcmp(s3->addressing_style ? s3->addressing_style : "auto", style) == 0;
+}
+
+static fdl_status check_settings(const fdl_s3 *s3, fdl_error *error)
+{
     if (!s3->key != !s3->secret)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set");
     if (s3->region && s3->region[strspn(s3->region, BUCKET_CHARACTERS)])
         return fdl_fail(error, FDL_ERROR_USAGE, "AWS_REGION is not the name of a region");
+    if (!has_style(s3, "auto") && !has_style(s3, "path") && !has_style(s3, "virtual"))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "addressing_style in AWS's config file is not auto, path or virtual");
     char *address = NULL;
     const fdl_status status = s3->endpoint ? fdl_url_address(s3->endpoint, &address, NULL) : FDL_OK;
     free(address);
@@ -58,60 +95,182 @@ static fdl_status check(const fdl_s3 *s3, const char *bucket, int length, fdl_er
     return status == FDL_OK ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Amazon's certificates cover a bucket as a host only if its name has no dots. */
-static fdl_text locate_bucket(const fdl_s3 *s3, const char *bucket, int length)
+/* libcurl 7 signs the path and the query as they stand, so they must be in the canonical form. */
+fdl_status fdl_s3_target_parse(const fdl_s3 *s3, const char *url, const char *query,
+                               fdl_s3_target *target, fdl_error *error)
 {
-    fdl_text host, root;
-    fdl_text_set(&host, "s3%s%s.amazonaws.com%s", s3->region ? "." : "",
-                 s3->region ? s3->region : "",
-                 s3->region && strncmp(s3->region, "cn-", 3) == 0 ? ".cn" : "");
-    if (s3->endpoint)
-        fdl_text_set(&root, "%s%s%.*s", s3->endpoint,
-                     s3->endpoint[strlen(s3->endpoint) - 1] == '/' ? "" : "/", length, bucket);
-    else if (strspn(bucket, HOST_CHARACTERS) == (size_t)length)
-        fdl_text_set(&root, "https://%.*s.%s", length, bucket, host.chars);
-    else
-        fdl_text_set(&root, "https://%s/%.*s", host.chars, length, bucket);
-    return root;
-}
-
-/* libcurl signs the path and the query as they stand, so they must be in the canonical form. */
-fdl_status fdl_s3_address(const fdl_s3 *s3, const char *url, const char *query, char **address,
-                          fdl_error *error)
-{
-    *address = NULL;
+    *target = (fdl_s3_target){0};
     const char *bucket = url + strlen("s3://");
-    const int length = (int)strspn(bucket, BUCKET_CHARACTERS);
-    FDL_TRY(check(s3, bucket, length, error));
+    const size_t length = strspn(bucket, BUCKET_CHARACTERS);
+    if (length == 0 || (bucket[length] && bucket[length] != '/'))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "write it as s3://BUCKET/KEY; keys and the server go in AWS_* variables");
+    FDL_TRY(check_settings(s3, error));
+    target->bucket = strndup(bucket, length);
     char *key = fdl_url_encode(bucket + length, "/");
-    if (key && asprintf(address, "%s%s%s%s", locate_bucket(s3, bucket, length).chars, key,
-                        query[0] ? "?" : "", query) < 0)
-        *address = NULL;
+    if (key && asprintf(&target->resource, "%s%s%s", key, query[0] ? "?" : "", query) < 0)
+        target->resource = NULL;
     free(key);
-    return *address ? FDL_OK : fdl_fail_memory(error);
+    return target->bucket && target->resource ? FDL_OK : fdl_fail_memory(error);
 }
 
-bool fdl_add_header(struct curl_slist **headers, const char *name, const char *value)
+void fdl_s3_target_free(fdl_s3_target *target)
+{
+    free(target->bucket);
+    free(target->resource);
+}
+
+const char *fdl_s3_region(const fdl_s3 *s3, const char *bucket)
+{
+    for (const bucket_region *entry = s3->learned->first; entry; entry = entry->next) {
+        if (strcmp(entry->bucket, bucket) == 0)
+            return entry->region;
+    }
+    return s3->region;
+}
+
+fdl_status fdl_s3_learn_region(const fdl_s3 *s3, const char *bucket, const char *region,
+                               fdl_error *error)
+{
+    const char *known = fdl_s3_region(s3, bucket);
+    if (known && strcmp(known, region) == 0)
+        return FDL_OK;
+    bucket_region *entry = malloc(sizeof *entry + strlen(bucket) + 1);
+    if (!entry)
+        return fdl_fail_memory(error);
+    snprintf(entry->region, sizeof entry->region, "%s", region);
+    memcpy(entry->bucket, bucket, strlen(bucket) + 1);
+    entry->next = s3->learned->first;
+    while (!atomic_compare_exchange_weak(&s3->learned->first, &entry->next, entry))
+        continue;
+    return FDL_OK;
+}
+
+/* The length of the region that the text starts with, or 0. Amazon's regions are two or more words
+ * and a number, as in eu-west-3. */
+static size_t amazon_region_length(const char *text)
+{
+    const char *at = text;
+    int words = 0;
+    for (size_t length = 0; (length = strspn(at, LOWER_CASE)) > 0 && at[length] == '-'; words++)
+        at += length + 1;
+    return words >= 2 && isdigit((unsigned char)*at) ? (size_t)(at - text) + strspn(at, DIGITS) : 0;
+}
+
+bool fdl_s3_is_region(const fdl_s3 *s3, const char *text)
+{
+    const size_t length =
+        s3->endpoint ? strspn(text, BUCKET_CHARACTERS) : amazon_region_length(text);
+    return length > 0 && length <= MAX_REGION_LENGTH && !text[length];
+}
+
+static fdl_text endpoint_in(const fdl_s3 *s3, const char *region)
+{
+    fdl_text endpoint;
+    if (s3->endpoint)
+        fdl_text_set(&endpoint, "%.*s",
+                     (int)strlen(s3->endpoint) - (s3->endpoint[strlen(s3->endpoint) - 1] == '/'),
+                     s3->endpoint);
+    else if (region)
+        fdl_text_set(&endpoint, "https://s3.%s.amazonaws.com%s", region,
+                     strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
+    else
+        fdl_text_set(&endpoint, "https://s3.amazonaws.com");
+    return endpoint;
+}
+
+/* As with AWS's own tools, the default is the host for Amazon and the path for other servers. A
+ * certificate covers a bucket as a host only if its name has no dots, and an IP address has no
+ * hosts below it. */
+static bool has_bucket_in_host(const fdl_s3 *s3, const char *bucket, const char *host)
+{
+    const bool is_ip_address = *host == '[' || strchr(":/", host[strspn(host, DIGITS ".")]);
+    return (has_style(s3, "virtual") || (has_style(s3, "auto") && !s3->endpoint)) &&
+           !bucket[strspn(bucket, HOST_CHARACTERS)] && !is_ip_address;
+}
+
+char *fdl_s3_address(const fdl_s3 *s3, const fdl_s3_target *target, const char *region)
+{
+    const fdl_text endpoint = endpoint_in(s3, region);
+    const char *host = strstr(endpoint.chars, "://") + strlen("://");
+    char *address = NULL;
+    const int length =
+        has_bucket_in_host(s3, target->bucket, host)
+            ? asprintf(&address, "%.*s%s.%s%s", (int)(host - endpoint.chars), endpoint.chars,
+                       target->bucket, host, target->resource)
+            : asprintf(&address, "%s/%s%s", endpoint.chars, target->bucket, target->resource);
+    return length < 0 ? NULL : address;
+}
+
+/* Passes over `start` if the text begins with it. */
+static bool take(const char **text, const char *start)
+{
+    const bool found = strncmp(*text, start, strlen(start)) == 0;
+    *text += found ? strlen(start) : 0;
+    return found;
+}
+
+/* Other hosts below amazonaws.com, such as those of EC2, belong to Amazon's customers. */
+static bool is_amazon_s3(const char *origin)
+{
+    if (!take(&origin, "https://s3"))
+        return false;
+    take(&origin, ".dualstack");
+    if (!take(&origin, "-external-1") && (*origin == '.' || *origin == '-') &&
+        amazon_region_length(origin + 1) > 0)
+        origin += 1 + amazon_region_length(origin + 1);
+    return strcmp(origin, ".amazonaws.com:443") == 0 ||
+           strcmp(origin, ".amazonaws.com.cn:443") == 0;
+}
+
+static bool is_same_store(const char *origin, const char *endpoint)
+{
+    return origin[0] &&
+           (strcmp(origin, endpoint) == 0 || (is_amazon_s3(origin) && is_amazon_s3(endpoint)));
+}
+
+/* A server refuses a request that has two signatures, so a presigned address gets none. */
+bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address)
+{
+    if (strcasestr(address + fdl_url_length(address), "Signature="))
+        return false;
+    const fdl_text endpoint = fdl_url_origin(endpoint_in(s3, NULL).chars);
+    fdl_text origin = fdl_url_origin(address);
+    if (is_same_store(origin.chars, endpoint.chars))
+        return true;
+    char *scheme_end = strstr(origin.chars, "://");
+    if (!scheme_end)
+        return false;
+    char *host = scheme_end + strlen("://");
+    const char *rest = host;
+    if (!take(&rest, bucket) || !take(&rest, "."))
+        return false;
+    memmove(host, rest, strlen(rest) + 1);
+    return is_same_store(origin.chars, endpoint.chars);
+}
+
+CURLcode fdl_add_header(struct curl_slist **headers, const char *name, const char *value)
 {
     char *line = NULL;
     if (asprintf(&line, "%s: %s", name, value) < 0)
-        return false;
+        return CURLE_OUT_OF_MEMORY;
     struct curl_slist *longer = curl_slist_append(*headers, line);
     free(line);
     *headers = longer ? longer : *headers;
-    return longer != NULL;
+    return longer ? CURLE_OK : CURLE_OUT_OF_MEMORY;
 }
 
 /* S3 demands the payload's hash as a header, which libcurl 7 does not add. */
-bool fdl_s3_sign(const fdl_s3 *s3, CURL *handle, struct curl_slist **headers)
+CURLcode fdl_s3_sign(const fdl_s3 *s3, const char *region, CURL *handle,
+                     struct curl_slist **headers)
 {
     if (!s3->key)
-        return true;
+        return CURLE_OK;
     fdl_text scope;
-    fdl_text_set(&scope, "aws:amz:%s:s3", s3->region ? s3->region : "us-east-1");
-    return !curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, scope.chars) &&
-           !curl_easy_setopt(handle, CURLOPT_USERNAME, s3->key) &&
-           !curl_easy_setopt(handle, CURLOPT_PASSWORD, s3->secret) &&
-           fdl_add_header(headers, "x-amz-content-sha256", SHA256_OF_NOTHING) &&
-           (!s3->token || fdl_add_header(headers, "x-amz-security-token", s3->token));
+    fdl_text_set(&scope, "aws:amz:%s:s3", region ? region : FDL_S3_DEFAULT_REGION);
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, scope.chars));
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_USERNAME, s3->key));
+    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_PASSWORD, s3->secret));
+    FDL_CURL_TRY(fdl_add_header(headers, "x-amz-content-sha256", SHA256_OF_NOTHING));
+    return s3->token ? fdl_add_header(headers, "x-amz-security-token", s3->token) : CURLE_OK;
 }

@@ -1,4 +1,4 @@
-/* Where an s3:// URL lies and who asks for it, by the AWS_* variables alone. */
+/* Where an s3:// URL lies and who asks for it, by the AWS_* variables. */
 #ifndef FDL_IO_REMOTE_S3_H
 #define FDL_IO_REMOTE_S3_H
 
@@ -8,26 +8,64 @@
 #include "core/arena.h"
 #include "core/error.h"
 
-/* A field is NULL if its variables are unset. */
+#define FDL_S3_DEFAULT_REGION "us-east-1"
+
+/* Returns a CURLcode from the calling function unless it is CURLE_OK. */
+#define FDL_CURL_TRY(call)                 \
+    do {                                   \
+        const CURLcode curl_code = (call); \
+        if (curl_code != CURLE_OK)         \
+            return curl_code;              \
+    } while (0)
+
+/* A text is NULL if it is not set. */
 typedef struct fdl_s3 {
     const char *key, *secret, *token;
     const char *region, *endpoint, *certificates;
+    const char *addressing_style;
+    /* The regions that servers have named for their buckets. A copy of this struct shares them. */
+    struct fdl_bucket_regions *learned;
 } fdl_s3;
+
+/* What a request asks for. The caller frees it with fdl_s3_target_free(), also on failure. */
+typedef struct fdl_s3_target {
+    char *bucket;
+    char *resource; /* what follows the bucket in an address: the key and the query, encoded */
+} fdl_s3_target;
 
 /* A copy of the variable, or NULL if it is unset or empty. Sets `*failed` when out of memory. */
 const char *fdl_keep_variable(const char *name, fdl_arena *arena, bool *failed);
 
+/* The caller frees `s3`, also on failure, and before the arena. */
 fdl_status fdl_s3_read(fdl_s3 *s3, fdl_arena *arena, fdl_error *error);
+void fdl_s3_free(fdl_s3 *s3);
 
-/* The http(s):// address of an object. `query` is encoded and sorted, or empty. The caller frees
- * `*address`, also on failure. */
-fdl_status fdl_s3_address(const fdl_s3 *s3, const char *url, const char *query, char **address,
-                          fdl_error *error);
+/* Also checks the settings. `query` is encoded and sorted, or empty. */
+fdl_status fdl_s3_target_parse(const fdl_s3 *s3, const char *url, const char *query,
+                               fdl_s3_target *target, fdl_error *error);
+void fdl_s3_target_free(fdl_s3_target *target);
 
-/* Has a GET signed, if there are keys. False when out of memory. */
-bool fdl_s3_sign(const fdl_s3 *s3, CURL *handle, struct curl_slist **headers);
+/* The region that a server has named for the bucket, or else the user's, which may be NULL. Any
+ * thread may call these two. */
+const char *fdl_s3_region(const fdl_s3 *s3, const char *bucket);
+fdl_status fdl_s3_learn_region(const fdl_s3 *s3, const char *bucket, const char *region,
+                               fdl_error *error);
 
-/* Adds "name: value". False when out of memory. */
-bool fdl_add_header(struct curl_slist **headers, const char *name, const char *value);
+/* Whether the text is safe to use as a region in a host's name and in a signature. */
+bool fdl_s3_is_region(const fdl_s3 *s3, const char *text);
+
+/* The target's http(s):// address, which the caller frees. NULL when out of memory. `region` may be
+ * NULL. */
+char *fdl_s3_address(const fdl_s3 *s3, const fdl_s3_target *target, const char *region);
+
+/* Whether a redirect to this address stays in the bucket's store and needs a signature there. */
+bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address);
+
+/* Has a GET signed, if there are keys. `region` may be NULL. */
+CURLcode fdl_s3_sign(const fdl_s3 *s3, const char *region, CURL *handle,
+                     struct curl_slist **headers);
+
+/* Adds "name: value". */
+CURLcode fdl_add_header(struct curl_slist **headers, const char *name, const char *value);
 
 #endif

@@ -15,6 +15,10 @@ size_t fdl_url_length(const char *url);
 /* A path, a URL or a list of them, as messages may give it. See also fdl_hide_secrets(). */
 fdl_text fdl_url_shown(const char *text);
 
+/* "scheme://host:port" in lower case, as libcurl would connect to it. Empty if libcurl cannot parse
+ * the address. */
+fdl_text fdl_url_origin(const char *address);
+
 /* Whether a comma just after this text could be part of a URL's password or query. */
 bool fdl_url_may_go_on(const char *text);
 
@@ -25,6 +29,9 @@ char *fdl_url_join(const char *folder, const char *name);
 
 /* Percent-encodes all but letters, digits, `-._~` and the characters in `kept`. */
 char *fdl_url_encode(const char *text, const char *kept);
+
+/* Percent-encodes only what no URL may hold, such as spaces. */
+char *fdl_url_escape(const char *url);
 
 /* What a request names for an http(s):// URL, which may have been typed with spaces. */
 fdl_status fdl_url_address(const char *url, char **address, fdl_error *error);
