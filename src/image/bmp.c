@@ -151,6 +151,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
         .height = self->top_down ? -height : height,
         .max_shrink = 1,
         .depth_cut = self->depth > image->options->depth,
+        .colour = true,
     };
     return FDL_OK;
 }

@@ -27,8 +27,11 @@ typedef struct fdl_decoding {
 
     /* Set by read_header(). */
     fdl_image_header header;
-    fdl_bytes exif;  /* empty if there is none */
-    int orientation; /* as EXIF numbers it, from a format that has no `exif`; else 0 */
+    fdl_bytes exif;   /* empty if there is none */
+    int orientation;  /* as EXIF numbers it, from a format that has no `exif`; else 0 */
+    int bands;        /* how many the file has, if some are neither colour nor alpha; else 0 */
+    bool keeps_bands; /* read_region() gives the options' number of channels, unconverted */
+    bool more_pages;  /* looked for only if the options refuse to lose them */
 } fdl_decoding;
 
 typedef struct fdl_codec {
@@ -42,7 +45,8 @@ typedef struct fdl_codec {
     /* Takes no memory in proportion to the pixels. */
     fdl_status (*read_header)(fdl_decoding *image, fdl_error *error);
 
-    /* Gives 1 or 3 channels, of depth 1 or 2: best the options', where that comes cheap. */
+    /* Gives 1 or 3 channels unless it `keeps_bands`, of depth 1 or 2: best the options', where that
+     * comes cheap. It keeps all of the depth if the options refuse to lose any. */
     fdl_status (*read_region)(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error);
 

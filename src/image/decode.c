@@ -9,6 +9,7 @@
 #include "image/convert.h"
 #include "image/exif.h"
 #include "image/foreign.h"
+#include "image/losses.h"
 #include "image/seek/blocks.h"
 
 #define ADDRESS_OF(codec) &(codec),
@@ -93,6 +94,7 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
     *image = (fdl_decoding){&decoder->options, file, scratch, decoder->states[format]};
     decoder->codec = codecs[format];
     FDL_TRY(decoder->codec->read_header(image, error));
+    FDL_TRY(fdl_losses_check_header(image, error));
 
     decoder->upright = image->header;
     const int number = image->orientation ? image->orientation : fdl_exif_orientation(image->exif);
@@ -133,6 +135,8 @@ fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, 
 {
     FDL_TRY(decoder->codec->read_region(&decoder->image, shrink, locate(decoder, shrink, region),
                                         view, error));
+    if (decoder->image.header.depth_cut)
+        FDL_TRY(fdl_losses_check_range(decoder->codec, &decoder->image, view, error));
     return finish(decoder, view, error);
 }
 

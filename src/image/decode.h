@@ -17,12 +17,16 @@
 typedef struct fdl_decoder fdl_decoder;
 
 typedef struct fdl_decode_options {
-    int channels;       /* 1 or 3 */
+    int channels;       /* 1 or 3, or else a number of a TIFF's bands */
     int depth;          /* bytes for a channel: 1, or 2, which spreads 8-bit data over 0..65535 */
     bool exif;          /* turn the picture upright */
     int64_t max_pixels; /* a header that claims more is refused before any pixel memory is taken */
     fdl_isa isa;
     bool as_stored; /* a PNG keeps its own depth, and its palette indices or grey in one channel */
+    /* Each of these makes an image an error, with the name of the parameter that would allow it. */
+    bool refuses_lost_bands; /* a TIFF's bands that are neither colour nor alpha */
+    bool refuses_lost_pages; /* the later pages of a stack, but not the frames of an animation */
+    bool refuses_lost_depth; /* over 8 bits, except in a colour picture that uses its full range */
 } fdl_decode_options;
 
 typedef struct fdl_image_header {
@@ -30,6 +34,7 @@ typedef struct fdl_image_header {
     int max_shrink;              /* the largest draft divisor on offer: 1, 2, 4 or 8 */
     fdl_orientation orientation; /* that makes it upright */
     bool depth_cut;              /* the file has more bits a channel than the options keep */
+    bool colour;                 /* with `depth_cut`: it is not grey, nor a set of measured bands */
 } fdl_image_header;
 
 /* NULL when out of memory. */

@@ -108,6 +108,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
         .height = (int)png_get_image_height(self->png, self->info),
         .max_shrink = 1,
         .depth_cut = png_get_bit_depth(self->png, self->info) > 8 * image->options->depth,
+        .colour = png_get_color_type(self->png, self->info) & PNG_COLOR_MASK_COLOR,
     };
     image->exif = find_exif(image->file);
     return FDL_OK;
@@ -124,7 +125,7 @@ static void ask_for_format(png_structp png, const fdl_decode_options *options)
     png_set_expand(png); /* palettes, and grey of fewer than 8 bits */
     if (options->channels == 3)
         png_set_gray_to_rgb(png);
-    if (options->depth == 1)
+    if (options->depth == 1 && !options->refuses_lost_depth)
         png_set_strip_16(png);
     else
         png_set_swap(png);

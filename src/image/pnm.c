@@ -67,6 +67,21 @@ static fdl_status read_number(reader *self, uint32_t *number, fdl_error *error)
     return value <= INT_MAX ? FDL_OK : fail_damaged("a number is too large", error);
 }
 
+/* Text takes at least as many bytes for a row. */
+static size_t raw_row_size(const reader *self, size_t width)
+{
+    const size_t depth = self->white > UINT8_MAX ? 2 : 1;
+    return self->bilevel ? (width + 7) / 8 : width * (size_t)self->channels * depth;
+}
+
+/* A raw file may hold several pictures, each with its own header. */
+static bool has_second_picture(const reader *self, size_t width, size_t height)
+{
+    const size_t stride = raw_row_size(self, width), left = (size_t)(self->end - self->at);
+    return !self->text && left / stride >= height &&
+           recognizes((fdl_bytes){self->at + stride * height, left - stride * height});
+}
+
 static fdl_status read_header(fdl_decoding *image, fdl_error *error)
 {
     reader *self = image->state = fdl_arena_alloc(image->scratch, sizeof *self);
@@ -96,7 +111,10 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
         .height = (int)height,
         .max_shrink = 1,
         .depth_cut = self->white > UINT8_MAX && image->options->depth == 1,
+        .colour = self->channels == 3,
     };
+    image->more_pages =
+        image->options->refuses_lost_pages && has_second_picture(self, width, height);
     return FDL_OK;
 }
 
@@ -147,8 +165,7 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
         .channels = self->channels,
         .depth = self->white > UINT8_MAX ? 2 : 1,
     };
-    /* Text takes at least as many bytes. */
-    const size_t stride = self->bilevel ? ((size_t)view->width + 7) / 8 : fdl_view_row_size(view);
+    const size_t stride = raw_row_size(self, (size_t)view->width);
     const size_t left = (size_t)(self->end - self->at);
     if (left / stride < (size_t)view->height)
         return fail_cut_off(error);

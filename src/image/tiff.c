@@ -7,11 +7,11 @@
 #include "core/error.h"
 #include "image/codec.h"
 #include "image/convert.h"
+#include "image/pixels.h"
 #include "image/tiff_file.h"
 #include "image/values.h"
 
 enum {
-    MOST_SAMPLES = 6,
     USUAL_TILE_PIXELS = 1 << 20, /* so many may be in a tile, however small the picture */
 };
 
@@ -21,6 +21,8 @@ typedef struct page {
     uint16_t model, compression, bits, samples;
     int colours; /* the first samples of a pixel; the others are dropped */
     bool tiled, planar, premultiplied;
+    bool has_other_bands; /* besides colours and alpha */
+    bool keeps_bands;     /* `colours` counts bands, which are not converted */
 } page;
 
 static bool recognizes(fdl_bytes file)
@@ -86,19 +88,30 @@ static fdl_status find_colours(page *self, fdl_error *error)
     if (!self->colours || short_field(self, TIFFTAG_INKSET, INKSET_CMYK) != INKSET_CMYK)
         return refuse("that is not grey, RGB, palette, CMYK or YCbCr", error);
 
-    uint16_t extra_count = 0, *extras = NULL;
-    TIFFGetField(self->file.tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
-    const uint16_t extra = extra_count ? extras[0] : EXTRASAMPLE_UNSPECIFIED;
-    const bool indexed = self->model == PHOTOMETRIC_PALETTE;
-    self->premultiplied =
-        extra == EXTRASAMPLE_ASSOCALPHA && self->samples > self->colours && !indexed;
-    /* To give the first of several bands as the picture would lose the others unnoticed. */
-    const int most = self->colours > 1 ? MOST_SAMPLES : 1 + (indexed || extra);
-    if (self->samples < self->colours || self->samples > most)
+    if (self->samples < self->colours || self->samples > FDL_MAX_CHANNELS)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "cannot decode a TIFF of %d bands whose colour model has %d", self->samples,
                         self->colours);
     return FDL_OK;
+}
+
+/* Decides between the picture's colours, and the first `channels` bands as they are stored. */
+static void choose_bands(page *self, int channels)
+{
+    uint16_t extra_count = 0, *extras = NULL;
+    TIFFGetField(self->file.tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
+    const uint16_t extra = extra_count && self->samples > self->colours ? extras[0] : 0;
+    const bool has_alpha = extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA;
+    const bool has_other_bands = self->samples > self->colours + has_alpha;
+    const bool grey = self->model == PHOTOMETRIC_MINISBLACK;
+    const bool wants_colours = channels == 1 || channels == 3;
+    self->keeps_bands = (grey || self->model == PHOTOMETRIC_RGB) && self->samples >= channels &&
+                        (!wants_colours || (grey && has_other_bands));
+    if (self->keeps_bands)
+        self->colours = channels;
+    self->has_other_bands = has_other_bands;
+    self->premultiplied =
+        extra == EXTRASAMPLE_ASSOCALPHA && !self->keeps_bands && self->model != PHOTOMETRIC_PALETTE;
 }
 
 static fdl_status find_sizes(page *self, fdl_error *error)
@@ -124,7 +137,7 @@ static fdl_status find_sizes(page *self, fdl_error *error)
     return slices == 1 && tile_slices == 1 ? FDL_OK : refuse("that holds a volume", error);
 }
 
-static fdl_status describe(page *self, fdl_error *error)
+static fdl_status describe(page *self, const fdl_decode_options *options, fdl_error *error)
 {
     self->bits = short_field(self, TIFFTAG_BITSPERSAMPLE, 1);
     self->samples = short_field(self, TIFFTAG_SAMPLESPERPIXEL, 1);
@@ -142,6 +155,7 @@ static fdl_status describe(page *self, fdl_error *error)
     }
     FDL_TRY(check_numbers(self, error));
     FDL_TRY(find_colours(self, error));
+    choose_bands(self, options->channels);
     return find_sizes(self, error);
 }
 
@@ -149,14 +163,19 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
 {
     page self = {0};
     FDL_TRY(fdl_tiff_open(&self.file, image->file, error));
-    const fdl_status status = describe(&self, error);
+    fdl_status status = describe(&self, image->options, error);
     image->header = (fdl_image_header){
         .width = (int)self.width,
         .height = (int)self.height,
         .max_shrink = 1,
         .depth_cut = self.bits > 8 * image->options->depth,
+        .colour = self.colours > 1 && !self.keeps_bands,
     };
+    image->bands = self.has_other_bands ? self.samples : 0;
+    image->keeps_bands = self.keeps_bands;
     image->orientation = short_field(&self, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
+    if (status == FDL_OK && image->options->refuses_lost_pages)
+        status = fdl_tiff_find_more_pages(&self.file, &image->more_pages, error);
     TIFFClose(self.file.tiff);
     return status;
 }
@@ -260,6 +279,8 @@ static fdl_status read_samples(page *self, fdl_rect region, fdl_arena *scratch, 
     FDL_TRY(fdl_pixels_allocate(view, scratch, error));
     const size_t stride = FDL_DIVIDE_UP(
         (size_t)self->piece_width * (self->planar ? 1 : self->samples) * self->bits, 8);
+    if (stride > INT_MAX / self->piece_height)
+        return refuse("with a strip or tile of 2 GiB or more", error);
     uint8_t *piece = fdl_arena_alloc(scratch, stride * self->piece_height);
     if (!piece)
         return fdl_fail_memory(error);
@@ -309,7 +330,7 @@ static fdl_status apply_palette(const page *self, fdl_view *view, fdl_arena *scr
 static fdl_status read_page(page *self, fdl_decoding *image, fdl_rect region, fdl_view *view,
                             fdl_error *error)
 {
-    FDL_TRY(describe(self, error));
+    FDL_TRY(describe(self, image->options, error));
     FDL_TRY(check_pieces(self, image->options->max_pixels, error));
     if (self->model == PHOTOMETRIC_YCBCR)
         return read_ycbcr(self, region, image->scratch, view, error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -95,4 +96,41 @@ fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
     if (status != FDL_OK && file->tiff)
         TIFFClose(file->tiff);
     return status;
+}
+
+static uint32_t long_field(TIFF *tiff, uint32_t tag)
+{
+    uint32_t value = 0;
+    TIFFGetField(tiff, tag, &value);
+    return value;
+}
+
+/* ImageJ gives a large stack only one directory, and counts the pages in its description. */
+static bool is_imagej_stack(TIFF *tiff)
+{
+    static const char mark[] = "ImageJ=", key[] = "\nimages=";
+    const char *description = NULL;
+    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) ||
+        strncmp(description, mark, strlen(mark)) != 0)
+        return false;
+    const char *count = strstr(description, key);
+    return count && strtol(count + strlen(key), NULL, 10) > 1;
+}
+
+fdl_status fdl_tiff_find_more_pages(fdl_tiff_file *file, bool *found, fdl_error *error)
+{
+    TIFF *tiff = file->tiff;
+    const uint32_t half_width = long_field(tiff, TIFFTAG_IMAGEWIDTH) / 2 + 1,
+                   half_height = long_field(tiff, TIFFTAG_IMAGELENGTH) / 2 + 1;
+    *found = is_imagej_stack(tiff);
+    errno = 0;
+    while (!*found && !TIFFLastDirectory(tiff) && TIFFReadDirectory(tiff)) {
+        const uint32_t kind = long_field(tiff, TIFFTAG_SUBFILETYPE);
+        /* Some writers do not mark their thumbnails and levels. */
+        const bool smaller = long_field(tiff, TIFFTAG_IMAGEWIDTH) <= half_width &&
+                             long_field(tiff, TIFFTAG_IMAGELENGTH) <= half_height;
+        *found =
+            !(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) && (kind & FILETYPE_PAGE || !smaller);
+    }
+    return errno == ENOMEM ? fdl_fail_memory(error) : FDL_OK;
 }

@@ -23,4 +23,8 @@ fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
 /* Judges a call to libtiff. Some decoders complain, make up pixels and then claim success. */
 fdl_status fdl_tiff_check(const fdl_tiff_file *file, bool succeeded, fdl_error *error);
 
+/* Whether the open page is the first of a stack. Thumbnails, the smaller levels of a pyramid and
+ * transparency masks are not pages. Afterwards the file can only be closed. */
+fdl_status fdl_tiff_find_more_pages(fdl_tiff_file *file, bool *found, fdl_error *error);
+
 #endif

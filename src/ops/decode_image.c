@@ -1,6 +1,8 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "device/image/coded.h"
+#include "image/pixels.h"
+#include "ops/augment/exif_choice.h"
 #include "ops/deferred.h"
 #include "ops/seek_index.h"
 #include "ops/window.h"
@@ -10,12 +12,30 @@ enum {
     INDEXED,
 };
 
+enum {
+    DTYPE_AUTO,
+    DTYPE_UINT8,
+    DTYPE_UINT16,
+};
+
+enum {
+    PAGES_SINGLE,
+    PAGES_FIRST,
+};
+
 typedef struct decode_image {
-    int column, channels, dtype;
-    bool exif, draft;
+    int column, dtype, pages;
+    fdl_exif_choice exif;
+    bool draft;
+    int64_t channels; /* 0 unless it is given */
     int64_t max_pixels;
     fdl_decode_options options;
 } decode_image;
+
+static fdl_dtype pixel_type(const decode_image *self)
+{
+    return self->dtype == DTYPE_UINT16 ? FDL_UINT16 : FDL_UINT8;
+}
 
 static fdl_status continue_on_device(const decode_image *self, fdl_operator *op, fdl_error *error)
 {
@@ -26,7 +46,7 @@ static fdl_status continue_on_device(const decode_image *self, fdl_operator *op,
     if (self->draft)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a device decodes no drafts; put this before to_device or cache");
-    rendering->dtype = rendering->normalize.dtype = self->dtype ? FDL_UINT16 : FDL_UINT8;
+    rendering->dtype = rendering->normalize.dtype = pixel_type(self);
     rendering->channels = self->options.channels;
     return FDL_OK;
 }
@@ -50,18 +70,20 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     const fdl_column *input = fdl_operator_column(op, self->column);
     FDL_TRY(fdl_operator_require_files(op, self->column, error));
     self->options = (fdl_decode_options){
-        .channels = self->channels ? 3 : 1,
-        .depth = self->dtype ? 2 : 1,
-        .exif = self->exif,
+        .channels = self->channels ? (int)self->channels : 3,
+        .depth = (int)fdl_dtype_size(pixel_type(self)),
+        .exif = self->exif.given != FDL_EXIF_IGNORE,
         .max_pixels = self->max_pixels,
         .isa = op->run->isa,
+        .refuses_lost_bands = self->channels == 0,
+        .refuses_lost_pages = self->pages == PAGES_SINGLE,
+        .refuses_lost_depth = self->dtype == DTYPE_AUTO,
     };
     op->advice = advice_for(op, self->draft);
     op->viewing.goes_by_follower = self->draft;
     op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
     op->counters[INDEXED].name = "JPEGs decoded by their seek index";
-    const fdl_column image = {
-        input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 3, {0, 0, self->options.channels}};
+    const fdl_column image = {input->name, pixel_type(self), 3, {0, 0, self->options.channels}};
     FDL_TRY(fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error));
     return continue_on_device(self, op, error);
 }
@@ -115,7 +137,7 @@ static bool seeking_pays(fdl_isa isa, const fdl_image_header *header, fdl_rect r
 
 static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 {
-    const decode_image *self = state;
+    decode_image *self = state;
     fdl_image_local *local = fdl_image_local_of(sample);
     if (!local || (!local->decoder && !(local->decoder = fdl_decoder_new(&self->options))))
         return fdl_fail_memory(error);
@@ -130,6 +152,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the image is %d x %d, and the limit for a side is %d", header.width,
                         header.height, FDL_MAX_SIDE);
+    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op, header.orientation, error));
     const int shrink = self->draft ? draft_shrink(sample, &header) : 1;
     fdl_window window = {.width = FDL_DIVIDE_UP(header.width, shrink),
                          .height = FDL_DIVIDE_UP(header.height, shrink)};
@@ -164,14 +187,21 @@ const fdl_descriptor fdl_decode_image_op = {
             "shards, only its blocks.",
     .params =
         (const fdl_param[]){
-            {FDL_PARAM(decode_image, channels, CHOICE), .fallback = "3",
-             .choices = (const char *const[]){"1", "3", NULL}, .help = "Grey or RGB."},
-            {FDL_PARAM(decode_image, dtype, CHOICE), .fallback = "uint8",
-             .choices = (const char *const[]){"uint8", "uint16", NULL},
-             .help =
-                 "uint16 keeps a 16-bit image's depth, and spreads 8-bit images over 0 to 65535."},
-            {FDL_PARAM(decode_image, exif, BOOL), .fallback = "true",
-             .help = "Whether to turn the picture upright by its EXIF or TIFF orientation."},
+            {FDL_PARAM(decode_image, channels, INT), .min = 1, .max = FDL_MAX_CHANNELS,
+             .help = "1 for grey, 3 for RGB, or how many of a TIFF's bands to keep. By default "
+                     "RGB, and a TIFF with further bands that are not alpha is a bad sample."},
+            {FDL_PARAM(decode_image, dtype, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "uint8", "uint16", NULL},
+             .help = "uint8 keeps a 16-bit image's high bytes. uint16 keeps its depth, and spreads "
+                     "8-bit images over 0 to 65535. By default uint8, but a 16-bit image that is "
+                     "grey or would be nearly black is a bad sample."},
+            {FDL_PARAM(decode_image, pages, CHOICE), .fallback = "single",
+             .choices = (const char *const[]){"single", "first", NULL},
+             .help = "Whether a TIFF or PNM must hold a single page, or a stack gives its first."},
+            {FDL_EXIF_PARAM(decode_image),
+             .help = "Whether to turn the picture upright by its EXIF or TIFF orientation. By "
+                     "default it is turned, but with masks or boxes in the pipeline a rotated "
+                     "photo is an error."},
             {FDL_PARAM(decode_image, draft, BOOL), .fallback = "false",
              .help = "Lets a big JPEG be decoded at 1/2, 1/4 or 1/8 of its size, if the resize "
                      "that comes next still would not enlarge it. Faster, but it changes pixels."},

@@ -260,11 +260,11 @@ def test_a_mask_gives_the_numbers_that_it_stores(tmp_path):
     exif[274] = 2
     save_palette(tmp_path / "6.png", numbers, exif=exif)
     wanted = [numbers, numbers % 4, numbers, numbers > 127, numbers, numbers, numbers[:, ::-1]]
-    assert difference(arrays(masks_in(tmp_path)), wanted) == 0
+    assert difference(arrays(masks_in(tmp_path, exif=True)), wanted) == 0
     save(tmp_path / "7.png", numbers.astype(np.uint16) * 200)
     wanted.append(numbers.astype(np.uint16) * 200)
-    assert difference(arrays(masks_in(tmp_path, dtype="uint16")), wanted) == 0
-    assert "needs dtype: uint16" in failure(masks_in(tmp_path))
+    assert difference(arrays(masks_in(tmp_path, dtype="uint16", exif=True)), wanted) == 0
+    assert "needs dtype: uint16" in failure(masks_in(tmp_path, exif=True))
 
 
 def test_a_picture_is_no_mask(tmp_path):

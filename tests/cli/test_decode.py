@@ -11,9 +11,11 @@ from harness import (
     assert_fusion_changes_nothing,
     difference,
     failure,
+    feedline,
     folder,
     noise,
     save,
+    shards,
     shared,
     summary,
     values,
@@ -53,7 +55,9 @@ def decode_public(name, *operators):
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("name", PUBLIC_SETS)
 def test_decoding_equals_pillow(name, channels):
-    for path, image in decode_public(name, {"decode_image": {"channels": channels}}):
+    for path, image in decode_public(
+        name, {"decode_image": {"channels": channels, "dtype": "uint8"}}
+    ):
         wanted = np.atleast_3d(upright(path, "RGB" if channels == 3 else "L"))
         assert difference(image, wanted) <= (2 if Image.open(path).mode == "CMYK" else 0), path
 
@@ -69,7 +73,7 @@ def test_unusable_public_files_are_refused_by_name():
 @pytest.mark.parametrize("name", PUBLIC_SETS)
 def test_resizing_equals_pillows(name, interpolation):
     resize = {"resize": {"size": 100, "interpolation": interpolation}}
-    for path, image in decode_public(name, "decode_image", resize):
+    for path, image in decode_public(name, {"decode_image": {"dtype": "uint8"}}, resize):
         whole = upright(path)
         size = [100 * side // min(whole.size) for side in whole.size]
         wanted = resize_across_then_down(whole, size, FILTERS[interpolation])
@@ -127,7 +131,7 @@ def test_every_colour_model_gives_three_channels(tmp_path):
 def test_sixteen_bits_are_scaled_and_the_cut_is_counted(tmp_path):
     save(tmp_path / "deep.png", SIXTEEN_BITS)
     save(tmp_path / "plain.png", noise(1, 3))
-    pipeline = [folder(tmp_path), {"decode_image": {"channels": 1}}]
+    pipeline = [folder(tmp_path), {"decode_image": {"channels": 1, "dtype": "uint8"}}]
     assert arrays(pipeline)[0].ravel().tolist() == [0, 128, 255]
     assert summary(pipeline)["operators"][1]["counters"][DEPTH_CUT] == 1
 
@@ -241,3 +245,10 @@ def test_unequal_images_in_a_batch_are_both_named(tmp_path):
     first, second = save(tmp_path / "a.png", noise(4, 5)), save(tmp_path / "b.png", noise(5, 4))
     message = failure([folder(tmp_path), "decode_image", {"batch": {"size": 2}}])
     assert str(first) in message and str(second) in message and "add resize" in message
+
+
+def test_the_report_does_not_advise_packing_packed_images(tmp_path):
+    save(tmp_path / "photos/cat/1.jpg", noise(400, 400))
+    feedline("pack", tmp_path / "photos", tmp_path / "packed")
+    pipeline = [shards(tmp_path / "packed"), "decode_image", {"repeat": {"count": 200}}]
+    assert "pack" not in summary(pipeline)["advice"]

@@ -147,7 +147,7 @@ def pillows(file, mode="RGB"):
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_every_variant_equals_pillow(tmp_path, mode):
-    images = decoded(tmp_path, files().values(), channels=len(mode))
+    images = decoded(tmp_path, files().values(), channels=len(mode), pages="first")
     wrong = [
         name
         for (name, file), image in zip(files().items(), images, strict=True)
@@ -156,10 +156,10 @@ def test_every_variant_equals_pillow(tmp_path, mode):
     assert wrong == []
 
 
-@pytest.mark.parametrize("params", [{}, {"channels": 1, "dtype": "uint16"}])
+@pytest.mark.parametrize("params", [{"dtype": "uint8"}, {"channels": 1, "dtype": "uint16"}])
 def test_a_region_equals_the_crop_of_a_whole_decode(tmp_path, params):
     contents = [*files().values(), *(file for file, _ in deep_files())]
-    pipeline = [source(tmp_path, contents), {"decode_image": params}]
+    pipeline = [source(tmp_path, contents), {"decode_image": {"pages": "first", **params}}]
     pipeline += [{"random_resized_crop": {"size": 12}}]
     assert_fusion_changes_nothing(pipeline, epochs=10)
 
@@ -192,8 +192,9 @@ def deep_files():
 def test_depth_is_kept_or_scaled_and_counted(tmp_path):
     contents, wanted = zip(*deep_files(), strict=True)
     assert difference(decoded(tmp_path, contents, dtype="uint16"), wanted) == 0
-    assert difference(decoded(tmp_path, contents), np.array(wanted) // 256) == 0
-    counters = summary([folder(tmp_path), "decode_image"])["operators"][1]["counters"]
+    assert difference(decoded(tmp_path, contents, dtype="uint8"), np.array(wanted) // 256) == 0
+    pipeline = [folder(tmp_path), {"decode_image": {"dtype": "uint8"}}]
+    counters = summary(pipeline)["operators"][1]["counters"]
     assert counters["images whose depth was cut to 8 bits"] == len(contents)
 
 
@@ -250,7 +251,7 @@ def test_what_cannot_be_read_is_refused_by_name(tmp_path, words):
 
 def survivors(directory, contents, *more):
     """The images that are not skipped, by their number."""
-    decode = {"decode_image": {"on_error": "skip", "max_pixels": 10000}}
+    decode = {"decode_image": {"on_error": "skip", "max_pixels": 10000, "pages": "first"}}
     pipeline = [source(directory, contents), decode, *more]
     numbers = [int(Path(path).stem) for path in values(pipeline, "path")]
     return dict(zip(numbers, arrays(pipeline), strict=True))

@@ -40,6 +40,7 @@ static fdl_status redeclare(fdl_operator *op, int id, const fdl_column *column, 
     if (op->schema.fields[id].writer == op->id)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is named twice among column, masks and boxes", column->name);
+    op->annotation = column->name;
     return fdl_operator_declare(op, column, NULL, error);
 }
 

@@ -3,12 +3,13 @@
 #include "core/error.h"
 #include "image/codec.h"
 #include "image/values.h"
+#include "ops/augment/exif_choice.h"
 #include "ops/deferred.h"
 #include "ops/seek_index.h"
 
 typedef struct decode_mask {
     int column, dtype;
-    bool exif;
+    fdl_exif_choice exif;
     int64_t max_pixels;
     fdl_decode_options options;
 } decode_mask;
@@ -21,11 +22,12 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     self->options = (fdl_decode_options){
         .channels = 3,
         .depth = 1,
-        .exif = self->exif,
+        .exif = self->exif.given != FDL_EXIF_IGNORE,
         .max_pixels = self->max_pixels,
         .isa = op->run->isa,
         .as_stored = true,
     };
+    op->annotation = input->name;
     const fdl_column mask = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 2, {FDL_VARIES, FDL_VARIES}};
     return fdl_operator_declare(op, &mask, NULL, error);
@@ -58,7 +60,7 @@ static fdl_status copy_row(const fdl_view *from, int y, int depth, uint8_t *to, 
 
 static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 {
-    const decode_mask *self = state;
+    decode_mask *self = state;
     fdl_image_local *local = fdl_image_local_of(sample);
     if (!local || (!local->decoder && !(local->decoder = fdl_decoder_new(&self->options))))
         return fdl_fail_memory(error);
@@ -72,6 +74,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     fdl_view view;
     FDL_TRY(
         fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
+    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op, header.orientation, error));
     const fdl_rect whole = {0, 0, header.width, header.height};
     FDL_TRY(fdl_decode_region(local->decoder, 1, whole, &view, error));
     uint8_t *to = fdl_sample_write(sample, self->column, (int64_t[]){view.height, view.width});
@@ -90,8 +93,9 @@ const fdl_descriptor fdl_decode_mask_op = {
             {FDL_PARAM(decode_mask, dtype, CHOICE), .fallback = "uint8",
              .choices = (const char *const[]){"uint8", "uint16", NULL},
              .help = "A mask with a number that does not fit is a bad sample."},
-            {FDL_PARAM(decode_mask, exif, BOOL), .fallback = "true",
-             .help = "Whether to turn the mask upright by its own EXIF orientation."},
+            {FDL_EXIF_PARAM(decode_mask),
+             .help = "Whether to turn the mask upright by its own EXIF orientation. By default, a "
+                     "mask that has one is an error."},
             {FDL_PARAM(decode_mask, max_pixels, INT), .fallback = "134217728", .min = 1,
              .max = 0x1p32, .help = "A mask whose header claims more is a bad sample."},
             {FDL_PARAM(decode_mask, column, COLUMN), .fallback = "mask",

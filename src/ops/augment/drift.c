@@ -14,6 +14,7 @@ typedef enum role {
 typedef struct suspect {
     const char *name;
     role role;
+    bool left_behind; /* it is unnamed, and the operator moves the column `image` at random */
 } suspect;
 
 /* NULL unless it is a geometric operator, and `image` is its image. */
@@ -41,9 +42,21 @@ static role role_of(const fdl_annotations *named, int column)
     return lists(&named->masks, column) ? MASK : lists(&named->boxes, column) ? BOXES : UNNAMED;
 }
 
+static bool writes(const fdl_operator *op, int column)
+{
+    return column >= 0 && column < op->schema.id_count &&
+           op->schema.fields[column].writer == op->id;
+}
+
+static bool decodes_mask(const fdl_operator *op, int column)
+{
+    return op->annotation && writes(op, column) &&
+           fdl_column_holds_files(&op->inputs[0]->schema.fields[column].column);
+}
+
 static bool sets_geometry(const fdl_operator *op, int column)
 {
-    if (column < 0 || column >= op->schema.id_count || op->schema.fields[column].writer != op->id)
+    if (!writes(op, column))
         return false;
     return op->checked || strcmp(op->descriptor.name, "copy") == 0 || annotations_of(op, column);
 }
@@ -83,6 +96,11 @@ static fdl_status follow(const suspect *column, const fdl_operator *op, int imag
     for (; op->input_count > 0 && !op->joined; op = op->inputs[0]) {
         if (sets_geometry(op, id))
             return FDL_OK;
+        if (column->left_behind && decodes_mask(op, id))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "it would move the image but not its mask; give `masks: %s`, or decode "
+                            "the mask after this if it does not belong to the image",
+                            column->name);
         const fdl_annotations *named = annotations_of(op, image);
         if (named)
             FDL_TRY(compare(column, op, role_of(named, id), error));
@@ -95,9 +113,14 @@ static fdl_status follow(const suspect *column, const fdl_operator *op, int imag
 
 fdl_status fdl_drift_refuse(const fdl_operator *op, const fdl_annotations *named, fdl_error *error)
 {
+    const bool moves_main_image =
+        op->descriptor.flags & FDL_RANDOM &&
+        strcmp(fdl_operator_column(op, op->viewing.column)->name, "image") == 0;
     for (int position = 0; position < op->schema.count; position++) {
         const int id = op->schema.ids[position];
-        const suspect column = {op->schema.fields[id].column.name, role_of(named, id)};
+        const role here = role_of(named, id);
+        const suspect column = {op->schema.fields[id].column.name, here,
+                                here == UNNAMED && moves_main_image};
         FDL_TRY(follow(&column, op->inputs[0], op->viewing.column, id, error));
     }
     return FDL_OK;

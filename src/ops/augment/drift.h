@@ -1,5 +1,6 @@
 /* Refuses a pipeline in which a column of masks or boxes would drift from its image, since one
- * geometric operator names it and another does not.
+ * geometric operator names it and another does not, or since a random one leaves out what
+ * decode_mask gave.
  *
  * A column is followed back through joins and through operators that only convert it. The search
  * ends where it was given a geometry of its own: by the user's code, by `copy`, or by a geometric

@@ -25,6 +25,7 @@ static fdl_status open_drop(void *state, fdl_operator *op, fdl_error *error)
     if (op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE, "it works on single samples; put it before batch");
     FDL_TRY(fdl_boxes_require(fdl_operator_column(op, self->boxes), error));
+    op->annotation = fdl_operator_column(op, self->boxes)->name;
     for (int i = 0; i < self->labels.count; i++) {
         if (self->labels.columns[i] != self->boxes &&
             op->schema.fields[self->labels.columns[i]].writer == op->id)

@@ -1,0 +1,35 @@
+/* The `exif` parameter of the operators that decode.
+ *
+ * Some datasets' masks and boxes were drawn on the upright photo, and others' on the pixels as they
+ * are stored. So a rotated file in a pipeline that has such annotations is an error until the user
+ * says which. That is a mistake in the pipeline and not a bad sample, so `on_error` does not apply.
+ */
+#ifndef FDL_OPS_AUGMENT_EXIF_CHOICE_H
+#define FDL_OPS_AUGMENT_EXIF_CHOICE_H
+
+#include "core/operator.h"
+#include "image/orientation.h"
+
+enum {
+    FDL_EXIF_IGNORE,
+    FDL_EXIF_APPLY,
+    FDL_EXIF_AUTO,
+};
+
+typedef struct fdl_exif_choice {
+    int given;
+    /* The name of a column of annotations, or "" if the pipeline has none. Later operators are not
+     * open yet when a decoder opens, so this is NULL until the first rotated file comes. */
+    _Atomic(const char *) annotation;
+} fdl_exif_choice;
+
+/* For a state with a field `exif`. */
+#define FDL_EXIF_PARAM(state)                                                        \
+    .name = "exif", .type = FDL_PARAM_CHOICE, .offset = offsetof(state, exif.given), \
+    .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto"
+
+/* Call it for each file, with the orientation in its header. Any thread may. */
+fdl_status fdl_exif_choice_check(fdl_exif_choice *choice, const fdl_operator *op,
+                                 fdl_orientation orientation, fdl_error *error);
+
+#endif
