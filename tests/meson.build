@@ -34,7 +34,7 @@ foreach folder, names : {
   'engine': ['bad_samples', 'hooks', 'plan', 'process', 'random_pipelines', 'random_trees',
              'resume', 'same_bytes', 'schedule'],
   'autotune': ['modifier', 'sharing'],
-  'api': ['builder', 'callbacks'],
+  'api': ['builder', 'callbacks', 'open_classes'],
 }
   foreach name : names
     programs += [[folder + '_' + name, folder / 'test_' + name + '.c']]

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "engine/content.h"
+#include "io/folder.h"
 #include "ops/path_hints.h"
 #include "shard/order.h"
 
@@ -69,6 +70,20 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
     FDL_TRY(fdl_params_bind(op, entry, pipeline->variables, error));
     const fdl_status status = link_inputs(entry, op, error);
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
+}
+
+static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_error *error)
+{
+    fdl_word *words = fdl_arena_zeroed(&source->arena, (size_t)paths->count, sizeof *words);
+    source->state = fdl_arena_zeroed(&source->arena, 1, source->descriptor.state_size);
+    if (!words || !source->state)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < paths->count; i++)
+        words[i] = (fdl_word){fdl_names_at(paths, i), ""};
+    fdl_argument path = {
+        .name = {"path", ""}, .words = words, .word_count = (int)paths->count, .list = true};
+    const fdl_entry entry = {.name = {source->descriptor.name, ""}, .arguments = &path};
+    return fdl_params_bind(source, &entry, NULL, error);
 }
 
 static bool uses_variable(const fdl_entry *entry, fdl_suggestion *suggestion)
@@ -233,6 +248,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     run->operator_count = count;
     run->devicing = &plan->devicing;
     run->hash_records = fdl_content_hash_records;
+    run->bind_source = bind_source;
 
     for (int id = 0; id < count; id++) {
         run->operators[id].id = id;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "api/bind.h"
+#include "api/open_classes.h"
 #include "api/settings.h"
 #include "api/sized.h"
 #include "core/clock.h"
@@ -89,6 +90,7 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
                                     settings.options.device_batches};
     plan->devicing.avoided = avoids_device;
     FDL_TRY(fdl_bind(pipeline, plan, error));
+    FDL_TRY(fdl_open_classes_add(&plan->run, error));
     FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
     if (settings.options.trace_file)
         FDL_TRY(fdl_trace_open(settings.options.trace_file, plan, &iterator->trace, error));
@@ -113,6 +115,7 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
     if (status == FDL_ERROR_USAGE && plan->devicing.by_choice && !(*iterator)->tree &&
         !(*iterator)->trace) {
         fdl_log(plan->run.log, FDL_LOG_INFO, "trying on the host, since %s", cause.message);
+        fdl_open_classes_remove(&plan->run);
         fdl_plan_free(plan);
         *plan = (fdl_plan){0};
         status = build(*iterator, pipeline, options, true, &cause);
@@ -130,6 +133,7 @@ void fdl_iterator_close(fdl_iterator *iterator)
     /* A child leaves it alone: the fork may have caught any part of it in mid-change. */
     if (fdl_iterator_check(iterator, NULL) != FDL_OK)
         return;
+    fdl_open_classes_remove(&iterator->plan.run);
     if (iterator->tree)
         fdl_tree_cancel(iterator->tree);
     fdl_tuner_stop(iterator->tuner);

@@ -54,6 +54,8 @@ typedef struct fdl_devicing {
     const char *chosen; /* its name; NULL for the host */
 } fdl_devicing;
 
+struct fdl_names;
+
 /* What is the same for all operators of a run. */
 typedef struct fdl_run {
     uint64_t seed;
@@ -69,6 +71,9 @@ typedef struct fdl_run {
     /* For operators that open: see engine/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;
+    /* For a source that reads through another: gives that one a state, with these as its `path`. */
+    fdl_status (*bind_source)(fdl_operator *source, const struct fdl_names *paths,
+                              fdl_error *error);
 } fdl_run;
 
 /* What an operator needs of an image, which the one before it may ask. */
@@ -101,6 +106,14 @@ typedef enum fdl_on_error {
     FDL_ON_ERROR_SKIP,
     FDL_ON_ERROR_REPLACE,
 } fdl_on_error;
+
+/* Where the class numbers come from, in the columns that an operator writes. */
+typedef enum fdl_class_origin {
+    FDL_CLASSES_FROM_INPUT, /* it numbers no classes itself */
+    FDL_CLASSES_GIVEN,      /* by the user */
+    FDL_CLASSES_INFERRED,   /* from the names that its data happens to have */
+    FDL_CLASSES_STORED,     /* with the data, and perhaps inferred when that was packed */
+} fdl_class_origin;
 
 /* The parameters that every operator takes. */
 typedef struct fdl_common {
@@ -204,6 +217,8 @@ struct fdl_operator {
     int **joined; /* a join's, by input and own column position: the input's column id, or -1 */
     fdl_grouping grouping;
     fdl_viewing viewing;
+    const char *annotation; /* a column that it takes for masks or boxes, by name; or NULL */
+    fdl_class_origin class_origin;
     fdl_memo memo;
     fdl_waiting waiting;
     const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */

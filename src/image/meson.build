@@ -1,5 +1,5 @@
 sources += files(
-  'convert.c', 'decode.c', 'encode.c', 'exif.c', 'foreign.c', 'orientation.c',
+  'convert.c', 'decode.c', 'encode.c', 'exif.c', 'foreign.c', 'losses.c', 'orientation.c',
   'jpeg.c', 'jpeg_memory.c', 'jpeg_source.c', 'png.c', 'webp.c',
   'bmp.c', 'gif.c', 'pnm.c', 'tiff.c', 'tiff_file.c',
   'kernels.c', 'pixels.c', 'resize.c', 'resize_kernels.c', 'resize_precise.c', 'taps.c',

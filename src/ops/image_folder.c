@@ -6,10 +6,14 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/name_index.h"
 #include "core/sample.h"
 #include "core/text.h"
 #include "ops/classes.h"
 #include "ops/extensions.h"
+#include "ops/folder_layout.h"
+#include "ops/folder_metadata.h"
+#include "ops/tables/rows.h"
 #include "ops/whole_file.h"
 
 enum {
@@ -22,68 +26,113 @@ typedef struct image_folder {
     const char *path;
     fdl_list classes, extensions;
     int labels;
+    bool metadata;
 
     fdl_extensions filter;
-    int64_t loose_count; /* images that were left out for lying beside the class folders */
+    bool has_metadata_file, has_metadata_at_top;
+    fdl_folder_metadata *table; /* NULL unless the metadata's rows are the records */
+    /* Images that were left out: for lying beside the class folders, or for having no row. */
+    int64_t loose_count;
     fdl_names files;
-    int64_t folder_count;
+    fdl_names folders;    /* by name; none unless they are the classes */
     int64_t *folder_ends; /* in `files` */
     int64_t *folder_labels;
     int image_column, label_column, path_column;
 } image_folder;
 
-static fdl_status list_files(image_folder *self, const char *folder, bool deep, fdl_names *files,
-                             fdl_error *error)
+static bool sift_file(void *state, const char *name)
 {
-    return fdl_folder_files(folder, deep, fdl_extensions_sift, &self->filter, files, error);
+    image_folder *self = state;
+    self->has_metadata_file |= fdl_folder_metadata_is_file(NULL, name);
+    return fdl_extensions_sift(&self->filter, name);
 }
 
-static fdl_status list_classes(image_folder *self, const fdl_names *folders, fdl_operator *op,
-                               fdl_error *error)
+/* Lists the images in each folder as `files`, and those beside the folders as `loose`. */
+static fdl_status list_images(image_folder *self, fdl_names *loose, fdl_operator *op,
+                              fdl_error *error)
+{
+    self->filter.wanted = &self->extensions;
+    if (self->labels != LABELS_NONE)
+        FDL_TRY(fdl_folder_subfolders(self->path, fdl_extensions_match, &self->filter,
+                                      &self->folders, error));
+    FDL_TRY(fdl_folder_files(self->path, false, sift_file, self, loose, error));
+    self->has_metadata_at_top = self->has_metadata_file;
+    self->folder_ends = fdl_arena_zeroed(&op->arena, (size_t)self->folders.count, sizeof(int64_t));
+    if (!self->folder_ends)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < self->folders.count; i++) {
+        char folder[PATH_MAX + NAME_MAX + 2];
+        snprintf(folder, sizeof folder, "%s/%s", self->path, fdl_names_at(&self->folders, i));
+        FDL_TRY(fdl_folder_files(folder, true, sift_file, self, &self->files, error));
+        self->folder_ends[i] = self->files.count;
+    }
+    return FDL_OK;
+}
+
+/* Counts the images, in the folders or beside them, that are not among the records. */
+static fdl_status count_unlisted(image_folder *self, const fdl_names *in_folders,
+                                 const fdl_names *loose, fdl_error *error)
+{
+    void *memory = malloc(fdl_name_index_size(self->files.count));
+    if (!memory)
+        return fdl_fail_memory(error);
+    fdl_name_index records = fdl_name_index_at(memory, self->files.count);
+    for (int64_t i = 0; i < self->files.count; i++)
+        fdl_name_index_add(&records, fdl_names_at(&self->files, i), i);
+    for (int64_t i = 0; i < in_folders->count; i++)
+        self->loose_count += fdl_name_index_find(&records, fdl_names_at(in_folders, i)) < 0;
+    for (int64_t i = 0; i < loose->count; i++)
+        self->loose_count += fdl_name_index_find(&records, fdl_names_at(loose, i)) < 0;
+    free(memory);
+    return FDL_OK;
+}
+
+static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_operator *op,
+                            fdl_error *error)
+{
+    fdl_names_free(&self->folders);
+    fdl_names in_folders = self->files;
+    self->files = (fdl_names){0};
+    self->filter = (fdl_extensions){&self->extensions}; /* a row may name any kind of file */
+    fdl_status status = fdl_folder_metadata_list(self->table, &self->files, error);
+    if (status == FDL_OK)
+        status = count_unlisted(self, &in_folders, loose, error);
+    fdl_names_free(&in_folders);
+    FDL_TRY(status);
+    /* One stray file in a class folder must not take the place of the whole dataset. */
+    if (self->loose_count > 0 && !self->has_metadata_at_top)
+        return fdl_fail(
+            error, FDL_ERROR_DATA,
+            "the metadata files below %s have no row for %" PRId64
+            " of its images; add those rows, or give `metadata: false` to ignore the metadata",
+            self->path, self->loose_count);
+    op->descriptor.free_local = fdl_row_source_free_local;
+    return fdl_folder_metadata_declare(self->table, &self->classes, op, error);
+}
+
+static fdl_status open_metadata(image_folder *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_status status = self->classes.count > 0
+                                  ? FDL_OK
+                                  : fdl_layout_refuse_splits(self->path, &self->folders, error);
+    if (status == FDL_ERROR_USAGE && self->has_metadata_at_top)
+        fdl_error_append(error, ". To use one metadata file for several splits, read it with csv "
+                                "or jsonl, and then load_file");
+    FDL_TRY(status);
+    return fdl_folder_metadata_open(self->path, &self->classes, op, &self->table, error);
+}
+
+static fdl_status number_folders(image_folder *self, fdl_operator *op, fdl_error *error)
 {
     fdl_classes classes = {0};
     if (self->labels == LABELS_BY_NUMBER)
-        FDL_TRY(fdl_classes_by_number(folders, &op->arena, &classes, error));
+        FDL_TRY(fdl_classes_by_number(&self->folders, &op->arena, &classes, error));
     else
-        FDL_TRY(fdl_classes_by_order(folders, &self->classes, &op->arena, &classes, error));
-    self->folder_count = folders->count;
+        FDL_TRY(fdl_classes_by_order(&self->folders, &self->classes, &op->arena, &classes, error));
     self->folder_labels = classes.labels;
-    self->folder_ends = fdl_arena_zeroed(&op->arena, (size_t)folders->count, sizeof(int64_t));
-    if (!self->folder_ends)
-        return fdl_fail_memory(error);
-
-    for (int64_t i = 0; i < folders->count; i++) {
-        char folder[PATH_MAX + NAME_MAX + 2];
-        snprintf(folder, sizeof folder, "%s/%s", self->path, fdl_names_at(folders, i));
-        FDL_TRY(list_files(self, folder, true, &self->files, error));
-        self->folder_ends[i] = self->files.count;
-    }
     const fdl_column label = {"label", FDL_INT64, .classes = classes.names,
                               .class_count = classes.count};
     return fdl_operator_declare(op, &label, &self->label_column, error);
-}
-
-/* Images at the top have no label, so they are the records only if there are no class folders. */
-static fdl_status list_records(image_folder *self, fdl_operator *op, fdl_error *error)
-{
-    fdl_names folders = {0}, loose = {0};
-    fdl_status status = FDL_OK;
-    self->filter.wanted = &self->extensions;
-    if (self->labels != LABELS_NONE)
-        status =
-            fdl_folder_subfolders(self->path, fdl_extensions_match, &self->filter, &folders, error);
-    if (status == FDL_OK)
-        status = list_files(self, self->path, false, &loose, error);
-    if (status == FDL_OK && folders.count > 0)
-        status = list_classes(self, &folders, op, error);
-    if (folders.count == 0) {
-        self->files = loose;
-    } else {
-        self->loose_count = loose.count;
-        fdl_names_free(&loose);
-    }
-    fdl_names_free(&folders);
-    return status;
 }
 
 static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
@@ -97,10 +146,15 @@ static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
     return FDL_ERROR_DATA;
 }
 
+static bool classes_are_given(const image_folder *self)
+{
+    return self->classes.count > 0 || self->labels == LABELS_BY_NUMBER;
+}
+
 /* Refuses a layout that is probably not what the user takes it for. */
 static fdl_status check_layout(const image_folder *self, fdl_error *error)
 {
-    const bool expects_classes = self->classes.count > 0 || self->labels == LABELS_BY_NUMBER;
+    const bool expects_classes = classes_are_given(self);
     if (self->loose_count > self->files.count && (!expects_classes || self->files.count == 0))
         return fdl_fail(error, FDL_ERROR_DATA,
                         "%s has more images beside its folders (%" PRId64 ") than in them (%" PRId64
@@ -109,11 +163,32 @@ static fdl_status check_layout(const image_folder *self, fdl_error *error)
                         self->files.count ? ", or `classes` to read those in them" : "");
     if (self->files.count == 0)
         return fail_no_images(self, error);
-    if (expects_classes && self->folder_count == 0)
+    if (expects_classes && self->folders.count == 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "`%s` needs a folder for each class, but %s has no folders",
                         self->classes.count > 0 ? "classes" : "labels: number", self->path);
-    return FDL_OK;
+    if (expects_classes || self->folders.count == 0)
+        return FDL_OK;
+    return fdl_layout_require_classes(self->path, &self->folders, self->folder_ends, error);
+}
+
+/* Images at the top have no label, so they are the records only if there are no class folders. */
+static fdl_status choose_records(image_folder *self, fdl_names *loose, fdl_operator *op,
+                                 fdl_error *error)
+{
+    FDL_TRY(list_images(self, loose, op, error));
+    if (self->has_metadata_file && self->metadata && self->labels == LABELS_BY_ORDER)
+        FDL_TRY(open_metadata(self, op, error));
+    if (self->table)
+        return take_rows(self, loose, op, error);
+    if (self->folders.count > 0) {
+        self->loose_count = loose->count;
+        FDL_TRY(number_folders(self, op, error));
+    } else {
+        self->files = *loose;
+        *loose = (fdl_names){0};
+    }
+    return check_layout(self, error);
 }
 
 static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl_error *error)
@@ -121,7 +196,8 @@ static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl
     fdl_text name;
     fdl_text_set(&name, "images left out");
     if (self->loose_count > 0)
-        fdl_text_append(&name, " for being in no class folder%s",
+        fdl_text_append(&name, " for %s%s",
+                        self->table ? "having no row in the metadata" : "being in no class folder",
                         self->filter.left_out ? " or" : "");
     if (self->filter.left_out > 0)
         fdl_text_append(&name, " for their extension");
@@ -146,22 +222,26 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
 
     FDL_TRY(
         fdl_operator_declare(op, &(fdl_column){"image", FDL_BYTES}, &self->image_column, error));
-    FDL_TRY(list_records(self, op, error));
-    FDL_TRY(check_layout(self, error));
+    fdl_names loose = {0};
+    const fdl_status status = choose_records(self, &loose, op, error);
+    fdl_names_free(&loose);
+    FDL_TRY(status);
+    op->class_origin = classes_are_given(self) ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
     FDL_TRY(count_left_out(self, op, error));
     op->advice = "pack the folder into shards, which are read ahead";
     fdl_operator_set_count(op, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++) {
-        const char *within = fdl_names_at(&self->files, i) + length;
+        const char *path = fdl_names_at(&self->files, i), *within = path[0] ? path + length : "";
         fdl_operator_fingerprint(op, within, strlen(within));
     }
-    fdl_operator_fingerprint(op, self->folder_labels, (size_t)self->folder_count * sizeof(int64_t));
+    fdl_operator_fingerprint(op, self->folder_labels,
+                             (size_t)self->folders.count * sizeof(int64_t));
     return fdl_operator_declare(op, &(fdl_column){"path", FDL_TEXT}, &self->path_column, error);
 }
 
 static int64_t label_of(const image_folder *self, int64_t record)
 {
-    return self->folder_labels[fdl_find_end(self->folder_ends, self->folder_count, record)];
+    return self->folder_labels[fdl_find_end(self->folder_ends, self->folders.count, record)];
 }
 
 static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *error)
@@ -172,9 +252,12 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
     char *text = fdl_sample_write_string(sample, self->path_column, length);
     if (text)
         memcpy(text, path, length + 1);
-    int64_t *label = self->folder_count ? fdl_sample_write(sample, self->label_column, NULL) : NULL;
+    int64_t *label =
+        self->folders.count ? fdl_sample_write(sample, self->label_column, NULL) : NULL;
     if (label)
         *label = label_of(self, sample->ticket.record);
+    if (self->table)
+        FDL_TRY(fdl_folder_metadata_read(self->table, sample, error));
 
     fdl_file file;
     FDL_TRY(fdl_file_open(&file, path, error));
@@ -196,6 +279,8 @@ static fdl_status peek(void *state, int64_t index, int column, void *value, fdl_
         return fdl_fail(error, FDL_ERROR_USAGE, "it cannot look at images before they are read");
     if (column == self->path_column)
         *(fdl_string *)value = (fdl_string){path, strlen(path)};
+    else if (self->table)
+        return fdl_folder_metadata_peek(self->table, index, column, value, error);
     else
         *(int64_t *)value = label_of(self, index);
     return FDL_OK;
@@ -203,14 +288,19 @@ static fdl_status peek(void *state, int64_t index, int column, void *value, fdl_
 
 static void close_image_folder(void *state)
 {
-    fdl_names_free(&((image_folder *)state)->files);
+    image_folder *self = state;
+    fdl_names_free(&self->files);
+    fdl_names_free(&self->folders);
+    fdl_folder_metadata_close(self->table);
 }
 
 const fdl_descriptor fdl_image_folder_op = {
     .name = "image_folder",
     .help = "Reads a folder that holds a folder of image files for each class, in torchvision's "
             "order. Columns: `image` (the file's bytes), `label`, `path` and `index`. A folder of "
-            "images alone has no `label`. Hidden files and folders are left out.",
+            "images alone has no `label`. With a Hugging Face `metadata.csv` or `metadata.jsonl`, "
+            "its rows give the images, the labels and further columns. Hidden files and folders "
+            "are left out.",
     .kind = FDL_SOURCE,
     .params =
         (const fdl_param[]){
@@ -222,6 +312,8 @@ const fdl_descriptor fdl_image_folder_op = {
              .choices = (const char *const[]){"order", "number", "none", NULL},
              .help = "Whether a label is the class's place in the order, or its folder's name "
                      "read as a number. `none` reads only the images that lie in `path` itself."},
+            {FDL_PARAM(image_folder, metadata, BOOL), .fallback = "true", .not_in_state = true,
+             .help = "Whether to read a `metadata.csv` or `metadata.jsonl`, if there is one."},
             {FDL_PARAM(image_folder, extensions, TEXT), .max_count = 64,
              .fallback = "jpg, jpeg, jfif, png, webp, ppm, pgm, bmp, tif, tiff",
              .help = "How the names of images end, in any letter case."},

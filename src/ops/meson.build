@@ -4,6 +4,7 @@ sources += files(
   'deferred.c', 'delay.c', 'encode_image.c', 'extensions.c', 'flip.c', 'idx.c', 'image_folder.c',
   'join.c', 'mix.c', 'normalize.c', 'one_hot.c', 'range.c', 'registry.c', 'resize.c',
   'seek_index.c', 'shards.c', 'shuffle_buffer.c', 'slice.c', 'to_device.c', 'window.c', 'zip.c',
+  'folder_layout.c', 'folder_metadata.c',
 )
 sources += files('path_hints.c')
 subdir('augment')

@@ -119,6 +119,7 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
     op->stored_hash = read_hash;
+    op->class_origin = FDL_CLASSES_STORED;
     fdl_readahead_init(&self->readahead, &op->readahead.distance, reader->size / reader->records);
     if (reader->client)
         return open_remote(reader, op, error);

@@ -125,7 +125,7 @@ def test_packing_again_adds_drops_or_renews_the_index(packed, tmp_path):
 @pytest.mark.parametrize("setting", ["c", "best", pytest.param("opencl", marks=needs_device)])
 def test_crops_of_every_shared_jpeg_are_the_same_with_the_index(tmp_path, setting):
     """CROP_EPOCHS=2000 makes it thousands of each."""
-    source = folder(shared(""), extensions=["jpg", "jpeg"])
+    source = folder(shared(""), extensions=["jpg", "jpeg"], metadata=False)
     feedline("pack", [source], tmp_path / "indexed")
     feedline("pack", [source], tmp_path / "plain", "--no-seek-index")
     epochs = int(os.environ.get("CROP_EPOCHS", 2))

@@ -3,13 +3,7 @@
 
 #include "core/error.h"
 #include "core/sample.h"
-#include "core/suggest.h"
-#include "io/tables/cell.h"
 #include "ops/tables/labels.h"
-
-enum {
-    MOST_OFFERED = 2000, /* a run that skips bad samples may meet many */
-};
 
 typedef struct encode_label {
     int column;
@@ -22,21 +16,6 @@ typedef struct encode_label {
     fdl_class_list list;
 } encode_label;
 
-static fdl_status number_of(const encode_label *self, fdl_string name, int64_t *number,
-                            fdl_error *error)
-{
-    FDL_TRY(fdl_class_list_find(&self->list, name, number, error));
-    if (*number >= 0)
-        return FDL_OK;
-    char shown[FDL_MOST_SHOWN + 1] = {0};
-    fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
-    for (int64_t i = 0; self->list.count <= MOST_OFFERED && i < self->list.count; i++)
-        fdl_suggestion_offer(&suggestion, self->list.names[i]);
-    fdl_error_set(error, "the label '%s' is not among the classes", shown);
-    fdl_suggestion_append(&suggestion, error);
-    return FDL_ERROR_DATA;
-}
-
 static fdl_status write_multi_hot(const encode_label *self, fdl_label_walk walk, fdl_sample *sample,
                                   fdl_error *error)
 {
@@ -46,7 +25,7 @@ static fdl_status write_multi_hot(const encode_label *self, fdl_label_walk walk,
     memset(row, 0, (size_t)self->list.count * sizeof *row);
     for (fdl_string name; fdl_label_next(&walk, &name);) {
         int64_t number = 0;
-        FDL_TRY(number_of(self, name, &number, error));
+        FDL_TRY(fdl_class_list_require(&self->list, name, &number, error));
         row[number] = 1;
     }
     return FDL_OK;
@@ -70,7 +49,7 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
         if (!fdl_label_next(&walk, &name))
             return fdl_fail(error, FDL_ERROR_DATA, "it has no label in column '%s'",
                             self->input.name);
-        FDL_TRY(number_of(self, name, &numbers[i], error));
+        FDL_TRY(fdl_class_list_require(&self->list, name, &numbers[i], error));
     }
     return FDL_OK;
 }
@@ -120,6 +99,7 @@ static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *er
     self->multiple = self->separator || self->input.ndim > 0;
 
     FDL_TRY(find_classes(self, op, error));
+    op->class_origin = self->classes.count > 0 ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
 
     const bool hot = self->multiple && self->multi_hot;
     const fdl_column column = {self->input.name, hot ? FDL_FLOAT32 : FDL_INT64,

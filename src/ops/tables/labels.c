@@ -12,6 +12,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/suggest.h"
 #include "io/paths.h"
 #include "io/tables/cell.h"
 #include "io/tables/lines.h"
@@ -22,6 +23,7 @@
 
 enum {
     USUAL_NAME = 256,
+    MAX_SUGGESTED = 2000, /* a run that skips bad samples may meet many unknown labels */
 };
 
 fdl_string fdl_element_text(const fdl_tensor *tensor, int64_t index, fdl_number_text *digits)
@@ -134,6 +136,21 @@ fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, i
     }
     *number = found ? json_integer_value(found) : -1;
     return FDL_OK;
+}
+
+fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name, int64_t *number,
+                                  fdl_error *error)
+{
+    FDL_TRY(fdl_class_list_find(classes, name, number, error));
+    if (*number >= 0)
+        return FDL_OK;
+    char shown[FDL_MOST_SHOWN + 1] = {0};
+    fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
+    for (int64_t i = 0; classes->count <= MAX_SUGGESTED && i < classes->count; i++)
+        fdl_suggestion_offer(&suggestion, classes->names[i]);
+    fdl_error_set(error, "the label '%s' is not among the classes", shown);
+    fdl_suggestion_append(&suggestion, error);
+    return FDL_ERROR_DATA;
 }
 
 /* Adds it unless it is there. Bytes that are not UTF-8 stay as they are. */
@@ -299,7 +316,9 @@ static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
 /* NOLINTNEXTLINE(misc-no-recursion): once for each join that the column has come through */
 static fdl_status gather(gathering *self, const fdl_operator *op, int id)
 {
-    const fdl_operator *writer = &op->run->operators[op->schema.fields[id].writer];
+    /* A source that another reads through is not among the run's operators. */
+    const fdl_operator *writer =
+        op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
     const fdl_descriptor *descriptor = &writer->descriptor;
     int position = 0, found = 0;
     while (writer->schema.ids[position] != id)

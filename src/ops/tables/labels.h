@@ -53,6 +53,10 @@ fdl_status fdl_class_list_check_distinct(const fdl_class_list *classes, fdl_erro
 fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, int64_t *number,
                                fdl_error *error);
 
+/* The same, but a name that is not among the classes is bad data. */
+fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name, int64_t *number,
+                                  fdl_error *error);
+
 void fdl_class_list_free(fdl_class_list *classes);
 
 #endif
