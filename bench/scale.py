@@ -50,7 +50,7 @@ def csv_rows(scratch: Path, count: int) -> str:
 
 def files(scratch: Path, count: int) -> str:
     for number in range(count):
-        folder = scratch / "files" / str(number // 1000)
+        folder = scratch / "files" / f"{number // 1000:05}"
         if number % 1000 == 0:
             folder.mkdir(parents=True)
         if number % LINKS_TO_A_FILE == 0:

@@ -55,6 +55,7 @@ static fdl_status list_names(const fdl_names *folders, const fdl_list *given, fd
     if (!is_path(given, folders)) {
         classes->names = (const char **)given->texts;
         classes->count = given->count;
+        classes->listed = true;
         return FDL_OK;
     }
     fdl_names others = {0};
@@ -114,6 +115,30 @@ fdl_status fdl_classes_by_order(const fdl_names *folders, const fdl_list *given,
     return FDL_OK;
 }
 
+static bool read_number(const char *name, int64_t *number)
+{
+    return !name[strspn(name, "0123456789")] && fdl_parse_int(name, number);
+}
+
+fdl_status fdl_classes_refuse_scrambled(const fdl_classes *classes, fdl_error *error)
+{
+    int64_t misplaced = -1;
+    for (int64_t label = 0, before = -1, number = 0; label < classes->count; label++) {
+        if (classes->listed || !read_number(classes->names[label], &number))
+            return FDL_OK;
+        if (misplaced < 0 && number < before)
+            misplaced = label;
+        before = number;
+    }
+    if (misplaced < 0)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "the class folders are named by numbers, and '%s' sorts before '%s'; give "
+                    "`labels: number` to take each name as the label, or `labels: order` to number "
+                    "the folders in that order, as torchvision does",
+                    classes->names[misplaced - 1], classes->names[misplaced]);
+}
+
 /* Folders such as 1 and 01 would become one class. */
 static fdl_status check_number_is_unique(const fdl_names *folders, const char *name,
                                          fdl_error *error)
@@ -137,7 +162,7 @@ fdl_status fdl_classes_by_number(const fdl_names *folders, fdl_arena *arena, fdl
     for (int64_t i = 0; i < folders->count; i++) {
         const char *name = fdl_names_at(folders, i);
         int64_t *label = &classes->labels[i];
-        if (name[strspn(name, "0123456789")] || !fdl_parse_int(name, label) || *label == INT64_MAX)
+        if (!read_number(name, label) || *label == INT64_MAX)
             return fdl_fail(error, FDL_ERROR_DATA,
                             "labels: number needs folders named 0, 1, 2 and so on, not '%s'", name);
         FDL_TRY(check_number_is_unique(folders, name, error));

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -112,14 +113,30 @@ static fdl_status check_first_class(const char *folder, const char *name, bool a
                     folder, splits.names[0], splits.names[1]);
 }
 
-/* The images have been listed, which has reported any broken link that matters. */
-static bool may_be_file(void *unused, const char *name)
+/* Names the folders in `folder` that hold any of the first `count` images. Those come after the
+ * images that lie in `folder` itself, so most often only the last path is looked at. */
+static fdl_status list_inner_folders(const char *folder, const fdl_names *images, int64_t count,
+                                     fdl_names *inside, fdl_error *error)
 {
-    return true;
+    const size_t start = strlen(folder) + 1;
+    char last[NAME_MAX + 1] = "";
+    for (int64_t i = count; i-- > 0;) {
+        const char *name = fdl_names_at(images, i) + start, *end = strchr(name, '/');
+        if (!end)
+            break;
+        const int size = (int)(end - name);
+        if (strncmp(name, last, (size_t)size) == 0 && !last[size])
+            continue;
+        snprintf(last, sizeof last, "%.*s", size, name);
+        if (!fdl_names_add(inside, NULL, last))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
 }
 
 fdl_status fdl_layout_require_classes(const char *path, const fdl_names *folders,
-                                      const int64_t *ends, fdl_error *error)
+                                      const fdl_names *images, const int64_t *ends,
+                                      fdl_error *error)
 {
     FDL_TRY(fdl_layout_refuse_splits(path, folders, error));
     FDL_TRY(refuse_parts(path, folders, error));
@@ -129,7 +146,7 @@ fdl_status fdl_layout_require_classes(const char *path, const fdl_names *folders
     char folder[PATH_MAX + NAME_MAX + 2];
     snprintf(folder, sizeof folder, "%s/%s", path, name);
     fdl_names inside = {0};
-    fdl_status status = fdl_folder_subfolders(folder, may_be_file, NULL, &inside, error);
+    fdl_status status = list_inner_folders(folder, images, ends[first], &inside, error);
     if (status == FDL_OK)
         status = check_first_class(folder, name, ends[first] == ends[folders->count - 1], &inside,
                                    error);

@@ -12,8 +12,9 @@
 fdl_status fdl_layout_refuse_splits(const char *path, const fdl_names *folders, fdl_error *error);
 
 /* Refuses them if they are not classes, for that or any other reason. `ends` has, for each folder,
- * the number of images in it and in those before it. */
+ * the number of `images` in it and in those before it. */
 fdl_status fdl_layout_require_classes(const char *path, const fdl_names *folders,
-                                      const int64_t *ends, fdl_error *error);
+                                      const fdl_names *images, const int64_t *ends,
+                                      fdl_error *error);
 
 #endif

@@ -16,7 +16,10 @@
 #include "ops/tables/rows.h"
 #include "ops/whole_file.h"
 
+#define USUAL_EXTENSIONS "jpg, jpeg, jfif, png, webp, ppm, pgm, bmp, tif, tiff"
+
 enum {
+    LABELS_AUTO,
     LABELS_BY_ORDER,
     LABELS_BY_NUMBER,
     LABELS_NONE,
@@ -129,6 +132,8 @@ static fdl_status number_folders(image_folder *self, fdl_operator *op, fdl_error
         FDL_TRY(fdl_classes_by_number(&self->folders, &op->arena, &classes, error));
     else
         FDL_TRY(fdl_classes_by_order(&self->folders, &self->classes, &op->arena, &classes, error));
+    if (self->labels == LABELS_AUTO)
+        FDL_TRY(fdl_classes_refuse_scrambled(&classes, error));
     self->folder_labels = classes.labels;
     const fdl_column label = {"label", FDL_INT64, .classes = classes.names,
                               .class_count = classes.count};
@@ -144,6 +149,11 @@ static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
         fdl_error_append(error, "%s", fdl_extensions_met(&self->filter).chars);
     }
     return FDL_ERROR_DATA;
+}
+
+static bool numbers_by_order(const image_folder *self)
+{
+    return self->labels == LABELS_AUTO || self->labels == LABELS_BY_ORDER;
 }
 
 static bool classes_are_given(const image_folder *self)
@@ -163,13 +173,22 @@ static fdl_status check_layout(const image_folder *self, fdl_error *error)
                         self->files.count ? ", or `classes` to read those in them" : "");
     if (self->files.count == 0)
         return fail_no_images(self, error);
+    const char *extensions = self->extensions.unsplit;
+    if (self->filter.left_out > self->files.count && extensions &&
+        strcmp(extensions, USUAL_EXTENSIONS) == 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "%s has %" PRId64 " images of the usual kinds, but %" PRId64
+                        " of other kinds%s; list the kinds to read in `extensions`",
+                        self->path, self->files.count, self->filter.left_out,
+                        fdl_extensions_met(&self->filter).chars);
     if (expects_classes && self->folders.count == 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "`%s` needs a folder for each class, but %s has no folders",
                         self->classes.count > 0 ? "classes" : "labels: number", self->path);
     if (expects_classes || self->folders.count == 0)
         return FDL_OK;
-    return fdl_layout_require_classes(self->path, &self->folders, self->folder_ends, error);
+    return fdl_layout_require_classes(self->path, &self->folders, &self->files, self->folder_ends,
+                                      error);
 }
 
 /* Images at the top have no label, so they are the records only if there are no class folders. */
@@ -177,7 +196,7 @@ static fdl_status choose_records(image_folder *self, fdl_names *loose, fdl_opera
                                  fdl_error *error)
 {
     FDL_TRY(list_images(self, loose, op, error));
-    if (self->has_metadata_file && self->metadata && self->labels == LABELS_BY_ORDER)
+    if (self->has_metadata_file && self->metadata && numbers_by_order(self))
         FDL_TRY(open_metadata(self, op, error));
     if (self->table)
         return take_rows(self, loose, op, error);
@@ -210,7 +229,7 @@ static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl
 static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)
 {
     image_folder *self = state;
-    if (self->labels != LABELS_BY_ORDER && self->classes.count > 0)
+    if (!numbers_by_order(self) && self->classes.count > 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "give either classes or labels: %s, not both",
                         self->labels == LABELS_NONE ? "none" : "number");
     size_t length = strlen(self->path);
@@ -308,14 +327,15 @@ const fdl_descriptor fdl_image_folder_op = {
             {FDL_PARAM(image_folder, classes, TEXT), .max_count = INT_MAX,
              .help = "The class names in label order, or the path of the training set to take "
                      "them from. By default, this folder's own."},
-            {FDL_PARAM(image_folder, labels, CHOICE), .fallback = "order",
-             .choices = (const char *const[]){"order", "number", "none", NULL},
+            {FDL_PARAM(image_folder, labels, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "order", "number", "none", NULL},
              .help = "Whether a label is the class's place in the order, or its folder's name "
-                     "read as a number. `none` reads only the images that lie in `path` itself."},
+                     "read as a number. By default its place, but folders such as 1, 10 and 2 are "
+                     "an error. `none` reads only the images that lie in `path` itself."},
             {FDL_PARAM(image_folder, metadata, BOOL), .fallback = "true", .not_in_state = true,
              .help = "Whether to read a `metadata.csv` or `metadata.jsonl`, if there is one."},
             {FDL_PARAM(image_folder, extensions, TEXT), .max_count = 64,
-             .fallback = "jpg, jpeg, jfif, png, webp, ppm, pgm, bmp, tif, tiff",
+             .fallback = USUAL_EXTENSIONS,
              .help = "How the names of images end, in any letter case."},
             {0},
         },

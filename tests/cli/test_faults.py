@@ -25,6 +25,8 @@ pytestmark = pytest.mark.skipif("tsan" in BUILD.name, reason="the other builds r
 CROP = "decode_image, random_resized_crop: {size: 8}, random_flip, normalize, batch: {size: 2}"
 SOURCES = {
     "images": f"image_folder: {{path: ../images, on_error: skip}}, shuffle, {CROP}",
+    "metadata": "concat: {inputs: [[image_folder: {path: ../described}],"
+    " [image_folder: {path: ../described, classes: ../described}]]}",
     "shards": f"shards: {{path: ../shards}}, dedup, category: {{per_class: 2}}, {CROP}",
     "idx": "idx: {images: ../idx}, split: {parts: {a: 0.5, b: 0.5}, part: a}, cache",
     "webdataset": "webdataset: {path: '../{0..1}.t*', on_error: skip}, shuffle",
@@ -60,6 +62,8 @@ def data(tmp_path_factory):
     feedline("pack", folder / "images", folder / "shards", "--shard-size", "8K")
     save(folder / "photos/0/a.png", noise(120, 120))
     feedline("pack", folder / "photos", folder / "large")
+    save(folder / "described/a.png", noise(4, 4))
+    (folder / "described/metadata.csv").write_text("file_name,label,n\na.png,cat,1\na.png,dog,2\n")
     (folder / "idx").write_bytes(gzip.compress(idx_bytes(noise(8, 3, 3))))
     write_tar(folder / "0.tar", [("a.txt", b"a"), ("a.cls", b"1")])
     write_tar(folder / "1.txz", [("b.txt", b"b"), ("b.cls", b"2")], "w:xz")

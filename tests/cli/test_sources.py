@@ -87,8 +87,12 @@ def test_validation_keeps_the_training_sets_labels(tmp_path):
 
 def test_numbered_folders(tmp_path):
     touch(tmp_path, *(f"{name}/x.jpg" for name in (0, 1, 2, 10, 100)))
-    assert classes(tmp_path) == ["0", "1", "10", "100", "2"]
-    assert values([folder(tmp_path)], "label") == [0, 1, 2, 3, 4]
+    for params in {}, {"classes": tmp_path}:
+        message = failure([folder(tmp_path, **params)], status=2)
+        assert "'100' sorts before '2'; give `labels: number`" in message
+    assert values([folder(tmp_path, classes="2,100,10,1,0")], "label") == [4, 3, 2, 1, 0]
+    assert classes(tmp_path, labels="order") == ["0", "1", "10", "100", "2"]
+    assert values([folder(tmp_path, labels="order")], "label") == [0, 1, 2, 3, 4]
     assert values([folder(tmp_path, labels="number")], "label") == [0, 1, 10, 100, 2]
     assert classes(tmp_path, labels="number")[100] == "100"
     touch(tmp_path, "other/x.jpg")
@@ -135,7 +139,9 @@ def test_images_of_other_kinds_are_counted(tmp_path):
     touch(tmp_path, "a/1.gif", "a/2.HEIC", "a/b/3.gif", "a/notes.txt")
     assert "but 3 of other kinds (.gif, .heic)" in failure([folder(tmp_path)])
     touch(tmp_path, "a/4.jfif")
-    assert listing(tmp_path) == [("a/4.jfif", 0)]
+    assert "1 images of the usual kinds, but 3 of other kinds" in failure([folder(tmp_path)])
+    assert listing(tmp_path, extensions="jfif") == [("a/4.jfif", 0)]
+    touch(tmp_path, "a/5.png", "a/6.png")
     assert counters() == {"images left out for their extension (.gif, .heic)": 3}
     touch(tmp_path, "5.jpg")
     assert counters() == {

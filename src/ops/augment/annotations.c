@@ -127,6 +127,24 @@ static void move_box(const double box[4], const fdl_affine *map, int width, int 
         memset(to, 0, 4 * sizeof *to);
 }
 
+/* Whether a box has an area, but covers only a part of the picture's first pixel. */
+static bool is_in_fractions(const double box[4])
+{
+    return box[0] >= 0 && box[1] >= 0 && box[0] < box[2] && box[1] < box[3] && box[2] <= 1 &&
+           box[3] <= 1 && (box[2] - box[0]) * (box[3] - box[1]) < 1;
+}
+
+/* A box may have become that small on its way, so only the first operator to move boxes can tell.
+ */
+static bool is_first_to_move_boxes(const fdl_operator *op)
+{
+    for (const fdl_operator *earlier = &op->run->operators[op->first]; earlier < op; earlier++) {
+        if (earlier->annotation && earlier->viewing.gives)
+            return false;
+    }
+    return true;
+}
+
 /* The size is the result's. */
 static fdl_status move_boxes(fdl_sample *sample, int column, const fdl_affine *map, int width,
                              int height, fdl_error *error)
@@ -135,6 +153,7 @@ static fdl_status move_boxes(fdl_sample *sample, int column, const fdl_affine *m
     int64_t count = 0;
     FDL_TRY(fdl_boxes_count(sample, column, &count, error));
     float *to = fdl_sample_write(sample, column, from.shape);
+    bool all_in_fractions = to && count > 0;
     for (size_t i = 0; to && i < (size_t)count; i++) {
         double box[4];
         fdl_numbers_load(from.dtype, (char *)from.data + 4 * i * fdl_dtype_size(from.dtype), box,
@@ -144,8 +163,14 @@ static fdl_status move_boxes(fdl_sample *sample, int column, const fdl_affine *m
                             "column '%s' has the box [%g, %g, %g, %g], which cannot be [left, top, "
                             "right, bottom]",
                             name_of(sample, column), box[0], box[1], box[2], box[3]);
+        all_in_fractions &= is_in_fractions(box);
         move_box(box, map, width, height, to + 4 * i);
     }
+    if (all_in_fractions && is_first_to_move_boxes(sample->op))
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the boxes in column '%s' lie between 0 and 1, but must be in pixels; "
+                        "multiply them by the image's width and height",
+                        name_of(sample, column));
     return sample->failure;
 }
 

@@ -1,4 +1,4 @@
-"""Masks and boxes beside a photo that has an EXIF or TIFF orientation."""
+"""Masks and boxes that would not fit their photo: above all, one with an EXIF orientation."""
 
 import json
 
@@ -154,3 +154,11 @@ def test_a_random_operator_cannot_leave_a_decoded_mask_behind(tmp_path):
     for before in [*start, DECODE_MASK], [*start, DECODE_MASK, cast], [joined]:
         assert "give `masks: target`" in failure([*before, "random_flip"], status=2)
     assert summary([*start, "random_flip", DECODE_MASK])["samples"] == 1
+
+
+def test_boxes_in_fractions_of_the_picture_are_not_taken_for_pixels(tmp_path):
+    steps = ["decode_image", *[{"resize": {"size": size, "boxes": "where"}} for size in (2, SIDE)]]
+    fractions = dataset(tmp_path, orientation=1, where=[[0.1, 0.2, 0.5, 1]])
+    assert "must be in pixels" in failure([*fractions, *steps])
+    shrunk_on_the_way = dataset(tmp_path, orientation=1, where=[[8, 8, 16, 32]])
+    assert values([*shrunk_on_the_way, *steps], "where") == [[[8, 8, 16, 32]]]
