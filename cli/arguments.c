@@ -52,15 +52,30 @@ const char *hint_at_quotes(const char *argument)
                : "";
 }
 
+static void print_defaults(const fdl_pipeline *pipeline)
+{
+    const char *name = NULL, *value = NULL;
+    for (int i = 0; fdl_pipeline_default(pipeline, i, &name, &value); i++)
+        complain(0, "using the default %s=%s", name, value);
+}
+
 int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
 {
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (; arguments && *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
         if (!parts[0] || !parts[0][0] || !parts[1])
             return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
                             hint_at_quotes(*arguments));
+        /* The shell turns data={a,b} into data=a data=b, of which only the last would be read. */
+        if (!g_hash_table_add(names, g_strdup(parts[0])))
+            return complain(EXIT_USAGE,
+                            "'%s' is given twice; give it once, and put a pattern with braces in "
+                            "quotes",
+                            parts[0]);
         (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
     }
+    print_defaults(pipeline);
     return EXIT_SUCCESS;
 }
 

@@ -43,8 +43,8 @@ int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry
 bool read_count(const char *option, const char *text, guint64 least, guint64 most, guint64 *number);
 bool read_seed_and_workers(const char *seed, const char *workers, fdl_options *options);
 
-/* Defines each `name=value` as a variable, or sets it as a parameter of the last operator. Returns
- * an exit status. */
+/* Defines each `name=value` as a variable, or sets it as a parameter of the last operator. Then
+ * tells standard error which defaults are left. Returns an exit status. */
 int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters);
 
 /* The source that reads this data, whose parameters the `name=value` arguments then set; or else

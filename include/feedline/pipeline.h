@@ -25,8 +25,18 @@ FDL_API void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path);
 /* Appends the operators of a YAML text. */
 FDL_API void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml);
 
-/* Gives `$name` its value, which is never parsed as YAML. A later call replaces it. */
+/* Gives `$name` its value, which is never parsed as YAML. It takes the place of the default in the
+ * YAML's `variables`, and of the value from an earlier call. */
 FDL_API void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *value);
+
+/* Gives the defaults that opening would use, one for each `index` from 0 on, and false past the
+ * last. The texts are valid until the pipeline is freed. */
+FDL_API bool fdl_pipeline_default(const fdl_pipeline *pipeline, int index, const char **name,
+                                  const char **value);
+
+/* Fails if variables have no value, or if a value was given for one that the pipeline does not use.
+ * The message names them all. Opening makes this check too. */
+FDL_API fdl_status fdl_pipeline_check_variables(const fdl_pipeline *pipeline, fdl_error *error);
 
 /* Appends one operator. Operators have ids: 0 for the first, and so on.
  *
@@ -44,9 +54,9 @@ FDL_API void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name,
 FDL_API void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value);
 
 /* Lists the operators, by id, as JSON: each is [name, {parameter: value}], and a value is a string,
- * or a list or mapping of them. As in YAML, "$name" is a variable, and "$$" begins text with a
- * dollar sign. Their names are checked, and pointers are refused. The caller frees it with free().
- */
+ * or a list or mapping of them. As in YAML, "$name" is a variable, "$name/rest" is a path below it,
+ * and "$$" begins text with a dollar sign. Their names are checked, and pointers are refused. The
+ * caller frees it with free(). */
 FDL_API fdl_status fdl_pipeline_describe(const fdl_pipeline *pipeline, char **json,
                                          fdl_error *error);
 

@@ -7,7 +7,8 @@
 
 static json_t *word_json(const fdl_word *word)
 {
-    return json_sprintf("%s%s", word->variable || word->text[0] == '$' ? "$" : "", word->text);
+    return json_sprintf("%s%s%s", word->variable || word->text[0] == '$' ? "$" : "", word->text,
+                        word->subpath ? word->subpath : "");
 }
 
 /* NULL for a pointer, for text that is not UTF-8, and when out of memory. */

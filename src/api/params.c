@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/variables.h"
 #include "core/base.h"
 #include "core/error.h"
 #include "core/number.h"
@@ -88,20 +89,8 @@ static fdl_status read_one(const binding *self, const char *text, void *field)
 static fdl_status resolve(binding *self, const fdl_word *word, const char **text)
 {
     self->place = word->place;
-    *text = word->text;
-    if (!word->variable)
-        return FDL_OK;
-    fdl_suggestion suggestion = {word->text};
-    for (const fdl_variable *known = self->variables; known; known = known->older) {
-        *text = known->value;
-        if (strcmp(known->name, word->text) == 0)
-            return FDL_OK;
-        fdl_suggestion_offer(&suggestion, known->name);
-    }
-    fdl_fail(self->error, FDL_ERROR_USAGE, "the variable '%s' has no value (give %s=VALUE)",
-             word->text, word->text);
-    fdl_suggestion_append(&suggestion, self->error);
-    return FDL_ERROR_USAGE;
+    *text = fdl_word_value(word, self->variables, &self->op->arena);
+    return *text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 /* Ends the text at the first of the separators, without the spaces around it, and moves past it. */

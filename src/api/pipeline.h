@@ -12,8 +12,9 @@
 
 typedef struct fdl_word {
     const char *text;
-    const char *place; /* "file:line:column: ", or empty */
-    bool variable;     /* the text is a variable's name */
+    const char *place;   /* "file:line:column: ", or empty */
+    bool variable;       /* the text is a variable's name */
+    const char *subpath; /* what follows that name, as "/train" does in $data/train; or NULL */
 } fdl_word;
 
 typedef struct fdl_argument {
@@ -42,6 +43,7 @@ typedef struct fdl_entry {
 typedef struct fdl_variable {
     const struct fdl_variable *older;
     const char *name, *value;
+    bool is_default; /* it is from the YAML, and counts only if the caller gives no value */
 } fdl_variable;
 
 struct fdl_pipeline {

@@ -1,12 +1,15 @@
 /* Reading pipelines from YAML. */
 #include <ctype.h>
 #include <feedline/dataset.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <yaml.h>
 
 #include "api/pipeline.h"
+#include "api/variables.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "io/file.h"
@@ -19,11 +22,13 @@ enum {
     MOST_DEPTH = 64,
     MOST_NESTED_INPUTS = 12, /* an alias can make a list contain itself */
     MOST_PARAMS = 64,
+    MAX_DEFAULTS = 256,
 };
 
 typedef struct reader {
     fdl_pipeline *pipeline;
     const char *file;
+    const char *folder; /* that holds the file, as an absolute path; NULL for any other text */
     yaml_document_t document;
     fdl_error *error;
 } reader;
@@ -83,6 +88,14 @@ static fdl_status read_word(reader *self, const yaml_node_t *node, const char *o
     return word->text && word->place ? FDL_OK : fdl_fail_memory(self->error);
 }
 
+static size_t name_length(const char *text)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '-')
+        length++;
+    return length;
+}
+
 static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *word)
 {
     FDL_TRY(read_word(self, node, "a value is a word, a number or a flat list of them", word));
@@ -92,14 +105,16 @@ static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *wo
     if (word->text[0] == '$')
         return FDL_OK;
     word->variable = true;
-    const char *end = word->text;
-    while (isalnum((unsigned char)*end) || *end == '_' || *end == '-')
-        end++;
-    if (*end || end == word->text)
+    const size_t length = name_length(word->text);
+    const char *rest = word->text + length;
+    if (length == 0 || (*rest && *rest != '/') || strchr(rest, '$'))
         return fail_at(self, node->start_mark,
-                       "a variable is $name, and stands for a whole value; write $$ to begin a "
-                       "value with a dollar sign");
-    return FDL_OK;
+                       "a variable is $name, and stands for a whole value, or for the folder that "
+                       "a path begins with, as in $data/train; write $$ to begin a value with a "
+                       "dollar sign");
+    word->subpath = *rest ? rest : NULL;
+    word->text = fdl_arena_copy(&self->pipeline->arena, word->text, length);
+    return word->text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 static fdl_status read_words(reader *self, const yaml_node_t *value, fdl_argument *argument)
@@ -132,11 +147,50 @@ static fdl_status read_words(reader *self, const yaml_node_t *value, fdl_argumen
     return FDL_OK;
 }
 
-static bool is_inputs(reader *self, const yaml_node_pair_t *pair)
+static bool has_key(reader *self, const yaml_node_pair_t *pair, const char *name)
 {
     const yaml_node_t *key = node_at(self, pair->key);
-    return key->type == YAML_SCALAR_NODE &&
-           strcmp((const char *)key->data.scalar.value, "inputs") == 0;
+    return key->type == YAML_SCALAR_NODE && strcmp((const char *)key->data.scalar.value, name) == 0;
+}
+
+static bool is_inputs(reader *self, const yaml_node_pair_t *pair)
+{
+    return has_key(self, pair, "inputs");
+}
+
+/* The value of an item `- variables: ...`, or NULL for any other item. */
+static const yaml_node_t *variables_in(reader *self, const yaml_node_t *item)
+{
+    if (item->type != YAML_MAPPING_NODE)
+        return NULL;
+    const yaml_node_pair_t *pairs = item->data.mapping.pairs.start;
+    return item->data.mapping.pairs.top - pairs == 1 && has_key(self, pairs, "variables")
+               ? node_at(self, pairs->value)
+               : NULL;
+}
+
+static fdl_status read_defaults(reader *self, const yaml_node_t *defaults)
+{
+    if (is_null(defaults))
+        return FDL_OK;
+    if (defaults->type != YAML_MAPPING_NODE)
+        return fail_at(self, defaults->start_mark,
+                       "defaults are given by name, as in 'variables: {data: ./photos}'");
+    const yaml_node_pair_t *pair = defaults->data.mapping.pairs.start;
+    if (defaults->data.mapping.pairs.top - pair > MAX_DEFAULTS)
+        return fail_at(self, defaults->start_mark, "a file has at most 256 defaults");
+    for (; pair < defaults->data.mapping.pairs.top; pair++) {
+        const yaml_node_t *key = node_at(self, pair->key);
+        fdl_argument written = {0};
+        FDL_TRY(read_word(self, key, "expected a variable's name", &written.name));
+        if (!written.name.text[0] || written.name.text[name_length(written.name.text)])
+            return fail_at(self, key->start_mark,
+                           "write 'name: default', with a colon and a space and no $; a name has "
+                           "letters, digits, _ and -");
+        FDL_TRY(read_words(self, node_at(self, pair->value), &written));
+        FDL_TRY(fdl_pipeline_add_default(self->pipeline, &written, self->folder, self->error));
+    }
+    return FDL_OK;
 }
 
 /* The pipelines under `inputs` have been appended already, and only their number is left to say. */
@@ -228,8 +282,11 @@ static fdl_status read_list(reader *self, const yaml_node_t *list, int depth)
     fdl_place place = depth > 0 ? FDL_FIRST_OF_INPUT : FDL_ANYWHERE;
     for (const yaml_node_item_t *item = list->data.sequence.items.start;
          item < list->data.sequence.items.top; item++) {
-        FDL_TRY(read_operator(self, node_at(self, *item), place, depth));
-        place = FDL_AFTER_ANOTHER;
+        const yaml_node_t *node = node_at(self, *item), *defaults = variables_in(self, node);
+        if (defaults && (depth > 0 || item > list->data.sequence.items.start))
+            return fail_at(self, node->start_mark, "`variables` must be the file's first item");
+        FDL_TRY(defaults ? read_defaults(self, defaults) : read_operator(self, node, place, depth));
+        place = defaults ? place : FDL_AFTER_ANOTHER;
     }
     return FDL_OK;
 }
@@ -312,13 +369,27 @@ static fdl_status with_parser(reader *self, const char *text, size_t size,
     return status;
 }
 
-static fdl_status read_text(fdl_pipeline *pipeline, const char *file, const char *text, size_t size)
+static fdl_status read_text(fdl_pipeline *pipeline, const char *file, const char *folder,
+                            const char *text, size_t size)
 {
-    reader self = {pipeline, file, .error = &pipeline->error};
+    reader self = {pipeline, file, folder, .error = &pipeline->error};
     if (size > MOST_BYTES)
         return fdl_fail(self.error, FDL_ERROR_USAGE, "%s: a pipeline has at most 4 MiB", file);
     FDL_TRY(with_parser(&self, text, size, check_events));
     return with_parser(&self, text, size, load_document);
+}
+
+/* Links are followed, so a link to a pipeline file has that file's defaults. A pipe has no folder.
+ */
+static const char *folder_of(const char *file, FILE *stream, char path[PATH_MAX])
+{
+    struct stat info;
+    const bool is_file =
+        stream != stdin && fstat(fileno(stream), &info) == 0 && S_ISREG(info.st_mode);
+    if (!is_file || !realpath(file, path))
+        return NULL;
+    *strrchr(path, '/') = '\0';
+    return path;
 }
 
 static fdl_status read_stream(fdl_pipeline *pipeline, const char *file, FILE *stream)
@@ -329,7 +400,8 @@ static fdl_status read_stream(fdl_pipeline *pipeline, const char *file, FILE *st
     const size_t size = stream ? fread(text, 1, MOST_BYTES + 1, stream) : 0;
     fdl_status status = FDL_ERROR_USAGE;
     if (stream && !ferror(stream)) {
-        status = read_text(pipeline, file, text, size);
+        char path[PATH_MAX];
+        status = read_text(pipeline, file, folder_of(file, stream, path), text, size);
     } else {
         fdl_fail_errno(&pipeline->error, "read the pipeline");
         fdl_fail_within(&pipeline->error, status, "%s: ", file);
@@ -359,5 +431,6 @@ void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path)
 void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml)
 {
     if (fdl_pipeline_sound(pipeline))
-        pipeline->status = read_text(pipeline, "<yaml>", yaml ? yaml : "", yaml ? strlen(yaml) : 0);
+        pipeline->status =
+            read_text(pipeline, "<yaml>", NULL, yaml ? yaml : "", yaml ? strlen(yaml) : 0);
 }

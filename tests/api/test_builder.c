@@ -40,6 +40,27 @@ START_TEST(the_first_error_sticks_until_open)
 }
 END_TEST
 
+START_TEST(a_default_counts_unless_the_caller_gives_a_value)
+{
+    fdl_pipeline *pipeline = pipeline_of("[variables: {n: 3, m: 9}, range: {count: $n}]");
+    const char *name = NULL, *value = NULL;
+    ck_assert(fdl_pipeline_default(pipeline, 0, &name, &value));
+    ck_assert_str_eq(name, "n");
+    ck_assert_str_eq(value, "3");
+    ck_assert(!fdl_pipeline_default(pipeline, 1, &name, &value));
+    ck_assert_int_eq(run_pipeline(pipeline, (fdl_options){0}).samples, 3);
+
+    fdl_pipeline_define(pipeline, "n", "5");
+    fdl_pipeline_parse(pipeline, "[variables: {n: 4}, take: {count: $n}]");
+    ck_assert(!fdl_pipeline_default(pipeline, 0, &name, &value));
+    ck_assert_int_eq(run_pipeline(pipeline, (fdl_options){0}).samples, 5);
+
+    fdl_pipeline_parse(pipeline, "[skip: {count: $a}, take: {count: $b}]");
+    ck_assert_int_eq(fdl_pipeline_check_variables(pipeline, NULL), FDL_ERROR_USAGE);
+    expect_failure(pipeline, FDL_ERROR_USAGE, "the variables 'a', 'b' have no value");
+}
+END_TEST
+
 START_TEST(text_from_c_is_never_a_variable)
 {
     fdl_pipeline *pipeline = pipeline_of("[image_folder]");
@@ -94,6 +115,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, calls_and_yaml_build_the_same_pipeline);
     tcase_add_test(tests, the_first_error_sticks_until_open);
+    tcase_add_test(tests, a_default_counts_unless_the_caller_gives_a_value);
     tcase_add_test(tests, text_from_c_is_never_a_variable);
     tcase_add_test(tests, options_may_be_of_an_older_or_newer_size);
     tcase_add_test(tests, wrong_arrays_are_refused);

@@ -36,7 +36,7 @@ def test_every_spelling_gives_the_same_result(tmp_path, content):
         ("- range: {count: 1}\n- select: {columns: [indx]}", "2:22", "did you mean 'index'?"),
         ("- range: {count: 1}\n- cast: {dtype: flot32}", "2:17", "did you mean 'float32'?"),
         ("- range: {count: $n}", "1:18", "the variable 'n' has no value"),
-        ("- range: {count: $n/2}", "1:18", "stands for a whole value"),
+        ("- range: {count: $n*2}", "1:18", "stands for a whole value"),
         ("- range: {count: ten}", "1:18", "'ten' is not a whole number"),
         ("- range: {count: 0}", "1:18", "0 is less than 1"),
         ("- range: {count: [1]}", "1:11", "one value, not a list"),
@@ -57,12 +57,6 @@ def test_every_spelling_gives_the_same_result(tmp_path, content):
 def test_a_slip_is_reported_with_its_place_and_the_fix(text, place, advice):
     message = failure(text, status=2)
     assert f"<stdin>:{place}: " in message and advice in message
-
-
-def test_a_misspelt_variable_names_the_nearest():
-    text = "- range: {count: $count}"
-    assert "did you mean 'cuont'?" in failure(text, "cuont=3", status=2)
-    assert "did you mean 'count'?" in failure(text, "count=3", "cuont=4", status=2)
 
 
 def test_a_slip_is_found_before_the_source_is_opened():
