@@ -107,11 +107,17 @@ static int64_t count_files(const char *folder, const char *column)
     }
 }
 
+/* A file is never replaced: the steps of two runs, or of two ranks, would pass for those of one. */
 static int write_files(const fdl_batch *batch, char **columns, const char *folder, int64_t step)
 {
     for (char **name = columns; *name; name++) {
         g_autofree char *path = file_path(folder, *name, step);
         g_autoptr(GError) error = NULL;
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
+            return complain(EXIT_FAILURE,
+                            "--npy: %s is from another run; name another folder, remove that run's "
+                            "files, or go on from it with --resume",
+                            path);
         if (!write_npy(path, fdl_batch_column(batch, *name), &error))
             return complain(EXIT_FAILURE, "%s", error->message);
     }

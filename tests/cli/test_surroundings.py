@@ -1,4 +1,4 @@
-"""The command among signals, and with a home folder that it cannot write to."""
+"""The command among signals, an earlier run's files, and a home folder that it cannot write to."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from harness import BUILD, execute, failure, rows
+from harness import BUILD, execute, failure, feedline, rows
 
 SLOW = [{"range": {"count": 10**6}}, {"copy": {"to": "n"}}, {"delay": {"wait_us": 5000}}]
 
@@ -64,6 +64,14 @@ def test_a_hangup_saves_the_state(tmp_path):
         process.send_signal(signal.SIGHUP)
     steps = len(os.listdir(tmp_path / "steps"))
     assert rows(SLOW, "--resume", tmp_path / "state", "--steps", 1)[0]["n"] == steps
+
+
+def test_the_files_of_two_dumps_are_never_mixed(tmp_path):
+    feedline("dump", "[range: {count: 3}]", "--npy", tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    other = "[range: {count: 9}, skip: {count: 7}]"
+    assert "another run" in feedline("dump", other, "--npy", tmp_path, status=1).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 @pytest.fixture
