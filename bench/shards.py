@@ -107,7 +107,8 @@ def samples_per_second(pipeline: Path, *variables: str) -> float:
 def run_workload(workload: str, data: Data) -> None:
     """The same pipeline as in bench/run, from its own source and from that source's shards."""
     variables = contenders.variables(workload, data.originals)
-    before, source, after = re.split(r"(?m)^(- .*)$", PIPELINES[workload].read_text(), maxsplit=1)
+    text = PIPELINES[workload].read_text()
+    before, source, after = re.split(r"(?m)^(- (?!variables).*)$", text, maxsplit=1)
     dataset, pipeline = data.scratch / f"{workload}.workload", data.scratch / "shards.yaml"
     run(FEEDLINE, "pack", "-", dataset, *variables, text=source)
     pipeline.write_text(before + "- shards: {path: $data, keep_records: $keep}" + after)

@@ -1,21 +1,24 @@
-"""Fine-tunes a ResNet on an image folder: python finetune.py FOLDER. It needs torch and timm."""
+"""Fine-tunes a ResNet on an image folder: python finetune.py [FOLDER]. It needs torch and timm."""
 
 import argparse
+from pathlib import Path
 
 import feedline
 import timm
 import torch
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+DEMO = Path(__file__).resolve().parents[1] / "build/demo/photos/train"  # from scripts/demo
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", help="with a folder of images for each class")
+    parser.add_argument("folder", nargs="?", default=DEMO, help="with a folder for each class")
     parser.add_argument("--model", default="resnet18.a1_in1k")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--size", type=int, default=224)
     args = parser.parse_args()
+    print(f"reading {args.folder}")
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
     photos = feedline.image_folder(args.folder)

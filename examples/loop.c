@@ -1,12 +1,13 @@
-/* A whole training loop: loop examples/pipelines/photos.yaml FOLDER */
+/* A whole training loop: build/examples/loop [PIPELINE [DATA]] */
 #include <feedline/feedline.h>
 #include <stdio.h>
 
 int main(int argc, char **argv)
 {
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "photos.yaml");
-    fdl_pipeline_define(pipeline, "data", argc > 2 ? argv[2] : "photos");
+    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "examples/pipelines/photos.yaml");
+    if (argc > 2)
+        fdl_pipeline_define(pipeline, "data", argv[2]);
 
     fdl_iterator *iterator;
     fdl_batch *batch;

@@ -1,6 +1,6 @@
 """Trains on an image folder on several ranks, and goes on from its checkpoint if it is run again:
 
-torchrun --standalone --nproc-per-node 2 train_ddp.py FOLDER CHECKPOINT
+torchrun --standalone --nproc-per-node 2 train_ddp.py [FOLDER CHECKPOINT]
 """
 
 import argparse
@@ -10,6 +10,8 @@ from pathlib import Path
 import feedline
 import torch
 from torch import distributed, nn
+
+DEMO = Path(__file__).resolve().parents[1] / "build/demo"  # from scripts/demo
 
 
 def make_model(class_count: int) -> nn.Module:
@@ -26,12 +28,17 @@ def make_model(class_count: int) -> nn.Module:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("folder", nargs="?")
+    parser.add_argument("checkpoint", nargs="?", type=Path)
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--save-every", type=int, default=5, metavar="STEPS")
     parser.add_argument("--init-method", default="env://")
     args = parser.parse_args()
+    if args.folder is None:
+        args.folder, args.checkpoint = DEMO / "photos/train", DEMO / "checkpoint.pt"
+        print(f"reading {args.folder}")
+    elif args.checkpoint is None:
+        parser.error("name a checkpoint file too")
 
     rank, world, local_rank = (
         int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")

@@ -1,11 +1,10 @@
 /* Trains a network with one hidden layer on Fashion-MNIST.
  *
- *     train_mnist PIPELINES DATA [EPOCHS]
+ *     build/examples/train_mnist [EPOCHS [DATA]]
  *
- * PIPELINES is examples/pipelines. DATA holds the datasets `train` and `t10k`, which scripts/demo
- * packs, or else the four .gz files. */
+ * Run it from the repository's folder. DATA holds the four .gz files, and is by default the folder
+ * that scripts/demo prepares. */
 #include <feedline/feedline.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,23 +118,13 @@ static int64_t step(const fdl_batch *batch, float rate)
     return right;
 }
 
-static fdl_status open_part(char **folders, const char *name, const char *part, int64_t epochs,
-                            fdl_iterator **iterator, fdl_error *error)
+static fdl_status open_pipeline(const char *file, const char *data, int64_t epochs,
+                                fdl_iterator **iterator, fdl_error *error)
 {
-    char path[PATH_MAX];
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    snprintf(path, sizeof path, "%s/%s", folders[1], part);
-    const bool packed = fdl_is_dataset(path);
-    if (packed) {
-        fdl_pipeline_define(pipeline, "data", path);
-    } else {
-        snprintf(path, sizeof path, "%s/%s-images-idx3-ubyte.gz", folders[1], part);
-        fdl_pipeline_define(pipeline, "images", path);
-        snprintf(path, sizeof path, "%s/%s-labels-idx1-ubyte.gz", folders[1], part);
-        fdl_pipeline_define(pipeline, "labels", path);
-    }
-    snprintf(path, sizeof path, "%s/%s%s.yaml", folders[0], name, packed ? "_shards" : "");
-    fdl_pipeline_load(pipeline, path);
+    fdl_pipeline_load(pipeline, file);
+    if (data)
+        fdl_pipeline_define(pipeline, "data", data);
 
     const fdl_options options = {.size = sizeof options, .epochs = epochs};
     const fdl_status status = fdl_iterator_open(pipeline, &options, iterator, error);
@@ -179,16 +168,19 @@ static fdl_status train(fdl_iterator *training, fdl_iterator *testing, int epoch
 
 int main(int argc, char **argv)
 {
-    const int epochs = argc > 3 ? atoi(argv[3]) : 8;
-    if (argc < 3 || epochs < 1) {
-        fprintf(stderr, "usage: train_mnist PIPELINES DATA [EPOCHS]\n");
+    const int epochs = argc > 1 ? atoi(argv[1]) : 8;
+    const char *data = argc > 2 ? argv[2] : NULL;
+    if (argc > 3 || epochs < 1) {
+        fprintf(stderr, "usage: train_mnist [EPOCHS [DATA]]\n");
         return 2;
     }
     fdl_iterator *training = NULL, *testing = NULL;
     fdl_error error;
-    fdl_status status = open_part(argv + 1, "mnist", "train", epochs, &training, &error);
+    fdl_status status =
+        open_pipeline("examples/pipelines/mnist.yaml", data, epochs, &training, &error);
     if (status == FDL_OK)
-        status = open_part(argv + 1, "mnist_test", "t10k", epochs, &testing, &error);
+        status =
+            open_pipeline("examples/pipelines/mnist_test.yaml", data, epochs, &testing, &error);
     if (status == FDL_OK)
         status = train(training, testing, epochs, &error);
     if (status != FDL_OK)

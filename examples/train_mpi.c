@@ -1,11 +1,11 @@
 /* Data-parallel training of a linear classifier.
  *
- *     mpirun -n 3 train_mpi PIPELINE [name=value ...]
+ *     mpirun -n 3 build/examples/train_mpi [PIPELINE [name=value ...]]
  *
  * The pipeline has `partition`, and gives batches of a float32 `image` and a `label`. Feedline is
  * given MPI's own ranks, which are right under any launcher. Every rank takes the same number of
  * steps, so each step can end in a reduction, and the last ones are weighted rightly though their
- * batches differ in size. */
+ * batches differ in size. The default is examples/pipelines/mnist.yaml. */
 #include <feedline/feedline.h>
 #include <math.h>
 #include <mpi.h>
@@ -105,7 +105,7 @@ int main(int argc, char **argv)
     MPI_Comm_free(&host);
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "pipeline.yaml");
+    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "examples/pipelines/mnist.yaml");
     for (int i = 2; i < argc; i++) {
         const char *name = strsep(&argv[i], "=");
         fdl_pipeline_define(pipeline, name, argv[i] ? argv[i] : "");

@@ -1,9 +1,9 @@
 /* Trains a linear classifier on images that never leave the device.
  *
- *     train_opencl PIPELINE [name=value ...]
+ *     build/examples/train_opencl [PIPELINE [name=value ...]]
  *
  * The pipeline has `cache` or `to_device`, and gives batches of a float32 `image` and an int64
- * `label`. */
+ * `label`. By default it is examples/pipelines/mnist.yaml. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <feedline/feedline.h>
@@ -133,7 +133,7 @@ int main(int argc, char **argv)
     right = zeroed_buffer(sizeof(int));
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
-    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "pipeline.yaml");
+    fdl_pipeline_load(pipeline, argc > 1 ? argv[1] : "examples/pipelines/mnist.yaml");
     for (int i = 2; i < argc; i++) {
         const char *name = strsep(&argv[i], "=");
         fdl_pipeline_define(pipeline, name, argv[i] ? argv[i] : "");

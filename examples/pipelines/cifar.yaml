@@ -1,4 +1,8 @@
-# Training on CIFAR-10, from the folder of its Python or binary version.
+# build/feedline run examples/pipelines/cifar.yaml
+#
+# Training on CIFAR-10. The demo has small photos in the same format.
+# For the real dataset, add data=FOLDER, the folder of its Python or binary version.
+- variables: {data: ../../build/demo/cifar}
 - cifar: {path: $data}
 - shuffle
 - partition

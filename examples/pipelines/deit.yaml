@@ -1,5 +1,9 @@
-# DeiT's augmentation, with torchvision's RandAugment. `data` has a folder for each class.
-# Each batch gets either mixup or cutmix, and its labels come as probabilities, already smoothed.
+# build/feedline run examples/pipelines/deit.yaml
+#
+# DeiT's augmentation, with torchvision's RandAugment. Each batch gets either mixup or cutmix, and
+# its labels come as probabilities, already smoothed.
+# For your own photos, add data=FOLDER, which has a folder for each class.
+- variables: {data: ../../build/demo/photos/train}
 - image_folder: {path: $data}
 - shuffle
 - partition

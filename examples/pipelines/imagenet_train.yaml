@@ -1,6 +1,10 @@
-# ImageNet training as for torchvision's ResNet-50 V2 weights. `data` has a folder for each class.
-# The labels come as probabilities, already smoothed.
-- image_folder: {path: $data}
+# build/feedline run examples/pipelines/imagenet_train.yaml
+#
+# ImageNet training as for torchvision's ResNet-50 V2 weights. The labels come as probabilities,
+# already smoothed.
+# For your own photos, add data=FOLDER, which has `train` and `val` with a folder for each class.
+- variables: {data: ../../build/demo/photos}
+- image_folder: {path: $data/train}
 - shuffle
 - partition
 - decode_image

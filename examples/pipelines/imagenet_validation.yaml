@@ -1,6 +1,10 @@
-# ImageNet validation to go with imagenet_train.yaml. `train` is the training set, whose labels it
-# shares. Rows where `valid` is false only even out the ranks.
-- image_folder: {path: $data, classes: $train}
+# build/feedline run examples/pipelines/imagenet_validation.yaml
+#
+# ImageNet validation to go with imagenet_train.yaml. Rows where `valid` is false only even out the
+# ranks.
+# For your own photos, add data=FOLDER, which has `train` and `val` with a folder for each class.
+- variables: {data: ../../build/demo/photos}
+- image_folder: {path: $data/val, classes: $data/train}
 - partition: {remainder: pad}
 - decode_image
 - resize: {size: 232}

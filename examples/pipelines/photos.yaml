@@ -1,4 +1,8 @@
-# The usual training recipe for photos. `data` is a folder with a folder for each class.
+# build/feedline run examples/pipelines/photos.yaml
+#
+# The usual training recipe for photos.
+# For your own photos, add data=FOLDER, which has a folder for each class.
+- variables: {data: ../../build/demo/photos-repeated}
 - image_folder: {path: $data}
 - shuffle
 - partition

@@ -1,4 +1,8 @@
+# build/feedline run examples/pipelines/photos_cached.yaml
+#
 # Training on photos that are decoded once, and kept on the device if there is one.
+# For your own photos, add data=FOLDER, which has a folder for each class.
+- variables: {data: ../../build/demo/photos/train}
 - image_folder: {path: $data}
 - partition
 - shuffle

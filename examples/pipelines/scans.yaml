@@ -1,4 +1,8 @@
-# 16-bit grey scans at their full depth. A damaged file is listed and left out.
+# build/feedline run examples/pipelines/scans.yaml
+#
+# 16-bit grey scans at their full depth. A damaged file is listed and left out; the demo has one.
+# For your own scans, add data=FOLDER, which has a folder for each class.
+- variables: {data: ../../build/demo/scans}
 - image_folder: {path: $data, on_error: skip}
 - shuffle
 - decode_image: {channels: 1, dtype: uint16}

@@ -1,10 +1,13 @@
-# Semantic segmentation. `names` is a text file with a name on each line, as in Pascal VOC. The folder
-# `images` has NAME.jpg, and `masks` has NAME.png of class numbers, with 255 for the loss to ignore.
-- text: {path: $names}
+# build/feedline run examples/pipelines/segmentation.yaml
+#
+# Semantic segmentation. A mask holds class numbers, and 255 for the loss to ignore.
+# For your own data, add data=FOLDER, which is laid out as Pascal VOC's folder VOC2012 is.
+- variables: {data: ../../build/demo/segmentation}
+- text: {path: $data/ImageSets/Segmentation/train.txt}
 - shuffle
 - partition
-- load_file: {column: text, root: $images, suffix: .jpg, to: image}
-- load_file: {column: text, root: $masks, suffix: .png, to: mask}
+- load_file: {column: text, root: $data/JPEGImages, suffix: .jpg, to: image}
+- load_file: {column: text, root: $data/SegmentationClass, suffix: .png, to: mask}
 - decode_mask
 - decode_image
 - random_resized_crop: {size: 480, scale: [0.25, 1], masks: mask}

@@ -1,4 +1,8 @@
+# build/feedline run examples/pipelines/simclr.yaml
+#
 # SimCLR's two views of each photo, `image` and `view`, which have draws of their own.
+# For your own photos, add data=FOLDER, which has a folder for each class.
+- variables: {data: ../../build/demo/photos/train}
 - image_folder: {path: $data}
 - shuffle
 - partition

@@ -111,14 +111,14 @@ def source(
 
 
 def load(path: str | os.PathLike[str], /, **variables: Any) -> Pipeline:
-    """Reads a pipeline from a YAML file, with a value for each of its `$variables`."""
+    """Reads a pipeline from a YAML file, with values for its `$variables` or their defaults."""
     builder = _native.Builder()
     builder.load(os.fsencode(path))
     return Pipeline(_yaml.read(builder, variables, _starts.__all__))
 
 
 def parse(yaml: str, /, **variables: Any) -> Pipeline:
-    """Reads a pipeline from YAML text, with a value for each of its `$variables`."""
+    """Reads a pipeline from YAML text, with values for its `$variables` or their defaults."""
     builder = _native.Builder()
     builder.parse(encode(yaml))
     return Pipeline(_yaml.read(builder, variables, _starts.__all__))

@@ -57,7 +57,8 @@ def read(
     builder: _native.Builder, variables: Mapping[str, Any], starts: Collection[str]
 ) -> tuple[Step, ...]:
     """`starts` names the sources and joins."""
-    unused = set(variables)
+    operators = json.loads(builder.describe())
+    values = {**builder.defaults([name.encode() for name in variables]), **variables}
 
     def resolve(words: Any, whole: bool = False) -> Any:
         if isinstance(words, list):
@@ -66,20 +67,20 @@ def read(
             return {key: resolve(word) for key, word in words.items()}
         if not words.startswith("$") or words.startswith("$$"):
             return words.removeprefix("$")
-        name = words[1:]
-        if variables.get(name) is None:
-            raise UsageError(f"the variable '{name}' has no value (give {name}=VALUE)")
-        unused.discard(name)
-        value = words_of(variables[name])
-        if not whole and not isinstance(value, str):
-            raise UsageError(f"the variable '{name}' is in a list, so it takes one value")
+        name, slash, rest = words[1:].partition("/")
+        if values[name] is None:  # often a setting that is missing, so it is not the default
+            raise UsageError(f"the variable '{name}' is None; give it a value")
+        value = words_of(values[name])
+        if isinstance(value, str):
+            return f"{value.removesuffix('/')}/{rest}" if slash and value else value
+        if slash or not whole:
+            where = "begins a path" if slash else "is in a list"
+            raise UsageError(f"the variable '{name}' {where}, so it takes one value")
         return value
 
     steps = []
-    for name, written in json.loads(builder.describe()):
+    for name, written in operators:
         params = {key: resolve(words, whole=True) for key, words in written.items()}
         inputs = int(params.get("inputs", name not in starts))
         steps.append(Step(name, params, inputs=inputs))
-    for name in sorted(unused):
-        raise UsageError(f"the pipeline has no variable '{name}'")
     return tuple(steps)

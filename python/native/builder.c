@@ -59,6 +59,26 @@ static PyObject *set(builder *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+/* Python keeps the values, which may be lists, so the library is given only their names. */
+static PyObject *defaults(builder *self, PyObject *names)
+{
+    const char **given = borrow_texts(names, self->keeper), *name = NULL, *text = NULL;
+    if (!given)
+        return NULL;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(names); i++)
+        fdl_pipeline_define(self->pipeline, given[i], "");
+    fdl_error error;
+    const fdl_status status = fdl_pipeline_check_variables(self->pipeline, &error);
+    PyObject *found = status == FDL_OK ? PyDict_New() : raise_status(status, &error);
+    for (int i = 0; found && fdl_pipeline_default(self->pipeline, i, &name, &text); i++) {
+        PyObject *object = name_object(text);
+        if (!object || PyDict_SetItemString(found, name, object) != 0)
+            Py_CLEAR(found);
+        Py_XDECREF(object);
+    }
+    return found;
+}
+
 static PyObject *set_list(builder *self, PyObject *arguments)
 {
     const char *name = NULL, **texts = NULL;
@@ -172,6 +192,7 @@ PyTypeObject builder_type = {
             METHOD("add_arrays", add_arrays, METH_VARARGS),
             METHOD("add_callback", add_callback, METH_VARARGS),
             METHOD("add_arrow", add_arrow, METH_VARARGS),
+            METHOD("defaults", defaults, METH_O),
             METHOD("describe", describe, METH_NOARGS),
             {0},
         },

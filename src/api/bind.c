@@ -5,7 +5,6 @@
 #include "api/identity.h"
 #include "api/params.h"
 #include "core/error.h"
-#include "core/suggest.h"
 #include "engine/content.h"
 #include "io/folder.h"
 #include "ops/path_hints.h"
@@ -84,37 +83,6 @@ static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_
         .name = {"path", ""}, .words = words, .word_count = (int)paths->count, .list = true};
     const fdl_entry entry = {.name = {source->descriptor.name, ""}, .arguments = &path};
     return fdl_params_bind(source, &entry, NULL, error);
-}
-
-static bool uses_variable(const fdl_entry *entry, fdl_suggestion *suggestion)
-{
-    for (const fdl_argument *argument = entry->arguments; argument; argument = argument->next) {
-        for (int i = 0; argument->words && i < argument->word_count; i++) {
-            const fdl_word *word = &argument->words[i];
-            if (word->variable && strcmp(word->text, suggestion->typed) == 0)
-                return true;
-            if (word->variable)
-                fdl_suggestion_offer(suggestion, word->text);
-        }
-    }
-    return false;
-}
-
-/* A value that goes nowhere is a slip, and the run would not be the one that was meant. */
-static fdl_status check_variables(const fdl_pipeline *pipeline, fdl_error *error)
-{
-    for (const fdl_variable *given = pipeline->variables; given; given = given->older) {
-        fdl_suggestion suggestion = {given->name};
-        bool used = false;
-        for (int id = 0; id < pipeline->entry_count && !used; id++)
-            used = uses_variable(&pipeline->entries[id], &suggestion);
-        if (used)
-            continue;
-        fdl_error_set(error, "the pipeline has no variable '%s'", given->name);
-        fdl_suggestion_append(&suggestion, error);
-        return FDL_ERROR_USAGE;
-    }
-    return FDL_OK;
 }
 
 static fdl_status inherit(fdl_operator *op, fdl_error *error)
@@ -240,6 +208,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     const int count = pipeline->entry_count;
     if (count == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "the pipeline has no operators");
+    FDL_TRY(fdl_pipeline_check_variables(pipeline, error));
     run->operators = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *run->operators);
     plan->task_lists = fdl_task_lists_new(count);
     run->router = plan->task_lists ? fdl_router_new(plan->task_lists) : NULL;
@@ -260,7 +229,6 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
         return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->first], FDL_ERROR_USAGE,
                                   error);
     }
-    FDL_TRY(check_variables(pipeline, error));
     for (int id = 0; id < count; id++)
         FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));
     return FDL_OK;

@@ -3,4 +3,5 @@ sources += files(
   'pipeline.c', 'report.c', 'settings.c', 'table.c', 'writer.c', 'yaml.c',
   'open_classes.c',
 )
+sources += files('variables.c')
 libraries += dependency('yaml-0.1')

@@ -370,11 +370,11 @@ def test_the_segmentation_recipe_keeps_each_mask_on_its_picture(tmp_path):
     for i in range(4):
         classes = np.zeros((90, 120 + i), np.uint8)
         classes[10 + 9 * i : 70, 20 : 60 + 9 * i] = 1 + i
-        save(tmp_path / "images" / f"{i}.jpg", np.uint8(classes > 0) * 255)
-        save_palette(tmp_path / "masks" / f"{i}.png", classes)
-    (tmp_path / "names").write_text("0\n1\n2\n3\n")
-    variables = [f"{name}={tmp_path / name}" for name in ("names", "images", "masks")]
-    run = EXAMPLES / "segmentation.yaml", *variables, "--seed", 1
+        save(tmp_path / "JPEGImages" / f"{i}.jpg", np.uint8(classes > 0) * 255)
+        save_palette(tmp_path / "SegmentationClass" / f"{i}.png", classes)
+    (tmp_path / "ImageSets/Segmentation").mkdir(parents=True)
+    (tmp_path / "ImageSets/Segmentation/train.txt").write_text("0\n1\n2\n3\n")
+    run = EXAMPLES / "segmentation.yaml", f"data={tmp_path}", "--seed", 1
     (images,), (masks,), (order,) = (arrays(*run, column=c) for c in ("image", "mask", "index"))
     assert masks.dtype == np.int64 and masks.shape == (4, 480, 480) and masks.max() == 255
     for image, mask, index in zip(images, masks, order, strict=True):

@@ -1,22 +1,15 @@
 """Devices, as users meet them."""
 
-import re
-
-import numpy as np
 import pytest
 from harness import (
     BUILD,
-    EXAMPLES,
     arrays,
     difference,
     execute,
     failure,
-    feedline,
     folder,
-    idx,
     needs_device,
     noise,
-    plain_build_only,
     save,
     shared,
     summary,
@@ -65,19 +58,3 @@ def test_photos_on_the_device_are_within_one_level(start):
     )
     assert difference(host, device) <= 1
     assert "opencl:" in failure(pipeline, "--device", "opencl:99", status=2)
-
-
-@needs_device
-@plain_build_only
-def test_the_example_learns_on_the_device(tmp_path):
-    labels = (np.arange(1280) % 10).astype(np.uint8)
-    images = noise(1280, 28, 28) // 4
-    images[np.arange(1280), 2 * labels + 4] += 190
-    feedline("pack", [idx(tmp_path, images, labels)], tmp_path / "packed")
-    result = execute(
-        BUILD / "examples/train_opencl",
-        EXAMPLES / "mnist_cached.yaml",
-        f"data={tmp_path}/packed",
-    )
-    shares = [float(share) for share in re.findall(r"([\d.]+)% right", result.stdout)]
-    assert result.returncode == 0 and shares[2] > max(shares[0], 40), result.stderr

@@ -10,8 +10,8 @@ cl_command_queue queue;
 cl_mem ids, buffer;
 int64_t n = 2, count = 2, lengths[] = {1, 2}, labels[] = {0, 1};
 int32_t *tokens[] = {(int32_t[]){1}, (int32_t[]){2, 3}};
-int argc, operator_id = 1;
-char **argv;
+int argc = 3, operator_id = 1;
+char **argv = (char *[]){"loop", "photos.yaml", "photos", NULL};
 FILE *file;
 
 bool my_export(void *context, struct ArrowArrayStream *stream)

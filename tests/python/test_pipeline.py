@@ -76,12 +76,37 @@ def test_each_load_has_its_own_variables(tmp_path):
     assert flat(feedline.concat(both).batch(4).loader("index")) == [8, 1, 3, 2]
 
 
+def test_a_file_gives_defaults_and_its_paths_start_from_its_folder(tmp_path):
+    for name in "own", "other":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.txt").write_text(f"{name} 0\n{name} 1\n")
+    path = tmp_path / "p.yaml"
+    path.write_text(
+        "[variables: {data: ./own, keep: [1, 0]}, text: {path: $data/a.txt}, "
+        "sample: {indices: $keep}]"
+    )
+
+    def lines(**variables):
+        return [sample["text"] for sample in feedline.load(path, **variables).loader()]
+
+    assert lines() == ["own 1", "own 0"]
+    assert lines(data=tmp_path / "other", keep=[0]) == ["other 0"]
+    for variables, message in [
+        ({"dta": "other"}, "no variable 'dta'; did you mean 'data'"),
+        ({"data": None}, "'data' is None"),
+        ({"data": ["a", "b"]}, "'data' begins a path"),
+    ]:
+        with pytest.raises(feedline.UsageError, match=message):
+            lines(**variables)
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: feedline.parse("- rang: {count: 1}"), "1:3: .*'range'"),
         (lambda: feedline.parse("- range: {cont: 1}"), "1:11: .*'count'"),
         (lambda: feedline.parse("- range: {count: $n}"), "'n' has no value"),
+        (lambda: feedline.parse("[range: {count: $a}, take: {count: $b}]"), "'a', 'b' have no"),
         (lambda: feedline.parse("- range: {count: 1}", n=1), "no variable 'n'"),
         (lambda: feedline.load("missing.yaml"), "missing.yaml"),
         (lambda: feedline.range(object()), "range: count: .* not a object"),
