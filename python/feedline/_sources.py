@@ -38,6 +38,8 @@ def arrow(
     columns: str | Sequence[str] | None = None,
     *,
     resident: bool | None = None,
+    root: str | os.PathLike[str] | None = None,
+    outside: bool = False,
     **common: Unpack[Common],
 ) -> Pipeline:
     """Reads a table through Arrow: of pyarrow, Hugging Face datasets, Polars, pandas or DuckDB.
@@ -48,9 +50,13 @@ def arrow(
         columns: Which to read. By default, all.
         resident: Keeps all rows, with no copy, which gives random access. That is the default for
             a table in memory or memory-mapped; anything else is a stream.
+        root: For images and other files that the table gives by path: the folder that the paths
+            start from, and may not leave. By default they stay inside Hugging Face's cache.
+        outside: Lets a path lead to any file. Give it only for a table that you trust.
     """
     names = [columns] if isinstance(columns, str) else columns
-    return start(make_step("arrow", {"columns": names, **common}, Arrow(table, resident)))
+    params = {"columns": names, "root": root, "outside": outside or None, **common}
+    return start(make_step("arrow", params, Arrow(table, resident)))
 
 
 def _has_random_access(data: Any) -> bool:

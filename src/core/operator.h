@@ -196,6 +196,8 @@ struct fdl_operator {
 
     /* A source's. */
     int index_column; /* which the engine writes */
+    /* The local folder that holds all files of a table, for paths in its cells; else NULL. */
+    const char *table_folder;
     /* For one that need not read a record to know its content hash. Any thread may call it. */
     fdl_status (*stored_hash)(void *state, int64_t record, fdl_arena *scratch, uint8_t hash[16],
                               fdl_error *error);

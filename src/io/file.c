@@ -22,10 +22,15 @@ fdl_status fdl_fail_errno(fdl_error *error, const char *action)
 
 fdl_status fdl_file_open(fdl_file *file, const char *path, fdl_error *error)
 {
-    file->descriptor = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    file->descriptor = TEMP_FAILURE_RETRY(open(path, FDL_FILE_OPEN_FLAGS));
     if (file->descriptor < 0)
         return fdl_fail_errno(error, "open the file");
+    return fdl_file_adopt(file, file->descriptor, error);
+}
 
+fdl_status fdl_file_adopt(fdl_file *file, int descriptor, fdl_error *error)
+{
+    file->descriptor = descriptor;
     struct stat info;
     fdl_status status = FDL_OK;
     if (fstat(file->descriptor, &info) != 0)

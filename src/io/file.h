@@ -2,10 +2,13 @@
 #ifndef FDL_IO_FILE_H
 #define FDL_IO_FILE_H
 
+#include <fcntl.h>
 #include <feedline/status.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define FDL_FILE_OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
 typedef struct fdl_file {
     int descriptor; /* closed on exec */
@@ -14,6 +17,9 @@ typedef struct fdl_file {
 
 /* Refuses all but regular files, since a pipe or a device could block for ever. */
 fdl_status fdl_file_open(fdl_file *file, const char *path, fdl_error *error);
+
+/* The same for a descriptor that was opened with FDL_FILE_OPEN_FLAGS. It is closed on failure. */
+fdl_status fdl_file_adopt(fdl_file *file, int descriptor, fdl_error *error);
 
 /* Reads the next `size` bytes, all of which must be there. */
 fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_error *error);

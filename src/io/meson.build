@@ -1,6 +1,7 @@
 sources += files(
-  'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'idx_file.c', 'json.c', 'open_files.c',
-  'other_formats.c', 'paths.c', 'readahead.c', 'replace.c', 'trace_file.c', 'unpack.c',
+  'allowed_folders.c', 'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'idx_file.c',
+  'json.c', 'open_files.c', 'other_formats.c', 'paths.c', 'readahead.c', 'replace.c',
+  'trace_file.c', 'unpack.c',
 )
 libraries += [dependency('zlib'), dependency('libarchive')]
 libraries += dependency('jansson', include_type: 'system')

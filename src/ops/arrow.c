@@ -9,6 +9,7 @@
 #include "core/sample.h"
 #include "io/arrow/stream.h"
 #include "io/arrow/value.h"
+#include "ops/tables/named_files.h"
 #include "ops/whole_file.h"
 
 enum {
@@ -25,6 +26,7 @@ typedef struct part {
 typedef struct arrow {
     const fdl_arrow_source *table; /* only until it has opened */
     fdl_list columns;
+    fdl_named_files files;
 
     fdl_arrow_source source;
     fdl_arrow_schema schema;
@@ -77,26 +79,24 @@ static fdl_status read_bytes(const fdl_file *file, fdl_string *string, fdl_arena
 }
 
 /* Replaces a path with what the file holds. */
-static fdl_status read_file(fdl_string *string, fdl_arena *scratch, fdl_error *error)
+static fdl_status read_file(const arrow *self, fdl_string *string, fdl_arena *scratch,
+                            fdl_error *error)
 {
-    const char *path = fdl_arena_copy(scratch, string->data, string->size);
-    if (!path)
-        return fdl_fail_memory(error);
     fdl_file file;
-    fdl_status status = fdl_file_open(&file, path, error);
-    if (status == FDL_OK) {
-        status = read_bytes(&file, string, scratch, error);
-        fdl_file_close(&file);
-    }
+    const char *path = NULL;
+    FDL_TRY(fdl_named_files_open(&self->files, *string, NULL, scratch, &file, &path, error));
+    const fdl_status status = read_bytes(&file, string, scratch, error);
+    fdl_file_close(&file);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
 }
 
 /* Puts a value's strings into scratch memory, each with its zero byte. */
-static fdl_status copy_strings(const fdl_arrow_value *value, fdl_arena *scratch, fdl_error *error)
+static fdl_status copy_strings(const arrow *self, const fdl_arrow_value *value, fdl_arena *scratch,
+                               fdl_error *error)
 {
     fdl_string *strings = value->tensor.data;
     if (value->is_path)
-        return read_file(strings, scratch, error);
+        return read_file(self, strings, scratch, error);
     for (int64_t i = fdl_tensor_count(&value->tensor); i-- > 0;) {
         if (!(strings[i].data = fdl_arena_copy(scratch, strings[i].data, strings[i].size)))
             return fdl_fail_memory(error);
@@ -121,7 +121,7 @@ static fdl_status write_value(const arrow *self, const fdl_arrow_value *value, f
         if (to)
             memcpy(to, string->data, string->size);
     } else {
-        FDL_TRY(copy_strings(value, &sample->scratch, error));
+        FDL_TRY(copy_strings(self, value, &sample->scratch, error));
         fdl_sample_lend(sample, id, tensor->data, shape);
     }
     return FDL_OK;
@@ -159,7 +159,7 @@ static fdl_status peek_resident(void *state, int64_t row, int column, void *elem
     fdl_status status =
         find_value(self, find_part(self, row), row, position, &self->peeked, &value, error);
     if (status == FDL_OK && fdl_dtype_is_string(value.tensor.dtype))
-        status = copy_strings(&value, &self->peeked, error);
+        status = copy_strings(self, &value, &self->peeked, error);
     if (status != FDL_OK)
         return blame(self, row, position, status, error);
     memcpy(element, value.tensor.data, fdl_dtype_size(value.tensor.dtype));
@@ -307,6 +307,16 @@ static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *erro
     return FDL_OK;
 }
 
+/* Arrow's interface does not say where a table is stored, so it has no folder. */
+static fdl_status prepare_files(arrow *self, fdl_operator *op, fdl_error *error)
+{
+    for (int i = 0; i < self->chosen.count; i++) {
+        if (self->chosen.at[i].path)
+            return fdl_named_files_prepare(&self->files, NULL, &op->arena, error);
+    }
+    return FDL_OK;
+}
+
 /* A pipeline that is refused on a GPU of auto's choice opens again on the host. If an earlier
  * branch has chosen one, this brings that about while the rows are still untouched. */
 static fdl_status keep_auto_on_host(fdl_devicing *devicing, fdl_error *error)
@@ -327,6 +337,7 @@ static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
                                      self->columns.count, error));
     FDL_TRY(declare_columns(self, op, error));
+    FDL_TRY(prepare_files(self, op, error));
     return self->source.resident ? open_resident(self, op, error) : FDL_OK;
 }
 
@@ -355,6 +366,13 @@ const fdl_descriptor fdl_arrow_op = {
             {FDL_PARAM(arrow, columns, TEXT), .max_count = INT_MAX,
              .help = "Which of the table's to read; by default, all. A struct's field is "
                      "`parent.child`."},
+            {FDL_NAMED_FILES_PARAM(arrow, root, TEXT),
+             .help =
+                 "For a struct of `bytes` and `path`: the folder that the paths start from, and "
+                 "may not leave. By default they stay inside Hugging Face's cache."},
+            {FDL_NAMED_FILES_PARAM(arrow, outside, BOOL), .fallback = "false",
+             .help =
+                 "Whether a path may lead to any file. Give it only for a table that you trust."},
             {0},
         },
     .state_size = sizeof(arrow),

@@ -1,4 +1,7 @@
 /* What each Arrow type becomes, wherever its arrays start and however the table is cut. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <inttypes.h>
 
 #include "core/base.h"
@@ -132,9 +135,9 @@ static const struct {
      "a.b.c int32: 4|column 'a.b.c', row 1: it is null"},
     {{"image", "+s", 4, 0,
       CHILDREN({"bytes", STRINGS("z", 4, "inline", 0, 6, 6, 6, 6), .nulls = 7 << 2},
-               {"path", STRINGS("u", 4, "xa.pngb.png", 0, 1, 6, 11, 11), .nulls = 1 << 4})},
+               {"path", STRINGS("u", 4, "xa.png/none/b.png", 0, 1, 6, 17, 17), .nulls = 1 << 4})},
      "image bytes: inline|from a file|"
-     "column 'image', row 2: b.png: cannot open the file: No such file or directory|"
+     "column 'image', row 2: /none/b.png: cannot open the file: No such file or directory|"
      "column 'image', row 3: its bytes and its path are null"},
     {{"image", "+s", 1, 0, CHILDREN({"bytes", "n", 1}, {"path", STRINGS("u", 1, "a.png", 0, 5)})},
      "image bytes: from a file"},
@@ -187,11 +190,39 @@ START_TEST(a_type_is_read)
         arrow_producer producer = {&table, .batch_rows = way / 2};
         fdl_pipeline *pipeline = arrow_pipeline(&producer, way % 2, NULL, NULL);
         fdl_pipeline_set(pipeline, "on_error", "skip");
+        fdl_pipeline_set(pipeline, "outside", "true");
         fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){0});
         const fdl_text text = describe(iterator, table.length);
         fdl_iterator_close(iterator);
         ck_assert_str_eq(text.chars, cases[_i].expected);
         ck_assert_int_eq(producer.held, 0);
+    }
+}
+END_TEST
+
+START_TEST(a_path_stays_inside_the_root)
+{
+    enter_scratch_folder();
+    put_file("secret", "hush");
+    ck_assert(mkdir("root", 0700) == 0 && symlink("../secret", "root/link") == 0);
+    const arrow_node image = {
+        "image", "+s", 2, 0,
+        CHILDREN({"bytes", "n", 2}, {"path", STRINGS("u", 2, "../secretlink", 0, 9, 13)})};
+    const arrow_node table = {"", "+s", 2, CHILDREN(image)};
+    for (int way = 0; way < 4; way++) {
+        const bool outside = way >= 2;
+        arrow_producer producer = {&table};
+        fdl_pipeline *pipeline = arrow_pipeline(&producer, way % 2, NULL, NULL);
+        fdl_pipeline_set(pipeline, "on_error", "skip");
+        fdl_pipeline_set(pipeline, "root", "root");
+        fdl_pipeline_set(pipeline, "outside", outside ? "true" : "false");
+        fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){0});
+        const fdl_text text = describe(iterator, table.length);
+        fdl_iterator_close(iterator);
+        if (outside)
+            ck_assert_str_eq(text.chars, "image bytes: hush|hush");
+        else
+            ck_assert(!strstr(text.chars, "hush") && strstr(text.chars, "outside the root"));
     }
 }
 END_TEST
@@ -269,6 +300,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_path_stays_inside_the_root);
     tcase_add_loop_test(tests, a_type_is_read, 0, FDL_LENGTH(cases));
     tcase_add_loop_test(tests, an_unreadable_type_is_refused_and_can_be_left_out, 0,
                         FDL_LENGTH(unreadable));

@@ -89,7 +89,7 @@ def test_hugging_face_images_and_class_names(tmp_path):
     table = datasets.Dataset.from_dict(
         {"image": stored, "label": [1, 0, 1]}, datasets.Features(features)
     )
-    loader = feedline.arrow(table).decode_image().loader("image", "label")
+    loader = feedline.arrow(table, root=tmp_path).decode_image().loader("image", "label")
     for (image, label), path, wanted in zip(loader, paths, [1, 0, 1], strict=True):
         assert np.array_equal(image, Image.open(io.BytesIO(path.read_bytes()))) and label == wanted
     assert loader.classes == ["a", "b"]
@@ -100,7 +100,52 @@ def test_a_file_that_a_row_names_has_a_limit(tmp_path):
         file.truncate(2**30 + 1)
     table = pa.table({"image": [{"bytes": None, "path": file.name}]})
     with pytest.raises(feedline.DataError, match=r"huge\.png: .* the limit is 1 GiB"):
-        list(feedline.arrow(table).loader())
+        list(feedline.arrow(table, root=tmp_path).loader())
+
+
+def test_an_image_folder_of_hugging_face_needs_its_root(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    photos = make_folder(tmp_path / "photos", 4)
+    table = datasets.load_dataset(
+        "imagefolder", data_dir=str(photos), split="train", cache_dir=str(tmp_path / "cache")
+    )
+    with pytest.raises(feedline.UsageError, match="as `root`, or `outside: true`"):
+        list(feedline.arrow(table, on_error="skip").loader())
+    found = feedline.arrow(table, root=photos).decode_image().loader("image")
+    for (image,), row in zip(found, table, strict=True):
+        assert np.array_equal(image, row["image"])
+
+
+@pytest.mark.parametrize("resident", [True, False])
+def test_a_path_leads_only_into_the_root_or_the_cache(tmp_path, monkeypatch, resident):
+    monkeypatch.delenv("HF_DATASETS_CACHE", raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    cached = tmp_path / "datasets/downloads/file"
+    cached.parent.mkdir(parents=True)
+    cached.write_bytes(b"photo")
+    (tmp_path / "token").write_bytes(b"secret")
+    (cached.parent / "link").symlink_to(tmp_path / "token")
+
+    def source(path, **params):
+        table = pa.table({"image": [{"bytes": None, "path": str(path)}]})
+        return feedline.arrow(table, resident=resident, **params)
+
+    assert list(source(cached).loader("image")) == [(b"photo",)]
+    for path in tmp_path / "token", cached.parent / "../../token", cached.parent / "link":
+        with pytest.raises(feedline.UsageError, match="outside Hugging Face's cache"):
+            source(path).pack(tmp_path / "out")
+        with pytest.raises(feedline.DataError, match="outside the root"):
+            list(source(path, root=cached.parent).loader())
+        assert list(source(path, outside=True).loader("image")) == [(b"secret",)]
+    assert not (tmp_path / "out").exists()
+
+
+def test_paths_from_python_need_a_root(tmp_path):
+    (tmp_path / "a").write_bytes(b"photo")
+    table = feedline.arrow(pa.table({"path": ["a"]}))
+    with pytest.raises(feedline.UsageError, match="`root`"):
+        list(table.load_file().loader())
+    assert list(table.load_file(tmp_path).loader("image")) == [(b"photo",)]
 
 
 def test_a_null_is_a_bad_sample_and_a_producers_error_comes_through():

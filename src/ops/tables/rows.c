@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "core/text.h"
+#include "io/paths.h"
 
 enum {
     LONGEST_STRETCH = 128 << 10,
@@ -131,6 +133,20 @@ static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_e
     return fdl_row_source_remark(self, sentence.chars, op, error);
 }
 
+static fdl_status find_table_folder(const fdl_record_files *files, fdl_operator *op,
+                                    fdl_error *error)
+{
+    const char *first = files->files[0].path;
+    const size_t length = (size_t)(fdl_path_name(first) - first);
+    for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
+        if (file->object || fdl_path_name(file->path) != file->path + length ||
+            strncmp(file->path, first, length) != 0)
+            return FDL_OK;
+    }
+    op->table_folder = length > 0 ? fdl_arena_copy(&op->arena, first, length) : ".";
+    return op->table_folder ? FDL_OK : fdl_fail_memory(error);
+}
+
 fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,
                                fdl_operator *op, fdl_error *error)
 {
@@ -144,6 +160,7 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_
     if (!self->peeked)
         return fdl_fail_memory(error);
     FDL_TRY(fdl_file_source_open(&self->source, &format, read_row, op, error));
+    FDL_TRY(find_table_folder(&self->source.files, op, error));
 
     for (int64_t i = 0; i < self->source.files.count; i++) {
         const fdl_record_file *file = &self->source.files.files[i];

@@ -1,0 +1,143 @@
+#include "io/allowed_folders.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef SYS_openat2
+#include <linux/openat2.h>
+#endif
+
+#include "core/error.h"
+#include "core/text.h"
+
+fdl_status fdl_real_folder(const char *path, fdl_arena *arena, const char **real, fdl_error *error)
+{
+    char folder[PATH_MAX + 1];
+    struct stat info;
+    if (!realpath(path, folder) || stat(folder, &info) != 0)
+        return fdl_fail_within(error, fdl_fail_errno(error, "find the folder"), "%s: ", path);
+    if (!S_ISDIR(info.st_mode))
+        return fdl_fail(error, FDL_ERROR_USAGE, "%s is not a folder", path);
+    if (folder[1])
+        memcpy(strchr(folder, '\0'), "/", 2);
+    *real = fdl_arena_text(arena, folder);
+    return *real ? FDL_OK : fdl_fail_memory(error);
+}
+
+/* Allows the paths that start with `length` bytes of `start`, and then with `rest`. */
+static fdl_status allow_prefix(fdl_allowed_folders *allowed, const char *start, size_t length,
+                               const char *rest, fdl_arena *arena, fdl_error *error)
+{
+    char *prefix = fdl_arena_alloc(arena, length + strlen(rest) + 1);
+    if (!prefix)
+        return fdl_fail_memory(error);
+    memcpy(mempcpy(prefix, start, length), rest, strlen(rest) + 1);
+    allowed->prefixes[allowed->count++] = prefix;
+    return FDL_OK;
+}
+
+/* A snapshot is CACHE/datasets--OWNER--NAME/snapshots/REVISION. Its links lead to `blobs` beside
+ * `snapshots`, and from there perhaps to CACHE/blobs. Those two are not resolved, so a download
+ * that imitates this layout cannot point them elsewhere. */
+fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_arena *arena,
+                            fdl_error *error)
+{
+    allowed->prefixes[allowed->count++] = real;
+    const char *repository = strstr(real, "/datasets--");
+    const char *snapshots = repository ? strchr(repository + 1, '/') : NULL;
+    if (!snapshots || strncmp(snapshots, "/snapshots/", strlen("/snapshots/")) != 0)
+        return FDL_OK;
+    FDL_TRY(allow_prefix(allowed, real, (size_t)(snapshots - real), "/blobs/", arena, error));
+    return allow_prefix(allowed, real, (size_t)(repository - real), "/blobs/", arena, error);
+}
+
+/* The folder that a variable names, or else `name` in `parent`. */
+static fdl_text folder_from(const char *variable, const char *parent, const char *name)
+{
+    const char *value = getenv(variable), *home = getenv("HOME");
+    fdl_text folder;
+    if (!value || !value[0])
+        fdl_text_set(&folder, "%s/%s", parent, name);
+    else if (home && strncmp(value, "~/", 2) == 0)
+        fdl_text_set(&folder, "%s%s", home, value + 1);
+    else
+        fdl_text_set(&folder, "%s", value);
+    return folder;
+}
+
+/* A folder that does not exist holds no files to allow. */
+static fdl_status allow_within(fdl_allowed_folders *allowed, const char *folder, const char *start,
+                               fdl_arena *arena, fdl_error *error)
+{
+    const char *real = NULL;
+    const fdl_status status = fdl_real_folder(folder, arena, &real, NULL);
+    if (status == FDL_ERROR_SYSTEM)
+        return fdl_fail_memory(error);
+    return real ? allow_prefix(allowed, real, strlen(real), start, arena, error) : FDL_OK;
+}
+
+/* HF_HOME holds the user's access token, and people often give all these variables one folder. So
+ * only the parts that hold datasets' files are allowed. */
+fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena *arena,
+                                        fdl_error *error)
+{
+    const fdl_text caches =
+        folder_from("XDG_CACHE_HOME", folder_from("HOME", "", "").chars, ".cache");
+    const fdl_text home = folder_from("HF_HOME", caches.chars, "huggingface");
+    const fdl_text hub = folder_from(
+        "HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", home.chars, "hub").chars, "");
+    const fdl_text downloads =
+        folder_from("HF_DATASETS_DOWNLOADED_DATASETS_PATH",
+                    folder_from("HF_DATASETS_CACHE", home.chars, "datasets").chars, "downloads");
+    const fdl_text extracted =
+        folder_from("HF_DATASETS_EXTRACTED_DATASETS_PATH", downloads.chars, "extracted");
+    FDL_TRY(allow_within(allowed, hub.chars, "datasets--", arena, error));
+    FDL_TRY(allow_within(allowed, hub.chars, "blobs/", arena, error));
+    FDL_TRY(allow_within(allowed, downloads.chars, "", arena, error));
+    return allow_within(allowed, extracted.chars, "", arena, error);
+}
+
+static bool has_allowed_prefix(const fdl_allowed_folders *allowed, const char *path)
+{
+    for (int i = 0; i < allowed->count; i++) {
+        if (strncmp(path, allowed->prefixes[i], strlen(allowed->prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* -1 if the path has a link in it, or if the kernel is older than 5.6. */
+static int open_without_links(const char *path)
+{
+#ifdef SYS_openat2
+    const struct open_how how = {.flags = FDL_FILE_OPEN_FLAGS, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+#else
+    return -1;
+#endif
+}
+
+/* Most paths have neither `..` nor a link, and then the check costs no system call of its own. */
+fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, const char *path,
+                            fdl_error *error)
+{
+    const bool looks_inside = has_allowed_prefix(allowed, path) && !strstr(path, "/..");
+    const int descriptor = looks_inside ? open_without_links(path) : -1;
+    if (descriptor >= 0)
+        return fdl_file_adopt(file, descriptor, error);
+    /* For a missing file, glibc gives the real path up to the part that is missing. So the message
+     * does not reveal which files exist elsewhere. */
+    char real[PATH_MAX + 1];
+    real[0] = '\0';
+    const bool exists = realpath(path, real) != NULL;
+    if (!exists && (errno != ENOENT || !real[0] || has_allowed_prefix(allowed, real)))
+        return fdl_fail_errno(error, "open the file");
+    if (has_allowed_prefix(allowed, real))
+        return fdl_file_open(file, real, error);
+    return fdl_fail(error, FDL_END, "it leads to %s", real);
+}

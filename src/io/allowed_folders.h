@@ -1,0 +1,35 @@
+/* Opening a file only if it lies in one of a few folders, once `..` and links are resolved.
+ *
+ * This is for paths that come from data. After the folders are added, any thread may open files. */
+#ifndef FDL_IO_ALLOWED_FOLDERS_H
+#define FDL_IO_ALLOWED_FOLDERS_H
+
+#include "core/arena.h"
+#include "io/file.h"
+
+#define FDL_MAX_ALLOWED_FOLDERS 8
+
+/* A zeroed one allows nothing. */
+typedef struct fdl_allowed_folders {
+    const char *prefixes[FDL_MAX_ALLOWED_FOLDERS]; /* with which a file's real path may start */
+    int count;
+} fdl_allowed_folders;
+
+/* The folder's absolute path with no links in it, which ends with a slash. */
+fdl_status fdl_real_folder(const char *path, fdl_arena *arena, const char **real, fdl_error *error);
+
+/* Allows one such folder. If it is in a snapshot of Hugging Face's cache, whose files are links,
+ * the blobs that they lead to are allowed too. */
+fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_arena *arena,
+                            fdl_error *error);
+
+/* Allows the files of datasets in Hugging Face's cache, wherever the HF_* variables put it. */
+fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena *arena,
+                                        fdl_error *error);
+
+/* As fdl_file_open(), for an absolute path. If that leads elsewhere, nothing is opened, the result
+ * is FDL_END, and the message says where it leads. */
+fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, const char *path,
+                            fdl_error *error);
+
+#endif
