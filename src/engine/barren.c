@@ -29,8 +29,9 @@ static bool feeds(const fdl_operator *source, const fdl_operator *op)
     return source == op;
 }
 
-/* Of all sources that feed an operator; a stream's count is known once it has ended. */
-static double count_records_locked(const fdl_tree *tree, const fdl_operator *op)
+/* How many samples in a row must be lost before an operator is taken to give none: several passes
+ * over all sources that feed it. A stream's count is known once it has ended. */
+static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *op)
 {
     double records = 0;
     for (const fdl_operator *source = &tree->plan->run.operators[op->first]; source <= op;
@@ -40,8 +41,12 @@ static double count_records_locked(const fdl_tree *tree, const fdl_operator *op)
         const int64_t passes = tree->stages[fdl_plan_stage_of(tree->plan, source->id)].tickets.pass;
         if (source->length < 0 && passes == 0)
             return (double)FDL_MAX_LENGTH;
-        records += source->length > 0 ? (double)source->length
-                                      : (double)tree->totals[source->id].samples / (double)passes;
+        const double count = source->length > 0
+                                 ? (double)source->length
+                                 : (double)tree->totals[source->id].samples / (double)passes;
+        /* A source that is partitioned itself has counted only this rank's share. */
+        const double share = source->partitioned ? count : count / source->run->world;
+        records += FDL_MAX(LEAST_PASSES * count, (double)fdl_max_empty_passes(op) * share);
     }
     return records;
 }
@@ -55,7 +60,7 @@ void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
     stage->barren = has_samples(chunk) ? 0 : stage->barren + samples;
     const bool skipped = chunk->count > 0;
     if (stage->barren < (skipped ? LEAST_BAD_SAMPLES : LEAST_SAMPLES) ||
-        (double)stage->barren < LEAST_PASSES * count_records_locked(tree, op))
+        (double)stage->barren < samples_to_await_locked(tree, op))
         return;
     fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_DATA);
     fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",

@@ -122,15 +122,35 @@ static fdl_item *take_item(fdl_sequence *sequence, int input)
     return item;
 }
 
+/* An operator that makes pass after pass would wait for ever on an input that stays empty. */
+static fdl_status check_empty_passes(const turn *self, int input)
+{
+    const fdl_sequence *sequence = self->sequence;
+    const fdl_operator *op = sequence->stage->sequencer->inputs[input];
+    const int64_t count = sequence->feeds[input].empty_passes;
+    if (count < fdl_max_empty_passes(op))
+        return FDL_OK;
+    if (count == 1)
+        return fdl_fail(self->error, FDL_ERROR_DATA,
+                        "pass %" PRId64 " over input %d had no samples",
+                        sequence->inlets[input].pass, input);
+    return fdl_fail(self->error, FDL_ERROR_DATA,
+                    "rank %d's share of input %d had no samples in %" PRId64
+                    " passes in a row; if other ranks "
+                    "have samples, shuffle before partition so that the shares change, or filter "
+                    "before partition",
+                    op->run->rank, input, count);
+}
+
 static fdl_status take_end(const turn *self, int input)
 {
     fdl_sequence *sequence = self->sequence;
     fdl_feed *feed = &sequence->feeds[input];
     fdl_inlet *inlet = &sequence->inlets[input];
-    if (sequence->stage->sequencer->sequencing.cycles && inlet->taken == 0 &&
-        inlet->pass >= sequence->inputs_cut_before)
-        return fdl_fail(self->error, FDL_ERROR_DATA,
-                        "pass %" PRId64 " over input %d had no samples", inlet->pass, input);
+    const bool is_empty = inlet->taken == 0 && inlet->pass >= sequence->inputs_cut_before;
+    feed->empty_passes = is_empty ? feed->empty_passes + 1 : 0;
+    if (sequence->stage->sequencer->sequencing.cycles && is_empty)
+        FDL_TRY(check_empty_passes(self, input));
     fdl_progress_drop(&feed->after);
     feed->after = fdl_progress_take(&feed->chunk->after);
     feed->spent = true;

@@ -16,8 +16,9 @@ typedef struct fdl_feed {
     fdl_chunk *chunk; /* being taken from; it has left its connector */
     bool spent;       /* all of that chunk, its ending too, has been taken */
     bool replaying;
-    int64_t takes;      /* during this claim */
-    fdl_progress after; /* what was taken last */
+    int64_t empty_passes; /* how many of its last passes in a row had no samples */
+    int64_t takes;        /* during this claim */
+    fdl_progress after;   /* what was taken last */
 } fdl_feed;
 
 /* It belongs to the worker during a claim, and is under the tree's lock between claims. */
@@ -37,6 +38,14 @@ typedef struct fdl_sequence {
     fdl_mark *saved;
     struct fdl_awaited *awaited; /* what it held, by origin */
 } fdl_sequence;
+
+/* After this many passes in a row without a sample, an operator is taken to have none. One rank's
+ * share of a pass may be empty while the data is not, and the rank must then go on with the others.
+ * Files that are dealt in turn come round within `world` passes, and shuffled ones get 64 more. */
+static inline int64_t fdl_max_empty_passes(const fdl_operator *op)
+{
+    return op->partitioned && op->run->world > 1 ? op->run->world + 64 : 1;
+}
 
 /* NULL when out of memory. */
 fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage);
