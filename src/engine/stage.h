@@ -11,6 +11,7 @@
 #include "engine/claim.h"
 #include "engine/connector.h"
 #include "engine/sequence.h"
+#include "engine/state_data.h"
 #include "engine/tree.h"
 
 /* Activity, divided where the tuner last looked. */
@@ -67,8 +68,9 @@ struct fdl_tree {
     fdl_tree_settings settings;
     fdl_stage *stages;
     fdl_pool *pool;
-    void *column_names; /* for batches */
-    fdl_origin *replay; /* all that a restored state held */
+    void *column_names;        /* for batches */
+    fdl_origin *replay;        /* all that a restored state held */
+    fdl_state_data state_data; /* it has its own lock */
 
     pthread_mutex_t lock;
     pthread_cond_t deliverable;

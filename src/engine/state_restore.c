@@ -212,6 +212,7 @@ static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
     bool reshaped = false;
     fdl_route next;
     FDL_TRY(fdl_state_check(self->tree->plan, state, &reshaped, self->error));
+    FDL_TRY(fdl_state_data_check(&self->tree->state_data, self->tree->plan, state, self->error));
     FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
                           false, root));
     FDL_TRY(restore_dealing(self, state, reshaped, &next));

@@ -113,8 +113,10 @@ static json_t *dealt_json(const fdl_plan *plan, fdl_progress progress)
         (int64_t[]){from, from + fdl_region_dealt(region, schedule, progress.position)}, 2);
 }
 
-static char *state_text(const fdl_plan *plan, const fdl_standing *standing)
+static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char **text,
+                              fdl_error *error)
 {
+    const fdl_plan *plan = tree->plan;
     const fdl_run *run = &plan->run;
     const struct {
         const char *key;
@@ -130,14 +132,14 @@ static char *state_text(const fdl_plan *plan, const fdl_standing *standing)
         {"dealt", dealt_json(plan, standing->progress)},
         {"memos", memos_json(plan)},
     };
-    json_t *state = json_object();
+    json_auto_t *state = json_object();
     bool whole = true;
     for (size_t i = 0; i < FDL_LENGTH(fields); i++)
         whole &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
+    FDL_TRY(fdl_state_data_save(&tree->state_data, plan, state, error));
     whole = whole && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
-    char *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;
-    json_decref(state);
-    return text;
+    *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;
+    return *text ? FDL_OK : fdl_fail_memory(error);
 }
 
 fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error)
@@ -150,7 +152,7 @@ fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, f
     fdl_progress_retain(standing.progress);
     pthread_mutex_unlock(&tree->lock);
 
-    *state = state_text(tree->plan, &standing);
+    const fdl_status status = write_state(tree, &standing, state, error);
     fdl_progress_drop(&standing.progress);
-    return *state ? FDL_OK : fdl_fail_memory(error);
+    return status;
 }

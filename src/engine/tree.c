@@ -91,6 +91,7 @@ fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_t
     pthread_mutex_init(&made->lock, NULL);
     pthread_mutex_init(&made->hooks.turn, NULL);
     fdl_condition_init(&made->deliverable);
+    fdl_state_data_init(&made->state_data);
     for (int i = 0; i < plan->stage_count; i++)
         init_stage(made, i);
 
@@ -131,6 +132,7 @@ void fdl_tree_free(fdl_tree *tree)
     fdl_buffer_release(tree->column_names);
     fdl_pool_close(tree->pool);
     fdl_bad_samples_free(&tree->delivered.bad);
+    fdl_state_data_free(&tree->state_data);
     pthread_cond_destroy(&tree->deliverable);
     pthread_mutex_destroy(&tree->hooks.turn);
     pthread_mutex_destroy(&tree->lock);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
 
@@ -25,6 +26,28 @@ static void fingerprint(fdl_operator *op, const struct fdl_array_rows_column *co
     }
 }
 
+static fdl_status hash_row(void *rows, int64_t record, fdl_data_hash *hash, fdl_error *error)
+{
+    const fdl_array_rows *self = rows;
+    for (int i = 0; i < self->count; i++) {
+        const struct fdl_array_rows_column *column = &self->columns[i];
+        const char *row = column->data + record * column->size;
+        if (!column->holds_strings) {
+            fdl_data_hash_add(hash, row, column->size);
+            continue;
+        }
+        const fdl_string *strings = (const fdl_string *)row;
+        for (size_t n = 0; n < column->size / sizeof *strings; n++)
+            fdl_data_hash_add(hash, strings[n].data, strings[n].size);
+    }
+    return FDL_OK;
+}
+
+static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)
+{
+    return fdl_data_hash_rows(op, hash_row, hash, error);
+}
+
 fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, fdl_operator *op,
                                fdl_error *error)
 {
@@ -36,6 +59,7 @@ fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, f
         const fdl_column *column = &set->arrays[i].column;
         struct fdl_array_rows_column *row = &rows->columns[i];
         row->data = set->arrays[i].data;
+        row->holds_strings = fdl_dtype_is_string(column->dtype);
         FDL_TRY(fdl_operator_declare(op, column, &row->id, error));
         if (op->schema.count == i)
             return fdl_fail(error, FDL_ERROR_USAGE, "two arrays are named '%s'", column->name);
@@ -44,6 +68,7 @@ fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, f
                             column->name);
         fingerprint(op, row, column->dtype, set->record_count);
     }
+    op->hash_data = hash_data;
     fdl_operator_set_count(op, FDL_MAX(set->record_count, 0));
     return FDL_OK;
 }

@@ -14,6 +14,7 @@ typedef struct fdl_array_set {
 typedef struct fdl_array_rows {
     struct fdl_array_rows_column {
         int id;
+        bool holds_strings;
         const char *data;
         size_t size;
     } * columns;

@@ -8,7 +8,8 @@
 #include <stdbool.h>
 
 #include "core/blob.h"
-#include "io/file.h"
+#include "io/folder.h"
+#include "io/records/lens.h"
 
 #define FDL_HEAD_SIZE 512
 #define FDL_LARGEST_RECORD (1 << 30)
@@ -26,6 +27,8 @@ typedef struct fdl_index {
     fdl_blob notes; /* whatever else the format has learnt */
 } fdl_index;
 
+struct fdl_record_file;
+
 typedef struct fdl_format {
     /* With a version, and every parameter that shapes the index. NULL if a scan reads so little
      * that its index is not worth keeping. */
@@ -40,6 +43,16 @@ typedef struct fdl_format {
     fdl_status (*scan)(const void *context, const fdl_file *file, fdl_index *index,
                        fdl_error *error);
     const void *context;
+    /* Hashes a file that has just been scanned (file_hash.h), so that the hash is kept with the
+     * index. Text is hashed whole, and needs none. For any other format, NULL means that pieces
+     * from all over the file are hashed once a state is saved or resumed. */
+    fdl_status (*hash)(fdl_lens *lens, const fdl_index *index, uint64_t *hash, fdl_error *error);
+
+    /* These two are for a format whose files have others beside them, and are otherwise NULL. The
+     * first edits the list of files to read. The second is called in place of `scan`. */
+    fdl_status (*choose_files)(fdl_names *paths, bool by_pattern, fdl_error *error);
+    fdl_status (*scan_with_sidecar)(const void *context, const struct fdl_record_file *stored,
+                                    const fdl_file *plain, fdl_index *index, fdl_error *error);
 } fdl_format;
 
 static inline fdl_status fdl_index_add(fdl_index *index, fdl_extent record, fdl_error *error)

@@ -1,20 +1,16 @@
 #include "io/records/kept_index.h"
 
-enum {
-    VERSION = 2,
-};
-
 /* The extents and the notes follow. */
 typedef struct header {
     uint64_t checksum;
     int64_t size, count, stride;
     fdl_extent first;
-    uint64_t head_hash, whole_hash, extents_size, notes_size;
+    uint64_t head_hash, whole_hash, data_hash, extents_size, notes_size;
 } header;
 
 static uint64_t checksum_of(header head, const fdl_index *index)
 {
-    head.checksum = VERSION;
+    head.checksum = FDL_KEPT_INDEX_VERSION;
     uint64_t hash = XXH3_64bits(&head, sizeof head);
     hash = XXH3_64bits_withSeed(index->extents.data, index->extents.size, hash);
     return XXH3_64bits_withSeed(index->notes.data, index->notes.size, hash);
@@ -30,6 +26,7 @@ fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl
         .first = index->first,
         .head_hash = file->head_hash,
         .whole_hash = file->whole_hash,
+        .data_hash = file->data_hash,
         .extents_size = index->extents.size,
         .notes_size = index->notes.size,
     };
@@ -56,6 +53,7 @@ bool fdl_kept_index_read(fdl_record_file *file, const fdl_file *kept)
     file->size = head.size;
     file->head_hash = head.head_hash;
     file->whole_hash = head.whole_hash;
+    file->data_hash = head.data_hash;
     return read_blob(kept, sizeof head, head.extents_size, &index->extents) &&
            read_blob(kept, sizeof head + head.extents_size, head.notes_size, &index->notes) &&
            checksum_of(head, index) == head.checksum;

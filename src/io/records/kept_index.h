@@ -4,6 +4,8 @@
 
 #include "io/records/record_file.h"
 
+#define FDL_KEPT_INDEX_VERSION 3
+
 fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
 
 /* False if it is damaged, or of another version. */

@@ -9,7 +9,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "io/json.h"
-#include "io/records/lens.h"
+#include "io/records/file_hash.h"
 
 #define ENCRYPTED "ENCRYPT"
 #define SQLITE "SQLite format 3"
@@ -184,11 +184,20 @@ static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl
     return status;
 }
 
+static fdl_status hash_rows(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
+                            fdl_error *error)
+{
+    for (int64_t number = 0; number < index->count; number++)
+        FDL_TRY(fdl_hash_extent(lens, fdl_mindrecord_raw_at(index, number), hash, error));
+    return fdl_hash_records(lens, index, hash, error);
+}
+
 const fdl_format fdl_mindrecord_format = {
     .index_name = "mindrecord 1",
     .endings = (const char *const[]){".mindrecord", NULL},
     .starts = starts_mindrecord,
     .scan = scan_mindrecord,
+    .hash = hash_rows,
 };
 
 fdl_extent fdl_mindrecord_raw_at(const fdl_index *index, int64_t number)

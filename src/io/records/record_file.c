@@ -1,6 +1,5 @@
 #include "io/records/record_file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +13,12 @@
 #include "io/disk_cache.h"
 #include "io/other_formats.h"
 #include "io/paths.h"
+#include "io/records/file_hash.h"
 #include "io/records/kept_index.h"
 #include "io/remote/url.h"
 
 enum {
     CLOCK_TICK = 20000000, /* in nanoseconds; file times move on at least so often */
-    HASHED_AT_ONCE = 32 << 10,
 };
 
 static int64_t nanoseconds_of(struct timespec time)
@@ -108,17 +107,18 @@ static fdl_status write_plain(copying *self, int descriptor, fdl_error *error)
     return status;
 }
 
+/* The hash is never 0, which stands for none. */
 static fdl_status hash_whole(int descriptor, uint64_t *hash, fdl_error *error)
 {
-    char bytes[HASHED_AT_ONCE];
+    struct stat info;
+    if (fstat(descriptor, &info) != 0)
+        return fdl_fail_errno(error, "examine the file");
+    fdl_lens lens = {&(fdl_file){descriptor, (size_t)info.st_size}};
     *hash = 0;
-    ssize_t count = 0;
-    for (int64_t at = 0; (count = pread(descriptor, bytes, sizeof bytes, at)) > 0; at += count)
-        *hash = XXH3_64bits_withSeed(bytes, (size_t)count, *hash);
+    const fdl_status status = fdl_hash_whole_file(&lens, hash, error);
+    fdl_lens_free(&lens);
     *hash |= 1;
-    return count == 0 ? FDL_OK
-                      : fdl_fail(error, FDL_ERROR_SYSTEM, "cannot read it in the cache folder: %s",
-                                 strerror(errno));
+    return status;
 }
 
 /* A copy that is made again must be the one that was indexed. */
@@ -127,8 +127,8 @@ static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
     copying *self = context;
     FDL_TRY(write_plain(self, descriptor, error));
     uint64_t hash = 0;
-    if (self->file->whole_hash)
-        FDL_TRY(hash_whole(descriptor, &hash, error));
+    if (self->file->whole_hash && hash_whole(descriptor, &hash, error) != FDL_OK)
+        return fdl_fail_within(error, FDL_ERROR_SYSTEM, "its copy in the cache folder: ");
     return hash == self->file->whole_hash ? FDL_OK : fdl_object_fail_changed(error);
 }
 
@@ -241,6 +241,32 @@ static fdl_status identify_local(fdl_record_file *file, const fdl_format *format
     return status;
 }
 
+fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uint64_t *hash,
+                                fdl_error *error)
+{
+    fdl_lens lens = {&(fdl_file){descriptor, (size_t)file->size}};
+    *hash = 0;
+    const fdl_status status = fdl_hash_spread(&lens, file->hash_budget, hash, error);
+    fdl_lens_free(&lens);
+    *hash |= 1;
+    FDL_TRY(fdl_record_file_check(file, descriptor, error));
+    return status;
+}
+
+static fdl_status hash_scanned(fdl_record_file *file, const fdl_format *format,
+                               const fdl_file *plain, fdl_error *error)
+{
+    if (format->is_text)
+        return hash_whole(plain->descriptor, &file->data_hash, error);
+    if (!format->hash)
+        return FDL_OK;
+    fdl_lens lens = {plain};
+    const fdl_status status = format->hash(&lens, &file->index, &file->data_hash, error);
+    fdl_lens_free(&lens);
+    file->data_hash |= 1;
+    return status;
+}
+
 static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, const fdl_file *plain,
                              fdl_error *error)
 {
@@ -252,7 +278,10 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     file->head_hash = XXH3_64bits(head, size);
     if (file->object && !fdl_object_is_marked(file->object))
         FDL_TRY(hash_whole(plain->descriptor, &file->whole_hash, error));
-    FDL_TRY(format->scan(format->context, plain, &file->index, error));
+    FDL_TRY(format->scan
+                ? format->scan(format->context, plain, &file->index, error)
+                : format->scan_with_sidecar(format->context, file, plain, &file->index, error));
+    FDL_TRY(hash_scanned(file, format, plain, error));
     return fdl_record_file_check(file, plain->descriptor, error);
 }
 
@@ -262,13 +291,16 @@ static fdl_status scan(fdl_record_file *file, const fdl_format *format, fdl_erro
     for (bool first = true;; first = false) {
         fdl_index_free(&file->index);
         file->size = 0;
-        file->whole_hash = 0;
+        file->whole_hash = file->data_hash = 0;
         fdl_file plain;
         const bool is_old =
             first && fdl_record_file_is_copied(file) && fdl_record_file_find_copy(file, &plain);
         if (!is_old)
             FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
-        const fdl_status status = scan_plain(file, format, &plain, error);
+        fdl_status status = scan_plain(file, format, &plain, error);
+        /* Hashing a new copy now is cheap, next to making it again if it leaves the cache. */
+        if (status == FDL_OK && !format->index_name && fdl_record_file_is_copied(file) && !is_old)
+            status = fdl_record_file_hash(file, plain.descriptor, &file->data_hash, error);
         fdl_file_close(&plain);
         if (status != FDL_ERROR_DATA || !is_old)
             return status;
@@ -297,9 +329,9 @@ static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fd
 {
     indexing job = {file, format, .error = error};
     const char *name = format->index_name;
-    const fdl_cache_entry entry = {
-        XXH3_128bits_withSeed(&file->key, sizeof file->key, XXH3_64bits(name, strlen(name))),
-        make_index, &job, file->client ? &file->client->stopped : NULL};
+    const uint64_t kind = XXH3_64bits_withSeed(name, strlen(name), FDL_KEPT_INDEX_VERSION);
+    const fdl_cache_entry entry = {XXH3_128bits_withSeed(&file->key, sizeof file->key, kind),
+                                   make_index, &job, file->client ? &file->client->stopped : NULL};
     fdl_disk_cache cache;
     fdl_file kept;
     if (fdl_disk_cache_open_indexes(&cache, NULL) == FDL_OK &&
@@ -315,6 +347,7 @@ static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fd
 
 fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
+    file->given_path = file->path;
     FDL_TRY((fdl_path_is_url(file->path) ? identify_remote : identify_local)(file, format, error));
     return format->index_name ? find_index(file, format, error) : scan(file, format, error);
 }

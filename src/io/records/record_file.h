@@ -13,12 +13,14 @@
 #include "io/unpack.h"
 
 typedef struct fdl_record_file {
-    /* The caller sets these two. Indexing takes a URL's secrets out of `path`. */
+    /* The caller sets these three. Indexing takes a URL's secrets out of `path`. */
     const char *path;
-    fdl_client *client; /* may be NULL for a local file */
+    fdl_client *client;  /* may be NULL for a local file */
+    int64_t hash_budget; /* the most bytes to hash, unless the format hashes as it scans */
 
-    char *absolute;     /* the program may change its working folder */
-    fdl_object *object; /* NULL unless it is on a server */
+    const char *given_path; /* `path` as the caller set it, with any secrets */
+    char *absolute;         /* the program may change its working folder */
+    fdl_object *object;     /* NULL unless it is on a server */
     int64_t stored_size, modified;
     XXH128_hash_t key; /* differs for another file, and once this one has changed */
     fdl_packing packing;
@@ -26,6 +28,7 @@ typedef struct fdl_record_file {
     int64_t size;        /* as a plain file */
     uint64_t head_hash;  /* of its first plain bytes */
     uint64_t whole_hash; /* of all, if its server marks no versions; or else 0 */
+    uint64_t data_hash;  /* for saved states; 0 if it has not been taken */
     fdl_index index;
 } fdl_record_file;
 
@@ -56,6 +59,11 @@ static inline bool fdl_record_file_has_ranges(const fdl_record_file *file)
 
 /* Fails if the file behind a descriptor of its plain form has been written to since. */
 fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error);
+
+/* Hashes pieces from all over a file whose format does not hash as it scans. Fails if the file has
+ * changed since it was indexed. */
+fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uint64_t *hash,
+                                fdl_error *error);
 
 void fdl_record_file_free(fdl_record_file *file);
 

@@ -79,6 +79,39 @@ static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
     return self->open ? FDL_OK : fdl_fail_memory(error);
 }
 
+typedef struct opening {
+    const fdl_record_file *file;
+    const atomic_bool *stopped;
+} opening;
+
+static fdl_status open_file(const void *context, int *descriptor, fdl_error *error)
+{
+    const opening *self = context;
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(self->file, self->stopped, &plain, error));
+    *descriptor = plain.descriptor;
+    return FDL_OK;
+}
+
+/* A descriptor that is open already still has the file that was read, even if that has been
+ * replaced or deleted since. */
+static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint64_t *hash,
+                            fdl_error *error)
+{
+    const fdl_record_file *file = &files->files[number];
+    *hash = file->data_hash;
+    if (*hash)
+        return FDL_OK;
+    int descriptor = -1;
+    fdl_status status =
+        fdl_open_files_borrow(files->open, number, open_file, &(opening){file}, &descriptor, error);
+    if (status == FDL_OK) {
+        status = fdl_record_file_hash(file, descriptor, hash, error);
+        fdl_open_files_give_back(files->open, number, descriptor);
+    }
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", file->path);
+}
+
 static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
                             fdl_scanners scanners, fdl_client *client, fdl_error *error)
 {
@@ -88,13 +121,21 @@ static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
         return fdl_fail_memory(error);
     files->count = files->paths.count;
     for (int64_t i = 0; i < files->count; i++)
-        files->files[i] = (fdl_record_file){fdl_names_at(&files->paths, i), client};
+        files->files[i] = (fdl_record_file){fdl_names_at(&files->paths, i), client,
+                                            files->hash_budget / files->count};
     FDL_TRY(scan_all(files, format, scanners, error));
     for (int64_t i = 0; i < files->count; i++) {
         files->ends[i] = files->records += files->files[i].index.count;
         files->size += files->files[i].size;
     }
-    return share_descriptors(files, error);
+    FDL_TRY(share_descriptors(files, error));
+    /* A state may be saved after the run has ended, when nothing can be downloaded again. */
+    for (int64_t i = 0; files->outgrow_cache && i < files->count; i++) {
+        uint64_t hash = 0;
+        FDL_TRY(hash_file(files, i, &hash, error));
+        files->files[i].data_hash = hash;
+    }
+    return FDL_OK;
 }
 
 fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_format *format,
@@ -134,20 +175,6 @@ const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, in
     return &files->files[found];
 }
 
-typedef struct opening {
-    const fdl_record_file *file;
-    const atomic_bool *stopped;
-} opening;
-
-static fdl_status open_file(const void *context, int *descriptor, fdl_error *error)
-{
-    const opening *self = context;
-    fdl_file plain;
-    FDL_TRY(fdl_record_file_open(self->file, self->stopped, &plain, error));
-    *descriptor = plain.descriptor;
-    return FDL_OK;
-}
-
 static fdl_status open_if_kept(const void *context, int *descriptor, fdl_error *error)
 {
     fdl_file plain;
@@ -177,6 +204,17 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
         status = fdl_record_file_check(file, descriptor, error);
     fdl_open_files_give_back(files->open, number, descriptor);
     return status;
+}
+
+fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error)
+{
+    *hash = 0;
+    for (int64_t i = 0; i < files->count; i++) {
+        uint64_t own = 0;
+        FDL_TRY(hash_file(files, i, &own, error));
+        *hash = XXH3_64bits_withSeed(&own, sizeof own, *hash);
+    }
+    return FDL_OK;
 }
 
 void fdl_record_files_announce(const fdl_record_files *files, int64_t record)

@@ -12,6 +12,7 @@
 /* A zeroed one may be closed. */
 typedef struct fdl_record_files {
     fdl_names paths;
+    int64_t hash_budget; /* for all files together; the caller sets it */
     fdl_record_file *files;
     int64_t count;
     int64_t *ends; /* of each file, as record numbers */
@@ -47,6 +48,10 @@ const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, in
 fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
                                  fdl_extent extent, void *bytes, const atomic_bool *stopped,
                                  fdl_error *error);
+
+/* The hash of all files, for a saved state. It reads those that have not been hashed yet. Messages
+ * name the file. */
+fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error);
 
 /* Asks the kernel to start reading a record. */
 void fdl_record_files_announce(const fdl_record_files *files, int64_t record);

@@ -16,6 +16,7 @@
 #include "core/error.h"
 #include "io/folder.h"
 #include "io/paths.h"
+#include "io/records/file_hash.h"
 
 enum {
     BLOCK_SIZE = 512,
@@ -259,11 +260,23 @@ static fdl_status scan_tar(const void *context, const fdl_file *file, fdl_index 
     return status;
 }
 
+static fdl_status hash_members(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
+                               fdl_error *error)
+{
+    for (int64_t number = 0; number < index->count; number++) {
+        const fdl_tar_sample sample = fdl_tar_sample_at(index, number);
+        for (int64_t i = 0; i < sample.count; i++)
+            FDL_TRY(fdl_hash_extent(lens, sample.members[i], hash, error));
+    }
+    return FDL_OK;
+}
+
 const fdl_format fdl_tar_format = {
     .index_name = "tar 1",
     .endings = (const char *const[]){".tar", ".tgz", NULL},
     .starts = starts_tar,
     .scan = scan_tar,
+    .hash = hash_members,
 };
 
 fdl_tar_sample fdl_tar_sample_at(const fdl_index *index, int64_t number)

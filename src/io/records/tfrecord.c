@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "io/records/lens.h"
+#include "io/records/file_hash.h"
 
 enum {
     HEADER_SIZE = 12,
@@ -93,6 +93,7 @@ const fdl_format fdl_tfrecord_format = {
     .endings = (const char *const[]){".tfrecord", ".tfrecords", ".tfrec", ".record", NULL},
     .starts = starts_tfrecord,
     .scan = scan_tfrecord,
+    .hash = fdl_hash_records,
 };
 
 fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error)

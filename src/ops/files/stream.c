@@ -13,8 +13,8 @@
 #include "shard/router.h"
 #include "shard/shuffle.h"
 
-/* A slot is the file's turn in this rank's pass, then a few bits of its fingerprint, by which a
- * state notices another file in its place, then the record's number. */
+/* A slot is the file's turn in this rank's pass, then a mark, then the record's number. The mark is
+ * a few bits of the file's hash, by which a state notices another file in its place. */
 enum {
     NUMBER_BITS = 30,
     MARK_BITS = 12,
@@ -33,6 +33,7 @@ struct fdl_file_stream {
     int64_t pass, turn, file;
     const fdl_record_files *files; /* of that turn; NULL if there is none */
     int64_t mark;
+    int64_t layout_mark; /* what release 0.1.0 saved: it covers the first 4 KiB and the index */
     fdl_status status;
     fdl_error error;
 };
@@ -180,7 +181,9 @@ static fdl_status take_turn(fdl_file_stream *self, int64_t pass, int64_t turn)
         return fdl_fail(&self->error, FDL_ERROR_USAGE,
                         "it has more than 10^9 records, the limit for a file of a stream");
     const uint64_t extents = XXH3_64bits(file->index.extents.data, file->index.extents.size);
-    self->mark = (int64_t)(fdl_hash(file->head_hash, extents) >> (64 - MARK_BITS));
+    const uint64_t layout = fdl_hash(file->head_hash, extents);
+    self->layout_mark = (int64_t)(layout >> (64 - MARK_BITS));
+    self->mark = (int64_t)(fdl_hash(layout, file->data_hash) >> (64 - MARK_BITS));
     return FDL_OK;
 }
 
@@ -188,7 +191,10 @@ static fdl_status find_record(fdl_file_stream *self, int64_t pass, int64_t *slot
 {
     for (int64_t turn = *slot >> TURN_SHIFT;; turn++, *number = 0) {
         FDL_TRY(take_turn(self, pass, turn));
-        const int64_t first = (turn << MARK_BITS | self->mark) << NUMBER_BITS;
+        const bool has_layout_mark =
+            *slot >> NUMBER_BITS == (turn << MARK_BITS | self->layout_mark);
+        const int64_t mark = has_layout_mark ? self->layout_mark : self->mark;
+        const int64_t first = (turn << MARK_BITS | mark) << NUMBER_BITS;
         if (*number > 0 && (*slot != first + *number || *number > self->files->records))
             return fdl_fail(&self->error, FDL_ERROR_USAGE,
                             "the state is from other data: the file has changed since");

@@ -1,0 +1,70 @@
+#include "io/records/file_hash.h"
+
+#include <xxhash.h>
+
+#include "core/base.h"
+
+enum {
+    BLOCK_SIZE = 256 << 10,
+    SPREAD_PIECE_SIZE = 16 << 10,
+    MAX_SMALL_RECORD = 16 << 10,
+    RECORD_PIECE_SIZE = 1 << 10,
+};
+
+static fdl_status hash_all(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error)
+{
+    for (int64_t done = 0; done < extent.size; done += BLOCK_SIZE) {
+        const size_t size = (size_t)FDL_MIN(extent.size - done, BLOCK_SIZE);
+        const char *bytes = NULL;
+        FDL_TRY(fdl_lens_look(lens, extent.offset + done, size, &bytes, error));
+        *hash = XXH3_64bits_withSeed(bytes, size, *hash);
+    }
+    return FDL_OK;
+}
+
+/* Of `count` evenly spaced pieces, the first starts where the extent starts and the last ends where
+ * it ends. */
+static fdl_extent piece_at(fdl_extent extent, int64_t size, int64_t number, int64_t count)
+{
+    const int64_t span = extent.size - size, gaps = count - 1;
+    return (fdl_extent){extent.offset + span / gaps * number + span % gaps * number / gaps, size};
+}
+
+fdl_status fdl_hash_whole_file(fdl_lens *lens, uint64_t *hash, fdl_error *error)
+{
+    return hash_all(lens, (fdl_extent){0, (int64_t)lens->file->size}, hash, error);
+}
+
+fdl_status fdl_hash_spread(fdl_lens *lens, int64_t budget, uint64_t *hash, fdl_error *error)
+{
+    const fdl_extent whole = {0, (int64_t)lens->file->size};
+    budget = FDL_MAX(budget, 2);
+    if (whole.size <= budget)
+        return hash_all(lens, whole, hash, error);
+    const int64_t size = FDL_MIN(SPREAD_PIECE_SIZE, budget / 2), count = budget / size;
+    /* A slow disk or a file server can then fetch the pieces side by side. */
+    for (int64_t i = 0; i < count; i++)
+        fdl_announce(lens->file->descriptor, piece_at(whole, size, i, count).offset, size);
+    for (int64_t i = 0; i < count; i++)
+        FDL_TRY(hash_all(lens, piece_at(whole, size, i, count), hash, error));
+    return FDL_OK;
+}
+
+fdl_status fdl_hash_extent(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error)
+{
+    /* A record that is cut off is a bad sample, which reading it reports. */
+    extent.size = FDL_MIN(extent.size, (int64_t)lens->file->size - extent.offset);
+    if (extent.size <= MAX_SMALL_RECORD)
+        return hash_all(lens, extent, hash, error);
+    for (int i = 0; i < 3; i++)
+        FDL_TRY(hash_all(lens, piece_at(extent, RECORD_PIECE_SIZE, i, 3), hash, error));
+    return FDL_OK;
+}
+
+fdl_status fdl_hash_records(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
+                            fdl_error *error)
+{
+    for (int64_t i = 0; i < index->count; i++)
+        FDL_TRY(fdl_hash_extent(lens, fdl_index_at(index, i), hash, error));
+    return FDL_OK;
+}
