@@ -201,6 +201,9 @@ struct fdl_operator {
     /* For one that need not read a record to know its content hash. Any thread may call it. */
     fdl_status (*stored_hash)(void *state, int64_t record, fdl_arena *scratch, uint8_t hash[16],
                               fdl_error *error);
+    /* Hashes its data for a saved state (core/data_hash.h). It may be NULL. It is called when a
+     * state is first saved or resumed, perhaps while workers read records. */
+    fdl_status (*hash_data)(const fdl_operator *op, uint64_t *hash, fdl_error *error);
     /* While a source keeps `distance` above 0, which it may change at any time, each record is
      * announced to `hint`, on any thread, about that many records before it is read. */
     struct {

@@ -66,17 +66,22 @@ bool fdl_paths_have_url(const fdl_names *paths)
     return false;
 }
 
+bool fdl_path_is_compressor_ending(const char *text)
+{
+    static const char *const endings[] = {".gz", ".bz2", ".xz", ".zst"};
+    for (size_t i = 0; i < FDL_LENGTH(endings); i++) {
+        if (strcasecmp(text, endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool is_last_of_name(const char *rest)
 {
-    static const char *const compressed[] = {".gz", ".bz2", ".xz", ".zst"};
     rest += strspn(rest, "-_0123456789");
     if (strncmp(rest, "of-", 3) == 0)
         rest += 3 + strspn(rest + 3, "0123456789");
-    for (size_t i = 0; i < FDL_LENGTH(compressed); i++) {
-        if (strcasecmp(rest, compressed[i]) == 0)
-            return true;
-    }
-    return *rest == '\0';
+    return *rest == '\0' || fdl_path_is_compressor_ending(rest);
 }
 
 bool fdl_path_has_ending(const char *path, const char *const *endings)

@@ -29,6 +29,9 @@ bool fdl_paths_have_url(const fdl_names *paths);
 /* Refuses a URL as a place to write, where it would otherwise become a local folder. */
 fdl_status fdl_path_require_local(const char *path, fdl_error *error);
 
+/* Whether the text is just such an ending as ".gz". */
+bool fdl_path_is_compressor_ending(const char *text);
+
 /* Whether the name has one of the endings, in any letter case. A compressor's ending or a shard's
  * number may follow, as in `a.tar.gz` and `a.tfrecord-00001-of-00004`. */
 bool fdl_path_has_ending(const char *path, const char *const *endings);

@@ -3,8 +3,10 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "core/base.h"
+#include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/arrow/stream.h"
@@ -209,13 +211,13 @@ static fdl_status run_stream(void *state, fdl_sample *sample, fdl_error *error)
     return status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
-static void fingerprint_value(fdl_operator *op, const fdl_arrow_value *value)
+/* It takes at most `limit` bytes of the numbers, or of each string. */
+static void hash_value(const fdl_arrow_value *value, int64_t limit, fdl_data_hash *hash)
 {
     const fdl_tensor *tensor = &value->tensor;
-    fdl_operator_fingerprint(op, tensor->shape, sizeof tensor->shape);
+    hash->value = XXH3_64bits_withSeed(tensor->shape, sizeof tensor->shape, hash->value);
     if (!fdl_dtype_is_string(tensor->dtype)) {
-        fdl_operator_fingerprint(op, tensor->data,
-                                 FDL_MIN(fdl_tensor_size(tensor), FINGERPRINTED_BYTES));
+        fdl_data_hash_add(hash, tensor->data, FDL_MIN(fdl_tensor_size(tensor), (size_t)limit));
         return;
     }
     const fdl_string *strings = tensor->data;
@@ -223,28 +225,46 @@ static void fingerprint_value(fdl_operator *op, const fdl_arrow_value *value)
         const char *end = strings[i].data + strings[i].size;
         const char *slash = value->is_path ? memrchr(strings[i].data, '/', strings[i].size) : NULL;
         const char *start = slash ? slash + 1 : strings[i].data; /* a folder may move */
-        fdl_operator_fingerprint(op, start, (size_t)FDL_MIN(end - start, FINGERPRINTED_BYTES));
+        fdl_data_hash_add(hash, start, (size_t)FDL_MIN(end - start, limit));
     }
+}
+
+static fdl_status hash_values(arrow *self, int64_t row, int64_t limit, fdl_data_hash *hash,
+                              fdl_error *error)
+{
+    for (int i = 0; i < self->chosen.count; i++) {
+        fdl_arena_reset(&self->peeked);
+        fdl_arrow_value value;
+        const fdl_status status =
+            find_value(self, find_part(self, row), row, i, &self->peeked, &value, NULL);
+        if (status == FDL_ERROR_SYSTEM)
+            return fdl_fail_memory(error);
+        if (status == FDL_OK)
+            hash_value(&value, limit, hash);
+        else
+            fdl_data_hash_add(hash, "bad", 3);
+    }
+    return FDL_OK;
 }
 
 /* A table may be huge, and mapped from a disk, so this takes rows from all over it and not all. */
 static fdl_status fingerprint_rows(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    for (int64_t row = 0; row < op->length; row += FDL_DIVIDE_UP(op->length, FINGERPRINTED_ROWS)) {
-        for (int i = 0; i < self->chosen.count; i++) {
-            fdl_arena_reset(&self->peeked);
-            fdl_arrow_value value;
-            const fdl_status status =
-                find_value(self, find_part(self, row), row, i, &self->peeked, &value, NULL);
-            if (status == FDL_ERROR_SYSTEM)
-                return fdl_fail_memory(error);
-            if (status == FDL_OK)
-                fingerprint_value(op, &value);
-            else
-                fdl_operator_fingerprint(op, "bad", 3);
-        }
-    }
+    fdl_data_hash hash = {op->fingerprint, INT64_MAX};
+    for (int64_t row = 0; row < op->length; row += FDL_DIVIDE_UP(op->length, FINGERPRINTED_ROWS))
+        FDL_TRY(hash_values(self, row, FINGERPRINTED_BYTES, &hash, error));
+    op->fingerprint = hash.value;
     return FDL_OK;
+}
+
+static fdl_status hash_row(void *state, int64_t row, fdl_data_hash *hash, fdl_error *error)
+{
+    return hash_values(state, row, INT64_MAX, hash, error);
+}
+
+static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)
+{
+    return fdl_data_hash_rows(op, hash_row, hash, error);
 }
 
 static fdl_status take_batches(arrow *self, fdl_error *error)
@@ -275,6 +295,7 @@ static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
 {
     op->descriptor.run = run_resident;
     op->descriptor.peek = peek_resident;
+    op->hash_data = hash_data;
     FDL_TRY(take_batches(self, error));
     int64_t *counts = fdl_arena_zeroed(&self->peeked, (size_t)self->part_count, sizeof *counts);
     if (!counts)

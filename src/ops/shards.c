@@ -8,6 +8,7 @@
 #include "core/sample.h"
 #include "io/paths.h"
 #include "io/readahead.h"
+#include "ops/held_out.h"
 #include "shard/announcer.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 
 typedef struct shards {
     fdl_list path;
+    bool all_splits;
     const char *keep_records, *keep_tables;
 
     fdl_names folders;
@@ -108,6 +110,8 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(read_size("keep_tables", self->keep_tables, &table_memory, error));
     fdl_reader *reader = &self->reader;
     FDL_TRY(fdl_paths_expand(&self->path, NULL, &self->folders, error));
+    if (!self->all_splits)
+        FDL_TRY(fdl_held_out_check(&self->path, &self->folders, error));
     const char **folders =
         fdl_arena_zeroed(&op->arena, (size_t)self->folders.count, sizeof(char *));
     if (!folders)
@@ -298,6 +302,7 @@ const fdl_descriptor fdl_shards_op = {
              .help = "Memory for the shards' tables, which hold each record's place, single "
                      "numbers and text. Records beyond it take one or two more reads. It has the "
                      "same default as `keep_records`."},
+            {FDL_ALL_SPLITS_PARAM(shards)},
             {0},
         },
     .state_size = sizeof(shards),

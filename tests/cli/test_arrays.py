@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from harness import arrays, assert_repeats_and_resumes, failure, feedline, plan, rows, values
+from harness import arrays, assert_repeats_and_resumes, failure, plan, rows, values
 
 
 def npy(path, array, **params):
@@ -163,7 +163,7 @@ def test_token_windows_and_their_targets(tmp_path, kind):
                 numbers.astype(kind).tobytes() if "int" in kind else llmc(numbers, kind == "llama")
             )
             (tmp_path / f"{i}.bin").write_bytes(data)
-    pipeline = tokens(tmp_path, **({"dtype": kind} if "int" in kind else {}))
+    pipeline = tokens(tmp_path, **({"dtype": kind, "trust_dtype": True} if "int" in kind else {}))
     windows = [own[at : at + 38].tolist() for own in files for at in range(0, len(own) - 37, 37)]
     assert len(windows) == 4
     assert [(r["tokens"], r["targets"]) for r in rows(pipeline)] == [
@@ -172,14 +172,6 @@ def test_token_windows_and_their_targets(tmp_path, kind):
     assert rows([{"tokens": {**pipeline[0]["tokens"], "map": True}}]) == rows(pipeline)
     if kind == "gpt2":
         assert_repeats_and_resumes([*pipeline, "shuffle", {"batch": {"size": 2}}])
-
-
-def test_tokens_read_at_half_their_width_get_a_warning(tmp_path):
-    numbers = np.random.default_rng(0).integers(0, 128256, 2048)
-    for stored, given in ("uint32", "uint16"), ("int64", "int32"), ("uint16", "uint16"):
-        numbers.astype(stored).tofile(tmp_path / "a")
-        message = feedline("plan", tokens(tmp_path / "a", dtype=given, vocab_size=128256)).stderr
-        assert (f"may be wider than {given}" in message) == (stored != given)
 
 
 def test_tokens_that_cannot_be_right_are_refused(tmp_path):

@@ -71,6 +71,8 @@ def test_caffe_datums(tmp_path):
     size = {"channels": 3, "height": 4, "width": 6}
     planes = rgb.transpose(2, 0, 1)
     raw = database("raw", data=planes[::-1].tobytes(), **size)
+    assert "give `bgr: true`" in failure(raw, status=2)
+    raw[0]["lmdb"]["bgr"] = True
     floats = database("floats", float_data=planes.ravel().tolist(), **size)
     files = database("files", data=save(tmp_path / "a.png", rgb).read_bytes(), encoded=True)
     for pipeline in (raw, floats, [*files, "decode_image"]):

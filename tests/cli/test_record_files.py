@@ -54,13 +54,13 @@ def test_lists_globs_ranges_and_folders(tmp_path, monkeypatch):
     assert "more than 1000000 files" in failure(source("{0..9999}{0..9999}"), status=2)
 
 
-def test_a_folder_of_training_and_held_out_data_gets_a_warning(tmp_path):
-    for name in "set-train.tfrecord-0-of-1", "latest.tfrecord", "train_val.tfrecord":
-        write(tmp_path / name, 1)
-    assert feedline("plan", source(tmp_path)).stderr == ""
-    held_out = write(tmp_path / "set-Test.tfrecord-0-of-1", 2)
-    assert f"and {held_out} are read" in feedline("plan", source(tmp_path)).stderr
-    assert feedline("plan", source(tmp_path / "set-*")).stderr == ""
+def test_a_file_is_not_read_again_from_its_compressed_copy(tmp_path):
+    plain, packed = write(tmp_path / "a.tfrecord", 1), tmp_path / "a.tfrecord.gz"
+    packed.write_bytes(gzip.compress(plain.read_bytes()))
+    for path in tmp_path, tmp_path / "a*":
+        assert "its compressed copy a.tfrecord.gz" in failure(source(path), status=2)
+    assert values(source(tmp_path / "*.gz"), "n") == [1]
+    assert values(source([plain, packed]), "n") == [1, 1]
 
 
 def test_more_files_than_descriptors(tmp_path):

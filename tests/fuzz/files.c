@@ -204,7 +204,7 @@ static const target targets[] = {
     {SOURCE(webdataset, "")},
     {SOURCE(tfrecord, "")},
     {SOURCE(mindrecord, "")},
-    {SOURCE(lmdb, "")},
+    {SOURCE(lmdb, ", bgr: true")},
     {SOURCE(npy, "")},
     {SOURCE(cifar, "")},
     {SOURCE(tokens, ", length: 3, dtype: uint16")},

@@ -100,10 +100,11 @@ def test_a_count_that_contradicts_the_dataset_is_refused():
 
 
 def test_the_librarys_warnings_are_printed(tmp_path, capfd, monkeypatch):
-    for name in ("train", "val"):
-        np.save(tmp_path / name, np.zeros(2))
-    list(feedline.npy(tmp_path).loader())
-    assert "val.npy are read" in capfd.readouterr().err
+    (tmp_path / "notes").write_text("not a tuning file")
+    monkeypatch.setenv("FEEDLINE_AUTOTUNE", "1")
+    monkeypatch.setenv("FEEDLINE_AUTOTUNE_FILE", str(tmp_path / "notes"))
+    list(feedline.range(2).loader())
+    assert "notes is set aside" in capfd.readouterr().err
     monkeypatch.setenv("FEEDLINE_LOG", "off")
-    list(feedline.npy(tmp_path).loader())
+    list(feedline.range(2).loader())
     assert capfd.readouterr().err == ""

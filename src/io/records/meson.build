@@ -1,9 +1,9 @@
-sources += files('file_queue.c', 'kept_index.c', 'lens.c', 'record_file.c', 'record_files.c')
+sources += files('file_hash.c', 'file_queue.c', 'kept_index.c', 'lens.c', 'record_file.c', 'record_files.c')
 
 # The formats.
 sources += files(
-  'cifar.c', 'datum.c', 'example.c', 'features.c', 'lmdb.c', 'mindrecord.c',
-  'mindrecord_fields.c', 'npy.c', 'pickle.c', 'protobuf.c', 'tar.c', 'tfrecord.c',
+  'cifar.c', 'datum.c', 'example.c', 'features.c', 'lmdb.c', 'megatron.c', 'mindrecord.c',
+  'mindrecord_fields.c', 'npy.c', 'pickle.c', 'protobuf.c', 'tar.c', 'tfrecord.c', 'tokens.c',
 )
 protoc = generator(
   find_program('protoc-c'),

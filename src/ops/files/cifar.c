@@ -138,6 +138,7 @@ const fdl_descriptor fdl_cifar_op = {
             {FDL_PARAM(cifar, part, CHOICE), .fallback = "train",
              .choices = (const char *const[]){"train", "test", NULL},
              .help = "Which of the folder's files to read."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(cifar),

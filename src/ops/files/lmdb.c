@@ -13,6 +13,12 @@ enum {
 };
 
 enum {
+    BGR_AUTO,
+    BGR_TRUE,
+    BGR_FALSE,
+};
+
+enum {
     KEY,
     VALUE, /* or a Datum's image */
     LABEL,
@@ -21,8 +27,7 @@ enum {
 typedef struct lmdb {
     fdl_file_source source;
     const char *database;
-    int values;
-    bool bgr;
+    int values, bgr;
 
     fdl_format format;
     fdl_column image;
@@ -32,6 +37,11 @@ static fdl_column column_of(const fdl_tensor *image)
 {
     return (fdl_column){
         "image", image->dtype, image->ndim, {FDL_VARIES, FDL_VARIES, image->shape[0]}};
+}
+
+static bool has_colour_planes(const fdl_tensor *image)
+{
+    return image->ndim > 0 && image->dtype == FDL_UINT8 && image->shape[0] == 3;
 }
 
 static fdl_status take_datum(const lmdb *self, fdl_reading *reading, fdl_string value,
@@ -53,8 +63,7 @@ static fdl_status take_datum(const lmdb *self, fdl_reading *reading, fdl_string 
     image->data = fdl_arena_alloc(reading->scratch, fdl_tensor_size(stored));
     if (!image->data)
         return fdl_fail_memory(error);
-    fdl_planes_interleave(stored, self->bgr && stored->dtype == FDL_UINT8 && stored->shape[0] == 3,
-                          image->data);
+    fdl_planes_interleave(stored, self->bgr == BGR_TRUE && has_colour_planes(stored), image->data);
     return FDL_OK;
 }
 
@@ -89,6 +98,13 @@ static fdl_status look_at_first(lmdb *self, fdl_error *error)
     }
     if (status != FDL_OK)
         return fdl_fail_within(error, status, "%s: the first record: ", reading.file->path);
+    if (self->bgr == BGR_AUTO && has_colour_planes(&datum.image))
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "%s does not say in which order its three colour planes are; give `bgr: true` "
+            "if Caffe's convert_imageset wrote it, or `bgr: false` for RGB, as in Caffe's CIFAR "
+            "example",
+            reading.file->path);
     self->values = VALUES_DATUM;
     self->image = column_of(&datum.image);
     return FDL_OK;
@@ -126,9 +142,12 @@ const fdl_descriptor fdl_lmdb_op = {
             {FDL_PARAM(lmdb, values, CHOICE), .fallback = "auto",
              .choices = (const char *const[]){"auto", "bytes", "datum", NULL},
              .help = "What the values are. `auto` goes by the first."},
-            {FDL_PARAM(lmdb, bgr, BOOL), .fallback = "true",
+            {FDL_PARAM(lmdb, bgr, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "true", "false", NULL},
              .help = "Whether a Datum's three planes of bytes are blue, green and red, as Caffe's "
-                     "convert_imageset stores them. They come out as RGB."},
+                     "convert_imageset stores them. They come out as RGB. `auto` takes only Datums "
+                     "that have no such planes."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(lmdb),

@@ -220,6 +220,7 @@ const fdl_descriptor fdl_mindrecord_op = {
             {FDL_PARAM(mindrecord, fields, TEXT), .max_count = 4096, .named = true,
              .names_optional = true,
              .help = "The fields to read, as a list or as `{image: data}`. By default, all."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(mindrecord),

@@ -136,6 +136,7 @@ const fdl_descriptor fdl_npy_op = {
         (const fdl_param[]){
             {FDL_FILES_PARAM, .help = "The files, or their folder."},
             {FDL_PARAM(npy, column, TEXT), .fallback = "data", .help = "The name of the column."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(npy),

@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "io/other_formats.h"
 #include "io/paths.h"
+#include "io/records/megatron.h"
 #include "io/records/mindrecord.h"
 #include "io/records/npy.h"
 #include "io/records/tar.h"
@@ -38,6 +39,8 @@ static const char *by_content(const file_head *head)
         return "webdataset";
     if (HAS(head, 0, FDL_NPY_MARK))
         return "npy";
+    if (HAS(head, 0, FDL_MEGATRON_MARK))
+        return "tokens";
     if (HAS(head, 16, "\xde\xc0\xef\xbe"))
         return "lmdb";
     return fdl_mindrecord_format.starts(head->bytes, head->size) ? "mindrecord" : NULL;
@@ -167,6 +170,8 @@ static const char *of_path(const char *path)
 {
     if (fdl_path_is_url(path))
         return by_name(path).source ? by_name(path).source : "shards";
+    if (fdl_megatron_is_prefix(path))
+        return "tokens";
     return fdl_path_is_folder(path) ? of_folder(path) : of_file(path);
 }
 

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "core/clock.h"
+#include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/paths.h"
@@ -26,6 +26,11 @@ static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
     fdl_operator_fingerprint(op, index->notes.data, index->notes.size);
 }
 
+static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)
+{
+    return fdl_record_files_hash(&((const fdl_file_source *)op->state)->files, hash, error);
+}
+
 static void interrupt(void *state)
 {
     fdl_file_source *self = state;
@@ -38,47 +43,46 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
     return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot, pause);
 }
 
-/* Whether a word of the file's own name is one of these. */
-static bool is_named(const char *path, const char *const *words)
+static bool has_pattern(const fdl_list *given)
 {
-    for (const char *at = fdl_path_name(path); *at; at += *at != '\0') {
-        const size_t size = strcspn(at, "-_. 0123456789");
-        for (const char *const *word = words; *word; word++) {
-            if (strlen(*word) == size && strncasecmp(at, *word, size) == 0)
-                return true;
-        }
-        at += size;
-    }
-    return false;
+    bool found = given->unsplit && strchr(given->unsplit, '*');
+    for (int i = 0; !given->unsplit && i < given->count; i++)
+        found |= strchr(given->texts[i], '*') != NULL;
+    return found;
 }
 
-/* TensorFlow Datasets, nanoGPT and llm.c keep all parts of a dataset in one folder. */
-static void question_folder(const fdl_list *given, const fdl_names *paths, const fdl_operator *op)
+/* `gunzip --keep` leaves a.csv beside a.csv.gz. A listing has the two next to each other. */
+static fdl_status refuse_compressed_twins(const fdl_names *paths, fdl_error *error)
 {
-    static const char *const training[] = {"train", "training", NULL};
-    static const char *const held_out[] = {"val",  "valid", "validation", "dev",
-                                           "eval", "test",  NULL};
-    if (!fdl_paths_lone_folder(given))
-        return;
-    const char *found[2] = {0};
-    for (int64_t i = paths->count - 1; i >= 0; i--) {
-        const char *path = fdl_names_at(paths, i);
-        if (is_named(path, training) != is_named(path, held_out))
-            found[is_named(path, held_out)] = path;
+    for (int64_t i = 1; i < paths->count; i++) {
+        const char *plain = fdl_names_at(paths, i - 1), *next = fdl_names_at(paths, i);
+        const size_t length = strlen(plain);
+        if (strncmp(plain, next, length) == 0 && fdl_path_is_compressor_ending(next + length))
+            return fdl_fail(
+                error, FDL_ERROR_USAGE,
+                "`path` takes in both %s and its compressed copy %s, so each record would "
+                "come twice; use a pattern that matches only one of them, or list the files",
+                plain, fdl_path_name(next));
     }
-    if (found[0] && found[1])
-        fdl_log(op->run->log, FDL_LOG_WARNING,
-                "Both %s and %s are read, as all of their folder is; a pattern such as *train* "
-                "keeps them apart.",
-                found[0], found[1]);
+    return FDL_OK;
+}
+
+static fdl_status find_files(fdl_file_source *self, const fdl_format *format, fdl_error *error)
+{
+    fdl_names *paths = &self->files.paths;
+    FDL_TRY(fdl_paths_expand(&self->path, format->endings, paths, error));
+    if (format->choose_files)
+        FDL_TRY(format->choose_files(paths, has_pattern(&self->path), error));
+    if (has_pattern(&self->path) || fdl_paths_lone_folder(&self->path))
+        FDL_TRY(refuse_compressed_twins(paths, error));
+    return self->all_splits ? FDL_OK : fdl_held_out_check(&self->path, paths, error);
 }
 
 static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fdl_operator *op,
                              fdl_error *error)
 {
     fdl_record_files *files = &self->files;
-    FDL_TRY(fdl_paths_expand(&self->path, format->endings, &files->paths, error));
-    question_folder(&self->path, &files->paths, op);
+    FDL_TRY(find_files(self, format, error));
     op->waiting.interrupt = interrupt;
     if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
         (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
@@ -94,6 +98,7 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
                 op->descriptor.name, files->paths.count);
     }
     const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
+    files->hash_budget = fdl_data_hash_budget(op->run);
     FDL_TRY(fdl_record_files_open(files, format, scanners, error));
     op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
     return FDL_OK;
@@ -117,6 +122,7 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
         if (file->index.count > 0)
             counts[shard_count++] = file->index.count;
     }
+    op->hash_data = hash_data;
     source->op = op;
     source->read = read;
     source->first_column = op->schema.id_count;

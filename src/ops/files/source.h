@@ -8,6 +8,7 @@
 #include "core/operator.h"
 #include "io/readahead.h"
 #include "ops/files/stream.h"
+#include "ops/held_out.h"
 
 /* The reading of one record. */
 typedef struct fdl_reading {
@@ -39,6 +40,7 @@ typedef enum fdl_stream_choice {
 /* The first member of such a source's state, where it is named `source`. */
 typedef struct fdl_file_source {
     fdl_list path;
+    bool all_splits;
     const fdl_operator *op;
     fdl_record_files files;
     fdl_record_reader read;

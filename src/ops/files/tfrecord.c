@@ -217,6 +217,7 @@ const fdl_descriptor fdl_tfrecord_op = {
             {FDL_PARAM(tfrecord, raw, BOOL), .fallback = "false",
              .help = "Whether to give each record unparsed, as the column `record`."},
             {FDL_STREAM_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(tfrecord),

@@ -1,20 +1,14 @@
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
-#include "io/records/npy.h"
+#include "io/records/tokens.h"
 #include "ops/files/source.h"
 
 enum {
-    LLMC_HEADER_SIZE = 1024,
-    LLMC_UINT16 = 20240520,
-    LLMC_UINT32 = 20240801,
     PREFETCHED_BYTES = 512, /* past these, the hardware has seen the pattern */
-    SAMPLED_BYTES = 4096,
-    LARGEST_UPPER_HALF = 15, /* of a uint32 in a vocabulary of a million */
 };
 
 static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
@@ -25,74 +19,12 @@ typedef struct tokens {
     fdl_file_source source;
     int64_t length, vocab_size;
     int dtype;
-    bool map;
+    bool map, trust_dtype;
 
+    fdl_token_options options;
     fdl_format format;
     char **mappings; /* by file */
 } tokens;
-
-/* Where a file's tokens lie. */
-typedef struct layout {
-    int64_t offset, token_size;
-} layout;
-
-static fdl_status read_npy_layout(const fdl_file *file, layout *found, fdl_error *error)
-{
-    fdl_npy npy;
-    FDL_TRY(fdl_npy_read(file, &npy, error));
-    if (!fdl_dtype_is_integer(npy.dtype) || npy.dtype == FDL_INT8 || npy.dtype == FDL_INT16 ||
-        npy.big_endian || npy.ndim != 1 || npy.offset % npy.element_size != 0)
-        return fdl_fail(
-            error, FDL_ERROR_DATA,
-            "it holds %s, not one row of little-endian tokens; the source npy reads that",
-            fdl_type_text(npy.dtype, FDL_MIN(npy.ndim, FDL_MAX_DIMS), npy.shape).text);
-    *found = (layout){npy.offset, npy.element_size};
-    return FDL_OK;
-}
-
-/* Leaves `found` as it is for a file with no header. */
-static fdl_status read_header(const fdl_file *file, layout *found, fdl_error *error)
-{
-    uint32_t words[3] = {0};
-    FDL_TRY(fdl_read_at(file->descriptor, 0, words, FDL_MIN(file->size, sizeof words), error));
-    if (memcmp(words, FDL_NPY_MARK, sizeof FDL_NPY_MARK - 1) == 0)
-        return read_npy_layout(file, found, error);
-    if (words[0] != LLMC_UINT16 && words[0] != LLMC_UINT32)
-        return FDL_OK;
-    *found = (layout){LLMC_HEADER_SIZE, words[0] == LLMC_UINT16 ? 2 : 4};
-    const int64_t size = found->offset + words[2] * found->token_size;
-    if (size == (int64_t)file->size)
-        return FDL_OK;
-    return fdl_fail(
-        error, FDL_ERROR_DATA,
-        "the file is %s: its header's %" PRIu32 " tokens need %" PRId64 " bytes, not %zu",
-        size > (int64_t)file->size ? "cut off" : "too long", words[2], size, file->size);
-}
-
-static fdl_status scan_tokens(const void *context, const fdl_file *file, fdl_index *index,
-                              fdl_error *error)
-{
-    const tokens *self = context;
-    const int64_t given = dtype_sizes[self->dtype];
-    layout found = {0, given};
-    FDL_TRY(read_header(file, &found, error));
-    if (found.token_size == 0)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it has no header, so give its `dtype`, such as uint16 for GPT-2's tokens");
-    if (given > 0 && given != found.token_size)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "by its header a token has %" PRId64 " bytes, so it is not %s",
-                        found.token_size, dtype_names[self->dtype]);
-    const int64_t size = (int64_t)file->size - found.offset;
-    if (size % found.token_size != 0)
-        return fdl_fail(error, FDL_ERROR_DATA,
-                        "it ends within a token, so it is cut off or is not %s",
-                        dtype_names[self->dtype]);
-    index->count = FDL_MAX(size / found.token_size - 1, 0) / self->length;
-    index->stride = self->length * found.token_size;
-    index->first = (fdl_extent){found.offset, index->stride + found.token_size};
-    return FDL_OK;
-}
 
 /* A window, and the two rows that it becomes. */
 typedef struct window {
@@ -195,31 +127,6 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-/* Tokens that are read at half their width pass every `vocab_size`, but their upper halves show. */
-static fdl_status question_dtype(tokens *self, fdl_operator *op, fdl_error *error)
-{
-    fdl_reading reading = fdl_file_source_locate(&self->source, 0, NULL);
-    const int64_t size = dtype_sizes[self->dtype];
-    char head[SAMPLED_BYTES];
-    if (size == 0 || reading.extent.offset > 0 || reading.file->size < SAMPLED_BYTES)
-        return FDL_OK;
-    const fdl_status status = fdl_reading_read(&reading, (fdl_extent){0, sizeof head}, head, error);
-    if (status != FDL_OK)
-        return fdl_fail_within(error, status, "%s: ", reading.file->path);
-    uint64_t most[2] = {0};
-    for (int64_t i = 0; i < SAMPLED_BYTES / size; i++) {
-        uint64_t token = 0;
-        memcpy(&token, head + i * size, (size_t)size);
-        most[i % 2] = FDL_MAX(most[i % 2], token);
-    }
-    if (most[1] <= LARGEST_UPPER_HALF && most[0] > 2 * most[1] + 1)
-        fdl_log(op->run->log, FDL_LOG_WARNING,
-                "Every second token at the start of %s is at most %" PRIu64
-                ", so its tokens may be wider than %s; is `dtype` right?",
-                reading.file->path, most[1], dtype_names[self->dtype]);
-    return FDL_OK;
-}
-
 static void close_tokens(void *state)
 {
     tokens *self = state;
@@ -233,13 +140,11 @@ static void close_tokens(void *state)
 static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
 {
     tokens *self = state;
-    static const char *const endings[] = {".bin", ".npy", NULL};
-    self->format = (fdl_format){.endings = endings,
-                                .records = "window of `length` tokens and one more",
-                                .scan = scan_tokens,
-                                .context = self};
+    self->options =
+        (fdl_token_options){self->length, self->dtype ? dtype_names[self->dtype] : NULL,
+                            dtype_sizes[self->dtype], self->vocab_size, self->trust_dtype};
+    self->format = fdl_tokens_format(&self->options);
     FDL_TRY(fdl_file_source_open(&self->source, &self->format, read_window, op, error));
-    FDL_TRY(question_dtype(self, op, error));
     if (self->map)
         FDL_TRY(map_files(self, op, error));
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
@@ -250,23 +155,29 @@ static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_tokens_op = {
     .name = "tokens",
-    .help = "Cuts files of token numbers into windows: flat files, llm.c's, or one-dimensional "
+    .help = "Cuts files of token numbers into windows: flat files, Megatron's, llm.c's, or "
+            "one-dimensional "
             "`.npy`. Columns: `tokens`, `targets` (the same, one further on) and `index`. A window "
             "never spans two files, and what is left of each is not used.",
     .kind = FDL_SOURCE,
     .params =
         (const fdl_param[]){
-            {FDL_FILES_PARAM, .help = "The files, or their folder."},
+            {FDL_FILES_PARAM,
+             .help = "The files, their folder, or the prefix of Megatron's .bin and .idx files."},
             {FDL_PARAM(tokens, length, INT), .required = true, .min = 1, .max = 1e8,
              .help = "The tokens in a window."},
             {FDL_PARAM(tokens, dtype, CHOICE), .fallback = "header", .choices = dtype_names,
-             .help = "How a token is stored. A flat file does not say, so it needs this."},
+             .help = "How a token is stored. A flat file with no .idx file beside it needs this."},
             {FDL_PARAM(tokens, vocab_size, INT), .min = 1, .max = 0x1p31,
              .help = "Makes a window with any token from this number on a bad sample."},
             {FDL_PARAM(tokens, map, BOOL), .fallback = "false",
              .help =
                  "Whether to map the files into memory. That is quicker once they are in the page "
                  "cache, but a file that is then cut or lost ends the process with SIGBUS."},
+            {FDL_PARAM(tokens, trust_dtype, BOOL), .fallback = "false", .not_in_state = true,
+             .help = "Whether to read a flat file as `dtype` even if its first tokens look wider "
+                     "or narrower than that."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(tokens),

@@ -300,6 +300,7 @@ const fdl_descriptor fdl_webdataset_op = {
                      "the first that a sample has counts. With `;` at its end, a field is empty "
                      "where it is missing. By default, all."},
             {FDL_STREAM_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(webdataset),

@@ -166,6 +166,7 @@ const fdl_descriptor fdl_csv_op = {
              .help = "What to do with a row of \"Total\" and numbers. `refuse` minds only a file's "
                      "last row."},
             {FDL_ENCODING_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(csv),

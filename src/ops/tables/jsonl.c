@@ -40,6 +40,7 @@ const fdl_descriptor fdl_jsonl_op = {
             {FDL_COLUMNS_PARAM},
             {FDL_TYPES_PARAM},
             {FDL_ENCODING_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(fdl_table_source),

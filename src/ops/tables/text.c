@@ -37,6 +37,7 @@ const fdl_descriptor fdl_text_op = {
             {FDL_PARAM(text, skip_blank, BOOL), .fallback = "false",
              .help = "Whether to leave out all blank lines, and not only those at a file's end."},
             {FDL_ENCODING_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(text),
