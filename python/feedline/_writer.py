@@ -112,9 +112,13 @@ def pack(
 ) -> Report:
     opening = Opening(steps, options)
     settings = (options.to_native(), os.fsencode(path), size_of(shard_size), replace, seek_index)
-    wanted = True
+    destination = Path(path).resolve()
+    unfinished = destination.parent / f".{destination.name}.partial"
+    wanted, writing = True, False
 
     def go_on(done: int, total: int) -> bool:
+        nonlocal writing
+        writing = True
         if progress:
             progress(done, None if total < 0 else total)
         return wanted
@@ -125,4 +129,8 @@ def pack(
         return report_of(opening.raised.call(lambda: result_of(started[0])))
     finally:
         wanted = False
-        concurrent.futures.wait(started, CLEANUP_SECONDS)
+        # The process may be about to exit, and removing gigabytes takes a while. A function that
+        # is stuck holds up only the rest of the closing, which is not waited for.
+        while concurrent.futures.wait(started, CLEANUP_SECONDS).not_done:
+            if not (writing and unfinished.exists()):
+                break

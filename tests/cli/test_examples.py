@@ -101,6 +101,16 @@ def test_the_examples_run_from_any_folder_and_through_a_link(demo, tmp_path):
         assert json.loads(result.stdout)["records"] == 1280
 
 
+def test_what_the_demo_says_to_try_next_runs(demo, photos, tmp_path):
+    commands = re.findall(r"(?m)^    build/feedline (.*)$", (ROOT / "scripts/demo").read_text())
+    assert len(commands) == 4
+    for command in commands:
+        words = command.replace("FOLDER", str(photos)).replace("build/", f"{tmp_path}/").split()
+        result = execute(BUILD / "feedline", *words, "--steps", 1, cwd=ROOT)
+        assert result.returncode == 0, result.stderr
+    assert (tmp_path / "batch.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_photos_are_baseline_jpegs_that_are_decoded_by_their_index_once_packed(demo):
     for path in demo.glob("photos/train/*/0.jpg"):
         with Image.open(path) as photo:

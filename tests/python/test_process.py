@@ -42,6 +42,21 @@ def test_ctrl_c_gets_out_of_a_stuck_function_and_the_process_ends(action, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_a_program_that_exits_on_sigterm_leaves_no_unfinished_dataset(tmp_path):
+    """The slow callback stands for the time that removing a large dataset takes."""
+    script = """
+    import os, signal, sys, time
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+    def stop(done, total):
+        if os.path.exists(".out.partial"):
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(0.5)
+    feedline.range(10**9).copy(to="n").pack("out", progress=stop)
+    """
+    child = subprocess.run(python_command(script), cwd=tmp_path, timeout=60)
+    assert child.returncode == 3 and not os.listdir(tmp_path)
+
+
 @pytest.mark.parametrize("ending", ["pass", "raise SystemExit", "del loader, loop"])
 def test_the_interpreter_exits_with_functions_running(ending):
     script = f"""
