@@ -65,7 +65,7 @@ typedef struct fdl_report {
     double wait_seconds; /* of those, spent inside it */
     /* In words: what limits the run, and what would lift that. */
     const char *bottleneck, *advice;
-    size_t memory_budget, memory_used, memory_peak; /* bytes in connectors */
+    size_t memory_budget, memory_used, memory_peak; /* bytes in connectors and scratch memory */
     const char *instruction_set;
     const char *device; /* the name of the OpenCL device that makes images, or "host" */
     int rank, world;

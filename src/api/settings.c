@@ -59,12 +59,20 @@ static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status choose_memory(size_t given, size_t share, size_t *memory, fdl_error *error)
+/* The default budget is for any host. On a large one with many workers, their scratch memory may
+ * also take the rest of the budget's fraction of the rank's memory. */
+static fdl_status choose_memory(fdl_settings *settings, fdl_error *error)
 {
     const char *text = environment("FEEDLINE_MEMORY");
-    *memory = given ? given : fdl_memory_default_budget(share);
-    if (!given && text && fdl_parse_size(text, memory, error) != FDL_OK)
+    fdl_tree_settings *tree = &settings->tree;
+    tree->memory = settings->options.memory;
+    if (tree->memory == 0 && text && fdl_parse_size(text, &tree->memory, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_MEMORY: ");
+    if (tree->memory == 0) {
+        const size_t fraction = settings->run.memory_share / FDL_MEMORY_FOR_BUDGET;
+        tree->memory = fdl_memory_default_budget(settings->run.memory_share);
+        tree->free_scratch = fraction - FDL_MIN(fraction, tree->memory);
+    }
     return FDL_OK;
 }
 
@@ -174,5 +182,5 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .tree.connector = options.connector,
     };
     FDL_TRY(read_switches(settings, error));
-    return choose_memory(options.memory, settings->run.memory_share, &settings->tree.memory, error);
+    return choose_memory(settings, error);
 }

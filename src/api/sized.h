@@ -7,8 +7,8 @@
 
 #include "core/base.h"
 
-/* Fields that the caller's version lacks become zero. A stated size of zero means the first
- * release's layout, which no struct has yet outgrown. */
+/* Fields that the caller's version lacks become zero. A stated size of zero means this
+ * version's layout. */
 static inline fdl_status fdl_read_sized(void *ours, size_t size, const void *theirs,
                                         const char *type, fdl_error *error)
 {

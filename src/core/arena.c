@@ -19,12 +19,26 @@ struct fdl_arena_block {
     _Alignas(FDL_ALIGNMENT) unsigned char bytes[];
 };
 
-static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity)
+static bool resize(fdl_arena *arena, size_t capacity, bool needed)
+{
+    const fdl_arena_budget *budget = &arena->budget;
+    if (budget->resize && capacity != arena->capacity &&
+        !budget->resize(budget->context, arena->capacity, capacity, needed))
+        return false;
+    arena->capacity = capacity;
+    return true;
+}
+
+static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity, bool needed)
 {
     capacity = FDL_ROUND_UP(capacity, SMALLEST_BLOCK);
-    struct fdl_arena_block *block = fdl_pages_alloc(sizeof *block + capacity);
-    if (!block)
+    if (!resize(arena, arena->capacity + capacity, needed))
         return NULL;
+    struct fdl_arena_block *block = fdl_pages_alloc(sizeof *block + capacity);
+    if (!block) {
+        resize(arena, arena->capacity - capacity, false);
+        return NULL;
+    }
     block->older = arena->block;
     block->capacity = capacity;
     ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
@@ -40,7 +54,7 @@ void *fdl_arena_alloc(fdl_arena *arena, size_t size)
     const size_t padded = FDL_ROUND_UP(FDL_MAX(size, 1), FDL_ALIGNMENT);
     struct fdl_arena_block *block = arena->block;
     if (!block || padded > block->capacity - arena->used)
-        block = add_block(arena, FDL_MAX(padded, arena->total / 2));
+        block = add_block(arena, FDL_MAX(padded, arena->total / 2), true);
     if (!block)
         return NULL;
     void *piece = block->bytes + arena->used;
@@ -84,7 +98,7 @@ void fdl_arena_reset(fdl_arena *arena)
         const size_t wanted = arena->total + arena->total / 4;
         fdl_arena_free(arena);
         if (wanted <= LARGEST_KEPT_BLOCK)
-            add_block(arena, wanted);
+            add_block(arena, wanted, false);
         return;
     }
     ASAN_POISON_MEMORY_REGION(block->bytes, arena->used);
@@ -98,5 +112,6 @@ void fdl_arena_free(fdl_arena *arena)
         fdl_pages_free(arena->block, sizeof *arena->block + arena->block->capacity);
         arena->block = older;
     }
-    *arena = (fdl_arena){0};
+    arena->used = arena->total = 0;
+    resize(arena, 0, false);
 }

@@ -5,12 +5,22 @@
 #ifndef FDL_CORE_ARENA_H
 #define FDL_CORE_ARENA_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+/* `resize` is called before the arena's capacity grows, and after it has shrunk. It may wait, or
+ * refuse the growth. `needed` is false for a block that is only taken in advance. */
+typedef struct fdl_arena_budget {
+    bool (*resize)(void *context, size_t from, size_t to, bool needed);
+    void *context;
+} fdl_arena_budget;
 
 typedef struct fdl_arena {
     struct fdl_arena_block *block; /* the newest, which links to the older ones */
     size_t used;                   /* of the newest block */
     size_t total;                  /* handed out since the last reset */
+    size_t capacity;               /* of all blocks */
+    fdl_arena_budget budget;       /* zeroed for none */
 } fdl_arena;
 
 /* Uninitialised, aligned to FDL_ALIGNMENT, and NULL when out of memory. */

@@ -1,6 +1,6 @@
 /* How the default sizes of budgets and caches are fitted into the memory that a rank has.
  *
- * Each use may take a fixed fraction of that memory. Together they stay under half of it, which
+ * Each use may take a fixed fraction of that memory. Together they take at most half of it, which
  * leaves the rest to the trainer and to a second pipeline. A size that the user gives is not cut.
  */
 #ifndef FDL_CORE_MEMORY_H

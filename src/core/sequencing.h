@@ -28,7 +28,8 @@ typedef struct fdl_flow {
     int64_t pass;
     int64_t position; /* outputs in that pass */
     const fdl_inlet *inlets;
-    const fdl_value *(*values_of)(void *held); /* as an inlet has them */
+    /* As an inlet has them. They are valid until the next call. */
+    const fdl_value *(*values_of)(const struct fdl_flow *flow, void *held);
 } fdl_flow;
 
 typedef enum fdl_action {

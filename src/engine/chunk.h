@@ -11,6 +11,13 @@ typedef enum fdl_ending {
     FDL_ENDS_REPLAY, /* of the samples that a resumed operator held */
 } fdl_ending;
 
+/* Samples that were claimed for a chunk and handed back; the fields are as in a claim. */
+typedef struct fdl_remainder {
+    struct fdl_chunk *from;
+    const fdl_origin *replay;
+    int64_t first, count;
+} fdl_remainder;
+
 /* The tree's lock guards the fields. An item belongs to the worker that claimed it. */
 typedef struct fdl_chunk {
     struct fdl_chunk *next; /* in its connector */
@@ -20,6 +27,8 @@ typedef struct fdl_chunk {
     fdl_ending ending;
     fdl_progress after; /* once it has ended its pass */
     size_t bytes;       /* as counted against the memory budget */
+
+    fdl_remainder remainder; /* its count is 0 unless the chunk waits for a worker */
 
     int writers; /* claims that are still filling it */
     bool filled;

@@ -7,6 +7,11 @@ typedef struct cursor {
     int64_t item, row;
 } cursor;
 
+static int region_of(const fdl_worker *worker)
+{
+    return (int)(worker->stage->region - worker->plan->regions);
+}
+
 static inline fdl_item *begin_result(fdl_worker *worker, fdl_chunk *to, cursor *at)
 {
     fdl_item *item = fdl_chunk_item(to, at->item);
@@ -21,7 +26,14 @@ static inline fdl_item *begin_result(fdl_worker *worker, fdl_chunk *to, cursor *
     return row;
 }
 
-static void run_items(const fdl_claim *claim, fdl_worker *worker)
+/* A claim stops only between batches of its own. One that shares a batch ends with that batch
+ * anyway. */
+static inline bool has_outgrown(const fdl_claim *claim, const fdl_worker *worker, const cursor *at)
+{
+    return worker->kept_bytes > claim->max_bytes && at->row == 0;
+}
+
+static int64_t run_items(const fdl_claim *claim, fdl_worker *worker)
 {
     cursor at = {0, claim->first_row};
     for (int64_t i = 0; i < claim->count; i++) {
@@ -34,13 +46,15 @@ static void run_items(const fdl_claim *claim, fdl_worker *worker)
         fdl_worker_load(worker, claim->from->stage, input);
         fdl_worker_process(worker, item, i == claim->count / 2);
         fdl_item_drop_values(input);
+        if (has_outgrown(claim, worker, &at))
+            return i + 1;
     }
+    return claim->count;
 }
 
 static inline fdl_item *begin_ticket(const fdl_claim *claim, fdl_worker *worker, cursor *at,
-                                     int64_t i)
+                                     int region, int64_t i)
 {
-    const int region = (int)(worker->stage->region - worker->plan->regions);
     fdl_item *item = begin_result(worker, claim->to, at);
     item->origin = claim->replay ? claim->replay[claim->first + i]
                                  : (fdl_origin){claim->to->pass, claim->first + i, region};
@@ -75,7 +89,7 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
     }
 }
 
-static void run_tickets(const fdl_claim *claim, fdl_worker *worker)
+static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
 {
     /* With one source, a ticket is all there is to a position. So the next one is found a sample
      * early, and its record is in the cache by the time that it is read. */
@@ -85,18 +99,23 @@ static void run_tickets(const fdl_claim *claim, fdl_worker *worker)
     bool foreseen = false;
     fdl_ticket next;
     cursor at = {0, claim->first_row};
-    for (int64_t i = 0; i < claim->count; i++) {
-        fdl_item *item = begin_ticket(claim, worker, &at, i);
+    const int region = region_of(worker);
+    const int64_t count = claim->count, timed = count / 2;
+    for (int64_t i = 0; i < count; i++) {
+        fdl_item *item = begin_ticket(claim, worker, &at, region, i);
         if (foreseen)
             item->ticket = next;
         else
             fdl_worker_locate(worker, item);
-        foreseen = foresees && i + 1 < claim->count &&
+        foreseen = foresees && i + 1 < count &&
                    fdl_worker_foresee(worker, claim->to->pass, claim->first + i + 1, &next);
         if (foreseen)
             source->descriptor.prefetch(source->state, next.record);
-        fdl_worker_process(worker, item, i == claim->count / 2);
+        fdl_worker_process(worker, item, i == timed);
+        if (has_outgrown(claim, worker, &at))
+            return i + 1;
     }
+    return claim->count;
 }
 
 static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
@@ -104,27 +123,29 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
     cursor at = {0};
     int64_t done = 0;
     while (done < claim->count) {
-        fdl_item *item = begin_ticket(claim, worker, &at, done + claim->gaps);
+        fdl_item *item = begin_ticket(claim, worker, &at, region_of(worker), done + claim->gaps);
         const bool pause = fdl_worker_seek(worker, item);
         claim->gaps = claim->replay ? 0 : item->origin.slot - claim->first - done;
         const bool read = fdl_worker_process(worker, item, done == 0);
         done += read || claim->replay;
         claim->stream_ended = !claim->replay && (!read || item->fate == FDL_FAILED);
-        if (claim->stream_ended || (!claim->replay && (pause || fdl_now() >= deadline)))
+        if (claim->stream_ended || (!claim->replay && (pause || has_outgrown(claim, worker, &at) ||
+                                                       fdl_now() >= deadline)))
             break;
     }
     claim->count = claim->to->count = done;
 }
 
-void fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
+int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 {
-    if (claim->from) {
-        run_items(claim, worker);
-    } else if (fdl_stage_reads_stream(worker->stage)) {
+    worker->kept_bytes = 0;
+    if (claim->from)
+        return run_items(claim, worker);
+    if (fdl_stage_reads_stream(worker->stage)) {
         run_stream(claim, worker, deadline);
-    } else {
-        if (!claim->replay)
-            read_ahead(claim, worker);
-        run_tickets(claim, worker);
+        return claim->count;
     }
+    if (!claim->replay && !claim->resumed)
+        read_ahead(claim, worker);
+    return run_tickets(claim, worker);
 }

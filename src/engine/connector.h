@@ -24,6 +24,17 @@ static inline void fdl_connector_reserve(fdl_connector *connector, fdl_chunk *ch
     connector->length++;
 }
 
+/* Gives `chunk` the slot that follows `after`. */
+static inline void fdl_connector_insert(fdl_connector *connector, fdl_chunk *after,
+                                        fdl_chunk *chunk)
+{
+    chunk->next = after->next;
+    after->next = chunk;
+    if (connector->tail == after)
+        connector->tail = chunk;
+    connector->length++;
+}
+
 static inline void fdl_connector_fill(fdl_connector *connector, fdl_chunk *chunk)
 {
     chunk->filled = true;

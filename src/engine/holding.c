@@ -1,57 +1,60 @@
 #include "engine/holding.h"
 
-fdl_held *fdl_held_new(fdl_item *item, fdl_pool *pool)
-{
-    fdl_held *held = fdl_buffer_new(pool, sizeof *held + fdl_item_size(item->value_count));
-    if (held)
-        fdl_item_move(fdl_held_item(held), item);
-    return held;
-}
+#include <stdlib.h>
 
-void fdl_held_free(fdl_held *held)
+static void write_entry(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
-    if (held)
-        fdl_item_clear(fdl_held_item(held));
-    fdl_buffer_release(held);
-}
-
-static void write_entry(fdl_holding *holding, fdl_held *held, int64_t tag)
-{
-    held->entry = holding->entry_count++;
+    held->entry = (uint64_t)holding->entry_count++;
+    holding->members[held->entry] = held;
     fdl_journal_entry *entry = &holding->journal[held->entry];
-    entry->origin = fdl_held_item(held)->origin;
+    entry->origin = *origin;
     entry->tag = tag;
     atomic_init(&entry->left, INT64_MAX);
 }
 
-/* A new journal starts with what is held, so the cost of copying is constant for each sample. */
-static bool turn_page(fdl_holding *holding, fdl_pool *pool)
+/* A journal can be large, so its memory is freed with its last reference, and not kept for reuse.
+ */
+static fdl_journal_entry *new_journal(int64_t capacity)
 {
-    const int64_t capacity = 2 * holding->count + 256;
-    fdl_journal_entry *old = holding->journal;
-    fdl_journal_entry *journal = fdl_buffer_new(pool, (size_t)capacity * sizeof *journal);
+    fdl_pool *pool = fdl_pool_new(0);
+    void *journal =
+        pool ? fdl_buffer_new(pool, (size_t)capacity * sizeof(fdl_journal_entry)) : NULL;
+    fdl_pool_close(pool);
+    return journal;
+}
+
+/* A new journal starts with what is held, so the cost of copying is constant for each sample. */
+static bool renew_journal(fdl_holding *holding)
+{
+    const int64_t capacity = holding->count + holding->count / 4 + 256;
+    if (capacity > holding->capacity) {
+        fdl_held **members = reallocarray(holding->members, (size_t)capacity, sizeof(fdl_held *));
+        if (!members)
+            return false;
+        holding->members = members;
+    }
+    fdl_journal_entry *old = holding->journal, *journal = new_journal(capacity);
     if (!journal)
         return false;
+    const int64_t old_count = holding->entry_count;
     holding->journal = journal;
     holding->capacity = capacity;
     holding->entry_count = 0;
-    for (fdl_held *held = holding->oldest; held; held = held->newer)
-        write_entry(holding, held, old[held->entry].tag);
+    for (int64_t i = 0; i < old_count; i++) {
+        if (holding->members[i])
+            write_entry(holding, holding->members[i], &old[i].origin, old[i].tag);
+    }
     fdl_buffer_release(old);
     return true;
 }
 
-bool fdl_holding_add(fdl_holding *holding, fdl_held *held, int64_t tag, fdl_pool *pool)
+bool fdl_holding_add(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
-    if (holding->entry_count == holding->capacity && !turn_page(holding, pool)) {
+    if (holding->entry_count == holding->capacity && !renew_journal(holding)) {
         fdl_held_free(held);
         return false;
     }
-    write_entry(holding, held, tag);
-    held->older = holding->newest;
-    held->newer = NULL;
-    *(held->older ? &held->older->newer : &holding->oldest) = held;
-    holding->newest = held;
+    write_entry(holding, held, origin, tag);
     holding->count++;
     return true;
 }
@@ -59,8 +62,7 @@ bool fdl_holding_add(fdl_holding *holding, fdl_held *held, int64_t tag, fdl_pool
 void fdl_holding_remove(fdl_holding *holding, fdl_held *held)
 {
     holding->journal[held->entry].left = holding->clock + 1;
-    *(held->older ? &held->older->newer : &holding->oldest) = held->newer;
-    *(held->newer ? &held->newer->older : &holding->newest) = held->older;
+    holding->members[held->entry] = NULL;
     holding->count--;
     fdl_held_free(held);
 }
@@ -74,9 +76,8 @@ void fdl_holding_mark(fdl_holding *holding, fdl_mark *mark)
 
 void fdl_holding_free(fdl_holding *holding)
 {
-    for (fdl_held *held = holding->oldest, *newer = NULL; held; held = newer) {
-        newer = held->newer;
-        fdl_held_free(held);
-    }
+    for (int64_t i = 0; i < holding->entry_count; i++)
+        fdl_held_free(holding->members[i]);
+    free(holding->members);
     fdl_buffer_release(holding->journal);
 }

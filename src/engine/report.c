@@ -66,7 +66,7 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .skipped = bad->skipped,
         .replaced = bad->replaced,
         .memory_budget = tree->settings.memory,
-        .memory_used = tree->bytes,
+        .memory_used = fdl_tree_used_locked(tree),
         .memory_peak = tree->peak_bytes,
         .instruction_set = fdl_isa_names[plan->run.isa],
         .device = plan->devicing.chosen ? plan->devicing.chosen : "host",

@@ -14,6 +14,8 @@ enum {
     CLAIM_TIME = 500000,
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
+    CLAIM_OVERRUN =
+        2, /* how many times its planned bytes a claim may make before it is cut short */
 };
 
 #define WAIT_MEMORY 0.9 /* what is left of a slow sample's time after each later claim */
@@ -28,6 +30,7 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     for (int i = 0; i < tree->plan->stage_count; i++)
         pthread_cond_broadcast(&tree->stages[i].wake);
     pthread_cond_broadcast(&tree->deliverable);
+    pthread_cond_broadcast(&tree->scratch.room);
     for (int id = 0; id < tree->plan->run.operator_count; id++) {
         const fdl_operator *op = &tree->plan->run.operators[id];
         if (op->waiting.interrupt)
@@ -41,10 +44,30 @@ void fdl_tree_stop_for_memory_locked(fdl_tree *tree)
     fdl_fail_memory(fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM));
 }
 
-static bool can_claim_locked(const fdl_stage *stage)
+/* Scratch memory takes at most half of the budget away from the connectors. */
+static bool fits_budget_locked(const fdl_stage *stage)
 {
     const fdl_tree *tree = stage->tree;
-    if (tree->stopped || !fdl_stage_has_supply_locked(stage))
+    const size_t budget = tree->settings.memory,
+                 scratch = fdl_tree_charge_for_scratch(tree, tree->scratch.bytes);
+    return tree->bytes + stage->chunk_bytes + FDL_MIN(scratch, budget / 2) <= budget;
+}
+
+/* Chunks that come after a remainder must not keep it waiting. */
+static bool can_claim_remainder_locked(const fdl_stage *stage)
+{
+    int filled = 0;
+    fdl_stage_first_remainder_locked(stage, &filled);
+    return filled == 0 || (filled < stage->output.capacity && fits_budget_locked(stage));
+}
+
+static bool can_claim_locked(const fdl_stage *stage)
+{
+    if (stage->tree->stopped)
+        return false;
+    if (stage->remainders > 0)
+        return can_claim_remainder_locked(stage);
+    if (!fdl_stage_has_supply_locked(stage))
         return false;
     if (stage->open_batch)
         return true;
@@ -57,7 +80,7 @@ static bool can_claim_locked(const fdl_stage *stage)
         return false;
     /* A batch takes all its memory at once, so one that is begun counts as there. */
     const bool empty = (stage->plan->batcher ? stage->output.length : stage->output.filled) == 0;
-    return empty || tree->bytes + stage->chunk_bytes <= tree->settings.memory;
+    return empty || fits_budget_locked(stage);
 }
 
 /* One worker of each stage is enough: having claimed, it wakes the next. */
@@ -68,6 +91,8 @@ void fdl_tree_wake_locked(fdl_tree *tree)
         if (stage->idle > 0 && can_claim_locked(stage))
             pthread_cond_signal(&stage->wake);
     }
+    if (tree->scratch.waiting > 0)
+        pthread_cond_broadcast(&tree->scratch.room);
     if (tree->trainer.waiting > 0 && fdl_connector_peek(&fdl_tree_root(tree)->output))
         pthread_cond_broadcast(&tree->deliverable);
 }
@@ -75,7 +100,7 @@ void fdl_tree_wake_locked(fdl_tree *tree)
 void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
 {
     tree->bytes += bytes - chunk->bytes;
-    tree->peak_bytes = FDL_MAX(tree->peak_bytes, tree->bytes);
+    fdl_tree_note_peak_locked(tree);
     chunk->bytes = bytes;
 }
 
@@ -85,15 +110,20 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
     fdl_chunk_free(chunk);
 }
 
+static size_t planned_claim_bytes_locked(const fdl_stage *stage)
+{
+    const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
+    return FDL_MIN(share, CLAIM_BYTES);
+}
+
 /* Where only some samples wait, a run of those that did not must not make claims long: the waits
  * within a claim come one after another. */
 static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 {
     const double remembered = stage->plan->waits ? WAIT_MEMORY * stage->sample_time : 0;
     stage->sample_time = fmax(span->busy / span->samples, remembered);
-    const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
     const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
-    const double by_bytes = (double)FDL_MIN(share, CLAIM_BYTES) / sample_bytes;
+    const double by_bytes = (double)planned_claim_bytes_locked(stage) / sample_bytes;
     const double by_time = fdl_seconds(CLAIM_TIME) / fmax(stage->sample_time, 1e-12);
     const int64_t size = (int64_t)FDL_MIN(by_time, by_bytes);
     stage->claim_size =
@@ -175,19 +205,38 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     fdl_stage_trace_locked(stage);
 }
 
+/* Waiting for scratch memory is like waiting to claim: more workers would not shorten it. */
+static fdl_activity without_waiting(fdl_activity span, fdl_worker *worker)
+{
+    const double waited = fmin(fdl_seconds(worker->waited_for_scratch), span.busy - span.cpu);
+    worker->waited_for_scratch = 0;
+    return fdl_span(span.samples, span.busy - waited, span.cpu, fmax(span.blocked - waited, 0));
+}
+
+/* The span's samples may be fewer than the claim's. */
 static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *claim)
 {
     const fdl_stopwatch start = fdl_stopwatch_start();
+    int64_t done = 0;
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
-        claim->count = claim->to->count;
+        done = claim->count = claim->to->count;
     } else {
-        fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
+        done = fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
-    const fdl_activity span = fdl_stopwatch_stop(&start, claim->count);
+    const fdl_activity span = fdl_stopwatch_stop(&start, done);
     fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start.now,
-                    start.now + (int64_t)(span.busy * FDL_SECOND), claim->count);
-    return span;
+                    start.now + (int64_t)(span.busy * FDL_SECOND), done);
+    return worker->waited_for_scratch > 0 && done > 0 ? without_waiting(span, worker) : span;
+}
+
+static void stop_for_memory_locked(const fdl_stage *stage)
+{
+    fdl_tree *tree = stage->tree;
+    fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM);
+    if (error)
+        fdl_operator_blame(&tree->plan->run.operators[stage->plan->end_operator - 1],
+                           fdl_fail_memory(error), error);
 }
 
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
@@ -197,11 +246,11 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     if (!can_claim_locked(stage))
         return false;
     if (!fdl_stage_claim_locked(stage, &claim)) {
-        fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM);
-        fdl_operator_blame(&tree->plan->run.operators[stage->plan->end_operator - 1],
-                           fdl_fail_memory(error), error);
+        stop_for_memory_locked(stage);
         return true;
     }
+    claim.max_bytes = CLAIM_OVERRUN * planned_claim_bytes_locked(stage);
+    worker->filling = claim.to;
     claim.to->writers++;
     stage->shared_rows += claim.shared ? claim.count : 0;
     stage->own_claims += !claim.shared;
@@ -211,6 +260,12 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     const fdl_activity span = work_on(stage, worker, &claim);
     pthread_mutex_lock(&tree->lock);
 
+    const int64_t done = (int64_t)span.samples;
+    if (done < claim.count && !fdl_stage_split_claim_locked(stage, &claim, done)) {
+        stop_for_memory_locked(stage);
+        fdl_stage_abandon_claim(stage, &claim, done);
+    }
+    fdl_stage_yield_scratch_locked(stage, worker);
     fdl_activity_add(&stage->meter.recent, &span);
     add_tallies_locked(stage, worker, &claim, span.busy);
     fdl_stage_settle_locked(stage, &claim);

@@ -20,23 +20,36 @@ typedef struct turn {
     fdl_error *error;
 } turn;
 
-static const fdl_value *values_of(void *held)
+static const fdl_value *values_of(const fdl_flow *flow, void *held)
 {
-    const fdl_item *item = fdl_held_item(held);
+    const fdl_sequence *sequence =
+        (const void *)((const char *)flow - offsetof(fdl_sequence, flow));
+    fdl_item *item = sequence->unpacked;
+    fdl_held_view(held, item);
     return item->fate == FDL_LIVE ? item->values : NULL;
+}
+
+/* An operator that holds items has one input. */
+static const fdl_schema *held_schema(const fdl_stage_plan *stage)
+{
+    return &stage->sequencer->inputs[0]->schema;
 }
 
 fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
 {
     const size_t inputs = (size_t)stage->input_count;
+    const int value_count = held_schema(stage)->count;
     fdl_sequence *sequence =
-        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_inlet)));
+        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_inlet)) +
+                      fdl_item_size(value_count));
     if (!sequence)
         return NULL;
     sequence->stage = stage;
     sequence->feeds = (fdl_feed *)(sequence + 1);
     sequence->flow.inlets = sequence->inlets = (fdl_inlet *)(sequence->feeds + inputs);
     sequence->flow.values_of = values_of;
+    sequence->unpacked = (fdl_item *)(sequence->inlets + inputs);
+    sequence->unpacked->value_count = value_count;
     sequence->wanted = -1;
     return sequence;
 }
@@ -195,11 +208,17 @@ static void load(const turn *self, fdl_item *output, fdl_item *item, int input, 
     fdl_worker_load(self->worker, from, item);
 }
 
+/* The stage has one operator, so timing a claim's first output is enough. */
+static void process(const turn *self, fdl_item *item)
+{
+    fdl_worker_process(self->worker, item, self->to->count == 1);
+}
+
 /* Makes `output` of one input's item. */
 static fdl_item *pass_on(const turn *self, fdl_item *output, fdl_item *item, int input)
 {
     load(self, output, item, input, true);
-    fdl_worker_process(self->worker, output, true);
+    process(self, output);
     fdl_item_clear(item);
     return output;
 }
@@ -210,16 +229,16 @@ static fdl_status zip(const turn *self)
     fdl_item *output = begin_output(self);
     for (int i = 0; i < sequence->stage->input_count; i++)
         load(self, output, next_item(&sequence->feeds[i]), i, i == 0);
-    fdl_worker_process(self->worker, output, true);
+    process(self, output);
     for (int i = 0; i < sequence->stage->input_count; i++)
         fdl_item_clear(take_item(sequence, i));
     return count_output(self, output);
 }
 
-static fdl_status adopt(const turn *self, fdl_held *held, int64_t tag)
+static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
     fdl_operator *op = self->sequence->stage->sequencer;
-    if (!held || !fdl_holding_add(&self->sequence->holding, held, tag, self->pool) ||
+    if (!held || !fdl_holding_add(&self->sequence->holding, held, origin, tag) ||
         !op->sequencing.adopt(op, held, tag))
         return fdl_fail_memory(self->error);
     return FDL_OK;
@@ -239,7 +258,9 @@ static fdl_status release(const turn *self, const fdl_move *move)
         fdl_item *result = stage->batcher
                                ? fdl_worker_begin_row(self->worker, output, output->row_count++)
                                : output;
-        pass_on(self, result, fdl_held_item(move->held[i]), 0);
+        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+        load(self, result, self->sequence->unpacked, 0, true);
+        process(self, result);
         fdl_holding_remove(&self->sequence->holding, move->held[i]);
     }
     return count_output(self, output);
@@ -248,10 +269,12 @@ static fdl_status release(const turn *self, const fdl_move *move)
 static fdl_status merge(const turn *self, const fdl_move *move)
 {
     fdl_item *output = begin_output(self);
-    for (int64_t i = 0; i < move->held_count; i++)
-        fdl_item_inherit(output, fdl_held_item(move->held[i]), i == 0);
+    for (int64_t i = 0; i < move->held_count; i++) {
+        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+        fdl_item_inherit(output, self->sequence->unpacked, i == 0);
+    }
     output->fate = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
-    fdl_worker_process(self->worker, output, true);
+    process(self, output);
     for (int64_t i = 0; i < move->held_count; i++)
         fdl_holding_remove(&self->sequence->holding, move->held[i]);
     return count_output(self, output);
@@ -288,7 +311,8 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
     else if (move->action == FDL_REPORT)
         status = report(self, item, move->input);
     else if (move->action == FDL_HOLD)
-        status = adopt(self, fdl_held_new(item, self->pool), move->tag);
+        status =
+            adopt(self, fdl_held_new(item, held_schema(sequence->stage)), &item->origin, move->tag);
     fdl_item_clear(item);
     return status;
 }
@@ -337,7 +361,7 @@ static fdl_status finish_replay(const turn *self)
         if (!held)
             return fdl_fail(self->error, FDL_ERROR_DATA,
                             "a sample that it held when the state was saved no longer reaches it");
-        FDL_TRY(adopt(self, held, saved->journal[i].tag));
+        FDL_TRY(adopt(self, held, &awaited->origin, saved->journal[i].tag));
     }
     forget_saved(sequence);
     self->to->ending = FDL_ENDS_REPLAY;
@@ -366,7 +390,7 @@ static fdl_status replay(const turn *self)
             item->fate == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
         if (!awaited)
             pass_on(self, begin_output(self), item, input);
-        else if (!(awaited->held = fdl_held_new(item, self->pool))) {
+        else if (!(awaited->held = fdl_held_new(item, held_schema(sequence->stage)))) {
             fdl_item_clear(item);
             return fdl_fail_memory(self->error);
         }

@@ -32,6 +32,7 @@ typedef struct fdl_sequence {
     atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
     bool failed;
     fdl_holding holding;
+    fdl_item *unpacked; /* the held item that was last looked at */
 
     /* While it is being resumed. */
     bool replaying;

@@ -41,6 +41,7 @@ typedef struct fdl_stage {
     int64_t batches;       /* begun in this pass */
     int own_claims;        /* under way, each with a chunk to itself */
     int64_t shared_rows;   /* under way, in batches that claims share */
+    int remainders;        /* chunks of `output` that wait for a worker */
     int64_t claim_size;    /* in samples */
     size_t chunk_bytes;    /* of the last one filled */
     double sample_bytes, sample_time;
@@ -50,7 +51,8 @@ typedef struct fdl_stage {
     int threads; /* running, and not leaving */
     int idle;    /* of those, waiting on `wake` */
     pthread_cond_t wake;
-    fdl_worker *inline_worker; /* NULL unless inline, and while a caller is using it */
+    const fdl_worker *over_budget; /* the one whose scratch memory may exceed the budget */
+    fdl_worker *inline_worker;     /* NULL unless inline, and while a caller is using it */
 
     bool announces;  /* its chunks are held for hooks; this is settled once the tree has started */
     bool announcing; /* a worker is calling them */
@@ -81,7 +83,13 @@ struct fdl_tree {
     fdl_status status;   /* why it stopped */
     fdl_error error;
 
-    size_t bytes, peak_bytes;    /* in chunks */
+    size_t bytes;      /* in chunks */
+    size_t peak_bytes; /* of fdl_tree_used_locked() */
+    struct {
+        size_t bytes; /* in all workers' arenas */
+        int waiting;  /* workers, on `room` */
+        pthread_cond_t room;
+    } scratch;
     fdl_operator_totals *totals; /* by operator id */
 
     struct {
@@ -138,6 +146,23 @@ static inline int64_t fdl_tree_clock_locked(const fdl_tree *tree)
     return tree->stopped ? tree->trainer.stopped_at : fdl_now();
 }
 
+/* How much of this many bytes of scratch memory counts against the budget. */
+static inline size_t fdl_tree_charge_for_scratch(const fdl_tree *tree, size_t bytes)
+{
+    return bytes > tree->settings.free_scratch ? bytes - tree->settings.free_scratch : 0;
+}
+
+static inline size_t fdl_tree_used_locked(const fdl_tree *tree)
+{
+    return tree->bytes + fdl_tree_charge_for_scratch(tree, tree->scratch.bytes);
+}
+
+static inline void fdl_tree_note_peak_locked(fdl_tree *tree)
+{
+    if (fdl_tree_used_locked(tree) > tree->peak_bytes)
+        tree->peak_bytes = fdl_tree_used_locked(tree);
+}
+
 static inline void fdl_stage_trace_locked(const fdl_stage *stage)
 {
     fdl_trace_stage(stage->tree->settings.trace, (int)(stage - stage->tree->stages),
@@ -162,6 +187,33 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim);
 
 /* Lets go of the input of a claim that has been worked through. */
 void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim);
+
+/* A chunk for the stage's connector, which has no slot there yet. NULL when out of memory. */
+fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count);
+
+/* remainders.c */
+
+/* Shortens a claim to its first `samples`, which are whole batches if it makes any. The others
+ * become a remainder. False when out of memory, and nothing has changed then. */
+bool fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t samples);
+
+/* For a stage that has remainders. Claiming is false when out of memory. */
+fdl_chunk *fdl_stage_first_remainder_locked(const fdl_stage *stage, int *filled_before);
+bool fdl_stage_claim_remainder_locked(fdl_stage *stage, fdl_claim *claim);
+
+/* For a run that has stopped: these give up the samples that no worker has begun. */
+void fdl_stage_abandon_claim(const fdl_stage *stage, const fdl_claim *claim, int64_t done);
+void fdl_tree_drop_remainders_locked(fdl_tree *tree);
+
+/* scratch.c */
+
+/* A worker whose scratch memory counts against the budget. NULL when out of memory. Once it has
+ * worked, freeing it takes the lock. */
+fdl_worker *fdl_stage_new_worker(fdl_stage *stage);
+
+/* For a worker between claims: frees its arena if memory is short, with the lock released. Returns
+ * whether it did. */
+bool fdl_stage_yield_scratch_locked(fdl_stage *stage, fdl_worker *worker);
 
 /* schedule.c */
 

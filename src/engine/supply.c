@@ -58,13 +58,19 @@ static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
     }
 }
 
-static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
+fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count)
 {
     fdl_chunk *chunk = fdl_chunk_new(stage->plan, pass, count, stage->tree->pool);
     if (chunk && stage->announces && !fdl_chunk_hold(chunk, stage->tree->pool)) {
         fdl_buffer_release(chunk);
         return NULL;
     }
+    return chunk;
+}
+
+static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
+{
+    fdl_chunk *chunk = fdl_stage_new_chunk(stage, pass, count);
     if (chunk)
         fdl_connector_reserve(&stage->output, chunk);
     return chunk;
@@ -140,6 +146,8 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
     *claim = (fdl_claim){0};
     if (stage->sequence)
         return claim_sequence_locked(stage, claim);
+    if (stage->remainders > 0)
+        return fdl_stage_claim_remainder_locked(stage, claim);
 
     const supply offer = find_supply_locked(stage, claim);
     claim->count = FDL_MIN(offer.count, stage->claim_size);

@@ -28,7 +28,8 @@ static void *work(void *argument)
 
     pthread_mutex_lock(&tree->lock);
     while (!tree->stopped && stage->threads <= stage->workers) {
-        if (fdl_stage_work_locked(stage, thread->worker))
+        if (fdl_stage_work_locked(stage, thread->worker) ||
+            fdl_stage_yield_scratch_locked(stage, thread->worker))
             continue;
         stage->idle++;
         pthread_cond_wait(&stage->wake, &tree->lock);
@@ -53,7 +54,7 @@ static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
     const int number = ++stage->threads;
     pthread_mutex_unlock(&tree->lock);
     *thread = (fdl_thread){.stage = stage};
-    thread->worker = fdl_worker_new(tree->plan, stage->plan, tree->pool, &tree->stopped);
+    thread->worker = fdl_stage_new_worker(stage);
     const int result = thread->worker ? fdl_thread_create(&thread->id, work, thread) : ENOMEM;
     pthread_mutex_lock(&tree->lock);
     if (result != 0) {

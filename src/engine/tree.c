@@ -8,7 +8,7 @@
 
 enum {
     IDLE_POOL_LIMIT = 128 << 20,
-    /* Claims are sized by the samples before them. This bounds how wrong that can be. */
+    /* Claims are sized by the samples before them. This bounds what one may have to hand back. */
     MOST_VARYING_SAMPLES = 256,
 };
 
@@ -65,14 +65,14 @@ static bool take_memory(fdl_tree *tree)
 {
     const fdl_plan *plan = tree->plan;
     tree->totals = calloc((size_t)plan->run.operator_count, sizeof *tree->totals);
-    tree->pool = fdl_pool_new(FDL_MIN(tree->settings.memory, IDLE_POOL_LIMIT));
+    tree->pool = fdl_pool_new(FDL_MIN(tree->settings.memory / 2, IDLE_POOL_LIMIT));
     if (!tree->totals || !tree->pool)
         return false;
     for (fdl_stage *stage = tree->stages; stage < tree->stages + plan->stage_count; stage++) {
         if (stage->plan->sequencer && !(stage->sequence = fdl_sequence_new(stage->plan)))
             return false;
         if (tree->settings.workers == FDL_INLINE &&
-            !(stage->inline_worker = fdl_worker_new(plan, stage->plan, tree->pool, &tree->stopped)))
+            !(stage->inline_worker = fdl_stage_new_worker(stage)))
             return false;
     }
     tree->column_names = fdl_batch_names_new(&fdl_plan_root(plan)->schema, tree->pool);
@@ -92,6 +92,7 @@ fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_t
     pthread_mutex_init(&made->hooks.turn, NULL);
     fdl_condition_init(&made->deliverable);
     fdl_state_data_init(&made->state_data);
+    pthread_cond_init(&made->scratch.room, NULL);
     for (int i = 0; i < plan->stage_count; i++)
         init_stage(made, i);
 
@@ -120,6 +121,7 @@ void fdl_tree_free(fdl_tree *tree)
     pthread_mutex_unlock(&tree->lock);
     fdl_tree_join(tree);
     fdl_tree_free_hooks(tree);
+    fdl_tree_drop_remainders_locked(tree); /* no other thread is left */
     for (int i = 0; i < tree->plan->stage_count; i++) {
         fdl_stage *stage = &tree->stages[i];
         while (stage->output.head)
@@ -134,6 +136,7 @@ void fdl_tree_free(fdl_tree *tree)
     fdl_bad_samples_free(&tree->delivered.bad);
     fdl_state_data_free(&tree->state_data);
     pthread_cond_destroy(&tree->deliverable);
+    pthread_cond_destroy(&tree->scratch.room);
     pthread_mutex_destroy(&tree->hooks.turn);
     pthread_mutex_destroy(&tree->lock);
     free(tree->replay);

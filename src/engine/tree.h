@@ -9,10 +9,12 @@
  * What is promised:
  *
  * - Order. Inputs and slots are claimed in one step, so output order is input order.
- * - Progress. Only a claim waits, for input, for room or for memory; work that has been claimed
- *   never does. A stage whose connector is empty may always claim.
- * - Bounds. A connector holds its capacity plus what its workers are busy on, and all connectors
- *   together hold the memory budget plus the same.
+ * - Progress. A claim waits for input, for room or for memory, and claimed work only for scratch
+ *   memory (scratch.c). A stage whose connector is empty may always claim, and the chunk that is
+ *   due is always worked on.
+ * - Bounds. A connector holds its capacity plus what its workers are busy on. Connectors and
+ * scratch memory together hold about the memory budget plus the same. A claim whose samples turn
+ * out large is cut short (remainders.c), so a chunk is a few MiB plus one sample or batch.
  * - No drain. Worker counts and capacities are consulted only when claiming, so they change at any
  *   moment: a surplus worker leaves after its chunk, and a full connector blocks new claims.
  *
@@ -39,7 +41,8 @@ typedef struct fdl_tree_settings {
     int connector; /* 0 to go by the worker count */
     int cores;     /* that this rank may use */
     size_t memory;
-    fdl_trace *trace; /* may be NULL */
+    size_t free_scratch; /* bytes of scratch memory that do not count against `memory` */
+    fdl_trace *trace;    /* may be NULL */
 } fdl_tree_settings;
 
 #define FDL_NO_DEADLINE INT64_MAX

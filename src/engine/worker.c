@@ -262,6 +262,8 @@ static inline void store(fdl_worker *worker, fdl_item *item)
         } else if (!outlet->row) {
             if (!fdl_value_keep(outlet->kept, value, sample->pool))
                 item->fate = FDL_FAILED;
+            if (outlet->kept->buffer)
+                worker->kept_bytes += fdl_buffer_size(outlet->kept->buffer);
         } else if (size == sizeof(int64_t)) { /* labels and indices are not worth a call */
             memmove(outlet->row, value->tensor.data, sizeof(int64_t));
         } else if (value->tensor.data != outlet->row) {

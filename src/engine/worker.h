@@ -24,8 +24,14 @@ typedef struct fdl_worker {
     } stream;           /* what the source would give next, if this reads a stream */
     int64_t holes;      /* that came to the stage during the last claim */
     fdl_tally *tallies; /* by operator id */
+    size_t kept_bytes;  /* in the buffers of the last claim's results, apart from batches' own */
     fdl_error error;
     fdl_arena arena;
+
+    /* For engine/scratch.c, if it works in a tree. */
+    struct fdl_stage *owner;
+    const struct fdl_chunk *filling;
+    int64_t waited_for_scratch; /* during the last claim, in nanoseconds */
 } fdl_worker;
 
 /* NULL when out of memory. */

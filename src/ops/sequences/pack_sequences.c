@@ -108,7 +108,7 @@ static fdl_status turn_away(const packing *self, fdl_sample *sample, fdl_error *
 /* NULL for a sample that was read again on resuming, and had gone bad. */
 static const fdl_value *segment(const packing *self, int64_t index)
 {
-    return self->flow->values_of(self->leaving.items[index]);
+    return self->flow->values_of(self->flow, self->leaving.items[index]);
 }
 
 static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_error *error)
