@@ -1,6 +1,7 @@
 #include "autotune/tuner.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/thread.h"
+#include "io/paths.h"
 
 /* The seconds after which a pipeline that nobody asks leaves its cores to others. */
 #define IDLE_TIME 0.5
@@ -194,7 +196,11 @@ static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
     fdl_text_set(&pipeline, "%016" PRIx64 " in %d stages", plan->hash, plan->stage_count);
     fdl_text_set(&machine, "%s, %.0f cores, a budget of %.0f bytes", fdl_cpu_name().chars,
                  self->seen.cores, self->seen.memory);
-    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, self->tuning.file), plan->run.log,
+    const char *folder = NULL;
+    char path[2 * PATH_MAX];
+    FDL_TRY(fdl_path_working_folder(self->tuning.file, &self->arena, &folder, error));
+    snprintf(path, sizeof path, "%s%s", folder, self->tuning.file);
+    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, path), plan->run.log,
                                 fdl_arena_text(&self->arena, pipeline.chars),
                                 fdl_arena_text(&self->arena, machine.chars), plan->stage_count};
     return self->learnt.path && self->learnt.pipeline && self->learnt.machine

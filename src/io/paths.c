@@ -1,11 +1,14 @@
 #include "io/paths.h"
 
+#include <errno.h>
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -22,6 +25,20 @@ typedef struct expansion {
     fdl_names *paths;
     fdl_error *error;
 } expansion;
+
+fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const char **folder,
+                                   fdl_error *error)
+{
+    char working[PATH_MAX + 1];
+    *folder = "";
+    if (path[0] == '/')
+        return FDL_OK;
+    if (!getcwd(working, PATH_MAX))
+        return fdl_fail(error, FDL_ERROR_DATA, "%s: the working folder: %s", path, strerror(errno));
+    memcpy(strchr(working, '\0'), "/", sizeof "/");
+    *folder = fdl_arena_text(arena, working);
+    return *folder ? FDL_OK : fdl_fail_memory(error);
+}
 
 const char *fdl_path_name(const char *path)
 {

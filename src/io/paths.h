@@ -7,6 +7,7 @@
 
 #include <feedline/operator.h>
 
+#include "core/arena.h"
 #include "io/folder.h"
 
 #define FDL_MOST_PATHS 1000000
@@ -18,6 +19,11 @@ fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, f
 
 /* The parameter's one path, if that is a folder; or else NULL. */
 const char *fdl_paths_lone_folder(const fdl_list *given);
+
+/* What to put before `path` so that it names the same file after a chdir(): the working folder with
+ * a slash, or nothing if the path is absolute. */
+fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const char **folder,
+                                   fdl_error *error);
 
 /* What follows the last slash. */
 const char *fdl_path_name(const char *path);

@@ -9,6 +9,7 @@
 #include "core/name_index.h"
 #include "core/sample.h"
 #include "core/text.h"
+#include "io/paths.h"
 #include "ops/classes.h"
 #include "ops/extensions.h"
 #include "ops/folder_layout.h"
@@ -27,6 +28,7 @@ enum {
 
 typedef struct image_folder {
     const char *path;
+    const char *working_folder; /* as it was on opening; see fdl_path_working_folder() */
     fdl_list classes, extensions;
     int labels;
     bool metadata;
@@ -238,6 +240,7 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
     self->path = fdl_arena_copy(&op->arena, self->path, length);
     if (!self->path)
         return fdl_fail_memory(error);
+    FDL_TRY(fdl_path_working_folder(self->path, &op->arena, &self->working_folder, error));
 
     FDL_TRY(
         fdl_operator_declare(op, &(fdl_column){"image", FDL_BYTES}, &self->image_column, error));
@@ -278,8 +281,10 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
     if (self->table)
         FDL_TRY(fdl_folder_metadata_read(self->table, sample, error));
 
+    char absolute[2 * PATH_MAX];
+    snprintf(absolute, sizeof absolute, "%s%s", path[0] ? self->working_folder : "", path);
     fdl_file file;
-    FDL_TRY(fdl_file_open(&file, path, error));
+    FDL_TRY(fdl_file_open(&file, absolute, error));
     const fdl_status status = fdl_whole_file_read(&file, self->image_column, sample, error);
     fdl_file_close(&file);
     return status;
