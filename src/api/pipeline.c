@@ -198,6 +198,8 @@ static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const f
     for (int i = 0; i < kept->column_count; i++)
         FDL_TRY(fdl_column_copy(&columns[i], &kept->columns[i], &pipeline->arena, error));
     kept->columns = columns;
+    if (kept->name && !(kept->name = fdl_arena_text(&pipeline->arena, kept->name)))
+        return fdl_fail_memory(error);
     FDL_TRY(add(pipeline, name));
     return set(pipeline, "function", (fdl_argument){.pointer = kept}, NULL);
 }

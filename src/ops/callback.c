@@ -1,6 +1,7 @@
 /* The user's function, as a source, a transform and a filter. */
 #include <feedline/pipeline.h>
 
+#include "core/error.h"
 #include "core/operator.h"
 
 typedef struct callback {
@@ -17,6 +18,12 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     self->context = self->function->context;
     op->descriptor.flags |= self->function->flags;
     op->descriptor.free_local = self->function->free_local;
+    if (self->function->name) {
+        const char *name = fdl_arena_text(&op->arena, self->function->name);
+        if (!name)
+            return fdl_fail_memory(error);
+        op->descriptor.name = name;
+    }
     op->checked = true;
     fdl_operator_set_count(op, self->count);
     for (int i = 0; i < self->function->column_count; i++)
