@@ -9,7 +9,7 @@ import numpy as np
 
 from ._native import Batch, UsageError
 from ._run import Run, result_of
-from ._values import STRINGS
+from ._values import STRINGS, cast
 
 Taken = tuple[Batch, list[Any]] | None
 
@@ -33,16 +33,37 @@ class Destination:
         return self.to or ("numpy" if self.device is None else "torch")
 
 
-def _converter(destination: Destination) -> Callable[[Any], Any]:
+def _to_jax(name: str, dtype: str, device: Any) -> Callable[[Any], Any]:
+    import jax
+
+    def convert(array: Any) -> Any:
+        # JAX would narrow 64-bit numbers with no check.
+        narrow = jax.dtypes.canonicalize_dtype(dtype).name if dtype.endswith("64") else dtype
+        if narrow == dtype:
+            array = jax.dlpack.from_dlpack(array)
+            return array if device is None else jax.device_put(array, device)
+        try:
+            narrowed = cast(name, np.asarray(array), narrow)
+        except UsageError as error:
+            raise UsageError(
+                f"in JAX, {error}; call jax.config.update('jax_enable_x64', True), or leave the "
+                "column out"
+            ) from None
+        return jax.device_put(narrowed, device or jax.local_devices(backend="cpu")[0])
+
+    return convert
+
+
+def _converter(name: str, dtype: str, destination: Destination) -> Callable[[Any], Any]:
     device = destination.device
+    if dtype in STRINGS:
+        return lambda same: same
     if destination.framework == "numpy":
+        if dtype == "bfloat16":
+            raise UsageError(f"column '{name}' is bfloat16, which NumPy lacks; use to='torch'")
         return np.asarray
     if destination.framework == "jax":
-        import jax
-
-        if device is None:
-            return jax.dlpack.from_dlpack  # type: ignore[no-any-return, unused-ignore]
-        return lambda array: jax.device_put(jax.dlpack.from_dlpack(array), device)
+        return _to_jax(name, dtype, device)
     import torch
 
     if device is None or torch.device(device).type == "cuda":
@@ -54,15 +75,11 @@ class Delivery:
     def __init__(self, run: Run, destination: Destination) -> None:
         self.run = run
         self.names = destination.columns or tuple(run.columns)
-        convert = _converter(destination)
         self._converters: list[tuple[str, Callable[[Any], Any]]] = []
         for name in self.names:
             if name not in run.columns:
                 raise UsageError(f"there is no column '{name}', only {', '.join(run.columns)}")
-            dtype = run.columns[name].dtype
-            if dtype == "bfloat16" and destination.framework == "numpy":
-                raise UsageError(f"column '{name}' is bfloat16, which NumPy lacks; use to='torch'")
-            self._converters.append((name, (lambda same: same) if dtype in STRINGS else convert))
+            self._converters.append((name, _converter(name, run.columns[name].dtype, destination)))
 
     def next(self) -> Taken:
         """None comes after each epoch."""

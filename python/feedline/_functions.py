@@ -4,6 +4,7 @@ The library must know each column's type before it runs. Unless it is told, a fu
 tried on one sample, in a short run of its own.
 """
 
+import functools
 import itertools
 import os
 import threading
@@ -44,10 +45,20 @@ class Misuse(UsageError):
     """Feedline's own objection to what a function gave, which `on_error` does not excuse."""
 
 
+def name_of(function: object) -> str:
+    """What messages call a function, a Dataset or a transform."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = str(getattr(function, "__name__", type(function).__name__))
+    if name == "<lambda>" and (code := getattr(function, "__code__", None)):
+        return f"lambda at {os.path.basename(code.co_filename)}:{code.co_firstlineno}"
+    return name
+
+
 class Function:
     """What the kinds share. It keeps nothing of any one run."""
 
-    operator = "callback"
+    operator = "source"
     count = _native.VARIES
     classes: Sequence[str] | None = None  # of a Dataset's column "label"
 
@@ -57,6 +68,7 @@ class Function:
         if not callable(function):
             raise UsageError(f"{self.operator} needs a function, not a {type(function).__name__}")
         self.function = function
+        self.name = name_of(function)
         self.serial = serial
         self.takes_rng = takes_rng(function)
         self.columns = columns  # that it adds or retypes; None until it has been tried
@@ -117,9 +129,9 @@ class Indexed(Function):
     names: Sequence[str] = ()
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
-        return self.name(self.invoke(sample, sample.index()))
+        return self.values_of(self.invoke(sample, sample.index()))
 
-    def name(self, item: Any) -> Values:
+    def values_of(self, item: Any) -> Values:
         if item is None:
             raise DataError("the item is None")
         if isinstance(item, Mapping):
@@ -143,6 +155,7 @@ class Indexed(Function):
 class Stream(Indexed):
     """Its function gives the items of one pass."""
 
+    repeatable = True
     began: tuple[int, int] | None = None  # the first sample's key and checksum, the first time
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
@@ -155,8 +168,8 @@ class Stream(Indexed):
             raise
         if item is ENDED:
             return ENDED  # type: ignore[no-any-return]
-        values = _flattened(self.name(item))
-        if sample.index() == 0:
+        values = _flattened(self.values_of(item))
+        if sample.index() == 0 and self.repeatable:
             self.check_beginning(sample.key(), values)
         return values
 
@@ -170,11 +183,12 @@ class Stream(Indexed):
             checksum = zlib.crc32(data, checksum)
         self.began = self.began or (key, checksum)
         if key == self.began[0] and checksum != self.began[1]:
-            warnings.warn(
-                "a stream has begun with another item than the last time, so it cannot resume "
-                "exactly. If it can be read only once, finding its types has used up items: give "
-                "`columns` to source() and to each map()",
-                stacklevel=1,
+            raise Misuse(
+                "the stream has begun with another item than the last time that it was opened. If "
+                "it can be read only once, items have been lost: give `columns` to source() and to "
+                "each map(), so that their types need not be tried, and take no batch before "
+                "training. If it shuffles itself, draw from a parameter `rng`, or give "
+                "repeatable=False, with which it cannot resume exactly"
             )
 
 
@@ -247,7 +261,8 @@ class Call:
         flags = _native.RANDOM if function.takes_rng else 0
         flags |= _native.SERIAL if function.serial else 0
         columns = to_native(self.columns)
-        opening.builder.add_callback(function.operator, self, columns, flags, function.count)
+        name = f"{function.operator}({function.name})".encode(errors="replace")
+        opening.builder.add_callback(function.operator, name, self, columns, flags, function.count)
 
     def __call__(self, sample: Sample) -> None:
         try:
@@ -344,10 +359,10 @@ class Trial(Call):
         finally:
             run.close()
         if not self.tried:
-            raise DataError(f"{steps[-1].name}: no sample reaches it")
+            raise DataError(f"{steps[-1].name}({self.function.name}): no sample reaches it")
         for name in self.states:
             warnings.warn(
-                f"{getattr(self.function.function, '__qualname__', 'a function')} draws from "
+                f"{self.function.name} draws from "
                 f"{name}, which all threads share, so its results will differ from run to run, "
                 "and seeding it does not hold; give it a parameter `rng` and draw from that",
                 stacklevel=2,

@@ -1,34 +1,35 @@
-"""The loader, which turns an endless run into one epoch for each `for`, and keeps its place."""
+"""The loader, which turns an endless run into one epoch for each `for`.
 
+It has a place (_place.py), which says which batch comes next, and a cursor (_cursor.py), which is
+the open pipeline. The place is the truth: a cursor that does not stand there is replaced.
+
+Whatever changes either holds the loader's lock, also while it waits for a batch. Calls that only
+read take no lock, so a slow batch never holds up a report or a checkpoint.
+"""
+
+import itertools
 import operator
 import os
 import sys
+import threading
+import time
 import traceback
-import warnings
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from . import _native
-from ._delivery import Delivery, Destination, Taken, deliver
+from ._cursor import Contents, Cursor, Item
+from ._delivery import Destination
 from ._native import UsageError
+from ._paths import WorkingFolder
 from ._picture import Picture, picture_of
-from ._report import Report, report_of
-from ._run import Options, Run
+from ._place import Loop, Place, Position, place_of
+from ._report import Report
+from ._run import EXIT_SECONDS, SIGNAL_SECONDS, Mark, Options
 from ._steps import Step
 from ._values import Column
-
-STATE_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Place:
-    """In `epoch`, after the library's state; or at its start, if that state lies before it."""
-
-    epoch: int = 0
-    state: str | None = None
-    new_weights: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,38 +48,29 @@ class Dataset:
 class Loader:
     """Runs a pipeline, one epoch for each `for`. Pipeline.loader() makes one.
 
-    One thread uses it at a time, but any may take a report or close it.
+    Any thread may make any call. A signal handler may take a report or a state, or close it.
     """
 
     batch_sampler = None  # which Lightning expects of whatever has a `sampler`
 
     def __init__(self, steps: tuple[Step, ...], options: Options, destination: Destination) -> None:
         self._steps, self._options, self._destination = steps, options, destination
-        self._delivery: Delivery | None = None
-        self._opened_as = (0, 0, 0)  # the process, the rank and the world
-        self._failed = False
+        self._lock = threading.RLock()
         self._place = Place()
-        self._last: _native.Batch | None = None  # if set, the place is after this batch instead
-        self._place_at_fork = self._place
-
-        self._loop: object = None  # the one `for` that may go on
-        self._loop_start = self._place
-        self._taken = 0  # in that loop
-        self._complete = False  # whether those were all of its epoch
-        self._looked = False  # the loop before it was only a look
-        self._wanted_epoch: int | None = None
-        self._reads_ahead = False  # the loop trains on a batch only once it has asked for the next
-        self._untrained: Taken = None  # the batch that such a loop holds
+        self._cursor: Cursor | None = None
+        # These two are set when it first opens, so that it reads the same data each time.
+        self._folder = WorkingFolder()
+        self._contents: Contents | None = None
 
     def __repr__(self) -> str:
         return f"<Loader {', '.join(step.name for step in self._steps)}>"
 
     def __iter__(self) -> Iterator[Any]:
-        return _Loop(self)
+        return _Iterator(self)
 
     def __len__(self) -> int:
         """The steps in a whole epoch, which are the same on every rank."""
-        length = self._open().run.length
+        length = self._opened().run.length
         if length < 0:
             raise TypeError("the number of steps in an epoch is not known ahead")
         return length
@@ -93,18 +85,21 @@ class Loader:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        unopened = {"_delivery": None, "_last": None, "_loop": None, "_untrained": None}
-        return {**self.__dict__, **unopened, "_place": self._here()}
+        place = self._snapshot().without_loop()
+        return {**self.__dict__, "_lock": None, "_cursor": None, "_place": place}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self.__dict__.update(fields, _lock=threading.RLock())
 
     @property
     def epoch(self) -> int:
         """The epoch that it is in, from 0; between two, the next."""
-        return self._place.epoch
+        return self._current().position.epoch
 
     @property
     def columns(self) -> Mapping[str, Column]:
         """The type of each column of a batch."""
-        return self._open().run.columns
+        return self._opened().run.columns
 
     @property
     def classes(self) -> Sequence[str] | None:
@@ -115,8 +110,8 @@ class Loader:
     @property
     def combined_size(self) -> int | None:
         """The samples that all ranks together have in the last step, by which to weight a loss."""
-        size = self._last.combined_size() if self._last else _native.VARIES
-        return None if size < 0 else size
+        mark = self._place.position.mark
+        return mark.combined_size if mark and mark.combined_size >= 0 else None
 
     @property
     def batch_size(self) -> int | None:
@@ -126,7 +121,7 @@ class Loader:
     @property
     def dataset(self) -> Dataset:
         """Has `classes`, and as its length the samples that there are for all ranks together."""
-        lengths = [op["length"] for op in self._open().run.operators]
+        lengths = [op["length"] for op in self._opened().run.operators]
         ends = (i for i, step in enumerate(self._steps) if step.batches or step.name == "partition")
         end = next(ends, len(lengths))
         in_one_branch = all(step.inputs == 1 for step in self._steps[end:])
@@ -139,14 +134,23 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Has the next `for` run this epoch. A loader counts them without it."""
-        if operator.index(epoch) < 0:
+        epoch = operator.index(epoch)
+        if epoch < 0:
             raise UsageError(f"there is no epoch {epoch}")
-        self._wanted_epoch = operator.index(epoch)
+        with self._lock:
+            place = self._place.notice_break()
+            if (place.loop or epoch != place.position.epoch) and self._opened().endless:
+                _refuse_starting_over(place.position, epoch, ENDLESS_CHOICES)
+            else:
+                self._place = self._place.notice_break().set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Where it stands after the last batch that it gave, in plain values for a checkpoint."""
-        place = self._here()
-        return {"feedline_loader": STATE_VERSION, "epoch": place.epoch, "state": place.state}
+        """Its place, in plain values for a checkpoint.
+
+        Inside a loop, or while an exception from the loop is handled, that is after the last batch
+        that it gave. After a `break`, it is where the next `for` begins.
+        """
+        return self._snapshot().to_dict()
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_weights: bool = False) -> None:
         """Has the next `for` go on from there, also on another number of ranks.
@@ -154,127 +158,150 @@ class Loader:
         Args:
             new_weights: Lets `mix` have other weights than when the state was saved.
         """
-        match state:
-            case {"feedline_loader": 1, "epoch": int(epoch), "state": str() | None as text}:
-                place = Place(epoch, text, new_weights)
-            case _:
-                raise UsageError("that is not what this release's Loader.state_dict() gives")
-        self._open_at(place)
-        self._loop, self._taken, self._looked = None, 0, False
+        place = place_of(state, new_weights)
+        with self._lock:
+            self._open_at(place.position, must_find=None)
+            self._place = place
 
     def report(self) -> Report:
         """Where the time went, what the tuner did, and which samples were bad."""
-        return report_of((self._delivery or self._open()).run.iterator.report())
+        return (self._cursor or self._opened()).report()
 
     def show(self, column: str = "image") -> Picture:
         """The first batch's images with their labels, which a notebook draws. It moves nothing."""
-        return picture_of(self._steps, Options(self._options.seed, world=1), column)
+        steps = self._folder.steps(self._steps)
+        return picture_of(steps, Options(self._options.seed, world=1), column)
 
     def close(self) -> None:
-        """Ends its threads and frees its memory. It opens again if it is used again."""
-        self._place, self._last, self._untrained = self._here(), None, None
-        delivery, self._delivery = self._delivery, None
-        if delivery:
-            delivery.run.close()
+        """Ends its threads and frees its memory. If it is used again, it opens at the same place.
 
-    def _here(self) -> Place:
-        if not self._last or not self._delivery:
-            return self._place
-        if self._opened_as[0] != os.getpid():
-            return self._place_at_fork
-        return Place(self.epoch, self._delivery.run.iterator.state(self._last))
+        A call that is taking a batch at that moment raises `feedline.Error`, and loses no batch.
+        """
+        deadline, patience = time.monotonic() + EXIT_SECONDS, 0.0
+        while not self._lock.acquire(timeout=patience):
+            if cursor := self._cursor:
+                cursor.run.iterator.cancel()
+            if time.monotonic() > deadline:  # the holder is stuck in a function of the user's
+                return
+            patience = SIGNAL_SECONDS
+        try:
+            if self._cursor:
+                self._cursor.close(*self._marks(self._place))
+        finally:
+            self._lock.release()
 
-    def _open(self) -> Delivery:
-        """Ranks may become known, or the process fork, after it has been opened for its length."""
+    def _current(self) -> Place:
+        """Its place, as a state or a copy has it.
+
+        An exception drops the loop as `break` does, but is not meant to end the epoch.
+        """
+        while (place := self._place).loop and place.loop.dropped:
+            if id(sys.exception()) not in (id(None), place.loop.exception_at_start):
+                break
+            if place is self._place:  # or else the loop took more batches before it was dropped
+                return place.leave_loop()
+        return place
+
+    def _snapshot(self) -> Place:
+        """The same, with the library's states written out."""
+        while True:
+            before, place = self._place, self._current()
+            written = [mark.detach() for mark in self._marks(place)]
+            if all(written) or before is self._place:  # or else it moved on, and closed the run
+                return place
+
+    def _marks(self, place: Place) -> list[Mark]:
+        holders = (place.position, place.start, self._contents)
+        return [holder.mark for holder in holders if holder and holder.mark]
+
+    def _opened(self) -> Cursor:
+        """A cursor for the present ranks, which may become known after it has been opened."""
         ranks = self._options.ranks()
-        if self._delivery and self._opened_as == (os.getpid(), *ranks):
-            return self._delivery
-        if self._opened_as[1:] != ranks and self._taken == 1 and not self._complete:
-            self._loop, self._taken = None, 0  # a look, whose state may not suit these ranks
-            return self._open_at(self._loop_start)
-        return self._open_at(self._here())
+        if (cursor := self._cursor) and cursor.ranks == ranks:
+            return cursor
+        with self._lock:
+            self._follow_ranks()
+            return self._cursor_at(self._place.notice_break().position)
 
-    def _open_at(self, place: Place) -> Delivery:
+    def _follow_ranks(self) -> None:
+        if self._contents and self._contents.ranks != self._options.ranks():
+            self.close()
+            self._place = self._place.change_ranks()
+
+    def _cursor_at(self, position: Position) -> Cursor:
+        cursor = self._cursor
+        if cursor and cursor.reaches(position):
+            return cursor
+        return self._open_at(position, must_find=self._contents)
+
+    def _open_at(self, position: Position, must_find: Contents | None) -> Cursor:
         self.close()  # first, since a source may allow only one reader
-        opened_as = (os.getpid(), *self._options.ranks())
-        run = Run(self._steps, self._options, place.epoch, place.state, place.new_weights)
-        delivery = deliver(run, self._destination)
-        self._delivery, self._opened_as, self._failed = delivery, opened_as, False
-        self._place = place
+        folder = self._folder.fixed()
+        steps, options = folder.steps(self._steps), folder.options(self._options)
+        cursor = Cursor(steps, options, self._destination, position)
+        contents = cursor.contents()
+        if must_find and not position.mark:  # with a mark, the library has checked the data
+            must_find.require(contents)
+        self._folder, self._contents, self._cursor = folder, contents, cursor
         _opened.add(self)
-        return delivery
+        return cursor
 
-    def _begin_loop(self, loop: object) -> None:
-        if self._taken and self._complete:
-            self._open()
-            self._take()  # the end, which a loop that counts its steps does not ask for
-        wanted, self._wanted_epoch = self._wanted_epoch, None
-        moves = self._taken or wanted not in (None, self.epoch)
-        if moves and self._open().run.length == _native.ENDLESS:
-            _warn_if_unrestored(self._here(), wanted)
-            wanted = None
-        elif self._taken:
-            looked = self._taken == 1 and not self._looked and wanted is None
-            self._looked = looked
-            if looked or wanted == self.epoch:
-                self._open_at(self._loop_start)
-            elif wanted is None:
-                wanted = self.epoch + 1
-        if wanted is not None and wanted != self.epoch:
-            self._open_at(
-                replace(self._here(), epoch=wanted) if wanted > self.epoch else Place(wanted)
-            )
-        self._reads_ahead = self._open().run.length < 0 and _lightning_reads_ahead()
-        self._loop, self._loop_start, self._taken = loop, self._here(), 0
+    def _next(self, loop: Loop) -> Any:
+        with self._lock:
+            if not loop.begun:
+                self._begin(loop)
+            if loop.ended:
+                raise StopIteration
+            if self._place.loop is not loop:
+                raise RuntimeError("the loader has gone on to another loop; make one for each")
+            cursor = self._cursor_at(self._place.position)
+            if loop.holds_batch:
+                self._pass_held_batch(cursor)
+                loop.holds_batch = False
+            item = cursor.peek()
+            if item.values is None:
+                self._place, loop.ended = self._place.end_epoch(), True
+                cursor.advance()
+                raise StopIteration
+            if loop.reads_ahead:
+                loop.holds_batch = True
+            else:
+                self._pass(cursor, item)
+            return item.values
 
-    def _take(self) -> Any:
-        """None ends the epoch."""
-        delivery = self._delivery
-        if self._failed or not delivery:
-            delivery = self._open_at(self._here())
-        self._failed = True  # until it is known that no batch was lost on the way
-        taken, self._untrained = self._untrained, None  # which a new loop gets again
-        if taken and self._taken:
-            self._last, taken = taken[0], None
-            if self._taken == 1:
-                _warn_if_unrestored(self._loop_start, self._wanted_epoch)
-        taken = taken or delivery.next()
-        if taken is None:
-            self._place, self._last = replace(self._here(), epoch=self.epoch + 1), None
-            self._taken, self._looked, self._failed = 0, False, False
-            return None
-        batch, values = taken
-        if self._reads_ahead:
-            self._untrained = taken
-        else:
-            self._last = batch
-        self._taken += 1
-        self._complete = batch.step() + 1 == delivery.run.length
-        self._failed = False
-        if self._destination.columns:
-            return tuple(values)
-        return dict(zip(delivery.names, values, strict=True))
+    def _begin(self, loop: Loop) -> None:
+        self._follow_ranks()
+        loop.exception_at_start = id(sys.exception())
+        self._place, loop.begun = self._place.begin_loop(loop), True
+        loop.reads_ahead = _lightning_reads_ahead() and self._opened().run.length < 0
+
+    def _pass(self, cursor: Cursor, item: Item) -> None:
+        self._place = self._place.take_batch(item.position, cursor.endless, item.ends_epoch)
+        cursor.advance()
+
+    def _pass_held_batch(self, cursor: Cursor) -> None:
+        """Lightning calls set_epoch() for the loop that it has already begun, not for the next."""
+        _refuse_starting_over(self._place.position, self._place.next_epoch, LIGHTNING_CHOICES)
+        self._place = self._place._replace(next_epoch=None)
+        self._pass(cursor, cursor.peek())
 
 
-_opened: weakref.WeakSet[Loader] = weakref.WeakSet()
+ENDLESS_CHOICES = (
+    "An endless pipeline has no epochs to choose from. To resume, call load_state_dict() first; "
+    "to have epochs, end the pipeline with .take(steps); to begin at the start, leave out "
+    "set_epoch()"
+)
+LIGHTNING_CHOICES = (
+    "Lightning restores no loader from a checkpoint at an epoch's end, and has already taken a "
+    "batch. Call loader.set_epoch(self.trainer.current_epoch) in train_dataloader()"
+)
 
 
-def _note_places() -> None:
-    """A child cannot ask its parent's iterator."""
-    for loader in list(_opened):
-        loader._place_at_fork = loader._here()
-
-
-os.register_at_fork(before=_note_places)
-
-
-def _warn_if_unrestored(place: Place, wanted_epoch: int | None) -> None:
-    if wanted_epoch and place == Place():
-        warnings.warn(
-            f"a loader with no length begins at its start, not at epoch {wanted_epoch}, since no "
-            "state was loaded; Lightning loads none at an epoch's end. To have epochs that can be "
-            "chosen, end the pipeline with repeat().batch(...).take(steps)",
-            stacklevel=1,
+def _refuse_starting_over(position: Position, epoch: int | None, choices: str) -> None:
+    if epoch and position == Position():
+        raise UsageError(
+            f"set_epoch({epoch}) was called, but the loader would begin with the first batch of "
+            f"epoch 0. {choices}"
         )
 
 
@@ -288,30 +315,45 @@ def _lightning_reads_ahead() -> bool:
     )
 
 
-class _Loop:
-    """One `for`. It begins with its first batch, since frameworks make iterators ahead of need."""
+_opened: weakref.WeakSet[Loader] = weakref.WeakSet()
+_forking = threading.local()
 
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-        self._token: object = None
-        self._ended = False
 
-    def __iter__(self) -> Self:
+def _note_places() -> None:
+    """A child cannot ask its parent's iterator for a state."""
+    _forking.places = [(loader, loader._snapshot()) for loader in list(_opened)]
+
+
+def _take_places() -> None:
+    for loader, place in _forking.places:
+        loader._lock, loader._place, loader._cursor = threading.RLock(), place, None
+    _forget_places()
+
+
+def _forget_places() -> None:
+    _forking.places = []
+
+
+os.register_at_fork(
+    before=_note_places, after_in_child=_take_places, after_in_parent=_forget_places
+)
+
+
+class _Iterator(map):  # type: ignore[type-arg]
+    """Calls the loader for each batch. As a `map` it has no __next__ in Python, whose frame a
+    traceback would keep, so `break` drops it at once."""
+
+    _loader: Loader
+    _loop: Loop
+
+    def __new__(cls, loader: Loader) -> Self:
+        loop = Loop()
+        self = super().__new__(cls, loader._next, itertools.repeat(loop))
+        self._loader, self._loop = loader, loop
         return self
 
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __next__(self) -> Any:
-        if self._ended:
-            raise StopIteration
-        if self._token is None:
-            self._loader._begin_loop(token := object())
-            self._token = token
-        if self._loader._loop is not self._token:
-            raise RuntimeError("the loader has gone on to another loop; make one for each")
-        values = self._loader._take()
-        if values is None:
-            self._ended = True
-            raise StopIteration
-        return values
+    def __del__(self) -> None:
+        self._loop.dropped = True

@@ -13,6 +13,7 @@ from ._loader import Loader
 from ._methods import Common, Methods
 from ._native import UsageError
 from ._picture import Picture, picture_of
+from ._ranks import ranks_in
 from ._report import Report
 from ._run import Options
 from ._steps import Step, make_step
@@ -82,6 +83,7 @@ class Pipeline(Methods):
         memory: int | str | None = None,
         rank: int | None = None,
         world: int | None = None,
+        group: Any = None,
         autotune: bool = False,
         autotune_file: str | os.PathLike[str] | None = None,
         trace_file: str | os.PathLike[str] | None = None,
@@ -100,12 +102,18 @@ class Pipeline(Methods):
             memory: The bytes that may wait, as a number or as "2G".
             rank: With `world`. By default both are torch.distributed's, JAX's or the launcher's.
             world: The number of processes that share the data. 1 gives this one all of it.
+            group: In place of both, the process group or DeviceMesh whose ranks share the data.
+                Tensor-parallel peers then get the same batches.
             autotune: Lets a tuner set workers and connectors as it runs.
             autotune_file: Where the tuner keeps what it has learnt.
             trace_file: A trace to write, for Perfetto.
             compute_device: Where `cache` and `to_device` work: "auto", "host" or "opencl[:N]".
             fuse: False gives each operator its own stage.
         """
+        if group is not None:
+            if (rank, world) != (None, None):
+                raise UsageError("give either group, or rank and world")
+            rank, world = ranks_in(group)
         options = Options(
             seed, workers, connector, memory, rank, world, fuse,
             autotune, autotune_file, trace_file, compute_device,
@@ -139,11 +147,14 @@ class Pipeline(Methods):
         return picture_of(self._steps, Options(seed, world=1), column)
 
     def to_yaml(self) -> str:
-        """The text that `feedline.parse` and the command line read."""
+        """The text that `feedline.parse` and the command line read.
+
+        A URL with a password or a query, such as a signature, is written as the variable `$url`.
+        """
         return _yaml.dump(self._steps)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the YAML file that `feedline.load` and the command line read."""
+        """Writes the YAML file that `feedline.load` and the command line read. See to_yaml()."""
         Path(path).write_text(self.to_yaml(), encoding="utf-8")
 
 

@@ -5,9 +5,9 @@ import itertools
 import operator
 import os
 import re
-import sys
 import threading
 import time
+import traceback
 import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from . import _native
 from ._native import Error, UsageError
+from ._ranks import default_ranks, local_ranks
 from ._steps import Step
 from ._values import Column, encode, size_of
 
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 EXIT_SECONDS = 1.0  # that a stuck function may hold up closing
 SIGNAL_SECONDS = 0.05  # between looks for Ctrl-C
-MOST_TOLERATED = 64  # exceptions that are kept, where bad samples do not end the run
+MAX_WITH_LOCALS = 4  # exceptions whose frames keep their variables, for a debugger
 MARK = re.compile(r"\(exception (\d+)\) ")
 
 
@@ -55,14 +56,7 @@ class Options:
 
     def ranks(self) -> tuple[int, int]:
         """The rank and the world size; zeros leave them to the launcher's variables."""
-        if self.world:
-            return self.rank or 0, self.world
-        torch, jax = sys.modules.get("torch.distributed"), sys.modules.get("jax")
-        if torch and torch.is_available() and torch.is_initialized():
-            return torch.get_rank(), torch.get_world_size()
-        if jax and jax.distributed.is_initialized():
-            return jax.process_index(), jax.process_count()
-        return (0, 1) if _awaits_lightnings_ranks() else (0, 0)
+        return (self.rank or 0, self.world) if self.world else default_ranks()
 
     def to_native(self, state: str | None = None, new_weights: bool = False) -> tuple[Any, ...]:
         files = [path and os.fsencode(path) for path in (self.autotune_file, self.trace_file)]
@@ -72,6 +66,7 @@ class Options:
             self.connector or 0,
             size_of(self.memory),
             *self.ranks(),
+            *local_ranks(),
             self.fuse,
             new_weights,
             self.autotune,
@@ -81,28 +76,20 @@ class Options:
         )
 
 
-def _awaits_lightnings_ranks() -> bool:
-    """Lightning runs the script again for each further rank, with a world size but no rank. Until
-    it joins them, each is alone, as the first was."""
-    imported = "lightning" in sys.modules or "lightning_fabric" in sys.modules
-    return imported and "WORLD_SIZE" in os.environ and "RANK" not in os.environ
-
-
 class Raised:
     """What functions have raised. The library carries a number for each to the step that is due."""
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._exceptions: dict[int, BaseException] = {}
-        self._tolerated: list[int] = []
 
     def message_for(self, exception: BaseException, tolerated: bool = False) -> bytes:
+        """A tolerated exception will not be raised again, so only its text is kept."""
         number = next(self._numbers)
-        self._exceptions[number] = exception
-        if tolerated:
-            self._tolerated.append(number)
-            if len(self._tolerated) > MOST_TOLERATED:
-                del self._exceptions[self._tolerated.pop(0)]
+        if not tolerated:
+            if len(self._exceptions) >= MAX_WITH_LOCALS:
+                _drop_locals(exception)
+            self._exceptions[number] = exception
         text = f"(exception {number}) {type(exception).__name__}: {exception}"
         return text.encode(errors="backslashreplace").replace(b"\0", b" ")
 
@@ -110,16 +97,30 @@ class Raised:
         try:
             return function()
         except Error as error:
-            failure = error
-        message = str(failure)
+            kind, message = type(error), str(error)
+        # No variable here may hold the exception, or it would keep the caller's frames in a cycle.
+        raise self._exception_for(kind, message)
+
+    def _exception_for(self, kind: type[Error], message: str) -> BaseException:
+        message = re.sub("^callback:", "source:", message)  # its name in the library
         mark = MARK.search(message)
-        exception = mark and self._exceptions.get(int(mark[1]))
+        exception = mark and self._exceptions.pop(int(mark[1]), None)
         if not mark or exception is None:
-            raise type(failure)(MARK.sub("", message))
+            return kind(MARK.sub("", message))
         exception.add_note(f"In {message[: mark.start()].rstrip(': ')}")
         if isinstance(exception, StopIteration):  # which would end the caller's loop unnoticed
-            raise RuntimeError("a function in the pipeline raised StopIteration") from exception
-        raise exception
+            wrapper = RuntimeError("a function in the pipeline raised StopIteration")
+            wrapper.__cause__ = exception
+            return wrapper
+        return exception
+
+
+def _drop_locals(exception: BaseException) -> None:
+    """Its frames, and those of the exceptions behind it, may hold whole samples."""
+    chain = [exception]
+    for link in chain:
+        traceback.clear_frames(link.__traceback__)
+        chain += [e for e in (link.__cause__, link.__context__) if e and e not in chain]
 
 
 class Opening:
@@ -215,6 +216,39 @@ class Run:
 
     def close(self, seconds: float = EXIT_SECONDS) -> None:
         self.iterator.close(seconds)
+
+
+class Mark:
+    """The library's state after a batch of a run. Writing a state takes time, so that is put off
+    until somebody needs the text."""
+
+    __slots__ = ("_failure", "_source", "_state", "combined_size")
+
+    def __init__(
+        self, state: str | None = None, run: Run | None = None, batch: _native.Batch | None = None
+    ) -> None:
+        self._state = state
+        self._source = run and (run.iterator, batch)
+        self.combined_size = batch.combined_size() if batch else _native.VARIES
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mark, (self.state(),)
+
+    def detach(self) -> bool:
+        """Lets go of the run and the batch. False if the state could not be written."""
+        if source := self._source:
+            try:
+                self._state = source[0].state(source[1])
+            except Error as error:
+                self._failure = type(error), str(error)
+            self._source = None
+        return self._state is not None
+
+    def state(self) -> str:
+        self.detach()
+        if self._state is None:
+            raise self._failure[0](self._failure[1])
+        return self._state
 
 
 _open_runs: weakref.WeakSet[Run] = weakref.WeakSet()

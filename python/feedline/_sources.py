@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from . import _native, _starts, _yaml
 from ._arrays import Arrays
 from ._arrow import Arrow
-from ._functions import Indexed, Stream
+from ._functions import Indexed, Stream, name_of
 from ._methods import Common
 from ._native import UsageError
 from ._pipeline import Pipeline, start
@@ -72,6 +72,7 @@ def source(
     count: int | None = None,
     columns: Columns | None = None,
     serial: bool = False,
+    repeatable: bool = True,
     **common: Unpack[Common],
 ) -> Pipeline:
     """Gets each record from a Dataset or a function, on several threads at once.
@@ -85,6 +86,8 @@ def source(
         count: The number of records, for a function.
         columns: Every column's type. By default they follow the first record.
         serial: Reads one record at a time, for a Dataset that is not thread-safe.
+        repeatable: False allows a stream that gives other items each time that it is opened.
+            Such a stream cannot resume exactly.
     """
     types = None if columns is None else declared(columns)
     if isinstance(data, str | bytes | os.PathLike):
@@ -106,14 +109,16 @@ def source(
     else:
         passes = functools.partial(iter, data) if hasattr(data, "__iter__") else data
         function = Stream(passes, types, serial)
+        function.repeatable = repeatable
     if count is not None and count < 1:
         raise UsageError("source: it has no records")
+    function.name = name_of(data)
     function.names = names or tuple(types or ())
     function.count = _native.VARIES if count is None else count
     classes = getattr(data, "classes", None)
     if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
         function.classes = classes
-    return start(make_step("callback", common, function))
+    return start(make_step("source", common, function))
 
 
 def load(path: str | os.PathLike[str], /, **variables: Any) -> Pipeline:

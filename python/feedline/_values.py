@@ -122,17 +122,22 @@ def infer(name: object, value: Any) -> Column:
 
 
 def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """A contiguous array as it is stored. Only from float to float may a number change."""
-    wanted = numpy_dtype(dtype)
-    if array.dtype != wanted:
-        with np.errstate(invalid="ignore"):
-            result = array.astype(wanted)
-            back = result.astype(array.dtype)
-        if wanted.kind != "f" and not np.all((back == array) & ((result < 0) == (array < 0))):
-            raise UsageError(f"column '{name}' is {dtype}, which cannot hold these {array.dtype}")
-        array = result
-    array = np.asarray(array, order="C")
-    return _to_bfloat16(array) if dtype == "bfloat16" else array
+    """A contiguous array as it is stored. A float may be rounded to another float, and no other
+    number may change."""
+    if dtype != "bfloat16" and array.dtype == dtype:
+        return np.asarray(array, order="C")
+    with np.errstate(invalid="ignore", over="ignore"):
+        stored = np.asarray(array, numpy_dtype(dtype), order="C")
+        stored = _to_bfloat16(stored) if dtype == "bfloat16" else stored
+        result = from_stored(dtype, stored)
+        if array.dtype.kind == result.dtype.kind == "f":
+            changed = np.isinf(result) & np.isfinite(array)
+        else:
+            changed = (result.astype(array.dtype) != array) | ((result < 0) != (array < 0))
+            changed |= np.isinf(result)
+    if changed.any():
+        raise UsageError(f"column '{name}' is {dtype}, which cannot hold {array[changed].flat[0]}")
+    return stored
 
 
 def shaped(name: str, array: NDArray[Any], column: Column) -> NDArray[Any]:

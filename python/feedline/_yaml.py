@@ -8,6 +8,7 @@ from typing import Any
 from . import _native
 from ._native import UsageError
 from ._steps import Step, Words, words_of
+from ._values import encode
 
 PLAIN = re.compile(r"(-?\d|[A-Za-z_/]|\.+/)[\w./+-]*", re.ASCII)
 NOT_STRINGS = {"null", "Null", "NULL"}
@@ -30,16 +31,35 @@ def _flow(words: Words) -> str:
     return "{" + ", ".join(f"{_quoted(key)}: {_flow(word)}" for key, word in words.items()) + "}"
 
 
-def _pairs(step: Step) -> list[str]:
-    return [f"{key}: {_flow(words)}" for key, words in step.params.items() if key != "inputs"]
+def _without_secrets(words: Words) -> list[str]:
+    """The URLs that have a password or a query, as messages show them."""
+    texts = (
+        [words] if isinstance(words, str) else words.values() if isinstance(words, dict) else words
+    )
+    urls = (encode(text) for text in texts if "://" in text)
+    return [repr(shown)[2:-1] for url in urls if (shown := _native.hide_secrets(url)) != url]
+
+
+def _pairs(step: Step, secrets: dict[str, str]) -> list[str]:
+    """A parameter that holds a secret becomes a variable, which is added to `secrets`."""
+    pairs = []
+    for key, words in step.params.items():
+        if urls := _without_secrets(words):
+            variable = f"url{len(secrets) + 1}" if secrets else "url"
+            secrets[variable] = urls[0] + (f" and {len(urls) - 1} more" if urls[1:] else "")
+            pairs.append(f"{key}: ${variable}")
+        elif key != "inputs":
+            pairs.append(f"{key}: {_flow(words)}")
+    return pairs
 
 
 def dump(steps: tuple[Step, ...]) -> str:
     chains: list[list[str]] = []
+    secrets: dict[str, str] = {}
     for step in steps:
         if step.attachment:
             raise UsageError(f"{step.name} holds Python objects, which YAML cannot")
-        pairs = _pairs(step)
+        pairs = _pairs(step, secrets)
         if "inputs" in step.params:
             lines = [f"- {step.name}:", *(f"    {pair}" for pair in pairs), "    inputs:"]
             for first, *rest in chains[-step.inputs :]:
@@ -50,7 +70,10 @@ def dump(steps: tuple[Step, ...]) -> str:
         if step.inputs == 0 or not chains:
             chains.append([])
         chains[-1].append(line)
-    return "".join(f"{line}\n" for chain in chains for line in chain)
+    notes = [
+        f"# Give {name}= for {url}, with its password or query." for name, url in secrets.items()
+    ]
+    return "".join(f"{line}\n" for chain in (notes, *chains) for line in chain)
 
 
 def read(

@@ -134,20 +134,20 @@ static PyObject *add_arrays(builder *self, PyObject *arguments)
 
 static PyObject *add_callback(builder *self, PyObject *arguments)
 {
-    const char *name = NULL;
+    const char *kind = NULL;
     PyObject *function = NULL, *types = NULL;
     int64_t record_count = 0;
     fdl_callback callback = {sizeof callback, call_for_sample, .free_local = forget_thread};
-    if (!PyArg_ParseTuple(arguments, "sOOIl", &name, &function, &types, &callback.flags,
-                          &record_count) ||
+    if (!PyArg_ParseTuple(arguments, "syOOIl", &kind, &callback.name, &function, &types,
+                          &callback.flags, &record_count) ||
         PyList_Append(self->keeper, function) != 0 ||
         !(callback.columns = borrow_columns(types, self->keeper)))
         return NULL;
     callback.context = function;
     callback.column_count = (int)PyList_GET_SIZE(types);
-    if (strcmp(name, "map") == 0)
+    if (strcmp(kind, "map") == 0)
         fdl_pipeline_add_map(self->pipeline, &callback);
-    else if (strcmp(name, "filter") == 0)
+    else if (strcmp(kind, "filter") == 0)
         fdl_pipeline_add_filter(self->pipeline, &callback);
     else
         fdl_pipeline_add_source(self->pipeline, record_count, &callback);

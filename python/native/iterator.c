@@ -17,11 +17,11 @@ int to_options(PyObject *tuple, fdl_options *options)
     int fuse = true, new_weights = false, autotune = false;
     *options = (fdl_options){.size = sizeof *options};
     Py_ssize_t size = 0;
-    const bool parsed =
-        PyArg_ParseTuple(tuple, "kiiniipppz#z#zz", &options->seed, &options->workers,
-                         &options->connector, &options->memory, &options->rank, &options->world,
-                         &fuse, &new_weights, &autotune, &options->autotune_file, &size,
-                         &options->trace_file, &size, &options->device, &options->resume_state);
+    const bool parsed = PyArg_ParseTuple(
+        tuple, "kiiniiiipppz#z#zz", &options->seed, &options->workers, &options->connector,
+        &options->memory, &options->rank, &options->world, &options->local_rank,
+        &options->local_world, &fuse, &new_weights, &autotune, &options->autotune_file, &size,
+        &options->trace_file, &size, &options->device, &options->resume_state);
     options->no_fuse = !fuse;
     options->new_weights = new_weights;
     options->autotune = autotune;
@@ -162,15 +162,22 @@ static PyObject *next(iterator *self, PyObject *unused)
                                                     : raise_status(status, &error));
 }
 
-static PyObject *state(iterator *self, PyObject *arguments)
+static PyObject *cancel(iterator *self, PyObject *unused)
+{
+    fdl_iterator_cancel(self->iterator);
+    Py_RETURN_NONE;
+}
+
+static PyObject *state(iterator *self, PyObject *given)
 {
     batch *last = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!", &batch_type, &last) || !enter(self))
+    if ((given != Py_None && !PyArg_Parse(given, "O!", &batch_type, &last)) || !enter(self))
         return NULL;
+    const fdl_batch *after = last ? last->batch : NULL;
     char *json = NULL;
     fdl_error error;
     fdl_status status = FDL_OK;
-    WITHOUT_GIL(status = fdl_iterator_state(self->iterator, last->batch, &json, &error));
+    WITHOUT_GIL(status = fdl_iterator_state(self->iterator, after, &json, &error));
     PyObject *text = status == FDL_OK ? name_object(json) : raise_status(status, &error);
     free(json);
     return leave(self, text);
@@ -199,7 +206,8 @@ PyTypeObject iterator_type = {
     .tp_methods =
         (PyMethodDef[]){
             METHOD("next", next, METH_NOARGS),
-            METHOD("state", state, METH_VARARGS),
+            METHOD("cancel", cancel, METH_NOARGS),
+            METHOD("state", state, METH_O),
             METHOD("report", report, METH_NOARGS),
             METHOD("close", close_iterator, METH_VARARGS),
             {0},

@@ -51,6 +51,25 @@ static PyObject *parse_size(PyObject *module, PyObject *arguments)
     return status == FDL_OK ? PyLong_FromSize_t(size) : raise_status(status, &error);
 }
 
+static PyObject *hide_secrets(PyObject *module, PyObject *arguments)
+{
+    const char *text = NULL;
+    fdl_error shown;
+    if (!PyArg_ParseTuple(arguments, "y", &text))
+        return NULL;
+    fdl_fail(&shown, FDL_OK, "%s", text);
+    fdl_hide_secrets(&shown);
+    return PyBytes_FromString(shown.message);
+}
+
+/* 0 if the launcher does not say. What else is wrong with its variables shows on opening. */
+static PyObject *launched_on_host(PyObject *module, PyObject *unused)
+{
+    fdl_ranks ranks = {sizeof ranks};
+    fdl_launcher_ranks(&ranks, NULL);
+    return PyLong_FromLong(ranks.local_world);
+}
+
 static bool add_error(PyObject *module, const char *name, const char *help, PyObject *bases,
                       PyObject **type)
 {
@@ -79,6 +98,8 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {
+        METHOD("hide_secrets", hide_secrets, METH_VARARGS),
+        METHOD("launched_on_host", launched_on_host, METH_NOARGS),
         METHOD("pack", pack, METH_VARARGS),
         METHOD("parse_size", parse_size, METH_VARARGS),
         METHOD("stop_calling", stop_calling, METH_VARARGS),

@@ -161,8 +161,7 @@ def test_a_null_is_a_bad_sample_and_a_producers_error_comes_through():
 
 def test_a_query_that_allows_one_reader_can_be_left_and_resumed():
     with feedline.arrow(duckdb.connect().sql("from range(10000000)")).loader("range") as loader:
-        next(iter(loader))
-        loader.load_state_dict(loader.state_dict())
+        loader.load_state_dict(next(loader.state_dict() for _ in loader))
         assert next(iter(loader)) == (1,)
 
 

@@ -43,6 +43,19 @@ def test_batches_arrive_without_a_copy_and_outlive_the_loader(to, dtype, address
     assert [row for x in kept for row in x.tolist()] == values.tolist()
 
 
+def test_jax_gets_64_bit_numbers_unchanged_or_not_at_all():
+    def delivered(values):
+        return lists(feedline.arrays({"x": values}).batch(2).loader("x", to="jax"))[0]
+
+    assert delivered([-(2**31), 2**31 - 1]) == [-(2**31), 2**31 - 1]
+    assert delivered([0.5, np.inf]) == [0.5, np.inf]
+    for values in ([1, 2**32 + 5], np.array([1, 2**32], np.uint64), [1.0, 1e300]):
+        with pytest.raises(feedline.UsageError, match=r"'x' is \w+32, .*jax_enable_x64"):
+            delivered(values)
+        with jax.enable_x64():
+            assert delivered(values) == list(values)
+
+
 def test_bfloat16_is_float32_in_a_function_and_rounds_as_torch_does():
     values = torch.randn(50, 9, generator=torch.Generator().manual_seed(0))
     source = feedline.source(values, columns={"x": feedline.Column("bfloat16", (9,))})

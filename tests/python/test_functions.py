@@ -1,11 +1,16 @@
+import functools
+import gc
 import random
+import sys
 import threading
 import time
 import traceback
+import weakref
 
 import feedline
 import numpy as np
 import pytest
+from feedline._run import MAX_WITH_LOCALS
 from helpers import flat, lists, make_folder
 
 
@@ -115,7 +120,9 @@ def test_an_exception_comes_back_as_itself_at_its_step(workers):
             seen += index.tolist()
     text = "".join(traceback.format_exception(caught.value))
     assert seen == [0, 1, 2, 3]
-    assert "in fragile" in text and "KeyError: 'why'" in text and "In map: sample 5" in text
+    assert (
+        "in fragile" in text and "KeyError: 'why'" in text and "In map(fragile): sample 5" in text
+    )
 
 
 def test_an_exception_is_a_bad_sample_also_in_the_trial():
@@ -145,6 +152,10 @@ def test_stop_iteration_and_a_broken_generator_do_not_pass_for_the_end():
     [
         ([{"x": 0}, {"x": 0.5}], "'x' is int64, which cannot hold"),
         ([{"x": np.uint8(0)}, {"x": -1}], "'x' is uint8, which cannot hold"),
+        ([{"x": np.float16(0)}, {"x": 70000.0}], "'x' is float16, which cannot hold 70000.0"),
+        ([{"x": np.float16(0)}, {"x": 70000}], "'x' is float16, which cannot hold 70000"),
+        ([{"x": np.float32(0)}, {"x": 2**24 + 1}], "'x' is float32, which cannot hold 16777217"),
+        ([{"x": np.zeros(1, "f4")}, {"x": [1, -1e39]}], r"float32, which cannot hold -1e\+39"),
         ([{"x": 0}, {"x": [1]}], r"shape \(\), not \(1,\)"),
         ([{"x": "a"}, {"x": 1}], "text, not int"),
         ([{"x": 0}, {}], "'x' is missing"),
@@ -220,10 +231,61 @@ def test_loaders_take_turns_at_a_serial_dataset():
     assert all(s["x"] == s["index"] for pair in zip(*loaders, strict=True) for s in pair)
 
 
-def test_a_stream_that_has_lost_items_to_the_trial_is_warned_of():
+def test_a_stream_that_has_lost_items_to_the_trial_is_refused():
     numbers = iter(range(4))
-    with pytest.warns(UserWarning, match="used up items"):
+    with pytest.raises(feedline.UsageError, match="items have been lost: give `columns`"):
         list(feedline.source(lambda: numbers, "n").loader(workers=0))
     numbers = iter(range(4))
     declared = feedline.source(lambda: numbers, columns={"n": "int64"})
     assert lists(declared.loader("n")) == [0, 1, 2, 3]
+
+
+def test_a_stream_that_shuffles_itself_draws_from_rng_or_is_declared_unrepeatable():
+    own = np.random.default_rng(0)
+    with pytest.raises(feedline.UsageError, match="repeatable=False"):
+        list(feedline.source(lambda: own.permutation(50), "n").loader())
+    for source in (
+        feedline.source(lambda: own.permutation(50), "n", repeatable=False),
+        feedline.source(lambda rng: rng.permutation(50), "n"),
+    ):
+        assert sorted(lists(source.loader("n"))) == list(range(50))
+
+
+def test_floats_are_rounded_and_infinities_are_kept():
+    values = [0.1, 65504.0, float("inf"), 2048]
+    source = feedline.source(values, columns={"x": "float16"})
+    assert lists(source.loader("x")) == np.array(values, np.float16).tolist()
+
+
+def test_messages_and_reports_name_each_function():
+    with pytest.raises(Unreadable) as caught:
+        list(feedline.source(fragile, "x", count=9).loader())
+    assert caught.value.__notes__ == ["In source(fragile): sample 5"]
+    with pytest.raises(feedline.UsageError, match=r"^source: workers"):
+        len(feedline.source(fragile, "x", count=9, workers=-1).loader())
+
+    pipeline = feedline.source(Squares(), "x", "label", "draw").map(functools.partial(abs), "x")
+    names = [op.name for op in pipeline.filter(lambda _: True).loader().report().operators]
+    line = sys._getframe().f_lineno - 1
+    assert names == ["source(Squares)", "map(abs)", f"filter(lambda at test_functions.py:{line})"]
+
+
+@pytest.mark.parametrize(("on_error", "kept"), [("skip", 0), ("fail", MAX_WITH_LOCALS)])
+def test_exceptions_do_not_keep_their_samples(on_error, kept):
+    samples, failed = [], threading.Semaphore(0)
+
+    def load(index):
+        sample = np.zeros(1)
+        if index > 0:
+            samples.append(weakref.ref(sample))
+            failed.release()
+            raise Unreadable
+        return index
+
+    source = feedline.source(load, count=50, columns={"x": "int64"}, on_error=on_error, workers=1)
+    with source.batch(1).take(50).loader(connector=100) as loader:
+        loop = iter(loader)
+        next(loop)
+        assert all(failed.acquire(timeout=60) for _ in range(20))
+        gc.collect()
+        assert sum(sample() is not None for sample in samples[:19]) == kept

@@ -1,3 +1,4 @@
+import copy
 import gc
 import itertools
 import json
@@ -7,7 +8,8 @@ import threading
 import feedline
 import numpy as np
 import pytest
-from helpers import flat, lists
+from helpers import flat, lists, make_folder
+from PIL import Image
 
 SHUFFLED = feedline.range(10).shuffle()
 PIPELINES = {
@@ -18,7 +20,7 @@ PIPELINES = {
 each_pipeline = pytest.mark.parametrize("pipeline", PIPELINES.values(), ids=PIPELINES)
 
 
-def epochs_of(pipeline, count=4):
+def epochs_of(pipeline, count=5):
     loader = pipeline.loader("index", workers=0)
     return [lists(loader) for _ in range(count)]
 
@@ -65,7 +67,7 @@ def test_a_look_at_one_batch_changes_nothing_but_a_habit_of_it_moves_on(pipeline
     for epoch in wanted[:2]:
         next(iter(loader))[0][:] = -1
         assert lists(loader) == epoch
-    assert [first(loader, 1)[0] for _ in range(3)] == [wanted[2][0], wanted[2][0], wanted[3][0]]
+    assert [first(loader, 1)[0] for _ in range(4)] == [wanted[n][0] for n in (2, 2, 3, 4)]
 
 
 @each_pipeline
@@ -94,18 +96,84 @@ def test_every_state_resumes_exactly(pipeline):
         assert [lists(loader), lists(loader)] == [wanted[epoch][step:], wanted[epoch + 1]]
 
 
-def test_a_state_after_break_or_close_is_at_the_next_batch():
-    pipeline = PIPELINES["random access"]
-    with pipeline.loader("index") as loader:
-        first(loader, 2)
+def twins(loader, pipeline):
     resumed = pipeline.loader("index")
-    resumed.load_state_dict(loader.state_dict())
-    assert lists(resumed) == epochs_of(pipeline)[0][2:]
+    resumed.load_state_dict(json.loads(json.dumps(loader.state_dict())))
+    return [resumed, copy.copy(loader), copy.deepcopy(loader), pickle.loads(pickle.dumps(loader))]
+
+
+@pytest.mark.parametrize(("taken", "next_epoch"), [(1, 0), (2, 1), (4, 1)])
+def test_after_a_break_a_saved_a_copied_and_the_live_loader_agree(taken, next_epoch):
+    pipeline = PIPELINES["random access"]
+    loader = pipeline.loader("index")
+    first(loader, taken)
+    for one in [*twins(loader, pipeline), loader]:
+        assert (one.epoch, lists(one)) == (next_epoch, epochs_of(pipeline)[next_epoch])
+
+
+def test_within_a_loop_they_all_go_on_with_its_next_batch():
+    pipeline = PIPELINES["random access"]
+    loop = iter(loader := pipeline.loader("index"))
+    first(loop, 2)
+    for one in [*twins(loader, pipeline), loop]:
+        assert lists(one) == epochs_of(pipeline)[0][2:]
+
+
+def test_a_state_that_is_saved_for_an_exception_is_at_the_next_batch():
+    def train(loader):
+        for step, _ in enumerate(batch for batch in loader):
+            if step == 1:
+                raise KeyboardInterrupt
+
+    pipeline = PIPELINES["random access"]
+    loader = pipeline.loader("index")
+    try:
+        with loader:
+            train(loader)
+    except KeyboardInterrupt:
+        assert lists(twins(loader, pipeline)[0]) == epochs_of(pipeline)[0][2:]
+        first(loader, 2)  # a loop inside the handler is left as any other is
+        assert loader.state_dict()["epoch"] == 2
+
+
+def test_a_closed_loader_keeps_its_report():
+    with SHUFFLED.batch(3).loader("index") as loader:
+        lists(loader)
+    assert loader.report().samples == 10
+
+
+@pytest.mark.parametrize("opening", [lambda loader: next(iter(loader)), feedline.Loader.close])
+@pytest.mark.parametrize(("added", "cause"), [("ant", "'label' differ: ant"), ("cat", "records")])
+def test_opening_again_notices_that_the_data_has_changed(tmp_path, opening, added, cause):
+    pipeline = feedline.image_folder(make_folder(tmp_path, 6)).batch(2)
+    loader = pipeline.loader("label")
+    assert len(loader) == 3
+    opening(loader)
+    copied = copy.copy(loader)
+    make_folder(tmp_path, 1, [added], "jpg")
+    for one in (loader, loader, copied):
+        with pytest.raises(feedline.DataError, match=f"has changed.*{cause}"):
+            list(one)
+    assert len(pipeline.loader()) == 4
+
+
+def test_relative_paths_stay_on_the_same_files_after_chdir(tmp_path, monkeypatch):
+    """The other folder has the same names, with other pixels."""
+    make_folder(tmp_path / "first" / "photos", 6)
+    for path in make_folder(tmp_path / "second" / "photos", 6).glob("*/*"):
+        Image.new("RGB", (9, 9)).save(path)
+    monkeypatch.chdir(tmp_path / "first")
+    pipeline = feedline.image_folder("photos", classes="photos").decode_image().center_crop(2)
+    wanted = lists(pipeline.loader("image"))
+    running, looked_at = pipeline.loader("image", workers=0), pipeline.loader("image")
+    assert len(running) == 6 and first(looked_at, 1) == wanted[:1]
+    monkeypatch.chdir(tmp_path / "second")
+    assert lists(running) == lists(copy.copy(looked_at)) == lists(looked_at) == wanted
 
 
 def test_a_state_that_is_refused_leaves_the_loader_as_it_was():
     other, loader = SHUFFLED.batch(3).loader(seed=1), SHUFFLED.batch(3).loader("index")
-    next(iter(other))
+    list(other)
     for state, cause in [(other.state_dict(), "seed"), ({"epoch": 1}, "state_dict")]:
         with pytest.raises(feedline.Error, match=cause):
             loader.load_state_dict(state)
@@ -115,7 +183,8 @@ def test_a_state_that_is_refused_leaves_the_loader_as_it_was():
 def test_ranks_share_an_epoch_and_resume_as_more():
     pipeline = feedline.range(23).shuffle().partition().batch(2)
     two = [pipeline.loader("index", rank=rank, world=2) for rank in range(2)]
-    seen = [index for loader in two for batch in first(loader, 2) for index in batch]
+    loops = [iter(loader) for loader in two]
+    seen = [index for loop in loops for batch in first(loop, 2) for index in batch]
     assert (two[0].combined_size, len(two[0].dataset)) == (4, 23)
     for rank in range(3):
         loader = pipeline.loader("index", rank=rank, world=3)
@@ -161,7 +230,7 @@ def test_set_epoch_leaves_a_resumed_endless_loader_where_it_is():
     first(loader, 2)
     resumed.load_state_dict(loader.state_dict())
     resumed.set_epoch(3)
-    fresh.set_epoch(3)
     assert first(resumed, 2) == [2, 3]
-    with pytest.warns(UserWarning, match="not at epoch 3"):
-        assert first(fresh, 2) == [0, 1]
+    with pytest.raises(feedline.UsageError, match=r"set_epoch\(3\).*load_state_dict"):
+        fresh.set_epoch(3)
+    assert first(fresh, 2) == [0, 1]

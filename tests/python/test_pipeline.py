@@ -157,3 +157,16 @@ def test_a_picture_has_the_batch_and_its_captions_as_text(tmp_path):
 
     (tmp_path / "1.png").write_bytes(decoded.show().pngs[0])
     assert np.array_equal(Image.open(tmp_path / "1.png"), Image.open(folder / "<b>" / "000.png"))
+
+
+def test_a_saved_pipeline_holds_no_secret_of_a_url(tmp_path):
+    signed = ["https://a.example/0.tar?Signature=SECRET", "https://a.example/1.tar"]
+    private, public = "https://me:SECRET@b.example/x,y", "s3://bucket/part-?"
+    inputs = [feedline.webdataset(signed), feedline.shards(private), feedline.shards(public)]
+    pipeline = feedline.concat(inputs)
+    pipeline.save(path := tmp_path / "saved.yaml")
+    text = path.read_text()
+    assert "SECRET" not in text and "https://b.example/x,y" in text and public in text
+    assert feedline.load(path, url=signed, url2=private)._steps == pipeline._steps
+    with pytest.raises(feedline.UsageError, match="url"):
+        feedline.load(path)

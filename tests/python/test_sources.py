@@ -84,8 +84,7 @@ def test_a_state_follows_the_windows_and_not_the_path(tmp_path):
     for name, first in [("a.npy", 0), ("copy.npy", 0), ("other.npy", 1)]:
         np.save(tmp_path / name, np.arange(first, first + 60))
     begun = loader("a.npy", 10)
-    next(iter(begun))
-    state = begun.state_dict()
+    state = next(begun.state_dict() for _ in begun)
     resumed = loader("copy.npy", 10)
     resumed.load_state_dict(state)
     assert flat(resumed) == flat(loader("a.npy", 10))[1:]

@@ -74,7 +74,7 @@ class Line(lightning.LightningModule):
 SIZED = feedline.range(10).shuffle().partition().batch(3)
 
 
-def fit(folder, checkpoint=None, pipeline=SIZED, limit=None, **saving):
+def fit(folder, checkpoint=None, pipeline=SIZED, limit=None, first_epoch=0, **saving):
     model = Line()
     saver = ModelCheckpoint(folder, "{step}", save_top_k=-1, **saving)
     trainer = lightning.Trainer(
@@ -86,6 +86,7 @@ def fit(folder, checkpoint=None, pipeline=SIZED, limit=None, **saving):
         enable_progress_bar=False,
     )
     train = pipeline.loader(to="torch")
+    train.set_epoch(first_epoch)
     validate = feedline.range(5).batch(2).loader("index", to="torch")
     trainer.fit(model, train, validate, ckpt_path=checkpoint)
     return model
@@ -118,8 +119,11 @@ def test_lightning_loses_no_batch_that_it_reads_ahead_for_lack_of_a_length(tmp_p
         assert resumed.trained == whole.trained[step:]
 
     fit(tmp_path / "ends", **options)
-    with pytest.warns(UserWarning, match="not at epoch 1"):
-        fit(tmp_path / "again", tmp_path / "ends" / "step=3.ckpt", **options)
+    resuming = tmp_path / "again", tmp_path / "ends" / "step=3.ckpt"
+    with pytest.raises(feedline.UsageError, match=r"set_epoch\(1\).*first batch of epoch 0"):
+        fit(*resuming, **options)
+    if not endless:
+        assert fit(*resuming, first_epoch=1, **options).trained == whole.trained[3:]
 
 
 def test_a_script_that_lightning_runs_again_can_use_its_loader_before_the_ranks_join(monkeypatch):
@@ -127,6 +131,5 @@ def test_a_script_that_lightning_runs_again_can_use_its_loader_before_the_ranks_
         monkeypatch.setenv(name, value)
     loader = feedline.range(4).partition().loader("index")
     assert len(loader) == 4 and next(iter(loader)) == (0,)
-    for name, value in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
-        monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
+    monkeypatch.setattr(feedline._run, "default_ranks", lambda: (1, 2))
     assert lists(loader) == [1, 3]

@@ -1,0 +1,135 @@
+"""An open pipeline, and the position that it stands at."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import _native
+from ._delivery import Destination, deliver
+from ._native import DataError, Error
+from ._place import Position
+from ._report import Report, report_of
+from ._run import Mark, Options, Run
+from ._steps import Step
+
+# The keys of the library's state that say how far a run has come, and not what it reads.
+PROGRESS_KEYS = ("progress", "dealt", "memos", "checksum")
+
+
+class Item(NamedTuple):
+    """A batch or the end of an epoch, with the position after it."""
+
+    position: Position
+    values: Any = None  # None at the end of an epoch
+    ends_epoch: bool = False
+
+
+class Contents(NamedTuple):
+    """What a loader found when it first opened its data, and must find each time."""
+
+    ranks: tuple[int, int]
+    classes: dict[str, Sequence[str] | None]
+    mark: Mark
+
+    def require(self, found: "Contents") -> None:
+        for name, classes in self.classes.items():
+            if (now := found.classes.get(name)) != classes:
+                differing = sorted({*(classes or ())} ^ {*(now or ())})
+                raise _changed(f"the classes of '{name}' differ: {', '.join(differing[:5])}")
+        if found.ranks != self.ranks:  # other ranks may read the same files in another way
+            return
+        before, after = json.loads(self.mark.state()), json.loads(found.mark.state())
+        for key in before.keys() - PROGRESS_KEYS:
+            if before[key] != after.get(key):
+                raise _changed("it has other records now")
+
+
+def _changed(how: str) -> DataError:
+    return DataError(
+        f"the data has changed since the loader first opened it: {how}. To read the data as it "
+        "is now, make a new loader"
+    )
+
+
+class Cursor:
+    """Only the holder of the loader's lock moves or closes it. That holder may be a signal handler,
+    which can close the cursor between any two lines of the other methods."""
+
+    def __init__(
+        self, steps: tuple[Step, ...], options: Options, destination: Destination, at: Position
+    ) -> None:
+        self.ranks = options.ranks()
+        state = at.mark.state() if at.mark else None
+        self.run = Run(steps, options, at.epoch, state, at.new_weights)
+        self.endless = self.run.length == _native.ENDLESS
+        self._delivery = deliver(self.run, destination)
+        self._as_tuple = bool(destination.columns)
+        self._position = at
+        self._passed_last_batch = False  # of an epoch, but not yet the end that follows it
+        self._next: Item | None = None  # taken from the run, but not yet passed
+        self._in_step = True  # False if an item may have been lost on its way out of the run
+        self._last_report: Report | None = None  # set once it is closed
+
+    def contents(self) -> Contents:
+        classes = {name: column.classes for name, column in self.run.columns.items()}
+        return Contents(self.ranks, classes, Mark(run=self.run))
+
+    def reaches(self, position: Position) -> bool:
+        """Whether it stands there, or can get there with no need to open the pipeline again."""
+        if not self._in_step or self._last_report:
+            return False
+        if self._position == position:
+            return True
+        # A loop that counts its steps takes an epoch's last batch, and never asks for the end.
+        if self._passed_last_batch and self.peek().position == position:
+            self.advance()
+        return self._position == position
+
+    def peek(self) -> Item:
+        """Waits for the next item. It stays the next until advance()."""
+        item = self._next
+        if item is None:
+            self._in_step = False
+            item = self._next = self._take()
+            self._in_step = True
+        if self._last_report:  # close() may have missed the item's mark
+            raise Error("the loader was closed, so the wait for a batch was cancelled")
+        return item
+
+    def _take(self) -> Item:
+        epoch = self._position.epoch
+        taken = self._delivery.next()
+        if taken is None:
+            return Item(self._position.in_epoch(epoch + 1))
+        batch, values = taken
+        return Item(
+            Position(epoch, Mark(None, self.run, batch)),
+            tuple(values)
+            if self._as_tuple
+            else dict(zip(self._delivery.names, values, strict=True)),
+            batch.step() + 1 == self.run.length,
+        )
+
+    def advance(self) -> None:
+        if item := self._next:
+            self._in_step = False
+            self._position, self._passed_last_batch = item.position, item.ends_epoch
+            self._next = None
+            self._in_step = True
+
+    def report(self) -> Report:
+        """Once it is closed, this is the report on its whole run."""
+        try:
+            return report_of(self.run.iterator.report())
+        except Error:
+            if self._last_report is None:
+                raise
+            return self._last_report
+
+    def close(self, *marks: Mark | None) -> None:
+        """`marks` are any others of its run that the loader still needs."""
+        for mark in (self._next and self._next.position.mark, self._position.mark, *marks):
+            if mark:
+                mark.detach()
+        self._last_report, self._next = self.report(), None
+        self.run.close()

@@ -1,0 +1,130 @@
+"""A loader's place in its epochs, as a state machine.
+
+A `Place` never changes. Each event is a method that returns the next place, so a loader moves by
+one assignment, and another thread or a signal handler always sees a whole place. Nothing here
+opens or reads data. A saved state, a copy and the live loader all follow these same rules.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from ._native import UsageError
+from ._run import Mark
+
+STATE_VERSION = 1
+
+
+class Position(NamedTuple):
+    """Where the next batch is: after `mark`, or at the start of `epoch` if that comes later."""
+
+    epoch: int = 0
+    mark: Mark | None = None
+    new_weights: bool = False
+
+    def in_epoch(self, epoch: int) -> "Position":
+        """The start of another epoch. Going forward keeps the mark, from which streams run on."""
+        return self._replace(epoch=epoch) if epoch >= self.epoch else Position(epoch)
+
+
+class Phase(Enum):
+    """What it would mean to leave the loop now. A look is a loop that takes only one batch."""
+
+    BETWEEN = auto()  # nothing, since no batch has been taken or the pipeline is endless
+    LOOKED = auto()  # the same, but the loop before was a look
+    FIRST_LOOK = auto()  # the batch does not count, and comes again
+    FURTHER_LOOK = auto()  # the epoch ends, or else the same batch would come for ever
+    WITHIN = auto()  # the epoch ends
+
+
+AFTER_BATCH = {Phase.BETWEEN: Phase.FIRST_LOOK, Phase.LOOKED: Phase.FURTHER_LOOK}
+
+
+@dataclass(eq=False)
+class Loop:
+    """One `for`. It begins with its first batch, since frameworks make iterators ahead of need."""
+
+    begun: bool = False
+    ended: bool = False
+    dropped: bool = False  # its iterator is gone, as after `break`
+    exception_at_start: int = id(None)  # the id of the one that was being handled
+    # Lightning may train on a batch only once it has asked for the next. Until then, the place
+    # stays before the batch that it holds.
+    reads_ahead: bool = False
+    holds_batch: bool = False
+
+
+class Place(NamedTuple):
+    position: Position = Position()
+    phase: Phase = Phase.BETWEEN
+    # Where the latest loop began, until it takes a second batch.
+    start: Position | None = None
+    # What set_epoch() asked for during a loop, which takes effect when that loop is over.
+    next_epoch: int | None = None
+    loop: Loop | None = None  # the only one that may take batches
+
+    def begin_loop(self, loop: Loop) -> "Place":
+        place = self.leave_loop()
+        return place._replace(start=place.position, loop=loop)
+
+    def take_batch(self, position: Position, endless: bool, ends_epoch: bool) -> "Place":
+        if endless:
+            phase = Phase.BETWEEN
+        else:
+            phase = Phase.WITHIN if ends_epoch else AFTER_BATCH.get(self.phase, Phase.WITHIN)
+        start = self.start if self.start is self.position and not ends_epoch else None
+        return Place(position, phase, start, self.next_epoch, self.loop)
+
+    def end_epoch(self) -> "Place":
+        return self._replace(phase=Phase.WITHIN).leave_loop()
+
+    def leave_loop(self) -> "Place":
+        if self.loop is None:
+            return self
+        if self.phase is Phase.FIRST_LOOK and self.start:
+            left = Place(self.start, Phase.LOOKED)
+        elif self.phase in (Phase.FURTHER_LOOK, Phase.WITHIN):
+            phase = Phase.BETWEEN if self.phase is Phase.WITHIN else Phase.LOOKED
+            left = Place(self.position.in_epoch(self.position.epoch + 1), phase)
+        else:
+            left = Place(self.position, self.phase, self.start)
+        return left if self.next_epoch is None else left.set_epoch(self.next_epoch)
+
+    def set_epoch(self, epoch: int) -> "Place":
+        if self.loop:
+            return self._replace(next_epoch=epoch)
+        return Place(self.position.in_epoch(epoch))
+
+    def change_ranks(self) -> "Place":
+        """Undoes a look from before the ranks were known, since its state may not suit them."""
+        return Place(self.start, next_epoch=self.next_epoch) if self.start else self
+
+    def notice_break(self) -> "Place":
+        return self.leave_loop() if self.loop and self.loop.dropped else self
+
+    def without_loop(self) -> "Place":
+        """For another loader, whose first loop goes on with the batch that this loop would take."""
+        phase = Phase.LOOKED if self.phase is Phase.LOOKED else Phase.BETWEEN
+        return self._replace(phase=phase, loop=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        epoch, mark, _ = self.position
+        state = {"feedline_loader": STATE_VERSION, "epoch": epoch, "state": mark and mark.state()}
+        if self.phase is Phase.LOOKED:
+            state["looked"] = True
+        if self.next_epoch is not None:
+            state["next_epoch"] = self.next_epoch
+        return state
+
+
+def place_of(state: Mapping[str, Any], new_weights: bool) -> Place:
+    """The place that to_dict() saved."""
+    match state:
+        case {"feedline_loader": 1, "epoch": int(epoch), "state": str() | None as text} if (
+            isinstance(next_epoch := state.get("next_epoch"), int | None)
+        ):
+            position = Position(epoch, None if text is None else Mark(text), new_weights)
+            phase = Phase.LOOKED if state.get("looked") else Phase.BETWEEN
+            return Place(position, phase, next_epoch=next_epoch)
+    raise UsageError("that is not what this release's Loader.state_dict() gives")

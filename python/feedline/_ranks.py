@@ -1,0 +1,109 @@
+"""Which rank this process is, as PyTorch and JAX know it. The library knows the launchers."""
+
+import os
+import re
+import sys
+from typing import Any
+
+from . import _native
+from ._native import UsageError
+
+USUAL_RANKS_PER_HOST = 8
+
+# Names for the dimensions of a device mesh. Ranks that differ only along a dimension of the second
+# kind hold parts of one model, so they need the same batches.
+DATA_PARALLEL = re.compile(r"(dp|data)(_\w+)?|[dfh]s?dp|replicate|shard|batch")
+MODEL_PARALLEL = re.compile(r"[tpcsm]p|(tensor|pipeline|context|sequence|model)(_\w+)?")
+
+
+def _torch() -> Any:
+    """torch.distributed, if its ranks have joined."""
+    torch = sys.modules.get("torch.distributed")
+    return torch if torch and torch.is_available() and torch.is_initialized() else None
+
+
+def _jax() -> Any:
+    jax = sys.modules.get("jax")
+    return jax if jax and jax.distributed.is_initialized() else None
+
+
+def _uses_lightning() -> bool:
+    return "lightning" in sys.modules or "lightning_fabric" in sys.modules
+
+
+def ranks_in(group: Any) -> tuple[int, int]:
+    """The rank and the world size in a process group, or along a device mesh's data dimensions."""
+    torch = _torch()
+    if torch and hasattr(group, "mesh_dim_names"):
+        return _ranks_in_mesh(group, torch.get_world_size())
+    if torch and isinstance(group, torch.ProcessGroup):
+        return torch.get_rank(group), torch.get_world_size(group)
+    raise UsageError(
+        f"group is a torch.distributed process group that has this process, or a DeviceMesh, not "
+        f"{group!r}"
+    )
+
+
+def _ranks_in_mesh(mesh: Any, processes: int) -> tuple[int, int]:
+    names = mesh.mesh_dim_names or ("",) * mesh.ndim
+    rank, world, divides_data = 0, 1, False
+    for dimension, name in enumerate(names):
+        if MODEL_PARALLEL.fullmatch(name):
+            continue
+        if mesh.ndim > 1 and not DATA_PARALLEL.fullmatch(name):
+            raise UsageError(
+                f"the mesh's dimension {name or dimension!r} may divide the data or the model; "
+                'give the part of the mesh that divides the data, as in group=mesh["dp"]'
+            )
+        rank = rank * mesh.size(dimension) + mesh.get_local_rank(dimension)
+        world, divides_data = world * mesh.size(dimension), True
+    if not divides_data and mesh.size() < processes:
+        raise UsageError(
+            f"the mesh has only {', '.join(names)}, which divide the model; give the whole mesh, "
+            "or the part of it that divides the data"
+        )
+    return rank, world
+
+
+def default_ranks() -> tuple[int, int]:
+    """The rank and the world size. Zeros leave them to the launcher's variables."""
+    if torch := _torch():
+        return ranks_in(_default_group(torch))
+    if jax := _jax():
+        return jax.process_index(), jax.process_count()
+    # Lightning runs the script again for each further rank, with a world size but no rank. Until
+    # it joins them, each is alone, as the first was.
+    if _uses_lightning() and "WORLD_SIZE" in os.environ and "RANK" not in os.environ:
+        return 0, 1
+    return 0, 0
+
+
+def _default_group(torch: Any) -> Any:
+    """Device meshes and Megatron describe the groups that they make, which shows whether all ranks
+    divide the data. PyTorch has no public list of its groups."""
+    groups = {group.group_desc: group for group in list(torch.distributed_c10d._world.pg_map)}
+    if _uses_lightning() and "mesh_data_parallel" in groups:
+        return groups["mesh_data_parallel"]
+    for description, group in groups.items():
+        name = description.lower().removeprefix("mesh_")
+        if MODEL_PARALLEL.fullmatch(name) and group.size() > 1:
+            raise UsageError(
+                f"the process group '{description}' suggests that some ranks hold parts of one "
+                "model, and so need the same batches. Give the loader the ranks that divide the "
+                "data: group= a DeviceMesh or a process group, or torch.distributed.group.WORLD"
+            )
+    return torch.group.WORLD
+
+
+def local_ranks() -> tuple[int, int]:
+    """This process's number among all of the job's processes on its host, and their count. Zeros
+    leave them to the library, which asks the launcher, or guesses from the loader's world."""
+    if _native.launched_on_host():
+        return 0, 0
+    if torch := _torch():
+        gpus = sys.modules["torch"].cuda.device_count()
+        count = min(torch.get_world_size(), gpus if gpus > 1 else USUAL_RANKS_PER_HOST)
+        return torch.get_rank() % count, count
+    if (jax := _jax()) and jax.local_device_count() > 1:
+        return 0, 1  # one process drives all of a host's devices
+    return 0, 0
