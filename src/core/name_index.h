@@ -1,8 +1,7 @@
 /* A hash table from names to numbers, for finding a column or a class in constant time.
  *
  * It has a fixed capacity, lives in memory that the caller provides, and borrows its names. So it
- * needs no freeing, and running out of memory is an error and not, as with GLib's table, an abort.
- * A zeroed index is empty, and has no room. */
+ * needs no freeing. A zeroed index is empty, and has no room. */
 #ifndef FDL_CORE_NAME_INDEX_H
 #define FDL_CORE_NAME_INDEX_H
 

@@ -36,7 +36,7 @@ typedef struct fdl_dealing {
     int64_t pass, done; /* in that pass, dealing begins after `done` positions */
 } fdl_dealing;
 
-/* All of it is meaningful only in an operator that is a head. */
+/* All of it is meaningful only in a source, or in an operator that is a head. */
 typedef struct fdl_selection {
     fdl_operator *below; /* the head that it maps to, unless it is a source or a join */
     /* For what a descriptor's `execute` cannot say: another pass, or which input. */
@@ -52,6 +52,10 @@ typedef struct fdl_selection {
     int splits;                /* the most that a record has been through */
     const int64_t *shard_ends; /* NULL where the shards have been mixed */
     int64_t shard_count;
+
+    /* A source's. */
+    bool cut_by_size;       /* where its shards end was not the user's choice */
+    int64_t streamed_files; /* how many files it reads, if it is a stream of files */
 } fdl_selection;
 
 #endif

@@ -22,6 +22,7 @@ typedef struct fdl_inlet {
     int64_t taken; /* in that pass */
     fdl_arrival next;
     const fdl_value *values; /* of the next item, in the schema's order; NULL if it was skipped */
+    int64_t record;          /* of the next item, in its source */
 } fdl_inlet;
 
 typedef struct fdl_flow {

@@ -197,11 +197,7 @@ static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error 
 
 static fdl_status settle_policies(fdl_plan *plan, fdl_error *error)
 {
-    int fallback = FDL_ON_ERROR_FAIL;
-    for (int id = plan->run.operator_count; id-- > 0;) {
-        if (plan->run.operators[id].common.on_error != FDL_ON_ERROR_UNSET)
-            fallback = plan->run.operators[id].common.on_error;
-    }
+    const int fallback = plan->run.on_error;
     const fdl_operator *serial = NULL;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];

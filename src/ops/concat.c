@@ -71,6 +71,7 @@ const fdl_descriptor fdl_concat_op = {
     .help = "Gives all of each input in turn. They have the same columns, and `index` stays the "
             "record's number in its own source.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_PICKS_ONE_INPUT,
     .params = (const fdl_param[]){{FDL_INPUTS_PARAM}, {0}},
     .state_size = sizeof(int64_t),
     .open = open_concat,

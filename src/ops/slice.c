@@ -8,6 +8,7 @@
 
 typedef struct slice {
     int64_t count;
+    bool varying;
 } slice;
 
 static int64_t count_of(const fdl_operator *op)
@@ -95,6 +96,10 @@ static fdl_status next_skip(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
 
 static fdl_status open_skip(void *state, fdl_operator *op, fdl_error *error)
 {
+    const slice *self = state;
+    /* An endless input has one epoch, so there it only moves the start. */
+    if (self->count > 0 && !self->varying && !input_is_endless(op))
+        FDL_TRY(fdl_order_require_same_each_epoch(op, "the samples that this leaves out", error));
     return open_slice(op, &(slicing){count_skip, route_skip, {next_skip}}, error);
 }
 
@@ -137,16 +142,26 @@ static fdl_status open_repeat(void *state, fdl_operator *op, fdl_error *error)
 
 bool fdl_repeats_for_ever(const fdl_operator *op)
 {
-    return op->descriptor.open == open_repeat && count_of(op) == 0;
+    return fdl_slice_repeats(op) && count_of(op) == 0;
 }
 
-#define AFTER_SHUFFLE \
-    " After a shuffle it is a new draw each epoch; for sets that stay apart, use `split`."
+bool fdl_slice_repeats(const fdl_operator *op)
+{
+    return op->descriptor.open == open_repeat;
+}
+
+int64_t fdl_slice_start(const fdl_operator *op)
+{
+    if (op->descriptor.open == open_skip)
+        return count_of(op);
+    return op->descriptor.open == open_take && !input_is_endless(op) ? 0 : -1;
+}
 
 const fdl_descriptor fdl_take_op = {
     .name = "take",
     .help = "Ends each epoch after so many samples or batches. An endless input goes on from there "
-            "in the next." AFTER_SHUFFLE,
+            "in the next. After a shuffle, each epoch takes other samples; to hold out a "
+            "validation set, use `split`.",
     .kind = FDL_TREE_OPERATOR,
     .params =
         (const fdl_param[]){
@@ -160,11 +175,14 @@ const fdl_descriptor fdl_take_op = {
 
 const fdl_descriptor fdl_skip_op = {
     .name = "skip",
-    .help = "Leaves out the first samples or batches of each epoch." AFTER_SHUFFLE,
+    .help = "Leaves out the first samples or batches of each epoch. To hold out a validation set, "
+            "use `split`.",
     .kind = FDL_TREE_OPERATOR,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(slice, count, INT), .required = true, .max = 0x1p61, .help = "How many."},
+            {FDL_VARYING_PARAM(slice), .help = "Allows it after an order that changes each epoch, "
+                                               "where it leaves out other samples each time."},
             {0},
         },
     .state_size = sizeof(slice),

@@ -111,17 +111,11 @@ static void keep_class(category *self, const fdl_keyed *members, int64_t count)
     self->starts[++self->class_count] = self->position_count;
 }
 
-static int compare_key(const void *key, const void *entry)
-{
-    const int64_t a = *(const int64_t *)key, b = ((const fdl_keyed *)entry)->key;
-    return (a > b) - (a < b);
-}
-
 static fdl_status find_keys(const category *self, fdl_operator *op, const fdl_keyed *sorted,
                             int64_t *keys, fdl_error *error)
 {
     const fdl_column *column = fdl_operator_column(op, self->column);
-    const size_t count = (size_t)fdl_operator_input(op).count;
+    const int64_t count = fdl_operator_input(op).count;
     const int64_t named = column->classes && self->values.count > 0 ? column->class_count : 0;
     fdl_name_index classes;
     if (!fdl_name_index_init(&classes, named, &op->arena))
@@ -130,7 +124,7 @@ static fdl_status find_keys(const category *self, fdl_operator *op, const fdl_ke
         fdl_name_index_add(&classes, column->classes[label], label);
     for (int i = 0; i < self->values.count; i++) {
         FDL_TRY(key_of(column, &classes, self->values.texts[i], &keys[i], error));
-        if (!bsearch(&keys[i], sorted, count, sizeof *sorted, compare_key))
+        if (!fdl_keyed_find(sorted, count, keys[i]))
             return fdl_fail(error, FDL_ERROR_USAGE, "values: no record has '%s' in column '%s'",
                             self->values.texts[i], column->name);
     }

@@ -5,6 +5,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "shard/router.h"
+#include "shard/shuffle.h"
 
 void fdl_order_begin(fdl_operator *op)
 {
@@ -48,6 +49,44 @@ fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
                             "it would break up the batches of %" PRId64
                             " that classes_per_batch makes; put it before category",
                             op->inputs[i]->unit);
+    }
+    return FDL_OK;
+}
+
+int64_t fdl_order_stretch_start(const fdl_operator *op)
+{
+    if (!op->selection.below || !op->selection.keeps_order || op->descriptor.flags & FDL_REPEATS ||
+        op->partitioned != op->inputs[0]->partitioned)
+        return -1;
+    fdl_route first = {0}, last = {.position = op->length - 1};
+    fdl_error ignored;
+    const bool found = fdl_router_step(op->run->router, op, &first, &ignored) == FDL_OK &&
+                       fdl_router_step(op->run->router, op, &last, &ignored) == FDL_OK;
+    return found && last.position - first.position == op->length - 1 ? first.position : -1;
+}
+
+/* A transform's draws change no order, and neither do those of a source with random access. */
+static bool changes_order_each_epoch(const fdl_operator *op)
+{
+    if (op->input_count == 0)
+        return !op->head && op->descriptor.flags & FDL_RANDOM;
+    const bool goes_on =
+        !op->joined && op->inputs[0]->length == FDL_ENDLESS && op->length != FDL_ENDLESS;
+    return goes_on ||
+           (op->identity && op->descriptor.flags & FDL_RANDOM && !fdl_shuffles_only_once(op));
+}
+
+fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char *what,
+                                             fdl_error *error)
+{
+    for (const fdl_operator *earlier = &op->run->operators[op->first]; earlier < op; earlier++) {
+        if (changes_order_each_epoch(earlier))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "%s gives another order in each epoch, so %s would change too, and a "
+                            "set that is held out this way would be trained on; use `split`, put "
+                            "this first, or use shuffle: {reshuffle: false}. If the change is "
+                            "meant, give `varying: true`",
+                            earlier->descriptor.name, what);
     }
     return FDL_OK;
 }

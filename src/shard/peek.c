@@ -151,6 +151,21 @@ static int compare_keyed(const void *left, const void *right)
                             : compare_numbers(a->position, b->position);
 }
 
+void fdl_keyed_sort(fdl_keyed *entries, int64_t count)
+{
+    qsort(entries, (size_t)count, sizeof *entries, compare_keyed);
+}
+
+static int compare_key(const void *key, const void *entry)
+{
+    return compare_numbers(*(const int64_t *)key, ((const fdl_keyed *)entry)->key);
+}
+
+const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key)
+{
+    return bsearch(&key, sorted, (size_t)count, sizeof *sorted, compare_key);
+}
+
 fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl_error *error)
 {
     const int64_t count = fdl_operator_input(op).count;
@@ -161,7 +176,7 @@ fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl
         (*sorted)[i].position = i;
         FDL_TRY(fdl_peek_key(op, i, column, &(*sorted)[i].key, error));
     }
-    qsort(*sorted, (size_t)count, sizeof **sorted, compare_keyed);
+    fdl_keyed_sort(*sorted, count);
     return FDL_OK;
 }
 

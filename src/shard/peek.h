@@ -25,6 +25,12 @@ typedef struct fdl_keyed {
     int64_t key, position;
 } fdl_keyed;
 
+/* Sorts by key, and within a key by position. */
+void fdl_keyed_sort(fdl_keyed *entries, int64_t count);
+
+/* An entry with this key, or NULL. */
+const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key);
+
 /* The input's positions by key, and within a key in order. The caller frees `*sorted`, also on
  * failure. */
 fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl_error *error);

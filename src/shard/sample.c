@@ -12,7 +12,7 @@ typedef struct sampling {
     int64_t count, start;
     double fraction;
     fdl_list indices;
-    bool replacement;
+    bool replacement, varying;
     int weights;
     double *sums; /* of the weights up to and including each position from `start` */
 } sampling;
@@ -117,6 +117,11 @@ static fdl_status open_sample(void *state, fdl_operator *op, fdl_error *error)
     if (self->indices.count > 0 && (self->replacement || self->start > 0))
         return fdl_fail(error, FDL_ERROR_USAGE, "indices takes no start, replacement or weights");
 
+    if (!self->varying && (self->start > 0 || self->indices.count > 0))
+        FDL_TRY(fdl_order_require_same_each_epoch(
+            op, self->start > 0 ? "the records before `start`" : "the records at `indices`",
+            error));
+
     const int64_t available = op->lengths[fdl_lengths_shortest(op->lengths, op->run->world)];
     if (self->indices.count > 0)
         return check_indices(self, op, available, error);
@@ -135,9 +140,8 @@ static fdl_status open_sample(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_sample_op = {
     .name = "sample",
-    .help =
-        "Takes a stretch of the records, a list of them, or random draws. After a shuffle it is "
-        "a new draw each epoch; for sets that stay apart, use `split`.",
+    .help = "Takes a stretch of the records, a list of them, or random draws. To hold out a "
+            "validation set, use `split`.",
     .kind = FDL_SHARD_OPERATOR,
     .params =
         (const fdl_param[]){
@@ -153,6 +157,9 @@ const fdl_descriptor fdl_sample_op = {
              .help = "Whether to draw at random, anew each epoch, so that a record may repeat."},
             {FDL_PARAM(sampling, weights, COLUMN),
              .help = "A stored column to draw by. It implies `replacement`."},
+            {FDL_VARYING_PARAM(sampling),
+             .help = "Allows `start` or `indices` after an order that changes each epoch, where "
+                     "they choose other records each time."},
             {0},
         },
     .state_size = sizeof(sampling),

@@ -130,6 +130,11 @@ bool fdl_reshuffles(const fdl_operator *op)
     return ((const shuffle *)op->state)->reshuffle;
 }
 
+bool fdl_shuffles_only_once(const fdl_operator *op)
+{
+    return op->descriptor.execute == execute && !fdl_reshuffles(op);
+}
+
 const fdl_descriptor fdl_shuffle_op = {
     .name = "shuffle",
     .help = "Puts records in a random order, without storing it.",

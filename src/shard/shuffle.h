@@ -9,4 +9,7 @@ bool fdl_shuffles_files(const fdl_operator *op);
 
 bool fdl_reshuffles(const fdl_operator *op);
 
+/* Whether it is a `shuffle` that keeps one order for all epochs. False for any other operator. */
+bool fdl_shuffles_only_once(const fdl_operator *op);
+
 #endif

@@ -213,7 +213,7 @@ def test_ten_billion_records_resume_at_their_last_step(tmp_path):
     state, steps = json.loads(file.read_text()), 10**10 // 800 - 1
     state |= {"progress": [0, steps, steps, [[0, steps * 100, 0]], []], "dealt": [0, steps * 800]}
     write_state(file, state)
-    tail = [*pipeline[:2], {"skip": {"count": steps * 800}}]
+    tail = [*pipeline[:2], {"skip": {"count": steps * 800, "varying": True}}]
     assert values(pipeline, "index", *ranks, "--resume", file) == [values(tail, "index")[3::8]]
 
 

@@ -43,8 +43,9 @@ static const char *const pipelines[] = {
     "concat: {inputs: " TWO_STREAMS "}, " BATCH,
     "mix: {weights: [1, 2], inputs: " TWO "}, " BATCH,
     "mix: {count: 30, inputs: " TWO_STREAMS "}, shuffle_buffer: {size: 4}, " BATCH,
-    "zip: {inputs: [[" RECORDS "shuffle], [range: {count: 19}, rename: {column: index, to: n}]]}",
-    "zip: {inputs: [[" STREAM
+    "zip: {by_position: true, inputs: [[" RECORDS
+    "shuffle], [range: {count: 19}, rename: {column: index, to: n}]]}",
+    "zip: {by_position: true, inputs: [[" STREAM
     "draw], [range: {count: 4}, shuffle, repeat]]}, select: {columns: id}",
 };
 

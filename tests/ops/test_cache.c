@@ -102,7 +102,7 @@ START_TEST(partition_before_shuffle_lets_each_rank_hold_its_share)
 END_TEST
 
 #define TWO_RECORDS(cached)                                                        \
-    "[zip: {inputs: [[records: {shards: 7}, " cached                               \
+    "[zip: {by_position: true, inputs: [[records: {shards: 7}, " cached            \
     "], [range: {count: 7}, shuffle, rename: {column: index, to: source}, " cached \
     "]]}, shuffle, partition: {remainder: pad}]"
 #define PADDED(cached)                                                            \

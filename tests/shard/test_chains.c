@@ -92,16 +92,16 @@ static fdl_text spell_link(link added, const char *part)
                      b % 3 ? "true" : "false");
         break;
     case STRETCH:
-        fdl_text_set(&text, ", sample: {start: %ld, count: %ld}", a, b);
+        fdl_text_set(&text, ", sample: {start: %ld, count: %ld, varying: true}", a, b);
         break;
     case INDICES:
-        fdl_text_set(&text, ", sample: {indices: [%ld, 0, %ld]}", a, b);
+        fdl_text_set(&text, ", sample: {indices: [%ld, 0, %ld], varying: true}", a, b);
         break;
     case TAKE:
         fdl_text_set(&text, ", take: {count: %ld}", 2 * b);
         break;
     case SKIP:
-        fdl_text_set(&text, ", skip: {count: %ld}", a);
+        fdl_text_set(&text, ", skip: {count: %ld, varying: true}", a);
         break;
     case REPEAT:
         fdl_text_set(&text, ", repeat: {count: 2}");

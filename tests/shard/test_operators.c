@@ -153,7 +153,7 @@ static const char *const refusals[][2] = {
     {"draw, sample: {weights: draw}", "that comes from draw"},
     {"category: {per_class: 2, classes_per_batch: 2}, shuffle", "would break up the batches"},
     {"category: {per_class: 2, classes_per_batch: 2}, thin: {every: 2}", "would break up"},
-    {"category: {per_class: 2, classes_per_batch: 2}, skip: {count: 1}", "a multiple of the 4"},
+    {"category: {per_class: 2, classes_per_batch: 2}, take: {count: 1}", "a multiple of the 4"},
     {"category: {per_class: 2, classes_per_batch: 2}, batch: {size: 8}", "batches of 4"},
     {"category: {per_class: 2, classes_per_batch: 2, on_error: replace}", "other classes"},
     {"thin: {every: 2}, shuffle", "cannot follow a stream"},

@@ -35,7 +35,7 @@ static void add_operator(fdl_text *text)
     else if (choice == 9)
         ADD(", take: {count: %ld}", 2 * count);
     else if (choice == 10)
-        ADD(", skip: {count: %ld}", count / 3);
+        ADD(", skip: {count: %ld, varying: true}", count / 3);
     else if (choice == 11)
         ADD(", thin: {every: %ld}", count + 2);
     else if (choice == 12)
@@ -60,7 +60,9 @@ static void add_chain(fdl_text *text, int depth, bool partitioned)
         add_chain(text, depth - 1, below);
         ADD("%s]]%s}",
             join == 2 ? ", repeat, select: {columns: id}, rename: {column: id, to: other}" : "",
-            join == 1 && one_in(2) ? ", weights: [3, 1], count: 17" : "");
+            join == 2                ? ", by_position: true"
+            : join == 1 && one_in(2) ? ", weights: [3, 1], count: 17"
+                                     : "");
     } else {
         ADD("%s, draw",
             random_source(100 * random_between(0, 9), one_in(4) ? ", stream: true" : "").chars);
@@ -93,10 +95,10 @@ fdl_text random_tree(void)
         ADD(", bucket: {column: words, boundaries: [4, 8], size: %ld, tokens: 30, drop_last: %s}",
             size, drop_last);
     if (one_in(4))
-        ADD(", %s: {count: %ld}",
-            one_in(2)   ? "take"
-            : one_in(2) ? "skip"
-                        : "repeat",
+        ADD(", %scount: %ld}",
+            one_in(2)   ? "take: {"
+            : one_in(2) ? "skip: {varying: true, "
+                        : "repeat: {",
             random_between(1, 3));
     return tree;
 }
