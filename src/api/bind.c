@@ -202,6 +202,15 @@ static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, 
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
 
+static fdl_on_error first_on_error(const fdl_run *run)
+{
+    for (int id = 0; id < run->operator_count; id++) {
+        if (run->operators[id].common.on_error != FDL_ON_ERROR_UNSET)
+            return run->operators[id].common.on_error;
+    }
+    return FDL_ON_ERROR_FAIL;
+}
+
 fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *error)
 {
     fdl_run *run = &plan->run;
@@ -229,6 +238,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
         return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->first], FDL_ERROR_USAGE,
                                   error);
     }
+    run->on_error = first_on_error(run);
     for (int id = 0; id < count; id++)
         FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));
     return FDL_OK;

@@ -25,6 +25,9 @@
 #define FDL_MAX_WORLD 65536
 #define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
+/* A descriptor's flag for a join each of whose samples comes from just one input. */
+#define FDL_PICKS_ONE_INPUT (1 << 16)
+
 #define FDL_EVEN_OUT \
     "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
 
@@ -56,6 +59,13 @@ typedef struct fdl_devicing {
 
 struct fdl_names;
 
+typedef enum fdl_on_error {
+    FDL_ON_ERROR_UNSET = -1,
+    FDL_ON_ERROR_FAIL,
+    FDL_ON_ERROR_SKIP,
+    FDL_ON_ERROR_REPLACE,
+} fdl_on_error;
+
 /* What is the same for all operators of a run. */
 typedef struct fdl_run {
     uint64_t seed;
@@ -67,6 +77,7 @@ typedef struct fdl_run {
     fdl_devicing *devicing;
     fdl_operator *operators; /* by id; each comes after its inputs */
     int operator_count;
+    fdl_on_error on_error;     /* of the first operator that gives one; the others follow it */
     struct fdl_router *router; /* for fdl_operator_peek() */
     /* For operators that open: see engine/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
@@ -99,13 +110,6 @@ typedef struct fdl_counter {
     const char *name;
     atomic_int_fast64_t value;
 } fdl_counter;
-
-typedef enum fdl_on_error {
-    FDL_ON_ERROR_UNSET = -1,
-    FDL_ON_ERROR_FAIL,
-    FDL_ON_ERROR_SKIP,
-    FDL_ON_ERROR_REPLACE,
-} fdl_on_error;
 
 /* Where the class numbers come from, in the columns that an operator writes. */
 typedef enum fdl_class_origin {

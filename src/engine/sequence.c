@@ -117,6 +117,7 @@ static void look(fdl_sequence *sequence, int input)
                                    : feed->chunk && !feed->spent ? FDL_END_NEXT
                                                                  : FDL_NOTHING_YET;
     sequence->inlets[input].values = item && item->fate == FDL_LIVE ? item->values : NULL;
+    sequence->inlets[input].record = item ? item->ticket.record : -1;
 }
 
 /* The caller clears it. */

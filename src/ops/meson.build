@@ -9,5 +9,6 @@ sources += files(
 sources += files('path_hints.c')
 subdir('augment')
 subdir('files')
+subdir('pairing')
 subdir('sequences')
 subdir('tables')

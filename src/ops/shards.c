@@ -65,6 +65,7 @@ static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op,
         counts[i] = shard->info.records;
         fdl_operator_fingerprint(op, &shard->id, sizeof shard->id);
     }
+    op->selection.cut_by_size = true;
     return fdl_operator_set_shards(op, counts, manifest->shard_count, error);
 }
 

@@ -110,6 +110,7 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
     self->paths = *paths;
     *paths = (fdl_names){0};
     self->format = *format;
+    source->selection.streamed_files = self->paths.count;
     stand_in(self, source);
     FDL_TRY(name_files(self, source, error));
     FDL_TRY(fdl_client_new(2 * FDL_MOST_FILES_AHEAD, &self->client, error));

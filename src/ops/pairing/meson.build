@@ -1,0 +1,1 @@
+sources += files('files.c', 'names.c', 'steps.c')
