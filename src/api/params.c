@@ -6,6 +6,7 @@
 #include "api/variables.h"
 #include "core/base.h"
 #include "core/error.h"
+#include "core/name_index.h"
 #include "core/number.h"
 #include "core/suggest.h"
 
@@ -133,12 +134,20 @@ static fdl_status read_entry(binding *self, const fdl_argument *argument, char *
     if (!name || !name[0] || !*text)
         return fdl_fail(self->error, FDL_ERROR_USAGE,
                         "it takes names with values, as in {a: 1, b: 2}");
-    for (int i = 0; i < index; i++) {
-        if (strcmp(names[i], name) == 0)
-            return fdl_fail(self->error, FDL_ERROR_USAGE, "'%s' is given twice", name);
-    }
     names[index] = fdl_arena_text(&self->op->arena, name);
     return names[index] ? FDL_OK : fdl_fail_memory(self->error);
+}
+
+static fdl_status refuse_repeated_names(const binding *self, const fdl_list *list)
+{
+    fdl_name_index seen;
+    if (!fdl_name_index_init(&seen, list->count, &self->op->arena))
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < list->count; i++) {
+        if (!fdl_name_index_add(&seen, list->names[i], i))
+            return fdl_fail(self->error, FDL_ERROR_USAGE, "'%s' is given twice", list->names[i]);
+    }
+    return FDL_OK;
 }
 
 static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_list *list)
@@ -173,7 +182,7 @@ static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_lis
         FDL_TRY(read_entry(self, argument, &rest, i, names, &text));
         FDL_TRY(read_one(self, text, values + (size_t)i * size));
     }
-    return FDL_OK;
+    return list->names ? refuse_repeated_names(self, list) : FDL_OK;
 }
 
 static fdl_status read_argument(binding *self, const fdl_argument *argument, void *field)

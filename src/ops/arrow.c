@@ -33,7 +33,7 @@ typedef struct arrow {
     fdl_arrow_source source;
     fdl_arrow_schema schema;
     fdl_arrow_columns chosen;
-    int *ids; /* of those */
+    int first_id; /* of those, whose ids follow each other */
     struct ArrowArrayStream stream;
 
     /* A resident table's. */
@@ -137,7 +137,7 @@ static fdl_status write_row(const arrow *self, const part *rows, fdl_sample *sam
         fdl_arrow_value value;
         fdl_status status = find_value(self, rows, row, i, &sample->scratch, &value, error);
         if (status == FDL_OK)
-            status = write_value(self, &value, sample, self->ids[i], error);
+            status = write_value(self, &value, sample, self->first_id + i, error);
         if (status != FDL_OK)
             return blame(self, row, i, status, error);
     }
@@ -153,9 +153,7 @@ static fdl_status peek_resident(void *state, int64_t row, int column, void *elem
                                 fdl_error *error)
 {
     arrow *self = state;
-    int position = 0;
-    while (self->ids[position] != column)
-        position++;
+    const int position = column - self->first_id;
     fdl_arena_reset(&self->peeked);
     fdl_arrow_value value;
     fdl_status status =
@@ -308,9 +306,7 @@ static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
 
 static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    self->ids = fdl_arena_zeroed(&op->arena, (size_t)self->chosen.count, sizeof *self->ids);
-    if (!self->ids)
-        return fdl_fail_memory(error);
+    self->first_id = op->schema.id_count;
     for (int i = 0; i < self->chosen.count; i++) {
         fdl_column column = self->chosen.at[i].column;
         if (strcmp(column.name, "index") == 0)
@@ -320,7 +316,7 @@ static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *erro
                             "two columns would be named '%s'; rename one, or list the others in "
                             "`columns`",
                             column.name);
-        FDL_TRY(fdl_operator_declare(op, &column, &self->ids[i], error));
+        FDL_TRY(fdl_operator_declare(op, &column, NULL, error));
         const fdl_type_name type = fdl_column_type_text(&column);
         fdl_operator_fingerprint(op, column.name, strlen(column.name));
         fdl_operator_fingerprint(op, type.text, strlen(type.text));

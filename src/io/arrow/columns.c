@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/name_index.h"
 #include "core/suggest.h"
 #include "core/tensor.h"
 #include "core/text.h"
@@ -15,7 +16,9 @@ typedef struct field {
     const char *name; /* with those of the structs above it */
     const fdl_arrow_type *type;
     const json_t *feature; /* may be NULL */
-    const struct field *end;
+    struct field *end;
+    struct field *namesake; /* the next one of the same name */
+    bool is_chosen;
 } field;
 
 static const fdl_arrow_type *values_of(const fdl_arrow_type *type)
@@ -238,15 +241,13 @@ static fdl_status find_classes(fdl_column *column, const json_t *feature, fdl_ar
 }
 
 /* Adds the columns among these fields, but none a second time. */
-static fdl_status add_columns(fdl_arrow_columns *columns, const field *first, const field *end,
+static fdl_status add_columns(fdl_arrow_columns *columns, field *first, const field *end,
                               fdl_arena *arena, fdl_error *error)
 {
-    for (const field *each = first; each < end; each++) {
-        bool wanted = !has_fields(each->type);
-        for (int i = 0; i < columns->count; i++)
-            wanted &= columns->at[i].type != each->type;
-        if (!wanted)
+    for (field *each = first; each < end; each++) {
+        if (has_fields(each->type) || each->is_chosen)
             continue;
+        each->is_chosen = true;
         fdl_arrow_column *column = &columns->at[columns->count++];
         *column = (fdl_arrow_column){{each->name}, each->type};
         const fdl_status status = find_type(column, error);
@@ -259,18 +260,9 @@ static fdl_status add_columns(fdl_arrow_columns *columns, const field *first, co
     return FDL_OK;
 }
 
-static fdl_status add_named(fdl_arrow_columns *columns, const field *first, const field *end,
-                            const char *name, fdl_arena *arena, fdl_error *error)
+static fdl_status refuse_name(const field *first, const field *end, const char *name,
+                              fdl_error *error)
 {
-    bool found = false;
-    for (const field *each = first; each < end; each++) {
-        if (strcmp(each->name, name) == 0) {
-            FDL_TRY(add_columns(columns, each, each->end, arena, error));
-            found = true;
-        }
-    }
-    if (found)
-        return FDL_OK;
     fdl_suggestion suggestion = {name};
     for (const field *each = first; each < end; each++) {
         if (!has_fields(each->type) ||
@@ -282,6 +274,39 @@ static fdl_status add_named(fdl_arrow_columns *columns, const field *first, cons
     return FDL_ERROR_USAGE;
 }
 
+/* Arrow allows several fields of one name. The index gives the first, which links to the others. */
+static bool index_fields(fdl_name_index *index, field *first, field *end, fdl_arena *arena)
+{
+    field **last = fdl_arena_zeroed(arena, (size_t)(end - first), sizeof(field *));
+    if (!last || !fdl_name_index_init(index, end - first, arena))
+        return false;
+    for (field *each = first; each < end; each++) {
+        fdl_name_index_add(index, each->name, each - first);
+        field **before = &last[fdl_name_index_find(index, each->name)];
+        if (*before)
+            (*before)->namesake = each;
+        *before = each;
+    }
+    return true;
+}
+
+static fdl_status add_named(fdl_arrow_columns *columns, field *first, field *end,
+                            const char *const *names, int name_count, fdl_arena *arena,
+                            fdl_error *error)
+{
+    fdl_name_index index;
+    if (!index_fields(&index, first, end, arena))
+        return fdl_fail_memory(error);
+    for (int i = 0; i < name_count; i++) {
+        const int64_t number = fdl_name_index_find(&index, names[i]);
+        if (number < 0)
+            return refuse_name(first, end, names[i], error);
+        for (field *each = &first[number]; each; each = each->namesake)
+            FDL_TRY(add_columns(columns, each, each->end, arena, error));
+    }
+    return FDL_OK;
+}
+
 fdl_status fdl_arrow_columns_choose(fdl_arrow_columns *columns, fdl_arrow_schema *schema,
                                     const char *const *names, int name_count, fdl_error *error)
 {
@@ -289,10 +314,9 @@ fdl_status fdl_arrow_columns_choose(fdl_arrow_columns *columns, fdl_arrow_schema
     const size_t count = count_fields(&schema->root);
     field *fields = fdl_arena_zeroed(arena, count, sizeof *fields);
     *columns = (fdl_arrow_columns){fdl_arena_zeroed(arena, count, sizeof *columns->at)};
-    const field *end = list_fields(&(field){"", &schema->root, schema->features}, fields, arena);
+    field *end = list_fields(&(field){"", &schema->root, schema->features}, fields, arena);
     if (!end || !columns->at)
         return fdl_fail_memory(error);
-    for (int i = 0; i < name_count; i++)
-        FDL_TRY(add_named(columns, fields, end, names[i], arena, error));
-    return name_count > 0 ? FDL_OK : add_columns(columns, fields, end, arena, error);
+    return name_count > 0 ? add_named(columns, fields, end, names, name_count, arena, error)
+                          : add_columns(columns, fields, end, arena, error);
 }

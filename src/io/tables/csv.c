@@ -81,6 +81,17 @@ typedef struct quote_evidence {
     bool meant;             /* some row of several lines can be read in no other way */
 } quote_evidence;
 
+/* In a file of one column, every line could be a row. Only the file's name, or a quote that is
+ * written as `""`, shows that its writer knew of quotes. */
+static void weigh_quotes_of_one_column(quote_evidence *evidence, const fdl_csv_row *row,
+                                       const fdl_csv_options *options)
+{
+    if (options->named_csv || options->delimiter == ',' || strchr(row->cells[0].data, '"'))
+        evidence->meant = true;
+    else if (evidence->first_doubtful == 0)
+        evidence->first_doubtful = row->line.number;
+}
+
 /* Text is full of commas and semicolons, so whatever writes such files knows of quotes. */
 static void weigh_quotes(quote_evidence *evidence, const fdl_csv_row *row,
                          const fdl_csv_layout *layout)
@@ -133,7 +144,9 @@ static fdl_status survey_rows(const fdl_csv_options *options, const fdl_csv_layo
             row.filled == 0 && !row.misquoted && (layout->width > 1 || row.count > 1);
         if (empty || fdl_csv_repeats_header(layout, &row))
             continue;
-        if (row.several_lines)
+        if (row.several_lines && layout->width == 1)
+            weigh_quotes_of_one_column(&quotes, &row, options);
+        else if (row.several_lines)
             weigh_quotes(&quotes, &row, layout);
         totals = options->totals != FDL_TOTALS_KEEP && holds_totals(&row, options->decimal);
         if (totals && options->totals == FDL_TOTALS_SKIP)

@@ -24,11 +24,18 @@ typedef enum fdl_quoting {
     FDL_QUOTES_ENCLOSE_UNLESS_DOUBTFUL,
 } fdl_quoting;
 
+typedef enum fdl_header_choice {
+    FDL_HAS_NO_HEADER,
+    FDL_HAS_HEADER,
+    FDL_HAS_HEADER_UNLESS_DOUBTFUL,
+} fdl_header_choice;
+
 typedef struct fdl_csv_options {
     const char *encoding;
     char delimiter; /* 0 to find it */
     int quotes;     /* an fdl_quoting */
-    bool header;
+    bool named_csv; /* the files are, so quotes are meant even if there is only one column */
+    int header;     /* an fdl_header_choice */
     int64_t header_line, first_line; /* 0 to find them */
     fdl_list names;
     int decimal; /* an fdl_decimal */

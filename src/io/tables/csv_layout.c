@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "io/tables/csv_header.h"
 #include "io/tables/survey.h"
 
 #define DELIMITERS "\t;,|" /* the earlier is the less likely to be part of the cells */
@@ -277,6 +278,20 @@ static fdl_status check_is_header(const head *self, const fdl_csv_layout *layout
     return FDL_OK;
 }
 
+/* A row that does not look like data may still be some, if the table has only text. */
+static fdl_status check_header_is_shown(const head *self, const fdl_csv_layout *layout, int header,
+                                        fdl_error *error)
+{
+    if (heads_numbers(self, header, 1) ||
+        fdl_csv_shows_header(&self->rows[header], self->count - header, layout->width))
+        return FDL_OK;
+    const fdl_string first = cell_at(self, header, 0);
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "line %" PRId64 ", which starts with '%.*s', could be the header or data; give "
+                    "`header: true` if it names the columns, or else `names` or `header: false`",
+                    self->rows[header].line.number, fdl_cell_shown(first), first.data);
+}
+
 /* Finds units below a header, the true header below what only seemed to be it, or a header where
  * none was to be. */
 static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layout, int first,
@@ -361,8 +376,8 @@ static fdl_status apply_names(const fdl_list *names, fdl_arena *arena, fdl_csv_l
 fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines, fdl_arena *arena,
                                fdl_csv_layout *layout, fdl_error *error)
 {
-    const bool has_header =
-        options->header_line > 0 || (options->header && options->names.count == 0);
+    const bool has_header = options->header_line > 0 ||
+                            (options->header != FDL_HAS_NO_HEADER && options->names.count == 0);
     char delimiter = options->delimiter;
     head *self = NULL;
     FDL_TRY(read_sep_line(lines, &delimiter, error));
@@ -382,7 +397,9 @@ fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines,
                         layout->width, FDL_MOST_TABLE_COLUMNS);
     FDL_TRY(apply_names(&options->names, arena, layout, error));
     if (options->first_line == 0)
-        return check_first_rows(self, layout, first, error);
+        FDL_TRY(check_first_rows(self, layout, first, error));
+    if (has_header && options->header_line == 0 && options->header != FDL_HAS_HEADER)
+        FDL_TRY(check_header_is_shown(self, layout, first - 1, error));
     const fdl_status status = go_to_line(lines, options->first_line, error);
     return status == FDL_END ? FDL_OK : status;
 }

@@ -1,10 +1,12 @@
 #include "ops/tables/columns.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "core/error.h"
+#include "core/name_index.h"
 #include "core/suggest.h"
 #include "core/text.h"
 #include "io/tables/csv.h"
@@ -13,17 +15,18 @@
 
 enum {
     INFERRED = -1,
-    MOST_REMARKS = 3,
+    SPARSEST_NUMBERS = 20, /* one number in this many cells, where the others are NA */
 };
 
 /* A column of the files, which the pipeline may or may not get. */
 typedef struct candidate {
     const fdl_finding *finding;
     const char *stored;
-    char *name;     /* as the user knows it: `parent.child` */
-    int64_t parent; /* -1 at the top */
-    int dtype;      /* that the user gave, or INFERRED */
-    bool hidden;    /* within an object that is given whole */
+    char *name;                                 /* as the user knows it: `parent.child` */
+    int64_t parent;                             /* -1 at the top */
+    int dtype;                                  /* that the user gave, or INFERRED */
+    bool hidden;                                /* within an object that is given whole */
+    struct candidate *first_field, *next_field; /* its own, and its parent's */
 } candidate;
 
 typedef struct choosing {
@@ -31,7 +34,10 @@ typedef struct choosing {
     fdl_operator *op;
     candidate *candidates;
     int64_t count;
-    int remarks;
+    /* Of the candidates that are not hidden, if the user names any. */
+    fdl_name_index by_name, by_lower_case;
+    const candidate *first_mixed; /* the first column that has both numbers and words */
+    fdl_text other_mixed;         /* the names of any more */
     fdl_error *error;
 } choosing;
 
@@ -50,6 +56,12 @@ static fdl_status list_candidates(choosing *self)
             last ? fdl_survey_find(survey, (fdl_string){stored, (size_t)(last - stored)}) : -1;
         self->candidates[i] = (candidate){&findings.columns[i], stored, name, parent, INFERRED};
     }
+    for (candidate *own = self->candidates + self->count; own-- > self->candidates;) {
+        if (own->parent < 0)
+            continue;
+        own->next_field = self->candidates[own->parent].first_field;
+        self->candidates[own->parent].first_field = own;
+    }
     return FDL_OK;
 }
 
@@ -61,28 +73,56 @@ static bool is_spread(const candidate *own)
            own->dtype == INFERRED;
 }
 
-static void hide_fields(choosing *self)
+/* NULL when out of memory. */
+static const char *lower_case(const char *name, fdl_arena *arena)
+{
+    char *copy = fdl_arena_text(arena, name);
+    for (char *at = copy; at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return copy;
+}
+
+static fdl_status index_names(choosing *self)
+{
+    fdl_arena *arena = &self->op->arena;
+    if (!fdl_name_index_init(&self->by_name, self->count, arena) ||
+        !fdl_name_index_init(&self->by_lower_case, self->count, arena))
+        return fdl_fail_memory(self->error);
+    for (int64_t i = 0; i < self->count; i++) {
+        if (self->candidates[i].hidden)
+            continue;
+        const char *lower = lower_case(self->candidates[i].name, arena);
+        if (!lower)
+            return fdl_fail_memory(self->error);
+        fdl_name_index_add(&self->by_name, self->candidates[i].name, i);
+        fdl_name_index_add(&self->by_lower_case, lower, i);
+    }
+    return FDL_OK;
+}
+
+/* `names` are those that the user will look up next. */
+static fdl_status hide_fields(choosing *self, const fdl_list *names)
 {
     for (candidate *own = self->candidates; own < self->candidates + self->count; own++) {
         const candidate *parent = own->parent >= 0 ? &self->candidates[own->parent] : NULL;
         own->hidden = parent && (parent->hidden || !is_spread(parent));
     }
-}
-
-static candidate *match(const choosing *self, const char *name,
-                        int (*compare)(const char *, const char *))
-{
-    for (candidate *own = self->candidates; own < self->candidates + self->count; own++) {
-        if (!own->hidden && compare(own->name, name) == 0)
-            return own;
-    }
-    return NULL;
+    return names->count > 0 ? index_names(self) : FDL_OK;
 }
 
 static fdl_status find(const choosing *self, const char *param, const char *name, candidate **found)
 {
-    if ((*found = match(self, name, strcmp)) || (*found = match(self, name, strcasecmp)))
+    int64_t number = fdl_name_index_find(&self->by_name, name);
+    if (number < 0) {
+        const char *lower = lower_case(name, &self->op->arena);
+        if (!lower)
+            return fdl_fail_memory(self->error);
+        number = fdl_name_index_find(&self->by_lower_case, lower);
+    }
+    if (number >= 0) {
+        *found = &self->candidates[number];
         return FDL_OK;
+    }
     fdl_suggestion suggestion = {name};
     for (int64_t i = 0; i < self->count; i++) {
         if (!self->candidates[i].hidden)
@@ -107,20 +147,16 @@ static fdl_status parse_dtype(const char *text, int *dtype, fdl_error *error)
 }
 
 /* `types` takes a column's name in the table, or the one that `columns` gives it. */
-static const char *name_in_table(const fdl_list *columns, const char *name)
-{
-    for (int i = 0; i < columns->count; i++) {
-        if (strcmp(columns->names[i], name) == 0)
-            return columns->texts[i];
-    }
-    return name;
-}
-
 static fdl_status apply_types(choosing *self)
 {
-    const fdl_list *types = &self->table->types;
+    const fdl_list *types = &self->table->types, *columns = &self->table->columns;
     const bool for_all = types->unsplit && !strpbrk(types->unsplit, ",=:");
-    hide_fields(self);
+    fdl_name_index new_names;
+    if (!fdl_name_index_init(&new_names, columns->count, &self->op->arena))
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < columns->count; i++)
+        fdl_name_index_add(&new_names, columns->names[i], i);
+    FDL_TRY(hide_fields(self, types));
     for (int i = 0; i < types->count; i++) {
         int dtype = INFERRED;
         candidate *own = self->candidates;
@@ -129,11 +165,12 @@ static fdl_status apply_types(choosing *self)
             own->dtype = is_spread(own) ? INFERRED : dtype;
         if (for_all)
             break;
-        FDL_TRY(find(self, "types", name_in_table(&self->table->columns, types->names[i]), &own));
+        const int64_t renamed = fdl_name_index_find(&new_names, types->names[i]);
+        FDL_TRY(
+            find(self, "types", renamed >= 0 ? columns->texts[renamed] : types->names[i], &own));
         own->dtype = dtype;
     }
-    hide_fields(self);
-    return FDL_OK;
+    return hide_fields(self, columns);
 }
 
 /* Lists of one depth are a tensor, and a lone cell among flat lists is a list of one. */
@@ -170,26 +207,53 @@ static const char *path_of(const choosing *self, const fdl_witness *witness)
     return self->table->rows.source.files.files[witness->file].path;
 }
 
+/* Whether it is mostly numbers, or has some numbers and starts its words with one such as NA. */
+static bool mixes_numbers_and_words(const fdl_finding *finding)
+{
+    const int64_t numbers = finding->cells[FDL_CELL_INT] + finding->cells[FDL_CELL_FLOAT];
+    int64_t filled = 0;
+    for (int kind = 0; kind < FDL_CELL_KINDS; kind++)
+        filled += kind == FDL_CELL_EMPTY ? 0 : finding->cells[kind];
+    const fdl_string word = {finding->word.text, strlen(finding->word.text)};
+    return finding->cells[FDL_CELL_TEXT] > 0 &&
+           (2 * numbers > filled || (word.size > 0 && fdl_cell_means_missing(word) &&
+                                     SPARSEST_NUMBERS * numbers >= filled));
+}
+
+/* All such columns are named at once, so that one edit settles them. */
+static fdl_status refuse_mixed(const choosing *self)
+{
+    const candidate *own = self->first_mixed;
+    const fdl_witness *word = &own->finding->word;
+    fdl_error_set(
+        self->error,
+        "%s: line %" PRId64 ": column '%s' has '%s' among its numbers; give `types: {%s: "
+        "text}` to read it as text, or `types: {%s: float64}` to read NA as NaN and other "
+        "words as bad samples, or leave it out of `columns`",
+        path_of(self, word), word->line, own->name, word->text, own->name, own->name);
+    if (self->other_mixed.chars[0])
+        fdl_error_append(self->error, "; the same goes for%s", self->other_mixed.chars + 1);
+    return FDL_ERROR_DATA;
+}
+
 /* A column that has become text though it looks like numbers. */
 static fdl_status question_text(choosing *self, const candidate *own, unsigned kinds)
 {
     const fdl_finding *finding = own->finding;
-    const fdl_witness *styled = &finding->styled, *word = &finding->word;
+    const fdl_witness *styled = &finding->styled;
     if (kinds & KIND(STYLED) && !(kinds & (KIND(TEXT) | KIND(CODE) | KIND(BOOL))))
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "%s: line %" PRId64 ": column '%s' has '%s'; say how the numbers are "
                         "written, with `decimal: comma` for 1.234,5 or `decimal: point` for "
                         "1,234.5, or keep them as text with `types: {%s: text}`",
                         path_of(self, styled), styled->line, own->name, styled->text, own->name);
-    const int64_t numbers = finding->cells[FDL_CELL_INT] + finding->cells[FDL_CELL_FLOAT];
-    if (!(kinds & KIND(TEXT)) || 2 * numbers <= finding->rows || self->remarks++ >= MOST_REMARKS)
+    if (!mixes_numbers_and_words(finding))
         return FDL_OK;
-    fdl_text sentence;
-    fdl_text_set(&sentence,
-                 "Column '%s' is mostly numbers, but is read as text because %s has '%s' in line "
-                 "%" PRId64 "; `types` says which it is.",
-                 own->name, path_of(self, word), word->text, word->line);
-    return fdl_row_source_remark(&self->table->rows, sentence.chars, self->op, self->error);
+    if (self->first_mixed)
+        fdl_text_append(&self->other_mixed, ", '%s'", own->name);
+    else
+        self->first_mixed = own;
+    return FDL_OK;
 }
 
 static fdl_status choose_type(choosing *self, const candidate *own, fdl_column *column)
@@ -218,12 +282,11 @@ static fdl_status choose_type(choosing *self, const candidate *own, fdl_column *
 static fdl_status declare(choosing *self, const candidate *own, const char *prefix, size_t rest)
 {
     fdl_file_source *source = &self->table->rows.source;
-    for (int64_t i = 0; is_spread(own) && i < self->count; i++) {
-        if (self->candidates[i].parent == own - self->candidates)
-            FDL_TRY(declare(self, &self->candidates[i], prefix, rest));
-    }
-    if (is_spread(own))
+    if (is_spread(own)) {
+        for (const candidate *field = own->first_field; field; field = field->next_field)
+            FDL_TRY(declare(self, field, prefix, rest));
         return FDL_OK;
+    }
     if (source->column_count == FDL_MOST_TABLE_COLUMNS)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "there are more than %d columns, the limit",
                         FDL_MOST_TABLE_COLUMNS);
@@ -270,7 +333,7 @@ fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, f
         if (own->parent < 0 && !is_filler(own))
             FDL_TRY(declare(&self, own, "", 0));
     }
-    return FDL_OK;
+    return self.first_mixed ? refuse_mixed(&self) : FDL_OK;
 }
 
 fdl_status fdl_table_column_blame(const fdl_table_column *column, fdl_status status,

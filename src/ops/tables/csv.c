@@ -5,7 +5,10 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/name_index.h"
 #include "core/text.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
 #include "io/tables/csv_row.h"
 #include "ops/tables/columns.h"
 
@@ -48,23 +51,22 @@ static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *rea
     return FDL_OK;
 }
 
-/* The columns mostly come in order, so the search starts after the one before. */
-static fdl_status place_columns(const csv *self, const fdl_record_file *file, int *places,
-                                fdl_error *error)
+/* `names` is an index with room for the columns of any file. */
+static fdl_status place_columns(const csv *self, const fdl_record_file *file, fdl_name_index *names,
+                                int *places, fdl_error *error)
 {
     const fdl_findings findings = fdl_findings_of_index(&file->index);
-    const int width = (int)findings.facts->finding_count;
-    for (int i = 0, place = 0; i < self->table.rows.source.column_count; i++) {
+    fdl_name_index_clear(names);
+    for (int64_t place = 0; place < findings.facts->finding_count; place++)
+        fdl_name_index_add(names, fdl_findings_name(findings, place), place);
+    for (int i = 0; i < self->table.rows.source.column_count; i++) {
         const char *name = self->table.chosen[i].stored;
-        int tried = 0;
-        for (; tried < width && strcmp(fdl_findings_name(findings, place), name) != 0; tried++)
-            place = (place + 1) % width;
-        if (tried == width)
+        places[i] = (int)fdl_name_index_find(names, name);
+        if (places[i] < 0)
             return fdl_fail(error, FDL_ERROR_DATA,
                             "%s has no column '%s', as other files do; name those that all have "
                             "in `columns`",
                             file->path, name);
-        places[i] = place;
     }
     return FDL_OK;
 }
@@ -72,16 +74,20 @@ static fdl_status place_columns(const csv *self, const fdl_record_file *file, in
 static fdl_status place_all(csv *self, fdl_arena *arena, fdl_error *error)
 {
     const fdl_file_source *source = &self->table.rows.source;
+    fdl_name_index names;
     self->places = fdl_arena_zeroed(arena, (size_t)source->files.count, sizeof *self->places);
-    for (int64_t i = 0; self->places && i < source->files.count; i++) {
+    if (!self->places ||
+        !fdl_name_index_init(&names, self->table.rows.survey.facts.finding_count, arena))
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < source->files.count; i++) {
         int *places = fdl_arena_zeroed(arena, (size_t)source->column_count, sizeof *places);
         if (!places)
             return fdl_fail_memory(error);
         self->places[i] = places;
         if (source->files.files[i].index.count > 0)
-            FDL_TRY(place_columns(self, &source->files.files[i], places, error));
+            FDL_TRY(place_columns(self, &source->files.files[i], &names, places, error));
     }
-    return self->places ? FDL_OK : fdl_fail_memory(error);
+    return FDL_OK;
 }
 
 static fdl_status parse_delimiter(const char *text, char *delimiter, fdl_error *error)
@@ -107,10 +113,21 @@ static fdl_text name_index(const fdl_csv_options *options)
         names = XXH3_64bits_withSeed(options->names.texts[i], strlen(options->names.texts[i]),
                                      names + 1);
     fdl_text name;
-    fdl_text_set(&name, "csv 1 %d %d %d %" PRId64 " %" PRId64 " %d %d %" PRIx64, options->delimiter,
-                 options->quotes, options->header, options->header_line, options->first_line,
-                 options->decimal, options->totals, names);
+    fdl_text_set(&name, "csv 2 %d %d %d %d %" PRId64 " %" PRId64 " %d %d %" PRIx64,
+                 options->delimiter, options->quotes, options->named_csv, options->header,
+                 options->header_line, options->first_line, options->decimal, options->totals,
+                 names);
     return name;
+}
+
+static bool are_named_csv(const fdl_list *paths)
+{
+    for (int i = 0; i < paths->count; i++) {
+        const fdl_text shown = fdl_url_shown(paths->texts[i]);
+        if (!fdl_path_has_ending(shown.chars, (const char *const[]){".csv", NULL}))
+            return false;
+    }
+    return true;
 }
 
 static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
@@ -118,9 +135,13 @@ static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
     csv *self = state;
     fdl_csv_options *options = &self->options;
     options->encoding = self->table.rows.encoding;
+    options->named_csv = are_named_csv(&self->table.rows.source.path);
+    /* Names in `columns` are an error unless the header has them, so they confirm it. */
+    if (options->header == FDL_HAS_HEADER_UNLESS_DOUBTFUL && self->table.columns.count > 0)
+        options->header = FDL_HAS_HEADER;
     if (self->delimiter)
         FDL_TRY(parse_delimiter(self->delimiter, &options->delimiter, error));
-    if (options->header_line > 0 && !options->header)
+    if (options->header_line > 0 && options->header == FDL_HAS_NO_HEADER)
         return fdl_fail(error, FDL_ERROR_USAGE, "give either header_line or header: false");
     if (options->first_line > 0 && options->first_line <= options->header_line)
         return fdl_fail(error, FDL_ERROR_USAGE, "first_line must lie below header_line");
@@ -145,8 +166,10 @@ const fdl_descriptor fdl_csv_op = {
             {FDL_PARAM(csv, delimiter, TEXT),
              .help = "One character, `tab` or `space`. By default, whichever of comma, semicolon, "
                      "tab and `|` fits a file's first rows."},
-            {OPTION(header, BOOL), .fallback = "true",
-             .help = "Whether a row names the columns. If not, they are `column_1` and so on."},
+            {OPTION(header, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"false", "true", "auto", NULL},
+             .help = "Whether a row names the columns. If not, they are `column_1` and so on. By "
+                     "default one does, but a row that could as well be data is refused."},
             {OPTION(names, TEXT), .max_count = FDL_MOST_TABLE_COLUMNS,
              .help = "Names for the columns of files with no header. With `header_line`, they "
                      "replace the header's."},

@@ -92,24 +92,12 @@ void fdl_row_source_free_local(void *local)
     free(held);
 }
 
-static const char *give_remark(const fdl_operator *op)
+static const char *describe_bad_rows(const fdl_operator *op)
 {
-    return ((const fdl_row_source *)op->state)->remark;
+    return ((const fdl_row_source *)op->state)->bad_rows;
 }
 
-fdl_status fdl_row_source_remark(fdl_row_source *self, const char *sentence, fdl_operator *op,
-                                 fdl_error *error)
-{
-    fdl_text all;
-    fdl_text_set(&all, "%s%s%s", self->remark ? self->remark : "", self->remark ? " " : "",
-                 sentence);
-    fdl_log(op->run->log, FDL_LOG_WARNING, "%s", sentence);
-    self->remark = fdl_arena_text(&op->arena, all.chars);
-    op->suggest = give_remark;
-    return self->remark ? FDL_OK : fdl_fail_memory(error);
-}
-
-/* The scan has met them all, so they need not come as a surprise. */
+/* Each is an error when it is read. The scan has met them all, so the report can count them. */
 static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_error *error)
 {
     const fdl_record_file *file = self->source.files.files;
@@ -130,7 +118,9 @@ static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_e
     fdl_text sentence;
     fdl_text_set(&sentence, "Bad rows: %" PRId64 ", from %s, %s.", self->survey.facts.bad_rows,
                  file->path, cause.message);
-    return fdl_row_source_remark(self, sentence.chars, op, error);
+    self->bad_rows = fdl_arena_text(&op->arena, sentence.chars);
+    op->suggest = describe_bad_rows;
+    return self->bad_rows ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status find_table_folder(const fdl_record_files *files, fdl_operator *op,

@@ -17,7 +17,7 @@ typedef struct fdl_row_source {
     const char *encoding;
     fdl_row_parser parse;
     fdl_survey survey;          /* of all files that have records */
-    const char *remark;         /* for the report; may be NULL */
+    const char *bad_rows;       /* a sentence for the report; NULL if there are none */
     struct fdl_stretch *peeked; /* rows that were read ahead for peeking */
 } fdl_row_source;
 
@@ -32,10 +32,6 @@ typedef struct fdl_row_source {
 /* The encoding is added to the format's `index_name`. There is a sound row then. */
 fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,
                                fdl_operator *op, fdl_error *error);
-
-/* Tells the user, in the report and the log, of something that does not stop the run. */
-fdl_status fdl_row_source_remark(fdl_row_source *self, const char *sentence, fdl_operator *op,
-                                 fdl_error *error);
 
 void fdl_row_source_free_local(void *local);
 void fdl_row_source_close(void *source);
