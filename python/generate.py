@@ -76,7 +76,7 @@ def declaration(param: Descriptor) -> str:
 
 
 def docstring(op: Descriptor, params: list[Descriptor]) -> str:
-    lines = [textwrap.fill(op["help"], 88), "", "Args:"]
+    lines = [textwrap.fill(op["help"], 88, break_on_hyphens=False), "", "Args:"]
     for param in params:
         text = f"{param['name']}: {param['help']}"
         if param["type"] == "column" and param["default"]:
