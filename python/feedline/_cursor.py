@@ -8,6 +8,7 @@ from . import _native
 from ._delivery import Destination, deliver
 from ._native import DataError, Error
 from ._place import Position
+from ._ranks import check_meshes
 from ._report import Report, report_of
 from ._run import Mark, Options, Run
 from ._steps import Step
@@ -58,6 +59,8 @@ class Cursor:
     def __init__(
         self, steps: tuple[Step, ...], options: Options, destination: Destination, at: Position
     ) -> None:
+        if not options.world:
+            check_meshes()
         self.ranks = options.ranks()
         state = at.mark.state() if at.mark else None
         self.run = Run(steps, options, at.epoch, state, at.new_weights)

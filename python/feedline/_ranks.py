@@ -1,5 +1,6 @@
 """Which rank this process is, as PyTorch and JAX know it. The library knows the launchers."""
 
+import gc
 import os
 import re
 import sys
@@ -85,14 +86,29 @@ def _default_group(torch: Any) -> Any:
     if _uses_lightning() and "mesh_data_parallel" in groups:
         return groups["mesh_data_parallel"]
     for description, group in groups.items():
-        name = description.lower().removeprefix("mesh_")
-        if MODEL_PARALLEL.fullmatch(name) and group.size() > 1:
-            raise UsageError(
-                f"the process group '{description}' suggests that some ranks hold parts of one "
-                "model, and so need the same batches. Give the loader the ranks that divide the "
-                "data: group= a DeviceMesh or a process group, or torch.distributed.group.WORLD"
-            )
+        _refuse_model_parallel(description, group.size())
     return torch.group.WORLD
+
+
+def check_meshes() -> None:
+    """A mesh makes no group for a dimension that spans all ranks, so only the mesh itself shows
+    that one. Finding it takes a pass over all objects, so this is done only on opening."""
+    meshes = sys.modules.get("torch.distributed.device_mesh")
+    if meshes and _torch() and default_ranks()[1] > 1:
+        for mesh in gc.get_referrers(meshes.DeviceMesh):
+            if type(mesh) is meshes.DeviceMesh:
+                for dimension, name in enumerate(mesh.mesh_dim_names or ()):
+                    if mesh.size(dimension) == _torch().get_world_size():
+                        _refuse_model_parallel(name, mesh.size(dimension))
+
+
+def _refuse_model_parallel(name: str, size: int) -> None:
+    if size > 1 and MODEL_PARALLEL.fullmatch(name.lower().removeprefix("mesh_")):
+        raise UsageError(
+            f"the group of ranks named '{name}' seems to hold parts of one model, so its ranks "
+            "need the same batches. Give the loader the ranks that divide the data: group= a "
+            "DeviceMesh or a process group, or torch.distributed.group.WORLD"
+        )
 
 
 def local_ranks() -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Which rank a loader takes itself for, and its share of the host, under torch.distributed."""
 
+import gc
 import json
 import os
 
@@ -18,6 +19,7 @@ PIPELINE = feedline.range(24).partition().batch(2)
 @pytest.fixture(params=[0, 3, 6])
 def rank(request):
     """One of eight ranks. PyTorch's fake backend stands in for the others."""
+    gc.collect()  # the meshes of earlier tests
     distributed.init_process_group("fake", store=FakeStore(), rank=request.param, world_size=8)
     yield request.param
     distributed.destroy_process_group()
@@ -37,7 +39,7 @@ def test_tensor_parallel_peers_get_the_same_batches(rank):
     for group in (mesh, mesh["dp"], mesh.get_group("dp")):
         assert share(group=group) == every(4, rank // 2)
     assert share(group=distributed.group.WORLD) == every(8, rank)
-    with pytest.raises(feedline.UsageError, match=r"'mesh_tp' suggests.*group="):
+    with pytest.raises(feedline.UsageError, match=r"'mesh_tp' seems.*group="):
         share()
     with pytest.raises(feedline.UsageError, match="only tp"):
         share(group=mesh["tp"])
@@ -48,7 +50,13 @@ def test_a_mesh_may_divide_the_data_along_several_dimensions(rank):
     assert share() == share(group=sharded) == every(8, rank)
     mesh = init_device_mesh("cpu", (2, 2, 2), mesh_dim_names=("pp", "dp_replicate", "dp_shard"))
     assert share(group=mesh) == every(4, rank % 4)
-    assert share(group=init_device_mesh("cpu", (8,), mesh_dim_names=("tp",))) == every(1, 0)
+
+
+def test_a_model_that_spans_all_ranks_gets_all_the_data(rank):
+    mesh = init_device_mesh("cpu", (8,), mesh_dim_names=("tp",))
+    assert share(group=mesh) == every(1, 0)
+    with pytest.raises(feedline.UsageError, match="'tp' seems"):
+        share()
 
 
 def test_a_mesh_whose_names_say_nothing_is_refused(rank):
