@@ -163,27 +163,44 @@ def test_a_stream_notices_that_its_current_file_was_reordered(tmp_path):
     assert "1.tar): the state is from other data" in failure(pipeline, *resume, status=1)
 
 
-def test_a_file_that_changed_during_the_run_is_not_hashed_in_its_place(tmp_path):
-    """The output is far larger than a pipe, so the run cannot end before the file is written."""
-    path = tmp_path / "data"
-    write_npy(path, range(20_000))
-    (tmp_path / "pipeline").write_text(
-        json.dumps([{"npy": {"path": str(path)}}, "cache", "repeat"])
-    )
-    command = [BUILD / "feedline", "dump", tmp_path / "pipeline", "--steps", "40000"]
+def save_after(change, pipeline, folder):
+    """Calls `change` halfway. The second half overfills a pipe, so the run cannot end sooner."""
+    (folder / "pipeline").write_text(json.dumps(pipeline))
+    command = [BUILD / "feedline", "dump", folder / "pipeline", "--steps", "40000"]
     with subprocess.Popen(
-        [*command, "--save-state", tmp_path / "state"],
+        [*command, "--save-state", folder / "state"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         env=os.environ | SANITIZERS,
     ) as process:
-        for _ in range(20_000):  # the cache then holds every record
+        for _ in range(20_000):
             process.stdout.readline()
-        write_npy(path, range(20_000, 0, -1))
+        change()
         _, message = process.communicate()
-    assert process.returncode == 1 and not (tmp_path / "state").exists()
+    return process.returncode, message
+
+
+def test_a_file_that_changed_during_the_run_is_not_hashed_in_its_place(tmp_path):
+    path = tmp_path / "data"
+    write_npy(path, range(20_000))
+    cached = [{"npy": {"path": str(path)}}, "cache", "repeat"]
+    status, message = save_after(lambda: write_npy(path, range(20_000, 0, -1)), cached, tmp_path)
+    assert status == 1 and not (tmp_path / "state").exists()
     assert f"{path}: the file has changed since the pipeline was opened" in message
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_file_that_was_replaced_during_the_run_is_hashed_as_it_was_read(tmp_path, mapped):
+    path, old, new = tmp_path / "data", tmp_path / "old", tmp_path / "new"
+    for file, order in (path, IN_ORDER), (old, IN_ORDER), (new, SWAPPED):
+        write_npy(file, order)
+    pipeline = shuffled("tokens", path, "repeat", length=2, map=mapped)
+    assert save_after(lambda: new.replace(path), pipeline, tmp_path) == (0, "")
+    resume = ["--resume", tmp_path / "state", "--steps", 5]
+    assert_refused(pipeline, resume)
+    old.replace(path)
+    assert len(rows(pipeline, *resume)) == 5
 
 
 def test_one_edited_label_is_refused(tmp_path):

@@ -122,6 +122,7 @@ static fdl_status check_width(const fdl_token_options *options, const fdl_file *
     return FDL_ERROR_USAGE;
 }
 
+/* Leaves `found` as it is for a file that has neither a header nor an index. */
 static fdl_status find_layout(const fdl_token_options *options, const fdl_record_file *stored,
                               const fdl_file *plain, layout *found, fdl_error *error)
 {
@@ -130,16 +131,7 @@ static fdl_status find_layout(const fdl_token_options *options, const fdl_record
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "by its header a token has %" PRId64 " bytes, so it is not %s",
                         found->token_size, options->dtype);
-    if (found->token_size == 0)
-        FDL_TRY(read_megatron_layout(options, stored, found, error));
-    if (found->token_size > 0)
-        return FDL_OK;
-    if (!options->dtype)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it has no header and no .idx file beside it, so give its `dtype`, such as "
-                        "uint16 for GPT-2's tokens");
-    found->token_size = options->token_size;
-    return check_width(options, plain, error);
+    return found->token_size > 0 ? FDL_OK : read_megatron_layout(options, stored, found, error);
 }
 
 static fdl_status scan_tokens(const void *context, const fdl_record_file *stored,
@@ -148,6 +140,14 @@ static fdl_status scan_tokens(const void *context, const fdl_record_file *stored
     const fdl_token_options *options = context;
     layout found = {0};
     FDL_TRY(find_layout(options, stored, plain, &found, error));
+    if (found.token_size == 0 && options->token_size == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it has no header and no .idx file beside it, so give its `dtype`, such as "
+                        "uint16 for GPT-2's tokens");
+    if (found.token_size == 0) {
+        FDL_TRY(check_width(options, plain, error));
+        found.token_size = options->token_size;
+    }
     const int64_t size = (int64_t)plain->size - found.offset;
     if (size % found.token_size != 0)
         return fdl_fail(error, FDL_ERROR_DATA, "it ends within a token, so it is cut off%s%s",

@@ -118,8 +118,13 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < files->count; i++) {
         const fdl_record_file *file = &files->files[i];
-        const fdl_status status =
-            file->index.count > 0 ? map_file(file, &self->mappings[i], error) : FDL_OK;
+        /* A mapping outlives a file that is replaced or deleted. Reading no bytes keeps the file
+         * open too, so that a saved state can still hash it. */
+        fdl_status status = file->data_hash ? FDL_OK
+                                            : fdl_record_files_read(files, file, (fdl_extent){0},
+                                                                    NULL, NULL, error);
+        if (status == FDL_OK && file->index.count > 0)
+            status = map_file(file, &self->mappings[i], error);
         if (status != FDL_OK)
             return fdl_fail_within(error, status, "%s: ", file->path);
     }
