@@ -243,7 +243,7 @@ class Loader:
         if must_find and not position.mark:  # with a mark, the library has checked the data
             must_find.require(contents)
         self._folder, self._contents, self._cursor = folder, contents, cursor
-        _opened.add(self)
+        _open_loaders.add(self)
         return cursor
 
     def _next(self, loop: Loop) -> Any:
@@ -315,13 +315,13 @@ def _lightning_reads_ahead() -> bool:
     )
 
 
-_opened: weakref.WeakSet[Loader] = weakref.WeakSet()
+_open_loaders: weakref.WeakSet[Loader] = weakref.WeakSet()
 _forking = threading.local()
 
 
 def _note_places() -> None:
     """A child cannot ask its parent's iterator for a state."""
-    _forking.places = [(loader, loader._snapshot()) for loader in list(_opened)]
+    _forking.places = [(loader, loader._snapshot()) for loader in list(_open_loaders)]
 
 
 def _take_places() -> None:
