@@ -27,10 +27,7 @@ def assert_resumes(case, pipeline, folder):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_state_resumes_with_the_same_samples_and_bytes(tmp_path, name):
-    pipeline = CASES[name]["pipeline"]
-    if name == "zip_of_shuffles":
-        pipeline = pipeline.replace("zip: {", "zip: {by_position: true, ")
-    assert_resumes(CASES[name], pipeline, tmp_path)
+    assert_resumes(CASES[name], CASES[name]["pipeline"], tmp_path)
 
 
 @pytest.mark.parametrize("name", ["csv", "npy", "tokens_flat", "shards", "streamed_tars"])
