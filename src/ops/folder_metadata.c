@@ -206,6 +206,7 @@ fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_
                                        fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(number_classes(metadata, classes, op, error));
+    op->table_folder = metadata->table.table_folder;
     const int count = source_of(metadata)->column_count;
     metadata->delivered = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof(int));
     if (!metadata->delivered)
@@ -228,6 +229,12 @@ fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_
         FDL_TRY(fdl_operator_declare(op, &column, &metadata->delivered[id], error));
     }
     return FDL_OK;
+}
+
+fdl_status fdl_folder_metadata_hash(const fdl_folder_metadata *metadata, uint64_t *hash,
+                                    fdl_error *error)
+{
+    return metadata->table.hash_data(&metadata->table, hash, error);
 }
 
 static fdl_status number_label(const fdl_folder_metadata *self, const void *text, int64_t *number,

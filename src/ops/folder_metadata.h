@@ -27,6 +27,10 @@ fdl_status fdl_folder_metadata_list(fdl_folder_metadata *metadata, fdl_names *pa
 fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_list *classes,
                                        fdl_operator *op, fdl_error *error);
 
+/* As an operator's `hash_data`, for the metadata files. */
+fdl_status fdl_folder_metadata_hash(const fdl_folder_metadata *metadata, uint64_t *hash,
+                                    fdl_error *error);
+
 /* Writes those columns, or fails for a bad row. The descriptor's `free_local` must be
  * fdl_row_source_free_local(). */
 fdl_status fdl_folder_metadata_read(const fdl_folder_metadata *metadata, fdl_sample *sample,

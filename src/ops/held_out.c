@@ -1,33 +1,26 @@
 #include "ops/held_out.h"
 
 #include <string.h>
-#include <strings.h>
 
+#include "core/words.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
-
-static const char *const training_words[] = {"train", "training", NULL};
-static const char *const held_out_words[] = {"val",  "valid", "validation", "dev",
-                                             "eval", "test",  "testing",    NULL};
-
-static bool is_letter(unsigned char byte)
-{
-    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || byte >= 0x80;
-}
 
 /* Whether the path has one of the words from position `start` on. A URL's query does not count. */
 static bool has_word(const char *path, size_t start, const char *const *words)
 {
-    const size_t end = fdl_path_is_url(path) ? fdl_url_length(path) : strlen(path);
-    for (size_t size = 0; start < end; start += size + 1) {
-        for (size = 0; start + size < end && is_letter((unsigned char)path[start + size]);)
-            size++;
-        for (const char *const *word = words; size > 0 && *word; word++) {
-            if (strlen(*word) == size && strncasecmp(path + start, *word, size) == 0)
-                return true;
-        }
+    const char *end = path + (fdl_path_is_url(path) ? fdl_url_length(path) : strlen(path));
+    const char *rest = path + start;
+    for (fdl_string word; fdl_word_next(&rest, &word) && word.data < end;) {
+        if (fdl_word_is_among(word, words))
+            return true;
     }
     return false;
+}
+
+static bool has_held_out_word(const char *path, size_t start)
+{
+    return has_word(path, start, fdl_validation_words) || has_word(path, start, fdl_test_words);
 }
 
 static size_t shared_length(const char *a, const char *b, size_t limit)
@@ -55,7 +48,7 @@ static bool names_held_out(const fdl_list *given, const char *folder, size_t fol
     const char *const *items = given->unsplit ? &given->unsplit : given->texts;
     for (int i = 0; i < (given->unsplit ? 1 : given->count); i++) {
         const size_t start = shared_length(items[i], folder, folder_length);
-        if (has_word(items[i] + start, 0, held_out_words))
+        if (has_held_out_word(items[i] + start, 0))
             return true;
     }
     return false;
@@ -70,9 +63,9 @@ fdl_status fdl_held_out_check(const fdl_list *given, const fdl_names *paths, fdl
     for (int64_t i = paths->count - 1; i >= 0; i--) {
         const char *path = fdl_names_at(paths, i);
         /* CIFAR-10's training files are named data_batch, beside test_batch. */
-        const bool is_training = has_word(path, folder_length, training_words) ||
+        const bool is_training = has_word(path, folder_length, fdl_training_words) ||
                                  strstr(path + folder_length, "data_batch_");
-        if (is_training != has_word(path, folder_length, held_out_words))
+        if (is_training != has_held_out_word(path, folder_length))
             *(is_training ? &training : &held_out) = path;
     }
     if (!training || !held_out || names_held_out(given, fdl_names_at(paths, 0), folder_length))

@@ -92,6 +92,11 @@ static fdl_status count_unlisted(image_folder *self, const fdl_names *in_folders
     return FDL_OK;
 }
 
+static fdl_status hash_metadata(const fdl_operator *op, uint64_t *hash, fdl_error *error)
+{
+    return fdl_folder_metadata_hash(((const image_folder *)op->state)->table, hash, error);
+}
+
 static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_operator *op,
                             fdl_error *error)
 {
@@ -112,6 +117,7 @@ static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_oper
             " of its images; add those rows, or give `metadata: false` to ignore the metadata",
             self->path, self->loose_count);
     op->descriptor.free_local = fdl_row_source_free_local;
+    op->hash_data = hash_metadata;
     return fdl_folder_metadata_declare(self->table, &self->classes, op, error);
 }
 

@@ -129,6 +129,21 @@ def test_the_metadatas_rows_are_the_records(tmp_path, kind):
     assert classes(shards(tmp_path / "out")) == ["cat", "dog"]
 
 
+def test_a_state_does_not_resume_once_a_label_has_changed(tmp_path):
+    root, state = tmp_path / "data", tmp_path / "state"
+    describe(root, RECORDS)
+    feedline("run", [folder(root)], "--steps", 1, "--save-state", state)
+    describe(root, [*RECORDS[:-1], {**RECORDS[-1], "label": "dog"}])
+    assert "from other data" in failure([folder(root)], "--resume", state, status=2)
+
+
+def test_further_files_are_loaded_from_the_metadatas_folder(tmp_path):
+    touch(tmp_path, "masks/1.png")
+    describe(tmp_path, [{"file_name": "images/1.jpg", "mask_file_name": "masks/1.png"}])
+    load = {"load_file": {"column": "mask_file_name", "to": "mask"}}
+    assert values([folder(tmp_path), load], "mask") == [base64.b64encode(b"masks/1.png").decode()]
+
+
 def test_records_can_be_chosen_by_the_metadatas_columns(tmp_path):
     describe(tmp_path, RECORDS)
     dogs = {"category": {"values": "dog"}}
