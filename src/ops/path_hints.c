@@ -58,18 +58,29 @@ static void list_subfolders(const char *folder, fdl_names *paths)
     fdl_names_free(&names);
 }
 
-/* Names those of the folders whose data is for the same source as the first that has any. */
+/* The source that was tried, if one of the folders is for it; or else that of the first with data.
+ */
+static const char *choose_source(const char *const *sources, int64_t count, const char *tried)
+{
+    const char *first = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        if (sources[i] && strcmp(sources[i], tried) == 0)
+            return tried;
+        first = first ? first : sources[i];
+    }
+    return first;
+}
+
 static bool mention_data_below(const fdl_names *folders, const char *tried, fdl_error *error)
 {
-    const char *source = NULL;
+    const char *sources[MAX_EXAMINED];
+    for (int64_t i = 0; i < folders->count; i++)
+        sources[i] = likely_source(fdl_names_at(folders, i), tried);
+    const char *source = choose_source(sources, folders->count, tried);
     fdl_text named = {""};
     int count = 0;
-    for (int64_t i = 0; i < folders->count; i++) {
-        const char *own = likely_source(fdl_names_at(folders, i), tried);
-        if (!own || (source && strcmp(own, source) != 0))
-            continue;
-        source = own;
-        if (++count <= MAX_NAMED)
+    for (int64_t i = 0; source && i < folders->count; i++) {
+        if (sources[i] && strcmp(sources[i], source) == 0 && ++count <= MAX_NAMED)
             fdl_text_append(&named, "%s%s", count > 1 ? ", " : "", fdl_names_at(folders, i));
     }
     if (source)

@@ -87,7 +87,7 @@ def test_it_is_named_by_every_source_and_as_a_pipeline(tmp_path, name):
 def test_one_such_file_among_tokens_is_not_read_as_tokens(tmp_path):
     (tmp_path / "a.bin").write_bytes(bytes(100))
     (tmp_path / "a.parquet").write_bytes(PARQUET)
-    pipeline = [{"tokens": {"path": tmp_path / "a.*", **SOURCES["tokens"]}}]
+    pipeline = [{"tokens": {"path": sorted(tmp_path.iterdir()), **SOURCES["tokens"]}}]
     assert_named(failure(pipeline), tmp_path / "a.parquet")
 
 
@@ -121,7 +121,10 @@ def test_shards_one_folder_further_down_are_mentioned(packed):
     assert hint in failure([shards(packed)]) and hint in failure([folder(packed)])
     for command in "info", "verify", "dedup":
         assert hint in feedline(command, packed, status=1).stderr
-    assert "feedline pack" not in failure([shards(packed)])
+    (packed / "arrays").mkdir()
+    np.save(packed / "arrays/a.npy", [1])
+    message = failure([shards(packed)])
+    assert hint in message and "feedline pack" not in message
 
 
 def test_other_files_one_folder_further_down_are_mentioned(tmp_path):
