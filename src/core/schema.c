@@ -154,6 +154,8 @@ fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column
             return fdl_fail_memory(error);
         *id = schema->ids[schema->count++] = schema->id_count++;
         fdl_name_index_add(&schema->names, field.column.name, *id);
+    } else if (schema->fields[*id].column.ndim == column->ndim) {
+        field.lengths = schema->fields[*id].lengths;
     }
     schema->fields[*id] = field;
     return FDL_OK;

@@ -9,6 +9,19 @@
 #include "core/name_index.h"
 #include "core/tensor.h"
 
+/* Which of a column's varying axes are lengths. See ops/sequences/axes.h. */
+typedef struct fdl_length_axes {
+    enum {
+        FDL_LENGTHS_UNKNOWN,
+        FDL_LENGTHS_OBSERVED, /* the first samples agreed on all other axes */
+        FDL_LENGTHS_KNOWN,
+    } basis;
+    unsigned axes; /* a bit for each */
+} fdl_length_axes;
+
+/* For an image or a mask, whose height and width are both lengths. */
+#define FDL_EVERY_VARYING_AXIS ((fdl_length_axes){FDL_LENGTHS_KNOWN, ~0U})
+
 /* A column, and what the library knows about it besides. */
 typedef struct fdl_field {
     fdl_column column; /* its name is NULL once it has been dropped */
@@ -16,6 +29,7 @@ typedef struct fdl_field {
     bool planar;       /* an image in CHW layout */
     bool fixed;        /* numeric, and no length varies */
     size_t size;       /* the bytes of one value, if fixed */
+    fdl_length_axes lengths;
     /* Images that a device is to make are recipes until their batch is (device/image/recipe.h). */
     const struct fdl_rendering *rendering;
     bool on_device; /* it is that batch, and has stayed there */
@@ -74,7 +88,8 @@ int fdl_schema_find(const fdl_schema *schema, const char *name);
 fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *id,
                               fdl_error *error);
 
-/* Adds a copy of `column`, or replaces the column of that name. */
+/* Adds a copy of `column`, or replaces the column of that name. If that has as many axes, the same
+ * ones stay its lengths. */
 fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
                           fdl_error *error);
 

@@ -100,28 +100,42 @@ static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *
     value->tensor = stacked(data, &field->column, all->live, field->column.shape);
 }
 
-static fdl_status fail_unequal(const fdl_plan *plan, const fdl_column *column, int kept,
-                               const fdl_item *first, const fdl_item *other, fdl_error *error)
-{
-    return fdl_fail(
-        error, FDL_ERROR_USAGE,
-        "column '%s' is %s in %s, but %s in %s; give them one shape before the batch (for "
-        "images, add resize: {size: [height, width]} or a crop), use pad_batch, or drop the column "
-        "with select",
-        column->name,
-        fdl_type_text(column->dtype, column->ndim, first->values[kept].tensor.shape).text,
-        fdl_plan_describe(plan, &first->ticket).chars,
-        fdl_type_text(column->dtype, column->ndim, other->values[kept].tensor.shape).text,
-        fdl_plan_describe(plan, &other->ticket).chars);
-}
-
 /* One column that is kept row by row. */
 typedef struct gathering {
     const fdl_column *column;
     int kept;                    /* its place among a row's values */
     const fdl_grouping *padding; /* NULL if all rows must have one shape */
     fdl_value *value, *lengths;
+    fdl_length_axes rounded; /* the batch's axes that are rounded up to the padding's multiple */
 } gathering;
+
+static bool is_rounded(const gathering *job, int sample_axis)
+{
+    return job->rounded.axes >> (sample_axis + 1) & 1;
+}
+
+/* An axis that only seemed fixed, and now varies, should have been rounded up in all batches. */
+static bool may_differ(const gathering *job, int sample_axis)
+{
+    return job->padding && (job->padding->pad_multiple == 1 || is_rounded(job, sample_axis) ||
+                            job->rounded.basis != FDL_LENGTHS_OBSERVED);
+}
+
+static fdl_status fail_unequal(const fdl_plan *plan, const gathering *job, const fdl_item *first,
+                               const fdl_item *other, fdl_error *error)
+{
+    const fdl_column *column = job->column;
+    return fdl_fail(
+        error, FDL_ERROR_USAGE, "column '%s' is %s in %s, but %s in %s; %s", column->name,
+        fdl_type_text(column->dtype, column->ndim, first->values[job->kept].tensor.shape).text,
+        fdl_plan_describe(plan, &first->ticket).chars,
+        fdl_type_text(column->dtype, column->ndim, other->values[job->kept].tensor.shape).text,
+        fdl_plan_describe(plan, &other->ticket).chars,
+        job->padding
+            ? "the first samples did not show that this is a length, so give `axis`"
+            : "give them one shape before the batch (for images, add resize: {size: [height, "
+              "width]} or a crop), use pad_batch, or drop the column with select");
+}
 
 static fdl_status measure(const gathering *job, const row_set *all, const fdl_plan *plan,
                           size_t *payload_size, fdl_error *error)
@@ -137,14 +151,14 @@ static fdl_status measure(const gathering *job, const row_set *all, const fdl_pl
             continue;
         first = first ? first : row;
         for (int i = 0; i < column->ndim; i++) {
-            if (!job->padding && tensor->shape[i] != first->values[job->kept].tensor.shape[i])
-                return fail_unequal(plan, column, job->kept, first, row, error);
+            if (tensor->shape[i] != first->values[job->kept].tensor.shape[i] && !may_differ(job, i))
+                return fail_unequal(plan, job, first, row, error);
             whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
         }
         *payload_size += fdl_tensor_payload(tensor);
     }
     for (int i = 0; job->padding && i < column->ndim; i++) {
-        if (column->shape[i] == FDL_VARIES)
+        if (is_rounded(job, i))
             whole->shape[i + 1] = FDL_ROUND_UP(whole->shape[i + 1], job->padding->pad_multiple);
     }
     return FDL_OK;
@@ -296,8 +310,9 @@ static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *pl
     for (int i = 0, kept = 0; i < stage->rows.count; i++) {
         const fdl_field *field = fdl_schema_at(&stage->rows, i);
         const bool pads = fdl_grouping_pads(grouping, field);
-        const gathering job = {&field->column, kept, pads ? grouping : NULL, &batch->values[i],
-                               lengths};
+        const gathering job = {
+            &field->column,    kept,    pads ? grouping : NULL,
+            &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths};
         if (field->fixed)
             close_gaps(&batch->values[i], field, all);
         else if (!field->rendering)

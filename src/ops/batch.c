@@ -50,8 +50,51 @@ static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fd
     return fdl_operator_declare(op, &lengths, NULL, error);
 }
 
-fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_operator *op,
-                             fdl_error *error)
+/* An `axis` without a name applies to the padded columns that need it most. */
+static int need_for_axis(const fdl_operator *op, const fdl_field *field)
+{
+    if (!fdl_grouping_pads(&op->grouping, field))
+        return 0;
+    if (fdl_column_varying(&field->column) < 2)
+        return 1;
+    return fdl_field_lengths(field).basis == FDL_LENGTHS_KNOWN ? 2 : 3;
+}
+
+/* Gives each padded column of the batch the axes that are rounded up to the multiple. If no length
+ * was seen to vary, the first samples were alike by chance, and say nothing. */
+static fdl_status settle_lengths(const fdl_batching *batching, int main_column, fdl_operator *op,
+                                 fdl_error *error)
+{
+    const fdl_schema *rows = &op->inputs[0]->schema;
+    FDL_TRY(fdl_axes_check_names(&batching->axis, rows, error));
+    int most_need = 1;
+    bool any_length = false;
+    for (int i = 0; i < rows->count; i++) {
+        const int need = need_for_axis(op, fdl_schema_at(rows, i));
+        most_need = FDL_MAX(most_need, need);
+        any_length |= need > 0 && fdl_field_lengths(fdl_schema_at(rows, i)).axes != 0;
+    }
+    for (int i = 0; i < rows->count; i++) {
+        fdl_field field = *fdl_schema_at(rows, i);
+        const int id = rows->ids[i], need = need_for_axis(op, &field);
+        if (need == 0)
+            continue;
+        if (!any_length || (id == main_column && field.lengths.axes == 0))
+            field.lengths.basis = FDL_LENGTHS_UNKNOWN;
+        /* With a main column, the number was meant for it and for columns of its kind. */
+        const bool takes_unnamed =
+            id == main_column || (need == most_need && (main_column < 0 || need == 3));
+        fdl_length_axes *lengths = &op->schema.fields[id].lengths;
+        FDL_TRY(fdl_axes_find(&batching->axis, &field, takes_unnamed, lengths, error));
+        if (lengths->basis == FDL_LENGTHS_UNKNOWN && batching->multiple > 1)
+            return fdl_axes_fail_unknown(&field.column, "to round up", error);
+        lengths->axes = lengths->axes << 1 | 1; /* a batch has one more axis in front */
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int main_column,
+                             fdl_operator *op, fdl_error *error)
 {
     const fdl_schema *rows = &op->inputs[0]->schema;
     op->grouping = (fdl_grouping){size, batching->drop_last, batching->multiple > 0,
@@ -79,7 +122,7 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, fdl_ope
         if (fdl_grouping_pads(&op->grouping, fdl_schema_at(rows, i)))
             FDL_TRY(declare_lengths(op, &fdl_schema_at(rows, i)->column, error));
     }
-    return FDL_OK;
+    return settle_lengths(batching, main_column, op, error);
 }
 
 static int64_t count_steps(const fdl_operator *op, int rank)
@@ -118,7 +161,7 @@ static fdl_status open_batch(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "classes_per_batch makes batches of %" PRId64 ", so that must be the size",
                         op->unit);
-    FDL_TRY(fdl_batching_open(&self->batching, self->size, op, error));
+    FDL_TRY(fdl_batching_open(&self->batching, self->size, -1, op, error));
     /* The size is saved apart, since a resume may change it. */
     FDL_TRY(fdl_operator_identify(op, self->batching.drop_last ? "batch drop_last=true" : "batch",
                                   error));
@@ -143,14 +186,15 @@ const fdl_descriptor fdl_batch_op = {
 const fdl_descriptor fdl_pad_batch_op = {
     .name = "pad_batch",
     .help = "Makes batches, padding each numeric column whose shape varies to the longest in the "
-            "batch. A new column `NAME_length` has each sample's own length, or its lengths if "
-            "several vary.",
+            "batch. A new column `NAME_length` has each sample's own size along each axis that the "
+            "column's type leaves open.",
     .params =
         (const fdl_param[]){
             {SIZE_PARAM},
             {FDL_DROP_LAST_PARAM, .help = DROP_LAST_HELP},
             {FDL_PAD_VALUE_PARAM},
             {FDL_PAD_MULTIPLE_PARAM},
+            {FDL_PAD_AXIS_PARAM},
             {0},
         },
     .state_size = sizeof(batch),

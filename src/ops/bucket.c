@@ -24,6 +24,7 @@ typedef struct bucket {
     int64_t tokens;
 
     int position; /* of the column in the input */
+    int axis;     /* that is its length */
     pile *piles;  /* one more than there are boundaries */
 } bucket;
 
@@ -100,7 +101,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     if (ended)
         move->action = FDL_END_PASS;
     else if (input->next == FDL_ITEM_NEXT && input->values)
-        *move = (fdl_move){FDL_HOLD, .tag = input->values[self->position].tensor.shape[0]};
+        *move = (fdl_move){FDL_HOLD, .tag = input->values[self->position].tensor.shape[self->axis]};
     else
         move->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
     return FDL_OK;
@@ -121,6 +122,20 @@ static fdl_status check_params(const bucket *self, fdl_error *error)
     return FDL_OK;
 }
 
+/* Of several lengths, such as an image's, it goes by the first. */
+static fdl_status choose_axis(bucket *self, const fdl_field *field, fdl_error *error)
+{
+    fdl_length_axes lengths;
+    FDL_TRY(fdl_axes_find(&self->batching.axis, field, true, &lengths, error));
+    if (lengths.basis == FDL_LENGTHS_UNKNOWN || lengths.axes == 0) {
+        if (fdl_column_varying(&field->column) > 1)
+            return fdl_axes_fail_unknown(&field->column, "to go by", error);
+        lengths.axes = fdl_axes_varying(&field->column);
+    }
+    self->axis = lengths.axes ? __builtin_ctz(lengths.axes) : 0;
+    return FDL_OK;
+}
+
 static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
 {
     bucket *self = state;
@@ -130,13 +145,14 @@ static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
     if (column->ndim == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, which has no length",
                         column->name, fdl_column_type_text(column).text);
+    FDL_TRY(choose_axis(self, &op->schema.fields[self->column], error));
     self->position = fdl_schema_position(&op->schema, self->column);
     self->piles = fdl_arena_zeroed(&op->arena, (size_t)self->boundaries.count + 1, sizeof(pile));
     if (!self->piles)
         return fdl_fail_memory(error);
 
     op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
-    FDL_TRY(fdl_batching_open(&self->batching, INT32_MAX, op, error));
+    FDL_TRY(fdl_batching_open(&self->batching, INT32_MAX, self->column, op, error));
     op->grouping.drop_last = false; /* it tells full batches from the rest itself */
     return fdl_operator_count_ranks(op, fdl_count_groups, error);
 }
@@ -156,7 +172,8 @@ const fdl_descriptor fdl_bucket_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(bucket, column, COLUMN), .required = true,
-             .help = "The column whose first dimension is the length."},
+             .help =
+                 "The column whose length decides: the axis that varies, or an image's height."},
             {FDL_PARAM(bucket, boundaries, INT), .required = true, .max_count = MOST_BOUNDARIES,
              .max = 0x1p62,
              .help = "The greatest length in each bucket. One more bucket takes the rest."},
@@ -169,6 +186,7 @@ const fdl_descriptor fdl_bucket_op = {
              .help = "Whether to drop what is left in the buckets when an epoch ends."},
             {FDL_PAD_VALUE_PARAM},
             {FDL_PAD_MULTIPLE_PARAM},
+            {FDL_PAD_AXIS_PARAM},
             {0},
         },
     .state_size = sizeof(bucket),

@@ -1,5 +1,6 @@
 /* The user's function, as a source, a transform and a filter. */
 #include <feedline/pipeline.h>
+#include <limits.h>
 
 #include "core/error.h"
 #include "core/operator.h"
@@ -7,6 +8,7 @@
 typedef struct callback {
     const fdl_callback *function; /* only until it has opened */
     int64_t count;
+    fdl_list seen_to_vary;
     fdl_sample_fn run;
     void *context;
 } callback;
@@ -26,8 +28,14 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     }
     op->checked = true;
     fdl_operator_set_count(op, self->count);
-    for (int i = 0; i < self->function->column_count; i++)
-        FDL_TRY(fdl_operator_declare(op, &self->function->columns[i], NULL, error));
+    for (int i = 0; i < self->function->column_count; i++) {
+        int id = -1;
+        FDL_TRY(fdl_operator_declare(op, &self->function->columns[i], &id, error));
+        const int64_t seen = i < self->seen_to_vary.count ? self->seen_to_vary.ints[i] : -1;
+        op->schema.fields[id].lengths =
+            seen < 0 ? (fdl_length_axes){0}
+                     : (fdl_length_axes){FDL_LENGTHS_OBSERVED, (unsigned)seen};
+    }
     return FDL_OK;
 }
 
@@ -36,6 +44,13 @@ static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error
     const callback *self = state;
     return self->run(self->context, sample, error);
 }
+
+#define SEEN_TO_VARY_PARAM                                                                         \
+    FDL_PARAM(callback, seen_to_vary, INT),                                                        \
+        .max_count = INT_MAX, .min = -1, .max = 1 << FDL_MAX_DIMS, .not_in_state = true,           \
+        .help = "For a program that infers the columns' types from samples: for each column, a "   \
+                "bit for each axis in which those samples differed, or -1. Only those axes count " \
+                "as lengths."
 
 const fdl_descriptor fdl_callback_op = {
     .name = "callback",
@@ -48,6 +63,7 @@ const fdl_descriptor fdl_callback_op = {
              .help = "Given by fdl_pipeline_add_source()."},
             {FDL_PARAM(callback, count, INT), .fallback = "-1", .min = -1, .max = 0x1p62,
              .help = "The number of records, or -1 for a stream."},
+            {SEEN_TO_VARY_PARAM},
             {0},
         },
     .state_size = sizeof(callback),
@@ -63,6 +79,7 @@ const fdl_descriptor fdl_map_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_map()."},
+            {SEEN_TO_VARY_PARAM},
             {0},
         },
     .state_size = sizeof(callback),

@@ -77,6 +77,7 @@ static fdl_status open_copy(void *state, fdl_operator *op, fdl_error *error)
                             field.column.name);
         FDL_TRY(fdl_operator_declare(op, &field.column, &self->copies[i], error));
         op->schema.fields[self->copies[i]].planar = field.planar;
+        op->schema.fields[self->copies[i]].lengths = field.lengths;
     }
     return FDL_OK;
 }

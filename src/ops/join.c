@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/sample.h"
 #include "device/image/recipe.h"
+#include "ops/sequences/axes.h"
 
 static fdl_status begin(fdl_operator *op, fdl_error *error)
 {
@@ -34,6 +35,7 @@ static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *e
     int id = -1;
     FDL_TRY(fdl_operator_declare(op, &field->column, &id, error));
     op->schema.fields[id].planar = field->planar;
+    op->schema.fields[id].lengths = field->lengths;
     op->schema.fields[id].on_device = field->on_device;
     if (field->rendering)
         fdl_field_defer(&op->schema.fields[id], field->rendering);
@@ -74,6 +76,19 @@ static bool render_alike(const fdl_rendering *a, const fdl_rendering *b)
     return alike;
 }
 
+/* An axis is a length if it is one in any input, or if the inputs fix it at different sizes. */
+static void merge_shapes(fdl_field *merged, const fdl_field *other)
+{
+    const fdl_length_axes ours = fdl_field_lengths(merged), theirs = fdl_field_lengths(other);
+    merged->lengths = (fdl_length_axes){FDL_MIN(ours.basis, theirs.basis), ours.axes | theirs.axes};
+    for (int i = 0; i < merged->column.ndim; i++) {
+        const int64_t a = merged->column.shape[i], b = other->column.shape[i];
+        if (a != b && a != FDL_VARIES && b != FDL_VARIES)
+            merged->lengths.axes |= 1U << i;
+        merged->column.shape[i] = a == b ? a : FDL_VARIES;
+    }
+}
+
 static fdl_status merge(fdl_field *merged, const fdl_field *other, int input, fdl_error *error)
 {
     fdl_column *column = &merged->column;
@@ -87,9 +102,7 @@ static fdl_status merge(fdl_field *merged, const fdl_field *other, int input, fd
                         "column '%s' must be on the device in all inputs or in none, and be "
                         "resized as often and normalised alike there",
                         column->name);
-    for (int i = 0; i < column->ndim; i++)
-        column->shape[i] =
-            column->shape[i] == other->column.shape[i] ? column->shape[i] : FDL_VARIES;
+    merge_shapes(merged, other);
     return merge_classes(column, &other->column, input, error);
 }
 

@@ -25,6 +25,7 @@ fdl_status fdl_window_open(fdl_operator *op, int column, fdl_want_fn want, fdl_c
                         "column '%s' is %s, but an image is [height, width, channels], with a "
                         "fixed number of up to %d channels",
                         image->name, fdl_column_type_text(&field->column).text, FDL_MAX_CHANNELS);
+    op->schema.fields[column].lengths = FDL_EVERY_VARYING_AXIS;
     op->viewing = (fdl_viewing){.column = column, .takes = true, .want = want};
     return FDL_OK;
 }
@@ -35,7 +36,9 @@ fdl_status fdl_window_declare(fdl_operator *op, fdl_column image, int64_t width,
     image.shape[0] = height;
     image.shape[1] = width;
     op->viewing.gives = true;
-    return fdl_operator_declare(op, &image, &op->viewing.column, error);
+    FDL_TRY(fdl_operator_declare(op, &image, &op->viewing.column, error));
+    op->schema.fields[op->viewing.column].lengths = FDL_EVERY_VARYING_AXIS;
+    return FDL_OK;
 }
 
 fdl_status fdl_window_require_pixels(const fdl_column *image, fdl_error *error)

@@ -176,7 +176,9 @@ static fdl_status declare_packed(const packing *self, fdl_operator *op, int inde
     FDL_TRY(fdl_padding_check(&column, self->value.floats[index % self->value.count], error));
     column.shape[0] = self->length;
     if (fdl_column_varying(&column) > 0)
-        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' varies in more than its length",
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "column '%s' varies in more than its length: samples are joined along axis "
+                        "0, and its type must fix the others",
                         column.name);
     return fdl_operator_declare(op, &column, NULL, error);
 }
