@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._lengths import NEVER, Sizes, fewest_axes_in_doubt
 from ._native import DataError, Sample, UsageError
 from ._randomness import global_states, rng_of, takes_rng, torch_draws
 from ._run import Opening, Options, Raised, Run
@@ -72,6 +73,8 @@ class Function:
         self.serial = serial
         self.takes_rng = takes_rng(function)
         self.columns = columns  # that it adds or retypes; None until it has been tried
+        self.is_declared = columns is not None
+        self.sizes = Sizes(NEVER)
 
     def reads(self, names: list[str]) -> list[str]:
         return names
@@ -86,13 +89,18 @@ class Function:
         return self.function(*arguments)
 
     def add_to(self, opening: Opening, position: int) -> None:
-        if self.columns is None:
-            self.columns = Trial(self).run(opening, position)
+        fewest_axes = fewest_axes_in_doubt(opening.steps[position + 1 :])
+        if self.columns is None or (not self.is_declared and fewest_axes < self.sizes.fewest_axes):
+            trial = Trial(self, Sizes(fewest_axes))
+            self.columns, self.sizes = trial.run(opening, position), trial.sizes
         columns = dict(self.columns)
         label = columns.get("label")
         if label and label.dtype == "int64" and not label.shape and label.classes is None:
             columns["label"] = replace(label, classes=self.classes)
         Call(self, columns).add_to(opening, position)
+        if columns and self.sizes.fewest_axes < NEVER:
+            seen = [self.sizes.seen_to_vary(name, column) for name, column in columns.items()]
+            opening.builder.set_list("seen_to_vary", [b"%d" % axes for axes in seen])
 
 
 class Map(Function):
@@ -307,7 +315,7 @@ class Call:
                 raise UsageError(f"column {name!r} is new")
             may_differ = name in declared or isinstance(value, np.ndarray | list)
             if may_differ or name not in given or value is not given[name]:
-                _write(sample, name, value, column)
+                _write(sample, name, self.function.sizes.widen_empty(name, value), column)
 
 
 class Trial(Call):
@@ -315,16 +323,19 @@ class Trial(Call):
 
     advice = ""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, sizes: Sizes) -> None:
         super().__init__(function, {})
+        self.sizes = sizes
+        self.knows_types = False
         self.examples: dict[str, Any] = {}
         self.tried = 0
         self.done = False
         self.states = global_states()
 
     def work(self, sample: Sample) -> None:
-        if not self.done:
+        if not self.knows_types:
             self.states = global_states()
+        if not self.done:
             super().work(sample)
         if self.done:
             sample.fail(b"the trial has ended", False)
@@ -337,7 +348,10 @@ class Trial(Call):
                 if not is_untyped(value):
                     infer(name, value)  # here, an objection names the sample
         self.tried += 1
-        self.done = self.tried == MOST_TRIED or not any(map(is_untyped, self.examples.values()))
+        self.sizes.add({name: x for name, x in (result or {}).items() if name in self.examples})
+        untyped = any(map(is_untyped, self.examples.values()))
+        self.knows_types = self.tried >= MOST_TRIED or not untyped
+        self.done = self.knows_types and self.sizes.are_enough()
         self.states = {n: s for n, s in global_states().items() if s != self.states.get(n, s)}
 
     def run(self, opening: Opening, position: int) -> dict[str, Column]:
@@ -349,13 +363,13 @@ class Trial(Call):
         try:
             while run.next():
                 pass
-        except UsageError:
-            if not self.done:
+        except Exception as error:
+            # Once the types are known, a bad sample can be reported when its turn comes.
+            if not self.knows_types:
+                if isinstance(error, DataError):
+                    for bad in run.iterator.report()["bad_samples"][:1]:
+                        error.add_note(f"The first was {bad['message']}")
                 raise
-        except DataError as error:
-            for bad in run.iterator.report()["bad_samples"][:1]:
-                error.add_note(f"The first was {bad['message']}")
-            raise
         finally:
             run.close()
         if not self.tried:

@@ -149,9 +149,12 @@ static fdl_status measure(const gathering *job, const row_set *all, const fdl_pl
         const fdl_tensor *tensor = &row->values[job->kept].tensor;
         if (row->fate != FDL_LIVE)
             continue;
-        first = first ? first : row;
+        /* An empty list has no width to compare. */
+        const bool compared = !job->padding || fdl_tensor_count(tensor) > 0;
+        first = first || !compared ? first : row;
         for (int i = 0; i < column->ndim; i++) {
-            if (tensor->shape[i] != first->values[job->kept].tensor.shape[i] && !may_differ(job, i))
+            if (compared && tensor->shape[i] != first->values[job->kept].tensor.shape[i] &&
+                !may_differ(job, i))
                 return fail_unequal(plan, job, first, row, error);
             whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
         }

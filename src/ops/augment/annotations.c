@@ -62,6 +62,7 @@ static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, int i
     const fdl_column *image = fdl_operator_column(op, op->viewing.column);
     mask.shape[0] = image->shape[0];
     mask.shape[1] = image->shape[1];
+    op->schema.fields[id].lengths = FDL_EVERY_VARYING_AXIS;
     return redeclare(op, id, &mask, error);
 }
 
@@ -76,6 +77,7 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_err
         fdl_column boxes = *fdl_operator_column(op, self->boxes.columns[i]);
         FDL_TRY(fdl_boxes_require(&boxes, error));
         boxes.dtype = FDL_FLOAT32;
+        op->schema.fields[self->boxes.columns[i]].lengths = (fdl_length_axes){FDL_LENGTHS_KNOWN, 1};
         FDL_TRY(redeclare(op, self->boxes.columns[i], &boxes, error));
     }
     return fdl_drift_refuse(op, self, error);

@@ -30,7 +30,9 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     op->annotation = input->name;
     const fdl_column mask = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 2, {FDL_VARIES, FDL_VARIES}};
-    return fdl_operator_declare(op, &mask, NULL, error);
+    FDL_TRY(fdl_operator_declare(op, &mask, NULL, error));
+    op->schema.fields[self->column].lengths = FDL_EVERY_VARYING_AXIS;
+    return FDL_OK;
 }
 
 /* A program that saves everything as RGB gives each channel the number. */

@@ -1,1 +1,1 @@
-sources += files('columns.c', 'open_rows.c', 'pack_sequences.c', 'truncate.c')
+sources += files('axes.c', 'columns.c', 'open_rows.c', 'pack_sequences.c', 'truncate.c')
