@@ -38,7 +38,8 @@ static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_erro
                         "`inputs` of concat, mix or zip");
 
     op->inputs = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof(fdl_operator *));
-    if (!op->inputs)
+    op->input_ends = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *op->input_ends);
+    if (!op->inputs || !op->input_ends)
         return fdl_fail_memory(error);
     op->first = op->id;
     for (int i = op->input_count; i-- > 0;) {
@@ -47,10 +48,17 @@ static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_erro
                             op->input_count);
         op->inputs[i] = &op->run->operators[op->first - 1];
         op->inputs[i]->parent = op;
+        op->input_ends[i] = op->first;
         op->first = op->inputs[i]->first;
+        op->depth = FDL_MAX(op->depth, op->inputs[i]->depth);
     }
+    if (++op->depth > FDL_MAX_DEPTH)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a sample may go through at most %d operators",
+                        FDL_MAX_DEPTH);
+    op->branches_so_far = (op->id > 0 ? op[-1].branches_so_far : 0) + starts;
     op->sources_so_far = (op->id > 0 ? op[-1].sources_so_far : 0) + (op->input_count == 0);
     op->branch = starts ? op->id : op->inputs[0]->branch;
+    op->run->operators[op->branch].branch_end = op->id + 1;
     return FDL_OK;
 }
 
@@ -85,17 +93,31 @@ static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_
     return fdl_params_bind(source, &entry, NULL, error);
 }
 
+/* A branch leaves alone the ids of columns that the same sample may hold. The inputs of a join that
+ * picks one input all begin at the same id, so a sample does not grow with their number. */
+static int first_new_column(const fdl_operator *op)
+{
+    int first = 0;
+    for (int i = 0; i < op->input_count; i++)
+        first = FDL_MAX(first, op->inputs[i]->schema.id_count);
+    if (op->input_count > 0 || op->id == 0)
+        return first;
+    const fdl_operator *join = op[-1].parent; /* the operator before a source ends another input */
+    return join->descriptor.flags & FDL_PICKS_ONE_INPUT
+               ? op->run->operators[join->first].first_new_column
+               : op[-1].schema.id_count;
+}
+
 static fdl_status inherit(fdl_operator *op, fdl_error *error)
 {
     op->length = FDL_VARIES;
     op->unit = 1;
     op->rereadable = true;
-    if (op->id > 0)
-        op->schema = op[-1].schema;
-    if (!fdl_schema_detach(&op->schema, &op->arena))
+    op->first_new_column = first_new_column(op);
+    if (op->branch != op->id)
+        op->schema = op->inputs[0]->schema;
+    if (!fdl_schema_detach(&op->schema, op->first_new_column, &op->arena))
         return fdl_fail_memory(error);
-    if (op->branch == op->id)
-        fdl_schema_clear(&op->schema);
     if (op->input_count == 0)
         return FDL_OK;
 
@@ -134,12 +156,11 @@ static int64_t count_unknown(const fdl_operator *op, int rank)
 static uint64_t random_stream(const fdl_operator *op)
 {
     const bool orders = op->identity && op->descriptor.kind != FDL_SOURCE;
-    uint64_t branch = 0, ordinal = 0;
-    for (const fdl_operator *other = op->run->operators; other < op; other++) {
-        branch += other->branch == other->id && other->id < op->branch;
-        ordinal += other->branch == op->branch && other->descriptor.flags & FDL_RANDOM &&
+    const uint64_t branch = (uint64_t)op->branches_so_far - 1;
+    uint64_t ordinal = 0;
+    for (const fdl_operator *other = &op->run->operators[op->branch]; other < op; other++)
+        ordinal += other->descriptor.flags & FDL_RANDOM &&
                    (other->identity && other->descriptor.kind != FDL_SOURCE) == orders;
-    }
     return (uint64_t)orders << 63 | branch << 32 | ordinal;
 }
 

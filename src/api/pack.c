@@ -31,14 +31,20 @@ typedef struct packing {
 static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, const fdl_options *run,
                                 fdl_error *error)
 {
-    fdl_pipeline *copy = pipeline ? fdl_arena_copy(&self->arena, pipeline, sizeof *pipeline) : NULL;
-    if (!copy)
+    if (!pipeline)
         return fdl_fail_memory(error);
     const fdl_registered registered = {pipeline->registered, fdl_seek_index_op};
-    copy->registered = &registered;
-    if (copy->entry_count > 0)
-        FDL_TRY(fdl_pipeline_append(copy, (fdl_word){fdl_seek_index_op.name, ""}, error));
-    return fdl_iterator_open(copy, run, &self->iterator, error);
+    fdl_pipeline copy = *pipeline;
+    copy.registered = &registered;
+    copy.arena = (fdl_arena){0};
+    copy.entry_capacity = copy.entry_count; /* so that it gets a list of its own */
+    fdl_status status = FDL_OK;
+    if (copy.entry_count > 0)
+        status = fdl_pipeline_append(&copy, (fdl_word){fdl_seek_index_op.name, ""}, error);
+    if (status == FDL_OK)
+        status = fdl_iterator_open(&copy, run, &self->iterator, error);
+    fdl_arena_free(&copy.arena);
+    return status;
 }
 
 static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl_error *error)

@@ -10,7 +10,7 @@
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/number.h"
-#include "core/schema.h"
+#include "core/operator.h"
 #include "ops/arrays.h"
 
 /* Makes a call that returns a status, unless one has failed before. */
@@ -37,6 +37,16 @@ fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error 
     if (pipeline->entry_count == FDL_MAX_OPERATORS)
         return fdl_fail(error, FDL_ERROR_USAGE, "%sa pipeline has at most %d operators", name.place,
                         FDL_MAX_OPERATORS);
+    if (pipeline->entry_count == pipeline->entry_capacity) {
+        const int capacity = 2 * pipeline->entry_count + 16;
+        fdl_entry *entries = fdl_arena_zeroed(&pipeline->arena, (size_t)capacity, sizeof *entries);
+        if (!entries)
+            return fdl_fail_memory(error);
+        for (int id = 0; id < pipeline->entry_count; id++)
+            entries[id] = pipeline->entries[id];
+        pipeline->entries = entries;
+        pipeline->entry_capacity = capacity;
+    }
     pipeline->entries[pipeline->entry_count++] = (fdl_entry){name};
     return FDL_OK;
 }

@@ -8,8 +8,6 @@
 #include "core/arena.h"
 #include "ops/registry.h"
 
-#define FDL_MAX_OPERATORS 256
-
 typedef struct fdl_word {
     const char *text;
     const char *place;   /* "file:line:column: ", or empty */
@@ -48,8 +46,8 @@ typedef struct fdl_variable {
 
 struct fdl_pipeline {
     fdl_arena arena;
-    fdl_entry entries[FDL_MAX_OPERATORS];
-    int entry_count;
+    fdl_entry *entries;
+    int entry_count, entry_capacity;
     const fdl_variable *variables;
     const fdl_registered *registered;
 

@@ -20,6 +20,7 @@ enum {
     MOST_BYTES = 4 << 20,
     MOST_EXPANDED_BYTES = 64 << 20, /* aliases can repeat a part any number of times */
     MOST_DEPTH = 64,
+    MOST_ANCHORS = 256,
     MOST_NESTED_INPUTS = 12, /* an alias can make a list contain itself */
     MOST_PARAMS = 64,
     MAX_DEFAULTS = 256,
@@ -341,7 +342,7 @@ static fdl_status check_events(reader *self, yaml_parser_t *parser)
                 "a comma ends the URL here; put the URL in quotes, or a space after the comma");
         if (depth > MOST_DEPTH)
             return fail_at(self, mark, "it is nested more than 64 deep");
-        if (anchors > FDL_MAX_OPERATORS)
+        if (anchors > MOST_ANCHORS)
             return fail_at(self, mark, "it has more than 256 anchors");
         if (lists > 1)
             return fail_at(self, mark, "a file holds one pipeline, but a second begins here");

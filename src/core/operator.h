@@ -11,6 +11,7 @@
 #include <feedline/operator.h>
 #include <stdatomic.h>
 
+#include "core/base.h"
 #include "core/cpu.h"
 #include "core/log.h"
 #include "core/random.h"
@@ -19,6 +20,8 @@
 #include "core/sequencing.h"
 #include "core/view.h"
 
+#define FDL_MAX_OPERATORS 131072
+#define FDL_MAX_DEPTH 256 /* operators on the way from a source to the end */
 #define FDL_MAX_WORKERS 1024
 #define FDL_MAX_CONNECTOR 65536
 #define FDL_MOST_COUNTERS 3
@@ -178,15 +181,21 @@ struct fdl_operator {
 
     /* Its place in the tree. */
     int id;
-    int first;          /* the lowest id among it and all that feed it */
-    int branch;         /* the id of the source or join that its chain starts with */
-    int sources_so_far; /* up to and including it; unlike an id, no other operator moves that */
+    int first;           /* the lowest id among it and all that feed it */
+    int branch;          /* the id of the source or join that its chain starts with */
+    int branch_end;      /* in that source or join: the id after the chain's last */
+    int sources_so_far;  /* up to and including it; unlike an id, no other operator moves that */
+    int branches_so_far; /* the same for sources and joins together */
+    int depth;           /* operators on the longest way from a source, up to and including it */
+    int runs_before;     /* how many earlier operators work on each sample; the planner sets it */
     fdl_operator **inputs;
+    int64_t *input_ends; /* the id after each input's */
     int input_count;
     fdl_operator *parent;
 
     /* Its output. These start as its first input's. */
     fdl_schema schema;
+    int first_new_column;   /* the lowest id that a column which it adds can have */
     const int64_t *lengths; /* of a pass, by rank: a count, FDL_VARIES or FDL_ENDLESS */
     int64_t length;         /* on this rank */
     int64_t unit;           /* samples that must stay together in one batch */
@@ -242,10 +251,7 @@ struct fdl_operator {
 /* The input that a record of `source` comes through. */
 static inline int fdl_operator_input_of(const fdl_operator *op, int source)
 {
-    int input = 0;
-    while (op->inputs[input]->id < source)
-        input++;
-    return input;
+    return (int)fdl_find_end(op->input_ends, op->input_count, source);
 }
 
 /* Whether a cache stands in for the operator's work on this record. */

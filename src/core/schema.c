@@ -2,8 +2,13 @@
 
 #include <string.h>
 
+#include "core/base.h"
 #include "core/error.h"
 #include "core/suggest.h"
+
+enum {
+    SPARE_IDS = 4,
+};
 
 static void index_names(fdl_schema *schema)
 {
@@ -12,9 +17,8 @@ static void index_names(fdl_schema *schema)
         fdl_name_index_add(&schema->names, fdl_schema_at(schema, i)->column.name, schema->ids[i]);
 }
 
-bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena)
+static bool move_arrays(fdl_schema *schema, int capacity, fdl_arena *arena)
 {
-    const int capacity = 2 * schema->id_count + 4;
     fdl_field *fields = fdl_arena_zeroed(arena, (size_t)capacity, sizeof *fields);
     int *ids = fdl_arena_zeroed(arena, (size_t)capacity, sizeof *ids);
     if (!fields || !ids || !fdl_name_index_init(&schema->names, capacity, arena))
@@ -30,7 +34,16 @@ bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena)
     return true;
 }
 
-void fdl_schema_clear(fdl_schema *schema)
+bool fdl_schema_detach(fdl_schema *schema, int id_count, fdl_arena *arena)
+{
+    id_count = FDL_MAX(id_count, schema->id_count);
+    if (!move_arrays(schema, id_count + SPARE_IDS, arena))
+        return false;
+    schema->id_count = id_count;
+    return true;
+}
+
+static void drop_all(fdl_schema *schema)
 {
     for (; schema->count > 0; schema->count--)
         schema->fields[schema->ids[schema->count - 1]].column.name = NULL;
@@ -45,7 +58,7 @@ fdl_status fdl_schema_keep(fdl_schema *schema, fdl_arena *arena, const int *ids,
         return fdl_fail_memory(error);
     for (int i = 0; i < count; i++)
         names[i] = schema->fields[ids[i]].column.name;
-    fdl_schema_clear(schema);
+    drop_all(schema);
     for (int i = 0; i < count; i++) {
         if (!fdl_name_index_add(&schema->names, names[i], ids[i]))
             return fdl_fail(error, FDL_ERROR_USAGE, "columns lists '%s' twice", names[i]);
@@ -150,7 +163,8 @@ fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column
                   fdl_shape_size(column->dtype, column->ndim, column->shape, &field.size);
     *id = fdl_schema_find(schema, column->name);
     if (*id < 0) {
-        if (schema->id_count == schema->capacity && !fdl_schema_detach(schema, arena))
+        if (schema->id_count == schema->capacity &&
+            !move_arrays(schema, 2 * schema->capacity + SPARE_IDS, arena))
             return fdl_fail_memory(error);
         *id = schema->ids[schema->count++] = schema->id_count++;
         fdl_name_index_add(&schema->names, field.column.name, *id);

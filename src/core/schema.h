@@ -1,7 +1,9 @@
 /* The columns that leave an operator.
  *
  * A column keeps its id from the operator that adds it to the end of the pipeline, so dropping or
- * reordering columns costs nothing for each sample. */
+ * reordering columns costs nothing for each sample. All branches of a tree share one sample. The
+ * inputs of a `zip` have ids of their own, but those of a `mix` use the same, since a sample comes
+ * from just one. */
 #ifndef FDL_CORE_SCHEMA_H
 #define FDL_CORE_SCHEMA_H
 
@@ -64,12 +66,9 @@ static inline const fdl_field *fdl_schema_at(const fdl_schema *schema, int posit
     return &schema->fields[schema->ids[position]];
 }
 
-/* Gives `schema` arrays of its own. False when out of memory. */
-bool fdl_schema_detach(fdl_schema *schema, fdl_arena *arena);
-
-/* Drops every column. Their ids are not used again, so all branches of a tree can share a sample.
- */
-void fdl_schema_clear(fdl_schema *schema);
+/* Gives `schema` arrays of its own, and counts the ids below `id_count` as taken. False when out of
+ * memory. */
+bool fdl_schema_detach(fdl_schema *schema, int id_count, fdl_arena *arena);
 
 /* Keeps only the columns with these ids, in this order. An id that is listed twice is an error. */
 fdl_status fdl_schema_keep(fdl_schema *schema, fdl_arena *arena, const int *ids, int count,

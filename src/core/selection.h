@@ -13,6 +13,7 @@ typedef struct fdl_route {
     bool padding;
     int replacements; /* bad records that this one is to stand in for, until it has been chosen */
     int input;        /* where it goes from a join */
+    void *cache;      /* this thread's for that join, if it has a `cache_size` */
 } fdl_route;
 
 /* a * b + c, or INT64_MAX if that overflows, which the router then refuses. */
@@ -41,6 +42,7 @@ typedef struct fdl_selection {
     fdl_operator *below; /* the head that it maps to, unless it is a source or a join */
     /* For what a descriptor's `execute` cannot say: another pass, or which input. */
     void (*route)(const fdl_operator *op, fdl_route *route);
+    size_t cache_size; /* a join's: bytes that each thread keeps for it, zeroed at first */
     bool shuffles;     /* it only reorders */
     bool keeps_order;  /* its positions rise with its input's, and are the same in every pass */
     bool ends_repeats; /* it takes each record at most once, whatever its input does */

@@ -69,9 +69,12 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
     const fdl_region *region = worker->stage->region;
     const fdl_operator *operators = worker->plan->run.operators;
     int64_t distance = 0;
-    for (int id = region->top->first; id <= region->top->branch; id++) {
-        const int own = operators[id].readahead.distance;
-        distance = own > distance ? own : distance;
+    for (int i = 0; i < worker->met.count; i++) {
+        const fdl_operator_span span = worker->met.spans[i];
+        for (int id = FDL_MAX(span.first, region->top->first); id < span.end; id++) {
+            const int own = operators[id].readahead.distance;
+            distance = own > distance ? own : distance;
+        }
     }
     const int64_t slots = fdl_region_schedule(region, claim->to->pass)->slots;
     const int64_t end = claim->first + claim->count + distance;
@@ -80,7 +83,8 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
          distance > 0 && slot < end && (slot < slots || slots == FDL_ENDLESS); slot++) {
         if (!fdl_worker_foresee(worker, claim->to->pass, slot, &ticket))
             continue;
-        for (int id = region->top->first; id <= region->top->branch; id++) {
+        for (int i = 0; i < worker->router->branch_count; i++) {
+            const int id = worker->router->branches[i];
             const fdl_ticket *own = &worker->router->tickets[id];
             if (own->source == id && operators[id].readahead.distance > 0 &&
                 !fdl_operator_is_spared(&operators[id], own->record))

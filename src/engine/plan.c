@@ -7,6 +7,10 @@
 #include "core/text.h"
 #include "device/image/render.h"
 
+enum {
+    MAX_INPUTS_WITH_OWN_STAGES = 16,
+};
+
 static bool is_region_top(const fdl_operator *op)
 {
     const bool in_region = op->head || op->input_count == 0;
@@ -42,10 +46,27 @@ static fdl_region *region_of(const fdl_plan *plan, const fdl_operator *op)
     return NULL;
 }
 
+/* Every sample passes through every stage of its region, and each stage has threads. So the inputs
+ * of a large join share a stage, even where they wait. */
+static bool shares_stage_of_inputs(const fdl_stage_plan *stage, const fdl_operator *op)
+{
+    const fdl_operator *join = op->parent;
+    while (join && (join->input_count <= MAX_INPUTS_WITH_OWN_STAGES || !join->head))
+        join = join->parent;
+    if (!join || stage->first_operator < join->first || stage->serial ||
+        op->descriptor.flags & FDL_SERIAL)
+        return false;
+    const bool pins = op->input_count == 0 || op->common.workers || op->common.connector;
+    return !pins ||
+           (op->common.workers == stage->workers && op->common.connector == stage->connector);
+}
+
 static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bool fuse)
 {
     /* Wherever it is written, it acts on the tickets, before any record is read. */
     if (op->selection.below && !op->descriptor.run)
+        return false;
+    if (fuse && shares_stage_of_inputs(stage, op))
         return false;
     const bool stage_is_closed =
         stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
@@ -103,7 +124,9 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
                                fdl_error *error)
 {
     const unsigned flags = op->descriptor.flags;
+    op->runs_before = plan->run_count;
     stage->end_operator = op->id + 1;
+    stage->least_workers = FDL_MAX(stage->least_workers, op->waiting.workers);
     stage->serial |= flags & FDL_SERIAL || op->sequencing.next;
     stage->waits |= (flags & FDL_WAITS) != 0;
     stage->drops |= flags & FDL_DROPS || op->grouping.drop_last || op->sequencing.next;
@@ -131,21 +154,26 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
 }
 
 /* Inside a region, what leaves a stage includes the branches that still wait for their join. */
-static fdl_status settle_columns(fdl_plan *plan, fdl_stage_plan *stage, fdl_error *error)
+static fdl_status settle_columns(fdl_plan *plan, fdl_stage_plan *stage, int id_count,
+                                 fdl_error *error)
 {
     const fdl_operator *last = &plan->run.operators[stage->end_operator - 1];
     const fdl_operator *op = stage->batcher ? last->inputs[0] : last;
     fdl_schema *rows = &stage->rows;
     *rows = op->schema;
     stage->output = stage->batcher ? &last->schema : rows;
-    if (!fdl_schema_detach(rows, &plan->arena))
+    if (!fdl_schema_detach(rows, id_count, &plan->arena))
         return fdl_fail_memory(error);
     for (; op->head && !is_region_top(op); op = op->parent) {
         for (fdl_operator **before = op->parent->inputs; *before != op; before++) {
             const fdl_schema *waiting = &(*before)->schema;
             for (int i = 0; i < waiting->count; i++) {
-                rows->ids[rows->count++] = waiting->ids[i];
-                rows->fields[waiting->ids[i]] = *fdl_schema_at(waiting, i);
+                fdl_field *field = &rows->fields[waiting->ids[i]];
+                if (!field->column.name) {
+                    rows->ids[rows->count++] = waiting->ids[i];
+                    *field = *fdl_schema_at(waiting, i);
+                }
+                field->fixed &= fdl_schema_at(waiting, i)->fixed; /* branches may share the id */
             }
         }
     }
@@ -165,8 +193,12 @@ static fdl_status make_stages(fdl_plan *plan, bool fuse, fdl_error *error)
         if (status != FDL_OK)
             return fdl_operator_blame(op, status, error);
     }
-    for (int i = 0; i < plan->stage_count; i++)
-        FDL_TRY(settle_columns(plan, &plan->stages[i], error));
+    int id_count = 0; /* a sample has room for the columns of all operators so far */
+    for (fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+        for (int id = stage->first_operator; id < stage->end_operator; id++)
+            id_count = FDL_MAX(id_count, plan->run.operators[id].schema.id_count);
+        FDL_TRY(settle_columns(plan, stage, id_count, error));
+    }
     return FDL_OK;
 }
 

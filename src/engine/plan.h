@@ -25,6 +25,7 @@ typedef struct fdl_stage_plan {
     bool serial, waits, drops;
     bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
+    int least_workers;      /* to start with, for operators that wait for servers */
 } fdl_stage_plan;
 
 typedef struct fdl_plan {

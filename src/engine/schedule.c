@@ -130,38 +130,44 @@ static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
         FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, stage->claim_limit));
 }
 
-/* An operator that does not run on each sample passes on what it gets. */
-static void complete_tallies(fdl_worker *worker, int64_t samples)
+/* An operator that does not run on each sample passes on what it gets. Returns the time that the
+ * span's operators took for the timed sample. */
+static int64_t complete_tallies(fdl_worker *worker, fdl_operator_span span, int64_t samples)
 {
-    const fdl_stage_plan *plan = worker->stage;
-    int64_t passed_on = samples - worker->holes;
-    for (int id = plan->first_operator; id < plan->end_operator; id++) {
+    int64_t passed_on = samples - worker->holes, probe_time = 0;
+    for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
         fdl_tally *tally = &worker->tallies[id];
         if (!worker->plan->run.operators[id].descriptor.run)
             tally->samples = passed_on;
         passed_on = tally->samples - tally->lost;
+        probe_time += tally->probe_time;
     }
-    worker->holes = 0;
+    return probe_time;
 }
 
 /* Shares the claim's time among the operators as the timed sample's was shared. */
 static void add_tallies_locked(fdl_stage *stage, fdl_worker *worker, const fdl_claim *claim,
                                double time)
 {
-    const fdl_stage_plan *plan = stage->plan;
-    complete_tallies(worker, claim->count);
+    const int first = stage->plan->first_operator;
+    fdl_branches_met *met = &worker->met;
     int64_t probe_time = 0;
-    for (int id = plan->first_operator; id < plan->end_operator; id++)
-        probe_time += worker->tallies[id].probe_time;
-    for (int id = 0; id < plan->end_operator; id++) {
-        const fdl_tally *tally = &worker->tallies[id];
-        fdl_operator_totals *totals = &stage->tree->totals[id];
-        totals->samples += tally->samples;
-        totals->time += time * (double)tally->probe_time / (double)FDL_MAX(probe_time, 1);
-        if (claim->to->outputs && id >= plan->first_operator)
-            claim->to->outputs[id - plan->first_operator] += tally->samples - tally->lost;
+    for (int i = 0; i < met->count; i++)
+        probe_time += complete_tallies(worker, met->spans[i], claim->count);
+    const double scale = time / (double)FDL_MAX(probe_time, 1);
+    for (int i = 0; i < met->count; i++) {
+        for (int id = met->spans[i].first; id < met->spans[i].end; id++) {
+            fdl_tally *tally = &worker->tallies[id];
+            fdl_operator_totals *totals = &stage->tree->totals[id];
+            totals->samples += tally->samples;
+            totals->time += scale * (double)tally->probe_time;
+            if (claim->to->outputs && id >= first)
+                claim->to->outputs[id - first] += tally->samples - tally->lost;
+            *tally = (fdl_tally){0};
+        }
     }
-    memset(worker->tallies, 0, (size_t)plan->end_operator * sizeof *worker->tallies);
+    worker->holes = 0;
+    met->outdated = true;
 }
 
 /* Finishes a chunk that has no writers left, and so is the caller's alone. */

@@ -53,8 +53,7 @@ static void init_stage(fdl_tree *tree, int index)
     limit_claims(stage);
     pthread_cond_init(&stage->wake, NULL);
 
-    const int usual =
-        FDL_MAX(settings->workers, tree->plan->run.operators[plan->first_operator].waiting.workers);
+    const int usual = FDL_MAX(settings->workers, plan->least_workers);
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;

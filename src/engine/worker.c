@@ -32,7 +32,8 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->tallies = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->tallies);
     if (!sample->values || !sample->outlets || !sample->written || !sample->locals ||
-        !worker->tallies || !worker->router) {
+        !worker->tallies || !worker->router ||
+        !fdl_branches_met_init(&worker->met, stage, &worker->arena)) {
         fdl_worker_free(worker);
         return NULL;
     }
@@ -109,6 +110,8 @@ void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
 {
     const fdl_status status = resolve(worker, &item->origin);
     item->ticket = worker->router->tickets[worker->stage->region->top->branch];
+    if (worker->met.noted)
+        fdl_branches_met_note(&worker->met, worker->router, worker->stage);
     if (status == FDL_END) {
         item->fate = FDL_HOLE;
     } else if (status != FDL_OK) {
@@ -128,7 +131,7 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
 {
     const fdl_operator *op = sample->op;
     const fdl_schema *schema = &op->schema;
-    const int first_new = op->id == 0 ? 0 : op[-1].schema.id_count;
+    const int first_new = op->first_new_column;
     const int index_column = op->input_count == 0 ? op->index_column : -1;
     for (int id = 0; id < schema->id_count; id++) {
         sample->written[id] = id == index_column;
@@ -171,6 +174,17 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
     return status;
 }
 
+/* Where the runs go on after a branch that the sample does not go through. */
+static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
+{
+    const fdl_router *router = worker->router;
+    for (int i = 0; i < router->branch_count; i++) {
+        if (router->branches[i] > op->id)
+            return worker->plan->run.operators[router->branches[i]].runs_before;
+    }
+    return worker->stage->end_run;
+}
+
 /* On failure, the sample has the operator and the ticket that failed, and `error` says why. */
 static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run,
                                        bool timed)
@@ -185,8 +199,10 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         if (stage->branching || i == first_run) {
             const bool in_branch = stage->branching && op->head;
             worker->sample.ticket = in_branch ? worker->router->tickets[op->branch] : item->ticket;
-            if (worker->sample.ticket.source < 0)
+            if (worker->sample.ticket.source < 0) {
+                i = next_run_in_branch(worker, op) - 1;
                 continue;
+            }
         }
         if (op->caching.kept_by && op->caching.kept_by != asked) {
             asked = op->caching.kept_by;

@@ -3,6 +3,7 @@
 #define FDL_ENGINE_WORKER_H
 
 #include "core/sample.h"
+#include "engine/branches.h"
 #include "engine/item.h"
 #include "engine/plan.h"
 
@@ -21,10 +22,11 @@ typedef struct fdl_worker {
     fdl_router *router;
     struct {
         int64_t pass, index;
-    } stream;           /* what the source would give next, if this reads a stream */
-    int64_t holes;      /* that came to the stage during the last claim */
-    fdl_tally *tallies; /* by operator id */
-    size_t kept_bytes;  /* in the buffers of the last claim's results, apart from batches' own */
+    } stream;             /* what the source would give next, if this reads a stream */
+    int64_t holes;        /* that came to the stage during the last claim */
+    fdl_tally *tallies;   /* by operator id */
+    fdl_branches_met met; /* the operators whose tallies may be above 0 */
+    size_t kept_bytes;    /* in the buffers of the last claim's results, apart from batches' own */
     fdl_error error;
     fdl_arena arena;
 

@@ -1,11 +1,18 @@
+#include "core/base.h"
 #include "core/error.h"
 #include "ops/join.h"
 #include "shard/order.h"
 
+typedef struct concat {
+    int64_t inputs;
+    int64_t *ends; /* of each input, with random access */
+} concat;
+
 static void route_concat(const fdl_operator *op, fdl_route *route)
 {
-    for (route->input = 0; route->position >= op->inputs[route->input]->length; route->input++)
-        route->position -= op->inputs[route->input]->length;
+    const int64_t *ends = ((const concat *)op->state)->ends;
+    route->input = (int)fdl_find_end(ends, op->input_count, route->position);
+    route->position -= route->input > 0 ? ends[route->input - 1] : 0;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
@@ -63,7 +70,16 @@ static fdl_status open_concat(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_join_alike(op, NULL, NULL, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_concat, error));
     fdl_join_choose(op, route_concat, (fdl_sequencing){next_move});
-    return op->head ? join_shards(op, error) : FDL_OK;
+    if (!op->head)
+        return FDL_OK;
+
+    concat *self = state;
+    self->ends = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *self->ends);
+    if (!self->ends)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < op->input_count; i++)
+        self->ends[i] = (i > 0 ? self->ends[i - 1] : 0) + op->inputs[i]->length;
+    return join_shards(op, error);
 }
 
 const fdl_descriptor fdl_concat_op = {
@@ -72,8 +88,8 @@ const fdl_descriptor fdl_concat_op = {
             "record's number in its own source.",
     .kind = FDL_TREE_OPERATOR,
     .flags = FDL_PICKS_ONE_INPUT,
-    .params = (const fdl_param[]){{FDL_INPUTS_PARAM}, {0}},
-    .state_size = sizeof(int64_t),
+    .params = (const fdl_param[]){{FDL_INPUTS_PARAM(FDL_MAX_OPERATORS)}, {0}},
+    .state_size = sizeof(concat),
     .open = open_concat,
     .run = fdl_join_run_one,
 };

@@ -8,12 +8,10 @@
 #include "device/image/recipe.h"
 #include "ops/sequences/axes.h"
 
-static fdl_status begin(fdl_operator *op, fdl_error *error)
+static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
 {
-    size_t most_columns = 1;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];
-        most_columns += (size_t)input->schema.count;
         if (input->batched != op->batched)
             return fdl_fail(error, FDL_ERROR_USAGE, "batch must be in all inputs or in none");
         if (input->partitioned != op->partitioned)
@@ -129,7 +127,7 @@ static fdl_status join_column(fdl_operator *op, fdl_field merged, fdl_error *err
 
 fdl_status fdl_join_alike(fdl_operator *op, const char *own, int *own_id, fdl_error *error)
 {
-    FDL_TRY(begin(op, error));
+    FDL_TRY(begin(op, (size_t)op->inputs[0]->schema.count + 1, error));
     for (int i = 0; i < op->input_count; i++) {
         const fdl_schema *schema = &op->inputs[i]->schema;
         for (int position = 0; position < schema->count; position++) {
@@ -147,7 +145,10 @@ fdl_status fdl_join_alike(fdl_operator *op, const char *own, int *own_id, fdl_er
 
 fdl_status fdl_join_side_by_side(fdl_operator *op, fdl_error *error)
 {
-    FDL_TRY(begin(op, error));
+    size_t column_count = 0;
+    for (int i = 0; i < op->input_count; i++)
+        column_count += (size_t)op->inputs[i]->schema.count;
+    FDL_TRY(begin(op, column_count, error));
     for (int i = 0; i < op->input_count; i++) {
         const fdl_schema *schema = &op->inputs[i]->schema;
         for (int position = 0; position < schema->count; position++) {

@@ -5,8 +5,8 @@
 #include "core/operator.h"
 
 /* Its field is the first member of a join's state. */
-#define FDL_INPUTS_PARAM                                                                \
-    .name = "inputs", .type = FDL_PARAM_INPUTS, .required = true, .min = 1, .max = 255, \
+#define FDL_INPUTS_PARAM(most)                                                             \
+    .name = "inputs", .type = FDL_PARAM_INPUTS, .required = true, .min = 1, .max = (most), \
     .help = "A list of pipelines."
 
 /* For a join whose samples each come from one input: all inputs must have the same columns, apart

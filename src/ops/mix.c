@@ -1,8 +1,6 @@
-/* The outputs of all passes are numbered through. The first input gets a random subset of them, the
- * second a subset of the rest, and so on; so any output's input, and how many that input has given
- * before, are found at once. */
+/* The outputs of all passes are numbered through, and a mixture says which input gives each. */
 #include <inttypes.h>
-#include <math.h>
+#include <limits.h>
 #include <string.h>
 
 #include "core/base.h"
@@ -10,10 +8,8 @@
 #include "core/sample.h"
 #include "core/text.h"
 #include "ops/join.h"
+#include "shard/mixture.h"
 #include "shard/order.h"
-#include "shard/subset.h"
-
-#define WHOLE (INT64_C(1) << 40)
 
 typedef struct mix {
     int64_t inputs;
@@ -21,10 +17,12 @@ typedef struct mix {
     int64_t count;
     int source_column;
 
-    /* These lie side by side, as the words of a saved state. */
-    int64_t *shares; /* of WHOLE: each input's part of what those before it leave */
-    int64_t *given;  /* by each input before `*since` */
-    int64_t *since;  /* the output from which the shares hold */
+    void *cache; /* for a mix of streams; with random access, each thread has its own */
+
+    /* The mixture's shares and these lie side by side, as the words of a saved state. */
+    fdl_mixture mixture;
+    int64_t *given; /* by each input before `*since` */
+    int64_t *since; /* the output from which the shares hold */
 } mix;
 
 static int64_t output_number(const fdl_operator *op, int64_t pass, int64_t position)
@@ -32,52 +30,46 @@ static int64_t output_number(const fdl_operator *op, int64_t pass, int64_t posit
     return op->length == FDL_ENDLESS ? position : fdl_route_scale(pass, op->length, position);
 }
 
-/* Whether output `*number` goes to this input; it becomes its number among those that go the same
- * way. `*before` gets how many went to this input before it. */
-static bool goes_to(const fdl_operator *op, int input, int64_t *number, int64_t *before)
+/* The operator's random key is known only once it has opened. */
+static fdl_mixture mixture_of(const fdl_operator *op)
 {
-    const mix *self = op->state;
-    const uint64_t key =
-        fdl_hash(fdl_hash(op->random_key.seed, op->random_key.stream), (uint64_t)input);
-    *before = *number;
-    const bool chosen =
-        self->shares[input] == WHOLE ||
-        fdl_subset_rank(&(fdl_subset){key, self->shares[input], WHOLE}, *number, before);
-    *number -= *before;
-    return chosen;
+    fdl_mixture mixture = ((const mix *)op->state)->mixture;
+    mixture.key = fdl_hash(op->random_key.seed, op->random_key.stream);
+    return mixture;
 }
 
-static int choose(const fdl_operator *op, int64_t pass, int64_t position, int64_t *turn)
+static fdl_mixed choose(const fdl_operator *op, int64_t output, void *cache)
 {
     const mix *self = op->state;
-    int64_t number = FDL_MAX(output_number(op, pass, position) - *self->since, 0);
-    int input = 0;
-    while (!goes_to(op, input, &number, turn))
-        input++;
-    *turn = fdl_route_scale(1, *turn, self->given[input]);
-    return input;
+    const fdl_mixture mixture = mixture_of(op);
+    fdl_mixed chosen = fdl_mixture_find(&mixture, FDL_MAX(output - *self->since, 0), cache);
+    chosen.turn = fdl_route_scale(1, chosen.turn, self->given[chosen.input]);
+    return chosen;
 }
 
 static void route_mix(const fdl_operator *op, fdl_route *route)
 {
-    int64_t turn = output_number(op, route->pass, route->position);
-    if (turn > FDL_MAX_LENGTH) {
-        route->position = turn; /* for the router to refuse */
+    const int64_t output = output_number(op, route->pass, route->position);
+    if (output > FDL_MAX_LENGTH) {
+        route->position = output; /* for the router to refuse */
         return;
     }
-    route->input = choose(op, route->pass, route->position, &turn);
-    const int64_t length = op->inputs[route->input]->length;
-    route->pass = length == FDL_ENDLESS ? 0 : turn / length;
-    route->position = length == FDL_ENDLESS ? turn : turn % length;
+    const fdl_mixed chosen = choose(op, output, route->cache);
+    const int64_t length = op->inputs[chosen.input]->length;
+    route->input = chosen.input;
+    route->pass = length == FDL_ENDLESS ? 0 : chosen.turn / length;
+    route->position = length == FDL_ENDLESS ? chosen.turn : chosen.turn % length;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
+    const mix *self = op->state;
+    const int64_t output = FDL_MIN(output_number(op, flow->pass, flow->position), FDL_MAX_LENGTH);
     if (op->length != FDL_ENDLESS && flow->position >= op->length)
         move->action = FDL_END_PASS;
     else
-        *move = (fdl_move){FDL_FORWARD, choose(op, flow->pass, flow->position, &(int64_t){0})};
+        *move = (fdl_move){FDL_FORWARD, choose(op, output, self->cache).input};
     return FDL_OK;
 }
 
@@ -94,8 +86,9 @@ static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_rout
 {
     mix *self = op->state;
     const size_t size = (size_t)op->input_count * sizeof(int64_t);
-    const int64_t *shares = fdl_arena_copy(&op->arena, self->shares, size);
-    if (!shares)
+    const int64_t *shares = fdl_arena_copy(&op->arena, self->mixture.shares, size);
+    int64_t *counts = fdl_arena_alloc(&op->arena, size);
+    if (!shares || !counts)
         return fdl_fail_memory(error);
     memcpy(op->memo.words, saved, 2 * size + sizeof(int64_t));
     if (memcmp(shares, saved, size) == 0)
@@ -110,15 +103,13 @@ static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_rout
                         "after it, and nothing else there chooses or orders samples");
     if (op->head) {
         const int64_t since = FDL_MAX(output_number(op, next->pass, next->position), *self->since);
-        int64_t number = since - *self->since, before = 0;
-        for (int i = 0; i < op->input_count; i++) {
-            self->shares[i] = FDL_MIN(self->shares[i], WHOLE);
-            goes_to(op, i, &number, &before);
-            self->given[i] = FDL_MIN(fdl_route_scale(1, self->given[i], before), FDL_MAX_LENGTH);
-        }
+        const fdl_mixture mixture = mixture_of(op);
+        fdl_mixture_count(&mixture, FDL_MIN(since - *self->since, FDL_MAX_LENGTH), counts);
+        for (int i = 0; i < op->input_count; i++)
+            self->given[i] = FDL_MIN(fdl_route_scale(1, self->given[i], counts[i]), FDL_MAX_LENGTH);
         *self->since = since;
     }
-    memcpy(self->shares, shares, size);
+    memcpy(self->mixture.shares, shares, size);
     return FDL_OK;
 }
 
@@ -143,28 +134,24 @@ static fdl_status share_out(mix *self, fdl_operator *op, fdl_error *error)
                         self->weights.count);
     op->memo = (fdl_memo){fdl_arena_zeroed(&op->arena, 2 * (size_t)count + 1, sizeof(int64_t)),
                           2 * count + 1, restore};
-    if (!op->memo.words)
+    double *weights = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *weights);
+    bool *unused = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *unused);
+    if (!op->memo.words || !weights || !unused)
         return fdl_fail_memory(error);
-    self->shares = op->memo.words;
-    self->given = self->shares + count;
+    self->mixture = (fdl_mixture){.input_count = count, .shares = op->memo.words};
+    self->given = op->memo.words + count;
     self->since = self->given + count;
 
-    double rest = 0;
-    for (int i = count; i-- > 0;) {
-        const double weight = self->weights.count > 0 ? self->weights.floats[i] : 1;
-        rest += weight;
-        self->shares[i] = rest > 0 ? llround(weight / rest * (double)WHOLE) : WHOLE;
-        op->inputs[i]->passes = weight;
-    }
-    bool all_taken = false;
+    for (int i = 0; i < count; i++)
+        weights[i] = self->weights.count > 0 ? self->weights.floats[i] : 1;
+    const double sum = fdl_mixture_weigh(&self->mixture, weights, unused);
     for (int i = 0; i < count; i++) {
         fdl_operator *input = op->inputs[i];
-        input->unread = all_taken || self->shares[i] == 0;
-        all_taken |= self->shares[i] == WHOLE;
         const bool known = op->length > 0 && input->length > 0;
-        input->passes *= known ? (double)op->length / (double)input->length / rest : 0;
+        input->unread = unused[i];
+        input->passes = known ? weights[i] * ((double)op->length / (double)input->length / sum) : 0;
     }
-    return rest > 0 ? FDL_OK : fdl_fail(error, FDL_ERROR_USAGE, "all weights are 0");
+    return sum > 0 ? FDL_OK : fdl_fail(error, FDL_ERROR_USAGE, "all weights are 0");
 }
 
 static fdl_status open_mix(void *state, fdl_operator *op, fdl_error *error)
@@ -176,6 +163,9 @@ static fdl_status open_mix(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(share_out(self, op, error));
     fdl_join_choose(op, route_mix, (fdl_sequencing){next_move, .cycles = true});
     op->selection.repeats = true;
+    op->selection.cache_size = fdl_mixture_cache_size(&self->mixture);
+    if (!op->head && !(self->cache = fdl_arena_zeroed(&op->arena, 1, op->selection.cache_size)))
+        return fdl_fail_memory(error);
 
     fdl_text identity;
     fdl_text_set(&identity, "mix inputs=%d count=%" PRId64, op->input_count, self->count);
@@ -191,8 +181,8 @@ const fdl_descriptor fdl_mix_op = {
     .flags = FDL_RANDOM | FDL_PICKS_ONE_INPUT,
     .params =
         (const fdl_param[]){
-            {FDL_INPUTS_PARAM},
-            {FDL_PARAM(mix, weights, FLOAT), .max_count = 255, .max = 1e18,
+            {FDL_INPUTS_PARAM(FDL_MAX_OPERATORS)},
+            {FDL_PARAM(mix, weights, FLOAT), .max_count = INT_MAX, .max = 1e18,
              .help = "One for each input. By default they are equal."},
             {FDL_PARAM(mix, count, INT), .min = 1, .max = 0x1p62,
              .help = "Samples in an epoch. By default, as many as the inputs have together, or no "

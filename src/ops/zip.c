@@ -8,6 +8,10 @@
 
 #define ADVICE "; shorten one with take, or make the shorter endless with repeat"
 
+enum {
+    MAX_INPUTS = 255,
+};
+
 typedef struct zip {
     int64_t inputs;
     bool by_position;
@@ -143,7 +147,7 @@ const fdl_descriptor fdl_zip_op = {
     .kind = FDL_TREE_OPERATOR,
     .params =
         (const fdl_param[]){
-            {FDL_INPUTS_PARAM},
+            {FDL_INPUTS_PARAM(MAX_INPUTS)},
             {FDL_PARAM(zip, by_position, BOOL), .fallback = "false", .not_in_state = true,
              .help = "Pairs whatever samples meet, without checking that they belong together: for "
                      "inputs that are unrelated, or are shifted on purpose."},

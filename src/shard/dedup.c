@@ -46,18 +46,21 @@ static fdl_status hash_keys(fdl_operator *op, int column, fdl_content_hash *hash
     return FDL_OK;
 }
 
-/* A position of a `zip` has a record of several sources, and each adds to its hash. */
-static fdl_status add_source(fdl_operator *op, const fdl_operator *source,
-                             const fdl_content_hash *records, fdl_content_hash *hashes,
-                             fdl_error *error)
+/* A position of a `zip` has a record of several sources, and each adds to its hash. `records` has
+ * the hashes of each source's records, by its id. */
+static fdl_status hash_positions(fdl_operator *op, fdl_content_hash *const *records,
+                                 fdl_content_hash *hashes, fdl_error *error)
 {
+    const fdl_router *router = op->run->router;
     for (int64_t position = 0; position < fdl_operator_input(op).count; position++) {
         FDL_TRY(fdl_peek_route(op, position, error));
-        const fdl_ticket *ticket = &op->run->router->tickets[source->id];
-        if (ticket->source == source->id)
-            hashes[position] =
-                hash_bytes((fdl_content_hash[]){hashes[position], records[ticket->record]},
-                           2 * sizeof *hashes);
+        for (int i = 0; i < router->branch_count; i++) {
+            const int id = router->branches[i];
+            if (records[id])
+                hashes[position] = hash_bytes(
+                    (fdl_content_hash[]){hashes[position], records[id][router->tickets[id].record]},
+                    2 * sizeof *hashes);
+        }
     }
     return FDL_OK;
 }
@@ -65,16 +68,19 @@ static fdl_status add_source(fdl_operator *op, const fdl_operator *source,
 static fdl_status hash_content(fdl_operator *op, fdl_content_hash *hashes, fdl_error *error)
 {
     FDL_TRY(fdl_peek_check(op, "the content", error));
+    fdl_content_hash **records = calloc((size_t)op->id, sizeof(fdl_content_hash *));
+    if (!records)
+        return fdl_fail_memory(error);
     fdl_status status = FDL_OK;
-    for (fdl_operator *source = &op->run->operators[op->first]; source < op && status == FDL_OK;
-         source++) {
-        fdl_content_hash *records = NULL;
-        if (source->input_count == 0)
-            status = op->run->hash_records(source, &records, error);
-        if (records && status == FDL_OK)
-            status = add_source(op, source, records, hashes, error);
-        free(records);
+    for (int id = op->first; id < op->id && status == FDL_OK; id++) {
+        if (op->run->operators[id].input_count == 0)
+            status = op->run->hash_records(&op->run->operators[id], &records[id], error);
     }
+    if (status == FDL_OK)
+        status = hash_positions(op, records, hashes, error);
+    for (int id = op->first; id < op->id; id++)
+        free(records[id]);
+    free(records);
     fdl_operator_fingerprint(op, hashes, (size_t)fdl_operator_input(op).count * sizeof *hashes);
     return status;
 }

@@ -1,6 +1,6 @@
 # Choosing and ordering records.
 sources += files(
-  'category.c', 'dedup.c', 'duplicates.c', 'order.c', 'partition.c', 'peek.c', 'permutation.c', 'router.c', 'sample.c',
+  'category.c', 'dedup.c', 'duplicates.c', 'mixture.c', 'order.c', 'partition.c', 'peek.c', 'permutation.c', 'router.c', 'sample.c',
   'shuffle.c', 'split.c', 'subset.c',
 )
 

@@ -59,12 +59,15 @@ void fdl_task_lists_free(fdl_task_lists *lists)
 fdl_router *fdl_router_new(fdl_task_lists *shared)
 {
     const size_t count = (size_t)shared->operator_count;
-    fdl_router *router = calloc(1, sizeof *router + count * (sizeof(void *) + sizeof(fdl_ticket)));
+    fdl_router *router =
+        calloc(1, sizeof *router + count * (2 * sizeof(void *) + sizeof(fdl_ticket) + sizeof(int)));
     if (!router)
         return NULL;
     router->shared = shared;
     router->lists = (fdl_task_list **)(router + 1);
-    router->tickets = (fdl_ticket *)(router->lists + count);
+    router->caches = (void **)(router->lists + count);
+    router->tickets = (fdl_ticket *)(router->caches + count);
+    router->branches = (int *)(router->tickets + count);
     return router;
 }
 
@@ -73,8 +76,10 @@ void fdl_router_free(fdl_router *router)
     if (!router)
         return;
     pthread_mutex_lock(&router->shared->lock);
-    for (int id = 0; id < router->shared->operator_count; id++)
+    for (int id = 0; id < router->shared->operator_count; id++) {
         release_locked(router->lists[id]);
+        free(router->caches[id]);
+    }
     pthread_mutex_unlock(&router->shared->lock);
     free(router);
 }
@@ -190,6 +195,24 @@ static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
     route->replacements = 0;
 }
 
+static inline void give_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
+{
+    router->tickets[branch->id] = ticket;
+    router->branches[router->branch_count++] = branch->id;
+}
+
+static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *route,
+                                    fdl_error *error)
+{
+    void **cache = &router->caches[join->id];
+    router->failed = join;
+    if (!*cache && join->selection.cache_size > 0 &&
+        !(*cache = calloc(1, join->selection.cache_size)))
+        return fdl_fail_memory(error);
+    route->cache = *cache;
+    return step_by_route(router, join, route, error);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route *route,
                           fdl_error *error)
@@ -200,13 +223,14 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
     }
     replace_if_due(op, route);
     if (op->input_count == 0) {
-        router->tickets[op->id] =
-            (fdl_ticket){route->pass, route->position, route->salt, op->id, route->padding};
+        give_ticket(
+            router, op,
+            (fdl_ticket){route->pass, route->position, route->salt, op->id, route->padding});
         return FDL_OK;
     }
 
     const fdl_route at_join = *route;
-    FDL_TRY(step_by_route(router, op, route, error));
+    FDL_TRY(step_through_join(router, op, route, error));
     const bool all = route->input == FDL_ALL_INPUTS;
     const int first = all ? 0 : route->input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {
@@ -219,14 +243,23 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
         }
         FDL_TRY(descend(router, op->inputs[i], route, error));
     }
-    router->tickets[op->id] = router->tickets[op->inputs[first]->branch];
+    give_ticket(router, op, router->tickets[op->inputs[first]->branch]);
     return FDL_OK;
 }
 
 fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *route,
                               fdl_error *error)
 {
-    for (int id = op->first; id < op->branch; id++)
-        router->tickets[id].source = -1;
+    /* Of thousands of branches, only those that the last position went through need clearing. */
+    if (op->first < op->branch) {
+        for (int id = op->first; router->resolved != op && id < op->branch; id++)
+            router->tickets[id].source = -1;
+        for (int i = 0; i < router->branch_count; i++) {
+            if (router->branches[i] != op->branch)
+                router->tickets[router->branches[i]].source = -1;
+        }
+    }
+    router->resolved = op;
+    router->branch_count = 0;
     return descend(router, op, route, error);
 }

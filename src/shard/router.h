@@ -13,7 +13,12 @@ typedef struct fdl_router {
     struct fdl_task_list **lists; /* by operator id */
     /* By branch. A branch that the position does not go through has the source -1. */
     fdl_ticket *tickets;
-    const fdl_operator *failed; /* to blame, if the last call failed */
+    /* The branches that the last position went through, in rising order. */
+    int *branches;
+    int branch_count;
+    void **caches;                /* by operator id; NULL until a join needs its own */
+    const fdl_operator *resolved; /* the last operator that was asked about */
+    const fdl_operator *failed;   /* to blame, if the last call failed */
 } fdl_router;
 
 /* These give NULL when out of memory, and take it when freeing. Routers are freed first. */

@@ -4,7 +4,7 @@
 #include "core/random.h"
 
 enum {
-    BLOCK = 64,
+    BLOCK = FDL_SUBSET_BLOCK,
 };
 
 static int64_t block_start(const fdl_subset *subset, int64_t block)
@@ -20,7 +20,7 @@ static int64_t members_before(const fdl_subset *subset, int64_t block)
 }
 
 /* By Floyd's algorithm, which takes one draw for each member. */
-static uint64_t block_members(const fdl_subset *subset, int64_t block)
+uint64_t fdl_subset_block(const fdl_subset *subset, int64_t block)
 {
     const int64_t size = block_start(subset, block + 1) - block_start(subset, block);
     const int64_t count = members_before(subset, block + 1) - members_before(subset, block);
@@ -53,7 +53,7 @@ int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index)
         else
             high = middle - 1;
     }
-    uint64_t bits = member ? block_members(subset, low) : ~block_members(subset, low);
+    uint64_t bits = member ? fdl_subset_block(subset, low) : ~fdl_subset_block(subset, low);
     for (int64_t skipped = chosen_before(subset, member, low); skipped < index; skipped++)
         bits &= bits - 1;
     return low * BLOCK + __builtin_ctzll(bits);
@@ -61,7 +61,7 @@ int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index)
 
 bool fdl_subset_rank(const fdl_subset *subset, int64_t position, int64_t *before)
 {
-    const uint64_t members = block_members(subset, position / BLOCK);
+    const uint64_t members = fdl_subset_block(subset, position / BLOCK);
     const uint64_t own = UINT64_C(1) << position % BLOCK;
     *before = members_before(subset, position / BLOCK) + __builtin_popcountll(members & (own - 1));
     return members & own;
