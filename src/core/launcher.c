@@ -84,22 +84,27 @@ typedef enum srun_task {
     MAY_BE_ALONE,
 } srun_task;
 
+/* A batch script that was submitted from within a step inherits that step's variables. Its parent
+ * has a title such as "slurmstepd: [42.batch]". Where that is hidden, as in a container, it may
+ * still show that Slurm lists no other task on a node that should have several. */
+static bool is_batch_script(const fdl_process *task)
+{
+    return strstr(fdl_process_command(task->parent).chars, ".batch") ||
+           (strcmp(text_of("SLURM_GTIDS"), "0") == 0 && srun_tasks_on_this_node() > 1);
+}
+
 static srun_task classify_srun_task(void)
 {
     if (number_of(srun->rank) != 0 || number_of(srun->world) <= 1)
         return ONE_OF_THE_TASKS;
-    /* A batch script that was submitted from within a step: Slurm lists no other task here. */
-    if (strcmp(text_of("SLURM_GTIDS"), "0") == 0 && srun_tasks_on_this_node() > 1)
+    const pid_t id = number_of("SLURM_TASK_PID");
+    fdl_process task = {0};
+    const bool is_visible = fdl_process_describe(id, &task);
+    if (is_batch_script(&task))
         return ALONE;
-    if (!is_set("SLURM_PTY_PORT"))
-        return ONE_OF_THE_TASKS;
     /* With --pty, task 0 gets a terminal, and the other tasks exit at once if they are shells. An
      * srun that is typed into such a shell passes the variable on, but not the terminal. */
-    const pid_t id = number_of("SLURM_TASK_PID");
-    fdl_process task;
-    if (!fdl_process_describe(id, &task))
-        return MAY_BE_ALONE;
-    if (!task.has_terminal)
+    if (!is_set("SLURM_PTY_PORT") || (is_visible && !task.has_terminal))
         return ONE_OF_THE_TASKS;
     return fdl_process_is_interactive_shell(id) ? ALONE : MAY_BE_ALONE;
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "core/text.h"
 
 static fdl_text path_of(pid_t id, const char *name)
 {
@@ -26,10 +25,15 @@ bool fdl_process_describe(pid_t id, fdl_process *process)
     return true;
 }
 
+fdl_text fdl_process_command(pid_t id)
+{
+    return fdl_text_read(path_of(id, "cmdline").chars);
+}
+
 bool fdl_process_is_interactive_shell(pid_t id)
 {
     static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
-    const fdl_text arguments = fdl_text_read(path_of(id, "cmdline").chars); /* each ends with 0 */
+    const fdl_text arguments = fdl_process_command(id);
     const char *end = arguments.chars + sizeof arguments.chars;
     for (const char *word = strchr(arguments.chars, '\0') + 1; word < end && word[0];
          word = strchr(word, '\0') + 1) {

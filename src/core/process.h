@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "core/text.h"
+
 typedef struct fdl_process {
     pid_t parent; /* 0 for the first process of the host or of a container */
     bool has_terminal;
@@ -12,6 +14,9 @@ typedef struct fdl_process {
 
 /* False if there is no such process, or it is hidden from this one. */
 bool fdl_process_describe(pid_t id, fdl_process *process);
+
+/* Its arguments or its title, each followed by a zero byte. Empty if they cannot be read. */
+fdl_text fdl_process_command(pid_t id);
 
 /* Whether it is a shell that was given no script and no command. */
 bool fdl_process_is_interactive_shell(pid_t id);

@@ -185,12 +185,18 @@ static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
     return worker->stage->end_run;
 }
 
+/* A clock that stands still while the worker waits for scratch memory. */
+static int64_t working_time(const fdl_worker *worker)
+{
+    return fdl_now() - worker->waited_for_scratch;
+}
+
 /* On failure, the sample has the operator and the ticket that failed, and `error` says why. */
 static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run,
                                        bool timed)
 {
     const fdl_stage_plan *stage = worker->stage;
-    int64_t before = timed ? fdl_now() : 0;
+    int64_t before = timed ? working_time(worker) : 0;
     const fdl_operator *asked = NULL; /* the last cache; its neighbours get one answer */
     bool spared = false;
     worker->sample.dropped = false;
@@ -213,7 +219,7 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         const fdl_status status = run_operator(worker, op);
         worker->tallies[op->id].samples += status != FDL_END;
         if (timed) {
-            const int64_t after = fdl_now();
+            const int64_t after = working_time(worker);
             worker->tallies[op->id].probe_time += after - before;
             before = after;
         }

@@ -109,6 +109,14 @@ def test_an_srun_from_an_interactive_shell_has_all_its_ranks(dump):
     assert json.loads(result.stdout)["index"] == ALL[::4]
 
 
+@pytest.mark.parametrize("step,wanted", [("batch", ALL), ("0", ALL[::4])])
+def test_a_batch_script_is_not_a_task_of_the_step_that_submitted_it(dump, step, wanted):
+    task = shlex.quote(f"SLURM_TASK_PID=$$ {shlex.join(dump)}; exit")
+    daemon = (f"slurmstepd: [42.{step}]", "-c", f"sh -c {task}; exit")
+    env = variables(f"{STEP} SLURM_STEP_TASKS_PER_NODE=1(x4) SLURM_GTIDS=0")
+    assert json.loads(execute(*daemon, executable="sh", env=env).stdout)["index"] == wanted
+
+
 @pytest.mark.skipif(not shutil.which("mpiexec.hydra"), reason="MPICH is not installed")
 def test_mpich_deals_each_sample_once(dump):
     lines = execute("mpiexec.hydra", "-n", 3, *dump).stdout.splitlines()
