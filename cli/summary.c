@@ -13,9 +13,46 @@ static int64_t peak_resident_bytes(void)
     return line ? g_ascii_strtoll(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
 }
 
+enum {
+    MAX_ROWS = 256,
+};
+
 static double ratio(double part, double whole)
 {
     return whole > 0 ? part / whole : 0;
+}
+
+/* One line of the table. */
+typedef struct row {
+    int64_t samples;
+    double seconds;
+    int operators;
+} row;
+
+/* Whether two operators share a line. In a mix of many inputs, those of one kind in a stage do. */
+static bool share_row(const fdl_report *report, int a, int b)
+{
+    const fdl_operator_report *first = report->operators[a], *second = report->operators[b];
+    return a == b || (report->operator_count > MAX_ROWS && first->stage == second->stage &&
+                      strcmp(first->name, second->name) == 0);
+}
+
+/* It is empty unless the operator is the first of its line. */
+static row row_of(const fdl_report *report, int id)
+{
+    const fdl_stage_report *stage = report->stages[report->operators[id]->stage];
+    row sum = {0};
+    for (int other = stage->first_operator; other < stage->first_operator + stage->operator_count;
+         other++) {
+        if (!share_row(report, id, other))
+            continue;
+        if (other < id)
+            break;
+        sum.samples += report->operators[other]->samples;
+        sum.seconds += report->operators[other]->seconds;
+        sum.operators++;
+    }
+    return sum;
 }
 
 static void print_operators(const fdl_report *report)
@@ -28,12 +65,18 @@ static void print_operators(const fdl_report *report)
     for (int id = 0; id < report->operator_count; id++) {
         const fdl_operator_report *op = report->operators[id];
         const fdl_stage_report *stage = report->stages[op->stage];
+        const row sum = row_of(report, id);
+        if (sum.operators == 0)
+            continue;
         if (id == stage->first_operator)
             printf("%5d  %7d  %9d  ", op->stage, stage->workers, stage->connector);
         else
             printf("%27s", "");
-        printf("%-22s %12" PRId64 " %11.3f %5.1f%%\n", op->name, op->samples,
-               1e6 * ratio(op->seconds, (double)op->samples), 100 * ratio(op->seconds, total));
+        printf("%-22s %12" PRId64 " %11.3f %5.1f%%", op->name, sum.samples,
+               1e6 * ratio(sum.seconds, (double)sum.samples), 100 * ratio(sum.seconds, total));
+        if (sum.operators > 1)
+            printf("  in %d places", sum.operators);
+        putchar('\n');
     }
 }
 

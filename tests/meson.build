@@ -26,7 +26,7 @@ programs = [
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
 ]
 foreach folder, names : {
-  'core': ['arena', 'cpu', 'half', 'launcher', 'number', 'pool'],
+  'core': ['arena', 'cpu', 'half', 'launcher', 'name_index', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],

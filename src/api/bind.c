@@ -10,6 +10,10 @@
 #include "ops/path_hints.h"
 #include "shard/order.h"
 
+enum {
+    MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each has threads and descriptors */
+};
+
 static bool is_builtin(const fdl_descriptor *descriptor)
 {
     const fdl_descriptor *const *known = fdl_descriptors();
@@ -260,6 +264,8 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
                                   error);
     }
     run->on_error = first_on_error(run);
+    if (fdl_plan_root(plan)->sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
+        run->shared_client = &plan->shared_client;
     for (int id = 0; id < count; id++)
         FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));
     return FDL_OK;

@@ -85,6 +85,9 @@ typedef struct fdl_run {
     /* For operators that open: see engine/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;
+    /* Where a pipeline has many sources, they all download through one client; else this is NULL.
+     */
+    struct fdl_client **shared_client;
     /* For a source that reads through another: gives that one a state, with these as its `path`. */
     fdl_status (*bind_source)(fdl_operator *source, const struct fdl_names *paths,
                               fdl_error *error);

@@ -2,6 +2,7 @@
  *
  * A stage that has hooks holds back each filled chunk until they have seen it. The worker that
  * fills the oldest such chunk announces it, and any that were waiting behind it. */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -25,15 +26,14 @@ static fdl_status attach_locked(fdl_tree *tree, int id, const fdl_hooks *hooks, 
     if (tree->started)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "hooks are added before the first batch is asked for");
-    fdl_attachment *added = malloc(sizeof *added), *_Atomic *end = &tree->hooks.attached;
+    fdl_attachment *added = malloc(sizeof *added);
     if (!added)
         return fdl_fail_memory(error);
     *added = (fdl_attachment){
         .hooks = *hooks, .operator_id = id, .on_wake = on_wake, .moment.operator_id = id};
     added->hooks.step_size = hooks->step_size ? hooks->step_size : 1;
-    while (*end)
-        end = &(*end)->next;
-    *end = added;
+    *(tree->hooks.last ? &tree->hooks.last->next : &tree->hooks.attached) = added;
+    tree->hooks.last = added;
     if (hooks->epoch_begin || hooks->step_begin || hooks->step_end || hooks->epoch_end)
         tree->stages[fdl_plan_stage_of(tree->plan, id)].announces = true;
     return FDL_OK;
@@ -148,10 +148,22 @@ static int64_t count_live(fdl_chunk *chunk)
     return live;
 }
 
+/* The lowest id from `from` on whose steps a hook follows, or INT_MAX. */
+static int next_followed(const fdl_tree *tree, int from)
+{
+    int next = INT_MAX;
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (attached->operator_id >= from && !attached->on_wake)
+            next = FDL_MIN(next, attached->operator_id);
+    }
+    return next;
+}
+
 static void announce(fdl_tree *tree, fdl_chunk *chunk)
 {
     const fdl_stage_plan *stage = chunk->stage;
-    for (int id = stage->first_operator; id < stage->end_operator; id++) {
+    for (int id = next_followed(tree, stage->first_operator); id < stage->end_operator;
+         id = next_followed(tree, id + 1)) {
         const bool is_last = id == stage->end_operator - 1;
         for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
             if (attached->operator_id == id && !attached->on_wake)

@@ -32,6 +32,7 @@ typedef struct fdl_plan {
     fdl_run run;
     uint64_t hash; /* of the operators' names and parameters */
     fdl_devicing devicing;
+    struct fdl_client *shared_client; /* borrowed from the sources */
     fdl_task_lists *task_lists;
     fdl_operator **runs; /* the operators that work on each sample, by id */
     int run_count;

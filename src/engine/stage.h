@@ -118,6 +118,7 @@ struct fdl_tree {
     /* The tree's lock does not guard these. The turn is never taken while that is held. */
     struct {
         struct fdl_attachment *_Atomic attached;
+        struct fdl_attachment *last; /* of those; it changes only before the run starts */
         pthread_mutex_t turn;
         atomic_int_fast64_t time; /* that those for steps and epochs have taken */
         atomic_int awaiting;

@@ -30,13 +30,14 @@ struct fdl_open_files {
 
 static atomic_int_fast64_t shares_taken;
 
-/* Half of what is left, so that sets that open later get some too. */
+/* Half of what is left, so that sets that open later get some too. With thousands of sets nothing
+ * is left, and the later ones open a file for each read. */
 static int64_t take_share(int64_t wanted)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) / 2 - shares_taken;
-    const int64_t share = FDL_MIN(wanted, FDL_MAX(left / 2, LEAST_SHARE));
+    const int64_t share = FDL_MIN(wanted, FDL_MAX(left / 2, FDL_CLAMP(left, 0, LEAST_SHARE)));
     shares_taken += share;
     return share;
 }
@@ -49,7 +50,7 @@ fdl_open_files *fdl_open_files_new(int64_t count, int64_t most)
     *self = (fdl_open_files){count, take_share(FDL_MIN(count, most)), PTHREAD_MUTEX_INITIALIZER};
     for (int64_t i = 0; i < count; i++)
         self->files[i] = (entry){CLOSED};
-    self->ring = calloc((size_t)self->share, sizeof(entry *));
+    self->ring = calloc((size_t)self->share + 1, sizeof(entry *));
     if (self->ring)
         return self;
     fdl_open_files_free(self);

@@ -119,6 +119,7 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < self->folders.count; i++)
         folders[i] = fdl_names_at(&self->folders, i);
+    reader->shared_client = op->run->shared_client;
     FDL_TRY(fdl_reader_open(reader, folders, (int)self->folders.count, record_memory, table_memory,
                             error));
     FDL_TRY(declare_columns(self, op, error));
@@ -154,6 +155,9 @@ static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl
 static void begin_remote(shards *self, const fdl_operator *op)
 {
     self->begun = true;
+    if (op->run->shared_client) /* fetching whole shards takes threads and connections for each
+                                   source */
+        return;
     const int64_t most = op->length / 2;
     for (; op && op->head; op = op->parent) {
         const int64_t ranks = op->partitioned ? op->run->world : 1;

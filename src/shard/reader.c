@@ -31,7 +31,7 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
     fdl_manifest *manifest = &reader->manifest;
     for (int i = 0; i < folder_count && !reader->client; i++) {
         if (fdl_path_is_url(folders[i]))
-            FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, &reader->client, error));
+            FDL_TRY(fdl_client_share(reader->shared_client, &reader->client, error));
     }
     FDL_TRY(
         fdl_manifests_join(manifest, folders, folder_count, reader->client, &reader->arena, error));

@@ -27,9 +27,10 @@ typedef struct fdl_reader {
     fdl_manifest manifest; /* with the shards of all datasets */
     int64_t *ends;         /* of each shard, as record numbers */
     int64_t records;
-    int64_t size;              /* of all files */
-    fdl_client *client;        /* NULL unless a dataset is on a server */
-    fdl_remote_shards *remote; /* the same, and until it is connected */
+    int64_t size;               /* of all files */
+    fdl_client *client;         /* NULL unless a dataset is on a server */
+    fdl_remote_shards *remote;  /* the same, and until it is connected */
+    fdl_client **shared_client; /* see fdl_client_share(); the caller may set it before opening */
     fdl_open_shards *files;
     fdl_shard_cache cache;
     fdl_record_group *groups; /* NULL unless the cache is whole */

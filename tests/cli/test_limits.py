@@ -21,11 +21,11 @@ def refusal(pipeline, *arguments, cwd=None):
     return result.stderr
 
 
-def doubled(depth):
-    """Each level holds the one below it twice, by an alias."""
+def multiplied(depth):
+    """Each level holds the one below it four times, by an alias."""
     text = "[range: {count: 1}]"
     for level in range(depth):
-        text = f"[concat: {{inputs: [&a{level} {text}, *a{level}]}}]"
+        text = f"[concat: {{inputs: [&a{level} {text}, *a{level}, *a{level}, *a{level}]}}]"
     return text
 
 
@@ -33,7 +33,8 @@ PIPELINES = {
     "size": ("#" * (5 << 20), "at most 4 MiB"),
     "nesting": ("[" * 100_000, "more than 64 deep"),
     "anchors": (f"[{''.join(f'&a{n} x,' for n in range(100_000))}]", "more than 256 anchors"),
-    "aliases of inputs": (doubled(11), "256 operators"),
+    "aliases of inputs": (multiplied(11), "64 MiB"),
+    "operators": (f"[{'x,' * 140_000}]", "131072 operators"),
     "aliases of text": (f"[text: {{path: [&a {'x' * 10**6}{', *a' * 10**5}]}}]", "64 MiB"),
     "a cycle": ("&a [concat: {inputs: [*a]}]", "more than 12 deep"),
     "braces": ("[text: {path: '{1..9999}{1..9999}{1..9999}'}]", "more than 1000000 files"),

@@ -142,7 +142,7 @@ fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_format *form
                                  fdl_scanners scanners, fdl_error *error)
 {
     if (fdl_paths_have_url(&files->paths)) {
-        FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, &files->client, error));
+        FDL_TRY(fdl_client_share(files->shared_client, &files->client, error));
         scanners.threads = FDL_MAX(scanners.threads, DOWNLOADING_SCANNERS);
     }
     return index_all(files, format, scanners, files->client, error);

@@ -17,9 +17,10 @@ typedef struct fdl_record_files {
     int64_t count;
     int64_t *ends; /* of each file, as record numbers */
     int64_t records;
-    int64_t size;       /* of all, as plain files */
-    bool outgrow_cache; /* their plain copies do not fit in it together */
-    fdl_client *client; /* its own; NULL unless it was opened with a URL */
+    int64_t size;               /* of all, as plain files */
+    bool outgrow_cache;         /* their plain copies do not fit in it together */
+    fdl_client *client;         /* its own; NULL unless it was opened with a URL */
+    fdl_client **shared_client; /* see fdl_client_share(); the caller may set it before opening */
     fdl_open_files *open;
 } fdl_record_files;
 

@@ -75,6 +75,7 @@ static fdl_client *allocate(void)
     if (!self)
         return NULL;
     *self = (fdl_client){
+        .users = 1,
         .retries = DEFAULT_RETRIES,
         .timeout = DEFAULT_TIMEOUT,
         .nonce = (uint64_t)fdl_clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40,
@@ -103,6 +104,19 @@ fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error
     return failed ? fdl_fail_memory(error) : start_pumps(self, connections, error);
 }
 
+fdl_status fdl_client_share(fdl_client **shared, fdl_client **client, fdl_error *error)
+{
+    if (shared && *shared) {
+        *client = *shared;
+        (*client)->users++;
+        return FDL_OK;
+    }
+    FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, client, error));
+    if (shared)
+        *shared = *client;
+    return FDL_OK;
+}
+
 fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error)
 {
     fdl_client *self = *client = allocate();
@@ -123,7 +137,7 @@ static bool is_ours(const fdl_client *client)
 
 void fdl_client_free(fdl_client *client)
 {
-    if (!is_ours(client))
+    if (!is_ours(client) || --client->users > 0)
         return;
     for (int i = 0; i < client->pump_count; i++)
         fdl_pump_free(client->pumps[i]);

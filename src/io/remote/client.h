@@ -17,6 +17,7 @@
 #define FDL_DOWNLOADERS 64 /* threads that wait for a server, unless something says otherwise */
 
 typedef struct fdl_client {
+    int users; /* sources; they open and close on one thread at a time */
     fdl_arena arena;
     fdl_s3 s3;
     bool borrows_settings;    /* from the client that it was made like */
@@ -40,7 +41,12 @@ typedef struct fdl_client {
  */
 fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error);
 
-/* The same, for one transfer at a time, with the settings of a client that outlives it. */
+/* The same for a source. If `shared` is not NULL, all sources that give it get one client, which
+ * the first leaves there. Each frees it. */
+fdl_status fdl_client_share(fdl_client **shared, fdl_client **client, fdl_error *error);
+
+/* As fdl_client_new(), for one transfer at a time, with the settings of a client that outlives it.
+ */
 fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl_error *error);
 
 /* Takes NULL. */

@@ -99,6 +99,7 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
     }
     const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
     files->hash_budget = fdl_data_hash_budget(op->run);
+    files->shared_client = op->run->shared_client;
     FDL_TRY(fdl_record_files_open(files, format, scanners, error));
     op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
     return FDL_OK;
