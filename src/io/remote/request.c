@@ -10,9 +10,8 @@
 #include "core/clock.h"
 #include "io/paths.h"
 #include "io/remote/download.h"
+#include "io/remote/s3_refusal.h"
 #include "io/remote/url.h"
-
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum {
     SHORT_BUFFER = 64 << 10, /* hundreds of transfers may each have one */
@@ -283,55 +282,7 @@ static fdl_status fail_transfer(const request *self)
                     is_short ? "the reply is cut off" : libcurl_message(self));
 }
 
-/* The text of an element of S3's error document, or an empty text. */
-static fdl_text excuse_element(const request *self, const char *tag)
-{
-    fdl_text text = {""};
-    const char *start = strstr(self->excuse, tag);
-    const char *end = start ? strchr(start += strlen(tag), '<') : NULL;
-    if (end)
-        fdl_text_set(&text, "%.*s", (int)(end - start), start);
-    return text;
-}
-
-/* The region that the store says the bucket is in, or an empty text. */
-static fdl_text named_region(const request *self)
-{
-    fdl_text region = excuse_element(self, "<Region>");
-    const char *in_header = header(self, "x-amz-bucket-region");
-    if (in_header[0])
-        fdl_text_set(&region, "%s", in_header);
-    if (!self->hop.in_store || self->code < 300 || self->code > 400 ||
-        !fdl_s3_is_region(&self->download->object->client->s3, region.chars))
-        region.chars[0] = '\0';
-    return region;
-}
-
-/* Each store has its own error code for this. */
-static bool wants_bucket_in_host(const char *code)
-{
-    return strstr(code, "PathStyle") || strstr(code, "VirtualHost") ||
-           strcmp(code, "SecondLevelDomainForbidden") == 0;
-}
-
-static void append_s3_advice(const request *self, const char *code)
-{
-    const fdl_object *object = self->download->object;
-    const fdl_text region = named_region(self);
-    if (wants_bucket_in_host(code))
-        fdl_error_append(self->error,
-                         "; it needs the bucket in the host name, which `aws configure "
-                         "set s3.addressing_style virtual` selects");
-    else if (self->code == 301 && region.chars[0] && object->client->s3.endpoint)
-        fdl_error_append(self->error, "; AWS_ENDPOINT_URL must name the server of the region %s",
-                         region.chars);
-    else if (self->code == 403 && !object->client->s3.key)
-        fdl_error_append(self->error, "; AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY are not set");
-    else if (self->code == 404 && !strpbrk(strrchr(object->address, '/'), ".?"))
-        fdl_error_append(self->error, "; if it is a folder, end it with a /");
-}
-
-static fdl_status fail_refused(const request *self)
+static fdl_status fail_refused(const request *self, const fdl_s3_refusal *refusal)
 {
     const long code = self->code;
     if (code == 416 && self->download->learns)
@@ -342,21 +293,20 @@ static fdl_status fail_refused(const request *self)
     curl_off_t pause = 0;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
     self->outcome->pause = (double)FDL_MAX(pause, 0);
-    self->outcome->may_pass =
-        code == 408 || code == 429 || code >= 500 || strstr(self->excuse, "<Code>RequestTimeout<");
+    self->outcome->may_pass = code == 408 || code == 429 || code >= 500 ||
+                              strcmp(refusal->code.chars, "RequestTimeout") == 0;
     fdl_error_set(self->error, "%s (HTTP %ld",
                   code == 404 || code == 410   ? "the server has no such file"
                   : code == 401 || code == 403 ? "the server denies access"
                                                : "the server does not give it",
                   code);
-    const fdl_text word = excuse_element(self, "<Code>");
-    if (word.chars[0] && !word.chars[strspn(word.chars, LETTERS)])
-        fdl_error_append(self->error, ", %s", word.chars);
+    if (refusal->code.chars[0])
+        fdl_error_append(self->error, ", %s", refusal->code.chars);
     fdl_error_append(self->error, ")");
     if (self->hop.redirect && !self->hop.in_store && (code == 401 || code == 403))
         fdl_error_append(self->error, " after a redirect, whose target gets no keys or password");
     if (fdl_object_is_s3(self->download->object))
-        append_s3_advice(self, word.chars);
+        fdl_s3_refusal_advise(refusal, self->download->object, self->error);
     return FDL_ERROR_SYSTEM;
 }
 
@@ -369,14 +319,13 @@ static bool is_complete(const request *self)
             (size < 0 ? self->transfer.result == CURLE_OK : download->done == size));
 }
 
-static fdl_status learn_region(request *self)
+static fdl_status learn_region(request *self, const char *region)
 {
     const fdl_object *object = self->download->object;
-    const fdl_text region = named_region(self);
     const char *used = self->region ? self->region : FDL_S3_DEFAULT_REGION;
-    if (!region.chars[0] || strcmp(region.chars, used) == 0)
+    if (!region[0] || strcmp(region, used) == 0)
         return FDL_OK;
-    FDL_TRY(fdl_s3_learn_region(&object->client->s3, object->s3.bucket, region.chars, self->error));
+    FDL_TRY(fdl_s3_learn_region(&object->client->s3, object->s3.bucket, region, self->error));
     self->outcome->new_region = true;
     return FDL_OK;
 }
@@ -412,12 +361,15 @@ static fdl_status conclude(request *self)
         return is_complete(self) ? FDL_OK : fail_transfer(self);
     if (is_empty(self))
         return FDL_OK;
-    FDL_TRY(learn_region(self));
+    const fdl_s3_refusal refusal =
+        fdl_s3_refusal_read(self->hop.in_store ? &client->s3 : NULL, self->code, self->excuse,
+                            header(self, "x-amz-bucket-region"));
+    FDL_TRY(learn_region(self, refusal.region.chars));
     const char *target = NULL;
     curl_easy_getinfo(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
     if (target && self->code / 100 == 3)
         return take_redirect(self, target);
-    return self->outcome->new_region ? FDL_OK : fail_refused(self);
+    return self->outcome->new_region ? FDL_OK : fail_refused(self, &refusal);
 }
 
 fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome *outcome,
