@@ -80,7 +80,7 @@ static void *work(void *unused)
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
     jpeg_create_decompress(&jpeg);
-    fdl_router *router = fdl_router_new(plan.task_lists);
+    fdl_router *router = fdl_router_new(plan.task_lists, 0, plan.run.operator_count);
     while (fdl_now() < deadline) {
         const int64_t number = drawn++;
         fdl_route route = {number / count, number % count};

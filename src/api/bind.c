@@ -245,7 +245,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     FDL_TRY(fdl_pipeline_check_variables(pipeline, error));
     run->operators = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *run->operators);
     plan->task_lists = fdl_task_lists_new(count);
-    run->router = plan->task_lists ? fdl_router_new(plan->task_lists) : NULL;
+    run->router = plan->task_lists ? fdl_router_new(plan->task_lists, 0, count) : NULL;
     if (!run->operators || !run->router)
         return fdl_fail_memory(error);
     run->operator_count = count;

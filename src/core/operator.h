@@ -191,6 +191,7 @@ struct fdl_operator {
     int branches_so_far; /* the same for sources and joins together */
     int depth;           /* operators on the longest way from a source, up to and including it */
     int runs_before;     /* how many earlier operators work on each sample; the planner sets it */
+    int stage;           /* the planner sets this too */
     fdl_operator **inputs;
     int64_t *input_ends; /* the id after each input's */
     int input_count;

@@ -167,7 +167,7 @@ void *fdl_sample_scratch(fdl_sample *sample, size_t size)
 
 void **fdl_sample_local(fdl_sample *sample)
 {
-    return &sample->locals[sample->op->id];
+    return &sample->locals[sample->op->id - sample->first_operator];
 }
 
 int64_t fdl_sample_index(const fdl_sample *sample)

@@ -29,7 +29,8 @@ struct fdl_sample {
     fdl_value *values;   /* by column id */
     fdl_outlet *outlets; /* by column id */
     bool *written;       /* by column id; the engine clears it to check an operator */
-    void **locals;       /* by operator id */
+    void **locals;       /* by operator id, less `first_operator` */
+    int first_operator;  /* the lowest id that its worker may run */
     fdl_window window;
     fdl_random random; /* the engine zeroes `drawn` for each operator */
     fdl_arena scratch;

@@ -6,7 +6,8 @@ enum {
 
 bool fdl_branches_met_init(fdl_branches_met *met, const fdl_stage_plan *stage, fdl_arena *arena)
 {
-    const bool large = stage->branching && stage->end_operator > MAX_SMALL_TREE;
+    const int first = fdl_stage_lowest_operator(stage);
+    const bool large = stage->branching && stage->end_operator - first > MAX_SMALL_TREE;
     const size_t capacity = large ? (size_t)stage->end_operator : 1;
     *met = (fdl_branches_met){
         .spans = fdl_arena_alloc(arena, capacity * sizeof *met->spans),
@@ -15,7 +16,7 @@ bool fdl_branches_met_init(fdl_branches_met *met, const fdl_stage_plan *stage, f
         .outdated = true,
     };
     if (met->spans)
-        met->spans[0] = (fdl_operator_span){0, stage->end_operator};
+        met->spans[0] = (fdl_operator_span){first, stage->end_operator};
     return met->spans && (met->noted || !large);
 }
 

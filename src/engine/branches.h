@@ -21,7 +21,8 @@ typedef struct fdl_branches_met {
     bool outdated; /* the spans are those of the claim before, until this one notes a branch */
 } fdl_branches_met;
 
-/* It starts with one span of all operators up to the stage's end. False when out of memory. */
+/* It starts with one span of all operators that the stage's workers may run. False when out of
+ * memory. */
 bool fdl_branches_met_init(fdl_branches_met *met, const fdl_stage_plan *stage, fdl_arena *arena);
 
 /* Notes the branches of the router's last position. `met->noted` is not NULL. */

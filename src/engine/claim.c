@@ -85,7 +85,7 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
             continue;
         for (int i = 0; i < worker->router->branch_count; i++) {
             const int id = worker->router->branches[i];
-            const fdl_ticket *own = &worker->router->tickets[id];
+            const fdl_ticket *own = fdl_router_ticket(worker->router, id);
             if (own->source == id && operators[id].readahead.distance > 0 &&
                 !fdl_operator_is_spared(&operators[id], own->record))
                 operators[id].readahead.hint(operators[id].state, own->record);

@@ -143,7 +143,9 @@ fdl_status fdl_content_hash_records(fdl_operator *source, fdl_content_hash **has
     hashing self = {
         .source = source,
         .plan = {.run = *run, .task_lists = run->router->shared},
-        .stage = {.end_operator = source->id + 1, .rows = source->schema},
+        .stage = {.first_operator = source->id,
+                  .end_operator = source->id + 1,
+                  .rows = source->schema},
         .pool = fdl_pool_new(0),
         .hashes = *hashes = calloc((size_t)source->length, sizeof **hashes),
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -92,7 +92,7 @@ static void retire_chunk_locked(fdl_tree *tree)
     if (chunk->ending == FDL_ENDS_PASS)
         end_epoch_locked(tree, chunk->pass);
     fdl_tree_discard_locked(tree, chunk);
-    fdl_tree_wake_locked(tree);
+    fdl_stage_wake_locked(fdl_tree_root(tree));
 }
 
 /* Takes from the chunk that is due, up to its first live item. */

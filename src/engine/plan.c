@@ -1,6 +1,7 @@
 #include "engine/plan.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -9,6 +10,7 @@
 
 enum {
     MAX_INPUTS_WITH_OWN_STAGES = 16,
+    MAX_STREAMS_WITH_ALL_WORKERS = 64,
 };
 
 static bool is_region_top(const fdl_operator *op)
@@ -36,14 +38,18 @@ static void make_regions(fdl_plan *plan)
     }
 }
 
+/* Regions lie in the order of their operators. */
+static int compare_with_region(const void *op, const void *region)
+{
+    const int id = ((const fdl_operator *)op)->id;
+    const fdl_operator *top = ((const fdl_region *)region)->top;
+    return (id > top->id) - (id < top->first);
+}
+
 static fdl_region *region_of(const fdl_plan *plan, const fdl_operator *op)
 {
-    for (fdl_region *region = plan->regions; region < plan->regions + plan->region_count;
-         region++) {
-        if (op->id >= region->top->first && op->id <= region->top->id)
-            return region;
-    }
-    return NULL;
+    return bsearch(op, plan->regions, (size_t)plan->region_count, sizeof *plan->regions,
+                   compare_with_region);
 }
 
 /* Every sample passes through every stage of its region, and each stage has threads. So the inputs
@@ -77,6 +83,13 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
     return !fuse || stage_is_closed || wants_its_own || would_burden;
 }
 
+static bool feeds_join_of_many_streams(const fdl_operator *op)
+{
+    while ((op = op->parent) && (op->head || op->input_count <= MAX_STREAMS_WITH_ALL_WORKERS))
+        continue;
+    return op != NULL;
+}
+
 static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error)
 {
     fdl_region *region = region_of(plan, op);
@@ -88,6 +101,7 @@ static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error
         .input_count = op->sequencing.next ? op->input_count : !takes_tickets,
         .region = region,
         .branching = region && region->top->branch != region->top->first,
+        .one_of_many = feeds_join_of_many_streams(op),
         .sequencer = op->sequencing.next ? op : NULL,
     };
     if (takes_tickets)
@@ -95,9 +109,11 @@ static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error
     stage->inputs = fdl_arena_zeroed(&plan->arena, (size_t)stage->input_count, sizeof(int));
     if (!stage->inputs)
         return fdl_fail_memory(error);
-    for (int i = 0; i < stage->input_count; i++)
+    for (int i = 0; i < stage->input_count; i++) {
         stage->inputs[i] =
             fdl_plan_stage_of(plan, stage->sequencer ? op->inputs[i]->id : op->id - 1);
+        plan->stages[stage->inputs[i]].consumer = plan->stage_count - 1;
+    }
     return FDL_OK;
 }
 
@@ -124,6 +140,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
                                fdl_error *error)
 {
     const unsigned flags = op->descriptor.flags;
+    op->stage = (int)(stage - plan->stages);
     op->runs_before = plan->run_count;
     stage->end_operator = op->id + 1;
     stage->least_workers = FDL_MAX(stage->least_workers, op->waiting.workers);
@@ -305,10 +322,7 @@ void fdl_plan_free(fdl_plan *plan)
 
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id)
 {
-    int index = 0;
-    while (plan->stages[index].end_operator <= operator_id)
-        index++;
-    return index;
+    return plan->run.operators[operator_id].stage;
 }
 
 fdl_text fdl_plan_stage_name(const fdl_plan *plan, int stage)

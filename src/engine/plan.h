@@ -13,6 +13,7 @@ typedef struct fdl_stage_plan {
     int first_run, end_run; /* its part of the plan's `runs` */
     int *inputs;            /* stages; none if it takes its region's tickets */
     int input_count;
+    int consumer;            /* the stage that takes its output; 0 in the last */
     fdl_region *region;      /* that it begins in; NULL above all regions */
     bool branching;          /* that region has joins, so not every operator sees every sample */
     bool sparse;             /* for that reason, or for a cache, a column may have no value */
@@ -23,7 +24,9 @@ typedef struct fdl_stage_plan {
     const fdl_schema *output;    /* the same, or that of its batches */
     int64_t passes;              /* that the run needs of it, or FDL_ENDLESS */
     bool serial, waits, drops;
-    bool batched;           /* what leaves it is batches */
+    bool
+        one_of_many; /* it feeds a join of many streams, so it starts with few threads and chunks */
+    bool batched;    /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
     int least_workers;      /* to start with, for operators that wait for servers */
 } fdl_stage_plan;
@@ -52,6 +55,12 @@ void fdl_plan_free(fdl_plan *plan);
 static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
 {
     return &plan->run.operators[plan->run.operator_count - 1];
+}
+
+/* The lowest id that its workers may run: to replace a bad sample, they go back to the source. */
+static inline int fdl_stage_lowest_operator(const fdl_stage_plan *stage)
+{
+    return stage->region ? stage->region->top->first : stage->first_operator;
 }
 
 /* Whether it calls a source that has no random access. */

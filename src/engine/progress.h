@@ -37,6 +37,9 @@ typedef struct fdl_mark {
     atomic_int references;
     fdl_journal_entry *journal; /* may be NULL */
     int64_t entry_count, clock;
+    /* With many inputs, each entry of `inputs` only links to a mark for a group of them, so that
+     * marks share the groups that have not moved. A restored mark is never grouped. */
+    bool grouped;
     int input_count;
     struct fdl_mark_input {
         fdl_progress after;
@@ -46,6 +49,19 @@ typedef struct fdl_mark {
 
 /* Zeroed, with one reference. NULL when out of memory. */
 fdl_mark *fdl_mark_new(fdl_pool *pool, int input_count);
+
+/* Where an input of an operator stands. It is borrowed. */
+typedef struct fdl_mark_input (*fdl_input_reader)(const void *context, int input);
+
+/* The inputs from `first` up to `end`. */
+typedef struct fdl_input_range {
+    int first, end;
+} fdl_input_range;
+
+/* A mark of where `input_count` inputs stand now. `previous` is NULL, or an earlier mark made here,
+ * since which only the inputs in `changed` have moved. NULL when out of memory. */
+fdl_mark *fdl_mark_record(fdl_pool *pool, int input_count, fdl_input_reader read,
+                          const void *context, const fdl_mark *previous, fdl_input_range changed);
 
 void fdl_mark_release(fdl_mark *mark);
 

@@ -14,6 +14,7 @@ enum {
     CLAIM_TIME = 500000,
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
+    MAX_FEW_STAGES = 64, /* more come only from a join of many streams */
     CLAIM_OVERRUN =
         2, /* how many times its planned bytes a claim may make before it is cut short */
 };
@@ -47,10 +48,12 @@ void fdl_tree_stop_for_memory_locked(fdl_tree *tree)
 /* Scratch memory takes at most half of the budget away from the connectors. */
 static bool fits_budget_locked(const fdl_stage *stage)
 {
-    const fdl_tree *tree = stage->tree;
+    fdl_tree *tree = stage->tree;
     const size_t budget = tree->settings.memory,
                  scratch = fdl_tree_charge_for_scratch(tree, tree->scratch.bytes);
-    return tree->bytes + stage->chunk_bytes + FDL_MIN(scratch, budget / 2) <= budget;
+    const bool fits = tree->bytes + stage->chunk_bytes + FDL_MIN(scratch, budget / 2) <= budget;
+    tree->held_back |= !fits;
+    return fits;
 }
 
 /* Chunks that come after a remainder must not keep it waiting. */
@@ -84,17 +87,41 @@ static bool can_claim_locked(const fdl_stage *stage)
 }
 
 /* One worker of each stage is enough: having claimed, it wakes the next. */
-void fdl_tree_wake_locked(fdl_tree *tree)
+static void wake_worker_locked(fdl_stage *stage)
 {
-    for (int i = 0; i < tree->plan->stage_count; i++) {
-        fdl_stage *stage = &tree->stages[i];
-        if (stage->idle > 0 && can_claim_locked(stage))
-            pthread_cond_signal(&stage->wake);
-    }
+    if (stage->idle > 0 && can_claim_locked(stage))
+        pthread_cond_signal(&stage->wake);
+}
+
+static void wake_others_locked(fdl_tree *tree)
+{
     if (tree->scratch.waiting > 0)
         pthread_cond_broadcast(&tree->scratch.room);
     if (tree->trainer.waiting > 0 && fdl_connector_peek(&fdl_tree_root(tree)->output))
         pthread_cond_broadcast(&tree->deliverable);
+}
+
+void fdl_tree_wake_locked(fdl_tree *tree)
+{
+    tree->held_back = false;
+    for (int i = 0; i < tree->plan->stage_count; i++)
+        wake_worker_locked(&tree->stages[i]);
+    wake_others_locked(tree);
+}
+
+/* A stage's work can free only its neighbours, and stages that wait for memory. */
+void fdl_stage_wake_locked(fdl_stage *stage)
+{
+    fdl_tree *tree = stage->tree;
+    if (tree->plan->stage_count <= MAX_FEW_STAGES || tree->held_back) {
+        fdl_tree_wake_locked(tree);
+        return;
+    }
+    for (int i = 0; i < stage->plan->input_count; i++)
+        wake_worker_locked(fdl_stage_input(stage, i));
+    wake_worker_locked(stage);
+    wake_worker_locked(&tree->stages[stage->plan->consumer]);
+    wake_others_locked(tree);
 }
 
 void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
@@ -113,7 +140,9 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
 static size_t planned_claim_bytes_locked(const fdl_stage *stage)
 {
     const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
-    return FDL_MIN(share, CLAIM_BYTES);
+    const int stages =
+        stage->tree->plan->stage_count; /* each may hold a chunk, whatever the budget */
+    return FDL_MIN(stages > MAX_FEW_STAGES ? share / (size_t)stages : share, CLAIM_BYTES);
 }
 
 /* Where only some samples wait, a run of those that did not must not make claims long: the waits
@@ -136,7 +165,7 @@ static int64_t complete_tallies(fdl_worker *worker, fdl_operator_span span, int6
 {
     int64_t passed_on = samples - worker->holes, probe_time = 0;
     for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
-        fdl_tally *tally = &worker->tallies[id];
+        fdl_tally *tally = fdl_worker_tally(worker, id);
         if (!worker->plan->run.operators[id].descriptor.run)
             tally->samples = passed_on;
         passed_on = tally->samples - tally->lost;
@@ -157,7 +186,7 @@ static void add_tallies_locked(fdl_stage *stage, fdl_worker *worker, const fdl_c
     const double scale = time / (double)FDL_MAX(probe_time, 1);
     for (int i = 0; i < met->count; i++) {
         for (int id = met->spans[i].first; id < met->spans[i].end; id++) {
-            fdl_tally *tally = &worker->tallies[id];
+            fdl_tally *tally = fdl_worker_tally(worker, id);
             fdl_operator_totals *totals = &stage->tree->totals[id];
             totals->samples += tally->samples;
             totals->time += scale * (double)tally->probe_time;
@@ -260,7 +289,7 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     claim.to->writers++;
     stage->shared_rows += claim.shared ? claim.count : 0;
     stage->own_claims += !claim.shared;
-    fdl_tree_wake_locked(tree);
+    fdl_stage_wake_locked(stage);
 
     pthread_mutex_unlock(&tree->lock);
     const fdl_activity span = work_on(stage, worker, &claim);
@@ -286,6 +315,6 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
         fdl_stage_announce_locked(stage);
     if (tree->trainer.waiting > 0)
         fdl_tree_watch_locked(tree);
-    fdl_tree_wake_locked(tree);
+    fdl_stage_wake_locked(stage);
     return true;
 }

@@ -76,6 +76,7 @@ void fdl_sequence_free(fdl_sequence *sequence)
         fdl_progress_drop(&feed->after);
     }
     forget_saved(sequence);
+    fdl_progress_drop(&sequence->last_marked);
     fdl_holding_free(&sequence->holding);
     free(sequence);
 }
@@ -120,6 +121,14 @@ static void look(fdl_sequence *sequence, int input)
     sequence->inlets[input].record = item ? item->ticket.record : -1;
 }
 
+static void advance(fdl_sequence *sequence, int input, fdl_progress *after)
+{
+    fdl_progress_drop(&sequence->feeds[input].after);
+    sequence->feeds[input].after = fdl_progress_take(after);
+    sequence->moved.first = FDL_MIN(sequence->moved.first, input);
+    sequence->moved.end = FDL_MAX(sequence->moved.end, input + 1);
+}
+
 /* The caller clears it. */
 static fdl_item *take_item(fdl_sequence *sequence, int input)
 {
@@ -128,8 +137,7 @@ static fdl_item *take_item(fdl_sequence *sequence, int input)
     feed->chunk->taken++;
     feed->takes++;
     if (!feed->replaying) {
-        fdl_progress_drop(&feed->after);
-        feed->after = fdl_progress_take(&item->after);
+        advance(sequence, input, &item->after);
         sequence->inlets[input].taken++;
     }
     look(sequence, input);
@@ -165,22 +173,31 @@ static fdl_status take_end(const turn *self, int input)
     feed->empty_passes = is_empty ? feed->empty_passes + 1 : 0;
     if (sequence->stage->sequencer->sequencing.cycles && is_empty)
         FDL_TRY(check_empty_passes(self, input));
-    fdl_progress_drop(&feed->after);
-    feed->after = fdl_progress_take(&feed->chunk->after);
+    advance(sequence, input, &feed->chunk->after);
     feed->spent = true;
     *inlet = (fdl_inlet){.pass = inlet->pass + 1};
     return FDL_OK;
 }
 
+static struct fdl_mark_input read_input(const void *context, int input)
+{
+    const fdl_sequence *sequence = context;
+    return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inlets[input].taken};
+}
+
 static fdl_status mark_progress(const turn *self, fdl_progress *progress)
 {
     fdl_sequence *sequence = self->sequence;
-    fdl_mark *mark = fdl_mark_new(self->pool, sequence->stage->input_count);
+    const int count = sequence->stage->input_count;
+    fdl_mark *mark = fdl_mark_record(self->pool, count, read_input, sequence,
+                                     sequence->last_marked.mark, sequence->moved);
     if (!mark)
         return fdl_fail_memory(self->error);
-    for (int i = 0; i < mark->input_count; i++)
-        mark->inputs[i] = (struct fdl_mark_input){fdl_progress_retain(sequence->feeds[i].after),
-                                                  sequence->inlets[i].taken};
+    if (mark->grouped) {
+        fdl_progress_drop(&sequence->last_marked);
+        sequence->last_marked = fdl_progress_retain((fdl_progress){.mark = mark});
+        sequence->moved = (fdl_input_range){count, 0};
+    }
     fdl_holding_mark(&sequence->holding, mark);
     *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, mark};
     return FDL_OK;

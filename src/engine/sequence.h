@@ -32,7 +32,9 @@ typedef struct fdl_sequence {
     atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
     bool failed;
     fdl_holding holding;
-    fdl_item *unpacked; /* the held item that was last looked at */
+    fdl_progress last_marked; /* if its mark is grouped */
+    fdl_input_range moved;    /* since then */
+    fdl_item *unpacked;       /* the held item that was last looked at */
 
     /* While it is being resumed. */
     bool replaying;

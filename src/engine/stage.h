@@ -115,6 +115,8 @@ struct fdl_tree {
         double seconds, waited;
     } observed; /* by the tuner so far */
 
+    bool held_back; /* the budget has stopped a stage since all stages were last looked at */
+
     /* The tree's lock does not guard these. The turn is never taken while that is held. */
     struct {
         struct fdl_attachment *_Atomic attached;
@@ -224,6 +226,9 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker);
 
 /* Wakes whoever can now go on. */
 void fdl_tree_wake_locked(fdl_tree *tree);
+
+/* The same, after a change to one stage or its output. */
+void fdl_stage_wake_locked(fdl_stage *stage);
 
 /* Says how much of the budget a chunk takes. */
 void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);

@@ -73,6 +73,18 @@ static json_t *held_json(const fdl_mark *mark)
     return held;
 }
 
+static json_t *progress_json(fdl_progress progress, int64_t taken);
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static json_t *append_inputs(json_t *inputs, const fdl_mark *mark)
+{
+    for (const struct fdl_mark_input *input = mark->inputs;
+         input < mark->inputs + mark->input_count; input++)
+        inputs = mark->grouped ? append_inputs(inputs, input->after.mark)
+                               : fdl_json_append(inputs, progress_json(input->after, input->taken));
+    return inputs;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static json_t *progress_json(fdl_progress progress, int64_t taken)
 {
@@ -80,11 +92,8 @@ static json_t *progress_json(fdl_progress progress, int64_t taken)
     const fdl_mark *mark = progress.mark;
     if (!mark)
         return node;
-    json_t *inputs = json_array();
-    for (int i = 0; i < mark->input_count; i++)
-        inputs =
-            fdl_json_append(inputs, progress_json(mark->inputs[i].after, mark->inputs[i].taken));
-    return fdl_json_append(fdl_json_append(node, inputs), held_json(mark));
+    return fdl_json_append(fdl_json_append(node, append_inputs(json_array(), mark)),
+                           held_json(mark));
 }
 
 static json_t *memos_json(const fdl_plan *plan)

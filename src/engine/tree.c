@@ -25,6 +25,8 @@ static int default_connector(const fdl_stage_plan *plan, int workers)
 {
     if (hands_over_singly(plan))
         return MOST_VARYING_SAMPLES;
+    if (plan->one_of_many)
+        return 2;
     return plan->batched ? 2 + workers / 4 : 4 * FDL_MAX(workers, 1);
 }
 
@@ -53,7 +55,7 @@ static void init_stage(fdl_tree *tree, int index)
     limit_claims(stage);
     pthread_cond_init(&stage->wake, NULL);
 
-    const int usual = FDL_MAX(settings->workers, plan->least_workers);
+    const int usual = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->least_workers);
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;

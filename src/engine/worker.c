@@ -20,9 +20,12 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     worker->plan = plan;
     worker->stage = stage;
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
-    worker->router = fdl_router_new(plan->task_lists);
+    const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
+    worker->router =
+        fdl_router_new(plan->task_lists, first, stage->region ? stage->region->top->id + 1 : first);
 
-    const size_t columns = (size_t)stage->rows.id_count, operators = (size_t)stage->end_operator;
+    const size_t columns = (size_t)stage->rows.id_count,
+                 operators = (size_t)(stage->end_operator - first);
     fdl_sample *sample = &worker->sample;
     sample->pool = pool;
     sample->stopped = stopped;
@@ -48,10 +51,11 @@ void fdl_worker_free(fdl_worker *worker)
 {
     if (!worker)
         return;
-    for (int id = 0; worker->sample.locals && id < worker->stage->end_operator; id++) {
+    const int first = worker->sample.first_operator;
+    for (int id = first; worker->sample.locals && id < worker->stage->end_operator; id++) {
         const fdl_descriptor *descriptor = &worker->plan->run.operators[id].descriptor;
-        if (worker->sample.locals[id] && descriptor->free_local)
-            descriptor->free_local(worker->sample.locals[id]);
+        if (worker->sample.locals[id - first] && descriptor->free_local)
+            descriptor->free_local(worker->sample.locals[id - first]);
     }
     fdl_router_free(worker->router);
     fdl_arena_free(&worker->sample.scratch);
@@ -102,14 +106,14 @@ static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
 bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)
 {
     const bool found = resolve(worker, &(fdl_origin){pass, slot}) == FDL_OK;
-    *ticket = worker->router->tickets[worker->stage->region->top->branch];
+    *ticket = *fdl_router_ticket(worker->router, worker->stage->region->top->branch);
     return found;
 }
 
 void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
 {
     const fdl_status status = resolve(worker, &item->origin);
-    item->ticket = worker->router->tickets[worker->stage->region->top->branch];
+    item->ticket = *fdl_router_ticket(worker->router, worker->stage->region->top->branch);
     if (worker->met.noted)
         fdl_branches_met_note(&worker->met, worker->router, worker->stage);
     if (status == FDL_END) {
@@ -204,7 +208,8 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         fdl_operator *op = worker->plan->runs[i];
         if (stage->branching || i == first_run) {
             const bool in_branch = stage->branching && op->head;
-            worker->sample.ticket = in_branch ? worker->router->tickets[op->branch] : item->ticket;
+            worker->sample.ticket =
+                in_branch ? *fdl_router_ticket(worker->router, op->branch) : item->ticket;
             if (worker->sample.ticket.source < 0) {
                 i = next_run_in_branch(worker, op) - 1;
                 continue;
@@ -217,10 +222,10 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         if (op->caching.kept_by && spared)
             continue;
         const fdl_status status = run_operator(worker, op);
-        worker->tallies[op->id].samples += status != FDL_END;
+        fdl_worker_tally(worker, op->id)->samples += status != FDL_END;
         if (timed) {
             const int64_t after = working_time(worker);
-            worker->tallies[op->id].probe_time += after - before;
+            fdl_worker_tally(worker, op->id)->probe_time += after - before;
             before = after;
         }
         if (status != FDL_OK)
@@ -234,7 +239,7 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     const fdl_sample *sample = &worker->sample;
     fdl_error *error = &worker->error;
-    worker->tallies[sample->op->id].lost++;
+    fdl_worker_tally(worker, sample->op->id)->lost++;
     fdl_on_error action =
         status == FDL_ERROR_DATA ? sample->op->common.on_error : FDL_ON_ERROR_FAIL;
     if (action == FDL_ON_ERROR_REPLACE && item->origin.replacements == MAX_REPLACEMENTS) {
@@ -307,7 +312,7 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
     if (ended || (status == FDL_OK && worker->sample.dropped)) {
         item->fate = FDL_DROPPED;
-        worker->tallies[worker->sample.op->id].lost += !ended;
+        fdl_worker_tally(worker, worker->sample.op->id)->lost += !ended;
     } else if (status != FDL_OK) {
         recover(worker, item, status);
     }
@@ -316,7 +321,8 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
         const int64_t before = timed ? fdl_now() : 0;
         store(worker, item);
         if (timed)
-            worker->tallies[worker->stage->end_operator - 1].probe_time += fdl_now() - before;
+            fdl_worker_tally(worker, worker->stage->end_operator - 1)->probe_time +=
+                fdl_now() - before;
     }
     if (item->fate != FDL_LIVE)
         fdl_item_drop_values(item);

@@ -24,7 +24,7 @@ typedef struct fdl_worker {
         int64_t pass, index;
     } stream;             /* what the source would give next, if this reads a stream */
     int64_t holes;        /* that came to the stage during the last claim */
-    fdl_tally *tallies;   /* by operator id */
+    fdl_tally *tallies;   /* see fdl_worker_tally() */
     fdl_branches_met met; /* the operators whose tallies may be above 0 */
     size_t kept_bytes;    /* in the buffers of the last claim's results, apart from batches' own */
     fdl_error error;
@@ -35,6 +35,11 @@ typedef struct fdl_worker {
     const struct fdl_chunk *filling;
     int64_t waited_for_scratch; /* during the last claim, in nanoseconds */
 } fdl_worker;
+
+static inline fdl_tally *fdl_worker_tally(const fdl_worker *worker, int operator_id)
+{
+    return &worker->tallies[operator_id - worker->sample.first_operator];
+}
 
 /* NULL when out of memory. */
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,

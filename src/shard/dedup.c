@@ -58,7 +58,8 @@ static fdl_status hash_positions(fdl_operator *op, fdl_content_hash *const *reco
             const int id = router->branches[i];
             if (records[id])
                 hashes[position] = hash_bytes(
-                    (fdl_content_hash[]){hashes[position], records[id][router->tickets[id].record]},
+                    (fdl_content_hash[]){hashes[position],
+                                         records[id][fdl_router_ticket(router, id)->record]},
                     2 * sizeof *hashes);
         }
     }

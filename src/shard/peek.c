@@ -52,11 +52,12 @@ static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, f
 }
 
 /* Follows a column back through the joins, to the operator that made it. */
-static const fdl_operator *find_writer(const fdl_operator *op, const fdl_ticket *tickets, int *id)
+static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router *router, int *id)
 {
     const fdl_operator *writer = &op->run->operators[op->schema.fields[*id].writer];
     while (writer->joined) {
-        int position = 0, input = fdl_operator_input_of(writer, tickets[writer->id].source);
+        int position = 0,
+            input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
         while (writer->schema.ids[position] != *id)
             position++;
         while (input < writer->input_count && writer->joined[input][position] < 0)
@@ -75,15 +76,15 @@ static fdl_status peek(fdl_operator *op, int64_t position, int column, void *val
     const fdl_router *router = op->run->router;
     FDL_TRY(fdl_peek_route(op, position, error));
     int id = column;
-    const fdl_operator *writer = find_writer(op, router->tickets, &id);
+    const fdl_operator *writer = find_writer(op, router, &id);
     const bool source = writer->descriptor.kind == FDL_SOURCE;
     if (source && id == writer->index_column) {
-        *(int64_t *)value = router->tickets[writer->id].record;
+        *(int64_t *)value = fdl_router_ticket(router, writer->id)->record;
         return FDL_OK;
     }
     if (source && writer->descriptor.peek)
-        return writer->descriptor.peek(writer->state, router->tickets[writer->id].record, id, value,
-                                       error);
+        return writer->descriptor.peek(writer->state, fdl_router_ticket(router, writer->id)->record,
+                                       id, value, error);
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "it looks at column '%s' before any record is read, but that comes from %s%s",
                     op->schema.fields[column].column.name, writer->descriptor.name,

@@ -56,14 +56,16 @@ void fdl_task_lists_free(fdl_task_lists *lists)
     free(lists);
 }
 
-fdl_router *fdl_router_new(fdl_task_lists *shared)
+fdl_router *fdl_router_new(fdl_task_lists *shared, int first_id, int end_id)
 {
-    const size_t count = (size_t)shared->operator_count;
+    const size_t count = (size_t)(end_id - first_id);
     fdl_router *router =
         calloc(1, sizeof *router + count * (2 * sizeof(void *) + sizeof(fdl_ticket) + sizeof(int)));
     if (!router)
         return NULL;
     router->shared = shared;
+    router->first = first_id;
+    router->count = (int)count;
     router->lists = (fdl_task_list **)(router + 1);
     router->caches = (void **)(router->lists + count);
     router->tickets = (fdl_ticket *)(router->caches + count);
@@ -76,7 +78,7 @@ void fdl_router_free(fdl_router *router)
     if (!router)
         return;
     pthread_mutex_lock(&router->shared->lock);
-    for (int id = 0; id < router->shared->operator_count; id++) {
+    for (int id = 0; id < router->count; id++) {
         release_locked(router->lists[id]);
         free(router->caches[id]);
     }
@@ -122,8 +124,8 @@ static fdl_status change_list(fdl_router *router, const fdl_operator *op, int64_
         status = make_list(op, pass, kept, error);
     if (status == FDL_OK) {
         (*kept)->references++;
-        release_locked(router->lists[op->id]);
-        router->lists[op->id] = *kept;
+        release_locked(router->lists[op->id - router->first]);
+        router->lists[op->id - router->first] = *kept;
     }
     pthread_mutex_unlock(&router->shared->lock);
     return status;
@@ -161,7 +163,7 @@ static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_
         return step_by_route(router, head, route, error);
 
     router->failed = head;
-    fdl_task_list *const *list = &router->lists[head->id];
+    fdl_task_list *const *list = &router->lists[head->id - router->first];
     if (descriptor->pre && (!*list || (*list)->pass != route->pass))
         FDL_TRY(change_list(router, head, route->pass, error));
     route->position =
@@ -197,14 +199,14 @@ static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
 
 static inline void give_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
 {
-    router->tickets[branch->id] = ticket;
+    *fdl_router_ticket(router, branch->id) = ticket;
     router->branches[router->branch_count++] = branch->id;
 }
 
 static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *route,
                                     fdl_error *error)
 {
-    void **cache = &router->caches[join->id];
+    void **cache = &router->caches[join->id - router->first];
     router->failed = join;
     if (!*cache && join->selection.cache_size > 0 &&
         !(*cache = calloc(1, join->selection.cache_size)))
@@ -243,7 +245,7 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
         }
         FDL_TRY(descend(router, op->inputs[i], route, error));
     }
-    give_ticket(router, op, router->tickets[op->inputs[first]->branch]);
+    give_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->branch));
     return FDL_OK;
 }
 
@@ -253,10 +255,10 @@ fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_ro
     /* Of thousands of branches, only those that the last position went through need clearing. */
     if (op->first < op->branch) {
         for (int id = op->first; router->resolved != op && id < op->branch; id++)
-            router->tickets[id].source = -1;
+            fdl_router_ticket(router, id)->source = -1;
         for (int i = 0; i < router->branch_count; i++) {
             if (router->branches[i] != op->branch)
-                router->tickets[router->branches[i]].source = -1;
+                fdl_router_ticket(router, router->branches[i])->source = -1;
         }
     }
     router->resolved = op;

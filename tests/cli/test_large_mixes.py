@@ -176,3 +176,14 @@ def test_hundreds_of_datasets_on_a_server_share_their_connections(tmp_path, monk
     with own_server(tmp_path) as server:
         path = f"{server.url}/{'npy.npy' if kind == 'npy' else kind}"
         assert run_with_few_descriptors([mix([[{kind: {"path": path}}]] * 600)])["samples"] == 1800
+
+
+@pytest.mark.parametrize("count", [17, 300])
+def test_a_join_of_many_streams_resumes(count):
+    streams = [[*numbers(2 + i % 3), {"shuffle_buffer": {"size": 1}}] for i in range(count)]
+    plain = [numbers(2 + i % 3) for i in range(count)]
+    assert drawn([mix(streams)]) == drawn([mix(plain)])
+    batch = {"batch": {"size": count // 2}}
+    assert_repeats_and_resumes([mix(streams), batch], steps=[3])
+    assert_repeats_and_resumes([{"concat": {"inputs": streams}}, batch], steps=[3])
+    assert len(rows([mix(streams), batch], "--memory", "1K")) == len(rows([mix(plain), batch]))
