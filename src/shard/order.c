@@ -84,7 +84,8 @@ fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char 
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "%s gives another order in each epoch, so %s would change too, and a "
                             "set that is held out this way would be trained on; use `split`, put "
-                            "this first, or use shuffle: {reshuffle: false}. If the change is "
+                            "this first, or use shuffle: {reshuffle: false} and one seed for all "
+                            "sets. If the change is "
                             "meant, give `varying: true`",
                             earlier->descriptor.name, what);
     }
