@@ -68,12 +68,48 @@ def shards(scratch: Path, count: int) -> str:
     return f"shards: {{path: {scratch}/many}}"
 
 
+def wide_table(scratch: Path, count: int) -> str:
+    names, row = (",".join(f"{prefix}{i}" for i in range(count)) + "\n" for prefix in ("c", ""))
+    (scratch / "wide.csv").write_text(names + row * 256)
+    return f"csv: {{path: {scratch}/wide.csv}}"
+
+
+def wide_shards(scratch: Path, count: int) -> str:
+    run(FEEDLINE, "pack", "-", scratch / "wide", text=f"[{wide_table(scratch, count)}]")
+    return f"shards: {{path: {scratch}/wide}}"
+
+
+def named_classes(scratch: Path, count: int) -> str:
+    names = [f"n{number}" for number in range(count)]
+    (scratch / "a.csv").write_text("\n".join(["label", *names]))
+    run(
+        FEEDLINE,
+        "pack",
+        "-",
+        scratch / "set",
+        text=f"[csv: {{path: {scratch}/a.csv}}, encode_label]",
+    )
+    return f"shards: {{path: {scratch}/set}}, category: {{values: '{','.join(names)}'}}"
+
+
+def mix_of(source: str, inputs: int, more: str = "") -> str:
+    return f"mix: {{{more}inputs: [{', '.join([f'[{source}]'] * inputs)}]}}"
+
+
+def mixed_shards(scratch: Path, count: int) -> str:
+    return mix_of(shard_records(scratch, 100), count)
+
+
+def cpu_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def measure(source: str, *more: object) -> tuple[float, float, int]:
     """CPU seconds, peak megabytes and samples."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = cpu_seconds()
     summary = json.loads(run(FEEDLINE, "run", "-", "--json", *more, text=f"[{source}, {EPOCH}]"))
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    seconds = cpu_seconds() - before
     return seconds, summary["peak_resident_bytes"] / 1e6, summary["samples"]
 
 
@@ -99,6 +135,38 @@ def grow(title: str, job: Job, size: int) -> None:
     )
 
 
+def median_seconds(*arguments: object, text: str) -> float:
+    times = []
+    for _ in range(ROUNDS):
+        before = cpu_seconds()
+        run(FEEDLINE, *arguments, text=text)
+        times.append(cpu_seconds() - before)
+    return statistics.median(times)
+
+
+def pack_columns(size: int) -> None:
+    seconds = []
+    for count in (size, 10 * size):
+        with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+            text = f"[{wide_table(Path(scratch), count)}]"
+            seconds.append(median_seconds("pack", "-", f"{scratch}/set", "--force", text=text))
+    print(
+        f"| packing {size:,} and {10 * size:,} columns | {compare(seconds[0], seconds[1], 2)} | | |"
+    )
+
+
+def mix_cost(samples: int) -> None:
+    """Of the mix alone: its inputs read nothing, and the time to open is taken off."""
+    costs = []
+    for inputs in (12, 250, 5000):
+        source = mix_of("range: {count: 1000}", inputs, f"count: {samples}, ")
+        text = f"[{source}, batch: {{size: 256}}]"
+        seconds = median_seconds("run", "-", text=text)
+        seconds -= median_seconds("run", "-", "--steps", 1, text=text)
+        costs.append(f"{1e9 * seconds / samples:.0f} ns with {inputs:,} inputs")
+    print(f"\nA sample of a mix takes {', '.join(costs)}.")
+
+
 def share_out(count: int) -> None:
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
         source = shard_records(Path(scratch), count)
@@ -122,6 +190,11 @@ def main() -> None:
     grow("rows of CSV", csv_rows, 1_000_000)
     grow("files", files, 100_000)
     grow("shards of 100 records", shards, 500)
+    grow("columns in shards", wide_shards, 1600)
+    pack_columns(1600)
+    grow("classes named in `category`", named_classes, 20_000)
+    grow("datasets in a `mix`", mixed_shards, 500)
+    mix_cost(4_000_000)
     share_out(1_000_000)
 
 

@@ -89,7 +89,7 @@ class Function:
         return self.function(*arguments)
 
     def add_to(self, opening: Opening, position: int) -> None:
-        fewest_axes = fewest_axes_in_doubt(opening.steps[position + 1 :])
+        fewest_axes = fewest_axes_in_doubt(opening.needing_lengths, position)
         if self.columns is None or (not self.is_declared and fewest_axes < self.sizes.fewest_axes):
             trial = Trial(self, Sizes(fewest_axes))
             self.columns, self.sizes = trial.run(opening, position), trial.sizes
@@ -263,9 +263,8 @@ class Call:
     def add_to(self, opening: Opening, position: int) -> None:
         function = self.function
         self.raised, self.tolerant = opening.raised, opening.tolerates_errors(position)
-        self.ordinal = sum(
-            isinstance(step.attachment, Function) for step in opening.steps[:position]
-        )
+        self.ordinal = opening.functions_added
+        opening.functions_added += 1
         flags = _native.RANDOM if function.takes_rng else 0
         flags |= _native.SERIAL if function.serial else 0
         columns = to_native(self.columns)

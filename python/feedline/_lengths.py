@@ -18,15 +18,20 @@ SAMPLES = 32
 NEVER = 99
 
 
-def fewest_axes_in_doubt(later_steps: Iterable[Step]) -> int:
-    """The fewest axes that an array can have for those steps to need to know its lengths."""
-    fewest = NEVER
-    for step in later_steps:
+def steps_that_need_lengths(steps: Iterable[Step]) -> dict[int, int]:
+    """For each number of axes, the last step that needs the lengths of arrays with that many."""
+    last = {}
+    for position, step in enumerate(steps):
         if step.batches and step.params.get("multiple", "1") != "1":
-            return 1
-        if step.name in ("bucket", "truncate"):
-            fewest = 2
-    return fewest
+            last[1] = position
+        elif step.name in ("bucket", "truncate"):
+            last[2] = position
+    return last
+
+
+def fewest_axes_in_doubt(needing_lengths: Mapping[int, int], position: int) -> int:
+    """The fewest axes that an array can have for a step after `position` to need its lengths."""
+    return min((axes for axes, last in needing_lengths.items() if last > position), default=NEVER)
 
 
 class Sizes:

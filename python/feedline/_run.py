@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from . import _native
+from ._lengths import steps_that_need_lengths
 from ._native import Error, UsageError
 from ._ranks import default_ranks, local_ranks
 from ._steps import Step
@@ -123,6 +124,9 @@ def _drop_locals(exception: BaseException) -> None:
         chain += [e for e in (link.__cause__, link.__context__) if e and e not in chain]
 
 
+TOLERANT = ("skip", "replace")
+
+
 class Opening:
     """Steps on their way into the library."""
 
@@ -131,6 +135,9 @@ class Opening:
         self.options = options
         self.raised = Raised()
         self.builder = _native.Builder()
+        self.functions_added = 0
+        self.any_tolerates = any(step.params.get("on_error") in TOLERANT for step in steps)
+        self.needing_lengths = steps_that_need_lengths(steps)
         for position, step in enumerate(steps):
             if step.attachment:
                 step.attachment.add_to(self, position)
@@ -146,8 +153,7 @@ class Opening:
 
     def tolerates_errors(self, position: int) -> bool:
         own = self.steps[position].params.get("on_error")
-        policies = [own] if own else [step.params.get("on_error") for step in self.steps]
-        return any(policy in ("skip", "replace") for policy in policies)
+        return own in TOLERANT if own else self.any_tolerates
 
 
 def _one_word(operator: str, words: str | Mapping[str, str]) -> str:

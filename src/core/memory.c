@@ -29,9 +29,17 @@ size_t fdl_memory_default_budget(size_t share)
 
 size_t fdl_memory_count_alike(const fdl_operator *op)
 {
-    size_t count = 1;
-    for (int id = 0; id < op->run->operator_count; id++)
-        count += id != op->id && op->run->operators[id].descriptor.open == op->descriptor.open;
+    /* The first to ask tells all of its kind, of which a mix may have thousands. */
+    fdl_operator *all = op->run->operators, *end = all + op->run->operator_count;
+    if (op->alike_count > 0)
+        return op->alike_count;
+    size_t count = 0;
+    for (const fdl_operator *other = all; other < end; other++)
+        count += other->descriptor.open == op->descriptor.open;
+    for (fdl_operator *other = all; other < end; other++) {
+        if (other->descriptor.open == op->descriptor.open)
+            other->alike_count = count;
+    }
     return count;
 }
 

@@ -179,6 +179,7 @@ struct fdl_operator {
     uint64_t fingerprint; /* of the data that it reads or has peeked at */
     fdl_common common;
     fdl_random_key random_key;
+    size_t alike_count; /* see fdl_memory_count_alike(); 0 until that is asked */
     bool opened;
     bool checked; /* the user's code, which the engine does not trust to keep its word */
 

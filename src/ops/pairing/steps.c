@@ -25,6 +25,7 @@ static bool is_zip(const fdl_operator *op)
  * been checked itself, so its first input stands for it. */
 static void descend(descent *way)
 {
+    way->skipper = way->op;
     way->skipped = 0;
     for (; way->op->input_count > 0; way->op = way->op->inputs[0]) {
         const fdl_operator *op = way->op;
