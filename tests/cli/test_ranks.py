@@ -75,7 +75,8 @@ def test_a_split_after_a_shuffle_stays_fixed_and_a_take_does_not():
     assert all(sorted(a + b) == list(range(100)) and len(b) == 20 for a in train for b in val)
     assert len(set(map(tuple, train))) == 5
     for name in ("take", "skip", "sample"):
-        assert len(set(map(frozenset, epochs({name: {"count": 20}})))) == 5
+        params = {"count": 20, "varying": True} if name == "skip" else {"count": 20}
+        assert len(set(map(frozenset, epochs({name: params})))) == 5
         assert "`split`" in execute(BUILD / "feedline", "ops", name).stdout
 
 
