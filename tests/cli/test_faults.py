@@ -149,11 +149,14 @@ def test_the_commands_own_files_are_whole_or_old(data, tmp_path, job, killed):
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL if killed else signal.SIG_IGN)
 
     file = tmp_path / ("sheet.png" if job == "show" else "image-000000.npy")
-    file.write_text("old")
+    old = "old" if job == "show" else None  # dump replaces no file
+    if old:
+        file.write_text(old)
     where = ["-o", file] if job == "show" else ["--npy", tmp_path, "--columns", "image"]
     pipeline = f"[image_folder: {{path: {data}/images}}, {CROP}]"
     result = execute(BUILD / "feedline", job, "-", *where, text=pipeline, preexec_fn=limit_files)
-    assert result.returncode == (-signal.SIGXFSZ if killed else 1) and file.read_text() == "old"
+    assert result.returncode == (-signal.SIGXFSZ if killed else 1)
+    assert (file.read_text() if file.exists() else None) == old
     assert killed or "File too large" in result.stderr
 
 
