@@ -101,7 +101,7 @@ int main(int argc, char **argv)
         return 2;
     }
     load(argv[1]);
-    const int cores = fdl_cpu_count();
+    const int cores = fdl_cpu_share(1);
     pthread_t *threads = fdl_arena_zeroed(&plan.arena, (size_t)cores, sizeof *threads);
     const int64_t start = fdl_now();
     deadline = start + (int64_t)(atof(argv[2]) * FDL_SECOND);

@@ -1,33 +1,21 @@
 #include "api/settings.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 #include "api/sized.h"
+#include "core/environment.h"
 #include "core/error.h"
-#include "core/launcher.h"
 #include "core/memory.h"
+#include "core/ranks.h"
 #include "core/text.h"
 #include "device/devices.h"
-
-enum {
-    USUAL_RANKS_PER_HOST = 8, /* one for each GPU of a large server */
-};
-
-/* NULL if it is unset or empty. */
-static const char *environment(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
 
 /* Leaves `choice` as it is if the variable is not set. */
 static fdl_status choose(const char *variable, const char *const *names, int *choice,
                          fdl_error *error)
 {
-    const char *value = environment(variable);
+    const char *value = fdl_getenv(variable, NULL);
     fdl_text valid = {""};
     for (int i = 0; value && names[i]; i++) {
         fdl_text_append(&valid, "%s%s", i == 0 ? "" : names[i + 1] ? ", " : " or ", names[i]);
@@ -53,17 +41,18 @@ static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
     fdl_options *options = &settings->options;
     options->autotune |= autotune % 2;
     if (!options->autotune_file)
-        options->autotune_file = environment("FEEDLINE_AUTOTUNE_FILE");
+        options->autotune_file = fdl_getenv("FEEDLINE_AUTOTUNE_FILE", NULL);
     if (!options->trace_file)
-        options->trace_file = environment("FEEDLINE_TRACE");
+        options->trace_file = fdl_getenv("FEEDLINE_TRACE", NULL);
     return FDL_OK;
 }
 
-/* The default budget is for any host. On a large one with many workers, their scratch memory may
- * also take the rest of the budget's fraction of the rank's memory. */
+/* The default budget stops growing at 1 GiB, but a large host has many workers, and each needs
+ * scratch memory. So whatever the default budget leaves of an eighth of the rank's memory may be
+ * used for scratch memory without counting against the budget. */
 static fdl_status choose_memory(fdl_settings *settings, fdl_error *error)
 {
-    const char *text = environment("FEEDLINE_MEMORY");
+    const char *text = fdl_getenv("FEEDLINE_MEMORY", NULL);
     fdl_tree_settings *tree = &settings->tree;
     tree->memory = settings->options.memory;
     if (tree->memory == 0 && text && fdl_parse_size(text, &tree->memory, error) != FDL_OK)
@@ -103,56 +92,6 @@ static fdl_status check_options(const fdl_options *options, fdl_error *error)
     return FDL_OK;
 }
 
-/* For when the launcher does not say how many of its processes share the host. Too high a guess
- * only costs workers, while too low a one can exhaust the host's memory. */
-static int guess_local_world(int world)
-{
-    const char *first_host = environment("MASTER_ADDR");
-    const bool one_host =
-        first_host && (strcmp(first_host, "localhost") == 0 || strncmp(first_host, "127.", 4) == 0);
-    return one_host ? world : FDL_MIN(world, USUAL_RANKS_PER_HOST);
-}
-
-/* Completes what the launcher says about this host, for a process that is `rank` of `world`. Hosts
- * are taken to have neighbouring ranks. */
-static void complete_local_ranks(fdl_ranks *launched, int rank, int world)
-{
-    if (launched->local_world == 0 && launched->world > 0 && fdl_launcher_process() == 0)
-        launched->local_world = 1;
-    if (launched->local_world == 0) {
-        launched->local_world = guess_local_world(FDL_MAX(world, launched->world));
-    } else if (launched->world > 0 && world > launched->world) {
-        /* Each of the launcher's processes has started several ranks, as mp.spawn does. */
-        const int64_t started = FDL_DIVIDE_UP(world, launched->world);
-        launched->local_world = (int)FDL_MIN(launched->local_world * started, world);
-        launched->local_rank = rank % launched->local_world;
-    }
-    launched->local_world = FDL_MAX(launched->local_world, launched->local_rank + 1);
-    if (launched->local_rank < 0)
-        launched->local_rank = launched->world > world ? FDL_MAX(launched->rank, 0) : rank;
-}
-
-/* The options' rank and world only divide the data. The host is shared with all of the launcher's
- * processes, also when the options' world is smaller. */
-static fdl_status choose_ranks(const fdl_options *options, fdl_ranks *ranks, fdl_error *error)
-{
-    *ranks = (fdl_ranks){sizeof *ranks};
-    const fdl_status status = fdl_launcher_ranks(ranks, error);
-    if (options->world == 0)
-        FDL_TRY(status);
-    const int rank = options->world ? options->rank : ranks->rank,
-              world = options->world ? options->world : FDL_MAX(ranks->world, 1);
-    complete_local_ranks(ranks, rank, world);
-    ranks->rank = rank;
-    ranks->world = world;
-    if (options->local_world || options->local_rank)
-        ranks->local_rank = options->local_rank;
-    ranks->local_world = options->local_world
-                             ? options->local_world
-                             : FDL_MAX(ranks->local_world, options->local_rank + 1);
-    return FDL_OK;
-}
-
 fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings, fdl_error *error)
 {
     fdl_options options = {0};
@@ -163,7 +102,7 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
     FDL_TRY(check_options(&options, error));
     FDL_TRY(fdl_device_check_name(options.device, error));
     fdl_ranks ranks;
-    FDL_TRY(choose_ranks(&options, &ranks, error));
+    FDL_TRY(fdl_ranks_choose(&options, &ranks, error));
     const int cores = fdl_cpu_share(ranks.local_world),
               workers = options.workers ? options.workers : cores;
     *settings = (fdl_settings){

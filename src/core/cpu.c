@@ -63,11 +63,6 @@ int fdl_cpu_share(int ranks)
     return fdl_cpu_divide(own.count, shared, &limits, ranks);
 }
 
-int fdl_cpu_count(void)
-{
-    return fdl_cpu_share(1);
-}
-
 fdl_text fdl_cpu_name(void)
 {
     fdl_text name = {"an unnamed CPU"};

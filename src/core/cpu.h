@@ -19,11 +19,9 @@ extern const char *const fdl_isa_names[];
 /* The highest instruction set that this CPU runs. */
 fdl_isa fdl_cpu_isa(void);
 
-/* How many CPUs the process may keep busy, going by its affinity and its cgroups' quotas. */
-int fdl_cpu_count(void);
-
-/* The same for one of several ranks on this host: an equal share of the CPUs that they have between
- * them, or its own CPUs if it is bound to fewer. */
+/* How many CPUs one of this host's `ranks` may keep busy, going by affinities and cgroups' quotas:
+ * an equal share of the CPUs that the ranks have between them, or its own if it is bound to fewer.
+ */
 int fdl_cpu_share(int ranks);
 
 /* That share, for a rank that may run on `own` CPUs and whose launcher may run on `shared`. */

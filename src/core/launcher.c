@@ -1,13 +1,13 @@
 #include "core/launcher.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/base.h"
-#include "core/number.h"
+#include "core/environment.h"
 #include "core/operator.h"
 #include "core/process.h"
+#include "core/srun.h"
 
 #define CHOICES                                                                                  \
     "give this process its rank and world (as options, or in RANK, WORLD_SIZE and LOCAL_RANK), " \
@@ -34,93 +34,30 @@ static const launcher launchers[] = {
     {"PMI_ID", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
     /* PMIx tells the world's size only to its own library */
     {"PMIX_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
-    /* SLURM_NTASKS would not do, since a batch script has it too, and is one process */
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
+    {FDL_SRUN_RANK, FDL_SRUN_WORLD, FDL_SRUN_LOCAL_RANK, FDL_SRUN_LOCAL_WORLD},
 };
 
 static const launcher *const torchrun = &launchers[0];
 static const launcher *const srun = &launchers[FDL_LENGTH(launchers) - 1];
 
-/* Empty if it is not set. */
-static const char *text_of(const char *variable)
-{
-    const char *text = getenv(variable);
-    return text ? text : "";
-}
-
 static bool is_set(const char *variable)
 {
-    return text_of(variable)[0] != '\0';
-}
-
-/* -1 unless it holds a number from 0 to INT32_MAX. */
-static int number_of(const char *variable)
-{
-    int64_t number = -1;
-    const bool valid = fdl_parse_int(text_of(variable), &number);
-    return valid && number >= 0 && number <= INT32_MAX ? (int)number : -1;
-}
-
-/* Finds this node's entry in a list such as "4(x2),3", which stands for 4, 4 and 3. */
-static int srun_tasks_on_this_node(void)
-{
-    long node = FDL_MAX(number_of("SLURM_NODEID"), 0);
-    for (const char *entry = text_of(srun->local_world); entry;) {
-        char *rest = NULL;
-        const long tasks = strtol(entry, &rest, 10),
-                   nodes = strncmp(rest, "(x", 2) == 0 ? strtol(rest + 2, NULL, 10) : 1;
-        if (node < nodes)
-            return (int)FDL_CLAMP(tasks, 0, FDL_MAX_WORLD);
-        node -= FDL_MAX(nodes, 1);
-        entry = strchr(rest, ',') ? strchr(rest, ',') + 1 : NULL;
-    }
-    return 0;
-}
-
-/* A step's variables also reach processes that have no other tasks beside them. */
-typedef enum srun_task {
-    ONE_OF_THE_TASKS,
-    ALONE,
-    MAY_BE_ALONE,
-} srun_task;
-
-/* A batch script that was submitted from within a step inherits that step's variables. Its parent
- * has a title such as "slurmstepd: [42.batch]". Where that is hidden, as in a container, it may
- * still show that Slurm lists no other task on a node that should have several. */
-static bool is_batch_script(const fdl_process *task)
-{
-    return strstr(fdl_process_command(task->parent).chars, ".batch") ||
-           (strcmp(text_of("SLURM_GTIDS"), "0") == 0 && srun_tasks_on_this_node() > 1);
-}
-
-static srun_task classify_srun_task(void)
-{
-    if (number_of(srun->rank) != 0 || number_of(srun->world) <= 1)
-        return ONE_OF_THE_TASKS;
-    const pid_t id = number_of("SLURM_TASK_PID");
-    fdl_process task = {0};
-    const bool is_visible = fdl_process_describe(id, &task);
-    if (is_batch_script(&task))
-        return ALONE;
-    /* With --pty, task 0 gets a terminal, and the other tasks exit at once if they are shells. An
-     * srun that is typed into such a shell passes the variable on, but not the terminal. */
-    if (!is_set("SLURM_PTY_PORT") || (is_visible && !task.has_terminal))
-        return ONE_OF_THE_TASKS;
-    return fdl_process_is_interactive_shell(id) ? ALONE : MAY_BE_ALONE;
+    return fdl_getenv(variable, NULL) != NULL;
 }
 
 /* Whether it has the same rank, and no other world. */
 static bool agrees(const launcher *first, const launcher *second)
 {
-    return is_set(first->rank) && number_of(first->rank) == number_of(second->rank) &&
+    return is_set(first->rank) &&
+           fdl_getenv_number(first->rank) == fdl_getenv_number(second->rank) &&
            (!is_set(first->world) || !is_set(second->world) ||
-            number_of(first->world) == number_of(second->world));
+            fdl_getenv_number(first->world) == fdl_getenv_number(second->world));
 }
 
 static bool is_present(const launcher *candidate)
 {
     if (candidate == srun)
-        return is_set(srun->world) && classify_srun_task() != ALONE;
+        return is_set(srun->world) && fdl_srun_classify_task() != FDL_SRUN_ALONE;
     if (candidate == torchrun) /* RANK alone may mean anything */
         return is_set(torchrun->world);
     if (candidate->also_set_by_srun && is_set(srun->world) && agrees(candidate, srun) &&
@@ -128,7 +65,7 @@ static bool is_present(const launcher *candidate)
         return false;
     /* Open MPI sets PMIX_RANK in a program that was started without mpirun. */
     if (strcmp(candidate->rank, "PMIX_RANK") == 0 &&
-        strcmp(text_of("OMPI_MCA_ess"), "singleton") == 0)
+        strcmp(fdl_getenv("OMPI_MCA_ess", ""), "singleton") == 0)
         return false;
     return is_set(candidate->rank);
 }
@@ -147,10 +84,10 @@ static const launcher *find_launcher(const launcher *start)
 static void read_local(const launcher *from, fdl_ranks *ranks)
 {
     if (ranks->local_rank < 0)
-        ranks->local_rank = FDL_MIN(number_of(from->local_rank), FDL_MAX_WORLD - 1);
-    int count = from == srun ? srun_tasks_on_this_node() : number_of(from->local_world);
+        ranks->local_rank = FDL_MIN(fdl_getenv_number(from->local_rank), FDL_MAX_WORLD - 1);
+    int count = from == srun ? fdl_srun_tasks_on_this_node() : fdl_getenv_number(from->local_world);
     if (from == torchrun && count <= 0 && is_set(torchrun->world))
-        count = number_of("LOCAL_SIZE"); /* DeepSpeed's */
+        count = fdl_getenv_number("LOCAL_SIZE"); /* DeepSpeed's */
     if (ranks->local_world == 0)
         ranks->local_world = FDL_CLAMP(count, 0, FDL_MAX_WORLD);
 }
@@ -162,11 +99,11 @@ static fdl_status check_outer(const launcher *inner, int world, fdl_error *error
     if (is_set(inner->local_rank))
         return FDL_OK;
     for (const launcher *outer = inner; (outer = find_launcher(outer + 1));) {
-        if (number_of(outer->world) > world &&
-            (outer != srun || classify_srun_task() == ONE_OF_THE_TASKS))
+        if (fdl_getenv_number(outer->world) > world &&
+            (outer != srun || fdl_srun_classify_task() == FDL_SRUN_ONE_OF_THE_TASKS))
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "%s is %d, but %s is %d; unset the one that is left over, or " CHOICES,
-                            inner->world, world, outer->world, number_of(outer->world));
+                            inner->world, world, outer->world, fdl_getenv_number(outer->world));
     }
     return FDL_OK;
 }
@@ -178,15 +115,15 @@ static fdl_status read_global(const launcher *from, fdl_ranks *ranks, fdl_error 
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s is set, but its launcher does not say how many ranks there are; %s",
                         from->rank, CHOICES);
-    const int world = number_of(from->world);
-    const int rank = world == 1 && !is_set(from->rank) ? 0 : number_of(from->rank);
+    const int world = fdl_getenv_number(from->world);
+    const int rank = world == 1 && !is_set(from->rank) ? 0 : fdl_getenv_number(from->rank);
     ranks->world = FDL_CLAMP(world, 0, FDL_MAX_WORLD);
     if (world > FDL_MAX_WORLD || rank < 0 || rank >= world)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s is '%s' and %s is '%s', which is no rank in a world of up to %d",
-                        from->rank, text_of(from->rank), from->world, text_of(from->world),
-                        FDL_MAX_WORLD);
-    if (from == srun && classify_srun_task() == MAY_BE_ALONE)
+                        from->rank, fdl_getenv(from->rank, ""), from->world,
+                        fdl_getenv(from->world, ""), FDL_MAX_WORLD);
+    if (from == srun && fdl_srun_classify_task() == FDL_SRUN_MAY_BE_ALONE)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "this is task 0 of %d under srun --pty, where the other tasks may not be "
                         "running; start the ranks with srun without --pty, or " CHOICES,
@@ -219,7 +156,8 @@ pid_t fdl_launcher_process(void)
         return getppid();
     pid_t id = getppid();
     fdl_process ancestor;
-    while (id > 0 && fdl_process_started_with(id, innermost->rank, text_of(innermost->rank)) &&
+    while (id > 0 &&
+           fdl_process_started_with(id, innermost->rank, fdl_getenv(innermost->rank, "")) &&
            fdl_process_describe(id, &ancestor))
         id = ancestor.parent;
     return id;

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "core/base.h"
+#include "core/environment.h"
 #include "core/fork.h"
 #include "core/launcher.h"
 #include "core/number.h"
@@ -83,10 +84,10 @@ static cl_device_id own_gpu(void)
 
 static fdl_status read_name(const char *given, int *meaning, fdl_error *error)
 {
-    const char *name = given ? given : getenv("FEEDLINE_DEVICE");
+    const char *name = given ? given : fdl_getenv("FEEDLINE_DEVICE", "");
     int64_t number = -1;
     *meaning = AUTO;
-    if (!name || !name[0] || strcasecmp(name, "auto") == 0)
+    if (!name[0] || strcasecmp(name, "auto") == 0)
         return FDL_OK;
     if (strcasecmp(name, "host") == 0)
         *meaning = HOST;

@@ -12,6 +12,7 @@
 #include <linux/openat2.h>
 #endif
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -59,15 +60,9 @@ fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_
 /* The folder that a variable names, or else `name` in `parent`. */
 static fdl_text folder_from(const char *variable, const char *parent, const char *name)
 {
-    const char *value = getenv(variable), *home = getenv("HOME");
-    fdl_text folder;
-    if (!value || !value[0])
-        fdl_text_set(&folder, "%s/%s", parent, name);
-    else if (home && strncmp(value, "~/", 2) == 0)
-        fdl_text_set(&folder, "%s%s", home, value + 1);
-    else
-        fdl_text_set(&folder, "%s", value);
-    return folder;
+    fdl_text usual;
+    fdl_text_set(&usual, "%s/%s", parent, name);
+    return fdl_getenv_path(variable, usual.chars);
 }
 
 /* A folder that does not exist holds no files to allow. */
@@ -86,11 +81,10 @@ static fdl_status allow_within(fdl_allowed_folders *allowed, const char *folder,
 fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena *arena,
                                         fdl_error *error)
 {
-    const fdl_text caches =
-        folder_from("XDG_CACHE_HOME", folder_from("HOME", "", "").chars, ".cache");
+    const fdl_text caches = fdl_getenv_path("XDG_CACHE_HOME", "~/.cache");
     const fdl_text home = folder_from("HF_HOME", caches.chars, "huggingface");
-    const fdl_text hub = folder_from(
-        "HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", home.chars, "hub").chars, "");
+    const fdl_text hub = fdl_getenv_path(
+        "HF_HUB_CACHE", folder_from("HUGGINGFACE_HUB_CACHE", home.chars, "hub").chars);
     const fdl_text downloads =
         folder_from("HF_DATASETS_DOWNLOADED_DATASETS_PATH",
                     folder_from("HF_DATASETS_CACHE", home.chars, "datasets").chars, "downloads");

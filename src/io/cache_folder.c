@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/environment.h"
+
 static const char *absolute_path_in(const char *variable)
 {
-    const char *value = getenv(variable);
-    return value && value[0] == '/' ? value : NULL;
+    const char *value = fdl_getenv(variable, "");
+    return value[0] == '/' ? value : NULL;
 }
 
 /* Makes the folder if it is missing. Returns why this user cannot keep files there, or NULL. */

@@ -17,6 +17,7 @@
 
 #include "core/base.h"
 #include "core/blob.h"
+#include "core/environment.h"
 #include "core/error.h"
 #include "io/cache_folder.h"
 
@@ -40,9 +41,9 @@ fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error)
 fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
 {
     static atomic_bool counted;
-    const char *text = getenv("FEEDLINE_CACHE_SIZE");
+    const char *text = fdl_getenv("FEEDLINE_CACHE_SIZE", DEFAULT_DATA_LIMIT);
     size_t limit = 0;
-    if (fdl_parse_size(text && text[0] ? text : DEFAULT_DATA_LIMIT, &limit, error) != FDL_OK)
+    if (fdl_parse_size(text, &limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_CACHE_SIZE: ");
     *cache =
         (fdl_disk_cache){"data", .limit = (int64_t)limit, .durable = true, .counted = &counted};

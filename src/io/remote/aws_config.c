@@ -3,17 +3,11 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/text.h"
-
-static const char *variable_or(const char *name, const char *fallback)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : fallback;
-}
 
 /* A profile's section is `[profile NAME]`, or just `[default]`. */
 static bool starts_profile(const char *line, const char *profile)
@@ -28,11 +22,8 @@ fdl_status fdl_aws_config_find(const char *name, fdl_arena *arena, const char **
                                fdl_error *error)
 {
     *value = NULL;
-    const char *given = variable_or("AWS_CONFIG_FILE", "~/.aws/config");
-    const char *profile = variable_or("AWS_PROFILE", variable_or("AWS_DEFAULT_PROFILE", "default"));
-    const bool in_home = strncmp(given, "~/", 2) == 0;
-    fdl_text path;
-    fdl_text_set(&path, "%s%s", in_home ? variable_or("HOME", "") : "", given + in_home);
+    const fdl_text path = fdl_getenv_path("AWS_CONFIG_FILE", "~/.aws/config");
+    const char *profile = fdl_getenv("AWS_PROFILE", fdl_getenv("AWS_DEFAULT_PROFILE", "default"));
     FILE *file = fopen(path.chars, "re");
     if (!file)
         return errno == ENOMEM ? fdl_fail_memory(error) : FDL_OK;

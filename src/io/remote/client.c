@@ -7,6 +7,7 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/cpu.h"
+#include "core/environment.h"
 #include "core/fork.h"
 #include "core/number.h"
 #include "core/thread.h"
@@ -24,8 +25,8 @@ static atomic_int_fast64_t connections_taken;
 static fdl_status read_number(const char *name, int least, int most, int64_t *value,
                               fdl_error *error)
 {
-    const char *text = getenv(name);
-    if (!text || !text[0] || (fdl_parse_int(text, value) && *value >= least && *value <= most))
+    const char *text = fdl_getenv(name, NULL);
+    if (!text || (fdl_parse_int(text, value) && *value >= least && *value <= most))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE, "%s is '%s', not a whole number from %d to %d", name,
                     text, least, most);
