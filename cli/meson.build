@@ -1,6 +1,7 @@
 cli_sources = files(
-  'arguments.c', 'columns.c', 'dataset.c', 'dedup.c', 'devices.c', 'dump.c', 'job.c', 'json.c', 'live.c',
-  'main.c', 'npy.c', 'ops.c', 'pack.c', 'plan.c', 'run.c', 'sheet.c', 'show.c', 'summary.c',
+  'arguments.c', 'columns.c', 'dataset.c', 'dedup.c', 'devices.c', 'dump.c', 'job.c', 'json.c',
+  'live.c', 'main.c', 'npy.c', 'ops.c', 'pack.c', 'plan.c', 'run.c', 'sheet.c', 'show.c',
+  'summary.c',
 )
 cli_dependencies = [feedline, libm, threads]
 foreach name : ['cairo', 'glib-2.0', 'jansson', 'libxxhash']

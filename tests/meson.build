@@ -31,8 +31,8 @@ foreach folder, names : {
   'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
-  'engine': ['bad_samples', 'empty_shares', 'hooks', 'memory', 'plan', 'process', 'random_pipelines', 'random_trees',
-             'resume', 'same_bytes', 'schedule', 'state_data'],
+  'engine': ['bad_samples', 'empty_shares', 'hooks', 'memory', 'plan', 'process',
+             'random_pipelines', 'random_trees', 'resume', 'same_bytes', 'schedule', 'state_data'],
   'autotune': ['modifier', 'sharing'],
   'api': ['builder', 'callbacks', 'open_classes'],
 }
