@@ -95,7 +95,7 @@ static int parse_arguments(int *argc, char ***argv, const GOptionEntry *own, typ
          "Let a resumed mix have other weights"},
         {"workers", 0, 0, text, &typed->workers, "Workers for each stage; 0 starts no thread", "N"},
         {"connector", 0, 0, text, &typed->connector, "Chunks that may wait after each stage", "N"},
-        {"memory", 0, 0, text, &typed->memory, "What all connectors may hold (1G)", "SIZE"},
+        {"memory", 0, 0, text, &typed->memory, "The memory budget, such as 512M or 2G", "SIZE"},
         {"autotune", 0, 0, G_OPTION_ARG_NONE, &typed->autotune,
          "Tune workers and connectors as it runs"},
         {"trace", 0, 0, text, &typed->trace, "Write a trace for Perfetto", "FILE"},

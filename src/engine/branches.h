@@ -3,7 +3,9 @@
  * After each claim, the engine adds up what those operators did. In a tree of thousands of
  * operators, a claim meets only a few, and going through all would cost more than its samples. So
  * there the worker notes each branch that it enters. In a small tree, one span covers everything.
- */
+ *
+ * The worker's next claim also goes by them: it reads as far ahead as any of those operators asks
+ * (read_ahead() in claim.c). */
 #ifndef FDL_ENGINE_BRANCHES_H
 #define FDL_ENGINE_BRANCHES_H
 

@@ -24,9 +24,9 @@ typedef struct fdl_stage_plan {
     const fdl_schema *output;    /* the same, or that of its batches */
     int64_t passes;              /* that the run needs of it, or FDL_ENDLESS */
     bool serial, waits, drops;
-    bool
-        one_of_many; /* it feeds a join of many streams, so it starts with few threads and chunks */
-    bool batched;    /* what leaves it is batches */
+    /* It feeds a join of many streams, so it starts with few threads and chunks. */
+    bool one_of_many;
+    bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
     int least_workers;      /* to start with, for operators that wait for servers */
 } fdl_stage_plan;

@@ -15,8 +15,8 @@ enum {
     CLAIM_BYTES = 2 << 20,
     CLAIM_GROWTH = 4,
     MAX_FEW_STAGES = 64, /* more come only from a join of many streams */
-    CLAIM_OVERRUN =
-        2, /* how many times its planned bytes a claim may make before it is cut short */
+    /* A claim is cut short when it has made this many times its planned bytes. */
+    CLAIM_OVERRUN = 2,
 };
 
 #define WAIT_MEMORY 0.9 /* what is left of a slow sample's time after each later claim */
@@ -140,8 +140,8 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
 static size_t planned_claim_bytes_locked(const fdl_stage *stage)
 {
     const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
-    const int stages =
-        stage->tree->plan->stage_count; /* each may hold a chunk, whatever the budget */
+    /* Each stage may hold a chunk whatever the budget, so many stages must have smaller chunks. */
+    const int stages = stage->tree->plan->stage_count;
     return FDL_MIN(stages > MAX_FEW_STAGES ? share / (size_t)stages : share, CLAIM_BYTES);
 }
 

@@ -11,8 +11,9 @@ enum {
     SMALL_ARENA = 2 << 20, /* up to this size an arena never waits, and is never freed */
 };
 
-/* Connectors that are over the budget with batches, or with other stages' chunks, must not stop a
- * stage that has nothing ready. Such a stage still gets half of the budget. */
+/* Scratch memory may take what the waiting chunks leave of the budget. But chunks can fill all of
+ * it: a single batch may be that large, and other stages have chunks too. So a stage that makes
+ * batches, or that has no chunk ready, may always use half of the budget for scratch memory. */
 static bool has_room_locked(const fdl_stage *stage, size_t more)
 {
     const fdl_tree *tree = stage->tree;

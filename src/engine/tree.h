@@ -13,8 +13,8 @@
  *   memory (scratch.c). A stage whose connector is empty may always claim, and the chunk that is
  *   due is always worked on.
  * - Bounds. A connector holds its capacity plus what its workers are busy on. Connectors and
- * scratch memory together hold about the memory budget plus the same. A claim whose samples turn
- * out large is cut short (remainders.c), so a chunk is a few MiB plus one sample or batch.
+ *   scratch memory together hold about the memory budget plus the same. A claim whose samples turn
+ *   out large is cut short (remainders.c), so a chunk is a few MiB plus one sample or batch.
  * - No drain. Worker counts and capacities are consulted only when claiming, so they change at any
  *   moment: a surplus worker leaves after its chunk, and a full connector blocks new claims.
  *

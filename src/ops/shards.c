@@ -155,8 +155,9 @@ static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl
 static void begin_remote(shards *self, const fdl_operator *op)
 {
     self->begun = true;
-    if (op->run->shared_client) /* fetching whole shards takes threads and connections for each
-                                   source */
+    /* Sources that share a client are too many to each have the threads and connections that
+     * fetching whole shards takes. */
+    if (op->run->shared_client)
         return;
     const int64_t most = op->length / 2;
     for (; op && op->head; op = op->parent) {

@@ -10,8 +10,8 @@
 #include "io/remote/download.h"
 #include "io/remote/url.h"
 
-#define SETTLING_TIME \
-    1.05 /* seconds: one step of an HTTP date, and one tick of the kernel's clock */
+/* In seconds: one step of an HTTP date, and one tick of the kernel's clock. */
+#define SETTLING_TIME 1.05
 
 enum {
     MAX_CLOCK_SKEW = 600, /* seconds; a date that is further in the future was set on purpose */
