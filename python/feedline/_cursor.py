@@ -1,6 +1,5 @@
 """An open pipeline, and the position that it stands at."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,13 +7,9 @@ from . import _native
 from ._delivery import Destination, deliver
 from ._native import DataError, Error
 from ._place import Position
-from ._ranks import check_meshes
 from ._report import Report, report_of
 from ._run import Mark, Options, Run
 from ._steps import Step
-
-# The keys of the library's state that say how far a run has come, and not what it reads.
-PROGRESS_KEYS = ("progress", "dealt", "memos", "checksum")
 
 
 class Item(NamedTuple):
@@ -30,19 +25,16 @@ class Contents(NamedTuple):
 
     ranks: tuple[int, int]
     classes: dict[str, Sequence[str] | None]
-    mark: Mark
+    records: list[int]  # of each source
 
     def require(self, found: "Contents") -> None:
         for name, classes in self.classes.items():
             if (now := found.classes.get(name)) != classes:
                 differing = sorted({*(classes or ())} ^ {*(now or ())})
                 raise _changed(f"the classes of '{name}' differ: {', '.join(differing[:5])}")
-        if found.ranks != self.ranks:  # other ranks may read the same files in another way
-            return
-        before, after = json.loads(self.mark.state()), json.loads(found.mark.state())
-        for key in before.keys() - PROGRESS_KEYS:
-            if before[key] != after.get(key):
-                raise _changed("it has other records now")
+        for before, after in zip(self.records, found.records, strict=True):
+            if before != after and min(before, after) >= 0:  # other ranks may read it as a stream
+                raise _changed(f"a source has {after} records in place of {before}")
 
 
 def _changed(how: str) -> DataError:
@@ -59,11 +51,18 @@ class Cursor:
     def __init__(
         self, steps: tuple[Step, ...], options: Options, destination: Destination, at: Position
     ) -> None:
-        if not options.world:
-            check_meshes()
         self.ranks = options.ranks()
         state = at.mark.state() if at.mark else None
         self.run = Run(steps, options, at.epoch, state, at.new_weights)
+        self.contents = Contents(
+            self.ranks,
+            {name: column.classes for name, column in self.run.columns.items()},
+            [
+                op["length"]
+                for op, step in zip(self.run.operators, steps, strict=True)
+                if not step.inputs
+            ],
+        )
         self.endless = self.run.length == _native.ENDLESS
         self._delivery = deliver(self.run, destination)
         self._as_tuple = bool(destination.columns)
@@ -71,15 +70,12 @@ class Cursor:
         self._passed_last_batch = False  # of an epoch, but not yet the end that follows it
         self._next: Item | None = None  # taken from the run, but not yet passed
         self._in_step = True  # False if an item may have been lost on its way out of the run
+        self._cancelled = False
         self._last_report: Report | None = None  # set once it is closed
-
-    def contents(self) -> Contents:
-        classes = {name: column.classes for name, column in self.run.columns.items()}
-        return Contents(self.ranks, classes, Mark(run=self.run))
 
     def reaches(self, position: Position) -> bool:
         """Whether it stands there, or can get there with no need to open the pipeline again."""
-        if not self._in_step or self._last_report:
+        if not self._in_step or self.was_stopped:
             return False
         if self._position == position:
             return True
@@ -119,6 +115,15 @@ class Cursor:
             self._position, self._passed_last_batch = item.position, item.ends_epoch
             self._next = None
             self._in_step = True
+
+    @property
+    def was_stopped(self) -> bool:
+        return self._cancelled or self._last_report is not None
+
+    def cancel(self) -> None:
+        """Ends a wait for a batch. Any thread may call it, with no lock."""
+        self._cancelled = True
+        self.run.iterator.cancel()
 
     def report(self) -> Report:
         """Once it is closed, this is the report on its whole run."""

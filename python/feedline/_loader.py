@@ -22,12 +22,13 @@ from typing import Any, Self
 from . import _native
 from ._cursor import Contents, Cursor, Item
 from ._delivery import Destination
-from ._native import UsageError
-from ._paths import WorkingFolder
+from ._native import Error, UsageError
+from ._paths import require_same_folder, working_folder
 from ._picture import Picture, picture_of
 from ._place import Loop, Place, Position, place_of
+from ._ranks import check_meshes
 from ._report import Report
-from ._run import EXIT_SECONDS, SIGNAL_SECONDS, Mark, Options
+from ._run import EXIT_SECONDS, SIGNAL_SECONDS, Options
 from ._steps import Step
 from ._values import Column
 
@@ -59,7 +60,7 @@ class Loader:
         self._place = Place()
         self._cursor: Cursor | None = None
         # These two are set when it first opens, so that it reads the same data each time.
-        self._folder = WorkingFolder()
+        self._folder: str | None = None
         self._contents: Contents | None = None
 
     def __repr__(self) -> str:
@@ -147,8 +148,8 @@ class Loader:
     def state_dict(self) -> dict[str, Any]:
         """Its place, in plain values for a checkpoint.
 
-        Inside a loop, or while an exception from the loop is handled, that is after the last batch
-        that it gave. After a `break`, it is where the next `for` begins.
+        Inside a loop, or after an exception has ended the loop, that is after the last batch that
+        it gave. After a `break`, it is where the next `for` begins.
         """
         return self._snapshot().to_dict()
 
@@ -169,36 +170,32 @@ class Loader:
 
     def show(self, column: str = "image") -> Picture:
         """The first batch's images with their labels, which a notebook draws. It moves nothing."""
-        steps = self._folder.steps(self._steps)
-        return picture_of(steps, Options(self._options.seed, world=1), column)
+        require_same_folder(self._folder, self._steps)
+        return picture_of(self._steps, Options(self._options.seed, world=1), column)
 
     def close(self) -> None:
         """Ends its threads and frees its memory. If it is used again, it opens at the same place.
 
-        A call that is taking a batch at that moment raises `feedline.Error`, and loses no batch.
+        A call that is taking a batch at that moment raises `feedline.Error`. The same loop, or the
+        next `for`, then goes on with that batch.
         """
         deadline, patience = time.monotonic() + EXIT_SECONDS, 0.0
         while not self._lock.acquire(timeout=patience):
             if cursor := self._cursor:
-                cursor.run.iterator.cancel()
+                cursor.cancel()
             if time.monotonic() > deadline:  # the holder is stuck in a function of the user's
                 return
             patience = SIGNAL_SECONDS
         try:
             if self._cursor:
-                self._cursor.close(*self._marks(self._place))
+                self._cursor.close(*self._place.marks())
         finally:
             self._lock.release()
 
     def _current(self) -> Place:
-        """Its place, as a state or a copy has it.
-
-        An exception drops the loop as `break` does, but is not meant to end the epoch.
-        """
-        while (place := self._place).loop and place.loop.dropped:
-            if id(sys.exception()) not in (id(None), place.loop.exception_at_start):
-                break
-            if place is self._place:  # or else the loop took more batches before it was dropped
+        """Its place, as a state or a copy has it."""
+        while (place := self._place).loop and place.loop.was_left_on_purpose():
+            if place is self._place:  # or else the loop took more batches before it was left
                 return place.leave_loop()
         return place
 
@@ -206,13 +203,9 @@ class Loader:
         """The same, with the library's states written out."""
         while True:
             before, place = self._place, self._current()
-            written = [mark.detach() for mark in self._marks(place)]
+            written = [mark.detach() for mark in place.marks()]
             if all(written) or before is self._place:  # or else it moved on, and closed the run
                 return place
-
-    def _marks(self, place: Place) -> list[Mark]:
-        holders = (place.position, place.start, self._contents)
-        return [holder.mark for holder in holders if holder and holder.mark]
 
     def _opened(self) -> Cursor:
         """A cursor for the present ranks, which may become known after it has been opened."""
@@ -223,8 +216,11 @@ class Loader:
             self._follow_ranks()
             return self._cursor_at(self._place.notice_break().position)
 
+    def _has_ranks(self, ranks: tuple[int, int]) -> bool:
+        return self._contents is not None and self._contents.ranks == ranks
+
     def _follow_ranks(self) -> None:
-        if self._contents and self._contents.ranks != self._options.ranks():
+        if self._contents and not self._has_ranks(self._options.ranks()):
             self.close()
             self._place = self._place.change_ranks()
 
@@ -235,14 +231,14 @@ class Loader:
         return self._open_at(position, must_find=self._contents)
 
     def _open_at(self, position: Position, must_find: Contents | None) -> Cursor:
+        require_same_folder(self._folder, self._steps)
         self.close()  # first, since a source may allow only one reader
-        folder = self._folder.fixed()
-        steps, options = folder.steps(self._steps), folder.options(self._options)
-        cursor = Cursor(steps, options, self._destination, position)
-        contents = cursor.contents()
-        if must_find and not position.mark:  # with a mark, the library has checked the data
-            must_find.require(contents)
-        self._folder, self._contents, self._cursor = folder, contents, cursor
+        if not self._options.world and not self._has_ranks(self._options.ranks()):
+            check_meshes()
+        cursor = Cursor(self._steps, self._options, self._destination, position)
+        if must_find:
+            must_find.require(cursor.contents)
+        self._folder, self._contents, self._cursor = working_folder(), cursor.contents, cursor
         _open_loaders.add(self)
         return cursor
 
@@ -255,10 +251,15 @@ class Loader:
             if self._place.loop is not loop:
                 raise RuntimeError("the loader has gone on to another loop; make one for each")
             cursor = self._cursor_at(self._place.position)
-            if loop.holds_batch:
-                self._pass_held_batch(cursor)
-                loop.holds_batch = False
-            item = cursor.peek()
+            try:
+                if loop.holds_batch:
+                    self._pass_held_batch(cursor)
+                    loop.holds_batch = False
+                item = cursor.peek()
+            except Error:
+                loop.paused = cursor.was_stopped
+                raise
+            loop.paused = False
             if item.values is None:
                 self._place, loop.ended = self._place.end_epoch(), True
                 cursor.advance()
@@ -344,16 +345,13 @@ class _Iterator(map):  # type: ignore[type-arg]
     traceback would keep, so `break` drops it at once."""
 
     _loader: Loader
-    _loop: Loop
+    _watch: _native.DropWatch
 
     def __new__(cls, loader: Loader) -> Self:
         loop = Loop()
         self = super().__new__(cls, loader._next, itertools.repeat(loop))
-        self._loader, self._loop = loader, loop
+        self._loader, self._watch = loader, _native.DropWatch(loop.drop)
         return self
 
     def __len__(self) -> int:
         return len(self._loader)
-
-    def __del__(self) -> None:
-        self._loop.dropped = True

@@ -70,6 +70,9 @@ class Iterator:
     def report(self) -> dict[str, Any]: ...
     def close(self, seconds: float, /) -> None: ...
 
+class DropWatch:
+    def __new__(cls, callback: Callable[[bool], object], /) -> DropWatch: ...
+
 class Table:
     def __new__(
         cls,

@@ -99,7 +99,7 @@ class Pipeline(Methods):
             seed: Decides the order and every random draw. All ranks need the same.
             workers: Threads for each stage; by default, the CPUs. 0 works in the caller's thread.
             connector: Finished chunks that may wait after each stage.
-            memory: The bytes that may wait, as a number or as "2G".
+            memory: The budget for samples that are worked on or wait, as a number or as "2G".
             rank: With `world`. By default both are torch.distributed's, JAX's or the launcher's.
             world: The number of processes that share the data. 1 gives this one all of it.
             group: In place of both, the process group or DeviceMesh whose ranks share the data.

@@ -5,6 +5,7 @@ one assignment, and another thread or a signal handler always sees a whole place
 opens or reads data. A saved state, a copy and the live loader all follow these same rules.
 """
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -48,11 +49,22 @@ class Loop:
     begun: bool = False
     ended: bool = False
     dropped: bool = False  # its iterator is gone, as after `break`
+    interrupted: bool = False  # and it was an exception that dropped it
+    paused: bool = False  # close() cancelled its last call, so leaving it does not end the epoch
     exception_at_start: int = id(None)  # the id of the one that was being handled
     # Lightning may train on a batch only once it has asked for the next. Until then, the place
     # stays before the batch that it holds.
     reads_ahead: bool = False
     holds_batch: bool = False
+
+    def drop(self, interrupted: bool) -> None:
+        self.interrupted, self.dropped = interrupted, True
+
+    def was_left_on_purpose(self) -> bool:
+        """Behind a generator such as tqdm, an exception drops a loop just as `break` does. It then
+        shows only while it is being handled."""
+        handling = id(sys.exception()) not in (id(None), self.exception_at_start)
+        return self.dropped and not self.interrupted and not handling
 
 
 class Place(NamedTuple):
@@ -82,6 +94,8 @@ class Place(NamedTuple):
     def leave_loop(self) -> "Place":
         if self.loop is None:
             return self
+        if self.loop.paused:
+            return self.without_loop()
         if self.phase is Phase.FIRST_LOOK and self.start:
             left = Place(self.start, Phase.LOOKED)
         elif self.phase in (Phase.FURTHER_LOOK, Phase.WITHIN):
@@ -107,6 +121,9 @@ class Place(NamedTuple):
         """For another loader, whose first loop goes on with the batch that this loop would take."""
         phase = Phase.LOOKED if self.phase is Phase.LOOKED else Phase.BETWEEN
         return self._replace(phase=phase, loop=None)
+
+    def marks(self) -> list[Mark]:
+        return [at.mark for at in (self.position, self.start) if at and at.mark]
 
     def to_dict(self) -> dict[str, Any]:
         epoch, mark, _ = self.position

@@ -87,6 +87,12 @@ def _allows_mapping(annotation: Any) -> bool:
     return any(get_origin(kind) is Mapping for kind in (annotation, *get_args(annotation)))
 
 
+def _is_switch(param: inspect.Parameter) -> bool:
+    """Whether it is True or False, or a choice that has those."""
+    choices = get_args(param.annotation)
+    return isinstance(param.default, bool) or any(choice is True for choice in choices)
+
+
 def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> Step:
     """The step for a call of a generated function, without what it left at the defaults."""
     params = inspect.signature(operator).parameters
@@ -99,6 +105,6 @@ def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> St
         if isinstance(value, Mapping) and not _allows_mapping(params[name].annotation):
             raise UsageError(f"{operator.__name__}: {name}: it takes no mapping")
         # To pandas, header=None means that there is none, and header=0 that there is one.
-        if isinstance(params[name].default, bool) and not isinstance(value, bool | np.bool_ | str):
+        if _is_switch(params[name]) and not isinstance(value, bool | np.bool_ | str):
             raise UsageError(f"{operator.__name__}: {name}: it is True or False, not {value!r}")
     return make_step(operator.__name__, given)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from . import _native
 from ._native import UsageError
@@ -36,8 +37,9 @@ def _without_secrets(words: Words) -> list[str]:
     texts = (
         [words] if isinstance(words, str) else words.values() if isinstance(words, dict) else words
     )
-    urls = (encode(text) for text in texts if "://" in text)
-    return [repr(shown)[2:-1] for url in urls if (shown := _native.hide_secrets(url)) != url]
+    # The library looks for URLs word by word, and a password may hold a space.
+    urls = (quote(encode(text), ":/?#@[]{},*=&%").encode() for text in texts if "://" in text)
+    return [shown.decode() for url in urls if (shown := _native.hide_secrets(url)) != url]
 
 
 def _pairs(step: Step, secrets: dict[str, str]) -> list[str]:

@@ -107,8 +107,9 @@ PyMODINIT_FUNC PyInit__native(void)
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "feedline._native", .m_size = -1,
                                      .m_methods = functions};
-    PyTypeObject *const types[] = {&builder_type, &sample_type, &iterator_type, &batch_type,
-                                   &array_type,   &table_type,  &writer_type,   NULL};
+    PyTypeObject *const types[] = {&builder_type, &sample_type,     &iterator_type,
+                                   &batch_type,   &array_type,      &table_type,
+                                   &writer_type,  &drop_watch_type, NULL};
     pthread_atfork(NULL, NULL, forget_parents_threads);
     fdl_print_warnings();
     PyObject *module = PyModule_Create(&definition);

@@ -99,6 +99,10 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error);
 void forget_thread(void *thread_state);
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error);
 
+/* drop_watch.c */
+
+extern PyTypeObject drop_watch_type;
+
 /* iterator.c */
 
 extern PyTypeObject iterator_type;

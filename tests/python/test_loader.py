@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import gc
 import itertools
@@ -119,21 +120,46 @@ def test_within_a_loop_they_all_go_on_with_its_next_batch():
         assert lists(one) == epochs_of(pipeline)[0][2:]
 
 
-def test_a_state_that_is_saved_for_an_exception_is_at_the_next_batch():
+@pytest.mark.parametrize("behind_generator", [False, True])
+def test_a_state_that_is_saved_for_an_exception_is_at_the_next_batch(behind_generator):
     def train(loader):
-        for step, _ in enumerate(batch for batch in loader):
+        for step, _ in enumerate((batch for batch in loader) if behind_generator else loader):
             if step == 1:
                 raise KeyboardInterrupt
 
     pipeline = PIPELINES["random access"]
-    loader = pipeline.loader("index")
+    loader, wanted = pipeline.loader("index"), epochs_of(pipeline)
     try:
         with loader:
             train(loader)
     except KeyboardInterrupt:
-        assert lists(twins(loader, pipeline)[0]) == epochs_of(pipeline)[0][2:]
-        first(loader, 2)  # a loop inside the handler is left as any other is
-        assert loader.state_dict()["epoch"] == 2
+        assert [lists(twin) for twin in twins(loader, pipeline)] == [wanted[0][2:]] * 4
+        assert first(loader, 2) == wanted[1][:2]
+        assert loader.epoch == 2  # that loop was left on purpose
+
+
+def test_it_is_also_there_once_the_exception_has_been_handled():
+    pipeline = PIPELINES["random access"]
+    loader = pipeline.loader("index")
+    with contextlib.suppress(ZeroDivisionError):
+        for step, _ in enumerate(loader):
+            1 / (step - 1)
+    assert lists(twins(loader, pipeline)[0]) == epochs_of(pipeline)[0][2:]
+
+
+def test_a_for_that_close_has_cancelled_is_finished_by_the_next():
+    def close_once(index):
+        if index == 4 and not closed:
+            closed.append(loader.close())
+        return index
+
+    closed, seen = [], []
+    pipeline = feedline.range(10).map(close_once, "index", columns={}).batch(2)
+    loader = pipeline.loader("index", workers=0)
+    with pytest.raises(feedline.Error, match="cancelled"):
+        for (index,) in loader:
+            seen += index.tolist()
+    assert closed and loader.epoch == 0 and seen + flat(loader) == list(range(10))
 
 
 def test_a_closed_loader_keeps_its_report():
@@ -157,7 +183,7 @@ def test_opening_again_notices_that_the_data_has_changed(tmp_path, opening, adde
     assert len(pipeline.loader()) == 4
 
 
-def test_relative_paths_stay_on_the_same_files_after_chdir(tmp_path, monkeypatch):
+def test_relative_paths_never_name_other_files_after_chdir(tmp_path, monkeypatch):
     """The other folder has the same names, with other pixels."""
     make_folder(tmp_path / "first" / "photos", 6)
     for path in make_folder(tmp_path / "second" / "photos", 6).glob("*/*"):
@@ -168,7 +194,15 @@ def test_relative_paths_stay_on_the_same_files_after_chdir(tmp_path, monkeypatch
     running, looked_at = pipeline.loader("image", workers=0), pipeline.loader("image")
     assert len(running) == 6 and first(looked_at, 1) == wanted[:1]
     monkeypatch.chdir(tmp_path / "second")
-    assert lists(running) == lists(copy.copy(looked_at)) == lists(looked_at) == wanted
+    assert lists(running) == wanted
+    for loader in (copy.copy(looked_at), looked_at):
+        with pytest.raises(feedline.UsageError, match=r"'photos' again.*absolute paths"):
+            list(loader)
+    absolute = feedline.image_folder(tmp_path / "first/photos", classes=["cat", "dog", "owl"])
+    loader = absolute.loader("label")
+    first(loader, 1)
+    monkeypatch.chdir(tmp_path / "first")
+    assert lists(looked_at) == wanted and lists(loader) == [0, 0, 1, 1, 2, 2]
 
 
 def test_a_state_that_is_refused_leaves_the_loader_as_it_was():

@@ -161,7 +161,7 @@ def test_a_picture_has_the_batch_and_its_captions_as_text(tmp_path):
 
 def test_a_saved_pipeline_holds_no_secret_of_a_url(tmp_path):
     signed = ["https://a.example/0.tar?Signature=SECRET", "https://a.example/1.tar"]
-    private, public = "https://me:SECRET@b.example/x,y", "s3://bucket/part-?"
+    private, public = "https://me:SECRET word@b.example/x,y", "s3://bucket/part-?"
     inputs = [feedline.webdataset(signed), feedline.shards(private), feedline.shards(public)]
     pipeline = feedline.concat(inputs)
     pipeline.save(path := tmp_path / "saved.yaml")
