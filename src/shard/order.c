@@ -83,10 +83,11 @@ fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char 
         if (changes_order_each_epoch(earlier))
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "%s gives another order in each epoch, so %s would change too, and a "
-                            "set that is held out this way would be trained on; use `split`, put "
-                            "this first, or use shuffle: {reshuffle: false} and one seed for all "
-                            "sets. If the change is "
-                            "meant, give `varying: true`",
+                            "set that is held out this way would be trained on. Use `split` in "
+                            "both pipelines, right after the source: in place of the training "
+                            "pipeline's `take`, split: {parts: {train: 0.8, val: 0.2}, part: "
+                            "train}, and for validation the same with `part: val`. "
+                            "If nothing is held out and the change is meant, give `varying: true`",
                             earlier->descriptor.name, what);
     }
     return FDL_OK;

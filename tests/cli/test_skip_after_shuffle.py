@@ -39,9 +39,19 @@ def epochs(pipeline):
 )
 def test_holding_out_after_a_changing_order_is_refused(before, name, params):
     message = failure([*before, {name: params}], status=2)
-    assert "`split`" in message and "reshuffle: false" in message and "varying: true" in message
+    assert "`split` in both pipelines" in message and "varying: true" in message
     first, second = epochs([*before, {name: {**params, "varying": True}}])
     assert first != second
+
+
+def test_the_advice_keeps_the_sets_apart():
+    message = failure([RANGE, "shuffle", {"skip": {"count": 80}}], status=2)
+    assert "split: {parts: {train: 0.8, val: 0.2}, part: train}" in message
+    advised = {"parts": {"train": 0.8, "val": 0.2}, "part": "train"}
+    train = epochs([RANGE, {"split": advised}, "shuffle"])
+    val = epochs([RANGE, {"split": {**advised, "part": "val"}}, "shuffle"])
+    assert sorted(val[0]) == sorted(val[1]) == sorted(set(range(100)) - {*train[0], *train[1]})
+    assert len(val[0]) == 20
 
 
 def test_take_and_skip_stay_apart_after_a_shuffle_that_happens_once():
