@@ -56,10 +56,8 @@ static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router 
 {
     const fdl_operator *writer = &op->run->operators[op->schema.fields[*id].writer];
     while (writer->joined) {
-        int position = 0,
-            input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
-        while (writer->schema.ids[position] != *id)
-            position++;
+        const int position = fdl_schema_position(&writer->schema, *id);
+        int input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
         while (input < writer->input_count && writer->joined[input][position] < 0)
             input++;
         if (input == writer->input_count)
