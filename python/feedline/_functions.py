@@ -12,14 +12,14 @@ import warnings
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._lengths import NEVER, Sizes, fewest_axes_in_doubt
+from ._lengths import SeenSizes
 from ._native import DataError, Sample, UsageError
 from ._randomness import global_states, rng_of, takes_rng, torch_draws
 from ._run import Opening, Options, Raised, Run
@@ -40,6 +40,7 @@ from ._values import (
 Values = Mapping[str, Any]
 ENDED: Any = object()
 MOST_TRIED = 1000  # samples, while a column has been only empty lists
+LENGTH_SAMPLES = 32  # that are compared to find the axes that vary
 
 
 class Misuse(UsageError):
@@ -74,7 +75,7 @@ class Function:
         self.takes_rng = takes_rng(function)
         self.columns = columns  # that it adds or retypes; None until it has been tried
         self.is_declared = columns is not None
-        self.sizes = Sizes(NEVER)
+        self.sizes: SeenSizes | None = None  # None until a later step has needed them
 
     def reads(self, names: list[str]) -> list[str]:
         return names
@@ -89,18 +90,19 @@ class Function:
         return self.function(*arguments)
 
     def add_to(self, opening: Opening, position: int) -> None:
-        fewest_axes = fewest_axes_in_doubt(opening.needing_lengths, position)
-        if self.columns is None or (not self.is_declared and fewest_axes < self.sizes.fewest_axes):
-            trial = Trial(self, Sizes(fewest_axes))
-            self.columns, self.sizes = trial.run(opening, position), trial.sizes
+        if self.columns is None:
+            self.columns = TypeTrial(self).run(opening, position)
         columns = dict(self.columns)
         label = columns.get("label")
         if label and label.dtype == "int64" and not label.shape and label.classes is None:
             columns["label"] = replace(label, classes=self.classes)
         Call(self, columns).add_to(opening, position)
-        if columns and self.sizes.fewest_axes < NEVER:
-            seen = [self.sizes.seen_to_vary(name, column) for name, column in columns.items()]
-            opening.builder.set_list("seen_to_vary", [b"%d" % axes for axes in seen])
+        if not self.is_declared and any(
+            opening.needing_lengths.need(column, position) for column in columns.values()
+        ):
+            self.sizes = self.sizes or LengthTrial(self, columns).run(opening, position)
+            masks = [b"%d" % self.sizes.varying_axes(name) for name in columns]
+            opening.builder.set_list("seen_to_vary", masks)
 
 
 class Map(Function):
@@ -314,30 +316,45 @@ class Call:
                 raise UsageError(f"column {name!r} is new")
             may_differ = name in declared or isinstance(value, np.ndarray | list)
             if may_differ or name not in given or value is not given[name]:
-                _write(sample, name, self.function.sizes.widen_empty(name, value), column)
+                _write(sample, name, value, column)
 
 
 class Trial(Call):
-    """Finds a function's columns from the first sample that it can take, or that shows them."""
+    """A function in a short run of its own, which ends when the trial is `done`."""
 
     advice = ""
 
-    def __init__(self, function: Function, sizes: Sizes) -> None:
+    def __init__(self, function: Function) -> None:
         super().__init__(function, {})
-        self.sizes = sizes
-        self.knows_types = False
-        self.examples: dict[str, Any] = {}
         self.tried = 0
         self.done = False
-        self.states = global_states()
+
+    def open(self, opening: Opening, position: int, seed: int, skips_bad: bool) -> Run:
+        steps = _branch(opening.steps, position)
+        own = {"on_error": "skip"} if skips_bad else {}
+        first, *rest = (*steps[:-1], replace(steps[-1], params={}, attachment=self))
+        tried = (replace(first, params={**first.params, **own}), *rest)
+        return Run(tried, Options(seed, workers=0, world=1, compute_device="host"))
 
     def work(self, sample: Sample) -> None:
-        if not self.knows_types:
-            self.states = global_states()
         if not self.done:
             super().work(sample)
         if self.done:
             sample.fail(b"the trial has ended", False)
+
+
+class TypeTrial(Trial):
+    """Finds a function's columns from the first sample that it can take, or that shows them."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.examples: dict[str, Any] = {}
+        self.states = global_states()
+
+    def work(self, sample: Sample) -> None:
+        if not self.done:
+            self.states = global_states()
+        super().work(sample)
 
     def finish(self, sample: Sample, given: Values, result: Values | None) -> None:
         for name, value in (result or {}).items():
@@ -347,24 +364,17 @@ class Trial(Call):
                 if not is_untyped(value):
                     infer(name, value)  # here, an objection names the sample
         self.tried += 1
-        self.sizes.add({name: x for name, x in (result or {}).items() if name in self.examples})
         untyped = any(map(is_untyped, self.examples.values()))
-        self.knows_types = self.tried >= MOST_TRIED or not untyped
-        self.done = self.knows_types and self.sizes.are_enough()
+        self.done = self.tried >= MOST_TRIED or not untyped
         self.states = {n: s for n, s in global_states().items() if s != self.states.get(n, s)}
 
     def run(self, opening: Opening, position: int) -> dict[str, Column]:
-        steps = _branch(opening.steps, position)
-        own = {"on_error": "skip"} if opening.tolerates_errors(position) else {}
-        first, *rest = (*steps[:-1], replace(steps[-1], params={}, attachment=self))
-        tried = (replace(first, params={**first.params, **own}), *rest)
-        run = Run(tried, Options(opening.options.seed, workers=0, world=1, compute_device="host"))
+        run = self.open(opening, position, opening.options.seed, opening.tolerates_errors(position))
         try:
             while run.next():
                 pass
         except Exception as error:
-            # Once the types are known, a bad sample can be reported when its turn comes.
-            if not self.knows_types:
+            if not self.done:
                 if isinstance(error, DataError):
                     for bad in run.iterator.report()["bad_samples"][:1]:
                         error.add_note(f"The first was {bad['message']}")
@@ -372,7 +382,8 @@ class Trial(Call):
         finally:
             run.close()
         if not self.tried:
-            raise DataError(f"{steps[-1].name}({self.function.name}): no sample reaches it")
+            step = opening.steps[position]
+            raise DataError(f"{step.name}({self.function.name}): no sample reaches it")
         for name in self.states:
             warnings.warn(
                 f"{self.function.name} draws from "
@@ -381,6 +392,31 @@ class Trial(Call):
                 stacklevel=2,
             )
         return {name: infer(name, value) for name, value in self.examples.items()}
+
+
+class LengthTrial(Trial):
+    """Finds the axes in which a function's arrays vary. It always takes the samples of seed 0 and
+    of a single rank, so that every run of the pipeline gets the same answer."""
+
+    def __init__(self, function: Function, columns: Mapping[str, Column]) -> None:
+        super().__init__(function)
+        self.sizes = SeenSizes(columns)
+
+    def work(self, sample: Sample) -> None:
+        self.done = self.tried >= LENGTH_SAMPLES or self.sizes.all_axes_vary()
+        self.tried += 1  # bad samples count too, or a broken function would be tried on all
+        super().work(sample)
+
+    def finish(self, sample: Sample, given: Values, result: Values | None) -> None:
+        self.sizes.add(result or {})
+
+    def run(self, opening: Opening, position: int) -> SeenSizes:
+        run = self.open(opening, position, seed=0, skips_bad=True)
+        # A trial ends by failing. The real run reports any other failure when its turn comes.
+        with closing(run), suppress(Exception):
+            while run.next():
+                pass
+        return self.sizes
 
 
 def _branch(steps: tuple[Step, ...], position: int) -> tuple[Step, ...]:

@@ -1,73 +1,67 @@
 """Finding out which axes of a function's arrays are lengths.
 
-An inferred type leaves every axis open. That does not tell `pad_batch`, `bucket` and `truncate`
-whether [T, 13] is long in T or in 13, so for them the function's trial looks at more samples.
+A type that is inferred from one sample leaves its axes open, so it does not say whether the length
+of [T, 13] is T or 13. Where `pad_batch`, `bucket` or `truncate` needs to know, the function is
+tried on more samples, and the library is told the axes in which they differed.
 """
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from ._native import UsageError
 from ._steps import Step
 from ._values import STRINGS, Column, as_numbers
 
-SAMPLES = 32
-NEVER = 99
+
+@dataclass
+class LengthSteps:
+    """The positions of a pipeline's last steps that go by lengths, or -1 where it has none."""
+
+    last_rounding: int = -1  # rounds lengths up to a multiple
+    last_choosing: int = -1  # groups or cuts along one axis
+
+    def need(self, column: Column, position: int) -> bool:
+        """Whether a step after `position` may need to know which of the column's axes vary."""
+        if column.dtype in STRINGS or not column.shape:
+            return False
+        has_choice = len(column.shape) > 1
+        return self.last_rounding > position or (has_choice and self.last_choosing > position)
 
 
-def steps_that_need_lengths(steps: Iterable[Step]) -> dict[int, int]:
-    """For each number of axes, the last step that needs the lengths of arrays with that many."""
-    last = {}
+def steps_that_need_lengths(steps: Iterable[Step]) -> LengthSteps:
+    found = LengthSteps()
     for position, step in enumerate(steps):
         if step.batches and step.params.get("multiple", "1") != "1":
-            last[1] = position
-        elif step.name in ("bucket", "truncate"):
-            last[2] = position
-    return last
+            found.last_rounding = position
+        if step.name in ("bucket", "truncate"):
+            found.last_choosing = position
+    return found
 
 
-def fewest_axes_in_doubt(needing_lengths: Mapping[int, int], position: int) -> int:
-    """The fewest axes that an array can have for a step after `position` to need its lengths."""
-    return min((axes for axes, last in needing_lengths.items() if last > position), default=NEVER)
+class SeenSizes:
+    """The sizes that samples have had along each axis of a function's arrays."""
 
-
-class Sizes:
-    """The sizes that were seen along each axis of each column."""
-
-    def __init__(self, fewest_axes: int) -> None:
-        self.fewest_axes = fewest_axes
-        self.samples = 0
-        self.seen: dict[str, dict[int, set[int]]] = {}
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self.sizes: dict[str, list[set[int]]] = {
+            name: [set() for _ in column.shape]
+            for name, column in columns.items()
+            if column.dtype not in STRINGS
+        }
 
     def add(self, values: Mapping[str, Any]) -> None:
-        self.samples += 1
-        for name, value in values.items() if self.fewest_axes < NEVER else ():
-            with suppress(UsageError):  # strings have no axes to pad
-                shape = as_numbers(name, value)[1].shape
-                # An empty array, such as [], says nothing about its other axes.
-                for axis in [shape.index(0)] if 0 in shape else range(len(shape)):
-                    self.seen.setdefault(name, {}).setdefault(axis, set()).add(shape[axis])
+        for name in self.sizes.keys() & values.keys():
+            with suppress(UsageError):  # the real run will report a value that is no array
+                shape = as_numbers(name, values[name])[1].shape
+                for seen, size in zip(self.sizes[name], shape, strict=False):
+                    # An empty array says nothing about its other axes.
+                    if size == 0 or 0 not in shape:
+                        seen.add(size)
 
-    def are_enough(self) -> bool:
-        in_doubt = (axes for axes in self.seen.values() if len(axes) >= self.fewest_axes)
-        return self.samples >= SAMPLES or all(
-            len(sizes) > 1 for axes in in_doubt for sizes in axes.values()
-        )
+    def all_axes_vary(self) -> bool:
+        return all(len(seen) > 1 for axes in self.sizes.values() for seen in axes)
 
-    def widen_empty(self, name: str, value: Any) -> Any:
-        """Gives [] the other axes that all samples agreed on, so that no boxes are [0, 4]."""
-        if isinstance(value, list | tuple) and not value:
-            others = [sizes for axis, sizes in sorted(self.seen.get(name, {}).items()) if axis > 0]
-            if others and all(len(sizes) == 1 for sizes in others):
-                return np.empty([0, *map(min, others)])
-        return value
-
-    def seen_to_vary(self, name: str, column: Column) -> int:
-        """A bit for each axis that varied, or -1 if the column was not looked at."""
-        if column.dtype in STRINGS or len(column.shape) < self.fewest_axes:
-            return -1
-        axes = self.seen.get(name, {})
-        return sum(1 << axis for axis, sizes in axes.items() if len(sizes) > 1)
+    def varying_axes(self, name: str) -> int:
+        """A mask with bit `i` set if the column's axis `i` has had more than one size."""
+        return sum(1 << i for i, seen in enumerate(self.sizes.get(name, ())) if len(seen) > 1)

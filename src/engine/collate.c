@@ -106,19 +106,12 @@ typedef struct gathering {
     int kept;                    /* its place among a row's values */
     const fdl_grouping *padding; /* NULL if all rows must have one shape */
     fdl_value *value, *lengths;
-    fdl_length_axes rounded; /* the batch's axes that are rounded up to the padding's multiple */
+    unsigned rounded; /* a bit for each axis of the batch that is rounded up to the multiple */
 } gathering;
 
 static bool is_rounded(const gathering *job, int sample_axis)
 {
-    return job->rounded.axes >> (sample_axis + 1) & 1;
-}
-
-/* An axis that only seemed fixed, and now varies, should have been rounded up in all batches. */
-static bool may_differ(const gathering *job, int sample_axis)
-{
-    return job->padding && (job->padding->pad_multiple == 1 || is_rounded(job, sample_axis) ||
-                            job->rounded.basis != FDL_LENGTHS_OBSERVED);
+    return job->rounded >> (sample_axis + 1) & 1;
 }
 
 static fdl_status fail_unequal(const fdl_plan *plan, const gathering *job, const fdl_item *first,
@@ -126,15 +119,15 @@ static fdl_status fail_unequal(const fdl_plan *plan, const gathering *job, const
 {
     const fdl_column *column = job->column;
     return fdl_fail(
-        error, FDL_ERROR_USAGE, "column '%s' is %s in %s, but %s in %s; %s", column->name,
+        error, FDL_ERROR_USAGE,
+        "column '%s' is %s in %s, but %s in %s; give them one shape before the batch (for "
+        "images, add resize: {size: [height, width]} or a crop), use pad_batch, or drop the column "
+        "with select",
+        column->name,
         fdl_type_text(column->dtype, column->ndim, first->values[job->kept].tensor.shape).text,
         fdl_plan_describe(plan, &first->ticket).chars,
         fdl_type_text(column->dtype, column->ndim, other->values[job->kept].tensor.shape).text,
-        fdl_plan_describe(plan, &other->ticket).chars,
-        job->padding
-            ? "the first samples did not show that this is a length, so give `axis`"
-            : "give them one shape before the batch (for images, add resize: {size: [height, "
-              "width]} or a crop), use pad_batch, or drop the column with select");
+        fdl_plan_describe(plan, &other->ticket).chars);
 }
 
 static fdl_status measure(const gathering *job, const row_set *all, const fdl_plan *plan,
@@ -149,12 +142,9 @@ static fdl_status measure(const gathering *job, const row_set *all, const fdl_pl
         const fdl_tensor *tensor = &row->values[job->kept].tensor;
         if (row->fate != FDL_LIVE)
             continue;
-        /* An empty list has no width to compare. */
-        const bool compared = !job->padding || fdl_tensor_count(tensor) > 0;
-        first = first || !compared ? first : row;
+        first = first ? first : row;
         for (int i = 0; i < column->ndim; i++) {
-            if (compared && tensor->shape[i] != first->values[job->kept].tensor.shape[i] &&
-                !may_differ(job, i))
+            if (!job->padding && tensor->shape[i] != first->values[job->kept].tensor.shape[i])
                 return fail_unequal(plan, job, first, row, error);
             whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
         }
@@ -315,7 +305,7 @@ static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *pl
         const bool pads = fdl_grouping_pads(grouping, field);
         const gathering job = {
             &field->column,    kept,    pads ? grouping : NULL,
-            &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths};
+            &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths.axes};
         if (field->fixed)
             close_gaps(&batch->values[i], field, all);
         else if (!field->rendering)

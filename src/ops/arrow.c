@@ -11,12 +11,14 @@
 #include "core/sample.h"
 #include "io/arrow/stream.h"
 #include "io/arrow/value.h"
+#include "ops/sequences/axes.h"
 #include "ops/tables/named_files.h"
 #include "ops/whole_file.h"
 
 enum {
     FINGERPRINTED_ROWS = 1024,
     FINGERPRINTED_BYTES = 4096, /* of each value */
+    FIRST_COMPARED_ROWS = 32,
 };
 
 /* Some of the table's rows. */
@@ -227,8 +229,9 @@ static void hash_value(const fdl_arrow_value *value, int64_t limit, fdl_data_has
     }
 }
 
+/* `shapes` has an entry for each column, to which the row's shapes are added, or is NULL. */
 static fdl_status hash_values(arrow *self, int64_t row, int64_t limit, fdl_data_hash *hash,
-                              fdl_error *error)
+                              fdl_seen_shapes *shapes, fdl_error *error)
 {
     for (int i = 0; i < self->chosen.count; i++) {
         fdl_arena_reset(&self->peeked);
@@ -241,23 +244,39 @@ static fdl_status hash_values(arrow *self, int64_t row, int64_t limit, fdl_data_
             hash_value(&value, limit, hash);
         else
             fdl_data_hash_add(hash, "bad", 3);
+        if (status == FDL_OK && shapes)
+            fdl_seen_shapes_add(&shapes[i], &value.tensor);
     }
     return FDL_OK;
 }
 
-/* A table may be huge, and mapped from a disk, so this takes rows from all over it and not all. */
-static fdl_status fingerprint_rows(arrow *self, fdl_operator *op, fdl_error *error)
+/* Finds the fingerprint, and the columns' lengths: a list's type leaves its size open even if all
+ * rows agree on it, as an embedding's do. A table may be huge, and mapped from a disk, so this
+ * takes rows from all over it and not all. */
+static fdl_status inspect_rows(arrow *self, fdl_operator *op, fdl_error *error)
 {
+    fdl_seen_shapes *shapes =
+        fdl_arena_zeroed(&op->arena, (size_t)self->chosen.count, sizeof *shapes);
+    if (!shapes)
+        return fdl_fail_memory(error);
     fdl_data_hash hash = {op->fingerprint, INT64_MAX};
-    for (int64_t row = 0; row < op->length; row += FDL_DIVIDE_UP(op->length, FINGERPRINTED_ROWS))
-        FDL_TRY(hash_values(self, row, FINGERPRINTED_BYTES, &hash, error));
+    const int64_t stride = FDL_DIVIDE_UP(op->length, FINGERPRINTED_ROWS);
+    for (int64_t row = 0; row < op->length; row += stride)
+        FDL_TRY(hash_values(self, row, FINGERPRINTED_BYTES, &hash, shapes, error));
     op->fingerprint = hash.value;
+
+    /* The stride could miss lengths that come in a cycle. These rows are not in the fingerprint. */
+    for (int64_t row = 1; stride > 1 && row < FIRST_COMPARED_ROWS; row++)
+        FDL_TRY(hash_values(self, row, 0, &hash, shapes, error));
+    for (int i = 0; i < self->chosen.count; i++)
+        op->schema.fields[self->first_id + i].lengths =
+            (fdl_length_axes){FDL_LENGTHS_KNOWN, shapes[i].varied};
     return FDL_OK;
 }
 
 static fdl_status hash_row(void *state, int64_t row, fdl_data_hash *hash, fdl_error *error)
 {
-    return hash_values(state, row, INT64_MAX, hash, error);
+    return hash_values(state, row, INT64_MAX, hash, NULL, error);
 }
 
 static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)
@@ -301,7 +320,7 @@ static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
     for (int64_t i = 0; i < self->part_count; i++)
         counts[i] = self->parts[i].batch.length;
     FDL_TRY(fdl_operator_set_shards(op, counts, self->part_count, error));
-    return fingerprint_rows(self, op, error);
+    return inspect_rows(self, op, error);
 }
 
 static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *error)

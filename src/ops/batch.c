@@ -50,44 +50,87 @@ static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fd
     return fdl_operator_declare(op, &lengths, NULL, error);
 }
 
-/* An `axis` without a name applies to the padded columns that need it most. */
-static int need_for_axis(const fdl_operator *op, const fdl_field *field)
+/* How unclear a padded column's lengths are, from least to most. An `axis` without a name applies
+ * to the columns that are least clear, since the user gave it for their sake. */
+typedef enum doubt {
+    ONE_OPEN_AXIS,
+    SEVERAL_KNOWN_AXES, /* such as an image's height and width */
+    UNCLEAR_AXES,
+} doubt;
+
+static bool any_padded_column_has_length(const fdl_operator *op)
 {
-    if (!fdl_grouping_pads(&op->grouping, field))
-        return 0;
-    if (fdl_column_varying(&field->column) < 2)
-        return 1;
-    return fdl_field_lengths(field).basis == FDL_LENGTHS_KNOWN ? 2 : 3;
+    const fdl_schema *rows = &op->inputs[0]->schema;
+    for (int i = 0; i < rows->count; i++) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        if (fdl_grouping_pads(&op->grouping, field) && fdl_field_lengths(field).axes != 0)
+            return true;
+    }
+    return false;
 }
 
-/* Gives each padded column of the batch the axes that are rounded up to the multiple. If no length
- * was seen to vary, the first samples were alike by chance, and say nothing. */
+/* If the samples that were tried were alike in every padded column, they may have been so by
+ * chance. Then they do not show that a column has no length. */
+static bool alike_by_chance(fdl_length_axes lengths, bool any_length)
+{
+    return !any_length && lengths.basis == FDL_LENGTHS_OBSERVED;
+}
+
+static doubt doubt_about(const fdl_field *field, bool any_length)
+{
+    if (alike_by_chance(fdl_field_lengths(field), any_length))
+        return UNCLEAR_AXES;
+    if (fdl_column_varying(&field->column) < 2)
+        return ONE_OPEN_AXIS;
+    return fdl_field_lengths(field).basis == FDL_LENGTHS_KNOWN ? SEVERAL_KNOWN_AXES : UNCLEAR_AXES;
+}
+
+/* The least doubt at which a column takes an `axis` without a name. With a main column, the axis
+ * was given for that one, and goes to others only if they have to have it. */
+static doubt doubt_for_unnamed_axis(const fdl_operator *op, int main_column, bool any_length)
+{
+    const fdl_schema *rows = &op->inputs[0]->schema;
+    doubt most = main_column >= 0 ? UNCLEAR_AXES : ONE_OPEN_AXIS;
+    for (int i = 0; i < rows->count; i++) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        if (fdl_grouping_pads(&op->grouping, field))
+            most = FDL_MAX(most, doubt_about(field, any_length));
+    }
+    return most;
+}
+
+static fdl_status fail_alike(const fdl_column *column, fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "column '%s' had one shape in all the samples that were tried, so it is not "
+                    "clear whether it has a length to round up; give `axis: 0` if its first axis "
+                    "is a length, or `axis: {%s: none}` to keep its shape",
+                    column->name, column->name);
+}
+
+/* Gives each padded column of the batch the axes that are rounded up to the multiple. */
 static fdl_status settle_lengths(const fdl_batching *batching, int main_column, fdl_operator *op,
                                  fdl_error *error)
 {
     const fdl_schema *rows = &op->inputs[0]->schema;
     FDL_TRY(fdl_axes_check_names(&batching->axis, rows, error));
-    int most_need = 1;
-    bool any_length = false;
-    for (int i = 0; i < rows->count; i++) {
-        const int need = need_for_axis(op, fdl_schema_at(rows, i));
-        most_need = FDL_MAX(most_need, need);
-        any_length |= need > 0 && fdl_field_lengths(fdl_schema_at(rows, i)).axes != 0;
-    }
+    const bool any_length = any_padded_column_has_length(op);
+    const doubt unnamed_from = doubt_for_unnamed_axis(op, main_column, any_length);
     for (int i = 0; i < rows->count; i++) {
         fdl_field field = *fdl_schema_at(rows, i);
-        const int id = rows->ids[i], need = need_for_axis(op, &field);
-        if (need == 0)
+        if (!fdl_grouping_pads(&op->grouping, &field))
             continue;
-        if (!any_length || (id == main_column && field.lengths.axes == 0))
+        const bool is_main = rows->ids[i] == main_column;
+        /* The main column has a length, even if the samples that were tried did not show it. */
+        if (is_main && field.lengths.axes == 0)
             field.lengths.basis = FDL_LENGTHS_UNKNOWN;
-        /* With a main column, the number was meant for it and for columns of its kind. */
-        const bool takes_unnamed =
-            id == main_column || (need == most_need && (main_column < 0 || need == 3));
-        fdl_length_axes *lengths = &op->schema.fields[id].lengths;
+        const bool takes_unnamed = is_main || doubt_about(&field, any_length) >= unnamed_from;
+        fdl_length_axes *lengths = &op->schema.fields[rows->ids[i]].lengths;
         FDL_TRY(fdl_axes_find(&batching->axis, &field, takes_unnamed, lengths, error));
-        if (lengths->basis == FDL_LENGTHS_UNKNOWN && batching->multiple > 1)
+        if (batching->multiple > 1 && lengths->basis == FDL_LENGTHS_UNKNOWN)
             return fdl_axes_fail_unknown(&field.column, "to round up", error);
+        if (batching->multiple > 1 && alike_by_chance(*lengths, any_length))
+            return fail_alike(&field.column, error);
         lengths->axes = lengths->axes << 1 | 1; /* a batch has one more axis in front */
     }
     return FDL_OK;

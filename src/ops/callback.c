@@ -31,10 +31,10 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     for (int i = 0; i < self->function->column_count; i++) {
         int id = -1;
         FDL_TRY(fdl_operator_declare(op, &self->function->columns[i], &id, error));
-        const int64_t seen = i < self->seen_to_vary.count ? self->seen_to_vary.ints[i] : -1;
-        op->schema.fields[id].lengths =
-            seen < 0 ? (fdl_length_axes){0}
-                     : (fdl_length_axes){FDL_LENGTHS_OBSERVED, (unsigned)seen};
+        op->schema.fields[id].lengths = (fdl_length_axes){0};
+        if (i < self->seen_to_vary.count)
+            op->schema.fields[id].lengths =
+                (fdl_length_axes){FDL_LENGTHS_OBSERVED, (unsigned)self->seen_to_vary.ints[i]};
     }
     return FDL_OK;
 }
@@ -45,11 +45,11 @@ static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error
     return self->run(self->context, sample, error);
 }
 
-#define SEEN_TO_VARY_PARAM                                                                         \
-    FDL_PARAM(callback, seen_to_vary, INT),                                                        \
-        .max_count = INT_MAX, .min = -1, .max = 1 << FDL_MAX_DIMS, .not_in_state = true,           \
-        .help = "For a program that infers the columns' types from samples: for each column, a "   \
-                "bit for each axis in which those samples differed, or -1. Only those axes count " \
+#define SEEN_TO_VARY_PARAM                                                                       \
+    FDL_PARAM(callback, seen_to_vary, INT),                                                      \
+        .max_count = INT_MAX, .min = 0, .max = 1 << FDL_MAX_DIMS, .not_in_state = true,          \
+        .help = "For a program that infers the columns' types from samples: for each column, a " \
+                "bit for each axis in which those samples differed. Only those axes count "      \
                 "as lengths."
 
 const fdl_descriptor fdl_callback_op = {

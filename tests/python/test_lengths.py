@@ -1,5 +1,8 @@
 """A function's arrays are padded, grouped and cut along the axes in which its samples differ."""
 
+import itertools
+import json
+
 import feedline
 import numpy as np
 import pytest
@@ -40,7 +43,6 @@ def test_boxes_keypoints_and_embeddings_keep_their_width():
         (8, 32, 17, 3),
         (8, 13),
     ]
-    assert shapes(source(sample).pad_batch(1, multiple=32), "boxes")[6] == (1, 0, 4)
 
 
 @pytest.mark.parametrize("shape", [lambda n: (80, n), lambda n: (3, n, n + 1), lambda n: (n, 13)])
@@ -61,15 +63,85 @@ def test_samples_that_all_agree_at_first_need_axis():
     with pytest.raises(feedline.UsageError, match="axis"):
         shapes(alike.pad_batch(1, multiple=8))
     assert shapes(alike.pad_batch(1, multiple=8, axis=0)) == [(1, 8, 13)] * 40 + [(1, 16, 13)]
-    tokens = source(lambda n: {"x": np.ones(n)}, [5] * 40)
-    assert shapes(tokens.pad_batch(40, multiple=8)) == [(40, 8)]
 
 
-def test_an_axis_that_begins_to_vary_later_needs_axis():
+def test_one_axis_that_never_varied_may_or_may_not_be_a_length():
+    alike = source(lambda n: {"x": np.ones(n)}, [13] * 40)
+    with pytest.raises(feedline.UsageError, match=r"`axis: 0`.*`axis: \{x: none\}`"):
+        shapes(alike.pad_batch(40, multiple=8))
+    assert shapes(alike.pad_batch(40, multiple=8, axis=0)) == [(40, 16)]
+    assert shapes(alike.pad_batch(40, multiple=8, axis={"x": "none"})) == [(40, 13)]
+    assert shapes(alike.bucket("x", boundaries=[4], size=40, multiple=8)) == [(40, 16)]
+
+
+def test_an_axis_that_begins_to_vary_later_is_padded_to_the_largest():
     late = source(lambda n: {"x": np.ones((n + 1, 13 + n // 40))}, range(42))
-    with pytest.raises(feedline.UsageError, match="give `axis`"):
-        shapes(late.pad_batch(42, multiple=8))
+    (batch,) = late.pad_batch(42, multiple=8).loader(to="numpy")
+    expected = [
+        np.pad(np.ones((n + 1, 13 + n // 40)), [(0, 47 - n), (0, 1 - n // 40)]) for n in range(42)
+    ]
+    assert np.array_equal(batch["x"], expected)
     assert shapes(late.pad_batch(42, multiple=8, axis="all")) == [(42, 48, 16)]
+
+
+def test_shapes_do_not_depend_on_the_seed_or_the_rank():
+    def load(sample):
+        index = int(sample["index"])
+        return {"tokens": np.ones(3 + index % 5), "x": np.ones(3 if index % 40 == 39 else 2)}
+
+    def is_rounded(**options):
+        pipeline = feedline.range(2000).shuffle().partition().map(load).pad_batch(1, multiple=8)
+        with pipeline.loader(to="numpy", **options) as loader:
+            return next(iter(loader))["x"].shape == (1, 8)
+
+    assert len({is_rounded(seed=seed, rank=seed % 2, world=2) for seed in range(8)}) == 1
+
+
+def test_shapes_do_not_depend_on_what_was_opened_before():
+    def boxes():
+        return feedline.range(6).map(
+            lambda s: {"x": [[1.0, 2, 3, 4]] * int((s["index"] + 1) % 3), "y": np.ones(13)}
+        )
+
+    endings = [
+        lambda rows: rows.pad_batch(2, multiple=8),
+        lambda rows: rows,
+        lambda rows: rows.truncate("x", length=1),
+        lambda rows: rows.bucket("x", boundaries=[1], size=2, multiple=4),
+    ]
+    for order in (endings, endings[::-1]):
+        shared = boxes()
+        for end, name in itertools.product(order, "xy"):
+            assert shapes(end(shared), name) == shapes(end(boxes()), name)
+
+
+@pytest.mark.parametrize("rows", [8, 4096])
+def test_an_arrow_table_keeps_the_widths_that_json_lines_keep(tmp_path, rows):
+    pa = pytest.importorskip("pyarrow")
+    samples = [
+        {
+            "tokens": [1] * (3 + i % 4),
+            "embedding": [0.5] * 13,
+            "boxes": [[1.0] * 4] * ((i + 1) % 4),
+            "mel": [[1.0] * (1 + i % 2)] * 5,
+        }
+        for i in range(rows)
+    ]
+    path = tmp_path / "rows.jsonl"
+    path.write_text("".join(json.dumps(sample) + "\n" for sample in samples))
+    table = pa.Table.from_pylist(samples)
+    for read in (feedline.arrow(table), feedline.jsonl(path)):
+        pipeline = read.take(4).pad_batch(4, multiple=8)
+        found = [shapes(pipeline, name)[0] for name in samples[0]]
+        assert found == [(4, 8), (4, 13), (4, 8, 4), (4, 5, 8)]
+    alone = feedline.arrow(table.select(["embedding"])).take(4).pad_batch(4, multiple=8)
+    assert shapes(alone, "embedding") == [(4, 13)]
+
+
+def test_an_arrow_list_that_varies_only_near_the_end_is_a_length():
+    pa = pytest.importorskip("pyarrow")
+    table = pa.table({"x": [[1] * 5] * 5000 + [None] + [[1] * 6] * 10})
+    assert shapes(feedline.arrow(table).take(4).pad_batch(4, multiple=8)) == [(4, 8)]
 
 
 def test_a_bad_sample_among_the_first_is_reported_at_its_own_step():

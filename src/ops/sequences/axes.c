@@ -14,6 +14,18 @@ unsigned fdl_axes_varying(const fdl_column *column)
     return axes;
 }
 
+void fdl_seen_shapes_add(fdl_seen_shapes *shapes, const fdl_tensor *value)
+{
+    for (int i = 0; i < value->ndim; i++) {
+        if (value->shape[i] != shapes->last[i])
+            shapes->varied |= shapes->seen & 1U << i;
+        shapes->seen |= 1U << i;
+        shapes->last[i] = value->shape[i];
+        if (value->shape[i] == 0)
+            break; /* an empty list says nothing about the lists inside it */
+    }
+}
+
 /* An entry that was given no name has its value for one. */
 static bool has_name(const fdl_list *axis, int entry)
 {

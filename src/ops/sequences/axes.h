@@ -20,6 +20,14 @@
 /* The axes that the column's type leaves open. */
 unsigned fdl_axes_varying(const fdl_column *column);
 
+/* What some of a column's values have shown of its axes. It begins zeroed. */
+typedef struct fdl_seen_shapes {
+    int64_t last[FDL_MAX_DIMS];
+    unsigned seen, varied; /* the axes that have had a size, and more than one */
+} fdl_seen_shapes;
+
+void fdl_seen_shapes_add(fdl_seen_shapes *shapes, const fdl_tensor *value);
+
 /* A column's lengths, as far as its type and the operators that wrote it tell. */
 fdl_length_axes fdl_field_lengths(const fdl_field *field);
 
