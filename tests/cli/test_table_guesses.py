@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 
 import pytest
@@ -28,6 +29,32 @@ def test_a_word_among_numbers_needs_a_type(tmp_path):
     assert values([source], "x") == ["1", "2", "#DIV/0!", "3"]
     assert values([source], "y") == [5, "NaN", 7, 8]
     assert values([table(tmp_path, content, columns="z")], "z") == list("abcd")
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+@pytest.mark.parametrize("word", ["A/5 21171", "X", "blank"])
+def test_whole_numbers_beside_ordinary_words_are_text(tmp_path, kind, word):
+    cells = [*range(1, 23), word]
+    content = {
+        "csv": written([["x"], *([cell] for cell in cells)]),
+        "jsonl": "".join(json.dumps({"x": cell}) + "\n" for cell in cells),
+    }[kind]
+    source = table(tmp_path, content, kind)
+    assert values([source], "x") == [str(cell) for cell in cells]
+    assert "text" in feedline("info", source[kind]["path"]).stdout
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *([1, 2, word, 4] for word in ["NA", "-", "unknown", "Not given", "12kg", "<5", "l0"]),
+        [1.5, 2.5, "broken", 4],
+        [*range(200), "twelve"],
+    ],
+)
+def test_marks_of_missing_values_and_slips_are_not_text(tmp_path, cells):
+    content = written([["x", "y"], *([cell, 0] for cell in cells)])
+    assert "among its numbers" in refusal(table(tmp_path, content))
 
 
 def test_a_sparse_column_of_numbers_needs_a_type(tmp_path):
@@ -68,9 +95,14 @@ def test_the_widest_tables_are_matched_by_name(tmp_path):
 
 WORDS = [["cat", "Katze"], ["dog", "Hund"], ["horse", "Pferd"], ["mouse", "Maus"]]
 SENTENCES = [["Go.", "Va !"], ["We ate well.", "Bien mangé."], ["Who is it?", "Qui est là ?"]]
+SEQUENCES = [["".join(letters) * 3] for letters in itertools.permutations("acgt")]
+PLACES = [["France", "Paris"], ["Spain", "Madrid"], ["Peru", "Lima"], ["Chad", "Ndjamena"]]
 
 
-@pytest.mark.parametrize("rows", [WORDS, SENTENCES, [row[:1] for row in WORDS]])
+@pytest.mark.parametrize(
+    "rows",
+    [WORDS, SENTENCES, [row[:1] for row in WORDS], [["it", "es"], *WORDS], SEQUENCES, PLACES],
+)
 def test_a_first_row_that_may_be_data_is_not_taken_for_the_header(tmp_path, rows):
     content = written(rows, delimiter="\t")
     message = refusal(table(tmp_path, content))
@@ -87,6 +119,9 @@ def test_a_first_row_that_may_be_data_is_not_taken_for_the_header(tmp_path, rows
         [["Source", "Deutsch"], *WORDS],
         [["sentence1", "other"], *WORDS],
         [["a", "b"], *WORDS],
+        [["EN", "DE"], *WORDS],
+        [["sequence"], *SEQUENCES],
+        [["country", "capital"], *PLACES[:3]],
         [["english", "french"], *SENTENCES],
         [["word", "kind"], *([word, "noun"] for word, _ in WORDS)],
         [

@@ -161,6 +161,20 @@ bool fdl_cell_means_missing(fdl_string text)
            is_among(text, WORDS("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\N", "?"));
 }
 
+bool fdl_cell_may_replace_number(fdl_string text)
+{
+    static const char *const gaps[] = {
+        "absent",  "empty",   "err", "error", "invalid",   "miss",    "missing", "n.a",
+        "n.a.",    "n.d.",    "nat", "nd",    "nil",       "no data", "nodata",  "nr",
+        "pending", "refused", "tba", "tbd",   "undefined", "unk",     "unknown", NULL,
+    };
+    const bool starts_with_letter = (*text.data | ' ') >= 'a' && (*text.data | ' ') <= 'z';
+    const bool mistypes_digits =
+        strspn(text.data, "0123456789.OolI") == text.size && strpbrk(text.data, "0123456789");
+    return !starts_with_letter || mistypes_digits || fdl_cell_means_missing(text) ||
+           is_among(text, gaps) || strncasecmp(text.data, "not ", strlen("not ")) == 0;
+}
+
 static bool fits_int64(const numeral *number)
 {
     return !number->overflows && number->digits <= (uint64_t)INT64_MAX + number->negative;

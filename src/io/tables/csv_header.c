@@ -4,12 +4,14 @@
 #include <strings.h>
 
 #include "core/base.h"
+#include "core/words.h"
 
 enum {
     MAX_NAME_SIZE = 40,
     MAX_NAME_SPACES = 2,
     MIN_ROWS = 3,         /* that must differ from a first row that does not look like names */
     EXCEPTION_SHARE = 10, /* one cell in this many may differ from the rest of its column */
+    MANY_ROWS = 20,       /* enough to show the sizes and the letter case of a column's values */
 };
 
 /* Kinds of characters that values often have and the names of columns lack. */
@@ -66,6 +68,23 @@ static bool is_usual_name(fdl_string cell)
     return false;
 }
 
+/* Parallel text is headed by its languages, as in `en,fr`. Many of these codes are also words, so
+ * English must be one of them. */
+static bool names_languages(const fdl_string *cells, int64_t width)
+{
+    static const char *const codes[] = {
+        "ar", "bg", "bn", "cs", "da", "de", "el", "es", "et", "fa", "fi", "fr", "he",
+        "hi", "hu", "id", "it", "ja", "ko", "lt", "lv", "nl", "no", "pl", "pt", "ro",
+        "ru", "sk", "sl", "sv", "sw", "ta", "th", "tr", "uk", "ur", "vi", "zh", NULL,
+    };
+    int64_t english = 0, others = 0;
+    for (int64_t i = 0; i < width; i++) {
+        english += strcasecmp(cells[i].data, "en") == 0;
+        others += fdl_word_is_among(cells[i], codes);
+    }
+    return english == 1 && others > 0 && english + others == width;
+}
+
 typedef struct column {
     const fdl_csv_row *rows; /* those below the first */
     int count;
@@ -99,6 +118,40 @@ static bool differs_in_characters(column self, fdl_string first, bool looks_like
             return true;
     }
     return false;
+}
+
+static bool has_capital(fdl_string cell)
+{
+    return strpbrk(cell.data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != NULL;
+}
+
+/* Whether the whole first row is in small letters and every cell below has a capital, as proper
+ * names do. One column of several says too little: a dictionary may pair `it` with `es`, and then
+ * go on to German nouns. */
+static bool differs_in_case(const fdl_csv_row *rows, int count, int64_t width)
+{
+    bool differs = count - 1 >= (width > 1 ? MIN_ROWS : MANY_ROWS);
+    for (int64_t i = 0; differs && i < width; i++) {
+        const column below = {rows + 1, count - 1, i};
+        const fdl_string first = rows->cells[i];
+        differs = *first.data >= 'a' && *first.data <= 'z' && !has_capital(first);
+        for (int row = 0; differs && row < below.count; row++)
+            differs = has_capital(cell_of(below, row));
+    }
+    return differs;
+}
+
+/* Whether the many cells below are all over twice as long, or all have one size that is clearly
+ * greater. */
+static bool differs_in_size(column self, fdl_string first)
+{
+    size_t shortest = SIZE_MAX, longest = 0;
+    for (int row = 0; row < self.count; row++) {
+        shortest = FDL_MIN(shortest, cell_of(self, row).size);
+        longest = FDL_MAX(longest, cell_of(self, row).size);
+    }
+    return self.count >= MANY_ROWS && first.size > 0 && shortest > 0 &&
+           (shortest > 2 * first.size || (shortest == longest && shortest > first.size + 1));
 }
 
 /* Whether nearly every value below comes again, as classes do. The caller has found that the first
@@ -135,6 +188,9 @@ bool fdl_csv_shows_header(const fdl_csv_row *rows, int count, int64_t width)
         const column below = {rows + 1, count - 1, i};
         if (differs_in_characters(below, rows->cells[i], all_names) || has_few_values(below))
             return true;
+        if (all_names && differs_in_size(below, rows->cells[i]))
+            return true;
     }
-    return !has_data || all_letters;
+    return !has_data || all_letters || names_languages(rows->cells, width) ||
+           (all_names && differs_in_case(rows, count, width));
 }

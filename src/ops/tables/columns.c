@@ -16,6 +16,7 @@
 enum {
     INFERRED = -1,
     SPARSEST_NUMBERS = 20, /* one number in this many cells, where the others are NA */
+    SPARSEST_WORDS = 100,  /* fewer words than one in this many cells are taken for slips */
 };
 
 /* A column of the files, which the pipeline may or may not get. */
@@ -207,7 +208,9 @@ static const char *path_of(const choosing *self, const fdl_witness *witness)
     return self->table->rows.source.files.files[witness->file].path;
 }
 
-/* Whether it is mostly numbers, or has some numbers and starts its words with one such as NA. */
+/* Whether a column that has words could be meant as numbers. Whole numbers beside ordinary words
+ * are names, as the chromosomes 1 to 22 and X are, and text holds those with no loss. A scan keeps
+ * only a column's first word. */
 static bool mixes_numbers_and_words(const fdl_finding *finding)
 {
     const int64_t numbers = finding->cells[FDL_CELL_INT] + finding->cells[FDL_CELL_FLOAT];
@@ -215,9 +218,15 @@ static bool mixes_numbers_and_words(const fdl_finding *finding)
     for (int kind = 0; kind < FDL_CELL_KINDS; kind++)
         filled += kind == FDL_CELL_EMPTY ? 0 : finding->cells[kind];
     const fdl_string word = {finding->word.text, strlen(finding->word.text)};
-    return finding->cells[FDL_CELL_TEXT] > 0 &&
-           (2 * numbers > filled || (word.size > 0 && fdl_cell_means_missing(word) &&
-                                     SPARSEST_NUMBERS * numbers >= filled));
+    const int64_t words = finding->cells[FDL_CELL_TEXT];
+    if (words == 0)
+        return false;
+    if (2 * numbers <= filled)
+        return word.size > 0 && fdl_cell_means_missing(word) &&
+               SPARSEST_NUMBERS * numbers >= filled;
+    const bool has_fractions =
+        finding->cells[FDL_CELL_FLOAT] + finding->cells[FDL_CELL_NOT_FINITE] > 0;
+    return has_fractions || SPARSEST_WORDS * words < filled || fdl_cell_may_replace_number(word);
 }
 
 /* All such columns are named at once, so that one edit settles them. */
