@@ -16,7 +16,8 @@
             "files that are named as held-out data, such as `train` and `val`."
 
 /* Refuses `paths` if some are named as training data and some as held-out data, unless the user has
- * named the held-out data in `given`, the parameter that they were expanded from. */
+ * named the held-out data in `given`, the parameter that they were expanded from, or the
+ * words are just part of the files' topics. */
 fdl_status fdl_held_out_check(const fdl_list *given, const fdl_names *paths, fdl_error *error);
 
 #endif

@@ -28,6 +28,10 @@ def npy(path, **params):
         (["test/x_Train_0.npy", "test/x_validation_0.npy"], "test/*.npy"),
         (["d/train/0.npy", "d/valid/0.npy"], "d/*/*.npy"),
         (["d/data_batch_1.npy", "d/test_batch.npy"], "d/*batch*"),
+        (["d/train_news.npy", "d/val_books.npy"], "d/*.npy"),
+        (["train/train_news.npy", "train/val_news.npy"], "train"),
+        (["train/train_full.npy", "train/val_small.npy"], "train"),
+        (["train/train-0-abc.npy", "train/val-0-def.npy"], "train"),
     ],
 )
 def test_both_splits_are_refused_until_all_are_asked_for(tmp_path, names, path):
@@ -45,6 +49,14 @@ def test_a_path_that_leaves_no_doubt_is_taken(tmp_path):
         assert values(npy(path), "data") == [0, 1, 2]
     write(tmp_path, "test/latest.npy", "test/train.npy", "test/train_val.npy")
     assert values(npy("test"), "data") == [0, 1, 2]
+
+
+def test_words_that_are_part_of_a_topic_name_no_split(tmp_path):
+    write(tmp_path, "train/dev_tools.npy", "train/train_travel.npy")
+    assert values(npy("train"), "data") == [0, 1]
+    topics = "art", "dev_tools", "food", "music", "train_travel"
+    write(tmp_path, *(f"topics/{topic}.npy" for topic in topics))
+    assert values(npy("topics"), "data") == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("source,ending", [("csv", "csv"), ("jsonl", "jsonl"), ("text", "txt")])
