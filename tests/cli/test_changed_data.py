@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import lmdb
 import numpy as np
@@ -201,6 +202,58 @@ def test_a_file_that_was_replaced_during_the_run_is_hashed_as_it_was_read(tmp_pa
     assert_refused(pipeline, resume)
     old.replace(path)
     assert len(rows(pipeline, *resume)) == 5
+
+
+def test_a_mapped_file_that_was_only_touched_is_saved(tmp_path):
+    path = tmp_path / "data"
+    write_npy(path, IN_ORDER)
+    pipeline = shuffled("tokens", path, "repeat", length=2, map=True)
+    assert save_after(lambda: os.utime(path, (1, 1)), pipeline, tmp_path) == (0, "")
+    assert len(rows(pipeline, "--resume", tmp_path / "state", "--steps", 5)) == 5
+
+
+def bytes_read(action):
+    """The kernel adds what a child has read to its parent's count, once the child has ended."""
+
+    def count():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    before = count()
+    action()
+    return count() - before
+
+
+needs_read_counts = pytest.mark.skipif(
+    not os.path.exists("/proc/self/io"), reason="the kernel does not count bytes read"
+)
+
+
+@needs_read_counts
+def test_a_file_is_read_within_the_budget_and_only_once_for_all_states(tmp_path):
+    with (tmp_path / "tokens.bin").open("wb") as file:
+        file.truncate(90 << 20)
+    pipeline = shuffled("tokens", tmp_path / "tokens.bin", dtype="uint16", length=4)
+    plain = bytes_read(lambda: feedline("run", pipeline, "--steps", 3))
+    first, second = (bytes_read(lambda: save_state(pipeline, tmp_path)) - plain for _ in range(2))
+    assert 63 << 20 < first < 65 << 20 and second < 1 << 20
+    saved = (tmp_path / "state").read_bytes()
+    for entry in (tmp_path / "cache").rglob("indexes/" + "?" * 32):
+        entry.write_bytes(bytes(16))
+    assert bytes_read(lambda: save_state(pipeline, tmp_path)) > 63 << 20
+    assert (tmp_path / "state").read_bytes() == saved
+
+
+@needs_read_counts
+@pytest.mark.parametrize("name", ["text", "webdataset", "tfrecord"])
+def test_the_first_open_reads_a_file_only_once(tmp_path, name):
+    path, record = tmp_path / "data", b"x" * 2000
+    if name == "webdataset":
+        write_members(path, range(4000), size=len(record))
+    else:
+        path.write_bytes((record + b"\n" if name == "text" else frame(example(x=record))) * 4000)
+    pipeline = shuffled(name, path, **({"raw": True} if name == "tfrecord" else {}))
+    first, second = (bytes_read(lambda: feedline("plan", pipeline)) for _ in range(2))
+    assert 0.8 < (first - second) / path.stat().st_size < 1.2
 
 
 def test_one_edited_label_is_refused(tmp_path):

@@ -13,12 +13,13 @@ fdl_status fdl_hash_whole_file(fdl_lens *lens, uint64_t *hash, fdl_error *error)
 /* At most `budget` bytes, in pieces that are evenly spaced from the file's start to its end. */
 fdl_status fdl_hash_spread(fdl_lens *lens, int64_t budget, uint64_t *hash, fdl_error *error);
 
-/* All of a small record or tar member. A scan skips the inside of a large one, so only its start,
- * its middle and its end are read. */
-fdl_status fdl_hash_extent(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error);
+#define FDL_MAX_SMALL_RECORD 4096
 
-/* The same for each record of an index. */
-fdl_status fdl_hash_records(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
-                            fdl_error *error);
+/* The start, the middle and the end of a larger record or tar member, whose inside a scan skips. */
+fdl_status fdl_hash_pieces_of_record(const fdl_file *file, fdl_extent extent, uint64_t *hash,
+                                     fdl_error *error);
+
+/* All of a small record, or those pieces of a large one. */
+fdl_status fdl_hash_extent(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error);
 
 #endif

@@ -25,6 +25,9 @@ typedef struct fdl_index {
     fdl_extent first;
     int64_t stride;
     fdl_blob notes; /* whatever else the format has learnt */
+    /* For saved states (file_hash.h). If the scan leaves it 0, pieces from all over the file are
+     * hashed once a state is saved or resumed. */
+    uint64_t data_hash;
 } fdl_index;
 
 struct fdl_record_file;
@@ -43,10 +46,6 @@ typedef struct fdl_format {
     fdl_status (*scan)(const void *context, const fdl_file *file, fdl_index *index,
                        fdl_error *error);
     const void *context;
-    /* Hashes a file that has just been scanned (file_hash.h), so that the hash is kept with the
-     * index. Text is hashed whole, and needs none. For any other format, NULL means that pieces
-     * from all over the file are hashed once a state is saved or resumed. */
-    fdl_status (*hash)(fdl_lens *lens, const fdl_index *index, uint64_t *hash, fdl_error *error);
 
     /* These two are for a format whose files have others beside them, and are otherwise NULL. The
      * first edits the list of files to read. The second is called in place of `scan`. */

@@ -4,7 +4,7 @@
 
 #include "io/records/record_file.h"
 
-#define FDL_KEPT_INDEX_VERSION 3
+#define FDL_KEPT_INDEX_VERSION 4
 
 fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
 

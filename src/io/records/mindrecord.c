@@ -65,6 +65,7 @@ typedef struct scanning {
     row_group *groups; /* by id */
     size_t group_count;
     fdl_error *error;
+    uint64_t data_hash;
 } scanning;
 
 static fdl_status fail_header(fdl_error *error)
@@ -121,6 +122,7 @@ static fdl_status list_records(scanning *self, fdl_extent *area, int64_t count, 
                             area->offset);
         const fdl_extent record = {area->offset + (int64_t)sizeof size, (int64_t)size};
         FDL_TRY(fdl_blob_append(extents, &record, sizeof record, self->error));
+        FDL_TRY(fdl_hash_extent(&self->lens, record, &self->data_hash, self->error));
         *area = (fdl_extent){record.offset + record.size, room - record.size};
     }
     return FDL_OK;
@@ -178,18 +180,11 @@ static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl
         return FDL_OK;
     scanning self = {{file}, .error = error};
     const fdl_status status = fdl_json_outcome(scan_pages(&self, header, index), error);
+    index->data_hash = self.data_hash;
     free(self.groups);
     fdl_lens_free(&self.lens);
     json_decref(header);
     return status;
-}
-
-static fdl_status hash_rows(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
-                            fdl_error *error)
-{
-    for (int64_t number = 0; number < index->count; number++)
-        FDL_TRY(fdl_hash_extent(lens, fdl_mindrecord_raw_at(index, number), hash, error));
-    return fdl_hash_records(lens, index, hash, error);
 }
 
 const fdl_format fdl_mindrecord_format = {
@@ -197,7 +192,6 @@ const fdl_format fdl_mindrecord_format = {
     .endings = (const char *const[]){".mindrecord", NULL},
     .starts = starts_mindrecord,
     .scan = scan_mindrecord,
-    .hash = hash_rows,
 };
 
 fdl_extent fdl_mindrecord_raw_at(const fdl_index *index, int64_t number)

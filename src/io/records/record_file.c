@@ -31,7 +31,10 @@ static fdl_status check_stored(const fdl_record_file *file, int descriptor, fdl_
     struct stat info;
     if (fstat(descriptor, &info) != 0)
         return fdl_fail_errno(error, "examine the file");
-    if (info.st_size == file->stored_size && nanoseconds_of(info.st_mtim) == file->modified)
+    /* A mapping shows what the file holds now, whatever its time says. */
+    const bool is_same = file->is_mapped ? info.st_ino == file->inode
+                                         : nanoseconds_of(info.st_mtim) == file->modified;
+    if (is_same && info.st_size == file->stored_size)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA, "the file has %s since the pipeline was opened",
                     info.st_size < file->stored_size ? "been cut off" : "changed");
@@ -219,6 +222,7 @@ static fdl_status identify(fdl_record_file *file, const fdl_file *stored, const 
     if (!file->absolute)
         return fdl_fail_errno(error, "find the file");
     file->stored_size = info.st_size;
+    file->inode = info.st_ino;
     file->modified = nanoseconds_of(info.st_mtim);
     const int64_t stamp[] = {info.st_size, file->modified, nanoseconds_of(info.st_ctim),
                              (int64_t)info.st_ino};
@@ -253,20 +257,6 @@ fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uin
     return status;
 }
 
-static fdl_status hash_scanned(fdl_record_file *file, const fdl_format *format,
-                               const fdl_file *plain, fdl_error *error)
-{
-    if (format->is_text)
-        return hash_whole(plain->descriptor, &file->data_hash, error);
-    if (!format->hash)
-        return FDL_OK;
-    fdl_lens lens = {plain};
-    const fdl_status status = format->hash(&lens, &file->index, &file->data_hash, error);
-    fdl_lens_free(&lens);
-    file->data_hash |= 1;
-    return status;
-}
-
 static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, const fdl_file *plain,
                              fdl_error *error)
 {
@@ -281,7 +271,8 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     FDL_TRY(format->scan
                 ? format->scan(format->context, plain, &file->index, error)
                 : format->scan_with_sidecar(format->context, file, plain, &file->index, error));
-    FDL_TRY(hash_scanned(file, format, plain, error));
+    /* A file with no records has nothing to hash, now or later. */
+    file->data_hash = file->index.count > 0 ? file->index.data_hash : 1;
     return fdl_record_file_check(file, plain->descriptor, error);
 }
 

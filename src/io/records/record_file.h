@@ -22,6 +22,8 @@ typedef struct fdl_record_file {
     char *absolute;         /* the program may change its working folder */
     fdl_object *object;     /* NULL unless it is on a server */
     int64_t stored_size, modified;
+    uint64_t inode;
+    bool is_mapped; /* the caller sets this once it reads the stored file only through a mapping */
     XXH128_hash_t key; /* differs for another file, and once this one has changed */
     fdl_packing packing;
 

@@ -7,6 +7,8 @@
 #include "core/thread.h"
 #include "io/disk_cache.h"
 #include "io/paths.h"
+#include "io/records/kept_hash.h"
+#include "io/records/kept_index.h"
 
 enum {
     MOST_SCANNERS = 32,
@@ -206,8 +208,9 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
     return status;
 }
 
-fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error)
+static fdl_status hash_files(const void *context, uint64_t *hash, fdl_error *error)
 {
+    const fdl_record_files *files = context;
     *hash = 0;
     for (int64_t i = 0; i < files->count; i++) {
         uint64_t own = 0;
@@ -215,6 +218,21 @@ fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, 
         *hash = XXH3_64bits_withSeed(&own, sizeof own, *hash);
     }
     return FDL_OK;
+}
+
+/* One entry of the cache serves all the files, since thousands of small entries would take as long
+ * to read as the data. */
+fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error)
+{
+    bool must_read = false;
+    XXH128_hash_t key = {(uint64_t)files->hash_budget, FDL_KEPT_INDEX_VERSION};
+    for (int64_t i = 0; i < files->count; i++) {
+        const XXH128_hash_t both[] = {key, files->files[i].key};
+        key = XXH3_128bits(both, sizeof both);
+        must_read |= files->files[i].data_hash == 0;
+    }
+    return must_read ? fdl_kept_hash(key, hash_files, files, hash, error)
+                     : hash_files(files, hash, error);
 }
 
 void fdl_record_files_announce(const fdl_record_files *files, int64_t record)

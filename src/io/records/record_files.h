@@ -50,8 +50,8 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
                                  fdl_extent extent, void *bytes, const atomic_bool *stopped,
                                  fdl_error *error);
 
-/* The hash of all files, for a saved state. It reads those that have not been hashed yet. Messages
- * name the file. */
+/* The hash of all files, for a saved state. It reads those that have not been hashed yet, unless
+ * the cache folder has the result. Messages name the file. */
 fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error);
 
 /* Asks the kernel to start reading a record. */

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "core/arena.h"
 #include "core/base.h"
@@ -36,6 +37,7 @@ typedef struct member {
 typedef struct listing {
     fdl_arena names;
     fdl_blob members;
+    uint64_t data_hash;
     fdl_error *error;
 } listing;
 
@@ -105,6 +107,19 @@ static fdl_status add_member(listing *self, struct archive_entry *entry, member 
     return fdl_blob_append(&self->members, &found, sizeof found, self->error);
 }
 
+/* A small member comes from libarchive, which has read most of it along with its header. */
+static fdl_status hash_member(listing *self, struct archive *archive, const fdl_file *file,
+                              fdl_extent extent)
+{
+    if (extent.size > FDL_MAX_SMALL_RECORD)
+        return fdl_hash_pieces_of_record(file, extent, &self->data_hash, self->error);
+    char bytes[FDL_MAX_SMALL_RECORD];
+    const la_ssize_t size = archive_read_data(archive, bytes, (size_t)extent.size);
+    /* If the archive is cut off or damaged here, the next header reports that. */
+    self->data_hash = XXH3_64bits_withSeed(bytes, (size_t)FDL_MAX(size, 0), self->data_hash);
+    return FDL_OK;
+}
+
 static fdl_status read_headers(listing *self, struct archive *archive, const fdl_file *file)
 {
     archive_read_support_format_tar(archive);
@@ -120,6 +135,7 @@ static fdl_status read_headers(listing *self, struct archive *archive, const fdl
         if (extent.size < 0 || extent.size > (int64_t)file->size - extent.offset)
             return fdl_fail(self->error, FDL_ERROR_DATA, "the tar is cut off in the member %s",
                             archive_entry_pathname(entry));
+        FDL_TRY(hash_member(self, archive, file, extent));
         end = extent.offset + FDL_ROUND_UP(extent.size, BLOCK_SIZE);
     }
     if (result != ARCHIVE_EOF && end == 0)
@@ -255,20 +271,10 @@ static fdl_status scan_tar(const void *context, const fdl_file *file, fdl_index 
         status = group(&self, members, count);
     if (status == FDL_OK)
         status = note_samples(index, members, count, error);
+    index->data_hash = self.data_hash;
     fdl_blob_free(&self.members);
     fdl_arena_free(&self.names);
     return status;
-}
-
-static fdl_status hash_members(fdl_lens *lens, const fdl_index *index, uint64_t *hash,
-                               fdl_error *error)
-{
-    for (int64_t number = 0; number < index->count; number++) {
-        const fdl_tar_sample sample = fdl_tar_sample_at(index, number);
-        for (int64_t i = 0; i < sample.count; i++)
-            FDL_TRY(fdl_hash_extent(lens, sample.members[i], hash, error));
-    }
-    return FDL_OK;
 }
 
 const fdl_format fdl_tar_format = {
@@ -276,7 +282,6 @@ const fdl_format fdl_tar_format = {
     .endings = (const char *const[]){".tar", ".tgz", NULL},
     .starts = starts_tar,
     .scan = scan_tar,
-    .hash = hash_members,
 };
 
 fdl_tar_sample fdl_tar_sample_at(const fdl_index *index, int64_t number)

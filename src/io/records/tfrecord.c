@@ -74,7 +74,9 @@ static fdl_status scan_frames(fdl_lens *lens, fdl_index *index, fdl_error *error
             return fail_other_kind(lens, error);
         if (end == offset && header)
             end = FDL_MIN(offset + FRAME_SIZE + (int64_t)length_in(header), size);
-        FDL_TRY(fdl_index_add(index, (fdl_extent){offset, end - offset}, error));
+        const fdl_extent record = {offset, end - offset};
+        FDL_TRY(fdl_index_add(index, record, error));
+        FDL_TRY(fdl_hash_extent(lens, record, &index->data_hash, error));
     }
     return FDL_OK;
 }
@@ -93,7 +95,6 @@ const fdl_format fdl_tfrecord_format = {
     .endings = (const char *const[]){".tfrecord", ".tfrecords", ".tfrec", ".record", NULL},
     .starts = starts_tfrecord,
     .scan = scan_tfrecord,
-    .hash = fdl_hash_records,
 };
 
 fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error)

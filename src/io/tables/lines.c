@@ -147,14 +147,32 @@ static const char *find_end(const char *from, const char *end, bool lone_returns
     return NULL;
 }
 
+/* As fdl_lens_look(). It also hashes the bytes that the lens has read for the first time. */
+static fdl_status look(fdl_lines *lines, int64_t offset, size_t size, const char **bytes,
+                       fdl_error *error)
+{
+    fdl_lens *lens = &lines->lens;
+    FDL_TRY(fdl_lens_look(lens, offset, size, bytes, error));
+    const int64_t known = lines->hashed_size - lens->start;
+    if (known >= 0 && known < (int64_t)lens->bytes.size) {
+        XXH3_64bits_update(lines->hasher, lens->bytes.data + known,
+                           lens->bytes.size - (size_t)known);
+        lines->hashed_size = lens->start + (int64_t)lens->bytes.size;
+    }
+    return FDL_OK;
+}
+
 fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *encoding,
                           fdl_error *error)
 {
-    *lines = (fdl_lines){{file}, .encoding = encoding};
+    *lines = (fdl_lines){{file}, .encoding = encoding, .hasher = XXH3_createState()};
+    if (!lines->hasher)
+        return fdl_fail_memory(error);
+    XXH3_64bits_reset(lines->hasher);
     const size_t size = FDL_MIN(file->size, WINDOW);
     const char *head = "";
     if (size > 0)
-        FDL_TRY(fdl_lens_look(&lines->lens, 0, size, &head, error));
+        FDL_TRY(look(lines, 0, size, &head, error));
     const char *end = find_end(head, head + size, true);
     while (end && end < head + size && *end == '\r')
         end++;
@@ -167,7 +185,7 @@ static fdl_status check_length(fdl_lines *lines, fdl_error *error)
 {
     for (int64_t done = 0; done < FDL_LARGEST_RECORD; done += WINDOW) {
         const char *bytes = NULL;
-        FDL_TRY(fdl_lens_look(&lines->lens, lines->next.offset + done, WINDOW, &bytes, error));
+        FDL_TRY(look(lines, lines->next.offset + done, WINDOW, &bytes, error));
         if (find_end(bytes, bytes + WINDOW, lines->lone_returns))
             return FDL_OK;
     }
@@ -179,7 +197,7 @@ static fdl_status check_length(fdl_lines *lines, fdl_error *error)
  * its end unless the file ends first. */
 static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, fdl_error *error)
 {
-    fdl_lens *lens = &lines->lens;
+    const fdl_lens *lens = &lines->lens;
     const int64_t offset = lines->next.offset, held_end = lens->start + (int64_t)lens->bytes.size;
     const size_t left = lens->file->size - (size_t)offset;
     ahead->size = offset >= lens->start && offset < held_end ? (size_t)(held_end - offset)
@@ -190,7 +208,7 @@ static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, 
             FDL_TRY(check_length(lines, error));
             fits = true;
         }
-        FDL_TRY(fdl_lens_look(lens, offset, ahead->size, &ahead->data, error));
+        FDL_TRY(look(lines, offset, ahead->size, &ahead->data, error));
         const char *end = find_end(ahead->data, ahead->data + ahead->size, lines->lone_returns);
         *size = end ? (size_t)(end - ahead->data) : ahead->size;
         if (*size + 1 < ahead->size || ahead->size == left)
@@ -218,7 +236,17 @@ fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error)
     return FDL_OK;
 }
 
+fdl_status fdl_lines_hash(fdl_lines *lines, uint64_t *hash, fdl_error *error)
+{
+    for (size_t left = 0; (left = lines->lens.file->size - (size_t)lines->hashed_size) > 0;)
+        FDL_TRY(
+            look(lines, lines->hashed_size, FDL_MIN(left, WINDOW), &(const char *){NULL}, error));
+    *hash = XXH3_64bits_digest(lines->hasher);
+    return FDL_OK;
+}
+
 void fdl_lines_free(fdl_lines *lines)
 {
+    XXH3_freeState(lines->hasher);
     fdl_lens_free(&lines->lens);
 }

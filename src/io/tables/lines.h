@@ -6,6 +6,7 @@
 #define FDL_IO_TABLES_LINES_H
 
 #include <feedline/tensor.h>
+#include <xxhash.h>
 
 #include "core/arena.h"
 #include "io/records/format.h"
@@ -29,6 +30,8 @@ typedef struct fdl_lines {
     const char *encoding;
     int64_t accented, undecoded; /* lines beyond ASCII that were sound, and those that were not */
     int64_t first_undecoded;
+    XXH3_state_t *hasher; /* has taken the file's first `hashed_size` bytes */
+    int64_t hashed_size;
 } fdl_lines;
 
 /* An `encoding` is a name that iconv knows, or NULL for UTF-8 that the user has not vouched for. */
@@ -51,6 +54,10 @@ fdl_status fdl_lines_decode(fdl_lines *lines, fdl_line *line, fdl_arena *scratch
 
 /* Refuses a file that is in another encoding, as opposed to one with a few damaged lines. */
 fdl_status fdl_lines_check_encoding(const fdl_lines *lines, fdl_error *error);
+
+/* The hash of every byte, for saved states. It reads only what the lines so far have left unread.
+ */
+fdl_status fdl_lines_hash(fdl_lines *lines, uint64_t *hash, fdl_error *error);
 
 void fdl_lines_free(fdl_lines *lines);
 

@@ -156,6 +156,8 @@ fdl_status fdl_survey_scan(fdl_surveyor surveyor, const void *context, const fdl
         status = fdl_lines_check_encoding(&lines, error);
     if (status == FDL_OK)
         status = write_notes(&survey, &index->notes, error);
+    if (status == FDL_OK)
+        status = fdl_lines_hash(&lines, &index->data_hash, error);
     fdl_arena_free(&scratch);
     fdl_survey_free(&survey);
     fdl_lines_free(&lines);

@@ -117,7 +117,7 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
     if (!self->mappings)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < files->count; i++) {
-        const fdl_record_file *file = &files->files[i];
+        fdl_record_file *file = &files->files[i];
         /* A mapping outlives a file that is replaced or deleted. Reading no bytes keeps the file
          * open too, so that a saved state can still hash it. */
         fdl_status status = file->data_hash ? FDL_OK
@@ -127,6 +127,7 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
             status = map_file(file, &self->mappings[i], error);
         if (status != FDL_OK)
             return fdl_fail_within(error, status, "%s: ", file->path);
+        file->is_mapped = self->mappings[i] && !fdl_record_file_is_copied(file);
     }
     op->descriptor.prefetch = prefetch_window;
     return FDL_OK;
