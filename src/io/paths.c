@@ -148,13 +148,18 @@ static fdl_status add_path(expansion *self, const char *path)
                     self->endings[0]);
 }
 
+bool fdl_path_is_pattern(const char *path)
+{
+    return strpbrk(path, "*?[") && (fdl_path_is_url(path) ? fdl_url_is_s3(path) : !exists(path));
+}
+
 static fdl_status add_url(expansion *self, const char *url)
 {
     const char *path = strchrnul(strstr(url, "://") + 3, '/');
     const char *end = url + fdl_url_length(url), *star = strchr(path, '*');
     const bool is_folder = self->endings && (end[-1] == '/' || (!*path && fdl_url_is_s3(url)));
     fdl_status status = FDL_OK;
-    if (fdl_url_is_s3(url) && (is_folder || strpbrk(path, "*?[")))
+    if (fdl_url_is_s3(url) && (is_folder || fdl_path_is_pattern(url)))
         status = fdl_s3_list(url, self->endings, self->paths, self->error);
     else if (is_folder || (star && star < end))
         status = fdl_fail(self->error, FDL_ERROR_USAGE,
@@ -170,7 +175,7 @@ static fdl_status add_matches(expansion *self, const char *pattern)
 {
     if (fdl_path_is_url(pattern))
         return add_url(self, pattern);
-    if (!strpbrk(pattern, "*?[") || exists(pattern))
+    if (!fdl_path_is_pattern(pattern))
         return add_path(self, pattern);
     glob_t found;
     const int result = glob(pattern, GLOB_NOSORT, NULL, &found); /* its order is the locale's */

@@ -28,6 +28,9 @@ fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const cha
 /* What follows the last slash. */
 const char *fdl_path_name(const char *path);
 
+/* Whether it is matched against the names of files, and does not name one itself. */
+bool fdl_path_is_pattern(const char *path);
+
 bool fdl_path_is_folder(const char *path);
 bool fdl_path_is_url(const char *path);
 bool fdl_paths_have_url(const fdl_names *paths);

@@ -65,6 +65,19 @@ def test_an_index_is_read_from_a_server(tmp_path, monkeypatch, pair):
         assert values(tokens(url, dtype="int32"), "tokens") == windows(pair[0])
 
 
+@pytest.mark.parametrize("code", [403, 404, 429, 503])
+def test_only_a_lasting_refusal_means_that_there_is_no_index(tmp_path, monkeypatch, pair, code):
+    isolate(monkeypatch, tmp_path / "cache")
+    monkeypatch.setenv("FEEDLINE_RETRIES", "0")
+    with own_server(tmp_path) as server:
+        server.behave = lambda asked: asked.reply(code) if ".idx" in asked.name else asked.serve()
+        pipeline = tokens(f"{server.url}/b.bin", dtype="uint16")
+        if code in (403, 404):
+            assert values(pipeline, "tokens") == windows(pair[1])
+        else:
+            assert f"its .idx file: the server does not give it (HTTP {code})" in failure(pipeline)
+
+
 def test_a_dtype_that_contradicts_the_index_is_refused(tmp_path, pair):
     message = failure(tokens(tmp_path, dtype="int32", trust_dtype=True), status=2)
     assert "b.bin: its .idx file says that its tokens are uint16, not int32" in message
@@ -94,7 +107,8 @@ def test_a_pattern_does_not_read_other_files_as_tokens(tmp_path):
     numbers = np.arange(1000, 1100)
     for name in "a.bin", "input.txt":
         numbers.astype("u2").tofile(tmp_path / name)
-    assert "input.txt beside" in failure(tokens(tmp_path / "*", dtype="uint16"), status=2)
+    for pattern in "*", "{a,input}.???", "{a.bin,[i]nput.txt}":
+        assert "input.txt beside" in failure(tokens(tmp_path / pattern, dtype="uint16"), status=2)
     listed = tokens([tmp_path / "a.bin", tmp_path / "input.txt"], dtype="uint16")
     assert values(listed, "tokens") == windows(numbers, numbers)
 

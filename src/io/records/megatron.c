@@ -1,5 +1,6 @@
 #include "io/records/megatron.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,7 +100,7 @@ static fdl_status parse(const index_file *file, fdl_megatron_index *index, fdl_e
 
 static fdl_status read_local(const char *path, fdl_megatron_index *index, fdl_error *error)
 {
-    if (access(path, F_OK) != 0)
+    if (access(path, F_OK) != 0 && errno == ENOENT)
         return FDL_OK;
     index_file file = {0};
     FDL_TRY(fdl_file_open(&file.local, path, error));
@@ -113,15 +114,20 @@ static fdl_status read_local(const char *path, fdl_megatron_index *index, fdl_er
 }
 
 /* Servers answer for a missing file with 403 as well as 404, and a URL that is signed for the .bin
- * file does not open its index. So any refusal means that there is no index. */
+ * file does not open its index. So such a refusal means that there is no index. A time-out or a
+ * server's failure does not, since `dtype` would then go unchecked. */
 static fdl_status read_remote(const char *url, fdl_client *client, fdl_megatron_index *index,
                               fdl_error *error)
 {
     index_file file = {0};
     fdl_status status = fdl_object_new(client, url, &file.remote, error);
-    if (status == FDL_OK && fdl_object_examine(file.remote, file.head, error) == FDL_OK) {
+    if (status == FDL_OK)
+        status = fdl_object_examine(file.remote, file.head, error);
+    if (status == FDL_OK) {
         file.size = file.remote->version.size;
         status = parse(&file, index, error);
+    } else if (file.remote && file.remote->is_unavailable) {
+        status = FDL_OK;
     }
     fdl_object_free(file.remote);
     return status;

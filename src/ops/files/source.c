@@ -45,9 +45,9 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
 
 static bool has_pattern(const fdl_list *given)
 {
-    bool found = given->unsplit && strchr(given->unsplit, '*');
-    for (int i = 0; !given->unsplit && i < given->count; i++)
-        found |= strchr(given->texts[i], '*') != NULL;
+    bool found = false;
+    for (int i = 0; !found && i < given->count; i++)
+        found = fdl_path_is_pattern(given->texts[i]);
     return found;
 }
 
@@ -71,9 +71,10 @@ static fdl_status find_files(fdl_file_source *self, const fdl_format *format, fd
 {
     fdl_names *paths = &self->files.paths;
     FDL_TRY(fdl_paths_expand(&self->path, format->endings, paths, error));
+    const bool by_pattern = has_pattern(&self->path);
     if (format->choose_files)
-        FDL_TRY(format->choose_files(paths, has_pattern(&self->path), error));
-    if (has_pattern(&self->path) || fdl_paths_lone_folder(&self->path))
+        FDL_TRY(format->choose_files(paths, by_pattern, error));
+    if (by_pattern || fdl_paths_lone_folder(&self->path))
         FDL_TRY(refuse_compressed_twins(paths, error));
     return self->all_splits ? FDL_OK : fdl_held_out_check(&self->path, paths, error);
 }
