@@ -7,7 +7,7 @@ from contextlib import suppress
 from ._native import UsageError
 from ._steps import Step
 
-PATHS = ("path", "root", "images")  # parameters whose values are always paths or URLs
+PATHS = ("path", "root", "allow", "images")  # parameters whose values are always paths or URLs
 PATHS_OR_NAMES = ("labels", "classes")  # and those whose value is a path if it exists
 
 

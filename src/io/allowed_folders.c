@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,7 +15,11 @@
 
 #include "core/environment.h"
 #include "core/error.h"
-#include "core/text.h"
+
+typedef struct fdl_allowed_prefix {
+    const struct fdl_allowed_prefix *next;
+    char text[];
+} allowed_prefix;
 
 fdl_status fdl_real_folder(const char *path, fdl_arena *arena, const char **real, fdl_error *error)
 {
@@ -34,11 +39,12 @@ fdl_status fdl_real_folder(const char *path, fdl_arena *arena, const char **real
 static fdl_status allow_prefix(fdl_allowed_folders *allowed, const char *start, size_t length,
                                const char *rest, fdl_arena *arena, fdl_error *error)
 {
-    char *prefix = fdl_arena_alloc(arena, length + strlen(rest) + 1);
+    allowed_prefix *prefix = fdl_arena_alloc(arena, sizeof *prefix + length + strlen(rest) + 1);
     if (!prefix)
         return fdl_fail_memory(error);
-    memcpy(mempcpy(prefix, start, length), rest, strlen(rest) + 1);
-    allowed->prefixes[allowed->count++] = prefix;
+    memcpy(mempcpy(prefix->text, start, length), rest, strlen(rest) + 1);
+    prefix->next = allowed->prefixes;
+    allowed->prefixes = prefix;
     return FDL_OK;
 }
 
@@ -48,7 +54,7 @@ static fdl_status allow_prefix(fdl_allowed_folders *allowed, const char *start, 
 fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_arena *arena,
                             fdl_error *error)
 {
-    allowed->prefixes[allowed->count++] = real;
+    FDL_TRY(allow_prefix(allowed, real, strlen(real), "", arena, error));
     const char *repository = strstr(real, "/datasets--");
     const char *snapshots = repository ? strchr(repository + 1, '/') : NULL;
     if (!snapshots || strncmp(snapshots, "/snapshots/", strlen("/snapshots/")) != 0)
@@ -98,11 +104,46 @@ fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena 
 
 static bool has_allowed_prefix(const fdl_allowed_folders *allowed, const char *path)
 {
-    for (int i = 0; i < allowed->count; i++) {
-        if (strncmp(path, allowed->prefixes[i], strlen(allowed->prefixes[i])) == 0)
+    for (const allowed_prefix *prefix = allowed->prefixes; prefix; prefix = prefix->next) {
+        if (strncmp(path, prefix->text, strlen(prefix->text)) == 0)
             return true;
     }
     return false;
+}
+
+/* Finds the first link in `path` that lies in an allowed folder and leads out of them all. Gives
+ * the length of the link's own path, or 0 if there is none. A slash is added to `target`. */
+static int find_link_out(const fdl_allowed_folders *allowed, const char *path,
+                         char target[PATH_MAX + 1])
+{
+    bool was_inside = has_allowed_prefix(allowed, "/");
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        char part[PATH_MAX];
+        struct stat info;
+        snprintf(part, sizeof part, "%.*s", (int)(end - path), path);
+        if (!realpath(part, target) || lstat(part, &info) != 0)
+            return 0;
+        memcpy(strchr(target, '\0'), "/", 2);
+        const bool is_inside = has_allowed_prefix(allowed, target);
+        if (was_inside && !is_inside && S_ISLNK(info.st_mode))
+            return (int)(end - path);
+        was_inside = is_inside;
+    }
+    return 0;
+}
+
+fdl_text fdl_folder_to_allow(const fdl_allowed_folders *allowed, const char *path)
+{
+    char real[PATH_MAX], target[PATH_MAX + 1];
+    fdl_text folder = {""};
+    if (!realpath(path, real))
+        return folder;
+    const bool is_in_target =
+        find_link_out(allowed, path, target) > 0 && strncmp(real, target, strlen(target)) == 0;
+    const size_t length = is_in_target ? strlen(target) : (size_t)(strrchr(real, '/') + 1 - real);
+    fdl_text_set(&folder, "%.*s", (int)length, real);
+    return folder;
 }
 
 /* -1 if the path has a link in it, or if the kernel is older than 5.6. */
@@ -133,5 +174,11 @@ fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, 
         return fdl_fail_errno(error, "open the file");
     if (has_allowed_prefix(allowed, real))
         return fdl_file_open(file, real, error);
-    return fdl_fail(error, FDL_END, "it leads to %s", real);
+    char target[PATH_MAX + 1];
+    const int link_length = find_link_out(allowed, path, target);
+    if (link_length == 0)
+        return fdl_fail(error, FDL_END, "it leads to %s", real);
+    if (!path[link_length])
+        return fdl_fail(error, FDL_END, "it is a link that leads to %s", real);
+    return fdl_fail(error, FDL_END, "the link %.*s leads to %s", link_length, path, target);
 }

@@ -5,14 +5,12 @@
 #define FDL_IO_ALLOWED_FOLDERS_H
 
 #include "core/arena.h"
+#include "core/text.h"
 #include "io/file.h"
-
-#define FDL_MAX_ALLOWED_FOLDERS 8
 
 /* A zeroed one allows nothing. */
 typedef struct fdl_allowed_folders {
-    const char *prefixes[FDL_MAX_ALLOWED_FOLDERS]; /* with which a file's real path may start */
-    int count;
+    const struct fdl_allowed_prefix *prefixes; /* with which a file's real path may start */
 } fdl_allowed_folders;
 
 /* The folder's absolute path with no links in it, which ends with a slash. */
@@ -28,8 +26,13 @@ fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena 
                                         fdl_error *error);
 
 /* As fdl_file_open(), for an absolute path. If that leads elsewhere, nothing is opened, the result
- * is FDL_END, and the message says where it leads. */
+ * is FDL_END, and the message says where it leads and through which link. */
 fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, const char *path,
                             fdl_error *error);
+
+/* For a path that was refused: the folder that would have to be allowed. That is where its link to
+ * a folder leads, or else the folder that the file really lies in. Empty if there is no such file.
+ */
+fdl_text fdl_folder_to_allow(const fdl_allowed_folders *allowed, const char *path);
 
 #endif

@@ -1,6 +1,6 @@
 sources += files(
-  'allowed_folders.c', 'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'idx_file.c',
-  'json.c', 'open_files.c', 'other_formats.c', 'paths.c', 'readahead.c', 'replace.c',
+  'allowed_folders.c', 'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'folder_summary.c',
+  'idx_file.c', 'json.c', 'open_files.c', 'other_formats.c', 'paths.c', 'readahead.c', 'replace.c',
   'trace_file.c', 'unpack.c',
 )
 libraries += [dependency('zlib'), dependency('libarchive')]

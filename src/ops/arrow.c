@@ -406,6 +406,7 @@ const fdl_descriptor fdl_arrow_op = {
              .help =
                  "For a struct of `bytes` and `path`: the folder that the paths start from, and "
                  "may not leave. By default they stay inside Hugging Face's cache."},
+            {FDL_ALLOW_PARAM(arrow)},
             {FDL_NAMED_FILES_PARAM(arrow, outside, BOOL), .fallback = "false",
              .help =
                  "Whether a path may lead to any file. Give it only for a table that you trust."},

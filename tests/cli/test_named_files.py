@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 import servers
@@ -62,7 +63,7 @@ def test_paths_inside_the_folder_need_no_parameter(data, monkeypatch):
     "name",
     ["../secret", "..\\secret", "TOP/secret", "TOP/data2/c", "file", "up/secret", "in/../secret"],
 )
-def test_a_path_that_leads_out_is_a_bad_sample(data, name, has_root):
+def test_a_path_that_leads_out_is_refused_and_never_skipped(data, name, has_root):
     link(data / "file", "../secret")
     link(data / "up", data.parent)
     link(data / "in", "../data2")
@@ -72,9 +73,44 @@ def test_a_path_that_leads_out_is_a_bad_sample(data, name, has_root):
     assert f"leads to {data.parent}/" in message and "`outside: true`" in message
     assert "outside the" in feedline("pack", pipeline, data.parent / "out", status=1).stderr
     assert not (data.parent / "out").exists()
-    assert contents(paths(data, "b", name), load(**root, on_error="skip")) == ["data/b"]
+    assert "outside the" in failure([pipeline[0], load(**root, on_error="skip")])
     wanted = ["data/b", "data2/c" if "data2" in name else "secret"]
     assert contents(paths(data, "b", name), load(**root, outside=True)) == wanted
+    advised = re.search("`allow: (.*?)`", message)[1]
+    assert contents(paths(data, "b", name), load(**root, allow=advised)) == wanted
+
+
+def test_a_missing_file_is_a_bad_sample_wherever_it_would_lie(data):
+    source = paths(data, "gone", "../gone", data.parent / "nowhere/gone", "b")
+    assert contents(source, load(on_error="skip")) == ["data/b"]
+
+
+def test_a_linked_folder_is_named_and_can_be_allowed_alone(data):
+    store = data.parent / "store"
+    names = ["photos/cat/1", "photos/dog/2"]
+    wanted = [put(store, name.removeprefix("photos/")).read_text() for name in names]
+    link(data / "photos", store)
+    message = failure([paths(data, *names), load(root=data)])
+    assert f"the link {data}/photos leads to {store}/," in message
+    assert f"`allow: {store}/`" in message
+    for allow in store, data / "photos", [store / "cat", store / "dog"], store / "*":
+        assert contents(paths(data, *names), load(root=data, allow=allow)) == wanted
+    leaving = [paths(data, "photos/../secret"), load(root=data, allow=store)]
+    assert "outside the root" in failure(leaving)
+    assert "allow: " in failure([paths(data, "b"), load(allow=store / "nowhere")])
+
+
+@pytest.mark.parametrize("other_files", [0, 600])
+def test_each_name_is_found_in_the_folder_that_has_it(data, monkeypatch, other_files):
+    top = data.parent
+    for number in range(other_files):
+        put(top, str(number))
+        put(data, f"{number}.txt")
+    monkeypatch.chdir(top)
+    names = ["b", "./images/a", "data/b", ".//data/images/a"]
+    assert contents(paths(data, *names), load()) == ["data/b", "data/images/a"] * 2
+    put(top, "images/a")
+    assert "could also mean" in failure([paths(data, *names), load()])
 
 
 def test_a_name_that_fits_two_files_asks_for_a_root(data):
@@ -99,6 +135,7 @@ def test_a_table_with_no_single_folder_needs_a_root(data):
             assert "as `root`, or `outside: true`" in failure([source, load()], status=2)
             assert set(contents(source, load(root=data))) == {"data/b"}
             assert set(contents(source, load(outside=True))) == {"data/b"}
+            assert set(contents(source, load(allow=data))) == {"data/b"}
 
 
 def test_the_folder_follows_the_paths_through_other_operators(data):
@@ -122,10 +159,12 @@ def test_a_snapshot_of_hugging_face_reaches_its_blobs(data, has_root):
     link(snapshot / "train/a", "../../../blobs/1")
     link(snapshot / "train/b", "../../../blobs/2")
     link(snapshot / "train/c", put(hub, "token"))
-    paths(repository / "blobs", "a", "b", "c", name="3")
+    paths(repository / "blobs", "a", "b", name="3")
     source = {"jsonl": {"path": link(snapshot / "train/metadata.jsonl", "../../../blobs/3")}}
     root = {"root": snapshot / "train"} if has_root else {}
-    assert contents(source, load(**root, on_error="skip")) == ["blobs/1", "blobs/ab/shared"]
+    assert contents(source, load(**root)) == ["blobs/1", "blobs/ab/shared"]
+    paths(repository / "blobs", "c", name="3")
+    assert f"is a link that leads to {hub}/token" in failure([source, load(**root)])
 
 
 @pytest.mark.parametrize(
@@ -144,5 +183,7 @@ def test_the_cache_of_hugging_face_is_allowed_but_not_its_token(
         monkeypatch.setenv(name, str(top / "hf"))
     allowed = [f"{hub}/datasets--a--b/blobs/1", f"{datasets}/downloads/extracted/2/a.jpg"]
     names = [put(top, name) for name in [*allowed, "hf/token", "cache/huggingface/token"]]
-    assert contents(paths(data, *names), load(on_error="skip")) == allowed
+    assert contents(paths(data, *names[:2]), load()) == allowed
+    for token in names[2:]:
+        assert "outside the table's folder" in failure([paths(data, token), load()])
     assert "outside the root" in failure([paths(data, names[0]), load(root=data)])

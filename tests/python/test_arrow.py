@@ -134,9 +134,10 @@ def test_a_path_leads_only_into_the_root_or_the_cache(tmp_path, monkeypatch, res
     for path in tmp_path / "token", cached.parent / "../../token", cached.parent / "link":
         with pytest.raises(feedline.UsageError, match="outside Hugging Face's cache"):
             source(path).pack(tmp_path / "out")
-        with pytest.raises(feedline.DataError, match="outside the root"):
+        with pytest.raises(feedline.UsageError, match="outside the root"):
             list(source(path, root=cached.parent).loader())
-        assert list(source(path, outside=True).loader("image")) == [(b"secret",)]
+        for params in {"outside": True}, {"allow": tmp_path}:
+            assert list(source(path, **params).loader("image")) == [(b"secret",)]
     assert not (tmp_path / "out").exists()
 
 

@@ -1,7 +1,7 @@
 sources += files(
-  'cifar.c', 'datum.c', 'example.c', 'features.c', 'file_hash.c', 'file_queue.c', 'kept_index.c',
-  'lens.c', 'lmdb.c', 'megatron.c', 'mindrecord.c', 'mindrecord_fields.c', 'npy.c', 'pickle.c',
-  'protobuf.c', 'record_file.c', 'record_files.c', 'tar.c', 'tfrecord.c', 'tokens.c',
+  'cifar.c', 'datum.c', 'example.c', 'features.c', 'file_hash.c', 'file_queue.c', 'kept_hash.c',
+  'kept_index.c', 'lens.c', 'lmdb.c', 'megatron.c', 'mindrecord.c', 'mindrecord_fields.c', 'npy.c',
+  'pickle.c', 'protobuf.c', 'record_file.c', 'record_files.c', 'tar.c', 'tfrecord.c', 'tokens.c',
 )
 protoc = generator(
   find_program('protoc-c'),

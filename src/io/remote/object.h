@@ -28,7 +28,8 @@ typedef struct fdl_object {
 
     fdl_version_marks version;
     bool has_ranges, redirects;
-    XXH128_hash_t key; /* differs for another object, and for another version */
+    XXH128_hash_t key;   /* differs for another object, and for another version */
+    bool is_unavailable; /* examining it failed because the server lacks it or denies access */
 } fdl_object;
 
 /* Asks no server. The caller frees `*object`, also on failure. */

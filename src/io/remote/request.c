@@ -295,6 +295,9 @@ static fdl_status fail_refused(const request *self, const fdl_s3_refusal *refusa
     self->outcome->pause = (double)FDL_MAX(pause, 0);
     self->outcome->may_pass = code == 408 || code == 429 || code >= 500 ||
                               strcmp(refusal->code.chars, "RequestTimeout") == 0;
+    if (self->download->learns && !self->outcome->may_pass)
+        self->download->object->is_unavailable =
+            code == 400 || code == 401 || code == 403 || code == 404 || code == 410;
     fdl_error_set(self->error, "%s (HTTP %ld",
                   code == 404 || code == 410   ? "the server has no such file"
                   : code == 401 || code == 403 ? "the server denies access"

@@ -73,7 +73,7 @@ static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error
     FDL_TRY(choose_target(self, &op->schema, error));
     self->suffix = self->suffix ? self->suffix : "";
     const char *table_folder = find_table_folder(op, column->name);
-    if (!table_folder && !self->files.root && !self->files.outside)
+    if (!table_folder && !self->files.root && self->files.allow.count == 0 && !self->files.outside)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the paths in '%s' do not come from a table in one local folder; give the "
                         "folder of the files as `root`, or `outside: true` if they may name any "
@@ -99,6 +99,7 @@ const fdl_descriptor fdl_load_file_op = {
                      "`image`, if that is new or holds the paths."},
             {FDL_PARAM(load_file, suffix, TEXT),
              .help = "What to add to each path, such as `.jpg`."},
+            {FDL_ALLOW_PARAM(load_file)},
             {FDL_NAMED_FILES_PARAM(load_file, outside, BOOL), .fallback = "false",
              .help =
                  "Whether a path may lead to any file. Give it only for a table that you trust."},

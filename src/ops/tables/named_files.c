@@ -7,9 +7,24 @@
 #include "core/error.h"
 #include "io/paths.h"
 
+static fdl_status allow_further_folders(fdl_named_files *self, fdl_arena *arena, fdl_error *error)
+{
+    fdl_names folders = {0};
+    fdl_status status = fdl_paths_expand(&self->allow, NULL, &folders, error);
+    for (int64_t i = 0; status == FDL_OK && i < folders.count; i++) {
+        const char *real = NULL;
+        status = fdl_real_folder(fdl_names_at(&folders, i), arena, &real, error);
+        if (status == FDL_OK)
+            status = fdl_allow_folder(&self->allowed, real, arena, error);
+    }
+    fdl_names_free(&folders);
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "allow: ");
+}
+
 fdl_status fdl_named_files_prepare(fdl_named_files *files, const char *table_folder,
                                    fdl_arena *arena, fdl_error *error)
 {
+    FDL_TRY(allow_further_folders(files, arena, error));
     if (files->root) {
         const fdl_status status = fdl_real_folder(files->root, arena, &files->folder, error);
         if (status != FDL_OK)
@@ -22,6 +37,10 @@ fdl_status fdl_named_files_prepare(fdl_named_files *files, const char *table_fol
         FDL_TRY(fdl_allow_folder(&files->allowed, files->folder, arena, error));
         if (strcmp(files->folder, files->working_folder) == 0)
             files->working_folder = NULL;
+    }
+    if (files->folder && files->working_folder) {
+        fdl_folder_summary_read(&files->in_folder, files->folder);
+        fdl_folder_summary_read(&files->in_working_folder, files->working_folder);
     }
     return fdl_allow_hugging_face_cache(&files->allowed, arena, error);
 }
@@ -46,7 +65,8 @@ static char *join(const char *folder, const char *name, fdl_arena *scratch)
 }
 
 /* People write relative paths from the table's folder, and also from the working folder. With no
- * root to say which, a name must mean only one file. */
+ * root to say which, a name must mean only one file. A stat() is a round trip to a file server, so
+ * it is made only if both folders may hold the name. */
 static fdl_status choose_path(const fdl_named_files *self, const char *name, fdl_arena *scratch,
                               const char **path, fdl_error *error)
 {
@@ -54,11 +74,16 @@ static fdl_status choose_path(const fdl_named_files *self, const char *name, fdl
     if (name[0] == '/')
         return FDL_OK;
     const char *near = join(self->folder ? self->folder : self->working_folder, name, scratch);
-    const bool has_choice = self->folder && self->working_folder;
+    const bool has_choice = self->folder && self->working_folder &&
+                            fdl_folder_summary_may_hold(&self->in_working_folder, name);
     const char *other = has_choice ? join(self->working_folder, name, scratch) : near;
     if (!near || !other)
         return fdl_fail_memory(error);
     *path = near;
+    if (has_choice && !fdl_folder_summary_may_hold(&self->in_folder, name)) {
+        *path = other;
+        return FDL_OK;
+    }
     struct stat near_info, other_info;
     if (!has_choice || stat(other, &other_info) != 0)
         return FDL_OK;
@@ -71,19 +96,30 @@ static fdl_status choose_path(const fdl_named_files *self, const char *name, fdl
     return FDL_OK;
 }
 
-/* Without any folder, what is missing is a parameter, and skipping the sample would not help. */
-static fdl_status fail_outside(const fdl_named_files *self, fdl_error *error)
+/* If the file exists, the row may be a good one, which `on_error` must not skip. What is missing
+ * then is a parameter. The same holds where there is no folder at all. */
+static fdl_status fail_outside(const fdl_named_files *self, const char *path, fdl_error *error)
 {
-    if (self->root)
-        fdl_error_append(error, ", outside the root %s; give a `root` that holds it", self->root);
-    else if (self->folder)
-        fdl_error_append(error, ", outside the table's folder %s; give a `root` that holds it",
+    if (!self->folder && self->allow.count == 0) {
+        fdl_error_append(
+            error,
+            ", outside Hugging Face's cache, and the table has no folder; give "
+            "the folder of its files as `root`, or `outside: true` if the table may name any file");
+        return FDL_ERROR_USAGE;
+    }
+    if (self->folder)
+        fdl_error_append(error, ", outside the %s %s", self->root ? "root" : "table's folder",
                          self->folder);
     else
-        fdl_error_append(error, ", outside Hugging Face's cache, and the table has no folder; give "
-                                "the folder of its files as `root`");
-    fdl_error_append(error, ", or `outside: true` if the table may name any file");
-    return self->folder ? FDL_ERROR_DATA : FDL_ERROR_USAGE;
+        fdl_error_append(error, ", outside the folders in `allow`");
+    const fdl_text folder = fdl_folder_to_allow(&self->allowed, path);
+    if (!folder.chars[0])
+        return FDL_ERROR_DATA;
+    fdl_error_append(error,
+                     "; give `allow: %s` if the dataset's files lie there (it takes several "
+                     "folders), or `outside: true` if the table may name any file",
+                     folder.chars);
+    return FDL_ERROR_USAGE;
 }
 
 static fdl_status open_name(const fdl_named_files *self, const char *name, fdl_arena *scratch,
@@ -115,7 +151,7 @@ fdl_status fdl_named_files_open(const fdl_named_files *files, fdl_string name, c
         status = open_name(files, whole, scratch, file, path, error);
     }
     if (status == FDL_END)
-        status = fail_outside(files, error);
+        status = fail_outside(files, *path, error);
     else if (status == FDL_ERROR_DATA && !files->root && whole[0] != '/')
         fdl_error_append(error, "; `root` names the folder that the paths start from");
     else if (status == FDL_ERROR_DATA && suffix && !strchr(whole, '.'))
