@@ -25,6 +25,8 @@ typedef struct numbering {
     const char *path; /* as the user gave it; NULL for data in memory */
     /* Hashes of the absolute path: all of it, its folder, and its words other than splits. */
     uint64_t place, folder, dataset;
+    uint64_t title;   /* a hash of the last name in the path, without its numbers */
+    bool names_split; /* that name has a word such as `train` */
 } numbering;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,21 +47,6 @@ __attribute__((constructor)) static void watch_forks(void)
 static uint64_t hash_text(const char *text, uint64_t hash)
 {
     return XXH3_64bits_withSeed(text, strlen(text), hash);
-}
-
-/* The first, if it has several. NULL if it has none. */
-static const char *path_of(const fdl_operator *source)
-{
-    for (const fdl_param *param = source->descriptor.params; param && param->name; param++) {
-        if (param->type != FDL_PARAM_TEXT || strcmp(param->name, "path") != 0)
-            continue;
-        const void *field = (const char *)source->state + param->offset;
-        const fdl_list *list = field;
-        if (param->max_count == 0)
-            return *(const char *const *)field;
-        return list->unsplit ? list->unsplit : list->count > 0 ? list->texts[0] : NULL;
-    }
-    return NULL;
 }
 
 /* The last name is not resolved: `train` and `val` may be links to two disks, or patterns. */
@@ -84,7 +71,7 @@ static fdl_text make_absolute(const char *path)
 static fdl_status locate(numbering *own, const fdl_operator *source, fdl_arena *arena,
                          fdl_error *error)
 {
-    const char *given = path_of(source);
+    const char *given = fdl_operator_path(source);
     if (!given) {
         own->place = own->dataset = (uintptr_t)source;
         for (int i = 0; i < source->schema.count; i++)
@@ -98,6 +85,9 @@ static fdl_status locate(numbering *own, const fdl_operator *source, fdl_arena *
     own->place = hash_text(path.chars, 0);
     own->folder = XXH3_64bits(path.chars, (size_t)(fdl_path_name(path.chars) - path.chars));
     own->dataset = fdl_name_hash_without(path.chars, fdl_word_names_split);
+    const char *name = fdl_path_name(path.chars);
+    own->title = fdl_name_hash_without(name, fdl_word_is_number);
+    own->names_split = fdl_name_names_split(name);
     return FDL_OK;
 }
 
@@ -117,6 +107,7 @@ static bool reaches_user(const fdl_operator *op, int id)
 
 typedef struct comparison {
     int64_t shared, fewest;           /* named classes: in both, and in the shorter list */
+    int64_t only_own;                 /* named classes that the other list lacks */
     int64_t own_number, other_number; /* of the first that differs; -1 if none does */
 } comparison;
 
@@ -141,8 +132,48 @@ static fdl_status compare_classes(const fdl_column *own, const fdl_column *other
         }
     }
     result->fewest = FDL_MIN(own_named, other_named);
+    result->only_own = own_named - result->shared;
     free(memory);
     return FDL_OK;
+}
+
+/* For two sources in one folder. Unrelated datasets with names of their own, such as cifar10 and
+ * stl10, can have most classes in common, so those must share nearly all. */
+static bool share_enough(const numbering *own, const numbering *other, const comparison *found)
+{
+    if (own->title == other->title || own->names_split || other->names_split)
+        return 2 * found->shared > found->fewest;
+    return 10 * found->shared >= 9 * found->fewest;
+}
+
+/* Whether a source's classes are what `classes` finds when it is given that source's path. */
+static bool is_folder_of_classes(const numbering *source)
+{
+    return source->op->input_count == 0 && source->op->class_origin == FDL_CLASSES_INFERRED &&
+           source->path;
+}
+
+/* Each piece of advice settles the refusal with a change to the refused pipeline alone. */
+static void advise(const numbering *own, const numbering *other, const comparison *found,
+                   fdl_error *error)
+{
+    const bool is_stored = own->op->class_origin == FDL_CLASSES_STORED;
+    fdl_error_append(error, is_stored
+                                ? "pack both with the same `classes`, or add encode_label with "
+                                : "give both the same `classes`: give this one ");
+    if (found->only_own == 0 && is_folder_of_classes(own) && is_folder_of_classes(other) &&
+        (own->op->table_folder || !other->op->table_folder))
+        fdl_error_append(error, "`classes: %s`", other->path);
+    else
+        fdl_error_append(error, "a list of the other's class names in their order%s",
+                         found->only_own > 0 ? ", followed by those that only this one has" : "");
+    if (own->dataset == other->dataset)
+        return;
+    fdl_error_append(error, ". If the two datasets are unrelated, give ");
+    if (is_folder_of_classes(own))
+        fdl_error_append(error, "`classes: %s`", own->path);
+    else
+        fdl_error_append(error, "a list of this one's own class names");
 }
 
 static fdl_status check_pair(const numbering *own, const numbering *other, fdl_error *error)
@@ -154,17 +185,15 @@ static fdl_status check_pair(const numbering *own, const numbering *other, fdl_e
         return FDL_OK;
     comparison found;
     FDL_TRY(compare_classes(own->column, other->column, &found, error));
-    if (found.own_number < 0 || (!are_splits && 2 * found.shared <= found.fewest))
+    if (found.own_number < 0 || (!are_splits && !share_enough(own, other, &found)))
         return FDL_OK;
     fdl_error_set(error,
                   "the class '%s' is number %" PRId64 " in %s, but number %" PRId64
-                  " in %s, which is open too; %s",
+                  " in %s, which is open too; ",
                   own->column->classes[found.own_number], found.own_number,
                   own->path ? own->path : "this table", found.other_number,
-                  other->path ? other->path : "another table",
-                  own->op->class_origin == FDL_CLASSES_STORED
-                      ? "pack both with the same `classes`, or add encode_label with `classes`"
-                      : "give both the same `classes`, such as those of the training set");
+                  other->path ? other->path : "another table");
+    advise(own, other, &found, error);
     return fdl_operator_blame(own->op, FDL_ERROR_USAGE, error);
 }
 

@@ -5,7 +5,7 @@
  * that was not given its classes is refused if a sibling source, in it or in any open pipeline, has
  * another number for a class of the same name in a column of the same name. Two sources are
  * siblings if their paths differ only in words such as `train` and `val`, or if they lie in one
- * folder and most classes of one are classes of the other. Any thread may call these functions. */
+ * folder and share enough of their classes. Any thread may call these functions. */
 #ifndef FDL_API_OPEN_CLASSES_H
 #define FDL_API_OPEN_CLASSES_H
 

@@ -1,6 +1,7 @@
 #include "core/operator.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <xxhash.h>
 
 #include "core/error.h"
@@ -26,6 +27,21 @@ const fdl_column *fdl_operator_column(const fdl_operator *op, int id)
 {
     const bool exists = id >= 0 && id < op->schema.id_count && op->schema.fields[id].column.name;
     return exists ? &op->schema.fields[id].column : NULL;
+}
+
+const char *fdl_operator_path(const fdl_operator *source)
+{
+    const fdl_param *first = source->descriptor.params;
+    if (source->descriptor.kind != FDL_SOURCE || !first || first->type != FDL_PARAM_TEXT ||
+        !first->name || (source->checked && strcmp(first->name, "path") != 0))
+        return NULL;
+    const void *field = (const char *)source->state + first->offset;
+    if (first->max_count == 0)
+        return *(const char *const *)field;
+    const fdl_list *list = field;
+    return list->count != 1 && list->unsplit ? list->unsplit
+           : list->count > 0                 ? list->texts[0]
+                                             : NULL;
 }
 
 fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error)

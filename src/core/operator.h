@@ -240,7 +240,8 @@ struct fdl_operator {
     int **joined; /* a join's, by input and own column position: the input's column id, or -1 */
     fdl_grouping grouping;
     fdl_viewing viewing;
-    const char *annotation; /* a column that it takes for masks or boxes, by name; or NULL */
+    const char *annotation;       /* a column that it takes for masks or boxes, by name; or NULL */
+    struct fdl_exif_choice *exif; /* if it decodes photos, and may turn them upright */
     fdl_class_origin class_origin;
     fdl_memo memo;
     fdl_waiting waiting;
@@ -277,6 +278,10 @@ int64_t fdl_lengths_most(const int64_t *lengths, int world);
 
 /* Replaces the identity that the parameters give. */
 fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error);
+
+/* A source's path, which is its first parameter; in a user's source, that must be named `path`. Of
+ * a list, the first path. NULL if it has none. */
+const char *fdl_operator_path(const fdl_operator *source);
 
 /* Refuses a column that is not the bytes of one file. */
 fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error);

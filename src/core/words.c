@@ -53,6 +53,17 @@ bool fdl_word_is_among(fdl_string word, const char *const *words)
     return false;
 }
 
+bool fdl_word_is_number(fdl_string word)
+{
+    return kind_of(word.data[0]) == DIGIT;
+}
+
+bool fdl_name_names_split(const char *name)
+{
+    return fdl_name_has_word(name, fdl_training_words) ||
+           fdl_name_has_word(name, fdl_validation_words) || fdl_name_has_word(name, fdl_test_words);
+}
+
 bool fdl_word_names_split(fdl_string word)
 {
     return fdl_word_is_among(word, fdl_training_words) ||

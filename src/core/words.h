@@ -17,7 +17,9 @@ extern const char *const fdl_training_words[], *const fdl_validation_words[],
 bool fdl_word_next(const char **rest, fdl_string *word);
 
 bool fdl_word_is_among(fdl_string word, const char *const *words);
+bool fdl_word_is_number(fdl_string word);
 bool fdl_word_names_split(fdl_string word);
+bool fdl_name_names_split(const char *name);
 bool fdl_name_has_word(const char *name, const char *const *words);
 
 /* A hash of the name's words, leaving out those for which `ignored` is true; 0 if none are left. */

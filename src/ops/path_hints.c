@@ -128,15 +128,7 @@ void fdl_explain_path(const char *source, const char *path, fdl_error *error)
 
 void fdl_explain_source_failure(const fdl_operator *op, fdl_error *error)
 {
-    const fdl_param *first = op->descriptor.params;
-    if (op->descriptor.kind != FDL_SOURCE || op->checked || !first ||
-        first->type != FDL_PARAM_TEXT || !first->required)
-        return;
-    const void *field = (const char *)op->state + first->offset;
-    const fdl_list *list = field;
-    const char *path = first->max_count == 0 ? *(const char *const *)field
-                       : list->count == 1    ? list->texts[0]
-                                             : list->unsplit;
-    if (path)
+    const char *path = fdl_operator_path(op);
+    if (path && !op->checked)
         fdl_explain_path(op->descriptor.name, path, error);
 }

@@ -81,6 +81,28 @@ START_TEST(unrelated_datasets_and_agreeing_splits_are_accepted)
 }
 END_TEST
 
+START_TEST(the_advice_works_when_it_is_followed)
+{
+    enter_scratch_folder();
+    put_classes("data/cifar", "abcde");
+    put_classes("data/stl", "acdex");
+    put_classes("data/few", "ce");
+    put_classes("data/val", "acx");
+    fdl_iterator *first = open_inline(folder_at("data/cifar"));
+    expect_labels(folder_at("data/stl"), "01234");
+
+    expect_failure(folder_at("data/few"), FDL_ERROR_USAGE, "give this one `classes: data/cifar`");
+    expect_labels(pipeline_of("[image_folder: {path: data/few, classes: data/cifar}]"), "24");
+    expect_failure(folder_at("data/few"), FDL_ERROR_USAGE, "unrelated, give `classes: data/few`");
+    expect_labels(pipeline_of("[image_folder: {path: data/few, classes: data/few}]"), "01");
+
+    expect_failure(folder_at("data/val"), FDL_ERROR_USAGE, "followed by those that only this one");
+    expect_labels(pipeline_of("[image_folder: {path: data/val, classes: [a, b, c, d, e, x]}]"),
+                  "025");
+    fdl_iterator_close(first);
+}
+END_TEST
+
 START_TEST(only_inferred_numbers_that_are_delivered_are_refused)
 {
     enter_scratch_folder();
@@ -162,6 +184,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_second_of_two_siblings_is_refused_until_the_first_closes, 0,
                         FDL_LENGTH(siblings));
     tcase_add_test(tests, unrelated_datasets_and_agreeing_splits_are_accepted);
+    tcase_add_test(tests, the_advice_works_when_it_is_followed);
     tcase_add_test(tests, only_inferred_numbers_that_are_delivered_are_refused);
     tcase_add_test(tests, tables_and_metadata_are_compared_by_column);
     tcase_add_test(tests, splits_that_were_packed_apart_are_refused_when_they_meet);

@@ -320,9 +320,8 @@ static fdl_status gather(gathering *self, const fdl_operator *op, int id)
     const fdl_operator *writer =
         op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
     const fdl_descriptor *descriptor = &writer->descriptor;
-    int position = 0, found = 0;
-    while (writer->schema.ids[position] != id)
-        position++;
+    const int position = fdl_schema_position(&writer->schema, id);
+    int found = 0;
     for (int input = 0; writer->joined && input < writer->input_count; input++) {
         if (writer->joined[input][position] < 0)
             continue;
