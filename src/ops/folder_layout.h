@@ -2,7 +2,8 @@
  * and parts such as `images` and `labels`.
  *
  * One such name alone proves nothing, since trains and masks are classes too. It takes two that
- * belong together, or a dataset in which nothing else holds images. */
+ * belong together, two folders with files of the same names, or a dataset in which nothing else
+ * holds images. */
 #ifndef FDL_OPS_FOLDER_LAYOUT_H
 #define FDL_OPS_FOLDER_LAYOUT_H
 

@@ -114,12 +114,34 @@ fdl_status fdl_folder_metadata_open(const char *folder, const fdl_list *classes,
     if (!self)
         return fdl_fail_memory(error);
     FDL_TRY(open_files(self, folder, op, error));
-    if (self->name_id < 0 ||
-        (classes->count > 0 && fdl_schema_find(&self->table.schema, "label") < 0)) {
+    if (self->name_id < 0 || (classes->count > 0 && !fdl_folder_metadata_has_labels(self))) {
         fdl_folder_metadata_close(self);
         *metadata = NULL;
     }
     return FDL_OK;
+}
+
+bool fdl_folder_metadata_has_labels(const fdl_folder_metadata *metadata)
+{
+    return fdl_schema_find(&metadata->table.schema, "label") >= 0;
+}
+
+int fdl_folder_metadata_count_file_columns(fdl_folder_metadata *metadata, fdl_name_filter filter,
+                                           void *context)
+{
+    fdl_file_source *source = source_of(metadata);
+    int count = 0;
+    for (int id = 0; metadata->table.length > 0 && id < source->column_count; id++) {
+        fdl_string text;
+        fdl_error ignored;
+        if (id == metadata->name_id || !is_one_text(fdl_operator_column(&metadata->table, id)) ||
+            fdl_file_source_peek(source, 0, id, &text, &ignored) != FDL_OK)
+            continue;
+        fdl_text name;
+        fdl_text_set(&name, "%.*s", (int)FDL_MIN(text.size, PATH_MAX), text.data);
+        count += filter(context, name.chars);
+    }
+    return count;
 }
 
 /* Gives the path from the metadata file's folder, with slashes. */

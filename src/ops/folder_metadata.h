@@ -23,6 +23,12 @@ fdl_status fdl_folder_metadata_open(const char *folder, const fdl_list *classes,
 fdl_status fdl_folder_metadata_list(fdl_folder_metadata *metadata, fdl_names *paths,
                                     fdl_error *error);
 
+bool fdl_folder_metadata_has_labels(const fdl_folder_metadata *metadata);
+
+/* How many columns besides `file_name` name files that pass the filter, going by the first row. */
+int fdl_folder_metadata_count_file_columns(fdl_folder_metadata *metadata, fdl_name_filter filter,
+                                           void *context);
+
 /* Declares the columns on `op`, and numbers the classes. */
 fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_list *classes,
                                        fdl_operator *op, fdl_error *error);

@@ -9,6 +9,7 @@
 #include "core/name_index.h"
 #include "core/sample.h"
 #include "core/text.h"
+#include "io/allowed_folders.h"
 #include "io/paths.h"
 #include "ops/classes.h"
 #include "ops/extensions.h"
@@ -26,16 +27,24 @@ enum {
     LABELS_NONE,
 };
 
+enum {
+    METADATA_IGNORE,
+    METADATA_USE,
+    METADATA_AUTO,
+};
+
 typedef struct image_folder {
     const char *path;
     const char *working_folder; /* as it was on opening; see fdl_path_working_folder() */
     fdl_list classes, extensions;
-    int labels;
-    bool metadata;
+    int labels, metadata;
+    bool outside;
 
     fdl_extensions filter;
     bool has_metadata_file, has_metadata_at_top;
     fdl_folder_metadata *table; /* NULL unless the metadata's rows are the records */
+    const char *real_folder;    /* set if rows may name only files in it */
+    fdl_allowed_folders allowed;
     /* Images that were left out: for lying beside the class folders, or for having no row. */
     int64_t loose_count;
     fdl_names files;
@@ -97,6 +106,46 @@ static fdl_status hash_metadata(const fdl_operator *op, uint64_t *hash, fdl_erro
     return fdl_folder_metadata_hash(((const image_folder *)op->state)->table, hash, error);
 }
 
+/* Whether the rows name images in several of the folders, as they do if those are classes. */
+static bool rows_span_folders(const image_folder *self)
+{
+    const size_t start = strlen(self->path) + 1;
+    const char *first = NULL;
+    for (int64_t i = 0; i < self->files.count; i++) {
+        const char *path = fdl_names_at(&self->files, i);
+        const char *end = path[0] ? strchr(path + start, '/') : NULL;
+        if (end && first && strncmp(path, first, (size_t)(end - path) + 1) != 0)
+            return true;
+        if (end && !first)
+            first = path;
+    }
+    return false;
+}
+
+/* Refuses metadata that was not asked for, if using it would lose the images or their labels. */
+static fdl_status check_rows(image_folder *self, fdl_error *error)
+{
+    /* Images such as masks, which further columns name, need no rows of their own. */
+    const int further =
+        fdl_folder_metadata_count_file_columns(self->table, fdl_extensions_match, &self->filter);
+    const int64_t unlisted = self->loose_count - further * self->files.count;
+    /* A table at the top may leave out a few images on purpose. One in a subfolder may be a stray
+     * file, which must not take the place of the whole dataset. */
+    if (unlisted > (self->has_metadata_at_top ? self->files.count : 0))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the metadata in %s has %" PRId64 " rows, and no row for %" PRId64
+                        " of its images; give `metadata: false` to ignore the metadata, or "
+                        "`metadata: true` to read only the images that have rows",
+                        self->path, self->files.count, unlisted);
+    if (!fdl_folder_metadata_has_labels(self->table) && rows_span_folders(self))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the metadata in %s has no `label`, and its images lie in folders that may "
+                        "be classes; give `metadata: false` to take the labels from the folders, "
+                        "or `metadata: true` for the metadata's columns and no labels",
+                        self->path);
+    return FDL_OK;
+}
+
 static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_operator *op,
                             fdl_error *error)
 {
@@ -109,13 +158,12 @@ static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_oper
         status = count_unlisted(self, &in_folders, loose, error);
     fdl_names_free(&in_folders);
     FDL_TRY(status);
-    /* One stray file in a class folder must not take the place of the whole dataset. */
-    if (self->loose_count > 0 && !self->has_metadata_at_top)
-        return fdl_fail(
-            error, FDL_ERROR_DATA,
-            "the metadata files below %s have no row for %" PRId64
-            " of its images; add those rows, or give `metadata: false` to ignore the metadata",
-            self->path, self->loose_count);
+    if (self->metadata == METADATA_AUTO)
+        FDL_TRY(check_rows(self, error));
+    if (!self->outside) {
+        FDL_TRY(fdl_real_folder(self->path, &op->arena, &self->real_folder, error));
+        FDL_TRY(fdl_allow_folder(&self->allowed, self->real_folder, &op->arena, error));
+    }
     op->descriptor.free_local = fdl_row_source_free_local;
     op->hash_data = hash_metadata;
     return fdl_folder_metadata_declare(self->table, &self->classes, op, error);
@@ -204,7 +252,7 @@ static fdl_status choose_records(image_folder *self, fdl_names *loose, fdl_opera
                                  fdl_error *error)
 {
     FDL_TRY(list_images(self, loose, op, error));
-    if (self->has_metadata_file && self->metadata && numbers_by_order(self))
+    if (self->has_metadata_file && self->metadata != METADATA_IGNORE && numbers_by_order(self))
         FDL_TRY(open_metadata(self, op, error));
     if (self->table)
         return take_rows(self, loose, op, error);
@@ -272,6 +320,26 @@ static int64_t label_of(const image_folder *self, int64_t record)
     return self->folder_labels[fdl_find_end(self->folder_ends, self->folders.count, record)];
 }
 
+static fdl_status open_image(const image_folder *self, const char *path, fdl_file *file,
+                             fdl_error *error)
+{
+    char absolute[2 * PATH_MAX];
+    if (!self->real_folder) {
+        snprintf(absolute, sizeof absolute, "%s%s", self->working_folder, path);
+        return fdl_file_open(file, absolute, error);
+    }
+    snprintf(absolute, sizeof absolute, "%s%s", self->real_folder, path + strlen(self->path) + 1);
+    const fdl_status status = fdl_allowed_open(&self->allowed, file, absolute, error);
+    if (status != FDL_END)
+        return status;
+    /* The row's own words stay inside, so it is no bad sample: the folder is laid out that way. */
+    fdl_error_append(error,
+                     " through a link, and the metadata may name only files inside %s; give "
+                     "`outside: true` if you trust the links in that folder",
+                     self->path);
+    return FDL_ERROR_USAGE;
+}
+
 static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *error)
 {
     const image_folder *self = state;
@@ -287,10 +355,8 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
     if (self->table)
         FDL_TRY(fdl_folder_metadata_read(self->table, sample, error));
 
-    char absolute[2 * PATH_MAX];
-    snprintf(absolute, sizeof absolute, "%s%s", path[0] ? self->working_folder : "", path);
     fdl_file file;
-    FDL_TRY(fdl_file_open(&file, absolute, error));
+    FDL_TRY(open_image(self, path, &file, error));
     const fdl_status status = fdl_whole_file_read(&file, self->image_column, sample, error);
     fdl_file_close(&file);
     return status;
@@ -343,8 +409,13 @@ const fdl_descriptor fdl_image_folder_op = {
              .help = "Whether a label is the class's place in the order, or its folder's name "
                      "read as a number. By default its place, but folders such as 1, 10 and 2 are "
                      "an error. `none` reads only the images that lie in `path` itself."},
-            {FDL_PARAM(image_folder, metadata, BOOL), .fallback = "true", .not_in_state = true,
-             .help = "Whether to read a `metadata.csv` or `metadata.jsonl`, if there is one."},
+            {FDL_PARAM(image_folder, metadata, CHOICE), .fallback = "auto", .not_in_state = true,
+             .choices = (const char *const[]){"false", "true", "auto", NULL},
+             .help = "Whether to read a `metadata.csv` or `metadata.jsonl`, if there is one. By "
+                     "default it is read, but it is an error if it leaves out most images, or has "
+                     "no `label` for images in several folders."},
+            {FDL_PARAM(image_folder, outside, BOOL), .fallback = "false", .not_in_state = true,
+             .help = "Whether the metadata's rows may name files that links put outside `path`."},
             {FDL_PARAM(image_folder, extensions, TEXT), .max_count = 64,
              .fallback = USUAL_EXTENSIONS,
              .help = "How the names of images end, in any letter case."},

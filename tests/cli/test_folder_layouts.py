@@ -40,6 +40,15 @@ def fill(root, *folders):
         (["images", "labels"], "their annotations"),
         (["Annotations", "JPEGImages"], "their annotations"),
         (["train_images", "train_masks"], "their annotations"),
+        (["JPEGImages", "SegmentationClass"], "their annotations"),
+        (["gtFine", "leftImg8bit"], "their annotations"),
+        (["ground_truth", "images"], "their annotations"),
+        (["depth", "rgb"], "their annotations"),
+        (["input", "target"], "their annotations"),
+        (["mask", "original"], "their annotations"),
+        (["train", "train_masks"], "their annotations"),
+        (["train", "trainannot"], "their annotations"),
+        (["PublicTest", "Training"], "look like splits"),
         (["images"], "the same label"),
         (["train"], "the same label"),
     ],
@@ -65,6 +74,38 @@ def test_splits_and_parts_are_classes_only_if_they_are_listed(tmp_path, names, w
 def test_classes_with_such_words_need_no_parameter(tmp_path, names):
     fill(tmp_path, *names)
     assert classes(folder(tmp_path)) == names
+
+
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        ("photos/2007_{:04}.jpg", "outlines/2007_{:04}.jpg"),
+        ("photos/{:04}731.jpg", "outlines/{:04}731_mask.png"),
+        ("photos/{}.jpg", "masks/{}.png"),
+        ("photos/train/a{}.jpg", "outlines/train/b{}.jpg"),
+    ],
+)
+def test_parts_are_told_by_their_files(tmp_path, first, second):
+    touch(tmp_path, *(name.format(i) for name in (first, second) for i in range(40)))
+    assert "not classes" in failure([folder(tmp_path)], status=2)
+    names = [name.split("/")[0] for name in (first, second)]
+    assert classes(folder(tmp_path, classes=names)) == names
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["cat/{:04}.jpg", "dog/{:04}.jpg"],
+        ["fake/img_{}.png", "real/img_{}.jpg"],
+        ["mask/{}.jpg", "no_mask/{}.png", "normal/{}.jpg"],
+        ["cat/cat.{}.7.jpg", "dog/dog.{}.7.jpg"],
+        ["n01/images/{}.jpg", "n02/images/{}.jpg"],
+        [f"{letter}/font_{{}}_12.png" for letter in "abcde"],
+    ],
+)
+def test_classes_may_name_their_files_alike(tmp_path, patterns):
+    touch(tmp_path, *(name.format(i) for name in patterns for i in range(40)))
+    assert classes(folder(tmp_path)) == [name.split("/")[0] for name in patterns]
 
 
 def test_a_path_at_the_wrong_level_is_refused(tmp_path):
@@ -159,7 +200,7 @@ def test_each_folder_may_have_its_own_metadata(tmp_path):
     found = [(row["path"], row["label"]) for row in rows([folder(tmp_path)])]
     assert found == [(f"{tmp_path}/a/1.jpg", 1), (f"{tmp_path}/b/1.jpg", 0)]
     fill(tmp_path, "c")
-    assert "no row for 1 of its images" in failure([folder(tmp_path)])
+    assert "no row for 1 of its images" in failure([folder(tmp_path)], status=2)
     describe(tmp_path / "c", [{"file_name": "1.jpg", "label": "cat"}], "csv")
     assert "in two formats" in failure([folder(tmp_path)])
 
@@ -180,9 +221,51 @@ def test_other_columns_come_as_they_are(tmp_path):
     assert (row["label"], row["table_path"], row["objects.area"]) == (7, "x", [1.5, 2])
 
 
-def test_folders_are_not_labels_beside_captions_unless_they_are_listed(tmp_path):
+def test_metadata_that_leaves_out_most_images_must_be_asked_for(tmp_path):
+    touch(tmp_path, *(f"{name}/{i}.jpg" for name in ("cat", "dog") for i in range(3)))
+    describe(tmp_path, [{"file_name": f"{name}/0.jpg", "label": name} for name in ("cat", "dog")])
+    message = failure([folder(tmp_path)], status=2)
+    assert "no row for 4" in message and "`metadata: false`" in message
+    assert values([folder(tmp_path, metadata=False)], "label") == [0, 0, 0, 1, 1, 1]
+    assert values([folder(tmp_path, metadata=True)], "label") == [0, 1]
+
+
+def test_images_that_further_columns_name_need_no_rows(tmp_path):
+    touch(tmp_path, "masks/1.png", "depth/1.png")
+    describe(tmp_path, [{"file_name": "1.jpg", "mask": "masks/1.png", "depth": "depth/1.png"}])
+    assert values([folder(tmp_path)], "depth") == ["depth/1.png"]
+
+
+@pytest.mark.parametrize("link, target", [("link", ""), ("link/note.txt", "note.txt")])
+def test_a_row_cannot_follow_a_link_out_of_the_folder(tmp_path, link, target):
+    root = tmp_path / "data"
+    touch(tmp_path, "private/note.txt")
+    (root / link).parent.mkdir(parents=True)
+    (root / link).symlink_to(tmp_path / "private" / target)
+    (root / "metadata.csv").write_text("file_name,label\nlink/note.txt,cat\n")
+    assert "`outside: true`" in failure([folder(root, on_error="skip")])
+    assert execute(BUILD / "feedline", "pack", root, tmp_path / "out").returncode != 0
+    wanted = base64.b64encode(b"private/note.txt").decode()
+    assert values([folder(root, outside=True)], "image") == [wanted]
+
+
+def test_rows_follow_links_into_hugging_faces_blobs(tmp_path):
+    repository = tmp_path / "datasets--a--b"
+    root = repository / "snapshots/main/train"
+    touch(repository, "blobs/1")
+    root.mkdir(parents=True)
+    (root / "1.jpg").symlink_to("../../../blobs/1")
+    (root / "metadata.csv").write_text("file_name,label\n1.jpg,cat\n")
+    (tmp_path / "link").symlink_to(root)
+    assert values([folder(tmp_path / "link")], "image") == [base64.b64encode(b"blobs/1").decode()]
+
+
+def test_captions_without_labels_do_not_silently_replace_class_folders(tmp_path):
     describe(tmp_path, [{"file_name": f"{name}/1.jpg", "text": name} for name in "ba"])
-    assert list(rows([folder(tmp_path)])[0]) == ["image", "text", "path", "index"]
+    message = failure([folder(tmp_path)], status=2)
+    assert "no `label`" in message and "`metadata: true`" in message
+    assert list(rows([folder(tmp_path, metadata=True)])[0]) == ["image", "text", "path", "index"]
+    assert values([folder(tmp_path, metadata=False)], "label") == [0, 1]
     assert values([folder(tmp_path, classes="a,b")], "label") == [0, 1]
 
 
