@@ -80,24 +80,40 @@ static fdl_status check_pixel_limit(const fdl_image_header *header, int64_t limi
                     header->width, header->height, pixels, limit);
 }
 
-fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t size,
-                             fdl_arena *scratch, fdl_image_header *header, fdl_error *error)
+static fdl_status read_header(fdl_decoder *decoder, fdl_bytes file, fdl_arena *scratch,
+                              fdl_error *error)
 {
-    const fdl_bytes file = {bytes, size};
     int format = 0;
     while (format < CODEC_COUNT && !codecs[format]->recognizes(file))
         format++;
     if (format == CODEC_COUNT)
         return fail_unrecognized(file, error);
-
-    fdl_decoding *image = &decoder->image;
-    *image = (fdl_decoding){&decoder->options, file, scratch, decoder->states[format]};
+    decoder->image = (fdl_decoding){&decoder->options, file, scratch, decoder->states[format]};
     decoder->codec = codecs[format];
-    FDL_TRY(decoder->codec->read_header(image, error));
-    FDL_TRY(fdl_losses_check_header(image, error));
+    return decoder->codec->read_header(&decoder->image, error);
+}
+
+static int orientation_number(const fdl_decoding *image)
+{
+    return image->orientation ? image->orientation : fdl_exif_orientation(image->exif);
+}
+
+int fdl_decode_orientation(fdl_decoder *decoder, fdl_bytes file, fdl_arena *scratch)
+{
+    fdl_error ignored;
+    const fdl_status status = read_header(decoder, file, scratch, &ignored);
+    return status == FDL_OK ? orientation_number(&decoder->image) : 0;
+}
+
+fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t size,
+                             fdl_arena *scratch, fdl_image_header *header, fdl_error *error)
+{
+    const fdl_decoding *image = &decoder->image;
+    FDL_TRY(read_header(decoder, (fdl_bytes){bytes, size}, scratch, error));
+    FDL_TRY(fdl_losses_check_channels(image, error));
 
     decoder->upright = image->header;
-    const int number = image->orientation ? image->orientation : fdl_exif_orientation(image->exif);
+    const int number = orientation_number(image);
     decoder->upright.orientation = fdl_orientation_numbered(decoder->options.exif ? number : 1);
     if (decoder->upright.orientation.transpose) {
         decoder->upright.width = image->header.height;
@@ -135,8 +151,7 @@ fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, 
 {
     FDL_TRY(decoder->codec->read_region(&decoder->image, shrink, locate(decoder, shrink, region),
                                         view, error));
-    if (decoder->image.header.depth_cut)
-        FDL_TRY(fdl_losses_check_range(decoder->codec, &decoder->image, view, error));
+    FDL_TRY(fdl_losses_check(decoder->codec, &decoder->image, view, error));
     return finish(decoder, view, error);
 }
 

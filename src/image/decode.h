@@ -26,7 +26,7 @@ typedef struct fdl_decode_options {
     /* Each of these makes an image an error, with the name of the parameter that would allow it. */
     bool refuses_lost_bands; /* a TIFF's bands that are neither colour nor alpha */
     bool refuses_lost_pages; /* the later pages of a stack, but not the frames of an animation */
-    bool refuses_lost_depth; /* over 8 bits, except in a colour picture that uses its full range */
+    bool refuses_lost_depth; /* over 8 bits, except in a colour picture that is not nearly black */
 } fdl_decode_options;
 
 typedef struct fdl_image_header {
@@ -45,6 +45,10 @@ void fdl_decoder_free(fdl_decoder *decoder);
  * they are until fdl_decode_region() returns; after that the arena may be reset at any time. */
 fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t size,
                              fdl_arena *scratch, fdl_image_header *header, fdl_error *error);
+
+/* The file's EXIF orientation from 1 to 8, whatever the options say, or 0 if its header is damaged.
+ * The decoder forgets the header that it had read before. */
+int fdl_decode_orientation(fdl_decoder *decoder, fdl_bytes file, fdl_arena *scratch);
 
 /* Decodes `region` of the picture whose sides are the header's divided by `shrink`, rounded up.
  * The pixels equal that region of a whole decode. `view` points into the arena, and may be

@@ -79,6 +79,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .refuses_lost_pages = self->pages == PAGES_SINGLE,
         .refuses_lost_depth = self->dtype == DTYPE_AUTO,
     };
+    fdl_exif_choice_open(&self->exif, op, self->column);
     op->advice = advice_for(op, self->draft);
     op->viewing.goes_by_follower = self->draft;
     op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
@@ -145,6 +146,8 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     const fdl_tensor value = sample->values[self->column].tensor;
     const fdl_bytes file = fdl_file_part(&value, FDL_FILE),
                     index = fdl_file_part(&value, FDL_SEEK_INDEX);
+    if (self->exif.next)
+        FDL_TRY(fdl_exif_choice_compare(&self->exif, sample, local->decoder, error));
     fdl_image_header header;
     FDL_TRY(
         fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
@@ -189,19 +192,19 @@ const fdl_descriptor fdl_decode_image_op = {
         (const fdl_param[]){
             {FDL_PARAM(decode_image, channels, INT), .min = 1, .max = FDL_MAX_CHANNELS,
              .help = "1 for grey, 3 for RGB, or how many of a TIFF's bands to keep. By default "
-                     "RGB, and a TIFF with further bands that are not alpha is a bad sample."},
+                     "RGB, and a TIFF with further bands that are not alpha is an error."},
             {FDL_PARAM(decode_image, dtype, CHOICE), .fallback = "auto",
              .choices = (const char *const[]){"auto", "uint8", "uint16", NULL},
              .help = "uint8 keeps a 16-bit image's high bytes. uint16 keeps its depth, and spreads "
                      "8-bit images over 0 to 65535. By default uint8, but a 16-bit image that is "
-                     "grey or would be nearly black is a bad sample."},
+                     "grey or would be nearly black is an error."},
             {FDL_PARAM(decode_image, pages, CHOICE), .fallback = "single",
              .choices = (const char *const[]){"single", "first", NULL},
              .help = "Whether a TIFF or PNM must hold a single page, or a stack gives its first."},
             {FDL_EXIF_PARAM(decode_image),
              .help = "Whether to turn the picture upright by its EXIF or TIFF orientation. By "
-                     "default it is turned, but with masks or boxes in the pipeline a rotated "
-                     "photo is an error."},
+                     "default it is turned, but a rotated photo is an error if masks, boxes or "
+                     "another image of the sample would not turn with it."},
             {FDL_PARAM(decode_image, draft, BOOL), .fallback = "false",
              .help = "Lets a big JPEG be decoded at 1/2, 1/4 or 1/8 of its size, if the resize "
                      "that comes next still would not enlarge it. Faster, but it changes pixels."},

@@ -138,6 +138,51 @@ def test_other_columns_need_no_choice(tmp_path):
     assert values([*start, "decode_image", BATCH], "attention_mask") == [[[1, 0]]]
 
 
+@pytest.mark.parametrize("names", ["x1 y1 x2 y2", "x y width height", "xmin ymin xmax ymax"])
+def test_a_box_in_four_columns_needs_the_choice(tmp_path, names):
+    start = [*dataset(tmp_path, **dict.fromkeys(names.split(), 5)), "decode_image", BATCH]
+    assert_refused(start, names.split()[0])
+    assert summary([*start, {"select": {"columns": "image"}}])["samples"] == 1
+
+
+@pytest.mark.parametrize("value", [7, "seven"])
+def test_scalars_with_such_words_are_not_annotations(tmp_path, value):
+    columns = dict.fromkeys(["landmark_id", "box_office", "x1", "width", "height"], value)
+    assert summary([*dataset(tmp_path, **columns), "decode_image", BATCH])["samples"] == 1
+
+
+def decode_target(**params):
+    return {"decode_image": {"column": "target", **params}}
+
+
+@pytest.mark.parametrize("more", [[], ["--no-fuse"]])
+def test_a_second_image_that_would_not_turn_needs_the_choice(tmp_path, more):
+    start = with_mask(tmp_path, orientation=3)
+    *first, load = start
+    for pipeline in (
+        [*start, "decode_image", decode_target()],
+        [*start, decode_target(exif=False), "decode_image"],
+        [*first, "decode_image", load, decode_target()],
+    ):
+        assert_refused(pipeline, "target", *more)
+    stored = np.asarray(Image.open(tmp_path / "a.jpg"))
+    settled = [*start, {"decode_image": {"exif": False}}, decode_target()]
+    assert difference(arrays(settled)[0], stored) == 0
+
+
+def test_images_that_turn_alike_or_never_meet_need_no_choice(tmp_path):
+    start = with_mask(tmp_path, orientation=3)
+    tagged(tmp_path / "mask.png", MASK, 3)
+    found = arrays([*start, "decode_image", decode_target(channels=1)], column="target")
+    assert difference(found[0], MASK[::-1, ::-1]) == 0
+    photos = [*dataset(tmp_path), "decode_image", {"select": {"columns": "image"}}]
+    renamed = [*photos[:2], {"copy": {"to": "target"}}, decode_target()]
+    renamed += [{"select": {"columns": "target"}}]
+    assert_refused([{"zip": {"inputs": [photos, renamed]}}], "target")
+    renamed += [{"rename": {"column": "target", "to": "image"}}]
+    assert summary([{"concat": {"inputs": [photos, renamed]}}])["samples"] == 2
+
+
 def test_a_mask_with_its_own_orientation_needs_the_choice(tmp_path):
     start = with_mask(tmp_path, orientation=1)
     tagged(tmp_path / "mask.png", MASK, 3)

@@ -107,7 +107,7 @@ def test_resizing_goes_across_first_whatever_the_shape(tmp_path, size):
 )
 def test_a_cropped_decode_equals_the_crop_of_a_whole_decode(crop):
     source = folder(shared("images"), extensions=EXTENSIONS, on_error="skip")
-    pipeline = [source, "decode_image", *crop]
+    pipeline = [source, {"decode_image": {"dtype": "uint8"}}, *crop]
     assert_fusion_changes_nothing(pipeline, epochs=6)
 
 

@@ -280,7 +280,8 @@ def test_damage_gives_the_same_every_time_and_prints_nothing(tmp_path):
             damaged = bytearray(file)
             damaged[int(random.random() * reach) % len(file)] ^= int(random.integers(1, 256))
             contents.append(damaged)
-    decode = {"decode_image": {"on_error": "skip", "max_pixels": 10000}}
+    keep = {"channels": 3, "dtype": "uint8", "pages": "first"}
+    decode = {"decode_image": {"on_error": "skip", "max_pixels": 10000, **keep}}
     pipeline = [source(tmp_path, contents), decode]
     inline, threads = (summary(pipeline, "--workers", count) for count in (0, 3))
     assert inline["digest"] == threads["digest"] and 0 < inline["skipped"] < len(contents)

@@ -108,7 +108,7 @@ def grey_png(values):
         (lambda values: tiff(values, "minisblack"), TWELVE_BITS[..., 0]),
         (lambda values: pnm(5, values, 65535), TWELVE_BITS[..., 0]),
         (tiff, TWELVE_BITS),
-        (lambda values: pnm(6, values, 65535), DEEP[..., :3] >> 2),
+        (lambda values: pnm(6, values, 65535), DEEP[..., :3] >> 6),
     ],
 )
 def test_depth_is_cut_only_when_asked(tmp_path, write, values):
@@ -121,17 +121,40 @@ def test_depth_is_cut_only_when_asked(tmp_path, write, values):
 
 def test_a_colour_picture_is_judged_whole_wherever_the_crop_falls(tmp_path):
     crop = {"center_crop": {"size": 3}}
-    assert f"reach only {TWELVE_BITS.max()} " in refusal(tmp_path, tiff(TWELVE_BITS), crop)
     night = TWELVE_BITS.copy()
-    night[0, 0] = 65535
+    night[0] = 65535
     contents = [tiff(night, tile=(16, 16)), pnm(6, night, 65535), tiff(night * 0)]
     wanted = night[9:12, 16:19] >> 8
     found = arrays([source(tmp_path, contents), "decode_image", crop])
     assert difference(found, [wanted, wanted, wanted * 0]) == 0
 
 
-def test_such_files_are_bad_samples_that_may_be_skipped(tmp_path):
-    source(tmp_path, [bands(4), tiff(RGB), tiff(TWELVE_BITS), pages((RGB, 0), (RGB, 0))])
-    result = summary([folder(tmp_path, on_error="skip"), "decode_image"])
-    assert result["samples"] == 1
-    assert sorted(bad["index"] for bad in result["bad_samples"]) == [0, 2, 3]
+@pytest.mark.parametrize("more", [[], [{"center_crop": {"size": 1}}]])
+def test_a_hot_pixel_does_not_hide_twelve_bit_values(tmp_path, more):
+    hot = TWELVE_BITS.copy()
+    hot[10, 17] = 65535
+    assert "nearly black" in refusal(tmp_path, tiff(hot), *more)
+
+
+def test_dim_pictures_and_black_backgrounds_need_no_parameter(tmp_path):
+    dim, dot = DEEP[..., :3] // 6, np.zeros_like(TWELVE_BITS)
+    dot[3, 3] = 50000
+    assert difference(decoded(tmp_path, [tiff(dim), tiff(dot)]), [dim >> 8, dot >> 8]) == 0
+
+
+@pytest.mark.parametrize("policy", ["skip", "replace"])
+def test_on_error_does_not_drop_such_files(tmp_path, policy):
+    causes = {
+        "`channels: 4`": bands(4),
+        "`pages: first`": pages((RGB, 0), (RGB, 0)),
+        "nearly black": tiff(TWELVE_BITS),
+        "more than 8 bits": grey_png(DEEP[..., 0]),
+    }
+    for cause, file in causes.items():
+        source(tmp_path, [tiff(RGB), file])
+        assert cause in failure([folder(tmp_path, on_error=policy), "decode_image"])
+
+
+def test_a_damaged_file_of_that_kind_is_still_a_bad_sample(tmp_path):
+    source(tmp_path, [tiff(RGB), grey_png(DEEP[..., 0])[:200]])
+    assert summary([folder(tmp_path, on_error="skip"), "decode_image"])["samples"] == 1
