@@ -95,6 +95,15 @@ static uint64_t topic_of(const char *name)
     return strpbrk(name, "/0123456789") ? 0 : fdl_name_hash_without(stem.chars, describes_split);
 }
 
+/* Whether the folder that is the first `length` bytes of `path` is called `train` or the like. */
+static bool is_folder_of_split(const char *path, size_t length)
+{
+    while (length > 0 && path[length - 1] == '/')
+        length--;
+    const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
+    return fdl_word_names_split((fdl_string){name, (size_t)(path + length - name)});
+}
+
 /* Whether words such as `train` and `dev` are just part of the files' topics, as in
  * train_travel.txt and dev_tools.txt. That takes two signs: no topic comes with both kinds of word,
  * and either the folder is one split already, or most of its files have no such word. */
@@ -120,10 +129,8 @@ static bool are_named_by_topic(const fdl_names *paths, size_t folder_length)
         named[count].topic = topic;
         named[count++].split = split;
     }
-    fdl_text folder;
-    fdl_text_set(&folder, "%.*s", (int)FDL_MAX(folder_length, 1) - 1, fdl_names_at(paths, 0));
-    const char *name = fdl_path_name(folder.chars);
-    return count < paths->count - count || fdl_word_names_split((fdl_string){name, strlen(name)});
+    return count < paths->count - count ||
+           is_folder_of_split(fdl_names_at(paths, 0), folder_length);
 }
 
 fdl_status fdl_held_out_check(const fdl_list *given, const fdl_names *paths, fdl_error *error)

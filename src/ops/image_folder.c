@@ -334,7 +334,7 @@ static fdl_status open_image(const image_folder *self, const char *path, fdl_fil
         return status;
     /* The row's own words stay inside, so it is no bad sample: the folder is laid out that way. */
     fdl_error_append(error,
-                     " through a link, and the metadata may name only files inside %s; give "
+                     ", and the metadata may name only files inside %s; give "
                      "`outside: true` if you trust the links in that folder",
                      self->path);
     return FDL_ERROR_USAGE;

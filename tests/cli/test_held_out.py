@@ -53,7 +53,8 @@ def test_a_path_that_leaves_no_doubt_is_taken(tmp_path):
 
 def test_words_that_are_part_of_a_topic_name_no_split(tmp_path):
     write(tmp_path, "train/dev_tools.npy", "train/train_travel.npy")
-    assert values(npy("train"), "data") == [0, 1]
+    for path in "train", "train/", "./train/*":
+        assert values(npy(path), "data") == [0, 1]
     topics = "art", "dev_tools", "food", "music", "train_travel"
     write(tmp_path, *(f"topics/{topic}.npy" for topic in topics))
     assert values(npy("topics"), "data") == [0, 1, 2, 3, 4]

@@ -32,7 +32,7 @@ def test_a_word_among_numbers_needs_a_type(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])
-@pytest.mark.parametrize("word", ["A/5 21171", "X", "blank"])
+@pytest.mark.parametrize("word", ["A/5 21171", "PC 17599", "X", "blank"])
 def test_whole_numbers_beside_ordinary_words_are_text(tmp_path, kind, word):
     cells = [*range(1, 23), word]
     content = {
@@ -47,7 +47,10 @@ def test_whole_numbers_beside_ordinary_words_are_text(tmp_path, kind, word):
 @pytest.mark.parametrize(
     "cells",
     [
-        *([1, 2, word, 4] for word in ["NA", "-", "unknown", "Not given", "12kg", "<5", "l0"]),
+        *(
+            [1, 2, word, 4]
+            for word in ["NA", "-", "unknown", "Not given", "12kg", "<5", "l0", "about 3"]
+        ),
         [1.5, 2.5, "broken", 4],
         [*range(200), "twelve"],
     ],

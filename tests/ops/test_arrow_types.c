@@ -205,24 +205,30 @@ START_TEST(a_path_stays_inside_the_root)
     enter_scratch_folder();
     put_file("secret", "hush");
     ck_assert(mkdir("root", 0700) == 0 && symlink("../secret", "root/link") == 0);
-    const arrow_node image = {
-        "image", "+s", 2, 0,
-        CHILDREN({"bytes", "n", 2}, {"path", STRINGS("u", 2, "../secretlink", 0, 9, 13)})};
-    const arrow_node table = {"", "+s", 2, CHILDREN(image)};
-    for (int way = 0; way < 4; way++) {
-        const bool outside = way >= 2;
+    const arrow_node paths[] = {{"path", STRINGS("u", 1, "../secret", 0, 9)},
+                                {"path", STRINGS("u", 1, "link", 0, 4)}};
+    static const char *const settings[][2] = {
+        {"outside", "false"}, {"outside", "true"}, {"allow", "."}};
+    for (int way = 0; way < 12; way++) {
+        const arrow_node image = {"image", "+s", 1, 0,
+                                  CHILDREN({"bytes", "n", 1}, paths[way / 2 % 2])};
+        const arrow_node table = {"", "+s", 1, CHILDREN(image)};
         arrow_producer producer = {&table};
         fdl_pipeline *pipeline = arrow_pipeline(&producer, way % 2, NULL, NULL);
         fdl_pipeline_set(pipeline, "on_error", "skip");
         fdl_pipeline_set(pipeline, "root", "root");
-        fdl_pipeline_set(pipeline, "outside", outside ? "true" : "false");
+        fdl_pipeline_set(pipeline, settings[way / 4][0], settings[way / 4][1]);
         fdl_iterator *iterator = open_pipeline(pipeline, (fdl_options){0});
-        const fdl_text text = describe(iterator, table.length);
+        if (way >= 4) {
+            const fdl_text text = describe(iterator, table.length);
+            ck_assert_str_eq(text.chars, "image bytes: hush");
+        } else {
+            fdl_batch *batch = NULL;
+            fdl_error error;
+            ck_assert_int_eq(fdl_iterator_next(iterator, &batch, &error), FDL_ERROR_USAGE);
+            ck_assert(strstr(error.message, "outside the root"));
+        }
         fdl_iterator_close(iterator);
-        if (outside)
-            ck_assert_str_eq(text.chars, "image bytes: hush|hush");
-        else
-            ck_assert(!strstr(text.chars, "hush") && strstr(text.chars, "outside the root"));
     }
 }
 END_TEST

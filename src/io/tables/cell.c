@@ -161,6 +161,13 @@ bool fdl_cell_means_missing(fdl_string text)
            is_among(text, WORDS("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\N", "?"));
 }
 
+/* Such as `about 5` or `Over 90`. Codes such as `PC 17599` have more capitals. */
+static bool qualifies_number(fdl_string text)
+{
+    const char *rest = text.data + 1 + strspn(text.data + 1, "abcdefghijklmnopqrstuvwxyz. ");
+    return is_digit(*rest) && (rest[-1] == ' ' || rest[-1] == '.') && rest - text.data > 2;
+}
+
 bool fdl_cell_may_replace_number(fdl_string text)
 {
     static const char *const gaps[] = {
@@ -171,8 +178,9 @@ bool fdl_cell_may_replace_number(fdl_string text)
     const bool starts_with_letter = (*text.data | ' ') >= 'a' && (*text.data | ' ') <= 'z';
     const bool mistypes_digits =
         strspn(text.data, "0123456789.OolI") == text.size && strpbrk(text.data, "0123456789");
-    return !starts_with_letter || mistypes_digits || fdl_cell_means_missing(text) ||
-           is_among(text, gaps) || strncasecmp(text.data, "not ", strlen("not ")) == 0;
+    return !starts_with_letter || mistypes_digits || qualifies_number(text) ||
+           fdl_cell_means_missing(text) || is_among(text, gaps) ||
+           strncasecmp(text.data, "not ", strlen("not ")) == 0;
 }
 
 static bool fits_int64(const numeral *number)

@@ -35,7 +35,8 @@ static inline bool fdl_cell_is_number(fdl_cell_kind kind)
 bool fdl_cell_means_missing(fdl_string text);
 
 /* Whether a cell that is not a number may stand where a number was meant: a mark of a missing value
- * such as `NA`, `-` or `unknown`, or a slip such as `12kg`, `<0.1`, `#DIV/0!` or `l0`. */
+ * such as `NA`, `-` or `unknown`, or a slip such as `12kg`, `<0.1`, `about 5`, `#DIV/0!` or `l0`.
+ */
 bool fdl_cell_may_replace_number(fdl_string text);
 
 /* Each stores one element of a numeric dtype, or fails if that cannot hold the value. Only a float

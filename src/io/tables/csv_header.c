@@ -191,6 +191,8 @@ bool fdl_csv_shows_header(const fdl_csv_row *rows, int count, int64_t width)
         if (all_names && differs_in_size(below, rows->cells[i]))
             return true;
     }
+    while (width > 1 && rows->cells[width - 1].size == 0) /* as a spreadsheet leaves them */
+        width--;
     return !has_data || all_letters || names_languages(rows->cells, width) ||
            (all_names && differs_in_case(rows, count, width));
 }
