@@ -60,12 +60,20 @@ static void in_child(void)
 }
 
 static CURLcode curl_start;
+static const char *libcurl_version;
 
 static void start_curl(void)
 {
     curl_start = pthread_atfork(before_fork, in_parent, in_child) == 0
                      ? curl_global_init(CURL_GLOBAL_DEFAULT)
                      : CURLE_OUT_OF_MEMORY;
+    /* Each call writes to libcurl's static buffers, so threads must not ask for themselves. */
+    libcurl_version = curl_version_info(CURLVERSION_NOW)->version;
+}
+
+const char *fdl_libcurl_version(void)
+{
+    return libcurl_version;
 }
 
 static int watch_socket(CURL *handle, curl_socket_t socket, int what, void *context, void *unused)

@@ -34,4 +34,7 @@ void fdl_pump_stop(fdl_pump *pump);
 /* Takes NULL. */
 void fdl_pump_free(fdl_pump *pump);
 
+/* The version of the libcurl that is loaded. Any thread may ask, once a pump has been made. */
+const char *fdl_libcurl_version(void);
+
 #endif

@@ -204,8 +204,7 @@ static CURLcode set_options(request *self)
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, self);
     char agent[64];
-    snprintf(agent, sizeof agent, "feedline/" FDL_VERSION " libcurl/%s",
-             curl_version_info(CURLVERSION_NOW)->version);
+    snprintf(agent, sizeof agent, "feedline/" FDL_VERSION " libcurl/%s", fdl_libcurl_version());
     FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_USERAGENT, agent));
     FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
     FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
@@ -274,7 +273,7 @@ static fdl_status fail_transfer(const request *self)
                                                                  : "CURL_CA_BUNDLE");
     if (is_refusal(result))
         return fdl_fail(self->error, FDL_ERROR_SYSTEM, "libcurl %s refuses the request: %s",
-                        curl_version_info(CURLVERSION_NOW)->version, libcurl_message(self));
+                        fdl_libcurl_version(), libcurl_message(self));
     self->outcome->may_pass = true;
     self->outcome->unanswered = self->code == 0;
     const bool is_short = result == CURLE_OK || result == CURLE_PARTIAL_FILE;
