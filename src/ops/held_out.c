@@ -91,7 +91,8 @@ static bool describes_split(fdl_string word)
 static uint64_t topic_of(const char *name)
 {
     fdl_text stem;
-    fdl_text_set(&stem, "%.*s", (int)strcspn(name, "."), name);
+    fdl_text_set(&stem, "%s", name);
+    stem.chars[strcspn(stem.chars, ".")] = '\0';
     return strpbrk(name, "/0123456789") ? 0 : fdl_name_hash_without(stem.chars, describes_split);
 }
 

@@ -98,7 +98,7 @@ fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
         const fdl_status status = follow(download, &outcome, error);
         if (status == FDL_OK && download->object->given_up)
             download->object->given_up = false;
-        if (status == FDL_OK || !outcome.may_pass)
+        if (status == FDL_OK || status == FDL_CANCELLED || !outcome.may_pass)
             return status;
         download->done = can_continue(download) ? download->done : 0;
         failures = download->done > before ? 0 : failures;

@@ -96,12 +96,8 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
     return 0;
 }
 
-static void hand_back(fdl_transfer *transfer, CURLcode result)
-{
-    transfer->result = result;
-    sem_post(&transfer->finished);
-}
-
+/* In a current libcurl, a handle goes on sharing reference counts with the connection that it has
+ * used, and those are not atomic. So only this thread may free it. */
 static void finish(fdl_pump *self, fdl_transfer *transfer, CURLcode result)
 {
     curl_multi_remove_handle(self->multi, transfer->handle);
@@ -109,7 +105,11 @@ static void finish(fdl_pump *self, fdl_transfer *transfer, CURLcode result)
     if (transfer->next)
         transfer->next->link = transfer->link;
     self->active_count--;
-    hand_back(transfer, result);
+    transfer->result = result;
+    transfer->conclude(transfer);
+    curl_easy_cleanup(transfer->handle);
+    transfer->handle = NULL;
+    sem_post(&transfer->finished);
 }
 
 static void begin(fdl_pump *self, fdl_transfer *transfer)
@@ -139,7 +139,7 @@ static bool admit(fdl_pump *self)
         if (!first)
             return !stopped;
         if (stopped)
-            hand_back(first, CURLE_ABORTED_BY_CALLBACK);
+            sem_post(&first->finished);
         else
             begin(self, first);
     }

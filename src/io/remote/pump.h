@@ -15,6 +15,9 @@ typedef struct fdl_pump fdl_pump;
 typedef struct fdl_transfer {
     CURL *handle;     /* its callbacks run on the pump's thread */
     int64_t heard_at; /* which they set to the time whenever bytes come */
+    /* Once a transfer that has begun is over, the pump's thread calls this to read the reply's
+     * status and headers. It then frees the handle, and sets `handle` to NULL. */
+    void (*conclude)(struct fdl_transfer *transfer);
 
     /* The pump's. */
     struct fdl_transfer *next, **link;

@@ -31,7 +31,7 @@ typedef struct request {
     char detail[CURL_ERROR_SIZE];
 
     long code;         /* 0 until the reply has been judged */
-    fdl_status status; /* of that, and of putting its bytes */
+    fdl_status status; /* of that, of putting its bytes, and in the end of the whole request */
     int64_t position;  /* in the object, of the reply's next byte */
     char excuse[512];  /* the start of the body of a refusal */
     size_t excuse_size;
@@ -374,21 +374,26 @@ static fdl_status conclude(request *self)
     return self->outcome->new_region ? FDL_OK : fail_refused(self, &refusal);
 }
 
+static void conclude_transfer(fdl_transfer *transfer)
+{
+    request *self = (request *)transfer;
+    self->status = conclude(self);
+}
+
 fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome *outcome,
                                 fdl_error *error)
 {
     const fdl_object *object = download->object;
     *outcome = (fdl_outcome){0};
-    request self = {{curl_easy_init()}, download, hop, outcome, error};
+    request self = {
+        {curl_easy_init(), .conclude = conclude_transfer}, download, hop, outcome, error};
     self.region = hop.in_store ? fdl_s3_region(&object->client->s3, object->s3.bucket) : NULL;
     self.transfer.result = prepare(&self);
-    fdl_status status = self.transfer.result == CURLE_OK
-                            ? fdl_client_perform(object->client, &self.transfer, error)
-                            : fail_transfer(&self);
-    if (status == FDL_OK)
-        status = conclude(&self);
-    curl_easy_cleanup(self.transfer.handle);
+    const fdl_status status = self.transfer.result == CURLE_OK
+                                  ? fdl_client_perform(object->client, &self.transfer, error)
+                                  : fail_transfer(&self);
+    curl_easy_cleanup(self.transfer.handle); /* if the transfer never began */
     curl_url_cleanup(self.address);
     curl_slist_free_all(self.headers);
-    return status;
+    return status == FDL_OK ? self.status : status;
 }
