@@ -33,9 +33,9 @@ size_t fdl_memory_count_alike(const fdl_operator *op)
     fdl_operator *all = op->run->operators, *end = all + op->run->operator_count;
     if (op->alike_count > 0)
         return op->alike_count;
-    size_t count = 0;
+    size_t count = 1;
     for (const fdl_operator *other = all; other < end; other++)
-        count += other->descriptor.open == op->descriptor.open;
+        count += other != op && other->descriptor.open == op->descriptor.open;
     for (fdl_operator *other = all; other < end; other++) {
         if (other->descriptor.open == op->descriptor.open)
             other->alike_count = count;

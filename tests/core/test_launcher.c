@@ -1,4 +1,5 @@
 /* Which ranks a run takes to share its host. tests/cli/test_launchers.py checks the data. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +47,7 @@ START_TEST(the_host_is_shared_among_the_ranks_on_it)
 {
     clearenv();
     static char variables[256];
-    strcpy(variables, hosts[_i].variables);
+    snprintf(variables, sizeof variables, "%s", hosts[_i].variables);
     for (char *entry = strtok(variables, " "); entry; entry = strtok(NULL, " "))
         putenv(entry);
     fdl_options options = hosts[_i].options;

@@ -81,7 +81,7 @@ START_TEST(large_samples_after_small_ones_come_in_order_and_within_the_budget)
     const int workers = _i % 2 ? 2 : FDL_INLINE;
     fdl_iterator *iterator = open_images_with(
         followers[_i / 2], (fdl_options){.epochs = 2, .workers = workers, .memory = budget});
-    for (int64_t next = 0; next < 2 * COUNT;) {
+    for (int64_t next = 0; next < INT64_C(2) * COUNT;) {
         next += _i / 2 == 2 && next % COUNT == 0; /* `thin` drops the first */
         expect_next(iterator, &next);
     }
