@@ -164,7 +164,13 @@ def test_ranks_share_each_download(server, root, name):
 
 @pytest.mark.parametrize(
     ("name", "limit"),
-    [("large", 1 << 20), ("small", 2 << 20), ("tar", 70_000), ("tar stream", 70_000)],
+    [
+        ("large", 1 << 20),
+        ("large", 4 << 20),
+        ("small", 2 << 20),
+        ("tar", 70_000),
+        ("tar stream", 70_000),
+    ],
 )
 def test_the_cache_keeps_to_its_size(root, nginx, cache, name, limit):
     wanted = digest(PIPELINES[name](root), "--epochs", 2, "--steps", 120)
@@ -174,8 +180,10 @@ def test_the_cache_keeps_to_its_size(root, nginx, cache, name, limit):
         assert digest(PIPELINES[name](nginx[0]), "--epochs", 2, "--steps", 120, env=env) == wanted
         size = sum(file.stat().st_size for file in entries(cache))
         assert size <= limit
-        # Blocks that are still being downloaded when the run stops may have displaced all others.
-        assert (cache / ".ledger").exists() if name == "small" else size > 0
+        if name == "small":  # blocks on their way when the run stops may have displaced all others
+            assert (cache / ".ledger").exists()
+        elif limit != 1 << 20:  # where no shard fits, a block is kept only if it is missed twice
+            assert size > 0
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut"])
