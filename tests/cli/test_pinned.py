@@ -1,5 +1,6 @@
 """Random and example pipelines give what was recorded. See tests/pinned/README.md."""
 
+import json
 import os
 import sys
 
@@ -7,11 +8,13 @@ import pytest
 from harness import BUILD, ROOT
 
 sys.path.append(str(ROOT / "tests/pinned"))
+import pinned_tuning
 from pinned_cases import CASES
 from pinned_data import write_all
 from pinned_runs import MODES, POCL, Runner, lottery, own_mode, read_recorded
 
 RECORDED = read_recorded()
+TUNING_NAMES = json.loads(pinned_tuning.RECORDED.read_text())
 EVERY_MODE = os.environ.get("EVERY_MODE") == "1"
 SHARE = 7 if "san" in BUILD.name and not EVERY_MODE else 1  # sanitizers get one case in so many
 RUNS = [
@@ -44,3 +47,22 @@ def test_as_before(data, name, mode):
     if differences:
         report = [case.text, *differences, f"\nThese commands ran in {data}:", *runner.log]
         pytest.fail("\n".join(report), pytrace=False)
+
+
+@pytest.fixture(scope="module")
+def machine(data):
+    """An entry of a tuning file applies only to the machine that it names."""
+    return pinned_tuning.tuned_entry(next(iter(TUNING_NAMES)), data)["machine"]
+
+
+@pytest.mark.parametrize("name", TUNING_NAMES)
+def test_tuning_entry_still_fits(data, machine, tmp_path, name):
+    if CASES[name].device == "opencl" and not POCL:
+        pytest.skip("PoCL is missing")
+    stage_count = int(TUNING_NAMES[name].split()[2])
+    stages = [{"workers": 1, "connector": 13}] * stage_count
+    entry = {"pipeline": TUNING_NAMES[name], "machine": machine, "stages": stages}
+    file = tmp_path / "tuning.json"
+    file.write_text(json.dumps({"feedline_tuning": 1, "entries": [entry]}))
+    plan = json.loads(pinned_tuning.call_tuned(name, data, file, "plan", "--json"))
+    assert plan["stages"][-1]["connector"] == 13, CASES[name].text

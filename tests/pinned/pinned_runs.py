@@ -42,7 +42,7 @@ class Runner:
     def __init__(self, case, data, mode):
         self.case, self.data, self.mode, self.log = case, data, MODES[mode], []
 
-    def call(self, command, *more, place=None):
+    def call(self, command, *more, place=None, env=None):
         """Returns the standard output and None, or None and the failure."""
         case = self.case
         rank, world = place or (case.rank, case.world)
@@ -50,7 +50,7 @@ class Runner:
         arguments = [command, "-", *case.variables, "--seed", case.seed, "--epochs", case.epochs]
         arguments += ["--rank", rank, "--world", world, "--device", device, *more]
         self.log.append(" ".join(map(str, ["feedline", *arguments])))
-        env = {"FEEDLINE_LOG": "off"}
+        env = {"FEEDLINE_LOG": "off", **(env or {})}
         result = execute(BUILD / "feedline", *arguments, text=case.text, env=env, cwd=self.data)
         assert result.returncode in (0, 1, 2), "\n".join([case.text, *self.log, result.stderr])
         if result.returncode == 0:
