@@ -15,7 +15,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "shard/checksum.h"
+#include "shard/format/checksum.h"
 
 static fdl_error error;
 static volatile uint64_t checksum;

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["core", "io", "image", "device", "shard", "ops", "engine", "autotune", "api"]
+LAYERS = ["core", "io", "formats", "image", "device", "shard", "ops", "engine", "autotune", "api"]
 
 
 def allowed_folders() -> Iterator[tuple[Path, list[str]]]:

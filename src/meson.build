@@ -2,6 +2,7 @@ sources = []
 libraries = [libm, threads]
 subdir('core')
 subdir('io')
+subdir('formats')
 subdir('image')
 subdir('device')
 subdir('shard')

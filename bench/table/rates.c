@@ -11,7 +11,7 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "device/kernel.h"
-#include "device/table/layout.h"
+#include "device/hash_table/layout.h"
 #include "floor_source.h"
 
 enum {

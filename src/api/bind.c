@@ -5,10 +5,10 @@
 #include "api/identity.h"
 #include "api/params.h"
 #include "core/error.h"
-#include "engine/content.h"
+#include "engine/plan/content.h"
 #include "io/folder.h"
-#include "ops/path_hints.h"
-#include "shard/order.h"
+#include "ops/sources/path_hints.h"
+#include "shard/operators/order.h"
 
 enum {
     MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each has threads and descriptors */

@@ -3,7 +3,7 @@
 #define FDL_API_BIND_H
 
 #include "api/pipeline.h"
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
 
 /* Gives a plan that has only its run's settings its operators, which keep nothing of the
  * pipeline's. The plan is to be freed also on failure. */

@@ -8,9 +8,9 @@
 #include "core/error.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
-#include "ops/path_hints.h"
-#include "shard/reader.h"
-#include "shard/staging.h"
+#include "ops/sources/path_hints.h"
+#include "shard/format/reader.h"
+#include "shard/format/staging.h"
 
 struct fdl_dataset {
     fdl_reader reader;

@@ -6,7 +6,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "io/paths.h"
-#include "ops/seek_index.h"
+#include "ops/image/seek_index.h"
 
 #define PROGRESS_INTERVAL (FDL_SECOND / 50)
 #define REPORT_INTERVAL (FDL_SECOND / 10)

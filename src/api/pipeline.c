@@ -11,7 +11,7 @@
 #include "core/error.h"
 #include "core/number.h"
 #include "core/operator.h"
-#include "ops/arrays.h"
+#include "ops/sources/arrays.h"
 
 /* Makes a call that returns a status, unless one has failed before. */
 #define BUILD(pipeline, call)             \

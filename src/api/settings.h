@@ -2,7 +2,7 @@
 #ifndef FDL_API_SETTINGS_H
 #define FDL_API_SETTINGS_H
 
-#include "engine/tree.h"
+#include "engine/run/tree.h"
 
 typedef struct fdl_settings {
     fdl_options options; /* as given or zeroed, with what the environment adds */

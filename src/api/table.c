@@ -1,5 +1,5 @@
 /* The one call on tables that reads a sized struct. The rest are in src/device/table. */
-#include "device/table/table.h"
+#include "device/hash_table/table.h"
 
 #include "api/sized.h"
 

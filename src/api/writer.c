@@ -9,9 +9,9 @@
 #include "core/error.h"
 #include "core/fork.h"
 #include "io/paths.h"
-#include "ops/seek_index.h"
-#include "shard/shard_writer.h"
-#include "shard/staging.h"
+#include "ops/image/seek_index.h"
+#include "shard/format/shard_writer.h"
+#include "shard/format/staging.h"
 
 enum {
     DEFAULT_SHARD_SIZE = 256 << 20,

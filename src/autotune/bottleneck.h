@@ -2,8 +2,8 @@
 #ifndef FDL_AUTOTUNE_BOTTLENECK_H
 #define FDL_AUTOTUNE_BOTTLENECK_H
 
-#include "engine/plan.h"
-#include "engine/tree.h"
+#include "engine/plan/plan.h"
+#include "engine/run/tree.h"
 
 /* Adds the times and the two sentences to a report that has the rest. `seen` covers the whole run.
  * False when out of memory. */

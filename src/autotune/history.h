@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "core/arena.h"
-#include "engine/activity.h"
+#include "engine/stats/activity.h"
 
 #define FDL_HISTORY_TICKS 128
 

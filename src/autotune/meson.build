@@ -1,4 +1,10 @@
 sources += files(
-  'bottleneck.c', 'history.c', 'learnt.c', 'model.c', 'modifier.c', 'policy.c', 'sharing.c',
+  'bottleneck.c',
+  'history.c',
+  'learnt.c',
+  'model.c',
+  'modifier.c',
+  'policy.c',
+  'sharing.c',
   'tuner.c',
 )

@@ -7,7 +7,7 @@
 #ifndef FDL_AUTOTUNE_MODEL_H
 #define FDL_AUTOTUNE_MODEL_H
 
-#include "engine/activity.h"
+#include "engine/stats/activity.h"
 
 typedef struct fdl_stage_model {
     int ceiling; /* the most workers that are of use, or 0; the caller sets it */

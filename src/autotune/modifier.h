@@ -6,7 +6,7 @@
 #ifndef FDL_AUTOTUNE_MODIFIER_H
 #define FDL_AUTOTUNE_MODIFIER_H
 
-#include "engine/tree.h"
+#include "engine/run/tree.h"
 
 typedef struct fdl_modifier fdl_modifier;
 

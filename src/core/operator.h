@@ -18,7 +18,7 @@
 #include "core/schema.h"
 #include "core/selection.h"
 #include "core/sequencing.h"
-#include "core/view.h"
+#include "image/view.h"
 
 #define FDL_MAX_OPERATORS 131072
 #define FDL_MAX_DEPTH 256 /* operators on the way from a source to the end */
@@ -82,7 +82,7 @@ typedef struct fdl_run {
     int operator_count;
     fdl_on_error on_error;     /* of the first operator that gives one; the others follow it */
     struct fdl_router *router; /* for fdl_operator_peek() */
-    /* For operators that open: see engine/content.h, and the threads that it may use. */
+    /* For operators that open: see engine/plan/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;
     /* Where a pipeline has many sources, they all download through one client; else this is NULL.

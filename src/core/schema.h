@@ -11,7 +11,7 @@
 #include "core/name_index.h"
 #include "core/tensor.h"
 
-/* Which of a column's varying axes are lengths. See ops/sequences/axes.h. */
+/* Which of a column's varying axes are lengths. See ops/batch/axes.h. */
 typedef struct fdl_length_axes {
     enum {
         FDL_LENGTHS_UNKNOWN,

@@ -3,5 +3,5 @@ libraries += dependency('OpenCL', include_type: 'system')
 
 # Makes device/NAME_source.h, whose string `NAME_source` is the input files one after another.
 embed = [find_program('python3'), files('../../scripts/embed.py'), '@OUTPUT@']
-subdir('table')
+subdir('hash_table')
 subdir('image')

@@ -1,11 +1,18 @@
 sources += files(
-  'allowed_folders.c', 'cache_folder.c', 'disk_cache.c', 'file.c', 'folder.c', 'folder_summary.c',
-  'idx_file.c', 'json.c', 'open_files.c', 'other_formats.c', 'paths.c', 'readahead.c', 'replace.c',
-  'trace_file.c', 'unpack.c',
+  'allowed_folders.c',
+  'cache_folder.c',
+  'disk_cache.c',
+  'file.c',
+  'folder.c',
+  'folder_summary.c',
+  'json.c',
+  'open_files.c',
+  'paths.c',
+  'readahead.c',
+  'replace.c',
+  'trace_file.c',
+  'unpack.c',
 )
 libraries += [dependency('zlib'), dependency('libarchive')]
 libraries += dependency('jansson', include_type: 'system')
-subdir('arrow')
-subdir('records')
-subdir('tables')
 subdir('remote')

@@ -2,7 +2,7 @@
 #ifndef FDL_TESTS_TABLES_H
 #define FDL_TESTS_TABLES_H
 
-#include "device/table/table.h"
+#include "device/hash_table/table.h"
 #include "support/device.h"
 #include "support/suite.h"
 

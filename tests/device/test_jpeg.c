@@ -5,7 +5,7 @@
 #include "core/text.h"
 #include "device/image/coded.h"
 #include "device/image/render.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 #include "image/pictures.h"
 #include "image/seekable.h"
 #include "support/device.h"

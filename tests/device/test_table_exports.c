@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "core/base.h"
-#include "device/table/slice.h"
+#include "device/hash_table/slice.h"
 #include "table_export_1.h"
 #include "tables.h"
 

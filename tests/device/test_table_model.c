@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "core/tensor.h"
-#include "device/table/opencl.h"
+#include "device/hash_table/opencl.h"
 #include "model.h"
 
 enum {

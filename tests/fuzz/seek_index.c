@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base.h"
-#include "image/decode.h"
+#include "image/codecs/decode.h"
 
 typedef struct choices {
     uint8_t x, y, width, height, index_size, plain;

@@ -2,8 +2,8 @@
 #ifndef FDL_TESTS_IMAGE_ENCODERS_H
 #define FDL_TESTS_IMAGE_ENCODERS_H
 
-#include "core/view.h"
-#include "image/bytes.h"
+#include "image/view.h"
+#include "image/codecs/bytes.h"
 
 #define LITERAL(text) ((fdl_bytes){(const uint8_t *)(text), sizeof(text) - 1})
 

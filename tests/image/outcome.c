@@ -1,7 +1,7 @@
 #include "outcome.h"
 
 #include "core/base.h"
-#include "image/pixels.h"
+#include "image/kernels/pixels.h"
 #include "pictures.h"
 #include "support/suite.h"
 

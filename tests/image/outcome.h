@@ -2,8 +2,8 @@
 #ifndef FDL_TESTS_IMAGE_OUTCOME_H
 #define FDL_TESTS_IMAGE_OUTCOME_H
 
-#include "image/bytes.h"
-#include "image/decode.h"
+#include "image/codecs/bytes.h"
+#include "image/codecs/decode.h"
 
 /* Zeroed, it asks for the whole upright picture as RGB bytes, from a new decoder. */
 typedef struct request {

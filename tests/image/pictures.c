@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base.h"
-#include "image/values.h"
+#include "image/codecs/values.h"
 #include "support/suite.h"
 
 enum {

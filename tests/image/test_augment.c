@@ -2,10 +2,10 @@
 
 #include "core/base.h"
 #include "core/tensor.h"
-#include "image/augment/affine.h"
-#include "image/augment/blur.h"
-#include "image/augment/colour.h"
-#include "image/augment/series.h"
+#include "image/kernels/affine.h"
+#include "image/kernels/blur.h"
+#include "image/kernels/colour.h"
+#include "image/kernels/series.h"
 #include "pictures.h"
 #include "support/suite.h"
 

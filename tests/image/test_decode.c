@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "encoders.h"
-#include "image/exif.h"
+#include "image/codecs/exif.h"
 #include "outcome.h"
 #include "pictures.h"
 #include "support/suite.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "core/half.h"
-#include "image/pixels.h"
+#include "image/kernels/pixels.h"
 #include "pictures.h"
 #include "support/suite.h"
 

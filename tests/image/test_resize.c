@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "core/base.h"
-#include "image/resize.h"
+#include "image/kernels/resize.h"
 #include "pictures.h"
 #include "support/suite.h"
 

@@ -3,7 +3,7 @@
 
 #include "core/base.h"
 #include "core/random.h"
-#include "shard/permutation.h"
+#include "shard/operators/permutation.h"
 #include "support/suite.h"
 
 static uint64_t key_of(int64_t pass)

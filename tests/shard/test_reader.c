@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "io/readahead.h"
-#include "shard/announcer.h"
+#include "shard/format/prefetcher.h"
 #include "shard/numbered.h"
 #include "support/files.h"
 

@@ -1,4 +1,4 @@
-#include "shard/subset.h"
+#include "shard/operators/subset.h"
 #include "support/suite.h"
 
 START_TEST(a_subset_ranks_and_selects_alike)

@@ -3,8 +3,8 @@
 #ifndef FDL_DEVICE_IMAGE_CODED_H
 #define FDL_DEVICE_IMAGE_CODED_H
 
-#include "image/orientation.h"
-#include "image/seek/index.h"
+#include "image/codecs/orientation.h"
+#include "image/jpeg/index.h"
 
 #include "device/image/jpeg_job.h"
 

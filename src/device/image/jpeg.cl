@@ -207,7 +207,7 @@ kernel void jpeg_pixels(global const int *plan, global const uchar *planes,
     if (frame->components == 3)
         fdl_ycc_to_rgb(luma, chroma_at(job, planes + plane_start(job, 1), x, y),
                        chroma_at(job, planes + plane_start(job, 2), x, y), rgb);
-    if (channels == 1) /* as in image/convert.c */
+    if (channels == 1) /* as in image/codecs/convert.c */
         rgb[0] = (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 0x8000) >> 16;
     for (int c = 0; c < channels; c++)
         target[job->target + ((long)v * width + u) * channels + c] =

@@ -1,5 +1,5 @@
 /* What the kernels that decode JPEGs are told. It is both C and OpenCL C, and comes after
- * image/seek/frame.h. */
+ * image/jpeg/frame.h. */
 #ifndef FDL_DEVICE_IMAGE_JPEG_JOB_H
 #define FDL_DEVICE_IMAGE_JPEG_JOB_H
 

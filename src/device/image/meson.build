@@ -2,7 +2,7 @@ sources += files(
   'coded.c', 'jpeg.c', 'lanes.c', 'outputs.c', 'recipe.c', 'render.c', 'store.c', 'warp.c',
 )
 foreach name, parts : {
-  'jpeg_source': ['../../image/seek/frame.h', 'jpeg_job.h', 'jpeg.cl'],
+  'jpeg_source': ['../../image/jpeg/frame.h', 'jpeg_job.h', 'jpeg.cl'],
   'warp_source': ['warp_job.h', 'warp.cl'],
 }
   sources += custom_target(input: parts, output: name + '.h', command: embed + [name, '@INPUT@'])

@@ -6,10 +6,10 @@
 #include <feedline/tensor.h>
 
 #include "core/pool.h"
-#include "core/view.h"
+#include "image/view.h"
 #include "device/image/warp_job.h"
-#include "image/pixels.h"
-#include "image/resize.h"
+#include "image/kernels/pixels.h"
+#include "image/kernels/resize.h"
 
 #define FDL_MOST_SCALINGS 3
 

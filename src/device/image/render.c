@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "device/image/warp.h"
-#include "image/seek/index.h"
+#include "image/jpeg/index.h"
 
 struct fdl_renderer {
     fdl_context *context;

@@ -8,7 +8,7 @@
 #include "device/image/jpeg.h"
 #include "device/image/warp_source.h"
 #include "device/kernel.h"
-#include "image/taps.h"
+#include "image/kernels/taps.h"
 
 #define VARIANT(from, to)                                                                       \
     {                                                                                           \

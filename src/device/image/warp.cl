@@ -84,7 +84,7 @@ long rounded(long sum, int shift)
     return (sum + (1L << shift >> 1)) >> shift;
 }
 
-/* The arithmetic of image/resize_kernels.c, or of image/resize_precise.c. */
+/* The arithmetic of image/kernels/resize_kernels.c, or of image/kernels/resize_precise.c. */
 void resample_exactly(global const fdl_warp_job *job, global const int *plan,
                       global const source_TYPE *source, int x, int y, float *levels)
 {

@@ -1,0 +1,207 @@
+/* Reading exports. All of one is checked before any of it is used. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "device/hash_table/slice.h"
+#include "device/hash_table/table.h"
+
+enum {
+    PIECE_SIZE = 16 << 20, /* of the entries that a device holds a second copy of */
+};
+
+typedef struct reader {
+    const fdl_table_slice *parts, *end;
+    size_t offset; /* within the first part */
+} reader;
+
+typedef struct slice {
+    fdl_slice_header header;
+    const char *keys, *erased, *values;
+    uint64_t checksum;
+} slice;
+
+/* What a whole export is. */
+typedef struct summary {
+    bool incremental;
+    uint64_t follows; /* a checksum */
+    int64_t assigned;
+    fdl_table_receipt receipt;
+} summary;
+
+static bool has_more(reader *from)
+{
+    for (; from->parts < from->end && from->offset == from->parts->size; from->parts++)
+        from->offset = 0;
+    return from->parts < from->end;
+}
+
+static fdl_status damaged(const char *cause, fdl_error *error)
+{
+    fdl_error_set(error, "%s", cause);
+    return FDL_ERROR_DATA;
+}
+
+/* Finds the parts of the next slice, by its own header and within its bounds. */
+static fdl_status read_slice(reader *from, slice *next, fdl_error *error)
+{
+    const fdl_slice_header *header = &next->header;
+    size_t left = from->parts->size - from->offset;
+    if (!from->parts->data || left < FDL_SLICE_OVERHEAD)
+        return damaged("it is cut short", error);
+    const char *start = (const char *)from->parts->data + from->offset;
+    memcpy(&next->header, start, sizeof *header);
+    if (memcmp(header->magic, FDL_SLICE_MAGIC, sizeof header->magic) != 0)
+        return damaged("it is not part of a table's export", error);
+    if (header->version != FDL_SLICE_VERSION) {
+        fdl_error_set(error, "it has version %u, and this Feedline reads %d", header->version,
+                      FDL_SLICE_VERSION);
+        return FDL_ERROR_DATA;
+    }
+    if (header->dtype > FDL_UINT64 || header->length > UINT32_MAX || header->sequence == 0 ||
+        header->sequence >= INT64_MAX || header->flags > (FDL_SLICE_INCREMENTAL | FDL_SLICE_LAST))
+        return damaged("its header is damaged", error);
+
+    const size_t value_size = header->length * fdl_dtype_size(header->dtype);
+    const size_t entry_size = sizeof(int64_t) + value_size;
+    left -= FDL_SLICE_OVERHEAD;
+    if (header->assigned > left / entry_size ||
+        header->erased > (left - header->assigned * entry_size) / sizeof(int64_t))
+        return damaged("it is cut short, or its header is damaged", error);
+    next->keys = start + sizeof *header;
+    next->erased = next->keys + header->assigned * sizeof(int64_t);
+    next->values = next->erased + header->erased * sizeof(int64_t);
+    const char *end = next->values + header->assigned * value_size;
+    memcpy(&next->checksum, end, sizeof next->checksum);
+    from->offset += end - start + sizeof next->checksum;
+    return FDL_OK;
+}
+
+static fdl_status check_slice(const fdl_store_plan *plan, reader *from, uint64_t number,
+                              summary *whole, bool *last, fdl_error *error)
+{
+    const size_t offset = from->offset;
+    slice next;
+    FDL_TRY(read_slice(from, &next, error));
+    const fdl_slice_header *header = &next.header;
+    const bool incremental = header->flags & FDL_SLICE_INCREMENTAL;
+    if (next.checksum != XXH3_64bits((const char *)from->parts->data + offset,
+                                     from->offset - offset - sizeof next.checksum))
+        return damaged("it is damaged: its checksum is wrong", error);
+    if (header->dtype != plan->dtype || header->length != plan->length)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "its values are %s [%" PRIu64 "], and the table's are %s [%u]",
+                        fdl_dtype_name(header->dtype), header->length, fdl_dtype_name(plan->dtype),
+                        plan->length);
+    if (header->number != number)
+        return fdl_fail(error, FDL_ERROR_DATA, "slice %" PRIu64 " is in its place", header->number);
+    if (number == 0)
+        *whole = (summary){incremental, header->previous, .receipt = {(int64_t)header->sequence}};
+    else if (header->previous != whole->receipt.checksum || incremental != whole->incremental ||
+             header->sequence != (uint64_t)whole->receipt.sequence)
+        return damaged("it belongs to another export", error);
+    whole->assigned += (int64_t)header->assigned;
+    whole->receipt.checksum = next.checksum;
+    *last = header->flags & FDL_SLICE_LAST;
+    return FDL_OK;
+}
+
+static fdl_status check_export(const fdl_store_plan *plan, reader from, summary *whole,
+                               fdl_error *error)
+{
+    bool last = false;
+    for (uint64_t number = 0; !last; number++) {
+        const fdl_status status = has_more(&from)
+                                      ? check_slice(plan, &from, number, whole, &last, error)
+                                      : damaged("it is missing", error);
+        if (status != FDL_OK)
+            return fdl_fail_within(error, status, "slice %" PRIu64 " of the export: ", number);
+    }
+    return has_more(&from) ? damaged("more follows the export's last slice", error) : FDL_OK;
+}
+
+static fdl_status apply_slice(fdl_store *store, const slice *next, fdl_error *error)
+{
+    const size_t size = store->plan->value_size;
+    const size_t most = FDL_MAX(PIECE_SIZE / (sizeof(int64_t) + size), 1);
+    for (size_t done = 0; done < next->header.assigned; done += most) {
+        const fdl_rows rows = {FDL_MIN(next->header.assigned - done, most),
+                               FDL_HOST_ROWS(next->keys + done * sizeof(int64_t)),
+                               FDL_HOST_ROWS(next->values + done * size)};
+        FDL_TRY(store->calls->assign(store, &rows, FDL_CHANGE_ALL(UNCHANGED), error));
+    }
+    for (size_t done = 0; done < next->header.erased; done += most) {
+        const fdl_rows rows = {FDL_MIN(next->header.erased - done, most),
+                               FDL_HOST_ROWS(next->erased + done * sizeof(int64_t))};
+        FDL_TRY(store->calls->change(store, &rows, FDL_CHANGE(UNCHANGED, GONE), error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status apply(fdl_store *store, reader from, fdl_error *error)
+{
+    for (slice next; has_more(&from);) {
+        FDL_TRY(read_slice(&from, &next, error));
+        FDL_TRY(apply_slice(store, &next, error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status replace_locked(fdl_table *table, reader from, const summary *whole,
+                                 fdl_error *error)
+{
+    fdl_store *old = table->store, *made = NULL;
+    const int64_t capacity = FDL_MAX(whole->assigned, fdl_table_capacity_locked(table));
+    FDL_TRY(fdl_table_open_store(table, capacity, &made, error));
+    const fdl_status status = apply(made, from, error);
+    table->store = status == FDL_OK ? made : old;
+    old->calls->close(status == FDL_OK ? old : made);
+    return status;
+}
+
+static fdl_status update_locked(fdl_table *table, reader from, const summary *whole,
+                                fdl_error *error)
+{
+    const int64_t sequence = whole->receipt.sequence;
+    if (sequence - 1 != table->confirmed.sequence)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "increment %" PRId64 " cannot follow export %" PRId64
+                        ", at which the table stands",
+                        sequence, table->confirmed.sequence);
+    if (whole->follows != table->confirmed.checksum)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "increment %" PRId64 " follows another export %" PRId64 " than the table's",
+                        sequence, sequence - 1);
+    int64_t dirty = 0, missing = 0;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_MODIFIED | FDL_SLOTS_ERASED, &dirty, error));
+    if (dirty > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the table has changes of its own, so it can import only a full export");
+    slice next;
+    for (reader ahead = from; whole->assigned > table->room && has_more(&ahead);) {
+        FDL_TRY(read_slice(&ahead, &next, error));
+        const fdl_rows rows = {next.header.assigned, FDL_HOST_ROWS(next.keys)};
+        if (rows.count > 0)
+            FDL_TRY(fdl_table_count_missing_locked(table, &rows, &missing, error));
+    }
+    FDL_TRY(fdl_table_make_room_locked(table, missing, error));
+    return apply(table->store, from, error);
+}
+
+fdl_status fdl_table_import(fdl_table *table, const fdl_table_slice *slices, size_t count,
+                            fdl_error *error)
+{
+    if (!slices || count == 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "an import needs at least one slice");
+    FDL_TRY(fdl_table_enter(table, error));
+    const reader from = {slices, slices + count};
+    summary whole = {0};
+    fdl_status status = check_export(&table->plan, from, &whole, error);
+    if (status == FDL_OK)
+        status = (whole.incremental ? update_locked : replace_locked)(table, from, &whole, error);
+    if (status == FDL_OK)
+        table->confirmed = table->latest = whole.receipt;
+    table->room = 0;
+    return fdl_table_leave(table, status, error);
+}

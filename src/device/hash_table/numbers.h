@@ -1,0 +1,128 @@
+/* Adding elements and drawing them, as bits. This is both C and OpenCL C. Of floating-point
+ * arithmetic it uses only sums and products, which both round correctly, so they agree exactly. */
+#ifndef FDL_DEVICE_HASH_TABLE_NUMBERS_H
+#define FDL_DEVICE_HASH_TABLE_NUMBERS_H
+
+#ifndef __OPENCL_VERSION__
+#include "core/half.h"
+#include "device/hash_table/layout.h"
+#endif
+
+/* What elements are, beyond their size. */
+enum {
+    FDL_NUMBER_INTEGER,
+    FDL_NUMBER_FLOAT16,
+    FDL_NUMBER_BFLOAT16,
+    FDL_NUMBER_FLOAT32,
+    FDL_NUMBER_FLOAT64,
+};
+
+/* Processors differ in the NaN that they make, so all become one. */
+static inline float fdl_float_sum(float a, float b)
+{
+    const float sum = a + b;
+    return sum == sum ? sum : fdl_float_from_bits(0x7fc00000);
+}
+
+static inline uint64_t fdl_double_sum(uint64_t a, uint64_t b)
+{
+#if defined(__OPENCL_VERSION__) && !defined(cl_khr_fp64)
+    return a; /* the call has been refused */
+#else
+    union {
+        uint64_t bits;
+        double value;
+    } sum = {a}, other = {b};
+    sum.value += other.value;
+    return sum.value == sum.value ? sum.bits : 0x7ff8000000000000UL;
+#endif
+}
+
+static inline uint64_t fdl_number_sum(uint32_t kind, uint64_t a, uint64_t b)
+{
+    switch (kind) {
+    case FDL_NUMBER_FLOAT16:
+        return fdl_to_float16(fdl_float_sum(fdl_from_float16(a), fdl_from_float16(b)));
+    case FDL_NUMBER_BFLOAT16:
+        return fdl_to_bfloat16(fdl_float_sum(fdl_from_bfloat16(a), fdl_from_bfloat16(b)));
+    case FDL_NUMBER_FLOAT32:
+        return fdl_float_bits(fdl_float_sum(fdl_float_from_bits(a), fdl_float_from_bits(b)));
+    case FDL_NUMBER_FLOAT64:
+        return fdl_double_sum(a, b);
+    default:
+        return a + b;
+    }
+}
+
+/* For a positive x: Newton's method on the reciprocal, from a guess that halves the exponent. */
+static inline float fdl_inverse_root(float x)
+{
+    float root = fdl_float_from_bits(0x5f400000 - (fdl_float_bits(x) >> 1));
+    for (int i = 0; i < 4; i++)
+        root *= 1.5F - 0.5F * x * root * root;
+    return root;
+}
+
+/* For a positive x = m 2^e, with m near 1: ln m is 2 artanh((m - 1) / (m + 1)). */
+static inline float fdl_logarithm(float x)
+{
+    const int exponent = (int)((fdl_float_bits(x) + 0x4afb0d) >> 23) - 127;
+    const float m = fdl_float_from_bits(fdl_float_bits(x) - ((uint32_t)exponent << 23));
+    const float root = fdl_inverse_root(m + 1), t = (m - 1) * root * root, s = t * t;
+    return (float)exponent * 0.69314718F +
+           t * (2 + s * (0.66666667F + s * (0.4F + s * 0.2857143F)));
+}
+
+/* For x within a quarter turn of 0. */
+static inline float fdl_float_sine(float x)
+{
+    const float s = x * x;
+    const float tail = 1.9841270e-4F - s * (2.7557319e-6F - s * 2.5052108e-8F);
+    return x * (1 - s * (0.16666667F - s * (8.3333333e-3F - s * tail)));
+}
+
+/* The Box-Muller transform of 40 and 24 of the bits. */
+static inline float fdl_standard_normal(uint64_t bits)
+{
+    const float uniform =
+        ((float)(uint32_t)(bits >> 40) + (float)(bits >> 24 & 0xffff) * 0x1p-16F + 0x1p-17F) *
+        0x1p-24F;
+    const float square = -2 * fdl_logarithm(uniform);
+    const float angle = ((float)((int)(bits & 0xffffff) - 0x800000) + 0.5F) * 0x1.921fb6p-23F;
+    return square > 0 ? square * fdl_inverse_root(square) * fdl_float_sine(angle) : 0;
+}
+
+/* The float64 of a float32 that is normal or zero, for devices that have no such type. */
+static inline uint64_t fdl_widen(uint32_t bits)
+{
+    const uint64_t magnitude = bits & 0x7fffffff;
+    return (uint64_t)(bits >> 31) << 63 |
+           (magnitude ? (magnitude << 29) + ((uint64_t)(1023 - 127) << 52) : 0);
+}
+
+/* The value that a key starts with. */
+typedef struct fdl_fill {
+    uint64_t bits;         /* every element's, or the seed of noise */
+    float mean, deviation; /* which is 0 unless it is noise */
+} fdl_fill;
+
+static inline uint64_t fdl_fill_element(fdl_fill fill, uint32_t kind, uint64_t key, uint32_t index)
+{
+    if (fill.deviation == 0)
+        return fill.bits;
+    const uint64_t stream = fdl_scramble(fdl_scramble(fill.bits + 0x9e3779b97f4a7c15UL) ^ key);
+    const uint64_t bits = fdl_scramble(stream + (index + 1UL) * 0x9e3779b97f4a7c15UL);
+    const float value = fill.mean + fill.deviation * fdl_standard_normal(bits);
+    switch (kind) {
+    case FDL_NUMBER_FLOAT16:
+        return fdl_to_float16(value);
+    case FDL_NUMBER_BFLOAT16:
+        return fdl_to_bfloat16(value);
+    case FDL_NUMBER_FLOAT32:
+        return fdl_float_bits(value);
+    default:
+        return fdl_widen(fdl_float_bits(value));
+    }
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* The back end for OpenCL, for its own files. */
+#ifndef FDL_DEVICE_HASH_TABLE_OPENCL_H
+#define FDL_DEVICE_HASH_TABLE_OPENCL_H
+
+#include "device/kernel.h"
+#include "device/hash_table/protocol.h"
+#include "device/hash_table/store.h"
+
+/* A buffer that is kept from call to call, and only grows. */
+typedef struct fdl_scratch {
+    cl_mem buffer;
+    size_t size;
+} fdl_scratch;
+
+enum {
+    FDL_SCRATCH_KEYS,
+    FDL_SCRATCH_VALUES,
+    FDL_SCRATCH_FLAGS,
+    FDL_SCRATCH_PLACES,
+    FDL_SCRATCH_PAIRS,
+    FDL_SCRATCH_MERGED,
+    FDL_SCRATCHES,
+};
+
+typedef struct fdl_opencl_store {
+    fdl_store base;
+    cl_mem buckets, census;
+    uint32_t next_ticket;
+    size_t part_rows; /* the most that take slots in one launch */
+    int lane_bits;    /* for copying values */
+    fdl_scratch scratch[FDL_SCRATCHES];
+} fdl_opencl_store;
+
+/* `*buffer` has at least `size` bytes, and stays the store's. */
+fdl_status fdl_opencl_scratch(fdl_opencl_store *store, int which, size_t size, cl_mem *buffer,
+                              fdl_error *error);
+
+fdl_status fdl_opencl_launch(const fdl_opencl_store *store, const char *kernel, size_t items,
+                             const fdl_binding *bindings, fdl_error *error);
+
+/* Launches a kernel of kernels.c with these bindings, among which FDL_BIND_TABLE is five. */
+#define FDL_LAUNCH(store, kernel, items, error, ...) \
+    fdl_opencl_launch(store, kernel, items, (const fdl_binding[]){__VA_ARGS__, {0}}, error)
+/* clang-format off */
+#define FDL_BIND(name, memory, type) {name, .buffer = (memory), .dtype = FDL_##type}
+#define FDL_BIND_TABLE(store)                                                                     \
+    FDL_BIND("buckets", (store)->buckets, UINT8), {"bucket_count", (store)->base.bucket_count},   \
+    {"bucket_size", (store)->base.plan->bucket_size},                                             \
+    {"value_size", (store)->base.plan->value_size}, {"salt", (int64_t)(store)->base.plan->salt}
+/* clang-format on */
+
+/* The calls that take rows, as store.h describes them. */
+fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t answers,
+                           fdl_error *error);
+fdl_status fdl_opencl_assign(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                             fdl_error *error);
+fdl_status fdl_opencl_add(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_find_or_add(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_accumulate(fdl_store *store, const fdl_rows *rows, fdl_error *error);
+fdl_status fdl_opencl_change(fdl_store *store, const fdl_rows *rows, uint32_t changes,
+                             fdl_error *error);
+
+#endif

@@ -1,0 +1,206 @@
+/* The table as a whole: counting, growing, clearing and listing. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "device/hash_table/table.h"
+
+/* Slots are numbered, and counted, in 31 bits. */
+#define MOST_BUCKETS (UINT32_C(1) << 29)
+
+static int64_t capacity_of(uint32_t bucket_count)
+{
+    return (int64_t)bucket_count * FDL_BUCKET_SLOTS * 9 / 10;
+}
+
+int64_t fdl_table_capacity_locked(const fdl_table *table)
+{
+    return capacity_of(table->store->bucket_count);
+}
+
+fdl_status fdl_table_open_store(const fdl_table *table, int64_t capacity, fdl_store **store,
+                                fdl_error *error)
+{
+    if (capacity > capacity_of(MOST_BUCKETS)) {
+        fdl_error_set(error, "a table holds at most %" PRId64 " keys, not %" PRId64,
+                      capacity_of(MOST_BUCKETS), capacity);
+        return FDL_ERROR_USAGE;
+    }
+    const uint32_t count = FDL_DIVIDE_UP(FDL_MAX(capacity, 1) * 10, (int64_t)FDL_BUCKET_SLOTS * 9);
+    const fdl_status status = (table->plan.context ? fdl_opencl_store_open : fdl_host_store_open)(
+        &table->plan, count, store, error);
+    if (status != FDL_OK)
+        fdl_fail_within(error, status, "a table for %" PRId64 " keys takes %zu bytes: ", capacity,
+                        (size_t)count * table->plan.bucket_size);
+    return status;
+}
+
+/* Leaves the table as it was if it fails. */
+static fdl_status rebuild_locked(fdl_table *table, int64_t capacity, fdl_error *error)
+{
+    fdl_store *old = table->store, *made = NULL;
+    FDL_TRY(fdl_table_open_store(table, capacity, &made, error));
+    const fdl_status status = old->calls->copy(old, made, error);
+    table->store = status == FDL_OK ? made : old;
+    old->calls->close(status == FDL_OK ? old : made);
+    return status;
+}
+
+fdl_status fdl_table_count_locked(fdl_table *table, uint32_t states, int64_t *count,
+                                  fdl_error *error)
+{
+    fdl_census census;
+    FDL_TRY(table->store->calls->census(table->store, &census, error));
+    table->room = fdl_table_capacity_locked(table) - fdl_census_of(&census, ~0U);
+    *count = fdl_census_of(&census, states);
+    return FDL_OK;
+}
+
+fdl_status fdl_table_count_missing_locked(fdl_table *table, const fdl_rows *rows, int64_t *count,
+                                          fdl_error *error)
+{
+    uint8_t few[256], *missing = rows->count <= sizeof few ? few : malloc(rows->count);
+    if (!missing)
+        return fdl_fail_memory(error);
+    const fdl_rows query = {rows->count, rows->keys, .flags = FDL_HOST_ROWS(missing)};
+    const fdl_status status =
+        table->store->calls->find(table->store, &query, FDL_MAP(FREE, 1) | FDL_MAP(GONE, 1), error);
+    for (size_t i = 0; status == FDL_OK && i < rows->count; i++)
+        *count += missing[i];
+    if (missing != few)
+        free(missing);
+    return status;
+}
+
+fdl_status fdl_table_make_room_locked(fdl_table *table, int64_t count, fdl_error *error)
+{
+    int64_t kept = 0;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT, &kept, error));
+    if (count <= table->room)
+        return FDL_OK;
+    /* Dropping erased keys will do only if it frees so much that the next rebuild is far off. */
+    const int64_t capacity = fdl_table_capacity_locked(table), needed = kept + count;
+    const int64_t doubled = FDL_MIN(2 * capacity, capacity_of(MOST_BUCKETS));
+    const int64_t ample = needed <= capacity / 4 * 3 ? capacity : FDL_MAX(doubled, needed);
+    const int64_t tight = FDL_MAX(capacity, needed + needed / 8);
+    fdl_status status = rebuild_locked(table, ample, error);
+    if (status == FDL_ERROR_SYSTEM && tight < ample)
+        status = rebuild_locked(table, tight, error);
+    if (status == FDL_OK)
+        table->room = fdl_table_capacity_locked(table) - kept;
+    return status;
+}
+
+static fdl_status reserve_locked(fdl_table *table, int64_t count, fdl_error *error)
+{
+    if (count < 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "cannot reserve %" PRId64 " keys", count);
+    int64_t live = 0, erased = 0;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_LIVE, &live, error));
+    if (count - live <= table->room)
+        return FDL_OK;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_ERASED, &erased, error));
+    const int64_t needed = count > INT64_MAX - erased ? count : count + erased;
+    FDL_TRY(rebuild_locked(table, FDL_MAX(needed, fdl_table_capacity_locked(table)), error));
+    table->room = fdl_table_capacity_locked(table) - live - erased;
+    return FDL_OK;
+}
+
+fdl_status fdl_table_reserve(fdl_table *table, int64_t count, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    return fdl_table_leave(table, reserve_locked(table, count, error), error);
+}
+
+static fdl_status clear_locked(fdl_table *table, fdl_error *error)
+{
+    int64_t stored = 0;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT & ~FDL_SLOTS(NEW), &stored, error));
+    /* A slot on the way to an erasure that must be remembered cannot be freed. */
+    const uint32_t changes = stored ? FDL_ON_ERASE : FDL_CHANGE(NEW, FREE) | FDL_CHANGE(GONE, FREE);
+    return table->store->calls->change_all(table->store, changes, error);
+}
+
+fdl_status fdl_table_clear(fdl_table *table, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    return fdl_table_leave(table, clear_locked(table, error), error);
+}
+
+fdl_status fdl_table_size(fdl_table *table, int64_t *size, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    return fdl_table_leave(table, fdl_table_count_locked(table, FDL_SLOTS_LIVE, size, error),
+                           error);
+}
+
+fdl_status fdl_table_capacity(fdl_table *table, int64_t *capacity, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    *capacity = fdl_table_capacity_locked(table);
+    return fdl_table_leave(table, FDL_OK, error);
+}
+
+fdl_status fdl_table_is_dirty(fdl_table *table, bool *dirty, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    int64_t count = 0;
+    const fdl_status status =
+        fdl_table_count_locked(table, FDL_SLOTS_MODIFIED | FDL_SLOTS_ERASED, &count, error);
+    *dirty = count > 0;
+    return fdl_table_leave(table, status, error);
+}
+
+static int compare_keys(const void *first, const void *second)
+{
+    const int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+    return (a > b) - (a < b);
+}
+
+fdl_status fdl_table_list_locked(fdl_table *table, uint32_t states, int64_t **keys, int64_t *count,
+                                 fdl_error *error)
+{
+    FDL_TRY(fdl_table_count_locked(table, states, count, error));
+    *keys = malloc(FDL_MAX(*count, 1) * sizeof **keys);
+    if (!*keys)
+        return fdl_fail_memory(error);
+    if (*count > 0)
+        FDL_TRY(table->store->calls->list(table->store, states, *keys, *count, error));
+    /* Slots depend on the salt and on a device's timing, and no result may. */
+    qsort(*keys, *count, sizeof **keys, compare_keys);
+    return FDL_OK;
+}
+
+static fdl_status write_entries_locked(fdl_table *table, fdl_rows rows, const int64_t *keys,
+                                       size_t count, fdl_error *error)
+{
+    if (rows.count < count)
+        return fdl_fail(error, FDL_ERROR_USAGE, "the table has %zu keys, and there are %zu rows",
+                        count, rows.count);
+    rows.count = count;
+    if (count == 0)
+        return FDL_OK;
+    if (rows.keys->device == FDL_HOST)
+        memcpy(rows.keys->data, keys, count * sizeof *keys);
+    else
+        FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(table->plan.queue, rows.keys->data, CL_TRUE, 0,
+                                                  count * sizeof *keys, keys, 0, NULL, NULL),
+                             "write the keys", error));
+    return rows.values ? table->store->calls->find(table->store, &rows, 0, error) : FDL_OK;
+}
+
+fdl_status fdl_table_entries(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
+                             int64_t *count, fdl_error *error)
+{
+    FDL_TRY(fdl_table_enter(table, error));
+    fdl_rows rows = {.keys = keys, .values = values};
+    int64_t *listed = NULL;
+    fdl_status status = fdl_table_check_rows(table, &rows, NULL, error);
+    if (status == FDL_OK)
+        status = fdl_table_list_locked(table, FDL_SLOTS_LIVE, &listed, count, error);
+    if (status == FDL_OK)
+        status = write_entries_locked(table, rows, listed, *count, error);
+    free(listed);
+    return fdl_table_leave(table, status, error);
+}

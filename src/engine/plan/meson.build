@@ -1,0 +1,5 @@
+sources += files(
+  'content.c',
+  'plan.c',
+  'region.c',
+)

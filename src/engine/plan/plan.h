@@ -1,0 +1,84 @@
+/* The planner: it groups opened operators into regions and stages. Once the tree runs, a plan never
+ * changes. */
+#ifndef FDL_ENGINE_PLAN_PLAN_H
+#define FDL_ENGINE_PLAN_PLAN_H
+
+#include "core/text.h"
+#include "engine/plan/region.h"
+#include "shard/operators/router.h"
+
+/* A stage takes tickets, or the output of one stage, or, to sequence them, those of several. */
+typedef struct fdl_stage_plan {
+    int first_operator, end_operator;
+    int first_run, end_run; /* its part of the plan's `runs` */
+    int *inputs;            /* stages; none if it takes its region's tickets */
+    int input_count;
+    int consumer;            /* the stage that takes its output; 0 in the last */
+    fdl_region *region;      /* that it begins in; NULL above all regions */
+    bool branching;          /* that region has joins, so not every operator sees every sample */
+    bool sparse;             /* for that reason, or for a cache, a column may have no value */
+    fdl_operator *sequencer; /* its only operator, if that orders a stream */
+    const fdl_operator *batcher; /* its last operator, if that makes batches */
+    int64_t batch_rows;          /* the most that one of those batches holds */
+    fdl_schema rows;             /* of a sample that has been through its runs */
+    const fdl_schema *output;    /* the same, or that of its batches */
+    int64_t passes;              /* that the run needs of it, or FDL_ENDLESS */
+    bool serial, waits, drops;
+    /* It feeds a join of many streams, so it starts with few threads and chunks. */
+    bool one_of_many;
+    bool batched;           /* what leaves it is batches */
+    int workers, connector; /* 0 unless pinned */
+    int least_workers;      /* to start with, for operators that wait for servers */
+} fdl_stage_plan;
+
+typedef struct fdl_plan {
+    fdl_run run;
+    uint64_t hash; /* of the operators' names and parameters */
+    fdl_devicing devicing;
+    struct fdl_client *shared_client; /* borrowed from the sources */
+    fdl_task_lists *task_lists;
+    fdl_operator **runs; /* the operators that work on each sample, by id */
+    int run_count;
+    fdl_region *regions;
+    int region_count;
+    fdl_stage_plan *stages; /* each after its inputs */
+    int stage_count;
+    fdl_arena arena;
+} fdl_plan;
+
+/* Plans the run's operators, which are open. `epochs` may be FDL_ENDLESS. */
+fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *error);
+
+/* Closes the operators too. They lie in the plan's arena. */
+void fdl_plan_free(fdl_plan *plan);
+
+static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
+{
+    return &plan->run.operators[plan->run.operator_count - 1];
+}
+
+/* The lowest id that its workers may run: to replace a bad sample, they go back to the source. */
+static inline int fdl_stage_lowest_operator(const fdl_stage_plan *stage)
+{
+    return stage->region ? stage->region->top->first : stage->first_operator;
+}
+
+/* Whether it calls a source that has no random access. */
+static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
+{
+    return stage->input_count == 0 && !stage->region->top->head;
+}
+
+/* The index of the stage that holds an operator. */
+int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);
+
+/* Such as "stage 1 (delay, batch)", as `fdl_plan_stage_name(...).chars`. */
+fdl_text fdl_plan_stage_name(const fdl_plan *plan, int stage);
+
+/* Its source's name for a record; empty if it has none. */
+const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket);
+
+/* Such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0", as `fdl_plan_describe(...).chars`. */
+fdl_text fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket);
+
+#endif

@@ -1,0 +1,45 @@
+/* A region is a part of the tree that one sequence of tickets drives: a stream's source, or as many
+ * operators as have random access together, joins included.
+ *
+ * Its sequence is counted in slots. Where several ranks feed `batch`, each has the same number of
+ * slots, and the ones that a rank has no sample for are holes. So the ranks' steps are equal, and
+ * their states are too, without the batch knowing of ranks. */
+#ifndef FDL_ENGINE_PLAN_REGION_H
+#define FDL_ENGINE_PLAN_REGION_H
+
+#include "core/operator.h"
+
+/* How one pass fills its slots. */
+typedef struct fdl_schedule {
+    const int64_t *lengths; /* by rank */
+    int64_t least, most;
+    int64_t slots; /* or FDL_VARIES or FDL_ENDLESS */
+    int64_t steps;
+    int64_t size; /* of a step; 0 where slots are simply positions */
+} fdl_schedule;
+
+typedef struct fdl_region {
+    const fdl_operator *top;
+    int first_run;
+    fdl_schedule usual;
+    fdl_schedule resumed; /* of the pass that was dealt afresh, if there is one */
+} fdl_region;
+
+/* Sets the usual schedule. */
+void fdl_region_init(fdl_region *region);
+
+/* The `partition` that can deal what is left of a pass afresh, or NULL. */
+fdl_operator *fdl_region_dealer(const fdl_region *region);
+
+/* Has the dealer begin `pass` after `done` positions of its input. */
+fdl_status fdl_region_deal_afresh(fdl_region *region, int64_t pass, int64_t done, fdl_error *error);
+
+const fdl_schedule *fdl_region_schedule(const fdl_region *region, int64_t pass);
+
+/* This rank's position in a slot of a schedule with steps, or -1 for a hole. */
+int64_t fdl_region_position(const fdl_region *region, const fdl_schedule *schedule, int64_t slot);
+
+/* The samples that all ranks together have in the slots before `slot`, which begins a step. */
+int64_t fdl_region_dealt(const fdl_region *region, const fdl_schedule *schedule, int64_t slot);
+
+#endif

@@ -1,0 +1,146 @@
+#include "engine/run/batch.h"
+
+#include <string.h>
+
+#include "device/image/render.h"
+
+/* One buffer that all batches of an iterator share. The index's slots and the text follow `texts`.
+ */
+typedef struct column_names {
+    fdl_name_index positions;
+    const char *texts[];
+} column_names;
+
+struct fdl_batch {
+    atomic_int references;
+    int column_count;
+    column_names *names;
+    int64_t size, combined, step;
+    fdl_progress after;
+    fdl_value values[];
+};
+
+void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
+{
+    const size_t index_size = fdl_name_index_size(schema->count);
+    size_t size = sizeof(column_names) + (size_t)schema->count * sizeof(char *) + index_size;
+    for (int i = 0; i < schema->count; i++)
+        size += strlen(fdl_schema_at(schema, i)->column.name) + 1;
+    column_names *names = fdl_buffer_new(pool, size);
+    if (!names)
+        return NULL;
+    char *slots = (char *)(names->texts + schema->count), *text = slots + index_size;
+    names->positions = fdl_name_index_at(slots, schema->count);
+    for (int i = 0; i < schema->count; i++) {
+        names->texts[i] = text;
+        text = stpcpy(text, fdl_schema_at(schema, i)->column.name) + 1;
+        fdl_name_index_add(&names->positions, names->texts[i], i);
+    }
+    return names;
+}
+
+fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_pool *pool)
+{
+    fdl_batch *batch =
+        fdl_buffer_new(pool, sizeof *batch + (size_t)item->value_count * sizeof(fdl_value));
+    if (!batch)
+        return NULL;
+    *batch = (fdl_batch){1,
+                         0,
+                         fdl_buffer_retain(names),
+                         item->samples,
+                         item->combined,
+                         step,
+                         fdl_progress_retain(item->after)};
+    for (; batch->column_count < item->value_count; batch->column_count++) {
+        fdl_value *value = &batch->values[batch->column_count];
+        value->buffer = NULL;
+        if (!fdl_value_keep_in_buffer(value, &item->values[batch->column_count], pool)) {
+            fdl_batch_release(batch);
+            return NULL;
+        }
+    }
+    return batch;
+}
+
+bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing)
+{
+    *standing = (fdl_standing){batch->after, batch->step + 1};
+    return batch->names == names;
+}
+
+fdl_batch *fdl_batch_retain(fdl_batch *batch)
+{
+    atomic_fetch_add_explicit(&batch->references, 1, memory_order_relaxed);
+    return batch;
+}
+
+void fdl_batch_release(fdl_batch *batch)
+{
+    if (!batch || atomic_fetch_sub(&batch->references, 1) > 1)
+        return;
+    for (int i = 0; i < batch->column_count; i++)
+        fdl_value_drop(&batch->values[i]);
+    fdl_progress_drop(&batch->after);
+    fdl_buffer_release(batch->names);
+    fdl_buffer_release(batch);
+}
+
+static const fdl_value *find_value(const fdl_batch *batch, const char *name)
+{
+    const int64_t position = fdl_name_index_find(&batch->names->positions, name);
+    return position >= 0 ? &batch->values[position] : NULL;
+}
+
+const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
+{
+    const fdl_value *value = find_value(batch, name);
+    return value ? &value->tensor : NULL;
+}
+
+cl_event fdl_batch_event(const fdl_batch *batch, const char *name)
+{
+    const fdl_value *value = find_value(batch, name);
+    return value && value->tensor.device == FDL_OPENCL ? fdl_rendered_event(value) : NULL;
+}
+
+fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error)
+{
+    for (const fdl_value *value = batch->values; value < batch->values + batch->column_count;
+         value++) {
+        if (value->tensor.device == FDL_OPENCL)
+            FDL_TRY(fdl_cl_check(clWaitForEvents(1, &(cl_event){fdl_rendered_event(value)}),
+                                 "finish a batch", error));
+    }
+    return FDL_OK;
+}
+
+int fdl_batch_column_count(const fdl_batch *batch)
+{
+    return batch->column_count;
+}
+
+const char *fdl_batch_column_name(const fdl_batch *batch, int position)
+{
+    return position >= 0 && position < batch->column_count ? batch->names->texts[position] : NULL;
+}
+
+int64_t fdl_batch_size(const fdl_batch *batch)
+{
+    return batch->size;
+}
+
+int64_t fdl_batch_combined_size(const fdl_batch *batch)
+{
+    return batch->combined;
+}
+
+int64_t fdl_batch_epoch(const fdl_batch *batch)
+{
+    return batch->after.pass;
+}
+
+int64_t fdl_batch_step(const fdl_batch *batch)
+{
+    return batch->step;
+}

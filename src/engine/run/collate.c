@@ -1,0 +1,369 @@
+#include "engine/run/collate.h"
+
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "device/image/render.h"
+
+/* The rows of a complete batch. */
+typedef struct row_set {
+    void *items;
+    int value_count;
+    int64_t count, live;
+    bool faulted; /* some have become bad since their fates were settled */
+} row_set;
+
+static fdl_item *row_at(const row_set *all, int64_t index)
+{
+    return fdl_item_at(all->items, all->value_count, index);
+}
+
+static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
+{
+    return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count};
+}
+
+int fdl_collate_gathered_count(const fdl_schema *schema)
+{
+    int count = 0;
+    for (int i = 0; i < schema->count; i++)
+        count += !fdl_schema_at(schema, i)->fixed;
+    return count;
+}
+
+static void *new_array(fdl_pool *pool, int64_t count, size_t size)
+{
+    size_t total = 0;
+    return __builtin_mul_overflow(count, size, &total) ? NULL : fdl_buffer_new(pool, total);
+}
+
+bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
+                       int64_t rows, fdl_pool *pool)
+{
+    const fdl_operator *op = stage->batcher;
+    fdl_item_init(batch, stage->output->count);
+    batch->ticket = (fdl_ticket){pass, number, fdl_hash(0, (uint64_t)op->run->rank), op->id};
+    batch->origin = (fdl_origin){0};
+    const fdl_schema *schema = &stage->rows;
+    for (int i = 0; i < schema->count; i++) {
+        const fdl_field *field = fdl_schema_at(schema, i);
+        if (!field->fixed)
+            continue;
+        batch->values[i].buffer = new_array(pool, rows, field->size);
+        if (!batch->values[i].buffer)
+            return false;
+    }
+    const size_t row_size = fdl_item_size(fdl_collate_gathered_count(schema));
+    batch->rows = new_array(pool, rows, row_size);
+    return batch->rows != NULL;
+}
+
+/* Moves the rows' faults to the batch, up to the first failure, and counts what is left. */
+static void settle_fates(fdl_item *batch, row_set *all)
+{
+    fdl_fault **end = &batch->faults;
+    while (*end)
+        end = &(*end)->next;
+    all->faulted = false;
+    all->live = batch->samples = batch->combined = 0;
+    for (int64_t r = 0; r < all->count && batch->fate == FDL_LIVE; r++) {
+        fdl_item *row = row_at(all, r);
+        for (*end = row->faults, row->faults = NULL; *end;)
+            end = &(*end)->next;
+        if (row->fate == FDL_FAILED)
+            batch->fate = FDL_FAILED;
+        batch->final |= row->final;
+        batch->combined += row->combined;
+        if (row->fate == FDL_LIVE) {
+            all->live++;
+            batch->samples += row->samples;
+        }
+    }
+}
+
+static fdl_tensor stacked(void *data, const fdl_column *column, int64_t count, const int64_t *shape)
+{
+    fdl_tensor tensor = {data, column->dtype, FDL_HOST, column->ndim + 1, {count}};
+    for (int i = 0; i < column->ndim; i++)
+        tensor.shape[i + 1] = shape[i] == FDL_VARIES ? 0 : shape[i];
+    return tensor;
+}
+
+static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *all)
+{
+    char *data = value->buffer;
+    for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count; r++) {
+        if (row_at(all, r)->fate == FDL_LIVE)
+            memmove(data + filled++ * field->size, data + r * field->size, field->size);
+    }
+    value->tensor = stacked(data, &field->column, all->live, field->column.shape);
+}
+
+/* One column that is kept row by row. */
+typedef struct gathering {
+    const fdl_column *column;
+    int kept;                    /* its place among a row's values */
+    const fdl_grouping *padding; /* NULL if all rows must have one shape */
+    fdl_value *value, *lengths;
+    unsigned rounded; /* a bit for each axis of the batch that is rounded up to the multiple */
+} gathering;
+
+static bool is_rounded(const gathering *job, int sample_axis)
+{
+    return job->rounded >> (sample_axis + 1) & 1;
+}
+
+static fdl_status fail_unequal(const fdl_plan *plan, const gathering *job, const fdl_item *first,
+                               const fdl_item *other, fdl_error *error)
+{
+    const fdl_column *column = job->column;
+    return fdl_fail(
+        error, FDL_ERROR_USAGE,
+        "column '%s' is %s in %s, but %s in %s; give them one shape before the batch (for "
+        "images, add resize: {size: [height, width]} or a crop), use pad_batch, or drop the column "
+        "with select",
+        column->name,
+        fdl_type_text(column->dtype, column->ndim, first->values[job->kept].tensor.shape).text,
+        fdl_plan_describe(plan, &first->ticket).chars,
+        fdl_type_text(column->dtype, column->ndim, other->values[job->kept].tensor.shape).text,
+        fdl_plan_describe(plan, &other->ticket).chars);
+}
+
+static fdl_status measure(const gathering *job, const row_set *all, const fdl_plan *plan,
+                          size_t *payload_size, fdl_error *error)
+{
+    const fdl_column *column = job->column;
+    fdl_tensor *whole = &job->value->tensor;
+    *whole = stacked(NULL, column, all->live, column->shape);
+    const fdl_item *first = NULL;
+    for (int64_t r = 0; r < all->count; r++) {
+        const fdl_item *row = row_at(all, r);
+        const fdl_tensor *tensor = &row->values[job->kept].tensor;
+        if (row->fate != FDL_LIVE)
+            continue;
+        first = first ? first : row;
+        for (int i = 0; i < column->ndim; i++) {
+            if (!job->padding && tensor->shape[i] != first->values[job->kept].tensor.shape[i])
+                return fail_unequal(plan, job, first, row, error);
+            whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
+        }
+        *payload_size += fdl_tensor_payload(tensor);
+    }
+    for (int i = 0; job->padding && i < column->ndim; i++) {
+        if (is_rounded(job, i))
+            whole->shape[i + 1] = FDL_ROUND_UP(whole->shape[i + 1], job->padding->pad_multiple);
+    }
+    return FDL_OK;
+}
+
+static bool allocate(fdl_value *value, size_t payload_size, fdl_pool *pool)
+{
+    size_t size = 0;
+    const fdl_tensor *tensor = &value->tensor;
+    if (fdl_shape_size(tensor->dtype, tensor->ndim, tensor->shape, &size))
+        value->tensor.data = value->buffer = fdl_buffer_new(pool, size + payload_size);
+    return value->buffer != NULL;
+}
+
+static bool begin_padding(const gathering *job, int64_t rows, fdl_pool *pool)
+{
+    const int varying = fdl_column_varying(job->column);
+    job->lengths->tensor =
+        (fdl_tensor){NULL, FDL_INT64, FDL_HOST, varying > 1 ? 2 : 1, {rows, varying}};
+    fdl_tensor_fill(&job->value->tensor, job->padding->pad_value);
+    return allocate(job->lengths, 0, pool);
+}
+
+static fdl_status gather(const gathering *job, const row_set *all, const fdl_plan *plan,
+                         fdl_pool *pool, fdl_error *error)
+{
+    size_t payload_size = 0;
+    FDL_TRY(measure(job, all, plan, &payload_size, error));
+    if (!allocate(job->value, payload_size, pool) ||
+        (job->padding && !begin_padding(job, all->live, pool)))
+        return fdl_fail_memory(error);
+
+    const fdl_tensor *whole = &job->value->tensor;
+    const size_t size = fdl_tensor_size(whole);
+    char *to = whole->data, *payload = to + size;
+    int64_t *length = job->padding ? job->lengths->tensor.data : NULL;
+    for (int64_t r = 0; r < all->count; r++) {
+        fdl_value *row = &row_at(all, r)->values[job->kept];
+        if (row_at(all, r)->fate != FDL_LIVE)
+            continue;
+        if (job->padding)
+            fdl_tensor_copy_into(&row->tensor, to, whole->shape + 1);
+        else
+            fdl_tensor_copy(&row->tensor, to, &payload);
+        for (int i = 0; length && i < job->column->ndim; i++) {
+            if (job->column->shape[i] == FDL_VARIES)
+                *length++ = row->tensor.shape[i];
+        }
+        to += size / (size_t)all->live;
+        fdl_value_drop(row);
+    }
+    return FDL_OK;
+}
+
+/* It is too late to put another record in its place. */
+static void fault_damaged(fdl_item *row, const fdl_operator *decoder, const fdl_plan *plan,
+                          fdl_error error)
+{
+    const fdl_on_error action = decoder->common.on_error;
+    if (action == FDL_ON_ERROR_REPLACE)
+        fdl_error_append(&error, ", and a sample that a device finds bad cannot be replaced");
+    fdl_fail_within(&error, FDL_ERROR_DATA, "%s: ", fdl_plan_describe(plan, &row->ticket).chars);
+    fdl_operator_blame(decoder, FDL_ERROR_DATA, &error);
+    fdl_item_add_fault(row, &row->ticket, FDL_ERROR_DATA,
+                       action == FDL_ON_ERROR_SKIP ? action : FDL_ON_ERROR_FAIL, error.message);
+}
+
+static fdl_status render(const gathering *job, const fdl_rendering *rendering, row_set *all,
+                         const fdl_plan *plan, fdl_pool *pool, fdl_error *error)
+{
+    fdl_value_drop(job->value);
+    FDL_TRY(measure(job, all, plan, &(size_t){0}, error));
+    fdl_recipe **recipes = new_array(pool, all->live, sizeof(fdl_recipe *));
+    if (!recipes)
+        return fdl_fail_memory(error);
+    for (int64_t r = 0, live = 0; r < all->count; r++) {
+        if (row_at(all, r)->fate == FDL_LIVE)
+            recipes[live++] = row_at(all, r)->values[job->kept].buffer;
+    }
+    const fdl_status status = fdl_render(rendering, recipes, job->value, pool, error);
+    for (int64_t r = 0, live = 0; status == FDL_ERROR_DATA && r < all->count; r++) {
+        if (row_at(all, r)->fate != FDL_LIVE)
+            continue;
+        const fdl_recipe *recipe = recipes[live++];
+        all->faulted |= recipe->damaged;
+        if (recipe->damaged)
+            fault_damaged(row_at(all, r), recipe->decoder, plan, *error);
+    }
+    fdl_buffer_release(recipes);
+    return status;
+}
+
+static fdl_status render_columns(fdl_item *batch, row_set *all, const fdl_plan *plan,
+                                 const fdl_schema *rows, fdl_pool *pool, fdl_error *error)
+{
+    for (int i = 0, kept = 0; i < rows->count; kept += !fdl_schema_at(rows, i++)->fixed) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        const gathering job = {&field->column, kept, NULL, &batch->values[i]};
+        if (field->rendering)
+            FDL_TRY(render(&job, field->rendering, all, plan, pool, error));
+    }
+    return FDL_OK;
+}
+
+/* Where ranks batch their streams, none holds a sample back. */
+static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
+{
+    const int64_t size = batcher->grouping.size;
+    int64_t count = 0;
+    for (int rank = 0; rank < batcher->run->world; rank++)
+        count += FDL_CLAMP(batcher->inputs[0]->lengths[rank] - step * size, 0, size);
+    return count;
+}
+
+/* Rows are counted as if every rank had them, which is so unless a pass can end. */
+static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
+                            const fdl_stage_plan *stage)
+{
+    const fdl_region *region = &plan->regions[first->origin.region];
+    const fdl_schedule *schedule = fdl_region_schedule(region, first->origin.pass);
+    const fdl_operator *input = stage->batcher->inputs[0];
+    if (plan->run.world == 1)
+        batch->combined = batch->samples;
+    else if (stage->sequencer || first->combined == FDL_VARIES || input->length == FDL_VARIES)
+        batch->combined = FDL_VARIES;
+    else if (region->top == input && schedule->size)
+        batch->combined = fdl_region_dealt(region, schedule, first->origin.slot + schedule->size) -
+                          fdl_region_dealt(region, schedule, first->origin.slot);
+    else if (input->length > 0 && !input->batched)
+        batch->combined = count_at_step(stage->batcher, batch->ticket.record);
+}
+
+static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *plan,
+                               const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
+{
+    /* A device may find bad samples, so it goes first, and again without them. */
+    fdl_status status = FDL_OK;
+    while ((status = render_columns(batch, all, plan, &stage->rows, pool, error)) != FDL_OK &&
+           all->faulted) {
+        settle_fates(batch, all);
+        settle_combined(batch, row_at(all, 0), plan, stage);
+        if (batch->fate != FDL_LIVE)
+            return FDL_OK;
+    }
+    FDL_TRY(status);
+
+    const fdl_grouping *grouping = &stage->batcher->grouping;
+    fdl_value *lengths = batch->values + stage->rows.count;
+    for (int i = 0, kept = 0; i < stage->rows.count; i++) {
+        const fdl_field *field = fdl_schema_at(&stage->rows, i);
+        const bool pads = fdl_grouping_pads(grouping, field);
+        const gathering job = {
+            &field->column,    kept,    pads ? grouping : NULL,
+            &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths.axes};
+        if (field->fixed)
+            close_gaps(&batch->values[i], field, all);
+        else if (!field->rendering)
+            FDL_TRY(gather(&job, all, plan, pool, error));
+        for (int64_t r = 0; field->rendering && r < all->count; r++)
+            fdl_value_drop(&row_at(all, r)->values[kept]);
+        kept += !field->fixed;
+        lengths += pads;
+    }
+    return FDL_OK;
+}
+
+void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                        fdl_pool *pool)
+{
+    row_set all = rows_of(batch, stage);
+    const fdl_operator *batcher = stage->batcher;
+    fdl_item *last = row_at(&all, all.count - 1);
+    const bool rows_have_marks = last->after.mark != NULL;
+    settle_fates(batch, &all);
+    settle_combined(batch, row_at(&all, 0), plan, stage);
+    if (batch->fate == FDL_LIVE && batcher->grouping.drop_last &&
+        all.count < batcher->grouping.size)
+        batch->fate = FDL_DROPPED;
+
+    fdl_error error;
+    fdl_status status = FDL_OK;
+    if (batch->fate == FDL_LIVE)
+        status = make_tensors(batch, &all, plan, stage, pool, &error);
+    if (status == FDL_OK && !stage->sequencer &&
+        !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
+                              &last->after, pool))
+        status = fdl_fail_memory(&error);
+    if (status != FDL_OK) {
+        fdl_operator_blame(batcher, status, &error);
+        fdl_item_add_fault(batch, &batch->ticket, status, FDL_ON_ERROR_FAIL, error.message);
+    }
+    /* Rows that have given up all that they held need no visit. */
+    if (batch->fate == FDL_LIVE && all.live == all.count && !rows_have_marks)
+        batch->row_count = 0;
+    fdl_collate_clear(batch, stage);
+}
+
+bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
+                          fdl_pool *pool)
+{
+    *progress = (fdl_progress){pass, batches, fdl_mark_new(pool, 1)};
+    if (progress->mark)
+        progress->mark->inputs[0].after = fdl_progress_take(rows);
+    return progress->mark != NULL;
+}
+
+void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)
+{
+    const row_set all = rows_of(batch, stage);
+    for (int64_t r = 0; r < all.count; r++)
+        fdl_item_clear(row_at(&all, r));
+    fdl_buffer_release(batch->rows);
+    batch->rows = NULL;
+    batch->row_count = 0;
+}

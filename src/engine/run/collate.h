@@ -1,0 +1,47 @@
+/* Making one batch out of rows that any number of workers fill at once.
+ *
+ * A column of fixed size gets its memory up front, and operators write straight into it. Any other
+ * column is kept row by row, and gathered when the batch is complete. */
+#ifndef FDL_ENGINE_RUN_COLLATE_H
+#define FDL_ENGINE_RUN_COLLATE_H
+
+#include "core/sample.h"
+#include "engine/run/item.h"
+#include "engine/plan/plan.h"
+
+/* How many values each row keeps until the batch is complete. */
+int fdl_collate_gathered_count(const fdl_schema *schema);
+
+/* Initialises a batch with room for `rows`. False when out of memory; it is to be cleared then too.
+ */
+bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
+                       int64_t rows, fdl_pool *pool);
+
+/* Points the outlets at row `index`, whose item is `row`. */
+static inline void fdl_collate_aim(const fdl_item *batch, const fdl_schema *schema, int64_t index,
+                                   fdl_item *row, fdl_outlet *outlets)
+{
+    fdl_value *kept = row->values;
+    for (int i = 0; i < schema->count; i++) {
+        const fdl_field *field = fdl_schema_at(schema, i);
+        outlets[schema->ids[i]].used = false;
+        if (field->fixed)
+            outlets[schema->ids[i]].row = (char *)batch->values[i].buffer + index * field->size;
+        else
+            outlets[schema->ids[i]].kept = kept++;
+    }
+}
+
+/* Turns the rows, all of which are done, into the batch's tensors and progress; or into its
+ * failure. */
+void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                        fdl_pool *pool);
+
+/* The progress of making batches, which takes over that of the rows. False when out of memory. */
+bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
+                          fdl_pool *pool);
+
+/* Frees the rows. */
+void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage);
+
+#endif

@@ -1,0 +1,206 @@
+/* The caller's end of the tree: taking items from the last connector. */
+#include <inttypes.h>
+
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/error.h"
+#include "engine/run/stage.h"
+
+static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
+{
+    if (tree->settings.epochs != FDL_ENDLESS && epoch >= tree->settings.epochs)
+        fdl_error_set(fdl_tree_stop_locked(tree, FDL_END), "the last epoch has ended");
+}
+
+static void start_locked(fdl_tree *tree)
+{
+    fdl_tree_begin_hooks_locked(tree);
+    tree->working = true;
+    pthread_cond_broadcast(&tree->deliverable); /* for other callers of an inline tree */
+    begin_epoch_locked(tree,
+                       FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch));
+    for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
+        fdl_error error;
+        const fdl_status status = fdl_stage_staff_locked(&tree->stages[i], &error);
+        if (status != FDL_OK)
+            fdl_fail(fdl_tree_stop_locked(tree, status), status, "%s", error.message);
+    }
+}
+
+void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item)
+{
+    for (const fdl_fault *fault = item->faults; fault; fault = fault->next) {
+        if (fault->action == FDL_ON_ERROR_FAIL)
+            fdl_error_set(fdl_tree_stop_locked(tree, fault->status), "%s", fault->message);
+        else if (!fdl_bad_samples_add(&tree->delivered.bad, fault, tree->plan))
+            fdl_tree_stop_for_memory_locked(tree);
+    }
+}
+
+static void pass_item_locked(fdl_tree *tree, fdl_item *item)
+{
+    fdl_progress_drop(&tree->delivered.last.progress);
+    tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
+}
+
+/* NULL for a hole, before the first epoch, or if the item has stopped the tree. */
+static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch)
+{
+    fdl_tree_note_faults_locked(tree, item);
+    tree->delivered.skipped |= item->fate == FDL_HOLE && item->faults;
+    if (item->fate == FDL_HOLE)
+        return NULL;
+    if (item->fate == FDL_LIVE && epoch < tree->settings.first_epoch) {
+        pass_item_locked(tree, item);
+        return NULL;
+    }
+
+    fdl_batch *batch = NULL;
+    if (item->fate == FDL_LIVE && !tree->stopped)
+        batch = fdl_batch_new(item, tree->column_names, tree->delivered.step, tree->pool);
+    if (!batch) {
+        fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
+        return NULL;
+    }
+    pass_item_locked(tree, item);
+    tree->delivered.steps++;
+    tree->delivered.samples += item->samples;
+    return batch;
+}
+
+/* An empty epoch is a mistake, unless skipped samples came in its steps' places. Even then an
+ * endless run would never return. The report's count cannot tell, since stages add to it early. */
+static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
+{
+    const bool skipped = tree->delivered.skipped;
+    if (tree->delivered.step == 0 && (!skipped || tree->settings.epochs == FDL_ENDLESS))
+        fdl_error_set(
+            fdl_tree_stop_locked(tree, FDL_ERROR_DATA), "epoch %" PRId64 " delivered nothing: %s",
+            epoch,
+            skipped ? "every sample was skipped"
+                    : "a stream was empty, or all of it was skipped, filtered out or dropped");
+    tree->delivered.epoch_ended =
+        tree->settings.epoch_ends && !tree->stopped && epoch >= tree->settings.first_epoch;
+    tree->delivered.step = 0;
+    tree->delivered.skipped = false;
+    begin_epoch_locked(tree, epoch + 1);
+}
+
+static void retire_chunk_locked(fdl_tree *tree)
+{
+    fdl_chunk *chunk = fdl_stage_pop_locked(fdl_tree_root(tree));
+    if (chunk->ending == FDL_ENDS_PASS)
+        end_epoch_locked(tree, chunk->pass);
+    fdl_tree_discard_locked(tree, chunk);
+    fdl_stage_wake_locked(fdl_tree_root(tree));
+}
+
+/* Takes from the chunk that is due, up to its first live item. */
+static fdl_batch *take_locked(fdl_tree *tree, fdl_chunk *chunk)
+{
+    fdl_batch *batch = NULL;
+    while (!batch && !tree->stopped && chunk->taken < chunk->count) {
+        fdl_item *item = fdl_chunk_item(chunk, chunk->taken++);
+        batch = take_item_locked(tree, item, chunk->pass);
+        fdl_item_clear(item);
+    }
+    if (chunk->taken == chunk->count)
+        retire_chunk_locked(tree);
+    return batch;
+}
+
+/* Works for the last stage that can, so that no more is done than the next step needs. */
+static bool work_inline_locked(fdl_tree *tree)
+{
+    for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = fdl_stage_awaited_input(stage)) {
+        fdl_worker *worker = stage->inline_worker;
+        if (!worker)
+            return false;
+        stage->inline_worker = NULL;
+        const bool worked = fdl_stage_work_locked(stage, worker);
+        stage->inline_worker = worker;
+        if (worked) {
+            pthread_cond_broadcast(&tree->deliverable); /* other callers may want the worker */
+            return true;
+        }
+    }
+    return false;
+}
+
+static void wait_locked(fdl_tree *tree, int64_t deadline)
+{
+    if (tree->working && work_inline_locked(tree))
+        return;
+    fdl_tree_watch_locked(tree);
+    if (tree->stopped)
+        return;
+    const int64_t start = fdl_now();
+    const struct timespec until = fdl_timespec(deadline);
+    pthread_cond_timedwait(&tree->deliverable, &tree->lock, &until);
+    fdl_trace_wait(tree->settings.trace, start, fdl_now());
+}
+
+static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+{
+    for (bool late = false; !tree->stopped && !tree->delivered.epoch_ended;) {
+        fdl_chunk *chunk = fdl_connector_peek(&fdl_tree_root(tree)->output);
+        if (chunk) {
+            *batch = take_locked(tree, chunk);
+            if (*batch)
+                return FDL_OK;
+        } else if (late) {
+            return fdl_fail(error, FDL_TIMEOUT, "no batch came in time");
+        } else {
+            wait_locked(tree, deadline);
+            late = fdl_now() >= deadline;
+        }
+    }
+    if (tree->delivered.epoch_ended) {
+        tree->delivered.epoch_ended = false;
+        return fdl_fail(error, FDL_END_OF_EPOCH, "an epoch has ended");
+    }
+    fdl_tree_end_hooks_locked(tree);
+    return fdl_fail(error, tree->status, "%s", tree->error.message);
+}
+
+/* The trainer's span is the time from taking a batch to asking for the next. */
+static void enter_locked(fdl_tree *tree)
+{
+    if (tree->trainer.waiting++ > 0)
+        return;
+    const int64_t now = fdl_tree_clock_locked(tree),
+                  steps = tree->delivered.steps - tree->trainer.steps;
+    if (steps > 0) {
+        const double away = fdl_seconds(now - tree->trainer.since);
+        const fdl_activity span = fdl_span((double)steps, away, 0, away);
+        fdl_activity_add(&tree->trainer.meter.recent, &span);
+    }
+    tree->trainer.steps = tree->delivered.steps;
+    tree->trainer.since = now;
+    if (!tree->started) {
+        tree->started = true;
+        tree->trainer.started_at = now;
+        start_locked(tree);
+    }
+}
+
+static void leave_locked(fdl_tree *tree)
+{
+    if (--tree->trainer.waiting > 0)
+        return;
+    const int64_t now = fdl_tree_clock_locked(tree);
+    tree->trainer.waited += now - tree->trainer.since;
+    if (tree->trainer.steps == 0)
+        tree->trainer.first_wait = tree->trainer.waited;
+    tree->trainer.since = now;
+}
+
+fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+{
+    pthread_mutex_lock(&tree->lock);
+    enter_locked(tree);
+    const fdl_status status = next_locked(tree, deadline, batch, error);
+    leave_locked(tree);
+    pthread_mutex_unlock(&tree->lock);
+    return status;
+}

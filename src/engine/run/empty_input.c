@@ -1,0 +1,95 @@
+/* Runs that would never deliver again. An endless input of which every sample is skipped or
+ * filtered out has no end of a pass at which that would show. */
+#include <inttypes.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/run/stage.h"
+
+enum {
+    LEAST_SAMPLES = 1000000, /* so that a strict random filter on a tiny set is not taken for one */
+    LEAST_BAD_SAMPLES = 10000,
+    LEAST_PASSES = 4,
+};
+
+static bool has_samples(fdl_chunk *chunk)
+{
+    for (int64_t i = 0; i < chunk->count; i++) {
+        const fdl_item *item = fdl_chunk_item(chunk, i);
+        if (item->fate == FDL_FAILED || (item->fate == FDL_LIVE && item->samples > 0))
+            return true;
+    }
+    return false;
+}
+
+static bool feeds(const fdl_operator *source, const fdl_operator *op)
+{
+    while (source != op && !source->unread)
+        source = source->parent;
+    return source == op;
+}
+
+/* How many samples in a row must be lost before an operator is taken to give none: several passes
+ * over all sources that feed it. A stream's count is known once it has ended. */
+static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *op)
+{
+    double records = 0;
+    for (const fdl_operator *source = &tree->plan->run.operators[op->first]; source <= op;
+         source++) {
+        if (source->input_count > 0 || !feeds(source, op))
+            continue;
+        const int64_t passes = tree->stages[fdl_plan_stage_of(tree->plan, source->id)].tickets.pass;
+        if (source->length < 0 && passes == 0)
+            return (double)FDL_MAX_LENGTH;
+        const double count = source->length > 0
+                                 ? (double)source->length
+                                 : (double)tree->totals[source->id].samples / (double)passes;
+        /* A source that is partitioned itself has counted only this rank's share. */
+        const double share = source->partitioned ? count : count / source->run->world;
+        records += FDL_MAX(LEAST_PASSES * count, (double)fdl_max_empty_passes(op) * share);
+    }
+    return records;
+}
+
+void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
+{
+    fdl_tree *tree = stage->tree;
+    const fdl_operator *op = &tree->plan->run.operators[stage->plan->end_operator - 1];
+    if (op->length != FDL_ENDLESS)
+        return;
+    stage->barren = has_samples(chunk) ? 0 : stage->barren + samples;
+    const bool skipped = chunk->count > 0;
+    if (stage->barren < (skipped ? LEAST_BAD_SAMPLES : LEAST_SAMPLES) ||
+        (double)stage->barren < samples_to_await_locked(tree, op))
+        return;
+    fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_DATA);
+    fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",
+                  stage->barren, skipped ? "skipped" : "filtered out");
+    fdl_operator_blame(op, FDL_ERROR_DATA, error);
+}
+
+fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage)
+{
+    const int input = stage->sequence ? stage->sequence->wanted : 0;
+    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
+}
+
+static bool is_stuck_locked(const fdl_stage *stage)
+{
+    return stage->output.length == (stage->open_batch != NULL) && stage->own_claims == 0 &&
+           stage->shared_rows == 0 && !fdl_stage_has_supply_locked(stage);
+}
+
+/* Only a saved state whose parts contradict each other is known to lead here. */
+void fdl_tree_watch_locked(fdl_tree *tree)
+{
+    fdl_stage *stage = fdl_tree_root(tree);
+    do {
+        if (tree->stopped || !is_stuck_locked(stage))
+            return;
+        stage = fdl_stage_awaited_input(stage);
+    } while (stage && !fdl_connector_peek(&stage->output));
+    fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
+                  "the next step waits for samples that will never come; a saved state that it was "
+                  "resumed from is damaged");
+}

@@ -1,0 +1,83 @@
+#include "engine/run/holding.h"
+
+#include <stdlib.h>
+
+static void write_entry(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
+{
+    held->entry = (uint64_t)holding->entry_count++;
+    holding->members[held->entry] = held;
+    fdl_journal_entry *entry = &holding->journal[held->entry];
+    entry->origin = *origin;
+    entry->tag = tag;
+    atomic_init(&entry->left, INT64_MAX);
+}
+
+/* A journal can be large, so its memory is freed with its last reference, and not kept for reuse.
+ */
+static fdl_journal_entry *new_journal(int64_t capacity)
+{
+    fdl_pool *pool = fdl_pool_new(0);
+    void *journal =
+        pool ? fdl_buffer_new(pool, (size_t)capacity * sizeof(fdl_journal_entry)) : NULL;
+    fdl_pool_close(pool);
+    return journal;
+}
+
+/* A new journal starts with what is held, so the cost of copying is constant for each sample. */
+static bool renew_journal(fdl_holding *holding)
+{
+    const int64_t capacity = holding->count + holding->count / 4 + 256;
+    if (capacity > holding->capacity) {
+        fdl_held **members = reallocarray(holding->members, (size_t)capacity, sizeof(fdl_held *));
+        if (!members)
+            return false;
+        holding->members = members;
+    }
+    fdl_journal_entry *old = holding->journal, *journal = new_journal(capacity);
+    if (!journal)
+        return false;
+    const int64_t old_count = holding->entry_count;
+    holding->journal = journal;
+    holding->capacity = capacity;
+    holding->entry_count = 0;
+    for (int64_t i = 0; i < old_count; i++) {
+        if (holding->members[i])
+            write_entry(holding, holding->members[i], &old[i].origin, old[i].tag);
+    }
+    fdl_buffer_release(old);
+    return true;
+}
+
+bool fdl_holding_add(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
+{
+    if (holding->entry_count == holding->capacity && !renew_journal(holding)) {
+        fdl_held_free(held);
+        return false;
+    }
+    write_entry(holding, held, origin, tag);
+    holding->count++;
+    return true;
+}
+
+void fdl_holding_remove(fdl_holding *holding, fdl_held *held)
+{
+    holding->journal[held->entry].left = holding->clock + 1;
+    holding->members[held->entry] = NULL;
+    holding->count--;
+    fdl_held_free(held);
+}
+
+void fdl_holding_mark(fdl_holding *holding, fdl_mark *mark)
+{
+    mark->journal = fdl_buffer_retain(holding->journal);
+    mark->entry_count = holding->entry_count;
+    mark->clock = ++holding->clock;
+}
+
+void fdl_holding_free(fdl_holding *holding)
+{
+    for (int64_t i = 0; i < holding->entry_count; i++)
+        fdl_held_free(holding->members[i]);
+    free(holding->members);
+    fdl_buffer_release(holding->journal);
+}

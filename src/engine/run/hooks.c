@@ -1,0 +1,241 @@
+/* Calling hooks. They are called without the tree's lock, by whoever holds the turn.
+ *
+ * A stage that has hooks holds back each filled chunk until they have seen it. The worker that
+ * fills the oldest such chunk announces it, and any that were waiting behind it. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/run/stage.h"
+
+typedef struct fdl_attachment {
+    struct fdl_attachment *_Atomic next;
+    fdl_hooks hooks;
+    int operator_id;
+    fdl_hook on_wake;
+    atomic_bool woken;
+    /* The turn guards these. */
+    fdl_moment moment;
+    bool begun, in_epoch;
+} fdl_attachment;
+
+static fdl_status attach_locked(fdl_tree *tree, int id, const fdl_hooks *hooks, fdl_hook on_wake,
+                                fdl_error *error)
+{
+    if (tree->started)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "hooks are added before the first batch is asked for");
+    fdl_attachment *added = malloc(sizeof *added);
+    if (!added)
+        return fdl_fail_memory(error);
+    *added = (fdl_attachment){
+        .hooks = *hooks, .operator_id = id, .on_wake = on_wake, .moment.operator_id = id};
+    added->hooks.step_size = hooks->step_size ? hooks->step_size : 1;
+    *(tree->hooks.last ? &tree->hooks.last->next : &tree->hooks.attached) = added;
+    tree->hooks.last = added;
+    if (hooks->epoch_begin || hooks->step_begin || hooks->step_end || hooks->epoch_end)
+        tree->stages[fdl_plan_stage_of(tree->plan, id)].announces = true;
+    return FDL_OK;
+}
+
+fdl_status fdl_tree_attach(fdl_tree *tree, int operator_id, const fdl_hooks *hooks,
+                           fdl_hook on_wake, fdl_error *error)
+{
+    pthread_mutex_lock(&tree->lock);
+    const fdl_status status = attach_locked(tree, operator_id, hooks, on_wake, error);
+    pthread_mutex_unlock(&tree->lock);
+    return status;
+}
+
+static void call(fdl_tree *tree, const fdl_attachment *attached, fdl_hook hook)
+{
+    fdl_error error;
+    error.message[0] = '\0';
+    fdl_status status = hook ? hook(attached->hooks.context, &attached->moment, &error) : FDL_OK;
+    if (status == FDL_OK)
+        return;
+    status = status < FDL_CANCELLED ? FDL_ERROR_USAGE : status;
+    pthread_mutex_lock(&tree->lock);
+    const bool had_ended_well = tree->stopped && tree->status == FDL_END;
+    fdl_error *cause = had_ended_well ? &tree->error : fdl_tree_stop_locked(tree, status);
+    tree->status = had_ended_well ? status : tree->status;
+    fdl_error_set(cause, "%s", error.message[0] ? error.message : "a hook failed with no message");
+    fdl_operator_blame(&tree->plan->run.operators[attached->operator_id], status, cause);
+    pthread_mutex_unlock(&tree->lock);
+}
+
+static void call_woken_once(fdl_tree *tree)
+{
+    if (!atomic_exchange(&tree->hooks.any_woken, false))
+        return;
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (atomic_exchange(&attached->woken, false) && !tree->stopped)
+            call(tree, attached, attached->on_wake);
+    }
+}
+
+/* Whoever finds the turn taken or awaited can leave, because each who has it comes here afterwards.
+ */
+static void call_woken(fdl_tree *tree)
+{
+    while (tree->hooks.any_woken && tree->hooks.awaiting == 0 &&
+           pthread_mutex_trylock(&tree->hooks.turn) == 0) {
+        call_woken_once(tree);
+        pthread_mutex_unlock(&tree->hooks.turn);
+    }
+}
+
+void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id)
+{
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (attached->operator_id == operator_id && attached->on_wake)
+            attached->woken = true;
+    }
+    tree->hooks.any_woken = true;
+    call_woken(tree);
+}
+
+static void take_turn_locked(fdl_tree *tree)
+{
+    pthread_mutex_unlock(&tree->lock);
+    tree->hooks.awaiting++;
+    pthread_mutex_lock(&tree->hooks.turn);
+    tree->hooks.awaiting--;
+}
+
+static void end_turn(fdl_tree *tree)
+{
+    pthread_mutex_unlock(&tree->hooks.turn);
+    call_woken(tree);
+    pthread_mutex_lock(&tree->lock);
+}
+
+static void follow(fdl_tree *tree, fdl_attachment *attached, const fdl_chunk *chunk, int64_t steps)
+{
+    const fdl_hooks *hooks = &attached->hooks;
+    fdl_moment *now = &attached->moment;
+    if (!attached->in_epoch && chunk->count == 0 && steps == 0)
+        return; /* such as the end of the epoch that a state was saved in */
+    if (!attached->in_epoch && !tree->stopped) {
+        *now = (fdl_moment){now->operator_id, chunk->pass, 0, now->total_step};
+        attached->in_epoch = true;
+        call(tree, attached, hooks->epoch_begin);
+    }
+    const bool follows_steps = hooks->step_begin || hooks->step_end;
+    while (steps > 0 && !tree->stopped) {
+        const int64_t past = now->step % hooks->step_size;
+        if (past == 0)
+            call(tree, attached, hooks->step_begin);
+        if (past == 0 && !tree->stopped)
+            call(tree, attached, hooks->step_end);
+        const int64_t stride = follows_steps ? FDL_MIN(steps, hooks->step_size - past) : steps;
+        now->step += stride;
+        now->total_step += stride;
+        steps -= stride;
+    }
+    if (chunk->ending == FDL_ENDS_PASS && !tree->stopped) {
+        attached->in_epoch = false;
+        call(tree, attached, hooks->epoch_end);
+    }
+}
+
+static int64_t count_live(fdl_chunk *chunk)
+{
+    int64_t live = 0;
+    for (int64_t i = 0; i < chunk->count; i++)
+        live += fdl_chunk_item(chunk, i)->fate == FDL_LIVE;
+    return live;
+}
+
+/* The lowest id from `from` on whose steps a hook follows, or INT_MAX. */
+static int next_followed(const fdl_tree *tree, int from)
+{
+    int next = INT_MAX;
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (attached->operator_id >= from && !attached->on_wake)
+            next = FDL_MIN(next, attached->operator_id);
+    }
+    return next;
+}
+
+static void announce(fdl_tree *tree, fdl_chunk *chunk)
+{
+    const fdl_stage_plan *stage = chunk->stage;
+    for (int id = next_followed(tree, stage->first_operator); id < stage->end_operator;
+         id = next_followed(tree, id + 1)) {
+        const bool is_last = id == stage->end_operator - 1;
+        for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+            if (attached->operator_id == id && !attached->on_wake)
+                follow(tree, attached, chunk,
+                       is_last && (stage->batcher || stage->sequencer)
+                           ? count_live(chunk)
+                           : chunk->outputs[id - stage->first_operator]);
+        }
+    }
+}
+
+static fdl_chunk *find_due_locked(const fdl_stage *stage)
+{
+    fdl_chunk *chunk = stage->output.head;
+    while (chunk && chunk->filled && !chunk->held)
+        chunk = chunk->next;
+    return chunk && chunk->filled ? chunk : NULL;
+}
+
+void fdl_stage_announce_locked(fdl_stage *stage)
+{
+    fdl_tree *tree = stage->tree;
+    if (stage->announcing)
+        return;
+    stage->announcing = true;
+    for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_due_locked(stage));) {
+        take_turn_locked(tree);
+        const int64_t start = fdl_now();
+        announce(tree, chunk);
+        tree->hooks.time += fdl_now() - start;
+        call_woken_once(tree);
+        pthread_mutex_unlock(&tree->hooks.turn);
+        pthread_mutex_lock(&tree->lock);
+        chunk->held = false;
+        fdl_tree_wake_locked(tree);
+    }
+    stage->announcing = false;
+    if (tree->hooks.any_woken) {
+        pthread_mutex_unlock(&tree->lock);
+        call_woken(tree);
+        pthread_mutex_lock(&tree->lock);
+    }
+}
+
+void fdl_tree_begin_hooks_locked(fdl_tree *tree)
+{
+    const int64_t epoch = tree->delivered.last.progress.pass;
+    take_turn_locked(tree);
+    for (fdl_attachment *attached = tree->hooks.attached; attached && !tree->stopped;
+         attached = attached->next) {
+        attached->begun = true;
+        attached->moment.epoch = epoch;
+        call(tree, attached, attached->hooks.begin);
+    }
+    end_turn(tree);
+}
+
+void fdl_tree_end_hooks_locked(fdl_tree *tree)
+{
+    take_turn_locked(tree);
+    for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
+        if (attached->begun)
+            call(tree, attached, attached->hooks.end);
+        attached->begun = false;
+    }
+    end_turn(tree);
+}
+
+void fdl_tree_free_hooks(fdl_tree *tree)
+{
+    for (fdl_attachment *attached = tree->hooks.attached, *next = NULL; attached; attached = next) {
+        next = attached->next;
+        free(attached);
+    }
+}

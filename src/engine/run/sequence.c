@@ -1,0 +1,450 @@
+#include "engine/run/sequence.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "engine/run/collate.h"
+
+typedef struct fdl_awaited {
+    fdl_origin origin; /* first, for fdl_origin_compare() */
+    fdl_held *held;
+} fdl_awaited;
+
+/* One claim's work. */
+typedef struct turn {
+    fdl_sequence *sequence;
+    fdl_worker *worker;
+    fdl_chunk *to;
+    fdl_pool *pool;
+    fdl_error *error;
+} turn;
+
+static const fdl_value *values_of(const fdl_flow *flow, void *held)
+{
+    const fdl_sequence *sequence =
+        (const void *)((const char *)flow - offsetof(fdl_sequence, flow));
+    fdl_item *item = sequence->unpacked;
+    fdl_held_view(held, item);
+    return item->fate == FDL_LIVE ? item->values : NULL;
+}
+
+/* An operator that holds items has one input. */
+static const fdl_schema *held_schema(const fdl_stage_plan *stage)
+{
+    return &stage->sequencer->inputs[0]->schema;
+}
+
+fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
+{
+    const size_t inputs = (size_t)stage->input_count;
+    const int value_count = held_schema(stage)->count;
+    fdl_sequence *sequence =
+        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_inlet)) +
+                      fdl_item_size(value_count));
+    if (!sequence)
+        return NULL;
+    sequence->stage = stage;
+    sequence->feeds = (fdl_feed *)(sequence + 1);
+    sequence->flow.inlets = sequence->inlets = (fdl_inlet *)(sequence->feeds + inputs);
+    sequence->flow.values_of = values_of;
+    sequence->unpacked = (fdl_item *)(sequence->inlets + inputs);
+    sequence->unpacked->value_count = value_count;
+    sequence->wanted = -1;
+    return sequence;
+}
+
+static void forget_saved(fdl_sequence *sequence)
+{
+    for (int64_t i = 0; sequence->awaited && i < sequence->saved->entry_count; i++)
+        fdl_held_free(sequence->awaited[i].held);
+    free(sequence->awaited);
+    sequence->awaited = NULL;
+    fdl_progress_drop(&(fdl_progress){.mark = sequence->saved});
+    sequence->saved = NULL;
+    sequence->replaying = false;
+}
+
+void fdl_sequence_free(fdl_sequence *sequence)
+{
+    if (!sequence)
+        return;
+    for (fdl_feed *feed = sequence->feeds; feed < sequence->feeds + sequence->stage->input_count;
+         feed++) {
+        if (feed->chunk)
+            fdl_chunk_free(feed->chunk);
+        fdl_progress_drop(&feed->after);
+    }
+    forget_saved(sequence);
+    fdl_progress_drop(&sequence->last_marked);
+    fdl_holding_free(&sequence->holding);
+    free(sequence);
+}
+
+bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
+{
+    const fdl_mark *mark = progress.mark;
+    sequence->flow.pass = progress.pass;
+    sequence->flow.position = progress.position;
+    for (int i = 0; i < mark->input_count; i++) {
+        sequence->feeds[i].after = fdl_progress_retain(mark->inputs[i].after);
+        sequence->inlets[i].pass = mark->inputs[i].after.pass;
+        sequence->inlets[i].taken = mark->inputs[i].taken;
+        sequence->replaying |= sequence->feeds[i].replaying;
+    }
+    sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
+    sequence->saved = progress.mark;
+    progress.mark->references++;
+    if (!sequence->awaited)
+        return false;
+    for (int64_t i = 0; i < mark->entry_count; i++)
+        sequence->awaited[i].origin = mark->journal[i].origin;
+    qsort(sequence->awaited, (size_t)mark->entry_count, sizeof(fdl_awaited), fdl_origin_compare);
+    return true;
+}
+
+static fdl_item *next_item(const fdl_feed *feed)
+{
+    const bool has_one = feed->chunk && feed->chunk->taken < feed->chunk->count;
+    return has_one ? fdl_chunk_item(feed->chunk, feed->chunk->taken) : NULL;
+}
+
+static void look(fdl_sequence *sequence, int input)
+{
+    fdl_feed *feed = &sequence->feeds[input];
+    const fdl_item *item = next_item(feed);
+    feed->spent |= feed->chunk && !item && feed->chunk->ending == FDL_GOES_ON;
+    sequence->inlets[input].next = item                          ? FDL_ITEM_NEXT
+                                   : feed->chunk && !feed->spent ? FDL_END_NEXT
+                                                                 : FDL_NOTHING_YET;
+    sequence->inlets[input].values = item && item->fate == FDL_LIVE ? item->values : NULL;
+    sequence->inlets[input].record = item ? item->ticket.record : -1;
+}
+
+static void advance(fdl_sequence *sequence, int input, fdl_progress *after)
+{
+    fdl_progress_drop(&sequence->feeds[input].after);
+    sequence->feeds[input].after = fdl_progress_take(after);
+    sequence->moved.first = FDL_MIN(sequence->moved.first, input);
+    sequence->moved.end = FDL_MAX(sequence->moved.end, input + 1);
+}
+
+/* The caller clears it. */
+static fdl_item *take_item(fdl_sequence *sequence, int input)
+{
+    fdl_feed *feed = &sequence->feeds[input];
+    fdl_item *item = next_item(feed);
+    feed->chunk->taken++;
+    feed->takes++;
+    if (!feed->replaying) {
+        advance(sequence, input, &item->after);
+        sequence->inlets[input].taken++;
+    }
+    look(sequence, input);
+    return item;
+}
+
+/* An operator that makes pass after pass would wait for ever on an input that stays empty. */
+static fdl_status check_empty_passes(const turn *self, int input)
+{
+    const fdl_sequence *sequence = self->sequence;
+    const fdl_operator *op = sequence->stage->sequencer->inputs[input];
+    const int64_t count = sequence->feeds[input].empty_passes;
+    if (count < fdl_max_empty_passes(op))
+        return FDL_OK;
+    if (count == 1)
+        return fdl_fail(self->error, FDL_ERROR_DATA,
+                        "pass %" PRId64 " over input %d had no samples",
+                        sequence->inlets[input].pass, input);
+    return fdl_fail(self->error, FDL_ERROR_DATA,
+                    "rank %d's share of input %d had no samples in %" PRId64
+                    " passes in a row; if other ranks "
+                    "have samples, shuffle before partition so that the shares change, or filter "
+                    "before partition",
+                    op->run->rank, input, count);
+}
+
+static fdl_status take_end(const turn *self, int input)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_feed *feed = &sequence->feeds[input];
+    fdl_inlet *inlet = &sequence->inlets[input];
+    const bool is_empty = inlet->taken == 0 && inlet->pass >= sequence->inputs_cut_before;
+    feed->empty_passes = is_empty ? feed->empty_passes + 1 : 0;
+    if (sequence->stage->sequencer->sequencing.cycles && is_empty)
+        FDL_TRY(check_empty_passes(self, input));
+    advance(sequence, input, &feed->chunk->after);
+    feed->spent = true;
+    *inlet = (fdl_inlet){.pass = inlet->pass + 1};
+    return FDL_OK;
+}
+
+static struct fdl_mark_input read_input(const void *context, int input)
+{
+    const fdl_sequence *sequence = context;
+    return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inlets[input].taken};
+}
+
+static fdl_status mark_progress(const turn *self, fdl_progress *progress)
+{
+    fdl_sequence *sequence = self->sequence;
+    const int count = sequence->stage->input_count;
+    fdl_mark *mark = fdl_mark_record(self->pool, count, read_input, sequence,
+                                     sequence->last_marked.mark, sequence->moved);
+    if (!mark)
+        return fdl_fail_memory(self->error);
+    if (mark->grouped) {
+        fdl_progress_drop(&sequence->last_marked);
+        sequence->last_marked = fdl_progress_retain((fdl_progress){.mark = mark});
+        sequence->moved = (fdl_input_range){count, 0};
+    }
+    fdl_holding_mark(&sequence->holding, mark);
+    *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, mark};
+    return FDL_OK;
+}
+
+static fdl_item *begin_output(const turn *self)
+{
+    fdl_item *output = fdl_chunk_item(self->to, self->to->count++);
+    fdl_worker_begin_item(self->worker, output);
+    return output;
+}
+
+static fdl_status count_output(const turn *self, fdl_item *output)
+{
+    self->sequence->flow.position++;
+    const fdl_status status = mark_progress(self, &output->after);
+    if (status != FDL_OK)
+        output->fate = FDL_FAILED; /* nothing may be delivered without the state that follows it */
+    return status;
+}
+
+static void load(const turn *self, fdl_item *output, fdl_item *item, int input, bool first)
+{
+    const fdl_stage_plan *from = &self->worker->plan->stages[self->sequence->stage->inputs[input]];
+    fdl_item_inherit(output, item, first);
+    fdl_worker_load(self->worker, from, item);
+}
+
+/* The stage has one operator, so timing a claim's first output is enough. */
+static void process(const turn *self, fdl_item *item)
+{
+    fdl_worker_process(self->worker, item, self->to->count == 1);
+}
+
+/* Makes `output` of one input's item. */
+static fdl_item *pass_on(const turn *self, fdl_item *output, fdl_item *item, int input)
+{
+    load(self, output, item, input, true);
+    process(self, output);
+    fdl_item_clear(item);
+    return output;
+}
+
+static fdl_status zip(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_item *output = begin_output(self);
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        load(self, output, next_item(&sequence->feeds[i]), i, i == 0);
+    process(self, output);
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        fdl_item_clear(take_item(sequence, i));
+    return count_output(self, output);
+}
+
+static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag)
+{
+    fdl_operator *op = self->sequence->stage->sequencer;
+    if (!held || !fdl_holding_add(&self->sequence->holding, held, origin, tag) ||
+        !op->sequencing.adopt(op, held, tag))
+        return fdl_fail_memory(self->error);
+    return FDL_OK;
+}
+
+static fdl_status release(const turn *self, const fdl_move *move)
+{
+    const fdl_stage_plan *stage = self->sequence->stage;
+    const fdl_flow *flow = &self->sequence->flow;
+    fdl_item *output = begin_output(self);
+    if (stage->batcher && !fdl_collate_begin(output, stage, flow->pass, flow->position,
+                                             move->held_count, self->pool)) {
+        output->fate = FDL_FAILED;
+        return fdl_fail_memory(self->error);
+    }
+    for (int64_t i = 0; i < move->held_count; i++) {
+        fdl_item *result = stage->batcher
+                               ? fdl_worker_begin_row(self->worker, output, output->row_count++)
+                               : output;
+        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+        load(self, result, self->sequence->unpacked, 0, true);
+        process(self, result);
+        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+    }
+    return count_output(self, output);
+}
+
+static fdl_status merge(const turn *self, const fdl_move *move)
+{
+    fdl_item *output = begin_output(self);
+    for (int64_t i = 0; i < move->held_count; i++) {
+        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+        fdl_item_inherit(output, self->sequence->unpacked, i == 0);
+    }
+    output->fate = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
+    process(self, output);
+    for (int64_t i = 0; i < move->held_count; i++)
+        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+    return count_output(self, output);
+}
+
+static fdl_status report(const turn *self, fdl_item *item, int input)
+{
+    fdl_item *output = pass_on(self, begin_output(self), item, input);
+    if (output->fate == FDL_FAILED)
+        return count_output(self, output);
+    output->fate = FDL_DROPPED;
+    return FDL_OK;
+}
+
+static fdl_status move_input(const turn *self, const fdl_move *move)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_arrival next = sequence->inlets[move->input].next;
+    if (move->action == FDL_CUT)
+        sequence->cut_before = sequence->flow.pass;
+    if (next == FDL_NOTHING_YET)
+        sequence->wanted = move->input;
+    if (next == FDL_NOTHING_YET || move->action == FDL_WAIT)
+        return FDL_OK;
+    if (next == FDL_END_NEXT)
+        return take_end(self, move->input);
+
+    /* A failure is never held or ignored, unless it lies where the pass was cut. */
+    fdl_item *item = take_item(sequence, move->input);
+    const bool failed = item->fate == FDL_FAILED && (move->action != FDL_CUT || item->final);
+    fdl_status status = FDL_OK;
+    if (failed || move->action == FDL_FORWARD)
+        status = count_output(self, pass_on(self, begin_output(self), item, move->input));
+    else if (move->action == FDL_REPORT)
+        status = report(self, item, move->input);
+    else if (move->action == FDL_HOLD)
+        status =
+            adopt(self, fdl_held_new(item, held_schema(sequence->stage)), &item->origin, move->tag);
+    fdl_item_clear(item);
+    return status;
+}
+
+static fdl_status make_move(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_operator *op = sequence->stage->sequencer;
+    fdl_move move = {0};
+    FDL_TRY(op->sequencing.next(op, &sequence->flow, &move, self->error));
+    switch (move.action) {
+    case FDL_ZIP:
+        return zip(self);
+    case FDL_RELEASE:
+        return release(self, &move);
+    case FDL_MERGE:
+        return merge(self, &move);
+    case FDL_DISCARD:
+        for (int64_t i = 0; i < move.held_count; i++)
+            fdl_holding_remove(&sequence->holding, move.held[i]);
+        return FDL_OK;
+    case FDL_END_PASS:
+        sequence->flow.pass++;
+        sequence->flow.position = 0;
+        self->to->ending = FDL_ENDS_PASS;
+        return mark_progress(self, &self->to->after);
+    default:
+        return move_input(self, &move);
+    }
+}
+
+static fdl_awaited *find_awaited(const fdl_sequence *sequence, const fdl_origin *origin)
+{
+    return bsearch(origin, sequence->awaited, (size_t)sequence->saved->entry_count,
+                   sizeof(fdl_awaited), fdl_origin_compare);
+}
+
+static fdl_status finish_replay(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_mark *saved = sequence->saved;
+    for (int64_t i = 0; i < saved->entry_count; i++) {
+        fdl_awaited *awaited = find_awaited(sequence, &saved->journal[i].origin);
+        fdl_held *held = awaited->held;
+        awaited->held = NULL;
+        if (!held)
+            return fdl_fail(self->error, FDL_ERROR_DATA,
+                            "a sample that it held when the state was saved no longer reaches it");
+        FDL_TRY(adopt(self, held, &awaited->origin, saved->journal[i].tag));
+    }
+    forget_saved(sequence);
+    self->to->ending = FDL_ENDS_REPLAY;
+    return FDL_OK;
+}
+
+static fdl_status replay(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    int input = 0;
+    while (input < sequence->stage->input_count && !sequence->feeds[input].replaying)
+        input++;
+    if (input == sequence->stage->input_count)
+        return finish_replay(self);
+
+    fdl_feed *feed = &sequence->feeds[input];
+    if (sequence->inlets[input].next == FDL_NOTHING_YET) {
+        sequence->wanted = input;
+    } else if (sequence->inlets[input].next == FDL_END_NEXT) {
+        feed->replaying = false;
+        feed->spent = true;
+        look(sequence, input);
+    } else {
+        fdl_item *item = take_item(sequence, input);
+        fdl_awaited *awaited =
+            item->fate == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
+        if (!awaited)
+            pass_on(self, begin_output(self), item, input);
+        else if (!(awaited->held = fdl_held_new(item, held_schema(sequence->stage)))) {
+            fdl_item_clear(item);
+            return fdl_fail_memory(self->error);
+        }
+    }
+    return FDL_OK;
+}
+
+static void fail(const turn *self, fdl_status status)
+{
+    fdl_item *failure = begin_output(self);
+    failure->ticket = (fdl_ticket){0};
+    failure->origin = (fdl_origin){0};
+    failure->final = self->sequence->failed = true;
+    fdl_operator_blame(self->sequence->stage->sequencer, status, self->error);
+    fdl_item_add_fault(failure, &failure->ticket, status, FDL_ON_ERROR_FAIL, self->error->message);
+}
+
+void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
+{
+    fdl_error error;
+    const turn self = {sequence, worker, to, worker->sample.pool, &error};
+    const int64_t room = to->count - 1; /* one is kept for a failure */
+    to->count = 0;
+    sequence->wanted = -1;
+    for (int i = 0; i < sequence->stage->input_count; i++)
+        look(sequence, i);
+
+    fdl_status status = FDL_OK;
+    while (status == FDL_OK && to->count < room && to->ending == FDL_GOES_ON &&
+           sequence->wanted < 0 && !sequence->failed) {
+        status = sequence->replaying ? replay(&self) : make_move(&self);
+        /* An input that has failed for good must not be waited for. */
+        sequence->failed = to->count > 0 && fdl_chunk_item(to, to->count - 1)->final;
+    }
+    if (status != FDL_OK)
+        fail(&self, status);
+    if (sequence->failed)
+        to->ending = FDL_ENDS_PASS; /* so that a batch that is waiting for more rows is delivered */
+}

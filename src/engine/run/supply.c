@@ -1,0 +1,222 @@
+/* What a claim consists of: the next of a stage's input, and a slot in its output. */
+#include "core/base.h"
+#include "engine/run/collate.h"
+#include "engine/run/stage.h"
+
+/* What a stage could claim now. */
+typedef struct supply {
+    int64_t pass, count;
+    fdl_ending ending; /* after all of it */
+} supply;
+
+static bool is_needed(const fdl_stage *stage, int64_t pass)
+{
+    return stage->plan->passes == FDL_ENDLESS || pass < stage->plan->passes;
+}
+
+bool fdl_stage_has_supply_locked(const fdl_stage *stage)
+{
+    const fdl_sequence *sequence = stage->sequence;
+    if (sequence) /* during a claim, it is its worker's */
+        return stage->own_claims == 0 && !sequence->failed &&
+               (sequence->replaying || is_needed(stage, sequence->flow.pass)) &&
+               (sequence->wanted < 0 ||
+                fdl_connector_peek(&fdl_stage_input(stage, sequence->wanted)->output));
+    if (stage->plan->input_count > 0)
+        return fdl_connector_peek(&fdl_stage_input(stage, 0)->output);
+    return stage->tickets.replay_count > 0 || is_needed(stage, stage->tickets.pass);
+}
+
+static supply find_supply_locked(const fdl_stage *stage, fdl_claim *claim)
+{
+    const fdl_tickets *tickets = &stage->tickets;
+    if (stage->plan->input_count > 0) {
+        fdl_chunk *chunk = claim->from = fdl_stage_input(stage, 0)->output.head;
+        claim->first = chunk->taken;
+        return (supply){chunk->pass, chunk->count - chunk->taken, chunk->ending};
+    }
+    if (tickets->replay_count > 0) {
+        claim->replay = tickets->replay;
+        return (supply){tickets->pass, tickets->replay_count, FDL_ENDS_REPLAY};
+    }
+    const int64_t slots = fdl_region_schedule(stage->plan->region, tickets->pass)->slots;
+    const int64_t left = slots < 0 ? INT64_MAX : slots - tickets->slot;
+    claim->first = tickets->slot;
+    return (supply){tickets->pass, tickets->pass < tickets->cut_before ? 0 : left, FDL_ENDS_PASS};
+}
+
+static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
+{
+    if (claim->replay) {
+        tickets->replay += claim->count;
+        tickets->replay_count -= claim->count;
+    } else if (claim->to->ending == FDL_ENDS_PASS) {
+        tickets->pass++;
+        tickets->slot = 0;
+    } else {
+        tickets->slot += claim->count + claim->gaps;
+    }
+}
+
+fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count)
+{
+    fdl_chunk *chunk = fdl_chunk_new(stage->plan, pass, count, stage->tree->pool);
+    if (chunk && stage->announces && !fdl_chunk_hold(chunk, stage->tree->pool)) {
+        fdl_buffer_release(chunk);
+        return NULL;
+    }
+    return chunk;
+}
+
+static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
+{
+    fdl_chunk *chunk = fdl_stage_new_chunk(stage, pass, count);
+    if (chunk)
+        fdl_connector_reserve(&stage->output, chunk);
+    return chunk;
+}
+
+static fdl_chunk *reserve_batches_locked(fdl_stage *stage, int64_t pass, int64_t count)
+{
+    fdl_chunk *chunk = reserve_locked(stage, pass, count);
+    for (int64_t i = 0; chunk && i < count; i++) {
+        if (!fdl_collate_begin(fdl_chunk_item(chunk, i), stage->plan, pass, stage->batches++,
+                               stage->plan->batch_rows, stage->tree->pool)) {
+            chunk->count = i + 1;
+            return NULL;
+        }
+    }
+    if (chunk)
+        fdl_tree_count_locked(stage->tree, chunk, fdl_chunk_measure(chunk));
+    return chunk;
+}
+
+/* Cheap samples are claimed as whole batches. Costly ones are claimed as some rows of an open
+ * batch, so that all workers finish the batch that is due before they begin the next. */
+static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim *claim)
+{
+    const int64_t size = stage->plan->batch_rows;
+    const bool ends_pass = claim->count == offer->count && offer->ending != FDL_GOES_ON;
+    if (!stage->open_batch && (claim->count >= size || claim->count == 0 || ends_pass)) {
+        claim->count -= ends_pass ? 0 : claim->count % size;
+        claim->to = reserve_batches_locked(stage, offer->pass, FDL_DIVIDE_UP(claim->count, size));
+        for (int64_t i = 0; claim->to && i < claim->to->count; i++)
+            fdl_chunk_item(claim->to, i)->row_count = FDL_MIN(size, claim->count - i * size);
+        return;
+    }
+    if (!stage->open_batch && !(stage->open_batch = reserve_batches_locked(stage, offer->pass, 1)))
+        return;
+    fdl_item *batch = fdl_chunk_item(stage->open_batch, 0);
+    claim->to = stage->open_batch;
+    claim->shared = true;
+    claim->first_row = batch->row_count;
+    claim->count = FDL_MIN(claim->count, size - batch->row_count);
+    batch->row_count += claim->count;
+    if (batch->row_count == size || (ends_pass && claim->count == offer->count))
+        stage->open_batch = NULL;
+}
+
+static void end_pass_locked(fdl_stage *stage, const fdl_claim *claim)
+{
+    fdl_chunk *to = claim->to;
+    fdl_progress after =
+        claim->from ? fdl_progress_take(&claim->from->after) : (fdl_progress){to->pass + 1};
+    stage->batches = 0;
+    if (!stage->plan->batcher)
+        to->after = fdl_progress_take(&after);
+    else if (!fdl_collate_progress(&to->after, to->pass + 1, 0, &after, stage->tree->pool))
+        fdl_tree_stop_for_memory_locked(stage->tree);
+    fdl_progress_drop(&after);
+}
+
+static bool claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
+{
+    fdl_sequence *sequence = stage->sequence;
+    for (int i = 0; i < stage->plan->input_count; i++) {
+        fdl_stage *input = fdl_stage_input(stage, i);
+        if (!sequence->feeds[i].chunk && fdl_connector_peek(&input->output))
+            sequence->feeds[i].chunk = fdl_stage_pop_locked(input);
+    }
+    claim->to = reserve_locked(stage, sequence->flow.pass, stage->claim_size + 1);
+    return claim->to != NULL;
+}
+
+bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
+{
+    *claim = (fdl_claim){0};
+    if (stage->sequence)
+        return claim_sequence_locked(stage, claim);
+    if (stage->remainders > 0)
+        return fdl_stage_claim_remainder_locked(stage, claim);
+
+    const supply offer = find_supply_locked(stage, claim);
+    claim->count = FDL_MIN(offer.count, stage->claim_size);
+    if (stage->plan->batcher)
+        reserve_rows_locked(stage, &offer, claim);
+    else
+        claim->to = reserve_locked(stage, offer.pass, claim->count);
+    if (!claim->to)
+        return false;
+
+    claim->to->ending = claim->count == offer.count ? offer.ending : FDL_GOES_ON;
+    if (claim->to->ending == FDL_ENDS_PASS)
+        end_pass_locked(stage, claim);
+    if (claim->from) {
+        claim->from->taken += claim->count;
+        claim->from->readers++;
+        if (claim->count == offer.count)
+            fdl_stage_pop_locked(fdl_stage_input(stage, 0));
+    } else if (!fdl_stage_reads_stream(stage->plan)) {
+        advance_tickets_locked(&stage->tickets, claim);
+    }
+    return true;
+}
+
+/* Ends the passes below `before` early, where that can change nothing in later ones. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static void cut_locked(fdl_stage *stage, int64_t before)
+{
+    const fdl_operator *op = stage->plan->sequencer;
+    if (op) {
+        const int64_t passes = op->sequencing.cycles ? op->sequencing.passes : 1;
+        if (passes == 0 || op->sequencing.lockstep || op->inputs[0]->length == FDL_ENDLESS)
+            return;
+        before = fdl_route_scale(before, passes, 0);
+        stage->sequence->inputs_cut_before = FDL_MAX(stage->sequence->inputs_cut_before, before);
+    }
+    stage->tickets.cut_before = FDL_MAX(stage->tickets.cut_before, before);
+    for (int i = 0; i < stage->plan->input_count; i++)
+        cut_locked(fdl_stage_input(stage, i), before);
+}
+
+static void settle_sequence_locked(fdl_stage *stage)
+{
+    for (int i = 0; i < stage->plan->input_count; i++) {
+        fdl_feed *feed = &stage->sequence->feeds[i];
+        fdl_stage_input(stage, i)->meter.recent.taken += (double)feed->takes;
+        feed->takes = 0;
+        if (!feed->spent)
+            continue;
+        fdl_tree_discard_locked(stage->tree, feed->chunk);
+        feed->chunk = NULL;
+        feed->spent = false;
+    }
+    if (stage->sequence->cut_before > 0)
+        cut_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);
+}
+
+void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim)
+{
+    if (stage->sequence) {
+        settle_sequence_locked(stage);
+    } else if (claim->from) {
+        if (--claim->from->readers == 0 && claim->from->taken == claim->from->count)
+            fdl_tree_discard_locked(stage->tree, claim->from);
+    } else if (fdl_stage_reads_stream(stage->plan)) { /* only now is it known how far that went */
+        if (claim->stream_ended) {
+            claim->to->ending = FDL_ENDS_PASS;
+            end_pass_locked(stage, claim);
+        }
+        advance_tickets_locked(&stage->tickets, claim);
+    }
+}

@@ -1,0 +1,188 @@
+/* Building a tree, changing it and taking it down. */
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/thread.h"
+#include "engine/run/stage.h"
+
+enum {
+    IDLE_POOL_LIMIT = 128 << 20,
+    /* Claims are sized by the samples before them. This bounds what one may have to hand back. */
+    MOST_VARYING_SAMPLES = 256,
+};
+
+/* A stream that may block hands over each sample before it is asked for the next, which could
+ * otherwise be waiting for the consumer to have seen this one. */
+static bool hands_over_singly(const fdl_stage_plan *plan)
+{
+    return fdl_stage_reads_stream(plan) && plan->waits;
+}
+
+/* Batches are large, and two hide a trainer's step. Chunks of samples are small, and more of them
+ * let the other workers go on past a slow one. */
+static int default_connector(const fdl_stage_plan *plan, int workers)
+{
+    if (hands_over_singly(plan))
+        return MOST_VARYING_SAMPLES;
+    if (plan->one_of_many)
+        return 2;
+    return plan->batched ? 2 + workers / 4 : 4 * FDL_MAX(workers, 1);
+}
+
+static void limit_claims(fdl_stage *stage)
+{
+    const fdl_schema *rows = &stage->plan->rows;
+    stage->claim_size = 1;
+    stage->claim_limit = stage->plan->sequencer ? MOST_VARYING_SAMPLES : INT32_MAX;
+    stage->fixed_bytes = sizeof(fdl_item);
+    for (int i = 0; i < rows->count; i++) {
+        const fdl_field *field = fdl_schema_at(rows, i);
+        stage->fixed_bytes += field->fixed ? field->size : 0;
+        stage->claim_limit = field->fixed ? stage->claim_limit : MOST_VARYING_SAMPLES;
+    }
+    if (hands_over_singly(stage->plan))
+        stage->claim_limit = 1;
+}
+
+static void init_stage(fdl_tree *tree, int index)
+{
+    const fdl_tree_settings *settings = &tree->settings;
+    const fdl_stage_plan *plan = &tree->plan->stages[index];
+    fdl_stage *stage = &tree->stages[index];
+    stage->tree = tree;
+    stage->plan = plan;
+    limit_claims(stage);
+    pthread_cond_init(&stage->wake, NULL);
+
+    const int usual = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->least_workers);
+    if (settings->workers != FDL_INLINE)
+        stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
+    const int connector = plan->connector ? plan->connector : settings->connector;
+    stage->output.capacity = connector ? connector : default_connector(plan, stage->workers);
+}
+
+static bool take_memory(fdl_tree *tree)
+{
+    const fdl_plan *plan = tree->plan;
+    tree->totals = calloc((size_t)plan->run.operator_count, sizeof *tree->totals);
+    tree->pool = fdl_pool_new(FDL_MIN(tree->settings.memory / 2, IDLE_POOL_LIMIT));
+    if (!tree->totals || !tree->pool)
+        return false;
+    for (fdl_stage *stage = tree->stages; stage < tree->stages + plan->stage_count; stage++) {
+        if (stage->plan->sequencer && !(stage->sequence = fdl_sequence_new(stage->plan)))
+            return false;
+        if (tree->settings.workers == FDL_INLINE &&
+            !(stage->inline_worker = fdl_stage_new_worker(stage)))
+            return false;
+    }
+    tree->column_names = fdl_batch_names_new(&fdl_plan_root(plan)->schema, tree->pool);
+    return tree->column_names != NULL;
+}
+
+fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
+                        fdl_error *error)
+{
+    fdl_tree *made = calloc(1, sizeof *made + (size_t)plan->stage_count * sizeof *made->stages);
+    if (!made)
+        return fdl_fail_memory(error);
+    made->plan = plan;
+    made->settings = *settings;
+    made->stages = (fdl_stage *)(made + 1);
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_mutex_init(&made->hooks.turn, NULL);
+    fdl_condition_init(&made->deliverable);
+    fdl_state_data_init(&made->state_data);
+    pthread_cond_init(&made->scratch.room, NULL);
+    for (int i = 0; i < plan->stage_count; i++)
+        init_stage(made, i);
+
+    if (!take_memory(made)) {
+        fdl_tree_free(made);
+        return fdl_fail_memory(error);
+    }
+    *tree = made;
+    return FDL_OK;
+}
+
+void fdl_tree_cancel(fdl_tree *tree)
+{
+    pthread_mutex_lock(&tree->lock);
+    fdl_error_set(fdl_tree_stop_locked(tree, FDL_CANCELLED), "the iterator was cancelled");
+    pthread_mutex_unlock(&tree->lock);
+}
+
+void fdl_tree_free(fdl_tree *tree)
+{
+    if (!tree)
+        return;
+    fdl_tree_cancel(tree);
+    pthread_mutex_lock(&tree->lock);
+    fdl_tree_end_hooks_locked(tree);
+    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_join(tree);
+    fdl_tree_free_hooks(tree);
+    fdl_tree_drop_remainders_locked(tree); /* no other thread is left */
+    for (int i = 0; i < tree->plan->stage_count; i++) {
+        fdl_stage *stage = &tree->stages[i];
+        while (stage->output.head)
+            fdl_chunk_free(fdl_connector_pop(&stage->output));
+        fdl_sequence_free(stage->sequence);
+        fdl_worker_free(stage->inline_worker);
+        pthread_cond_destroy(&stage->wake);
+    }
+    fdl_progress_drop(&tree->delivered.last.progress);
+    fdl_buffer_release(tree->column_names);
+    fdl_pool_close(tree->pool);
+    fdl_bad_samples_free(&tree->delivered.bad);
+    fdl_state_data_free(&tree->state_data);
+    pthread_cond_destroy(&tree->deliverable);
+    pthread_cond_destroy(&tree->scratch.room);
+    pthread_mutex_destroy(&tree->hooks.turn);
+    pthread_mutex_destroy(&tree->lock);
+    free(tree->replay);
+    free(tree->totals);
+    free(tree);
+}
+
+fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage)
+{
+    pthread_mutex_lock(&tree->lock);
+    const fdl_stage_settings settings = {tree->stages[stage].workers,
+                                         tree->stages[stage].output.capacity};
+    pthread_mutex_unlock(&tree->lock);
+    return settings;
+}
+
+fdl_status fdl_tree_check_stage(const fdl_tree *tree, int stage, fdl_stage_settings wanted,
+                                fdl_error *error)
+{
+    const int most = fdl_stage_most_workers(&tree->stages[stage]);
+    if (tree->settings.workers == FDL_INLINE && wanted.workers != 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
+    if (tree->settings.workers != FDL_INLINE && (wanted.workers < 1 || wanted.workers > most))
+        return fdl_fail(error, FDL_ERROR_USAGE, "stage %d takes 1 to %d workers, not %d", stage,
+                        most, wanted.workers);
+    if (wanted.connector < 1 || wanted.connector > FDL_MAX_CONNECTOR)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a connector holds 1 to %d chunks, not %d",
+                        FDL_MAX_CONNECTOR, wanted.connector);
+    return FDL_OK;
+}
+
+void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
+{
+    fdl_stage *changed = &tree->stages[stage];
+    fdl_error error;
+    pthread_mutex_lock(&tree->lock);
+    changed->workers = wanted.workers;
+    changed->output.capacity = wanted.connector;
+    const bool short_of_threads =
+        tree->working && !tree->stopped && fdl_stage_staff_locked(changed, &error) != FDL_OK;
+    if (short_of_threads)
+        changed->workers = changed->threads;
+    fdl_stage_trace_locked(changed);
+    fdl_tree_wake_locked(tree);
+    pthread_mutex_unlock(&tree->lock);
+    if (short_of_threads)
+        fdl_log(tree->plan->run.log, FDL_LOG_WARNING, "stage %d: %s", stage, error.message);
+}

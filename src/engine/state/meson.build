@@ -1,0 +1,7 @@
+sources += files(
+  'check.c',
+  'data.c',
+  'progress.c',
+  'restore.c',
+  'save.c',
+)

@@ -1,0 +1,280 @@
+/* Setting a new tree to where a saved state stands, or to the start of an epoch. Nothing is read
+ * but what operators held. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/run/stage.h"
+#include "engine/state/state.h"
+
+typedef struct restoring {
+    fdl_tree *tree;
+    fdl_progress *at_region; /* of the last region met; an elastic pipeline has only one */
+    int64_t held_count;
+    fdl_error *error;
+} restoring;
+
+/* The first `count` members of an array, each from 0 to FDL_MAX_LENGTH. */
+static bool read_numbers(const json_t *array, int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const json_t *number = json_array_get(array, i);
+        numbers[i] = json_integer_value(number);
+        if (!json_is_integer(number) || numbers[i] < 0 || numbers[i] > FDL_MAX_LENGTH)
+            return false;
+    }
+    return true;
+}
+
+static bool has_slot(const fdl_region *region, int64_t pass, int64_t slot)
+{
+    const int64_t slots = fdl_region_schedule(region, pass)->slots;
+    return slots < 0 || slot < slots;
+}
+
+static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage_plan *stage,
+                            fdl_mark *mark)
+{
+    const fdl_plan *plan = self->tree->plan;
+    const size_t count = json_array_size(held);
+    if (count == 0)
+        return FDL_OK;
+    if (!stage->sequencer || !stage->sequencer->sequencing.adopt)
+        return fdl_state_fail_damaged(self->error);
+    mark->journal = fdl_buffer_new(self->tree->pool, count * sizeof *mark->journal);
+    if (!mark->journal)
+        return fdl_fail_memory(self->error);
+    for (size_t i = 0; i < count; i++) {
+        int64_t numbers[4];
+        if (!read_numbers(json_array_get(held, i), numbers, 4) || numbers[0] >= plan->region_count)
+            return fdl_state_fail_damaged(self->error);
+        const fdl_region *region = &plan->regions[numbers[0]];
+        const int top = region->top->id;
+        if (top < stage->sequencer->first || top > stage->sequencer->id ||
+            !has_slot(region, numbers[1], numbers[2]))
+            return fdl_state_fail_damaged(self->error);
+        mark->journal[mark->entry_count++] =
+            (fdl_journal_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
+    }
+    self->held_count += mark->entry_count;
+    return FDL_OK;
+}
+
+/* The stage at or beneath this one that the progress of its output belongs to. A stage that both
+ * takes tickets and makes batches has two, and `rows` asks for the inner one. */
+static fdl_stage *keeper(fdl_stage *stage, bool *rows)
+{
+    while (stage->plan->input_count > 0 && !stage->sequence && (*rows || !stage->plan->batcher)) {
+        stage = fdl_stage_input(stage, 0);
+        *rows = false;
+    }
+    return stage;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *stage, bool rows,
+                                struct fdl_mark_input *read)
+{
+    int64_t numbers[3];
+    if (!read_numbers(node, numbers, 3))
+        return fdl_state_fail_damaged(self->error);
+    *read = (struct fdl_mark_input){{numbers[0], numbers[1]}, numbers[2]};
+    stage = keeper(stage, &rows);
+    const json_t *inputs = json_array_get(node, 3);
+    if (!stage->sequence && (rows || !stage->plan->batcher)) {
+        self->at_region = &read->after;
+        return inputs ? fdl_state_fail_damaged(self->error) : FDL_OK;
+    }
+    if (!inputs) /* it had not begun */
+        return numbers[0] || numbers[1] ? fdl_state_fail_damaged(self->error) : FDL_OK;
+
+    const int count = stage->sequence ? stage->plan->input_count : 1;
+    fdl_mark *mark = read->after.mark = fdl_mark_new(self->tree->pool, count);
+    if (!mark)
+        return fdl_fail_memory(self->error);
+    for (int i = 0; i < count; i++)
+        FDL_TRY(read_progress(self, json_array_get(inputs, (size_t)i),
+                              stage->sequence ? fdl_stage_input(stage, i) : stage, !stage->sequence,
+                              &mark->inputs[i]));
+    return read_held(self, json_array_get(node, 4), stage->plan, mark);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_origin *collect_held(const fdl_mark *mark, fdl_origin *end)
+{
+    for (int64_t i = 0; mark && i < mark->entry_count; i++)
+        *end++ = mark->journal[i].origin;
+    for (int i = 0; mark && i < mark->input_count; i++)
+        end = collect_held(mark->inputs[i].after.mark, end);
+    return end;
+}
+
+static fdl_status plan_replay(const restoring *self, const fdl_mark *mark)
+{
+    fdl_tree *tree = self->tree;
+    tree->replay = calloc((size_t)self->held_count + 1, sizeof *tree->replay);
+    if (!tree->replay)
+        return fdl_fail_memory(self->error);
+    collect_held(mark, tree->replay);
+    qsort(tree->replay, (size_t)self->held_count, sizeof *tree->replay, fdl_origin_compare);
+    for (const fdl_origin *origin = tree->replay; origin < tree->replay + self->held_count;
+         origin++) {
+        if (origin > tree->replay && fdl_origin_compare(origin - 1, origin) == 0)
+            return fdl_state_fail_damaged(self->error);
+        const int first = tree->plan->regions[origin->region].top->first;
+        fdl_tickets *tickets = &tree->stages[fdl_plan_stage_of(tree->plan, first)].tickets;
+        if (tickets->replay_count++ == 0)
+            tickets->replay = origin;
+    }
+    return FDL_OK;
+}
+
+/* `*replays` says whether the stage's output begins with a replay. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage *stage, bool rows,
+                        bool *replays)
+{
+    stage = keeper(stage, &rows);
+    if (!stage->sequence && (rows || !stage->plan->batcher)) {
+        stage->tickets.pass = progress.pass;
+        stage->tickets.slot = progress.position;
+        *replays = stage->tickets.replay_count > 0;
+        const bool in_range = progress.position == 0 ||
+                              has_slot(stage->plan->region, progress.pass, progress.position - 1);
+        return in_range ? FDL_OK : fdl_state_fail_damaged(self->error);
+    }
+    if (!progress.mark)
+        return FDL_OK;
+    if (!stage->sequence) {
+        stage->batches = progress.position;
+        return apply(self, progress.mark->inputs[0].after, stage, true, replays);
+    }
+    for (int i = 0; i < stage->plan->input_count; i++)
+        FDL_TRY(apply(self, progress.mark->inputs[i].after, fdl_stage_input(stage, i), false,
+                      &stage->sequence->feeds[i].replaying));
+    if (!fdl_sequence_restore(stage->sequence, progress))
+        return fdl_fail_memory(self->error);
+    *replays = stage->sequence->replaying;
+    return FDL_OK;
+}
+
+/* Sets `next` to the first position that no rank has delivered: of the dealer's input if there is a
+ * dealer, and else of the region. */
+static fdl_status restore_dealing(const restoring *self, const json_t *state, bool reshaped,
+                                  fdl_route *next)
+{
+    fdl_plan *plan = self->tree->plan;
+    fdl_progress *progress = self->at_region;
+    *next = progress ? (fdl_route){progress->pass, progress->position} : (fdl_route){0};
+    if (!progress || !fdl_state_is_elastic(plan))
+        return FDL_OK;
+    int64_t dealt[2];
+    if (!read_numbers(json_object_get(state, "dealt"), dealt, 2))
+        return fdl_state_fail_damaged(self->error);
+    const int64_t count = fdl_region_dealer(plan->regions)->selection.below->length;
+    next->position = count < 0 ? dealt[1] : FDL_MIN(dealt[1], count);
+    progress->position = reshaped ? 0 : progress->position;
+    return fdl_region_deal_afresh(plan->regions, progress->pass, reshaped ? dealt[1] : dealt[0],
+                                  self->error);
+}
+
+static fdl_status restore_memos(const restoring *self, const json_t *memos, const fdl_route *next,
+                                bool new_weights)
+{
+    fdl_plan *plan = self->tree->plan;
+    const fdl_operator *first = plan->region_count == 1 ? plan->regions->top->head : NULL;
+    if (fdl_state_is_elastic(plan))
+        first = fdl_region_dealer(plan->regions)->selection.below;
+    else if (fdl_state_is_by_rank(plan) || plan->run.world > 1)
+        first = NULL;
+    size_t index = 0;
+    for (fdl_operator *op = plan->run.operators;
+         op < plan->run.operators + plan->run.operator_count; op++) {
+        if (op->memo.count == 0)
+            continue;
+        int64_t *saved = fdl_arena_zeroed(&op->arena, (size_t)op->memo.count, sizeof *saved);
+        if (!saved)
+            return fdl_fail_memory(self->error);
+        if (!read_numbers(json_array_get(memos, index++), saved, (size_t)op->memo.count))
+            return fdl_state_fail_damaged(self->error);
+        const fdl_status status =
+            op->memo.restore(op, saved, op == first ? next : NULL, new_weights, self->error);
+        if (status != FDL_OK)
+            return fdl_operator_blame(op, status, self->error);
+    }
+    return FDL_OK;
+}
+
+static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
+                             struct fdl_mark_input *root)
+{
+    bool reshaped = false;
+    fdl_route next;
+    FDL_TRY(fdl_state_check(self->tree->plan, state, &reshaped, self->error));
+    FDL_TRY(fdl_state_data_check(&self->tree->state_data, self->tree->plan, state, self->error));
+    FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
+                          false, root));
+    FDL_TRY(restore_dealing(self, state, reshaped, &next));
+    return restore_memos(self, json_object_get(state, "memos"), &next, new_weights);
+}
+
+/* Whether every stream's passes begin with the epochs, so that those can be found unread. */
+static bool has_separate_epochs(const fdl_plan *plan)
+{
+    for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
+         stage++) {
+        const fdl_operator *op = stage->sequencer;
+        if (plan->run.operators[stage->end_operator - 1].length == FDL_ENDLESS ||
+            (op && op->sequencing.cycles && op->sequencing.passes == 0))
+            return false;
+    }
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stage, bool rows,
+                            fdl_progress *progress)
+{
+    *progress = (fdl_progress){pass};
+    stage = keeper(stage, &rows);
+    if (!stage->sequence && (rows || !stage->plan->batcher))
+        return FDL_OK;
+    const int count = stage->sequence ? stage->plan->input_count : 1;
+    if (!(progress->mark = fdl_mark_new(self->tree->pool, count)))
+        return fdl_fail_memory(self->error);
+    if (stage->sequence && stage->plan->sequencer->sequencing.cycles)
+        pass = fdl_route_scale(pass, stage->plan->sequencer->sequencing.passes, 0);
+    for (int i = 0; i < count; i++)
+        FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
+                          !stage->sequence, &progress->mark->inputs[i].after));
+    return FDL_OK;
+}
+
+static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
+                          struct fdl_mark_input *root, fdl_error *error)
+{
+    restoring self = {tree, .error = error};
+    const int64_t epoch = tree->settings.first_epoch;
+    if (state)
+        FDL_TRY(read_state(&self, state, new_weights, root));
+    if (epoch > 0 && fdl_plan_root(tree->plan)->length == FDL_ENDLESS)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "the pipeline is endless, so it has no epoch %" PRId64, epoch);
+    if (epoch > root->after.pass && has_separate_epochs(tree->plan)) {
+        fdl_progress_drop(&root->after);
+        root->taken = self.held_count = 0;
+        FDL_TRY(find_pass(&self, epoch, fdl_tree_root(tree), false, &root->after));
+    }
+    FDL_TRY(plan_replay(&self, root->after.mark));
+    return apply(&self, root->after, fdl_tree_root(tree), false, &(bool){false});
+}
+
+fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error)
+{
+    struct fdl_mark_input root = {0};
+    const fdl_status status = restore(tree, state, new_weights, &root, error);
+    tree->delivered.last = (fdl_standing){root.after, root.taken};
+    tree->delivered.step = root.taken;
+    return status;
+}

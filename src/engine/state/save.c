@@ -1,0 +1,167 @@
+/* Writing where a tree stands as a saved state. */
+#include "engine/state/state.h"
+
+#include <inttypes.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "engine/run/stage.h"
+#include "io/json.h"
+#include "shard/format/checksum.h"
+
+json_t *fdl_state_order(const fdl_plan *plan)
+{
+    json_t *order = json_array();
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        if (plan->run.operators[id].identity)
+            order = fdl_json_append(order, json_string(plan->run.operators[id].identity));
+    }
+    return order;
+}
+
+json_t *fdl_state_batch_sizes(const fdl_plan *plan)
+{
+    json_t *sizes = json_array();
+    for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
+         stage++) {
+        if (stage->batcher && !stage->sequencer)
+            sizes = fdl_json_append(sizes, json_integer(stage->batcher->grouping.size));
+    }
+    return sizes;
+}
+
+json_t *fdl_state_checksum(const json_t *state)
+{
+    uint64_t checksum = 0;
+    return fdl_checksum_json(state, &checksum) ? json_sprintf("%016" PRIx64, checksum) : NULL;
+}
+
+bool fdl_state_is_by_rank(const fdl_plan *plan)
+{
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        const fdl_operator *op = &plan->run.operators[id];
+        if (op->sequencing.by_rank || op->descriptor.flags & FDL_DROPS)
+            return true;
+    }
+    return false;
+}
+
+bool fdl_state_is_elastic(const fdl_plan *plan)
+{
+    return plan->region_count == 1 && fdl_region_dealer(plan->regions) &&
+           !fdl_state_is_by_rank(plan);
+}
+
+static json_t *numbers_json(const int64_t *numbers, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        array = fdl_json_append(array, json_integer(numbers[i]));
+    return array;
+}
+
+static json_t *held_json(const fdl_mark *mark)
+{
+    json_t *held = json_array();
+    for (int64_t i = 0; i < mark->entry_count; i++) {
+        const fdl_journal_entry *entry = &mark->journal[i];
+        const int64_t numbers[] = {entry->origin.region, entry->origin.pass, entry->origin.slot,
+                                   entry->tag};
+        if (fdl_mark_holds(mark, i))
+            held = fdl_json_append(held, numbers_json(numbers, 4));
+    }
+    return held;
+}
+
+static json_t *progress_json(fdl_progress progress, int64_t taken);
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static json_t *append_inputs(json_t *inputs, const fdl_mark *mark)
+{
+    for (const struct fdl_mark_input *input = mark->inputs;
+         input < mark->inputs + mark->input_count; input++)
+        inputs = mark->grouped ? append_inputs(inputs, input->after.mark)
+                               : fdl_json_append(inputs, progress_json(input->after, input->taken));
+    return inputs;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static json_t *progress_json(fdl_progress progress, int64_t taken)
+{
+    json_t *node = numbers_json((int64_t[]){progress.pass, progress.position, taken}, 3);
+    const fdl_mark *mark = progress.mark;
+    if (!mark)
+        return node;
+    return fdl_json_append(fdl_json_append(node, append_inputs(json_array(), mark)),
+                           held_json(mark));
+}
+
+static json_t *memos_json(const fdl_plan *plan)
+{
+    json_t *memos = json_array();
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        const fdl_memo *memo = &plan->run.operators[id].memo;
+        if (memo->count > 0)
+            memos = fdl_json_append(memos, numbers_json(memo->words, (size_t)memo->count));
+    }
+    return memos;
+}
+
+/* Where the region's pass was last dealt from, and how far all ranks together have come. */
+static json_t *dealt_json(const fdl_plan *plan, fdl_progress progress)
+{
+    if (!fdl_state_is_elastic(plan))
+        return json_null();
+    while (progress.mark)
+        progress = progress.mark->inputs[0].after;
+    const fdl_region *region = plan->regions;
+    const fdl_dealing *dealing = &fdl_region_dealer(region)->selection.dealing;
+    const fdl_schedule *schedule = fdl_region_schedule(region, progress.pass);
+    const int64_t from = dealing->pass == progress.pass ? dealing->done : 0;
+    return numbers_json(
+        (int64_t[]){from, from + fdl_region_dealt(region, schedule, progress.position)}, 2);
+}
+
+static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char **text,
+                              fdl_error *error)
+{
+    const fdl_plan *plan = tree->plan;
+    const fdl_run *run = &plan->run;
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"feedline_state", json_integer(FDL_STATE_VERSION)},
+        {"seed", json_sprintf("%" PRIu64, run->seed)},
+        {"world", json_integer(run->world)},
+        {"rank", fdl_state_is_by_rank(plan) ? json_integer(run->rank) : json_null()},
+        {"order", fdl_state_order(plan)},
+        {"batch_sizes", fdl_state_batch_sizes(plan)},
+        {"progress", progress_json(standing->progress, standing->steps)},
+        {"dealt", dealt_json(plan, standing->progress)},
+        {"memos", memos_json(plan)},
+    };
+    json_auto_t *state = json_object();
+    bool whole = true;
+    for (size_t i = 0; i < FDL_LENGTH(fields); i++)
+        whole &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
+    FDL_TRY(fdl_state_data_save(&tree->state_data, plan, state, error));
+    whole = whole && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
+    *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;
+    return *text ? FDL_OK : fdl_fail_memory(error);
+}
+
+fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error)
+{
+    fdl_standing standing;
+    if (last && !fdl_batch_standing(last, tree->column_names, &standing))
+        return fdl_fail(error, FDL_ERROR_USAGE, "the batch is another iterator's");
+    pthread_mutex_lock(&tree->lock);
+    standing = last ? standing : tree->delivered.last;
+    fdl_progress_retain(standing.progress);
+    pthread_mutex_unlock(&tree->lock);
+
+    const fdl_status status = write_state(tree, &standing, state, error);
+    fdl_progress_drop(&standing.progress);
+    return status;
+}

@@ -1,0 +1,7 @@
+sources += files(
+  'bad_samples.c',
+  'observe.c',
+  'report.c',
+  'stopwatch.c',
+  'trace.c',
+)

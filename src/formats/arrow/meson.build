@@ -1,0 +1,6 @@
+sources += files(
+  'columns.c',
+  'schema.c',
+  'stream.c',
+  'value.c',
+)

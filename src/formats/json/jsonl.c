@@ -1,0 +1,159 @@
+#include "formats/json/jsonl.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "formats/json/value.h"
+#include "formats/text/survey.h"
+
+enum {
+    /* An object with more keys than this in all is a mapping, and its keys are data. */
+    MOST_CHILDREN = 256,
+    DEEPEST_OBJECT = 8,
+};
+
+typedef struct surveying {
+    fdl_survey *survey;
+    fdl_blob name; /* of the field at hand */
+    int64_t line;
+    fdl_error *error;
+} surveying;
+
+const json_t *fdl_jsonl_field(const json_t *row, const char *name)
+{
+    for (const char *end = NULL;; name = end + 1) {
+        end = strchrnul(name, FDL_NESTED);
+        row = json_object_getn(row, name, (size_t)(end - name));
+        if (!row || !*end)
+            return row;
+    }
+}
+
+/* False unless the value has this shape throughout, and no objects in it. */
+/* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
+static bool survey_cells(fdl_finding *finding, const json_t *value, int ndim, const int64_t *shape,
+                         int64_t line)
+{
+    if (ndim == 0) {
+        fdl_string text;
+        const fdl_cell_kind kind = fdl_json_cell(value, &text);
+        fdl_finding_add_cell(finding, kind, text, line);
+        return !json_is_array(value) && !json_is_object(value);
+    }
+    bool regular = json_is_array(value) && (int64_t)json_array_size(value) == shape[0];
+    for (size_t i = 0; regular && i < json_array_size(value); i++)
+        regular = survey_cells(finding, json_array_get(value, i), ndim - 1, shape + 1, line);
+    return regular;
+}
+
+static void survey_tensor(fdl_finding *finding, const json_t *value, int64_t line)
+{
+    int64_t shape[FDL_MAX_DIMS];
+    const int ndim = fdl_json_measure(value, shape);
+    if (ndim < 0 || !survey_cells(finding, value, ndim, shape, line)) {
+        finding->irregular++;
+        return;
+    }
+    finding->scalars += ndim == 0;
+    if (ndim == 0 || shape[ndim - 1] > 0)
+        finding->cell_depths |= 1 << ndim;
+    fdl_finding_add_shape(finding, ndim, shape);
+}
+
+/* Gives -1 for a new field of an object that has too many. `parent` is -1 for the row itself. */
+static fdl_status find_field(surveying *self, int64_t parent, int64_t *number)
+{
+    const fdl_string name = {self->name.data ? self->name.data : "", self->name.size};
+    *number = fdl_survey_find(self->survey, name);
+    if (*number >= 0)
+        return FDL_OK;
+    fdl_finding *above = parent >= 0 ? fdl_survey_column(self->survey, parent) : NULL;
+    if (above && (above->children++ >= MOST_CHILDREN ||
+                  self->survey->facts.finding_count >= FDL_MOST_TABLE_COLUMNS / 2)) {
+        above->irregular++;
+        return FDL_OK;
+    }
+    return fdl_survey_add_column(self->survey, name, number, self->error);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_OBJECT deep */
+static fdl_status survey_object(surveying *self, json_t *object, int64_t parent, int depth)
+{
+    if (depth > 0)
+        FDL_TRY(fdl_blob_append(&self->name, &(char){FDL_NESTED}, 1, self->error));
+    const size_t prefix = depth > 0 ? self->name.size : 0;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        json_t *value = json_object_iter_value(at);
+        int64_t number = -1;
+        self->name.size = prefix;
+        FDL_TRY(fdl_blob_append(&self->name, json_object_iter_key(at), json_object_iter_key_len(at),
+                                self->error));
+        FDL_TRY(find_field(self, parent, &number));
+        if (number < 0 || json_is_null(value))
+            continue;
+        fdl_finding *finding = fdl_survey_column(self->survey, number);
+        finding->rows++;
+        finding->objects += json_is_object(value);
+        finding->irregular += json_is_object(value) && depth == DEEPEST_OBJECT;
+        if (!json_is_object(value))
+            survey_tensor(finding, value, self->line);
+        else if (finding->irregular == 0)
+            FDL_TRY(survey_object(self, value, number, depth + 1));
+    }
+    return FDL_OK;
+}
+
+/* Every line of such a file would be a bad sample, or worse, only most. */
+static fdl_status check_first_line(const fdl_line *line, fdl_error *error)
+{
+    const fdl_string text = fdl_trim(line->text);
+    const bool list = text.data[0] == '[';
+    if (!list && (text.data[0] != '{' || text.size > 1))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "line %" PRId64 " starts %s, but each line must be one object; `jq -c '%s'` "
+                    "converts such a file",
+                    line->number, list ? "a list" : "an object of several lines",
+                    list ? ".[]" : ".");
+}
+
+static fdl_status survey_line(surveying *self, fdl_lines *lines, const fdl_line *line,
+                              fdl_arena *scratch, fdl_index *index)
+{
+    if (index->count == 0)
+        FDL_TRY(check_first_line(line, self->error));
+    fdl_line decoded = *line;
+    json_t *row = NULL;
+    fdl_status status = fdl_lines_decode(lines, &decoded, scratch, NULL);
+    if (status == FDL_OK)
+        status = fdl_json_row_parse(decoded.text, scratch, &row, NULL);
+    if (status == FDL_ERROR_SYSTEM)
+        return fdl_fail_memory(self->error);
+    const bool sound = status == FDL_OK;
+    self->line = line->number;
+    status = sound ? survey_object(self, row, -1, 0) : FDL_OK;
+    json_decref(row);
+    FDL_TRY(status);
+    return fdl_survey_add_row(self->survey, index, line, sound, self->error);
+}
+
+static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey *survey,
+                               fdl_arena *scratch, fdl_index *index, fdl_error *error)
+{
+    surveying self = {survey, .error = error};
+    fdl_status status = FDL_OK;
+    for (fdl_line line; status == FDL_OK; fdl_arena_reset(scratch)) {
+        status = fdl_lines_next(lines, &line, error);
+        if (status == FDL_OK && fdl_trim(line.text).size > 0)
+            status = survey_line(&self, lines, &line, scratch, index);
+    }
+    fdl_blob_free(&self.name);
+    return status;
+}
+
+fdl_status fdl_jsonl_scan(const void *encoding, const fdl_file *file, fdl_index *index,
+                          fdl_error *error)
+{
+    return fdl_survey_scan(survey_lines, NULL, file, encoding, index, error);
+}

@@ -1,0 +1,4 @@
+sources += files(
+  'jsonl.c',
+  'value.c',
+)

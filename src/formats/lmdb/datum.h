@@ -1,0 +1,17 @@
+/* Caffe's Datum: an image and its label. */
+#ifndef FDL_FORMATS_LMDB_DATUM_H
+#define FDL_FORMATS_LMDB_DATUM_H
+
+#include <feedline/tensor.h>
+
+#include "core/arena.h"
+
+typedef struct fdl_datum {
+    fdl_tensor image; /* one FDL_BYTES string if it is a file; else planes of uint8 or float32 */
+    int64_t label;
+} fdl_datum;
+
+/* All that it gives lives in `arena`. */
+fdl_status fdl_datum_parse(fdl_string bytes, fdl_arena *arena, fdl_datum *datum, fdl_error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* Megatron's indexed datasets. PREFIX.bin is a flat file of tokens, and PREFIX.idx gives their type
+ * and each sequence's place. fairseq and NeMo write the same pair. */
+#ifndef FDL_FORMATS_MEGATRON_H
+#define FDL_FORMATS_MEGATRON_H
+
+#include "io/folder.h"
+#include "formats/records/record_file.h"
+
+#define FDL_MEGATRON_MARK "MMIDIDX\0\0"
+
+typedef struct fdl_megatron_index {
+    const char *type;   /* of a token, such as "int32"; NULL if there is no index */
+    int64_t token_size; /* in bytes */
+    int64_t data_size;  /* that the .bin file must have, or -1 if that is not known */
+} fdl_megatron_index;
+
+/* Reads the index beside a .bin file, on a disk or on a server. A file that has none is no error.
+ * Messages leave out the path. */
+fdl_status fdl_megatron_read_index(const fdl_record_file *data, fdl_megatron_index *index,
+                                   fdl_error *error);
+
+/* Replaces each PREFIX.idx and each bare PREFIX with PREFIX.bin, unless that is listed already. */
+fdl_status fdl_megatron_choose_files(fdl_names *paths, fdl_error *error);
+
+/* Whether this local path is not a file itself, but the PREFIX of a .bin and an .idx file. */
+bool fdl_megatron_is_prefix(const char *path);
+
+#endif

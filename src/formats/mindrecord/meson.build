@@ -1,0 +1,5 @@
+sources += files(
+  'fields.c',
+  'mindrecord.c',
+)
+libraries += dependency('msgpack')

@@ -1,0 +1,210 @@
+/* The notes are the raw records' extents, a byte for whether integers are packed, and the schema.
+ */
+#include "formats/mindrecord/mindrecord.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "io/json.h"
+#include "formats/records/file_hash.h"
+
+#define ENCRYPTED "ENCRYPT"
+#define SQLITE "SQLite format 3"
+
+enum {
+    LARGEST_HEADER = 128 << 20,
+};
+
+static bool starts_mindrecord(const char *head, size_t size)
+{
+    return size >= 10 && memcmp(head + 4, "\0\0\0\0{\"", 6) == 0;
+}
+
+static fdl_status read_header(fdl_lens *lens, json_t **header, fdl_error *error)
+{
+    const size_t file_size = lens->file->size, end = sizeof ENCRYPTED - 1;
+    const char *bytes = NULL;
+    if (file_size < sizeof SQLITE)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file, or is cut off");
+    FDL_TRY(fdl_lens_look(lens, (int64_t)(file_size - end), end, &bytes, error));
+    if (memcmp(bytes, ENCRYPTED, end) == 0)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is encrypted; write it again without a key");
+    FDL_TRY(fdl_lens_look(lens, 0, sizeof SQLITE, &bytes, error));
+    if (memcmp(bytes, SQLITE, sizeof SQLITE) == 0)
+        return FDL_OK;
+    uint64_t size = 0;
+    memcpy(&size, bytes, sizeof size);
+    if (!starts_mindrecord(bytes, sizeof SQLITE) || size > LARGEST_HEADER)
+        return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file");
+    FDL_TRY(fdl_lens_look(lens, sizeof size, size, &bytes, error));
+    const fdl_status status = fdl_json_parse(bytes, size, header, error);
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "its header: ");
+}
+
+fdl_status fdl_mindrecord_read_header(const fdl_file *file, json_t **header, fdl_error *error)
+{
+    fdl_lens lens = {file};
+    *header = NULL;
+    const fdl_status status = read_header(&lens, header, error);
+    fdl_lens_free(&lens);
+    return status;
+}
+
+/* A run of rows, whose blobs fill a page and whose raw records lie together in another. */
+typedef struct row_group {
+    json_int_t first_row, end_row;
+    fdl_extent blobs, raws; /* each up to the end of what its page uses */
+} row_group;
+
+typedef struct scanning {
+    fdl_lens lens;
+    json_int_t header_size, page_size;
+    row_group *groups; /* by id */
+    size_t group_count;
+    fdl_error *error;
+    uint64_t data_hash;
+} scanning;
+
+static fdl_status fail_header(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_DATA, "its header's list of pages is damaged");
+}
+
+static fdl_status place_raws(scanning *self, const json_t *list, fdl_extent page)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_int_t id = 0, offset = 0;
+        if (json_unpack(json_array_get(list, i), "{sI sI}", "id", &id, "offset", &offset) != 0 ||
+            (size_t)id >= self->group_count || offset < 0 || offset > page.size)
+            return fail_header(self->error);
+        self->groups[id].raws = (fdl_extent){page.offset + offset, page.size - offset};
+    }
+    return FDL_OK;
+}
+
+static fdl_status place_page(scanning *self, json_t *page)
+{
+    json_int_t number = 0, id = 0, used = 0, first_row = 0, end_row = 0;
+    const char *type = NULL;
+    if (json_unpack(page, "{sI ss sI sI sI sI}", "page_id", &number, "page_type", &type,
+                    "page_type_id", &id, "page_size", &used, "start_row_id", &first_row,
+                    "end_row_id", &end_row) != 0 ||
+        number < 0 || number > INT32_MAX || used < 0 || used > self->page_size)
+        return fail_header(self->error);
+    const fdl_extent extent = {self->header_size + number * self->page_size, used};
+    if (extent.offset + used > (int64_t)self->lens.file->size)
+        return fdl_fail(self->error, FDL_ERROR_DATA, "the file is cut off");
+    if (strcmp(type, "RAW_DATA") == 0)
+        return place_raws(self, json_object_get(page, "row_group_ids"), extent);
+    if (strcmp(type, "BLOB_DATA") != 0 || (size_t)id >= self->group_count || first_row < 0 ||
+        end_row < first_row)
+        return fail_header(self->error);
+    self->groups[id] = (row_group){first_row, end_row, extent, self->groups[id].raws};
+    return FDL_OK;
+}
+
+/* Appends the extents of so many records, and leaves in `area` what follows them. */
+static fdl_status list_records(scanning *self, fdl_extent *area, int64_t count, fdl_blob *extents)
+{
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t size = UINT64_MAX;
+        const char *stated = NULL;
+        const int64_t room = area->size - (int64_t)sizeof size;
+        if (room >= 0) {
+            FDL_TRY(fdl_lens_look(&self->lens, area->offset, sizeof size, &stated, self->error));
+            memcpy(&size, stated, sizeof size);
+        }
+        if (room < 0 || size > (uint64_t)room)
+            return fdl_fail(self->error, FDL_ERROR_DATA, "it is damaged at byte %" PRId64,
+                            area->offset);
+        const fdl_extent record = {area->offset + (int64_t)sizeof size, (int64_t)size};
+        FDL_TRY(fdl_blob_append(extents, &record, sizeof record, self->error));
+        FDL_TRY(fdl_hash_extent(&self->lens, record, &self->data_hash, self->error));
+        *area = (fdl_extent){record.offset + record.size, room - record.size};
+    }
+    return FDL_OK;
+}
+
+static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *index)
+{
+    for (size_t i = 0; i < json_array_size(pages); i++)
+        FDL_TRY(place_page(self, json_array_get(pages, i)));
+    for (row_group *group = self->groups; group < self->groups + self->group_count; group++) {
+        const int64_t count = group->end_row - group->first_row;
+        FDL_TRY(list_records(self, &group->blobs, count, &index->extents));
+        FDL_TRY(list_records(self, &group->raws, count, &index->notes));
+        if (group->blobs.size > 0 || (count > 0 && group->first_row != index->count) ||
+            index->extents.size > 2 * self->lens.file->size)
+            return fail_header(self->error);
+        index->count += count;
+    }
+    return FDL_OK;
+}
+
+static fdl_status scan_pages(scanning *self, json_t *header, fdl_index *index)
+{
+    const char *version = NULL;
+    json_t *pages = NULL, *schema = NULL;
+    if (json_unpack(header, "{ss sI sI s?o s[o]}", "version", &version, "header_size",
+                    &self->header_size, "page_size", &self->page_size, "page", &pages, "schema",
+                    &schema) != 0 ||
+        (uint64_t)self->header_size > INT32_MAX || (uint64_t)self->page_size > INT32_MAX)
+        return fdl_fail(self->error, FDL_ERROR_DATA, "its header is not that of a MindRecord file");
+    if (strcmp(version, "2.0") != 0 && strcmp(version, "3.0") != 0)
+        return fdl_fail(self->error, FDL_ERROR_DATA, "its version is %s, not 2.0 or 3.0", version);
+    self->group_count = json_array_size(pages);
+    self->groups = calloc(self->group_count + 1, sizeof *self->groups);
+    if (!self->groups)
+        return fdl_fail_memory(self->error);
+    FDL_TRY(list_rows(self, pages, index));
+
+    json_object_del(schema, "desc");
+    FDL_TRY(fdl_blob_append(&index->notes, &(char){version[0] == '3'}, 1, self->error));
+    char *text = fdl_json_dump(schema, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    const fdl_status status =
+        text ? fdl_blob_append(&index->notes, text, strlen(text) + 1, self->error)
+             : fdl_fail_memory(self->error);
+    free(text);
+    return status;
+}
+
+static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl_index *index,
+                                  fdl_error *error)
+{
+    json_t *header = NULL;
+    FDL_TRY(fdl_mindrecord_read_header(file, &header, error));
+    if (!header)
+        return FDL_OK;
+    scanning self = {{file}, .error = error};
+    const fdl_status status = fdl_json_outcome(scan_pages(&self, header, index), error);
+    index->data_hash = self.data_hash;
+    free(self.groups);
+    fdl_lens_free(&self.lens);
+    json_decref(header);
+    return status;
+}
+
+const fdl_format fdl_mindrecord_format = {
+    .index_name = "mindrecord 1",
+    .endings = (const char *const[]){".mindrecord", NULL},
+    .starts = starts_mindrecord,
+    .scan = scan_mindrecord,
+};
+
+fdl_extent fdl_mindrecord_raw_at(const fdl_index *index, int64_t number)
+{
+    return ((const fdl_extent *)index->notes.data)[number];
+}
+
+bool fdl_mindrecord_packs_integers(const fdl_index *index)
+{
+    return index->notes.data[index->extents.size];
+}
+
+const char *fdl_mindrecord_schema(const fdl_index *index)
+{
+    return index->notes.data + index->extents.size + 1;
+}

@@ -1,0 +1,27 @@
+/* The header of NumPy's .npy files. */
+#ifndef FDL_FORMATS_NPY_H
+#define FDL_FORMATS_NPY_H
+
+#include <feedline/tensor.h>
+#include <stdbool.h>
+
+#include "io/file.h"
+
+#define FDL_NPY_MARK "\x93NUMPY"
+
+typedef struct fdl_npy {
+    fdl_dtype dtype; /* FDL_TEXT is stored as UTF-32; it and FDL_BYTES are padded with zeros */
+    int ndim;
+    int64_t shape[FDL_MAX_DIMS + 1];
+    int64_t element_size;
+    int64_t offset; /* of the data, which fills the rest of the file */
+    bool big_endian, fortran_order;
+} fdl_npy;
+
+/* Messages leave out the path. */
+fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error);
+
+/* Puts elements into this machine's byte order. */
+void fdl_npy_swap(const fdl_npy *npy, char *elements, size_t size);
+
+#endif

@@ -1,0 +1,127 @@
+#include "formats/pickle.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/records/scan_buffer.h"
+
+typedef enum effect {
+    UNKNOWN,
+    NOTHING,
+    NUMBER,
+    STRING, /* its argument is a length, and so many bytes follow */
+    TWO_LINES,
+    NEW_LIST,
+    MARK,
+    APPEND_ONE,
+    APPEND_MARKED,
+    FALSEHOOD,
+    STOP,
+} effect;
+
+/* Those of protocols 2 to 5 that a dict of lists and arrays needs. */
+static const struct opcode {
+    effect effect;
+    int argument_size;
+} opcodes[256] = {
+    ['K'] = {NUMBER, 1},   ['M'] = {NUMBER, 2},     ['J'] = {NUMBER, 4},  ['U'] = {STRING, 1},
+    ['C'] = {STRING, 1},   [0x8c] = {STRING, 1},    ['T'] = {STRING, 4},  ['B'] = {STRING, 4},
+    ['X'] = {STRING, 4},   ['c'] = {TWO_LINES},     [']'] = {NEW_LIST},   ['('] = {MARK},
+    ['a'] = {APPEND_ONE},  ['e'] = {APPEND_MARKED}, [0x89] = {FALSEHOOD}, ['.'] = {STOP},
+    [0x80] = {NOTHING, 1}, ['q'] = {NOTHING, 1},    ['h'] = {NOTHING, 1}, ['r'] = {NOTHING, 4},
+    ['j'] = {NOTHING, 4},  [0x95] = {NOTHING, 8},   ['}'] = {NOTHING},    [')'] = {NOTHING},
+    ['t'] = {NOTHING},     [0x85] = {NOTHING},      [0x86] = {NOTHING},   [0x87] = {NOTHING},
+    [0x88] = {NOTHING},    [0x93] = {NOTHING},      [0x94] = {NOTHING},   ['N'] = {NOTHING},
+    ['R'] = {NOTHING},     ['b'] = {NOTHING},       ['s'] = {NOTHING},    ['u'] = {NOTHING},
+};
+
+typedef struct picking {
+    fdl_lens lens;
+    int64_t offset;
+    const char *key;
+    bool after_key, in_list;
+    effect previous;
+    fdl_blob *items;
+    size_t appended; /* the bytes of `items` that are the list's for sure */
+    fdl_extent *longest;
+    fdl_error *error;
+} picking;
+
+static fdl_status take(picking *self, size_t size, const char **bytes)
+{
+    self->offset += (int64_t)size;
+    return fdl_lens_look(&self->lens, self->offset - (int64_t)size, size, bytes, self->error);
+}
+
+static fdl_status offer(picking *self, fdl_extent item)
+{
+    return self->in_list ? fdl_blob_append(self->items, &item, sizeof item, self->error) : FDL_OK;
+}
+
+static fdl_status take_string(picking *self, size_t size)
+{
+    const fdl_extent place = {self->offset, (int64_t)size};
+    const char *bytes = NULL;
+    if (size == strlen(self->key))
+        FDL_TRY(take(self, size, &bytes));
+    self->offset = place.offset + place.size;
+    self->after_key = bytes && memcmp(bytes, self->key, size) == 0;
+    if (self->previous == FALSEHOOD && place.size > self->longest->size)
+        *self->longest = place;
+    return offer(self, place);
+}
+
+static fdl_status skip_lines(picking *self, int count)
+{
+    for (const char *byte = NULL; count > 0; count -= *byte == '\n')
+        FDL_TRY(take(self, 1, &byte));
+    return FDL_OK;
+}
+
+static fdl_status apply(picking *self, effect what, uint64_t argument)
+{
+    if (what == NUMBER)
+        return offer(self, (fdl_extent){(int32_t)argument, -1});
+    if (what == STRING)
+        return take_string(self, argument);
+    if (what == TWO_LINES)
+        return skip_lines(self, 2);
+    if (what == NEW_LIST)
+        self->in_list = self->after_key;
+    if ((what == APPEND_ONE || what == APPEND_MARKED) && self->in_list)
+        self->appended = self->items->size;
+    if (what == MARK || what == NEW_LIST || what == STOP)
+        self->items->size = self->appended;
+    return FDL_OK;
+}
+
+static fdl_status step_through(picking *self)
+{
+    while (self->previous != STOP) {
+        const char *bytes = NULL;
+        FDL_TRY(take(self, 1, &bytes));
+        const struct opcode code = opcodes[(unsigned char)*bytes];
+        if (code.effect == UNKNOWN)
+            return fdl_fail(self->error, FDL_ERROR_DATA,
+                            "it is damaged at byte %" PRId64 ", or is a pickle of something else",
+                            self->offset - 1);
+        uint64_t argument = 0;
+        FDL_TRY(take(self, (size_t)code.argument_size, &bytes));
+        memcpy(&argument, bytes, (size_t)code.argument_size);
+        FDL_TRY(apply(self, code.effect, argument));
+        self->previous = code.effect == NOTHING ? self->previous : code.effect;
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_pickle_pick(const fdl_file *file, const char *key, fdl_blob *items,
+                           fdl_extent *longest, fdl_error *error)
+{
+    picking self = {
+        {file},        .key = key, .items = items, .appended = items->size, .longest = longest,
+        .error = error};
+    *longest = (fdl_extent){0};
+    const fdl_status status = step_through(&self);
+    fdl_lens_free(&self.lens);
+    return status;
+}

@@ -1,0 +1,15 @@
+/* Reading protocol buffers into an arena. */
+#ifndef FDL_FORMATS_PROTOBUF_H
+#define FDL_FORMATS_PROTOBUF_H
+
+#include <feedline/tensor.h>
+#include <protobuf-c/protobuf-c.h>
+
+#include "core/arena.h"
+
+/* `what` names the message for an error, as in "a tf.train.Example". Each field of bytes has a zero
+ * byte after it, but an empty one may be NULL. */
+fdl_status fdl_protobuf_parse(const ProtobufCMessageDescriptor *type, const char *what,
+                              fdl_string bytes, fdl_arena *arena, void **message, fdl_error *error);
+
+#endif

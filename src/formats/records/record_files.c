@@ -1,0 +1,251 @@
+#include "formats/records/record_files.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/thread.h"
+#include "io/disk_cache.h"
+#include "io/paths.h"
+#include "formats/records/cached_hash.h"
+#include "formats/records/cached_index.h"
+
+enum {
+    MOST_SCANNERS = 32,
+    DOWNLOADING_SCANNERS = 16,
+    LARGEST_ANNOUNCED = 16 << 20,
+};
+
+typedef struct scanning {
+    fdl_record_files *files;
+    const fdl_format *format;
+    int64_t start;
+    atomic_int_fast64_t taken;
+    pthread_mutex_t lock;
+    atomic_int_fast64_t failed; /* the first such file, or the count; changed under the lock */
+    fdl_status status;          /* under the lock */
+    fdl_error *error;           /* under the lock */
+} scanning;
+
+/* Files before one that failed are still scanned, so that the error does not depend on timing. */
+static void *scan_files(void *context)
+{
+    scanning *self = context;
+    const int64_t count = self->files->count;
+    fdl_error error;
+    for (int64_t taken = 0; (taken = self->taken++) < count;) {
+        const int64_t number = (self->start + taken) % count;
+        fdl_record_file *file = &self->files->files[number];
+        const fdl_status status =
+            number < self->failed ? fdl_record_file_index(file, self->format, &error) : FDL_OK;
+        pthread_mutex_lock(&self->lock);
+        if (status != FDL_OK && number < self->failed) {
+            self->failed = number;
+            self->status = fdl_fail(self->error, status, "%s: %s", file->path, error.message);
+        }
+        pthread_mutex_unlock(&self->lock);
+    }
+    return NULL;
+}
+
+static fdl_status scan_all(fdl_record_files *files, const fdl_format *format, fdl_scanners scanners,
+                           fdl_error *error)
+{
+    scanning job = {files,
+                    format,
+                    .start = files->count * scanners.rank / scanners.world,
+                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                    .failed = files->count,
+                    .error = error};
+    fdl_threads_run(scan_files, &job,
+                    (int)FDL_MIN(files->count, FDL_MIN(scanners.threads, MOST_SCANNERS)));
+    return job.status;
+}
+
+/* A plain copy takes up the disk for as long as it is open, so no more are than the cache holds. */
+static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
+{
+    int64_t copies = 0, largest = 0, most = self->count;
+    for (const fdl_record_file *file = self->files; file < self->files + self->count; file++) {
+        const int64_t size = fdl_record_file_is_copied(file) ? file->size : 0;
+        copies += size;
+        largest = FDL_MAX(largest, size);
+    }
+    if (largest > 0) {
+        fdl_disk_cache cache;
+        FDL_TRY(fdl_disk_cache_open_data(&cache, error));
+        self->outgrow_cache = copies > cache.limit;
+        most = self->outgrow_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : most;
+    }
+    self->open = fdl_open_files_new(self->count, most);
+    return self->open ? FDL_OK : fdl_fail_memory(error);
+}
+
+typedef struct opening {
+    const fdl_record_file *file;
+    const atomic_bool *stopped;
+} opening;
+
+static fdl_status open_file(const void *context, int *descriptor, fdl_error *error)
+{
+    const opening *self = context;
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(self->file, self->stopped, &plain, error));
+    *descriptor = plain.descriptor;
+    return FDL_OK;
+}
+
+/* A descriptor that is open already still has the file that was read, even if that has been
+ * replaced or deleted since. */
+static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint64_t *hash,
+                            fdl_error *error)
+{
+    const fdl_record_file *file = &files->files[number];
+    *hash = file->data_hash;
+    if (*hash)
+        return FDL_OK;
+    int descriptor = -1;
+    fdl_status status =
+        fdl_open_files_borrow(files->open, number, open_file, &(opening){file}, &descriptor, error);
+    if (status == FDL_OK) {
+        status = fdl_record_file_hash(file, descriptor, hash, error);
+        fdl_open_files_give_back(files->open, number, descriptor);
+    }
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", file->path);
+}
+
+static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
+                            fdl_scanners scanners, fdl_client *client, fdl_error *error)
+{
+    files->files = calloc((size_t)files->paths.count, sizeof *files->files);
+    files->ends = calloc((size_t)files->paths.count, sizeof *files->ends);
+    if (!files->files || !files->ends)
+        return fdl_fail_memory(error);
+    files->count = files->paths.count;
+    for (int64_t i = 0; i < files->count; i++)
+        files->files[i] = (fdl_record_file){fdl_names_at(&files->paths, i), client,
+                                            files->hash_budget / files->count};
+    FDL_TRY(scan_all(files, format, scanners, error));
+    for (int64_t i = 0; i < files->count; i++) {
+        files->ends[i] = files->records += files->files[i].index.count;
+        files->size += files->files[i].size;
+    }
+    FDL_TRY(share_descriptors(files, error));
+    /* A state may be saved after the run has ended, when nothing can be downloaded again. */
+    for (int64_t i = 0; files->outgrow_cache && i < files->count; i++) {
+        uint64_t hash = 0;
+        FDL_TRY(hash_file(files, i, &hash, error));
+        files->files[i].data_hash = hash;
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_record_files_open(fdl_record_files *files, const fdl_format *format,
+                                 fdl_scanners scanners, fdl_error *error)
+{
+    if (fdl_paths_have_url(&files->paths)) {
+        FDL_TRY(fdl_client_share(files->shared_client, &files->client, error));
+        scanners.threads = FDL_MAX(scanners.threads, DOWNLOADING_SCANNERS);
+    }
+    return index_all(files, format, scanners, files->client, error);
+}
+
+fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,
+                                     const fdl_format *format, fdl_client *client, fdl_error *error)
+{
+    if (!fdl_names_add(&files->paths, NULL, path))
+        return fdl_fail_memory(error);
+    return index_all(files, format, (fdl_scanners){1, 0, 1}, client, error);
+}
+
+void fdl_record_files_close(fdl_record_files *files)
+{
+    fdl_open_files_free(files->open);
+    for (int64_t i = 0; i < files->count; i++)
+        fdl_record_file_free(&files->files[i]);
+    free(files->files);
+    free(files->ends);
+    fdl_names_free(&files->paths);
+    fdl_client_free(files->client);
+}
+
+const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, int64_t record,
+                                               int64_t *number)
+{
+    const int64_t found = fdl_find_end(files->ends, files->count, record);
+    *number = record - (found > 0 ? files->ends[found - 1] : 0);
+    return &files->files[found];
+}
+
+static fdl_status open_if_kept(const void *context, int *descriptor, fdl_error *error)
+{
+    fdl_file plain;
+    if (!fdl_record_file_find_copy(((const opening *)context)->file, &plain))
+        return FDL_END;
+    *descriptor = plain.descriptor;
+    return FDL_OK;
+}
+
+/* Few of these formats have checksums, so each read makes sure that the index still holds. */
+fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
+                                 fdl_extent extent, void *bytes, const atomic_bool *stopped,
+                                 fdl_error *error)
+{
+    const int64_t number = file - files->files;
+    int descriptor = -1;
+    /* A copy that pushed out another would be gone before much of it was read. */
+    const bool by_range = files->outgrow_cache && fdl_record_file_has_ranges(file);
+    fdl_status status =
+        fdl_open_files_borrow(files->open, number, by_range ? open_if_kept : open_file,
+                              &(opening){file, stopped}, &descriptor, error);
+    if (status == FDL_END)
+        return fdl_object_read(file->object, extent.offset, bytes, (size_t)extent.size, error);
+    FDL_TRY(status);
+    status = fdl_read_at(descriptor, extent.offset, bytes, (size_t)extent.size, error);
+    if (status == FDL_OK)
+        status = fdl_record_file_check(file, descriptor, error);
+    fdl_open_files_give_back(files->open, number, descriptor);
+    return status;
+}
+
+static fdl_status hash_files(const void *context, uint64_t *hash, fdl_error *error)
+{
+    const fdl_record_files *files = context;
+    *hash = 0;
+    for (int64_t i = 0; i < files->count; i++) {
+        uint64_t own = 0;
+        FDL_TRY(hash_file(files, i, &own, error));
+        *hash = XXH3_64bits_withSeed(&own, sizeof own, *hash);
+    }
+    return FDL_OK;
+}
+
+/* One entry of the cache serves all the files, since thousands of small entries would take as long
+ * to read as the data. */
+fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error)
+{
+    bool must_read = false;
+    XXH128_hash_t key = {(uint64_t)files->hash_budget, FDL_KEPT_INDEX_VERSION};
+    for (int64_t i = 0; i < files->count; i++) {
+        const XXH128_hash_t both[] = {key, files->files[i].key};
+        key = XXH3_128bits(both, sizeof both);
+        must_read |= files->files[i].data_hash == 0;
+    }
+    return must_read ? fdl_kept_hash(key, hash_files, files, hash, error)
+                     : hash_files(files, hash, error);
+}
+
+void fdl_record_files_announce(const fdl_record_files *files, int64_t record)
+{
+    int64_t number = 0;
+    const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
+    const fdl_extent extent = fdl_index_at(&file->index, number);
+    const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
+    int descriptor = -1;
+    if (extent.size > LARGEST_ANNOUNCED ||
+        fdl_open_files_borrow(files->open, file - files->files, open, &(opening){file}, &descriptor,
+                              NULL) != FDL_OK)
+        return;
+    fdl_announce(descriptor, extent.offset, extent.size);
+    fdl_open_files_give_back(files->open, file - files->files, descriptor);
+}

@@ -1,0 +1,111 @@
+#include "formats/tfrecord/tfrecord.h"
+
+#include <isa-l/crc.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "formats/records/file_hash.h"
+
+enum {
+    HEADER_SIZE = 12,
+    FRAME_SIZE = HEADER_SIZE + 4,
+    LONGEST_FIRST_SEARCH = 64 << 20, /* a file with no record so far is of another kind */
+    ZLIB_METHOD = 0x78,              /* with the next byte, a multiple of 31 */
+};
+
+/* The format rotates and offsets each CRC-32C. */
+static bool is_followed_by_checksum(const char *bytes, size_t size)
+{
+    const uint32_t crc = ~crc32_iscsi((unsigned char *)bytes, (int)size, UINT32_MAX);
+    uint32_t stated = 0;
+    memcpy(&stated, bytes + size, sizeof stated);
+    return stated == (crc >> 15 | crc << 17) + UINT32_C(0xa282ead8);
+}
+
+static uint64_t length_in(const char *header)
+{
+    uint64_t length = 0;
+    memcpy(&length, header, sizeof length);
+    return length;
+}
+
+static bool is_header(const char *header)
+{
+    return length_in(header) <= UINT32_MAX && is_followed_by_checksum(header, sizeof(uint64_t));
+}
+
+static bool starts_tfrecord(const char *head, size_t size)
+{
+    return size >= HEADER_SIZE && is_header(head);
+}
+
+/* Moves `*offset` to the next header before `limit`, or else to the limit. */
+static fdl_status find_header(fdl_lens *lens, int64_t limit, int64_t *offset, const char **header,
+                              fdl_error *error)
+{
+    for (; *offset + HEADER_SIZE <= limit; ++*offset) {
+        FDL_TRY(fdl_lens_look(lens, *offset, HEADER_SIZE, header, error));
+        if (is_header(*header))
+            return FDL_OK;
+    }
+    *offset = limit;
+    return FDL_OK;
+}
+
+static fdl_status fail_other_kind(fdl_lens *lens, fdl_error *error)
+{
+    const char *head = "\0";
+    if (lens->file->size >= 2)
+        FDL_TRY(fdl_lens_look(lens, 0, 2, &head, error));
+    const bool zlib = head[0] == ZLIB_METHOD && (ZLIB_METHOD << 8 | (uint8_t)head[1]) % 31 == 0;
+    return fdl_fail(error, FDL_ERROR_DATA, "it is %s",
+                    zlib ? "compressed with ZLIB; write it with GZIP, or unpack it with `pigz -dz`"
+                         : "not a TFRecord file");
+}
+
+static fdl_status scan_frames(fdl_lens *lens, fdl_index *index, fdl_error *error)
+{
+    const int64_t size = (int64_t)lens->file->size;
+    for (int64_t offset = 0, end = 0; offset < size; offset = end) {
+        const char *header = NULL;
+        const int64_t limit = offset == 0 ? FDL_MIN(size, LONGEST_FIRST_SEARCH) : size;
+        FDL_TRY(find_header(lens, limit, &end, &header, error));
+        if (offset == 0 && end == limit)
+            return fail_other_kind(lens, error);
+        if (end == offset && header)
+            end = FDL_MIN(offset + FRAME_SIZE + (int64_t)length_in(header), size);
+        const fdl_extent record = {offset, end - offset};
+        FDL_TRY(fdl_index_add(index, record, error));
+        FDL_TRY(fdl_hash_extent(lens, record, &index->data_hash, error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status scan_tfrecord(const void *context, const fdl_file *file, fdl_index *index,
+                                fdl_error *error)
+{
+    fdl_lens lens = {file};
+    const fdl_status status = scan_frames(&lens, index, error);
+    fdl_lens_free(&lens);
+    return status;
+}
+
+const fdl_format fdl_tfrecord_format = {
+    .index_name = "tfrecord 1",
+    .endings = (const char *const[]){".tfrecord", ".tfrecords", ".tfrec", ".record", NULL},
+    .starts = starts_tfrecord,
+    .scan = scan_tfrecord,
+};
+
+fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error)
+{
+    if (size >= HEADER_SIZE && !is_header(bytes))
+        return fdl_fail(error, FDL_ERROR_DATA, "its length has a wrong checksum: it is damaged");
+    if (size < FRAME_SIZE || length_in(bytes) != size - FRAME_SIZE)
+        return fdl_fail(error, FDL_ERROR_DATA, "the file is cut off in it");
+    *payload = (fdl_string){bytes + HEADER_SIZE, size - FRAME_SIZE};
+    if (!is_followed_by_checksum(payload->data, payload->size))
+        return fdl_fail(error, FDL_ERROR_DATA, "it has a wrong checksum: it is damaged");
+    bytes[HEADER_SIZE + payload->size] = '\0';
+    return FDL_OK;
+}

@@ -1,0 +1,176 @@
+/* The first frame of a GIF, through giflib. That takes its memory from malloc(), so each step opens
+ * the file anew and closes it. */
+#include <gif_lib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "image/codecs/codec.h"
+#include "image/codecs/convert.h"
+
+typedef struct reader {
+    GifFileType *gif;
+    fdl_bytes unread;
+    bool cut_off;
+    uint8_t surround; /* the index of the canvas around the frame */
+} reader;
+
+static bool recognizes(fdl_bytes file)
+{
+    return FDL_BYTES_HAVE(file, 0, "GIF87a") || FDL_BYTES_HAVE(file, 0, "GIF89a");
+}
+
+static int supply(GifFileType *gif, GifByteType *to, int size)
+{
+    reader *self = gif->UserData;
+    if ((size_t)size > self->unread.size) {
+        self->cut_off = true;
+        return 0;
+    }
+    memcpy(to, self->unread.data, (size_t)size);
+    self->unread.data += size;
+    self->unread.size -= (size_t)size;
+    return size;
+}
+
+static fdl_status fail_with(const reader *self, int code, fdl_error *error)
+{
+    if (code == D_GIF_ERR_NOT_ENOUGH_MEM)
+        return fdl_fail_memory(error);
+    fdl_fail(error, FDL_ERROR_DATA, "the GIF is %s", self->cut_off ? "cut off" : "damaged");
+    return FDL_ERROR_DATA;
+}
+
+static bool read_extension(reader *self)
+{
+    int code = 0;
+    GifByteType *block = NULL;
+    if (!DGifGetExtension(self->gif, &code, &block))
+        return false;
+    GraphicsControlBlock control;
+    if (block && code == GRAPHICS_EXT_FUNC_CODE &&
+        DGifExtensionToGCB(block[0], block + 1, &control))
+        self->surround = (uint8_t)FDL_MAX(control.TransparentColor, 0);
+    while (block)
+        if (!DGifGetExtensionNext(self->gif, &block))
+            return false;
+    return true;
+}
+
+/* Stray bytes between blocks are passed over. */
+static bool find_first_frame(reader *self)
+{
+    for (;;) {
+        GifRecordType type = UNDEFINED_RECORD_TYPE;
+        DGifGetRecordType(self->gif, &type);
+        if (type == IMAGE_DESC_RECORD_TYPE)
+            return DGifGetImageHeader(self->gif) && self->gif->Image.Width > 0 &&
+                   self->gif->Image.Height > 0;
+        if (self->cut_off || type == TERMINATE_RECORD_TYPE ||
+            (type == EXTENSION_RECORD_TYPE && !read_extension(self)))
+            return false;
+    }
+}
+
+/* On success the caller closes `self->gif`. */
+static fdl_status open_first_frame(reader *self, fdl_bytes file, fdl_error *error)
+{
+    *self = (reader){.unread = file};
+    int code = 0;
+    self->gif = DGifOpen(self, supply, &code);
+    if (!self->gif) /* a whole screen descriptor can only fail for want of memory */
+        return fail_with(self, self->cut_off ? code : D_GIF_ERR_NOT_ENOUGH_MEM, error);
+    if (find_first_frame(self))
+        return FDL_OK;
+    code = self->gif->Error;
+    DGifCloseFile(self->gif, NULL);
+    return fail_with(self, code, error);
+}
+
+static fdl_status read_header(fdl_decoding *image, fdl_error *error)
+{
+    reader self;
+    FDL_TRY(open_first_frame(&self, image->file, error));
+    const GifImageDesc *frame = &self.gif->Image;
+    image->header = (fdl_image_header){
+        .width = FDL_MAX(self.gif->SWidth, frame->Left + frame->Width),
+        .height = FDL_MAX(self.gif->SHeight, frame->Top + frame->Height),
+        .max_shrink = 1,
+    };
+    DGifCloseFile(self.gif, NULL);
+    return FDL_OK;
+}
+
+/* Without one, the indexes are levels of grey. */
+static fdl_palette palette_of(const GifFileType *gif)
+{
+    const ColorMapObject *map = gif->Image.ColorMap ? gif->Image.ColorMap : gif->SColorMap;
+    fdl_palette palette = {0};
+    for (int i = 0; i < (map ? map->ColorCount : 256); i++) {
+        palette.colours[i][0] = map ? map->Colors[i].Red : (uint8_t)i;
+        palette.colours[i][1] = map ? map->Colors[i].Green : (uint8_t)i;
+        palette.colours[i][2] = map ? map->Colors[i].Blue : (uint8_t)i;
+    }
+    return palette;
+}
+
+static bool read_indexes(const reader *self, const fdl_view *canvas)
+{
+    static const struct pass {
+        int first, step;
+    } in_order[] = {{0, 1}, {0}}, interlaced[] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}, {0}};
+    const GifImageDesc *frame = &self->gif->Image;
+    memset(canvas->pixels, self->surround, (size_t)canvas->width * (size_t)canvas->height);
+    for (const struct pass *pass = frame->Interlace ? interlaced : in_order; pass->step; pass++)
+        for (int y = pass->first; y < frame->Height; y += pass->step)
+            if (!DGifGetLine(self->gif, fdl_view_row(canvas, frame->Top + y) + frame->Left,
+                             frame->Width))
+                return false;
+    return true;
+}
+
+static bool skip_frame(const reader *self)
+{
+    GifByteType *block = NULL;
+    if (!DGifGetImageHeader(self->gif))
+        return false;
+    while (DGifGetCodeNext(self->gif, &block))
+        if (!block)
+            return true;
+    return false;
+}
+
+/* Passes the later frames without decoding them. Many writers leave out the trailer. */
+static bool ends_whole(reader *self)
+{
+    GifRecordType type = UNDEFINED_RECORD_TYPE;
+    while (self->unread.size > 0 && DGifGetRecordType(self->gif, &type) &&
+           type != TERMINATE_RECORD_TYPE)
+        if (!(type == EXTENSION_RECORD_TYPE ? read_extension(self) : skip_frame(self)))
+            break;
+    return !self->cut_off;
+}
+
+static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
+                              fdl_error *error)
+{
+    *view = (fdl_view){
+        .width = image->header.width, .height = image->header.height, .channels = 1, .depth = 1};
+    FDL_TRY(fdl_pixels_allocate(view, image->scratch, error));
+    reader self;
+    FDL_TRY(open_first_frame(&self, image->file, error));
+    const fdl_palette palette = palette_of(self.gif);
+    const bool whole = read_indexes(&self, view) && ends_whole(&self);
+    const int code = self.gif->Error;
+    DGifCloseFile(self.gif, NULL);
+    if (!whole)
+        return fail_with(&self, code, error);
+    *view = fdl_view_crop(*view, region);
+    return fdl_convert_palette(view, &palette, image->scratch, error);
+}
+
+const fdl_codec fdl_gif_codec = {
+    .name = "GIF",
+    .recognizes = recognizes,
+    .read_header = read_header,
+    .read_region = read_region,
+};

@@ -1,0 +1,77 @@
+#include "image/jpeg/codes.h"
+
+static const fdl_code bad_code = {1, 63, .advance = 1, .bad = true};
+
+static fdl_code describe(bool dc, int symbol, int code, int length, bool positive)
+{
+    const int size = symbol & 15, bits = length + size;
+    if (size > (dc ? FDL_MOST_DC_BITS : FDL_MOST_AC_BITS))
+        return bad_code;
+    const bool ends_block = !dc && size == 0 && symbol != FDL_SIXTEEN_ZEROS;
+    return (fdl_code){
+        .bits = (uint8_t)bits,
+        .shift = (uint8_t)(64 - bits),
+        .skip = ends_block ? 63 : 0,
+        .advance = (uint8_t)(ends_block ? 0 : (symbol >> 4) + 1),
+        .bias = (uint16_t)(-(code << size) - (positive ? 0 : (1 << size) - 1)),
+    };
+}
+
+static fdl_code *fill(fdl_code *to, int count, fdl_code code)
+{
+    for (int i = 0; i < count; i++)
+        to[i] = code;
+    return to + count;
+}
+
+/* Canonical codes rise with their lengths, so they fill the table from its start. */
+static void make_table(const fdl_huffman *huffman, bool dc, fdl_code *to)
+{
+    const fdl_code *end = to + (1 << FDL_CODE_BITS);
+    for (int length = 1, code = 0; length < FDL_CODE_BITS; length++, code *= 2) {
+        for (; code < huffman->limits[length]; code++) {
+            const int symbol = huffman->symbols[code + huffman->offsets[length]];
+            for (int positive = 0; positive < 2; positive++) {
+                const fdl_code found = describe(dc, symbol, code, length, positive);
+                const bool is_quick = !found.bad && found.bits <= FDL_MOST_QUICK_BITS;
+                to = fill(to, 1 << (FDL_CODE_BITS - length - 1), is_quick ? found : (fdl_code){0});
+            }
+        }
+    }
+    memset(to, 0, (size_t)(end - to) * sizeof *to);
+}
+
+void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame)
+{
+    codes->frame = frame;
+    for (size_t i = 0; i < 4; i++)
+        make_table(&frame->tables[i], i < 2, codes->all + (i << FDL_CODE_BITS));
+}
+
+fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window)
+{
+    const fdl_huffman *huffman = &codes->frame->tables[table];
+    const int shortest = FDL_CODE_BITS - 1;
+    const bool is_long = (int)(window >> (64 - shortest)) >= huffman->limits[shortest];
+    for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_LONGEST_CODE; length++) {
+        const int code = (int)(window >> (64 - length));
+        if (code < huffman->limits[length])
+            return describe(table < 2, huffman->symbols[code + huffman->offsets[length]], code,
+                            length, window >> (63 - length) & 1);
+    }
+    return bad_code;
+}
+
+uint8_t *fdl_unstuff(const uint8_t **from, const uint8_t *end, uint8_t *to)
+{
+    for (const uint8_t *at = *from;; at += 2) {
+        const uint8_t *found = at < end ? memchr(at, 0xff, (size_t)(end - at)) : NULL;
+        *from = found ? found : end;
+        if (at < end)
+            to = mempcpy(to, at, (size_t)(*from - at));
+        if (!found || (found + 1 < end && found[1] != 0))
+            return to;
+        *to++ = 0xff;
+        at = found + 1 < end ? found : end - 2;
+    }
+}

@@ -1,0 +1,17 @@
+/* From the header that libjpeg has read to a frame. */
+#ifndef FDL_IMAGE_JPEG_HEADER_H
+#define FDL_IMAGE_JPEG_HEADER_H
+
+#include <stdbool.h>
+
+#include "image/codecs/bytes.h"
+#include "image/jpeg/frame.h"
+
+struct jpeg_decompress_struct;
+
+/* False unless it is one sequential Huffman scan of grey, 4:4:4, 4:2:2 or 4:2:0, with sound tables.
+ */
+bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes file,
+                         fdl_jpeg_frame *frame);
+
+#endif

@@ -1,0 +1,217 @@
+#include "image/jpeg/index.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "image/jpeg/codes.h"
+
+enum {
+    HEAD_SIZE = sizeof(uint16_t), /* the spacing */
+    FEWEST_BLOCKS = 12,           /* in a segment; starting one costs as much as a few of them */
+    END_OF_IMAGE = 0xd9,
+    /* The root of a block's squared coefficients. Pixels give at most 1,024, and coarse steps add
+     * to that. From 2,048 on, an inverse DCT in 16-bit lanes may overflow, each in its own way. */
+    MOST_ENERGY = 2000,
+};
+
+/* What a scan's header says of one that has every bit of all coefficients. */
+#define END_OF_HEADER "\0\x3f\0"
+
+typedef struct builder {
+    fdl_codes codes;
+    int steps[3][64]; /* in the stream's order */
+    int dc[3];
+    /* One restart interval, or else the whole scan, without its stuffing. */
+    uint8_t *stream;
+    size_t position, size; /* in bits */
+    const uint8_t *marker; /* after it */
+    /* One of its bytes, in both places. */
+    size_t passed;
+    const uint8_t *in_file;
+    fdl_bytes file;
+} builder;
+
+static void begin_interval(builder *self, const uint8_t *start)
+{
+    self->in_file = self->marker = start;
+    uint8_t *end = fdl_unstuff(&self->marker, self->file.data + self->file.size, self->stream);
+    memset(end, 0, FDL_MOST_BLOCK_BYTES + sizeof(uint64_t));
+    self->size = 8 * (size_t)(end - self->stream);
+    self->position = self->passed = 0;
+    memset(self->dc, 0, sizeof self->dc);
+}
+
+static bool ends_with(const builder *self, int marker)
+{
+    return self->size - self->position < 8 &&
+           self->file.data + self->file.size - self->marker >= 2 && self->marker[1] == marker;
+}
+
+static uint64_t point_here(builder *self)
+{
+    while (self->passed < self->position / 8) {
+        const size_t left = self->position / 8 - self->passed;
+        const uint8_t *found = memchr(self->in_file, 0xff, left);
+        const size_t taken = found ? (size_t)(found + 1 - self->in_file) : left;
+        self->passed += taken;
+        self->in_file += taken + (found != NULL);
+    }
+    uint64_t point = 8 * (uint64_t)(self->in_file - self->file.data) + self->position % 8;
+    for (int i = 0; i < 3; i++)
+        point |= ((uint64_t)self->dc[i] & ((1 << FDL_SEEK_DC_BITS) - 1))
+                 << (FDL_SEEK_BIT_BITS + i * FDL_SEEK_DC_BITS);
+    return point;
+}
+
+static bool pass_block(builder *self, int component)
+{
+    const fdl_jpeg_frame *frame = self->codes.frame;
+    const int *steps = self->steps[component];
+    size_t position = self->position;
+    int table = frame->dc_tables[component], last = -1;
+    int64_t energy = 0;
+    /* What is left of the last window finds the next code before the new one has been loaded. */
+    for (uint64_t rest = fdl_bits_at(self->stream, position); last < 63;) {
+        const uint64_t window = fdl_bits_at(self->stream, position);
+        fdl_code code =
+            self->codes.all[((size_t)table << FDL_CODE_BITS) + (rest >> (64 - FDL_CODE_BITS))];
+        if (!code.bits && (code = fdl_codes_search(&self->codes, table, window)).bad)
+            return false;
+        int64_t value = fdl_code_value(&code, window);
+        if (last < 0)
+            value = self->dc[component] += (int)value;
+        position += code.bits;
+        rest = window << code.bits;
+        last = (last | code.skip) + code.advance;
+        value *= steps[last & 63];
+        energy += value * value;
+        table = frame->ac_tables[component];
+    }
+    self->position = position;
+    return last == 63 && position <= self->size && energy < (int64_t)MOST_ENERGY * MOST_ENERGY &&
+           abs(self->dc[component]) < 1 << (FDL_SEEK_DC_BITS - 1);
+}
+
+static bool pass_scan(builder *self, int spacing, uint8_t *points)
+{
+    const fdl_jpeg_frame *frame = self->codes.frame;
+    const int luma = frame->across * frame->down, interval = frame->restart_interval;
+    begin_interval(self, self->file.data + frame->scan_start);
+    for (int row = 0, mcu = 0; row < frame->mcu_rows; row++) {
+        for (int column = 0, next_point = 0; column < frame->mcu_columns; column++, mcu++) {
+            if (interval && mcu > 0 && mcu % interval == 0) {
+                if (!ends_with(self, FDL_FIRST_RESTART + (mcu / interval - 1) % 8))
+                    return false;
+                begin_interval(self, self->marker + 2);
+            }
+            if (column == next_point) {
+                points = mempcpy(points, &(uint64_t){point_here(self)}, sizeof(uint64_t));
+                next_point += spacing;
+            }
+            for (int block = 0; block < frame->mcu_blocks; block++) {
+                if (!pass_block(self, FDL_MAX(block - luma + 1, 0)))
+                    return false;
+            }
+        }
+    }
+    memcpy(points, &(uint64_t){8 * (uint64_t)(self->marker - self->file.data)}, sizeof(uint64_t));
+    return ends_with(self, END_OF_IMAGE);
+}
+
+static size_t size_for(const fdl_jpeg_frame *frame, int spacing)
+{
+    const size_t segments = (size_t)frame->mcu_rows * FDL_DIVIDE_UP(frame->mcu_columns, spacing);
+    return HEAD_SIZE + (segments + 1) * sizeof(uint64_t);
+}
+
+fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, size_t most_bytes,
+                                fdl_arena *scratch, fdl_bytes *index, fdl_error *error)
+{
+    *index = (fdl_bytes){0};
+    if (size_for(frame, frame->mcu_columns) > most_bytes)
+        return FDL_OK;
+    uint16_t spacing = (uint16_t)(FEWEST_BLOCKS / frame->mcu_blocks);
+    while (size_for(frame, spacing) > most_bytes)
+        spacing++;
+
+    const size_t size = size_for(frame, spacing);
+    builder *self = fdl_arena_alloc(scratch, sizeof *self);
+    uint8_t *stream = fdl_arena_alloc(scratch, file.size + FDL_MOST_BLOCK_BYTES + sizeof(uint64_t));
+    uint8_t *made = fdl_arena_alloc(scratch, size);
+    if (!self || !stream || !made)
+        return fdl_fail_memory(error);
+    static const uint8_t zigzag[] = FDL_ZIGZAG;
+    for (int i = 0; i < 3 * 64; i++)
+        self->steps[i / 64][i % 64] = frame->steps[i / 64][zigzag[i % 64]];
+    fdl_codes_make(&self->codes, frame);
+    self->stream = stream;
+    self->file = file;
+    if (pass_scan(self, spacing, mempcpy(made, &spacing, sizeof spacing)))
+        *index = (fdl_bytes){made, size};
+    return FDL_OK;
+}
+
+/* 0 if there is none. */
+static uint64_t first_point(fdl_bytes index)
+{
+    uint64_t point = 0;
+    if (index.size >= HEAD_SIZE + sizeof point)
+        memcpy(&point, index.data + HEAD_SIZE, sizeof point);
+    return point;
+}
+
+size_t fdl_seek_header_size(fdl_bytes file, fdl_bytes index)
+{
+    size_t size = (size_t)fdl_seek_byte(first_point(index));
+    const size_t ending = sizeof END_OF_HEADER - 1;
+    if (size < ending || !FDL_BYTES_HAVE(file, size - ending, END_OF_HEADER))
+        return file.size;
+    while (size < file.size && file.data[size] == 0)
+        size++;
+    return FDL_MIN(size + 1, file.size);
+}
+
+/* Where chroma is upsampled, a pixel's neighbour may bring in the next MCU. */
+static void find_mcus(int start, int length, int side, int blocks, int *first, int *count)
+{
+    const int margin = blocks - 1, last = FDL_MIN(start + length + margin, side) - 1;
+    *first = FDL_MAX(start - margin, 0) / (8 * blocks);
+    *count = last / (8 * blocks) - *first + 1;
+}
+
+fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, fdl_bytes index,
+                              size_t file_size, fdl_rect region, fdl_error *error)
+{
+    uint16_t spacing = 0;
+    if (index.size >= HEAD_SIZE)
+        memcpy(&spacing, index.data, sizeof spacing);
+    if (spacing == 0 || index.size != size_for(frame, spacing) ||
+        first_point(index) != 8 * (uint64_t)frame->scan_start) {
+        fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
+        return FDL_ERROR_DATA;
+    }
+    *plan = (fdl_seek_plan){frame, region, .spacing = spacing, .points = index.data + HEAD_SIZE,
+                            .row_points = FDL_DIVIDE_UP(frame->mcu_columns, spacing)};
+    fdl_rect *mcus = &plan->mcus;
+    find_mcus(region.x, region.width, frame->width, frame->across, &mcus->x, &mcus->width);
+    find_mcus(region.y, region.height, frame->height, frame->down, &mcus->y, &mcus->height);
+    plan->first = mcus->x / spacing;
+    plan->count = FDL_DIVIDE_UP(mcus->x + mcus->width, spacing) - plan->first;
+
+    bool sound = true;
+    uint64_t before = 8 * (uint64_t)frame->scan_start;
+    for (int row = 0; row < mcus->height; row++) {
+        for (int segment = 0; segment <= plan->count; segment++) {
+            const uint64_t point =
+                fdl_seek_point(plan, row, segment) & ((1 << FDL_SEEK_BIT_BITS) - 1);
+            sound &= point >= before;
+            if (segment > 0)
+                plan->largest =
+                    FDL_MAX(plan->largest, (size_t)(fdl_seek_end(point) - fdl_seek_byte(before)));
+            before = point;
+        }
+    }
+    sound &= (size_t)fdl_seek_end(before) <= file_size;
+    return sound ? FDL_OK : fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
+}

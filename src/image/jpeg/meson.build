@@ -1,0 +1,8 @@
+sources += files(
+  'blocks.c',
+  'codes.c',
+  'header.c',
+  'index.c',
+  'kernels.c',
+  'planes.c',
+)

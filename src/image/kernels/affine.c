@@ -1,0 +1,98 @@
+#include "image/kernels/affine.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "image/kernels/framing.h"
+#include "image/kernels/series.h"
+
+fdl_affine fdl_affine_of(const fdl_pose *pose)
+{
+    const double sine = pose->scale * fdl_sine(pose->degrees);
+    const double cosine = pose->scale * fdl_cosine(pose->degrees);
+    fdl_affine map = {{cosine + sine * pose->shear.y, sine - cosine * pose->shear.y}};
+    map.down =
+        (fdl_point){-sine - map.across.x * pose->shear.x, cosine - map.across.y * pose->shear.x};
+    const fdl_point centre = fdl_affine_apply(&map, pose->centre);
+    map.origin = (fdl_point){pose->centre.x - centre.x + pose->shift.x,
+                             pose->centre.y - centre.y + pose->shift.y};
+    return map;
+}
+
+static fdl_affine inverse_of(const fdl_affine *map)
+{
+    const double area = map->across.x * map->down.y - map->across.y * map->down.x;
+    fdl_affine inverse = {{map->down.y / area, -map->across.y / area},
+                          {-map->down.x / area, map->across.x / area}};
+    inverse.origin = fdl_affine_apply(&inverse, (fdl_point){-map->origin.x, -map->origin.y});
+    return inverse;
+}
+
+/* A copy with one pixel of `fill` above and to the left, and two below and to the right. Every
+ * point that is moved to within one pixel of the image then lies among four. */
+static bool surround(const fdl_canvas *canvas, const uint8_t *fill, fdl_view *copy)
+{
+    const fdl_view *image = &canvas->view;
+    const size_t size = (size_t)image->channels * (size_t)image->depth;
+    *copy = *image;
+    copy->width += 3;
+    copy->height += 3;
+    copy->stride = (ptrdiff_t)fdl_view_row_size(copy);
+    copy->pixels =
+        fdl_arena_alloc(canvas->scratch, (size_t)(copy->stride * copy->height) + FDL_PROBE_SLACK);
+    if (!copy->pixels)
+        return false;
+    fdl_repeat_pixel(fill, size, (size_t)copy->width + 1, copy->pixels);
+    for (int y = 0; y < image->height; y++) {
+        uint8_t *row = fdl_view_row(copy, y + 1) + size;
+        memcpy(row, fdl_view_row(image, y), (size_t)image->stride);
+        memcpy(row + image->stride, copy->pixels, 3 * size);
+    }
+    fdl_repeat_pixel(fill, size, 2 * (size_t)copy->width, fdl_view_row(copy, image->height + 1));
+    return true;
+}
+
+static bool is_whole(fdl_point point)
+{
+    return point.x == floor(point.x) && point.y == floor(point.y);
+}
+
+bool fdl_affine_warp(const fdl_canvas *canvas, const fdl_affine *map, bool bilinear,
+                     const uint8_t *fill)
+{
+    const fdl_view *to = &canvas->view;
+    const size_t size = (size_t)to->channels * (size_t)to->depth;
+    fdl_view from;
+    if (!surround(canvas, fill, &from))
+        return false;
+
+    fdl_affine back = inverse_of(map); /* from a pixel's number to a place on a ray */
+    back.origin = fdl_affine_apply(&back, (fdl_point){0.5, 0.5});
+    back.origin = (fdl_point){back.origin.x + 0.5, back.origin.y + 0.5};
+    bilinear &= !is_whole(back.across) || !is_whole(back.down) || !is_whole(back.origin);
+    const double rounding = bilinear ? 0 : 0.5;
+    fdl_ray ray = {
+        .step_x = (float)back.across.x,
+        .step_y = (float)back.across.y,
+        .last_x = (float)(to->width + 1),
+        .last_y = (float)(to->height + 1),
+        .pitch = from.width,
+    };
+    fdl_probes probes;
+    for (int y = 0; y < to->height; y++) {
+        for (int x = 0; x < to->width; x += FDL_PROBES) {
+            const int count = FDL_MIN(to->width - x, FDL_PROBES);
+            const fdl_point start = fdl_affine_apply(&back, (fdl_point){x, y});
+            ray.x = (float)(start.x + rounding);
+            ray.y = (float)(start.y + rounding);
+            canvas->kernels->aim(&ray, count, &probes);
+            uint8_t *target = fdl_view_row(to, y) + (size_t)x * size;
+            if (bilinear)
+                canvas->kernels->interpolate(&from, &probes, count, target);
+            else
+                fdl_pick_pixels(from.pixels, probes.pixels, count, size, fill, target);
+        }
+    }
+    return true;
+}

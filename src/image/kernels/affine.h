@@ -1,0 +1,39 @@
+/* Rotating, shearing, scaling and shifting an image within its own frame. */
+#ifndef FDL_IMAGE_KERNELS_AFFINE_H
+#define FDL_IMAGE_KERNELS_AFFINE_H
+
+#include "image/kernels/canvas.h"
+
+/* An image spans from (0, 0) to (width, height), so pixels have their centres at halves. */
+typedef struct fdl_point {
+    double x, y;
+} fdl_point;
+
+/* Where a step across, a step down and the origin go. */
+typedef struct fdl_affine {
+    fdl_point across, down, origin;
+} fdl_affine;
+
+static inline fdl_point fdl_affine_apply(const fdl_affine *map, fdl_point point)
+{
+    return (fdl_point){map->across.x * point.x + map->down.x * point.y + map->origin.x,
+                       map->across.y * point.x + map->down.y * point.y + map->origin.y};
+}
+
+/* The parts of a map, in the order in which they act. */
+typedef struct fdl_pose {
+    fdl_point centre; /* which only the shift moves */
+    fdl_point shear;  /* slopes, which take lower pixels left, and right ones up */
+    double degrees;   /* clockwise */
+    double scale;
+    fdl_point shift;
+} fdl_pose;
+
+fdl_affine fdl_affine_of(const fdl_pose *pose);
+
+/* Moves the canvas by `map`, with the pixel `fill` all around it. Bilinear takes 8 or 16 bits, and
+ * nearest any type. False when out of memory. */
+bool fdl_affine_warp(const fdl_canvas *canvas, const fdl_affine *map, bool bilinear,
+                     const uint8_t *fill);
+
+#endif

@@ -1,0 +1,68 @@
+/* The table of augmentation's inner loops. Every instruction set gives the same bytes as plain C.
+ */
+#ifndef FDL_IMAGE_KERNELS_AUGMENT_KERNELS_H
+#define FDL_IMAGE_KERNELS_AUGMENT_KERNELS_H
+
+#include <feedline/tensor.h>
+
+#include "core/cpu.h"
+#include "image/view.h"
+
+#define FDL_HUE_BITS 12 /* of the fraction of a sixth of the circle */
+#define FDL_WEIGHT_BITS 14
+#define FDL_PROBES 256
+#define FDL_PROBE_SLACK 8 /* the bytes past its last pixel that an image is read */
+
+/* A line through an image, on which the centre of pixel (0, 0) is at (0, 0). */
+typedef struct fdl_ray {
+    float x, y, step_x, step_y;
+    float last_x, last_y; /* points are moved inside these and 0 */
+    int32_t pitch;        /* pixels from one row to the next */
+} fdl_ray;
+
+/* Points of an image, each among four pixels. */
+typedef struct fdl_probes {
+    int32_t pixels[FDL_PROBES];                    /* the number of the upper left one */
+    uint32_t upper[FDL_PROBES], lower[FDL_PROBES]; /* weights; the left one's is the low half */
+} fdl_probes;
+
+typedef struct fdl_augment_kernels {
+    /* Moves `count` levels away from `pivot` by a factor. */
+    void (*stretch)(uint8_t *levels, size_t count, float pivot, float factor);
+
+    /* These take `count` RGB pixels. `turn` is less than a circle. */
+    uint64_t (*sum_greys)(const uint8_t *pixels, size_t count);
+    void (*saturate)(uint8_t *pixels, size_t count, float factor);
+    void (*turn_hue)(uint8_t *pixels, size_t count, int32_t turn);
+
+    /* Moves `count` levels away from the mean of those around them, which lie `step` and `stride`
+     * bytes away. */
+    void (*sharpen)(const uint8_t *from, ptrdiff_t step, ptrdiff_t stride, size_t count,
+                    float factor, uint8_t *to);
+
+    /* Between values of either depth and floats, which are in range. */
+    void (*widen)(const uint8_t *from, int depth, size_t count, float *to);
+    void (*narrow)(const float *from, int depth, size_t count, uint8_t *to);
+
+    /* Weighs `rows[0]`, and then `rows[-i]` and `rows[i]` alike. */
+    void (*convolve)(const float *const *rows, const float *weights, int radius, size_t count,
+                     float *to);
+
+    /* Finds the ray's first `count` points. */
+    void (*aim)(const fdl_ray *ray, int count, fdl_probes *probes);
+
+    /* Gives a pixel for each. */
+    void (*interpolate)(const fdl_view *from, const fdl_probes *probes, int count, uint8_t *to);
+
+    /* Gives `share` of each element of `a` and the rest of `b`'s, in uint8 or a float of up to 32
+     * bits. */
+    void (*blend)(fdl_dtype dtype, const void *a, const void *b, float share, size_t count,
+                  void *to);
+} fdl_augment_kernels;
+
+/* The fastest table that uses nothing above `isa`. It lives as long as the program. */
+const fdl_augment_kernels *fdl_augment_kernels_for(fdl_isa isa);
+
+extern const fdl_augment_kernels fdl_augment_kernels_c, fdl_augment_kernels_avx2;
+
+#endif

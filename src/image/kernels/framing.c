@@ -1,0 +1,88 @@
+#include "image/kernels/framing.h"
+
+#include <string.h>
+
+#include "core/base.h"
+
+int fdl_border_fold(fdl_border border, int place, int length)
+{
+    if (place >= 0 && place < length)
+        return place;
+    if (border == FDL_CONSTANT)
+        return -1;
+    if (border == FDL_EDGE || length == 1)
+        return FDL_CLAMP(place, 0, length - 1);
+    const int repeats_edge = border == FDL_SYMMETRIC, period = 2 * (length - 1 + repeats_edge);
+    place = (place % period + period) % period;
+    return place < length ? place : period - repeats_edge - place;
+}
+
+static inline void pick(const uint8_t *from, const int32_t *places, size_t count, size_t size,
+                        const uint8_t *fill, uint8_t *to)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * size, places[i] < 0 ? fill : from + (size_t)places[i] * size, size);
+}
+
+void fdl_pick_pixels(const uint8_t *from, const int32_t *places, int count, size_t pixel_size,
+                     const uint8_t *fill, uint8_t *to)
+{
+    /* A constant size turns each copy into a move or two. */
+    switch (pixel_size) {
+    case 1:
+        pick(from, places, (size_t)count, 1, fill, to);
+        break;
+    case 2:
+        pick(from, places, (size_t)count, 2, fill, to);
+        break;
+    case 3:
+        pick(from, places, (size_t)count, 3, fill, to);
+        break;
+    default:
+        pick(from, places, (size_t)count, pixel_size, fill, to);
+    }
+}
+
+/* The input under the centre of an output. */
+static int nearest(int output, int outputs, int inputs)
+{
+    return inputs == outputs ? output : (int)((2 * (int64_t)output + 1) * inputs / outputs / 2);
+}
+
+bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *fill,
+               const fdl_view *to, fdl_arena *scratch)
+{
+    const fdl_rect shown = framing->shown;
+    int32_t *columns = fdl_arena_alloc(scratch, (size_t)to->width * sizeof *columns);
+    if (!columns)
+        return false;
+    for (int x = 0; x < to->width; x++) {
+        const int place =
+            nearest(framing->mirrored ? to->width - 1 - x : x, to->width, shown.width);
+        const int column = fdl_border_fold(framing->border, shown.x + place, from->width);
+        columns[x] = from->mirrored && column >= 0 ? from->width - 1 - column : column;
+    }
+
+    const size_t size = (size_t)from->channels * (size_t)from->depth;
+    for (int y = 0, previous = 0; y < to->height; y++) {
+        const int place = shown.y + nearest(y, to->height, shown.height);
+        const int row = fdl_border_fold(framing->border, place, from->height);
+        uint8_t *target = fdl_view_row(to, y);
+        if (y > 0 && row == previous)
+            memcpy(target, target - to->stride, fdl_view_row_size(to));
+        else if (row >= 0)
+            fdl_pick_pixels(fdl_view_row(from, row), columns, to->width, size, fill, target);
+        else
+            fdl_repeat_pixel(fill, size, (size_t)to->width, target);
+        previous = row;
+    }
+    return true;
+}
+
+void fdl_repeat_pixel(const uint8_t *pixel, size_t pixel_size, size_t count, uint8_t *to)
+{
+    const size_t size = pixel_size * count;
+    memcpy(to, pixel, FDL_MIN(pixel_size, size));
+    for (size_t done = pixel_size; done < size; done *= 2)
+        memcpy(to + done, to, FDL_MIN(done, size - done));
+}

@@ -1,0 +1,38 @@
+/* Cropping, padding, mirroring and scaling by picking pixels, which may be of any size and type. */
+#ifndef FDL_IMAGE_KERNELS_FRAMING_H
+#define FDL_IMAGE_KERNELS_FRAMING_H
+
+#include "core/arena.h"
+#include "image/view.h"
+
+/* What lies beyond an image whose row is 1 2 3. */
+typedef enum fdl_border {
+    FDL_CONSTANT,
+    FDL_EDGE,      /* 3 3 */
+    FDL_REFLECT,   /* 2 1 */
+    FDL_SYMMETRIC, /* 3 2 */
+} fdl_border;
+
+/* How a result is made of an image. */
+typedef struct fdl_framing {
+    fdl_rect shown; /* which may leave the image */
+    int width, height;
+    bool mirrored;
+    fdl_border border;
+} fdl_framing;
+
+/* The place inside `length` that shows at `place`; -1 where the constant does. */
+int fdl_border_fold(fdl_border border, int place, int length);
+
+/* `to` has the framing's size, and `fill` is the constant pixel. Only `from` may be mirrored. False
+ * when out of memory. */
+bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *fill,
+               const fdl_view *to, fdl_arena *scratch);
+
+/* Copies the pixels that `places` number, and `fill` for -1. */
+void fdl_pick_pixels(const uint8_t *from, const int32_t *places, int count, size_t pixel_size,
+                     const uint8_t *fill, uint8_t *to);
+
+void fdl_repeat_pixel(const uint8_t *pixel, size_t pixel_size, size_t count, uint8_t *to);
+
+#endif

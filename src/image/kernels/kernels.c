@@ -1,0 +1,40 @@
+#include "image/kernels/kernels.h"
+
+#include "image/kernels/versions.h"
+
+static const fdl_kernels plain = {
+    .rows_to_columns = fdl_rows_to_columns_c,
+    .filter_columns = fdl_filter_columns_c,
+    .columns_to_rows = fdl_columns_to_rows_c,
+    .filter_rows = fdl_filter_rows_c,
+    .copy_mirrored = fdl_copy_mirrored_c,
+    .normalize = fdl_normalize_c,
+    .run_strands = fdl_run_strands_c,
+    .inverse_dct = fdl_inverse_dct_c,
+    .upsample = fdl_upsample_c,
+    .ycc_to_rgb = fdl_ycc_to_rgb_c,
+};
+
+#ifdef __x86_64__
+static const fdl_kernels avx2 = {
+    .rows_to_columns = fdl_rows_to_columns_avx2,
+    .filter_columns = fdl_filter_columns_avx2,
+    .columns_to_rows = fdl_columns_to_rows_avx2,
+    .filter_rows = fdl_filter_rows_avx2,
+    .copy_mirrored = fdl_copy_mirrored_avx2,
+    .normalize = fdl_normalize_avx2,
+    .run_strands = fdl_run_strands_avx2,
+    .inverse_dct = fdl_inverse_dct_avx2,
+    .upsample = fdl_upsample_avx2,
+    .ycc_to_rgb = fdl_ycc_to_rgb_avx2,
+};
+#endif
+
+const fdl_kernels *fdl_kernels_for(fdl_isa isa)
+{
+#ifdef __x86_64__
+    if (isa >= FDL_ISA_AVX2)
+        return &avx2;
+#endif
+    return &plain;
+}

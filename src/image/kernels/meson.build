@@ -1,0 +1,17 @@
+sources += files(
+  'affine.c',
+  'augment_kernels.c',
+  'blur.c',
+  'colour.c',
+  'framing.c',
+  'kernels.c',
+  'pixels.c',
+  'resize.c',
+  'resize_kernels.c',
+  'resize_precise.c',
+  'series.c',
+  'taps.c',
+)
+if host_machine.cpu_family() == 'x86_64'
+  subdir('x86')
+endif

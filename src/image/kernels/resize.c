@@ -1,0 +1,125 @@
+/* Two passes, always in this order: across, a strip of rows at a time, and then down. The rows
+ * between the passes live in a ring just tall enough for one window, so they stay in the cache. */
+#include "image/kernels/resize.h"
+
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "image/kernels/pixels.h"
+#include "image/kernels/resize_precise.h"
+#include "image/kernels/taps.h"
+
+typedef struct passes {
+    const fdl_kernels *kernels;
+    fdl_taps across, down;
+    fdl_strip_column *columns, *filtered; /* a strip, before and after the pass across */
+    int16_t *ring;
+    size_t ring_stride, ring_rows; /* the rows are a power of two */
+    const int16_t **window;        /* the ring's rows that one output row is made from */
+} passes;
+
+static fdl_axis axis_across(const fdl_resize *resize)
+{
+    const fdl_axis_span wanted = {resize->region.x, resize->region.width};
+    return (fdl_axis){resize->filter, resize->from_width, resize->to_width, wanted};
+}
+
+static fdl_axis axis_down(const fdl_resize *resize)
+{
+    const fdl_axis_span wanted = {resize->region.y, resize->region.height};
+    return (fdl_axis){resize->filter, resize->from_height, resize->to_height, wanted};
+}
+
+fdl_rect fdl_resize_source(const fdl_resize *resize)
+{
+    const fdl_axis across = axis_across(resize), down = axis_down(resize);
+    const fdl_axis_span columns = fdl_axis_source(&across), rows = fdl_axis_source(&down);
+    return (fdl_rect){columns.first, rows.first, columns.count, rows.count};
+}
+
+static bool allocate_buffers(passes *run, const fdl_view *from, const fdl_view *to,
+                             fdl_arena *scratch)
+{
+    const size_t length = fdl_view_row_size(to), window_rows = (size_t)run->down.count;
+    run->ring_stride = FDL_ROUND_UP(length, FDL_STRIP_ROWS);
+    run->ring_rows = FDL_STRIP_ROWS;
+    while (run->ring_rows < window_rows + FDL_STRIP_ROWS - 1)
+        run->ring_rows *= 2;
+    run->columns = fdl_arena_alloc(scratch, fdl_view_row_size(from) * sizeof *run->columns);
+    run->filtered = fdl_arena_alloc(scratch, run->ring_stride * sizeof *run->filtered);
+    run->ring = fdl_arena_alloc(scratch, run->ring_rows * run->ring_stride * sizeof *run->ring);
+    run->window = fdl_arena_alloc(scratch, window_rows * sizeof *run->window);
+    if (!run->columns || !run->filtered || !run->ring || !run->window)
+        return false;
+    memset(run->filtered + length, 0, (run->ring_stride - length) * sizeof *run->filtered);
+    return true;
+}
+
+static int16_t *ring_row(const passes *run, int y)
+{
+    return run->ring + ((size_t)y & (run->ring_rows - 1)) * run->ring_stride;
+}
+
+static void filter_strip(const passes *run, const fdl_view *from, int top)
+{
+    const uint8_t *rows[FDL_STRIP_ROWS];
+    for (int i = 0; i < FDL_STRIP_ROWS; i++)
+        rows[i] = fdl_view_row(from, FDL_MIN(top + i, from->height - 1));
+    run->kernels->rows_to_columns(rows, fdl_view_row_size(from), run->columns);
+    run->kernels->filter_columns(&run->across, from->channels, run->columns, run->filtered);
+    run->kernels->columns_to_rows(run->filtered, run->ring_stride, ring_row(run, top),
+                                  run->ring_stride);
+}
+
+static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *to,
+                             fdl_arena *scratch)
+{
+    if (!allocate_buffers(run, from, to, scratch))
+        return false;
+    int strip = 0; /* the first that is not in the ring yet */
+    for (int y = 0; y < to->height; y++) {
+        const int first = run->down.starts[y], last = first + run->down.count - 1;
+        strip = FDL_MAX(strip, first / FDL_STRIP_ROWS);
+        for (; strip <= last / FDL_STRIP_ROWS; strip++)
+            filter_strip(run, from, strip * FDL_STRIP_ROWS);
+        for (int tap = 0; tap < run->down.count; tap++)
+            run->window[tap] = ring_row(run, first + tap);
+        run->kernels->filter_rows(&run->down, y, run->window, fdl_view_row_size(to),
+                                  fdl_view_row(to, y));
+    }
+    return true;
+}
+
+bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scratch,
+                             fdl_resize_taps *taps)
+{
+    const fdl_axis across = axis_across(resize), down = axis_down(resize);
+    const bool quick = resize->quick || resize->filter == FDL_NEAREST;
+    const fdl_arithmetic least = depth == 2 ? FDL_PRECISE : quick ? FDL_QUICK : FDL_EXACT;
+    const fdl_arithmetic arithmetic =
+        FDL_MAX(least, FDL_MAX(fdl_axis_arithmetic(&across), fdl_axis_arithmetic(&down)));
+    return fdl_taps_compute(&across, arithmetic, scratch, &taps->across) &&
+           fdl_taps_compute(&down, arithmetic, scratch, &taps->down);
+}
+
+fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
+                          const fdl_view *from, const fdl_view *to, fdl_arena *scratch,
+                          fdl_error *error)
+{
+    if (resize->from_width == resize->to_width && resize->from_height == resize->to_height) {
+        fdl_pixels_copy(kernels, from, to);
+        return FDL_OK;
+    }
+    fdl_resize_taps taps;
+    if (!fdl_resize_taps_compute(resize, from->depth, scratch, &taps))
+        return fdl_fail_memory(error);
+    passes run = {kernels, taps.across, taps.down};
+    if (from->mirrored)
+        fdl_taps_mirror(&run.across, from->width);
+
+    const bool done = taps.down.arithmetic == FDL_PRECISE
+                          ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
+                          : resize_by_strips(&run, from, to, scratch);
+    return done ? FDL_OK : fdl_fail_memory(error);
+}

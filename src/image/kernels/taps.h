@@ -1,0 +1,60 @@
+/* Which inputs each output of a resize is made from, and by what weights, along one axis. */
+#ifndef FDL_IMAGE_KERNELS_TAPS_H
+#define FDL_IMAGE_KERNELS_TAPS_H
+
+#include "core/arena.h"
+#include "image/kernels/resize.h"
+
+/* How a resize calculates. Each is the number of fraction bits in its weights. */
+typedef enum fdl_arithmetic {
+    FDL_QUICK = 14,   /* in 16-bit lanes, with a fraction kept between the passes */
+    FDL_EXACT = 22,   /* Pillow's: in 32 bits, and each pass rounds to a level */
+    FDL_PRECISE = 30, /* in 64 bits, by fdl_resize_precise() and not the kernels */
+} fdl_arithmetic;
+
+typedef struct fdl_axis_span {
+    int first, count;
+} fdl_axis_span;
+
+typedef struct fdl_axis {
+    fdl_filter filter;
+    int from, to;         /* the full lengths */
+    fdl_axis_span wanted; /* of the outputs */
+} fdl_axis;
+
+typedef struct fdl_taps {
+    int outputs;
+    int count; /* for each output; shorter windows are filled up with zero weights */
+    fdl_arithmetic arithmetic;
+    int *starts;      /* each output's first input, counted within fdl_axis_source() */
+    int32_t *weights; /* `count` for each output */
+} fdl_taps;
+
+/* The inputs that the wanted outputs are made from. */
+fdl_axis_span fdl_axis_source(const fdl_axis *axis);
+
+/* The quickest that is good enough for bytes along this axis. */
+fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis);
+
+/* False when out of memory. */
+bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena *scratch,
+                      fdl_taps *taps);
+
+/* Those of a whole resize of pixels of this depth. */
+typedef struct fdl_resize_taps {
+    fdl_taps across, down;
+} fdl_resize_taps;
+
+/* False when out of memory. */
+bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scratch,
+                             fdl_resize_taps *taps);
+
+/* Makes the taps fit a source of `inputs` that is stored backwards. */
+void fdl_taps_mirror(fdl_taps *taps, int inputs);
+
+static inline const int32_t *fdl_taps_weights(const fdl_taps *taps, int output)
+{
+    return taps->weights + (size_t)output * (size_t)taps->count;
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* The functions behind the kernel table. A vector version hands shapes that it does not cover to
+ * the plain one. */
+#ifndef FDL_IMAGE_KERNELS_VERSIONS_H
+#define FDL_IMAGE_KERNELS_VERSIONS_H
+
+#include "image/kernels/kernels.h"
+#include "image/kernels/pixels.h"
+#include "image/kernels/taps.h"
+
+#define FDL_DECLARE_KERNELS(isa)                                                                  \
+    void fdl_rows_to_columns_##isa(const uint8_t *const *rows, size_t length,                     \
+                                   fdl_strip_column *columns);                                    \
+    void fdl_filter_columns_##isa(const fdl_taps *taps, int channels,                             \
+                                  const fdl_strip_column *from, fdl_strip_column *to);            \
+    void fdl_columns_to_rows_##isa(const fdl_strip_column *columns, size_t length, int16_t *rows, \
+                                   size_t stride);                                                \
+    void fdl_filter_rows_##isa(const fdl_taps *taps, int output, const int16_t *const *rows,      \
+                               size_t length, uint8_t *to);                                       \
+    int fdl_run_strands_##isa(struct fdl_strands *strands);                                       \
+    void fdl_inverse_dct_##isa(int16_t *coefficients, size_t count, const int16_t *steps,         \
+                               uint8_t *to, size_t stride);                                       \
+    void fdl_upsample_##isa(const uint8_t *near, const uint8_t *far, size_t count, bool tall,     \
+                            uint8_t *to);                                                         \
+    void fdl_ycc_to_rgb_##isa(const uint8_t *luma, const uint8_t *blue, const uint8_t *red,       \
+                              size_t count, uint8_t *to);                                         \
+    void fdl_copy_mirrored_##isa(const fdl_view *from, const fdl_view *to);                       \
+    void fdl_normalize_##isa(const fdl_normalize *normalize, const fdl_view *from, void *to)
+
+FDL_DECLARE_KERNELS(c);
+FDL_DECLARE_KERNELS(avx2);
+
+#endif

@@ -1,0 +1,74 @@
+/* What the AVX2 kernels share. They are compiled by attribute, not by flag, so that nothing else in
+ * the library can pick up their instructions. */
+#ifndef FDL_IMAGE_KERNELS_X86_AVX2_H
+#define FDL_IMAGE_KERNELS_X86_AVX2_H
+
+#include <feedline/tensor.h>
+#include <immintrin.h>
+#include <stdbool.h>
+
+#define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe")))
+
+/* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
+#define FDL_AVX2_INLINE FDL_AVX2 __attribute__((always_inline)) static inline
+
+/* An output this large will have left the cache before it is read. Stores that bypass the cache
+ * spare reading it first, and leave the next image's working memory in place. */
+#define FDL_STREAMED_VALUES (32 << 10)
+
+/* 16 bytes from each address, at any alignment. */
+FDL_AVX2_INLINE __m256i fdl_load_lanes(const void *low, const void *high)
+{
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128(low)),
+                                   _mm_loadu_si128(high), 1);
+}
+
+/* Transposes the 8 x 8 values in the low lanes, and likewise those in the high lanes. */
+FDL_AVX2_INLINE void fdl_transpose(__m256i block[8])
+{
+    __m256i pairs[8], quads[8];
+    for (size_t i = 0; i < 4; i++) {
+        pairs[i] = _mm256_unpacklo_epi16(block[2 * i], block[2 * i + 1]);
+        pairs[i + 4] = _mm256_unpackhi_epi16(block[2 * i], block[2 * i + 1]);
+    }
+    for (size_t i = 0; i < 4; i++) {
+        quads[i] = _mm256_unpacklo_epi32(pairs[2 * i], pairs[2 * i + 1]);
+        quads[i + 4] = _mm256_unpackhi_epi32(pairs[2 * i], pairs[2 * i + 1]);
+    }
+    static const size_t first_of_two[] = {0, 4, 2, 6};
+    for (size_t i = 0; i < 4; i++) {
+        block[first_of_two[i]] = _mm256_unpacklo_epi64(quads[2 * i], quads[2 * i + 1]);
+        block[first_of_two[i] + 1] = _mm256_unpackhi_epi64(quads[2 * i], quads[2 * i + 1]);
+    }
+}
+
+FDL_AVX2_INLINE __m128i fdl_to_bfloat16s(__m256 values)
+{
+    const __m256i bits = _mm256_castps_si256(values);
+    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    const __m256i half = _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff));
+    const __m256i rounded = _mm256_srli_epi32(_mm256_add_epi32(bits, half), 16);
+    return _mm_packus_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
+}
+
+/* As float32, float16 or bfloat16. A streamed store bypasses the cache, and must be aligned. */
+FDL_AVX2_INLINE void fdl_store_floats(__m256 values, fdl_dtype dtype, bool streamed, void *to,
+                                      size_t index)
+{
+    if (dtype == FDL_FLOAT32 && streamed) {
+        _mm256_stream_ps((float *)to + index, values);
+    } else if (dtype == FDL_FLOAT32) {
+        _mm256_storeu_ps((float *)to + index, values);
+    } else {
+        const __m128i halves = dtype == FDL_FLOAT16
+                                   ? _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)
+                                   : fdl_to_bfloat16s(values);
+        void *place = (uint16_t *)to + index;
+        if (streamed)
+            _mm_stream_si128(place, halves);
+        else
+            _mm_storeu_si128(place, halves);
+    }
+}
+
+#endif

@@ -1,0 +1,6 @@
+sources += files(
+  'augment_avx2.c',
+  'pixels_avx2.c',
+  'resize_avx2.c',
+  'seek_avx2.c',
+)

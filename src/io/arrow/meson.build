@@ -1,1 +1,0 @@
-sources += files('columns.c', 'schema.c', 'stream.c', 'value.c')

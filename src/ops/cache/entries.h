@@ -1,0 +1,38 @@
+/* What a cache keeps of its samples, and the count of their bytes. Safe from any thread. */
+#ifndef FDL_OPS_CACHE_ENTRIES_H
+#define FDL_OPS_CACHE_ENTRIES_H
+
+#include "core/value.h"
+#include "device/image/store.h"
+#include "ops/cache/index.h"
+
+/* The large value of a sample, which records may share, and which may lie on the device. */
+typedef struct fdl_cached_image {
+    uint64_t hash[2];  /* if it may be shared */
+    fdl_tensor tensor; /* if it is resident, with no data, or only a file's header and annexes */
+    fdl_resident resident;
+} fdl_cached_image;
+
+typedef struct fdl_cached_record {
+    fdl_cached_image *image; /* NULL if the cache has no such column */
+    fdl_tensor values[];     /* of the other columns */
+} fdl_cached_record;
+
+typedef struct fdl_cache_entries {
+    /* These never change. */
+    size_t limit;
+    const int *columns; /* the ids of those in `values` */
+    int column_count;
+    int image, key;         /* column ids, or -1 */
+    fdl_image_store *store; /* for the images, or NULL */
+    bool of_files; /* those in the store are JPEGs; any without a seek index stay on the host */
+    atomic_int_fast64_t *bytes;     /* that count against `limit` */
+    atomic_int_fast64_t *host_room; /* what is left for the files that stay on the host */
+    fdl_cache_index *by_record, *by_key;
+} fdl_cache_entries;
+
+/* Keeps a sample's values, by column id, unless the record is there. NULL if there is no room. */
+fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64_t record,
+                                         const fdl_value *values);
+
+#endif

@@ -1,0 +1,5 @@
+sources += files(
+  'cache.c',
+  'entries.c',
+  'index.c',
+)

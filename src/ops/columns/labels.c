@@ -1,0 +1,422 @@
+#include "ops/columns/labels.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unicase.h>
+#include <uninorm.h>
+#include <unistr.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/suggest.h"
+#include "io/paths.h"
+#include "formats/text/cell.h"
+#include "formats/text/lines.h"
+#include "ops/sources/files/source.h"
+
+#define QUOTES "'\""
+#define GAPS ", \n"
+
+enum {
+    USUAL_NAME = 256,
+    MAX_SUGGESTED = 2000, /* a run that skips bad samples may meet many unknown labels */
+};
+
+fdl_string fdl_element_text(const fdl_tensor *tensor, int64_t index, fdl_number_text *digits)
+{
+    if (fdl_dtype_is_string(tensor->dtype))
+        return ((const fdl_string *)tensor->data)[index];
+    const double number = fdl_tensor_number(tensor, index);
+    char *text = digits->text;
+    if (tensor->dtype == FDL_INT64)
+        snprintf(text, sizeof digits->text, "%" PRId64, ((const int64_t *)tensor->data)[index]);
+    else if (tensor->dtype == FDL_UINT64)
+        snprintf(text, sizeof digits->text, "%" PRIu64, ((const uint64_t *)tensor->data)[index]);
+    else if (tensor->dtype == FDL_BOOL)
+        snprintf(text, sizeof digits->text, "%s", number != 0 ? "true" : "false");
+    else
+        *digits = isnan(number) ? (fdl_number_text){""} : fdl_format_float(number + 0);
+    return (fdl_string){text, strlen(text)};
+}
+
+static fdl_string next_element(fdl_label_walk *walk)
+{
+    const fdl_column *column = walk->column;
+    const int64_t index = walk->taken++;
+    const double number = column->classes ? fdl_tensor_number(&walk->tensor, index) : -1;
+    if (!column->classes || !(number >= 0 && number < (double)column->class_count))
+        return fdl_element_text(&walk->tensor, index, &walk->digits);
+    const char *name = column->classes[(int64_t)number];
+    return (fdl_string){name, strlen(name)};
+}
+
+static fdl_string from_byte(fdl_string text, size_t start)
+{
+    start = FDL_MIN(start, text.size);
+    return (fdl_string){text.data + start, text.size - start};
+}
+
+/* How many bytes at its start are among these, or else are not. */
+static size_t span(fdl_string text, const char *bytes, bool among)
+{
+    size_t size = 0;
+    while (size < text.size && (text.data[size] && strchr(bytes, text.data[size])) == among)
+        size++;
+    return size;
+}
+
+/* As pandas and NumPy write one into a cell: ['a', 'b'] or [1 2], but not a label like [noise]. */
+static bool is_written_list(fdl_string text)
+{
+    if (text.size < 2 || text.data[0] != '[' || text.data[text.size - 1] != ']')
+        return false;
+    const fdl_string items = {text.data + 1, text.size - 2};
+    return span(items, QUOTES, true) > 0 || span(items, "0123456789-." GAPS, true) == items.size;
+}
+
+static fdl_string take_item(fdl_string *rest)
+{
+    fdl_string item = from_byte(*rest, span(*rest, GAPS, true));
+    const bool quoted = span(item, QUOTES, true) > 0;
+    const char *ends = !quoted ? GAPS : item.data[0] == '"' ? "\"" : "'";
+    item = from_byte(item, quoted);
+    const size_t size = span(item, ends, false);
+    *rest = from_byte(item, size + 1);
+    return (fdl_string){item.data, size};
+}
+
+static fdl_string take_until(fdl_string *rest, const char *separator)
+{
+    const size_t gap = separator ? strlen(separator) : 0;
+    const char *end = gap > 0 ? memmem(rest->data, rest->size, separator, gap) : NULL;
+    const fdl_string part = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *rest = from_byte(*rest, part.size + gap);
+    return part;
+}
+
+bool fdl_label_next(fdl_label_walk *walk, fdl_string *name)
+{
+    fdl_string *rest = &walk->rest;
+    for (name->size = 0; name->size == 0; *name = fdl_trim(*name)) {
+        if (rest->size == 0 && walk->taken == fdl_tensor_count(&walk->tensor))
+            return false;
+        if (rest->size == 0) {
+            *rest = next_element(walk);
+            walk->in_list = walk->separator && is_written_list(*rest);
+            *rest = walk->in_list ? (fdl_string){rest->data + 1, rest->size - 2} : *rest;
+        }
+        *name = walk->in_list ? take_item(rest) : take_until(rest, walk->separator);
+    }
+    return true;
+}
+
+/* An accent may be a character of its own, as macOS stores names. The result is NULL when out of
+ * memory, or lies in `room`, or else is the caller's to free. */
+static char *compose(fdl_string name, char room[USUAL_NAME], size_t *size)
+{
+    *size = USUAL_NAME;
+    return (char *)u8_normalize(UNINORM_NFC, (const uint8_t *)name.data, name.size, (uint8_t *)room,
+                                size);
+}
+
+fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, int64_t *number,
+                               fdl_error *error)
+{
+    const json_t *found = json_object_getn(classes->numbers, name.data, name.size);
+    if (!found) {
+        char room[USUAL_NAME], *composed = compose(name, room, &name.size);
+        if (!composed)
+            return fdl_fail_memory(error);
+        found = json_object_getn(classes->numbers, composed, name.size);
+        free(composed == room ? NULL : composed);
+    }
+    *number = found ? json_integer_value(found) : -1;
+    return FDL_OK;
+}
+
+fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name, int64_t *number,
+                                  fdl_error *error)
+{
+    FDL_TRY(fdl_class_list_find(classes, name, number, error));
+    if (*number >= 0)
+        return FDL_OK;
+    char shown[FDL_MOST_SHOWN + 1] = {0};
+    fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
+    for (int64_t i = 0; classes->count <= MAX_SUGGESTED && i < classes->count; i++)
+        fdl_suggestion_offer(&suggestion, classes->names[i]);
+    fdl_error_set(error, "the label '%s' is not among the classes", shown);
+    fdl_suggestion_append(&suggestion, error);
+    return FDL_ERROR_DATA;
+}
+
+/* Adds it unless it is there. Bytes that are not UTF-8 stay as they are. */
+static fdl_status add_class(fdl_class_list *classes, fdl_string name, fdl_error *error)
+{
+    int64_t number = -1;
+    FDL_TRY(fdl_class_list_find(classes, name, &number, error));
+    if (number >= 0)
+        return FDL_OK;
+    if (!classes->numbers)
+        classes->numbers = json_object();
+    char room[USUAL_NAME], *composed = room;
+    if (!u8_check((const uint8_t *)name.data, name.size))
+        name.data = composed = compose(name, room, &name.size);
+    const bool added =
+        composed && !json_object_setn_new_nocheck(classes->numbers, name.data, name.size,
+                                                  json_integer(classes->count++));
+    free(composed == room ? NULL : composed);
+    return added ? FDL_OK : fdl_fail_memory(error);
+}
+
+/* Jansson keeps the order in which they were added. */
+static fdl_status list_names(fdl_class_list *classes, fdl_arena *arena, fdl_error *error)
+{
+    classes->names = fdl_arena_zeroed(arena, (size_t)classes->count, sizeof *classes->names);
+    void *at = json_object_iter(classes->numbers);
+    for (int64_t i = 0; classes->names && at; at = json_object_iter_next(classes->numbers, at))
+        classes->names[i++] = json_object_iter_key(at);
+    return classes->names ? FDL_OK : fdl_fail_memory(error);
+}
+
+static fdl_status add_given(fdl_class_list *classes, fdl_string name, fdl_error *error)
+{
+    name = fdl_trim(name);
+    if (name.size == 0 || memchr(name.data, '\0', name.size))
+        return fdl_fail(error, FDL_ERROR_USAGE, "a name is blank, or is not text");
+    const int64_t before = classes->count;
+    FDL_TRY(add_class(classes, name, error));
+    if (classes->count > before)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_USAGE, "'%.*s' is listed twice", fdl_cell_shown(name),
+                    name.data);
+}
+
+/* Passing over a blank line would give all later classes other numbers than their lines'. */
+static fdl_status add_lines(fdl_class_list *classes, fdl_lines *lines, fdl_error *error)
+{
+    fdl_line line;
+    fdl_status status = FDL_OK;
+    while ((status = fdl_lines_next(lines, &line, error)) == FDL_OK) {
+        if (fdl_trim(line.text).size == 0)
+            continue;
+        if (line.number != classes->count + 1)
+            return fdl_fail(error, FDL_ERROR_USAGE, "line %" PRId64 " is blank; remove it",
+                            classes->count + 1);
+        status = u8_check((const uint8_t *)line.text.data, line.text.size)
+                     ? fdl_fail(error, FDL_ERROR_USAGE, "it is not UTF-8; save the file as that")
+                     : add_given(classes, line.text, error);
+        if (status != FDL_OK)
+            return fdl_fail_within(error, status, "line %" PRId64 ": ", line.number);
+    }
+    return status == FDL_END ? FDL_OK : status;
+}
+
+static fdl_status add_file(fdl_class_list *classes, const char *path, fdl_error *error)
+{
+    if (fdl_path_has_ending(path, (const char *const[]){".csv", ".tsv", ".json", ".jsonl", NULL}))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it must be a text file with one name on each line, not a table");
+    fdl_file file;
+    fdl_lines lines;
+    FDL_TRY(fdl_file_open(&file, path, error));
+    fdl_status status = fdl_lines_open(&lines, &file, NULL, error);
+    if (status == FDL_OK)
+        status = add_lines(classes, &lines, error);
+    fdl_lines_free(&lines);
+    fdl_file_close(&file);
+    return status;
+}
+
+static fdl_status add_folders(fdl_class_list *classes, const char *path, fdl_error *error)
+{
+    fdl_names folders = {0};
+    fdl_status status = fdl_folder_subfolders(path, NULL, NULL, &folders, error);
+    for (int64_t i = 0; status == FDL_OK && i < folders.count; i++) {
+        const char *name = fdl_names_at(&folders, i);
+        status = add_given(classes, (fdl_string){name, strlen(name)}, error);
+    }
+    fdl_names_free(&folders);
+    return status;
+}
+
+/* One text with no commas is a path, so a single class is given as a list. */
+fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
+                               fdl_error *error)
+{
+    struct stat info = {0};
+    const char *path = given->unsplit;
+    path = path && (stat(path, &info) == 0 || given->count == 1) ? path : NULL;
+    fdl_status status = !path                   ? FDL_OK
+                        : S_ISDIR(info.st_mode) ? add_folders(classes, path, error)
+                                                : add_file(classes, path, error);
+    for (int i = 0; !path && status == FDL_OK && i < given->count; i++)
+        status = add_given(classes, (fdl_string){given->texts[i], strlen(given->texts[i])}, error);
+    if (status == FDL_OK && classes->count == 0)
+        status = fdl_fail(error, FDL_ERROR_USAGE, "it names no classes");
+    if (status != FDL_OK)
+        return fdl_fail_within(error, status, "classes: %s%s", path ? path : "", path ? ": " : "");
+    return list_names(classes, arena, error);
+}
+
+fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error)
+{
+    for (int64_t i = 0; !fdl_dtype_is_string(dtype) && i < classes->count; i++) {
+        const fdl_string name = {classes->names[i], strlen(classes->names[i])};
+        int64_t element = 0;
+        if (fdl_cell_store(name, FDL_DECIMAL_PLAIN, dtype, &element, NULL) != FDL_OK)
+            continue;
+        fdl_number_text digits;
+        const char *typed = fdl_element_text(&(fdl_tensor){&element, dtype}, 0, &digits).data;
+        const json_t *known = json_object_get(classes->numbers, typed);
+        if (known && typed[0] && json_integer_value(known) != i)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "classes: '%s' and '%s' are one value in a column of %s; read it as "
+                            "text, with the source's `types`",
+                            classes->names[json_integer_value(known)], name.data,
+                            fdl_dtype_name(dtype));
+        if (!known && json_object_set_new_nocheck(classes->numbers, typed, json_integer(i)))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
+typedef struct gathering {
+    fdl_class_list *classes;
+    const char *name, *separator;
+    fdl_error *error;
+} gathering;
+
+/* A bad record is left for its turn. Only a source that reads files of records can peek at a list.
+ */
+static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
+{
+    const fdl_column *column = &op->schema.fields[id].column;
+    for (int64_t record = 0; record < op->length; record++) {
+        fdl_string element = {0}, name; /* the largest that there is */
+        fdl_label_walk walk = {
+            {&element, column->dtype, .ndim = column->ndim}, column, self->separator};
+        const fdl_status status =
+            column->ndim > 0
+                ? fdl_file_source_peek_tensor(op->state, record, id, &walk.tensor, self->error)
+                : op->descriptor.peek(op->state, record, id, &element, self->error);
+        if (status != FDL_OK && status != FDL_ERROR_DATA)
+            return status;
+        while (status == FDL_OK && fdl_label_next(&walk, &name)) {
+            if (!memchr(name.data, '\0', name.size))
+                FDL_TRY(add_class(self->classes, name, self->error));
+        }
+    }
+    return FDL_OK;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each join that the column has come through */
+static fdl_status gather(gathering *self, const fdl_operator *op, int id)
+{
+    /* A source that another reads through is not among the run's operators. */
+    const fdl_operator *writer =
+        op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
+    const fdl_descriptor *descriptor = &writer->descriptor;
+    const int position = fdl_schema_position(&writer->schema, id);
+    int found = 0;
+    for (int input = 0; writer->joined && input < writer->input_count; input++) {
+        if (writer->joined[input][position] < 0)
+            continue;
+        FDL_TRY(gather(self, writer->inputs[input], writer->joined[input][position]));
+        found++;
+    }
+    if (found > 0)
+        return FDL_OK;
+    const bool peeks = writer->schema.fields[id].column.ndim > 0
+                           ? descriptor->peek == fdl_file_source_peek
+                           : descriptor->peek != NULL;
+    if (descriptor->kind == FDL_SOURCE && peeks && writer->length > 0 && id != writer->index_column)
+        return gather_source(self, writer, id);
+    return fdl_fail(self->error, FDL_ERROR_USAGE,
+                    "column '%s' comes from %s, where it cannot be looked through ahead; give "
+                    "`classes`",
+                    self->name, descriptor->name);
+}
+
+static int compare_numerals(const void *a, const void *b)
+{
+    const char *left = *(const char *const *)a, *right = *(const char *const *)b;
+    const double x = fdl_strtod(left, NULL), y = fdl_strtod(right, NULL);
+    if (x != y)
+        return x < y ? -1 : 1;
+    return x < 0 ? strverscmp(right, left) : strverscmp(left, right); /* beyond 2^53 */
+}
+
+/* Such as those that a separator divides. */
+static bool are_ids(const fdl_class_list *classes)
+{
+    for (const char **name = classes->names; name < classes->names + classes->count; name++) {
+        if (fdl_cell_kind_of((fdl_string){*name, strlen(*name)}, FDL_DECIMAL_PLAIN) != FDL_CELL_INT)
+            return false;
+    }
+    return true;
+}
+
+fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int column,
+                                 const char *separator, fdl_error *error)
+{
+    const fdl_column *type = fdl_operator_column(op, column);
+    gathering self = {classes, type->name, separator, .error = error};
+    FDL_TRY(gather(&self, op, column));
+    if (classes->count == 0)
+        return fdl_fail(error, FDL_ERROR_DATA, "column '%s' has no labels", type->name);
+    FDL_TRY(list_names(classes, &op->arena, error));
+    const bool numbers = !type->classes && (!fdl_dtype_is_string(type->dtype) || are_ids(classes));
+    qsort(classes->names, (size_t)classes->count, sizeof *classes->names,
+          numbers ? compare_numerals : fdl_compare_texts);
+    for (int64_t i = 0; i < classes->count; i++)
+        json_integer_set(json_object_get(classes->numbers, classes->names[i]), i);
+    return FDL_OK;
+}
+
+/* Leaves a name of one letter alone, since 'a' and 'A' are classes of handwriting. */
+static fdl_status note_likeness(json_t *alike, const char *name, fdl_error *error)
+{
+    size_t size = strlen(name);
+    if (is_written_list((fdl_string){name, size}))
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the label %.*s looks like a list; give `separator: \",\"` if it is "
+                        "several labels, or `exact: true` if it is one",
+                        fdl_cell_shown((fdl_string){name, size}), name);
+    const uint8_t *letters = (const uint8_t *)name;
+    if (u8_check(letters, size) || u8_mbsnlen(letters, size) == 1)
+        return FDL_OK;
+    size -= name[size - 1] == '.';
+    char *folded = (char *)u8_casefold(letters, size, NULL, UNINORM_NFKC, NULL, &size);
+    if (!folded)
+        return fdl_fail_memory(error);
+    const char *other = json_string_value(json_object_getn(alike, folded, size));
+    const bool noted =
+        !other && !json_object_setn_new_nocheck(alike, folded, size, json_string(name));
+    free(folded);
+    if (other)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the labels '%s' and '%s' differ only in letter case, a full stop or the "
+                        "form of a letter; mend one, or give `exact: true` if they are two "
+                        "classes",
+                        other, name);
+    return noted ? FDL_OK : fdl_fail_memory(error);
+}
+
+fdl_status fdl_class_list_check_distinct(const fdl_class_list *classes, fdl_error *error)
+{
+    json_t *alike = json_object();
+    fdl_status status = FDL_OK;
+    for (int64_t i = 0; status == FDL_OK && i < classes->count; i++)
+        status = note_likeness(alike, classes->names[i], error);
+    json_decref(alike);
+    return status;
+}
+
+void fdl_class_list_free(fdl_class_list *classes)
+{
+    json_decref(classes->numbers);
+}

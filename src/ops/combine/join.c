@@ -1,0 +1,205 @@
+#include "ops/combine/join.h"
+
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/sample.h"
+#include "device/image/recipe.h"
+#include "ops/batch/axes.h"
+
+static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
+{
+    for (int i = 0; i < op->input_count; i++) {
+        const fdl_operator *input = op->inputs[i];
+        if (input->batched != op->batched)
+            return fdl_fail(error, FDL_ERROR_USAGE, "batch must be in all inputs or in none");
+        if (input->partitioned != op->partitioned)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "partition must be in all inputs, or after this");
+    }
+    op->joined = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *op->joined);
+    for (int i = 0; op->joined && i < op->input_count; i++) {
+        op->joined[i] = fdl_arena_alloc(&op->arena, most_columns * sizeof(int));
+        if (!op->joined[i])
+            return fdl_fail_memory(error);
+        memset(op->joined[i], -1, most_columns * sizeof(int));
+    }
+    return op->joined ? FDL_OK : fdl_fail_memory(error);
+}
+
+static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *error)
+{
+    int id = -1;
+    FDL_TRY(fdl_operator_declare(op, &field->column, &id, error));
+    op->schema.fields[id].planar = field->planar;
+    op->schema.fields[id].lengths = field->lengths;
+    op->schema.fields[id].on_device = field->on_device;
+    if (field->rendering)
+        fdl_field_defer(&op->schema.fields[id], field->rendering);
+    return FDL_OK;
+}
+
+/* One list of names may go on where the other ends. */
+static fdl_status merge_classes(fdl_column *merged, const fdl_column *other, int input,
+                                fdl_error *error)
+{
+    const int64_t shared =
+        merged->classes && other->classes ? FDL_MIN(merged->class_count, other->class_count) : 0;
+    for (int64_t label = 0; label < shared; label++) {
+        const char *a = merged->classes[label], *b = other->classes[label];
+        if (a[0] && b[0] && strcmp(a, b) != 0)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "in column '%s', %d means '%s' in one input, but '%s' in input %d; "
+                            "give all sources the same `classes`",
+                            merged->name, (int)label, a, b, input);
+    }
+    const bool unknown = merged->class_count == 0 || other->class_count == 0;
+    if (unknown || other->class_count > merged->class_count) {
+        merged->classes = unknown ? NULL : other->classes;
+        merged->class_count = unknown ? 0 : other->class_count;
+    }
+    return FDL_OK;
+}
+
+static bool render_alike(const fdl_rendering *a, const fdl_rendering *b)
+{
+    if (!a || !b)
+        return a == b;
+    bool alike =
+        a->dtype == b->dtype && a->channels == b->channels && a->scaling_count == b->scaling_count;
+    for (int c = 0; c < a->channels; c++)
+        alike &= a->normalize.scale[c] == b->normalize.scale[c] &&
+                 a->normalize.bias[c] == b->normalize.bias[c];
+    return alike;
+}
+
+/* An axis is a length if it is one in any input, or if the inputs fix it at different sizes. */
+static void merge_shapes(fdl_field *merged, const fdl_field *other)
+{
+    const fdl_length_axes ours = fdl_field_lengths(merged), theirs = fdl_field_lengths(other);
+    merged->lengths = (fdl_length_axes){FDL_MIN(ours.basis, theirs.basis), ours.axes | theirs.axes};
+    for (int i = 0; i < merged->column.ndim; i++) {
+        const int64_t a = merged->column.shape[i], b = other->column.shape[i];
+        if (a != b && a != FDL_VARIES && b != FDL_VARIES)
+            merged->lengths.axes |= 1U << i;
+        merged->column.shape[i] = a == b ? a : FDL_VARIES;
+    }
+}
+
+static fdl_status merge(fdl_field *merged, const fdl_field *other, int input, fdl_error *error)
+{
+    fdl_column *column = &merged->column;
+    if (other->column.dtype != column->dtype || other->column.ndim != column->ndim ||
+        other->planar != merged->planar)
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s in input 0, but %s in input %d",
+                        column->name, fdl_column_type_text(column).text,
+                        fdl_column_type_text(&other->column).text, input);
+    if (!render_alike(merged->rendering, other->rendering) || merged->on_device != other->on_device)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "column '%s' must be on the device in all inputs or in none, and be "
+                        "resized as often and normalised alike there",
+                        column->name);
+    merge_shapes(merged, other);
+    return merge_classes(column, &other->column, input, error);
+}
+
+static fdl_status fail_missing(const char *name, int input, fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "input %d has no column '%s'; give all inputs the same columns, with select or "
+                    "rename",
+                    input, name);
+}
+
+static fdl_status join_column(fdl_operator *op, fdl_field merged, fdl_error *error)
+{
+    for (int i = 0; i < op->input_count; i++) {
+        const fdl_schema *schema = &op->inputs[i]->schema;
+        const int id = op->joined[i][op->schema.count] =
+            fdl_schema_find(schema, merged.column.name);
+        if (id < 0)
+            return fail_missing(merged.column.name, i, error);
+        FDL_TRY(merge(&merged, &schema->fields[id], i, error));
+    }
+    return declare(op, &merged, error);
+}
+
+fdl_status fdl_join_alike(fdl_operator *op, const char *own, int *own_id, fdl_error *error)
+{
+    FDL_TRY(begin(op, (size_t)op->inputs[0]->schema.count + 1, error));
+    for (int i = 0; i < op->input_count; i++) {
+        const fdl_schema *schema = &op->inputs[i]->schema;
+        for (int position = 0; position < schema->count; position++) {
+            const fdl_field *field = fdl_schema_at(schema, position);
+            const char *name = field->column.name;
+            if ((!own || strcmp(name, own) != 0) && fdl_schema_find(&op->schema, name) < 0)
+                FDL_TRY(join_column(op, *field, error));
+        }
+    }
+    if (!own)
+        return FDL_OK;
+    const fdl_column column = {own, FDL_INT64, .class_count = op->input_count};
+    return fdl_operator_declare(op, &column, own_id, error);
+}
+
+fdl_status fdl_join_side_by_side(fdl_operator *op, fdl_error *error)
+{
+    size_t column_count = 0;
+    for (int i = 0; i < op->input_count; i++)
+        column_count += (size_t)op->inputs[i]->schema.count;
+    FDL_TRY(begin(op, column_count, error));
+    for (int i = 0; i < op->input_count; i++) {
+        const fdl_schema *schema = &op->inputs[i]->schema;
+        for (int position = 0; position < schema->count; position++) {
+            const fdl_field *field = fdl_schema_at(schema, position);
+            const bool taken = fdl_schema_find(&op->schema, field->column.name) >= 0;
+            if (taken && strcmp(field->column.name, "index") == 0)
+                continue;
+            if (taken)
+                return fdl_fail(error, FDL_ERROR_USAGE,
+                                "two inputs have a column '%s'; use rename or select in input %d",
+                                field->column.name, i);
+            op->joined[i][op->schema.count] = schema->ids[position];
+            FDL_TRY(declare(op, field, error));
+        }
+    }
+    return FDL_OK;
+}
+
+static void pass_on(fdl_sample *sample, int input)
+{
+    const fdl_operator *op = sample->op;
+    for (int position = 0; position < op->schema.count; position++) {
+        const int from = op->joined[input][position];
+        if (from >= 0)
+            sample->values[op->schema.ids[position]] = sample->values[from];
+    }
+}
+
+fdl_status fdl_join_run_one(void *state, fdl_sample *sample, fdl_error *error)
+{
+    pass_on(sample, fdl_operator_input_of(sample->op, sample->ticket.source));
+    return FDL_OK;
+}
+
+fdl_status fdl_join_run_all(void *state, fdl_sample *sample, fdl_error *error)
+{
+    for (int input = 0; input < sample->op->input_count; input++)
+        pass_on(sample, input);
+    return FDL_OK;
+}
+
+void fdl_join_choose(fdl_operator *op, void (*route)(const fdl_operator *, fdl_route *),
+                     fdl_sequencing sequencing)
+{
+    op->head = op;
+    for (int i = 0; i < op->input_count; i++) {
+        op->head = op->inputs[i]->head ? op->head : NULL;
+        op->rereadable &= op->inputs[i]->rereadable;
+    }
+    if (op->head)
+        op->selection.route = route;
+    else
+        op->sequencing = sequencing;
+}

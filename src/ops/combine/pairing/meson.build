@@ -1,0 +1,5 @@
+sources += files(
+  'files.c',
+  'names.c',
+  'steps.c',
+)

@@ -1,4 +1,0 @@
-sources += files(
-  'cifar.c', 'lmdb.c', 'mindrecord.c', 'npy.c', 'recognise.c', 'source.c', 'stream.c', 'tfrecord.c',
-  'tokens.c', 'webdataset.c',
-)

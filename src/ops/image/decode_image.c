@@ -1,0 +1,220 @@
+#include "core/base.h"
+#include "core/error.h"
+#include "device/image/coded.h"
+#include "image/kernels/pixels.h"
+#include "ops/image/exif_choice.h"
+#include "ops/image/deferred.h"
+#include "ops/image/seek_index.h"
+#include "ops/image/window.h"
+
+enum {
+    DEPTH_CUT,
+    INDEXED,
+};
+
+enum {
+    DTYPE_AUTO,
+    DTYPE_UINT8,
+    DTYPE_UINT16,
+};
+
+enum {
+    PAGES_SINGLE,
+    PAGES_FIRST,
+};
+
+typedef struct decode_image {
+    int column, dtype, pages;
+    fdl_exif_choice exif;
+    bool draft;
+    int64_t channels; /* 0 unless it is given */
+    int64_t max_pixels;
+    fdl_decode_options options;
+} decode_image;
+
+static fdl_dtype pixel_type(const decode_image *self)
+{
+    return self->dtype == DTYPE_UINT16 ? FDL_UINT16 : FDL_UINT8;
+}
+
+static fdl_status continue_on_device(const decode_image *self, fdl_operator *op, fdl_error *error)
+{
+    fdl_rendering *rendering = NULL;
+    FDL_TRY(fdl_deferred_continue(op, self->column, op->descriptor.run, &rendering, error));
+    if (!rendering)
+        return FDL_OK;
+    if (self->draft)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "a device decodes no drafts; put this before to_device or cache");
+    rendering->dtype = rendering->normalize.dtype = pixel_type(self);
+    rendering->channels = self->options.channels;
+    return FDL_OK;
+}
+
+static const char *advice_for(const fdl_operator *op, bool draft)
+{
+#define DRAFT ", or let decode_image scale large JPEGs with draft: true"
+#define PACK "pack the images, with a seek index and at the size that training needs"
+#define SHRINK "store the images at the size that training needs"
+    bool packed = true; /* only a source of shards has stored hashes */
+    for (const fdl_operator *below = op->run->operators + op->first; below < op; below++)
+        packed &= below->input_count > 0 || below->stored_hash;
+    if (packed)
+        return draft ? SHRINK : SHRINK DRAFT;
+    return draft ? PACK : PACK DRAFT;
+}
+
+static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
+{
+    decode_image *self = state;
+    const fdl_column *input = fdl_operator_column(op, self->column);
+    FDL_TRY(fdl_operator_require_files(op, self->column, error));
+    self->options = (fdl_decode_options){
+        .channels = self->channels ? (int)self->channels : 3,
+        .depth = (int)fdl_dtype_size(pixel_type(self)),
+        .exif = self->exif.given != FDL_EXIF_IGNORE,
+        .max_pixels = self->max_pixels,
+        .isa = op->run->isa,
+        .refuses_lost_bands = self->channels == 0,
+        .refuses_lost_pages = self->pages == PAGES_SINGLE,
+        .refuses_lost_depth = self->dtype == DTYPE_AUTO,
+    };
+    fdl_exif_choice_open(&self->exif, op, self->column);
+    op->advice = advice_for(op, self->draft);
+    op->viewing.goes_by_follower = self->draft;
+    op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
+    op->counters[INDEXED].name = "JPEGs decoded by their seek index";
+    const fdl_column image = {input->name, pixel_type(self), 3, {0, 0, self->options.channels}};
+    FDL_TRY(fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error));
+    return continue_on_device(self, op, error);
+}
+
+/* The strongest scaling after which the resize that follows still would not enlarge. */
+static int draft_shrink(const fdl_sample *sample, const fdl_image_header *header)
+{
+    int shrink = header->max_shrink;
+    while (shrink > 1 &&
+           !fdl_window_ask(sample->op, &sample->ticket, FDL_DIVIDE_UP(header->width, shrink),
+                           FDL_DIVIDE_UP(header->height, shrink))
+                .reduces)
+        shrink /= 2;
+    return shrink;
+}
+
+/* Its resident is NULL if the file is on the host. */
+static fdl_resident_file find_file(const fdl_tensor *value)
+{
+    fdl_resident_file file = {NULL, fdl_file_part(value, FDL_FILE).size};
+    const fdl_bytes annex = fdl_file_part(value, FDL_RESIDENT_FILE);
+    if (annex.size > 0)
+        memcpy(&file, annex.data, sizeof file);
+    return file;
+}
+
+static fdl_status leave_to_device(fdl_sample *sample, const fdl_tensor *value,
+                                  const fdl_image_header *header, const fdl_seek_plan *plan,
+                                  fdl_rect region, fdl_error *error)
+{
+    struct fdl_resident *resident = find_file(value).resident;
+    const uint8_t *file = resident ? NULL : fdl_file_part(value, FDL_FILE).data;
+    const size_t size = fdl_coded_size(plan, file);
+    fdl_recipe *recipe = fdl_deferred_start(sample, sample->op->viewing.column, header->width,
+                                            header->height, region, size);
+    if (!recipe)
+        return fdl_fail_memory(error);
+    recipe->coded_size = size;
+    recipe->resident = resident;
+    recipe->decoder = sample->op;
+    fdl_coded_write(plan, header->orientation, file, (fdl_jpeg_job *)recipe->pixels);
+    return FDL_OK;
+}
+
+/* A block costs plain C about three times what libjpeg-turbo's vector code pays to pass one. */
+static bool seeking_pays(fdl_isa isa, const fdl_image_header *header, fdl_rect region)
+{
+    return isa >= FDL_ISA_AVX2 || 3 * (int64_t)region.width * region.height <
+                                      (int64_t)header->width * (region.y + region.height);
+}
+
+static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
+{
+    decode_image *self = state;
+    fdl_image_local *local = fdl_image_local_of(sample);
+    if (!local || (!local->decoder && !(local->decoder = fdl_decoder_new(&self->options))))
+        return fdl_fail_memory(error);
+
+    const fdl_tensor value = sample->values[self->column].tensor;
+    const fdl_bytes file = fdl_file_part(&value, FDL_FILE),
+                    index = fdl_file_part(&value, FDL_SEEK_INDEX);
+    if (self->exif.next)
+        FDL_TRY(fdl_exif_choice_compare(&self->exif, sample, local->decoder, error));
+    fdl_image_header header;
+    FDL_TRY(
+        fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
+    if (FDL_MAX(header.width, header.height) > FDL_MAX_SIDE)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the image is %d x %d, and the limit for a side is %d", header.width,
+                        header.height, FDL_MAX_SIDE);
+    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op, header.orientation, error));
+    const int shrink = self->draft ? draft_shrink(sample, &header) : 1;
+    fdl_window window = {.width = FDL_DIVIDE_UP(header.width, shrink),
+                         .height = FDL_DIVIDE_UP(header.height, shrink)};
+    const fdl_rect region =
+        fdl_window_ask(sample->op, &sample->ticket, window.width, window.height).region;
+    window.x = region.x;
+    window.y = region.y;
+
+    const bool on_device = sample->op->schema.fields[self->column].rendering;
+    if (index.size > 0 && shrink == 1 &&
+        (on_device || seeking_pays(self->options.isa, &header, region))) {
+        fdl_seek_plan plan;
+        sample->op->counters[INDEXED].value++;
+        FDL_TRY(
+            fdl_decode_plan(local->decoder, index, find_file(&value).size, region, &plan, error));
+        if (on_device)
+            return leave_to_device(sample, &value, &header, &plan, region, error);
+        FDL_TRY(fdl_decode_planned(local->decoder, &plan, &window.view, error));
+    } else {
+        FDL_TRY(fdl_decode_region(local->decoder, shrink, region, &window.view, error));
+    }
+    if (header.depth_cut)
+        sample->op->counters[DEPTH_CUT].value++;
+    return on_device ? fdl_deferred_upload(sample, self->column, &window, region, error)
+                     : fdl_window_give(sample, &window);
+}
+
+const fdl_descriptor fdl_decode_image_op = {
+    .name = "decode_image",
+    .help = "Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PNM, told by content, to [height, width, "
+            "channels]. Alpha is dropped. Before a crop, it decodes only what the crop needs: from "
+            "shards, only its blocks.",
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(decode_image, channels, INT), .min = 1, .max = FDL_MAX_CHANNELS,
+             .help = "1 for grey, 3 for RGB, or how many of a TIFF's bands to keep. By default "
+                     "RGB, and a TIFF with further bands that are not alpha is an error."},
+            {FDL_PARAM(decode_image, dtype, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "uint8", "uint16", NULL},
+             .help = "uint8 keeps a 16-bit image's high bytes. uint16 keeps its depth, and spreads "
+                     "8-bit images over 0 to 65535. By default uint8, but a 16-bit image that is "
+                     "grey or would be nearly black is an error."},
+            {FDL_PARAM(decode_image, pages, CHOICE), .fallback = "single",
+             .choices = (const char *const[]){"single", "first", NULL},
+             .help = "Whether a TIFF or PNM must hold a single page, or a stack gives its first."},
+            {FDL_EXIF_PARAM(decode_image),
+             .help = "Whether to turn the picture upright by its EXIF or TIFF orientation. By "
+                     "default it is turned, but a rotated photo is an error if masks, boxes or "
+                     "another image of the sample would not turn with it."},
+            {FDL_PARAM(decode_image, draft, BOOL), .fallback = "false",
+             .help = "Lets a big JPEG be decoded at 1/2, 1/4 or 1/8 of its size, if the resize "
+                     "that comes next still would not enlarge it. Faster, but it changes pixels."},
+            {FDL_PARAM(decode_image, max_pixels, INT), .fallback = "134217728", .min = 1,
+             .max = 0x1p32, .help = "An image whose header claims more is a bad sample."},
+            {FDL_IMAGE_COLUMN_PARAM(decode_image)},
+            {0},
+        },
+    .state_size = sizeof(decode_image),
+    .open = open_decode,
+    .run = run_decode,
+    .free_local = fdl_image_local_free,
+};

@@ -1,0 +1,127 @@
+#include "ops/image/drift.h"
+
+#include <string.h>
+
+#include "core/error.h"
+
+typedef enum role {
+    UNNAMED,
+    MASK,
+    BOXES,
+} role;
+
+/* A column, and what the operator that opens takes it for. */
+typedef struct suspect {
+    const char *name;
+    role role;
+    bool left_behind; /* it is unnamed, and the operator moves the column `image` at random */
+} suspect;
+
+/* NULL unless it is a geometric operator, and `image` is its image. */
+static const fdl_annotations *annotations_of(const fdl_operator *op, int image)
+{
+    if (!op->viewing.gives || op->viewing.column != image)
+        return NULL;
+    for (const fdl_param *param = op->descriptor.params; param->name; param++)
+        if (strcmp(param->name, "masks") == 0)
+            return (const void *)((const char *)op->state + param->offset -
+                                  offsetof(fdl_annotations, masks));
+    return NULL;
+}
+
+static bool lists(const fdl_list *list, int column)
+{
+    for (int i = 0; i < list->count; i++)
+        if (list->columns[i] == column)
+            return true;
+    return false;
+}
+
+static role role_of(const fdl_annotations *named, int column)
+{
+    return lists(&named->masks, column) ? MASK : lists(&named->boxes, column) ? BOXES : UNNAMED;
+}
+
+static bool writes(const fdl_operator *op, int column)
+{
+    return column >= 0 && column < op->schema.id_count &&
+           op->schema.fields[column].writer == op->id;
+}
+
+static bool decodes_mask(const fdl_operator *op, int column)
+{
+    return op->annotation && writes(op, column) &&
+           fdl_column_holds_files(&op->inputs[0]->schema.fields[column].column);
+}
+
+static bool sets_geometry(const fdl_operator *op, int column)
+{
+    if (!writes(op, column))
+        return false;
+    return op->checked || strcmp(op->descriptor.name, "copy") == 0 || annotations_of(op, column);
+}
+
+/* A mask may be stored at the size that a fixed resize or crop gives, which each sample's size
+ * then confirms. Boxes have no size to check. */
+static fdl_status compare(const suspect *column, const fdl_operator *earlier, role there,
+                          fdl_error *error)
+{
+    if (column->role == UNNAMED && there != UNNAMED)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s moves column '%s' with the image, so name it in %s here too",
+                        earlier->descriptor.name, column->name, there == MASK ? "masks" : "boxes");
+    const bool random = earlier->descriptor.flags & FDL_RANDOM;
+    if (there == UNNAMED && (column->role == BOXES || (column->role == MASK && random)))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "%s moves the image without column '%s', so name it in %s there too",
+                        earlier->descriptor.name, column->name,
+                        column->role == MASK ? "masks" : "boxes");
+    return FDL_OK;
+}
+
+/* The id that a join's column has in one of its inputs, or -1. */
+static int id_in_input(const fdl_operator *join, int input, int column)
+{
+    for (int position = 0; position < join->schema.count; position++)
+        if (join->schema.ids[position] == column)
+            return join->joined[input][position];
+    return -1;
+}
+
+/* Compares with `op` and all that feed it the image. `id` is -1 in a branch without the column. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status follow(const suspect *column, const fdl_operator *op, int image, int id,
+                         fdl_error *error)
+{
+    for (; op->input_count > 0 && !op->joined; op = op->inputs[0]) {
+        if (sets_geometry(op, id))
+            return FDL_OK;
+        if (column->left_behind && decodes_mask(op, id))
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "it would move the image but not its mask; give `masks: %s`, or decode "
+                            "the mask after this if it does not belong to the image",
+                            column->name);
+        const fdl_annotations *named = annotations_of(op, image);
+        if (named)
+            FDL_TRY(compare(column, op, role_of(named, id), error));
+    }
+    for (int i = 0; i < op->input_count; i++)
+        FDL_TRY(follow(column, op->inputs[i], id_in_input(op, i, image), id_in_input(op, i, id),
+                       error));
+    return FDL_OK;
+}
+
+fdl_status fdl_drift_refuse(const fdl_operator *op, const fdl_annotations *named, fdl_error *error)
+{
+    const bool moves_main_image =
+        op->descriptor.flags & FDL_RANDOM &&
+        strcmp(fdl_operator_column(op, op->viewing.column)->name, "image") == 0;
+    for (int position = 0; position < op->schema.count; position++) {
+        const int id = op->schema.ids[position];
+        const role here = role_of(named, id);
+        const suspect column = {op->schema.fields[id].column.name, here,
+                                here == UNNAMED && moves_main_image};
+        FDL_TRY(follow(&column, op->inputs[0], op->viewing.column, id, error));
+    }
+    return FDL_OK;
+}

@@ -1,0 +1,50 @@
+/* The `exif` parameter of the operators that decode.
+ *
+ * Some datasets' masks and boxes were drawn on the upright photo, and others' on the pixels as they
+ * are stored. So a rotated file in a pipeline that has such annotations is an error until the user
+ * says which. A second image of the sample may be such a mask, so the same holds unless that image
+ * is known to have the same orientation. This is a mistake in the pipeline and not a bad sample, so
+ * `on_error` does not apply. */
+#ifndef FDL_OPS_IMAGE_EXIF_CHOICE_H
+#define FDL_OPS_IMAGE_EXIF_CHOICE_H
+
+#include "core/operator.h"
+#include "image/codecs/decode.h"
+
+enum {
+    FDL_EXIF_IGNORE,
+    FDL_EXIF_APPLY,
+    FDL_EXIF_AUTO,
+};
+
+typedef struct fdl_exif_choice {
+    int given;
+    /* The name of a column of annotations, or "" if the pipeline has none. Later operators are not
+     * open yet when a decoder opens, so this is NULL until the first rotated file comes. */
+    _Atomic(const char *) annotation;
+
+    /* The rest is set by fdl_exif_choice_open(). */
+    int column;
+    /* The next decoder, if its file is in the sample already, so that the two can be compared. */
+    const struct fdl_exif_choice *next;
+    int group; /* the id of the first of the decoders that are linked in that way */
+} fdl_exif_choice;
+
+/* For a state with a field `exif`. */
+#define FDL_EXIF_PARAM(state)                                                        \
+    .name = "exif", .type = FDL_PARAM_CHOICE, .offset = offsetof(state, exif.given), \
+    .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto"
+
+/* For an operator that decodes the photos in `column`, as it opens. */
+void fdl_exif_choice_open(fdl_exif_choice *choice, fdl_operator *op, int column);
+
+/* Compares the orientations of the sample's file and of the file of `choice->next`, which is not
+ * NULL. Call it before the decoder reads the header of the file to decode. */
+fdl_status fdl_exif_choice_compare(const fdl_exif_choice *choice, fdl_sample *sample,
+                                   fdl_decoder *decoder, fdl_error *error);
+
+/* Call it for each file, with the orientation in its header. Any thread may. */
+fdl_status fdl_exif_choice_check(fdl_exif_choice *choice, const fdl_operator *op,
+                                 fdl_orientation orientation, fdl_error *error);
+
+#endif

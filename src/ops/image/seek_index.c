@@ -1,0 +1,68 @@
+#include "ops/image/seek_index.h"
+
+#include "core/error.h"
+#include "shard/format/record.h"
+
+enum {
+    SHARE = 25, /* a file is at least this many times its index, as that is stored */
+};
+
+fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *scratch,
+                              fdl_bytes *index, fdl_error *error)
+{
+    *index = (fdl_bytes){0};
+    if (file.size / SHARE <= FDL_STRING_FRAME_SIZE)
+        return FDL_OK;
+    if (!*decoder &&
+        !(*decoder = fdl_decoder_new(&(fdl_decode_options){3, 1, .max_pixels = INT64_MAX})))
+        return fdl_fail_memory(error);
+    return fdl_decode_index(*decoder, file, file.size / SHARE - FDL_STRING_FRAME_SIZE, scratch,
+                            index, error);
+}
+
+fdl_status fdl_seek_index_annex(fdl_decoder **decoder, fdl_sample *sample, int column,
+                                fdl_error *error)
+{
+    fdl_bytes index;
+    fdl_value *value = &sample->values[column];
+    FDL_TRY(fdl_seek_index_for(decoder, fdl_file_part(&value->tensor, FDL_FILE), &sample->scratch,
+                               &index, error));
+    const fdl_string annex = {(const char *)index.data, index.size};
+    return fdl_value_annex(value, &annex, index.size > 0, &sample->scratch)
+               ? FDL_OK
+               : fdl_fail_memory(error);
+}
+
+static fdl_status run_seek_index(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_schema *schema = &sample->op->schema;
+    for (int i = 0; i < schema->count; i++) {
+        const fdl_field *field = fdl_schema_at(schema, i);
+        if (fdl_column_holds_files(&field->column))
+            FDL_TRY(fdl_seek_index_annex((fdl_decoder **)fdl_sample_local(sample), sample,
+                                         schema->ids[i], error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status open_seek_index(void *state, fdl_operator *op, fdl_error *error)
+{
+    op->checked = false;
+    for (int i = 0; i < op->schema.count; i++) {
+        if (fdl_column_holds_files(&fdl_schema_at(&op->schema, i)->column))
+            op->descriptor.run = run_seek_index;
+    }
+    return FDL_OK;
+}
+
+static void free_decoder(void *decoder)
+{
+    fdl_decoder_free(decoder);
+}
+
+const fdl_descriptor fdl_seek_index_op = {
+    .size = sizeof(fdl_descriptor),
+    .name = "seek index",
+    .open = open_seek_index,
+    .free_local = free_decoder,
+};

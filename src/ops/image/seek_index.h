@@ -1,0 +1,42 @@
+/* Seek indexes on their way through a pipeline, as annexes of their files (core/value.h). */
+#ifndef FDL_OPS_IMAGE_SEEK_INDEX_H
+#define FDL_OPS_IMAGE_SEEK_INDEX_H
+
+#include "core/sample.h"
+#include "image/codecs/decode.h"
+
+/* The strings of a column of files. */
+enum {
+    FDL_FILE,
+    FDL_SEEK_INDEX,
+    FDL_RESIDENT_FILE, /* an fdl_resident_file; the first string is then only the file's header */
+};
+
+typedef struct fdl_resident_file {
+    struct fdl_resident *resident;
+    size_t size;
+} fdl_resident_file;
+
+/* Empty if it has no such annex. */
+static inline fdl_bytes fdl_file_part(const fdl_tensor *tensor, int part)
+{
+    const fdl_string *strings = tensor->data;
+    return part <= fdl_tensor_annex_count(tensor)
+               ? (fdl_bytes){(const uint8_t *)strings[part].data, strings[part].size}
+               : (fdl_bytes){0};
+}
+
+/* An index of at most 4% of the file as it is stored, or an empty one. `*decoder` starts as NULL,
+ * and the caller frees it. */
+fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *scratch,
+                              fdl_bytes *index, fdl_error *error);
+
+/* Gives a column's file such an index, in place of any that it had. */
+fdl_status fdl_seek_index_annex(fdl_decoder **decoder, fdl_sample *sample, int column,
+                                fdl_error *error);
+
+/* Does that for every column of files. Packing ends its pipeline with this, so that the workers
+ * share the work; no pipeline can name it. */
+extern const fdl_descriptor fdl_seek_index_op;
+
+#endif

@@ -1,1 +1,0 @@
-sources += files('files.c', 'names.c', 'steps.c')

@@ -1,0 +1,157 @@
+#include "formats/lmdb/lmdb.h"
+
+#include "core/error.h"
+#include "core/text.h"
+#include "formats/lmdb/datum.h"
+#include "ops/sources/files/planes.h"
+#include "ops/sources/files/source.h"
+
+enum {
+    VALUES_AUTO,
+    VALUES_BYTES,
+    VALUES_DATUM,
+};
+
+enum {
+    BGR_AUTO,
+    BGR_TRUE,
+    BGR_FALSE,
+};
+
+enum {
+    KEY,
+    VALUE, /* or a Datum's image */
+    LABEL,
+};
+
+typedef struct lmdb {
+    fdl_file_source source;
+    const char *database;
+    int values, bgr;
+
+    fdl_format format;
+    fdl_column image;
+} lmdb;
+
+static fdl_column column_of(const fdl_tensor *image)
+{
+    return (fdl_column){
+        "image", image->dtype, image->ndim, {FDL_VARIES, FDL_VARIES, image->shape[0]}};
+}
+
+static bool has_colour_planes(const fdl_tensor *image)
+{
+    return image->ndim > 0 && image->dtype == FDL_UINT8 && image->shape[0] == 3;
+}
+
+static fdl_status take_datum(const lmdb *self, fdl_reading *reading, fdl_string value,
+                             fdl_error *error)
+{
+    fdl_datum datum;
+    FDL_TRY(fdl_datum_parse(value, reading->scratch, &datum, error));
+    FDL_TRY(fdl_reading_set(reading, LABEL, &datum.label, sizeof datum.label, error));
+    const fdl_tensor *stored = &datum.image;
+    const fdl_column own = column_of(stored);
+    if (own.dtype != self->image.dtype || own.shape[2] != self->image.shape[2])
+        return fdl_fail(error, FDL_ERROR_DATA, "its image is %s, but the first record's is %s",
+                        fdl_column_type_text(&own).text, fdl_column_type_text(&self->image).text);
+    fdl_tensor *image = &reading->values[VALUE];
+    *image =
+        (fdl_tensor){stored->data, .shape = {stored->shape[1], stored->shape[2], stored->shape[0]}};
+    if (stored->ndim == 0 || !fdl_reading_needs(reading, VALUE))
+        return FDL_OK;
+    image->data = fdl_arena_alloc(reading->scratch, fdl_tensor_size(stored));
+    if (!image->data)
+        return fdl_fail_memory(error);
+    fdl_planes_interleave(stored, self->bgr == BGR_TRUE && has_colour_planes(stored), image->data);
+    return FDL_OK;
+}
+
+static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error *error)
+{
+    const lmdb *self = state;
+    const fdl_extent *keys = (const fdl_extent *)reading->file->index.notes.data;
+    fdl_string key, value;
+    FDL_TRY(fdl_reading_fetch_string(reading, keys[reading->number], &key, error));
+    FDL_TRY(fdl_reading_set(reading, KEY, &key, sizeof key, error));
+    if (reading->only == KEY)
+        return FDL_OK;
+    FDL_TRY(fdl_reading_fetch_string(reading, reading->extent, &value, error));
+    return self->values == VALUES_DATUM
+               ? take_datum(self, reading, value, error)
+               : fdl_reading_set(reading, VALUE, &value, sizeof value, error);
+}
+
+/* Bytes of any other kind do not pass for a Datum, whose sizes must agree with its data. */
+static fdl_status look_at_first(lmdb *self, fdl_error *error)
+{
+    fdl_reading reading = fdl_file_source_locate(&self->source, 0, &self->source.peeked);
+    reading.decides = true;
+    fdl_string value;
+    fdl_datum datum;
+    fdl_status status = fdl_reading_fetch_string(&reading, reading.extent, &value, error);
+    if (status == FDL_OK)
+        status = fdl_datum_parse(value, reading.scratch, &datum, error);
+    if (status == FDL_ERROR_DATA && self->values == VALUES_AUTO) {
+        self->values = VALUES_BYTES;
+        return FDL_OK;
+    }
+    if (status != FDL_OK)
+        return fdl_fail_within(error, status, "%s: the first record: ", reading.file->path);
+    if (self->bgr == BGR_AUTO && has_colour_planes(&datum.image))
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "%s does not say in which order its three colour planes are; give `bgr: true` "
+            "if Caffe's convert_imageset wrote it, or `bgr: false` for RGB, as in Caffe's CIFAR "
+            "example",
+            reading.file->path);
+    self->values = VALUES_DATUM;
+    self->image = column_of(&datum.image);
+    return FDL_OK;
+}
+
+static fdl_status open_lmdb(void *state, fdl_operator *op, fdl_error *error)
+{
+    lmdb *self = state;
+    static const char *const endings[] = {"data.mdb", NULL};
+    fdl_text name;
+    fdl_text_set(&name, "lmdb 1 %s", self->database ? self->database : "");
+    self->format = (fdl_format){fdl_arena_text(&op->arena, name.chars), endings,
+                                .scan = fdl_lmdb_scan, .context = self->database};
+    if (!self->format.index_name)
+        return fdl_fail_memory(error);
+    fdl_file_source *source = &self->source;
+    FDL_TRY(fdl_file_source_open(source, &self->format, read_record, op, error));
+    if (self->values != VALUES_BYTES)
+        FDL_TRY(look_at_first(self, error));
+    FDL_TRY(fdl_file_source_declare(source, &(fdl_column){"key", FDL_BYTES}, op, error));
+    if (self->values == VALUES_BYTES)
+        return fdl_file_source_declare(source, &(fdl_column){"value", FDL_BYTES}, op, error);
+    FDL_TRY(fdl_file_source_declare(source, &self->image, op, error));
+    return fdl_file_source_declare(source, &(fdl_column){"label", FDL_INT64}, op, error);
+}
+
+const fdl_descriptor fdl_lmdb_op = {
+    .name = "lmdb",
+    .help = "Reads any LMDB database in the order of its keys, with no lock. Columns: `key`, "
+            "`index`, and `value` or, from Caffe's Datum, `image` and `label`.",
+    .params =
+        (const fdl_param[]){
+            {FDL_FILES_PARAM, .help = "The databases' folders or files."},
+            {FDL_PARAM(lmdb, database, TEXT), .help = "A named database within each file."},
+            {FDL_PARAM(lmdb, values, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "bytes", "datum", NULL},
+             .help = "What the values are. `auto` goes by the first."},
+            {FDL_PARAM(lmdb, bgr, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"auto", "true", "false", NULL},
+             .help = "Whether a Datum's three planes of bytes are blue, green and red, as Caffe's "
+                     "convert_imageset stores them. They come out as RGB. `auto` takes only Datums "
+                     "that have no such planes."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {0},
+        },
+    .state_size = sizeof(lmdb),
+    .open = open_lmdb,
+    .close = fdl_file_source_close,
+    FDL_FILE_SOURCE,
+};

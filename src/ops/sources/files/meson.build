@@ -1,0 +1,12 @@
+sources += files(
+  'cifar.c',
+  'lmdb.c',
+  'mindrecord.c',
+  'npy.c',
+  'recognise.c',
+  'source.c',
+  'stream.c',
+  'tfrecord.c',
+  'tokens.c',
+  'webdataset.c',
+)

@@ -1,0 +1,316 @@
+#include "ops/sources/files/source.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/data_hash.h"
+#include "core/error.h"
+#include "core/sample.h"
+#include "io/paths.h"
+
+static void announce_record(void *state, int64_t record)
+{
+    fdl_file_source *self = state;
+    if (fdl_readahead_admits(&self->readahead, record))
+        fdl_record_files_announce(&self->files, record);
+}
+
+static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
+{
+    const fdl_index *index = &file->index;
+    const int64_t facts[] = {file->size, (int64_t)file->head_hash, index->count, index->first.size,
+                             index->stride};
+    fdl_operator_fingerprint(op, facts, sizeof facts);
+    fdl_operator_fingerprint(op, index->extents.data, index->extents.size);
+    fdl_operator_fingerprint(op, index->notes.data, index->notes.size);
+}
+
+static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)
+{
+    return fdl_record_files_hash(&((const fdl_file_source *)op->state)->files, hash, error);
+}
+
+static void interrupt(void *state)
+{
+    fdl_file_source *self = state;
+    fdl_file_stream_interrupt(self->stream);
+    fdl_client_stop(self->files.client);
+}
+
+static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
+{
+    return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot, pause);
+}
+
+static bool has_pattern(const fdl_list *given)
+{
+    bool found = false;
+    for (int i = 0; !found && i < given->count; i++)
+        found = fdl_path_is_pattern(given->texts[i]);
+    return found;
+}
+
+/* `gunzip --keep` leaves a.csv beside a.csv.gz. A listing has the two next to each other. */
+static fdl_status refuse_compressed_twins(const fdl_names *paths, fdl_error *error)
+{
+    for (int64_t i = 1; i < paths->count; i++) {
+        const char *plain = fdl_names_at(paths, i - 1), *next = fdl_names_at(paths, i);
+        const size_t length = strlen(plain);
+        if (strncmp(plain, next, length) == 0 && fdl_path_is_compressor_ending(next + length))
+            return fdl_fail(
+                error, FDL_ERROR_USAGE,
+                "`path` takes in both %s and its compressed copy %s, so each record would "
+                "come twice; use a pattern that matches only one of them, or list the files",
+                plain, fdl_path_name(next));
+    }
+    return FDL_OK;
+}
+
+static fdl_status find_files(fdl_file_source *self, const fdl_format *format, fdl_error *error)
+{
+    fdl_names *paths = &self->files.paths;
+    FDL_TRY(fdl_paths_expand(&self->path, format->endings, paths, error));
+    const bool by_pattern = has_pattern(&self->path);
+    if (format->choose_files)
+        FDL_TRY(format->choose_files(paths, by_pattern, error));
+    if (by_pattern || fdl_paths_lone_folder(&self->path))
+        FDL_TRY(refuse_compressed_twins(paths, error));
+    return self->all_splits ? FDL_OK : fdl_held_out_check(&self->path, paths, error);
+}
+
+static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fdl_operator *op,
+                             fdl_error *error)
+{
+    fdl_record_files *files = &self->files;
+    FDL_TRY(find_files(self, format, error));
+    op->waiting.interrupt = interrupt;
+    if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
+        (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
+         fdl_paths_have_url(&files->paths) && fdl_file_stream_suits(op))) {
+        op->seek = seek;
+        return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
+    }
+    if (fdl_paths_have_url(&files->paths)) {
+        op->descriptor.flags |= FDL_WAITS;
+        fdl_log(op->run->log, FDL_LOG_INFO,
+                "%s: random access needs an index of all %" PRId64
+                " files, so those without one are downloaded first",
+                op->descriptor.name, files->paths.count);
+    }
+    const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
+    files->hash_budget = fdl_data_hash_budget(op->run);
+    files->shared_client = op->run->shared_client;
+    FDL_TRY(fdl_record_files_open(files, format, scanners, error));
+    op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
+    return FDL_OK;
+}
+
+fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *format,
+                                fdl_record_reader read, fdl_operator *op, fdl_error *error)
+{
+    fdl_record_files *files = &source->files;
+    FDL_TRY(open_files(source, format, op, error));
+    if (files->records == 0)
+        return fdl_fail(error, FDL_ERROR_DATA, "%s has no %s%s", files->files[0].path,
+                        format->records ? format->records : "records",
+                        files->count > 1 ? ", nor have the other files" : "");
+    int64_t *counts = fdl_arena_zeroed(&op->arena, (size_t)files->count, sizeof *counts);
+    if (!counts)
+        return fdl_fail_memory(error);
+    int64_t shard_count = 0;
+    for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
+        add_fingerprint(file, op);
+        if (file->index.count > 0)
+            counts[shard_count++] = file->index.count;
+    }
+    op->hash_data = hash_data;
+    source->op = op;
+    source->read = read;
+    source->first_column = op->schema.id_count;
+    if (source->stream)
+        return FDL_OK;
+    fdl_readahead_init(&source->readahead, &op->readahead.distance, files->size / files->records);
+    op->readahead.hint = announce_record;
+    if (files->outgrow_cache)
+        op->advice = "its files do not all fit in the disk cache as plain files; raise "
+                     "FEEDLINE_CACHE_SIZE, use shuffle: {mode: window}, or pack them into shards";
+    return fdl_operator_set_shards(op, counts, shard_count, error);
+}
+
+fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *column,
+                                   fdl_operator *op, fdl_error *error)
+{
+    const int before = op->schema.count;
+    FDL_TRY(fdl_operator_declare(op, column, NULL, error));
+    if (op->schema.count == before)
+        return fdl_fail(error, FDL_ERROR_USAGE, "two columns would be named '%s'", column->name);
+    source->column_count++;
+    return FDL_OK;
+}
+
+fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
+                                   fdl_arena *scratch)
+{
+    fdl_reading reading = {&source->files, .only = -1, .scratch = scratch};
+    reading.file = fdl_record_files_locate(&source->files, record, &reading.number);
+    reading.extent = fdl_index_at(&reading.file->index, reading.number);
+    return reading;
+}
+
+static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
+                                   fdl_reading *reading, fdl_error *error)
+{
+    FDL_TRY(fdl_file_stream_file(self->stream, &reading->files, error));
+    reading->file = reading->files->files;
+    reading->number = record % FDL_RECORDS_PER_FILE;
+    reading->extent = fdl_index_at(&reading->file->index, reading->number);
+    return FDL_OK;
+}
+
+/* Only the server can say that a remote record is damaged, and not a copy of it. */
+static fdl_status read_record(const fdl_file_source *self, fdl_reading *reading, fdl_error *error)
+{
+    fdl_reading again = *reading;
+    const fdl_status status = self->read(self, reading, error);
+    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
+        return status;
+    again.afresh = true;
+    FDL_TRY(self->read(self, &again, error));
+    fdl_record_file_drop_copy(reading->file);
+    return FDL_OK;
+}
+
+/* Only the file's reads are timed, or parsing would pass for a slow disk. */
+static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_tensor *values,
+                              fdl_error *error)
+{
+    const int64_t record = sample->ticket.record;
+    fdl_reading reading = {.only = -1, .scratch = &sample->scratch};
+    if (self->stream)
+        FDL_TRY(locate_in_stream(self, record, &reading, error));
+    else
+        reading = fdl_file_source_locate(self, record, &sample->scratch);
+    reading.sample = sample;
+    reading.values = values;
+    reading.timed = !self->stream && fdl_readahead_before(&self->readahead, record) != 0;
+    FDL_TRY(read_record(self, &reading, error));
+    if (reading.timed)
+        fdl_readahead_after(&self->readahead, fdl_now() - reading.nanoseconds, reading.size_read);
+    return FDL_OK;
+}
+
+fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error)
+{
+    return read_sample(source, sample, NULL, error);
+}
+
+fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error)
+{
+    fdl_file_source *self = source;
+    fdl_tensor *values =
+        fdl_arena_alloc(&sample->scratch, (size_t)self->column_count * sizeof *values);
+    if (!values)
+        return fdl_fail_memory(error);
+    const fdl_field *fields = &sample->op->schema.fields[self->first_column];
+    for (int i = 0; i < self->column_count; i++)
+        memcpy(values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
+    FDL_TRY(read_sample(self, sample, values, error));
+    for (int i = 0; i < self->column_count; i++)
+        fdl_sample_lend(sample, self->first_column + i, values[i].data,
+                        fields[i].column.ndim > 0 ? values[i].shape : NULL);
+    return FDL_OK;
+}
+
+const char *fdl_file_source_name(const void *source, int64_t record)
+{
+    const fdl_file_source *self = source;
+    if (self->stream)
+        return fdl_file_stream_name(self->stream, record);
+    return fdl_record_files_locate(&self->files, record, &(int64_t){0})->path;
+}
+
+fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
+                                       fdl_tensor *value, fdl_error *error)
+{
+    fdl_arena_reset(&source->peeked);
+    fdl_reading reading = fdl_file_source_locate(source, record, &source->peeked);
+    reading.decides = true;
+    reading.only = column - source->first_column;
+    reading.values = fdl_arena_zeroed(&source->peeked, (size_t)source->column_count, sizeof *value);
+    if (!reading.values)
+        return fdl_fail_memory(error);
+    const fdl_column *type = fdl_operator_column(source->op, column);
+    fdl_tensor *own = &reading.values[reading.only];
+    memcpy(own->shape, type->shape, sizeof type->shape);
+    const fdl_status status = read_record(source, &reading, error);
+    if (status != FDL_OK) {
+        fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path, record);
+        return status;
+    }
+    *value = *own;
+    value->dtype = type->dtype;
+    value->ndim = type->ndim;
+    return FDL_OK;
+}
+
+fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,
+                                fdl_error *error)
+{
+    fdl_tensor found;
+    FDL_TRY(fdl_file_source_peek_tensor(source, record, column, &found, error));
+    memcpy(value, found.data, fdl_dtype_size(found.dtype));
+    return FDL_OK;
+}
+
+void fdl_file_source_close(void *source)
+{
+    fdl_file_source *self = source;
+    fdl_arena_free(&self->peeked);
+    fdl_record_files_close(&self->files);
+    fdl_file_stream_free(self->stream);
+}
+
+fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes, fdl_error *error)
+{
+    const atomic_bool *stopped = reading->sample ? reading->sample->stopped : NULL;
+    const int64_t before = reading->timed ? fdl_now() : 0;
+    const fdl_status status =
+        reading->afresh
+            ? fdl_object_read(reading->file->object, extent.offset, bytes, (size_t)extent.size,
+                              error)
+            : fdl_record_files_read(reading->files, reading->file, extent, bytes, stopped, error);
+    reading->nanoseconds += reading->timed ? fdl_now() - before : 0;
+    reading->size_read += (size_t)extent.size;
+    return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
+}
+
+fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
+                             fdl_error *error)
+{
+    if (extent.size > FDL_LARGEST_RECORD)
+        return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
+                        extent.size);
+    *bytes = fdl_arena_alloc(reading->scratch, (size_t)extent.size + 1);
+    if (!*bytes)
+        return fdl_fail_memory(error);
+    (*bytes)[extent.size] = '\0';
+    return fdl_reading_read(reading, extent, *bytes, error);
+}
+
+fdl_status fdl_reading_fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
+                                    fdl_error *error)
+{
+    char *bytes = NULL;
+    FDL_TRY(fdl_reading_fetch(reading, extent, &bytes, error));
+    *string = (fdl_string){bytes, (size_t)extent.size};
+    return FDL_OK;
+}
+
+fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,
+                           fdl_error *error)
+{
+    reading->values[position].data =
+        fdl_arena_copy(reading->scratch, size > 0 ? elements : "", size);
+    return reading->values[position].data ? FDL_OK : fdl_fail_memory(error);
+}

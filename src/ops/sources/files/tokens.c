@@ -1,0 +1,194 @@
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/sample.h"
+#include "formats/tokens.h"
+#include "ops/sources/files/source.h"
+
+enum {
+    PREFETCHED_BYTES = 512, /* past these, the hardware has seen the pattern */
+};
+
+static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
+                                          "int32",  "int64", NULL};
+static const int64_t dtype_sizes[] = {0, 1, 2, 4, 4, 8};
+
+typedef struct tokens {
+    fdl_file_source source;
+    int64_t length, vocab_size;
+    int dtype;
+    bool map, trust_dtype;
+
+    fdl_token_options options;
+    fdl_format format;
+    char **mappings; /* by file */
+} tokens;
+
+/* A window, and the two rows that it becomes. */
+typedef struct window {
+    const void *stored;
+    int32_t *inputs, *targets;
+    int64_t length;
+} window;
+
+/* Each returns the greatest token. A negative one counts as a huge one. */
+#define DEFINE_WIDEN(type)                                                      \
+    static uint64_t widen_##type(window job)                                    \
+    {                                                                           \
+        const type *restrict stored = job.stored;                               \
+        int32_t *restrict inputs = job.inputs, *restrict targets = job.targets; \
+        type most = stored[job.length];                                         \
+        for (int64_t i = 0; i < job.length; i++) {                              \
+            inputs[i] = (int32_t)stored[i];                                     \
+            targets[i] = (int32_t)stored[i + 1];                                \
+            most = FDL_MAX(most, stored[i]);                                    \
+        }                                                                       \
+        return most;                                                            \
+    }
+DEFINE_WIDEN(uint8_t)
+DEFINE_WIDEN(uint16_t)
+DEFINE_WIDEN(uint32_t)
+DEFINE_WIDEN(uint64_t)
+
+static uint64_t widen(window job, int64_t token_size)
+{
+    return token_size == 1   ? widen_uint8_t(job)
+           : token_size == 2 ? widen_uint16_t(job)
+           : token_size == 4 ? widen_uint32_t(job)
+                             : widen_uint64_t(job);
+}
+
+static char *find_mapped(const tokens *self, const fdl_reading *reading)
+{
+    return self->mappings[reading->file - reading->files->files] + reading->extent.offset;
+}
+
+static void prefetch_window(const void *state, int64_t record)
+{
+    const tokens *self = state;
+    const fdl_reading reading = fdl_file_source_locate(&self->source, record, NULL);
+    const char *stored = find_mapped(self, &reading);
+    for (int64_t at = 0; at < FDL_MIN(reading.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
+        __builtin_prefetch(stored + at);
+}
+
+/* It writes straight into the batch, since copying is all that there is to do. */
+static fdl_status read_window(const void *state, fdl_reading *reading, fdl_error *error)
+{
+    const tokens *self = state;
+    char *stored = NULL;
+    if (self->map && !reading->afresh)
+        stored = find_mapped(self, reading);
+    else
+        FDL_TRY(fdl_reading_fetch(reading, reading->extent, &stored, error));
+
+    fdl_sample *sample = reading->sample;
+    const int column = self->source.first_column;
+    const window job = {stored, fdl_sample_write(sample, column, NULL),
+                        fdl_sample_write(sample, column + 1, NULL), self->length};
+    if (!job.inputs || !job.targets)
+        return sample->failure;
+    const uint64_t most = widen(job, reading->extent.size - reading->file->index.stride);
+    if (most < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the window at byte %" PRId64 " has the token %" PRIu64
+                    ", which is beyond %s; is `dtype` right?",
+                    reading->extent.offset, most, self->vocab_size > 0 ? "vocab_size" : "int32");
+}
+
+static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
+{
+    fdl_file plain;
+    FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
+    char *start = mmap(NULL, (size_t)file->size, PROT_READ, MAP_SHARED, plain.descriptor, 0);
+    const fdl_status status = start == MAP_FAILED ? fdl_fail_errno(error, "map the file") : FDL_OK;
+    *mapping = status == FDL_OK ? start : NULL;
+    fdl_file_close(&plain);
+    return status;
+}
+
+static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_record_files *files = &self->source.files;
+    self->mappings = fdl_arena_zeroed(&op->arena, (size_t)files->count, sizeof *self->mappings);
+    if (!self->mappings)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < files->count; i++) {
+        fdl_record_file *file = &files->files[i];
+        /* A mapping outlives a file that is replaced or deleted. Reading no bytes keeps the file
+         * open too, so that a saved state can still hash it. */
+        fdl_status status = file->data_hash ? FDL_OK
+                                            : fdl_record_files_read(files, file, (fdl_extent){0},
+                                                                    NULL, NULL, error);
+        if (status == FDL_OK && file->index.count > 0)
+            status = map_file(file, &self->mappings[i], error);
+        if (status != FDL_OK)
+            return fdl_fail_within(error, status, "%s: ", file->path);
+        file->is_mapped = self->mappings[i] && !fdl_record_file_is_copied(file);
+    }
+    op->descriptor.prefetch = prefetch_window;
+    return FDL_OK;
+}
+
+static void close_tokens(void *state)
+{
+    tokens *self = state;
+    for (int64_t i = 0; self->mappings && i < self->source.files.count; i++) {
+        if (self->mappings[i])
+            munmap(self->mappings[i], (size_t)self->source.files.files[i].size);
+    }
+    fdl_file_source_close(&self->source);
+}
+
+static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
+{
+    tokens *self = state;
+    self->options =
+        (fdl_token_options){self->length, self->dtype ? dtype_names[self->dtype] : NULL,
+                            dtype_sizes[self->dtype], self->vocab_size, self->trust_dtype};
+    self->format = fdl_tokens_format(&self->options);
+    FDL_TRY(fdl_file_source_open(&self->source, &self->format, read_window, op, error));
+    if (self->map)
+        FDL_TRY(map_files(self, op, error));
+    fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
+    FDL_TRY(fdl_file_source_declare(&self->source, &column, op, error));
+    column.name = "targets";
+    return fdl_file_source_declare(&self->source, &column, op, error);
+}
+
+const fdl_descriptor fdl_tokens_op = {
+    .name = "tokens",
+    .help = "Cuts files of token numbers into windows: flat files, Megatron's, llm.c's, or "
+            "one-dimensional "
+            "`.npy`. Columns: `tokens`, `targets` (the same, one further on) and `index`. A window "
+            "never spans two files, and what is left of each is not used.",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){
+            {FDL_FILES_PARAM,
+             .help = "The files, their folder, or the prefix of Megatron's .bin and .idx files."},
+            {FDL_PARAM(tokens, length, INT), .required = true, .min = 1, .max = 1e8,
+             .help = "The tokens in a window."},
+            {FDL_PARAM(tokens, dtype, CHOICE), .fallback = "header", .choices = dtype_names,
+             .help = "How a token is stored. A flat file with no .idx file beside it needs this."},
+            {FDL_PARAM(tokens, vocab_size, INT), .min = 1, .max = 0x1p31,
+             .help = "Makes a window with any token from this number on a bad sample."},
+            {FDL_PARAM(tokens, map, BOOL), .fallback = "false",
+             .help =
+                 "Whether to map the files into memory. That is quicker once they are in the page "
+                 "cache, but a file that is then cut or lost ends the process with SIGBUS."},
+            {FDL_PARAM(tokens, trust_dtype, BOOL), .fallback = "false", .not_in_state = true,
+             .help = "Whether to read a flat file as `dtype` even if its first tokens look wider "
+                     "or narrower than that."},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {0},
+        },
+    .state_size = sizeof(tokens),
+    .open = open_tokens,
+    .run = fdl_file_source_read,
+    .close = close_tokens,
+    .record_name = fdl_file_source_name,
+};

@@ -1,0 +1,329 @@
+#include "ops/sources/image_folder/metadata.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/sample.h"
+#include "core/text.h"
+#include "io/paths.h"
+#include "ops/columns/labels.h"
+#include "ops/sources/tables/rows.h"
+
+extern const fdl_descriptor fdl_csv_op, fdl_jsonl_op;
+
+struct fdl_folder_metadata {
+    /* Its columns' ids are their positions, since it has a schema to itself. */
+    fdl_operator table;
+    int name_id, label_id; /* `file_name`, and a `label` of text; -1 if there is none */
+    int *delivered;        /* by the table's id: the image folder's id, or -1 */
+    fdl_class_list classes;
+};
+
+static fdl_file_source *source_of(const fdl_folder_metadata *self)
+{
+    return self->table.state;
+}
+
+bool fdl_folder_metadata_is_file(void *unused, const char *name)
+{
+    return strcmp(name, "metadata.csv") == 0 || strcmp(name, "metadata.jsonl") == 0 ||
+           strcmp(name, "metadata.parquet") == 0;
+}
+
+/* The table's own messages may name parameters that image_folder does not have. */
+static fdl_status explain(fdl_status status, fdl_error *error)
+{
+    if (status == FDL_ERROR_DATA || status == FDL_ERROR_USAGE)
+        fdl_error_append(error, ". Give `metadata: false` to ignore the metadata, or read it with "
+                                "csv or jsonl, load_file and encode_label, which take more "
+                                "parameters");
+    return status;
+}
+
+static fdl_status open_table(fdl_operator *table, const fdl_names *paths, const fdl_operator *op,
+                             fdl_error *error)
+{
+    const char *first = fdl_names_at(paths, 0), *ending = strrchr(first, '.');
+    for (int64_t i = 1; i < paths->count; i++) {
+        if (strcmp(strrchr(fdl_names_at(paths, i), '.'), ending) != 0)
+            return fdl_fail(error, FDL_ERROR_DATA, "%s and %s are metadata in two formats", first,
+                            fdl_names_at(paths, i));
+    }
+    if (strcmp(ending, ".parquet") == 0)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "%s is Parquet, which this cannot read; save it as metadata.jsonl", first);
+    *table = (fdl_operator){.descriptor = strcmp(ending, ".csv") == 0 ? fdl_csv_op : fdl_jsonl_op,
+                            .run = op->run,
+                            .place = op->place,
+                            .id = op->id,
+                            .first = op->id};
+    FDL_TRY(op->run->bind_source(table, paths, error));
+    return fdl_operator_open(table, error);
+}
+
+static bool is_one_text(const fdl_column *column)
+{
+    return column && column->dtype == FDL_TEXT && column->ndim == 0;
+}
+
+/* A table with no `file_name` is somebody else's, unless it has labels or names files otherwise. */
+static fdl_status find_columns(fdl_folder_metadata *self, const char *path, fdl_error *error)
+{
+    const fdl_schema *schema = &self->table.schema;
+    const int label = fdl_schema_find(schema, "label");
+    self->label_id = is_one_text(fdl_operator_column(&self->table, label)) ? label : -1;
+    self->name_id = fdl_schema_find(schema, "file_name");
+    if (self->name_id < 0)
+        self->name_id = fdl_schema_find(schema, "image_file_name");
+    if (is_one_text(fdl_operator_column(&self->table, self->name_id)))
+        return FDL_OK;
+    for (int i = 0; i < schema->count; i++) {
+        const char *name = fdl_schema_at(schema, i)->column.name;
+        if (schema->ids[i] == label || strstr(name, "file_name"))
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "%s has a column '%s', but no `file_name` of text that says which "
+                            "image each row describes",
+                            path, name);
+    }
+    return FDL_OK;
+}
+
+static fdl_status open_files(fdl_folder_metadata *self, const char *folder, const fdl_operator *op,
+                             fdl_error *error)
+{
+    self->name_id = self->label_id = -1;
+    fdl_names paths = {0};
+    fdl_status status =
+        fdl_folder_files(folder, true, fdl_folder_metadata_is_file, NULL, &paths, error);
+    if (status == FDL_OK && paths.count > 0) {
+        status = open_table(&self->table, &paths, op, error);
+        if (status == FDL_OK)
+            status = find_columns(self, fdl_names_at(&paths, 0), error);
+        explain(status, error);
+    }
+    fdl_names_free(&paths);
+    return status;
+}
+
+fdl_status fdl_folder_metadata_open(const char *folder, const fdl_list *classes, fdl_operator *op,
+                                    fdl_folder_metadata **metadata, fdl_error *error)
+{
+    fdl_folder_metadata *self = *metadata = fdl_arena_zeroed(&op->arena, 1, sizeof *self);
+    if (!self)
+        return fdl_fail_memory(error);
+    FDL_TRY(open_files(self, folder, op, error));
+    if (self->name_id < 0 || (classes->count > 0 && !fdl_folder_metadata_has_labels(self))) {
+        fdl_folder_metadata_close(self);
+        *metadata = NULL;
+    }
+    return FDL_OK;
+}
+
+bool fdl_folder_metadata_has_labels(const fdl_folder_metadata *metadata)
+{
+    return fdl_schema_find(&metadata->table.schema, "label") >= 0;
+}
+
+int fdl_folder_metadata_count_file_columns(fdl_folder_metadata *metadata, fdl_name_filter filter,
+                                           void *context)
+{
+    fdl_file_source *source = source_of(metadata);
+    int count = 0;
+    for (int id = 0; metadata->table.length > 0 && id < source->column_count; id++) {
+        fdl_string text;
+        fdl_error ignored;
+        if (id == metadata->name_id || !is_one_text(fdl_operator_column(&metadata->table, id)) ||
+            fdl_file_source_peek(source, 0, id, &text, &ignored) != FDL_OK)
+            continue;
+        fdl_text name;
+        fdl_text_set(&name, "%.*s", (int)FDL_MIN(text.size, PATH_MAX), text.data);
+        count += filter(context, name.chars);
+    }
+    return count;
+}
+
+/* Gives the path from the metadata file's folder, with slashes. */
+static fdl_status check_file_name(fdl_string name, char path[PATH_MAX], fdl_error *error)
+{
+    if (name.size == 0 || name.size >= PATH_MAX || memchr(name.data, '\0', name.size))
+        return fdl_fail(error, FDL_ERROR_DATA, "its `file_name` is empty, or is not a path");
+    while (name.size > 2 && name.data[0] == '.' && (name.data[1] == '/' || name.data[1] == '\\'))
+        name = (fdl_string){name.data + 2, name.size - 2};
+    memcpy(path, name.data, name.size);
+    path[name.size] = '\0';
+    for (char *at = path; (at = strchr(at, '\\'));)
+        *at = '/';
+    if (path[0] == '/' || fdl_path_is_url(path) || strncmp(path, "../", 3) == 0 ||
+        strstr(path, "/../"))
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "its `file_name` %s is not a path inside the metadata file's folder", path);
+    return FDL_OK;
+}
+
+fdl_status fdl_folder_metadata_list(fdl_folder_metadata *metadata, fdl_names *paths,
+                                    fdl_error *error)
+{
+    fdl_file_source *source = source_of(metadata);
+    for (int64_t record = 0; record < metadata->table.length; record++) {
+        fdl_string name;
+        char relative[PATH_MAX], folder[PATH_MAX];
+        fdl_status status = fdl_file_source_peek(source, record, metadata->name_id, &name, error);
+        if (status == FDL_OK)
+            status = check_file_name(name, relative, error);
+        if (status != FDL_OK && status != FDL_ERROR_DATA)
+            return status;
+        const char *table = fdl_file_source_name(source, record);
+        snprintf(folder, sizeof folder, "%.*s", (int)(fdl_path_name(table) - table - 1), table);
+        if (!(status == FDL_OK ? fdl_names_add(paths, folder, relative)
+                               : fdl_names_add(paths, NULL, "")))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
+static fdl_status gather_classes(fdl_folder_metadata *from, fdl_class_list *classes,
+                                 fdl_error *error)
+{
+    fdl_status status = fdl_class_list_gather(classes, &from->table, from->label_id, NULL, error);
+    if (status == FDL_OK)
+        status = fdl_class_list_check_distinct(classes, error);
+    return explain(status, error);
+}
+
+/* The path of the training set stands for the labels in its metadata, if it has any. */
+static fdl_status take_classes(fdl_folder_metadata *self, const fdl_list *given, fdl_operator *op,
+                               fdl_error *error)
+{
+    fdl_folder_metadata other = {.label_id = -1};
+    fdl_status status = FDL_OK;
+    if (given->unsplit && fdl_path_is_folder(given->unsplit))
+        status = open_files(&other, given->unsplit, op, error);
+    if (status == FDL_OK && other.label_id >= 0)
+        status = gather_classes(&other, &other.classes, error);
+    const fdl_list found = {(int)other.classes.count, .texts = other.classes.names};
+    if (status == FDL_OK)
+        status =
+            fdl_class_list_take(&self->classes, found.count ? &found : given, &op->arena, error);
+    fdl_folder_metadata_close(&other);
+    return status;
+}
+
+static fdl_status number_classes(fdl_folder_metadata *self, const fdl_list *given, fdl_operator *op,
+                                 fdl_error *error)
+{
+    if (self->label_id < 0 && given->count > 0)
+        return explain(fdl_fail(error, FDL_ERROR_USAGE,
+                                "`classes` numbers labels that are names, but the metadata's "
+                                "`label` is not one text"),
+                       error);
+    if (self->label_id < 0)
+        return FDL_OK;
+    return given->count > 0 ? take_classes(self, given, op, error)
+                            : gather_classes(self, &self->classes, error);
+}
+
+fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_list *classes,
+                                       fdl_operator *op, fdl_error *error)
+{
+    FDL_TRY(number_classes(metadata, classes, op, error));
+    op->table_folder = metadata->table.table_folder;
+    const int count = source_of(metadata)->column_count;
+    metadata->delivered = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof(int));
+    if (!metadata->delivered)
+        return fdl_fail_memory(error);
+    for (int id = 0; id < count; id++) {
+        metadata->delivered[id] = -1;
+        if (id == metadata->name_id)
+            continue;
+        fdl_column column = *fdl_operator_column(&metadata->table, id);
+        if (id == metadata->label_id)
+            column = (fdl_column){"label", FDL_INT64, .classes = metadata->classes.names,
+                                  .class_count = metadata->classes.count};
+        fdl_text name;
+        fdl_text_set(&name, "%s", column.name);
+        while (strcmp(name.chars, "path") == 0 || fdl_schema_find(&op->schema, name.chars) >= 0) {
+            const fdl_text taken = name;
+            fdl_text_set(&name, "table_%s", taken.chars);
+        }
+        column.name = name.chars;
+        FDL_TRY(fdl_operator_declare(op, &column, &metadata->delivered[id], error));
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_folder_metadata_hash(const fdl_folder_metadata *metadata, uint64_t *hash,
+                                    fdl_error *error)
+{
+    return metadata->table.hash_data(&metadata->table, hash, error);
+}
+
+static fdl_status number_label(const fdl_folder_metadata *self, const void *text, int64_t *number,
+                               fdl_error *error)
+{
+    fdl_label_walk walk = {{(void *)text, FDL_TEXT},
+                           fdl_operator_column(&self->table, self->label_id)};
+    fdl_string name;
+    if (!fdl_label_next(&walk, &name))
+        return fdl_fail(error, FDL_ERROR_DATA, "its `label` is empty");
+    return fdl_class_list_require(&self->classes, name, number, error);
+}
+
+static fdl_status read_row(const fdl_folder_metadata *self, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_file_source *source = source_of(self);
+    const fdl_field *fields = self->table.schema.fields;
+    fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
+    reading.sample = sample;
+    fdl_tensor *values = reading.values =
+        fdl_arena_alloc(&sample->scratch, (size_t)source->column_count * sizeof *values);
+    if (!values)
+        return fdl_fail_memory(error);
+    for (int id = 0; id < source->column_count; id++)
+        memcpy(values[id].shape, fields[id].column.shape, sizeof fields[id].column.shape);
+    FDL_TRY(source->read(source, &reading, error));
+
+    char relative[PATH_MAX];
+    FDL_TRY(check_file_name(*(const fdl_string *)values[self->name_id].data, relative, error));
+    for (int id = 0; id < source->column_count; id++) {
+        if (id != self->name_id && id != self->label_id)
+            fdl_sample_lend(sample, self->delivered[id], values[id].data,
+                            fields[id].column.ndim > 0 ? values[id].shape : NULL);
+    }
+    if (self->label_id < 0)
+        return FDL_OK;
+    int64_t *label = fdl_sample_write(sample, self->delivered[self->label_id], NULL);
+    return label ? number_label(self, values[self->label_id].data, label, error) : sample->failure;
+}
+
+fdl_status fdl_folder_metadata_read(const fdl_folder_metadata *metadata, fdl_sample *sample,
+                                    fdl_error *error)
+{
+    const fdl_status status = read_row(metadata, sample, error);
+    if (status != FDL_ERROR_DATA)
+        return status;
+    return fdl_fail_within(
+        error, status, "%s: ", fdl_file_source_name(source_of(metadata), sample->ticket.record));
+}
+
+fdl_status fdl_folder_metadata_peek(fdl_folder_metadata *metadata, int64_t record, int column,
+                                    void *value, fdl_error *error)
+{
+    int id = 0;
+    while (metadata->delivered[id] != column)
+        id++;
+    if (id != metadata->label_id)
+        return fdl_file_source_peek(source_of(metadata), record, id, value, error);
+    fdl_string text;
+    FDL_TRY(fdl_file_source_peek(source_of(metadata), record, id, &text, error));
+    return number_label(metadata, &text, value, error);
+}
+
+void fdl_folder_metadata_close(fdl_folder_metadata *metadata)
+{
+    if (!metadata)
+        return;
+    fdl_class_list_free(&metadata->classes);
+    fdl_operator_close(&metadata->table);
+}

@@ -1,0 +1,12 @@
+sources += files(
+  'arrays.c',
+  'arrow.c',
+  'held_out.c',
+  'idx.c',
+  'path_hints.c',
+  'range.c',
+  'shards.c',
+)
+subdir('files')
+subdir('image_folder')
+subdir('tables')

@@ -1,0 +1,322 @@
+#include <feedline/iterator.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/sample.h"
+#include "io/paths.h"
+#include "io/readahead.h"
+#include "ops/sources/held_out.h"
+#include "shard/format/prefetcher.h"
+
+enum {
+    USUALLY_KEPT = 256 << 20,
+};
+
+typedef struct shards {
+    fdl_list path;
+    bool all_splits;
+    const char *keep_records, *keep_tables;
+
+    fdl_names folders;
+    fdl_reader reader;
+    int *column_ids; /* by stored column */
+    fdl_readahead readahead;
+    fdl_announcer announcer;
+    fdl_arena peeked;
+    atomic_bool begun;
+} shards;
+
+/* Leaves `size` as it is if the parameter was not given. */
+static fdl_status read_size(const char *name, const char *text, size_t *size, fdl_error *error)
+{
+    if (!text)
+        return FDL_OK;
+    *size = 0;
+    if (strcmp(text, "0") == 0 || fdl_parse_size(text, size, error) == FDL_OK)
+        return FDL_OK;
+    return fdl_fail_within(error, FDL_ERROR_USAGE, "%s: ", name);
+}
+
+static fdl_status declare_columns(shards *self, fdl_operator *op, fdl_error *error)
+{
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    self->column_ids = fdl_arena_zeroed(&op->arena, (size_t)layout->count, sizeof(int));
+    if (!self->column_ids)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < layout->count; i++)
+        FDL_TRY(fdl_operator_declare(op, &layout->columns[i].column, &self->column_ids[i], error));
+    return FDL_OK;
+}
+
+/* A missing or cut shard is found now, not hours into the run. */
+static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op, fdl_error *error)
+{
+    int64_t *counts = fdl_arena_zeroed(&op->arena, (size_t)manifest->shard_count, sizeof *counts);
+    if (!counts)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < manifest->shard_count; i++) {
+        const fdl_shard *shard = &manifest->shards[i];
+        const fdl_status status = shard->url ? FDL_OK : fdl_shard_check(shard, error);
+        if (status != FDL_OK)
+            return fdl_fail_within(error, status, "%s: ", shard->path);
+        counts[i] = shard->info.records;
+        fdl_operator_fingerprint(op, &shard->id, sizeof shard->id);
+    }
+    op->selection.cut_by_size = true;
+    return fdl_operator_set_shards(op, counts, manifest->shard_count, error);
+}
+
+static void announce_record(void *state, int64_t index)
+{
+    shards *self = state;
+    if (fdl_readahead_admits(&self->readahead, index))
+        fdl_announcer_announce(&self->announcer, index);
+}
+
+static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint8_t hash[16],
+                            fdl_error *error)
+{
+    const fdl_row *row = NULL;
+    FDL_TRY(fdl_reader_read_row(&((const shards *)state)->reader, index, scratch, &row,
+                                &(fdl_record){0}, error));
+    memcpy(hash, row->hash, sizeof row->hash);
+    return FDL_OK;
+}
+
+static void interrupt(void *state)
+{
+    fdl_client_stop(((shards *)state)->reader.client);
+}
+
+static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *error)
+{
+    FDL_TRY(fdl_reader_connect(reader, error));
+    op->descriptor.flags |= FDL_WAITS;
+    op->waiting = (fdl_waiting){FDL_DOWNLOADERS, interrupt};
+    if (fdl_remote_shards_outgrow_cache(reader->remote))
+        op->advice = "its shards do not all fit in the disk cache; raise FEEDLINE_CACHE_SIZE, or "
+                     "use shuffle: {mode: window}";
+    return FDL_OK;
+}
+
+static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
+{
+    shards *self = state;
+    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_SHARDS, USUALLY_KEPT);
+    size_t table_memory = record_memory; /* only one of the two is used */
+    FDL_TRY(read_size("keep_records", self->keep_records, &record_memory, error));
+    FDL_TRY(read_size("keep_tables", self->keep_tables, &table_memory, error));
+    fdl_reader *reader = &self->reader;
+    FDL_TRY(fdl_paths_expand(&self->path, NULL, &self->folders, error));
+    if (!self->all_splits)
+        FDL_TRY(fdl_held_out_check(&self->path, &self->folders, error));
+    const char **folders =
+        fdl_arena_zeroed(&op->arena, (size_t)self->folders.count, sizeof(char *));
+    if (!folders)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < self->folders.count; i++)
+        folders[i] = fdl_names_at(&self->folders, i);
+    reader->shared_client = op->run->shared_client;
+    FDL_TRY(fdl_reader_open(reader, folders, (int)self->folders.count, record_memory, table_memory,
+                            error));
+    FDL_TRY(declare_columns(self, op, error));
+    FDL_TRY(declare_shards(&reader->manifest, op, error));
+    op->stored_hash = read_hash;
+    op->class_origin = FDL_CLASSES_STORED;
+    fdl_readahead_init(&self->readahead, &op->readahead.distance, reader->size / reader->records);
+    if (reader->client)
+        return open_remote(reader, op, error);
+    op->readahead.hint = announce_record;
+    return fdl_announcer_open(&self->announcer, reader, error);
+}
+
+static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl_record *record,
+                                     fdl_error *error)
+{
+    const fdl_manifest *manifest = &self->reader.manifest;
+    if (!manifest->shards[fdl_reader_locate(&self->reader, sample->ticket.record).shard].indexed)
+        return FDL_OK;
+    for (int i = 0; i < manifest->layout.count; i++) {
+        if (!fdl_column_holds_files(&manifest->layout.columns[i].column))
+            continue;
+        fdl_string index;
+        FDL_TRY(fdl_record_take_seek_index(record, &index, error));
+        if (!fdl_value_annex(&sample->values[self->column_ids[i]], &index, index.size > 0,
+                             &sample->scratch))
+            return fdl_fail_memory(error);
+    }
+    return FDL_OK;
+}
+
+/* Only once the run has begun is it known how much the operators above choose. */
+static void begin_remote(shards *self, const fdl_operator *op)
+{
+    self->begun = true;
+    /* Sources that share a client are too many to each have the threads and connections that
+     * fetching whole shards takes. */
+    if (op->run->shared_client)
+        return;
+    const int64_t most = op->length / 2;
+    for (; op && op->head; op = op->parent) {
+        const int64_t ranks = op->partitioned ? op->run->world : 1;
+        if (op->length != FDL_ENDLESS && op->length < most / ranks)
+            return;
+    }
+    fdl_remote_shards_expect_all(self->reader.remote);
+}
+
+static fdl_status read_record(shards *self, fdl_sample *sample, fdl_record *record,
+                              fdl_error *error)
+{
+    const int64_t index = sample->ticket.record;
+    if (self->reader.remote) {
+        if (!self->begun)
+            begin_remote(self, sample->op);
+        return fdl_reader_read_pooled(&self->reader, index, &sample->scratch, sample->pool,
+                                      fdl_sample_local(sample), record, error);
+    }
+    const int64_t before = fdl_readahead_before(&self->readahead, index);
+    FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, record, error));
+    fdl_readahead_after(&self->readahead, before,
+                        fdl_byte_span_size(record->parts[FDL_PART_PAYLOAD]) +
+                            fdl_byte_span_size(record->parts[FDL_PART_TEXT]));
+    return FDL_OK;
+}
+
+/* Every value must leave a waiting stage. One file can take the payload's buffer along, and so
+ * needs no copy. */
+static void share_payload(const shards *self, fdl_sample *sample, const char *payload)
+{
+    char *buffer = *fdl_sample_local(sample);
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    if (!buffer || payload != buffer + FDL_PAYLOAD_LEAD)
+        return;
+    for (int i = 0; i < layout->count; i++) {
+        if (!fdl_column_holds_files(&layout->columns[i].column))
+            continue;
+        fdl_value *value = &sample->values[self->column_ids[i]];
+        const size_t count = 1 + (size_t)fdl_tensor_annex_count(&value->tensor);
+        value->buffer = value->tensor.data =
+            memcpy(buffer, value->tensor.data, count * sizeof(fdl_string));
+        return;
+    }
+}
+
+/* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
+static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
+{
+    shards *self = state;
+    fdl_record record;
+    if (!fdl_reader_recall(&self->reader, sample->ticket.record, &record))
+        FDL_TRY(read_record(self, sample, &record, error));
+    const char *payload = record.parts[FDL_PART_PAYLOAD].start;
+
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    for (int i = 0; i < layout->count; i++) {
+        const fdl_stored_column *column = &layout->columns[i];
+        const void *data = column->fixed ? fdl_record_take_fixed(&record, column) : NULL;
+        if (data) {
+            fdl_sample_lend(sample, self->column_ids[i], data, NULL);
+            continue;
+        }
+        fdl_tensor value;
+        FDL_TRY(fdl_record_take(&record, column, &sample->scratch, &value, error));
+        fdl_sample_lend(sample, self->column_ids[i], value.data, value.shape);
+    }
+    if (self->reader.manifest.indexed)
+        FDL_TRY(annex_seek_indexes(self, sample, &record, error));
+    if (self->reader.remote)
+        share_payload(self, sample, payload);
+    return FDL_OK;
+}
+
+static void prefetch_record(const void *state, int64_t index)
+{
+    fdl_reader_prefetch(&((const shards *)state)->reader, index);
+}
+
+static const char *name_record(const void *state, int64_t index)
+{
+    const fdl_reader *reader = &((const shards *)state)->reader;
+    return reader->manifest.shards[fdl_reader_locate(reader, index).shard].path;
+}
+
+/* Only a column of bytes makes it read the payload. */
+static fdl_status read_value(shards *self, int64_t index, int position, fdl_tensor *value,
+                             fdl_error *error)
+{
+    const fdl_stored_column *columns = self->reader.manifest.layout.columns;
+    const fdl_row *row = NULL;
+    fdl_record record;
+    if (columns[position].part == FDL_PART_PAYLOAD)
+        FDL_TRY(fdl_reader_read(&self->reader, index, &self->peeked, &record, error));
+    else
+        FDL_TRY(fdl_reader_read_row(&self->reader, index, &self->peeked, &row, &record, error));
+    for (int i = 0; i < position; i++) {
+        if (columns[i].part == columns[position].part)
+            FDL_TRY(fdl_record_take(&record, &columns[i], &self->peeked, value, error));
+    }
+    return fdl_record_take(&record, &columns[position], &self->peeked, value, error);
+}
+
+static fdl_status peek_column(void *state, int64_t index, int column, void *value, fdl_error *error)
+{
+    shards *self = state;
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    int position = 0;
+    while (position < layout->count && self->column_ids[position] != column)
+        position++;
+    if (position == layout->count || layout->columns[position].column.ndim > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "that column is not one stored number or string");
+
+    fdl_arena_reset(&self->peeked);
+    fdl_tensor stored;
+    const fdl_status status = read_value(self, index, position, &stored, error);
+    if (status != FDL_OK)
+        return fdl_fail_within(error, status, "%s: record %" PRId64 ": ", name_record(self, index),
+                               index);
+    memcpy(value, stored.data, fdl_dtype_size(stored.dtype));
+    return FDL_OK;
+}
+
+static void close_shards(void *state)
+{
+    shards *self = state;
+    fdl_arena_free(&self->peeked);
+    fdl_announcer_close(&self->announcer);
+    fdl_reader_close(&self->reader);
+    fdl_names_free(&self->folders);
+}
+
+const fdl_descriptor fdl_shards_op = {
+    .name = "shards",
+    .help = "Reads a dataset that `feedline pack` wrote, and checks each record against its "
+            "checksum. Columns: those that were packed, and `index`.",
+    .kind = FDL_SOURCE,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(shards, path, TEXT), .required = true, .max_count = INT_MAX,
+             .help = "The dataset's folder or URL, or several with the same columns and classes."},
+            {FDL_PARAM(shards, keep_records, TEXT),
+             .help = "A dataset that fits in this much memory stays there once it has been read "
+                     "and checked. With 0, every epoch reads the files. By default 256M, or less "
+                     "where this rank has little memory."},
+            {FDL_PARAM(shards, keep_tables, TEXT),
+             .help = "Memory for the shards' tables, which hold each record's place, single "
+                     "numbers and text. Records beyond it take one or two more reads. It has the "
+                     "same default as `keep_records`."},
+            {FDL_ALL_SPLITS_PARAM(shards)},
+            {0},
+        },
+    .state_size = sizeof(shards),
+    .open = open_shards,
+    .run = run_shards,
+    .close = close_shards,
+    .free_local = fdl_buffer_release,
+    .record_name = name_record,
+    .prefetch = prefetch_record,
+    .peek = peek_column,
+};

@@ -1,0 +1,198 @@
+#include "formats/csv/csv.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base.h"
+#include "core/error.h"
+#include "core/name_index.h"
+#include "core/text.h"
+#include "io/paths.h"
+#include "io/remote/url.h"
+#include "formats/csv/row.h"
+#include "ops/sources/tables/columns.h"
+
+#define OPTION(field, param_type) \
+    .name = #field, .type = FDL_PARAM_##param_type, .offset = offsetof(csv, options.field)
+
+typedef struct csv {
+    fdl_table_source table;
+    const char *delimiter;
+    fdl_csv_options options;
+
+    const int **places; /* by file and column: which cell it is */
+} csv;
+
+static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *reading,
+                            fdl_error *error)
+{
+    const csv *self = state;
+    const fdl_table_facts *facts = fdl_findings_of_index(&reading->file->index).facts;
+    const fdl_dialect dialect = {(char)facts->delimiter,
+                                 self->options.quotes != FDL_QUOTES_ARE_TEXT};
+    fdl_csv_row row;
+    FDL_TRY(fdl_csv_split(dialect, text, reading->scratch, &row, error));
+    FDL_TRY(fdl_csv_check_width(&row, facts->finding_count, error));
+
+    const int count = self->table.rows.source.column_count;
+    int64_t *numbers = fdl_arena_alloc(reading->scratch, (size_t)count * sizeof *numbers);
+    if (!numbers)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < count; i++) {
+        const fdl_table_column *column = &self->table.chosen[i];
+        fdl_string *cell = &row.cells[self->places[reading->file - reading->files->files][i]];
+        const bool is_string = fdl_dtype_is_string(column->column.dtype);
+        reading->values[i].data = is_string ? (void *)cell : &numbers[i];
+        if (!is_string && fdl_reading_needs(reading, i) &&
+            fdl_cell_store(*cell, self->options.decimal, column->column.dtype, &numbers[i],
+                           error) != FDL_OK)
+            return fdl_table_column_blame(column, FDL_ERROR_DATA, error);
+    }
+    return FDL_OK;
+}
+
+/* `names` is an index with room for the columns of any file. */
+static fdl_status place_columns(const csv *self, const fdl_record_file *file, fdl_name_index *names,
+                                int *places, fdl_error *error)
+{
+    const fdl_findings findings = fdl_findings_of_index(&file->index);
+    fdl_name_index_clear(names);
+    for (int64_t place = 0; place < findings.facts->finding_count; place++)
+        fdl_name_index_add(names, fdl_findings_name(findings, place), place);
+    for (int i = 0; i < self->table.rows.source.column_count; i++) {
+        const char *name = self->table.chosen[i].stored;
+        places[i] = (int)fdl_name_index_find(names, name);
+        if (places[i] < 0)
+            return fdl_fail(error, FDL_ERROR_DATA,
+                            "%s has no column '%s', as other files do; name those that all have "
+                            "in `columns`",
+                            file->path, name);
+    }
+    return FDL_OK;
+}
+
+static fdl_status place_all(csv *self, fdl_arena *arena, fdl_error *error)
+{
+    const fdl_file_source *source = &self->table.rows.source;
+    fdl_name_index names;
+    self->places = fdl_arena_zeroed(arena, (size_t)source->files.count, sizeof *self->places);
+    if (!self->places ||
+        !fdl_name_index_init(&names, self->table.rows.survey.facts.finding_count, arena))
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < source->files.count; i++) {
+        int *places = fdl_arena_zeroed(arena, (size_t)source->column_count, sizeof *places);
+        if (!places)
+            return fdl_fail_memory(error);
+        self->places[i] = places;
+        if (source->files.files[i].index.count > 0)
+            FDL_TRY(place_columns(self, &source->files.files[i], &names, places, error));
+    }
+    return FDL_OK;
+}
+
+static fdl_status parse_delimiter(const char *text, char *delimiter, fdl_error *error)
+{
+    static const char *const named[][2] = {
+        {"tab", "\t"}, {"\\t", "\t"}, {"comma", ","}, {"semicolon", ";"}, {"space", " "},
+    };
+    for (size_t i = 0; i < FDL_LENGTH(named); i++)
+        text = strcmp(text, named[i][0]) == 0 ? named[i][1] : text;
+    *delimiter = text[0];
+    if (text[1] || text[0] & 0x80 || strchr("\"\r\n", text[0]))
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "delimiter: '%s' is not tab, comma, semicolon, space or one character of "
+                        "ASCII that can divide cells",
+                        text);
+    return FDL_OK;
+}
+
+static fdl_text name_index(const fdl_csv_options *options)
+{
+    uint64_t names = 0;
+    for (int i = 0; i < options->names.count; i++)
+        names = XXH3_64bits_withSeed(options->names.texts[i], strlen(options->names.texts[i]),
+                                     names + 1);
+    fdl_text name;
+    fdl_text_set(&name, "csv 2 %d %d %d %d %" PRId64 " %" PRId64 " %d %d %" PRIx64,
+                 options->delimiter, options->quotes, options->named_csv, options->header,
+                 options->header_line, options->first_line, options->decimal, options->totals,
+                 names);
+    return name;
+}
+
+static bool are_named_csv(const fdl_list *paths)
+{
+    for (int i = 0; i < paths->count; i++) {
+        const fdl_text shown = fdl_url_shown(paths->texts[i]);
+        if (!fdl_path_has_ending(shown.chars, (const char *const[]){".csv", NULL}))
+            return false;
+    }
+    return true;
+}
+
+static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
+{
+    csv *self = state;
+    fdl_csv_options *options = &self->options;
+    options->encoding = self->table.rows.encoding;
+    options->named_csv = are_named_csv(&self->table.rows.source.path);
+    /* Names in `columns` are an error unless the header has them, so they confirm it. */
+    if (options->header == FDL_HAS_HEADER_UNLESS_DOUBTFUL && self->table.columns.count > 0)
+        options->header = FDL_HAS_HEADER;
+    if (self->delimiter)
+        FDL_TRY(parse_delimiter(self->delimiter, &options->delimiter, error));
+    if (options->header_line > 0 && options->header == FDL_HAS_NO_HEADER)
+        return fdl_fail(error, FDL_ERROR_USAGE, "give either header_line or header: false");
+    if (options->first_line > 0 && options->first_line <= options->header_line)
+        return fdl_fail(error, FDL_ERROR_USAGE, "first_line must lie below header_line");
+
+    const fdl_text name = name_index(options);
+    const fdl_format format = {name.chars, (const char *const[]){".csv", ".tsv", NULL},
+                               .scan = fdl_csv_scan, .context = options};
+    FDL_TRY(fdl_row_source_open(&self->table.rows, format, parse_row, op, error));
+    FDL_TRY(fdl_table_source_declare(&self->table, op, error));
+    return place_all(self, &op->arena, error);
+}
+
+const fdl_descriptor fdl_csv_op = {
+    .name = "csv",
+    .help = "Reads CSV and TSV files, plain or compressed. Columns: the table's and `index`. Each "
+            "gets the first of bool, int64, float64 and text that holds its cells in all rows.",
+    .params =
+        (const fdl_param[]){
+            {FDL_FILES_PARAM, .help = "The files, or their folder."},
+            {FDL_COLUMNS_PARAM},
+            {FDL_TYPES_PARAM},
+            {FDL_PARAM(csv, delimiter, TEXT),
+             .help = "One character, `tab` or `space`. By default, whichever of comma, semicolon, "
+                     "tab and `|` fits a file's first rows."},
+            {OPTION(header, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"false", "true", "auto", NULL},
+             .help = "Whether a row names the columns. If not, they are `column_1` and so on. By "
+                     "default one does, but a row that could as well be data is refused."},
+            {OPTION(names, TEXT), .max_count = FDL_MOST_TABLE_COLUMNS,
+             .help = "Names for the columns of files with no header. With `header_line`, they "
+                     "replace the header's."},
+            {OPTION(header_line, INT), .min = 1,
+             .help = "The line of the header, from 1. By default, the first below any title."},
+            {OPTION(first_line, INT), .min = 1,
+             .help = "The line at which the data starts. By default, the one after the header."},
+            {OPTION(decimal, CHOICE), .fallback = "plain",
+             .choices = (const char *const[]){"plain", "point", "comma", NULL},
+             .help = "How numbers are written: 1234.5, also 1,234.5, or 1.234,5."},
+            {OPTION(quotes, CHOICE), .fallback = "auto",
+             .choices = (const char *const[]){"false", "true", "auto", NULL},
+             .help = "Whether quotes enclose cells. If not, they are part of the text. By default "
+                     "they do, but TSV in which they would join whole rows is refused."},
+            {OPTION(totals, CHOICE), .fallback = "refuse",
+             .choices = (const char *const[]){"refuse", "skip", "keep", NULL},
+             .help = "What to do with a row of \"Total\" and numbers. `refuse` minds only a file's "
+                     "last row."},
+            {FDL_ENCODING_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {0},
+        },
+    .state_size = sizeof(csv),
+    .open = open_csv,
+    FDL_ROW_SOURCE,
+};

@@ -1,0 +1,7 @@
+sources += files(
+  'columns.c',
+  'csv.c',
+  'jsonl.c',
+  'rows.c',
+  'text.c',
+)

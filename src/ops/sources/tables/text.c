@@ -1,0 +1,46 @@
+#include "formats/text/text.h"
+
+#include "ops/sources/tables/rows.h"
+
+typedef struct text {
+    fdl_row_source rows;
+    bool skip_blank;
+} text;
+
+static fdl_status take_line(const void *state, fdl_string line, fdl_reading *reading,
+                            fdl_error *error)
+{
+    const text *self = state;
+    if (self->rows.source.column_count == 0)
+        return FDL_OK;
+    return fdl_reading_set(reading, 0, &line, sizeof line, error);
+}
+
+static fdl_status open_text(void *state, fdl_operator *op, fdl_error *error)
+{
+    text *self = state;
+    const fdl_text_options options = {self->rows.encoding, self->skip_blank};
+    const fdl_format format = {self->skip_blank ? "text 1, no blanks" : "text 1",
+                               (const char *const[]){".txt", NULL}, .scan = fdl_text_scan,
+                               .context = &options};
+    FDL_TRY(fdl_row_source_open(&self->rows, format, take_line, op, error));
+    return fdl_file_source_declare(&self->rows.source, &(fdl_column){"text", FDL_TEXT}, op, error);
+}
+
+const fdl_descriptor fdl_text_op = {
+    .name = "text",
+    .help = "Reads the lines of text files, plain or compressed. Columns: `text` (without the "
+            "line's end) and `index`.",
+    .params =
+        (const fdl_param[]){
+            {FDL_FILES_PARAM, .help = "The files, or their folder."},
+            {FDL_PARAM(text, skip_blank, BOOL), .fallback = "false",
+             .help = "Whether to leave out all blank lines, and not only those at a file's end."},
+            {FDL_ENCODING_PARAM},
+            {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {0},
+        },
+    .state_size = sizeof(text),
+    .open = open_text,
+    FDL_ROW_SOURCE,
+};

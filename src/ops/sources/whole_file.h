@@ -1,0 +1,26 @@
+/* A file as one value of a sample. */
+#ifndef FDL_OPS_SOURCES_WHOLE_FILE_H
+#define FDL_OPS_SOURCES_WHOLE_FILE_H
+
+#include "core/sample.h"
+#include "io/file.h"
+#include "formats/records/format.h"
+
+static inline fdl_status fdl_whole_file_check(const fdl_file *file, fdl_error *error)
+{
+    if (file->size <= FDL_LARGEST_RECORD)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
+                    file->size);
+}
+
+/* Gives the column all bytes of a file that was just opened. Messages leave out the path. */
+static inline fdl_status fdl_whole_file_read(const fdl_file *file, int column, fdl_sample *sample,
+                                             fdl_error *error)
+{
+    FDL_TRY(fdl_whole_file_check(file, error));
+    char *bytes = fdl_sample_write_string(sample, column, file->size);
+    return bytes ? fdl_file_read(file, bytes, file->size, error) : sample->failure;
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* A dataset's manifest: the JSON file that lists its columns and shards. */
+#ifndef FDL_SHARD_FORMAT_MANIFEST_H
+#define FDL_SHARD_FORMAT_MANIFEST_H
+
+#include <feedline/dataset.h>
+
+#include "io/remote/client.h"
+#include "shard/format/record.h"
+
+#define FDL_MANIFEST_FILE "manifest.json"
+#define FDL_FORMAT_NAME "feedline-shards"
+#define FDL_FORMAT_VERSION 1
+
+typedef struct fdl_shard {
+    fdl_shard_info info;
+    const char *path;  /* absolute, since the program may change its working folder */
+    const char *url;   /* NULL unless it is on a server; `path` is then this without secrets */
+    uint64_t checksum; /* of the whole file */
+    uint64_t id;       /* a hash of its records, which ties each row to this shard */
+    int64_t table_offset, table_size;
+    bool indexed; /* its payloads may end with seek indexes */
+} fdl_shard;
+
+typedef struct fdl_manifest {
+    fdl_layout layout;
+    fdl_shard *shards;
+    int64_t shard_count;
+    bool indexed; /* any of them is */
+} fdl_manifest;
+
+/* Whether all that a row points to lies inside its shard, which it must before it is followed. */
+static inline bool fdl_row_fits(const fdl_row *row, const fdl_shard *shard)
+{
+    const uint64_t table_size = (uint64_t)shard->table_size, size = (uint64_t)shard->info.size;
+    return row->text_offset <= table_size && row->text_size <= table_size - row->text_offset &&
+           row->payload_offset <= size && row->payload_size <= size - row->payload_offset &&
+           row->payload_offset % FDL_PART_ALIGNMENT == 0;
+}
+
+/* Whether the folder has a manifest of this format, sound or not. */
+bool fdl_manifest_exists(const char *folder);
+
+/* All that it gives lives in `arena`. Only a URL needs a client. Messages name the file. */
+fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_client *client,
+                             fdl_arena *arena, fdl_error *error);
+
+/* Reads each folder's manifest, and lists all their shards in order. It refuses datasets whose
+ * columns or class names differ, since a label would then have two meanings. */
+fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, int count,
+                              fdl_client *client, fdl_arena *arena, fdl_error *error);
+
+/* Writes a new file, and waits until it is on the disk. */
+fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error);
+
+/* Refuses columns that a manifest cannot name. */
+fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error);
+
+#endif

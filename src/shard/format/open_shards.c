@@ -1,0 +1,104 @@
+#include "shard/format/open_shards.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "io/file.h"
+#include "io/open_files.h"
+
+struct fdl_open_shards {
+    const fdl_shard *shards;
+    fdl_open_files *files;
+    fdl_remote_shards *remote;
+};
+
+fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count)
+{
+    fdl_open_shards *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (fdl_open_shards){shards, fdl_open_files_new(count, count)};
+    if (self->files)
+        return self;
+    free(self);
+    return NULL;
+}
+
+void fdl_open_shards_free(fdl_open_shards *files)
+{
+    if (files)
+        fdl_open_files_free(files->files);
+    free(files);
+}
+
+void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote)
+{
+    files->remote = remote;
+}
+
+static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *error)
+{
+    fdl_file file;
+    FDL_TRY(fdl_file_open(&file, ((const fdl_shard *)shard)->path, error));
+    *descriptor = file.descriptor;
+    return FDL_OK;
+}
+
+static fdl_status borrow(fdl_open_shards *self, int64_t shard, int *descriptor, fdl_error *error)
+{
+    return fdl_open_files_borrow(self->files, shard, open_shard, &self->shards[shard], descriptor,
+                                 error);
+}
+
+fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
+                                size_t size, fdl_error *error)
+{
+    if (files->shards[shard].url)
+        return fdl_remote_shards_read(files->remote, shard, offset, bytes, size, error);
+    int descriptor = -1;
+    FDL_TRY(borrow(files, shard, &descriptor, error));
+    const fdl_status status = fdl_read_at(descriptor, offset, bytes, size, error);
+    fdl_open_files_give_back(files->files, shard, descriptor);
+    return status;
+}
+
+void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size)
+{
+    int descriptor = -1;
+    if (borrow(files, shard, &descriptor, NULL) != FDL_OK)
+        return; /* reading will say why */
+    fdl_announce(descriptor, offset, size);
+    fdl_open_files_give_back(files->files, shard, descriptor);
+}
+
+fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error)
+{
+    if (size == shard->info.size)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the shard is %s: it has %" PRId64 " bytes, but the manifest says %" PRId64,
+                    size < shard->info.size ? "cut off or swapped" : "swapped or has grown", size,
+                    shard->info.size);
+}
+
+fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error)
+{
+    if (files->shards[shard].url)
+        return FDL_OK; /* each reply is checked */
+    int descriptor = -1;
+    FDL_TRY(borrow(files, shard, &descriptor, error));
+    struct stat info;
+    const fdl_status status = fstat(descriptor, &info) == 0
+                                  ? fdl_shard_check_size(&files->shards[shard], info.st_size, error)
+                                  : fdl_fail_errno(error, "examine the shard");
+    fdl_open_files_give_back(files->files, shard, descriptor);
+    return status;
+}
+
+fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error)
+{
+    struct stat info;
+    return stat(shard->path, &info) == 0 ? fdl_shard_check_size(shard, info.st_size, error)
+                                         : fdl_fail_errno(error, "find the shard");
+}

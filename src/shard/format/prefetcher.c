@@ -1,0 +1,58 @@
+#include "shard/format/prefetcher.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/error.h"
+
+enum {
+    TABLE_BYTES_PER_WAIT = 512 << 10,
+};
+
+fdl_status fdl_announcer_open(fdl_announcer *announcer, const fdl_reader *reader, fdl_error *error)
+{
+    announcer->reader = reader;
+    announcer->rows_read =
+        calloc((size_t)reader->manifest.shard_count, sizeof *announcer->rows_read);
+    return announcer->rows_read ? FDL_OK : fdl_fail_memory(error);
+}
+
+void fdl_announcer_close(fdl_announcer *announcer)
+{
+    free(announcer->rows_read);
+}
+
+/* Each row of a cold table is a wait. Asking for all of it at once would hold up the first batch,
+ * so that comes when enough of its rows have been wanted to make it pay. */
+static void announce_table(fdl_announcer *self, int64_t number)
+{
+    const fdl_shard *shard = &self->reader->manifest.shards[number];
+    const int64_t enough = shard->table_size / TABLE_BYTES_PER_WAIT;
+    if (self->rows_read[number] <= enough && self->rows_read[number]++ == enough)
+        fdl_open_shards_announce(self->reader->files, number, shard->table_offset,
+                                 shard->table_size);
+}
+
+static bool read_row(const fdl_reader *reader, fdl_address address, fdl_row *row)
+{
+    const int64_t offset = fdl_reader_row_offset(reader, address);
+    const char *cached = fdl_shard_cache_view(&reader->cache, address.shard, offset, sizeof *row);
+    if (cached)
+        memcpy(row, cached, sizeof *row);
+    return cached || fdl_open_shards_read(reader->files, address.shard, offset, row, sizeof *row,
+                                          NULL) == FDL_OK;
+}
+
+void fdl_announcer_announce(fdl_announcer *announcer, int64_t index)
+{
+    const fdl_reader *reader = announcer->reader;
+    if (fdl_reader_verified(reader, index))
+        return;
+    const fdl_address address = fdl_reader_locate(reader, index);
+    const fdl_shard *shard = &reader->manifest.shards[address.shard];
+    announce_table(announcer, address.shard);
+    fdl_row row; /* not verified: a damaged one only makes a useless request */
+    if (read_row(reader, address, &row) && fdl_row_fits(&row, shard))
+        fdl_shard_cache_announce(&reader->cache, address.shard, (int64_t)row.payload_offset,
+                                 row.payload_size);
+}

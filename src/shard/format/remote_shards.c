@@ -1,0 +1,204 @@
+#include "shard/format/remote_shards.h"
+
+#include <stdlib.h>
+
+#include "core/base.h"
+#include "core/thread.h"
+#include "io/remote/blocks.h"
+#include "io/remote/download.h"
+#include "shard/format/checksum.h"
+#include "shard/format/open_shards.h"
+#include "shard/format/shard_copies.h"
+
+enum {
+    LARGE_RECORD = 32 << 10, /* on average; below this, a request costs more than its bytes */
+};
+
+struct fdl_remote_shards {
+    const fdl_shard *shards;
+    int64_t count;
+    bool whole, outgrow_cache;
+    fdl_object **objects; /* NULL for a local shard */
+    fdl_blocks *blocks;
+    fdl_shard_copies *copies;
+};
+
+static fdl_status examine(const fdl_shard *shard, fdl_client *client, fdl_object **object,
+                          fdl_error *error)
+{
+    FDL_TRY(fdl_object_new(client, shard->url, object, error));
+    FDL_TRY(fdl_object_examine(*object, (char[FDL_OBJECT_HEAD_SIZE]){0}, error));
+    (*object)->key.low64 ^= shard->checksum;
+    return fdl_shard_check_size(shard, (*object)->version.size, error);
+}
+
+typedef struct examining {
+    fdl_remote_shards *remote;
+    fdl_client *client;
+    atomic_int_fast64_t next;
+    pthread_mutex_t lock; /* guards the rest */
+    int64_t failed;       /* the first shard that did, or the count */
+    fdl_status status;
+    fdl_error *error;
+} examining;
+
+static void *examine_shards(void *context)
+{
+    examining *self = context;
+    fdl_remote_shards *remote = self->remote;
+    fdl_error error;
+    for (int64_t i = 0; (i = self->next++) < remote->count;) {
+        const fdl_shard *shard = &remote->shards[i];
+        const fdl_status status =
+            shard->url ? examine(shard, self->client, &remote->objects[i], &error) : FDL_OK;
+        pthread_mutex_lock(&self->lock);
+        if (status != FDL_OK && i < self->failed) {
+            self->next = remote->count;
+            self->failed = i;
+            self->status = fdl_fail(self->error, status, "%s: %s", shard->path, error.message);
+        }
+        pthread_mutex_unlock(&self->lock);
+    }
+    return NULL;
+}
+
+bool fdl_remote_shards_go_by_record(const fdl_remote_shards *remote, int64_t shard)
+{
+    const fdl_shard *own = &remote->shards[shard];
+    return own->url && !remote->whole && remote->objects[shard]->has_ranges &&
+           (own->info.size - own->table_size) / own->info.records >= LARGE_RECORD;
+}
+
+/* In a shuffled epoch, whatever made room would be missed as often as what took its place. So the
+ * first shards get copies, as far as they fit, and the others' large records are never kept. */
+static fdl_shard_copies *plan_copies(const fdl_remote_shards *self, const fdl_disk_cache *cache,
+                                     int64_t room)
+{
+    fdl_object **copied = calloc((size_t)self->count, sizeof(fdl_object *));
+    for (int64_t i = 0; copied && i < self->count; i++) {
+        if (fdl_remote_shards_go_by_record(self, i) && (room -= self->shards[i].info.size) >= 0)
+            copied[i] = self->objects[i];
+    }
+    return copied ? fdl_shard_copies_new(self->shards, copied, self->count, cache) : NULL;
+}
+
+static fdl_status share_cache(fdl_remote_shards *self, fdl_error *error)
+{
+    fdl_disk_cache cache;
+    FDL_TRY(fdl_disk_cache_open_data(&cache, error));
+    cache.durable = false;
+    int64_t room = cache.limit - cache.limit / 8;
+    bool reads_all = false;
+    for (int64_t i = 0; i < self->count; i++) {
+        const fdl_shard *shard = &self->shards[i];
+        if (fdl_remote_shards_go_by_record(self, i)) {
+            room -= FDL_MIN(shard->table_size + 2 * (int64_t)FDL_BLOCK_SIZE, shard->info.size);
+        } else if (shard->url) {
+            room -= shard->info.size;
+            reads_all = true;
+        }
+    }
+    self->outgrow_cache = reads_all && room < 0;
+    self->blocks =
+        fdl_blocks_new(self->objects, self->count, &cache, (fdl_block_use){reads_all, room < 0});
+    self->copies = plan_copies(self, &cache, room);
+    return self->blocks && self->copies ? FDL_OK : fdl_fail_memory(error);
+}
+
+fdl_status fdl_remote_shards_open(const fdl_manifest *manifest, fdl_client *client, bool whole,
+                                  fdl_remote_shards **remote, fdl_error *error)
+{
+    fdl_remote_shards *self = *remote = calloc(1, sizeof *self);
+    if (!self || !(self->objects = calloc((size_t)manifest->shard_count, sizeof(fdl_object *))))
+        return fdl_fail_memory(error);
+    self->shards = manifest->shards;
+    self->count = manifest->shard_count;
+    self->whole = whole;
+    examining job = {self, client, .lock = PTHREAD_MUTEX_INITIALIZER, .failed = self->count,
+                     .error = error};
+    fdl_threads_run(examine_shards, &job, (int)FDL_MIN(self->count, FDL_DOWNLOADERS));
+    FDL_TRY(job.status);
+    return share_cache(self, error);
+}
+
+void fdl_remote_shards_free(fdl_remote_shards *remote)
+{
+    if (!remote)
+        return;
+    fdl_shard_copies_free(remote->copies);
+    fdl_blocks_free(remote->blocks);
+    for (int64_t i = 0; i < remote->count; i++)
+        fdl_object_free(remote->objects[i]);
+    free(remote->objects);
+    free(remote);
+}
+
+void fdl_remote_shards_expect_all(fdl_remote_shards *remote)
+{
+    fdl_shard_copies_expect_all(remote->copies);
+}
+
+bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote)
+{
+    return remote->outgrow_cache;
+}
+
+fdl_status fdl_remote_shards_read(fdl_remote_shards *remote, int64_t shard, int64_t offset,
+                                  void *bytes, size_t size, fdl_error *error)
+{
+    return fdl_blocks_read(remote->blocks, shard, offset, bytes, size, error);
+}
+
+fdl_status fdl_remote_shards_reread(fdl_remote_shards *remote, int64_t shard, int64_t offset,
+                                    void *bytes, size_t size, fdl_error *error)
+{
+    fdl_blocks_drop(remote->blocks, shard, offset, size);
+    return fdl_object_read(remote->objects[shard], offset, bytes, size, error);
+}
+
+static bool is_sound(const fdl_row *row, const void *payload)
+{
+    return XXH3_64bits(payload, row->payload_size) == row->payload_checksum;
+}
+
+fdl_status fdl_remote_shards_read_payload(fdl_remote_shards *remote, int64_t shard, int64_t number,
+                                          const fdl_row *row, void *bytes, bool *sound,
+                                          fdl_error *error)
+{
+    *sound =
+        fdl_shard_copies_recall(remote->copies, shard, number, row, bytes) && is_sound(row, bytes);
+    if (*sound)
+        return FDL_OK;
+    FDL_TRY(fdl_object_read(remote->objects[shard], (int64_t)row->payload_offset, bytes,
+                            row->payload_size, error));
+    *sound = is_sound(row, bytes);
+    if (*sound)
+        fdl_shard_copies_keep(remote->copies, shard, number, row, bytes);
+    return FDL_OK;
+}
+
+static fdl_status put_in_hash(void *state, int64_t at, const char *bytes, size_t size,
+                              fdl_error *error)
+{
+    if (at == 0)
+        XXH3_64bits_reset(state);
+    XXH3_64bits_update(state, bytes, size);
+    return FDL_OK;
+}
+
+fdl_status fdl_remote_shard_verify(const fdl_shard *shard, fdl_client *client, fdl_error *error)
+{
+    XXH3_state_t *state = XXH3_createState();
+    fdl_object *object = NULL;
+    fdl_status status = state ? examine(shard, client, &object, error) : fdl_fail_memory(error);
+    if (status == FDL_OK)
+        status = fdl_download_run(&(fdl_download){object, 0, shard->info.size, put_in_hash, state},
+                                  error);
+    if (status == FDL_OK && XXH3_64bits_digest(state) != shard->checksum)
+        status =
+            fdl_fail(error, FDL_ERROR_DATA,
+                     "its checksum is wrong: the shard is damaged, or was swapped for another");
+    fdl_object_free(object);
+    XXH3_freeState(state);
+    return status;
+}

@@ -1,0 +1,15 @@
+sources += files(
+  'category.c',
+  'dedup.c',
+  'duplicates.c',
+  'mixture.c',
+  'order.c',
+  'partition.c',
+  'peek.c',
+  'permutation.c',
+  'router.c',
+  'sample.c',
+  'shuffle.c',
+  'split.c',
+  'subset.c',
+)

@@ -1,0 +1,145 @@
+#include "shard/operators/partition.h"
+
+#include "core/base.h"
+#include "core/sample.h"
+#include "shard/operators/order.h"
+
+enum {
+    STRIDED,
+    BLOCK,
+};
+
+enum {
+    EXACT,
+    DROP,
+    WRAP,
+    PAD,
+};
+
+typedef struct partition {
+    int layout, remainder;
+    int valid;
+} partition;
+
+/* It deals units, which are single samples unless `category` has made batches. */
+static int64_t share(const fdl_operator *op, int64_t left, int rank)
+{
+    const partition *self = op->state;
+    const int64_t units = left / op->unit, world = op->run->world, over = units % world;
+    const bool one_more =
+        self->remainder == EXACT ? rank < over : self->remainder != DROP && over > 0;
+    return (units / world + one_more) * op->unit;
+}
+
+static int64_t count_share(const fdl_operator *op, int rank)
+{
+    const int64_t length = op->inputs[0]->lengths[rank];
+    return length < 0 ? length : share(op, length, rank);
+}
+
+static void route_share(const fdl_operator *op, fdl_route *route)
+{
+    const partition *self = op->state;
+    const int64_t rank = op->run->rank, world = op->run->world, unit = op->unit;
+    const int64_t count = op->selection.below->length;
+    const fdl_dealing *dealing = &op->selection.dealing;
+    if (self->layout == STRIDED) {
+        const int64_t done = route->pass == dealing->pass ? dealing->done : 0;
+        const int64_t units = unit == 1 ? route->position : route->position / unit;
+        route->position = fdl_route_scale(units, world * unit,
+                                          done + rank * unit + (route->position - units * unit));
+    } else if (self->remainder == EXACT) {
+        route->position +=
+            (count / unit / world * rank + FDL_MIN(rank, count / unit % world)) * unit;
+    } else {
+        route->position += op->length * rank;
+    }
+    if (count != FDL_ENDLESS && route->position >= count) {
+        route->salt = fdl_hash(route->salt, (uint64_t)route->position);
+        route->position %= count;
+        route->padding = true;
+    }
+}
+
+static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
+                            fdl_error *error)
+{
+    const fdl_inlet *input = flow->inlets;
+    const bool own = input->taken % op->run->world == op->run->rank;
+    move->action = input->pass > flow->pass ? FDL_END_PASS : own ? FDL_FORWARD : FDL_IGNORE;
+    return FDL_OK;
+}
+
+static fdl_status write_valid(void *state, fdl_sample *sample, fdl_error *error)
+{
+    uint8_t *valid = fdl_sample_write(sample, ((const partition *)state)->valid, NULL);
+    if (valid)
+        *valid = !sample->ticket.padding;
+    return FDL_OK;
+}
+
+static int64_t count_stream(const fdl_operator *op, int rank)
+{
+    const int64_t length = op->inputs[0]->lengths[rank];
+    return length < 0 ? length : FDL_DIVIDE_UP(length - rank, op->run->world);
+}
+
+static bool needs_count(const partition *self)
+{
+    return self->layout != STRIDED || self->remainder != EXACT;
+}
+
+static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error)
+{
+    partition *self = state;
+    if (op->partitioned)
+        return fdl_fail(error, FDL_ERROR_USAGE, "its input is partitioned already");
+    if (op->batched)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it deals out samples, so put it before batch");
+    op->partitioned = true;
+    if ((!op->head || op->length == FDL_ENDLESS) && needs_count(self))
+        return fdl_operator_refuse_stream(
+            op, "it takes no layout or remainder for a stream or an endless input", error);
+    if (!op->head) {
+        op->sequencing = (fdl_sequencing){next_move, .by_rank = true};
+        return fdl_operator_count_ranks(op, count_stream, error);
+    }
+
+    fdl_order_begin(op);
+    op->selection.route = route_share;
+    op->selection.dealing.share = self->layout == STRIDED ? share : NULL;
+    op->selection.keeps_order = self->remainder == EXACT || self->remainder == DROP;
+    if (self->remainder == PAD) {
+        if (fdl_schema_find(&op->schema, "valid") >= 0)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "it adds a column 'valid'; rename the one there is");
+        op->descriptor.run = write_valid;
+        FDL_TRY(fdl_operator_declare(op, &(fdl_column){"valid", FDL_UINT8}, &self->valid, error));
+    }
+    return fdl_operator_count_ranks(op, count_share, error);
+}
+
+bool fdl_deals_in_turn(const fdl_operator *op)
+{
+    return op && op->descriptor.open == open_partition && !needs_count(op->state);
+}
+
+const fdl_descriptor fdl_partition_op = {
+    .name = "partition",
+    .help = "Takes this rank's share. All ranks then take the same number of steps.",
+    .kind = FDL_TREE_OPERATOR,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(partition, layout, CHOICE), .fallback = "strided",
+             .choices = (const char *const[]){"strided", "block", NULL},
+             .help = "Records are dealt in turn, or each rank gets one stretch."},
+            {FDL_PARAM(partition, remainder, CHOICE), .fallback = "exact",
+             .choices = (const char *const[]){"exact", "drop", "wrap", "pad", NULL},
+             .help = "If the ranks do not divide the count: each sample comes once and the last "
+                     "batches differ in size; the rest is dropped; the first records come again; "
+                     "or they come again with 0 in a new column `valid`."},
+            {0},
+        },
+    .state_size = sizeof(partition),
+    .open = open_partition,
+};

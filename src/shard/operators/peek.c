@@ -1,0 +1,190 @@
+#include "shard/operators/peek.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "core/error.h"
+#include "shard/operators/router.h"
+
+typedef union element {
+    int64_t integer;
+    fdl_string string;
+} element;
+
+fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *error)
+{
+    if (op->inputs[0]->partitioned)
+        return fdl_fail(
+            error, FDL_ERROR_USAGE,
+            "it looks at %s, of which each rank would see another part; put it before partition",
+            what);
+    if (op->selection.below->selection.variation == FDL_BY_PASS)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it looks at %s, but its input is another in each epoch; put it before "
+                        "whatever draws at random",
+                        what);
+    return FDL_OK;
+}
+
+fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error)
+{
+    fdl_router *router = op->run->router;
+    const fdl_operator *below = op->selection.below;
+    /* Whatever has sunk beneath a shuffle is no longer its own head. */
+    fdl_route route = {.position = position};
+    for (; below->head != below; below = below->selection.below)
+        FDL_TRY(fdl_router_step(router, below, &route, error));
+    return fdl_router_resolve(router, below, &route, error);
+}
+
+static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, fdl_error *error)
+{
+    const fdl_operator *below = op->selection.below;
+    const fdl_column *column = fdl_operator_column(op, id);
+    if (!below || !column || position < 0 || position >= below->length)
+        return fdl_fail(error, FDL_ERROR_USAGE, "its input has no column %d at position %" PRId64,
+                        id, position);
+    if (column->ndim > 0)
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not one value", column->name,
+                        fdl_column_type_text(column).text);
+    return fdl_peek_check(op, column->name, error);
+}
+
+/* Follows a column back through the joins, to the operator that made it. */
+static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router *router, int *id)
+{
+    const fdl_operator *writer = &op->run->operators[op->schema.fields[*id].writer];
+    while (writer->joined) {
+        const int position = fdl_schema_position(&writer->schema, *id);
+        int input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
+        while (input < writer->input_count && writer->joined[input][position] < 0)
+            input++;
+        if (input == writer->input_count)
+            break;
+        *id = writer->joined[input][position];
+        writer = &op->run->operators[writer->inputs[input]->schema.fields[*id].writer];
+    }
+    return writer;
+}
+
+static fdl_status peek(fdl_operator *op, int64_t position, int column, void *value,
+                       fdl_error *error)
+{
+    const fdl_router *router = op->run->router;
+    FDL_TRY(fdl_peek_route(op, position, error));
+    int id = column;
+    const fdl_operator *writer = find_writer(op, router, &id);
+    const bool source = writer->descriptor.kind == FDL_SOURCE;
+    if (source && id == writer->index_column) {
+        *(int64_t *)value = fdl_router_ticket(router, writer->id)->record;
+        return FDL_OK;
+    }
+    if (source && writer->descriptor.peek)
+        return writer->descriptor.peek(writer->state, fdl_router_ticket(router, writer->id)->record,
+                                       id, value, error);
+    return fdl_fail(error, FDL_ERROR_USAGE,
+                    "it looks at column '%s' before any record is read, but that comes from %s%s",
+                    op->schema.fields[column].column.name, writer->descriptor.name,
+                    source ? ", which has no `peek`" : "; put it before that");
+}
+
+/* What an operator has seen decides its order, so a saved state must agree on that too. */
+fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
+                             fdl_error *error)
+{
+    FDL_TRY(check_peek(op, position, column, error));
+    FDL_TRY(peek(op, position, column, value, error));
+    const fdl_dtype dtype = op->schema.fields[column].column.dtype;
+    const fdl_string seen = fdl_dtype_is_string(dtype) ? *(const fdl_string *)value
+                                                       : (fdl_string){value, fdl_dtype_size(dtype)};
+    fdl_operator_fingerprint(op, seen.data, seen.size);
+    return FDL_OK;
+}
+
+int64_t fdl_text_key(const char *text, size_t size)
+{
+    return (int64_t)XXH3_64bits(text, size);
+}
+
+fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t *key,
+                        fdl_error *error)
+{
+    const fdl_column *type = fdl_operator_column(op, column);
+    if (!fdl_dtype_is_integer(type->dtype) && !fdl_dtype_is_string(type->dtype))
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not whole numbers or text",
+                        type->name, fdl_dtype_name(type->dtype));
+    element value = {0};
+    FDL_TRY(fdl_operator_peek(op, position, column, &value, error));
+    if (fdl_dtype_is_string(type->dtype))
+        *key = fdl_text_key(value.string.data, value.string.size);
+    else if (fdl_dtype_is_long(type->dtype))
+        *key = value.integer;
+    else
+        *key = (int64_t)fdl_tensor_number(&(fdl_tensor){&value, type->dtype}, 0);
+    return FDL_OK;
+}
+
+fdl_status fdl_peek_number(fdl_operator *op, int64_t position, int column, double *number,
+                           fdl_error *error)
+{
+    const fdl_column *type = fdl_operator_column(op, column);
+    if (fdl_dtype_is_string(type->dtype))
+        return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not numbers", type->name,
+                        fdl_dtype_name(type->dtype));
+    element value = {0};
+    FDL_TRY(fdl_operator_peek(op, position, column, &value, error));
+    fdl_numbers_load(type->dtype, &value, number, 1);
+    return FDL_OK;
+}
+
+static int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_keyed(const void *left, const void *right)
+{
+    const fdl_keyed *a = left, *b = right;
+    return a->key != b->key ? compare_numbers(a->key, b->key)
+                            : compare_numbers(a->position, b->position);
+}
+
+void fdl_keyed_sort(fdl_keyed *entries, int64_t count)
+{
+    qsort(entries, (size_t)count, sizeof *entries, compare_keyed);
+}
+
+static int compare_key(const void *key, const void *entry)
+{
+    return compare_numbers(*(const int64_t *)key, ((const fdl_keyed *)entry)->key);
+}
+
+const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key)
+{
+    return bsearch(&key, sorted, (size_t)count, sizeof *sorted, compare_key);
+}
+
+fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl_error *error)
+{
+    const int64_t count = fdl_operator_input(op).count;
+    *sorted = calloc((size_t)count, sizeof **sorted);
+    if (!*sorted)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < count; i++) {
+        (*sorted)[i].position = i;
+        FDL_TRY(fdl_peek_key(op, i, column, &(*sorted)[i].key, error));
+    }
+    fdl_keyed_sort(*sorted, count);
+    return FDL_OK;
+}
+
+static int compare_positions(const void *a, const void *b)
+{
+    return compare_numbers(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void fdl_positions_sort(int64_t *positions, int64_t count)
+{
+    qsort(positions, (size_t)count, sizeof *positions, compare_positions);
+}

@@ -1,0 +1,50 @@
+/* Reading a stored column for all positions that a shard operator chooses from. */
+#ifndef FDL_SHARD_OPERATORS_PEEK_H
+#define FDL_SHARD_OPERATORS_PEEK_H
+
+#include "core/operator.h"
+
+/* Refuses an input that differs between ranks or passes. `what` is for the message. */
+fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *error);
+
+/* Sets the tickets of the run's router to those of a position. */
+fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error);
+
+/* A whole number as it is (of a uint64, its bits), or a hash of a string, which is the same in
+ * every release. */
+fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t *key,
+                        fdl_error *error);
+
+/* The key that a string has. */
+int64_t fdl_text_key(const char *text, size_t size);
+
+fdl_status fdl_peek_number(fdl_operator *op, int64_t position, int column, double *number,
+                           fdl_error *error);
+
+typedef struct fdl_keyed {
+    int64_t key, position;
+} fdl_keyed;
+
+/* Sorts by key, and within a key by position. */
+void fdl_keyed_sort(fdl_keyed *entries, int64_t count);
+
+/* An entry with this key, or NULL. */
+const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key);
+
+/* The input's positions by key, and within a key in order. The caller frees `*sorted`, also on
+ * failure. */
+fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl_error *error);
+
+/* The end of the run of equal keys that starts at `first`. */
+static inline int64_t fdl_keyed_end(const fdl_keyed *sorted, int64_t count, int64_t first)
+{
+    int64_t end = first;
+    while (end < count && sorted[end].key == sorted[first].key)
+        end++;
+    return end;
+}
+
+/* Puts positions in order. */
+void fdl_positions_sort(int64_t *positions, int64_t count);
+
+#endif

@@ -1,0 +1,267 @@
+#include "shard/operators/router.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/error.h"
+
+enum {
+    KEPT_PASSES = 2,             /* the end of one pass is worked on beside the start of the next */
+    ENDLESS_STAND_INS = 1 << 24, /* how far ahead an endless input's replacements come from */
+};
+
+typedef struct fdl_task_list {
+    const fdl_operator *op;
+    int64_t pass;
+    int references; /* under the shared lock */
+    max_align_t tasks[];
+} fdl_task_list;
+
+struct fdl_task_lists {
+    pthread_mutex_t lock;
+    int operator_count;
+    fdl_task_list *kept[][KEPT_PASSES]; /* by operator id and pass */
+};
+
+static void release_locked(fdl_task_list *list)
+{
+    if (!list || --list->references > 0)
+        return;
+    if (list->op->descriptor.post)
+        list->op->descriptor.post(list->tasks);
+    free(list);
+}
+
+fdl_task_lists *fdl_task_lists_new(int operator_count)
+{
+    fdl_task_lists *lists =
+        calloc(1, sizeof *lists + (size_t)operator_count * sizeof lists->kept[0]);
+    if (!lists)
+        return NULL;
+    pthread_mutex_init(&lists->lock, NULL);
+    lists->operator_count = operator_count;
+    return lists;
+}
+
+void fdl_task_lists_free(fdl_task_lists *lists)
+{
+    if (!lists)
+        return;
+    for (int id = 0; id < lists->operator_count; id++) {
+        for (int i = 0; i < KEPT_PASSES; i++)
+            release_locked(lists->kept[id][i]);
+    }
+    pthread_mutex_destroy(&lists->lock);
+    free(lists);
+}
+
+fdl_router *fdl_router_new(fdl_task_lists *shared, int first_id, int end_id)
+{
+    const size_t count = (size_t)(end_id - first_id);
+    fdl_router *router =
+        calloc(1, sizeof *router + count * (2 * sizeof(void *) + sizeof(fdl_ticket) + sizeof(int)));
+    if (!router)
+        return NULL;
+    router->shared = shared;
+    router->first = first_id;
+    router->count = (int)count;
+    router->lists = (fdl_task_list **)(router + 1);
+    router->caches = (void **)(router->lists + count);
+    router->tickets = (fdl_ticket *)(router->caches + count);
+    router->branches = (int *)(router->tickets + count);
+    return router;
+}
+
+void fdl_router_free(fdl_router *router)
+{
+    if (!router)
+        return;
+    pthread_mutex_lock(&router->shared->lock);
+    for (int id = 0; id < router->count; id++) {
+        release_locked(router->lists[id]);
+        free(router->caches[id]);
+    }
+    pthread_mutex_unlock(&router->shared->lock);
+    free(router);
+}
+
+uint64_t fdl_router_key(const fdl_operator *op, int64_t pass)
+{
+    fdl_random random = fdl_random_at(op->random_key, pass, 0, 0);
+    return fdl_random_bits(&random);
+}
+
+static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_list **list,
+                            fdl_error *error)
+{
+    fdl_task_list *made = calloc(1, sizeof *made + op->descriptor.list_size);
+    if (!made)
+        return fdl_fail_memory(error);
+    *made = (fdl_task_list){op, number, 1};
+    fdl_pass pass = fdl_operator_input(op);
+    pass.number = number;
+    pass.key = fdl_router_key(op, number);
+    pass.run_key = fdl_router_key(op, 0);
+    fdl_error_set(error, "it failed with no message");
+    const fdl_status status = op->descriptor.pre(op->state, &pass, made->tasks, error);
+    if (status != FDL_OK) {
+        release_locked(made);
+        return status;
+    }
+    release_locked(*list);
+    *list = made;
+    return FDL_OK;
+}
+
+static fdl_status change_list(fdl_router *router, const fdl_operator *op, int64_t pass,
+                              fdl_error *error)
+{
+    fdl_task_list **kept = &router->shared->kept[op->id][pass % KEPT_PASSES];
+    fdl_status status = FDL_OK;
+    pthread_mutex_lock(&router->shared->lock);
+    if (!*kept || (*kept)->pass != pass)
+        status = make_list(op, pass, kept, error);
+    if (status == FDL_OK) {
+        (*kept)->references++;
+        release_locked(router->lists[op->id - router->first]);
+        router->lists[op->id - router->first] = *kept;
+    }
+    pthread_mutex_unlock(&router->shared->lock);
+    return status;
+}
+
+static inline fdl_status check_reach(const fdl_route *route, fdl_error *error)
+{
+    if (route->pass > FDL_MAX_LENGTH || route->position > FDL_MAX_LENGTH)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it would go beyond 2^62 samples or passes");
+    return FDL_OK;
+}
+
+static inline void tell_copies_apart(const fdl_operator *head, fdl_route *route)
+{
+    if (head->descriptor.flags & FDL_REPEATS) {
+        const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
+        route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
+    }
+}
+
+static inline fdl_status step_by_route(fdl_router *router, const fdl_operator *head,
+                                       fdl_route *route, fdl_error *error)
+{
+    router->failed = head;
+    head->selection.route(head, route);
+    return check_reach(route, error);
+}
+
+static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+                              fdl_error *error)
+{
+    const fdl_descriptor *descriptor = &head->descriptor;
+    tell_copies_apart(head, route);
+    if (head->selection.route)
+        return step_by_route(router, head, route, error);
+
+    router->failed = head;
+    fdl_task_list *const *list = &router->lists[head->id - router->first];
+    if (descriptor->pre && (!*list || (*list)->pass != route->pass))
+        FDL_TRY(change_list(router, head, route->pass, error));
+    route->position =
+        descriptor->execute(head->state, *list ? (*list)->tasks : NULL, route->position);
+    const int64_t count = head->selection.below->length;
+    if (route->position < 0 || route->position >= count)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
+                        route->position, count);
+    return FDL_OK;
+}
+
+fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+                           fdl_error *error)
+{
+    return step(router, head, route, error);
+}
+
+/* A stand-in is drawn from beneath `partition`, so it is the same on any number of ranks. */
+static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
+{
+    if (route->replacements == 0 || head->partitioned)
+        return;
+    const fdl_random_key key = {head->run->seed, FDL_STREAM_REPLACEMENT};
+    fdl_random random =
+        fdl_random_at(key, route->pass, route->position, (uint64_t)route->replacements);
+    const int64_t length = head->length;
+    route->salt = fdl_hash(route->salt, (uint64_t)route->position);
+    route->position +=
+        1 + fdl_random_below(&random, length == FDL_ENDLESS ? ENDLESS_STAND_INS : length - 1);
+    route->position %= length == FDL_ENDLESS ? FDL_MAX_LENGTH : length;
+    route->replacements = 0;
+}
+
+static inline void give_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
+{
+    *fdl_router_ticket(router, branch->id) = ticket;
+    router->branches[router->branch_count++] = branch->id;
+}
+
+static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *route,
+                                    fdl_error *error)
+{
+    void **cache = &router->caches[join->id - router->first];
+    router->failed = join;
+    if (!*cache && join->selection.cache_size > 0 &&
+        !(*cache = calloc(1, join->selection.cache_size)))
+        return fdl_fail_memory(error);
+    route->cache = *cache;
+    return step_by_route(router, join, route, error);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route *route,
+                          fdl_error *error)
+{
+    for (op = op->head; op->selection.below; op = op->selection.below) {
+        replace_if_due(op, route);
+        FDL_TRY(step(router, op, route, error));
+    }
+    replace_if_due(op, route);
+    if (op->input_count == 0) {
+        give_ticket(
+            router, op,
+            (fdl_ticket){route->pass, route->position, route->salt, op->id, route->padding});
+        return FDL_OK;
+    }
+
+    const fdl_route at_join = *route;
+    FDL_TRY(step_through_join(router, op, route, error));
+    const bool all = route->input == FDL_ALL_INPUTS;
+    const int first = all ? 0 : route->input, end = all ? op->input_count : first + 1;
+    for (int i = first; i < end; i++) {
+        *route = all ? at_join : *route;
+        /* An endless input goes on from one of the join's passes to the next. */
+        if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS) {
+            route->position = fdl_route_scale(route->pass, op->length, route->position);
+            route->pass = 0;
+            FDL_TRY(check_reach(route, error));
+        }
+        FDL_TRY(descend(router, op->inputs[i], route, error));
+    }
+    give_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->branch));
+    return FDL_OK;
+}
+
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *route,
+                              fdl_error *error)
+{
+    /* Of thousands of branches, only those that the last position went through need clearing. */
+    if (op->first < op->branch) {
+        for (int id = op->first; router->resolved != op && id < op->branch; id++)
+            fdl_router_ticket(router, id)->source = -1;
+        for (int i = 0; i < router->branch_count; i++) {
+            if (router->branches[i] != op->branch)
+                fdl_router_ticket(router, router->branches[i])->source = -1;
+        }
+    }
+    router->resolved = op;
+    router->branch_count = 0;
+    return descend(router, op, route, error);
+}

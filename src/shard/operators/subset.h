@@ -1,0 +1,30 @@
+/* A random subset of the positions from 0 on, with random access both ways and no memory.
+ *
+ * Each block of 64 positions gets its fair number of members, rounded up or down, and a draw says
+ * which they are. So any stretch of positions has very nearly its share. */
+#ifndef FDL_SHARD_OPERATORS_SUBSET_H
+#define FDL_SHARD_OPERATORS_SUBSET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define FDL_SUBSET_BLOCK 64
+
+/* `members` of every `total` positions. If `bounded`, there are no more positions than that, and
+ * the count is exact. */
+typedef struct fdl_subset {
+    uint64_t key;
+    int64_t members, total;
+    bool bounded;
+} fdl_subset;
+
+/* The position of member `index`, or of that non-member. The subset is bounded. */
+int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index);
+
+/* The members of one block, as a bit for each of its positions. */
+uint64_t fdl_subset_block(const fdl_subset *subset, int64_t block);
+
+/* Whether `position` is a member; `before` gets the number of members below it. */
+bool fdl_subset_rank(const fdl_subset *subset, int64_t position, int64_t *before);
+
+#endif
