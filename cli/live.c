@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_STAGES = 16,
+    MAX_STAGES = 16,
 };
 
 #define SMOOTHING 0.3
@@ -53,7 +53,7 @@ static void follow(double *rate, double *last, double total, double seconds)
 
 static void append_stage(GString *text, const fdl_report *report, int index)
 {
-    static gauge gauges[MOST_STAGES];
+    static gauge gauges[MAX_STAGES];
     gauge *own = &gauges[index];
     const fdl_stage_report *stage = report->stages[index];
     const double seconds = report->seconds - own->seconds;
@@ -80,7 +80,7 @@ void draw_live_view(const job *self, const fdl_report *report)
     g_autoptr(GString) text = g_string_new(NULL);
     append_progress(text, self, report);
     g_string_append(text, "\nstage workers  busy cores  samples/s  connector            operators");
-    for (int i = 0; i < MIN(report->stage_count, MIN(MOST_STAGES, rows - 4)); i++)
+    for (int i = 0; i < MIN(report->stage_count, MIN(MAX_STAGES, rows - 4)); i++)
         append_stage(text, report, i);
     if (report->decision_count > 0)
         g_string_append_printf(text, "\n%s", report->decisions[report->decision_count - 1]->text);

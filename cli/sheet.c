@@ -6,9 +6,9 @@
 #include <string.h>
 
 enum {
-    SMALLEST_CELL = 112,
-    LARGEST_CELL = 256,
-    LARGEST_SURFACE = 2048, /* bigger images are thinned out on the way there */
+    MIN_CELL = 112,
+    MAX_CELL = 256,
+    MAX_SURFACE = 2048, /* bigger images are thinned out on the way there */
     CAPTION_HEIGHT = 20,
     MARGIN = 6,
 };
@@ -67,7 +67,7 @@ static levels find_levels(const picture *pictures, int count)
 
 static cairo_surface_t *render(const picture *image, const levels *range)
 {
-    const int64_t every = (MAX(image->width, image->height) - 1) / LARGEST_SURFACE + 1;
+    const int64_t every = (MAX(image->width, image->height) - 1) / MAX_SURFACE + 1;
     const int width = (int)((image->width - 1) / every + 1);
     const int height = (int)((image->height - 1) / every + 1);
     cairo_surface_t *surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
@@ -138,7 +138,7 @@ const char *write_sheet(const char *path, const picture *pictures, int count)
     int64_t longest = 1;
     for (int i = 0; i < count; i++)
         longest = MAX(longest, MAX(pictures[i].width, pictures[i].height));
-    const int cell = (int)MIN(longest * ((SMALLEST_CELL - 1) / longest + 1), LARGEST_CELL);
+    const int cell = (int)MIN(longest * ((MIN_CELL - 1) / longest + 1), MAX_CELL);
     const int across = (int)ceil(sqrt(count)), down = (count + across - 1) / across;
     const int step_x = cell + MARGIN, step_y = step_x + CAPTION_HEIGHT;
 

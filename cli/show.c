@@ -4,7 +4,7 @@
 #include "sheet.h"
 
 enum {
-    MOST_PICTURES = 256,
+    MAX_PICTURES = 256,
     UNBATCHED_PICTURES = 16,
 };
 
@@ -58,14 +58,14 @@ static int draw(job *self, const char *column, bool batched, const char *path)
 {
     g_autoptr(GPtrArray) batches =
         g_ptr_array_new_with_free_func((GDestroyNotify)fdl_batch_release);
-    picture pictures[MOST_PICTURES];
+    picture pictures[MAX_PICTURES];
     int count = 0;
     for (fdl_batch *batch = NULL;
          count < (batched ? 1 : UNBATCHED_PICTURES) && (batch = job_next(self));) {
         g_ptr_array_add(batches, batch);
         const fdl_tensor *images = fdl_batch_column(batch, column);
         const int64_t rows = batched ? images->shape[0] : 1;
-        for (int64_t row = 0; row < MIN(rows, MOST_PICTURES); row++) {
+        for (int64_t row = 0; row < MIN(rows, MAX_PICTURES); row++) {
             pictures[count] = picture_of(images, batched, row);
             pictures[count++].caption = caption_of(self, batch, row, rows);
         }

@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    MOST_FEATURES = 4096,
+    MAX_FEATURES = 4096,
     CLASSES = 10,
     EPOCHS = 3,
 };
@@ -23,10 +23,10 @@ enum {
 /* What the ranks add up at each step. */
 typedef struct sums {
     double loss, samples;
-    double gradient[MOST_FEATURES][CLASSES];
+    double gradient[MAX_FEATURES][CLASSES];
 } sums;
 
-static double weights[MOST_FEATURES][CLASSES];
+static double weights[MAX_FEATURES][CLASSES];
 static sums step;
 
 static void add_sample(const float *features, int64_t count, int64_t label)
@@ -67,7 +67,7 @@ static fdl_status train(fdl_iterator *iterator, bool prints, fdl_error *error)
         image && image->dtype == FDL_FLOAT32 && fdl_iterator_column(iterator, "label");
     for (int i = 1; features > 0 && i < image->ndim; i++)
         features *= image->shape[i];
-    if (features < 1 || features > MOST_FEATURES)
+    if (features < 1 || features > MAX_FEATURES)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it needs labels, and small float32 images of one shape");
 

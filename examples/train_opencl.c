@@ -14,7 +14,7 @@
 enum {
     CLASSES = 10,
     EPOCHS = 3,
-    LARGEST_BATCH = 4096,
+    MAX_BATCH = 4096,
 };
 
 static const char *source =
@@ -114,7 +114,7 @@ static void learn(const fdl_batch *batch)
     const fdl_tensor *images = fdl_batch_column(batch, "image"),
                      *classes = fdl_batch_column(batch, "label");
     require(images && images->device == FDL_OPENCL && images->dtype == FDL_FLOAT32 && classes &&
-                classes->dtype == FDL_INT64 && fdl_batch_size(batch) <= LARGEST_BATCH,
+                classes->dtype == FDL_INT64 && fdl_batch_size(batch) <= MAX_BATCH,
             "it needs float32 images on the device, and int64 labels");
     const size_t samples = (size_t)fdl_batch_size(batch),
                  features = (size_t)(images->shape[1] * images->shape[2] * images->shape[3]);
@@ -128,8 +128,8 @@ static void learn(const fdl_batch *batch)
 int main(int argc, char **argv)
 {
     open_device();
-    labels = zeroed_buffer(LARGEST_BATCH * sizeof(int64_t));
-    errors = zeroed_buffer(sizeof(float) * LARGEST_BATCH * CLASSES);
+    labels = zeroed_buffer(MAX_BATCH * sizeof(int64_t));
+    errors = zeroed_buffer(sizeof(float) * MAX_BATCH * CLASSES);
     right = zeroed_buffer(sizeof(int));
 
     fdl_pipeline *pipeline = fdl_pipeline_new();

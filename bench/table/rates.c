@@ -10,8 +10,8 @@
 
 #include "core/base.h"
 #include "core/clock.h"
-#include "device/kernel.h"
 #include "device/hash_table/layout.h"
+#include "device/kernel.h"
 #include "floor_source.h"
 
 enum {
@@ -33,7 +33,7 @@ enum {
     LOADS
 };
 enum {
-    MOST_ROUNDS = 25
+    MAX_ROUNDS = 25
 };
 
 static const char *const measure_names[] = {"insert", "find", "insert, last 1%", "find, absent"};
@@ -187,12 +187,12 @@ static int compare(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-static double rates[MOST_ROUNDS + 1][LOADS][CONTENDERS][MEASURES];
+static double rates[MAX_ROUNDS + 1][LOADS][CONTENDERS][MEASURES];
 
 /* Round 0, which compiles the kernels and touches the memory, does not count. */
 static double median(int rounds, int load, int contender, int what)
 {
-    double sorted[MOST_ROUNDS];
+    double sorted[MAX_ROUNDS];
     for (int i = 0; i < rounds; i++)
         sorted[i] = rates[i + 1][load][contender][what];
     qsort(sorted, rounds, sizeof *sorted, compare);
@@ -221,7 +221,7 @@ int main(int argc, char **argv)
 {
     const long bits = argc > 2 ? strtol(argv[2], NULL, 10) : 25;
     const long rounds = argc > 3 ? strtol(argv[3], NULL, 10) : 3;
-    require(bits >= 10 && bits <= 28 && rounds >= 1 && rounds <= MOST_ROUNDS,
+    require(bits >= 10 && bits <= 28 && rounds >= 1 && rounds <= MAX_ROUNDS,
             "usage: rates [DEVICE [LOG2_SLOTS (10 to 28) [ROUNDS (1 to 25)]]]");
     MUST(fdl_context_open(argc > 1 ? argv[1] : "opencl", NULL, &context, &error));
     require(context, "this needs an OpenCL device");

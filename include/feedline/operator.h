@@ -70,7 +70,7 @@ typedef struct fdl_pass {
     uint64_t key, run_key;
 } fdl_pass;
 
-/* One use of a descriptor in a pipeline. It may be used only inside `open`. */
+/* One use of a descriptor in a pipeline. It may be used only inside `open` and `start`. */
 typedef struct fdl_operator fdl_operator;
 
 typedef struct fdl_descriptor {
@@ -110,6 +110,12 @@ typedef struct fdl_descriptor {
     fdl_status (*pre)(const void *state, const fdl_pass *pass, void *list, fdl_error *error);
     int64_t (*execute)(const void *state, const void *list, int64_t position);
     void (*post)(void *list);
+
+    /* Gives the flags that depend on the parameters. They are added to `flags`. */
+    unsigned (*flags_for)(const void *state);
+    /* Takes the resources that `run` needs. It is called once all operators are open and the
+     * pipeline has been planned, so never for a pipeline that is refused. */
+    fdl_status (*start)(void *state, fdl_operator *op, fdl_error *error);
 } fdl_descriptor;
 
 /* The column with this id, as it stands; valid until the next fdl_operator_declare(). */

@@ -24,14 +24,14 @@ static bool is_builtin(const fdl_descriptor *descriptor)
 
 static bool is_join(const fdl_operator *op)
 {
-    const fdl_param *first = op->descriptor.params;
+    const fdl_param *first = op->descriptor->params;
     return first && first->name && first->type == FDL_PARAM_INPUTS;
 }
 
 /* Operators come after their inputs, so each takes the last chains that nothing has taken yet. */
 static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_error *error)
 {
-    const bool starts = op->descriptor.kind == FDL_SOURCE || is_join(op);
+    const bool starts = op->descriptor->kind == FDL_SOURCE || is_join(op);
     op->input_count = is_join(op) ? (int)*(const int64_t *)op->state : !starts;
     if (!starts && (op->id == 0 || entry->place == FDL_FIRST_OF_INPUT))
         return fdl_fail(error, FDL_ERROR_USAGE,
@@ -42,27 +42,29 @@ static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_erro
                         "`inputs` of concat, mix or zip");
 
     op->inputs = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof(fdl_operator *));
-    op->input_ends = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *op->input_ends);
-    if (!op->inputs || !op->input_ends)
+    op->node.input_ends =
+        fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *op->node.input_ends);
+    if (!op->inputs || !op->node.input_ends)
         return fdl_fail_memory(error);
-    op->first = op->id;
+    op->node.first = op->id;
     for (int i = op->input_count; i-- > 0;) {
-        if (op->first == 0)
+        if (op->node.first == 0)
             return fdl_fail(error, FDL_ERROR_USAGE, "fewer than %d pipelines come before it",
                             op->input_count);
-        op->inputs[i] = &op->run->operators[op->first - 1];
+        op->inputs[i] = &op->run->operators[op->node.first - 1];
         op->inputs[i]->parent = op;
-        op->input_ends[i] = op->first;
-        op->first = op->inputs[i]->first;
-        op->depth = FDL_MAX(op->depth, op->inputs[i]->depth);
+        op->node.input_ends[i] = op->node.first;
+        op->node.first = op->inputs[i]->node.first;
+        op->node.depth = FDL_MAX(op->node.depth, op->inputs[i]->node.depth);
     }
-    if (++op->depth > FDL_MAX_DEPTH)
+    if (++op->node.depth > FDL_MAX_DEPTH)
         return fdl_fail(error, FDL_ERROR_USAGE, "a sample may go through at most %d operators",
                         FDL_MAX_DEPTH);
-    op->branches_so_far = (op->id > 0 ? op[-1].branches_so_far : 0) + starts;
-    op->sources_so_far = (op->id > 0 ? op[-1].sources_so_far : 0) + (op->input_count == 0);
-    op->branch = starts ? op->id : op->inputs[0]->branch;
-    op->run->operators[op->branch].branch_end = op->id + 1;
+    op->node.branches_so_far = (op->id > 0 ? op[-1].node.branches_so_far : 0) + starts;
+    op->node.sources_so_far =
+        (op->id > 0 ? op[-1].node.sources_so_far : 0) + (op->input_count == 0);
+    op->node.branch = starts ? op->id : op->inputs[0]->node.branch;
+    op->run->operators[op->node.branch].node.branch_end = op->id + 1;
     return FDL_OK;
 }
 
@@ -72,13 +74,21 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
     const fdl_descriptor *descriptor = NULL;
     if (fdl_registry_find(entry->name.text, pipeline->registered, &descriptor, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "%s", entry->name.place);
-    op->descriptor = *descriptor;
-    op->checked = !is_builtin(descriptor);
+    /* A user's descriptor lies in the pipeline, which may be freed before the iterator. */
+    const bool is_users = !is_builtin(descriptor);
+    if (is_users)
+        descriptor = fdl_arena_copy(&op->arena, descriptor, sizeof *descriptor);
     op->place = fdl_arena_text(&op->arena, entry->name.place);
-    op->state = fdl_arena_zeroed(&op->arena, 1, descriptor->state_size);
-    if (!op->place || !op->state)
+    if (!op->place || !descriptor)
         return fdl_fail_memory(error);
+    FDL_TRY(fdl_operator_init(op, descriptor, error));
     FDL_TRY(fdl_params_bind(op, entry, pipeline->variables, error));
+    if (descriptor->flags_for)
+        op->flags |= descriptor->flags_for(op->state);
+    if (is_users)
+        op->flags = (op->flags & FDL_PUBLIC_FLAGS) | FDL_USERS_CODE;
+    if (is_join(op) && !(op->as_join = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_join)))
+        return fdl_fail_memory(error);
     const fdl_status status = link_inputs(entry, op, error);
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
 }
@@ -86,14 +96,13 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
 static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_error *error)
 {
     fdl_word *words = fdl_arena_zeroed(&source->arena, (size_t)paths->count, sizeof *words);
-    source->state = fdl_arena_zeroed(&source->arena, 1, source->descriptor.state_size);
-    if (!words || !source->state)
+    if (!words)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < paths->count; i++)
         words[i] = (fdl_word){fdl_names_at(paths, i), ""};
     fdl_argument path = {
         .name = {"path", ""}, .words = words, .word_count = (int)paths->count, .list = true};
-    const fdl_entry entry = {.name = {source->descriptor.name, ""}, .arguments = &path};
+    const fdl_entry entry = {.name = {source->name, ""}, .arguments = &path};
     return fdl_params_bind(source, &entry, NULL, error);
 }
 
@@ -107,8 +116,8 @@ static int first_new_column(const fdl_operator *op)
     if (op->input_count > 0 || op->id == 0)
         return first;
     const fdl_operator *join = op[-1].parent; /* the operator before a source ends another input */
-    return join->descriptor.flags & FDL_PICKS_ONE_INPUT
-               ? op->run->operators[join->first].first_new_column
+    return join->flags & FDL_PICKS_ONE_INPUT
+               ? op->run->operators[join->node.first].node.first_new_column
                : op[-1].schema.id_count;
 }
 
@@ -117,10 +126,10 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     op->length = FDL_VARIES;
     op->unit = 1;
     op->rereadable = true;
-    op->first_new_column = first_new_column(op);
-    if (op->branch != op->id)
+    op->node.first_new_column = first_new_column(op);
+    if (op->node.branch != op->id)
         op->schema = op->inputs[0]->schema;
-    if (!fdl_schema_detach(&op->schema, op->first_new_column, &op->arena))
+    if (!fdl_schema_detach(&op->schema, op->node.first_new_column, &op->arena))
         return fdl_fail_memory(error);
     if (op->input_count == 0)
         return FDL_OK;
@@ -133,7 +142,7 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     op->partitioned = input->partitioned;
     op->rereadable = input->rereadable;
     op->head = input->head;
-    if (op->descriptor.kind != FDL_SHARD_OPERATOR)
+    if (op->descriptor->kind != FDL_SHARD_OPERATOR || op->planned.absorbed)
         return FDL_OK;
     if (op->head ? op->length == FDL_ENDLESS : op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE,
@@ -146,7 +155,7 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
             "shuffle_buffer, take and skip can choose from",
             error);
     fdl_order_begin(op);
-    return op->checked ? fdl_order_require_no_units(op, error) : FDL_OK;
+    return fdl_operator_is_users(op) ? fdl_order_require_no_units(op, error) : FDL_OK;
 }
 
 static int64_t count_unknown(const fdl_operator *op, int rank)
@@ -159,24 +168,25 @@ static int64_t count_unknown(const fdl_operator *op, int rank)
  * draws. */
 static uint64_t random_stream(const fdl_operator *op)
 {
-    const bool orders = op->identity && op->descriptor.kind != FDL_SOURCE;
-    const uint64_t branch = (uint64_t)op->branches_so_far - 1;
+    const bool orders = op->identity && op->descriptor->kind != FDL_SOURCE;
+    const uint64_t branch = (uint64_t)op->node.branches_so_far - 1;
     uint64_t ordinal = 0;
-    for (const fdl_operator *other = &op->run->operators[op->branch]; other < op; other++)
-        ordinal += other->descriptor.flags & FDL_RANDOM &&
-                   (other->identity && other->descriptor.kind != FDL_SOURCE) == orders;
+    for (const fdl_operator *other = &op->run->operators[op->node.branch]; other < op; other++)
+        ordinal += other->flags & FDL_RANDOM &&
+                   (other->identity && other->descriptor->kind != FDL_SOURCE) == orders;
     return (uint64_t)orders << 63 | branch << 32 | ordinal;
 }
 
 /* Only an operator that knows of the device may write a column that is there. */
 static fdl_status check_remote_columns(const fdl_operator *op, fdl_error *error)
 {
-    const fdl_schema *input = op->input_count > 0 && !op->joined ? &op->inputs[0]->schema : NULL;
+    const fdl_schema *input = op->input_count > 0 && !op->as_join ? &op->inputs[0]->schema : NULL;
     for (int i = 0; input && i < input->count; i++) {
         const fdl_field *before = fdl_schema_at(input, i),
                         *after = &op->schema.fields[input->ids[i]];
-        const bool renders = before->rendering && op->grouping.size && !op->grouping.pads;
-        if (fdl_field_is_remote(before) && after->writer == op->id && !after->rendering && !renders)
+        const bool renders = before->rendering && op->as_batcher && !op->as_batcher->pads;
+        if (fdl_field_is_on_device(before) && after->writer == op->id && !after->rendering &&
+            !renders)
             return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, before->column.name);
     }
     return FDL_OK;
@@ -186,24 +196,24 @@ static fdl_status check_remote_columns(const fdl_operator *op, fdl_error *error)
 static fdl_status finish(fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(check_remote_columns(op, error));
-    if (op->descriptor.flags & FDL_DROPS) {
+    if (op->flags & FDL_DROPS) {
         FDL_TRY(fdl_order_require_no_units(op, error));
-        if (op->descriptor.kind != FDL_TRANSFORM)
+        if (op->descriptor->kind != FDL_TRANSFORM)
             return fdl_fail(error, FDL_ERROR_USAGE, "only a transform may drop samples");
         op->head = NULL;
         op->identity = "filter";
         FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
     }
-    if (op->sequencing.next)
+    if (op->as_sequencer)
         op->head = NULL;
-    if (op->sequencing.adopt && !op->inputs[0]->rereadable)
+    if (fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable)
         return fdl_operator_refuse_stream(
             op,
             "what it holds must be read again on resuming, which batches and zipped "
             "streams cannot be; put it before them",
             error);
     op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
-    const bool selects = op->selection.below || (op->head == op && op->input_count > 0);
+    const bool selects = fdl_operator_selects(op) || (op->head == op && op->input_count > 0);
     return selects ? fdl_order_finish(op, error) : FDL_OK;
 }
 
@@ -216,7 +226,7 @@ static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, 
             fdl_params_bind_columns(op, &pipeline->entries[op->id], pipeline->variables, error));
     if (status == FDL_OK)
         *hash = fdl_hash_params(op, *hash);
-    if (status == FDL_OK && op->descriptor.kind != FDL_TRANSFORM)
+    if (status == FDL_OK && op->descriptor->kind != FDL_TRANSFORM)
         status = fdl_identify_by_params(op, error);
     if (status == FDL_OK)
         status = fdl_operator_open(op, error);
@@ -249,7 +259,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     if (!run->operators || !run->router)
         return fdl_fail_memory(error);
     run->operator_count = count;
-    run->devicing = &plan->devicing;
+    run->device_choice = &plan->device_choice;
     run->hash_records = fdl_content_hash_records;
     run->bind_source = bind_source;
 
@@ -258,13 +268,13 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
         run->operators[id].run = run;
         FDL_TRY(prepare(pipeline, &run->operators[id], error));
     }
-    if (fdl_plan_root(plan)->first > 0) {
+    if (fdl_plan_root(plan)->node.first > 0) {
         fdl_error_set(error, "a pipeline has one source; join several with concat, mix or zip");
-        return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->first], FDL_ERROR_USAGE,
+        return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->node.first], FDL_ERROR_USAGE,
                                   error);
     }
     run->on_error = first_on_error(run);
-    if (fdl_plan_root(plan)->sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
+    if (fdl_plan_root(plan)->node.sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
         run->shared_client = &plan->shared_client;
     for (int id = 0; id < count; id++)
         FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));

@@ -11,7 +11,7 @@
 #include "io/remote/url.h"
 
 enum {
-    LONGEST_VALUE = 40,
+    MAX_VALUE = 40,
 };
 
 /* A parameter's value in words, and its hash for when that is too long or not ASCII. */
@@ -69,7 +69,7 @@ static bool is_plain(const char *text)
     size_t length = 0;
     while (text[length] >= ' ' && text[length] <= '~')
         length++;
-    return !text[length] && length <= LONGEST_VALUE;
+    return !text[length] && length <= MAX_VALUE;
 }
 
 static void append(fdl_text *identity, const wording *words)
@@ -84,9 +84,9 @@ static fdl_text describe(const fdl_operator *op)
 {
     fdl_text identity = {""};
     wording name = {0};
-    say(&name, op->descriptor.name);
+    say(&name, op->name);
     append(&identity, &name);
-    for (const fdl_param *param = op->descriptor.params; param && param->name; param++) {
+    for (const fdl_param *param = op->descriptor->params; param && param->name; param++) {
         if (param->not_in_state)
             continue;
         const void *field = (const char *)op->state + param->offset;

@@ -15,13 +15,14 @@
 #include "core/error.h"
 #include "core/fork.h"
 #include "engine/plan/content.h"
+#include "engine/plan/planner.h"
 #include "engine/state/state.h"
 #include "io/json.h"
 #include "io/paths.h"
 #include "io/replace.h"
 
 enum {
-    LARGEST_STATE = 1 << 30, /* an operator that holds ten million samples writes half of that */
+    MAX_STATE = 1 << 30, /* an operator that holds ten million samples writes half of that */
 };
 
 const char *fdl_version(void)
@@ -57,7 +58,7 @@ static fdl_status resume(const fdl_iterator *iterator, const fdl_options *option
     if (!path && !text)
         return fdl_tree_restore(iterator->tree, NULL, false, error);
     json_t *state = NULL;
-    fdl_status status = path ? fdl_json_load(path, LARGEST_STATE, &state, error)
+    fdl_status status = path ? fdl_json_load(path, MAX_STATE, &state, error)
                              : fdl_json_parse(text, strlen(text), &state, error);
     if (status == FDL_OK)
         status = fdl_tree_restore(iterator->tree, state, options->new_weights, error);
@@ -86,12 +87,13 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     FDL_TRY(fdl_settings_resolve(options, &settings, error));
     fdl_plan *plan = &iterator->plan;
     plan->run = settings.run;
-    plan->devicing = (fdl_devicing){settings.options.device, settings.options.queue,
-                                    settings.options.device_batches};
-    plan->devicing.avoided = avoids_device;
+    plan->device_choice = (fdl_device_choice){settings.options.device, settings.options.queue,
+                                              settings.options.device_batches};
+    plan->device_choice.avoided = avoids_device;
     FDL_TRY(fdl_bind(pipeline, plan, error));
     FDL_TRY(fdl_open_classes_add(&plan->run, error));
-    FDL_TRY(fdl_plan_make(plan, settings.tree.epochs, !settings.options.no_fuse, error));
+    plan->options = (fdl_plan_options){settings.tree.epochs, !settings.options.no_fuse};
+    FDL_TRY(fdl_plan_make(plan, error));
     if (settings.options.trace_file)
         FDL_TRY(fdl_trace_open(settings.options.trace_file, plan, &iterator->trace, error));
     settings.tree.trace = iterator->trace;
@@ -112,7 +114,7 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
     fdl_error cause; /* operators write here even when they succeed */
     fdl_status status = build(*iterator, pipeline, options, false, &cause);
     fdl_plan *plan = &(*iterator)->plan;
-    if (status == FDL_ERROR_USAGE && plan->devicing.by_choice && !(*iterator)->tree &&
+    if (status == FDL_ERROR_USAGE && plan->device_choice.by_choice && !(*iterator)->tree &&
         !(*iterator)->trace) {
         fdl_log(plan->run.log, FDL_LOG_INFO, "trying on the host, since %s", cause.message);
         fdl_open_classes_remove(&plan->run);

@@ -94,9 +94,9 @@ static fdl_status locate(numbering *own, const fdl_operator *source, fdl_arena *
 /* False if the column is dropped or numbered anew before the user can see it. */
 static bool reaches_user(const fdl_operator *op, int id)
 {
-    for (; op->parent && !op->parent->checked; op = op->parent) {
+    for (; op->parent && !fdl_operator_is_users(op->parent); op = op->parent) {
         const fdl_operator *next = op->parent;
-        if (next->joined)
+        if (next->as_join)
             id = fdl_schema_find(&next->schema, fdl_operator_column(op, id)->name);
         if (!fdl_operator_column(next, id) || (next->class_origin != FDL_CLASSES_FROM_INPUT &&
                                                next->schema.fields[id].writer == next->id))
@@ -162,7 +162,7 @@ static void advise(const numbering *own, const numbering *other, const compariso
                                 ? "pack both with the same `classes`, or add encode_label with "
                                 : "give both the same `classes`: give this one ");
     if (found->only_own == 0 && is_folder_of_classes(own) && is_folder_of_classes(other) &&
-        (own->op->table_folder || !other->op->table_folder))
+        (own->op->as_source->table_folder || !other->op->as_source->table_folder))
         fdl_error_append(error, "`classes: %s`", other->path);
     else
         fdl_error_append(error, "a list of the other's class names in their order%s",
@@ -214,7 +214,7 @@ static fdl_status add_column(fdl_operator *op, const fdl_column *column, fdl_err
     numbering common = {.op = op, .column = column};
     for (int64_t i = 0; i < column->class_count; i++)
         common.classes_hash = hash_text(column->classes[i], common.classes_hash);
-    for (const fdl_operator *source = &op->run->operators[op->first]; source <= op; source++) {
+    for (const fdl_operator *source = &op->run->operators[op->node.first]; source <= op; source++) {
         if (source->input_count > 0)
             continue;
         numbering *own = fdl_arena_copy(&op->arena, &common, sizeof common);

@@ -71,7 +71,7 @@ static int count_batch_dimensions(const fdl_operator *op)
 {
     int count = 0;
     for (; op->batched; op = op->inputs[0])
-        count += op->grouping.size > 0;
+        count += op->as_batcher != NULL;
     return count;
 }
 
@@ -80,7 +80,7 @@ static int64_t count_records(const fdl_operator *op)
 {
     for (; op->batched; op = op->inputs[0]) {
         const bool keeps_all =
-            op->grouping.size > 0 ? !op->grouping.drop_last : op->length == op->inputs[0]->length;
+            op->as_batcher ? !op->as_batcher->drop_last : op->length == op->inputs[0]->length;
         if (!keeps_all || op->input_count > 1 || op->length < 0)
             return FDL_VARIES;
     }

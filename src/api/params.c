@@ -283,16 +283,16 @@ fdl_status fdl_params_check_names(const fdl_descriptor *descriptor, const fdl_en
 fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
                            fdl_error *error)
 {
-    FDL_TRY(fdl_params_check_names(&op->descriptor, entry, error));
+    FDL_TRY(fdl_params_check_names(op->descriptor, entry, error));
     binding self = {op, .variables = variables, .error = error};
     op->common.on_error = FDL_ON_ERROR_UNSET;
     FDL_TRY(bind_params(&self, entry, fdl_common_params(), &op->common, false));
-    return bind_params(&self, entry, op->descriptor.params, op->state, false);
+    return bind_params(&self, entry, op->descriptor->params, op->state, false);
 }
 
 fdl_status fdl_params_bind_columns(fdl_operator *op, const fdl_entry *entry,
                                    const fdl_variable *variables, fdl_error *error)
 {
     binding self = {op, .variables = variables, .error = error};
-    return bind_params(&self, entry, op->descriptor.params, op->state, true);
+    return bind_params(&self, entry, op->descriptor->params, op->state, true);
 }

@@ -17,7 +17,7 @@ static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *a
     fdl_text advice;
     fdl_text_set(&advice, "%s", report->advice);
     for (const fdl_operator *op = run->operators; op < run->operators + run->operator_count; op++) {
-        const char *suggestion = op->suggest ? op->suggest(op) : NULL;
+        const char *suggestion = op->report.suggest ? op->report.suggest(op) : NULL;
         if (suggestion && !strstr(advice.chars, suggestion))
             fdl_text_append(&advice, " %s", suggestion);
     }

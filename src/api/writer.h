@@ -4,7 +4,7 @@
 
 #include <feedline/writer.h>
 
-/* fdl_writer_add() for values whose files bring their seek indexes as annexes, if they can have
+/* fdl_writer_add() for values whose files bring their seek indexes as sidecars, if they can have
  * any. */
 fdl_status fdl_writer_add_indexed(fdl_writer *writer, const fdl_tensor *values, fdl_error *error);
 

@@ -17,12 +17,12 @@
 #include "io/remote/url.h"
 
 enum {
-    MOST_BYTES = 4 << 20,
-    MOST_EXPANDED_BYTES = 64 << 20, /* aliases can repeat a part any number of times */
-    MOST_DEPTH = 64,
-    MOST_ANCHORS = 256,
-    MOST_NESTED_INPUTS = 12, /* an alias can make a list contain itself */
-    MOST_PARAMS = 64,
+    MAX_BYTES = 4 << 20,
+    MAX_EXPANDED_BYTES = 64 << 20, /* aliases can repeat a part any number of times */
+    MAX_DEPTH = 64,
+    MAX_ANCHORS = 256,
+    MAX_NESTED_INPUTS = 12, /* an alias can make a list contain itself */
+    MAX_PARAMS = 64,
     MAX_DEFAULTS = 256,
 };
 
@@ -79,7 +79,7 @@ static fdl_status read_word(reader *self, const yaml_node_t *node, const char *o
     if (strlen(text) != node->data.scalar.length)
         return fail_at(self, node->start_mark, "text cannot hold a zero byte");
     fdl_arena *arena = &self->pipeline->arena;
-    if (arena->total > MOST_EXPANDED_BYTES)
+    if (arena->total > MAX_EXPANDED_BYTES)
         return fail_at(self, node->start_mark, "the pipeline expands to more than 64 MiB");
 
     fdl_text place;
@@ -217,13 +217,13 @@ static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
     return fdl_pipeline_argue(self->pipeline, argument, self->error);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): at most MOST_NESTED_INPUTS deep */
+/* NOLINTBEGIN(misc-no-recursion): at most MAX_NESTED_INPUTS deep */
 
 static fdl_status read_list(reader *self, const yaml_node_t *list, int depth);
 
 static fdl_status read_inputs(reader *self, const yaml_node_t *inputs, int depth)
 {
-    if (depth == MOST_NESTED_INPUTS)
+    if (depth == MAX_NESTED_INPUTS)
         return fail_at(self, inputs->start_mark, "inputs are nested more than 12 deep");
     if (inputs->type != YAML_SEQUENCE_NODE)
         return fail_at(self, inputs->start_mark, "inputs is a list of pipelines");
@@ -257,7 +257,7 @@ static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_place
                            "parameters are given by name, as in 'batch: {size: 64}'");
         first = params->data.mapping.pairs.start;
         end = params->data.mapping.pairs.top;
-        if (end - first > MOST_PARAMS)
+        if (end - first > MAX_PARAMS)
             return fail_at(self, params->start_mark, "no operator has this many parameters");
     }
     for (const yaml_node_pair_t *pair = first; pair != end; pair++) {
@@ -340,9 +340,9 @@ static fdl_status check_events(reader *self, yaml_parser_t *parser)
             return fail_at(
                 self, mark,
                 "a comma ends the URL here; put the URL in quotes, or a space after the comma");
-        if (depth > MOST_DEPTH)
+        if (depth > MAX_DEPTH)
             return fail_at(self, mark, "it is nested more than 64 deep");
-        if (anchors > MOST_ANCHORS)
+        if (anchors > MAX_ANCHORS)
             return fail_at(self, mark, "it has more than 256 anchors");
         if (lists > 1)
             return fail_at(self, mark, "a file holds one pipeline, but a second begins here");
@@ -374,7 +374,7 @@ static fdl_status read_text(fdl_pipeline *pipeline, const char *file, const char
                             const char *text, size_t size)
 {
     reader self = {pipeline, file, folder, .error = &pipeline->error};
-    if (size > MOST_BYTES)
+    if (size > MAX_BYTES)
         return fdl_fail(self.error, FDL_ERROR_USAGE, "%s: a pipeline has at most 4 MiB", file);
     FDL_TRY(with_parser(&self, text, size, check_events));
     return with_parser(&self, text, size, load_document);
@@ -395,10 +395,10 @@ static const char *folder_of(const char *file, FILE *stream, char path[PATH_MAX]
 
 static fdl_status read_stream(fdl_pipeline *pipeline, const char *file, FILE *stream)
 {
-    char *text = malloc(MOST_BYTES + 1);
+    char *text = malloc(MAX_BYTES + 1);
     if (!text)
         return fdl_fail_memory(&pipeline->error);
-    const size_t size = stream ? fread(text, 1, MOST_BYTES + 1, stream) : 0;
+    const size_t size = stream ? fread(text, 1, MAX_BYTES + 1, stream) : 0;
     fdl_status status = FDL_ERROR_USAGE;
     if (stream && !ferror(stream)) {
         char path[PATH_MAX];

@@ -36,8 +36,8 @@ static const fdl_operator *find_costliest(const finding *self, int first, int en
 
 static void add_own_advice(finding *self, const fdl_operator *op)
 {
-    if (op->advice)
-        fdl_text_append(&self->advice, "; or %s", op->advice);
+    if (op->report.advice)
+        fdl_text_append(&self->advice, "; or %s", op->report.advice);
     fdl_text_append(&self->advice, ".");
 }
 
@@ -64,9 +64,9 @@ static void blame_cores(finding *self)
         &self->bottleneck,
         "The cores are the limit: the workers use %.1f of %.0f%s, and %.0f%% of that goes to %s.",
         cpu, self->seen->cores, rivals ? ", while other work takes the rest" : "", 100 * share,
-        op->descriptor.name);
+        op->name);
     fdl_text_set(&self->advice, "%s, or give %s less to do",
-                 rivals ? "Move the other work elsewhere" : "Use more cores", op->descriptor.name);
+                 rivals ? "Move the other work elsewhere" : "Use more cores", op->name);
     add_own_advice(self, op);
 }
 
@@ -86,13 +86,13 @@ static void blame_stage(finding *self, int index)
     if (stage->most_workers == 1)
         fdl_text_set(&self->advice,
                      "It takes samples one at a time, so move work out of %s into a later operator",
-                     op->descriptor.name);
+                     op->name);
     else if (stage->workers_pinned)
         fdl_text_set(&self->advice, "Raise its pinned `workers`, or remove that%s",
                      self->tuned ? "" : " and " TUNE);
     else if (self->tuned || costs->workers <= stage->workers)
         fdl_text_set(&self->advice, "More workers do not help or do not fit, so make %s quicker",
-                     op->descriptor.name);
+                     op->name);
     else
         fdl_text_set(&self->advice, "Give it %d workers, or " TUNE, costs->workers);
     add_own_advice(self, op);

@@ -20,7 +20,7 @@
 enum {
     VERSION = 1,
     LARGEST = 4 << 20,
-    MOST_ENTRIES = 64,
+    MAX_ENTRIES = 64,
 };
 
 static bool is_within(const json_t *stage, const char *key, int most)
@@ -134,7 +134,7 @@ static char *with_own_entry(const fdl_learnt *learnt, json_t *entries,
         whole &= json_array_append_new(own, json_pack("{si si}", "workers", stages[i].workers,
                                                       "connector", stages[i].connector)) == 0;
     json_array_remove(entries, find_own(learnt, entries));
-    while (json_array_size(entries) >= MOST_ENTRIES)
+    while (json_array_size(entries) >= MAX_ENTRIES)
         json_array_remove(entries, 0);
     whole &=
         json_array_append_new(entries, json_pack("{ss ss so}", "pipeline", learnt->pipeline,

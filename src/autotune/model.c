@@ -3,11 +3,11 @@
 #include "core/base.h"
 #include "core/operator.h"
 
-#define HEADROOM 1.25   /* for a waiting stage, so that it is never what the cores wait for */
-#define LEAST_ROOM 0.25 /* chunks for each sleeping worker; with fewer, it sits idle when done */
-#define JITTER 0.01     /* seconds for which the scheduler may keep any thread from its CPU */
+#define HEADROOM 1.25 /* for a waiting stage, so that it is never what the cores wait for */
+#define MIN_ROOM 0.25 /* chunks for each sleeping worker; with fewer, it sits idle when done */
+#define JITTER 0.01   /* seconds for which the scheduler may keep any thread from its CPU */
 /* A trainer that stays away for more seconds than this is doing something else. */
-#define LONGEST_BURST 2.0
+#define MAX_BURST 2.0
 
 static double ratio_or(double part, double whole, double fallback)
 {
@@ -96,7 +96,7 @@ static void find_rates(fdl_model *model, const fdl_observation *seen)
         const fdl_stage_model *stage = &model->stages[i];
         model->step_cpu += stage->visits * stage->cpu;
         const bool waits = fdl_stage_waits(stage);
-        step_bytes += waits ? bytes_in_flight(stage, (1 + LEAST_ROOM) * step_time(stage)) : 0;
+        step_bytes += waits ? bytes_in_flight(stage, (1 + MIN_ROOM) * step_time(stage)) : 0;
         spare_bytes -= bytes_held(stage, waits ? 0 : 1, 1);
         lower(&model->best,
               ratio_or(most_workers(stage, &seen->stages[i]), step_time(stage), INFINITY),
@@ -142,7 +142,7 @@ static double count_chunks(fdl_model *model, const fdl_observation *seen, int in
 {
     fdl_stage_model *stage = &model->stages[index];
     const int parent = seen->stages[index].parent;
-    const double pause = seen->trainer.longest < LONGEST_BURST ? seen->trainer.longest : 0;
+    const double pause = seen->trainer.longest < MAX_BURST ? seen->trainer.longest : 0;
     const double away =
         parent < 0 ? pause : model->stages[parent].straggle / model->stages[parent].workers;
     stage->hold_up = (JITTER + 1.5 * stage->straggle + away) * (1 + model->caution);
@@ -155,7 +155,7 @@ static int least_connector(const fdl_stage_model *stage, const fdl_stage_observa
         return stage->connector;
     const double chunks_in_flight = bytes_in_flight(stage, stage->workers) / stage->chunk_bytes;
     return fdl_stage_waits(stage)
-               ? (int)FDL_CLAMP(ceil(LEAST_ROOM * chunks_in_flight), 1, stage->connector)
+               ? (int)FDL_CLAMP(ceil(MIN_ROOM * chunks_in_flight), 1, stage->connector)
                : 1;
 }
 

@@ -19,7 +19,7 @@
 #define WAITING 0.005 /* the share of its time from which the trainer counts as waiting */
 #define SOME_GAIN 1.02
 #define MUCH_GAIN 1.25
-#define MOST_CAUTION 4
+#define MAX_CAUTION 4
 #define NOTABLE_BYTES 1e6
 
 typedef enum trial_kind {
@@ -283,7 +283,7 @@ static void adjust_caution(fdl_policy *self)
     const bool waits = trainer_waits(
         self, FDL_MAX(self->decided_tick + 10, self->history.ticks - 90), 2 * WAITING);
     const int step = model->present.limit == FDL_LIMIT_TRAINER && waits
-                         ? model->caution < MOST_CAUTION
+                         ? model->caution < MAX_CAUTION
                          : -(!waits && model->caution > 0 && quiet_for > CAUTION_TIME);
     if (step == 0)
         return;

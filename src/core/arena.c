@@ -8,9 +8,9 @@
 #include "core/pages.h"
 
 enum {
-    SMALLEST_BLOCK = 16 << 10,
+    MIN_BLOCK = 16 << 10,
     /* One huge sample must not leave every worker holding its size for the rest of the run. */
-    LARGEST_KEPT_BLOCK = 128 << 20,
+    MAX_KEPT_BLOCK = 128 << 20,
 };
 
 struct fdl_arena_block {
@@ -31,7 +31,7 @@ static bool resize(fdl_arena *arena, size_t capacity, bool needed)
 
 static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity, bool needed)
 {
-    capacity = FDL_ROUND_UP(capacity, SMALLEST_BLOCK);
+    capacity = FDL_ROUND_UP(capacity, MIN_BLOCK);
     if (!resize(arena, arena->capacity + capacity, needed))
         return NULL;
     struct fdl_arena_block *block = fdl_pages_alloc(sizeof *block + capacity);
@@ -93,11 +93,11 @@ void fdl_arena_reset(fdl_arena *arena)
     struct fdl_arena_block *block = arena->block;
     if (!block)
         return;
-    if (block->older || block->capacity > LARGEST_KEPT_BLOCK) {
+    if (block->older || block->capacity > MAX_KEPT_BLOCK) {
         /* One block with room to spare replaces them. Should it fail, the next piece retries. */
         const size_t wanted = arena->total + arena->total / 4;
         fdl_arena_free(arena);
-        if (wanted <= LARGEST_KEPT_BLOCK)
+        if (wanted <= MAX_KEPT_BLOCK)
             add_block(arena, wanted, false);
         return;
     }

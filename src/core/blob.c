@@ -8,7 +8,7 @@
 #include "core/error.h"
 
 enum {
-    LEAST_CAPACITY = 64,
+    MIN_CAPACITY = 64,
 };
 
 void *fdl_blob_extend(fdl_blob *blob, size_t size)
@@ -16,7 +16,7 @@ void *fdl_blob_extend(fdl_blob *blob, size_t size)
     if (size > SIZE_MAX / 4 - blob->size)
         return NULL;
     if (!blob->data || size > blob->capacity - blob->size) {
-        const size_t capacity = FDL_MAX(blob->size + size, 2 * blob->size + LEAST_CAPACITY);
+        const size_t capacity = FDL_MAX(blob->size + size, 2 * blob->size + MIN_CAPACITY);
         char *data = realloc(blob->data, capacity);
         if (!data)
             return NULL;

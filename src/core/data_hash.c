@@ -12,7 +12,7 @@ enum {
 
 int64_t fdl_data_hash_budget(const fdl_run *run)
 {
-    const int sources = run->operators[run->operator_count - 1].sources_so_far;
+    const int sources = run->operators[run->operator_count - 1].node.sources_so_far;
     return FDL_MIN(MAX_SOURCE_BYTES, MAX_PIPELINE_BYTES / sources);
 }
 

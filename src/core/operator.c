@@ -31,9 +31,9 @@ const fdl_column *fdl_operator_column(const fdl_operator *op, int id)
 
 const char *fdl_operator_path(const fdl_operator *source)
 {
-    const fdl_param *first = source->descriptor.params;
-    if (source->descriptor.kind != FDL_SOURCE || !first || first->type != FDL_PARAM_TEXT ||
-        !first->name || (source->checked && strcmp(first->name, "path") != 0))
+    const fdl_param *first = source->descriptor->params;
+    if (source->descriptor->kind != FDL_SOURCE || !first || first->type != FDL_PARAM_TEXT ||
+        !first->name || (fdl_operator_is_users(source) && strcmp(first->name, "path") != 0))
         return NULL;
     const void *field = (const char *)source->state + first->offset;
     if (first->max_count == 0)
@@ -67,7 +67,7 @@ fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *column, int 
 
 void fdl_operator_set_count(fdl_operator *op, int64_t count)
 {
-    if (op->descriptor.kind == FDL_SOURCE)
+    if (op->descriptor->kind == FDL_SOURCE)
         op->length = count;
 }
 
@@ -82,8 +82,10 @@ fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts, int6
             return fdl_fail(error, FDL_ERROR_USAGE, "a shard has an impossible count");
         ends[i] = total;
     }
-    op->selection.shard_ends = ends;
-    op->selection.shard_count = shard_count;
+    if (op->as_source) {
+        op->as_selector->shard_ends = ends;
+        op->as_selector->shard_count = shard_count;
+    }
     fdl_operator_set_count(op, total);
     return FDL_OK;
 }
@@ -152,14 +154,14 @@ static int64_t source_length(const fdl_operator *op, int rank)
 static fdl_status finish_source(fdl_operator *op, fdl_error *error)
 {
     if (op->length == FDL_VARIES)
-        op->descriptor.flags |= FDL_SERIAL;
+        op->flags |= FDL_SERIAL;
     else if (op->length <= 0)
         return fdl_fail(error, FDL_ERROR_DATA, "there are no records");
     else
         op->head = op;
-    if (op->head && !op->selection.shard_ends) {
-        op->selection.shard_ends = &op->length;
-        op->selection.shard_count = 1;
+    if (op->head && !op->as_selector->shard_ends) {
+        op->as_selector->shard_ends = &op->length;
+        op->as_selector->shard_count = 1;
     }
     FDL_TRY(fdl_operator_count_ranks(op, source_length, error));
 
@@ -169,20 +171,42 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
     if (fdl_schema_find(&op->schema, "index") >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; give yours another name");
-    return fdl_operator_declare(op, &(fdl_column){"index", FDL_INT64}, &op->index_column, error);
+    return fdl_operator_declare(op, &(fdl_column){"index", FDL_INT64}, &op->as_source->index_column,
+                                error);
+}
+
+fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor, fdl_error *error)
+{
+    static const fdl_source_functions no_functions;
+    op->descriptor = descriptor;
+    op->name = descriptor->name;
+    op->flags = descriptor->flags;
+    op->free_local = descriptor->free_local;
+    op->state = fdl_arena_zeroed(&op->arena, 1, descriptor->state_size);
+    if (!op->state)
+        return fdl_fail_memory(error);
+    if (descriptor->kind != FDL_TRANSFORM &&
+        !(op->as_selector = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_selector)))
+        return fdl_fail_memory(error);
+    if (descriptor->kind == FDL_SOURCE &&
+        !(op->as_source =
+              fdl_arena_copy(&op->arena, &(fdl_source){&no_functions}, sizeof(fdl_source))))
+        return fdl_fail_memory(error);
+    return FDL_OK;
 }
 
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
 {
-    op->opened = true;
+    op->flags |= FDL_OPENED;
     fdl_error_set(error, "it failed to open, and gave no message");
-    if (op->descriptor.open)
-        FDL_TRY(op->descriptor.open(op->state, op, error));
-    if (op->descriptor.kind == FDL_SOURCE)
+    if (op->descriptor->open && !op->planned.absorbed)
+        FDL_TRY(op->descriptor->open(op->state, op, error));
+    if (op->descriptor->kind == FDL_SOURCE)
         return finish_source(op, error);
     if (op->fingerprint && op->identity)
         FDL_TRY(add_fingerprint(op, op->identity, error));
-    for (int i = 0; op->checked && !op->descriptor.run && i < op->schema.count; i++) {
+    for (int i = 0; fdl_operator_is_users(op) && !fdl_operator_runs(op) && i < op->schema.count;
+         i++) {
         if (fdl_schema_at(&op->schema, i)->writer == op->id)
             return fdl_fail(error, FDL_ERROR_USAGE, "it declares a column, but has no `run`");
     }
@@ -191,23 +215,22 @@ fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
 
 void fdl_operator_close(fdl_operator *op)
 {
-    if (op->opened && op->descriptor.close)
-        op->descriptor.close(op->state);
+    if (op->flags & FDL_OPENED && op->descriptor->close)
+        op->descriptor->close(op->state);
     fdl_arena_free(&op->arena);
 }
 
 fdl_status fdl_operator_refuse_stream(const fdl_operator *op, const char *why, fdl_error *error)
 {
-    for (const fdl_operator *source = &op->run->operators[op->first]; source < op; source++) {
-        if (source->seek)
+    for (const fdl_operator *source = &op->run->operators[op->node.first]; source < op; source++) {
+        if (source->as_source && source->as_source->functions->seek)
             return fdl_fail(error, FDL_ERROR_USAGE,
-                            "%s; with `stream: false`, %s has random access", why,
-                            source->descriptor.name);
+                            "%s; with `stream: false`, %s has random access", why, source->name);
     }
     return fdl_fail(error, FDL_ERROR_USAGE, "%s", why);
 }
 
 fdl_status fdl_operator_blame(const fdl_operator *op, fdl_status status, fdl_error *error)
 {
-    return fdl_fail_within(error, status, "%s%s: ", op->place, op->descriptor.name);
+    return fdl_fail_within(error, status, "%s%s: ", op->place, op->name);
 }

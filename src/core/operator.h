@@ -1,35 +1,44 @@
 /* One use of a descriptor in a pipeline.
  *
- * The binder fills it from the user's text, `open` adds columns and capabilities, and the planner
- * links it to its neighbours. After that only its counters change. The engine goes by these
- * capabilities, never by an operator's name. */
+ * The binder fills in the parameters. Then the descriptor's `open` describes the operator: its
+ * columns, its length, its flags and the part for its kind. `open` changes no other operator, and
+ * no descriptor. The planner decides everything that involves several operators. It goes by what
+ * they have described, and never by their names. While the pipeline runs, only counters change. */
 #ifndef FDL_CORE_OPERATOR_H
 #define FDL_CORE_OPERATOR_H
 
-#include <feedline/device.h>
-#include <feedline/duplicates.h>
-#include <feedline/operator.h>
-#include <stdatomic.h>
-
 #include "core/base.h"
-#include "core/cpu.h"
-#include "core/log.h"
+#include "core/batcher.h"
+#include "core/join.h"
 #include "core/random.h"
+#include "core/run.h"
 #include "core/schema.h"
-#include "core/selection.h"
-#include "core/sequencing.h"
+#include "core/selector.h"
+#include "core/sequencer.h"
+#include "core/source.h"
 #include "image/view.h"
 
 #define FDL_MAX_OPERATORS 131072
 #define FDL_MAX_DEPTH 256 /* operators on the way from a source to the end */
 #define FDL_MAX_WORKERS 1024
 #define FDL_MAX_CONNECTOR 65536
-#define FDL_MOST_COUNTERS 3
+#define FDL_MAX_COUNTERS 3
 #define FDL_MAX_WORLD 65536
 #define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
-/* A descriptor's flag for a join each of whose samples comes from just one input. */
-#define FDL_PICKS_ONE_INPUT (1 << 16)
+/* The library's own flags, which follow the public ones of feedline/sample.h. */
+enum {
+    FDL_PUBLIC_FLAGS = (1 << 16) - 1,
+    FDL_PICKS_ONE_INPUT = 1 << 16, /* a join each of whose samples comes from just one input */
+    FDL_USERS_CODE = 1 << 17,
+    FDL_SKIPS_RUN = 1 << 18,     /* with these parameters, its `run` has nothing to do */
+    FDL_STATE_BY_RANK = 1 << 19, /* where it stands differs between ranks */
+    FDL_OPENED = 1 << 20,        /* `open` was called, so `close` must be */
+
+    /* These are known from the parameters alone, before any operator is opened. */
+    FDL_NEEDS_RANDOM_ACCESS = 1 << 21, /* shard operators always do, and need not say so */
+    FDL_PARTITIONS_IN_TURN = 1 << 22,  /* it gives its input's samples to the ranks in turn */
+};
 
 #define FDL_EVEN_OUT \
     "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
@@ -47,51 +56,6 @@ typedef struct fdl_ticket {
     int source;     /* an operator's id; for a batch, that of the one that made it */
     bool padding;   /* a copy that only evens out the ranks */
 } fdl_ticket;
-
-/* The device that a run's options name, and what the first operator to use one has opened. */
-typedef struct fdl_devicing {
-    const char *name; /* may be NULL; only while operators open */
-    struct _cl_command_queue *queue;
-    bool keeps_batches;
-    /* `auto` took a device for images, so a pipeline that is refused is tried again without. */
-    bool by_choice;
-    bool avoided; /* this is that second try */
-    struct fdl_renderer *renderer;
-    const char *chosen; /* its name; NULL for the host */
-} fdl_devicing;
-
-struct fdl_names;
-
-typedef enum fdl_on_error {
-    FDL_ON_ERROR_UNSET = -1,
-    FDL_ON_ERROR_FAIL,
-    FDL_ON_ERROR_SKIP,
-    FDL_ON_ERROR_REPLACE,
-} fdl_on_error;
-
-/* What is the same for all operators of a run. */
-typedef struct fdl_run {
-    uint64_t seed;
-    int rank, world;
-    int local_rank;      /* on this host; it chooses the GPU */
-    size_t memory_share; /* this rank's part of the host's memory; see core/memory.h */
-    fdl_isa isa;
-    fdl_log_level log;
-    fdl_devicing *devicing;
-    fdl_operator *operators; /* by id; each comes after its inputs */
-    int operator_count;
-    fdl_on_error on_error;     /* of the first operator that gives one; the others follow it */
-    struct fdl_router *router; /* for fdl_operator_peek() */
-    /* For operators that open: see engine/plan/content.h, and the threads that it may use. */
-    fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
-    int opening_threads;
-    /* Where a pipeline has many sources, they all download through one client; else this is NULL.
-     */
-    struct fdl_client **shared_client;
-    /* For a source that reads through another: gives that one a state, with these as its `path`. */
-    fdl_status (*bind_source)(fdl_operator *source, const struct fdl_names *paths,
-                              fdl_error *error);
-} fdl_run;
 
 /* What an operator needs of an image, which the one before it may ask. */
 typedef struct fdl_want {
@@ -131,139 +95,118 @@ typedef struct fdl_common {
     int on_error;               /* an fdl_on_error */
 } fdl_common;
 
-/* How an operator makes batches. */
-typedef struct fdl_grouping {
-    int64_t size; /* 0 unless it does */
-    bool drop_last;
-    /* Columns of varying shape are padded, and their lengths follow the other columns. */
-    bool pads;
-    double pad_value;
-    int64_t pad_multiple;
-} fdl_grouping;
+/* An operator's place in the tree. Ids rise from the sources to the root. */
+typedef struct fdl_node {
+    int first;              /* the lowest id among it and all that feed it */
+    int branch;             /* the id of the source or join that its chain starts with */
+    int branch_end;         /* in that source or join: the id after the chain's last */
+    int sources_so_far;     /* up to and including it; unlike an id, no other operator moves that */
+    int branches_so_far;    /* the same for sources and joins together */
+    int depth;              /* operators on the longest way from a source, up to and including it */
+    int64_t *input_ends;    /* the id after each input's */
+    int first_new_column;   /* the lowest id that a column which it adds can have */
+    size_t same_kind_count; /* operators in the pipeline that have its descriptor */
+} fdl_node;
 
-static inline bool fdl_grouping_pads(const fdl_grouping *grouping, const fdl_field *field)
-{
-    return grouping->pads && !field->fixed && !fdl_dtype_is_string(field->column.dtype);
-}
+/* What the planner has decided for an operator. Only the planner's passes write it. */
+typedef struct fdl_planned {
+    bool absorbed;   /* a source of files does its work, so it passes on what it gets */
+    bool never_read; /* its parent takes no sample from it */
+    int stage;
+    int runs_before;               /* how many earlier operators work on each sample */
+    const fdl_operator *cached_by; /* the next cache, whose hits skip this operator; or NULL */
+} fdl_planned;
 
-/* The steps that all ranks take, when their passes have from `least` to `most` samples. */
-static inline int64_t fdl_grouping_steps(const fdl_grouping *grouping, int64_t least, int64_t most)
-{
-    return (grouping->drop_last ? least : most + grouping->size - 1) / grouping->size;
-}
-
-/* What an operator adds to a saved state. */
-typedef struct fdl_memo {
-    int64_t *words;
-    int count;
-    /* `next` is the first of its outputs that is still to come, or NULL if no such one divides
-     * those that were delivered from the rest. */
-    fdl_status (*restore)(fdl_operator *op, const int64_t *saved, const fdl_route *next,
-                          bool new_weights, fdl_error *error);
-} fdl_memo;
-
-/* What an operator that waits for servers tells the engine. */
-typedef struct fdl_waiting {
-    int workers; /* the least that its stage starts with, unless that is pinned */
-    /* Ends its waits for good. It is called as the run stops, under the tree's lock. */
-    void (*interrupt)(void *state);
-} fdl_waiting;
+/* What an operator adds to the report. */
+typedef struct fdl_reporting {
+    const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */
+    const char *(*suggest)(const fdl_operator *op); /* a sentence for the report, or NULL */
+    double passes;                                  /* see fdl_operator_report */
+    fdl_counter counters[FDL_MAX_COUNTERS];         /* those that have names come first */
+} fdl_reporting;
 
 struct fdl_operator {
-    fdl_descriptor descriptor; /* a copy, whose flags and functions `open` may change */
+    const fdl_descriptor *descriptor;
     void *state;
     fdl_arena arena; /* for whatever lives as long as the operator */
     const fdl_run *run;
-    const char *place;    /* "file:line:column: ", or empty */
+    const char *name;  /* for messages: the descriptor's, or the one that a callback was given */
+    const char *place; /* "file:line:column: ", or empty */
+    unsigned flags; /* the descriptor's, and those that follow from the parameters and the data */
+    void (*free_local)(void *local); /* the descriptor's, or a callback's own */
+    fdl_common common;
     const char *identity; /* what a saved state must agree on; NULL if it decides no order */
     uint64_t fingerprint; /* of the data that it reads or has peeked at */
-    fdl_common common;
     fdl_random_key random_key;
-    size_t alike_count; /* see fdl_memory_count_alike(); 0 until that is asked */
-    bool opened;
-    bool checked; /* the user's code, which the engine does not trust to keep its word */
 
-    /* Its place in the tree. */
     int id;
-    int first;           /* the lowest id among it and all that feed it */
-    int branch;          /* the id of the source or join that its chain starts with */
-    int branch_end;      /* in that source or join: the id after the chain's last */
-    int sources_so_far;  /* up to and including it; unlike an id, no other operator moves that */
-    int branches_so_far; /* the same for sources and joins together */
-    int depth;           /* operators on the longest way from a source, up to and including it */
-    int runs_before;     /* how many earlier operators work on each sample; the planner sets it */
-    int stage;           /* the planner sets this too */
     fdl_operator **inputs;
-    int64_t *input_ends; /* the id after each input's */
     int input_count;
     fdl_operator *parent;
+    fdl_node node;
 
     /* Its output. These start as its first input's. */
     fdl_schema schema;
-    int first_new_column;   /* the lowest id that a column which it adds can have */
     const int64_t *lengths; /* of a pass, by rank: a count, FDL_VARIES or FDL_ENDLESS */
     int64_t length;         /* on this rank */
     int64_t unit;           /* samples that must stay together in one batch */
     bool batched, partitioned;
-    bool rereadable; /* each sample is one position of one region, so it can be read again */
+    bool rereadable; /* each sample is one slot of one sampler, so it can be read again */
     /* With random access, the operator at which finding a position's records begins: the last one
      * that is not one-to-one. NULL for a stream. */
     fdl_operator *head;
-    bool unread;   /* its parent never takes a sample from it */
-    double passes; /* see fdl_operator_report */
 
-    /* A source's. */
-    int index_column; /* which the engine writes */
-    /* The local folder that holds all files of a table, for paths in its cells; else NULL. */
-    const char *table_folder;
-    /* For one that need not read a record to know its content hash. Any thread may call it. */
-    fdl_status (*stored_hash)(void *state, int64_t record, fdl_arena *scratch, uint8_t hash[16],
-                              fdl_error *error);
-    /* Hashes its data for a saved state (core/data_hash.h). It may be NULL. It is called when a
-     * state is first saved or resumed, perhaps while workers read records. */
-    fdl_status (*hash_data)(const fdl_operator *op, uint64_t *hash, fdl_error *error);
-    /* While a source keeps `distance` above 0, which it may change at any time, each record is
-     * announced to `hint`, on any thread, about that many records before it is read. */
-    struct {
-        atomic_int distance;
-        void (*hint)(void *state, int64_t record);
-    } readahead;
-    /* For a stream that need not be read from its start, and whose slots may have gaps. It moves
-     * `slot` on to the next that has a record, and gives that record, which `run` is then asked
-     * for. An end or a failure is left for `run` to report. `pause` says that the record after
-     * this one may be long in coming. */
-    int64_t (*seek)(void *state, int64_t pass, int64_t *slot, bool *pause);
+    /* One part for each kind of operator. A part is NULL unless the operator is of that kind. */
+    fdl_source *as_source;
+    fdl_selector *as_selector; /* for every operator but a transform, which can never be a head */
+    const fdl_sequencer *as_sequencer;
+    fdl_join *as_join;
+    fdl_batcher *as_batcher;
+    bool (*cache_holds)(const fdl_operator *op, int64_t record);
 
-    /* Capabilities, which `open` sets. */
-    fdl_selection selection;
-    fdl_sequencing sequencing;
-    int **joined; /* a join's, by input and own column position: the input's column id, or -1 */
-    fdl_grouping grouping;
     fdl_viewing viewing;
     const char *annotation;       /* a column that it takes for masks or boxes, by name; or NULL */
     struct fdl_exif_choice *exif; /* if it decodes photos, and may turn them upright */
     fdl_class_origin class_origin;
-    fdl_memo memo;
-    fdl_waiting waiting;
-    const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */
-    const char *(*suggest)(const fdl_operator *op); /* a sentence for the report, or NULL */
-    struct {
-        const fdl_operator *kept_by; /* the next cache, which stands in for this operator */
-        bool (*holds)(const fdl_operator *op, int64_t record); /* a cache's */
-    } caching;
-    fdl_counter counters[FDL_MOST_COUNTERS]; /* those that have names come first */
+
+    fdl_planned planned;
+    fdl_reporting report;
 };
+
+/* Whether the engine calls its `run` for each sample. */
+static inline bool fdl_operator_runs(const fdl_operator *op)
+{
+    return op->descriptor->run && !(op->flags & FDL_SKIPS_RUN);
+}
+
+/* Whether it is the user's code, which the engine does not trust to write what it declares. */
+static inline bool fdl_operator_is_users(const fdl_operator *op)
+{
+    return (op->flags & FDL_USERS_CODE) != 0;
+}
+
+/* Whether it keeps samples for later, which a resumed run must read again. */
+static inline bool fdl_operator_holds_samples(const fdl_operator *op)
+{
+    return op->as_sequencer && op->as_sequencer->adopt;
+}
+
+/* Whether it maps each of its positions to a position of its one input. */
+static inline bool fdl_operator_selects(const fdl_operator *op)
+{
+    return op->as_selector && op->as_selector->below;
+}
 
 /* The input that a record of `source` comes through. */
 static inline int fdl_operator_input_of(const fdl_operator *op, int source)
 {
-    return (int)fdl_find_end(op->input_ends, op->input_count, source);
+    return (int)fdl_find_end(op->node.input_ends, op->input_count, source);
 }
 
 /* Whether a cache stands in for the operator's work on this record. */
-static inline bool fdl_operator_is_spared(const fdl_operator *op, int64_t record)
+static inline bool fdl_operator_is_cached(const fdl_operator *op, int64_t record)
 {
-    while ((op = op->caching.kept_by) && !op->caching.holds(op, record))
+    while ((op = op->planned.cached_by) && !op->cache_holds(op, record))
         continue;
     return op != NULL;
 }
@@ -289,6 +232,9 @@ fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error 
 /* Fails with `why`. A source may be a stream without the user having asked, so it adds the cure. */
 fdl_status fdl_operator_refuse_stream(const fdl_operator *op, const char *why, fdl_error *error);
 
+/* Gives a zeroed operator its descriptor, a zeroed state, and the parts for its kind. */
+fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor, fdl_error *error);
+
 /* Runs the descriptor's `open`, once the parameters are in the state. */
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error);
 
@@ -300,8 +246,8 @@ fdl_status fdl_operator_blame(const fdl_operator *op, fdl_status status, fdl_err
 
 static inline fdl_random fdl_operator_random(const fdl_operator *op, const fdl_ticket *ticket)
 {
-    const uint64_t source = (uint64_t)(op->run->operators[ticket->source].sources_so_far -
-                                       op->run->operators[op->first].sources_so_far);
+    const uint64_t source = (uint64_t)(op->run->operators[ticket->source].node.sources_so_far -
+                                       op->run->operators[op->node.first].node.sources_so_far);
     return fdl_random_at(op->random_key, ticket->pass, ticket->record, ticket->salt + source);
 }
 

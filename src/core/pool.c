@@ -14,12 +14,12 @@
 /* Sizes are rounded up to one of 2^STEP_BITS steps between two powers of two. */
 enum {
     STEP_BITS = 2,
-    SMALLEST_BITS = 6,
-    LARGEST_BITS = 46,
-    SHELF_COUNT = ((LARGEST_BITS - SMALLEST_BITS) << STEP_BITS) + 1,
+    MIN_BITS = 6,
+    MAX_BITS = 46,
+    SHELF_COUNT = ((MAX_BITS - MIN_BITS) << STEP_BITS) + 1,
     ALWAYS_KEPT = 4, /* so that batches larger than the idle limit are still recycled */
     WORTH_A_SEARCH = 64 << 10,
-    MOST_SEARCHED = 16,
+    MAX_SEARCHED = 16,
 };
 
 typedef struct header {
@@ -49,16 +49,16 @@ struct fdl_pool {
 static size_t shelf_capacity(int shelf)
 {
     const size_t steps = (1U << STEP_BITS) + (shelf & ((1U << STEP_BITS) - 1));
-    return steps << (SMALLEST_BITS - STEP_BITS + (shelf >> STEP_BITS));
+    return steps << (MIN_BITS - STEP_BITS + (shelf >> STEP_BITS));
 }
 
 static int shelf_for(size_t size)
 {
-    if (size <= 1U << SMALLEST_BITS)
+    if (size <= 1U << MIN_BITS)
         return 0;
     const int bits = 63 - __builtin_clzll(size - 1);
     const int step = (int)((size - 1) >> (bits - STEP_BITS)) - (1 << STEP_BITS);
-    return ((bits - SMALLEST_BITS) << STEP_BITS) + step + 1;
+    return ((bits - MIN_BITS) << STEP_BITS) + step + 1;
 }
 
 /* A buffer is still in the cache of the core that filled it, and another core must fetch each line
@@ -66,7 +66,7 @@ static int shelf_for(size_t size)
 static header **nearest_locked(fdl_pool *pool, int shelf, int cpu)
 {
     header **const first = &pool->shelves[shelf].first, **link = first;
-    int left = shelf_capacity(shelf) >= WORTH_A_SEARCH ? MOST_SEARCHED : 0;
+    int left = shelf_capacity(shelf) >= WORTH_A_SEARCH ? MAX_SEARCHED : 0;
     for (; *link && left > 0; link = &(*link)->next, left--)
         if ((*link)->cpu == cpu)
             return link;
@@ -133,7 +133,7 @@ void fdl_pool_close(fdl_pool *pool)
 
 void *fdl_buffer_new(fdl_pool *pool, size_t size)
 {
-    if (size > (size_t)1 << LARGEST_BITS)
+    if (size > (size_t)1 << MAX_BITS)
         return NULL;
     const int shelf = shelf_for(size), cpu = sched_getcpu();
     pthread_mutex_lock(&pool->lock);

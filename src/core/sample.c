@@ -25,7 +25,7 @@ static const fdl_field *find_field(fdl_sample *sample, int column)
     const fdl_schema *schema = &sample->op->schema;
     if (column < 0 || column >= schema->id_count || !schema->fields[column].column.name)
         fdl_error_set(fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
-    else if (fdl_field_is_remote(&schema->fields[column]))
+    else if (fdl_field_is_on_device(&schema->fields[column]))
         fdl_error_set(fail(sample, FDL_ERROR_USAGE), FDL_NOT_ON_HOST,
                       schema->fields[column].column.name);
     else
@@ -102,13 +102,13 @@ static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape
 static inline void *place(fdl_sample *sample, int id, size_t size)
 {
     fdl_value *value = &sample->values[id];
-    fdl_outlet *outlet = &sample->outlets[id];
-    const bool last = outlet->writer == sample->op->id && !outlet->used;
-    outlet->used |= last;
-    if (last && outlet->row)
-        value->tensor.data = outlet->row;
+    fdl_output_slot *output_slot = &sample->output_slots[id];
+    const bool last = output_slot->writer == sample->op->id && !output_slot->used;
+    output_slot->used |= last;
+    if (last && output_slot->row)
+        value->tensor.data = output_slot->row;
     else if (last && size > sizeof value->small)
-        value->tensor.data = value->buffer = outlet->kept->buffer =
+        value->tensor.data = value->buffer = output_slot->kept->buffer =
             fdl_buffer_new(sample->pool, size);
     else
         value->tensor.data = fdl_arena_alloc(&sample->scratch, size);
@@ -182,7 +182,7 @@ int64_t fdl_sample_epoch(const fdl_sample *sample)
 
 double fdl_sample_random(fdl_sample *sample)
 {
-    if (!(sample->op->descriptor.flags & FDL_RANDOM))
+    if (!(sample->op->flags & FDL_RANDOM))
         fdl_error_set(fail(sample, FDL_ERROR_USAGE),
                       "it draws random numbers, so its flags must have FDL_RANDOM");
     if (sample->random.drawn == 0)
@@ -194,14 +194,14 @@ uint64_t fdl_sample_key(const fdl_sample *sample)
 {
     const fdl_run *run = sample->op->run;
     const fdl_ticket *ticket = &sample->ticket;
-    const uint64_t source = (uint64_t)run->operators[ticket->source].sources_so_far;
+    const uint64_t source = (uint64_t)run->operators[ticket->source].node.sources_so_far;
     const uint64_t pass = fdl_hash(fdl_hash(run->seed, source), (uint64_t)ticket->pass);
     return fdl_hash(fdl_hash(pass, (uint64_t)ticket->record), ticket->salt);
 }
 
 void fdl_sample_drop(fdl_sample *sample)
 {
-    if (!(sample->op->descriptor.flags & FDL_DROPS))
+    if (!(sample->op->flags & FDL_DROPS))
         fdl_error_set(
             fail(sample, FDL_ERROR_USAGE),
             "it drops samples, so it must be a filter, or have FDL_DROPS among its flags");

@@ -9,12 +9,12 @@
 #include "core/value.h"
 
 /* Where a column leaves the stage: in a row of a batch, or else in a kept value. */
-typedef struct fdl_outlet {
+typedef struct fdl_output_slot {
     int writer; /* the id of the operator that may write there; -1 if the column does not leave */
     bool used;  /* a second write must leave the first readable */
     char *row;
     fdl_value *kept;
-} fdl_outlet;
+} fdl_output_slot;
 
 /* The part of an image that one operator hands to the next. */
 typedef struct fdl_window {
@@ -26,11 +26,11 @@ typedef struct fdl_window {
 struct fdl_sample {
     fdl_operator *op; /* the one that is running */
     fdl_ticket ticket;
-    fdl_value *values;   /* by column id */
-    fdl_outlet *outlets; /* by column id */
-    bool *written;       /* by column id; the engine clears it to check an operator */
-    void **locals;       /* by operator id, less `first_operator` */
-    int first_operator;  /* the lowest id that its worker may run */
+    fdl_value *values;             /* by column id */
+    fdl_output_slot *output_slots; /* by column id */
+    bool *written;                 /* by column id; the engine clears it to check an operator */
+    void **locals;                 /* by operator id, less `first_operator` */
+    int first_operator;            /* the lowest id that its worker may run */
     fdl_window window;
     fdl_random random; /* the engine zeroes `drawn` for each operator */
     fdl_arena scratch;

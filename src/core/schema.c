@@ -145,7 +145,7 @@ fdl_status fdl_column_copy(fdl_column *to, const fdl_column *from, fdl_arena *ar
     FDL_TRY(check_column(from, error));
     *to = *from;
     for (int i = to->ndim; i < FDL_MAX_DIMS; i++)
-        to->shape[i] = 0; /* values start from these, and the first may count annexes */
+        to->shape[i] = 0; /* values start from these, and the first may count sidecars */
     to->name = fdl_arena_text(arena, from->name);
     if (!to->name)
         return fdl_fail_memory(error);

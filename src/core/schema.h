@@ -47,7 +47,7 @@ static inline void fdl_field_defer(fdl_field *field, const struct fdl_rendering 
     "column '%s' is on the device, where this cannot work; put it before to_device or cache, or " \
     "give that `device: host`"
 
-static inline bool fdl_field_is_remote(const fdl_field *field)
+static inline bool fdl_field_is_on_device(const fdl_field *field)
 {
     return field->rendering || field->on_device;
 }

@@ -60,14 +60,15 @@ void fdl_tensor_fill(const fdl_tensor *tensor, double number)
         memcpy(data + filled, data, FDL_MIN(filled, size - filled));
 }
 
-bool fdl_value_annex(fdl_value *value, const fdl_string *annexes, int count, fdl_arena *scratch)
+bool fdl_value_attach_sidecars(fdl_value *value, const fdl_string *sidecars, int count,
+                               fdl_arena *scratch)
 {
     if (count > 0) {
         fdl_string *strings = fdl_arena_alloc(scratch, (size_t)(1 + count) * sizeof *strings);
         if (!strings)
             return false;
         strings[0] = *(const fdl_string *)value->tensor.data;
-        memcpy(strings + 1, annexes, (size_t)count * sizeof *strings);
+        memcpy(strings + 1, sidecars, (size_t)count * sizeof *strings);
         value->tensor.data = strings;
         value->buffer = NULL;
     }
@@ -83,7 +84,7 @@ bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool 
         return true;
     }
     if (!fdl_buffer_retain(buffer)) {
-        const fdl_tensor whole = fdl_tensor_with_annexes(&value->tensor);
+        const fdl_tensor whole = fdl_tensor_with_sidecars(&value->tensor);
         const size_t size = fdl_tensor_size(&whole);
         buffer = fdl_buffer_new(pool, size + fdl_tensor_payload(&whole));
         if (!buffer)

@@ -38,23 +38,24 @@ static inline void fdl_value_move(fdl_value *to, fdl_value *kept)
     kept->buffer = NULL;
 }
 
-/* A value of one string may have annexes: more strings after it, which say something of its bytes
+/* A value of one string may have sidecars: more strings after it, which say something of its bytes
  * and which the user never sees. They are kept and copied with it, and end when it is written anew.
  * Its unused first length counts them. */
-static inline int fdl_tensor_annex_count(const fdl_tensor *tensor)
+static inline int fdl_tensor_sidecar_count(const fdl_tensor *tensor)
 {
     return tensor->ndim == 0 && tensor->dtype == FDL_BYTES ? (int)tensor->shape[0] : 0;
 }
 
 /* All of the strings as one tensor, for measuring and copying. */
-static inline fdl_tensor fdl_tensor_with_annexes(const fdl_tensor *tensor)
+static inline fdl_tensor fdl_tensor_with_sidecars(const fdl_tensor *tensor)
 {
-    const int count = fdl_tensor_annex_count(tensor);
+    const int count = fdl_tensor_sidecar_count(tensor);
     return count == 0 ? *tensor : (fdl_tensor){tensor->data, FDL_BYTES, FDL_HOST, 1, {1 + count}};
 }
 
-/* Gives a borrowed value these annexes, which it borrows too. False when out of memory. */
-bool fdl_value_annex(fdl_value *value, const fdl_string *annexes, int count, fdl_arena *scratch);
+/* Gives a borrowed value these sidecars, which it borrows too. False when out of memory. */
+bool fdl_value_attach_sidecars(fdl_value *value, const fdl_string *sidecars, int count,
+                               fdl_arena *scratch);
 
 /* The bytes that a tensor's strings point to, with their zero bytes; 0 for numbers. */
 size_t fdl_tensor_payload(const fdl_tensor *tensor);

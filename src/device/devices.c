@@ -13,8 +13,8 @@
 #include "core/number.h"
 
 enum {
-    MOST_PLATFORMS = 16,
-    MOST_DEVICES = 256,
+    MAX_PLATFORMS = 16,
+    MAX_DEVICES = 256,
     /* What a name means, if not a device's number. */
     HOST = -1,
     AUTO = -2,
@@ -26,7 +26,7 @@ static struct {
     pthread_once_t once;
     unsigned fork_depth;
     int count, gpu_count;
-    cl_device_id all[MOST_DEVICES], gpus[MOST_DEVICES];
+    cl_device_id all[MAX_DEVICES], gpus[MAX_DEVICES];
 } devices = {PTHREAD_ONCE_INIT};
 
 static bool is_gpu(cl_device_id device)
@@ -39,12 +39,12 @@ static bool is_gpu(cl_device_id device)
 static void list_devices(void)
 {
     devices.fork_depth = fdl_fork_depth();
-    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
-    if (clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         return;
-    for (cl_uint i = 0; i < FDL_MIN(platform_count, MOST_PLATFORMS); i++) {
-        const cl_uint room = (cl_uint)(MOST_DEVICES - devices.count);
+    for (cl_uint i = 0; i < FDL_MIN(platform_count, MAX_PLATFORMS); i++) {
+        const cl_uint room = (cl_uint)(MAX_DEVICES - devices.count);
         cl_uint count = 0;
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, devices.all + devices.count,
                            &count) == CL_SUCCESS)

@@ -21,7 +21,7 @@ struct fdl_prepared {
     pthread_mutex_t lock; /* guards the rest */
     int64_t clock;
     fdl_prepared_counts counts;
-    entry entries[FDL_MOST_PREPARED];
+    entry entries[FDL_MAX_PREPARED];
 };
 
 fdl_prepared *fdl_prepared_new(void)
@@ -47,7 +47,7 @@ void fdl_prepared_free(fdl_prepared *prepared)
 {
     if (!prepared)
         return;
-    for (int i = 0; i < FDL_MOST_PREPARED; i++)
+    for (int i = 0; i < FDL_MAX_PREPARED; i++)
         clear(&prepared->entries[i]);
     pthread_mutex_destroy(&prepared->lock);
     free(prepared);
@@ -78,7 +78,7 @@ static fdl_status find_locked(fdl_context *context, const fdl_kernel *kernel, co
     fdl_prepared *self = context->prepared;
     const uint64_t hash = XXH3_64bits(options, strlen(options));
     entry *oldest = self->entries, *sibling = NULL;
-    for (entry *held = self->entries; held < self->entries + FDL_MOST_PREPARED; held++) {
+    for (entry *held = self->entries; held < self->entries + FDL_MAX_PREPARED; held++) {
         oldest = held->used_at < oldest->used_at ? held : oldest;
         if (!held->used_at || held->hash != hash || held->kernel->source != kernel->source ||
             strcmp(held->options, options) != 0)

@@ -5,7 +5,7 @@
 
 #include "device/context.h"
 
-#define FDL_MOST_PREPARED 64
+#define FDL_MAX_PREPARED 64
 
 typedef struct fdl_prepared fdl_prepared;
 

@@ -12,7 +12,7 @@
 #include "io/replace.h"
 
 enum {
-    LARGEST_BINARY = 256 << 20,
+    MAX_BINARY = 256 << 20,
 };
 
 /* A stored binary follows its checksum, since drivers trust what they are given. */
@@ -51,7 +51,7 @@ static cl_program load(const fdl_context *context, const char *path, uint64_t se
     if (fdl_file_open(&file, path, NULL) != FDL_OK)
         return NULL;
     stored *content =
-        file.size > sizeof *content && file.size <= LARGEST_BINARY ? malloc(file.size) : NULL;
+        file.size > sizeof *content && file.size <= MAX_BINARY ? malloc(file.size) : NULL;
     const size_t size = file.size - sizeof *content;
     const bool sound = content && fdl_file_read(&file, content, file.size, NULL) == FDL_OK &&
                        content->checksum == XXH3_64bits_withSeed(content->binary, size, seed);

@@ -12,7 +12,7 @@
 #include "formats/pickle.h"
 
 enum {
-    LARGEST_NAMES_FILE = 1 << 20,
+    MAX_NAMES_FILE = 1 << 20,
 };
 
 /* Notes the labels under this key, if it has any. */
@@ -108,7 +108,7 @@ static fdl_status find_names(const fdl_file *file, const char *key, char *text, 
 static fdl_status read_names(const fdl_file *file, const char *key, fdl_column *column,
                              fdl_arena *arena, fdl_error *error)
 {
-    if (file->size > LARGEST_NAMES_FILE)
+    if (file->size > MAX_NAMES_FILE)
         return fdl_fail(error, FDL_ERROR_DATA, "it is too large for a list of classes");
     char *text = fdl_arena_zeroed(arena, file->size + 1, 1);
     const char **names = fdl_arena_zeroed(arena, (size_t)column->class_count, sizeof *names);

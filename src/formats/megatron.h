@@ -3,8 +3,8 @@
 #ifndef FDL_FORMATS_MEGATRON_H
 #define FDL_FORMATS_MEGATRON_H
 
-#include "io/folder.h"
 #include "formats/records/record_file.h"
+#include "io/folder.h"
 
 #define FDL_MEGATRON_MARK "MMIDIDX\0\0"
 

@@ -7,8 +7,8 @@
 #include "core/base.h"
 
 enum {
-    LONGEST_HEADER = 4096, /* only a structured dtype needs more */
-    LONGEST_ELEMENT = 1 << 24,
+    MAX_HEADER = 4096, /* only a structured dtype needs more */
+    MAX_ELEMENT = 1 << 24,
 };
 
 /* The header is a Python dict, with quotes of either kind. */
@@ -32,7 +32,7 @@ static fdl_status read_dtype(const char *text, fdl_npy *npy, fdl_error *error)
     };
     const bool simple = text[0] && strchr("<>|=", text[0]) && text[1];
     const long size = simple ? strtol(text + 2, NULL, 10) : 0;
-    for (size_t i = 0; size > 0 && size <= LONGEST_ELEMENT && i < FDL_LENGTH(known); i++) {
+    for (size_t i = 0; size > 0 && size <= MAX_ELEMENT && i < FDL_LENGTH(known); i++) {
         if (text[1] != known[i].kind || (known[i].size > 0 && size != known[i].size))
             continue;
         npy->dtype = known[i].dtype;
@@ -80,8 +80,8 @@ static fdl_status check_size(const fdl_npy *npy, int64_t file_size, fdl_error *e
 
 fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error)
 {
-    char header[LONGEST_HEADER + 1] = {0};
-    FDL_TRY(fdl_read_at(file->descriptor, 0, header, FDL_MIN(file->size, LONGEST_HEADER), error));
+    char header[MAX_HEADER + 1] = {0};
+    FDL_TRY(fdl_read_at(file->descriptor, 0, header, FDL_MIN(file->size, MAX_HEADER), error));
     if (strncmp(header, FDL_NPY_MARK, sizeof FDL_NPY_MARK - 1) != 0)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not a .npy file");
     const size_t length_size = header[6] == 1 ? 2 : 4;
@@ -90,7 +90,7 @@ fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error)
 
     memset(npy, 0, sizeof *npy);
     npy->offset = (int64_t)(8 + length_size + length);
-    header[FDL_MIN(npy->offset, LONGEST_HEADER)] = '\0';
+    header[FDL_MIN(npy->offset, MAX_HEADER)] = '\0';
     const char *text = header + 8 + length_size;
     if (npy->offset > (int64_t)file->size)
         return fdl_fail(error, FDL_ERROR_DATA, "the file is cut off");

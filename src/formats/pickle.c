@@ -36,7 +36,7 @@ static const struct opcode {
 };
 
 typedef struct picking {
-    fdl_lens lens;
+    fdl_scan_buffer scan_buffer;
     int64_t offset;
     const char *key;
     bool after_key, in_list;
@@ -50,7 +50,8 @@ typedef struct picking {
 static fdl_status take(picking *self, size_t size, const char **bytes)
 {
     self->offset += (int64_t)size;
-    return fdl_lens_look(&self->lens, self->offset - (int64_t)size, size, bytes, self->error);
+    return fdl_scan_buffer_read(&self->scan_buffer, self->offset - (int64_t)size, size, bytes,
+                                self->error);
 }
 
 static fdl_status offer(picking *self, fdl_extent item)
@@ -122,6 +123,6 @@ fdl_status fdl_pickle_pick(const fdl_file *file, const char *key, fdl_blob *item
         .error = error};
     *longest = (fdl_extent){0};
     const fdl_status status = step_through(&self);
-    fdl_lens_free(&self.lens);
+    fdl_scan_buffer_free(&self.scan_buffer);
     return status;
 }

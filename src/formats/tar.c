@@ -15,9 +15,9 @@
 #include "core/arena.h"
 #include "core/base.h"
 #include "core/error.h"
+#include "formats/records/file_hash.h"
 #include "io/folder.h"
 #include "io/paths.h"
-#include "formats/records/file_hash.h"
 
 enum {
     BLOCK_SIZE = 512,

@@ -6,9 +6,9 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/tensor.h"
-#include "io/paths.h"
 #include "formats/megatron.h"
 #include "formats/npy.h"
+#include "io/paths.h"
 #include "io/remote/url.h"
 
 enum {

@@ -28,7 +28,7 @@ enum {
     POLL_NANOSECONDS = 2000000,
     BLOCK_SIZE = 4096,
     NAME_SIZE = 40,
-    MOST_CREATIONS = 8,
+    MAX_CREATIONS = 8,
 };
 
 fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error)
@@ -71,7 +71,7 @@ static fdl_status create(const fdl_disk_cache *cache, const char *path, int flag
 {
     for (int tried = 1; (*descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600)) < 0;
          tried++) {
-        if (tried == MOST_CREATIONS || (errno != EEXIST && errno != ENOENT))
+        if (tried == MAX_CREATIONS || (errno != EEXIST && errno != ENOENT))
             return fail_cache(cache, "create a file", error);
         if (errno == EEXIST)
             unlink(path);

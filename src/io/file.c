@@ -10,7 +10,7 @@
 
 enum {
     /* The kernel cuts a request off at the device's readahead size, which is rarely below this. */
-    LARGEST_ANNOUNCEMENT = 128 << 10,
+    MAX_ANNOUNCEMENT = 128 << 10,
 };
 
 fdl_status fdl_fail_errno(fdl_error *error, const char *action)
@@ -73,10 +73,10 @@ fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size,
     return FDL_OK;
 }
 
-void fdl_announce(int descriptor, int64_t offset, int64_t size)
+void fdl_file_prefetch(int descriptor, int64_t offset, int64_t size)
 {
-    for (int64_t done = 0; done < size; done += LARGEST_ANNOUNCEMENT)
-        posix_fadvise(descriptor, offset + done, FDL_MIN(size - done, LARGEST_ANNOUNCEMENT),
+    for (int64_t done = 0; done < size; done += MAX_ANNOUNCEMENT)
+        posix_fadvise(descriptor, offset + done, FDL_MIN(size - done, MAX_ANNOUNCEMENT),
                       POSIX_FADV_WILLNEED);
 }
 

@@ -28,7 +28,7 @@ fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_err
 fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size, fdl_error *error);
 
 /* Asks the kernel to start reading these bytes. */
-void fdl_announce(int descriptor, int64_t offset, int64_t size);
+void fdl_file_prefetch(int descriptor, int64_t offset, int64_t size);
 
 fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_error *error);
 

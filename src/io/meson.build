@@ -8,7 +8,7 @@ sources += files(
   'json.c',
   'open_files.c',
   'paths.c',
-  'readahead.c',
+  'prefetch_gate.c',
   'replace.c',
   'trace_file.c',
   'unpack.c',

@@ -11,7 +11,7 @@
 
 enum {
     CLOSED = -1,
-    LEAST_SHARE = 2,
+    MIN_SHARE = 2,
 };
 
 typedef struct entry {
@@ -37,7 +37,7 @@ static int64_t take_share(int64_t wanted)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) / 2 - shares_taken;
-    const int64_t share = FDL_MIN(wanted, FDL_MAX(left / 2, FDL_CLAMP(left, 0, LEAST_SHARE)));
+    const int64_t share = FDL_MIN(wanted, FDL_MAX(left / 2, FDL_CLAMP(left, 0, MIN_SHARE)));
     shares_taken += share;
     return share;
 }

@@ -16,8 +16,8 @@
 #include "io/remote/url.h"
 
 enum {
-    MOST_BRACES = 16, /* in one path */
-    MOST_DIGITS = 18,
+    MAX_BRACES = 16, /* in one path */
+    MAX_DIGITS = 18,
 };
 
 typedef struct expansion {
@@ -125,7 +125,7 @@ static bool exists(const char *path)
 static fdl_status fail_too_many(fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_USAGE, "the path stands for more than %d files, the limit",
-                    FDL_MOST_PATHS);
+                    FDL_MAX_PATHS);
 }
 
 static bool is_wanted(void *context, const char *name)
@@ -136,7 +136,7 @@ static bool is_wanted(void *context, const char *name)
 static fdl_status add_path(expansion *self, const char *path)
 {
     const int64_t before = self->paths->count;
-    if (before >= FDL_MOST_PATHS)
+    if (before >= FDL_MAX_PATHS)
         return fail_too_many(self->error);
     if (!self->endings || !fdl_path_is_folder(path))
         return fdl_names_add(self->paths, NULL, path) ? FDL_OK : fdl_fail_memory(self->error);
@@ -168,7 +168,7 @@ static fdl_status add_url(expansion *self, const char *url)
         return add_path(self, url);
     if (status != FDL_OK)
         return fdl_fail_within(self->error, status, "%s: ", fdl_url_shown(url).chars);
-    return self->paths->count > FDL_MOST_PATHS ? fail_too_many(self->error) : FDL_OK;
+    return self->paths->count > FDL_MAX_PATHS ? fail_too_many(self->error) : FDL_OK;
 }
 
 static fdl_status add_matches(expansion *self, const char *pattern)
@@ -204,11 +204,11 @@ static bool read_range(braces *self)
 {
     const char *from = self->open + 1;
     const size_t from_digits = strspn(from, "0123456789");
-    if (from_digits == 0 || from_digits > MOST_DIGITS || strncmp(from + from_digits, "..", 2) != 0)
+    if (from_digits == 0 || from_digits > MAX_DIGITS || strncmp(from + from_digits, "..", 2) != 0)
         return false;
     const char *to = from + from_digits + 2;
     const size_t to_digits = strspn(to, "0123456789");
-    if (to_digits == 0 || to_digits > MOST_DIGITS || to + to_digits != self->close)
+    if (to_digits == 0 || to_digits > MAX_DIGITS || to + to_digits != self->close)
         return false;
     const long long last = strtoll(to, NULL, 10);
     const bool padded = (from[0] == '0' && from_digits > 1) || (to[0] == '0' && to_digits > 1);
@@ -278,13 +278,13 @@ static fdl_status add_products(expansion *self, const char *text)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "a path is empty");
     if (exists(text))
         return add_path(self, text);
-    braces all[MOST_BRACES];
+    braces all[MAX_BRACES];
     int count = 0;
     int64_t total = 1;
     const char *end = text + (fdl_path_is_url(text) ? fdl_url_length(text) : strlen(text));
     for (const char *rest = text;
-         count < MOST_BRACES && find_braces(rest, &all[count]) && all[count].open < end; count++) {
-        if (all[count].count > FDL_MOST_PATHS / total)
+         count < MAX_BRACES && find_braces(rest, &all[count]) && all[count].open < end; count++) {
+        if (all[count].count > FDL_MAX_PATHS / total)
             return fail_too_many(self->error);
         total *= all[count].count;
         rest = all[count].close;

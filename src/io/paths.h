@@ -10,7 +10,7 @@
 #include "core/arena.h"
 #include "io/folder.h"
 
-#define FDL_MOST_PATHS 1000000
+#define FDL_MAX_PATHS 1000000
 
 /* With `endings`, which ends with NULL, a folder stands for those of its files that have one.
  * Each pattern must match, but whether a plain name exists is left to whoever opens it. */

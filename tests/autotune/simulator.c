@@ -109,7 +109,7 @@ static fdl_activity train(simulation *self, double steps)
 
 static void tick(simulation *self)
 {
-    fdl_stage_observation stages[MOST_STAGES] = {0};
+    fdl_stage_observation stages[MAX_STAGES] = {0};
     const double steps = simulated_rate(self);
     const fdl_observation seen = {FDL_POLICY_TICK,
                                   FDL_POLICY_TICK * (1 - steps * self->step),
@@ -136,7 +136,7 @@ static void tick(simulation *self)
     for (int i = 0; i + 1 < self->stage_count; i++)
         stages[i].activity.taken =
             self->stages[i].share * stages[stages[i].parent].activity.samples;
-    fdl_change changes[MOST_STAGES];
+    fdl_change changes[MAX_STAGES];
     const int count = fdl_policy_decide(self->policy, &seen, changes);
     for (const fdl_change *change = changes; change < changes + count; change++) {
         simulated_stage *stage = &self->stages[change->stage];

@@ -5,7 +5,7 @@
 #include "autotune/policy.h"
 
 enum {
-    MOST_STAGES = 8,
+    MAX_STAGES = 8,
 };
 
 typedef struct simulated_stage {
@@ -21,7 +21,7 @@ typedef struct simulated_stage {
 } simulated_stage;
 
 typedef struct simulation {
-    simulated_stage stages[MOST_STAGES];
+    simulated_stage stages[MAX_STAGES];
     int stage_count;
     double batch_size, cores, rival_cores, memory;
     double step;  /* the trainer's seconds for a batch, on average */

@@ -30,7 +30,7 @@ model make_model(const fdl_table *table, int count)
     static const int64_t extremes[] = {0, -1, 1, INT64_MIN, INT64_MAX, UINT32_MAX};
     const model made = {table->plan.dtype, table->plan.length, table->plan.value_size,
                         calloc(count, sizeof(entry)), count};
-    ck_assert(made.entries && made.value_size <= LARGEST_VALUE);
+    ck_assert(made.entries && made.value_size <= MAX_VALUE);
     for (int i = 0; i < count; i++) {
         int64_t *key = &made.entries[i].key;
         if (i < (int)FDL_LENGTH(extremes))
@@ -71,7 +71,7 @@ void model_write(const model *self, entry *item, const char *value)
 void model_accumulate(const model *self, entry *item, const char *terms)
 {
     const size_t size = fdl_dtype_size(self->dtype);
-    _Alignas(8) char sums[LARGEST_VALUE];
+    _Alignas(8) char sums[MAX_VALUE];
     if (!item->present)
         model_write(self, item, NULL);
     for (size_t at = 0; at < self->value_size; at += size) {

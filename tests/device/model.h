@@ -5,7 +5,7 @@
 #include "tables.h"
 
 enum {
-    LARGEST_VALUE = 320,
+    MAX_VALUE = 320,
     FILL = 3, /* every element of a key that is given no value */
 };
 
@@ -15,7 +15,7 @@ typedef struct entry {
     bool stored;  /* an export may hold it, so its erasure counts */
     bool changed; /* since the export that was last confirmed */
     bool sent;    /* and not since the latest export */
-    _Alignas(8) char value[LARGEST_VALUE];
+    _Alignas(8) char value[MAX_VALUE];
 } entry;
 
 typedef struct model {

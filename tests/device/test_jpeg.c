@@ -13,19 +13,19 @@
 #include "support/run.h"
 
 enum {
-    MOST_FILES = 200,
+    MAX_FILES = 200,
 };
 
 typedef struct collection {
     int count, longest_side;
-    fdl_bytes files[MOST_FILES], indexes[MOST_FILES];
+    fdl_bytes files[MAX_FILES], indexes[MAX_FILES];
 } collection;
 
 static collection make_collection(void)
 {
     enter_scratch_folder();
     test_device();
-    collection made = {device_is_simulated() ? 16 : MOST_FILES, device_is_simulated() ? 30 : 90};
+    collection made = {device_is_simulated() ? 16 : MAX_FILES, device_is_simulated() ? 30 : 90};
     for (int i = 0; i < made.count; i++) {
         made.files[i] = random_jpeg(made.longest_side);
         made.indexes[i] = random_seek_index(made.files[i]);
@@ -118,7 +118,7 @@ START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
     const fdl_options options = {.epochs = 3, .workers = FDL_INLINE};
     fdl_iterator *host = open_on("host", yaml, options),
                  *device = open_on(test_device(), yaml, options);
-    fdl_image_store *memory = fdl_renderer_store(device->plan.run.devicing->renderer);
+    fdl_image_store *memory = fdl_renderer_store(device->plan.run.device_choice->renderer);
     const size_t largest = memory->context->largest_buffer;
     memory->context->largest_buffer = (size_t)all.count * 100;
 

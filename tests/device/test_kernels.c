@@ -127,7 +127,7 @@ END_TEST
 /* Variants at other addresses are other signatures, and share the one program. */
 START_TEST(only_so_many_are_held)
 {
-    static fdl_kernel copies[FDL_MOST_PREPARED + 9][3];
+    static fdl_kernel copies[FDL_MAX_PREPARED + 9][3];
     open_device();
     for (size_t i = 0; i < FDL_LENGTH(copies); i++) {
         memcpy(copies[i], variants, 2 * sizeof variants[0]);
@@ -138,7 +138,7 @@ START_TEST(only_so_many_are_held)
                                          NULL) == FDL_OK);
         ck_assert(run("fill", ints, 1, 2, NULL) == 12);
     }
-    ck_assert_int_eq(fdl_prepared_count(context).held, FDL_MOST_PREPARED);
+    ck_assert_int_eq(fdl_prepared_count(context).held, FDL_MAX_PREPARED);
     ck_assert_int_eq(fdl_prepared_count(context).hits, FDL_LENGTH(copies) - 1);
     close_device();
 }

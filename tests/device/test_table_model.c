@@ -7,7 +7,7 @@
 #include "model.h"
 
 enum {
-    MOST_ROWS = 3000,
+    MAX_ROWS = 3000,
 };
 
 static const struct scenario {
@@ -32,10 +32,10 @@ static saved unconfirmed;
 
 /* The batch. */
 static int count;
-static entry *items[MOST_ROWS];
-static int64_t keys[MOST_ROWS];
-static _Alignas(8) char values[MOST_ROWS * LARGEST_VALUE];
-static uint8_t flags[MOST_ROWS];
+static entry *items[MAX_ROWS];
+static int64_t keys[MAX_ROWS];
+static _Alignas(8) char values[MAX_ROWS * MAX_VALUE];
+static uint8_t flags[MAX_ROWS];
 
 static struct moved {
     fdl_tensor host, device;
@@ -97,7 +97,7 @@ static void draw_batch(int reach)
 
 static void expect_values(void)
 {
-    static const char zeros[LARGEST_VALUE];
+    static const char zeros[MAX_VALUE];
     for (int i = 0; i < count; i++)
         EXPECT(!memcmp(value_in(i), items[i]->present ? items[i]->value : zeros, plain.value_size));
 }
@@ -292,12 +292,12 @@ START_TEST(a_table_agrees_with_the_model)
     const int steps = slow ? 100 : SANITIZED ? 400 : 2400;
     seed_random(_i);
     open_tables(place, &scenarios[_i / PLACES]);
-    plain = make_model(table, slow ? 200 : table->plan.value_size > 16 ? 1000 : MOST_ROWS);
+    plain = make_model(table, slow ? 200 : table->plan.value_size > 16 ? 1000 : MAX_ROWS);
     for (int step = 0; step < steps; step++) {
         const int phase = step * 6 / steps; /* it grows in three, and two erase heavily */
         draw_batch(FDL_MIN(plain.count, 8 + 2 * step * plain.count / steps));
         if (place == ON_DEVICE) /* at times in parts, as if the batch had millions of rows */
-            ((fdl_opencl_store *)table->store)->part_rows = step % 4 ? MOST_ROWS : count / 3 + 1;
+            ((fdl_opencl_store *)table->store)->part_rows = step % 4 ? MAX_ROWS : count / 3 + 1;
         if (phase % 2 == 0 && phase > 0 && random_between(0, 1))
             erase();
         else

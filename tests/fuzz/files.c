@@ -24,7 +24,7 @@
 #define SOURCE(name, more) #name, "input", "[" #name ": {path: input, on_error: skip" more "}]", run
 
 enum {
-    MOST_STEPS = 12,
+    MAX_STEPS = 12,
 };
 
 typedef struct target {
@@ -71,7 +71,7 @@ static void take_steps(fdl_iterator *iterator, int count, const char *state_file
 
 static void run(const target *self, const char *data, size_t size)
 {
-    take_steps(open_text(self->pipeline, (fdl_options){0}), MOST_STEPS, NULL);
+    take_steps(open_text(self->pipeline, (fdl_options){0}), MAX_STEPS, NULL);
 }
 
 /* With no slash, no path leads out of the scratch folder or to a server. Steps may rightly take any
@@ -104,7 +104,7 @@ static void make_state(const target *self)
 
 static void resume(const target *self, const char *data, size_t size)
 {
-    take_steps(open_text(self->pipeline, (fdl_options){.resume_file = self->file}), MOST_STEPS,
+    take_steps(open_text(self->pipeline, (fdl_options){.resume_file = self->file}), MAX_STEPS,
                NULL);
 }
 

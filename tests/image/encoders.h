@@ -2,8 +2,8 @@
 #ifndef FDL_TESTS_IMAGE_ENCODERS_H
 #define FDL_TESTS_IMAGE_ENCODERS_H
 
-#include "image/view.h"
 #include "image/codecs/bytes.h"
+#include "image/view.h"
 
 #define LITERAL(text) ((fdl_bytes){(const uint8_t *)(text), sizeof(text) - 1})
 

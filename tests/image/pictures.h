@@ -2,8 +2,8 @@
 #ifndef FDL_TESTS_IMAGE_PICTURES_H
 #define FDL_TESTS_IMAGE_PICTURES_H
 
-#include "image/view.h"
 #include "image/kernels/kernels.h"
+#include "image/view.h"
 
 /* Lasts until the process ends, and is guarded at its exact size under AddressSanitizer. */
 void *test_memory(size_t size);

@@ -13,7 +13,7 @@
 
 enum {
     EPOCHS = 2,
-    MOST_IDS = 64,
+    MAX_IDS = 64,
 };
 
 static fdl_text chain; /* the one being checked */
@@ -27,7 +27,7 @@ typedef struct array {
 } array;
 
 typedef struct tally {
-    int of_id[MOST_IDS], of_class[CLASS_COUNT];
+    int of_id[MAX_IDS], of_class[CLASS_COUNT];
 } tally;
 
 static array epoch_of(const history *run, int64_t epoch)
@@ -173,7 +173,7 @@ static void check_classes(link added, array in, array out)
             EXPECT(round.of_class[label] == (had.of_class[label] > 0));
     }
     /* No record comes again before all of its class have come. */
-    for (int id = 0; id < MOST_IDS; id++) {
+    for (int id = 0; id < MAX_IDS; id++) {
         const int label = (int)label_of(id);
         if (had.of_id[id] > 0)
             EXPECT(has.of_id[id] <=
@@ -187,7 +187,7 @@ static void check_epoch(link added, array in, array out)
     EXPECT(out.count == model_count(added, in));
     for (int64_t i = 0; added.kind >= STRETCH && added.kind <= REPEAT && i < out.count; i++)
         EXPECT(out.at[i].id == in.at[model_position(added, i)].id);
-    for (int id = 0; added.kind != REPEAT && id < MOST_IDS; id++) {
+    for (int id = 0; added.kind != REPEAT && id < MAX_IDS; id++) {
         const bool listed = label_of(id) == 0 || label_of(id) == added.a % CLASS_COUNT;
         EXPECT(has.of_id[id] == 0 || had.of_id[id] > 0);
         EXPECT(added.kind != SHUFFLE || has.of_id[id] == had.of_id[id]);
@@ -205,7 +205,7 @@ static void check_split(link added, array in, array out)
         try_chain(spell_link(added, "b").chars, (fdl_options){.seed = 77, .epochs = 3});
     const tally had = tally_of(in), has = tally_of(out),
                 other = rest ? tally_of(epoch_of(rest, 2)) : (tally){0};
-    for (int id = 0; id < MOST_IDS; id++) {
+    for (int id = 0; id < MAX_IDS; id++) {
         EXPECT(had.of_id[id] <= 1 && has.of_id[id] + other.of_id[id] == had.of_id[id]);
         for (int mate = id - id % PATIENT_SIZE; added.a % 3 == 2 && mate < id; mate++)
             EXPECT(has.of_id[id] + other.of_id[mate] < 2 && has.of_id[mate] + other.of_id[id] < 2);

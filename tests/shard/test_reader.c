@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/readahead.h"
+#include "io/prefetch_gate.h"
 #include "shard/format/prefetcher.h"
 #include "shard/numbered.h"
 #include "support/files.h"
@@ -34,7 +34,7 @@ static transcript finish(fdl_iterator *iterator)
     return read;
 }
 
-/* Reads then wait for the disk, if there is one, which starts the readahead. */
+/* Reads then wait for the disk, if there is one, which starts the prefetch_gate. */
 static void drop_from_page_cache(void)
 {
     glob_t shards;
@@ -190,27 +190,27 @@ START_TEST(readahead_starts_after_slow_reads_and_stops_without_them)
 {
     numbered_write("set", 300, 20000);
     fdl_reader reader = {0};
-    fdl_readahead readahead = {0};
+    fdl_prefetch_gate prefetch_gate = {0};
     atomic_int distance = 0;
     const size_t memory[] = {1 << 20, 1 << 20, 0, 0};
     ck_assert(
         !fdl_reader_open(&reader, (const char *[]){"set"}, 1, memory[_i + 1], memory[_i], NULL));
-    fdl_announcer announcer = {0};
-    ck_assert(!fdl_announcer_open(&announcer, &reader, NULL));
-    fdl_readahead_init(&readahead, &distance, reader.size / reader.records);
-    fdl_readahead_after(&readahead, 1, 0);
+    fdl_prefetcher prefetcher = {0};
+    ck_assert(!fdl_prefetcher_open(&prefetcher, &reader, NULL));
+    fdl_prefetch_gate_init(&prefetch_gate, &distance, reader.size / reader.records);
+    fdl_prefetch_gate_after(&prefetch_gate, 1, 0);
     ck_assert_int_eq(distance, 0);
-    fdl_readahead_after(&readahead, 1, 0);
+    fdl_prefetch_gate_after(&prefetch_gate, 1, 0);
     ck_assert_int_gt(distance, 0);
 
     ck_assert(truncate("set/shard-00001.mdb", 0) == 0); /* only a read may complain */
     int announced = 0;
     for (; distance > 0 && announced < 100000; announced++) {
-        if (fdl_readahead_admits(&readahead, announced % 300))
-            fdl_announcer_announce(&announcer, announced % 300);
+        if (fdl_prefetch_gate_admits(&prefetch_gate, announced % 300))
+            fdl_prefetcher_request(&prefetcher, announced % 300);
     }
     ck_assert(announced > 300 && distance == 0);
-    fdl_announcer_close(&announcer);
+    fdl_prefetcher_close(&prefetcher);
     fdl_reader_close(&reader);
 }
 END_TEST

@@ -12,20 +12,20 @@
 #define ADD(...) fdl_text_append(text, __VA_ARGS__)
 
 enum {
-    MOST_OPERATORS = 128,
-    MOST_COLUMNS = 16,
-    LONGEST_TEXT = 900, /* so that a join of two still fits */
+    MAX_OPERATORS = 128,
+    MAX_COLUMNS = 16,
+    MAX_TEXT = 900, /* so that a join of two still fits */
     TRIES = 3,
 };
 
 /* A pipeline that opens, and the names of its columns. */
 typedef struct stem {
     grown texts;
-    char columns[MOST_COLUMNS][32];
+    char columns[MAX_COLUMNS][32];
     int column_count;
 } stem;
 
-static long uses[MOST_OPERATORS];
+static long uses[MAX_OPERATORS];
 
 static void pack(const char *yaml, const char *path)
 {
@@ -114,7 +114,7 @@ static bool adopt(stem *self, const grown *texts)
     const fdl_options options = {sizeof options, .workers = FDL_INLINE, .device = "host"};
     fdl_pipeline *pipeline = test_pipeline("[%s]", texts->text.chars);
     fdl_iterator *iterator = NULL;
-    const bool opens = strlen(texts->text.chars) < LONGEST_TEXT &&
+    const bool opens = strlen(texts->text.chars) < MAX_TEXT &&
                        fdl_iterator_open(pipeline, &options, &iterator, NULL) == FDL_OK;
     fdl_pipeline_free(pipeline);
     if (!opens)
@@ -122,7 +122,7 @@ static bool adopt(stem *self, const grown *texts)
     fdl_report *report = report_of(iterator);
     const fdl_operator_report *last = report->operators[report->operator_count - 1];
     self->texts = *texts;
-    self->column_count = FDL_MIN(last->column_count, MOST_COLUMNS);
+    self->column_count = FDL_MIN(last->column_count, MAX_COLUMNS);
     for (int i = 0; i < self->column_count; i++)
         snprintf(self->columns[i], sizeof self->columns[i], "%s", last->columns[i]->name);
     fdl_report_free(report);
@@ -183,7 +183,7 @@ static bool try_any(stem *self, bool source)
     while ((all[chosen]->kind == FDL_SOURCE) != source);
     for (int i = 0; i < TRIES; i++) {
         if (try_operator(self, all[chosen]))
-            return ++uses[chosen % MOST_OPERATORS];
+            return ++uses[chosen % MAX_OPERATORS];
     }
     return false;
 }
@@ -222,7 +222,7 @@ long times_grown(const char *name)
 {
     for (int i = 0; fdl_descriptors()[i]; i++) {
         if (strcmp(fdl_descriptors()[i]->name, name) == 0)
-            return uses[i % MOST_OPERATORS];
+            return uses[i % MAX_OPERATORS];
     }
     return 0;
 }

@@ -24,7 +24,7 @@ static void *keep_changing(void *argument)
 
 transcript drain_in_storm(storm *self)
 {
-    pthread_t threads[MOST_STORM_THREADS];
+    pthread_t threads[MAX_STORM_THREADS];
     const int count = self->thread_count;
     for (int i = 0; i < count; i++)
         ck_assert_int_eq(pthread_create(&threads[i], NULL, keep_changing, self), 0);

@@ -7,7 +7,7 @@
 #include "support/run.h"
 
 enum {
-    MOST_STORM_THREADS = 3,
+    MAX_STORM_THREADS = 3,
 };
 
 /* The caller sets the first three, and zeroes the rest. */

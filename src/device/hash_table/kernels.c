@@ -1,7 +1,7 @@
 /* The table's kernels, for the registry. Values are bytes to them, and their type and length are
  * scalars, so that one program serves every table. */
+#include "device/hash_table/table_source.h"
 #include "device/registry.h"
-#include "device/table/table_source.h"
 
 /* clang-format off */
 #define INPUT(name, dtype) {name, FDL_KERNEL_INPUT, FDL_##dtype}

@@ -11,12 +11,12 @@
 #include "device/hash_table/table.h"
 
 enum {
-    LARGEST_VALUE = 1 << 28,
+    MAX_VALUE = 1 << 28,
 };
 
 /* Within these, noise meets no subnormal number, which some devices lack, and no infinity. */
-#define LEAST_DEVIATION 1e-15
-#define MOST_DEVIATION 1e15
+#define MIN_DEVIATION 1e-15
+#define MAX_DEVIATION 1e15
 
 static const uint32_t kinds[FDL_BOOL] = {
     [FDL_FLOAT16] = FDL_NUMBER_FLOAT16,
@@ -37,10 +37,10 @@ static fdl_status plan_values(const fdl_table_options *options, fdl_store_plan *
     plan->dtype = options->dtype;
     plan->kind = kinds[options->dtype];
     plan->element_size = fdl_dtype_size(options->dtype);
-    if (options->length < 0 || options->length > LARGEST_VALUE / plan->element_size)
+    if (options->length < 0 || options->length > MAX_VALUE / plan->element_size)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a table's length must be from 1 to %u, not %" PRId64,
-                        LARGEST_VALUE / plan->element_size, options->length);
+                        MAX_VALUE / plan->element_size, options->length);
     plan->length = FDL_MAX(options->length, 1);
     plan->value_size = plan->length * plan->element_size;
     const size_t values = (size_t)FDL_BUCKET_SLOTS * plan->value_size;
@@ -54,11 +54,11 @@ static fdl_status plan_noise(const fdl_table_options *options, fdl_fill *fill, f
     if (fdl_dtype_is_integer(options->dtype))
         return fdl_fail(error, FDL_ERROR_USAGE, "a table of %s cannot be filled with normal noise",
                         fdl_dtype_name(options->dtype));
-    if (!(deviation >= LEAST_DEVIATION && deviation <= MOST_DEVIATION &&
-          fabs(options->mean) <= MOST_DEVIATION))
+    if (!(deviation >= MIN_DEVIATION && deviation <= MAX_DEVIATION &&
+          fabs(options->mean) <= MAX_DEVIATION))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "noise needs a deviation from %g to %g and a mean no larger, not %g and %g",
-                        LEAST_DEVIATION, MOST_DEVIATION, deviation, options->mean);
+                        MIN_DEVIATION, MAX_DEVIATION, deviation, options->mean);
     *fill = (fdl_fill){options->seed, (float)options->mean, (float)deviation};
     return FDL_OK;
 }

@@ -9,7 +9,7 @@ enum {
     /* Meeting a slot that was taken in the same launch costs a read from the batch. With this many
      * rows that is rare or cached, and they still fill a GPU. */
     PART_ROWS = 1 << 20,
-    MOST_LANE_BITS = 6,
+    MAX_LANE_BITS = 6,
     LANE_BYTES = 16, /* the least that is worth a work-item */
 };
 
@@ -170,7 +170,7 @@ fdl_status fdl_opencl_store_open(const fdl_store_plan *plan, uint32_t bucket_cou
         return fdl_fail_memory(error);
     *made =
         (fdl_opencl_store){{&calls, plan, bucket_count}, .next_ticket = 1, .part_rows = PART_ROWS};
-    while (plan->has_lanes && made->lane_bits < MOST_LANE_BITS &&
+    while (plan->has_lanes && made->lane_bits < MAX_LANE_BITS &&
            plan->value_size >> (made->lane_bits + 1) >= LANE_BYTES)
         made->lane_bits++;
     const fdl_status status = make_buffers(made, error);

@@ -2,9 +2,9 @@
 #ifndef FDL_DEVICE_HASH_TABLE_OPENCL_H
 #define FDL_DEVICE_HASH_TABLE_OPENCL_H
 
-#include "device/kernel.h"
 #include "device/hash_table/protocol.h"
 #include "device/hash_table/store.h"
+#include "device/kernel.h"
 
 /* A buffer that is kept from call to call, and only grows. */
 typedef struct fdl_scratch {

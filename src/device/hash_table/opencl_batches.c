@@ -5,7 +5,7 @@
 #include "device/hash_table/opencl.h"
 
 enum {
-    MOST_SUM_LANE_BITS = 7,
+    MAX_SUM_LANE_BITS = 7,
 };
 
 /* Rows on the device. What the call lacks is some other buffer, which no kernel then touches. */
@@ -232,7 +232,7 @@ static fdl_status accumulate(batch *self, fdl_error *error)
     FDL_TRY(claim(self, 0, FDL_ON_WRITE, error));
     FDL_TRY(sort_places(self, pairs, error));
     int lane_bits = 0;
-    while (plan->has_lanes && lane_bits < MOST_SUM_LANE_BITS && plan->length >> lane_bits > 1)
+    while (plan->has_lanes && lane_bits < MAX_SUM_LANE_BITS && plan->length >> lane_bits > 1)
         lane_bits++;
     return FDL_LAUNCH(store, "table_sum", self->count << lane_bits, error, FDL_BIND_TABLE(store),
                       FDL_BIND("pairs", pairs[0], INT64), FDL_BIND("values", self->values, UINT8),

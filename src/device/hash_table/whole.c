@@ -7,7 +7,7 @@
 #include "device/hash_table/table.h"
 
 /* Slots are numbered, and counted, in 31 bits. */
-#define MOST_BUCKETS (UINT32_C(1) << 29)
+#define MAX_BUCKETS (UINT32_C(1) << 29)
 
 static int64_t capacity_of(uint32_t bucket_count)
 {
@@ -22,9 +22,9 @@ int64_t fdl_table_capacity_locked(const fdl_table *table)
 fdl_status fdl_table_open_store(const fdl_table *table, int64_t capacity, fdl_store **store,
                                 fdl_error *error)
 {
-    if (capacity > capacity_of(MOST_BUCKETS)) {
+    if (capacity > capacity_of(MAX_BUCKETS)) {
         fdl_error_set(error, "a table holds at most %" PRId64 " keys, not %" PRId64,
-                      capacity_of(MOST_BUCKETS), capacity);
+                      capacity_of(MAX_BUCKETS), capacity);
         return FDL_ERROR_USAGE;
     }
     const uint32_t count = FDL_DIVIDE_UP(FDL_MAX(capacity, 1) * 10, (int64_t)FDL_BUCKET_SLOTS * 9);
@@ -81,7 +81,7 @@ fdl_status fdl_table_make_room_locked(fdl_table *table, int64_t count, fdl_error
         return FDL_OK;
     /* Dropping erased keys will do only if it frees so much that the next rebuild is far off. */
     const int64_t capacity = fdl_table_capacity_locked(table), needed = kept + count;
-    const int64_t doubled = FDL_MIN(2 * capacity, capacity_of(MOST_BUCKETS));
+    const int64_t doubled = FDL_MIN(2 * capacity, capacity_of(MAX_BUCKETS));
     const int64_t ample = needed <= capacity / 4 * 3 ? capacity : FDL_MAX(doubled, needed);
     const int64_t tight = FDL_MAX(capacity, needed + needed / 8);
     fdl_status status = rebuild_locked(table, ample, error);

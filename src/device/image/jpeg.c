@@ -203,7 +203,7 @@ fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
         warp, clEnqueueFillBuffer(queue, damaged, &(int){0}, sizeof(int), 0, size, 0, NULL, NULL),
         "begin to decode", error));
     for (int64_t first = 0, end = 0; first < batch->count; first = end) {
-        while (end < FDL_MIN(batch->count, first + FDL_MOST_LAUNCHED) &&
+        while (end < FDL_MIN(batch->count, first + FDL_MAX_LAUNCHED) &&
                batch->images[end].slab == batch->images[first].slab)
             end++;
         FDL_TRY(launch_blocks(batch, first, end, error));
@@ -212,8 +212,8 @@ fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
                            clEnqueueReadBuffer(queue, damaged, CL_FALSE, 0, size, warp->damaged, 0,
                                                NULL, &warp->checked),
                            "ask for damaged images", error));
-    for (int64_t first = 0; first < batch->count; first += FDL_MOST_LAUNCHED)
+    for (int64_t first = 0; first < batch->count; first += FDL_MAX_LAUNCHED)
         FDL_TRY(
-            launch_pixels(batch, first, FDL_MIN(batch->count, first + FDL_MOST_LAUNCHED), error));
+            launch_pixels(batch, first, FDL_MIN(batch->count, first + FDL_MAX_LAUNCHED), error));
     return FDL_OK;
 }

@@ -46,7 +46,7 @@ int read_symbol(reader *bits, global const fdl_jpeg_job *job, int table)
         return quick & 0xff;
     }
     global const fdl_huffman *huffman = &job->frame.tables[table];
-    for (int length = FDL_QUICK_CODE_BITS + 1; length <= FDL_LONGEST_CODE; length++) {
+    for (int length = FDL_QUICK_CODE_BITS + 1; length <= FDL_MAX_CODE; length++) {
         if ((int)(bits->window >> (64 - length)) < huffman->limits[length])
             return huffman->symbols[take(bits, length) + huffman->offsets[length]];
     }
@@ -68,7 +68,7 @@ void read_block(reader *bits, global const fdl_jpeg_job *job, int component, int
     for (int i = 0; i < 64; i++)
         block[i] = 0;
     const int size = read_symbol(bits, job, job->frame.dc_tables[component]);
-    *dc = (short)(*dc + read_value(bits, size, FDL_MOST_DC_BITS));
+    *dc = (short)(*dc + read_value(bits, size, FDL_MAX_DC_BITS));
     block[0] = *dc * steps[0];
     for (int last = 0; last < 63;) {
         const int symbol = read_symbol(bits, job, job->frame.ac_tables[component]);
@@ -77,7 +77,7 @@ void read_block(reader *bits, global const fdl_jpeg_job *job, int component, int
         last += (symbol >> 4) + 1;
         bits->bad |= last > 63;
         const int place = zigzag[last & 63];
-        block[place] = read_value(bits, symbol & 15, FDL_MOST_AC_BITS) * steps[place];
+        block[place] = read_value(bits, symbol & 15, FDL_MAX_AC_BITS) * steps[place];
     }
 }
 

@@ -6,7 +6,7 @@
 #include "core/fork.h"
 
 enum {
-    MOST_IDLE = 4,
+    MAX_IDLE = 4,
 };
 
 struct fdl_outputs {
@@ -16,7 +16,7 @@ struct fdl_outputs {
     pthread_mutex_t lock; /* guards the rest */
     int references;
     int idle_count;
-    fdl_output idle[MOST_IDLE]; /* the oldest first */
+    fdl_output idle[MAX_IDLE]; /* the oldest first */
 };
 
 fdl_outputs *fdl_outputs_new(fdl_context *context, cl_command_queue queue)
@@ -75,7 +75,7 @@ static void recycle(void *buffer)
         (clEnqueueMarkerWithWaitList(owner->queue, 0, NULL, &output->after) == CL_SUCCESS &&
          clFlush(owner->queue) == CL_SUCCESS);
     pthread_mutex_lock(&owner->lock);
-    const bool kept = is_safe && output->room.buffer && owner->idle_count < MOST_IDLE;
+    const bool kept = is_safe && output->room.buffer && owner->idle_count < MAX_IDLE;
     if (kept)
         owner->idle[owner->idle_count++] = *output;
     pthread_mutex_unlock(&owner->lock);
@@ -102,7 +102,7 @@ cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_o
     fdl_buffer_on_release(taken, recycle);
     pthread_mutex_lock(&outputs->lock);
     outputs->references++;
-    if (outputs->idle_count == MOST_IDLE ||
+    if (outputs->idle_count == MAX_IDLE ||
         (outputs->idle_count > 0 && has_passed(outputs->idle[0].after))) {
         *taken = outputs->idle[0];
         memmove(outputs->idle, outputs->idle + 1, (size_t)--outputs->idle_count * sizeof *taken);

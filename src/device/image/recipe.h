@@ -6,12 +6,12 @@
 #include <feedline/tensor.h>
 
 #include "core/pool.h"
-#include "image/view.h"
 #include "device/image/warp_job.h"
 #include "image/kernels/pixels.h"
 #include "image/kernels/resize.h"
+#include "image/view.h"
 
-#define FDL_MOST_SCALINGS 3
+#define FDL_MAX_SCALINGS 3
 
 /* What is the same for all of a column's recipes. */
 typedef struct fdl_rendering {
@@ -32,7 +32,7 @@ typedef struct fdl_recipe {
     bool damaged;                       /* as the device found it */
     int columns, rows;                  /* of the pixels */
 
-    fdl_scaling scalings[FDL_MOST_SCALINGS];
+    fdl_scaling scalings[FDL_MAX_SCALINGS];
     int scaling_count;
     fdl_placement place; /* after those */
     int width, height;   /* of the image by now */

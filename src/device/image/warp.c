@@ -34,10 +34,10 @@ const fdl_kernel fdl_warp_kernels[] = {VARIANTS(FDL_UINT8), VARIANTS(FDL_UINT16)
 typedef struct image {
     const fdl_recipe *recipe;
     int64_t row;
-    cl_mem slab;                                    /* NULL if it is uploaded */
-    const void *pixels;                             /* to upload */
-    size_t offset;                                  /* of its pixels, in bytes */
-    const fdl_resize_taps *taps[FDL_MOST_SCALINGS]; /* by round; NULL where the kernel needs none */
+    cl_mem slab;                                   /* NULL if it is uploaded */
+    const void *pixels;                            /* to upload */
+    size_t offset;                                 /* of its pixels, in bytes */
+    const fdl_resize_taps *taps[FDL_MAX_SCALINGS]; /* by round; NULL where the kernel needs none */
 } image;
 
 typedef struct planning {
@@ -278,7 +278,7 @@ static fdl_status launch_all(const planning *self, fdl_error *error)
     FDL_TRY(fdl_jpeg_batch_launch(&self->jpegs, error));
     for (int round = 0; round < self->rounds; round++) {
         for (int64_t first = 0, end = 0; first < count; first = end) {
-            while (end < FDL_MIN(count, first + FDL_MOST_LAUNCHED) &&
+            while (end < FDL_MIN(count, first + FDL_MAX_LAUNCHED) &&
                    (round > 0 || self->images[end].slab == self->images[first].slab))
                 end++;
             FDL_TRY(launch(self, round, first, end, error));

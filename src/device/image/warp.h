@@ -27,7 +27,7 @@ typedef struct fdl_warp {
     int *damaged;
 } fdl_warp;
 
-#define FDL_MOST_LAUNCHED 65535 /* images at once, which is NVIDIA's limit on a later dimension */
+#define FDL_MAX_LAUNCHED 65535 /* images at once, which is NVIDIA's limit on a later dimension */
 
 static inline fdl_status fdl_warp_check(fdl_warp *warp, cl_int code, const char *action,
                                         fdl_error *error)

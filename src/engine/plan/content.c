@@ -55,9 +55,9 @@ static fdl_status hash_record(hashing *self, fdl_worker *worker, int64_t record)
     fdl_operator *source = self->source;
     uint8_t *hash = self->hashes[record].bytes;
     fdl_status status = FDL_OK;
-    if (source->stored_hash) {
-        status = source->stored_hash(source->state, record, &worker->sample.scratch, hash,
-                                     &worker->error);
+    if (source->as_source->functions->stored_hash) {
+        status = source->as_source->functions->stored_hash(
+            source->state, record, &worker->sample.scratch, hash, &worker->error);
     } else {
         status = fdl_worker_read(worker, source, record);
         if (status == FDL_OK)
@@ -120,14 +120,13 @@ static fdl_status describe_content(hashing *self, fdl_error *error)
     }
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "the records of %s have no content besides labels and paths; name a key",
-                    self->source->descriptor.name);
+                    self->source->name);
 }
 
 /* This thread is one of them, and does without any that cannot be started. */
 static fdl_status hash_on_all_cores(hashing *self, fdl_error *error)
 {
-    const int wanted =
-        self->source->descriptor.flags & FDL_SERIAL ? 1 : self->source->run->opening_threads;
+    const int wanted = self->source->flags & FDL_SERIAL ? 1 : self->source->run->opening_threads;
     fdl_threads_run(hash_claims, self, wanted);
     if (self->status == FDL_OK)
         return FDL_OK;

@@ -1,5 +1,7 @@
 sources += files(
   'content.c',
   'plan.c',
-  'region.c',
+  'planner.c',
+  'sampler.c',
 )
+subdir('passes')

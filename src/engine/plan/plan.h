@@ -1,21 +1,21 @@
-/* The planner: it groups opened operators into regions and stages. Once the tree runs, a plan never
- * changes. */
+/* What the planner makes of a pipeline: its operators, grouped into samplers and stages. Once the
+ * tree runs, a plan never changes. */
 #ifndef FDL_ENGINE_PLAN_PLAN_H
 #define FDL_ENGINE_PLAN_PLAN_H
 
 #include "core/text.h"
-#include "engine/plan/region.h"
+#include "engine/plan/sampler.h"
 #include "shard/operators/router.h"
 
 /* A stage takes tickets, or the output of one stage, or, to sequence them, those of several. */
 typedef struct fdl_stage_plan {
     int first_operator, end_operator;
     int first_run, end_run; /* its part of the plan's `runs` */
-    int *inputs;            /* stages; none if it takes its region's tickets */
+    int *inputs;            /* stages; none if it takes its sampler's tickets */
     int input_count;
     int consumer;            /* the stage that takes its output; 0 in the last */
-    fdl_region *region;      /* that it begins in; NULL above all regions */
-    bool branching;          /* that region has joins, so not every operator sees every sample */
+    fdl_sampler *sampler;    /* that it begins in; NULL above all samplers */
+    bool branching;          /* that sampler has joins, so not every operator sees every sample */
     bool sparse;             /* for that reason, or for a cache, a column may have no value */
     fdl_operator *sequencer; /* its only operator, if that orders a stream */
     const fdl_operator *batcher; /* its last operator, if that makes batches */
@@ -28,26 +28,40 @@ typedef struct fdl_stage_plan {
     bool one_of_many;
     bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
-    int least_workers;      /* to start with, for operators that wait for servers */
+    int min_workers;        /* to start with, for operators that wait for servers */
 } fdl_stage_plan;
+
+typedef struct fdl_plan_options {
+    int64_t epochs; /* or FDL_ENDLESS */
+    bool fuse;
+} fdl_plan_options;
+
+/* What one of the planner's passes did. */
+typedef struct fdl_pass_notes {
+    const char *name;
+    const char **sentences;
+    int count;
+    int left_out; /* sentences beyond those */
+} fdl_pass_notes;
 
 typedef struct fdl_plan {
     fdl_run run;
+    fdl_plan_options options;
     uint64_t hash; /* of the operators' names and parameters */
-    fdl_devicing devicing;
+    fdl_device_choice device_choice;
     struct fdl_client *shared_client; /* borrowed from the sources */
     fdl_task_lists *task_lists;
     fdl_operator **runs; /* the operators that work on each sample, by id */
     int run_count;
-    fdl_region *regions;
-    int region_count;
+    fdl_sampler *samplers;
+    int sampler_count;
     fdl_stage_plan *stages; /* each after its inputs */
     int stage_count;
+    fdl_pass_notes *notes; /* by pass, in the order in which they ran */
+    int pass_count;
+    bool lacked_memory; /* for a note */
     fdl_arena arena;
 } fdl_plan;
-
-/* Plans the run's operators, which are open. `epochs` may be FDL_ENDLESS. */
-fdl_status fdl_plan_make(fdl_plan *plan, int64_t epochs, bool fuse, fdl_error *error);
 
 /* Closes the operators too. They lie in the plan's arena. */
 void fdl_plan_free(fdl_plan *plan);
@@ -60,14 +74,17 @@ static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
 /* The lowest id that its workers may run: to replace a bad sample, they go back to the source. */
 static inline int fdl_stage_lowest_operator(const fdl_stage_plan *stage)
 {
-    return stage->region ? stage->region->top->first : stage->first_operator;
+    return stage->sampler ? stage->sampler->top->node.first : stage->first_operator;
 }
 
 /* Whether it calls a source that has no random access. */
 static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
 {
-    return stage->input_count == 0 && !stage->region->top->head;
+    return stage->input_count == 0 && !stage->sampler->top->head;
 }
+
+/* The sampler that an operator belongs to; NULL if it comes after all samplers. */
+fdl_sampler *fdl_plan_sampler_of(const fdl_plan *plan, const fdl_operator *op);
 
 /* The index of the stage that holds an operator. */
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);

@@ -23,7 +23,7 @@ bool fdl_branches_met_init(fdl_branches_met *met, const fdl_stage_plan *stage, f
 void fdl_branches_met_note(fdl_branches_met *met, const fdl_router *router,
                            const fdl_stage_plan *stage)
 {
-    const fdl_operator *operators = stage->region->top->run->operators;
+    const fdl_operator *operators = stage->sampler->top->run->operators;
     for (; met->outdated && met->count > 0; met->count--)
         met->noted[met->spans[met->count - 1].first] = false;
     met->outdated = false;
@@ -32,7 +32,7 @@ void fdl_branches_met_note(fdl_branches_met *met, const fdl_router *router,
         if (branch >= stage->end_operator || met->noted[branch])
             continue;
         met->noted[branch] = true;
-        met->spans[met->count++] =
-            (fdl_operator_span){branch, FDL_MIN(operators[branch].branch_end, stage->end_operator)};
+        met->spans[met->count++] = (fdl_operator_span){
+            branch, FDL_MIN(operators[branch].node.branch_end, stage->end_operator)};
     }
 }

@@ -27,7 +27,7 @@ void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped)
     int64_t kept = 0;
     for (int64_t i = 0; i < chunk->count; i++) {
         fdl_item *item = fdl_chunk_item(chunk, i);
-        if (item->fate == FDL_DROPPED) {
+        if (item->outcome == FDL_DROPPED) {
             fdl_item_inherit(dropped, item, false);
             fdl_item_clear(item);
         } else if (kept++ < i) {

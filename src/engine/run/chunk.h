@@ -2,8 +2,8 @@
 #ifndef FDL_ENGINE_RUN_CHUNK_H
 #define FDL_ENGINE_RUN_CHUNK_H
 
-#include "engine/run/item.h"
 #include "engine/plan/plan.h"
+#include "engine/run/item.h"
 
 typedef enum fdl_ending {
     FDL_GOES_ON,

@@ -7,9 +7,9 @@ typedef struct cursor {
     int64_t item, row;
 } cursor;
 
-static int region_of(const fdl_worker *worker)
+static int sampler_of(const fdl_worker *worker)
 {
-    return (int)(worker->stage->region - worker->plan->regions);
+    return (int)(worker->stage->sampler - worker->plan->samplers);
 }
 
 static inline fdl_item *begin_result(fdl_worker *worker, fdl_chunk *to, cursor *at)
@@ -41,7 +41,7 @@ static int64_t run_items(const fdl_claim *claim, fdl_worker *worker)
         fdl_item *item = begin_result(worker, claim->to, &at);
         fdl_item_inherit(item, input, true);
         item->after = fdl_progress_take(&input->after);
-        if (worker->stage->branching && item->fate == FDL_LIVE)
+        if (worker->stage->branching && item->outcome == FDL_LIVE)
             fdl_worker_locate(worker, item);
         fdl_worker_load(worker, claim->from->stage, input);
         fdl_worker_process(worker, item, i == claim->count / 2);
@@ -53,11 +53,11 @@ static int64_t run_items(const fdl_claim *claim, fdl_worker *worker)
 }
 
 static inline fdl_item *begin_ticket(const fdl_claim *claim, fdl_worker *worker, cursor *at,
-                                     int region, int64_t i)
+                                     int sampler, int64_t i)
 {
     fdl_item *item = begin_result(worker, claim->to, at);
     item->origin = claim->replay ? claim->replay[claim->first + i]
-                                 : (fdl_origin){claim->to->pass, claim->first + i, region};
+                                 : (fdl_origin){claim->to->pass, claim->first + i, sampler};
     item->after = (fdl_progress){item->origin.pass, item->origin.slot + 1};
     item->combined = worker->plan->run.world;
     return item;
@@ -66,17 +66,18 @@ static inline fdl_item *begin_ticket(const fdl_claim *claim, fdl_worker *worker,
 /* Tells the sources that ask for it of the records that will be claimed soon. */
 static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
 {
-    const fdl_region *region = worker->stage->region;
+    const fdl_sampler *sampler = worker->stage->sampler;
     const fdl_operator *operators = worker->plan->run.operators;
     int64_t distance = 0;
     for (int i = 0; i < worker->met.count; i++) {
         const fdl_operator_span span = worker->met.spans[i];
-        for (int id = FDL_MAX(span.first, region->top->first); id < span.end; id++) {
-            const int own = operators[id].readahead.distance;
+        for (int id = FDL_MAX(span.first, sampler->top->node.first); id < span.end; id++) {
+            const int own =
+                operators[id].as_source ? operators[id].as_source->prefetch_distance : 0;
             distance = own > distance ? own : distance;
         }
     }
-    const int64_t slots = fdl_region_schedule(region, claim->to->pass)->slots;
+    const int64_t slots = fdl_sampler_schedule(sampler, claim->to->pass)->slots;
     const int64_t end = claim->first + claim->count + distance;
     fdl_ticket ticket;
     for (int64_t slot = claim->first == 0 ? 0 : claim->first + distance;
@@ -86,9 +87,11 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
         for (int i = 0; i < worker->router->branch_count; i++) {
             const int id = worker->router->branches[i];
             const fdl_ticket *own = fdl_router_ticket(worker->router, id);
-            if (own->source == id && operators[id].readahead.distance > 0 &&
-                !fdl_operator_is_spared(&operators[id], own->record))
-                operators[id].readahead.hint(operators[id].state, own->record);
+            if (own->source == id && operators[id].as_source &&
+                operators[id].as_source->prefetch_distance > 0 &&
+                !fdl_operator_is_cached(&operators[id], own->record))
+                operators[id].as_source->functions->prefetch_from_disk(operators[id].state,
+                                                                       own->record);
         }
     }
 }
@@ -99,14 +102,14 @@ static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
      * early, and its record is in the cache by the time that it is read. */
     const fdl_operator *source = &worker->plan->run.operators[worker->stage->first_operator];
     const bool foresees =
-        source->descriptor.prefetch && !worker->stage->branching && !claim->replay;
+        source->descriptor->prefetch && !worker->stage->branching && !claim->replay;
     bool foreseen = false;
     fdl_ticket next;
     cursor at = {0, claim->first_row};
-    const int region = region_of(worker);
+    const int sampler = sampler_of(worker);
     const int64_t count = claim->count, timed = count / 2;
     for (int64_t i = 0; i < count; i++) {
-        fdl_item *item = begin_ticket(claim, worker, &at, region, i);
+        fdl_item *item = begin_ticket(claim, worker, &at, sampler, i);
         if (foreseen)
             item->ticket = next;
         else
@@ -114,7 +117,7 @@ static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
         foreseen = foresees && i + 1 < count &&
                    fdl_worker_foresee(worker, claim->to->pass, claim->first + i + 1, &next);
         if (foreseen)
-            source->descriptor.prefetch(source->state, next.record);
+            source->descriptor->prefetch(source->state, next.record);
         fdl_worker_process(worker, item, i == timed);
         if (has_outgrown(claim, worker, &at))
             return i + 1;
@@ -127,12 +130,12 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
     cursor at = {0};
     int64_t done = 0;
     while (done < claim->count) {
-        fdl_item *item = begin_ticket(claim, worker, &at, region_of(worker), done + claim->gaps);
+        fdl_item *item = begin_ticket(claim, worker, &at, sampler_of(worker), done + claim->gaps);
         const bool pause = fdl_worker_seek(worker, item);
         claim->gaps = claim->replay ? 0 : item->origin.slot - claim->first - done;
         const bool read = fdl_worker_process(worker, item, done == 0);
         done += read || claim->replay;
-        claim->stream_ended = !claim->replay && (!read || item->fate == FDL_FAILED);
+        claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
         if (claim->stream_ended || (!claim->replay && (pause || has_outgrown(claim, worker, &at) ||
                                                        fdl_now() >= deadline)))
             break;

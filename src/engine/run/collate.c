@@ -11,7 +11,7 @@ typedef struct row_set {
     void *items;
     int value_count;
     int64_t count, live;
-    bool faulted; /* some have become bad since their fates were settled */
+    bool faulted; /* some have become bad since their outcomes were settled */
 } row_set;
 
 static fdl_item *row_at(const row_set *all, int64_t index)
@@ -60,22 +60,22 @@ bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pas
 }
 
 /* Moves the rows' faults to the batch, up to the first failure, and counts what is left. */
-static void settle_fates(fdl_item *batch, row_set *all)
+static void settle_outcomes(fdl_item *batch, row_set *all)
 {
     fdl_fault **end = &batch->faults;
     while (*end)
         end = &(*end)->next;
     all->faulted = false;
     all->live = batch->samples = batch->combined = 0;
-    for (int64_t r = 0; r < all->count && batch->fate == FDL_LIVE; r++) {
+    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r++) {
         fdl_item *row = row_at(all, r);
         for (*end = row->faults, row->faults = NULL; *end;)
             end = &(*end)->next;
-        if (row->fate == FDL_FAILED)
-            batch->fate = FDL_FAILED;
+        if (row->outcome == FDL_FAILED)
+            batch->outcome = FDL_FAILED;
         batch->final |= row->final;
         batch->combined += row->combined;
-        if (row->fate == FDL_LIVE) {
+        if (row->outcome == FDL_LIVE) {
             all->live++;
             batch->samples += row->samples;
         }
@@ -94,7 +94,7 @@ static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *
 {
     char *data = value->buffer;
     for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count; r++) {
-        if (row_at(all, r)->fate == FDL_LIVE)
+        if (row_at(all, r)->outcome == FDL_LIVE)
             memmove(data + filled++ * field->size, data + r * field->size, field->size);
     }
     value->tensor = stacked(data, &field->column, all->live, field->column.shape);
@@ -103,8 +103,8 @@ static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *
 /* One column that is kept row by row. */
 typedef struct gathering {
     const fdl_column *column;
-    int kept;                    /* its place among a row's values */
-    const fdl_grouping *padding; /* NULL if all rows must have one shape */
+    int kept;                   /* its place among a row's values */
+    const fdl_batcher *padding; /* NULL if all rows must have one shape */
     fdl_value *value, *lengths;
     unsigned rounded; /* a bit for each axis of the batch that is rounded up to the multiple */
 } gathering;
@@ -140,7 +140,7 @@ static fdl_status measure(const gathering *job, const row_set *all, const fdl_pl
     for (int64_t r = 0; r < all->count; r++) {
         const fdl_item *row = row_at(all, r);
         const fdl_tensor *tensor = &row->values[job->kept].tensor;
-        if (row->fate != FDL_LIVE)
+        if (row->outcome != FDL_LIVE)
             continue;
         first = first ? first : row;
         for (int i = 0; i < column->ndim; i++) {
@@ -190,7 +190,7 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     int64_t *length = job->padding ? job->lengths->tensor.data : NULL;
     for (int64_t r = 0; r < all->count; r++) {
         fdl_value *row = &row_at(all, r)->values[job->kept];
-        if (row_at(all, r)->fate != FDL_LIVE)
+        if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
         if (job->padding)
             fdl_tensor_copy_into(&row->tensor, to, whole->shape + 1);
@@ -228,12 +228,12 @@ static fdl_status render(const gathering *job, const fdl_rendering *rendering, r
     if (!recipes)
         return fdl_fail_memory(error);
     for (int64_t r = 0, live = 0; r < all->count; r++) {
-        if (row_at(all, r)->fate == FDL_LIVE)
+        if (row_at(all, r)->outcome == FDL_LIVE)
             recipes[live++] = row_at(all, r)->values[job->kept].buffer;
     }
     const fdl_status status = fdl_render(rendering, recipes, job->value, pool, error);
     for (int64_t r = 0, live = 0; status == FDL_ERROR_DATA && r < all->count; r++) {
-        if (row_at(all, r)->fate != FDL_LIVE)
+        if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
         const fdl_recipe *recipe = recipes[live++];
         all->faulted |= recipe->damaged;
@@ -259,7 +259,7 @@ static fdl_status render_columns(fdl_item *batch, row_set *all, const fdl_plan *
 /* Where ranks batch their streams, none holds a sample back. */
 static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
 {
-    const int64_t size = batcher->grouping.size;
+    const int64_t size = batcher->as_batcher->size;
     int64_t count = 0;
     for (int rank = 0; rank < batcher->run->world; rank++)
         count += FDL_CLAMP(batcher->inputs[0]->lengths[rank] - step * size, 0, size);
@@ -270,16 +270,17 @@ static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
 static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
                             const fdl_stage_plan *stage)
 {
-    const fdl_region *region = &plan->regions[first->origin.region];
-    const fdl_schedule *schedule = fdl_region_schedule(region, first->origin.pass);
+    const fdl_sampler *sampler = &plan->samplers[first->origin.sampler];
+    const fdl_schedule *schedule = fdl_sampler_schedule(sampler, first->origin.pass);
     const fdl_operator *input = stage->batcher->inputs[0];
     if (plan->run.world == 1)
         batch->combined = batch->samples;
     else if (stage->sequencer || first->combined == FDL_VARIES || input->length == FDL_VARIES)
         batch->combined = FDL_VARIES;
-    else if (region->top == input && schedule->size)
-        batch->combined = fdl_region_dealt(region, schedule, first->origin.slot + schedule->size) -
-                          fdl_region_dealt(region, schedule, first->origin.slot);
+    else if (sampler->top == input && schedule->size)
+        batch->combined =
+            fdl_sampler_samples_before(sampler, schedule, first->origin.slot + schedule->size) -
+            fdl_sampler_samples_before(sampler, schedule, first->origin.slot);
     else if (input->length > 0 && !input->batched)
         batch->combined = count_at_step(stage->batcher, batch->ticket.record);
 }
@@ -291,18 +292,18 @@ static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *pl
     fdl_status status = FDL_OK;
     while ((status = render_columns(batch, all, plan, &stage->rows, pool, error)) != FDL_OK &&
            all->faulted) {
-        settle_fates(batch, all);
+        settle_outcomes(batch, all);
         settle_combined(batch, row_at(all, 0), plan, stage);
-        if (batch->fate != FDL_LIVE)
+        if (batch->outcome != FDL_LIVE)
             return FDL_OK;
     }
     FDL_TRY(status);
 
-    const fdl_grouping *grouping = &stage->batcher->grouping;
+    const fdl_batcher *grouping = stage->batcher->as_batcher;
     fdl_value *lengths = batch->values + stage->rows.count;
     for (int i = 0, kept = 0; i < stage->rows.count; i++) {
         const fdl_field *field = fdl_schema_at(&stage->rows, i);
-        const bool pads = fdl_grouping_pads(grouping, field);
+        const bool pads = fdl_batcher_pads(grouping, field);
         const gathering job = {
             &field->column,    kept,    pads ? grouping : NULL,
             &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths.axes};
@@ -325,15 +326,15 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     const fdl_operator *batcher = stage->batcher;
     fdl_item *last = row_at(&all, all.count - 1);
     const bool rows_have_marks = last->after.mark != NULL;
-    settle_fates(batch, &all);
+    settle_outcomes(batch, &all);
     settle_combined(batch, row_at(&all, 0), plan, stage);
-    if (batch->fate == FDL_LIVE && batcher->grouping.drop_last &&
-        all.count < batcher->grouping.size)
-        batch->fate = FDL_DROPPED;
+    if (batch->outcome == FDL_LIVE && batcher->as_batcher->drop_last &&
+        all.count < batcher->as_batcher->size)
+        batch->outcome = FDL_DROPPED;
 
     fdl_error error;
     fdl_status status = FDL_OK;
-    if (batch->fate == FDL_LIVE)
+    if (batch->outcome == FDL_LIVE)
         status = make_tensors(batch, &all, plan, stage, pool, &error);
     if (status == FDL_OK && !stage->sequencer &&
         !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
@@ -344,7 +345,7 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
         fdl_item_add_fault(batch, &batch->ticket, status, FDL_ON_ERROR_FAIL, error.message);
     }
     /* Rows that have given up all that they held need no visit. */
-    if (batch->fate == FDL_LIVE && all.live == all.count && !rows_have_marks)
+    if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_marks)
         batch->row_count = 0;
     fdl_collate_clear(batch, stage);
 }

@@ -6,8 +6,8 @@
 #define FDL_ENGINE_RUN_COLLATE_H
 
 #include "core/sample.h"
-#include "engine/run/item.h"
 #include "engine/plan/plan.h"
+#include "engine/run/item.h"
 
 /* How many values each row keeps until the batch is complete. */
 int fdl_collate_gathered_count(const fdl_schema *schema);
@@ -17,18 +17,19 @@ int fdl_collate_gathered_count(const fdl_schema *schema);
 bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
                        int64_t rows, fdl_pool *pool);
 
-/* Points the outlets at row `index`, whose item is `row`. */
+/* Points the output_slots at row `index`, whose item is `row`. */
 static inline void fdl_collate_aim(const fdl_item *batch, const fdl_schema *schema, int64_t index,
-                                   fdl_item *row, fdl_outlet *outlets)
+                                   fdl_item *row, fdl_output_slot *output_slots)
 {
     fdl_value *kept = row->values;
     for (int i = 0; i < schema->count; i++) {
         const fdl_field *field = fdl_schema_at(schema, i);
-        outlets[schema->ids[i]].used = false;
+        output_slots[schema->ids[i]].used = false;
         if (field->fixed)
-            outlets[schema->ids[i]].row = (char *)batch->values[i].buffer + index * field->size;
+            output_slots[schema->ids[i]].row =
+                (char *)batch->values[i].buffer + index * field->size;
         else
-            outlets[schema->ids[i]].kept = kept++;
+            output_slots[schema->ids[i]].kept = kept++;
     }
 }
 

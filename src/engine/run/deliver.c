@@ -21,7 +21,7 @@ static void start_locked(fdl_tree *tree)
                        FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch));
     for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
         fdl_error error;
-        const fdl_status status = fdl_stage_staff_locked(&tree->stages[i], &error);
+        const fdl_status status = fdl_stage_start_workers_locked(&tree->stages[i], &error);
         if (status != FDL_OK)
             fdl_fail(fdl_tree_stop_locked(tree, status), status, "%s", error.message);
     }
@@ -47,16 +47,16 @@ static void pass_item_locked(fdl_tree *tree, fdl_item *item)
 static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch)
 {
     fdl_tree_note_faults_locked(tree, item);
-    tree->delivered.skipped |= item->fate == FDL_HOLE && item->faults;
-    if (item->fate == FDL_HOLE)
+    tree->delivered.skipped |= item->outcome == FDL_EMPTY_SLOT && item->faults;
+    if (item->outcome == FDL_EMPTY_SLOT)
         return NULL;
-    if (item->fate == FDL_LIVE && epoch < tree->settings.first_epoch) {
+    if (item->outcome == FDL_LIVE && epoch < tree->settings.first_epoch) {
         pass_item_locked(tree, item);
         return NULL;
     }
 
     fdl_batch *batch = NULL;
-    if (item->fate == FDL_LIVE && !tree->stopped)
+    if (item->outcome == FDL_LIVE && !tree->stopped)
         batch = fdl_batch_new(item, tree->column_names, tree->delivered.step, tree->pool);
     if (!batch) {
         fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */

@@ -7,16 +7,16 @@
 #include "engine/run/stage.h"
 
 enum {
-    LEAST_SAMPLES = 1000000, /* so that a strict random filter on a tiny set is not taken for one */
-    LEAST_BAD_SAMPLES = 10000,
-    LEAST_PASSES = 4,
+    MIN_SAMPLES = 1000000, /* so that a strict random filter on a tiny set is not taken for one */
+    MIN_BAD_SAMPLES = 10000,
+    MIN_PASSES = 4,
 };
 
 static bool has_samples(fdl_chunk *chunk)
 {
     for (int64_t i = 0; i < chunk->count; i++) {
         const fdl_item *item = fdl_chunk_item(chunk, i);
-        if (item->fate == FDL_FAILED || (item->fate == FDL_LIVE && item->samples > 0))
+        if (item->outcome == FDL_FAILED || (item->outcome == FDL_LIVE && item->samples > 0))
             return true;
     }
     return false;
@@ -24,7 +24,7 @@ static bool has_samples(fdl_chunk *chunk)
 
 static bool feeds(const fdl_operator *source, const fdl_operator *op)
 {
-    while (source != op && !source->unread)
+    while (source != op && !source->planned.never_read)
         source = source->parent;
     return source == op;
 }
@@ -34,7 +34,7 @@ static bool feeds(const fdl_operator *source, const fdl_operator *op)
 static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *op)
 {
     double records = 0;
-    for (const fdl_operator *source = &tree->plan->run.operators[op->first]; source <= op;
+    for (const fdl_operator *source = &tree->plan->run.operators[op->node.first]; source <= op;
          source++) {
         if (source->input_count > 0 || !feeds(source, op))
             continue;
@@ -46,7 +46,7 @@ static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *
                                  : (double)tree->totals[source->id].samples / (double)passes;
         /* A source that is partitioned itself has counted only this rank's share. */
         const double share = source->partitioned ? count : count / source->run->world;
-        records += FDL_MAX(LEAST_PASSES * count, (double)fdl_max_empty_passes(op) * share);
+        records += FDL_MAX(MIN_PASSES * count, (double)fdl_max_empty_passes(op) * share);
     }
     return records;
 }
@@ -57,14 +57,14 @@ void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
     const fdl_operator *op = &tree->plan->run.operators[stage->plan->end_operator - 1];
     if (op->length != FDL_ENDLESS)
         return;
-    stage->barren = has_samples(chunk) ? 0 : stage->barren + samples;
+    stage->empty_samples = has_samples(chunk) ? 0 : stage->empty_samples + samples;
     const bool skipped = chunk->count > 0;
-    if (stage->barren < (skipped ? LEAST_BAD_SAMPLES : LEAST_SAMPLES) ||
-        (double)stage->barren < samples_to_await_locked(tree, op))
+    if (stage->empty_samples < (skipped ? MIN_BAD_SAMPLES : MIN_SAMPLES) ||
+        (double)stage->empty_samples < samples_to_await_locked(tree, op))
         return;
     fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_DATA);
     fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",
-                  stage->barren, skipped ? "skipped" : "filtered out");
+                  stage->empty_samples, skipped ? "skipped" : "filtered out");
     fdl_operator_blame(op, FDL_ERROR_DATA, error);
 }
 

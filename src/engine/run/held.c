@@ -55,7 +55,7 @@ static inline int64_t take_number(const uint8_t **in)
     return (int64_t)(bits - 1);
 }
 
-/* A single string counts its annexes in its first length. */
+/* A single string counts its sidecars in its first length. */
 static int count_lengths(const fdl_tensor *tensor)
 {
     return tensor->ndim == 0 ? tensor->dtype == FDL_BYTES : tensor->ndim;
@@ -66,13 +66,13 @@ static storage storage_of(const fdl_value *value, const fdl_field *field)
     if (value->tensor.data == &value->small)
         return IN_VALUE;
     const bool copies = value->buffer && fdl_buffer_size(value->buffer) <= MAX_COPIED &&
-                        !fdl_field_is_remote(field);
+                        !fdl_field_is_on_device(field);
     return copies ? COPIED : REFERENCED;
 }
 
 static void put_copy(writer *out, const fdl_tensor *tensor)
 {
-    const fdl_tensor whole = fdl_tensor_with_annexes(tensor);
+    const fdl_tensor whole = fdl_tensor_with_sidecars(tensor);
     const size_t elements = fdl_tensor_size(&whole), size = elements + fdl_tensor_payload(&whole);
     put_number(out, (int64_t)size);
     out->size = FDL_ROUND_UP(out->size, sizeof(void *));
@@ -128,18 +128,18 @@ static void take_value(const uint8_t **in, void *const **buffers, fdl_value *val
 /* In the order in which fdl_held_view() reads. */
 static inline void put_item(writer *out, const fdl_item *item, const fdl_schema *schema)
 {
-    put_number(out, item->fate | item->final << 2 | item->ticket.padding << 3);
+    put_number(out, item->outcome | item->final << 2 | item->ticket.padding << 3);
     put_number(out, item->ticket.pass);
     put_number(out, item->ticket.record);
     put_number(out, (int64_t)item->ticket.salt);
     put_number(out, item->ticket.source);
     put_number(out, item->origin.pass);
     put_number(out, item->origin.slot);
-    put_number(out, item->origin.region);
+    put_number(out, item->origin.sampler);
     put_number(out, item->origin.replacements);
     put_number(out, item->samples);
     put_number(out, item->combined);
-    for (int i = 0; item->fate == FDL_LIVE && i < item->value_count; i++)
+    for (int i = 0; item->outcome == FDL_LIVE && i < item->value_count; i++)
         put_value(out, &item->values[i], fdl_schema_at(schema, i));
 }
 
@@ -167,7 +167,7 @@ void fdl_held_view(const fdl_held *held, fdl_item *item)
     const uint8_t *in = (const uint8_t *)(held->pointers + held->buffer_count + held->has_faults);
     fdl_item_init(item, item->value_count);
     const int64_t flags = take_number(&in);
-    item->fate = flags & 3;
+    item->outcome = flags & 3;
     item->final = flags & 4;
     item->ticket.padding = flags & 8;
     item->ticket.pass = take_number(&in);
@@ -176,12 +176,12 @@ void fdl_held_view(const fdl_held *held, fdl_item *item)
     item->ticket.source = (int)take_number(&in);
     item->origin.pass = take_number(&in);
     item->origin.slot = take_number(&in);
-    item->origin.region = (int)take_number(&in);
+    item->origin.sampler = (int)take_number(&in);
     item->origin.replacements = (int)take_number(&in);
     item->samples = take_number(&in);
     item->combined = take_number(&in);
     void *const *buffers = held->pointers;
-    for (int i = 0; item->fate == FDL_LIVE && i < item->value_count; i++)
+    for (int i = 0; item->outcome == FDL_LIVE && i < item->value_count; i++)
         take_value(&in, &buffers, &item->values[i]);
 }
 

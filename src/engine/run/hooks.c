@@ -35,7 +35,7 @@ static fdl_status attach_locked(fdl_tree *tree, int id, const fdl_hooks *hooks, 
     *(tree->hooks.last ? &tree->hooks.last->next : &tree->hooks.attached) = added;
     tree->hooks.last = added;
     if (hooks->epoch_begin || hooks->step_begin || hooks->step_end || hooks->epoch_end)
-        tree->stages[fdl_plan_stage_of(tree->plan, id)].announces = true;
+        tree->stages[fdl_plan_stage_of(tree->plan, id)].has_hooks = true;
     return FDL_OK;
 }
 
@@ -144,7 +144,7 @@ static int64_t count_live(fdl_chunk *chunk)
 {
     int64_t live = 0;
     for (int64_t i = 0; i < chunk->count; i++)
-        live += fdl_chunk_item(chunk, i)->fate == FDL_LIVE;
+        live += fdl_chunk_item(chunk, i)->outcome == FDL_LIVE;
     return live;
 }
 
@@ -183,12 +183,12 @@ static fdl_chunk *find_due_locked(const fdl_stage *stage)
     return chunk && chunk->filled ? chunk : NULL;
 }
 
-void fdl_stage_announce_locked(fdl_stage *stage)
+void fdl_stage_call_hooks_locked(fdl_stage *stage)
 {
     fdl_tree *tree = stage->tree;
-    if (stage->announcing)
+    if (stage->calling_hooks)
         return;
-    stage->announcing = true;
+    stage->calling_hooks = true;
     for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_due_locked(stage));) {
         take_turn_locked(tree);
         const int64_t start = fdl_now();
@@ -200,7 +200,7 @@ void fdl_stage_announce_locked(fdl_stage *stage)
         chunk->held = false;
         fdl_tree_wake_locked(tree);
     }
-    stage->announcing = false;
+    stage->calling_hooks = false;
     if (tree->hooks.any_woken) {
         pthread_mutex_unlock(&tree->lock);
         call_woken(tree);

@@ -32,7 +32,7 @@ void fdl_item_inherit(fdl_item *item, fdl_item *input, bool first)
         item->samples = input->samples;
         item->combined = input->combined;
     }
-    item->fate = FDL_MAX(item->fate, input->fate);
+    item->outcome = FDL_MAX(item->outcome, input->outcome);
     item->final |= input->final;
     append_faults(item, input->faults);
     input->faults = NULL;
@@ -53,9 +53,9 @@ void fdl_item_add_fault(fdl_item *item, const fdl_ticket *ticket, fdl_status sta
     const size_t size = strlen(message) + 1;
     fdl_fault *fault = malloc(sizeof *fault + size);
     if (!fault || action == FDL_ON_ERROR_FAIL)
-        item->fate = FDL_FAILED;
+        item->outcome = FDL_FAILED;
     else if (action == FDL_ON_ERROR_SKIP)
-        item->fate = FDL_HOLE;
+        item->outcome = FDL_EMPTY_SLOT;
     if (!fault)
         return;
 

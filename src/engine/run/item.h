@@ -18,18 +18,18 @@ typedef struct fdl_fault {
     char message[];
 } fdl_fault;
 
-typedef enum fdl_fate {
+typedef enum fdl_outcome {
     FDL_LIVE,
-    FDL_HOLE,
+    FDL_EMPTY_SLOT,
     FDL_DROPPED, /* it gives up its place when its chunk is filled */
     FDL_FAILED,  /* its last fault ends the run; if that is missing, memory ran out */
-} fdl_fate;
+} fdl_outcome;
 
 typedef struct fdl_item {
     fdl_ticket ticket;
     fdl_origin origin;
     fdl_progress after;
-    fdl_fate fate : 8;
+    fdl_outcome outcome : 8;
     bool final; /* it failed, and nothing will follow it */
     int value_count;
     int64_t samples, combined; /* on this rank, and on all */
@@ -52,7 +52,7 @@ static inline fdl_item *fdl_item_at(void *items, int value_count, int64_t index)
 static inline void fdl_item_init(fdl_item *item, int value_count)
 {
     item->after.mark = NULL;
-    item->fate = FDL_LIVE;
+    item->outcome = FDL_LIVE;
     item->final = false;
     item->value_count = value_count;
     item->samples = item->combined = 1;

@@ -7,7 +7,7 @@ sources += files(
   'deliver.c',
   'empty_input.c',
   'held.c',
-  'holding.c',
+  'held_set.c',
   'hooks.c',
   'item.c',
   'remainders.c',

@@ -34,8 +34,8 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     pthread_cond_broadcast(&tree->scratch.room);
     for (int id = 0; id < tree->plan->run.operator_count; id++) {
         const fdl_operator *op = &tree->plan->run.operators[id];
-        if (op->waiting.interrupt)
-            op->waiting.interrupt(op->state);
+        if (op->as_source && op->as_source->functions->interrupt)
+            op->as_source->functions->interrupt(op->state);
     }
     return &tree->error;
 }
@@ -166,7 +166,7 @@ static int64_t complete_tallies(fdl_worker *worker, fdl_operator_span span, int6
     int64_t passed_on = samples - worker->holes, probe_time = 0;
     for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
         fdl_tally *tally = fdl_worker_tally(worker, id);
-        if (!worker->plan->run.operators[id].descriptor.run)
+        if (!worker->plan->run.operators[id].descriptor->run)
             tally->samples = passed_on;
         passed_on = tally->samples - tally->lost;
         probe_time += tally->probe_time;
@@ -206,7 +206,7 @@ static void fill_locked(fdl_stage *stage, fdl_chunk *chunk)
     const fdl_stage_plan *plan = stage->plan;
     pthread_mutex_unlock(&tree->lock);
     /* Only a device can make it wait, so only then is it worth asking the kernel. */
-    const bool may_wait = plan->batcher && tree->plan->devicing.renderer;
+    const bool may_wait = plan->batcher && tree->plan->device_choice.renderer;
     const fdl_stopwatch start = may_wait ? fdl_stopwatch_start() : (fdl_stopwatch){fdl_now()};
     for (int64_t i = 0; plan->batcher && i < chunk->count; i++) {
         if (fdl_chunk_item(chunk, i)->row_count > 0)
@@ -311,8 +311,8 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
     stage->own_claims -= !claim.shared;
     if (claim.count > 0)
         resize_claims_locked(stage, &span);
-    if (stage->announces)
-        fdl_stage_announce_locked(stage);
+    if (stage->has_hooks)
+        fdl_stage_call_hooks_locked(stage);
     if (tree->trainer.waiting > 0)
         fdl_tree_watch_locked(tree);
     fdl_stage_wake_locked(stage);

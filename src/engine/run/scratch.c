@@ -37,7 +37,7 @@ static bool may_exceed_locked(fdl_stage *stage, const fdl_worker *worker)
 /* The user's code may hold a lock, such as Python's, that the worker who goes first needs. */
 static bool may_wait(const fdl_operator *op)
 {
-    return !op->checked && !(op->descriptor.flags & FDL_WAITS);
+    return !fdl_operator_is_users(op) && !(op->flags & FDL_WAITS);
 }
 
 /* False if the run stopped meanwhile. */

@@ -26,7 +26,7 @@ static const fdl_value *values_of(const fdl_flow *flow, void *held)
         (const void *)((const char *)flow - offsetof(fdl_sequence, flow));
     fdl_item *item = sequence->unpacked;
     fdl_held_view(held, item);
-    return item->fate == FDL_LIVE ? item->values : NULL;
+    return item->outcome == FDL_LIVE ? item->values : NULL;
 }
 
 /* An operator that holds items has one input. */
@@ -40,15 +40,15 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
     const size_t inputs = (size_t)stage->input_count;
     const int value_count = held_schema(stage)->count;
     fdl_sequence *sequence =
-        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_inlet)) +
+        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_input_cursor)) +
                       fdl_item_size(value_count));
     if (!sequence)
         return NULL;
     sequence->stage = stage;
     sequence->feeds = (fdl_feed *)(sequence + 1);
-    sequence->flow.inlets = sequence->inlets = (fdl_inlet *)(sequence->feeds + inputs);
+    sequence->flow.inputs = sequence->inputs = (fdl_input_cursor *)(sequence->feeds + inputs);
     sequence->flow.values_of = values_of;
-    sequence->unpacked = (fdl_item *)(sequence->inlets + inputs);
+    sequence->unpacked = (fdl_item *)(sequence->inputs + inputs);
     sequence->unpacked->value_count = value_count;
     sequence->wanted = -1;
     return sequence;
@@ -77,7 +77,7 @@ void fdl_sequence_free(fdl_sequence *sequence)
     }
     forget_saved(sequence);
     fdl_progress_drop(&sequence->last_marked);
-    fdl_holding_free(&sequence->holding);
+    fdl_held_set_free(&sequence->holding);
     free(sequence);
 }
 
@@ -88,8 +88,8 @@ bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
     sequence->flow.position = progress.position;
     for (int i = 0; i < mark->input_count; i++) {
         sequence->feeds[i].after = fdl_progress_retain(mark->inputs[i].after);
-        sequence->inlets[i].pass = mark->inputs[i].after.pass;
-        sequence->inlets[i].taken = mark->inputs[i].taken;
+        sequence->inputs[i].pass = mark->inputs[i].after.pass;
+        sequence->inputs[i].taken = mark->inputs[i].taken;
         sequence->replaying |= sequence->feeds[i].replaying;
     }
     sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
@@ -114,11 +114,11 @@ static void look(fdl_sequence *sequence, int input)
     fdl_feed *feed = &sequence->feeds[input];
     const fdl_item *item = next_item(feed);
     feed->spent |= feed->chunk && !item && feed->chunk->ending == FDL_GOES_ON;
-    sequence->inlets[input].next = item                          ? FDL_ITEM_NEXT
+    sequence->inputs[input].next = item                          ? FDL_ITEM_NEXT
                                    : feed->chunk && !feed->spent ? FDL_END_NEXT
                                                                  : FDL_NOTHING_YET;
-    sequence->inlets[input].values = item && item->fate == FDL_LIVE ? item->values : NULL;
-    sequence->inlets[input].record = item ? item->ticket.record : -1;
+    sequence->inputs[input].values = item && item->outcome == FDL_LIVE ? item->values : NULL;
+    sequence->inputs[input].record = item ? item->ticket.record : -1;
 }
 
 static void advance(fdl_sequence *sequence, int input, fdl_progress *after)
@@ -138,7 +138,7 @@ static fdl_item *take_item(fdl_sequence *sequence, int input)
     feed->takes++;
     if (!feed->replaying) {
         advance(sequence, input, &item->after);
-        sequence->inlets[input].taken++;
+        sequence->inputs[input].taken++;
     }
     look(sequence, input);
     return item;
@@ -155,7 +155,7 @@ static fdl_status check_empty_passes(const turn *self, int input)
     if (count == 1)
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "pass %" PRId64 " over input %d had no samples",
-                        sequence->inlets[input].pass, input);
+                        sequence->inputs[input].pass, input);
     return fdl_fail(self->error, FDL_ERROR_DATA,
                     "rank %d's share of input %d had no samples in %" PRId64
                     " passes in a row; if other ranks "
@@ -168,21 +168,21 @@ static fdl_status take_end(const turn *self, int input)
 {
     fdl_sequence *sequence = self->sequence;
     fdl_feed *feed = &sequence->feeds[input];
-    fdl_inlet *inlet = &sequence->inlets[input];
-    const bool is_empty = inlet->taken == 0 && inlet->pass >= sequence->inputs_cut_before;
+    fdl_input_cursor *cursor = &sequence->inputs[input];
+    const bool is_empty = cursor->taken == 0 && cursor->pass >= sequence->inputs_cut_before;
     feed->empty_passes = is_empty ? feed->empty_passes + 1 : 0;
-    if (sequence->stage->sequencer->sequencing.cycles && is_empty)
+    if (sequence->stage->sequencer->as_sequencer->cycles && is_empty)
         FDL_TRY(check_empty_passes(self, input));
     advance(sequence, input, &feed->chunk->after);
     feed->spent = true;
-    *inlet = (fdl_inlet){.pass = inlet->pass + 1};
+    *cursor = (fdl_input_cursor){.pass = cursor->pass + 1};
     return FDL_OK;
 }
 
 static struct fdl_mark_input read_input(const void *context, int input)
 {
     const fdl_sequence *sequence = context;
-    return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inlets[input].taken};
+    return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inputs[input].taken};
 }
 
 static fdl_status mark_progress(const turn *self, fdl_progress *progress)
@@ -198,7 +198,7 @@ static fdl_status mark_progress(const turn *self, fdl_progress *progress)
         sequence->last_marked = fdl_progress_retain((fdl_progress){.mark = mark});
         sequence->moved = (fdl_input_range){count, 0};
     }
-    fdl_holding_mark(&sequence->holding, mark);
+    fdl_held_set_mark(&sequence->holding, mark);
     *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, mark};
     return FDL_OK;
 }
@@ -215,7 +215,8 @@ static fdl_status count_output(const turn *self, fdl_item *output)
     self->sequence->flow.position++;
     const fdl_status status = mark_progress(self, &output->after);
     if (status != FDL_OK)
-        output->fate = FDL_FAILED; /* nothing may be delivered without the state that follows it */
+        output->outcome =
+            FDL_FAILED; /* nothing may be delivered without the state that follows it */
     return status;
 }
 
@@ -256,8 +257,8 @@ static fdl_status zip(const turn *self)
 static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
     fdl_operator *op = self->sequence->stage->sequencer;
-    if (!held || !fdl_holding_add(&self->sequence->holding, held, origin, tag) ||
-        !op->sequencing.adopt(op, held, tag))
+    if (!held || !fdl_held_set_add(&self->sequence->holding, held, origin, tag) ||
+        !op->as_sequencer->adopt(op, held, tag))
         return fdl_fail_memory(self->error);
     return FDL_OK;
 }
@@ -269,7 +270,7 @@ static fdl_status release(const turn *self, const fdl_move *move)
     fdl_item *output = begin_output(self);
     if (stage->batcher && !fdl_collate_begin(output, stage, flow->pass, flow->position,
                                              move->held_count, self->pool)) {
-        output->fate = FDL_FAILED;
+        output->outcome = FDL_FAILED;
         return fdl_fail_memory(self->error);
     }
     for (int64_t i = 0; i < move->held_count; i++) {
@@ -279,7 +280,7 @@ static fdl_status release(const turn *self, const fdl_move *move)
         fdl_held_unpack(move->held[i], self->sequence->unpacked);
         load(self, result, self->sequence->unpacked, 0, true);
         process(self, result);
-        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+        fdl_held_set_remove(&self->sequence->holding, move->held[i]);
     }
     return count_output(self, output);
 }
@@ -291,26 +292,26 @@ static fdl_status merge(const turn *self, const fdl_move *move)
         fdl_held_unpack(move->held[i], self->sequence->unpacked);
         fdl_item_inherit(output, self->sequence->unpacked, i == 0);
     }
-    output->fate = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
+    output->outcome = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
     process(self, output);
     for (int64_t i = 0; i < move->held_count; i++)
-        fdl_holding_remove(&self->sequence->holding, move->held[i]);
+        fdl_held_set_remove(&self->sequence->holding, move->held[i]);
     return count_output(self, output);
 }
 
 static fdl_status report(const turn *self, fdl_item *item, int input)
 {
     fdl_item *output = pass_on(self, begin_output(self), item, input);
-    if (output->fate == FDL_FAILED)
+    if (output->outcome == FDL_FAILED)
         return count_output(self, output);
-    output->fate = FDL_DROPPED;
+    output->outcome = FDL_DROPPED;
     return FDL_OK;
 }
 
 static fdl_status move_input(const turn *self, const fdl_move *move)
 {
     fdl_sequence *sequence = self->sequence;
-    const fdl_arrival next = sequence->inlets[move->input].next;
+    const fdl_arrival next = sequence->inputs[move->input].next;
     if (move->action == FDL_CUT)
         sequence->cut_before = sequence->flow.pass;
     if (next == FDL_NOTHING_YET)
@@ -322,7 +323,7 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
 
     /* A failure is never held or ignored, unless it lies where the pass was cut. */
     fdl_item *item = take_item(sequence, move->input);
-    const bool failed = item->fate == FDL_FAILED && (move->action != FDL_CUT || item->final);
+    const bool failed = item->outcome == FDL_FAILED && (move->action != FDL_CUT || item->final);
     fdl_status status = FDL_OK;
     if (failed || move->action == FDL_FORWARD)
         status = count_output(self, pass_on(self, begin_output(self), item, move->input));
@@ -340,7 +341,7 @@ static fdl_status make_move(const turn *self)
     fdl_sequence *sequence = self->sequence;
     fdl_operator *op = sequence->stage->sequencer;
     fdl_move move = {0};
-    FDL_TRY(op->sequencing.next(op, &sequence->flow, &move, self->error));
+    FDL_TRY(op->as_sequencer->next(op, &sequence->flow, &move, self->error));
     switch (move.action) {
     case FDL_ZIP:
         return zip(self);
@@ -350,7 +351,7 @@ static fdl_status make_move(const turn *self)
         return merge(self, &move);
     case FDL_DISCARD:
         for (int64_t i = 0; i < move.held_count; i++)
-            fdl_holding_remove(&sequence->holding, move.held[i]);
+            fdl_held_set_remove(&sequence->holding, move.held[i]);
         return FDL_OK;
     case FDL_END_PASS:
         sequence->flow.pass++;
@@ -396,16 +397,16 @@ static fdl_status replay(const turn *self)
         return finish_replay(self);
 
     fdl_feed *feed = &sequence->feeds[input];
-    if (sequence->inlets[input].next == FDL_NOTHING_YET) {
+    if (sequence->inputs[input].next == FDL_NOTHING_YET) {
         sequence->wanted = input;
-    } else if (sequence->inlets[input].next == FDL_END_NEXT) {
+    } else if (sequence->inputs[input].next == FDL_END_NEXT) {
         feed->replaying = false;
         feed->spent = true;
         look(sequence, input);
     } else {
         fdl_item *item = take_item(sequence, input);
         fdl_awaited *awaited =
-            item->fate == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
+            item->outcome == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
         if (!awaited)
             pass_on(self, begin_output(self), item, input);
         else if (!(awaited->held = fdl_held_new(item, held_schema(sequence->stage)))) {

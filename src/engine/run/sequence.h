@@ -9,7 +9,7 @@
 #define FDL_ENGINE_RUN_SEQUENCE_H
 
 #include "engine/run/chunk.h"
-#include "engine/run/holding.h"
+#include "engine/run/held_set.h"
 #include "engine/run/worker.h"
 
 typedef struct fdl_feed {
@@ -25,13 +25,13 @@ typedef struct fdl_feed {
 typedef struct fdl_sequence {
     const fdl_stage_plan *stage;
     fdl_feed *feeds; /* by input */
-    fdl_inlet *inlets;
+    fdl_input_cursor *inputs;
     fdl_flow flow;
     int wanted;         /* the input that it cannot go on without, or -1 */
     int64_t cut_before; /* it needs nothing more of its input's passes below this */
     atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
     bool failed;
-    fdl_holding holding;
+    fdl_held_set holding;
     fdl_progress last_marked; /* if its mark is grouped */
     fdl_input_range moved;    /* since then */
     fdl_item *unpacked;       /* the held item that was last looked at */

@@ -6,20 +6,20 @@
 #include <pthread.h>
 
 #include "core/clock.h"
-#include "engine/stats/bad_samples.h"
 #include "engine/run/batch.h"
 #include "engine/run/claim.h"
 #include "engine/run/connector.h"
 #include "engine/run/sequence.h"
-#include "engine/state/data.h"
 #include "engine/run/tree.h"
+#include "engine/state/data.h"
+#include "engine/stats/bad_samples.h"
 
 /* Activity, divided where the tuner last looked. */
 typedef struct fdl_meter {
     fdl_activity earlier, recent;
 } fdl_meter;
 
-/* Where a region's tickets stand. */
+/* Where a sampler's tickets stand. */
 typedef struct fdl_tickets {
     int64_t pass, slot;
     int64_t cut_before;       /* passes below this end at once */
@@ -45,7 +45,7 @@ typedef struct fdl_stage {
     int64_t claim_size;    /* in samples */
     size_t chunk_bytes;    /* of the last one filled */
     double sample_bytes, sample_time;
-    int64_t barren; /* samples in a row that came to nothing */
+    int64_t empty_samples; /* samples in a row that came to nothing */
 
     int workers; /* wanted; 0 when inline */
     int threads; /* running, and not leaving */
@@ -54,8 +54,8 @@ typedef struct fdl_stage {
     const fdl_worker *over_budget; /* the one whose scratch memory may exceed the budget */
     fdl_worker *inline_worker;     /* NULL unless inline, and while a caller is using it */
 
-    bool announces;  /* its chunks are held for hooks; this is settled once the tree has started */
-    bool announcing; /* a worker is calling them */
+    bool has_hooks; /* its chunks are held for hooks; this is settled once the tree has started */
+    bool calling_hooks; /* a worker is calling them */
     fdl_meter meter;
 } fdl_stage;
 
@@ -260,14 +260,14 @@ void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item);
 /* hooks.c. These release the lock while hooks run. */
 
 void fdl_tree_begin_hooks_locked(fdl_tree *tree);
-void fdl_stage_announce_locked(fdl_stage *stage);
+void fdl_stage_call_hooks_locked(fdl_stage *stage);
 void fdl_tree_end_hooks_locked(fdl_tree *tree);
 void fdl_tree_free_hooks(fdl_tree *tree);
 
 /* threads.c */
 
 /* Starts or dismisses threads until the stage has its `workers`, releasing the lock meanwhile. */
-fdl_status fdl_stage_staff_locked(fdl_stage *stage, fdl_error *error);
+fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error);
 
 /* Waits for every thread of a stopped tree. */
 void fdl_tree_join(fdl_tree *tree);

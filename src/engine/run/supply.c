@@ -39,7 +39,7 @@ static supply find_supply_locked(const fdl_stage *stage, fdl_claim *claim)
         claim->replay = tickets->replay;
         return (supply){tickets->pass, tickets->replay_count, FDL_ENDS_REPLAY};
     }
-    const int64_t slots = fdl_region_schedule(stage->plan->region, tickets->pass)->slots;
+    const int64_t slots = fdl_sampler_schedule(stage->plan->sampler, tickets->pass)->slots;
     const int64_t left = slots < 0 ? INT64_MAX : slots - tickets->slot;
     claim->first = tickets->slot;
     return (supply){tickets->pass, tickets->pass < tickets->cut_before ? 0 : left, FDL_ENDS_PASS};
@@ -61,7 +61,7 @@ static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
 fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count)
 {
     fdl_chunk *chunk = fdl_chunk_new(stage->plan, pass, count, stage->tree->pool);
-    if (chunk && stage->announces && !fdl_chunk_hold(chunk, stage->tree->pool)) {
+    if (chunk && stage->has_hooks && !fdl_chunk_hold(chunk, stage->tree->pool)) {
         fdl_buffer_release(chunk);
         return NULL;
     }
@@ -178,8 +178,8 @@ static void cut_locked(fdl_stage *stage, int64_t before)
 {
     const fdl_operator *op = stage->plan->sequencer;
     if (op) {
-        const int64_t passes = op->sequencing.cycles ? op->sequencing.passes : 1;
-        if (passes == 0 || op->sequencing.lockstep || op->inputs[0]->length == FDL_ENDLESS)
+        const int64_t passes = op->as_sequencer->cycles ? op->as_sequencer->passes : 1;
+        if (passes == 0 || op->as_sequencer->lockstep || op->inputs[0]->length == FDL_ENDLESS)
             return;
         before = fdl_route_scale(before, passes, 0);
         stage->sequence->inputs_cut_before = FDL_MAX(stage->sequence->inputs_cut_before, before);

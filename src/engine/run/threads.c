@@ -83,7 +83,7 @@ static void join_threads(fdl_tree *tree, bool only_finished)
     }
 }
 
-fdl_status fdl_stage_staff_locked(fdl_stage *stage, fdl_error *error)
+fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error)
 {
     join_threads(stage->tree, true);
     if (stage->threads > stage->workers)

@@ -9,7 +9,7 @@
 enum {
     IDLE_POOL_LIMIT = 128 << 20,
     /* Claims are sized by the samples before them. This bounds what one may have to hand back. */
-    MOST_VARYING_SAMPLES = 256,
+    MAX_VARYING_SAMPLES = 256,
 };
 
 /* A stream that may block hands over each sample before it is asked for the next, which could
@@ -24,7 +24,7 @@ static bool hands_over_singly(const fdl_stage_plan *plan)
 static int default_connector(const fdl_stage_plan *plan, int workers)
 {
     if (hands_over_singly(plan))
-        return MOST_VARYING_SAMPLES;
+        return MAX_VARYING_SAMPLES;
     if (plan->one_of_many)
         return 2;
     return plan->batched ? 2 + workers / 4 : 4 * FDL_MAX(workers, 1);
@@ -34,12 +34,12 @@ static void limit_claims(fdl_stage *stage)
 {
     const fdl_schema *rows = &stage->plan->rows;
     stage->claim_size = 1;
-    stage->claim_limit = stage->plan->sequencer ? MOST_VARYING_SAMPLES : INT32_MAX;
+    stage->claim_limit = stage->plan->sequencer ? MAX_VARYING_SAMPLES : INT32_MAX;
     stage->fixed_bytes = sizeof(fdl_item);
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);
         stage->fixed_bytes += field->fixed ? field->size : 0;
-        stage->claim_limit = field->fixed ? stage->claim_limit : MOST_VARYING_SAMPLES;
+        stage->claim_limit = field->fixed ? stage->claim_limit : MAX_VARYING_SAMPLES;
     }
     if (hands_over_singly(stage->plan))
         stage->claim_limit = 1;
@@ -55,7 +55,7 @@ static void init_stage(fdl_tree *tree, int index)
     limit_claims(stage);
     pthread_cond_init(&stage->wake, NULL);
 
-    const int usual = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->least_workers);
+    const int usual = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->min_workers);
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;
@@ -176,8 +176,8 @@ void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
     pthread_mutex_lock(&tree->lock);
     changed->workers = wanted.workers;
     changed->output.capacity = wanted.connector;
-    const bool short_of_threads =
-        tree->working && !tree->stopped && fdl_stage_staff_locked(changed, &error) != FDL_OK;
+    const bool short_of_threads = tree->working && !tree->stopped &&
+                                  fdl_stage_start_workers_locked(changed, &error) != FDL_OK;
     if (short_of_threads)
         changed->workers = changed->threads;
     fdl_stage_trace_locked(changed);

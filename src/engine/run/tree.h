@@ -27,8 +27,8 @@
 #include <feedline/request.h>
 #include <jansson.h>
 
-#include "engine/stats/activity.h"
 #include "engine/plan/plan.h"
+#include "engine/stats/activity.h"
 #include "engine/stats/trace.h"
 
 typedef struct fdl_tree fdl_tree;

@@ -21,8 +21,8 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     worker->stage = stage;
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
     const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
-    worker->router =
-        fdl_router_new(plan->task_lists, first, stage->region ? stage->region->top->id + 1 : first);
+    worker->router = fdl_router_new(plan->task_lists, first,
+                                    stage->sampler ? stage->sampler->top->id + 1 : first);
 
     const size_t columns = (size_t)stage->rows.id_count,
                  operators = (size_t)(stage->end_operator - first);
@@ -30,11 +30,11 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->pool = pool;
     sample->stopped = stopped;
     sample->values = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->values);
-    sample->outlets = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->outlets);
+    sample->output_slots = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->output_slots);
     sample->written = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->written);
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->tallies = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->tallies);
-    if (!sample->values || !sample->outlets || !sample->written || !sample->locals ||
+    if (!sample->values || !sample->output_slots || !sample->written || !sample->locals ||
         !worker->tallies || !worker->router ||
         !fdl_branches_met_init(&worker->met, stage, &worker->arena)) {
         fdl_worker_free(worker);
@@ -42,7 +42,7 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     }
     for (size_t id = 0; id < columns; id++) {
         const fdl_field *field = &stage->rows.fields[id];
-        sample->outlets[id].writer = field->column.name ? field->writer : -1;
+        sample->output_slots[id].writer = field->column.name ? field->writer : -1;
     }
     return worker;
 }
@@ -53,9 +53,9 @@ void fdl_worker_free(fdl_worker *worker)
         return;
     const int first = worker->sample.first_operator;
     for (int id = first; worker->sample.locals && id < worker->stage->end_operator; id++) {
-        const fdl_descriptor *descriptor = &worker->plan->run.operators[id].descriptor;
-        if (worker->sample.locals[id - first] && descriptor->free_local)
-            descriptor->free_local(worker->sample.locals[id - first]);
+        const fdl_operator *op = &worker->plan->run.operators[id];
+        if (worker->sample.locals[id - first] && op->free_local)
+            op->free_local(worker->sample.locals[id - first]);
     }
     fdl_router_free(worker->router);
     fdl_arena_free(&worker->sample.scratch);
@@ -76,8 +76,8 @@ void fdl_worker_begin_item(fdl_worker *worker, fdl_item *item)
     const fdl_schema *schema = worker->stage->output;
     fdl_item_init(item, schema->count);
     for (int i = 0; !worker->stage->batcher && i < schema->count; i++) {
-        worker->sample.outlets[schema->ids[i]].kept = &item->values[i];
-        worker->sample.outlets[schema->ids[i]].used = false;
+        worker->sample.output_slots[schema->ids[i]].kept = &item->values[i];
+        worker->sample.output_slots[schema->ids[i]].used = false;
     }
     forget_values(worker);
 }
@@ -86,7 +86,7 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
 {
     fdl_item *item = fdl_item_at(batch->rows, worker->gathered_count, row);
     fdl_item_init(item, worker->gathered_count);
-    fdl_collate_aim(batch, &worker->stage->rows, row, item, worker->sample.outlets);
+    fdl_collate_aim(batch, &worker->stage->rows, row, item, worker->sample.output_slots);
     forget_values(worker);
     return item;
 }
@@ -94,30 +94,30 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
 /* FDL_END stands for a hole. */
 static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
 {
-    const fdl_region *region = worker->stage->region;
-    const fdl_schedule *schedule = fdl_region_schedule(region, origin->pass);
+    const fdl_sampler *sampler = worker->stage->sampler;
+    const fdl_schedule *schedule = fdl_sampler_schedule(sampler, origin->pass);
     fdl_route route = {origin->pass, origin->slot, .replacements = origin->replacements};
     if (schedule->size &&
-        (route.position = fdl_region_position(region, schedule, origin->slot)) < 0)
+        (route.position = fdl_sampler_position(sampler, schedule, origin->slot)) < 0)
         return FDL_END;
-    return fdl_router_resolve(worker->router, region->top, &route, &worker->error);
+    return fdl_router_resolve(worker->router, sampler->top, &route, &worker->error);
 }
 
 bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)
 {
     const bool found = resolve(worker, &(fdl_origin){pass, slot}) == FDL_OK;
-    *ticket = *fdl_router_ticket(worker->router, worker->stage->region->top->branch);
+    *ticket = *fdl_router_ticket(worker->router, worker->stage->sampler->top->node.branch);
     return found;
 }
 
 void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
 {
     const fdl_status status = resolve(worker, &item->origin);
-    item->ticket = *fdl_router_ticket(worker->router, worker->stage->region->top->branch);
+    item->ticket = *fdl_router_ticket(worker->router, worker->stage->sampler->top->node.branch);
     if (worker->met.noted)
         fdl_branches_met_note(&worker->met, worker->router, worker->stage);
     if (status == FDL_END) {
-        item->fate = FDL_HOLE;
+        item->outcome = FDL_EMPTY_SLOT;
     } else if (status != FDL_OK) {
         fdl_operator_blame(worker->router->failed, status, &worker->error);
         fdl_item_add_fault(item, &item->ticket, status, FDL_ON_ERROR_FAIL, worker->error.message);
@@ -135,8 +135,8 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
 {
     const fdl_operator *op = sample->op;
     const fdl_schema *schema = &op->schema;
-    const int first_new = op->first_new_column;
-    const int index_column = op->input_count == 0 ? op->index_column : -1;
+    const int first_new = op->node.first_new_column;
+    const int index_column = op->input_count == 0 ? op->as_source->index_column : -1;
     for (int id = 0; id < schema->id_count; id++) {
         sample->written[id] = id == index_column;
         if (id >= first_new && id != index_column)
@@ -145,7 +145,7 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     sample->random.drawn = 0;
     error->message[0] = '\0';
 
-    const fdl_status status = op->descriptor.run(op->state, sample, error);
+    const fdl_status status = op->descriptor->run(op->state, sample, error);
     if (status != FDL_OK)
         return error->message[0] ? status : fdl_fail(error, status, "it failed with no message");
     for (int id = 0; id < schema->id_count && !sample->dropped; id++) {
@@ -161,15 +161,16 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
     fdl_sample *sample = &worker->sample;
     sample->op = op;
     if (op->input_count == 0) {
-        fdl_value *index = &sample->values[op->index_column];
+        fdl_value *index = &sample->values[op->as_source->index_column];
         index->small = (uint64_t)sample->ticket.record;
         index->tensor.data = &index->small;
         index->tensor.dtype = FDL_INT64;
         index->tensor.ndim = 0;
         index->buffer = NULL;
     }
-    fdl_status status = op->checked ? run_checked(sample, &worker->error)
-                                    : op->descriptor.run(op->state, sample, &worker->error);
+    fdl_status status = fdl_operator_is_users(op)
+                            ? run_checked(sample, &worker->error)
+                            : op->descriptor->run(op->state, sample, &worker->error);
     if (sample->failure != FDL_OK) {
         status = sample->failure;
         worker->error = sample->cause;
@@ -184,7 +185,7 @@ static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
     const fdl_router *router = worker->router;
     for (int i = 0; i < router->branch_count; i++) {
         if (router->branches[i] > op->id)
-            return worker->plan->run.operators[router->branches[i]].runs_before;
+            return worker->plan->run.operators[router->branches[i]].planned.runs_before;
     }
     return worker->stage->end_run;
 }
@@ -202,24 +203,24 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
     const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? working_time(worker) : 0;
     const fdl_operator *asked = NULL; /* the last cache; its neighbours get one answer */
-    bool spared = false;
+    bool cache_hit = false;
     worker->sample.dropped = false;
     for (int i = first_run; i < stage->end_run; i++) {
         fdl_operator *op = worker->plan->runs[i];
         if (stage->branching || i == first_run) {
             const bool in_branch = stage->branching && op->head;
             worker->sample.ticket =
-                in_branch ? *fdl_router_ticket(worker->router, op->branch) : item->ticket;
+                in_branch ? *fdl_router_ticket(worker->router, op->node.branch) : item->ticket;
             if (worker->sample.ticket.source < 0) {
                 i = next_run_in_branch(worker, op) - 1;
                 continue;
             }
         }
-        if (op->caching.kept_by && op->caching.kept_by != asked) {
-            asked = op->caching.kept_by;
-            spared = fdl_operator_is_spared(op, worker->sample.ticket.record);
+        if (op->planned.cached_by && op->planned.cached_by != asked) {
+            asked = op->planned.cached_by;
+            cache_hit = fdl_operator_is_cached(op, worker->sample.ticket.record);
         }
-        if (op->caching.kept_by && spared)
+        if (op->planned.cached_by && cache_hit)
             continue;
         const fdl_status status = run_operator(worker, op);
         fdl_worker_tally(worker, op->id)->samples += status != FDL_END;
@@ -262,15 +263,15 @@ static void recover(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     while (status != FDL_OK) {
         record_fault(worker, item, status);
-        if (item->fate != FDL_LIVE)
+        if (item->outcome != FDL_LIVE)
             return;
         fdl_arena_reset(&worker->sample.scratch);
         forget_values(worker);
         item->origin.replacements++;
         fdl_worker_locate(worker, item);
-        if (item->fate != FDL_LIVE)
+        if (item->outcome != FDL_LIVE)
             return;
-        status = run_operators(worker, item, worker->stage->region->first_run, false);
+        status = run_operators(worker, item, worker->stage->sampler->first_run, false);
     }
 }
 
@@ -281,20 +282,21 @@ static inline void store(fdl_worker *worker, fdl_item *item)
     const fdl_sample *sample = &worker->sample;
     for (int i = 0; i < schema->count; i++) {
         const int id = schema->ids[i];
-        const fdl_outlet *outlet = &sample->outlets[id];
+        const fdl_output_slot *output_slot = &sample->output_slots[id];
         const fdl_value *value = &sample->values[id];
         const size_t size = schema->fields[id].size;
         if (!value->tensor.data) {
-            outlet->kept->tensor = (fdl_tensor){0}; /* a later stage may write it, to replace */
-        } else if (!outlet->row) {
-            if (!fdl_value_keep(outlet->kept, value, sample->pool))
-                item->fate = FDL_FAILED;
-            if (outlet->kept->buffer)
-                worker->kept_bytes += fdl_buffer_size(outlet->kept->buffer);
+            output_slot->kept->tensor =
+                (fdl_tensor){0}; /* a later stage may write it, to replace */
+        } else if (!output_slot->row) {
+            if (!fdl_value_keep(output_slot->kept, value, sample->pool))
+                item->outcome = FDL_FAILED;
+            if (output_slot->kept->buffer)
+                worker->kept_bytes += fdl_buffer_size(output_slot->kept->buffer);
         } else if (size == sizeof(int64_t)) { /* labels and indices are not worth a call */
-            memmove(outlet->row, value->tensor.data, sizeof(int64_t));
-        } else if (value->tensor.data != outlet->row) {
-            memmove(outlet->row, value->tensor.data, size);
+            memmove(output_slot->row, value->tensor.data, sizeof(int64_t));
+        } else if (value->tensor.data != output_slot->row) {
+            memmove(output_slot->row, value->tensor.data, size);
         }
     }
 }
@@ -302,8 +304,8 @@ static inline void store(fdl_worker *worker, fdl_item *item)
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
     if (atomic_load_explicit(worker->sample.stopped, memory_order_relaxed))
-        item->fate = FDL_HOLE;
-    if (item->fate != FDL_LIVE) {
+        item->outcome = FDL_EMPTY_SLOT;
+    if (item->outcome != FDL_LIVE) {
         worker->holes++;
         return true;
     }
@@ -311,20 +313,20 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
     const fdl_status status = run_operators(worker, item, worker->stage->first_run, timed);
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
     if (ended || (status == FDL_OK && worker->sample.dropped)) {
-        item->fate = FDL_DROPPED;
+        item->outcome = FDL_DROPPED;
         fdl_worker_tally(worker, worker->sample.op->id)->lost += !ended;
     } else if (status != FDL_OK) {
         recover(worker, item, status);
     }
 
-    if (item->fate == FDL_LIVE) {
+    if (item->outcome == FDL_LIVE) {
         const int64_t before = timed ? fdl_now() : 0;
         store(worker, item);
         if (timed)
             fdl_worker_tally(worker, worker->stage->end_operator - 1)->probe_time +=
                 fdl_now() - before;
     }
-    if (item->fate != FDL_LIVE)
+    if (item->outcome != FDL_LIVE)
         fdl_item_drop_values(item);
     fdl_arena_reset(&worker->sample.scratch);
     return !ended;
@@ -333,7 +335,7 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record)
 {
     for (int id = 0; id < source->schema.id_count; id++)
-        worker->sample.outlets[id].writer = -1;
+        worker->sample.output_slots[id].writer = -1;
     worker->sample.ticket = (fdl_ticket){.record = record, .source = source->id};
     return run_operator(worker, source);
 }
@@ -343,9 +345,10 @@ bool fdl_worker_seek(fdl_worker *worker, fdl_item *item)
     fdl_sample *sample = &worker->sample;
     fdl_operator *source = worker->plan->runs[worker->stage->first_run];
     fdl_origin *origin = &item->origin;
-    if (source->seek) {
+    if (source->as_source->functions->seek) {
         bool pause;
-        const int64_t record = source->seek(source->state, origin->pass, &origin->slot, &pause);
+        const int64_t record =
+            source->as_source->functions->seek(source->state, origin->pass, &origin->slot, &pause);
         item->ticket = (fdl_ticket){origin->pass, record, .source = source->id};
         item->after.position = origin->slot + 1;
         return pause;

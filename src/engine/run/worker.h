@@ -3,9 +3,9 @@
 #define FDL_ENGINE_RUN_WORKER_H
 
 #include "core/sample.h"
+#include "engine/plan/plan.h"
 #include "engine/run/branches.h"
 #include "engine/run/item.h"
-#include "engine/plan/plan.h"
 
 /* What one operator did during the last claim. */
 typedef struct fdl_tally {
@@ -62,7 +62,7 @@ void fdl_worker_load(fdl_worker *worker, const fdl_stage_plan *from, const fdl_i
  * stream turned out to have ended. */
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed);
 
-/* The ticket in a slot of the stage's region. False for a hole or a failure. */
+/* The ticket in a slot of the stage's sampler. False for a hole or a failure. */
 bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket);
 
 /* Runs a source alone, and leaves its values in the sample, or why not in `error`. */

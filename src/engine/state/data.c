@@ -18,6 +18,11 @@ void fdl_state_data_free(fdl_state_data *data)
     pthread_mutex_destroy(&data->lock);
 }
 
+static bool has_data_hash(const fdl_operator *op)
+{
+    return op->as_source && op->as_source->functions->hash_data;
+}
+
 static fdl_text hexadecimal(uint64_t hash)
 {
     fdl_text text;
@@ -39,7 +44,7 @@ static fdl_text classes_key(const fdl_operator *op, const fdl_column *column)
 {
     const size_t size = strlen(column->name);
     fdl_text key;
-    fdl_text_set(&key, "%d:", op->sources_so_far - 1);
+    fdl_text_set(&key, "%d:", op->node.sources_so_far - 1);
     const bool fits_json = size < sizeof key / 2 && !u8_check((const uint8_t *)column->name, size);
     fdl_text_append(&key, "%s",
                     fits_json ? column->name : hexadecimal(XXH3_64bits(column->name, size)).chars);
@@ -101,11 +106,12 @@ static fdl_status add_data_hashes(const fdl_plan *plan, json_t *hashes, fdl_erro
         if (op->input_count > 0)
             continue;
         uint64_t hash = 0;
-        const fdl_status status = op->hash_data ? op->hash_data(op, &hash, error) : FDL_OK;
+        const fdl_status status =
+            has_data_hash(op) ? op->as_source->functions->hash_data(op, &hash, error) : FDL_OK;
         if (status != FDL_OK)
             return fdl_operator_blame(op, status, error);
-        if (json_array_append_new(hashes, op->hash_data ? json_string(hexadecimal(hash).chars)
-                                                        : json_null()) != 0)
+        if (json_array_append_new(hashes, has_data_hash(op) ? json_string(hexadecimal(hash).chars)
+                                                            : json_null()) != 0)
             return fdl_fail_memory(error);
     }
     return FDL_OK;
@@ -136,14 +142,14 @@ static fdl_status check_hashes(const fdl_plan *plan, const json_t *saved, const 
 {
     for (int id = 0; id < plan->run.operator_count; id++) {
         const fdl_operator *op = &plan->run.operators[id];
-        const size_t source = (size_t)op->sources_so_far - 1;
+        const size_t source = (size_t)op->node.sources_so_far - 1;
         const json_t *hash = json_array_get(saved, source);
-        if (op->hash_data && json_is_string(hash) &&
+        if (has_data_hash(op) && json_is_string(hash) &&
             !json_equal(hash, json_array_get(present, source)))
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "the state is from other data: the records of %s%s were edited or "
                             "reordered after it was saved",
-                            op->place, op->descriptor.name);
+                            op->place, op->name);
     }
     return FDL_OK;
 }

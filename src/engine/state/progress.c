@@ -78,8 +78,8 @@ void fdl_mark_release(fdl_mark *mark)
 int fdl_origin_compare(const void *left, const void *right)
 {
     const fdl_origin *a = left, *b = right;
-    if (a->region != b->region)
-        return a->region - b->region;
+    if (a->sampler != b->sampler)
+        return a->sampler - b->sampler;
     if (a->pass != b->pass)
         return a->pass < b->pass ? -1 : 1;
     return (a->slot > b->slot) - (a->slot < b->slot);

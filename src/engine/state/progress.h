@@ -14,13 +14,13 @@
 /* The next output. A zeroed progress is the beginning. */
 typedef struct fdl_progress {
     int64_t pass, position;
-    struct fdl_mark *mark; /* NULL for a region, whose slot says all */
+    struct fdl_mark *mark; /* NULL for a sampler, whose slot says all */
 } fdl_progress;
 
 /* Where a sample can be read again. */
 typedef struct fdl_origin {
     int64_t pass, slot;
-    int region;
+    int sampler;
     int replacements; /* bad records that held this slot before */
 } fdl_origin;
 
@@ -91,7 +91,7 @@ static inline fdl_progress fdl_progress_take(fdl_progress *progress)
     return taken;
 }
 
-/* Orders origins by region, pass and slot, as for qsort(). */
+/* Orders origins by sampler, pass and slot, as for qsort(). */
 int fdl_origin_compare(const void *left, const void *right);
 
 #endif

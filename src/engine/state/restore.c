@@ -10,7 +10,7 @@
 
 typedef struct restoring {
     fdl_tree *tree;
-    fdl_progress *at_region; /* of the last region met; an elastic pipeline has only one */
+    fdl_progress *at_sampler; /* of the last sampler met; an elastic pipeline has only one */
     int64_t held_count;
     fdl_error *error;
 } restoring;
@@ -27,9 +27,9 @@ static bool read_numbers(const json_t *array, int64_t *numbers, size_t count)
     return true;
 }
 
-static bool has_slot(const fdl_region *region, int64_t pass, int64_t slot)
+static bool has_slot(const fdl_sampler *sampler, int64_t pass, int64_t slot)
 {
-    const int64_t slots = fdl_region_schedule(region, pass)->slots;
+    const int64_t slots = fdl_sampler_schedule(sampler, pass)->slots;
     return slots < 0 || slot < slots;
 }
 
@@ -40,19 +40,19 @@ static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage
     const size_t count = json_array_size(held);
     if (count == 0)
         return FDL_OK;
-    if (!stage->sequencer || !stage->sequencer->sequencing.adopt)
+    if (!stage->sequencer || !stage->sequencer->as_sequencer->adopt)
         return fdl_state_fail_damaged(self->error);
     mark->journal = fdl_buffer_new(self->tree->pool, count * sizeof *mark->journal);
     if (!mark->journal)
         return fdl_fail_memory(self->error);
     for (size_t i = 0; i < count; i++) {
         int64_t numbers[4];
-        if (!read_numbers(json_array_get(held, i), numbers, 4) || numbers[0] >= plan->region_count)
+        if (!read_numbers(json_array_get(held, i), numbers, 4) || numbers[0] >= plan->sampler_count)
             return fdl_state_fail_damaged(self->error);
-        const fdl_region *region = &plan->regions[numbers[0]];
-        const int top = region->top->id;
-        if (top < stage->sequencer->first || top > stage->sequencer->id ||
-            !has_slot(region, numbers[1], numbers[2]))
+        const fdl_sampler *sampler = &plan->samplers[numbers[0]];
+        const int top = sampler->top->id;
+        if (top < stage->sequencer->node.first || top > stage->sequencer->id ||
+            !has_slot(sampler, numbers[1], numbers[2]))
             return fdl_state_fail_damaged(self->error);
         mark->journal[mark->entry_count++] =
             (fdl_journal_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
@@ -83,7 +83,7 @@ static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *
     stage = keeper(stage, &rows);
     const json_t *inputs = json_array_get(node, 3);
     if (!stage->sequence && (rows || !stage->plan->batcher)) {
-        self->at_region = &read->after;
+        self->at_sampler = &read->after;
         return inputs ? fdl_state_fail_damaged(self->error) : FDL_OK;
     }
     if (!inputs) /* it had not begun */
@@ -122,7 +122,7 @@ static fdl_status plan_replay(const restoring *self, const fdl_mark *mark)
          origin++) {
         if (origin > tree->replay && fdl_origin_compare(origin - 1, origin) == 0)
             return fdl_state_fail_damaged(self->error);
-        const int first = tree->plan->regions[origin->region].top->first;
+        const int first = tree->plan->samplers[origin->sampler].top->node.first;
         fdl_tickets *tickets = &tree->stages[fdl_plan_stage_of(tree->plan, first)].tickets;
         if (tickets->replay_count++ == 0)
             tickets->replay = origin;
@@ -141,7 +141,7 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
         stage->tickets.slot = progress.position;
         *replays = stage->tickets.replay_count > 0;
         const bool in_range = progress.position == 0 ||
-                              has_slot(stage->plan->region, progress.pass, progress.position - 1);
+                              has_slot(stage->plan->sampler, progress.pass, progress.position - 1);
         return in_range ? FDL_OK : fdl_state_fail_damaged(self->error);
     }
     if (!progress.mark)
@@ -160,46 +160,48 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
 }
 
 /* Sets `next` to the first position that no rank has delivered: of the dealer's input if there is a
- * dealer, and else of the region. */
+ * dealer, and else of the sampler. */
 static fdl_status restore_dealing(const restoring *self, const json_t *state, bool reshaped,
                                   fdl_route *next)
 {
     fdl_plan *plan = self->tree->plan;
-    fdl_progress *progress = self->at_region;
+    fdl_progress *progress = self->at_sampler;
     *next = progress ? (fdl_route){progress->pass, progress->position} : (fdl_route){0};
     if (!progress || !fdl_state_is_elastic(plan))
         return FDL_OK;
     int64_t dealt[2];
     if (!read_numbers(json_object_get(state, "dealt"), dealt, 2))
         return fdl_state_fail_damaged(self->error);
-    const int64_t count = fdl_region_dealer(plan->regions)->selection.below->length;
+    const int64_t count = fdl_sampler_partition(plan->samplers)->as_selector->below->length;
     next->position = count < 0 ? dealt[1] : FDL_MIN(dealt[1], count);
     progress->position = reshaped ? 0 : progress->position;
-    return fdl_region_deal_afresh(plan->regions, progress->pass, reshaped ? dealt[1] : dealt[0],
-                                  self->error);
+    return fdl_sampler_repartition(plan->samplers, progress->pass, reshaped ? dealt[1] : dealt[0],
+                                   self->error);
 }
 
 static fdl_status restore_memos(const restoring *self, const json_t *memos, const fdl_route *next,
                                 bool new_weights)
 {
     fdl_plan *plan = self->tree->plan;
-    const fdl_operator *first = plan->region_count == 1 ? plan->regions->top->head : NULL;
+    const fdl_operator *first = plan->sampler_count == 1 ? plan->samplers->top->head : NULL;
     if (fdl_state_is_elastic(plan))
-        first = fdl_region_dealer(plan->regions)->selection.below;
+        first = fdl_sampler_partition(plan->samplers)->as_selector->below;
     else if (fdl_state_is_by_rank(plan) || plan->run.world > 1)
         first = NULL;
     size_t index = 0;
     for (fdl_operator *op = plan->run.operators;
          op < plan->run.operators + plan->run.operator_count; op++) {
-        if (op->memo.count == 0)
+        if (!op->as_join || op->as_join->saved_fields.count == 0)
             continue;
-        int64_t *saved = fdl_arena_zeroed(&op->arena, (size_t)op->memo.count, sizeof *saved);
+        int64_t *saved =
+            fdl_arena_zeroed(&op->arena, (size_t)op->as_join->saved_fields.count, sizeof *saved);
         if (!saved)
             return fdl_fail_memory(self->error);
-        if (!read_numbers(json_array_get(memos, index++), saved, (size_t)op->memo.count))
+        if (!read_numbers(json_array_get(memos, index++), saved,
+                          (size_t)op->as_join->saved_fields.count))
             return fdl_state_fail_damaged(self->error);
-        const fdl_status status =
-            op->memo.restore(op, saved, op == first ? next : NULL, new_weights, self->error);
+        const fdl_status status = op->as_join->saved_fields.restore(
+            op, saved, op == first ? next : NULL, new_weights, self->error);
         if (status != FDL_OK)
             return fdl_operator_blame(op, status, self->error);
     }
@@ -226,7 +228,7 @@ static bool has_separate_epochs(const fdl_plan *plan)
          stage++) {
         const fdl_operator *op = stage->sequencer;
         if (plan->run.operators[stage->end_operator - 1].length == FDL_ENDLESS ||
-            (op && op->sequencing.cycles && op->sequencing.passes == 0))
+            (op && op->as_sequencer->cycles && op->as_sequencer->passes == 0))
             return false;
     }
     return true;
@@ -243,8 +245,8 @@ static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stag
     const int count = stage->sequence ? stage->plan->input_count : 1;
     if (!(progress->mark = fdl_mark_new(self->tree->pool, count)))
         return fdl_fail_memory(self->error);
-    if (stage->sequence && stage->plan->sequencer->sequencing.cycles)
-        pass = fdl_route_scale(pass, stage->plan->sequencer->sequencing.passes, 0);
+    if (stage->sequence && stage->plan->sequencer->as_sequencer->cycles)
+        pass = fdl_route_scale(pass, stage->plan->sequencer->as_sequencer->passes, 0);
     for (int i = 0; i < count; i++)
         FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
                           !stage->sequence, &progress->mark->inputs[i].after));

@@ -25,7 +25,7 @@ json_t *fdl_state_batch_sizes(const fdl_plan *plan)
     for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
          stage++) {
         if (stage->batcher && !stage->sequencer)
-            sizes = fdl_json_append(sizes, json_integer(stage->batcher->grouping.size));
+            sizes = fdl_json_append(sizes, json_integer(stage->batcher->as_batcher->size));
     }
     return sizes;
 }
@@ -40,7 +40,7 @@ bool fdl_state_is_by_rank(const fdl_plan *plan)
 {
     for (int id = 0; id < plan->run.operator_count; id++) {
         const fdl_operator *op = &plan->run.operators[id];
-        if (op->sequencing.by_rank || op->descriptor.flags & FDL_DROPS)
+        if (op->flags & (FDL_STATE_BY_RANK | FDL_DROPS))
             return true;
     }
     return false;
@@ -48,7 +48,7 @@ bool fdl_state_is_by_rank(const fdl_plan *plan)
 
 bool fdl_state_is_elastic(const fdl_plan *plan)
 {
-    return plan->region_count == 1 && fdl_region_dealer(plan->regions) &&
+    return plan->sampler_count == 1 && fdl_sampler_partition(plan->samplers) &&
            !fdl_state_is_by_rank(plan);
 }
 
@@ -65,7 +65,7 @@ static json_t *held_json(const fdl_mark *mark)
     json_t *held = json_array();
     for (int64_t i = 0; i < mark->entry_count; i++) {
         const fdl_journal_entry *entry = &mark->journal[i];
-        const int64_t numbers[] = {entry->origin.region, entry->origin.pass, entry->origin.slot,
+        const int64_t numbers[] = {entry->origin.sampler, entry->origin.pass, entry->origin.slot,
                                    entry->tag};
         if (fdl_mark_holds(mark, i))
             held = fdl_json_append(held, numbers_json(numbers, 4));
@@ -96,30 +96,32 @@ static json_t *progress_json(fdl_progress progress, int64_t taken)
                            held_json(mark));
 }
 
-static json_t *memos_json(const fdl_plan *plan)
+static json_t *saved_fields_json(const fdl_plan *plan)
 {
     json_t *memos = json_array();
     for (int id = 0; id < plan->run.operator_count; id++) {
-        const fdl_memo *memo = &plan->run.operators[id].memo;
-        if (memo->count > 0)
-            memos = fdl_json_append(memos, numbers_json(memo->words, (size_t)memo->count));
+        const fdl_join *join = plan->run.operators[id].as_join;
+        if (join && join->saved_fields.count > 0)
+            memos = fdl_json_append(
+                memos, numbers_json(join->saved_fields.words, (size_t)join->saved_fields.count));
     }
     return memos;
 }
 
-/* Where the region's pass was last dealt from, and how far all ranks together have come. */
+/* Where the sampler's pass was last dealt from, and how far all ranks together have come. */
 static json_t *dealt_json(const fdl_plan *plan, fdl_progress progress)
 {
     if (!fdl_state_is_elastic(plan))
         return json_null();
     while (progress.mark)
         progress = progress.mark->inputs[0].after;
-    const fdl_region *region = plan->regions;
-    const fdl_dealing *dealing = &fdl_region_dealer(region)->selection.dealing;
-    const fdl_schedule *schedule = fdl_region_schedule(region, progress.pass);
+    const fdl_sampler *sampler = plan->samplers;
+    const fdl_repartition *dealing = &fdl_sampler_partition(sampler)->as_selector->repartition;
+    const fdl_schedule *schedule = fdl_sampler_schedule(sampler, progress.pass);
     const int64_t from = dealing->pass == progress.pass ? dealing->done : 0;
     return numbers_json(
-        (int64_t[]){from, from + fdl_region_dealt(region, schedule, progress.position)}, 2);
+        (int64_t[]){from, from + fdl_sampler_samples_before(sampler, schedule, progress.position)},
+        2);
 }
 
 static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char **text,
@@ -139,7 +141,7 @@ static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char
         {"batch_sizes", fdl_state_batch_sizes(plan)},
         {"progress", progress_json(standing->progress, standing->steps)},
         {"dealt", dealt_json(plan, standing->progress)},
-        {"memos", memos_json(plan)},
+        {"memos", saved_fields_json(plan)},
     };
     json_auto_t *state = json_object();
     bool whole = true;

@@ -22,7 +22,7 @@ json_t *fdl_state_checksum(const json_t *state);
 /* Whether each rank has a state of its own. */
 bool fdl_state_is_by_rank(const fdl_plan *plan);
 
-/* Whether one region's slot tells what all ranks have delivered, so that they can be others. */
+/* Whether one sampler's slot tells what all ranks have delivered, so that they can be others. */
 bool fdl_state_is_elastic(const fdl_plan *plan);
 
 /* Takes the checksum out of `state`. `*reshaped` says whether the ranks or batch sizes changed. */

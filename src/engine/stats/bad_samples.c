@@ -3,7 +3,7 @@
 #include <search.h>
 
 enum {
-    MOST_LISTED = 100000, /* a stream may bring new ones without end */
+    MAX_LISTED = 100000, /* a stream may bring new ones without end */
 };
 
 static int compare(const void *left, const void *right)
@@ -25,7 +25,7 @@ bool fdl_bad_samples_add(fdl_bad_samples *list, const fdl_fault *fault, const fd
         tfind(&(fdl_bad_entry){sample, fault->ticket.source}, &list->by_record, compare);
     if (known)
         (*known)->sample.times++;
-    if (known || list->count == MOST_LISTED)
+    if (known || list->count == MAX_LISTED)
         return true;
     fdl_bad_entry *entry = fdl_arena_alloc(&list->arena, sizeof *entry);
     sample.name = fdl_arena_text(&list->arena, fdl_plan_record_name(plan, &fault->ticket));

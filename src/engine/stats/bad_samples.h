@@ -5,8 +5,8 @@
 
 #include <feedline/report.h>
 
-#include "engine/run/item.h"
 #include "engine/plan/plan.h"
+#include "engine/run/item.h"
 
 typedef struct fdl_bad_entry {
     fdl_bad_sample sample;

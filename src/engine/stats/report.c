@@ -6,17 +6,18 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
     const fdl_operator *op = &tree->plan->run.operators[id];
     const fdl_column **columns =
         fdl_arena_zeroed(arena, (size_t)op->schema.count, sizeof(fdl_column *));
-    fdl_counter_report counters[FDL_MOST_COUNTERS];
+    fdl_counter_report counters[FDL_MAX_COUNTERS];
     int count = 0;
-    for (; count < FDL_MOST_COUNTERS && op->counters[count].name; count++)
-        counters[count] = (fdl_counter_report){op->counters[count].name, op->counters[count].value};
+    for (; count < FDL_MAX_COUNTERS && op->report.counters[count].name; count++)
+        counters[count] =
+            (fdl_counter_report){op->report.counters[count].name, op->report.counters[count].value};
     const fdl_operator_report report = {
-        .name = op->descriptor.name,
+        .name = op->name,
         .stage = fdl_plan_stage_of(tree->plan, id),
         .parent = op->parent ? op->parent->id : -1,
         .input_count = op->input_count,
         .length = op->length,
-        .passes = op->passes,
+        .passes = op->report.passes,
         .column_count = op->schema.count,
         .columns = columns,
         .samples = tree->totals[id].samples,
@@ -69,7 +70,7 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .memory_used = fdl_tree_used_locked(tree),
         .memory_peak = tree->peak_bytes,
         .instruction_set = fdl_isa_names[plan->run.isa],
-        .device = plan->devicing.chosen ? plan->devicing.chosen : "host",
+        .device = plan->device_choice.chosen ? plan->device_choice.chosen : "host",
         .rank = plan->run.rank,
         .world = plan->run.world,
         .operator_count = plan->run.operator_count,

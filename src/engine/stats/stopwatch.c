@@ -13,8 +13,8 @@
 #include "core/clock.h"
 
 enum {
-    WATCHED_CLAIMS = 8,     /* after one that slept */
-    SHORTEST_SLEEP = 20000, /* nanoseconds that are worth telling from work */
+    WATCHED_CLAIMS = 8, /* after one that slept */
+    MIN_SLEEP = 20000,  /* nanoseconds that are worth telling from work */
 };
 
 static _Thread_local int wakeful_claims;
@@ -41,7 +41,7 @@ static fdl_stopwatch read_stopwatch(const fdl_stopwatch *earlier, bool with_queu
     watch.queued = with_queued ? read_queued_time() : 0;
     watch.now = fdl_now();
     struct rusage usage = {.ru_nvcsw = earlier ? earlier->sleeps : 0};
-    if (!earlier || (watch.now - earlier->now) - (watch.cpu - earlier->cpu) >= SHORTEST_SLEEP)
+    if (!earlier || (watch.now - earlier->now) - (watch.cpu - earlier->cpu) >= MIN_SLEEP)
         getrusage(RUSAGE_THREAD, &usage);
     watch.sleeps = usage.ru_nvcsw;
     return watch;
@@ -51,8 +51,8 @@ static fdl_stopwatch read_stopwatch(const fdl_stopwatch *earlier, bool with_queu
 static fdl_stopwatch resume_stopwatch(const fdl_stopwatch *last)
 {
     const int64_t now = fdl_now(), gap = now - last->now;
-    return gap < SHORTEST_SLEEP ? (fdl_stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
-                                : read_stopwatch(NULL, false);
+    return gap < MIN_SLEEP ? (fdl_stopwatch){now, last->cpu + gap, .sleeps = last->sleeps}
+                           : read_stopwatch(NULL, false);
 }
 
 fdl_stopwatch fdl_stopwatch_start(void)

@@ -16,7 +16,7 @@
 
 enum {
     BUFFER_SIZE = 1 << 17,
-    LONGEST_EVENT = 1 << 14, /* which holds any fdl_error, escaped */
+    MAX_EVENT = 1 << 14, /* which holds any fdl_error, escaped */
 };
 
 struct fdl_trace {
@@ -71,7 +71,7 @@ static bool lock_for(fdl_trace *trace, char phase)
 FDL_PRINTF(4, 5)
 static void add_event(fdl_trace *trace, char phase, int64_t time, const char *format, ...)
 {
-    char event[LONGEST_EVENT];
+    char event[MAX_EVENT];
     int size = snprintf(event, sizeof event,
                         ",\n{\"ph\":\"%c\",\"pid\":%ld,\"tid\":%d,\"ts\":%" PRId64 ",", phase,
                         trace->process, gettid(), time / 1000);
@@ -79,7 +79,7 @@ static void add_event(fdl_trace *trace, char phase, int64_t time, const char *fo
     va_start(arguments, format);
     size += vsnprintf(event + size, sizeof event - (size_t)size, format, arguments);
     va_end(arguments);
-    if (size >= LONGEST_EVENT || !lock_for(trace, phase))
+    if (size >= MAX_EVENT || !lock_for(trace, phase))
         return;
     event[size++] = '}';
     if (trace->used + (size_t)size <= BUFFER_SIZE) {

@@ -39,7 +39,7 @@ static bool holds_totals(const fdl_csv_row *row, fdl_decimal decimal)
 {
     static const char *const words[] = {"total", "totals", "total:", "grand total", "sum"};
     const fdl_string *cell = row->cells;
-    const fdl_string *end = cell + FDL_MIN(row->used, FDL_MOST_TABLE_COLUMNS);
+    const fdl_string *end = cell + FDL_MIN(row->used, FDL_MAX_TABLE_COLUMNS);
     while (cell < end && cell->size == 0)
         cell++;
     bool found = false;
@@ -59,7 +59,7 @@ typedef struct outer_lines {
 static outer_lines count_outer_lines(const fdl_csv_row *row, char delimiter)
 {
     outer_lines counts = {0};
-    for (int64_t i = 0; i < FDL_MIN(row->count, FDL_MOST_TABLE_COLUMNS); i++) {
+    for (int64_t i = 0; i < FDL_MIN(row->count, FDL_MAX_TABLE_COLUMNS); i++) {
         counts.last++;
         for (size_t at = 0; at < row->cells[i].size; at++) {
             const char c = row->cells[i].data[at];

@@ -12,20 +12,20 @@
 #define DELIMITERS "\t;,|" /* the earlier is the less likely to be part of the cells */
 
 enum {
-    MOST_ROWS = 100,
-    LEAST_ROWS = 8, /* are looked at, however long they are */
-    MOST_BYTES = 256 << 10,
-    MOST_LINES = 10000,
-    LEAST_PROOF = 3, /* rows of numbers that make a word above them suspect */
-    LONGEST_ENDING = 5,
+    MAX_ROWS = 100,
+    MIN_ROWS = 8, /* are looked at, however long they are */
+    MAX_BYTES = 256 << 10,
+    MAX_LINES = 10000,
+    MIN_PROOF = 3, /* rows of numbers that make a word above them suspect */
+    MAX_ENDING = 5,
 };
 
 /* The first rows that are not empty, as one delimiter divides them. */
 typedef struct head {
     fdl_dialect dialect;
     fdl_decimal decimal;
-    fdl_csv_row rows[MOST_ROWS];
-    fdl_line_place after[MOST_ROWS];
+    fdl_csv_row rows[MAX_ROWS];
+    fdl_line_place after[MAX_ROWS];
     int count;
     int64_t width; /* the commonest */
     int agreeing;  /* rows of that width */
@@ -63,9 +63,9 @@ static void find_common_width(head *self, bool first_is_header)
 static fdl_status read_head(head *self, fdl_lines *lines, fdl_arena *arena, fdl_error *error)
 {
     const fdl_line_place start = lines->next;
-    fdl_csv_reader reader = {lines, self->dialect, start.lines_before + MOST_LINES};
-    while (self->count < MOST_ROWS &&
-           (self->count < LEAST_ROWS || lines->next.offset - start.offset < MOST_BYTES)) {
+    fdl_csv_reader reader = {lines, self->dialect, start.lines_before + MAX_LINES};
+    while (self->count < MAX_ROWS &&
+           (self->count < MIN_ROWS || lines->next.offset - start.offset < MAX_BYTES)) {
         fdl_csv_row *row = &self->rows[self->count];
         const fdl_status status = fdl_csv_next(&reader, arena, row, error);
         if (status == FDL_END)
@@ -129,7 +129,7 @@ static fdl_status go_to_line(fdl_lines *lines, int64_t number, fdl_error *error)
 
 static fdl_string cell_at(const head *self, int row, int64_t position)
 {
-    const bool has = position < FDL_MIN(self->rows[row].count, FDL_MOST_TABLE_COLUMNS);
+    const bool has = position < FDL_MIN(self->rows[row].count, FDL_MAX_TABLE_COLUMNS);
     return has ? self->rows[row].cells[position] : (fdl_string){"", 0};
 }
 
@@ -160,7 +160,7 @@ static int numbers_below(const head *self, int row, int64_t position)
 static bool heads_numbers(const head *self, int row, int least)
 {
     bool found = false;
-    for (int64_t i = 0; i < FDL_MIN(self->width, FDL_MOST_TABLE_COLUMNS); i++) {
+    for (int64_t i = 0; i < FDL_MIN(self->width, FDL_MAX_TABLE_COLUMNS); i++) {
         if (numbers_below(self, row, i) < least)
             continue;
         if (is_number(self, row, i))
@@ -226,13 +226,13 @@ static fdl_string ending_of(fdl_string cell)
 {
     const char *dot = memrchr(cell.data, '.', cell.size);
     const size_t size = dot ? strcspn(dot, " ") : 0;
-    return size > 2 && size <= LONGEST_ENDING ? (fdl_string){dot, size} : (fdl_string){"", 0};
+    return size > 2 && size <= MAX_ENDING ? (fdl_string){dot, size} : (fdl_string){"", 0};
 }
 
 /* Whether it has a word with no ending where the next two rows have files of one kind. */
 static bool heads_files(const head *self, int row)
 {
-    for (int64_t i = 0; row + 2 < self->count && i < FDL_MIN(self->width, FDL_MOST_TABLE_COLUMNS);
+    for (int64_t i = 0; row + 2 < self->count && i < FDL_MIN(self->width, FDL_MAX_TABLE_COLUMNS);
          i++) {
         const fdl_string ending = ending_of(cell_at(self, row + 1, i));
         if (is_word(self, row, i) && !strchr(cell_at(self, row, i).data, '.') && ending.size > 0 &&
@@ -297,12 +297,12 @@ static fdl_status check_header_is_shown(const head *self, const fdl_csv_layout *
 static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layout, int first,
                                    fdl_error *error)
 {
-    for (int row = first; row < FDL_MIN(self->count, first + LEAST_ROWS); row++) {
+    for (int row = first; row < FDL_MIN(self->count, first + MIN_ROWS); row++) {
         const int64_t line = self->rows[row].line.number;
         if (self->rows[row].count < layout->width)
             continue;
         const bool apart = row > 0 && line > self->after[row - 1].lines_before + 1;
-        if ((heads_numbers(self, row, apart ? 1 : LEAST_PROOF) ||
+        if ((heads_numbers(self, row, apart ? 1 : MIN_PROOF) ||
              ((apart || row == 0) && heads_files(self, row))) &&
             !fdl_csv_repeats_header(layout, &self->rows[row]))
             return fdl_fail(
@@ -346,7 +346,7 @@ static fdl_status take_header(const fdl_csv_options *options, const head *self,
     layout->width = FDL_MAX(row->used, FDL_MIN(row->count, FDL_MAX(below, used_width(self))));
     layout->header = row->cells;
     FDL_TRY(check_readable(row, error));
-    if (options->header_line > 0 || layout->width > FDL_MOST_TABLE_COLUMNS)
+    if (options->header_line > 0 || layout->width > FDL_MAX_TABLE_COLUMNS)
         return FDL_OK;
     FDL_TRY(check_title(self, header, error));
     return check_is_header(self, layout, header, error);
@@ -392,9 +392,9 @@ fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines,
         FDL_TRY(take_header(options, self, layout, &first, error));
         lines->next = self->after[first - 1];
     }
-    if (layout->width > FDL_MOST_TABLE_COLUMNS)
+    if (layout->width > FDL_MAX_TABLE_COLUMNS)
         return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " columns; the limit is %d",
-                        layout->width, FDL_MOST_TABLE_COLUMNS);
+                        layout->width, FDL_MAX_TABLE_COLUMNS);
     FDL_TRY(apply_names(&options->names, arena, layout, error));
     if (options->first_line == 0)
         FDL_TRY(check_first_rows(self, layout, first, error));

@@ -37,7 +37,7 @@ static void take_cell(void *bytes, size_t size, void *context)
     fdl_csv_row *row = self->row;
     if (!row)
         return;
-    if (row->count < FDL_MOST_TABLE_COLUMNS) {
+    if (row->count < FDL_MAX_TABLE_COLUMNS) {
         row->cells[row->count] = (fdl_string){self->text, size};
         self->text = mempcpy(self->text, bytes, size);
         *self->text++ = '\0';
@@ -81,7 +81,7 @@ fdl_status fdl_csv_split(fdl_dialect dialect, fdl_string text, fdl_arena *scratc
                          fdl_error *error)
 {
     /* The parser is lent a buffer that it cannot outgrow, so it allocates nothing. */
-    const size_t room = text.size + 2, most = FDL_MIN(room, FDL_MOST_TABLE_COLUMNS);
+    const size_t room = text.size + 2, most = FDL_MIN(room, FDL_MAX_TABLE_COLUMNS);
     *row = (fdl_csv_row){fdl_arena_alloc(scratch, most * sizeof(fdl_string) + 2 * room)};
     if (!row->cells)
         return fdl_fail_memory(error);
@@ -137,7 +137,7 @@ static fdl_status find_last_line(fdl_csv_reader *reader, splitting *search, fdl_
             return fdl_fail_memory(error);
         search->parser.entry_pos = 0; /* the text is not wanted, and may be all of a huge file */
         if (status != FDL_OK || search->ended || line->number == reader->last_line ||
-            reader->lines->next.offset - start > FDL_LARGEST_RECORD)
+            reader->lines->next.offset - start > FDL_MAX_RECORD)
             return FDL_OK;
         FDL_TRY(fdl_lines_next(reader->lines, line, error));
     }
@@ -163,7 +163,8 @@ static fdl_status extend(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row
         return FDL_OK;
     }
     whole.text.size = (size_t)(last.offset - whole.offset) + last.text.size;
-    FDL_TRY(fdl_lens_look(&lines->lens, whole.offset, whole.text.size, &whole.text.data, error));
+    FDL_TRY(fdl_scan_buffer_read(&lines->scan_buffer, whole.offset, whole.text.size,
+                                 &whole.text.data, error));
     FDL_TRY(split_line(reader, whole, scratch, row, error));
     row->several_lines = true;
     return FDL_OK;

@@ -13,7 +13,7 @@ typedef struct fdl_dialect {
 } fdl_dialect;
 
 typedef struct fdl_csv_row {
-    fdl_string *cells; /* no more than FDL_MOST_TABLE_COLUMNS are kept */
+    fdl_string *cells; /* no more than FDL_MAX_TABLE_COLUMNS are kept */
     int64_t count;
     int64_t used;   /* up to the last that is not empty */
     int64_t filled; /* those that are not empty */

@@ -9,7 +9,7 @@
 
 enum {
     /* An object with more keys than this in all is a mapping, and its keys are data. */
-    MOST_CHILDREN = 256,
+    MAX_CHILDREN = 256,
     DEEPEST_OBJECT = 8,
 };
 
@@ -69,8 +69,8 @@ static fdl_status find_field(surveying *self, int64_t parent, int64_t *number)
     if (*number >= 0)
         return FDL_OK;
     fdl_finding *above = parent >= 0 ? fdl_survey_column(self->survey, parent) : NULL;
-    if (above && (above->children++ >= MOST_CHILDREN ||
-                  self->survey->facts.finding_count >= FDL_MOST_TABLE_COLUMNS / 2)) {
+    if (above && (above->children++ >= MAX_CHILDREN ||
+                  self->survey->facts.finding_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
         above->irregular++;
         return FDL_OK;
     }

@@ -11,13 +11,13 @@
 #include "io/json.h"
 
 #define MARK "\0\1\2"
-#define OPENING "\"\\u0000\\u0001\\u0002"  /* of a marked string, as Jansson writes it too */
-#define LARGEST_TENSOR (UINT64_C(8) << 30) /* more than the longest row can fill */
+#define OPENING "\"\\u0000\\u0001\\u0002" /* of a marked string, as Jansson writes it too */
+#define MAX_TENSOR (UINT64_C(8) << 30)    /* more than the longest row can fill */
 #define SIZE_OF(literal) (sizeof(literal) - 1)
 
 enum {
     PARSING = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES,
-    LONGEST_SAFE_INT = 18,
+    MAX_SAFE_INT = 18,
 };
 
 /* The token ends at a byte that cannot be part of it. */
@@ -27,7 +27,7 @@ static bool is_beyond_jansson(const char *token, size_t size)
     if ((size == 3 && memcmp(token, "NaN", 3) == 0) ||
         (size == sign + 8 && memcmp(token + sign, "Infinity", 8) == 0))
         return true;
-    if (size <= LONGEST_SAFE_INT || sign + strspn(token + sign, "0123456789") != size)
+    if (size <= MAX_SAFE_INT || sign + strspn(token + sign, "0123456789") != size)
         return false;
     errno = 0;
     (void)strtoll(token, NULL, 10);
@@ -217,7 +217,7 @@ fdl_status fdl_json_store(const json_t *value, const fdl_column *column, fdl_are
     if (column->ndim > 0 && !missing && fdl_json_measure(value, tensor->shape) == 0)
         tensor->shape[0] = 1;
     size_t size = 0;
-    if (!fdl_shape_size(column->dtype, column->ndim, tensor->shape, &size) || size > LARGEST_TENSOR)
+    if (!fdl_shape_size(column->dtype, column->ndim, tensor->shape, &size) || size > MAX_TENSOR)
         return fdl_fail(error, FDL_ERROR_DATA, "its lists differ in length or depth");
     tensor->data = fdl_arena_alloc(scratch, size);
     if (!tensor->data)

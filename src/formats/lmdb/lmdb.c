@@ -10,8 +10,8 @@
 #define MAGIC UINT32_C(0xbeefc0de)
 
 enum {
-    LEAST_PAGE = 512,
-    LARGEST_PAGE = 1 << 16,
+    MIN_PAGE = 512,
+    MAX_PAGE = 1 << 16,
     DEEPEST = 32,
 
     BRANCH_PAGE = 1,
@@ -167,7 +167,7 @@ static fdl_status find_tree(walk *self, tree *top)
     if (!read_meta(self->file, 0, &first))
         return fdl_fail(self->error, FDL_ERROR_DATA, "it is not an LMDB file of a 64-bit machine");
     const size_t size = self->page_size = first.free_pages.page_size;
-    if (size < LEAST_PAGE || size > LARGEST_PAGE || (size & (size - 1)) != 0 ||
+    if (size < MIN_PAGE || size > MAX_PAGE || (size & (size - 1)) != 0 ||
         !read_meta(self->file, size, &second))
         return fail_page(self, 1);
     *top = second.transaction > first.transaction ? second.main : first.main;

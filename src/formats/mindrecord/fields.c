@@ -11,7 +11,7 @@
 #include "io/json.h"
 
 enum {
-    MOST_FIELDS = 4096,
+    MAX_FIELDS = 4096,
 
     /* MessagePack's first bytes. Those of lists lie beside them. */
     FIXED_MAP = 0x80,
@@ -40,7 +40,7 @@ static bool read_column(const json_t *description, fdl_column *column)
     return false;
 }
 
-int fdl_mind_find_name(const json_t *names, const char *name)
+int fdl_mindrecord_find_name(const json_t *names, const char *name)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *listed = json_string_value(json_array_get(names, i));
@@ -50,24 +50,25 @@ int fdl_mind_find_name(const json_t *names, const char *name)
     return -1;
 }
 
-static fdl_status read_fields(json_t *whole, fdl_arena *arena, fdl_mind_schema *schema,
+static fdl_status read_fields(json_t *whole, fdl_arena *arena, fdl_mindrecord_schema *schema,
                               fdl_error *error)
 {
     json_t *fields = json_object_get(whole, "schema"), *description = NULL;
     const json_t *blobs = json_object_get(whole, "blob_fields");
-    if (json_object_size(fields) == 0 || json_object_size(fields) > MOST_FIELDS)
+    if (json_object_size(fields) == 0 || json_object_size(fields) > MAX_FIELDS)
         return fdl_fail(error, FDL_ERROR_DATA, "its schema does not have 1 to %d fields",
-                        MOST_FIELDS);
-    *schema =
-        (fdl_mind_schema){fdl_arena_zeroed(arena, json_object_size(fields), sizeof(fdl_mind_field)),
-                          .blob_count = (int)json_array_size(blobs)};
+                        MAX_FIELDS);
+    *schema = (fdl_mindrecord_schema){
+        fdl_arena_zeroed(arena, json_object_size(fields), sizeof(fdl_mindrecord_field)),
+        .blob_count = (int)json_array_size(blobs)};
     if (!schema->fields)
         return fdl_fail_memory(error);
     const char *name = NULL;
     json_object_foreach(fields, name, description)
     {
-        fdl_mind_field *field = &schema->fields[schema->count++];
-        *field = (fdl_mind_field){{fdl_arena_text(arena, name)}, fdl_mind_find_name(blobs, name)};
+        fdl_mindrecord_field *field = &schema->fields[schema->count++];
+        *field = (fdl_mindrecord_field){{fdl_arena_text(arena, name)},
+                                        fdl_mindrecord_find_name(blobs, name)};
         if (!field->column.name)
             return fdl_fail_memory(error);
         if (!read_column(description, &field->column) ||
@@ -78,8 +79,8 @@ static fdl_status read_fields(json_t *whole, fdl_arena *arena, fdl_mind_schema *
     return FDL_OK;
 }
 
-fdl_status fdl_mind_schema_parse(const char *json, fdl_arena *arena, fdl_mind_schema *schema,
-                                 fdl_error *error)
+fdl_status fdl_mindrecord_schema_parse(const char *json, fdl_arena *arena,
+                                       fdl_mindrecord_schema *schema, fdl_error *error)
 {
     json_t *whole = NULL;
     FDL_TRY(fdl_json_parse(json, strlen(json), &whole, error));
@@ -227,9 +228,10 @@ static bool fit_shape(const fdl_column *column, size_t size, int64_t *shape)
     return fdl_column_varying(column) > 0 ? size % step == 0 : size == step;
 }
 
-fdl_status fdl_mind_row_take(const fdl_mind_row *row, const fdl_mind_schema *schema,
-                             const fdl_mind_field *field, fdl_arena *arena, fdl_tensor *value,
-                             fdl_error *error)
+fdl_status fdl_mindrecord_row_take(const fdl_mindrecord_row *row,
+                                   const fdl_mindrecord_schema *schema,
+                                   const fdl_mindrecord_field *field, fdl_arena *arena,
+                                   fdl_tensor *value, fdl_error *error)
 {
     const fdl_column *column = &field->column;
     if (field->blob < 0)

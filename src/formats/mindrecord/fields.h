@@ -8,33 +8,34 @@
 
 #include "core/arena.h"
 
-typedef struct fdl_mind_field {
+typedef struct fdl_mindrecord_field {
     fdl_column column;
     int blob; /* its place among those that the blob holds, or -1 */
-} fdl_mind_field;
+} fdl_mindrecord_field;
 
-typedef struct fdl_mind_schema {
-    fdl_mind_field *fields;
+typedef struct fdl_mindrecord_schema {
+    fdl_mindrecord_field *fields;
     int count, blob_count;
-} fdl_mind_schema;
+} fdl_mindrecord_schema;
 
 /* A row's two records. One that no wanted field lies in may be left empty. */
-typedef struct fdl_mind_row {
+typedef struct fdl_mindrecord_row {
     fdl_string raw, blob;
     bool packs_integers;
-} fdl_mind_row;
+} fdl_mindrecord_row;
 
 /* All that these two give lives in `arena`, or in the row. */
 
-fdl_status fdl_mind_schema_parse(const char *json, fdl_arena *arena, fdl_mind_schema *schema,
-                                 fdl_error *error);
+fdl_status fdl_mindrecord_schema_parse(const char *json, fdl_arena *arena,
+                                       fdl_mindrecord_schema *schema, fdl_error *error);
 
 /* Sets the value's data and shape. */
-fdl_status fdl_mind_row_take(const fdl_mind_row *row, const fdl_mind_schema *schema,
-                             const fdl_mind_field *field, fdl_arena *arena, fdl_tensor *value,
-                             fdl_error *error);
+fdl_status fdl_mindrecord_row_take(const fdl_mindrecord_row *row,
+                                   const fdl_mindrecord_schema *schema,
+                                   const fdl_mindrecord_field *field, fdl_arena *arena,
+                                   fdl_tensor *value, fdl_error *error);
 
 /* Its place in one of a header's lists of names, or -1. */
-int fdl_mind_find_name(const json_t *names, const char *name);
+int fdl_mindrecord_find_name(const json_t *names, const char *name);
 
 #endif

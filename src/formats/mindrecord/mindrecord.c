@@ -8,14 +8,14 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "io/json.h"
 #include "formats/records/file_hash.h"
+#include "io/json.h"
 
 #define ENCRYPTED "ENCRYPT"
 #define SQLITE "SQLite format 3"
 
 enum {
-    LARGEST_HEADER = 128 << 20,
+    MAX_HEADER = 128 << 20,
 };
 
 static bool starts_mindrecord(const char *head, size_t size)
@@ -23,33 +23,33 @@ static bool starts_mindrecord(const char *head, size_t size)
     return size >= 10 && memcmp(head + 4, "\0\0\0\0{\"", 6) == 0;
 }
 
-static fdl_status read_header(fdl_lens *lens, json_t **header, fdl_error *error)
+static fdl_status read_header(fdl_scan_buffer *scan_buffer, json_t **header, fdl_error *error)
 {
-    const size_t file_size = lens->file->size, end = sizeof ENCRYPTED - 1;
+    const size_t file_size = scan_buffer->file->size, end = sizeof ENCRYPTED - 1;
     const char *bytes = NULL;
     if (file_size < sizeof SQLITE)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file, or is cut off");
-    FDL_TRY(fdl_lens_look(lens, (int64_t)(file_size - end), end, &bytes, error));
+    FDL_TRY(fdl_scan_buffer_read(scan_buffer, (int64_t)(file_size - end), end, &bytes, error));
     if (memcmp(bytes, ENCRYPTED, end) == 0)
         return fdl_fail(error, FDL_ERROR_DATA, "it is encrypted; write it again without a key");
-    FDL_TRY(fdl_lens_look(lens, 0, sizeof SQLITE, &bytes, error));
+    FDL_TRY(fdl_scan_buffer_read(scan_buffer, 0, sizeof SQLITE, &bytes, error));
     if (memcmp(bytes, SQLITE, sizeof SQLITE) == 0)
         return FDL_OK;
     uint64_t size = 0;
     memcpy(&size, bytes, sizeof size);
-    if (!starts_mindrecord(bytes, sizeof SQLITE) || size > LARGEST_HEADER)
+    if (!starts_mindrecord(bytes, sizeof SQLITE) || size > MAX_HEADER)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not a MindRecord file");
-    FDL_TRY(fdl_lens_look(lens, sizeof size, size, &bytes, error));
+    FDL_TRY(fdl_scan_buffer_read(scan_buffer, sizeof size, size, &bytes, error));
     const fdl_status status = fdl_json_parse(bytes, size, header, error);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "its header: ");
 }
 
 fdl_status fdl_mindrecord_read_header(const fdl_file *file, json_t **header, fdl_error *error)
 {
-    fdl_lens lens = {file};
+    fdl_scan_buffer scan_buffer = {file};
     *header = NULL;
-    const fdl_status status = read_header(&lens, header, error);
-    fdl_lens_free(&lens);
+    const fdl_status status = read_header(&scan_buffer, header, error);
+    fdl_scan_buffer_free(&scan_buffer);
     return status;
 }
 
@@ -60,7 +60,7 @@ typedef struct row_group {
 } row_group;
 
 typedef struct scanning {
-    fdl_lens lens;
+    fdl_scan_buffer scan_buffer;
     json_int_t header_size, page_size;
     row_group *groups; /* by id */
     size_t group_count;
@@ -95,7 +95,7 @@ static fdl_status place_page(scanning *self, json_t *page)
         number < 0 || number > INT32_MAX || used < 0 || used > self->page_size)
         return fail_header(self->error);
     const fdl_extent extent = {self->header_size + number * self->page_size, used};
-    if (extent.offset + used > (int64_t)self->lens.file->size)
+    if (extent.offset + used > (int64_t)self->scan_buffer.file->size)
         return fdl_fail(self->error, FDL_ERROR_DATA, "the file is cut off");
     if (strcmp(type, "RAW_DATA") == 0)
         return place_raws(self, json_object_get(page, "row_group_ids"), extent);
@@ -114,7 +114,8 @@ static fdl_status list_records(scanning *self, fdl_extent *area, int64_t count, 
         const char *stated = NULL;
         const int64_t room = area->size - (int64_t)sizeof size;
         if (room >= 0) {
-            FDL_TRY(fdl_lens_look(&self->lens, area->offset, sizeof size, &stated, self->error));
+            FDL_TRY(fdl_scan_buffer_read(&self->scan_buffer, area->offset, sizeof size, &stated,
+                                         self->error));
             memcpy(&size, stated, sizeof size);
         }
         if (room < 0 || size > (uint64_t)room)
@@ -122,7 +123,7 @@ static fdl_status list_records(scanning *self, fdl_extent *area, int64_t count, 
                             area->offset);
         const fdl_extent record = {area->offset + (int64_t)sizeof size, (int64_t)size};
         FDL_TRY(fdl_blob_append(extents, &record, sizeof record, self->error));
-        FDL_TRY(fdl_hash_extent(&self->lens, record, &self->data_hash, self->error));
+        FDL_TRY(fdl_hash_extent(&self->scan_buffer, record, &self->data_hash, self->error));
         *area = (fdl_extent){record.offset + record.size, room - record.size};
     }
     return FDL_OK;
@@ -137,7 +138,7 @@ static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *inde
         FDL_TRY(list_records(self, &group->blobs, count, &index->extents));
         FDL_TRY(list_records(self, &group->raws, count, &index->notes));
         if (group->blobs.size > 0 || (count > 0 && group->first_row != index->count) ||
-            index->extents.size > 2 * self->lens.file->size)
+            index->extents.size > 2 * self->scan_buffer.file->size)
             return fail_header(self->error);
         index->count += count;
     }
@@ -182,7 +183,7 @@ static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl
     const fdl_status status = fdl_json_outcome(scan_pages(&self, header, index), error);
     index->data_hash = self.data_hash;
     free(self.groups);
-    fdl_lens_free(&self.lens);
+    fdl_scan_buffer_free(&self.scan_buffer);
     json_decref(header);
     return status;
 }
@@ -204,7 +205,7 @@ bool fdl_mindrecord_packs_integers(const fdl_index *index)
     return index->notes.data[index->extents.size];
 }
 
-const char *fdl_mindrecord_schema(const fdl_index *index)
+const char *fdl_mindrecord_schema_text(const fdl_index *index)
 {
     return index->notes.data + index->extents.size + 1;
 }

@@ -13,7 +13,7 @@ extern const fdl_format fdl_mindrecord_format;
 /* These need an index with rows. */
 fdl_extent fdl_mindrecord_raw_at(const fdl_index *index, int64_t number);
 bool fdl_mindrecord_packs_integers(const fdl_index *index);
-const char *fdl_mindrecord_schema(const fdl_index *index); /* JSON, with sorted keys */
+const char *fdl_mindrecord_schema_text(const fdl_index *index); /* JSON, with sorted keys */
 
 /* The caller drops `*header`, which is NULL for a .db file. Messages leave out the path. */
 fdl_status fdl_mindrecord_read_header(const fdl_file *file, json_t **header, fdl_error *error);

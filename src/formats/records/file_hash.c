@@ -10,12 +10,13 @@ enum {
     RECORD_PIECE_SIZE = 1 << 10,
 };
 
-static fdl_status hash_all(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error)
+static fdl_status hash_all(fdl_scan_buffer *scan_buffer, fdl_extent extent, uint64_t *hash,
+                           fdl_error *error)
 {
     for (int64_t done = 0; done < extent.size; done += BLOCK_SIZE) {
         const size_t size = (size_t)FDL_MIN(extent.size - done, BLOCK_SIZE);
         const char *bytes = NULL;
-        FDL_TRY(fdl_lens_look(lens, extent.offset + done, size, &bytes, error));
+        FDL_TRY(fdl_scan_buffer_read(scan_buffer, extent.offset + done, size, &bytes, error));
         *hash = XXH3_64bits_withSeed(bytes, size, *hash);
     }
     return FDL_OK;
@@ -29,7 +30,8 @@ static fdl_extent piece_at(fdl_extent extent, int64_t size, int64_t number, int6
     return (fdl_extent){extent.offset + span / gaps * number + span % gaps * number / gaps, size};
 }
 
-/* This does not go through a lens, which would read ahead over the gaps between the pieces. */
+/* This does not go through a scan_buffer, which would read ahead over the gaps between the pieces.
+ */
 static fdl_status hash_pieces(const fdl_file *file, fdl_extent extent, int64_t size, int64_t count,
                               uint64_t *hash, fdl_error *error)
 {
@@ -42,22 +44,24 @@ static fdl_status hash_pieces(const fdl_file *file, fdl_extent extent, int64_t s
     return FDL_OK;
 }
 
-fdl_status fdl_hash_whole_file(fdl_lens *lens, uint64_t *hash, fdl_error *error)
+fdl_status fdl_hash_whole_file(fdl_scan_buffer *scan_buffer, uint64_t *hash, fdl_error *error)
 {
-    return hash_all(lens, (fdl_extent){0, (int64_t)lens->file->size}, hash, error);
+    return hash_all(scan_buffer, (fdl_extent){0, (int64_t)scan_buffer->file->size}, hash, error);
 }
 
-fdl_status fdl_hash_spread(fdl_lens *lens, int64_t budget, uint64_t *hash, fdl_error *error)
+fdl_status fdl_hash_spread(fdl_scan_buffer *scan_buffer, int64_t budget, uint64_t *hash,
+                           fdl_error *error)
 {
-    const fdl_extent whole = {0, (int64_t)lens->file->size};
+    const fdl_extent whole = {0, (int64_t)scan_buffer->file->size};
     budget = FDL_MAX(budget, 2);
     if (whole.size <= budget)
-        return hash_all(lens, whole, hash, error);
+        return hash_all(scan_buffer, whole, hash, error);
     const int64_t size = FDL_MIN(SPREAD_PIECE_SIZE, budget / 2), count = budget / size;
     /* A slow disk or a file server can then fetch the pieces side by side. */
     for (int64_t i = 0; i < count; i++)
-        fdl_announce(lens->file->descriptor, piece_at(whole, size, i, count).offset, size);
-    return hash_pieces(lens->file, whole, size, count, hash, error);
+        fdl_file_prefetch(scan_buffer->file->descriptor, piece_at(whole, size, i, count).offset,
+                          size);
+    return hash_pieces(scan_buffer->file, whole, size, count, hash, error);
 }
 
 fdl_status fdl_hash_pieces_of_record(const fdl_file *file, fdl_extent extent, uint64_t *hash,
@@ -66,11 +70,12 @@ fdl_status fdl_hash_pieces_of_record(const fdl_file *file, fdl_extent extent, ui
     return hash_pieces(file, extent, RECORD_PIECE_SIZE, 3, hash, error);
 }
 
-fdl_status fdl_hash_extent(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error)
+fdl_status fdl_hash_extent(fdl_scan_buffer *scan_buffer, fdl_extent extent, uint64_t *hash,
+                           fdl_error *error)
 {
     /* A record that is cut off is a bad sample, which reading it reports. */
-    extent.size = FDL_MIN(extent.size, (int64_t)lens->file->size - extent.offset);
+    extent.size = FDL_MIN(extent.size, (int64_t)scan_buffer->file->size - extent.offset);
     if (extent.size <= FDL_MAX_SMALL_RECORD)
-        return hash_all(lens, extent, hash, error);
-    return fdl_hash_pieces_of_record(lens->file, extent, hash, error);
+        return hash_all(scan_buffer, extent, hash, error);
+    return fdl_hash_pieces_of_record(scan_buffer->file, extent, hash, error);
 }

@@ -8,10 +8,11 @@
 #include "formats/records/format.h"
 
 /* Every byte. */
-fdl_status fdl_hash_whole_file(fdl_lens *lens, uint64_t *hash, fdl_error *error);
+fdl_status fdl_hash_whole_file(fdl_scan_buffer *scan_buffer, uint64_t *hash, fdl_error *error);
 
 /* At most `budget` bytes, in pieces that are evenly spaced from the file's start to its end. */
-fdl_status fdl_hash_spread(fdl_lens *lens, int64_t budget, uint64_t *hash, fdl_error *error);
+fdl_status fdl_hash_spread(fdl_scan_buffer *scan_buffer, int64_t budget, uint64_t *hash,
+                           fdl_error *error);
 
 #define FDL_MAX_SMALL_RECORD 4096
 
@@ -20,6 +21,7 @@ fdl_status fdl_hash_pieces_of_record(const fdl_file *file, fdl_extent extent, ui
                                      fdl_error *error);
 
 /* All of a small record, or those pieces of a large one. */
-fdl_status fdl_hash_extent(fdl_lens *lens, fdl_extent extent, uint64_t *hash, fdl_error *error);
+fdl_status fdl_hash_extent(fdl_scan_buffer *scan_buffer, fdl_extent extent, uint64_t *hash,
+                           fdl_error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include "io/disk_cache.h"
 
 enum {
-    SEATS = FDL_MOST_FILES_AHEAD + 2,
+    SEATS = FDL_MAX_FILES_AHEAD + 2,
     FIRST_DISTANCE = 1,
 };
 
@@ -132,13 +132,12 @@ static void look_ahead(fdl_file_queue *self, const int64_t *coming)
         begin(self, coming[i]);
 }
 
-fdl_status fdl_file_queue_take(fdl_file_queue *queue,
-                               const int64_t coming[1 + FDL_MOST_FILES_AHEAD],
+fdl_status fdl_file_queue_take(fdl_file_queue *queue, const int64_t coming[1 + FDL_MAX_FILES_AHEAD],
                                const fdl_record_files **files, fdl_error *error)
 {
     const seat *expected = find_seat(queue, coming[0]);
     if (expected && !expected->ready)
-        queue->distance = FDL_MIN(2 * queue->distance, FDL_MOST_FILES_AHEAD);
+        queue->distance = FDL_MIN(2 * queue->distance, FDL_MAX_FILES_AHEAD);
     look_ahead(queue, coming);
     seat *own = find_seat(queue, coming[0]);
     await(own);

@@ -6,7 +6,7 @@
 
 #include "formats/records/record_files.h"
 
-#define FDL_MOST_FILES_AHEAD 16
+#define FDL_MAX_FILES_AHEAD 16
 
 typedef struct fdl_file_queue fdl_file_queue;
 
@@ -20,8 +20,7 @@ void fdl_file_queue_free(fdl_file_queue *queue);
 /* Waits for the first of the numbered files, which are in the order in which they will be wanted.
  * `*files` holds that one alone, until the next call. A file must be as it was the last time.
  * Messages name the file. */
-fdl_status fdl_file_queue_take(fdl_file_queue *queue,
-                               const int64_t coming[1 + FDL_MOST_FILES_AHEAD],
+fdl_status fdl_file_queue_take(fdl_file_queue *queue, const int64_t coming[1 + FDL_MAX_FILES_AHEAD],
                                const fdl_record_files **files, fdl_error *error);
 
 #endif

@@ -8,11 +8,11 @@
 #include <stdbool.h>
 
 #include "core/blob.h"
-#include "io/folder.h"
 #include "formats/records/scan_buffer.h"
+#include "io/folder.h"
 
 #define FDL_HEAD_SIZE 512
-#define FDL_LARGEST_RECORD (1 << 30)
+#define FDL_MAX_RECORD (1 << 30)
 
 typedef struct fdl_extent {
     int64_t offset, size;

@@ -10,11 +10,11 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
-#include "io/disk_cache.h"
-#include "formats/unsupported.h"
-#include "io/paths.h"
-#include "formats/records/file_hash.h"
 #include "formats/records/cached_index.h"
+#include "formats/records/file_hash.h"
+#include "formats/unsupported.h"
+#include "io/disk_cache.h"
+#include "io/paths.h"
 #include "io/remote/url.h"
 
 enum {
@@ -116,10 +116,10 @@ static fdl_status hash_whole(int descriptor, uint64_t *hash, fdl_error *error)
     struct stat info;
     if (fstat(descriptor, &info) != 0)
         return fdl_fail_errno(error, "examine the file");
-    fdl_lens lens = {&(fdl_file){descriptor, (size_t)info.st_size}};
+    fdl_scan_buffer scan_buffer = {&(fdl_file){descriptor, (size_t)info.st_size}};
     *hash = 0;
-    const fdl_status status = fdl_hash_whole_file(&lens, hash, error);
-    fdl_lens_free(&lens);
+    const fdl_status status = fdl_hash_whole_file(&scan_buffer, hash, error);
+    fdl_scan_buffer_free(&scan_buffer);
     *hash |= 1;
     return status;
 }
@@ -248,10 +248,10 @@ static fdl_status identify_local(fdl_record_file *file, const fdl_format *format
 fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uint64_t *hash,
                                 fdl_error *error)
 {
-    fdl_lens lens = {&(fdl_file){descriptor, (size_t)file->size}};
+    fdl_scan_buffer scan_buffer = {&(fdl_file){descriptor, (size_t)file->size}};
     *hash = 0;
-    const fdl_status status = fdl_hash_spread(&lens, file->hash_budget, hash, error);
-    fdl_lens_free(&lens);
+    const fdl_status status = fdl_hash_spread(&scan_buffer, file->hash_budget, hash, error);
+    fdl_scan_buffer_free(&scan_buffer);
     *hash |= 1;
     FDL_TRY(fdl_record_file_check(file, descriptor, error));
     return status;

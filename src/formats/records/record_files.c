@@ -5,15 +5,15 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/thread.h"
-#include "io/disk_cache.h"
-#include "io/paths.h"
 #include "formats/records/cached_hash.h"
 #include "formats/records/cached_index.h"
+#include "io/disk_cache.h"
+#include "io/paths.h"
 
 enum {
-    MOST_SCANNERS = 32,
+    MAX_SCANNERS = 32,
     DOWNLOADING_SCANNERS = 16,
-    LARGEST_ANNOUNCED = 16 << 20,
+    MAX_ANNOUNCED = 16 << 20,
 };
 
 typedef struct scanning {
@@ -58,7 +58,7 @@ static fdl_status scan_all(fdl_record_files *files, const fdl_format *format, fd
                     .failed = files->count,
                     .error = error};
     fdl_threads_run(scan_files, &job,
-                    (int)FDL_MIN(files->count, FDL_MIN(scanners.threads, MOST_SCANNERS)));
+                    (int)FDL_MIN(files->count, FDL_MIN(scanners.threads, MAX_SCANNERS)));
     return job.status;
 }
 
@@ -235,17 +235,17 @@ fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, 
                      : hash_files(files, hash, error);
 }
 
-void fdl_record_files_announce(const fdl_record_files *files, int64_t record)
+void fdl_record_files_prefetch(const fdl_record_files *files, int64_t record)
 {
     int64_t number = 0;
     const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
     const fdl_extent extent = fdl_index_at(&file->index, number);
     const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
     int descriptor = -1;
-    if (extent.size > LARGEST_ANNOUNCED ||
+    if (extent.size > MAX_ANNOUNCED ||
         fdl_open_files_borrow(files->open, file - files->files, open, &(opening){file}, &descriptor,
                               NULL) != FDL_OK)
         return;
-    fdl_announce(descriptor, extent.offset, extent.size);
+    fdl_file_prefetch(descriptor, extent.offset, extent.size);
     fdl_open_files_give_back(files->open, file - files->files, descriptor);
 }

@@ -5,9 +5,9 @@
 
 #include <feedline/operator.h>
 
+#include "formats/records/record_file.h"
 #include "io/folder.h"
 #include "io/open_files.h"
-#include "formats/records/record_file.h"
 
 /* A zeroed one may be closed. */
 typedef struct fdl_record_files {
@@ -55,6 +55,6 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
 fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error);
 
 /* Asks the kernel to start reading a record. */
-void fdl_record_files_announce(const fdl_record_files *files, int64_t record);
+void fdl_record_files_prefetch(const fdl_record_files *files, int64_t record);
 
 #endif

@@ -7,16 +7,16 @@
 #include "core/blob.h"
 #include "io/file.h"
 
-typedef struct fdl_lens {
+typedef struct fdl_scan_buffer {
     const fdl_file *file; /* the only field that the caller sets */
     int64_t start;
     fdl_blob bytes;
-} fdl_lens;
+} fdl_scan_buffer;
 
 /* The bytes must lie within the file. They last until the next call. */
-fdl_status fdl_lens_look(fdl_lens *lens, int64_t offset, size_t size, const char **bytes,
-                         fdl_error *error);
+fdl_status fdl_scan_buffer_read(fdl_scan_buffer *scan_buffer, int64_t offset, size_t size,
+                                const char **bytes, fdl_error *error);
 
-void fdl_lens_free(fdl_lens *lens);
+void fdl_scan_buffer_free(fdl_scan_buffer *scan_buffer);
 
 #endif

@@ -12,8 +12,8 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
-    LONGEST_STYLED = 64,
-    LONGEST_WORD = 9,
+    MAX_STYLED = 64,
+    MAX_WORD = 9,
 };
 
 /* A decimal number as programs write it. */
@@ -103,10 +103,10 @@ static const char *copy_thousands(const char *at, fdl_decimal decimal, char **to
 }
 
 /* Reads a number as a spreadsheet shows it, by way of a copy in `plain`. */
-static bool read_styled(fdl_string text, fdl_decimal decimal, char plain[LONGEST_STYLED],
+static bool read_styled(fdl_string text, fdl_decimal decimal, char plain[MAX_STYLED],
                         numeral *number)
 {
-    if (text.size == 0 || text.size >= LONGEST_STYLED || !strchr("0123456789+-(.,\xe2", *text.data))
+    if (text.size == 0 || text.size >= MAX_STYLED || !strchr("0123456789+-(.,\xe2", *text.data))
         return false;
     const char *at = text.data, *end = at + text.size;
     size_t sign = length_of_any(at, WORDS("-", "\u2212", "\u2013"));
@@ -127,7 +127,7 @@ static bool read_styled(fdl_string text, fdl_decimal decimal, char plain[LONGEST
     return read_plain((fdl_string){plain, (size_t)(to - plain)}, number);
 }
 
-static bool read_number(fdl_string text, fdl_decimal decimal, char plain[LONGEST_STYLED],
+static bool read_number(fdl_string text, fdl_decimal decimal, char plain[MAX_STYLED],
                         numeral *number)
 {
     if (read_plain(text, number) && (number->whole || decimal != FDL_DECIMAL_COMMA))
@@ -137,7 +137,7 @@ static bool read_number(fdl_string text, fdl_decimal decimal, char plain[LONGEST
 
 static bool is_among(fdl_string text, const char *const *words)
 {
-    for (; text.size <= LONGEST_WORD && *words; words++) {
+    for (; text.size <= MAX_WORD && *words; words++) {
         if ((**words | ' ') == (*text.data | ' ') && strlen(*words) == text.size &&
             strcasecmp(text.data, *words) == 0)
             return true;
@@ -200,7 +200,7 @@ static fdl_cell_kind kind_of_number(const numeral *number)
 
 fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
 {
-    char plain[LONGEST_STYLED];
+    char plain[MAX_STYLED];
     numeral number;
     if (text.size == 0)
         return FDL_CELL_EMPTY;
@@ -247,7 +247,7 @@ static fdl_status store_number(const numeral *number, fdl_dtype dtype, void *to,
     }
     const double value = value_of(number);
     if (!isfinite(value) || (fdl_dtype_is_integer(dtype) && fabs(value) >= (double)EXACT_LIMIT))
-        return fdl_fail(error, FDL_ERROR_DATA, "%.*s does not fit in %s", FDL_MOST_SHOWN,
+        return fdl_fail(error, FDL_ERROR_DATA, "%.*s does not fit in %s", FDL_MAX_SHOWN,
                         number->text, fdl_dtype_name(dtype));
     return fdl_cell_store_float(value, dtype, to, error);
 }
@@ -255,7 +255,7 @@ static fdl_status store_number(const numeral *number, fdl_dtype dtype, void *to,
 fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
                           fdl_error *error)
 {
-    char plain[LONGEST_STYLED];
+    char plain[MAX_STYLED];
     numeral number;
     if (read_number(text, decimal, plain, &number))
         return store_number(&number, dtype, to, error);
@@ -272,7 +272,7 @@ fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype,
 int fdl_cell_shown(fdl_string text)
 {
     size_t size = 0;
-    while (size < FDL_MIN(text.size, FDL_MOST_SHOWN) && !strchr("\r\n", text.data[size]))
+    while (size < FDL_MIN(text.size, FDL_MAX_SHOWN) && !strchr("\r\n", text.data[size]))
         size++;
     while (size > 0 && size < text.size && (text.data[size] & 0xc0) == 0x80)
         size--;

@@ -49,6 +49,6 @@ fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_er
 /* How many bytes of it a message shows, which is whole letters of its first line. */
 int fdl_cell_shown(fdl_string text);
 
-#define FDL_MOST_SHOWN 47
+#define FDL_MAX_SHOWN 47
 
 #endif

@@ -147,17 +147,18 @@ static const char *find_end(const char *from, const char *end, bool lone_returns
     return NULL;
 }
 
-/* As fdl_lens_look(). It also hashes the bytes that the lens has read for the first time. */
+/* As fdl_scan_buffer_read(). It also hashes the bytes that the scan_buffer has read for the first
+ * time. */
 static fdl_status look(fdl_lines *lines, int64_t offset, size_t size, const char **bytes,
                        fdl_error *error)
 {
-    fdl_lens *lens = &lines->lens;
-    FDL_TRY(fdl_lens_look(lens, offset, size, bytes, error));
-    const int64_t known = lines->hashed_size - lens->start;
-    if (known >= 0 && known < (int64_t)lens->bytes.size) {
-        XXH3_64bits_update(lines->hasher, lens->bytes.data + known,
-                           lens->bytes.size - (size_t)known);
-        lines->hashed_size = lens->start + (int64_t)lens->bytes.size;
+    fdl_scan_buffer *scan_buffer = &lines->scan_buffer;
+    FDL_TRY(fdl_scan_buffer_read(scan_buffer, offset, size, bytes, error));
+    const int64_t known = lines->hashed_size - scan_buffer->start;
+    if (known >= 0 && known < (int64_t)scan_buffer->bytes.size) {
+        XXH3_64bits_update(lines->hasher, scan_buffer->bytes.data + known,
+                           scan_buffer->bytes.size - (size_t)known);
+        lines->hashed_size = scan_buffer->start + (int64_t)scan_buffer->bytes.size;
     }
     return FDL_OK;
 }
@@ -183,7 +184,7 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
 /* Looks for the next line's end a window at a time, so that one past the limit takes no memory. */
 static fdl_status check_length(fdl_lines *lines, fdl_error *error)
 {
-    for (int64_t done = 0; done < FDL_LARGEST_RECORD; done += WINDOW) {
+    for (int64_t done = 0; done < FDL_MAX_RECORD; done += WINDOW) {
         const char *bytes = NULL;
         FDL_TRY(look(lines, lines->next.offset + done, WINDOW, &bytes, error));
         if (find_end(bytes, bytes + WINDOW, lines->lone_returns))
@@ -193,16 +194,17 @@ static fdl_status check_length(fdl_lines *lines, fdl_error *error)
                     lines->next.lines_before + 1);
 }
 
-/* Gives all that the lens holds of the next line and beyond, which is a byte more than the line and
- * its end unless the file ends first. */
+/* Gives all that the scan_buffer holds of the next line and beyond, which is a byte more than the
+ * line and its end unless the file ends first. */
 static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, fdl_error *error)
 {
-    const fdl_lens *lens = &lines->lens;
-    const int64_t offset = lines->next.offset, held_end = lens->start + (int64_t)lens->bytes.size;
-    const size_t left = lens->file->size - (size_t)offset;
-    ahead->size = offset >= lens->start && offset < held_end ? (size_t)(held_end - offset)
-                                                             : FDL_MIN(left, WINDOW);
-    for (bool fits = left <= FDL_LARGEST_RECORD;;
+    const fdl_scan_buffer *scan_buffer = &lines->scan_buffer;
+    const int64_t offset = lines->next.offset,
+                  held_end = scan_buffer->start + (int64_t)scan_buffer->bytes.size;
+    const size_t left = scan_buffer->file->size - (size_t)offset;
+    ahead->size = offset >= scan_buffer->start && offset < held_end ? (size_t)(held_end - offset)
+                                                                    : FDL_MIN(left, WINDOW);
+    for (bool fits = left <= FDL_MAX_RECORD;;
          ahead->size = FDL_MIN(left, FDL_MAX(2 * ahead->size, WINDOW))) {
         if (!fits && ahead->size > LONG_LINE) {
             FDL_TRY(check_length(lines, error));
@@ -218,7 +220,7 @@ static fdl_status look_ahead(fdl_lines *lines, fdl_string *ahead, size_t *size, 
 
 fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error)
 {
-    if ((size_t)lines->next.offset >= lines->lens.file->size)
+    if ((size_t)lines->next.offset >= lines->scan_buffer.file->size)
         return FDL_END;
     fdl_string ahead = {0};
     size_t size = 0;
@@ -238,7 +240,7 @@ fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error)
 
 fdl_status fdl_lines_hash(fdl_lines *lines, uint64_t *hash, fdl_error *error)
 {
-    for (size_t left = 0; (left = lines->lens.file->size - (size_t)lines->hashed_size) > 0;)
+    for (size_t left = 0; (left = lines->scan_buffer.file->size - (size_t)lines->hashed_size) > 0;)
         FDL_TRY(
             look(lines, lines->hashed_size, FDL_MIN(left, WINDOW), &(const char *){NULL}, error));
     *hash = XXH3_64bits_digest(lines->hasher);
@@ -248,5 +250,5 @@ fdl_status fdl_lines_hash(fdl_lines *lines, uint64_t *hash, fdl_error *error)
 void fdl_lines_free(fdl_lines *lines)
 {
     XXH3_freeState(lines->hasher);
-    fdl_lens_free(&lines->lens);
+    fdl_scan_buffer_free(&lines->scan_buffer);
 }

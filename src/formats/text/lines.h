@@ -24,7 +24,7 @@ typedef struct fdl_line_place {
 } fdl_line_place;
 
 typedef struct fdl_lines {
-    fdl_lens lens;
+    fdl_scan_buffer scan_buffer;
     fdl_line_place next;
     bool lone_returns; /* a CR alone ends a line */
     const char *encoding;

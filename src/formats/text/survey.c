@@ -64,9 +64,9 @@ fdl_status fdl_survey_add_column(fdl_survey *survey, fdl_string name, int64_t *n
                                  fdl_error *error)
 {
     *number = survey->facts.finding_count;
-    if (*number == FDL_MOST_TABLE_COLUMNS)
+    if (*number == FDL_MAX_TABLE_COLUMNS)
         return fdl_fail(error, FDL_ERROR_DATA, "there are more than %d columns, the limit",
-                        FDL_MOST_TABLE_COLUMNS);
+                        FDL_MAX_TABLE_COLUMNS);
     const fdl_finding finding = {.name = (int64_t)survey->names.size};
     FDL_TRY(fdl_blob_append(&survey->findings, &finding, sizeof finding, error));
     FDL_TRY(fdl_blob_append(&survey->names, name.data, name.size, error));

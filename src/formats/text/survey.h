@@ -10,13 +10,13 @@
 #include "formats/text/cell.h"
 #include "formats/text/lines.h"
 
-#define FDL_MOST_TABLE_COLUMNS 16384
+#define FDL_MAX_TABLE_COLUMNS 16384
 #define FDL_NESTED '\xff' /* divides the keys in a nested field's name; UTF-8 never has it */
 
 /* The first cell of some kind. */
 typedef struct fdl_witness {
     int64_t file, line; /* `file` is set only in a sum; `line` is 0 if there was none */
-    char text[FDL_MOST_SHOWN + 1];
+    char text[FDL_MAX_SHOWN + 1];
 } fdl_witness;
 
 /* What one column holds. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "formats/tfrecord/example.h"
 #include "formats/records/scan_buffer.h"
+#include "formats/tfrecord/example.h"
 #include "formats/tfrecord/tfrecord.h"
 
 enum {
@@ -30,12 +30,12 @@ fdl_feature_kind *fdl_features_find(const fdl_features *features, const char *na
 static fdl_status add_kind(fdl_features *self, const char *name, facts seen, fdl_error *error)
 {
     fdl_feature_kind *own = fdl_features_find(self, name);
-    if (!own && self->count == FDL_MOST_FEATURES)
+    if (!own && self->count == FDL_MAX_FEATURES)
         return fdl_fail(error, FDL_ERROR_USAGE, "there are more than %d features, the limit",
-                        FDL_MOST_FEATURES);
+                        FDL_MAX_FEATURES);
     if (!own) {
         if (!self->kinds)
-            self->kinds = fdl_arena_alloc(self->arena, FDL_MOST_FEATURES * sizeof *self->kinds);
+            self->kinds = fdl_arena_alloc(self->arena, FDL_MAX_FEATURES * sizeof *self->kinds);
         if (!self->kinds || !(name = fdl_arena_text(self->arena, name)))
             return fdl_fail_memory(error);
         own = &self->kinds[self->count++];
@@ -70,18 +70,18 @@ static fdl_status add_record(fdl_features *self, fdl_string stored, fdl_arena *s
     return FDL_OK;
 }
 
-static fdl_status add_records(fdl_features *self, fdl_lens *lens, const fdl_index *index,
-                              fdl_arena *scratch, fdl_error *error)
+static fdl_status add_records(fdl_features *self, fdl_scan_buffer *scan_buffer,
+                              const fdl_index *index, fdl_arena *scratch, fdl_error *error)
 {
     for (int64_t i = 0, spent = 0; i < index->count; i++) {
         const fdl_extent extent = fdl_index_at(index, i);
         const bool large = extent.size > SMALL_RECORD;
-        if (extent.size > FDL_LARGEST_RECORD ||
+        if (extent.size > FDL_MAX_RECORD ||
             (large && spent > FIRST_BYTES + extent.offset / LATER_SHARE))
             continue;
         fdl_string stored = {.size = (size_t)extent.size};
         fdl_arena_reset(scratch);
-        FDL_TRY(fdl_lens_look(lens, extent.offset, stored.size, &stored.data, error));
+        FDL_TRY(fdl_scan_buffer_read(scan_buffer, extent.offset, stored.size, &stored.data, error));
         FDL_TRY(add_record(self, stored, scratch, error));
         spent += large ? extent.size : 0;
     }
@@ -106,11 +106,11 @@ static fdl_status scan_examples(const void *context, const fdl_file *file, fdl_i
     FDL_TRY(fdl_tfrecord_format.scan(context, file, index, error));
     fdl_arena arena = {0}, scratch = {0};
     fdl_features found = {&arena};
-    fdl_lens lens = {file};
-    fdl_status status = add_records(&found, &lens, index, &scratch, error);
+    fdl_scan_buffer scan_buffer = {file};
+    fdl_status status = add_records(&found, &scan_buffer, index, &scratch, error);
     if (status == FDL_OK)
         status = write_notes(&found, &index->notes, error);
-    fdl_lens_free(&lens);
+    fdl_scan_buffer_free(&scan_buffer);
     fdl_arena_free(&scratch);
     fdl_arena_free(&arena);
     return status;

@@ -10,7 +10,7 @@
 #include "core/arena.h"
 #include "formats/records/format.h"
 
-#define FDL_MOST_FEATURES 1024
+#define FDL_MAX_FEATURES 1024
 
 /* What the records have of one feature. */
 typedef struct fdl_feature_kind {

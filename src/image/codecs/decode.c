@@ -8,8 +8,8 @@
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
 #include "image/codecs/exif.h"
-#include "image/codecs/unsupported.h"
 #include "image/codecs/losses.h"
+#include "image/codecs/unsupported.h"
 #include "image/jpeg/blocks.h"
 
 #define ADDRESS_OF(codec) &(codec),

@@ -9,10 +9,10 @@
 #include <feedline/status.h>
 
 #include "core/arena.h"
-#include "image/view.h"
-#include "image/kernels/kernels.h"
 #include "image/codecs/orientation.h"
 #include "image/jpeg/index.h"
+#include "image/kernels/kernels.h"
+#include "image/view.h"
 
 typedef struct fdl_decoder fdl_decoder;
 

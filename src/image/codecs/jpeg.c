@@ -20,7 +20,7 @@ enum {
     /* Chroma is only upsampled smoothly in rows of three samples or more. */
     NARROWEST_EXACT_CROP = 8,
     /* More than this after a scan, and no end marker, means that junk was decoded as pixels. */
-    MOST_STRAY_BYTES = 16,
+    MAX_STRAY_BYTES = 16,
     MISALIGNMENT = 8,
     LOSSLESS_FRAME = 0xc3, /* a marker */
 };
@@ -35,7 +35,7 @@ typedef struct reader {
     fdl_jpeg_memory memory;
     fdl_jpeg_source source;
     fdl_bytes exif;
-    bool overlong_scan; /* one went on for more than MOST_STRAY_BYTES after its last block */
+    bool overlong_scan; /* one went on for more than MAX_STRAY_BYTES after its last block */
 
     jmp_buf escape;
     fdl_status failure;
@@ -97,7 +97,7 @@ static void on_message(j_common_ptr common, int level)
     if (level < 0 && !is_harmless(jpeg->errors.msg_code))
         on_error(common);
     if (jpeg->errors.msg_code == JWRN_EXTRANEOUS_DATA && jpeg->info.input_scan_number > 0 &&
-        jpeg->errors.msg_parm.i[0] > MOST_STRAY_BYTES)
+        jpeg->errors.msg_parm.i[0] > MAX_STRAY_BYTES)
         jpeg->overlong_scan = true;
 }
 
@@ -257,7 +257,7 @@ static fdl_view read_rows(j_decompress_ptr info, int height)
 static void read_to_end(j_decompress_ptr info)
 {
     discard_rows_until(info, info->output_height);
-    if (info->arith_code || fdl_jpeg_source_rest(info).size > MOST_STRAY_BYTES)
+    if (info->arith_code || fdl_jpeg_source_rest(info).size > MAX_STRAY_BYTES)
         jpeg_consume_input(info); /* looks for the end marker, as after the last of several scans */
 }
 

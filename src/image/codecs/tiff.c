@@ -7,9 +7,9 @@
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
-#include "image/kernels/pixels.h"
 #include "image/codecs/tiff_file.h"
 #include "image/codecs/values.h"
+#include "image/kernels/pixels.h"
 
 enum {
     USUAL_TILE_PIXELS = 1 << 20, /* so many may be in a tile, however small the picture */

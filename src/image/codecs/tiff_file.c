@@ -8,7 +8,7 @@
 #include "core/error.h"
 
 enum {
-    LARGEST_ALLOCATION = 1 << 30, /* as the largest file */
+    MAX_ALLOCATION = 1 << 30, /* as the largest file */
 };
 
 static tmsize_t supply(thandle_t handle, void *to, tmsize_t wanted)
@@ -84,7 +84,7 @@ fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
         return fdl_fail_memory(error);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, file);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, file);
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options, LARGEST_ALLOCATION);
+    TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_ALLOCATION);
     errno = 0;
     /* Not mapped, so that a read past the end is seen; and with the strips that the file has. */
     file->tiff = TIFFClientOpenExt("TIFF", "rmc", file, supply, write_nothing, seek, close_nothing,

@@ -225,7 +225,7 @@ fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *pl
                              fdl_arena *scratch, fdl_plane planes[3], fdl_error *error)
 {
     decoding self = {kernels, plan, plan->frame, file, planes};
-    const size_t overrun = (size_t)FDL_STRAND_BLOCKS * FDL_MOST_BLOCK_BYTES + 2 * sizeof(uint64_t);
+    const size_t overrun = (size_t)FDL_STRAND_BLOCKS * FDL_MAX_BLOCK_BYTES + 2 * sizeof(uint64_t);
     self.room = FDL_ROUND_UP(plan->largest + sizeof(uint64_t), FDL_ALIGNMENT);
     self.strands =
         fdl_arena_alloc(scratch, sizeof *self.strands + FDL_STRANDS * self.room + overrun);

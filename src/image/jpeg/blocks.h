@@ -2,8 +2,8 @@
 #ifndef FDL_IMAGE_JPEG_BLOCKS_H
 #define FDL_IMAGE_JPEG_BLOCKS_H
 
-#include "image/kernels/kernels.h"
 #include "image/jpeg/index.h"
+#include "image/kernels/kernels.h"
 
 /* One component's samples, from the first MCU of the plan's first segment. FDL_ROW_SLACK bytes
  * before and after each row may be touched. */

@@ -5,7 +5,7 @@ static const fdl_code bad_code = {1, 63, .advance = 1, .bad = true};
 static fdl_code describe(bool dc, int symbol, int code, int length, bool positive)
 {
     const int size = symbol & 15, bits = length + size;
-    if (size > (dc ? FDL_MOST_DC_BITS : FDL_MOST_AC_BITS))
+    if (size > (dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS))
         return bad_code;
     const bool ends_block = !dc && size == 0 && symbol != FDL_SIXTEEN_ZEROS;
     return (fdl_code){
@@ -33,7 +33,7 @@ static void make_table(const fdl_huffman *huffman, bool dc, fdl_code *to)
             const int symbol = huffman->symbols[code + huffman->offsets[length]];
             for (int positive = 0; positive < 2; positive++) {
                 const fdl_code found = describe(dc, symbol, code, length, positive);
-                const bool is_quick = !found.bad && found.bits <= FDL_MOST_QUICK_BITS;
+                const bool is_quick = !found.bad && found.bits <= FDL_MAX_QUICK_BITS;
                 to = fill(to, 1 << (FDL_CODE_BITS - length - 1), is_quick ? found : (fdl_code){0});
             }
         }
@@ -53,7 +53,7 @@ fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window)
     const fdl_huffman *huffman = &codes->frame->tables[table];
     const int shortest = FDL_CODE_BITS - 1;
     const bool is_long = (int)(window >> (64 - shortest)) >= huffman->limits[shortest];
-    for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_LONGEST_CODE; length++) {
+    for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_MAX_CODE; length++) {
         const int code = (int)(window >> (64 - length));
         if (code < huffman->limits[length])
             return describe(table < 2, huffman->symbols[code + huffman->offsets[length]], code,

@@ -9,9 +9,9 @@
 #include "image/jpeg/frame.h"
 
 enum {
-    FDL_CODE_BITS = 10,       /* that are looked up at once: a code, and its coefficient's sign */
-    FDL_MOST_QUICK_BITS = 18, /* of a symbol in the table, with its coefficient */
-    FDL_MOST_BLOCK_BYTES = 64 * (FDL_LONGEST_CODE + FDL_MOST_DC_BITS) / 8,
+    FDL_CODE_BITS = 10,      /* that are looked up at once: a code, and its coefficient's sign */
+    FDL_MAX_QUICK_BITS = 18, /* of a symbol in the table, with its coefficient */
+    FDL_MAX_BLOCK_BYTES = 64 * (FDL_MAX_CODE + FDL_MAX_DC_BITS) / 8,
 };
 
 typedef struct fdl_code {

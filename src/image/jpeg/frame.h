@@ -4,9 +4,9 @@
 #define FDL_IMAGE_JPEG_FRAME_H
 
 enum {
-    FDL_LONGEST_CODE = 16,
-    FDL_MOST_DC_BITS = 11, /* that follow a code */
-    FDL_MOST_AC_BITS = 10,
+    FDL_MAX_CODE = 16,
+    FDL_MAX_DC_BITS = 11, /* that follow a code */
+    FDL_MAX_AC_BITS = 10,
     FDL_SIXTEEN_ZEROS = 0xf0, /* a symbol; any other without bits ends its block */
     FDL_FIRST_RESTART = 0xd0, /* of eight markers, which take turns */
 };
@@ -18,8 +18,8 @@ static inline int fdl_is_restart(int marker)
 
 /* A canonical Huffman code. Both arrays are by length. */
 typedef struct fdl_huffman {
-    int limits[FDL_LONGEST_CODE + 1];  /* one more than the last code */
-    int offsets[FDL_LONGEST_CODE + 1]; /* from a code to its place in `symbols` */
+    int limits[FDL_MAX_CODE + 1];  /* one more than the last code */
+    int offsets[FDL_MAX_CODE + 1]; /* from a code to its place in `symbols` */
     unsigned char symbols[256];
 } fdl_huffman;
 

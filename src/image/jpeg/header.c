@@ -5,7 +5,7 @@
 
 enum {
     NARROWEST_SMOOTH = 5, /* libjpeg repeats the chroma of a narrower picture */
-    LARGEST_DC_SYMBOL = 15,
+    MAX_DC_SYMBOL = 15,
 };
 
 /* libjpeg checks the same only once it starts to decode. No code may be all ones. */
@@ -14,7 +14,7 @@ static bool read_huffman(const JHUFF_TBL *given, bool dc, fdl_huffman *table)
     if (!given)
         return false;
     int code = 0, count = 0;
-    for (int length = 1; length <= FDL_LONGEST_CODE; length++, code *= 2) {
+    for (int length = 1; length <= FDL_MAX_CODE; length++, code *= 2) {
         table->offsets[length] = count - code;
         count += given->bits[length];
         code += given->bits[length];
@@ -24,7 +24,7 @@ static bool read_huffman(const JHUFF_TBL *given, bool dc, fdl_huffman *table)
     }
     memcpy(table->symbols, given->huffval, (size_t)count);
     for (int i = 0; dc && i < count; i++) {
-        if (table->symbols[i] > LARGEST_DC_SYMBOL)
+        if (table->symbols[i] > MAX_DC_SYMBOL)
             return false;
     }
     return true;

@@ -8,11 +8,11 @@
 
 enum {
     HEAD_SIZE = sizeof(uint16_t), /* the spacing */
-    FEWEST_BLOCKS = 12,           /* in a segment; starting one costs as much as a few of them */
+    MIN_BLOCKS = 12,              /* in a segment; starting one costs as much as a few of them */
     END_OF_IMAGE = 0xd9,
     /* The root of a block's squared coefficients. Pixels give at most 1,024, and coarse steps add
      * to that. From 2,048 on, an inverse DCT in 16-bit lanes may overflow, each in its own way. */
-    MOST_ENERGY = 2000,
+    MAX_ENERGY = 2000,
 };
 
 /* What a scan's header says of one that has every bit of all coefficients. */
@@ -36,7 +36,7 @@ static void begin_interval(builder *self, const uint8_t *start)
 {
     self->in_file = self->marker = start;
     uint8_t *end = fdl_unstuff(&self->marker, self->file.data + self->file.size, self->stream);
-    memset(end, 0, FDL_MOST_BLOCK_BYTES + sizeof(uint64_t));
+    memset(end, 0, FDL_MAX_BLOCK_BYTES + sizeof(uint64_t));
     self->size = 8 * (size_t)(end - self->stream);
     self->position = self->passed = 0;
     memset(self->dc, 0, sizeof self->dc);
@@ -89,7 +89,7 @@ static bool pass_block(builder *self, int component)
         table = frame->ac_tables[component];
     }
     self->position = position;
-    return last == 63 && position <= self->size && energy < (int64_t)MOST_ENERGY * MOST_ENERGY &&
+    return last == 63 && position <= self->size && energy < (int64_t)MAX_ENERGY * MAX_ENERGY &&
            abs(self->dc[component]) < 1 << (FDL_SEEK_DC_BITS - 1);
 }
 
@@ -131,13 +131,13 @@ fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, siz
     *index = (fdl_bytes){0};
     if (size_for(frame, frame->mcu_columns) > most_bytes)
         return FDL_OK;
-    uint16_t spacing = (uint16_t)(FEWEST_BLOCKS / frame->mcu_blocks);
+    uint16_t spacing = (uint16_t)(MIN_BLOCKS / frame->mcu_blocks);
     while (size_for(frame, spacing) > most_bytes)
         spacing++;
 
     const size_t size = size_for(frame, spacing);
     builder *self = fdl_arena_alloc(scratch, sizeof *self);
-    uint8_t *stream = fdl_arena_alloc(scratch, file.size + FDL_MOST_BLOCK_BYTES + sizeof(uint64_t));
+    uint8_t *stream = fdl_arena_alloc(scratch, file.size + FDL_MAX_BLOCK_BYTES + sizeof(uint64_t));
     uint8_t *made = fdl_arena_alloc(scratch, size);
     if (!self || !stream || !made)
         return fdl_fail_memory(error);

@@ -7,9 +7,9 @@
 #include <stdbool.h>
 
 #include "core/arena.h"
-#include "image/view.h"
 #include "image/codecs/bytes.h"
 #include "image/jpeg/frame.h"
+#include "image/view.h"
 
 #define FDL_SEEK_MISMATCH "the JPEG does not agree with its seek index"
 

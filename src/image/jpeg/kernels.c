@@ -1,6 +1,6 @@
 /* The block decoder's kernels in plain C. */
-#include "image/kernels/versions.h"
 #include "image/jpeg/strands.h"
+#include "image/kernels/versions.h"
 
 int fdl_run_strands_c(fdl_strands *strands)
 {

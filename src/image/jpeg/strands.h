@@ -13,7 +13,7 @@
 enum {
     FDL_STRANDS = 4,
     FDL_STRAND_BLOCKS = 48, /* that it decodes at a time: an even number of any MCUs */
-    FDL_WINDOW_SYMBOLS = 56 / FDL_MOST_QUICK_BITS,
+    FDL_WINDOW_SYMBOLS = 56 / FDL_MAX_QUICK_BITS,
     FDL_STRAND_START = 63,                            /* the count before the first coefficient */
     FDL_STRAND_COUNTS = 64 * (FDL_STRAND_BLOCKS + 2), /* a bad run can overshoot the last block */
 };

@@ -6,8 +6,8 @@
 
 #include "core/base.h"
 #include "core/half.h"
-#include "image/kernels/augment_kernels.h"
 #include "image/codecs/values.h"
+#include "image/kernels/augment_kernels.h"
 
 static inline int32_t lesser(int32_t a, int32_t b)
 {

@@ -7,7 +7,7 @@
 #include "image/kernels/series.h"
 
 typedef struct bell {
-    float weights[FDL_MOST_BLUR_RADIUS + 1]; /* from the middle outwards */
+    float weights[FDL_MAX_BLUR_RADIUS + 1]; /* from the middle outwards */
     int radius;
 } bell;
 
@@ -30,7 +30,7 @@ static void blur_across(const fdl_canvas *canvas, const bell *across, int y, flo
     const fdl_view *view = &canvas->view;
     const ptrdiff_t channels = view->channels;
     const size_t length = (size_t)(view->width * channels), size = (size_t)channels * sizeof *row;
-    const float *taps[2 * FDL_MOST_BLUR_RADIUS + 1];
+    const float *taps[2 * FDL_MAX_BLUR_RADIUS + 1];
     canvas->kernels->widen(fdl_view_row(view, y), view->depth, length, row);
     for (int i = -across->radius; i <= across->radius; i++) {
         const int x = i < 0 ? i : view->width - 1 + i;
@@ -57,7 +57,7 @@ bool fdl_blur(const fdl_canvas *canvas, double sigma, int radius_across, int rad
     if (!ring || !row)
         return false;
 
-    const float *taps[2 * FDL_MOST_BLUR_RADIUS + 1];
+    const float *taps[2 * FDL_MAX_BLUR_RADIUS + 1];
     for (int y = 0, next = 0; y < view->height; y++) {
         for (; next <= y + down.radius && next < view->height; next++)
             blur_across(canvas, &across, next, row + margin,

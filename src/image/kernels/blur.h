@@ -4,7 +4,7 @@
 
 #include "image/kernels/canvas.h"
 
-#define FDL_MOST_BLUR_RADIUS 255
+#define FDL_MAX_BLUR_RADIUS 255
 
 /* For 8 or 16 bits. The image is reflected at its edges. */
 bool fdl_blur(const fdl_canvas *canvas, double sigma, int radius_across, int radius_down);

@@ -5,7 +5,7 @@
 #include "core/arena.h"
 #include "image/kernels/augment_kernels.h"
 
-#define FDL_MOST_CANVAS_PIXELS (1 << 28)
+#define FDL_MAX_CANVAS_PIXELS (1 << 28)
 
 typedef struct fdl_canvas {
     fdl_view view; /* with no gaps between its rows, and not mirrored */

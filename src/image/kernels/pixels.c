@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/half.h"
-#include "image/kernels/versions.h"
 #include "image/codecs/values.h"
+#include "image/kernels/versions.h"
 
 enum {
     PIECE = 16

@@ -4,8 +4,8 @@
 
 #include <feedline/tensor.h>
 
-#include "image/view.h"
 #include "image/kernels/kernels.h"
+#include "image/view.h"
 
 #define FDL_MAX_CHANNELS 32
 

@@ -5,8 +5,8 @@
 #include <feedline/status.h>
 
 #include "core/arena.h"
-#include "image/view.h"
 #include "image/kernels/kernels.h"
+#include "image/view.h"
 
 typedef enum fdl_filter {
     FDL_NEAREST,

@@ -6,12 +6,12 @@
 
 enum {
     TERMS = 16,
-    LARGEST_POWER = 2000, /* of two, beyond which every double is 0 or infinite */
+    MAX_POWER = 2000, /* of two, beyond which every double is 0 or infinite */
 };
 
 double fdl_exp(double x)
 {
-    const double power = FDL_CLAMP(x / M_LN2, -LARGEST_POWER, LARGEST_POWER);
+    const double power = FDL_CLAMP(x / M_LN2, -MAX_POWER, MAX_POWER);
     const double whole = nearbyint(power), rest = (power - whole) * M_LN2;
     double sum = 1;
     for (int n = TERMS; n > 0; n--)

@@ -7,8 +7,8 @@
 enum {
     /* Each costs up to 1/64 of a level. Eight in both passes come to 0.3, and Pillow's own rounding
      * between them to 0.65 (0.5 for bilinear), so the results are less than a level apart. */
-    MOST_QUICK_TAPS = 8,
-    MOST_EXACT_TAPS = 4096, /* past these, Pillow's weights are too coarse to keep a level */
+    MAX_QUICK_TAPS = 8,
+    MAX_EXACT_TAPS = 4096, /* past these, Pillow's weights are too coarse to keep a level */
 };
 
 /* A filter laid over the input. Reducing stretches it, which is what antialiases. */
@@ -82,9 +82,9 @@ fdl_axis_span fdl_axis_source(const fdl_axis *axis)
 fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis)
 {
     const int longest = picks_one_input(axis) ? 1 : footprint_of(axis).longest;
-    return longest <= MOST_QUICK_TAPS   ? FDL_QUICK
-           : longest <= MOST_EXACT_TAPS ? FDL_EXACT
-                                        : FDL_PRECISE;
+    return longest <= MAX_QUICK_TAPS   ? FDL_QUICK
+           : longest <= MAX_EXACT_TAPS ? FDL_EXACT
+                                       : FDL_PRECISE;
 }
 
 /* Rounds running sums, so that the total is exact and a flat picture stays flat. Sums can be

@@ -6,7 +6,7 @@
 #include "io/open_files.h"
 
 enum {
-    MOST_FETCHES = 64, /* at once; each takes three descriptors */
+    MAX_FETCHES = 64, /* at once; each takes three descriptors */
     BLOCKS_AHEAD = 32,
     REMEMBERED_MISSES = 256,
 };
@@ -21,7 +21,7 @@ struct fdl_blocks {
 
     pthread_mutex_t lock; /* guards the rest, but for `ends` */
     pthread_cond_t fetched;
-    int64_t fetching[MOST_FETCHES];
+    int64_t fetching[MAX_FETCHES];
     int fetch_count;
     int64_t ends[]; /* of each object, as block numbers */
 };
@@ -135,7 +135,7 @@ static void fetch_ahead_locked(block ahead)
     fdl_blocks *self = ahead.owner;
     const int64_t reach = FDL_MIN(BLOCKS_AHEAD, self->cache.limit / 8 / FDL_BLOCK_SIZE);
     const int64_t last = FDL_MIN(ahead.number + reach, ahead.end - 1);
-    while (ahead.number < last && self->fetch_count < MOST_FETCHES) {
+    while (ahead.number < last && self->fetch_count < MAX_FETCHES) {
         ahead = block_after(ahead);
         if (find_fetch_locked(self, ahead.number) >= 0 ||
             fdl_disk_cache_has(&self->cache, key_of(&ahead)))
@@ -169,7 +169,7 @@ static fdl_status open_block(const void *context, int *descriptor, fdl_error *er
         pthread_mutex_lock(&self->lock);
         if (self->use.reads_all && find_fetch_locked(self, wanted->number) >= 0)
             fetch_ahead_locked(*wanted);
-        while (find_fetch_locked(self, wanted->number) >= 0 || self->fetch_count == MOST_FETCHES)
+        while (find_fetch_locked(self, wanted->number) >= 0 || self->fetch_count == MAX_FETCHES)
             pthread_cond_wait(&self->fetched, &self->lock);
         const fdl_status status = fetch_locked(*wanted, &file, error);
         pthread_mutex_unlock(&self->lock);

@@ -16,7 +16,7 @@ enum {
     DEFAULT_RETRIES = 12,
     DEFAULT_TIMEOUT = 30,
     CORES_PER_PUMP = 4,
-    LEAST_CONNECTIONS = 16,
+    MIN_CONNECTIONS = 16,
 };
 
 static atomic_int_fast64_t connections_taken;
@@ -39,7 +39,7 @@ static int take_connections(int wanted)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) * 7 / 16 - connections_taken;
-    const int share = (int)FDL_MIN(wanted, FDL_MAX(left * 2 / 3, LEAST_CONNECTIONS));
+    const int share = (int)FDL_MIN(wanted, FDL_MAX(left * 2 / 3, MIN_CONNECTIONS));
     connections_taken += share;
     return share;
 }
@@ -48,7 +48,7 @@ static fdl_status start_pumps(fdl_client *self, int connections, fdl_error *erro
 {
     self->connections = take_connections(connections);
     const int wanted = connections > 1 ? fdl_cpu_share(1) / CORES_PER_PUMP : 1;
-    self->pump_count = FDL_CLAMP(wanted, 1, FDL_MOST_PUMPS);
+    self->pump_count = FDL_CLAMP(wanted, 1, FDL_MAX_PUMPS);
     for (int i = 0; i < self->pump_count; i++)
         FDL_TRY(fdl_pump_new(FDL_DIVIDE_UP(self->connections, self->pump_count),
                              self->timeout * FDL_SECOND, &self->pumps[i], error));
@@ -112,7 +112,7 @@ fdl_status fdl_client_share(fdl_client **shared, fdl_client **client, fdl_error 
         (*client)->users++;
         return FDL_OK;
     }
-    FDL_TRY(fdl_client_new(FDL_MOST_CONNECTIONS, client, error));
+    FDL_TRY(fdl_client_new(FDL_MAX_CONNECTIONS, client, error));
     if (shared)
         *shared = *client;
     return FDL_OK;

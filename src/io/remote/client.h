@@ -12,8 +12,8 @@
 #include "io/remote/pump.h"
 #include "io/remote/s3.h"
 
-#define FDL_MOST_PUMPS 8
-#define FDL_MOST_CONNECTIONS 1024
+#define FDL_MAX_PUMPS 8
+#define FDL_MAX_CONNECTIONS 1024
 #define FDL_DOWNLOADERS 64 /* threads that wait for a server, unless something says otherwise */
 
 typedef struct fdl_client {
@@ -27,7 +27,7 @@ typedef struct fdl_client {
     unsigned fork_depth;
     fdl_log_level log;
     atomic_int_fast64_t quiet_until; /* when it may next warn of retries */
-    fdl_pump *pumps[FDL_MOST_PUMPS];
+    fdl_pump *pumps[FDL_MAX_PUMPS];
     int pump_count, connections;
     atomic_uint transfers;
     atomic_bool answered; /* some server has */

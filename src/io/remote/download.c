@@ -12,11 +12,11 @@
 /* In seconds. */
 #define FIRST_PAUSE 0.05
 #define NOTICED_PAUSE 1.0
-#define LONGEST_PAUSE 30.0
-#define LONGEST_ASKED_PAUSE 300.0
+#define MAX_PAUSE 30.0
+#define MAX_ASKED_PAUSE 300.0
 
 enum {
-    MOST_REDIRECTS = 10,
+    MAX_REDIRECTS = 10,
     RETRIES_OF_UNKNOWN_SERVER = 4, /* its name is more likely mistyped than it is down */
 };
 
@@ -39,9 +39,9 @@ static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *er
         *outcome = (fdl_outcome){0};
         if (target && in_store)
             in_store = fdl_s3_signs_for(&object->client->s3, object->s3.bucket, target);
-        if (count == MOST_REDIRECTS)
+        if (count == MAX_REDIRECTS)
             status = fdl_fail(error, FDL_ERROR_SYSTEM, "the server redirects more than %d times",
-                              MOST_REDIRECTS);
+                              MAX_REDIRECTS);
         else if (target && secure && !is_secure(target))
             status = fdl_fail(error, FDL_ERROR_SYSTEM,
                               "the server redirects from https to an address without it");
@@ -57,8 +57,8 @@ static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *er
 static double choose_pause(const fdl_outcome *outcome, int failures)
 {
     const double share = (double)(fdl_hash(0, (uint64_t)fdl_now()) % 1024) / 1024;
-    const double longest = fmin(ldexp(FIRST_PAUSE, FDL_MIN(failures, 30)), LONGEST_PAUSE);
-    return longest * (1 + share) / 2 + fmin(outcome->pause, LONGEST_ASKED_PAUSE);
+    const double longest = fmin(ldexp(FIRST_PAUSE, FDL_MIN(failures, 30)), MAX_PAUSE);
+    return longest * (1 + share) / 2 + fmin(outcome->pause, MAX_ASKED_PAUSE);
 }
 
 static int64_t retries_for(const fdl_object *object, const fdl_outcome *outcome)
@@ -85,7 +85,7 @@ static void warn_of_pause(const fdl_object *object, double pause, const fdl_erro
     const int64_t now = fdl_now();
     if (error && pause >= NOTICED_PAUSE && now >= until &&
         atomic_compare_exchange_strong(&client->quiet_until, &until,
-                                       now + (int64_t)(LONGEST_PAUSE * FDL_SECOND)))
+                                       now + (int64_t)(MAX_PAUSE * FDL_SECOND)))
         fdl_log(client->log, FDL_LOG_WARNING, "%s: %s; trying again in %.0f s",
                 fdl_url_shown(object->address).chars, error->message, pause);
 }

@@ -11,7 +11,7 @@
 #include "io/remote/url.h"
 
 enum {
-    LARGEST_PAGE = 64 << 20,
+    MAX_PAGE = 64 << 20,
 };
 
 typedef struct listing {
@@ -130,9 +130,9 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
                         "name the files, as in train-{000..127}.tar");
     for (int64_t i = 0; i < self->keys.count; i++)
         FDL_TRY(consider_key(self, fdl_names_at(&self->keys, i), error));
-    if (self->found.count > FDL_MOST_PATHS)
+    if (self->found.count > FDL_MAX_PATHS)
         return fdl_fail(error, FDL_ERROR_USAGE, "it stands for more than %d files, the limit",
-                        FDL_MOST_PATHS);
+                        FDL_MAX_PATHS);
     return FDL_OK;
 }
 
@@ -166,7 +166,7 @@ static fdl_status read_page(listing *self, fdl_client *client, fdl_error *error)
     fdl_blob page = {0};
     fdl_status status = fdl_object_new_query(client, self->bucket.chars, query, &reply, error);
     if (status == FDL_OK)
-        status = fdl_object_load(reply, LARGEST_PAGE, &page, error);
+        status = fdl_object_load(reply, MAX_PAGE, &page, error);
     if (status == FDL_OK)
         status = parse_page(self, &page, error);
     fdl_names_free(&self->keys);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/error.h"
 #include "core/number.h"
 #include "core/text.h"
 #include "device/image/render.h"
@@ -39,7 +40,7 @@ int64_t fdl_count_groups(const fdl_operator *op, int rank)
 
 static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fdl_error *error)
 {
-    FDL_TRY(fdl_padding_check(padded, op->grouping.pad_value, error));
+    FDL_TRY(fdl_padding_check(padded, op->as_batcher->pad_value, error));
     fdl_text name;
     fdl_text_set(&name, "%s_length", padded->name);
     if (fdl_schema_find(&op->schema, name.chars) >= 0)
@@ -63,7 +64,7 @@ static bool any_padded_column_has_length(const fdl_operator *op)
     const fdl_schema *rows = &op->inputs[0]->schema;
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);
-        if (fdl_grouping_pads(&op->grouping, field) && fdl_field_lengths(field).axes != 0)
+        if (fdl_batcher_pads(op->as_batcher, field) && fdl_field_lengths(field).axes != 0)
             return true;
     }
     return false;
@@ -93,7 +94,7 @@ static doubt doubt_for_unnamed_axis(const fdl_operator *op, int main_column, boo
     doubt most = main_column >= 0 ? UNCLEAR_AXES : ONE_OPEN_AXIS;
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);
-        if (fdl_grouping_pads(&op->grouping, field))
+        if (fdl_batcher_pads(op->as_batcher, field))
             most = FDL_MAX(most, doubt_about(field, any_length));
     }
     return most;
@@ -118,7 +119,7 @@ static fdl_status settle_lengths(const fdl_batching *batching, int main_column, 
     const doubt unnamed_from = doubt_for_unnamed_axis(op, main_column, any_length);
     for (int i = 0; i < rows->count; i++) {
         fdl_field field = *fdl_schema_at(rows, i);
-        if (!fdl_grouping_pads(&op->grouping, &field))
+        if (!fdl_batcher_pads(op->as_batcher, &field))
             continue;
         const bool is_main = rows->ids[i] == main_column;
         /* The main column has a length, even if the samples that were tried did not show it. */
@@ -140,8 +141,11 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int mai
                              fdl_operator *op, fdl_error *error)
 {
     const fdl_schema *rows = &op->inputs[0]->schema;
-    op->grouping = (fdl_grouping){size, batching->drop_last, batching->multiple > 0,
-                                  batching->value, batching->multiple};
+    const fdl_batcher batcher = {size, batching->drop_last, batching->multiple > 0, batching->value,
+                                 batching->multiple};
+    op->as_batcher = fdl_arena_copy(&op->arena, &batcher, sizeof batcher);
+    if (!op->as_batcher)
+        return fdl_fail_memory(error);
     op->batched = true;
     op->rereadable = false;
     op->head = NULL;
@@ -162,7 +166,7 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int mai
             rendering && fdl_renderer_keeps_batches(rendering->renderer);
     }
     for (int i = 0; i < rows->count; i++) {
-        if (fdl_grouping_pads(&op->grouping, fdl_schema_at(rows, i)))
+        if (fdl_batcher_pads(op->as_batcher, fdl_schema_at(rows, i)))
             FDL_TRY(declare_lengths(op, &fdl_schema_at(rows, i)->column, error));
     }
     return settle_lengths(batching, main_column, op, error);
@@ -180,7 +184,7 @@ static fdl_status settle_steps(const batch *self, fdl_operator *op, fdl_error *e
     const int world = op->run->world, shortest = fdl_lengths_shortest(input->lengths, world);
     const int64_t least = input->lengths[shortest], most = fdl_lengths_most(input->lengths, world);
     const bool drop_last = self->batching.drop_last;
-    const int64_t steps = op->length = fdl_grouping_steps(&op->grouping, least, most);
+    const int64_t steps = op->length = fdl_batcher_steps(op->as_batcher, least, most);
     if (steps == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "drop_last leaves nothing: an epoch has %" PRId64

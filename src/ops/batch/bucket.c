@@ -6,7 +6,7 @@
 #include "shard/operators/order.h"
 
 enum {
-    MOST_BOUNDARIES = 1024,
+    MAX_BOUNDARIES = 1024,
 };
 
 /* The samples that wait for one batch, in the order in which they came. */
@@ -94,7 +94,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
                             fdl_error *error)
 {
     const bucket *self = op->state;
-    const fdl_inlet *input = flow->inlets;
+    const fdl_input_cursor *input = flow->inputs;
     const bool ended = input->pass > flow->pass;
     if (find_batch(self, ended, move))
         return FDL_OK;
@@ -151,9 +151,11 @@ static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
     if (!self->piles)
         return fdl_fail_memory(error);
 
-    op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
+    static const fdl_sequencer sequencer = {next_move, adopt};
+    op->as_sequencer = &sequencer;
+    op->flags |= FDL_STATE_BY_RANK;
     FDL_TRY(fdl_batching_open(&self->batching, INT32_MAX, self->column, op, error));
-    op->grouping.drop_last = false; /* it tells full batches from the rest itself */
+    op->as_batcher->drop_last = false; /* it tells full batches from the rest itself */
     return fdl_operator_count_ranks(op, fdl_count_groups, error);
 }
 
@@ -174,10 +176,10 @@ const fdl_descriptor fdl_bucket_op = {
             {FDL_PARAM(bucket, column, COLUMN), .required = true,
              .help =
                  "The column whose length decides: the axis that varies, or an image's height."},
-            {FDL_PARAM(bucket, boundaries, INT), .required = true, .max_count = MOST_BOUNDARIES,
+            {FDL_PARAM(bucket, boundaries, INT), .required = true, .max_count = MAX_BOUNDARIES,
              .max = 0x1p62,
              .help = "The greatest length in each bucket. One more bucket takes the rest."},
-            {FDL_PARAM(bucket, size, INT), .max_count = MOST_BOUNDARIES + 1, .min = 1, .max = 1e7,
+            {FDL_PARAM(bucket, size, INT), .max_count = MAX_BOUNDARIES + 1, .min = 1, .max = 1e7,
              .help = "The most samples in a batch: one value, or one for each bucket."},
             {FDL_PARAM(bucket, tokens, INT), .min = 1, .max = 0x1p30,
              .help =

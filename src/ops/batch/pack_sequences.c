@@ -9,15 +9,15 @@
 #include "core/error.h"
 #include "core/sample.h"
 #include "ops/batch/batch.h"
-#include "ops/batch/sequence_columns.h"
 #include "ops/batch/open_rows.h"
+#include "ops/batch/sequence_columns.h"
 #include "shard/operators/order.h"
 
 typedef struct packing {
     fdl_list columns, value;
     int64_t length, open_rows;
 
-    int places[FDL_MOST_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
+    int places[FDL_MAX_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
     int segment_ids, positions;
     fdl_open_rows rows;
     int64_t newest; /* the slot of the row that was added to last, which alone may be full; or -1 */
@@ -64,7 +64,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
                             fdl_error *error)
 {
     packing *self = op->state;
-    const fdl_inlet *input = flow->inlets;
+    const fdl_input_cursor *input = flow->inputs;
     const fdl_value *next = input->next == FDL_ITEM_NEXT ? input->values : NULL;
     const bool ended = input->pass > flow->pass;
     self->flow = flow;
@@ -100,7 +100,7 @@ static fdl_status turn_away(const packing *self, fdl_sample *sample, fdl_error *
                         "its length is %" PRId64 ", and a row's is %" PRId64
                         "; put truncate before this",
                         length, self->length);
-    sample->op->counters[0].value++;
+    sample->op->report.counters[0].value++;
     sample->dropped = true;
     return FDL_OK;
 }
@@ -212,8 +212,10 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     self->newest = -1;
     if (!fdl_open_rows_init(&self->rows, self->length, self->open_rows + 1, &op->arena))
         return fdl_fail_memory(error);
-    op->counters[0].name = "empty samples left out";
-    op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
+    op->report.counters[0].name = "empty samples left out";
+    static const fdl_sequencer sequencer = {next_move, adopt};
+    op->as_sequencer = &sequencer;
+    op->flags |= FDL_STATE_BY_RANK;
     op->rereadable = false;
     return fdl_operator_count_ranks(op, fdl_count_groups, error);
 }
@@ -233,14 +235,14 @@ const fdl_descriptor fdl_pack_sequences_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(packing, columns, COLUMN), .required = true,
-             .max_count = FDL_MOST_SEQUENCE_COLUMNS,
+             .max_count = FDL_MAX_SEQUENCE_COLUMNS,
              .help = "The columns to pack, which are equally long in each sample."},
             {FDL_PARAM(packing, length, INT), .required = true, .min = 1, .max = 0x1p30,
              .help = "The length of a row."},
             {FDL_PARAM(packing, open_rows, INT), .fallback = "32", .min = 1, .max = 65536,
              .help = "Rows that wait for more samples. More leave less padding."},
             {FDL_PARAM(packing, value, FLOAT), .fallback = "0",
-             .max_count = FDL_MOST_SEQUENCE_COLUMNS,
+             .max_count = FDL_MAX_SEQUENCE_COLUMNS,
              .help = "What to pad with: one value, or one for each column."},
             {0},
         },

@@ -4,7 +4,7 @@
 
 #include "core/operator.h"
 
-#define FDL_MOST_SEQUENCE_COLUMNS 64
+#define FDL_MAX_SEQUENCE_COLUMNS 64
 
 /* Refuses columns of any other kind, one that is listed twice, and batches. */
 fdl_status fdl_sequence_columns_check(const fdl_operator *op, const fdl_list *columns,

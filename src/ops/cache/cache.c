@@ -70,10 +70,10 @@ static fdl_status start_recipe(const cache *self, fdl_sample *sample, fdl_cached
 /* A device needs one, and a file that is kept is worth the making. */
 static fdl_status ensure_seek_index(const cache *self, fdl_sample *sample, fdl_error *error)
 {
-    if (fdl_tensor_annex_count(&sample->values[self->column].tensor) > 0)
+    if (fdl_tensor_sidecar_count(&sample->values[self->column].tensor) > 0)
         return FDL_OK;
     fdl_image_local *local = fdl_image_local_of(sample);
-    return local ? fdl_seek_index_annex(&local->decoder, sample, self->column, error)
+    return local ? fdl_seek_index_attach(&local->decoder, sample, self->column, error)
                  : fdl_fail_memory(error);
 }
 
@@ -83,7 +83,7 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
     const fdl_cache_entries *entries = &self->entries;
     fdl_cached_record *entry = fdl_cache_index_find(entries->by_record, sample->ticket.record);
     const bool hit = is_hit(self, entry);
-    sample->op->counters[hit ? HITS : MISSES].value++;
+    sample->op->report.counters[hit ? HITS : MISSES].value++;
     if (!hit && entries->of_files)
         FDL_TRY(ensure_seek_index(self, sample, error));
     if (!hit && takes_pixels(self))
@@ -104,41 +104,23 @@ static const char *suggest(const fdl_operator *op)
     while (op->parent && op->parent->head)
         op = op->parent;
     const fdl_operator *head = op->head;
-    while (head->partitioned && head->selection.below)
-        head = head->selection.below;
+    while (head->partitioned && head->as_selector->below)
+        head = head->as_selector->below;
     const bool share_changes =
-        op->run->world > 1 && head != op->head && head->selection.variation == FDL_BY_PASS;
+        op->run->world > 1 && head != op->head && head->as_selector->variation == FDL_BY_PASS;
     return share_changes ? "Each rank's cache comes to hold all the data; with partition before "
                            "shuffle, it would hold only that rank's share."
                          : NULL;
 }
 
-static fdl_status stand_in_for_inputs(fdl_operator *op, fdl_error *error)
+static fdl_status require_one_source(const fdl_operator *op, fdl_error *error)
 {
     if (!op->head)
         return fdl_operator_refuse_stream(
             op, "it goes by record, so put it before batch and whatever makes a stream", error);
-    if (op->run->operators[op->branch].input_count > 0)
+    if (op->run->operators[op->node.branch].input_count > 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it goes by one source's records, so put one into each input of the join");
-    for (fdl_operator *earlier = &op->run->operators[op->branch]; earlier < op; earlier++) {
-        if (!earlier->descriptor.run || earlier->selection.below)
-            continue;
-        if (earlier->descriptor.flags & FDL_RANDOM)
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "it would freeze the random draws of %s; put it before that",
-                            earlier->descriptor.name);
-        earlier->caching.kept_by = earlier->caching.kept_by ? earlier->caching.kept_by : op;
-    }
-    const fdl_operator *last = op - 1;
-    while (!last->descriptor.run)
-        last--;
-    if (last->viewing.goes_by_follower)
-        return fdl_fail(
-            error, FDL_ERROR_USAGE,
-            "draft goes by the resize that comes next, so put a resize between %s and this",
-            last->descriptor.name);
-    op->caching.holds = holds;
     return FDL_OK;
 }
 
@@ -154,7 +136,8 @@ static fdl_status list_columns(cache *self, fdl_operator *op, fdl_error *error)
         if (field->rendering)
             return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is on the device already",
                             field->column.name);
-        if (op->schema.ids[i] != self->column && !op->run->operators[field->writer].selection.below)
+        if (op->schema.ids[i] != self->column &&
+            !fdl_operator_selects(&op->run->operators[field->writer]))
             columns[self->entries.column_count++] = op->schema.ids[i];
     }
     self->entries.columns = columns;
@@ -172,7 +155,7 @@ static bool holds_pixels(const fdl_field *field)
 
 static bool is_decoded_later(const fdl_operator *op, const fdl_field *field)
 {
-    while (op && strcmp(op->descriptor.name, "decode_image") != 0)
+    while (op && strcmp(op->name, "decode_image") != 0)
         op = op->parent;
     return op && fdl_column_holds_files(&field->column);
 }
@@ -183,7 +166,8 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
     self->column = self->column >= 0 ? self->column : fdl_schema_find(&op->schema, "image");
     if (self->key >= 0 && self->column < 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "with key, name the column that records share");
-    FDL_TRY(stand_in_for_inputs(op, error));
+    FDL_TRY(require_one_source(op, error));
+    op->cache_holds = holds;
     FDL_TRY(list_columns(self, op, error));
     fdl_renderer *renderer = NULL;
     FDL_TRY(fdl_device_check_name(self->device, error));
@@ -209,11 +193,11 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
     self->host_room = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : on_host);
     entries->host_room = &self->host_room;
-    op->counters[HITS].name = "hits";
-    op->counters[MISSES].name = "misses";
-    op->counters[BYTES].name = "bytes";
-    entries->bytes = &op->counters[BYTES].value;
-    op->suggest = suggest;
+    op->report.counters[HITS].name = "hits";
+    op->report.counters[MISSES].name = "misses";
+    op->report.counters[BYTES].name = "bytes";
+    entries->bytes = &op->report.counters[BYTES].value;
+    op->report.suggest = suggest;
     FDL_TRY(fdl_cache_index_new(&entries->by_record, error));
     return self->key >= 0 ? fdl_cache_index_new(&entries->by_key, error) : FDL_OK;
 }
@@ -227,6 +211,7 @@ static void close_cache(void *state)
 
 const fdl_descriptor fdl_cache_op = {
     .name = "cache",
+    .flags = FDL_NEEDS_RANDOM_ACCESS,
     .help = "Keeps each record as it is at this point, so that later epochs neither read it nor "
             "work on it up to here. When full, it keeps what it has. On a device, the image "
             "operators after it run there, as after `to_device`.",

@@ -12,7 +12,7 @@ enum {
 
 static size_t size_of(const fdl_tensor *tensor)
 {
-    const fdl_tensor whole = fdl_tensor_with_annexes(tensor);
+    const fdl_tensor whole = fdl_tensor_with_sidecars(tensor);
     return FDL_ROUND_UP(fdl_tensor_size(&whole) + fdl_tensor_payload(&whole), 16);
 }
 
@@ -21,7 +21,7 @@ static char *copy(fdl_tensor *to, const fdl_tensor *from, char *room)
 {
     *to = *from;
     to->data = room;
-    const fdl_tensor whole = fdl_tensor_with_annexes(from);
+    const fdl_tensor whole = fdl_tensor_with_sidecars(from);
     fdl_tensor_copy(&whole, room, &(char *){room + fdl_tensor_size(&whole)});
     return room + size_of(from);
 }
@@ -90,7 +90,7 @@ static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_te
 
 static bool keeps_file_on_device(const fdl_cache_entries *self, const fdl_tensor *tensor)
 {
-    return self->of_files && fdl_tensor_annex_count(tensor) > 0;
+    return self->of_files && fdl_tensor_sidecar_count(tensor) > 0;
 }
 
 static size_t header_size_of(const fdl_tensor *tensor)

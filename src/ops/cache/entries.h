@@ -9,7 +9,7 @@
 /* The large value of a sample, which records may share, and which may lie on the device. */
 typedef struct fdl_cached_image {
     uint64_t hash[2];  /* if it may be shared */
-    fdl_tensor tensor; /* if it is resident, with no data, or only a file's header and annexes */
+    fdl_tensor tensor; /* if it is resident, with no data, or only a file's header and sidecars */
     fdl_resident resident;
 } fdl_cached_image;
 

@@ -12,7 +12,7 @@
 enum {
     STRIPES = 32, /* a table is for one thread at a time */
     FIRST_BLOCK = 1 << 20,
-    LARGEST_BLOCK = 64 << 20,
+    MAX_BLOCK = 64 << 20,
 };
 
 typedef struct block {
@@ -66,7 +66,7 @@ static block *block_for_locked(fdl_cache_index *index, size_t size)
     block *last = index->newest;
     if (last && last->used + size <= last->size)
         return last;
-    const size_t usual = last ? FDL_MIN(2 * last->size, LARGEST_BLOCK) : FIRST_BLOCK,
+    const size_t usual = last ? FDL_MIN(2 * last->size, MAX_BLOCK) : FIRST_BLOCK,
                  total = FDL_MAX(usual, sizeof(block) + size);
     block *added = fdl_pages_alloc(total);
     if (added)

@@ -18,15 +18,15 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     callback *self = state;
     self->run = self->function->run;
     self->context = self->function->context;
-    op->descriptor.flags |= self->function->flags;
-    op->descriptor.free_local = self->function->free_local;
+    op->flags |= self->function->flags;
+    op->free_local = self->function->free_local;
     if (self->function->name) {
         const char *name = fdl_arena_text(&op->arena, self->function->name);
         if (!name)
             return fdl_fail_memory(error);
-        op->descriptor.name = name;
+        op->name = name;
     }
-    op->checked = true;
+    op->flags |= FDL_USERS_CODE;
     fdl_operator_set_count(op, self->count);
     for (int i = 0; i < self->function->column_count; i++) {
         int id = -1;

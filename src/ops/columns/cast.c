@@ -71,7 +71,7 @@ static fdl_status open_cast(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not numbers", column.name,
                         fdl_dtype_name(column.dtype));
     if (column.dtype == (fdl_dtype)self->dtype) {
-        op->descriptor.run = NULL;
+        op->flags |= FDL_SKIPS_RUN;
         return FDL_OK;
     }
     column.dtype = self->dtype;

@@ -65,7 +65,7 @@ static fdl_status open_copy(void *state, fdl_operator *op, fdl_error *error)
 {
     copy_column *self = state;
     fdl_field field = op->schema.fields[self->column];
-    if (fdl_field_is_remote(&field))
+    if (fdl_field_is_on_device(&field))
         return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, field.column.name);
     self->copies = fdl_arena_zeroed(&op->arena, (size_t)self->to.count, sizeof *self->copies);
     if (!self->copies)

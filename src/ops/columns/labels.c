@@ -13,9 +13,9 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/suggest.h"
-#include "io/paths.h"
 #include "formats/text/cell.h"
 #include "formats/text/lines.h"
+#include "io/paths.h"
 #include "ops/sources/files/source.h"
 
 #define QUOTES "'\""
@@ -144,7 +144,7 @@ fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name
     FDL_TRY(fdl_class_list_find(classes, name, number, error));
     if (*number >= 0)
         return FDL_OK;
-    char shown[FDL_MOST_SHOWN + 1] = {0};
+    char shown[FDL_MAX_SHOWN + 1] = {0};
     fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
     for (int64_t i = 0; classes->count <= MAX_SUGGESTED && i < classes->count; i++)
         fdl_suggestion_offer(&suggestion, classes->names[i]);
@@ -302,7 +302,7 @@ static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
         const fdl_status status =
             column->ndim > 0
                 ? fdl_file_source_peek_tensor(op->state, record, id, &walk.tensor, self->error)
-                : op->descriptor.peek(op->state, record, id, &element, self->error);
+                : op->descriptor->peek(op->state, record, id, &element, self->error);
         if (status != FDL_OK && status != FDL_ERROR_DATA)
             return status;
         while (status == FDL_OK && fdl_label_next(&walk, &name)) {
@@ -319,13 +319,13 @@ static fdl_status gather(gathering *self, const fdl_operator *op, int id)
     /* A source that another reads through is not among the run's operators. */
     const fdl_operator *writer =
         op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
-    const fdl_descriptor *descriptor = &writer->descriptor;
+    const fdl_descriptor *descriptor = writer->descriptor;
     const int position = fdl_schema_position(&writer->schema, id);
     int found = 0;
-    for (int input = 0; writer->joined && input < writer->input_count; input++) {
-        if (writer->joined[input][position] < 0)
+    for (int input = 0; writer->as_join && input < writer->input_count; input++) {
+        if (writer->as_join->columns[input][position] < 0)
             continue;
-        FDL_TRY(gather(self, writer->inputs[input], writer->joined[input][position]));
+        FDL_TRY(gather(self, writer->inputs[input], writer->as_join->columns[input][position]));
         found++;
     }
     if (found > 0)
@@ -333,7 +333,8 @@ static fdl_status gather(gathering *self, const fdl_operator *op, int id)
     const bool peeks = writer->schema.fields[id].column.ndim > 0
                            ? descriptor->peek == fdl_file_source_peek
                            : descriptor->peek != NULL;
-    if (descriptor->kind == FDL_SOURCE && peeks && writer->length > 0 && id != writer->index_column)
+    if (descriptor->kind == FDL_SOURCE && peeks && writer->length > 0 &&
+        id != writer->as_source->index_column)
         return gather_source(self, writer, id);
     return fdl_fail(self->error, FDL_ERROR_USAGE,
                     "column '%s' comes from %s, where it cannot be looked through ahead; give "

@@ -32,7 +32,7 @@ static fdl_status run_load_file(void *state, fdl_sample *sample, fdl_error *erro
  * no source has a column of that name, an operator has made it, from any of them. */
 static const char *find_table_folder(const fdl_operator *op, const char *column)
 {
-    const fdl_operator *first = &op->run->operators[op->first];
+    const fdl_operator *first = &op->run->operators[op->node.first];
     bool is_from_source = false;
     for (const fdl_operator *other = first; other < op; other++)
         is_from_source |= other->input_count == 0 && fdl_schema_find(&other->schema, column) >= 0;
@@ -41,9 +41,10 @@ static const char *find_table_folder(const fdl_operator *op, const char *column)
         if (other->input_count > 0 ||
             (is_from_source && fdl_schema_find(&other->schema, column) < 0))
             continue;
-        if (!other->table_folder || (folder && strcmp(folder, other->table_folder) != 0))
+        if (!other->as_source->table_folder ||
+            (folder && strcmp(folder, other->as_source->table_folder) != 0))
             return NULL;
-        folder = other->table_folder;
+        folder = other->as_source->table_folder;
     }
     return folder;
 }
@@ -80,7 +81,7 @@ static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error
                         "file",
                         column->name);
     FDL_TRY(fdl_named_files_prepare(&self->files, table_folder, &op->arena, error));
-    op->advice = "pack the table and its files into shards, which are read ahead";
+    op->report.advice = "pack the table and its files into shards, which are read ahead";
     return fdl_operator_declare(op, &(fdl_column){self->to, FDL_BYTES}, &self->file_column, error);
 }
 

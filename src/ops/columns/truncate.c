@@ -15,7 +15,7 @@ typedef struct truncation {
     int64_t length;
     int keep;
     fdl_list axis;
-    int axes[FDL_MOST_SEQUENCE_COLUMNS]; /* the one to cut in each column */
+    int axes[FDL_MAX_SEQUENCE_COLUMNS]; /* the one to cut in each column */
 } truncation;
 
 /* Each index of the axes before `axis` has a sequence of its own. */
@@ -50,7 +50,7 @@ static fdl_status run_truncate(void *state, fdl_sample *sample, fdl_error *error
         copy_kept(self, &whole, axis, to);
     }
     if (cut)
-        sample->op->counters[0].value++;
+        sample->op->report.counters[0].value++;
     return FDL_OK;
 }
 
@@ -79,7 +79,7 @@ static fdl_status open_truncate(void *state, fdl_operator *op, fdl_error *error)
     truncation *self = state;
     FDL_TRY(fdl_sequence_columns_check(op, &self->columns, error));
     FDL_TRY(fdl_axes_check_names(&self->axis, &op->schema, error));
-    op->counters[0].name = "samples that were cut short";
+    op->report.counters[0].name = "samples that were cut short";
     for (int i = 0; i < self->columns.count; i++) {
         const int id = self->columns.columns[i];
         FDL_TRY(choose_axis(self, &op->schema.fields[id], &self->axes[i], error));
@@ -100,7 +100,7 @@ const fdl_descriptor fdl_truncate_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(truncation, columns, COLUMN), .required = true,
-             .max_count = FDL_MOST_SEQUENCE_COLUMNS, .help = "The columns to cut."},
+             .max_count = FDL_MAX_SEQUENCE_COLUMNS, .help = "The columns to cut."},
             {FDL_PARAM(truncation, length, INT), .required = true, .min = 1, .max = 0x1p62,
              .help = "The greatest length."},
             {FDL_PARAM(truncation, keep, CHOICE), .fallback = "start",

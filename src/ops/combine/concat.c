@@ -18,7 +18,7 @@ static void route_concat(const fdl_operator *op, fdl_route *route)
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
-    while (move->input < op->input_count && flow->inlets[move->input].pass > flow->pass)
+    while (move->input < op->input_count && flow->inputs[move->input].pass > flow->pass)
         move->input++;
     move->action = move->input < op->input_count ? FDL_FORWARD : FDL_END_PASS;
     return FDL_OK;
@@ -42,17 +42,17 @@ static fdl_status join_shards(fdl_operator *op, fdl_error *error)
 {
     int64_t count = 0;
     for (int i = 0; i < op->input_count; i++) {
-        if (!op->inputs[i]->head->selection.shard_ends)
+        if (!op->inputs[i]->head->as_selector->shard_ends)
             return FDL_OK;
-        count += op->inputs[i]->head->selection.shard_count;
+        count += op->inputs[i]->head->as_selector->shard_count;
     }
     int64_t *ends = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *ends), before = 0;
     if (!ends)
         return fdl_fail_memory(error);
-    op->selection.shard_ends = ends;
-    op->selection.shard_count = count;
+    op->as_selector->shard_ends = ends;
+    op->as_selector->shard_count = count;
     for (int i = 0; i < op->input_count; before += op->inputs[i++]->length) {
-        const fdl_selection *input = &op->inputs[i]->head->selection;
+        const fdl_selector *input = op->inputs[i]->head->as_selector;
         for (int64_t shard = 0; shard < input->shard_count; shard++)
             *ends++ = before + input->shard_ends[shard];
     }
@@ -69,7 +69,8 @@ static fdl_status open_concat(void *state, fdl_operator *op, fdl_error *error)
     }
     FDL_TRY(fdl_join_alike(op, NULL, NULL, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_concat, error));
-    fdl_join_choose(op, route_concat, (fdl_sequencing){next_move});
+    static const fdl_sequencer sequencer = {next_move};
+    fdl_join_choose(op, route_concat, &sequencer);
     if (!op->head)
         return FDL_OK;
 

@@ -18,14 +18,15 @@ static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "partition must be in all inputs, or after this");
     }
-    op->joined = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *op->joined);
-    for (int i = 0; op->joined && i < op->input_count; i++) {
-        op->joined[i] = fdl_arena_alloc(&op->arena, most_columns * sizeof(int));
-        if (!op->joined[i])
+    int **columns = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *columns);
+    for (int i = 0; columns && i < op->input_count; i++) {
+        columns[i] = fdl_arena_alloc(&op->arena, most_columns * sizeof(int));
+        if (!columns[i])
             return fdl_fail_memory(error);
-        memset(op->joined[i], -1, most_columns * sizeof(int));
+        memset(columns[i], -1, most_columns * sizeof(int));
     }
-    return op->joined ? FDL_OK : fdl_fail_memory(error);
+    op->as_join->columns = columns;
+    return columns ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *error)
@@ -116,7 +117,7 @@ static fdl_status join_column(fdl_operator *op, fdl_field merged, fdl_error *err
 {
     for (int i = 0; i < op->input_count; i++) {
         const fdl_schema *schema = &op->inputs[i]->schema;
-        const int id = op->joined[i][op->schema.count] =
+        const int id = op->as_join->columns[i][op->schema.count] =
             fdl_schema_find(schema, merged.column.name);
         if (id < 0)
             return fail_missing(merged.column.name, i, error);
@@ -160,7 +161,7 @@ fdl_status fdl_join_side_by_side(fdl_operator *op, fdl_error *error)
                 return fdl_fail(error, FDL_ERROR_USAGE,
                                 "two inputs have a column '%s'; use rename or select in input %d",
                                 field->column.name, i);
-            op->joined[i][op->schema.count] = schema->ids[position];
+            op->as_join->columns[i][op->schema.count] = schema->ids[position];
             FDL_TRY(declare(op, field, error));
         }
     }
@@ -171,7 +172,7 @@ static void pass_on(fdl_sample *sample, int input)
 {
     const fdl_operator *op = sample->op;
     for (int position = 0; position < op->schema.count; position++) {
-        const int from = op->joined[input][position];
+        const int from = op->as_join->columns[input][position];
         if (from >= 0)
             sample->values[op->schema.ids[position]] = sample->values[from];
     }
@@ -191,7 +192,7 @@ fdl_status fdl_join_run_all(void *state, fdl_sample *sample, fdl_error *error)
 }
 
 void fdl_join_choose(fdl_operator *op, void (*route)(const fdl_operator *, fdl_route *),
-                     fdl_sequencing sequencing)
+                     const fdl_sequencer *sequencer)
 {
     op->head = op;
     for (int i = 0; i < op->input_count; i++) {
@@ -199,7 +200,7 @@ void fdl_join_choose(fdl_operator *op, void (*route)(const fdl_operator *, fdl_r
         op->rereadable &= op->inputs[i]->rereadable;
     }
     if (op->head)
-        op->selection.route = route;
+        op->as_selector->route = route;
     else
-        op->sequencing = sequencing;
+        op->as_sequencer = sequencer;
 }

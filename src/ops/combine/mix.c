@@ -90,7 +90,7 @@ static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_rout
     int64_t *counts = fdl_arena_alloc(&op->arena, size);
     if (!shares || !counts)
         return fdl_fail_memory(error);
-    memcpy(op->memo.words, saved, 2 * size + sizeof(int64_t));
+    memcpy(op->as_join->saved_fields.words, saved, 2 * size + sizeof(int64_t));
     if (memcmp(shares, saved, size) == 0)
         return FDL_OK;
     if (!new_weights)
@@ -132,14 +132,15 @@ static fdl_status share_out(mix *self, fdl_operator *op, fdl_error *error)
     if (self->weights.count > 0 && self->weights.count != count)
         return fdl_fail(error, FDL_ERROR_USAGE, "it has %d inputs, but %d weights", count,
                         self->weights.count);
-    op->memo = (fdl_memo){fdl_arena_zeroed(&op->arena, 2 * (size_t)count + 1, sizeof(int64_t)),
-                          2 * count + 1, restore};
+    op->as_join->saved_fields =
+        (fdl_saved_fields){fdl_arena_zeroed(&op->arena, 2 * (size_t)count + 1, sizeof(int64_t)),
+                           2 * count + 1, restore};
     double *weights = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *weights);
     bool *unused = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *unused);
-    if (!op->memo.words || !weights || !unused)
+    if (!op->as_join->saved_fields.words || !weights || !unused)
         return fdl_fail_memory(error);
-    self->mixture = (fdl_mixture){.input_count = count, .shares = op->memo.words};
-    self->given = op->memo.words + count;
+    self->mixture = (fdl_mixture){.input_count = count, .shares = op->as_join->saved_fields.words};
+    self->given = op->as_join->saved_fields.words + count;
     self->since = self->given + count;
 
     for (int i = 0; i < count; i++)
@@ -148,8 +149,9 @@ static fdl_status share_out(mix *self, fdl_operator *op, fdl_error *error)
     for (int i = 0; i < count; i++) {
         fdl_operator *input = op->inputs[i];
         const bool known = op->length > 0 && input->length > 0;
-        input->unread = unused[i];
-        input->passes = known ? weights[i] * ((double)op->length / (double)input->length / sum) : 0;
+        input->planned.never_read = unused[i];
+        input->report.passes =
+            known ? weights[i] * ((double)op->length / (double)input->length / sum) : 0;
     }
     return sum > 0 ? FDL_OK : fdl_fail(error, FDL_ERROR_USAGE, "all weights are 0");
 }
@@ -161,10 +163,11 @@ static fdl_status open_mix(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_join_alike(op, "source", &self->source_column, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_mix, error));
     FDL_TRY(share_out(self, op, error));
-    fdl_join_choose(op, route_mix, (fdl_sequencing){next_move, .cycles = true});
-    op->selection.repeats = true;
-    op->selection.cache_size = fdl_mixture_cache_size(&self->mixture);
-    if (!op->head && !(self->cache = fdl_arena_zeroed(&op->arena, 1, op->selection.cache_size)))
+    static const fdl_sequencer sequencer = {next_move, .cycles = true};
+    fdl_join_choose(op, route_mix, &sequencer);
+    op->as_selector->repeats = true;
+    op->as_selector->cache_size = fdl_mixture_cache_size(&self->mixture);
+    if (!op->head && !(self->cache = fdl_arena_zeroed(&op->arena, 1, op->as_selector->cache_size)))
         return fdl_fail_memory(error);
 
     fdl_text identity;

@@ -63,9 +63,9 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
                             fdl_error *error)
 {
     shuffle_buffer *self = op->state;
-    if (self->count < self->size && flow->inlets->pass == flow->pass) {
+    if (self->count < self->size && flow->inputs->pass == flow->pass) {
         const uint64_t rank = op->partitioned ? (uint64_t)op->run->rank : 0;
-        fdl_random random = fdl_random_at(op->random_key, flow->pass, flow->inlets->taken, rank);
+        fdl_random random = fdl_random_at(op->random_key, flow->pass, flow->inputs->taken, rank);
         const uint64_t wait = (uint64_t)fdl_random_below(&random, 2 * self->size * TICKS);
         *move = (fdl_move){FDL_HOLD, .tag = (int64_t)((uint64_t)flow->position * TICKS + wait)};
     } else if (self->count > 0) {
@@ -79,7 +79,9 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
 
 static fdl_status open_shuffle_buffer(void *state, fdl_operator *op, fdl_error *error)
 {
-    op->sequencing = (fdl_sequencing){next_move, adopt, .by_rank = true};
+    static const fdl_sequencer sequencer = {next_move, adopt};
+    op->as_sequencer = &sequencer;
+    op->flags |= FDL_STATE_BY_RANK;
     return fdl_order_require_no_units(op, error);
 }
 

@@ -9,6 +9,7 @@
 typedef struct slice {
     int64_t count;
     bool varying;
+    fdl_sequencer sequencer;
 } slice;
 
 static int64_t count_of(const fdl_operator *op)
@@ -24,22 +25,24 @@ static bool input_is_endless(const fdl_operator *op)
 typedef struct slicing {
     int64_t (*count)(const fdl_operator *op, int rank);
     void (*route)(const fdl_operator *op, fdl_route *route);
-    fdl_sequencing sequencing;
+    fdl_sequencer sequencer;
 } slicing;
 
 static fdl_status open_slice(fdl_operator *op, const slicing *how, fdl_error *error)
 {
-    if (!how->sequencing.cycles && count_of(op) % op->unit != 0)
+    if (!how->sequencer.cycles && count_of(op) % op->unit != 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "count must be a multiple of the %" PRId64
                         " samples that classes_per_batch keeps together",
                         op->unit);
     if (op->head) {
         fdl_order_begin(op);
-        op->selection.route = how->route;
-        op->selection.keeps_order = !how->sequencing.cycles && !input_is_endless(op);
+        op->as_selector->route = how->route;
+        op->as_selector->keeps_order = !how->sequencer.cycles && !input_is_endless(op);
     } else {
-        op->sequencing = how->sequencing;
+        slice *self = op->state;
+        self->sequencer = how->sequencer;
+        op->as_sequencer = &self->sequencer;
     }
     return fdl_operator_count_ranks(op, how->count, error);
 }
@@ -61,7 +64,7 @@ static void route_take(const fdl_operator *op, fdl_route *route)
 static fdl_status next_take(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
-    const int64_t ahead = input_is_endless(op) ? 0 : flow->inlets->pass - flow->pass;
+    const int64_t ahead = input_is_endless(op) ? 0 : flow->inputs->pass - flow->pass;
     const bool done = ahead > 0 || flow->position >= count_of(op);
     move->action = ahead < 0 ? FDL_CUT : done ? FDL_END_PASS : FDL_FORWARD;
     return FDL_OK;
@@ -69,7 +72,7 @@ static fdl_status next_take(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
 
 static fdl_status open_take(void *state, fdl_operator *op, fdl_error *error)
 {
-    op->selection.variation = input_is_endless(op) ? FDL_BY_PASS : FDL_FIXED;
+    op->as_selector->variation = input_is_endless(op) ? FDL_BY_PASS : FDL_FIXED;
     return open_slice(op, &(slicing){count_take, route_take, {next_take}}, error);
 }
 
@@ -87,7 +90,7 @@ static void route_skip(const fdl_operator *op, fdl_route *route)
 static fdl_status next_skip(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
-    const fdl_inlet *input = flow->inlets;
+    const fdl_input_cursor *input = flow->inputs;
     move->action = input->pass > flow->pass      ? FDL_END_PASS
                    : input->taken < count_of(op) ? FDL_IGNORE
                                                  : FDL_FORWARD;
@@ -115,7 +118,7 @@ static int64_t count_repeat(const fdl_operator *op, int rank)
 
 static void route_repeat(const fdl_operator *op, fdl_route *route)
 {
-    const int64_t length = op->selection.below->length;
+    const int64_t length = op->as_selector->below->length;
     route->pass = fdl_route_scale(route->pass, count_of(op), route->position / length);
     route->position %= length;
 }
@@ -123,7 +126,7 @@ static void route_repeat(const fdl_operator *op, fdl_route *route)
 static fdl_status next_repeat(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                               fdl_error *error)
 {
-    const bool done = count_of(op) > 0 && flow->inlets->pass / count_of(op) > flow->pass;
+    const bool done = count_of(op) > 0 && flow->inputs->pass / count_of(op) > flow->pass;
     move->action = done ? FDL_END_PASS : FDL_FORWARD;
     return FDL_OK;
 }
@@ -132,7 +135,7 @@ static fdl_status open_repeat(void *state, fdl_operator *op, fdl_error *error)
 {
     if (input_is_endless(op))
         return fdl_fail(error, FDL_ERROR_USAGE, "its input is endless already");
-    op->selection.repeats = count_of(op) != 1;
+    op->as_selector->repeats = count_of(op) != 1;
     return open_slice(op,
                       &(slicing){count_repeat,
                                  route_repeat,
@@ -147,14 +150,14 @@ bool fdl_repeats_for_ever(const fdl_operator *op)
 
 bool fdl_slice_repeats(const fdl_operator *op)
 {
-    return op->descriptor.open == open_repeat;
+    return op->descriptor->open == open_repeat;
 }
 
 int64_t fdl_slice_start(const fdl_operator *op)
 {
-    if (op->descriptor.open == open_skip)
+    if (op->descriptor->open == open_skip)
         return count_of(op);
-    return op->descriptor.open == open_take && !input_is_endless(op) ? 0 : -1;
+    return op->descriptor->open == open_take && !input_is_endless(op) ? 0 : -1;
 }
 
 const fdl_descriptor fdl_take_op = {

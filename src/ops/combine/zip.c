@@ -20,15 +20,15 @@ typedef struct zip {
     const fdl_operator **file_sources;
 } zip;
 
-static fdl_status check_files_end_together(const fdl_operator *op, const fdl_inlet *inlets,
+static fdl_status check_files_end_together(const fdl_operator *op, const fdl_input_cursor *inputs,
                                            fdl_error *error)
 {
     const fdl_operator **sources = ((const zip *)op->state)->file_sources;
     int64_t expected = 0;
     for (int i = 0, first = -1; i < op->input_count; i++) {
-        if (!sources[i] || !inlets[i].values)
+        if (!sources[i] || !inputs[i].values)
             continue;
-        const int64_t number = fdl_source_number_in_file(sources[i], inlets[i].record);
+        const int64_t number = fdl_source_number_in_file(sources[i], inputs[i].record);
         if (first < 0) {
             first = i;
             expected = number;
@@ -37,8 +37,8 @@ static fdl_status check_files_end_together(const fdl_operator *op, const fdl_inl
             return fdl_fail(
                 error, FDL_ERROR_USAGE,
                 "%s of input %d has more records than its partner in input %d, " FDL_FILES_DIFFER,
-                sources[longer]->descriptor.record_name(sources[longer]->state,
-                                                        inlets[longer].record),
+                sources[longer]->descriptor->record_name(sources[longer]->state,
+                                                         inputs[longer].record),
                 longer, longer == i ? first : i);
         }
     }
@@ -55,7 +55,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
 {
     int ended = -1, going = -1;
     for (int i = 0; i < op->input_count; i++) {
-        const fdl_inlet *input = &flow->inlets[i];
+        const fdl_input_cursor *input = &flow->inputs[i];
         const bool endless = op->inputs[i]->length == FDL_ENDLESS;
         if (!endless && input->pass > flow->pass) {
             ended = i;
@@ -71,7 +71,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
                         "input %d ended after %" PRId64 ", but input %d goes on" ADVICE, ended,
                         flow->position, going);
     move->action = ended >= 0 ? FDL_END_PASS : FDL_ZIP;
-    return ended >= 0 ? FDL_OK : check_files_end_together(op, flow->inlets, error);
+    return ended >= 0 ? FDL_OK : check_files_end_together(op, flow->inputs, error);
 }
 
 /* A known length says most, and an endless one least. */
@@ -117,7 +117,8 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(fdl_join_side_by_side(op, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_zip, error));
-    fdl_join_choose(op, route_zip, (fdl_sequencing){next_move, .lockstep = true});
+    static const fdl_sequencer sequencer = {next_move, .lockstep = true};
+    fdl_join_choose(op, route_zip, &sequencer);
     op->rereadable = op->head != NULL;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];
@@ -132,7 +133,7 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
             return fdl_order_require_no_units(op, error);
         op->unit = FDL_MAX(op->unit, input->unit);
         if (input->length == FDL_ENDLESS)
-            op->selection.variation = FDL_BY_PASS;
+            op->as_selector->variation = FDL_BY_PASS;
     }
     if (op->length > 0 && op->length % op->unit != 0)
         return fdl_order_require_no_units(op, error);

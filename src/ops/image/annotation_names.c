@@ -61,7 +61,7 @@ static bool starts_box(const fdl_schema *schema, const char *name)
 /* Whether the column is dropped from the batches before the user sees them. */
 static bool is_dropped_later(const fdl_operator *op, int id)
 {
-    for (op = op->parent; op && !op->checked && !op->joined; op = op->parent) {
+    for (op = op->parent; op && !fdl_operator_is_users(op) && !op->as_join; op = op->parent) {
         if (!fdl_operator_column(op, id))
             return true;
     }
@@ -70,7 +70,7 @@ static bool is_dropped_later(const fdl_operator *op, int id)
 
 const char *fdl_delivered_annotation(const fdl_operator *op)
 {
-    if (op->batched || (op->parent && !op->parent->batched && !op->parent->checked))
+    if (op->batched || (op->parent && !op->parent->batched && !fdl_operator_is_users(op->parent)))
         return NULL;
     for (int i = 0; i < op->schema.count; i++) {
         const fdl_column *column = &fdl_schema_at(&op->schema, i)->column;

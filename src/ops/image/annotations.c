@@ -140,7 +140,8 @@ static bool is_in_fractions(const double box[4])
  */
 static bool is_first_to_move_boxes(const fdl_operator *op)
 {
-    for (const fdl_operator *earlier = &op->run->operators[op->first]; earlier < op; earlier++) {
+    for (const fdl_operator *earlier = &op->run->operators[op->node.first]; earlier < op;
+         earlier++) {
         if (earlier->annotation && earlier->viewing.gives)
             return false;
     }

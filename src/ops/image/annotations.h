@@ -9,7 +9,7 @@
 #include "image/kernels/affine.h"
 #include "image/kernels/framing.h"
 
-#define FDL_MOST_ANNOTATIONS 64
+#define FDL_MAX_ANNOTATIONS 64
 
 typedef struct fdl_annotations {
     fdl_list masks, boxes;
@@ -23,7 +23,7 @@ typedef struct fdl_annotations {
 
 #define FDL_MASKS_PARAM(state)                  \
     FDL_ANNOTATION_PARAM(state, masks, COLUMN), \
-        .max_count = FDL_MOST_ANNOTATIONS, .help = "Columns of masks, which move with the image."
+        .max_count = FDL_MAX_ANNOTATIONS, .help = "Columns of masks, which move with the image."
 
 #define FDL_MASK_FILL_PARAM(state)                 \
     FDL_ANNOTATION_PARAM(state, mask_fill, FLOAT), \
@@ -31,7 +31,7 @@ typedef struct fdl_annotations {
 
 #define FDL_BOXES_PARAM(state)                                                                    \
     FDL_ANNOTATION_PARAM(state, boxes, COLUMN),                                                   \
-        .max_count = FDL_MOST_ANNOTATIONS,                                                        \
+        .max_count = FDL_MAX_ANNOTATIONS,                                                         \
         .help = "Columns of boxes, as [left, top, right, bottom] in pixels, which move with the " \
                 "image."
 

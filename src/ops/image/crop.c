@@ -38,7 +38,7 @@ static bool place_crop(const fdl_operator *op, const fdl_ticket *ticket, int wid
 {
     const crop *self = op->state;
     *rect = fdl_size_rect(&self->size);
-    if (!(op->descriptor.flags & FDL_RANDOM)) {
+    if (!(op->flags & FDL_RANDOM)) {
         rect->x = centred(width, rect->width);
         rect->y = centred(height, rect->height);
         return true;
@@ -100,6 +100,8 @@ static fdl_status defer_crop(void *state, fdl_sample *sample, fdl_error *error)
 
 static fdl_status run_crop(void *state, fdl_sample *sample, fdl_error *error)
 {
+    if (sample->op->schema.fields[((const crop *)state)->column].rendering)
+        return defer_crop(state, sample, error);
     fdl_window from;
     fdl_rect rect;
     FDL_TRY(fdl_window_take(sample, &from, error));
@@ -135,7 +137,7 @@ static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
     const fdl_rect size = fdl_size_rect(&self->size);
     FDL_TRY(fdl_window_declare(op, image, size.width, size.height, error));
     FDL_TRY(fdl_annotations_open(&self->annotations, op, error));
-    return fdl_deferred_continue(op, self->column, defer_crop, NULL, error);
+    return fdl_deferred_continue(op, self->column, NULL, error);
 }
 
 const fdl_descriptor fdl_center_crop_op = {

@@ -2,8 +2,8 @@
 #include "core/error.h"
 #include "device/image/coded.h"
 #include "image/kernels/pixels.h"
-#include "ops/image/exif_choice.h"
 #include "ops/image/deferred.h"
+#include "ops/image/exif_choice.h"
 #include "ops/image/seek_index.h"
 #include "ops/image/window.h"
 
@@ -40,7 +40,7 @@ static fdl_dtype pixel_type(const decode_image *self)
 static fdl_status continue_on_device(const decode_image *self, fdl_operator *op, fdl_error *error)
 {
     fdl_rendering *rendering = NULL;
-    FDL_TRY(fdl_deferred_continue(op, self->column, op->descriptor.run, &rendering, error));
+    FDL_TRY(fdl_deferred_continue(op, self->column, &rendering, error));
     if (!rendering)
         return FDL_OK;
     if (self->draft)
@@ -57,8 +57,8 @@ static const char *advice_for(const fdl_operator *op, bool draft)
 #define PACK "pack the images, with a seek index and at the size that training needs"
 #define SHRINK "store the images at the size that training needs"
     bool packed = true; /* only a source of shards has stored hashes */
-    for (const fdl_operator *below = op->run->operators + op->first; below < op; below++)
-        packed &= below->input_count > 0 || below->stored_hash;
+    for (const fdl_operator *below = op->run->operators + op->node.first; below < op; below++)
+        packed &= below->input_count > 0 || below->as_source->functions->stored_hash;
     if (packed)
         return draft ? SHRINK : SHRINK DRAFT;
     return draft ? PACK : PACK DRAFT;
@@ -80,10 +80,10 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .refuses_lost_depth = self->dtype == DTYPE_AUTO,
     };
     fdl_exif_choice_open(&self->exif, op, self->column);
-    op->advice = advice_for(op, self->draft);
+    op->report.advice = advice_for(op, self->draft);
     op->viewing.goes_by_follower = self->draft;
-    op->counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
-    op->counters[INDEXED].name = "JPEGs decoded by their seek index";
+    op->report.counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
+    op->report.counters[INDEXED].name = "JPEGs decoded by their seek index";
     const fdl_column image = {input->name, pixel_type(self), 3, {0, 0, self->options.channels}};
     FDL_TRY(fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error));
     return continue_on_device(self, op, error);
@@ -105,9 +105,9 @@ static int draft_shrink(const fdl_sample *sample, const fdl_image_header *header
 static fdl_resident_file find_file(const fdl_tensor *value)
 {
     fdl_resident_file file = {NULL, fdl_file_part(value, FDL_FILE).size};
-    const fdl_bytes annex = fdl_file_part(value, FDL_RESIDENT_FILE);
-    if (annex.size > 0)
-        memcpy(&file, annex.data, sizeof file);
+    const fdl_bytes sidecar = fdl_file_part(value, FDL_RESIDENT_FILE);
+    if (sidecar.size > 0)
+        memcpy(&file, sidecar.data, sizeof file);
     return file;
 }
 
@@ -168,7 +168,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     if (index.size > 0 && shrink == 1 &&
         (on_device || seeking_pays(self->options.isa, &header, region))) {
         fdl_seek_plan plan;
-        sample->op->counters[INDEXED].value++;
+        sample->op->report.counters[INDEXED].value++;
         FDL_TRY(
             fdl_decode_plan(local->decoder, index, find_file(&value).size, region, &plan, error));
         if (on_device)
@@ -178,7 +178,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         FDL_TRY(fdl_decode_region(local->decoder, shrink, region, &window.view, error));
     }
     if (header.depth_cut)
-        sample->op->counters[DEPTH_CUT].value++;
+        sample->op->report.counters[DEPTH_CUT].value++;
     return on_device ? fdl_deferred_upload(sample, self->column, &window, region, error)
                      : fdl_window_give(sample, &window);
 }

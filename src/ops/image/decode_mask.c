@@ -3,8 +3,8 @@
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/values.h"
-#include "ops/image/exif_choice.h"
 #include "ops/image/deferred.h"
+#include "ops/image/exif_choice.h"
 #include "ops/image/seek_index.h"
 
 typedef struct decode_mask {

@@ -12,10 +12,11 @@
 static const fdl_operator *find_users_code(const fdl_operator *op)
 {
     bool batched = false;
-    for (op = op->parent; op && !(batched && !op->run->devicing->keeps_batches); op = op->parent) {
-        if (op->descriptor.run && (op->checked || op->descriptor.flags & FDL_WAITS))
+    for (op = op->parent; op && !(batched && !op->run->device_choice->keeps_batches);
+         op = op->parent) {
+        if (fdl_operator_runs(op) && (fdl_operator_is_users(op) || op->flags & FDL_WAITS))
             return op;
-        batched |= strcmp(op->descriptor.name, "batch") == 0;
+        batched |= strcmp(op->name, "batch") == 0;
     }
     return NULL;
 }
@@ -23,7 +24,7 @@ static const fdl_operator *find_users_code(const fdl_operator *op)
 static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_renderer **renderer,
                                 fdl_error *error)
 {
-    fdl_devicing *run = op->run->devicing;
+    fdl_device_choice *run = op->run->device_choice;
     const char *name = device ? device : run->name;
     FDL_TRY(fdl_device_check_name(name, error));
     cl_command_queue queue = name && fdl_device_is_host(name) ? NULL : run->queue;
@@ -31,8 +32,8 @@ static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_render
     const fdl_operator *obstacle = automatic ? find_users_code(op) : NULL;
     if (obstacle)
         fdl_log(op->run->log, FDL_LOG_INFO,
-                "%s%s stays on the host, since %s may need the pixels there", op->place,
-                op->descriptor.name, obstacle->descriptor.name);
+                "%s%s stays on the host, since %s may need the pixels there", op->place, op->name,
+                obstacle->name);
     if (obstacle || (automatic && run->avoided))
         return FDL_OK;
     fdl_context *context = NULL;
@@ -128,8 +129,8 @@ fdl_status fdl_deferred_upload(fdl_sample *sample, int column, const fdl_window 
     return FDL_OK;
 }
 
-fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run,
-                                 fdl_rendering **rendering, fdl_error *error)
+fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_rendering **rendering,
+                                 fdl_error *error)
 {
     const fdl_rendering *before = op->inputs[0]->schema.fields[column].rendering;
     fdl_rendering *own = before ? fdl_arena_copy(&op->arena, before, sizeof *before) : NULL;
@@ -140,6 +141,5 @@ fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run
     if (before->normalize.dtype != before->dtype)
         return fdl_fail(error, FDL_ERROR_USAGE, "on a device, put it before normalize");
     fdl_field_defer(&op->schema.fields[column], own);
-    op->descriptor.run = run;
     return FDL_OK;
 }

@@ -39,8 +39,8 @@ fdl_status fdl_deferred_upload(fdl_sample *sample, int column, const fdl_window 
 /* For `open`, once the result is declared: if the input is recipes, so is the result, and `run`
  * takes the place of the descriptor's. `*rendering`, if asked for, is the caller's to change; NULL
  * on the host. */
-fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_sample_fn run,
-                                 fdl_rendering **rendering, fdl_error *error);
+fdl_status fdl_deferred_continue(fdl_operator *op, int column, fdl_rendering **rendering,
+                                 fdl_error *error);
 
 static inline fdl_recipe *fdl_deferred_recipe(const fdl_sample *sample, int column)
 {

@@ -22,7 +22,7 @@ static const fdl_annotations *annotations_of(const fdl_operator *op, int image)
 {
     if (!op->viewing.gives || op->viewing.column != image)
         return NULL;
-    for (const fdl_param *param = op->descriptor.params; param->name; param++)
+    for (const fdl_param *param = op->descriptor->params; param->name; param++)
         if (strcmp(param->name, "masks") == 0)
             return (const void *)((const char *)op->state + param->offset -
                                   offsetof(fdl_annotations, masks));
@@ -58,7 +58,7 @@ static bool sets_geometry(const fdl_operator *op, int column)
 {
     if (!writes(op, column))
         return false;
-    return op->checked || strcmp(op->descriptor.name, "copy") == 0 || annotations_of(op, column);
+    return fdl_operator_is_users(op) || strcmp(op->name, "copy") == 0 || annotations_of(op, column);
 }
 
 /* A mask may be stored at the size that a fixed resize or crop gives, which each sample's size
@@ -69,13 +69,12 @@ static fdl_status compare(const suspect *column, const fdl_operator *earlier, ro
     if (column->role == UNNAMED && there != UNNAMED)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s moves column '%s' with the image, so name it in %s here too",
-                        earlier->descriptor.name, column->name, there == MASK ? "masks" : "boxes");
-    const bool random = earlier->descriptor.flags & FDL_RANDOM;
+                        earlier->name, column->name, there == MASK ? "masks" : "boxes");
+    const bool random = earlier->flags & FDL_RANDOM;
     if (there == UNNAMED && (column->role == BOXES || (column->role == MASK && random)))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s moves the image without column '%s', so name it in %s there too",
-                        earlier->descriptor.name, column->name,
-                        column->role == MASK ? "masks" : "boxes");
+                        earlier->name, column->name, column->role == MASK ? "masks" : "boxes");
     return FDL_OK;
 }
 
@@ -84,7 +83,7 @@ static int id_in_input(const fdl_operator *join, int input, int column)
 {
     for (int position = 0; position < join->schema.count; position++)
         if (join->schema.ids[position] == column)
-            return join->joined[input][position];
+            return join->as_join->columns[input][position];
     return -1;
 }
 
@@ -93,7 +92,7 @@ static int id_in_input(const fdl_operator *join, int input, int column)
 static fdl_status follow(const suspect *column, const fdl_operator *op, int image, int id,
                          fdl_error *error)
 {
-    for (; op->input_count > 0 && !op->joined; op = op->inputs[0]) {
+    for (; op->input_count > 0 && !op->as_join; op = op->inputs[0]) {
         if (sets_geometry(op, id))
             return FDL_OK;
         if (column->left_behind && decodes_mask(op, id))
@@ -114,7 +113,7 @@ static fdl_status follow(const suspect *column, const fdl_operator *op, int imag
 fdl_status fdl_drift_refuse(const fdl_operator *op, const fdl_annotations *named, fdl_error *error)
 {
     const bool moves_main_image =
-        op->descriptor.flags & FDL_RANDOM &&
+        op->flags & FDL_RANDOM &&
         strcmp(fdl_operator_column(op, op->viewing.column)->name, "image") == 0;
     for (int position = 0; position < op->schema.count; position++) {
         const int id = op->schema.ids[position];

@@ -100,7 +100,7 @@ const fdl_descriptor fdl_drop_empty_boxes_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(drop_boxes, labels, COLUMN), .required = true,
-             .max_count = FDL_MOST_ANNOTATIONS,
+             .max_count = FDL_MAX_ANNOTATIONS,
              .help = "Every column that has a row for each box. If there is no other, name the "
                      "boxes."},
             {FDL_PARAM(drop_boxes, boxes, COLUMN), .fallback = "boxes",

@@ -55,9 +55,9 @@ static bool is_uncompared_image(const fdl_operator *op, const fdl_operator *othe
         other->exif->column == op->exif->column)
         return false;
     const fdl_operator *meeting = op;
-    while (other->id < meeting->first || other->id > meeting->id)
+    while (other->id < meeting->node.first || other->id > meeting->id)
         meeting = meeting->parent;
-    return !meeting->batched && !(meeting->descriptor.flags & FDL_PICKS_ONE_INPUT);
+    return !meeting->batched && !(meeting->flags & FDL_PICKS_ONE_INPUT);
 }
 
 /* Copies, joins and the user's functions can take any decoded image to any annotation, so the whole

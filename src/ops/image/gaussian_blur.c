@@ -45,7 +45,7 @@ const fdl_descriptor fdl_gaussian_blur_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(blur, kernel_size, INT), .required = true, .max_count = 2, .min = 1,
-             .max = 2 * FDL_MOST_BLUR_RADIUS + 1, .help = "An odd side, or [width, height]."},
+             .max = 2 * FDL_MAX_BLUR_RADIUS + 1, .help = "An odd side, or [width, height]."},
             {FDL_PARAM(blur, sigma, FLOAT), .fallback = "0.1, 2", .max_count = 2, .min = 0.001,
              .max = 1000, .help = "The standard deviation in pixels, or [least, most]."},
             {FDL_CHANCE_PARAM(blur, "1")},

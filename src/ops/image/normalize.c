@@ -47,7 +47,7 @@ static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error
     FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
     op->schema.fields[self->column].planar = self->pixels.planar;
     fdl_rendering *rendering = NULL;
-    FDL_TRY(fdl_deferred_continue(op, self->column, defer_normalize, &rendering, error));
+    FDL_TRY(fdl_deferred_continue(op, self->column, &rendering, error));
     if (rendering)
         rendering->normalize = self->pixels;
     return FDL_OK;
@@ -55,6 +55,8 @@ static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error
 
 static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *error)
 {
+    if (sample->op->schema.fields[((const normalize *)state)->column].rendering)
+        return defer_normalize(state, sample, error);
     const normalize *self = state;
     fdl_window window;
     FDL_TRY(fdl_window_take(sample, &window, error));

@@ -43,11 +43,11 @@ fdl_status fdl_painting_open_colours(fdl_operator *op, int column, fdl_column *i
 
 fdl_status fdl_painting_check_size(int width, int height, fdl_error *error)
 {
-    if ((int64_t)width * height <= FDL_MOST_CANVAS_PIXELS && FDL_MAX(width, height) <= FDL_MAX_SIDE)
+    if ((int64_t)width * height <= FDL_MAX_CANVAS_PIXELS && FDL_MAX(width, height) <= FDL_MAX_SIDE)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the result would be %d wide and %d high, past %d pixels or %d on a side",
-                    width, height, FDL_MOST_CANVAS_PIXELS, FDL_MAX_SIDE);
+                    width, height, FDL_MAX_CANVAS_PIXELS, FDL_MAX_SIDE);
 }
 
 fdl_status fdl_painting_begin(fdl_sample *sample, fdl_canvas *canvas, fdl_error *error)

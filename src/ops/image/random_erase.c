@@ -81,7 +81,7 @@ static fdl_status open_erase(void *state, fdl_operator *op, fdl_error *error)
 
     /* If the operator just before stays the column's writer, it writes straight into the batch. No
      * other column can share those pixels yet, so they are erased where they lie. */
-    if (field.writer == op->id - 1 && !fdl_field_is_remote(&field))
+    if (field.writer == op->id - 1 && !fdl_field_is_on_device(&field))
         return FDL_OK;
     FDL_TRY(fdl_operator_declare(op, &field.column, NULL, error));
     op->schema.fields[self->column].planar = field.planar;
@@ -108,9 +108,9 @@ static fdl_rect draw_rect(const erase *self, fdl_random *random, int width, int 
 static uint8_t *writable_pixels(fdl_sample *sample, int column)
 {
     const fdl_tensor image = sample->values[column].tensor;
-    const fdl_outlet *outlet = &sample->outlets[column];
-    if (outlet->used && outlet->writer == sample->op->id - 1 &&
-        image.data == (outlet->row ? outlet->row : outlet->kept->buffer))
+    const fdl_output_slot *output_slot = &sample->output_slots[column];
+    if (output_slot->used && output_slot->writer == sample->op->id - 1 &&
+        image.data == (output_slot->row ? output_slot->row : output_slot->kept->buffer))
         return image.data;
     uint8_t *copy = fdl_sample_write(sample, column, image.shape);
     return copy ? memcpy(copy, image.data, fdl_tensor_size(&image)) : NULL;

@@ -1,6 +1,6 @@
 #include "ops/image/annotations.h"
-#include "ops/image/draws.h"
 #include "ops/image/deferred.h"
+#include "ops/image/draws.h"
 #include "ops/image/window.h"
 
 typedef struct flip {
@@ -34,8 +34,12 @@ static fdl_status flip_annotations(const flip *self, fdl_sample *sample, int wid
     return fdl_annotations_frame(&self->annotations, sample, width, height, &framing, error);
 }
 
+static fdl_status defer_flip(void *state, fdl_sample *sample, fdl_error *error);
+
 static fdl_status run_flip(void *state, fdl_sample *sample, fdl_error *error)
 {
+    if (sample->op->schema.fields[((const flip *)state)->column].rendering)
+        return defer_flip(state, sample, error);
     fdl_window window;
     FDL_TRY(fdl_window_take(sample, &window, error));
     const bool flips = draw_flip(sample->op, &sample->ticket);
@@ -66,7 +70,7 @@ static fdl_status open_flip(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_window_open(op, self->column, want_mirrored, &image, error));
     FDL_TRY(fdl_window_declare(op, image, image.shape[1], image.shape[0], error));
     FDL_TRY(fdl_annotations_open(&self->annotations, op, error));
-    return fdl_deferred_continue(op, self->column, defer_flip, NULL, error);
+    return fdl_deferred_continue(op, self->column, NULL, error);
 }
 
 const fdl_descriptor fdl_random_flip_op = {

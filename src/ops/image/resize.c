@@ -4,14 +4,14 @@
 #include "core/base.h"
 #include "image/kernels/resize.h"
 #include "ops/image/annotations.h"
-#include "ops/image/draws.h"
 #include "ops/image/deferred.h"
+#include "ops/image/draws.h"
 #include "ops/image/window.h"
 
 enum {
     CROP_ATTEMPTS = 10,
     RATIO_BITS = 24,
-    MOST_PIXELS = 1 << 28, /* computed at once; a sliver's longer side can grow without bound */
+    MAX_PIXELS = 1 << 28, /* computed at once; a sliver's longer side can grow without bound */
 };
 
 typedef struct resize {
@@ -79,8 +79,7 @@ static scaling plan_scaling(const fdl_operator *op, const fdl_ticket *ticket, in
     }
     scaling plan = {crop, {crop.width, crop.height, to.width, to.height, self->interpolation, to}};
     plan.resize.quick = self->scale.count > 0; /* a random crop has no levels to reproduce */
-    if ((int64_t)to.width * to.height <= MOST_PIXELS &&
-        FDL_MAX(to.width, to.height) <= FDL_MAX_SIDE)
+    if ((int64_t)to.width * to.height <= MAX_PIXELS && FDL_MAX(to.width, to.height) <= FDL_MAX_SIDE)
         plan.resize.region = fdl_window_ask(op, ticket, to.width, to.height).region;
     else
         plan.resize.region.width = 0;
@@ -112,7 +111,7 @@ static fdl_status fail_too_large(int width, int height, fdl_error *error)
     return fdl_fail(
         error, FDL_ERROR_DATA,
         "the image is %d wide and %d high, and would grow past %d pixels or %d on a side", width,
-        height, MOST_PIXELS, FDL_MAX_SIDE);
+        height, MAX_PIXELS, FDL_MAX_SIDE);
 }
 
 static fdl_status scale_annotations(const resize *self, fdl_sample *sample, int width, int height,
@@ -138,6 +137,8 @@ static fdl_status defer_resize(void *state, fdl_sample *sample, fdl_error *error
 
 static fdl_status run_resize(void *state, fdl_sample *sample, fdl_error *error)
 {
+    if (sample->op->schema.fields[((const resize *)state)->column].rendering)
+        return defer_resize(state, sample, error);
     fdl_window from;
     FDL_TRY(fdl_window_take(sample, &from, error));
     const scaling plan = plan_scaling(sample->op, &sample->ticket, from.width, from.height);
@@ -177,10 +178,10 @@ static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
     fdl_rendering *rendering = NULL;
     FDL_TRY(declare_result(self, op, error));
     FDL_TRY(fdl_annotations_open(&self->annotations, op, error));
-    FDL_TRY(fdl_deferred_continue(op, self->column, defer_resize, &rendering, error));
-    if (rendering && ++rendering->scaling_count > FDL_MOST_SCALINGS)
+    FDL_TRY(fdl_deferred_continue(op, self->column, &rendering, error));
+    if (rendering && ++rendering->scaling_count > FDL_MAX_SCALINGS)
         return fdl_fail(error, FDL_ERROR_USAGE, "a device resizes an image at most %d times",
-                        FDL_MOST_SCALINGS);
+                        FDL_MAX_SCALINGS);
     return FDL_OK;
 }
 

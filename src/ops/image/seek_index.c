@@ -20,15 +20,15 @@ fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *
                             index, error);
 }
 
-fdl_status fdl_seek_index_annex(fdl_decoder **decoder, fdl_sample *sample, int column,
-                                fdl_error *error)
+fdl_status fdl_seek_index_attach(fdl_decoder **decoder, fdl_sample *sample, int column,
+                                 fdl_error *error)
 {
     fdl_bytes index;
     fdl_value *value = &sample->values[column];
     FDL_TRY(fdl_seek_index_for(decoder, fdl_file_part(&value->tensor, FDL_FILE), &sample->scratch,
                                &index, error));
-    const fdl_string annex = {(const char *)index.data, index.size};
-    return fdl_value_annex(value, &annex, index.size > 0, &sample->scratch)
+    const fdl_string sidecar = {(const char *)index.data, index.size};
+    return fdl_value_attach_sidecars(value, &sidecar, index.size > 0, &sample->scratch)
                ? FDL_OK
                : fdl_fail_memory(error);
 }
@@ -39,18 +39,18 @@ static fdl_status run_seek_index(void *state, fdl_sample *sample, fdl_error *err
     for (int i = 0; i < schema->count; i++) {
         const fdl_field *field = fdl_schema_at(schema, i);
         if (fdl_column_holds_files(&field->column))
-            FDL_TRY(fdl_seek_index_annex((fdl_decoder **)fdl_sample_local(sample), sample,
-                                         schema->ids[i], error));
+            FDL_TRY(fdl_seek_index_attach((fdl_decoder **)fdl_sample_local(sample), sample,
+                                          schema->ids[i], error));
     }
     return FDL_OK;
 }
 
 static fdl_status open_seek_index(void *state, fdl_operator *op, fdl_error *error)
 {
-    op->checked = false;
+    op->flags = FDL_OPENED | FDL_SKIPS_RUN;
     for (int i = 0; i < op->schema.count; i++) {
         if (fdl_column_holds_files(&fdl_schema_at(&op->schema, i)->column))
-            op->descriptor.run = run_seek_index;
+            op->flags &= ~FDL_SKIPS_RUN;
     }
     return FDL_OK;
 }
@@ -64,5 +64,6 @@ const fdl_descriptor fdl_seek_index_op = {
     .size = sizeof(fdl_descriptor),
     .name = "seek index",
     .open = open_seek_index,
+    .run = run_seek_index,
     .free_local = free_decoder,
 };

@@ -1,4 +1,4 @@
-/* Seek indexes on their way through a pipeline, as annexes of their files (core/value.h). */
+/* Seek indexes on their way through a pipeline, as sidecars of their files (core/value.h). */
 #ifndef FDL_OPS_IMAGE_SEEK_INDEX_H
 #define FDL_OPS_IMAGE_SEEK_INDEX_H
 
@@ -17,11 +17,11 @@ typedef struct fdl_resident_file {
     size_t size;
 } fdl_resident_file;
 
-/* Empty if it has no such annex. */
+/* Empty if it has no such sidecar. */
 static inline fdl_bytes fdl_file_part(const fdl_tensor *tensor, int part)
 {
     const fdl_string *strings = tensor->data;
-    return part <= fdl_tensor_annex_count(tensor)
+    return part <= fdl_tensor_sidecar_count(tensor)
                ? (fdl_bytes){(const uint8_t *)strings[part].data, strings[part].size}
                : (fdl_bytes){0};
 }
@@ -32,8 +32,8 @@ fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *
                               fdl_bytes *index, fdl_error *error);
 
 /* Gives a column's file such an index, in place of any that it had. */
-fdl_status fdl_seek_index_annex(fdl_decoder **decoder, fdl_sample *sample, int column,
-                                fdl_error *error);
+fdl_status fdl_seek_index_attach(fdl_decoder **decoder, fdl_sample *sample, int column,
+                                 fdl_error *error);
 
 /* Does that for every column of files. Packing ends its pipeline with this, so that the workers
  * share the work; no pipeline can name it. */

@@ -27,7 +27,7 @@ static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error
     FDL_TRY(fdl_window_require_pixels(&image, error));
     FDL_TRY(fdl_deferred_begin(op, self->column, self->device, &renderer, error));
     op->viewing.gives = true;
-    op->descriptor.run = renderer ? run_to_device : NULL;
+    op->flags &= renderer ? ~(unsigned)FDL_SKIPS_RUN : ~0U;
     return FDL_OK;
 }
 
@@ -40,6 +40,8 @@ const fdl_descriptor fdl_to_device_op = {
                                   {FDL_IMAGE_COLUMN_PARAM(to_device)},
                                   {0}},
     .state_size = sizeof(to_device),
+    .flags = FDL_SKIPS_RUN,
     .open = open_to_device,
+    .run = run_to_device,
     .free_local = fdl_image_local_free,
 };

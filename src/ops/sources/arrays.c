@@ -68,7 +68,8 @@ fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, f
                             column->name);
         fingerprint(op, row, column->dtype, set->record_count);
     }
-    op->hash_data = hash_data;
+    static const fdl_source_functions functions = {.hash_data = hash_data};
+    op->as_source->functions = &functions;
     fdl_operator_set_count(op, FDL_MAX(set->record_count, 0));
     return FDL_OK;
 }

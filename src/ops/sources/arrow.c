@@ -46,6 +46,7 @@ typedef struct arrow {
     /* A stream's. */
     part current;
     bool begun;
+    bool is_resident;
 } arrow;
 
 static const part *find_part(const arrow *self, int64_t row)
@@ -308,11 +309,17 @@ static fdl_status take_batches(arrow *self, fdl_error *error)
     }
 }
 
+static fdl_status run_arrow(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const arrow *self = state;
+    return (self->is_resident ? run_resident : run_stream)(state, sample, error);
+}
+
 static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    op->descriptor.run = run_resident;
-    op->descriptor.peek = peek_resident;
-    op->hash_data = hash_data;
+    static const fdl_source_functions functions = {.hash_data = hash_data};
+    op->as_source->functions = &functions;
+    self->is_resident = true;
     FDL_TRY(take_batches(self, error));
     int64_t *counts = fdl_arena_zeroed(&self->peeked, (size_t)self->part_count, sizeof *counts);
     if (!counts)
@@ -355,11 +362,11 @@ static fdl_status prepare_files(arrow *self, fdl_operator *op, fdl_error *error)
 
 /* A pipeline that is refused on a GPU of auto's choice opens again on the host. If an earlier
  * branch has chosen one, this brings that about while the rows are still untouched. */
-static fdl_status keep_auto_on_host(fdl_devicing *devicing, fdl_error *error)
+static fdl_status keep_auto_on_host(fdl_device_choice *device_choice, fdl_error *error)
 {
-    if (devicing->by_choice)
+    if (device_choice->by_choice)
         return fdl_fail(error, FDL_ERROR_USAGE, "the table can be read only once");
-    devicing->avoided = true;
+    device_choice->avoided = true;
     return FDL_OK;
 }
 
@@ -368,7 +375,7 @@ static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
     arrow *self = state;
     self->source = *self->table;
     if (self->source.once)
-        FDL_TRY(keep_auto_on_host(op->run->devicing, error));
+        FDL_TRY(keep_auto_on_host(op->run->device_choice, error));
     FDL_TRY(fdl_arrow_stream_open(&self->stream, &self->source, &self->schema, error));
     FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
                                      self->columns.count, error));
@@ -414,6 +421,7 @@ const fdl_descriptor fdl_arrow_op = {
         },
     .state_size = sizeof(arrow),
     .open = open_arrow,
-    .run = run_stream,
+    .run = run_arrow,
+    .peek = peek_resident,
     .close = close_arrow,
 };

@@ -129,6 +129,6 @@ void fdl_explain_path(const char *source, const char *path, fdl_error *error)
 void fdl_explain_source_failure(const fdl_operator *op, fdl_error *error)
 {
     const char *path = fdl_operator_path(op);
-    if (path && !op->checked)
-        fdl_explain_path(op->descriptor.name, path, error);
+    if (path && !fdl_operator_is_users(op))
+        fdl_explain_path(op->name, path, error);
 }

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 #include "core/sample.h"
 #include "io/paths.h"
-#include "io/readahead.h"
+#include "io/prefetch_gate.h"
 #include "ops/sources/held_out.h"
 #include "shard/format/prefetcher.h"
 
@@ -23,8 +23,8 @@ typedef struct shards {
     fdl_names folders;
     fdl_reader reader;
     int *column_ids; /* by stored column */
-    fdl_readahead readahead;
-    fdl_announcer announcer;
+    fdl_prefetch_gate prefetch_gate;
+    fdl_prefetcher prefetcher;
     fdl_arena peeked;
     atomic_bool begun;
 } shards;
@@ -65,15 +65,15 @@ static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op,
         counts[i] = shard->info.records;
         fdl_operator_fingerprint(op, &shard->id, sizeof shard->id);
     }
-    op->selection.cut_by_size = true;
+    op->as_selector->cut_by_size = true;
     return fdl_operator_set_shards(op, counts, manifest->shard_count, error);
 }
 
-static void announce_record(void *state, int64_t index)
+static void prefetch_from_disk(void *state, int64_t index)
 {
     shards *self = state;
-    if (fdl_readahead_admits(&self->readahead, index))
-        fdl_announcer_announce(&self->announcer, index);
+    if (fdl_prefetch_gate_admits(&self->prefetch_gate, index))
+        fdl_prefetcher_request(&self->prefetcher, index);
 }
 
 static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint8_t hash[16],
@@ -91,14 +91,21 @@ static void interrupt(void *state)
     fdl_client_stop(((shards *)state)->reader.client);
 }
 
+static const fdl_source_functions local_functions = {.stored_hash = read_hash,
+                                                     .prefetch_from_disk = prefetch_from_disk};
+static const fdl_source_functions remote_functions = {.stored_hash = read_hash,
+                                                      .interrupt = interrupt};
+
 static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(fdl_reader_connect(reader, error));
-    op->descriptor.flags |= FDL_WAITS;
-    op->waiting = (fdl_waiting){FDL_DOWNLOADERS, interrupt};
+    op->flags |= FDL_WAITS;
+    op->as_source->functions = &remote_functions;
+    op->as_source->min_workers = FDL_DOWNLOADERS;
     if (fdl_remote_shards_outgrow_cache(reader->remote))
-        op->advice = "its shards do not all fit in the disk cache; raise FEEDLINE_CACHE_SIZE, or "
-                     "use shuffle: {mode: window}";
+        op->report.advice =
+            "its shards do not all fit in the disk cache; raise FEEDLINE_CACHE_SIZE, or "
+            "use shuffle: {mode: window}";
     return FDL_OK;
 }
 
@@ -124,17 +131,17 @@ static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
                             error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(declare_shards(&reader->manifest, op, error));
-    op->stored_hash = read_hash;
     op->class_origin = FDL_CLASSES_STORED;
-    fdl_readahead_init(&self->readahead, &op->readahead.distance, reader->size / reader->records);
+    fdl_prefetch_gate_init(&self->prefetch_gate, &op->as_source->prefetch_distance,
+                           reader->size / reader->records);
     if (reader->client)
         return open_remote(reader, op, error);
-    op->readahead.hint = announce_record;
-    return fdl_announcer_open(&self->announcer, reader, error);
+    op->as_source->functions = &local_functions;
+    return fdl_prefetcher_open(&self->prefetcher, reader, error);
 }
 
-static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl_record *record,
-                                     fdl_error *error)
+static fdl_status attach_seek_indexes(const shards *self, fdl_sample *sample, fdl_record *record,
+                                      fdl_error *error)
 {
     const fdl_manifest *manifest = &self->reader.manifest;
     if (!manifest->shards[fdl_reader_locate(&self->reader, sample->ticket.record).shard].indexed)
@@ -144,8 +151,8 @@ static fdl_status annex_seek_indexes(const shards *self, fdl_sample *sample, fdl
             continue;
         fdl_string index;
         FDL_TRY(fdl_record_take_seek_index(record, &index, error));
-        if (!fdl_value_annex(&sample->values[self->column_ids[i]], &index, index.size > 0,
-                             &sample->scratch))
+        if (!fdl_value_attach_sidecars(&sample->values[self->column_ids[i]], &index, index.size > 0,
+                                       &sample->scratch))
             return fdl_fail_memory(error);
     }
     return FDL_OK;
@@ -178,11 +185,11 @@ static fdl_status read_record(shards *self, fdl_sample *sample, fdl_record *reco
         return fdl_reader_read_pooled(&self->reader, index, &sample->scratch, sample->pool,
                                       fdl_sample_local(sample), record, error);
     }
-    const int64_t before = fdl_readahead_before(&self->readahead, index);
+    const int64_t before = fdl_prefetch_gate_before(&self->prefetch_gate, index);
     FDL_TRY(fdl_reader_read(&self->reader, index, &sample->scratch, record, error));
-    fdl_readahead_after(&self->readahead, before,
-                        fdl_byte_span_size(record->parts[FDL_PART_PAYLOAD]) +
-                            fdl_byte_span_size(record->parts[FDL_PART_TEXT]));
+    fdl_prefetch_gate_after(&self->prefetch_gate, before,
+                            fdl_byte_span_size(record->parts[FDL_PART_PAYLOAD]) +
+                                fdl_byte_span_size(record->parts[FDL_PART_TEXT]));
     return FDL_OK;
 }
 
@@ -198,7 +205,7 @@ static void share_payload(const shards *self, fdl_sample *sample, const char *pa
         if (!fdl_column_holds_files(&layout->columns[i].column))
             continue;
         fdl_value *value = &sample->values[self->column_ids[i]];
-        const size_t count = 1 + (size_t)fdl_tensor_annex_count(&value->tensor);
+        const size_t count = 1 + (size_t)fdl_tensor_sidecar_count(&value->tensor);
         value->buffer = value->tensor.data =
             memcpy(buffer, value->tensor.data, count * sizeof(fdl_string));
         return;
@@ -227,7 +234,7 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
         fdl_sample_lend(sample, self->column_ids[i], value.data, value.shape);
     }
     if (self->reader.manifest.indexed)
-        FDL_TRY(annex_seek_indexes(self, sample, &record, error));
+        FDL_TRY(attach_seek_indexes(self, sample, &record, error));
     if (self->reader.remote)
         share_payload(self, sample, payload);
     return FDL_OK;
@@ -286,7 +293,7 @@ static void close_shards(void *state)
 {
     shards *self = state;
     fdl_arena_free(&self->peeked);
-    fdl_announcer_close(&self->announcer);
+    fdl_prefetcher_close(&self->prefetcher);
     fdl_reader_close(&self->reader);
     fdl_names_free(&self->folders);
 }

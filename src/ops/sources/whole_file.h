@@ -3,12 +3,12 @@
 #define FDL_OPS_SOURCES_WHOLE_FILE_H
 
 #include "core/sample.h"
-#include "io/file.h"
 #include "formats/records/format.h"
+#include "io/file.h"
 
 static inline fdl_status fdl_whole_file_check(const fdl_file *file, fdl_error *error)
 {
-    if (file->size <= FDL_LARGEST_RECORD)
+    if (file->size <= FDL_MAX_RECORD)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
                     file->size);

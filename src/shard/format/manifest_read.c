@@ -19,7 +19,7 @@
 #include "shard/format/checksum.h"
 
 #define MAX_SHARD_SIZE (INT64_C(1) << 44) /* keeps every sum of sizes far from overflowing */
-#define LARGEST_MANIFEST (256 << 20)
+#define MAX_MANIFEST (256 << 20)
 
 typedef struct manifest_path {
     char text[PATH_MAX + sizeof FDL_MANIFEST_FILE];
@@ -37,7 +37,7 @@ static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scrat
 {
     fdl_file file;
     FDL_TRY(fdl_file_open(&file, path, error));
-    file.size = FDL_MIN(file.size, LARGEST_MANIFEST);
+    file.size = FDL_MIN(file.size, MAX_MANIFEST);
     char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
     *text = (fdl_string){bytes, file.size};
     const fdl_status status =
@@ -262,7 +262,7 @@ static fdl_status download(const char *folder, fdl_client *client, json_t **json
     fdl_blob text = {0};
     fdl_status status = url ? fdl_object_new(client, url, &object, error) : fdl_fail_memory(error);
     if (status == FDL_OK)
-        status = fdl_object_load(object, LARGEST_MANIFEST, &text, error);
+        status = fdl_object_load(object, MAX_MANIFEST, &text, error);
     if (status == FDL_OK)
         status = fdl_json_parse(text.data ? text.data : "", text.size, json, error);
     fdl_blob_free(&text);
@@ -277,7 +277,7 @@ static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_client *c
     json_auto_t *json = NULL;
     FDL_TRY(fdl_path_is_url(folder)
                 ? download(folder, client, &json, error)
-                : fdl_json_load(path_in(folder).text, LARGEST_MANIFEST, &json, error));
+                : fdl_json_load(path_in(folder).text, MAX_MANIFEST, &json, error));
     FDL_TRY(check_envelope(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));

@@ -63,12 +63,12 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
     return status;
 }
 
-void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size)
+void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size)
 {
     int descriptor = -1;
     if (borrow(files, shard, &descriptor, NULL) != FDL_OK)
         return; /* reading will say why */
-    fdl_announce(descriptor, offset, size);
+    fdl_file_prefetch(descriptor, offset, size);
     fdl_open_files_give_back(files->files, shard, descriptor);
 }
 

@@ -24,7 +24,7 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error);
 
 /* Asks the kernel to start reading these bytes. */
-void fdl_open_shards_announce(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size);
+void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size);
 
 fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error);
 

@@ -9,27 +9,28 @@ enum {
     TABLE_BYTES_PER_WAIT = 512 << 10,
 };
 
-fdl_status fdl_announcer_open(fdl_announcer *announcer, const fdl_reader *reader, fdl_error *error)
+fdl_status fdl_prefetcher_open(fdl_prefetcher *prefetcher, const fdl_reader *reader,
+                               fdl_error *error)
 {
-    announcer->reader = reader;
-    announcer->rows_read =
-        calloc((size_t)reader->manifest.shard_count, sizeof *announcer->rows_read);
-    return announcer->rows_read ? FDL_OK : fdl_fail_memory(error);
+    prefetcher->reader = reader;
+    prefetcher->rows_read =
+        calloc((size_t)reader->manifest.shard_count, sizeof *prefetcher->rows_read);
+    return prefetcher->rows_read ? FDL_OK : fdl_fail_memory(error);
 }
 
-void fdl_announcer_close(fdl_announcer *announcer)
+void fdl_prefetcher_close(fdl_prefetcher *prefetcher)
 {
-    free(announcer->rows_read);
+    free(prefetcher->rows_read);
 }
 
 /* Each row of a cold table is a wait. Asking for all of it at once would hold up the first batch,
  * so that comes when enough of its rows have been wanted to make it pay. */
-static void announce_table(fdl_announcer *self, int64_t number)
+static void announce_table(fdl_prefetcher *self, int64_t number)
 {
     const fdl_shard *shard = &self->reader->manifest.shards[number];
     const int64_t enough = shard->table_size / TABLE_BYTES_PER_WAIT;
     if (self->rows_read[number] <= enough && self->rows_read[number]++ == enough)
-        fdl_open_shards_announce(self->reader->files, number, shard->table_offset,
+        fdl_open_shards_prefetch(self->reader->files, number, shard->table_offset,
                                  shard->table_size);
 }
 
@@ -43,16 +44,16 @@ static bool read_row(const fdl_reader *reader, fdl_address address, fdl_row *row
                                           NULL) == FDL_OK;
 }
 
-void fdl_announcer_announce(fdl_announcer *announcer, int64_t index)
+void fdl_prefetcher_request(fdl_prefetcher *prefetcher, int64_t index)
 {
-    const fdl_reader *reader = announcer->reader;
+    const fdl_reader *reader = prefetcher->reader;
     if (fdl_reader_verified(reader, index))
         return;
     const fdl_address address = fdl_reader_locate(reader, index);
     const fdl_shard *shard = &reader->manifest.shards[address.shard];
-    announce_table(announcer, address.shard);
+    announce_table(prefetcher, address.shard);
     fdl_row row; /* not verified: a damaged one only makes a useless request */
     if (read_row(reader, address, &row) && fdl_row_fits(&row, shard))
-        fdl_shard_cache_announce(&reader->cache, address.shard, (int64_t)row.payload_offset,
+        fdl_shard_cache_prefetch(&reader->cache, address.shard, (int64_t)row.payload_offset,
                                  row.payload_size);
 }

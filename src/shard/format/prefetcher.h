@@ -5,15 +5,16 @@
 #include "shard/format/reader.h"
 
 /* A zeroed one may be closed. Any thread may use it. */
-typedef struct fdl_announcer {
+typedef struct fdl_prefetcher {
     const fdl_reader *reader;
     atomic_int *rows_read; /* by shard, until its table has been asked for */
-} fdl_announcer;
+} fdl_prefetcher;
 
-fdl_status fdl_announcer_open(fdl_announcer *announcer, const fdl_reader *reader, fdl_error *error);
+fdl_status fdl_prefetcher_open(fdl_prefetcher *prefetcher, const fdl_reader *reader,
+                               fdl_error *error);
 
-void fdl_announcer_close(fdl_announcer *announcer);
+void fdl_prefetcher_close(fdl_prefetcher *prefetcher);
 
-void fdl_announcer_announce(fdl_announcer *announcer, int64_t index);
+void fdl_prefetcher_request(fdl_prefetcher *prefetcher, int64_t index);
 
 #endif

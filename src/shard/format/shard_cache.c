@@ -129,12 +129,12 @@ const char *fdl_shard_cache_view(const fdl_shard_cache *cache, int64_t shard, in
     return fdl_shard_cache_place(cache, shard, offset);
 }
 
-void fdl_shard_cache_announce(const fdl_shard_cache *cache, int64_t shard, int64_t offset,
+void fdl_shard_cache_prefetch(const fdl_shard_cache *cache, int64_t shard, int64_t offset,
                               size_t size)
 {
     int64_t piece = 0, last = 0;
     if (!find_pieces(cache, shard, offset, size, &piece, &last)) {
-        fdl_open_shards_announce(cache->files, shard, offset, (int64_t)size);
+        fdl_open_shards_prefetch(cache->files, shard, offset, (int64_t)size);
         return;
     }
     for (; piece <= last; piece++) {
@@ -143,6 +143,6 @@ void fdl_shard_cache_announce(const fdl_shard_cache *cache, int64_t shard, int64
             !atomic_compare_exchange_strong(&cache->states[piece], &seen, ANNOUNCED))
             continue;
         const extent wanted = piece_in_file(cache, shard, piece);
-        fdl_open_shards_announce(cache->files, shard, wanted.start, wanted.end - wanted.start);
+        fdl_open_shards_prefetch(cache->files, shard, wanted.start, wanted.end - wanted.start);
     }
 }

@@ -38,7 +38,7 @@ const char *fdl_shard_cache_view(const fdl_shard_cache *cache, int64_t shard, in
                                  size_t size);
 
 /* Asks the kernel for what a view of those bytes would read, unless that was asked for before. */
-void fdl_shard_cache_announce(const fdl_shard_cache *cache, int64_t shard, int64_t offset,
+void fdl_shard_cache_prefetch(const fdl_shard_cache *cache, int64_t shard, int64_t offset,
                               size_t size);
 
 /* Where the byte at an offset that has a place is, or will be. */

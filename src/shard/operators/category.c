@@ -152,7 +152,7 @@ static fdl_status keep_classes(category *self, fdl_operator *op, const fdl_keyed
             continue;
         keep_class(self, sorted + first, end - first);
         if (end - first < self->per_class)
-            op->descriptor.flags |= FDL_REPEATS;
+            op->flags |= FDL_REPEATS;
     }
     return FDL_OK;
 }
@@ -184,7 +184,7 @@ static fdl_status open_category(void *state, fdl_operator *op, fdl_error *error)
 
     if (!draws(self)) {
         fdl_positions_sort(self->positions, self->position_count);
-        op->selection.keeps_order = true;
+        op->as_selector->keeps_order = true;
         return FDL_OK;
     }
     const int64_t together = FDL_MAX(self->classes_per_batch, 1);
@@ -192,9 +192,9 @@ static fdl_status open_category(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "classes_per_batch is %" PRId64 ", but there are only %" PRId64 " classes",
                         together, self->class_count);
-    op->descriptor.flags |= FDL_RANDOM;
+    op->flags |= FDL_RANDOM;
     if (self->balance || self->class_count % together != 0)
-        op->descriptor.flags |= FDL_REPEATS;
+        op->flags |= FDL_REPEATS;
     op->unit = FDL_MAX(self->classes_per_batch * self->per_class, 1);
     return FDL_OK;
 }

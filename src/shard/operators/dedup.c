@@ -73,13 +73,13 @@ static fdl_status hash_content(fdl_operator *op, fdl_content_hash *hashes, fdl_e
     if (!records)
         return fdl_fail_memory(error);
     fdl_status status = FDL_OK;
-    for (int id = op->first; id < op->id && status == FDL_OK; id++) {
+    for (int id = op->node.first; id < op->id && status == FDL_OK; id++) {
         if (op->run->operators[id].input_count == 0)
             status = op->run->hash_records(&op->run->operators[id], &records[id], error);
     }
     if (status == FDL_OK)
         status = hash_positions(op, records, hashes, error);
-    for (int id = op->first; id < op->id; id++)
+    for (int id = op->node.first; id < op->id; id++)
         free(records[id]);
     free(records);
     fdl_operator_fingerprint(op, hashes, (size_t)fdl_operator_input(op).count * sizeof *hashes);
@@ -91,11 +91,11 @@ static fdl_status open_dedup(void *state, fdl_operator *op, fdl_error *error)
     dedup *self = state;
     FDL_TRY(fdl_order_require_no_units(op, error));
     fdl_order_sink_beneath_shuffles(op);
-    op->selection.keeps_order = true;
-    op->selection.ends_repeats = true;
-    const char *device = op->run->devicing->name;
+    op->as_selector->keeps_order = true;
+    op->as_selector->ends_repeats = true;
+    const char *device = op->run->device_choice->name;
     struct _cl_command_queue *queue =
-        device && fdl_device_is_host(device) ? NULL : op->run->devicing->queue;
+        device && fdl_device_is_host(device) ? NULL : op->run->device_choice->queue;
     fdl_text own_gpu;
     device = queue ? NULL : fdl_device_name_for_rank(device, op->run->local_rank, &own_gpu);
     const int64_t count = fdl_operator_input(op).count;
@@ -112,7 +112,7 @@ static fdl_status open_dedup(void *state, fdl_operator *op, fdl_error *error)
         if (self->positions[position] == position)
             self->positions[self->count++] = position;
     }
-    op->counters[0] = (fdl_counter){"duplicates left out", count - self->count};
+    op->report.counters[0] = (fdl_counter){"duplicates left out", count - self->count};
     return status;
 }
 

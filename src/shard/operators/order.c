@@ -9,36 +9,36 @@
 
 void fdl_order_begin(fdl_operator *op)
 {
-    op->selection.below = op->inputs[0]->head;
+    op->as_selector->below = op->inputs[0]->head;
     op->head = op;
 }
 
 void fdl_order_replace_shuffles(fdl_operator *op)
 {
-    while (op->selection.below->selection.shuffles)
-        op->selection.below = op->selection.below->selection.below;
+    while (op->as_selector->below->as_selector->shuffles)
+        op->as_selector->below = op->as_selector->below->as_selector->below;
 }
 
 void fdl_order_sink_beneath_shuffles(fdl_operator *op)
 {
-    fdl_operator *top = op->selection.below, *lowest = top;
-    if (!top->selection.shuffles)
+    fdl_operator *top = op->as_selector->below, *lowest = top;
+    if (!top->as_selector->shuffles)
         return;
     fdl_order_replace_shuffles(op);
-    while (lowest->selection.below != op->selection.below)
-        lowest = lowest->selection.below;
-    lowest->selection.below = op;
+    while (lowest->as_selector->below != op->as_selector->below)
+        lowest = lowest->as_selector->below;
+    lowest->as_selector->below = op;
     op->head = top;
 }
 
 fdl_pass fdl_operator_input(const fdl_operator *op)
 {
-    const fdl_operator *below = op->selection.below;
-    if (!below)
+    if (!fdl_operator_selects(op))
         return (fdl_pass){0};
+    const fdl_operator *below = op->as_selector->below;
     return (fdl_pass){.count = below->length,
-                      .shard_count = below->selection.shard_count,
-                      .shard_ends = below->selection.shard_ends};
+                      .shard_count = below->as_selector->shard_count,
+                      .shard_ends = below->as_selector->shard_ends};
 }
 
 fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
@@ -55,7 +55,7 @@ fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
 
 int64_t fdl_order_stretch_start(const fdl_operator *op)
 {
-    if (!op->selection.below || !op->selection.keeps_order || op->descriptor.flags & FDL_REPEATS ||
+    if (!fdl_operator_selects(op) || !op->as_selector->keeps_order || op->flags & FDL_REPEATS ||
         op->partitioned != op->inputs[0]->partitioned)
         return -1;
     fdl_route first = {0}, last = {.position = op->length - 1};
@@ -69,17 +69,17 @@ int64_t fdl_order_stretch_start(const fdl_operator *op)
 static bool changes_order_each_epoch(const fdl_operator *op)
 {
     if (op->input_count == 0)
-        return !op->head && op->descriptor.flags & FDL_RANDOM;
+        return !op->head && op->flags & FDL_RANDOM;
     const bool goes_on =
-        !op->joined && op->inputs[0]->length == FDL_ENDLESS && op->length != FDL_ENDLESS;
-    return goes_on ||
-           (op->identity && op->descriptor.flags & FDL_RANDOM && !fdl_shuffles_only_once(op));
+        !op->as_join && op->inputs[0]->length == FDL_ENDLESS && op->length != FDL_ENDLESS;
+    return goes_on || (op->identity && op->flags & FDL_RANDOM && !fdl_shuffles_only_once(op));
 }
 
 fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char *what,
                                              fdl_error *error)
 {
-    for (const fdl_operator *earlier = &op->run->operators[op->first]; earlier < op; earlier++) {
+    for (const fdl_operator *earlier = &op->run->operators[op->node.first]; earlier < op;
+         earlier++) {
         if (changes_order_each_epoch(earlier))
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "%s gives another order in each epoch, so %s would change too, and a "
@@ -88,14 +88,14 @@ fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char 
                             "pipeline's `take`, split: {parts: {train: 0.8, val: 0.2}, part: "
                             "train}, and for validation the same with `part: val`. "
                             "If nothing is held out and the change is meant, give `varying: true`",
-                            earlier->descriptor.name, what);
+                            earlier->name, what);
     }
     return FDL_OK;
 }
 
 static int64_t count_by_descriptor(const fdl_operator *op, int rank)
 {
-    const int64_t count = op->descriptor.count(op->state, op->selection.below->lengths[rank]);
+    const int64_t count = op->descriptor->count(op->state, op->as_selector->below->lengths[rank]);
     return FDL_MAX(count, 0);
 }
 
@@ -124,12 +124,12 @@ static fdl_status map_shards(fdl_operator *op, fdl_error *error)
         ends[i] = i > 0 ? ends[i - 1] : 0;
         FDL_TRY(find_end(op, input.shard_ends[i], &ends[i], error));
     }
-    op->selection.shard_ends = ends;
-    op->selection.shard_count = input.shard_count;
+    op->as_selector->shard_ends = ends;
+    op->as_selector->shard_count = input.shard_count;
     return FDL_OK;
 }
 
-static void take_traits(fdl_selection *own, const fdl_selection *below)
+static void take_traits(fdl_selector *own, const fdl_selector *below)
 {
     own->variation = FDL_MAX(own->variation, below->variation);
     own->repeats |= below->repeats && !own->ends_repeats;
@@ -138,24 +138,24 @@ static void take_traits(fdl_selection *own, const fdl_selection *below)
 
 fdl_status fdl_order_finish(fdl_operator *op, fdl_error *error)
 {
-    fdl_selection *own = &op->selection;
-    const unsigned flags = op->descriptor.flags;
-    if (op->descriptor.count)
+    fdl_selector *own = op->as_selector;
+    const unsigned flags = op->flags;
+    if (op->descriptor->count)
         FDL_TRY(fdl_operator_count_ranks(op, count_by_descriptor, error));
     if (flags & FDL_RANDOM && own->variation == FDL_FIXED)
         own->variation = FDL_BY_PASS;
     own->repeats |= (flags & FDL_REPEATS) != 0;
     for (int i = 0; i < op->input_count; i++)
-        take_traits(own, own->below ? &own->below->selection : &op->inputs[i]->head->selection);
-    if (own->keeps_order && own->below && own->below->selection.shard_ends)
+        take_traits(own, own->below ? own->below->as_selector : op->inputs[i]->head->as_selector);
+    if (own->keeps_order && own->below && own->below->as_selector->shard_ends)
         FDL_TRY(map_shards(op, error));
 
-    for (fdl_operator *shuffle = op->head; shuffle != op; shuffle = shuffle->selection.below) {
+    for (fdl_operator *shuffle = op->head; shuffle != op; shuffle = shuffle->as_selector->below) {
         shuffle->lengths = op->lengths;
         shuffle->length = op->length;
-        take_traits(&shuffle->selection, own);
-        if (shuffle->selection.shard_ends)
-            shuffle->selection.shard_ends = own->shard_ends;
+        take_traits(shuffle->as_selector, own);
+        if (shuffle->as_selector->shard_ends)
+            shuffle->as_selector->shard_ends = own->shard_ends;
     }
     return FDL_OK;
 }

@@ -1,5 +1,3 @@
-#include "shard/operators/partition.h"
-
 #include "core/base.h"
 #include "core/sample.h"
 #include "shard/operators/order.h"
@@ -41,8 +39,8 @@ static void route_share(const fdl_operator *op, fdl_route *route)
 {
     const partition *self = op->state;
     const int64_t rank = op->run->rank, world = op->run->world, unit = op->unit;
-    const int64_t count = op->selection.below->length;
-    const fdl_dealing *dealing = &op->selection.dealing;
+    const int64_t count = op->as_selector->below->length;
+    const fdl_repartition *dealing = &op->as_selector->repartition;
     if (self->layout == STRIDED) {
         const int64_t done = route->pass == dealing->pass ? dealing->done : 0;
         const int64_t units = unit == 1 ? route->position : route->position / unit;
@@ -64,7 +62,7 @@ static void route_share(const fdl_operator *op, fdl_route *route)
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
-    const fdl_inlet *input = flow->inlets;
+    const fdl_input_cursor *input = flow->inputs;
     const bool own = input->taken % op->run->world == op->run->rank;
     move->action = input->pass > flow->pass ? FDL_END_PASS : own ? FDL_FORWARD : FDL_IGNORE;
     return FDL_OK;
@@ -101,27 +99,30 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
         return fdl_operator_refuse_stream(
             op, "it takes no layout or remainder for a stream or an endless input", error);
     if (!op->head) {
-        op->sequencing = (fdl_sequencing){next_move, .by_rank = true};
+        static const fdl_sequencer sequencer = {next_move};
+        op->as_sequencer = &sequencer;
+        op->flags |= FDL_STATE_BY_RANK;
         return fdl_operator_count_ranks(op, count_stream, error);
     }
 
     fdl_order_begin(op);
-    op->selection.route = route_share;
-    op->selection.dealing.share = self->layout == STRIDED ? share : NULL;
-    op->selection.keeps_order = self->remainder == EXACT || self->remainder == DROP;
+    op->as_selector->route = route_share;
+    op->as_selector->repartition.share = self->layout == STRIDED ? share : NULL;
+    op->as_selector->keeps_order = self->remainder == EXACT || self->remainder == DROP;
     if (self->remainder == PAD) {
         if (fdl_schema_find(&op->schema, "valid") >= 0)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "it adds a column 'valid'; rename the one there is");
-        op->descriptor.run = write_valid;
         FDL_TRY(fdl_operator_declare(op, &(fdl_column){"valid", FDL_UINT8}, &self->valid, error));
     }
     return fdl_operator_count_ranks(op, count_share, error);
 }
 
-bool fdl_deals_in_turn(const fdl_operator *op)
+static unsigned partition_flags(const void *state)
 {
-    return op && op->descriptor.open == open_partition && !needs_count(op->state);
+    const partition *self = state;
+    return (self->remainder == PAD ? 0 : FDL_SKIPS_RUN) |
+           (needs_count(self) ? FDL_NEEDS_RANDOM_ACCESS : FDL_PARTITIONS_IN_TURN);
 }
 
 const fdl_descriptor fdl_partition_op = {
@@ -141,5 +142,7 @@ const fdl_descriptor fdl_partition_op = {
             {0},
         },
     .state_size = sizeof(partition),
+    .flags_for = partition_flags,
     .open = open_partition,
+    .run = write_valid,
 };

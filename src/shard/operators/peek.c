@@ -19,7 +19,7 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
             error, FDL_ERROR_USAGE,
             "it looks at %s, of which each rank would see another part; put it before partition",
             what);
-    if (op->selection.below->selection.variation == FDL_BY_PASS)
+    if (op->as_selector->below->as_selector->variation == FDL_BY_PASS)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it looks at %s, but its input is another in each epoch; put it before "
                         "whatever draws at random",
@@ -30,17 +30,17 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
 fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error)
 {
     fdl_router *router = op->run->router;
-    const fdl_operator *below = op->selection.below;
+    const fdl_operator *below = op->as_selector->below;
     /* Whatever has sunk beneath a shuffle is no longer its own head. */
     fdl_route route = {.position = position};
-    for (; below->head != below; below = below->selection.below)
+    for (; below->head != below; below = below->as_selector->below)
         FDL_TRY(fdl_router_step(router, below, &route, error));
     return fdl_router_resolve(router, below, &route, error);
 }
 
 static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, fdl_error *error)
 {
-    const fdl_operator *below = op->selection.below;
+    const fdl_operator *below = fdl_operator_selects(op) ? op->as_selector->below : NULL;
     const fdl_column *column = fdl_operator_column(op, id);
     if (!below || !column || position < 0 || position >= below->length)
         return fdl_fail(error, FDL_ERROR_USAGE, "its input has no column %d at position %" PRId64,
@@ -55,14 +55,14 @@ static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, f
 static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router *router, int *id)
 {
     const fdl_operator *writer = &op->run->operators[op->schema.fields[*id].writer];
-    while (writer->joined) {
+    while (writer->as_join) {
         const int position = fdl_schema_position(&writer->schema, *id);
         int input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
-        while (input < writer->input_count && writer->joined[input][position] < 0)
+        while (input < writer->input_count && writer->as_join->columns[input][position] < 0)
             input++;
         if (input == writer->input_count)
             break;
-        *id = writer->joined[input][position];
+        *id = writer->as_join->columns[input][position];
         writer = &op->run->operators[writer->inputs[input]->schema.fields[*id].writer];
     }
     return writer;
@@ -75,17 +75,17 @@ static fdl_status peek(fdl_operator *op, int64_t position, int column, void *val
     FDL_TRY(fdl_peek_route(op, position, error));
     int id = column;
     const fdl_operator *writer = find_writer(op, router, &id);
-    const bool source = writer->descriptor.kind == FDL_SOURCE;
-    if (source && id == writer->index_column) {
+    const bool source = writer->descriptor->kind == FDL_SOURCE;
+    if (source && id == writer->as_source->index_column) {
         *(int64_t *)value = fdl_router_ticket(router, writer->id)->record;
         return FDL_OK;
     }
-    if (source && writer->descriptor.peek)
-        return writer->descriptor.peek(writer->state, fdl_router_ticket(router, writer->id)->record,
-                                       id, value, error);
+    if (source && writer->descriptor->peek)
+        return writer->descriptor->peek(
+            writer->state, fdl_router_ticket(router, writer->id)->record, id, value, error);
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "it looks at column '%s' before any record is read, but that comes from %s%s",
-                    op->schema.fields[column].column.name, writer->descriptor.name,
+                    op->schema.fields[column].column.name, writer->name,
                     source ? ", which has no `peek`" : "; put it before that");
 }
 

@@ -7,8 +7,8 @@
 #include "core/random.h"
 
 enum {
-    MOST_SWAPPED = 128,
-    FEWEST_BITS = 10,
+    MAX_SWAPPED = 128,
+    MIN_BITS = 10,
     ROUNDS = 8,
 };
 
@@ -32,11 +32,11 @@ static uint64_t scramble(uint64_t half, uint64_t key, unsigned bits)
 
 int64_t fdl_permute(uint64_t key, int64_t count, int64_t position)
 {
-    if (count <= MOST_SWAPPED)
+    if (count <= MAX_SWAPPED)
         return follow_swaps(key, count, position);
 
     const unsigned needed = 64 - (unsigned)__builtin_clzll((uint64_t)count - 1);
-    const unsigned bits = FDL_MAX(needed, FEWEST_BITS), low_bits = bits / 2;
+    const unsigned bits = FDL_MAX(needed, MIN_BITS), low_bits = bits / 2;
     uint64_t high = (uint64_t)position >> low_bits, low = (uint64_t)position ^ high << low_bits;
     do {
         for (uint64_t round = 0; round < ROUNDS; round += 2) {

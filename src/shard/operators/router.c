@@ -28,8 +28,8 @@ static void release_locked(fdl_task_list *list)
 {
     if (!list || --list->references > 0)
         return;
-    if (list->op->descriptor.post)
-        list->op->descriptor.post(list->tasks);
+    if (list->op->descriptor->post)
+        list->op->descriptor->post(list->tasks);
     free(list);
 }
 
@@ -95,7 +95,7 @@ uint64_t fdl_router_key(const fdl_operator *op, int64_t pass)
 static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_list **list,
                             fdl_error *error)
 {
-    fdl_task_list *made = calloc(1, sizeof *made + op->descriptor.list_size);
+    fdl_task_list *made = calloc(1, sizeof *made + op->descriptor->list_size);
     if (!made)
         return fdl_fail_memory(error);
     *made = (fdl_task_list){op, number, 1};
@@ -104,7 +104,7 @@ static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_lis
     pass.key = fdl_router_key(op, number);
     pass.run_key = fdl_router_key(op, 0);
     fdl_error_set(error, "it failed with no message");
-    const fdl_status status = op->descriptor.pre(op->state, &pass, made->tasks, error);
+    const fdl_status status = op->descriptor->pre(op->state, &pass, made->tasks, error);
     if (status != FDL_OK) {
         release_locked(made);
         return status;
@@ -140,7 +140,7 @@ static inline fdl_status check_reach(const fdl_route *route, fdl_error *error)
 
 static inline void tell_copies_apart(const fdl_operator *head, fdl_route *route)
 {
-    if (head->descriptor.flags & FDL_REPEATS) {
+    if (head->flags & FDL_REPEATS) {
         const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
         route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
     }
@@ -150,16 +150,16 @@ static inline fdl_status step_by_route(fdl_router *router, const fdl_operator *h
                                        fdl_route *route, fdl_error *error)
 {
     router->failed = head;
-    head->selection.route(head, route);
+    head->as_selector->route(head, route);
     return check_reach(route, error);
 }
 
 static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
                               fdl_error *error)
 {
-    const fdl_descriptor *descriptor = &head->descriptor;
+    const fdl_descriptor *descriptor = head->descriptor;
     tell_copies_apart(head, route);
-    if (head->selection.route)
+    if (head->as_selector->route)
         return step_by_route(router, head, route, error);
 
     router->failed = head;
@@ -168,7 +168,7 @@ static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_
         FDL_TRY(change_list(router, head, route->pass, error));
     route->position =
         descriptor->execute(head->state, *list ? (*list)->tasks : NULL, route->position);
-    const int64_t count = head->selection.below->length;
+    const int64_t count = head->as_selector->below->length;
     if (route->position < 0 || route->position >= count)
         return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
                         route->position, count);
@@ -208,8 +208,8 @@ static fdl_status step_through_join(fdl_router *router, const fdl_operator *join
 {
     void **cache = &router->caches[join->id - router->first];
     router->failed = join;
-    if (!*cache && join->selection.cache_size > 0 &&
-        !(*cache = calloc(1, join->selection.cache_size)))
+    if (!*cache && join->as_selector->cache_size > 0 &&
+        !(*cache = calloc(1, join->as_selector->cache_size)))
         return fdl_fail_memory(error);
     route->cache = *cache;
     return step_by_route(router, join, route, error);
@@ -219,7 +219,7 @@ static fdl_status step_through_join(fdl_router *router, const fdl_operator *join
 static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route *route,
                           fdl_error *error)
 {
-    for (op = op->head; op->selection.below; op = op->selection.below) {
+    for (op = op->head; op->as_selector->below; op = op->as_selector->below) {
         replace_if_due(op, route);
         FDL_TRY(step(router, op, route, error));
     }
@@ -245,7 +245,7 @@ static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route 
         }
         FDL_TRY(descend(router, op->inputs[i], route, error));
     }
-    give_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->branch));
+    give_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->node.branch));
     return FDL_OK;
 }
 
@@ -253,11 +253,11 @@ fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_ro
                               fdl_error *error)
 {
     /* Of thousands of branches, only those that the last position went through need clearing. */
-    if (op->first < op->branch) {
-        for (int id = op->first; router->resolved != op && id < op->branch; id++)
+    if (op->node.first < op->node.branch) {
+        for (int id = op->node.first; router->resolved != op && id < op->node.branch; id++)
             fdl_router_ticket(router, id)->source = -1;
         for (int i = 0; i < router->branch_count; i++) {
-            if (router->branches[i] != op->branch)
+            if (router->branches[i] != op->node.branch)
                 fdl_router_ticket(router, router->branches[i])->source = -1;
         }
     }

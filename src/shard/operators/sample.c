@@ -94,11 +94,11 @@ static fdl_status check_indices(const sampling *self, fdl_operator *op, int64_t 
     if (!sorted)
         return fdl_fail_memory(error);
     fdl_positions_sort(sorted, self->indices.count);
-    op->selection.keeps_order = true;
+    op->as_selector->keeps_order = true;
     for (int i = 0; i < self->indices.count; i++) {
-        op->selection.keeps_order &= sorted[i] == self->indices.ints[i];
+        op->as_selector->keeps_order &= sorted[i] == self->indices.ints[i];
         if (i > 0 && sorted[i] == sorted[i - 1])
-            op->descriptor.flags |= FDL_REPEATS;
+            op->flags |= FDL_REPEATS;
         if (sorted[i] >= available)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "indices has %" PRId64 ", but there are only %" PRId64 " records",
@@ -133,8 +133,8 @@ static fdl_status open_sample(void *state, fdl_operator *op, fdl_error *error)
                         " in all; take stops at the end, and replacement: true draws any number",
                         needed, self->start, available);
 
-    op->selection.keeps_order = !self->replacement;
-    op->descriptor.flags |= self->replacement ? FDL_RANDOM | FDL_REPEATS : 0;
+    op->as_selector->keeps_order = !self->replacement;
+    op->flags |= self->replacement ? FDL_RANDOM | FDL_REPEATS : 0;
     return self->weights >= 0 ? sum_weights(self, op, error) : FDL_OK;
 }
 

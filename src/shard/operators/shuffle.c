@@ -91,8 +91,8 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_order_require_no_units(op, error));
     if (self->mode == INFILE)
         fdl_order_sink_beneath_shuffles(op);
-    op->selection.shuffles = true;
-    op->selection.variation = self->reshuffle ? FDL_BY_PASS : FDL_BY_SEED;
+    op->as_selector->shuffles = true;
+    op->as_selector->variation = self->reshuffle ? FDL_BY_PASS : FDL_BY_SEED;
     if (self->mode == GLOBAL)
         return FDL_OK;
 
@@ -102,17 +102,17 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
                         "this mode goes by shards, which an operator before it has mixed; put it "
                         "first, or use mode: global");
     if (self->mode == INFILE) {
-        op->selection.shard_ends = input.shard_ends;
-        op->selection.shard_count = input.shard_count;
+        op->as_selector->shard_ends = input.shard_ends;
+        op->as_selector->shard_count = input.shard_count;
     }
     uint32_t layout = 0; /* the input's own could differ between ranks */
-    for (const fdl_operator *source = &op->run->operators[op->first]; source < op; source++) {
-        const size_t size = (size_t)source->selection.shard_count * sizeof(int64_t);
-        layout =
-            source->input_count == 0 ? XXH32(source->selection.shard_ends, size, layout) : layout;
+    for (const fdl_operator *source = &op->run->operators[op->node.first]; source < op; source++) {
+        if (source->as_source)
+            layout = XXH32(source->as_selector->shard_ends,
+                           (size_t)source->as_selector->shard_count * sizeof(int64_t), layout);
     }
     if (self->mode == FILES && input.shard_count == 1)
-        op->counters[0] =
+        op->report.counters[0] =
             (fdl_counter){"mode: files leaves the order as it is, for lack of shards", 1};
     fdl_text identity;
     fdl_text_set(&identity, "%s over %" PRId64 " shards (%08" PRIx32 ")", op->identity,
@@ -122,7 +122,8 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
 
 bool fdl_shuffles_files(const fdl_operator *op)
 {
-    return op && op->descriptor.open == open_shuffle && ((const shuffle *)op->state)->mode == FILES;
+    return op && op->descriptor->open == open_shuffle &&
+           ((const shuffle *)op->state)->mode == FILES;
 }
 
 bool fdl_reshuffles(const fdl_operator *op)
@@ -132,7 +133,7 @@ bool fdl_reshuffles(const fdl_operator *op)
 
 bool fdl_shuffles_only_once(const fdl_operator *op)
 {
-    return op->descriptor.execute == execute && !fdl_reshuffles(op);
+    return op->descriptor->execute == execute && !fdl_reshuffles(op);
 }
 
 const fdl_descriptor fdl_shuffle_op = {

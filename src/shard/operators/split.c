@@ -12,7 +12,7 @@
 #include "shard/operators/subset.h"
 
 enum {
-    MOST_PARTS = 64,
+    MAX_PARTS = 64,
 };
 
 typedef struct split {
@@ -22,10 +22,10 @@ typedef struct split {
     int64_t seed;
 
     /* Parts are taken in the order of their names, so it does not matter how they are listed. */
-    int place;                      /* of the chosen part */
-    double bounds[MOST_PARTS + 1];  /* the share of all parts before each */
-    fdl_subset subsets[MOST_PARTS]; /* each part's, among what those before it left */
-    int64_t *positions;             /* or the part in full, if it goes by a column */
+    int place;                     /* of the chosen part */
+    double bounds[MAX_PARTS + 1];  /* the share of all parts before each */
+    fdl_subset subsets[MAX_PARTS]; /* each part's, among what those before it left */
+    int64_t *positions;            /* or the part in full, if it goes by a column */
     int64_t count;
 } split;
 
@@ -96,7 +96,7 @@ static fdl_status split_classes(split *self, fdl_operator *op, uint64_t key, fdl
 static fdl_status order_parts(split *self, fdl_error *error)
 {
     const fdl_list *parts = &self->parts;
-    double shares[MOST_PARTS] = {0};
+    double shares[MAX_PARTS] = {0};
     fdl_suggestion suggestion = {self->part};
     self->place = -1;
     for (int i = 0; i < parts->count; i++) {
@@ -122,7 +122,7 @@ static fdl_status order_parts(split *self, fdl_error *error)
 
 static fdl_status check_input(const split *self, const fdl_operator *op, fdl_error *error)
 {
-    const fdl_selection *below = &op->selection.below->selection;
+    const fdl_selector *below = op->as_selector->below->as_selector;
     if (self->stratify >= 0 && self->group >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "give either stratify or group: a group that stays on its side as the data "
@@ -147,13 +147,13 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(order_parts(self, error));
     fdl_order_sink_beneath_shuffles(op);
     FDL_TRY(check_input(self, op, error));
-    op->selection.keeps_order = true;
+    op->as_selector->keeps_order = true;
 
     const int64_t count = fdl_operator_input(op).count;
     /* A second split must not go by the draws that chose its input. */
-    const int earlier = op->selection.below->selection.splits;
+    const int earlier = op->as_selector->below->as_selector->splits;
     const uint64_t key = fdl_hash((uint64_t)earlier, (uint64_t)self->seed);
-    op->selection.splits = earlier + 1;
+    op->as_selector->splits = earlier + 1;
     if (self->stratify < 0 && self->group < 0) {
         self->count = divide(self, key, count, 0.5);
         return FDL_OK;
@@ -172,7 +172,7 @@ const fdl_descriptor fdl_split_op = {
     .params =
         (const fdl_param[]){
             {FDL_PARAM(split, parts, FLOAT), .required = true, .named = true,
-             .max_count = MOST_PARTS, .max = 1,
+             .max_count = MAX_PARTS, .max = 1,
              .help = "Each part's share, such as {train: 0.8, val: 0.2}."},
             {FDL_PARAM(split, part, TEXT), .required = true, .help = "The part to take."},
             {FDL_PARAM(split, stratify, COLUMN),

@@ -1,6 +1,6 @@
 /* The block decoder's kernels in AVX2. */
-#include "image/kernels/versions.h"
 #include "image/jpeg/strands.h"
+#include "image/kernels/versions.h"
 #include "image/kernels/x86/avx2.h"
 
 FDL_AVX2 int fdl_run_strands_avx2(fdl_strands *strands)

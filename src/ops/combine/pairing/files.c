@@ -6,8 +6,8 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "ops/sources/files/stream.h"
 #include "ops/combine/pairing/names.h"
+#include "ops/sources/files/stream.h"
 
 enum {
     /* Names that are stored in records have to be read, which delays the first batch. */
@@ -16,8 +16,8 @@ enum {
 
 int64_t fdl_source_file_count(const fdl_operator *source)
 {
-    const fdl_selection *selection = &source->selection;
-    if (!source->descriptor.record_name || selection->cut_by_size)
+    const fdl_selector *selection = source->as_selector;
+    if (!source->descriptor->record_name || selection->cut_by_size)
         return 0;
     return source->head ? selection->shard_count : selection->streamed_files;
 }
@@ -26,12 +26,12 @@ static int64_t first_record(const fdl_operator *source, int64_t file)
 {
     if (!source->head)
         return file * FDL_RECORDS_PER_FILE;
-    return file > 0 ? source->selection.shard_ends[file - 1] : 0;
+    return file > 0 ? source->as_selector->shard_ends[file - 1] : 0;
 }
 
 int64_t fdl_source_number_in_file(const fdl_operator *source, int64_t record)
 {
-    const fdl_selection *files = &source->selection;
+    const fdl_selector *files = source->as_selector;
     if (!source->head)
         return record % FDL_RECORDS_PER_FILE;
     return record -
@@ -41,7 +41,7 @@ int64_t fdl_source_number_in_file(const fdl_operator *source, int64_t record)
 static const char *record_name(const void *source, int64_t record)
 {
     const fdl_operator *op = source;
-    const char *name = op->descriptor.record_name(op->state, record);
+    const char *name = op->descriptor->record_name(op->state, record);
     return name ? name : "";
 }
 
@@ -57,8 +57,8 @@ static const char *stored_path(const void *source, int64_t record)
     fdl_string path = {0};
     fdl_error ignored;
     const int column = fdl_schema_find(&op->schema, "path");
-    return op->descriptor.peek(op->state, record, column, &path, &ignored) == FDL_OK ? path.data
-                                                                                     : "";
+    return op->descriptor->peek(op->state, record, column, &path, &ignored) == FDL_OK ? path.data
+                                                                                      : "";
 }
 
 static bool has_file_for_each_record(const fdl_operator *source)
@@ -78,7 +78,7 @@ static fdl_name_list names_of_records(const fdl_operator *source)
         return (fdl_name_list){source, source->length, record_name};
     const fdl_column *path = fdl_operator_column(source, fdl_schema_find(&source->schema, "path"));
     const bool stored = path && path->dtype == FDL_TEXT && path->ndim == 0 && source->head &&
-                        source->descriptor.peek && !(source->descriptor.flags & FDL_WAITS);
+                        source->descriptor->peek && !(source->flags & FDL_WAITS);
     return (fdl_name_list){source, stored ? FDL_MIN(source->length, MAX_STORED_NAMES) : 0,
                            stored_path};
 }
@@ -107,8 +107,8 @@ static fdl_status check_counts(const fdl_pairing *sources, fdl_error *error)
 {
     const fdl_operator *a = sources->ops[0], *b = sources->ops[1];
     const int64_t common = FDL_MIN(a->length, b->length);
-    for (int64_t file = 0, start = 0; start < common; start = a->selection.shard_ends[file++]) {
-        const int64_t ends[] = {a->selection.shard_ends[file], b->selection.shard_ends[file]};
+    for (int64_t file = 0, start = 0; start < common; start = a->as_selector->shard_ends[file++]) {
+        const int64_t ends[] = {a->as_selector->shard_ends[file], b->as_selector->shard_ends[file]};
         if (FDL_MIN(ends[0], common) == FDL_MIN(ends[1], common))
             continue;
         fdl_error_set(error, "%s of input %d has %" PRId64 " records, ", file_name(a, file),

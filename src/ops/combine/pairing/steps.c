@@ -18,7 +18,7 @@ typedef struct descent {
 
 static bool is_zip(const fdl_operator *op)
 {
-    return op->joined && !(op->descriptor.flags & FDL_PICKS_ONE_INPUT);
+    return op->as_join && !(op->flags & FDL_PICKS_ONE_INPUT);
 }
 
 /* Goes down to the next operator that does more than keep one stretch of its input. A `zip` has
@@ -43,12 +43,17 @@ static void descend(descent *way)
 static bool is_unpredictable(const fdl_operator *op)
 {
     return op->input_count > 0 &&
-           (op->descriptor.flags & (FDL_RANDOM | FDL_DROPS) || op->sequencing.adopt);
+           (op->flags & (FDL_RANDOM | FDL_DROPS) || fdl_operator_holds_samples(op));
+}
+
+static int64_t batch_size(const fdl_operator *op)
+{
+    return op->as_batcher ? op->as_batcher->size : 0;
 }
 
 static bool is_step(const fdl_operator *op)
 {
-    return op->input_count > 0 && !op->joined;
+    return op->input_count > 0 && !op->as_join;
 }
 
 static bool may_be_equal(int64_t a, int64_t b)
@@ -58,19 +63,19 @@ static bool may_be_equal(int64_t a, int64_t b)
 
 static bool are_same_step(const fdl_operator *a, const fdl_operator *b)
 {
-    if (!is_step(a) || !is_step(b) || a->grouping.size != b->grouping.size)
+    if (!is_step(a) || !is_step(b) || batch_size(a) != batch_size(b))
         return false;
     /* On several ranks, only an input with random access holds samples back for a last batch. */
-    if (a->grouping.size && a->run->world > 1 && !a->inputs[0]->head != !b->inputs[0]->head)
+    if (a->as_batcher && a->run->world > 1 && !a->inputs[0]->head != !b->inputs[0]->head)
         return false;
     return may_be_equal(a->inputs[0]->lengths[0], b->inputs[0]->lengths[0]) &&
-           (a->grouping.size || strcmp(a->identity, b->identity) == 0);
+           (a->as_batcher || strcmp(a->identity, b->identity) == 0);
 }
 
 static fdl_status fail_reordered(const fdl_pairing *pairing, int side, const fdl_operator *op,
                                  fdl_error *error)
 {
-    fdl_error_set(error, "input %d goes through %s, ", pairing->inputs[side], op->descriptor.name);
+    fdl_error_set(error, "input %d goes through %s, ", pairing->inputs[side], op->name);
     if (is_unpredictable(op))
         fdl_error_append(error, "which takes no account of the other inputs");
     else
@@ -78,7 +83,7 @@ static fdl_status fail_reordered(const fdl_pairing *pairing, int side, const fdl
     fdl_error_append(error,
                      ", so samples that belong together would not meet; put %s after zip, where it "
                      "keeps the pairs together" FDL_OR_BY_POSITION,
-                     op->descriptor.name);
+                     op->name);
     return FDL_ERROR_USAGE;
 }
 
@@ -130,7 +135,7 @@ static fdl_status check_parts(const fdl_pairing *pairing, int side, fdl_error *e
         if (way.skipped > 0 || is_step(way.op) || is_unpredictable(way.op))
             return fail_reordered(pairing, side, way.skipped > 0 ? way.skipper : way.op, error);
         parts.ops[side] = way.op;
-        if (way.op->joined)
+        if (way.op->as_join)
             FDL_TRY(check_parts(&parts, side, error));
     }
     return FDL_OK;
@@ -174,10 +179,10 @@ fdl_status fdl_pairing_check(fdl_pairing *pairing, fdl_error *error)
     bool cycles = false;
     FDL_TRY(check_steps(pairing, &cycles, error));
     const fdl_operator **ops = pairing->ops;
-    if (!ops[0]->joined && !ops[1]->joined && !cycles)
+    if (!ops[0]->as_join && !ops[1]->as_join && !cycles)
         return fdl_pairing_check_files(pairing, error);
     for (int side = 0; side < 2; side++) {
-        if (ops[side]->joined && (side == 0 || ops[0]->input_count != ops[1]->input_count))
+        if (ops[side]->as_join && (side == 0 || ops[0]->input_count != ops[1]->input_count))
             FDL_TRY(check_parts(pairing, side, error));
     }
     ops[0] = ops[1] = NULL;
@@ -192,10 +197,10 @@ fdl_status fdl_pairing_check_on_error(const fdl_operator *zip, int input, fdl_er
 {
     const fdl_operator *last = zip->inputs[input];
     const fdl_on_error fallback = zip->run->on_error;
-    for (const fdl_operator *op = &zip->run->operators[last->first]; op <= last; op++) {
+    for (const fdl_operator *op = &zip->run->operators[last->node.first]; op <= last; op++) {
         const fdl_on_error action =
             op->common.on_error == FDL_ON_ERROR_UNSET ? fallback : op->common.on_error;
-        if (!op->descriptor.run || op->batched)
+        if (!fdl_operator_runs(op) || op->batched)
             continue;
         if (action == FDL_ON_ERROR_SKIP && zip->batched)
             return fdl_fail(

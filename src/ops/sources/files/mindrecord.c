@@ -6,23 +6,23 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/text.h"
-#include "io/paths.h"
 #include "formats/mindrecord/fields.h"
+#include "io/paths.h"
 #include "ops/sources/files/source.h"
 
 typedef struct mindrecord {
     fdl_file_source source;
     fdl_list fields;
 
-    fdl_mind_schema schema;
-    const fdl_mind_field **chosen; /* by column */
+    fdl_mindrecord_schema schema;
+    const fdl_mindrecord_field **chosen; /* by column */
 } mindrecord;
 
 static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
 {
     const mindrecord *self = state;
     const fdl_index *index = &reading->file->index;
-    fdl_mind_row row = {.packs_integers = fdl_mindrecord_packs_integers(index)};
+    fdl_mindrecord_row row = {.packs_integers = fdl_mindrecord_packs_integers(index)};
     for (int i = 0; i < self->source.column_count; i++) {
         if (!fdl_reading_needs(reading, i))
             continue;
@@ -32,8 +32,8 @@ static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *e
             in_blob ? reading->extent : fdl_mindrecord_raw_at(index, reading->number);
         if (!part->data)
             FDL_TRY(fdl_reading_fetch_string(reading, extent, part, error));
-        FDL_TRY(fdl_mind_row_take(&row, &self->schema, self->chosen[i], reading->scratch,
-                                  &reading->values[i], error));
+        FDL_TRY(fdl_mindrecord_row_take(&row, &self->schema, self->chosen[i], reading->scratch,
+                                        &reading->values[i], error));
     }
     return FDL_OK;
 }
@@ -82,7 +82,8 @@ static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *e
 
 static bool lists(const json_t *header, const char *path)
 {
-    return fdl_mind_find_name(json_object_get(header, "shard_addresses"), fdl_path_name(path)) >= 0;
+    return fdl_mindrecord_find_name(json_object_get(header, "shard_addresses"),
+                                    fdl_path_name(path)) >= 0;
 }
 
 static bool lies_in(const char *path, const char *folder)
@@ -158,13 +159,13 @@ static fdl_status read_schema(mindrecord *self, fdl_arena *arena, fdl_error *err
 {
     const fdl_record_files *files = &self->source.files;
     const fdl_record_file *first = fdl_file_source_locate(&self->source, 0, NULL).file;
-    const char *schema = fdl_mindrecord_schema(&first->index);
+    const char *schema = fdl_mindrecord_schema_text(&first->index);
     for (const fdl_record_file *file = first; file < files->files + files->count; file++) {
-        if (file->index.count > 0 && strcmp(fdl_mindrecord_schema(&file->index), schema) != 0)
+        if (file->index.count > 0 && strcmp(fdl_mindrecord_schema_text(&file->index), schema) != 0)
             return fdl_fail(error, FDL_ERROR_DATA, "%s and %s have different schemas", first->path,
                             file->path);
     }
-    const fdl_status status = fdl_mind_schema_parse(schema, arena, &self->schema, error);
+    const fdl_status status = fdl_mindrecord_schema_parse(schema, arena, &self->schema, error);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", first->path);
 }
 
@@ -195,7 +196,7 @@ static fdl_status open_mindrecord(void *state, fdl_operator *op, fdl_error *erro
     FDL_TRY(read_schema(self, &op->arena, error));
     self->chosen =
         fdl_arena_zeroed(&op->arena, (size_t)self->schema.count + (size_t)self->fields.count,
-                         sizeof(fdl_mind_field *));
+                         sizeof(fdl_mindrecord_field *));
     if (!self->chosen)
         return fdl_fail_memory(error);
     for (int i = 0; i < self->fields.count; i++)

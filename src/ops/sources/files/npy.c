@@ -27,7 +27,7 @@ static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index 
     index->count = header.shape[0];
     index->stride = ((int64_t)file->size - header.offset) / FDL_MAX(index->count, 1);
     index->first = (fdl_extent){header.offset, index->stride};
-    if (index->count > 0 && (index->stride == 0 || index->stride > FDL_LARGEST_RECORD))
+    if (index->count > 0 && (index->stride == 0 || index->stride > FDL_MAX_RECORD))
         return fdl_fail(error, FDL_ERROR_DATA, "its rows are %s",
                         index->stride == 0 ? "empty" : "larger than 1 GiB, the limit");
     return fdl_blob_append(&index->notes, &header, sizeof header, error);
@@ -122,7 +122,7 @@ static fdl_status open_npy(void *state, fdl_operator *op, fdl_error *error)
         for (int i = 0; i < column.ndim; i++)
             column.shape[i] = column.shape[i] == own->shape[i + 1] ? column.shape[i] : FDL_VARIES;
         if (own->fortran_order)
-            op->advice =
+            op->report.advice =
                 "its rows are scattered in Fortran's order; save numpy.ascontiguousarray()";
     }
     return fdl_file_source_declare(&self->source, &column, op, error);

@@ -7,13 +7,13 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "formats/unsupported.h"
-#include "io/paths.h"
 #include "formats/megatron.h"
 #include "formats/mindrecord/mindrecord.h"
 #include "formats/npy.h"
 #include "formats/tar.h"
 #include "formats/tfrecord/tfrecord.h"
+#include "formats/unsupported.h"
+#include "io/paths.h"
 #include "io/remote/url.h"
 #include "io/unpack.h"
 
@@ -23,7 +23,7 @@
      memcmp((head)->bytes + (offset), mark, sizeof(mark) - 1) == 0)
 
 enum {
-    MOST_TRIED = 4,
+    MAX_TRIED = 4,
 };
 
 typedef struct file_head {
@@ -140,7 +140,7 @@ static const char *of_last_files(const char *path)
     fdl_names files = {0};
     fdl_folder_files(path, false, take_any, NULL, &files, NULL);
     const char *source = NULL;
-    for (int64_t i = files.count - 1; !source && i >= FDL_MAX(files.count - MOST_TRIED, 0); i--)
+    for (int64_t i = files.count - 1; !source && i >= FDL_MAX(files.count - MAX_TRIED, 0); i--)
         source = of_file(fdl_names_at(&files, i));
     fdl_names_free(&files);
     return source;

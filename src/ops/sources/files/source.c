@@ -9,11 +9,11 @@
 #include "core/sample.h"
 #include "io/paths.h"
 
-static void announce_record(void *state, int64_t record)
+static void prefetch_from_disk(void *state, int64_t record)
 {
     fdl_file_source *self = state;
-    if (fdl_readahead_admits(&self->readahead, record))
-        fdl_record_files_announce(&self->files, record);
+    if (fdl_prefetch_gate_admits(&self->prefetch_gate, record))
+        fdl_record_files_prefetch(&self->files, record);
 }
 
 static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
@@ -42,6 +42,11 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
 {
     return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot, pause);
 }
+
+static const fdl_source_functions stream_functions = {
+    .hash_data = hash_data, .seek = seek, .interrupt = interrupt};
+static const fdl_source_functions indexed_functions = {
+    .hash_data = hash_data, .prefetch_from_disk = prefetch_from_disk, .interrupt = interrupt};
 
 static bool has_pattern(const fdl_list *given)
 {
@@ -84,25 +89,25 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
 {
     fdl_record_files *files = &self->files;
     FDL_TRY(find_files(self, format, error));
-    op->waiting.interrupt = interrupt;
     if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
         (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
          fdl_paths_have_url(&files->paths) && fdl_file_stream_suits(op))) {
-        op->seek = seek;
+        op->as_source->functions = &stream_functions;
         return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
     }
+    op->as_source->functions = &indexed_functions;
     if (fdl_paths_have_url(&files->paths)) {
-        op->descriptor.flags |= FDL_WAITS;
+        op->flags |= FDL_WAITS;
         fdl_log(op->run->log, FDL_LOG_INFO,
                 "%s: random access needs an index of all %" PRId64
                 " files, so those without one are downloaded first",
-                op->descriptor.name, files->paths.count);
+                op->name, files->paths.count);
     }
     const fdl_scanners scanners = {op->run->opening_threads, op->run->rank, op->run->world};
     files->hash_budget = fdl_data_hash_budget(op->run);
     files->shared_client = op->run->shared_client;
     FDL_TRY(fdl_record_files_open(files, format, scanners, error));
-    op->waiting.workers = files->client ? FDL_DOWNLOADERS : 0;
+    op->as_source->min_workers = files->client ? FDL_DOWNLOADERS : 0;
     return FDL_OK;
 }
 
@@ -124,17 +129,17 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
         if (file->index.count > 0)
             counts[shard_count++] = file->index.count;
     }
-    op->hash_data = hash_data;
     source->op = op;
     source->read = read;
     source->first_column = op->schema.id_count;
     if (source->stream)
         return FDL_OK;
-    fdl_readahead_init(&source->readahead, &op->readahead.distance, files->size / files->records);
-    op->readahead.hint = announce_record;
+    fdl_prefetch_gate_init(&source->prefetch_gate, &op->as_source->prefetch_distance,
+                           files->size / files->records);
     if (files->outgrow_cache)
-        op->advice = "its files do not all fit in the disk cache as plain files; raise "
-                     "FEEDLINE_CACHE_SIZE, use shuffle: {mode: window}, or pack them into shards";
+        op->report.advice =
+            "its files do not all fit in the disk cache as plain files; raise "
+            "FEEDLINE_CACHE_SIZE, use shuffle: {mode: window}, or pack them into shards";
     return fdl_operator_set_shards(op, counts, shard_count, error);
 }
 
@@ -193,10 +198,11 @@ static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_ten
         reading = fdl_file_source_locate(self, record, &sample->scratch);
     reading.sample = sample;
     reading.values = values;
-    reading.timed = !self->stream && fdl_readahead_before(&self->readahead, record) != 0;
+    reading.timed = !self->stream && fdl_prefetch_gate_before(&self->prefetch_gate, record) != 0;
     FDL_TRY(read_record(self, &reading, error));
     if (reading.timed)
-        fdl_readahead_after(&self->readahead, fdl_now() - reading.nanoseconds, reading.size_read);
+        fdl_prefetch_gate_after(&self->prefetch_gate, fdl_now() - reading.nanoseconds,
+                                reading.size_read);
     return FDL_OK;
 }
 
@@ -288,7 +294,7 @@ fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
                              fdl_error *error)
 {
-    if (extent.size > FDL_LARGEST_RECORD)
+    if (extent.size > FDL_MAX_RECORD)
         return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
                         extent.size);
     *bytes = fdl_arena_alloc(reading->scratch, (size_t)extent.size + 1);

@@ -6,7 +6,7 @@
 #include <limits.h>
 
 #include "core/operator.h"
-#include "io/readahead.h"
+#include "io/prefetch_gate.h"
 #include "ops/sources/files/stream.h"
 #include "ops/sources/held_out.h"
 
@@ -45,7 +45,7 @@ typedef struct fdl_file_source {
     fdl_record_files files;
     fdl_record_reader read;
     int first_column, column_count; /* their ids follow each other */
-    fdl_readahead readahead;
+    fdl_prefetch_gate prefetch_gate;
     fdl_arena peeked;
     int stream_choice;       /* an fdl_stream_choice */
     fdl_file_stream *stream; /* if it is one, `files` holds only the first that has records */

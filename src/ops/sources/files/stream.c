@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "io/paths.h"
 #include "formats/records/file_queue.h"
+#include "io/paths.h"
 #include "io/remote/url.h"
 #include "ops/combine/slice.h"
-#include "shard/operators/partition.h"
 #include "shard/operators/permutation.h"
 #include "shard/operators/router.h"
 #include "shard/operators/shuffle.h"
@@ -40,7 +39,7 @@ struct fdl_file_stream {
 
 static bool is(const fdl_operator *op, const char *name)
 {
-    return !op->checked && strcmp(op->descriptor.name, name) == 0;
+    return !fdl_operator_is_users(op) && strcmp(op->name, name) == 0;
 }
 
 /* Without a count, ranks take equal steps only if there is no end. And whole files that are dealt
@@ -55,8 +54,8 @@ bool fdl_file_stream_suits(const fdl_operator *source)
     bool is_even = run->world == 1;
     for (const fdl_operator *op = fdl_shuffles_files(source->parent) ? source->parent : source;
          (op = op->parent);) {
-        if (op->descriptor.kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
-            (is(op, "zip") && run->world > 1) || (is(op, "partition") && !fdl_deals_in_turn(op)))
+        if (op->descriptor->kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
+            (is(op, "zip") && run->world > 1) || op->flags & FDL_NEEDS_RANDOM_ACCESS)
             return false;
         is_even |= fdl_repeats_for_ever(op);
     }
@@ -66,8 +65,7 @@ bool fdl_file_stream_suits(const fdl_operator *source)
 /* It keeps its place in states and reports, and passes on what it gets. */
 static void relieve(fdl_operator *op)
 {
-    op->descriptor.kind = FDL_TREE_OPERATOR;
-    op->descriptor.open = NULL;
+    op->planned.absorbed = true;
 }
 
 /* With fewer files than ranks, `partition` is left to deal records. */
@@ -81,10 +79,11 @@ static void stand_in(fdl_file_stream *self, fdl_operator *source)
         next = next->parent;
     }
     self->world = 1;
-    if (fdl_deals_in_turn(next) && self->paths.count >= source->run->world) {
+    if (next && next->flags & FDL_PARTITIONS_IN_TURN && self->paths.count >= source->run->world) {
         self->rank = source->run->rank;
         self->world = source->run->world;
-        source->partitioned = source->sequencing.by_rank = true;
+        source->partitioned = true;
+        source->flags |= FDL_STATE_BY_RANK;
         relieve(next);
     }
 }
@@ -110,10 +109,10 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
     self->paths = *paths;
     *paths = (fdl_names){0};
     self->format = *format;
-    source->selection.streamed_files = self->paths.count;
+    source->as_selector->streamed_files = self->paths.count;
     stand_in(self, source);
     FDL_TRY(name_files(self, source, error));
-    FDL_TRY(fdl_client_new(2 * FDL_MOST_FILES_AHEAD, &self->client, error));
+    FDL_TRY(fdl_client_new(2 * FDL_MAX_FILES_AHEAD, &self->client, error));
     for (int64_t i = 0; i < self->paths.count && first->records == 0; i++) {
         fdl_record_files_close(first);
         *first = (fdl_record_files){0};
@@ -167,8 +166,8 @@ static fdl_status take_turn(fdl_file_stream *self, int64_t pass, int64_t turn)
     self->pass = pass;
     self->turn = turn;
     self->file = file_of(self, pass, turn);
-    int64_t coming[1 + FDL_MOST_FILES_AHEAD];
-    for (int i = 0; i <= FDL_MOST_FILES_AHEAD; i++, turn++) {
+    int64_t coming[1 + FDL_MAX_FILES_AHEAD];
+    for (int i = 0; i <= FDL_MAX_FILES_AHEAD; i++, turn++) {
         if (file_of(self, pass, turn) < 0) {
             pass++;
             turn = 0;

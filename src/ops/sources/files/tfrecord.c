@@ -184,7 +184,7 @@ static fdl_status open_tfrecord(void *state, fdl_operator *op, fdl_error *error)
                                        error);
 
     self->found.arena = &op->arena;
-    self->kinds = fdl_arena_zeroed(&op->arena, FDL_MOST_FEATURES, sizeof(fdl_feature_kind *));
+    self->kinds = fdl_arena_zeroed(&op->arena, FDL_MAX_FEATURES, sizeof(fdl_feature_kind *));
     if (!self->kinds)
         return fdl_fail_memory(error);
     FDL_TRY(gather_features(self, error));
@@ -205,13 +205,13 @@ const fdl_descriptor fdl_tfrecord_op = {
     .params =
         (const fdl_param[]){
             {FDL_FILES_PARAM, .help = "The files or their URLs, or their folder."},
-            {FDL_PARAM(tfrecord, features, TEXT), .max_count = FDL_MOST_FEATURES, .named = true,
+            {FDL_PARAM(tfrecord, features, TEXT), .max_count = FDL_MAX_FEATURES, .named = true,
              .names_optional = true,
              .help = "The features to read, as a list or as `{image: image/encoded}`. By default, "
                      "all."},
-            {FDL_PARAM(tfrecord, lists, TEXT), .max_count = FDL_MOST_FEATURES,
+            {FDL_PARAM(tfrecord, lists, TEXT), .max_count = FDL_MAX_FEATURES,
              .help = "Features that are lists that vary, whatever the records suggest."},
-            {FDL_PARAM(tfrecord, singles, TEXT), .max_count = FDL_MOST_FEATURES,
+            {FDL_PARAM(tfrecord, singles, TEXT), .max_count = FDL_MAX_FEATURES,
              .help = "Features that are one value. A record with none or several is then a bad "
                      "sample."},
             {FDL_PARAM(tfrecord, raw, BOOL), .fallback = "false",

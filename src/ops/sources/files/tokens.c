@@ -68,6 +68,8 @@ static char *find_mapped(const tokens *self, const fdl_reading *reading)
 static void prefetch_window(const void *state, int64_t record)
 {
     const tokens *self = state;
+    if (!self->mappings)
+        return;
     const fdl_reading reading = fdl_file_source_locate(&self->source, record, NULL);
     const char *stored = find_mapped(self, &reading);
     for (int64_t at = 0; at < FDL_MIN(reading.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
@@ -129,7 +131,6 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
             return fdl_fail_within(error, status, "%s: ", file->path);
         file->is_mapped = self->mappings[i] && !fdl_record_file_is_copied(file);
     }
-    op->descriptor.prefetch = prefetch_window;
     return FDL_OK;
 }
 
@@ -189,6 +190,7 @@ const fdl_descriptor fdl_tokens_op = {
     .state_size = sizeof(tokens),
     .open = open_tokens,
     .run = fdl_file_source_read,
+    .prefetch = prefetch_window,
     .close = close_tokens,
     .record_name = fdl_file_source_name,
 };

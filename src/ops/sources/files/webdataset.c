@@ -11,7 +11,7 @@
 #define IMAGE_FIELDS "jpg;jpeg;png;webp;bmp;gif;tif;tiff;ppm;pgm"
 
 enum {
-    MOST_FIELDS = 256,
+    MAX_FIELDS = 256,
 };
 
 typedef struct webdataset {
@@ -19,7 +19,7 @@ typedef struct webdataset {
     fdl_list fields;
 
     bool wants_all; /* no `fields` were given */
-    fdl_dtype dtypes[MOST_FIELDS];
+    fdl_dtype dtypes[MAX_FIELDS];
 } webdataset;
 
 static const char *next_field(const char *field)
@@ -158,8 +158,8 @@ static fdl_tar_sample sample_at(const webdataset *self, int64_t record)
 }
 
 typedef struct tally {
-    const char *fields[MOST_FIELDS];
-    int64_t samples[MOST_FIELDS];
+    const char *fields[MAX_FIELDS];
+    int64_t samples[MAX_FIELDS];
     int count;
     bool several_images; /* in some sample */
 } tally;
@@ -184,7 +184,7 @@ static fdl_status count_fields(const fdl_tar_sample *sample, tally *met, fdl_err
         int at = 0;
         while (at < met->count && strcmp(met->fields[at], field) != 0)
             at++;
-        if (at == MOST_FIELDS)
+        if (at == MAX_FIELDS)
             return fail_choosing("too many different fields", field, error);
         met->count = FDL_MAX(met->count, at + 1);
         met->fields[at] = field;
@@ -228,7 +228,7 @@ static fdl_status choose_fields(webdataset *self, fdl_arena *arena, fdl_error *e
         FDL_TRY(count_fields(&sample, &met, error));
     }
     FDL_TRY(join_images(&met, arena, error));
-    const char **chosen = fdl_arena_zeroed(arena, MOST_FIELDS, sizeof *chosen);
+    const char **chosen = fdl_arena_zeroed(arena, MAX_FIELDS, sizeof *chosen);
     if (!chosen)
         return fdl_fail_memory(error);
     self->fields = (fdl_list){.texts = chosen, .names = chosen};
@@ -294,7 +294,7 @@ const fdl_descriptor fdl_webdataset_op = {
     .params =
         (const fdl_param[]){
             {FDL_FILES_PARAM, .help = "The tar files or their URLs, or their folder."},
-            {FDL_PARAM(webdataset, fields, TEXT), .max_count = MOST_FIELDS, .named = true,
+            {FDL_PARAM(webdataset, fields, TEXT), .max_count = MAX_FIELDS, .named = true,
              .names_optional = true,
              .help = "The fields to read, as `[jpg, cls]` or `{image: jpg;png, label: cls}`, where "
                      "the first that a sample has counts. With `;` at its end, a field is empty "

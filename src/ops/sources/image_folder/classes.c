@@ -9,7 +9,7 @@
 #include "core/suggest.h"
 
 enum {
-    MOST_LISTED_NUMBERS = 1 << 20,
+    MAX_LISTED_NUMBERS = 1 << 20,
 };
 
 static fdl_status copy_names(const fdl_names *folders, fdl_arena *arena, fdl_classes *classes,
@@ -168,7 +168,7 @@ fdl_status fdl_classes_by_number(const fdl_names *folders, fdl_arena *arena, fdl
         FDL_TRY(check_number_is_unique(folders, name, error));
         classes->count = FDL_MAX(classes->count, *label + 1);
     }
-    if (classes->count > MOST_LISTED_NUMBERS)
+    if (classes->count > MAX_LISTED_NUMBERS)
         return FDL_OK;
 
     classes->names = fdl_arena_zeroed(arena, (size_t)classes->count, sizeof(char *));

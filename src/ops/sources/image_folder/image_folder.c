@@ -164,8 +164,8 @@ static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_oper
         FDL_TRY(fdl_real_folder(self->path, &op->arena, &self->real_folder, error));
         FDL_TRY(fdl_allow_folder(&self->allowed, self->real_folder, &op->arena, error));
     }
-    op->descriptor.free_local = fdl_row_source_free_local;
-    op->hash_data = hash_metadata;
+    static const fdl_source_functions functions = {.hash_data = hash_metadata};
+    op->as_source->functions = &functions;
     return fdl_folder_metadata_declare(self->table, &self->classes, op, error);
 }
 
@@ -277,9 +277,9 @@ static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl
     if (self->filter.left_out > 0)
         fdl_text_append(&name, " for their extension");
     fdl_text_append(&name, "%s", fdl_extensions_met(&self->filter).chars);
-    op->counters[0].name = fdl_arena_text(&op->arena, name.chars);
-    op->counters[0].value = self->loose_count + self->filter.left_out;
-    return op->counters[0].name ? FDL_OK : fdl_fail_memory(error);
+    op->report.counters[0].name = fdl_arena_text(&op->arena, name.chars);
+    op->report.counters[0].value = self->loose_count + self->filter.left_out;
+    return op->report.counters[0].name ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)
@@ -304,7 +304,7 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
     FDL_TRY(status);
     op->class_origin = classes_are_given(self) ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
     FDL_TRY(count_left_out(self, op, error));
-    op->advice = "pack the folder into shards, which are read ahead";
+    op->report.advice = "pack the folder into shards, which are read ahead";
     fdl_operator_set_count(op, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++) {
         const char *path = fdl_names_at(&self->files, i), *within = path[0] ? path + length : "";
@@ -424,6 +424,7 @@ const fdl_descriptor fdl_image_folder_op = {
     .state_size = sizeof(image_folder),
     .open = open_image_folder,
     .run = run_image_folder,
+    .free_local = fdl_row_source_free_local,
     .close = close_image_folder,
     .record_name = name_record,
     .peek = peek,

@@ -54,11 +54,9 @@ static fdl_status open_table(fdl_operator *table, const fdl_names *paths, const 
     if (strcmp(ending, ".parquet") == 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "%s is Parquet, which this cannot read; save it as metadata.jsonl", first);
-    *table = (fdl_operator){.descriptor = strcmp(ending, ".csv") == 0 ? fdl_csv_op : fdl_jsonl_op,
-                            .run = op->run,
-                            .place = op->place,
-                            .id = op->id,
-                            .first = op->id};
+    *table = (fdl_operator){.run = op->run, .place = op->place, .id = op->id, .node.first = op->id};
+    FDL_TRY(
+        fdl_operator_init(table, strcmp(ending, ".csv") == 0 ? &fdl_csv_op : &fdl_jsonl_op, error));
     FDL_TRY(op->run->bind_source(table, paths, error));
     return fdl_operator_open(table, error);
 }
@@ -228,7 +226,7 @@ fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_
                                        fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(number_classes(metadata, classes, op, error));
-    op->table_folder = metadata->table.table_folder;
+    op->as_source->table_folder = metadata->table.as_source->table_folder;
     const int count = source_of(metadata)->column_count;
     metadata->delivered = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof(int));
     if (!metadata->delivered)
@@ -256,7 +254,7 @@ fdl_status fdl_folder_metadata_declare(fdl_folder_metadata *metadata, const fdl_
 fdl_status fdl_folder_metadata_hash(const fdl_folder_metadata *metadata, uint64_t *hash,
                                     fdl_error *error)
 {
-    return metadata->table.hash_data(&metadata->table, hash, error);
+    return metadata->table.as_source->functions->hash_data(&metadata->table, hash, error);
 }
 
 static fdl_status number_label(const fdl_folder_metadata *self, const void *text, int64_t *number,

@@ -296,9 +296,9 @@ static fdl_status declare(choosing *self, const candidate *own, const char *pref
             FDL_TRY(declare(self, field, prefix, rest));
         return FDL_OK;
     }
-    if (source->column_count == FDL_MOST_TABLE_COLUMNS)
+    if (source->column_count == FDL_MAX_TABLE_COLUMNS)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "there are more than %d columns, the limit",
-                        FDL_MOST_TABLE_COLUMNS);
+                        FDL_MAX_TABLE_COLUMNS);
     fdl_text name;
     fdl_text_set(&name, "%s%s", prefix, own->name + rest);
     fdl_table_column *chosen = &self->table->chosen[source->column_count];
@@ -326,7 +326,7 @@ fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, f
     const int64_t count = table->rows.survey.facts.finding_count;
     choosing self = {table, op, fdl_arena_zeroed(&op->arena, (size_t)count, sizeof(candidate)),
                      count, .error = error};
-    const size_t most = wanted->count > 0 ? FDL_MOST_TABLE_COLUMNS : (size_t)count;
+    const size_t most = wanted->count > 0 ? FDL_MAX_TABLE_COLUMNS : (size_t)count;
     table->chosen = fdl_arena_alloc(&op->arena, most * sizeof *table->chosen);
     if (!self.candidates || !table->chosen)
         return fdl_fail_memory(error);

@@ -19,7 +19,7 @@ typedef struct fdl_table_source {
 
 #define FDL_TABLE_LIST(field)                                                            \
     .name = #field, .type = FDL_PARAM_TEXT, .offset = offsetof(fdl_table_source, field), \
-    .max_count = FDL_MOST_TABLE_COLUMNS, .named = true, .names_optional = true
+    .max_count = FDL_MAX_TABLE_COLUMNS, .named = true, .names_optional = true
 
 #define FDL_COLUMNS_PARAM    \
     FDL_TABLE_LIST(columns), \

@@ -7,9 +7,9 @@
 #include "core/error.h"
 #include "core/name_index.h"
 #include "core/text.h"
+#include "formats/csv/row.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
-#include "formats/csv/row.h"
 #include "ops/sources/tables/columns.h"
 
 #define OPTION(field, param_type) \
@@ -170,7 +170,7 @@ const fdl_descriptor fdl_csv_op = {
              .choices = (const char *const[]){"false", "true", "auto", NULL},
              .help = "Whether a row names the columns. If not, they are `column_1` and so on. By "
                      "default one does, but a row that could as well be data is refused."},
-            {OPTION(names, TEXT), .max_count = FDL_MOST_TABLE_COLUMNS,
+            {OPTION(names, TEXT), .max_count = FDL_MAX_TABLE_COLUMNS,
              .help = "Names for the columns of files with no header. With `header_line`, they "
                      "replace the header's."},
             {OPTION(header_line, INT), .min = 1,

@@ -11,7 +11,7 @@
 #include "io/paths.h"
 
 enum {
-    LONGEST_STRETCH = 128 << 10,
+    MAX_STRETCH = 128 << 10,
     NEAR = 512,
 };
 
@@ -28,7 +28,7 @@ static fdl_status move_stretch(stretch *held, fdl_reading *reading, fdl_error *e
     const fdl_extent row = reading->extent;
     const int64_t gap = row.offset - held->last_end;
     const bool in_order = held->file && gap >= 0 && gap < NEAR;
-    const int64_t more = in_order ? FDL_MIN(2 * held->extent.size + NEAR, LONGEST_STRETCH) : 0;
+    const int64_t more = in_order ? FDL_MIN(2 * held->extent.size + NEAR, MAX_STRETCH) : 0;
     held->file = NULL;
     held->extent =
         (fdl_extent){row.offset, FDL_MIN(row.size + more, reading->file->size - row.offset)};
@@ -55,7 +55,7 @@ static fdl_status fetch(stretch *held, fdl_reading *reading, fdl_string *text, f
     const fdl_extent row = reading->extent;
     if (reading->afresh)
         held->file = NULL;
-    if (reading->afresh || row.size > LONGEST_STRETCH)
+    if (reading->afresh || row.size > MAX_STRETCH)
         return fdl_reading_fetch_string(reading, row, text, error);
     if (!held->file || held->file != reading->file || row.offset < held->extent.offset ||
         row.offset + row.size > held->extent.offset + held->extent.size)
@@ -119,7 +119,7 @@ static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_e
     fdl_text_set(&sentence, "Bad rows: %" PRId64 ", from %s, %s.", self->survey.facts.bad_rows,
                  file->path, cause.message);
     self->bad_rows = fdl_arena_text(&op->arena, sentence.chars);
-    op->suggest = describe_bad_rows;
+    op->report.suggest = describe_bad_rows;
     return self->bad_rows ? FDL_OK : fdl_fail_memory(error);
 }
 
@@ -133,8 +133,8 @@ static fdl_status find_table_folder(const fdl_record_files *files, fdl_operator 
             strncmp(file->path, first, length) != 0)
             return FDL_OK;
     }
-    op->table_folder = length > 0 ? fdl_arena_copy(&op->arena, first, length) : ".";
-    return op->table_folder ? FDL_OK : fdl_fail_memory(error);
+    op->as_source->table_folder = length > 0 ? fdl_arena_copy(&op->arena, first, length) : ".";
+    return op->as_source->table_folder ? FDL_OK : fdl_fail_memory(error);
 }
 
 fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,

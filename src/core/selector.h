@@ -1,6 +1,6 @@
 /* How an operator with random access finds its input's position for each of its own. */
-#ifndef FDL_CORE_SELECTION_H
-#define FDL_CORE_SELECTION_H
+#ifndef FDL_CORE_SELECTOR_H
+#define FDL_CORE_SELECTOR_H
 
 #include <feedline/operator.h>
 
@@ -30,15 +30,15 @@ typedef enum fdl_variation {
 } fdl_variation;
 
 /* The part of `partition` that lets a resumed pass be dealt out afresh. */
-typedef struct fdl_dealing {
+typedef struct fdl_repartition {
     /* A rank's share of `left` positions. NULL unless the ranks together go through them in order.
      */
     int64_t (*share)(const fdl_operator *op, int64_t left, int rank);
     int64_t pass, done; /* in that pass, dealing begins after `done` positions */
-} fdl_dealing;
+} fdl_repartition;
 
 /* All of it is meaningful only in a source, or in an operator that is a head. */
-typedef struct fdl_selection {
+typedef struct fdl_selector {
     fdl_operator *below; /* the head that it maps to, unless it is a source or a join */
     /* For what a descriptor's `execute` cannot say: another pass, or which input. */
     void (*route)(const fdl_operator *op, fdl_route *route);
@@ -46,7 +46,7 @@ typedef struct fdl_selection {
     bool shuffles;     /* it only reorders */
     bool keeps_order;  /* its positions rise with its input's, and are the same in every pass */
     bool ends_repeats; /* it takes each record at most once, whatever its input does */
-    fdl_dealing dealing;
+    fdl_repartition repartition;
 
     /* Its output. */
     fdl_variation variation;
@@ -58,6 +58,6 @@ typedef struct fdl_selection {
     /* A source's. */
     bool cut_by_size;       /* where its shards end was not the user's choice */
     int64_t streamed_files; /* how many files it reads, if it is a stream of files */
-} fdl_selection;
+} fdl_selector;
 
 #endif

@@ -1,8 +1,9 @@
-#include "engine/run/holding.h"
+#include "engine/run/held_set.h"
 
 #include <stdlib.h>
 
-static void write_entry(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
+static void write_entry(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin,
+                        int64_t tag)
 {
     held->entry = (uint64_t)holding->entry_count++;
     holding->members[held->entry] = held;
@@ -24,7 +25,7 @@ static fdl_journal_entry *new_journal(int64_t capacity)
 }
 
 /* A new journal starts with what is held, so the cost of copying is constant for each sample. */
-static bool renew_journal(fdl_holding *holding)
+static bool renew_journal(fdl_held_set *holding)
 {
     const int64_t capacity = holding->count + holding->count / 4 + 256;
     if (capacity > holding->capacity) {
@@ -48,7 +49,7 @@ static bool renew_journal(fdl_holding *holding)
     return true;
 }
 
-bool fdl_holding_add(fdl_holding *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
+bool fdl_held_set_add(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
     if (holding->entry_count == holding->capacity && !renew_journal(holding)) {
         fdl_held_free(held);
@@ -59,7 +60,7 @@ bool fdl_holding_add(fdl_holding *holding, fdl_held *held, const fdl_origin *ori
     return true;
 }
 
-void fdl_holding_remove(fdl_holding *holding, fdl_held *held)
+void fdl_held_set_remove(fdl_held_set *holding, fdl_held *held)
 {
     holding->journal[held->entry].left = holding->clock + 1;
     holding->members[held->entry] = NULL;
@@ -67,14 +68,14 @@ void fdl_holding_remove(fdl_holding *holding, fdl_held *held)
     fdl_held_free(held);
 }
 
-void fdl_holding_mark(fdl_holding *holding, fdl_mark *mark)
+void fdl_held_set_mark(fdl_held_set *holding, fdl_mark *mark)
 {
     mark->journal = fdl_buffer_retain(holding->journal);
     mark->entry_count = holding->entry_count;
     mark->clock = ++holding->clock;
 }
 
-void fdl_holding_free(fdl_holding *holding)
+void fdl_held_set_free(fdl_held_set *holding)
 {
     for (int64_t i = 0; i < holding->entry_count; i++)
         fdl_held_free(holding->members[i]);

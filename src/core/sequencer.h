@@ -3,8 +3,8 @@
  * It only decides. Given where it and its inputs stand, it names the next move, and the engine
  * makes it. So it touches no connector, and those counters and the samples that it holds are all
  * the state there is to save. One thread asks at a time. */
-#ifndef FDL_CORE_SEQUENCING_H
-#define FDL_CORE_SEQUENCING_H
+#ifndef FDL_CORE_SEQUENCER_H
+#define FDL_CORE_SEQUENCER_H
 
 #include <feedline/operator.h>
 
@@ -17,19 +17,19 @@ typedef enum fdl_arrival {
 } fdl_arrival;
 
 /* Where one input stands. */
-typedef struct fdl_inlet {
+typedef struct fdl_input_cursor {
     int64_t pass;
     int64_t taken; /* in that pass */
     fdl_arrival next;
     const fdl_value *values; /* of the next item, in the schema's order; NULL if it was skipped */
     int64_t record;          /* of the next item, in its source */
-} fdl_inlet;
+} fdl_input_cursor;
 
 typedef struct fdl_flow {
     int64_t pass;
     int64_t position; /* outputs in that pass */
-    const fdl_inlet *inlets;
-    /* As an inlet has them. They are valid until the next call. */
+    const fdl_input_cursor *inputs;
+    /* As an cursor has them. They are valid until the next call. */
     const fdl_value *(*values_of)(const struct fdl_flow *flow, void *held);
 } fdl_flow;
 
@@ -57,7 +57,7 @@ typedef struct fdl_move {
     int64_t held_count;
 } fdl_move;
 
-typedef struct fdl_sequencing {
+typedef struct fdl_sequencer {
     fdl_status (*next)(fdl_operator *op, const fdl_flow *flow, fdl_move *move, fdl_error *error);
     /* Takes an item to hold, also when a state is restored, in the order in which they came.
      * False when out of memory. */
@@ -65,7 +65,6 @@ typedef struct fdl_sequencing {
     bool cycles;    /* it makes more passes over its inputs than it has itself */
     int64_t passes; /* then, how many for each of its own, if that is fixed; else 0 */
     bool lockstep;  /* its inputs' passes must be equally long */
-    bool by_rank;   /* where it stands differs between ranks */
-} fdl_sequencing;
+} fdl_sequencer;
 
 #endif

@@ -1,0 +1,55 @@
+/* A sampler is a part of the tree that one sequence of tickets drives: a stream's source, or as
+ * many operators as have random access together, joins included.
+ *
+ * Its sequence is counted in slots. Where several ranks feed `batch`, each has the same number of
+ * slots, and the ones that a rank has no sample for are holes. So the ranks' steps are equal, and
+ * their states are too, without the batch knowing of ranks. */
+#ifndef FDL_ENGINE_PLAN_SAMPLER_H
+#define FDL_ENGINE_PLAN_SAMPLER_H
+
+#include "core/operator.h"
+
+/* How one pass fills its slots. */
+typedef struct fdl_schedule {
+    const int64_t *lengths; /* by rank */
+    int64_t least, most;
+    int64_t slots; /* or FDL_VARIES or FDL_ENDLESS */
+    int64_t steps;
+    int64_t size; /* of a step; 0 where slots are simply positions */
+} fdl_schedule;
+
+typedef struct fdl_sampler {
+    const fdl_operator *top;
+    int first_run;
+    fdl_schedule usual;
+    fdl_schedule resumed; /* of the pass that was dealt afresh, if there is one */
+} fdl_sampler;
+
+/* Whether the operator is the last one of its sampler. */
+static inline bool fdl_is_sampler_top(const fdl_operator *op)
+{
+    const bool in_sampler = op->head || op->input_count == 0;
+    return in_sampler && !(op->parent && op->parent->head);
+}
+
+/* Sets the usual schedule. */
+void fdl_sampler_init(fdl_sampler *sampler);
+
+/* The `partition` that can deal what is left of a pass afresh, or NULL. */
+fdl_operator *fdl_sampler_partition(const fdl_sampler *sampler);
+
+/* Has the dealer begin `pass` after `done` positions of its input. */
+fdl_status fdl_sampler_repartition(fdl_sampler *sampler, int64_t pass, int64_t done,
+                                   fdl_error *error);
+
+const fdl_schedule *fdl_sampler_schedule(const fdl_sampler *sampler, int64_t pass);
+
+/* This rank's position in a slot of a schedule with steps, or -1 for a hole. */
+int64_t fdl_sampler_position(const fdl_sampler *sampler, const fdl_schedule *schedule,
+                             int64_t slot);
+
+/* The samples that all ranks together have in the slots before `slot`, which begins a step. */
+int64_t fdl_sampler_samples_before(const fdl_sampler *sampler, const fdl_schedule *schedule,
+                                   int64_t slot);
+
+#endif
