@@ -36,8 +36,12 @@ enum {
     FDL_OPENED = 1 << 20,        /* `open` was called, so `close` must be */
 
     /* These are known from the parameters alone, before any operator is opened. */
-    FDL_NEEDS_RANDOM_ACCESS = 1 << 21, /* shard operators always do, and need not say so */
-    FDL_PARTITIONS_IN_TURN = 1 << 22,  /* it gives its input's samples to the ranks in turn */
+    FDL_NEEDS_RANDOM_ACCESS = 1 << 21,  /* shard operators always do, and need not say so */
+    FDL_PARTITIONS_IN_TURN = 1 << 22,   /* it gives its input's samples to the ranks in turn */
+    FDL_SHUFFLES_FILES = 1 << 23,       /* it reorders whole files, and not the records in them */
+    FDL_SAME_ORDER_EACH_PASS = 1 << 24, /* it is random, but draws one order for all passes */
+    FDL_REPEATS_FOR_EVER = 1 << 25,     /* it makes its input endless */
+    FDL_PAIRS_INPUTS = 1 << 26,         /* a join each of whose samples has one from every input */
 };
 
 #define FDL_EVEN_OUT \

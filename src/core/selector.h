@@ -48,6 +48,11 @@ typedef struct fdl_selector {
     bool ends_repeats; /* it takes each record at most once, whatever its input does */
     fdl_repartition repartition;
 
+    /* These are set for streams too. */
+    bool chains_passes; /* each of its passes is several whole passes over its input */
+    bool is_range;      /* each of its passes is its input's, from `range_start` on without gaps */
+    int64_t range_start;
+
     /* Its output. */
     fdl_variation variation;
     bool repeats;

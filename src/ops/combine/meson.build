@@ -2,8 +2,11 @@ sources += files(
   'concat.c',
   'join.c',
   'mix.c',
+  'repeat.c',
   'shuffle_buffer.c',
+  'skip.c',
   'slice.c',
+  'take.c',
   'zip.c',
 )
 subdir('pairing')

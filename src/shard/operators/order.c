@@ -5,7 +5,6 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "shard/operators/router.h"
-#include "shard/operators/shuffle.h"
 
 void fdl_order_begin(fdl_operator *op)
 {
@@ -55,6 +54,8 @@ fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
 
 int64_t fdl_order_stretch_start(const fdl_operator *op)
 {
+    if (op->as_selector && op->as_selector->is_range)
+        return op->as_selector->range_start;
     if (!fdl_operator_selects(op) || !op->as_selector->keeps_order || op->flags & FDL_REPEATS ||
         op->partitioned != op->inputs[0]->partitioned)
         return -1;
@@ -72,7 +73,8 @@ static bool changes_order_each_epoch(const fdl_operator *op)
         return !op->head && op->flags & FDL_RANDOM;
     const bool goes_on =
         !op->as_join && op->inputs[0]->length == FDL_ENDLESS && op->length != FDL_ENDLESS;
-    return goes_on || (op->identity && op->flags & FDL_RANDOM && !fdl_shuffles_only_once(op));
+    return goes_on ||
+           (op->identity && op->flags & FDL_RANDOM && !(op->flags & FDL_SAME_ORDER_EACH_PASS));
 }
 
 fdl_status fdl_order_require_same_each_epoch(const fdl_operator *op, const char *what,

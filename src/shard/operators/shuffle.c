@@ -1,5 +1,3 @@
-#include "shard/operators/shuffle.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
@@ -120,20 +118,11 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
     return fdl_operator_identify(op, identity.chars, error);
 }
 
-bool fdl_shuffles_files(const fdl_operator *op)
+static unsigned shuffle_flags(const void *state)
 {
-    return op && op->descriptor->open == open_shuffle &&
-           ((const shuffle *)op->state)->mode == FILES;
-}
-
-bool fdl_reshuffles(const fdl_operator *op)
-{
-    return ((const shuffle *)op->state)->reshuffle;
-}
-
-bool fdl_shuffles_only_once(const fdl_operator *op)
-{
-    return op->descriptor->execute == execute && !fdl_reshuffles(op);
+    const shuffle *self = state;
+    return (self->mode == FILES ? FDL_SHUFFLES_FILES : 0) |
+           (self->reshuffle ? 0 : FDL_SAME_ORDER_EACH_PASS);
 }
 
 const fdl_descriptor fdl_shuffle_op = {
@@ -154,6 +143,7 @@ const fdl_descriptor fdl_shuffle_op = {
             {0},
         },
     .state_size = sizeof(shuffle),
+    .flags_for = shuffle_flags,
     .open = open_shuffle,
     .list_size = sizeof(tasks),
     .pre = pre,

@@ -6,7 +6,6 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "ops/combine/pairing/files.h"
-#include "ops/combine/slice.h"
 #include "shard/operators/order.h"
 
 /* One input's way down to its source. */
@@ -16,9 +15,9 @@ typedef struct descent {
     int64_t skipped;
 } descent;
 
-static bool is_zip(const fdl_operator *op)
+static bool is_repeat(const fdl_operator *op)
 {
-    return op->as_join && !(op->flags & FDL_PICKS_ONE_INPUT);
+    return op->as_selector && op->as_selector->chains_passes;
 }
 
 /* Goes down to the next operator that does more than keep one stretch of its input. A `zip` has
@@ -29,9 +28,9 @@ static void descend(descent *way)
     way->skipped = 0;
     for (; way->op->input_count > 0; way->op = way->op->inputs[0]) {
         const fdl_operator *op = way->op;
-        if (!op->identity || is_zip(op))
+        if (!op->identity || op->flags & FDL_PAIRS_INPUTS)
             continue;
-        const int64_t start = FDL_MAX(fdl_slice_start(op), fdl_order_stretch_start(op));
+        const int64_t start = fdl_order_stretch_start(op);
         if (start < 0)
             return;
         way->skipper = start > 0 ? op : way->skipper;
@@ -91,8 +90,7 @@ static fdl_status fail_reordered(const fdl_pairing *pairing, int side, const fdl
 static bool repeat_alike(const descent ways[2], const fdl_operator *const tops[2])
 {
     for (int side = 0; side < 2; side++) {
-        if (!fdl_slice_repeats(ways[side].op) ||
-            tops[side]->lengths[0] != ways[side].op->lengths[0])
+        if (!is_repeat(ways[side].op) || tops[side]->lengths[0] != ways[side].op->lengths[0])
             return false;
     }
     return may_be_equal(ways[0].op->inputs[0]->lengths[0], ways[1].op->inputs[0]->lengths[0]);
@@ -104,7 +102,7 @@ static bool may_repeat_alone(const fdl_operator *repeat, const fdl_operator *oth
                              const fdl_operator *other_top)
 {
     const int64_t period = repeat->inputs[0]->lengths[0];
-    return fdl_slice_repeats(repeat) && !fdl_slice_repeats(other) &&
+    return is_repeat(repeat) && !is_repeat(other) &&
            (repeat->length != FDL_ENDLESS || period != other->lengths[0] ||
             period == other_top->lengths[0]);
 }
@@ -155,7 +153,7 @@ static fdl_status check_steps(fdl_pairing *pairing, bool *cycles, fdl_error *err
             if (ways[side].skipped > ways[!side].skipped)
                 return fail_reordered(pairing, side, ways[side].skipper, error);
         }
-        const int side = !is_step(ways[0].op) || fdl_slice_repeats(ways[1].op);
+        const int side = !is_step(ways[0].op) || is_repeat(ways[1].op);
         const fdl_operator *own = ways[side].op, *other = ways[!side].op;
         if (!is_step(own)) {
             ops[side] = own;

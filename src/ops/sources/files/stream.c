@@ -7,10 +7,8 @@
 #include "formats/records/file_queue.h"
 #include "io/paths.h"
 #include "io/remote/url.h"
-#include "ops/combine/slice.h"
 #include "shard/operators/permutation.h"
 #include "shard/operators/router.h"
-#include "shard/operators/shuffle.h"
 
 /* A slot is the file's turn in this rank's pass, then a mark, then the record's number. The mark is
  * a few bits of the file's hash, by which a state notices another file in its place. */
@@ -42,6 +40,11 @@ static bool is(const fdl_operator *op, const char *name)
     return !fdl_operator_is_users(op) && strcmp(op->name, name) == 0;
 }
 
+static bool shuffles_files(const fdl_operator *op)
+{
+    return op && op->flags & FDL_SHUFFLES_FILES;
+}
+
 /* Without a count, ranks take equal steps only if there is no end. And whole files that are dealt
  * to them would be zipped with the wrong records of another input. */
 bool fdl_file_stream_suits(const fdl_operator *source)
@@ -52,12 +55,12 @@ bool fdl_file_stream_suits(const fdl_operator *source)
             return false;
     }
     bool is_even = run->world == 1;
-    for (const fdl_operator *op = fdl_shuffles_files(source->parent) ? source->parent : source;
+    for (const fdl_operator *op = shuffles_files(source->parent) ? source->parent : source;
          (op = op->parent);) {
         if (op->descriptor->kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
-            (is(op, "zip") && run->world > 1) || op->flags & FDL_NEEDS_RANDOM_ACCESS)
+            (op->flags & FDL_PAIRS_INPUTS && run->world > 1) || op->flags & FDL_NEEDS_RANDOM_ACCESS)
             return false;
-        is_even |= fdl_repeats_for_ever(op);
+        is_even |= (op->flags & FDL_REPEATS_FOR_EVER) != 0;
     }
     return is_even;
 }
@@ -72,9 +75,9 @@ static void relieve(fdl_operator *op)
 static void stand_in(fdl_file_stream *self, fdl_operator *source)
 {
     fdl_operator *next = source->parent;
-    if (fdl_shuffles_files(next)) {
+    if (shuffles_files(next)) {
         self->shuffle = next;
-        self->reshuffles = fdl_reshuffles(next);
+        self->reshuffles = !(next->flags & FDL_SAME_ORDER_EACH_PASS);
         relieve(next);
         next = next->parent;
     }
