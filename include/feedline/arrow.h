@@ -80,7 +80,7 @@ typedef struct fdl_arrow_source {
 } fdl_arrow_source;
 
 /* Appends the source `arrow`. Its list parameter `columns` says which to read; by default, all. */
-FDL_API void fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source);
+FDL_API int fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source);
 
 #ifdef __cplusplus
 }

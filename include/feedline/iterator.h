@@ -63,6 +63,10 @@ typedef struct fdl_options {
      * chooses its GPU. They count all the job's processes here, even if `world` is smaller. With a
      * `local_world` of 0 it comes from the launcher, and so does a `local_rank` of 0. */
     int local_world, local_rank;
+    /* The names of the columns that the caller reads, ending with NULL. By default, all. The others
+     * are left out of batches, and a source need not read them. A padded column and its lengths
+     * always come together. */
+    const char *const *columns;
 } fdl_options;
 
 /* Checks and plans the pipeline, and opens its source. Work starts with the first

@@ -38,11 +38,13 @@ FDL_API bool fdl_pipeline_default(const fdl_pipeline *pipeline, int index, const
  * The message names them all. Opening makes this check too. */
 FDL_API fdl_status fdl_pipeline_check_variables(const fdl_pipeline *pipeline, fdl_error *error);
 
-/* Appends one operator. Operators have ids: 0 for the first, and so on.
+/* Appends one operator, and returns its id, by which hooks, requests and reports refer to it. Ids
+ * count from 0 in the order of appending. It is -1 if building has failed. The other functions that
+ * append an operator return the same.
  *
  * For a tree, append each input in turn, from its source on; then `zip`, `concat` or `mix`, with
  * `inputs` set to their number. YAML's `inputs:` come before their operator in the same way. */
-FDL_API void fdl_pipeline_add(fdl_pipeline *pipeline, const char *name);
+FDL_API int fdl_pipeline_add(fdl_pipeline *pipeline, const char *name);
 
 /* These set a parameter of the last operator. Text is taken as it is, `$` included; a list
  * parameter splits it at commas. A pointer must stay valid until its iterators close. */
@@ -67,8 +69,8 @@ typedef struct fdl_array {
 } fdl_array;
 
 /* Appends a source of `record_count` records in the caller's memory. */
-FDL_API void fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count,
-                                     const fdl_array *arrays, int array_count);
+FDL_API int fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count,
+                                    const fdl_array *arrays, int array_count);
 
 typedef struct fdl_callback {
     size_t size; /* sizeof(fdl_callback) */
@@ -84,14 +86,14 @@ typedef struct fdl_callback {
 
 /* Appends a source that calls back for the record that fdl_sample_index() names. With a count of
  * FDL_VARIES it is a stream: see fdl_operator_set_count(). */
-FDL_API void fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
-                                     const fdl_callback *callback);
+FDL_API int fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
+                                    const fdl_callback *callback);
 
 /* Appends `map`, which calls back for each sample. */
-FDL_API void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback);
+FDL_API int fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback);
 
 /* Appends `filter`, whose callback leaves samples out with fdl_sample_drop(). */
-FDL_API void fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback);
+FDL_API int fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback);
 
 /* Lets this pipeline name the caller's own source, transform or shard operator, in YAML too. What
  * the descriptor points to must stay valid until the pipeline is freed and its iterators are

@@ -27,6 +27,9 @@ enum {
     FDL_WAITS = 1 << 2,   /* it may block, so it gets its own stage; callbacks always do */
     FDL_DROPS = 1 << 3,   /* it calls fdl_sample_drop(), so what follows it is a stream */
     FDL_REPEATS = 1 << 4, /* a shard operator that may choose a record more than once */
+    /* It reads no columns but those that its FDL_PARAM_COLUMN parameters name. So the planner may
+     * drop other columns before it, if nothing after it reads them either. */
+    FDL_READS_ONLY_ITS_COLUMNS = 1 << 5,
 };
 
 /* The id of the column with this name, which is the same for every sample; -1 on failure. */
@@ -34,6 +37,9 @@ FDL_API int fdl_sample_column(fdl_sample *sample, const char *name);
 
 /* The columns that came in, by position from 0; NULL after the last. */
 FDL_API const fdl_column *fdl_sample_input(const fdl_sample *sample, int position);
+
+/* For a source: whether anything reads this column. If not, the source may leave it unwritten. */
+FDL_API bool fdl_sample_needs(const fdl_sample *sample, int column);
 
 /* A column's present value, which must not be changed. It has no elements on failure. */
 FDL_API fdl_tensor fdl_sample_read(fdl_sample *sample, int column);

@@ -7,8 +7,6 @@
 #include "core/error.h"
 #include "engine/plan/content.h"
 #include "io/folder.h"
-#include "ops/sources/path_hints.h"
-#include "shard/operators/order.h"
 
 enum {
     MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each has threads and descriptors */
@@ -106,135 +104,12 @@ static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_
     return fdl_params_bind(source, &entry, NULL, error);
 }
 
-/* A branch leaves alone the ids of columns that the same sample may hold. The inputs of a join that
- * picks one input all begin at the same id, so a sample does not grow with their number. */
-static int first_new_column(const fdl_operator *op)
+static fdl_status bind_columns(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
+                               fdl_error *error)
 {
-    int first = 0;
-    for (int i = 0; i < op->input_count; i++)
-        first = FDL_MAX(first, op->inputs[i]->schema.id_count);
-    if (op->input_count > 0 || op->id == 0)
-        return first;
-    const fdl_operator *join = op[-1].parent; /* the operator before a source ends another input */
-    return join->flags & FDL_PICKS_ONE_INPUT
-               ? op->run->operators[join->node.first].node.first_new_column
-               : op[-1].schema.id_count;
-}
-
-static fdl_status inherit(fdl_operator *op, fdl_error *error)
-{
-    op->length = FDL_VARIES;
-    op->unit = 1;
-    op->rereadable = true;
-    op->node.first_new_column = first_new_column(op);
-    if (op->node.branch != op->id)
-        op->schema = op->inputs[0]->schema;
-    if (!fdl_schema_detach(&op->schema, op->node.first_new_column, &op->arena))
-        return fdl_fail_memory(error);
-    if (op->input_count == 0)
-        return FDL_OK;
-
-    const fdl_operator *input = op->inputs[0];
-    op->lengths = input->lengths;
-    op->length = input->length;
-    op->unit = input->unit;
-    op->batched = input->batched;
-    op->partitioned = input->partitioned;
-    op->rereadable = input->rereadable;
-    op->head = input->head;
-    if (op->descriptor->kind != FDL_SHARD_OPERATOR || op->planned.absorbed)
-        return FDL_OK;
-    if (op->head ? op->length == FDL_ENDLESS : op->batched)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it chooses among a source's records, so put it before %s",
-                        op->batched ? "batch" : "the input becomes endless");
-    if (!op->head)
-        return fdl_operator_refuse_stream(
-            op,
-            "it chooses among a source's records, so it cannot follow a stream, which only "
-            "shuffle_buffer, take and skip can choose from",
-            error);
-    fdl_order_begin(op);
-    return fdl_operator_is_users(op) ? fdl_order_require_no_units(op, error) : FDL_OK;
-}
-
-static int64_t count_unknown(const fdl_operator *op, int rank)
-{
-    return op->length == FDL_ENDLESS ? FDL_ENDLESS : FDL_VARIES;
-}
-
-/* A stream is named by the operator's branch, whether it orders or transforms, and its ordinal
- * among those. So only a random operator of the same sort, earlier in the same branch, moves its
- * draws. */
-static uint64_t random_stream(const fdl_operator *op)
-{
-    const bool orders = op->identity && op->descriptor->kind != FDL_SOURCE;
-    const uint64_t branch = (uint64_t)op->node.branches_so_far - 1;
-    uint64_t ordinal = 0;
-    for (const fdl_operator *other = &op->run->operators[op->node.branch]; other < op; other++)
-        ordinal += other->flags & FDL_RANDOM &&
-                   (other->identity && other->descriptor->kind != FDL_SOURCE) == orders;
-    return (uint64_t)orders << 63 | branch << 32 | ordinal;
-}
-
-/* Only an operator that knows of the device may write a column that is there. */
-static fdl_status check_remote_columns(const fdl_operator *op, fdl_error *error)
-{
-    const fdl_schema *input = op->input_count > 0 && !op->as_join ? &op->inputs[0]->schema : NULL;
-    for (int i = 0; input && i < input->count; i++) {
-        const fdl_field *before = fdl_schema_at(input, i),
-                        *after = &op->schema.fields[input->ids[i]];
-        const bool renders = before->rendering && op->as_batcher && !op->as_batcher->pads;
-        if (fdl_field_is_on_device(before) && after->writer == op->id && !after->rendering &&
-            !renders)
-            return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, before->column.name);
-    }
-    return FDL_OK;
-}
-
-/* Draws the consequences of what `open` declared. */
-static fdl_status finish(fdl_operator *op, fdl_error *error)
-{
-    FDL_TRY(check_remote_columns(op, error));
-    if (op->flags & FDL_DROPS) {
-        FDL_TRY(fdl_order_require_no_units(op, error));
-        if (op->descriptor->kind != FDL_TRANSFORM)
-            return fdl_fail(error, FDL_ERROR_USAGE, "only a transform may drop samples");
-        op->head = NULL;
-        op->identity = "filter";
-        FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
-    }
-    if (op->as_sequencer)
-        op->head = NULL;
-    if (fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable)
-        return fdl_operator_refuse_stream(
-            op,
-            "what it holds must be read again on resuming, which batches and zipped "
-            "streams cannot be; put it before them",
-            error);
-    op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
-    const bool selects = fdl_operator_selects(op) || (op->head == op && op->input_count > 0);
-    return selects ? fdl_order_finish(op, error) : FDL_OK;
-}
-
-static fdl_status open_operator(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
-                                fdl_error *error)
-{
-    fdl_status status = inherit(op, error);
-    if (status == FDL_OK)
-        FDL_TRY(
-            fdl_params_bind_columns(op, &pipeline->entries[op->id], pipeline->variables, error));
-    if (status == FDL_OK)
-        *hash = fdl_hash_params(op, *hash);
-    if (status == FDL_OK && op->descriptor->kind != FDL_TRANSFORM)
-        status = fdl_identify_by_params(op, error);
-    if (status == FDL_OK)
-        status = fdl_operator_open(op, error);
-    if (status == FDL_OK)
-        status = finish(op, error);
-    if (status == FDL_ERROR_DATA)
-        fdl_explain_source_failure(op, error);
-    return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
+    FDL_TRY(fdl_params_bind_columns(op, &pipeline->entries[op->id], pipeline->variables, error));
+    *hash = fdl_hash_params(op, *hash);
+    return op->descriptor->kind == FDL_TRANSFORM ? FDL_OK : fdl_identify_by_params(op, error);
 }
 
 static fdl_on_error first_on_error(const fdl_run *run)
@@ -276,7 +151,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     run->on_error = first_on_error(run);
     if (fdl_plan_root(plan)->node.sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
         run->shared_client = &plan->shared_client;
-    for (int id = 0; id < count; id++)
-        FDL_TRY(open_operator(pipeline, &run->operators[id], &plan->hash, error));
+    plan->options.pipeline = pipeline;
+    plan->options.bind_columns = bind_columns;
     return FDL_OK;
 }

@@ -90,10 +90,11 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     plan->device_choice = (fdl_device_choice){settings.options.device, settings.options.queue,
                                               settings.options.device_batches};
     plan->device_choice.avoided = avoids_device;
+    plan->options = (fdl_plan_options){settings.tree.epochs, !settings.options.no_fuse,
+                                       settings.options.columns};
     FDL_TRY(fdl_bind(pipeline, plan, error));
-    FDL_TRY(fdl_open_classes_add(&plan->run, error));
-    plan->options = (fdl_plan_options){settings.tree.epochs, !settings.options.no_fuse};
     FDL_TRY(fdl_plan_make(plan, error));
+    FDL_TRY(fdl_open_classes_add(&plan->run, error));
     if (settings.options.trace_file)
         FDL_TRY(fdl_trace_open(settings.options.trace_file, plan, &iterator->trace, error));
     settings.tree.trace = iterator->trace;
@@ -175,8 +176,11 @@ int64_t fdl_iterator_length(const fdl_iterator *iterator)
 
 const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, const char *name)
 {
-    const fdl_operator *root = iterator ? fdl_plan_root(&iterator->plan) : NULL;
-    return root ? fdl_operator_column(root, fdl_schema_find(&root->schema, name)) : NULL;
+    if (!iterator)
+        return NULL;
+    const fdl_schema *delivered = fdl_plan_root(&iterator->plan)->planned.output;
+    const int id = fdl_schema_find(delivered, name);
+    return id >= 0 ? &delivered->fields[id].column : NULL;
 }
 
 fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, char **state,

@@ -195,7 +195,7 @@ static fdl_status pack(packing *self, const char *path, fdl_error *error)
     const fdl_operator *root = fdl_plan_root(&self->iterator->plan);
     self->batch_dimensions = count_batch_dimensions(root);
     self->total = count_records(root);
-    FDL_TRY(choose_columns(self, &root->schema, error));
+    FDL_TRY(choose_columns(self, root->planned.output, error));
     FDL_TRY(tell_progress(self, error));
 
     const fdl_writer_options writing = {sizeof writing, self->options.shard_size,

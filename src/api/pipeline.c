@@ -91,6 +91,11 @@ void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *v
     BUILD(pipeline, define(pipeline, name, value));
 }
 
+static int last_id(const fdl_pipeline *pipeline)
+{
+    return fdl_pipeline_sound(pipeline) ? pipeline->entry_count - 1 : -1;
+}
+
 static fdl_status add(fdl_pipeline *pipeline, const char *name)
 {
     fdl_word word;
@@ -98,9 +103,10 @@ static fdl_status add(fdl_pipeline *pipeline, const char *name)
     return fdl_pipeline_append(pipeline, word, &pipeline->error);
 }
 
-void fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
+int fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
 {
     BUILD(pipeline, add(pipeline, name));
+    return last_id(pipeline);
 }
 
 static fdl_status set(fdl_pipeline *pipeline, const char *name, fdl_argument argument,
@@ -164,10 +170,11 @@ static fdl_status add_arrays(fdl_pipeline *pipeline, int64_t record_count, const
     return set(pipeline, "arrays", (fdl_argument){.pointer = array_set}, NULL);
 }
 
-void fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
-                             int array_count)
+int fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
+                            int array_count)
 {
     BUILD(pipeline, add_arrays(pipeline, record_count, arrays, array_count));
+    return last_id(pipeline);
 }
 
 static fdl_status add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *given)
@@ -184,9 +191,10 @@ static fdl_status add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *give
     return set(pipeline, "table", (fdl_argument){.pointer = kept}, NULL);
 }
 
-void fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source)
+int fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source)
 {
     BUILD(pipeline, add_arrow(pipeline, source));
+    return last_id(pipeline);
 }
 
 static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const fdl_callback *given)
@@ -214,21 +222,24 @@ static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const f
     return set(pipeline, "function", (fdl_argument){.pointer = kept}, NULL);
 }
 
-void fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
-                             const fdl_callback *callback)
+int fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
+                            const fdl_callback *callback)
 {
     BUILD(pipeline, add_callback(pipeline, "callback", callback));
     fdl_pipeline_set_int(pipeline, "count", record_count);
+    return last_id(pipeline);
 }
 
-void fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback)
+int fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *callback)
 {
     BUILD(pipeline, add_callback(pipeline, "map", callback));
+    return last_id(pipeline);
 }
 
-void fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback)
+int fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback)
 {
     BUILD(pipeline, add_callback(pipeline, "filter", callback));
+    return last_id(pipeline);
 }
 
 static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *error)

@@ -25,8 +25,7 @@ const fdl_param *fdl_common_params(void)
 
 const fdl_column *fdl_operator_column(const fdl_operator *op, int id)
 {
-    const bool exists = id >= 0 && id < op->schema.id_count && op->schema.fields[id].column.name;
-    return exists ? &op->schema.fields[id].column : NULL;
+    return fdl_schema_has(&op->schema, id) ? &op->schema.fields[id].column : NULL;
 }
 
 const char *fdl_operator_path(const fdl_operator *source)

@@ -42,6 +42,7 @@ enum {
     FDL_SAME_ORDER_EACH_PASS = 1 << 24, /* it is random, but draws one order for all passes */
     FDL_REPEATS_FOR_EVER = 1 << 25,     /* it makes its input endless */
     FDL_PAIRS_INPUTS = 1 << 26,         /* a join each of whose samples has one from every input */
+    FDL_MAY_STREAM_FILES = 1 << 27,     /* a source that can read file after file, with no index */
 };
 
 #define FDL_EVEN_OUT \
@@ -116,6 +117,10 @@ typedef struct fdl_node {
 typedef struct fdl_planned {
     bool absorbed;   /* a source of files does its work, so it passes on what it gets */
     bool never_read; /* its parent takes no sample from it */
+    /* The operator's columns that something after it reads. Only these leave a stage, so the
+     * `values` that a sequencer sees are in the order of its input's `planned.output`. */
+    const fdl_schema *output;
+    bool skips_columns; /* a source that need not write the other columns */
     int stage;
     int runs_before;               /* how many earlier operators work on each sample */
     const fdl_operator *cached_by; /* the next cache, whose hits skip this operator; or NULL */
@@ -187,6 +192,13 @@ static inline bool fdl_operator_runs(const fdl_operator *op)
 static inline bool fdl_operator_is_users(const fdl_operator *op)
 {
     return (op->flags & FDL_USERS_CODE) != 0;
+}
+
+/* Whether a source must write this column in the pipeline's run. Records can also be read for
+ * their content hash, with all columns, so `run` asks fdl_sample_needs() instead. */
+static inline bool fdl_operator_needs(const fdl_operator *op, int column)
+{
+    return !op->planned.skips_columns || fdl_schema_has(op->planned.output, column);
 }
 
 /* Whether it keeps samples for later, which a resumed run must read again. */

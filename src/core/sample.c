@@ -49,6 +49,11 @@ const fdl_column *fdl_sample_input(const fdl_sample *sample, int position)
     return &fdl_schema_at(schema, position)->column;
 }
 
+bool fdl_sample_needs(const fdl_sample *sample, int column)
+{
+    return sample->needs_all_columns || fdl_operator_needs(sample->op, column);
+}
+
 fdl_tensor fdl_sample_read(fdl_sample *sample, int column)
 {
     const fdl_field *field = find_field(sample, column);

@@ -37,6 +37,7 @@ struct fdl_sample {
     fdl_pool *pool;
     const atomic_bool *stopped;
 
+    bool needs_all_columns; /* whatever the plan drops, since the record is being hashed */
     bool dropped;
     fdl_status failure; /* of the first call on the sample that failed */
     fdl_error cause;

@@ -66,6 +66,11 @@ static inline const fdl_field *fdl_schema_at(const fdl_schema *schema, int posit
     return &schema->fields[schema->ids[position]];
 }
 
+static inline bool fdl_schema_has(const fdl_schema *schema, int id)
+{
+    return id >= 0 && id < schema->id_count && schema->fields[id].column.name;
+}
+
 /* Gives `schema` arrays of its own, and counts the ids below `id_count` as taken. False when out of
  * memory. */
 bool fdl_schema_detach(fdl_schema *schema, int id_count, fdl_arena *arena);

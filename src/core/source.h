@@ -26,6 +26,15 @@ typedef struct fdl_source_functions {
     void (*interrupt)(void *state);
 } fdl_source_functions;
 
+/* For a source with FDL_MAY_STREAM_FILES. The planner fills in the first three fields before the
+ * source is opened. The source answers with the others, since they depend on its files. */
+typedef struct fdl_stream_plan {
+    bool allowed; /* no later operator needs random access */
+    /* The operators right after the source that a stream can apply to whole files; or NULL. */
+    const fdl_operator *shuffle, *partition;
+    bool absorbs_shuffle, absorbs_partition;
+} fdl_stream_plan;
+
 typedef struct fdl_source {
     const fdl_source_functions *functions; /* never NULL */
     int index_column;                      /* the engine writes this column */
@@ -34,6 +43,7 @@ typedef struct fdl_source {
     /* While this is above 0, each record is prefetched about this many records before it is read.
      * The source may change it at any time. */
     atomic_int prefetch_distance;
+    fdl_stream_plan stream;
     int min_workers; /* its stage starts with at least these, unless the number is pinned */
 } fdl_source;
 

@@ -1,5 +1,6 @@
 sources += files(
   'content.c',
+  'describe.c',
   'plan.c',
   'planner.c',
   'sampler.c',

@@ -3,6 +3,8 @@
 #ifndef FDL_ENGINE_PLAN_PLAN_H
 #define FDL_ENGINE_PLAN_PLAN_H
 
+#include <feedline/pipeline.h>
+
 #include "core/text.h"
 #include "engine/plan/sampler.h"
 #include "shard/operators/router.h"
@@ -31,9 +33,17 @@ typedef struct fdl_stage_plan {
     int min_workers;        /* to start with, for operators that wait for servers */
 } fdl_stage_plan;
 
+/* What the planner is given. The pointers are valid only while it runs. */
 typedef struct fdl_plan_options {
     int64_t epochs; /* or FDL_ENDLESS */
     bool fuse;
+    const char *const *columns; /* that the caller reads, ending with NULL; NULL for all */
+
+    /* Parameters that name columns can be bound only once the operator's input is described. This
+     * binds them, gives the operator its identity, and adds its parameters to `hash`. */
+    const fdl_pipeline *pipeline;
+    fdl_status (*bind_columns)(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
+                               fdl_error *error);
 } fdl_plan_options;
 
 /* What one of the planner's passes did. */

@@ -16,9 +16,12 @@ typedef struct planner_pass {
 
 /* clang-format off */
 static const planner_pass passes[] = {
+    {"choose_streams", fdl_choose_streams},
+    {"describe", fdl_describe_operators},
     {"check_ranks", fdl_check_ranks},
     {"place_caches", fdl_place_caches},
     {"place_device", fdl_place_device},
+    {"drop_columns", fdl_drop_columns},
     {"make_samplers", fdl_make_samplers},
     {"fuse_stages", fdl_fuse_stages},
     {"resolve_on_error", fdl_resolve_on_error},

@@ -4,7 +4,7 @@
 
 #include "engine/plan/plan.h"
 
-/* Takes a plan that has its options, and a run whose operators are open. */
+/* Takes a plan that has its options, and a run whose operators are bound and linked. */
 fdl_status fdl_plan_make(fdl_plan *plan, fdl_error *error);
 
 #endif

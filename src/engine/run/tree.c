@@ -76,7 +76,7 @@ static bool take_memory(fdl_tree *tree)
             !(stage->inline_worker = fdl_stage_new_worker(stage)))
             return false;
     }
-    tree->column_names = fdl_batch_names_new(&fdl_plan_root(plan)->schema, tree->pool);
+    tree->column_names = fdl_batch_names_new(fdl_plan_root(plan)->planned.output, tree->pool);
     return tree->column_names != NULL;
 }
 

@@ -149,7 +149,8 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     if (status != FDL_OK)
         return error->message[0] ? status : fdl_fail(error, status, "it failed with no message");
     for (int id = 0; id < schema->id_count && !sample->dropped; id++) {
-        if (schema->fields[id].writer == op->id && !sample->written[id])
+        if (schema->fields[id].writer == op->id && !sample->written[id] &&
+            fdl_sample_needs(sample, id))
             return fdl_fail(error, FDL_ERROR_USAGE, "it did not write its column '%s'",
                             schema->fields[id].column.name);
     }
@@ -336,6 +337,7 @@ fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t rec
 {
     for (int id = 0; id < source->schema.id_count; id++)
         worker->sample.output_slots[id].writer = -1;
+    worker->sample.needs_all_columns = true;
     worker->sample.ticket = (fdl_ticket){.record = record, .source = source->id};
     return run_operator(worker, source);
 }

@@ -4,8 +4,9 @@
 static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
 {
     const fdl_operator *op = &tree->plan->run.operators[id];
+    const fdl_schema *schema = op->parent ? &op->schema : op->planned.output;
     const fdl_column **columns =
-        fdl_arena_zeroed(arena, (size_t)op->schema.count, sizeof(fdl_column *));
+        fdl_arena_zeroed(arena, (size_t)schema->count, sizeof(fdl_column *));
     fdl_counter_report counters[FDL_MAX_COUNTERS];
     int count = 0;
     for (; count < FDL_MAX_COUNTERS && op->report.counters[count].name; count++)
@@ -18,7 +19,7 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
         .input_count = op->input_count,
         .length = op->length,
         .passes = op->report.passes,
-        .column_count = op->schema.count,
+        .column_count = schema->count,
         .columns = columns,
         .samples = tree->totals[id].samples,
         .seconds = tree->totals[id].time,
@@ -27,8 +28,8 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
     };
     if (!columns || !report.counters)
         return NULL;
-    for (int i = 0; i < op->schema.count; i++)
-        columns[i] = &fdl_schema_at(&op->schema, i)->column;
+    for (int i = 0; i < schema->count; i++)
+        columns[i] = &fdl_schema_at(schema, i)->column;
     return fdl_arena_copy(arena, &report, sizeof report);
 }
 

@@ -93,6 +93,7 @@ static fdl_status run_copy(void *state, fdl_sample *sample, fdl_error *error)
 
 const fdl_descriptor fdl_copy_op = {
     .name = "copy",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Adds copies of a column, such as for several views of one image. The operators that "
             "then work on each have draws of their own.",
     .params =

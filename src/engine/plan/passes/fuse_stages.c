@@ -129,13 +129,13 @@ static fdl_status settle_columns(fdl_plan *plan, fdl_stage_plan *stage, int id_c
     const fdl_operator *last = &plan->run.operators[stage->end_operator - 1];
     const fdl_operator *op = stage->batcher ? last->inputs[0] : last;
     fdl_schema *rows = &stage->rows;
-    *rows = op->schema;
-    stage->output = stage->batcher ? &last->schema : rows;
+    *rows = *op->planned.output;
+    stage->output = stage->batcher ? last->planned.output : rows;
     if (!fdl_schema_detach(rows, id_count, &plan->arena))
         return fdl_fail_memory(error);
     for (; op->head && !fdl_is_sampler_top(op); op = op->parent) {
         for (fdl_operator **before = op->parent->inputs; *before != op; before++) {
-            const fdl_schema *waiting = &(*before)->schema;
+            const fdl_schema *waiting = (*before)->planned.output;
             for (int i = 0; i < waiting->count; i++) {
                 fdl_field *field = &rows->fields[waiting->ids[i]];
                 if (!field->column.name) {

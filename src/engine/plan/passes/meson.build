@@ -1,5 +1,7 @@
 sources += files(
   'check_ranks.c',
+  'choose_streams.c',
+  'drop_columns.c',
   'fuse_stages.c',
   'make_samplers.c',
   'place_caches.c',

@@ -48,6 +48,12 @@ static const fdl_source_functions stream_functions = {
 static const fdl_source_functions indexed_functions = {
     .hash_data = hash_data, .prefetch_from_disk = prefetch_from_disk, .interrupt = interrupt};
 
+unsigned fdl_file_source_flags(const void *source)
+{
+    const fdl_file_source *self = source;
+    return self->stream_choice == FDL_NEVER_A_STREAM ? 0 : FDL_MAY_STREAM_FILES;
+}
+
 static bool has_pattern(const fdl_list *given)
 {
     bool found = false;
@@ -91,7 +97,7 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
     FDL_TRY(find_files(self, format, error));
     if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
         (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
-         fdl_paths_have_url(&files->paths) && fdl_file_stream_suits(op))) {
+         fdl_paths_have_url(&files->paths) && op->as_source->stream.allowed)) {
         op->as_source->functions = &stream_functions;
         return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
     }

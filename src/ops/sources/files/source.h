@@ -65,9 +65,9 @@ typedef struct fdl_file_source {
             "before all are indexed. By default several URLs do, if the pipeline allows it."
 
 /* The rest of a descriptor, but for `open` and `close`. */
-#define FDL_FILE_SOURCE                                                                  \
-    .kind = FDL_SOURCE, .run = fdl_file_source_run, .record_name = fdl_file_source_name, \
-    .peek = fdl_file_source_peek
+#define FDL_FILE_SOURCE                                                                 \
+    .kind = FDL_SOURCE, .flags_for = fdl_file_source_flags, .run = fdl_file_source_run, \
+    .record_name = fdl_file_source_name, .peek = fdl_file_source_peek
 
 /* Indexes the files, and gives the operator its shards and fingerprint. There is a record then. */
 fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *format,
@@ -88,6 +88,7 @@ fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *err
 fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
                                        fdl_tensor *value, fdl_error *error);
 
+unsigned fdl_file_source_flags(const void *source);
 fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error);
 const char *fdl_file_source_name(const void *source, int64_t record);
 fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *value,

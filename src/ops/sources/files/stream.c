@@ -24,8 +24,7 @@ struct fdl_file_stream {
     fdl_client *client;
     fdl_file_queue *queue;
     const fdl_operator *shuffle; /* may be NULL */
-    bool reshuffles;
-    int rank, world; /* among which the files are dealt */
+    int rank, world;             /* among which the files are dealt */
 
     int64_t pass, turn, file;
     const fdl_record_files *files; /* of that turn; NULL if there is none */
@@ -35,59 +34,20 @@ struct fdl_file_stream {
     fdl_error error;
 };
 
-static bool is(const fdl_operator *op, const char *name)
+/* Takes over the work that the planner offers. With fewer files than ranks, `partition` is left to
+ * assign records. */
+static void absorb_operators(fdl_file_stream *self, fdl_operator *source)
 {
-    return !fdl_operator_is_users(op) && strcmp(op->name, name) == 0;
-}
-
-static bool shuffles_files(const fdl_operator *op)
-{
-    return op && op->flags & FDL_SHUFFLES_FILES;
-}
-
-/* Without a count, ranks take equal steps only if there is no end. And whole files that are dealt
- * to them would be zipped with the wrong records of another input. */
-bool fdl_file_stream_suits(const fdl_operator *source)
-{
-    const fdl_run *run = source->run;
-    for (int id = 0; id < run->operator_count; id++) {
-        if (run->operators[id].common.on_error == FDL_ON_ERROR_REPLACE)
-            return false;
-    }
-    bool is_even = run->world == 1;
-    for (const fdl_operator *op = shuffles_files(source->parent) ? source->parent : source;
-         (op = op->parent);) {
-        if (op->descriptor->kind == FDL_SHARD_OPERATOR || is(op, "cache") ||
-            (op->flags & FDL_PAIRS_INPUTS && run->world > 1) || op->flags & FDL_NEEDS_RANDOM_ACCESS)
-            return false;
-        is_even |= (op->flags & FDL_REPEATS_FOR_EVER) != 0;
-    }
-    return is_even;
-}
-
-/* It keeps its place in states and reports, and passes on what it gets. */
-static void relieve(fdl_operator *op)
-{
-    op->planned.absorbed = true;
-}
-
-/* With fewer files than ranks, `partition` is left to deal records. */
-static void stand_in(fdl_file_stream *self, fdl_operator *source)
-{
-    fdl_operator *next = source->parent;
-    if (shuffles_files(next)) {
-        self->shuffle = next;
-        self->reshuffles = !(next->flags & FDL_SAME_ORDER_EACH_PASS);
-        relieve(next);
-        next = next->parent;
-    }
+    fdl_stream_plan *offer = &source->as_source->stream;
+    self->shuffle = offer->shuffle;
     self->world = 1;
-    if (next && next->flags & FDL_PARTITIONS_IN_TURN && self->paths.count >= source->run->world) {
+    offer->absorbs_shuffle = offer->shuffle != NULL;
+    offer->absorbs_partition = offer->partition && self->paths.count >= source->run->world;
+    if (offer->absorbs_partition) {
         self->rank = source->run->rank;
         self->world = source->run->world;
         source->partitioned = true;
         source->flags |= FDL_STATE_BY_RANK;
-        relieve(next);
     }
 }
 
@@ -113,7 +73,7 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
     *paths = (fdl_names){0};
     self->format = *format;
     source->as_selector->streamed_files = self->paths.count;
-    stand_in(self, source);
+    absorb_operators(self, source);
     FDL_TRY(name_files(self, source, error));
     FDL_TRY(fdl_client_new(2 * FDL_MAX_FILES_AHEAD, &self->client, error));
     for (int64_t i = 0; i < self->paths.count && first->records == 0; i++) {
@@ -153,9 +113,10 @@ static int64_t file_of(const fdl_file_stream *self, int64_t pass, int64_t turn)
         (self->rank + world - pass % world * count % world) % world + turn * world;
     if (place >= count)
         return -1;
-    return self->shuffle ? fdl_permute(fdl_router_key(self->shuffle, self->reshuffles ? pass : 0),
-                                       count, place)
-                         : place;
+    if (!self->shuffle)
+        return place;
+    const bool is_fixed = self->shuffle->flags & FDL_SAME_ORDER_EACH_PASS;
+    return fdl_permute(fdl_router_key(self->shuffle, is_fixed ? 0 : pass), count, place);
 }
 
 /* No file is a bad sample that could be skipped. */

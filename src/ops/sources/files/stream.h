@@ -13,9 +13,6 @@
 
 typedef struct fdl_file_stream fdl_file_stream;
 
-/* Whether the operators above a source do without random access and a count. */
-bool fdl_file_stream_suits(const fdl_operator *source);
-
 /* Takes over `paths`, and opens the first file that has records as `first`, or else the last one.
  * The caller frees `*stream`, also on failure. */
 fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_operator *source,
@@ -26,7 +23,7 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
 void fdl_file_stream_free(fdl_file_stream *stream);
 void fdl_file_stream_interrupt(fdl_file_stream *stream);
 
-/* See `seek` in core/operator.h. */
+/* See `seek` in core/source.h. */
 int64_t fdl_file_stream_seek(fdl_file_stream *stream, int64_t pass, int64_t *slot, bool *pause);
 
 /* The file that the last seek came to, or FDL_END, or why it failed. */
