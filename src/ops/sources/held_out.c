@@ -9,10 +9,11 @@
 #include "io/remote/url.h"
 
 enum {
-    MAX_TOPICS = 256, /* more files than this do not have a split's word by chance */
+    /* If more files than this have a split's name in theirs, that is no coincidence. */
+    MAX_TOPICS = 256,
 };
 
-/* Whether the path has one of the words from position `start` on. A URL's query does not count. */
+/* Whether the path contains one of `words` at or after offset `start`. A URL's query is ignored. */
 static bool has_word(const char *path, size_t start, const char *const *words)
 {
     const char *end = path + (fdl_path_is_url(path) ? fdl_url_length(path) : strlen(path));
@@ -29,7 +30,7 @@ static bool has_held_out_word(const char *path, size_t start)
     return has_word(path, start, fdl_validation_words) || has_word(path, start, fdl_test_words);
 }
 
-static size_t shared_length(const char *a, const char *b, size_t limit)
+static size_t common_prefix_length(const char *a, const char *b, size_t limit)
 {
     size_t length = 0;
     while (length < limit && a[length] == b[length])
@@ -37,23 +38,26 @@ static size_t shared_length(const char *a, const char *b, size_t limit)
     return length;
 }
 
-/* The length of the folder that all paths lie in, whose name says nothing about how they differ. */
-static size_t shared_folder_length(const fdl_names *paths)
+/* The length of the folder prefix that all paths share. The prefix is not searched for split names,
+ * because it says nothing about how the files differ. */
+static size_t common_folder_length(const fdl_names *paths)
 {
     const char *first = fdl_names_at(paths, 0);
     size_t length = strlen(first);
     for (int64_t i = 1; i < paths->count; i++)
-        length = shared_length(first, fdl_names_at(paths, i), length);
+        length = common_prefix_length(first, fdl_names_at(paths, i), length);
     while (length > 0 && first[length - 1] != '/')
         length--;
     return length;
 }
 
-static bool names_held_out(const fdl_list *given, const char *folder, size_t folder_length)
+/* Whether the user's own path or pattern contains a word such as `val`, beyond the shared
+ * folder. */
+static bool user_asked_for_held_out(const fdl_list *given, const char *folder, size_t folder_length)
 {
     const char *const *items = given->unsplit ? &given->unsplit : given->texts;
     for (int i = 0; i < (given->unsplit ? 1 : given->count); i++) {
-        const size_t start = shared_length(items[i], folder, folder_length);
+        const size_t start = common_prefix_length(items[i], folder, folder_length);
         if (has_held_out_word(items[i] + start, 0))
             return true;
     }
@@ -68,7 +72,7 @@ typedef enum split_kind {
 
 static split_kind split_of(const char *path, size_t folder_length)
 {
-    /* CIFAR-10's training files are named data_batch, beside test_batch. */
+    /* CIFAR-10 names its training files data_batch_N and its test file test_batch. */
     const bool is_training = has_word(path, folder_length, fdl_training_words) ||
                              strstr(path + folder_length, "data_batch_");
     if (is_training == has_held_out_word(path, folder_length))
@@ -86,8 +90,9 @@ static bool describes_split(fdl_string word)
     return fdl_word_names_split(word) || fdl_word_is_among(word, words);
 }
 
-/* A hash of what else a file's name says, such as `travel` in train_travel.txt. It is 0 if the name
- * says nothing else, or has a number or a subfolder, as the files of splits often do. */
+/* A file's topic is what remains of its name without the words that describe a split, such as
+ * `travel` in train_travel.txt. Returns the topic's hash. Returns 0 if nothing remains, or if the
+ * name has a number or a subfolder, as the files of real splits often do. */
 static uint64_t topic_of(const char *name)
 {
     fdl_text stem;
@@ -96,8 +101,8 @@ static uint64_t topic_of(const char *name)
     return strpbrk(name, "/0123456789") ? 0 : fdl_name_hash_without(stem.chars, describes_split);
 }
 
-/* Whether the folder that is the first `length` bytes of `path` is called `train` or the like. */
-static bool is_folder_of_split(const char *path, size_t length)
+/* Whether the first `length` bytes of `path` are a folder named after a split, such as `train`. */
+static bool is_split_folder(const char *path, size_t length)
 {
     while (length > 0 && path[length - 1] == '/')
         length--;
@@ -106,8 +111,9 @@ static bool is_folder_of_split(const char *path, size_t length)
 }
 
 /* Whether words such as `train` and `dev` are just part of the files' topics, as in
- * train_travel.txt and dev_tools.txt. That takes two signs: no topic comes with both kinds of word,
- * and either the folder is one split already, or most of its files have no such word. */
+ * train_travel.txt and dev_tools.txt. Two conditions must hold. First, no topic appears with both a
+ * training word and a held-out word. Second, either the folder itself is named after a split, or
+ * most of its files have no such word. */
 static bool are_named_by_topic(const fdl_names *paths, size_t folder_length)
 {
     struct {
@@ -130,15 +136,14 @@ static bool are_named_by_topic(const fdl_names *paths, size_t folder_length)
         named[count].topic = topic;
         named[count++].split = split;
     }
-    return count < paths->count - count ||
-           is_folder_of_split(fdl_names_at(paths, 0), folder_length);
+    return count < paths->count - count || is_split_folder(fdl_names_at(paths, 0), folder_length);
 }
 
 fdl_status fdl_held_out_check(const fdl_list *given, const fdl_names *paths, fdl_error *error)
 {
     if (paths->count < 2)
         return FDL_OK;
-    const size_t folder_length = shared_folder_length(paths);
+    const size_t folder_length = common_folder_length(paths);
     const char *training = NULL, *held_out = NULL;
     for (int64_t i = paths->count - 1; i >= 0; i--) {
         const char *path = fdl_names_at(paths, i);
@@ -146,7 +151,8 @@ fdl_status fdl_held_out_check(const fdl_list *given, const fdl_names *paths, fdl
         if (split != NO_SPLIT)
             *(split == TRAINING ? &training : &held_out) = path;
     }
-    if (!training || !held_out || names_held_out(given, fdl_names_at(paths, 0), folder_length) ||
+    if (!training || !held_out ||
+        user_asked_for_held_out(given, fdl_names_at(paths, 0), folder_length) ||
         are_named_by_topic(paths, folder_length))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE,

@@ -10,34 +10,35 @@
 #include "io/paths.h"
 
 enum {
-    MAX_EXAMINED = 16, /* of a folder's files, and of its folders */
-    MAX_NAMED = 4,
+    MAX_EXAMINED = 16, /* files per folder, and subfolders per folder */
+    MAX_FOLDERS_IN_MESSAGE = 4,
 };
 
-static bool take_any(void *context, const char *name)
+static bool accept_all(void *context, const char *name)
 {
     return true;
 }
 
-/* The source that reads `path`, where there is good reason to think so; or else NULL. Any folder
- * passes for one of images, and the endings .txt and .bin say little. */
+/* The name of the source that probably reads `path`, or NULL if the evidence is weak. It is weak
+ * for image_folder, which any folder matches, and for the extensions .txt and .bin. `tried` is the
+ * source that has failed. */
 static const char *likely_source(const char *path, const char *tried)
 {
     const char *source = fdl_recognise(path);
     if (!source || strcmp(source, "image_folder") == 0)
         return NULL;
-    const bool is_vague = strcmp(source, "text") == 0 || strcmp(source, "tokens") == 0;
-    if (strcmp(tried, "tokens") == 0 && strcmp(source, "npy") == 0) /* it reads those too */
+    const bool is_weak_guess = strcmp(source, "text") == 0 || strcmp(source, "tokens") == 0;
+    if (strcmp(tried, "tokens") == 0 && strcmp(source, "npy") == 0) /* `tokens` reads .npy too */
         return tried;
-    return is_vague && strcmp(source, tried) != 0 ? NULL : source;
+    return is_weak_guess && strcmp(source, tried) != 0 ? NULL : source;
 }
 
-/* Each function that mentions something returns whether it added to the message. */
+/* Each mention_*() function returns whether it added to the message. */
 
 static bool mention_other_format(const char *folder, fdl_error *error)
 {
     fdl_names files = {0};
-    fdl_folder_files(folder, false, take_any, NULL, &files, NULL);
+    fdl_folder_files(folder, false, accept_all, NULL, &files, NULL);
     bool found = false;
     for (int64_t i = 0; !found && i < FDL_MIN(files.count, MAX_EXAMINED); i++) {
         fdl_error cause;
@@ -52,14 +53,13 @@ static bool mention_other_format(const char *folder, fdl_error *error)
 static void list_subfolders(const char *folder, fdl_names *paths)
 {
     fdl_names names = {0};
-    fdl_folder_subfolders(folder, take_any, NULL, &names, NULL);
+    fdl_folder_subfolders(folder, accept_all, NULL, &names, NULL);
     for (int64_t i = 0; i < FDL_MIN(names.count, MAX_EXAMINED); i++)
         fdl_names_add(paths, folder, fdl_names_at(&names, i));
     fdl_names_free(&names);
 }
 
-/* The source that was tried, if one of the folders is for it; or else that of the first with data.
- */
+/* Returns `tried` if it is among `sources`, and otherwise the first entry that is not NULL. */
 static const char *choose_source(const char *const *sources, int64_t count, const char *tried)
 {
     const char *first = NULL;
@@ -71,7 +71,7 @@ static const char *choose_source(const char *const *sources, int64_t count, cons
     return first;
 }
 
-static bool mention_data_below(const fdl_names *folders, const char *tried, fdl_error *error)
+static bool mention_data_in(const fdl_names *folders, const char *tried, fdl_error *error)
 {
     const char *sources[MAX_EXAMINED];
     for (int64_t i = 0; i < folders->count; i++)
@@ -80,28 +80,28 @@ static bool mention_data_below(const fdl_names *folders, const char *tried, fdl_
     fdl_text named = {""};
     int count = 0;
     for (int64_t i = 0; source && i < folders->count; i++) {
-        if (sources[i] && strcmp(sources[i], source) == 0 && ++count <= MAX_NAMED)
+        if (sources[i] && strcmp(sources[i], source) == 0 && ++count <= MAX_FOLDERS_IN_MESSAGE)
             fdl_text_append(&named, "%s%s", count > 1 ? ", " : "", fdl_names_at(folders, i));
     }
     if (source)
         fdl_error_append(error, ". One folder further down there is data for the source `%s`: %s%s",
-                         source, named.chars, count > MAX_NAMED ? " and more" : "");
+                         source, named.chars, count > MAX_FOLDERS_IN_MESSAGE ? " and more" : "");
     return source != NULL;
 }
 
 static bool mention_subfolders(const char *source, const char *folder, fdl_error *error)
 {
-    fdl_names below = {0};
-    list_subfolders(folder, &below);
-    bool mentioned = mention_data_below(&below, source, error);
-    for (int64_t i = 0; !mentioned && i < below.count; i++)
-        mentioned = mention_other_format(fdl_names_at(&below, i), error);
-    fdl_names_free(&below);
+    fdl_names subfolders = {0};
+    list_subfolders(folder, &subfolders);
+    bool mentioned = mention_data_in(&subfolders, source, error);
+    for (int64_t i = 0; !mentioned && i < subfolders.count; i++)
+        mentioned = mention_other_format(fdl_names_at(&subfolders, i), error);
+    fdl_names_free(&subfolders);
     return mentioned;
 }
 
-/* Such a failure is about that file, and not about what the folder holds. */
-static bool blames_file_in(const char *folder, const fdl_error *error)
+/* Whether the message is about one file in `folder`. Hints about the folder would not help then. */
+static bool is_about_file_in(const char *folder, const fdl_error *error)
 {
     fdl_text start;
     fdl_text_set(&start, "%s/", folder);
@@ -111,7 +111,7 @@ static bool blames_file_in(const char *folder, const fdl_error *error)
 void fdl_explain_path(const char *source, const char *path, fdl_error *error)
 {
     if (!error || fdl_check_format(path, error) != FDL_OK || fdl_path_is_url(path) ||
-        blames_file_in(path, error))
+        is_about_file_in(path, error))
         return;
     const bool is_folder = fdl_path_is_folder(path);
     if (is_folder && mention_other_format(path, error))

@@ -1,16 +1,18 @@
-/* Explaining why a path could not be read, by looking at what lies there. This runs only after a
- * failure, so it costs a working pipeline nothing. */
+/* Explains why a path could not be read, by examining what is at that path. This code runs only
+ * after a failure, so it costs a working pipeline nothing. */
 #ifndef FDL_OPS_SOURCES_PATH_HINTS_H
 #define FDL_OPS_SOURCES_PATH_HINTS_H
 
 #include "core/operator.h"
 
-/* Improves the message of a failure to read `path` with the source of this name. A file in a format
- * that no source reads is named for what it is, in place of the message. Data for another source,
- * or data one folder further down, is mentioned after it. */
+/* Improves the error message after the source named `source` has failed to read `path`.
+ *
+ * If the file is in a format that no source reads, a message that names the format replaces the old
+ * one. If the path holds data for another source, or there is data in its subfolders, a sentence
+ * that says so is appended. */
 void fdl_explain_path(const char *source, const char *path, fdl_error *error);
 
-/* Does that for a built-in source that failed to open, if its first parameter is a path. */
+/* Calls fdl_explain_path() for a built-in source that failed to open, if the source has a path. */
 void fdl_explain_source_failure(const fdl_operator *op, fdl_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* A file as one value of a sample. */
+/* Reads a whole file into one column of a sample. */
 #ifndef FDL_OPS_SOURCES_WHOLE_FILE_H
 #define FDL_OPS_SOURCES_WHOLE_FILE_H
 
@@ -14,7 +14,8 @@ static inline fdl_status fdl_whole_file_check(const fdl_file *file, fdl_error *e
                     file->size);
 }
 
-/* Gives the column all bytes of a file that was just opened. Messages leave out the path. */
+/* Reads all bytes of a newly opened file into the column. Error messages do not include the
+ * path. */
 static inline fdl_status fdl_whole_file_read(const fdl_file *file, int column, fdl_sample *sample,
                                              fdl_error *error)
 {

@@ -40,15 +40,16 @@ static int64_t find_folder(const fdl_names *folders, const char *name)
     return -1;
 }
 
-/* A folder's name has no slash, and a list of one must name the only folder there is. */
+/* Whether `given` is a path and not a list of names. A class name cannot contain a slash. A single
+ * name is a class only if there is a folder of that name. */
 static bool is_path(const fdl_list *given, const fdl_names *folders)
 {
     return given->unsplit && (strchr(given->unsplit, '/') ||
                               (given->count == 1 && find_folder(folders, given->unsplit) < 0));
 }
 
-static fdl_status list_names(const fdl_names *folders, const fdl_list *given, fdl_arena *arena,
-                             fdl_classes *classes, fdl_error *error)
+static fdl_status find_class_names(const fdl_names *folders, const fdl_list *given,
+                                   fdl_arena *arena, fdl_classes *classes, fdl_error *error)
 {
     if (given->count == 0)
         return copy_names(folders, arena, classes, error);
@@ -66,7 +67,8 @@ static fdl_status list_names(const fdl_names *folders, const fdl_list *given, fd
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "classes: ");
 }
 
-static fdl_status check_names_differ(const fdl_classes *classes, fdl_arena *arena, fdl_error *error)
+static fdl_status check_no_duplicates(const fdl_classes *classes, fdl_arena *arena,
+                                      fdl_error *error)
 {
     const size_t count = (size_t)classes->count;
     if (count < 2)
@@ -95,8 +97,8 @@ static fdl_status fail_unlisted(const char *folder, const fdl_classes *classes, 
 fdl_status fdl_classes_by_order(const fdl_names *folders, const fdl_list *given, fdl_arena *arena,
                                 fdl_classes *classes, fdl_error *error)
 {
-    FDL_TRY(list_names(folders, given, arena, classes, error));
-    FDL_TRY(check_names_differ(classes, arena, error));
+    FDL_TRY(find_class_names(folders, given, arena, classes, error));
+    FDL_TRY(check_no_duplicates(classes, arena, error));
     classes->labels = fdl_arena_zeroed(arena, (size_t)folders->count, sizeof(int64_t));
     if (!classes->labels)
         return fdl_fail_memory(error);
@@ -120,26 +122,26 @@ static bool read_number(const char *name, int64_t *number)
     return !name[strspn(name, "0123456789")] && fdl_parse_int(name, number);
 }
 
-fdl_status fdl_classes_refuse_scrambled(const fdl_classes *classes, fdl_error *error)
+fdl_status fdl_classes_check_numeric_order(const fdl_classes *classes, fdl_error *error)
 {
-    int64_t misplaced = -1;
-    for (int64_t label = 0, before = -1, number = 0; label < classes->count; label++) {
+    int64_t first_unordered = -1;
+    for (int64_t label = 0, previous = -1, number = 0; label < classes->count; label++) {
         if (classes->listed || !read_number(classes->names[label], &number))
             return FDL_OK;
-        if (misplaced < 0 && number < before)
-            misplaced = label;
-        before = number;
+        if (first_unordered < 0 && number < previous)
+            first_unordered = label;
+        previous = number;
     }
-    if (misplaced < 0)
+    if (first_unordered < 0)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "the class folders are named by numbers, and '%s' sorts before '%s'; give "
                     "`labels: number` to take each name as the label, or `labels: order` to number "
                     "the folders in that order, as torchvision does",
-                    classes->names[misplaced - 1], classes->names[misplaced]);
+                    classes->names[first_unordered - 1], classes->names[first_unordered]);
 }
 
-/* Folders such as 1 and 01 would become one class. */
+/* Fails if two folders, such as 1 and 01, would get the same label. */
 static fdl_status check_number_is_unique(const fdl_names *folders, const char *name,
                                          fdl_error *error)
 {

@@ -1,3 +1,5 @@
+/* The source `image_folder`. Each record is an image file. Its label comes from the class folder
+ * that holds the file, or from a row of a Hugging Face metadata file. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -35,7 +37,7 @@ enum {
 
 typedef struct image_folder {
     const char *path;
-    const char *working_folder; /* as it was on opening; see fdl_path_working_folder() */
+    const char *working_folder; /* at the time of `open`; see fdl_path_working_folder() */
     fdl_list classes, extensions;
     int labels, metadata;
     bool outside;
@@ -43,33 +45,35 @@ typedef struct image_folder {
     fdl_extensions filter;
     bool has_metadata_file, has_metadata_at_top;
     fdl_folder_metadata *table; /* NULL unless the metadata's rows are the records */
-    const char *real_folder;    /* set if rows may name only files in it */
+    const char *real_folder; /* resolved `path`; set if the rows must not name files outside it */
     fdl_allowed_folders allowed;
-    /* Images that were left out: for lying beside the class folders, or for having no row. */
-    int64_t loose_count;
+    /* Images that are left out because they are in no class folder, or have no metadata row. */
+    int64_t unlisted_count;
     fdl_names files;
-    fdl_names folders;    /* by name; none unless they are the classes */
-    int64_t *folder_ends; /* in `files` */
+    /* The class folders, sorted by name; empty if labels do not come from folders. */
+    fdl_names folders;
+    int64_t *folder_ends; /* for each folder, the index in `files` after its last image */
     int64_t *folder_labels;
     int image_column, label_column, path_column;
 } image_folder;
 
-static bool sift_file(void *state, const char *name)
+static bool filter_file(void *state, const char *name)
 {
     image_folder *self = state;
     self->has_metadata_file |= fdl_folder_metadata_is_file(NULL, name);
-    return fdl_extensions_sift(&self->filter, name);
+    return fdl_extensions_match_and_count(&self->filter, name);
 }
 
-/* Lists the images in each folder as `files`, and those beside the folders as `loose`. */
-static fdl_status list_images(image_folder *self, fdl_names *loose, fdl_operator *op,
+/* Lists the images inside the subfolders in `self->files`, and the images directly in the top
+ * folder in `top_level`. */
+static fdl_status list_images(image_folder *self, fdl_names *top_level, fdl_operator *op,
                               fdl_error *error)
 {
     self->filter.wanted = &self->extensions;
     if (self->labels != LABELS_NONE)
         FDL_TRY(fdl_folder_subfolders(self->path, fdl_extensions_match, &self->filter,
                                       &self->folders, error));
-    FDL_TRY(fdl_folder_files(self->path, false, sift_file, self, loose, error));
+    FDL_TRY(fdl_folder_files(self->path, false, filter_file, self, top_level, error));
     self->has_metadata_at_top = self->has_metadata_file;
     self->folder_ends = fdl_arena_zeroed(&op->arena, (size_t)self->folders.count, sizeof(int64_t));
     if (!self->folder_ends)
@@ -77,15 +81,15 @@ static fdl_status list_images(image_folder *self, fdl_names *loose, fdl_operator
     for (int64_t i = 0; i < self->folders.count; i++) {
         char folder[PATH_MAX + NAME_MAX + 2];
         snprintf(folder, sizeof folder, "%s/%s", self->path, fdl_names_at(&self->folders, i));
-        FDL_TRY(fdl_folder_files(folder, true, sift_file, self, &self->files, error));
+        FDL_TRY(fdl_folder_files(folder, true, filter_file, self, &self->files, error));
         self->folder_ends[i] = self->files.count;
     }
     return FDL_OK;
 }
 
-/* Counts the images, in the folders or beside them, that are not among the records. */
+/* Counts the images on disk that no metadata row names. */
 static fdl_status count_unlisted(image_folder *self, const fdl_names *in_folders,
-                                 const fdl_names *loose, fdl_error *error)
+                                 const fdl_names *top_level, fdl_error *error)
 {
     void *memory = malloc(fdl_name_index_size(self->files.count));
     if (!memory)
@@ -94,9 +98,9 @@ static fdl_status count_unlisted(image_folder *self, const fdl_names *in_folders
     for (int64_t i = 0; i < self->files.count; i++)
         fdl_name_index_add(&records, fdl_names_at(&self->files, i), i);
     for (int64_t i = 0; i < in_folders->count; i++)
-        self->loose_count += fdl_name_index_find(&records, fdl_names_at(in_folders, i)) < 0;
-    for (int64_t i = 0; i < loose->count; i++)
-        self->loose_count += fdl_name_index_find(&records, fdl_names_at(loose, i)) < 0;
+        self->unlisted_count += fdl_name_index_find(&records, fdl_names_at(in_folders, i)) < 0;
+    for (int64_t i = 0; i < top_level->count; i++)
+        self->unlisted_count += fdl_name_index_find(&records, fdl_names_at(top_level, i)) < 0;
     free(memory);
     return FDL_OK;
 }
@@ -106,7 +110,7 @@ static fdl_status hash_metadata(const fdl_operator *op, uint64_t *hash, fdl_erro
     return fdl_folder_metadata_hash(((const image_folder *)op->state)->table, hash, error);
 }
 
-/* Whether the rows name images in several of the folders, as they do if those are classes. */
+/* Whether the rows name images in more than one subfolder, which suggests class folders. */
 static bool rows_span_folders(const image_folder *self)
 {
     const size_t start = strlen(self->path) + 1;
@@ -122,15 +126,15 @@ static bool rows_span_folders(const image_folder *self)
     return false;
 }
 
-/* Refuses metadata that was not asked for, if using it would lose the images or their labels. */
+/* For `metadata: auto`. Fails if using the metadata would drop images or lose their labels. */
 static fdl_status check_rows(image_folder *self, fdl_error *error)
 {
-    /* Images such as masks, which further columns name, need no rows of their own. */
-    const int further =
+    /* Images that other columns refer to, such as masks, need no rows of their own. */
+    const int file_columns =
         fdl_folder_metadata_count_file_columns(self->table, fdl_extensions_match, &self->filter);
-    const int64_t unlisted = self->loose_count - further * self->files.count;
-    /* A table at the top may leave out a few images on purpose. One in a subfolder may be a stray
-     * file, which must not take the place of the whole dataset. */
+    const int64_t unlisted = self->unlisted_count - file_columns * self->files.count;
+    /* A metadata file in the top folder may leave out some images on purpose. A metadata file in a
+     * subfolder may be a stray file, so it must cover every image. */
     if (unlisted > (self->has_metadata_at_top ? self->files.count : 0))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the metadata in %s has %" PRId64 " rows, and no row for %" PRId64
@@ -146,8 +150,9 @@ static fdl_status check_rows(image_folder *self, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_operator *op,
-                            fdl_error *error)
+/* Makes the metadata's rows the records, in place of the images that were listed. */
+static fdl_status use_metadata_rows(image_folder *self, const fdl_names *top_level,
+                                    fdl_operator *op, fdl_error *error)
 {
     fdl_names_free(&self->folders);
     fdl_names in_folders = self->files;
@@ -155,7 +160,7 @@ static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_oper
     self->filter = (fdl_extensions){&self->extensions}; /* a row may name any kind of file */
     fdl_status status = fdl_folder_metadata_list(self->table, &self->files, error);
     if (status == FDL_OK)
-        status = count_unlisted(self, &in_folders, loose, error);
+        status = count_unlisted(self, &in_folders, top_level, error);
     fdl_names_free(&in_folders);
     FDL_TRY(status);
     if (self->metadata == METADATA_AUTO)
@@ -171,9 +176,10 @@ static fdl_status take_rows(image_folder *self, const fdl_names *loose, fdl_oper
 
 static fdl_status open_metadata(image_folder *self, fdl_operator *op, fdl_error *error)
 {
-    const fdl_status status = self->classes.count > 0
-                                  ? FDL_OK
-                                  : fdl_layout_refuse_splits(self->path, &self->folders, error);
+    const fdl_status status =
+        self->classes.count > 0
+            ? FDL_OK
+            : fdl_folder_layout_refuse_splits(self->path, &self->folders, error);
     if (status == FDL_ERROR_USAGE && self->has_metadata_at_top)
         fdl_error_append(error, ". To use one metadata file for several splits, read it with csv "
                                 "or jsonl, and then load_file");
@@ -181,7 +187,7 @@ static fdl_status open_metadata(image_folder *self, fdl_operator *op, fdl_error 
     return fdl_folder_metadata_open(self->path, &self->classes, op, &self->table, error);
 }
 
-static fdl_status number_folders(image_folder *self, fdl_operator *op, fdl_error *error)
+static fdl_status assign_folder_labels(image_folder *self, fdl_operator *op, fdl_error *error)
 {
     fdl_classes classes = {0};
     if (self->labels == LABELS_BY_NUMBER)
@@ -189,7 +195,7 @@ static fdl_status number_folders(image_folder *self, fdl_operator *op, fdl_error
     else
         FDL_TRY(fdl_classes_by_order(&self->folders, &self->classes, &op->arena, &classes, error));
     if (self->labels == LABELS_AUTO)
-        FDL_TRY(fdl_classes_refuse_scrambled(&classes, error));
+        FDL_TRY(fdl_classes_check_numeric_order(&classes, error));
     self->folder_labels = classes.labels;
     const fdl_column label = {"label", FDL_INT64, .classes = classes.names,
                               .class_count = classes.count};
@@ -202,12 +208,12 @@ static fdl_status fail_no_images(const image_folder *self, fdl_error *error)
              self->path, self->labels == LABELS_NONE ? " outside its folders" : "");
     if (self->filter.left_out > 0) {
         fdl_error_append(error, ", but %" PRId64 " of other kinds", self->filter.left_out);
-        fdl_error_append(error, "%s", fdl_extensions_met(&self->filter).chars);
+        fdl_error_append(error, "%s", fdl_extensions_left_out_text(&self->filter).chars);
     }
     return FDL_ERROR_DATA;
 }
 
-static bool numbers_by_order(const image_folder *self)
+static bool labels_are_by_order(const image_folder *self)
 {
     return self->labels == LABELS_AUTO || self->labels == LABELS_BY_ORDER;
 }
@@ -217,15 +223,15 @@ static bool classes_are_given(const image_folder *self)
     return self->classes.count > 0 || self->labels == LABELS_BY_NUMBER;
 }
 
-/* Refuses a layout that is probably not what the user takes it for. */
+/* Fails if the folder's layout suggests that the user would not get the data they expect. */
 static fdl_status check_layout(const image_folder *self, fdl_error *error)
 {
     const bool expects_classes = classes_are_given(self);
-    if (self->loose_count > self->files.count && (!expects_classes || self->files.count == 0))
+    if (self->unlisted_count > self->files.count && (!expects_classes || self->files.count == 0))
         return fdl_fail(error, FDL_ERROR_DATA,
                         "%s has more images beside its folders (%" PRId64 ") than in them (%" PRId64
                         "); give `labels: none` to read those beside them%s",
-                        self->path, self->loose_count, self->files.count,
+                        self->path, self->unlisted_count, self->files.count,
                         self->files.count ? ", or `classes` to read those in them" : "");
     if (self->files.count == 0)
         return fail_no_images(self, error);
@@ -236,56 +242,57 @@ static fdl_status check_layout(const image_folder *self, fdl_error *error)
                         "%s has %" PRId64 " images of the usual kinds, but %" PRId64
                         " of other kinds%s; list the kinds to read in `extensions`",
                         self->path, self->files.count, self->filter.left_out,
-                        fdl_extensions_met(&self->filter).chars);
+                        fdl_extensions_left_out_text(&self->filter).chars);
     if (expects_classes && self->folders.count == 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "`%s` needs a folder for each class, but %s has no folders",
                         self->classes.count > 0 ? "classes" : "labels: number", self->path);
     if (expects_classes || self->folders.count == 0)
         return FDL_OK;
-    return fdl_layout_require_classes(self->path, &self->folders, &self->files, self->folder_ends,
-                                      error);
+    return fdl_folder_layout_require_classes(self->path, &self->folders, &self->files,
+                                             self->folder_ends, error);
 }
 
-/* Images at the top have no label, so they are the records only if there are no class folders. */
-static fdl_status choose_records(image_folder *self, fdl_names *loose, fdl_operator *op,
+/* Images directly in the top folder have no label, so they become the records only if there are no
+ * class folders. */
+static fdl_status choose_records(image_folder *self, fdl_names *top_level, fdl_operator *op,
                                  fdl_error *error)
 {
-    FDL_TRY(list_images(self, loose, op, error));
-    if (self->has_metadata_file && self->metadata != METADATA_IGNORE && numbers_by_order(self))
+    FDL_TRY(list_images(self, top_level, op, error));
+    if (self->has_metadata_file && self->metadata != METADATA_IGNORE && labels_are_by_order(self))
         FDL_TRY(open_metadata(self, op, error));
     if (self->table)
-        return take_rows(self, loose, op, error);
+        return use_metadata_rows(self, top_level, op, error);
     if (self->folders.count > 0) {
-        self->loose_count = loose->count;
-        FDL_TRY(number_folders(self, op, error));
+        self->unlisted_count = top_level->count;
+        FDL_TRY(assign_folder_labels(self, op, error));
     } else {
-        self->files = *loose;
-        *loose = (fdl_names){0};
+        self->files = *top_level;
+        *top_level = (fdl_names){0};
     }
     return check_layout(self, error);
 }
 
-static fdl_status count_left_out(const image_folder *self, fdl_operator *op, fdl_error *error)
+static fdl_status report_left_out(const image_folder *self, fdl_operator *op, fdl_error *error)
 {
     fdl_text name;
     fdl_text_set(&name, "images left out");
-    if (self->loose_count > 0)
+    if (self->unlisted_count > 0)
         fdl_text_append(&name, " for %s%s",
                         self->table ? "having no row in the metadata" : "being in no class folder",
                         self->filter.left_out ? " or" : "");
     if (self->filter.left_out > 0)
         fdl_text_append(&name, " for their extension");
-    fdl_text_append(&name, "%s", fdl_extensions_met(&self->filter).chars);
+    fdl_text_append(&name, "%s", fdl_extensions_left_out_text(&self->filter).chars);
     op->report.counters[0].name = fdl_arena_text(&op->arena, name.chars);
-    op->report.counters[0].value = self->loose_count + self->filter.left_out;
+    op->report.counters[0].value = self->unlisted_count + self->filter.left_out;
     return op->report.counters[0].name ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *error)
 {
     image_folder *self = state;
-    if (!numbers_by_order(self) && self->classes.count > 0)
+    if (!labels_are_by_order(self) && self->classes.count > 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "give either classes or labels: %s, not both",
                         self->labels == LABELS_NONE ? "none" : "number");
     size_t length = strlen(self->path);
@@ -298,17 +305,18 @@ static fdl_status open_image_folder(void *state, fdl_operator *op, fdl_error *er
 
     FDL_TRY(
         fdl_operator_declare(op, &(fdl_column){"image", FDL_BYTES}, &self->image_column, error));
-    fdl_names loose = {0};
-    const fdl_status status = choose_records(self, &loose, op, error);
-    fdl_names_free(&loose);
+    fdl_names top_level = {0};
+    const fdl_status status = choose_records(self, &top_level, op, error);
+    fdl_names_free(&top_level);
     FDL_TRY(status);
     op->class_origin = classes_are_given(self) ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
-    FDL_TRY(count_left_out(self, op, error));
+    FDL_TRY(report_left_out(self, op, error));
     op->report.advice = "pack the folder into shards, which are read ahead";
     fdl_operator_set_count(op, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++) {
-        const char *path = fdl_names_at(&self->files, i), *within = path[0] ? path + length : "";
-        fdl_operator_fingerprint(op, within, strlen(within));
+        const char *path = fdl_names_at(&self->files, i),
+                   *relative_path = path[0] ? path + length : "";
+        fdl_operator_fingerprint(op, relative_path, strlen(relative_path));
     }
     fdl_operator_fingerprint(op, self->folder_labels,
                              (size_t)self->folders.count * sizeof(int64_t));
@@ -332,7 +340,8 @@ static fdl_status open_image(const image_folder *self, const char *path, fdl_fil
     const fdl_status status = fdl_allowed_open(&self->allowed, file, absolute, error);
     if (status != FDL_END)
         return status;
-    /* The row's own words stay inside, so it is no bad sample: the folder is laid out that way. */
+    /* The row's path is inside the folder, and only a link leads outside. That is a property of the
+     * folder's layout and not a bad sample, so `on_error` must not skip it. */
     fdl_error_append(error,
                      ", and the metadata may name only files inside %s; give "
                      "`outside: true` if you trust the links in that folder",
@@ -362,7 +371,7 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
     return status;
 }
 
-static const char *name_record(const void *state, int64_t index)
+static const char *record_path(const void *state, int64_t index)
 {
     return fdl_names_at(&((const image_folder *)state)->files, index);
 }
@@ -370,7 +379,7 @@ static const char *name_record(const void *state, int64_t index)
 static fdl_status peek(void *state, int64_t index, int column, void *value, fdl_error *error)
 {
     const image_folder *self = state;
-    const char *path = name_record(state, index);
+    const char *path = record_path(state, index);
     if (column == self->image_column)
         return fdl_fail(error, FDL_ERROR_USAGE, "it cannot look at images before they are read");
     if (column == self->path_column)
@@ -426,6 +435,6 @@ const fdl_descriptor fdl_image_folder_op = {
     .run = run_image_folder,
     .free_local = fdl_row_source_free_local,
     .close = close_image_folder,
-    .record_name = name_record,
+    .record_name = record_path,
     .peek = peek,
 };
