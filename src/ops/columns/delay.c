@@ -3,7 +3,7 @@
 #include "core/operator.h"
 
 enum {
-    MAX_NAP = 20000000, /* so that a cancelled run ends soon */
+    MAX_SLEEP = 20000000, /* nanoseconds; short, so that a cancelled run ends soon */
 };
 
 typedef struct delay {
@@ -16,7 +16,7 @@ static fdl_status run_delay(void *state, fdl_sample *sample, fdl_error *error)
     if (self->wait_us > 0) {
         const int64_t end = fdl_now() + self->wait_us * 1000;
         for (int64_t now = 0; (now = fdl_now()) < end && !fdl_sample_cancelled(sample);) {
-            const struct timespec until = fdl_timespec(FDL_MIN(end, now + MAX_NAP));
+            const struct timespec until = fdl_timespec(FDL_MIN(end, now + MAX_SLEEP));
             clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
         }
     }

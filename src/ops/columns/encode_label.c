@@ -16,14 +16,14 @@ typedef struct encode_label {
     fdl_class_list list;
 } encode_label;
 
-static fdl_status write_multi_hot(const encode_label *self, fdl_label_walk walk, fdl_sample *sample,
-                                  fdl_error *error)
+static fdl_status write_multi_hot(const encode_label *self, fdl_label_iterator labels,
+                                  fdl_sample *sample, fdl_error *error)
 {
     float *row = fdl_sample_write(sample, self->column, NULL);
     if (!row)
         return sample->failure;
     memset(row, 0, (size_t)self->list.count * sizeof *row);
-    for (fdl_string name; fdl_label_next(&walk, &name);) {
+    for (fdl_string name; fdl_label_next(&labels, &name);) {
         int64_t number = 0;
         FDL_TRY(fdl_class_list_require(&self->list, name, &number, error));
         row[number] = 1;
@@ -34,19 +34,20 @@ static fdl_status write_multi_hot(const encode_label *self, fdl_label_walk walk,
 static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *error)
 {
     const encode_label *self = state;
-    fdl_label_walk walk = {sample->values[self->column].tensor, &self->input, self->separator};
+    fdl_label_iterator labels = {sample->values[self->column].tensor, &self->input,
+                                 self->separator};
     if (self->multiple && self->multi_hot)
-        return write_multi_hot(self, walk, sample, error);
+        return write_multi_hot(self, labels, sample, error);
 
     fdl_string name;
     int64_t count = !self->multiple;
-    for (fdl_label_walk ahead = walk; self->multiple && fdl_label_next(&ahead, &name);)
+    for (fdl_label_iterator counter = labels; self->multiple && fdl_label_next(&counter, &name);)
         count++;
     int64_t *numbers = fdl_sample_write(sample, self->column, &count);
     if (!numbers)
         return sample->failure;
     for (int64_t i = 0; i < count; i++) {
-        if (!fdl_label_next(&walk, &name))
+        if (!fdl_label_next(&labels, &name))
             return fdl_fail(error, FDL_ERROR_DATA, "it has no label in column '%s'",
                             self->input.name);
         FDL_TRY(fdl_class_list_require(&self->list, name, &numbers[i], error));
@@ -54,7 +55,9 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
     return FDL_OK;
 }
 
-static fdl_status check_whole(const encode_label *self, fdl_error *error)
+/* Fails for numeric labels with a fraction. They were probably meant as text, in which 1.1 and 1.10
+ * are different classes. */
+static fdl_status check_no_fractions(const encode_label *self, fdl_error *error)
 {
     if (fdl_dtype_is_string(self->input.dtype) || self->input.classes)
         return FDL_OK;
@@ -72,14 +75,15 @@ static fdl_status check_whole(const encode_label *self, fdl_error *error)
 static fdl_status find_classes(encode_label *self, fdl_operator *op, fdl_error *error)
 {
     if (self->classes.count > 0) {
-        FDL_TRY(fdl_class_list_take(&self->list, &self->classes, &op->arena, error));
-        return self->input.classes ? FDL_OK
-                                   : fdl_class_list_admit(&self->list, self->input.dtype, error);
+        FDL_TRY(fdl_class_list_load(&self->list, &self->classes, &op->arena, error));
+        return self->input.classes
+                   ? FDL_OK
+                   : fdl_class_list_add_aliases(&self->list, self->input.dtype, error);
     }
-    FDL_TRY(fdl_class_list_gather(&self->list, op, self->column, self->separator, error));
+    FDL_TRY(fdl_class_list_collect(&self->list, op, self->column, self->separator, error));
     if (self->exact)
         return FDL_OK;
-    FDL_TRY(check_whole(self, error));
+    FDL_TRY(check_no_fractions(self, error));
     return fdl_class_list_check_distinct(&self->list, error);
 }
 
@@ -101,9 +105,9 @@ static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *er
     FDL_TRY(find_classes(self, op, error));
     op->class_origin = self->classes.count > 0 ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
 
-    const bool hot = self->multiple && self->multi_hot;
-    const fdl_column column = {self->input.name, hot ? FDL_FLOAT32 : FDL_INT64,
-                               self->multiple,   {hot ? self->list.count : FDL_VARIES},
+    const bool is_multi_hot = self->multiple && self->multi_hot;
+    const fdl_column column = {self->input.name, is_multi_hot ? FDL_FLOAT32 : FDL_INT64,
+                               self->multiple,   {is_multi_hot ? self->list.count : FDL_VARIES},
                                self->list.names, self->list.count};
     return fdl_operator_declare(op, &column, NULL, error);
 }

@@ -19,11 +19,13 @@
 #include "ops/sources/files/source.h"
 
 #define QUOTES "'\""
-#define GAPS ", \n"
+#define LIST_SEPARATORS ", \n"
 
 enum {
-    USUAL_NAME = 256,
-    MAX_SUGGESTED = 2000, /* a run that skips bad samples may meet many unknown labels */
+    NAME_BUFFER_SIZE = 256,
+    /* No suggestions beyond this many classes, since a run that skips bad samples may meet many
+     * unknown labels. */
+    MAX_CLASSES_FOR_SUGGESTION = 2000,
 };
 
 fdl_string fdl_element_text(const fdl_tensor *tensor, int64_t index, fdl_number_text *digits)
@@ -43,25 +45,26 @@ fdl_string fdl_element_text(const fdl_tensor *tensor, int64_t index, fdl_number_
     return (fdl_string){text, strlen(text)};
 }
 
-static fdl_string next_element(fdl_label_walk *walk)
+static fdl_string next_element(fdl_label_iterator *iterator)
 {
-    const fdl_column *column = walk->column;
-    const int64_t index = walk->taken++;
-    const double number = column->classes ? fdl_tensor_number(&walk->tensor, index) : -1;
+    const fdl_column *column = iterator->column;
+    const int64_t index = iterator->next_index++;
+    const double number = column->classes ? fdl_tensor_number(&iterator->tensor, index) : -1;
     if (!column->classes || !(number >= 0 && number < (double)column->class_count))
-        return fdl_element_text(&walk->tensor, index, &walk->digits);
+        return fdl_element_text(&iterator->tensor, index, &iterator->digits);
     const char *name = column->classes[(int64_t)number];
     return (fdl_string){name, strlen(name)};
 }
 
-static fdl_string from_byte(fdl_string text, size_t start)
+static fdl_string skip_bytes(fdl_string text, size_t start)
 {
     start = FDL_MIN(start, text.size);
     return (fdl_string){text.data + start, text.size - start};
 }
 
-/* How many bytes at its start are among these, or else are not. */
-static size_t span(fdl_string text, const char *bytes, bool among)
+/* The length of the prefix whose bytes are all in `bytes`, or if `among` is false, all not in
+ * it. */
+static size_t prefix_length(fdl_string text, const char *bytes, bool among)
 {
     size_t size = 0;
     while (size < text.size && (text.data[size] && strchr(bytes, text.data[size])) == among)
@@ -69,58 +72,61 @@ static size_t span(fdl_string text, const char *bytes, bool among)
     return size;
 }
 
-/* As pandas and NumPy write one into a cell: ['a', 'b'] or [1 2], but not a label like [noise]. */
-static bool is_written_list(fdl_string text)
+/* Whether the text is a list as pandas and NumPy write it into a cell: ['a', 'b'] or [1 2]. A label
+ * such as [noise] is not a list. */
+static bool is_list_literal(fdl_string text)
 {
     if (text.size < 2 || text.data[0] != '[' || text.data[text.size - 1] != ']')
         return false;
     const fdl_string items = {text.data + 1, text.size - 2};
-    return span(items, QUOTES, true) > 0 || span(items, "0123456789-." GAPS, true) == items.size;
+    return prefix_length(items, QUOTES, true) > 0 ||
+           prefix_length(items, "0123456789-." LIST_SEPARATORS, true) == items.size;
 }
 
-static fdl_string take_item(fdl_string *rest)
+static fdl_string take_list_item(fdl_string *rest)
 {
-    fdl_string item = from_byte(*rest, span(*rest, GAPS, true));
-    const bool quoted = span(item, QUOTES, true) > 0;
-    const char *ends = !quoted ? GAPS : item.data[0] == '"' ? "\"" : "'";
-    item = from_byte(item, quoted);
-    const size_t size = span(item, ends, false);
-    *rest = from_byte(item, size + 1);
+    fdl_string item = skip_bytes(*rest, prefix_length(*rest, LIST_SEPARATORS, true));
+    const bool quoted = prefix_length(item, QUOTES, true) > 0;
+    const char *ends = !quoted ? LIST_SEPARATORS : item.data[0] == '"' ? "\"" : "'";
+    item = skip_bytes(item, quoted);
+    const size_t size = prefix_length(item, ends, false);
+    *rest = skip_bytes(item, size + 1);
     return (fdl_string){item.data, size};
 }
 
 static fdl_string take_until(fdl_string *rest, const char *separator)
 {
-    const size_t gap = separator ? strlen(separator) : 0;
-    const char *end = gap > 0 ? memmem(rest->data, rest->size, separator, gap) : NULL;
+    const size_t separator_size = separator ? strlen(separator) : 0;
+    const char *end =
+        separator_size > 0 ? memmem(rest->data, rest->size, separator, separator_size) : NULL;
     const fdl_string part = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
-    *rest = from_byte(*rest, part.size + gap);
+    *rest = skip_bytes(*rest, part.size + separator_size);
     return part;
 }
 
-bool fdl_label_next(fdl_label_walk *walk, fdl_string *name)
+bool fdl_label_next(fdl_label_iterator *iterator, fdl_string *name)
 {
-    fdl_string *rest = &walk->rest;
+    fdl_string *rest = &iterator->rest;
     for (name->size = 0; name->size == 0; *name = fdl_trim(*name)) {
-        if (rest->size == 0 && walk->taken == fdl_tensor_count(&walk->tensor))
+        if (rest->size == 0 && iterator->next_index == fdl_tensor_count(&iterator->tensor))
             return false;
         if (rest->size == 0) {
-            *rest = next_element(walk);
-            walk->in_list = walk->separator && is_written_list(*rest);
-            *rest = walk->in_list ? (fdl_string){rest->data + 1, rest->size - 2} : *rest;
+            *rest = next_element(iterator);
+            iterator->in_list = iterator->separator && is_list_literal(*rest);
+            *rest = iterator->in_list ? (fdl_string){rest->data + 1, rest->size - 2} : *rest;
         }
-        *name = walk->in_list ? take_item(rest) : take_until(rest, walk->separator);
+        *name = iterator->in_list ? take_list_item(rest) : take_until(rest, iterator->separator);
     }
     return true;
 }
 
-/* An accent may be a character of its own, as macOS stores names. The result is NULL when out of
- * memory, or lies in `room`, or else is the caller's to free. */
-static char *compose(fdl_string name, char room[USUAL_NAME], size_t *size)
+/* Converts the name to Unicode NFC, because an accent may be a separate character, as in macOS file
+ * names. Returns NULL when out of memory. The caller must free a result other than `buffer`. */
+static char *normalize_name(fdl_string name, char buffer[NAME_BUFFER_SIZE], size_t *size)
 {
-    *size = USUAL_NAME;
-    return (char *)u8_normalize(UNINORM_NFC, (const uint8_t *)name.data, name.size, (uint8_t *)room,
-                                size);
+    *size = NAME_BUFFER_SIZE;
+    return (char *)u8_normalize(UNINORM_NFC, (const uint8_t *)name.data, name.size,
+                                (uint8_t *)buffer, size);
 }
 
 fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, int64_t *number,
@@ -128,11 +134,11 @@ fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, i
 {
     const json_t *found = json_object_getn(classes->numbers, name.data, name.size);
     if (!found) {
-        char room[USUAL_NAME], *composed = compose(name, room, &name.size);
-        if (!composed)
+        char buffer[NAME_BUFFER_SIZE], *normalized = normalize_name(name, buffer, &name.size);
+        if (!normalized)
             return fdl_fail_memory(error);
-        found = json_object_getn(classes->numbers, composed, name.size);
-        free(composed == room ? NULL : composed);
+        found = json_object_getn(classes->numbers, normalized, name.size);
+        free(normalized == buffer ? NULL : normalized);
     }
     *number = found ? json_integer_value(found) : -1;
     return FDL_OK;
@@ -146,14 +152,14 @@ fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name
         return FDL_OK;
     char shown[FDL_MAX_SHOWN + 1] = {0};
     fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
-    for (int64_t i = 0; classes->count <= MAX_SUGGESTED && i < classes->count; i++)
+    for (int64_t i = 0; classes->count <= MAX_CLASSES_FOR_SUGGESTION && i < classes->count; i++)
         fdl_suggestion_offer(&suggestion, classes->names[i]);
     fdl_error_set(error, "the label '%s' is not among the classes", shown);
     fdl_suggestion_append(&suggestion, error);
     return FDL_ERROR_DATA;
 }
 
-/* Adds it unless it is there. Bytes that are not UTF-8 stay as they are. */
+/* Adds the class unless it exists. A name that is not valid UTF-8 is not normalized. */
 static fdl_status add_class(fdl_class_list *classes, fdl_string name, fdl_error *error)
 {
     int64_t number = -1;
@@ -162,17 +168,17 @@ static fdl_status add_class(fdl_class_list *classes, fdl_string name, fdl_error 
         return FDL_OK;
     if (!classes->numbers)
         classes->numbers = json_object();
-    char room[USUAL_NAME], *composed = room;
+    char buffer[NAME_BUFFER_SIZE], *normalized = buffer;
     if (!u8_check((const uint8_t *)name.data, name.size))
-        name.data = composed = compose(name, room, &name.size);
+        name.data = normalized = normalize_name(name, buffer, &name.size);
     const bool added =
-        composed && !json_object_setn_new_nocheck(classes->numbers, name.data, name.size,
-                                                  json_integer(classes->count++));
-    free(composed == room ? NULL : composed);
+        normalized && !json_object_setn_new_nocheck(classes->numbers, name.data, name.size,
+                                                    json_integer(classes->count++));
+    free(normalized == buffer ? NULL : normalized);
     return added ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Jansson keeps the order in which they were added. */
+/* Fills in `names`. Jansson iterates over an object in insertion order. */
 static fdl_status list_names(fdl_class_list *classes, fdl_arena *arena, fdl_error *error)
 {
     classes->names = fdl_arena_zeroed(arena, (size_t)classes->count, sizeof *classes->names);
@@ -195,7 +201,8 @@ static fdl_status add_given(fdl_class_list *classes, fdl_string name, fdl_error 
                     name.data);
 }
 
-/* Passing over a blank line would give all later classes other numbers than their lines'. */
+/* A blank line between names is an error. Skipping it would make the later class numbers disagree
+ * with their line numbers. */
 static fdl_status add_lines(fdl_class_list *classes, fdl_lines *lines, fdl_error *error)
 {
     fdl_line line;
@@ -243,8 +250,8 @@ static fdl_status add_folders(fdl_class_list *classes, const char *path, fdl_err
     return status;
 }
 
-/* One text with no commas is a path, so a single class is given as a list. */
-fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
+/* A single text without commas is treated as a path, so a single class must be given as a list. */
+fdl_status fdl_class_list_load(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
                                fdl_error *error)
 {
     struct stat info = {0};
@@ -262,7 +269,7 @@ fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, f
     return list_names(classes, arena, error);
 }
 
-fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error)
+fdl_status fdl_class_list_add_aliases(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error)
 {
     for (int64_t i = 0; !fdl_dtype_is_string(dtype) && i < classes->count; i++) {
         const fdl_string name = {classes->names[i], strlen(classes->names[i])};
@@ -270,42 +277,42 @@ fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_er
         if (fdl_cell_store(name, FDL_DECIMAL_PLAIN, dtype, &element, NULL) != FDL_OK)
             continue;
         fdl_number_text digits;
-        const char *typed = fdl_element_text(&(fdl_tensor){&element, dtype}, 0, &digits).data;
-        const json_t *known = json_object_get(classes->numbers, typed);
-        if (known && typed[0] && json_integer_value(known) != i)
+        const char *spelling = fdl_element_text(&(fdl_tensor){&element, dtype}, 0, &digits).data;
+        const json_t *known = json_object_get(classes->numbers, spelling);
+        if (known && spelling[0] && json_integer_value(known) != i)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "classes: '%s' and '%s' are one value in a column of %s; read it as "
                             "text, with the source's `types`",
                             classes->names[json_integer_value(known)], name.data,
                             fdl_dtype_name(dtype));
-        if (!known && json_object_set_new_nocheck(classes->numbers, typed, json_integer(i)))
+        if (!known && json_object_set_new_nocheck(classes->numbers, spelling, json_integer(i)))
             return fdl_fail_memory(error);
     }
     return FDL_OK;
 }
 
-typedef struct gathering {
+typedef struct collector {
     fdl_class_list *classes;
     const char *name, *separator;
     fdl_error *error;
-} gathering;
+} collector;
 
-/* A bad record is left for its turn. Only a source that reads files of records can peek at a list.
- */
-static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
+/* Adds the names in every record of one source. Bad records are skipped here, and are reported when
+ * the pipeline reads them. Only file sources can peek at a column of lists. */
+static fdl_status collect_from_source(collector *self, const fdl_operator *op, int id)
 {
     const fdl_column *column = &op->schema.fields[id].column;
     for (int64_t record = 0; record < op->length; record++) {
-        fdl_string element = {0}, name; /* the largest that there is */
-        fdl_label_walk walk = {
+        fdl_string element = {0}, name; /* fdl_string is the largest element type */
+        fdl_label_iterator iterator = {
             {&element, column->dtype, .ndim = column->ndim}, column, self->separator};
         const fdl_status status =
             column->ndim > 0
-                ? fdl_file_source_peek_tensor(op->state, record, id, &walk.tensor, self->error)
+                ? fdl_file_source_peek_tensor(op->state, record, id, &iterator.tensor, self->error)
                 : op->descriptor->peek(op->state, record, id, &element, self->error);
         if (status != FDL_OK && status != FDL_ERROR_DATA)
             return status;
-        while (status == FDL_OK && fdl_label_next(&walk, &name)) {
+        while (status == FDL_OK && fdl_label_next(&iterator, &name)) {
             if (!memchr(name.data, '\0', name.size))
                 FDL_TRY(add_class(self->classes, name, self->error));
         }
@@ -314,9 +321,9 @@ static fdl_status gather_source(gathering *self, const fdl_operator *op, int id)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): once for each join that the column has come through */
-static fdl_status gather(gathering *self, const fdl_operator *op, int id)
+static fdl_status collect(collector *self, const fdl_operator *op, int id)
 {
-    /* A source that another reads through is not among the run's operators. */
+    /* A source that another source uses internally is not in `run->operators`. */
     const fdl_operator *writer =
         op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
     const fdl_descriptor *descriptor = writer->descriptor;
@@ -325,34 +332,34 @@ static fdl_status gather(gathering *self, const fdl_operator *op, int id)
     for (int input = 0; writer->as_join && input < writer->input_count; input++) {
         if (writer->as_join->columns[input][position] < 0)
             continue;
-        FDL_TRY(gather(self, writer->inputs[input], writer->as_join->columns[input][position]));
+        FDL_TRY(collect(self, writer->inputs[input], writer->as_join->columns[input][position]));
         found++;
     }
     if (found > 0)
         return FDL_OK;
-    const bool peeks = writer->schema.fields[id].column.ndim > 0
-                           ? descriptor->peek == fdl_file_source_peek
-                           : descriptor->peek != NULL;
-    if (descriptor->kind == FDL_SOURCE && peeks && writer->length > 0 &&
+    const bool can_peek = writer->schema.fields[id].column.ndim > 0
+                              ? descriptor->peek == fdl_file_source_peek
+                              : descriptor->peek != NULL;
+    if (descriptor->kind == FDL_SOURCE && can_peek && writer->length > 0 &&
         id != writer->as_source->index_column)
-        return gather_source(self, writer, id);
+        return collect_from_source(self, writer, id);
     return fdl_fail(self->error, FDL_ERROR_USAGE,
                     "column '%s' comes from %s, where it cannot be looked through ahead; give "
                     "`classes`",
                     self->name, descriptor->name);
 }
 
-static int compare_numerals(const void *a, const void *b)
+static int compare_as_numbers(const void *a, const void *b)
 {
     const char *left = *(const char *const *)a, *right = *(const char *const *)b;
     const double x = fdl_strtod(left, NULL), y = fdl_strtod(right, NULL);
     if (x != y)
         return x < y ? -1 : 1;
-    return x < 0 ? strverscmp(right, left) : strverscmp(left, right); /* beyond 2^53 */
+    return x < 0 ? strverscmp(right, left) : strverscmp(left, right); /* for integers beyond 2^53 */
 }
 
-/* Such as those that a separator divides. */
-static bool are_ids(const fdl_class_list *classes)
+/* Whether every name is an integer, as when a separator splits the text "3|17". */
+static bool are_all_integers(const fdl_class_list *classes)
 {
     for (const char **name = classes->names; name < classes->names + classes->count; name++) {
         if (fdl_cell_kind_of((fdl_string){*name, strlen(*name)}, FDL_DECIMAL_PLAIN) != FDL_CELL_INT)
@@ -361,28 +368,31 @@ static bool are_ids(const fdl_class_list *classes)
     return true;
 }
 
-fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int column,
-                                 const char *separator, fdl_error *error)
+fdl_status fdl_class_list_collect(fdl_class_list *classes, fdl_operator *op, int column,
+                                  const char *separator, fdl_error *error)
 {
     const fdl_column *type = fdl_operator_column(op, column);
-    gathering self = {classes, type->name, separator, .error = error};
-    FDL_TRY(gather(&self, op, column));
+    collector self = {classes, type->name, separator, .error = error};
+    FDL_TRY(collect(&self, op, column));
     if (classes->count == 0)
         return fdl_fail(error, FDL_ERROR_DATA, "column '%s' has no labels", type->name);
     FDL_TRY(list_names(classes, &op->arena, error));
-    const bool numbers = !type->classes && (!fdl_dtype_is_string(type->dtype) || are_ids(classes));
+    const bool is_numeric =
+        !type->classes && (!fdl_dtype_is_string(type->dtype) || are_all_integers(classes));
     qsort(classes->names, (size_t)classes->count, sizeof *classes->names,
-          numbers ? compare_numerals : fdl_compare_texts);
+          is_numeric ? compare_as_numbers : fdl_compare_texts);
     for (int64_t i = 0; i < classes->count; i++)
         json_integer_set(json_object_get(classes->numbers, classes->names[i]), i);
     return FDL_OK;
 }
 
-/* Leaves a name of one letter alone, since 'a' and 'A' are classes of handwriting. */
-static fdl_status note_likeness(json_t *alike, const char *name, fdl_error *error)
+/* Fails if the name looks like a list, or if `seen` has a name that differs only in letter case,
+ * Unicode form or a final full stop. Otherwise adds the name to `seen`. Names of one letter are
+ * exempt, since 'a' and 'A' are different classes in handwriting datasets. */
+static fdl_status check_not_similar(json_t *seen, const char *name, fdl_error *error)
 {
     size_t size = strlen(name);
-    if (is_written_list((fdl_string){name, size}))
+    if (is_list_literal((fdl_string){name, size}))
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the label %.*s looks like a list; give `separator: \",\"` if it is "
                         "several labels, or `exact: true` if it is one",
@@ -394,9 +404,9 @@ static fdl_status note_likeness(json_t *alike, const char *name, fdl_error *erro
     char *folded = (char *)u8_casefold(letters, size, NULL, UNINORM_NFKC, NULL, &size);
     if (!folded)
         return fdl_fail_memory(error);
-    const char *other = json_string_value(json_object_getn(alike, folded, size));
-    const bool noted =
-        !other && !json_object_setn_new_nocheck(alike, folded, size, json_string(name));
+    const char *other = json_string_value(json_object_getn(seen, folded, size));
+    const bool stored =
+        !other && !json_object_setn_new_nocheck(seen, folded, size, json_string(name));
     free(folded);
     if (other)
         return fdl_fail(error, FDL_ERROR_DATA,
@@ -404,16 +414,16 @@ static fdl_status note_likeness(json_t *alike, const char *name, fdl_error *erro
                         "form of a letter; mend one, or give `exact: true` if they are two "
                         "classes",
                         other, name);
-    return noted ? FDL_OK : fdl_fail_memory(error);
+    return stored ? FDL_OK : fdl_fail_memory(error);
 }
 
 fdl_status fdl_class_list_check_distinct(const fdl_class_list *classes, fdl_error *error)
 {
-    json_t *alike = json_object();
+    json_t *seen = json_object();
     fdl_status status = FDL_OK;
     for (int64_t i = 0; status == FDL_OK && i < classes->count; i++)
-        status = note_likeness(alike, classes->names[i], error);
-    json_decref(alike);
+        status = check_not_similar(seen, classes->names[i], error);
+    json_decref(seen);
     return status;
 }
 

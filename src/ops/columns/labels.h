@@ -1,4 +1,4 @@
-/* The names in a column of labels, and the list of classes that they are numbered by. */
+/* Reads the class names in a column of labels, and maps class names to class numbers. */
 #ifndef FDL_OPS_COLUMNS_LABELS_H
 #define FDL_OPS_COLUMNS_LABELS_H
 
@@ -7,53 +7,56 @@
 #include "core/number.h"
 #include "core/operator.h"
 
-/* A string as it is, or a number as it would be typed, in `digits`. NaN is empty. */
+/* One element of a tensor as text. A string is returned unchanged. A number is formatted into
+ * `digits`, and NaN gives an empty string. */
 fdl_string fdl_element_text(const fdl_tensor *tensor, int64_t index, fdl_number_text *digits);
 
-/* Goes through the names in one value, without the spaces around them, and passes over empty ones.
- * The caller sets the first three fields. */
-typedef struct fdl_label_walk {
+/* Iterates over the class names in one value. It trims the spaces around each name, and skips empty
+ * names. The caller sets the first three fields, and zeroes the rest. */
+typedef struct fdl_label_iterator {
     fdl_tensor tensor;
-    const fdl_column *column; /* a number that it has a class for is known by that name */
-    const char *separator;    /* between the names in one text; may be NULL */
-    int64_t taken;
+    const fdl_column *column; /* if the column has classes, a class number yields its name */
+    const char *separator;    /* separates several names in one text; may be NULL */
+    int64_t next_index;
     fdl_string rest;
-    bool in_list; /* of a text such as ['a', 'b'] */
+    bool in_list; /* `rest` is the remainder of a text such as ['a', 'b'] */
     fdl_number_text digits;
-} fdl_label_walk;
+} fdl_label_iterator;
 
-/* False after the last. The name need not have a zero byte after it. */
-bool fdl_label_next(fdl_label_walk *walk, fdl_string *name);
+/* Returns false when no names are left. The name may lack a terminating zero byte. */
+bool fdl_label_next(fdl_label_iterator *walk, fdl_string *name);
 
-/* A zeroed one is empty. */
+/* A zeroed list is empty. */
 typedef struct fdl_class_list {
-    const char **names; /* by number */
+    const char **names; /* indexed by class number */
     int64_t count;
-    json_t *numbers; /* by name */
+    json_t *numbers; /* a JSON object, used as a hash table from names to class numbers */
 } fdl_class_list;
 
-/* `given` lists the names, or is the path of a file with one on each line, or of a folder with a
- * folder for each. The array of names lies in the arena. */
-fdl_status fdl_class_list_take(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
+/* Loads the classes that the user gave. `given` is a list of names, the path of a file with one
+ * name on each line, or the path of a folder with one subfolder for each class. The array of names
+ * is allocated in `arena`. */
+fdl_status fdl_class_list_load(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
                                fdl_error *error);
 
-/* Lets a column of numbers or bools find a class however its name spells the value: 1.0, 01, True.
- */
-fdl_status fdl_class_list_admit(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error);
+/* For a column of numbers or bools: also registers each class under the standard spelling of its
+ * value. The values 1 and true then match classes that are named 1.0, 01 or True. */
+fdl_status fdl_class_list_add_aliases(fdl_class_list *classes, fdl_dtype dtype, fdl_error *error);
 
-/* Sorts the names that a column of `op`'s input has in all records of the sources that it comes
- * from, whichever of them reach `op`. */
-fdl_status fdl_class_list_gather(fdl_class_list *classes, fdl_operator *op, int column,
-                                 const char *separator, fdl_error *error);
+/* Collects and sorts all names in a column of `op`'s input. It looks at every record of the sources
+ * that the column comes from, including records that never reach `op`. */
+fdl_status fdl_class_list_collect(fdl_class_list *classes, fdl_operator *op, int column,
+                                  const char *separator, fdl_error *error);
 
-/* Refuses two names that differ only as a slip would make them, and a name that is a list. */
+/* Fails if two names differ only by a likely typo, such as letter case. Also fails if a name looks
+ * like a list. */
 fdl_status fdl_class_list_check_distinct(const fdl_class_list *classes, fdl_error *error);
 
-/* The number is -1 if it is none. Any thread may call it. */
+/* Sets `*number` to the class number of `name`, or to -1 if there is no such class. Thread-safe. */
 fdl_status fdl_class_list_find(const fdl_class_list *classes, fdl_string name, int64_t *number,
                                fdl_error *error);
 
-/* The same, but a name that is not among the classes is bad data. */
+/* Like fdl_class_list_find(), but an unknown name is a data error. */
 fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name, int64_t *number,
                                   fdl_error *error);
 

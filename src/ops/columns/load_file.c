@@ -28,8 +28,9 @@ static fdl_status run_load_file(void *state, fdl_sample *sample, fdl_error *erro
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
 }
 
-/* The folder of the tables that the paths come from, or NULL unless they all have the same one. If
- * no source has a column of that name, an operator has made it, from any of them. */
+/* The folder of the tables that the paths come from. NULL unless all those tables are in the same
+ * folder. If no source has a column of this name, a transform has made it, so every source
+ * counts. */
 static const char *find_table_folder(const fdl_operator *op, const char *column)
 {
     const fdl_operator *first = &op->run->operators[op->node.first];
@@ -49,7 +50,7 @@ static const char *find_table_folder(const fdl_operator *op, const char *column)
     return folder;
 }
 
-/* A second `load_file`, as for a mask, must not take the image's place unasked. */
+/* A second `load_file`, for example for a mask, must not overwrite `image` unless `to` says so. */
 static fdl_status choose_target(load_file *self, const fdl_schema *schema, fdl_error *error)
 {
     const int image = fdl_schema_find(schema, "image");
@@ -66,8 +67,8 @@ static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error
 {
     load_file *self = state;
     const fdl_column *column = fdl_operator_column(op, self->column);
-    const bool names = fdl_dtype_is_string(column->dtype) || column->dtype == FDL_INT64;
-    if (!names || column->ndim > 0 || op->batched)
+    const bool can_name_file = fdl_dtype_is_string(column->dtype) || column->dtype == FDL_INT64;
+    if (!can_name_file || column->ndim > 0 || op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, not one path%s", column->name,
                         fdl_column_type_text(column).text,
                         op->batched ? "; put load_file before batch" : "");

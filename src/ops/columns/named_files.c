@@ -64,40 +64,42 @@ static char *join(const char *folder, const char *name, fdl_arena *scratch)
     return path;
 }
 
-/* People write relative paths from the table's folder, and also from the working folder. With no
- * root to say which, a name must mean only one file. A stat() is a round trip to a file server, so
- * it is made only if both folders may hold the name. */
+/* People write paths relative to the table's folder, and also relative to the working folder.
+ * Without `root`, both are tried, and it is an error if they give two different files. stat() can
+ * cost a round trip to a file server, so it is called only if both folders may hold the name. */
 static fdl_status choose_path(const fdl_named_files *self, const char *name, fdl_arena *scratch,
                               const char **path, fdl_error *error)
 {
     *path = name;
     if (name[0] == '/')
         return FDL_OK;
-    const char *near = join(self->folder ? self->folder : self->working_folder, name, scratch);
-    const bool has_choice = self->folder && self->working_folder &&
-                            fdl_folder_summary_may_hold(&self->in_working_folder, name);
-    const char *other = has_choice ? join(self->working_folder, name, scratch) : near;
-    if (!near || !other)
+    const char *primary = join(self->folder ? self->folder : self->working_folder, name, scratch);
+    const bool has_alternative = self->folder && self->working_folder &&
+                                 fdl_folder_summary_may_hold(&self->in_working_folder, name);
+    const char *alternative = has_alternative ? join(self->working_folder, name, scratch) : primary;
+    if (!primary || !alternative)
         return fdl_fail_memory(error);
-    *path = near;
-    if (has_choice && !fdl_folder_summary_may_hold(&self->in_folder, name)) {
-        *path = other;
+    *path = primary;
+    if (has_alternative && !fdl_folder_summary_may_hold(&self->in_folder, name)) {
+        *path = alternative;
         return FDL_OK;
     }
-    struct stat near_info, other_info;
-    if (!has_choice || stat(other, &other_info) != 0)
+    struct stat primary_info, alternative_info;
+    if (!has_alternative || stat(alternative, &alternative_info) != 0)
         return FDL_OK;
-    if (stat(near, &near_info) != 0)
-        *path = other;
-    else if (near_info.st_ino != other_info.st_ino || near_info.st_dev != other_info.st_dev)
+    if (stat(primary, &primary_info) != 0)
+        *path = alternative;
+    else if (primary_info.st_ino != alternative_info.st_ino ||
+             primary_info.st_dev != alternative_info.st_dev)
         return fdl_fail(error, FDL_ERROR_USAGE,
-                        "the table could also mean %s; give `root: %s` or `root: .`", other,
+                        "the table could also mean %s; give `root: %s` or `root: .`", alternative,
                         self->folder);
     return FDL_OK;
 }
 
-/* If the file exists, the row may be a good one, which `on_error` must not skip. What is missing
- * then is a parameter. The same holds where there is no folder at all. */
+/* Reports a path that leads outside the allowed folders. If the file exists, the row may be valid
+ * and only a parameter is missing. That is a usage error, which `on_error` cannot skip. It is also
+ * a usage error if the table has no folder and `allow` is empty. */
 static fdl_status fail_outside(const fdl_named_files *self, const char *path, fdl_error *error)
 {
     if (!self->folder && self->allow.count == 0) {
@@ -135,26 +137,26 @@ fdl_status fdl_named_files_open(const fdl_named_files *files, fdl_string name, c
                                 fdl_error *error)
 {
     FDL_TRY(check_name(name, error));
-    const char *ending = suffix ? suffix : "";
-    char *whole = fdl_arena_alloc(scratch, name.size + strlen(ending) + 1);
-    if (!whole)
+    const char *extension = suffix ? suffix : "";
+    char *full_name = fdl_arena_alloc(scratch, name.size + strlen(extension) + 1);
+    if (!full_name)
         return fdl_fail_memory(error);
-    memcpy(mempcpy(whole, name.data, name.size), ending, strlen(ending) + 1);
-    if (fdl_path_is_url(whole))
-        return fdl_fail(error, FDL_ERROR_DATA, "%s is a URL; download the files first", whole);
+    memcpy(mempcpy(full_name, name.data, name.size), extension, strlen(extension) + 1);
+    if (fdl_path_is_url(full_name))
+        return fdl_fail(error, FDL_ERROR_DATA, "%s is a URL; download the files first", full_name);
 
-    fdl_status status = open_name(files, whole, scratch, file, path, error);
-    /* A backslash may be part of a name here, but more likely comes from Windows. */
-    if ((status == FDL_ERROR_DATA || status == FDL_END) && strchr(whole, '\\')) {
-        for (char *at = whole; (at = strchr(at, '\\'));)
+    fdl_status status = open_name(files, full_name, scratch, file, path, error);
+    /* A backslash is legal in a file name, but more likely it is a Windows path separator. */
+    if ((status == FDL_ERROR_DATA || status == FDL_END) && strchr(full_name, '\\')) {
+        for (char *at = full_name; (at = strchr(at, '\\'));)
             *at = '/';
-        status = open_name(files, whole, scratch, file, path, error);
+        status = open_name(files, full_name, scratch, file, path, error);
     }
     if (status == FDL_END)
         status = fail_outside(files, *path, error);
-    else if (status == FDL_ERROR_DATA && !files->root && whole[0] != '/')
+    else if (status == FDL_ERROR_DATA && !files->root && full_name[0] != '/')
         fdl_error_append(error, "; `root` names the folder that the paths start from");
-    else if (status == FDL_ERROR_DATA && suffix && !strchr(whole, '.'))
+    else if (status == FDL_ERROR_DATA && suffix && !strchr(full_name, '.'))
         fdl_error_append(error, "; `suffix: .jpg` would add an ending");
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", *path);
 }

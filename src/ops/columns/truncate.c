@@ -18,18 +18,20 @@ typedef struct truncation {
     int axes[FDL_MAX_SEQUENCE_COLUMNS]; /* the one to cut in each column */
 } truncation;
 
-/* Each index of the axes before `axis` has a sequence of its own. */
-static void copy_kept(const truncation *self, const fdl_tensor *whole, int axis, char *to)
+/* Copies the part that remains after the cut. Each combination of indexes before `axis` is a
+ * separate sequence. */
+static void copy_truncated(const truncation *self, const fdl_tensor *input, int axis, char *to)
 {
-    size_t sequences = 1, step = fdl_dtype_size(whole->dtype);
-    for (int i = 0; i < whole->ndim; i++) {
+    size_t sequences = 1, stride = fdl_dtype_size(input->dtype);
+    for (int i = 0; i < input->ndim; i++) {
         if (i != axis)
-            *(i < axis ? &sequences : &step) *= (size_t)whole->shape[i];
+            *(i < axis ? &sequences : &stride) *= (size_t)input->shape[i];
     }
-    const size_t size = (size_t)whole->shape[axis] * step, kept = (size_t)self->length * step;
-    const char *from = (const char *)whole->data + (self->keep == KEEP_END ? size - kept : 0);
-    for (size_t i = 0; i < sequences && kept > 0; i++)
-        memcpy(to + i * kept, from + i * size, kept);
+    const size_t size = (size_t)input->shape[axis] * stride,
+                 new_size = (size_t)self->length * stride;
+    const char *from = (const char *)input->data + (self->keep == KEEP_END ? size - new_size : 0);
+    for (size_t i = 0; i < sequences && new_size > 0; i++)
+        memcpy(to + i * new_size, from + i * size, new_size);
 }
 
 static fdl_status run_truncate(void *state, fdl_sample *sample, fdl_error *error)
@@ -38,24 +40,24 @@ static fdl_status run_truncate(void *state, fdl_sample *sample, fdl_error *error
     bool cut = false;
     for (int i = 0; i < self->columns.count; i++) {
         const int column = self->columns.columns[i], axis = self->axes[i];
-        const fdl_tensor whole = sample->values[column].tensor;
-        if (whole.shape[axis] <= self->length)
+        const fdl_tensor input = sample->values[column].tensor;
+        if (input.shape[axis] <= self->length)
             continue;
         cut = true;
-        fdl_tensor kept = whole;
-        kept.shape[axis] = self->length;
-        void *to = fdl_sample_write(sample, column, kept.shape);
+        fdl_tensor output = input;
+        output.shape[axis] = self->length;
+        void *to = fdl_sample_write(sample, column, output.shape);
         if (!to)
             return sample->failure;
-        copy_kept(self, &whole, axis, to);
+        copy_truncated(self, &input, axis, to);
     }
     if (cut)
         sample->op->report.counters[0].value++;
     return FDL_OK;
 }
 
-/* If no axis is known to be a length, the first is taken for it, unless another could need cutting.
- */
+/* Chooses the axis to cut. If no axis is known to be a length, and none varies, the first axis is
+ * used. That is an error if another axis is also longer than the limit. */
 static fdl_status choose_axis(const truncation *self, const fdl_field *field, int *axis,
                               fdl_error *error)
 {
