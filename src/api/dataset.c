@@ -1,4 +1,5 @@
-/* The public face of a reader. */
+/* Implements feedline/dataset.h, the public API for inspecting packed shards, on top of
+ * fdl_reader. */
 #include <feedline/dataset.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 struct fdl_dataset {
     fdl_reader reader;
     fdl_dataset_info info;
-    pthread_mutex_t connecting;
+    pthread_mutex_t connect_lock;
 };
 
 static bool has_first_shard(const char *folder)
@@ -25,7 +26,7 @@ static bool has_first_shard(const char *folder)
     return access(path.chars, F_OK) == 0;
 }
 
-/* A URL goes by its name, so that opening it gives the server's reason for a failure. */
+/* A URL is judged by its name alone. If the server then fails, opening the dataset reports why. */
 bool fdl_is_dataset(const char *path)
 {
     if (!fdl_path_is_url(path))
@@ -37,7 +38,7 @@ bool fdl_is_dataset(const char *path)
 static fdl_status load(fdl_dataset *self, const char *path, fdl_error *error)
 {
     fdl_reader *reader = &self->reader;
-    pthread_mutex_init(&self->connecting, NULL);
+    pthread_mutex_init(&self->connect_lock, NULL);
     FDL_TRY(fdl_reader_open(reader, &path, 1, 0, 0, error));
     const fdl_manifest *manifest = &reader->manifest;
     const fdl_column **columns =
@@ -89,7 +90,7 @@ const fdl_dataset_info *fdl_dataset_describe(const fdl_dataset *dataset)
     return &dataset->info;
 }
 
-static fdl_status check_number(const char *what, int64_t number, int64_t count, fdl_error *error)
+static fdl_status check_index(const char *what, int64_t number, int64_t count, fdl_error *error)
 {
     if (number >= 0 && number < count)
         return FDL_OK;
@@ -97,8 +98,8 @@ static fdl_status check_number(const char *what, int64_t number, int64_t count, 
                     count - 1, number);
 }
 
-static fdl_status blame_shard(const fdl_dataset *self, int64_t shard, fdl_status status,
-                              fdl_error *error)
+static fdl_status prefix_shard_path(const fdl_dataset *self, int64_t shard, fdl_status status,
+                                    fdl_error *error)
 {
     const char *path = self->reader.manifest.shards[shard].path;
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
@@ -109,15 +110,15 @@ static fdl_status connect_once(fdl_dataset *self, fdl_error *error)
     if (!self->reader.client)
         return FDL_OK;
     FDL_TRY(fdl_client_check(self->reader.client, error));
-    pthread_mutex_lock(&self->connecting);
+    pthread_mutex_lock(&self->connect_lock);
     const fdl_status status = fdl_reader_connect(&self->reader, error);
-    pthread_mutex_unlock(&self->connecting);
+    pthread_mutex_unlock(&self->connect_lock);
     return status;
 }
 
 fdl_status fdl_dataset_hash(fdl_dataset *dataset, int64_t index, uint8_t hash[16], fdl_error *error)
 {
-    FDL_TRY(check_number("records", index, dataset->info.records, error));
+    FDL_TRY(check_index("records", index, dataset->info.records, error));
     FDL_TRY(connect_once(dataset, error));
     const fdl_address address = fdl_reader_locate(&dataset->reader, index);
     fdl_arena scratch = {0};
@@ -127,11 +128,12 @@ fdl_status fdl_dataset_hash(fdl_dataset *dataset, int64_t index, uint8_t hash[16
     if (status == FDL_OK)
         memcpy(hash, row->hash, sizeof row->hash);
     fdl_arena_free(&scratch);
-    return blame_shard(dataset, address.shard, status, error);
+    return prefix_shard_path(dataset, address.shard, status, error);
 }
 
 fdl_status fdl_dataset_verify(fdl_dataset *dataset, int64_t shard, fdl_error *error)
 {
-    FDL_TRY(check_number("shards", shard, dataset->info.shard_count, error));
-    return blame_shard(dataset, shard, fdl_reader_verify(&dataset->reader, shard, error), error);
+    FDL_TRY(check_index("shards", shard, dataset->info.shard_count, error));
+    return prefix_shard_path(dataset, shard, fdl_reader_verify(&dataset->reader, shard, error),
+                             error);
 }

@@ -1,4 +1,5 @@
-/* A pipeline as JSON, from which a binding for another language takes the YAML that it loads. */
+/* Converts a pipeline to JSON. Bindings for other languages use this to load YAML without a YAML
+ * parser of their own. */
 #include <jansson.h>
 
 #include "api/params.h"
@@ -11,7 +12,7 @@ static json_t *word_json(const fdl_word *word)
                         word->subpath ? word->subpath : "");
 }
 
-/* NULL for a pointer, for text that is not UTF-8, and when out of memory. */
+/* Returns NULL for a pointer argument, for text that is not UTF-8, and when out of memory. */
 static json_t *argument_json(const fdl_argument *argument)
 {
     if (!argument->words)
@@ -32,8 +33,8 @@ static json_t *argument_json(const fdl_argument *argument)
     return NULL;
 }
 
-static fdl_status describe(const fdl_pipeline *pipeline, const fdl_entry *entry, json_t *list,
-                           fdl_error *error)
+static fdl_status append_entry(const fdl_pipeline *pipeline, const fdl_entry *entry, json_t *list,
+                               fdl_error *error)
 {
     const fdl_descriptor *descriptor = NULL;
     if (fdl_registry_find(entry->name.text, pipeline->registered, &descriptor, error) != FDL_OK)
@@ -61,7 +62,7 @@ fdl_status fdl_pipeline_describe(const fdl_pipeline *pipeline, char **json, fdl_
     json_t *list = json_array();
     fdl_status status = FDL_OK;
     for (int id = 0; id < pipeline->entry_count && status == FDL_OK; id++)
-        status = describe(pipeline, &pipeline->entries[id], list, error);
+        status = append_entry(pipeline, &pipeline->entries[id], list, error);
     if (status == FDL_OK && !(*json = fdl_json_dump(list, JSON_COMPACT)))
         status = fdl_fail_memory(error);
     json_decref(list);

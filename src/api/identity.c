@@ -11,117 +11,119 @@
 #include "io/remote/url.h"
 
 enum {
-    MAX_VALUE = 40,
+    MAX_VALUE_LENGTH = 40,
 };
 
-/* A parameter's value in words, and its hash for when that is too long or not ASCII. */
-typedef struct wording {
+/* A parameter's value as text. The hash is used in its place if the text is too long or not
+ * ASCII. */
+typedef struct value_text {
     fdl_text text;
     uint64_t hash;
-} wording;
+} value_text;
 
-static void say(wording *words, const char *text)
+static void add_text(value_text *out, const char *text)
 {
-    fdl_text_append(&words->text, "%s", text);
-    words->hash = XXH3_64bits_withSeed(text, strlen(text), words->hash);
+    fdl_text_append(&out->text, "%s", text);
+    out->hash = XXH3_64bits_withSeed(text, strlen(text), out->hash);
 }
 
-/* A URL's secrets must not reach a file even as a hash, and may be others in the next run. */
-static void say_text(wording *words, const char *text)
+/* Removes the secrets from a URL. They must not reach a file, not even as a hash, and they may
+ * differ in the next run. */
+static void add_without_secrets(value_text *out, const char *text)
 {
-    say(words, fdl_path_is_url(text) ? fdl_url_shown(text).chars : text);
+    add_text(out, fdl_path_is_url(text) ? fdl_url_shown(text).chars : text);
 }
 
-static void say_value(wording *words, const fdl_operator *op, const fdl_param *param,
+static void add_value(value_text *out, const fdl_operator *op, const fdl_param *param,
                       const void *value)
 {
     fdl_text number;
     const fdl_column *column = NULL;
     switch (param->type) {
     case FDL_PARAM_BOOL:
-        say(words, *(const bool *)value ? "true" : "false");
+        add_text(out, *(const bool *)value ? "true" : "false");
         break;
     case FDL_PARAM_INT:
     case FDL_PARAM_INPUTS:
         fdl_text_set(&number, "%" PRId64, *(const int64_t *)value);
-        say(words, number.chars);
+        add_text(out, number.chars);
         break;
     case FDL_PARAM_FLOAT:
-        say(words, fdl_format_float(*(const double *)value).text);
+        add_text(out, fdl_format_float(*(const double *)value).text);
         break;
     case FDL_PARAM_TEXT:
-        say_text(words, *(char *const *)value ? *(char *const *)value : "");
+        add_without_secrets(out, *(char *const *)value ? *(char *const *)value : "");
         break;
     case FDL_PARAM_CHOICE:
-        say(words, param->choices[*(const int *)value]);
+        add_text(out, param->choices[*(const int *)value]);
         break;
     case FDL_PARAM_COLUMN:
         column = fdl_operator_column(op, *(const int *)value);
-        say(words, column ? column->name : "");
+        add_text(out, column ? column->name : "");
         break;
     case FDL_PARAM_POINTER:
         break;
     }
 }
 
-static bool is_plain(const char *text)
+static bool is_short_ascii(const char *text)
 {
     size_t length = 0;
     while (text[length] >= ' ' && text[length] <= '~')
         length++;
-    return !text[length] && length <= MAX_VALUE;
+    return !text[length] && length <= MAX_VALUE_LENGTH;
 }
 
-static void append(fdl_text *identity, const wording *words)
+static void append_text_or_hash(fdl_text *identity, const value_text *out)
 {
-    if (is_plain(words->text.chars))
-        fdl_text_append(identity, "%s", words->text.chars);
+    if (is_short_ascii(out->text.chars))
+        fdl_text_append(identity, "%s", out->text.chars);
     else
-        fdl_text_append(identity, "#%016" PRIx64, words->hash);
+        fdl_text_append(identity, "#%016" PRIx64, out->hash);
 }
 
-static fdl_text describe(const fdl_operator *op)
+static fdl_text format_identity(const fdl_operator *op)
 {
     fdl_text identity = {""};
-    wording name = {0};
-    say(&name, op->name);
-    append(&identity, &name);
+    value_text name = {0};
+    add_text(&name, op->name);
+    append_text_or_hash(&identity, &name);
     for (const fdl_param *param = op->descriptor->params; param && param->name; param++) {
         if (param->not_in_state)
             continue;
         const void *field = (const char *)op->state + param->offset;
         const fdl_list *list = field;
-        wording words = {0};
+        value_text out = {0};
         if (param->max_count == 0)
-            say_value(&words, op, param, field);
-        /* Commas may have cut a URL's secrets into pieces. */
+            add_value(&out, op, param, field);
+        /* Use a URL unsplit, because splitting at commas may have cut its secrets into pieces. */
         const bool is_url = param->max_count > 0 && list->unsplit && fdl_path_is_url(list->unsplit);
         if (is_url)
-            say_text(&words, list->unsplit);
+            add_without_secrets(&out, list->unsplit);
         for (int i = 0; param->max_count > 0 && !is_url && i < list->count; i++) {
-            say(&words, i > 0 ? "," : "");
-            say(&words, param->named ? list->names[i] : "");
-            say(&words, param->named ? ":" : "");
-            say_value(&words, op, param,
+            add_text(&out, i > 0 ? "," : "");
+            add_text(&out, param->named ? list->names[i] : "");
+            add_text(&out, param->named ? ":" : "");
+            add_value(&out, op, param,
                       (const char *)list->ints + (size_t)i * fdl_param_size(param->type));
         }
-        const char *text = words.text.chars;
-        const char *unset = param->fallback ? param->fallback : param->max_count ? "" : "0";
-        if (!text[0] || strcmp(text, unset) == 0)
+        const char *text = out.text.chars;
+        const char *default_text = param->fallback ? param->fallback : param->max_count ? "" : "0";
+        if (!text[0] || strcmp(text, default_text) == 0)
             continue;
         fdl_text_append(&identity, " %s=", param->name);
-        append(&identity, &words);
+        append_text_or_hash(&identity, &out);
     }
     return identity;
 }
 
 fdl_status fdl_identify_by_params(fdl_operator *op, fdl_error *error)
 {
-    return fdl_operator_identify(op, describe(op).chars, error);
+    return fdl_operator_identify(op, format_identity(op).chars, error);
 }
 
 uint64_t fdl_hash_params(const fdl_operator *op, uint64_t hash)
 {
-    const fdl_text text = describe(op);
+    const fdl_text text = format_identity(op);
     return XXH3_64bits_withSeed(text.chars, strlen(text.chars), hash);
 }

@@ -15,33 +15,33 @@
 #include "io/paths.h"
 #include "io/remote/url.h"
 
-/* The class numbers that one source's labels get. It lies in the arena of `op`. */
+/* The class numbers that one source's labels get. Allocated in the arena of `op`. */
 typedef struct numbering {
     struct numbering *next;
-    const fdl_operator *op; /* the one that numbers them: the source, or encode_label */
+    const fdl_operator *op; /* the operator that assigns the numbers: the source, or encode_label */
     const fdl_column *column;
     uint64_t classes_hash;
 
     const char *path; /* as the user gave it; NULL for data in memory */
-    /* Hashes of the absolute path: all of it, its folder, and its words other than splits. */
-    uint64_t place, folder, dataset;
-    uint64_t title;   /* a hash of the last name in the path, without its numbers */
-    bool names_split; /* that name has a word such as `train` */
+    /* Hashes of the absolute path, of its parent folder, and of the path without split names. */
+    uint64_t path_hash, folder_hash, dataset_hash;
+    uint64_t name_hash; /* of the path's last component, without its numbers */
+    bool is_split;      /* the last component has a word such as `train` */
 } numbering;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static numbering *open_numberings; /* guarded by `lock` */
 
 /* The parent's pipelines are not open in a child. */
-static void forget_parent(void)
+static void reset_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
     open_numberings = NULL;
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor)) static void register_fork_handler(void)
 {
-    pthread_atfork(NULL, NULL, forget_parent);
+    pthread_atfork(NULL, NULL, reset_in_child);
 }
 
 static uint64_t hash_text(const char *text, uint64_t hash)
@@ -49,7 +49,8 @@ static uint64_t hash_text(const char *text, uint64_t hash)
     return XXH3_64bits_withSeed(text, strlen(text), hash);
 }
 
-/* The last name is not resolved: `train` and `val` may be links to two disks, or patterns. */
+/* Resolves all but the path's last component. `train` and `val` may be links to different disks, or
+ * patterns. */
 static fdl_text make_absolute(const char *path)
 {
     fdl_text folder, result;
@@ -67,31 +68,33 @@ static fdl_text make_absolute(const char *path)
     return folder;
 }
 
-/* Tables in memory count as lying in one folder if they have the same columns. */
-static fdl_status locate(numbering *own, const fdl_operator *source, fdl_arena *arena,
-                         fdl_error *error)
+/* Fills in the path and its hashes. Tables in memory count as being in the same folder if they have
+ * the same column names. */
+static fdl_status hash_location(numbering *self, const fdl_operator *source, fdl_arena *arena,
+                                fdl_error *error)
 {
     const char *given = fdl_operator_path(source);
     if (!given) {
-        own->place = own->dataset = (uintptr_t)source;
+        self->path_hash = self->dataset_hash = (uintptr_t)source;
         for (int i = 0; i < source->schema.count; i++)
-            own->folder = hash_text(fdl_schema_at(&source->schema, i)->column.name, own->folder);
+            self->folder_hash =
+                hash_text(fdl_schema_at(&source->schema, i)->column.name, self->folder_hash);
         return FDL_OK;
     }
-    own->path = fdl_arena_text(arena, fdl_path_is_url(given) ? fdl_url_shown(given).chars : given);
-    if (!own->path)
+    self->path = fdl_arena_text(arena, fdl_path_is_url(given) ? fdl_url_shown(given).chars : given);
+    if (!self->path)
         return fdl_fail_memory(error);
-    const fdl_text path = make_absolute(own->path);
-    own->place = hash_text(path.chars, 0);
-    own->folder = XXH3_64bits(path.chars, (size_t)(fdl_path_name(path.chars) - path.chars));
-    own->dataset = fdl_name_hash_without(path.chars, fdl_word_names_split);
+    const fdl_text path = make_absolute(self->path);
+    self->path_hash = hash_text(path.chars, 0);
+    self->folder_hash = XXH3_64bits(path.chars, (size_t)(fdl_path_name(path.chars) - path.chars));
+    self->dataset_hash = fdl_name_hash_without(path.chars, fdl_word_names_split);
     const char *name = fdl_path_name(path.chars);
-    own->title = fdl_name_hash_without(name, fdl_word_is_number);
-    own->names_split = fdl_name_names_split(name);
+    self->name_hash = fdl_name_hash_without(name, fdl_word_is_number);
+    self->is_split = fdl_name_names_split(name);
     return FDL_OK;
 }
 
-/* False if the column is dropped or numbered anew before the user can see it. */
+/* Returns false if a later operator drops or renumbers the column before user code can see it. */
 static bool reaches_user(const fdl_operator *op, int id)
 {
     for (; op->parent && !fdl_operator_is_users(op->parent); op = op->parent) {
@@ -106,105 +109,109 @@ static bool reaches_user(const fdl_operator *op, int id)
 }
 
 typedef struct comparison {
-    int64_t shared, fewest;           /* named classes: in both, and in the shorter list */
-    int64_t only_own;                 /* named classes that the other list lacks */
-    int64_t own_number, other_number; /* of the first that differs; -1 if none does */
+    /* How many named classes are in both lists, and in the shorter list. */
+    int64_t shared, shorter_count;
+    int64_t only_in_self; /* how many named classes only this list has */
+    /* The two numbers of the first class on which the lists disagree; -1 if they agree. */
+    int64_t self_number, other_number;
 } comparison;
 
-static fdl_status compare_classes(const fdl_column *own, const fdl_column *other,
+static fdl_status compare_classes(const fdl_column *self, const fdl_column *other,
                                   comparison *result, fdl_error *error)
 {
     void *memory = malloc(fdl_name_index_size(other->class_count));
     if (!memory)
         return fdl_fail_memory(error);
     fdl_name_index numbers = fdl_name_index_at(memory, other->class_count);
-    int64_t own_named = 0, other_named = 0; /* `labels: number` leaves gaps without names */
+    int64_t self_named = 0, other_named = 0; /* `labels: number` leaves gaps without names */
     for (int64_t i = 0; i < other->class_count; i++)
         other_named += other->classes[i][0] && fdl_name_index_add(&numbers, other->classes[i], i);
-    *result = (comparison){.own_number = -1, .other_number = -1};
-    for (int64_t i = 0; i < own->class_count; i++) {
-        const int64_t number = fdl_name_index_find(&numbers, own->classes[i]);
-        own_named += own->classes[i][0] != '\0';
+    *result = (comparison){.self_number = -1, .other_number = -1};
+    for (int64_t i = 0; i < self->class_count; i++) {
+        const int64_t number = fdl_name_index_find(&numbers, self->classes[i]);
+        self_named += self->classes[i][0] != '\0';
         result->shared += number >= 0;
-        if (number >= 0 && number != i && result->own_number < 0) {
-            result->own_number = i;
+        if (number >= 0 && number != i && result->self_number < 0) {
+            result->self_number = i;
             result->other_number = number;
         }
     }
-    result->fewest = FDL_MIN(own_named, other_named);
-    result->only_own = own_named - result->shared;
+    result->shorter_count = FDL_MIN(self_named, other_named);
+    result->only_in_self = self_named - result->shared;
     free(memory);
     return FDL_OK;
 }
 
-/* For two sources in one folder. Unrelated datasets with names of their own, such as cifar10 and
- * stl10, can have most classes in common, so those must share nearly all. */
-static bool share_enough(const numbering *own, const numbering *other, const comparison *found)
+/* Whether two sources in the same folder have enough classes in common to be siblings. Unrelated
+ * datasets such as cifar10 and stl10 can have most classes in common. So sources whose names
+ * suggest no relation must share nearly all classes. */
+static bool share_enough(const numbering *self, const numbering *other, const comparison *found)
 {
-    if (own->title == other->title || own->names_split || other->names_split)
-        return 2 * found->shared > found->fewest;
-    return 10 * found->shared >= 9 * found->fewest;
+    if (self->name_hash == other->name_hash || self->is_split || other->is_split)
+        return 2 * found->shared > found->shorter_count;
+    return 10 * found->shared >= 9 * found->shorter_count;
 }
 
-/* Whether a source's classes are what `classes` finds when it is given that source's path. */
+/* Whether passing this source's path as `classes` would reproduce its classes. */
 static bool is_folder_of_classes(const numbering *source)
 {
     return source->op->input_count == 0 && source->op->class_origin == FDL_CLASSES_INFERRED &&
            source->path;
 }
 
-/* Each piece of advice settles the refusal with a change to the refused pipeline alone. */
-static void advise(const numbering *own, const numbering *other, const comparison *found,
-                   fdl_error *error)
+/* Appends advice to the message. Each fix that it offers changes only the pipeline that failed. */
+static void append_advice(const numbering *self, const numbering *other, const comparison *found,
+                          fdl_error *error)
 {
-    const bool is_stored = own->op->class_origin == FDL_CLASSES_STORED;
+    const bool is_stored = self->op->class_origin == FDL_CLASSES_STORED;
     fdl_error_append(error, is_stored
                                 ? "pack both with the same `classes`, or add encode_label with "
                                 : "give both the same `classes`: give this one ");
-    if (found->only_own == 0 && is_folder_of_classes(own) && is_folder_of_classes(other) &&
-        (own->op->as_source->table_folder || !other->op->as_source->table_folder))
+    if (found->only_in_self == 0 && is_folder_of_classes(self) && is_folder_of_classes(other) &&
+        (self->op->as_source->table_folder || !other->op->as_source->table_folder))
         fdl_error_append(error, "`classes: %s`", other->path);
     else
         fdl_error_append(error, "a list of the other's class names in their order%s",
-                         found->only_own > 0 ? ", followed by those that only this one has" : "");
-    if (own->dataset == other->dataset)
+                         found->only_in_self > 0 ? ", followed by those that only this one has"
+                                                 : "");
+    if (self->dataset_hash == other->dataset_hash)
         return;
     fdl_error_append(error, ". If the two datasets are unrelated, give ");
-    if (is_folder_of_classes(own))
-        fdl_error_append(error, "`classes: %s`", own->path);
+    if (is_folder_of_classes(self))
+        fdl_error_append(error, "`classes: %s`", self->path);
     else
         fdl_error_append(error, "a list of this one's own class names");
 }
 
-static fdl_status check_pair(const numbering *own, const numbering *other, fdl_error *error)
+static fdl_status check_pair(const numbering *self, const numbering *other, fdl_error *error)
 {
-    const bool are_splits = own->dataset == other->dataset;
-    if (own->classes_hash == other->classes_hash || own->place == other->place ||
-        (!are_splits && own->folder != other->folder) ||
-        strcmp(own->column->name, other->column->name) != 0)
+    const bool are_splits = self->dataset_hash == other->dataset_hash;
+    if (self->classes_hash == other->classes_hash || self->path_hash == other->path_hash ||
+        (!are_splits && self->folder_hash != other->folder_hash) ||
+        strcmp(self->column->name, other->column->name) != 0)
         return FDL_OK;
     comparison found;
-    FDL_TRY(compare_classes(own->column, other->column, &found, error));
-    if (found.own_number < 0 || (!are_splits && !share_enough(own, other, &found)))
+    FDL_TRY(compare_classes(self->column, other->column, &found, error));
+    if (found.self_number < 0 || (!are_splits && !share_enough(self, other, &found)))
         return FDL_OK;
     fdl_error_set(error,
                   "the class '%s' is number %" PRId64 " in %s, but number %" PRId64
                   " in %s, which is open too; ",
-                  own->column->classes[found.own_number], found.own_number,
-                  own->path ? own->path : "this table", found.other_number,
+                  self->column->classes[found.self_number], found.self_number,
+                  self->path ? self->path : "this table", found.other_number,
                   other->path ? other->path : "another table");
-    advise(own, other, &found, error);
-    return fdl_operator_blame(own->op, FDL_ERROR_USAGE, error);
+    append_advice(self, other, &found, error);
+    return fdl_operator_blame(self->op, FDL_ERROR_USAGE, error);
 }
 
-static fdl_status add_locked(numbering *own, fdl_error *error)
+static fdl_status add_locked(numbering *self, fdl_error *error)
 {
-    if (own->op->class_origin != FDL_CLASSES_GIVEN) {
+    if (self->op->class_origin != FDL_CLASSES_GIVEN) {
         for (const numbering *other = open_numberings; other; other = other->next)
-            FDL_TRY(check_pair(own, other, error));
+            FDL_TRY(check_pair(self, other, error));
     }
-    own->next = open_numberings;
-    open_numberings = own;
+    self->next = open_numberings;
+    open_numberings = self;
     return FDL_OK;
 }
 
@@ -217,12 +224,12 @@ static fdl_status add_column(fdl_operator *op, const fdl_column *column, fdl_err
     for (const fdl_operator *source = &op->run->operators[op->node.first]; source <= op; source++) {
         if (source->input_count > 0)
             continue;
-        numbering *own = fdl_arena_copy(&op->arena, &common, sizeof common);
-        if (!own)
+        numbering *self = fdl_arena_copy(&op->arena, &common, sizeof common);
+        if (!self)
             return fdl_fail_memory(error);
-        FDL_TRY(locate(own, source, &op->arena, error));
+        FDL_TRY(hash_location(self, source, &op->arena, error));
         pthread_mutex_lock(&lock);
-        const fdl_status status = add_locked(own, error);
+        const fdl_status status = add_locked(self, error);
         pthread_mutex_unlock(&lock);
         FDL_TRY(status);
     }

@@ -1,18 +1,21 @@
-/* Keeps the pipelines that are open in this process from numbering one dataset's classes in two
- * ways.
+/* Checks that the pipelines that are open in this process agree on the class numbers of a dataset.
  *
- * If `val` lacks a class that `train` has, the classes after it get other numbers. So a pipeline
- * that was not given its classes is refused if a sibling source, in it or in any open pipeline, has
- * another number for a class of the same name in a column of the same name. Two sources are
- * siblings if their paths differ only in words such as `train` and `val`, or if they lie in one
- * folder and share enough of their classes. Any thread may call these functions. */
+ * If `val` lacks a class that `train` has, all later classes get different numbers in the two. So a
+ * pipeline that infers its classes fails to open if a sibling source has a different number for the
+ * same class name, in a column of the same name. The sibling may be in the same pipeline or in any
+ * other open pipeline.
+ *
+ * Two sources are siblings if their paths differ only in words such as `train` and `val`. They are
+ * also siblings if they are in the same folder and have enough classes in common.
+ *
+ * These functions are thread-safe. */
 #ifndef FDL_API_OPEN_CLASSES_H
 #define FDL_API_OPEN_CLASSES_H
 
 #include "core/operator.h"
 
-/* Call it once all operators are open, and remove the run before they close, also after a failure.
- */
+/* Checks and registers the run's classes. Call it when all operators are open. Call
+ * fdl_open_classes_remove() before the operators close, even if this function has failed. */
 fdl_status fdl_open_classes_add(const fdl_run *run, fdl_error *error);
 void fdl_open_classes_remove(const fdl_run *run);
 

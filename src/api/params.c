@@ -10,21 +10,21 @@
 #include "core/number.h"
 #include "core/suggest.h"
 
-/* One parameter of one operator. */
+/* The context for binding one parameter of one operator. */
 typedef struct binding {
     fdl_operator *op;
     const fdl_param *param;
     const fdl_variable *variables;
-    const char *place; /* of what is being read */
+    const char *place; /* "file:line:column: " of the text that is being parsed */
     fdl_error *error;
 } binding;
 
 static fdl_status read_bool(const char *text, bool *field, fdl_error *error)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
-    for (size_t i = 0; i < FDL_LENGTH(words); i++) {
+    static const char *const spellings[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < FDL_LENGTH(spellings); i++) {
         *field = i % 2;
-        if (strcasecmp(text, words[i]) == 0)
+        if (strcasecmp(text, spellings[i]) == 0)
             return FDL_OK;
     }
     return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is neither true nor false", text);
@@ -33,11 +33,11 @@ static fdl_status read_bool(const char *text, bool *field, fdl_error *error)
 static fdl_status read_number(const fdl_param *param, const char *text, void *field,
                               fdl_error *error)
 {
-    const bool whole = param->type != FDL_PARAM_FLOAT;
-    if (whole ? !fdl_parse_int(text, field) : !fdl_parse_float(text, field))
+    const bool is_integer = param->type != FDL_PARAM_FLOAT;
+    if (is_integer ? !fdl_parse_int(text, field) : !fdl_parse_float(text, field))
         return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is not a %s", text,
-                        whole ? "whole number" : "number");
-    const double number = whole ? (double)*(int64_t *)field : *(double *)field;
+                        is_integer ? "whole number" : "number");
+    const double number = is_integer ? (double)*(int64_t *)field : *(double *)field;
     if ((param->min == 0 && param->max == 0) ||
         (number >= param->min && (number <= param->max || param->max == 0)))
         return FDL_OK;
@@ -51,11 +51,13 @@ static fdl_status read_choice(const fdl_param *param, const char *text, int *fie
                               fdl_error *error)
 {
     fdl_suggestion suggestion = {text};
-    bool truth = false;
-    const char *plain = read_bool(text, &truth, NULL) != FDL_OK ? text : truth ? "true" : "false";
+    bool as_bool = false;
+    const char *canonical = read_bool(text, &as_bool, NULL) != FDL_OK ? text
+                            : as_bool                                 ? "true"
+                                                                      : "false";
     for (*field = 0; param->choices[*field]; ++*field) {
         if (strcasecmp(text, param->choices[*field]) == 0 ||
-            strcmp(plain, param->choices[*field]) == 0)
+            strcmp(canonical, param->choices[*field]) == 0)
             return FDL_OK;
         fdl_suggestion_offer(&suggestion, param->choices[*field]);
     }
@@ -64,7 +66,7 @@ static fdl_status read_choice(const fdl_param *param, const char *text, int *fie
     return FDL_ERROR_USAGE;
 }
 
-static fdl_status read_one(const binding *self, const char *text, void *field)
+static fdl_status read_value(const binding *self, const char *text, void *field)
 {
     switch (self->param->type) {
     case FDL_PARAM_BOOL:
@@ -94,7 +96,7 @@ static fdl_status resolve(binding *self, const fdl_word *word, const char **text
     return *text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
-/* Ends the text at the first of the separators, without the spaces around it, and moves past it. */
+/* Returns the text up to the first separator, trimmed of spaces, and advances `*rest` past it. */
 static char *next_value(char **rest, const char *separators)
 {
     char *value = strsep(rest, separators);
@@ -111,7 +113,7 @@ size_t fdl_param_size(fdl_param_type type)
                                                                   : sizeof(int64_t);
 }
 
-/* Gives entry `index` of a list its text and, in a mapping, its name. */
+/* Finds the text of entry `index` of a list. For a mapping, also stores the entry's name. */
 static fdl_status read_entry(binding *self, const fdl_argument *argument, char **rest, int index,
                              const char **names, const char **text)
 {
@@ -180,7 +182,7 @@ static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_lis
     for (int i = 0; i < list->count; i++) {
         const char *text = NULL;
         FDL_TRY(read_entry(self, argument, &rest, i, names, &text));
-        FDL_TRY(read_one(self, text, values + (size_t)i * size));
+        FDL_TRY(read_value(self, text, values + (size_t)i * size));
     }
     return list->names ? refuse_repeated_names(self, list) : FDL_OK;
 }
@@ -201,10 +203,10 @@ static fdl_status read_argument(binding *self, const fdl_argument *argument, voi
         return fdl_fail(self->error, FDL_ERROR_USAGE, "it takes one value, not a list");
     const char *text = NULL;
     FDL_TRY(resolve(self, argument->words, &text));
-    return read_one(self, text, field);
+    return read_value(self, text, field);
 }
 
-/* Where there is only one column, an operator needs no telling which to work on. */
+/* If there is only one column, that column is the default for a COLUMN parameter. */
 static const char *default_text(const fdl_operator *op, const fdl_param *param)
 {
     if (param->type == FDL_PARAM_COLUMN && param->fallback && op->schema.count == 1)

@@ -1,22 +1,22 @@
-/* Turning an operator's arguments into typed, checked fields of its state. */
+/* Parses and checks an operator's arguments, and stores them in the typed fields of its state. */
 #ifndef FDL_API_PARAMS_H
 #define FDL_API_PARAMS_H
 
 #include "api/pipeline.h"
 #include "core/operator.h"
 
-/* The bytes of the field, or of a list's element, that has this type. */
+/* The size in bytes of a field, or of a list element, of this type. */
 size_t fdl_param_size(fdl_param_type type);
 
 fdl_status fdl_params_check_names(const fdl_descriptor *descriptor, const fdl_entry *entry,
                                   fdl_error *error);
 
-/* Checks the arguments' names, and stores every parameter but those that name columns. This needs
- * no data, so a slip is reported before a large source is opened. */
+/* Checks the arguments' names, and stores every parameter except those of type COLUMN. This needs
+ * no data, so a typo is reported before a large source is opened. */
 fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_variable *variables,
                            fdl_error *error);
 
-/* Stores those that name columns, once the operator has its input's schema. */
+/* Stores the parameters of type COLUMN. Call it when the operator has its input's schema. */
 fdl_status fdl_params_bind_columns(fdl_operator *op, const fdl_entry *entry,
                                    const fdl_variable *variables, fdl_error *error);
 

@@ -11,9 +11,10 @@
 #include "core/text.h"
 #include "device/devices.h"
 
-/* Leaves `choice` as it is if the variable is not set. */
-static fdl_status choose(const char *variable, const char *const *names, int *choice,
-                         fdl_error *error)
+/* Sets `*choice` to the index of the environment variable's value in `names`. Leaves `*choice`
+ * unchanged if the variable is not set. */
+static fdl_status read_choice_variable(const char *variable, const char *const *names, int *choice,
+                                       fdl_error *error)
 {
     const char *value = fdl_getenv(variable, NULL);
     fdl_text valid = {""};
@@ -29,13 +30,13 @@ static fdl_status choose(const char *variable, const char *const *names, int *ch
                  : FDL_OK;
 }
 
-static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
+static fdl_status read_environment(fdl_settings *settings, fdl_error *error)
 {
     static const char *const switches[] = {"0", "1", "false", "true", "off", "on", NULL};
     int isa = FDL_ISA_AVX512, log = (int)fdl_log_wanted(), autotune = 0;
-    FDL_TRY(choose("FEEDLINE_CPU", fdl_isa_names, &isa, error));
-    FDL_TRY(choose("FEEDLINE_LOG", fdl_log_level_names, &log, error));
-    FDL_TRY(choose("FEEDLINE_AUTOTUNE", switches, &autotune, error));
+    FDL_TRY(read_choice_variable("FEEDLINE_CPU", fdl_isa_names, &isa, error));
+    FDL_TRY(read_choice_variable("FEEDLINE_LOG", fdl_log_level_names, &log, error));
+    FDL_TRY(read_choice_variable("FEEDLINE_AUTOTUNE", switches, &autotune, error));
     settings->run.isa = FDL_MIN((fdl_isa)isa, fdl_cpu_isa());
     settings->run.log = (fdl_log_level)log;
     fdl_options *options = &settings->options;
@@ -47,9 +48,9 @@ static fdl_status read_switches(fdl_settings *settings, fdl_error *error)
     return FDL_OK;
 }
 
-/* The default budget stops growing at 1 GiB, but a large host has many workers, and each needs
- * scratch memory. So whatever the default budget leaves of an eighth of the rank's memory may be
- * used for scratch memory without counting against the budget. */
+/* The default budget is capped at 1 GiB, but a large host has many workers, and each needs scratch
+ * memory. So with the default budget, scratch memory gets an allowance that does not count against
+ * the budget. The allowance is an eighth of the rank's memory, minus the budget. */
 static fdl_status choose_memory(fdl_settings *settings, fdl_error *error)
 {
     const char *text = fdl_getenv("FEEDLINE_MEMORY", NULL);
@@ -98,7 +99,7 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
     if (given)
         FDL_TRY(fdl_read_sized(&options, sizeof options, given, "fdl_options", error));
     if (options.size && options.size < sizeof options)
-        options.local_world = 0; /* the caller's struct has padding there */
+        options.local_world = 0; /* in an older, smaller struct, these bytes are padding */
     FDL_TRY(check_options(&options, error));
     FDL_TRY(fdl_device_check_name(options.device, error));
     fdl_ranks ranks;
@@ -120,6 +121,6 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .tree.cores = cores,
         .tree.connector = options.connector,
     };
-    FDL_TRY(read_switches(settings, error));
+    FDL_TRY(read_environment(settings, error));
     return choose_memory(settings, error);
 }

@@ -8,10 +8,10 @@
 #include "core/text.h"
 
 enum {
-    MAX_NAMED = 32, /* variables in one message */
+    MAX_VARIABLES_IN_MESSAGE = 32, /* the most variables that one message names */
 };
 
-/* The newest of that name and kind, or NULL. */
+/* The most recent default, or the most recent given value, of this name. NULL if there is none. */
 static const fdl_variable *find(const fdl_variable *variables, const char *name, bool is_default)
 {
     while (variables && (variables->is_default != is_default || strcmp(variables->name, name) != 0))
@@ -19,13 +19,14 @@ static const fdl_variable *find(const fdl_variable *variables, const char *name,
     return variables;
 }
 
-static const fdl_variable *find_in_force(const fdl_variable *variables, const char *name)
+/* A value that the caller gave overrides a default. */
+static const fdl_variable *find_effective(const fdl_variable *variables, const char *name)
 {
     const fdl_variable *given = find(variables, name, false);
     return given ? given : find(variables, name, true);
 }
 
-/* NULL when out of memory, or if `start` is NULL for that reason. */
+/* Returns NULL when out of memory. `start` may be NULL after an earlier allocation has failed. */
 static const char *join(fdl_arena *arena, const char *start, const char *middle, const char *end)
 {
     char *text =
@@ -35,12 +36,13 @@ static const char *join(fdl_arena *arena, const char *start, const char *middle,
     return text;
 }
 
-/* An empty value stays empty, so that it is refused and does not become the root folder. */
+/* An empty value gets no subpath. It is then refused as empty, and $data/ does not turn into the
+ * root folder. */
 const char *fdl_word_value(const fdl_word *word, const fdl_variable *variables, fdl_arena *arena)
 {
     if (!word->variable)
         return word->text;
-    const char *value = find_in_force(variables, word->text)->value;
+    const char *value = find_effective(variables, word->text)->value;
     if (!word->subpath || !value[0])
         return value;
     return join(arena, value, "", word->subpath + (value[strlen(value) - 1] == '/'));
@@ -48,18 +50,18 @@ const char *fdl_word_value(const fdl_word *word, const fdl_variable *variables, 
 
 /* Adding defaults. */
 
-static bool starts_from_file(const char *path)
+static bool starts_with_dot_folder(const char *path)
 {
     const size_t dots = strspn(path, ".");
     return (dots == 1 || dots == 2) && (path[dots] == '/' || path[dots] == '\0');
 }
 
-static const char *path_from(const char *folder, const char *path, fdl_arena *arena)
+static const char *resolve_path(const char *folder, const char *path, fdl_arena *arena)
 {
-    if (!folder || !starts_from_file(path))
+    if (!folder || !starts_with_dot_folder(path))
         return path;
     char *start = fdl_arena_text(arena, folder);
-    for (; start && starts_from_file(path); path += strspn(path, "/")) {
+    for (; start && starts_with_dot_folder(path); path += strspn(path, "/")) {
         char *slash = strrchr(start, '/');
         if (path[1] == '.' && slash)
             *slash = '\0';
@@ -71,52 +73,53 @@ static const char *path_from(const char *folder, const char *path, fdl_arena *ar
 static bool has_several_paths(const char *text)
 {
     for (const char *comma = text; (comma = strchr(comma, ',')); comma++) {
-        if (starts_from_file(comma + 1 + strspn(comma + 1, " ")))
+        if (starts_with_dot_folder(comma + 1 + strspn(comma + 1, " ")))
             return true;
     }
     return false;
 }
 
-static const char *problem_with(const fdl_argument *written, int index)
+static const char *problem_with(const fdl_argument *definition, int index)
 {
-    const fdl_word *word = &written->words[index];
+    const fdl_word *word = &definition->words[index];
     if (word->variable)
         return "a default cannot use a variable";
     if (has_several_paths(word->text))
         return "write several paths as a list, such as [./a, ./b]";
-    if (written->list && strchr(word->text, ','))
+    if (definition->list && strchr(word->text, ','))
         return "an item of a default's list cannot hold a comma";
     return NULL;
 }
 
-/* A list or a mapping becomes the text that would give it on the command line: a,b or a=1,b=2. */
-static fdl_status write_default(const fdl_argument *written, const char *folder, fdl_arena *arena,
-                                fdl_blob *text, fdl_error *error)
+/* Formats a default as it would be typed on the command line: a,b for a list, and a=1,b=2 for a
+ * mapping. */
+static fdl_status format_default(const fdl_argument *definition, const char *folder,
+                                 fdl_arena *arena, fdl_blob *text, fdl_error *error)
 {
-    for (int i = 0; i < written->word_count; i++) {
-        const char *problem = problem_with(written, i);
+    for (int i = 0; i < definition->word_count; i++) {
+        const char *problem = problem_with(definition, i);
         if (problem)
-            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s", written->words[i].place, problem);
-        const char *item = path_from(folder, written->words[i].text, arena);
-        if (item && written->keys)
-            item = join(arena, written->keys[i].text, "=", item);
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s", definition->words[i].place, problem);
+        const char *item = resolve_path(folder, definition->words[i].text, arena);
+        if (item && definition->keys)
+            item = join(arena, definition->keys[i].text, "=", item);
         if (!item)
             return fdl_fail_memory(error);
         FDL_TRY(fdl_blob_append(text, item, strlen(item), error));
-        FDL_TRY(fdl_blob_append(text, i + 1 < written->word_count ? "," : "", 1, error));
+        FDL_TRY(fdl_blob_append(text, i + 1 < definition->word_count ? "," : "", 1, error));
     }
     return FDL_OK;
 }
 
-fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *written,
+fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *definition,
                                     const char *folder, fdl_error *error)
 {
-    if (written->word_count == 0) /* the file names the variable, and leaves it to the caller */
+    if (definition->word_count == 0) /* declared without a default, so the caller must give it */
         return FDL_OK;
     fdl_arena *arena = &pipeline->arena;
     fdl_blob text = {0};
-    const fdl_status status = write_default(written, folder, arena, &text, error);
-    const fdl_variable variable = {pipeline->variables, written->name.text,
+    const fdl_status status = format_default(definition, folder, arena, &text, error);
+    const fdl_variable variable = {pipeline->variables, definition->name.text,
                                    status == FDL_OK ? fdl_arena_text(arena, text.data) : NULL,
                                    .is_default = true};
     fdl_blob_free(&text);
@@ -125,17 +128,17 @@ fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *
     return variable.value && pipeline->variables ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Checking them against the words that use them. */
+/* Checking the variables against their uses. */
 
-/* Walks over the words that are variables. All but `pipeline` start as zero. */
-typedef struct uses {
+/* Iterates over the uses of variables in a pipeline. Set `pipeline`, and zero the other fields. */
+typedef struct use_iterator {
     const fdl_pipeline *pipeline;
     int next_entry;
     const fdl_argument *argument;
     int next_word;
-} uses;
+} use_iterator;
 
-static const fdl_word *next_use(uses *self)
+static const fdl_word *next_use(use_iterator *self)
 {
     for (;;) {
         const fdl_argument *argument = self->argument;
@@ -156,22 +159,23 @@ static const fdl_word *next_use(uses *self)
 
 static const fdl_word *first_use(const fdl_pipeline *pipeline, const char *name)
 {
-    uses walk = {pipeline};
-    const fdl_word *word = next_use(&walk);
+    use_iterator iterator = {pipeline};
+    const fdl_word *word = next_use(&iterator);
     while (word && strcmp(word->text, name) != 0)
-        word = next_use(&walk);
+        word = next_use(&iterator);
     return word;
 }
 
-/* Adds all variables that have no value to the message, and returns whether there are any. */
-static bool tell_missing(const fdl_pipeline *pipeline, fdl_error *error)
+/* Lists the variables that have no value in the message. Returns whether there are any. */
+static bool report_missing(const fdl_pipeline *pipeline, fdl_error *error)
 {
     fdl_text names = {""}, assignments = {""};
     const char *place = NULL;
     int count = 0;
-    uses walk = {pipeline};
-    for (const fdl_word *word = NULL; count < MAX_NAMED && (word = next_use(&walk));) {
-        if (find_in_force(pipeline->variables, word->text) ||
+    use_iterator iterator = {pipeline};
+    for (const fdl_word *word = NULL;
+         count < MAX_VARIABLES_IN_MESSAGE && (word = next_use(&iterator));) {
+        if (find_effective(pipeline->variables, word->text) ||
             first_use(pipeline, word->text) != word)
             continue;
         place = place ? place : word->place;
@@ -185,13 +189,15 @@ static bool tell_missing(const fdl_pipeline *pipeline, fdl_error *error)
     return count > 0;
 }
 
-/* A variable that was given a value too cannot be the one that was meant. */
+/* Suggests the variable that the user meant. Variables that were given a value are not
+ * candidates. */
 static void suggest_name(const fdl_pipeline *pipeline, const char *typed, fdl_error *error)
 {
     fdl_suggestion suggestion = {typed};
-    uses walk = {pipeline};
+    use_iterator iterator = {pipeline};
     int offered = 0;
-    for (const fdl_word *word = NULL; offered < MAX_NAMED && (word = next_use(&walk));) {
+    for (const fdl_word *word = NULL;
+         offered < MAX_VARIABLES_IN_MESSAGE && (word = next_use(&iterator));) {
         if (find(pipeline->variables, word->text, false) || first_use(pipeline, word->text) != word)
             continue;
         fdl_suggestion_offer(&suggestion, word->text);
@@ -200,36 +206,37 @@ static void suggest_name(const fdl_pipeline *pipeline, const char *typed, fdl_er
     fdl_suggestion_append(&suggestion, error);
 }
 
-static bool is_in_force(const fdl_pipeline *pipeline, const fdl_variable *variable)
+static bool is_effective(const fdl_pipeline *pipeline, const fdl_variable *variable)
 {
-    return find_in_force(pipeline->variables, variable->name) == variable;
+    return find_effective(pipeline->variables, variable->name) == variable;
 }
 
-/* A value that goes nowhere is a slip, and the run would not be the one that was meant. */
-static bool tell_unused(const fdl_pipeline *pipeline, bool follows, fdl_error *error)
+/* Lists the given variables that the pipeline does not use, and returns whether there are any. An
+ * unused value is probably a typo, and the run would not be the one that the user meant. */
+static bool report_unused(const fdl_pipeline *pipeline, bool has_message, fdl_error *error)
 {
     bool any = false;
     for (const fdl_variable *given = pipeline->variables; given; given = given->older) {
-        if (given->is_default || first_use(pipeline, given->name) || !is_in_force(pipeline, given))
+        if (given->is_default || first_use(pipeline, given->name) || !is_effective(pipeline, given))
             continue;
-        fdl_error_append(error, "%sthe pipeline has no variable '%s'", follows || any ? "; " : "",
-                         given->name);
+        fdl_error_append(error, "%sthe pipeline has no variable '%s'",
+                         has_message || any ? "; " : "", given->name);
         suggest_name(pipeline, given->name, error);
         any = true;
     }
     return any;
 }
 
-/* One pipeline can be loaded from several files. */
+/* A pipeline can be loaded from several files, which may give one variable different defaults. */
 static fdl_status check_defaults_agree(const fdl_pipeline *pipeline, fdl_error *error)
 {
-    for (const fdl_variable *own = pipeline->variables; own; own = own->older) {
+    for (const fdl_variable *variable = pipeline->variables; variable; variable = variable->older) {
         const fdl_variable *chosen =
-            own->is_default ? find_in_force(pipeline->variables, own->name) : own;
-        if (chosen->is_default && strcmp(chosen->value, own->value) != 0)
+            variable->is_default ? find_effective(pipeline->variables, variable->name) : variable;
+        if (chosen->is_default && strcmp(chosen->value, variable->value) != 0)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "the variable '%s' has two defaults; keep one, or give %s=VALUE",
-                            own->name, own->name);
+                            variable->name, variable->name);
     }
     return FDL_OK;
 }
@@ -241,8 +248,8 @@ fdl_status fdl_pipeline_check_variables(const fdl_pipeline *pipeline, fdl_error 
     if (pipeline->status != FDL_OK)
         return fdl_fail(error, pipeline->status, "%s", pipeline->error.message);
     fdl_error problems = {""};
-    const bool missing = tell_missing(pipeline, &problems);
-    if (tell_unused(pipeline, missing, &problems) || missing)
+    const bool missing = report_missing(pipeline, &problems);
+    if (report_unused(pipeline, missing, &problems) || missing)
         return fdl_fail(error, FDL_ERROR_USAGE, "%s", problems.message);
     return check_defaults_agree(pipeline, error);
 }
@@ -252,9 +259,9 @@ bool fdl_pipeline_default(const fdl_pipeline *pipeline, int index, const char **
 {
     if (!fdl_pipeline_sound(pipeline))
         return false;
-    uses walk = {pipeline};
-    for (const fdl_word *word = NULL; (word = next_use(&walk));) {
-        const fdl_variable *variable = find_in_force(pipeline->variables, word->text);
+    use_iterator iterator = {pipeline};
+    for (const fdl_word *word = NULL; (word = next_use(&iterator));) {
+        const fdl_variable *variable = find_effective(pipeline->variables, word->text);
         if (!variable || !variable->is_default || first_use(pipeline, word->text) != word ||
             index-- != 0)
             continue;

@@ -1,17 +1,20 @@
-/* A pipeline's variables: the values that the caller gave, and the defaults that its YAML has. */
+/* A pipeline's variables. Their values come from the caller, or from defaults in the YAML file. */
 #ifndef FDL_API_VARIABLES_H
 #define FDL_API_VARIABLES_H
 
 #include "api/pipeline.h"
 
-/* The text that a word stands for, which may be made in `arena`. The pipeline must have passed
- * fdl_pipeline_check_variables(). NULL when out of memory. */
+/* The value of `word` after substituting its variable, if it has one. The result may be allocated
+ * in `arena`, and is NULL when out of memory. The pipeline must have passed
+ * fdl_pipeline_check_variables(). */
 const char *fdl_word_value(const fdl_word *word, const fdl_variable *variables, fdl_arena *arena);
 
-/* Adds the default that YAML gives as `written`, whose words lie in the pipeline's arena. A path
- * that begins with ./ or ../ starts from `folder`, which is absolute and has no links or final
- * slash; with NULL it stays as it is. */
-fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *written,
+/* Adds a variable's default from a YAML file. `definition` holds the name and the value, and must
+ * be allocated in the pipeline's arena.
+ *
+ * A path that begins with ./ or ../ is resolved against `folder`, which must be absolute, with no
+ * links and no final slash. If `folder` is NULL, such paths are left unchanged. */
+fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *definition,
                                     const char *folder, fdl_error *error);
 
 #endif

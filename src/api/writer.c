@@ -1,4 +1,5 @@
-/* The public writer: it deals records into shards, and publishes them with their manifest. */
+/* The public writer. It writes records into a series of shards, and then publishes the shards
+ * together with their manifest. */
 #include "api/writer.h"
 
 #include <inttypes.h>
@@ -23,16 +24,16 @@ struct fdl_writer {
     const char *path; /* as given, for messages */
     size_t shard_size;
     fdl_staging staging;
-    fdl_manifest manifest; /* while `current` is writing, that is its last shard */
+    fdl_manifest manifest; /* its last shard is the one that `current` is writing */
     int64_t shard_capacity;
     fdl_shard_writer current;
     int64_t records;
 
-    bool indexes;
+    bool wants_seek_indexes;
     fdl_decoder *decoder;
     fdl_arena scratch; /* for one record */
 
-    fdl_status failure; /* once set, it is all that the writer says */
+    fdl_status failure; /* after a failure, every call returns this status and `cause` */
     fdl_error cause;
 };
 
@@ -43,7 +44,7 @@ static fdl_status prepare(fdl_writer *self, const char *path, const fdl_column *
     if (given)
         FDL_TRY(fdl_read_sized(&options, sizeof options, given, "fdl_writer_options", error));
     self->shard_size = options.shard_size ? options.shard_size : DEFAULT_SHARD_SIZE;
-    self->indexes = !options.no_seek_index;
+    self->wants_seek_indexes = !options.no_seek_index;
     self->path = fdl_arena_text(&self->arena, path);
     if (!self->path)
         return fdl_fail_memory(error);
@@ -88,7 +89,7 @@ static fdl_shard *last_shard(const fdl_writer *self)
     return &self->manifest.shards[self->manifest.shard_count - 1];
 }
 
-static fdl_status blame_shard(const fdl_writer *self, fdl_status status, fdl_error *error)
+static fdl_status prefix_shard_name(const fdl_writer *self, fdl_status status, fdl_error *error)
 {
     return status == FDL_OK ? FDL_OK
                             : fdl_fail_within(error, status, "%s: ", last_shard(self)->info.file);
@@ -112,17 +113,17 @@ static fdl_status begin_shard(fdl_writer *self, fdl_error *error)
     if (!path)
         return fdl_fail_memory(error);
     manifest->shards[manifest->shard_count++] = (fdl_shard){{strrchr(path, '/') + 1}, path};
-    return blame_shard(self, fdl_shard_writer_begin(&self->current, &manifest->layout, path, error),
-                       error);
+    return prefix_shard_name(
+        self, fdl_shard_writer_begin(&self->current, &manifest->layout, path, error), error);
 }
 
 static fdl_status finish_shard(fdl_writer *self, fdl_error *error)
 {
-    return blame_shard(self, fdl_shard_writer_finish(&self->current, last_shard(self), error),
-                       error);
+    return prefix_shard_name(self, fdl_shard_writer_finish(&self->current, last_shard(self), error),
+                             error);
 }
 
-static fdl_status find_seek_indexes(fdl_writer *self, const fdl_tensor *values, bool annexed,
+static fdl_status find_seek_indexes(fdl_writer *self, const fdl_tensor *values, bool has_sidecars,
                                     fdl_tensor *indexes, fdl_error *error)
 {
     const fdl_layout *layout = &self->manifest.layout;
@@ -131,12 +132,12 @@ static fdl_status find_seek_indexes(fdl_writer *self, const fdl_tensor *values, 
     *indexes = (fdl_tensor){strings, FDL_BYTES, .ndim = 1};
     if (!strings)
         return fdl_fail_memory(error);
-    for (int i = 0, count = 0; self->indexes && i < layout->count; i++) {
+    for (int i = 0, count = 0; self->wants_seek_indexes && i < layout->count; i++) {
         if (!fdl_column_holds_files(&layout->columns[i].column))
             continue;
         const fdl_string *file = values[i].data;
-        fdl_bytes index = annexed ? fdl_file_part(&values[i], FDL_SEEK_INDEX) : (fdl_bytes){0};
-        if (!annexed)
+        fdl_bytes index = has_sidecars ? fdl_file_part(&values[i], FDL_SEEK_INDEX) : (fdl_bytes){0};
+        if (!has_sidecars)
             FDL_TRY(fdl_seek_index_for(&self->decoder,
                                        (fdl_bytes){(const uint8_t *)file->data, file->size},
                                        &self->scratch, &index, error));
@@ -146,14 +147,15 @@ static fdl_status find_seek_indexes(fdl_writer *self, const fdl_tensor *values, 
     return FDL_OK;
 }
 
-static fdl_status add(fdl_writer *self, const fdl_tensor *values, bool annexed, fdl_error *error)
+static fdl_status add(fdl_writer *self, const fdl_tensor *values, bool has_sidecars,
+                      fdl_error *error)
 {
     size_t sizes[FDL_PART_COUNT];
     const fdl_status measured = fdl_record_measure(&self->manifest.layout, values, sizes, error);
     if (measured != FDL_OK)
         return fdl_fail_within(error, measured, "record %" PRId64 ": ", self->records);
     fdl_tensor indexes;
-    FDL_TRY(find_seek_indexes(self, values, annexed, &indexes, error));
+    FDL_TRY(find_seek_indexes(self, values, has_sidecars, &indexes, error));
     if (sizes[FDL_PART_TEXT] + sizes[FDL_PART_PAYLOAD] + fdl_seek_indexes_size(&indexes) >
         FDL_MAX_RECORD_SIZE)
         indexes.shape[0] = 0;
@@ -164,8 +166,8 @@ static fdl_status add(fdl_writer *self, const fdl_tensor *values, bool annexed, 
     if (!self->current.lmdb)
         FDL_TRY(begin_shard(self, error));
     self->records++;
-    return blame_shard(self, fdl_shard_writer_add(&self->current, values, &indexes, sizes, error),
-                       error);
+    return prefix_shard_name(
+        self, fdl_shard_writer_add(&self->current, values, &indexes, sizes, error), error);
 }
 
 static fdl_status commit(fdl_writer *self, fdl_error *error)
@@ -190,11 +192,11 @@ static fdl_status check_usable(const fdl_writer *writer, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status add_or_fail(fdl_writer *writer, const fdl_tensor *values, bool annexed,
+static fdl_status add_or_fail(fdl_writer *writer, const fdl_tensor *values, bool has_sidecars,
                               fdl_error *error)
 {
     FDL_TRY(check_usable(writer, error));
-    writer->failure = add(writer, values, annexed, &writer->cause);
+    writer->failure = add(writer, values, has_sidecars, &writer->cause);
     return writer->failure == FDL_OK ? FDL_OK : check_usable(writer, error);
 }
 

@@ -1,4 +1,4 @@
-/* Reading pipelines from YAML. */
+/* Reads pipelines from YAML. */
 #include <ctype.h>
 #include <feedline/dataset.h>
 #include <limits.h>
@@ -29,7 +29,8 @@ enum {
 typedef struct reader {
     fdl_pipeline *pipeline;
     const char *file;
-    const char *folder; /* that holds the file, as an absolute path; NULL for any other text */
+    /* The absolute path of the file's folder; NULL if the text is not from a file. */
+    const char *folder;
     yaml_document_t document;
     fdl_error *error;
 } reader;
@@ -70,11 +71,11 @@ static bool is_null(const yaml_node_t *node)
     return !text[0] || strcmp(text, "~") == 0 || strcmp(text, "null") == 0;
 }
 
-static fdl_status read_word(reader *self, const yaml_node_t *node, const char *otherwise,
-                            fdl_word *word)
+static fdl_status read_scalar(reader *self, const yaml_node_t *node, const char *not_scalar_message,
+                              fdl_word *word)
 {
     if (node->type != YAML_SCALAR_NODE)
-        return fail_at(self, node->start_mark, otherwise);
+        return fail_at(self, node->start_mark, not_scalar_message);
     const char *text = (const char *)node->data.scalar.value;
     if (strlen(text) != node->data.scalar.length)
         return fail_at(self, node->start_mark, "text cannot hold a zero byte");
@@ -99,7 +100,7 @@ static size_t name_length(const char *text)
 
 static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *word)
 {
-    FDL_TRY(read_word(self, node, "a value is a word, a number or a flat list of them", word));
+    FDL_TRY(read_scalar(self, node, "a value is a word, a number or a flat list of them", word));
     if (word->text[0] != '$')
         return FDL_OK;
     word->text++;
@@ -118,7 +119,7 @@ static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *wo
     return word->text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
-static fdl_status read_words(reader *self, const yaml_node_t *value, fdl_argument *argument)
+static fdl_status read_values(reader *self, const yaml_node_t *value, fdl_argument *argument)
 {
     const bool mapping = value->type == YAML_MAPPING_NODE;
     argument->list = value->type != YAML_SCALAR_NODE;
@@ -138,7 +139,7 @@ static fdl_status read_words(reader *self, const yaml_node_t *value, fdl_argumen
         if (mapping) {
             const yaml_node_pair_t *pair = &value->data.mapping.pairs.start[i];
             FDL_TRY(
-                read_word(self, node_at(self, pair->key), "expected a name", &words[count + i]));
+                read_scalar(self, node_at(self, pair->key), "expected a name", &words[count + i]));
             node = node_at(self, pair->value);
         } else if (argument->list) {
             node = node_at(self, value->data.sequence.items.start[i]);
@@ -182,25 +183,25 @@ static fdl_status read_defaults(reader *self, const yaml_node_t *defaults)
         return fail_at(self, defaults->start_mark, "a file has at most 256 defaults");
     for (; pair < defaults->data.mapping.pairs.top; pair++) {
         const yaml_node_t *key = node_at(self, pair->key);
-        fdl_argument written = {0};
-        FDL_TRY(read_word(self, key, "expected a variable's name", &written.name));
-        if (!written.name.text[0] || written.name.text[name_length(written.name.text)])
+        fdl_argument definition = {0};
+        FDL_TRY(read_scalar(self, key, "expected a variable's name", &definition.name));
+        if (!definition.name.text[0] || definition.name.text[name_length(definition.name.text)])
             return fail_at(self, key->start_mark,
                            "write 'name: default', with a colon and a space and no $; a name has "
                            "letters, digits, _ and -");
-        FDL_TRY(read_words(self, node_at(self, pair->value), &written));
-        FDL_TRY(fdl_pipeline_add_default(self->pipeline, &written, self->folder, self->error));
+        FDL_TRY(read_values(self, node_at(self, pair->value), &definition));
+        FDL_TRY(fdl_pipeline_add_default(self->pipeline, &definition, self->folder, self->error));
     }
     return FDL_OK;
 }
 
-/* The pipelines under `inputs` have been appended already, and only their number is left to say. */
+/* For `inputs`, the input pipelines have been appended already, so the argument is their count. */
 static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
 {
     const yaml_node_t *value = node_at(self, pair->value);
     fdl_argument argument = {0};
     FDL_TRY(
-        read_word(self, node_at(self, pair->key), "expected a parameter's name", &argument.name));
+        read_scalar(self, node_at(self, pair->key), "expected a parameter's name", &argument.name));
     if (is_inputs(self, pair)) {
         fdl_text count;
         fdl_text_set(&count, "%td",
@@ -212,7 +213,7 @@ static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
         if (!word.text || !argument.words)
             return fdl_fail_memory(self->error);
     } else {
-        FDL_TRY(read_words(self, value, &argument));
+        FDL_TRY(read_values(self, value, &argument));
     }
     return fdl_pipeline_argue(self->pipeline, argument, self->error);
 }
@@ -249,7 +250,7 @@ static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_place
         }
     }
     fdl_word name;
-    FDL_TRY(read_word(self, node, "expected an operator's name", &name));
+    FDL_TRY(read_scalar(self, node, "expected an operator's name", &name));
     const yaml_node_pair_t *first = NULL, *end = NULL;
     if (params && !is_null(params)) {
         if (params->type != YAML_MAPPING_NODE)
@@ -302,8 +303,9 @@ static fdl_status read_document(reader *self)
     return read_list(self, root, 0);
 }
 
-/* Within brackets, a comma ends a plain value. What follows one in a URL would pass for a name or
- * a path, and a message would then show a secret. `url_end` is that of the event before, or 0. */
+/* Detects a URL that YAML has split at a comma, which ends an unquoted value inside brackets. The
+ * part after the comma would be read as a name or a path, and an error message could then reveal a
+ * secret. `*url_end` is where a URL in the previous event ended, or 0. */
 static bool splits_url(const yaml_event_t *event, size_t *url_end)
 {
     const bool is_plain =
@@ -315,24 +317,24 @@ static bool splits_url(const yaml_event_t *event, size_t *url_end)
     return splits;
 }
 
-/* libyaml's loader takes quadratic time on deep nesting and on many anchors, and would ignore a
- * second document, so the events are looked over first. */
+/* Checks the parser's events before the document is loaded. libyaml's loader takes quadratic time
+ * on deep nesting and on many anchors, and it would ignore a second document. */
 static fdl_status check_events(reader *self, yaml_parser_t *parser)
 {
     size_t url_end = 0;
-    for (int depth = 0, lists = 0, anchors = 0;;) {
+    for (int depth = 0, documents = 0, anchors = 0;;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
             return fail_syntax(self, parser);
         const yaml_event_type_t type = event.type;
         const yaml_mark_t mark = event.start_mark;
         const bool opens = type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-        /* Every kind of node has its anchor first. */
+        /* The anchor is the first field in the event data of every kind of node. */
         anchors += (opens || type == YAML_SCALAR_EVENT) && event.data.scalar.anchor;
         const bool splits = splits_url(&event, &url_end) && mark.column > 0;
         yaml_event_delete(&event);
 
-        lists += opens && depth == 0;
+        documents += opens && depth == 0;
         depth += opens - (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT);
         if (type == YAML_STREAM_END_EVENT)
             return FDL_OK;
@@ -344,7 +346,7 @@ static fdl_status check_events(reader *self, yaml_parser_t *parser)
             return fail_at(self, mark, "it is nested more than 64 deep");
         if (anchors > MAX_ANCHORS)
             return fail_at(self, mark, "it has more than 256 anchors");
-        if (lists > 1)
+        if (documents > 1)
             return fail_at(self, mark, "a file holds one pipeline, but a second begins here");
     }
 }
@@ -380,8 +382,8 @@ static fdl_status read_text(fdl_pipeline *pipeline, const char *file, const char
     return with_parser(&self, text, size, load_document);
 }
 
-/* Links are followed, so a link to a pipeline file has that file's defaults. A pipe has no folder.
- */
+/* The folder that holds the file, or NULL for a pipe. Links are followed, so relative paths in
+ * defaults start from the folder of the real file. */
 static const char *folder_of(const char *file, FILE *stream, char path[PATH_MAX])
 {
     struct stat info;
