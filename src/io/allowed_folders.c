@@ -35,7 +35,7 @@ fdl_status fdl_real_folder(const char *path, fdl_arena *arena, const char **real
     return *real ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Allows the paths that start with `length` bytes of `start`, and then with `rest`. */
+/* Allows the paths that begin with the first `length` bytes of `start`, followed by `rest`. */
 static fdl_status allow_prefix(fdl_allowed_folders *allowed, const char *start, size_t length,
                                const char *rest, fdl_arena *arena, fdl_error *error)
 {
@@ -48,9 +48,10 @@ static fdl_status allow_prefix(fdl_allowed_folders *allowed, const char *start, 
     return FDL_OK;
 }
 
-/* A snapshot is CACHE/datasets--OWNER--NAME/snapshots/REVISION. Its links lead to `blobs` beside
- * `snapshots`, and from there perhaps to CACHE/blobs. Those two are not resolved, so a download
- * that imitates this layout cannot point them elsewhere. */
+/* A snapshot is CACHE/datasets--OWNER--NAME/snapshots/REVISION. Its links lead to the `blobs`
+ * folder beside `snapshots`, and from there perhaps to CACHE/blobs. The paths of these two blob
+ * folders are not resolved, so a download that imitates this layout cannot make them links to
+ * somewhere else. */
 fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_arena *arena,
                             fdl_error *error)
 {
@@ -63,15 +64,15 @@ fdl_status fdl_allow_folder(fdl_allowed_folders *allowed, const char *real, fdl_
     return allow_prefix(allowed, real, (size_t)(repository - real), "/blobs/", arena, error);
 }
 
-/* The folder that a variable names, or else `name` in `parent`. */
+/* Returns the folder that an environment variable names, or `parent`/`name` if it is not set. */
 static fdl_text folder_from(const char *variable, const char *parent, const char *name)
 {
-    fdl_text usual;
-    fdl_text_set(&usual, "%s/%s", parent, name);
-    return fdl_getenv_path(variable, usual.chars);
+    fdl_text fallback;
+    fdl_text_set(&fallback, "%s/%s", parent, name);
+    return fdl_getenv_path(variable, fallback.chars);
 }
 
-/* A folder that does not exist holds no files to allow. */
+/* Allows the paths in `folder` that begin with `start`. A folder that does not exist is skipped. */
 static fdl_status allow_within(fdl_allowed_folders *allowed, const char *folder, const char *start,
                                fdl_arena *arena, fdl_error *error)
 {
@@ -82,8 +83,8 @@ static fdl_status allow_within(fdl_allowed_folders *allowed, const char *folder,
     return real ? allow_prefix(allowed, real, strlen(real), start, arena, error) : FDL_OK;
 }
 
-/* HF_HOME holds the user's access token, and people often give all these variables one folder. So
- * only the parts that hold datasets' files are allowed. */
+/* HF_HOME holds the user's access token, and people often set all these variables to the same
+ * folder. So only the subfolders that hold dataset files are allowed. */
 fdl_status fdl_allow_hugging_face_cache(fdl_allowed_folders *allowed, fdl_arena *arena,
                                         fdl_error *error)
 {
@@ -111,8 +112,9 @@ static bool has_allowed_prefix(const fdl_allowed_folders *allowed, const char *p
     return false;
 }
 
-/* Finds the first link in `path` that lies in an allowed folder and leads out of them all. Gives
- * the length of the link's own path, or 0 if there is none. A slash is added to `target`. */
+/* Finds the first link in `path` that lies in an allowed folder and leads outside all of them.
+ * Returns the length of the link's own path, or 0 if there is no such link. `target` receives the
+ * link's real target, with a slash added. */
 static int find_link_out(const fdl_allowed_folders *allowed, const char *path,
                          char target[PATH_MAX + 1])
 {
@@ -146,7 +148,7 @@ fdl_text fdl_folder_to_allow(const fdl_allowed_folders *allowed, const char *pat
     return folder;
 }
 
-/* -1 if the path has a link in it, or if the kernel is older than 5.6. */
+/* Returns -1 if the path contains a link, or if the kernel is older than 5.6. */
 static int open_without_links(const char *path)
 {
 #ifdef SYS_openat2
@@ -157,7 +159,7 @@ static int open_without_links(const char *path)
 #endif
 }
 
-/* Most paths have neither `..` nor a link, and then the check costs no system call of its own. */
+/* Most paths contain neither `..` nor a link. For those, the check costs no extra system call. */
 fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, const char *path,
                             fdl_error *error)
 {
@@ -165,8 +167,9 @@ fdl_status fdl_allowed_open(const fdl_allowed_folders *allowed, fdl_file *file, 
     const int descriptor = looks_inside ? open_without_links(path) : -1;
     if (descriptor >= 0)
         return fdl_file_adopt(file, descriptor, error);
-    /* For a missing file, glibc gives the real path up to the part that is missing. So the message
-     * does not reveal which files exist elsewhere. */
+    /* For a missing file, glibc fills in the real path up to the missing component. A path outside
+     * the allowed folders is refused whether or not it exists, so that the message does not reveal
+     * which files exist there. */
     char real[PATH_MAX + 1];
     real[0] = '\0';
     const bool exists = realpath(path, real) != NULL;

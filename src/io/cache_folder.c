@@ -15,8 +15,8 @@ static const char *absolute_path_in(const char *variable)
     return value[0] == '/' ? value : NULL;
 }
 
-/* Makes the folder if it is missing. Returns why this user cannot keep files there, or NULL. */
-static const char *make_own_folder(const char *path)
+/* Creates the folder if it is missing. Returns why this user cannot store files there, or NULL. */
+static const char *make_user_folder(const char *path)
 {
     struct stat info;
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) || stat(path, &info) != 0)
@@ -28,7 +28,8 @@ static const char *make_own_folder(const char *path)
     return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ? NULL : strerror(errno);
 }
 
-/* `path` comes with the folder that all programs keep their caches in. */
+/* On entry, `path` is the cache folder that all programs share, such as ~/.cache. This function
+ * appends feedline/`name`. Returns the reason for a failure, or NULL. */
 static const char *make_in_user_cache(const char *name, fdl_text *path)
 {
     if (mkdir(path->chars, 0700) != 0 && errno != EEXIST)
@@ -37,10 +38,11 @@ static const char *make_in_user_cache(const char *name, fdl_text *path)
     if (mkdir(path->chars, 0700) != 0 && errno != EEXIST)
         return strerror(errno);
     fdl_text_append(path, "/%s", name);
-    return make_own_folder(path->chars);
+    return make_user_folder(path->chars);
 }
 
-/* Anyone can make a folder or a link of this name there, so it must be this user's alone. */
+/* Any user could have created a folder or a link with this name in the temporary folder. So it is
+ * used only if it is a real folder that belongs to this user and that nobody else can write to. */
 static bool make_in_temporary(const char *temporary, const char *name, fdl_text *path)
 {
     fdl_text_set(path, "%s/feedline-%u", temporary, geteuid());
@@ -50,10 +52,10 @@ static bool make_in_temporary(const char *temporary, const char *name, fdl_text 
         info.st_mode & (S_IWGRP | S_IWOTH))
         return false;
     fdl_text_append(path, "/%s", name);
-    return !make_own_folder(path->chars);
+    return !make_user_folder(path->chars);
 }
 
-/* /var/tmp comes before /tmp, which is often kept in memory. */
+/* /var/tmp is tried before /tmp, because /tmp is often held in memory. */
 static bool make_outside_home(const char *name, fdl_text *path)
 {
     const char *chosen = absolute_path_in("TMPDIR");
@@ -66,15 +68,16 @@ fdl_status fdl_cache_folder(const char *name, fdl_text *path, fdl_error *error)
 {
     const char *cache = absolute_path_in("XDG_CACHE_HOME"), *home = absolute_path_in("HOME");
     const char *problem = "HOME is not set";
-    fdl_text usual;
-    fdl_text_set(&usual, cache ? "%s" : "%s/.cache", cache ? cache : home ? home : "~");
+    fdl_text preferred;
+    fdl_text_set(&preferred, cache ? "%s" : "%s/.cache", cache ? cache : home ? home : "~");
     if (cache || home)
-        problem = make_in_user_cache(name, &usual);
-    *path = usual;
+        problem = make_in_user_cache(name, &preferred);
+    *path = preferred;
     if (!problem || (!cache && make_outside_home(name, path)))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_SYSTEM,
                     "cannot keep the cache in %s (%s)%s; set XDG_CACHE_HOME to a folder that you "
                     "can write to",
-                    usual.chars, problem, cache ? "" : ", or in the folder for temporary files");
+                    preferred.chars, problem,
+                    cache ? "" : ", or in the folder for temporary files");
 }

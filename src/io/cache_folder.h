@@ -1,4 +1,4 @@
-/* The user's cache folder, for what can always be made again. */
+/* Finds the user's cache folder, which holds only files that can be recreated. */
 #ifndef FDL_IO_CACHE_FOLDER_H
 #define FDL_IO_CACHE_FOLDER_H
 
@@ -6,9 +6,9 @@
 
 #include "core/text.h"
 
-/* Makes $XDG_CACHE_HOME/feedline/`name`, by default under ~/.cache, and gives its path. If that
- * variable is not set and the home folder cannot be written, as in many containers and batch jobs,
- * it makes feedline-UID/`name` in the folder for temporary files. */
+/* Creates $XDG_CACHE_HOME/feedline/`name`, by default under ~/.cache, and sets `*path` to it. In
+ * many containers and batch jobs that variable is not set and the home folder is not writable. The
+ * folder is then feedline-UID/`name` in the folder for temporary files. */
 fdl_status fdl_cache_folder(const char *name, fdl_text *path, fdl_error *error);
 
 #endif

@@ -1,6 +1,7 @@
-/* One file in the folder, the ledger, holds the total size. Its first byte is the lock for that,
- * and a byte that a key picks is the lock for making that entry. The kernel frees both after a
- * kill. */
+/* The size file, named ".ledger", stores the total size of a cache's entries. It also carries the
+ * locks. A lock on its first byte guards the total. A lock on a byte that is computed from a key
+ * guards the creation of that key's entry. The kernel releases both locks if a process is
+ * killed. */
 #include "io/disk_cache.h"
 
 #include <dirent.h>
@@ -28,25 +29,25 @@ enum {
     POLL_NANOSECONDS = 2000000,
     BLOCK_SIZE = 4096,
     NAME_SIZE = 40,
-    MAX_CREATIONS = 8,
+    MAX_CREATE_ATTEMPTS = 8,
 };
 
 fdl_status fdl_disk_cache_open_indexes(fdl_disk_cache *cache, fdl_error *error)
 {
-    static atomic_bool counted;
-    *cache = (fdl_disk_cache){"indexes", .limit = INDEXES_LIMIT, .counted = &counted};
+    static atomic_bool size_measured;
+    *cache = (fdl_disk_cache){"indexes", .limit = INDEXES_LIMIT, .size_measured = &size_measured};
     return fdl_cache_folder(cache->name, &cache->folder, error);
 }
 
 fdl_status fdl_disk_cache_open_data(fdl_disk_cache *cache, fdl_error *error)
 {
-    static atomic_bool counted;
+    static atomic_bool size_measured;
     const char *text = fdl_getenv("FEEDLINE_CACHE_SIZE", DEFAULT_DATA_LIMIT);
     size_t limit = 0;
     if (fdl_parse_size(text, &limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "FEEDLINE_CACHE_SIZE: ");
-    *cache =
-        (fdl_disk_cache){"data", .limit = (int64_t)limit, .durable = true, .counted = &counted};
+    *cache = (fdl_disk_cache){"data", .limit = (int64_t)limit, .durable = true,
+                              .size_measured = &size_measured};
     return fdl_cache_folder(cache->name, &cache->folder, error);
 }
 
@@ -58,20 +59,21 @@ static fdl_text path_of(const fdl_disk_cache *cache, XXH128_hash_t key, const ch
     return path;
 }
 
-/* The cache's trouble is never a sample's fault. */
+/* A cache failure is a system error, so that it is never blamed on a sample. */
 static fdl_status fail_cache(const fdl_disk_cache *cache, const char *action, fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot %s in the cache folder %s: %s", action,
                     cache->folder.chars, strerror(errno));
 }
 
-/* With O_EXCL, it takes the place of a file that is there. */
+/* Opens or creates a file. With O_EXCL, an existing file is replaced. If the cache's folder has
+ * been deleted, it is created again. */
 static fdl_status create(const fdl_disk_cache *cache, const char *path, int flags, int *descriptor,
                          fdl_error *error)
 {
-    for (int tried = 1; (*descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600)) < 0;
-         tried++) {
-        if (tried == MAX_CREATIONS || (errno != EEXIST && errno != ENOENT))
+    for (int attempt = 1;
+         (*descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0600)) < 0; attempt++) {
+        if (attempt == MAX_CREATE_ATTEMPTS || (errno != EEXIST && errno != ENOENT))
             return fail_cache(cache, "create a file", error);
         if (errno == EEXIST)
             unlink(path);
@@ -81,15 +83,16 @@ static fdl_status create(const fdl_disk_cache *cache, const char *path, int flag
     return FDL_OK;
 }
 
-typedef struct listed {
+typedef struct listed_entry {
     char name[NAME_SIZE];
-    struct timespec used;
+    struct timespec last_used;
     int64_t size;
-} listed;
+} listed_entry;
 
-static int compare_use(const void *a, const void *b)
+static int compare_last_used(const void *a, const void *b)
 {
-    const struct timespec *x = &((const listed *)a)->used, *y = &((const listed *)b)->used;
+    const struct timespec *x = &((const listed_entry *)a)->last_used,
+                          *y = &((const listed_entry *)b)->last_used;
     if (x->tv_sec != y->tv_sec)
         return x->tv_sec < y->tv_sec ? -1 : 1;
     return (x->tv_nsec > y->tv_nsec) - (x->tv_nsec < y->tv_nsec);
@@ -103,7 +106,8 @@ static int64_t list_entries(DIR *folder, fdl_blob *list)
         if (entry->d_name[0] == '.' || strlen(entry->d_name) >= NAME_SIZE ||
             fstatat(dirfd(folder), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        listed item = {.used = info.st_mtim, .size = FDL_ROUND_UP(info.st_size, BLOCK_SIZE)};
+        listed_entry item = {.last_used = info.st_mtim,
+                             .size = FDL_ROUND_UP(info.st_size, BLOCK_SIZE)};
         memcpy(item.name, entry->d_name, strlen(entry->d_name));
         total += item.size;
         fdl_blob_append(list, &item, sizeof item, NULL);
@@ -111,18 +115,19 @@ static int64_t list_entries(DIR *folder, fdl_blob *list)
     return total;
 }
 
-/* Frees a tenth more than it must, so that the folder is seldom listed. Returns the total. */
-static int64_t make_room(const fdl_disk_cache *cache)
+/* If the cache is over its limit, deletes the least recently used entries. It stops at 90% of the
+ * limit, so that the folder seldom has to be listed. Returns the new total size. */
+static int64_t evict(const fdl_disk_cache *cache)
 {
     DIR *folder = opendir(cache->folder.chars);
     if (!folder)
         return cache->limit;
     fdl_blob list = {0};
     int64_t total = list_entries(folder, &list);
-    listed *entries = (listed *)list.data;
+    listed_entry *entries = (listed_entry *)list.data;
     const size_t count = total > cache->limit ? list.size / sizeof *entries : 0;
     if (count > 0)
-        qsort(entries, count, sizeof *entries, compare_use);
+        qsort(entries, count, sizeof *entries, compare_last_used);
     for (size_t i = 0; i < count && total > cache->limit - cache->limit / 10; i++) {
         if (unlinkat(dirfd(folder), entries[i].name, 0) == 0)
             total -= entries[i].size;
@@ -132,20 +137,22 @@ static int64_t make_room(const fdl_disk_cache *cache)
     return total;
 }
 
-/* The ledger misses what killed makers have left, so each process first counts for itself. */
-static void account(const fdl_disk_cache *cache, int ledger, size_t size)
+/* Adds `size` to the stored total, and evicts entries if the total exceeds the limit. The stored
+ * total omits partial files that killed writers left behind, so each process measures the folder
+ * the first time. */
+static void add_to_total(const fdl_disk_cache *cache, int size_file, size_t size)
 {
-    if (!fdl_lock_byte(ledger, F_OFD_SETLKW, F_WRLCK, 0))
+    if (!fdl_lock_byte(size_file, F_OFD_SETLKW, F_WRLCK, 0))
         return;
     int64_t total = 0;
-    const bool known = atomic_exchange(cache->counted, true) &&
-                       pread(ledger, &total, sizeof total, 0) == sizeof total && total >= 0 &&
+    const bool known = atomic_exchange(cache->size_measured, true) &&
+                       pread(size_file, &total, sizeof total, 0) == sizeof total && total >= 0 &&
                        total <= cache->limit;
     if (!known || (total += (int64_t)FDL_ROUND_UP(size, BLOCK_SIZE)) > cache->limit)
-        total = make_room(cache);
-    if (pwrite(ledger, &total, sizeof total, 0) != sizeof total)
-        make_room(cache); /* the next to come cannot know, so leave it room */
-    fdl_lock_byte(ledger, F_OFD_SETLK, F_UNLCK, 0);
+        total = evict(cache);
+    if (pwrite(size_file, &total, sizeof total, 0) != sizeof total)
+        evict(cache); /* the stored total is stale, so free space for the next writer now */
+    fdl_lock_byte(size_file, F_OFD_SETLK, F_UNLCK, 0);
 }
 
 bool fdl_disk_cache_find(const fdl_disk_cache *cache, XXH128_hash_t key, fdl_file *file)
@@ -169,8 +176,8 @@ bool fdl_disk_cache_has(const fdl_disk_cache *cache, XXH128_hash_t key)
     return access(path_of(cache, key, "").chars, F_OK) == 0;
 }
 
-static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry, fdl_file *file,
-                       fdl_error *error)
+static fdl_status write_entry(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
+                              fdl_file *file, fdl_error *error)
 {
     FDL_TRY(entry->make(entry->context, file->descriptor, error));
     struct stat info;
@@ -180,26 +187,29 @@ static fdl_status fill(const fdl_disk_cache *cache, const fdl_cache_entry *entry
     return FDL_OK;
 }
 
-static bool is_at(const fdl_file *file, const char *path)
+static bool is_file_at(const fdl_file *file, const char *path)
 {
-    struct stat own, there;
-    return fstat(file->descriptor, &own) == 0 && stat(path, &there) == 0 &&
-           own.st_ino == there.st_ino;
+    struct stat opened, named;
+    return fstat(file->descriptor, &opened) == 0 && stat(path, &named) == 0 &&
+           opened.st_ino == named.st_ino;
 }
 
-/* Room comes first too, since the limit may have been lowered to free a full disk. What a killed
- * maker left under the same name is replaced. So is this one's file, if the lock has been deleted.
- */
-static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
-                              fdl_file *file, fdl_error *error)
+/* Creates an entry while its key is locked. Eviction also runs before the write, because the user
+ * may have lowered the limit to free a full disk.
+ *
+ * A partial file that a killed writer left under the same name is replaced. If the size file and
+ * its locks have been deleted, another writer may replace this writer's partial file in the same
+ * way. */
+static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
+                              int size_file, fdl_file *file, fdl_error *error)
 {
-    account(cache, ledger, 0);
+    add_to_total(cache, size_file, 0);
     const fdl_text part = path_of(cache, entry->key, ".part");
     FDL_TRY(create(cache, part.chars, O_EXCL, &file->descriptor, error));
-    const fdl_status status = fill(cache, entry, file, error);
-    if (is_at(file, part.chars)) {
+    const fdl_status status = write_entry(cache, entry, file, error);
+    if (is_file_at(file, part.chars)) {
         if (status == FDL_OK && rename(part.chars, path_of(cache, entry->key, "").chars) == 0)
-            account(cache, ledger, file->size);
+            add_to_total(cache, size_file, file->size);
         else
             unlink(part.chars);
     }
@@ -208,10 +218,10 @@ static fdl_status make_locked(const fdl_disk_cache *cache, const fdl_cache_entry
     return status;
 }
 
-static fdl_status lock_key(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int ledger,
+static fdl_status lock_key(const fdl_disk_cache *cache, const fdl_cache_entry *entry, int size_file,
                            int64_t byte, fdl_error *error)
 {
-    while (!fdl_lock_byte(ledger, F_OFD_SETLK, F_WRLCK, byte)) {
+    while (!fdl_lock_byte(size_file, F_OFD_SETLK, F_WRLCK, byte)) {
         if (errno != EAGAIN && errno != EACCES)
             return fail_cache(cache, "lock a file", error);
         if (entry->stopped && *entry->stopped)
@@ -226,17 +236,18 @@ fdl_status fdl_disk_cache_get(const fdl_disk_cache *cache, const fdl_cache_entry
 {
     if (fdl_disk_cache_find(cache, entry->key, file))
         return FDL_OK;
-    fdl_text ledger_path = cache->folder;
-    fdl_text_append(&ledger_path, "/.ledger");
-    int ledger = -1;
-    FDL_TRY(create(cache, ledger_path.chars, 0, &ledger, error));
+    fdl_text size_file_path = cache->folder;
+    fdl_text_append(&size_file_path, "/.ledger");
+    int size_file = -1;
+    FDL_TRY(create(cache, size_file_path.chars, 0, &size_file, error));
 
     const int64_t byte = 1 + (int64_t)(entry->key.low64 >> 2);
-    fdl_status status = lock_key(cache, entry, ledger, byte, error);
+    fdl_status status = lock_key(cache, entry, size_file, byte, error);
     if (status == FDL_OK && !fdl_disk_cache_find(cache, entry->key, file))
-        status = make_locked(cache, entry, ledger, file, error);
-    fdl_lock_byte(ledger, F_OFD_SETLK, F_UNLCK, byte); /* a forked child may share the descriptor */
-    close(ledger);
+        status = make_locked(cache, entry, size_file, file, error);
+    fdl_lock_byte(size_file, F_OFD_SETLK, F_UNLCK,
+                  byte); /* a forked child may share the descriptor */
+    close(size_file);
     return status;
 }
 

@@ -9,8 +9,8 @@
 #include "core/base.h"
 
 enum {
-    /* The kernel cuts a request off at the device's readahead size, which is rarely below this. */
-    MAX_ANNOUNCEMENT = 128 << 10,
+    /* The kernel truncates a request to the device's readahead size, which is rarely below this. */
+    MAX_PREFETCH_REQUEST = 128 << 10,
 };
 
 fdl_status fdl_fail_errno(fdl_error *error, const char *action)
@@ -75,8 +75,8 @@ fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size,
 
 void fdl_file_prefetch(int descriptor, int64_t offset, int64_t size)
 {
-    for (int64_t done = 0; done < size; done += MAX_ANNOUNCEMENT)
-        posix_fadvise(descriptor, offset + done, FDL_MIN(size - done, MAX_ANNOUNCEMENT),
+    for (int64_t done = 0; done < size; done += MAX_PREFETCH_REQUEST)
+        posix_fadvise(descriptor, offset + done, FDL_MIN(size - done, MAX_PREFETCH_REQUEST),
                       POSIX_FADV_WILLNEED);
 }
 

@@ -1,4 +1,5 @@
-/* Reading and writing files. Messages leave out the path, which the caller knows how to present. */
+/* Reading and writing files. Error messages omit the path, which the caller adds in its own
+ * form. */
 #ifndef FDL_IO_FILE_H
 #define FDL_IO_FILE_H
 
@@ -15,16 +16,17 @@ typedef struct fdl_file {
     size_t size;
 } fdl_file;
 
-/* Refuses all but regular files, since a pipe or a device could block for ever. */
+/* Refuses anything but a regular file, because a pipe or a device could block forever. */
 fdl_status fdl_file_open(fdl_file *file, const char *path, fdl_error *error);
 
-/* The same for a descriptor that was opened with FDL_FILE_OPEN_FLAGS. It is closed on failure. */
+/* Like fdl_file_open(), for a descriptor that was opened with FDL_FILE_OPEN_FLAGS. On failure, the
+ * descriptor is closed. */
 fdl_status fdl_file_adopt(fdl_file *file, int descriptor, fdl_error *error);
 
-/* Reads the next `size` bytes, all of which must be there. */
+/* Reads the next `size` bytes. Fails if the file ends first. */
 fdl_status fdl_file_read(const fdl_file *file, void *bytes, size_t size, fdl_error *error);
 
-/* The same at an offset. */
+/* Reads `size` bytes at `offset`. Fails if the file ends first. */
 fdl_status fdl_read_at(int descriptor, int64_t offset, void *bytes, size_t size, fdl_error *error);
 
 /* Asks the kernel to start reading these bytes. */
@@ -32,13 +34,15 @@ void fdl_file_prefetch(int descriptor, int64_t offset, int64_t size);
 
 fdl_status fdl_write_all(int descriptor, const void *bytes, size_t size, fdl_error *error);
 
-/* Locks or unlocks one byte, by fcntl()'s command and type. False, with errno, if it cannot. */
+/* Locks or unlocks one byte. `command` and `type` are those of fcntl(). On failure, returns false
+ * and sets errno. */
 bool fdl_lock_byte(int descriptor, int command, int type, int64_t byte);
 
 void fdl_file_close(const fdl_file *file);
 
-/* "cannot <action>: <errno's text>". Running out of descriptors or memory is not the data's fault,
- * so `on_error` never skips a good sample for it. */
+/* Fails with the message "cannot <action>: <errno's text>". Running out of descriptors or memory is
+ * a system error and not a data error, so that `on_error` never skips a good sample because of
+ * it. */
 fdl_status fdl_fail_errno(fdl_error *error, const char *action);
 
 #endif

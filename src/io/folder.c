@@ -66,12 +66,12 @@ int fdl_compare_texts(const void *a, const void *b)
 
 bool fdl_name_is_litter(const char *name)
 {
-    static const char *const litter[] = {
+    static const char *const ignored[] = {
         "__MACOSX",   "__pycache__", "@eaDir",      "$RECYCLE.BIN", "System Volume Information",
         "lost+found", "Thumbs.db",   "desktop.ini",
     };
-    for (size_t i = 0; i < FDL_LENGTH(litter); i++) {
-        if (strcmp(name, litter[i]) == 0)
+    for (size_t i = 0; i < FDL_LENGTH(ignored); i++) {
+        if (strcmp(name, ignored[i]) == 0)
             return true;
     }
     return name[0] == '.';
@@ -109,8 +109,9 @@ static fdl_status fail_broken_link(DIR *parent, const char *name, fdl_error *err
 }
 
 typedef struct listing {
-    bool of_folders, with_path;
-    fdl_name_filter is_file; /* chooses the files, or the broken links that are no lost folders */
+    bool lists_folders, with_path;
+    /* Selects files; when listing folders, it selects the broken links to ignore. */
+    fdl_name_filter is_file;
     void *context;
     fdl_names *names;
 } listing;
@@ -131,10 +132,10 @@ static fdl_status read_entries(DIR *folder, const char *path, const listing *lis
         if (fdl_name_is_litter(name))
             continue;
         const entry_kind kind = kind_of(folder, entry);
-        if (list->of_folders && kind == ENTRY_BROKEN_LINK && !names_a_file(list, name))
+        if (list->lists_folders && kind == ENTRY_BROKEN_LINK && !names_a_file(list, name))
             return fail_broken_link(folder, name, error);
-        const bool wanted = list->of_folders ? kind == ENTRY_FOLDER
-                                             : kind != ENTRY_FOLDER && names_a_file(list, name);
+        const bool wanted = list->lists_folders ? kind == ENTRY_FOLDER
+                                                : kind != ENTRY_FOLDER && names_a_file(list, name);
         if (wanted && !fdl_names_add(list->names, list->with_path ? path : NULL, name))
             return fdl_fail_memory(error);
     }
@@ -158,7 +159,7 @@ fdl_status fdl_folder_subfolders(const char *path, fdl_name_filter is_file, void
                                  fdl_names *names, fdl_error *error)
 {
     const listing list = {
-        .of_folders = true, .is_file = is_file, .context = context, .names = names};
+        .lists_folders = true, .is_file = is_file, .context = context, .names = names};
     return list_folder(path, &list, error);
 }
 
@@ -169,14 +170,14 @@ static bool lies_within(const char *inner, const char *outer)
     return strncmp(inner, outer, length) == 0 && (inner[length] == '/' || inner[length] == '\0');
 }
 
-/* A link to a folder that holds any on the way to it, from the top's parent down, would list the
- * same files again and again. */
+/* Refuses a link whose target contains any folder on the way to the link, from the top folder's
+ * parent down. Following such a link would list the same files forever. */
 static fdl_status check_no_loop(const char *path, size_t top_length, fdl_error *error)
 {
     char target[PATH_MAX], above[PATH_MAX + 1], real[PATH_MAX];
     struct stat info;
     if (lstat(path, &info) != 0 || !S_ISLNK(info.st_mode) || !realpath(path, target))
-        return FDL_OK; /* if it cannot be reached, listing it will say why */
+        return FDL_OK; /* if the path is unreachable, listing it will report why */
     snprintf(above, sizeof above, "%s", path);
     for (char *end = NULL; strlen(above) >= top_length && (end = strrchr(above, '/'));) {
         *end = '\0';
@@ -196,9 +197,9 @@ static bool has_extension(void *context, const char *name)
 static fdl_status find_folders(const char *top, fdl_names *folders, fdl_error *error)
 {
     const listing list = {
-        .of_folders = true, .with_path = true, .is_file = has_extension, .names = folders};
+        .lists_folders = true, .with_path = true, .is_file = has_extension, .names = folders};
     for (int64_t i = 0; i < folders->count; i++) {
-        char path[PATH_MAX + 1]; /* the list moves as it grows */
+        char path[PATH_MAX + 1]; /* a copy, because the list is reallocated as it grows */
         snprintf(path, sizeof path, "%s", fdl_names_at(folders, i));
         FDL_TRY(check_no_loop(path, strlen(top), error));
         FDL_TRY(list_folder(path, &list, error));

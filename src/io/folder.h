@@ -1,7 +1,7 @@
-/* Listing folders in an order that does not depend on the file system.
+/* Lists folders in an order that does not depend on the file system.
  *
- * Links are followed. Hidden names, and the litter that operating systems and tools leave among
- * people's files, are left out. */
+ * Links are followed. Hidden names are ignored. So are the files and folders that operating systems
+ * and tools leave behind, such as Thumbs.db and __MACOSX. */
 #ifndef FDL_IO_FOLDER_H
 #define FDL_IO_FOLDER_H
 
@@ -10,7 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A list of strings, packed so that millions fit. A zeroed list is empty. */
+/* A list of strings, packed into one buffer so that millions fit. A zero-initialised list is
+ * empty. */
 typedef struct fdl_names {
     char *text;
     size_t text_size, text_capacity;
@@ -23,36 +24,38 @@ static inline const char *fdl_names_at(const fdl_names *names, int64_t index)
     return names->text + names->starts[index];
 }
 
-/* Appends "folder/name", or just the name if `folder` is NULL. False when out of memory. */
+/* Appends "folder/name", or just the name if `folder` is NULL. Returns false when out of memory. */
 bool fdl_names_add(fdl_names *names, const char *folder, const char *name);
 
-/* Puts those from `first` on in byte order. */
+/* Sorts the names from index `first` to the end, in byte order. */
 void fdl_names_sort(fdl_names *names, int64_t first);
 
 void fdl_names_free(fdl_names *names);
 
-/* For qsort() of an array of strings, in byte order. */
+/* A qsort() comparison for an array of strings, in byte order. */
 int fdl_compare_texts(const void *a, const void *b);
 
-/* Whether a file or folder of this name is hidden, or litter. */
+/* Whether listings ignore this name, because it is hidden or belongs to a system or a tool. */
 bool fdl_name_is_litter(const char *name);
 
 typedef bool (*fdl_name_filter)(void *context, const char *name);
 
-/* Appends the names of the folders in `path`, in byte order. A broken link may stand for one, so it
- * is an error unless its name passes `is_file`, which may be NULL. */
+/* Appends the names of the folders in `path`, in byte order. A broken link may have pointed to a
+ * folder, so it is an error unless `is_file` accepts its name. `is_file` may be NULL. */
 fdl_status fdl_folder_subfolders(const char *path, fdl_name_filter is_file, void *context,
                                  fdl_names *names, fdl_error *error);
 
 /* Appends the paths of the files in `path` whose names pass the filter, in byte order. The filter
- * sees each file once. A broken link counts as a file, so that reading it reports the loss.
+ * sees each file once. A broken link counts as a file, so that reading it reports the missing
+ * target.
  *
- * With `deep`, the files of every folder below follow, folder by folder in the order of their
- * paths. A link that leads in a circle is then an error, as is a broken one with no extension. */
+ * With `deep`, the files of all subfolders follow, folder by folder in the order of the folders'
+ * paths. A link that forms a cycle is then an error. So is a broken link whose name has no
+ * extension. */
 fdl_status fdl_folder_files(const char *path, bool deep, fdl_name_filter filter, void *context,
                             fdl_names *paths, fdl_error *error);
 
-/* Makes those of the folders above `path` that are missing. */
+/* Creates any missing parent folders of `path`. */
 fdl_status fdl_folder_make_parents(const char *path, fdl_error *error);
 
 #endif

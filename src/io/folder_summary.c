@@ -15,7 +15,7 @@ static unsigned bit_of(const char *path)
     return (unsigned)(XXH3_64bits(path, strcspn(path, "/")) % BIT_COUNT);
 }
 
-/* Whether all entries were added. */
+/* Returns whether all entries were added. */
 static bool add_entries(fdl_folder_summary *summary, DIR *listing)
 {
     for (int count = 0; count < MAX_ENTRIES; count++) {

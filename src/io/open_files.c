@@ -11,7 +11,7 @@
 
 enum {
     CLOSED = -1,
-    MIN_SHARE = 2,
+    MIN_QUOTA = 2,
 };
 
 typedef struct entry {
@@ -21,36 +21,37 @@ typedef struct entry {
 
 struct fdl_open_files {
     int64_t count;
-    int64_t share; /* how many may be open */
+    int64_t quota; /* how many files may be open at once */
     pthread_mutex_t lock;
-    entry **ring;   /* the open ones, and NULL in the rest of the share; under the lock */
-    int64_t oldest; /* in the ring; under the lock */
+    entry **ring;   /* `quota` slots, each an open file or NULL; under the lock */
+    int64_t oldest; /* an index into the ring; under the lock */
     entry files[];
 };
 
-static atomic_int_fast64_t shares_taken;
+static atomic_int_fast64_t total_quota;
 
-/* Half of what is left, so that sets that open later get some too. With thousands of sets nothing
- * is left, and the later ones open a file for each read. */
-static int64_t take_share(int64_t wanted)
+/* A set gets at most half of the descriptors that are left, so that later sets get some too. With
+ * thousands of sets none are left, and the later sets open a file for each read. */
+static int64_t reserve_quota(int64_t wanted)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) / 2 - shares_taken;
-    const int64_t share = FDL_MIN(wanted, FDL_MAX(left / 2, FDL_CLAMP(left, 0, MIN_SHARE)));
-    shares_taken += share;
-    return share;
+    const int64_t left = (int64_t)FDL_MIN(limit.rlim_cur, INT32_MAX) / 2 - total_quota;
+    const int64_t quota = FDL_MIN(wanted, FDL_MAX(left / 2, FDL_CLAMP(left, 0, MIN_QUOTA)));
+    total_quota += quota;
+    return quota;
 }
 
-fdl_open_files *fdl_open_files_new(int64_t count, int64_t most)
+fdl_open_files *fdl_open_files_new(int64_t count, int64_t max_open)
 {
     fdl_open_files *self = malloc(sizeof *self + (size_t)count * sizeof self->files[0]);
     if (!self)
         return NULL;
-    *self = (fdl_open_files){count, take_share(FDL_MIN(count, most)), PTHREAD_MUTEX_INITIALIZER};
+    *self =
+        (fdl_open_files){count, reserve_quota(FDL_MIN(count, max_open)), PTHREAD_MUTEX_INITIALIZER};
     for (int64_t i = 0; i < count; i++)
         self->files[i] = (entry){CLOSED};
-    self->ring = calloc((size_t)self->share + 1, sizeof(entry *));
+    self->ring = calloc((size_t)self->quota + 1, sizeof(entry *));
     if (self->ring)
         return self;
     fdl_open_files_free(self);
@@ -65,33 +66,33 @@ void fdl_open_files_free(fdl_open_files *files)
         if (files->files[i].descriptor != CLOSED)
             close(files->files[i].descriptor);
     }
-    shares_taken -= files->share;
+    total_quota -= files->quota;
     pthread_mutex_destroy(&files->lock);
     free(files->ring);
     free(files);
 }
 
-/* Gives `file` the place of the oldest that is not in use, if there is one. Returns the descriptor
- * that this displaced, or CLOSED. */
-static int admit_locked(fdl_open_files *self, entry *file, int descriptor)
+/* Puts `file` in the ring slot of the oldest file that is not in use, if there is such a slot.
+ * Returns the evicted file's descriptor, or CLOSED. */
+static int insert_locked(fdl_open_files *self, entry *file, int descriptor)
 {
-    for (int64_t tried = 0; tried < self->share && file->descriptor == CLOSED; tried++) {
-        entry **place = &self->ring[self->oldest];
-        self->oldest = (self->oldest + 1) % self->share;
-        if (*place && (*place)->users > 0)
+    for (int64_t tried = 0; tried < self->quota && file->descriptor == CLOSED; tried++) {
+        entry **slot = &self->ring[self->oldest];
+        self->oldest = (self->oldest + 1) % self->quota;
+        if (*slot && (*slot)->users > 0)
             continue;
-        const int displaced = *place ? atomic_exchange(&(*place)->descriptor, CLOSED) : CLOSED;
-        *place = file;
+        const int evicted = *slot ? atomic_exchange(&(*slot)->descriptor, CLOSED) : CLOSED;
+        *slot = file;
         file->descriptor = descriptor;
         file->users = 1;
-        return displaced;
+        return evicted;
     }
     return CLOSED;
 }
 
-static int borrow_if_open(fdl_open_files *self, entry *file)
+static int acquire_if_open(fdl_open_files *self, entry *file)
 {
-    if (self->share == self->count)
+    if (self->quota == self->count)
         return file->descriptor;
     pthread_mutex_lock(&self->lock);
     const int descriptor = file->descriptor;
@@ -100,23 +101,24 @@ static int borrow_if_open(fdl_open_files *self, entry *file)
     return descriptor;
 }
 
-/* Opening and closing can be slow, so they happen outside the lock. A descriptor that finds no
- * place, or loses the race for it, is the borrower's alone. */
+/* Opening and closing can be slow, so they happen outside the lock. A new descriptor is not cached
+ * if the ring has no free slot, or if another thread opened the file first. It is then closed on
+ * release. */
 fdl_status fdl_open_files_borrow(fdl_open_files *files, int64_t number, fdl_opener open,
                                  const void *context, int *descriptor, fdl_error *error)
 {
-    *descriptor = borrow_if_open(files, &files->files[number]);
+    *descriptor = acquire_if_open(files, &files->files[number]);
     if (*descriptor != CLOSED)
         return FDL_OK;
     if (!open)
         return FDL_END;
     FDL_TRY(open(context, descriptor, error));
-    fcntl(*descriptor, F_SETFL, O_NOATIME); /* quickens each read; only the owner may */
+    fcntl(*descriptor, F_SETFL, O_NOATIME); /* speeds up reads; works only for the file's owner */
     pthread_mutex_lock(&files->lock);
-    const int displaced = admit_locked(files, &files->files[number], *descriptor);
+    const int evicted = insert_locked(files, &files->files[number], *descriptor);
     pthread_mutex_unlock(&files->lock);
-    if (displaced != CLOSED)
-        close(displaced);
+    if (evicted != CLOSED)
+        close(evicted);
     return FDL_OK;
 }
 
@@ -125,7 +127,7 @@ void fdl_open_files_give_back(fdl_open_files *files, int64_t number, int descrip
     entry *file = &files->files[number];
     if (file->descriptor != descriptor) {
         close(descriptor);
-    } else if (files->share < files->count) {
+    } else if (files->quota < files->count) {
         pthread_mutex_lock(&files->lock);
         file->users--;
         pthread_mutex_unlock(&files->lock);

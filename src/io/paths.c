@@ -93,7 +93,7 @@ bool fdl_path_is_compressor_ending(const char *text)
     return false;
 }
 
-static bool is_last_of_name(const char *rest)
+static bool is_ignorable_suffix(const char *rest)
 {
     rest += strspn(rest, "-_0123456789");
     if (strncmp(rest, "of-", 3) == 0)
@@ -110,7 +110,7 @@ bool fdl_path_has_ending(const char *path, const char *const *endings)
     }
     for (; *endings; endings++) {
         for (const char *at = path; (at = strcasestr(at, *endings)); at++) {
-            if (is_last_of_name(at + strlen(*endings)))
+            if (is_ignorable_suffix(at + strlen(*endings)))
                 return true;
         }
     }
@@ -178,7 +178,7 @@ static fdl_status add_matches(expansion *self, const char *pattern)
     if (!fdl_path_is_pattern(pattern))
         return add_path(self, pattern);
     glob_t found;
-    const int result = glob(pattern, GLOB_NOSORT, NULL, &found); /* its order is the locale's */
+    const int result = glob(pattern, GLOB_NOSORT, NULL, &found); /* glob() would sort by locale */
     fdl_status status = FDL_OK;
     if (result == GLOB_NOSPACE)
         status = fdl_fail_memory(self->error);
@@ -192,11 +192,11 @@ static fdl_status add_matches(expansion *self, const char *pattern)
     return status;
 }
 
-/* One pair of braces: a range of numbers, or else words between commas. */
+/* One pair of braces, which holds either a range of numbers or words separated by commas. */
 typedef struct braces {
     const char *open, *close;
     int64_t count;
-    long long first, step; /* a step of 0 means words */
+    long long first, step; /* `step` is 0 for a list of words */
     int width;
 } braces;
 
@@ -227,7 +227,7 @@ static bool read_words(braces *self)
     return self->count > 1;
 }
 
-/* The first at or after `text` that multiply. */
+/* Finds the first pair of braces in `text` that holds a range or a list of words. */
 static bool find_braces(const char *text, braces *found)
 {
     for (const char *open = text; (open = strchr(open, '{')); open++) {
@@ -250,9 +250,10 @@ static void print_choice(FILE *out, const braces *self, int64_t choice)
     fwrite(word, 1, strcspn(word, ",}"), out);
 }
 
-/* Product number `index` of `total`, in which the last braces change fastest. */
-static fdl_status add_product(expansion *self, const char *text, const braces *all, int count,
-                              int64_t index, int64_t total)
+/* Adds combination number `index` of the `total` that the braces give. The last pair of braces
+ * varies fastest. */
+static fdl_status add_combination(expansion *self, const char *text, const braces *all, int count,
+                                  int64_t index, int64_t total)
 {
     char *pattern = NULL;
     size_t size = 0;
@@ -272,7 +273,7 @@ static fdl_status add_product(expansion *self, const char *text, const braces *a
     return status;
 }
 
-static fdl_status add_products(expansion *self, const char *text)
+static fdl_status expand_braces(expansion *self, const char *text)
 {
     if (!text[0])
         return fdl_fail(self->error, FDL_ERROR_USAGE, "a path is empty");
@@ -290,17 +291,18 @@ static fdl_status add_products(expansion *self, const char *text)
         rest = all[count].close;
     }
     for (int64_t i = 0; i < total; i++)
-        FDL_TRY(add_product(self, text, all, count, i, total));
+        FDL_TRY(add_combination(self, text, all, count, i, total));
     return FDL_OK;
 }
 
-/* A URL's password or query may hold commas, so only a space or another URL may follow its end. */
+/* Whether `at` is a comma that ends the item. A URL's password or query may contain commas, so a
+ * comma ends a URL only if a space or another URL follows. */
 static bool ends_item(const char *item, const char *at)
 {
     return *at == ',' && (!fdl_path_is_url(item) || at[1] == ' ' || fdl_path_is_url(at + 1));
 }
 
-/* The length up to the first such comma that lies outside braces. */
+/* Returns the length up to the first comma that ends the item and lies outside braces. */
 static size_t item_length(const char *text)
 {
     size_t length = 0;
@@ -314,11 +316,11 @@ static fdl_status add_items(expansion *self, const char *text)
     for (;; text++) {
         text += strspn(text, " ");
         const size_t length = item_length(text);
-        size_t kept = length;
-        while (kept > 0 && text[kept - 1] == ' ')
-            kept--;
-        char *item = strndup(text, kept);
-        const fdl_status status = item ? add_products(self, item) : fdl_fail_memory(self->error);
+        size_t trimmed = length;
+        while (trimmed > 0 && text[trimmed - 1] == ' ')
+            trimmed--;
+        char *item = strndup(text, trimmed);
+        const fdl_status status = item ? expand_braces(self, item) : fdl_fail_memory(self->error);
         free(item);
         text += length;
         if (status != FDL_OK || !*text)
@@ -334,6 +336,6 @@ fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, f
         return exists(given->unsplit) ? add_path(&self, given->unsplit)
                                       : add_items(&self, given->unsplit);
     for (int i = 0; i < given->count; i++)
-        FDL_TRY(add_products(&self, given->texts[i]));
+        FDL_TRY(expand_braces(&self, given->texts[i]));
     return FDL_OK;
 }

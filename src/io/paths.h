@@ -1,7 +1,8 @@
-/* The files that a `path` parameter stands for.
+/* Expands a `path` parameter into a list of files.
  *
- * A name that exists is taken as it is. In any other, `{000..127}` and `{a,b}` multiply, and then
- * `*`, `?` and `[]` match, in byte order. An http(s):// URL only multiplies, before its query. */
+ * A path that exists is used as it is. In any other path, braces such as `{000..127}` and `{a,b}`
+ * are expanded first. Then `*`, `?` and `[]` are matched, and the matches are sorted in byte order.
+ * In an http(s):// URL only braces are expanded, and only before the query. */
 #ifndef FDL_IO_PATHS_H
 #define FDL_IO_PATHS_H
 
@@ -12,36 +13,38 @@
 
 #define FDL_MAX_PATHS 1000000
 
-/* With `endings`, which ends with NULL, a folder stands for those of its files that have one.
- * Each pattern must match, but whether a plain name exists is left to whoever opens it. */
+/* `endings` is NULL or a NULL-terminated list. If it is given, a folder expands to its files that
+ * have one of the endings. Each pattern must match something. A plain path is not checked for
+ * existence here. */
 fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, fdl_names *paths,
                             fdl_error *error);
 
-/* The parameter's one path, if that is a folder; or else NULL. */
+/* Returns the parameter's path if it has exactly one and that path is a folder. Otherwise returns
+ * NULL. */
 const char *fdl_paths_lone_folder(const fdl_list *given);
 
-/* What to put before `path` so that it names the same file after a chdir(): the working folder with
- * a slash, or nothing if the path is absolute. */
+/* Sets `*folder` to the prefix that makes `path` name the same file after a chdir(). The prefix is
+ * the working folder with a slash, or is empty if the path is absolute. */
 fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const char **folder,
                                    fdl_error *error);
 
-/* What follows the last slash. */
+/* Returns the part after the last slash. */
 const char *fdl_path_name(const char *path);
 
-/* Whether it is matched against the names of files, and does not name one itself. */
+/* Whether the path is a glob pattern, as opposed to the name of a file. */
 bool fdl_path_is_pattern(const char *path);
 
 bool fdl_path_is_folder(const char *path);
 bool fdl_path_is_url(const char *path);
 bool fdl_paths_have_url(const fdl_names *paths);
 
-/* Refuses a URL as a place to write, where it would otherwise become a local folder. */
+/* Refuses a URL as an output path. It would otherwise be created as a local folder. */
 fdl_status fdl_path_require_local(const char *path, fdl_error *error);
 
-/* Whether the text is just such an ending as ".gz". */
+/* Whether the whole text is the ending of a compressed file, such as ".gz". */
 bool fdl_path_is_compressor_ending(const char *text);
 
-/* Whether the name has one of the endings, in any letter case. A compressor's ending or a shard's
+/* Whether the name has one of the endings, in any letter case. A compression ending or a shard
  * number may follow, as in `a.tar.gz` and `a.tfrecord-00001-of-00004`. */
 bool fdl_path_has_ending(const char *path, const char *const *endings);
 

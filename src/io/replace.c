@@ -22,7 +22,7 @@ static fdl_status write_durably(int file, const char *bytes, size_t size, fdl_er
     return fsync(file) == 0 ? FDL_OK : fdl_fail_errno(error, "write the file");
 }
 
-/* The new name lasts through a power cut only once its folder is on the disk too. */
+/* A rename survives a power cut only after the folder has been synced too. */
 static void sync_folder_of(char *path)
 {
     const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -32,9 +32,10 @@ static void sync_folder_of(char *path)
     close(folder);
 }
 
-/* Whoever can lock the usual temporary file takes it, and so clears up after a writer that was
- * killed. -1 for the others. */
-static int take_usual(const char *temporary)
+/* Opens and locks the temporary file with the default name. Reusing that name cleans up after a
+ * writer that was killed. Returns -1 if the file cannot be locked or does not belong to this
+ * user. */
+static int lock_default_temporary(const char *temporary)
 {
     const int file =
         open(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
@@ -42,12 +43,12 @@ static int take_usual(const char *temporary)
         return -1;
     struct stat opened, named;
     const bool locked = flock(file, LOCK_EX | LOCK_NB) == 0, busy = !locked && errno == EWOULDBLOCK;
-    const bool own = !busy && fstat(file, &opened) == 0 && lstat(temporary, &named) == 0 &&
-                     opened.st_ino == named.st_ino && opened.st_nlink == 1 &&
-                     opened.st_uid == geteuid();
-    if (own && locked && ftruncate(file, 0) == 0)
+    const bool is_ours = !busy && fstat(file, &opened) == 0 && lstat(temporary, &named) == 0 &&
+                         opened.st_ino == named.st_ino && opened.st_nlink == 1 &&
+                         opened.st_uid == geteuid();
+    if (is_ours && locked && ftruncate(file, 0) == 0)
         return file;
-    if (own && opened.st_size == 0) /* as on a file system with no locks, where nobody can use it */
+    if (is_ours && opened.st_size == 0) /* for example, on a file system without locks */
         unlink(temporary);
     close(file);
     return -1;
@@ -56,7 +57,7 @@ static int take_usual(const char *temporary)
 static fdl_status create_temporary(const char *target, char *temporary, int *file, fdl_error *error)
 {
     snprintf(temporary, TEMPORARY_SIZE, "%s.feedline.tmp", target);
-    if ((*file = take_usual(temporary)) >= 0)
+    if ((*file = lock_default_temporary(temporary)) >= 0)
         return FDL_OK;
     uint64_t unique = 0;
     if (getrandom(&unique, sizeof unique, 0) < 0)
@@ -68,7 +69,7 @@ static fdl_status create_temporary(const char *target, char *temporary, int *fil
 
 fdl_status fdl_file_replace(const char *path, const void *bytes, size_t size, fdl_error *error)
 {
-    /* A link stays a link, and a device or a pipe is never swapped for a file. */
+    /* A link's target is replaced, not the link. A device or a pipe is never replaced. */
     char resolved[PATH_MAX], temporary[TEMPORARY_SIZE];
     struct stat info;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
@@ -84,6 +85,6 @@ fdl_status fdl_file_replace(const char *path, const void *bytes, size_t size, fd
         sync_folder_of(temporary);
     else
         unlink(temporary);
-    close(file); /* only now, with its lock */
+    close(file); /* last, because closing releases the lock */
     return status;
 }

@@ -12,20 +12,21 @@
 #define BEGINNING "[{\"ph\":\"M\",\"name\":\"feedline\",\"pid\":0,\"tid\":0,\"args\":{}}"
 #define END "\n]"
 
-/* The locks are on these bytes. */
+/* The bytes of the file that are locked. A writer locks the first during each write. Every writer
+ * that has joined holds a shared lock on the second. */
 enum {
-    WRITING,
-    PRESENT,
+    WRITE_LOCK_BYTE,
+    JOINED_LOCK_BYTE,
 };
 
 enum {
-    LARGEST = 1 << 30,
+    MAX_FILE_SIZE = 1 << 30,
 };
 
 static fdl_status write_at(int file, off_t offset, const char *text, size_t size, fdl_error *error)
 {
     const struct iovec parts[] = {{(void *)text, size}, {END, strlen(END)}};
-    errno = ENOSPC; /* which a short write does not set */
+    errno = ENOSPC; /* a short write does not set errno */
     if (pwritev(file, parts, 2, offset) == (ssize_t)(size + strlen(END)))
         return FDL_OK;
     const fdl_status status = fdl_fail_errno(error, "write the file");
@@ -51,14 +52,14 @@ fdl_status fdl_trace_file_open(const char *path, int *file, fdl_error *error)
 
 fdl_status fdl_trace_file_join(int file, fdl_error *error)
 {
-    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITING))
+    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITE_LOCK_BYTE))
         return fdl_fail_errno(error, "lock the file");
     fdl_status status = FDL_OK;
-    if (fdl_lock_byte(file, F_OFD_SETLK, F_WRLCK, PRESENT))
+    if (fdl_lock_byte(file, F_OFD_SETLK, F_WRLCK, JOINED_LOCK_BYTE))
         status = ftruncate(file, 0) == 0 ? write_at(file, 0, BEGINNING, strlen(BEGINNING), error)
                                          : fdl_fail_errno(error, "empty the file");
-    fdl_lock_byte(file, F_OFD_SETLK, F_RDLCK, PRESENT);
-    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITING);
+    fdl_lock_byte(file, F_OFD_SETLK, F_RDLCK, JOINED_LOCK_BYTE);
+    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITE_LOCK_BYTE);
     return status;
 }
 
@@ -66,12 +67,12 @@ fdl_status fdl_trace_file_append(int file, const char *events, size_t size, fdl_
 {
     struct stat info;
     fdl_status status = FDL_OK;
-    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITING) || fstat(file, &info) != 0)
+    if (!fdl_lock_byte(file, F_OFD_SETLKW, F_WRLCK, WRITE_LOCK_BYTE) || fstat(file, &info) != 0)
         status = fdl_fail_errno(error, "lock the file");
-    else if (info.st_size > LARGEST)
+    else if (info.st_size > MAX_FILE_SIZE)
         status = fdl_fail(error, FDL_ERROR_DATA, "it has reached 1 GiB");
     else
         status = write_at(file, info.st_size - (off_t)strlen(END), events, size, error);
-    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITING);
+    fdl_lock_byte(file, F_OFD_SETLK, F_UNLCK, WRITE_LOCK_BYTE);
     return status;
 }

@@ -1,22 +1,23 @@
-/* A file of trace events in the JSON form that Perfetto reads.
+/* Writes a file of trace events in the JSON format that Perfetto reads.
  *
- * Whoever has joined one file at the same time, in any process, adds to one trace; the first to
- * come empties it. The file is a whole JSON array after every write. Messages leave out the path.
- */
+ * Writers that have joined a file at the same time add to one trace, even from different processes.
+ * The first writer to join empties the file. After every write, the file is a complete JSON array.
+ * Error messages omit the path. */
 #ifndef FDL_IO_TRACE_FILE_H
 #define FDL_IO_TRACE_FILE_H
 
 #include <feedline/status.h>
 #include <stddef.h>
 
-/* Refuses a file that holds anything but a trace, and changes none. The caller closes `*file`,
- * unless it is -1. */
+/* Opens or creates the file without changing its content. Refuses a file that holds anything but a
+ * trace. The caller closes `*file` unless it is -1. */
 fdl_status fdl_trace_file_open(const char *path, int *file, fdl_error *error);
 
-/* Comes before the first events. */
+/* Call this before appending the first events. */
 fdl_status fdl_trace_file_join(int file, fdl_error *error);
 
-/* Each of the events follows a comma. Past 1 GiB, this fails. One thread calls it at a time. */
+/* Each event in `events` must be preceded by a comma. Fails once the file exceeds 1 GiB. Only one
+ * thread may call this at a time. */
 fdl_status fdl_trace_file_append(int file, const char *events, size_t size, fdl_error *error);
 
 #endif
