@@ -10,7 +10,7 @@
 #include "io/json.h"
 
 enum {
-    PIECE_SIZE = 128 << 10, /* small enough to be hashed from the cache that it was read into */
+    PIECE_SIZE = 128 << 10, /* small enough to still be in the CPU cache when it is hashed */
 };
 
 static fdl_status hash_pieces(const fdl_file *file, char *piece, XXH3_state_t *state,

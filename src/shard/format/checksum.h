@@ -1,4 +1,4 @@
-/* The format's hash function, XXH3. Every instruction set gives the same values. */
+/* Checksums of the shard format, which uses XXH3. Every instruction set gives the same values. */
 #ifndef FDL_SHARD_FORMAT_CHECKSUM_H
 #define FDL_SHARD_FORMAT_CHECKSUM_H
 
@@ -8,18 +8,18 @@
 
 struct json_t;
 
-/* On x86-64, xxHash's own header gives the usual names to versions that use the widest vectors. */
+/* On x86-64, this xxHash header redirects the XXH3 functions to the CPU's widest vector version. */
 #ifdef __x86_64__
 #include <xxh_x86dispatch.h>
 #else
 #include <xxhash.h>
 #endif
 
-/* XXH3-64 of the whole file, and its size. */
+/* Computes the XXH3-64 of a whole file, and also gives the file's size. */
 fdl_status fdl_checksum_file(const char *path, uint64_t *checksum, int64_t *size, fdl_error *error);
 
-/* XXH3-64 of a JSON value in one fixed spelling, so that white space, line endings and the order of
- * keys do not count. False when out of memory. */
+/* Computes the XXH3-64 of a JSON value in a canonical form, so that white space, line endings and
+ * the order of keys make no difference. Returns false when out of memory. */
 bool fdl_checksum_json(const struct json_t *json, uint64_t *checksum);
 
 #endif

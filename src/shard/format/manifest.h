@@ -14,21 +14,22 @@
 typedef struct fdl_shard {
     fdl_shard_info info;
     const char *path;  /* absolute, since the program may change its working folder */
-    const char *url;   /* NULL unless it is on a server; `path` is then this without secrets */
+    const char *url;   /* NULL for a local shard; otherwise `path` is this URL without secrets */
     uint64_t checksum; /* of the whole file */
-    uint64_t id;       /* a hash of its records, which ties each row to this shard */
+    uint64_t id;       /* a hash of the shard's records, which ties each row to this shard */
     int64_t table_offset, table_size;
-    bool indexed; /* its payloads may end with seek indexes */
+    bool indexed; /* the shard's payloads may end with seek indexes */
 } fdl_shard;
 
 typedef struct fdl_manifest {
     fdl_layout layout;
     fdl_shard *shards;
     int64_t shard_count;
-    bool indexed; /* any of them is */
+    bool indexed; /* at least one shard is `indexed` */
 } fdl_manifest;
 
-/* Whether all that a row points to lies inside its shard, which it must before it is followed. */
+/* Whether a row's text and payload lie inside its shard. Check this before using the row's
+ * offsets. */
 static inline bool fdl_row_fits(const fdl_row *row, const fdl_shard *shard)
 {
     const uint64_t table_size = (uint64_t)shard->table_size, size = (uint64_t)shard->info.size;
@@ -37,22 +38,23 @@ static inline bool fdl_row_fits(const fdl_row *row, const fdl_shard *shard)
            row->payload_offset % FDL_PART_ALIGNMENT == 0;
 }
 
-/* Whether the folder has a manifest of this format, sound or not. */
+/* Whether the folder has a manifest of this format, even a damaged one. */
 bool fdl_manifest_exists(const char *folder);
 
-/* All that it gives lives in `arena`. Only a URL needs a client. Messages name the file. */
+/* The result is allocated in `arena`. `client` is needed only if `folder` is a URL. Error messages
+ * name the file. */
 fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_client *client,
                              fdl_arena *arena, fdl_error *error);
 
-/* Reads each folder's manifest, and lists all their shards in order. It refuses datasets whose
- * columns or class names differ, since a label would then have two meanings. */
+/* Reads each folder's manifest, and lists all their shards in order. Refuses datasets whose columns
+ * or class names differ, because a label would then have two meanings. */
 fdl_status fdl_manifests_join(fdl_manifest *joined, const char *const *folders, int count,
                               fdl_client *client, fdl_arena *arena, fdl_error *error);
 
-/* Writes a new file, and waits until it is on the disk. */
+/* Writes a new manifest file and syncs it to the disk. */
 fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, fdl_error *error);
 
-/* Refuses columns that a manifest cannot name. */
+/* Refuses column names that a manifest cannot store, which are those that are not UTF-8. */
 fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error);
 
 #endif

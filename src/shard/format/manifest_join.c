@@ -1,3 +1,4 @@
+/* Joins the manifests of several datasets, so that they can be read as one. */
 #include "shard/format/manifest.h"
 
 #include <inttypes.h>
@@ -7,7 +8,7 @@
 #include "core/error.h"
 #include "io/remote/url.h"
 
-/* Messages speak of `first` and `other` as "the first" and "the second". */
+/* Error messages call `first` and `other` "the first" and "the second". */
 static fdl_status join_classes(fdl_column *first, const fdl_column *other, fdl_error *error)
 {
     if (!first->classes && !other->classes) {

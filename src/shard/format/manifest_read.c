@@ -19,7 +19,7 @@
 #include "shard/format/checksum.h"
 
 #define MAX_SHARD_SIZE (INT64_C(1) << 44) /* keeps every sum of sizes far from overflowing */
-#define MAX_MANIFEST (256 << 20)
+#define MAX_MANIFEST_SIZE (256 << 20)
 
 typedef struct manifest_path {
     char text[PATH_MAX + sizeof FDL_MANIFEST_FILE];
@@ -37,7 +37,7 @@ static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scrat
 {
     fdl_file file;
     FDL_TRY(fdl_file_open(&file, path, error));
-    file.size = FDL_MIN(file.size, MAX_MANIFEST);
+    file.size = FDL_MIN(file.size, MAX_MANIFEST_SIZE);
     char *bytes = fdl_arena_zeroed(scratch, file.size + 1, 1);
     *text = (fdl_string){bytes, file.size};
     const fdl_status status =
@@ -46,14 +46,14 @@ static fdl_status read_text(const char *path, fdl_string *text, fdl_arena *scrat
     return status;
 }
 
-/* It does not parse the text, so that a damaged dataset is still known for one. */
+/* Searches the text without parsing it, so that a damaged manifest is still recognised. */
 bool fdl_manifest_exists(const char *folder)
 {
-    static const char mark[] = "\"" FDL_FORMAT_NAME "\"";
+    static const char signature[] = "\"" FDL_FORMAT_NAME "\"";
     fdl_arena scratch = {0};
     fdl_string text = {0};
     const bool exists = read_text(path_in(folder).text, &text, &scratch, NULL) == FDL_OK &&
-                        memmem(text.data, text.size, mark, strlen(mark));
+                        memmem(text.data, text.size, signature, strlen(signature));
     fdl_arena_free(&scratch);
     return exists;
 }
@@ -93,7 +93,7 @@ static bool parse_shape(const json_t *shape, fdl_column *column)
     return true;
 }
 
-/* A name that is not UTF-8 is an array of its bytes. NULL when out of memory. */
+/* A name that is not UTF-8 is stored as an array of its bytes. Returns NULL when out of memory. */
 static const char *class_name(const json_t *json, fdl_arena *arena)
 {
     if (json_is_string(json))
@@ -104,7 +104,7 @@ static const char *class_name(const json_t *json, fdl_arena *arena)
     return name;
 }
 
-/* The column borrows from `json` and `scratch`. */
+/* The column points into `json` and `scratch`. */
 static fdl_status parse_column(json_t *json, fdl_column *column, fdl_arena *scratch,
                                fdl_error *error)
 {
@@ -129,7 +129,8 @@ static fdl_status parse_column(json_t *json, fdl_column *column, fdl_arena *scra
     return names ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Optional columns come last, in the list and in the payload, so leaving them out is enough. */
+/* Optional columns come last, both in the list and in the payload. So a reader can skip them by
+ * leaving them out of the layout. */
 static fdl_status parse_columns(const json_t *list, fdl_layout *layout, fdl_arena *arena,
                                 fdl_arena *scratch, fdl_error *error)
 {
@@ -151,7 +152,7 @@ static fdl_status parse_columns(const json_t *list, fdl_layout *layout, fdl_aren
     return status == FDL_ERROR_USAGE ? FDL_ERROR_DATA : status;
 }
 
-/* Whether the optional columns begin with a seek index for each column of files. */
+/* Whether the optional columns begin with a seek index for each column that holds files. */
 static bool has_seek_indexes(const json_t *list, const fdl_layout *layout)
 {
     size_t next = (size_t)layout->count;
@@ -167,8 +168,8 @@ static bool has_seek_indexes(const json_t *list, const fdl_layout *layout)
     return next > (size_t)layout->count;
 }
 
-static fdl_status place_on_server(fdl_shard *shard, const char *folder, const char *file,
-                                  fdl_arena *arena, fdl_error *error)
+static fdl_status set_remote_location(fdl_shard *shard, const char *folder, const char *file,
+                                      fdl_arena *arena, fdl_error *error)
 {
     char *url = fdl_url_join(folder, file);
     if (!url)
@@ -199,7 +200,7 @@ static fdl_status parse_shard(json_t *json, const char *folder, size_t row_size,
     shard->table_offset = table_offset;
     shard->table_size = table_size;
     if (fdl_path_is_url(folder))
-        return place_on_server(shard, folder, file, arena, error);
+        return set_remote_location(shard, folder, file, arena, error);
     char *path = fdl_arena_alloc(arena, strlen(folder) + strlen(file) + 2);
     if (!path)
         return fdl_fail_memory(error);
@@ -229,8 +230,8 @@ static fdl_status parse_shards(const json_t *list, const char *folder, fdl_manif
     return FDL_OK;
 }
 
-/* The version goes first, since a later one may be sealed in another way. */
-static fdl_status check_envelope(json_t *json, fdl_error *error)
+/* The version is checked first, because a later version may compute its checksum differently. */
+static fdl_status check_version_and_checksum(json_t *json, fdl_error *error)
 {
     const char *format = NULL;
     json_int_t version = 0;
@@ -243,13 +244,13 @@ static fdl_status check_envelope(json_t *json, fdl_error *error)
                         ", but this release of Feedline reads only version %d",
                         version, FDL_FORMAT_VERSION);
     const char *digits = json_string_value(json_object_get(json, "checksum"));
-    uint64_t stated = 0, actual = 0;
-    if (!digits || !parse_hash(digits, &stated))
+    uint64_t stored = 0, actual = 0;
+    if (!digits || !parse_hash(digits, &stored))
         return fail_invalid("checksum", error);
     json_object_del(json, "checksum");
     if (!fdl_checksum_json(json, &actual))
         return fdl_fail_memory(error);
-    if (actual != stated)
+    if (actual != stored)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "its checksum is wrong: a name or value in it was damaged or edited");
     return FDL_OK;
@@ -262,7 +263,7 @@ static fdl_status download(const char *folder, fdl_client *client, json_t **json
     fdl_blob text = {0};
     fdl_status status = url ? fdl_object_new(client, url, &object, error) : fdl_fail_memory(error);
     if (status == FDL_OK)
-        status = fdl_object_load(object, MAX_MANIFEST, &text, error);
+        status = fdl_object_load(object, MAX_MANIFEST_SIZE, &text, error);
     if (status == FDL_OK)
         status = fdl_json_parse(text.data ? text.data : "", text.size, json, error);
     fdl_blob_free(&text);
@@ -277,8 +278,8 @@ static fdl_status load(fdl_manifest *manifest, const char *folder, fdl_client *c
     json_auto_t *json = NULL;
     FDL_TRY(fdl_path_is_url(folder)
                 ? download(folder, client, &json, error)
-                : fdl_json_load(path_in(folder).text, MAX_MANIFEST, &json, error));
-    FDL_TRY(check_envelope(json, error));
+                : fdl_json_load(path_in(folder).text, MAX_MANIFEST_SIZE, &json, error));
+    FDL_TRY(check_version_and_checksum(json, error));
     FDL_TRY(
         parse_columns(json_object_get(json, "columns"), &manifest->layout, arena, scratch, error));
     manifest->indexed = has_seek_indexes(json_object_get(json, "columns"), &manifest->layout);

@@ -24,7 +24,8 @@ static bool is_utf8(const char *text)
     return !u8_check((const uint8_t *)text, strlen(text));
 }
 
-/* A folder's name need not be UTF-8, as a JSON string must. */
+/* A class name comes from a folder's name, which need not be UTF-8. A JSON string must be UTF-8, so
+ * any other name is stored as an array of its bytes. */
 static json_t *class_json(const char *name)
 {
     if (is_utf8(name))

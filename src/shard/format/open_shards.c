@@ -45,7 +45,7 @@ static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *erro
     return FDL_OK;
 }
 
-static fdl_status borrow(fdl_open_shards *self, int64_t shard, int *descriptor, fdl_error *error)
+static fdl_status acquire(fdl_open_shards *self, int64_t shard, int *descriptor, fdl_error *error)
 {
     return fdl_open_files_borrow(self->files, shard, open_shard, &self->shards[shard], descriptor,
                                  error);
@@ -57,7 +57,7 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
     if (files->shards[shard].url)
         return fdl_remote_shards_read(files->remote, shard, offset, bytes, size, error);
     int descriptor = -1;
-    FDL_TRY(borrow(files, shard, &descriptor, error));
+    FDL_TRY(acquire(files, shard, &descriptor, error));
     const fdl_status status = fdl_read_at(descriptor, offset, bytes, size, error);
     fdl_open_files_give_back(files->files, shard, descriptor);
     return status;
@@ -66,8 +66,8 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
 void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size)
 {
     int descriptor = -1;
-    if (borrow(files, shard, &descriptor, NULL) != FDL_OK)
-        return; /* reading will say why */
+    if (acquire(files, shard, &descriptor, NULL) != FDL_OK)
+        return; /* the read will report the error */
     fdl_file_prefetch(descriptor, offset, size);
     fdl_open_files_give_back(files->files, shard, descriptor);
 }
@@ -85,9 +85,9 @@ fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error 
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error)
 {
     if (files->shards[shard].url)
-        return FDL_OK; /* each reply is checked */
+        return FDL_OK; /* each HTTP response is already checked */
     int descriptor = -1;
-    FDL_TRY(borrow(files, shard, &descriptor, error));
+    FDL_TRY(acquire(files, shard, &descriptor, error));
     struct stat info;
     const fdl_status status = fstat(descriptor, &info) == 0
                                   ? fdl_shard_check_size(&files->shards[shard], info.st_size, error)

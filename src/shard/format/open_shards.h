@@ -1,5 +1,7 @@
-/* The shards' files, opened when they are first read and never mapped, so that one that shrinks
- * gives an error and no signal. Any thread may read. */
+/* Reads bytes from a dataset's shard files, each of which is opened on first use.
+ *
+ * The files are never mapped into memory, so a file that shrinks causes an error and not a signal.
+ * Any thread may read. */
 #ifndef FDL_SHARD_FORMAT_OPEN_SHARDS_H
 #define FDL_SHARD_FORMAT_OPEN_SHARDS_H
 
@@ -7,20 +9,21 @@
 
 typedef struct fdl_open_shards fdl_open_shards;
 
-/* `shards` must outlive it. NULL when out of memory. */
+/* `shards` must outlive the result. Returns NULL when out of memory. */
 fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count);
 
-/* Takes NULL. */
+/* Accepts NULL. */
 void fdl_open_shards_free(fdl_open_shards *files);
 
-/* Says where those with a URL are read, which must come before any is. */
+/* Sets the reader for the shards that have a URL. Call this before reading any of those shards. */
 void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote);
 
-/* All `size` bytes must be there. As with the next, the message leaves out the path. */
+/* Fails if the file ends before `size` bytes. Error messages of this function and the next omit the
+ * path. */
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
                                 size_t size, fdl_error *error);
 
-/* Checks that the file that is being read still has the manifest's size. */
+/* Checks that the open file still has the size that the manifest gives. */
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error);
 
 /* Asks the kernel to start reading these bytes. */
@@ -28,7 +31,7 @@ void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t off
 
 fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error);
 
-/* Checks that a local shard exists with the manifest's size, without opening it. */
+/* Checks that a local shard exists and has the size that the manifest gives, without opening it. */
 fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error);
 
 #endif

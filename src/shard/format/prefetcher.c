@@ -23,13 +23,14 @@ void fdl_prefetcher_close(fdl_prefetcher *prefetcher)
     free(prefetcher->rows_read);
 }
 
-/* Each row of a cold table is a wait. Asking for all of it at once would hold up the first batch,
- * so that comes when enough of its rows have been wanted to make it pay. */
-static void announce_table(fdl_prefetcher *self, int64_t number)
+/* Reading a row of a table that is not in the page cache waits for the disk. Prefetching whole
+ * tables at once would delay the first batch. So a table is prefetched only after enough of its
+ * rows have been read to justify the cost. */
+static void prefetch_table(fdl_prefetcher *self, int64_t number)
 {
     const fdl_shard *shard = &self->reader->manifest.shards[number];
-    const int64_t enough = shard->table_size / TABLE_BYTES_PER_WAIT;
-    if (self->rows_read[number] <= enough && self->rows_read[number]++ == enough)
+    const int64_t threshold = shard->table_size / TABLE_BYTES_PER_WAIT;
+    if (self->rows_read[number] <= threshold && self->rows_read[number]++ == threshold)
         fdl_open_shards_prefetch(self->reader->files, number, shard->table_offset,
                                  shard->table_size);
 }
@@ -51,8 +52,8 @@ void fdl_prefetcher_request(fdl_prefetcher *prefetcher, int64_t index)
         return;
     const fdl_address address = fdl_reader_locate(reader, index);
     const fdl_shard *shard = &reader->manifest.shards[address.shard];
-    announce_table(prefetcher, address.shard);
-    fdl_row row; /* not verified: a damaged one only makes a useless request */
+    prefetch_table(prefetcher, address.shard);
+    fdl_row row; /* not verified, since a damaged row only causes a useless prefetch */
     if (read_row(reader, address, &row) && fdl_row_fits(&row, shard))
         fdl_shard_cache_prefetch(&reader->cache, address.shard, (int64_t)row.payload_offset,
                                  row.payload_size);

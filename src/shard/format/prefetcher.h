@@ -1,13 +1,13 @@
-/* Asking for the parts of a shard that a coming record needs. */
+/* Asks the kernel to prefetch the parts of a shard that an upcoming record needs. */
 #ifndef FDL_SHARD_FORMAT_PREFETCHER_H
 #define FDL_SHARD_FORMAT_PREFETCHER_H
 
 #include "shard/format/reader.h"
 
-/* A zeroed one may be closed. Any thread may use it. */
+/* A zero-initialised prefetcher is safe to close. Any thread may use it. */
 typedef struct fdl_prefetcher {
     const fdl_reader *reader;
-    atomic_int *rows_read; /* by shard, until its table has been asked for */
+    atomic_int *rows_read; /* a count for each shard, which stops once its table is prefetched */
 } fdl_prefetcher;
 
 fdl_status fdl_prefetcher_open(fdl_prefetcher *prefetcher, const fdl_reader *reader,

@@ -10,7 +10,7 @@
 #include "shard/format/checksum.h"
 
 enum {
-    PREFETCHED_BYTES = 1024, /* past these, the hardware has seen the pattern */
+    PREFETCHED_BYTES = 1024, /* beyond this, the hardware prefetcher takes over */
 };
 
 static fdl_status open_cache(fdl_reader *self, size_t record_memory, size_t table_memory,
@@ -73,25 +73,25 @@ void fdl_reader_close(fdl_reader *reader)
     fdl_arena_free(&reader->arena);
 }
 
-/* Reading one record. */
-typedef struct reading {
+/* The state of reading one record. */
+typedef struct record_read {
     const fdl_reader *reader;
     fdl_address address;
     fdl_arena *scratch;
     fdl_record *record;
     const fdl_row *row;
-    bool cached;    /* every part so far lies in the cache */
-    bool afresh;    /* from the server, past all copies */
-    fdl_pool *pool; /* may be NULL */
+    bool cached;       /* every part so far came from the memory cache */
+    bool bypass_cache; /* read from the server, not from a cached copy */
+    fdl_pool *pool;    /* may be NULL */
     void **buffer;
-} reading;
+} record_read;
 
-static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t size,
+static fdl_status read_part(record_read *self, fdl_part part, int64_t offset, size_t size,
                             fdl_error *error)
 {
     const int64_t shard = self->address.shard;
     const char *cached =
-        self->afresh ? NULL : fdl_shard_cache_view(&self->reader->cache, shard, offset, size);
+        self->bypass_cache ? NULL : fdl_shard_cache_view(&self->reader->cache, shard, offset, size);
     if (cached) {
         self->record->parts[part] = (fdl_byte_span){cached, cached + size};
         return FDL_OK;
@@ -101,7 +101,7 @@ static fdl_status read_part(reading *self, fdl_part part, int64_t offset, size_t
     if (!bytes)
         return fdl_fail_memory(error);
     self->record->parts[part] = (fdl_byte_span){bytes, bytes + size};
-    if (self->afresh)
+    if (self->bypass_cache)
         return fdl_remote_shards_reread(self->reader->remote, shard, offset, bytes, size, error);
     return fdl_open_shards_read(self->reader->files, shard, offset, bytes, size, error);
 }
@@ -113,7 +113,7 @@ static fdl_status fail_row(fdl_error *error)
                     "for another");
 }
 
-static fdl_status read_row(reading *self, fdl_error *error)
+static fdl_status read_row(record_read *self, fdl_error *error)
 {
     const fdl_shard *shard = &self->reader->manifest.shards[self->address.shard];
     const size_t row_size = self->reader->manifest.layout.row_size;
@@ -139,7 +139,7 @@ static fdl_status fail_payload(fdl_error *error)
                     "the record's payload has a wrong checksum: the shard is damaged");
 }
 
-static char *place_payload(reading *self)
+static char *allocate_payload(record_read *self)
 {
     if (!self->pool)
         return fdl_arena_alloc(self->scratch, self->row->payload_size);
@@ -148,26 +148,26 @@ static char *place_payload(reading *self)
     return *self->buffer ? (char *)*self->buffer + FDL_PAYLOAD_LEAD : NULL;
 }
 
-static fdl_status request_payload(reading *self, fdl_error *error)
+static fdl_status request_payload(record_read *self, fdl_error *error)
 {
-    char *bytes = place_payload(self);
+    char *bytes = allocate_payload(self);
     if (!bytes)
         return fdl_fail_memory(error);
     self->cached = false;
     self->record->parts[FDL_PART_PAYLOAD] = (fdl_byte_span){bytes, bytes + self->row->payload_size};
-    bool sound = false;
+    bool valid = false;
     FDL_TRY(fdl_remote_shards_read_payload(self->reader->remote, self->address.shard,
-                                           self->address.number, self->row, bytes, &sound, error));
-    return sound ? FDL_OK : fail_payload(error);
+                                           self->address.number, self->row, bytes, &valid, error));
+    return valid ? FDL_OK : fail_payload(error);
 }
 
-static fdl_status read_payload(reading *self, fdl_error *error)
+static fdl_status read_payload(record_read *self, fdl_error *error)
 {
     const fdl_row *row = self->row;
     const fdl_remote_shards *remote = self->reader->remote;
     if (row->payload_size == 0)
         return FDL_OK;
-    if (remote && fdl_remote_shards_go_by_record(remote, self->address.shard))
+    if (remote && fdl_remote_shards_reads_by_record(remote, self->address.shard))
         return request_payload(self, error);
     FDL_TRY(
         read_part(self, FDL_PART_PAYLOAD, (int64_t)row->payload_offset, row->payload_size, error));
@@ -177,14 +177,15 @@ static fdl_status read_payload(reading *self, fdl_error *error)
     return FDL_OK;
 }
 
-/* Only the server can say that a remote record is damaged, and not a copy of it. */
-static fdl_status read_record(reading *self, bool with_payload, fdl_error *error)
+/* If a remote record looks damaged, the damage may be in a cached copy. So the record is read again
+ * from the server before the error is reported. */
+static fdl_status read_record(record_read *self, bool with_payload, fdl_error *error)
 {
-    for (;; self->afresh = true) {
+    for (;; self->bypass_cache = true) {
         fdl_status status = read_row(self, error);
         if (status == FDL_OK && with_payload)
             status = read_payload(self, error);
-        if (status != FDL_ERROR_DATA || self->afresh ||
+        if (status != FDL_ERROR_DATA || self->bypass_cache ||
             !self->reader->manifest.shards[self->address.shard].url)
             return status;
     }
@@ -193,7 +194,7 @@ static fdl_status read_record(reading *self, bool with_payload, fdl_error *error
 fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                                const fdl_row **row, fdl_record *record, fdl_error *error)
 {
-    reading self = {reader, fdl_reader_locate(reader, index), scratch, record};
+    record_read self = {reader, fdl_reader_locate(reader, index), scratch, record};
     FDL_TRY(read_record(&self, false, error));
     *row = self.row;
     return FDL_OK;
@@ -217,13 +218,14 @@ fdl_status fdl_reader_read_pooled(const fdl_reader *reader, int64_t index, fdl_a
                                   fdl_pool *pool, void **buffer, fdl_record *record,
                                   fdl_error *error)
 {
-    reading self = {reader,          fdl_reader_locate(reader, index),
-                    scratch,         record,
-                    .cached = true,  .pool = pool,
-                    .buffer = buffer};
+    record_read self = {reader,          fdl_reader_locate(reader, index),
+                        scratch,         record,
+                        .cached = true,  .pool = pool,
+                        .buffer = buffer};
     FDL_TRY(read_record(&self, true, error));
-    /* A shard's last record always comes this way, so that a cut is noticed within an epoch even
-     * when all of the shard is in memory. */
+    /* A shard's last record is never marked as verified, so every read of it checks the file's
+     * size. A truncated file is then noticed within an epoch, even if the whole shard is in
+     * memory. */
     if (index + 1 == reader->ends[self.address.shard])
         return fdl_open_shards_check(reader->files, self.address.shard, error);
     if (self.cached && reader->groups)
@@ -236,8 +238,8 @@ void fdl_reader_prefetch(const fdl_reader *reader, int64_t index)
     const fdl_address address = fdl_reader_locate(reader, index);
     if (address.shard >= reader->cache.shard_count)
         return;
-    const char *row = fdl_shard_cache_place(&reader->cache, address.shard,
-                                            fdl_reader_row_offset(reader, address));
+    const char *row = fdl_shard_cache_address(&reader->cache, address.shard,
+                                              fdl_reader_row_offset(reader, address));
     __builtin_prefetch(row);
     __builtin_prefetch(row + reader->manifest.layout.row_size - 1);
     const uintptr_t payloads =
@@ -278,7 +280,8 @@ static fdl_status verify_records(const fdl_reader *self, int64_t shard, fdl_erro
     return status;
 }
 
-/* The whole file goes first, since that is one sequential read, which warms the rest. */
+/* The whole file is hashed first. That sequential read fills the page cache for the record
+ * checks. */
 fdl_status fdl_reader_verify(const fdl_reader *reader, int64_t shard, fdl_error *error)
 {
     const fdl_shard *listed = &reader->manifest.shards[shard];

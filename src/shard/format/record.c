@@ -93,7 +93,8 @@ static fdl_status check_value(const fdl_column *column, const fdl_tensor *value,
     return FDL_OK;
 }
 
-/* What comes before a value's elements: each length that varies, and then padding. */
+/* Returns where the elements start for a value at `offset`. Before them come the lengths of the
+ * dimensions that vary, and then padding. */
 static size_t elements_offset(const fdl_stored_column *stored, size_t offset)
 {
     for (int i = 0; i < stored->column.ndim; i++)
@@ -101,7 +102,7 @@ static size_t elements_offset(const fdl_stored_column *stored, size_t offset)
     return (offset + stored->alignment - 1) & -stored->alignment;
 }
 
-/* Any size above the limit stands for all such. */
+/* Counting stops above FDL_MAX_RECORD_SIZE, so a larger result only means "too large". */
 static size_t strings_size(const fdl_tensor *value)
 {
     const fdl_string *strings = value->data;
@@ -147,7 +148,7 @@ static char *put_elements(char *to, const fdl_tensor *value)
     return to;
 }
 
-/* Only the shapes and elements count, so that equal values hash alike under any schema. */
+/* Only shapes and elements are hashed, so that equal values have equal hashes under any schema. */
 static void add_to_hash(uint8_t hash[16], const fdl_tensor *value, fdl_byte_span elements)
 {
     const uint64_t seed = XXH3_64bits(value->shape, (size_t)value->ndim * sizeof(int64_t));
@@ -180,7 +181,7 @@ void fdl_record_encode(const fdl_layout *layout, const fdl_tensor *values,
     }
 }
 
-static const char *take(fdl_byte_span *part, size_t size)
+static const char *consume(fdl_byte_span *part, size_t size)
 {
     if (size > fdl_byte_span_size(*part))
         return NULL;
@@ -188,29 +189,31 @@ static const char *take(fdl_byte_span *part, size_t size)
     return part->start - size;
 }
 
-static bool take_copy(fdl_byte_span *part, void *to, size_t size)
+static bool consume_copy(fdl_byte_span *part, void *to, size_t size)
 {
-    const char *bytes = take(part, size);
+    const char *bytes = consume(part, size);
     return bytes && memcpy(to, bytes, size);
 }
 
-static bool take_shape(fdl_byte_span *part, const fdl_column *column, fdl_tensor *value,
-                       size_t *size)
+static bool consume_shape(fdl_byte_span *part, const fdl_column *column, fdl_tensor *value,
+                          size_t *size)
 {
     *value = (fdl_tensor){.dtype = column->dtype, .ndim = column->ndim};
     for (int i = 0; i < column->ndim; i++) {
         value->shape[i] = column->shape[i];
-        if (column->shape[i] == FDL_VARIES && !take_copy(part, &value->shape[i], sizeof(int64_t)))
+        if (column->shape[i] == FDL_VARIES &&
+            !consume_copy(part, &value->shape[i], sizeof(int64_t)))
             return false;
     }
     return fdl_shape_size(value->dtype, value->ndim, value->shape, size);
 }
 
-static bool take_strings(fdl_byte_span *part, fdl_string *strings, size_t count)
+static bool consume_strings(fdl_byte_span *part, fdl_string *strings, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint32_t size = 0;
-        const char *bytes = take_copy(part, &size, sizeof size) ? take(part, size + 1UL) : NULL;
+        const char *bytes =
+            consume_copy(part, &size, sizeof size) ? consume(part, size + 1UL) : NULL;
         if (!bytes || bytes[size] != '\0')
             return false;
         strings[i] = (fdl_string){bytes, size};
@@ -232,7 +235,7 @@ fdl_status fdl_record_take_seek_index(fdl_record *record, fdl_string *index, fdl
 {
     fdl_byte_span *rest = &record->parts[FDL_PART_PAYLOAD];
     *index = (fdl_string){0};
-    if (fdl_byte_span_size(*rest) == 0 || take_strings(rest, index, 1))
+    if (fdl_byte_span_size(*rest) == 0 || consume_strings(rest, index, 1))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA, "the record ends within a seek index");
 }
@@ -242,20 +245,20 @@ fdl_status fdl_record_take(fdl_record *record, const fdl_stored_column *column, 
 {
     fdl_byte_span *part = &record->parts[column->part];
     size_t size = 0;
-    bool sound = take_shape(part, &column->column, value, &size) &&
-                 take(part, -(uintptr_t)part->start & (column->alignment - 1));
-    if (sound && fdl_dtype_is_string(value->dtype)) {
+    bool valid = consume_shape(part, &column->column, value, &size) &&
+                 consume(part, -(uintptr_t)part->start & (column->alignment - 1));
+    if (valid && fdl_dtype_is_string(value->dtype)) {
         const size_t count = size / sizeof(fdl_string);
-        sound = count <= fdl_byte_span_size(*part) / FDL_STRING_FRAME_SIZE;
-        value->data = fdl_arena_alloc(scratch, sound ? size : 0);
+        valid = count <= fdl_byte_span_size(*part) / FDL_STRING_FRAME_SIZE;
+        value->data = fdl_arena_alloc(scratch, valid ? size : 0);
         if (!value->data)
             return fdl_fail_memory(error);
-        sound = sound && take_strings(part, value->data, count);
-    } else if (sound) {
-        value->data = (void *)take(part, size);
-        sound = value->data != NULL;
+        valid = valid && consume_strings(part, value->data, count);
+    } else if (valid) {
+        value->data = (void *)consume(part, size);
+        valid = value->data != NULL;
     }
-    return sound ? FDL_OK
+    return valid ? FDL_OK
                  : fdl_fail(error, FDL_ERROR_DATA, "the record does not hold column '%s' as %s",
                             column->column.name, fdl_column_type_text(&column->column).text);
 }

@@ -1,8 +1,11 @@
-/* A record as it is stored. docs/shards.md gives the format byte for byte.
+/* The stored form of a record. docs/shards.md gives the format byte for byte.
  *
- * A record has three parts, so that the light ones can be read without the heavy one. Its single
- * numbers end its row in the shard's table, its single texts follow the table's last row, and all
- * else is its payload. In each part, the values lie in the order of their columns. */
+ * A record has three parts, so that the small parts can be read without the large one:
+ * - Its scalar numbers are at the end of its row in the shard's table.
+ * - Its scalar texts come after the table's last row.
+ * - All other values form its payload.
+ *
+ * Within each part, the values are in column order. */
 #ifndef FDL_SHARD_FORMAT_RECORD_H
 #define FDL_SHARD_FORMAT_RECORD_H
 
@@ -11,7 +14,7 @@
 
 #define FDL_MAX_RECORD_SIZE INT32_MAX
 #define FDL_PART_ALIGNMENT 8 /* of rows and payloads, in the file and in memory */
-#define FDL_STRING_FRAME_SIZE (sizeof(uint32_t) + 1) /* its size before it, and a zero after it */
+#define FDL_STRING_FRAME_SIZE (sizeof(uint32_t) + 1) /* a size before, and a zero byte after */
 
 typedef enum fdl_part {
     FDL_PART_NUMBERS,
@@ -20,7 +23,7 @@ typedef enum fdl_part {
     FDL_PART_COUNT,
 } fdl_part;
 
-/* How a row begins. */
+/* The fixed start of a row. The record's scalar numbers follow it. */
 typedef struct fdl_row {
     uint64_t checksum; /* see fdl_row_checksum() */
     uint64_t payload_checksum;
@@ -36,8 +39,8 @@ _Static_assert(sizeof(fdl_row) == 56 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN_
 typedef struct fdl_stored_column {
     fdl_column column;
     fdl_part part;
-    bool content;     /* it counts towards the content hash */
-    bool fixed;       /* numeric, and no length varies */
+    bool content;     /* the column is included in the content hash */
+    bool fixed;       /* numeric, with a fixed shape */
     size_t size;      /* of one value, if fixed */
     size_t alignment; /* of a value, from the start of its part */
 } fdl_stored_column;
@@ -46,14 +49,14 @@ typedef struct fdl_layout {
     fdl_stored_column *columns;
     int count;
     size_t row_size;
-    size_t payload_stride; /* a payload and its padding; 0 if sizes vary */
+    size_t payload_stride; /* the size of a payload with its padding; 0 if sizes vary */
 } fdl_layout;
 
 typedef struct fdl_byte_span {
     const char *start, *end;
 } fdl_byte_span;
 
-/* It views its parts. Decoding a value takes it off the front of one. */
+/* A view of a record's parts. Decoding a value consumes it from the front of its part. */
 typedef struct fdl_record {
     fdl_byte_span parts[FDL_PART_COUNT];
 } fdl_record;
@@ -67,7 +70,8 @@ static inline size_t fdl_byte_span_size(fdl_byte_span span)
 fdl_status fdl_layout_make(fdl_layout *layout, const fdl_column *columns, int count,
                            fdl_arena *arena, fdl_error *error);
 
-/* Covers the rest of the row, the record's text, and its place: which shard, and where in it. */
+/* The checksum covers the rest of the row, the record's text, the shard's id and the record's
+ * number in the shard. */
 uint64_t fdl_row_checksum(const fdl_row *row, size_t row_size, const char *text, uint64_t shard_id,
                           int64_t number);
 
@@ -75,19 +79,21 @@ uint64_t fdl_row_checksum(const fdl_row *row, size_t row_size, const char *text,
 fdl_status fdl_record_measure(const fdl_layout *layout, const fdl_tensor *values,
                               size_t sizes[FDL_PART_COUNT], fdl_error *error);
 
-/* Fills parts of the measured sizes, and gives the content hash. */
+/* Writes the values into parts of the sizes that fdl_record_measure() gave, and computes the
+ * content hash. */
 void fdl_record_encode(const fdl_layout *layout, const fdl_tensor *values,
                        char *const parts[FDL_PART_COUNT], uint8_t hash[16]);
 
-/* What follows the columns in a payload: a seek index for each column of files, up to the last that
- * has one, as a row of strings. */
+/* Seek indexes follow the columns in a payload, encoded as a sequence of strings. There is one for
+ * each column that holds files, up to the last column that has a seek index. */
 size_t fdl_seek_indexes_size(const fdl_tensor *indexes);
 void fdl_seek_indexes_encode(const fdl_tensor *indexes, char *to);
 
-/* The next of those, once all columns have been taken; empty after the last. */
+/* Consumes the next seek index. All columns must have been consumed first. After the last seek
+ * index, `*index` is empty. */
 fdl_status fdl_record_take_seek_index(fdl_record *record, fdl_string *index, fdl_error *error);
 
-/* The next value, of a fixed column; NULL if its part is too short. */
+/* Consumes the next value, whose column must be `fixed`. Returns NULL if its part is too short. */
 static inline const void *fdl_record_take_fixed(fdl_record *record, const fdl_stored_column *column)
 {
     fdl_byte_span *part = &record->parts[column->part];
@@ -98,7 +104,8 @@ static inline const void *fdl_record_take_fixed(fdl_record *record, const fdl_st
     return part->start - column->size;
 }
 
-/* The next value, of any column. It points into the record and, for strings, into `scratch`. */
+/* Consumes the next value, of any column. The value points into the record and, for strings, also
+ * into `scratch`. */
 fdl_status fdl_record_take(fdl_record *record, const fdl_stored_column *column, fdl_arena *scratch,
                            fdl_tensor *value, fdl_error *error);
 

@@ -11,13 +11,13 @@
 #include "shard/format/shard_copies.h"
 
 enum {
-    LARGE_RECORD = 32 << 10, /* on average; below this, a request costs more than its bytes */
+    LARGE_RECORD = 32 << 10, /* mean size; below it, a request's overhead outweighs its transfer */
 };
 
 struct fdl_remote_shards {
     const fdl_shard *shards;
     int64_t count;
-    bool whole, outgrow_cache;
+    bool whole, exceed_cache;
     fdl_object **objects; /* NULL for a local shard */
     fdl_blocks *blocks;
     fdl_shard_copies *copies;
@@ -32,19 +32,19 @@ static fdl_status examine(const fdl_shard *shard, fdl_client *client, fdl_object
     return fdl_shard_check_size(shard, (*object)->version.size, error);
 }
 
-typedef struct examining {
+typedef struct examine_job {
     fdl_remote_shards *remote;
     fdl_client *client;
     atomic_int_fast64_t next;
-    pthread_mutex_t lock; /* guards the rest */
-    int64_t failed;       /* the first shard that did, or the count */
+    pthread_mutex_t lock; /* guards the fields below */
+    int64_t failed;       /* the first shard that failed, or the shard count */
     fdl_status status;
     fdl_error *error;
-} examining;
+} examine_job;
 
 static void *examine_shards(void *context)
 {
-    examining *self = context;
+    examine_job *self = context;
     fdl_remote_shards *remote = self->remote;
     fdl_error error;
     for (int64_t i = 0; (i = self->next++) < remote->count;) {
@@ -62,46 +62,49 @@ static void *examine_shards(void *context)
     return NULL;
 }
 
-bool fdl_remote_shards_go_by_record(const fdl_remote_shards *remote, int64_t shard)
+bool fdl_remote_shards_reads_by_record(const fdl_remote_shards *remote, int64_t shard)
 {
-    const fdl_shard *own = &remote->shards[shard];
-    return own->url && !remote->whole && remote->objects[shard]->has_ranges &&
-           (own->info.size - own->table_size) / own->info.records >= LARGE_RECORD;
+    const fdl_shard *listed = &remote->shards[shard];
+    return listed->url && !remote->whole && remote->objects[shard]->has_ranges &&
+           (listed->info.size - listed->table_size) / listed->info.records >= LARGE_RECORD;
 }
 
-/* In a shuffled epoch, whatever made room would be missed as often as what took its place. So the
- * first shards get copies, as far as they fit, and the others' large records are never kept. */
+/* In a shuffled epoch, an evicted record is as likely to be needed as the record that replaced it,
+ * so eviction gains nothing. The first shards get copies, as many as fit. The large records of the
+ * other shards are never cached. */
 static fdl_shard_copies *plan_copies(const fdl_remote_shards *self, const fdl_disk_cache *cache,
-                                     int64_t room)
+                                     int64_t free_space)
 {
     fdl_object **copied = calloc((size_t)self->count, sizeof(fdl_object *));
     for (int64_t i = 0; copied && i < self->count; i++) {
-        if (fdl_remote_shards_go_by_record(self, i) && (room -= self->shards[i].info.size) >= 0)
+        if (fdl_remote_shards_reads_by_record(self, i) &&
+            (free_space -= self->shards[i].info.size) >= 0)
             copied[i] = self->objects[i];
     }
     return copied ? fdl_shard_copies_new(self->shards, copied, self->count, cache) : NULL;
 }
 
-static fdl_status share_cache(fdl_remote_shards *self, fdl_error *error)
+static fdl_status divide_cache(fdl_remote_shards *self, fdl_error *error)
 {
     fdl_disk_cache cache;
     FDL_TRY(fdl_disk_cache_open_data(&cache, error));
     cache.durable = false;
-    int64_t room = cache.limit - cache.limit / 8;
+    int64_t free_space = cache.limit - cache.limit / 8;
     bool reads_all = false;
     for (int64_t i = 0; i < self->count; i++) {
         const fdl_shard *shard = &self->shards[i];
-        if (fdl_remote_shards_go_by_record(self, i)) {
-            room -= FDL_MIN(shard->table_size + 2 * (int64_t)FDL_BLOCK_SIZE, shard->info.size);
+        if (fdl_remote_shards_reads_by_record(self, i)) {
+            free_space -=
+                FDL_MIN(shard->table_size + 2 * (int64_t)FDL_BLOCK_SIZE, shard->info.size);
         } else if (shard->url) {
-            room -= shard->info.size;
+            free_space -= shard->info.size;
             reads_all = true;
         }
     }
-    self->outgrow_cache = reads_all && room < 0;
-    self->blocks =
-        fdl_blocks_new(self->objects, self->count, &cache, (fdl_block_use){reads_all, room < 0});
-    self->copies = plan_copies(self, &cache, room);
+    self->exceed_cache = reads_all && free_space < 0;
+    self->blocks = fdl_blocks_new(self->objects, self->count, &cache,
+                                  (fdl_block_use){reads_all, free_space < 0});
+    self->copies = plan_copies(self, &cache, free_space);
     return self->blocks && self->copies ? FDL_OK : fdl_fail_memory(error);
 }
 
@@ -114,11 +117,11 @@ fdl_status fdl_remote_shards_open(const fdl_manifest *manifest, fdl_client *clie
     self->shards = manifest->shards;
     self->count = manifest->shard_count;
     self->whole = whole;
-    examining job = {self, client, .lock = PTHREAD_MUTEX_INITIALIZER, .failed = self->count,
-                     .error = error};
+    examine_job job = {self, client, .lock = PTHREAD_MUTEX_INITIALIZER, .failed = self->count,
+                       .error = error};
     fdl_threads_run(examine_shards, &job, (int)FDL_MIN(self->count, FDL_DOWNLOADERS));
     FDL_TRY(job.status);
-    return share_cache(self, error);
+    return divide_cache(self, error);
 }
 
 void fdl_remote_shards_free(fdl_remote_shards *remote)
@@ -140,7 +143,7 @@ void fdl_remote_shards_expect_all(fdl_remote_shards *remote)
 
 bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote)
 {
-    return remote->outgrow_cache;
+    return remote->exceed_cache;
 }
 
 fdl_status fdl_remote_shards_read(fdl_remote_shards *remote, int64_t shard, int64_t offset,
@@ -156,28 +159,28 @@ fdl_status fdl_remote_shards_reread(fdl_remote_shards *remote, int64_t shard, in
     return fdl_object_read(remote->objects[shard], offset, bytes, size, error);
 }
 
-static bool is_sound(const fdl_row *row, const void *payload)
+static bool checksum_matches(const fdl_row *row, const void *payload)
 {
     return XXH3_64bits(payload, row->payload_size) == row->payload_checksum;
 }
 
 fdl_status fdl_remote_shards_read_payload(fdl_remote_shards *remote, int64_t shard, int64_t number,
-                                          const fdl_row *row, void *bytes, bool *sound,
+                                          const fdl_row *row, void *bytes, bool *valid,
                                           fdl_error *error)
 {
-    *sound =
-        fdl_shard_copies_recall(remote->copies, shard, number, row, bytes) && is_sound(row, bytes);
-    if (*sound)
+    *valid = fdl_shard_copies_read(remote->copies, shard, number, row, bytes) &&
+             checksum_matches(row, bytes);
+    if (*valid)
         return FDL_OK;
     FDL_TRY(fdl_object_read(remote->objects[shard], (int64_t)row->payload_offset, bytes,
                             row->payload_size, error));
-    *sound = is_sound(row, bytes);
-    if (*sound)
-        fdl_shard_copies_keep(remote->copies, shard, number, row, bytes);
+    *valid = checksum_matches(row, bytes);
+    if (*valid)
+        fdl_shard_copies_write(remote->copies, shard, number, row, bytes);
     return FDL_OK;
 }
 
-static fdl_status put_in_hash(void *state, int64_t at, const char *bytes, size_t size,
+static fdl_status add_to_hash(void *state, int64_t at, const char *bytes, size_t size,
                               fdl_error *error)
 {
     if (at == 0)
@@ -192,7 +195,7 @@ fdl_status fdl_remote_shard_verify(const fdl_shard *shard, fdl_client *client, f
     fdl_object *object = NULL;
     fdl_status status = state ? examine(shard, client, &object, error) : fdl_fail_memory(error);
     if (status == FDL_OK)
-        status = fdl_download_run(&(fdl_download){object, 0, shard->info.size, put_in_hash, state},
+        status = fdl_download_run(&(fdl_download){object, 0, shard->info.size, add_to_hash, state},
                                   error);
     if (status == FDL_OK && XXH3_64bits_digest(state) != shard->checksum)
         status =

@@ -1,9 +1,11 @@
-/* The shards of a manifest that lie on servers.
+/* Reads the shards of a manifest that are on servers.
  *
- * A large record is a request of its own, so that a shuffled epoch waits for nothing that it does
- * not need, and is then kept in a sparse copy of its shard. Small records and tables come in
- * blocks. Since all of it has checksums, nothing is synced to the disk. Any thread may read. Only
- * the messages of opening name a shard. */
+ * Each large record is fetched with its own request, so that a shuffled epoch never waits for bytes
+ * that it does not need. The record is then cached in a sparse copy of its shard. Small records and
+ * tables are fetched in blocks. All of this data has checksums, so cached data is never synced to
+ * the disk.
+ *
+ * Any thread may read. Only errors from opening name a shard. */
 #ifndef FDL_SHARD_FORMAT_REMOTE_SHARDS_H
 #define FDL_SHARD_FORMAT_REMOTE_SHARDS_H
 
@@ -12,36 +14,38 @@
 
 typedef struct fdl_remote_shards fdl_remote_shards;
 
-/* Checks that each is there, with the manifest's size. `whole` says that they will be read in
- * pieces that ignore records. The caller frees `*remote`, also on failure. */
+/* Checks that each remote shard exists and has the size that the manifest gives. `whole` means that
+ * the shards will be cached whole in memory, and so read in pieces that ignore record boundaries.
+ * The caller frees `*remote`, also on failure. */
 fdl_status fdl_remote_shards_open(const fdl_manifest *manifest, fdl_client *client, bool whole,
                                   fdl_remote_shards **remote, fdl_error *error);
 
-/* Takes NULL. */
+/* Accepts NULL. */
 void fdl_remote_shards_free(fdl_remote_shards *remote);
 
-/* Says that most records will be wanted. */
+/* Declares that most records will be read. */
 void fdl_remote_shards_expect_all(fdl_remote_shards *remote);
 
-/* Whether its small records do not all fit in the disk cache. */
+/* Whether the shards with small records are too large for the disk cache. */
 bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote);
 
 fdl_status fdl_remote_shards_read(fdl_remote_shards *remote, int64_t shard, int64_t offset,
                                   void *bytes, size_t size, fdl_error *error);
 
-/* The same from the server, for bytes that were damaged in the cache, which forgets them. */
+/* Like fdl_remote_shards_read(), for bytes whose cached copy was damaged. Drops that copy and reads
+ * from the server. */
 fdl_status fdl_remote_shards_reread(fdl_remote_shards *remote, int64_t shard, int64_t offset,
                                     void *bytes, size_t size, fdl_error *error);
 
-/* Whether the shard's payloads come through the next call. */
-bool fdl_remote_shards_go_by_record(const fdl_remote_shards *remote, int64_t shard);
+/* Whether the shard's payloads must be read with fdl_remote_shards_read_payload(). */
+bool fdl_remote_shards_reads_by_record(const fdl_remote_shards *remote, int64_t shard);
 
-/* The payload of the shard's record `number`. `*sound` says whether it has its checksum. */
+/* Reads the payload of the shard's record `number`. `*valid` says whether its checksum matches. */
 fdl_status fdl_remote_shards_read_payload(fdl_remote_shards *remote, int64_t shard, int64_t number,
-                                          const fdl_row *row, void *bytes, bool *sound,
+                                          const fdl_row *row, void *bytes, bool *valid,
                                           fdl_error *error);
 
-/* Checks every byte that the server has of a shard, and keeps none. */
+/* Downloads a whole shard and verifies its checksum, without caching anything. */
 fdl_status fdl_remote_shard_verify(const fdl_shard *shard, fdl_client *client, fdl_error *error);
 
 #endif

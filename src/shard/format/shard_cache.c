@@ -6,8 +6,9 @@
 #include "core/error.h"
 #include "core/pages.h"
 
-/* A whole dataset is soon read anyway, so its pieces suit the disk. Those of tables are small, or
- * the first batches would wait for all of them. */
+/* A dataset that is cached whole will soon be read in full, so its pieces are large enough to be
+ * efficient for the disk. Pieces of tables are small, or else the first batches would wait for
+ * nearly all the tables to load. */
 enum {
     WHOLE_PIECE_BITS = 17,
     TABLE_PIECE_BITS = 12,
@@ -15,12 +16,12 @@ enum {
 
 enum {
     ABSENT,
-    ANNOUNCED,
+    PREFETCHED,
     LOADING,
     LOADED,
 };
 
-/* The bytes of a shard's file that it would hold. */
+/* A range of bytes in a shard's file. */
 typedef struct extent {
     int64_t start, end;
 } extent;
@@ -32,17 +33,17 @@ static extent extent_of(const fdl_shard_cache *self, int64_t shard)
                        : (extent){listed->table_offset, listed->table_offset + listed->table_size};
 }
 
-static void assign_places(fdl_shard_cache *self, int64_t count, bool whole, size_t limit)
+static void assign_space(fdl_shard_cache *self, int64_t count, bool whole, size_t limit)
 {
     self->whole = whole;
     self->piece_bits = whole ? WHOLE_PIECE_BITS : TABLE_PIECE_BITS;
     self->size = 0;
     for (self->shard_count = 0; self->shard_count < count; self->shard_count++) {
-        const extent held = extent_of(self, self->shard_count);
-        const size_t size = FDL_ROUND_UP((size_t)(held.end - held.start), FDL_ALIGNMENT);
+        const extent cached = extent_of(self, self->shard_count);
+        const size_t size = FDL_ROUND_UP((size_t)(cached.end - cached.start), FDL_ALIGNMENT);
         if (size > limit - self->size)
             break;
-        self->origins[self->shard_count] = (int64_t)self->size - held.start;
+        self->origins[self->shard_count] = (int64_t)self->size - cached.start;
         self->first_pieces[self->shard_count + 1] =
             self->first_pieces[self->shard_count] +
             (int64_t)FDL_DIVIDE_UP(size, 1UL << self->piece_bits);
@@ -59,12 +60,13 @@ fdl_status fdl_shard_cache_open(fdl_shard_cache *cache, const fdl_manifest *mani
     cache->first_pieces = calloc((size_t)manifest->shard_count + 1, sizeof *cache->first_pieces);
     if (!cache->origins || !cache->first_pieces)
         return fdl_fail_memory(error);
-    assign_places(cache, manifest->shard_count, true, whole_limit);
+    assign_space(cache, manifest->shard_count, true, whole_limit);
     if (cache->shard_count < manifest->shard_count)
-        assign_places(cache, manifest->shard_count, false, table_limit);
+        assign_space(cache, manifest->shard_count, false, table_limit);
     if (cache->size == 0)
         return FDL_OK;
-    /* Tables get no huge pages, each of which the first shuffled batch would have to clear. */
+    /* Tables do not use huge pages, because the first shuffled batch would have to zero all of
+     * them. */
     cache->bytes =
         cache->whole ? fdl_pages_alloc(cache->size) : aligned_alloc(FDL_ALIGNMENT, cache->size);
     cache->states = calloc((size_t)cache->first_pieces[cache->shard_count], sizeof *cache->states);
@@ -82,14 +84,14 @@ void fdl_shard_cache_close(fdl_shard_cache *cache)
     free(cache->states);
 }
 
-/* False if the bytes have no place. */
+/* Returns false if the cache has no space for these bytes. */
 static bool find_pieces(const fdl_shard_cache *self, int64_t shard, int64_t offset, size_t size,
                         int64_t *first, int64_t *last)
 {
-    const extent held = extent_of(self, shard);
-    if (shard >= self->shard_count || offset < held.start || offset + (int64_t)size > held.end)
+    const extent cached = extent_of(self, shard);
+    if (shard >= self->shard_count || offset < cached.start || offset + (int64_t)size > cached.end)
         return false;
-    const int64_t start = (self->first_pieces[shard] << self->piece_bits) + offset - held.start;
+    const int64_t start = (self->first_pieces[shard] << self->piece_bits) + offset - cached.start;
     *first = start >> self->piece_bits;
     *last = size > 0 ? (start + (int64_t)size - 1) >> self->piece_bits : -1;
     return true;
@@ -97,9 +99,9 @@ static bool find_pieces(const fdl_shard_cache *self, int64_t shard, int64_t offs
 
 static extent piece_in_file(const fdl_shard_cache *self, int64_t shard, int64_t piece)
 {
-    const extent held = extent_of(self, shard);
-    const int64_t start = held.start + ((piece - self->first_pieces[shard]) << self->piece_bits);
-    return (extent){start, FDL_MIN(start + (INT64_C(1) << self->piece_bits), held.end)};
+    const extent cached = extent_of(self, shard);
+    const int64_t start = cached.start + ((piece - self->first_pieces[shard]) << self->piece_bits);
+    return (extent){start, FDL_MIN(start + (INT64_C(1) << self->piece_bits), cached.end)};
 }
 
 static bool load_piece(const fdl_shard_cache *self, int64_t shard, int64_t piece)
@@ -126,7 +128,7 @@ const char *fdl_shard_cache_view(const fdl_shard_cache *cache, int64_t shard, in
         if (!load_piece(cache, shard, piece))
             return NULL;
     }
-    return fdl_shard_cache_place(cache, shard, offset);
+    return fdl_shard_cache_address(cache, shard, offset);
 }
 
 void fdl_shard_cache_prefetch(const fdl_shard_cache *cache, int64_t shard, int64_t offset,
@@ -140,7 +142,7 @@ void fdl_shard_cache_prefetch(const fdl_shard_cache *cache, int64_t shard, int64
     for (; piece <= last; piece++) {
         unsigned char seen = cache->states[piece];
         if (seen != ABSENT ||
-            !atomic_compare_exchange_strong(&cache->states[piece], &seen, ANNOUNCED))
+            !atomic_compare_exchange_strong(&cache->states[piece], &seen, PREFETCHED))
             continue;
         const extent wanted = piece_in_file(cache, shard, piece);
         fdl_open_shards_prefetch(cache->files, shard, wanted.start, wanted.end - wanted.start);

@@ -1,5 +1,6 @@
-/* A copy is followed by a mark for each record and then for each span: a byte that is set once that
- * is there. A span's mark is also the lock for fetching it. */
+/* In a copy's file, the shard's bytes are followed by a flag byte for each record, and then one for
+ * each span. A flag is set once its record or span has been written. A span's flag byte is also the
+ * lock for downloading that span. A filler is a thread that downloads spans. */
 #include "shard/format/shard_copies.h"
 
 #include <fcntl.h>
@@ -15,15 +16,15 @@
 enum {
     SPAN_SIZE = 16 << 20,
     FILLERS = 8,
-    RECORDS_BEFORE_FILLING = 256, /* a look at the first few batches should not download more */
-    SAMPLED_MARKS = 256,
+    RECORDS_BEFORE_FILLING = 256, /* so that reading only a few batches downloads nothing extra */
+    SAMPLED_FLAGS = 256,
 };
 
 typedef struct filler {
     fdl_shard_copies *owner;
-    fdl_client *client; /* its own, so that no record waits behind a span */
+    fdl_client *client; /* a separate client, so that no record waits behind a span */
     pthread_t thread;
-    const fdl_shard_info *_Atomic filling; /* or NULL */
+    const fdl_shard_info *_Atomic filling; /* the shard being downloaded, or NULL */
 } filler;
 
 struct fdl_shard_copies {
@@ -33,9 +34,9 @@ struct fdl_shard_copies {
     fdl_disk_cache cache;
     fdl_open_files *open;
     atomic_bool expects_all;
-    atomic_int_fast64_t kept, next_shard;
+    atomic_int_fast64_t records_written, next_shard;
 
-    /* The thread that kept the record which started them writes these. */
+    /* Set only by the thread whose record write started the fillers. */
     filler fillers[FILLERS];
     int filler_count;
 };
@@ -52,28 +53,28 @@ static int64_t count_spans(const fdl_shard_info *info)
     return FDL_DIVIDE_UP(info->size, SPAN_SIZE);
 }
 
-static int64_t record_mark(const copy *self, int64_t number)
+static int64_t record_flag(const copy *self, int64_t number)
 {
     return self->info->size + number;
 }
 
-static int64_t span_mark(const copy *self, int64_t span)
+static int64_t span_flag(const copy *self, int64_t span)
 {
-    return record_mark(self, self->info->records) + span;
+    return record_flag(self, self->info->records) + span;
 }
 
-static bool is_marked(const copy *self, int64_t mark)
+static bool flag_is_set(const copy *self, int64_t flag)
 {
     char value = 0;
-    return pread(self->descriptor, &value, 1, mark) == 1 && value;
+    return pread(self->descriptor, &value, 1, flag) == 1 && value;
 }
 
-static bool set_mark(const copy *self, int64_t mark)
+static bool set_flag(const copy *self, int64_t flag)
 {
-    return pwrite(self->descriptor, "\1", 1, mark) == 1;
+    return pwrite(self->descriptor, "\1", 1, flag) == 1;
 }
 
-/* One that has had to make room for other data must not go on growing. */
+/* A copy that has been evicted from the disk cache must not keep growing. */
 static bool may_grow(const copy *self)
 {
     struct stat info;
@@ -83,7 +84,7 @@ static bool may_grow(const copy *self)
 static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
 {
     const copy *self = context;
-    return ftruncate(descriptor, span_mark(self, count_spans(self->info))) == 0
+    return ftruncate(descriptor, span_flag(self, count_spans(self->info))) == 0
                ? FDL_OK
                : fdl_fail_errno(error, "make a copy");
 }
@@ -95,19 +96,20 @@ static fdl_status open_copy(const void *context, int *descriptor, fdl_error *err
     const fdl_cache_entry entry = {object->key, make_copy, &self, &object->client->stopped};
     fdl_file file;
     FDL_TRY(fdl_disk_cache_get(&self.owner->cache, &entry, &file, error));
-    posix_fadvise(file.descriptor, 0, 0, POSIX_FADV_RANDOM); /* or it would read the holes ahead */
+    /* Prevents reading ahead into the file's unwritten parts. */
+    posix_fadvise(file.descriptor, 0, 0, POSIX_FADV_RANDOM);
     *descriptor = file.descriptor;
     return FDL_OK;
 }
 
-static bool borrow(fdl_shard_copies *owner, int64_t shard, copy *self)
+static bool acquire(fdl_shard_copies *owner, int64_t shard, copy *self)
 {
     *self = (copy){owner, shard, &owner->shards[shard].info};
     return owner->objects[shard] && fdl_open_files_borrow(owner->open, shard, open_copy, self,
                                                           &self->descriptor, NULL) == FDL_OK;
 }
 
-static void give_back(const copy *self)
+static void release(const copy *self)
 {
     fdl_open_files_give_back(self->owner->open, self->shard, self->descriptor);
 }
@@ -148,56 +150,58 @@ void fdl_shard_copies_expect_all(fdl_shard_copies *copies)
     copies->expects_all = true;
 }
 
-/* It goes by the records that would lie there if all had one size. */
-static bool is_mostly_there(const copy *self, int64_t span)
+/* Estimates this from the records that would lie in the span if all records had the same size. */
+static bool is_mostly_cached(const copy *self, int64_t span)
 {
-    const int64_t each = FDL_DIVIDE_UP(self->info->records, count_spans(self->info));
-    const int64_t count = FDL_MIN(each, SAMPLED_MARKS);
-    const int64_t first = FDL_MIN(span * each, self->info->records - count);
-    char marks[SAMPLED_MARKS];
-    int64_t there = 0;
-    for (ssize_t i = pread(self->descriptor, marks, (size_t)count, record_mark(self, first));
+    const int64_t records_per_span = FDL_DIVIDE_UP(self->info->records, count_spans(self->info));
+    const int64_t count = FDL_MIN(records_per_span, SAMPLED_FLAGS);
+    const int64_t first = FDL_MIN(span * records_per_span, self->info->records - count);
+    char flags[SAMPLED_FLAGS];
+    int64_t cached = 0;
+    for (ssize_t i = pread(self->descriptor, flags, (size_t)count, record_flag(self, first));
          i-- > 0;)
-        there += marks[i] != 0;
-    return 2 * there > count;
+        cached += flags[i] != 0;
+    return 2 * cached > count;
 }
 
 static bool lock_span(const copy *self, int64_t span, int type)
 {
-    return fdl_lock_byte(self->descriptor, F_OFD_SETLK, type, span_mark(self, span));
+    return fdl_lock_byte(self->descriptor, F_OFD_SETLK, type, span_flag(self, span));
 }
 
-/* False if the server or the disk has trouble, which the records in demand will meet or not. */
+/* Returns false after a server or disk error. The error is not reported: if it persists, the reads
+ * of needed records will report it. */
 static bool fill_span(const copy *self, int64_t span, fdl_client *client)
 {
     if (!lock_span(self, span, F_WRLCK))
         return true;
     fdl_object object = fdl_object_through(self->owner->objects[self->shard], client);
     const int64_t offset = span * SPAN_SIZE, size = FDL_MIN(self->info->size - offset, SPAN_SIZE);
-    const bool goes_on =
-        is_marked(self, span_mark(self, span)) || is_mostly_there(self, span) || !may_grow(self) ||
+    const bool ok =
+        flag_is_set(self, span_flag(self, span)) || is_mostly_cached(self, span) ||
+        !may_grow(self) ||
         (fdl_object_copy(&object, offset, size, self->descriptor, offset, NULL) == FDL_OK &&
-         set_mark(self, span_mark(self, span)));
+         set_flag(self, span_flag(self, span)));
     lock_span(self, span, F_UNLCK);
-    return goes_on;
+    return ok;
 }
 
-/* Each takes a shard to itself, since writers to one file wait for each other. */
+/* Each filler works on a different shard, because writers to the same file block each other. */
 static void *fill(void *context)
 {
     filler *self = context;
     fdl_shard_copies *owner = self->owner;
-    bool goes_on = true;
-    for (int64_t shard = 0; goes_on && (shard = owner->next_shard++) < owner->count;) {
-        copy own;
-        if (!borrow(owner, shard, &own))
+    bool ok = true;
+    for (int64_t shard = 0; ok && (shard = owner->next_shard++) < owner->count;) {
+        copy shard_copy;
+        if (!acquire(owner, shard, &shard_copy))
             continue;
-        self->filling = own.info;
-        for (int64_t span = 0; goes_on && span < count_spans(own.info); span++)
-            goes_on =
-                !owner->objects[shard]->client->stopped && fill_span(&own, span, self->client);
+        self->filling = shard_copy.info;
+        for (int64_t span = 0; ok && span < count_spans(shard_copy.info); span++)
+            ok = !owner->objects[shard]->client->stopped &&
+                 fill_span(&shard_copy, span, self->client);
         self->filling = NULL;
-        give_back(&own);
+        release(&shard_copy);
     }
     return NULL;
 }
@@ -213,25 +217,25 @@ static void start_filling(fdl_shard_copies *self, const fdl_client *model)
     }
 }
 
-static bool is_there(const copy *self, int64_t number, const fdl_row *row)
+static bool is_cached(const copy *self, int64_t number, const fdl_row *row)
 {
     const int64_t start = (int64_t)row->payload_offset, end = start + row->payload_size;
     int64_t span = start / SPAN_SIZE;
-    while (span * SPAN_SIZE < end && is_marked(self, span_mark(self, span)))
+    while (span * SPAN_SIZE < end && flag_is_set(self, span_flag(self, span)))
         span++;
-    return span * SPAN_SIZE >= end || is_marked(self, record_mark(self, number));
+    return span * SPAN_SIZE >= end || flag_is_set(self, record_flag(self, number));
 }
 
-bool fdl_shard_copies_recall(fdl_shard_copies *copies, int64_t shard, int64_t number,
-                             const fdl_row *row, void *bytes)
+bool fdl_shard_copies_read(fdl_shard_copies *copies, int64_t shard, int64_t number,
+                           const fdl_row *row, void *bytes)
 {
-    copy own;
-    if (!borrow(copies, shard, &own))
+    copy shard_copy;
+    if (!acquire(copies, shard, &shard_copy))
         return false;
-    const bool found =
-        is_there(&own, number, row) && fdl_read_at(own.descriptor, (int64_t)row->payload_offset,
-                                                   bytes, row->payload_size, NULL) == FDL_OK;
-    give_back(&own);
+    const bool found = is_cached(&shard_copy, number, row) &&
+                       fdl_read_at(shard_copy.descriptor, (int64_t)row->payload_offset, bytes,
+                                   row->payload_size, NULL) == FDL_OK;
+    release(&shard_copy);
     return found;
 }
 
@@ -243,17 +247,18 @@ static bool is_being_filled(const fdl_shard_copies *self, int64_t shard)
     return found;
 }
 
-/* A write would wait for that of a filler, which will bring the record anyway. */
-void fdl_shard_copies_keep(fdl_shard_copies *copies, int64_t shard, int64_t number,
-                           const fdl_row *row, const void *bytes)
+/* Skips a shard that a filler is working on. The write would wait for the filler's write, and the
+ * filler will download the record anyway. */
+void fdl_shard_copies_write(fdl_shard_copies *copies, int64_t shard, int64_t number,
+                            const fdl_row *row, const void *bytes)
 {
-    copy own;
-    if (is_being_filled(copies, shard) || !borrow(copies, shard, &own))
+    copy shard_copy;
+    if (is_being_filled(copies, shard) || !acquire(copies, shard, &shard_copy))
         return;
-    if (may_grow(&own) && pwrite(own.descriptor, bytes, row->payload_size,
-                                 (off_t)row->payload_offset) == (ssize_t)row->payload_size)
-        set_mark(&own, record_mark(&own, number));
-    give_back(&own);
-    if (copies->expects_all && ++copies->kept == RECORDS_BEFORE_FILLING)
+    if (may_grow(&shard_copy) && pwrite(shard_copy.descriptor, bytes, row->payload_size,
+                                        (off_t)row->payload_offset) == (ssize_t)row->payload_size)
+        set_flag(&shard_copy, record_flag(&shard_copy, number));
+    release(&shard_copy);
+    if (copies->expects_all && ++copies->records_written == RECORDS_BEFORE_FILLING)
         start_filling(copies, copies->objects[shard]->client);
 }

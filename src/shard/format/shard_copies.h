@@ -1,9 +1,12 @@
-/* Sparse copies of remote shards in the disk cache, which fill as records come.
+/* Sparse copies of remote shards in the disk cache, which fill up as records are downloaded.
  *
- * A request for one record costs several times the CPU that its bytes do in a long one. So a few
- * connections may also fetch long spans in the background; they are few so that they get little of
- * a link that the records in demand need. Ranks share the copies and that work. Nothing here fails,
- * since a record that is not kept only costs another request. Any thread may use it. */
+ * Fetching a record with its own request costs several times the CPU of fetching the same bytes
+ * within a long request. So a few background connections may also download long spans of the
+ * shards. There are only a few, so that they take little bandwidth from the records that are needed
+ * now. Ranks share the copies and the background work.
+ *
+ * No function here reports an error, because a record that is not cached only costs another
+ * request. Any thread may use the copies. */
 #ifndef FDL_SHARD_FORMAT_SHARD_COPIES_H
 #define FDL_SHARD_FORMAT_SHARD_COPIES_H
 
@@ -13,22 +16,23 @@
 
 typedef struct fdl_shard_copies fdl_shard_copies;
 
-/* Shards whose object is NULL get no copy. It takes over `objects`, the array alone. NULL when out
- * of memory. */
+/* Shards whose object is NULL get no copy. Takes ownership of the array `objects`, but not of the
+ * objects in it. Returns NULL when out of memory. */
 fdl_shard_copies *fdl_shard_copies_new(const fdl_shard *shards, fdl_object **objects, int64_t count,
                                        const fdl_disk_cache *cache);
 
-/* Takes NULL. */
+/* Accepts NULL. */
 void fdl_shard_copies_free(fdl_shard_copies *copies);
 
-/* Says that most records will be wanted, so that spans are worth fetching. */
+/* Declares that most records will be read, which makes background downloads worthwhile. */
 void fdl_shard_copies_expect_all(fdl_shard_copies *copies);
 
-/* The payload of the shard's record `number`, unchecked. False if it is not there. */
-bool fdl_shard_copies_recall(fdl_shard_copies *copies, int64_t shard, int64_t number,
-                             const fdl_row *row, void *bytes);
+/* Reads the payload of the shard's record `number`, without verifying it. Returns false if the
+ * payload is not cached. */
+bool fdl_shard_copies_read(fdl_shard_copies *copies, int64_t shard, int64_t number,
+                           const fdl_row *row, void *bytes);
 
-void fdl_shard_copies_keep(fdl_shard_copies *copies, int64_t shard, int64_t number,
-                           const fdl_row *row, const void *bytes);
+void fdl_shard_copies_write(fdl_shard_copies *copies, int64_t shard, int64_t number,
+                            const fdl_row *row, const void *bytes);
 
 #endif

@@ -17,8 +17,8 @@
 
 enum {
     BLOCK_SIZE = 1 << 20,
-    MAX_TABLE_SIZE = 64 << 20, /* it waits in memory until the shard ends */
-    TREE_PAGES = 64,           /* more than one put can add to the tree */
+    MAX_TABLE_SIZE = 64 << 20, /* the table is held in memory until the shard is finished */
+    TREE_PAGES = 64,           /* more pages than one mdb_put() can add to the tree */
 };
 
 static fdl_status fail_lmdb(int code, fdl_error *error)
@@ -40,7 +40,7 @@ static size_t page_size_of(MDB_env *lmdb)
     return tree.ms_psize;
 }
 
-static int make_room(MDB_env *lmdb, size_t size)
+static int grow_map(MDB_env *lmdb, size_t size)
 {
     MDB_envinfo info;
     mdb_env_info(lmdb, &info);
@@ -49,13 +49,14 @@ static int make_room(MDB_env *lmdb, size_t size)
     return needed > info.me_mapsize ? mdb_env_set_mapsize(lmdb, 2 * needed) : MDB_SUCCESS;
 }
 
-/* Zeros pad a value to at least a page. LMDB then gives it pages of its own, which never move. */
+/* A value is padded with zeros to at least one page. LMDB then stores it in overflow pages, which
+ * never move. */
 static int put_value(MDB_env *lmdb, MDB_val *key, const fdl_blob *bytes)
 {
     MDB_val value = {FDL_MAX(bytes->size, page_size_of(lmdb))};
     MDB_txn *transaction = NULL;
     MDB_dbi database = 0;
-    int code = make_room(lmdb, value.mv_size);
+    int code = grow_map(lmdb, value.mv_size);
     if (code || (code = mdb_txn_begin(lmdb, NULL, 0, &transaction)))
         return code;
     if ((code = mdb_dbi_open(transaction, NULL, 0, &database)) ||
@@ -67,7 +68,8 @@ static int put_value(MDB_env *lmdb, MDB_val *key, const fdl_blob *bytes)
     return mdb_txn_commit(transaction);
 }
 
-/* LMDB does not tell where its mapping starts, but a value's first page begins with its number. */
+/* Finds a value's offset in the file. LMDB does not reveal where its mapping starts, but the
+ * value's first page begins with its page number. */
 static int find_value(MDB_env *lmdb, MDB_val *key, int64_t *offset)
 {
     MDB_val value;
@@ -87,7 +89,7 @@ static int find_value(MDB_env *lmdb, MDB_val *key, int64_t *offset)
     return code;
 }
 
-/* LMDB reports a short write as an I/O error, whatever stopped it. */
+/* LMDB reports every short write as an I/O error. This function looks for the real cause. */
 static int explain_short_write(int descriptor, size_t size)
 {
     struct statvfs disk;
@@ -124,10 +126,10 @@ static fdl_status store_block(fdl_shard_writer *self, fdl_error *error)
     int64_t offset = 0;
     snprintf(name, sizeof name, "block-%08" PRIx32, self->block_count++);
     FDL_TRY(store(self->lmdb, name, &self->block, &offset, error));
-    /* The disk starts on it now, while the next block is made. */
+    /* Start writing this block to the disk while the next block is being built. */
     sync_file_range(descriptor_of(self->lmdb), offset, 0, SYNC_FILE_RANGE_WRITE);
-    for (; self->placed < self->records; self->placed++)
-        row_at(self, self->placed)->payload_offset += (uint64_t)offset;
+    for (; self->stored_records < self->records; self->stored_records++)
+        row_at(self, self->stored_records)->payload_offset += (uint64_t)offset;
     self->block.size = 0;
     return FDL_OK;
 }
@@ -181,8 +183,8 @@ fdl_status fdl_shard_writer_add(fdl_shard_writer *writer, const fdl_tensor *valu
     return writer->block.size >= BLOCK_SIZE ? store_block(writer, error) : FDL_OK;
 }
 
-/* Joins the text to the rows, and gives the rows their checksums. */
-static fdl_status seal_table(fdl_shard_writer *self, uint64_t *id, fdl_error *error)
+/* Appends the text to the rows, and computes the shard's id and the rows' checksums. */
+static fdl_status finish_table(fdl_shard_writer *self, uint64_t *id, fdl_error *error)
 {
     const size_t rows_size = self->rows.size;
     char *text = fdl_blob_extend(&self->rows, self->text.size);
@@ -205,7 +207,7 @@ fdl_status fdl_shard_writer_finish(fdl_shard_writer *writer, fdl_shard *shard, f
 {
     if (writer->block.size > 0)
         FDL_TRY(store_block(writer, error));
-    FDL_TRY(seal_table(writer, &shard->id, error));
+    FDL_TRY(finish_table(writer, &shard->id, error));
     FDL_TRY(store(writer->lmdb, "table", &writer->rows, &shard->table_offset, error));
     shard->table_size = (int64_t)writer->rows.size;
     shard->info.records = writer->records;

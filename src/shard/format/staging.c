@@ -77,15 +77,15 @@ static fdl_status check_replaceable(const fdl_staging *self, DIR *folder, const 
     return FDL_OK;
 }
 
-/* The folder is replaced as a whole, even if it is empty. */
+/* The destination folder is replaced by a rename, even if it is empty. */
 static fdl_status check_renamable(const fdl_staging *self, DIR *folder, fdl_error *error)
 {
-    struct stat own, other;
-    if (fstat(dirfd(folder), &own) != 0)
+    struct stat info, other;
+    if (fstat(dirfd(folder), &info) != 0)
         return fdl_fail_errno(error, "examine the folder");
-    if (stat(self->parent, &other) == 0 && own.st_dev != other.st_dev)
+    if (stat(self->parent, &other) == 0 && info.st_dev != other.st_dev)
         return fdl_fail(error, FDL_ERROR_DATA, "it is a mount point; name a folder inside it");
-    if (stat(".", &other) == 0 && own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+    if (stat(".", &other) == 0 && info.st_dev == other.st_dev && info.st_ino == other.st_ino)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "it is the working folder, which would vanish; start from another");
     return FDL_OK;
@@ -109,7 +109,7 @@ static fdl_status check_destination(const fdl_staging *self, bool *occupied, fdl
     return status;
 }
 
-/* Links are followed, so that a link to a dataset leads to the new one. */
+/* Links are followed, so that a link to the old dataset leads to the new one afterwards. */
 static fdl_status resolve(fdl_staging *self, const char *destination, fdl_error *error)
 {
     char for_parent[PATH_MAX], for_name[PATH_MAX];
@@ -125,9 +125,10 @@ static fdl_status resolve(fdl_staging *self, const char *destination, fdl_error 
     return FDL_OK;
 }
 
-/* Where the file system has no locks, only a folder that was just made is known to be free. The
- * last holder may have renamed the folder since it was opened here. */
-static bool take_lock(const fdl_staging *self, bool just_made)
+/* On a file system without locks, the folder is known to be unused only if this process just
+ * created it. The inodes are compared because the previous lock holder may have renamed the folder
+ * since it was opened here. */
+static bool try_lock(const fdl_staging *self, bool just_made)
 {
     if (flock(self->lock, LOCK_EX | LOCK_NB) != 0 && (errno == EWOULDBLOCK || !just_made))
         return false;
@@ -148,7 +149,7 @@ fdl_status fdl_staging_open(fdl_staging *staging, const char *destination, bool 
     staging->lock = open_folder(staging->folder);
     if (staging->lock < 0)
         return fdl_fail_errno(error, "open the hidden folder beside it");
-    staging->held = take_lock(staging, just_made);
+    staging->held = try_lock(staging, just_made);
     if (!staging->held) {
         close(staging->lock);
         return fdl_fail(error, FDL_ERROR_DATA,
@@ -158,7 +159,7 @@ fdl_status fdl_staging_open(fdl_staging *staging, const char *destination, bool 
     return FDL_OK;
 }
 
-/* A crash of the machine must not undo the rename once the old dataset is gone. */
+/* Syncs the rename before the old dataset is deleted, so that a machine crash cannot undo it. */
 static void sync_parent(const fdl_staging *self)
 {
     const int parent = open_folder(self->parent);
@@ -171,22 +172,23 @@ static void sync_parent(const fdl_staging *self)
 /* For file systems that cannot exchange two names, such as NFS. */
 static fdl_status replace_in_two_steps(const fdl_staging *self, fdl_error *error)
 {
-    char aside[PATH_MAX + sizeof ".old"];
-    snprintf(aside, sizeof aside, "%s.old", self->folder);
-    remove_dataset(aside);
-    if (rename(self->destination, aside) != 0)
+    char backup[PATH_MAX + sizeof ".old"];
+    snprintf(backup, sizeof backup, "%s.old", self->folder);
+    remove_dataset(backup);
+    if (rename(self->destination, backup) != 0)
         return fdl_fail_errno(error, "move the old dataset aside");
     if (rename(self->folder, self->destination) != 0) {
         const fdl_status status = fdl_fail_errno(error, "put the dataset in place");
-        rename(aside, self->destination);
+        rename(backup, self->destination);
         return status;
     }
     sync_parent(self);
-    remove_dataset(aside);
+    remove_dataset(backup);
     return FDL_OK;
 }
 
-/* The old dataset takes the hidden name, so it is locked against other writers until it is gone. */
+/* The exchange gives the old dataset the hidden name. So the old dataset is locked against other
+ * writers until it has been deleted. */
 static fdl_status replace_dataset(const fdl_staging *self, fdl_error *error)
 {
     const int old = open_folder(self->destination);

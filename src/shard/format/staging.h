@@ -1,8 +1,9 @@
-/* The hidden folder in which a dataset is written, until one rename puts it in place.
+/* The hidden folder in which a dataset is written, until one rename publishes it.
  *
- * It lies beside the destination as ".NAME.partial". Its writer holds a lock on it, which the
- * kernel drops when the process dies, so the next writer can tell leftovers from work in progress.
- * Only files with a dataset's own names are ever removed. */
+ * The folder lies beside the destination and is named ".NAME.partial". The writer holds a lock on
+ * it, which the kernel releases if the process dies. The next writer can therefore tell an
+ * abandoned folder from one that is in use. Only files with the names that a dataset uses are ever
+ * removed. */
 #ifndef FDL_SHARD_FORMAT_STAGING_H
 #define FDL_SHARD_FORMAT_STAGING_H
 
@@ -13,19 +14,20 @@
 #define FDL_SHARD_PREFIX "shard-"
 #define FDL_SHARD_SUFFIX ".mdb"
 
-/* A zeroed one is closed. */
+/* A zero-initialised value counts as closed. */
 typedef struct fdl_staging {
     char folder[PATH_MAX], destination[PATH_MAX], parent[PATH_MAX];
     bool replace;
-    bool held; /* the folder is this writer's */
-    int lock;  /* a descriptor of the folder, while held */
+    bool held; /* this writer has locked the folder */
+    int lock;  /* a descriptor of the folder; valid while `held` */
 } fdl_staging;
 
-/* Refuses at once a destination that publishing would refuse. Messages leave out its path. */
+/* Fails early for a destination that fdl_staging_publish() would refuse. Error messages omit the
+ * destination's path. */
 fdl_status fdl_staging_open(fdl_staging *staging, const char *destination, bool replace,
                             fdl_error *error);
 
-/* The folder's files must be on the disk. */
+/* The folder's files must already be synced to the disk. */
 fdl_status fdl_staging_publish(fdl_staging *staging, fdl_error *error);
 
 /* Removes the folder, unless it was published. */
