@@ -1,36 +1,13 @@
 /* Describing columns, for `plan` and `info`. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "cli.h"
-
-enum {
-    LISTED_CLASSES = 10,
-};
-
-static void print_column(const fdl_column *column)
-{
-    printf("  %-12s %s", column->name, fdl_dtype_name(column->dtype));
-    for (int i = 0; i < column->ndim; i++) {
-        fputs(i == 0 ? " [" : ", ", stdout);
-        if (column->shape[i] == FDL_VARIES)
-            putchar('?');
-        else
-            printf("%" PRId64, column->shape[i]);
-    }
-    fputs(column->ndim > 0 ? "]" : "", stdout);
-    if (column->class_count > 0)
-        printf(", %" PRId64 " classes", column->class_count);
-    for (int64_t i = 0; column->classes && i < MIN(column->class_count, LISTED_CLASSES); i++)
-        printf("%s%s", i == 0 ? ": " : ", ", column->classes[i][0] ? column->classes[i] : "-");
-    puts(column->classes && column->class_count > LISTED_CLASSES ? ", ..." : "");
-}
 
 void print_columns(const fdl_column *const *columns, int count)
 {
     puts("\ncolumns:");
     for (int i = 0; i < count; i++)
-        print_column(columns[i]);
+        fdl_column_print(columns[i], stdout);
 }
 
 static json_t *column_json(const fdl_column *column)

@@ -124,8 +124,28 @@ static int write_files(const fdl_batch *batch, char **columns, const char *folde
     return EXIT_SUCCESS;
 }
 
-/* The names in `wanted`, or all there are. NULL after complaining. */
-static char **choose_columns(job *self, const char *wanted)
+/* The names that --columns lists, or NULL. GLib gives an option's callback no context. */
+static char **wanted_columns;
+
+static gboolean read_columns(const char *option, const char *value, void *unused, GError **error)
+{
+    g_strfreev(wanted_columns);
+    wanted_columns = g_strsplit(value, ",", -1);
+    for (char **name = wanted_columns; *name; name++) {
+        g_strstrip(*name);
+        for (char **earlier = wanted_columns; earlier < name; earlier++) {
+            if (strcmp(*earlier, *name) != 0)
+                continue;
+            g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+                        "--columns lists '%s' twice", *name);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* NULL after complaining. */
+static char **all_columns(job *self)
 {
     fdl_report *report = job_report(self);
     if (!report)
@@ -134,44 +154,25 @@ static char **choose_columns(job *self, const char *wanted)
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     for (int i = 0; i < last->column_count; i++)
         g_strv_builder_add(names, last->columns[i]->name);
-    g_auto(GStrv) all = g_strv_builder_end(names);
     fdl_report_free(report);
-    if (!wanted)
-        return g_steal_pointer(&all);
-
-    g_auto(GStrv) chosen = g_strsplit(wanted, ",", -1);
-    for (char **name = chosen; *name; name++) {
-        g_strstrip(*name);
-        for (char **earlier = chosen; earlier < name; earlier++) {
-            if (strcmp(*earlier, *name) == 0) {
-                self->status = complain(EXIT_USAGE, "--columns lists '%s' twice", *name);
-                return NULL;
-            }
-        }
-        if (fdl_iterator_column(self->iterator, *name))
-            continue;
-        g_autofree char *valid = g_strjoinv(", ", all);
-        self->status =
-            complain(EXIT_USAGE, "--columns: there is no column '%s' (valid: %s)", *name, valid);
-        return NULL;
-    }
-    return g_steal_pointer(&chosen);
+    return g_strv_builder_end(names);
 }
 
 int command_dump(int argc, char **argv)
 {
-    g_autofree char *wanted = NULL;
     g_autofree char *folder = NULL;
     const GOptionEntry options[] = {
-        {"columns", 0, 0, G_OPTION_ARG_FILENAME, &wanted, "Only these columns", "A,B"},
+        {"columns", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, read_columns,
+         "Only these columns", "A,B"},
         {"npy", 0, 0, G_OPTION_ARG_FILENAME, &folder, "Write DIR/COLUMN-000000.npy instead", "DIR"},
         {0},
     };
     job self;
-    const int status = job_open(&self, argc, argv, options, NULL);
+    const int status =
+        job_open(&self, argc, argv, options, &(job_reads){.columns = &wanted_columns});
     if (status != EXIT_SUCCESS)
         return status;
-    g_auto(GStrv) columns = choose_columns(&self, wanted);
+    g_auto(GStrv) columns = wanted_columns ? g_steal_pointer(&wanted_columns) : all_columns(&self);
     if (columns && folder)
         self.status = prepare_folder(folder, columns);
     const bool appends = columns && columns[0] && folder && self.resumed;

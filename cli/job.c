@@ -134,8 +134,7 @@ static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_
     return status;
 }
 
-int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
-             const gboolean *reads_batches)
+int job_open(job *self, int argc, char **argv, const GOptionEntry *own, const job_reads *reads)
 {
     *self = (job){.start = seconds_now()};
     g_auto(typed_options) typed = {0};
@@ -152,7 +151,8 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argv[1]);
-    options.device_batches = reads_batches && !*reads_batches;
+    options.device_batches = reads && reads->batches && !*reads->batches;
+    options.columns = reads && reads->columns ? (const char *const *)*reads->columns : NULL;
     self->resumed = typed.resume != NULL;
     status = start(self, pipeline, argv + 2, &options);
     if (status != EXIT_SUCCESS && g_file_test(argv[1], G_FILE_TEST_EXISTS) &&

@@ -36,11 +36,17 @@ double seconds_now(void);
 void list_bad_samples(const fdl_report *report, int64_t *listed, bool over_view);
 void print_counters(const fdl_report *report);
 
+/* What a command reads of each batch. The fields point to the command's own options, and are looked
+ * at once those are parsed. Either may be NULL. */
+typedef struct job_reads {
+    const gboolean *batches; /* if this is false, batches may stay on a device */
+    char **const *columns;   /* if this is not NULL, the other columns are dropped */
+} job_reads;
+
 /* Parses "PIPELINE [name=value ...]" with the run's options and the command's own, and opens the
- * pipeline. With no limit given, it runs for one epoch. Batches stay on a device if `reads_batches`
- * is given, and is false once the options are parsed. Returns an exit status. */
-int job_open(job *self, int argc, char **argv, const GOptionEntry *own,
-             const gboolean *reads_batches);
+ * pipeline. With no limit given, it runs for one epoch. `reads` is NULL for a command that reads
+ * everything. Returns an exit status. */
+int job_open(job *self, int argc, char **argv, const GOptionEntry *own, const job_reads *reads);
 
 /* The next batch, or NULL at a limit, at the end, or after complaining of an error. Bad samples are
  * listed on standard error meanwhile. */

@@ -67,7 +67,7 @@ int command_run(int argc, char **argv)
         {0},
     };
     job self;
-    const int status = job_open(&self, argc, argv, options, &with_digest);
+    const int status = job_open(&self, argc, argv, options, &(job_reads){.batches = &with_digest});
     if (status != EXIT_SUCCESS)
         return status;
     if (!(step_ms >= 0 && step_ms < 1e9)) {

@@ -5,8 +5,19 @@ subdir('io')
 subdir('formats')
 subdir('image')
 subdir('device')
+
+# The registry lists every descriptor that the files of these two folders define.
+lower_layers = sources
+sources = []
 subdir('shard')
 subdir('ops')
+sources += custom_target(
+  input: sources,
+  output: 'operator_list.h',
+  command: [find_program('python3'), files('../scripts/list_operators.py'), '@OUTPUT@', '@INPUT@'],
+)
+sources += lower_layers
+
 subdir('engine')
 subdir('autotune')
 subdir('api')

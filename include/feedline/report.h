@@ -2,6 +2,8 @@
 #ifndef FEEDLINE_REPORT_H
 #define FEEDLINE_REPORT_H
 
+#include <stdio.h>
+
 #include "iterator.h"
 
 #ifdef __cplusplus
@@ -59,6 +61,13 @@ typedef struct fdl_decision {
     const char *text;       /* the change and its reason, in words */
 } fdl_decision;
 
+/* What one of the planner's passes did, in sentences. It has none if it found nothing to do. */
+typedef struct fdl_planner_pass_report {
+    const char *name;
+    int note_count;
+    const char *const *notes;
+} fdl_planner_pass_report;
+
 typedef struct fdl_report {
     int64_t steps, samples, skipped, replaced; /* as delivered */
     double seconds;      /* since the first fdl_iterator_next(), until the run stopped */
@@ -77,6 +86,9 @@ typedef struct fdl_report {
     int64_t decision_total;                   /* ever made */
     int decision_count;
     const fdl_decision *const *decisions; /* the last 100, oldest first */
+    int64_t records;                      /* of all sources together, or FDL_VARIES */
+    int planner_pass_count;
+    const fdl_planner_pass_report *const *planner_passes; /* in the order in which they ran */
 } fdl_report;
 
 /* The caller frees the report. Its names and columns are valid until the iterator closes. */
@@ -85,6 +97,13 @@ FDL_API fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **repo
 
 /* Takes NULL. */
 FDL_API void fdl_report_free(fdl_report *report);
+
+/* Writes what `feedline plan` prints: the stages, the planner's decisions, the columns and the
+ * length. The text is for people, and its layout may change. */
+FDL_API fdl_status fdl_iterator_print_plan(fdl_iterator *iterator, FILE *file, fdl_error *error);
+
+/* Writes one line of that: a column's name, type and first classes. */
+FDL_API void fdl_column_print(const fdl_column *column, FILE *file);
 
 #ifdef __cplusplus
 }

@@ -53,7 +53,7 @@ class Cursor:
     ) -> None:
         self.ranks = options.ranks()
         state = at.mark.state() if at.mark else None
-        self.run = Run(steps, options, at.epoch, state, at.new_weights)
+        self.run = Run(steps, options, at.epoch, state, at.new_weights, destination.columns)
         self.contents = Contents(
             self.ranks,
             {name: column.classes for name, column in self.run.columns.items()},

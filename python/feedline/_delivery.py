@@ -75,11 +75,9 @@ class Delivery:
     def __init__(self, run: Run, destination: Destination) -> None:
         self.run = run
         self.names = destination.columns or tuple(run.columns)
-        self._converters: list[tuple[str, Callable[[Any], Any]]] = []
-        for name in self.names:
-            if name not in run.columns:
-                raise UsageError(f"there is no column '{name}', only {', '.join(run.columns)}")
-            self._converters.append((name, _converter(name, run.columns[name].dtype, destination)))
+        self._converters = [
+            (name, _converter(name, run.columns[name].dtype, destination)) for name in self.names
+        ]
 
     def next(self) -> Taken:
         """None comes after each epoch."""

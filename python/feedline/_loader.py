@@ -164,6 +164,10 @@ class Loader:
             self._open_at(place.position, must_find=None)
             self._place = place
 
+    def plan(self) -> str:
+        """What `feedline plan` prints: the stages, the planner's decisions and the columns."""
+        return self._opened().run.iterator.plan()
+
     def report(self) -> Report:
         """Where the time went, what the tuner did, and which samples were bad."""
         return (self._cursor or self._opened()).report()

@@ -198,12 +198,17 @@ class Run:
         epoch: int = 0,
         state: str | None = None,
         new_weights: bool = False,
+        columns: tuple[str, ...] = (),
     ) -> None:
+        """Batches have only `columns`, if any are given."""
         opening = Opening(steps, options)
         native_options = options.to_native(state, new_weights)
         self._raised = opening.raised
         self.task: Future[Any] | None = None
-        opened = start_apart(lambda: _native.Iterator(opening.builder, native_options, epoch))
+        names = tuple(map(encode, columns))
+        opened = start_apart(
+            lambda: _native.Iterator(opening.builder, native_options, epoch, names)
+        )
         self.iterator = self._raised.call(lambda: result_of(opened))
         _open_runs.add(self)
         self.operators: list[dict[str, Any]] = self.iterator.report()["operators"]

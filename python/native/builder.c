@@ -47,7 +47,11 @@ static PyObject *parse(builder *self, PyObject *yaml)
 
 static PyObject *add(builder *self, PyObject *name)
 {
-    return pass_text(self, name, fdl_pipeline_add);
+    const char *text = NULL;
+    if (!PyArg_Parse(name, "y", &text))
+        return NULL;
+    fdl_pipeline_add(self->pipeline, text);
+    Py_RETURN_NONE;
 }
 
 static PyObject *set(builder *self, PyObject *arguments)

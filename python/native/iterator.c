@@ -28,22 +28,44 @@ int to_options(PyObject *tuple, fdl_options *options)
     return parsed;
 }
 
+/* The texts of a tuple of bytes, which it borrows, and then NULL. The caller frees the array with
+ * PyMem_Free(). */
+static const char **to_names(PyObject *tuple)
+{
+    const char **names = PyMem_Calloc((size_t)PyTuple_GET_SIZE(tuple) + 1, sizeof *names);
+    if (!names)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(tuple); i++) {
+        if (!PyArg_Parse(PyTuple_GET_ITEM(tuple, i), "y", &names[i])) {
+            PyMem_Free(names);
+            return NULL;
+        }
+    }
+    return names;
+}
+
 static PyObject *iterator_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     builder *from = NULL;
     fdl_options options = {0};
-    if (!PyArg_ParseTuple(arguments, "O!O&l", &builder_type, &from, to_options, &options,
-                          &options.first_epoch))
+    PyObject *columns = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O&lO!", &builder_type, &from, to_options, &options,
+                          &options.first_epoch, &PyTuple_Type, &columns))
         return NULL;
+    const char **names = to_names(columns);
+    if (!names)
+        return NULL;
+    options.columns = names[0] ? names : NULL;
     options.epochs = FDL_ENDLESS;
     options.epoch_ends = true;
     iterator *self = (iterator *)type->tp_alloc(type, 0);
-    if (!self)
-        return NULL;
-    self->builder = Py_NewRef(from);
     fdl_error error;
     fdl_status status = FDL_OK;
-    WITHOUT_GIL(status = fdl_iterator_open(from->pipeline, &options, &self->iterator, &error));
+    if (self) {
+        self->builder = Py_NewRef(from);
+        WITHOUT_GIL(status = fdl_iterator_open(from->pipeline, &options, &self->iterator, &error));
+    }
+    PyMem_Free(names);
     if (status == FDL_OK)
         return (PyObject *)self;
     Py_DECREF(self);
@@ -196,6 +218,26 @@ static PyObject *report(iterator *self, PyObject *unused)
     return leave(self, result);
 }
 
+static PyObject *plan(iterator *self, PyObject *unused)
+{
+    if (!enter(self))
+        return NULL;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&text, &size);
+    if (!file)
+        return leave(self, PyErr_NoMemory());
+    fdl_error error;
+    fdl_status status = FDL_OK;
+    WITHOUT_GIL(status = fdl_iterator_print_plan(self->iterator, file, &error));
+    PyObject *result = fclose(file) != 0 ? PyErr_NoMemory()
+                       : status == FDL_OK
+                           ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace")
+                           : raise_status(status, &error);
+    free(text);
+    return leave(self, result);
+}
+
 PyTypeObject iterator_type = {
     TYPE("Iterator", iterator),
     .tp_flags = Py_TPFLAGS_HAVE_GC,
@@ -209,6 +251,7 @@ PyTypeObject iterator_type = {
             METHOD("cancel", cancel, METH_NOARGS),
             METHOD("state", state, METH_O),
             METHOD("report", report, METH_NOARGS),
+            METHOD("plan", plan, METH_NOARGS),
             METHOD("close", close_iterator, METH_VARARGS),
             {0},
         },

@@ -8,6 +8,7 @@ sources += files(
   'pack.c',
   'params.c',
   'pipeline.c',
+  'print_plan.c',
   'report.c',
   'settings.c',
   'table.c',

@@ -33,14 +33,14 @@ static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, con
 {
     if (!pipeline)
         return fdl_fail_memory(error);
-    const fdl_registered registered = {pipeline->registered, fdl_seek_index_op};
+    const fdl_registered registered = {pipeline->registered, fdl_seek_index_descriptor};
     fdl_pipeline copy = *pipeline;
     copy.registered = &registered;
     copy.arena = (fdl_arena){0};
     copy.entry_capacity = copy.entry_count; /* so that it gets a list of its own */
     fdl_status status = FDL_OK;
     if (copy.entry_count > 0)
-        status = fdl_pipeline_append(&copy, (fdl_word){fdl_seek_index_op.name, ""}, error);
+        status = fdl_pipeline_append(&copy, (fdl_word){fdl_seek_index_descriptor.name, ""}, error);
     if (status == FDL_OK)
         status = fdl_iterator_open(&copy, run, &self->iterator, error);
     fdl_arena_free(&copy.arena);

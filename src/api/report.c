@@ -25,12 +25,28 @@ static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *a
     return report->advice != NULL;
 }
 
+/* The records of all sources together, or FDL_VARIES. */
+static int64_t count_records(const fdl_report *report)
+{
+    int64_t records = 0;
+    for (int id = 0; id < report->operator_count; id++) {
+        const fdl_operator_report *op = report->operators[id];
+        if (op->input_count == 0 &&
+            (op->length < 0 || __builtin_add_overflow(records, op->length, &records)))
+            return FDL_VARIES;
+    }
+    return records;
+}
+
 static bool take(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
 {
     fdl_observation seen = {
         .stages = fdl_arena_zeroed(arena, (size_t)iterator->plan.stage_count, sizeof *seen.stages)};
     if (!seen.stages || !fdl_tree_report(iterator->tree, report, arena))
         return false;
+    report->records = count_records(report);
+    report->planner_passes = iterator->plan.pass_reports;
+    report->planner_pass_count = iterator->plan.pass_count;
     fdl_tree_observe_all(iterator->tree, &seen);
     return fdl_bottleneck_report(&iterator->plan, &seen, iterator->tuner != NULL, report, arena) &&
            fdl_tuner_report(iterator->tuner, report, arena) &&

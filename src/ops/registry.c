@@ -3,78 +3,7 @@
 #include <string.h>
 
 #include "core/suggest.h"
-
-/* In the order in which the manual lists them. */
-/* clang-format off */
-#define OPERATORS(X)        \
-    X(image_folder)         \
-    X(shards)               \
-    X(webdataset)           \
-    X(tfrecord)             \
-    X(mindrecord)           \
-    X(lmdb)                 \
-    X(npy)                  \
-    X(cifar)                \
-    X(tokens)               \
-    X(csv)                  \
-    X(jsonl)                \
-    X(text)                 \
-    X(idx)                  \
-    X(range)                \
-    X(arrays)               \
-    X(arrow)                \
-    X(callback)             \
-    X(shuffle)              \
-    X(sample)               \
-    X(category)             \
-    X(split)                \
-    X(dedup)                \
-    X(partition)            \
-    X(zip)                  \
-    X(concat)               \
-    X(mix)                  \
-    X(repeat)               \
-    X(take)                 \
-    X(skip)                 \
-    X(shuffle_buffer)       \
-    X(cache)                \
-    X(to_device)            \
-    X(load_file)            \
-    X(decode_image)         \
-    X(decode_mask)          \
-    X(encode_image)         \
-    X(resize)               \
-    X(center_crop)          \
-    X(random_crop)          \
-    X(random_resized_crop)  \
-    X(random_flip)          \
-    X(pad)                  \
-    X(random_affine)        \
-    X(drop_empty_boxes)     \
-    X(color_jitter)         \
-    X(random_grayscale)     \
-    X(gaussian_blur)        \
-    X(rand_augment)         \
-    X(trivial_augment)      \
-    X(normalize)            \
-    X(random_erase)         \
-    X(mixup)                \
-    X(cutmix)               \
-    X(cast)                 \
-    X(encode_label)         \
-    X(one_hot)              \
-    X(truncate)             \
-    X(select)               \
-    X(rename)               \
-    X(copy)                 \
-    X(map)                  \
-    X(filter)               \
-    X(pack_sequences)       \
-    X(batch)                \
-    X(pad_batch)            \
-    X(bucket)               \
-    X(delay)
-/* clang-format on */
+#include "operator_list.h" /* OPERATORS(), from scripts/list_operators.py */
 
 #define DECLARE(name) extern const fdl_descriptor fdl_##name##_op;
 #define LIST(name) &fdl_##name##_op,

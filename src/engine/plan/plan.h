@@ -4,6 +4,7 @@
 #define FDL_ENGINE_PLAN_PLAN_H
 
 #include <feedline/pipeline.h>
+#include <feedline/report.h>
 
 #include "core/text.h"
 #include "engine/plan/sampler.h"
@@ -46,14 +47,6 @@ typedef struct fdl_plan_options {
                                fdl_error *error);
 } fdl_plan_options;
 
-/* What one of the planner's passes did. */
-typedef struct fdl_pass_notes {
-    const char *name;
-    const char **sentences;
-    int count;
-    int left_out; /* sentences beyond those */
-} fdl_pass_notes;
-
 typedef struct fdl_plan {
     fdl_run run;
     fdl_plan_options options;
@@ -67,9 +60,9 @@ typedef struct fdl_plan {
     int sampler_count;
     fdl_stage_plan *stages; /* each after its inputs */
     int stage_count;
-    fdl_pass_notes *notes; /* by pass, in the order in which they ran */
+    const fdl_planner_pass_report **pass_reports; /* in the order in which they ran */
     int pass_count;
-    bool lacked_memory; /* for a note */
+    struct fdl_pass_notes *notes; /* of the pass that is running */
     fdl_arena arena;
 } fdl_plan;
 

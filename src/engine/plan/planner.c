@@ -29,11 +29,25 @@ static const planner_pass passes[] = {
 };
 /* clang-format on */
 
+typedef struct fdl_pass_notes {
+    fdl_planner_pass_report report;
+    const char *sentences[MAX_NOTES + 1]; /* the last one counts those that were left out */
+    int left_out;
+    bool lacked_memory;
+} fdl_pass_notes;
+
+static void add_sentence(fdl_plan *plan, const fdl_text *text)
+{
+    fdl_pass_notes *notes = plan->notes;
+    const char *sentence = fdl_arena_text(&plan->arena, text->chars);
+    notes->sentences[notes->report.note_count++] = sentence;
+    notes->lacked_memory |= !sentence;
+}
+
 void fdl_plan_note(fdl_plan *plan, const char *format, ...)
 {
-    fdl_pass_notes *notes = &plan->notes[plan->pass_count - 1];
-    if (notes->count == MAX_NOTES) {
-        notes->left_out++;
+    if (plan->notes->report.note_count == MAX_NOTES) {
+        plan->notes->left_out++;
         return;
     }
     fdl_text text;
@@ -41,18 +55,23 @@ void fdl_plan_note(fdl_plan *plan, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text.chars, sizeof text.chars, format, arguments);
     va_end(arguments);
-    notes->sentences[notes->count] = fdl_arena_text(&plan->arena, text.chars);
-    plan->lacked_memory |= !notes->sentences[notes->count++];
+    add_sentence(plan, &text);
 }
 
 static fdl_status run_pass(fdl_plan *plan, const planner_pass *pass, fdl_error *error)
 {
-    const char **sentences = fdl_arena_zeroed(&plan->arena, MAX_NOTES, sizeof *sentences);
-    if (!sentences)
+    fdl_pass_notes *notes = plan->notes = fdl_arena_zeroed(&plan->arena, 1, sizeof *notes);
+    if (!notes)
         return fdl_fail_memory(error);
-    plan->notes[plan->pass_count++] = (fdl_pass_notes){pass->name, sentences};
+    notes->report = (fdl_planner_pass_report){pass->name, .notes = notes->sentences};
+    plan->pass_reports[plan->pass_count++] = &notes->report;
     FDL_TRY(pass->run(plan, error));
-    return plan->lacked_memory ? fdl_fail_memory(error) : FDL_OK;
+    if (notes->left_out > 0) {
+        fdl_text text;
+        fdl_text_set(&text, "and %d more", notes->left_out);
+        add_sentence(plan, &text);
+    }
+    return notes->lacked_memory ? fdl_fail_memory(error) : FDL_OK;
 }
 
 static fdl_status start_operators(fdl_plan *plan, fdl_error *error)
@@ -71,8 +90,9 @@ static fdl_status start_operators(fdl_plan *plan, fdl_error *error)
 
 fdl_status fdl_plan_make(fdl_plan *plan, fdl_error *error)
 {
-    plan->notes = fdl_arena_zeroed(&plan->arena, FDL_LENGTH(passes), sizeof *plan->notes);
-    if (!plan->notes)
+    plan->pass_reports =
+        fdl_arena_zeroed(&plan->arena, FDL_LENGTH(passes), sizeof(fdl_planner_pass_report *));
+    if (!plan->pass_reports)
         return fdl_fail_memory(error);
     for (size_t i = 0; i < FDL_LENGTH(passes); i++)
         FDL_TRY(run_pass(plan, &passes[i], error));

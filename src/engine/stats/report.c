@@ -4,7 +4,7 @@
 static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
 {
     const fdl_operator *op = &tree->plan->run.operators[id];
-    const fdl_schema *schema = op->parent ? &op->schema : op->planned.output;
+    const fdl_schema *schema = &op->schema;
     const fdl_column **columns =
         fdl_arena_zeroed(arena, (size_t)schema->count, sizeof(fdl_column *));
     fdl_counter_report counters[FDL_MAX_COUNTERS];

@@ -60,7 +60,7 @@ static void free_decoder(void *decoder)
     fdl_decoder_free(decoder);
 }
 
-const fdl_descriptor fdl_seek_index_op = {
+const fdl_descriptor fdl_seek_index_descriptor = {
     .size = sizeof(fdl_descriptor),
     .name = "seek index",
     .open = open_seek_index,

@@ -37,6 +37,6 @@ fdl_status fdl_seek_index_attach(fdl_decoder **decoder, fdl_sample *sample, int 
 
 /* Does that for every column of files. Packing ends its pipeline with this, so that the workers
  * share the work; no pipeline can name it. */
-extern const fdl_descriptor fdl_seek_index_op;
+extern const fdl_descriptor fdl_seek_index_descriptor;
 
 #endif

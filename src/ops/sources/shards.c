@@ -27,6 +27,7 @@ typedef struct shards {
     fdl_prefetcher prefetcher;
     fdl_arena peeked;
     atomic_bool begun;
+    bool skips_payloads; /* nothing reads a column that is stored there */
 } shards;
 
 /* Leaves `size` as it is if the parameter was not given. */
@@ -212,27 +213,67 @@ static void share_payload(const shards *self, fdl_sample *sample, const char *pa
     }
 }
 
+static inline fdl_status lend_column(const shards *self, fdl_sample *sample, fdl_record *record,
+                                     int position, fdl_error *error)
+{
+    const fdl_stored_column *column = &self->reader.manifest.layout.columns[position];
+    const void *data = column->fixed ? fdl_record_take_fixed(record, column) : NULL;
+    if (data) {
+        fdl_sample_lend(sample, self->column_ids[position], data, NULL);
+        return FDL_OK;
+    }
+    fdl_tensor value;
+    FDL_TRY(fdl_record_take(record, column, &sample->scratch, &value, error));
+    fdl_sample_lend(sample, self->column_ids[position], value.data, value.shape);
+    return FDL_OK;
+}
+
+static fdl_status start_shards(void *state, fdl_operator *op, fdl_error *error)
+{
+    shards *self = state;
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    bool has_payloads = false, needs_payloads = false;
+    for (int i = 0; i < layout->count; i++) {
+        const bool in_payload = layout->columns[i].part == FDL_PART_PAYLOAD;
+        has_payloads |= in_payload;
+        needs_payloads |= in_payload && fdl_operator_needs(op, self->column_ids[i]);
+    }
+    /* A dataset that stays in memory is read whole anyway. */
+    self->skips_payloads = has_payloads && !needs_payloads && !self->reader.groups;
+    if (self->skips_payloads && !self->reader.remote)
+        op->as_source->prefetch_distance = 0;
+    return FDL_OK;
+}
+
+static fdl_status read_without_payload(const shards *self, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_row *row = NULL;
+    fdl_record record;
+    FDL_TRY(fdl_reader_read_row(&self->reader, sample->ticket.record, &sample->scratch, &row,
+                                &record, error));
+    const fdl_layout *layout = &self->reader.manifest.layout;
+    for (int i = 0; i < layout->count; i++) {
+        if (layout->columns[i].part != FDL_PART_PAYLOAD)
+            FDL_TRY(lend_column(self, sample, &record, i, error));
+    }
+    return FDL_OK;
+}
+
 /* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
 static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
     fdl_record record;
-    if (!fdl_reader_recall(&self->reader, sample->ticket.record, &record))
+    if (!fdl_reader_recall(&self->reader, sample->ticket.record, &record)) {
+        if (self->skips_payloads && !sample->needs_all_columns)
+            return read_without_payload(self, sample, error);
         FDL_TRY(read_record(self, sample, &record, error));
+    }
     const char *payload = record.parts[FDL_PART_PAYLOAD].start;
 
     const fdl_layout *layout = &self->reader.manifest.layout;
-    for (int i = 0; i < layout->count; i++) {
-        const fdl_stored_column *column = &layout->columns[i];
-        const void *data = column->fixed ? fdl_record_take_fixed(&record, column) : NULL;
-        if (data) {
-            fdl_sample_lend(sample, self->column_ids[i], data, NULL);
-            continue;
-        }
-        fdl_tensor value;
-        FDL_TRY(fdl_record_take(&record, column, &sample->scratch, &value, error));
-        fdl_sample_lend(sample, self->column_ids[i], value.data, value.shape);
-    }
+    for (int i = 0; i < layout->count; i++)
+        FDL_TRY(lend_column(self, sample, &record, i, error));
     if (self->reader.manifest.indexed)
         FDL_TRY(attach_seek_indexes(self, sample, &record, error));
     if (self->reader.remote)
@@ -320,6 +361,7 @@ const fdl_descriptor fdl_shards_op = {
         },
     .state_size = sizeof(shards),
     .open = open_shards,
+    .start = start_shards,
     .run = run_shards,
     .close = close_shards,
     .free_local = fdl_buffer_release,

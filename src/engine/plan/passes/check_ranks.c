@@ -19,5 +19,7 @@ fdl_status fdl_check_ranks(fdl_plan *plan, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "rank %d would take fewer steps than another; add batch, or " FDL_EVEN_OUT,
                         shortest);
+    if (world > 1)
+        fdl_plan_note(plan, "all %d ranks take the same number of steps", world);
     return FDL_OK;
 }

@@ -31,6 +31,7 @@ fdl_status fdl_resolve_on_error(fdl_plan *plan, fdl_error *error)
 {
     const int fallback = plan->run.on_error;
     const fdl_operator *serial = NULL;
+    int skipping = 0, replacing = 0;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
         if (serial && fdl_plan_sampler_of(plan, serial) != fdl_plan_sampler_of(plan, op))
@@ -44,6 +45,12 @@ fdl_status fdl_resolve_on_error(fdl_plan *plan, fdl_error *error)
             op->common.on_error = can_follow ? fallback : FDL_ON_ERROR_FAIL;
         if (check_policy(op, in_order, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
+        skipping += op->common.on_error == FDL_ON_ERROR_SKIP;
+        replacing += op->common.on_error == FDL_ON_ERROR_REPLACE;
     }
+    if (skipping > 0)
+        fdl_plan_note(plan, "bad samples are skipped in %d of the operators", skipping);
+    if (replacing > 0)
+        fdl_plan_note(plan, "bad samples are replaced in %d of the operators", replacing);
     return FDL_OK;
 }

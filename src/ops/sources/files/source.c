@@ -204,6 +204,8 @@ static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_ten
         reading = fdl_file_source_locate(self, record, &sample->scratch);
     reading.sample = sample;
     reading.values = values;
+    reading.skips_columns = self->op->planned.skips_columns && !sample->needs_all_columns;
+    reading.first_column = self->first_column;
     reading.timed = !self->stream && fdl_prefetch_gate_before(&self->prefetch_gate, record) != 0;
     FDL_TRY(read_record(self, &reading, error));
     if (reading.timed)
@@ -228,9 +230,12 @@ fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *erro
     for (int i = 0; i < self->column_count; i++)
         memcpy(values[i].shape, fields[i].column.shape, sizeof fields[i].column.shape);
     FDL_TRY(read_sample(self, sample, values, error));
-    for (int i = 0; i < self->column_count; i++)
-        fdl_sample_lend(sample, self->first_column + i, values[i].data,
-                        fields[i].column.ndim > 0 ? values[i].shape : NULL);
+    const bool skips_columns = self->op->planned.skips_columns;
+    for (int i = 0; i < self->column_count; i++) {
+        if (!skips_columns || fdl_sample_needs(sample, self->first_column + i))
+            fdl_sample_lend(sample, self->first_column + i, values[i].data,
+                            fields[i].column.ndim > 0 ? values[i].shape : NULL);
+    }
     return FDL_OK;
 }
 

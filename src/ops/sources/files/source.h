@@ -20,6 +20,8 @@ typedef struct fdl_reading {
     fdl_tensor *values; /* by position; the reader sets `data`, and each length that varies */
     fdl_arena *scratch; /* for all that the values point to */
     fdl_sample *sample; /* NULL while the pipeline opens */
+    bool skips_columns; /* the plan has dropped some; see fdl_reading_needs() */
+    int first_column;   /* the id of the column at position 0 */
     bool timed;
     int64_t nanoseconds; /* spent on reading the file, if `timed` */
     size_t size_read;
@@ -97,7 +99,15 @@ void fdl_file_source_close(void *source);
 
 static inline bool fdl_reading_needs(const fdl_reading *reading, int position)
 {
-    return reading->only < 0 || reading->only == position;
+    if (reading->only >= 0)
+        return reading->only == position;
+    return !reading->skips_columns ||
+           fdl_sample_needs(reading->sample, reading->first_column + position);
+}
+
+static inline bool fdl_reading_needs_all(const fdl_reading *reading)
+{
+    return reading->only < 0 && !reading->skips_columns;
 }
 
 /* Reads part of the record's file. */

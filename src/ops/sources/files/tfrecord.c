@@ -93,7 +93,7 @@ static fdl_status read_values(const tfrecord *self, fdl_reading *reading, fdl_er
         FDL_TRY(take_feature(self->kinds[i], feature, &reading->values[i], error));
         taken += feature != NULL;
     }
-    const bool wants_all = self->features.count == 0 && reading->only < 0;
+    const bool wants_all = self->features.count == 0 && fdl_reading_needs_all(reading);
     return wants_all && taken < example.count ? check_all_known(self, &example, error) : FDL_OK;
 }
 

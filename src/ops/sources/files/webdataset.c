@@ -144,7 +144,7 @@ static fdl_status read_sample(const void *state, fdl_reading *reading, fdl_error
             return fdl_fail_within(error, status, "%s.%s: ", sample.key, wanted);
         taken += member != NULL;
     }
-    if (self->wants_all && reading->only < 0 && taken < sample.count)
+    if (self->wants_all && fdl_reading_needs_all(reading) && taken < sample.count)
         return fail_unknown(&sample, error);
     return fdl_reading_set(reading, self->fields.count,
                            &(fdl_string){sample.key, strlen(sample.key)}, sizeof(fdl_string),

@@ -363,6 +363,8 @@ static fdl_status run_image_folder(void *state, fdl_sample *sample, fdl_error *e
         *label = label_of(self, sample->ticket.record);
     if (self->table)
         FDL_TRY(fdl_folder_metadata_read(self->table, sample, error));
+    if (!fdl_sample_needs(sample, self->image_column))
+        return FDL_OK;
 
     fdl_file file;
     FDL_TRY(open_image(self, path, &file, error));
