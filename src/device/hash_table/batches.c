@@ -1,4 +1,5 @@
-/* The calls that take a batch of keys. */
+/* The public hash table functions that take a batch of keys. Each checks its tensors, takes the
+ * lock, and calls the back end. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,9 +7,10 @@
 #include "core/tensor.h"
 #include "device/hash_table/table.h"
 
-#define FOUND \
+/* State maps (see layout.h) that give a key's `found` flag, and its public status. */
+#define FOUND_MAP \
     (FDL_MAP(UNCHANGED, 1) | FDL_MAP(NEW, 1) | FDL_MAP(MODIFIED, 1) | FDL_MAP(MODIFIED_SENT, 1))
-#define STATUSES                                                                  \
+#define STATUS_MAP                                                                \
     (FDL_MAP(FREE, FDL_ENTRY_ABSENT) | FDL_MAP(GONE, FDL_ENTRY_ABSENT) |          \
      FDL_MAP(ERASED, FDL_ENTRY_ERASED) | FDL_MAP(ERASED_SENT, FDL_ENTRY_ERASED) | \
      FDL_MAP(UNCHANGED, FDL_ENTRY_UNCHANGED) | FDL_MAP(NEW, FDL_ENTRY_MODIFIED) | \
@@ -81,51 +83,52 @@ fdl_status fdl_table_check_rows(const fdl_table *table, fdl_rows *rows, const ch
     return check_tensor(table, rows->flags, flags_name, FDL_UINT8, count, 1, error);
 }
 
-typedef fdl_status batch_work(fdl_table *table, const fdl_rows *rows, fdl_error *error);
+typedef fdl_status batch_function(fdl_table *table, const fdl_rows *rows, fdl_error *error);
 
-static inline fdl_status run(fdl_table *table, batch_work *work, fdl_rows *rows,
-                             const char *flags_name, fdl_error *error)
+static inline fdl_status run_batch(fdl_table *table, batch_function *function, fdl_rows *rows,
+                                   const char *flags_name, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     fdl_status status = fdl_table_check_rows(table, rows, flags_name, error);
     if (status == FDL_OK && rows->count > FDL_TABLE_MOST_KEYS)
         status = fdl_fail(error, FDL_ERROR_USAGE, "a batch has at most %d keys, not %zu",
                           FDL_TABLE_MOST_KEYS, rows->count);
     if (status == FDL_OK && rows->count > 0)
-        status = work(table, rows, error);
-    return fdl_table_leave(table, status, error);
+        status = function(table, rows, error);
+    return fdl_table_unlock(table, status, error);
 }
 
-/* Supposes that every key is new, and looks closer only before that would make the table grow. */
-static fdl_status take_room_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
+/* Reserves slots for a batch. It first assumes that every key is new. Only if that would make the
+ * table grow does it count the keys that are really missing. */
+static fdl_status reserve_for_batch_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    int64_t count = (int64_t)rows->count, kept = 0;
-    if (count > table->room)
-        FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT, &kept, error));
-    if (count > table->room && kept > 0) {
+    int64_t count = (int64_t)rows->count, retained = 0;
+    if (count > table->free_capacity)
+        FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_RETAINED, &retained, error));
+    if (count > table->free_capacity && retained > 0) {
         count = 0;
         FDL_TRY(fdl_table_count_missing_locked(table, rows, &count, error));
     }
-    if (count > table->room)
-        FDL_TRY(fdl_table_make_room_locked(table, count, error));
-    table->room -= count;
+    if (count > table->free_capacity)
+        FDL_TRY(fdl_table_ensure_capacity_locked(table, count, error));
+    table->free_capacity -= count;
     return FDL_OK;
 }
 
 static fdl_status find_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    return table->store->calls->find(table->store, rows, FOUND, error);
+    return table->store->functions->find(table->store, rows, FOUND_MAP, error);
 }
 
 fdl_status fdl_table_find(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
                           const fdl_tensor *found, fdl_error *error)
 {
-    return run(table, find_locked, &(fdl_rows){0, keys, values, found}, "found", error);
+    return run_batch(table, find_locked, &(fdl_rows){0, keys, values, found}, "found", error);
 }
 
 static fdl_status statuses_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    return table->store->calls->find(table->store, rows, STATUSES, error);
+    return table->store->functions->find(table->store, rows, STATUS_MAP, error);
 }
 
 fdl_status fdl_table_statuses(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *statuses,
@@ -133,26 +136,27 @@ fdl_status fdl_table_statuses(fdl_table *table, const fdl_tensor *keys, const fd
 {
     if (!statuses)
         return refuse_null("statuses", error);
-    return run(table, statuses_locked, &(fdl_rows){0, keys, NULL, statuses}, "statuses", error);
+    return run_batch(table, statuses_locked, &(fdl_rows){0, keys, NULL, statuses}, "statuses",
+                     error);
 }
 
 static fdl_status add_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    FDL_TRY(take_room_locked(table, rows, error));
-    return table->store->calls->add(table->store, rows, error);
+    FDL_TRY(reserve_for_batch_locked(table, rows, error));
+    return table->store->functions->add(table->store, rows, error);
 }
 
 fdl_status fdl_table_insert_if_absent(fdl_table *table, const fdl_tensor *keys,
                                       const fdl_tensor *values, const fdl_tensor *inserted,
                                       fdl_error *error)
 {
-    return run(table, add_locked, &(fdl_rows){0, keys, values, inserted}, "inserted", error);
+    return run_batch(table, add_locked, &(fdl_rows){0, keys, values, inserted}, "inserted", error);
 }
 
 static fdl_status find_or_insert_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    FDL_TRY(take_room_locked(table, rows, error));
-    return table->store->calls->find_or_add(table->store, rows, error);
+    FDL_TRY(reserve_for_batch_locked(table, rows, error));
+    return table->store->functions->find_or_add(table->store, rows, error);
 }
 
 fdl_status fdl_table_find_or_insert(fdl_table *table, const fdl_tensor *keys,
@@ -160,7 +164,7 @@ fdl_status fdl_table_find_or_insert(fdl_table *table, const fdl_tensor *keys,
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, find_or_insert_locked, &(fdl_rows){0, keys, values}, "", error);
+    return run_batch(table, find_or_insert_locked, &(fdl_rows){0, keys, values}, "", error);
 }
 
 static fdl_status check_statuses(const uint8_t *statuses, size_t count, fdl_error *error)
@@ -196,8 +200,8 @@ static fdl_status insert_locked(fdl_table *table, const fdl_rows *rows, fdl_erro
         FDL_TRY(rows->flags->device == FDL_HOST
                     ? check_statuses(rows->flags->data, rows->count, error)
                     : check_device_statuses(table, rows, error));
-    FDL_TRY(take_room_locked(table, rows, error));
-    return table->store->calls->assign(table->store, rows, FDL_ON_WRITE, error);
+    FDL_TRY(reserve_for_batch_locked(table, rows, error));
+    return table->store->functions->assign(table->store, rows, FDL_ON_WRITE, error);
 }
 
 fdl_status fdl_table_insert_with_statuses(fdl_table *table, const fdl_tensor *keys,
@@ -206,7 +210,8 @@ fdl_status fdl_table_insert_with_statuses(fdl_table *table, const fdl_tensor *ke
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, insert_locked, &(fdl_rows){0, keys, values, statuses}, "statuses", error);
+    return run_batch(table, insert_locked, &(fdl_rows){0, keys, values, statuses}, "statuses",
+                     error);
 }
 
 fdl_status fdl_table_insert(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
@@ -217,8 +222,8 @@ fdl_status fdl_table_insert(fdl_table *table, const fdl_tensor *keys, const fdl_
 
 static fdl_status accumulate_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    FDL_TRY(take_room_locked(table, rows, error));
-    return table->store->calls->accumulate(table->store, rows, error);
+    FDL_TRY(reserve_for_batch_locked(table, rows, error));
+    return table->store->functions->accumulate(table->store, rows, error);
 }
 
 fdl_status fdl_table_accumulate(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
@@ -226,15 +231,15 @@ fdl_status fdl_table_accumulate(fdl_table *table, const fdl_tensor *keys, const 
 {
     if (!values)
         return refuse_null("values", error);
-    return run(table, accumulate_locked, &(fdl_rows){0, keys, values}, "", error);
+    return run_batch(table, accumulate_locked, &(fdl_rows){0, keys, values}, "", error);
 }
 
 static fdl_status erase_locked(fdl_table *table, const fdl_rows *rows, fdl_error *error)
 {
-    return table->store->calls->change(table->store, rows, FDL_ON_ERASE, error);
+    return table->store->functions->change(table->store, rows, FDL_ON_ERASE, error);
 }
 
 fdl_status fdl_table_erase(fdl_table *table, const fdl_tensor *keys, fdl_error *error)
 {
-    return run(table, erase_locked, &(fdl_rows){0, keys}, "", error);
+    return run_batch(table, erase_locked, &(fdl_rows){0, keys}, "", error);
 }

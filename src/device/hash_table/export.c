@@ -1,4 +1,4 @@
-/* Writing exports, and confirming them. */
+/* Writes a hash table's exports, and confirms them. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
@@ -14,7 +14,8 @@
 #define ON_CONFIRM (FDL_CHANGE(MODIFIED_SENT, UNCHANGED) | FDL_CHANGE(ERASED_SENT, GONE))
 
 enum {
-    PIECE_SIZE = 16 << 20, /* of the values that a device holds a second copy of */
+    /* Bytes of values per call, which limits the device's staging buffer. */
+    MAX_TRANSFER_SIZE = 16 << 20,
 };
 
 typedef struct key_list {
@@ -31,7 +32,7 @@ typedef struct exporter {
     char *slice;
 } exporter;
 
-/* Moves as many keys to `*end` as `*space` has room for, and returns their number. */
+/* Copies as many keys to `*end` as fit in `*space`, and returns their number. */
 static size_t take_keys(key_list *list, size_t entry_size, size_t *space, char **end)
 {
     const size_t count = FDL_MIN((size_t)(list->count - list->done), *space / entry_size);
@@ -45,11 +46,11 @@ static size_t take_keys(key_list *list, size_t entry_size, size_t *space, char *
 static fdl_status fetch_values(fdl_store *store, const int64_t *keys, size_t count, char *values,
                                fdl_error *error)
 {
-    const size_t size = store->plan->value_size, most = FDL_MAX(PIECE_SIZE / size, 1);
-    for (size_t done = 0; done < count; done += most) {
-        const fdl_rows rows = {FDL_MIN(count - done, most), FDL_HOST_ROWS(keys + done),
+    const size_t size = store->plan->value_size, max_rows = FDL_MAX(MAX_TRANSFER_SIZE / size, 1);
+    for (size_t done = 0; done < count; done += max_rows) {
+        const fdl_rows rows = {FDL_MIN(count - done, max_rows), FDL_HOST_ROWS(keys + done),
                                FDL_HOST_ROWS(values + done * size)};
-        FDL_TRY(store->calls->find(store, &rows, 0, error));
+        FDL_TRY(store->functions->find(store, &rows, 0, error));
     }
     return FDL_OK;
 }
@@ -89,9 +90,9 @@ static fdl_status export_locked(fdl_table *table, bool incremental, exporter *se
                                   &self->assigned.keys, &self->assigned.count, error));
     FDL_TRY(fdl_table_list_locked(table, incremental ? FDL_SLOTS_ERASED : 0, &self->erased.keys,
                                   &self->erased.count, error));
-    const size_t whole = FDL_SLICE_OVERHEAD + self->assigned.count * entry_size +
-                         self->erased.count * sizeof(int64_t);
-    self->slice = malloc(FDL_MIN(self->slice_size, whole));
+    const size_t export_size = FDL_SLICE_OVERHEAD + self->assigned.count * entry_size +
+                               self->erased.count * sizeof(int64_t);
+    self->slice = malloc(FDL_MIN(self->slice_size, export_size));
     if (!self->slice)
         return fdl_fail_memory(error);
 
@@ -106,7 +107,7 @@ static fdl_status export_locked(fdl_table *table, bool incremental, exporter *se
     };
     while (!(self->header.flags & FDL_SLICE_LAST))
         FDL_TRY(write_slice(table->store, self, error));
-    FDL_TRY(table->store->calls->change_all(table->store, ON_SEND, error));
+    FDL_TRY(table->store->functions->change_all(table->store, ON_SEND, error));
     table->latest = (fdl_table_receipt){(int64_t)self->header.sequence, self->header.previous};
     return FDL_OK;
 }
@@ -119,7 +120,7 @@ fdl_status fdl_table_export(fdl_table *table, fdl_export_kind kind, size_t slice
         return fdl_fail(error, FDL_ERROR_USAGE, "there is no kind of export %d", kind);
     if (!sink)
         return fdl_fail(error, FDL_ERROR_USAGE, "an export needs a sink");
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     exporter self = {sink, user, slice_size ? slice_size : SIZE_MAX};
     const fdl_status status = export_locked(table, kind == FDL_EXPORT_INCREMENTAL, &self, error);
     if (status == FDL_OK && receipt)
@@ -127,7 +128,7 @@ fdl_status fdl_table_export(fdl_table *table, fdl_export_kind kind, size_t slice
     free(self.assigned.keys);
     free(self.erased.keys);
     free(self.slice);
-    return fdl_table_leave(table, status, error);
+    return fdl_table_unlock(table, status, error);
 }
 
 static fdl_status confirm_locked(fdl_table *table, fdl_table_receipt receipt, fdl_error *error)
@@ -138,13 +139,13 @@ static fdl_status confirm_locked(fdl_table *table, fdl_table_receipt receipt, fd
                         "the receipt for export %" PRId64
                         " is not that of the table's latest export",
                         receipt.sequence);
-    FDL_TRY(table->store->calls->change_all(table->store, ON_CONFIRM, error));
+    FDL_TRY(table->store->functions->change_all(table->store, ON_CONFIRM, error));
     table->confirmed = receipt;
     return FDL_OK;
 }
 
 fdl_status fdl_table_confirm(fdl_table *table, fdl_table_receipt receipt, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
-    return fdl_table_leave(table, confirm_locked(table, receipt, error), error);
+    FDL_TRY(fdl_table_lock(table, error));
+    return fdl_table_unlock(table, confirm_locked(table, receipt, error), error);
 }

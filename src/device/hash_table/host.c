@@ -1,4 +1,5 @@
-/* The back end for the host. It takes keys one after another, which defines what a batch means. */
+/* The host back end. It processes keys one after another, which defines the result of a batch for
+ * all back ends. */
 #include <stdlib.h>
 
 #include "core/error.h"
@@ -6,13 +7,13 @@
 #include "device/hash_table/store.h"
 
 enum {
-    KEYS_AHEAD = 16, /* whose buckets are on their way from memory */
+    PREFETCH_DISTANCE = 16, /* how many rows ahead to prefetch a key's buckets */
 };
 
 typedef struct host_store {
     fdl_store base;
     char *buckets;
-    fdl_census census;
+    fdl_slot_counts census;
 } host_store;
 
 typedef struct slot {
@@ -43,17 +44,20 @@ static size_t slot_count(const fdl_store *store)
     return (size_t)store->bucket_count * FDL_BUCKET_SLOTS;
 }
 
-/* The key's slot, or the free one that it would get. */
+/* The key's slot, or the free slot that the key would get. */
 static inline slot locate(const fdl_store *store, uint64_t key)
 {
     uint32_t at = fdl_probe_home(key, store->plan->salt, store->bucket_count);
     for (uint32_t tried = 1;; at = fdl_probe_next(at, tried++, store->bucket_count)) {
         fdl_bucket *bucket = bucket_at(store, at);
-        unsigned ends = 0; /* gathered without a branch, which could not be predicted */
+        /* A bit for each slot that ends the search; computed without a branch, which would be
+         * unpredictable. */
+        unsigned matches = 0;
         for (int i = 0; i < FDL_BUCKET_SLOTS; i++)
-            ends |= (unsigned)((bucket->marks[i] == FDL_SLOT_FREE) | (bucket->keys[i] == key)) << i;
-        if (ends)
-            return slot_in(store, bucket, __builtin_ctz(ends));
+            matches |= (unsigned)((bucket->marks[i] == FDL_SLOT_FREE) | (bucket->keys[i] == key))
+                       << i;
+        if (matches)
+            return slot_in(store, bucket, __builtin_ctz(matches));
     }
 }
 
@@ -66,8 +70,8 @@ static uint64_t key_at(const fdl_rows *rows, size_t row)
 
 static inline slot locate_row(const fdl_store *store, const fdl_rows *rows, size_t row)
 {
-    if (row + KEYS_AHEAD < rows->count) {
-        const uint64_t key = key_at(rows, row + KEYS_AHEAD);
+    if (row + PREFETCH_DISTANCE < rows->count) {
+        const uint64_t key = key_at(rows, row + PREFETCH_DISTANCE);
         const uint32_t home = fdl_probe_home(key, store->plan->salt, store->bucket_count);
         __builtin_prefetch(bucket_at(store, home));
         __builtin_prefetch(bucket_at(store, home + 1));
@@ -85,7 +89,7 @@ static uint8_t *flag_at(const fdl_rows *rows, size_t row)
     return (uint8_t *)rows->flags->data + row;
 }
 
-/* The common sizes need no call. */
+/* memcpy(), inlined for the common sizes. */
 static inline void copy_bytes(void *to, const void *from, size_t size)
 {
     if (size == 8)
@@ -96,39 +100,39 @@ static inline void copy_bytes(void *to, const void *from, size_t size)
         memcpy(to, from, size);
 }
 
-static void change_state(fdl_store *store, slot place, uint32_t changes)
+static void change_state(fdl_store *store, slot entry, uint32_t changes)
 {
-    fdl_census *census = &((host_store *)store)->census;
-    census->slots[*place.state]--;
-    *place.state = fdl_state_after(*place.state, changes);
-    census->slots[*place.state]++;
+    fdl_slot_counts *census = &((host_store *)store)->census;
+    census->slots[*entry.state]--;
+    *entry.state = fdl_state_after(*entry.state, changes);
+    census->slots[*entry.state]++;
 }
 
-static void occupy(fdl_store *store, slot place, uint64_t key, uint32_t changes)
+static void occupy(fdl_store *store, slot entry, uint64_t key, uint32_t changes)
 {
-    *place.key = key;
-    change_state(store, place, changes);
+    *entry.key = key;
+    change_state(store, entry, changes);
 }
 
-static void fill_value(const fdl_store_plan *plan, slot place)
+static void fill_value(const fdl_store_plan *plan, slot entry)
 {
     for (uint32_t i = 0; i < plan->length; i++) {
-        const uint64_t bits = fdl_fill_element(plan->fill, plan->kind, *place.key, i);
-        copy_bytes(place.value + (size_t)i * plan->element_size, &bits, plan->element_size);
+        const uint64_t bits = fdl_fill_element(plan->fill, plan->kind, *entry.key, i);
+        copy_bytes(entry.value + (size_t)i * plan->element_size, &bits, plan->element_size);
     }
 }
 
-static fdl_status find(fdl_store *store, const fdl_rows *rows, uint32_t answers, fdl_error *error)
+static fdl_status find(fdl_store *store, const fdl_rows *rows, uint32_t flag_map, fdl_error *error)
 {
     const size_t size = store->plan->value_size;
     for (size_t row = 0; row < rows->count; row++) {
-        const slot place = locate_row(store, rows, row);
-        if (rows->values && fdl_state_in(*place.state, FDL_SLOTS_LIVE))
-            copy_bytes(value_at(store, rows, row), place.value, size);
+        const slot entry = locate_row(store, rows, row);
+        if (rows->values && fdl_state_in(*entry.state, FDL_SLOTS_LIVE))
+            copy_bytes(value_at(store, rows, row), entry.value, size);
         else if (rows->values)
             memset(value_at(store, rows, row), 0, size);
         if (rows->flags)
-            *flag_at(rows, row) = fdl_state_map(*place.state, answers);
+            *flag_at(rows, row) = fdl_state_map(*entry.state, flag_map);
     }
     return FDL_OK;
 }
@@ -136,10 +140,10 @@ static fdl_status find(fdl_store *store, const fdl_rows *rows, uint32_t answers,
 static fdl_status assign(fdl_store *store, const fdl_rows *rows, uint32_t changes, fdl_error *error)
 {
     for (size_t row = 0; row < rows->count; row++) {
-        const slot place = locate_row(store, rows, row);
-        occupy(store, place, key_at(rows, row),
+        const slot entry = locate_row(store, rows, row);
+        occupy(store, entry, key_at(rows, row),
                rows->flags ? fdl_changes_to(*flag_at(rows, row)) : changes);
-        copy_bytes(place.value, value_at(store, rows, row), store->plan->value_size);
+        copy_bytes(entry.value, value_at(store, rows, row), store->plan->value_size);
     }
     return FDL_OK;
 }
@@ -147,17 +151,17 @@ static fdl_status assign(fdl_store *store, const fdl_rows *rows, uint32_t change
 static fdl_status add(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
     for (size_t row = 0; row < rows->count; row++) {
-        const slot place = locate_row(store, rows, row);
-        const bool absent = !fdl_state_in(*place.state, FDL_SLOTS_LIVE);
+        const slot entry = locate_row(store, rows, row);
+        const bool absent = !fdl_state_in(*entry.state, FDL_SLOTS_LIVE);
         if (rows->flags)
             *flag_at(rows, row) = absent;
         if (!absent)
             continue;
-        occupy(store, place, key_at(rows, row), FDL_ON_WRITE);
+        occupy(store, entry, key_at(rows, row), FDL_ON_WRITE);
         if (rows->values)
-            copy_bytes(place.value, value_at(store, rows, row), store->plan->value_size);
+            copy_bytes(entry.value, value_at(store, rows, row), store->plan->value_size);
         else
-            fill_value(store->plan, place);
+            fill_value(store->plan, entry);
     }
     return FDL_OK;
 }
@@ -172,18 +176,18 @@ static fdl_status accumulate(fdl_store *store, const fdl_rows *rows, fdl_error *
 {
     const fdl_store_plan plan = *store->plan;
     for (size_t row = 0; row < rows->count; row++) {
-        const slot place = locate_row(store, rows, row);
-        const bool absent = !fdl_state_in(*place.state, FDL_SLOTS_LIVE);
-        occupy(store, place, key_at(rows, row), FDL_ON_WRITE);
+        const slot entry = locate_row(store, rows, row);
+        const bool absent = !fdl_state_in(*entry.state, FDL_SLOTS_LIVE);
+        occupy(store, entry, key_at(rows, row), FDL_ON_WRITE);
         if (absent)
-            fill_value(&plan, place);
+            fill_value(&plan, entry);
         const char *terms = value_at(store, rows, row);
         for (size_t at = 0; at < plan.value_size; at += plan.element_size) {
             uint64_t sum = 0, term = 0;
-            copy_bytes(&sum, place.value + at, plan.element_size);
+            copy_bytes(&sum, entry.value + at, plan.element_size);
             copy_bytes(&term, terms + at, plan.element_size);
             sum = fdl_number_sum(plan.kind, sum, term);
-            copy_bytes(place.value + at, &sum, plan.element_size);
+            copy_bytes(entry.value + at, &sum, plan.element_size);
         }
     }
     return FDL_OK;
@@ -203,7 +207,7 @@ static fdl_status change_all(fdl_store *store, uint32_t changes, fdl_error *erro
     return FDL_OK;
 }
 
-static fdl_status take_census(fdl_store *store, fdl_census *census, fdl_error *error)
+static fdl_status get_census(fdl_store *store, fdl_slot_counts *census, fdl_error *error)
 {
     *census = ((host_store *)store)->census;
     return FDL_OK;
@@ -213,9 +217,9 @@ static fdl_status list(fdl_store *store, uint32_t states, int64_t *keys, size_t 
                        fdl_error *error)
 {
     for (size_t i = 0; i < slot_count(store); i++) {
-        const slot place = slot_at(store, i);
-        if (fdl_state_in(*place.state, states))
-            *keys++ = (int64_t)*place.key;
+        const slot entry = slot_at(store, i);
+        if (fdl_state_in(*entry.state, states))
+            *keys++ = (int64_t)*entry.key;
     }
     return FDL_OK;
 }
@@ -224,11 +228,11 @@ static fdl_status copy(fdl_store *store, fdl_store *to, fdl_error *error)
 {
     for (size_t i = 0; i < slot_count(store); i++) {
         const slot old = slot_at(store, i);
-        if (!fdl_state_in(*old.state, FDL_SLOTS_KEPT))
+        if (!fdl_state_in(*old.state, FDL_SLOTS_RETAINED))
             continue;
-        const slot place = locate(to, *old.key);
-        occupy(to, place, *old.key, FDL_MAP(FREE, *old.state));
-        copy_bytes(place.value, old.value, store->plan->value_size);
+        const slot entry = locate(to, *old.key);
+        occupy(to, entry, *old.key, FDL_MAP(FREE, *old.state));
+        copy_bytes(entry.value, old.value, store->plan->value_size);
     }
     return FDL_OK;
 }
@@ -240,22 +244,22 @@ static void close_store(fdl_store *store)
     free(store);
 }
 
-static const fdl_store_calls calls = {
-    find,       assign,      add,  find_or_add, accumulate,  change,
-    change_all, take_census, list, copy,        close_store,
+static const fdl_store_functions functions = {
+    find,       assign,     add,  find_or_add, accumulate,  change,
+    change_all, get_census, list, copy,        close_store,
 };
 
 fdl_status fdl_host_store_open(const fdl_store_plan *plan, uint32_t bucket_count, fdl_store **store,
                                fdl_error *error)
 {
-    host_store *made = malloc(sizeof *made);
-    char *buckets = made ? fdl_pages_alloc((size_t)bucket_count * plan->bucket_size) : NULL;
+    host_store *new_store = malloc(sizeof *new_store);
+    char *buckets = new_store ? fdl_pages_alloc((size_t)bucket_count * plan->bucket_size) : NULL;
     if (!buckets) {
-        free(made);
+        free(new_store);
         return fdl_fail_memory(error);
     }
-    *made = (host_store){{&calls, plan, bucket_count}, buckets};
-    *store = &made->base;
+    *new_store = (host_store){{&functions, plan, bucket_count}, buckets};
+    *store = &new_store->base;
     for (uint32_t i = 0; i < bucket_count; i++)
         *bucket_at(*store, i) = (fdl_bucket){0};
     return FDL_OK;

@@ -1,4 +1,4 @@
-/* Reading exports. All of one is checked before any of it is used. */
+/* Imports a hash table's exports. The whole export is checked before any of it is applied. */
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -8,12 +8,13 @@
 #include "device/hash_table/table.h"
 
 enum {
-    PIECE_SIZE = 16 << 20, /* of the entries that a device holds a second copy of */
+    /* Bytes of entries per call, which limits the device's staging buffers. */
+    MAX_TRANSFER_SIZE = 16 << 20,
 };
 
 typedef struct reader {
     const fdl_table_slice *parts, *end;
-    size_t offset; /* within the first part */
+    size_t offset; /* within `parts[0]` */
 } reader;
 
 typedef struct slice {
@@ -22,13 +23,13 @@ typedef struct slice {
     uint64_t checksum;
 } slice;
 
-/* What a whole export is. */
-typedef struct summary {
+/* What checking has found out about a whole export. */
+typedef struct export_summary {
     bool incremental;
-    uint64_t follows; /* a checksum */
+    uint64_t previous_checksum; /* the checksum of the export that this one follows */
     int64_t assigned;
     fdl_table_receipt receipt;
-} summary;
+} export_summary;
 
 static bool has_more(reader *from)
 {
@@ -37,23 +38,24 @@ static bool has_more(reader *from)
     return from->parts < from->end;
 }
 
-static fdl_status damaged(const char *cause, fdl_error *error)
+static fdl_status fail_damaged(const char *cause, fdl_error *error)
 {
     fdl_error_set(error, "%s", cause);
     return FDL_ERROR_DATA;
 }
 
-/* Finds the parts of the next slice, by its own header and within its bounds. */
+/* Parses the next slice's header, checks that the slice is within bounds, and locates its
+ * arrays. */
 static fdl_status read_slice(reader *from, slice *next, fdl_error *error)
 {
     const fdl_slice_header *header = &next->header;
     size_t left = from->parts->size - from->offset;
     if (!from->parts->data || left < FDL_SLICE_OVERHEAD)
-        return damaged("it is cut short", error);
+        return fail_damaged("it is cut short", error);
     const char *start = (const char *)from->parts->data + from->offset;
     memcpy(&next->header, start, sizeof *header);
     if (memcmp(header->magic, FDL_SLICE_MAGIC, sizeof header->magic) != 0)
-        return damaged("it is not part of a table's export", error);
+        return fail_damaged("it is not part of a table's export", error);
     if (header->version != FDL_SLICE_VERSION) {
         fdl_error_set(error, "it has version %u, and this Feedline reads %d", header->version,
                       FDL_SLICE_VERSION);
@@ -61,14 +63,14 @@ static fdl_status read_slice(reader *from, slice *next, fdl_error *error)
     }
     if (header->dtype > FDL_UINT64 || header->length > UINT32_MAX || header->sequence == 0 ||
         header->sequence >= INT64_MAX || header->flags > (FDL_SLICE_INCREMENTAL | FDL_SLICE_LAST))
-        return damaged("its header is damaged", error);
+        return fail_damaged("its header is damaged", error);
 
     const size_t value_size = header->length * fdl_dtype_size(header->dtype);
     const size_t entry_size = sizeof(int64_t) + value_size;
     left -= FDL_SLICE_OVERHEAD;
     if (header->assigned > left / entry_size ||
         header->erased > (left - header->assigned * entry_size) / sizeof(int64_t))
-        return damaged("it is cut short, or its header is damaged", error);
+        return fail_damaged("it is cut short, or its header is damaged", error);
     next->keys = start + sizeof *header;
     next->erased = next->keys + header->assigned * sizeof(int64_t);
     next->values = next->erased + header->erased * sizeof(int64_t);
@@ -79,7 +81,7 @@ static fdl_status read_slice(reader *from, slice *next, fdl_error *error)
 }
 
 static fdl_status check_slice(const fdl_store_plan *plan, reader *from, uint64_t number,
-                              summary *whole, bool *last, fdl_error *error)
+                              export_summary *summary, bool *last, fdl_error *error)
 {
     const size_t offset = from->offset;
     slice next;
@@ -88,7 +90,7 @@ static fdl_status check_slice(const fdl_store_plan *plan, reader *from, uint64_t
     const bool incremental = header->flags & FDL_SLICE_INCREMENTAL;
     if (next.checksum != XXH3_64bits((const char *)from->parts->data + offset,
                                      from->offset - offset - sizeof next.checksum))
-        return damaged("it is damaged: its checksum is wrong", error);
+        return fail_damaged("it is damaged: its checksum is wrong", error);
     if (header->dtype != plan->dtype || header->length != plan->length)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "its values are %s [%" PRIu64 "], and the table's are %s [%u]",
@@ -97,44 +99,45 @@ static fdl_status check_slice(const fdl_store_plan *plan, reader *from, uint64_t
     if (header->number != number)
         return fdl_fail(error, FDL_ERROR_DATA, "slice %" PRIu64 " is in its place", header->number);
     if (number == 0)
-        *whole = (summary){incremental, header->previous, .receipt = {(int64_t)header->sequence}};
-    else if (header->previous != whole->receipt.checksum || incremental != whole->incremental ||
-             header->sequence != (uint64_t)whole->receipt.sequence)
-        return damaged("it belongs to another export", error);
-    whole->assigned += (int64_t)header->assigned;
-    whole->receipt.checksum = next.checksum;
+        *summary =
+            (export_summary){incremental, header->previous, .receipt = {(int64_t)header->sequence}};
+    else if (header->previous != summary->receipt.checksum || incremental != summary->incremental ||
+             header->sequence != (uint64_t)summary->receipt.sequence)
+        return fail_damaged("it belongs to another export", error);
+    summary->assigned += (int64_t)header->assigned;
+    summary->receipt.checksum = next.checksum;
     *last = header->flags & FDL_SLICE_LAST;
     return FDL_OK;
 }
 
-static fdl_status check_export(const fdl_store_plan *plan, reader from, summary *whole,
+static fdl_status check_export(const fdl_store_plan *plan, reader from, export_summary *summary,
                                fdl_error *error)
 {
     bool last = false;
     for (uint64_t number = 0; !last; number++) {
         const fdl_status status = has_more(&from)
-                                      ? check_slice(plan, &from, number, whole, &last, error)
-                                      : damaged("it is missing", error);
+                                      ? check_slice(plan, &from, number, summary, &last, error)
+                                      : fail_damaged("it is missing", error);
         if (status != FDL_OK)
             return fdl_fail_within(error, status, "slice %" PRIu64 " of the export: ", number);
     }
-    return has_more(&from) ? damaged("more follows the export's last slice", error) : FDL_OK;
+    return has_more(&from) ? fail_damaged("more follows the export's last slice", error) : FDL_OK;
 }
 
 static fdl_status apply_slice(fdl_store *store, const slice *next, fdl_error *error)
 {
     const size_t size = store->plan->value_size;
-    const size_t most = FDL_MAX(PIECE_SIZE / (sizeof(int64_t) + size), 1);
-    for (size_t done = 0; done < next->header.assigned; done += most) {
-        const fdl_rows rows = {FDL_MIN(next->header.assigned - done, most),
+    const size_t max_rows = FDL_MAX(MAX_TRANSFER_SIZE / (sizeof(int64_t) + size), 1);
+    for (size_t done = 0; done < next->header.assigned; done += max_rows) {
+        const fdl_rows rows = {FDL_MIN(next->header.assigned - done, max_rows),
                                FDL_HOST_ROWS(next->keys + done * sizeof(int64_t)),
                                FDL_HOST_ROWS(next->values + done * size)};
-        FDL_TRY(store->calls->assign(store, &rows, FDL_CHANGE_ALL(UNCHANGED), error));
+        FDL_TRY(store->functions->assign(store, &rows, FDL_CHANGE_ALL(UNCHANGED), error));
     }
-    for (size_t done = 0; done < next->header.erased; done += most) {
-        const fdl_rows rows = {FDL_MIN(next->header.erased - done, most),
+    for (size_t done = 0; done < next->header.erased; done += max_rows) {
+        const fdl_rows rows = {FDL_MIN(next->header.erased - done, max_rows),
                                FDL_HOST_ROWS(next->erased + done * sizeof(int64_t))};
-        FDL_TRY(store->calls->change(store, &rows, FDL_CHANGE(UNCHANGED, GONE), error));
+        FDL_TRY(store->functions->change(store, &rows, FDL_CHANGE(UNCHANGED, GONE), error));
     }
     return FDL_OK;
 }
@@ -148,28 +151,28 @@ static fdl_status apply(fdl_store *store, reader from, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status replace_locked(fdl_table *table, reader from, const summary *whole,
-                                 fdl_error *error)
+static fdl_status import_full_locked(fdl_table *table, reader from, const export_summary *summary,
+                                     fdl_error *error)
 {
-    fdl_store *old = table->store, *made = NULL;
-    const int64_t capacity = FDL_MAX(whole->assigned, fdl_table_capacity_locked(table));
-    FDL_TRY(fdl_table_open_store(table, capacity, &made, error));
-    const fdl_status status = apply(made, from, error);
-    table->store = status == FDL_OK ? made : old;
-    old->calls->close(status == FDL_OK ? old : made);
+    fdl_store *old = table->store, *new_store = NULL;
+    const int64_t capacity = FDL_MAX(summary->assigned, fdl_table_capacity_locked(table));
+    FDL_TRY(fdl_table_open_store(table, capacity, &new_store, error));
+    const fdl_status status = apply(new_store, from, error);
+    table->store = status == FDL_OK ? new_store : old;
+    old->functions->close(status == FDL_OK ? old : new_store);
     return status;
 }
 
-static fdl_status update_locked(fdl_table *table, reader from, const summary *whole,
-                                fdl_error *error)
+static fdl_status import_increment_locked(fdl_table *table, reader from,
+                                          const export_summary *summary, fdl_error *error)
 {
-    const int64_t sequence = whole->receipt.sequence;
+    const int64_t sequence = summary->receipt.sequence;
     if (sequence - 1 != table->confirmed.sequence)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "increment %" PRId64 " cannot follow export %" PRId64
                         ", at which the table stands",
                         sequence, table->confirmed.sequence);
-    if (whole->follows != table->confirmed.checksum)
+    if (summary->previous_checksum != table->confirmed.checksum)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "increment %" PRId64 " follows another export %" PRId64 " than the table's",
                         sequence, sequence - 1);
@@ -179,13 +182,13 @@ static fdl_status update_locked(fdl_table *table, reader from, const summary *wh
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the table has changes of its own, so it can import only a full export");
     slice next;
-    for (reader ahead = from; whole->assigned > table->room && has_more(&ahead);) {
+    for (reader ahead = from; summary->assigned > table->free_capacity && has_more(&ahead);) {
         FDL_TRY(read_slice(&ahead, &next, error));
         const fdl_rows rows = {next.header.assigned, FDL_HOST_ROWS(next.keys)};
         if (rows.count > 0)
             FDL_TRY(fdl_table_count_missing_locked(table, &rows, &missing, error));
     }
-    FDL_TRY(fdl_table_make_room_locked(table, missing, error));
+    FDL_TRY(fdl_table_ensure_capacity_locked(table, missing, error));
     return apply(table->store, from, error);
 }
 
@@ -194,14 +197,15 @@ fdl_status fdl_table_import(fdl_table *table, const fdl_table_slice *slices, siz
 {
     if (!slices || count == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "an import needs at least one slice");
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     const reader from = {slices, slices + count};
-    summary whole = {0};
-    fdl_status status = check_export(&table->plan, from, &whole, error);
+    export_summary summary = {0};
+    fdl_status status = check_export(&table->plan, from, &summary, error);
     if (status == FDL_OK)
-        status = (whole.incremental ? update_locked : replace_locked)(table, from, &whole, error);
+        status = (summary.incremental ? import_increment_locked
+                                      : import_full_locked)(table, from, &summary, error);
     if (status == FDL_OK)
-        table->confirmed = table->latest = whole.receipt;
-    table->room = 0;
-    return fdl_table_leave(table, status, error);
+        table->confirmed = table->latest = summary.receipt;
+    table->free_capacity = 0;
+    return fdl_table_unlock(table, status, error);
 }

@@ -1,5 +1,5 @@
-/* The table's kernels, for the registry. Values are bytes to them, and their type and length are
- * scalars, so that one program serves every table. */
+/* Describes the hash table's kernels to the registry. The kernels treat values as bytes, and get
+ * their type and length as scalar arguments. So one compiled program serves every hash table. */
 #include "device/hash_table/table_source.h"
 #include "device/registry.h"
 

@@ -1,9 +1,13 @@
-/* Where entries lie, and their states. This is both C and OpenCL C, so the back ends cannot differ.
+/* The hash table's memory layout, slot states and probe sequence. This file is both C and OpenCL C,
+ * so that the back ends cannot differ.
  *
- * A table is an array of buckets. Each has three slots, and with values of up to 8 bytes is one
- * cache line. A key lies in the first slot along its probe that was free when it came. It keeps
- * that slot, erased or not, until the table is rebuilt, so a free slot ends every search. Whether a
- * slot is free is in its mark, which leaves no key with a special meaning. */
+ * A hash table is an array of buckets with three slots each. With values of up to 8 bytes, a bucket
+ * is one cache line. A key is stored in the first slot of its probe sequence that was free when the
+ * key was inserted. The key keeps that slot until the table is rebuilt, even if it is erased. So a
+ * search can stop at the first free slot.
+ *
+ * Each slot has a 32-bit *mark*, which holds the slot's state. The mark says whether the slot is
+ * free, so no key value needs to be reserved for that. */
 #ifndef FDL_DEVICE_HASH_TABLE_LAYOUT_H
 #define FDL_DEVICE_HASH_TABLE_LAYOUT_H
 
@@ -14,38 +18,41 @@
 
 #define FDL_BUCKET_SLOTS 3
 
-/* Its slots' values follow it. */
+/* The values of the slots follow this struct in memory. */
 typedef struct fdl_bucket {
-    uint32_t marks[FDL_BUCKET_SLOTS + 1]; /* a state, below a device's ticket; the last is spare */
+    /* The low bits of a mark are the state. On a device, the high bits are a ticket (see
+     * protocol.h). The last mark is only padding. */
+    uint32_t marks[FDL_BUCKET_SLOTS + 1];
     uint64_t keys[FDL_BUCKET_SLOTS];
 } fdl_bucket;
 
-/* "Sent" is in an export that has not been confirmed. */
+/* The states of a slot. SENT means that the change is in an export that is not confirmed yet. */
 enum {
     FDL_SLOT_FREE,
-    FDL_SLOT_GONE, /* erased, and no export needs to tell of it */
+    FDL_SLOT_GONE, /* erased, and no export needs to record that */
     FDL_SLOT_ERASED,
     FDL_SLOT_ERASED_SENT,
     FDL_SLOT_UNCHANGED,
-    FDL_SLOT_NEW, /* modified, and in no export */
+    FDL_SLOT_NEW, /* modified, and never part of any export */
     FDL_SLOT_MODIFIED,
     FDL_SLOT_MODIFIED_SENT,
     FDL_SLOT_STATES,
 };
 
-/* A set of states has a bit for each. */
+/* A set of states is a mask with one bit for each state. */
 #define FDL_SLOTS(state) (1U << FDL_SLOT_##state)
 #define FDL_SLOTS_ERASED (FDL_SLOTS(ERASED) | FDL_SLOTS(ERASED_SENT))
 #define FDL_SLOTS_MODIFIED (FDL_SLOTS(NEW) | FDL_SLOTS(MODIFIED) | FDL_SLOTS(MODIFIED_SENT))
 #define FDL_SLOTS_LIVE (FDL_SLOTS(UNCHANGED) | FDL_SLOTS_MODIFIED)
-#define FDL_SLOTS_KEPT (FDL_SLOTS_LIVE | FDL_SLOTS_ERASED) /* by a rebuild */
+#define FDL_SLOTS_RETAINED \
+    (FDL_SLOTS_LIVE | FDL_SLOTS_ERASED) /* the states that survive a rebuild */
 
 static inline bool fdl_state_in(uint32_t state, uint32_t set)
 {
     return set >> state & 1;
 }
 
-/* A map has four bits for each state. */
+/* A state map gives each state a number from 0 to 15, packed as four bits per state. */
 #define FDL_MAP(state, number) ((uint32_t)(number) << 4 * FDL_SLOT_##state)
 
 static inline uint32_t fdl_state_map(uint32_t state, uint32_t map)
@@ -53,7 +60,8 @@ static inline uint32_t fdl_state_map(uint32_t state, uint32_t map)
     return map >> 4 * state & 15;
 }
 
-/* Changes of state are a map to the bits that flip, so a state that they leave out stays. */
+/* A set of state transitions (`changes`) is a state map whose numbers are XORed with the state. So
+ * a state that is not mentioned stays as it is. */
 #define FDL_CHANGE(from, to) FDL_MAP(from, FDL_SLOT_##from ^ FDL_SLOT_##to)
 #define FDL_CHANGE_ALL(to)                                                           \
     (FDL_CHANGE(FREE, to) | FDL_CHANGE(GONE, to) | FDL_CHANGE(ERASED, to) |          \
@@ -72,7 +80,7 @@ static inline uint32_t fdl_state_after(uint32_t state, uint32_t changes)
     return state ^ fdl_state_map(state, changes);
 }
 
-/* The changes that give an entry the status that a caller states. */
+/* The transitions that give an entry the status that the caller has specified. */
 static inline uint32_t fdl_changes_to(bool modified)
 {
     return modified ? FDL_CHANGE_ALL(MODIFIED) : FDL_CHANGE_ALL(UNCHANGED);
@@ -86,15 +94,16 @@ static inline uint64_t fdl_scramble(uint64_t bits)
     return bits ^ bits >> 31;
 }
 
-/* Homes keep their order in a table of any size, so a rebuild streams through memory. */
+/* The key's *home*, which is the first bucket to probe. Homes have the same order in a table of any
+ * size, so a rebuild accesses memory sequentially. */
 static inline uint32_t fdl_probe_home(uint64_t key, uint64_t salt, uint32_t bucket_count)
 {
     return (uint32_t)((fdl_scramble(key ^ salt) >> 32) * bucket_count >> 32);
 }
 
-/* The bucket after `tried` others. Growing steps stay near the home, yet escape the long runs that
- * linear probing makes in a full table. Steps of one then make sure that it reaches every bucket.
- */
+/* The next bucket to probe, after `tried` buckets. Growing steps stay near the home, but avoid the
+ * long runs that linear probing makes in a full table. After 31 steps the step size drops to one,
+ * which guarantees that every bucket is reached. */
 static inline uint32_t fdl_probe_next(uint32_t bucket, uint32_t tried, uint32_t bucket_count)
 {
     bucket += tried < 32 ? tried : 1;

@@ -1,5 +1,6 @@
-/* Adding elements and drawing them, as bits. This is both C and OpenCL C. Of floating-point
- * arithmetic it uses only sums and products, which both round correctly, so they agree exactly. */
+/* Adds elements and generates fill values. Elements are passed as raw bits. This file is both C and
+ * OpenCL C. The only floating-point operations that it uses are addition and multiplication. Both
+ * languages round those correctly, so the results are identical. */
 #ifndef FDL_DEVICE_HASH_TABLE_NUMBERS_H
 #define FDL_DEVICE_HASH_TABLE_NUMBERS_H
 
@@ -8,7 +9,7 @@
 #include "device/hash_table/layout.h"
 #endif
 
-/* What elements are, beyond their size. */
+/* The number formats of elements. Integers of all sizes share one. */
 enum {
     FDL_NUMBER_INTEGER,
     FDL_NUMBER_FLOAT16,
@@ -17,7 +18,7 @@ enum {
     FDL_NUMBER_FLOAT64,
 };
 
-/* Processors differ in the NaN that they make, so all become one. */
+/* Processors produce different NaN bit patterns, so every NaN is replaced by the same one. */
 static inline float fdl_float_sum(float a, float b)
 {
     const float sum = a + b;
@@ -27,7 +28,7 @@ static inline float fdl_float_sum(float a, float b)
 static inline uint64_t fdl_double_sum(uint64_t a, uint64_t b)
 {
 #if defined(__OPENCL_VERSION__) && !defined(cl_khr_fp64)
-    return a; /* the call has been refused */
+    return a; /* not reached: accumulating float64 is refused on such a device */
 #else
     union {
         uint64_t bits;
@@ -54,8 +55,8 @@ static inline uint64_t fdl_number_sum(uint32_t kind, uint64_t a, uint64_t b)
     }
 }
 
-/* For a positive x: Newton's method on the reciprocal, from a guess that halves the exponent. */
-static inline float fdl_inverse_root(float x)
+/* 1 / sqrt(x) for a positive x, by Newton's method. The first guess halves the exponent. */
+static inline float fdl_inverse_sqrt(float x)
 {
     float root = fdl_float_from_bits(0x5f400000 - (fdl_float_bits(x) >> 1));
     for (int i = 0; i < 4; i++)
@@ -63,17 +64,17 @@ static inline float fdl_inverse_root(float x)
     return root;
 }
 
-/* For a positive x = m 2^e, with m near 1: ln m is 2 artanh((m - 1) / (m + 1)). */
+/* ln x for a positive x. With x = m 2^e and m near 1, ln m is 2 artanh((m - 1) / (m + 1)). */
 static inline float fdl_logarithm(float x)
 {
     const int exponent = (int)((fdl_float_bits(x) + 0x4afb0d) >> 23) - 127;
     const float m = fdl_float_from_bits(fdl_float_bits(x) - ((uint32_t)exponent << 23));
-    const float root = fdl_inverse_root(m + 1), t = (m - 1) * root * root, s = t * t;
+    const float root = fdl_inverse_sqrt(m + 1), t = (m - 1) * root * root, s = t * t;
     return (float)exponent * 0.69314718F +
            t * (2 + s * (0.66666667F + s * (0.4F + s * 0.2857143F)));
 }
 
-/* For x within a quarter turn of 0. */
+/* sin x for x between -pi/2 and pi/2. */
 static inline float fdl_float_sine(float x)
 {
     const float s = x * x;
@@ -81,7 +82,8 @@ static inline float fdl_float_sine(float x)
     return x * (1 - s * (0.16666667F - s * (8.3333333e-3F - s * tail)));
 }
 
-/* The Box-Muller transform of 40 and 24 of the bits. */
+/* A standard normal number by the Box-Muller transform. The radius uses 40 of the random bits, and
+ * the angle uses the other 24. */
 static inline float fdl_standard_normal(uint64_t bits)
 {
     const float uniform =
@@ -89,21 +91,22 @@ static inline float fdl_standard_normal(uint64_t bits)
         0x1p-24F;
     const float square = -2 * fdl_logarithm(uniform);
     const float angle = ((float)((int)(bits & 0xffffff) - 0x800000) + 0.5F) * 0x1.921fb6p-23F;
-    return square > 0 ? square * fdl_inverse_root(square) * fdl_float_sine(angle) : 0;
+    return square > 0 ? square * fdl_inverse_sqrt(square) * fdl_float_sine(angle) : 0;
 }
 
-/* The float64 of a float32 that is normal or zero, for devices that have no such type. */
-static inline uint64_t fdl_widen(uint32_t bits)
+/* Converts the bits of a normal or zero float32 to those of a float64. It uses only integers,
+ * because some devices lack float64. */
+static inline uint64_t fdl_float64_bits(uint32_t bits)
 {
     const uint64_t magnitude = bits & 0x7fffffff;
     return (uint64_t)(bits >> 31) << 63 |
            (magnitude ? (magnitude << 29) + ((uint64_t)(1023 - 127) << 52) : 0);
 }
 
-/* The value that a key starts with. */
+/* The initial value of a key that is inserted without one. */
 typedef struct fdl_fill {
-    uint64_t bits;         /* every element's, or the seed of noise */
-    float mean, deviation; /* which is 0 unless it is noise */
+    uint64_t bits;         /* the bits of every element, or the seed for noise */
+    float mean, deviation; /* `deviation` is 0 unless the fill is noise */
 } fdl_fill;
 
 static inline uint64_t fdl_fill_element(fdl_fill fill, uint32_t kind, uint64_t key, uint32_t index)
@@ -121,7 +124,7 @@ static inline uint64_t fdl_fill_element(fdl_fill fill, uint32_t kind, uint64_t k
     case FDL_NUMBER_FLOAT32:
         return fdl_float_bits(value);
     default:
-        return fdl_widen(fdl_float_bits(value));
+        return fdl_float64_bits(fdl_float_bits(value));
     }
 }
 

@@ -1,4 +1,4 @@
-/* Opening and closing a table, and taking turns at it. */
+/* Opens and closes a hash table, and locks it for each call. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,10 +11,11 @@
 #include "device/hash_table/table.h"
 
 enum {
-    MAX_VALUE = 1 << 28,
+    MAX_VALUE_SIZE = 1 << 28,
 };
 
-/* Within these, noise meets no subnormal number, which some devices lack, and no infinity. */
+/* Within these limits, noise never involves infinity or subnormal numbers, which some devices
+ * lack. */
 #define MIN_DEVIATION 1e-15
 #define MAX_DEVIATION 1e15
 
@@ -37,14 +38,15 @@ static fdl_status plan_values(const fdl_table_options *options, fdl_store_plan *
     plan->dtype = options->dtype;
     plan->kind = kinds[options->dtype];
     plan->element_size = fdl_dtype_size(options->dtype);
-    if (options->length < 0 || options->length > MAX_VALUE / plan->element_size)
+    if (options->length < 0 || options->length > MAX_VALUE_SIZE / plan->element_size)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a table's length must be from 1 to %u, not %" PRId64,
-                        MAX_VALUE / plan->element_size, options->length);
+                        MAX_VALUE_SIZE / plan->element_size, options->length);
     plan->length = FDL_MAX(options->length, 1);
     plan->value_size = plan->length * plan->element_size;
     const size_t values = (size_t)FDL_BUCKET_SLOTS * plan->value_size;
-    plan->bucket_size = FDL_ROUND_UP(sizeof(fdl_bucket) + values, 32); /* a GPU's unit of access */
+    /* A GPU reads 32 bytes at a time. */
+    plan->bucket_size = FDL_ROUND_UP(sizeof(fdl_bucket) + values, 32);
     return FDL_OK;
 }
 
@@ -96,36 +98,37 @@ static fdl_status plan_device(const fdl_table_options *options, fdl_store_plan *
     return FDL_OK;
 }
 
-static fdl_status start(fdl_table *table, const fdl_table_options *options, fdl_error *error)
+static fdl_status initialize(fdl_table *table, const fdl_table_options *options, fdl_error *error)
 {
     FDL_TRY(plan_values(options, &table->plan, error));
     FDL_TRY(plan_fill(options, &table->plan.fill, error));
     FDL_TRY(plan_device(options, &table->plan, error));
     table->plan.has_lanes = table->plan.context && table->plan.context->info.gpu;
     table->plan.salt = fdl_scramble((uint64_t)fdl_now() ^ (uintptr_t)table);
-    table->callers_queue = options->queue != NULL;
+    table->uses_callers_queue = options->queue != NULL;
     return fdl_table_open_store(table, 1, &table->store, error);
 }
 
 fdl_status fdl_table_new(const fdl_table_options *options, fdl_table **table, fdl_error *error)
 {
-    fdl_table *made = calloc(1, sizeof *made);
-    if (!made)
+    fdl_table *new_table = calloc(1, sizeof *new_table);
+    if (!new_table)
         return fdl_fail_memory(error);
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
-    pthread_mutex_init(&made->lock, &attributes);
+    pthread_mutex_init(&new_table->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
-    const fdl_status status = start(made, options, error);
+    const fdl_status status = initialize(new_table, options, error);
     if (status == FDL_OK)
-        *table = made;
+        *table = new_table;
     else
-        fdl_table_close(made);
+        fdl_table_close(new_table);
     return status;
 }
 
-/* A driver's threads do not survive a fork. */
+/* Whether this is a forked child of the process that opened the device. The driver's threads do not
+ * survive a fork. */
 static bool is_inherited(const fdl_table *table)
 {
     return table->plan.context && table->plan.context->fork_depth != fdl_fork_depth();
@@ -136,7 +139,7 @@ void fdl_table_close(fdl_table *table)
     if (!table || is_inherited(table))
         return;
     if (table->store)
-        table->store->calls->close(table->store);
+        table->store->functions->close(table->store);
     if (table->plan.queue)
         clReleaseCommandQueue(table->plan.queue);
     fdl_context_release(table->plan.context);
@@ -149,7 +152,7 @@ cl_command_queue fdl_table_queue(const fdl_table *table)
     return table ? table->plan.queue : NULL;
 }
 
-fdl_status fdl_table_enter(fdl_table *table, fdl_error *error)
+fdl_status fdl_table_lock(fdl_table *table, fdl_error *error)
 {
     if (!table)
         fdl_error_set(error, "the table is NULL");
@@ -162,9 +165,9 @@ fdl_status fdl_table_enter(fdl_table *table, fdl_error *error)
     return FDL_ERROR_USAGE;
 }
 
-fdl_status fdl_table_leave(fdl_table *table, fdl_status status, fdl_error *error)
+fdl_status fdl_table_unlock(fdl_table *table, fdl_status status, fdl_error *error)
 {
-    if (table->plan.queue && !table->callers_queue) {
+    if (table->plan.queue && !table->uses_callers_queue) {
         const cl_int code = clFinish(table->plan.queue);
         status = status == FDL_OK ? fdl_cl_check(code, "finish the table's work", error) : status;
     }

@@ -1,4 +1,4 @@
-/* The back end for OpenCL: its buffers, and the calls on a whole table. */
+/* The hash table's OpenCL back end: its buffers, and the functions that work on the whole table. */
 #include "device/hash_table/opencl.h"
 
 #include <stdlib.h>
@@ -6,11 +6,12 @@
 #include "core/error.h"
 
 enum {
-    /* Meeting a slot that was taken in the same launch costs a read from the batch. With this many
-     * rows that is rare or cached, and they still fill a GPU. */
+    /* Batches are split into parts of this many rows. Probing a slot that was claimed in the same
+     * launch costs an extra read from the batch. At this size such reads are rare or cached, and a
+     * part still fills a GPU. */
     PART_ROWS = 1 << 20,
     MAX_LANE_BITS = 6,
-    LANE_BYTES = 16, /* the least that is worth a work-item */
+    LANE_BYTES = 16, /* the fewest bytes of a value that justify another work-item */
 };
 
 static fdl_status new_buffer(const fdl_store_plan *plan, size_t size, cl_mem *buffer,
@@ -30,8 +31,9 @@ static void release(cl_mem buffer)
         clReleaseMemObject(buffer);
 }
 
-/* The size is a multiple of 32 bytes. */
-static fdl_status zero(const fdl_store_plan *plan, cl_mem buffer, size_t size, fdl_error *error)
+/* `size` must be a multiple of 32 bytes. */
+static fdl_status clear_buffer(const fdl_store_plan *plan, cl_mem buffer, size_t size,
+                               fdl_error *error)
 {
     static const char zeros[32];
     return fdl_cl_check(
@@ -44,11 +46,11 @@ fdl_status fdl_opencl_scratch(fdl_opencl_store *store, int which, size_t size, c
 {
     fdl_scratch *scratch = &store->scratch[which];
     if (scratch->size < size) {
-        release(scratch->buffer); /* it lives on for the work that is queued */
+        release(scratch->buffer); /* OpenCL keeps it alive for the work that is already queued */
         *scratch = (fdl_scratch){0};
         FDL_TRY(new_buffer(store->base.plan, size, &scratch->buffer, error));
-        /* Drivers find the memory when it is first put to use, which must be before entries change.
-         */
+        /* Drivers allocate the memory on first use. Force that now, so that running out of memory
+         * happens before any entry changes. */
         FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(store->base.plan->queue, scratch->buffer,
                                                   CL_FALSE, 0, 1, "", 0, NULL, NULL),
                              "make a buffer", error));
@@ -80,7 +82,7 @@ static fdl_status change_all(fdl_store *base, uint32_t changes, fdl_error *error
     return FDL_OK;
 }
 
-static fdl_status take_census(fdl_store *base, fdl_census *census, fdl_error *error)
+static fdl_status get_census(fdl_store *base, fdl_slot_counts *census, fdl_error *error)
 {
     return fdl_cl_check(clEnqueueReadBuffer(base->plan->queue, ((fdl_opencl_store *)base)->census,
                                             CL_TRUE, 0, sizeof *census, census, 0, NULL, NULL),
@@ -93,7 +95,7 @@ static fdl_status list(fdl_store *base, uint32_t states, int64_t *keys, size_t c
     fdl_opencl_store *store = (fdl_opencl_store *)base;
     cl_mem listed = NULL, buffer = NULL;
     FDL_TRY(fdl_opencl_scratch(store, FDL_SCRATCH_PLACES, 32, &listed, error));
-    FDL_TRY(zero(base->plan, listed, 32, error));
+    FDL_TRY(clear_buffer(base->plan, listed, 32, error));
     FDL_TRY(new_buffer(base->plan, count * sizeof *keys, &buffer, error));
     fdl_status status = FDL_LAUNCH(
         store, "table_list", place_count(base), error, FDL_BIND_TABLE(store), {"states", states},
@@ -109,9 +111,9 @@ static fdl_status list(fdl_store *base, uint32_t states, int64_t *keys, size_t c
 static fdl_status copy(fdl_store *base, fdl_store *to, fdl_error *error)
 {
     const fdl_opencl_store *store = (fdl_opencl_store *)base, *target = (fdl_opencl_store *)to;
-    fdl_census census;
-    FDL_TRY(take_census(base, &census, error));
-    if (fdl_census_of(&census, FDL_SLOTS_KEPT) == 0)
+    fdl_slot_counts census;
+    FDL_TRY(get_census(base, &census, error));
+    if (fdl_slot_counts_sum(&census, FDL_SLOTS_RETAINED) == 0)
         return FDL_OK;
     FDL_TRY(FDL_LAUNCH(store, "table_copy_keys", place_count(base), error, FDL_BIND_TABLE(store),
                        FDL_BIND("target", target->buckets, UINT8),
@@ -131,12 +133,12 @@ static void close_store(fdl_store *base)
     fdl_opencl_store *store = (fdl_opencl_store *)base;
     release(store->buckets);
     release(store->census);
-    for (int i = 0; i < FDL_SCRATCHES; i++)
+    for (int i = 0; i < FDL_SCRATCH_COUNT; i++)
         release(store->scratch[i].buffer);
     free(store);
 }
 
-static const fdl_store_calls calls = {
+static const fdl_store_functions functions = {
     .find = fdl_opencl_find,
     .assign = fdl_opencl_assign,
     .add = fdl_opencl_add,
@@ -144,39 +146,39 @@ static const fdl_store_calls calls = {
     .accumulate = fdl_opencl_accumulate,
     .change = fdl_opencl_change,
     .change_all = change_all,
-    .census = take_census,
+    .census = get_census,
     .list = list,
     .copy = copy,
     .close = close_store,
 };
 
-/* Many drivers find the memory only when a buffer is first used, so this waits for that. */
+/* Many drivers allocate a buffer only on first use, so this waits until the buffers are cleared. */
 static fdl_status make_buffers(fdl_opencl_store *store, fdl_error *error)
 {
     const fdl_store_plan *plan = store->base.plan;
     const size_t size = (size_t)store->base.bucket_count * plan->bucket_size;
     FDL_TRY(new_buffer(plan, size, &store->buckets, error));
-    FDL_TRY(new_buffer(plan, sizeof(fdl_census), &store->census, error));
-    FDL_TRY(zero(plan, store->buckets, size, error));
-    FDL_TRY(zero(plan, store->census, sizeof(fdl_census), error));
+    FDL_TRY(new_buffer(plan, sizeof(fdl_slot_counts), &store->census, error));
+    FDL_TRY(clear_buffer(plan, store->buckets, size, error));
+    FDL_TRY(clear_buffer(plan, store->census, sizeof(fdl_slot_counts), error));
     return fdl_cl_check(clFinish(plan->queue), "clear a buffer", error);
 }
 
 fdl_status fdl_opencl_store_open(const fdl_store_plan *plan, uint32_t bucket_count,
                                  fdl_store **store, fdl_error *error)
 {
-    fdl_opencl_store *made = malloc(sizeof *made);
-    if (!made)
+    fdl_opencl_store *new_store = malloc(sizeof *new_store);
+    if (!new_store)
         return fdl_fail_memory(error);
-    *made =
-        (fdl_opencl_store){{&calls, plan, bucket_count}, .next_ticket = 1, .part_rows = PART_ROWS};
-    while (plan->has_lanes && made->lane_bits < MAX_LANE_BITS &&
-           plan->value_size >> (made->lane_bits + 1) >= LANE_BYTES)
-        made->lane_bits++;
-    const fdl_status status = make_buffers(made, error);
+    *new_store = (fdl_opencl_store){
+        {&functions, plan, bucket_count}, .next_ticket = 1, .part_rows = PART_ROWS};
+    while (plan->has_lanes && new_store->lane_bits < MAX_LANE_BITS &&
+           plan->value_size >> (new_store->lane_bits + 1) >= LANE_BYTES)
+        new_store->lane_bits++;
+    const fdl_status status = make_buffers(new_store, error);
     if (status == FDL_OK)
-        *store = &made->base;
+        *store = &new_store->base;
     else
-        close_store(&made->base);
+        close_store(&new_store->base);
     return status;
 }

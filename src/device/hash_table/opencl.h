@@ -1,4 +1,4 @@
-/* The back end for OpenCL, for its own files. */
+/* Internals of the hash table's OpenCL back end, shared by opencl.c and opencl_batches.c. */
 #ifndef FDL_DEVICE_HASH_TABLE_OPENCL_H
 #define FDL_DEVICE_HASH_TABLE_OPENCL_H
 
@@ -6,7 +6,7 @@
 #include "device/hash_table/store.h"
 #include "device/kernel.h"
 
-/* A buffer that is kept from call to call, and only grows. */
+/* A device buffer that is reused from call to call, and never shrinks. */
 typedef struct fdl_scratch {
     cl_mem buffer;
     size_t size;
@@ -19,26 +19,27 @@ enum {
     FDL_SCRATCH_PLACES,
     FDL_SCRATCH_PAIRS,
     FDL_SCRATCH_MERGED,
-    FDL_SCRATCHES,
+    FDL_SCRATCH_COUNT,
 };
 
 typedef struct fdl_opencl_store {
     fdl_store base;
     cl_mem buckets, census;
     uint32_t next_ticket;
-    size_t part_rows; /* the most that take slots in one launch */
-    int lane_bits;    /* for copying values */
-    fdl_scratch scratch[FDL_SCRATCHES];
+    size_t part_rows; /* the most rows that claim slots in one launch */
+    int lane_bits;    /* 2^lane_bits work-items copy each value */
+    fdl_scratch scratch[FDL_SCRATCH_COUNT];
 } fdl_opencl_store;
 
-/* `*buffer` has at least `size` bytes, and stays the store's. */
+/* Sets `*buffer` to the scratch buffer `which`, grown to at least `size` bytes. The store owns
+ * it. */
 fdl_status fdl_opencl_scratch(fdl_opencl_store *store, int which, size_t size, cl_mem *buffer,
                               fdl_error *error);
 
 fdl_status fdl_opencl_launch(const fdl_opencl_store *store, const char *kernel, size_t items,
                              const fdl_binding *bindings, fdl_error *error);
 
-/* Launches a kernel of kernels.c with these bindings, among which FDL_BIND_TABLE is five. */
+/* Launches one of the kernels in kernels.c. FDL_BIND_TABLE() gives the first five bindings. */
 #define FDL_LAUNCH(store, kernel, items, error, ...) \
     fdl_opencl_launch(store, kernel, items, (const fdl_binding[]){__VA_ARGS__, {0}}, error)
 /* clang-format off */
@@ -49,8 +50,8 @@ fdl_status fdl_opencl_launch(const fdl_opencl_store *store, const char *kernel, 
     {"value_size", (store)->base.plan->value_size}, {"salt", (int64_t)(store)->base.plan->salt}
 /* clang-format on */
 
-/* The calls that take rows, as store.h describes them. */
-fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t answers,
+/* The store functions that take rows. store.h describes them. */
+fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t flag_map,
                            fdl_error *error);
 fdl_status fdl_opencl_assign(fdl_store *store, const fdl_rows *rows, uint32_t changes,
                              fdl_error *error);

@@ -1,5 +1,5 @@
-/* The back end for OpenCL: the calls that take rows. Each gets all its buffers before the first
- * launch, so that a lack of memory changes nothing. */
+/* The hash table's OpenCL back end: the functions that take rows. Each function allocates all its
+ * buffers before its first launch, so that running out of memory changes no entry. */
 #include "core/base.h"
 #include "core/error.h"
 #include "device/hash_table/opencl.h"
@@ -8,14 +8,15 @@ enum {
     MAX_SUM_LANE_BITS = 7,
 };
 
-/* Rows on the device. What the call lacks is some other buffer, which no kernel then touches. */
+/* A batch's tensors on the device. In place of a tensor that the call does not have, an unrelated
+ * buffer is bound, which the kernels do not touch. */
 typedef struct batch {
     fdl_opencl_store *store;
     fdl_rows rows;
     cl_mem keys, values, flags, places;
-    uint32_t mode; /* says what it has */
+    uint32_t mode; /* FDL_WITH_VALUES and FDL_WITH_FLAGS, for the tensors that the call has */
 
-    /* The part of it that is taking slots. */
+    /* The part of the batch that is now claiming slots. */
     int64_t start, count;
     uint32_t first_ticket;
 } batch;
@@ -33,8 +34,10 @@ static bool on_host(const fdl_tensor *tensor)
     return tensor && tensor->device == FDL_HOST;
 }
 
-static fdl_status stage(const batch *self, const fdl_tensor *tensor, int scratch, size_t row_size,
-                        bool input, cl_mem *buffer, fdl_error *error)
+/* Sets `*buffer` to the tensor's buffer on the device. A host tensor gets a scratch buffer, and is
+ * copied there if it is an input. */
+static fdl_status to_device(const batch *self, const fdl_tensor *tensor, int scratch,
+                            size_t row_size, bool input, cl_mem *buffer, fdl_error *error)
 {
     if (!on_host(tensor)) {
         *buffer = tensor ? tensor->data : self->store->census;
@@ -49,21 +52,23 @@ static fdl_status stage(const batch *self, const fdl_tensor *tensor, int scratch
                         "copy rows to the device", error);
 }
 
-/* `inputs` is made of FDL_WITH_VALUES and FDL_WITH_FLAGS. */
-static fdl_status begin(batch *self, fdl_store *store, const fdl_rows *rows, uint32_t inputs,
-                        fdl_error *error)
+/* `inputs` says which tensors to upload besides the keys: FDL_WITH_VALUES, FDL_WITH_FLAGS or
+ * both. */
+static fdl_status begin_batch(batch *self, fdl_store *store, const fdl_rows *rows, uint32_t inputs,
+                              fdl_error *error)
 {
     *self =
         (batch){(fdl_opencl_store *)store, *rows,
                 .mode = (rows->values ? FDL_WITH_VALUES : 0) | (rows->flags ? FDL_WITH_FLAGS : 0)};
-    FDL_TRY(stage(self, rows->keys, FDL_SCRATCH_KEYS, sizeof(int64_t), true, &self->keys, error));
-    FDL_TRY(stage(self, rows->values, FDL_SCRATCH_VALUES, store->plan->value_size,
-                  inputs & FDL_WITH_VALUES, &self->values, error));
-    return stage(self, rows->flags, FDL_SCRATCH_FLAGS, 1, inputs & FDL_WITH_FLAGS, &self->flags,
-                 error);
+    FDL_TRY(
+        to_device(self, rows->keys, FDL_SCRATCH_KEYS, sizeof(int64_t), true, &self->keys, error));
+    FDL_TRY(to_device(self, rows->values, FDL_SCRATCH_VALUES, store->plan->value_size,
+                      inputs & FDL_WITH_VALUES, &self->values, error));
+    return to_device(self, rows->flags, FDL_SCRATCH_FLAGS, 1, inputs & FDL_WITH_FLAGS, &self->flags,
+                     error);
 }
 
-static fdl_status end(const batch *self, uint32_t outputs, fdl_error *error)
+static fdl_status end_batch(const batch *self, uint32_t outputs, fdl_error *error)
 {
     const fdl_store_plan *plan = self->store->base.plan;
     const fdl_rows *rows = &self->rows;
@@ -81,12 +86,12 @@ static fdl_status end(const batch *self, uint32_t outputs, fdl_error *error)
     return fdl_cl_check(code, "finish a batch", error);
 }
 
-static fdl_status find(const batch *self, uint32_t answers, fdl_error *error)
+static fdl_status find(const batch *self, uint32_t flag_map, fdl_error *error)
 {
     const int lane_bits = self->rows.values ? self->store->lane_bits : 0;
     return FDL_LAUNCH(self->store, "table_find", self->rows.count << lane_bits, error,
                       BIND_ROWS(self), {"count", (int64_t)self->rows.count}, {"mode", self->mode},
-                      {"lane_bits", lane_bits}, {"answers", (int32_t)answers});
+                      {"lane_bits", lane_bits}, {"answers", (int32_t)flag_map});
 }
 
 static bool next_part(batch *self)
@@ -102,7 +107,7 @@ static fdl_status claim(batch *self, uint32_t mode, uint32_t changes, fdl_error 
     FDL_TRY(fdl_opencl_scratch(store, FDL_SCRATCH_PLACES, self->count * sizeof(uint32_t),
                                &self->places, error));
     if (store->next_ticket + self->count > FDL_TICKETS)
-        FDL_TRY(store->base.calls->change_all(&store->base, 0, error));
+        FDL_TRY(store->base.functions->change_all(&store->base, 0, error));
     self->first_ticket = store->next_ticket;
     store->next_ticket += self->count;
     return FDL_LAUNCH(store, "table_claim", self->count, error, BIND_ROWS(self), BIND_PART(self),
@@ -128,60 +133,61 @@ static fdl_status add(batch *self, uint32_t mode, fdl_error *error)
     return settle(self, FDL_IF_ABSENT | mode, error);
 }
 
-fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t answers,
+fdl_status fdl_opencl_find(fdl_store *store, const fdl_rows *rows, uint32_t flag_map,
                            fdl_error *error)
 {
     batch self;
-    FDL_TRY(begin(&self, store, rows, 0, error));
-    FDL_TRY(find(&self, answers, error));
-    return end(&self, FDL_WITH_VALUES | FDL_WITH_FLAGS, error);
+    FDL_TRY(begin_batch(&self, store, rows, 0, error));
+    FDL_TRY(find(&self, flag_map, error));
+    return end_batch(&self, FDL_WITH_VALUES | FDL_WITH_FLAGS, error);
 }
 
 fdl_status fdl_opencl_assign(fdl_store *store, const fdl_rows *rows, uint32_t changes,
                              fdl_error *error)
 {
     batch self;
-    FDL_TRY(begin(&self, store, rows, FDL_WITH_VALUES | FDL_WITH_FLAGS, error));
+    FDL_TRY(begin_batch(&self, store, rows, FDL_WITH_VALUES | FDL_WITH_FLAGS, error));
     const uint32_t mode = self.mode | (self.store->lane_bits ? 0 : FDL_EARLY_COPY);
     while (next_part(&self)) {
         FDL_TRY(claim(&self, mode, changes, error));
         FDL_TRY(settle(&self, FDL_WITH_VALUES, error));
     }
-    return end(&self, 0, error);
+    return end_batch(&self, 0, error);
 }
 
 fdl_status fdl_opencl_add(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
     batch self;
-    FDL_TRY(begin(&self, store, rows, FDL_WITH_VALUES, error));
+    FDL_TRY(begin_batch(&self, store, rows, FDL_WITH_VALUES, error));
     while (next_part(&self))
         FDL_TRY(add(&self, self.mode, error));
-    return end(&self, FDL_WITH_FLAGS, error);
+    return end_batch(&self, FDL_WITH_FLAGS, error);
 }
 
 fdl_status fdl_opencl_find_or_add(fdl_store *store, const fdl_rows *rows, fdl_error *error)
 {
     batch self;
-    FDL_TRY(begin(&self, store, rows, 0, error));
+    FDL_TRY(begin_batch(&self, store, rows, 0, error));
     while (next_part(&self))
         FDL_TRY(add(&self, 0, error));
     FDL_TRY(find(&self, 0, error));
-    return end(&self, FDL_WITH_VALUES, error);
+    return end_batch(&self, FDL_WITH_VALUES, error);
 }
 
 fdl_status fdl_opencl_change(fdl_store *store, const fdl_rows *rows, uint32_t changes,
                              fdl_error *error)
 {
     batch self;
-    FDL_TRY(begin(&self, store, rows, 0, error));
+    FDL_TRY(begin_batch(&self, store, rows, 0, error));
     FDL_TRY(FDL_LAUNCH(self.store, "table_change", rows->count, error, FDL_BIND_TABLE(self.store),
                        FDL_BIND("keys", self.keys, INT64), {"count", (int64_t)rows->count},
                        {"changes", (int32_t)changes},
                        FDL_BIND("census", self.store->census, INT32)));
-    return end(&self, 0, error);
+    return end_batch(&self, 0, error);
 }
 
-/* Halves are added as float32, among whose normal numbers all of float16 lies. */
+/* Fails if the device cannot add this dtype exactly as the host does. float16 is added as float32,
+ * in which all its values are normal numbers, so it needs no support for subnormals. */
 static fdl_status check_arithmetic(const fdl_store_plan *plan, fdl_error *error)
 {
     if (plan->kind == FDL_NUMBER_INTEGER)
@@ -201,7 +207,7 @@ static fdl_status check_arithmetic(const fdl_store_plan *plan, fdl_error *error)
                     offered ? "subnormal numbers or IEEE rounding" : "that type");
 }
 
-/* Leaves the result in `pairs[0]`. */
+/* Sorts the (place, row) pairs, and leaves the result in `pairs[0]`. */
 static fdl_status sort_places(const batch *self, cl_mem pairs[2], fdl_error *error)
 {
     const int64_t count = self->count;
@@ -244,8 +250,8 @@ fdl_status fdl_opencl_accumulate(fdl_store *store, const fdl_rows *rows, fdl_err
 {
     batch self;
     FDL_TRY(check_arithmetic(store->plan, error));
-    FDL_TRY(begin(&self, store, rows, FDL_WITH_VALUES, error));
+    FDL_TRY(begin_batch(&self, store, rows, FDL_WITH_VALUES, error));
     while (next_part(&self))
         FDL_TRY(accumulate(&self, error));
-    return end(&self, 0, error);
+    return end_batch(&self, 0, error);
 }

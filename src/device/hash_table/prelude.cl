@@ -1,4 +1,4 @@
-/* What the headers that are shared with the host take from C and from core/half.h. */
+/* OpenCL definitions of what the headers shared with the host get from C and from core/half.h. */
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -21,7 +21,7 @@ static inline float fdl_from_float16(ushort bits)
     return vload_half(0, (const half *)&bits);
 }
 
-/* The one NaN that reaches this is not changed by rounding. */
+/* The only NaN that reaches this function is 0x7fc00000, which rounding leaves unchanged. */
 static inline ushort fdl_to_bfloat16(float value)
 {
     return (as_uint(value) + 0x7fff + (as_uint(value) >> 16 & 1)) >> 16;

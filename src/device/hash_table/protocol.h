@@ -1,17 +1,21 @@
-/* What the OpenCL back end and its kernels agree on. This is both C and OpenCL C.
+/* How the OpenCL kernels insert keys in parallel, and the constants that they share with the host
+ * code. This file is both C and OpenCL C.
  *
- * A work-item cannot count on seeing another's plain writes, and never waits for one. So all that
- * is decided within a launch is decided by 32-bit atomic operations on marks. Each row of a batch
- * has a ticket, higher than all of earlier batches, and takes a slot by putting it in the mark.
- * Whoever meets a ticket of this batch finds that slot's key in the batch, which nobody writes. Of
- * rows with one key, the highest ticket stays, and a second launch lets its row write the value. */
+ * A work-item cannot rely on seeing another's non-atomic writes, and it never waits for another. So
+ * within a launch, every race is decided by a 32-bit atomic operation on a slot's mark.
+ *
+ * Each row of a batch gets a *ticket*: a serial number that is higher than those of all earlier
+ * batches. (It is unrelated to the tickets of a pipeline.) A row claims a slot by writing its
+ * ticket into the mark. A work-item that finds a ticket of the current batch in a mark reads that
+ * slot's key from the batch, which is read-only. If several rows have the same key, the highest
+ * ticket stays in the mark. A second launch then lets that row write the value. */
 #ifndef FDL_DEVICE_HASH_TABLE_PROTOCOL_H
 #define FDL_DEVICE_HASH_TABLE_PROTOCOL_H
 
 enum {
     FDL_STATE_BITS = 3,
     FDL_TICKETS = 1 << (32 - FDL_STATE_BITS),
-    FDL_TABLE_GROUP = 128, /* work-items */
+    FDL_TABLE_GROUP = 128, /* work-items in a work-group */
     FDL_SORT_TILE = 16,    /* pairs that one work-item sorts, or merges */
 };
 
@@ -19,8 +23,8 @@ enum {
 enum {
     FDL_WITH_VALUES = 1,
     FDL_WITH_FLAGS = 2,
-    FDL_IF_ABSENT = 4,  /* live keys are left alone, and the first of repeated ones wins */
-    FDL_EARLY_COPY = 8, /* the first row to reach a slot writes its value there and then */
+    FDL_IF_ABSENT = 4,  /* leave live keys unchanged; of repeated keys, the first wins */
+    FDL_EARLY_COPY = 8, /* the first row to claim a slot writes its value in the same launch */
 };
 
 #endif

@@ -1,5 +1,5 @@
-/* One slice of an export, as docs/table.md describes it: this header, the keys that have values,
- * the erased keys, the values, and a checksum of all that. */
+/* The format of one slice of an export, which docs/table.md specifies. A slice is this header, the
+ * keys that have values, the erased keys, the values, and a checksum of all those bytes. */
 #ifndef FDL_DEVICE_HASH_TABLE_SLICE_H
 #define FDL_DEVICE_HASH_TABLE_SLICE_H
 
@@ -19,7 +19,7 @@ typedef struct fdl_slice_header {
     uint16_t dtype, flags;
     uint64_t length;
     uint64_t sequence, number;
-    uint64_t previous; /* the checksum of the slice before, which may be another export's */
+    uint64_t previous; /* the checksum of the previous slice, which may be in an earlier export */
     uint64_t assigned, erased;
 } fdl_slice_header;
 

@@ -1,5 +1,7 @@
-/* Accumulating. Pairs of a place and a row are sorted, which puts the rows of each key together and
- * in the batch's order. So sums need no atomic operations, and are the same every time. */
+/* The kernels for fdl_table_accumulate(). They sort (place, row) pairs, which groups the rows of
+ * each key in batch order. The sums then need no atomic operations, and are the same in every run.
+ *
+ * This first kernel builds the pairs, and sorts each tile of them by insertion. */
 kernel void table_pair(global const uint *places, global ulong *pairs, uint count)
 {
     const uint start = get_global_id(0) * FDL_SORT_TILE;
@@ -12,7 +14,8 @@ kernel void table_pair(global const uint *places, global ulong *pairs, uint coun
     }
 }
 
-/* Merges sorted runs in twos. A work-item bisects for where its tile of the output starts. */
+/* Merges each two neighbouring sorted runs. A work-item finds by binary search where its tile of
+ * the output starts in both runs. */
 kernel void table_merge(global const ulong *pairs, global ulong *merged, uint count, uint run)
 {
     const uint start = get_global_id(0) * FDL_SORT_TILE;
@@ -38,7 +41,8 @@ kernel void table_merge(global const ulong *pairs, global ulong *merged, uint co
     }
 }
 
-/* Knowing this ahead lets the loads of a long run overlap. */
+/* The end of the pairs that have the same place as pair `last`. Knowing the end in advance lets the
+ * loads of a long run overlap. */
 static inline uint end_of_run(global const ulong *pairs, uint last, uint count)
 {
     const ulong place = pairs[last] >> 32;
@@ -50,19 +54,20 @@ static inline uint end_of_run(global const ulong *pairs, uint last, uint count)
     return last + 1;
 }
 
-/* The first pair of each place adds up all of them. */
+/* The work-item of each place's first pair adds up all rows for that place. */
 kernel void table_sum(TABLE_PARAMS, global const ulong *pairs, global const uchar *values,
                       uint count, uint lane_bits, uint kind, uint element_size, uint start)
 {
     const table self = TABLE;
-    const lane mine = my_lane(lane_bits);
-    if (mine.row >= count || (mine.row > 0 && pairs[mine.row - 1] >> 32 == pairs[mine.row] >> 32))
+    const lane this_lane = get_lane(lane_bits);
+    if (this_lane.row >= count ||
+        (this_lane.row > 0 && pairs[this_lane.row - 1] >> 32 == pairs[this_lane.row] >> 32))
         return;
-    global uchar *value = value_at(&self, pairs[mine.row] >> 32);
-    const uint end = end_of_run(pairs, mine.row, count);
-    for (uint i = mine.first; i < value_size / element_size; i += mine.step) {
+    global uchar *value = value_at(&self, pairs[this_lane.row] >> 32);
+    const uint end = end_of_run(pairs, this_lane.row, count);
+    for (uint i = this_lane.first; i < value_size / element_size; i += this_lane.step) {
         ulong sum = load_element(value, i, element_size);
-        for (uint pair = mine.row; pair < end; pair++) {
+        for (uint pair = this_lane.row; pair < end; pair++) {
             global const uchar *terms = values + (size_t)(start + (uint)pairs[pair]) * value_size;
             sum = fdl_number_sum(kind, sum, load_element(terms, i, element_size));
         }

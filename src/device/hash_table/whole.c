@@ -1,4 +1,5 @@
-/* The table as a whole: counting, growing, clearing and listing. */
+/* The hash table functions that work on the whole table: counting, growing, clearing and
+ * listing. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,7 +7,7 @@
 #include "core/error.h"
 #include "device/hash_table/table.h"
 
-/* Slots are numbered, and counted, in 31 bits. */
+/* Slot numbers and slot counts must fit in 31 bits. */
 #define MAX_BUCKETS (UINT32_C(1) << 29)
 
 static int64_t capacity_of(uint32_t bucket_count)
@@ -36,59 +37,61 @@ fdl_status fdl_table_open_store(const fdl_table *table, int64_t capacity, fdl_st
     return status;
 }
 
-/* Leaves the table as it was if it fails. */
+/* On failure, the table is unchanged. */
 static fdl_status rebuild_locked(fdl_table *table, int64_t capacity, fdl_error *error)
 {
-    fdl_store *old = table->store, *made = NULL;
-    FDL_TRY(fdl_table_open_store(table, capacity, &made, error));
-    const fdl_status status = old->calls->copy(old, made, error);
-    table->store = status == FDL_OK ? made : old;
-    old->calls->close(status == FDL_OK ? old : made);
+    fdl_store *old = table->store, *new_store = NULL;
+    FDL_TRY(fdl_table_open_store(table, capacity, &new_store, error));
+    const fdl_status status = old->functions->copy(old, new_store, error);
+    table->store = status == FDL_OK ? new_store : old;
+    old->functions->close(status == FDL_OK ? old : new_store);
     return status;
 }
 
 fdl_status fdl_table_count_locked(fdl_table *table, uint32_t states, int64_t *count,
                                   fdl_error *error)
 {
-    fdl_census census;
-    FDL_TRY(table->store->calls->census(table->store, &census, error));
-    table->room = fdl_table_capacity_locked(table) - fdl_census_of(&census, ~0U);
-    *count = fdl_census_of(&census, states);
+    fdl_slot_counts census;
+    FDL_TRY(table->store->functions->census(table->store, &census, error));
+    table->free_capacity = fdl_table_capacity_locked(table) - fdl_slot_counts_sum(&census, ~0U);
+    *count = fdl_slot_counts_sum(&census, states);
     return FDL_OK;
 }
 
 fdl_status fdl_table_count_missing_locked(fdl_table *table, const fdl_rows *rows, int64_t *count,
                                           fdl_error *error)
 {
-    uint8_t few[256], *missing = rows->count <= sizeof few ? few : malloc(rows->count);
+    uint8_t small_buffer[256],
+        *missing = rows->count <= sizeof small_buffer ? small_buffer : malloc(rows->count);
     if (!missing)
         return fdl_fail_memory(error);
     const fdl_rows query = {rows->count, rows->keys, .flags = FDL_HOST_ROWS(missing)};
-    const fdl_status status =
-        table->store->calls->find(table->store, &query, FDL_MAP(FREE, 1) | FDL_MAP(GONE, 1), error);
+    const fdl_status status = table->store->functions->find(
+        table->store, &query, FDL_MAP(FREE, 1) | FDL_MAP(GONE, 1), error);
     for (size_t i = 0; status == FDL_OK && i < rows->count; i++)
         *count += missing[i];
-    if (missing != few)
+    if (missing != small_buffer)
         free(missing);
     return status;
 }
 
-fdl_status fdl_table_make_room_locked(fdl_table *table, int64_t count, fdl_error *error)
+fdl_status fdl_table_ensure_capacity_locked(fdl_table *table, int64_t count, fdl_error *error)
 {
-    int64_t kept = 0;
-    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT, &kept, error));
-    if (count <= table->room)
+    int64_t retained = 0;
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_RETAINED, &retained, error));
+    if (count <= table->free_capacity)
         return FDL_OK;
-    /* Dropping erased keys will do only if it frees so much that the next rebuild is far off. */
-    const int64_t capacity = fdl_table_capacity_locked(table), needed = kept + count;
+    /* Keep the same capacity only if dropping erased keys frees enough to put off the next rebuild.
+     * If the preferred capacity cannot be allocated, try one that is just large enough. */
+    const int64_t capacity = fdl_table_capacity_locked(table), needed = retained + count;
     const int64_t doubled = FDL_MIN(2 * capacity, capacity_of(MAX_BUCKETS));
-    const int64_t ample = needed <= capacity / 4 * 3 ? capacity : FDL_MAX(doubled, needed);
-    const int64_t tight = FDL_MAX(capacity, needed + needed / 8);
-    fdl_status status = rebuild_locked(table, ample, error);
-    if (status == FDL_ERROR_SYSTEM && tight < ample)
-        status = rebuild_locked(table, tight, error);
+    const int64_t preferred = needed <= capacity / 4 * 3 ? capacity : FDL_MAX(doubled, needed);
+    const int64_t fallback = FDL_MAX(capacity, needed + needed / 8);
+    fdl_status status = rebuild_locked(table, preferred, error);
+    if (status == FDL_ERROR_SYSTEM && fallback < preferred)
+        status = rebuild_locked(table, fallback, error);
     if (status == FDL_OK)
-        table->room = fdl_table_capacity_locked(table) - kept;
+        table->free_capacity = fdl_table_capacity_locked(table) - retained;
     return status;
 }
 
@@ -98,58 +101,59 @@ static fdl_status reserve_locked(fdl_table *table, int64_t count, fdl_error *err
         return fdl_fail(error, FDL_ERROR_USAGE, "cannot reserve %" PRId64 " keys", count);
     int64_t live = 0, erased = 0;
     FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_LIVE, &live, error));
-    if (count - live <= table->room)
+    if (count - live <= table->free_capacity)
         return FDL_OK;
     FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_ERASED, &erased, error));
     const int64_t needed = count > INT64_MAX - erased ? count : count + erased;
     FDL_TRY(rebuild_locked(table, FDL_MAX(needed, fdl_table_capacity_locked(table)), error));
-    table->room = fdl_table_capacity_locked(table) - live - erased;
+    table->free_capacity = fdl_table_capacity_locked(table) - live - erased;
     return FDL_OK;
 }
 
 fdl_status fdl_table_reserve(fdl_table *table, int64_t count, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
-    return fdl_table_leave(table, reserve_locked(table, count, error), error);
+    FDL_TRY(fdl_table_lock(table, error));
+    return fdl_table_unlock(table, reserve_locked(table, count, error), error);
 }
 
 static fdl_status clear_locked(fdl_table *table, fdl_error *error)
 {
     int64_t stored = 0;
-    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_KEPT & ~FDL_SLOTS(NEW), &stored, error));
-    /* A slot on the way to an erasure that must be remembered cannot be freed. */
+    FDL_TRY(fdl_table_count_locked(table, FDL_SLOTS_RETAINED & ~FDL_SLOTS(NEW), &stored, error));
+    /* If any erasure must be remembered for an export, no slot can be freed, because a free slot
+     * would cut short the probe sequence to the erased key. */
     const uint32_t changes = stored ? FDL_ON_ERASE : FDL_CHANGE(NEW, FREE) | FDL_CHANGE(GONE, FREE);
-    return table->store->calls->change_all(table->store, changes, error);
+    return table->store->functions->change_all(table->store, changes, error);
 }
 
 fdl_status fdl_table_clear(fdl_table *table, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
-    return fdl_table_leave(table, clear_locked(table, error), error);
+    FDL_TRY(fdl_table_lock(table, error));
+    return fdl_table_unlock(table, clear_locked(table, error), error);
 }
 
 fdl_status fdl_table_size(fdl_table *table, int64_t *size, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
-    return fdl_table_leave(table, fdl_table_count_locked(table, FDL_SLOTS_LIVE, size, error),
-                           error);
+    FDL_TRY(fdl_table_lock(table, error));
+    return fdl_table_unlock(table, fdl_table_count_locked(table, FDL_SLOTS_LIVE, size, error),
+                            error);
 }
 
 fdl_status fdl_table_capacity(fdl_table *table, int64_t *capacity, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     *capacity = fdl_table_capacity_locked(table);
-    return fdl_table_leave(table, FDL_OK, error);
+    return fdl_table_unlock(table, FDL_OK, error);
 }
 
 fdl_status fdl_table_is_dirty(fdl_table *table, bool *dirty, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     int64_t count = 0;
     const fdl_status status =
         fdl_table_count_locked(table, FDL_SLOTS_MODIFIED | FDL_SLOTS_ERASED, &count, error);
     *dirty = count > 0;
-    return fdl_table_leave(table, status, error);
+    return fdl_table_unlock(table, status, error);
 }
 
 static int compare_keys(const void *first, const void *second)
@@ -166,8 +170,8 @@ fdl_status fdl_table_list_locked(fdl_table *table, uint32_t states, int64_t **ke
     if (!*keys)
         return fdl_fail_memory(error);
     if (*count > 0)
-        FDL_TRY(table->store->calls->list(table->store, states, *keys, *count, error));
-    /* Slots depend on the salt and on a device's timing, and no result may. */
+        FDL_TRY(table->store->functions->list(table->store, states, *keys, *count, error));
+    /* The order of slots depends on the salt and on the device's timing, but results must not. */
     qsort(*keys, *count, sizeof **keys, compare_keys);
     return FDL_OK;
 }
@@ -187,13 +191,13 @@ static fdl_status write_entries_locked(fdl_table *table, fdl_rows rows, const in
         FDL_TRY(fdl_cl_check(clEnqueueWriteBuffer(table->plan.queue, rows.keys->data, CL_TRUE, 0,
                                                   count * sizeof *keys, keys, 0, NULL, NULL),
                              "write the keys", error));
-    return rows.values ? table->store->calls->find(table->store, &rows, 0, error) : FDL_OK;
+    return rows.values ? table->store->functions->find(table->store, &rows, 0, error) : FDL_OK;
 }
 
 fdl_status fdl_table_entries(fdl_table *table, const fdl_tensor *keys, const fdl_tensor *values,
                              int64_t *count, fdl_error *error)
 {
-    FDL_TRY(fdl_table_enter(table, error));
+    FDL_TRY(fdl_table_lock(table, error));
     fdl_rows rows = {.keys = keys, .values = values};
     int64_t *listed = NULL;
     fdl_status status = fdl_table_check_rows(table, &rows, NULL, error);
@@ -202,5 +206,5 @@ fdl_status fdl_table_entries(fdl_table *table, const fdl_tensor *keys, const fdl
     if (status == FDL_OK)
         status = write_entries_locked(table, rows, listed, *count, error);
     free(listed);
-    return fdl_table_leave(table, status, error);
+    return fdl_table_unlock(table, status, error);
 }
