@@ -1,28 +1,28 @@
-/* Reading command lines, in the same way for every command. */
+/* Command-line parsing that all commands share. */
 #include <inttypes.h>
 
 #include "cli.h"
 
-int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *own,
-                  const GOptionEntry *shared)
+int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry *command_options,
+                  const GOptionEntry *shared_options)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(usage);
     g_autoptr(GError) error = NULL;
-    if (own)
-        g_option_context_add_main_entries(context, own, NULL);
-    if (shared)
-        g_option_context_add_main_entries(context, shared, NULL);
+    if (command_options)
+        g_option_context_add_main_entries(context, command_options, NULL);
+    if (shared_options)
+        g_option_context_add_main_entries(context, shared_options, NULL);
     if (g_option_context_parse(context, argc, argv, &error))
         return EXIT_SUCCESS;
     return complain(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
 }
 
-bool read_count(const char *option, const char *text, guint64 least, guint64 most, guint64 *number)
+bool read_count(const char *option, const char *text, guint64 min, guint64 max, guint64 *number)
 {
-    if (!text || g_ascii_string_to_unsigned(text, 10, least, most, number, NULL))
+    if (!text || g_ascii_string_to_unsigned(text, 10, min, max, number, NULL))
         return true;
     complain(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-             option, least, most, text);
+             option, min, max, text);
     return false;
 }
 
@@ -67,7 +67,8 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
         if (!parts[0] || !parts[0][0] || !parts[1])
             return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
                             hint_at_quotes(*arguments));
-        /* The shell turns data={a,b} into data=a data=b, of which only the last would be read. */
+        /* The shell expands data={a,b} to data=a data=b, and only the last value would take
+         * effect. */
         if (!g_hash_table_add(names, g_strdup(parts[0])))
             return complain(EXIT_USAGE,
                             "'%s' is given twice; give it once, and put a pattern with braces in "

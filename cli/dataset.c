@@ -1,4 +1,4 @@
-/* The commands that look into a dataset. */
+/* The commands `feedline info` and `feedline verify`. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -8,8 +8,8 @@
 #include "cli.h"
 
 enum {
-    LISTED_SHARDS = 10,
-    MAX_HELPERS = 15, /* threads; more would only crowd the disk */
+    MAX_LISTED_SHARDS = 10,
+    MAX_EXTRA_THREADS = 15, /* more would only compete for the disk */
 };
 
 static int open_dataset(const char *path, fdl_dataset **dataset)
@@ -20,7 +20,7 @@ static int open_dataset(const char *path, fdl_dataset **dataset)
     return EXIT_SUCCESS;
 }
 
-static int name_one(void)
+static int fail_needs_one_dataset(void)
 {
     return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
 }
@@ -49,13 +49,14 @@ static void print_info(const char *path, const fdl_dataset_info *info)
     printf("format version: %d\nseek index: %s\n", info->version, info->seek_index ? "yes" : "no");
     print_columns(info->columns, info->column_count);
     puts("\nshards:");
-    for (int64_t i = 0; i < MIN(info->shard_count, LISTED_SHARDS); i++) {
+    for (int64_t i = 0; i < MIN(info->shard_count, MAX_LISTED_SHARDS); i++) {
         const fdl_shard_info *shard = info->shards[i];
         printf("  %s  %10" PRId64 " records  %12" PRId64 " bytes\n", shard->file, shard->records,
                shard->size);
     }
-    if (info->shard_count > LISTED_SHARDS)
-        printf("  and %" PRId64 " more, which --json lists\n", info->shard_count - LISTED_SHARDS);
+    if (info->shard_count > MAX_LISTED_SHARDS)
+        printf("  and %" PRId64 " more, which --json lists\n",
+               info->shard_count - MAX_LISTED_SHARDS);
 }
 
 static void print_info_json(const fdl_dataset_info *info)
@@ -91,7 +92,7 @@ static void print_source(const char *path, const fdl_operator_report *source, bo
     print_columns(source->columns, source->column_count);
 }
 
-/* Data in any other format is described by opening its source. */
+/* Describes data that is not packed shards, by opening its source. */
 static int describe_source(const char *path, char **parameters, bool json)
 {
     fdl_error error;
@@ -133,7 +134,7 @@ int command_info(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 2)
-        return name_one();
+        return fail_needs_one_dataset();
     if (argc > 2 && !strchr(argv[2], '='))
         return complain(EXIT_USAGE, "name one dataset%s", hint_at_quotes(argv[2]));
     if (argc > 2 || !fdl_is_dataset(argv[1]))
@@ -150,16 +151,16 @@ int command_info(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* Threads take the shards one by one. */
-typedef struct verifying {
+/* Shared by the verifying threads, each of which repeatedly takes the next shard. */
+typedef struct verification {
     fdl_dataset *dataset;
     atomic_int_fast64_t next;
-    char **problems; /* by shard; NULL for a sound one */
-} verifying;
+    char **problems; /* each shard's error message, or NULL if the shard is intact */
+} verification;
 
 static void *verify_shards(void *context)
 {
-    verifying *self = context;
+    verification *self = context;
     const int64_t count = fdl_dataset_describe(self->dataset)->shard_count;
     fdl_error error;
     for (int64_t shard = 0; (shard = self->next++) < count;) {
@@ -169,24 +170,24 @@ static void *verify_shards(void *context)
     return NULL;
 }
 
-static void verify_on_all_cores(verifying *self)
+static void verify_on_all_cores(verification *self)
 {
-    pthread_t helpers[MAX_HELPERS];
+    pthread_t threads[MAX_EXTRA_THREADS];
     guint count = 0;
-    while (count < MIN(g_get_num_processors() - 1, MAX_HELPERS) &&
-           pthread_create(&helpers[count], NULL, verify_shards, self) == 0)
+    while (count < MIN(g_get_num_processors() - 1, MAX_EXTRA_THREADS) &&
+           pthread_create(&threads[count], NULL, verify_shards, self) == 0)
         count++;
     verify_shards(self);
     while (count > 0)
-        pthread_join(helpers[--count], NULL);
+        pthread_join(threads[--count], NULL);
 }
 
 int command_verify(int argc, char **argv)
 {
-    verifying self = {0};
+    verification self = {0};
     int status = parse_options(&argc, &argv, "DATASET", NULL, NULL);
     if (status == EXIT_SUCCESS)
-        status = argc == 2 ? open_dataset(argv[1], &self.dataset) : name_one();
+        status = argc == 2 ? open_dataset(argv[1], &self.dataset) : fail_needs_one_dataset();
     if (status != EXIT_SUCCESS)
         return status;
     const fdl_dataset_info *info = fdl_dataset_describe(self.dataset);

@@ -1,4 +1,5 @@
-/* Lists a dataset's duplicates, or the records that it shares with another. */
+/* The command `feedline dedup`. It lists a dataset's duplicates, or the records that the dataset
+ * shares with another. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,15 +16,15 @@ typedef struct dataset {
     fdl_pipeline *pipeline;
     fdl_content_hash *hashes;
     int64_t count;
-    GHashTable *records; /* those to be listed, by index */
+    GHashTable *records; /* the records to print, by index */
 } dataset;
 
 static void free_record(void *data)
 {
-    record *own = data;
-    g_free(own->path);
-    g_free(own->label);
-    g_free(own);
+    record *entry = data;
+    g_free(entry->path);
+    g_free(entry->label);
+    g_free(entry);
 }
 
 static void clear_dataset(dataset *self)
@@ -61,19 +62,20 @@ static fdl_status hash_dataset(dataset *self, fdl_error *error)
     return status;
 }
 
-static record *list_record(dataset *self, int64_t index)
+static record *find_or_add_record(dataset *self, int64_t index)
 {
-    record *own = g_hash_table_lookup(self->records, &index);
-    if (!own) {
-        own = g_new0(record, 1);
-        own->index = index;
-        g_hash_table_insert(self->records, &own->index, own);
+    record *entry = g_hash_table_lookup(self->records, &index);
+    if (!entry) {
+        entry = g_new0(record, 1);
+        entry->index = index;
+        g_hash_table_insert(self->records, &entry->index, entry);
     }
-    return own;
+    return entry;
 }
 
-/* A label goes by its class's name, since two datasets may number their classes differently. */
-static char *text_of(const fdl_iterator *iterator, const fdl_batch *sample, const char *name)
+/* A column's value as text. A label is given as its class name, because two datasets may number
+ * their classes differently. */
+static char *column_text(const fdl_iterator *iterator, const fdl_batch *sample, const char *name)
 {
     const fdl_column *column = fdl_iterator_column(iterator, name);
     const fdl_tensor *value = fdl_batch_column(sample, name);
@@ -97,7 +99,7 @@ static char *text_of(const fdl_iterator *iterator, const fdl_batch *sample, cons
     return g_string_free(text, false);
 }
 
-static fdl_status read_listed(dataset *self, fdl_error *error)
+static fdl_status read_paths_and_labels(dataset *self, fdl_error *error)
 {
     g_autoptr(GPtrArray) indices = g_ptr_array_new_with_free_func(g_free);
     for (int64_t index = 0; index < self->count; index++) {
@@ -113,30 +115,31 @@ static fdl_status read_listed(dataset *self, fdl_error *error)
     fdl_batch *sample = NULL;
     fdl_status status = open_source(self, &iterator, error);
     while (status == FDL_OK && (status = fdl_iterator_next(iterator, &sample, error)) == FDL_OK) {
-        record *own = list_record(self, *(const int64_t *)fdl_batch_column(sample, "index")->data);
-        own->path = text_of(iterator, sample, "path");
-        own->label = text_of(iterator, sample, "label");
+        record *entry =
+            find_or_add_record(self, *(const int64_t *)fdl_batch_column(sample, "index")->data);
+        entry->path = column_text(iterator, sample, "path");
+        entry->label = column_text(iterator, sample, "label");
         fdl_batch_release(sample);
     }
     fdl_iterator_close(iterator);
     return status == FDL_END ? FDL_OK : status;
 }
 
-static json_t *record_json(const record *own)
+static json_t *record_json(const record *entry)
 {
-    return json_pack("{sI so* so*}", "index", (json_int_t)own->index, "path",
-                     own->path ? json_name(own->path) : NULL, "label",
-                     own->label ? json_name(own->label) : NULL);
+    return json_pack("{sI so* so*}", "index", (json_int_t)entry->index, "path",
+                     entry->path ? json_name(entry->path) : NULL, "label",
+                     entry->label ? json_name(entry->label) : NULL);
 }
 
-static void print_record(const record *own)
+static void print_record(const record *entry)
 {
-    printf("%" PRId64 "%s%s", own->index, own->path ? " " : "", own->path ? own->path : "");
-    if (own->label)
-        printf(" (%s)", own->label);
+    printf("%" PRId64 "%s%s", entry->index, entry->path ? " " : "", entry->path ? entry->path : "");
+    if (entry->label)
+        printf(" (%s)", entry->label);
 }
 
-/* Returns whether their labels disagree. */
+/* Prints a duplicate and its first occurrence. Returns whether their labels disagree. */
 static bool print_pair(const record *copy, const record *first, bool json)
 {
     const bool disagree = copy->label && first->label && strcmp(copy->label, first->label) != 0;
@@ -153,38 +156,39 @@ static bool print_pair(const record *copy, const record *first, bool json)
     return disagree;
 }
 
-/* `other` is `own`, or else one whose records come first in the search. */
-static fdl_status compare(dataset *own, dataset *other, const char *device, bool json,
-                          fdl_error *error)
+/* Prints the records of `self` that also occur in `other`. If `other` is `self`, prints the records
+ * that repeat an earlier one. */
+static fdl_status print_duplicates(dataset *self, dataset *other, const char *device, bool json,
+                                   fdl_error *error)
 {
-    const int64_t before = other == own ? 0 : other->count, total = before + own->count;
+    const int64_t offset = other == self ? 0 : other->count, total = offset + self->count;
     fdl_content_hash *hashes = g_new(fdl_content_hash, total);
     g_autofree int64_t *firsts = g_new(int64_t, total);
-    memcpy(hashes, other->hashes, (size_t)before * sizeof *hashes);
-    memcpy(hashes + before, own->hashes, (size_t)own->count * sizeof *hashes);
+    memcpy(hashes, other->hashes, (size_t)offset * sizeof *hashes);
+    memcpy(hashes + offset, self->hashes, (size_t)self->count * sizeof *hashes);
     const fdl_status status = fdl_find_duplicates(hashes, total, device, firsts, error);
     g_free(hashes);
     FDL_TRY(status);
 
-    int64_t *matches = firsts + before, found = 0, disagreeing = 0;
-    for (int64_t i = 0; i < own->count; i++) {
-        matches[i] = matches[i] < (other == own ? i : before) ? matches[i] : -1;
+    int64_t *matches = firsts + offset, found = 0, disagreeing = 0;
+    for (int64_t i = 0; i < self->count; i++) {
+        matches[i] = matches[i] < (other == self ? i : offset) ? matches[i] : -1;
         if (matches[i] >= 0) {
-            list_record(own, i);
-            list_record(other, matches[i]);
+            find_or_add_record(self, i);
+            find_or_add_record(other, matches[i]);
             found++;
         }
     }
-    FDL_TRY(read_listed(own, error));
-    if (other != own)
-        FDL_TRY(read_listed(other, error));
-    for (int64_t i = 0; i < own->count; i++)
-        disagreeing += matches[i] >= 0 &&
-                       print_pair(list_record(own, i), list_record(other, matches[i]), json);
+    FDL_TRY(read_paths_and_labels(self, error));
+    if (other != self)
+        FDL_TRY(read_paths_and_labels(other, error));
+    for (int64_t i = 0; i < self->count; i++)
+        disagreeing += matches[i] >= 0 && print_pair(find_or_add_record(self, i),
+                                                     find_or_add_record(other, matches[i]), json);
     fflush(stdout);
-    g_autofree char *name = without_secrets(other == own ? "" : other->source);
+    g_autofree char *name = without_secrets(other == self ? "" : other->source);
     fprintf(stderr, "%" PRId64 " of %" PRId64 " records %s%s; the labels of %" PRId64 " disagree\n",
-            found, own->count, other == own ? "repeat an earlier one" : "are also in ", name,
+            found, self->count, other == self ? "repeat an earlier one" : "are also in ", name,
             disagreeing);
     return FDL_OK;
 }
@@ -207,13 +211,13 @@ int command_dedup(int argc, char **argv)
     if (argc != 2)
         return complain(EXIT_USAGE, "dedup takes one dataset, image folder or source");
 
-    g_auto(dataset) own = {argv[1]};
+    g_auto(dataset) self = {argv[1]};
     g_auto(dataset) other = {against};
     fdl_error error;
-    fdl_status status = hash_dataset(&own, &error);
+    fdl_status status = hash_dataset(&self, &error);
     if (status == FDL_OK && against)
         status = hash_dataset(&other, &error);
     if (status == FDL_OK)
-        status = compare(&own, against ? &other : &own, device, json, &error);
+        status = print_duplicates(&self, against ? &other : &self, device, json, &error);
     return status == FDL_OK ? EXIT_SUCCESS : complain_of(status, &error);
 }

@@ -1,3 +1,4 @@
+/* The command `feedline devices`. */
 #include <stdio.h>
 
 #include "cli.h"

@@ -8,8 +8,8 @@ json_t *json_text(const char *text, size_t size)
     json_t *string = json_stringn(text, size);
     if (string)
         return string;
-    g_autofree char *mended = g_utf8_make_valid(text, (gssize)size);
-    return json_string(mended);
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)size);
+    return json_string(valid);
 }
 
 json_t *json_name(const char *text)

@@ -12,21 +12,21 @@ enum {
 
 #define SMOOTHING 0.3
 
-/* A stage's totals at the last tick, and its rates since about half a second. */
-typedef struct gauge {
+/* A stage's totals at the last tick, and its rates, smoothed over about half a second. */
+typedef struct stage_rates {
     double seconds, samples, busy, cpu;
     double samples_rate, busy_rate, cpu_rate;
-} gauge;
+} stage_rates;
 
-static void append_bar(GString *text, double share, int width)
+static void append_bar(GString *text, double fraction, int width)
 {
     g_string_append_c(text, '[');
     for (int i = 0; i < width; i++)
-        g_string_append_c(text, i < share * width - 0.5 ? '#' : '.');
+        g_string_append_c(text, i < fraction * width - 0.5 ? '#' : '.');
     g_string_append_c(text, ']');
 }
 
-/* It shows how near the nearest limit is. */
+/* The bar shows the progress towards the nearest limit: of seconds, steps or epochs. */
 static void append_progress(GString *text, const job *self, const fdl_report *report)
 {
     const double seconds = seconds_now() - self->start;
@@ -45,7 +45,7 @@ static void append_progress(GString *text, const job *self, const fdl_report *re
         g_string_append_printf(text, "  %" PRId64 " bad", self->bad_samples);
 }
 
-static void follow(double *rate, double *last, double total, double seconds)
+static void update_rate(double *rate, double *last, double total, double seconds)
 {
     *rate += SMOOTHING * ((total - *last) / fmax(seconds, 1e-3) - *rate);
     *last = total;
@@ -53,18 +53,18 @@ static void follow(double *rate, double *last, double total, double seconds)
 
 static void append_stage(GString *text, const fdl_report *report, int index)
 {
-    static gauge gauges[MAX_STAGES];
-    gauge *own = &gauges[index];
+    static stage_rates all_rates[MAX_STAGES];
+    stage_rates *rates = &all_rates[index];
     const fdl_stage_report *stage = report->stages[index];
-    const double seconds = report->seconds - own->seconds;
-    own->seconds = report->seconds;
-    follow(&own->samples_rate, &own->samples, (double)stage->samples, seconds);
-    follow(&own->busy_rate, &own->busy, stage->busy_seconds, seconds);
-    follow(&own->cpu_rate, &own->cpu, stage->cpu_seconds, seconds);
+    const double seconds = report->seconds - rates->seconds;
+    rates->seconds = report->seconds;
+    update_rate(&rates->samples_rate, &rates->samples, (double)stage->samples, seconds);
+    update_rate(&rates->busy_rate, &rates->busy, stage->busy_seconds, seconds);
+    update_rate(&rates->cpu_rate, &rates->cpu, stage->cpu_seconds, seconds);
 
     g_string_append_printf(text, "\n%5d %7d %4.0f%% %5.1f %10.0f  ", index, stage->workers,
-                           fmin(100, 100 * own->busy_rate / MAX(stage->workers, 1)), own->cpu_rate,
-                           own->samples_rate);
+                           fmin(100, 100 * rates->busy_rate / MAX(stage->workers, 1)),
+                           rates->cpu_rate, rates->samples_rate);
     append_bar(text, (double)stage->filled / stage->connector, 8);
     g_string_append_printf(text, " %4d/%-4d", stage->filled, stage->connector);
     for (int n = 0; n < stage->operator_count; n++)
@@ -85,7 +85,8 @@ void draw_live_view(const job *self, const fdl_report *report)
     if (report->decision_count > 0)
         g_string_append_printf(text, "\n%s", report->decisions[report->decision_count - 1]->text);
 
-    /* A line that wrapped would leave the cursor too low. */
+    /* Cut lines to the terminal's width. After a wrapped line, the cursor would not move back up
+     * far enough. */
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
     g_string_assign(text, CLEAR_VIEW);
     for (char **line = lines; *line; line++)

@@ -36,7 +36,8 @@ static void append_numbers(GString *file, const fdl_tensor *tensor)
     }
 }
 
-/* Each element is as many 32-bit characters as the longest has bytes, which is always enough. */
+/* NumPy stores text as 32-bit characters, with one width for all elements. The longest string's
+ * size in bytes is always wide enough. */
 static void append_texts(GString *file, const fdl_tensor *tensor)
 {
     const fdl_string *strings = tensor->data;

@@ -1,4 +1,4 @@
-/* The operator reference, from the descriptors. */
+/* The command `feedline ops`. It prints the operator reference from the descriptors. */
 #include <stdio.h>
 #include <string.h>
 

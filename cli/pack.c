@@ -1,3 +1,4 @@
+/* The command `feedline pack`. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +10,13 @@ enum {
     BAR_WIDTH = 30,
 };
 
-typedef struct packing {
+typedef struct pack_state {
     const char *out;
-    bool draws, catches_signals, has_run;
+    bool shows_progress, catches_signals, has_run;
     int64_t done, total, bad_samples;
-} packing;
+} pack_state;
 
-static void draw_progress(const packing *self, double seconds)
+static void draw_progress(const pack_state *self, double seconds)
 {
     fputc('\r', stderr);
     if (self->total > 0) {
@@ -29,14 +30,15 @@ static void draw_progress(const packing *self, double seconds)
             (double)self->done / seconds);
 }
 
-/* Until there is something to remove, a signal may simply end the process. */
+/* Signals are caught only from the first progress call on. Before that there are no files to clean
+ * up, so a signal may simply end the process. */
 static fdl_status on_progress(void *context, int64_t done, int64_t total, fdl_error *error)
 {
-    packing *self = context;
+    pack_state *self = context;
     if (!self->catches_signals) {
         job_catch_signals();
         signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
-        signal(SIGPIPE, SIG_IGN); /* whoever reads standard error may have had the signal too */
+        signal(SIGPIPE, SIG_IGN); /* the reader of standard error may have been interrupted too */
         self->catches_signals = true;
     }
     self->done = done;
@@ -48,12 +50,12 @@ static fdl_status on_progress(void *context, int64_t done, int64_t total, fdl_er
 
 static void on_report(void *context, const fdl_report *report, bool last)
 {
-    packing *self = context;
+    pack_state *self = context;
     self->has_run = true;
-    list_bad_samples(report, &self->bad_samples, self->draws);
-    if (self->draws && last)
+    list_bad_samples(report, &self->bad_samples, self->shows_progress);
+    if (self->shows_progress && last)
         fputs(CLEAR_VIEW, stderr);
-    else if (self->draws)
+    else if (self->shows_progress)
         draw_progress(self, report->seconds);
     if (last)
         print_counters(report);
@@ -61,7 +63,7 @@ static void on_report(void *context, const fdl_report *report, bool last)
 
 static int pack(const fdl_pipeline *pipeline, const char *out, fdl_pack_options options)
 {
-    packing self = {out, .draws = isatty(STDERR_FILENO)};
+    pack_state self = {out, .shows_progress = isatty(STDERR_FILENO)};
     options.progress = on_progress;
     options.report = on_report;
     options.context = &self;
@@ -73,8 +75,8 @@ static int pack(const fdl_pipeline *pipeline, const char *out, fdl_pack_options 
                     error.message);
 }
 
-/* Variables may stand before or after OUT, so it is the argument without a `=`, or else the last.
- * This takes it out of the list. */
+/* Removes OUT from the arguments, and returns it. Variables may come before or after OUT, so OUT is
+ * the first argument without a `=`, or else the last argument. */
 static char *take_destination(int count, char **arguments)
 {
     int at = 0;

@@ -1,3 +1,4 @@
+/* The command `feedline run`. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* getrusage() would not do: its peak carries over from whatever process started this one. */
+/* getrusage() is unsuitable, because its peak carries over from the process that started this
+ * one. */
 static int64_t peak_resident_bytes(void)
 {
     g_autofree char *status = NULL;
@@ -22,14 +23,15 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : 0;
 }
 
-/* One line of the table. */
+/* One line of the printed list of operators. */
 typedef struct row {
     int64_t samples;
     double seconds;
     int operators;
 } row;
 
-/* Whether two operators share a line. In a mix of many inputs, those of one kind in a stage do. */
+/* Whether two operators are printed on one line. In a very large pipeline, such as a mix of many
+ * inputs, the operators of one stage that have the same name share a line. */
 static bool share_row(const fdl_report *report, int a, int b)
 {
     const fdl_operator_report *first = report->operators[a], *second = report->operators[b];
@@ -37,7 +39,8 @@ static bool share_row(const fdl_report *report, int a, int b)
                       strcmp(first->name, second->name) == 0);
 }
 
-/* It is empty unless the operator is the first of its line. */
+/* The totals of the line that operator `id` starts. Zero if an earlier operator starts that
+ * line. */
 static row row_of(const fdl_report *report, int id)
 {
     const fdl_stage_report *stage = report->stages[report->operators[id]->stage];
@@ -162,10 +165,11 @@ static json_t *decisions_json(const fdl_report *report)
 {
     json_t *list = json_array();
     for (int i = 0; i < report->decision_count; i++) {
-        const fdl_decision *made = report->decisions[i];
-        json_array_append_new(list, json_pack("{sf si si si so}", "seconds", made->seconds, "stage",
-                                              made->stage, "workers", made->workers, "connector",
-                                              made->connector, "text", json_name(made->text)));
+        const fdl_decision *decision = report->decisions[i];
+        json_array_append_new(list,
+                              json_pack("{sf si si si so}", "seconds", decision->seconds, "stage",
+                                        decision->stage, "workers", decision->workers, "connector",
+                                        decision->connector, "text", json_name(decision->text)));
     }
     return list;
 }

@@ -1,4 +1,4 @@
-/* Printing a run's report, for people and for programs. */
+/* Prints a run's report, as text or as JSON. */
 #ifndef FEEDLINE_CLI_SUMMARY_H
 #define FEEDLINE_CLI_SUMMARY_H
 
@@ -6,8 +6,8 @@
 
 typedef struct summary {
     const fdl_report *report;
-    double seconds;             /* from the first step on */
-    double first_batch_seconds; /* from before the pipeline was opened */
+    double seconds;             /* since the first batch was requested */
+    double first_batch_seconds; /* includes the time to open the pipeline */
     const char *digest;         /* NULL unless asked for */
 } summary;
 
