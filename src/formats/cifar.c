@@ -1,5 +1,5 @@
-/* The notes are the number of labels that a record has, as a byte. For a pickle, each kind of label
- * follows, with a byte for each record. */
+/* The index's metadata starts with one byte: the number of labels in each record. For a pickle, one
+ * array for each kind of label follows, with one byte for each record. */
 #include "formats/cifar.h"
 
 #include <inttypes.h>
@@ -15,13 +15,13 @@ enum {
     MAX_NAMES_FILE = 1 << 20,
 };
 
-/* Notes the labels under this key, if it has any. */
-static fdl_status note_labels(const fdl_file *file, const char *key, fdl_index *index,
-                              fdl_error *error)
+/* Appends the labels under this key to the metadata, if the pickle has any. */
+static fdl_status add_labels(const fdl_file *file, const char *key, fdl_index *index,
+                             fdl_error *error)
 {
     fdl_blob list = {0};
     fdl_extent data = {0};
-    fdl_status status = fdl_pickle_pick(file, key, &list, &data, error);
+    fdl_status status = fdl_pickle_extract(file, key, &list, &data, error);
     const fdl_extent *labels = (const fdl_extent *)list.data;
     const int64_t count = (int64_t)(list.size / sizeof *labels);
     if (status == FDL_OK && count > 0 && data.size != count * FDL_CIFAR_IMAGE_SIZE)
@@ -30,11 +30,11 @@ static fdl_status note_labels(const fdl_file *file, const char *key, fdl_index *
     for (int64_t i = 0; status == FDL_OK && i < count; i++) {
         const bool fits =
             labels[i].size < 0 && labels[i].offset >= 0 && labels[i].offset < UINT8_MAX;
-        status = fdl_blob_append(&index->notes, &(uint8_t){fits ? labels[i].offset : UINT8_MAX}, 1,
-                                 error);
+        status = fdl_blob_append(&index->metadata, &(uint8_t){fits ? labels[i].offset : UINT8_MAX},
+                                 1, error);
     }
     if (count > 0) {
-        index->notes.data[0]++;
+        index->metadata.data[0]++;
         index->count = count;
         index->stride = FDL_CIFAR_IMAGE_SIZE;
         index->first = (fdl_extent){data.offset, FDL_CIFAR_IMAGE_SIZE};
@@ -45,11 +45,11 @@ static fdl_status note_labels(const fdl_file *file, const char *key, fdl_index *
 
 static fdl_status scan_pickle(const fdl_file *file, fdl_index *index, fdl_error *error)
 {
-    FDL_TRY(note_labels(file, "labels", index, error));
+    FDL_TRY(add_labels(file, "labels", index, error));
     if (index->count > 0)
         return FDL_OK;
-    FDL_TRY(note_labels(file, "coarse_labels", index, error));
-    FDL_TRY(note_labels(file, "fine_labels", index, error));
+    FDL_TRY(add_labels(file, "coarse_labels", index, error));
+    FDL_TRY(add_labels(file, "fine_labels", index, error));
     return fdl_cifar_label_count(index) == 2
                ? FDL_OK
                : fdl_fail(error, FDL_ERROR_DATA, "it is a pickle, but has no labels of CIFAR's");
@@ -60,17 +60,17 @@ static fdl_status scan_cifar(const void *context, const fdl_file *file, fdl_inde
 {
     char head[4] = {0};
     FDL_TRY(fdl_read_at(file->descriptor, 0, head, FDL_MIN(file->size, sizeof head), error));
-    FDL_TRY(fdl_blob_append(&index->notes, "", 1, error));
+    FDL_TRY(fdl_blob_append(&index->metadata, "", 1, error));
     if (fdl_pickle_starts(head, sizeof head))
         return scan_pickle(file, index, error);
 
     const int64_t size = (int64_t)file->size;
-    const bool ten = size % (FDL_CIFAR_IMAGE_SIZE + 1) == 0;
-    if (ten == (size % (FDL_CIFAR_IMAGE_SIZE + 2) == 0))
+    const bool is_cifar10 = size % (FDL_CIFAR_IMAGE_SIZE + 1) == 0;
+    if (is_cifar10 == (size % (FDL_CIFAR_IMAGE_SIZE + 2) == 0))
         return fdl_fail(error, FDL_ERROR_DATA, "its size is %s",
-                        ten ? "that of CIFAR-10 and of CIFAR-100 alike"
-                            : "not that of whole records of CIFAR-10 or CIFAR-100");
-    index->notes.data[0] = ten ? 1 : 2;
+                        is_cifar10 ? "that of CIFAR-10 and of CIFAR-100 alike"
+                                   : "not that of whole records of CIFAR-10 or CIFAR-100");
+    index->metadata.data[0] = is_cifar10 ? 1 : 2;
     index->stride = FDL_CIFAR_IMAGE_SIZE + fdl_cifar_label_count(index);
     index->first = (fdl_extent){0, index->stride};
     index->count = size / index->stride;
@@ -81,25 +81,26 @@ const fdl_format fdl_cifar_format = {.scan = scan_cifar};
 
 int fdl_cifar_label_count(const fdl_index *index)
 {
-    return index->notes.data[0];
+    return index->metadata.data[0];
 }
 
 int64_t fdl_cifar_label(const fdl_index *index, int64_t number, const char *record, int which)
 {
-    return (uint8_t)(index->notes.size > 1 ? index->notes.data[1 + which * index->count + number]
-                                           : record[which]);
+    return (uint8_t)(index->metadata.size > 1
+                         ? index->metadata.data[1 + which * index->count + number]
+                         : record[which]);
 }
 
-/* A name is a line, or a string in a pickle. */
-static fdl_status find_names(const fdl_file *file, const char *key, char *text, fdl_blob *places,
+/* Each name is a line of a text file, or a string in a pickle. */
+static fdl_status find_names(const fdl_file *file, const char *key, char *text, fdl_blob *extents,
                              fdl_error *error)
 {
     FDL_TRY(fdl_file_read(file, text, file->size, error));
     if (fdl_pickle_starts(text, file->size))
-        return fdl_pickle_pick(file, key, places, &(fdl_extent){0}, error);
+        return fdl_pickle_extract(file, key, extents, &(fdl_extent){0}, error);
     for (const char *at = text + strspn(text, "\xef\xbb\xbf"); *(at += strspn(at, "\r\n"));) {
         const fdl_extent line = {at - text, (int64_t)strcspn(at, "\r\n")};
-        FDL_TRY(fdl_blob_append(places, &line, sizeof line, error));
+        FDL_TRY(fdl_blob_append(extents, &line, sizeof line, error));
         at += line.size;
     }
     return FDL_OK;
@@ -116,14 +117,14 @@ static fdl_status read_names(const fdl_file *file, const char *key, fdl_column *
         return fdl_fail_memory(error);
     fdl_blob list = {0};
     fdl_status status = find_names(file, key, text, &list, error);
-    const fdl_extent *places = (const fdl_extent *)list.data;
-    const bool complete = (int64_t)(list.size / sizeof *places) == column->class_count;
+    const fdl_extent *extents = (const fdl_extent *)list.data;
+    const bool complete = (int64_t)(list.size / sizeof *extents) == column->class_count;
     for (int64_t i = 0; status == FDL_OK && i < column->class_count; i++) {
-        if (!complete || places[i].size < 0)
+        if (!complete || extents[i].size < 0)
             status = fdl_fail(error, FDL_ERROR_DATA, "it does not name %" PRId64 " classes",
                               column->class_count);
         else if (!(names[i] =
-                       fdl_arena_copy(arena, text + places[i].offset, (size_t)places[i].size)))
+                       fdl_arena_copy(arena, text + extents[i].offset, (size_t)extents[i].size)))
             status = fdl_fail_memory(error);
     }
     fdl_blob_free(&list);

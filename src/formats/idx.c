@@ -9,7 +9,7 @@
 #include "io/file.h"
 
 enum {
-    DEFLATE_BEST_RATIO = 1032,
+    MAX_DEFLATE_RATIO = 1032,
 };
 
 static fdl_status fail_stream(gzFile stream, const char *otherwise, fdl_error *error)
@@ -73,7 +73,7 @@ static fdl_status read_array(gzFile stream, size_t file_size, fdl_arena *arena, 
     FDL_TRY(read_header(stream, array, error));
     size_t size = 0;
     if (!fdl_shape_size(array->dtype, array->ndim, array->shape, &size) ||
-        size / (gzdirect(stream) ? 1 : DEFLATE_BEST_RATIO) > file_size)
+        size / (gzdirect(stream) ? 1 : MAX_DEFLATE_RATIO) > file_size)
         return fdl_fail(error, FDL_ERROR_DATA, "the file is cut off: it cannot hold %s",
                         fdl_type_text(array->dtype, array->ndim, array->shape).text);
     array->data = fdl_arena_alloc(arena, size);
@@ -82,7 +82,7 @@ static fdl_status read_array(gzFile stream, size_t file_size, fdl_arena *arena, 
     FDL_TRY(read_exactly(stream, array->data, size, error));
     swap_bytes(array->data, size, fdl_dtype_size(array->dtype));
 
-    /* Reading past the end is also what checks gzip's checksum. */
+    /* Reading past the end also makes zlib verify the gzip checksum. */
     int code = Z_OK;
     const bool ended = gzgetc(stream) < 0;
     gzerror(stream, &code);

@@ -1,4 +1,4 @@
-/* The IDX format of MNIST: one big-endian array, plain or in gzip. */
+/* The IDX format that MNIST uses: one big-endian array, either plain or compressed with gzip. */
 #ifndef FDL_FORMATS_IDX_H
 #define FDL_FORMATS_IDX_H
 
@@ -6,7 +6,8 @@
 
 #include "core/arena.h"
 
-/* Reads all of it into the arena, in the machine's byte order. Messages name the path. */
+/* Reads the whole array into the arena, in the machine's byte order. Error messages name the
+ * path. */
 fdl_status fdl_idx_read(const char *path, fdl_arena *arena, fdl_tensor *array, fdl_error *error);
 
 #endif

@@ -11,15 +11,16 @@
 #include "io/paths.h"
 #include "io/remote/url.h"
 
-/* After the header come each sequence's length as int32, and then each one's offset as int64. */
+/* The header is followed by all sequence lengths as int32, and then by all their offsets as
+ * int64. */
 typedef struct __attribute__((packed)) header {
-    char mark[sizeof FDL_MEGATRON_MARK - 1];
+    char magic[sizeof FDL_MEGATRON_MARK - 1];
     uint64_t version;
     uint8_t type_code;
     uint64_t sequence_count, document_count;
 } header;
 
-/* An index file that is open, on a disk or on a server. */
+/* An open .idx file, either local or remote. */
 typedef struct index_file {
     fdl_file local;
     fdl_object *remote;
@@ -32,7 +33,8 @@ static size_t length_before_query(const char *path)
     return fdl_path_is_url(path) ? fdl_url_length(path) : strlen(path);
 }
 
-/* Puts `ending` in the place of all from `start` up to any query. The caller frees the result. */
+/* Returns the path with everything from `start` up to any query replaced by `ending`. The caller
+ * frees the result. */
 static char *with_ending(const char *path, const char *start, const char *ending)
 {
     char *result = NULL;
@@ -41,7 +43,8 @@ static char *with_ending(const char *path, const char *start, const char *ending
     return size < 0 ? NULL : result;
 }
 
-/* Where the name's ending starts, if it is this one. A compressor's ending may follow it. */
+/* Returns where `ending` starts if the name ends with it, or NULL. A compression ending may
+ * follow. */
 static const char *find_ending(const char *path, const char *ending)
 {
     const char *end = path + length_before_query(path), *found = NULL;
@@ -58,7 +61,7 @@ static fdl_status read_at(const index_file *file, int64_t offset, void *bytes, s
                         : fdl_read_at(file->local.descriptor, offset, bytes, size, error);
 }
 
-/* The data ends with its last sequence. */
+/* The .bin file ends where its last sequence ends. */
 static fdl_status find_data_size(const index_file *file, int64_t count, fdl_megatron_index *index,
                                  fdl_error *error)
 {
@@ -84,7 +87,7 @@ static fdl_status parse(const index_file *file, fdl_megatron_index *index, fdl_e
     };
     header head;
     memcpy(&head, file->head, sizeof head);
-    if (memcmp(head.mark, FDL_MEGATRON_MARK, sizeof head.mark) != 0)
+    if (memcmp(head.magic, FDL_MEGATRON_MARK, sizeof head.magic) != 0)
         return FDL_OK; /* another program's index */
     const int64_t sequence_size = sizeof(int32_t) + sizeof(int64_t);
     if (file->size < (int64_t)sizeof head || head.version != 1 ||
@@ -113,9 +116,10 @@ static fdl_status read_local(const char *path, fdl_megatron_index *index, fdl_er
     return status;
 }
 
-/* Servers answer for a missing file with 403 as well as 404, and a URL that is signed for the .bin
- * file does not open its index. So such a refusal means that there is no index. A time-out or a
- * server's failure does not, since `dtype` would then go unchecked. */
+/* Servers answer a request for a missing file with 403 as well as 404. Also, a URL that is signed
+ * for the .bin file gives no access to the .idx file. So such a refusal is taken to mean that there
+ * is no index. A time-out or a server error is reported, because `dtype` would otherwise go
+ * unchecked. */
 static fdl_status read_remote(const char *url, fdl_client *client, fdl_megatron_index *index,
                               fdl_error *error)
 {
@@ -161,7 +165,7 @@ bool fdl_megatron_is_prefix(const char *path)
     return !exists_with(path, "") && exists_with(path, ".bin") && exists_with(path, ".idx");
 }
 
-/* `sorted` has all paths that were given. False when out of memory. */
+/* `sorted` holds all the paths that were given. Returns false when out of memory. */
 static bool choose_file(const char *path, const char **sorted, size_t count, fdl_names *chosen)
 {
     const char *ending = find_ending(path, ".idx");

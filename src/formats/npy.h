@@ -1,4 +1,4 @@
-/* The header of NumPy's .npy files. */
+/* Reads the header of a NumPy .npy file. */
 #ifndef FDL_FORMATS_NPY_H
 #define FDL_FORMATS_NPY_H
 
@@ -10,7 +10,7 @@
 #define FDL_NPY_MARK "\x93NUMPY"
 
 typedef struct fdl_npy {
-    fdl_dtype dtype; /* FDL_TEXT is stored as UTF-32; it and FDL_BYTES are padded with zeros */
+    fdl_dtype dtype; /* FDL_TEXT is stored as UTF-32; both string types are padded with zeros */
     int ndim;
     int64_t shape[FDL_MAX_DIMS + 1];
     int64_t element_size;
@@ -18,10 +18,10 @@ typedef struct fdl_npy {
     bool big_endian, fortran_order;
 } fdl_npy;
 
-/* Messages leave out the path. */
+/* Error messages omit the path. */
 fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error);
 
-/* Puts elements into this machine's byte order. */
+/* Converts elements to this machine's byte order, in place. */
 void fdl_npy_swap(const fdl_npy *npy, char *elements, size_t size);
 
 #endif

@@ -4,14 +4,14 @@
 
 #include "core/error.h"
 
-typedef struct allocating {
+typedef struct arena_allocator {
     fdl_arena *arena;
     bool failed;
-} allocating;
+} arena_allocator;
 
 static void *allocate(void *context, size_t size)
 {
-    allocating *self = context;
+    arena_allocator *self = context;
     char *memory = fdl_arena_alloc(self->arena, size + 1);
     if (memory)
         memory[size] = '\0';
@@ -19,15 +19,15 @@ static void *allocate(void *context, size_t size)
     return memory;
 }
 
-static void leave(void *context, void *memory)
+static void free_nothing(void *context, void *memory)
 {
 }
 
 fdl_status fdl_protobuf_parse(const ProtobufCMessageDescriptor *type, const char *what,
                               fdl_string bytes, fdl_arena *arena, void **message, fdl_error *error)
 {
-    allocating memory = {arena};
-    ProtobufCAllocator allocator = {allocate, leave, &memory};
+    arena_allocator memory = {arena};
+    ProtobufCAllocator allocator = {allocate, free_nothing, &memory};
     *message = protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.data);
     if (memory.failed)
         return fdl_fail_memory(error);

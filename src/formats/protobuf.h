@@ -1,4 +1,4 @@
-/* Reading protocol buffers into an arena. */
+/* Parses protocol buffers into an arena. */
 #ifndef FDL_FORMATS_PROTOBUF_H
 #define FDL_FORMATS_PROTOBUF_H
 
@@ -7,8 +7,8 @@
 
 #include "core/arena.h"
 
-/* `what` names the message for an error, as in "a tf.train.Example". Each field of bytes has a zero
- * byte after it, but an empty one may be NULL. */
+/* `what` names the message type for errors, as in "a tf.train.Example". Each bytes field is
+ * followed by a zero byte, but an empty field may be NULL. */
 fdl_status fdl_protobuf_parse(const ProtobufCMessageDescriptor *type, const char *what,
                               fdl_string bytes, fdl_arena *arena, void **message, fdl_error *error);
 

@@ -17,8 +17,8 @@ enum {
     LLMC_UINT32 = 20240801,
     SAMPLED_BYTES = 4096,
     MIN_SAMPLED_TOKENS = 64,
-    MAX_USUAL_TOKEN = (1 << 20) - 1, /* vocabularies have up to about a million */
-    MAX_UPPER_HALF = MAX_USUAL_TOKEN >> 16,
+    MAX_PLAUSIBLE_TOKEN = (1 << 20) - 1, /* vocabularies have up to about a million tokens */
+    MAX_UPPER_HALF = MAX_PLAUSIBLE_TOKEN >> 16,
 };
 
 /* Where a file's tokens lie. */
@@ -40,7 +40,7 @@ static fdl_status read_npy_layout(const fdl_file *file, layout *found, fdl_error
     return FDL_OK;
 }
 
-/* Leaves `found` as it is for a file with no header. */
+/* Leaves `*found` unchanged if the file has no header. */
 static fdl_status read_header(const fdl_file *file, layout *found, fdl_error *error)
 {
     uint32_t words[3] = {0};
@@ -62,7 +62,7 @@ static fdl_status read_header(const fdl_file *file, layout *found, fdl_error *er
         size > (int64_t)file->size ? "cut off" : "too long", words[2], size, file->size);
 }
 
-/* Leaves `found` as it is for a file with no index. */
+/* Leaves `*found` unchanged if the file has no .idx file. */
 static fdl_status read_megatron_layout(const fdl_token_options *options,
                                        const fdl_record_file *stored, layout *found,
                                        fdl_error *error)
@@ -84,8 +84,9 @@ static fdl_status read_megatron_layout(const fdl_token_options *options,
     return FDL_OK;
 }
 
-/* Tokens that are read at half their width pass every `vocab_size`, but every second one is a small
- * upper half. Tokens that are read at twice their width are huge. */
+/* Checks that `dtype` is plausible. Tokens that are read at half their real width pass any
+ * `vocab_size` check, but every second value is a small upper half. Tokens that are read at twice
+ * their real width are huge. */
 static fdl_status check_width(const fdl_token_options *options, const fdl_file *file,
                               fdl_error *error)
 {
@@ -95,13 +96,13 @@ static fdl_status check_width(const fdl_token_options *options, const fdl_file *
     if (options->trust_dtype || count < MIN_SAMPLED_TOKENS)
         return FDL_OK;
     FDL_TRY(fdl_read_at(file->descriptor, 0, head, count * width, error));
-    uint64_t greatest[2] = {0}; /* at even places, and at odd ones */
+    uint64_t greatest[2] = {0}; /* at even positions and at odd positions */
     size_t huge = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t token = 0;
         memcpy(&token, head + i * width, width);
         greatest[i % 2] = FDL_MAX(greatest[i % 2], token);
-        huge += token > (uint64_t)FDL_MAX(options->vocab_size, MAX_USUAL_TOKEN);
+        huge += token > (uint64_t)FDL_MAX(options->vocab_size, MAX_PLAUSIBLE_TOKEN);
     }
     if (greatest[1] <= MAX_UPPER_HALF && greatest[0] > 2 * greatest[1] + 1)
         fdl_error_set(error,
@@ -122,7 +123,7 @@ static fdl_status check_width(const fdl_token_options *options, const fdl_file *
     return FDL_ERROR_USAGE;
 }
 
-/* Leaves `found` as it is for a file that has neither a header nor an index. */
+/* Leaves `*found` unchanged if the file has neither a header nor an .idx file. */
 static fdl_status find_layout(const fdl_token_options *options, const fdl_record_file *stored,
                               const fdl_file *plain, layout *found, fdl_error *error)
 {
@@ -160,22 +161,22 @@ static fdl_status scan_tokens(const void *context, const fdl_record_file *stored
 
 static const char *const endings[] = {".bin", ".npy", NULL};
 
-/* Any bytes pass for a flat file of tokens, so a pattern must not take in the files that lie beside
- * the tokens, such as nanoGPT's input.txt and meta.pkl. */
+/* Any file can be read as a flat file of tokens. So a pattern must not match other files that lie
+ * beside the tokens, such as nanoGPT's input.txt and meta.pkl. */
 static fdl_status choose_files(fdl_names *paths, bool by_pattern, fdl_error *error)
 {
     FDL_TRY(fdl_megatron_choose_files(paths, error));
-    const char *usual = NULL, *other = NULL;
+    const char *token_file = NULL, *other_file = NULL;
     for (int64_t i = paths->count - 1; by_pattern && i >= 0; i--) {
         const char *path = fdl_names_at(paths, i);
-        *(fdl_path_has_ending(path, endings) ? &usual : &other) = path;
+        *(fdl_path_has_ending(path, endings) ? &token_file : &other_file) = path;
     }
-    if (!usual || !other)
+    if (!token_file || !other_file)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "the pattern takes in %s beside %s, and would read it as tokens; use a pattern "
                     "such as *.bin, or list the files",
-                    fdl_url_shown(other).chars, fdl_url_shown(usual).chars);
+                    fdl_url_shown(other_file).chars, fdl_url_shown(token_file).chars);
 }
 
 fdl_format fdl_tokens_format(const fdl_token_options *options)

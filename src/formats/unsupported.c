@@ -22,19 +22,19 @@ enum {
     HEAD_SIZE = 512,
 };
 
-/* Files of tokens and CIFAR's binary files can begin with any bytes. So a format whose signature is
- * short must also have one of its usual endings. */
-typedef struct other_format {
+/* Token files and CIFAR's binary files can begin with any bytes. So a format with a short signature
+ * matches only if the file also has one of the format's usual endings. */
+typedef struct unsupported_format {
     const char *name, *advice;
     const char *const *endings; /* may be NULL */
     const char *start;
     size_t start_size;
-    const char *contains; /* somewhere in the first bytes; may be NULL */
+    const char *contains; /* must occur in the first bytes; may be NULL */
     bool needs_ending;
-} other_format;
+} unsupported_format;
 
-/* The first match counts. */
-static const other_format formats[] = {
+/* The first match wins. */
+static const unsupported_format formats[] = {
     {"a Parquet file", WITH_ARROW("pyarrow.parquet.ParquetFile(path)"), ENDINGS(".parquet", ".pq"),
      STARTS("PAR1\x15")},
     {"an Arrow file", WITH_ARROW("pyarrow.feather.read_table(path)"), ENDINGS(".feather"),
@@ -69,25 +69,26 @@ static const other_format formats[] = {
      STARTS("version https://git-lfs")},
 };
 
-static bool has_ending(const other_format *format, const char *path)
+static bool has_ending(const unsupported_format *format, const char *path)
 {
     return format->endings && fdl_path_has_ending(path, format->endings);
 }
 
-static bool matches(const other_format *format, const char *path, const char *head, size_t size)
+static bool matches(const unsupported_format *format, const char *path, const char *head,
+                    size_t size)
 {
     return size >= format->start_size && memcmp(head, format->start, format->start_size) == 0 &&
            (!format->contains || memmem(head, size, format->contains, strlen(format->contains))) &&
            (!format->needs_ending || has_ending(format, path));
 }
 
-static fdl_status refuse(const other_format *format, fdl_error *error)
+static fdl_status refuse(const unsupported_format *format, fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_DATA, "it is %s; %s", format->name, format->advice);
 }
 
-fdl_status fdl_refuse_other_format(const char *path, const char *head, size_t size,
-                                   fdl_error *error)
+fdl_status fdl_refuse_unsupported_format(const char *path, const char *head, size_t size,
+                                         fdl_error *error)
 {
     for (size_t i = 0; i < FDL_LENGTH(formats); i++) {
         if (matches(&formats[i], path, head, FDL_MIN(size, HEAD_SIZE)))
@@ -109,5 +110,5 @@ fdl_status fdl_refuse_other_format_at(const char *path, fdl_error *error)
     const size_t size = FDL_MIN(file.size, sizeof head);
     const bool has_head = fdl_file_read(&file, head, size, NULL) == FDL_OK;
     fdl_file_close(&file);
-    return has_head ? fdl_refuse_other_format(path, head, size, error) : FDL_OK;
+    return has_head ? fdl_refuse_unsupported_format(path, head, size, error) : FDL_OK;
 }

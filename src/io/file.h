@@ -1,5 +1,4 @@
-/* Reading and writing files. Error messages omit the path, which the caller adds in its own
- * form. */
+/* Reading and writing files. Error messages omit the path, which the caller adds. */
 #ifndef FDL_IO_FILE_H
 #define FDL_IO_FILE_H
 

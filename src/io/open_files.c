@@ -30,8 +30,8 @@ struct fdl_open_files {
 
 static atomic_int_fast64_t total_quota;
 
-/* A set gets at most half of the descriptors that are left, so that later sets get some too. With
- * thousands of sets none are left, and the later sets open a file for each read. */
+/* A set gets up to about half of the descriptors that are left, so that later sets get some too.
+ * With thousands of sets none are left, and the later sets open a file for each read. */
 static int64_t reserve_quota(int64_t wanted)
 {
     struct rlimit limit = {0};

@@ -1,7 +1,7 @@
-/* CSV and its kin, in which each row is a record.
+/* CSV, TSV and similar formats, in which each row is a record.
  *
- * The findings in an index's notes are in the order of the cells. Rows that are empty, and those
- * that repeat the header, are no records. */
+ * The column statistics in an index's metadata are in the order of the cells. Empty rows, and rows
+ * that repeat the header, are not records. */
 #ifndef FDL_FORMATS_CSV_CSV_H
 #define FDL_FORMATS_CSV_CSV_H
 
@@ -9,7 +9,7 @@
 
 #include "formats/records/format.h"
 
-/* A column that the header does not name is called this, and its place from 1. */
+/* A column that the header does not name gets this prefix and its position, counted from 1. */
 #define FDL_UNNAMED "column_"
 
 typedef enum fdl_totals {
@@ -32,17 +32,18 @@ typedef enum fdl_header_choice {
 
 typedef struct fdl_csv_options {
     const char *encoding;
-    char delimiter; /* 0 to find it */
+    char delimiter; /* 0 to detect it */
     int quotes;     /* an fdl_quoting */
-    bool named_csv; /* the files are, so quotes are meant even if there is only one column */
-    int header;     /* an fdl_header_choice */
-    int64_t header_line, first_line; /* 0 to find them */
+    /* The files are named .csv, so quotes enclose cells even with only one column. */
+    bool named_csv;
+    int header;                      /* an fdl_header_choice */
+    int64_t header_line, first_line; /* 0 to detect them */
     fdl_list names;
     int decimal; /* an fdl_decimal */
     int totals;  /* an fdl_totals */
 } fdl_csv_options;
 
-/* A format's `scan`, whose context is the options. */
+/* The format's `scan` function. Its context is an fdl_csv_options. */
 fdl_status fdl_csv_scan(const void *options, const fdl_file *file, fdl_index *index,
                         fdl_error *error);
 

@@ -9,12 +9,12 @@
 enum {
     MAX_NAME_SIZE = 40,
     MAX_NAME_SPACES = 2,
-    MIN_ROWS = 3,         /* that must differ from a first row that does not look like names */
-    EXCEPTION_SHARE = 10, /* one cell in this many may differ from the rest of its column */
-    MANY_ROWS = 20,       /* enough to show the sizes and the letter case of a column's values */
+    MIN_ROWS = 3,         /* rows that must differ from a first row that does not look like names */
+    EXCEPTION_RATIO = 10, /* one cell in this many may differ from the rest of its column */
+    MANY_ROWS = 20,       /* enough rows to judge the sizes and letter case of a column's values */
 };
 
-/* Kinds of characters that values often have and the names of columns lack. */
+/* Kinds of characters that are common in values and rare in column names. */
 enum {
     HAS_DIGIT = 1 << 0,
     HAS_SPACE = 1 << 1,
@@ -46,8 +46,8 @@ static bool could_be_name(fdl_string cell)
            !(traits_of(cell) & HAS_PUNCTUATION);
 }
 
-/* Such as `label`, `Text`, `sentence1` or `image_id`. */
-static bool is_usual_name(fdl_string cell)
+/* Whether the cell is a common column name, such as `label`, `Text`, `sentence1` or `image_id`. */
+static bool is_common_name(fdl_string cell)
 {
     static const char *const names[] = {
         "answer",      "caption",  "category", "class",  "completion", "content",
@@ -68,8 +68,8 @@ static bool is_usual_name(fdl_string cell)
     return false;
 }
 
-/* Parallel text is headed by its languages, as in `en,fr`. Many of these codes are also words, so
- * English must be one of them. */
+/* The header of parallel text often lists its languages, as in `en,fr`. Many language codes are
+ * also words, so one of the cells must be `en`. */
 static bool names_languages(const fdl_string *cells, int64_t width)
 {
     static const char *const codes[] = {
@@ -86,19 +86,19 @@ static bool names_languages(const fdl_string *cells, int64_t width)
 }
 
 typedef struct column {
-    const fdl_csv_row *rows; /* those below the first */
+    const fdl_csv_row *rows; /* the rows below the first */
     int count;
     int64_t position;
 } column;
 
-/* Empty for a row that is too short. */
+/* Returns an empty cell if the row is too short. */
 static fdl_string cell_of(column self, int row)
 {
     return self.position < self.rows[row].count ? self.rows[row].cells[self.position]
                                                 : (fdl_string){"", 0};
 }
 
-/* Whether the cells below have a kind of character that the first lacks. */
+/* Whether the cells below have a kind of character that the first cell lacks. */
 static bool differs_in_characters(column self, fdl_string first, bool looks_like_names)
 {
     int filled = 0;
@@ -114,7 +114,7 @@ static bool differs_in_characters(column self, fdl_string first, bool looks_like
     if (filled < (looks_like_names ? 1 : MIN_ROWS))
         return false;
     for (unsigned trait = 1; trait <= LAST_TRAIT; trait <<= 1) {
-        if (missing & trait && without[trait] <= (looks_like_names ? filled / EXCEPTION_SHARE : 0))
+        if (missing & trait && without[trait] <= (looks_like_names ? filled / EXCEPTION_RATIO : 0))
             return true;
     }
     return false;
@@ -125,9 +125,9 @@ static bool has_capital(fdl_string cell)
     return strpbrk(cell.data, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != NULL;
 }
 
-/* Whether the whole first row is in small letters and every cell below has a capital, as proper
- * names do. One column of several says too little: a dictionary may pair `it` with `es`, and then
- * go on to German nouns. */
+/* Whether the whole first row is in lower case and every cell below has a capital, as proper names
+ * do. One column out of several is not enough evidence: a dictionary may pair `it` with `es`, and
+ * then continue with German nouns. */
 static bool differs_in_case(const fdl_csv_row *rows, int count, int64_t width)
 {
     bool differs = count - 1 >= (width > 1 ? MIN_ROWS : MANY_ROWS);
@@ -141,8 +141,8 @@ static bool differs_in_case(const fdl_csv_row *rows, int count, int64_t width)
     return differs;
 }
 
-/* Whether the many cells below are all over twice as long, or all have one size that is clearly
- * greater. */
+/* Whether there are many cells below, and they are either all more than twice as long as the first
+ * cell, or all of one size that is clearly greater. */
 static bool differs_in_size(column self, fdl_string first)
 {
     size_t shortest = SIZE_MAX, longest = 0;
@@ -154,8 +154,8 @@ static bool differs_in_size(column self, fdl_string first)
            (shortest > 2 * first.size || (shortest == longest && shortest > first.size + 1));
 }
 
-/* Whether nearly every value below comes again, as classes do. The caller has found that the first
- * cell is none of them. */
+/* Whether nearly every value below is repeated, as class labels are. The caller has already checked
+ * that the first cell is not one of these values. */
 static bool has_few_values(column self)
 {
     int filled = 0, unique = 0;
@@ -166,20 +166,20 @@ static bool has_few_values(column self)
             recurs = other != row && strcmp(cell_of(self, other).data, cell.data) == 0;
         filled += cell.size > 0;
         unique += !recurs;
-        if (unique > self.count / EXCEPTION_SHARE)
+        if (unique > self.count / EXCEPTION_RATIO)
             return false;
     }
-    return filled > 0 && unique <= filled / EXCEPTION_SHARE;
+    return filled > 0 && unique <= filled / EXCEPTION_RATIO;
 }
 
-bool fdl_csv_shows_header(const fdl_csv_row *rows, int count, int64_t width)
+bool fdl_csv_looks_like_header(const fdl_csv_row *rows, int count, int64_t width)
 {
     bool has_data = false, all_names = true, all_letters = true;
     for (int row = 1; row < count; row++)
         has_data |= rows[row].count >= width;
     for (int64_t i = 0; i < width; i++) {
         const fdl_string cell = rows->cells[i];
-        if (is_usual_name(cell))
+        if (is_common_name(cell))
             return true;
         all_names &= could_be_name(cell);
         all_letters &= cell.size <= 1;
@@ -191,7 +191,8 @@ bool fdl_csv_shows_header(const fdl_csv_row *rows, int count, int64_t width)
         if (all_names && differs_in_size(below, rows->cells[i]))
             return true;
     }
-    while (width > 1 && rows->cells[width - 1].size == 0) /* as a spreadsheet leaves them */
+    /* Spreadsheets leave empty cells at the end. */
+    while (width > 1 && rows->cells[width - 1].size == 0)
         width--;
     return !has_data || all_letters || names_languages(rows->cells, width) ||
            (all_names && differs_in_case(rows, count, width));

@@ -7,29 +7,29 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "formats/csv/header.h"
-#include "formats/text/survey.h"
+#include "formats/text/table_stats.h"
 
-#define DELIMITERS "\t;,|" /* the earlier is the less likely to be part of the cells */
+#define DELIMITERS "\t;,|" /* an earlier one is less likely to occur inside cells */
 
 enum {
     MAX_ROWS = 100,
-    MIN_ROWS = 8, /* are looked at, however long they are */
+    MIN_ROWS = 8, /* this many rows are examined, however long they are */
     MAX_BYTES = 256 << 10,
     MAX_LINES = 10000,
-    MIN_PROOF = 3, /* rows of numbers that make a word above them suspect */
+    MIN_NUMBER_ROWS = 3, /* a word above this many numbers is probably not data */
     MAX_ENDING = 5,
 };
 
-/* The first rows that are not empty, as one delimiter divides them. */
-typedef struct head {
+/* The first non-empty rows of the file, split with one candidate delimiter. */
+typedef struct preview {
     fdl_dialect dialect;
     fdl_decimal decimal;
     fdl_csv_row rows[MAX_ROWS];
-    fdl_line_place after[MAX_ROWS];
+    fdl_line_position after[MAX_ROWS];
     int count;
-    int64_t width; /* the commonest */
-    int agreeing;  /* rows of that width */
-} head;
+    int64_t width;     /* the most common number of cells */
+    int matching_rows; /* how many rows have that width */
+} preview;
 
 static bool equal(fdl_string a, fdl_string b)
 {
@@ -46,23 +46,23 @@ bool fdl_csv_repeats_header(const fdl_csv_layout *layout, const fdl_csv_row *row
     return same == layout->width;
 }
 
-static void find_common_width(head *self, bool first_is_header)
+static void find_common_width(preview *self, bool first_is_header)
 {
     self->width = 1;
     for (int i = 0; i < (first_is_header ? FDL_MIN(self->count, 1) : self->count); i++) {
-        int agreeing = 0;
+        int matching_rows = 0;
         for (int other = 0; other < self->count; other++)
-            agreeing += self->rows[other].count == self->rows[i].count;
-        if (self->rows[i].count > 1 && agreeing > self->agreeing) {
+            matching_rows += self->rows[other].count == self->rows[i].count;
+        if (self->rows[i].count > 1 && matching_rows > self->matching_rows) {
             self->width = self->rows[i].count;
-            self->agreeing = agreeing;
+            self->matching_rows = matching_rows;
         }
     }
 }
 
-static fdl_status read_head(head *self, fdl_lines *lines, fdl_arena *arena, fdl_error *error)
+static fdl_status read_preview(preview *self, fdl_lines *lines, fdl_arena *arena, fdl_error *error)
 {
-    const fdl_line_place start = lines->next;
+    const fdl_line_position start = lines->next;
     fdl_csv_reader reader = {lines, self->dialect, start.lines_before + MAX_LINES};
     while (self->count < MAX_ROWS &&
            (self->count < MIN_ROWS || lines->next.offset - start.offset < MAX_BYTES)) {
@@ -80,40 +80,40 @@ static fdl_status read_head(head *self, fdl_lines *lines, fdl_arena *arena, fdl_
     return FDL_OK;
 }
 
-/* The delimiter is the one that gives the most rows one width. If that is a minority without the
- * first row, the file has one column. */
-static fdl_status choose_head(const fdl_csv_options *options, char delimiter, fdl_lines *lines,
-                              fdl_arena *arena, head **best, fdl_error *error)
+/* Chooses the delimiter that gives the most rows the same width. If those rows are a minority, and
+ * the delimiter does not split the first row, the file counts as having one column. */
+static fdl_status choose_delimiter(const fdl_csv_options *options, char delimiter, fdl_lines *lines,
+                                   fdl_arena *arena, preview **best, fdl_error *error)
 {
     const char *candidates = delimiter ? (const char[]){delimiter, '\0'} : DELIMITERS;
-    head *fallback = NULL;
+    preview *fallback = NULL;
     for (const char *candidate = candidates; *candidate; candidate++) {
-        head *self = fdl_arena_zeroed(arena, 1, sizeof *self);
+        preview *self = fdl_arena_zeroed(arena, 1, sizeof *self);
         if (!self)
             return fdl_fail_memory(error);
         self->dialect = (fdl_dialect){*candidate, options->quotes != FDL_QUOTES_ARE_TEXT};
         self->decimal = options->decimal;
-        FDL_TRY(read_head(self, lines, arena, error));
+        FDL_TRY(read_preview(self, lines, arena, error));
         find_common_width(self, options->header_line > 0);
-        if (self->count > 0 && self->rows[0].count <= 1 && 2 * self->agreeing < self->count) {
+        if (self->count > 0 && self->rows[0].count <= 1 && 2 * self->matching_rows < self->count) {
             self->width = 1;
-            self->agreeing = 0;
+            self->matching_rows = 0;
         }
-        *best = !*best || self->agreeing > (*best)->agreeing ? self : *best;
+        *best = !*best || self->matching_rows > (*best)->matching_rows ? self : *best;
         fallback = !fallback || *candidate == ',' ? self : fallback;
     }
-    *best = *best && (*best)->agreeing > 0 ? *best : fallback;
+    *best = *best && (*best)->matching_rows > 0 ? *best : fallback;
     return FDL_OK;
 }
 
-/* Excel's `sep=;` on the first line, which is then passed. */
+/* Reads and skips Excel's `sep=;` line, if the file starts with one. */
 static fdl_status read_sep_line(fdl_lines *lines, char *delimiter, fdl_error *error)
 {
     fdl_line line;
     FDL_TRY(fdl_lines_next(lines, &line, error));
     const size_t quoted = line.text.size > 0 && line.text.data[0] == '"';
     if (line.text.size != 5 + 2 * quoted || strncasecmp(line.text.data + quoted, "sep=", 4) != 0)
-        lines->next = (fdl_line_place){0};
+        lines->next = (fdl_line_position){0};
     else if (!*delimiter)
         *delimiter = line.text.data[quoted + 4];
     return FDL_OK;
@@ -127,25 +127,25 @@ static fdl_status go_to_line(fdl_lines *lines, int64_t number, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_string cell_at(const head *self, int row, int64_t position)
+static fdl_string cell_at(const preview *self, int row, int64_t position)
 {
     const bool has = position < FDL_MIN(self->rows[row].count, FDL_MAX_TABLE_COLUMNS);
     return has ? self->rows[row].cells[position] : (fdl_string){"", 0};
 }
 
-static bool is_number(const head *self, int row, int64_t position)
+static bool is_number(const preview *self, int row, int64_t position)
 {
     return fdl_cell_is_number(fdl_cell_kind_of(cell_at(self, row, position), self->decimal));
 }
 
-static bool is_word(const head *self, int row, int64_t position)
+static bool is_word(const preview *self, int row, int64_t position)
 {
     const fdl_string cell = cell_at(self, row, position);
     return fdl_cell_kind_of(cell, self->decimal) == FDL_CELL_TEXT && !fdl_cell_means_missing(cell);
 }
 
-/* How many numbers a column has below a row; 0 if it has words there too. */
-static int numbers_below(const head *self, int row, int64_t position)
+/* Returns how many numbers a column has below a row, or 0 if it also has words there. */
+static int numbers_below(const preview *self, int row, int64_t position)
 {
     int count = 0;
     while (++row < self->count) {
@@ -156,12 +156,13 @@ static int numbers_below(const head *self, int row, int64_t position)
     return count;
 }
 
-/* Whether the row has a word, and never a number, where so many rows below have numbers. */
-static bool heads_numbers(const head *self, int row, int least)
+/* Looks at the columns that have at least `min_numbers` numbers below the row. Returns whether the
+ * row has a word in one of those columns, and a number in none. */
+static bool is_above_numbers(const preview *self, int row, int min_numbers)
 {
     bool found = false;
     for (int64_t i = 0; i < FDL_MIN(self->width, FDL_MAX_TABLE_COLUMNS); i++) {
-        if (numbers_below(self, row, i) < least)
+        if (numbers_below(self, row, i) < min_numbers)
             continue;
         if (is_number(self, row, i))
             return false;
@@ -170,8 +171,8 @@ static bool heads_numbers(const head *self, int row, int least)
     return found;
 }
 
-/* How far the rows of the common width have anything in them. */
-static int64_t used_width(const head *self)
+/* Returns the width up to the last non-empty cell, over the rows that have the common width. */
+static int64_t used_width(const preview *self)
 {
     int64_t used = 1;
     for (int i = 0; i < self->count; i++)
@@ -179,39 +180,38 @@ static int64_t used_width(const head *self)
     return used;
 }
 
-static bool is_comment(const head *self, int row)
+static bool is_comment(const preview *self, int row)
 {
     const char *text = cell_at(self, row, 0).data;
     return text[0] == '#' && (text[1] == ' ' || self->rows[row].count != self->width);
 }
 
-/* A header reaches across the table and names most columns, though pandas leaves the first without.
- */
-static int find_header(const head *self)
+/* A header spans the table and names most columns. pandas leaves the first column unnamed. */
+static int find_header(const preview *self)
 {
     const int64_t used = used_width(self);
     for (int i = 0; i < self->count; i++) {
         const fdl_csv_row *row = &self->rows[i];
         const bool names_most = 2 * row->filled > used || (used == 2 && row->used == 2);
-        /* numpy writes its header as a comment, but as the last. */
-        const bool fits =
-            !is_comment(self, i) ||
-            (row->count == self->width &&
-             (i + 1 == self->count || !(is_comment(self, i + 1) || heads_numbers(self, i + 1, 1))));
+        /* NumPy writes its header as a comment, but it is always the last comment. */
+        const bool fits = !is_comment(self, i) ||
+                          (row->count == self->width &&
+                           (i + 1 == self->count ||
+                            !(is_comment(self, i + 1) || is_above_numbers(self, i + 1, 1))));
         if ((row->count >= used && names_most && fits) || (row->misquoted && i == 0))
             return i;
     }
     return 0;
 }
 
-static fdl_status check_title(const head *self, int header, fdl_error *error)
+static fdl_status check_title(const preview *self, int header, fdl_error *error)
 {
     const int64_t line = self->rows[header].line.number;
     bool comments = true;
     for (int i = 0; i < header; i++)
         comments &= is_comment(self, i);
     if (comments || line > self->after[header - 1].lines_before + 1 ||
-        heads_numbers(self, header, 1))
+        is_above_numbers(self, header, 1))
         return FDL_OK;
     const fdl_csv_row *first = &self->rows[0];
     return fdl_fail(error, FDL_ERROR_DATA,
@@ -221,7 +221,7 @@ static fdl_status check_title(const head *self, int header, fdl_error *error)
                     first->line.number, first->filled, self->width, line, first->line.number, line);
 }
 
-/* Such as ".jpg", or else empty. */
+/* Returns a file extension such as ".jpg", or an empty string. */
 static fdl_string ending_of(fdl_string cell)
 {
     const char *dot = memrchr(cell.data, '.', cell.size);
@@ -229,8 +229,9 @@ static fdl_string ending_of(fdl_string cell)
     return size > 2 && size <= MAX_ENDING ? (fdl_string){dot, size} : (fdl_string){"", 0};
 }
 
-/* Whether it has a word with no ending where the next two rows have files of one kind. */
-static bool heads_files(const head *self, int row)
+/* Whether the row has a word without an extension in a column where the next two rows have file
+ * names with the same extension. */
+static bool is_above_file_names(const preview *self, int row)
 {
     for (int64_t i = 0; row + 2 < self->count && i < FDL_MIN(self->width, FDL_MAX_TABLE_COLUMNS);
          i++) {
@@ -242,9 +243,9 @@ static bool heads_files(const head *self, int row)
     return false;
 }
 
-/* A number above numbers, a code such as 007, a file's name above others, or a value that comes
- * again. */
-static bool looks_like_data(const head *self, const fdl_csv_layout *layout, int header,
+/* A cell looks like data if it is a number above numbers, a code such as 007, a file name above
+ * similar names, or a value that is repeated below. */
+static bool looks_like_data(const preview *self, const fdl_csv_layout *layout, int header,
                             int64_t position)
 {
     const fdl_string cell = cell_at(self, header, position), ending = ending_of(cell);
@@ -261,11 +262,11 @@ static bool looks_like_data(const head *self, const fdl_csv_layout *layout, int 
     return false;
 }
 
-static fdl_status check_is_header(const head *self, const fdl_csv_layout *layout, int header,
+static fdl_status check_is_header(const preview *self, const fdl_csv_layout *layout, int header,
                                   fdl_error *error)
 {
     const int64_t line = self->rows[header].line.number;
-    if (heads_numbers(self, header, 1))
+    if (is_above_numbers(self, header, 1))
         return FDL_OK;
     for (int64_t i = 0; i < layout->width; i++) {
         const fdl_string cell = cell_at(self, header, i);
@@ -278,12 +279,13 @@ static fdl_status check_is_header(const head *self, const fdl_csv_layout *layout
     return FDL_OK;
 }
 
-/* A row that does not look like data may still be some, if the table has only text. */
-static fdl_status check_header_is_shown(const head *self, const fdl_csv_layout *layout, int header,
-                                        fdl_error *error)
+/* In a table with only text, a row may be data even if it does not look like data. So a header
+ * needs positive evidence. */
+static fdl_status check_header_evidence(const preview *self, const fdl_csv_layout *layout,
+                                        int header, fdl_error *error)
 {
-    if (heads_numbers(self, header, 1) ||
-        fdl_csv_shows_header(&self->rows[header], self->count - header, layout->width))
+    if (is_above_numbers(self, header, 1) ||
+        fdl_csv_looks_like_header(&self->rows[header], self->count - header, layout->width))
         return FDL_OK;
     const fdl_string first = cell_at(self, header, 0);
     return fdl_fail(error, FDL_ERROR_DATA,
@@ -292,18 +294,18 @@ static fdl_status check_header_is_shown(const head *self, const fdl_csv_layout *
                     self->rows[header].line.number, fdl_cell_shown(first), first.data);
 }
 
-/* Finds units below a header, the true header below what only seemed to be it, or a header where
- * none was to be. */
-static fdl_status check_first_rows(const head *self, const fdl_csv_layout *layout, int first,
+/* Refuses a first data row that looks like a header. It may be a row of units below the header, the
+ * real header below a title, or a header in a file that was said to have none. */
+static fdl_status check_first_rows(const preview *self, const fdl_csv_layout *layout, int first,
                                    fdl_error *error)
 {
     for (int row = first; row < FDL_MIN(self->count, first + MIN_ROWS); row++) {
         const int64_t line = self->rows[row].line.number;
         if (self->rows[row].count < layout->width)
             continue;
-        const bool apart = row > 0 && line > self->after[row - 1].lines_before + 1;
-        if ((heads_numbers(self, row, apart ? 1 : MIN_PROOF) ||
-             ((apart || row == 0) && heads_files(self, row))) &&
+        const bool after_gap = row > 0 && line > self->after[row - 1].lines_before + 1;
+        if ((is_above_numbers(self, row, after_gap ? 1 : MIN_NUMBER_ROWS) ||
+             ((after_gap || row == 0) && is_above_file_names(self, row))) &&
             !fdl_csv_repeats_header(layout, &self->rows[row]))
             return fdl_fail(
                 error, FDL_ERROR_DATA,
@@ -334,8 +336,8 @@ static fdl_status check_readable(const fdl_csv_row *header, fdl_error *error)
     return FDL_OK;
 }
 
-/* Gives the number of the row after the header. */
-static fdl_status take_header(const fdl_csv_options *options, const head *self,
+/* Sets `*first` to the number of the row after the header. */
+static fdl_status read_header(const fdl_csv_options *options, const preview *self,
                               fdl_csv_layout *layout, int *first, fdl_error *error)
 {
     const int header = options->header_line > 0 ? 0 : find_header(self);
@@ -352,7 +354,8 @@ static fdl_status take_header(const fdl_csv_options *options, const head *self,
     return check_is_header(self, layout, header, error);
 }
 
-/* `names` stands in for a missing header, also as the row that is no record. */
+/* If the file has no header, `names` acts as the header. A row that repeats the names is then
+ * skipped. */
 static fdl_status apply_names(const fdl_list *names, fdl_arena *arena, fdl_csv_layout *layout,
                               fdl_error *error)
 {
@@ -379,17 +382,17 @@ fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines,
     const bool has_header = options->header_line > 0 ||
                             (options->header != FDL_HAS_NO_HEADER && options->names.count == 0);
     char delimiter = options->delimiter;
-    head *self = NULL;
+    preview *self = NULL;
     FDL_TRY(read_sep_line(lines, &delimiter, error));
     FDL_TRY(go_to_line(lines, has_header ? options->header_line : options->first_line, error));
-    FDL_TRY(choose_head(options, delimiter, lines, arena, &self, error));
+    FDL_TRY(choose_delimiter(options, delimiter, lines, arena, &self, error));
     if (!self || self->count == 0)
         return FDL_END;
 
     int first = 0;
     *layout = (fdl_csv_layout){self->dialect, self->width};
     if (has_header) {
-        FDL_TRY(take_header(options, self, layout, &first, error));
+        FDL_TRY(read_header(options, self, layout, &first, error));
         lines->next = self->after[first - 1];
     }
     if (layout->width > FDL_MAX_TABLE_COLUMNS)
@@ -399,7 +402,7 @@ fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines,
     if (options->first_line == 0)
         FDL_TRY(check_first_rows(self, layout, first, error));
     if (has_header && options->header_line == 0 && options->header != FDL_HAS_HEADER)
-        FDL_TRY(check_header_is_shown(self, layout, first - 1, error));
+        FDL_TRY(check_header_evidence(self, layout, first - 1, error));
     const fdl_status status = go_to_line(lines, options->first_line, error);
     return status == FDL_END ? FDL_OK : status;
 }

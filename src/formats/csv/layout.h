@@ -1,7 +1,7 @@
-/* Finding a CSV file's delimiter and header from its first rows.
+/* Detects a CSV file's delimiter and header from its first rows.
  *
- * What lies above a header is passed over only where the rows show that it is no part of the table.
- * Where they could be read in two ways, the message names the parameter that settles it. */
+ * Lines above a header are skipped only if the rows show that those lines are not part of the
+ * table. If the rows could be read in two ways, the error names the parameter that decides. */
 #ifndef FDL_FORMATS_CSV_LAYOUT_H
 #define FDL_FORMATS_CSV_LAYOUT_H
 
@@ -14,12 +14,12 @@ typedef struct fdl_csv_layout {
     const fdl_string *header; /* `width` cells, or NULL if there is none */
 } fdl_csv_layout;
 
-/* Leaves `lines` before the first row of data. The header lies in `arena`. FDL_END if the file has
- * no rows. */
+/* Leaves `lines` at the first row of data. The header is allocated in `arena`. Returns FDL_END if
+ * the file has no rows. */
 fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines, fdl_arena *arena,
                                fdl_csv_layout *layout, fdl_error *error);
 
-/* Whether the row says what the header does. */
+/* Whether the row has the same cells as the header. */
 bool fdl_csv_repeats_header(const fdl_csv_layout *layout, const fdl_csv_row *row);
 
 #endif

@@ -6,34 +6,34 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "formats/text/survey.h"
+#include "formats/text/table_stats.h"
 
 #define QUOTE_ADVICE                                                                            \
     "within quotes, write a quote as \"\"; if quotes mean nothing in this file, give `quotes: " \
     "false`"
 
 enum {
-    NO_QUOTE = 0xff, /* UTF-8 never has it */
+    NO_QUOTE = 0xff, /* this byte never occurs in UTF-8 */
     BUFFER_STEP = 64 << 10,
 };
 
-typedef struct splitting {
+typedef struct splitter {
     struct csv_parser parser;
-    fdl_csv_row *row; /* NULL if only its end is wanted */
+    fdl_csv_row *row; /* NULL when only searching for the row's end */
     char *text;       /* where the next cell goes */
     bool ended;
-} splitting;
+} splitter;
 
-static void start_parser(splitting *self, fdl_dialect dialect)
+static void start_parser(splitter *self, fdl_dialect dialect)
 {
     csv_init(&self->parser, CSV_STRICT);
     csv_set_delim(&self->parser, (unsigned char)dialect.delimiter);
     csv_set_quote(&self->parser, dialect.quotes ? CSV_QUOTE : NO_QUOTE);
 }
 
-static void take_cell(void *bytes, size_t size, void *context)
+static void add_cell(void *bytes, size_t size, void *context)
 {
-    splitting *self = context;
+    splitter *self = context;
     fdl_csv_row *row = self->row;
     if (!row)
         return;
@@ -49,16 +49,17 @@ static void take_cell(void *bytes, size_t size, void *context)
 
 static void end_row(int terminator, void *context)
 {
-    ((splitting *)context)->ended = true;
+    ((splitter *)context)->ended = true;
 }
 
-/* Strict parsing stops at a quote in an unquoted cell, which is harmless and is let through. Only
- * that way does it also stop at text after a closing quote, which would swallow the next cells. */
-static fdl_status feed(splitting *self, fdl_string text)
+/* Strict mode is the only one in which libcsv stops at text after a closing quote, which would
+ * swallow the next cells. It also stops at a quote inside an unquoted cell. That quote is harmless,
+ * so it is fed with strict mode turned off. */
+static fdl_status feed(splitter *self, fdl_string text)
 {
     struct csv_parser *parser = &self->parser;
     for (size_t done = 0;; done++) {
-        done += csv_parse(parser, text.data + done, text.size - done, take_cell, end_row, self);
+        done += csv_parse(parser, text.data + done, text.size - done, add_cell, end_row, self);
         if (done == text.size)
             return FDL_OK;
         if (csv_error(parser) != CSV_EPARSE)
@@ -66,12 +67,12 @@ static fdl_status feed(splitting *self, fdl_string text)
         if (parser->quoted)
             return FDL_ERROR_DATA;
         csv_set_opts(parser, 0);
-        csv_parse(parser, text.data + done, 1, take_cell, end_row, self);
+        csv_parse(parser, text.data + done, 1, add_cell, end_row, self);
         csv_set_opts(parser, CSV_STRICT);
     }
 }
 
-static fdl_status feed_line(splitting *self, fdl_string text)
+static fdl_status feed_line(splitter *self, fdl_string text)
 {
     FDL_TRY(feed(self, text));
     return feed(self, (fdl_string){"\n", 1});
@@ -80,15 +81,15 @@ static fdl_status feed_line(splitting *self, fdl_string text)
 fdl_status fdl_csv_split(fdl_dialect dialect, fdl_string text, fdl_arena *scratch, fdl_csv_row *row,
                          fdl_error *error)
 {
-    /* The parser is lent a buffer that it cannot outgrow, so it allocates nothing. */
-    const size_t room = text.size + 2, most = FDL_MIN(room, FDL_MAX_TABLE_COLUMNS);
-    *row = (fdl_csv_row){fdl_arena_alloc(scratch, most * sizeof(fdl_string) + 2 * room)};
+    /* The parser gets a buffer that is large enough for any cell, so it allocates nothing. */
+    const size_t capacity = text.size + 2, max_cells = FDL_MIN(capacity, FDL_MAX_TABLE_COLUMNS);
+    *row = (fdl_csv_row){fdl_arena_alloc(scratch, max_cells * sizeof(fdl_string) + 2 * capacity)};
     if (!row->cells)
         return fdl_fail_memory(error);
-    splitting self = {.row = row, .text = (char *)(row->cells + most)};
+    splitter self = {.row = row, .text = (char *)(row->cells + max_cells)};
     start_parser(&self, dialect);
-    self.parser.entry_buf = (unsigned char *)self.text + room;
-    self.parser.entry_size = room;
+    self.parser.entry_buf = (unsigned char *)self.text + capacity;
+    self.parser.entry_size = capacity;
 
     if (feed_line(&self, text) != FDL_OK)
         return fdl_fail(error, FDL_ERROR_DATA,
@@ -126,8 +127,9 @@ static fdl_status split_line(fdl_csv_reader *reader, fdl_line line, fdl_arena *s
                                                                       : FDL_OK;
 }
 
-/* Reads on from the line that starts a row, to the one that ends it or shows that none does. */
-static fdl_status find_last_line(fdl_csv_reader *reader, splitting *search, fdl_line *line,
+/* Reads from the first line of a row up to the line that ends the row, or up to the line that shows
+ * that the row has no valid end. */
+static fdl_status find_last_line(fdl_csv_reader *reader, splitter *search, fdl_line *line,
                                  fdl_error *error)
 {
     const int64_t start = line->offset;
@@ -135,7 +137,7 @@ static fdl_status find_last_line(fdl_csv_reader *reader, splitting *search, fdl_
         const fdl_status status = feed_line(search, line->text);
         if (status == FDL_ERROR_SYSTEM)
             return fdl_fail_memory(error);
-        search->parser.entry_pos = 0; /* the text is not wanted, and may be all of a huge file */
+        search->parser.entry_pos = 0; /* discard the text, which could be all of a huge file */
         if (status != FDL_OK || search->ended || line->number == reader->last_line ||
             reader->lines->next.offset - start > FDL_MAX_RECORD)
             return FDL_OK;
@@ -143,14 +145,14 @@ static fdl_status find_last_line(fdl_csv_reader *reader, splitting *search, fdl_
     }
 }
 
-/* Gives a row that ends within quotes its other lines, if they close it. */
-static fdl_status extend(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row *row,
-                         fdl_error *error)
+/* Extends a row that ends inside quotes with the following lines, if they close the quote. */
+static fdl_status extend_quoted_row(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row *row,
+                                    fdl_error *error)
 {
     fdl_lines *lines = reader->lines;
-    const fdl_line_place second = lines->next;
+    const fdl_line_position second = lines->next;
     fdl_line whole = row->line, last = row->line;
-    splitting search = {0};
+    splitter search = {0};
     start_parser(&search, reader->dialect);
     csv_set_blk_size(&search.parser, BUFFER_STEP);
     const fdl_status status = find_last_line(reader, &search, &last, error);
@@ -158,7 +160,7 @@ static fdl_status extend(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row
     if (status != FDL_OK && status != FDL_END)
         return status;
     if (!search.ended) {
-        reader->misled_until = last.number;
+        reader->unclosed_until = last.number;
         lines->next = second;
         return FDL_OK;
     }
@@ -178,6 +180,7 @@ fdl_status fdl_csv_next(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row 
         FDL_TRY(fdl_lines_next(reader->lines, &line, error));
     while (fdl_trim(line.text).size == 0);
     FDL_TRY(split_line(reader, line, scratch, row, error));
-    const bool goes_on = row->open && reader->dialect.quotes && line.number >= reader->misled_until;
-    return goes_on ? extend(reader, scratch, row, error) : FDL_OK;
+    const bool continues =
+        row->open && reader->dialect.quotes && line.number >= reader->unclosed_until;
+    return continues ? extend_quoted_row(reader, scratch, row, error) : FDL_OK;
 }

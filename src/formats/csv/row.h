@@ -1,7 +1,8 @@
-/* Dividing CSV into rows, and rows into cells, through libcsv.
+/* Splits CSV into rows, and rows into cells, with libcsv.
  *
- * A quote within an unquoted cell is part of it, and the spaces around such a cell are not. A row
- * whose quotes are wrong ends with its first line, so that it takes no other rows with it. */
+ * A quote inside an unquoted cell is part of the cell. Spaces around an unquoted cell are not. A
+ * row with wrong quotes ends at the end of its first line, so that it does not swallow other
+ * rows. */
 #ifndef FDL_FORMATS_CSV_ROW_H
 #define FDL_FORMATS_CSV_ROW_H
 
@@ -13,32 +14,33 @@ typedef struct fdl_dialect {
 } fdl_dialect;
 
 typedef struct fdl_csv_row {
-    fdl_string *cells; /* no more than FDL_MAX_TABLE_COLUMNS are kept */
+    fdl_string *cells; /* at most FDL_MAX_TABLE_COLUMNS are stored */
     int64_t count;
-    int64_t used;   /* up to the last that is not empty */
-    int64_t filled; /* those that are not empty */
-    bool open;      /* it ends within quotes */
+    int64_t used;   /* the number of cells up to the last non-empty one */
+    int64_t filled; /* the number of non-empty cells */
+    bool open;      /* the row ends inside quotes */
 
     /* Set by fdl_csv_next(). */
-    fdl_line line; /* as stored, with all its lines; only the size of the text lasts */
+    fdl_line line; /* all of the row's lines, as stored; only the text's size stays valid */
     bool several_lines, misquoted, undecoded;
 } fdl_csv_row;
 
-/* The text is one row of UTF-8. The cells lie in `scratch`. */
+/* `text` is one row in UTF-8. The cells are allocated in `scratch`. */
 fdl_status fdl_csv_split(fdl_dialect dialect, fdl_string text, fdl_arena *scratch, fdl_csv_row *row,
                          fdl_error *error);
 
-/* Fails unless it has this many cells, and any more are empty. */
+/* Fails unless the row has at least `width` cells, and any further cells are empty. */
 fdl_status fdl_csv_check_width(const fdl_csv_row *row, int64_t width, fdl_error *error);
 
 typedef struct fdl_csv_reader {
     fdl_lines *lines;
     fdl_dialect dialect;
-    int64_t last_line;    /* a row that goes on beyond this is misquoted; 0 for no limit */
-    int64_t misled_until; /* the line that ended the last search for a closing quote in vain */
+    int64_t last_line;      /* a row that continues past this line is misquoted; 0 for no limit */
+    int64_t unclosed_until; /* the line where the last failed search for a closing quote ended */
 } fdl_csv_reader;
 
-/* The next row that is not a blank line, or FDL_END. A bad row is no failure. */
+/* Reads the next row that is not a blank line, or returns FDL_END. A bad row is flagged in `*row`,
+ * and is not an error. */
 fdl_status fdl_csv_next(fdl_csv_reader *reader, fdl_arena *scratch, fdl_csv_row *row,
                         fdl_error *error);
 

@@ -5,20 +5,20 @@
 
 #include "core/error.h"
 #include "formats/json/value.h"
-#include "formats/text/survey.h"
+#include "formats/text/table_stats.h"
 
 enum {
-    /* An object with more keys than this in all is a mapping, and its keys are data. */
+    /* An object with more distinct keys than this is treated as a map, whose keys are data. */
     MAX_CHILDREN = 256,
-    DEEPEST_OBJECT = 8,
+    MAX_OBJECT_DEPTH = 8,
 };
 
-typedef struct surveying {
-    fdl_survey *survey;
-    fdl_blob name; /* of the field at hand */
+typedef struct scan_state {
+    fdl_survey *stats;
+    fdl_blob name; /* of the current field */
     int64_t line;
     fdl_error *error;
-} surveying;
+} scan_state;
 
 const json_t *fdl_jsonl_field(const json_t *row, const char *name)
 {
@@ -30,55 +30,56 @@ const json_t *fdl_jsonl_field(const json_t *row, const char *name)
     }
 }
 
-/* False unless the value has this shape throughout, and no objects in it. */
+/* Returns false unless the value has exactly this shape and contains no objects. */
 /* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
-static bool survey_cells(fdl_finding *finding, const json_t *value, int ndim, const int64_t *shape,
-                         int64_t line)
+static bool count_cells(fdl_finding *column, const json_t *value, int ndim, const int64_t *shape,
+                        int64_t line)
 {
     if (ndim == 0) {
         fdl_string text;
         const fdl_cell_kind kind = fdl_json_cell(value, &text);
-        fdl_finding_add_cell(finding, kind, text, line);
+        fdl_column_stats_add_cell(column, kind, text, line);
         return !json_is_array(value) && !json_is_object(value);
     }
     bool regular = json_is_array(value) && (int64_t)json_array_size(value) == shape[0];
     for (size_t i = 0; regular && i < json_array_size(value); i++)
-        regular = survey_cells(finding, json_array_get(value, i), ndim - 1, shape + 1, line);
+        regular = count_cells(column, json_array_get(value, i), ndim - 1, shape + 1, line);
     return regular;
 }
 
-static void survey_tensor(fdl_finding *finding, const json_t *value, int64_t line)
+static void scan_tensor(fdl_finding *column, const json_t *value, int64_t line)
 {
     int64_t shape[FDL_MAX_DIMS];
     const int ndim = fdl_json_measure(value, shape);
-    if (ndim < 0 || !survey_cells(finding, value, ndim, shape, line)) {
-        finding->irregular++;
+    if (ndim < 0 || !count_cells(column, value, ndim, shape, line)) {
+        column->irregular++;
         return;
     }
-    finding->scalars += ndim == 0;
+    column->scalars += ndim == 0;
     if (ndim == 0 || shape[ndim - 1] > 0)
-        finding->cell_depths |= 1 << ndim;
-    fdl_finding_add_shape(finding, ndim, shape);
+        column->cell_depths |= 1 << ndim;
+    fdl_column_stats_add_shape(column, ndim, shape);
 }
 
-/* Gives -1 for a new field of an object that has too many. `parent` is -1 for the row itself. */
-static fdl_status find_field(surveying *self, int64_t parent, int64_t *number)
+/* Finds or adds the current field's column. Sets `*number` to -1 for a new field of an object that
+ * already has too many. `parent` is -1 for the row itself. */
+static fdl_status find_field(scan_state *self, int64_t parent, int64_t *number)
 {
     const fdl_string name = {self->name.data ? self->name.data : "", self->name.size};
-    *number = fdl_survey_find(self->survey, name);
+    *number = fdl_survey_find(self->stats, name);
     if (*number >= 0)
         return FDL_OK;
-    fdl_finding *above = parent >= 0 ? fdl_survey_column(self->survey, parent) : NULL;
-    if (above && (above->children++ >= MAX_CHILDREN ||
-                  self->survey->facts.finding_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
-        above->irregular++;
+    fdl_finding *parent_column = parent >= 0 ? fdl_table_stats_column(self->stats, parent) : NULL;
+    if (parent_column && (parent_column->children++ >= MAX_CHILDREN ||
+                          self->stats->facts.finding_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
+        parent_column->irregular++;
         return FDL_OK;
     }
-    return fdl_survey_add_column(self->survey, name, number, self->error);
+    return fdl_table_stats_add_column(self->stats, name, number, self->error);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_OBJECT deep */
-static fdl_status survey_object(surveying *self, json_t *object, int64_t parent, int depth)
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_OBJECT_DEPTH deep */
+static fdl_status scan_object(scan_state *self, json_t *object, int64_t parent, int depth)
 {
     if (depth > 0)
         FDL_TRY(fdl_blob_append(&self->name, &(char){FDL_NESTED}, 1, self->error));
@@ -92,19 +93,20 @@ static fdl_status survey_object(surveying *self, json_t *object, int64_t parent,
         FDL_TRY(find_field(self, parent, &number));
         if (number < 0 || json_is_null(value))
             continue;
-        fdl_finding *finding = fdl_survey_column(self->survey, number);
-        finding->rows++;
-        finding->objects += json_is_object(value);
-        finding->irregular += json_is_object(value) && depth == DEEPEST_OBJECT;
+        fdl_finding *column = fdl_table_stats_column(self->stats, number);
+        column->rows++;
+        column->objects += json_is_object(value);
+        column->irregular += json_is_object(value) && depth == MAX_OBJECT_DEPTH;
         if (!json_is_object(value))
-            survey_tensor(finding, value, self->line);
-        else if (finding->irregular == 0)
-            FDL_TRY(survey_object(self, value, number, depth + 1));
+            scan_tensor(column, value, self->line);
+        else if (column->irregular == 0)
+            FDL_TRY(scan_object(self, value, number, depth + 1));
     }
     return FDL_OK;
 }
 
-/* Every line of such a file would be a bad sample, or worse, only most. */
+/* Refuses a file that is one JSON list, or has objects that span lines. Otherwise all of its lines
+ * would be bad samples or, worse, only most of them. */
 static fdl_status check_first_line(const fdl_line *line, fdl_error *error)
 {
     const fdl_string text = fdl_trim(line->text);
@@ -118,8 +120,8 @@ static fdl_status check_first_line(const fdl_line *line, fdl_error *error)
                     list ? ".[]" : ".");
 }
 
-static fdl_status survey_line(surveying *self, fdl_lines *lines, const fdl_line *line,
-                              fdl_arena *scratch, fdl_index *index)
+static fdl_status scan_line(scan_state *self, fdl_lines *lines, const fdl_line *line,
+                            fdl_arena *scratch, fdl_index *index)
 {
     if (index->count == 0)
         FDL_TRY(check_first_line(line, self->error));
@@ -130,23 +132,23 @@ static fdl_status survey_line(surveying *self, fdl_lines *lines, const fdl_line 
         status = fdl_json_row_parse(decoded.text, scratch, &row, NULL);
     if (status == FDL_ERROR_SYSTEM)
         return fdl_fail_memory(self->error);
-    const bool sound = status == FDL_OK;
+    const bool valid = status == FDL_OK;
     self->line = line->number;
-    status = sound ? survey_object(self, row, -1, 0) : FDL_OK;
+    status = valid ? scan_object(self, row, -1, 0) : FDL_OK;
     json_decref(row);
     FDL_TRY(status);
-    return fdl_survey_add_row(self->survey, index, line, sound, self->error);
+    return fdl_table_stats_add_row(self->stats, index, line, valid, self->error);
 }
 
-static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey *survey,
-                               fdl_arena *scratch, fdl_index *index, fdl_error *error)
+static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_survey *stats,
+                             fdl_arena *scratch, fdl_index *index, fdl_error *error)
 {
-    surveying self = {survey, .error = error};
+    scan_state self = {stats, .error = error};
     fdl_status status = FDL_OK;
     for (fdl_line line; status == FDL_OK; fdl_arena_reset(scratch)) {
         status = fdl_lines_next(lines, &line, error);
         if (status == FDL_OK && fdl_trim(line.text).size > 0)
-            status = survey_line(&self, lines, &line, scratch, index);
+            status = scan_line(&self, lines, &line, scratch, index);
     }
     fdl_blob_free(&self.name);
     return status;
@@ -155,5 +157,5 @@ static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey
 fdl_status fdl_jsonl_scan(const void *encoding, const fdl_file *file, fdl_index *index,
                           fdl_error *error)
 {
-    return fdl_survey_scan(survey_lines, NULL, file, encoding, index, error);
+    return fdl_table_scan(scan_lines, NULL, file, encoding, index, error);
 }

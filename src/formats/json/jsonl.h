@@ -1,5 +1,7 @@
-/* JSON Lines, in which each line that is not blank is a record. The findings in an index's notes
- * are in the order in which the keys first come, and an object's comes before its fields'. */
+/* JSON Lines, in which each non-blank line is a record.
+ *
+ * The column statistics in an index's metadata are in the order in which the keys first appear. An
+ * object's entry comes before the entries of its fields. */
 #ifndef FDL_FORMATS_JSON_JSONL_H
 #define FDL_FORMATS_JSON_JSONL_H
 
@@ -7,11 +9,11 @@
 
 #include "formats/records/format.h"
 
-/* A format's `scan`, whose context is the encoding. */
+/* The format's `scan` function. Its context is the name of the encoding. */
 fdl_status fdl_jsonl_scan(const void *encoding, const fdl_file *file, fdl_index *index,
                           fdl_error *error);
 
-/* The value that a finding of this name stands for, or NULL. */
+/* Returns the row's value for a column name from the statistics, which may be nested, or NULL. */
 const json_t *fdl_jsonl_field(const json_t *row, const char *name);
 
 #endif

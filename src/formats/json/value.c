@@ -11,31 +11,33 @@
 #include "io/json.h"
 
 #define MARK "\0\1\2"
-#define OPENING "\"\\u0000\\u0001\\u0002" /* of a marked string, as Jansson writes it too */
-#define MAX_TENSOR (UINT64_C(8) << 30)    /* more than the longest row can fill */
+/* How a marked string starts in JSON, also in Jansson's output. */
+#define MARKED_PREFIX "\"\\u0000\\u0001\\u0002"
+#define MAX_TENSOR_SIZE (UINT64_C(8) << 30) /* more than the longest row can fill */
 #define SIZE_OF(literal) (sizeof(literal) - 1)
 
 enum {
-    PARSING = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES,
-    MAX_SAFE_INT = 18,
+    PARSE_FLAGS = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES,
+    MAX_SAFE_DIGITS = 18,
 };
 
-/* The token ends at a byte that cannot be part of it. */
-static bool is_beyond_jansson(const char *token, size_t size)
+/* Whether the token is a number that Jansson refuses. The byte after the token must be one that
+ * cannot be part of it. */
+static bool needs_marking(const char *token, size_t size)
 {
     const size_t sign = *token == '-';
     if ((size == 3 && memcmp(token, "NaN", 3) == 0) ||
         (size == sign + 8 && memcmp(token + sign, "Infinity", 8) == 0))
         return true;
-    if (size <= MAX_SAFE_INT || sign + strspn(token + sign, "0123456789") != size)
+    if (size <= MAX_SAFE_DIGITS || sign + strspn(token + sign, "0123456789") != size)
         return false;
     errno = 0;
     (void)strtoll(token, NULL, 10);
     return errno == ERANGE;
 }
 
-/* Copies a text that ends with a zero byte, with such tokens as marked strings. With `to` NULL it
- * only gives the size. */
+/* Copies a zero-terminated text, and rewrites the numbers that Jansson refuses as marked strings.
+ * Returns the copy's size. If `to` is NULL, only the size is computed. */
 static size_t mark_numbers(fdl_string text, char *to)
 {
     size_t total = 0;
@@ -45,12 +47,13 @@ static size_t mark_numbers(fdl_string text, char *to)
         while (*token == '"' && at + size < text.size && token[size] != '"')
             size += token[size] == '\\' ? 2 : 1;
         size = FDL_MIN(size + (*token == '"'), text.size - at);
-        const bool marked = is_beyond_jansson(token, size);
+        const bool marked = needs_marking(token, size);
         if (to && marked)
-            *(char *)mempcpy(mempcpy(to + total, OPENING, SIZE_OF(OPENING)), token, size) = '"';
+            *(char *)mempcpy(mempcpy(to + total, MARKED_PREFIX, SIZE_OF(MARKED_PREFIX)), token,
+                             size) = '"';
         else if (to)
             memcpy(to + total, token, size);
-        total += size + (marked ? SIZE_OF(OPENING) + 1 : 0);
+        total += size + (marked ? SIZE_OF(MARKED_PREFIX) + 1 : 0);
     }
     return total;
 }
@@ -67,7 +70,7 @@ static fdl_status parse_marked(fdl_string text, fdl_arena *scratch, json_t **row
     char *marked = fdl_arena_alloc(scratch, size);
     if (!marked)
         return fdl_fail_memory(error);
-    *row = json_loadb(marked, mark_numbers(text, marked), PARSING, problem);
+    *row = json_loadb(marked, mark_numbers(text, marked), PARSE_FLAGS, problem);
     return FDL_OK;
 }
 
@@ -75,10 +78,10 @@ fdl_status fdl_json_row_parse(fdl_string text, fdl_arena *scratch, json_t **row,
 {
     json_error_t problem;
     errno = 0;
-    *row = json_loadb(text.data, text.size, PARSING, &problem);
+    *row = json_loadb(text.data, text.size, PARSE_FLAGS, &problem);
     if (!*row && errno != ENOMEM)
         FDL_TRY(parse_marked(text, scratch, row, &problem, error));
-    /* Jansson reports some allocations that fail as faults of the text. */
+    /* Jansson reports some failed allocations as syntax errors. */
     if (!*row && (errno == ENOMEM || !problem.text[0]))
         return fdl_fail_memory(error);
     if (!*row)
@@ -125,14 +128,14 @@ int fdl_json_measure(const json_t *value, int64_t shape[FDL_MAX_DIMS])
     return ndim;
 }
 
-/* Takes the quotes and marks off again, in place. An opening within a string follows a backslash.
- */
+/* Turns marked strings back into bare numbers, in place. MARKED_PREFIX cannot match inside a
+ * string, because a quote there follows a backslash. */
 static void unmark_all(char *json)
 {
     char *to = json;
     for (const char *from = json; *from;) {
-        if (*from == '"' && strncmp(from, OPENING, SIZE_OF(OPENING)) == 0) {
-            for (from += SIZE_OF(OPENING); *from && *from != '"';)
+        if (*from == '"' && strncmp(from, MARKED_PREFIX, SIZE_OF(MARKED_PREFIX)) == 0) {
+            for (from += SIZE_OF(MARKED_PREFIX); *from && *from != '"';)
                 *to++ = *from++;
             from += *from == '"';
             continue;
@@ -152,7 +155,7 @@ static fdl_status store_text(const json_t *value, fdl_arena *scratch, fdl_string
     char *dumped = NULL;
     if (json_is_string(value)) {
         if (fdl_json_cell(value, &text) == FDL_CELL_NOT_FINITE && text.data[0] == 'N')
-            text.size = 0; /* pandas writes a missing text so */
+            text.size = 0; /* pandas writes a missing text as NaN */
     } else if (json_is_real(value)) {
         number = fdl_format_float(json_real_value(value));
         text = (fdl_string){number.text, strlen(number.text)};
@@ -186,15 +189,15 @@ static fdl_status store_cell(const json_t *value, fdl_dtype dtype, fdl_arena *sc
     return fdl_cell_store(text, FDL_DECIMAL_PLAIN, dtype, to, error);
 }
 
-typedef struct filling {
+typedef struct fill_state {
     const fdl_column *column;
     const int64_t *shape;
     fdl_arena *scratch;
     char *to;
-} filling;
+} fill_state;
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
-static fdl_status fill(filling *self, const json_t *value, int depth, fdl_error *error)
+static fdl_status fill(fill_state *self, const json_t *value, int depth, fdl_error *error)
 {
     const fdl_dtype dtype = self->column->dtype;
     if (depth == self->column->ndim || (self->column->ndim == 1 && !json_is_array(value))) {
@@ -217,12 +220,13 @@ fdl_status fdl_json_store(const json_t *value, const fdl_column *column, fdl_are
     if (column->ndim > 0 && !missing && fdl_json_measure(value, tensor->shape) == 0)
         tensor->shape[0] = 1;
     size_t size = 0;
-    if (!fdl_shape_size(column->dtype, column->ndim, tensor->shape, &size) || size > MAX_TENSOR)
+    if (!fdl_shape_size(column->dtype, column->ndim, tensor->shape, &size) ||
+        size > MAX_TENSOR_SIZE)
         return fdl_fail(error, FDL_ERROR_DATA, "its lists differ in length or depth");
     tensor->data = fdl_arena_alloc(scratch, size);
     if (!tensor->data)
         return fdl_fail_memory(error);
     if (missing && column->ndim > 0)
         return FDL_OK;
-    return fill(&(filling){column, tensor->shape, scratch, tensor->data}, value, 0, error);
+    return fill(&(fill_state){column, tensor->shape, scratch, tensor->data}, value, 0, error);
 }

@@ -1,7 +1,8 @@
-/* One row of JSON, through Jansson, and its values as tensors.
+/* Parses one row of JSON with Jansson, and converts its values to tensors.
  *
- * Python writes NaN, Infinity and integers of any size, all of which Jansson refuses. They are
- * parsed as marked strings, which the functions here take for the numbers that they are. */
+ * Python writes NaN, Infinity and integers of any size, which Jansson refuses. Such tokens are
+ * rewritten as strings with a special prefix, called marked strings. The functions here treat
+ * marked strings as numbers. */
 #ifndef FDL_FORMATS_JSON_VALUE_H
 #define FDL_FORMATS_JSON_VALUE_H
 
@@ -10,18 +11,20 @@
 #include "core/arena.h"
 #include "formats/text/cell.h"
 
-/* The text is UTF-8, and must be one object. The caller drops `*row`, which is NULL on failure. */
+/* `text` must be one JSON object in UTF-8. The caller releases `*row`, which is NULL on failure. */
 fdl_status fdl_json_row_parse(fdl_string text, fdl_arena *scratch, json_t **row, fdl_error *error);
 
-/* For a value that is neither a list nor an object. `text` is empty unless it is a string. */
+/* Classifies a value that is neither a list nor an object. `*text` is empty unless the value is a
+ * string. */
 fdl_cell_kind fdl_json_cell(const json_t *value, fdl_string *text);
 
-/* The lengths of a list, of its first element and so on. -1 if they are more than a tensor has. */
+/* Sets `shape` to the length of a list, of its first element, and so on. Returns the number of
+ * dimensions, or -1 if there are more than FDL_MAX_DIMS. */
 int fdl_json_measure(const json_t *value, int64_t shape[FDL_MAX_DIMS]);
 
-/* Gives a tensor the value, which may be NULL, in memory from `scratch`. A text that is no string
- * in JSON is given as JSON. Where the column has lists, a missing one is empty, and a lone cell is
- * a list of one. */
+/* Converts `value`, which may be NULL, to a tensor that is allocated in `scratch`. In a text
+ * column, a value that is not a string is stored as its JSON text. In a column of lists, a missing
+ * value becomes an empty list, and a scalar becomes a list of one. */
 fdl_status fdl_json_store(const json_t *value, const fdl_column *column, fdl_arena *scratch,
                           fdl_tensor *tensor, fdl_error *error);
 

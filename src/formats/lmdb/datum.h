@@ -7,11 +7,12 @@
 #include "core/arena.h"
 
 typedef struct fdl_datum {
-    fdl_tensor image; /* one FDL_BYTES string if it is a file; else planes of uint8 or float32 */
+    /* One FDL_BYTES string for an encoded file; otherwise planes of uint8 or float32. */
+    fdl_tensor image;
     int64_t label;
 } fdl_datum;
 
-/* All that it gives lives in `arena`. */
+/* The result is allocated in `arena`. */
 fdl_status fdl_datum_parse(fdl_string bytes, fdl_arena *arena, fdl_datum *datum, fdl_error *error);
 
 #endif

@@ -12,13 +12,13 @@
 enum {
     MIN_PAGE = 512,
     MAX_PAGE = 1 << 16,
-    DEEPEST = 32,
+    MAX_DEPTH = 32,
 
     BRANCH_PAGE = 1,
     LEAF_PAGE = 2,
-    VALUE_ELSEWHERE = 1,
+    VALUE_IN_OVERFLOW_PAGES = 1,
     VALUE_IS_DATABASE = 2,
-    REPEATED_KEYS = 4,
+    DUPLICATE_KEYS = 4,
 };
 
 typedef struct page_header {
@@ -28,13 +28,13 @@ typedef struct page_header {
 } page_header;
 
 typedef struct tree {
-    uint32_t page_size; /* only in the first of the file */
+    uint32_t page_size; /* set only in the file's first tree */
     uint16_t flags, depth;
     uint64_t page_counts[3];
     uint64_t entries, root;
 } tree;
 
-/* The file starts with two. That of the later transaction counts. */
+/* The file starts with two meta pages. The one with the later transaction is current. */
 typedef struct meta_page {
     page_header header;
     uint32_t magic, version;
@@ -43,7 +43,8 @@ typedef struct meta_page {
     uint64_t last_page, transaction;
 } meta_page;
 
-/* Its key follows, and in a leaf its value. In a branch, the first three are a page's number. */
+/* A node is followed by its key and, in a leaf, by its value. In a branch, the first three fields
+ * together are the child's page number. */
 typedef struct node {
     uint16_t size_low, size_high, flags;
     uint16_t key_size;
@@ -52,11 +53,11 @@ typedef struct node {
 typedef struct walk {
     const fdl_file *file;
     size_t page_size;
-    uint64_t visits_left; /* a damaged tree may lead in a circle */
-    const char *wanted;   /* while a database is being looked for */
+    uint64_t visits_left; /* a damaged tree may contain a cycle */
+    const char *wanted;   /* the name of the database being searched for, or NULL */
     tree found;
     bool is_found;
-    fdl_text databases; /* the names of those that were met */
+    fdl_text databases; /* the names of the databases seen so far */
     fdl_index *index;
     fdl_error *error;
 } walk;
@@ -73,7 +74,7 @@ static bool lies_in_file(const walk *self, uint64_t page, uint64_t size)
            size <= self->file->size - page * self->page_size;
 }
 
-static void note_database(walk *self, const char *name, size_t size)
+static void visit_database(walk *self, const char *name, size_t size)
 {
     fdl_text_append(&self->databases, "%s%.*s", self->databases.chars[0] ? ", " : "", (int)size,
                     name);
@@ -87,29 +88,29 @@ static void note_database(walk *self, const char *name, size_t size)
 static fdl_status visit_leaf(walk *self, uint64_t number, const char *page, node head, size_t key)
 {
     const size_t size = head.size_low | (size_t)head.size_high << 16, at = key + head.key_size;
-    const size_t held = head.flags & VALUE_ELSEWHERE ? sizeof(uint64_t) : size;
-    if (at + held > self->page_size || head.flags > VALUE_IS_DATABASE ||
+    const size_t inline_size = head.flags & VALUE_IN_OVERFLOW_PAGES ? sizeof(uint64_t) : size;
+    if (at + inline_size > self->page_size || head.flags > VALUE_IS_DATABASE ||
         (head.flags == VALUE_IS_DATABASE && size != sizeof(tree)))
         return fail_page(self, number);
     if (head.flags == VALUE_IS_DATABASE)
-        note_database(self, page + key, head.key_size);
+        visit_database(self, page + key, head.key_size);
     if (head.flags == VALUE_IS_DATABASE || self->wanted)
         return FDL_OK;
 
     const uint64_t start = number * self->page_size;
     fdl_extent value = {(int64_t)(start + at), (int64_t)size};
-    if (head.flags == VALUE_ELSEWHERE) {
+    if (head.flags == VALUE_IN_OVERFLOW_PAGES) {
         memcpy(&number, page + at, sizeof number);
         if (!lies_in_file(self, number, sizeof(page_header) + size))
             return fail_page(self, number);
         value.offset = (int64_t)(number * self->page_size + sizeof(page_header));
     }
     const fdl_extent key_extent = {(int64_t)(start + key), head.key_size};
-    FDL_TRY(fdl_blob_append(&self->index->notes, &key_extent, sizeof key_extent, self->error));
+    FDL_TRY(fdl_blob_append(&self->index->metadata, &key_extent, sizeof key_extent, self->error));
     return fdl_index_add(self->index, value, self->error);
 }
 
-/* `page` has room for a page at this depth and at each below it. */
+/* `page` is a buffer with space for one page at this depth and one at each depth below. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_status visit(walk *self, uint64_t number, int depth, char *page)
 {
@@ -138,12 +139,12 @@ static fdl_status visit(walk *self, uint64_t number, int depth, char *page)
 
 static fdl_status walk_tree(walk *self, const tree *top)
 {
-    if (top->flags & REPEATED_KEYS)
+    if (top->flags & DUPLICATE_KEYS)
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "its keys may have several values each (MDB_DUPSORT), which is not read");
     if (top->entries == 0)
         return FDL_OK;
-    if (top->depth == 0 || top->depth > DEEPEST)
+    if (top->depth == 0 || top->depth > MAX_DEPTH)
         return fail_page(self, top->root);
     char *pages = calloc(top->depth, self->page_size);
     if (!pages)

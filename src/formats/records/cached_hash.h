@@ -1,5 +1,5 @@
-/* Keeping a hash of data in the cache folder, so that later runs and other ranks need not read the
- * data again. */
+/* Caches a hash of some data in the cache folder, so that later runs and other ranks need not read
+ * the data again. */
 #ifndef FDL_FORMATS_RECORDS_CACHED_HASH_H
 #define FDL_FORMATS_RECORDS_CACHED_HASH_H
 
@@ -9,9 +9,9 @@
 
 typedef fdl_status (*fdl_hasher)(const void *context, uint64_t *hash, fdl_error *error);
 
-/* Gives the hash that is kept under `key`, or else calls `hasher` and keeps its result. Only
- * `hasher` can make it fail. */
-fdl_status fdl_kept_hash(XXH128_hash_t key, fdl_hasher hasher, const void *context, uint64_t *hash,
-                         fdl_error *error);
+/* Gives the hash that is cached under `key`. If there is none, calls `hasher` and caches its
+ * result. Fails only if `hasher` fails. */
+fdl_status fdl_cached_hash(XXH128_hash_t key, fdl_hasher hasher, const void *context,
+                           uint64_t *hash, fdl_error *error);
 
 #endif

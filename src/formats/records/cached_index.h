@@ -1,14 +1,14 @@
-/* What a scan has found, as the cache folder keeps it. */
+/* Stores a file's record index in the cache folder, and reads it back. */
 #ifndef FDL_FORMATS_RECORDS_CACHED_INDEX_H
 #define FDL_FORMATS_RECORDS_CACHED_INDEX_H
 
 #include "formats/records/record_file.h"
 
-#define FDL_KEPT_INDEX_VERSION 4
+#define FDL_CACHED_INDEX_VERSION 4
 
-fdl_status fdl_kept_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
+fdl_status fdl_cached_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
 
-/* False if it is damaged, or of another version. */
-bool fdl_kept_index_read(fdl_record_file *file, const fdl_file *kept);
+/* Returns false if the cached index is damaged or has another version. */
+bool fdl_cached_index_read(fdl_record_file *file, const fdl_file *cached);
 
 #endif

@@ -1,7 +1,8 @@
-/* What Feedline must know of a foreign format to read its records in any order.
+/* What Feedline must know about a foreign file format to read its records in any order.
  *
- * A format scans one plain file into an index. Finding the files, unpacking them, keeping their
- * indexes and sharing descriptors are the same for all. */
+ * A format only has to scan one plain (uncompressed) file and build a record index. Finding the
+ * files, decompressing them, caching their indexes and sharing descriptors work the same way for
+ * all formats. */
 #ifndef FDL_FORMATS_RECORDS_FORMAT_H
 #define FDL_FORMATS_RECORDS_FORMAT_H
 
@@ -18,37 +19,39 @@ typedef struct fdl_extent {
     int64_t offset, size;
 } fdl_extent;
 
-/* Where one file's records lie. It is kept on the disk, so it holds no pointers of its own. */
+/* A record index: where the records of one file lie. It is cached on the disk, so its blobs must
+ * not contain pointers. */
 typedef struct fdl_index {
     int64_t count;
-    fdl_blob extents; /* one for each record, or none if they lie evenly: */
+    fdl_blob extents; /* one for each record; empty if `first` and `stride` describe them all */
     fdl_extent first;
     int64_t stride;
-    fdl_blob notes; /* whatever else the format has learnt */
-    /* For saved states (file_hash.h). If the scan leaves it 0, pieces from all over the file are
-     * hashed once a state is saved or resumed. */
+    fdl_blob metadata; /* anything else that the format's scan found */
+    /* The content hash for saved states (see file_hash.h). If the scan leaves it 0, pieces from all
+     * over the file are hashed when a state is first saved or resumed. */
     uint64_t data_hash;
 } fdl_index;
 
 struct fdl_record_file;
 
 typedef struct fdl_format {
-    /* With a version, and every parameter that shapes the index. NULL if a scan reads so little
-     * that its index is not worth keeping. */
+    /* Identifies the format's indexes in the cache. It must include a version and every parameter
+     * that affects the index. NULL if a scan reads so little that caching is not worthwhile. */
     const char *index_name;
-    const char *const *endings; /* of the files that a folder stands for; ends with NULL */
-    const char *records;        /* what they are, to say that a file has none; may be NULL */
+    const char *const *endings; /* select the files in a folder; NULL-terminated */
+    const char *records; /* what a record is, for the error that a file has none; may be NULL */
     bool is_text;
-    /* For a format that may start as a compressed file does: whether these bytes, up to
-     * FDL_HEAD_SIZE of them, are its own. May be NULL. */
+    /* Whether a file's first bytes, up to FDL_HEAD_SIZE of them, belong to this format. It is
+     * needed if the format's files can start like compressed files. May be NULL. */
     bool (*starts)(const char *head, size_t size);
-    /* Fills a zeroed index. Several threads scan at once. Messages leave out the path. */
+    /* Fills a zero-initialised index. Several threads may scan at once. Error messages omit the
+     * path. */
     fdl_status (*scan)(const void *context, const fdl_file *file, fdl_index *index,
                        fdl_error *error);
     const void *context;
 
-    /* These two are for a format whose files have others beside them, and are otherwise NULL. The
-     * first edits the list of files to read. The second is called in place of `scan`. */
+    /* These two are NULL unless the format's files have sidecar files. `choose_files` edits the
+     * list of files to read. `scan_with_sidecar` is called in place of `scan`. */
     fdl_status (*choose_files)(fdl_names *paths, bool by_pattern, fdl_error *error);
     fdl_status (*scan_with_sidecar)(const void *context, const struct fdl_record_file *stored,
                                     const fdl_file *plain, fdl_index *index, fdl_error *error);
@@ -70,7 +73,7 @@ static inline fdl_extent fdl_index_at(const fdl_index *index, int64_t number)
 static inline void fdl_index_free(fdl_index *index)
 {
     fdl_blob_free(&index->extents);
-    fdl_blob_free(&index->notes);
+    fdl_blob_free(&index->metadata);
     *index = (fdl_index){0};
 }
 

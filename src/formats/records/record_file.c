@@ -18,7 +18,7 @@
 #include "io/remote/url.h"
 
 enum {
-    CLOCK_TICK = 20000000, /* in nanoseconds; file times move on at least so often */
+    CLOCK_TICK = 20000000, /* in nanoseconds; file timestamps advance at least this often */
 };
 
 static int64_t nanoseconds_of(struct timespec time)
@@ -31,7 +31,7 @@ static fdl_status check_stored(const fdl_record_file *file, int descriptor, fdl_
     struct stat info;
     if (fstat(descriptor, &info) != 0)
         return fdl_fail_errno(error, "examine the file");
-    /* A mapping shows what the file holds now, whatever its time says. */
+    /* A mapping always shows the file's current content, so its timestamp does not matter. */
     const bool is_same = file->is_mapped ? info.st_ino == file->inode
                                          : nanoseconds_of(info.st_mtim) == file->modified;
     if (is_same && info.st_size == file->stored_size)
@@ -54,23 +54,23 @@ static fdl_status open_stored(const fdl_record_file *file, fdl_file *stored, fdl
     return status;
 }
 
-typedef struct copying {
+typedef struct copy_job {
     const fdl_record_file *file;
     const atomic_bool *stopped;
     fdl_disk_cache cache;
     int descriptor;
-} copying;
+} copy_job;
 
 static fdl_status write_copy(void *context, const char *bytes, size_t size, fdl_error *error)
 {
-    const copying *self = context;
+    const copy_job *self = context;
     if (fdl_write_all(self->descriptor, bytes, size, error) == FDL_OK)
         return FDL_OK;
     return fdl_fail_within(error, FDL_ERROR_SYSTEM,
                            "unpacking it into %s: ", self->cache.folder.chars);
 }
 
-static fdl_status download(const copying *self, int descriptor, fdl_error *error)
+static fdl_status download(const copy_job *self, int descriptor, fdl_error *error)
 {
     const fdl_record_file *file = self->file;
     if (file->stored_size > self->cache.limit)
@@ -82,8 +82,8 @@ static fdl_status download(const copying *self, int descriptor, fdl_error *error
     return fdl_object_confirm(file->object, error);
 }
 
-/* What is only unpacked takes no place in the cache. */
-static fdl_status download_packed(const copying *self, fdl_file *stored, fdl_error *error)
+/* The compressed download is only temporary, so it does not become a cache entry. */
+static fdl_status download_compressed(const copy_job *self, fdl_file *stored, fdl_error *error)
 {
     FDL_TRY(fdl_disk_cache_open_unnamed(&self->cache, &stored->descriptor, error));
     stored->size = (size_t)self->file->stored_size;
@@ -93,13 +93,13 @@ static fdl_status download_packed(const copying *self, fdl_file *stored, fdl_err
     return status;
 }
 
-static fdl_status write_plain(copying *self, int descriptor, fdl_error *error)
+static fdl_status write_plain(copy_job *self, int descriptor, fdl_error *error)
 {
     if (self->file->packing == FDL_PLAIN)
         return download(self, descriptor, error);
     self->descriptor = descriptor;
     fdl_file stored;
-    FDL_TRY(self->file->object ? download_packed(self, &stored, error)
+    FDL_TRY(self->file->object ? download_compressed(self, &stored, error)
                                : open_stored(self->file, &stored, error));
     const fdl_unpacking job = {&stored,       self->file->packing, self->cache.limit,
                                self->stopped, write_copy,          self};
@@ -110,24 +110,24 @@ static fdl_status write_plain(copying *self, int descriptor, fdl_error *error)
     return status;
 }
 
-/* The hash is never 0, which stands for none. */
+/* The hash is never 0, because 0 means "no hash". */
 static fdl_status hash_whole(int descriptor, uint64_t *hash, fdl_error *error)
 {
     struct stat info;
     if (fstat(descriptor, &info) != 0)
         return fdl_fail_errno(error, "examine the file");
-    fdl_scan_buffer scan_buffer = {&(fdl_file){descriptor, (size_t)info.st_size}};
+    fdl_scan_buffer buffer = {&(fdl_file){descriptor, (size_t)info.st_size}};
     *hash = 0;
-    const fdl_status status = fdl_hash_whole_file(&scan_buffer, hash, error);
-    fdl_scan_buffer_free(&scan_buffer);
+    const fdl_status status = fdl_hash_whole_file(&buffer, hash, error);
+    fdl_scan_buffer_free(&buffer);
     *hash |= 1;
     return status;
 }
 
-/* A copy that is made again must be the one that was indexed. */
+/* A copy that is made again must have the same content as the copy that was indexed. */
 static fdl_status make_copy(void *context, int descriptor, fdl_error *error)
 {
-    copying *self = context;
+    copy_job *self = context;
     FDL_TRY(write_plain(self, descriptor, error));
     uint64_t hash = 0;
     if (self->file->whole_hash && hash_whole(descriptor, &hash, error) != FDL_OK)
@@ -142,7 +142,7 @@ fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *
         return open_stored(file, plain, error);
     if (fdl_record_file_find_copy(file, plain))
         return FDL_OK;
-    copying copy = {file, stopped || !file->client ? stopped : &file->client->stopped};
+    copy_job copy = {file, stopped || !file->client ? stopped : &file->client->stopped};
     FDL_TRY(fdl_disk_cache_open_data(&copy.cache, error));
     const fdl_cache_entry entry = {file->key, make_copy, &copy, copy.stopped};
     return fdl_disk_cache_get(&copy.cache, &entry, plain, error);
@@ -155,7 +155,7 @@ bool fdl_record_file_find_copy(const fdl_record_file *file, fdl_file *plain)
         !fdl_disk_cache_find(&cache, file->key, plain))
         return false;
     const int64_t size = file->packing == FDL_PLAIN ? file->stored_size : file->size;
-    if (size == 0 || (int64_t)plain->size == size) /* unpacked, it is known only once indexed */
+    if (size == 0 || (int64_t)plain->size == size) /* a decompressed size is 0 until indexing */
         return true;
     fdl_file_close(plain);
     fdl_disk_cache_drop(&cache, file->key);
@@ -169,9 +169,10 @@ void fdl_record_file_drop_copy(const fdl_record_file *file)
         fdl_disk_cache_drop(&cache, file->key);
 }
 
-/* A file that was written a moment ago could be written again with no change to its times, so that
- * is waited out. Some file systems count in steps of up to two seconds. */
-static bool wait_until_settled(const struct stat *info)
+/* A file that was written a moment ago could be written again without changing its timestamps. So
+ * this function sleeps until the timestamp clock has advanced, and returns whether it slept. Some
+ * file systems have a resolution of up to two seconds. */
+static bool wait_for_timestamp_tick(const struct stat *info)
 {
     const int64_t step = info->st_ctim.tv_nsec == 0 ? 2 * FDL_SECOND : CLOCK_TICK;
     struct timespec now;
@@ -192,7 +193,8 @@ static fdl_packing packing_of(const fdl_format *format, const char *head, int64_
                : fdl_packing_of(head, size, format->is_text);
 }
 
-/* One format may take a file as it is, and another unpack it. */
+/* The key includes the compression, because one format may read a file as it is while another
+ * decompresses it. */
 static fdl_status identify_remote(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
     _Static_assert(FDL_OBJECT_HEAD_SIZE >= FDL_HEAD_SIZE, "a format is known by its head");
@@ -216,7 +218,7 @@ static fdl_status identify(fdl_record_file *file, const fdl_file *stored, const 
 {
     struct stat info;
     if (fstat(stored->descriptor, &info) != 0 ||
-        (wait_until_settled(&info) && fstat(stored->descriptor, &info) != 0))
+        (wait_for_timestamp_tick(&info) && fstat(stored->descriptor, &info) != 0))
         return fdl_fail_errno(error, "examine the file");
     file->absolute = realpath(file->path, NULL);
     if (!file->absolute)
@@ -248,10 +250,10 @@ static fdl_status identify_local(fdl_record_file *file, const fdl_format *format
 fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uint64_t *hash,
                                 fdl_error *error)
 {
-    fdl_scan_buffer scan_buffer = {&(fdl_file){descriptor, (size_t)file->size}};
+    fdl_scan_buffer buffer = {&(fdl_file){descriptor, (size_t)file->size}};
     *hash = 0;
-    const fdl_status status = fdl_hash_spread(&scan_buffer, file->hash_budget, hash, error);
-    fdl_scan_buffer_free(&scan_buffer);
+    const fdl_status status = fdl_hash_sampled(&buffer, file->hash_budget, hash, error);
+    fdl_scan_buffer_free(&buffer);
     *hash |= 1;
     FDL_TRY(fdl_record_file_check(file, descriptor, error));
     return status;
@@ -263,7 +265,7 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     char head[FDL_HEAD_SIZE * 8];
     const size_t size = FDL_MIN(plain->size, sizeof head);
     FDL_TRY(fdl_read_at(plain->descriptor, 0, head, size, error));
-    FDL_TRY(fdl_refuse_other_format(file->path, head, size, error));
+    FDL_TRY(fdl_refuse_unsupported_format(file->path, head, size, error));
     file->size = (int64_t)plain->size;
     file->head_hash = XXH3_64bits(head, size);
     if (file->object && !fdl_object_is_marked(file->object))
@@ -276,7 +278,8 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     return fdl_record_file_check(file, plain->descriptor, error);
 }
 
-/* A copy from an earlier run may have been damaged since, so it does not have the last word. */
+/* A cached copy from an earlier run may have been damaged since. If scanning it finds bad data, the
+ * scan is repeated on a new copy. */
 static fdl_status scan(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
     for (bool first = true;; first = false) {
@@ -284,52 +287,53 @@ static fdl_status scan(fdl_record_file *file, const fdl_format *format, fdl_erro
         file->size = 0;
         file->whole_hash = file->data_hash = 0;
         fdl_file plain;
-        const bool is_old =
+        const bool was_cached =
             first && fdl_record_file_is_copied(file) && fdl_record_file_find_copy(file, &plain);
-        if (!is_old)
+        if (!was_cached)
             FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
         fdl_status status = scan_plain(file, format, &plain, error);
-        /* Hashing a new copy now is cheap, next to making it again if it leaves the cache. */
-        if (status == FDL_OK && !format->index_name && fdl_record_file_is_copied(file) && !is_old)
+        /* Hash a new copy now. Hashing it later could mean making it again after an eviction. */
+        if (status == FDL_OK && !format->index_name && fdl_record_file_is_copied(file) &&
+            !was_cached)
             status = fdl_record_file_hash(file, plain.descriptor, &file->data_hash, error);
         fdl_file_close(&plain);
-        if (status != FDL_ERROR_DATA || !is_old)
+        if (status != FDL_ERROR_DATA || !was_cached)
             return status;
         fdl_record_file_drop_copy(file);
     }
 }
 
-typedef struct indexing {
+typedef struct index_job {
     fdl_record_file *file;
     const fdl_format *format;
     bool scanned;
     fdl_status status; /* of the scan */
     fdl_error *error;
-} indexing;
+} index_job;
 
-static fdl_status make_index(void *context, int descriptor, fdl_error *unwanted)
+static fdl_status make_index(void *context, int descriptor, fdl_error *cache_error)
 {
-    indexing *self = context;
+    index_job *self = context;
     self->scanned = true;
     FDL_TRY(self->status = scan(self->file, self->format, self->error));
-    return fdl_kept_index_write(self->file, descriptor, unwanted);
+    return fdl_cached_index_write(self->file, descriptor, cache_error);
 }
 
-/* An index that cannot be kept only costs another scan. */
+/* A failure to cache the index is ignored, because it only costs another scan. */
 static fdl_status find_index(fdl_record_file *file, const fdl_format *format, fdl_error *error)
 {
-    indexing job = {file, format, .error = error};
+    index_job job = {file, format, .error = error};
     const char *name = format->index_name;
-    const uint64_t kind = XXH3_64bits_withSeed(name, strlen(name), FDL_KEPT_INDEX_VERSION);
+    const uint64_t kind = XXH3_64bits_withSeed(name, strlen(name), FDL_CACHED_INDEX_VERSION);
     const fdl_cache_entry entry = {XXH3_128bits_withSeed(&file->key, sizeof file->key, kind),
                                    make_index, &job, file->client ? &file->client->stopped : NULL};
     fdl_disk_cache cache;
-    fdl_file kept;
+    fdl_file cached;
     if (fdl_disk_cache_open_indexes(&cache, NULL) == FDL_OK &&
-        fdl_disk_cache_get(&cache, &entry, &kept, NULL) == FDL_OK) {
-        const bool sound = job.scanned || fdl_kept_index_read(file, &kept);
-        fdl_file_close(&kept);
-        if (sound)
+        fdl_disk_cache_get(&cache, &entry, &cached, NULL) == FDL_OK) {
+        const bool valid = job.scanned || fdl_cached_index_read(file, &cached);
+        fdl_file_close(&cached);
+        if (valid)
             return FDL_OK;
         fdl_disk_cache_drop(&cache, entry.key);
     }

@@ -1,7 +1,7 @@
-/* One file of records in a foreign format, with its index.
+/* One file of records in a foreign format, with its record index.
  *
- * A file that is packed or on a server is read from a plain copy in the disk cache, which is made
- * again if it has had to make room. Messages leave out the path. */
+ * A compressed or remote file is read from a plain (uncompressed) copy in the disk cache. If that
+ * copy is evicted, it is made again. Error messages omit the path. */
 #ifndef FDL_FORMATS_RECORDS_RECORD_FILE_H
 #define FDL_FORMATS_RECORDS_RECORD_FILE_H
 
@@ -13,38 +13,39 @@
 #include "io/unpack.h"
 
 typedef struct fdl_record_file {
-    /* The caller sets these three. Indexing takes a URL's secrets out of `path`. */
+    /* The caller sets these three fields. Indexing removes a URL's secrets from `path`. */
     const char *path;
     fdl_client *client;  /* may be NULL for a local file */
-    int64_t hash_budget; /* the most bytes to hash, unless the format hashes as it scans */
+    int64_t hash_budget; /* at most this many bytes are hashed, unless the scan does the hashing */
 
     const char *given_path; /* `path` as the caller set it, with any secrets */
-    char *absolute;         /* the program may change its working folder */
-    fdl_object *object;     /* NULL unless it is on a server */
+    char *absolute;         /* since the program may change its working folder */
+    fdl_object *object;     /* NULL for a local file */
     int64_t stored_size, modified;
     uint64_t inode;
-    bool is_mapped; /* the caller sets this once it reads the stored file only through a mapping */
-    XXH128_hash_t key; /* differs for another file, and once this one has changed */
+    /* Set by the caller once it reads the stored file only through a memory mapping. */
+    bool is_mapped;
+    XXH128_hash_t key; /* identifies this file and its current version */
     fdl_packing packing;
 
-    int64_t size;        /* as a plain file */
-    uint64_t head_hash;  /* of its first plain bytes */
-    uint64_t whole_hash; /* of all, if its server marks no versions; or else 0 */
-    uint64_t data_hash;  /* for saved states; 0 if it has not been taken */
+    int64_t size;        /* of the plain file */
+    uint64_t head_hash;  /* of the plain file's first bytes */
+    uint64_t whole_hash; /* of the whole file if its server reports no version; otherwise 0 */
+    uint64_t data_hash;  /* for saved states; 0 if not computed yet */
     fdl_index index;
 } fdl_record_file;
 
-/* Takes the index from the cache folder, or scans the file and leaves the index there. */
+/* Loads the index from the cache folder, or else scans the file and caches the index. */
 fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format, fdl_error *error);
 
-/* Opens its plain form. `stopped` may be NULL. */
+/* Opens the plain file, after making the copy if one is needed. `stopped` may be NULL. */
 fdl_status fdl_record_file_open(const fdl_record_file *file, const atomic_bool *stopped,
                                 fdl_file *plain, fdl_error *error);
 
-/* Opens that only if it is in the cache. */
+/* Opens the plain copy only if it is already in the disk cache. */
 bool fdl_record_file_find_copy(const fdl_record_file *file, fdl_file *plain);
 
-/* For a plain copy that turned out to be damaged. */
+/* Deletes a plain copy that turned out to be damaged. */
 void fdl_record_file_drop_copy(const fdl_record_file *file);
 
 static inline bool fdl_record_file_is_copied(const fdl_record_file *file)
@@ -52,18 +53,19 @@ static inline bool fdl_record_file_is_copied(const fdl_record_file *file)
     return file->object || file->packing != FDL_PLAIN;
 }
 
-/* Whether its records can be asked of a server one by one, and be trusted. */
+/* Whether single records can be fetched with range requests. The server must also report the file's
+ * version, so that a change is noticed. */
 static inline bool fdl_record_file_has_ranges(const fdl_record_file *file)
 {
     return file->object && file->object->has_ranges && fdl_object_is_marked(file->object) &&
            file->packing == FDL_PLAIN;
 }
 
-/* Fails if the file behind a descriptor of its plain form has been written to since. */
+/* Fails if the file has changed since it was indexed. `descriptor` is that of the plain file. */
 fdl_status fdl_record_file_check(const fdl_record_file *file, int descriptor, fdl_error *error);
 
-/* Hashes pieces from all over a file whose format does not hash as it scans. Fails if the file has
- * changed since it was indexed. */
+/* Hashes pieces from all over the file, for a format whose scan does no hashing. Fails if the file
+ * has changed since it was indexed. */
 fdl_status fdl_record_file_hash(const fdl_record_file *file, int descriptor, uint64_t *hash,
                                 fdl_error *error);
 

@@ -13,28 +13,30 @@
 enum {
     MAX_SCANNERS = 32,
     DOWNLOADING_SCANNERS = 16,
-    MAX_ANNOUNCED = 16 << 20,
+    MAX_PREFETCH_SIZE = 16 << 20,
 };
 
-typedef struct scanning {
+typedef struct scan_job {
     fdl_record_files *files;
     const fdl_format *format;
     int64_t start;
-    atomic_int_fast64_t taken;
+    atomic_int_fast64_t claimed;
     pthread_mutex_t lock;
-    atomic_int_fast64_t failed; /* the first such file, or the count; changed under the lock */
-    fdl_status status;          /* under the lock */
-    fdl_error *error;           /* under the lock */
-} scanning;
+    /* The first file that failed, or the count; changed under the lock. */
+    atomic_int_fast64_t failed;
+    fdl_status status; /* under the lock */
+    fdl_error *error;  /* under the lock */
+} scan_job;
 
-/* Files before one that failed are still scanned, so that the error does not depend on timing. */
+/* After a failure, earlier files are still scanned, so that the error reported does not depend on
+ * timing. */
 static void *scan_files(void *context)
 {
-    scanning *self = context;
+    scan_job *self = context;
     const int64_t count = self->files->count;
     fdl_error error;
-    for (int64_t taken = 0; (taken = self->taken++) < count;) {
-        const int64_t number = (self->start + taken) % count;
+    for (int64_t claimed = 0; (claimed = self->claimed++) < count;) {
+        const int64_t number = (self->start + claimed) % count;
         fdl_record_file *file = &self->files->files[number];
         const fdl_status status =
             number < self->failed ? fdl_record_file_index(file, self->format, &error) : FDL_OK;
@@ -51,7 +53,7 @@ static void *scan_files(void *context)
 static fdl_status scan_all(fdl_record_files *files, const fdl_format *format, fdl_scanners scanners,
                            fdl_error *error)
 {
-    scanning job = {files,
+    scan_job job = {files,
                     format,
                     .start = files->count * scanners.rank / scanners.world,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -62,10 +64,11 @@ static fdl_status scan_all(fdl_record_files *files, const fdl_format *format, fd
     return job.status;
 }
 
-/* A plain copy takes up the disk for as long as it is open, so no more are than the cache holds. */
-static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
+/* An evicted copy uses disk space for as long as it is open. So the number of open files is limited
+ * to what the disk cache can hold. */
+static fdl_status limit_open_files(fdl_record_files *self, fdl_error *error)
 {
-    int64_t copies = 0, largest = 0, most = self->count;
+    int64_t copies = 0, largest = 0, max_open = self->count;
     for (const fdl_record_file *file = self->files; file < self->files + self->count; file++) {
         const int64_t size = fdl_record_file_is_copied(file) ? file->size : 0;
         copies += size;
@@ -75,28 +78,28 @@ static fdl_status share_descriptors(fdl_record_files *self, fdl_error *error)
         fdl_disk_cache cache;
         FDL_TRY(fdl_disk_cache_open_data(&cache, error));
         self->outgrow_cache = copies > cache.limit;
-        most = self->outgrow_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : most;
+        max_open = self->outgrow_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : max_open;
     }
-    self->open = fdl_open_files_new(self->count, most);
+    self->open = fdl_open_files_new(self->count, max_open);
     return self->open ? FDL_OK : fdl_fail_memory(error);
 }
 
-typedef struct opening {
+typedef struct open_request {
     const fdl_record_file *file;
     const atomic_bool *stopped;
-} opening;
+} open_request;
 
 static fdl_status open_file(const void *context, int *descriptor, fdl_error *error)
 {
-    const opening *self = context;
+    const open_request *self = context;
     fdl_file plain;
     FDL_TRY(fdl_record_file_open(self->file, self->stopped, &plain, error));
     *descriptor = plain.descriptor;
     return FDL_OK;
 }
 
-/* A descriptor that is open already still has the file that was read, even if that has been
- * replaced or deleted since. */
+/* A descriptor that is already open still refers to the file that was read, even if that file has
+ * since been replaced or deleted. */
 static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint64_t *hash,
                             fdl_error *error)
 {
@@ -105,8 +108,8 @@ static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint6
     if (*hash)
         return FDL_OK;
     int descriptor = -1;
-    fdl_status status =
-        fdl_open_files_borrow(files->open, number, open_file, &(opening){file}, &descriptor, error);
+    fdl_status status = fdl_open_files_borrow(files->open, number, open_file, &(open_request){file},
+                                              &descriptor, error);
     if (status == FDL_OK) {
         status = fdl_record_file_hash(file, descriptor, hash, error);
         fdl_open_files_give_back(files->open, number, descriptor);
@@ -130,8 +133,9 @@ static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
         files->ends[i] = files->records += files->files[i].index.count;
         files->size += files->files[i].size;
     }
-    FDL_TRY(share_descriptors(files, error));
-    /* A state may be saved after the run has ended, when nothing can be downloaded again. */
+    FDL_TRY(limit_open_files(files, error));
+    /* Hash the copies now, since some will be evicted. A state may be saved after the run has
+     * ended, when nothing can be downloaded again. */
     for (int64_t i = 0; files->outgrow_cache && i < files->count; i++) {
         uint64_t hash = 0;
         FDL_TRY(hash_file(files, i, &hash, error));
@@ -177,27 +181,28 @@ const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, in
     return &files->files[found];
 }
 
-static fdl_status open_if_kept(const void *context, int *descriptor, fdl_error *error)
+static fdl_status open_if_cached(const void *context, int *descriptor, fdl_error *error)
 {
     fdl_file plain;
-    if (!fdl_record_file_find_copy(((const opening *)context)->file, &plain))
+    if (!fdl_record_file_find_copy(((const open_request *)context)->file, &plain))
         return FDL_END;
     *descriptor = plain.descriptor;
     return FDL_OK;
 }
 
-/* Few of these formats have checksums, so each read makes sure that the index still holds. */
+/* Few of these formats have checksums, so each read checks that the file has not changed. */
 fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
                                  fdl_extent extent, void *bytes, const atomic_bool *stopped,
                                  fdl_error *error)
 {
     const int64_t number = file - files->files;
     int descriptor = -1;
-    /* A copy that pushed out another would be gone before much of it was read. */
+    /* If the copies do not all fit, a new copy would be evicted before much of it was read. So
+     * records of files that are not cached are fetched with range requests. */
     const bool by_range = files->outgrow_cache && fdl_record_file_has_ranges(file);
     fdl_status status =
-        fdl_open_files_borrow(files->open, number, by_range ? open_if_kept : open_file,
-                              &(opening){file, stopped}, &descriptor, error);
+        fdl_open_files_borrow(files->open, number, by_range ? open_if_cached : open_file,
+                              &(open_request){file, stopped}, &descriptor, error);
     if (status == FDL_END)
         return fdl_object_read(file->object, extent.offset, bytes, (size_t)extent.size, error);
     FDL_TRY(status);
@@ -213,25 +218,25 @@ static fdl_status hash_files(const void *context, uint64_t *hash, fdl_error *err
     const fdl_record_files *files = context;
     *hash = 0;
     for (int64_t i = 0; i < files->count; i++) {
-        uint64_t own = 0;
-        FDL_TRY(hash_file(files, i, &own, error));
-        *hash = XXH3_64bits_withSeed(&own, sizeof own, *hash);
+        uint64_t file_hash = 0;
+        FDL_TRY(hash_file(files, i, &file_hash, error));
+        *hash = XXH3_64bits_withSeed(&file_hash, sizeof file_hash, *hash);
     }
     return FDL_OK;
 }
 
-/* One entry of the cache serves all the files, since thousands of small entries would take as long
- * to read as the data. */
+/* One cache entry holds the hash of all the files, because thousands of small entries would take as
+ * long to read as the data. */
 fdl_status fdl_record_files_hash(const fdl_record_files *files, uint64_t *hash, fdl_error *error)
 {
     bool must_read = false;
-    XXH128_hash_t key = {(uint64_t)files->hash_budget, FDL_KEPT_INDEX_VERSION};
+    XXH128_hash_t key = {(uint64_t)files->hash_budget, FDL_CACHED_INDEX_VERSION};
     for (int64_t i = 0; i < files->count; i++) {
         const XXH128_hash_t both[] = {key, files->files[i].key};
         key = XXH3_128bits(both, sizeof both);
         must_read |= files->files[i].data_hash == 0;
     }
-    return must_read ? fdl_kept_hash(key, hash_files, files, hash, error)
+    return must_read ? fdl_cached_hash(key, hash_files, files, hash, error)
                      : hash_files(files, hash, error);
 }
 
@@ -242,9 +247,9 @@ void fdl_record_files_prefetch(const fdl_record_files *files, int64_t record)
     const fdl_extent extent = fdl_index_at(&file->index, number);
     const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
     int descriptor = -1;
-    if (extent.size > MAX_ANNOUNCED ||
-        fdl_open_files_borrow(files->open, file - files->files, open, &(opening){file}, &descriptor,
-                              NULL) != FDL_OK)
+    if (extent.size > MAX_PREFETCH_SIZE ||
+        fdl_open_files_borrow(files->open, file - files->files, open, &(open_request){file},
+                              &descriptor, NULL) != FDL_OK)
         return;
     fdl_file_prefetch(descriptor, extent.offset, extent.size);
     fdl_open_files_give_back(files->open, file - files->files, descriptor);

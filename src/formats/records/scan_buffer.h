@@ -1,6 +1,7 @@
-/* Looking at a file piece by piece, mostly forwards, as a scan does.
+/* A read buffer for scanning a file in small pieces, mostly forwards.
  *
- * It reads far ahead while the pieces lie close together, and little when they do not. */
+ * The buffer reads far ahead while the requested pieces are close together, and only a little when
+ * they are far apart. */
 #ifndef FDL_FORMATS_RECORDS_SCAN_BUFFER_H
 #define FDL_FORMATS_RECORDS_SCAN_BUFFER_H
 
@@ -13,10 +14,10 @@ typedef struct fdl_scan_buffer {
     fdl_blob bytes;
 } fdl_scan_buffer;
 
-/* The bytes must lie within the file. They last until the next call. */
-fdl_status fdl_scan_buffer_read(fdl_scan_buffer *scan_buffer, int64_t offset, size_t size,
+/* Fails unless the bytes lie within the file. `*bytes` is valid until the next call. */
+fdl_status fdl_scan_buffer_read(fdl_scan_buffer *buffer, int64_t offset, size_t size,
                                 const char **bytes, fdl_error *error);
 
-void fdl_scan_buffer_free(fdl_scan_buffer *scan_buffer);
+void fdl_scan_buffer_free(fdl_scan_buffer *buffer);
 
 #endif

@@ -12,27 +12,27 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
-    MAX_STYLED = 64,
+    MAX_FORMATTED = 64,
     MAX_WORD = 9,
 };
 
 /* A decimal number as programs write it. */
-typedef struct numeral {
+typedef struct parsed_number {
     const char *text;
     bool negative;
-    bool padded;     /* with a plus sign or zeros */
-    bool whole;      /* it has neither a point nor an exponent */
-    bool overflows;  /* `digits` */
-    uint64_t digits; /* times ten to the `exponent` */
+    bool padded;     /* it starts with a plus sign or with extra zeros */
+    bool is_integer; /* it has neither a point nor an exponent */
+    bool overflows;  /* `digits` has overflowed */
+    uint64_t digits; /* the magnitude is digits * 10^exponent */
     int64_t exponent, digit_count;
-} numeral;
+} parsed_number;
 
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
 }
 
-static const char *take_digits(const char *at, numeral *number)
+static const char *read_digits(const char *at, parsed_number *number)
 {
     for (; is_digit(*at); at++, number->digit_count++) {
         number->overflows |= __builtin_mul_overflow(number->digits, 10, &number->digits);
@@ -41,31 +41,32 @@ static const char *take_digits(const char *at, numeral *number)
     return at;
 }
 
-static bool read_plain(fdl_string text, numeral *number)
+static bool read_plain(fdl_string text, parsed_number *number)
 {
     const char *at = text.data;
-    *number = (numeral){at, .negative = *at == '-', .padded = *at == '+'};
+    *number = (parsed_number){at, .negative = *at == '-', .padded = *at == '+'};
     at += number->negative || number->padded;
     const bool zeros = at[0] == '0' && is_digit(at[1]);
-    const char *point = at = take_digits(at, number);
+    const char *point = at = read_digits(at, number);
     if (*point == '.') {
-        at = take_digits(point + 1, number);
+        at = read_digits(point + 1, number);
         number->exponent = point + 1 - at;
     }
     if (*at == 'e' || *at == 'E') {
-        numeral power = {.negative = at[1] == '-'};
-        at = take_digits(at + 1 + (power.negative || at[1] == '+'), &power);
+        parsed_number power = {.negative = at[1] == '-'};
+        at = read_digits(at + 1 + (power.negative || at[1] == '+'), &power);
         if (power.digit_count == 0 || power.digit_count > 9)
             return false;
         number->exponent += power.negative ? -(int64_t)power.digits : (int64_t)power.digits;
     }
-    number->whole = at == point;
-    number->padded = zeros || (number->padded && number->whole);
+    number->is_integer = at == point;
+    number->padded = zeros || (number->padded && number->is_integer);
     return number->digit_count > 0 && at == text.data + text.size;
 }
 
-/* Where both factors are exact, one operation rounds as strtod() does, and much sooner. */
-static double value_of(const numeral *number)
+/* If the digits and the power of ten are both exact as doubles, one multiplication or division
+ * rounds as strtod() does, and is much faster. */
+static double value_of(const parsed_number *number)
 {
     static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -77,46 +78,47 @@ static double value_of(const numeral *number)
     return number->exponent < 0 ? digits / powers[places] : digits * powers[places];
 }
 
-static size_t length_of_any(const char *text, const char *const *marks)
+static size_t matching_prefix_size(const char *text, const char *const *separators)
 {
-    for (; *marks; marks++) {
-        if (strncmp(text, *marks, strlen(*marks)) == 0)
-            return strlen(*marks);
+    for (; *separators; separators++) {
+        if (strncmp(text, *separators, strlen(*separators)) == 0)
+            return strlen(*separators);
     }
     return 0;
 }
 
-/* Copies the digits before the decimal mark, which other marks may divide into thousands. */
+/* Copies the digits before the decimal mark, leaving out any thousands separators. */
 static const char *copy_thousands(const char *at, fdl_decimal decimal, char **to)
 {
-    const char *const *marks =
+    const char *const *separators =
         WORDS(decimal == FDL_DECIMAL_COMMA ? "." : ",", " ", "'", "\u00a0", "\u202f", "\u2019");
-    size_t count = strspn(at, "0123456789"), mark = 0;
-    const bool leads = count >= 1 && count <= 3 && *at != '0';
-    for (;; at += mark, count = 3) {
+    size_t count = strspn(at, "0123456789"), separator_size = 0;
+    const bool may_be_grouped = count >= 1 && count <= 3 && *at != '0';
+    for (;; at += separator_size, count = 3) {
         *to = mempcpy(*to, at, count);
         at += count;
-        mark = leads ? length_of_any(at, marks) : 0;
-        if (mark == 0 || strspn(at + mark, "0123456789") != 3)
+        separator_size = may_be_grouped ? matching_prefix_size(at, separators) : 0;
+        if (separator_size == 0 || strspn(at + separator_size, "0123456789") != 3)
             return at;
     }
 }
 
-/* Reads a number as a spreadsheet shows it, by way of a copy in `plain`. */
-static bool read_styled(fdl_string text, fdl_decimal decimal, char plain[MAX_STYLED],
-                        numeral *number)
+/* Parses a number as a spreadsheet formats it. The text is first rewritten into `plain`. */
+static bool read_formatted(fdl_string text, fdl_decimal decimal, char plain[MAX_FORMATTED],
+                           parsed_number *number)
 {
-    if (text.size == 0 || text.size >= MAX_STYLED || !strchr("0123456789+-(.,\xe2", *text.data))
+    if (text.size == 0 || text.size >= MAX_FORMATTED || !strchr("0123456789+-(.,\xe2", *text.data))
         return false;
     const char *at = text.data, *end = at + text.size;
-    size_t sign = length_of_any(at, WORDS("-", "\u2212", "\u2013"));
-    const bool brackets = *at == '(' && end[-1] == ')', trails = sign == 0 && end[-1] == '-';
+    size_t sign = matching_prefix_size(at, WORDS("-", "\u2212", "\u2013"));
+    const bool brackets = *at == '(' && end[-1] == ')',
+               trailing_minus = sign == 0 && end[-1] == '-';
     char *to = plain;
-    if (sign > 0 || brackets || trails)
+    if (sign > 0 || brackets || trailing_minus)
         *to++ = '-';
     else if (*at == '+')
         *to++ = at[sign++];
-    end -= brackets || trails;
+    end -= brackets || trailing_minus;
     at = copy_thousands(at + sign + brackets, decimal, &to);
     for (; at < end; at++) {
         if (decimal == FDL_DECIMAL_COMMA && *at == '.')
@@ -127,12 +129,12 @@ static bool read_styled(fdl_string text, fdl_decimal decimal, char plain[MAX_STY
     return read_plain((fdl_string){plain, (size_t)(to - plain)}, number);
 }
 
-static bool read_number(fdl_string text, fdl_decimal decimal, char plain[MAX_STYLED],
-                        numeral *number)
+static bool read_number(fdl_string text, fdl_decimal decimal, char plain[MAX_FORMATTED],
+                        parsed_number *number)
 {
-    if (read_plain(text, number) && (number->whole || decimal != FDL_DECIMAL_COMMA))
+    if (read_plain(text, number) && (number->is_integer || decimal != FDL_DECIMAL_COMMA))
         return true;
-    return decimal != FDL_DECIMAL_PLAIN && read_styled(text, decimal, plain, number);
+    return decimal != FDL_DECIMAL_PLAIN && read_formatted(text, decimal, plain, number);
 }
 
 static bool is_among(fdl_string text, const char *const *words)
@@ -161,7 +163,8 @@ bool fdl_cell_means_missing(fdl_string text)
            is_among(text, WORDS("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\N", "?"));
 }
 
-/* Such as `about 5` or `Over 90`. Codes such as `PC 17599` have more capitals. */
+/* Whether the text is a word and then a number, such as `about 5` or `Over 90`. Codes such as `PC
+ * 17599` do not match, because they have more capitals. */
 static bool qualifies_number(fdl_string text)
 {
     const char *rest = text.data + 1 + strspn(text.data + 1, "abcdefghijklmnopqrstuvwxyz. ");
@@ -170,7 +173,7 @@ static bool qualifies_number(fdl_string text)
 
 bool fdl_cell_may_replace_number(fdl_string text)
 {
-    static const char *const gaps[] = {
+    static const char *const missing_words[] = {
         "absent",  "empty",   "err", "error", "invalid",   "miss",    "missing", "n.a",
         "n.a.",    "n.d.",    "nat", "nd",    "nil",       "no data", "nodata",  "nr",
         "pending", "refused", "tba", "tbd",   "undefined", "unk",     "unknown", NULL,
@@ -179,20 +182,20 @@ bool fdl_cell_may_replace_number(fdl_string text)
     const bool mistypes_digits =
         strspn(text.data, "0123456789.OolI") == text.size && strpbrk(text.data, "0123456789");
     return !starts_with_letter || mistypes_digits || qualifies_number(text) ||
-           fdl_cell_means_missing(text) || is_among(text, gaps) ||
+           fdl_cell_means_missing(text) || is_among(text, missing_words) ||
            strncasecmp(text.data, "not ", strlen("not ")) == 0;
 }
 
-static bool fits_int64(const numeral *number)
+static bool fits_int64(const parsed_number *number)
 {
     return !number->overflows && number->digits <= (uint64_t)INT64_MAX + number->negative;
 }
 
-static fdl_cell_kind kind_of_number(const numeral *number)
+static fdl_cell_kind kind_of_number(const parsed_number *number)
 {
-    if (number->padded || (number->whole && !fits_int64(number)))
+    if (number->padded || (number->is_integer && !fits_int64(number)))
         return FDL_CELL_CODE;
-    if (number->whole)
+    if (number->is_integer)
         return number->digits > EXACT_LIMIT ? FDL_CELL_LONG : FDL_CELL_INT;
     const bool finite = number->exponent + number->digit_count < 300 || isfinite(value_of(number));
     return finite ? FDL_CELL_FLOAT : FDL_CELL_CODE;
@@ -200,8 +203,8 @@ static fdl_cell_kind kind_of_number(const numeral *number)
 
 fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
 {
-    char plain[MAX_STYLED];
-    numeral number;
+    char plain[MAX_FORMATTED];
+    parsed_number number;
     if (text.size == 0)
         return FDL_CELL_EMPTY;
     if (read_number(text, decimal, plain, &number))
@@ -210,9 +213,9 @@ fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
         return FDL_CELL_BOOL;
     if (is_not_finite(text))
         return FDL_CELL_NOT_FINITE;
-    const bool styled = read_styled(text, FDL_DECIMAL_POINT, plain, &number) ||
-                        read_styled(text, FDL_DECIMAL_COMMA, plain, &number);
-    return styled ? FDL_CELL_STYLED : FDL_CELL_TEXT;
+    const bool formatted = read_formatted(text, FDL_DECIMAL_POINT, plain, &number) ||
+                           read_formatted(text, FDL_DECIMAL_COMMA, plain, &number);
+    return formatted ? FDL_CELL_FORMATTED : FDL_CELL_TEXT;
 }
 
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error)
@@ -236,12 +239,13 @@ fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_err
     return FDL_OK;
 }
 
-static fdl_status store_number(const numeral *number, fdl_dtype dtype, void *to, fdl_error *error)
+static fdl_status store_number(const parsed_number *number, fdl_dtype dtype, void *to,
+                               fdl_error *error)
 {
-    if (number->whole && fits_int64(number))
+    if (number->is_integer && fits_int64(number))
         return fdl_cell_store_int((int64_t)(number->negative ? -number->digits : number->digits),
                                   dtype, to, error);
-    if (number->whole && !number->overflows && !number->negative && dtype == FDL_UINT64) {
+    if (number->is_integer && !number->overflows && !number->negative && dtype == FDL_UINT64) {
         memcpy(to, &number->digits, sizeof number->digits);
         return FDL_OK;
     }
@@ -255,8 +259,8 @@ static fdl_status store_number(const numeral *number, fdl_dtype dtype, void *to,
 fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
                           fdl_error *error)
 {
-    char plain[MAX_STYLED];
-    numeral number;
+    char plain[MAX_FORMATTED];
+    parsed_number number;
     if (read_number(text, decimal, plain, &number))
         return store_number(&number, dtype, to, error);
     if (fdl_cell_means_missing(text))

@@ -1,4 +1,5 @@
-/* What the text of a table's cell is, and its value as a number. A zero byte follows each text. */
+/* Classifies the text of a table's cell, and converts it to a number. Every text passed to these
+ * functions must be followed by a zero byte. */
 #ifndef FDL_FORMATS_TEXT_CELL_H
 #define FDL_FORMATS_TEXT_CELL_H
 
@@ -11,15 +12,15 @@ typedef enum fdl_cell_kind {
     FDL_CELL_LONG, /* an int64 that a double would round */
     FDL_CELL_FLOAT,
     FDL_CELL_NOT_FINITE,
-    FDL_CELL_CODE,   /* digits that no number would give back: 007, +49, or too many */
-    FDL_CELL_STYLED, /* a number only once the decimal mark is known: 1,234 or (12,5) */
+    FDL_CELL_CODE,      /* digits that a number would not preserve: 007, +49, or too many */
+    FDL_CELL_FORMATTED, /* a number only if the decimal mark is known: 1,234 or (12,5) */
     FDL_CELL_TEXT,
     FDL_CELL_KINDS,
 } fdl_cell_kind;
 
 typedef enum fdl_decimal {
     FDL_DECIMAL_PLAIN, /* as programs write numbers */
-    FDL_DECIMAL_POINT, /* these two allow thousands marks and accountants' signs */
+    FDL_DECIMAL_POINT, /* this and the next allow thousands separators and accounting signs */
     FDL_DECIMAL_COMMA,
 } fdl_decimal;
 
@@ -28,25 +29,26 @@ fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal);
 static inline bool fdl_cell_is_number(fdl_cell_kind kind)
 {
     return kind == FDL_CELL_INT || kind == FDL_CELL_LONG || kind == FDL_CELL_FLOAT ||
-           kind == FDL_CELL_STYLED;
+           kind == FDL_CELL_FORMATTED;
 }
 
-/* Whether it is empty, or a word such as NA or null. */
+/* Whether the text is empty, or is a word such as NA or null. */
 bool fdl_cell_means_missing(fdl_string text);
 
-/* Whether a cell that is not a number may stand where a number was meant: a mark of a missing value
- * such as `NA`, `-` or `unknown`, or a slip such as `12kg`, `<0.1`, `about 5`, `#DIV/0!` or `l0`.
- */
+/* Whether a cell that is not a number could have been meant as one. It may mark a missing value, as
+ * `NA`, `-` and `unknown` do. Or it may be a malformed number, such as `12kg`, `<0.1`, `about 5`,
+ * `#DIV/0!` or `l0`. */
 bool fdl_cell_may_replace_number(fdl_string text);
 
-/* Each stores one element of a numeric dtype, or fails if that cannot hold the value. Only a float
- * can be missing, as NaN. */
+/* Each function stores one element of a numeric dtype, and fails if the dtype cannot hold the
+ * value. Only a float dtype can hold a missing value, as NaN. */
 fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
                           fdl_error *error);
 fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error);
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error);
 
-/* How many bytes of it a message shows, which is whole letters of its first line. */
+/* Returns how many bytes of the text to show in a message. The count stays within the first line,
+ * and does not split a UTF-8 character. */
 int fdl_cell_shown(fdl_string text);
 
 #define FDL_MAX_SHOWN 47

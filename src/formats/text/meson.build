@@ -1,7 +1,7 @@
 sources += files(
   'cell.c',
   'lines.c',
-  'survey.c',
+  'table_stats.c',
   'text.c',
 )
 libraries += cc.find_library('unistring', has_headers: 'unistr.h')

@@ -1,10 +1,10 @@
 #include "formats/text/text.h"
 
 #include "core/error.h"
-#include "formats/text/survey.h"
+#include "formats/text/table_stats.h"
 
-static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey *survey,
-                               fdl_arena *scratch, fdl_index *index, fdl_error *error)
+static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_survey *stats,
+                             fdl_arena *scratch, fdl_index *index, fdl_error *error)
 {
     const fdl_text_options *options = context;
     int64_t blank_tail = 0;
@@ -20,9 +20,9 @@ static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey
         status = fdl_lines_decode(lines, &decoded, scratch, NULL);
         if (status == FDL_ERROR_SYSTEM)
             return fdl_fail_memory(error);
-        FDL_TRY(fdl_survey_add_row(survey, index, &line, status == FDL_OK, error));
+        FDL_TRY(fdl_table_stats_add_row(stats, index, &line, status == FDL_OK, error));
     }
-    survey->facts.sound_rows -= blank_tail;
+    stats->facts.sound_rows -= blank_tail;
     index->count -= blank_tail;
     index->extents.size -= (size_t)blank_tail * sizeof(fdl_extent);
     return status;
@@ -31,6 +31,6 @@ static fdl_status survey_lines(const void *context, fdl_lines *lines, fdl_survey
 fdl_status fdl_text_scan(const void *options, const fdl_file *file, fdl_index *index,
                          fdl_error *error)
 {
-    return fdl_survey_scan(survey_lines, options, file,
-                           ((const fdl_text_options *)options)->encoding, index, error);
+    return fdl_table_scan(scan_lines, options, file, ((const fdl_text_options *)options)->encoding,
+                          index, error);
 }

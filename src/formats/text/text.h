@@ -1,4 +1,4 @@
-/* Plain text, in which each line is a record. Blank lines at a file's end are none. */
+/* Plain text, in which each line is a record. Blank lines at the end of a file are not records. */
 #ifndef FDL_FORMATS_TEXT_TEXT_H
 #define FDL_FORMATS_TEXT_TEXT_H
 
@@ -6,10 +6,10 @@
 
 typedef struct fdl_text_options {
     const char *encoding;
-    bool skip_blank; /* nor are any others */
+    bool skip_blank; /* skip all other blank lines too */
 } fdl_text_options;
 
-/* A format's `scan`, whose context is the options. */
+/* The format's `scan` function. Its context is an fdl_text_options. */
 fdl_status fdl_text_scan(const void *options, const fdl_file *file, fdl_index *index,
                          fdl_error *error);
 

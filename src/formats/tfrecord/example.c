@@ -6,8 +6,8 @@
 #include "core/error.h"
 #include "formats/protobuf.h"
 
-static fdl_status take_strings(const FdlTf__Strings *from, fdl_arena *arena, fdl_feature *feature,
-                               fdl_error *error)
+static fdl_status convert_strings(const FdlTf__Strings *from, fdl_arena *arena,
+                                  fdl_feature *feature, fdl_error *error)
 {
     fdl_string *strings = fdl_arena_zeroed(arena, from->n_items, sizeof *strings);
     if (!strings)
@@ -20,14 +20,14 @@ static fdl_status take_strings(const FdlTf__Strings *from, fdl_arena *arena, fdl
     return FDL_OK;
 }
 
-static fdl_status take(const FdlTf__Entry *entry, fdl_arena *arena, fdl_feature *feature,
-                       fdl_error *error)
+static fdl_status convert_entry(const FdlTf__Entry *entry, fdl_arena *arena, fdl_feature *feature,
+                                fdl_error *error)
 {
     const FdlTf__Values *values = entry->values;
     *feature = (fdl_feature){entry->name, FDL_BYTES};
     switch (values ? values->kind_case : FDL_TF__VALUES__KIND__NOT_SET) {
     case FDL_TF__VALUES__KIND_STRINGS:
-        return take_strings(values->strings, arena, feature, error);
+        return convert_strings(values->strings, arena, feature, error);
     case FDL_TF__VALUES__KIND_FLOATS:
         *feature = (fdl_feature){entry->name, FDL_FLOAT32, (int64_t)values->floats->n_items,
                                  values->floats->items};
@@ -58,7 +58,7 @@ fdl_status fdl_example_parse(fdl_string bytes, fdl_arena *arena, fdl_example *ex
     if (!example->features)
         return fdl_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        FDL_TRY(take(parsed->entries->items[i], arena, &example->features[i], error));
+        FDL_TRY(convert_entry(parsed->entries->items[i], arena, &example->features[i], error));
     return FDL_OK;
 }
 

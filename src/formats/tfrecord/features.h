@@ -1,7 +1,7 @@
-/* Which features the Examples in TFRecord files have, as far as it is cheap to find out.
+/* Finds which features the Examples in TFRecord files have, as far as that is cheap.
  *
- * A file's scan looks at every small record, since it has read those anyway, and at large ones from
- * all over the file. What it finds is kept in the index. */
+ * A file's scan parses every small record, because it has read those anyway. It also parses some
+ * large records from all over the file. The result is stored in the index's metadata. */
 #ifndef FDL_FORMATS_TFRECORD_FEATURES_H
 #define FDL_FORMATS_TFRECORD_FEATURES_H
 
@@ -12,29 +12,29 @@
 
 #define FDL_MAX_FEATURES 1024
 
-/* What the records have of one feature. */
+/* What the parsed records show about one feature. */
 typedef struct fdl_feature_kind {
     const char *name;
     fdl_dtype dtype;
-    bool typed;      /* some record had an element */
+    bool typed;      /* some record had an element, so `dtype` is known */
     int64_t length;  /* or FDL_VARIES */
-    int64_t records; /* that have the feature */
+    int64_t records; /* how many records have the feature */
 } fdl_feature_kind;
 
 typedef struct fdl_features {
-    fdl_arena *arena; /* for the rest; the only field that the caller sets */
+    fdl_arena *arena; /* holds the other fields' data; the only field that the caller sets */
     fdl_feature_kind *kinds;
     int count;
-    int64_t records; /* that were looked at, and were sound */
+    int64_t records; /* how many records were parsed successfully */
 } fdl_features;
 
-/* TFRecord's format, with a scan that also notes the features. */
+/* Returns the TFRecord format, with a scan that also collects the features. */
 fdl_format fdl_features_format(void);
 
-/* Adds those of one file. */
+/* Merges in the features of one file. */
 fdl_status fdl_features_add(fdl_features *features, const fdl_index *index, fdl_error *error);
 
-/* NULL if there is none of that name. */
+/* Returns NULL if no feature has that name. */
 fdl_feature_kind *fdl_features_find(const fdl_features *features, const char *name);
 
 #endif

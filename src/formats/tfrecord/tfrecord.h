@@ -1,6 +1,8 @@
-/* TFRecord's framing: a 64-bit length, its checksum, the payload, and its checksum.
+/* TFRecord's framing: a 64-bit length, the length's checksum, the payload, and the payload's
+ * checksum.
  *
- * A damaged length or a cut tail becomes a record of its own, which fails when it is read. */
+ * A stretch with a damaged length, or a truncated end of the file, becomes a record of its own.
+ * That record fails when it is read. */
 #ifndef FDL_FORMATS_TFRECORD_TFRECORD_H
 #define FDL_FORMATS_TFRECORD_TFRECORD_H
 
@@ -10,7 +12,7 @@
 
 extern const fdl_format fdl_tfrecord_format;
 
-/* Checks a record's bytes, and puts a zero byte after its payload. */
+/* Verifies a record's checksums, and writes a zero byte after its payload. */
 fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error);
 
 #endif

@@ -31,7 +31,7 @@ typedef struct fdl_reader {
     int64_t records;
     int64_t size;               /* of all shard files, in bytes */
     fdl_client *client;         /* NULL unless a dataset is on a server */
-    fdl_remote_shards *remote;  /* NULL also until fdl_reader_connect() */
+    fdl_remote_shards *remote;  /* NULL until fdl_reader_connect() finds remote shards */
     fdl_client **shared_client; /* see fdl_client_share(); the caller may set it before opening */
     fdl_open_shards *files;
     fdl_shard_cache cache;
