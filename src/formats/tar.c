@@ -227,7 +227,7 @@ static fdl_status group(listing *self, member *members, size_t count)
 static fdl_status note_sample(fdl_index *index, const member *members, int64_t count,
                               fdl_error *error)
 {
-    fdl_blob *notes = &index->notes;
+    fdl_blob *notes = &index->metadata;
     ((int64_t *)notes->data)[index->count] = (int64_t)notes->size;
     FDL_TRY(fdl_blob_append(notes, &count, sizeof count, error));
     int64_t start = INT64_MAX, end = 0;
@@ -250,7 +250,7 @@ static fdl_status note_samples(fdl_index *index, const member *members, size_t c
     size_t samples = 0;
     for (size_t i = 0; i < count; i++)
         samples += members[i].header == members[i].first;
-    if (!fdl_blob_extend(&index->notes, samples * sizeof(int64_t)))
+    if (!fdl_blob_extend(&index->metadata, samples * sizeof(int64_t)))
         return fdl_fail_memory(error);
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && members[end].first == members[start].first)
@@ -286,7 +286,7 @@ const fdl_format fdl_tar_format = {
 
 fdl_tar_sample fdl_tar_sample_at(const fdl_index *index, int64_t number)
 {
-    const char *notes = index->notes.data;
+    const char *notes = index->metadata.data;
     const int64_t *count = (const int64_t *)(notes + ((const int64_t *)notes)[number]);
     const fdl_extent *members = (const fdl_extent *)(count + 1);
     const char *key = (const char *)(members + *count);

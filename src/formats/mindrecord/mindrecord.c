@@ -136,7 +136,7 @@ static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *inde
     for (row_group *group = self->groups; group < self->groups + self->group_count; group++) {
         const int64_t count = group->end_row - group->first_row;
         FDL_TRY(list_records(self, &group->blobs, count, &index->extents));
-        FDL_TRY(list_records(self, &group->raws, count, &index->notes));
+        FDL_TRY(list_records(self, &group->raws, count, &index->metadata));
         if (group->blobs.size > 0 || (count > 0 && group->first_row != index->count) ||
             index->extents.size > 2 * self->scan_buffer.file->size)
             return fail_header(self->error);
@@ -163,10 +163,10 @@ static fdl_status scan_pages(scanning *self, json_t *header, fdl_index *index)
     FDL_TRY(list_rows(self, pages, index));
 
     json_object_del(schema, "desc");
-    FDL_TRY(fdl_blob_append(&index->notes, &(char){version[0] == '3'}, 1, self->error));
+    FDL_TRY(fdl_blob_append(&index->metadata, &(char){version[0] == '3'}, 1, self->error));
     char *text = fdl_json_dump(schema, JSON_SORT_KEYS | JSON_ENCODE_ANY);
     const fdl_status status =
-        text ? fdl_blob_append(&index->notes, text, strlen(text) + 1, self->error)
+        text ? fdl_blob_append(&index->metadata, text, strlen(text) + 1, self->error)
              : fdl_fail_memory(self->error);
     free(text);
     return status;
@@ -197,15 +197,15 @@ const fdl_format fdl_mindrecord_format = {
 
 fdl_extent fdl_mindrecord_raw_at(const fdl_index *index, int64_t number)
 {
-    return ((const fdl_extent *)index->notes.data)[number];
+    return ((const fdl_extent *)index->metadata.data)[number];
 }
 
 bool fdl_mindrecord_packs_integers(const fdl_index *index)
 {
-    return index->notes.data[index->extents.size];
+    return index->metadata.data[index->extents.size];
 }
 
 const char *fdl_mindrecord_schema_text(const fdl_index *index)
 {
-    return index->notes.data + index->extents.size + 1;
+    return index->metadata.data + index->extents.size + 1;
 }

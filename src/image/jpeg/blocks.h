@@ -1,22 +1,24 @@
-/* Decoding a plan's blocks, and no others, on the CPU. */
+/* Decodes on the CPU only the JPEG blocks that a seek plan selects. */
 #ifndef FDL_IMAGE_JPEG_BLOCKS_H
 #define FDL_IMAGE_JPEG_BLOCKS_H
 
 #include "image/jpeg/index.h"
 #include "image/kernels/kernels.h"
 
-/* One component's samples, from the first MCU of the plan's first segment. FDL_ROW_SLACK bytes
- * before and after each row may be touched. */
+/* The samples of one colour component, starting at the first MCU of the plan's first segment.
+ * Kernels may access FDL_ROW_SLACK bytes before and after each row. */
 typedef struct fdl_plane {
     uint8_t *samples;
     size_t stride;
 } fdl_plane;
 
-/* Bits that are no code, or do not lead from each point to the next, are FDL_ERROR_DATA. */
+/* Fails with FDL_ERROR_DATA if the scan has an invalid Huffman code, or if decoding from one seek
+ * point does not arrive at the next. */
 fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *plan, fdl_bytes file,
                              fdl_arena *scratch, fdl_plane planes[3], fdl_error *error);
 
-/* The plan's region in RGB; or in grey, if it is that and `channels` is 1. It lies in `scratch`. */
+/* Converts the plan's region to RGB. A greyscale image stays grey if `channels` is 1. The pixels
+ * are in `scratch`. */
 fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *plan,
                               const fdl_plane planes[3], int channels, fdl_arena *scratch,
                               fdl_view *view, fdl_error *error);

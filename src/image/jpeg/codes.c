@@ -2,7 +2,7 @@
 
 static const fdl_code bad_code = {1, 63, .advance = 1, .bad = true};
 
-static fdl_code describe(bool dc, int symbol, int code, int length, bool positive)
+static fdl_code make_code(bool dc, int symbol, int code, int length, bool positive)
 {
     const int size = symbol & 15, bits = length + size;
     if (size > (dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS))
@@ -24,7 +24,7 @@ static fdl_code *fill(fdl_code *to, int count, fdl_code code)
     return to + count;
 }
 
-/* Canonical codes rise with their lengths, so they fill the table from its start. */
+/* Canonical Huffman codes increase with their length, so they fill the lookup table in order. */
 static void make_table(const fdl_huffman *huffman, bool dc, fdl_code *to)
 {
     const fdl_code *end = to + (1 << FDL_CODE_BITS);
@@ -32,9 +32,9 @@ static void make_table(const fdl_huffman *huffman, bool dc, fdl_code *to)
         for (; code < huffman->limits[length]; code++) {
             const int symbol = huffman->symbols[code + huffman->offsets[length]];
             for (int positive = 0; positive < 2; positive++) {
-                const fdl_code found = describe(dc, symbol, code, length, positive);
-                const bool is_quick = !found.bad && found.bits <= FDL_MAX_QUICK_BITS;
-                to = fill(to, 1 << (FDL_CODE_BITS - length - 1), is_quick ? found : (fdl_code){0});
+                const fdl_code found = make_code(dc, symbol, code, length, positive);
+                const bool is_fast = !found.bad && found.bits <= FDL_MAX_FAST_BITS;
+                to = fill(to, 1 << (FDL_CODE_BITS - length - 1), is_fast ? found : (fdl_code){0});
             }
         }
     }
@@ -48,16 +48,16 @@ void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame)
         make_table(&frame->tables[i], i < 2, codes->all + (i << FDL_CODE_BITS));
 }
 
-fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t window)
+fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t bit_buffer)
 {
     const fdl_huffman *huffman = &codes->frame->tables[table];
     const int shortest = FDL_CODE_BITS - 1;
-    const bool is_long = (int)(window >> (64 - shortest)) >= huffman->limits[shortest];
+    const bool is_long = (int)(bit_buffer >> (64 - shortest)) >= huffman->limits[shortest];
     for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_MAX_CODE; length++) {
-        const int code = (int)(window >> (64 - length));
+        const int code = (int)(bit_buffer >> (64 - length));
         if (code < huffman->limits[length])
-            return describe(table < 2, huffman->symbols[code + huffman->offsets[length]], code,
-                            length, window >> (63 - length) & 1);
+            return make_code(table < 2, huffman->symbols[code + huffman->offsets[length]], code,
+                             length, bit_buffer >> (63 - length) & 1);
     }
     return bad_code;
 }

@@ -1,14 +1,16 @@
-/* A baseline JPEG as the block decoders see it, and the arithmetic that gives libjpeg-turbo's very
- * pixels. It is both C and OpenCL C. */
+/* The description of a baseline JPEG that the block decoders use, and the arithmetic that gives
+ * exactly the same pixels as libjpeg-turbo. This header is both C and OpenCL C.
+ *
+ * An MCU (minimum coded unit) is the smallest group of 8 x 8 blocks that covers all components. */
 #ifndef FDL_IMAGE_JPEG_FRAME_H
 #define FDL_IMAGE_JPEG_FRAME_H
 
 enum {
     FDL_MAX_CODE = 16,
-    FDL_MAX_DC_BITS = 11, /* that follow a code */
+    FDL_MAX_DC_BITS = 11, /* the most coefficient bits that follow a code */
     FDL_MAX_AC_BITS = 10,
-    FDL_SIXTEEN_ZEROS = 0xf0, /* a symbol; any other without bits ends its block */
-    FDL_FIRST_RESTART = 0xd0, /* of eight markers, which take turns */
+    FDL_SIXTEEN_ZEROS = 0xf0, /* the ZRL symbol; any other AC symbol of size 0 ends its block */
+    FDL_FIRST_RESTART = 0xd0, /* the first of eight restart markers, which are used in rotation */
 };
 
 static inline int fdl_is_restart(int marker)
@@ -16,28 +18,29 @@ static inline int fdl_is_restart(int marker)
     return (marker & ~7) == FDL_FIRST_RESTART;
 }
 
-/* A canonical Huffman code. Both arrays are by length. */
+/* A canonical Huffman code. `limits` and `offsets` are indexed by code length. */
 typedef struct fdl_huffman {
     int limits[FDL_MAX_CODE + 1];  /* one more than the last code */
-    int offsets[FDL_MAX_CODE + 1]; /* from a code to its place in `symbols` */
+    int offsets[FDL_MAX_CODE + 1]; /* added to a code to give its index in `symbols` */
     unsigned char symbols[256];
 } fdl_huffman;
 
-/* An MCU has `across` by `down` blocks of luma, row by row, and then one of each chroma. */
+/* An MCU has `across` by `down` luma blocks, row by row, and then one block for each chroma
+ * component. */
 typedef struct fdl_jpeg_frame {
     int width, height;
     int components; /* 1 or 3 */
     int across, down;
-    int mcu_blocks; /* of all components */
+    int mcu_blocks; /* blocks in an MCU, over all components */
     int mcu_columns, mcu_rows;
     int restart_interval; /* in MCUs; 0 for none */
-    int scan_start;       /* in the file */
+    int scan_start;       /* an offset in the file */
     int dc_tables[3], ac_tables[3];
     fdl_huffman tables[4]; /* two for DC, then two for AC */
-    short steps[3][64];    /* of quantisation, row by row */
+    short steps[3][64];    /* the quantisation tables, row by row */
 } fdl_jpeg_frame;
 
-/* Where each coefficient of a stream lies in its block, row by row. */
+/* For each coefficient in stream order, its row-major position in the block. */
 /* clang-format off */
 #define FDL_ZIGZAG {                                                \
      0,  1,  8, 16,  9,  2,  3, 10, 17, 24, 32, 25, 18, 11,  4,  5, \
@@ -46,14 +49,14 @@ typedef struct fdl_jpeg_frame {
     58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63}
 /* clang-format on */
 
-/* The inverse DCT goes down the columns and then along the rows, and drops these bits after each.
- * Its cosines have 13 bits of fraction. */
+/* The inverse DCT transforms the columns and then the rows, and shifts right by these amounts after
+ * each step. Its cosines have 13 fractional bits. */
 enum {
     FDL_IDCT_FIRST_SHIFT = 11,
     FDL_IDCT_SECOND_SHIFT = 18,
 };
 
-/* Outputs n and 7 - n are the sum and the difference of what the even and odd inputs give. */
+/* Outputs n and 7 - n are the sum and the difference of the even and odd inputs' contributions. */
 /* clang-format off */
 #define FDL_IDCT_EVEN {{8192, 10703, 8192, 4433}, {8192, 4433, -8192, -10704}, \
                        {8192, -4433, -8192, 10704}, {8192, -10703, 8192, -4433}}
@@ -61,7 +64,7 @@ enum {
                       {6437, -11362, 2261, 9633}, {2260, -6436, 9633, -11363}}
 /* clang-format on */
 
-/* Only a damaged stream can overflow, and then it wraps. */
+/* Only a damaged stream can overflow, and the arithmetic then wraps around. */
 static inline void fdl_idct_line(const short *from, int from_step, short *to, int to_step,
                                  int shift)
 {
@@ -83,11 +86,12 @@ static inline unsigned char fdl_clip_level(int level)
     return (unsigned char)(level < 0 ? 0 : level > 255 ? 255 : level);
 }
 
-/* Chroma for an even or odd column, from its own sample and the next nearest. Each is three parts
- * of the nearest row and one of the next, which is the same row unless it is `tall`. */
-static inline int fdl_upsampled(int own, int neighbour, int odd, int tall)
+/* Upsamples chroma for an even or odd column, from the nearest sample and the next nearest. Each
+ * input is 3 times the nearest row plus the next nearest row. Those are the same row unless `tall`,
+ * which means that chroma is also subsampled vertically. */
+static inline int fdl_upsampled(int nearest, int neighbour, int odd, int tall)
 {
-    return (3 * own + neighbour + (tall ? 8 - odd : 4 + 4 * odd)) >> 4;
+    return (3 * nearest + neighbour + (tall ? 8 - odd : 4 + 4 * odd)) >> 4;
 }
 
 static inline void fdl_ycc_to_rgb(int luma, int blue, int red, unsigned char *rgb)
@@ -99,7 +103,8 @@ static inline void fdl_ycc_to_rgb(int luma, int blue, int red, unsigned char *rg
     rgb[2] = fdl_clip_level(luma + ((116130 * blue + 32768) >> 16));
 }
 
-/* A place in the scan, with the DC predictors that hold there, in 64 bits: see docs/seek.md. */
+/* A seek point packs a bit position in the scan, and the DC predictors at that position, into 64
+ * bits. See docs/seek.md. */
 enum {
     FDL_SEEK_BIT_BITS = 28,
     FDL_SEEK_DC_BITS = 12,
@@ -115,7 +120,7 @@ static inline int fdl_seek_bit(unsigned long point)
     return (int)(point & 7);
 }
 
-/* Where the bytes end that hold all bits before the point. */
+/* Returns the offset just past the last byte that has bits before the point. */
 static inline int fdl_seek_end(unsigned long point)
 {
     return fdl_seek_byte(point) + (fdl_seek_bit(point) > 0);

@@ -4,11 +4,11 @@
 #include "image/codecs/jpeg_source.h"
 
 enum {
-    NARROWEST_SMOOTH = 5, /* libjpeg repeats the chroma of a narrower picture */
+    MIN_INTERPOLATED_WIDTH = 5, /* in narrower images, libjpeg repeats chroma samples */
     MAX_DC_SYMBOL = 15,
 };
 
-/* libjpeg checks the same only once it starts to decode. No code may be all ones. */
+/* libjpeg makes the same checks, but only when it starts to decode. No code may be all ones. */
 static bool read_huffman(const JHUFF_TBL *given, bool dc, fdl_huffman *table)
 {
     if (!given)
@@ -53,7 +53,7 @@ static bool read_component(const struct jpeg_decompress_struct *info, int number
            read_huffman(info->ac_huff_tbl_ptrs[ac], false, &frame->tables[2 + ac]);
 }
 
-static bool is_one_plain_scan(const struct jpeg_decompress_struct *info)
+static bool is_single_sequential_scan(const struct jpeg_decompress_struct *info)
 {
     return !info->progressive_mode && !info->arith_code &&
            !((const fdl_jpeg_source *)info->src)->ran_out &&
@@ -65,7 +65,7 @@ static bool is_one_plain_scan(const struct jpeg_decompress_struct *info)
 bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes file,
                          fdl_jpeg_frame *frame)
 {
-    if (!is_one_plain_scan(info) || file.size >= 1 << (FDL_SEEK_BIT_BITS - 3))
+    if (!is_single_sequential_scan(info) || file.size >= 1 << (FDL_SEEK_BIT_BITS - 3))
         return false;
     const bool grey = info->num_components == 1;
     *frame = (fdl_jpeg_frame){
@@ -78,7 +78,7 @@ bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes fi
         .scan_start = (int)(info->src->next_input_byte - file.data),
     };
     if (frame->across > 2 || frame->down > frame->across ||
-        (frame->across == 2 && frame->width < NARROWEST_SMOOTH))
+        (frame->across == 2 && frame->width < MIN_INTERPOLATED_WIDTH))
         return false;
     frame->mcu_blocks = frame->across * frame->down + frame->components - 1;
     frame->mcu_columns = FDL_DIVIDE_UP(frame->width, 8 * frame->across);

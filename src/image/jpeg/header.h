@@ -1,4 +1,4 @@
-/* From the header that libjpeg has read to a frame. */
+/* Builds an fdl_jpeg_frame from the header that libjpeg has read. */
 #ifndef FDL_IMAGE_JPEG_HEADER_H
 #define FDL_IMAGE_JPEG_HEADER_H
 
@@ -9,8 +9,8 @@
 
 struct jpeg_decompress_struct;
 
-/* False unless it is one sequential Huffman scan of grey, 4:4:4, 4:2:2 or 4:2:0, with sound tables.
- */
+/* Returns false unless the JPEG has valid tables and a single sequential Huffman scan in greyscale,
+ * 4:4:4, 4:2:2 or 4:2:0. */
 bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes file,
                          fdl_jpeg_frame *frame);
 

@@ -7,27 +7,28 @@
 #include "image/jpeg/codes.h"
 
 enum {
-    HEAD_SIZE = sizeof(uint16_t), /* the spacing */
-    MIN_BLOCKS = 12,              /* in a segment; starting one costs as much as a few of them */
+    HEADER_SIZE = sizeof(uint16_t), /* the header holds only the spacing */
+    MIN_BLOCKS = 12, /* in a segment; starting a segment costs as much as a few blocks */
     END_OF_IMAGE = 0xd9,
-    /* The root of a block's squared coefficients. Pixels give at most 1,024, and coarse steps add
-     * to that. From 2,048 on, an inverse DCT in 16-bit lanes may overflow, each in its own way. */
+    /* A limit on the root of the sum of a block's squared coefficients. Real pixels give at most
+     * 1,024, and coarse quantisation adds to that. From 2,048 on, inverse DCTs that use 16-bit
+     * vector lanes may overflow, each in a different way. */
     MAX_ENERGY = 2000,
 };
 
-/* What a scan's header says of one that has every bit of all coefficients. */
+/* The last bytes of a scan header, if the scan has every bit of all coefficients. */
 #define END_OF_HEADER "\0\x3f\0"
 
 typedef struct builder {
     fdl_codes codes;
-    int steps[3][64]; /* in the stream's order */
+    int steps[3][64]; /* the quantisation tables, in zigzag order */
     int dc[3];
-    /* One restart interval, or else the whole scan, without its stuffing. */
+    /* One restart interval, or the whole scan if there are none, without byte stuffing. */
     uint8_t *stream;
     size_t position, size; /* in bits */
-    const uint8_t *marker; /* after it */
-    /* One of its bytes, in both places. */
-    size_t passed;
+    const uint8_t *marker; /* the marker that follows `stream` in the file */
+    /* The position of the same byte in `stream` and in the file. */
+    size_t in_stream;
     const uint8_t *in_file;
     fdl_bytes file;
 } builder;
@@ -38,7 +39,7 @@ static void begin_interval(builder *self, const uint8_t *start)
     uint8_t *end = fdl_unstuff(&self->marker, self->file.data + self->file.size, self->stream);
     memset(end, 0, FDL_MAX_BLOCK_BYTES + sizeof(uint64_t));
     self->size = 8 * (size_t)(end - self->stream);
-    self->position = self->passed = 0;
+    self->position = self->in_stream = 0;
     memset(self->dc, 0, sizeof self->dc);
 }
 
@@ -48,13 +49,13 @@ static bool ends_with(const builder *self, int marker)
            self->file.data + self->file.size - self->marker >= 2 && self->marker[1] == marker;
 }
 
-static uint64_t point_here(builder *self)
+static uint64_t current_point(builder *self)
 {
-    while (self->passed < self->position / 8) {
-        const size_t left = self->position / 8 - self->passed;
+    while (self->in_stream < self->position / 8) {
+        const size_t left = self->position / 8 - self->in_stream;
         const uint8_t *found = memchr(self->in_file, 0xff, left);
         const size_t taken = found ? (size_t)(found + 1 - self->in_file) : left;
-        self->passed += taken;
+        self->in_stream += taken;
         self->in_file += taken + (found != NULL);
     }
     uint64_t point = 8 * (uint64_t)(self->in_file - self->file.data) + self->position % 8;
@@ -64,25 +65,26 @@ static uint64_t point_here(builder *self)
     return point;
 }
 
-static bool pass_block(builder *self, int component)
+static bool skip_block(builder *self, int component)
 {
     const fdl_jpeg_frame *frame = self->codes.frame;
     const int *steps = self->steps[component];
     size_t position = self->position;
     int table = frame->dc_tables[component], last = -1;
     int64_t energy = 0;
-    /* What is left of the last window finds the next code before the new one has been loaded. */
+    /* The next code is looked up in the bits left over from the previous load, so that the lookup
+     * need not wait for the new load. */
     for (uint64_t rest = fdl_bits_at(self->stream, position); last < 63;) {
-        const uint64_t window = fdl_bits_at(self->stream, position);
+        const uint64_t bit_buffer = fdl_bits_at(self->stream, position);
         fdl_code code =
             self->codes.all[((size_t)table << FDL_CODE_BITS) + (rest >> (64 - FDL_CODE_BITS))];
-        if (!code.bits && (code = fdl_codes_search(&self->codes, table, window)).bad)
+        if (!code.bits && (code = fdl_codes_search(&self->codes, table, bit_buffer)).bad)
             return false;
-        int64_t value = fdl_code_value(&code, window);
+        int64_t value = fdl_code_value(&code, bit_buffer);
         if (last < 0)
             value = self->dc[component] += (int)value;
         position += code.bits;
-        rest = window << code.bits;
+        rest = bit_buffer << code.bits;
         last = (last | code.skip) + code.advance;
         value *= steps[last & 63];
         energy += value * value;
@@ -93,7 +95,7 @@ static bool pass_block(builder *self, int component)
            abs(self->dc[component]) < 1 << (FDL_SEEK_DC_BITS - 1);
 }
 
-static bool pass_scan(builder *self, int spacing, uint8_t *points)
+static bool index_scan(builder *self, int spacing, uint8_t *points)
 {
     const fdl_jpeg_frame *frame = self->codes.frame;
     const int luma = frame->across * frame->down, interval = frame->restart_interval;
@@ -106,11 +108,11 @@ static bool pass_scan(builder *self, int spacing, uint8_t *points)
                 begin_interval(self, self->marker + 2);
             }
             if (column == next_point) {
-                points = mempcpy(points, &(uint64_t){point_here(self)}, sizeof(uint64_t));
+                points = mempcpy(points, &(uint64_t){current_point(self)}, sizeof(uint64_t));
                 next_point += spacing;
             }
             for (int block = 0; block < frame->mcu_blocks; block++) {
-                if (!pass_block(self, FDL_MAX(block - luma + 1, 0)))
+                if (!skip_block(self, FDL_MAX(block - luma + 1, 0)))
                     return false;
             }
         }
@@ -122,24 +124,24 @@ static bool pass_scan(builder *self, int spacing, uint8_t *points)
 static size_t size_for(const fdl_jpeg_frame *frame, int spacing)
 {
     const size_t segments = (size_t)frame->mcu_rows * FDL_DIVIDE_UP(frame->mcu_columns, spacing);
-    return HEAD_SIZE + (segments + 1) * sizeof(uint64_t);
+    return HEADER_SIZE + (segments + 1) * sizeof(uint64_t);
 }
 
-fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, size_t most_bytes,
+fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, size_t max_bytes,
                                 fdl_arena *scratch, fdl_bytes *index, fdl_error *error)
 {
     *index = (fdl_bytes){0};
-    if (size_for(frame, frame->mcu_columns) > most_bytes)
+    if (size_for(frame, frame->mcu_columns) > max_bytes)
         return FDL_OK;
     uint16_t spacing = (uint16_t)(MIN_BLOCKS / frame->mcu_blocks);
-    while (size_for(frame, spacing) > most_bytes)
+    while (size_for(frame, spacing) > max_bytes)
         spacing++;
 
     const size_t size = size_for(frame, spacing);
     builder *self = fdl_arena_alloc(scratch, sizeof *self);
     uint8_t *stream = fdl_arena_alloc(scratch, file.size + FDL_MAX_BLOCK_BYTES + sizeof(uint64_t));
-    uint8_t *made = fdl_arena_alloc(scratch, size);
-    if (!self || !stream || !made)
+    uint8_t *bytes = fdl_arena_alloc(scratch, size);
+    if (!self || !stream || !bytes)
         return fdl_fail_memory(error);
     static const uint8_t zigzag[] = FDL_ZIGZAG;
     for (int i = 0; i < 3 * 64; i++)
@@ -147,17 +149,17 @@ fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, siz
     fdl_codes_make(&self->codes, frame);
     self->stream = stream;
     self->file = file;
-    if (pass_scan(self, spacing, mempcpy(made, &spacing, sizeof spacing)))
-        *index = (fdl_bytes){made, size};
+    if (index_scan(self, spacing, mempcpy(bytes, &spacing, sizeof spacing)))
+        *index = (fdl_bytes){bytes, size};
     return FDL_OK;
 }
 
-/* 0 if there is none. */
+/* Returns 0 if the index has no seek point. */
 static uint64_t first_point(fdl_bytes index)
 {
     uint64_t point = 0;
-    if (index.size >= HEAD_SIZE + sizeof point)
-        memcpy(&point, index.data + HEAD_SIZE, sizeof point);
+    if (index.size >= HEADER_SIZE + sizeof point)
+        memcpy(&point, index.data + HEADER_SIZE, sizeof point);
     return point;
 }
 
@@ -172,7 +174,7 @@ size_t fdl_seek_header_size(fdl_bytes file, fdl_bytes index)
     return FDL_MIN(size + 1, file.size);
 }
 
-/* Where chroma is upsampled, a pixel's neighbour may bring in the next MCU. */
+/* If chroma is upsampled, a pixel depends on its neighbour, which may be in the next MCU. */
 static void find_mcus(int start, int length, int side, int blocks, int *first, int *count)
 {
     const int margin = blocks - 1, last = FDL_MIN(start + length + margin, side) - 1;
@@ -184,14 +186,14 @@ fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, 
                               size_t file_size, fdl_rect region, fdl_error *error)
 {
     uint16_t spacing = 0;
-    if (index.size >= HEAD_SIZE)
+    if (index.size >= HEADER_SIZE)
         memcpy(&spacing, index.data, sizeof spacing);
     if (spacing == 0 || index.size != size_for(frame, spacing) ||
         first_point(index) != 8 * (uint64_t)frame->scan_start) {
         fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
         return FDL_ERROR_DATA;
     }
-    *plan = (fdl_seek_plan){frame, region, .spacing = spacing, .points = index.data + HEAD_SIZE,
+    *plan = (fdl_seek_plan){frame, region, .spacing = spacing, .points = index.data + HEADER_SIZE,
                             .row_points = FDL_DIVIDE_UP(frame->mcu_columns, spacing)};
     fdl_rect *mcus = &plan->mcus;
     find_mcus(region.x, region.width, frame->width, frame->across, &mcus->x, &mcus->width);
@@ -199,19 +201,19 @@ fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, 
     plan->first = mcus->x / spacing;
     plan->count = FDL_DIVIDE_UP(mcus->x + mcus->width, spacing) - plan->first;
 
-    bool sound = true;
+    bool valid = true;
     uint64_t before = 8 * (uint64_t)frame->scan_start;
     for (int row = 0; row < mcus->height; row++) {
         for (int segment = 0; segment <= plan->count; segment++) {
             const uint64_t point =
                 fdl_seek_point(plan, row, segment) & ((1 << FDL_SEEK_BIT_BITS) - 1);
-            sound &= point >= before;
+            valid &= point >= before;
             if (segment > 0)
-                plan->largest =
-                    FDL_MAX(plan->largest, (size_t)(fdl_seek_end(point) - fdl_seek_byte(before)));
+                plan->max_segment_size = FDL_MAX(
+                    plan->max_segment_size, (size_t)(fdl_seek_end(point) - fdl_seek_byte(before)));
             before = point;
         }
     }
-    sound &= (size_t)fdl_seek_end(before) <= file_size;
-    return sound ? FDL_OK : fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
+    valid &= (size_t)fdl_seek_end(before) <= file_size;
+    return valid ? FDL_OK : fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH);
 }

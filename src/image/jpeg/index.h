@@ -1,5 +1,6 @@
-/* A seek index: where a JPEG's scan stands at every few MCUs of each row. From one such point to
- * the next is a segment, which can be decoded by itself. docs/seek.md has the format. */
+/* A seek index stores the decoder's state in a JPEG's scan at every few MCUs of each row. Each
+ * stored state is a seek point. The data from one seek point to the next is a segment, which can be
+ * decoded independently. docs/seek.md has the format. */
 #ifndef FDL_IMAGE_JPEG_INDEX_H
 #define FDL_IMAGE_JPEG_INDEX_H
 
@@ -13,14 +14,15 @@
 
 #define FDL_SEEK_MISMATCH "the JPEG does not agree with its seek index"
 
-/* Decodes all of the scan's codes. The index lies in `scratch`, and has at most `most_bytes`. It is
- * empty if that is too few, or if the scan has anything at all about which decoders might differ.
- */
-fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, size_t most_bytes,
+/* Builds a seek index by decoding all Huffman codes of the scan. The index is allocated in
+ * `scratch` and has at most `max_bytes`. It is empty if that limit is too small, or if the scan has
+ * any irregularity that decoders might handle differently. */
+fdl_status fdl_seek_index_build(const fdl_jpeg_frame *frame, fdl_bytes file, size_t max_bytes,
                                 fdl_arena *scratch, fdl_bytes *index, fdl_error *error);
 
-/* How much of a file is enough to read its header: up to the first byte of its scan that is not
- * zero, since zeros at the end count as missing. All of it, if the index points to no scan. */
+/* Returns how many bytes of the file are enough to read its header. This includes the scan's first
+ * non-zero byte, because trailing zeros are treated as missing data. Returns the whole size if the
+ * index does not point to a scan. */
 size_t fdl_seek_header_size(fdl_bytes file, fdl_bytes index);
 
 /* The segments that a region's pixels depend on. */
@@ -28,20 +30,21 @@ typedef struct fdl_seek_plan {
     const fdl_jpeg_frame *frame;
     fdl_rect region;
     fdl_rect mcus;
-    int spacing;    /* MCUs in a segment, but for the last of a row */
-    int first;      /* of each row */
-    int count;      /* in each row */
-    size_t largest; /* of their sizes in the file */
+    int spacing;             /* MCUs in each segment, except the last of a row */
+    int first;               /* the first segment needed in each row */
+    int count;               /* how many segments are needed in each row */
+    size_t max_segment_size; /* the largest of their sizes in the file */
     const uint8_t *points;
     int row_points;
 } fdl_seek_plan;
 
-/* It trusts nothing of the index, and checks that it begins where the scan does, and that those
+/* Does not trust the index. Checks that the index begins where the scan begins, and that the needed
  * segments lie in order within the file. */
 fdl_status fdl_seek_plan_make(fdl_seek_plan *plan, const fdl_jpeg_frame *frame, fdl_bytes index,
                               size_t file_size, fdl_rect region, fdl_error *error);
 
-/* Both count from the plan's first, and `segment` may be `count`, for where the last one ends. */
+/* Returns the seek point at which a segment starts. `row` and `segment` count from the plan's
+ * first. `segment` may equal `count`, which gives the end of the row's last segment. */
 static inline uint64_t fdl_seek_point(const fdl_seek_plan *plan, int row, int segment)
 {
     const size_t number = (size_t)(plan->mcus.y + row) * plan->row_points + plan->first + segment;

@@ -1,22 +1,23 @@
 /* The block decoder's kernels in plain C. */
-#include "image/jpeg/strands.h"
+#include "image/jpeg/bit_readers.h"
 #include "image/kernels/versions.h"
 
-int fdl_run_strands_c(fdl_strands *strands)
+int fdl_decode_huffman_c(fdl_bit_readers *readers)
 {
-    return fdl_strands_run(strands, 0, FDL_STRANDS);
+    return fdl_bit_readers_run(readers, 0, FDL_BIT_READERS);
 }
 
-/* Each pass treats a row's values alike, so that compilers can use vectors. */
+/* Each step does the same to all values of a row, so that compilers can vectorise it. */
 void fdl_inverse_dct_c(int16_t *coefficients, size_t count, const int16_t *steps, uint8_t *to,
                        size_t stride)
 {
     for (size_t block = 0; block < count; block++) {
-        int16_t *own = coefficients + block / 2 * 128 + block % 2 * 8, first[8][8], second[8][8];
+        int16_t *current = coefficients + block / 2 * 128 + block % 2 * 8, first[8][8],
+                second[8][8];
         for (size_t y = 0; y < 8; y++) {
             for (size_t x = 0; x < 8; x++)
-                first[y][x] = (int16_t)(own[16 * y + x] * steps[8 * y + x]);
-            memset(own + 16 * y, 0, sizeof first[y]);
+                first[y][x] = (int16_t)(current[16 * y + x] * steps[8 * y + x]);
+            memset(current + 16 * y, 0, sizeof first[y]);
         }
         for (size_t x = 0; x < 8; x++)
             fdl_idct_line((int16_t *)first + x, 8, (int16_t *)second + x, 8, FDL_IDCT_FIRST_SHIFT);
@@ -34,9 +35,9 @@ void fdl_upsample_c(const uint8_t *near, const uint8_t *far, size_t count, bool 
                     uint8_t *restrict to)
 {
     for (ptrdiff_t i = 0; i < (ptrdiff_t)count; i++) {
-        const int own = 3 * near[i] + far[i];
-        to[2 * i] = (uint8_t)fdl_upsampled(own, 3 * near[i - 1] + far[i - 1], 0, tall);
-        to[2 * i + 1] = (uint8_t)fdl_upsampled(own, 3 * near[i + 1] + far[i + 1], 1, tall);
+        const int current = 3 * near[i] + far[i];
+        to[2 * i] = (uint8_t)fdl_upsampled(current, 3 * near[i - 1] + far[i - 1], 0, tall);
+        to[2 * i + 1] = (uint8_t)fdl_upsampled(current, 3 * near[i + 1] + far[i + 1], 1, tall);
     }
 }
 

@@ -1,13 +1,13 @@
-/* From planes of luma and chroma to pixels. */
+/* Converts decoded planes of luma and chroma to pixels. */
 #include "core/base.h"
 #include "core/error.h"
 #include "image/jpeg/blocks.h"
 
-/* The region's part of a chroma plane, in samples of the whole picture's. */
+/* The decoded part of a chroma plane. Coordinates are in chroma samples of the whole image. */
 typedef struct chroma {
     fdl_plane plane;
-    int left, top;     /* of the plane */
-    int width, height; /* of the whole */
+    int left, top;     /* of the decoded part */
+    int width, height; /* of the whole image's chroma plane */
 } chroma;
 
 static uint8_t *sample_at(const chroma *self, int x, int y)
@@ -16,7 +16,7 @@ static uint8_t *sample_at(const chroma *self, int x, int y)
            self->left;
 }
 
-/* The picture's first and last samples stand in for those beyond them. */
+/* Repeats the first and last samples of each row one step beyond the image's edges. */
 static void repeat_edges(const chroma *self, const fdl_seek_plan *plan)
 {
     const bool right = plan->mcus.x + plan->mcus.width == plan->frame->mcu_columns;
@@ -29,7 +29,7 @@ static void repeat_edges(const chroma *self, const fdl_seek_plan *plan)
 }
 
 static const uint8_t *chroma_row(const fdl_kernels *kernels, const fdl_seek_plan *plan,
-                                 const chroma *self, int y, uint8_t *room)
+                                 const chroma *self, int y, uint8_t *buffer)
 {
     const fdl_rect region = plan->region;
     if (plan->frame->across == 1)
@@ -38,8 +38,8 @@ static const uint8_t *chroma_row(const fdl_kernels *kernels, const fdl_seek_plan
     const int near = y >> tall, far = tall ? near + (y % 2 ? 1 : -1) : near;
     kernels->upsample(sample_at(self, region.x / 2, near),
                       sample_at(self, region.x / 2, FDL_CLAMP(far, 0, self->height - 1)),
-                      (size_t)(region.x % 2 + region.width + 1) / 2, tall, room);
-    return room + region.x % 2;
+                      (size_t)(region.x % 2 + region.width + 1) / 2, tall, buffer);
+    return buffer + region.x % 2;
 }
 
 fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *plan,
@@ -61,14 +61,14 @@ fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *p
     if (frame->components == 1 && channels == 1)
         return FDL_OK;
 
-    const size_t width = (size_t)region.width, room = width + 2 * (size_t)FDL_ROW_SLACK;
-    uint8_t *rows = fdl_arena_alloc(scratch, 2 * room);
+    const size_t width = (size_t)region.width, buffer_size = width + 2 * (size_t)FDL_ROW_SLACK;
+    uint8_t *rows = fdl_arena_alloc(scratch, 2 * buffer_size);
     view->channels = 3;
     view->stride = (ptrdiff_t)(3 * width);
     view->pixels = fdl_arena_alloc(scratch, 3 * (width * (size_t)region.height + FDL_ROW_SLACK));
     if (!rows || !view->pixels)
         return fdl_fail_memory(error);
-    memset(rows, 128, 2 * room);
+    memset(rows, 128, 2 * buffer_size);
     chroma both[2];
     for (int i = 0; i < frame->components - 1; i++) {
         both[i] = (chroma){planes[i + 1], left, top, FDL_DIVIDE_UP(frame->width, frame->across),
@@ -79,7 +79,8 @@ fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *p
     for (int y = 0; y < region.height; y++) {
         const uint8_t *colours[] = {rows, rows};
         for (int i = 0; i < frame->components - 1; i++)
-            colours[i] = chroma_row(kernels, plan, &both[i], region.y + y, rows + (size_t)i * room);
+            colours[i] =
+                chroma_row(kernels, plan, &both[i], region.y + y, rows + (size_t)i * buffer_size);
         kernels->ycc_to_rgb(fdl_view_row(&luma, y), colours[0], colours[1], width,
                             fdl_view_row(view, y));
     }

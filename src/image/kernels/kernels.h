@@ -6,7 +6,7 @@
 #include "image/view.h"
 
 struct fdl_normalize;
-struct fdl_strands;
+struct fdl_bit_readers;
 struct fdl_taps;
 
 /* The values or pixels past either end of a row that the kernels for JPEG may read, and past its
@@ -46,8 +46,8 @@ typedef struct fdl_kernels {
     /* fdl_pixels_normalize(). */
     void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
 
-    /* fdl_strands_run() on all of them. */
-    int (*run_strands)(struct fdl_strands *strands);
+    /* fdl_bit_readers_run() on all of them. */
+    int (*decode_huffman)(struct fdl_bit_readers *readers);
 
     /* Turns `count` blocks into 8 rows of samples, and zeroes their coefficients. Those are
      * aligned, and come in pairs of blocks that share each row of 16. */

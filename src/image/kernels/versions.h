@@ -16,7 +16,7 @@
                                    size_t stride);                                                \
     void fdl_filter_rows_##isa(const fdl_taps *taps, int output, const int16_t *const *rows,      \
                                size_t length, uint8_t *to);                                       \
-    int fdl_run_strands_##isa(struct fdl_strands *strands);                                       \
+    int fdl_decode_huffman_##isa(struct fdl_bit_readers *readers);                                \
     void fdl_inverse_dct_##isa(int16_t *coefficients, size_t count, const int16_t *steps,         \
                                uint8_t *to, size_t stride);                                       \
     void fdl_upsample_##isa(const uint8_t *near, const uint8_t *far, size_t count, bool tall,     \

@@ -1,11 +1,11 @@
 /* The block decoder's kernels in AVX2. */
-#include "image/jpeg/strands.h"
+#include "image/jpeg/bit_readers.h"
 #include "image/kernels/versions.h"
 #include "image/kernels/x86/avx2.h"
 
-FDL_AVX2 int fdl_run_strands_avx2(fdl_strands *strands)
+FDL_AVX2 int fdl_decode_huffman_avx2(fdl_bit_readers *readers)
 {
-    return fdl_strands_run(strands, 0, FDL_STRANDS);
+    return fdl_bit_readers_run(readers, 0, FDL_BIT_READERS);
 }
 
 /* Each of the interleaved pairs times these two, and summed. */

@@ -70,7 +70,7 @@ static fdl_status take_datum(const lmdb *self, fdl_reading *reading, fdl_string 
 static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error *error)
 {
     const lmdb *self = state;
-    const fdl_extent *keys = (const fdl_extent *)reading->file->index.notes.data;
+    const fdl_extent *keys = (const fdl_extent *)reading->file->index.metadata.data;
     fdl_string key, value;
     FDL_TRY(fdl_reading_fetch_string(reading, keys[reading->number], &key, error));
     FDL_TRY(fdl_reading_set(reading, KEY, &key, sizeof key, error));

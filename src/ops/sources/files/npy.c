@@ -14,7 +14,7 @@ typedef struct npy {
 
 static const fdl_npy *header_of(const fdl_record_file *file)
 {
-    return (const fdl_npy *)file->index.notes.data;
+    return (const fdl_npy *)file->index.metadata.data;
 }
 
 static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index *index,
@@ -30,7 +30,7 @@ static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index 
     if (index->count > 0 && (index->stride == 0 || index->stride > FDL_MAX_RECORD))
         return fdl_fail(error, FDL_ERROR_DATA, "its rows are %s",
                         index->stride == 0 ? "empty" : "larger than 1 GiB, the limit");
-    return fdl_blob_append(&index->notes, &header, sizeof header, error);
+    return fdl_blob_append(&index->metadata, &header, sizeof header, error);
 }
 
 static const fdl_format format = {

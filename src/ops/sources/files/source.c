@@ -23,7 +23,7 @@ static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
                              index->stride};
     fdl_operator_fingerprint(op, facts, sizeof facts);
     fdl_operator_fingerprint(op, index->extents.data, index->extents.size);
-    fdl_operator_fingerprint(op, index->notes.data, index->notes.size);
+    fdl_operator_fingerprint(op, index->metadata.data, index->metadata.size);
 }
 
 static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *error)

@@ -250,7 +250,7 @@ static fdl_status question_text(choosing *self, const candidate *own, unsigned k
 {
     const fdl_finding *finding = own->finding;
     const fdl_witness *styled = &finding->styled;
-    if (kinds & KIND(STYLED) && !(kinds & (KIND(TEXT) | KIND(CODE) | KIND(BOOL))))
+    if (kinds & KIND(FORMATTED) && !(kinds & (KIND(TEXT) | KIND(CODE) | KIND(BOOL))))
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "%s: line %" PRId64 ": column '%s' has '%s'; say how the numbers are "
                         "written, with `decimal: comma` for 1.234,5 or `decimal: point` for "

@@ -3,7 +3,7 @@
 #ifndef FDL_OPS_SOURCES_TABLES_ROWS_H
 #define FDL_OPS_SOURCES_TABLES_ROWS_H
 
-#include "formats/text/survey.h"
+#include "formats/text/table_stats.h"
 #include "ops/sources/files/source.h"
 
 /* The row is UTF-8 in the reading's scratch memory, with a zero byte after it. It sets all of a

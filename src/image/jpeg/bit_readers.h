@@ -1,0 +1,137 @@
+/* Huffman decoding of several segments at once, with interleaved bit readers.
+ *
+ * Each symbol depends on the one before it, so decoding a single bit stream leaves most of a core
+ * idle. Here several bit readers take turns, each on its own segment and with its state in two
+ * registers.
+ *
+ * A step does not branch on the kind of symbol. The end of a block only advances the count of
+ * coefficients, and that count selects the next lookup table and the next output position. The loop
+ * is compiled for each instruction set, because its speed depends on variable shifts. */
+#ifndef FDL_IMAGE_JPEG_BIT_READERS_H
+#define FDL_IMAGE_JPEG_BIT_READERS_H
+
+#include "image/jpeg/codes.h"
+
+enum {
+    FDL_BIT_READERS = 4,
+    /* Blocks that a reader decodes at a time; an even number of MCUs of any size. */
+    FDL_BIT_READER_BLOCKS = 48,
+    FDL_SYMBOLS_PER_REFILL = 56 / FDL_MAX_FAST_BITS,
+    FDL_BIT_READER_START = 63, /* the count before the first coefficient */
+    /* A bad run of zeros can overshoot the last block. */
+    FDL_BIT_READER_COUNTS = 64 * (FDL_BIT_READER_BLOCKS + 2),
+};
+
+typedef struct fdl_bit_readers {
+    _Alignas(64) int16_t coefficients[FDL_BIT_READERS][64 * FDL_BIT_READER_BLOCKS];
+    /* Indexed by count: where that coefficient is stored, and the offset of the lookup table for
+     * the next coefficient. */
+    uint16_t positions[FDL_BIT_READER_COUNTS], tables[FDL_BIT_READER_COUNTS];
+    fdl_codes codes;
+    uint64_t bit_buffers[FDL_BIT_READERS];
+    size_t bytes[FDL_BIT_READERS], counts[FDL_BIT_READERS], ends[FDL_BIT_READERS];
+    bool bad;
+    uint8_t stream[]; /* every reader's bytes, padded so that bad data cannot read past the end */
+} fdl_bit_readers;
+
+#define FDL_BIT_READER_INLINE __attribute__((always_inline)) static inline
+
+FDL_BIT_READER_INLINE void fdl_bit_reader_consume(fdl_bit_readers *restrict all, int reader,
+                                                  const fdl_code *code, uint64_t *bit_buffer,
+                                                  size_t *count)
+{
+    const unsigned bits = code->bits;
+    const int16_t value = fdl_code_value(code, *bit_buffer);
+    *count = (*count | code->skip) + code->advance;
+    all->coefficients[reader][all->positions[*count]] = value;
+    *bit_buffer <<= bits;
+}
+
+/* Decodes one symbol. Returns false at the reader's end, or at a code that is not in the lookup
+ * table. */
+FDL_BIT_READER_INLINE bool fdl_bit_reader_step(fdl_bit_readers *restrict all, int reader,
+                                               uint64_t *bit_buffer, size_t *count)
+{
+    const fdl_code *code =
+        &all->codes.all[all->tables[*count] + (*bit_buffer >> (64 - FDL_CODE_BITS))];
+    if (__builtin_expect(code->bits == 0, 0))
+        return false;
+    fdl_bit_reader_consume(all, reader, code, bit_buffer, count);
+    return __builtin_expect(*count < all->ends[reader], 1);
+}
+
+/* A refilled bit buffer has at least 56 data bits and then a sentinel 1. The sentinel's position
+ * tells how many bits have been consumed since the reader's byte offset. */
+FDL_BIT_READER_INLINE uint64_t fdl_bit_reader_refill(fdl_bit_readers *restrict all, int reader,
+                                                     uint64_t bit_buffer)
+{
+    const size_t taken = (size_t)__builtin_ctzll(bit_buffer);
+    all->bytes[reader] += taken / 8;
+    return (fdl_bits_at(all->stream + all->bytes[reader], 0) | 1) << taken % 8;
+}
+
+/* Returns the reader that stopped. This loop makes no calls, so that all state stays in
+ * registers. */
+FDL_BIT_READER_INLINE int fdl_bit_readers_interleave(fdl_bit_readers *restrict all, int first,
+                                                     int width)
+{
+    uint64_t bit_buffers[FDL_BIT_READERS];
+    size_t counts[FDL_BIT_READERS];
+#pragma GCC unroll 8
+    for (int i = 0; i < width; i++) {
+        bit_buffers[i] = all->bit_buffers[first + i];
+        counts[i] = all->counts[first + i];
+    }
+    int stopped = -1;
+    while (stopped < 0) {
+#pragma GCC unroll 8
+        for (int i = 0; i < width; i++)
+            bit_buffers[i] = fdl_bit_reader_refill(all, first + i, bit_buffers[i]);
+#pragma GCC unroll 32
+        for (int turn = 0; turn < FDL_SYMBOLS_PER_REFILL * width; turn++) {
+            const int i = turn % width;
+            if (!fdl_bit_reader_step(all, first + i, &bit_buffers[i], &counts[i])) {
+                stopped = first + i;
+                break;
+            }
+        }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < width; i++) {
+        all->bit_buffers[first + i] = bit_buffers[i];
+        all->counts[first + i] = counts[i];
+    }
+    return stopped;
+}
+
+static inline size_t fdl_bit_reader_position(const fdl_bit_readers *all, int reader)
+{
+    return 8 * all->bytes[reader] + (size_t)__builtin_ctzll(all->bit_buffers[reader]);
+}
+
+static inline void fdl_bit_reader_seek(fdl_bit_readers *all, int reader, size_t position)
+{
+    all->bytes[reader] = position / 8;
+    all->bit_buffers[reader] = 1U << position % 8;
+}
+
+/* Runs `width` readers, starting with `first`, until one of them ends. Returns that reader. */
+FDL_BIT_READER_INLINE int fdl_bit_readers_run(fdl_bit_readers *restrict all, int first, int width)
+{
+    for (;;) {
+        const int reader = fdl_bit_readers_interleave(all, first, width);
+        uint64_t *bit_buffer = &all->bit_buffers[reader];
+        size_t *count = &all->counts[reader];
+        if (*count < all->ends[reader]) {
+            *bit_buffer = fdl_bit_reader_refill(all, reader, *bit_buffer);
+            const fdl_code code =
+                fdl_codes_search(&all->codes, all->tables[*count] >> FDL_CODE_BITS, *bit_buffer);
+            all->bad |= code.bad;
+            fdl_bit_reader_consume(all, reader, &code, bit_buffer, count);
+        }
+        if (*count >= all->ends[reader])
+            return reader;
+    }
+}
+
+#endif
