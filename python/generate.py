@@ -67,7 +67,7 @@ def declaration(param: Descriptor) -> str:
     head = f"{param['name']}: {annotation(param)}"
     if param["required"]:
         return head
-    # A column's default gives way where there is only one column, so the library must choose.
+    # A column's default does not apply if there is only one column, so the library must choose.
     if param["default"] is None or param["type"] == "column":
         return f"{head} | None = None"
     texts = param["default"].split(",") if param["list"] else [param["default"]]
@@ -87,17 +87,17 @@ def docstring(op: Descriptor, params: list[Descriptor]) -> str:
 
 def function(op: Descriptor, common: list[Descriptor], starts: bool) -> str:
     name = op["name"]
-    own = sorted(op["params"], key=lambda param: not param["required"])
-    declared = [*([] if starts else ["self"]), *map(declaration, own), "*"]
+    op_params = sorted(op["params"], key=lambda param: not param["required"])
+    declared = [*([] if starts else ["self"]), *map(declaration, op_params), "*"]
     declared += map(declaration, common)
     if not starts:
         result = f"self._then(step_of(Methods.{name}, locals()))"
-    elif own[0]["type"] == "inputs":
+    elif op_params[0]["type"] == "inputs":
         result = f"join(step_of({name}, {{**locals(), 'inputs': None}}), inputs)"
     else:
         result = f"start(step_of({name}, locals()))"
     head = "".join(f"    {text},\n" for text in declared)
-    body = textwrap.indent(f"{docstring(op, own + common)}\nreturn {result}\n", " " * 4)
+    body = textwrap.indent(f"{docstring(op, op_params + common)}\nreturn {result}\n", " " * 4)
     return f"\ndef {name}(\n{head}) -> {'Pipeline' if starts else 'Self'}:\n{body}"
 
 

@@ -1,4 +1,4 @@
-"""An open pipeline, and the position that it stands at."""
+"""A cursor is an open pipeline together with its current position."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from ._steps import Step
 
 
 class Item(NamedTuple):
-    """A batch or the end of an epoch, with the position after it."""
+    """A batch or the end of an epoch, and the position that follows it."""
 
     position: Position
     values: Any = None  # None at the end of an epoch
@@ -21,7 +21,7 @@ class Item(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """What a loader found when it first opened its data, and must find each time."""
+    """What a loader found when it first opened its data. Every later opening must find the same."""
 
     ranks: tuple[int, int]
     classes: dict[str, Sequence[str] | None]
@@ -31,13 +31,15 @@ class Contents(NamedTuple):
         for name, classes in self.classes.items():
             if (now := found.classes.get(name)) != classes:
                 differing = sorted({*(classes or ())} ^ {*(now or ())})
-                raise _changed(f"the classes of '{name}' differ: {', '.join(differing[:5])}")
+                raise _data_changed_error(
+                    f"the classes of '{name}' differ: {', '.join(differing[:5])}"
+                )
         for before, after in zip(self.records, found.records, strict=True):
-            if before != after and min(before, after) >= 0:  # other ranks may read it as a stream
-                raise _changed(f"a source has {after} records in place of {before}")
+            if before != after and min(before, after) >= 0:  # on other ranks it may be a stream
+                raise _data_changed_error(f"a source has {after} records in place of {before}")
 
 
-def _changed(how: str) -> DataError:
+def _data_changed_error(how: str) -> DataError:
     return DataError(
         f"the data has changed since the loader first opened it: {how}. To read the data as it "
         "is now, make a new loader"
@@ -45,8 +47,8 @@ def _changed(how: str) -> DataError:
 
 
 class Cursor:
-    """Only the holder of the loader's lock moves or closes it. That holder may be a signal handler,
-    which can close the cursor between any two lines of the other methods."""
+    """Only the holder of the loader's lock may move or close a cursor. That holder may be a signal
+    handler, so the cursor can be closed between any two lines of the other methods."""
 
     def __init__(
         self, steps: tuple[Step, ...], options: Options, destination: Destination, at: Position
@@ -67,31 +69,32 @@ class Cursor:
         self._delivery = deliver(self.run, destination)
         self._as_tuple = bool(destination.columns)
         self._position = at
-        self._passed_last_batch = False  # of an epoch, but not yet the end that follows it
-        self._next: Item | None = None  # taken from the run, but not yet passed
-        self._in_step = True  # False if an item may have been lost on its way out of the run
+        self._passed_last_batch = False  # of an epoch; the end-of-epoch item is still to come
+        self._next: Item | None = None  # taken from the run, but advance() has not been called
+        self._position_is_valid = True  # False if an interruption may have lost an item
         self._cancelled = False
-        self._last_report: Report | None = None  # set once it is closed
+        self._last_report: Report | None = None  # set when the cursor is closed
 
     def reaches(self, position: Position) -> bool:
-        """Whether it stands there, or can get there with no need to open the pipeline again."""
-        if not self._in_step or self.was_stopped:
+        """Whether the cursor is at `position`, or can get there without reopening the pipeline."""
+        if not self._position_is_valid or self.was_stopped:
             return False
         if self._position == position:
             return True
-        # A loop that counts its steps takes an epoch's last batch, and never asks for the end.
+        # A loop that counts its steps takes an epoch's last batch, but never asks for the
+        # end-of-epoch item. Skip that item here.
         if self._passed_last_batch and self.peek().position == position:
             self.advance()
         return self._position == position
 
     def peek(self) -> Item:
-        """Waits for the next item. It stays the next until advance()."""
+        """Waits for the next item. Returns the same item until advance() is called."""
         item = self._next
         if item is None:
-            self._in_step = False
+            self._position_is_valid = False
             item = self._next = self._take()
-            self._in_step = True
-        if self._last_report:  # close() may have missed the item's mark
+            self._position_is_valid = True
+        if self._last_report:  # close() may not have detached the item's mark
             raise Error("the loader was closed, so the wait for a batch was cancelled")
         return item
 
@@ -111,22 +114,22 @@ class Cursor:
 
     def advance(self) -> None:
         if item := self._next:
-            self._in_step = False
+            self._position_is_valid = False
             self._position, self._passed_last_batch = item.position, item.ends_epoch
             self._next = None
-            self._in_step = True
+            self._position_is_valid = True
 
     @property
     def was_stopped(self) -> bool:
         return self._cancelled or self._last_report is not None
 
     def cancel(self) -> None:
-        """Ends a wait for a batch. Any thread may call it, with no lock."""
+        """Ends a wait for a batch. Any thread may call this, without the lock."""
         self._cancelled = True
         self.run.iterator.cancel()
 
     def report(self) -> Report:
-        """Once it is closed, this is the report on its whole run."""
+        """After close(), this returns the report on the whole run."""
         try:
             return report_of(self.run.iterator.report())
         except Error:
@@ -135,7 +138,8 @@ class Cursor:
             return self._last_report
 
     def close(self, *marks: Mark | None) -> None:
-        """`marks` are any others of its run that the loader still needs."""
+        """`marks` are other marks of this run that the loader still needs. Their states are written
+        out before the run closes."""
         for mark in (self._next and self._next.position.mark, self._position.mark, *marks):
             if mark:
                 mark.detach()

@@ -1,4 +1,4 @@
-"""Noticing that a loader's relative paths would name other files, after a chdir()."""
+"""Detects that a loader's relative paths would name different files after a chdir()."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from ._native import UsageError
 from ._steps import Step
 
 PATHS = ("path", "root", "allow", "images")  # parameters whose values are always paths or URLs
-PATHS_OR_NAMES = ("labels", "classes")  # and those whose value is a path if it exists
+PATHS_OR_NAMES = ("labels", "classes")  # parameters whose value is a path if that path exists
 
 
 def working_folder() -> str | None:
@@ -18,7 +18,8 @@ def working_folder() -> str | None:
 
 
 def require_same_folder(folder: str | None, steps: tuple[Step, ...]) -> None:
-    """`folder` is where the steps were first opened. A copy on another machine may not have it."""
+    """`folder` was the working folder when the steps were first opened. It may not exist if the
+    loader was copied to another machine."""
     if not folder or not os.path.isdir(folder) or os.path.samefile(folder, "."):
         return
     for path in _relative_paths(folder, steps):
@@ -30,13 +31,13 @@ def require_same_folder(folder: str | None, steps: tuple[Step, ...]) -> None:
 
 def _relative_paths(folder: str, steps: tuple[Step, ...]) -> Iterator[str]:
     for step in steps:
-        for name, words in step.params.items():
-            for word in [words] if isinstance(words, str) else words:
-                if os.path.isabs(word) or "://" in word:
+        for name, value in step.params.items():
+            for text in [value] if isinstance(value, str) else value:
+                if os.path.isabs(text) or "://" in text:
                     continue
                 if name in PATHS or (
                     name in PATHS_OR_NAMES
-                    and isinstance(words, str)
-                    and os.path.exists(os.path.join(folder, word))
+                    and isinstance(value, str)
+                    and os.path.exists(os.path.join(folder, text))
                 ):
-                    yield word
+                    yield text

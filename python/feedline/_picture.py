@@ -12,9 +12,9 @@ from ._arrays import Arrays
 from ._native import Batch, UsageError
 from ._run import Options, Run
 from ._steps import Step
-from ._values import MOST_CHANNELS, STRINGS, from_stored
+from ._values import MAX_CHANNELS, STRINGS, from_stored
 
-MOST_PICTURES = 64
+MAX_PICTURES = 64
 UNBATCHED_PICTURES = 16
 FIGURE = (
     '<figure style="margin:0;width:128px;font-size:small;overflow-wrap:anywhere">'
@@ -47,13 +47,14 @@ def _values(run: Run, batch: Batch, name: str, batched: bool) -> list[Any]:
 def _channels_last(image: NDArray[Any]) -> NDArray[Any]:
     if image.ndim == 2:
         return image[..., None]
-    last = image.shape[2] <= MOST_CHANNELS or image.shape[2] <= image.shape[0]
+    last = image.shape[2] <= MAX_CHANNELS or image.shape[2] <= image.shape[0]
     image = image if last else image.transpose(1, 2, 0)
     return image[..., : 3 if image.shape[2] >= 3 else 1]
 
 
-def _levels(images: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Stretching each channel over all the images undoes `normalize`, very nearly."""
+def _to_uint8(images: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Converts to uint8. Stretching each channel's range over all images nearly undoes
+    `normalize`."""
     if images[0].dtype == np.uint8:
         return images
     images = [np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0) for image in images]
@@ -96,5 +97,5 @@ def picture_of(steps: tuple[Step, ...], options: Options, column: str) -> Pictur
             labels = _values(run, batch, "label", batched)
             captions += [_caption(label, run.columns["label"].classes) for label in labels]
     run.close()
-    images = _levels([_channels_last(image) for image in images[:MOST_PICTURES]])
+    images = _to_uint8([_channels_last(image) for image in images[:MAX_PICTURES]])
     return Picture([_png(image) for image in images], captions[: len(images)] or [""] * len(images))

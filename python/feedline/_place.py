@@ -1,8 +1,11 @@
-"""A loader's place in its epochs, as a state machine.
+"""A state machine for a loader's progress through its epochs.
 
-A `Place` never changes. Each event is a method that returns the next place, so a loader moves by
-one assignment, and another thread or a signal handler always sees a whole place. Nothing here
-opens or reads data. A saved state, a copy and the live loader all follow these same rules.
+A `Position` says which batch comes next. A `Place` is a position together with the state of the
+current `for` loop, which decides what happens if that loop is left early.
+
+A `Place` is immutable. Each event is a method that returns the next place. So a loader moves by a
+single assignment, and another thread or a signal handler always sees a consistent place. Nothing
+here opens or reads data. A saved state, a copy and the live loader all follow the same rules.
 """
 
 import sys
@@ -18,24 +21,28 @@ STATE_VERSION = 1
 
 
 class Position(NamedTuple):
-    """Where the next batch is: after `mark`, or at the start of `epoch` if that comes later."""
+    """Where the next batch is: after `mark`, or at the start of `epoch` if that is later."""
 
     epoch: int = 0
     mark: Mark | None = None
     new_weights: bool = False
 
     def in_epoch(self, epoch: int) -> "Position":
-        """The start of another epoch. Going forward keeps the mark, from which streams run on."""
+        """The start of another epoch. A move forward keeps the mark, so that streams continue from
+        there."""
         return self._replace(epoch=epoch) if epoch >= self.epoch else Position(epoch)
 
 
 class Phase(Enum):
-    """What it would mean to leave the loop now. A look is a loop that takes only one batch."""
+    """What would happen if the loop were left now.
 
-    BETWEEN = auto()  # nothing, since no batch has been taken or the pipeline is endless
-    LOOKED = auto()  # the same, but the loop before was a look
-    FIRST_LOOK = auto()  # the batch does not count, and comes again
-    FURTHER_LOOK = auto()  # the epoch ends, or else the same batch would come for ever
+    A *look* is a loop that takes only one batch, as `next(iter(loader))` does.
+    """
+
+    BETWEEN = auto()  # nothing happens: no batch was taken, or the pipeline is endless
+    LOOKED = auto()  # like BETWEEN, but the previous loop was a look
+    FIRST_LOOK = auto()  # the batch does not count, and is delivered again
+    FURTHER_LOOK = auto()  # the epoch ends, so that repeated looks do not all get one batch
     WITHIN = auto()  # the epoch ends
 
 
@@ -44,16 +51,17 @@ AFTER_BATCH = {Phase.BETWEEN: Phase.FIRST_LOOK, Phase.LOOKED: Phase.FURTHER_LOOK
 
 @dataclass(eq=False)
 class Loop:
-    """One `for`. It begins with its first batch, since frameworks make iterators ahead of need."""
+    """One `for` loop. It begins only when it asks for its first batch, because frameworks create
+    iterators before they need them."""
 
     begun: bool = False
     ended: bool = False
-    dropped: bool = False  # its iterator is gone, as after `break`
-    interrupted: bool = False  # and it was an exception that dropped it
+    dropped: bool = False  # its iterator was freed, as after `break`
+    interrupted: bool = False  # an exception caused the iterator to be freed
     paused: bool = False  # close() cancelled its last call, so leaving it does not end the epoch
-    exception_at_start: int = id(None)  # the id of the one that was being handled
-    # Lightning may train on a batch only once it has asked for the next. Until then, the place
-    # stays before the batch that it holds.
+    exception_at_start: int = id(None)  # of the exception being handled when the loop began
+    # Lightning may ask for the next batch before it trains on the current one. Until it asks, the
+    # place stays before the batch that Lightning holds.
     reads_ahead: bool = False
     holds_batch: bool = False
 
@@ -61,8 +69,8 @@ class Loop:
         self.interrupted, self.dropped = interrupted, True
 
     def was_left_on_purpose(self) -> bool:
-        """Behind a generator such as tqdm, an exception drops a loop just as `break` does. It then
-        shows only while it is being handled."""
+        """Through a generator such as tqdm, an exception frees the iterator just as `break` does.
+        The difference is then visible only while the exception is being handled."""
         handling = id(sys.exception()) not in (id(None), self.exception_at_start)
         return self.dropped and not self.interrupted and not handling
 
@@ -70,11 +78,11 @@ class Loop:
 class Place(NamedTuple):
     position: Position = Position()
     phase: Phase = Phase.BETWEEN
-    # Where the latest loop began, until it takes a second batch.
+    # Where the latest loop began. It is cleared when that loop takes a second batch.
     start: Position | None = None
-    # What set_epoch() asked for during a loop, which takes effect when that loop is over.
+    # The epoch that set_epoch() asked for during a loop. It takes effect when that loop is over.
     next_epoch: int | None = None
-    loop: Loop | None = None  # the only one that may take batches
+    loop: Loop | None = None  # the only loop that may take batches
 
     def begin_loop(self, loop: Loop) -> "Place":
         place = self.leave_loop()
@@ -111,14 +119,15 @@ class Place(NamedTuple):
         return Place(self.position.in_epoch(epoch))
 
     def change_ranks(self) -> "Place":
-        """Undoes a look from before the ranks were known, since its state may not suit them."""
+        """Undoes a look made before the ranks were known, whose state may not fit those ranks."""
         return Place(self.start, next_epoch=self.next_epoch) if self.start else self
 
     def notice_break(self) -> "Place":
         return self.leave_loop() if self.loop and self.loop.dropped else self
 
     def without_loop(self) -> "Place":
-        """For another loader, whose first loop goes on with the batch that this loop would take."""
+        """The place for a copy of the loader, whose first loop continues with this loop's next
+        batch."""
         phase = Phase.LOOKED if self.phase is Phase.LOOKED else Phase.BETWEEN
         return self._replace(phase=phase, loop=None)
 
@@ -136,7 +145,7 @@ class Place(NamedTuple):
 
 
 def place_of(state: Mapping[str, Any], new_weights: bool) -> Place:
-    """The place that to_dict() saved."""
+    """Restores the place that to_dict() saved."""
     match state:
         case {"feedline_loader": 1, "epoch": int(epoch), "state": str() | None as text} if (
             isinstance(next_epoch := state.get("next_epoch"), int | None)

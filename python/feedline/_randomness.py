@@ -1,4 +1,4 @@
-"""Random draws in Python functions, which must depend on the sample and on nothing else."""
+"""Makes the random draws in Python functions depend only on the sample."""
 
 import functools
 import inspect
@@ -18,7 +18,7 @@ TORCH_FUNCTIONS = (
     "bernoulli binomial multinomial normal poisson rand randint randn randperm _sample_dirichlet "
     "_standard_gamma"
 )
-TORCH_LIKES = {"rand_like": "uniform_", "randint_like": "random_", "randn_like": "normal_"}
+TORCH_LIKE_FUNCTIONS = {"rand_like": "uniform_", "randint_like": "random_", "randn_like": "normal_"}
 TORCH_METHODS = (
     "bernoulli bernoulli_ cauchy_ exponential_ geometric_ log_normal_ multinomial normal_ random_ "
     "uniform_"
@@ -33,7 +33,7 @@ TORCH_SEEDING: dict[str, Callable[..., Any]] = {
 def takes_rng(function: Callable[..., Any]) -> bool:
     try:
         return "rng" in inspect.signature(function).parameters
-    except ValueError:  # a built-in that does not say
+    except ValueError:  # a built-in function without a signature
         return False
 
 
@@ -42,30 +42,34 @@ def rng_of(sample: _native.Sample) -> np.random.Generator:
 
 
 def global_states() -> dict[str, bytes]:
-    """Of the generators that all threads share, and that nothing can stand in for."""
+    """The states of the global generators, which cannot be replaced by a sample's own generator."""
     states: dict[str, Any] = {"random": random.getstate(), "numpy.random": np.random.get_state()}
-    if torch := sys.modules.get("torch"):  # which dropout still draws from
+    if torch := sys.modules.get("torch"):  # dropout still uses PyTorch's global generator
         states["PyTorch's own generator"] = torch.default_generator.get_state().numpy()
     return {name: pickle.dumps(state) for name, state in states.items()}
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     draws: Any = None
 
 
-_thread = _Thread()
+_thread_state = _ThreadState()
 
 
 @functools.cache
 def _redirected(function: Callable[..., Any], method: Callable[..., Any]) -> Callable[..., Any]:
-    """Many Datasets give a mask its image's draws by seeding twice, which PyTorch's modes do not
-    see. Inside a function that must act on the sample's generator, and not on the trainer's."""
+    """Wraps one of PyTorch's seeding functions.
+
+    Many Datasets give a mask the same draws as its image by setting the same seed twice. A
+    TorchFunctionMode does not intercept those calls. Inside a pipeline's function, they must act on
+    the sample's generator and not on the trainer's.
+    """
 
     @functools.wraps(function)
     def redirected(*args: Any, **kwargs: Any) -> Any:
-        if _thread.draws is None:
+        if _thread_state.draws is None:
             return function(*args, **kwargs)
-        return method(_thread.draws.generator, *args, **kwargs)
+        return method(_thread_state.draws.generator, *args, **kwargs)
 
     return redirected
 
@@ -77,9 +81,9 @@ def _torch_mode() -> Any:
     for module in (torch, torch.random):
         for name, method in TORCH_SEEDING.items():
             setattr(module, name, _redirected(getattr(module, name), method))
-    likes = {getattr(torch, name): method for name, method in TORCH_LIKES.items()}
-    drawing = {getattr(torch, name) for name in TORCH_FUNCTIONS.split()}
-    drawing |= {getattr(torch.Tensor, name) for name in TORCH_METHODS.split()}
+    like_functions = {getattr(torch, name): method for name, method in TORCH_LIKE_FUNCTIONS.items()}
+    random_functions = {getattr(torch, name) for name in TORCH_FUNCTIONS.split()}
+    random_functions |= {getattr(torch.Tensor, name) for name in TORCH_METHODS.split()}
 
     class SampleDraws(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         def __init__(self, seed: int) -> None:
@@ -92,11 +96,11 @@ def _torch_mode() -> Any:
             return self._generator
 
         def __enter__(self) -> None:
-            self.outer, _thread.draws = _thread.draws, self
+            self.outer, _thread_state.draws = _thread_state.draws, self
             super().__enter__()  # type: ignore[no-untyped-call, unused-ignore]
 
         def __exit__(self, *failure: Any) -> None:
-            _thread.draws = self.outer
+            _thread_state.draws = self.outer
             super().__exit__(*failure)  # type: ignore[no-untyped-call, unused-ignore]
 
         def __torch_function__(
@@ -104,26 +108,26 @@ def _torch_mode() -> Any:
         ) -> Any:
             kwargs = kwargs or {}
             if kwargs.get("generator") is None:
-                if function in likes:
-                    return self.draw_like(likes[function], *args, **kwargs)
-                if function in drawing or "generator" in kwargs:
+                if function in like_functions:
+                    return self.draw_like(like_functions[function], *args, **kwargs)
+                if function in random_functions or "generator" in kwargs:
                     kwargs = {**kwargs, "generator": self.generator}
             return function(*args, **kwargs)
 
         def draw_like(self, method: str, input: Any, *bounds: Any, **options: Any) -> Any:
-            """Older releases of PyTorch take no generator for these."""
+            """For rand_like() and its relatives, which take no generator in older PyTorch."""
             bounds += tuple(options.pop(name) for name in ("low", "high") if name in options)
             options.pop("generator", None)
-            tracked = options.pop("requires_grad", False)
+            requires_grad = options.pop("requires_grad", False)
             fill = getattr(torch.empty_like(input, **options), method)
-            return fill(*bounds, generator=self.generator).requires_grad_(tracked)
+            return fill(*bounds, generator=self.generator).requires_grad_(requires_grad)
 
     return SampleDraws
 
 
 def torch_draws(sample: _native.Sample, ordinal: int) -> AbstractContextManager[Any]:
-    """Has this thread's PyTorch draw from the sample's own generator, so that torchvision's
-    transforms need no change. `ordinal` tells a pipeline's functions apart."""
+    """Makes PyTorch on this thread draw from the sample's own generator, so that torchvision's
+    transforms work unchanged. `ordinal` distinguishes the functions of one pipeline."""
     if "torch" not in sys.modules:
         return nullcontext()
     mode: AbstractContextManager[Any] = _torch_mode()((sample.key() + ordinal) % 2**64)

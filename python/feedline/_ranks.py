@@ -1,4 +1,4 @@
-"""Which rank this process is, as PyTorch and JAX know it. The library knows the launchers."""
+"""Finds this process's rank through PyTorch and JAX. The C library reads launchers' variables."""
 
 import gc
 import os
@@ -11,14 +11,14 @@ from ._native import UsageError
 
 USUAL_RANKS_PER_HOST = 8
 
-# Names for the dimensions of a device mesh. Ranks that differ only along a dimension of the second
-# kind hold parts of one model, so they need the same batches.
+# Names for the dimensions of a device mesh. Ranks that differ only along a model-parallel dimension
+# hold parts of one model, so they need the same batches.
 DATA_PARALLEL = re.compile(r"(dp|data)(_\w+)?|[dfh]s?dp|replicate|shard|batch")
 MODEL_PARALLEL = re.compile(r"[tpcsm]p|(tensor|pipeline|context|sequence|model)(_\w+)?")
 
 
-def _torch() -> Any:
-    """torch.distributed, if its ranks have joined."""
+def _torch_distributed() -> Any:
+    """torch.distributed, if its process group is initialized."""
     torch = sys.modules.get("torch.distributed")
     return torch if torch and torch.is_available() and torch.is_initialized() else None
 
@@ -34,7 +34,7 @@ def _uses_lightning() -> bool:
 
 def ranks_in(group: Any) -> tuple[int, int]:
     """The rank and the world size in a process group, or along a device mesh's data dimensions."""
-    torch = _torch()
+    torch = _torch_distributed()
     if torch and hasattr(group, "mesh_dim_names"):
         return _ranks_in_mesh(group, torch.get_world_size())
     if torch and isinstance(group, torch.ProcessGroup):
@@ -67,21 +67,22 @@ def _ranks_in_mesh(mesh: Any, processes: int) -> tuple[int, int]:
 
 
 def default_ranks() -> tuple[int, int]:
-    """The rank and the world size. Zeros leave them to the launcher's variables."""
-    if torch := _torch():
+    """The rank and the world size. (0, 0) makes the library use the launcher's variables."""
+    if torch := _torch_distributed():
         return ranks_in(_default_group(torch))
     if jax := _jax():
         return jax.process_index(), jax.process_count()
     # Lightning runs the script again for each further rank, with a world size but no rank. Until
-    # it joins them, each is alone, as the first was.
+    # Lightning initializes the process group, each process acts alone, as the first one did.
     if _uses_lightning() and "WORLD_SIZE" in os.environ and "RANK" not in os.environ:
         return 0, 1
     return 0, 0
 
 
 def _default_group(torch: Any) -> Any:
-    """Device meshes and Megatron describe the groups that they make, which shows whether all ranks
-    divide the data. PyTorch has no public list of its groups."""
+    """The group whose ranks divide the data. Device meshes and Megatron give their groups
+    descriptions, which show whether some ranks divide the model. PyTorch has no public list of its
+    groups."""
     groups = {group.group_desc: group for group in list(torch.distributed_c10d._world.pg_map)}
     if _uses_lightning() and "mesh_data_parallel" in groups:
         return groups["mesh_data_parallel"]
@@ -91,14 +92,17 @@ def _default_group(torch: Any) -> Any:
 
 
 def check_meshes() -> None:
-    """A mesh makes no group for a dimension that spans all ranks, so only the mesh itself shows
-    that one. Finding it takes a pass over all objects, so this is done only on opening."""
+    """Refuses a mesh with a model-parallel dimension that spans all ranks.
+
+    A mesh creates no group for such a dimension, so the mesh object itself must be found. That
+    scans all Python objects, so it is done only when a loader opens.
+    """
     meshes = sys.modules.get("torch.distributed.device_mesh")
-    if meshes and _torch() and default_ranks()[1] > 1:
+    if meshes and _torch_distributed() and default_ranks()[1] > 1:
         for mesh in gc.get_referrers(meshes.DeviceMesh):
             if type(mesh) is meshes.DeviceMesh:
                 for dimension, name in enumerate(mesh.mesh_dim_names or ()):
-                    if mesh.size(dimension) == _torch().get_world_size():
+                    if mesh.size(dimension) == _torch_distributed().get_world_size():
                         _refuse_model_parallel(name, mesh.size(dimension))
 
 
@@ -112,11 +116,11 @@ def _refuse_model_parallel(name: str, size: int) -> None:
 
 
 def local_ranks() -> tuple[int, int]:
-    """This process's number among all of the job's processes on its host, and their count. Zeros
-    leave them to the library, which asks the launcher, or guesses from the loader's world."""
+    """This process's number among the job's processes on its host, and their count. With (0, 0),
+    the library asks the launcher, or guesses from the loader's world size."""
     if _native.launched_on_host():
         return 0, 0
-    if torch := _torch():
+    if torch := _torch_distributed():
         gpus = sys.modules["torch"].cuda.device_count()
         count = min(torch.get_world_size(), gpus if gpus > 1 else USUAL_RANKS_PER_HOST)
         return torch.get_rank() % count, count

@@ -1,4 +1,4 @@
-"""A run's statistics. include/feedline/report.h says more of each field."""
+"""A run's statistics. include/feedline/report.h documents each field."""
 
 from dataclasses import dataclass
 from typing import Any

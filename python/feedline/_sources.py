@@ -1,4 +1,4 @@
-"""The ways to start a pipeline from Python's own objects, and from YAML."""
+"""The functions that start a pipeline from Python objects or from YAML."""
 
 import functools
 import os

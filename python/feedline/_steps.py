@@ -19,7 +19,7 @@ Words: TypeAlias = str | list[str] | dict[str, str]
 
 
 class Attachment(Protocol):
-    """The Python objects of a step that has any."""
+    """The Python objects that a step needs, such as its function or its arrays."""
 
     def add_to(self, opening: "Opening", position: int) -> None: ...
 
@@ -41,7 +41,7 @@ def _dtype_name(kind: DType) -> str:
     return {"U": "text", "S": "bytes"}.get(dtype.kind, dtype.name)
 
 
-def _word(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, type | np.dtype):
         return _dtype_name(value)
     if isinstance(value, bool):
@@ -58,17 +58,17 @@ def _word(value: Any) -> str:
 
 
 def words_of(value: Any) -> Words:
-    """A parameter's value as the text that the library checks."""
+    """Converts a parameter's value to the text that the library parses and checks."""
 
-    def plain(item: Any) -> Any:
+    def to_builtin(item: Any) -> Any:
         return item.tolist() if hasattr(item, "tolist") and not isinstance(item, type) else item
 
-    value = plain(value)
+    value = to_builtin(value)
     if isinstance(value, Mapping):
-        return {_word(key): _word(plain(item)) for key, item in value.items()}
+        return {_to_text(key): _to_text(to_builtin(item)) for key, item in value.items()}
     if isinstance(value, Sequence | KeysView | ValuesView) and not isinstance(value, str | bytes):
-        return [_word(plain(item)) for item in value]
-    return _word(value)
+        return [_to_text(to_builtin(item)) for item in value]
+    return _to_text(value)
 
 
 def make_step(name: str, values: Mapping[str, Any], attachment: Attachment | None = None) -> Step:
@@ -83,18 +83,19 @@ def make_step(name: str, values: Mapping[str, Any], attachment: Attachment | Non
 
 
 def _allows_mapping(annotation: Any) -> bool:
-    """The library gets a mapping as one text, which it would also take for a list."""
+    """This must be checked here, because the library gets a mapping as one text, which it would
+    also accept as a list."""
     return any(get_origin(kind) is Mapping for kind in (annotation, *get_args(annotation)))
 
 
-def _is_switch(param: inspect.Parameter) -> bool:
-    """Whether it is True or False, or a choice that has those."""
+def _is_boolean(param: inspect.Parameter) -> bool:
+    """Whether the parameter is a bool, or a choice that includes True and False."""
     choices = get_args(param.annotation)
     return isinstance(param.default, bool) or any(choice is True for choice in choices)
 
 
 def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> Step:
-    """The step for a call of a generated function, without what it left at the defaults."""
+    """The step for a call of a generated function. Arguments left at their defaults are omitted."""
     params = inspect.signature(operator).parameters
     given = {
         name: arguments[name]
@@ -104,7 +105,7 @@ def step_of(operator: Callable[..., object], arguments: Mapping[str, Any]) -> St
     for name, value in given.items():
         if isinstance(value, Mapping) and not _allows_mapping(params[name].annotation):
             raise UsageError(f"{operator.__name__}: {name}: it takes no mapping")
-        # To pandas, header=None means that there is none, and header=0 that there is one.
-        if _is_switch(params[name]) and not isinstance(value, bool | np.bool_ | str):
+        # Refuse None and 0: in pandas, header=None means no header, but header=0 means one.
+        if _is_boolean(params[name]) and not isinstance(value, bool | np.bool_ | str):
             raise UsageError(f"{operator.__name__}: {name}: it is True or False, not {value!r}")
     return make_step(operator.__name__, given)

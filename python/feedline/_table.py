@@ -90,14 +90,14 @@ class Table:
     def find(self, keys: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Each key's value, or zeros; and whether it was found."""
         keys = _keys(keys)
-        values, found = self._room(len(keys)), np.empty(len(keys), np.uint8)
+        values, found = self._empty_values(len(keys)), np.empty(len(keys), np.uint8)
         self._call("find", keys, values, found)
         return from_stored(self.dtype, values), found.view(np.bool_)
 
     def find_or_insert(self, keys: ArrayLike) -> NDArray[Any]:
         """Each key's value, after inserting those that are missing with the fill."""
         keys = _keys(keys)
-        values = self._room(len(keys))
+        values = self._empty_values(len(keys))
         self._call("find_or_insert", keys, values)
         return from_stored(self.dtype, values)
 
@@ -105,7 +105,7 @@ class Table:
         """Inserts or assigns; of repeated keys, the last wins. A status of UNCHANGED says that the
         value is already stored elsewhere, so increments leave it out."""
         flags = None if statuses is None else cast("statuses", np.asarray(statuses), "uint8")
-        self._call("insert", _keys(keys), self._given(values), flags)
+        self._call("insert", _keys(keys), self._convert_values(values), flags)
 
     def insert_if_absent(
         self, keys: ArrayLike, values: ArrayLike | None = None
@@ -114,13 +114,16 @@ class Table:
         keys = _keys(keys)
         inserted = np.empty(len(keys), np.uint8)
         self._call(
-            "insert_if_absent", keys, None if values is None else self._given(values), inserted
+            "insert_if_absent",
+            keys,
+            None if values is None else self._convert_values(values),
+            inserted,
         )
         return inserted.view(np.bool_)
 
     def accumulate(self, keys: ArrayLike, values: ArrayLike) -> None:
         """Adds each row to its key's value, in order; a missing key starts from the fill."""
-        self._call("accumulate", _keys(keys), self._given(values))
+        self._call("accumulate", _keys(keys), self._convert_values(values))
 
     def erase(self, keys: ArrayLike) -> None:
         self._call("erase", _keys(keys))
@@ -136,7 +139,7 @@ class Table:
         """All keys in ascending order, and their values."""
         count = len(self)
         while True:  # another thread may be inserting
-            keys, values = np.empty(count, np.int64), self._room(count)
+            keys, values = np.empty(count, np.int64), self._empty_values(count)
             count = self._native.entries(("int64", keys), (self.dtype, values))
             if count <= len(keys):
                 return keys[:count], from_stored(self.dtype, values[:count])
@@ -161,10 +164,10 @@ class Table:
         whole = isinstance(slices, bytes | bytearray | memoryview)
         self._native.load(bytes(slices) if whole else b"".join(slices))  # type: ignore[arg-type]
 
-    def _room(self, count: int) -> NDArray[Any]:
+    def _empty_values(self, count: int) -> NDArray[Any]:
         return np.empty((count, *self._shape), stored_dtype(self.dtype))
 
-    def _given(self, values: ArrayLike) -> NDArray[Any]:
+    def _convert_values(self, values: ArrayLike) -> NDArray[Any]:
         return cast("values", as_numbers("values", values)[1], self.dtype)
 
     def _call(self, name: str, keys: Any, values: Any = None, flags: Any = None) -> None:

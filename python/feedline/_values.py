@@ -1,4 +1,5 @@
-"""Columns, and Python's values as theirs. NumPy has no bfloat16, so it sees that as float32."""
+"""Column types, and the conversion of Python values to them. NumPy has no bfloat16, so such values
+appear as float32."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from . import _native
 from ._native import UsageError
 
 STRINGS = ("text", "bytes")
-MOST_CHANNELS = 4
+MAX_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def encode(text: str) -> bytes:
 
 
 def size_of(size: int | str | None) -> int:
-    """Bytes, from their number or from text such as "512M". 0 is the default."""
+    """A size in bytes, from a number or from text such as "512M". None gives 0, for the default."""
     return 0 if size is None else _native.parse_size(str(size))
 
 
@@ -76,7 +77,7 @@ def _to_bfloat16(array: NDArray[np.float32]) -> NDArray[np.uint16]:
 
 
 def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
-    """A value's dtype and its array, with no copy where that can be."""
+    """A value's dtype and its array. The data is copied only if necessary."""
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         if value.dtype == torch.bfloat16:
@@ -89,21 +90,21 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
     if array.dtype.name == "bfloat16":
         return "bfloat16", array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
-        held = f" of {array.dtype}" if array.ndim else ""
+        of_dtype = f" of {array.dtype}" if array.ndim else ""
         raise UsageError(
-            f"column '{name}' is a {type(value).__name__}{held}; "
+            f"column '{name}' is a {type(value).__name__}{of_dtype}; "
             "a value is a number, a str or bytes, or an array of one of those kinds"
         )
     return array.dtype.name, array
 
 
 def is_untyped(value: Any) -> bool:
-    """Whether it is a list with nothing in it, which NumPy would call float64."""
+    """Whether the value is a list, maybe nested, with no elements. NumPy would call it float64."""
     return isinstance(value, list | tuple) and all(map(is_untyped, value))
 
 
 def infer(name: object, value: Any) -> Column:
-    """The type of values like this one. Any length may vary, but an image's channels."""
+    """Infers a column's type from one value. Every axis may vary, except an image's channels."""
     if not isinstance(name, str):
         raise UsageError(f"a column's name is a str, not {name!r}")
     if is_untyped(value):
@@ -116,14 +117,14 @@ def infer(name: object, value: Any) -> Column:
     if isinstance(first, str | bytes | bytearray):
         return Column("text" if isinstance(first, str) else "bytes", (None,) * ndim)
     dtype, array = as_numbers(name, value)
-    if array.ndim == 3 and 0 < array.shape[2] <= MOST_CHANNELS < array.shape[0]:
+    if array.ndim == 3 and 0 < array.shape[2] <= MAX_CHANNELS < array.shape[0]:
         return Column(dtype, (None, None, array.shape[2]))
     return Column(dtype, (None,) * array.ndim)
 
 
 def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """A contiguous array as it is stored. A float may be rounded to another float, and no other
-    number may change."""
+    """Converts to a contiguous array of the stored dtype. A float may be rounded to another float
+    type. Any other change of a value is an error."""
     if dtype != "bfloat16" and array.dtype == dtype:
         return np.asarray(array, order="C")
     with np.errstate(invalid="ignore", over="ignore"):
@@ -141,7 +142,7 @@ def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
 
 
 def shaped(name: str, array: NDArray[Any], column: Column) -> NDArray[Any]:
-    """An empty list stands for no rows of any shape."""
+    """Checks the array's shape. An empty list is accepted as zero rows of any shape."""
     if array.shape == (0,) and column.shape[:1] == (None,):
         return array.reshape([length or 0 for length in column.shape])
     if array.ndim != len(column.shape) or any(
@@ -153,7 +154,7 @@ def shaped(name: str, array: NDArray[Any], column: Column) -> NDArray[Any]:
 
 
 def conform(name: str, value: Any, column: Column) -> tuple[str, Any]:
-    """A value as the native module takes it."""
+    """Checks a value against its column, and converts it to what the native module takes."""
     if column.dtype in STRINGS:
         if column.shape:
             raise UsageError(f"column '{name}' holds several strings, which cannot be stored")

@@ -113,24 +113,25 @@ def pack(
     opening = Opening(steps, options)
     settings = (options.to_native(), os.fsencode(path), size_of(shard_size), replace, seek_index)
     destination = Path(path).resolve()
-    unfinished = destination.parent / f".{destination.name}.partial"
-    wanted, writing = True, False
+    partial_path = destination.parent / f".{destination.name}.partial"
+    keep_going, writing = True, False
 
-    def go_on(done: int, total: int) -> bool:
+    def on_progress(done: int, total: int) -> bool:
         nonlocal writing
         writing = True
         if progress:
             progress(done, None if total < 0 else total)
-        return wanted
+        return keep_going
 
     started = []
     try:
-        started.append(start_apart(lambda: _native.pack(opening.builder, *settings, go_on)))
+        started.append(start_apart(lambda: _native.pack(opening.builder, *settings, on_progress)))
         return report_of(opening.raised.call(lambda: result_of(started[0])))
     finally:
-        wanted = False
-        # The process may be about to exit, and removing gigabytes takes a while. A function that
-        # is stuck holds up only the rest of the closing, which is not waited for.
+        keep_going = False
+        # Wait until the partial dataset is removed: the process may be about to exit, and removing
+        # gigabytes takes a while. Do not wait for the rest of the shutdown, which a stuck user
+        # function could block.
         while concurrent.futures.wait(started, CLEANUP_SECONDS).not_done:
-            if not (writing and unfinished.exists()):
+            if not (writing and partial_path.exists()):
                 break

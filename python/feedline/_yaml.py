@@ -1,4 +1,5 @@
-"""Steps as YAML. The library reads it, and writing needs only lists, mappings and strings."""
+"""Converts steps to and from YAML. The library parses YAML. Writing it is done here, and needs only
+lists, mappings and strings."""
 
 import json
 import re
@@ -24,20 +25,22 @@ def _quoted(text: str) -> str:
     return '"' + "".join(escaped).replace("\\U00000022", '\\"') + '"'
 
 
-def _flow(words: Words) -> str:
-    if isinstance(words, str):
-        return _quoted("$" + words if words.startswith("$") else words)
-    if isinstance(words, list):
-        return f"[{', '.join(map(_flow, words))}]"
-    return "{" + ", ".join(f"{_quoted(key)}: {_flow(word)}" for key, word in words.items()) + "}"
-
-
-def _without_secrets(words: Words) -> list[str]:
-    """The URLs that have a password or a query, as messages show them."""
-    texts = (
-        [words] if isinstance(words, str) else words.values() if isinstance(words, dict) else words
+def _flow_style(value: Words) -> str:
+    if isinstance(value, str):
+        return _quoted("$" + value if value.startswith("$") else value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow_style, value))}]"
+    return (
+        "{" + ", ".join(f"{_quoted(key)}: {_flow_style(item)}" for key, item in value.items()) + "}"
     )
-    # The library looks for URLs word by word, and a password may hold a space.
+
+
+def _without_secrets(value: Words) -> list[str]:
+    """Those of the URLs that have a password or a query, with the secrets hidden."""
+    texts = (
+        [value] if isinstance(value, str) else value.values() if isinstance(value, dict) else value
+    )
+    # Quote each URL, because the library ends a URL at a space, and a password may contain one.
     urls = (quote(encode(text), ":/?#@[]{},*=&%").encode() for text in texts if "://" in text)
     return [shown.decode() for url in urls if (shown := _native.hide_secrets(url)) != url]
 
@@ -45,13 +48,13 @@ def _without_secrets(words: Words) -> list[str]:
 def _pairs(step: Step, secrets: dict[str, str]) -> list[str]:
     """A parameter that holds a secret becomes a variable, which is added to `secrets`."""
     pairs = []
-    for key, words in step.params.items():
-        if urls := _without_secrets(words):
+    for key, value in step.params.items():
+        if urls := _without_secrets(value):
             variable = f"url{len(secrets) + 1}" if secrets else "url"
             secrets[variable] = urls[0] + (f" and {len(urls) - 1} more" if urls[1:] else "")
             pairs.append(f"{key}: ${variable}")
         elif key != "inputs":
-            pairs.append(f"{key}: {_flow(words)}")
+            pairs.append(f"{key}: {_flow_style(value)}")
     return pairs
 
 
@@ -81,31 +84,31 @@ def dump(steps: tuple[Step, ...]) -> str:
 def read(
     builder: _native.Builder, variables: Mapping[str, Any], starts: Collection[str]
 ) -> tuple[Step, ...]:
-    """`starts` names the sources and joins."""
+    """`starts` has the names of the operators that start a chain: the sources and joins."""
     operators = json.loads(builder.describe())
     values = {**builder.defaults([name.encode() for name in variables]), **variables}
 
-    def resolve(words: Any, whole: bool = False) -> Any:
-        if isinstance(words, list):
-            return [resolve(word) for word in words]
-        if isinstance(words, dict):
-            return {key: resolve(word) for key, word in words.items()}
-        if not words.startswith("$") or words.startswith("$$"):
-            return words.removeprefix("$")
-        name, slash, rest = words[1:].partition("/")
-        if values[name] is None:  # often a setting that is missing, so it is not the default
+    def resolve(raw: Any, is_whole_value: bool = False) -> Any:
+        if isinstance(raw, list):
+            return [resolve(item) for item in raw]
+        if isinstance(raw, dict):
+            return {key: resolve(item) for key, item in raw.items()}
+        if not raw.startswith("$") or raw.startswith("$$"):
+            return raw.removeprefix("$")
+        name, slash, rest = raw[1:].partition("/")
+        if values[name] is None:  # None is often a missing setting, so do not use the default
             raise UsageError(f"the variable '{name}' is None; give it a value")
         value = words_of(values[name])
         if isinstance(value, str):
             return f"{value.removesuffix('/')}/{rest}" if slash and value else value
-        if slash or not whole:
+        if slash or not is_whole_value:
             where = "begins a path" if slash else "is in a list"
             raise UsageError(f"the variable '{name}' {where}, so it takes one value")
         return value
 
     steps = []
-    for name, written in operators:
-        params = {key: resolve(words, whole=True) for key, words in written.items()}
+    for name, raw_params in operators:
+        params = {key: resolve(raw, is_whole_value=True) for key, raw in raw_params.items()}
         inputs = int(params.get("inputs", name not in starts))
         steps.append(Step(name, params, inputs=inputs))
     return tuple(steps)

@@ -1,10 +1,11 @@
-/* Batches, and their columns as buffers and DLPack tensors. Each of those holds the batch. */
+/* Batches, and their columns as buffers and DLPack tensors. Each buffer and tensor holds a
+ * reference to its batch. */
 #include "native.h"
 
 #include <dlpack/dlpack.h>
 
 enum {
-    DLPACK_BOOL = 6, /* which headers before DLPack 0.8 lack */
+    DLPACK_BOOL = 6, /* headers before DLPack 0.8 lack kDLBool */
 };
 
 static const struct {
@@ -17,7 +18,7 @@ static const struct {
     [FDL_INT16] = {kDLInt, "h"},       [FDL_INT32] = {kDLInt, "i"},
     [FDL_INT64] = {kDLInt, "l"},       [FDL_FLOAT16] = {kDLFloat, "e"},
     [FDL_FLOAT32] = {kDLFloat, "f"},   [FDL_FLOAT64] = {kDLFloat, "d"},
-    [FDL_BFLOAT16] = {kDLBfloat, "H"}, /* as a buffer, its bits */
+    [FDL_BFLOAT16] = {kDLBfloat, "H"}, /* a buffer exposes the raw bits */
 };
 
 typedef struct array {
@@ -69,15 +70,15 @@ static void delete_managed(DLManagedTensor *managed)
     free(managed);
 }
 
-/* Whoever takes the tensor renames the capsule. */
+/* A consumer that takes over the tensor renames the capsule, and then owns the tensor. */
 static void delete_capsule(PyObject *capsule)
 {
     if (PyCapsule_IsValid(capsule, "dltensor"))
         delete_managed(PyCapsule_GetPointer(capsule, "dltensor"));
 }
 
-/* Streams mean nothing on the host, and a consumer that names a version takes the older form too.
- */
+/* The arguments are ignored. Streams do not apply on the host, and a consumer that asks for a
+ * DLPack version also accepts the older, unversioned struct. */
 static PyObject *dlpack(array *self, PyObject *arguments, PyObject *keywords)
 {
     const fdl_tensor *tensor = self->tensor;

@@ -1,4 +1,5 @@
-/* Tells whether an object was dropped by an exception, which Python hides from __del__. */
+/* A DropWatch calls its callback when it is freed, and tells the callback whether an exception was
+ * propagating. Python hides that from __del__. */
 #include "native.h"
 
 typedef struct drop_watch {
@@ -16,7 +17,7 @@ static PyObject *watch_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return (PyObject *)self;
 }
 
-/* A `break` ends the generators around a loop with GeneratorExit, so that one does not count. */
+/* `break` closes the generators around a loop with GeneratorExit, which is not an interruption. */
 static void watch_free(drop_watch *self)
 {
     const bool interrupted = PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_GeneratorExit);

@@ -35,7 +35,7 @@ static PyObject *stop_calling(PyObject *module, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static void forget_parents_threads(void)
+static void reset_in_child(void)
 {
     unfinished = 0;
 }
@@ -62,7 +62,8 @@ static PyObject *hide_secrets(PyObject *module, PyObject *arguments)
     return PyBytes_FromString(shown.message);
 }
 
-/* 0 if the launcher does not say. What else is wrong with its variables shows on opening. */
+/* The number of the launcher's processes on this host, or 0 if the launcher does not say. Errors in
+ * the launcher's variables are reported later, when a pipeline opens. */
 static PyObject *launched_on_host(PyObject *module, PyObject *unused)
 {
     fdl_ranks ranks = {sizeof ranks};
@@ -110,19 +111,19 @@ PyMODINIT_FUNC PyInit__native(void)
     PyTypeObject *const types[] = {&builder_type, &sample_type,     &iterator_type,
                                    &batch_type,   &array_type,      &table_type,
                                    &writer_type,  &drop_watch_type, NULL};
-    pthread_atfork(NULL, NULL, forget_parents_threads);
+    pthread_atfork(NULL, NULL, reset_in_child);
     fdl_print_warnings();
     PyObject *module = PyModule_Create(&definition);
-    bool whole = module && add_errors(module) &&
-                 PyModule_AddStringConstant(module, "VERSION", fdl_version()) == 0 &&
-                 PyModule_AddIntConstant(module, "RANDOM", FDL_RANDOM) == 0 &&
-                 PyModule_AddIntConstant(module, "SERIAL", FDL_SERIAL) == 0 &&
-                 PyModule_AddIntConstant(module, "VARIES", FDL_VARIES) == 0 &&
-                 PyModule_AddIntConstant(module, "ENDLESS", FDL_ENDLESS) == 0 &&
-                 PyModule_AddIntConstant(module, "INLINE", FDL_INLINE) == 0;
-    for (PyTypeObject *const *type = types; whole && *type; type++)
-        whole = PyModule_AddType(module, *type) == 0;
-    if (!whole)
+    bool ok = module && add_errors(module) &&
+              PyModule_AddStringConstant(module, "VERSION", fdl_version()) == 0 &&
+              PyModule_AddIntConstant(module, "RANDOM", FDL_RANDOM) == 0 &&
+              PyModule_AddIntConstant(module, "SERIAL", FDL_SERIAL) == 0 &&
+              PyModule_AddIntConstant(module, "VARIES", FDL_VARIES) == 0 &&
+              PyModule_AddIntConstant(module, "ENDLESS", FDL_ENDLESS) == 0 &&
+              PyModule_AddIntConstant(module, "INLINE", FDL_INLINE) == 0;
+    for (PyTypeObject *const *type = types; ok && *type; type++)
+        ok = PyModule_AddType(module, *type) == 0;
+    if (!ok)
         Py_CLEAR(module);
     return module;
 }

@@ -1,7 +1,7 @@
-/* feedline._native: the C API as Python objects, with no conveniences. _native.pyi lists them.
+/* feedline._native: a thin wrapper of the C API as Python objects. _native.pyi lists them.
  *
- * The GIL is released around every call that may wait or work. Workers take it only to call a
- * Python function, and never while they hold a lock of the library's. */
+ * The GIL is released around every call that may block or take long. Workers take the GIL only to
+ * call a Python function, and never while they hold one of the library's locks. */
 #ifndef FEEDLINE_PYTHON_NATIVE_H
 #define FEEDLINE_PYTHON_NATIVE_H
 
@@ -17,7 +17,8 @@
         PyEval_RestoreThread(thread_state);                \
     } while (0)
 
-/* Returns None from a method, or raises, for a call whose last argument is `&error`. */
+/* Makes a library call without the GIL, and returns None from the method or raises. The call's last
+ * argument must be `&error`. */
 #define RETURN_CALL(call)                     \
     do {                                      \
         fdl_error error;                      \
@@ -38,20 +39,21 @@
 
 /* module.c */
 
-/* Once set, no thread of the library's may begin to take the GIL. */
+/* Set when the interpreter exits. From then on, no library thread may start to take the GIL. */
 extern atomic_bool exiting;
 
-/* Calls into Python and closings that are under way, for which the exit waits a while. Python ends
- * a thread that wants the GIL later, which can abort the process if C++ is on its stack. */
+/* The number of calls into Python, and of iterators being closed, that are in progress. The exit
+ * waits a while for them. Python kills a thread that asks for the GIL after the exit, and that can
+ * abort the process if the thread has C++ frames on its stack. */
 extern atomic_int unfinished;
 
 /* Raises the exception for a status, and returns NULL. */
 PyObject *raise_status(fdl_status status, const fdl_error *error);
 
-/* None, or else NULL and an exception. */
+/* Returns None for FDL_OK. Otherwise raises the exception, and returns NULL. */
 PyObject *none_or_raise(fdl_status status, const fdl_error *error);
 
-/* values.c. The functions named `to_` are converters for "O&". */
+/* values.c. The functions named to_*() are converters for the "O&" format. */
 
 /* Bytes that are not UTF-8 are escaped as in file names. */
 PyObject *text_object(const char *text, size_t size);
@@ -67,17 +69,18 @@ PyObject *strings_object(const fdl_tensor *tensor);
 
 int to_dtype(PyObject *name, fdl_dtype *dtype);
 
-/* Sets the shape alone, from a tuple in which None stands for FDL_VARIES. */
+/* Sets only the column's shape, from a tuple in which None stands for FDL_VARIES. */
 int to_shape(PyObject *tuple, fdl_column *column);
 
-/* A view of (dtype, contiguous array or bytes), valid while that is. None leaves `given` NULL. */
+/* A view of a Python pair (dtype, contiguous array or bytes), valid as long as that pair. `given`
+ * points to `tensor`, or is NULL if the object was None. */
 typedef struct value {
     fdl_tensor tensor, *given;
     fdl_string string;
 } value;
 int to_value(PyObject *pair, value *view);
 
-/* These two borrow from `list`, and add to `keeper` what else the result needs. */
+/* The results point into `list`. Any other memory that they need is added to the list `keeper`. */
 const char **borrow_texts(PyObject *list, PyObject *keeper);
 fdl_column *borrow_columns(PyObject *list, PyObject *keeper);
 
@@ -88,11 +91,11 @@ void *kept_memory(PyObject *keeper, Py_ssize_t count, size_t size);
 
 typedef struct builder {
     PyObject_HEAD fdl_pipeline *pipeline;
-    PyObject *keeper; /* a list of all that the pipeline points to */
+    PyObject *keeper; /* a list that keeps alive everything that the pipeline points to */
 } builder;
 extern PyTypeObject builder_type;
 
-/* callback.c. The context of each is a Python function. */
+/* callback.c. Each callback's context is a Python function. */
 
 extern PyTypeObject sample_type;
 fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error);
@@ -117,7 +120,7 @@ typedef struct batch {
 } batch;
 extern PyTypeObject batch_type, array_type;
 
-/* Takes the reference. */
+/* Takes over the caller's reference to the batch. */
 PyObject *batch_object(fdl_batch *taken);
 
 /* report.c */

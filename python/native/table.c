@@ -1,4 +1,5 @@
-/* The hash table. It closes when the last reference goes, so no call can overlap that. */
+/* The hash table. It is closed only when its last reference is dropped, so no call can overlap the
+ * close. */
 #include "native.h"
 
 typedef struct table {
@@ -34,24 +35,24 @@ static void table_free(table *self)
     Py_TYPE(self)->tp_free(self);
 }
 
-static fdl_status call_named(fdl_table *on, const char *name, const fdl_tensor *keys,
-                             const fdl_tensor *values, const fdl_tensor *flags, fdl_error *error)
+static fdl_status call_by_name(fdl_table *hash_table, const char *name, const fdl_tensor *keys,
+                               const fdl_tensor *values, const fdl_tensor *flags, fdl_error *error)
 {
     if (strcmp(name, "find") == 0)
-        return fdl_table_find(on, keys, values, flags, error);
+        return fdl_table_find(hash_table, keys, values, flags, error);
     if (strcmp(name, "find_or_insert") == 0)
-        return fdl_table_find_or_insert(on, keys, values, error);
+        return fdl_table_find_or_insert(hash_table, keys, values, error);
     if (strcmp(name, "insert") == 0)
-        return flags ? fdl_table_insert_with_statuses(on, keys, values, flags, error)
-                     : fdl_table_insert(on, keys, values, error);
+        return flags ? fdl_table_insert_with_statuses(hash_table, keys, values, flags, error)
+                     : fdl_table_insert(hash_table, keys, values, error);
     if (strcmp(name, "insert_if_absent") == 0)
-        return fdl_table_insert_if_absent(on, keys, values, flags, error);
+        return fdl_table_insert_if_absent(hash_table, keys, values, flags, error);
     if (strcmp(name, "accumulate") == 0)
-        return fdl_table_accumulate(on, keys, values, error);
+        return fdl_table_accumulate(hash_table, keys, values, error);
     if (strcmp(name, "erase") == 0)
-        return fdl_table_erase(on, keys, error);
+        return fdl_table_erase(hash_table, keys, error);
     if (strcmp(name, "statuses") == 0)
-        return fdl_table_statuses(on, keys, flags, error);
+        return fdl_table_statuses(hash_table, keys, flags, error);
     return fdl_fail(error, FDL_ERROR_USAGE, "a table has no call '%s'", name);
 }
 
@@ -62,7 +63,7 @@ static PyObject *call(table *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "sO&O&O&", &name, to_value, &keys, to_value, &values, to_value,
                           &flags))
         return NULL;
-    RETURN_CALL(call_named(self->table, name, keys.given, values.given, flags.given, &error));
+    RETURN_CALL(call_by_name(self->table, name, keys.given, values.given, flags.given, &error));
 }
 
 static PyObject *clear(table *self, PyObject *unused)
@@ -106,7 +107,7 @@ static PyObject *is_dirty(table *self, PyObject *unused)
     return status == FDL_OK ? PyBool_FromLong(dirty) : raise_status(status, &error);
 }
 
-/* Gives the number of entries, also if there are too few rows for them. */
+/* Returns the number of entries, even if the arrays have too few rows for them. */
 static PyObject *entries(table *self, PyObject *arguments)
 {
     value keys, values;

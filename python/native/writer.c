@@ -3,7 +3,7 @@
 
 typedef struct writer {
     PyObject_HEAD fdl_writer
-        *writer; /* NULL once it is closed; Python makes its calls one at a time */
+        *writer; /* NULL after close(); _writer.py makes only one call at a time */
     Py_ssize_t column_count;
 } writer;
 
@@ -88,30 +88,31 @@ PyTypeObject writer_type = {
         },
 };
 
-typedef struct packing {
-    PyObject *progress; /* takes the records done and their total, and says whether to go on */
-    PyObject *report;   /* the last one */
-} packing;
+typedef struct pack_state {
+    /* Called with the records done and the total; returns whether to continue. */
+    PyObject *progress;
+    PyObject *report; /* the final report */
+} pack_state;
 
-static fdl_status tell_progress(void *context, int64_t done, int64_t total, fdl_error *error)
+static fdl_status on_progress(void *context, int64_t done, int64_t total, fdl_error *error)
 {
     if (exiting)
         return FDL_CANCELLED;
     const PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *answer = PyObject_CallFunction(((packing *)context)->progress, "ll", done, total);
-    const bool goes_on = answer == Py_True;
+    PyObject *answer = PyObject_CallFunction(((pack_state *)context)->progress, "ll", done, total);
+    const bool keep_going = answer == Py_True;
     Py_XDECREF(answer);
     PyGILState_Release(gil);
-    return goes_on ? FDL_OK : FDL_CANCELLED;
+    return keep_going ? FDL_OK : FDL_CANCELLED;
 }
 
-static void keep_report(void *context, const fdl_report *report, bool last)
+static void on_report(void *context, const fdl_report *report, bool last)
 {
     if (!last || exiting)
         return;
     const PyGILState_STATE gil = PyGILState_Ensure();
     if (!PyErr_Occurred())
-        ((packing *)context)->report = report_object(report);
+        ((pack_state *)context)->report = report_object(report);
     PyGILState_Release(gil);
 }
 
@@ -120,10 +121,10 @@ PyObject *pack(PyObject *module, PyObject *arguments)
     builder *from = NULL;
     const char *path = NULL;
     int replace = false, seek_index = false;
-    packing job = {0};
+    pack_state job = {0};
     fdl_options run = {0};
-    fdl_pack_options options = {sizeof options, &run, .progress = tell_progress, .context = &job,
-                                .report = keep_report};
+    fdl_pack_options options = {sizeof options, &run, .progress = on_progress, .context = &job,
+                                .report = on_report};
     if (!PyArg_ParseTuple(arguments, "O!O&ynppO", &builder_type, &from, to_options, &run, &path,
                           &options.shard_size, &replace, &seek_index, &job.progress))
         return NULL;
