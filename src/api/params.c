@@ -15,7 +15,8 @@ typedef struct binding {
     fdl_operator *op;
     const fdl_param *param;
     const fdl_variable *variables;
-    const char *place; /* "file:line:column: " of the text that is being parsed */
+    const char *place;  /* "file:line:column: " of the text that is being parsed */
+    bool knows_columns; /* of the operator's input */
     fdl_error *error;
 } binding;
 
@@ -234,6 +235,9 @@ static fdl_status bind_param(binding *self, const fdl_entry *entry, void *state)
         return FDL_OK;
     }
 
+    if (param->type == FDL_PARAM_COLUMN && !self->knows_columns)
+        return FDL_OK;
+
     argument = argument ? argument : &fallback;
     self->place = argument->name.place;
     const fdl_status status = read_argument(self, argument, (char *)state + param->offset);
@@ -244,10 +248,10 @@ static fdl_status bind_param(binding *self, const fdl_entry *entry, void *state)
 }
 
 static fdl_status bind_params(binding *self, const fdl_entry *entry, const fdl_param *params,
-                              void *state, bool columns)
+                              void *state)
 {
     for (self->param = params; params && self->param->name; self->param++) {
-        if ((self->param->type == FDL_PARAM_COLUMN) == columns)
+        if (!self->knows_columns || self->param->type == FDL_PARAM_COLUMN)
             FDL_TRY(bind_param(self, entry, state));
     }
     return FDL_OK;
@@ -288,13 +292,13 @@ fdl_status fdl_params_bind(fdl_operator *op, const fdl_entry *entry, const fdl_v
     FDL_TRY(fdl_params_check_names(op->descriptor, entry, error));
     binding self = {op, .variables = variables, .error = error};
     op->common.on_error = FDL_ON_ERROR_UNSET;
-    FDL_TRY(bind_params(&self, entry, fdl_common_params(), &op->common, false));
-    return bind_params(&self, entry, op->descriptor->params, op->state, false);
+    FDL_TRY(bind_params(&self, entry, fdl_common_params(), &op->common));
+    return bind_params(&self, entry, op->descriptor->params, op->state);
 }
 
 fdl_status fdl_params_bind_columns(fdl_operator *op, const fdl_entry *entry,
                                    const fdl_variable *variables, fdl_error *error)
 {
-    binding self = {op, .variables = variables, .error = error};
-    return bind_params(&self, entry, op->descriptor->params, op->state, true);
+    binding self = {op, .variables = variables, .knows_columns = true, .error = error};
+    return bind_params(&self, entry, op->descriptor->params, op->state);
 }

@@ -43,6 +43,8 @@ enum {
     FDL_REPEATS_FOR_EVER = 1 << 25,     /* it makes its input endless */
     FDL_PAIRS_INPUTS = 1 << 26,         /* a join each of whose samples has one from every input */
     FDL_MAY_STREAM_FILES = 1 << 27,     /* a source that can read file after file, with no index */
+    FDL_GOES_BEFORE_SHUFFLES = 1 << 28, /* see engine/plan/selectors.c for these two */
+    FDL_REPLACES_SHUFFLES = 1 << 29,
 };
 
 #define FDL_EVEN_OUT \
@@ -115,8 +117,9 @@ typedef struct fdl_node {
 
 /* What the planner has decided for an operator. Only the planner's passes write it. */
 typedef struct fdl_planned {
-    bool absorbed;   /* a source of files does its work, so it passes on what it gets */
-    bool never_read; /* its parent takes no sample from it */
+    bool absorbed; /* a source of files does its work, so it passes on what it gets */
+    /* In an input of `zip`: a source whose files must end where those of the other inputs do. */
+    const fdl_operator *paired_source;
     /* The operator's columns that something after it reads. Only these leave a stage, so the
      * `values` that a sequencer sees are in the order of its input's `planned.output`. */
     const fdl_schema *output;
@@ -130,7 +133,6 @@ typedef struct fdl_planned {
 typedef struct fdl_reporting {
     const char *advice; /* how to make it cheaper, for when it is the bottleneck; may be NULL */
     const char *(*suggest)(const fdl_operator *op); /* a sentence for the report, or NULL */
-    double passes;                                  /* see fdl_operator_report */
     fdl_counter counters[FDL_MAX_COUNTERS];         /* those that have names come first */
 } fdl_reporting;
 
@@ -217,6 +219,13 @@ static inline bool fdl_operator_selects(const fdl_operator *op)
 static inline int fdl_operator_input_of(const fdl_operator *op, int source)
 {
     return (int)fdl_find_end(op->node.input_ends, op->input_count, source);
+}
+
+/* How much of the operator's output its parent reads. It is zeroed unless that is a join. */
+static inline fdl_input_use fdl_operator_use(const fdl_operator *op)
+{
+    const fdl_join *join = op->parent ? op->parent->as_join : NULL;
+    return join ? join->input_uses[fdl_operator_input_of(op->parent, op->id)] : (fdl_input_use){0};
 }
 
 /* Whether a cache stands in for the operator's work on this record. */

@@ -2,6 +2,7 @@
  * `open` then says what it changes. Operators are described in order, since each needs its inputs.
  */
 #include "engine/plan/passes/passes.h"
+#include "engine/plan/selectors.h"
 #include "ops/sources/path_hints.h"
 #include "shard/operators/order.h"
 
@@ -42,20 +43,7 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     op->partitioned = input->partitioned;
     op->rereadable = input->rereadable;
     op->head = input->head;
-    if (op->descriptor->kind != FDL_SHARD_OPERATOR || op->planned.absorbed)
-        return FDL_OK;
-    if (op->head ? op->length == FDL_ENDLESS : op->batched)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "it chooses among a source's records, so put it before %s",
-                        op->batched ? "batch" : "the input becomes endless");
-    if (!op->head)
-        return fdl_operator_refuse_stream(
-            op,
-            "it chooses among a source's records, so it cannot follow a stream, which only "
-            "shuffle_buffer, take and skip can choose from",
-            error);
-    fdl_order_begin(op);
-    return fdl_operator_is_users(op) ? fdl_order_require_no_units(op, error) : FDL_OK;
+    return FDL_OK;
 }
 
 static int64_t count_unknown(const fdl_operator *op, int rank)
@@ -114,7 +102,7 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
             error);
     op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
     const bool selects = fdl_operator_selects(op) || (op->head == op && op->input_count > 0);
-    return selects ? fdl_order_finish(op, error) : FDL_OK;
+    return selects ? fdl_finish_selector(op, error) : FDL_OK;
 }
 
 /* An absorbed operator keeps its place in states and reports, but is never opened. */
@@ -132,6 +120,8 @@ static fdl_status describe(fdl_plan *plan, fdl_operator *op, fdl_error *error)
         fdl_plan_note(plan, "%s (%d) applies %s to whole files",
                       plan->run.operators[op->node.branch].name, op->node.branch, op->name);
     fdl_status status = inherit(op, error);
+    if (status == FDL_OK && op->descriptor->kind == FDL_SHARD_OPERATOR && !op->planned.absorbed)
+        status = fdl_link_shard_operator(plan, op, error);
     if (status == FDL_OK) /* its errors name the parameter's own place in the file */
         FDL_TRY(plan->options.bind_columns(plan->options.pipeline, op, &plan->hash, error));
     if (status == FDL_OK)

@@ -4,5 +4,6 @@ sources += files(
   'plan.c',
   'planner.c',
   'sampler.c',
+  'selectors.c',
 )
 subdir('passes')

@@ -18,6 +18,7 @@ typedef struct planner_pass {
 static const planner_pass passes[] = {
     {"choose_streams", fdl_choose_streams},
     {"describe", fdl_describe_operators},
+    {"check_pairs", fdl_check_pairs},
     {"check_ranks", fdl_check_ranks},
     {"place_caches", fdl_place_caches},
     {"place_device", fdl_place_device},

@@ -24,7 +24,7 @@ static bool has_samples(fdl_chunk *chunk)
 
 static bool feeds(const fdl_operator *source, const fdl_operator *op)
 {
-    while (source != op && !source->planned.never_read)
+    while (source != op && !fdl_operator_use(source).never_read)
         source = source->parent;
     return source == op;
 }

@@ -18,7 +18,7 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
         .parent = op->parent ? op->parent->id : -1,
         .input_count = op->input_count,
         .length = op->length,
-        .passes = op->report.passes,
+        .passes = fdl_operator_use(op).passes,
         .column_count = schema->count,
         .columns = columns,
         .samples = tree->totals[id].samples,

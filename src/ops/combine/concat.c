@@ -8,11 +8,13 @@ typedef struct concat {
     int64_t *ends; /* of each input, with random access */
 } concat;
 
-static void route_concat(const fdl_operator *op, fdl_route *route)
+static fdl_status map_position(const fdl_operator *op, fdl_route *route, void *cache,
+                               fdl_error *error)
 {
     const int64_t *ends = ((const concat *)op->state)->ends;
     route->input = (int)fdl_find_end(ends, op->input_count, route->position);
     route->position -= route->input > 0 ? ends[route->input - 1] : 0;
+    return FDL_OK;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
@@ -70,7 +72,7 @@ static fdl_status open_concat(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_join_alike(op, NULL, NULL, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_concat, error));
     static const fdl_sequencer sequencer = {next_move};
-    fdl_join_choose(op, route_concat, &sequencer);
+    fdl_join_set_order(op, map_position, &sequencer);
     if (!op->head)
         return FDL_OK;
 

@@ -26,7 +26,9 @@ static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
         memset(columns[i], -1, most_columns * sizeof(int));
     }
     op->as_join->columns = columns;
-    return columns ? FDL_OK : fdl_fail_memory(error);
+    op->as_join->input_uses =
+        fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof(fdl_input_use));
+    return columns && op->as_join->input_uses ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *error)
@@ -191,16 +193,15 @@ fdl_status fdl_join_run_all(void *state, fdl_sample *sample, fdl_error *error)
     return FDL_OK;
 }
 
-void fdl_join_choose(fdl_operator *op, void (*route)(const fdl_operator *, fdl_route *),
-                     const fdl_sequencer *sequencer)
+void fdl_join_set_order(fdl_operator *op, fdl_join_map_fn map, const fdl_sequencer *sequencer)
 {
-    op->head = op;
+    op->head = map ? op : NULL;
     for (int i = 0; i < op->input_count; i++) {
         op->head = op->inputs[i]->head ? op->head : NULL;
         op->rereadable &= op->inputs[i]->rereadable;
     }
     if (op->head)
-        op->as_selector->route = route;
+        op->as_join->map = map;
     else
         op->as_sequencer = sequencer;
 }

@@ -20,8 +20,8 @@ fdl_status fdl_join_side_by_side(fdl_operator *op, fdl_error *error);
 fdl_status fdl_join_run_one(void *state, fdl_sample *sample, fdl_error *error);
 fdl_status fdl_join_run_all(void *state, fdl_sample *sample, fdl_error *error);
 
-/* Keeps random access through `route` if all inputs have it, and else goes by `sequencer`. */
-void fdl_join_choose(fdl_operator *op, void (*route)(const fdl_operator *, fdl_route *),
-                     const fdl_sequencer *sequencer);
+/* The join has random access through `map` if that is not NULL and all inputs have random access.
+ * Otherwise it is a stream that `sequencer` orders. */
+void fdl_join_set_order(fdl_operator *op, fdl_join_map_fn map, const fdl_sequencer *sequencer);
 
 #endif

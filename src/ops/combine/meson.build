@@ -1,5 +1,6 @@
 sources += files(
   'concat.c',
+  'interleave.c',
   'join.c',
   'mix.c',
   'repeat.c',
@@ -9,4 +10,3 @@ sources += files(
   'take.c',
   'zip.c',
 )
-subdir('pairing')

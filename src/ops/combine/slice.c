@@ -16,8 +16,8 @@ fdl_status fdl_slice_open(fdl_operator *op, int64_t (*length)(const fdl_operator
                         " samples that classes_per_batch keeps together",
                         op->unit);
     if (op->head) {
-        fdl_order_begin(op);
-        op->as_selector->route = map;
+        fdl_order_make_selector(op);
+        op->as_selector->map = map;
         op->as_selector->keeps_order = cuts && !fdl_input_is_endless(op);
     } else {
         op->as_sequencer = &self->sequencer;

@@ -1,9 +1,11 @@
+#include "ops/combine/zip.h"
+
 #include <inttypes.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "ops/combine/join.h"
-#include "ops/combine/pairing/files.h"
+#include "ops/sources/files/stream.h"
 #include "shard/operators/order.h"
 
 #define ADVICE "; shorten one with take, or make the shorter endless with repeat"
@@ -15,39 +17,56 @@ enum {
 typedef struct zip {
     int64_t inputs;
     bool by_position;
-    /* By input: a source whose files must end where the others' do, or NULL. A stream's files are
-     * counted only as they are read, so this is checked for each sample. */
-    const fdl_operator **file_sources;
 } zip;
 
+int64_t fdl_source_first_record(const fdl_operator *source, int64_t file)
+{
+    if (!source->head)
+        return file * FDL_RECORDS_PER_FILE;
+    return file > 0 ? source->as_selector->shard_ends[file - 1] : 0;
+}
+
+static int64_t number_in_file(const fdl_operator *source, int64_t record)
+{
+    const fdl_selector *files = source->as_selector;
+    if (!source->head)
+        return record % FDL_RECORDS_PER_FILE;
+    return record - fdl_source_first_record(
+                        source, fdl_find_end(files->shard_ends, files->shard_count, record));
+}
+
+/* The records in a stream's files are counted only as they are read, so this is called for each
+ * sample. */
 static fdl_status check_files_end_together(const fdl_operator *op, const fdl_input_cursor *inputs,
                                            fdl_error *error)
 {
-    const fdl_operator **sources = ((const zip *)op->state)->file_sources;
     int64_t expected = 0;
     for (int i = 0, first = -1; i < op->input_count; i++) {
-        if (!sources[i] || !inputs[i].values)
+        const fdl_operator *source = op->inputs[i]->planned.paired_source;
+        if (!source || !inputs[i].values)
             continue;
-        const int64_t number = fdl_source_number_in_file(sources[i], inputs[i].record);
+        const int64_t number = number_in_file(source, inputs[i].record);
         if (first < 0) {
             first = i;
             expected = number;
         } else if (number != expected) {
             const int longer = number > expected ? i : first;
+            source = op->inputs[longer]->planned.paired_source;
             return fdl_fail(
                 error, FDL_ERROR_USAGE,
                 "%s of input %d has more records than its partner in input %d, " FDL_FILES_DIFFER,
-                sources[longer]->descriptor->record_name(sources[longer]->state,
-                                                         inputs[longer].record),
-                longer, longer == i ? first : i);
+                source->descriptor->record_name(source->state, inputs[longer].record), longer,
+                longer == i ? first : i);
         }
     }
     return FDL_OK;
 }
 
-static void route_zip(const fdl_operator *op, fdl_route *route)
+static fdl_status map_position(const fdl_operator *op, fdl_route *route, void *cache,
+                               fdl_error *error)
 {
     route->input = FDL_ALL_INPUTS;
+    return FDL_OK;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
@@ -83,42 +102,12 @@ static int64_t count_zip(const fdl_operator *op, int rank)
     return length;
 }
 
-static fdl_status check_pair(zip *self, const fdl_operator *op, int first, int second,
-                             fdl_error *error)
-{
-    fdl_pairing pairing = {{op->inputs[first], op->inputs[second]}, {first, second}};
-    FDL_TRY(fdl_pairing_check(&pairing, error));
-    const fdl_operator *a = pairing.ops[0], *b = pairing.ops[1];
-    if (a && !op->batched && !(a->head && b->head) && fdl_source_file_count(a) > 1 &&
-        fdl_source_file_count(b) > 1) {
-        self->file_sources[first] = a;
-        self->file_sources[second] = b;
-    }
-    return FDL_OK;
-}
-
-static fdl_status check_pairing(zip *self, fdl_operator *op, fdl_error *error)
-{
-    self->file_sources =
-        fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof(fdl_operator *));
-    if (!self->file_sources)
-        return fdl_fail_memory(error);
-    if (self->by_position || op->input_count == 1)
-        return FDL_OK;
-    for (int i = 0; i < op->input_count; i++) {
-        for (int earlier = 0; earlier < i; earlier++)
-            FDL_TRY(check_pair(self, op, earlier, i, error));
-        FDL_TRY(fdl_pairing_check_on_error(op, i, error));
-    }
-    return FDL_OK;
-}
-
 static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(fdl_join_side_by_side(op, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_zip, error));
     static const fdl_sequencer sequencer = {next_move, .lockstep = true};
-    fdl_join_choose(op, route_zip, &sequencer);
+    fdl_join_set_order(op, map_position, &sequencer);
     op->rereadable = op->head != NULL;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];
@@ -137,7 +126,8 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
     }
     if (op->length > 0 && op->length % op->unit != 0)
         return fdl_order_require_no_units(op, error);
-    return check_pairing(state, op, error);
+    op->as_join->pairs_must_match = !((const zip *)state)->by_position;
+    return FDL_OK;
 }
 
 const fdl_descriptor fdl_zip_op = {

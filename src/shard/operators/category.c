@@ -173,7 +173,6 @@ static fdl_status open_category(void *state, fdl_operator *op, fdl_error *error)
     category *self = state;
     FDL_TRY(check_params(self, error));
     FDL_TRY(fdl_order_require_no_units(op, error));
-    (draws(self) ? fdl_order_replace_shuffles : fdl_order_sink_beneath_shuffles)(op);
 
     fdl_keyed *sorted = NULL;
     fdl_status status = fdl_peek_sorted(op, self->column, &sorted, error);
@@ -199,6 +198,11 @@ static fdl_status open_category(void *state, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
+static unsigned category_flags(const void *state)
+{
+    return draws(state) ? FDL_REPLACES_SHUFFLES : FDL_GOES_BEFORE_SHUFFLES;
+}
+
 const fdl_descriptor fdl_category_op = {
     .name = "category",
     .help = "Chooses records by their class in a stored column.",
@@ -221,6 +225,7 @@ const fdl_descriptor fdl_category_op = {
             {0},
         },
     .state_size = sizeof(category),
+    .flags_for = category_flags,
     .open = open_category,
     .list_size = sizeof(uint64_t),
     .count = count_category,

@@ -90,9 +90,8 @@ static fdl_status open_dedup(void *state, fdl_operator *op, fdl_error *error)
 {
     dedup *self = state;
     FDL_TRY(fdl_order_require_no_units(op, error));
-    fdl_order_sink_beneath_shuffles(op);
     op->as_selector->keeps_order = true;
-    op->as_selector->ends_repeats = true;
+    op->as_selector->removes_repeats = true;
     const char *device = op->run->device_choice->name;
     struct _cl_command_queue *queue =
         device && fdl_device_is_host(device) ? NULL : op->run->device_choice->queue;
@@ -122,6 +121,7 @@ const fdl_descriptor fdl_dedup_op = {
             "of it but labels and paths. Shards have their hashes stored; other sources are read "
             "when the pipeline opens.",
     .kind = FDL_SHARD_OPERATOR,
+    .flags = FDL_GOES_BEFORE_SHUFFLES,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(dedup, key, COLUMN), .help = "A stored column to go by instead."}, {0}},

@@ -105,8 +105,8 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
         return fdl_operator_count_ranks(op, count_stream, error);
     }
 
-    fdl_order_begin(op);
-    op->as_selector->route = route_share;
+    fdl_order_make_selector(op);
+    op->as_selector->map = route_share;
     op->as_selector->repartition.share = self->layout == STRIDED ? share : NULL;
     op->as_selector->keeps_order = self->remainder == EXACT || self->remainder == DROP;
     if (self->remainder == PAD) {

@@ -146,23 +146,17 @@ static inline void tell_copies_apart(const fdl_operator *head, fdl_route *route)
     }
 }
 
-static inline fdl_status step_by_route(fdl_router *router, const fdl_operator *head,
-                                       fdl_route *route, fdl_error *error)
-{
-    router->failed = head;
-    head->as_selector->route(head, route);
-    return check_reach(route, error);
-}
-
 static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
                               fdl_error *error)
 {
     const fdl_descriptor *descriptor = head->descriptor;
     tell_copies_apart(head, route);
-    if (head->as_selector->route)
-        return step_by_route(router, head, route, error);
-
     router->failed = head;
+    if (head->as_selector->map) {
+        head->as_selector->map(head, route);
+        return check_reach(route, error);
+    }
+
     fdl_task_list *const *list = &router->lists[head->id - router->first];
     if (descriptor->pre && (!*list || (*list)->pass != route->pass))
         FDL_TRY(change_list(router, head, route->pass, error));
@@ -208,11 +202,11 @@ static fdl_status step_through_join(fdl_router *router, const fdl_operator *join
 {
     void **cache = &router->caches[join->id - router->first];
     router->failed = join;
-    if (!*cache && join->as_selector->cache_size > 0 &&
-        !(*cache = calloc(1, join->as_selector->cache_size)))
+    if (!*cache && join->as_join->cache_size > 0 &&
+        !(*cache = calloc(1, join->as_join->cache_size)))
         return fdl_fail_memory(error);
-    route->cache = *cache;
-    return step_by_route(router, join, route, error);
+    FDL_TRY(join->as_join->map(join, route, *cache, error));
+    return check_reach(route, error);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */

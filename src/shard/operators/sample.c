@@ -69,8 +69,6 @@ static int64_t execute(const void *state, const void *list, int64_t position)
 
 static fdl_status sum_weights(sampling *self, fdl_operator *op, fdl_error *error)
 {
-    if (self->start == 0)
-        fdl_order_replace_shuffles(op);
     const int64_t count = fdl_operator_input(op).count - self->start;
     self->sums = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *self->sums);
     if (!self->sums)
@@ -138,6 +136,13 @@ static fdl_status open_sample(void *state, fdl_operator *op, fdl_error *error)
     return self->weights >= 0 ? sum_weights(self, op, error) : FDL_OK;
 }
 
+/* Weighted draws from all of the input do not depend on its order. */
+static unsigned sample_flags(const void *state)
+{
+    const sampling *self = state;
+    return self->weights >= 0 && self->start == 0 ? FDL_REPLACES_SHUFFLES : 0;
+}
+
 const fdl_descriptor fdl_sample_op = {
     .name = "sample",
     .help = "Takes a stretch of the records, a list of them, or random draws. To hold out a "
@@ -163,6 +168,7 @@ const fdl_descriptor fdl_sample_op = {
             {0},
         },
     .state_size = sizeof(sampling),
+    .flags_for = sample_flags,
     .open = open_sample,
     .list_size = sizeof(draws),
     .count = count_sample,

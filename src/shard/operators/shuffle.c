@@ -87,8 +87,6 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
 {
     const shuffle *self = state;
     FDL_TRY(fdl_order_require_no_units(op, error));
-    if (self->mode == INFILE)
-        fdl_order_sink_beneath_shuffles(op);
     op->as_selector->shuffles = true;
     op->as_selector->variation = self->reshuffle ? FDL_BY_PASS : FDL_BY_SEED;
     if (self->mode == GLOBAL)
@@ -122,6 +120,7 @@ static unsigned shuffle_flags(const void *state)
 {
     const shuffle *self = state;
     return (self->mode == FILES ? FDL_SHUFFLES_FILES : 0) |
+           (self->mode == INFILE ? FDL_GOES_BEFORE_SHUFFLES : 0) |
            (self->reshuffle ? 0 : FDL_SAME_ORDER_EACH_PASS);
 }
 

@@ -7,7 +7,6 @@
 #include "core/error.h"
 #include "core/number.h"
 #include "core/suggest.h"
-#include "shard/operators/order.h"
 #include "shard/operators/peek.h"
 #include "shard/operators/subset.h"
 
@@ -145,7 +144,6 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
 {
     split *self = state;
     FDL_TRY(order_parts(self, error));
-    fdl_order_sink_beneath_shuffles(op);
     FDL_TRY(check_input(self, op, error));
     op->as_selector->keeps_order = true;
 
@@ -169,6 +167,7 @@ const fdl_descriptor fdl_split_op = {
     .help = "Takes one of several parts that never overlap, and are the same in every epoch and "
             "with every run's seed, also after a shuffle.",
     .kind = FDL_SHARD_OPERATOR,
+    .flags = FDL_GOES_BEFORE_SHUFFLES,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(split, parts, FLOAT), .required = true, .named = true,

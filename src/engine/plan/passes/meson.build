@@ -1,4 +1,5 @@
 sources += files(
+  'check_pairs.c',
   'check_ranks.c',
   'choose_streams.c',
   'drop_columns.c',
@@ -9,3 +10,4 @@ sources += files(
   'push_crops.c',
   'resolve_on_error.c',
 )
+subdir('pairing')

@@ -1,10 +1,11 @@
 /* Matching the file names of two lists, such as images/7.jpg and masks/007_mask.png.
  *
- * A name's key is what tells it from the others in its list. So the key leaves out the extension,
- * whatever all names begin or end with, leading zeros and letter case. Names with equal keys match.
+ * A name's key is what distinguishes it from the other names in its list. So the key leaves out the
+ * extension, whatever all names begin or end with, leading zeros and letter case. Names with equal
+ * keys match.
  */
-#ifndef FDL_OPS_COMBINE_PAIRING_NAMES_H
-#define FDL_OPS_COMBINE_PAIRING_NAMES_H
+#ifndef FDL_ENGINE_PLAN_PASSES_PAIRING_NAMES_H
+#define FDL_ENGINE_PLAN_PASSES_PAIRING_NAMES_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "ops/combine/pairing/names.h"
+#include "engine/plan/passes/pairing/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -20,7 +20,8 @@ enum {
     PART_COUNT,
 };
 
-/* The lengths of what one part of every name in a list begins and ends with. */
+/* The lengths of the prefix and the suffix that all names in a list share, in one of their parts.
+ */
 typedef struct affixes {
     size_t prefix, suffix;
 } affixes;
@@ -92,7 +93,7 @@ static uint64_t key_of(span part, affixes shared)
     return key;
 }
 
-/* The caller frees them. NULL when out of memory. */
+/* The caller frees the keys. Returns NULL when out of memory. */
 static name_keys *make_keys(const fdl_name_list *list)
 {
     name_keys *keys = calloc((size_t)list->count, sizeof *keys);

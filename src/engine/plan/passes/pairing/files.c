@@ -1,4 +1,4 @@
-#include "ops/combine/pairing/files.h"
+#include "engine/plan/passes/pairing/files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "ops/combine/pairing/names.h"
-#include "ops/sources/files/stream.h"
+#include "engine/plan/passes/pairing/names.h"
+#include "ops/combine/zip.h"
 
 enum {
     /* Names that are stored in records have to be read, which delays the first batch. */
@@ -16,26 +16,10 @@ enum {
 
 int64_t fdl_source_file_count(const fdl_operator *source)
 {
-    const fdl_selector *selection = source->as_selector;
-    if (!source->descriptor->record_name || selection->cut_by_size)
+    const fdl_selector *selector = source->as_selector;
+    if (!source->descriptor->record_name || selector->cut_by_size)
         return 0;
-    return source->head ? selection->shard_count : selection->streamed_files;
-}
-
-static int64_t first_record(const fdl_operator *source, int64_t file)
-{
-    if (!source->head)
-        return file * FDL_RECORDS_PER_FILE;
-    return file > 0 ? source->as_selector->shard_ends[file - 1] : 0;
-}
-
-int64_t fdl_source_number_in_file(const fdl_operator *source, int64_t record)
-{
-    const fdl_selector *files = source->as_selector;
-    if (!source->head)
-        return record % FDL_RECORDS_PER_FILE;
-    return record -
-           first_record(source, fdl_find_end(files->shard_ends, files->shard_count, record));
+    return source->head ? selector->shard_count : selector->streamed_files;
 }
 
 static const char *record_name(const void *source, int64_t record)
@@ -47,10 +31,10 @@ static const char *record_name(const void *source, int64_t record)
 
 static const char *file_name(const void *source, int64_t file)
 {
-    return record_name(source, first_record(source, file));
+    return record_name(source, fdl_source_first_record(source, file));
 }
 
-/* A record that cannot be read has no name here. It is reported when its turn comes. */
+/* A record that cannot be read gets an empty name. Its error is reported when the run reads it. */
 static const char *stored_path(const void *source, int64_t record)
 {
     const fdl_operator *op = source;
@@ -71,7 +55,7 @@ static bool has_file_for_each_record(const fdl_operator *source)
     return strcmp(first.chars, record_name(source, source->length - 1)) != 0;
 }
 
-/* Empty unless each record is a file, or says which file it came from. */
+/* The list is empty unless each record is a file, or says which file it came from. */
 static fdl_name_list names_of_records(const fdl_operator *source)
 {
     if (has_file_for_each_record(source))

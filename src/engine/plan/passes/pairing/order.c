@@ -1,44 +1,60 @@
-#include "ops/combine/pairing/steps.h"
+#include "engine/plan/passes/pairing/order.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
-#include "ops/combine/pairing/files.h"
-#include "shard/operators/order.h"
+#include "ops/combine/zip.h"
+#include "shard/operators/router.h"
 
-/* One input's way down to its source. */
-typedef struct descent {
+/* A walk from one input towards its source. */
+typedef struct walk {
     const fdl_operator *op;
-    const fdl_operator *skipper; /* the last operator passed that leaves out first positions */
-    int64_t skipped;
-} descent;
+    const fdl_operator *skipper; /* the last operator on the walk that skips its first positions */
+    int64_t skipped;             /* positions, by all operators on the walk together */
+} walk;
 
 static bool is_repeat(const fdl_operator *op)
 {
     return op->as_selector && op->as_selector->chains_passes;
 }
 
-/* Goes down to the next operator that does more than keep one stretch of its input. A `zip` has
- * been checked itself, so its first input stands for it. */
-static void descend(descent *way)
+/* If `op` keeps one unbroken range of its input's positions, which is the same in every pass and on
+ * every rank, this gives the first of those positions. Otherwise it gives -1. */
+static int64_t range_start(const fdl_operator *op)
 {
-    way->skipper = way->op;
-    way->skipped = 0;
-    for (; way->op->input_count > 0; way->op = way->op->inputs[0]) {
-        const fdl_operator *op = way->op;
+    if (op->as_selector && op->as_selector->is_range)
+        return op->as_selector->range_start;
+    if (!fdl_operator_selects(op) || !op->as_selector->keeps_order || op->flags & FDL_REPEATS ||
+        op->partitioned != op->inputs[0]->partitioned)
+        return -1;
+    fdl_route first = {0}, last = {.position = op->length - 1};
+    fdl_error ignored;
+    const bool found = fdl_router_step(op->run->router, op, &first, &ignored) == FDL_OK &&
+                       fdl_router_step(op->run->router, op, &last, &ignored) == FDL_OK;
+    return found && last.position - first.position == op->length - 1 ? first.position : -1;
+}
+
+/* Walks to the next operator that does more than keep one range of its input. An earlier `zip` has
+ * already been checked, so the walk follows its first input alone. */
+static void advance(walk *walker)
+{
+    walker->skipper = walker->op;
+    walker->skipped = 0;
+    for (; walker->op->input_count > 0; walker->op = walker->op->inputs[0]) {
+        const fdl_operator *op = walker->op;
         if (!op->identity || op->flags & FDL_PAIRS_INPUTS)
             continue;
-        const int64_t start = fdl_order_stretch_start(op);
+        const int64_t start = range_start(op);
         if (start < 0)
             return;
-        way->skipper = start > 0 ? op : way->skipper;
-        way->skipped = fdl_route_scale(1, way->skipped, start);
+        walker->skipper = start > 0 ? op : walker->skipper;
+        walker->skipped = fdl_route_scale(1, walker->skipped, start);
     }
 }
 
-/* Whether its choice depends on draws of its own, or on the samples themselves. */
+/* Whether the operator's choice depends on its own random draws, or on the samples themselves. */
 static bool is_unpredictable(const fdl_operator *op)
 {
     return op->input_count > 0 &&
@@ -50,7 +66,7 @@ static int64_t batch_size(const fdl_operator *op)
     return op->as_batcher ? op->as_batcher->size : 0;
 }
 
-static bool is_step(const fdl_operator *op)
+static bool has_one_input(const fdl_operator *op)
 {
     return op->input_count > 0 && !op->as_join;
 }
@@ -60,9 +76,9 @@ static bool may_be_equal(int64_t a, int64_t b)
     return a == b || a == FDL_VARIES || b == FDL_VARIES;
 }
 
-static bool are_same_step(const fdl_operator *a, const fdl_operator *b)
+static bool choose_alike(const fdl_operator *a, const fdl_operator *b)
 {
-    if (!is_step(a) || !is_step(b) || batch_size(a) != batch_size(b))
+    if (!has_one_input(a) || !has_one_input(b) || batch_size(a) != batch_size(b))
         return false;
     /* On several ranks, only an input with random access holds samples back for a last batch. */
     if (a->as_batcher && a->run->world > 1 && !a->inputs[0]->head != !b->inputs[0]->head)
@@ -86,18 +102,19 @@ static fdl_status fail_reordered(const fdl_pairing *pairing, int side, const fdl
     return FDL_ERROR_USAGE;
 }
 
-/* Whole passes over equally many records stay in step, however many passes make an epoch. */
-static bool repeat_alike(const descent ways[2], const fdl_operator *const tops[2])
+/* Two repeats of equally many records keep the same order, whatever their counts are. */
+static bool repeat_alike(const walk walkers[2], const fdl_operator *const tops[2])
 {
     for (int side = 0; side < 2; side++) {
-        if (!is_repeat(ways[side].op) || tops[side]->lengths[0] != ways[side].op->lengths[0])
+        if (!is_repeat(walkers[side].op) || tops[side]->lengths[0] != walkers[side].op->lengths[0])
             return false;
     }
-    return may_be_equal(ways[0].op->inputs[0]->lengths[0], ways[1].op->inputs[0]->lengths[0]);
+    return may_be_equal(walkers[0].op->inputs[0]->lengths[0], walkers[1].op->inputs[0]->lengths[0]);
 }
 
 /* An input may be repeated alone, to fill up a longer one. But if both have equally many records
- * and the other is cut short, an endless repeat would be out of step from the second epoch on. */
+ * and the other is cut short, an endless repeat would pair other records from the second epoch on.
+ */
 static bool may_repeat_alone(const fdl_operator *repeat, const fdl_operator *other,
                              const fdl_operator *other_top)
 {
@@ -109,7 +126,8 @@ static bool may_repeat_alone(const fdl_operator *repeat, const fdl_operator *oth
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tree */
 
-/* The parts of a `concat` are compared with those of another, or else must be in stored order. */
+/* The parts of a `concat` are compared with those of a `concat` in the other input, if that has as
+ * many parts. Otherwise each part must be in stored order. */
 static fdl_status check_parts(const fdl_pairing *pairing, int side, fdl_error *error)
 {
     const fdl_operator *own = pairing->ops[side], *other = pairing->ops[!side];
@@ -128,39 +146,40 @@ static fdl_status check_parts(const fdl_pairing *pairing, int side, fdl_error *e
             FDL_TRY(fdl_pairing_check(&parts, error));
             continue;
         }
-        descent way = {own->inputs[i]};
-        descend(&way);
-        if (way.skipped > 0 || is_step(way.op) || is_unpredictable(way.op))
-            return fail_reordered(pairing, side, way.skipped > 0 ? way.skipper : way.op, error);
-        parts.ops[side] = way.op;
-        if (way.op->as_join)
+        walk walker = {own->inputs[i]};
+        advance(&walker);
+        if (walker.skipped > 0 || has_one_input(walker.op) || is_unpredictable(walker.op))
+            return fail_reordered(pairing, side, walker.skipped > 0 ? walker.skipper : walker.op,
+                                  error);
+        parts.ops[side] = walker.op;
+        if (walker.op->as_join)
             FDL_TRY(check_parts(&parts, side, error));
     }
     return FDL_OK;
 }
 
-/* Takes both ways down to a source or a `concat`. `*cycles` is set if one input alone is repeated,
- * and has another number of records. */
-static fdl_status check_steps(fdl_pairing *pairing, bool *cycles, fdl_error *error)
+/* Walks from both inputs to a source or a `concat`, and compares the operators between. `*cycles`
+ * is set if only one input is repeated, and the inputs have different numbers of records. */
+static fdl_status check_operators(fdl_pairing *pairing, bool *cycles, fdl_error *error)
 {
     for (const fdl_operator **ops = pairing->ops;;) {
-        descent ways[2] = {{ops[0]}, {ops[1]}};
-        descend(&ways[0]);
-        descend(&ways[1]);
+        walk walkers[2] = {{ops[0]}, {ops[1]}};
+        advance(&walkers[0]);
+        advance(&walkers[1]);
         for (int side = 0; side < 2; side++) {
-            if (is_unpredictable(ways[side].op))
-                return fail_reordered(pairing, side, ways[side].op, error);
-            if (ways[side].skipped > ways[!side].skipped)
-                return fail_reordered(pairing, side, ways[side].skipper, error);
+            if (is_unpredictable(walkers[side].op))
+                return fail_reordered(pairing, side, walkers[side].op, error);
+            if (walkers[side].skipped > walkers[!side].skipped)
+                return fail_reordered(pairing, side, walkers[side].skipper, error);
         }
-        const int side = !is_step(ways[0].op) || is_repeat(ways[1].op);
-        const fdl_operator *own = ways[side].op, *other = ways[!side].op;
-        if (!is_step(own)) {
+        const int side = !has_one_input(walkers[0].op) || is_repeat(walkers[1].op);
+        const fdl_operator *own = walkers[side].op, *other = walkers[!side].op;
+        if (!has_one_input(own)) {
             ops[side] = own;
             ops[!side] = other;
             return FDL_OK;
         }
-        if (are_same_step(own, other) || repeat_alike(ways, ops)) {
+        if (choose_alike(own, other) || repeat_alike(walkers, ops)) {
             other = other->inputs[0];
         } else if (may_repeat_alone(own, other, ops[!side])) {
             *cycles |= !may_be_equal(own->inputs[0]->lengths[0], other->lengths[0]);
@@ -175,7 +194,7 @@ static fdl_status check_steps(fdl_pairing *pairing, bool *cycles, fdl_error *err
 fdl_status fdl_pairing_check(fdl_pairing *pairing, fdl_error *error)
 {
     bool cycles = false;
-    FDL_TRY(check_steps(pairing, &cycles, error));
+    FDL_TRY(check_operators(pairing, &cycles, error));
     const fdl_operator **ops = pairing->ops;
     if (!ops[0]->as_join && !ops[1]->as_join && !cycles)
         return fdl_pairing_check_files(pairing, error);
@@ -188,30 +207,3 @@ fdl_status fdl_pairing_check(fdl_pairing *pairing, fdl_error *error)
 }
 
 /* NOLINTEND(misc-no-recursion) */
-
-/* A skipped sample keeps its place until it is batched, so `zip` leaves out the whole pair. With
- * random access to all inputs, the whole pair is replaced too. */
-fdl_status fdl_pairing_check_on_error(const fdl_operator *zip, int input, fdl_error *error)
-{
-    const fdl_operator *last = zip->inputs[input];
-    const fdl_on_error fallback = zip->run->on_error;
-    for (const fdl_operator *op = &zip->run->operators[last->node.first]; op <= last; op++) {
-        const fdl_on_error action =
-            op->common.on_error == FDL_ON_ERROR_UNSET ? fallback : op->common.on_error;
-        if (!fdl_operator_runs(op) || op->batched)
-            continue;
-        if (action == FDL_ON_ERROR_SKIP && zip->batched)
-            return fdl_fail(
-                error, FDL_ERROR_USAGE,
-                "with on_error: skip, a bad sample would leave the batch of input %d "
-                "alone, and shift its other rows; put batch after zip" FDL_OR_BY_POSITION,
-                input);
-        if (action == FDL_ON_ERROR_REPLACE && op->head && !zip->head)
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "with on_error: replace, input %d would get another record while the "
-                            "others keep theirs, since one input is a stream or in batches; use "
-                            "on_error: skip, and put batch after zip" FDL_OR_BY_POSITION,
-                            input);
-    }
-    return FDL_OK;
-}

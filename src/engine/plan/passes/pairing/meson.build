@@ -1,5 +1,5 @@
 sources += files(
   'files.c',
   'names.c',
-  'steps.c',
+  'order.c',
 )
