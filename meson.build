@@ -17,6 +17,7 @@ add_project_arguments(
 
 public_includes = include_directories('include')
 libm = cc.find_library('m')
+libdl = cc.find_library('dl')
 threads = dependency('threads')
 
 subdir('src')

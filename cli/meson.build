@@ -3,7 +3,9 @@ cli_sources = files(
   'live.c', 'main.c', 'npy.c', 'ops.c', 'pack.c', 'plan.c', 'run.c', 'sheet.c', 'show.c',
   'summary.c',
 )
-cli_dependencies = [feedline, libm, threads]
-foreach name : ['cairo', 'glib-2.0', 'jansson', 'libxxhash']
+# The library hides its loader, so the command has its own copy, with which it loads cairo.
+cli_sources += files('../src/core/library.c')
+cli_dependencies = [feedline, libm, libdl, threads, optional_headers]
+foreach name : ['glib-2.0', 'jansson', 'libxxhash']
   cli_dependencies += dependency(name, include_type: 'system')
 endforeach

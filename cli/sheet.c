@@ -1,9 +1,42 @@
 #include "sheet.h"
 
-#include <cairo.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+
+#include "core/library.h"
+
+#if !FDL_WITH_SHOW
+fdl_status load_drawing_library(fdl_error *error)
+{
+    return fdl_fail_disabled("show", "drawing images", error);
+}
+
+const char *write_sheet(const char *path, const picture *pictures, int count)
+{
+    g_assert_not_reached();
+}
+#else
+#include <cairo.h>
+
+/* clang-format off */
+#define LIBCAIRO_FUNCTIONS(F) \
+    F(cairo_clip) F(cairo_create) F(cairo_destroy) F(cairo_get_source) \
+    F(cairo_image_surface_create) F(cairo_image_surface_get_data) \
+    F(cairo_image_surface_get_height) F(cairo_image_surface_get_stride) \
+    F(cairo_image_surface_get_width) F(cairo_move_to) F(cairo_paint) F(cairo_pattern_set_filter) \
+    F(cairo_rectangle) F(cairo_restore) F(cairo_save) F(cairo_scale) F(cairo_select_font_face) \
+    F(cairo_set_font_size) F(cairo_set_source_rgb) F(cairo_set_source_surface) F(cairo_show_text) \
+    F(cairo_status) F(cairo_status_to_string) F(cairo_surface_destroy) \
+    F(cairo_surface_mark_dirty) F(cairo_surface_write_to_png) \
+    F(cairo_surface_write_to_png_stream) F(cairo_translate)
+/* clang-format on */
+FDL_LIBRARY(libcairo, FDL_LIBCAIRO_FILE, LIBCAIRO_FUNCTIONS);
+
+fdl_status load_drawing_library(fdl_error *error)
+{
+    return FDL_LOAD(libcairo, "drawing images", error);
+}
 
 enum {
     MIN_CELL = 112,
@@ -70,9 +103,11 @@ static cairo_surface_t *render(const picture *image, const levels *range)
     const int64_t every = (MAX(image->width, image->height) - 1) / MAX_SURFACE + 1;
     const int width = (int)((image->width - 1) / every + 1);
     const int height = (int)((image->height - 1) / every + 1);
-    cairo_surface_t *surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
-    unsigned char *row = cairo_image_surface_get_data(surface);
-    for (int y = 0; row && y < height; y++, row += cairo_image_surface_get_stride(surface)) {
+    cairo_surface_t *surface =
+        libcairo.cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    unsigned char *row = libcairo.cairo_image_surface_get_data(surface);
+    for (int y = 0; row && y < height;
+         y++, row += libcairo.cairo_image_surface_get_stride(surface)) {
         for (int x = 0; x < width; x++) {
             uint32_t pixel = 0;
             for (int colour = 0; colour < 3; colour++) {
@@ -84,29 +119,29 @@ static cairo_surface_t *render(const picture *image, const levels *range)
             ((uint32_t *)row)[x] = pixel;
         }
     }
-    cairo_surface_mark_dirty(surface);
+    libcairo.cairo_surface_mark_dirty(surface);
     return surface;
 }
 
 static void draw_cell(cairo_t *canvas, const picture *image, const levels *range, int cell)
 {
-    cairo_rectangle(canvas, 0, 0, cell, cell + CAPTION_HEIGHT);
-    cairo_clip(canvas);
+    libcairo.cairo_rectangle(canvas, 0, 0, cell, cell + CAPTION_HEIGHT);
+    libcairo.cairo_clip(canvas);
     g_autofree char *caption = g_utf8_make_valid(image->caption, -1);
-    cairo_set_source_rgb(canvas, 0.1, 0.1, 0.1);
-    cairo_move_to(canvas, 0, cell + CAPTION_HEIGHT - MARGIN);
-    cairo_show_text(canvas, caption);
+    libcairo.cairo_set_source_rgb(canvas, 0.1, 0.1, 0.1);
+    libcairo.cairo_move_to(canvas, 0, cell + CAPTION_HEIGHT - MARGIN);
+    libcairo.cairo_show_text(canvas, caption);
 
     cairo_surface_t *surface = render(image, range);
-    const int width = cairo_image_surface_get_width(surface);
-    const int height = cairo_image_surface_get_height(surface);
+    const int width = libcairo.cairo_image_surface_get_width(surface);
+    const int height = libcairo.cairo_image_surface_get_height(surface);
     const double scale = (double)cell / MAX(MAX(width, height), 1);
-    cairo_scale(canvas, scale, scale);
-    cairo_set_source_surface(canvas, surface, 0, cell / scale - height);
-    cairo_pattern_set_filter(cairo_get_source(canvas),
-                             scale >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
-    cairo_paint(canvas);
-    cairo_surface_destroy(surface);
+    libcairo.cairo_scale(canvas, scale, scale);
+    libcairo.cairo_set_source_surface(canvas, surface, 0, cell / scale - height);
+    libcairo.cairo_pattern_set_filter(libcairo.cairo_get_source(canvas),
+                                      scale >= 1 ? CAIRO_FILTER_NEAREST : CAIRO_FILTER_GOOD);
+    libcairo.cairo_paint(canvas);
+    libcairo.cairo_surface_destroy(surface);
 }
 
 static cairo_status_t append(void *png, const unsigned char *bytes, unsigned size)
@@ -119,12 +154,13 @@ static cairo_status_t append(void *png, const unsigned char *bytes, unsigned siz
 static const char *save(cairo_surface_t *sheet, const char *path)
 {
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return cairo_surface_write_to_png(sheet, path) == CAIRO_STATUS_SUCCESS ? NULL
-                                                                               : strerror(errno);
+        return libcairo.cairo_surface_write_to_png(sheet, path) == CAIRO_STATUS_SUCCESS
+                   ? NULL
+                   : strerror(errno);
     g_autoptr(GByteArray) png = g_byte_array_new();
-    const cairo_status_t status = cairo_surface_write_to_png_stream(sheet, append, png);
+    const cairo_status_t status = libcairo.cairo_surface_write_to_png_stream(sheet, append, png);
     if (status != CAIRO_STATUS_SUCCESS)
-        return cairo_status_to_string(status);
+        return libcairo.cairo_status_to_string(status);
     char resolved[PATH_MAX];
     g_autoptr(GError) error = NULL;
     if (g_file_set_contents(realpath(path, resolved) ? resolved : path, (const char *)png->data,
@@ -142,25 +178,27 @@ const char *write_sheet(const char *path, const picture *pictures, int count)
     const int across = (int)ceil(sqrt(count)), down = (count + across - 1) / across;
     const int step_x = cell + MARGIN, step_y = step_x + CAPTION_HEIGHT;
 
-    cairo_surface_t *sheet = cairo_image_surface_create(
+    cairo_surface_t *sheet = libcairo.cairo_image_surface_create(
         CAIRO_FORMAT_RGB24, across * step_x + MARGIN, down * step_y + MARGIN);
-    cairo_t *canvas = cairo_create(sheet);
-    cairo_set_source_rgb(canvas, 1, 1, 1);
-    cairo_paint(canvas);
-    cairo_select_font_face(canvas, "sans-serif", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
-    cairo_set_font_size(canvas, 12);
+    cairo_t *canvas = libcairo.cairo_create(sheet);
+    libcairo.cairo_set_source_rgb(canvas, 1, 1, 1);
+    libcairo.cairo_paint(canvas);
+    libcairo.cairo_select_font_face(canvas, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
+                                    CAIRO_FONT_WEIGHT_NORMAL);
+    libcairo.cairo_set_font_size(canvas, 12);
     const levels range = find_levels(pictures, count);
     for (int i = 0; i < count; i++) {
         const int x = MARGIN + i % across * step_x, y = MARGIN + i / across * step_y;
-        cairo_save(canvas);
-        cairo_translate(canvas, x, y);
+        libcairo.cairo_save(canvas);
+        libcairo.cairo_translate(canvas, x, y);
         draw_cell(canvas, &pictures[i], &range, cell);
-        cairo_restore(canvas);
+        libcairo.cairo_restore(canvas);
     }
-    const cairo_status_t status = cairo_status(canvas);
-    const char *problem =
-        status == CAIRO_STATUS_SUCCESS ? save(sheet, path) : cairo_status_to_string(status);
-    cairo_destroy(canvas);
-    cairo_surface_destroy(sheet);
+    const cairo_status_t status = libcairo.cairo_status(canvas);
+    const char *problem = status == CAIRO_STATUS_SUCCESS ? save(sheet, path)
+                                                         : libcairo.cairo_status_to_string(status);
+    libcairo.cairo_destroy(canvas);
+    libcairo.cairo_surface_destroy(sheet);
     return problem;
 }
+#endif

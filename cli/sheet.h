@@ -13,6 +13,9 @@ typedef struct picture {
     char *caption;
 } picture;
 
+/* This must succeed before write_sheet() is called. */
+fdl_status load_drawing_library(fdl_error *error);
+
 /* Writes a PNG. Returns NULL, or what went wrong. */
 const char *write_sheet(const char *path, const picture *pictures, int count);
 

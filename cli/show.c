@@ -56,6 +56,10 @@ static picture picture_of(const fdl_tensor *tensor, bool batched, int64_t row)
 
 static int draw(job *self, const char *column, bool batched, const char *path)
 {
+    fdl_error error;
+    const fdl_status loaded = load_drawing_library(&error);
+    if (loaded != FDL_OK)
+        return complain_of(loaded, &error);
     g_autoptr(GPtrArray) batches =
         g_ptr_array_new_with_free_func((GDestroyNotify)fdl_batch_release);
     picture pictures[MAX_PICTURES];

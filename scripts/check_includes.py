@@ -1,7 +1,8 @@
 """Checks the structure of the C sources, and prints one line for each fault.
 
 - A folder of src/ includes only from the folders before it, and so do the ordered subfolders.
-- The command line, Python's module and the examples use only the public headers.
+- The command line, Python's module and the examples use only the public headers. The command
+  line also compiles its own copy of the loader of optional libraries.
 - No files include each other in a cycle. No modules do, where x.c and x.h are one module.
 - OpenCL is used only in src/device/, and no header brings it from there into another folder.
 
@@ -59,6 +60,8 @@ def order_faults(tree: Tree) -> Iterator[str]:
             yield f"{file} is in no layer; add its folder to LAYERS"
             continue
         for name in names:
+            if file.startswith("cli/") and name == "core/library.h":
+                continue
             if ".." in name.split("/") or rank(tree.find(file, name) or f"src/{name}") > rank(file):
                 yield f"{file} may not include {name}"
 

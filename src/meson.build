@@ -1,5 +1,50 @@
 sources = []
-libraries = [libm, threads]
+libraries = [libm, libdl, threads]
+
+# Libraries that are loaded on first use, and not linked: see core/library.h. Each line gives the
+# feature in meson_options.txt, the name after -l, the name for pkg-config, and the oldest version.
+optional_libraries = [
+  ['archive', 'archive', 'libarchive', '3'],
+  ['http', 'curl', 'libcurl', '7.87'],
+  ['http', 'expat', 'expat', '2'],
+  ['show', 'cairo', 'cairo', '1'],
+  ['tiff', 'tiff', 'libtiff-4', '4.5'],
+  ['webp', 'webpdemux', 'libwebpdemux', '0.5'],
+]
+objdump = find_program('objdump')
+optional_config = configuration_data()
+optional_config.set10('FDL_WHEEL', get_option('wheel'))
+empty_source = configure_file(output: 'empty.c', command: 'true', capture: true)
+stub_folder = ''
+if get_option('wheel')
+  stub_folder = import('python').find_installation('python3').get_install_dir(pure: false) / 'feedline'
+endif
+features = {}
+optional_headers = [declare_dependency(include_directories: '.')]
+foreach line : optional_libraries
+  found = dependency(line[2], version: '>=' + line[3], required: get_option(line[0]),
+                     method: 'pkg-config', include_type: 'system')
+  features += {line[0]: features.get(line[0], true) and found.found()}
+  optional_config.set10('FDL_WITH_' + line[0].to_upper(), features[line[0]])
+  if not found.found()
+    continue
+  endif
+  optional_headers += found.partial_dependency(compile_args: true, includes: true)
+  file = found.get_variable('libdir') / 'lib@0@.so'.format(line[1])
+  soname = run_command(objdump, '-p', file, check: true).stdout().split('SONAME')[1].split()[0]
+  optional_config.set_quoted('FDL_LIB@0@_FILE'.format(line[1].to_upper()), soname)
+  # The stub is an empty module that links the library. Tools that copy what a file links, such as
+  # auditwheel, find the library through it.
+  shared_module(
+    soname.split('.so')[0] + '-stub', empty_source, name_prefix: '',
+    link_args: '-Wl,--no-as-needed', dependencies: found,
+    install: get_option('wheel'), install_dir: stub_folder, install_tag: 'python-runtime',
+  )
+endforeach
+configure_file(output: 'optional_libraries.h', configuration: optional_config)
+libraries += optional_headers
+summary(features, section: 'Features', bool_yn: true)
+
 subdir('core')
 subdir('io')
 subdir('formats')

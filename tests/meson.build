@@ -1,5 +1,6 @@
 # The tests in Python, which drive the command line, are run by scripts/test.
 test_dependencies = [internal, dependency('check'), dependency('libxxhash')]
+test_dependencies += [dependency('libarchive'), dependency('libwebp')] # to write test files
 sanitized = '-DSANITIZED=@0@'.format((get_option('b_sanitize') != 'none').to_int())
 support = declare_dependency(
   link_whole: static_library(
@@ -26,7 +27,7 @@ programs = [
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
 ]
 foreach folder, names : {
-  'core': ['arena', 'cpu', 'half', 'launcher', 'name_index', 'number', 'pool'],
+  'core': ['arena', 'cpu', 'half', 'launcher', 'library', 'name_index', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],

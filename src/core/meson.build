@@ -8,6 +8,7 @@ sources += files(
   'error.c',
   'fork.c',
   'launcher.c',
+  'library.c',
   'log.c',
   'memory.c',
   'name_index.c',

@@ -2,8 +2,6 @@
  * extents, its key and their fields. */
 #include "formats/tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <locale.h>
@@ -17,6 +15,7 @@
 #include "core/error.h"
 #include "formats/records/file_hash.h"
 #include "io/folder.h"
+#include "io/libarchive.h"
 #include "io/paths.h"
 
 enum {
@@ -89,16 +88,18 @@ static fdl_status split_name(listing *self, const char *name, member *into)
     return FDL_OK;
 }
 
+#if FDL_WITH_ARCHIVE
 static fdl_status add_member(listing *self, struct archive_entry *entry, member found)
 {
-    const char *name = archive_entry_pathname(entry), *link = archive_entry_hardlink(entry);
-    const mode_t type = archive_entry_filetype(entry);
+    const char *name = fdl_libarchive.archive_entry_pathname(entry),
+               *link = fdl_libarchive.archive_entry_hardlink(entry);
+    const mode_t type = fdl_libarchive.archive_entry_filetype(entry);
     if (!name || (!link && type != AE_IFREG && type != AE_IFLNK))
         return FDL_OK;
     FDL_TRY(split_name(self, name, &found));
     if (!found.key)
         return FDL_OK;
-    if (type == AE_IFLNK || archive_entry_sparse_count(entry) > 0)
+    if (type == AE_IFLNK || fdl_libarchive.archive_entry_sparse_count(entry) > 0)
         return fdl_fail(self->error, FDL_ERROR_DATA, "the member %s is %s", name,
                         type == AE_IFLNK ? "a symbolic link; make the tar with --dereference"
                                          : "stored with holes; make the tar without --sparse");
@@ -114,7 +115,7 @@ static fdl_status hash_member(listing *self, struct archive *archive, const fdl_
     if (extent.size > FDL_MAX_SMALL_RECORD)
         return fdl_hash_pieces_of_record(file, extent, &self->data_hash, self->error);
     char bytes[FDL_MAX_SMALL_RECORD];
-    const la_ssize_t size = archive_read_data(archive, bytes, (size_t)extent.size);
+    const la_ssize_t size = fdl_libarchive.archive_read_data(archive, bytes, (size_t)extent.size);
     /* If the archive is cut off or damaged here, the next header reports that. */
     self->data_hash = XXH3_64bits_withSeed(bytes, (size_t)FDL_MAX(size, 0), self->data_hash);
     return FDL_OK;
@@ -122,19 +123,20 @@ static fdl_status hash_member(listing *self, struct archive *archive, const fdl_
 
 static fdl_status read_headers(listing *self, struct archive *archive, const fdl_file *file)
 {
-    archive_read_support_format_tar(archive);
-    archive_read_set_options(archive, "tar:read_concatenated_archives");
-    int result = archive_read_open_fd(archive, file->descriptor, READ_SIZE);
+    fdl_libarchive.archive_read_support_format_tar(archive);
+    fdl_libarchive.archive_read_set_options(archive, "tar:read_concatenated_archives");
+    int result = fdl_libarchive.archive_read_open_fd(archive, file->descriptor, READ_SIZE);
     int64_t end = 0;
     for (struct archive_entry *entry = NULL; result == ARCHIVE_OK || result == ARCHIVE_WARN;) {
-        result = archive_read_next_header(archive, &entry);
+        result = fdl_libarchive.archive_read_next_header(archive, &entry);
         if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             break;
-        const fdl_extent extent = {archive_filter_bytes(archive, 0), archive_entry_size(entry)};
+        const fdl_extent extent = {fdl_libarchive.archive_filter_bytes(archive, 0),
+                                   fdl_libarchive.archive_entry_size(entry)};
         FDL_TRY(add_member(self, entry, (member){.header = end, .extent = extent}));
         if (extent.size < 0 || extent.size > (int64_t)file->size - extent.offset)
             return fdl_fail(self->error, FDL_ERROR_DATA, "the tar is cut off in the member %s",
-                            archive_entry_pathname(entry));
+                            fdl_libarchive.archive_entry_pathname(entry));
         FDL_TRY(hash_member(self, archive, file, extent));
         end = extent.offset + FDL_ROUND_UP(extent.size, BLOCK_SIZE);
     }
@@ -145,27 +147,34 @@ static fdl_status read_headers(listing *self, struct archive *archive, const fdl
     if (result != ARCHIVE_EOF)
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "the tar is damaged after byte %" PRId64 ": %s", end,
-                        archive_error_string(archive));
+                        fdl_libarchive.archive_error_string(archive));
     return FDL_OK;
 }
 
 /* In any other locale than C, libarchive would convert the names. */
 static fdl_status list_members(listing *self, const fdl_file *file)
 {
+    FDL_TRY(FDL_LOAD(fdl_libarchive, "reading a tar file", self->error));
     if (lseek(file->descriptor, 0, SEEK_SET) != 0)
         return fdl_fail_errno(self->error, "read the file");
     const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
         return fdl_fail_memory(self->error);
     const locale_t before = uselocale(plain);
-    struct archive *archive = archive_read_new();
+    struct archive *archive = fdl_libarchive.archive_read_new();
     const fdl_status status =
         archive ? read_headers(self, archive, file) : fdl_fail_memory(self->error);
-    archive_read_free(archive);
+    fdl_libarchive.archive_read_free(archive);
     uselocale(before);
     freelocale(plain);
     return status;
 }
+#else
+static fdl_status list_members(listing *self, const fdl_file *file)
+{
+    return fdl_fail_disabled("archive", "reading a tar file", self->error);
+}
+#endif
 
 static int compare_names(const void *a, const void *b)
 {

@@ -13,6 +13,6 @@ sources += files(
   'trace_file.c',
   'unpack.c',
 )
-libraries += [dependency('zlib'), dependency('libarchive')]
+libraries += dependency('zlib')
 libraries += dependency('jansson', include_type: 'system')
 subdir('remote')

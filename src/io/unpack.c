@@ -1,6 +1,5 @@
 #include "io/unpack.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
@@ -12,6 +11,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "io/libarchive.h"
 
 enum {
     PIECE_SIZE = 256 << 10,
@@ -86,34 +86,45 @@ static fdl_status unpack_gzip(unpacker *self)
     return status;
 }
 
+#if FDL_WITH_ARCHIVE
 static fdl_status read_archive(unpacker *self, struct archive *archive)
 {
     struct archive_entry *entry = NULL;
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    int result = archive_read_open_fd(archive, self->job->file->descriptor, PIECE_SIZE);
+    fdl_libarchive.archive_read_support_filter_bzip2(archive);
+    fdl_libarchive.archive_read_support_filter_xz(archive);
+    fdl_libarchive.archive_read_support_filter_zstd(archive);
+    fdl_libarchive.archive_read_support_format_raw(archive);
+    fdl_libarchive.archive_read_support_format_empty(archive);
+    int result =
+        fdl_libarchive.archive_read_open_fd(archive, self->job->file->descriptor, PIECE_SIZE);
     if (result == ARCHIVE_OK)
-        result = archive_read_next_header(archive, &entry);
+        result = fdl_libarchive.archive_read_next_header(archive, &entry);
     if (result == ARCHIVE_EOF)
         return FDL_OK;
     la_ssize_t size = result;
-    while (result == ARCHIVE_OK && (size = archive_read_data(archive, self->piece, PIECE_SIZE)) > 0)
+    while (result == ARCHIVE_OK &&
+           (size = fdl_libarchive.archive_read_data(archive, self->piece, PIECE_SIZE)) > 0)
         FDL_TRY(pass_on(self, (size_t)size));
-    return size == 0 ? FDL_OK : fail_compression(self, archive_error_string(archive));
+    return size == 0 ? FDL_OK
+                     : fail_compression(self, fdl_libarchive.archive_error_string(archive));
 }
 
 static fdl_status unpack_other(unpacker *self)
 {
-    struct archive *archive = archive_read_new();
+    FDL_TRY(FDL_LOAD(fdl_libarchive, "unpacking bzip2, xz or zstd", self->error));
+    struct archive *archive = fdl_libarchive.archive_read_new();
     if (!archive)
         return fdl_fail_memory(self->error);
     const fdl_status status = read_archive(self, archive);
-    archive_read_free(archive);
+    fdl_libarchive.archive_read_free(archive);
     return status;
 }
+#else
+static fdl_status unpack_other(unpacker *self)
+{
+    return fdl_fail_disabled("archive", "unpacking bzip2, xz or zstd", self->error);
+}
+#endif
 
 static fdl_status convert(unpacker *self, iconv_t converter)
 {

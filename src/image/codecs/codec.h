@@ -6,6 +6,7 @@
 #ifndef FDL_IMAGE_CODECS_CODEC_H
 #define FDL_IMAGE_CODECS_CODEC_H
 
+#include "core/library.h"
 #include "image/codecs/bytes.h"
 #include "image/codecs/decode.h"
 
@@ -53,6 +54,15 @@ typedef struct fdl_codec {
     /* Optional: whether, by its header, the image could have a seek index. */
     bool (*read_frame)(fdl_decoding *image, fdl_jpeg_frame *frame);
 } fdl_codec;
+
+/* Defines the codec of a meson feature that is off. It recognizes the format, and then fails with a
+ * message that names the feature. */
+#define FDL_DISABLED_CODEC(codec, format, recognize, feature)              \
+    static fdl_status fail_disabled(fdl_decoding *image, fdl_error *error) \
+    {                                                                      \
+        return fdl_fail_disabled(feature, "decoding a " format, error);    \
+    }                                                                      \
+    const fdl_codec codec = {format, recognize, .read_header = fail_disabled}
 
 #define FDL_DECLARE_CODEC(codec) extern const fdl_codec codec;
 FDL_CODECS(FDL_DECLARE_CODEC)

@@ -13,11 +13,10 @@ sources += files(
   'png.c',
   'pnm.c',
   'tiff.c',
-  'tiff_file.c',
   'unsupported.c',
   'webp.c',
 )
-libraries += [
-  dependency('libjpeg'), dependency('libpng'), dependency('libwebp'), dependency('libwebpdemux'),
-  dependency('libtiff-4', version: '>=4.5'), dependency('libgif', version: '>=5.2'),
-]
+if features['tiff']
+  sources += files('tiff_file.c')
+endif
+libraries += [dependency('libjpeg'), dependency('libpng'), dependency('libgif', version: '>=5.2')]

@@ -7,9 +7,19 @@
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
-#include "image/codecs/tiff_file.h"
 #include "image/codecs/values.h"
 #include "image/kernels/pixels.h"
+
+static bool recognizes(fdl_bytes file)
+{
+    return FDL_BYTES_HAVE(file, 0, "II*\0") || FDL_BYTES_HAVE(file, 0, "MM\0*") ||
+           FDL_BYTES_HAVE(file, 0, "II+\0") || FDL_BYTES_HAVE(file, 0, "MM\0+");
+}
+
+#if !FDL_WITH_TIFF
+FDL_DISABLED_CODEC(fdl_tiff_codec, "TIFF", recognizes, "tiff");
+#else
+#include "image/codecs/tiff_file.h"
 
 enum {
     USUAL_TILE_PIXELS = 1 << 20, /* so many may be in a tile, however small the picture */
@@ -25,15 +35,9 @@ typedef struct page {
     bool keeps_bands;     /* `colours` counts bands, which are not converted */
 } page;
 
-static bool recognizes(fdl_bytes file)
-{
-    return FDL_BYTES_HAVE(file, 0, "II*\0") || FDL_BYTES_HAVE(file, 0, "MM\0*") ||
-           FDL_BYTES_HAVE(file, 0, "II+\0") || FDL_BYTES_HAVE(file, 0, "MM\0+");
-}
-
 static uint16_t short_field(const page *self, uint32_t tag, uint16_t fallback)
 {
-    TIFFGetField(self->file.tiff, tag, &fallback);
+    fdl_libtiff.TIFFGetField(self->file.tiff, tag, &fallback);
     return fallback;
 }
 
@@ -53,7 +57,7 @@ static fdl_status check_compression(uint16_t compression, fdl_error *error)
     for (size_t i = 0; i < FDL_LENGTH(taken); i++)
         if (compression == taken[i])
             return FDL_OK;
-    const TIFFCodec *codec = TIFFFindCODEC(compression);
+    const TIFFCodec *codec = fdl_libtiff.TIFFFindCODEC(compression);
     return fdl_fail(error, FDL_ERROR_DATA, "cannot decode a TIFF with compression %d (%s)",
                     compression, codec ? codec->name : "unknown");
 }
@@ -99,7 +103,7 @@ static fdl_status find_colours(page *self, fdl_error *error)
 static void choose_bands(page *self, int channels)
 {
     uint16_t extra_count = 0, *extras = NULL;
-    TIFFGetField(self->file.tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
+    fdl_libtiff.TIFFGetField(self->file.tiff, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
     const uint16_t extra = extra_count && self->samples > self->colours ? extras[0] : 0;
     const bool has_alpha = extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA;
     const bool has_other_bands = self->samples > self->colours + has_alpha;
@@ -118,22 +122,22 @@ static fdl_status find_sizes(page *self, fdl_error *error)
 {
     TIFF *tiff = self->file.tiff;
     uint32_t slices = 1, rows = UINT32_MAX;
-    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &self->width);
-    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &self->height);
-    TIFFGetField(tiff, TIFFTAG_IMAGEDEPTH, &slices);
-    TIFFGetField(tiff, TIFFTAG_ROWSPERSTRIP, &rows);
+    fdl_libtiff.TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &self->width);
+    fdl_libtiff.TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &self->height);
+    fdl_libtiff.TIFFGetField(tiff, TIFFTAG_IMAGEDEPTH, &slices);
+    fdl_libtiff.TIFFGetField(tiff, TIFFTAG_ROWSPERSTRIP, &rows);
     self->piece_width = self->width;
     self->piece_height = FDL_MIN(rows, self->height);
     if (self->tiled) {
-        TIFFGetField(tiff, TIFFTAG_TILEWIDTH, &self->piece_width);
-        TIFFGetField(tiff, TIFFTAG_TILELENGTH, &self->piece_height);
+        fdl_libtiff.TIFFGetField(tiff, TIFFTAG_TILEWIDTH, &self->piece_width);
+        fdl_libtiff.TIFFGetField(tiff, TIFFTAG_TILELENGTH, &self->piece_height);
     }
     const uint32_t sides[] = {self->width, self->height, self->piece_width, self->piece_height};
     for (size_t i = 0; i < FDL_LENGTH(sides); i++)
         if (sides[i] == 0 || sides[i] > INT_MAX)
             return refuse("whose size is impossible", error);
     uint32_t tile_slices = 1;
-    TIFFGetField(tiff, TIFFTAG_TILEDEPTH, &tile_slices);
+    fdl_libtiff.TIFFGetField(tiff, TIFFTAG_TILEDEPTH, &tile_slices);
     return slices == 1 && tile_slices == 1 ? FDL_OK : refuse("that holds a volume", error);
 }
 
@@ -146,11 +150,11 @@ static fdl_status describe(page *self, const fdl_decode_options *options, fdl_er
         short_field(self, TIFFTAG_PHOTOMETRIC,
                     self->bits == 1 ? PHOTOMETRIC_MINISWHITE : UINT16_MAX);
     self->planar = short_field(self, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
-    self->tiled = TIFFIsTiled(self->file.tiff);
+    self->tiled = fdl_libtiff.TIFFIsTiled(self->file.tiff);
     FDL_TRY(check_compression(self->compression, error));
     if (self->model == PHOTOMETRIC_YCBCR && self->compression == COMPRESSION_JPEG &&
         !self->planar) {
-        TIFFSetField(self->file.tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+        fdl_libtiff.TIFFSetField(self->file.tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
         self->model = PHOTOMETRIC_RGB;
     }
     FDL_TRY(check_numbers(self, error));
@@ -176,7 +180,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     image->orientation = short_field(&self, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
     if (status == FDL_OK && image->options->refuses_lost_pages)
         status = fdl_tiff_find_more_pages(&self.file, &image->more_pages, error);
-    TIFFClose(self.file.tiff);
+    fdl_libtiff.TIFFClose(self.file.tiff);
     return status;
 }
 
@@ -188,10 +192,11 @@ static fdl_status check_pieces(page *self, int64_t max_pixels, fdl_error *error)
                         "a tile of the TIFF is %u x %u; raise `max_pixels` to decode it",
                         self->piece_width, self->piece_height);
     TIFF *tiff = self->file.tiff;
-    const uint32_t count = self->tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    const uint32_t count =
+        self->tiled ? fdl_libtiff.TIFFNumberOfTiles(tiff) : fdl_libtiff.TIFFNumberOfStrips(tiff);
     for (uint32_t i = 0; i < count && !self->file.cut_off; i++) {
-        const uint64_t offset = TIFFGetStrileOffset(tiff, i),
-                       size = TIFFGetStrileByteCount(tiff, i);
+        const uint64_t offset = fdl_libtiff.TIFFGetStrileOffset(tiff, i),
+                       size = fdl_libtiff.TIFFGetStrileByteCount(tiff, i);
         if (offset == 0 || size == 0)
             return refuse("that lacks some of its strips or tiles", error);
         self->file.cut_off = size > self->file.bytes.size || offset > self->file.bytes.size - size;
@@ -241,9 +246,10 @@ static fdl_status read_piece(page *self, uint32_t x, uint32_t y, uint16_t plane,
     memset(piece, 0, size); /* whatever a decoder leaves out of damaged data is always the same */
     const tmsize_t got =
         self->tiled
-            ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, x, y, 0, plane), piece,
-                                  (tmsize_t)size)
-            : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, y, plane), piece, (tmsize_t)size);
+            ? fdl_libtiff.TIFFReadEncodedTile(
+                  tiff, fdl_libtiff.TIFFComputeTile(tiff, x, y, 0, plane), piece, (tmsize_t)size)
+            : fdl_libtiff.TIFFReadEncodedStrip(tiff, fdl_libtiff.TIFFComputeStrip(tiff, y, plane),
+                                               piece, (tmsize_t)size);
     return fdl_tiff_check(&self->file, got == (tmsize_t)size, error);
 }
 
@@ -297,8 +303,8 @@ static fdl_status read_ycbcr(page *self, fdl_rect region, fdl_arena *scratch, fd
     FDL_TRY(fdl_pixels_allocate(view, scratch, error));
     memset(view->pixels, 0, fdl_view_row_size(view) * self->height);
     const int as_stored = short_field(self, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
-    const bool read = TIFFReadRGBAImageOriented(self->file.tiff, self->width, self->height,
-                                                (void *)view->pixels, as_stored, true);
+    const bool read = fdl_libtiff.TIFFReadRGBAImageOriented(
+        self->file.tiff, self->width, self->height, (void *)view->pixels, as_stored, true);
     FDL_TRY(fdl_tiff_check(&self->file, read, error));
     *view = fdl_view_crop(*view, region);
     for (int y = 0; y < view->height; y++) {
@@ -314,7 +320,7 @@ static fdl_status apply_palette(const page *self, fdl_view *view, fdl_arena *scr
                                 fdl_error *error)
 {
     uint16_t *maps[3];
-    if (!TIFFGetField(self->file.tiff, TIFFTAG_COLORMAP, &maps[0], &maps[1], &maps[2]))
+    if (!fdl_libtiff.TIFFGetField(self->file.tiff, TIFFTAG_COLORMAP, &maps[0], &maps[1], &maps[2]))
         return refuse("that lacks its palette", error);
     const int count = 1 << self->bits;
     int shift = 0; /* some writers store 8 bits where 16 belong */
@@ -351,7 +357,7 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
     page self = {0};
     FDL_TRY(fdl_tiff_open(&self.file, image->file, error));
     const fdl_status status = read_page(&self, image, region, view, error);
-    TIFFClose(self.file.tiff);
+    fdl_libtiff.TIFFClose(self.file.tiff);
     return status;
 }
 
@@ -361,3 +367,4 @@ const fdl_codec fdl_tiff_codec = {
     .read_header = read_header,
     .read_region = read_region,
 };
+#endif

@@ -79,29 +79,30 @@ fdl_status fdl_tiff_check(const fdl_tiff_file *file, bool succeeded, fdl_error *
 fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
 {
     *file = (fdl_tiff_file){.bytes = bytes};
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    FDL_TRY(FDL_LOAD(fdl_libtiff, "decoding a TIFF", error));
+    TIFFOpenOptions *options = fdl_libtiff.TIFFOpenOptionsAlloc();
     if (!options)
         return fdl_fail_memory(error);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, file);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, file);
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_ALLOCATION);
+    fdl_libtiff.TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, file);
+    fdl_libtiff.TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, file);
+    fdl_libtiff.TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_ALLOCATION);
     errno = 0;
     /* Not mapped, so that a read past the end is seen; and with the strips that the file has. */
-    file->tiff = TIFFClientOpenExt("TIFF", "rmc", file, supply, write_nothing, seek, close_nothing,
-                                   size_of, NULL, NULL, options);
-    TIFFOpenOptionsFree(options);
+    file->tiff = fdl_libtiff.TIFFClientOpenExt("TIFF", "rmc", file, supply, write_nothing, seek,
+                                               close_nothing, size_of, NULL, NULL, options);
+    fdl_libtiff.TIFFOpenOptionsFree(options);
     if (file->tiff && errno != ENOMEM)
         file->complaint[0] = '\0'; /* it was of a tag that is not needed */
     const fdl_status status = fdl_tiff_check(file, file->tiff, error);
     if (status != FDL_OK && file->tiff)
-        TIFFClose(file->tiff);
+        fdl_libtiff.TIFFClose(file->tiff);
     return status;
 }
 
 static uint32_t long_field(TIFF *tiff, uint32_t tag)
 {
     uint32_t value = 0;
-    TIFFGetField(tiff, tag, &value);
+    fdl_libtiff.TIFFGetField(tiff, tag, &value);
     return value;
 }
 
@@ -110,7 +111,7 @@ static bool is_imagej_stack(TIFF *tiff)
 {
     static const char mark[] = "ImageJ=", key[] = "\nimages=";
     const char *description = NULL;
-    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) ||
+    if (!fdl_libtiff.TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) ||
         strncmp(description, mark, strlen(mark)) != 0)
         return false;
     const char *count = strstr(description, key);
@@ -124,7 +125,7 @@ fdl_status fdl_tiff_find_more_pages(fdl_tiff_file *file, bool *found, fdl_error 
                    half_height = long_field(tiff, TIFFTAG_IMAGELENGTH) / 2 + 1;
     *found = is_imagej_stack(tiff);
     errno = 0;
-    while (!*found && !TIFFLastDirectory(tiff) && TIFFReadDirectory(tiff)) {
+    while (!*found && !fdl_libtiff.TIFFLastDirectory(tiff) && fdl_libtiff.TIFFReadDirectory(tiff)) {
         const uint32_t kind = long_field(tiff, TIFFTAG_SUBFILETYPE);
         /* Some writers do not mark their thumbnails and levels. */
         const bool smaller = long_field(tiff, TIFFTAG_IMAGEWIDTH) <= half_width &&

@@ -7,7 +7,20 @@
 #include <feedline/status.h>
 #include <tiffio.h>
 
+#include "core/library.h"
 #include "image/codecs/bytes.h"
+
+/* clang-format off */
+#define FDL_LIBTIFF_FUNCTIONS(F) \
+    F(TIFFClientOpenExt) F(TIFFClose) F(TIFFComputeStrip) F(TIFFComputeTile) F(TIFFFindCODEC) \
+    F(TIFFGetField) F(TIFFGetStrileByteCount) F(TIFFGetStrileOffset) F(TIFFIsTiled) \
+    F(TIFFLastDirectory) F(TIFFNumberOfStrips) F(TIFFNumberOfTiles) F(TIFFOpenOptionsAlloc) \
+    F(TIFFOpenOptionsFree) F(TIFFOpenOptionsSetErrorHandlerExtR) \
+    F(TIFFOpenOptionsSetMaxSingleMemAlloc) F(TIFFOpenOptionsSetWarningHandlerExtR) \
+    F(TIFFReadDirectory) F(TIFFReadEncodedStrip) F(TIFFReadEncodedTile) \
+    F(TIFFReadRGBAImageOriented) F(TIFFSetField)
+/* clang-format on */
+FDL_LIBRARY(fdl_libtiff, FDL_LIBTIFF_FILE, FDL_LIBTIFF_FUNCTIONS);
 
 typedef struct fdl_tiff_file {
     TIFF *tiff;
@@ -17,7 +30,8 @@ typedef struct fdl_tiff_file {
     char complaint[200]; /* the first, or empty */
 } fdl_tiff_file;
 
-/* Opens the first page. On success `file` stays where it is until TIFFClose(file->tiff). */
+/* Loads libtiff if need be, and opens the first page. On success, `file` must not move until
+ * TIFFClose(file->tiff). */
 fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error);
 
 /* Judges a call to libtiff. Some decoders complain, make up pixels and then claim success. */

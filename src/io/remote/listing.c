@@ -7,8 +7,16 @@
 #include <string.h>
 
 #include "io/paths.h"
+#include "io/remote/libcurl.h"
 #include "io/remote/object.h"
 #include "io/remote/url.h"
+
+/* clang-format off */
+#define LIBEXPAT_FUNCTIONS(F) \
+    F(XML_GetErrorCode) F(XML_Parse) F(XML_ParserCreate) F(XML_ParserFree) \
+    F(XML_SetCharacterDataHandler) F(XML_SetElementHandler) F(XML_SetUserData)
+/* clang-format on */
+FDL_LIBRARY(fdl_libexpat, FDL_LIBEXPAT_FILE, LIBEXPAT_FUNCTIONS);
 
 enum {
     MAX_PAGE = 64 << 20,
@@ -63,12 +71,12 @@ static fdl_status consider_key(listing *self, const char *written, fdl_error *er
     for (char *plus = key; self->is_encoded && (plus = strchr(plus, '+'));)
         *plus = ' ';
     int size = 0;
-    char *decoded = self->is_encoded ? curl_easy_unescape(NULL, key, 0, &size) : NULL;
+    char *decoded = self->is_encoded ? fdl_libcurl.curl_easy_unescape(NULL, key, 0, &size) : NULL;
     const bool has_zero = decoded && strlen(decoded) != (size_t)size;
     self->failed |= self->is_encoded && !decoded;
     if (!self->failed && !has_zero)
         consider(self, decoded ? decoded : key);
-    curl_free(decoded);
+    fdl_libcurl.curl_free(decoded);
     free(key);
     if (has_zero)
         return fdl_fail(error, FDL_ERROR_DATA, "the key %.200s has a zero byte", written);
@@ -107,18 +115,19 @@ static void end_element(void *context, const char *name)
 
 static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *error)
 {
-    XML_Parser parser = XML_ParserCreate(NULL);
+    XML_Parser parser = fdl_libexpat.XML_ParserCreate(NULL);
     if (!parser)
         return fdl_fail_memory(error);
     const fdl_text this_page = self->next_page;
     self->next_page.chars[0] = '\0';
     self->is_listing = self->is_partial = self->is_encoded = false;
-    XML_SetUserData(parser, self);
-    XML_SetElementHandler(parser, begin_element, end_element);
-    XML_SetCharacterDataHandler(parser, add_text);
-    const bool parsed = XML_Parse(parser, page->data, (int)page->size, true) == XML_STATUS_OK;
-    self->failed |= XML_GetErrorCode(parser) == XML_ERROR_NO_MEMORY;
-    XML_ParserFree(parser);
+    fdl_libexpat.XML_SetUserData(parser, self);
+    fdl_libexpat.XML_SetElementHandler(parser, begin_element, end_element);
+    fdl_libexpat.XML_SetCharacterDataHandler(parser, add_text);
+    const bool parsed =
+        fdl_libexpat.XML_Parse(parser, page->data, (int)page->size, true) == XML_STATUS_OK;
+    self->failed |= fdl_libexpat.XML_GetErrorCode(parser) == XML_ERROR_NO_MEMORY;
+    fdl_libexpat.XML_ParserFree(parser);
     if (self->failed)
         return fdl_fail_memory(error);
     if (!parsed || !self->is_listing ||
@@ -194,6 +203,7 @@ static fdl_status append_sorted(fdl_names *found, fdl_names *urls, fdl_error *er
 fdl_status fdl_s3_list(const char *pattern, const char *const *endings, fdl_names *urls,
                        fdl_error *error)
 {
+    FDL_TRY(FDL_LOAD(fdl_libexpat, "listing an S3 bucket", error));
     const char *key = strchrnul(pattern + strlen("s3://"), '/');
     const bool ends_folder = !*key || key[strlen(key) - 1] == '/';
     listing self = {endings, .is_folder = endings && ends_folder};

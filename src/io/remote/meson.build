@@ -3,12 +3,13 @@ sources += files(
   'blocks.c',
   'client.c',
   'download.c',
-  'listing.c',
   'object.c',
-  'pump.c',
-  'request.c',
   's3.c',
   's3_refusal.c',
   'url.c',
 )
-libraries += [dependency('libcurl', version: '>=7.87'), dependency('expat')]
+if features['http']
+  sources += files('libcurl.c', 'listing.c', 'pump.c', 'request.c', 'url_parse.c')
+else
+  sources += files('disabled.c')
+endif

@@ -13,6 +13,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "core/thread.h"
+#include "io/remote/libcurl.h"
 
 #define MILLISECOND (FDL_SECOND / 1000)
 #define NEVER INT64_MAX
@@ -59,21 +60,9 @@ static void in_child(void)
     fork_guard = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
-static CURLcode curl_start;
-static const char *libcurl_version;
-
-static void start_curl(void)
+__attribute__((constructor)) static void guard_forks(void)
 {
-    curl_start = pthread_atfork(before_fork, in_parent, in_child) == 0
-                     ? curl_global_init(CURL_GLOBAL_DEFAULT)
-                     : CURLE_OUT_OF_MEMORY;
-    /* Each call writes to libcurl's static buffers, so threads must not ask for themselves. */
-    libcurl_version = curl_version_info(CURLVERSION_NOW)->version;
-}
-
-const char *fdl_libcurl_version(void)
-{
-    return libcurl_version;
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 static int watch_socket(CURL *handle, curl_socket_t socket, int what, void *context, void *unused)
@@ -100,14 +89,14 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
  * used, and those are not atomic. So only this thread may free it. */
 static void finish(fdl_pump *self, fdl_transfer *transfer, CURLcode result)
 {
-    curl_multi_remove_handle(self->multi, transfer->handle);
+    fdl_libcurl.curl_multi_remove_handle(self->multi, transfer->handle);
     *transfer->link = transfer->next;
     if (transfer->next)
         transfer->next->link = transfer->link;
     self->active_count--;
     transfer->result = result;
     transfer->conclude(transfer);
-    curl_easy_cleanup(transfer->handle);
+    fdl_libcurl.curl_easy_cleanup(transfer->handle);
     transfer->handle = NULL;
     sem_post(&transfer->finished);
 }
@@ -121,7 +110,7 @@ static void begin(fdl_pump *self, fdl_transfer *transfer)
         transfer->next->link = &transfer->next;
     self->active = transfer;
     self->active_count++;
-    if (curl_multi_add_handle(self->multi, transfer->handle) != CURLM_OK)
+    if (fdl_libcurl.curl_multi_add_handle(self->multi, transfer->handle) != CURLM_OK)
         finish(self, transfer, CURLE_OUT_OF_MEMORY);
 }
 
@@ -147,9 +136,10 @@ static bool admit(fdl_pump *self)
 
 static void collect(fdl_pump *self)
 {
-    for (const CURLMsg *news = NULL; (news = curl_multi_info_read(self->multi, &(int){0}));) {
+    for (const CURLMsg *news = NULL;
+         (news = fdl_libcurl.curl_multi_info_read(self->multi, &(int){0}));) {
         void *transfer = NULL;
-        curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &transfer);
+        FDL_CURL_GETINFO(news->easy_handle, CURLINFO_PRIVATE, &transfer);
         finish(self, transfer, news->data.result);
     }
 }
@@ -179,11 +169,11 @@ static void turn(fdl_pump *self)
         if (events[i].data.fd == self->bell)
             eventfd_read(self->bell, &(eventfd_t){0});
         else
-            curl_multi_socket_action(self->multi, events[i].data.fd, ready, &(int){0});
+            fdl_libcurl.curl_multi_socket_action(self->multi, events[i].data.fd, ready, &(int){0});
     }
     if (now >= self->timer) {
         self->timer = now + MILLISECOND; /* libcurl does not repeat a time that has not moved */
-        curl_multi_socket_action(self->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
+        fdl_libcurl.curl_multi_socket_action(self->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
     }
     collect(self);
     if (now >= self->next_check && count < EVENTS)
@@ -199,13 +189,15 @@ static void *run(void *context)
         turn(self);
     while (self->active)
         finish(self, self->active, CURLE_ABORTED_BY_CALLBACK);
-    curl_multi_cleanup(self->multi);
+    fdl_libcurl.curl_multi_cleanup(self->multi);
     pthread_rwlock_unlock(&fork_guard);
     return NULL;
 }
 
 fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_error *error)
 {
+    *pump = NULL;
+    FDL_TRY(fdl_libcurl_load(error));
     fdl_pump *self = *pump = malloc(sizeof *self);
     if (!self)
         return fdl_fail_memory(error);
@@ -220,17 +212,13 @@ fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_e
     if (self->poller < 0 || self->bell < 0 ||
         epoll_ctl(self->poller, EPOLL_CTL_ADD, self->bell, &ring) != 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot watch sockets: %s", strerror(errno));
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
-    if (curl_start != CURLE_OK)
-        return fdl_fail(error, FDL_ERROR_SYSTEM, "libcurl: %s", curl_easy_strerror(curl_start));
-    if (!(self->multi = curl_multi_init()))
+    if (!(self->multi = fdl_libcurl.curl_multi_init()))
         return fdl_fail_memory(error);
-    curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
-    curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
-    curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)connections);
+    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_SOCKETDATA, self);
+    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_TIMERDATA, self);
+    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_MAXCONNECTS, (long)connections);
     const int result = fdl_thread_create(&self->thread, run, self);
     if (result != 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start a thread: %s", strerror(result));
@@ -246,8 +234,8 @@ static int close_on_exec(void *unused, curl_socket_t socket, curlsocktype purpos
 
 void fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
 {
-    curl_easy_setopt(transfer->handle, CURLOPT_PRIVATE, transfer);
-    curl_easy_setopt(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
+    FDL_CURL_SETOPT(transfer->handle, CURLOPT_PRIVATE, transfer);
+    FDL_CURL_SETOPT(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
     transfer->next = NULL;
     transfer->result = CURLE_ABORTED_BY_CALLBACK;
     sem_init(&transfer->finished, 0, 0);
@@ -282,7 +270,7 @@ void fdl_pump_free(fdl_pump *pump)
         fdl_pump_stop(pump);
         pthread_join(pump->thread, NULL);
     } else {
-        curl_multi_cleanup(pump->multi);
+        fdl_libcurl.curl_multi_cleanup(pump->multi);
     }
     if (pump->poller >= 0)
         close(pump->poller);

@@ -5,7 +5,6 @@
 #ifndef FDL_IO_REMOTE_PUMP_H
 #define FDL_IO_REMOTE_PUMP_H
 
-#include <curl/curl.h>
 #include <feedline/status.h>
 #include <semaphore.h>
 #include <stdint.h>
@@ -13,7 +12,7 @@
 typedef struct fdl_pump fdl_pump;
 
 typedef struct fdl_transfer {
-    CURL *handle;     /* its callbacks run on the pump's thread */
+    void *handle;     /* a CURL; its callbacks run on the pump's thread */
     int64_t heard_at; /* which they set to the time whenever bytes come */
     /* Once a transfer that has begun is over, the pump's thread calls this to read the reply's
      * status and headers. It then frees the handle, and sets `handle` to NULL. */
@@ -22,7 +21,7 @@ typedef struct fdl_transfer {
     /* The pump's. */
     struct fdl_transfer *next, **link;
     sem_t finished;
-    CURLcode result;
+    int result; /* a CURLcode */
 } fdl_transfer;
 
 /* Transfers beyond `connections` wait for their turn. One that hears nothing for `timeout`
@@ -36,8 +35,5 @@ void fdl_pump_stop(fdl_pump *pump);
 
 /* Takes NULL. */
 void fdl_pump_free(fdl_pump *pump);
-
-/* The version of the libcurl that is loaded. Any thread may ask, once a pump has been made. */
-const char *fdl_libcurl_version(void);
 
 #endif

@@ -10,8 +10,19 @@
 #include "core/clock.h"
 #include "io/paths.h"
 #include "io/remote/download.h"
+#include "io/remote/libcurl.h"
 #include "io/remote/s3_refusal.h"
 #include "io/remote/url.h"
+
+#define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+/* Returns a CURLcode from the calling function unless it is CURLE_OK. */
+#define CURL_TRY(call)                     \
+    do {                                   \
+        const CURLcode curl_code = (call); \
+        if (curl_code != CURLE_OK)         \
+            return curl_code;              \
+    } while (0)
 
 enum {
     SHORT_BUFFER = 64 << 10, /* hundreds of transfers may each have one */
@@ -42,7 +53,7 @@ static const char *header(const request *self, const char *name)
 {
     struct curl_header *found = NULL;
     const CURLHcode code =
-        curl_easy_header(self->transfer.handle, name, 0, CURLH_HEADER, -1, &found);
+        fdl_libcurl.curl_easy_header(self->transfer.handle, name, 0, CURLH_HEADER, -1, &found);
     return code == CURLHE_OK ? found->value : "";
 }
 
@@ -94,8 +105,8 @@ static bool is_empty(const request *self)
 /* nginx and BusyBox make their tag from the size and the date in seconds, in hexadecimal. */
 static void note_age(const request *self, const char *tag)
 {
-    const time_t modified = curl_getdate(header(self, "Last-Modified"), NULL);
-    const time_t sent = curl_getdate(header(self, "Date"), NULL);
+    const time_t modified = fdl_libcurl.curl_getdate(header(self, "Last-Modified"), NULL);
+    const time_t sent = fdl_libcurl.curl_getdate(header(self, "Date"), NULL);
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRIx64, (uint64_t)modified);
     self->download->is_marked_by_date = modified > 0 && (!tag[0] || strstr(tag, digits));
@@ -107,13 +118,13 @@ static fdl_status judge_headers(request *self)
 {
     fdl_download *download = self->download;
     fdl_object *object = download->object;
-    curl_easy_getinfo(self->transfer.handle, CURLINFO_RESPONSE_CODE, &self->code);
+    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_RESPONSE_CODE, &self->code);
     if (!has_bytes(self) && !is_empty(self))
         return FDL_OK;
     const char *range = header(self, "Content-Range");
     curl_off_t length = 0;
     if (self->code == 200)
-        curl_easy_getinfo(self->transfer.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+        FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     const bool is_part = self->code == 206 || (range[0] && length != 0);
     fdl_version_marks seen = {length};
     snprintf(seen.tag, sizeof seen.tag, "%s", header(self, "ETag"));
@@ -171,16 +182,16 @@ static CURLcode set_address(request *self)
     char *regional = NULL;
     if (is_s3 && !self->hop.redirect)
         address = regional = fdl_s3_address(&object->client->s3, &object->s3, self->region);
-    self->address = curl_url();
+    self->address = fdl_libcurl.curl_url();
     const CURLUcode code =
         self->address && address
-            ? curl_url_set(self->address, CURLUPART_URL, address,
-                           CURLU_NON_SUPPORT_SCHEME | (is_s3 ? CURLU_PATH_AS_IS : 0))
+            ? fdl_libcurl.curl_url_set(self->address, CURLUPART_URL, address,
+                                       CURLU_NON_SUPPORT_SCHEME | (is_s3 ? CURLU_PATH_AS_IS : 0))
             : CURLUE_OUT_OF_MEMORY;
     free(regional);
     if (code != CURLUE_OK)
         return code == CURLUE_OUT_OF_MEMORY ? CURLE_OUT_OF_MEMORY : CURLE_URL_MALFORMAT;
-    return curl_easy_setopt(self->transfer.handle, CURLOPT_CURLU, self->address);
+    return FDL_CURL_SETOPT(self->transfer.handle, CURLOPT_CURLU, self->address);
 }
 
 /* HTTP/2 would put all requests on one connection, whose speed object stores limit. Without a
@@ -193,22 +204,48 @@ static CURLcode set_options(request *self)
     const char *certificates = fdl_object_is_s3(object) && client->s3.certificates
                                    ? client->s3.certificates
                                    : client->certificates;
-    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name's look-up to end */
-    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE,
-                     (long)(self->download->size >= LONG_TRANSFER ? LONG_BUFFER : SHORT_BUFFER));
-    curl_easy_setopt(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
-    curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
-    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, self->detail);
-    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
-    curl_easy_setopt(handle, CURLOPT_WRITEDATA, self);
+    FDL_CURL_SETOPT(handle, CURLOPT_NOSIGNAL, 1L);
+    FDL_CURL_SETOPT(handle, CURLOPT_QUICK_EXIT, 1L); /* never wait for a name's look-up to end */
+    FDL_CURL_SETOPT(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    FDL_CURL_SETOPT(handle, CURLOPT_BUFFERSIZE,
+                    (long)(self->download->size >= LONG_TRANSFER ? LONG_BUFFER : SHORT_BUFFER));
+    FDL_CURL_SETOPT(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    FDL_CURL_SETOPT(handle, CURLOPT_CAPATH, NULL);
+    FDL_CURL_SETOPT(handle, CURLOPT_ERRORBUFFER, self->detail);
+    FDL_CURL_SETOPT(handle, CURLOPT_WRITEFUNCTION, take_body);
+    FDL_CURL_SETOPT(handle, CURLOPT_WRITEDATA, self);
     char agent[64];
     snprintf(agent, sizeof agent, "feedline/" FDL_VERSION " libcurl/%s", fdl_libcurl_version());
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_USERAGENT, agent));
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
-    return certificates ? curl_easy_setopt(handle, CURLOPT_CAINFO, certificates) : CURLE_OK;
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_USERAGENT, agent));
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
+    return certificates ? FDL_CURL_SETOPT(handle, CURLOPT_CAINFO, certificates) : CURLE_OK;
+}
+
+static CURLcode add_header(struct curl_slist **headers, const char *name, const char *value)
+{
+    char *line = NULL;
+    if (asprintf(&line, "%s: %s", name, value) < 0)
+        return CURLE_OUT_OF_MEMORY;
+    struct curl_slist *longer = fdl_libcurl.curl_slist_append(*headers, line);
+    free(line);
+    *headers = longer ? longer : *headers;
+    return longer ? CURLE_OK : CURLE_OUT_OF_MEMORY;
+}
+
+/* S3 demands the payload's hash as a header, which libcurl 7 does not add. */
+static CURLcode sign_for_s3(const fdl_s3 *s3, const char *region, CURL *handle,
+                            struct curl_slist **headers)
+{
+    if (!s3->key)
+        return CURLE_OK;
+    fdl_text scope;
+    fdl_text_set(&scope, "aws:amz:%s:s3", region ? region : FDL_S3_DEFAULT_REGION);
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_AWS_SIGV4, scope.chars));
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_USERNAME, s3->key));
+    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_PASSWORD, s3->secret));
+    CURL_TRY(add_header(headers, "x-amz-content-sha256", SHA256_OF_NOTHING));
+    return s3->token ? add_header(headers, "x-amz-security-token", s3->token) : CURLE_OK;
 }
 
 /* A weak tag never matches, and a server that redirects may have tags of its own. */
@@ -224,20 +261,20 @@ static CURLcode set_headers(request *self)
     snprintf(range, sizeof range, "%" PRId64 "-%" PRId64, download->offset + download->done,
              download->offset + download->size - 1);
     if (download->size != FDL_WHOLE_OBJECT)
-        FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_RANGE, range));
+        CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_RANGE, range));
     if (matches)
-        FDL_CURL_TRY(fdl_add_header(&self->headers, "If-Match", tag));
+        CURL_TRY(add_header(&self->headers, "If-Match", tag));
     if (self->hop.in_store)
-        FDL_CURL_TRY(fdl_s3_sign(&object->client->s3, self->region, handle, &self->headers));
-    return curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
+        CURL_TRY(sign_for_s3(&object->client->s3, self->region, handle, &self->headers));
+    return FDL_CURL_SETOPT(handle, CURLOPT_HTTPHEADER, self->headers);
 }
 
 static CURLcode prepare(request *self)
 {
     if (!self->transfer.handle)
         return CURLE_OUT_OF_MEMORY;
-    FDL_CURL_TRY(set_address(self));
-    FDL_CURL_TRY(set_options(self));
+    CURL_TRY(set_address(self));
+    CURL_TRY(set_options(self));
     return set_headers(self);
 }
 
@@ -248,7 +285,7 @@ static const char *libcurl_message(const request *self)
     const bool hides_host = strstr(fdl_url_shown(self->download->object->address).chars, "://...");
     return self->detail[0] && !strpbrk(self->detail, "@?") && !hides_host
                ? self->detail
-               : curl_easy_strerror(self->transfer.result);
+               : fdl_libcurl.curl_easy_strerror(self->transfer.result);
 }
 
 /* Whether libcurl will not make this request, whatever the network does. */
@@ -290,7 +327,7 @@ static fdl_status fail_refused(const request *self, const fdl_s3_refusal *refusa
     if (code == 412 || code == 416)
         return fdl_object_fail_changed(self->error);
     curl_off_t pause = 0;
-    curl_easy_getinfo(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
+    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
     self->outcome->pause = (double)FDL_MAX(pause, 0);
     self->outcome->may_pass = code == 408 || code == 429 || code >= 500 ||
                               strcmp(refusal->code.chars, "RequestTimeout") == 0;
@@ -368,7 +405,7 @@ static fdl_status conclude(request *self)
                             header(self, "x-amz-bucket-region"));
     FDL_TRY(learn_region(self, refusal.region.chars));
     const char *target = NULL;
-    curl_easy_getinfo(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
+    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
     if (target && self->code / 100 == 3)
         return take_redirect(self, target);
     return self->outcome->new_region ? FDL_OK : fail_refused(self, &refusal);
@@ -385,15 +422,18 @@ fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome
 {
     const fdl_object *object = download->object;
     *outcome = (fdl_outcome){0};
-    request self = {
-        {curl_easy_init(), .conclude = conclude_transfer}, download, hop, outcome, error};
+    request self = {{fdl_libcurl.curl_easy_init(), .conclude = conclude_transfer},
+                    download,
+                    hop,
+                    outcome,
+                    error};
     self.region = hop.in_store ? fdl_s3_region(&object->client->s3, object->s3.bucket) : NULL;
     self.transfer.result = prepare(&self);
     const fdl_status status = self.transfer.result == CURLE_OK
                                   ? fdl_client_perform(object->client, &self.transfer, error)
                                   : fail_transfer(&self);
-    curl_easy_cleanup(self.transfer.handle); /* if the transfer never began */
-    curl_url_cleanup(self.address);
-    curl_slist_free_all(self.headers);
+    fdl_libcurl.curl_easy_cleanup(self.transfer.handle); /* if the transfer never began */
+    fdl_libcurl.curl_url_cleanup(self.address);
+    fdl_libcurl.curl_slist_free_all(self.headers);
     return status == FDL_OK ? self.status : status;
 }

@@ -13,7 +13,6 @@
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS LOWER_CASE DIGITS "-"
 #define BUCKET_CHARACTERS HOST_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
-#define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
 enum {
     MAX_REGION_LENGTH = 63,
@@ -88,11 +87,12 @@ static fdl_status check_settings(const fdl_s3 *s3, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "addressing_style in AWS's config file is not auto, path or virtual");
     char *address = NULL;
-    const fdl_status status = s3->endpoint ? fdl_url_address(s3->endpoint, &address, NULL) : FDL_OK;
+    const fdl_status status =
+        s3->endpoint ? fdl_url_address(s3->endpoint, &address, error) : FDL_OK;
     free(address);
     if (status == FDL_ERROR_USAGE)
         return fdl_fail(error, status, "AWS_ENDPOINT_URL is not an http:// or https:// URL");
-    return status == FDL_OK ? FDL_OK : fdl_fail_memory(error);
+    return status;
 }
 
 /* libcurl 7 signs the path and the query as they stand, so they must be in the canonical form. */
@@ -247,30 +247,4 @@ bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address)
         return false;
     memmove(host, rest, strlen(rest) + 1);
     return is_same_store(origin.chars, endpoint.chars);
-}
-
-CURLcode fdl_add_header(struct curl_slist **headers, const char *name, const char *value)
-{
-    char *line = NULL;
-    if (asprintf(&line, "%s: %s", name, value) < 0)
-        return CURLE_OUT_OF_MEMORY;
-    struct curl_slist *longer = curl_slist_append(*headers, line);
-    free(line);
-    *headers = longer ? longer : *headers;
-    return longer ? CURLE_OK : CURLE_OUT_OF_MEMORY;
-}
-
-/* S3 demands the payload's hash as a header, which libcurl 7 does not add. */
-CURLcode fdl_s3_sign(const fdl_s3 *s3, const char *region, CURL *handle,
-                     struct curl_slist **headers)
-{
-    if (!s3->key)
-        return CURLE_OK;
-    fdl_text scope;
-    fdl_text_set(&scope, "aws:amz:%s:s3", region ? region : FDL_S3_DEFAULT_REGION);
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, scope.chars));
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_USERNAME, s3->key));
-    FDL_CURL_TRY(curl_easy_setopt(handle, CURLOPT_PASSWORD, s3->secret));
-    FDL_CURL_TRY(fdl_add_header(headers, "x-amz-content-sha256", SHA256_OF_NOTHING));
-    return s3->token ? fdl_add_header(headers, "x-amz-security-token", s3->token) : CURLE_OK;
 }

@@ -2,21 +2,12 @@
 #ifndef FDL_IO_REMOTE_S3_H
 #define FDL_IO_REMOTE_S3_H
 
-#include <curl/curl.h>
 #include <stdbool.h>
 
 #include "core/arena.h"
 #include "core/error.h"
 
 #define FDL_S3_DEFAULT_REGION "us-east-1"
-
-/* Returns a CURLcode from the calling function unless it is CURLE_OK. */
-#define FDL_CURL_TRY(call)                 \
-    do {                                   \
-        const CURLcode curl_code = (call); \
-        if (curl_code != CURLE_OK)         \
-            return curl_code;              \
-    } while (0)
 
 /* A text is NULL if it is not set. */
 typedef struct fdl_s3 {
@@ -60,12 +51,5 @@ char *fdl_s3_address(const fdl_s3 *s3, const fdl_s3_target *target, const char *
 
 /* Whether a redirect to this address stays in the bucket's store and needs a signature there. */
 bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address);
-
-/* Has a GET signed, if there are keys. `region` may be NULL. */
-CURLcode fdl_s3_sign(const fdl_s3 *s3, const char *region, CURL *handle,
-                     struct curl_slist **headers);
-
-/* Adds "name: value". */
-CURLcode fdl_add_header(struct curl_slist **headers, const char *name, const char *value);
 
 #endif

@@ -1,7 +1,5 @@
 #include "io/remote/url.h"
 
-#include <ctype.h>
-#include <curl/curl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,25 +89,6 @@ void fdl_hide_secrets(fdl_error *error)
     }
 }
 
-fdl_text fdl_url_origin(const char *address)
-{
-    fdl_text origin = {""};
-    char *scheme = NULL, *host = NULL, *port = NULL;
-    CURLU *parsed = curl_url();
-    if (parsed && !curl_url_set(parsed, CURLUPART_URL, address, 0) &&
-        !curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) &&
-        !curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
-        !curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT))
-        fdl_text_set(&origin, "%s://%s:%s", scheme, host, port);
-    for (char *at = origin.chars; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    curl_free(scheme);
-    curl_free(host);
-    curl_free(port);
-    curl_url_cleanup(parsed);
-    return origin;
-}
-
 bool fdl_url_may_go_on(const char *text)
 {
     if (!fdl_path_is_url(text))
@@ -147,24 +126,4 @@ char *fdl_url_join(const char *folder, const char *name)
         joined = NULL;
     free(own);
     return joined;
-}
-
-fdl_status fdl_url_address(const char *url, char **address, fdl_error *error)
-{
-    *address = NULL;
-    if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
-        return fdl_fail(error, FDL_ERROR_USAGE, "only http://, https:// and s3:// URLs are read");
-    *address = fdl_url_escape(url);
-    CURLU *parsed = curl_url();
-    const CURLUcode code = parsed && *address ? curl_url_set(parsed, CURLUPART_URL, *address, 0)
-                                              : CURLUE_OUT_OF_MEMORY;
-    curl_url_cleanup(parsed);
-    if (code == CURLUE_OK)
-        return FDL_OK;
-    if (code == CURLUE_OUT_OF_MEMORY)
-        return fdl_fail_memory(error);
-    return fdl_fail(
-        error, FDL_ERROR_USAGE,
-        "the URL is malformed (%s); in a password, write / ? # @ as %%2F %%3F %%23 %%40",
-        curl_url_strerror(code));
 }

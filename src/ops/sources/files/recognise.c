@@ -105,7 +105,10 @@ static const char *of_file(const char *path)
     if (fdl_file_read(&file, head.bytes, head.size, NULL) != FDL_OK)
         head.size = 0;
     const fdl_packing packing = fdl_packing_of(head.bytes, head.size, false);
-    if (!by_content(&head) && packing != FDL_PLAIN)
+    /* Unpacking bzip2, xz or zstd loads libarchive, which is needless if the name says enough. */
+    const bool name_suffices = packing == FDL_OTHER_COMPRESSOR && by_name(path).source &&
+                               !fdl_path_has_ending(path, ENDINGS(".bin", ".txt"));
+    if (!by_content(&head) && packing != FDL_PLAIN && !name_suffices)
         fdl_unpack(&(fdl_unpacking){&file, packing, INT64_MAX, NULL, keep_head, &head}, NULL);
     fdl_file_close(&file);
     if (by_content(&head))

@@ -1,0 +1,51 @@
+/* Stands in for the files that use libcurl, in a build without the feature `http`. Making a client
+ * fails, so nothing reaches the functions that transfer data. */
+#include "core/library.h"
+#include "io/remote/download.h"
+#include "io/remote/listing.h"
+#include "io/remote/url.h"
+
+static fdl_status fail(fdl_error *error)
+{
+    return fdl_fail_disabled("http", "reading a URL", error);
+}
+
+fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_error *error)
+{
+    *pump = NULL;
+    return fail(error);
+}
+
+void fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
+{
+}
+void fdl_pump_stop(fdl_pump *pump)
+{
+}
+void fdl_pump_free(fdl_pump *pump)
+{
+}
+
+fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome *outcome,
+                                fdl_error *error)
+{
+    *outcome = (fdl_outcome){0};
+    return fail(error);
+}
+
+fdl_status fdl_s3_list(const char *pattern, const char *const *endings, fdl_names *urls,
+                       fdl_error *error)
+{
+    return fail(error);
+}
+
+fdl_status fdl_url_address(const char *url, char **address, fdl_error *error)
+{
+    *address = NULL;
+    return fail(error);
+}
+
+fdl_text fdl_url_origin(const char *address)
+{
+    return (fdl_text){""};
+}

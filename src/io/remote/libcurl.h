@@ -1,0 +1,43 @@
+/* The functions of libcurl that Feedline calls. The library is loaded on first use. */
+#ifndef FDL_IO_REMOTE_LIBCURL_H
+#define FDL_IO_REMOTE_LIBCURL_H
+
+#include <curl/curl.h>
+
+#include "core/library.h"
+
+/* Only the loader calls this. */
+fdl_status fdl_libcurl_init(fdl_error *error);
+
+/* clang-format off */
+#define FDL_LIBCURL_FUNCTIONS(F) \
+    F(curl_easy_cleanup) F(curl_easy_getinfo) F(curl_easy_header) F(curl_easy_init) \
+    F(curl_easy_setopt) F(curl_easy_strerror) F(curl_easy_unescape) F(curl_free) F(curl_getdate) \
+    F(curl_global_init) F(curl_multi_add_handle) F(curl_multi_cleanup) F(curl_multi_info_read) \
+    F(curl_multi_init) F(curl_multi_remove_handle) F(curl_multi_setopt) \
+    F(curl_multi_socket_action) F(curl_slist_append) F(curl_slist_free_all) F(curl_url) \
+    F(curl_url_cleanup) F(curl_url_get) F(curl_url_set) F(curl_url_strerror) F(curl_version_info)
+/* clang-format on */
+FDL_LIBRARY(fdl_libcurl, FDL_LIBCURL_FILE, FDL_LIBCURL_FUNCTIONS, .init = fdl_libcurl_init);
+
+/* Loads and initialises libcurl, unless that has been done. */
+fdl_status fdl_libcurl_load(fdl_error *error);
+
+/* The version that is loaded. Any thread may ask, after fdl_libcurl_load(). */
+const char *fdl_libcurl_version(void);
+
+/* curl.h wraps its variadic functions in macros of the same names, which check the type of the last
+ * argument. A local pointer with the function's name keeps that check. */
+/* clang-format off */
+#define FDL_CURL_CHECKED(function, ...) __extension__({ \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
+    __typeof__(fdl_libcurl.function) function = fdl_libcurl.function; \
+    _Pragma("GCC diagnostic pop") \
+    function(__VA_ARGS__); \
+})
+/* clang-format on */
+#define FDL_CURL_SETOPT(...) FDL_CURL_CHECKED(curl_easy_setopt, __VA_ARGS__)
+#define FDL_CURL_GETINFO(...) FDL_CURL_CHECKED(curl_easy_getinfo, __VA_ARGS__)
+#define FDL_CURL_MULTI_SETOPT(...) FDL_CURL_CHECKED(curl_multi_setopt, __VA_ARGS__)
+
+#endif
