@@ -32,7 +32,7 @@ foreach folder, names : {
   'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
-  'engine': ['bad_samples', 'empty_shares', 'hooks', 'memory', 'plan', 'process',
+  'engine': ['bad_samples', 'empty_shares', 'hooks', 'memory', 'plan', 'planner', 'process',
              'random_pipelines', 'random_trees', 'resume', 'same_bytes', 'schedule', 'state_data'],
   'autotune': ['modifier', 'sharing'],
   'api': ['builder', 'callbacks', 'open_classes'],

@@ -1,7 +1,7 @@
 sources += files(
   'callback.c',
   'cast.c',
-  'columns.c',
+  'copy.c',
   'delay.c',
   'encode_label.c',
   'labels.c',
@@ -9,4 +9,6 @@ sources += files(
   'named_files.c',
   'one_hot.c',
   'truncate.c',
+  'rename.c',
+  'select.c',
 )

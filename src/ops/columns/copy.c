@@ -1,59 +1,6 @@
-/* select, rename and copy, which change the schema and leave the data where it is. */
-#include <limits.h>
-
+/* `copy` adds columns that borrow the data of the original, until an operator rewrites them. */
 #include "core/error.h"
 #include "core/sample.h"
-
-typedef struct select_columns {
-    fdl_list columns;
-} select_columns;
-
-static fdl_status open_select(void *state, fdl_operator *op, fdl_error *error)
-{
-    const fdl_list *kept = &((const select_columns *)state)->columns;
-    return fdl_schema_keep(&op->schema, &op->arena, kept->columns, kept->count, error);
-}
-
-const fdl_descriptor fdl_select_op = {
-    .name = "select",
-    .help = "Keeps only some columns, in the order given.",
-    .params =
-        (const fdl_param[]){
-            {FDL_PARAM(select_columns, columns, COLUMN), .required = true, .max_count = INT_MAX,
-             .help = "The columns to keep."},
-            {0},
-        },
-    .state_size = sizeof(select_columns),
-    .open = open_select,
-};
-
-typedef struct rename_column {
-    int column;
-    const char *to;
-} rename_column;
-
-static fdl_status open_rename(void *state, fdl_operator *op, fdl_error *error)
-{
-    const rename_column *self = state;
-    const int other = fdl_schema_find(&op->schema, self->to);
-    if (other >= 0 && other != self->column)
-        return fdl_fail(error, FDL_ERROR_USAGE, "there is a column '%s' already", self->to);
-    fdl_schema_rename(&op->schema, self->column, self->to);
-    return FDL_OK;
-}
-
-const fdl_descriptor fdl_rename_op = {
-    .name = "rename",
-    .help = "Gives a column another name.",
-    .params =
-        (const fdl_param[]){
-            {FDL_PARAM(rename_column, column, COLUMN), .required = true, .help = "The column."},
-            {FDL_PARAM(rename_column, to, TEXT), .required = true, .help = "Its new name."},
-            {0},
-        },
-    .state_size = sizeof(rename_column),
-    .open = open_rename,
-};
 
 typedef struct copy_column {
     int column;
