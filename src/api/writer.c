@@ -161,7 +161,7 @@ static fdl_status add(fdl_writer *self, const fdl_tensor *values, bool has_sidec
         indexes.shape[0] = 0;
     sizes[FDL_PART_PAYLOAD] += fdl_seek_indexes_size(&indexes);
     self->manifest.indexed |= indexes.shape[0] > 0;
-    if (self->records > 0 && !fdl_shard_writer_has_room(&self->current, sizes, self->shard_size))
+    if (self->records > 0 && !fdl_shard_writer_fits(&self->current, sizes, self->shard_size))
         FDL_TRY(finish_shard(self, error));
     if (!self->current.lmdb)
         FDL_TRY(begin_shard(self, error));

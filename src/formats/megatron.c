@@ -14,7 +14,7 @@
 /* The header is followed by all sequence lengths as int32, and then by all their offsets as
  * int64. */
 typedef struct __attribute__((packed)) header {
-    char magic[sizeof FDL_MEGATRON_MARK - 1];
+    char magic[sizeof FDL_MEGATRON_MAGIC - 1];
     uint64_t version;
     uint8_t type_code;
     uint64_t sequence_count, document_count;
@@ -87,7 +87,7 @@ static fdl_status parse(const index_file *file, fdl_megatron_index *index, fdl_e
     };
     header head;
     memcpy(&head, file->head, sizeof head);
-    if (memcmp(head.magic, FDL_MEGATRON_MARK, sizeof head.magic) != 0)
+    if (memcmp(head.magic, FDL_MEGATRON_MAGIC, sizeof head.magic) != 0)
         return FDL_OK; /* another program's index */
     const int64_t sequence_size = sizeof(int32_t) + sizeof(int64_t);
     if (file->size < (int64_t)sizeof head || head.version != 1 ||

@@ -6,7 +6,7 @@
 #include "formats/records/record_file.h"
 #include "io/folder.h"
 
-#define FDL_MEGATRON_MARK "MMIDIDX\0\0"
+#define FDL_MEGATRON_MAGIC "MMIDIDX\0\0"
 
 typedef struct fdl_megatron_index {
     const char *type;   /* of a token, such as "int32"; NULL if there is no index */

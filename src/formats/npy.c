@@ -82,7 +82,7 @@ fdl_status fdl_npy_read(const fdl_file *file, fdl_npy *npy, fdl_error *error)
 {
     char header[MAX_HEADER + 1] = {0};
     FDL_TRY(fdl_read_at(file->descriptor, 0, header, FDL_MIN(file->size, MAX_HEADER), error));
-    if (strncmp(header, FDL_NPY_MARK, sizeof FDL_NPY_MARK - 1) != 0)
+    if (strncmp(header, FDL_NPY_MAGIC, sizeof FDL_NPY_MAGIC - 1) != 0)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not a .npy file");
     const size_t length_size = header[6] == 1 ? 2 : 4;
     uint32_t length = 0;

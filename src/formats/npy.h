@@ -7,7 +7,7 @@
 
 #include "io/file.h"
 
-#define FDL_NPY_MARK "\x93NUMPY"
+#define FDL_NPY_MAGIC "\x93NUMPY"
 
 typedef struct fdl_npy {
     fdl_dtype dtype; /* FDL_TEXT is stored as UTF-32; both string types are padded with zeros */

@@ -64,7 +64,7 @@ static bool is_left_out(const char *name)
         char part[NAME_MAX + 1] = {0};
         length = strcspn(name, "/");
         memcpy(part, name, FDL_MIN(length, NAME_MAX));
-        if (strcmp(part, ".") != 0 && strcmp(part, "..") != 0 && fdl_name_is_litter(part))
+        if (strcmp(part, ".") != 0 && strcmp(part, "..") != 0 && fdl_name_is_ignored(part))
             return true;
     }
     return false;

@@ -45,9 +45,9 @@ static fdl_status read_header(const fdl_file *file, layout *found, fdl_error *er
 {
     uint32_t words[3] = {0};
     FDL_TRY(fdl_read_at(file->descriptor, 0, words, FDL_MIN(file->size, sizeof words), error));
-    if (memcmp(words, FDL_NPY_MARK, sizeof FDL_NPY_MARK - 1) == 0)
+    if (memcmp(words, FDL_NPY_MAGIC, sizeof FDL_NPY_MAGIC - 1) == 0)
         return read_npy_layout(file, found, error);
-    if (memcmp(words, FDL_MEGATRON_MARK, sizeof FDL_MEGATRON_MARK - 1) == 0)
+    if (memcmp(words, FDL_MEGATRON_MAGIC, sizeof FDL_MEGATRON_MAGIC - 1) == 0)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "it is Megatron's index of a file of tokens; name that .bin file");
     if (words[0] != LLMC_UINT16 && words[0] != LLMC_UINT32)

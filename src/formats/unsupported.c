@@ -97,7 +97,7 @@ fdl_status fdl_refuse_unsupported_format(const char *path, const char *head, siz
     return FDL_OK;
 }
 
-fdl_status fdl_refuse_other_format_at(const char *path, fdl_error *error)
+fdl_status fdl_refuse_unsupported_file(const char *path, fdl_error *error)
 {
     for (size_t i = 0; fdl_path_is_url(path) && i < FDL_LENGTH(formats); i++) {
         if (has_ending(&formats[i], path))

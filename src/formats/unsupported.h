@@ -13,6 +13,6 @@ fdl_status fdl_refuse_unsupported_format(const char *path, const char *head, siz
 
 /* Like the function above, but reads the first bytes itself. A URL is judged by its name alone. A
  * path that is not a readable file is accepted. */
-fdl_status fdl_refuse_other_format_at(const char *path, fdl_error *error);
+fdl_status fdl_refuse_unsupported_file(const char *path, fdl_error *error);
 
 #endif

@@ -64,7 +64,7 @@ int fdl_compare_texts(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool fdl_name_is_litter(const char *name)
+bool fdl_name_is_ignored(const char *name)
 {
     static const char *const ignored[] = {
         "__MACOSX",   "__pycache__", "@eaDir",      "$RECYCLE.BIN", "System Volume Information",
@@ -129,7 +129,7 @@ static fdl_status read_entries(DIR *folder, const char *path, const listing *lis
         if (!entry)
             return errno ? fdl_fail_errno(error, "read the folder") : FDL_OK;
         const char *name = entry->d_name;
-        if (fdl_name_is_litter(name))
+        if (fdl_name_is_ignored(name))
             continue;
         const entry_kind kind = kind_of(folder, entry);
         if (list->lists_folders && kind == ENTRY_BROKEN_LINK && !names_a_file(list, name))

@@ -36,7 +36,7 @@ void fdl_names_free(fdl_names *names);
 int fdl_compare_texts(const void *a, const void *b);
 
 /* Whether listings ignore this name, because it is hidden or belongs to a system or a tool. */
-bool fdl_name_is_litter(const char *name);
+bool fdl_name_is_ignored(const char *name);
 
 typedef bool (*fdl_name_filter)(void *context, const char *name);
 

@@ -51,7 +51,7 @@ fdl_status fdl_json_load(const char *path, size_t max_size, json_t **value, fdl_
     return status;
 }
 
-fdl_status fdl_json_outcome(fdl_status status, fdl_error *error)
+fdl_status fdl_json_check_memory(fdl_status status, fdl_error *error)
 {
     return status != FDL_OK && errno == ENOMEM ? fdl_fail_memory(error) : status;
 }

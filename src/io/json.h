@@ -13,7 +13,7 @@ fdl_status fdl_json_load(const char *path, size_t max_size, json_t **value, fdl_
 /* Jansson allocates memory even to unpack a value, and does not report when that allocation fails.
  * This function returns `status`, but turns a failure into an out-of-memory error if errno says so.
  * The work must have begun with one of the two functions above, which clear errno. */
-fdl_status fdl_json_outcome(fdl_status status, fdl_error *error);
+fdl_status fdl_json_check_memory(fdl_status status, fdl_error *error);
 
 /* Appends `value` and returns `array`, taking ownership of both. Returns NULL if either is NULL or
  * memory runs out. Jansson's own functions also fail on NULL, so the caller need only check the

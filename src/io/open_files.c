@@ -104,8 +104,8 @@ static int acquire_if_open(fdl_open_files *self, entry *file)
 /* Opening and closing can be slow, so they happen outside the lock. A new descriptor is not cached
  * if the ring has no free slot, or if another thread opened the file first. It is then closed on
  * release. */
-fdl_status fdl_open_files_borrow(fdl_open_files *files, int64_t number, fdl_opener open,
-                                 const void *context, int *descriptor, fdl_error *error)
+fdl_status fdl_open_files_acquire(fdl_open_files *files, int64_t number, fdl_opener open,
+                                  const void *context, int *descriptor, fdl_error *error)
 {
     *descriptor = acquire_if_open(files, &files->files[number]);
     if (*descriptor != CLOSED)
@@ -122,7 +122,7 @@ fdl_status fdl_open_files_borrow(fdl_open_files *files, int64_t number, fdl_open
     return FDL_OK;
 }
 
-void fdl_open_files_give_back(fdl_open_files *files, int64_t number, int descriptor)
+void fdl_open_files_release(fdl_open_files *files, int64_t number, int descriptor)
 {
     entry *file = &files->files[number];
     if (file->descriptor != descriptor) {

@@ -23,9 +23,9 @@ void fdl_open_files_free(fdl_open_files *files);
 
 /* Gets a descriptor for file `number`, which the caller must then release. If the file is not open
  * and `open` is NULL, the result is FDL_END. */
-fdl_status fdl_open_files_borrow(fdl_open_files *files, int64_t number, fdl_opener open,
-                                 const void *context, int *descriptor, fdl_error *error);
+fdl_status fdl_open_files_acquire(fdl_open_files *files, int64_t number, fdl_opener open,
+                                  const void *context, int *descriptor, fdl_error *error);
 
-void fdl_open_files_give_back(fdl_open_files *files, int64_t number, int descriptor);
+void fdl_open_files_release(fdl_open_files *files, int64_t number, int descriptor);
 
 #endif

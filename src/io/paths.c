@@ -52,7 +52,7 @@ bool fdl_path_is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-const char *fdl_paths_lone_folder(const fdl_list *given)
+const char *fdl_paths_single_folder(const fdl_list *given)
 {
     const char *path = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : NULL;
     return path && fdl_path_is_folder(path) ? path : NULL;

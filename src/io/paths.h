@@ -21,7 +21,7 @@ fdl_status fdl_paths_expand(const fdl_list *given, const char *const *endings, f
 
 /* Returns the parameter's path if it has exactly one and that path is a folder. Otherwise returns
  * NULL. */
-const char *fdl_paths_lone_folder(const fdl_list *given);
+const char *fdl_paths_single_folder(const fdl_list *given);
 
 /* Sets `*folder` to the prefix that makes `path` name the same file after a chdir(). The prefix is
  * the working folder with a slash, or is empty if the path is absolute. */

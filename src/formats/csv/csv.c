@@ -11,7 +11,7 @@
 #include "formats/text/table_stats.h"
 
 static fdl_status add_columns(const fdl_list *names, const fdl_csv_layout *layout,
-                              fdl_survey *stats, fdl_error *error)
+                              fdl_table_stats *stats, fdl_error *error)
 {
     for (int64_t i = 0; i < layout->width; i++) {
         char unnamed[32];
@@ -22,13 +22,13 @@ static fdl_status add_columns(const fdl_list *names, const fdl_csv_layout *layou
         fdl_string name = fdl_trim((fdl_string){given, strlen(given)});
         if (name.size == 0)
             name = (fdl_string){unnamed, strlen(unnamed)};
-        int64_t number = fdl_survey_find(stats, name);
+        int64_t number = fdl_table_stats_find(stats, name);
         if (number >= 0)
             return fdl_fail(error, FDL_ERROR_DATA,
                             "columns %" PRId64 " and %" PRId64
                             " are both named '%.*s'; rename one, "
                             "or give `names` and `header_line`",
-                            number + 1, i + 1, fdl_cell_shown(name), name.data);
+                            number + 1, i + 1, fdl_cell_shown_size(name), name.data);
         FDL_TRY(fdl_table_stats_add_column(stats, name, &number, error));
     }
     return FDL_OK;
@@ -119,10 +119,10 @@ static fdl_status check_quote_evidence(quote_evidence evidence, fdl_error *error
                     evidence.first_ambiguous);
 }
 
-static void count_cells(fdl_survey *stats, const fdl_csv_row *row, fdl_decimal decimal)
+static void count_cells(fdl_table_stats *stats, const fdl_csv_row *row, fdl_decimal decimal)
 {
-    for (int64_t i = 0; i < stats->facts.finding_count; i++) {
-        fdl_finding *column = fdl_table_stats_column(stats, i);
+    for (int64_t i = 0; i < stats->summary.column_count; i++) {
+        fdl_column_stats *column = fdl_table_stats_column(stats, i);
         const fdl_string cell = row->cells[i];
         column->rows += cell.size > 0;
         /* One word makes a column text. After that only the share of numbers matters, so a cell
@@ -135,7 +135,7 @@ static void count_cells(fdl_survey *stats, const fdl_csv_row *row, fdl_decimal d
 }
 
 static fdl_status scan_rows(const fdl_csv_options *options, const fdl_csv_layout *layout,
-                            fdl_lines *lines, fdl_survey *stats, fdl_arena *scratch,
+                            fdl_lines *lines, fdl_table_stats *stats, fdl_arena *scratch,
                             fdl_index *index, fdl_error *error)
 {
     fdl_csv_reader reader = {lines, layout->dialect};
@@ -172,7 +172,7 @@ static fdl_status scan_rows(const fdl_csv_options *options, const fdl_csv_layout
     return status;
 }
 
-static fdl_status scan_table(const void *context, fdl_lines *lines, fdl_survey *stats,
+static fdl_status scan_table(const void *context, fdl_lines *lines, fdl_table_stats *stats,
                              fdl_arena *scratch, fdl_index *index, fdl_error *error)
 {
     const fdl_csv_options *options = context;
@@ -181,7 +181,7 @@ static fdl_status scan_table(const void *context, fdl_lines *lines, fdl_survey *
     lines->cr_ends_line = true;
     fdl_status status = fdl_csv_find_layout(options, lines, &arena, &layout, error);
     lines->decoded = lines->undecoded = 0;
-    stats->facts.delimiter = (unsigned char)layout.dialect.delimiter;
+    stats->summary.delimiter = (unsigned char)layout.dialect.delimiter;
 
     if (status == FDL_OK)
         status = add_columns(&options->names, &layout, stats, error);

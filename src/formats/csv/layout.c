@@ -274,7 +274,7 @@ static fdl_status check_is_header(const preview *self, const fdl_csv_layout *lay
             return fdl_fail(error, FDL_ERROR_DATA,
                             "line %" PRId64 " looks like data, not a header, for it has '%.*s'; "
                             "give `names` or `header: false`, or else `header_line: %" PRId64 "`",
-                            line, fdl_cell_shown(cell), cell.data, line);
+                            line, fdl_cell_shown_size(cell), cell.data, line);
     }
     return FDL_OK;
 }
@@ -291,7 +291,7 @@ static fdl_status check_header_evidence(const preview *self, const fdl_csv_layou
     return fdl_fail(error, FDL_ERROR_DATA,
                     "line %" PRId64 ", which starts with '%.*s', could be the header or data; give "
                     "`header: true` if it names the columns, or else `names` or `header: false`",
-                    self->rows[header].line.number, fdl_cell_shown(first), first.data);
+                    self->rows[header].line.number, fdl_cell_shown_size(first), first.data);
 }
 
 /* Refuses a first data row that looks like a header. It may be a row of units below the header, the

@@ -139,7 +139,7 @@ static fdl_status find_last_line(fdl_csv_reader *reader, splitter *search, fdl_l
             return fdl_fail_memory(error);
         search->parser.entry_pos = 0; /* discard the text, which could be all of a huge file */
         if (status != FDL_OK || search->ended || line->number == reader->last_line ||
-            reader->lines->next.offset - start > FDL_MAX_RECORD)
+            reader->lines->next.offset - start > FDL_MAX_FOREIGN_RECORD_SIZE)
             return FDL_OK;
         FDL_TRY(fdl_lines_next(reader->lines, line, error));
     }

@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct scan_state {
-    fdl_survey *stats;
+    fdl_table_stats *stats;
     fdl_blob name; /* of the current field */
     int64_t line;
     fdl_error *error;
@@ -32,8 +32,8 @@ const json_t *fdl_jsonl_field(const json_t *row, const char *name)
 
 /* Returns false unless the value has exactly this shape and contains no objects. */
 /* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
-static bool count_cells(fdl_finding *column, const json_t *value, int ndim, const int64_t *shape,
-                        int64_t line)
+static bool count_cells(fdl_column_stats *column, const json_t *value, int ndim,
+                        const int64_t *shape, int64_t line)
 {
     if (ndim == 0) {
         fdl_string text;
@@ -47,7 +47,7 @@ static bool count_cells(fdl_finding *column, const json_t *value, int ndim, cons
     return regular;
 }
 
-static void scan_tensor(fdl_finding *column, const json_t *value, int64_t line)
+static void scan_tensor(fdl_column_stats *column, const json_t *value, int64_t line)
 {
     int64_t shape[FDL_MAX_DIMS];
     const int ndim = fdl_json_measure(value, shape);
@@ -66,12 +66,13 @@ static void scan_tensor(fdl_finding *column, const json_t *value, int64_t line)
 static fdl_status find_field(scan_state *self, int64_t parent, int64_t *number)
 {
     const fdl_string name = {self->name.data ? self->name.data : "", self->name.size};
-    *number = fdl_survey_find(self->stats, name);
+    *number = fdl_table_stats_find(self->stats, name);
     if (*number >= 0)
         return FDL_OK;
-    fdl_finding *parent_column = parent >= 0 ? fdl_table_stats_column(self->stats, parent) : NULL;
+    fdl_column_stats *parent_column =
+        parent >= 0 ? fdl_table_stats_column(self->stats, parent) : NULL;
     if (parent_column && (parent_column->children++ >= MAX_CHILDREN ||
-                          self->stats->facts.finding_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
+                          self->stats->summary.column_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
         parent_column->irregular++;
         return FDL_OK;
     }
@@ -93,7 +94,7 @@ static fdl_status scan_object(scan_state *self, json_t *object, int64_t parent, 
         FDL_TRY(find_field(self, parent, &number));
         if (number < 0 || json_is_null(value))
             continue;
-        fdl_finding *column = fdl_table_stats_column(self->stats, number);
+        fdl_column_stats *column = fdl_table_stats_column(self->stats, number);
         column->rows++;
         column->objects += json_is_object(value);
         column->irregular += json_is_object(value) && depth == MAX_OBJECT_DEPTH;
@@ -140,7 +141,7 @@ static fdl_status scan_line(scan_state *self, fdl_lines *lines, const fdl_line *
     return fdl_table_stats_add_row(self->stats, index, line, valid, self->error);
 }
 
-static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_survey *stats,
+static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_table_stats *stats,
                              fdl_arena *scratch, fdl_index *index, fdl_error *error)
 {
     scan_state self = {stats, .error = error};

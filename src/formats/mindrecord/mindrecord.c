@@ -180,7 +180,7 @@ static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl
     if (!header)
         return FDL_OK;
     scanning self = {{file}, .error = error};
-    const fdl_status status = fdl_json_outcome(scan_pages(&self, header, index), error);
+    const fdl_status status = fdl_json_check_memory(scan_pages(&self, header, index), error);
     index->data_hash = self.data_hash;
     free(self.groups);
     fdl_scan_buffer_free(&self.scan_buffer);

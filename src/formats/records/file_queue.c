@@ -134,7 +134,7 @@ static void prefetch_files(fdl_file_queue *self, const int64_t *upcoming)
         start_file(self, upcoming[i]);
 }
 
-fdl_status fdl_file_queue_take(fdl_file_queue *queue,
+fdl_status fdl_file_queue_next(fdl_file_queue *queue,
                                const int64_t upcoming[1 + FDL_MAX_FILES_AHEAD],
                                const fdl_record_files **files, fdl_error *error)
 {

@@ -20,7 +20,7 @@ void fdl_file_queue_free(fdl_file_queue *queue);
 /* `upcoming` lists file numbers in the order in which they will be read. Waits for the first of
  * them, and sets `*files` to a set with only that file, which is valid until the next call. Fails
  * if the file has changed since it was last read. Error messages name the file. */
-fdl_status fdl_file_queue_take(fdl_file_queue *queue,
+fdl_status fdl_file_queue_next(fdl_file_queue *queue,
                                const int64_t upcoming[1 + FDL_MAX_FILES_AHEAD],
                                const fdl_record_files **files, fdl_error *error);
 

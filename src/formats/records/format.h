@@ -13,7 +13,7 @@
 #include "io/folder.h"
 
 #define FDL_HEAD_SIZE 512
-#define FDL_MAX_RECORD (1 << 30)
+#define FDL_MAX_FOREIGN_RECORD_SIZE (1 << 30)
 
 typedef struct fdl_extent {
     int64_t offset, size;

@@ -77,8 +77,8 @@ static fdl_status limit_open_files(fdl_record_files *self, fdl_error *error)
     if (largest > 0) {
         fdl_disk_cache cache;
         FDL_TRY(fdl_disk_cache_open_data(&cache, error));
-        self->outgrow_cache = copies > cache.limit;
-        max_open = self->outgrow_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : max_open;
+        self->exceed_cache = copies > cache.limit;
+        max_open = self->exceed_cache ? FDL_MAX(cache.limit / 2 / largest, 1) : max_open;
     }
     self->open = fdl_open_files_new(self->count, max_open);
     return self->open ? FDL_OK : fdl_fail_memory(error);
@@ -108,11 +108,11 @@ static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint6
     if (*hash)
         return FDL_OK;
     int descriptor = -1;
-    fdl_status status = fdl_open_files_borrow(files->open, number, open_file, &(open_request){file},
-                                              &descriptor, error);
+    fdl_status status = fdl_open_files_acquire(files->open, number, open_file,
+                                               &(open_request){file}, &descriptor, error);
     if (status == FDL_OK) {
         status = fdl_record_file_hash(file, descriptor, hash, error);
-        fdl_open_files_give_back(files->open, number, descriptor);
+        fdl_open_files_release(files->open, number, descriptor);
     }
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", file->path);
 }
@@ -136,7 +136,7 @@ static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
     FDL_TRY(limit_open_files(files, error));
     /* Hash the copies now, since some will be evicted. A state may be saved after the run has
      * ended, when nothing can be downloaded again. */
-    for (int64_t i = 0; files->outgrow_cache && i < files->count; i++) {
+    for (int64_t i = 0; files->exceed_cache && i < files->count; i++) {
         uint64_t hash = 0;
         FDL_TRY(hash_file(files, i, &hash, error));
         files->files[i].data_hash = hash;
@@ -199,17 +199,17 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
     int descriptor = -1;
     /* If the copies do not all fit, a new copy would be evicted before much of it was read. So
      * records of files that are not cached are fetched with range requests. */
-    const bool by_range = files->outgrow_cache && fdl_record_file_has_ranges(file);
+    const bool by_range = files->exceed_cache && fdl_record_file_has_ranges(file);
     fdl_status status =
-        fdl_open_files_borrow(files->open, number, by_range ? open_if_cached : open_file,
-                              &(open_request){file, stopped}, &descriptor, error);
+        fdl_open_files_acquire(files->open, number, by_range ? open_if_cached : open_file,
+                               &(open_request){file, stopped}, &descriptor, error);
     if (status == FDL_END)
         return fdl_object_read(file->object, extent.offset, bytes, (size_t)extent.size, error);
     FDL_TRY(status);
     status = fdl_read_at(descriptor, extent.offset, bytes, (size_t)extent.size, error);
     if (status == FDL_OK)
         status = fdl_record_file_check(file, descriptor, error);
-    fdl_open_files_give_back(files->open, number, descriptor);
+    fdl_open_files_release(files->open, number, descriptor);
     return status;
 }
 
@@ -248,9 +248,9 @@ void fdl_record_files_prefetch(const fdl_record_files *files, int64_t record)
     const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
     int descriptor = -1;
     if (extent.size > MAX_PREFETCH_SIZE ||
-        fdl_open_files_borrow(files->open, file - files->files, open, &(open_request){file},
-                              &descriptor, NULL) != FDL_OK)
+        fdl_open_files_acquire(files->open, file - files->files, open, &(open_request){file},
+                               &descriptor, NULL) != FDL_OK)
         return;
     fdl_file_prefetch(descriptor, extent.offset, extent.size);
-    fdl_open_files_give_back(files->open, file - files->files, descriptor);
+    fdl_open_files_release(files->open, file - files->files, descriptor);
 }

@@ -18,7 +18,7 @@ typedef struct fdl_record_files {
     int64_t *ends; /* for each file, the number of the record after its last */
     int64_t records;
     int64_t size;               /* of all the plain files */
-    bool outgrow_cache;         /* the plain copies do not all fit in the disk cache */
+    bool exceed_cache;          /* the plain copies do not all fit in the disk cache */
     fdl_client *client;         /* owned; NULL unless a path is a URL */
     fdl_client **shared_client; /* see fdl_client_share(); the caller may set it before opening */
     fdl_open_files *open;

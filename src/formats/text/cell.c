@@ -269,11 +269,11 @@ fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype,
         return fdl_cell_store_int(text.size == strlen("true"), dtype, to, error);
     if (is_not_finite(text))
         return fdl_cell_store_float(fdl_strtod(text.data, NULL), dtype, to, error);
-    return fdl_fail(error, FDL_ERROR_DATA, "'%.*s' is not %s", fdl_cell_shown(text), text.data,
+    return fdl_fail(error, FDL_ERROR_DATA, "'%.*s' is not %s", fdl_cell_shown_size(text), text.data,
                     dtype == FDL_BOOL ? "true or false" : "a number");
 }
 
-int fdl_cell_shown(fdl_string text)
+int fdl_cell_shown_size(fdl_string text)
 {
     size_t size = 0;
     while (size < FDL_MIN(text.size, FDL_MAX_SHOWN) && !strchr("\r\n", text.data[size]))

@@ -49,7 +49,7 @@ fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_er
 
 /* Returns how many bytes of the text to show in a message. The count stays within the first line,
  * and does not split a UTF-8 character. */
-int fdl_cell_shown(fdl_string text);
+int fdl_cell_shown_size(fdl_string text);
 
 #define FDL_MAX_SHOWN 47
 

@@ -185,7 +185,7 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
  * without being held in memory. */
 static fdl_status check_length(fdl_lines *lines, fdl_error *error)
 {
-    for (int64_t done = 0; done < FDL_MAX_RECORD; done += READ_SIZE) {
+    for (int64_t done = 0; done < FDL_MAX_FOREIGN_RECORD_SIZE; done += READ_SIZE) {
         const char *bytes = NULL;
         FDL_TRY(read_and_hash(lines, lines->next.offset + done, READ_SIZE, &bytes, error));
         if (find_end(bytes, bytes + READ_SIZE, lines->cr_ends_line))
@@ -208,7 +208,7 @@ static fdl_status buffer_next_line(fdl_lines *lines, fdl_string *buffered, size_
     buffered->size = offset >= buffer->start && offset < buffered_end
                          ? (size_t)(buffered_end - offset)
                          : FDL_MIN(left, READ_SIZE);
-    for (bool fits = left <= FDL_MAX_RECORD;;
+    for (bool fits = left <= FDL_MAX_FOREIGN_RECORD_SIZE;;
          buffered->size = FDL_MIN(left, FDL_MAX(2 * buffered->size, READ_SIZE))) {
         if (!fits && buffered->size > LONG_LINE) {
             FDL_TRY(check_length(lines, error));

@@ -12,67 +12,67 @@ typedef struct line_mark {
     int64_t record, line;
 } line_mark;
 
-fdl_findings fdl_findings_of_survey(const fdl_survey *stats)
+fdl_stats_view fdl_table_stats_view(const fdl_table_stats *stats)
 {
-    return (fdl_findings){&stats->facts, (const fdl_finding *)stats->columns.data,
-                          stats->names.data};
+    return (fdl_stats_view){&stats->summary, (const fdl_column_stats *)stats->columns.data,
+                            stats->names.data};
 }
 
-static const line_mark *line_marks_of(const fdl_table_facts *facts)
+static const line_mark *line_marks_of(const fdl_table_summary *summary)
 {
-    return (const line_mark *)((const fdl_finding *)(facts + 1) + facts->finding_count);
+    return (const line_mark *)((const fdl_column_stats *)(summary + 1) + summary->column_count);
 }
 
-fdl_findings fdl_findings_of_index(const fdl_index *index)
+fdl_stats_view fdl_index_stats_view(const fdl_index *index)
 {
-    const fdl_table_facts *facts = (const fdl_table_facts *)index->metadata.data;
-    return (fdl_findings){facts, (const fdl_finding *)(facts + 1),
-                          (const char *)(line_marks_of(facts) + facts->line_mark_count)};
+    const fdl_table_summary *summary = (const fdl_table_summary *)index->metadata.data;
+    return (fdl_stats_view){summary, (const fdl_column_stats *)(summary + 1),
+                            (const char *)(line_marks_of(summary) + summary->line_mark_count)};
 }
 
 int64_t fdl_index_line(const fdl_index *index, int64_t record)
 {
-    const fdl_table_facts *facts = (const fdl_table_facts *)index->metadata.data;
-    const line_mark *last = line_marks_of(facts);
-    for (int64_t count = facts->line_mark_count; count > 1; count -= count / 2)
+    const fdl_table_summary *summary = (const fdl_table_summary *)index->metadata.data;
+    const line_mark *last = line_marks_of(summary);
+    for (int64_t count = summary->line_mark_count; count > 1; count -= count / 2)
         last += last[count / 2].record <= record ? count / 2 : 0;
     return last->line + record - last->record;
 }
 
-fdl_status fdl_table_stats_add_row(fdl_survey *stats, fdl_index *index, const fdl_line *row,
+fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_index *index, const fdl_line *row,
                                    bool valid, fdl_error *error)
 {
-    fdl_table_facts *facts = &stats->facts;
+    fdl_table_summary *summary = &stats->summary;
     if (index->count == 0 || row->number != stats->last_line + 1) {
         FDL_TRY(fdl_blob_append(&stats->line_marks, &(line_mark){index->count, row->number},
                                 sizeof(line_mark), error));
-        facts->line_mark_count++;
+        summary->line_mark_count++;
     }
     stats->last_line = row->number;
-    facts->sound_rows += valid;
-    if (!valid && facts->bad_rows++ == 0)
-        facts->first_bad = index->count;
+    summary->valid_rows += valid;
+    if (!valid && summary->bad_rows++ == 0)
+        summary->first_bad = index->count;
     return fdl_index_add(index, fdl_line_extent(row), error);
 }
 
-int64_t fdl_survey_find(const fdl_survey *stats, fdl_string name)
+int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name)
 {
     const json_t *number = json_object_getn(stats->column_numbers, name.data, name.size);
     return number ? json_integer_value(number) : -1;
 }
 
-fdl_status fdl_table_stats_add_column(fdl_survey *stats, fdl_string name, int64_t *number,
+fdl_status fdl_table_stats_add_column(fdl_table_stats *stats, fdl_string name, int64_t *number,
                                       fdl_error *error)
 {
-    *number = stats->facts.finding_count;
+    *number = stats->summary.column_count;
     if (*number == FDL_MAX_TABLE_COLUMNS)
         return fdl_fail(error, FDL_ERROR_DATA, "there are more than %d columns, the limit",
                         FDL_MAX_TABLE_COLUMNS);
-    const fdl_finding column = {.name = (int64_t)stats->names.size};
+    const fdl_column_stats column = {.name = (int64_t)stats->names.size};
     FDL_TRY(fdl_blob_append(&stats->columns, &column, sizeof column, error));
     FDL_TRY(fdl_blob_append(&stats->names, name.data, name.size, error));
     FDL_TRY(fdl_blob_append(&stats->names, "", 1, error));
-    stats->facts.finding_count++;
+    stats->summary.column_count++;
     if (!stats->column_numbers)
         stats->column_numbers = json_object();
     if (json_object_setn_new_nocheck(stats->column_numbers, name.data, name.size,
@@ -81,17 +81,17 @@ fdl_status fdl_table_stats_add_column(fdl_survey *stats, fdl_string name, int64_
     return FDL_OK;
 }
 
-void fdl_column_stats_add_cell(fdl_finding *column, fdl_cell_kind kind, fdl_string text,
+void fdl_column_stats_add_cell(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
                                int64_t line)
 {
     if (column->cells[kind]++ > 0 || kind < FDL_CELL_FORMATTED)
         return;
-    fdl_witness *example = kind == FDL_CELL_FORMATTED ? &column->styled : &column->word;
+    fdl_first_cell *example = kind == FDL_CELL_FORMATTED ? &column->formatted : &column->word;
     example->line = line;
-    memcpy(example->text, text.data, (size_t)fdl_cell_shown(text));
+    memcpy(example->text, text.data, (size_t)fdl_cell_shown_size(text));
 }
 
-void fdl_column_stats_add_shape(fdl_finding *column, int64_t ndim, const int64_t *shape)
+void fdl_column_stats_add_shape(fdl_column_stats *column, int64_t ndim, const int64_t *shape)
 {
     for (int64_t i = 0; i < ndim; i++)
         column->shape[i] =
@@ -99,7 +99,7 @@ void fdl_column_stats_add_shape(fdl_finding *column, int64_t ndim, const int64_t
     column->ndim = FDL_MAX(column->ndim, ndim);
 }
 
-static void merge_example(fdl_witness *total, const fdl_witness *example, int64_t file)
+static void merge_example(fdl_first_cell *total, const fdl_first_cell *example, int64_t file)
 {
     if (total->line > 0)
         return;
@@ -107,12 +107,12 @@ static void merge_example(fdl_witness *total, const fdl_witness *example, int64_
     total->file = file;
 }
 
-static void merge_column(fdl_finding *total, const fdl_finding *column, int64_t file)
+static void merge_column(fdl_column_stats *total, const fdl_column_stats *column, int64_t file)
 {
     total->rows += column->rows;
     for (int kind = 0; kind < FDL_CELL_KINDS; kind++)
         total->cells[kind] += column->cells[kind];
-    merge_example(&total->styled, &column->styled, file);
+    merge_example(&total->formatted, &column->formatted, file);
     merge_example(&total->word, &column->word, file);
     total->scalars += column->scalars;
     total->objects += column->objects;
@@ -122,14 +122,15 @@ static void merge_column(fdl_finding *total, const fdl_finding *column, int64_t 
     fdl_column_stats_add_shape(total, column->ndim, column->shape);
 }
 
-fdl_status fdl_survey_add_file(fdl_survey *total, fdl_findings view, int64_t file, fdl_error *error)
+fdl_status fdl_table_stats_merge(fdl_table_stats *total, fdl_stats_view view, int64_t file,
+                                 fdl_error *error)
 {
-    total->facts.sound_rows += view.facts->sound_rows;
-    total->facts.bad_rows += view.facts->bad_rows;
-    for (int64_t i = 0; i < view.facts->finding_count; i++) {
-        const char *stored = fdl_findings_name(view, i);
+    total->summary.valid_rows += view.summary->valid_rows;
+    total->summary.bad_rows += view.summary->bad_rows;
+    for (int64_t i = 0; i < view.summary->column_count; i++) {
+        const char *stored = fdl_stats_view_name(view, i);
         const fdl_string name = {stored, strlen(stored)};
-        int64_t number = fdl_survey_find(total, name);
+        int64_t number = fdl_table_stats_find(total, name);
         if (number < 0)
             FDL_TRY(fdl_table_stats_add_column(total, name, &number, error));
         merge_column(fdl_table_stats_column(total, number), &view.columns[i], file);
@@ -137,9 +138,9 @@ fdl_status fdl_survey_add_file(fdl_survey *total, fdl_findings view, int64_t fil
     return FDL_OK;
 }
 
-static fdl_status write_metadata(const fdl_survey *stats, fdl_blob *metadata, fdl_error *error)
+static fdl_status write_metadata(const fdl_table_stats *stats, fdl_blob *metadata, fdl_error *error)
 {
-    FDL_TRY(fdl_blob_append(metadata, &stats->facts, sizeof stats->facts, error));
+    FDL_TRY(fdl_blob_append(metadata, &stats->summary, sizeof stats->summary, error));
     FDL_TRY(fdl_blob_append(metadata, stats->columns.data, stats->columns.size, error));
     FDL_TRY(fdl_blob_append(metadata, stats->line_marks.data, stats->line_marks.size, error));
     return fdl_blob_append(metadata, stats->names.data, stats->names.size, error);
@@ -149,7 +150,7 @@ fdl_status fdl_table_scan(fdl_row_scanner scan_rows, const void *context, const 
                           const char *encoding, fdl_index *index, fdl_error *error)
 {
     fdl_lines lines;
-    fdl_survey stats = {0};
+    fdl_table_stats stats = {0};
     fdl_arena scratch = {0};
     fdl_status status = fdl_lines_open(&lines, file, encoding, error);
     if (status == FDL_OK)
@@ -161,16 +162,16 @@ fdl_status fdl_table_scan(fdl_row_scanner scan_rows, const void *context, const 
     if (status == FDL_OK)
         status = fdl_lines_hash(&lines, &index->data_hash, error);
     fdl_arena_free(&scratch);
-    fdl_survey_free(&stats);
+    fdl_table_stats_free(&stats);
     fdl_lines_free(&lines);
     return status;
 }
 
-void fdl_survey_free(fdl_survey *stats)
+void fdl_table_stats_free(fdl_table_stats *stats)
 {
     fdl_blob_free(&stats->columns);
     fdl_blob_free(&stats->names);
     fdl_blob_free(&stats->line_marks);
     json_decref(stats->column_numbers);
-    *stats = (fdl_survey){0};
+    *stats = (fdl_table_stats){0};
 }

@@ -15,17 +15,17 @@
 #define FDL_NESTED '\xff' /* separates the keys in a nested field's name; never occurs in UTF-8 */
 
 /* The first cell of some kind in a column, to be quoted in error messages. */
-typedef struct fdl_witness {
+typedef struct fdl_first_cell {
     int64_t file, line; /* `file` is set only after merging; `line` is 0 if there is no such cell */
     char text[FDL_MAX_SHOWN + 1];
-} fdl_witness;
+} fdl_first_cell;
 
 /* Statistics about one column. */
-typedef struct fdl_finding {
+typedef struct fdl_column_stats {
     int64_t name;                  /* an offset into the table's `names` */
     int64_t rows;                  /* rows in which the column has a value */
     int64_t cells[FDL_CELL_KINDS]; /* counts by kind, including cells in lists */
-    fdl_witness styled, word;
+    fdl_first_cell formatted, word;
 
     /* The remaining fields are used only for JSON. */
     int64_t scalars, objects; /* how many of `rows` hold a scalar, or an object */
@@ -34,35 +34,35 @@ typedef struct fdl_finding {
     int64_t cell_depths;         /* one bit for each list depth at which cells were found */
     int64_t ndim;                /* of the deepest list */
     int64_t shape[FDL_MAX_DIMS]; /* FDL_VARIES where the rows differ */
-} fdl_finding;
+} fdl_column_stats;
 
 /* Statistics about the table as a whole. The index's metadata starts with this struct. */
-typedef struct fdl_table_facts {
-    int64_t finding_count, line_mark_count;
-    int64_t sound_rows, bad_rows;
+typedef struct fdl_table_summary {
+    int64_t column_count, line_mark_count;
+    int64_t valid_rows, bad_rows;
     int64_t first_bad; /* the record number of the first bad row */
     int64_t delimiter;
-} fdl_table_facts;
+} fdl_table_summary;
 
 /* Statistics that are being collected. A zero-initialised value is empty. */
-typedef struct fdl_survey {
-    fdl_table_facts facts;
+typedef struct fdl_table_stats {
+    fdl_table_summary summary;
     fdl_blob columns, names, line_marks;
     json_t *column_numbers; /* maps each column's name to its number */
     int64_t last_line;
-} fdl_survey;
+} fdl_table_stats;
 
 /* A read-only view of statistics, either while they are collected or in an index's metadata. */
-typedef struct fdl_findings {
-    const fdl_table_facts *facts;
-    const fdl_finding *columns;
+typedef struct fdl_stats_view {
+    const fdl_table_summary *summary;
+    const fdl_column_stats *columns;
     const char *names;
-} fdl_findings;
+} fdl_stats_view;
 
-fdl_findings fdl_findings_of_survey(const fdl_survey *stats);
-fdl_findings fdl_findings_of_index(const fdl_index *index);
+fdl_stats_view fdl_table_stats_view(const fdl_table_stats *stats);
+fdl_stats_view fdl_index_stats_view(const fdl_index *index);
 
-static inline const char *fdl_findings_name(fdl_findings view, int64_t number)
+static inline const char *fdl_stats_view_name(fdl_stats_view view, int64_t number)
 {
     return view.names + view.columns[number].name;
 }
@@ -72,39 +72,39 @@ int64_t fdl_index_line(const fdl_index *index, int64_t record);
 
 /* Adds a row to the index as a record. `row->text` must be the stored text, not the decoded text.
  * Only its size is used. */
-fdl_status fdl_table_stats_add_row(fdl_survey *stats, fdl_index *index, const fdl_line *row,
+fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_index *index, const fdl_line *row,
                                    bool valid, fdl_error *error);
 
 /* Returns the number of the column with this name, or -1. */
-int64_t fdl_survey_find(const fdl_survey *stats, fdl_string name);
+int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name);
 
 /* Adds a column, which must not exist yet. */
-fdl_status fdl_table_stats_add_column(fdl_survey *stats, fdl_string name, int64_t *number,
+fdl_status fdl_table_stats_add_column(fdl_table_stats *stats, fdl_string name, int64_t *number,
                                       fdl_error *error);
 
 /* The pointer becomes invalid when a column is added. */
-static inline fdl_finding *fdl_table_stats_column(const fdl_survey *stats, int64_t number)
+static inline fdl_column_stats *fdl_table_stats_column(const fdl_table_stats *stats, int64_t number)
 {
-    return (fdl_finding *)stats->columns.data + number;
+    return (fdl_column_stats *)stats->columns.data + number;
 }
 
-void fdl_column_stats_add_cell(fdl_finding *column, fdl_cell_kind kind, fdl_string text,
+void fdl_column_stats_add_cell(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
                                int64_t line);
-void fdl_column_stats_add_shape(fdl_finding *column, int64_t ndim, const int64_t *shape);
+void fdl_column_stats_add_shape(fdl_column_stats *column, int64_t ndim, const int64_t *shape);
 
 /* Merges the statistics of one file into `total`, matching columns by name. */
-fdl_status fdl_survey_add_file(fdl_survey *total, fdl_findings view, int64_t file,
-                               fdl_error *error);
+fdl_status fdl_table_stats_merge(fdl_table_stats *total, fdl_stats_view view, int64_t file,
+                                 fdl_error *error);
 
 /* A format's callback, which adds each row of a file to the statistics and the index. It may return
  * FDL_END on success. */
-typedef fdl_status (*fdl_row_scanner)(const void *context, fdl_lines *lines, fdl_survey *stats,
+typedef fdl_status (*fdl_row_scanner)(const void *context, fdl_lines *lines, fdl_table_stats *stats,
                                       fdl_arena *scratch, fdl_index *index, fdl_error *error);
 
 /* Scans a whole file. The callback does the part that depends on the format. */
 fdl_status fdl_table_scan(fdl_row_scanner scan_rows, const void *context, const fdl_file *file,
                           const char *encoding, fdl_index *index, fdl_error *error);
 
-void fdl_survey_free(fdl_survey *stats);
+void fdl_table_stats_free(fdl_table_stats *stats);
 
 #endif

@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "formats/text/table_stats.h"
 
-static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_survey *stats,
+static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_table_stats *stats,
                              fdl_arena *scratch, fdl_index *index, fdl_error *error)
 {
     const fdl_text_options *options = context;
@@ -22,7 +22,7 @@ static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_survey *
             return fdl_fail_memory(error);
         FDL_TRY(fdl_table_stats_add_row(stats, index, &line, status == FDL_OK, error));
     }
-    stats->facts.sound_rows -= blank_tail;
+    stats->summary.valid_rows -= blank_tail;
     index->count -= blank_tail;
     index->extents.size -= (size_t)blank_tail * sizeof(fdl_extent);
     return status;

@@ -20,7 +20,7 @@ typedef struct stored_stats {
     int64_t dtype, typed, length, records;
 } stored_stats;
 
-fdl_feature_kind *fdl_features_find(const fdl_features *features, const char *name)
+fdl_feature_stats *fdl_features_find(const fdl_features *features, const char *name)
 {
     for (int i = 0; i < features->count; i++) {
         if (strcmp(features->kinds[i].name, name) == 0)
@@ -32,7 +32,7 @@ fdl_feature_kind *fdl_features_find(const fdl_features *features, const char *na
 static fdl_status merge_feature(fdl_features *self, const char *name, stored_stats seen,
                                 fdl_error *error)
 {
-    fdl_feature_kind *feature = fdl_features_find(self, name);
+    fdl_feature_stats *feature = fdl_features_find(self, name);
     if (!feature && self->count == FDL_MAX_FEATURES)
         return fdl_fail(error, FDL_ERROR_USAGE, "there are more than %d features, the limit",
                         FDL_MAX_FEATURES);
@@ -42,7 +42,7 @@ static fdl_status merge_feature(fdl_features *self, const char *name, stored_sta
         if (!self->kinds || !(name = fdl_arena_text(self->arena, name)))
             return fdl_fail_memory(error);
         feature = &self->kinds[self->count++];
-        *feature = (fdl_feature_kind){name, FDL_BYTES, .length = seen.length};
+        *feature = (fdl_feature_stats){name, FDL_BYTES, .length = seen.length};
     }
     if (!feature->typed && (seen.typed || seen.dtype != FDL_BYTES))
         feature->dtype = (fdl_dtype)seen.dtype;
@@ -81,7 +81,7 @@ static fdl_status add_records(fdl_features *self, fdl_scan_buffer *buffer, const
     for (int64_t i = 0, parsed_bytes = 0; i < index->count; i++) {
         const fdl_extent extent = fdl_index_at(index, i);
         const bool large = extent.size > SMALL_RECORD;
-        if (extent.size > FDL_MAX_RECORD ||
+        if (extent.size > FDL_MAX_FOREIGN_RECORD_SIZE ||
             (large && parsed_bytes > FIRST_BYTES + extent.offset / SAMPLING_RATIO))
             continue;
         fdl_string stored = {.size = (size_t)extent.size};
@@ -97,7 +97,7 @@ static fdl_status write_metadata(const fdl_features *self, fdl_blob *metadata, f
 {
     FDL_TRY(fdl_blob_append(metadata, &self->records, sizeof self->records, error));
     for (int i = 0; i < self->count; i++) {
-        const fdl_feature_kind *feature = &self->kinds[i];
+        const fdl_feature_stats *feature = &self->kinds[i];
         const stored_stats seen = {feature->dtype, feature->typed, feature->length,
                                    feature->records};
         FDL_TRY(fdl_blob_append(metadata, &seen, sizeof seen, error));

@@ -13,17 +13,17 @@
 #define FDL_MAX_FEATURES 1024
 
 /* What the parsed records show about one feature. */
-typedef struct fdl_feature_kind {
+typedef struct fdl_feature_stats {
     const char *name;
     fdl_dtype dtype;
     bool typed;      /* some record had an element, so `dtype` is known */
     int64_t length;  /* or FDL_VARIES */
     int64_t records; /* how many records have the feature */
-} fdl_feature_kind;
+} fdl_feature_stats;
 
 typedef struct fdl_features {
     fdl_arena *arena; /* holds the other fields' data; the only field that the caller sets */
-    fdl_feature_kind *kinds;
+    fdl_feature_stats *kinds;
     int count;
     int64_t records; /* how many records were parsed successfully */
 } fdl_features;
@@ -35,6 +35,6 @@ fdl_format fdl_features_format(void);
 fdl_status fdl_features_add(fdl_features *features, const fdl_index *index, fdl_error *error);
 
 /* Returns NULL if no feature has that name. */
-fdl_feature_kind *fdl_features_find(const fdl_features *features, const char *name);
+fdl_feature_stats *fdl_features_find(const fdl_features *features, const char *name);
 
 #endif

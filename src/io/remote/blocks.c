@@ -185,12 +185,12 @@ static fdl_status read_within(const block *from, int64_t offset, void *bytes, si
     fdl_open_files *open = from->owner->open;
     int descriptor = -1;
     fdl_status status =
-        fdl_open_files_borrow(open, from->number, open_block, from, &descriptor, error);
+        fdl_open_files_acquire(open, from->number, open_block, from, &descriptor, error);
     if (status == FDL_END)
         return fdl_object_read(from->object, offset, bytes, size, error);
     FDL_TRY(status);
     status = fdl_read_at(descriptor, offset - from->offset, bytes, size, error);
-    fdl_open_files_give_back(open, from->number, descriptor);
+    fdl_open_files_release(open, from->number, descriptor);
     return status;
 }
 

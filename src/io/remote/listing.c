@@ -54,7 +54,7 @@ static void consider(listing *self, char *key)
     if (!name[0] || (self->endings && !is_file) ||
         fnmatch(self->pattern.chars, key, FNM_PATHNAME | FNM_PERIOD) != 0 ||
         (self->is_folder &&
-         (fdl_name_is_litter(name) || !fdl_path_has_ending(name, self->endings))))
+         (fdl_name_is_ignored(name) || !fdl_path_has_ending(name, self->endings))))
         return;
     const fdl_names *found = &self->found;
     const size_t start = strlen(self->bucket.chars) + 1;

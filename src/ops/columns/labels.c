@@ -151,7 +151,7 @@ fdl_status fdl_class_list_require(const fdl_class_list *classes, fdl_string name
     if (*number >= 0)
         return FDL_OK;
     char shown[FDL_MAX_SHOWN + 1] = {0};
-    fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown(name))};
+    fdl_suggestion suggestion = {memcpy(shown, name.data, (size_t)fdl_cell_shown_size(name))};
     for (int64_t i = 0; classes->count <= MAX_CLASSES_FOR_SUGGESTION && i < classes->count; i++)
         fdl_suggestion_offer(&suggestion, classes->names[i]);
     fdl_error_set(error, "the label '%s' is not among the classes", shown);
@@ -197,7 +197,7 @@ static fdl_status add_given(fdl_class_list *classes, fdl_string name, fdl_error 
     FDL_TRY(add_class(classes, name, error));
     if (classes->count > before)
         return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_USAGE, "'%.*s' is listed twice", fdl_cell_shown(name),
+    return fdl_fail(error, FDL_ERROR_USAGE, "'%.*s' is listed twice", fdl_cell_shown_size(name),
                     name.data);
 }
 
@@ -396,7 +396,7 @@ static fdl_status check_not_similar(json_t *seen, const char *name, fdl_error *e
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the label %.*s looks like a list; give `separator: \",\"` if it is "
                         "several labels, or `exact: true` if it is one",
-                        fdl_cell_shown((fdl_string){name, size}), name);
+                        fdl_cell_shown_size((fdl_string){name, size}), name);
     const uint8_t *letters = (const uint8_t *)name;
     if (u8_check(letters, size) || u8_mbsnlen(letters, size) == 1)
         return FDL_OK;

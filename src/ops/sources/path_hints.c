@@ -42,7 +42,7 @@ static bool mention_other_format(const char *folder, fdl_error *error)
     bool found = false;
     for (int64_t i = 0; !found && i < FDL_MIN(files.count, MAX_EXAMINED); i++) {
         fdl_error cause;
-        found = fdl_refuse_other_format_at(fdl_names_at(&files, i), &cause) != FDL_OK;
+        found = fdl_refuse_unsupported_file(fdl_names_at(&files, i), &cause) != FDL_OK;
         if (found)
             fdl_error_append(error, ". It holds %s: %s", fdl_names_at(&files, i), cause.message);
     }

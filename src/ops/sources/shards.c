@@ -103,7 +103,7 @@ static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *e
     op->flags |= FDL_WAITS;
     op->as_source->functions = &remote_functions;
     op->as_source->min_workers = FDL_DOWNLOADERS;
-    if (fdl_remote_shards_outgrow_cache(reader->remote))
+    if (fdl_remote_shards_exceed_cache(reader->remote))
         op->report.advice =
             "its shards do not all fit in the disk cache; raise FEEDLINE_CACHE_SIZE, or "
             "use shuffle: {mode: window}";
@@ -200,7 +200,7 @@ static void share_payload(const shards *self, fdl_sample *sample, const char *pa
 {
     char *buffer = *fdl_sample_local(sample);
     const fdl_layout *layout = &self->reader.manifest.layout;
-    if (!buffer || payload != buffer + FDL_PAYLOAD_LEAD)
+    if (!buffer || payload != buffer + FDL_PAYLOAD_HEADROOM)
         return;
     for (int i = 0; i < layout->count; i++) {
         if (!fdl_column_holds_files(&layout->columns[i].column))
@@ -264,7 +264,7 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
     fdl_record record;
-    if (!fdl_reader_recall(&self->reader, sample->ticket.record, &record)) {
+    if (!fdl_reader_read_cached(&self->reader, sample->ticket.record, &record)) {
         if (self->skips_payloads && !sample->needs_all_columns)
             return read_without_payload(self, sample, error);
         FDL_TRY(read_record(self, sample, &record, error));

@@ -8,7 +8,7 @@
 
 static inline fdl_status fdl_whole_file_check(const fdl_file *file, fdl_error *error)
 {
-    if (file->size <= FDL_MAX_RECORD)
+    if (file->size <= FDL_MAX_FOREIGN_RECORD_SIZE)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA, "the file has %zu bytes; the limit is 1 GiB",
                     file->size);

@@ -291,7 +291,7 @@ fdl_status fdl_manifest_read(fdl_manifest *manifest, const char *folder, fdl_cli
 {
     fdl_arena scratch = {0};
     const fdl_status status =
-        fdl_json_outcome(load(manifest, folder, client, arena, &scratch, error), error);
+        fdl_json_check_memory(load(manifest, folder, client, arena, &scratch, error), error);
     fdl_arena_free(&scratch);
     if (status == FDL_OK)
         return FDL_OK;

@@ -47,8 +47,8 @@ static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *erro
 
 static fdl_status acquire(fdl_open_shards *self, int64_t shard, int *descriptor, fdl_error *error)
 {
-    return fdl_open_files_borrow(self->files, shard, open_shard, &self->shards[shard], descriptor,
-                                 error);
+    return fdl_open_files_acquire(self->files, shard, open_shard, &self->shards[shard], descriptor,
+                                  error);
 }
 
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
@@ -59,7 +59,7 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
     int descriptor = -1;
     FDL_TRY(acquire(files, shard, &descriptor, error));
     const fdl_status status = fdl_read_at(descriptor, offset, bytes, size, error);
-    fdl_open_files_give_back(files->files, shard, descriptor);
+    fdl_open_files_release(files->files, shard, descriptor);
     return status;
 }
 
@@ -69,7 +69,7 @@ void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t off
     if (acquire(files, shard, &descriptor, NULL) != FDL_OK)
         return; /* the read will report the error */
     fdl_file_prefetch(descriptor, offset, size);
-    fdl_open_files_give_back(files->files, shard, descriptor);
+    fdl_open_files_release(files->files, shard, descriptor);
 }
 
 fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error)
@@ -92,7 +92,7 @@ fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_erro
     const fdl_status status = fstat(descriptor, &info) == 0
                                   ? fdl_shard_check_size(&files->shards[shard], info.st_size, error)
                                   : fdl_fail_errno(error, "examine the shard");
-    fdl_open_files_give_back(files->files, shard, descriptor);
+    fdl_open_files_release(files->files, shard, descriptor);
     return status;
 }
 

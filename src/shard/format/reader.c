@@ -144,8 +144,9 @@ static char *allocate_payload(record_read *self)
     if (!self->pool)
         return fdl_arena_alloc(self->scratch, self->row->payload_size);
     fdl_buffer_release(*self->buffer);
-    *self->buffer = fdl_buffer_new(self->pool, FDL_PAYLOAD_LEAD + (size_t)self->row->payload_size);
-    return *self->buffer ? (char *)*self->buffer + FDL_PAYLOAD_LEAD : NULL;
+    *self->buffer =
+        fdl_buffer_new(self->pool, FDL_PAYLOAD_HEADROOM + (size_t)self->row->payload_size);
+    return *self->buffer ? (char *)*self->buffer + FDL_PAYLOAD_HEADROOM : NULL;
 }
 
 static fdl_status request_payload(record_read *self, fdl_error *error)

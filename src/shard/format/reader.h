@@ -10,7 +10,7 @@
 #include "shard/format/shard_cache.h"
 
 #define FDL_GROUP_SIZE 64
-#define FDL_PAYLOAD_LEAD FDL_ALIGNMENT
+#define FDL_PAYLOAD_HEADROOM FDL_ALIGNMENT
 
 /* The state of FDL_GROUP_SIZE consecutive records, when the whole dataset is cached in memory. A
  * pointer for each record would be simpler, but loading it would be a CPU cache miss that the
@@ -60,8 +60,8 @@ fdl_status fdl_reader_read(const fdl_reader *reader, int64_t index, fdl_arena *s
                            fdl_record *record, fdl_error *error);
 
 /* Like fdl_reader_read(), except for a remote payload that is fetched with its own request. That
- * payload is put in a new buffer from `pool`, after FDL_PAYLOAD_LEAD spare bytes. The new buffer
- * replaces `*buffer`, which is released and may be NULL. */
+ * payload is put in a new buffer from `pool`, after FDL_PAYLOAD_HEADROOM spare bytes. The new
+ * buffer replaces `*buffer`, which is released and may be NULL. */
 fdl_status fdl_reader_read_pooled(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                                   fdl_pool *pool, void **buffer, fdl_record *record,
                                   fdl_error *error);
@@ -96,7 +96,8 @@ static inline bool fdl_reader_verified(const fdl_reader *reader, int64_t index)
 
 /* The fast path for a record that is cached in memory and has already been verified there. Returns
  * false for any other record. */
-static inline bool fdl_reader_recall(const fdl_reader *reader, int64_t index, fdl_record *record)
+static inline bool fdl_reader_read_cached(const fdl_reader *reader, int64_t index,
+                                          fdl_record *record)
 {
     if (!fdl_reader_verified(reader, index))
         return false;

@@ -141,7 +141,7 @@ void fdl_remote_shards_expect_all(fdl_remote_shards *remote)
     fdl_shard_copies_expect_all(remote->copies);
 }
 
-bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote)
+bool fdl_remote_shards_exceed_cache(const fdl_remote_shards *remote)
 {
     return remote->exceed_cache;
 }

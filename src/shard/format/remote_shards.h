@@ -27,7 +27,7 @@ void fdl_remote_shards_free(fdl_remote_shards *remote);
 void fdl_remote_shards_expect_all(fdl_remote_shards *remote);
 
 /* Whether the shards with small records are too large for the disk cache. */
-bool fdl_remote_shards_outgrow_cache(const fdl_remote_shards *remote);
+bool fdl_remote_shards_exceed_cache(const fdl_remote_shards *remote);
 
 fdl_status fdl_remote_shards_read(fdl_remote_shards *remote, int64_t shard, int64_t offset,
                                   void *bytes, size_t size, fdl_error *error);

@@ -105,13 +105,13 @@ static fdl_status open_copy(const void *context, int *descriptor, fdl_error *err
 static bool acquire(fdl_shard_copies *owner, int64_t shard, copy *self)
 {
     *self = (copy){owner, shard, &owner->shards[shard].info};
-    return owner->objects[shard] && fdl_open_files_borrow(owner->open, shard, open_copy, self,
-                                                          &self->descriptor, NULL) == FDL_OK;
+    return owner->objects[shard] && fdl_open_files_acquire(owner->open, shard, open_copy, self,
+                                                           &self->descriptor, NULL) == FDL_OK;
 }
 
 static void release(const copy *self)
 {
-    fdl_open_files_give_back(self->owner->open, self->shard, self->descriptor);
+    fdl_open_files_release(self->owner->open, self->shard, self->descriptor);
 }
 
 fdl_shard_copies *fdl_shard_copies_new(const fdl_shard *shards, fdl_object **objects, int64_t count,

@@ -147,8 +147,8 @@ fdl_status fdl_shard_writer_begin(fdl_shard_writer *writer, const fdl_layout *la
     return FDL_OK;
 }
 
-bool fdl_shard_writer_has_room(const fdl_shard_writer *writer, const size_t sizes[FDL_PART_COUNT],
-                               size_t shard_size)
+bool fdl_shard_writer_fits(const fdl_shard_writer *writer, const size_t sizes[FDL_PART_COUNT],
+                           size_t shard_size)
 {
     const size_t in_table = writer->layout->row_size + sizes[FDL_PART_TEXT];
     return writer->size + in_table + sizes[FDL_PART_PAYLOAD] <= shard_size &&

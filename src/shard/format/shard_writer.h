@@ -28,8 +28,8 @@ fdl_status fdl_shard_writer_begin(fdl_shard_writer *writer, const fdl_layout *la
 
 /* Whether the shard stays within `shard_size`, and its table within the limit for tables, if a
  * record with these part sizes is added. */
-bool fdl_shard_writer_has_room(const fdl_shard_writer *writer, const size_t sizes[FDL_PART_COUNT],
-                               size_t shard_size);
+bool fdl_shard_writer_fits(const fdl_shard_writer *writer, const size_t sizes[FDL_PART_COUNT],
+                           size_t shard_size);
 
 /* `sizes` come from fdl_record_measure(), with the size of the seek indexes added to the
  * payload's. */

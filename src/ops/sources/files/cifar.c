@@ -107,7 +107,7 @@ static fdl_status declare_labels(cifar *self, fdl_operator *op, fdl_error *error
 static fdl_status open_cifar(void *state, fdl_operator *op, fdl_error *error)
 {
     cifar *self = state;
-    const char *folder = fdl_paths_lone_folder(&self->source.path);
+    const char *folder = fdl_paths_single_folder(&self->source.path);
     if (folder)
         FDL_TRY(choose_files(self, folder, &op->arena, error));
     else if (self->part != PART_TRAIN)

@@ -27,7 +27,7 @@ static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index 
     index->count = header.shape[0];
     index->stride = ((int64_t)file->size - header.offset) / FDL_MAX(index->count, 1);
     index->first = (fdl_extent){header.offset, index->stride};
-    if (index->count > 0 && (index->stride == 0 || index->stride > FDL_MAX_RECORD))
+    if (index->count > 0 && (index->stride == 0 || index->stride > FDL_MAX_FOREIGN_RECORD_SIZE))
         return fdl_fail(error, FDL_ERROR_DATA, "its rows are %s",
                         index->stride == 0 ? "empty" : "larger than 1 GiB, the limit");
     return fdl_blob_append(&index->metadata, &header, sizeof header, error);

@@ -37,9 +37,9 @@ static const char *by_content(const file_head *head)
         return "tfrecord";
     if (fdl_tar_format.starts(head->bytes, head->size))
         return "webdataset";
-    if (HAS(head, 0, FDL_NPY_MARK))
+    if (HAS(head, 0, FDL_NPY_MAGIC))
         return "npy";
-    if (HAS(head, 0, FDL_MEGATRON_MARK))
+    if (HAS(head, 0, FDL_MEGATRON_MAGIC))
         return "tokens";
     if (HAS(head, 16, "\xde\xc0\xef\xbe"))
         return "lmdb";
@@ -198,7 +198,7 @@ fdl_status fdl_check_format(const char *path, fdl_error *error)
 {
     fdl_names paths = {0};
     const char *first = fdl_path_is_url(path) ? path : first_path(path, &paths);
-    const fdl_status status = fdl_refuse_other_format_at(first, error);
+    const fdl_status status = fdl_refuse_unsupported_file(first, error);
     if (status != FDL_OK)
         fdl_fail_within(error, status, "%s: ", fdl_url_shown(first).chars);
     fdl_names_free(&paths);

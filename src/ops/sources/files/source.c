@@ -19,9 +19,9 @@ static void prefetch_from_disk(void *state, int64_t record)
 static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
 {
     const fdl_index *index = &file->index;
-    const int64_t facts[] = {file->size, (int64_t)file->head_hash, index->count, index->first.size,
-                             index->stride};
-    fdl_operator_fingerprint(op, facts, sizeof facts);
+    const int64_t summary[] = {file->size, (int64_t)file->head_hash, index->count,
+                               index->first.size, index->stride};
+    fdl_operator_fingerprint(op, summary, sizeof summary);
     fdl_operator_fingerprint(op, index->extents.data, index->extents.size);
     fdl_operator_fingerprint(op, index->metadata.data, index->metadata.size);
 }
@@ -85,7 +85,7 @@ static fdl_status find_files(fdl_file_source *self, const fdl_format *format, fd
     const bool by_pattern = has_pattern(&self->path);
     if (format->choose_files)
         FDL_TRY(format->choose_files(paths, by_pattern, error));
-    if (by_pattern || fdl_paths_lone_folder(&self->path))
+    if (by_pattern || fdl_paths_single_folder(&self->path))
         FDL_TRY(refuse_compressed_twins(paths, error));
     return self->all_splits ? FDL_OK : fdl_held_out_check(&self->path, paths, error);
 }
@@ -142,7 +142,7 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
         return FDL_OK;
     fdl_prefetch_gate_init(&source->prefetch_gate, &op->as_source->prefetch_distance,
                            files->size / files->records);
-    if (files->outgrow_cache)
+    if (files->exceed_cache)
         op->report.advice =
             "its files do not all fit in the disk cache as plain files; raise "
             "FEEDLINE_CACHE_SIZE, use shuffle: {mode: window}, or pack them into shards";
@@ -305,7 +305,7 @@ fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes
 fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
                              fdl_error *error)
 {
-    if (extent.size > FDL_MAX_RECORD)
+    if (extent.size > FDL_MAX_FOREIGN_RECORD_SIZE)
         return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
                         extent.size);
     *bytes = fdl_arena_alloc(reading->scratch, (size_t)extent.size + 1);

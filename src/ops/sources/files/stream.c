@@ -138,7 +138,7 @@ static fdl_status take_turn(fdl_file_stream *self, int64_t pass, int64_t turn)
         }
         coming[i] = file_of(self, pass, turn);
     }
-    if (fdl_file_queue_take(self->queue, coming, &self->files, &self->error) != FDL_OK)
+    if (fdl_file_queue_next(self->queue, coming, &self->files, &self->error) != FDL_OK)
         return FDL_ERROR_SYSTEM;
     const fdl_record_file *file = self->files->files;
     if (file->index.count > FDL_RECORDS_PER_FILE)

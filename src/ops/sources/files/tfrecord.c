@@ -17,7 +17,7 @@ typedef struct tfrecord {
 
     fdl_format format;
     fdl_features found;
-    const fdl_feature_kind **kinds; /* by column */
+    const fdl_feature_stats **kinds; /* by column */
 } tfrecord;
 
 static fdl_status blame_offset(const fdl_reading *reading, fdl_status status, fdl_error *error)
@@ -45,7 +45,7 @@ static fdl_status read_example(fdl_reading *reading, fdl_example *example, fdl_e
     return status;
 }
 
-static fdl_status take_feature(const fdl_feature_kind *wanted, const fdl_feature *found,
+static fdl_status take_feature(const fdl_feature_stats *wanted, const fdl_feature *found,
                                fdl_tensor *value, fdl_error *error)
 {
     const int64_t count = found ? found->count : 0;
@@ -104,7 +104,7 @@ static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error
 
 static int compare_kinds(const void *a, const void *b)
 {
-    return strcmp(((const fdl_feature_kind *)a)->name, ((const fdl_feature_kind *)b)->name);
+    return strcmp(((const fdl_feature_stats *)a)->name, ((const fdl_feature_stats *)b)->name);
 }
 
 /* Where no record is sound, the first says why. */
@@ -123,7 +123,7 @@ static fdl_status gather_features(tfrecord *self, fdl_error *error)
     for (int64_t i = 0; i < files->count; i++)
         FDL_TRY(fdl_features_add(found, &files->files[i].index, error));
     for (int i = 0; i < found->count; i++) {
-        fdl_feature_kind *own = &found->kinds[i];
+        fdl_feature_stats *own = &found->kinds[i];
         own->length = own->records == found->records && own->typed ? own->length : FDL_VARIES;
     }
     if (found->count > 0)
@@ -131,7 +131,7 @@ static fdl_status gather_features(tfrecord *self, fdl_error *error)
     return found->records > 0 ? FDL_OK : blame_first(self, error);
 }
 
-static fdl_status require_kind(const tfrecord *self, const char *name, fdl_feature_kind **kind,
+static fdl_status require_kind(const tfrecord *self, const char *name, fdl_feature_stats **kind,
                                fdl_error *error)
 {
     const fdl_features *found = &self->found;
@@ -151,7 +151,7 @@ static fdl_status set_lengths(const tfrecord *self, const fdl_list *names, int64
                               fdl_error *error)
 {
     for (int i = 0; i < names->count; i++) {
-        fdl_feature_kind *own = NULL;
+        fdl_feature_stats *own = NULL;
         FDL_TRY(require_kind(self, names->texts[i], &own, error));
         own->length = length;
     }
@@ -161,7 +161,7 @@ static fdl_status set_lengths(const tfrecord *self, const fdl_list *names, int64
 static fdl_status declare(tfrecord *self, const char *name, const char *feature, fdl_operator *op,
                           fdl_error *error)
 {
-    fdl_feature_kind *own = NULL;
+    fdl_feature_stats *own = NULL;
     FDL_TRY(require_kind(self, feature, &own, error));
     if (strcmp(name, "index") == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
@@ -184,7 +184,7 @@ static fdl_status open_tfrecord(void *state, fdl_operator *op, fdl_error *error)
                                        error);
 
     self->found.arena = &op->arena;
-    self->kinds = fdl_arena_zeroed(&op->arena, FDL_MAX_FEATURES, sizeof(fdl_feature_kind *));
+    self->kinds = fdl_arena_zeroed(&op->arena, FDL_MAX_FEATURES, sizeof(fdl_feature_stats *));
     if (!self->kinds)
         return fdl_fail_memory(error);
     FDL_TRY(gather_features(self, error));

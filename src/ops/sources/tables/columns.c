@@ -21,7 +21,7 @@ enum {
 
 /* A column of the files, which the pipeline may or may not get. */
 typedef struct candidate {
-    const fdl_finding *finding;
+    const fdl_column_stats *finding;
     const char *stored;
     char *name;                                 /* as the user knows it: `parent.child` */
     int64_t parent;                             /* -1 at the top */
@@ -44,17 +44,17 @@ typedef struct choosing {
 
 static fdl_status list_candidates(choosing *self)
 {
-    const fdl_survey *survey = &self->table->rows.survey;
-    const fdl_findings findings = fdl_findings_of_survey(survey);
+    const fdl_table_stats *survey = &self->table->rows.survey;
+    const fdl_stats_view findings = fdl_table_stats_view(survey);
     for (int64_t i = 0; i < self->count; i++) {
-        const char *stored = fdl_findings_name(findings, i), *last = strrchr(stored, FDL_NESTED);
+        const char *stored = fdl_stats_view_name(findings, i), *last = strrchr(stored, FDL_NESTED);
         char *name = fdl_arena_text(&self->op->arena, stored[0] ? stored : FDL_UNNAMED "0");
         if (!name)
             return fdl_fail_memory(self->error);
         for (char *at = name; (at = strchr(at, FDL_NESTED));)
             *at = '.';
         const int64_t parent =
-            last ? fdl_survey_find(survey, (fdl_string){stored, (size_t)(last - stored)}) : -1;
+            last ? fdl_table_stats_find(survey, (fdl_string){stored, (size_t)(last - stored)}) : -1;
         self->candidates[i] = (candidate){&findings.columns[i], stored, name, parent, INFERRED};
     }
     for (candidate *own = self->candidates + self->count; own-- > self->candidates;) {
@@ -69,7 +69,7 @@ static fdl_status list_candidates(choosing *self)
 /* Whether it is given as a column for each of its fields. */
 static bool is_spread(const candidate *own)
 {
-    const fdl_finding *finding = own->finding;
+    const fdl_column_stats *finding = own->finding;
     return finding->children > 0 && finding->objects == finding->rows && !finding->irregular &&
            own->dtype == INFERRED;
 }
@@ -175,13 +175,13 @@ static fdl_status apply_types(choosing *self)
 }
 
 /* Lists of one depth are a tensor, and a lone cell among flat lists is a list of one. */
-static bool is_tensor(const fdl_finding *finding)
+static bool is_tensor(const fdl_column_stats *finding)
 {
     const int64_t allowed = 1 << finding->ndim | (finding->ndim == 1);
     return !finding->objects && !finding->irregular && (finding->cell_depths & ~allowed) == 0;
 }
 
-static unsigned kinds_in(const fdl_finding *finding, int64_t rows)
+static unsigned kinds_in(const fdl_column_stats *finding, int64_t rows)
 {
     unsigned kinds = finding->rows < rows && finding->ndim == 0 ? KIND(EMPTY) : 0;
     for (int kind = 0; kind < FDL_CELL_KINDS; kind++)
@@ -203,7 +203,7 @@ static fdl_dtype infer(unsigned kinds)
     return FDL_TEXT;
 }
 
-static const char *path_of(const choosing *self, const fdl_witness *witness)
+static const char *path_of(const choosing *self, const fdl_first_cell *witness)
 {
     return self->table->rows.source.files.files[witness->file].path;
 }
@@ -211,7 +211,7 @@ static const char *path_of(const choosing *self, const fdl_witness *witness)
 /* Whether a column that has words could be meant as numbers. Whole numbers beside ordinary words
  * are names, as the chromosomes 1 to 22 and X are, and text holds those with no loss. A scan keeps
  * only a column's first word. */
-static bool mixes_numbers_and_words(const fdl_finding *finding)
+static bool mixes_numbers_and_words(const fdl_column_stats *finding)
 {
     const int64_t numbers = finding->cells[FDL_CELL_INT] + finding->cells[FDL_CELL_FLOAT];
     int64_t filled = 0;
@@ -233,7 +233,7 @@ static bool mixes_numbers_and_words(const fdl_finding *finding)
 static fdl_status refuse_mixed(const choosing *self)
 {
     const candidate *own = self->first_mixed;
-    const fdl_witness *word = &own->finding->word;
+    const fdl_first_cell *word = &own->finding->word;
     fdl_error_set(
         self->error,
         "%s: line %" PRId64 ": column '%s' has '%s' among its numbers; give `types: {%s: "
@@ -248,14 +248,15 @@ static fdl_status refuse_mixed(const choosing *self)
 /* A column that has become text though it looks like numbers. */
 static fdl_status question_text(choosing *self, const candidate *own, unsigned kinds)
 {
-    const fdl_finding *finding = own->finding;
-    const fdl_witness *styled = &finding->styled;
+    const fdl_column_stats *finding = own->finding;
+    const fdl_first_cell *formatted = &finding->formatted;
     if (kinds & KIND(FORMATTED) && !(kinds & (KIND(TEXT) | KIND(CODE) | KIND(BOOL))))
         return fdl_fail(self->error, FDL_ERROR_DATA,
                         "%s: line %" PRId64 ": column '%s' has '%s'; say how the numbers are "
                         "written, with `decimal: comma` for 1.234,5 or `decimal: point` for "
                         "1,234.5, or keep them as text with `types: {%s: text}`",
-                        path_of(self, styled), styled->line, own->name, styled->text, own->name);
+                        path_of(self, formatted), formatted->line, own->name, formatted->text,
+                        own->name);
     if (!mixes_numbers_and_words(finding))
         return FDL_OK;
     if (self->first_mixed)
@@ -267,8 +268,8 @@ static fdl_status question_text(choosing *self, const candidate *own, unsigned k
 
 static fdl_status choose_type(choosing *self, const candidate *own, fdl_column *column)
 {
-    const fdl_finding *finding = own->finding;
-    const int64_t rows = self->table->rows.survey.facts.sound_rows;
+    const fdl_column_stats *finding = own->finding;
+    const int64_t rows = self->table->rows.survey.summary.valid_rows;
     const unsigned kinds = kinds_in(finding, rows);
     column->dtype = own->dtype != INFERRED ? (fdl_dtype)own->dtype
                     : is_tensor(finding)   ? infer(kinds)
@@ -323,7 +324,7 @@ static bool is_filler(const candidate *own)
 fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, fdl_error *error)
 {
     const fdl_list *wanted = &table->columns;
-    const int64_t count = table->rows.survey.facts.finding_count;
+    const int64_t count = table->rows.survey.summary.column_count;
     choosing self = {table, op, fdl_arena_zeroed(&op->arena, (size_t)count, sizeof(candidate)),
                      count, .error = error};
     const size_t most = wanted->count > 0 ? FDL_MAX_TABLE_COLUMNS : (size_t)count;

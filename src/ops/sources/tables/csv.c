@@ -27,12 +27,12 @@ static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *rea
                             fdl_error *error)
 {
     const csv *self = state;
-    const fdl_table_facts *facts = fdl_findings_of_index(&reading->file->index).facts;
-    const fdl_dialect dialect = {(char)facts->delimiter,
+    const fdl_table_summary *summary = fdl_index_stats_view(&reading->file->index).summary;
+    const fdl_dialect dialect = {(char)summary->delimiter,
                                  self->options.quotes != FDL_QUOTES_ARE_TEXT};
     fdl_csv_row row;
     FDL_TRY(fdl_csv_split(dialect, text, reading->scratch, &row, error));
-    FDL_TRY(fdl_csv_check_width(&row, facts->finding_count, error));
+    FDL_TRY(fdl_csv_check_width(&row, summary->column_count, error));
 
     const int count = self->table.rows.source.column_count;
     int64_t *numbers = fdl_arena_alloc(reading->scratch, (size_t)count * sizeof *numbers);
@@ -55,10 +55,10 @@ static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *rea
 static fdl_status place_columns(const csv *self, const fdl_record_file *file, fdl_name_index *names,
                                 int *places, fdl_error *error)
 {
-    const fdl_findings findings = fdl_findings_of_index(&file->index);
+    const fdl_stats_view findings = fdl_index_stats_view(&file->index);
     fdl_name_index_clear(names);
-    for (int64_t place = 0; place < findings.facts->finding_count; place++)
-        fdl_name_index_add(names, fdl_findings_name(findings, place), place);
+    for (int64_t place = 0; place < findings.summary->column_count; place++)
+        fdl_name_index_add(names, fdl_stats_view_name(findings, place), place);
     for (int i = 0; i < self->table.rows.source.column_count; i++) {
         const char *name = self->table.chosen[i].stored;
         places[i] = (int)fdl_name_index_find(names, name);
@@ -77,7 +77,7 @@ static fdl_status place_all(csv *self, fdl_arena *arena, fdl_error *error)
     fdl_name_index names;
     self->places = fdl_arena_zeroed(arena, (size_t)source->files.count, sizeof *self->places);
     if (!self->places ||
-        !fdl_name_index_init(&names, self->table.rows.survey.facts.finding_count, arena))
+        !fdl_name_index_init(&names, self->table.rows.survey.summary.column_count, arena))
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < source->files.count; i++) {
         int *places = fdl_arena_zeroed(arena, (size_t)source->column_count, sizeof *places);

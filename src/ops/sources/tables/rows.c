@@ -101,9 +101,9 @@ static const char *describe_bad_rows(const fdl_operator *op)
 static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_error *error)
 {
     const fdl_record_file *file = self->source.files.files;
-    while (fdl_findings_of_index(&file->index).facts->bad_rows == 0)
+    while (fdl_index_stats_view(&file->index).summary->bad_rows == 0)
         file++;
-    const int64_t number = fdl_findings_of_index(&file->index).facts->first_bad;
+    const int64_t number = fdl_index_stats_view(&file->index).summary->first_bad;
     fdl_reading reading = {&self->source.files,
                            file,
                            number,
@@ -112,11 +112,11 @@ static fdl_status tell_of_bad_rows(fdl_row_source *self, fdl_operator *op, fdl_e
                            .scratch = &self->source.peeked};
     fdl_error cause = {""};
     const fdl_status status = read_row(self, &reading, &cause);
-    if (status != FDL_ERROR_DATA || self->survey.facts.sound_rows == 0)
+    if (status != FDL_ERROR_DATA || self->survey.summary.valid_rows == 0)
         return fdl_fail(error, FDL_MAX(status, FDL_ERROR_DATA), "%s: %s", file->path,
                         cause.message);
     fdl_text sentence;
-    fdl_text_set(&sentence, "Bad rows: %" PRId64 ", from %s, %s.", self->survey.facts.bad_rows,
+    fdl_text_set(&sentence, "Bad rows: %" PRId64 ", from %s, %s.", self->survey.summary.bad_rows,
                  file->path, cause.message);
     self->bad_rows = fdl_arena_text(&op->arena, sentence.chars);
     op->report.suggest = describe_bad_rows;
@@ -159,15 +159,15 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_
                             file->path);
         if (file->index.count > 0)
             FDL_TRY(
-                fdl_survey_add_file(&self->survey, fdl_findings_of_index(&file->index), i, error));
+                fdl_table_stats_merge(&self->survey, fdl_index_stats_view(&file->index), i, error));
     }
-    return self->survey.facts.bad_rows > 0 ? tell_of_bad_rows(self, op, error) : FDL_OK;
+    return self->survey.summary.bad_rows > 0 ? tell_of_bad_rows(self, op, error) : FDL_OK;
 }
 
 void fdl_row_source_close(void *source)
 {
     fdl_row_source *self = source;
     fdl_row_source_free_local(self->peeked);
-    fdl_survey_free(&self->survey);
+    fdl_table_stats_free(&self->survey);
     fdl_file_source_close(source);
 }

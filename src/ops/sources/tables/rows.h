@@ -16,7 +16,7 @@ typedef struct fdl_row_source {
     fdl_file_source source;
     const char *encoding;
     fdl_row_parser parse;
-    fdl_survey survey;          /* of all files that have records */
+    fdl_table_stats survey;     /* of all files that have records */
     const char *bad_rows;       /* a sentence for the report; NULL if there are none */
     struct fdl_stretch *peeked; /* rows that were read ahead for peeking */
 } fdl_row_source;
