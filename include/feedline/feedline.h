@@ -1,7 +1,8 @@
 /* Feedline turns stored samples into training batches.
  *
  * Describe a pipeline (pipeline.h), open an iterator on it and take batches (iterator.h), and see
- * where the time went (report.h). sample.h is for callbacks, operator.h for new operators.
+ * where the time went (report.h). sample.h and columns.h are for callbacks, and operator.h is
+ * for new operators.
  * hooks.h follows a running tree, and request.h changes it.
  * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
  * devices, and table.h is a hash table on one. duplicates.h finds records with the same content.
@@ -13,6 +14,7 @@
 #define FEEDLINE_H
 
 #include "arrow.h"
+#include "columns.h"
 #include "dataset.h"
 #include "device.h"
 #include "duplicates.h"

@@ -6,7 +6,7 @@
 #ifndef FEEDLINE_OPERATOR_H
 #define FEEDLINE_OPERATOR_H
 
-#include "sample.h"
+#include "columns.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -116,6 +116,13 @@ typedef struct fdl_descriptor {
     /* Takes the resources that `run` needs. It is called once all operators are open and the
      * pipeline has been planned, so never for a pipeline that is refused. */
     fdl_status (*start)(void *state, fdl_operator *op, fdl_error *error);
+
+    /* For a source or transform, in place of `run`: works on a whole chunk; see columns.h. If both
+     * are given, they must give the same results, and Feedline chooses between them. */
+    fdl_chunk_fn run_chunk;
+    /* The rows that `run_chunk` should get in one call, where the data and the memory allow. With
+     * 0, a chunk has as many rows as take about half a millisecond. */
+    int64_t min_rows;
 } fdl_descriptor;
 
 /* The column with this id, as it stands; valid until the next fdl_operator_declare(). */

@@ -81,7 +81,9 @@ typedef struct fdl_callback {
     int column_count;
     unsigned flags;                  /* FDL_RANDOM, FDL_SERIAL */
     void (*free_local)(void *local); /* see fdl_sample_local(); may be NULL */
-    const char *name; /* what errors, reports and traces call the operator; may be NULL */
+    const char *name;       /* what errors, reports and traces call the operator; may be NULL */
+    fdl_chunk_fn run_chunk; /* in place of `run`; this and `min_rows` are as in fdl_descriptor */
+    int64_t min_rows;
 } fdl_callback;
 
 /* Appends a source that calls back for the record that fdl_sample_index() names. With a count of

@@ -205,7 +205,8 @@ static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const f
         return fdl_fail_memory(error);
     if (given)
         FDL_TRY(fdl_read_sized(kept, sizeof *kept, given, "fdl_callback", error));
-    if (!kept->run || kept->column_count < 0 || (kept->column_count > 0 && !kept->columns))
+    if (!(kept->run || kept->run_chunk) || kept->column_count < 0 ||
+        (kept->column_count > 0 && !kept->columns))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s: the callback needs `run`, and as many columns as it counts", name);
 
@@ -246,9 +247,10 @@ static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *
 {
     if (!descriptor->name)
         return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
-    const bool complete = descriptor->kind == FDL_SOURCE ? descriptor->open && descriptor->run
+    const bool runs = descriptor->run || descriptor->run_chunk;
+    const bool complete = descriptor->kind == FDL_SOURCE ? descriptor->open && runs
                           : descriptor->kind == FDL_SHARD_OPERATOR
-                              ? descriptor->execute && !descriptor->run
+                              ? descriptor->execute && !runs
                               : descriptor->kind == FDL_TRANSFORM;
     if (!complete)
         return fdl_fail(error, FDL_ERROR_USAGE,

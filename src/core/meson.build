@@ -2,6 +2,8 @@ sources += files(
   'arena.c',
   'blob.c',
   'cgroup.c',
+  'columns.c',
+  'columns_run.c',
   'cpu.c',
   'data_hash.c',
   'environment.c',

@@ -184,6 +184,9 @@ fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor,
     op->state = fdl_arena_zeroed(&op->arena, 1, descriptor->state_size);
     if (!op->state)
         return fdl_fail_memory(error);
+    op->chunks =
+        (fdl_chunk_function){descriptor->run_chunk, op->state,
+                             descriptor->run_chunk && !descriptor->run, descriptor->min_rows};
     if (descriptor->kind != FDL_TRANSFORM &&
         !(op->as_selector = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_selector)))
         return fdl_fail_memory(error);

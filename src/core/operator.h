@@ -136,6 +136,14 @@ typedef struct fdl_reporting {
     fdl_counter counters[FDL_MAX_COUNTERS];         /* those that have names come first */
 } fdl_reporting;
 
+/* How an operator takes whole chunks. These start as its descriptor says. */
+typedef struct fdl_chunk_function {
+    fdl_chunk_fn run; /* NULL if it takes only samples */
+    void *context;
+    bool required; /* it has no function for one sample */
+    int64_t min_rows;
+} fdl_chunk_function;
+
 struct fdl_operator {
     const fdl_descriptor *descriptor;
     void *state;
@@ -145,6 +153,7 @@ struct fdl_operator {
     const char *place; /* "file:line:column: ", or empty */
     unsigned flags; /* the descriptor's, and those that follow from the parameters and the data */
     void (*free_local)(void *local); /* the descriptor's, or a callback's own */
+    fdl_chunk_function chunks;
     fdl_common common;
     const char *identity; /* what a saved state must agree on; NULL if it decides no order */
     uint64_t fingerprint; /* of the data that it reads or has peeked at */
@@ -187,7 +196,7 @@ struct fdl_operator {
 /* Whether the engine calls its `run` for each sample. */
 static inline bool fdl_operator_runs(const fdl_operator *op)
 {
-    return op->descriptor->run && !(op->flags & FDL_SKIPS_RUN);
+    return (op->descriptor->run || op->chunks.run) && !(op->flags & FDL_SKIPS_RUN);
 }
 
 /* Whether it is the user's code, which the engine does not trust to write what it declares. */

@@ -4,8 +4,7 @@
 
 #include "core/error.h"
 
-/* Records a failure, and returns where to describe it: nowhere, unless it is the first. */
-static fdl_error *fail(fdl_sample *sample, fdl_status status)
+fdl_error *fdl_sample_fail(fdl_sample *sample, fdl_status status)
 {
     if (sample->failure != FDL_OK)
         return NULL;
@@ -13,20 +12,33 @@ static fdl_error *fail(fdl_sample *sample, fdl_status status)
     return &sample->cause;
 }
 
-static void *checked_memory(fdl_sample *sample, void *memory, size_t size)
+fdl_status fdl_sample_outcome(fdl_sample *sample, fdl_status status, fdl_error *error)
+{
+    if (sample->failure != FDL_OK) {
+        status = sample->failure;
+        *error = sample->cause;
+        sample->failure = FDL_OK;
+    }
+    if (status != FDL_OK && !error->message[0])
+        fdl_error_set(error, "it failed with no message");
+    return status;
+}
+
+void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size)
 {
     if (!memory)
-        fdl_error_set(fail(sample, FDL_ERROR_SYSTEM), "out of memory for %zu bytes", size);
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_SYSTEM), "out of memory for %zu bytes",
+                      size);
     return memory;
 }
 
-static const fdl_field *find_field(fdl_sample *sample, int column)
+const fdl_field *fdl_sample_field(fdl_sample *sample, int column)
 {
     const fdl_schema *schema = &sample->op->schema;
     if (column < 0 || column >= schema->id_count || !schema->fields[column].column.name)
-        fdl_error_set(fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
     else if (fdl_field_is_on_device(&schema->fields[column]))
-        fdl_error_set(fail(sample, FDL_ERROR_USAGE), FDL_NOT_ON_HOST,
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE), FDL_NOT_ON_HOST,
                       schema->fields[column].column.name);
     else
         return &schema->fields[column];
@@ -37,7 +49,8 @@ int fdl_sample_column(fdl_sample *sample, const char *name)
 {
     int column = fdl_schema_find(&sample->op->schema, name);
     if (column < 0)
-        fdl_schema_require(&sample->op->schema, name, &column, fail(sample, FDL_ERROR_USAGE));
+        fdl_schema_require(&sample->op->schema, name, &column,
+                           fdl_sample_fail(sample, FDL_ERROR_USAGE));
     return column;
 }
 
@@ -56,23 +69,23 @@ bool fdl_sample_needs(const fdl_sample *sample, int column)
 
 fdl_tensor fdl_sample_read(fdl_sample *sample, int column)
 {
-    const fdl_field *field = find_field(sample, column);
+    const fdl_field *field = fdl_sample_field(sample, column);
     if (field && sample->values[column].tensor.data)
         return sample->values[column].tensor;
     if (field)
-        fdl_error_set(fail(sample, FDL_ERROR_USAGE), "column '%s' is read before it is written",
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE), FDL_NOT_YET_WRITTEN,
                       field->column.name);
     return (fdl_tensor){.ndim = 1};
 }
 
-static bool check_shape(fdl_sample *sample, const fdl_column *column, const int64_t *shape,
-                        size_t *size)
+bool fdl_sample_check_shape(fdl_sample *sample, const fdl_column *column, const int64_t *shape,
+                            size_t *size)
 {
     bool fits = fdl_shape_size(column->dtype, column->ndim, shape, size);
     for (int i = 0; i < column->ndim; i++)
         fits &= column->shape[i] == FDL_VARIES || column->shape[i] == shape[i];
     if (!fits)
-        fdl_error_set(fail(sample, FDL_ERROR_USAGE),
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE),
                       "column '%s' is declared as %s, and cannot be written as %s", column->name,
                       fdl_column_type_text(column).text,
                       fdl_type_text(column->dtype, column->ndim, shape).text);
@@ -82,13 +95,13 @@ static bool check_shape(fdl_sample *sample, const fdl_column *column, const int6
 /* Gives a column's value its new type. The caller gives it `*size` bytes of data. */
 static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape, size_t *size)
 {
-    const fdl_field *field = find_field(sample, id);
+    const fdl_field *field = fdl_sample_field(sample, id);
     if (!field)
         return NULL;
     const fdl_column *column = &field->column;
     *size = field->size;
     if ((shape || !field->fixed) &&
-        !check_shape(sample, column, shape ? shape : column->shape, size))
+        !fdl_sample_check_shape(sample, column, shape ? shape : column->shape, size))
         return NULL;
 
     fdl_value *value = &sample->values[id];
@@ -117,14 +130,15 @@ static inline void *place(fdl_sample *sample, int id, size_t size)
             fdl_buffer_new(sample->pool, size);
     else
         value->tensor.data = fdl_arena_alloc(&sample->scratch, size);
-    return checked_memory(sample, value->tensor.data, size);
+    return fdl_sample_check_memory(sample, value->tensor.data, size);
 }
 
-static void *fail_dtype(fdl_sample *sample, int id, const char *expected)
+void *fdl_sample_fail_dtype(fdl_sample *sample, int id, const char *expected)
 {
     const fdl_column *column = &sample->op->schema.fields[id].column;
-    fdl_error_set(fail(sample, FDL_ERROR_USAGE), "column '%s' is %s, but is written as %s",
-                  column->name, fdl_column_type_text(column).text, expected);
+    fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE),
+                  "column '%s' is %s, but is written as %s", column->name,
+                  fdl_column_type_text(column).text, expected);
     return NULL;
 }
 
@@ -133,7 +147,7 @@ void *fdl_sample_write(fdl_sample *sample, int column, const int64_t *shape)
     size_t size = 0;
     const fdl_value *value = retype(sample, column, shape, &size);
     if (value && fdl_dtype_is_string(value->tensor.dtype))
-        return fail_dtype(sample, column, "numbers");
+        return fdl_sample_fail_dtype(sample, column, "numbers");
     return value ? place(sample, column, size) : NULL;
 }
 
@@ -143,9 +157,9 @@ char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size)
     if (!value)
         return NULL;
     if (!fdl_dtype_is_string(value->tensor.dtype) || value->tensor.ndim > 0)
-        return fail_dtype(sample, column, "one string");
+        return fdl_sample_fail_dtype(sample, column, "one string");
     fdl_string *string = size < SIZE_MAX / 2 ? place(sample, column, sizeof *string + size + 1)
-                                             : checked_memory(sample, NULL, size);
+                                             : fdl_sample_check_memory(sample, NULL, size);
     if (!string)
         return NULL;
     char *bytes = (char *)(string + 1);
@@ -162,12 +176,12 @@ void fdl_sample_lend(fdl_sample *sample, int column, const void *data, const int
         return;
     value->tensor.data = size > 0 ? (void *)data : &value->small;
     if (!value->tensor.data)
-        fail_dtype(sample, column, "a null pointer");
+        fdl_sample_fail_dtype(sample, column, "a null pointer");
 }
 
 void *fdl_sample_scratch(fdl_sample *sample, size_t size)
 {
-    return checked_memory(sample, fdl_arena_alloc(&sample->scratch, size), size);
+    return fdl_sample_check_memory(sample, fdl_arena_alloc(&sample->scratch, size), size);
 }
 
 void **fdl_sample_local(fdl_sample *sample)
@@ -185,14 +199,19 @@ int64_t fdl_sample_epoch(const fdl_sample *sample)
     return sample->ticket.pass;
 }
 
-double fdl_sample_random(fdl_sample *sample)
+double fdl_sample_draw(fdl_sample *sample, fdl_random *random)
 {
     if (!(sample->op->flags & FDL_RANDOM))
-        fdl_error_set(fail(sample, FDL_ERROR_USAGE),
+        fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE),
                       "it draws random numbers, so its flags must have FDL_RANDOM");
-    if (sample->random.drawn == 0)
-        sample->random = fdl_operator_random(sample->op, &sample->ticket);
-    return fdl_random_uniform(&sample->random);
+    if (random->drawn == 0)
+        *random = fdl_operator_random(sample->op, &sample->ticket);
+    return fdl_random_uniform(random);
+}
+
+double fdl_sample_random(fdl_sample *sample)
+{
+    return fdl_sample_draw(sample, &sample->random);
 }
 
 uint64_t fdl_sample_key(const fdl_sample *sample)
@@ -208,7 +227,7 @@ void fdl_sample_drop(fdl_sample *sample)
 {
     if (!(sample->op->flags & FDL_DROPS))
         fdl_error_set(
-            fail(sample, FDL_ERROR_USAGE),
+            fdl_sample_fail(sample, FDL_ERROR_USAGE),
             "it drops samples, so it must be a filter, or have FDL_DROPS among its flags");
     sample->dropped = true;
 }

@@ -43,4 +43,26 @@ struct fdl_sample {
     fdl_error cause;
 };
 
+#define FDL_NOT_YET_WRITTEN "column '%s' is read before it is written"
+#define FDL_LEFT_UNWRITTEN "it did not write its column '%s'"
+
+/* Records that a call on the sample has failed. Returns where to describe the failure, which is
+ * NULL unless it is the first. */
+fdl_error *fdl_sample_fail(fdl_sample *sample, fdl_status status);
+
+/* The outcome of an operator that has returned `status`. A recorded failure overrides that status,
+ * and is then cleared. */
+fdl_status fdl_sample_outcome(fdl_sample *sample, fdl_status status, fdl_error *error);
+
+/* The checks that samples and chunks share. Each records a failure, and then gives NULL or false.
+ */
+void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size);
+const fdl_field *fdl_sample_field(fdl_sample *sample, int column);
+bool fdl_sample_check_shape(fdl_sample *sample, const fdl_column *column, const int64_t *shape,
+                            size_t *size);
+void *fdl_sample_fail_dtype(fdl_sample *sample, int id, const char *expected);
+
+/* fdl_sample_random(), from a generator of the caller's that starts zeroed. */
+double fdl_sample_draw(fdl_sample *sample, fdl_random *random);
+
 #endif

@@ -32,6 +32,7 @@ typedef struct fdl_stage_plan {
     bool batched;           /* what leaves it is batches */
     int workers, connector; /* 0 unless pinned */
     int min_workers;        /* to start with, for operators that wait for servers */
+    int64_t min_rows;       /* that its claims should have, for a `run_chunk` here or further on */
 } fdl_stage_plan;
 
 /* What the planner is given. The pointers are valid only while it runs. */

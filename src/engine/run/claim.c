@@ -33,18 +33,25 @@ static inline bool has_outgrown(const fdl_claim *claim, const fdl_worker *worker
     return worker->kept_bytes > claim->max_bytes && at->row == 0;
 }
 
+/* Begins the result of an item from the stage before. */
+static inline fdl_item *begin_input(const fdl_claim *claim, fdl_worker *worker, cursor *at,
+                                    fdl_item *input)
+{
+    fdl_item *item = begin_result(worker, claim->to, at);
+    fdl_item_inherit(item, input, true);
+    item->after = fdl_progress_take(&input->after);
+    if (worker->stage->branching && item->outcome == FDL_LIVE)
+        fdl_worker_locate(worker, item);
+    fdl_worker_load(worker, claim->from->stage, input);
+    return item;
+}
+
 static int64_t run_items(const fdl_claim *claim, fdl_worker *worker)
 {
     cursor at = {0, claim->first_row};
     for (int64_t i = 0; i < claim->count; i++) {
         fdl_item *input = fdl_chunk_item(claim->from, claim->first + i);
-        fdl_item *item = begin_result(worker, claim->to, &at);
-        fdl_item_inherit(item, input, true);
-        item->after = fdl_progress_take(&input->after);
-        if (worker->stage->branching && item->outcome == FDL_LIVE)
-            fdl_worker_locate(worker, item);
-        fdl_worker_load(worker, claim->from->stage, input);
-        fdl_worker_process(worker, item, i == claim->count / 2);
+        fdl_worker_process(worker, begin_input(claim, worker, &at, input), i == claim->count / 2);
         fdl_item_drop_values(input);
         if (has_outgrown(claim, worker, &at))
             return i + 1;
@@ -61,6 +68,13 @@ static inline fdl_item *begin_ticket(const fdl_claim *claim, fdl_worker *worker,
     item->after = (fdl_progress){item->origin.pass, item->origin.slot + 1};
     item->combined = worker->plan->run.world;
     return item;
+}
+
+static inline bool find_ticket(const fdl_claim *claim, fdl_worker *worker, int64_t slot,
+                               fdl_ticket *ticket)
+{
+    return fdl_worker_find_ticket(worker, &(fdl_origin){claim->to->pass, slot},
+                                  worker->stage->sampler->top->node.branch, ticket);
 }
 
 /* Tells the sources that ask for it of the records that will be claimed soon. */
@@ -82,7 +96,7 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
     fdl_ticket ticket;
     for (int64_t slot = claim->first == 0 ? 0 : claim->first + distance;
          distance > 0 && slot < end && (slot < slots || slots == FDL_ENDLESS); slot++) {
-        if (!fdl_worker_foresee(worker, claim->to->pass, slot, &ticket))
+        if (!find_ticket(claim, worker, slot, &ticket))
             continue;
         for (int i = 0; i < worker->router->branch_count; i++) {
             const int id = worker->router->branches[i];
@@ -114,8 +128,8 @@ static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
             item->ticket = next;
         else
             fdl_worker_locate(worker, item);
-        foreseen = foresees && i + 1 < count &&
-                   fdl_worker_foresee(worker, claim->to->pass, claim->first + i + 1, &next);
+        foreseen =
+            foresees && i + 1 < count && find_ticket(claim, worker, claim->first + i + 1, &next);
         if (foreseen)
             source->descriptor->prefetch(source->state, next.record);
         fdl_worker_process(worker, item, i == timed);
@@ -123,6 +137,69 @@ static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
             return i + 1;
     }
     return claim->count;
+}
+
+/* The `count` samples of a claim from its sample `first` on, whose results start at `at`. */
+static fdl_group_samples group_samples(const fdl_claim *claim, const fdl_worker *worker,
+                                       const cursor *at, int64_t first, int64_t count)
+{
+    const fdl_stage_plan *stage = worker->stage;
+    const bool in_one_batch = stage->batcher && at->row + count <= stage->batch_rows;
+    return (fdl_group_samples){
+        count,
+        claim->from ? fdl_chunk_item(claim->from, claim->first + first) : NULL,
+        claim->replay ? &claim->replay[claim->first + first] : NULL,
+        {claim->to->pass, claim->first + first, claim->from ? 0 : sampler_of(worker)},
+        in_one_batch ? fdl_chunk_item(claim->to, at->item) : NULL,
+        at->row,
+        .timed = first <= claim->count / 2 && claim->count / 2 < first + count,
+    };
+}
+
+/* Takes each sample of a row group through the rest of the stage. */
+static void finish_rows(const fdl_claim *claim, fdl_worker *worker, cursor *at, int64_t first,
+                        int64_t count)
+{
+    for (int64_t i = first; i < first + count; i++) {
+        const int64_t row = fdl_row_group_row_of(&worker->group, i - first);
+        fdl_item *input = claim->from ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
+        fdl_item *item = input ? begin_input(claim, worker, at, input)
+                               : begin_ticket(claim, worker, at, sampler_of(worker), i);
+        if (!input && row >= 0 && !worker->stage->branching)
+            item->ticket = worker->group.chunk.tickets[row];
+        else if (!input)
+            fdl_worker_locate(worker, item);
+        if (row >= 0)
+            fdl_worker_process_row(worker, item, row, i == claim->count / 2);
+        else
+            fdl_worker_process(worker, item, i == claim->count / 2);
+        if (input)
+            fdl_item_drop_values(input);
+    }
+}
+
+/* A group with an unknown bad row is halved until that row is alone. Then groups grow again. */
+static int64_t run_groups(const fdl_claim *claim, fdl_worker *worker)
+{
+    cursor at = {0, claim->first_row};
+    int64_t done = 0, limit = claim->count;
+    while (done < claim->count && !has_outgrown(claim, worker, &at)) {
+        const int64_t count =
+            fdl_row_group_next_size(worker, FDL_MIN(claim->count - done, limit), at.row);
+        const fdl_group_samples samples = group_samples(claim, worker, &at, done, count);
+        if (!fdl_row_group_run(worker, &samples)) {
+            limit = count / 2;
+            continue;
+        }
+        if (!fdl_row_group_store(worker, &samples))
+            finish_rows(claim, worker, &at, done, count);
+        else if ((at.row += count) == worker->stage->batch_rows)
+            at = (cursor){at.item + 1, 0};
+        done += count;
+        limit = FDL_MIN(2 * limit, claim->count);
+    }
+    fdl_row_group_trim(&worker->group);
+    return done;
 }
 
 static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
@@ -136,8 +213,9 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
         const bool read = fdl_worker_process(worker, item, done == 0);
         done += read || claim->replay;
         claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
-        if (claim->stream_ended || (!claim->replay && (pause || has_outgrown(claim, worker, &at) ||
-                                                       fdl_now() >= deadline)))
+        if (claim->stream_ended ||
+            (!claim->replay && (pause || has_outgrown(claim, worker, &at) ||
+                                (done >= worker->stage->min_rows && fdl_now() >= deadline))))
             break;
     }
     claim->count = claim->to->count = done;
@@ -146,13 +224,13 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 {
     worker->kept_bytes = 0;
-    if (claim->from)
-        return run_items(claim, worker);
     if (fdl_stage_reads_stream(worker->stage)) {
         run_stream(claim, worker, deadline);
         return claim->count;
     }
-    if (!claim->replay && !claim->resumed)
+    if (!claim->from && !claim->replay && !claim->resumed)
         read_ahead(claim, worker);
-    return run_tickets(claim, worker);
+    if (fdl_row_group_suits(&worker->group, claim->count))
+        return run_groups(claim, worker);
+    return claim->from ? run_items(claim, worker) : run_tickets(claim, worker);
 }

@@ -19,6 +19,12 @@ static fdl_item *row_at(const row_set *all, int64_t index)
     return fdl_item_at(all->items, all->value_count, index);
 }
 
+/* The rows that a row's item stands for. Those after the first have no items. */
+static int64_t span_at(const row_set *all, int64_t index)
+{
+    return 1 + row_at(all, index)->row_count;
+}
+
 static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
 {
     return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count};
@@ -67,7 +73,7 @@ static void settle_outcomes(fdl_item *batch, row_set *all)
         end = &(*end)->next;
     all->faulted = false;
     all->live = batch->samples = batch->combined = 0;
-    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r++) {
+    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r += span_at(all, r)) {
         fdl_item *row = row_at(all, r);
         for (*end = row->faults, row->faults = NULL; *end;)
             end = &(*end)->next;
@@ -76,7 +82,7 @@ static void settle_outcomes(fdl_item *batch, row_set *all)
         batch->final |= row->final;
         batch->combined += row->combined;
         if (row->outcome == FDL_LIVE) {
-            all->live++;
+            all->live += span_at(all, r);
             batch->samples += row->samples;
         }
     }
@@ -93,9 +99,12 @@ static fdl_tensor stacked(void *data, const fdl_column *column, int64_t count, c
 static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *all)
 {
     char *data = value->buffer;
-    for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count; r++) {
-        if (row_at(all, r)->outcome == FDL_LIVE)
-            memmove(data + filled++ * field->size, data + r * field->size, field->size);
+    for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count;
+         r += span_at(all, r)) {
+        if (row_at(all, r)->outcome != FDL_LIVE)
+            continue;
+        memmove(data + filled * field->size, data + r * field->size, span_at(all, r) * field->size);
+        filled += span_at(all, r);
     }
     value->tensor = stacked(data, &field->column, all->live, field->column.shape);
 }
@@ -137,7 +146,7 @@ static fdl_status measure(const gathering *job, const row_set *all, const fdl_pl
     fdl_tensor *whole = &job->value->tensor;
     *whole = stacked(NULL, column, all->live, column->shape);
     const fdl_item *first = NULL;
-    for (int64_t r = 0; r < all->count; r++) {
+    for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
         const fdl_item *row = row_at(all, r);
         const fdl_tensor *tensor = &row->values[job->kept].tensor;
         if (row->outcome != FDL_LIVE)
@@ -188,7 +197,7 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     const size_t size = fdl_tensor_size(whole);
     char *to = whole->data, *payload = to + size;
     int64_t *length = job->padding ? job->lengths->tensor.data : NULL;
-    for (int64_t r = 0; r < all->count; r++) {
+    for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
         fdl_value *row = &row_at(all, r)->values[job->kept];
         if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
@@ -200,7 +209,7 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
             if (job->column->shape[i] == FDL_VARIES)
                 *length++ = row->tensor.shape[i];
         }
-        to += size / (size_t)all->live;
+        to += size / (size_t)all->live * (size_t)span_at(all, r);
         fdl_value_drop(row);
     }
     return FDL_OK;
@@ -362,7 +371,7 @@ bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches,
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)
 {
     const row_set all = rows_of(batch, stage);
-    for (int64_t r = 0; r < all.count; r++)
+    for (int64_t r = 0; r < all.count; r += span_at(&all, r))
         fdl_item_clear(row_at(&all, r));
     fdl_buffer_release(batch->rows);
     batch->rows = NULL;

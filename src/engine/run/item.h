@@ -35,8 +35,10 @@ typedef struct fdl_item {
     int64_t samples, combined; /* on this rank, and on all */
     fdl_fault *faults;         /* oldest first */
     void *rows;                /* a buffer of items, while this is a batch that is being filled */
-    int64_t row_count;         /* how many of them have been claimed */
-    fdl_value values[];        /* kept, in the schema's order */
+    /* How many of them have been claimed. In a row's own item: how many of the following rows it
+     * stands for too; see fdl_row_group_store(). */
+    int64_t row_count;
+    fdl_value values[]; /* kept, in the schema's order */
 } fdl_item;
 
 static inline size_t fdl_item_size(int value_count)

@@ -11,6 +11,7 @@ sources += files(
   'hooks.c',
   'item.c',
   'remainders.c',
+  'row_group.c',
   'schedule.c',
   'scratch.c',
   'sequence.c',

@@ -154,7 +154,7 @@ static void resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
     const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
     const double by_bytes = (double)planned_claim_bytes_locked(stage) / sample_bytes;
     const double by_time = fdl_seconds(CLAIM_TIME) / fmax(stage->sample_time, 1e-12);
-    const int64_t size = (int64_t)FDL_MIN(by_time, by_bytes);
+    const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->plan->min_rows), by_bytes);
     stage->claim_size =
         FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, stage->claim_limit));
 }
@@ -166,7 +166,8 @@ static int64_t complete_tallies(fdl_worker *worker, fdl_operator_span span, int6
     int64_t passed_on = samples - worker->holes, probe_time = 0;
     for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
         fdl_tally *tally = fdl_worker_tally(worker, id);
-        if (!worker->plan->run.operators[id].descriptor->run)
+        if (!worker->plan->run.operators[id].descriptor->run &&
+            !worker->plan->run.operators[id].chunks.run)
             tally->samples = passed_on;
         passed_on = tally->samples - tally->lost;
         probe_time += tally->probe_time;

@@ -43,6 +43,7 @@ static void limit_claims(fdl_stage *stage)
     }
     if (hands_over_singly(stage->plan))
         stage->claim_limit = 1;
+    stage->claim_limit = FDL_MAX(stage->claim_limit, stage->plan->min_rows);
 }
 
 static void init_stage(fdl_tree *tree, int index)

@@ -35,7 +35,7 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->tallies = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->tallies);
     if (!sample->values || !sample->output_slots || !sample->written || !sample->locals ||
-        !worker->tallies || !worker->router ||
+        !worker->tallies || !worker->router || !fdl_row_group_init(worker) ||
         !fdl_branches_met_init(&worker->met, stage, &worker->arena)) {
         fdl_worker_free(worker);
         return NULL;
@@ -59,6 +59,7 @@ void fdl_worker_free(fdl_worker *worker)
     }
     fdl_router_free(worker->router);
     fdl_arena_free(&worker->sample.scratch);
+    fdl_arena_free(&worker->group.arena);
     fdl_arena_free(&worker->arena);
     free(worker);
 }
@@ -103,10 +104,11 @@ static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
     return fdl_router_resolve(worker->router, sampler->top, &route, &worker->error);
 }
 
-bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket)
+bool fdl_worker_find_ticket(fdl_worker *worker, const fdl_origin *origin, int branch,
+                            fdl_ticket *ticket)
 {
-    const bool found = resolve(worker, &(fdl_origin){pass, slot}) == FDL_OK;
-    *ticket = *fdl_router_ticket(worker->router, worker->stage->sampler->top->node.branch);
+    const bool found = resolve(worker, origin) == FDL_OK;
+    *ticket = *fdl_router_ticket(worker->router, branch);
     return found;
 }
 
@@ -147,11 +149,11 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
 
     const fdl_status status = op->descriptor->run(op->state, sample, error);
     if (status != FDL_OK)
-        return error->message[0] ? status : fdl_fail(error, status, "it failed with no message");
+        return status;
     for (int id = 0; id < schema->id_count && !sample->dropped; id++) {
         if (schema->fields[id].writer == op->id && !sample->written[id] &&
             fdl_sample_needs(sample, id))
-            return fdl_fail(error, FDL_ERROR_USAGE, "it did not write its column '%s'",
+            return fdl_fail(error, FDL_ERROR_USAGE, FDL_LEFT_UNWRITTEN,
                             schema->fields[id].column.name);
     }
     return FDL_OK;
@@ -161,6 +163,8 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
 {
     fdl_sample *sample = &worker->sample;
     sample->op = op;
+    if (op->chunks.required)
+        return fdl_columns_run_on_sample(sample, &worker->error);
     if (op->input_count == 0) {
         fdl_value *index = &sample->values[op->as_source->index_column];
         index->small = (uint64_t)sample->ticket.record;
@@ -169,15 +173,12 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
         index->tensor.ndim = 0;
         index->buffer = NULL;
     }
-    fdl_status status = fdl_operator_is_users(op)
-                            ? run_checked(sample, &worker->error)
-                            : op->descriptor->run(op->state, sample, &worker->error);
-    if (sample->failure != FDL_OK) {
-        status = sample->failure;
-        worker->error = sample->cause;
-        sample->failure = FDL_OK;
-    }
-    return status;
+    const fdl_status status = fdl_operator_is_users(op)
+                                  ? run_checked(sample, &worker->error)
+                                  : op->descriptor->run(op->state, sample, &worker->error);
+    if (status == FDL_OK && sample->failure == FDL_OK)
+        return FDL_OK;
+    return fdl_sample_outcome(sample, status, &worker->error);
 }
 
 /* Where the runs go on after a branch that the sample does not go through. */
@@ -191,18 +192,12 @@ static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
     return worker->stage->end_run;
 }
 
-/* A clock that stands still while the worker waits for scratch memory. */
-static int64_t working_time(const fdl_worker *worker)
-{
-    return fdl_now() - worker->waited_for_scratch;
-}
-
 /* On failure, the sample has the operator and the ticket that failed, and `error` says why. */
 static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run,
                                        bool timed)
 {
     const fdl_stage_plan *stage = worker->stage;
-    int64_t before = timed ? working_time(worker) : 0;
+    int64_t before = timed ? fdl_worker_clock(worker) : 0;
     const fdl_operator *asked = NULL; /* the last cache; its neighbours get one answer */
     bool cache_hit = false;
     worker->sample.dropped = false;
@@ -226,7 +221,7 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         const fdl_status status = run_operator(worker, op);
         fdl_worker_tally(worker, op->id)->samples += status != FDL_END;
         if (timed) {
-            const int64_t after = working_time(worker);
+            const int64_t after = fdl_worker_clock(worker);
             fdl_worker_tally(worker, op->id)->probe_time += after - before;
             before = after;
         }
@@ -302,16 +297,19 @@ static inline void store(fdl_worker *worker, fdl_item *item)
     }
 }
 
-bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
+/* False if no operator is to see the item. */
+static inline bool needs_work(fdl_worker *worker, fdl_item *item)
 {
     if (atomic_load_explicit(worker->sample.stopped, memory_order_relaxed))
         item->outcome = FDL_EMPTY_SLOT;
-    if (item->outcome != FDL_LIVE) {
-        worker->holes++;
-        return true;
-    }
+    worker->holes += item->outcome != FDL_LIVE;
+    return item->outcome == FDL_LIVE;
+}
 
-    const fdl_status status = run_operators(worker, item, worker->stage->first_run, timed);
+/* Settles a sample whose operators have ended with `status`. False if a stream has ended. */
+static inline __attribute__((always_inline)) bool finish(fdl_worker *worker, fdl_item *item,
+                                                         fdl_status status, bool timed)
+{
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
     if (ended || (status == FDL_OK && worker->sample.dropped)) {
         item->outcome = FDL_DROPPED;
@@ -331,6 +329,31 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
         fdl_item_drop_values(item);
     fdl_arena_reset(&worker->sample.scratch);
     return !ended;
+}
+
+bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
+{
+    return !needs_work(worker, item) ||
+           finish(worker, item, run_operators(worker, item, worker->stage->first_run, timed),
+                  timed);
+}
+
+void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, bool timed)
+{
+    if (!needs_work(worker, item))
+        return;
+    const fdl_row_group *group = &worker->group;
+    fdl_sample *sample = &worker->sample;
+    sample->op = worker->plan->runs[group->next_run - 1];
+    sample->ticket = group->chunk.tickets[row];
+    fdl_status status = group->status;
+    if (status == FDL_OK)
+        status = fdl_columns_load_row(&group->chunk, row, &worker->error);
+    else
+        worker->error = group->error;
+    if (status == FDL_OK && !sample->dropped)
+        status = run_operators(worker, item, group->next_run, timed);
+    finish(worker, item, status, timed);
 }
 
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record)

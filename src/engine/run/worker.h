@@ -2,10 +2,12 @@
 #ifndef FDL_ENGINE_RUN_WORKER_H
 #define FDL_ENGINE_RUN_WORKER_H
 
+#include "core/clock.h"
 #include "core/sample.h"
 #include "engine/plan/plan.h"
 #include "engine/run/branches.h"
 #include "engine/run/item.h"
+#include "engine/run/row_group.h"
 
 /* What one operator did during the last claim. */
 typedef struct fdl_tally {
@@ -19,6 +21,7 @@ typedef struct fdl_worker {
     const fdl_stage_plan *stage;
     int gathered_count; /* values that a row of a batch keeps */
     fdl_sample sample;
+    fdl_row_group group;
     fdl_router *router;
     struct {
         int64_t pass, index;
@@ -39,6 +42,12 @@ typedef struct fdl_worker {
 static inline fdl_tally *fdl_worker_tally(const fdl_worker *worker, int operator_id)
 {
     return &worker->tallies[operator_id - worker->sample.first_operator];
+}
+
+/* A clock that stands still while the worker waits for scratch memory. */
+static inline int64_t fdl_worker_clock(const fdl_worker *worker)
+{
+    return fdl_now() - worker->waited_for_scratch;
 }
 
 /* NULL when out of memory. */
@@ -62,8 +71,14 @@ void fdl_worker_load(fdl_worker *worker, const fdl_stage_plan *from, const fdl_i
  * stream turned out to have ended. */
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed);
 
-/* The ticket in a slot of the stage's sampler. False for a hole or a failure. */
-bool fdl_worker_foresee(fdl_worker *worker, int64_t pass, int64_t slot, fdl_ticket *ticket);
+/* The same for a sample that has a row in the worker's group, and so has been through the stage's
+ * first operators. */
+void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, bool timed);
+
+/* Finds the ticket that one branch of the stage's sampler has for a slot. False if the slot is
+ * empty, or the search fails. */
+bool fdl_worker_find_ticket(fdl_worker *worker, const fdl_origin *origin, int branch,
+                            fdl_ticket *ticket);
 
 /* Runs a source alone, and leaves its values in the sample, or why not in `error`. */
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record);

@@ -46,10 +46,12 @@ static int64_t offset_at(const span *slots, int64_t slot)
 {
     const char *offsets = slots->array->buffers[1];
     int32_t small = 0;
+    int64_t large = 0;
     if (slots->type->large)
-        return integer_at(offsets, FDL_INT64, slot);
-    memcpy(&small, offsets + (size_t)slot * sizeof small, sizeof small);
-    return small;
+        memcpy(&large, offsets + (size_t)slot * sizeof large, sizeof large);
+    else
+        memcpy(&small, offsets + (size_t)slot * sizeof small, sizeof small);
+    return slots->type->large ? large : small;
 }
 
 static bool has_null(const span *slots)
@@ -87,13 +89,13 @@ static fdl_status descend(span *slots, const fdl_arrow_type *child, int64_t firs
     return FDL_OK;
 }
 
-/* Moves from a row of the batch to its slot of `type`, through the structs between. */
+/* Moves from rows of the batch to their slots of `type`, through the structs between. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the schema */
 static fdl_status locate(span *slot, const fdl_arrow_type *type, fdl_error *error)
 {
     if (type->parent) {
         FDL_TRY(locate(slot, type->parent, error));
-        FDL_TRY(descend(slot, type, slot->first, 1, error));
+        FDL_TRY(descend(slot, type, slot->first, slot->count, error));
     } else {
         slot->type = type;
     }
@@ -260,4 +262,43 @@ fdl_status fdl_arrow_value_find(const fdl_arrow_column *column, const struct Arr
     for (int i = 0; i < value->tensor.ndim; i++)
         value->tensor.shape[i] = shape[column->order[i]];
     return read_elements(column, &slots, scratch, value, error);
+}
+
+/* Strings that lie end to end need only their offsets checked. */
+static bool cut_strings(const span *slots, fdl_string *strings)
+{
+    const char *bytes = slots->array->buffers[2];
+    int64_t start = offset_at(slots, slots->first);
+    if (start < 0 || !bytes)
+        return false;
+    for (int64_t i = 0; i < slots->count; i++) {
+        const int64_t end = offset_at(slots, slots->first + i + 1);
+        if (end < start)
+            return false;
+        strings[i] = (fdl_string){bytes + start, (size_t)(end - start)};
+        start = end;
+    }
+    return start <= offset_at(slots, slots->array->offset + slots->array->length);
+}
+
+bool fdl_arrow_values_read(const fdl_arrow_column *column, const struct ArrowArray *batch,
+                           int64_t first_row, int64_t count, void *to)
+{
+    span slots = {NULL, batch, batch->offset + first_row, count};
+    if (column->list_count > 0 || column->bytes || locate(&slots, column->type, NULL) != FDL_OK)
+        return false;
+    if (slots.type->layout == FDL_ARROW_STRINGS)
+        return cut_strings(&slots, to);
+    const size_t size = fdl_dtype_size(column->column.dtype);
+    if (slots.type->layout == FDL_ARROW_NUMBERS) {
+        memcpy(to, (const char *)slots.array->buffers[1] + (size_t)slots.first * size,
+               (size_t)count * size);
+        return true;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        const span slot = {slots.type, slots.array, slots.first + i, 1};
+        if (read_element(slot, (char *)to + (size_t)i * size, &(bool){false}, NULL) != FDL_OK)
+            return false;
+    }
+    return true;
 }

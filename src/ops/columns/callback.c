@@ -18,6 +18,8 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     callback *self = state;
     self->run = self->function->run;
     self->context = self->function->context;
+    op->chunks = (fdl_chunk_function){self->function->run_chunk, self->context, !self->run,
+                                      self->function->min_rows};
     op->flags |= self->function->flags;
     op->free_local = self->function->free_local;
     if (self->function->name) {

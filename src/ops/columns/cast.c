@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/number.h"
-#include "core/sample.h"
 
 enum {
     BLOCK = 256,
@@ -26,15 +26,34 @@ static fdl_status refuse(const cast *self, const fdl_tensor *from, size_t index,
 }
 
 /* What fits in both int64 and uint64 has the same bits in each. */
-static fdl_status change_sign(const cast *self, const fdl_tensor *from, int64_t *to,
-                              fdl_error *error)
+static size_t change_sign(const int64_t *from, int64_t *to, size_t count)
 {
-    for (int64_t i = 0, count = fdl_tensor_count(from); i < count; i++) {
-        to[i] = ((const int64_t *)from->data)[i];
-        if (to[i] < 0)
-            return refuse(self, from, (size_t)i, error);
+    size_t done = 0;
+    for (; done < count && from[done] >= 0; done++)
+        to[done] = from[done];
+    return done;
+}
+
+/* Converts the numbers from `first` up to `end`, and returns the index of the first that does not
+ * fit, or else `end`. */
+static size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first, size_t end)
+{
+    if (fdl_dtype_is_long(from->dtype) && fdl_dtype_is_long(self->dtype))
+        return first +
+               change_sign((const int64_t *)from->data + first, (int64_t *)to + first, end - first);
+
+    /* An integer that a double has to round fits in no narrower integer type anyway. */
+    for (size_t done = first; done < end; done += BLOCK) {
+        double numbers[BLOCK];
+        const size_t count = FDL_MIN(end - done, BLOCK);
+        fdl_numbers_load(from->dtype, (char *)from->data + done * fdl_dtype_size(from->dtype),
+                         numbers, count);
+        const size_t stored =
+            fdl_numbers_store(self->dtype, numbers, to + done * fdl_dtype_size(self->dtype), count);
+        if (stored < count)
+            return done + stored;
     }
-    return FDL_OK;
+    return end;
 }
 
 static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
@@ -44,20 +63,22 @@ static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
     char *to = fdl_sample_write(sample, self->column, from.shape);
     if (!to)
         return sample->failure;
-    if (fdl_dtype_is_long(from.dtype) && fdl_dtype_is_long(self->dtype))
-        return change_sign(self, &from, (int64_t *)to, error);
+    const size_t count = (size_t)fdl_tensor_count(&from), done = convert(self, &from, to, 0, count);
+    return done < count ? refuse(self, &from, done, error) : FDL_OK;
+}
 
-    /* What a double rounds fits in no narrower integer. */
-    const size_t total = (size_t)fdl_tensor_count(&from);
-    for (size_t done = 0; done < total; done += BLOCK) {
-        double numbers[BLOCK];
-        const size_t count = FDL_MIN(total - done, BLOCK);
-        fdl_numbers_load(from.dtype, (char *)from.data + done * fdl_dtype_size(from.dtype), numbers,
-                         count);
-        const size_t stored =
-            fdl_numbers_store(self->dtype, numbers, to + done * fdl_dtype_size(self->dtype), count);
-        if (stored < count)
-            return refuse(self, &from, done + stored, error);
+static fdl_status run_cast_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    const cast *self = state;
+    const fdl_values values = fdl_columns_read(chunk, self->column);
+    char *to = values.data ? fdl_columns_write(chunk, self->column, values.shapes) : NULL;
+    if (!to)
+        return chunk->sample->failure;
+    const fdl_tensor from = fdl_values_flat(&values, chunk->count);
+    const size_t count = (size_t)from.shape[0];
+    for (size_t next = 0; (next = convert(self, &from, to, next, count)) < count;) {
+        refuse(self, &from, next, error);
+        next = (size_t)fdl_columns_fail_element(chunk, &values, (int64_t)next, error);
     }
     return FDL_OK;
 }
@@ -84,6 +105,7 @@ const fdl_descriptor fdl_cast_op = {
     .name = "cast",
     .help = "Converts numbers to another type, without scaling. Integers drop the fraction, and "
             "a bool is true for all but 0. A value that does not fit makes a bad sample.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(cast, dtype, CHOICE), .required = true, .choices = fdl_numeric_dtype_names,
@@ -94,4 +116,5 @@ const fdl_descriptor fdl_cast_op = {
     .state_size = sizeof(cast),
     .open = open_cast,
     .run = run_cast,
+    .run_chunk = run_cast_chunk,
 };

@@ -6,9 +6,9 @@
 #include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
+#include "ops/sources/copy_rows.h"
 
 enum {
-    PREFETCHED_BYTES = 1024, /* past these, the hardware has seen the pattern */
     FINGERPRINTED_ROWS = 1024,
     FINGERPRINTED_BYTES = 4096, /* of each */
 };
@@ -85,16 +85,31 @@ fdl_status fdl_array_rows_run(void *rows, fdl_sample *sample, fdl_error *error)
     return FDL_OK;
 }
 
+fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *error)
+{
+    const fdl_array_rows *self = rows;
+    const int64_t count = fdl_columns_row_count(chunk), *indices = fdl_columns_indices(chunk);
+    for (int i = 0; i < self->count; i++) {
+        const struct fdl_array_rows_column *column = &self->columns[i];
+        if (!fdl_columns_needs(chunk, column->id))
+            continue;
+        void *to = column->holds_strings ? fdl_columns_scratch(chunk, (size_t)count * column->size)
+                                         : fdl_columns_write(chunk, column->id, NULL);
+        if (to)
+            fdl_copy_rows(to, column->data, column->size, indices, count);
+        if (to && column->holds_strings)
+            fdl_write_strings(chunk, column->id, to,
+                              count * (int64_t)(column->size / sizeof(fdl_string)));
+    }
+    return FDL_OK;
+}
+
 void fdl_array_rows_prefetch(const void *rows, int64_t index)
 {
     const fdl_array_rows *self = rows;
     for (int i = 0; i < self->count; i++) {
         const struct fdl_array_rows_column *column = &self->columns[i];
-        const char *row = column->data + index * column->size;
-        const size_t size = FDL_MIN(column->size, PREFETCHED_BYTES);
-        for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
-            __builtin_prefetch(row + offset);
-        __builtin_prefetch(row + size);
+        fdl_prefetch_row(column->data + index * column->size, column->size);
     }
 }
 
@@ -131,6 +146,7 @@ const fdl_descriptor fdl_arrays_op = {
     .state_size = sizeof(arrays),
     .open = open_arrays,
     .run = fdl_array_rows_run,
+    .run_chunk = fdl_array_rows_run_chunk,
     .prefetch = fdl_array_rows_prefetch,
     .peek = fdl_array_rows_peek,
 };

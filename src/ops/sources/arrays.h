@@ -25,8 +25,9 @@ typedef struct fdl_array_rows {
 fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, fdl_operator *op,
                                fdl_error *error);
 
-/* The descriptor's `run`, `prefetch` and `peek`. */
+/* The descriptor's `run`, `run_chunk`, `prefetch` and `peek`. */
 fdl_status fdl_array_rows_run(void *rows, fdl_sample *sample, fdl_error *error);
+fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *error);
 void fdl_array_rows_prefetch(const void *rows, int64_t index);
 fdl_status fdl_array_rows_peek(void *rows, int64_t index, int column, void *value,
                                fdl_error *error);

@@ -87,6 +87,7 @@ const fdl_descriptor fdl_idx_op = {
     .state_size = sizeof(idx),
     .open = open_idx,
     .run = fdl_array_rows_run,
+    .run_chunk = fdl_array_rows_run_chunk,
     .prefetch = fdl_array_rows_prefetch,
     .peek = fdl_array_rows_peek,
 };

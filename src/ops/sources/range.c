@@ -15,6 +15,11 @@ static fdl_status run_range(void *state, fdl_sample *sample, fdl_error *error)
     return FDL_OK; /* the engine writes every source's index */
 }
 
+static fdl_status run_range_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    return FDL_OK;
+}
+
 const fdl_descriptor fdl_range_op = {
     .name = "range",
     .help = "Counts from 0. Its only column is `index`.",
@@ -28,4 +33,5 @@ const fdl_descriptor fdl_range_op = {
     .state_size = sizeof(range),
     .open = open_range,
     .run = run_range,
+    .run_chunk = run_range_chunk,
 };

@@ -39,7 +39,7 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
     const bool stage_is_closed =
         stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
     const bool wants_its_own = op->common.workers || op->common.connector || op->as_sequencer ||
-                               op->flags & (FDL_SERIAL | FDL_WAITS);
+                               op->flags & (FDL_SERIAL | FDL_WAITS) || op->chunks.min_rows > 1;
     /* A waiting stage may get far more workers than there are CPUs, so it takes on no CPU work. */
     const bool would_burden = stage->waits && fdl_operator_runs(op);
     return !fuse || stage_is_closed || wants_its_own || would_burden;
@@ -89,6 +89,16 @@ static fdl_status pin(int *pinned, int64_t wanted, const char *name, fdl_error *
     return FDL_OK;
 }
 
+/* A claim is part of one chunk of the stage before, so that stage needs claims as large. */
+static void ask_for_rows(fdl_plan *plan, fdl_stage_plan *stage, int64_t rows)
+{
+    while (rows > stage->min_rows) {
+        stage->min_rows = rows;
+        if (stage->input_count > 0 && !stage->sequencer && !plan->stages[stage->inputs[0]].batched)
+            stage = &plan->stages[stage->inputs[0]];
+    }
+}
+
 static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operator *op,
                                fdl_error *error)
 {
@@ -103,6 +113,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
     stage->drops |=
         flags & FDL_DROPS || (op->as_batcher && op->as_batcher->drop_last) || op->as_sequencer;
     stage->batched = op->batched;
+    ask_for_rows(plan, stage, FDL_MIN(op->chunks.min_rows, INT32_MAX));
     stage->sparse |= stage->branching || op->planned.cached_by;
     FDL_TRY(pin(&stage->workers, op->common.workers, "workers", error));
     FDL_TRY(pin(&stage->connector, op->common.connector, "connector", error));

@@ -1,0 +1,79 @@
+/* A chunk of samples as columns, while operators' `run_chunk` functions work on it.
+ *
+ * The chunk owns nothing: its memory is in an arena, or in the batch that is being filled. Values
+ * that arrive row by row are gathered into a column only when an operator reads that column. */
+#ifndef FDL_CORE_COLUMNS_H
+#define FDL_CORE_COLUMNS_H
+
+#include <feedline/columns.h>
+
+#include "core/sample.h"
+
+typedef struct fdl_chunk_column {
+    fdl_values values;          /* its `data` is NULL until it is read or written */
+    const fdl_operator *writer; /* the last operator that wrote it; NULL if it was only read */
+} fdl_chunk_column;
+
+/* What an operator has said about one row. */
+typedef struct fdl_row_mark {
+    const char *failure; /* why it is a bad sample, or NULL */
+    bool dropped;
+} fdl_row_mark;
+
+struct fdl_columns {
+    /* The worker's sample. It has the running operator, and records the first call that fails. */
+    fdl_sample *sample;
+    fdl_arena *arena;
+    int64_t count;
+    const fdl_ticket *tickets;
+    const int64_t *indices;
+
+    /* Each row's values as they arrived; NULL if the rows start at a source. */
+    const fdl_value *const *inputs;
+    /* By column id: the place among a row's `inputs`, or -1. NULL if that place is the id. */
+    const int *input_places;
+    /* The sample's output slots point at the first row, and the others follow it in that batch. */
+    bool in_batch;
+
+    fdl_chunk_column *columns; /* by id; it starts zeroed */
+    int id_count;
+    fdl_row_mark *marks; /* by row; NULL until a row is marked */
+    fdl_random *randoms; /* by row; NULL until the running operator draws */
+};
+
+/* Calls the operator's `run_chunk`, and checks that it has written its columns. */
+fdl_status fdl_columns_run(fdl_columns *chunk, fdl_operator *op, fdl_error *error);
+
+/* Gives the chunk's sample one row's outcome, and its values in the columns that were written.
+ * Returns FDL_ERROR_DATA for a bad row. */
+fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error *error);
+
+/* Calls `run_chunk` of the sample's operator on that sample alone, in place of `run`. */
+fdl_status fdl_columns_run_on_sample(fdl_sample *sample, fdl_error *error);
+
+/* For an operator that goes through all numbers of a column at once: marks the row that one of
+ * them is in as bad, with the message in `error`. Returns the index of the next row's first. */
+int64_t fdl_columns_fail_element(fdl_columns *chunk, const fdl_values *values, int64_t element,
+                                 const fdl_error *error);
+
+/* The numbers of the first `rows` rows, as a tensor of one dimension. */
+static inline fdl_tensor fdl_values_flat(const fdl_values *values, int64_t rows)
+{
+    int64_t count = values->offsets ? values->offsets[rows] : rows;
+    for (int i = 0; !values->offsets && i < values->column->ndim; i++)
+        count *= values->column->shape[i];
+    return (fdl_tensor){(void *)values->data, values->column->dtype, FDL_HOST, 1, {count}};
+}
+
+/* The memory that fdl_values_copy_strings() needs for `count` strings from `first` on. */
+static inline size_t fdl_values_strings_size(const fdl_values *values, int64_t first, int64_t count)
+{
+    const int64_t bytes = values->string_offsets[first + count] - values->string_offsets[first];
+    return (size_t)bytes + (size_t)count * (sizeof(fdl_string) + 1);
+}
+
+/* Writes those strings as a tensor's elements, and their bytes after the elements. */
+void fdl_values_copy_strings(const fdl_values *values, int64_t first, int64_t count,
+                             fdl_string *to);
+
+#endif

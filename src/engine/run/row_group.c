@@ -1,0 +1,283 @@
+#include "engine/run/row_group.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+#include "engine/run/collate.h"
+#include "engine/run/worker.h"
+
+/* Limits for operators that have both functions. Outside them, `run` is as fast or faster. */
+enum {
+    MIN_OPTIONAL_ROWS = 8,
+    MAX_OPTIONAL_ROW_BYTES = 2048, /* larger rows would leave the CPU's cache between operators */
+    OPTIONAL_GROUP_BYTES = 256 << 10,
+};
+
+enum {
+    MIN_ROWS_TO_CUT = 256, /* a group of this many rows is worth ending where its batch ends */
+    MAX_IDLE_BYTES = 2 << 20,
+};
+
+#define ROW_BYTES_DECAY 0.95 /* after each claim that makes no groups, so that they are retried */
+
+/* Whether the two operators are run on the same samples. */
+static bool see_same_samples(const fdl_operator *first, const fdl_operator *later)
+{
+    return first->node.branch == later->node.branch &&
+           first->planned.cached_by == later->planned.cached_by;
+}
+
+static bool can_store_columns(const fdl_stage_plan *stage)
+{
+    for (int i = 0; i < stage->rows.count; i++) {
+        const fdl_field *field = fdl_schema_at(&stage->rows, i);
+        if (!field->fixed && !(fdl_dtype_is_string(field->column.dtype) && field->column.ndim == 0))
+            return false;
+    }
+    return stage->batcher && stage->input_count == 0 && !stage->sparse;
+}
+
+bool fdl_row_group_init(fdl_worker *worker)
+{
+    const fdl_stage_plan *stage = worker->stage;
+    fdl_row_group *group = &worker->group;
+    if (stage->first_run == stage->end_run || stage->sequencer || fdl_stage_reads_stream(stage))
+        return true;
+
+    fdl_operator *const *runs = worker->plan->runs + stage->first_run;
+    const int total = stage->end_run - stage->first_run;
+    int able = 0, required = 0;
+    for (; able < total && runs[able]->chunks.run && see_same_samples(runs[0], runs[able]); able++)
+        required = runs[able]->chunks.required ? able + 1 : required;
+    group->stores_columns = able == total && can_store_columns(stage);
+    group->optional = required == 0;
+    group->run_count = group->stores_columns ? total : required;
+    if (group->optional && stage->batch_rows < MIN_OPTIONAL_ROWS)
+        group->run_count = 0;
+    if (group->run_count == 0)
+        return true;
+
+    const int id_count = stage->rows.id_count;
+    group->run_times = fdl_arena_zeroed(&worker->arena, (size_t)total, sizeof *group->run_times);
+    group->input_places = fdl_arena_zeroed(&worker->arena, (size_t)id_count, sizeof(int));
+    if (!group->run_times || !group->input_places)
+        return false;
+    memset(group->input_places, -1, (size_t)id_count * sizeof(int));
+    const fdl_schema *input =
+        stage->input_count > 0 ? worker->plan->stages[stage->inputs[0]].output : NULL;
+    for (int i = 0; input && i < input->count; i++)
+        group->input_places[input->ids[i]] = i;
+    return true;
+}
+
+bool fdl_row_group_suits(fdl_row_group *group, int64_t samples)
+{
+    if (group->run_count == 0 || !group->optional)
+        return group->run_count > 0;
+    group->row_bytes *= ROW_BYTES_DECAY;
+    return samples >= MIN_OPTIONAL_ROWS && group->row_bytes <= MAX_OPTIONAL_ROW_BYTES;
+}
+
+int64_t fdl_row_group_next_size(const fdl_worker *worker, int64_t left, int64_t batch_row)
+{
+    const fdl_row_group *group = &worker->group;
+    const fdl_stage_plan *stage = worker->stage;
+    const int64_t in_batch = FDL_MIN(left, stage->batch_rows - batch_row);
+    if (group->optional) {
+        const int64_t by_bytes = (int64_t)(OPTIONAL_GROUP_BYTES / (group->row_bytes + 1));
+        return FDL_MIN(in_batch, FDL_MAX(by_bytes, MIN_OPTIONAL_ROWS));
+    }
+    const bool cuts =
+        group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_CUT);
+    return cuts ? in_batch : left;
+}
+
+/* Finds the ticket with which `op` gets one of the samples. False if `op` does not get it. */
+static bool find_ticket(fdl_worker *worker, const fdl_group_samples *samples, int64_t number,
+                        const fdl_item *item, const fdl_operator *op, fdl_ticket *ticket)
+{
+    fdl_origin slot = samples->first_slot;
+    slot.slot += number;
+    const fdl_origin *origin = item               ? &item->origin
+                               : samples->origins ? &samples->origins[number]
+                                                  : &slot;
+    if (item && item->outcome != FDL_LIVE)
+        return false;
+    if (item && !worker->stage->branching)
+        *ticket = item->ticket;
+    else if (!fdl_worker_find_ticket(worker, origin, op->node.branch, ticket))
+        return false;
+    return ticket->source >= 0 && !fdl_operator_is_cached(op, ticket->record);
+}
+
+/* Whether the samples are simply neighbouring records of the source, and each gets a row. */
+static bool are_in_stored_order(const fdl_worker *worker, const fdl_group_samples *samples,
+                                const fdl_operator *op)
+{
+    const fdl_sampler *sampler = worker->stage->sampler;
+    return !samples->items && !samples->origins && sampler->top->head == op && op->as_source &&
+           !op->planned.cached_by &&
+           fdl_sampler_schedule(sampler, samples->first_slot.pass)->size == 0;
+}
+
+/* Gives a row to each sample that `op` gets. False when out of memory. */
+static bool make_rows(fdl_worker *worker, const fdl_group_samples *samples, const fdl_operator *op)
+{
+    fdl_row_group *group = &worker->group;
+    fdl_arena *arena = &group->arena;
+    const size_t count = (size_t)samples->count;
+    const int id_count = worker->stage->rows.id_count;
+    fdl_ticket *tickets = fdl_arena_alloc(arena, count * sizeof *tickets);
+    int64_t *indices = fdl_arena_alloc(arena, count * sizeof *indices);
+    const fdl_value **inputs = fdl_arena_alloc(arena, count * sizeof(const fdl_value *));
+    fdl_chunk_column *columns = fdl_arena_zeroed(arena, (size_t)id_count, sizeof *columns);
+    group->rows = fdl_arena_alloc(arena, count * sizeof *group->rows);
+    group->chunk = (fdl_columns){
+        &worker->sample,
+        arena,
+        0,
+        tickets,
+        indices,
+        samples->items ? inputs : NULL,
+        group->input_places,
+        .columns = columns,
+        .id_count = id_count,
+    };
+    if (!tickets || !indices || !inputs || !columns || !group->rows)
+        return false;
+
+    int64_t row = 0;
+    if (are_in_stored_order(worker, samples, op)) {
+        const fdl_origin first = samples->first_slot;
+        for (const int source = op->id; row < (int64_t)count; row++) {
+            indices[row] = first.slot + row;
+            tickets[row] = (fdl_ticket){first.pass, first.slot + row, .source = source};
+        }
+        group->rows = NULL;
+    }
+    for (int64_t i = 0; group->rows && i < samples->count; i++) {
+        const fdl_item *item =
+            samples->items ? fdl_item_at(samples->items, samples->items->value_count, i) : NULL;
+        group->rows[i] = find_ticket(worker, samples, i, item, op, &tickets[row]) ? row : -1;
+        if (group->rows[i] < 0)
+            continue;
+        indices[row] = op->batched ? -1 : tickets[row].record;
+        inputs[row++] = item ? item->values : NULL;
+    }
+    group->chunk.count = row;
+    return true;
+}
+
+static fdl_item *first_row_item(const fdl_worker *worker, const fdl_group_samples *samples)
+{
+    return fdl_item_at(samples->batch->rows, worker->gathered_count, samples->first_row);
+}
+
+static bool is_stored_by_columns(const fdl_worker *worker)
+{
+    const fdl_row_group *group = &worker->group;
+    return group->stores_columns && group->chunk.in_batch && !group->chunk.marks &&
+           group->status == FDL_OK;
+}
+
+/* Where samples go on by themselves, only one of them is timed. The group's times are then scaled
+ * to one row, so that they can be compared with that sample's. */
+static void add_counts(fdl_worker *worker, bool timed)
+{
+    const fdl_row_group *group = &worker->group;
+    const int first = worker->stage->first_run;
+    const int64_t rows = group->chunk.count, scale = is_stored_by_columns(worker) ? 1 : rows;
+    for (int i = first; i < group->next_run; i++) {
+        fdl_tally *counts = fdl_worker_tally(worker, worker->plan->runs[i]->id);
+        counts->samples += rows;
+        if (timed)
+            counts->probe_time += FDL_DIVIDE_UP(group->run_times[i - first], scale);
+    }
+}
+
+bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
+{
+    const fdl_stage_plan *stage = worker->stage;
+    fdl_row_group *group = &worker->group;
+    fdl_columns *chunk = &group->chunk;
+    fdl_operator *const *runs = worker->plan->runs;
+    worker->sample.op = runs[stage->first_run];
+    group->arena.budget = worker->sample.scratch.budget;
+    fdl_arena_reset(&group->arena);
+    group->next_run = stage->first_run;
+    group->status = FDL_OK;
+    chunk->count = 0;
+    chunk->in_batch = false;
+    /* With no rows, each sample goes through the whole stage by itself. */
+    if (fdl_sample_cancelled(&worker->sample) || !make_rows(worker, samples, worker->sample.op) ||
+        chunk->count == 0)
+        return true;
+
+    chunk->in_batch = samples->batch && chunk->count == samples->count;
+    if (chunk->in_batch)
+        fdl_collate_aim(samples->batch, &stage->rows, samples->first_row,
+                        first_row_item(worker, samples), worker->sample.output_slots);
+    /* The next operator must not see a marked row, so the first mark ends the group's way. */
+    for (int i = 0; i < group->run_count && group->status == FDL_OK && !chunk->marks; i++) {
+        const int64_t before = samples->timed ? fdl_worker_clock(worker) : 0;
+        group->status = fdl_columns_run(chunk, runs[group->next_run++], &group->error);
+        group->run_times[i] = samples->timed ? fdl_worker_clock(worker) - before : 0;
+    }
+    group->row_bytes = (double)group->arena.total / (double)chunk->count;
+    if (group->status == FDL_ERROR_DATA && chunk->count > 1)
+        return false;
+    add_counts(worker, samples->timed);
+    return true;
+}
+
+/* Makes one value of the strings of all rows. False when out of memory. */
+static bool store_strings(fdl_worker *worker, const fdl_values *values, fdl_value *value)
+{
+    const int64_t count = worker->group.chunk.count;
+    const size_t size = fdl_values_strings_size(values, 0, count);
+    value->buffer = fdl_buffer_new(worker->sample.pool, size);
+    if (!value->buffer)
+        return false;
+    fdl_values_copy_strings(values, 0, count, value->buffer);
+    value->tensor = (fdl_tensor){value->buffer, values->column->dtype, FDL_HOST, 1, {count}};
+    worker->kept_bytes += size;
+    return true;
+}
+
+bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples)
+{
+    if (!is_stored_by_columns(worker) || samples->origins)
+        return false;
+    const fdl_columns *chunk = &worker->group.chunk;
+    const int64_t count = chunk->count, before = samples->timed ? fdl_now() : 0;
+    fdl_item *item = first_row_item(worker, samples);
+    fdl_item_init(item, worker->gathered_count);
+    item->ticket = chunk->tickets[0];
+    item->origin = samples->first_slot;
+    item->samples = count;
+    item->combined = count * worker->plan->run.world;
+    item->row_count = count - 1;
+    /* A batch takes its progress from its last row. */
+    fdl_item_at(item, worker->gathered_count, count - 1)->after =
+        (fdl_progress){item->origin.pass, item->origin.slot + count};
+
+    const fdl_schema *schema = &worker->stage->rows;
+    for (int i = 0; i < schema->count; i++) {
+        const int id = schema->ids[i];
+        const fdl_output_slot *slot = &worker->sample.output_slots[id];
+        const fdl_values *values = &chunk->columns[id].values;
+        if (slot->row && slot->row != values->data)
+            memcpy(slot->row, values->data, (size_t)count * schema->fields[id].size);
+        else if (!slot->row && !store_strings(worker, values, slot->kept))
+            item->outcome = FDL_FAILED;
+    }
+    if (samples->timed)
+        fdl_worker_tally(worker, worker->stage->end_operator - 1)->probe_time += fdl_now() - before;
+    return true;
+}
+
+void fdl_row_group_trim(fdl_row_group *group)
+{
+    if (group->arena.capacity > MAX_IDLE_BYTES)
+        fdl_arena_free(&group->arena);
+}

@@ -1,0 +1,24 @@
+/* Copying records that lie in memory into the columns of a chunk. */
+#ifndef FDL_OPS_SOURCES_COPY_ROWS_H
+#define FDL_OPS_SOURCES_COPY_ROWS_H
+
+#include <feedline/columns.h>
+
+#include "core/base.h"
+
+/* Starts loading a row into the CPU's cache. */
+static inline void fdl_prefetch_row(const char *row, size_t size)
+{
+    size = FDL_MIN(size, 1024); /* past these bytes, the hardware has seen the pattern */
+    for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
+        __builtin_prefetch(row + offset);
+    __builtin_prefetch(row + size);
+}
+
+/* Copies the rows with these indices out of a dense array, whose rows have `size` bytes. */
+void fdl_copy_rows(void *to, const char *array, size_t size, const int64_t *indices, int64_t count);
+
+/* Writes a column of strings in which no length varies. The strings need no zero bytes. */
+void fdl_write_strings(fdl_columns *chunk, int column, const fdl_string *strings, int64_t count);
+
+#endif
