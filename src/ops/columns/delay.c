@@ -37,6 +37,7 @@ static fdl_status open_delay(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_delay_op = {
     .name = "delay",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Spends time on each sample and changes nothing: for measuring and teaching.",
     .params =
         (const fdl_param[]){

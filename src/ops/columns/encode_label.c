@@ -119,6 +119,7 @@ static void close_encode_label(void *state)
 
 const fdl_descriptor fdl_encode_label_op = {
     .name = "encode_label",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Turns names or sparse ids into class numbers from 0, and gives the column its "
             "classes. A label that is empty, or not among them, makes a bad sample.",
     .params =

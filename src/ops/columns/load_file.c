@@ -88,6 +88,7 @@ static fdl_status open_load_file(void *state, fdl_operator *op, fdl_error *error
 
 const fdl_descriptor fdl_load_file_op = {
     .name = "load_file",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Reads the file that a column names, and gives its bytes.",
     .params =
         (const fdl_param[]){

@@ -98,6 +98,7 @@ static fdl_status open_truncate(void *state, fdl_operator *op, fdl_error *error)
 
 const fdl_descriptor fdl_truncate_op = {
     .name = "truncate",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Cuts sequences that are too long, along the axis that varies. The report counts them.",
     .params =
         (const fdl_param[]){
