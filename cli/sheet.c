@@ -41,7 +41,7 @@ fdl_status load_drawing_library(fdl_error *error)
 enum {
     MIN_CELL = 112,
     MAX_CELL = 256,
-    MAX_SURFACE = 2048, /* bigger images are thinned out on the way there */
+    MAX_SURFACE = 2048, /* larger images are subsampled to this size before scaling */
     CAPTION_HEIGHT = 20,
     MARGIN = 6,
 };
@@ -76,8 +76,9 @@ static levels measure_levels(const picture *pictures, int count)
     return range;
 }
 
-/* Only uint8 says by its type what white is. The channels of other images share one range, which
- * keeps their hues, unless negative values show that each had its own mean taken off. */
+/* Only for uint8 does the dtype say which value is white. For other dtypes the range is measured.
+ * All channels share one range, which keeps the hues. But if there are negative values, each
+ * channel probably had its own mean subtracted, and each gets its own range. */
 static levels find_levels(const picture *pictures, int count)
 {
     if (pictures[0].tensor->dtype == FDL_UINT8)
@@ -85,7 +86,7 @@ static levels find_levels(const picture *pictures, int count)
     levels range = measure_levels(pictures, count);
     double black = fmin(fmin(range.black[0], range.black[1]), range.black[2]);
     double white = fmax(fmax(range.white[0], range.white[1]), range.white[2]);
-    if (black >= white) { /* a flat sheet is white if it is above zero */
+    if (black >= white) { /* if all values are equal, they are white when above zero */
         black = 0;
         white = white > 0 ? white : 1;
     }
@@ -100,9 +101,9 @@ static levels find_levels(const picture *pictures, int count)
 
 static cairo_surface_t *render(const picture *image, const levels *range)
 {
-    const int64_t every = (MAX(image->width, image->height) - 1) / MAX_SURFACE + 1;
-    const int width = (int)((image->width - 1) / every + 1);
-    const int height = (int)((image->height - 1) / every + 1);
+    const int64_t subsampling = (MAX(image->width, image->height) - 1) / MAX_SURFACE + 1;
+    const int width = (int)((image->width - 1) / subsampling + 1);
+    const int height = (int)((image->height - 1) / subsampling + 1);
     cairo_surface_t *surface =
         libcairo.cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
     unsigned char *row = libcairo.cairo_image_surface_get_data(surface);
@@ -111,9 +112,9 @@ static cairo_surface_t *render(const picture *image, const levels *range)
         for (int x = 0; x < width; x++) {
             uint32_t pixel = 0;
             for (int colour = 0; colour < 3; colour++) {
-                const double level =
-                    (value_at(image, x * every, y * every, colour) - range->black[colour]) /
-                    (range->white[colour] - range->black[colour]);
+                const double level = (value_at(image, x * subsampling, y * subsampling, colour) -
+                                      range->black[colour]) /
+                                     (range->white[colour] - range->black[colour]);
                 pixel = pixel << 8 | (uint32_t)lrint(255 * fmin(fmax(level, 0), 1));
             }
             ((uint32_t *)row)[x] = pixel;
@@ -150,7 +151,8 @@ static cairo_status_t append(void *png, const unsigned char *bytes, unsigned siz
     return CAIRO_STATUS_SUCCESS;
 }
 
-/* A file is replaced whole or not at all. A link stays a link, and a pipe is written to. */
+/* A regular file is replaced atomically. A symbolic link is followed and stays a link. A pipe is
+ * written to directly. */
 static const char *save(cairo_surface_t *sheet, const char *path)
 {
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
@@ -171,10 +173,10 @@ static const char *save(cairo_surface_t *sheet, const char *path)
 
 const char *write_sheet(const char *path, const picture *pictures, int count)
 {
-    int64_t longest = 1;
+    int64_t max_side = 1;
     for (int i = 0; i < count; i++)
-        longest = MAX(longest, MAX(pictures[i].width, pictures[i].height));
-    const int cell = (int)MIN(longest * ((MIN_CELL - 1) / longest + 1), MAX_CELL);
+        max_side = MAX(max_side, MAX(pictures[i].width, pictures[i].height));
+    const int cell = (int)MIN(max_side * ((MIN_CELL - 1) / max_side + 1), MAX_CELL);
     const int across = (int)ceil(sqrt(count)), down = (count + across - 1) / across;
     const int step_x = cell + MARGIN, step_y = step_x + CAPTION_HEIGHT;
 

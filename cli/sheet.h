@@ -1,10 +1,11 @@
-/* Drawing images in a grid, each with a caption. */
+/* Draws images in a grid, each with a caption. */
 #ifndef FEEDLINE_CLI_SHEET_H
 #define FEEDLINE_CLI_SHEET_H
 
 #include "cli.h"
 
-/* One image of a tensor. Steps count elements, so either layout can be shown. */
+/* One image in a tensor. The steps are in elements, so they can describe both the HWC and the CHW
+ * layout. */
 typedef struct picture {
     const fdl_tensor *tensor;
     int64_t first;
@@ -16,7 +17,7 @@ typedef struct picture {
 /* This must succeed before write_sheet() is called. */
 fdl_status load_drawing_library(fdl_error *error);
 
-/* Writes a PNG. Returns NULL, or what went wrong. */
+/* Writes a PNG. Returns NULL on success, or else a description of the failure. */
 const char *write_sheet(const char *path, const picture *pictures, int count);
 
 #endif

@@ -8,7 +8,8 @@ enum {
     UNBATCHED_PICTURES = 16,
 };
 
-/* The class of row `row` of `rows`, where labels are numbers or one-hot; -1 if there is none. */
+/* Returns the class of row `row` in a batch of `rows` rows, or -1 if there is none. The labels may
+ * be numbers or one-hot vectors. */
 static int64_t class_of(const fdl_tensor *labels, int64_t row, int64_t rows)
 {
     if (!labels || labels->dtype == FDL_TEXT || labels->dtype == FDL_BYTES)
@@ -40,7 +41,8 @@ static char *caption_of(const job *self, const fdl_batch *batch, int64_t row, in
     return g_string_free(caption, false);
 }
 
-/* The channels are the last dimension if that is short enough to be them. */
+/* The last dimension is taken for the channels if it has at most 4 elements, or no more than the
+ * first dimension has. */
 static picture picture_of(const fdl_tensor *tensor, bool batched, int64_t row)
 {
     const int64_t *plane = tensor->shape + batched;

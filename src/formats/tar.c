@@ -1,5 +1,5 @@
-/* The notes start with each sample's offset in them. There follow its number of members, their
- * extents, its key and their fields. */
+/* The index's metadata starts with one offset for each sample. At that offset in the metadata lie
+ * the sample's number of members, their extents, the sample's key and the members' field names. */
 #include "formats/tar.h"
 
 #include <inttypes.h>
@@ -28,8 +28,8 @@ enum {
 typedef struct member {
     const char *key, *field;
     const char *link; /* the name of the member whose bytes a hard link shares */
-    int64_t header;   /* its offset */
-    int64_t first;    /* the lowest header of its sample */
+    int64_t header;   /* the offset of the member's header */
+    int64_t first;    /* the lowest `header` among the members of the same sample */
     fdl_extent extent;
 } member;
 
@@ -54,8 +54,8 @@ static bool starts_tar(const char *head, size_t size)
     return sum == strtol(stated, NULL, 8);
 }
 
-/* WebDataset keeps what is no sample under a first part such as `__meta__`. */
-static bool is_left_out(const char *name)
+/* WebDataset stores files that are not samples under a first path component such as `__meta__`. */
+static bool is_ignored(const char *name)
 {
     const size_t first = strcspn(name, "/");
     if (first >= 4 && strncmp(name, "__", 2) == 0 && strncmp(name + first - 2, "__", 2) == 0)
@@ -74,7 +74,7 @@ static bool is_left_out(const char *name)
 static fdl_status split_name(listing *self, const char *name, member *into)
 {
     const char *dot = strchr(fdl_path_name(name), '.');
-    if (!dot || is_left_out(name))
+    if (!dot || is_ignored(name))
         return FDL_OK;
     char *key = fdl_arena_text(&self->names, name);
     if (!key)
@@ -108,7 +108,8 @@ static fdl_status add_member(listing *self, struct archive_entry *entry, member 
     return fdl_blob_append(&self->members, &found, sizeof found, self->error);
 }
 
-/* A small member comes from libarchive, which has read most of it along with its header. */
+/* A small member is read through libarchive, which has already buffered most of it along with its
+ * header. */
 static fdl_status hash_member(listing *self, struct archive *archive, const fdl_file *file,
                               fdl_extent extent)
 {
@@ -151,22 +152,22 @@ static fdl_status read_headers(listing *self, struct archive *archive, const fdl
     return FDL_OK;
 }
 
-/* In any other locale than C, libarchive would convert the names. */
+/* libarchive runs in the C locale, because in any other it would convert the members' names. */
 static fdl_status list_members(listing *self, const fdl_file *file)
 {
     FDL_TRY(FDL_LOAD(fdl_libarchive, "reading a tar file", self->error));
     if (lseek(file->descriptor, 0, SEEK_SET) != 0)
         return fdl_fail_errno(self->error, "read the file");
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    const locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!c_locale)
         return fdl_fail_memory(self->error);
-    const locale_t before = uselocale(plain);
+    const locale_t before = uselocale(c_locale);
     struct archive *archive = fdl_libarchive.archive_read_new();
     const fdl_status status =
         archive ? read_headers(self, archive, file) : fdl_fail_memory(self->error);
     fdl_libarchive.archive_read_free(archive);
     uselocale(before);
-    freelocale(plain);
+    freelocale(c_locale);
     return status;
 }
 #else
@@ -183,7 +184,7 @@ static int compare_names(const void *a, const void *b)
     return order != 0 ? order : strcmp(x->field, y->field);
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_positions(const void *a, const void *b)
 {
     const member *x = a, *y = b;
     if (x->first != y->first)
@@ -206,7 +207,8 @@ static fdl_status follow_link(listing *self, member *link, const member *by_name
     return FDL_OK;
 }
 
-/* Leaves each sample's members together, and the samples in the order in which they start. */
+/* Sorts the members so that each sample's members are adjacent, and the samples are in the order of
+ * their first members in the file. */
 static fdl_status group(listing *self, member *members, size_t count)
 {
     qsort(members, count, sizeof *members, compare_names);
@@ -229,32 +231,32 @@ static fdl_status group(listing *self, member *members, size_t count)
         if (members[i].link)
             FDL_TRY(follow_link(self, &members[i], members, count));
     }
-    qsort(members, count, sizeof *members, compare_places);
+    qsort(members, count, sizeof *members, compare_positions);
     return FDL_OK;
 }
 
-static fdl_status note_sample(fdl_index *index, const member *members, int64_t count,
-                              fdl_error *error)
+static fdl_status index_sample(fdl_index *index, const member *members, int64_t count,
+                               fdl_error *error)
 {
-    fdl_blob *notes = &index->metadata;
-    ((int64_t *)notes->data)[index->count] = (int64_t)notes->size;
-    FDL_TRY(fdl_blob_append(notes, &count, sizeof count, error));
+    fdl_blob *metadata = &index->metadata;
+    ((int64_t *)metadata->data)[index->count] = (int64_t)metadata->size;
+    FDL_TRY(fdl_blob_append(metadata, &count, sizeof count, error));
     int64_t start = INT64_MAX, end = 0;
     for (int64_t i = 0; i < count; i++) {
         const fdl_extent extent = members[i].extent;
         start = FDL_MIN(start, extent.offset);
         end = FDL_MAX(end, extent.offset + extent.size);
-        FDL_TRY(fdl_blob_append(notes, &extent, sizeof extent, error));
+        FDL_TRY(fdl_blob_append(metadata, &extent, sizeof extent, error));
     }
-    FDL_TRY(fdl_blob_append(notes, members->key, strlen(members->key) + 1, error));
+    FDL_TRY(fdl_blob_append(metadata, members->key, strlen(members->key) + 1, error));
     for (int64_t i = 0; i < count; i++)
-        FDL_TRY(fdl_blob_append(notes, members[i].field, strlen(members[i].field) + 1, error));
-    FDL_TRY(fdl_blob_append(notes, &(int64_t){0}, -notes->size % sizeof(int64_t), error));
+        FDL_TRY(fdl_blob_append(metadata, members[i].field, strlen(members[i].field) + 1, error));
+    FDL_TRY(fdl_blob_append(metadata, &(int64_t){0}, -metadata->size % sizeof(int64_t), error));
     return fdl_index_add(index, (fdl_extent){start, end - start}, error);
 }
 
-static fdl_status note_samples(fdl_index *index, const member *members, size_t count,
-                               fdl_error *error)
+static fdl_status index_samples(fdl_index *index, const member *members, size_t count,
+                                fdl_error *error)
 {
     size_t samples = 0;
     for (size_t i = 0; i < count; i++)
@@ -264,7 +266,7 @@ static fdl_status note_samples(fdl_index *index, const member *members, size_t c
     for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && members[end].first == members[start].first)
             end++;
-        FDL_TRY(note_sample(index, members + start, (int64_t)(end - start), error));
+        FDL_TRY(index_sample(index, members + start, (int64_t)(end - start), error));
     }
     return FDL_OK;
 }
@@ -279,7 +281,7 @@ static fdl_status scan_tar(const void *context, const fdl_file *file, fdl_index 
     if (status == FDL_OK && count > 0)
         status = group(&self, members, count);
     if (status == FDL_OK)
-        status = note_samples(index, members, count, error);
+        status = index_samples(index, members, count, error);
     index->data_hash = self.data_hash;
     fdl_blob_free(&self.members);
     fdl_arena_free(&self.names);
@@ -295,8 +297,8 @@ const fdl_format fdl_tar_format = {
 
 fdl_tar_sample fdl_tar_sample_at(const fdl_index *index, int64_t number)
 {
-    const char *notes = index->metadata.data;
-    const int64_t *count = (const int64_t *)(notes + ((const int64_t *)notes)[number]);
+    const char *metadata = index->metadata.data;
+    const int64_t *count = (const int64_t *)(metadata + ((const int64_t *)metadata)[number]);
     const fdl_extent *members = (const fdl_extent *)(count + 1);
     const char *key = (const char *)(members + *count);
     return (fdl_tar_sample){key, *count, members, key + strlen(key) + 1};

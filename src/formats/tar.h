@@ -1,5 +1,6 @@
-/* Tar files in WebDataset's convention. A member's name splits at the first dot of its last part,
- * into a key and a field, and the members with one key are a sample wherever they lie. */
+/* Indexes tar files that follow WebDataset's convention. A member's name is split at the first dot
+ * of its last path component, into a key and a field. All members with the same key form one
+ * sample, wherever they lie in the file. */
 #ifndef FDL_FORMATS_TAR_H
 #define FDL_FORMATS_TAR_H
 
@@ -11,10 +12,10 @@ typedef struct fdl_tar_sample {
     const char *key;
     int64_t count;
     const fdl_extent *members;
-    const char *fields; /* each member's, in lower case; a zero byte ends each */
+    const char *fields; /* each member's field name, in lower case and ended by a zero byte */
 } fdl_tar_sample;
 
-/* It points into the index. */
+/* The result points into the index. */
 fdl_tar_sample fdl_tar_sample_at(const fdl_index *index, int64_t number);
 
 #endif

@@ -14,7 +14,7 @@
 #include "io/libarchive.h"
 
 enum {
-    PIECE_SIZE = 256 << 10,
+    BUFFER_SIZE = 256 << 10,
 };
 
 #define STARTS_WITH(head, size, magic) \
@@ -36,10 +36,10 @@ typedef struct unpacker {
     const fdl_unpacking *job;
     int64_t written;
     fdl_error *error;
-    char piece[PIECE_SIZE];
+    char buffer[BUFFER_SIZE];
 } unpacker;
 
-static fdl_status pass_on(unpacker *self, size_t size)
+static fdl_status write_buffer(unpacker *self, size_t size)
 {
     const fdl_unpacking *job = self->job;
     if (job->stopped && *job->stopped)
@@ -49,7 +49,7 @@ static fdl_status pass_on(unpacker *self, size_t size)
                         "it unpacks to more than the disk cache's %" PRId64
                         " bytes; raise FEEDLINE_CACHE_SIZE, or unpack it yourself",
                         job->limit);
-    return job->write(job->context, self->piece, size, self->error);
+    return job->write(job->context, self->buffer, size, self->error);
 }
 
 static fdl_status fail_compression(unpacker *self, const char *cause)
@@ -60,9 +60,9 @@ static fdl_status fail_compression(unpacker *self, const char *cause)
 
 static fdl_status read_gzip(unpacker *self, gzFile stream)
 {
-    gzbuffer(stream, PIECE_SIZE / 2);
-    for (int size = 0; (size = gzread(stream, self->piece, PIECE_SIZE)) > 0;)
-        FDL_TRY(pass_on(self, (size_t)size));
+    gzbuffer(stream, BUFFER_SIZE / 2);
+    for (int size = 0; (size = gzread(stream, self->buffer, BUFFER_SIZE)) > 0;)
+        FDL_TRY(write_buffer(self, (size_t)size));
     int code = Z_OK;
     const char *message = gzerror(stream, &code), *cause = strstr(message, ": ");
     if (code == Z_MEM_ERROR)
@@ -70,7 +70,7 @@ static fdl_status read_gzip(unpacker *self, gzFile stream)
     return code == Z_OK ? FDL_OK : fail_compression(self, cause ? cause + 2 : message);
 }
 
-/* libarchive would not check gzip's checksum. */
+/* gzip is unpacked with zlib, because libarchive does not verify gzip's checksum. */
 static fdl_status unpack_gzip(unpacker *self)
 {
     const int descriptor = fcntl(self->job->file->descriptor, F_DUPFD_CLOEXEC, 0);
@@ -96,15 +96,15 @@ static fdl_status read_archive(unpacker *self, struct archive *archive)
     fdl_libarchive.archive_read_support_format_raw(archive);
     fdl_libarchive.archive_read_support_format_empty(archive);
     int result =
-        fdl_libarchive.archive_read_open_fd(archive, self->job->file->descriptor, PIECE_SIZE);
+        fdl_libarchive.archive_read_open_fd(archive, self->job->file->descriptor, BUFFER_SIZE);
     if (result == ARCHIVE_OK)
         result = fdl_libarchive.archive_read_next_header(archive, &entry);
     if (result == ARCHIVE_EOF)
         return FDL_OK;
     la_ssize_t size = result;
     while (result == ARCHIVE_OK &&
-           (size = fdl_libarchive.archive_read_data(archive, self->piece, PIECE_SIZE)) > 0)
-        FDL_TRY(pass_on(self, (size_t)size));
+           (size = fdl_libarchive.archive_read_data(archive, self->buffer, BUFFER_SIZE)) > 0)
+        FDL_TRY(write_buffer(self, (size_t)size));
     return size == 0 ? FDL_OK
                      : fail_compression(self, fdl_libarchive.archive_error_string(archive));
 }
@@ -129,18 +129,18 @@ static fdl_status unpack_other(unpacker *self)
 static fdl_status convert(unpacker *self, iconv_t converter)
 {
     const fdl_file *file = self->job->file;
-    char units[PIECE_SIZE / 16];
+    char units[BUFFER_SIZE / 16];
     for (size_t offset = 0; offset < file->size;) {
         const size_t size = FDL_MIN(file->size - offset, sizeof units);
         FDL_TRY(fdl_read_at(file->descriptor, (int64_t)offset, units, size, self->error));
-        char *from = units, *to = self->piece;
-        size_t left = size, room = PIECE_SIZE;
-        const bool stuck = iconv(converter, &from, &left, &to, &room) == (size_t)-1;
+        char *from = units, *to = self->buffer;
+        size_t left = size, free_space = BUFFER_SIZE;
+        const bool failed = iconv(converter, &from, &left, &to, &free_space) == (size_t)-1;
         offset += size - left;
-        if (stuck && (errno != EINVAL || left == size))
+        if (failed && (errno != EINVAL || left == size))
             return fdl_fail(self->error, FDL_ERROR_DATA,
                             "it starts as UTF-16, but is not at byte %zu", offset);
-        FDL_TRY(pass_on(self, PIECE_SIZE - room));
+        FDL_TRY(write_buffer(self, BUFFER_SIZE - free_space));
     }
     return FDL_OK;
 }

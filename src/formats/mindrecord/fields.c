@@ -13,7 +13,7 @@
 enum {
     MAX_FIELDS = 4096,
 
-    /* MessagePack's first bytes. Those of lists lie beside them. */
+    /* MessagePack's type bytes for maps. The type bytes for lists have neighbouring values. */
     FIXED_MAP = 0x80,
     LONG_MAP = 0xde,
 };
@@ -95,7 +95,7 @@ static fdl_status fail_field(const fdl_column *column, fdl_error *error)
                     fdl_column_type_text(column).text);
 }
 
-static fdl_status take_string(fdl_string string, fdl_arena *arena, fdl_tensor *value,
+static fdl_status copy_string(fdl_string string, fdl_arena *arena, fdl_tensor *value,
                               fdl_error *error)
 {
     string.data = fdl_arena_copy(arena, string.size > 0 ? string.data : "", string.size);
@@ -103,7 +103,7 @@ static fdl_status take_string(fdl_string string, fdl_arena *arena, fdl_tensor *v
     return string.data && value->data ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* False if the dtype cannot hold it. */
+/* Returns false if the dtype cannot hold the number. */
 static bool store_integer(int64_t number, fdl_dtype dtype, void *elements, size_t index)
 {
     if (dtype == FDL_INT64)
@@ -126,7 +126,8 @@ static bool store_number(const msgpack_object *stored, fdl_dtype dtype, void *el
     return fdl_numbers_store(dtype, &number, element, 1) == 1;
 }
 
-/* Lists and maps are refused, for which a damaged length could make the library allocate hugely. */
+/* Lists and maps are refused, because a damaged length could make msgpack allocate a huge amount of
+ * memory. */
 static bool next_scalar(fdl_string raw, size_t *offset, msgpack_object *object)
 {
     const uint8_t tag = *offset < raw.size ? (uint8_t)raw.data[*offset] : FIXED_MAP;
@@ -134,14 +135,14 @@ static bool next_scalar(fdl_string raw, size_t *offset, msgpack_object *object)
         return false;
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
-    const bool sound =
+    const bool valid =
         msgpack_unpack_next(&unpacked, raw.data, raw.size, offset) == MSGPACK_UNPACK_SUCCESS;
     *object = unpacked.data; /* a string points into `raw` */
     msgpack_unpacked_destroy(&unpacked);
-    return sound;
+    return valid;
 }
 
-/* The record is one map. */
+/* The raw record is a single MessagePack map. */
 static bool find_in_raw(fdl_string raw, const char *name, msgpack_object *found)
 {
     size_t offset = (uint8_t)raw.data[0] == LONG_MAP ? 3 : 1;
@@ -153,22 +154,22 @@ static bool find_in_raw(fdl_string raw, const char *name, msgpack_object *found)
     return false;
 }
 
-static fdl_status take_raw(fdl_string raw, const fdl_column *column, fdl_arena *arena,
-                           fdl_tensor *value, fdl_error *error)
+static fdl_status read_raw_field(fdl_string raw, const fdl_column *column, fdl_arena *arena,
+                                 fdl_tensor *value, fdl_error *error)
 {
     msgpack_object stored;
     if (!find_in_raw(raw, column->name, &stored) ||
         (column->dtype == FDL_TEXT) != (stored.type == MSGPACK_OBJECT_STR))
         return fail_field(column, error);
     if (column->dtype == FDL_TEXT)
-        return take_string((fdl_string){stored.via.str.ptr, stored.via.str.size}, arena, value,
+        return copy_string((fdl_string){stored.via.str.ptr, stored.via.str.size}, arena, value,
                            error);
     if (!(value->data = fdl_arena_alloc(arena, sizeof(int64_t))))
         return fdl_fail_memory(error);
     return store_number(&stored, column->dtype, value->data) ? FDL_OK : fail_field(column, error);
 }
 
-/* Where there are several, each has its big-endian length before it. */
+/* If the blob holds several fields, each is preceded by its length in big-endian order. */
 static bool find_in_blob(fdl_string blob, int count, int wanted, fdl_string *found)
 {
     *found = blob;
@@ -185,7 +186,8 @@ static bool find_in_blob(fdl_string blob, int count, int wanted, fdl_string *fou
     return true;
 }
 
-/* A big-endian count, two bits for the width of each value, and the values. */
+/* A packed array is a big-endian count, then two bits for the width of each value, and then the
+ * values. */
 static fdl_status unpack_integers(fdl_string *array, const fdl_column *column, fdl_arena *arena,
                                   fdl_error *error)
 {
@@ -235,12 +237,12 @@ fdl_status fdl_mindrecord_row_take(const fdl_mindrecord_row *row,
 {
     const fdl_column *column = &field->column;
     if (field->blob < 0)
-        return take_raw(row->raw, column, arena, value, error);
+        return read_raw_field(row->raw, column, arena, value, error);
     fdl_string stored;
     if (!find_in_blob(row->blob, schema->blob_count, field->blob, &stored))
         return fail_field(column, error);
     if (column->dtype == FDL_BYTES)
-        return take_string(stored, arena, value, error);
+        return copy_string(stored, arena, value, error);
     if (row->packs_integers && fdl_dtype_is_integer(column->dtype))
         FDL_TRY(unpack_integers(&stored, column, arena, error));
     else if (!(stored.data = fdl_arena_copy(arena, stored.data, stored.size))) /* to align it */

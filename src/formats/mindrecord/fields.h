@@ -10,7 +10,7 @@
 
 typedef struct fdl_mindrecord_field {
     fdl_column column;
-    int blob; /* its place among those that the blob holds, or -1 */
+    int blob; /* the field's index among the fields in the blob, or -1 */
 } fdl_mindrecord_field;
 
 typedef struct fdl_mindrecord_schema {
@@ -18,13 +18,13 @@ typedef struct fdl_mindrecord_schema {
     int count, blob_count;
 } fdl_mindrecord_schema;
 
-/* A row's two records. One that no wanted field lies in may be left empty. */
+/* A row's two records. A record that holds none of the wanted fields may be left empty. */
 typedef struct fdl_mindrecord_row {
     fdl_string raw, blob;
     bool packs_integers;
 } fdl_mindrecord_row;
 
-/* All that these two give lives in `arena`, or in the row. */
+/* The results of the next two functions point into `arena` or into the row. */
 
 fdl_status fdl_mindrecord_schema_parse(const char *json, fdl_arena *arena,
                                        fdl_mindrecord_schema *schema, fdl_error *error);
@@ -35,7 +35,7 @@ fdl_status fdl_mindrecord_row_take(const fdl_mindrecord_row *row,
                                    const fdl_mindrecord_field *field, fdl_arena *arena,
                                    fdl_tensor *value, fdl_error *error);
 
-/* Its place in one of a header's lists of names, or -1. */
+/* Returns the index of `name` in one of a header's lists of names, or -1. */
 int fdl_mindrecord_find_name(const json_t *names, const char *name);
 
 #endif

@@ -1,5 +1,5 @@
-/* The notes are the raw records' extents, a byte for whether integers are packed, and the schema.
- */
+/* The index's metadata holds the extents of the raw records, then one byte that says whether
+ * integers are packed, and then the schema. */
 #include "formats/mindrecord/mindrecord.h"
 
 #include <inttypes.h>
@@ -53,27 +53,28 @@ fdl_status fdl_mindrecord_read_header(const fdl_file *file, json_t **header, fdl
     return status;
 }
 
-/* A run of rows, whose blobs fill a page and whose raw records lie together in another. */
+/* Consecutive rows whose blobs fill one page, and whose raw records lie together in another
+ * page. */
 typedef struct row_group {
     json_int_t first_row, end_row;
-    fdl_extent blobs, raws; /* each up to the end of what its page uses */
+    fdl_extent blobs, raws; /* each extent reaches to the end of its page's used bytes */
 } row_group;
 
-typedef struct scanning {
+typedef struct scanner {
     fdl_scan_buffer scan_buffer;
     json_int_t header_size, page_size;
     row_group *groups; /* by id */
     size_t group_count;
     fdl_error *error;
     uint64_t data_hash;
-} scanning;
+} scanner;
 
 static fdl_status fail_header(fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_DATA, "its header's list of pages is damaged");
 }
 
-static fdl_status place_raws(scanning *self, const json_t *list, fdl_extent page)
+static fdl_status locate_raw_records(scanner *self, const json_t *list, fdl_extent page)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_int_t id = 0, offset = 0;
@@ -85,7 +86,7 @@ static fdl_status place_raws(scanning *self, const json_t *list, fdl_extent page
     return FDL_OK;
 }
 
-static fdl_status place_page(scanning *self, json_t *page)
+static fdl_status locate_page(scanner *self, json_t *page)
 {
     json_int_t number = 0, id = 0, used = 0, first_row = 0, end_row = 0;
     const char *type = NULL;
@@ -98,7 +99,7 @@ static fdl_status place_page(scanning *self, json_t *page)
     if (extent.offset + used > (int64_t)self->scan_buffer.file->size)
         return fdl_fail(self->error, FDL_ERROR_DATA, "the file is cut off");
     if (strcmp(type, "RAW_DATA") == 0)
-        return place_raws(self, json_object_get(page, "row_group_ids"), extent);
+        return locate_raw_records(self, json_object_get(page, "row_group_ids"), extent);
     if (strcmp(type, "BLOB_DATA") != 0 || (size_t)id >= self->group_count || first_row < 0 ||
         end_row < first_row)
         return fail_header(self->error);
@@ -106,33 +107,34 @@ static fdl_status place_page(scanning *self, json_t *page)
     return FDL_OK;
 }
 
-/* Appends the extents of so many records, and leaves in `area` what follows them. */
-static fdl_status list_records(scanning *self, fdl_extent *area, int64_t count, fdl_blob *extents)
+/* Appends the extents of the first `count` records in `area`, and shrinks `area` to what follows
+ * them. */
+static fdl_status list_records(scanner *self, fdl_extent *area, int64_t count, fdl_blob *extents)
 {
     for (int64_t i = 0; i < count; i++) {
         uint64_t size = UINT64_MAX;
         const char *stated = NULL;
-        const int64_t room = area->size - (int64_t)sizeof size;
-        if (room >= 0) {
+        const int64_t available = area->size - (int64_t)sizeof size;
+        if (available >= 0) {
             FDL_TRY(fdl_scan_buffer_read(&self->scan_buffer, area->offset, sizeof size, &stated,
                                          self->error));
             memcpy(&size, stated, sizeof size);
         }
-        if (room < 0 || size > (uint64_t)room)
+        if (available < 0 || size > (uint64_t)available)
             return fdl_fail(self->error, FDL_ERROR_DATA, "it is damaged at byte %" PRId64,
                             area->offset);
         const fdl_extent record = {area->offset + (int64_t)sizeof size, (int64_t)size};
         FDL_TRY(fdl_blob_append(extents, &record, sizeof record, self->error));
         FDL_TRY(fdl_hash_extent(&self->scan_buffer, record, &self->data_hash, self->error));
-        *area = (fdl_extent){record.offset + record.size, room - record.size};
+        *area = (fdl_extent){record.offset + record.size, available - record.size};
     }
     return FDL_OK;
 }
 
-static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *index)
+static fdl_status list_rows(scanner *self, const json_t *pages, fdl_index *index)
 {
     for (size_t i = 0; i < json_array_size(pages); i++)
-        FDL_TRY(place_page(self, json_array_get(pages, i)));
+        FDL_TRY(locate_page(self, json_array_get(pages, i)));
     for (row_group *group = self->groups; group < self->groups + self->group_count; group++) {
         const int64_t count = group->end_row - group->first_row;
         FDL_TRY(list_records(self, &group->blobs, count, &index->extents));
@@ -145,7 +147,7 @@ static fdl_status list_rows(scanning *self, const json_t *pages, fdl_index *inde
     return FDL_OK;
 }
 
-static fdl_status scan_pages(scanning *self, json_t *header, fdl_index *index)
+static fdl_status scan_pages(scanner *self, json_t *header, fdl_index *index)
 {
     const char *version = NULL;
     json_t *pages = NULL, *schema = NULL;
@@ -179,7 +181,7 @@ static fdl_status scan_mindrecord(const void *context, const fdl_file *file, fdl
     FDL_TRY(fdl_mindrecord_read_header(file, &header, error));
     if (!header)
         return FDL_OK;
-    scanning self = {{file}, .error = error};
+    scanner self = {{file}, .error = error};
     const fdl_status status = fdl_json_check_memory(scan_pages(&self, header, index), error);
     index->data_hash = self.data_hash;
     free(self.groups);

@@ -1,5 +1,5 @@
-/* BMP: a file header, one of several picture headers, masks or a palette, and rows, as a rule from
- * the bottom up. */
+/* Decodes BMP. A file has a file header, one of several kinds of picture header, colour masks or a
+ * palette, and then the rows, which usually run from the bottom up. */
 #include "core/base.h"
 #include "core/error.h"
 #include "image/codecs/codec.h"
@@ -8,7 +8,7 @@
 
 enum {
     FILE_HEADER_SIZE = 14,
-    OLD_HEADER_SIZE = 12, /* OS/2's first, with shorter fields and colours */
+    OLD_HEADER_SIZE = 12, /* OS/2's first header, with shorter fields and colours */
     INFO_HEADER_SIZE = 40,
     OS2_HEADER_SIZE = 64,
 };
@@ -23,7 +23,8 @@ enum compression {
     MASKS_WITH_ALPHA,
 };
 
-/* What follows a run of no pixels. Any other byte counts pixels that are spelled out. */
+/* In run-length data, a run of length 0 is followed by one of these codes. Any higher code is a
+ * number of literal pixels. */
 enum escape {
     END_OF_ROW,
     END_OF_PICTURE,
@@ -31,7 +32,7 @@ enum escape {
 };
 
 typedef struct layout {
-    size_t start; /* of the pixels */
+    size_t start; /* the offset of the pixels in the file */
     int bits, depth;
     bool runs, top_down;
     uint32_t masks[3]; /* of red, green and blue, for more than 8 bits */
@@ -88,11 +89,12 @@ static fdl_status read_masks(layout *self, fdl_bytes file, bool given, fdl_error
     for (size_t channel = 0; channel < 3; channel++) {
         const uint32_t usual = self->bits == 16 ? 0x7c00U >> 5 * channel : 0xff0000U >> 8 * channel;
         const uint32_t mask = given ? number_at(file.data + first + 4 * channel, 4) : usual;
-        const uint32_t top = mask ? mask >> __builtin_ctz(mask) : 0;
-        if (top == 0 || top > UINT16_MAX || top & (top + 1) || (uint64_t)mask >> self->bits)
+        const uint32_t max_value = mask ? mask >> __builtin_ctz(mask) : 0;
+        if (max_value == 0 || max_value > UINT16_MAX || max_value & (max_value + 1) ||
+            (uint64_t)mask >> self->bits)
             return fail_damaged("a colour mask is impossible", error);
         self->masks[channel] = mask;
-        if (top > UINT8_MAX)
+        if (max_value > UINT8_MAX)
             self->depth = 2;
     }
     return FDL_OK;
@@ -156,7 +158,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     return FDL_OK;
 }
 
-/* Paints the pixels of one run, or of one spelled-out stretch, as far as they fall in the row. */
+/* Writes the first `count` pixels of a run, or of a sequence of literal pixels. */
 static void paint(uint8_t *to, int64_t count, const uint8_t *from, bool repeated, int bits)
 {
     const size_t within_byte = bits == 4;
@@ -165,7 +167,8 @@ static void paint(uint8_t *to, int64_t count, const uint8_t *from, bool repeated
             (uint8_t)fdl_packed_value(from, repeated ? (size_t)i & within_byte : (size_t)i, bits);
 }
 
-/* Gives palette indexes, in the order of the stored rows. What no run reaches has index 0. */
+/* Decodes run-length data to palette indexes, in the order of the stored rows. A pixel that no run
+ * covers has the index 0. */
 static fdl_status expand_runs(const layout *self, fdl_bytes file, const fdl_view *view,
                               fdl_error *error)
 {
@@ -207,15 +210,15 @@ static void read_masked_row(const layout *self, const uint8_t *from, size_t widt
     const uint32_t white = self->depth == 1 ? UINT8_MAX : UINT16_MAX;
     for (size_t channel = 0; channel < 3; channel++) {
         const int shift = __builtin_ctz(self->masks[channel]);
-        const uint32_t top = self->masks[channel] >> shift;
+        const uint32_t max_value = self->masks[channel] >> shift;
         for (size_t x = 0; x < width; x++) {
-            const uint32_t value = number_at(from + x * step, step) >> shift & top;
-            fdl_value_set(to, 3 * x + channel, self->depth, value * white / top);
+            const uint32_t value = number_at(from + x * step, step) >> shift & max_value;
+            fdl_value_set(to, 3 * x + channel, self->depth, value * white / max_value);
         }
     }
 }
 
-/* Gives palette indexes or RGB. */
+/* Writes palette indexes or RGB values. */
 static void read_row(const layout *self, const uint8_t *row, size_t left, size_t width, uint8_t *to)
 {
     const size_t step = (size_t)self->bits / 8;
@@ -234,7 +237,7 @@ static void read_row(const layout *self, const uint8_t *row, size_t left, size_t
     }
 }
 
-/* `region` counts stored rows. */
+/* `region` counts rows in the order in which they are stored. */
 static fdl_status read_rows(fdl_decoding *image, fdl_rect region, fdl_view *view, fdl_error *error)
 {
     const layout *self = image->state;

@@ -1,4 +1,4 @@
-/* Looking into a file's bytes. */
+/* A range of a file's bytes, and comparisons with it. */
 #ifndef FDL_IMAGE_CODECS_BYTES_H
 #define FDL_IMAGE_CODECS_BYTES_H
 

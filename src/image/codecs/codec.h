@@ -1,14 +1,15 @@
-/* What a file format gives the decoder. A new one is a file that defines an fdl_codec, and a line
- * in FDL_CODECS.
+/* The interface between the decoder and each image format. To add a format, write a file that
+ * defines an fdl_codec, and add a line to FDL_CODECS.
  *
- * A codec sees the picture as it is stored. The decoder checks the pixel limit between its two
- * steps, and afterwards converts the pixels and turns them upright. */
+ * A codec sees the picture as it is stored. The decoder calls read_header(), checks the pixel
+ * limit, and calls read_region(). It then converts the pixels and turns them upright. */
 #ifndef FDL_IMAGE_CODECS_CODEC_H
 #define FDL_IMAGE_CODECS_CODEC_H
 
 #include "core/library.h"
 #include "image/codecs/bytes.h"
-#include "image/codecs/decode.h"
+#include "image/codecs/decode_options.h"
+#include "image/jpeg/header.h"
 
 #define FDL_CODECS(CODEC) \
     CODEC(fdl_jpeg_codec) \
@@ -19,39 +20,42 @@
     CODEC(fdl_tiff_codec) \
     CODEC(fdl_pnm_codec)
 
-/* One image on its way through a codec. It can be dropped at any point, so it owns nothing. */
+/* The state of one image that is being decoded. Decoding may be abandoned at any point, so this
+ * struct owns no memory. */
 typedef struct fdl_decoding {
     const fdl_decode_options *options;
     fdl_bytes file;
     fdl_arena *scratch;
-    void *state; /* what create() gave; without that, the codec's to point into `scratch` */
+    void *state; /* from create(); a codec without create() may point it into `scratch` */
 
     /* Set by read_header(). */
     fdl_image_header header;
     fdl_bytes exif;   /* empty if there is none */
-    int orientation;  /* as EXIF numbers it, from a format that has no `exif`; else 0 */
-    int bands;        /* how many the file has, if some are neither colour nor alpha; else 0 */
+    int orientation;  /* an EXIF orientation, from a format that has no `exif`; else 0 */
+    int bands;        /* the file's bands, if some are neither colour nor alpha; else 0 */
     bool keeps_bands; /* read_region() gives the options' number of channels, unconverted */
-    bool more_pages;  /* looked for only if the options refuse to lose them */
+    bool more_pages;  /* set only if the options have `refuses_lost_pages` */
 } fdl_decoding;
 
 typedef struct fdl_codec {
     const char *name;
     bool (*recognizes)(fdl_bytes file);
 
-    /* Optional: state that lasts from image to image. NULL when out of memory. */
+    /* Optional: makes state that lasts from image to image. Returns NULL when out of memory. */
     void *(*create)(void);
     void (*destroy)(void *state);
 
-    /* Takes no memory in proportion to the pixels. */
+    /* Must not allocate memory in proportion to the number of pixels. */
     fdl_status (*read_header)(fdl_decoding *image, fdl_error *error);
 
-    /* Gives 1 or 3 channels unless it `keeps_bands`, of depth 1 or 2: best the options', where that
-     * comes cheap. It keeps all of the depth if the options refuse to lose any. */
+    /* Gives 1 or 3 channels, unless `keeps_bands` is set, with a depth of 1 or 2. A codec should
+     * match the options' channels and depth where that is cheap; the decoder converts the rest.
+     * With `refuses_lost_depth`, the codec must keep the file's full depth. */
     fdl_status (*read_region)(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
                               fdl_error *error);
 
-    /* Optional: whether, by its header, the image could have a seek index. */
+    /* Optional: fills `frame` and returns true if the header shows that the image can have a seek
+     * index. */
     bool (*read_frame)(fdl_decoding *image, fdl_jpeg_frame *frame);
 } fdl_codec;
 

@@ -131,14 +131,14 @@ fdl_status fdl_convert_grey_to_rgb(fdl_view *view, fdl_arena *scratch, fdl_error
     return FDL_OK;
 }
 
-fdl_status fdl_convert_deepen(fdl_view *view, fdl_arena *scratch, fdl_error *error)
+fdl_status fdl_convert_to_16_bits(fdl_view *view, fdl_arena *scratch, fdl_error *error)
 {
-    const fdl_view shallow = *view;
+    const fdl_view source = *view;
     view->depth = 2;
     FDL_TRY(fdl_pixels_allocate(view, scratch, error));
-    const size_t length = fdl_view_row_size(&shallow);
-    for (int y = 0; y < shallow.height; y++) {
-        const uint8_t *from = fdl_view_row(&shallow, y);
+    const size_t length = fdl_view_row_size(&source);
+    for (int y = 0; y < source.height; y++) {
+        const uint8_t *from = fdl_view_row(&source, y);
         uint8_t *to = fdl_view_row(view, y);
         for (size_t i = 0; i < length; i++)
             fdl_value_set(to, i, 2, from[i] * 257U);

@@ -7,8 +7,8 @@
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
+#include "image/codecs/dropped_data.h"
 #include "image/codecs/exif.h"
-#include "image/codecs/losses.h"
 #include "image/codecs/unsupported.h"
 #include "image/jpeg/blocks.h"
 
@@ -22,7 +22,7 @@ struct fdl_decoder {
     fdl_decode_options options;
     void *states[CODEC_COUNT];
 
-    /* The image between its header and its region. */
+    /* The current image, from fdl_decode_header() until its region is decoded. */
     const fdl_codec *codec;
     fdl_decoding image;
     fdl_image_header upright;
@@ -59,7 +59,7 @@ void fdl_decoder_free(fdl_decoder *decoder)
 
 static fdl_status fail_unrecognized(fdl_bytes file, fdl_error *error)
 {
-    const char *name = fdl_foreign_name(file);
+    const char *name = fdl_unsupported_format_name(file);
     fdl_fail(error, FDL_ERROR_DATA, "cannot decode %s; the supported formats are ",
              name ? name : "content of an unknown kind");
     for (int i = 0; i < CODEC_COUNT; i++) {
@@ -110,7 +110,7 @@ fdl_status fdl_decode_header(fdl_decoder *decoder, const uint8_t *bytes, size_t 
 {
     const fdl_decoding *image = &decoder->image;
     FDL_TRY(read_header(decoder, (fdl_bytes){bytes, size}, scratch, error));
-    FDL_TRY(fdl_losses_check_channels(image, error));
+    FDL_TRY(fdl_check_band_count(image, error));
 
     decoder->upright = image->header;
     const int number = orientation_number(image);
@@ -140,7 +140,7 @@ static fdl_status finish(const fdl_decoder *decoder, fdl_view *view, fdl_error *
     if (view->channels > decoder->options.channels)
         fdl_convert_rgb_to_grey(view);
     if (view->depth < decoder->options.depth)
-        FDL_TRY(fdl_convert_deepen(view, scratch, error));
+        FDL_TRY(fdl_convert_to_16_bits(view, scratch, error));
     if (view->channels < decoder->options.channels)
         FDL_TRY(fdl_convert_grey_to_rgb(view, scratch, error));
     return fdl_orientation_apply(decoder->upright.orientation, view, scratch, error);
@@ -151,7 +151,7 @@ fdl_status fdl_decode_region(fdl_decoder *decoder, int shrink, fdl_rect region, 
 {
     FDL_TRY(decoder->codec->read_region(&decoder->image, shrink, locate(decoder, shrink, region),
                                         view, error));
-    FDL_TRY(fdl_losses_check(decoder->codec, &decoder->image, view, error));
+    FDL_TRY(fdl_check_dropped_data(decoder->codec, &decoder->image, view, error));
     return finish(decoder, view, error);
 }
 
@@ -184,7 +184,7 @@ fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, f
     return finish(decoder, view, error);
 }
 
-fdl_status fdl_decode_index(fdl_decoder *decoder, fdl_bytes file, size_t most_bytes,
+fdl_status fdl_decode_index(fdl_decoder *decoder, fdl_bytes file, size_t max_bytes,
                             fdl_arena *scratch, fdl_bytes *index, fdl_error *error)
 {
     *index = (fdl_bytes){0};
@@ -194,5 +194,5 @@ fdl_status fdl_decode_index(fdl_decoder *decoder, fdl_bytes file, size_t most_by
         fdl_decode_header(decoder, file.data, file.size, scratch, &(fdl_image_header){0}, error);
     if (status != FDL_OK || !read_frame(decoder))
         return status == FDL_ERROR_DATA ? FDL_OK : status;
-    return fdl_seek_index_build(&decoder->frame, file, most_bytes, scratch, index, error);
+    return fdl_seek_index_build(&decoder->frame, file, max_bytes, scratch, index, error);
 }

@@ -18,12 +18,12 @@ typedef struct jpeg_writer {
     fdl_arena *scratch;
     JOCTET *bytes;
     size_t capacity;
-    jmp_buf escape;
+    jmp_buf on_failure;
 } jpeg_writer;
 
-static void escape(j_common_ptr info)
+static void on_error(j_common_ptr info)
 {
-    longjmp(((jpeg_writer *)info)->escape, 1);
+    longjmp(((jpeg_writer *)info)->on_failure, 1);
 }
 
 static void ignore_message(j_common_ptr info)
@@ -34,7 +34,7 @@ static void do_nothing(j_compress_ptr info)
 {
 }
 
-/* libjpeg calls this when every byte is used. */
+/* libjpeg calls this when the output buffer is full. */
 static boolean grow(j_compress_ptr info)
 {
     jpeg_writer *self = (jpeg_writer *)info;
@@ -42,7 +42,7 @@ static boolean grow(j_compress_ptr info)
     JOCTET *bytes = fdl_arena_alloc(self->scratch, self->capacity + more);
     if (!bytes) {
         self->errors.msg_code = JERR_OUT_OF_MEMORY;
-        longjmp(self->escape, 1);
+        longjmp(self->on_failure, 1);
     }
     if (self->capacity > 0)
         memcpy(bytes, self->bytes, self->capacity);
@@ -53,11 +53,11 @@ static boolean grow(j_compress_ptr info)
     return TRUE;
 }
 
-/* False if libjpeg failed, which it reports by jumping. */
+/* Returns false if libjpeg failed, which it reports through longjmp(). */
 static bool compress(jpeg_writer *self, const fdl_view *view, int quality, bool full_chroma)
 {
     struct jpeg_compress_struct *info = &self->info;
-    if (setjmp(self->escape))
+    if (setjmp(self->on_failure))
         return false;
     jpeg_create_compress(info);
     info->dest = &self->destination;
@@ -88,7 +88,7 @@ fdl_status fdl_encode_jpeg(const fdl_view *view, int quality, bool full_chroma, 
         .scratch = scratch,
     };
     self.info.err = jpeg_std_error(&self.errors);
-    self.errors.error_exit = escape;
+    self.errors.error_exit = on_error;
     self.errors.output_message = ignore_message;
 
     fdl_status status = FDL_OK;
@@ -117,7 +117,7 @@ fdl_status fdl_encode_png(const fdl_view *view, fdl_arena *scratch, fdl_string *
                   (view->depth == 2 ? PNG_FORMAT_FLAG_LINEAR : 0),
     };
     const size_t raw_size = (fdl_view_row_size(view) + 1) * (size_t)view->height;
-    png_alloc_size_t size = raw_size + raw_size / 4 + 1024; /* more than deflate can make of it */
+    png_alloc_size_t size = raw_size + raw_size / 4 + 1024; /* more than deflate can need */
     char *bytes = fdl_arena_alloc(scratch, size);
     if (!bytes)
         return fdl_fail_memory(error);

@@ -9,7 +9,7 @@ enum {
     TYPE_LONG = 4,
 };
 
-/* In the header's byte order, and 0 past the end. */
+/* Reads a number in the header's byte order. Returns 0 past the end of the data. */
 static uint32_t number_at(fdl_bytes tiff, size_t offset, size_t size)
 {
     if (offset + size > tiff.size)

@@ -1,4 +1,4 @@
-/* The one EXIF tag that changes what a picture looks like. */
+/* Reads the orientation, the only EXIF tag that changes what a picture looks like. */
 #ifndef FDL_IMAGE_CODECS_EXIF_H
 #define FDL_IMAGE_CODECS_EXIF_H
 
@@ -6,7 +6,8 @@
 
 #define FDL_EXIF_PREFIX "Exif\0\0"
 
-/* 1 to 8, and 1 (upright) if the tag is missing or malformed. The prefix is optional. */
+/* Returns 1 to 8, and 1 (upright) if the tag is missing or malformed. `exif` may start with
+ * FDL_EXIF_PREFIX. */
 int fdl_exif_orientation(fdl_bytes exif);
 
 #endif

@@ -1,5 +1,5 @@
-/* The first frame of a GIF, through giflib. That takes its memory from malloc(), so each step opens
- * the file anew and closes it. */
+/* Decodes the first frame of a GIF with giflib. giflib allocates with malloc(), so read_header()
+ * and read_region() each open the file and close it again. */
 #include <gif_lib.h>
 
 #include "core/base.h"
@@ -11,7 +11,7 @@ typedef struct reader {
     GifFileType *gif;
     fdl_bytes unread;
     bool cut_off;
-    uint8_t surround; /* the index of the canvas around the frame */
+    uint8_t background; /* the palette index of the canvas around the frame */
 } reader;
 
 static bool recognizes(fdl_bytes file)
@@ -19,7 +19,7 @@ static bool recognizes(fdl_bytes file)
     return FDL_BYTES_HAVE(file, 0, "GIF87a") || FDL_BYTES_HAVE(file, 0, "GIF89a");
 }
 
-static int supply(GifFileType *gif, GifByteType *to, int size)
+static int read_bytes(GifFileType *gif, GifByteType *to, int size)
 {
     reader *self = gif->UserData;
     if ((size_t)size > self->unread.size) {
@@ -49,14 +49,14 @@ static bool read_extension(reader *self)
     GraphicsControlBlock control;
     if (block && code == GRAPHICS_EXT_FUNC_CODE &&
         DGifExtensionToGCB(block[0], block + 1, &control))
-        self->surround = (uint8_t)FDL_MAX(control.TransparentColor, 0);
+        self->background = (uint8_t)FDL_MAX(control.TransparentColor, 0);
     while (block)
         if (!DGifGetExtensionNext(self->gif, &block))
             return false;
     return true;
 }
 
-/* Stray bytes between blocks are passed over. */
+/* Stray bytes between blocks are skipped. */
 static bool find_first_frame(reader *self)
 {
     for (;;) {
@@ -76,8 +76,8 @@ static fdl_status open_first_frame(reader *self, fdl_bytes file, fdl_error *erro
 {
     *self = (reader){.unread = file};
     int code = 0;
-    self->gif = DGifOpen(self, supply, &code);
-    if (!self->gif) /* a whole screen descriptor can only fail for want of memory */
+    self->gif = DGifOpen(self, read_bytes, &code);
+    if (!self->gif) /* with a complete screen descriptor, only allocation can fail */
         return fail_with(self, self->cut_off ? code : D_GIF_ERR_NOT_ENOUGH_MEM, error);
     if (find_first_frame(self))
         return FDL_OK;
@@ -100,7 +100,7 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     return FDL_OK;
 }
 
-/* Without one, the indexes are levels of grey. */
+/* In a file without a palette, the indexes are levels of grey. */
 static fdl_palette palette_of(const GifFileType *gif)
 {
     const ColorMapObject *map = gif->Image.ColorMap ? gif->Image.ColorMap : gif->SColorMap;
@@ -119,7 +119,7 @@ static bool read_indexes(const reader *self, const fdl_view *canvas)
         int first, step;
     } in_order[] = {{0, 1}, {0}}, interlaced[] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}, {0}};
     const GifImageDesc *frame = &self->gif->Image;
-    memset(canvas->pixels, self->surround, (size_t)canvas->width * (size_t)canvas->height);
+    memset(canvas->pixels, self->background, (size_t)canvas->width * (size_t)canvas->height);
     for (const struct pass *pass = frame->Interlace ? interlaced : in_order; pass->step; pass++)
         for (int y = pass->first; y < frame->Height; y += pass->step)
             if (!DGifGetLine(self->gif, fdl_view_row(canvas, frame->Top + y) + frame->Left,
@@ -139,8 +139,9 @@ static bool skip_frame(const reader *self)
     return false;
 }
 
-/* Passes the later frames without decoding them. Many writers leave out the trailer. */
-static bool ends_whole(reader *self)
+/* Skips the later frames without decoding them, to see whether the file is cut off. A missing
+ * trailer is accepted, because many writers leave it out. */
+static bool ends_intact(reader *self)
 {
     GifRecordType type = UNDEFINED_RECORD_TYPE;
     while (self->unread.size > 0 && DGifGetRecordType(self->gif, &type) &&
@@ -159,10 +160,10 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
     reader self;
     FDL_TRY(open_first_frame(&self, image->file, error));
     const fdl_palette palette = palette_of(self.gif);
-    const bool whole = read_indexes(&self, view) && ends_whole(&self);
+    const bool intact = read_indexes(&self, view) && ends_intact(&self);
     const int code = self.gif->Error;
     DGifCloseFile(self.gif, NULL);
-    if (!whole)
+    if (!intact)
         return fail_with(&self, code, error);
     *view = fdl_view_crop(*view, region);
     return fdl_convert_palette(view, &palette, image->scratch, error);

@@ -1,5 +1,5 @@
-/* JPEG through libjpeg-turbo, which reports failure by jumping: every function here that calls it
- * runs below one of the setjmp() calls. */
+/* Decodes JPEG with libjpeg-turbo, which reports failure through longjmp(). Every function here
+ * that calls the library runs below one of the setjmp() calls. */
 #include <setjmp.h>
 #include <stdlib.h>
 
@@ -15,11 +15,13 @@
 #include <jerror.h>
 
 enum {
-    /* Encoders write about ten. Each can cost a pass over the whole image for a few bytes. */
+    /* Encoders write about ten scans. A scan of a few bytes can cost as much as reading the whole
+     * image. */
     MAX_SCANS = 500,
     /* Chroma is only upsampled smoothly in rows of three samples or more. */
-    NARROWEST_EXACT_CROP = 8,
-    /* More than this after a scan, and no end marker, means that junk was decoded as pixels. */
+    MIN_EXACT_CROP_WIDTH = 8,
+    /* If a scan is followed by more bytes than this and no end marker, junk was decoded as
+     * pixels. */
     MAX_STRAY_BYTES = 16,
     MISALIGNMENT = 8,
     LOSSLESS_FRAME = 0xc3, /* a marker */
@@ -27,17 +29,17 @@ enum {
 
 typedef struct reader {
     struct jpeg_decompress_struct info;
-    /* `info` as it was created. Each image starts from this copy, so that no table is inherited
-     * and nothing has to be allocated again. */
-    struct jpeg_decompress_struct fresh;
+    /* `info` as it was created. Each image starts from this copy, so that it inherits no Huffman or
+     * quantisation table, and nothing has to be allocated again. */
+    struct jpeg_decompress_struct initial_info;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     fdl_jpeg_memory memory;
     fdl_jpeg_source source;
     fdl_bytes exif;
-    bool overlong_scan; /* one went on for more than MAX_STRAY_BYTES after its last block */
+    bool overlong_scan; /* a scan had more than MAX_STRAY_BYTES after its last block */
 
-    jmp_buf escape;
+    jmp_buf on_failure;
     fdl_status failure;
     fdl_error *error;
 } reader;
@@ -73,15 +75,15 @@ static fdl_status explain_failure(reader *jpeg)
     return fdl_fail(jpeg->error, FDL_ERROR_DATA, "cannot decode the JPEG: %s", text);
 }
 
-static _Noreturn void escape(reader *jpeg, fdl_status failure)
+static _Noreturn void fail_by_longjmp(reader *jpeg, fdl_status failure)
 {
     jpeg->failure = failure;
-    longjmp(jpeg->escape, 1);
+    longjmp(jpeg->on_failure, 1);
 }
 
 static void on_error(j_common_ptr common)
 {
-    escape(common->client_data, explain_failure(common->client_data));
+    fail_by_longjmp(common->client_data, explain_failure(common->client_data));
 }
 
 /* After any other warning libjpeg would go on with made-up pixels. */
@@ -105,8 +107,8 @@ static void on_progress(j_common_ptr common)
 {
     reader *jpeg = common->client_data;
     if (jpeg->info.input_scan_number > MAX_SCANS)
-        escape(jpeg,
-               fdl_fail(jpeg->error, FDL_ERROR_DATA, "the JPEG has more than %d scans", MAX_SCANS));
+        fail_by_longjmp(jpeg, fdl_fail(jpeg->error, FDL_ERROR_DATA,
+                                       "the JPEG has more than %d scans", MAX_SCANS));
 }
 
 static boolean on_app1_segment(j_decompress_ptr info)
@@ -130,14 +132,14 @@ static bool set_up(reader *jpeg)
     jpeg->errors.error_exit = on_error;
     jpeg->errors.emit_message = on_message;
     jpeg->progress.progress_monitor = on_progress;
-    if (setjmp(jpeg->escape)) {
+    if (setjmp(jpeg->on_failure)) {
         jpeg_destroy_decompress(&jpeg->info);
         return false;
     }
     jpeg_create_decompress(&jpeg->info);
     jpeg_set_marker_processor(&jpeg->info, JPEG_APP0 + 1, on_app1_segment);
     jpeg->info.progress = &jpeg->progress;
-    jpeg->fresh = jpeg->info;
+    jpeg->initial_info = jpeg->info;
     return true;
 }
 
@@ -153,12 +155,12 @@ static void *create(void)
 static void destroy(void *state)
 {
     reader *jpeg = state;
-    jpeg->info = jpeg->fresh;
+    jpeg->info = jpeg->initial_info;
     jpeg_destroy_decompress(&jpeg->info);
     free(jpeg);
 }
 
-/* Only some versions of the library refuse these by themselves. */
+/* Only some versions of libjpeg-turbo refuse 12-bit and lossless files by themselves. */
 static fdl_status check_supported(const struct jpeg_decompress_struct *info, fdl_error *error)
 {
     if (info->data_precision != 8)
@@ -171,13 +173,13 @@ static fdl_status check_supported(const struct jpeg_decompress_struct *info, fdl
 static fdl_status read_header(fdl_decoding *image, fdl_error *error)
 {
     reader *jpeg = image->state;
-    jpeg->info = jpeg->fresh;
+    jpeg->info = jpeg->initial_info;
     jpeg->info.mem = fdl_jpeg_memory_start(&jpeg->memory, image->scratch);
     jpeg->info.src = fdl_jpeg_source_start(&jpeg->source, image->file);
     jpeg->exif = (fdl_bytes){0};
     jpeg->overlong_scan = false;
     jpeg->error = error;
-    if (setjmp(jpeg->escape))
+    if (setjmp(jpeg->on_failure))
         return jpeg->failure;
     jpeg_read_header(&jpeg->info, TRUE);
     image->header = (fdl_image_header){
@@ -197,8 +199,9 @@ static J_COLOR_SPACE output_color_space(J_COLOR_SPACE stored, int channels)
     return stored == JCS_GRAYSCALE && channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
 }
 
-/* Has libjpeg leave out the columns that do not affect `region`, and returns the first one kept.
- * Upsampling treats the edges of a crop as those of the picture, so it gets a margin. */
+/* Makes libjpeg skip the columns that do not affect `region`, and returns the first column that it
+ * will decode. Upsampling treats the edges of a crop as the edges of the picture, so the crop gets
+ * a margin. */
 static int crop_columns(j_decompress_ptr info, fdl_rect region)
 {
     /* libjpeg-turbo gets the chroma's width wrong where it is both scaled and upsampled. */
@@ -206,8 +209,8 @@ static int crop_columns(j_decompress_ptr info, fdl_rect region)
         return 0;
     int left = region.x, right = region.x + region.width;
     if (info->max_h_samp_factor > 1) {
-        right = FDL_MIN(FDL_MAX(right + 1, left + NARROWEST_EXACT_CROP), (int)info->output_width);
-        left = FDL_MAX(FDL_MIN(left - 1, right - NARROWEST_EXACT_CROP), 0);
+        right = FDL_MIN(FDL_MAX(right + 1, left + MIN_EXACT_CROP_WIDTH), (int)info->output_width);
+        left = FDL_MAX(FDL_MIN(left - 1, right - MIN_EXACT_CROP_WIDTH), 0);
     }
     JDIMENSION first = (JDIMENSION)left, width = (JDIMENSION)(right - left);
     jpeg_crop_scanline(info, &first, &width);
@@ -219,8 +222,9 @@ static JDIMENSION row_size(j_decompress_ptr info)
     return info->output_width * (JDIMENSION)info->output_components;
 }
 
-/* libjpeg-turbo writes aligned rows past the cache, from where the next step would have to fetch
- * them back. These are evenly spaced, and never aligned. */
+/* libjpeg-turbo writes aligned rows with stores that bypass the CPU's cache, so the next step would
+ * have to fetch them from memory. These rows are therefore never aligned. They are evenly
+ * spaced. */
 static JSAMPARRAY allocate_rows(j_decompress_ptr info, JDIMENSION height)
 {
     const JDIMENSION size = row_size(info) + MISALIGNMENT;
@@ -232,9 +236,9 @@ static JSAMPARRAY allocate_rows(j_decompress_ptr info, JDIMENSION height)
 
 static void discard_rows_until(j_decompress_ptr info, JDIMENSION end)
 {
-    JSAMPARRAY spare = allocate_rows(info, 1);
+    JSAMPARRAY discarded = allocate_rows(info, 1);
     while (info->output_scanline < end)
-        jpeg_read_scanlines(info, spare, 1);
+        jpeg_read_scanlines(info, discarded, 1);
 }
 
 static fdl_view read_rows(j_decompress_ptr info, int height)
@@ -252,8 +256,8 @@ static fdl_view read_rows(j_decompress_ptr info, int height)
     };
 }
 
-/* For a single scan that does not run up to an end marker: only its end can show what is missing.
- */
+/* Decodes the rest of a single scan that has no end marker. Only the end of such a scan shows
+ * whether data is missing. */
 static void read_to_end(j_decompress_ptr info)
 {
     discard_rows_until(info, info->output_height);
@@ -261,8 +265,8 @@ static void read_to_end(j_decompress_ptr info)
         jpeg_consume_input(info); /* looks for the end marker, as after the last of several scans */
 }
 
-/* Data that stops between two scans, within an arithmetic code, or before junk that passes for
- * codes, raises no harmful warning. */
+/* Detects the cuts for which libjpeg gives no warning, or only a harmless one: data that stops
+ * between two scans, within an arithmetic code, or before junk that decodes as valid codes. */
 static bool lacks_data(const reader *jpeg)
 {
     const struct jpeg_decompress_struct *info = &jpeg->info;
@@ -311,7 +315,7 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
 {
     reader *jpeg = image->state;
     jpeg->error = error;
-    if (setjmp(jpeg->escape))
+    if (setjmp(jpeg->on_failure))
         return jpeg->failure;
     return decompress(image, shrink, region, view);
 }

@@ -14,16 +14,17 @@ struct jvirt_barray_control {
 static void *allocate(j_common_ptr common, int pool, size_t size)
 {
     /* Every pool lasts as long as the image. */
-    void *piece = fdl_arena_alloc(((fdl_jpeg_memory *)common->mem)->arena, size);
-    if (!piece)
+    void *memory = fdl_arena_alloc(((fdl_jpeg_memory *)common->mem)->arena, size);
+    if (!memory)
         ERREXIT1(common, JERR_OUT_OF_MEMORY, 0);
-    return piece;
+    return memory;
 }
 
 static JSAMPARRAY allocate_samples(j_common_ptr common, int pool, JDIMENSION width,
                                    JDIMENSION height)
 {
-    /* libjpeg-turbo's vector code wants aligned rows, and runs on to the next multiple of 64. */
+    /* libjpeg-turbo's vector code needs aligned rows, and accesses them up to the next multiple of
+     * 64 bytes. */
     const size_t stride = FDL_ROUND_UP((size_t)width, FDL_ALIGNMENT);
     JSAMPARRAY rows = allocate(common, pool, height * sizeof *rows);
     JSAMPLE *samples = allocate(common, pool, height * stride);
@@ -43,19 +44,21 @@ static JBLOCKARRAY allocate_blocks(j_common_ptr common, int pool, JDIMENSION wid
     return rows;
 }
 
-/* Only colour quantisation and lossless JPEG ask for these. */
+/* Only colour quantisation and lossless JPEG ask for virtual sample arrays. */
 static jvirt_sarray_ptr refuse_sample_array(j_common_ptr common, int pool, boolean zeroed,
-                                            JDIMENSION width, JDIMENSION height, JDIMENSION window)
+                                            JDIMENSION width, JDIMENSION height,
+                                            JDIMENSION max_access)
 {
-    (void)pool, (void)zeroed, (void)width, (void)height, (void)window;
+    (void)pool, (void)zeroed, (void)width, (void)height, (void)max_access;
     ERREXIT(common, JERR_NOTIMPL);
     return NULL;
 }
 
 static jvirt_barray_ptr request_block_array(j_common_ptr common, int pool, boolean zeroed,
-                                            JDIMENSION width, JDIMENSION height, JDIMENSION window)
+                                            JDIMENSION width, JDIMENSION height,
+                                            JDIMENSION max_access)
 {
-    (void)zeroed, (void)window; /* it is always zeroed, and wholly in memory */
+    (void)zeroed, (void)max_access; /* the array is always zeroed, and wholly in memory */
     jvirt_barray_ptr array = allocate(common, pool, sizeof *array);
     array->rows = allocate_blocks(common, pool, width, height);
     array->height = height;

@@ -13,7 +13,8 @@ typedef struct fdl_jpeg_memory {
     fdl_arena *arena;
 } fdl_jpeg_memory;
 
-/* Returns what to set `mem` to. libjpeg's own manager must be put back before jpeg_destroy(). */
+/* Returns the value for libjpeg's `mem` member. libjpeg's own manager must be put back before
+ * jpeg_destroy(). */
 struct jpeg_memory_mgr *fdl_jpeg_memory_start(fdl_jpeg_memory *memory, fdl_arena *arena);
 
 #endif

@@ -30,7 +30,8 @@ static void skip(j_decompress_ptr info, long size)
 }
 
 /* An interrupted copy often leaves a file of the full size that ends in zeros, and zeros are valid
- * Huffman codes. They are dropped, but for one that marks a preceding 0xff as data. */
+ * Huffman codes. So trailing zeros are dropped. A zero after 0xff stays, because it shows that the
+ * 0xff is data. */
 static size_t size_without_zero_tail(fdl_bytes file)
 {
     size_t size = file.size;
@@ -67,8 +68,8 @@ static bool continues_scan(int code)
     return code == 0 || code == 0xff || (code >= JPEG_RST0 && code <= JPEG_RST0 + 7);
 }
 
-/* Looking forward from inside the scan cannot be fooled by a thumbnail before it, nor by another
- * picture or other bytes after it. */
+/* The search starts inside the scan. So it cannot be misled by a thumbnail before the scan, nor by
+ * another picture or other bytes after it. */
 fdl_jpeg_rest fdl_jpeg_source_rest(j_decompress_ptr info)
 {
     if (((fdl_jpeg_source *)info->src)->ran_out)

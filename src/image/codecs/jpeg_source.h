@@ -1,4 +1,4 @@
-/* Feeds libjpeg from memory, and knows whether the data ends as it should. */
+/* A libjpeg source manager that reads from memory, and records whether the data ends too early. */
 #ifndef FDL_IMAGE_CODECS_JPEG_SOURCE_H
 #define FDL_IMAGE_CODECS_JPEG_SOURCE_H
 
@@ -10,21 +10,22 @@
 
 typedef struct fdl_jpeg_source {
     struct jpeg_source_mgr manager;
-    /* libjpeg asked for more than there is, and got an end marker. It reads ahead, so this alone
-     * does not mean that pixels are missing. */
+    /* libjpeg asked for more bytes than the file has, and was given an end marker. libjpeg reads
+     * beyond what it decodes, so this alone does not mean that pixels are missing. */
     bool ran_out;
 } fdl_jpeg_source;
 
-/* Returns what to set `src` to. */
+/* Returns the value for libjpeg's `src` member. */
 struct jpeg_source_mgr *fdl_jpeg_source_start(fdl_jpeg_source *source, fdl_bytes file);
 
-/* Reads a segment whose marker was just read, and gives as much of its content as there is. */
+/* Reads the segment whose marker libjpeg has just read. Returns as much of its content as the file
+ * has. */
 fdl_bytes fdl_jpeg_source_segment(j_decompress_ptr info);
 
 /* What is left of the scan that is being read. */
 typedef struct fdl_jpeg_rest {
     size_t size;      /* the unread bytes up to the next marker, or the end of the file */
-    bool reaches_end; /* that marker is an end marker of the file's own */
+    bool reaches_end; /* that marker is an end marker, and is really in the file */
 } fdl_jpeg_rest;
 
 fdl_jpeg_rest fdl_jpeg_source_rest(j_decompress_ptr info);

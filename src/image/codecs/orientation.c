@@ -6,8 +6,9 @@
 #include "image/codecs/convert.h"
 
 enum {
-    BAND_ROWS = 32
-}; /* so many stored rows stay in the cache while their columns are read */
+    BLOCK_ROWS =
+        32, /* this many stored rows stay in the CPU's cache while their columns are read */
+};
 
 fdl_orientation fdl_orientation_numbered(int number)
 {
@@ -37,7 +38,7 @@ fdl_rect fdl_orientation_locate(fdl_orientation orientation, int width, int heig
 static inline void transpose_pixels(fdl_view from, fdl_view to, size_t pixel_size)
 {
     for (int top = 0, rows; top < from.height; top += rows) {
-        rows = FDL_MIN(from.height - top, BAND_ROWS);
+        rows = FDL_MIN(from.height - top, BLOCK_ROWS);
         for (int x = 0; x < from.width; x++)
             for (int y = top; y < top + rows; y++)
                 memcpy(fdl_view_row(&to, x) + (size_t)y * pixel_size,

@@ -1,5 +1,5 @@
-/* PNG through libpng, which reports failure by jumping. All its memory, and zlib's, is the arena's,
- * so nothing is ever destroyed. */
+/* Decodes PNG with libpng, which reports failure through longjmp(). libpng and zlib take all their
+ * memory from the arena, so nothing has to be destroyed. */
 #include <png.h>
 
 #include "core/error.h"
@@ -23,13 +23,13 @@ typedef struct reader {
 static void *allocate(png_structp png, png_alloc_size_t size)
 {
     reader *self = png_get_mem_ptr(png);
-    void *piece = fdl_arena_alloc(self->scratch, size);
-    if (!piece)
+    void *memory = fdl_arena_alloc(self->scratch, size);
+    if (!memory)
         self->failure = fdl_fail_memory(self->error);
-    return piece;
+    return memory;
 }
 
-static void free_nothing(png_structp png, void *piece)
+static void free_nothing(png_structp png, void *memory)
 {
 }
 
@@ -45,7 +45,7 @@ static void ignore_warning(png_structp png, const char *text)
 {
 }
 
-static void supply(png_structp png, png_bytep to, size_t size)
+static void read_bytes(png_structp png, png_bytep to, size_t size)
 {
     reader *self = png_get_io_ptr(png);
     if (size > self->unread.size) {
@@ -62,7 +62,7 @@ static bool recognizes(fdl_bytes file)
     return FDL_BYTES_HAVE(file, 0, "\x89PNG");
 }
 
-/* The chunk may follow the pixels, where libpng would find it too late. */
+/* The eXIf chunk may follow the pixels, where libpng would find it too late. */
 static fdl_bytes find_exif(fdl_bytes file)
 {
     size_t chunk = SIGNATURE_SIZE;
@@ -80,7 +80,7 @@ static fdl_status read_info(reader *self)
 {
     if (setjmp(png_jmpbuf(self->png)))
         return self->failure;
-    png_set_read_fn(self->png, self, supply);
+    png_set_read_fn(self->png, self, read_bytes);
     /* Text and colour profiles are skipped unread, so the pixel limit is the only one needed. */
     png_set_keep_unknown_chunks(self->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_chunk_malloc_max(self->png, 0);

@@ -1,5 +1,5 @@
-/* PBM, PGM and PPM, as text (P1 to P3) or raw (P4 to P6). Netpbm's own library exits on bad input.
- */
+/* Decodes PBM, PGM and PPM, as text (P1 to P3) or raw (P4 to P6). Netpbm's own library is not used,
+ * because it exits on bad input. */
 #include <limits.h>
 #include <math.h>
 
@@ -12,7 +12,7 @@ typedef struct reader {
     const uint8_t *at, *end;
     bool text, bilevel;
     int channels;
-    uint32_t white; /* the highest value */
+    uint32_t max_value; /* the value of white */
 } reader;
 
 static fdl_status fail_cut_off(fdl_error *error)
@@ -67,10 +67,10 @@ static fdl_status read_number(reader *self, uint32_t *number, fdl_error *error)
     return value <= INT_MAX ? FDL_OK : fail_damaged("a number is too large", error);
 }
 
-/* Text takes at least as many bytes for a row. */
+/* A row in a text file takes at least as many bytes as a raw row. */
 static size_t raw_row_size(const reader *self, size_t width)
 {
-    const size_t depth = self->white > UINT8_MAX ? 2 : 1;
+    const size_t depth = self->max_value > UINT8_MAX ? 2 : 1;
     return self->bilevel ? (width + 7) / 8 : width * (size_t)self->channels * depth;
 }
 
@@ -94,23 +94,24 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
         .text = kind < 3,
         .bilevel = kind % 3 == 0,
         .channels = kind % 3 == 2 ? 3 : 1,
-        .white = 1,
+        .max_value = 1,
     };
     uint32_t width = 0, height = 0;
     FDL_TRY(read_number(self, &width, error));
     FDL_TRY(read_number(self, &height, error));
     if (!self->bilevel)
-        FDL_TRY(read_number(self, &self->white, error));
+        FDL_TRY(read_number(self, &self->max_value, error));
     skip_comment(self);
     if (self->at == self->end)
         return fail_cut_off(error);
-    if (!is_space(*self->at++) || !width || !height || !self->white || self->white > UINT16_MAX)
+    if (!is_space(*self->at++) || !width || !height || !self->max_value ||
+        self->max_value > UINT16_MAX)
         return fail_damaged("its size or its highest value is impossible", error);
     image->header = (fdl_image_header){
         .width = (int)width,
         .height = (int)height,
         .max_shrink = 1,
-        .depth_cut = self->white > UINT8_MAX && image->options->depth == 1,
+        .depth_cut = self->max_value > UINT8_MAX && image->options->depth == 1,
         .colour = self->channels == 3,
     };
     image->more_pages =
@@ -120,19 +121,19 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
 
 static fdl_status read_text_value(reader *self, uint32_t *value, fdl_error *error)
 {
-    if (self->bilevel) { /* these need no space between them */
+    if (self->bilevel) { /* the digits of a PBM need no space between them */
         FDL_TRY(find_digit(self, error));
         *value = *self->at++ & 15U;
         return FDL_OK;
     }
     FDL_TRY(read_number(self, value, error));
-    if (self->at == self->end && *value <= self->white / 10)
+    if (self->at == self->end && *value <= self->max_value / 10)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the PNM is cut off, or lacks the line end after its last value");
     return FDL_OK;
 }
 
-/* Spreads the values over the whole range of the view's depth. */
+/* Reads one row, and scales its values to the whole range of the view's depth. */
 static fdl_status read_values(reader *self, const uint8_t *raw, const fdl_view *view, int y,
                               fdl_error *error)
 {
@@ -145,11 +146,11 @@ static fdl_status read_values(reader *self, const uint8_t *raw, const fdl_view *
             FDL_TRY(read_text_value(self, &value, error));
         else
             value = fdl_packed_value(raw, i, bits);
-        if (value > self->white)
+        if (value > self->max_value)
             return fail_damaged("a value is above the highest that its header gives", error);
         value ^= self->bilevel; /* where 1 is black */
-        if (self->white != UINT16_MAX)
-            value = (uint32_t)lrint((double)value / self->white * top);
+        if (self->max_value != UINT16_MAX)
+            value = (uint32_t)lrint((double)value / self->max_value * top);
         fdl_value_set(row, i, view->depth, value);
     }
     return FDL_OK;
@@ -163,7 +164,7 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
         .width = image->header.width,
         .height = image->header.height,
         .channels = self->channels,
-        .depth = self->white > UINT8_MAX ? 2 : 1,
+        .depth = self->max_value > UINT8_MAX ? 2 : 1,
     };
     const size_t stride = raw_row_size(self, (size_t)view->width);
     const size_t left = (size_t)(self->end - self->at);
@@ -171,9 +172,9 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
         return fail_cut_off(error);
     const uint8_t *raw = self->at;
     if (raw[-1] == '\r' && raw[0] == '\n' && left == stride * (size_t)view->height + 1)
-        raw++; /* the header's line ends are those of Windows */
+        raw++; /* the header has Windows line endings */
 
-    if (!self->text && self->white == UINT8_MAX) {
+    if (!self->text && self->max_value == UINT8_MAX) {
         view->width = region.width;
         view->height = region.height;
         FDL_TRY(fdl_pixels_allocate(view, image->scratch, error));

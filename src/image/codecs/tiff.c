@@ -1,6 +1,6 @@
-/* The first page of a TIFF. libtiff decompresses the strips or tiles, here both called pieces, that
- * a region touches. Its own way to RGB is taken only for YCbCr, since that cuts depth to 8 bits and
- * multiplies by alpha. */
+/* Decodes the first page of a TIFF. libtiff decompresses the strips or tiles that a region touches;
+ * this file calls both "pieces". libtiff's own conversion to RGB is used only for YCbCr, because it
+ * cuts the depth to 8 bits and multiplies by alpha. */
 #include <limits.h>
 
 #include "core/base.h"
@@ -22,14 +22,14 @@ FDL_DISABLED_CODEC(fdl_tiff_codec, "TIFF", recognizes, "tiff");
 #include "image/codecs/tiff_file.h"
 
 enum {
-    USUAL_TILE_PIXELS = 1 << 20, /* so many may be in a tile, however small the picture */
+    MIN_TILE_PIXEL_LIMIT = 1 << 20, /* a tile may have this many, whatever `max_pixels` is */
 };
 
 typedef struct page {
     fdl_tiff_file file;
     uint32_t width, height, piece_width, piece_height;
-    uint16_t model, compression, bits, samples;
-    int colours; /* the first samples of a pixel; the others are dropped */
+    uint16_t photometric, compression, bits, samples;
+    int colours; /* the number of a pixel's leading samples that are decoded */
     bool tiled, planar, premultiplied;
     bool has_other_bands; /* besides colours and alpha */
     bool keeps_bands;     /* `colours` counts bands, which are not converted */
@@ -46,16 +46,17 @@ static fdl_status refuse(const char *kind, fdl_error *error)
     return fdl_fail(error, FDL_ERROR_DATA, "cannot decode a TIFF %s", kind);
 }
 
-/* Others that libtiff has are rare, and some of their libraries abort on damage. */
+/* The other compressions that libtiff supports are rare, and some of their libraries abort on
+ * damaged data. */
 static fdl_status check_compression(uint16_t compression, fdl_error *error)
 {
-    static const uint16_t taken[] = {
+    static const uint16_t supported[] = {
         COMPRESSION_NONE,    COMPRESSION_CCITTRLE, COMPRESSION_CCITTFAX3,     COMPRESSION_CCITTFAX4,
         COMPRESSION_LZW,     COMPRESSION_JPEG,     COMPRESSION_ADOBE_DEFLATE, COMPRESSION_PACKBITS,
         COMPRESSION_DEFLATE, COMPRESSION_LZMA,     COMPRESSION_ZSTD,          COMPRESSION_WEBP,
     };
-    for (size_t i = 0; i < FDL_LENGTH(taken); i++)
-        if (compression == taken[i])
+    for (size_t i = 0; i < FDL_LENGTH(supported); i++)
+        if (compression == supported[i])
             return FDL_OK;
     const TIFFCodec *codec = fdl_libtiff.TIFFFindCODEC(compression);
     return fdl_fail(error, FDL_ERROR_DATA, "cannot decode a TIFF with compression %d (%s)",
@@ -66,7 +67,7 @@ static fdl_status check_numbers(const page *self, fdl_error *error)
 {
     const uint16_t format = short_field(self, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
     const bool unsigned_ints = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID;
-    if (self->model == PHOTOMETRIC_PALETTE && self->bits > 8)
+    if (self->photometric == PHOTOMETRIC_PALETTE && self->bits > 8)
         return refuse("whose palette has more than 256 colours", error);
     if (unsigned_ints && self->bits >= 1 && self->bits <= 16)
         return FDL_OK;
@@ -86,9 +87,9 @@ static fdl_status find_colours(page *self, fdl_error *error)
         [PHOTOMETRIC_MINISWHITE] = 1, [PHOTOMETRIC_MINISBLACK] = 1, [PHOTOMETRIC_RGB] = 3,
         [PHOTOMETRIC_PALETTE] = 1,    [PHOTOMETRIC_SEPARATED] = 4,  [PHOTOMETRIC_YCBCR] = 3,
     };
-    if (self->model >= PHOTOMETRIC_CIELAB && self->model <= PHOTOMETRIC_ITULAB)
+    if (self->photometric >= PHOTOMETRIC_CIELAB && self->photometric <= PHOTOMETRIC_ITULAB)
         return refuse("in Lab colour", error);
-    self->colours = self->model < FDL_LENGTH(colours) ? colours[self->model] : 0;
+    self->colours = self->photometric < FDL_LENGTH(colours) ? colours[self->photometric] : 0;
     if (!self->colours || short_field(self, TIFFTAG_INKSET, INKSET_CMYK) != INKSET_CMYK)
         return refuse("that is not grey, RGB, palette, CMYK or YCbCr", error);
 
@@ -107,15 +108,15 @@ static void choose_bands(page *self, int channels)
     const uint16_t extra = extra_count && self->samples > self->colours ? extras[0] : 0;
     const bool has_alpha = extra == EXTRASAMPLE_ASSOCALPHA || extra == EXTRASAMPLE_UNASSALPHA;
     const bool has_other_bands = self->samples > self->colours + has_alpha;
-    const bool grey = self->model == PHOTOMETRIC_MINISBLACK;
+    const bool grey = self->photometric == PHOTOMETRIC_MINISBLACK;
     const bool wants_colours = channels == 1 || channels == 3;
-    self->keeps_bands = (grey || self->model == PHOTOMETRIC_RGB) && self->samples >= channels &&
-                        (!wants_colours || (grey && has_other_bands));
+    self->keeps_bands = (grey || self->photometric == PHOTOMETRIC_RGB) &&
+                        self->samples >= channels && (!wants_colours || (grey && has_other_bands));
     if (self->keeps_bands)
         self->colours = channels;
     self->has_other_bands = has_other_bands;
-    self->premultiplied =
-        extra == EXTRASAMPLE_ASSOCALPHA && !self->keeps_bands && self->model != PHOTOMETRIC_PALETTE;
+    self->premultiplied = extra == EXTRASAMPLE_ASSOCALPHA && !self->keeps_bands &&
+                          self->photometric != PHOTOMETRIC_PALETTE;
 }
 
 static fdl_status find_sizes(page *self, fdl_error *error)
@@ -146,16 +147,16 @@ static fdl_status describe(page *self, const fdl_decode_options *options, fdl_er
     self->bits = short_field(self, TIFFTAG_BITSPERSAMPLE, 1);
     self->samples = short_field(self, TIFFTAG_SAMPLESPERPIXEL, 1);
     self->compression = short_field(self, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
-    self->model = /* which only faxes may leave unsaid */
+    self->photometric = /* only faxes may omit this tag */
         short_field(self, TIFFTAG_PHOTOMETRIC,
                     self->bits == 1 ? PHOTOMETRIC_MINISWHITE : UINT16_MAX);
     self->planar = short_field(self, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
     self->tiled = fdl_libtiff.TIFFIsTiled(self->file.tiff);
     FDL_TRY(check_compression(self->compression, error));
-    if (self->model == PHOTOMETRIC_YCBCR && self->compression == COMPRESSION_JPEG &&
+    if (self->photometric == PHOTOMETRIC_YCBCR && self->compression == COMPRESSION_JPEG &&
         !self->planar) {
         fdl_libtiff.TIFFSetField(self->file.tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-        self->model = PHOTOMETRIC_RGB;
+        self->photometric = PHOTOMETRIC_RGB;
     }
     FDL_TRY(check_numbers(self, error));
     FDL_TRY(find_colours(self, error));
@@ -184,10 +185,10 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     return status;
 }
 
-/* Looks at every piece, so that a cut is found wherever the region falls. */
+/* Checks the position of every piece, so that a file that is cut off fails for every region. */
 static fdl_status check_pieces(page *self, int64_t max_pixels, fdl_error *error)
 {
-    if ((int64_t)self->piece_width * self->piece_height > FDL_MAX(max_pixels, USUAL_TILE_PIXELS))
+    if ((int64_t)self->piece_width * self->piece_height > FDL_MAX(max_pixels, MIN_TILE_PIXEL_LIMIT))
         return fdl_fail(error, FDL_ERROR_DATA,
                         "a tile of the TIFF is %u x %u; raise `max_pixels` to decode it",
                         self->piece_width, self->piece_height);
@@ -204,7 +205,7 @@ static fdl_status check_pieces(page *self, int64_t max_pixels, fdl_error *error)
     return fdl_tiff_check(&self->file, true, error);
 }
 
-/* Copies `count` values of one sample, and spreads them over the range of the view's depth. */
+/* Copies `count` values of one band, and scales them to the range of the view's depth. */
 static void unpack(const page *self, const uint8_t *row, size_t first, size_t count,
                    const fdl_view *view, uint8_t *to)
 {
@@ -216,15 +217,15 @@ static void unpack(const page *self, const uint8_t *row, size_t first, size_t co
         return;
     }
     const uint32_t top = (1U << bits) - 1;
-    const uint32_t white = self->model == PHOTOMETRIC_PALETTE ? top : (1U << 8 * depth) - 1;
+    const uint32_t white = self->photometric == PHOTOMETRIC_PALETTE ? top : (1U << 8 * depth) - 1;
     for (size_t x = 0; x < count; x++)
         fdl_value_set(to, x * channels, depth,
                       (fdl_packed_value(row, first + x * step, bits) * white + top / 2) / top);
 }
 
 /* Fills `view` from a piece's rows, starting `left` pixels into each. */
-static void place(const page *self, const uint8_t *rows, size_t stride, size_t left, int plane,
-                  const fdl_view *view)
+static void copy_piece(const page *self, const uint8_t *rows, size_t stride, size_t left, int plane,
+                       const fdl_view *view)
 {
     const size_t step = self->planar ? 1 : self->samples, depth = (size_t)view->depth;
     const bool as_stored = step == (size_t)view->channels && self->bits == 8 * depth;
@@ -238,12 +239,12 @@ static void place(const page *self, const uint8_t *rows, size_t stride, size_t l
     }
 }
 
-/* Decodes the piece whose corner is at `x`, `y`, of which there are `size` bytes to be had. */
+/* Decodes the piece whose corner is at `x`, `y`. Its decoded size must be `size` bytes. */
 static fdl_status read_piece(page *self, uint32_t x, uint32_t y, uint16_t plane, uint8_t *piece,
                              size_t size, fdl_error *error)
 {
     TIFF *tiff = self->file.tiff;
-    memset(piece, 0, size); /* whatever a decoder leaves out of damaged data is always the same */
+    memset(piece, 0, size); /* bytes that a decoder skips in damaged data are always zero */
     const tmsize_t got =
         self->tiled
             ? fdl_libtiff.TIFFReadEncodedTile(
@@ -268,8 +269,8 @@ static fdl_status read_plane(page *self, int plane, fdl_rect region, uint8_t *pi
                 fdl_view_crop(*view, (fdl_rect){left - region.x, top - region.y,
                                                 (int)FDL_MIN(x + width, right) - left,
                                                 (int)FDL_MIN(y + height, bottom) - top});
-            place(self, piece + (size_t)(top - y) * stride, stride, (size_t)(left - x), plane,
-                  &part);
+            copy_piece(self, piece + (size_t)(top - y) * stride, stride, (size_t)(left - x), plane,
+                       &part);
         }
     }
     return FDL_OK;
@@ -338,17 +339,18 @@ static fdl_status read_page(page *self, fdl_decoding *image, fdl_rect region, fd
 {
     FDL_TRY(describe(self, image->options, error));
     FDL_TRY(check_pieces(self, image->options->max_pixels, error));
-    if (self->model == PHOTOMETRIC_YCBCR)
+    if (self->photometric == PHOTOMETRIC_YCBCR)
         return read_ycbcr(self, region, image->scratch, view, error);
     FDL_TRY(read_samples(self, region, image->scratch, view, error));
     if (self->premultiplied)
         fdl_convert_divide_by_alpha(view);
-    if (self->model == PHOTOMETRIC_MINISWHITE || self->model == PHOTOMETRIC_SEPARATED)
+    if (self->photometric == PHOTOMETRIC_MINISWHITE || self->photometric == PHOTOMETRIC_SEPARATED)
         fdl_convert_invert(view);
-    if (self->model == PHOTOMETRIC_SEPARATED)
+    if (self->photometric == PHOTOMETRIC_SEPARATED)
         fdl_convert_cmyk_to_rgb(view);
-    return self->model == PHOTOMETRIC_PALETTE ? apply_palette(self, view, image->scratch, error)
-                                              : FDL_OK;
+    return self->photometric == PHOTOMETRIC_PALETTE
+               ? apply_palette(self, view, image->scratch, error)
+               : FDL_OK;
 }
 
 static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,

@@ -11,7 +11,7 @@ enum {
     MAX_ALLOCATION = 1 << 30, /* as the largest file */
 };
 
-static tmsize_t supply(thandle_t handle, void *to, tmsize_t wanted)
+static tmsize_t read_bytes(thandle_t handle, void *to, tmsize_t wanted)
 {
     fdl_tiff_file *file = handle;
     const size_t start = FDL_MIN(file->position, file->bytes.size);
@@ -44,14 +44,14 @@ static toff_t size_of(thandle_t handle)
     return ((const fdl_tiff_file *)handle)->bytes.size;
 }
 
-/* Returns 1, which keeps the message from the handlers that print. */
+/* Returns 1, which keeps libtiff from passing the message on to its handlers that print. */
 __attribute__((format(printf, 4, 0))) static int
 on_error(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments)
 {
     fdl_tiff_file *file = handle;
-    if (!file->complaint[0])
-        vsnprintf(file->complaint, sizeof file->complaint, format, arguments);
-    file->complaint[strcspn(file->complaint, "\n")] = '\0';
+    if (!file->message[0])
+        vsnprintf(file->message, sizeof file->message, format, arguments);
+    file->message[strcspn(file->message, "\n")] = '\0';
     return 1;
 }
 
@@ -68,12 +68,12 @@ fdl_status fdl_tiff_check(const fdl_tiff_file *file, bool succeeded, fdl_error *
 {
     if (file->cut_off)
         return fdl_fail(error, FDL_ERROR_DATA, "the TIFF is cut off");
-    if (succeeded && !file->complaint[0])
+    if (succeeded && !file->message[0])
         return FDL_OK;
     if (errno == ENOMEM) /* libtiff has no codes for its failures */
         return fdl_fail_memory(error);
     return fdl_fail(error, FDL_ERROR_DATA, "cannot decode the TIFF: %s",
-                    file->complaint[0] ? file->complaint : "it is damaged");
+                    file->message[0] ? file->message : "it is damaged");
 }
 
 fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
@@ -87,12 +87,13 @@ fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error)
     fdl_libtiff.TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, file);
     fdl_libtiff.TIFFOpenOptionsSetMaxSingleMemAlloc(options, MAX_ALLOCATION);
     errno = 0;
-    /* Not mapped, so that a read past the end is seen; and with the strips that the file has. */
-    file->tiff = fdl_libtiff.TIFFClientOpenExt("TIFF", "rmc", file, supply, write_nothing, seek,
+    /* The mode "m" turns off memory mapping, so that a read past the end is noticed. The mode "c"
+     * keeps libtiff from splitting the file's strips. */
+    file->tiff = fdl_libtiff.TIFFClientOpenExt("TIFF", "rmc", file, read_bytes, write_nothing, seek,
                                                close_nothing, size_of, NULL, NULL, options);
     fdl_libtiff.TIFFOpenOptionsFree(options);
     if (file->tiff && errno != ENOMEM)
-        file->complaint[0] = '\0'; /* it was of a tag that is not needed */
+        file->message[0] = '\0'; /* the error concerned a tag that is not needed */
     const fdl_status status = fdl_tiff_check(file, file->tiff, error);
     if (status != FDL_OK && file->tiff)
         fdl_libtiff.TIFFClose(file->tiff);
@@ -109,10 +110,10 @@ static uint32_t long_field(TIFF *tiff, uint32_t tag)
 /* ImageJ gives a large stack only one directory, and counts the pages in its description. */
 static bool is_imagej_stack(TIFF *tiff)
 {
-    static const char mark[] = "ImageJ=", key[] = "\nimages=";
+    static const char prefix[] = "ImageJ=", key[] = "\nimages=";
     const char *description = NULL;
     if (!fdl_libtiff.TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description) ||
-        strncmp(description, mark, strlen(mark)) != 0)
+        strncmp(description, prefix, strlen(prefix)) != 0)
         return false;
     const char *count = strstr(description, key);
     return count && strtol(count + strlen(key), NULL, 10) > 1;

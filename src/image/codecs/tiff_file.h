@@ -1,6 +1,7 @@
-/* libtiff on a file in memory, with its messages kept instead of printed.
+/* Opens a file in memory with libtiff, and records libtiff's messages so that it does not print
+ * them.
  *
- * libtiff takes its memory from malloc(), so whoever opens a file closes it before returning. */
+ * libtiff allocates with malloc(), so a function that opens a file closes it before it returns. */
 #ifndef FDL_IMAGE_CODECS_TIFF_FILE_H
 #define FDL_IMAGE_CODECS_TIFF_FILE_H
 
@@ -26,15 +27,16 @@ typedef struct fdl_tiff_file {
     TIFF *tiff;
     fdl_bytes bytes;
     uint64_t position;
-    bool cut_off;        /* something was looked for past the end */
-    char complaint[200]; /* the first, or empty */
+    bool cut_off;      /* libtiff tried to read past the end */
+    char message[200]; /* libtiff's first error, or empty */
 } fdl_tiff_file;
 
 /* Loads libtiff if need be, and opens the first page. On success, `file` must not move until
  * TIFFClose(file->tiff). */
 fdl_status fdl_tiff_open(fdl_tiff_file *file, fdl_bytes bytes, fdl_error *error);
 
-/* Judges a call to libtiff. Some decoders complain, make up pixels and then claim success. */
+/* Turns the result of a call to libtiff into a status. Some of libtiff's decoders report an error,
+ * make up pixels and then claim success, so any message counts as a failure. */
 fdl_status fdl_tiff_check(const fdl_tiff_file *file, bool succeeded, fdl_error *error);
 
 /* Whether the open page is the first of a stack. Thumbnails, the smaller levels of a pyramid and

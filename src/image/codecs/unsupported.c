@@ -39,7 +39,7 @@ static bool is_markup(fdl_bytes file)
     return FDL_BYTES_HAVE(file, offset, "<");
 }
 
-const char *fdl_foreign_name(fdl_bytes file)
+const char *fdl_unsupported_format_name(fdl_bytes file)
 {
     if (file.size == 0)
         return "an empty file";

@@ -1,4 +1,4 @@
-/* Single channel values in rows of either depth, which need not be aligned. */
+/* Reads and writes one channel value in a row of depth 1 or 2. The row need not be aligned. */
 #ifndef FDL_IMAGE_CODECS_VALUES_H
 #define FDL_IMAGE_CODECS_VALUES_H
 

@@ -1,5 +1,5 @@
-/* WebP through libwebp, which takes its working memory from malloc() and offers no way around it.
- * A still image is handled as an animation of one frame. */
+/* Decodes WebP with libwebp, which always takes its working memory from malloc(). A still image is
+ * handled as an animation of one frame. */
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
@@ -27,12 +27,12 @@ FDL_LIBRARY(fdl_libwebp, FDL_LIBWEBPDEMUX_FILE, LIBWEBP_FUNCTIONS);
 
 enum {
     /* Encoders leave at most about four bytes that the decoder does not ask for. */
-    SPARE_ZEROS = 8,
+    HELD_BACK_ZEROS = 8,
 };
 
 typedef struct frame {
     fdl_bytes bitstream;
-    fdl_rect place; /* on the canvas, which the demuxer has checked that it fits */
+    fdl_rect place; /* on the canvas; the demuxer has checked that the frame fits */
 } frame;
 
 static fdl_status fail_unreadable(bool cut_off, fdl_error *error)
@@ -71,9 +71,9 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     WebPDemuxState progress = WEBP_DEMUX_PARSE_ERROR;
     WebPDemuxer *demuxer =
         fdl_libwebp.WebPDemuxInternal(&data, true, &progress, WEBP_DEMUX_ABI_VERSION);
-    const bool whole =
+    const bool intact =
         demuxer && progress == WEBP_DEMUX_DONE && find_first_frame(demuxer, image->state);
-    if (whole) {
+    if (intact) {
         image->header = (fdl_image_header){
             .width = (int)fdl_libwebp.WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),
             .height = (int)fdl_libwebp.WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_HEIGHT),
@@ -83,26 +83,27 @@ static fdl_status read_header(fdl_decoding *image, fdl_error *error)
     }
     fdl_libwebp.WebPDemuxDelete(demuxer);
     const bool cut_off = progress != WEBP_DEMUX_PARSE_ERROR && progress != WEBP_DEMUX_DONE;
-    return whole ? FDL_OK : fail_unreadable(cut_off, error);
+    return intact ? FDL_OK : fail_unreadable(cut_off, error);
 }
 
 static bool ends_in_zeros(fdl_bytes bitstream)
 {
-    static const char zeros[SPARE_ZEROS];
-    return bitstream.size > SPARE_ZEROS &&
-           fdl_bytes_match(bitstream, bitstream.size - SPARE_ZEROS, zeros, SPARE_ZEROS);
+    static const char zeros[HELD_BACK_ZEROS];
+    return bitstream.size > HELD_BACK_ZEROS &&
+           fdl_bytes_match(bitstream, bitstream.size - HELD_BACK_ZEROS, zeros, HELD_BACK_ZEROS);
 }
 
-/* An interrupted copy often leaves a file of the full size that ends in zeros, and they decode.
- * A flat area can end a good file in thousands of zeros too, but there the picture needs them all.
- * So the last few are held back, to see whether it is finished without them. */
+/* An interrupted copy often leaves a file of the full size that ends in zeros, and zeros decode
+ * without an error. A flat area can also end a good file in thousands of zeros, but then the
+ * picture needs all of them. So the last few zeros are held back. If the picture is complete
+ * without them, the file is cut off. */
 static VP8StatusCode decode_to_last_byte(fdl_bytes bitstream, WebPDecoderConfig *config)
 {
     WebPIDecoder *decoder = fdl_libwebp.WebPIDecode(NULL, 0, config);
     if (!decoder)
         return VP8_STATUS_OUT_OF_MEMORY;
     VP8StatusCode status =
-        fdl_libwebp.WebPIUpdate(decoder, bitstream.data, bitstream.size - SPARE_ZEROS);
+        fdl_libwebp.WebPIUpdate(decoder, bitstream.data, bitstream.size - HELD_BACK_ZEROS);
     if (status == VP8_STATUS_OK)
         status = VP8_STATUS_NOT_ENOUGH_DATA;
     else if (status == VP8_STATUS_SUSPENDED)

@@ -6,8 +6,8 @@
 #include "io/open_files.h"
 
 enum {
-    MAX_FETCHES = 64, /* at once; each takes three descriptors */
-    BLOCKS_AHEAD = 32,
+    MAX_FETCHES = 64, /* at the same time; each fetch uses three file descriptors */
+    MAX_PREFETCH_BLOCKS = 32,
     REMEMBERED_MISSES = 256,
 };
 
@@ -17,23 +17,23 @@ struct fdl_blocks {
     fdl_disk_cache cache;
     fdl_block_use use;
     fdl_open_files *open;
-    atomic_int_fast64_t missed[REMEMBERED_MISSES]; /* lately, each as its number + 1 */
+    atomic_int_fast64_t recent_misses[REMEMBERED_MISSES]; /* each is a block's number + 1 */
 
-    pthread_mutex_t lock; /* guards the rest, but for `ends` */
+    pthread_mutex_t lock; /* guards the members below, except `ends` */
     pthread_cond_t fetched;
     int64_t fetching[MAX_FETCHES];
     int fetch_count;
-    int64_t ends[]; /* of each object, as block numbers */
+    int64_t ends[]; /* for each object, the number of the block after its last */
 };
 
 typedef struct block {
     fdl_blocks *owner;
     fdl_object *object;
-    int64_t number, end; /* its own, and the one after its object's last */
+    int64_t number, end; /* `end` is the number of the block after the object's last */
     int64_t offset, size;
 } block;
 
-/* From a server that sends no ranges, an object is one block. */
+/* If the server does not support ranges, the whole object is one block. */
 static int64_t block_size(const fdl_object *object)
 {
     return object->has_ranges ? FDL_BLOCK_SIZE : FDL_MAX(object->version.size, 1);
@@ -41,11 +41,11 @@ static int64_t block_size(const fdl_object *object)
 
 static block block_at(const fdl_blocks *self, int64_t object, int64_t offset)
 {
-    fdl_object *own = self->objects[object];
-    const int64_t size = block_size(own), start = offset - offset % size;
+    fdl_object *source = self->objects[object];
+    const int64_t size = block_size(source), start = offset - offset % size;
     return (block){
-        (fdl_blocks *)self, own,   (object > 0 ? self->ends[object - 1] : 0) + offset / size,
-        self->ends[object], start, FDL_MIN(size, own->version.size - start)};
+        (fdl_blocks *)self, source, (object > 0 ? self->ends[object - 1] : 0) + offset / size,
+        self->ends[object], start,  FDL_MIN(size, source->version.size - start)};
 }
 
 static block block_after(block self)
@@ -63,7 +63,8 @@ static XXH128_hash_t key_of(const block *self)
     return XXH3_128bits(place, sizeof place);
 }
 
-/* An open block takes up the disk even after it has had to make room. */
+/* An open block uses disk space even after the cache has evicted it. So if the data exceeds the
+ * cache, only a few blocks stay open. */
 fdl_blocks *fdl_blocks_new(fdl_object *const *objects, int64_t count, const fdl_disk_cache *cache,
                            fdl_block_use use)
 {
@@ -82,8 +83,8 @@ fdl_blocks *fdl_blocks_new(fdl_object *const *objects, int64_t count, const fdl_
         self->ends[i] = total += objects[i] ? FDL_DIVIDE_UP(objects[i]->version.size, size) : 0;
         largest = FDL_MAX(largest, size);
     }
-    self->open =
-        fdl_open_files_new(total, use.outgrows ? FDL_MAX(cache->limit / 8 / largest, 1) : total);
+    self->open = fdl_open_files_new(
+        total, use.exceeds_cache ? FDL_MAX(cache->limit / 8 / largest, 1) : total);
     if (self->open)
         return self;
     fdl_blocks_free(self);
@@ -103,7 +104,7 @@ static fdl_status download(void *context, int descriptor, fdl_error *error)
     return fdl_object_copy(self->object, self->offset, self->size, descriptor, 0, error);
 }
 
-/* Its place among those that are being fetched, or -1. */
+/* Returns the block's index in `fetching`, or -1. */
 static int find_fetch_locked(const fdl_blocks *self, int64_t number)
 {
     int place = self->fetch_count - 1;
@@ -112,7 +113,7 @@ static int find_fetch_locked(const fdl_blocks *self, int64_t number)
     return place;
 }
 
-/* The lock is released meanwhile. */
+/* Releases the lock during the download. */
 static fdl_status fetch_locked(block wanted, fdl_file *file, fdl_error *error)
 {
     fdl_blocks *self = wanted.owner;
@@ -128,13 +129,14 @@ static fdl_status fetch_locked(block wanted, fdl_file *file, fdl_error *error)
     return status;
 }
 
-/* Workers that meet at one block are reading in order. So those that would only wait each fetch a
- * later one, and the downloads run as wide as the stage is. */
-static void fetch_ahead_locked(block ahead)
+/* If several workers want the same block, they are reading in order. So a worker that would only
+ * wait prefetches a later block, and as many downloads run as the stage has workers. */
+static void prefetch_locked(block ahead)
 {
     fdl_blocks *self = ahead.owner;
-    const int64_t reach = FDL_MIN(BLOCKS_AHEAD, self->cache.limit / 8 / FDL_BLOCK_SIZE);
-    const int64_t last = FDL_MIN(ahead.number + reach, ahead.end - 1);
+    const int64_t max_distance =
+        FDL_MIN(MAX_PREFETCH_BLOCKS, self->cache.limit / 8 / FDL_BLOCK_SIZE);
+    const int64_t last = FDL_MIN(ahead.number + max_distance, ahead.end - 1);
     while (ahead.number < last && self->fetch_count < MAX_FETCHES) {
         ahead = block_after(ahead);
         if (find_fetch_locked(self, ahead.number) >= 0 ||
@@ -147,17 +149,18 @@ static void fetch_ahead_locked(block ahead)
     }
 }
 
-/* Where a block would be gone before more of it is read, only the bytes that are wanted come. A
- * second miss soon after the first shows that the order stays near. */
+/* If the data exceeds the cache, a block is probably evicted before it is read again, so only the
+ * wanted bytes are downloaded. But a second miss of the same block soon after the first shows that
+ * the reads lie close together, and then the whole block is fetched. */
 static bool is_worth_fetching(const block *wanted)
 {
     fdl_blocks *self = wanted->owner;
-    return !self->use.outgrows || !wanted->object->has_ranges ||
-           atomic_exchange(&self->missed[wanted->number % REMEMBERED_MISSES], wanted->number + 1) ==
-               wanted->number + 1;
+    return !self->use.exceeds_cache || !wanted->object->has_ranges ||
+           atomic_exchange(&self->recent_misses[wanted->number % REMEMBERED_MISSES],
+                           wanted->number + 1) == wanted->number + 1;
 }
 
-/* FDL_END if it is not worth it. */
+/* Returns FDL_END if the block is not cached and is not worth fetching. */
 static fdl_status open_block(const void *context, int *descriptor, fdl_error *error)
 {
     const block *wanted = context;
@@ -168,7 +171,7 @@ static fdl_status open_block(const void *context, int *descriptor, fdl_error *er
             return FDL_END;
         pthread_mutex_lock(&self->lock);
         if (self->use.reads_all && find_fetch_locked(self, wanted->number) >= 0)
-            fetch_ahead_locked(*wanted);
+            prefetch_locked(*wanted);
         while (find_fetch_locked(self, wanted->number) >= 0 || self->fetch_count == MAX_FETCHES)
             pthread_cond_wait(&self->fetched, &self->lock);
         const fdl_status status = fetch_locked(*wanted, &file, error);

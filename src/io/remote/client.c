@@ -15,25 +15,24 @@
 enum {
     DEFAULT_RETRIES = 12,
     DEFAULT_TIMEOUT = 30,
-    CORES_PER_PUMP = 4,
+    CORES_PER_EVENT_LOOP = 4,
     MIN_CONNECTIONS = 16,
 };
 
 static atomic_int_fast64_t connections_taken;
 
 /* Leaves `value` as it is if the variable is not set. */
-static fdl_status read_number(const char *name, int least, int most, int64_t *value,
-                              fdl_error *error)
+static fdl_status read_number(const char *name, int min, int max, int64_t *value, fdl_error *error)
 {
     const char *text = fdl_getenv(name, NULL);
-    if (!text || (fdl_parse_int(text, value) && *value >= least && *value <= most))
+    if (!text || (fdl_parse_int(text, value) && *value >= min && *value <= max))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE, "%s is '%s', not a whole number from %d to %d", name,
-                    text, least, most);
+                    text, min, max);
 }
 
-/* Open files may take half of the descriptors, and the program needs some too. Each client leaves
- * a part of the rest to those that come later. */
+/* Open files may use half of the file descriptors, and the program needs some too. Each client
+ * takes only a part of the remainder, so that later clients get some. */
 static int take_connections(int wanted)
 {
     struct rlimit limit = {0};
@@ -44,28 +43,29 @@ static int take_connections(int wanted)
     return share;
 }
 
-static fdl_status start_pumps(fdl_client *self, int connections, fdl_error *error)
+static fdl_status start_event_loops(fdl_client *self, int connections, fdl_error *error)
 {
     self->connections = take_connections(connections);
-    const int wanted = connections > 1 ? fdl_cpu_share(1) / CORES_PER_PUMP : 1;
-    self->pump_count = FDL_CLAMP(wanted, 1, FDL_MAX_PUMPS);
-    for (int i = 0; i < self->pump_count; i++)
-        FDL_TRY(fdl_pump_new(FDL_DIVIDE_UP(self->connections, self->pump_count),
-                             self->timeout * FDL_SECOND, &self->pumps[i], error));
+    const int wanted = connections > 1 ? fdl_cpu_share(1) / CORES_PER_EVENT_LOOP : 1;
+    self->loop_count = FDL_CLAMP(wanted, 1, FDL_MAX_EVENT_LOOPS);
+    for (int i = 0; i < self->loop_count; i++)
+        FDL_TRY(fdl_event_loop_new(FDL_DIVIDE_UP(self->connections, self->loop_count),
+                                   self->timeout * FDL_SECOND, &self->loops[i], error));
     return FDL_OK;
 }
 
-/* A libcurl that came in a wheel knows only where the system that built it keeps them. */
+/* The libcurl in a wheel knows only where the certificates were on the system that built it. So the
+ * usual paths are searched here. */
 static const char *find_certificates(void)
 {
-    static const char *const places[] = {
+    static const char *const paths[] = {
         "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch, Alpine */
         "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Red Hat */
         "/etc/ssl/ca-bundle.pem",                            /* SUSE */
     };
-    for (size_t i = 0; i < FDL_LENGTH(places); i++) {
-        if (access(places[i], R_OK) == 0)
-            return places[i];
+    for (size_t i = 0; i < FDL_LENGTH(paths); i++) {
+        if (access(paths[i], R_OK) == 0)
+            return paths[i];
     }
     return NULL;
 }
@@ -97,12 +97,12 @@ fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error
     FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
     self->log = fdl_log_wanted();
     bool failed = false;
-    self->certificates = fdl_keep_variable("CURL_CA_BUNDLE", &self->arena, &failed);
+    self->certificates = fdl_copy_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)
-        self->certificates = fdl_keep_variable("SSL_CERT_FILE", &self->arena, &failed);
+        self->certificates = fdl_copy_variable("SSL_CERT_FILE", &self->arena, &failed);
     if (!self->certificates)
         self->certificates = find_certificates();
-    return failed ? fdl_fail_memory(error) : start_pumps(self, connections, error);
+    return failed ? fdl_fail_memory(error) : start_event_loops(self, connections, error);
 }
 
 fdl_status fdl_client_share(fdl_client **shared, fdl_client **client, fdl_error *error)
@@ -128,20 +128,20 @@ fdl_status fdl_client_new_like(const fdl_client *model, fdl_client **client, fdl
     self->certificates = model->certificates;
     self->retries = model->retries;
     self->timeout = model->timeout;
-    return start_pumps(self, 1, error);
+    return start_event_loops(self, 1, error);
 }
 
-static bool is_ours(const fdl_client *client)
+static bool belongs_to_this_process(const fdl_client *client)
 {
     return client && client->fork_depth == fdl_fork_depth();
 }
 
 void fdl_client_free(fdl_client *client)
 {
-    if (!is_ours(client) || --client->users > 0)
+    if (!belongs_to_this_process(client) || --client->users > 0)
         return;
-    for (int i = 0; i < client->pump_count; i++)
-        fdl_pump_free(client->pumps[i]);
+    for (int i = 0; i < client->loop_count; i++)
+        fdl_event_loop_free(client->loops[i]);
     connections_taken -= client->connections;
     pthread_cond_destroy(&client->stopping);
     pthread_mutex_destroy(&client->lock);
@@ -153,19 +153,19 @@ void fdl_client_free(fdl_client *client)
 
 void fdl_client_stop(fdl_client *client)
 {
-    if (!is_ours(client))
+    if (!belongs_to_this_process(client))
         return;
     pthread_mutex_lock(&client->lock);
     client->stopped = true;
     pthread_cond_broadcast(&client->stopping);
     pthread_mutex_unlock(&client->lock);
-    for (int i = 0; i < client->pump_count && client->pumps[i]; i++)
-        fdl_pump_stop(client->pumps[i]);
+    for (int i = 0; i < client->loop_count && client->loops[i]; i++)
+        fdl_event_loop_stop(client->loops[i]);
 }
 
 fdl_status fdl_client_check(const fdl_client *client, fdl_error *error)
 {
-    if (!is_ours(client))
+    if (!belongs_to_this_process(client))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it was opened before a fork, and its connections are the parent's; open "
                         "it again in this process");
@@ -175,7 +175,8 @@ fdl_status fdl_client_check(const fdl_client *client, fdl_error *error)
 fdl_status fdl_client_perform(fdl_client *client, fdl_transfer *transfer, fdl_error *error)
 {
     FDL_TRY(fdl_client_check(client, error));
-    fdl_pump_perform(client->pumps[client->transfers++ % (unsigned)client->pump_count], transfer);
+    fdl_event_loop_perform(client->loops[client->transfers++ % (unsigned)client->loop_count],
+                           transfer);
     return fdl_client_check(client, error);
 }
 

@@ -10,26 +10,27 @@ static fdl_status fail(fdl_error *error)
     return fdl_fail_disabled("http", "reading a URL", error);
 }
 
-fdl_status fdl_pump_new(int connections, int64_t timeout, fdl_pump **pump, fdl_error *error)
+fdl_status fdl_event_loop_new(int connections, int64_t timeout, fdl_event_loop **loop,
+                              fdl_error *error)
 {
-    *pump = NULL;
+    *loop = NULL;
     return fail(error);
 }
 
-void fdl_pump_perform(fdl_pump *pump, fdl_transfer *transfer)
+void fdl_event_loop_perform(fdl_event_loop *loop, fdl_transfer *transfer)
 {
 }
-void fdl_pump_stop(fdl_pump *pump)
+void fdl_event_loop_stop(fdl_event_loop *loop)
 {
 }
-void fdl_pump_free(fdl_pump *pump)
+void fdl_event_loop_free(fdl_event_loop *loop)
 {
 }
 
-fdl_status fdl_download_request(fdl_download *download, fdl_hop hop, fdl_outcome *outcome,
-                                fdl_error *error)
+fdl_status fdl_download_request(fdl_download *download, fdl_destination destination,
+                                fdl_request_outcome *outcome, fdl_error *error)
 {
-    *outcome = (fdl_outcome){0};
+    *outcome = (fdl_request_outcome){0};
     return fail(error);
 }
 

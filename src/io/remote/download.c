@@ -11,13 +11,13 @@
 
 /* In seconds. */
 #define FIRST_PAUSE 0.05
-#define NOTICED_PAUSE 1.0
+#define MIN_REPORTED_PAUSE 1.0
 #define MAX_PAUSE 30.0
-#define MAX_ASKED_PAUSE 300.0
+#define MAX_RETRY_AFTER 300.0
 
 enum {
     MAX_REDIRECTS = 10,
-    RETRIES_OF_UNKNOWN_SERVER = 4, /* its name is more likely mistyped than it is down */
+    MAX_RETRIES_OF_UNKNOWN_SERVER = 4, /* a server that never replied is probably mistyped */
 };
 
 static bool is_secure(const char *address)
@@ -25,18 +25,20 @@ static bool is_secure(const char *address)
     return strncasecmp(address, "https://", 8) == 0;
 }
 
-/* libcurl would pass a session token on to any host, so redirects are followed here. Once a
- * redirect has left the store, no later one is signed, since another host would have chosen its
- * object. */
-static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *error)
+/* Redirects are followed here, because libcurl would pass a session token on to any host. Once a
+ * redirect has left the S3 store, no later request is signed, because another host has then chosen
+ * the object. */
+static fdl_status request_with_redirects(fdl_download *self, fdl_request_outcome *outcome,
+                                         fdl_error *error)
 {
     const fdl_object *object = self->object;
     bool secure = is_secure(object->address), in_store = fdl_object_is_s3(object);
-    fdl_status status = fdl_download_request(self, (fdl_hop){NULL, in_store}, outcome, error);
-    for (int count = 0; outcome->redirect || outcome->new_region; count++) {
+    fdl_status status =
+        fdl_download_request(self, (fdl_destination){NULL, in_store}, outcome, error);
+    for (int count = 0; outcome->redirect || outcome->new_aws_region; count++) {
         char *target = outcome->redirect;
         const char *address = target ? target : object->address;
-        *outcome = (fdl_outcome){0};
+        *outcome = (fdl_request_outcome){0};
         if (target && in_store)
             in_store = fdl_s3_signs_for(&object->client->s3, object->s3.bucket, target);
         if (count == MAX_REDIRECTS)
@@ -46,45 +48,47 @@ static fdl_status follow(fdl_download *self, fdl_outcome *outcome, fdl_error *er
             status = fdl_fail(error, FDL_ERROR_SYSTEM,
                               "the server redirects from https to an address without it");
         else
-            status = fdl_download_request(self, (fdl_hop){target, in_store}, outcome, error);
+            status =
+                fdl_download_request(self, (fdl_destination){target, in_store}, outcome, error);
         secure = is_secure(address);
         free(target);
     }
     return status;
 }
 
-/* The random part keeps workers that failed together from coming back together. */
-static double choose_pause(const fdl_outcome *outcome, int failures)
+/* Exponential backoff. The jitter keeps workers that failed together from retrying together. */
+static double choose_pause(const fdl_request_outcome *outcome, int failures)
 {
-    const double share = (double)(fdl_hash(0, (uint64_t)fdl_now()) % 1024) / 1024;
-    const double longest = fmin(ldexp(FIRST_PAUSE, FDL_MIN(failures, 30)), MAX_PAUSE);
-    return longest * (1 + share) / 2 + fmin(outcome->pause, MAX_ASKED_PAUSE);
+    const double jitter = (double)(fdl_hash(0, (uint64_t)fdl_now()) % 1024) / 1024;
+    const double backoff = fmin(ldexp(FIRST_PAUSE, FDL_MIN(failures, 30)), MAX_PAUSE);
+    return backoff * (1 + jitter) / 2 + fmin(outcome->pause, MAX_RETRY_AFTER);
 }
 
-static int64_t retries_for(const fdl_object *object, const fdl_outcome *outcome)
+static int64_t retries_for(const fdl_object *object, const fdl_request_outcome *outcome)
 {
     const fdl_client *client = object->client;
-    if (object->given_up)
+    if (object->retries_exhausted)
         return 0;
     return outcome->unanswered && !client->answered
-               ? FDL_MIN(client->retries, RETRIES_OF_UNKNOWN_SERVER)
+               ? FDL_MIN(client->retries, MAX_RETRIES_OF_UNKNOWN_SERVER)
                : client->retries;
 }
 
-/* Parts of two replies fit together only if the server says that they are of one version. */
-static bool can_continue(const fdl_download *self)
+/* The bytes of two replies can be joined only if a validator shows that they are of the same
+ * version. */
+static bool can_resume(const fdl_download *self)
 {
-    return !self->learns && self->object->has_ranges && fdl_object_is_marked(self->object);
+    return !self->learns_version && self->object->has_ranges && fdl_object_is_marked(self->object);
 }
 
-/* An outage would otherwise look like a hang. One of all the waiting threads speaks for them. */
+/* Without a warning, an outage would look like a hang. Only one of the waiting threads logs it. */
 static void warn_of_pause(const fdl_object *object, double pause, const fdl_error *error)
 {
     fdl_client *client = object->client;
-    int_fast64_t until = client->quiet_until;
+    int_fast64_t until = client->next_warning_time;
     const int64_t now = fdl_now();
-    if (error && pause >= NOTICED_PAUSE && now >= until &&
-        atomic_compare_exchange_strong(&client->quiet_until, &until,
+    if (error && pause >= MIN_REPORTED_PAUSE && now >= until &&
+        atomic_compare_exchange_strong(&client->next_warning_time, &until,
                                        now + (int64_t)(MAX_PAUSE * FDL_SECOND)))
         fdl_log(client->log, FDL_LOG_WARNING, "%s: %s; trying again in %.0f s",
                 fdl_url_shown(object->address).chars, error->message, pause);
@@ -94,18 +98,18 @@ fdl_status fdl_download_run(fdl_download *download, fdl_error *error)
 {
     for (int failures = 0; download->size > 0; failures++) {
         const int64_t before = download->done;
-        fdl_outcome outcome;
-        const fdl_status status = follow(download, &outcome, error);
-        if (status == FDL_OK && download->object->given_up)
-            download->object->given_up = false;
-        if (status == FDL_OK || status == FDL_CANCELLED || !outcome.may_pass)
+        fdl_request_outcome outcome;
+        const fdl_status status = request_with_redirects(download, &outcome, error);
+        if (status == FDL_OK && download->object->retries_exhausted)
+            download->object->retries_exhausted = false;
+        if (status == FDL_OK || status == FDL_CANCELLED || !outcome.is_transient)
             return status;
-        download->done = can_continue(download) ? download->done : 0;
+        download->done = can_resume(download) ? download->done : 0;
         failures = download->done > before ? 0 : failures;
         if (failures >= retries_for(download->object, &outcome)) {
             if (failures > 0)
                 fdl_error_append(error, " (tried %d times)", failures + 1);
-            download->object->given_up = true;
+            download->object->retries_exhausted = true;
             return status;
         }
         const double pause = choose_pause(&outcome, failures);

@@ -19,24 +19,25 @@
 FDL_LIBRARY(fdl_libexpat, FDL_LIBEXPAT_FILE, LIBEXPAT_FUNCTIONS);
 
 enum {
-    MAX_PAGE = 64 << 20,
+    MAX_PAGE_SIZE = 64 << 20,
 };
 
 typedef struct listing {
     const char *const *endings;
     fdl_text bucket;  /* as a URL */
-    fdl_text pattern; /* of keys */
+    fdl_text pattern; /* for keys, so without the bucket */
     bool is_folder;
     fdl_names found;
 
-    /* Of the page that is being parsed. */
+    /* The state of the page that is being parsed. */
     fdl_blob element;
     fdl_text next_page;
-    fdl_names keys; /* as the server wrote them; it may say only after them that they are encoded */
-    bool is_listing, is_partial, is_encoded, failed;
+    fdl_names keys; /* not yet decoded, since <EncodingType> may come after them */
+    bool is_listing, is_truncated, is_encoded, failed;
 } listing;
 
-/* Cuts a key off at the pattern's depth. False if that leaves a folder. */
+/* Shortens a key to as many path components as the pattern has. Returns false if that leaves the
+ * name of a folder. */
 static bool cut_to_depth(const char *pattern, char *key)
 {
     for (; (pattern = strchr(pattern, '/')) && strchr(key, '/'); pattern++)
@@ -47,7 +48,7 @@ static bool cut_to_depth(const char *pattern, char *key)
     return !slash;
 }
 
-static void consider(listing *self, char *key)
+static void add_if_matching(listing *self, char *key)
 {
     const bool is_file = cut_to_depth(self->pattern.chars, key);
     const char *name = fdl_path_name(key);
@@ -63,7 +64,7 @@ static void consider(listing *self, char *key)
 }
 
 /* S3 encodes a key as an HTML form does, with `+` for a space. */
-static fdl_status consider_key(listing *self, const char *written, fdl_error *error)
+static fdl_status decode_and_add_key(listing *self, const char *written, fdl_error *error)
 {
     char *key = strdup(written);
     if (!key)
@@ -75,7 +76,7 @@ static fdl_status consider_key(listing *self, const char *written, fdl_error *er
     const bool has_zero = decoded && strlen(decoded) != (size_t)size;
     self->failed |= self->is_encoded && !decoded;
     if (!self->failed && !has_zero)
-        consider(self, decoded ? decoded : key);
+        add_if_matching(self, decoded ? decoded : key);
     fdl_libcurl.curl_free(decoded);
     free(key);
     if (has_zero)
@@ -108,7 +109,7 @@ static void end_element(void *context, const char *name)
     else if (strcmp(name, "NextContinuationToken") == 0)
         fdl_text_set(&self->next_page, "%s", text);
     else if (strcmp(name, "IsTruncated") == 0)
-        self->is_partial = strcmp(text, "true") == 0;
+        self->is_truncated = strcmp(text, "true") == 0;
     else if (strcmp(name, "EncodingType") == 0)
         self->is_encoded = strcmp(text, "url") == 0;
 }
@@ -120,7 +121,7 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
         return fdl_fail_memory(error);
     const fdl_text this_page = self->next_page;
     self->next_page.chars[0] = '\0';
-    self->is_listing = self->is_partial = self->is_encoded = false;
+    self->is_listing = self->is_truncated = self->is_encoded = false;
     fdl_libexpat.XML_SetUserData(parser, self);
     fdl_libexpat.XML_SetElementHandler(parser, begin_element, end_element);
     fdl_libexpat.XML_SetCharacterDataHandler(parser, add_text);
@@ -133,26 +134,27 @@ static fdl_status parse_page(listing *self, const fdl_blob *page, fdl_error *err
     if (!parsed || !self->is_listing ||
         (this_page.chars[0] && strcmp(this_page.chars, self->next_page.chars) == 0))
         return fdl_fail(error, FDL_ERROR_SYSTEM, "the server's reply is not a list of objects");
-    if (self->is_partial && !self->next_page.chars[0])
+    if (self->is_truncated && !self->next_page.chars[0])
         return fdl_fail(error, FDL_ERROR_SYSTEM,
                         "the server gives only a part of the list, since it lacks ListObjectsV2; "
                         "name the files, as in train-{000..127}.tar");
     for (int64_t i = 0; i < self->keys.count; i++)
-        FDL_TRY(consider_key(self, fdl_names_at(&self->keys, i), error));
+        FDL_TRY(decode_and_add_key(self, fdl_names_at(&self->keys, i), error));
     if (self->found.count > FDL_MAX_PATHS)
         return fdl_fail(error, FDL_ERROR_USAGE, "it stands for more than %d files, the limit",
                         FDL_MAX_PATHS);
     return FDL_OK;
 }
 
-/* Where only one folder's files can match, the server leaves out those further down, which may be
- * millions. Keys come encoded, since XML cannot hold every character. NULL when out of memory. */
+/* If only one folder's files can match, the query asks the server to leave out the files in
+ * subfolders, which may be millions. It also asks for URL-encoded keys, because XML cannot hold
+ * every character. Returns NULL when out of memory. */
 static char *make_query(const listing *self)
 {
     fdl_text start = self->pattern;
-    char *wild = start.chars + strcspn(start.chars, "*?[\\");
-    const bool is_flat = self->endings && !strchr(wild, '/');
-    *wild = '\0';
+    char *wildcard = start.chars + strcspn(start.chars, "*?[\\");
+    const bool is_flat = self->endings && !strchr(wildcard, '/');
+    *wildcard = '\0';
     char *prefix = fdl_url_encode(start.chars, ""),
          *token = fdl_url_encode(self->next_page.chars, "");
     char *query = NULL;
@@ -175,7 +177,7 @@ static fdl_status read_page(listing *self, fdl_client *client, fdl_error *error)
     fdl_blob page = {0};
     fdl_status status = fdl_object_new_query(client, self->bucket.chars, query, &reply, error);
     if (status == FDL_OK)
-        status = fdl_object_load(reply, MAX_PAGE, &page, error);
+        status = fdl_object_load(reply, MAX_PAGE_SIZE, &page, error);
     if (status == FDL_OK)
         status = parse_page(self, &page, error);
     fdl_names_free(&self->keys);
@@ -185,7 +187,7 @@ static fdl_status read_page(listing *self, fdl_client *client, fdl_error *error)
     return status;
 }
 
-/* Not every server lists in order. */
+/* Some servers list keys out of order. */
 static fdl_status append_sorted(fdl_names *found, fdl_names *urls, fdl_error *error)
 {
     if (found->count == 0)

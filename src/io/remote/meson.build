@@ -5,11 +5,11 @@ sources += files(
   'download.c',
   'object.c',
   's3.c',
-  's3_refusal.c',
+  's3_error.c',
   'url.c',
 )
 if features['http']
-  sources += files('libcurl.c', 'listing.c', 'pump.c', 'request.c', 'url_parse.c')
+  sources += files('libcurl.c', 'listing.c', 'event_loop.c', 'request.c', 'url_parse.c')
 else
   sources += files('disabled.c')
 endif

@@ -10,7 +10,7 @@
 #include "io/remote/download.h"
 #include "io/remote/url.h"
 
-/* In seconds: one step of an HTTP date, and one tick of the kernel's clock. */
+/* In seconds: the resolution of an HTTP date, plus one tick of the kernel's clock. */
 #define SETTLING_TIME 1.05
 
 enum {
@@ -53,22 +53,23 @@ static fdl_status put_in_memory(void *memory, int64_t at, const char *bytes, siz
     return FDL_OK;
 }
 
-/* This is a GET, since a presigned URL allows no HEAD. `*pause` is the time in seconds for which
- * the file could still be written again without getting new marks. */
+/* The request is a GET, because a presigned URL does not allow HEAD. `*pause` is the time in
+ * seconds during which the file could be written again without a change in its validator. */
 static fdl_status learn_version(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE], double *pause,
                                 fdl_error *error)
 {
-    fdl_download download = {object, 0, FDL_OBJECT_HEAD_SIZE, put_in_memory, head, .learns = true};
+    fdl_download download = {object,        0,    FDL_OBJECT_HEAD_SIZE,
+                             put_in_memory, head, .learns_version = true};
     FDL_TRY(fdl_download_run(&download, error));
     const bool is_recent =
-        download.is_marked_by_date && download.age <= 1 && download.age > -MAX_CLOCK_SKEW;
+        download.validator_is_date && download.age <= 1 && download.age > -MAX_CLOCK_SKEW;
     *pause = is_recent ? SETTLING_TIME - (double)FDL_MAX(download.age, 0) : 0;
     return FDL_OK;
 }
 
 /* A date counts whole seconds, so it identifies a version only once its second is over. If the
- * server then gives another recent date, its dates say nothing, and the object counts as unmarked.
- */
+ * server then gives another recent date, its dates mean nothing, and the object is treated as
+ * having no validator. */
 static fdl_status learn_settled_version(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE],
                                         fdl_error *error)
 {
@@ -76,22 +77,23 @@ static fdl_status learn_settled_version(fdl_object *object, char head[FDL_OBJECT
     FDL_TRY(learn_version(object, head, &pause, error));
     if (pause <= 0)
         return FDL_OK;
-    const fdl_version_marks first = object->version;
+    const fdl_object_version first = object->version;
     FDL_TRY(fdl_client_pause(object->client, pause, error));
     FDL_TRY(learn_version(object, head, &pause, error));
-    fdl_version_marks *second = &object->version;
+    fdl_object_version *second = &object->version;
     if (pause > 0 && memcmp(&first, second, sizeof first) != 0) {
-        memset(second->tag, 0, sizeof second->tag);
-        memset(second->modified, 0, sizeof second->modified);
+        memset(second->etag, 0, sizeof second->etag);
+        memset(second->last_modified, 0, sizeof second->last_modified);
     }
     return FDL_OK;
 }
 
-/* If the server marks no versions, nothing that another client has kept can be trusted. */
+/* Without a validator, nothing that another client has cached can be trusted. The key then includes
+ * this client's nonce. */
 fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE], fdl_error *error)
 {
     FDL_TRY(learn_settled_version(object, head, error));
-    const fdl_version_marks *version = &object->version;
+    const fdl_object_version *version = &object->version;
     if (version->size < 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM,
                         "the server does not say its size, so a cut could go unnoticed");
@@ -109,21 +111,15 @@ fdl_status fdl_object_read(fdl_object *object, int64_t offset, void *bytes, size
                             error);
 }
 
-fdl_status fdl_object_fail_changed(fdl_error *error)
-{
-    return fdl_fail(error, FDL_ERROR_SYSTEM,
-                    "it has changed on the server since the pipeline was opened");
-}
-
-typedef struct place {
+typedef struct file_position {
     int descriptor;
     int64_t offset;
-} place;
+} file_position;
 
 static fdl_status put_in_file(void *context, int64_t at, const char *bytes, size_t size,
                               fdl_error *error)
 {
-    const place *to = context;
+    const file_position *to = context;
     for (size_t done = 0; done < size;) {
         const ssize_t count =
             pwrite(to->descriptor, bytes + done, size - done, to->offset + at + (int64_t)done);
@@ -144,10 +140,11 @@ fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int
 {
     fallocate(descriptor, 0, to, size); /* makes writing cheaper, where it works */
     return fdl_download_run(
-        &(fdl_download){object, offset, size, put_in_file, &(place){descriptor, to}}, error);
+        &(fdl_download){object, offset, size, put_in_file, &(file_position){descriptor, to}},
+        error);
 }
 
-/* S3 never writes into an object. */
+/* S3 never overwrites an object in place, so it needs no check. */
 fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error)
 {
     char head[FDL_OBJECT_HEAD_SIZE];
@@ -157,25 +154,26 @@ fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error)
     return fdl_object_read(object, 0, head, sizeof head, error);
 }
 
-typedef struct loading {
+typedef struct blob_sink {
     fdl_blob *text;
-    size_t largest;
-} loading;
+    size_t max_size;
+} blob_sink;
 
 static fdl_status put_in_blob(void *context, int64_t at, const char *bytes, size_t size,
                               fdl_error *error)
 {
-    const loading *self = context;
+    const blob_sink *self = context;
     self->text->size = (size_t)at;
-    if (self->text->size + size > self->largest)
+    if (self->text->size + size > self->max_size)
         return fdl_fail(error, FDL_ERROR_SYSTEM,
-                        "it is larger than %zu MiB, the most for such a file", self->largest >> 20);
+                        "it is larger than %zu MiB, the most for such a file",
+                        self->max_size >> 20);
     return fdl_blob_append(self->text, bytes, size, error);
 }
 
-fdl_status fdl_object_load(fdl_object *object, size_t largest, fdl_blob *text, fdl_error *error)
+fdl_status fdl_object_load(fdl_object *object, size_t max_size, fdl_blob *text, fdl_error *error)
 {
     return fdl_download_run(&(fdl_download){object, 0, FDL_WHOLE_OBJECT, put_in_blob,
-                                            &(loading){text, largest}, .learns = true},
+                                            &(blob_sink){text, max_size}, .learns_version = true},
                             error);
 }

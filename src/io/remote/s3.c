@@ -30,7 +30,7 @@ struct fdl_bucket_regions {
 };
 
 /* A variable that was set from a file often ends with that file's line ending. */
-const char *fdl_keep_variable(const char *name, fdl_arena *arena, bool *failed)
+const char *fdl_copy_variable(const char *name, fdl_arena *arena, bool *failed)
 {
     const char *value = getenv(name);
     size_t length = value ? strcspn(value += strspn(value, " "), "\r\n") : 0;
@@ -45,18 +45,18 @@ fdl_status fdl_s3_read(fdl_s3 *s3, fdl_arena *arena, fdl_error *error)
 {
     bool failed = false;
     *s3 = (fdl_s3){
-        .key = fdl_keep_variable("AWS_ACCESS_KEY_ID", arena, &failed),
-        .secret = fdl_keep_variable("AWS_SECRET_ACCESS_KEY", arena, &failed),
-        .token = fdl_keep_variable("AWS_SESSION_TOKEN", arena, &failed),
-        .region = fdl_keep_variable("AWS_REGION", arena, &failed),
-        .endpoint = fdl_keep_variable("AWS_ENDPOINT_URL_S3", arena, &failed),
-        .certificates = fdl_keep_variable("AWS_CA_BUNDLE", arena, &failed),
+        .key = fdl_copy_variable("AWS_ACCESS_KEY_ID", arena, &failed),
+        .secret = fdl_copy_variable("AWS_SECRET_ACCESS_KEY", arena, &failed),
+        .token = fdl_copy_variable("AWS_SESSION_TOKEN", arena, &failed),
+        .region = fdl_copy_variable("AWS_REGION", arena, &failed),
+        .endpoint = fdl_copy_variable("AWS_ENDPOINT_URL_S3", arena, &failed),
+        .certificates = fdl_copy_variable("AWS_CA_BUNDLE", arena, &failed),
         .learned = fdl_arena_zeroed(arena, 1, sizeof *s3->learned),
     };
     if (!s3->region)
-        s3->region = fdl_keep_variable("AWS_DEFAULT_REGION", arena, &failed);
+        s3->region = fdl_copy_variable("AWS_DEFAULT_REGION", arena, &failed);
     if (!s3->endpoint)
-        s3->endpoint = fdl_keep_variable("AWS_ENDPOINT_URL", arena, &failed);
+        s3->endpoint = fdl_copy_variable("AWS_ENDPOINT_URL", arena, &failed);
     if (failed || !s3->learned)
         return fdl_fail_memory(error);
     return fdl_aws_config_find("addressing_style", arena, &s3->addressing_style, error);
@@ -146,8 +146,8 @@ fdl_status fdl_s3_learn_region(const fdl_s3 *s3, const char *bucket, const char 
     return FDL_OK;
 }
 
-/* The length of the region that the text starts with, or 0. Amazon's regions are two or more words
- * and a number, as in eu-west-3. */
+/* Returns the length of the AWS region that the text starts with, or 0. Amazon names them with two
+ * or more words and a number, as in eu-west-3. */
 static size_t amazon_region_length(const char *text)
 {
     const char *at = text;
@@ -179,9 +179,9 @@ static fdl_text endpoint_in(const fdl_s3 *s3, const char *region)
     return endpoint;
 }
 
-/* As with AWS's own tools, the default is the host for Amazon and the path for other servers. A
- * certificate covers a bucket as a host only if its name has no dots, and an IP address has no
- * hosts below it. */
+/* As in AWS's own tools, the bucket goes by default in the host name for Amazon, and in the path
+ * for other servers. It stays in the path if its name has dots, which the certificate would not
+ * cover, or if the server is an IP address, which has no subdomains. */
 static bool has_bucket_in_host(const fdl_s3 *s3, const char *bucket, const char *host)
 {
     const bool is_ip_address = *host == '[' || strchr(":/", host[strspn(host, DIGITS ".")]);
@@ -202,8 +202,8 @@ char *fdl_s3_address(const fdl_s3 *s3, const fdl_s3_target *target, const char *
     return length < 0 ? NULL : address;
 }
 
-/* Passes over `start` if the text begins with it. */
-static bool take(const char **text, const char *start)
+/* If the text begins with `start`, moves past that and returns true. */
+static bool skip_prefix(const char **text, const char *start)
 {
     const bool found = strncmp(*text, start, strlen(start)) == 0;
     *text += found ? strlen(start) : 0;
@@ -213,10 +213,10 @@ static bool take(const char **text, const char *start)
 /* Other hosts below amazonaws.com, such as those of EC2, belong to Amazon's customers. */
 static bool is_amazon_s3(const char *origin)
 {
-    if (!take(&origin, "https://s3"))
+    if (!skip_prefix(&origin, "https://s3"))
         return false;
-    take(&origin, ".dualstack");
-    if (!take(&origin, "-external-1") && (*origin == '.' || *origin == '-') &&
+    skip_prefix(&origin, ".dualstack");
+    if (!skip_prefix(&origin, "-external-1") && (*origin == '.' || *origin == '-') &&
         amazon_region_length(origin + 1) > 0)
         origin += 1 + amazon_region_length(origin + 1);
     return strcmp(origin, ".amazonaws.com:443") == 0 ||
@@ -229,7 +229,8 @@ static bool is_same_store(const char *origin, const char *endpoint)
            (strcmp(origin, endpoint) == 0 || (is_amazon_s3(origin) && is_amazon_s3(endpoint)));
 }
 
-/* A server refuses a request that has two signatures, so a presigned address gets none. */
+/* A server refuses a request that has two signatures, so a presigned address is not signed
+ * again. */
 bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address)
 {
     if (strcasestr(address + fdl_url_length(address), "Signature="))
@@ -243,7 +244,7 @@ bool fdl_s3_signs_for(const fdl_s3 *s3, const char *bucket, const char *address)
         return false;
     char *host = scheme_end + strlen("://");
     const char *rest = host;
-    if (!take(&rest, bucket) || !take(&rest, "."))
+    if (!skip_prefix(&rest, bucket) || !skip_prefix(&rest, "."))
         return false;
     memmove(host, rest, strlen(rest) + 1);
     return is_same_store(origin.chars, endpoint.chars);

@@ -22,8 +22,9 @@ size_t fdl_url_length(const char *url)
     return fdl_url_is_s3(url) ? strlen(url) : strcspn(url, "?#");
 }
 
-/* A password may hold any character, so this gives NULL for a URL with an `@` that is not plainly
- * the end of its user or a part of its path. `start` follows the scheme. */
+/* Returns the start of the host. `start` points just after "://". A password may hold any
+ * character, so the result is NULL if an `@` is neither clearly the end of the user information nor
+ * clearly a part of the path. */
 static const char *find_host(const char *start)
 {
     const char *end = start + strcspn(start, "/?#");
@@ -34,15 +35,15 @@ static const char *find_host(const char *start)
     return strchr(end, '@') && (at || (colon && !has_port)) ? NULL : host;
 }
 
-/* A query may hold anything too, so nothing after the first one is shown. */
+/* A query may hold any character too, so nothing after the start of the first query is shown. */
 fdl_text fdl_url_shown(const char *text)
 {
     fdl_text shown = {""};
     size_t length = strlen(text);
-    for (const char *mark = NULL; (mark = memmem(text, length, "://", 3));) {
-        const bool is_s3 = mark - text >= 2 && fdl_url_is_s3(mark - 2);
-        const char *host = find_host(mark + 3);
-        fdl_text_append(&shown, "%.*s://", (int)(mark - text), text);
+    for (const char *separator = NULL; (separator = memmem(text, length, "://", 3));) {
+        const bool is_s3 = separator - text >= 2 && fdl_url_is_s3(separator - 2);
+        const char *host = find_host(separator + 3);
+        fdl_text_append(&shown, "%.*s://", (int)(separator - text), text);
         text = host ? host : "...";
         length = is_s3 ? strlen(text) : strcspn(text, "?#");
     }
@@ -50,7 +51,7 @@ fdl_text fdl_url_shown(const char *text)
     return shown;
 }
 
-/* Cuts out what look like a password and a query, of a URL whose scheme is missing or mistyped. */
+/* Removes what looks like a password or a query from a URL whose scheme is missing or mistyped. */
 static void cut_likely_secrets(char *word)
 {
     char *query = strchr(word, '?');
@@ -63,7 +64,7 @@ static void cut_likely_secrets(char *word)
         memmove(part, at + 1, strlen(at + 1) + 1);
 }
 
-/* A path may hold spaces, so a query may begin in any word after a URL's first. */
+/* A URL's path may hold spaces, so its query may begin in any later word of the message. */
 void fdl_hide_secrets(fdl_error *error)
 {
     if (!error)
@@ -97,13 +98,13 @@ bool fdl_url_may_go_on(const char *text)
     return text[fdl_url_length(text)] == '?' || (strchr(start, ':') && !strchr(start, '/'));
 }
 
-char *fdl_url_encode(const char *text, const char *kept)
+char *fdl_url_encode(const char *text, const char *unescaped)
 {
     char *encoded = malloc(3 * strlen(text) + 1), *end = encoded;
     if (!encoded)
         return NULL;
     for (; *text; text++) {
-        if (strchr(UNRESERVED, *text) || strchr(kept, *text))
+        if (strchr(UNRESERVED, *text) || strchr(unescaped, *text))
             *end++ = *text;
         else
             end += sprintf(end, "%%%02X", (unsigned char)*text);
@@ -120,10 +121,10 @@ char *fdl_url_escape(const char *url)
 char *fdl_url_join(const char *folder, const char *name)
 {
     const size_t length = fdl_url_length(folder);
-    char *own = fdl_url_is_s3(folder) ? strdup(name) : fdl_url_encode(name, ""), *joined = NULL;
-    if (own && asprintf(&joined, "%.*s%s%s%s", (int)length, folder,
-                        folder[length - 1] == '/' ? "" : "/", own, folder + length) < 0)
+    char *part = fdl_url_is_s3(folder) ? strdup(name) : fdl_url_encode(name, ""), *joined = NULL;
+    if (part && asprintf(&joined, "%.*s%s%s%s", (int)length, folder,
+                         folder[length - 1] == '/' ? "" : "/", part, folder + length) < 0)
         joined = NULL;
-    free(own);
+    free(part);
     return joined;
 }

@@ -1,4 +1,4 @@
-#include "image/codecs/losses.h"
+#include "image/codecs/dropped_data.h"
 
 #include "core/error.h"
 #include "image/codecs/values.h"
@@ -8,12 +8,13 @@
 
 enum {
     /* Sensors of 10 and 12 bits stay below this when their values are stored unscaled. */
-    BRIGHT = 1 << 12,
-    /* Fewer bright values than one in this many are taken for hot pixels, or for a caption. */
+    MIN_BRIGHT_VALUE = 1 << 12,
+    /* If fewer than one value in this many is bright, those values are taken for hot pixels or a
+     * caption. */
     VALUES_PER_BRIGHT = 100,
 };
 
-fdl_status fdl_losses_check_channels(const fdl_decoding *image, fdl_error *error)
+fdl_status fdl_check_band_count(const fdl_decoding *image, fdl_error *error)
 {
     const fdl_decode_options *options = image->options;
     if (options->channels != 1 && options->channels != 3 && !image->keeps_bands)
@@ -51,7 +52,7 @@ static bool is_bright_enough(int64_t bright, int64_t values)
     return bright * VALUES_PER_BRIGHT >= values;
 }
 
-/* Counting stops once the bright values are enough for a picture that has `total` values. */
+/* Counting stops once there are enough bright values for a picture of `total` values. */
 static brightness count_values(const fdl_view *view, int64_t total)
 {
     const size_t count = (size_t)view->width * (size_t)view->channels;
@@ -60,7 +61,7 @@ static brightness count_values(const fdl_view *view, int64_t total)
         const uint8_t *row = fdl_view_row(view, y);
         for (size_t i = 0; i < count; i++) {
             const uint32_t value = fdl_value_get(row, i, view->depth);
-            found.bright += value >= BRIGHT;
+            found.bright += value >= MIN_BRIGHT_VALUE;
             found.nonzero += value > 0;
         }
     }
@@ -89,11 +90,11 @@ static fdl_status check_range(const fdl_codec *codec, fdl_decoding *image, const
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "all or nearly all of the image's 16-bit values are below %d of 65535, so in 8 "
                     "bits it would be nearly black; " DTYPE_CHOICES,
-                    BRIGHT);
+                    MIN_BRIGHT_VALUE);
 }
 
-fdl_status fdl_losses_check(const fdl_codec *codec, fdl_decoding *image, const fdl_view *decoded,
-                            fdl_error *error)
+fdl_status fdl_check_dropped_data(const fdl_codec *codec, fdl_decoding *image,
+                                  const fdl_view *decoded, fdl_error *error)
 {
     FDL_TRY(check_layout(image, error));
     return image->header.depth_cut ? check_range(codec, image, decoded, error) : FDL_OK;
