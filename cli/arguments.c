@@ -45,7 +45,7 @@ char *without_secrets(const char *path)
     return g_strdup(shown.message);
 }
 
-const char *hint_at_quotes(const char *argument)
+const char *quoting_advice(const char *argument)
 {
     return g_file_test(argument, G_FILE_TEST_EXISTS)
                ? "; for several files, put their pattern in quotes"
@@ -66,7 +66,7 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
         if (!parts[0] || !parts[0][0] || !parts[1])
             return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
-                            hint_at_quotes(*arguments));
+                            quoting_advice(*arguments));
         /* The shell expands data={a,b} to data=a data=b, and only the last value would take
          * effect. */
         if (!g_hash_table_add(names, g_strdup(parts[0])))
@@ -80,7 +80,7 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
     return EXIT_SUCCESS;
 }
 
-int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline)
+int pipeline_from_argument(const char *source, char **arguments, fdl_pipeline **pipeline)
 {
     fdl_error error;
     if (fdl_check_format(source, &error) != FDL_OK)

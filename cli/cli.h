@@ -53,11 +53,11 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters);
 /* Builds a pipeline from a command's SOURCE argument. If `source` is data, the pipeline is the
  * source operator that reads it, and the `name=value` arguments are its parameters. Otherwise
  * `source` is a pipeline file, and the arguments are its variables. Returns an exit status. */
-int pipeline_for(const char *source, char **arguments, fdl_pipeline **pipeline);
+int pipeline_from_argument(const char *source, char **arguments, fdl_pipeline **pipeline);
 
 /* Advice to append to an error about an extra argument. If the argument is an existing file, the
  * shell has probably expanded an unquoted pattern. Otherwise the advice is empty. */
-const char *hint_at_quotes(const char *argument);
+const char *quoting_advice(const char *argument);
 
 /* A copy of the path. A URL loses its user, password and query. The caller frees the copy. */
 char *without_secrets(const char *path);

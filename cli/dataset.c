@@ -107,7 +107,7 @@ static int describe_source(const char *path, char **parameters, bool json)
     fdl_iterator *iterator = NULL;
     fdl_report *report = NULL;
     const fdl_options options = {.size = sizeof options, .world = 1};
-    int status = pipeline_for(path, parameters, &pipeline);
+    int status = pipeline_from_argument(path, parameters, &pipeline);
     if (status == EXIT_SUCCESS) {
         fdl_status opened = fdl_iterator_open(pipeline, &options, &iterator, &error);
         if (opened == FDL_OK)
@@ -136,7 +136,7 @@ int command_info(int argc, char **argv)
     if (argc < 2)
         return fail_needs_one_dataset();
     if (argc > 2 && !strchr(argv[2], '='))
-        return complain(EXIT_USAGE, "name one dataset%s", hint_at_quotes(argv[2]));
+        return complain(EXIT_USAGE, "name one dataset%s", quoting_advice(argv[2]));
     if (argc > 2 || !fdl_is_dataset(argv[1]))
         return describe_source(argv[1], argv + 2, json);
     fdl_dataset *dataset = NULL;

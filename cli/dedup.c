@@ -48,7 +48,7 @@ static fdl_status hash_dataset(dataset *self, fdl_error *error)
     fdl_iterator *iterator = NULL;
     fdl_report *report = NULL;
     self->records = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_record);
-    pipeline_for(self->source, NULL, &self->pipeline);
+    pipeline_from_argument(self->source, NULL, &self->pipeline);
     fdl_status status = open_source(self, &iterator, error);
     if (status == FDL_OK)
         status = fdl_iterator_report(iterator, &report, error);

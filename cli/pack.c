@@ -119,7 +119,7 @@ int command_pack(int argc, char **argv)
 
     const char *out = take_destination(argc - 2, argv + 2);
     fdl_pipeline *pipeline = NULL;
-    status = pipeline_for(argv[1], argv + 2, &pipeline);
+    status = pipeline_from_argument(argv[1], argv + 2, &pipeline);
     if (status == EXIT_SUCCESS)
         status = pack(pipeline, out, options);
     fdl_pipeline_free(pipeline);

@@ -87,10 +87,10 @@ static fdl_status hash_location(numbering *self, const fdl_operator *source, fdl
     const fdl_text path = make_absolute(self->path);
     self->path_hash = hash_text(path.chars, 0);
     self->folder_hash = XXH3_64bits(path.chars, (size_t)(fdl_path_name(path.chars) - path.chars));
-    self->dataset_hash = fdl_name_hash_without(path.chars, fdl_word_names_split);
+    self->dataset_hash = fdl_name_hash_without(path.chars, fdl_word_is_split_name);
     const char *name = fdl_path_name(path.chars);
     self->name_hash = fdl_name_hash_without(name, fdl_word_is_number);
-    self->is_split = fdl_name_names_split(name);
+    self->is_split = fdl_name_has_split_word(name);
     return FDL_OK;
 }
 

@@ -9,8 +9,9 @@
 
 enum {
     MIN_BLOCK = 16 << 10,
-    /* One huge sample must not leave every worker holding its size for the rest of the run. */
-    MAX_KEPT_BLOCK = 128 << 20,
+    /* A reset frees larger blocks. Otherwise one huge sample would leave a worker holding that much
+     * memory for the rest of the run. */
+    MAX_RETAINED_BLOCK = 128 << 20,
 };
 
 struct fdl_arena_block {
@@ -57,19 +58,19 @@ void *fdl_arena_alloc(fdl_arena *arena, size_t size)
         block = add_block(arena, FDL_MAX(padded, arena->total / 2), true);
     if (!block)
         return NULL;
-    void *piece = block->bytes + arena->used;
+    void *memory = block->bytes + arena->used;
     arena->used += padded;
     arena->total += padded;
-    ASAN_UNPOISON_MEMORY_REGION(piece, size);
-    return piece;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    return memory;
 }
 
 void *fdl_arena_zeroed(fdl_arena *arena, size_t count, size_t size)
 {
     size_t total = 0;
-    void *piece =
+    void *memory =
         __builtin_mul_overflow(count, size, &total) ? NULL : fdl_arena_alloc(arena, total);
-    return piece ? memset(piece, 0, total) : NULL;
+    return memory ? memset(memory, 0, total) : NULL;
 }
 
 void *fdl_arena_copy(fdl_arena *arena, const void *data, size_t size)
@@ -93,11 +94,12 @@ void fdl_arena_reset(fdl_arena *arena)
     struct fdl_arena_block *block = arena->block;
     if (!block)
         return;
-    if (block->older || block->capacity > MAX_KEPT_BLOCK) {
-        /* One block with room to spare replaces them. Should it fail, the next piece retries. */
+    if (block->older || block->capacity > MAX_RETAINED_BLOCK) {
+        /* Replace the blocks with a single one that has 25% spare capacity. If that allocation
+         * fails, the next fdl_arena_alloc() tries again. */
         const size_t wanted = arena->total + arena->total / 4;
         fdl_arena_free(arena);
-        if (wanted <= MAX_KEPT_BLOCK)
+        if (wanted <= MAX_RETAINED_BLOCK)
             add_block(arena, wanted, false);
         return;
     }

@@ -1,4 +1,4 @@
-/* Arithmetic that C lacks. The macros evaluate their arguments more than once. */
+/* Small arithmetic helpers. The macros evaluate their arguments more than once. */
 #ifndef FDL_CORE_BASE_H
 #define FDL_CORE_BASE_H
 
@@ -11,9 +11,11 @@
 #define FDL_ROUND_UP(value, multiple) (FDL_DIVIDE_UP(value, multiple) * (multiple))
 #define FDL_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-#define FDL_ALIGNMENT 64 /* a cache line, and the widest vector */
+#define FDL_ALIGNMENT 64 /* the size of a cache line, and of the widest SIMD vector */
 
-/* The first of `count` rising ends that lies past `position`, which the last one does. */
+/* Finds the range that contains `position`, by binary search. `ends` holds the ascending ends of
+ * `count` consecutive ranges. Returns the first index whose end is greater than `position`. The
+ * last end must be greater than `position`. */
 static inline int64_t fdl_find_end(const int64_t *ends, int64_t count, int64_t position)
 {
     int64_t found = 0;

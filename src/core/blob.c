@@ -29,11 +29,11 @@ void *fdl_blob_extend(fdl_blob *blob, size_t size)
 
 fdl_status fdl_blob_append(fdl_blob *blob, const void *bytes, size_t size, fdl_error *error)
 {
-    void *room = fdl_blob_extend(blob, size);
-    if (!room)
+    void *added = fdl_blob_extend(blob, size);
+    if (!added)
         return fdl_fail_memory(error);
     if (size > 0)
-        memcpy(room, bytes, size);
+        memcpy(added, bytes, size);
     return FDL_OK;
 }
 

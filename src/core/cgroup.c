@@ -9,7 +9,7 @@
 #include "core/base.h"
 #include "core/text.h"
 
-/* The start of a group's file; empty if there is no such file. */
+/* The start of a file in a group's folder; empty if there is no such file. */
 static fdl_text read_file(const char *folder, const char *name)
 {
     char path[PATH_MAX + 32];
@@ -17,13 +17,13 @@ static fdl_text read_file(const char *folder, const char *name)
     return fdl_text_read(path);
 }
 
-/* 0 where the file is missing or says "max". */
+/* Returns 0 if the file is missing or says "max". */
 static int64_t read_number(const char *folder, const char *name)
 {
     return strtoll(read_file(folder, name).chars, NULL, 10);
 }
 
-/* Counts a list such as "0-3,8". */
+/* Counts the CPUs in a list such as "0-3,8". */
 static int64_t read_cpuset(const char *folder, const char *name)
 {
     fdl_text list = read_file(folder, name);
@@ -41,7 +41,7 @@ static int64_t quota_in_cpus(int64_t quota, int64_t period)
     return quota > 0 && period > 0 ? (quota - 1) / period + 1 : 0;
 }
 
-/* A value of 0 or less is no limit. */
+/* Lowers `*limit` to `value`. A value of 0 or less means no limit. */
 static void tighten(int64_t *limit, int64_t value)
 {
     if (value > 0 && value < *limit)
@@ -56,10 +56,11 @@ static void read_version_2(const char *folder, fdl_cgroup_limits *limits)
     tighten(&limits->cpu_quota, quota_in_cpus(quota, strtoll(period, NULL, 10)));
     tighten(&limits->cpuset, read_cpuset(folder, "cpuset.cpus.effective"));
     tighten(&limits->memory, read_number(folder, "memory.max"));
-    tighten(&limits->memory, read_number(folder, "memory.high")); /* past this it is throttled */
+    tighten(&limits->memory, read_number(folder, "memory.high")); /* throttled above this */
 }
 
-/* Version 1 also reports the limit of the ancestors that a container cannot see. */
+/* Version 1 also reports the limit inherited from ancestors, even those that a container cannot
+ * see. */
 static int64_t read_inherited_memory(const char *folder)
 {
     static const char key[] = "hierarchical_memory_limit ";
@@ -76,13 +77,15 @@ static void read_version_1(const char *folder, const char *controllers, fdl_cgro
         tighten(&limits->cpuset, read_cpuset(folder, "cpuset.effective_cpus"));
     }
     if (strstr(controllers, "memory")) {
-        if (limits->memory == INT64_MAX) /* only the first group found: the file is slow to read */
+        /* Reading memory.stat is slow, so it is read only until a limit is found. */
+        if (limits->memory == INT64_MAX)
             tighten(&limits->memory, read_inherited_memory(folder));
         tighten(&limits->memory, read_number(folder, "memory.limit_in_bytes"));
     }
 }
 
-/* In a container the group's path may not exist, and its limits are then found at the root. */
+/* Reads the limits of a group and of all its ancestors. In a container the group's folder may not
+ * exist, and the limits are then found at the root. */
 static void read_hierarchy(const char *root, const char *controllers, const char *group,
                            fdl_cgroup_limits *limits)
 {

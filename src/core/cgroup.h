@@ -1,14 +1,14 @@
-/* The limits that Linux control groups, of either version, put on a process. */
+/* Reads the CPU and memory limits that Linux control groups (version 1 or 2) put on a process. */
 #ifndef FDL_CORE_CGROUP_H
 #define FDL_CORE_CGROUP_H
 
 #include <stdint.h>
 
-/* Each is the tightest on the process's groups and their ancestors, or INT64_MAX if there is none.
- */
+/* Each field is the tightest limit among the process's groups and their ancestors, or INT64_MAX if
+ * there is no limit. */
 typedef struct fdl_cgroup_limits {
     int64_t cpu_quota; /* in CPUs, rounded up */
-    int64_t cpuset;    /* how many CPUs it has */
+    int64_t cpuset;    /* the number of CPUs in the set */
     int64_t memory;    /* in bytes */
 } fdl_cgroup_limits;
 

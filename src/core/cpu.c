@@ -14,7 +14,7 @@ const char *const fdl_isa_names[] = {"c", "avx2", "avx512", NULL};
 fdl_isa fdl_cpu_isa(void)
 {
 #ifdef __x86_64__
-    /* Every CPU with AVX2 has F16C and MOVBE, which not every compiler can ask about. */
+    /* Every CPU with AVX2 also has F16C and MOVBE. Some compilers cannot test for those two. */
     if (__builtin_cpu_supports("avx512bw"))
         return FDL_ISA_AVX512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
@@ -25,8 +25,8 @@ fdl_isa fdl_cpu_isa(void)
 }
 
 typedef struct affinity {
-    cpu_set_t sets[8]; /* room for 8,192 CPUs, the most that Linux takes */
-    int count;         /* 0 if it cannot be read */
+    cpu_set_t sets[8]; /* enough for 8,192 CPUs, which is Linux's maximum */
+    int count;         /* 0 if the affinity cannot be read */
 } affinity;
 
 static affinity affinity_of(pid_t process)
@@ -37,8 +37,8 @@ static affinity affinity_of(pid_t process)
     return allowed;
 }
 
-/* The CPUs that the host's ranks have between them are those of the process that started them. A
- * limit on the whole job shows in that process's affinity, and a rank's own binding does not. */
+/* Counts the CPUs that the host's ranks share, from the affinity of their launcher. That affinity
+ * reflects a limit on the whole job, but not the binding of an individual rank. */
 static int count_shared_cpus(const affinity *own)
 {
     const pid_t launcher = fdl_launcher_process();
@@ -49,10 +49,11 @@ static int count_shared_cpus(const affinity *own)
     return includes_own ? count : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-int fdl_cpu_divide(int own, int shared, const fdl_cgroup_limits *limits, int ranks)
+int fdl_cpu_divide(int rank_cpus, int launcher_cpus, const fdl_cgroup_limits *limits, int ranks)
 {
-    const int64_t share = FDL_MIN(shared, FDL_MIN(limits->cpuset, limits->cpu_quota)) / ranks;
-    return (int)FDL_MAX(FDL_MIN(share, own), 1);
+    const int64_t share =
+        FDL_MIN(launcher_cpus, FDL_MIN(limits->cpuset, limits->cpu_quota)) / ranks;
+    return (int)FDL_MAX(FDL_MIN(share, rank_cpus), 1);
 }
 
 int fdl_cpu_share(int ranks)

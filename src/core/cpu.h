@@ -1,4 +1,4 @@
-/* What this process may use of the machine's CPUs. */
+/* Which instruction sets the CPU has, and how many CPUs this process may use. */
 #ifndef FDL_CORE_CPU_H
 #define FDL_CORE_CPU_H
 
@@ -9,25 +9,26 @@
 
 typedef enum fdl_isa {
     FDL_ISA_C,
-    FDL_ISA_AVX2, /* with F16C */
+    FDL_ISA_AVX2, /* includes F16C */
     FDL_ISA_AVX512,
 } fdl_isa;
 
-/* By fdl_isa, and ending with NULL. */
+/* Indexed by fdl_isa, and terminated by NULL. */
 extern const char *const fdl_isa_names[];
 
-/* The highest instruction set that this CPU runs. */
+/* The best instruction set that this CPU supports. */
 fdl_isa fdl_cpu_isa(void);
 
-/* How many CPUs one of this host's `ranks` may keep busy, going by affinities and cgroups' quotas:
- * an equal share of the CPUs that the ranks have between them, or its own if it is bound to fewer.
- */
+/* How many CPUs this process may keep busy, if `ranks` ranks share the host. That is an equal share
+ * of the CPUs that affinities and cgroup limits allow the ranks together. If this rank is bound to
+ * fewer CPUs than that, it is that number. */
 int fdl_cpu_share(int ranks);
 
-/* That share, for a rank that may run on `own` CPUs and whose launcher may run on `shared`. */
-int fdl_cpu_divide(int own, int shared, const fdl_cgroup_limits *limits, int ranks);
+/* The arithmetic of fdl_cpu_share(), for a rank that may run on `rank_cpus` CPUs and whose launcher
+ * may run on `launcher_cpus`. */
+int fdl_cpu_divide(int rank_cpus, int launcher_cpus, const fdl_cgroup_limits *limits, int ranks);
 
-/* The CPU's model, in ASCII, as `fdl_cpu_name().chars`. */
+/* The CPU's model name in ASCII. Use it as `fdl_cpu_name().chars`. */
 fdl_text fdl_cpu_name(void);
 
 #endif

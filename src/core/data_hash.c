@@ -23,7 +23,7 @@ void fdl_data_hash_add(fdl_data_hash *hash, const void *bytes, size_t size)
     hash->budget -= (int64_t)FDL_MAX(size, MIN_VALUE_COST);
 }
 
-/* Each round takes the rows that lie halfway between those of the rounds before it. */
+/* Each round hashes the rows that are halfway between those of the earlier rounds. */
 fdl_status fdl_data_hash_rows(const fdl_operator *source, fdl_row_hasher hash_row, uint64_t *result,
                               fdl_error *error)
 {

@@ -1,16 +1,16 @@
-/* Reading environment variables. An empty variable counts as one that is not set. */
+/* Reads environment variables. An empty variable is treated as unset. */
 #ifndef FDL_CORE_ENVIRONMENT_H
 #define FDL_CORE_ENVIRONMENT_H
 
 #include "core/text.h"
 
-/* The variable's value, or `fallback`, which may be NULL. */
+/* The variable's value, or `fallback` if it is unset. `fallback` may be NULL. */
 const char *fdl_getenv(const char *name, const char *fallback);
 
-/* -1 unless the variable holds a whole number from 0 to INT32_MAX. */
+/* The variable's value if that is an integer from 0 to INT32_MAX, and otherwise -1. */
 int fdl_getenv_number(const char *name);
 
-/* As fdl_getenv(), with a leading `~/` replaced by the home folder. `fallback` is not NULL. */
+/* Like fdl_getenv(), but expands a leading `~/` to the home folder. `fallback` must not be NULL. */
 fdl_text fdl_getenv_path(const char *name, const char *fallback);
 
 #endif

@@ -1,13 +1,14 @@
-/* Building error messages inside the library. */
+/* Helpers for building error messages inside the library. */
 #ifndef FDL_CORE_ERROR_H
 #define FDL_CORE_ERROR_H
 
 #include <feedline/status.h>
 
-/* Writes a message that goes with no status, or with one that is given elsewhere. */
+/* Sets the message only. Use it where there is no status, or where the status is returned
+ * separately. */
 #define fdl_error_set(error, ...) ((void)fdl_fail(error, FDL_OK, __VA_ARGS__))
 
-/* Puts text in front of the message already in `error`, and returns `status`. */
+/* Puts a prefix before the message that is already in `error`, and returns `status`. */
 fdl_status fdl_fail_within(fdl_error *error, fdl_status status, const char *format, ...)
     FDL_PRINTF(3, 4);
 

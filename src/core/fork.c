@@ -9,7 +9,7 @@ static void enter_child(void)
     depth++;
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor)) static void register_fork_handler(void)
 {
     pthread_atfork(NULL, NULL, enter_child);
 }

@@ -1,4 +1,5 @@
-/* The two 16-bit floating-point formats. Narrowing rounds to nearest, ties to even. */
+/* Converts between float32 and the two 16-bit formats, float16 and bfloat16. Conversion to 16 bits
+ * rounds to nearest, with ties to even. */
 #ifndef FDL_CORE_HALF_H
 #define FDL_CORE_HALF_H
 
@@ -49,7 +50,7 @@ static inline uint16_t fdl_to_float16(float value)
         half = 0x7c00; /* infinity */
     else if (exponent >= -14)
         half = fdl_shift_to_nearest_even(bits - ((127U - 15) << 23), 13);
-    else if (exponent >= -25) /* subnormal: the implied leading bit is written out */
+    else if (exponent >= -25) /* subnormal: make the implicit leading bit explicit */
         half = fdl_shift_to_nearest_even((bits & 0x7fffff) | 0x800000, (unsigned)(-1 - exponent));
     return (uint16_t)(sign | half);
 }

@@ -16,10 +16,10 @@
 /* The names of one launcher's variables. */
 typedef struct launcher {
     const char *rank, *world, *local_rank, *local_world;
-    bool also_set_by_srun; /* for the MPI library of its tasks */
+    bool also_set_by_srun; /* srun sets these too, for the MPI library of its tasks */
 } launcher;
 
-/* The innermost comes first: torchrun may be started by mpirun, and mpirun by srun. */
+/* Inner launchers come first: torchrun may be started by mpirun, and mpirun by srun. */
 static const launcher launchers[] = {
     /* torchrun, DeepSpeed, Accelerate and Lightning */
     {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
@@ -32,7 +32,7 @@ static const launcher launchers[] = {
     /* Hydra, which is the mpiexec of MPICH and Intel MPI; and the same with -pmi-port */
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
     {"PMI_ID", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
-    /* PMIx tells the world's size only to its own library */
+    /* PMIx reveals the world size only through its own library */
     {"PMIX_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", true},
     {FDL_SRUN_RANK, FDL_SRUN_WORLD, FDL_SRUN_LOCAL_RANK, FDL_SRUN_LOCAL_WORLD},
 };
@@ -45,7 +45,7 @@ static bool is_set(const char *variable)
     return fdl_getenv(variable, NULL) != NULL;
 }
 
-/* Whether it has the same rank, and no other world. */
+/* Whether two launchers give the same rank, and do not give different world sizes. */
 static bool agrees(const launcher *first, const launcher *second)
 {
     return is_set(first->rank) &&
@@ -58,7 +58,7 @@ static bool is_present(const launcher *candidate)
 {
     if (candidate == srun)
         return is_set(srun->world) && fdl_srun_classify_task() != FDL_SRUN_ALONE;
-    if (candidate == torchrun) /* RANK alone may mean anything */
+    if (candidate == torchrun) /* RANK alone is too common a name to rely on */
         return is_set(torchrun->world);
     if (candidate->also_set_by_srun && is_set(srun->world) && agrees(candidate, srun) &&
         !is_set("MPI_LOCALRANKID"))
@@ -70,7 +70,7 @@ static bool is_present(const launcher *candidate)
     return is_set(candidate->rank);
 }
 
-/* The first that is present, from `start` on; NULL if there is none. */
+/* The first launcher from `start` on whose variables are present, or NULL if there is none. */
 static const launcher *find_launcher(const launcher *start)
 {
     for (const launcher *candidate = start; candidate <= srun; candidate++) {
@@ -92,9 +92,10 @@ static void read_local(const launcher *from, fdl_ranks *ranks)
         ranks->local_world = FDL_CLAMP(count, 0, FDL_MAX_WORLD);
 }
 
-/* A launcher that runs inside another one sets a local rank too. Without that, its variables may be
- * left over, and a world that is too small would give several processes the same data. */
-static fdl_status check_outer(const launcher *inner, int world, fdl_error *error)
+/* Fails if the inner launcher's variables may be stale. A launcher that really runs inside another
+ * one also sets a local rank. Without a local rank, the variables may be left over from something
+ * else, and a world size that is too small would give several processes the same data. */
+static fdl_status check_not_stale(const launcher *inner, int world, fdl_error *error)
 {
     if (is_set(inner->local_rank))
         return FDL_OK;
@@ -128,7 +129,7 @@ static fdl_status read_global(const launcher *from, fdl_ranks *ranks, fdl_error 
                         "this is task 0 of %d under srun --pty, where the other tasks may not be "
                         "running; start the ranks with srun without --pty, or " CHOICES,
                         world);
-    FDL_TRY(check_outer(from, world, error));
+    FDL_TRY(check_not_stale(from, world, error));
     ranks->rank = rank;
     return FDL_OK;
 }
@@ -139,7 +140,8 @@ fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error)
     const launcher *innermost = find_launcher(launchers);
     const fdl_status status = innermost ? read_global(innermost, &found, error) : FDL_OK;
     read_local(torchrun, &found); /* Lightning's ddp_spawn sets LOCAL_RANK and nothing else */
-    /* A script may copy only the rank and the world from the launcher that started it. */
+    /* A script may have copied only the rank and the world size from its launcher. So take missing
+     * local fields from any outer launcher that agrees. */
     for (const launcher *from = innermost; from; from = find_launcher(from + 1)) {
         if (from == innermost || agrees(innermost, from))
             read_local(from, &found);

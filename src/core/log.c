@@ -10,11 +10,11 @@
 
 const char *const fdl_log_level_names[] = {"off", "warning", "info", "debug", NULL};
 
-static _Atomic fdl_log_level usual_level;
+static _Atomic fdl_log_level default_level;
 
 void fdl_print_warnings(void)
 {
-    usual_level = FDL_LOG_WARNING;
+    default_level = FDL_LOG_WARNING;
 }
 
 fdl_log_level fdl_log_wanted(void)
@@ -24,12 +24,12 @@ fdl_log_level fdl_log_wanted(void)
         if (strcasecmp(value, fdl_log_level_names[level]) == 0)
             return (fdl_log_level)level;
     }
-    return usual_level;
+    return default_level;
 }
 
-void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...)
+void fdl_log(fdl_log_level threshold, fdl_log_level level, const char *format, ...)
 {
-    if (level > wanted)
+    if (level > threshold)
         return;
     fdl_text line;
     va_list arguments;

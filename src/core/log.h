@@ -1,4 +1,4 @@
-/* Lines on standard error, which the library writes only where it is asked for them. */
+/* Logging to standard error. The library logs only if the user or the program asks for it. */
 #ifndef FDL_CORE_LOG_H
 #define FDL_CORE_LOG_H
 
@@ -13,10 +13,12 @@ typedef enum fdl_log_level {
 
 extern const char *const fdl_log_level_names[]; /* ends with NULL */
 
-/* What FEEDLINE_LOG asks for, or else the program. */
+/* The level that FEEDLINE_LOG names. If it names none, the default level, which
+ * fdl_print_warnings() raises. */
 fdl_log_level fdl_log_wanted(void);
 
-/* Writes one line if `level` is no finer than `wanted`. Safe from any thread. */
-void fdl_log(fdl_log_level wanted, fdl_log_level level, const char *format, ...) FDL_PRINTF(3, 4);
+/* Writes one line, unless `level` is more verbose than `threshold`. Thread-safe. */
+void fdl_log(fdl_log_level threshold, fdl_log_level level, const char *format, ...)
+    FDL_PRINTF(3, 4);
 
 #endif

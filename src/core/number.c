@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    MAX_NUMBER = 64,
+    MAX_NUMBER_LENGTH = 64,
 };
 
 /* The C locale is built in, so this neither allocates nor fails. */
@@ -27,10 +27,10 @@ double fdl_strtod(const char *text, char **end)
     return number;
 }
 
-static bool strip_underscores(const char *text, char plain[MAX_NUMBER])
+static bool strip_underscores(const char *text, char plain[MAX_NUMBER_LENGTH])
 {
     const size_t length = strlen(text);
-    if (length == 0 || length >= MAX_NUMBER || strspn(text, "0123456789+-.eE_") < length)
+    if (length == 0 || length >= MAX_NUMBER_LENGTH || strspn(text, "0123456789+-.eE_") < length)
         return false;
     for (size_t i = 0; i <= length; i++) {
         const bool separator =
@@ -43,7 +43,7 @@ static bool strip_underscores(const char *text, char plain[MAX_NUMBER])
 
 bool fdl_parse_float(const char *text, double *number)
 {
-    char plain[MAX_NUMBER], *end = NULL;
+    char plain[MAX_NUMBER_LENGTH], *end = NULL;
     if (!strip_underscores(text, plain))
         return false;
     *number = fdl_strtod(plain, &end);
@@ -52,7 +52,7 @@ bool fdl_parse_float(const char *text, double *number)
 
 bool fdl_parse_int(const char *text, int64_t *number)
 {
-    char plain[MAX_NUMBER], *end = NULL;
+    char plain[MAX_NUMBER_LENGTH], *end = NULL;
     if (!strip_underscores(text, plain))
         return false;
     errno = 0;
@@ -73,7 +73,7 @@ bool fdl_parse_unsigned(const char *text, uint64_t *number)
         *number = (uint64_t)small;
         return small >= 0;
     }
-    char plain[MAX_NUMBER], *end = NULL;
+    char plain[MAX_NUMBER_LENGTH], *end = NULL;
     if (!strip_underscores(text, plain) || plain[0] == '-')
         return false;
     errno = 0;
@@ -96,7 +96,7 @@ fdl_number_text fdl_format_float(double number)
 fdl_status fdl_parse_size(const char *text, size_t *size, fdl_error *error)
 {
     static const char units[] = "kmgt";
-    char digits[MAX_NUMBER];
+    char digits[MAX_NUMBER_LENGTH];
     const size_t length = strspn(text, "0123456789._");
     snprintf(digits, sizeof digits, "%.*s", (int)length, text);
 

@@ -6,16 +6,16 @@
 
 #include "core/base.h"
 
-/* From this size on, memory is mapped directly: it then goes back to the system when freed, which
- * malloc does not promise, and can use huge pages, which make the first touch and every TLB miss
- * cheaper. */
+/* Allocations of at least this size use mmap() directly. The memory then returns to the system when
+ * it is freed, which malloc() does not promise. It can also use huge pages, which make the first
+ * access and every TLB miss cheaper. */
 enum {
-    MAPPED_SIZE = 4 << 20,
+    MIN_MAPPED_SIZE = 4 << 20,
 };
 
 void *fdl_pages_alloc(size_t size)
 {
-    if (size < MAPPED_SIZE)
+    if (size < MIN_MAPPED_SIZE)
         return aligned_alloc(FDL_ALIGNMENT, FDL_ROUND_UP(size, FDL_ALIGNMENT));
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
@@ -26,7 +26,7 @@ void *fdl_pages_alloc(size_t size)
 
 void fdl_pages_free(void *memory, size_t size)
 {
-    if (size < MAPPED_SIZE) {
+    if (size < MIN_MAPPED_SIZE) {
         free(memory);
         return;
     }

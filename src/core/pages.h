@@ -1,13 +1,13 @@
-/* Memory from the system, for the pool and the arenas. */
+/* Allocates the memory that the buffer pool and the arenas hand out. */
 #ifndef FDL_CORE_PAGES_H
 #define FDL_CORE_PAGES_H
 
 #include <stddef.h>
 
-/* Aligned to FDL_ALIGNMENT, and NULL when out of memory. */
+/* Returns memory that is aligned to FDL_ALIGNMENT, or NULL when out of memory. */
 void *fdl_pages_alloc(size_t size);
 
-/* `size` is the one that was asked for. */
+/* `size` must be the size that was allocated. */
 void fdl_pages_free(void *memory, size_t size);
 
 #endif

@@ -11,24 +11,25 @@
 #include "core/fork.h"
 #include "core/pages.h"
 
-/* Sizes are rounded up to one of 2^STEP_BITS steps between two powers of two. */
+/* Sizes are rounded up to a size class. There are 2^STEP_BITS classes for each power of two. */
 enum {
     STEP_BITS = 2,
     MIN_BITS = 6,
     MAX_BITS = 46,
-    SHELF_COUNT = ((MAX_BITS - MIN_BITS) << STEP_BITS) + 1,
-    ALWAYS_KEPT = 4, /* so that batches larger than the idle limit are still recycled */
-    WORTH_A_SEARCH = 64 << 10,
+    SIZE_CLASS_COUNT = ((MAX_BITS - MIN_BITS) << STEP_BITS) + 1,
+    /* Each class may keep this many, so that batches larger than the idle limit are reused. */
+    MIN_IDLE_BUFFERS = 4,
+    MIN_SIZE_FOR_SEARCH = 64 << 10,
     MAX_SEARCHED = 16,
 };
 
 typedef struct header {
     _Alignas(FDL_ALIGNMENT) fdl_pool *pool;
-    struct header *next; /* while idle */
+    struct header *next; /* the next in the free list, while idle */
     void (*finish)(void *buffer);
     size_t size;
-    int shelf;
-    int cpu; /* on which it was last taken */
+    int size_class;
+    int cpu; /* the CPU that last allocated it */
     atomic_int references;
 } header;
 
@@ -36,23 +37,23 @@ struct fdl_pool {
     unsigned fork_depth;
     size_t idle_limit;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards the fields below */
     bool closed;
-    size_t in_use; /* buffers */
+    size_t in_use; /* the number of buffers */
     size_t idle_bytes;
     struct {
         header *first;
         int count;
-    } shelves[SHELF_COUNT];
+    } free_lists[SIZE_CLASS_COUNT];
 };
 
-static size_t shelf_capacity(int shelf)
+static size_t class_capacity(int size_class)
 {
-    const size_t steps = (1U << STEP_BITS) + (shelf & ((1U << STEP_BITS) - 1));
-    return steps << (MIN_BITS - STEP_BITS + (shelf >> STEP_BITS));
+    const size_t steps = (1U << STEP_BITS) + (size_class & ((1U << STEP_BITS) - 1));
+    return steps << (MIN_BITS - STEP_BITS + (size_class >> STEP_BITS));
 }
 
-static int shelf_for(size_t size)
+static int size_class_for(size_t size)
 {
     if (size <= 1U << MIN_BITS)
         return 0;
@@ -61,42 +62,42 @@ static int shelf_for(size_t size)
     return ((bits - MIN_BITS) << STEP_BITS) + step + 1;
 }
 
-/* A buffer is still in the cache of the core that filled it, and another core must fetch each line
- * from there before it may write. So a core gets its own back where one is idle. */
-static header **nearest_locked(fdl_pool *pool, int shelf, int cpu)
+/* Prefers an idle buffer that this CPU used last. Such a buffer is still in this core's cache,
+ * whereas another core would have to fetch each cache line before writing to it. */
+static header **find_idle_locked(fdl_pool *pool, int size_class, int cpu)
 {
-    header **const first = &pool->shelves[shelf].first, **link = first;
-    int left = shelf_capacity(shelf) >= WORTH_A_SEARCH ? MAX_SEARCHED : 0;
+    header **const first = &pool->free_lists[size_class].first, **link = first;
+    int left = class_capacity(size_class) >= MIN_SIZE_FOR_SEARCH ? MAX_SEARCHED : 0;
     for (; *link && left > 0; link = &(*link)->next, left--)
         if ((*link)->cpu == cpu)
             return link;
     return first;
 }
 
-static header *take_locked(fdl_pool *pool, int shelf, header **link)
+static header *take_locked(fdl_pool *pool, int size_class, header **link)
 {
     header *buffer = *link;
     if (buffer) {
         *link = buffer->next;
-        pool->shelves[shelf].count--;
-        pool->idle_bytes -= shelf_capacity(shelf);
+        pool->free_lists[size_class].count--;
+        pool->idle_bytes -= class_capacity(size_class);
     }
     return buffer;
 }
 
 static void free_buffer(header *buffer)
 {
-    fdl_pages_free(buffer, sizeof *buffer + shelf_capacity(buffer->shelf));
+    fdl_pages_free(buffer, sizeof *buffer + class_capacity(buffer->size_class));
 }
 
 static void trim_locked(fdl_pool *pool, size_t limit)
 {
-    for (int shelf = SHELF_COUNT - 1; pool->idle_bytes > limit;) {
-        header *buffer = take_locked(pool, shelf, &pool->shelves[shelf].first);
+    for (int size_class = SIZE_CLASS_COUNT - 1; pool->idle_bytes > limit;) {
+        header *buffer = take_locked(pool, size_class, &pool->free_lists[size_class].first);
         if (buffer)
             free_buffer(buffer);
         else
-            shelf--;
+            size_class--;
     }
 }
 
@@ -135,12 +136,12 @@ void *fdl_buffer_new(fdl_pool *pool, size_t size)
 {
     if (size > (size_t)1 << MAX_BITS)
         return NULL;
-    const int shelf = shelf_for(size), cpu = sched_getcpu();
+    const int size_class = size_class_for(size), cpu = sched_getcpu();
     pthread_mutex_lock(&pool->lock);
-    header *buffer = take_locked(pool, shelf, nearest_locked(pool, shelf, cpu));
+    header *buffer = take_locked(pool, size_class, find_idle_locked(pool, size_class, cpu));
     if (!buffer) {
         trim_locked(pool, pool->idle_limit);
-        buffer = fdl_pages_alloc(sizeof *buffer + shelf_capacity(shelf));
+        buffer = fdl_pages_alloc(sizeof *buffer + class_capacity(size_class));
     }
     pool->in_use += buffer != NULL;
     pthread_mutex_unlock(&pool->lock);
@@ -150,10 +151,10 @@ void *fdl_buffer_new(fdl_pool *pool, size_t size)
     buffer->pool = pool;
     buffer->finish = NULL;
     buffer->size = size;
-    buffer->shelf = shelf;
+    buffer->size_class = size_class;
     buffer->cpu = cpu;
     atomic_init(&buffer->references, 1);
-    ASAN_POISON_MEMORY_REGION(buffer + 1, shelf_capacity(shelf));
+    ASAN_POISON_MEMORY_REGION(buffer + 1, class_capacity(size_class));
     ASAN_UNPOISON_MEMORY_REGION(buffer + 1, size);
     return buffer + 1;
 }
@@ -179,19 +180,19 @@ static void recycle(header *buffer)
         free_buffer(buffer);
         return;
     }
-    const int shelf = buffer->shelf;
-    ASAN_POISON_MEMORY_REGION(buffer + 1, shelf_capacity(shelf));
+    const int size_class = buffer->size_class;
+    ASAN_POISON_MEMORY_REGION(buffer + 1, class_capacity(size_class));
     pthread_mutex_lock(&pool->lock);
     pool->in_use--;
-    const bool surplus =
-        pool->idle_bytes > pool->idle_limit && pool->shelves[shelf].count >= ALWAYS_KEPT;
+    const bool surplus = pool->idle_bytes > pool->idle_limit &&
+                         pool->free_lists[size_class].count >= MIN_IDLE_BUFFERS;
     if (pool->closed || surplus) {
         free_buffer(buffer);
     } else {
-        buffer->next = pool->shelves[shelf].first;
-        pool->shelves[shelf].first = buffer;
-        pool->shelves[shelf].count++;
-        pool->idle_bytes += shelf_capacity(shelf);
+        buffer->next = pool->free_lists[size_class].first;
+        pool->free_lists[size_class].first = buffer;
+        pool->free_lists[size_class].count++;
+        pool->idle_bytes += class_capacity(size_class);
     }
     unlock_or_destroy(pool);
 }

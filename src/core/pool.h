@@ -1,4 +1,5 @@
-/* Reference-counted buffers that are recycled by size. Everything here is safe from any thread. */
+/* A pool of reference-counted buffers. A released buffer becomes idle, and is reused for a later
+ * request of a similar size. All functions are thread-safe. */
 #ifndef FDL_CORE_POOL_H
 #define FDL_CORE_POOL_H
 
@@ -6,23 +7,25 @@
 
 typedef struct fdl_pool fdl_pool;
 
-/* Beyond `idle_limit` bytes, the pool keeps only a few idle buffers of the sizes now in use. */
+/* Once its idle buffers exceed `idle_limit` bytes, the pool keeps only a few more of each size that
+ * is in use. */
 fdl_pool *fdl_pool_new(size_t idle_limit);
 
-/* Frees the idle buffers. The rest stay valid, and the pool goes with the last of them. */
+/* Frees the idle buffers. Buffers in use stay valid, and the last release frees the pool. */
 void fdl_pool_close(fdl_pool *pool);
 
-/* Uninitialised, aligned to FDL_ALIGNMENT, with one reference; NULL when out of memory. */
+/* Returns an uninitialised buffer with one reference, aligned to FDL_ALIGNMENT. Returns NULL when
+ * out of memory. */
 void *fdl_buffer_new(fdl_pool *pool, size_t size);
 
-/* Has its last release call `finish` first. */
+/* Sets a function that is called when the buffer's last reference is released. */
 void fdl_buffer_on_release(void *buffer, void (*finish)(void *buffer));
 
-/* These take NULL. */
+/* Both accept NULL. */
 void *fdl_buffer_retain(void *buffer);
 void fdl_buffer_release(void *buffer);
 
-/* The size that was asked for; 0 for NULL. */
+/* The size that was requested; 0 for NULL. */
 size_t fdl_buffer_size(const void *buffer);
 
 #endif

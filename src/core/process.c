@@ -35,9 +35,9 @@ bool fdl_process_is_interactive_shell(pid_t id)
     static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"};
     const fdl_text arguments = fdl_process_command(id);
     const char *end = arguments.chars + sizeof arguments.chars;
-    for (const char *word = strchr(arguments.chars, '\0') + 1; word < end && word[0];
-         word = strchr(word, '\0') + 1) {
-        if (word[0] != '-')
+    for (const char *argument = strchr(arguments.chars, '\0') + 1; argument < end && argument[0];
+         argument = strchr(argument, '\0') + 1) {
+        if (argument[0] != '-')
             return false;
     }
     for (size_t i = 0; i < FDL_LENGTH(shells); i++) {

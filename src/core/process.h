@@ -1,4 +1,4 @@
-/* What /proc says about other processes. */
+/* Reads information about other processes from /proc. */
 #ifndef FDL_CORE_PROCESS_H
 #define FDL_CORE_PROCESS_H
 
@@ -12,16 +12,17 @@ typedef struct fdl_process {
     bool has_terminal;
 } fdl_process;
 
-/* False if there is no such process, or it is hidden from this one. */
+/* Returns false if the process does not exist, or is not visible to this process. */
 bool fdl_process_describe(pid_t id, fdl_process *process);
 
-/* Its arguments or its title, each followed by a zero byte. Empty if they cannot be read. */
+/* The process's arguments or title, each followed by a zero byte. Empty if they cannot be read. */
 fdl_text fdl_process_command(pid_t id);
 
-/* Whether it is a shell that was given no script and no command. */
+/* Whether the process is a shell that was given no script and no command. */
 bool fdl_process_is_interactive_shell(pid_t id);
 
-/* Whether it was started with this variable at this value. False if that cannot be read. */
+/* Whether the process was started with the environment variable `name` set to `value`. False if its
+ * environment cannot be read. */
 bool fdl_process_started_with(pid_t id, const char *name, const char *value);
 
 #endif

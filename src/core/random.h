@@ -1,16 +1,18 @@
-/* Counter-based random numbers: a stream is a pure function of its key and its place, so it is the
- * same on whichever thread draws it, and whenever. */
+/* Counter-based random numbers (Philox). A sequence of draws is a pure function of a key, a pass, a
+ * position and a salt. So it does not depend on which thread draws it, or when. */
 #ifndef FDL_CORE_RANDOM_H
 #define FDL_CORE_RANDOM_H
 
 #include <stdint.h>
 
-/* Who is drawing. */
+/* Identifies who is drawing. */
 typedef struct fdl_random_key {
     uint64_t seed;
-    uint64_t stream; /* the operator's branch and its ordinal there, or one of these: */
+    /* Made from the operator's branch and its ordinal there, or FDL_STREAM_REPLACEMENT. */
+    uint64_t stream;
 } fdl_random_key;
 
+/* The stream that chooses replacements for bad samples. */
 #define FDL_STREAM_REPLACEMENT UINT64_MAX
 
 typedef struct fdl_random {
@@ -26,7 +28,7 @@ static inline fdl_random fdl_random_at(fdl_random_key key, int64_t pass, int64_t
     return (fdl_random){key, (uint64_t)pass, (uint64_t)position, salt};
 }
 
-/* A far cheaper draw, for a key that is already random. It is SplitMix64's output function. */
+/* A much cheaper draw, for a key that is already random. This is SplitMix64's output function. */
 static inline uint64_t fdl_hash(uint64_t key, uint64_t counter)
 {
     uint64_t bits = key + (counter + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -35,13 +37,13 @@ static inline uint64_t fdl_hash(uint64_t key, uint64_t counter)
     return bits ^ bits >> 31;
 }
 
-/* Random bits as a number in [0, 1). */
+/* Converts random bits to a number in [0, 1). */
 static inline double fdl_bits_uniform(uint64_t bits)
 {
     return (double)(bits >> 11) * 0x1p-53;
 }
 
-/* Random bits as a number in [0, limit), biased by less than limit / 2^64. */
+/* Converts random bits to a number in [0, limit). The bias is less than limit / 2^64. */
 static inline int64_t fdl_bits_below(uint64_t bits, int64_t limit)
 {
     return (int64_t)((__uint128_t)bits * (uint64_t)limit >> 64);

@@ -10,8 +10,9 @@ enum {
     USUAL_RANKS_PER_HOST = 8, /* one for each GPU of a large server */
 };
 
-/* For when the launcher does not say how many of its processes share the host. Too high a guess
- * only costs workers, while too low a one can exhaust the host's memory. */
+/* Used when the launcher does not say how many of its processes share the host. A guess that is too
+ * high only reduces the number of workers. A guess that is too low can exhaust the host's
+ * memory. */
 static int guess_local_world(int world)
 {
     const char *first_host = fdl_getenv("MASTER_ADDR", "");
@@ -20,8 +21,8 @@ static int guess_local_world(int world)
     return one_host ? world : FDL_MIN(world, USUAL_RANKS_PER_HOST);
 }
 
-/* Completes what the launcher says about this host, for a process that is `rank` of `world`. Hosts
- * are taken to have neighbouring ranks. */
+/* Fills in the local fields that the launcher left unknown, for a process that is `rank` of
+ * `world`. It assumes that each host has consecutive ranks. */
 static void complete_local_ranks(fdl_ranks *launched, int rank, int world)
 {
     if (launched->local_world == 0 && launched->world > 0 && fdl_launcher_process() == 0)

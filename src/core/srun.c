@@ -24,9 +24,9 @@ int fdl_srun_tasks_on_this_node(void)
     return 0;
 }
 
-/* A batch script that was submitted from within a step inherits that step's variables. Its parent
- * has a title such as "slurmstepd: [42.batch]". Where that is hidden, as in a container, it may
- * still show that Slurm lists no other task on a node that should have several. */
+/* A batch script that was submitted from within a step inherits that step's variables. It can be
+ * recognised by its parent's title, such as "slurmstepd: [42.batch]". In a container the parent may
+ * be hidden. The sign is then that Slurm lists no other task on a node that should have several. */
 static bool is_batch_script(const fdl_process *task)
 {
     return strstr(fdl_process_command(task->parent).chars, ".batch") ||
@@ -43,7 +43,7 @@ fdl_srun_task fdl_srun_classify_task(void)
     if (is_batch_script(&task))
         return FDL_SRUN_ALONE;
     /* With --pty, task 0 gets a terminal, and the other tasks exit at once if they are shells. An
-     * srun that is typed into such a shell passes the variable on, but not the terminal. */
+     * srun that is run from such a shell passes on SLURM_PTY_PORT, but not the terminal. */
     if (!fdl_getenv("SLURM_PTY_PORT", NULL) || (is_visible && !task.has_terminal))
         return FDL_SRUN_ONE_OF_THE_TASKS;
     return fdl_process_is_interactive_shell(id) ? FDL_SRUN_ALONE : FDL_SRUN_MAY_BE_ALONE;

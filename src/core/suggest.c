@@ -12,7 +12,7 @@ enum {
     COMPARED_LENGTH = 64,
 };
 
-/* Levenshtein's, ignoring letter case. */
+/* The Levenshtein distance, ignoring letter case. */
 static int edit_distance(const char *a, const char *b)
 {
     const int a_length = (int)strnlen(a, COMPARED_LENGTH);
@@ -32,7 +32,7 @@ static int edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
-/* Whether each of the words between underscores is part of `text`. */
+/* Whether `text` contains each of the underscore-separated `words`. */
 static bool has_words(const char *text, const char *words)
 {
     for (size_t length = 0; *words; words += length + (words[length] != '\0')) {
@@ -45,8 +45,8 @@ static bool has_words(const char *text, const char *words)
 
 void fdl_suggestion_offer(fdl_suggestion *suggestion, const char *name)
 {
-    /* A missing or extra word counts as an edit and a half: "flip" is nearer to "random_flip" than
-     * to "zip". */
+    /* A missing or extra word counts as one and a half edits, so "flip" is nearer to "random_flip"
+     * than to "zip". Distances are doubled to keep them integers. */
     const char *typed = suggestion->typed;
     int distance = 2 * edit_distance(typed, name);
     if (strlen(typed) > 2 && (has_words(name, typed) || has_words(typed, name)))

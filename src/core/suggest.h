@@ -1,11 +1,12 @@
-/* Finding the name that a user meant: offer every valid name, then append the advice. */
+/* Makes "did you mean" suggestions for a mistyped name. Set `typed`, pass every valid name to
+ * fdl_suggestion_offer(), and then call fdl_suggestion_append(). */
 #ifndef FDL_CORE_SUGGEST_H
 #define FDL_CORE_SUGGEST_H
 
 #include <feedline/status.h>
 
 typedef struct fdl_suggestion {
-    const char *typed; /* the only field that the caller sets */
+    const char *typed; /* the caller sets this field, and zeroes the others */
     const char *nearest;
     int distance;
     char valid[400];

@@ -9,7 +9,7 @@
 #define AS_IS(value) (value)
 #define NONZERO(value) ((value) != 0)
 
-/* dtype, C type, and the nearest numbers below and above its range. */
+/* Each row has the dtype, its C type, and the nearest numbers below and above its range. */
 #define INTEGER_TYPES(X)                          \
     X(FDL_UINT8, uint8_t, -1, 0x1p8)              \
     X(FDL_INT8, int8_t, -0x1p7 - 1, 0x1p7)        \
@@ -20,7 +20,7 @@
     X(FDL_INT64, int64_t, -0x1p63 - 2048, 0x1p63) \
     X(FDL_UINT64, uint64_t, -1, 0x1p64)
 
-/* dtype, C type, and the functions that widen and narrow it. */
+/* Each row has the dtype, its C type, and the functions that convert from and to that type. */
 #define FLOAT_TYPES(X)                                            \
     X(FDL_FLOAT16, uint16_t, fdl_from_float16, fdl_to_float16)    \
     X(FDL_BFLOAT16, uint16_t, fdl_from_bfloat16, fdl_to_bfloat16) \

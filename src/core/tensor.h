@@ -1,11 +1,11 @@
-/* Sizes, names and elements of tensors, beyond what the public header offers. */
+/* Internal helpers for the sizes, type names and elements of tensors. */
 #ifndef FDL_CORE_TENSOR_H
 #define FDL_CORE_TENSOR_H
 
 #include <feedline/tensor.h>
 #include <stdbool.h>
 
-/* By fdl_dtype, and ending with NULL. */
+/* Indexed by fdl_dtype, and terminated by NULL. */
 extern const char *const fdl_numeric_dtype_names[];
 
 static inline bool fdl_dtype_is_string(fdl_dtype dtype)
@@ -13,33 +13,34 @@ static inline bool fdl_dtype_is_string(fdl_dtype dtype)
     return dtype == FDL_BYTES || dtype == FDL_TEXT;
 }
 
-/* A bool counts as one. */
+/* FDL_BOOL counts as an integer type. */
 static inline bool fdl_dtype_is_integer(fdl_dtype dtype)
 {
     return dtype <= FDL_INT64 || (dtype >= FDL_UINT32 && dtype <= FDL_BOOL);
 }
 
-/* Whether it has integers that a double would round. */
+/* Whether it is a 64-bit integer type, whose values a double cannot always hold exactly. */
 static inline bool fdl_dtype_is_long(fdl_dtype dtype)
 {
     return dtype == FDL_INT64 || dtype == FDL_UINT64;
 }
 
-/* The bytes of a dense array, not counting what its strings point to. False if a length is
- * negative or the size is beyond any memory. */
+/* Computes the bytes of a dense array, not counting the data that its strings point to. Returns
+ * false if a length is negative, or if the size is impossibly large. */
 bool fdl_shape_size(fdl_dtype dtype, int ndim, const int64_t *shape, size_t *size);
 
-/* The same for a tensor that exists. */
+/* The same for an existing tensor, whose shape is known to be valid. */
 size_t fdl_tensor_size(const fdl_tensor *tensor);
 
-/* Reads `count` numbers of a numeric dtype. */
+/* Converts `count` numbers of a numeric dtype to doubles. */
 void fdl_numbers_load(fdl_dtype dtype, const void *from, double *to, size_t count);
 
-/* Writes `count` numbers; integers drop the fraction, and a bool is 1 for all but 0. Returns how
- * many were written before the first that the dtype cannot hold. */
+/* Converts `count` doubles to the dtype. Integers drop the fraction, and any non-zero number
+ * becomes true. Stops at the first number that the dtype cannot hold, and returns how many were
+ * written before it. */
 size_t fdl_numbers_store(fdl_dtype dtype, const double *from, void *to, size_t count);
 
-/* Such as "uint8 [?, ?, 3]", for messages: `fdl_type_text(...).text`. */
+/* A type as text for messages, such as "uint8 [?, ?, 3]". Use it as `fdl_type_text(...).text`. */
 typedef struct fdl_type_name {
     char text[160];
 } fdl_type_name;

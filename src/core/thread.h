@@ -1,16 +1,18 @@
-/* What all of the library's threads share. */
+/* Helpers for starting and synchronising the library's threads. */
 #ifndef FDL_CORE_THREAD_H
 #define FDL_CORE_THREAD_H
 
 #include <pthread.h>
 
-/* Like pthread_create(), but leaves signals to the program's own threads. */
+/* Like pthread_create(), but the new thread blocks signals, so that the program's own threads get
+ * them. */
 int fdl_thread_create(pthread_t *id, void *(*run)(void *), void *argument);
 
-/* Calls `run` on up to `count` threads at once, the caller's among them, and waits for all. */
+/* Calls `run` on up to `count` threads at once, including the calling thread. Waits for them
+ * all. */
 void fdl_threads_run(void *(*run)(void *), void *argument, int count);
 
-/* A condition whose deadlines are those of fdl_now(). */
+/* Initialises a condition variable whose timeouts use the same clock as fdl_now(). */
 void fdl_condition_init(pthread_cond_t *condition);
 
 #endif

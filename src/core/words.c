@@ -16,7 +16,7 @@ typedef enum character_kind {
     SEPARATOR,
     DIGIT,
     CAPITAL,
-    LETTER, /* a small one, or any byte beyond ASCII */
+    LETTER, /* lowercase, or any non-ASCII byte */
 } character_kind;
 
 static character_kind kind_of(char character)
@@ -58,13 +58,13 @@ bool fdl_word_is_number(fdl_string word)
     return kind_of(word.data[0]) == DIGIT;
 }
 
-bool fdl_name_names_split(const char *name)
+bool fdl_name_has_split_word(const char *name)
 {
     return fdl_name_has_word(name, fdl_training_words) ||
            fdl_name_has_word(name, fdl_validation_words) || fdl_name_has_word(name, fdl_test_words);
 }
 
-bool fdl_word_names_split(fdl_string word)
+bool fdl_word_is_split_name(fdl_string word)
 {
     return fdl_word_is_among(word, fdl_training_words) ||
            fdl_word_is_among(word, fdl_validation_words) || fdl_word_is_among(word, fdl_test_words);
@@ -86,8 +86,8 @@ uint64_t fdl_name_hash_without(const char *name, bool (*ignored)(fdl_string word
         if (ignored(word))
             continue;
         for (const char *at = word.data; at < word.data + word.size; at++) {
-            const int small = kind_of(*at) == CAPITAL ? *at - 'A' + 'a' : *at;
-            hash = XXH3_64bits_withSeed(&small, sizeof small, hash);
+            const int lowercase = kind_of(*at) == CAPITAL ? *at - 'A' + 'a' : *at;
+            hash = XXH3_64bits_withSeed(&lowercase, sizeof lowercase, hash);
         }
     }
     return hash;

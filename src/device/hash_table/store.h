@@ -13,7 +13,7 @@
 typedef struct fdl_store_plan {
     fdl_context *context; /* `context` and `queue` are NULL on the host */
     cl_command_queue queue;
-    /* Work-items run in parallel, as on a GPU, so several should share a long value. */
+    /* True on a GPU, where work-items run in parallel and so should share a long value. */
     bool has_lanes;
     fdl_dtype dtype;
     uint32_t kind; /* one of FDL_NUMBER_* */

@@ -24,7 +24,7 @@ struct fdl_table {
 /* Implements fdl_table_open(), for options that have this version's size. */
 fdl_status fdl_table_new(const fdl_table_options *options, fdl_table **table, fdl_error *error);
 
-/* Every public call starts with fdl_table_lock() and ends with fdl_table_unlock(). Unlocking first
+/* A public call starts with fdl_table_lock() and ends with fdl_table_unlock(). Unlocking first
  * waits for the device, unless the queue is the caller's. It returns `status`, or the error of that
  * wait if `status` is FDL_OK. */
 fdl_status fdl_table_lock(fdl_table *table, fdl_error *error);

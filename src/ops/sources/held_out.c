@@ -9,7 +9,7 @@
 #include "io/remote/url.h"
 
 enum {
-    /* If more files than this have a split's name in theirs, that is no coincidence. */
+    /* If more file names than this contain a word such as `train`, they are real splits. */
     MAX_TOPICS = 256,
 };
 
@@ -87,7 +87,7 @@ static bool describes_split(fdl_string word)
         "labels", "large", "matched",   "mini",    "private", "public", "raw",    "set",
         "small",  "split", "unlabeled", "x",       "y",       NULL,
     };
-    return fdl_word_names_split(word) || fdl_word_is_among(word, words);
+    return fdl_word_is_split_name(word) || fdl_word_is_among(word, words);
 }
 
 /* A file's topic is what remains of its name without the words that describe a split, such as
@@ -107,7 +107,7 @@ static bool is_split_folder(const char *path, size_t length)
     while (length > 0 && path[length - 1] == '/')
         length--;
     const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
-    return fdl_word_names_split((fdl_string){name, (size_t)(path + length - name)});
+    return fdl_word_is_split_name((fdl_string){name, (size_t)(path + length - name)});
 }
 
 /* Whether words such as `train` and `dev` are just part of the files' topics, as in

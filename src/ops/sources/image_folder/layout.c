@@ -45,7 +45,7 @@ static bool is_part_word(fdl_string word)
 
 static bool is_layout_word(fdl_string word)
 {
-    return fdl_word_is_number(word) || fdl_word_names_split(word) || is_part_word(word) ||
+    return fdl_word_is_number(word) || fdl_word_is_split_name(word) || is_part_word(word) ||
            fdl_word_is_among(word, qualifying_words);
 }
 
@@ -222,7 +222,7 @@ static fdl_status refuse_parts(const char *path, const fdl_names *folders, const
 static bool is_only_layout_words(const char *name)
 {
     return fdl_name_hash_without(name, is_layout_word) == 0 &&
-           (fdl_name_has_word(name, image_words) || fdl_name_names_split(name));
+           (fdl_name_has_word(name, image_words) || fdl_name_has_split_word(name));
 }
 
 /* Fails if the first and the last class folder both contain the same split, as in `photos/train`
@@ -237,7 +237,7 @@ static fdl_status refuse_shared_split(const char *path, const char *first, const
     fdl_text split;
     fdl_text_set(&split, "%.*s", (int)length, first_rest);
     if (!first_rest[length] || strncmp(first_rest, last_rest, length + 1) != 0 ||
-        !is_only_layout_words(split.chars) || !fdl_name_names_split(split.chars))
+        !is_only_layout_words(split.chars) || !fdl_name_has_split_word(split.chars))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "%.*s and %.*s both hold the split '%s', so they look like parts of a dataset, "
