@@ -1,3 +1,4 @@
+/* The source `cifar`, which reads CIFAR-10 and CIFAR-100. */
 #include "formats/cifar.h"
 
 #include <inttypes.h>
@@ -24,33 +25,34 @@ typedef struct cifar {
     int label_count;
 } cifar;
 
-static int64_t count_classes(const cifar *self, int which)
+static int64_t count_classes(const cifar *self, int label_index)
 {
-    return self->label_count == 1 ? 10 : which == 0 ? 20 : 100;
+    return self->label_count == 1 ? 10 : label_index == 0 ? 20 : 100;
 }
 
-/* The fine label is stored last, and is the first column of labels. */
-static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error *error)
+/* CIFAR-100 stores the coarse label before the fine label. The columns have the opposite order. */
+static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const cifar *self = state;
     char *record = NULL;
-    FDL_TRY(fdl_reading_fetch(reading, reading->extent, &record, error));
-    for (int which = 0; which < self->label_count; which++) {
+    FDL_TRY(fdl_read_bytes(context, context->extent, &record, error));
+    for (int label_index = 0; label_index < self->label_count; label_index++) {
         const int64_t label =
-            fdl_cifar_label(&reading->file->index, reading->number, record, which);
-        if (label >= count_classes(self, which))
+            fdl_cifar_label(&context->file->index, context->number, record, label_index);
+        if (label >= count_classes(self, label_index))
             return fdl_fail(error, FDL_ERROR_DATA, "its label is not one of %" PRId64 " classes",
-                            count_classes(self, which));
-        FDL_TRY(fdl_reading_set(reading, self->label_count - which, &label, sizeof label, error));
+                            count_classes(self, label_index));
+        FDL_TRY(fdl_read_set_value(context, self->label_count - label_index, &label, sizeof label,
+                                   error));
     }
-    if (!fdl_reading_needs(reading, 0))
+    if (!fdl_read_needs_column(context, 0))
         return FDL_OK;
-    const fdl_tensor planes = {record + reading->extent.size - FDL_CIFAR_IMAGE_SIZE, FDL_UINT8,
+    const fdl_tensor planes = {record + context->extent.size - FDL_CIFAR_IMAGE_SIZE, FDL_UINT8,
                                .ndim = 3, .shape = {3, FDL_CIFAR_SIDE, FDL_CIFAR_SIDE}};
-    reading->values->data = fdl_arena_alloc(reading->scratch, FDL_CIFAR_IMAGE_SIZE);
-    if (!reading->values->data)
+    context->values->data = fdl_arena_alloc(context->scratch, FDL_CIFAR_IMAGE_SIZE);
+    if (!context->values->data)
         return fdl_fail_memory(error);
-    fdl_planes_interleave(&planes, false, reading->values->data);
+    fdl_planes_interleave(&planes, false, context->values->data);
     return FDL_OK;
 }
 
@@ -60,7 +62,7 @@ static bool is_file(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
-/* Puts the part's files in the place of their folder. */
+/* Replaces the folder in `path` with the files of the chosen `part`. */
 static fdl_status choose_files(cifar *self, const char *folder, fdl_arena *arena, fdl_error *error)
 {
     static const char *const names[][2] = {
@@ -95,9 +97,9 @@ static fdl_status declare_labels(cifar *self, fdl_operator *op, fdl_error *error
     fdl_text path;
     fdl_text_set(&path, "%s", self->source.files.files->path);
     const char *folder = dirname(path.chars);
-    for (int which = self->label_count - 1; which >= 0; which--) {
-        fdl_column column = {which == self->label_count - 1 ? "label" : "coarse_label", FDL_INT64,
-                             .class_count = count_classes(self, which)};
+    for (int label_index = self->label_count - 1; label_index >= 0; label_index--) {
+        fdl_column column = {label_index == self->label_count - 1 ? "label" : "coarse_label",
+                             FDL_INT64, .class_count = count_classes(self, label_index)};
         FDL_TRY(fdl_cifar_name_classes(folder, &column, &op->arena, error));
         FDL_TRY(fdl_file_source_declare(&self->source, &column, op, error));
     }

@@ -1,3 +1,4 @@
+/* The source `lmdb`, which reads an LMDB database's values as raw bytes or as Caffe's Datum. */
 #include "formats/lmdb/lmdb.h"
 
 #include "core/error.h"
@@ -33,7 +34,7 @@ typedef struct lmdb {
     fdl_column image;
 } lmdb;
 
-static fdl_column column_of(const fdl_tensor *image)
+static fdl_column image_column(const fdl_tensor *image)
 {
     return (fdl_column){
         "image", image->dtype, image->ndim, {FDL_VARIES, FDL_VARIES, image->shape[0]}};
@@ -44,69 +45,72 @@ static bool has_colour_planes(const fdl_tensor *image)
     return image->ndim > 0 && image->dtype == FDL_UINT8 && image->shape[0] == 3;
 }
 
-static fdl_status take_datum(const lmdb *self, fdl_reading *reading, fdl_string value,
+static fdl_status read_datum(const lmdb *self, fdl_read_context *context, fdl_string value,
                              fdl_error *error)
 {
     fdl_datum datum;
-    FDL_TRY(fdl_datum_parse(value, reading->scratch, &datum, error));
-    FDL_TRY(fdl_reading_set(reading, LABEL, &datum.label, sizeof datum.label, error));
+    FDL_TRY(fdl_datum_parse(value, context->scratch, &datum, error));
+    FDL_TRY(fdl_read_set_value(context, LABEL, &datum.label, sizeof datum.label, error));
     const fdl_tensor *stored = &datum.image;
-    const fdl_column own = column_of(stored);
-    if (own.dtype != self->image.dtype || own.shape[2] != self->image.shape[2])
+    const fdl_column column = image_column(stored);
+    if (column.dtype != self->image.dtype || column.shape[2] != self->image.shape[2])
         return fdl_fail(error, FDL_ERROR_DATA, "its image is %s, but the first record's is %s",
-                        fdl_column_type_text(&own).text, fdl_column_type_text(&self->image).text);
-    fdl_tensor *image = &reading->values[VALUE];
+                        fdl_column_type_text(&column).text,
+                        fdl_column_type_text(&self->image).text);
+    fdl_tensor *image = &context->values[VALUE];
     *image =
         (fdl_tensor){stored->data, .shape = {stored->shape[1], stored->shape[2], stored->shape[0]}};
-    if (stored->ndim == 0 || !fdl_reading_needs(reading, VALUE))
+    if (stored->ndim == 0 || !fdl_read_needs_column(context, VALUE))
         return FDL_OK;
-    image->data = fdl_arena_alloc(reading->scratch, fdl_tensor_size(stored));
+    image->data = fdl_arena_alloc(context->scratch, fdl_tensor_size(stored));
     if (!image->data)
         return fdl_fail_memory(error);
     fdl_planes_interleave(stored, self->bgr == BGR_TRUE && has_colour_planes(stored), image->data);
     return FDL_OK;
 }
 
-static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error *error)
+static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const lmdb *self = state;
-    const fdl_extent *keys = (const fdl_extent *)reading->file->index.metadata.data;
+    const fdl_extent *keys = (const fdl_extent *)context->file->index.metadata.data;
     fdl_string key, value;
-    FDL_TRY(fdl_reading_fetch_string(reading, keys[reading->number], &key, error));
-    FDL_TRY(fdl_reading_set(reading, KEY, &key, sizeof key, error));
-    if (reading->only == KEY)
+    FDL_TRY(fdl_read_string(context, keys[context->number], &key, error));
+    FDL_TRY(fdl_read_set_value(context, KEY, &key, sizeof key, error));
+    if (context->only_column == KEY)
         return FDL_OK;
-    FDL_TRY(fdl_reading_fetch_string(reading, reading->extent, &value, error));
+    FDL_TRY(fdl_read_string(context, context->extent, &value, error));
     return self->values == VALUES_DATUM
-               ? take_datum(self, reading, value, error)
-               : fdl_reading_set(reading, VALUE, &value, sizeof value, error);
+               ? read_datum(self, context, value, error)
+               : fdl_read_set_value(context, VALUE, &value, sizeof value, error);
 }
 
-/* Bytes of any other kind do not pass for a Datum, whose sizes must agree with its data. */
-static fdl_status look_at_first(lmdb *self, fdl_error *error)
+/* Decides from the first record whether the values are Datums, and what type their images have.
+ * Other data is not mistaken for a Datum, because a Datum's dimensions must match the size of its
+ * data. */
+static fdl_status inspect_first_record(lmdb *self, fdl_error *error)
 {
-    fdl_reading reading = fdl_file_source_locate(&self->source, 0, &self->source.peeked);
-    reading.decides = true;
+    fdl_read_context context = fdl_file_source_locate(&self->source, 0, &self->source.peek_scratch);
+    context.errors_are_fatal = true;
     fdl_string value;
     fdl_datum datum;
-    fdl_status status = fdl_reading_fetch_string(&reading, reading.extent, &value, error);
+    fdl_status status = fdl_read_string(&context, context.extent, &value, error);
     if (status == FDL_OK)
-        status = fdl_datum_parse(value, reading.scratch, &datum, error);
+        status = fdl_datum_parse(value, context.scratch, &datum, error);
     if (status == FDL_ERROR_DATA && self->values == VALUES_AUTO) {
         self->values = VALUES_BYTES;
         return FDL_OK;
     }
     if (status != FDL_OK)
-        return fdl_fail_within(error, status, "%s: the first record: ", reading.file->path);
+        return fdl_fail_within(error, status, "%s: the first record: ", context.file->path);
     if (self->bgr == BGR_AUTO && has_colour_planes(&datum.image))
         return fdl_fail(
             error, FDL_ERROR_USAGE,
             "%s does not say in which order its three colour planes are; give `bgr: true` "
             "if Caffe's convert_imageset wrote it, or `bgr: false` for RGB, as in Caffe's CIFAR "
             "example",
-            reading.file->path);
+            context.file->path);
     self->values = VALUES_DATUM;
-    self->image = column_of(&datum.image);
+    self->image = image_column(&datum.image);
     return FDL_OK;
 }
 
@@ -123,7 +127,7 @@ static fdl_status open_lmdb(void *state, fdl_operator *op, fdl_error *error)
     fdl_file_source *source = &self->source;
     FDL_TRY(fdl_file_source_open(source, &self->format, read_record, op, error));
     if (self->values != VALUES_BYTES)
-        FDL_TRY(look_at_first(self, error));
+        FDL_TRY(inspect_first_record(self, error));
     FDL_TRY(fdl_file_source_declare(source, &(fdl_column){"key", FDL_BYTES}, op, error));
     if (self->values == VALUES_BYTES)
         return fdl_file_source_declare(source, &(fdl_column){"value", FDL_BYTES}, op, error);

@@ -1,3 +1,4 @@
+/* The source `mindrecord`, which reads MindSpore's MindRecord files. */
 #include "formats/mindrecord/mindrecord.h"
 
 #include <string.h>
@@ -15,31 +16,31 @@ typedef struct mindrecord {
     fdl_list fields;
 
     fdl_mindrecord_schema schema;
-    const fdl_mindrecord_field **chosen; /* by column */
+    const fdl_mindrecord_field **column_fields; /* the field that each column reads */
 } mindrecord;
 
-static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
+static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const mindrecord *self = state;
-    const fdl_index *index = &reading->file->index;
+    const fdl_index *index = &context->file->index;
     fdl_mindrecord_row row = {.packs_integers = fdl_mindrecord_packs_integers(index)};
     for (int i = 0; i < self->source.column_count; i++) {
-        if (!fdl_reading_needs(reading, i))
+        if (!fdl_read_needs_column(context, i))
             continue;
-        const bool in_blob = self->chosen[i]->blob >= 0;
+        const bool in_blob = self->column_fields[i]->blob >= 0;
         fdl_string *part = in_blob ? &row.blob : &row.raw;
         const fdl_extent extent =
-            in_blob ? reading->extent : fdl_mindrecord_raw_at(index, reading->number);
+            in_blob ? context->extent : fdl_mindrecord_raw_at(index, context->number);
         if (!part->data)
-            FDL_TRY(fdl_reading_fetch_string(reading, extent, part, error));
-        FDL_TRY(fdl_mindrecord_row_take(&row, &self->schema, self->chosen[i], reading->scratch,
-                                        &reading->values[i], error));
+            FDL_TRY(fdl_read_string(context, extent, part, error));
+        FDL_TRY(fdl_mindrecord_row_take(&row, &self->schema, self->column_fields[i],
+                                        context->scratch, &context->values[i], error));
     }
     return FDL_OK;
 }
 
-static fdl_status name_shards(mindrecord *self, const char *first, const json_t *names,
-                              fdl_arena *arena, fdl_error *error)
+static fdl_status set_shard_paths(mindrecord *self, const char *first, const json_t *names,
+                                  fdl_arena *arena, fdl_error *error)
 {
     const char **paths = fdl_arena_zeroed(arena, json_array_size(names), sizeof *paths);
     if (!paths)
@@ -57,7 +58,8 @@ static fdl_status name_shards(mindrecord *self, const char *first, const json_t 
     return FDL_OK;
 }
 
-/* As in MindSpore, one file stands for all that were written with it, and a list for itself. */
+/* As in MindSpore, a single path selects all the files that were written together with that file. A
+ * list selects only the listed files. */
 static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *error)
 {
     const char *path = self->source.path.unsplit;
@@ -75,54 +77,56 @@ static fdl_status find_siblings(mindrecord *self, fdl_arena *arena, fdl_error *e
         return fdl_fail_within(error, status, "%s: ", path);
     const json_t *names = json_object_get(header, "shard_addresses");
     if (json_array_size(names) > 1)
-        status = name_shards(self, path, names, arena, error);
+        status = set_shard_paths(self, path, names, arena, error);
     json_decref(header);
     return status;
 }
 
-static bool lists(const json_t *header, const char *path)
+static bool header_lists_file(const json_t *header, const char *path)
 {
     return fdl_mindrecord_find_name(json_object_get(header, "shard_addresses"),
                                     fdl_path_name(path)) >= 0;
 }
 
-static bool lies_in(const char *path, const char *folder)
+static bool is_in_folder(const char *path, const char *folder)
 {
     const size_t length = strlen(folder);
     return strncmp(path, folder, length) == 0 &&
            path + length + strspn(path + length, "/") == fdl_path_name(path);
 }
 
-static bool holds(const fdl_record_files *files, const char *folder, const char *name)
+static bool has_file(const fdl_record_files *files, const char *folder, const char *name)
 {
     for (int64_t i = 0; name && i < files->count; i++) {
         const char *path = files->files[i].path;
-        if (lies_in(path, folder) && strcmp(fdl_path_name(path), name) == 0)
+        if (is_in_folder(path, folder) && strcmp(fdl_path_name(path), name) == 0)
             return true;
     }
     return false;
 }
 
-static fdl_status check_company(const fdl_record_files *files, const char *folder,
-                                const fdl_record_file *file, json_t **header, fdl_error *error)
+static fdl_status check_siblings_present(const fdl_record_files *files, const char *folder,
+                                         const fdl_record_file *file, json_t **header,
+                                         fdl_error *error)
 {
     fdl_file plain;
     FDL_TRY(fdl_record_file_open(file, NULL, &plain, error));
     const fdl_status status = fdl_mindrecord_read_header(&plain, header, error);
     fdl_file_close(&plain);
-    if (status != FDL_OK || !lists(*header, file->path)) /* the files have been renamed */
+    if (status != FDL_OK ||
+        !header_lists_file(*header, file->path)) /* the files have been renamed */
         return status;
     const json_t *names = json_object_get(*header, "shard_addresses");
     const size_t written = json_array_size(names);
-    size_t there = 0;
+    size_t present = 0;
     for (size_t i = 0; i < written; i++)
-        there += holds(files, folder, json_string_value(json_array_get(names, i)));
-    if (there >= written)
+        present += has_file(files, folder, json_string_value(json_array_get(names, i)));
+    if (present >= written)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "it is one of %zu files, of which its folder has %zu; to read only those, give "
                     "a list of them or a pattern",
-                    written, there);
+                    written, present);
 }
 
 static fdl_status check_folder(const fdl_record_files *files, const char *folder, fdl_error *error)
@@ -131,18 +135,18 @@ static fdl_status check_folder(const fdl_record_files *files, const char *folder
     fdl_status status = FDL_OK;
     for (int64_t i = 0; status == FDL_OK && i < files->count; i++) {
         const fdl_record_file *file = &files->files[i];
-        if (!lies_in(file->path, folder) || lists(header, file->path))
+        if (!is_in_folder(file->path, folder) || header_lists_file(header, file->path))
             continue;
         json_decref(header);
         header = NULL;
-        if ((status = check_company(files, folder, file, &header, error)) != FDL_OK)
+        if ((status = check_siblings_present(files, folder, file, &header, error)) != FDL_OK)
             fdl_fail_within(error, status, "%s: ", file->path);
     }
     json_decref(header);
     return status;
 }
 
-/* A folder stands for whole datasets, so a file that it has lost must not go unnoticed. */
+/* A folder is expected to hold whole datasets, so a missing file is an error. */
 static fdl_status check_folders(const fdl_file_source *source, fdl_error *error)
 {
     fdl_names given = {0};
@@ -169,20 +173,20 @@ static fdl_status read_schema(mindrecord *self, fdl_arena *arena, fdl_error *err
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", first->path);
 }
 
-static fdl_status declare(mindrecord *self, const char *name, const char *wanted, fdl_operator *op,
-                          fdl_error *error)
+static fdl_status declare_column(mindrecord *self, const char *name, const char *field_name,
+                                 fdl_operator *op, fdl_error *error)
 {
-    fdl_suggestion suggestion = {wanted};
+    fdl_suggestion suggestion = {field_name};
     for (int i = 0; i < self->schema.count; i++) {
         fdl_column column = self->schema.fields[i].column;
         fdl_suggestion_offer(&suggestion, column.name);
-        if (strcmp(column.name, wanted) != 0)
+        if (strcmp(column.name, field_name) != 0)
             continue;
-        self->chosen[self->source.column_count] = &self->schema.fields[i];
+        self->column_fields[self->source.column_count] = &self->schema.fields[i];
         column.name = name;
         return fdl_file_source_declare(&self->source, &column, op, error);
     }
-    fdl_error_set(error, "there is no field '%s'", wanted);
+    fdl_error_set(error, "there is no field '%s'", field_name);
     fdl_suggestion_append(&suggestion, error);
     return FDL_ERROR_USAGE;
 }
@@ -194,16 +198,16 @@ static fdl_status open_mindrecord(void *state, fdl_operator *op, fdl_error *erro
     FDL_TRY(fdl_file_source_open(&self->source, &fdl_mindrecord_format, read_row, op, error));
     FDL_TRY(check_folders(&self->source, error));
     FDL_TRY(read_schema(self, &op->arena, error));
-    self->chosen =
+    self->column_fields =
         fdl_arena_zeroed(&op->arena, (size_t)self->schema.count + (size_t)self->fields.count,
                          sizeof(fdl_mindrecord_field *));
-    if (!self->chosen)
+    if (!self->column_fields)
         return fdl_fail_memory(error);
     for (int i = 0; i < self->fields.count; i++)
-        FDL_TRY(declare(self, self->fields.names[i], self->fields.texts[i], op, error));
+        FDL_TRY(declare_column(self, self->fields.names[i], self->fields.texts[i], op, error));
     for (int i = 0; self->fields.count == 0 && i < self->schema.count; i++) {
         const char *name = self->schema.fields[i].column.name;
-        FDL_TRY(declare(self, name, name, op, error));
+        FDL_TRY(declare_column(self, name, name, op, error));
     }
     return FDL_OK;
 }

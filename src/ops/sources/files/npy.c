@@ -1,3 +1,4 @@
+/* The source `npy`, which reads each row of a NumPy file as one record. */
 #include "formats/npy.h"
 
 #include <string.h>
@@ -38,29 +39,29 @@ static const fdl_format format = {
     .scan = scan_npy,
 };
 
-/* In Fortran's order, no two elements of a row lie together. */
-static fdl_status gather_row(const fdl_npy *header, fdl_reading *reading, char **row,
+/* In Fortran order, the elements of a row are not contiguous, so each needs a separate read. */
+static fdl_status gather_row(const fdl_npy *header, fdl_read_context *context, char **row,
                              fdl_error *error)
 {
     const int64_t size = header->element_size;
-    *row = fdl_arena_alloc(reading->scratch, (size_t)reading->extent.size);
+    *row = fdl_arena_alloc(context->scratch, (size_t)context->extent.size);
     if (!*row)
         return fdl_fail_memory(error);
-    for (int64_t element = 0; element < reading->extent.size / size; element++) {
-        int64_t place = 0, rest = element;
+    for (int64_t element = 0; element < context->extent.size / size; element++) {
+        int64_t position = 0, rest = element;
         for (int i = header->ndim - 1; i > 0; i--) {
-            place = place * header->shape[i] + rest % header->shape[i];
+            position = position * header->shape[i] + rest % header->shape[i];
             rest /= header->shape[i];
         }
-        place = place * header->shape[0] + reading->number;
-        FDL_TRY(fdl_reading_read(reading, (fdl_extent){header->offset + place * size, size},
-                                 *row + element * size, error));
+        position = position * header->shape[0] + context->number;
+        FDL_TRY(fdl_read_into(context, (fdl_extent){header->offset + position * size, size},
+                              *row + element * size, error));
     }
     return FDL_OK;
 }
 
-static fdl_status take_string(const fdl_npy *header, char *stored, fdl_arena *scratch,
-                              fdl_string *string, fdl_error *error)
+static fdl_status decode_string(const fdl_npy *header, char *stored, fdl_arena *scratch,
+                                fdl_string *string, fdl_error *error)
 {
     size_t size = (size_t)header->element_size;
     while (size > 0 && stored[size - 1] == '\0')
@@ -72,35 +73,35 @@ static fdl_status take_string(const fdl_npy *header, char *stored, fdl_arena *sc
     *string = (fdl_string){text, size};
     if (header->dtype == FDL_BYTES)
         return FDL_OK;
-    /* UTF-8 is never the longer, so nothing is allocated. */
+    /* UTF-8 is never longer than UTF-32, so u32_to_u8() fits in `text` and does not allocate. */
     if (!u32_to_u8((const uint32_t *)stored, size / 4, (uint8_t *)text, &string->size))
         return fdl_fail(error, FDL_ERROR_DATA, "its text is not Unicode");
     text[string->size] = '\0';
     return FDL_OK;
 }
 
-static fdl_status read_row(const void *state, fdl_reading *reading, fdl_error *error)
+static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
-    const fdl_npy *header = header_of(reading->file);
-    const int64_t count = reading->extent.size / header->element_size;
+    const fdl_npy *header = header_of(context->file);
+    const int64_t count = context->extent.size / header->element_size;
     char *row = NULL;
-    FDL_TRY(header->fortran_order ? gather_row(header, reading, &row, error)
-                                  : fdl_reading_fetch(reading, reading->extent, &row, error));
-    fdl_npy_swap(header, row, (size_t)reading->extent.size);
-    memcpy(reading->values->shape, header->shape + 1, sizeof reading->values->shape);
-    reading->values->data = row;
+    FDL_TRY(header->fortran_order ? gather_row(header, context, &row, error)
+                                  : fdl_read_bytes(context, context->extent, &row, error));
+    fdl_npy_swap(header, row, (size_t)context->extent.size);
+    memcpy(context->values->shape, header->shape + 1, sizeof context->values->shape);
+    context->values->data = row;
     for (int64_t i = 0; header->dtype == FDL_BOOL && i < count; i++)
         row[i] = (char)(row[i] != 0);
     if (!fdl_dtype_is_string(header->dtype))
         return FDL_OK;
 
-    fdl_string *strings = fdl_arena_zeroed(reading->scratch, (size_t)count, sizeof *strings);
+    fdl_string *strings = fdl_arena_zeroed(context->scratch, (size_t)count, sizeof *strings);
     if (!strings)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < count; i++)
-        FDL_TRY(take_string(header, row + i * header->element_size, reading->scratch, &strings[i],
-                            error));
-    reading->values->data = strings;
+        FDL_TRY(decode_string(header, row + i * header->element_size, context->scratch, &strings[i],
+                              error));
+    context->values->data = strings;
     return FDL_OK;
 }
 
@@ -113,15 +114,17 @@ static fdl_status open_npy(void *state, fdl_operator *op, fdl_error *error)
     fdl_column column = {self->column, first->dtype, first->ndim - 1};
     memcpy(column.shape, first->shape + 1, sizeof column.shape);
     for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
-        const fdl_npy *own = header_of(file);
-        if (own->dtype != first->dtype || own->ndim != first->ndim)
-            return fdl_fail(
-                error, FDL_ERROR_DATA, "the rows of %s are %s, but those of %s are %s", file->path,
-                fdl_type_text(own->dtype, own->ndim - 1, own->shape + 1).text, files->files->path,
-                fdl_type_text(first->dtype, column.ndim, first->shape + 1).text);
+        const fdl_npy *header = header_of(file);
+        if (header->dtype != first->dtype || header->ndim != first->ndim)
+            return fdl_fail(error, FDL_ERROR_DATA, "the rows of %s are %s, but those of %s are %s",
+                            file->path,
+                            fdl_type_text(header->dtype, header->ndim - 1, header->shape + 1).text,
+                            files->files->path,
+                            fdl_type_text(first->dtype, column.ndim, first->shape + 1).text);
         for (int i = 0; i < column.ndim; i++)
-            column.shape[i] = column.shape[i] == own->shape[i + 1] ? column.shape[i] : FDL_VARIES;
-        if (own->fortran_order)
+            column.shape[i] =
+                column.shape[i] == header->shape[i + 1] ? column.shape[i] : FDL_VARIES;
+        if (header->fortran_order)
             op->report.advice =
                 "its rows are scattered in Fortran's order; save numpy.ascontiguousarray()";
     }

@@ -1,4 +1,4 @@
-/* Images that are stored one channel after another. */
+/* Converts planar images, which store one whole channel after another, to interleaved pixels. */
 #ifndef FDL_OPS_SOURCES_FILES_PLANES_H
 #define FDL_OPS_SOURCES_FILES_PLANES_H
 

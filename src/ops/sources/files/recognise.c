@@ -1,5 +1,5 @@
-/* Telling which source reads a path: by a file's first bytes where its format has a mark, and else
- * by its name. */
+/* Guesses which source can read a path. A file is recognised by its first bytes if its format has a
+ * magic number, and otherwise by its name. */
 #include <feedline/dataset.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,12 +18,12 @@
 #include "io/unpack.h"
 
 #define ENDINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define HAS(head, offset, mark)                     \
-    ((head)->size >= (offset) + sizeof(mark) - 1 && \
-     memcmp((head)->bytes + (offset), mark, sizeof(mark) - 1) == 0)
+#define HAS_MAGIC(head, offset, magic)               \
+    ((head)->size >= (offset) + sizeof(magic) - 1 && \
+     memcmp((head)->bytes + (offset), magic, sizeof(magic) - 1) == 0)
 
 enum {
-    MAX_TRIED = 4,
+    MAX_PROBED_FILES = 4,
 };
 
 typedef struct file_head {
@@ -31,28 +31,29 @@ typedef struct file_head {
     size_t size;
 } file_head;
 
-static const char *by_content(const file_head *head)
+static const char *source_by_content(const file_head *head)
 {
     if (fdl_tfrecord_format.starts(head->bytes, head->size))
         return "tfrecord";
     if (fdl_tar_format.starts(head->bytes, head->size))
         return "webdataset";
-    if (HAS(head, 0, FDL_NPY_MAGIC))
+    if (HAS_MAGIC(head, 0, FDL_NPY_MAGIC))
         return "npy";
-    if (HAS(head, 0, FDL_MEGATRON_MAGIC))
+    if (HAS_MAGIC(head, 0, FDL_MEGATRON_MAGIC))
         return "tokens";
-    if (HAS(head, 16, "\xde\xc0\xef\xbe"))
+    if (HAS_MAGIC(head, 16, "\xde\xc0\xef\xbe"))
         return "lmdb";
     return fdl_mindrecord_format.starts(head->bytes, head->size) ? "mindrecord" : NULL;
 }
 
-/* Of several kinds of file in one folder, the one with the lowest rank is taken for its data. */
+/* If a folder has several kinds of file, the kind with the lowest `priority` value is taken to be
+ * the data. */
 typedef struct guess {
     const char *source;
-    size_t rank;
+    size_t priority;
 } guess;
 
-static guess by_name(const char *path)
+static guess source_by_name(const char *path)
 {
     const struct {
         const char *source;
@@ -81,7 +82,7 @@ static guess by_name(const char *path)
     return (guess){NULL, FDL_LENGTH(named)};
 }
 
-static fdl_status keep_head(void *context, const char *bytes, size_t size, fdl_error *error)
+static fdl_status copy_head(void *context, const char *bytes, size_t size, fdl_error *error)
 {
     file_head *head = context;
     head->size = FDL_MIN(size, sizeof head->bytes);
@@ -89,96 +90,102 @@ static fdl_status keep_head(void *context, const char *bytes, size_t size, fdl_e
     return FDL_END;
 }
 
-/* They are often named as JSON is. A pipeline in JSON is a list. */
+/* JSON Lines files are often named *.json. A pipeline in JSON is a list, so it cannot start with a
+ * brace. */
 static bool is_json_lines(const char *path, const file_head *head)
 {
-    return (HAS(head, 0, "{") || HAS(head, 0, "\xef\xbb\xbf{")) &&
+    return (HAS_MAGIC(head, 0, "{") || HAS_MAGIC(head, 0, "\xef\xbb\xbf{")) &&
            fdl_path_has_ending(path, ENDINGS(".json"));
 }
 
-static const char *of_file(const char *path)
+static const char *source_for_file(const char *path)
 {
     fdl_file file;
     if (fdl_file_open(&file, path, NULL) != FDL_OK)
-        return by_name(path).source;
+        return source_by_name(path).source;
     file_head head = {.size = FDL_MIN(file.size, sizeof head.bytes)};
     if (fdl_file_read(&file, head.bytes, head.size, NULL) != FDL_OK)
         head.size = 0;
     const fdl_packing packing = fdl_packing_of(head.bytes, head.size, false);
-    /* Unpacking bzip2, xz or zstd loads libarchive, which is needless if the name says enough. */
-    const bool name_suffices = packing == FDL_OTHER_COMPRESSOR && by_name(path).source &&
+    /* Decompressing bzip2, xz or zstd loads libarchive. Avoid that if the name identifies the
+     * format. */
+    const bool name_suffices = packing == FDL_OTHER_COMPRESSOR && source_by_name(path).source &&
                                !fdl_path_has_ending(path, ENDINGS(".bin", ".txt"));
-    if (!by_content(&head) && packing != FDL_PLAIN && !name_suffices)
-        fdl_unpack(&(fdl_unpacking){&file, packing, INT64_MAX, NULL, keep_head, &head}, NULL);
+    if (!source_by_content(&head) && packing != FDL_PLAIN && !name_suffices)
+        fdl_unpack(&(fdl_unpacking){&file, packing, INT64_MAX, NULL, copy_head, &head}, NULL);
     fdl_file_close(&file);
-    if (by_content(&head))
-        return by_content(&head);
-    return is_json_lines(path, &head) ? "jsonl" : by_name(path).source;
+    if (source_by_content(&head))
+        return source_by_content(&head);
+    return is_json_lines(path, &head) ? "jsonl" : source_by_name(path).source;
 }
 
-static bool holds(const char *folder, const char *name)
+static bool folder_contains(const char *folder, const char *name)
 {
     fdl_text path;
     fdl_text_set(&path, "%s/%s", folder, name);
     return stat(path.chars, &(struct stat){0}) == 0;
 }
 
-static bool note_file(void *context, const char *name)
+static bool update_best_guess(void *context, const char *name)
 {
     guess *best = context;
-    const guess own = by_name(name);
-    if (own.source && own.rank < best->rank)
-        *best = own;
+    const guess candidate = source_by_name(name);
+    if (candidate.source && candidate.priority < best->priority)
+        *best = candidate;
     return false;
 }
 
-static bool take_any(void *context, const char *name)
+static bool accept_any(void *context, const char *name)
 {
     return true;
 }
 
-/* For names that say nothing, such as train-00000-of-01024. The last lie past any README. */
-static const char *of_last_files(const char *path)
+/* Looks inside a few files, for names without a known ending, such as train-00000-of-01024. The
+ * last files are used because a README sorts before them. */
+static const char *source_for_last_files(const char *path)
 {
     fdl_names files = {0};
-    fdl_folder_files(path, false, take_any, NULL, &files, NULL);
+    fdl_folder_files(path, false, accept_any, NULL, &files, NULL);
     const char *source = NULL;
-    for (int64_t i = files.count - 1; !source && i >= FDL_MAX(files.count - MAX_TRIED, 0); i--)
-        source = of_file(fdl_names_at(&files, i));
+    for (int64_t i = files.count - 1; !source && i >= FDL_MAX(files.count - MAX_PROBED_FILES, 0);
+         i--)
+        source = source_for_file(fdl_names_at(&files, i));
     fdl_names_free(&files);
     return source;
 }
 
-static const char *of_folder(const char *path)
+static const char *source_for_folder(const char *path)
 {
     if (fdl_is_dataset(path))
         return "shards";
-    if (holds(path, "data.mdb"))
+    if (folder_contains(path, "data.mdb"))
         return "lmdb";
-    if (holds(path, "fine_label_names.txt") ||
-        (holds(path, "train") && holds(path, "meta") && !holds(path, "train/.")))
+    if (folder_contains(path, "fine_label_names.txt") ||
+        (folder_contains(path, "train") && folder_contains(path, "meta") &&
+         !folder_contains(path, "train/.")))
         return "cifar";
     fdl_names folders = {0}, none = {0};
     guess best = {NULL, SIZE_MAX};
     fdl_folder_subfolders(path, NULL, NULL, &folders, NULL);
     if (folders.count == 0)
-        fdl_folder_files(path, false, note_file, &best, &none, NULL);
+        fdl_folder_files(path, false, update_best_guess, &best, &none, NULL);
     if (folders.count == 0 && !best.source)
-        best.source = of_last_files(path);
+        best.source = source_for_last_files(path);
     fdl_names_free(&folders);
     return best.source ? best.source : "image_folder";
 }
 
-static const char *of_path(const char *path)
+static const char *source_for_path(const char *path)
 {
     if (fdl_path_is_url(path))
-        return by_name(path).source ? by_name(path).source : "shards";
+        return source_by_name(path).source ? source_by_name(path).source : "shards";
     if (fdl_megatron_is_prefix(path))
         return "tokens";
-    return fdl_path_is_folder(path) ? of_folder(path) : of_file(path);
+    return fdl_path_is_folder(path) ? source_for_folder(path) : source_for_file(path);
 }
 
-/* The first file that a pattern stands for, which is kept in `paths`; or else the path itself. */
+/* Returns the first file that a pattern matches, or the path itself if there is none. The result
+ * may point into `paths`. */
 static const char *first_path(const char *path, fdl_names *paths)
 {
     const bool expanded =
@@ -189,7 +196,7 @@ static const char *first_path(const char *path, fdl_names *paths)
 const char *fdl_recognise(const char *path)
 {
     fdl_names paths = {0};
-    const char *source = of_path(first_path(path, &paths));
+    const char *source = source_for_path(first_path(path, &paths));
     fdl_names_free(&paths);
     return source;
 }

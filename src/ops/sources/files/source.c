@@ -51,7 +51,7 @@ static const fdl_source_functions indexed_functions = {
 unsigned fdl_file_source_flags(const void *source)
 {
     const fdl_file_source *self = source;
-    return self->stream_choice == FDL_NEVER_A_STREAM ? 0 : FDL_MAY_STREAM_FILES;
+    return self->stream_choice == FDL_STREAM_NEVER ? 0 : FDL_MAY_STREAM_FILES;
 }
 
 static bool has_pattern(const fdl_list *given)
@@ -62,8 +62,8 @@ static bool has_pattern(const fdl_list *given)
     return found;
 }
 
-/* `gunzip --keep` leaves a.csv beside a.csv.gz. A listing has the two next to each other. */
-static fdl_status refuse_compressed_twins(const fdl_names *paths, fdl_error *error)
+/* `gunzip --keep` leaves a.csv beside a.csv.gz. The two names are adjacent in a sorted listing. */
+static fdl_status refuse_compressed_copies(const fdl_names *paths, fdl_error *error)
 {
     for (int64_t i = 1; i < paths->count; i++) {
         const char *plain = fdl_names_at(paths, i - 1), *next = fdl_names_at(paths, i);
@@ -86,7 +86,7 @@ static fdl_status find_files(fdl_file_source *self, const fdl_format *format, fd
     if (format->choose_files)
         FDL_TRY(format->choose_files(paths, by_pattern, error));
     if (by_pattern || fdl_paths_single_folder(&self->path))
-        FDL_TRY(refuse_compressed_twins(paths, error));
+        FDL_TRY(refuse_compressed_copies(paths, error));
     return self->all_splits ? FDL_OK : fdl_held_out_check(&self->path, paths, error);
 }
 
@@ -95,8 +95,8 @@ static fdl_status open_files(fdl_file_source *self, const fdl_format *format, fd
 {
     fdl_record_files *files = &self->files;
     FDL_TRY(find_files(self, format, error));
-    if (self->stream_choice == FDL_ALWAYS_A_STREAM ||
-        (self->stream_choice == FDL_A_STREAM_IF_REMOTE && files->paths.count > 1 &&
+    if (self->stream_choice == FDL_STREAM_ALWAYS ||
+        (self->stream_choice == FDL_STREAM_IF_REMOTE && files->paths.count > 1 &&
          fdl_paths_have_url(&files->paths) && op->as_source->stream.allowed)) {
         op->as_source->functions = &stream_functions;
         return fdl_file_stream_open(&files->paths, format, op, files, &self->stream, error);
@@ -160,57 +160,59 @@ fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *co
     return FDL_OK;
 }
 
-fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
-                                   fdl_arena *scratch)
+fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t record,
+                                        fdl_arena *scratch)
 {
-    fdl_reading reading = {&source->files, .only = -1, .scratch = scratch};
-    reading.file = fdl_record_files_locate(&source->files, record, &reading.number);
-    reading.extent = fdl_index_at(&reading.file->index, reading.number);
-    return reading;
+    fdl_read_context context = {&source->files, .only_column = -1, .scratch = scratch};
+    context.file = fdl_record_files_locate(&source->files, record, &context.number);
+    context.extent = fdl_index_at(&context.file->index, context.number);
+    return context;
 }
 
 static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
-                                   fdl_reading *reading, fdl_error *error)
+                                   fdl_read_context *context, fdl_error *error)
 {
-    FDL_TRY(fdl_file_stream_file(self->stream, &reading->files, error));
-    reading->file = reading->files->files;
-    reading->number = record % FDL_RECORDS_PER_FILE;
-    reading->extent = fdl_index_at(&reading->file->index, reading->number);
+    FDL_TRY(fdl_file_stream_current(self->stream, &context->files, error));
+    context->file = context->files->files;
+    context->number = record % FDL_RECORDS_PER_FILE;
+    context->extent = fdl_index_at(&context->file->index, context->number);
     return FDL_OK;
 }
 
-/* Only the server can say that a remote record is damaged, and not a copy of it. */
-static fdl_status read_record(const fdl_file_source *self, fdl_reading *reading, fdl_error *error)
+/* If a remote record looks damaged, the damage may be in the cached copy. So the record is read
+ * again from the server. If that succeeds, the cached copy is deleted. */
+static fdl_status read_record(const fdl_file_source *self, fdl_read_context *context,
+                              fdl_error *error)
 {
-    fdl_reading again = *reading;
-    const fdl_status status = self->read(self, reading, error);
-    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(reading->file))
+    fdl_read_context retry = *context;
+    const fdl_status status = self->read(self, context, error);
+    if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(context->file))
         return status;
-    again.afresh = true;
-    FDL_TRY(self->read(self, &again, error));
-    fdl_record_file_drop_copy(reading->file);
+    retry.bypass_cache = true;
+    FDL_TRY(self->read(self, &retry, error));
+    fdl_record_file_drop_copy(context->file);
     return FDL_OK;
 }
 
-/* Only the file's reads are timed, or parsing would pass for a slow disk. */
+/* Only the reads from the file are timed. Otherwise, slow parsing would look like a slow disk. */
 static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_tensor *values,
                               fdl_error *error)
 {
     const int64_t record = sample->ticket.record;
-    fdl_reading reading = {.only = -1, .scratch = &sample->scratch};
+    fdl_read_context context = {.only_column = -1, .scratch = &sample->scratch};
     if (self->stream)
-        FDL_TRY(locate_in_stream(self, record, &reading, error));
+        FDL_TRY(locate_in_stream(self, record, &context, error));
     else
-        reading = fdl_file_source_locate(self, record, &sample->scratch);
-    reading.sample = sample;
-    reading.values = values;
-    reading.skips_columns = self->op->planned.skips_columns && !sample->needs_all_columns;
-    reading.first_column = self->first_column;
-    reading.timed = !self->stream && fdl_prefetch_gate_before(&self->prefetch_gate, record) != 0;
-    FDL_TRY(read_record(self, &reading, error));
-    if (reading.timed)
-        fdl_prefetch_gate_after(&self->prefetch_gate, fdl_now() - reading.nanoseconds,
-                                reading.size_read);
+        context = fdl_file_source_locate(self, record, &sample->scratch);
+    context.sample = sample;
+    context.values = values;
+    context.skips_columns = self->op->planned.skips_columns && !sample->needs_all_columns;
+    context.first_column = self->first_column;
+    context.timed = !self->stream && fdl_prefetch_gate_before(&self->prefetch_gate, record) != 0;
+    FDL_TRY(read_record(self, &context, error));
+    if (context.timed)
+        fdl_prefetch_gate_after(&self->prefetch_gate, fdl_now() - context.nanoseconds,
+                                context.size_read);
     return FDL_OK;
 }
 
@@ -250,22 +252,23 @@ const char *fdl_file_source_name(const void *source, int64_t record)
 fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
                                        fdl_tensor *value, fdl_error *error)
 {
-    fdl_arena_reset(&source->peeked);
-    fdl_reading reading = fdl_file_source_locate(source, record, &source->peeked);
-    reading.decides = true;
-    reading.only = column - source->first_column;
-    reading.values = fdl_arena_zeroed(&source->peeked, (size_t)source->column_count, sizeof *value);
-    if (!reading.values)
+    fdl_arena_reset(&source->peek_scratch);
+    fdl_read_context context = fdl_file_source_locate(source, record, &source->peek_scratch);
+    context.errors_are_fatal = true;
+    context.only_column = column - source->first_column;
+    context.values =
+        fdl_arena_zeroed(&source->peek_scratch, (size_t)source->column_count, sizeof *value);
+    if (!context.values)
         return fdl_fail_memory(error);
     const fdl_column *type = fdl_operator_column(source->op, column);
-    fdl_tensor *own = &reading.values[reading.only];
-    memcpy(own->shape, type->shape, sizeof type->shape);
-    const fdl_status status = read_record(source, &reading, error);
+    fdl_tensor *result = &context.values[context.only_column];
+    memcpy(result->shape, type->shape, sizeof type->shape);
+    const fdl_status status = read_record(source, &context, error);
     if (status != FDL_OK) {
-        fdl_fail_within(error, status, "%s: record %" PRId64 ": ", reading.file->path, record);
+        fdl_fail_within(error, status, "%s: record %" PRId64 ": ", context.file->path, record);
         return status;
     }
-    *value = *own;
+    *value = *result;
     value->dtype = type->dtype;
     value->ndim = type->ndim;
     return FDL_OK;
@@ -283,51 +286,52 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
 void fdl_file_source_close(void *source)
 {
     fdl_file_source *self = source;
-    fdl_arena_free(&self->peeked);
+    fdl_arena_free(&self->peek_scratch);
     fdl_record_files_close(&self->files);
     fdl_file_stream_free(self->stream);
 }
 
-fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes, fdl_error *error)
+fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
+                         fdl_error *error)
 {
-    const atomic_bool *stopped = reading->sample ? reading->sample->stopped : NULL;
-    const int64_t before = reading->timed ? fdl_now() : 0;
+    const atomic_bool *stopped = context->sample ? context->sample->stopped : NULL;
+    const int64_t before = context->timed ? fdl_now() : 0;
     const fdl_status status =
-        reading->afresh
-            ? fdl_object_read(reading->file->object, extent.offset, bytes, (size_t)extent.size,
+        context->bypass_cache
+            ? fdl_object_read(context->file->object, extent.offset, bytes, (size_t)extent.size,
                               error)
-            : fdl_record_files_read(reading->files, reading->file, extent, bytes, stopped, error);
-    reading->nanoseconds += reading->timed ? fdl_now() - before : 0;
-    reading->size_read += (size_t)extent.size;
-    return reading->decides && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
+            : fdl_record_files_read(context->files, context->file, extent, bytes, stopped, error);
+    context->nanoseconds += context->timed ? fdl_now() - before : 0;
+    context->size_read += (size_t)extent.size;
+    return context->errors_are_fatal && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
-fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
-                             fdl_error *error)
+fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
+                          fdl_error *error)
 {
     if (extent.size > FDL_MAX_FOREIGN_RECORD_SIZE)
         return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
                         extent.size);
-    *bytes = fdl_arena_alloc(reading->scratch, (size_t)extent.size + 1);
+    *bytes = fdl_arena_alloc(context->scratch, (size_t)extent.size + 1);
     if (!*bytes)
         return fdl_fail_memory(error);
     (*bytes)[extent.size] = '\0';
-    return fdl_reading_read(reading, extent, *bytes, error);
+    return fdl_read_into(context, extent, *bytes, error);
 }
 
-fdl_status fdl_reading_fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
-                                    fdl_error *error)
+fdl_status fdl_read_string(fdl_read_context *context, fdl_extent extent, fdl_string *string,
+                           fdl_error *error)
 {
     char *bytes = NULL;
-    FDL_TRY(fdl_reading_fetch(reading, extent, &bytes, error));
+    FDL_TRY(fdl_read_bytes(context, extent, &bytes, error));
     *string = (fdl_string){bytes, (size_t)extent.size};
     return FDL_OK;
 }
 
-fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,
-                           fdl_error *error)
+fdl_status fdl_read_set_value(fdl_read_context *context, int position, const void *elements,
+                              size_t size, fdl_error *error)
 {
-    reading->values[position].data =
-        fdl_arena_copy(reading->scratch, size > 0 ? elements : "", size);
-    return reading->values[position].data ? FDL_OK : fdl_fail_memory(error);
+    context->values[position].data =
+        fdl_arena_copy(context->scratch, size > 0 ? elements : "", size);
+    return context->values[position].data ? FDL_OK : fdl_fail_memory(error);
 }

@@ -1,5 +1,8 @@
-/* What the sources that read files of records share. Each adds a format, its columns, and a
- * function that turns one record into values. */
+/* The code shared by all sources that read files of records, such as `tfrecord` and `csv`.
+ *
+ * This code finds and indexes the files, locates records and prefetches them. Each source supplies
+ * a file format, declares its columns, and has a reader function that turns one record into
+ * values. */
 #ifndef FDL_OPS_SOURCES_FILES_SOURCE_H
 #define FDL_OPS_SOURCES_FILES_SOURCE_H
 
@@ -10,55 +13,61 @@
 #include "ops/sources/files/stream.h"
 #include "ops/sources/held_out.h"
 
-/* The reading of one record. */
-typedef struct fdl_reading {
+/* The inputs and outputs of a reader while it reads one record. */
+typedef struct fdl_read_context {
     const fdl_record_files *files;
     const fdl_record_file *file;
-    int64_t number;     /* within the file */
-    fdl_extent extent;  /* the index's */
-    int only;           /* the position of the one column that is needed, or -1 for all */
-    fdl_tensor *values; /* by position; the reader sets `data`, and each length that varies */
-    fdl_arena *scratch; /* for all that the values point to */
+    int64_t number;    /* the record's number within the file */
+    fdl_extent extent; /* where the record lies in the file, according to the record index */
+    /* If only one column is needed, its position among the source's columns. Otherwise -1. */
+    int only_column;
+    /* One tensor for each column, by position. The reader sets `data` and each variable length. */
+    fdl_tensor *values;
+    fdl_arena *scratch; /* holds the memory that the values point to */
     fdl_sample *sample; /* NULL while the pipeline opens */
-    bool skips_columns; /* the plan has dropped some; see fdl_reading_needs() */
+    bool skips_columns; /* the planner dropped some columns; see fdl_read_needs_column() */
     int first_column;   /* the id of the column at position 0 */
     bool timed;
-    int64_t nanoseconds; /* spent on reading the file, if `timed` */
+    int64_t nanoseconds; /* time spent reading the file, if `timed` */
     size_t size_read;
-    bool decides; /* what it finds shapes the pipeline, so a file that cannot be read is no bad
-                     sample */
-    bool afresh;  /* from the server, past the cache */
-} fdl_reading;
+    /* Set when the record's contents determine the pipeline, for example its columns. A failure to
+     * read the file is then not a bad sample that could be skipped. */
+    bool errors_are_fatal;
+    bool bypass_cache; /* read from the server, not from the disk cache */
+} fdl_read_context;
 
-/* Several threads call it at once. Messages leave out the path. */
-typedef fdl_status (*fdl_record_reader)(const void *state, fdl_reading *reading, fdl_error *error);
+/* Turns one record into values. Several threads call it at once. Error messages omit the path. */
+typedef fdl_status (*fdl_record_reader)(const void *state, fdl_read_context *context,
+                                        fdl_error *error);
 
 typedef enum fdl_stream_choice {
-    FDL_NEVER_A_STREAM,
-    FDL_ALWAYS_A_STREAM,
-    FDL_A_STREAM_IF_REMOTE,
+    FDL_STREAM_NEVER,
+    FDL_STREAM_ALWAYS,
+    FDL_STREAM_IF_REMOTE,
 } fdl_stream_choice;
 
-/* The first member of such a source's state, where it is named `source`. */
+/* The shared part of a file source's state. It must be the first member, named `source`. */
 typedef struct fdl_file_source {
     fdl_list path;
     bool all_splits;
     const fdl_operator *op;
     fdl_record_files files;
     fdl_record_reader read;
-    int first_column, column_count; /* their ids follow each other */
+    int first_column, column_count; /* the columns have consecutive ids */
     fdl_prefetch_gate prefetch_gate;
-    fdl_arena peeked;
-    int stream_choice;       /* an fdl_stream_choice */
-    fdl_file_stream *stream; /* if it is one, `files` holds only the first that has records */
+    fdl_arena peek_scratch;
+    int stream_choice; /* an fdl_stream_choice */
+    /* NULL unless the source is a stream. For a stream, `files` holds only the first file that has
+     * records. */
+    fdl_file_stream *stream;
 } fdl_file_source;
 
-/* Begins the parameter `path`. */
+/* The parameter `path`, without its `help`. */
 #define FDL_FILES_PARAM                                                                \
     .name = "path", .type = FDL_PARAM_TEXT, .offset = offsetof(fdl_file_source, path), \
     .required = true, .max_count = INT_MAX
 
-/* The parameter `stream`, for a source that takes its columns from its first file alone. */
+/* The parameter `stream`. A source can offer it only if the first file determines its columns. */
 #define FDL_STREAM_PARAM                                                                         \
     .name = "stream", .type = FDL_PARAM_CHOICE,                                                  \
     .offset = offsetof(fdl_file_source, stream_choice),                                          \
@@ -66,27 +75,30 @@ typedef struct fdl_file_source {
     .help = "Whether to read file after file, with no count and no random access, and so start " \
             "before all are indexed. By default several URLs do, if the pipeline allows it."
 
-/* The rest of a descriptor, but for `open` and `close`. */
+/* The descriptor fields that file sources share. Each source adds its own `open` and `close`. */
 #define FDL_FILE_SOURCE                                                                 \
     .kind = FDL_SOURCE, .flags_for = fdl_file_source_flags, .run = fdl_file_source_run, \
     .record_name = fdl_file_source_name, .peek = fdl_file_source_peek
 
-/* Indexes the files, and gives the operator its shards and fingerprint. There is a record then. */
+/* Finds and indexes the files, and sets the operator's shards and fingerprint. Fails if the files
+ * have no records. */
 fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *format,
                                 fdl_record_reader read, fdl_operator *op, fdl_error *error);
 
-/* Adds the next column. Two of one name are an error. */
+/* Adds the next column. Fails if a column already has that name. */
 fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *column,
                                    fdl_operator *op, fdl_error *error);
 
-/* Readies the reading of a record, but for its values. It lets `open` look at records. */
-fdl_reading fdl_file_source_locate(const fdl_file_source *source, int64_t record,
-                                   fdl_arena *scratch);
+/* Returns a context for reading a record, with `values` still NULL. A source's `open` can use it to
+ * inspect records. */
+fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t record,
+                                        fdl_arena *scratch);
 
-/* For a `run` whose reader writes to the sample itself, and so has no `values`. */
+/* An alternative `run`, for a reader that writes directly to the sample. `values` is then NULL. */
 fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error);
 
-/* As `peek`, but for a value of any shape. It lasts until the next peek. */
+/* Like the descriptor's `peek`, but for a value of any shape. The value is valid until the next
+ * peek. */
 fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
                                        fdl_tensor *value, fdl_error *error);
 
@@ -97,30 +109,32 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
                                 fdl_error *error);
 void fdl_file_source_close(void *source);
 
-static inline bool fdl_reading_needs(const fdl_reading *reading, int position)
+static inline bool fdl_read_needs_column(const fdl_read_context *context, int position)
 {
-    if (reading->only >= 0)
-        return reading->only == position;
-    return !reading->skips_columns ||
-           fdl_sample_needs(reading->sample, reading->first_column + position);
+    if (context->only_column >= 0)
+        return context->only_column == position;
+    return !context->skips_columns ||
+           fdl_sample_needs(context->sample, context->first_column + position);
 }
 
-static inline bool fdl_reading_needs_all(const fdl_reading *reading)
+static inline bool fdl_read_needs_all_columns(const fdl_read_context *context)
 {
-    return reading->only < 0 && !reading->skips_columns;
+    return context->only_column < 0 && !context->skips_columns;
 }
 
-/* Reads part of the record's file. */
-fdl_status fdl_reading_read(fdl_reading *reading, fdl_extent extent, void *bytes, fdl_error *error);
+/* Reads part of the record's file into the caller's buffer. */
+fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
+                         fdl_error *error);
 
-/* The same into aligned scratch memory, with a zero byte after it. */
-fdl_status fdl_reading_fetch(fdl_reading *reading, fdl_extent extent, char **bytes,
-                             fdl_error *error);
-fdl_status fdl_reading_fetch_string(fdl_reading *reading, fdl_extent extent, fdl_string *string,
-                                    fdl_error *error);
-
-/* Gives a column a copy of its elements. A string's bytes are not copied. */
-fdl_status fdl_reading_set(fdl_reading *reading, int position, const void *elements, size_t size,
+/* Like fdl_read_into(), but these allocate aligned scratch memory and append a zero byte. */
+fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
+                          fdl_error *error);
+fdl_status fdl_read_string(fdl_read_context *context, fdl_extent extent, fdl_string *string,
                            fdl_error *error);
+
+/* Sets a column's value to a copy of `elements`. The bytes that a string points to are not
+ * copied. */
+fdl_status fdl_read_set_value(fdl_read_context *context, int position, const void *elements,
+                              size_t size, fdl_error *error);
 
 #endif

@@ -1,3 +1,4 @@
+/* The source `tfrecord`, which turns each feature of a tf.train.Example into a column. */
 #include "formats/tfrecord/tfrecord.h"
 
 #include <inttypes.h>
@@ -16,58 +17,61 @@ typedef struct tfrecord {
     bool raw;
 
     fdl_format format;
-    fdl_features found;
-    const fdl_feature_stats **kinds; /* by column */
+    fdl_features scanned;
+    const fdl_feature_stats **column_features; /* the feature that each column reads */
 } tfrecord;
 
-static fdl_status blame_offset(const fdl_reading *reading, fdl_status status, fdl_error *error)
+static fdl_status add_offset_to_error(const fdl_read_context *context, fdl_status status,
+                                      fdl_error *error)
 {
     if (status == FDL_OK)
         return FDL_OK;
     return fdl_fail_within(error, status, "the record at byte %" PRId64 ": ",
-                           reading->extent.offset);
+                           context->extent.offset);
 }
 
-static fdl_status read_payload(fdl_reading *reading, fdl_string *payload, fdl_error *error)
+static fdl_status read_payload(fdl_read_context *context, fdl_string *payload, fdl_error *error)
 {
     char *bytes = NULL;
-    FDL_TRY(fdl_reading_fetch(reading, reading->extent, &bytes, error));
-    return fdl_tfrecord_unframe(bytes, (size_t)reading->extent.size, payload, error);
+    FDL_TRY(fdl_read_bytes(context, context->extent, &bytes, error));
+    return fdl_tfrecord_unframe(bytes, (size_t)context->extent.size, payload, error);
 }
 
-static fdl_status read_example(fdl_reading *reading, fdl_example *example, fdl_error *error)
+static fdl_status read_example(fdl_read_context *context, fdl_example *example, fdl_error *error)
 {
     fdl_string payload;
-    FDL_TRY(read_payload(reading, &payload, error));
-    const fdl_status status = fdl_example_parse(payload, reading->scratch, example, error);
+    FDL_TRY(read_payload(context, &payload, error));
+    const fdl_status status = fdl_example_parse(payload, context->scratch, example, error);
     if (status == FDL_ERROR_DATA)
         fdl_error_append(error, "; `raw: true` gives such records as bytes");
     return status;
 }
 
-static fdl_status take_feature(const fdl_feature_stats *wanted, const fdl_feature *found,
-                               fdl_tensor *value, fdl_error *error)
+static fdl_status set_feature_value(const fdl_feature_stats *expected, const fdl_feature *feature,
+                                    fdl_tensor *value, fdl_error *error)
 {
-    const int64_t count = found ? found->count : 0;
-    if (count > 0 && found->dtype != wanted->dtype)
+    const int64_t count = feature ? feature->count : 0;
+    if (count > 0 && feature->dtype != expected->dtype)
         return fdl_fail(error, FDL_ERROR_DATA, "its feature '%s' is %s, but the column is %s",
-                        wanted->name, fdl_dtype_name(found->dtype), fdl_dtype_name(wanted->dtype));
-    if (wanted->length != FDL_VARIES && count != wanted->length)
+                        expected->name, fdl_dtype_name(feature->dtype),
+                        fdl_dtype_name(expected->dtype));
+    if (expected->length != FDL_VARIES && count != expected->length)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "its feature '%s' has %" PRId64 " values, but the column has %" PRId64
                         "; if that is as it should be, name it in `lists`",
-                        wanted->name, count, wanted->length);
-    value->data = count > 0 ? found->elements : NULL;
+                        expected->name, count, expected->length);
+    value->data = count > 0 ? feature->elements : NULL;
     value->shape[0] = count;
     return FDL_OK;
 }
 
-/* Whoever asks for all features must not lose one that the scan has missed. */
+/* The scan parses only some records, so it can miss a feature. If the user asked for all features,
+ * such a feature is an error and is not silently dropped. */
 static fdl_status check_all_known(const tfrecord *self, const fdl_example *example,
                                   fdl_error *error)
 {
     for (int64_t i = 0; i < example->count; i++) {
-        if (!fdl_features_find(&self->found, example->features[i].name))
+        if (!fdl_features_find(&self->scanned, example->features[i].name))
             return fdl_fail(error, FDL_ERROR_DATA,
                             "its feature '%s' was not met at open, and has no column; name those "
                             "to read in `features`",
@@ -76,73 +80,76 @@ static fdl_status check_all_known(const tfrecord *self, const fdl_example *examp
     return FDL_OK;
 }
 
-static fdl_status read_values(const tfrecord *self, fdl_reading *reading, fdl_error *error)
+static fdl_status read_values(const tfrecord *self, fdl_read_context *context, fdl_error *error)
 {
     if (self->raw) {
         fdl_string payload;
-        FDL_TRY(read_payload(reading, &payload, error));
-        return fdl_reading_set(reading, 0, &payload, sizeof payload, error);
+        FDL_TRY(read_payload(context, &payload, error));
+        return fdl_read_set_value(context, 0, &payload, sizeof payload, error);
     }
     fdl_example example;
-    FDL_TRY(read_example(reading, &example, error));
-    int64_t taken = 0;
+    FDL_TRY(read_example(context, &example, error));
+    int64_t matched = 0;
     for (int i = 0; i < self->source.column_count; i++) {
-        if (!fdl_reading_needs(reading, i))
+        if (!fdl_read_needs_column(context, i))
             continue;
-        const fdl_feature *feature = fdl_example_find(&example, self->kinds[i]->name);
-        FDL_TRY(take_feature(self->kinds[i], feature, &reading->values[i], error));
-        taken += feature != NULL;
+        const fdl_feature *feature = fdl_example_find(&example, self->column_features[i]->name);
+        FDL_TRY(set_feature_value(self->column_features[i], feature, &context->values[i], error));
+        matched += feature != NULL;
     }
-    const bool wants_all = self->features.count == 0 && fdl_reading_needs_all(reading);
-    return wants_all && taken < example.count ? check_all_known(self, &example, error) : FDL_OK;
+    const bool wants_all = self->features.count == 0 && fdl_read_needs_all_columns(context);
+    return wants_all && matched < example.count ? check_all_known(self, &example, error) : FDL_OK;
 }
 
-static fdl_status read_record(const void *state, fdl_reading *reading, fdl_error *error)
+static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
 {
-    return blame_offset(reading, read_values(state, reading, error), error);
+    return add_offset_to_error(context, read_values(state, context, error), error);
 }
 
-static int compare_kinds(const void *a, const void *b)
+static int compare_feature_names(const void *a, const void *b)
 {
     return strcmp(((const fdl_feature_stats *)a)->name, ((const fdl_feature_stats *)b)->name);
 }
 
-/* Where no record is sound, the first says why. */
-static fdl_status blame_first(tfrecord *self, fdl_error *error)
+/* Called if the scan could parse no record. Reads the first record, so that its error gives the
+ * cause. */
+static fdl_status report_first_record_error(tfrecord *self, fdl_error *error)
 {
-    fdl_reading reading = fdl_file_source_locate(&self->source, 0, &self->source.peeked);
-    reading.decides = true;
-    const fdl_status status = read_record(self, &reading, error);
-    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", reading.file->path);
+    fdl_read_context context = fdl_file_source_locate(&self->source, 0, &self->source.peek_scratch);
+    context.errors_are_fatal = true;
+    const fdl_status status = read_record(self, &context, error);
+    return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", context.file->path);
 }
 
-static fdl_status gather_features(tfrecord *self, fdl_error *error)
+static fdl_status merge_features(tfrecord *self, fdl_error *error)
 {
     const fdl_record_files *files = &self->source.files;
-    fdl_features *found = &self->found;
+    fdl_features *scanned = &self->scanned;
     for (int64_t i = 0; i < files->count; i++)
-        FDL_TRY(fdl_features_add(found, &files->files[i].index, error));
-    for (int i = 0; i < found->count; i++) {
-        fdl_feature_stats *own = &found->kinds[i];
-        own->length = own->records == found->records && own->typed ? own->length : FDL_VARIES;
+        FDL_TRY(fdl_features_add(scanned, &files->files[i].index, error));
+    for (int i = 0; i < scanned->count; i++) {
+        fdl_feature_stats *stats = &scanned->kinds[i];
+        stats->length =
+            stats->records == scanned->records && stats->typed ? stats->length : FDL_VARIES;
     }
-    if (found->count > 0)
-        qsort(found->kinds, (size_t)found->count, sizeof *found->kinds, compare_kinds);
-    return found->records > 0 ? FDL_OK : blame_first(self, error);
+    if (scanned->count > 0)
+        qsort(scanned->kinds, (size_t)scanned->count, sizeof *scanned->kinds,
+              compare_feature_names);
+    return scanned->records > 0 ? FDL_OK : report_first_record_error(self, error);
 }
 
-static fdl_status require_kind(const tfrecord *self, const char *name, fdl_feature_stats **kind,
-                               fdl_error *error)
+static fdl_status require_feature(const tfrecord *self, const char *name, fdl_feature_stats **stats,
+                                  fdl_error *error)
 {
-    const fdl_features *found = &self->found;
-    if ((*kind = fdl_features_find(found, name)))
+    const fdl_features *scanned = &self->scanned;
+    if ((*stats = fdl_features_find(scanned, name)))
         return FDL_OK;
     fdl_suggestion suggestion = {name};
-    for (int i = 0; i < found->count; i++)
-        fdl_suggestion_offer(&suggestion, found->kinds[i].name);
+    for (int i = 0; i < scanned->count; i++)
+        fdl_suggestion_offer(&suggestion, scanned->kinds[i].name);
     fdl_error_set(error, "the records have no feature '%s'", name);
-    if (self->source.stream || found->records < self->source.files.records)
-        fdl_error_append(error, ", to go by %" PRId64 " of them", found->records);
+    if (self->source.stream || scanned->records < self->source.files.records)
+        fdl_error_append(error, ", to go by %" PRId64 " of them", scanned->records);
     fdl_suggestion_append(&suggestion, error);
     return FDL_ERROR_USAGE;
 }
@@ -151,24 +158,24 @@ static fdl_status set_lengths(const tfrecord *self, const fdl_list *names, int64
                               fdl_error *error)
 {
     for (int i = 0; i < names->count; i++) {
-        fdl_feature_stats *own = NULL;
-        FDL_TRY(require_kind(self, names->texts[i], &own, error));
-        own->length = length;
+        fdl_feature_stats *stats = NULL;
+        FDL_TRY(require_feature(self, names->texts[i], &stats, error));
+        stats->length = length;
     }
     return FDL_OK;
 }
 
-static fdl_status declare(tfrecord *self, const char *name, const char *feature, fdl_operator *op,
-                          fdl_error *error)
+static fdl_status declare_column(tfrecord *self, const char *name, const char *feature,
+                                 fdl_operator *op, fdl_error *error)
 {
-    fdl_feature_stats *own = NULL;
-    FDL_TRY(require_kind(self, feature, &own, error));
+    fdl_feature_stats *stats = NULL;
+    FDL_TRY(require_feature(self, feature, &stats, error));
     if (strcmp(name, "index") == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the column 'index' is taken; name the feature's otherwise, as in "
                         "features: {my_index: index}");
-    self->kinds[self->source.column_count] = own;
-    const fdl_column column = {name, own->dtype, own->length != 1, {own->length}};
+    self->column_features[self->source.column_count] = stats;
+    const fdl_column column = {name, stats->dtype, stats->length != 1, {stats->length}};
     return fdl_file_source_declare(&self->source, &column, op, error);
 }
 
@@ -183,17 +190,19 @@ static fdl_status open_tfrecord(void *state, fdl_operator *op, fdl_error *error)
         return fdl_file_source_declare(&self->source, &(fdl_column){"record", FDL_BYTES}, op,
                                        error);
 
-    self->found.arena = &op->arena;
-    self->kinds = fdl_arena_zeroed(&op->arena, FDL_MAX_FEATURES, sizeof(fdl_feature_stats *));
-    if (!self->kinds)
+    self->scanned.arena = &op->arena;
+    self->column_features =
+        fdl_arena_zeroed(&op->arena, FDL_MAX_FEATURES, sizeof(fdl_feature_stats *));
+    if (!self->column_features)
         return fdl_fail_memory(error);
-    FDL_TRY(gather_features(self, error));
+    FDL_TRY(merge_features(self, error));
     FDL_TRY(set_lengths(self, &self->lists, FDL_VARIES, error));
     FDL_TRY(set_lengths(self, &self->singles, 1, error));
     for (int i = 0; i < self->features.count; i++)
-        FDL_TRY(declare(self, self->features.names[i], self->features.texts[i], op, error));
-    for (int i = 0; self->features.count == 0 && i < self->found.count; i++)
-        FDL_TRY(declare(self, self->found.kinds[i].name, self->found.kinds[i].name, op, error));
+        FDL_TRY(declare_column(self, self->features.names[i], self->features.texts[i], op, error));
+    for (int i = 0; self->features.count == 0 && i < self->scanned.count; i++)
+        FDL_TRY(declare_column(self, self->scanned.kinds[i].name, self->scanned.kinds[i].name, op,
+                               error));
     return FDL_OK;
 }
 

@@ -1,3 +1,4 @@
+/* The source `tokens`, which cuts files of token ids into token windows of a fixed length. */
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -8,7 +9,7 @@
 #include "ops/sources/files/source.h"
 
 enum {
-    PREFETCHED_BYTES = 512, /* past these, the hardware has seen the pattern */
+    PREFETCHED_BYTES = 512, /* beyond this, the hardware prefetcher takes over */
 };
 
 static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
@@ -23,46 +24,47 @@ typedef struct tokens {
 
     fdl_token_options options;
     fdl_format format;
-    char **mappings; /* by file */
+    char **mappings; /* one for each file; NULL unless `map` is set */
 } tokens;
 
-/* A window, and the two rows that it becomes. */
-typedef struct window {
+/* A stored token window, and the two rows that are made from it. */
+typedef struct token_window {
     const void *stored;
     int32_t *inputs, *targets;
     int64_t length;
-} window;
+} token_window;
 
-/* Each returns the greatest token. A negative one counts as a huge one. */
-#define DEFINE_WIDEN(type)                                                      \
-    static uint64_t widen_##type(window job)                                    \
-    {                                                                           \
-        const type *restrict stored = job.stored;                               \
-        int32_t *restrict inputs = job.inputs, *restrict targets = job.targets; \
-        type most = stored[job.length];                                         \
-        for (int64_t i = 0; i < job.length; i++) {                              \
-            inputs[i] = (int32_t)stored[i];                                     \
-            targets[i] = (int32_t)stored[i + 1];                                \
-            most = FDL_MAX(most, stored[i]);                                    \
-        }                                                                       \
-        return most;                                                            \
+/* Each function converts a token window to int32 and returns its largest token. Tokens are read as
+ * unsigned, so a negative token counts as a very large token. */
+#define DEFINE_WIDEN(type)                                                            \
+    static uint64_t widen_##type(token_window window)                                 \
+    {                                                                                 \
+        const type *restrict stored = window.stored;                                  \
+        int32_t *restrict inputs = window.inputs, *restrict targets = window.targets; \
+        type max_token = stored[window.length];                                       \
+        for (int64_t i = 0; i < window.length; i++) {                                 \
+            inputs[i] = (int32_t)stored[i];                                           \
+            targets[i] = (int32_t)stored[i + 1];                                      \
+            max_token = FDL_MAX(max_token, stored[i]);                                \
+        }                                                                             \
+        return max_token;                                                             \
     }
 DEFINE_WIDEN(uint8_t)
 DEFINE_WIDEN(uint16_t)
 DEFINE_WIDEN(uint32_t)
 DEFINE_WIDEN(uint64_t)
 
-static uint64_t widen(window job, int64_t token_size)
+static uint64_t widen(token_window window, int64_t token_size)
 {
-    return token_size == 1   ? widen_uint8_t(job)
-           : token_size == 2 ? widen_uint16_t(job)
-           : token_size == 4 ? widen_uint32_t(job)
-                             : widen_uint64_t(job);
+    return token_size == 1   ? widen_uint8_t(window)
+           : token_size == 2 ? widen_uint16_t(window)
+           : token_size == 4 ? widen_uint32_t(window)
+                             : widen_uint64_t(window);
 }
 
-static char *find_mapped(const tokens *self, const fdl_reading *reading)
+static char *mapped_address(const tokens *self, const fdl_read_context *context)
 {
-    return self->mappings[reading->file - reading->files->files] + reading->extent.offset;
+    return self->mappings[context->file - context->files->files] + context->extent.offset;
 }
 
 static void prefetch_window(const void *state, int64_t record)
@@ -70,35 +72,36 @@ static void prefetch_window(const void *state, int64_t record)
     const tokens *self = state;
     if (!self->mappings)
         return;
-    const fdl_reading reading = fdl_file_source_locate(&self->source, record, NULL);
-    const char *stored = find_mapped(self, &reading);
-    for (int64_t at = 0; at < FDL_MIN(reading.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
+    const fdl_read_context context = fdl_file_source_locate(&self->source, record, NULL);
+    const char *stored = mapped_address(self, &context);
+    for (int64_t at = 0; at < FDL_MIN(context.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
         __builtin_prefetch(stored + at);
 }
 
-/* It writes straight into the batch, since copying is all that there is to do. */
-static fdl_status read_window(const void *state, fdl_reading *reading, fdl_error *error)
+/* Writes directly into the batch, because the copy is the only work that a sample needs. */
+static fdl_status read_window(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const tokens *self = state;
     char *stored = NULL;
-    if (self->map && !reading->afresh)
-        stored = find_mapped(self, reading);
+    if (self->map && !context->bypass_cache)
+        stored = mapped_address(self, context);
     else
-        FDL_TRY(fdl_reading_fetch(reading, reading->extent, &stored, error));
+        FDL_TRY(fdl_read_bytes(context, context->extent, &stored, error));
 
-    fdl_sample *sample = reading->sample;
+    fdl_sample *sample = context->sample;
     const int column = self->source.first_column;
-    const window job = {stored, fdl_sample_write(sample, column, NULL),
-                        fdl_sample_write(sample, column + 1, NULL), self->length};
-    if (!job.inputs || !job.targets)
+    const token_window window = {stored, fdl_sample_write(sample, column, NULL),
+                                 fdl_sample_write(sample, column + 1, NULL), self->length};
+    if (!window.inputs || !window.targets)
         return sample->failure;
-    const uint64_t most = widen(job, reading->extent.size - reading->file->index.stride);
-    if (most < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
+    const uint64_t max_token = widen(window, context->extent.size - context->file->index.stride);
+    if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the window at byte %" PRId64 " has the token %" PRIu64
                     ", which is beyond %s; is `dtype` right?",
-                    reading->extent.offset, most, self->vocab_size > 0 ? "vocab_size" : "int32");
+                    context->extent.offset, max_token,
+                    self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
 static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
@@ -120,8 +123,8 @@ static fdl_status map_files(tokens *self, fdl_operator *op, fdl_error *error)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < files->count; i++) {
         fdl_record_file *file = &files->files[i];
-        /* A mapping outlives a file that is replaced or deleted. Reading no bytes keeps the file
-         * open too, so that a saved state can still hash it. */
+        /* A mapping stays valid if its file is replaced or deleted. The zero-byte read keeps a
+         * descriptor open too, so that the file can still be hashed for a saved state. */
         fdl_status status = file->data_hash ? FDL_OK
                                             : fdl_record_files_read(files, file, (fdl_extent){0},
                                                                     NULL, NULL, error);

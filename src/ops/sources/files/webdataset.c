@@ -1,3 +1,7 @@
+/* The source `webdataset`, which reads tar files whose members are named KEY.FIELD.
+ *
+ * Each column is described by a list of alternative fields, separated by semicolons, such as
+ * "jpg;png". The column gets the first of these fields that a sample has. */
 #include <string.h>
 #include <strings.h>
 
@@ -27,34 +31,35 @@ static const char *next_field(const char *field)
     return field + strlen(field) + 1;
 }
 
-/* Where `word` stands among those that semicolons divide, or -1. Each may have a dot before it. */
-static int place_among(const char *words, const char *word)
+/* Returns the position of `word` in a semicolon-separated list, or -1. Case is ignored, and so is a
+ * dot at the start of an entry. */
+static int position_in_list(const char *list, const char *word)
 {
-    for (int place = 0; *words; place++) {
-        words += *words == '.';
-        const size_t length = strcspn(words, ";");
-        if (strncasecmp(words, word, length) == 0 && word[length] == '\0')
-            return place;
-        words += length + (words[length] == ';');
+    for (int position = 0; *list; position++) {
+        list += *list == '.';
+        const size_t length = strcspn(list, ";");
+        if (strncasecmp(list, word, length) == 0 && word[length] == '\0')
+            return position;
+        list += length + (list[length] == ';');
     }
     return -1;
 }
 
-/* A semicolon at the end lets nothing stand in for the fields before it. */
-static bool is_optional(const char *wanted)
+/* A trailing semicolon makes a column optional: it is empty if a sample has none of the fields. */
+static bool is_optional(const char *alternatives)
 {
-    return wanted[0] && strchr(wanted, '\0')[-1] == ';';
+    return alternatives[0] && strchr(alternatives, '\0')[-1] == ';';
 }
 
-/* The member with the earliest of the wanted fields, or NULL. */
-static const fdl_extent *find_member(const fdl_tar_sample *sample, const char *wanted)
+/* Returns the tar member whose field comes first among the alternatives, or NULL. */
+static const fdl_extent *find_member(const fdl_tar_sample *sample, const char *alternatives)
 {
     const fdl_extent *found = NULL;
     const char *field = sample->fields;
     for (int64_t i = 0, best = INT64_MAX; i < sample->count; i++, field = next_field(field)) {
-        const int place = place_among(wanted, field);
-        if (place >= 0 && place < best) {
-            best = place;
+        const int position = position_in_list(alternatives, field);
+        if (position >= 0 && position < best) {
+            best = position;
             found = &sample->members[i];
         }
     }
@@ -68,58 +73,58 @@ static void append_fields(const fdl_tar_sample *sample, fdl_error *error)
         fdl_error_append(error, "%s%s", i > 0 ? ", " : "", field);
 }
 
-static fdl_status fail_missing(const fdl_tar_sample *sample, const char *wanted, fdl_status status,
-                               fdl_error *error)
+static fdl_status fail_missing_field(const fdl_tar_sample *sample, const char *alternatives,
+                                     fdl_status status, fdl_error *error)
 {
-    fdl_error_set(error, "'%s' has no field '%s', only ", sample->key, wanted);
+    fdl_error_set(error, "'%s' has no field '%s', only ", sample->key, alternatives);
     append_fields(sample, error);
     if (status == FDL_ERROR_DATA)
-        fdl_error_append(error, "; in `fields`, '%s;' lets it be empty", wanted);
+        fdl_error_append(error, "; in `fields`, '%s;' lets it be empty", alternatives);
     return status;
 }
 
-/* As WebDataset decodes them, by how the first of the fields ends. */
-static fdl_dtype dtype_of(const char *wanted)
+/* Chooses the dtype from the extension of the first alternative, as the WebDataset library does. */
+static fdl_dtype dtype_of(const char *alternatives)
 {
-    const char *end = wanted + strcspn(wanted, ";"), *start = end;
-    while (start > wanted && start[-1] != '.')
+    const char *end = alternatives + strcspn(alternatives, ";"), *start = end;
+    while (start > alternatives && start[-1] != '.')
         start--;
     char ending[16] = {0};
     memcpy(ending, start, FDL_MIN((size_t)(end - start), sizeof ending - 1));
-    if (place_among("cls;cls2;class;count;index;inx;id", ending) >= 0)
-        return is_optional(wanted) ? FDL_TEXT : FDL_INT64;
-    return place_among("txt;text;transcript;json;jsn", ending) >= 0 ? FDL_TEXT : FDL_BYTES;
+    if (position_in_list("cls;cls2;class;count;index;inx;id", ending) >= 0)
+        return is_optional(alternatives) ? FDL_TEXT : FDL_INT64;
+    return position_in_list("txt;text;transcript;json;jsn", ending) >= 0 ? FDL_TEXT : FDL_BYTES;
 }
 
-static fdl_status set_number(fdl_reading *reading, int position, fdl_string content,
+static fdl_status set_number(fdl_read_context *context, int position, fdl_string content,
                              fdl_error *error)
 {
-    char *text = (char *)content.data; /* it lies in the scratch memory */
-    const bool whole = strlen(text) == content.size;
+    char *text = (char *)content.data; /* the text is in scratch memory, so it is writable */
+    const bool has_no_zero_byte = strlen(text) == content.size;
     while (content.size > 0 && strchr(" \t\r\n", text[content.size - 1]))
         text[--content.size] = '\0';
     text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     int64_t number = 0;
-    if (!whole || !fdl_parse_int(text + strspn(text, " \t\r\n"), &number))
+    if (!has_no_zero_byte || !fdl_parse_int(text + strspn(text, " \t\r\n"), &number))
         return fdl_fail(
             error, FDL_ERROR_DATA,
             "it is not a whole number; in `fields`, a semicolon after its name reads it as text");
-    return fdl_reading_set(reading, position, &number, sizeof number, error);
+    return fdl_read_set_value(context, position, &number, sizeof number, error);
 }
 
-static fdl_status read_member(const webdataset *self, fdl_reading *reading, int position,
+static fdl_status read_member(const webdataset *self, fdl_read_context *context, int position,
                               const fdl_extent *member, fdl_error *error)
 {
     fdl_string content = {""};
     if (member)
-        FDL_TRY(fdl_reading_fetch_string(reading, *member, &content, error));
+        FDL_TRY(fdl_read_string(context, *member, &content, error));
     return self->dtypes[position] == FDL_INT64
-               ? set_number(reading, position, content, error)
-               : fdl_reading_set(reading, position, &content, sizeof content, error);
+               ? set_number(context, position, content, error)
+               : fdl_read_set_value(context, position, &content, sizeof content, error);
 }
 
-/* A stream's later files may have fields that its first has not. */
-static fdl_status fail_unknown(const fdl_tar_sample *sample, fdl_error *error)
+/* In a stream, a later file may have fields that the first file lacks. */
+static fdl_status fail_extra_fields(const fdl_tar_sample *sample, fdl_error *error)
 {
     fdl_error_set(error, "'%s' has more fields than the first file's samples; give `fields`, from ",
                   sample->key);
@@ -127,49 +132,49 @@ static fdl_status fail_unknown(const fdl_tar_sample *sample, fdl_error *error)
     return FDL_ERROR_DATA;
 }
 
-static fdl_status read_sample(const void *state, fdl_reading *reading, fdl_error *error)
+static fdl_status read_sample(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const webdataset *self = state;
-    const fdl_tar_sample sample = fdl_tar_sample_at(&reading->file->index, reading->number);
-    int64_t taken = 0;
+    const fdl_tar_sample sample = fdl_tar_sample_at(&context->file->index, context->number);
+    int64_t matched = 0;
     for (int i = 0; i < self->fields.count; i++) {
-        if (!fdl_reading_needs(reading, i))
+        if (!fdl_read_needs_column(context, i))
             continue;
-        const char *wanted = self->fields.texts[i];
-        const fdl_extent *member = find_member(&sample, wanted);
-        if (!member && !is_optional(wanted))
-            return fail_missing(&sample, wanted, FDL_ERROR_DATA, error);
-        const fdl_status status = read_member(self, reading, i, member, error);
+        const char *alternatives = self->fields.texts[i];
+        const fdl_extent *member = find_member(&sample, alternatives);
+        if (!member && !is_optional(alternatives))
+            return fail_missing_field(&sample, alternatives, FDL_ERROR_DATA, error);
+        const fdl_status status = read_member(self, context, i, member, error);
         if (status != FDL_OK)
-            return fdl_fail_within(error, status, "%s.%s: ", sample.key, wanted);
-        taken += member != NULL;
+            return fdl_fail_within(error, status, "%s.%s: ", sample.key, alternatives);
+        matched += member != NULL;
     }
-    if (self->wants_all && fdl_reading_needs_all(reading) && taken < sample.count)
-        return fail_unknown(&sample, error);
-    return fdl_reading_set(reading, self->fields.count,
-                           &(fdl_string){sample.key, strlen(sample.key)}, sizeof(fdl_string),
-                           error);
+    if (self->wants_all && fdl_read_needs_all_columns(context) && matched < sample.count)
+        return fail_extra_fields(&sample, error);
+    return fdl_read_set_value(context, self->fields.count,
+                              &(fdl_string){sample.key, strlen(sample.key)}, sizeof(fdl_string),
+                              error);
 }
 
 static fdl_tar_sample sample_at(const webdataset *self, int64_t record)
 {
-    const fdl_reading place = fdl_file_source_locate(&self->source, record, NULL);
-    return fdl_tar_sample_at(&place.file->index, place.number);
+    const fdl_read_context context = fdl_file_source_locate(&self->source, record, NULL);
+    return fdl_tar_sample_at(&context.file->index, context.number);
 }
 
-typedef struct tally {
+typedef struct field_counts {
     const char *fields[MAX_FIELDS];
     int64_t samples[MAX_FIELDS];
     int count;
-    bool several_images; /* in some sample */
-} tally;
+    bool several_images; /* some sample has more than one image */
+} field_counts;
 
 static bool is_image(const char *field)
 {
-    return place_among(IMAGE_FIELDS, field) >= 0;
+    return position_in_list(IMAGE_FIELDS, field) >= 0;
 }
 
-static fdl_status fail_choosing(const char *cause, const char *field, fdl_error *error)
+static fdl_status fail_needs_fields(const char *cause, const char *field, fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the samples have %s. A field is all that follows the first dot of a file's "
@@ -177,87 +182,90 @@ static fdl_status fail_choosing(const char *cause, const char *field, fdl_error 
                     cause, field);
 }
 
-static fdl_status count_fields(const fdl_tar_sample *sample, tally *met, fdl_error *error)
+static fdl_status count_fields(const fdl_tar_sample *sample, field_counts *counts, fdl_error *error)
 {
     const char *field = sample->fields;
     for (int64_t i = 0, images = 0; i < sample->count; i++, field = next_field(field)) {
         int at = 0;
-        while (at < met->count && strcmp(met->fields[at], field) != 0)
+        while (at < counts->count && strcmp(counts->fields[at], field) != 0)
             at++;
         if (at == MAX_FIELDS)
-            return fail_choosing("too many different fields", field, error);
-        met->count = FDL_MAX(met->count, at + 1);
-        met->fields[at] = field;
-        met->samples[at]++;
+            return fail_needs_fields("too many different fields", field, error);
+        counts->count = FDL_MAX(counts->count, at + 1);
+        counts->fields[at] = field;
+        counts->samples[at]++;
         images += sample->count > 1 && is_image(field);
-        met->several_images |= images > 1;
+        counts->several_images |= images > 1;
     }
     return FDL_OK;
 }
 
-/* Images of several formats, one to a sample, are one field. It goes by the commonest's name. */
-static fdl_status join_images(tally *met, fdl_arena *arena, fdl_error *error)
+/* If no sample has more than one image, merges all image formats into one list of alternatives. The
+ * most common format comes first, so it names the column. */
+static fdl_status merge_image_fields(field_counts *counts, fdl_arena *arena, fdl_error *error)
 {
-    int most = -1;
-    for (int i = 0; i < met->count; i++) {
-        if (is_image(met->fields[i]) && (most < 0 || met->samples[i] > met->samples[most]))
-            most = i;
+    int most_common = -1;
+    for (int i = 0; i < counts->count; i++) {
+        if (is_image(counts->fields[i]) &&
+            (most_common < 0 || counts->samples[i] > counts->samples[most_common]))
+            most_common = i;
     }
-    if (most < 0 || met->several_images)
+    if (most_common < 0 || counts->several_images)
         return FDL_OK;
     fdl_text joined;
-    fdl_text_set(&joined, "%s", met->fields[most]);
-    for (int i = 0; i < met->count; i++) {
-        if (i == most || !is_image(met->fields[i]))
+    fdl_text_set(&joined, "%s", counts->fields[most_common]);
+    for (int i = 0; i < counts->count; i++) {
+        if (i == most_common || !is_image(counts->fields[i]))
             continue;
-        fdl_text_append(&joined, ";%s", met->fields[i]);
-        met->samples[most] += met->samples[i];
-        met->samples[i] = 0;
+        fdl_text_append(&joined, ";%s", counts->fields[i]);
+        counts->samples[most_common] += counts->samples[i];
+        counts->samples[i] = 0;
     }
-    met->fields[most] = fdl_arena_text(arena, joined.chars);
-    return met->fields[most] ? FDL_OK : fdl_fail_memory(error);
+    counts->fields[most_common] = fdl_arena_text(arena, joined.chars);
+    return counts->fields[most_common] ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* A sample must have the fields that most have, and may lack the rest. */
+/* Chooses the columns when `fields` is not given. A field is required if more than half of the
+ * samples have it, and optional otherwise. */
 static fdl_status choose_fields(webdataset *self, fdl_arena *arena, fdl_error *error)
 {
     const int64_t records = self->source.files.records;
-    tally met = {0};
+    field_counts counts = {0};
     for (int64_t record = 0; record < records; record++) {
         const fdl_tar_sample sample = sample_at(self, record);
-        FDL_TRY(count_fields(&sample, &met, error));
+        FDL_TRY(count_fields(&sample, &counts, error));
     }
-    FDL_TRY(join_images(&met, arena, error));
+    FDL_TRY(merge_image_fields(&counts, arena, error));
     const char **chosen = fdl_arena_zeroed(arena, MAX_FIELDS, sizeof *chosen);
     if (!chosen)
         return fdl_fail_memory(error);
     self->fields = (fdl_list){.texts = chosen, .names = chosen};
     bool any_common = false;
-    for (int i = 0; i < met.count; i++) {
-        if (met.samples[i] == 0)
+    for (int i = 0; i < counts.count; i++) {
+        if (counts.samples[i] == 0)
             continue;
-        const bool common = 2 * met.samples[i] > records;
-        fdl_text wanted;
-        fdl_text_set(&wanted, "%s%s", met.fields[i], common ? "" : ";");
-        if (!(chosen[self->fields.count++] = fdl_arena_text(arena, wanted.chars)))
+        const bool common = 2 * counts.samples[i] > records;
+        fdl_text alternatives;
+        fdl_text_set(&alternatives, "%s%s", counts.fields[i], common ? "" : ";");
+        if (!(chosen[self->fields.count++] = fdl_arena_text(arena, alternatives.chars)))
             return fdl_fail_memory(error);
         any_common |= common;
     }
-    return any_common ? FDL_OK : fail_choosing("no field in common", met.fields[0], error);
+    return any_common ? FDL_OK : fail_needs_fields("no field in common", counts.fields[0], error);
 }
 
-/* A misspelt field is found now, and not by skipping every sample. */
-static fdl_status check_field(const webdataset *self, const char *wanted, fdl_error *error)
+/* Reports a misspelt field when the source opens. Otherwise, every sample would be a bad sample. */
+static fdl_status check_field(const webdataset *self, const char *alternatives, fdl_error *error)
 {
-    if (is_optional(wanted) && self->source.stream)
+    if (is_optional(alternatives) && self->source.stream)
         return FDL_OK;
     for (int64_t record = 0; record < self->source.files.records; record++) {
         const fdl_tar_sample sample = sample_at(self, record);
-        if (find_member(&sample, wanted))
+        if (find_member(&sample, alternatives))
             return FDL_OK;
     }
     const fdl_tar_sample first = sample_at(self, 0);
-    return fdl_fail_within(error, fail_missing(&first, wanted, FDL_ERROR_USAGE, error),
+    return fdl_fail_within(error, fail_missing_field(&first, alternatives, FDL_ERROR_USAGE, error),
                            "%s: ", fdl_file_source_locate(&self->source, 0, NULL).file->path);
 }
 
@@ -269,17 +277,17 @@ static fdl_status open_webdataset(void *state, fdl_operator *op, fdl_error *erro
     if (self->wants_all)
         FDL_TRY(choose_fields(self, &op->arena, error));
     for (int i = 0; i < self->fields.count; i++) {
-        const char *wanted = self->fields.texts[i], *name = self->fields.names[i];
-        FDL_TRY(check_field(self, wanted, error));
-        if (strcmp(name, wanted) == 0 &&
+        const char *alternatives = self->fields.texts[i], *name = self->fields.names[i];
+        FDL_TRY(check_field(self, alternatives, error));
+        if (strcmp(name, alternatives) == 0 &&
             !(name = fdl_arena_copy(&op->arena, name, strcspn(name, ";"))))
             return fdl_fail_memory(error);
         if (strcmp(name, "key") == 0 || strcmp(name, "index") == 0)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "the column '%s' is taken; name the field's otherwise, as in fields: "
                             "{my_%s: %s}",
-                            name, name, wanted);
-        self->dtypes[i] = dtype_of(wanted);
+                            name, name, alternatives);
+        self->dtypes[i] = dtype_of(alternatives);
         FDL_TRY(fdl_file_source_declare(&self->source, &(fdl_column){name, self->dtypes[i]}, op,
                                         error));
     }

@@ -1,20 +1,20 @@
-/* Choosing a table's columns and their types, from the survey of its rows and what the user says.
- */
+/* Chooses a table's columns and their types, from the statistics of its rows and from the
+ * parameters `columns` and `types`. */
 #ifndef FDL_OPS_SOURCES_TABLES_COLUMNS_H
 #define FDL_OPS_SOURCES_TABLES_COLUMNS_H
 
 #include "ops/sources/tables/rows.h"
 
 typedef struct fdl_table_column {
-    const char *stored; /* its finding's name */
+    const char *stored_name; /* the column's name in the table's statistics */
     fdl_column column;
 } fdl_table_column;
 
-/* The first member of a table's state, where it is named `table`. */
+/* The shared part of a table source's state. It must be the first member, named `table`. */
 typedef struct fdl_table_source {
     fdl_row_source rows;
     fdl_list columns, types;
-    fdl_table_column *chosen; /* by position */
+    fdl_table_column *selected; /* the declared columns, by position */
 } fdl_table_source;
 
 #define FDL_TABLE_LIST(field)                                                            \
@@ -29,11 +29,11 @@ typedef struct fdl_table_source {
     FDL_TABLE_LIST(types), .help = "Types to use instead of those inferred, as `{id: text, x: " \
                                    "float32}`, or one type for all columns."
 
-/* Declares them, once the rows are open. */
+/* Declares the table's columns. Call this after fdl_row_source_open(). */
 fdl_status fdl_table_source_declare(fdl_table_source *table, fdl_operator *op, fdl_error *error);
 
 /* Puts the column's name in front of a message about its value. */
-fdl_status fdl_table_column_blame(const fdl_table_column *column, fdl_status status,
-                                  fdl_error *error);
+fdl_status fdl_table_column_prefix_error(const fdl_table_column *column, fdl_status status,
+                                         fdl_error *error);
 
 #endif

@@ -1,3 +1,5 @@
+/* The source `csv`, which reads CSV and TSV files. The order of the columns may differ between
+ * files. */
 #include "formats/csv/csv.h"
 
 #include <inttypes.h>
@@ -20,49 +22,50 @@ typedef struct csv {
     const char *delimiter;
     fdl_csv_options options;
 
-    const int **places; /* by file and column: which cell it is */
+    const int **cell_positions; /* for each file and column, the position of its cell in a row */
 } csv;
 
-static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *reading,
+static fdl_status parse_row(const void *state, fdl_string text, fdl_read_context *context,
                             fdl_error *error)
 {
     const csv *self = state;
-    const fdl_table_summary *summary = fdl_index_stats_view(&reading->file->index).summary;
+    const fdl_table_summary *summary = fdl_index_stats_view(&context->file->index).summary;
     const fdl_dialect dialect = {(char)summary->delimiter,
                                  self->options.quotes != FDL_QUOTES_ARE_TEXT};
     fdl_csv_row row;
-    FDL_TRY(fdl_csv_split(dialect, text, reading->scratch, &row, error));
+    FDL_TRY(fdl_csv_split(dialect, text, context->scratch, &row, error));
     FDL_TRY(fdl_csv_check_width(&row, summary->column_count, error));
 
     const int count = self->table.rows.source.column_count;
-    int64_t *numbers = fdl_arena_alloc(reading->scratch, (size_t)count * sizeof *numbers);
+    int64_t *numbers = fdl_arena_alloc(context->scratch, (size_t)count * sizeof *numbers);
     if (!numbers)
         return fdl_fail_memory(error);
     for (int i = 0; i < count; i++) {
-        const fdl_table_column *column = &self->table.chosen[i];
-        fdl_string *cell = &row.cells[self->places[reading->file - reading->files->files][i]];
+        const fdl_table_column *column = &self->table.selected[i];
+        fdl_string *cell =
+            &row.cells[self->cell_positions[context->file - context->files->files][i]];
         const bool is_string = fdl_dtype_is_string(column->column.dtype);
-        reading->values[i].data = is_string ? (void *)cell : &numbers[i];
-        if (!is_string && fdl_reading_needs(reading, i) &&
+        context->values[i].data = is_string ? (void *)cell : &numbers[i];
+        if (!is_string && fdl_read_needs_column(context, i) &&
             fdl_cell_store(*cell, self->options.decimal, column->column.dtype, &numbers[i],
                            error) != FDL_OK)
-            return fdl_table_column_blame(column, FDL_ERROR_DATA, error);
+            return fdl_table_column_prefix_error(column, FDL_ERROR_DATA, error);
     }
     return FDL_OK;
 }
 
-/* `names` is an index with room for the columns of any file. */
-static fdl_status place_columns(const csv *self, const fdl_record_file *file, fdl_name_index *names,
-                                int *places, fdl_error *error)
+/* `names` is scratch space. It must have the capacity for the columns of any file. */
+static fdl_status find_cell_positions(const csv *self, const fdl_record_file *file,
+                                      fdl_name_index *names, int *cell_positions, fdl_error *error)
 {
-    const fdl_stats_view findings = fdl_index_stats_view(&file->index);
+    const fdl_stats_view view = fdl_index_stats_view(&file->index);
     fdl_name_index_clear(names);
-    for (int64_t place = 0; place < findings.summary->column_count; place++)
-        fdl_name_index_add(names, fdl_stats_view_name(findings, place), place);
+    for (int64_t position = 0; position < view.summary->column_count; position++)
+        fdl_name_index_add(names, fdl_stats_view_name(view, position), position);
     for (int i = 0; i < self->table.rows.source.column_count; i++) {
-        const char *name = self->table.chosen[i].stored;
-        places[i] = (int)fdl_name_index_find(names, name);
-        if (places[i] < 0)
+        const char *name = self->table.selected[i].stored_name;
+        cell_positions[i] = (int)fdl_name_index_find(names, name);
+        if (cell_positions[i] < 0)
             return fdl_fail(error, FDL_ERROR_DATA,
                             "%s has no column '%s', as other files do; name those that all have "
                             "in `columns`",
@@ -71,21 +74,24 @@ static fdl_status place_columns(const csv *self, const fdl_record_file *file, fd
     return FDL_OK;
 }
 
-static fdl_status place_all(csv *self, fdl_arena *arena, fdl_error *error)
+static fdl_status find_all_cell_positions(csv *self, fdl_arena *arena, fdl_error *error)
 {
     const fdl_file_source *source = &self->table.rows.source;
     fdl_name_index names;
-    self->places = fdl_arena_zeroed(arena, (size_t)source->files.count, sizeof *self->places);
-    if (!self->places ||
-        !fdl_name_index_init(&names, self->table.rows.survey.summary.column_count, arena))
+    self->cell_positions =
+        fdl_arena_zeroed(arena, (size_t)source->files.count, sizeof *self->cell_positions);
+    if (!self->cell_positions ||
+        !fdl_name_index_init(&names, self->table.rows.stats.summary.column_count, arena))
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < source->files.count; i++) {
-        int *places = fdl_arena_zeroed(arena, (size_t)source->column_count, sizeof *places);
-        if (!places)
+        int *cell_positions =
+            fdl_arena_zeroed(arena, (size_t)source->column_count, sizeof *cell_positions);
+        if (!cell_positions)
             return fdl_fail_memory(error);
-        self->places[i] = places;
+        self->cell_positions[i] = cell_positions;
         if (source->files.files[i].index.count > 0)
-            FDL_TRY(place_columns(self, &source->files.files[i], &names, places, error));
+            FDL_TRY(
+                find_cell_positions(self, &source->files.files[i], &names, cell_positions, error));
     }
     return FDL_OK;
 }
@@ -106,17 +112,17 @@ static fdl_status parse_delimiter(const char *text, char *delimiter, fdl_error *
     return FDL_OK;
 }
 
-static fdl_text name_index(const fdl_csv_options *options)
+static fdl_text make_index_name(const fdl_csv_options *options)
 {
-    uint64_t names = 0;
+    uint64_t names_hash = 0;
     for (int i = 0; i < options->names.count; i++)
-        names = XXH3_64bits_withSeed(options->names.texts[i], strlen(options->names.texts[i]),
-                                     names + 1);
+        names_hash = XXH3_64bits_withSeed(options->names.texts[i], strlen(options->names.texts[i]),
+                                          names_hash + 1);
     fdl_text name;
     fdl_text_set(&name, "csv 2 %d %d %d %d %" PRId64 " %" PRId64 " %d %d %" PRIx64,
                  options->delimiter, options->quotes, options->named_csv, options->header,
                  options->header_line, options->first_line, options->decimal, options->totals,
-                 names);
+                 names_hash);
     return name;
 }
 
@@ -136,7 +142,8 @@ static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
     fdl_csv_options *options = &self->options;
     options->encoding = self->table.rows.encoding;
     options->named_csv = are_named_csv(&self->table.rows.source.path);
-    /* Names in `columns` are an error unless the header has them, so they confirm it. */
+    /* Every name in `columns` must be in the header, so giving any confirms that there is a
+     * header. */
     if (options->header == FDL_HAS_HEADER_UNLESS_DOUBTFUL && self->table.columns.count > 0)
         options->header = FDL_HAS_HEADER;
     if (self->delimiter)
@@ -146,12 +153,12 @@ static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
     if (options->first_line > 0 && options->first_line <= options->header_line)
         return fdl_fail(error, FDL_ERROR_USAGE, "first_line must lie below header_line");
 
-    const fdl_text name = name_index(options);
+    const fdl_text name = make_index_name(options);
     const fdl_format format = {name.chars, (const char *const[]){".csv", ".tsv", NULL},
                                .scan = fdl_csv_scan, .context = options};
     FDL_TRY(fdl_row_source_open(&self->table.rows, format, parse_row, op, error));
     FDL_TRY(fdl_table_source_declare(&self->table, op, error));
-    return place_all(self, &op->arena, error);
+    return find_all_cell_positions(self, &op->arena, error);
 }
 
 const fdl_descriptor fdl_csv_op = {

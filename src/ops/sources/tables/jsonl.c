@@ -1,20 +1,21 @@
+/* The source `jsonl`, which reads files with one JSON object on each line. */
 #include "formats/json/jsonl.h"
 
 #include "formats/json/value.h"
 #include "ops/sources/tables/columns.h"
 
-static fdl_status parse_row(const void *state, fdl_string text, fdl_reading *reading,
+static fdl_status parse_row(const void *state, fdl_string text, fdl_read_context *context,
                             fdl_error *error)
 {
     const fdl_table_source *self = state;
     json_t *row = NULL;
-    fdl_status status = fdl_json_row_parse(text, reading->scratch, &row, error);
+    fdl_status status = fdl_json_row_parse(text, context->scratch, &row, error);
     for (int i = 0; status == FDL_OK && i < self->rows.source.column_count; i++) {
-        const fdl_table_column *column = &self->chosen[i];
-        if (fdl_reading_needs(reading, i))
-            status = fdl_json_store(fdl_jsonl_field(row, column->stored), &column->column,
-                                    reading->scratch, &reading->values[i], error);
-        status = fdl_table_column_blame(column, status, error);
+        const fdl_table_column *column = &self->selected[i];
+        if (fdl_read_needs_column(context, i))
+            status = fdl_json_store(fdl_jsonl_field(row, column->stored_name), &column->column,
+                                    context->scratch, &context->values[i], error);
+        status = fdl_table_column_prefix_error(column, status, error);
     }
     json_decref(row);
     return status;

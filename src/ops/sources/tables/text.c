@@ -1,3 +1,4 @@
+/* The source `text`, which reads each line of a text file as one record. */
 #include "formats/text/text.h"
 
 #include "ops/sources/tables/rows.h"
@@ -7,13 +8,13 @@ typedef struct text {
     bool skip_blank;
 } text;
 
-static fdl_status take_line(const void *state, fdl_string line, fdl_reading *reading,
-                            fdl_error *error)
+static fdl_status parse_line(const void *state, fdl_string line, fdl_read_context *context,
+                             fdl_error *error)
 {
     const text *self = state;
     if (self->rows.source.column_count == 0)
         return FDL_OK;
-    return fdl_reading_set(reading, 0, &line, sizeof line, error);
+    return fdl_read_set_value(context, 0, &line, sizeof line, error);
 }
 
 static fdl_status open_text(void *state, fdl_operator *op, fdl_error *error)
@@ -23,7 +24,7 @@ static fdl_status open_text(void *state, fdl_operator *op, fdl_error *error)
     const fdl_format format = {self->skip_blank ? "text 1, no blanks" : "text 1",
                                (const char *const[]){".txt", NULL}, .scan = fdl_text_scan,
                                .context = &options};
-    FDL_TRY(fdl_row_source_open(&self->rows, format, take_line, op, error));
+    FDL_TRY(fdl_row_source_open(&self->rows, format, parse_line, op, error));
     return fdl_file_source_declare(&self->rows.source, &(fdl_column){"text", FDL_TEXT}, op, error);
 }
 
