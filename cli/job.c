@@ -11,52 +11,50 @@
 
 volatile sig_atomic_t job_interrupted;
 
-/* The options as typed, and NULL where they were not. */
-typedef struct typed_options {
+/* The options as the user typed them. A text is NULL if its option was not given. */
+typedef struct raw_options {
     char *epochs, *steps, *seconds, *seed, *rank, *world, *workers, *connector, *memory;
     char *save_state, *resume, *trace, *device;
     gboolean no_fuse, new_weights, autotune;
-} typed_options;
+} raw_options;
 
-static void clear_typed(typed_options *typed)
+static void clear_raw_options(raw_options *raw)
 {
-    char *texts[] = {typed->epochs, typed->steps,      typed->seconds, typed->seed,
-                     typed->rank,   typed->world,      typed->workers, typed->connector,
-                     typed->memory, typed->save_state, typed->resume,  typed->trace,
-                     typed->device};
+    char *texts[] = {raw->epochs, raw->steps,   raw->seconds,   raw->seed,   raw->rank,
+                     raw->world,  raw->workers, raw->connector, raw->memory, raw->save_state,
+                     raw->resume, raw->trace,   raw->device};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(typed_options, clear_typed)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(raw_options, clear_raw_options)
 
 double seconds_now(void)
 {
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-static int read_options(job *self, const typed_options *typed, fdl_options *options)
+static int read_options(job *self, const raw_options *raw, fdl_options *options)
 {
     guint64 epochs = 1, steps = 0, rank = 0, world = 0, connector = 0;
-    if (!read_count("epochs", typed->epochs, 1, INT64_MAX, &epochs) ||
-        !read_count("steps", typed->steps, 0, INT64_MAX, &steps) ||
-        !read_count("rank", typed->rank, 0, INT_MAX, &rank) ||
-        !read_count("world", typed->world, 1, INT_MAX, &world) ||
-        !read_count("connector", typed->connector, 1, INT_MAX, &connector))
+    if (!read_count("epochs", raw->epochs, 1, INT64_MAX, &epochs) ||
+        !read_count("steps", raw->steps, 0, INT64_MAX, &steps) ||
+        !read_count("rank", raw->rank, 0, INT_MAX, &rank) ||
+        !read_count("world", raw->world, 1, INT_MAX, &world) ||
+        !read_count("connector", raw->connector, 1, INT_MAX, &connector))
         return EXIT_USAGE;
 
-    if (typed->rank ? !typed->world : world > 1)
+    if (raw->rank ? !raw->world : world > 1)
         return complain(EXIT_USAGE, "give --rank and --world together");
-    if (typed->new_weights && !typed->resume)
+    if (raw->new_weights && !raw->resume)
         return complain(EXIT_USAGE, "--new-weights goes with --resume");
 
     char *end = NULL;
-    self->max_seconds = typed->seconds ? g_ascii_strtod(typed->seconds, &end) : INFINITY;
+    self->max_seconds = raw->seconds ? g_ascii_strtod(raw->seconds, &end) : INFINITY;
     if (end && (*end || !(self->max_seconds > 0)))
-        return complain(EXIT_USAGE, "--seconds takes a number above 0, not '%s'", typed->seconds);
-    self->max_steps = typed->steps ? (int64_t)steps : FDL_ENDLESS;
-    self->epochs =
-        !typed->epochs && (typed->steps || typed->seconds) ? FDL_ENDLESS : (int64_t)epochs;
+        return complain(EXIT_USAGE, "--seconds takes a number above 0, not '%s'", raw->seconds);
+    self->max_steps = raw->steps ? (int64_t)steps : FDL_ENDLESS;
+    self->epochs = !raw->epochs && (raw->steps || raw->seconds) ? FDL_ENDLESS : (int64_t)epochs;
 
     *options = (fdl_options){
         .size = sizeof *options,
@@ -64,50 +62,52 @@ static int read_options(job *self, const typed_options *typed, fdl_options *opti
         .connector = (int)connector,
         .rank = (int)rank,
         .world = (int)world,
-        .no_fuse = typed->no_fuse,
-        .resume_file = typed->resume,
-        .new_weights = typed->new_weights,
-        .autotune = typed->autotune,
-        .trace_file = typed->trace,
-        .device = typed->device,
+        .no_fuse = raw->no_fuse,
+        .resume_file = raw->resume,
+        .new_weights = raw->new_weights,
+        .autotune = raw->autotune,
+        .trace_file = raw->trace,
+        .device = raw->device,
     };
-    if (!read_seed_and_workers(typed->seed, typed->workers, options))
+    if (!read_seed_and_workers(raw->seed, raw->workers, options))
         return EXIT_USAGE;
     fdl_error error;
-    if (typed->memory && fdl_parse_size(typed->memory, &options->memory, &error) != FDL_OK)
+    if (raw->memory && fdl_parse_size(raw->memory, &options->memory, &error) != FDL_OK)
         return complain(EXIT_USAGE, "--memory: %s", error.message);
     return EXIT_SUCCESS;
 }
 
-static int parse_arguments(int *argc, char ***argv, const GOptionEntry *own, typed_options *typed)
+static int parse_arguments(int *argc, char ***argv, const GOptionEntry *command_options,
+                           raw_options *raw)
 {
-    const GOptionArg text = G_OPTION_ARG_FILENAME; /* the kind that is not converted */
+    const GOptionArg text = G_OPTION_ARG_FILENAME; /* GLib does not convert this kind's encoding */
     const GOptionEntry shared[] = {
-        {"epochs", 0, 0, text, &typed->epochs, "Stop after N epochs (1 if no limit is given)", "N"},
-        {"steps", 0, 0, text, &typed->steps, "Stop after N steps", "N"},
-        {"seconds", 0, 0, text, &typed->seconds, "Stop after S seconds", "S"},
-        {"seed", 0, 0, text, &typed->seed, "The seed of all random draws (0)", "S"},
-        {"rank", 0, 0, text, &typed->rank, "This process's number (from the launcher, or 0)", "R"},
-        {"world", 0, 0, text, &typed->world, "The number of ranks (from the launcher, or 1)", "W"},
-        {"save-state", 0, 0, text, &typed->save_state, "Save where it stopped", "FILE"},
-        {"resume", 0, 0, text, &typed->resume, "Go on from a saved state", "FILE"},
-        {"new-weights", 0, 0, G_OPTION_ARG_NONE, &typed->new_weights,
+        {"epochs", 0, 0, text, &raw->epochs, "Stop after N epochs (1 if no limit is given)", "N"},
+        {"steps", 0, 0, text, &raw->steps, "Stop after N steps", "N"},
+        {"seconds", 0, 0, text, &raw->seconds, "Stop after S seconds", "S"},
+        {"seed", 0, 0, text, &raw->seed, "The seed of all random draws (0)", "S"},
+        {"rank", 0, 0, text, &raw->rank, "This process's number (from the launcher, or 0)", "R"},
+        {"world", 0, 0, text, &raw->world, "The number of ranks (from the launcher, or 1)", "W"},
+        {"save-state", 0, 0, text, &raw->save_state, "Save where it stopped", "FILE"},
+        {"resume", 0, 0, text, &raw->resume, "Go on from a saved state", "FILE"},
+        {"new-weights", 0, 0, G_OPTION_ARG_NONE, &raw->new_weights,
          "Let a resumed mix have other weights"},
-        {"workers", 0, 0, text, &typed->workers, "Workers for each stage; 0 starts no thread", "N"},
-        {"connector", 0, 0, text, &typed->connector, "Chunks that may wait after each stage", "N"},
-        {"memory", 0, 0, text, &typed->memory, "The memory budget, such as 512M or 2G", "SIZE"},
-        {"autotune", 0, 0, G_OPTION_ARG_NONE, &typed->autotune,
+        {"workers", 0, 0, text, &raw->workers, "Workers for each stage; 0 starts no thread", "N"},
+        {"connector", 0, 0, text, &raw->connector, "Chunks that may wait after each stage", "N"},
+        {"memory", 0, 0, text, &raw->memory, "The memory budget, such as 512M or 2G", "SIZE"},
+        {"autotune", 0, 0, G_OPTION_ARG_NONE, &raw->autotune,
          "Tune workers and connectors as it runs"},
-        {"trace", 0, 0, text, &typed->trace, "Write a trace for Perfetto", "FILE"},
-        {"device", 0, 0, text, &typed->device,
+        {"trace", 0, 0, text, &raw->trace, "Write a trace for Perfetto", "FILE"},
+        {"device", 0, 0, text, &raw->device,
          "For cache and to_device: auto, host, opencl or opencl:N", "D"},
-        {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &typed->no_fuse, "Give each operator its own stage"},
+        {"no-fuse", 0, 0, G_OPTION_ARG_NONE, &raw->no_fuse, "Give each operator its own stage"},
         {0},
     };
-    return parse_options(argc, argv, "PIPELINE [name=value ...]", own, shared);
+    return parse_options(argc, argv, "PIPELINE [name=value ...]", command_options, shared);
 }
 
-/* It would be a pity to find out after the run. */
+/* Checks the path before the run, so that a long run does not end with a state that cannot be
+ * saved. */
 static int check_writable(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
@@ -118,8 +118,9 @@ static int check_writable(const char *path)
     return EXIT_SUCCESS;
 }
 
-/* Frees the pipeline. */
-static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_options *options)
+/* Assigns the variables and opens the iterator. Frees the pipeline, also on failure. */
+static int open_iterator(job *self, fdl_pipeline *pipeline, char **variables,
+                         const fdl_options *options)
 {
     int status = assign(pipeline, variables, false);
     if (status == EXIT_SUCCESS) {
@@ -134,16 +135,17 @@ static int start(job *self, fdl_pipeline *pipeline, char **variables, const fdl_
     return status;
 }
 
-int job_open(job *self, int argc, char **argv, const GOptionEntry *own, const job_reads *reads)
+int job_open(job *self, int argc, char **argv, const GOptionEntry *command_options,
+             const job_reads *reads)
 {
     *self = (job){.start = seconds_now()};
-    g_auto(typed_options) typed = {0};
+    g_auto(raw_options) raw = {0};
     fdl_options options;
-    int status = parse_arguments(&argc, &argv, own, &typed);
+    int status = parse_arguments(&argc, &argv, command_options, &raw);
     if (status == EXIT_SUCCESS)
-        status = read_options(self, &typed, &options);
-    if (status == EXIT_SUCCESS && typed.save_state)
-        status = check_writable(typed.save_state);
+        status = read_options(self, &raw, &options);
+    if (status == EXIT_SUCCESS && raw.save_state)
+        status = check_writable(raw.save_state);
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 2)
@@ -153,14 +155,14 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *own, const jo
     fdl_pipeline_load(pipeline, argv[1]);
     options.device_batches = reads && reads->batches && !*reads->batches;
     options.columns = reads && reads->columns ? (const char *const *)*reads->columns : NULL;
-    self->resumed = typed.resume != NULL;
-    status = start(self, pipeline, argv + 2, &options);
+    self->resumed = raw.resume != NULL;
+    status = open_iterator(self, pipeline, argv + 2, &options);
     if (status != EXIT_SUCCESS && g_file_test(argv[1], G_FILE_TEST_EXISTS) &&
         fdl_recognise(argv[1]))
         complain(status, "%s looks like data; a pipeline that reads it is `- %s: {path: %s}`",
                  argv[1], fdl_recognise(argv[1]), argv[1]);
-    if (status == EXIT_SUCCESS && typed.save_state) {
-        self->state_file = g_steal_pointer(&typed.save_state);
+    if (status == EXIT_SUCCESS && raw.save_state) {
+        self->state_file = g_steal_pointer(&raw.save_state);
         job_catch_signals();
     }
     return status;
@@ -171,8 +173,9 @@ static void interrupt(int number)
     job_interrupted = 1;
 }
 
-/* A terminal that closes, `timeout` and job schedulers may each send their signal twice, so only a
- * second SIGINT ends the process. Under `nohup`, SIGHUP stays ignored. */
+/* A closing terminal, `timeout` and job schedulers may each send their signal twice. So a repeated
+ * SIGTERM or SIGHUP does not end the process, and only a second SIGINT does. Under `nohup`, SIGHUP
+ * stays ignored. */
 void job_catch_signals(void)
 {
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
@@ -190,11 +193,11 @@ void job_clear_view(const job *self)
         fputs(CLEAR_VIEW, stderr);
 }
 
-void list_bad_samples(const fdl_report *report, int64_t *listed, bool over_view)
+void list_bad_samples(const fdl_report *report, int64_t *listed, bool clear_view)
 {
     for (; *listed < report->bad_sample_count; ++*listed) {
         const fdl_bad_sample *bad = report->bad_samples[*listed];
-        if (over_view)
+        if (clear_view)
             fputs(CLEAR_VIEW, stderr);
         complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
     }
@@ -263,12 +266,13 @@ void print_counters(const fdl_report *report)
     }
 }
 
-/* A state says that the steps before it were delivered, so all of them must have gone out. */
+/* A saved state implies that all earlier steps were delivered. So it is saved only if all their
+ * output was written. */
 static void save_state(job *self)
 {
     fdl_error error;
-    const bool sound = self->status == EXIT_SUCCESS || self->pipeline_failed;
-    if (!sound || fflush(stdout) != 0 || ferror(stdout))
+    const bool can_save = self->status == EXIT_SUCCESS || self->pipeline_failed;
+    if (!can_save || fflush(stdout) != 0 || ferror(stdout))
         complain(0, "no state was saved");
     else if (fdl_iterator_save(self->iterator, NULL, self->state_file, &error) != FDL_OK)
         self->status = complain(EXIT_FAILURE, "%s", error.message);

@@ -1,4 +1,4 @@
-/* Packing: one epoch of a pipeline goes through a writer. */
+/* fdl_pack() runs one epoch of a pipeline, and writes each sample to a dataset of shards. */
 #include "api/iterator.h"
 #include "api/pipeline.h"
 #include "api/sized.h"
@@ -12,24 +12,25 @@
 #define REPORT_INTERVAL (FDL_SECOND / 10)
 #define PACK_UNBATCHED "; pack the pipeline without batches"
 
-typedef struct packing {
+typedef struct packer {
     fdl_pack_options options;
     fdl_iterator *iterator;
     fdl_writer *writer;
     fdl_arena arena;
 
-    int batch_dimensions; /* that lead every column, and are no part of a record */
+    int batch_dimensions; /* how many leading dimensions of each column come from batching */
     int column_count;
     fdl_column *columns;
-    fdl_tensor *values; /* of the record that is being added */
+    fdl_tensor *values; /* the values of the record that is being added */
 
     int64_t done, total;
     int64_t progress_due, report_due;
-} packing;
+} packer;
 
-/* The copy borrows all that the pipeline points to. */
-static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, const fdl_options *run,
-                                fdl_error *error)
+/* Opens a copy of the pipeline with the operator that builds seek indexes appended. The copy is
+ * shallow: it borrows everything that the pipeline points to. */
+static fdl_status open_with_seek_index(packer *self, const fdl_pipeline *pipeline,
+                                       const fdl_options *run, fdl_error *error)
 {
     if (!pipeline)
         return fdl_fail_memory(error);
@@ -37,7 +38,7 @@ static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, con
     fdl_pipeline copy = *pipeline;
     copy.registered = &registered;
     copy.arena = (fdl_arena){0};
-    copy.entry_capacity = copy.entry_count; /* so that it gets a list of its own */
+    copy.entry_capacity = copy.entry_count; /* makes the append allocate a new list */
     fdl_status status = FDL_OK;
     if (copy.entry_count > 0)
         status = fdl_pipeline_append(&copy, (fdl_word){fdl_seek_index_descriptor.name, ""}, error);
@@ -47,7 +48,7 @@ static fdl_status open_indexing(packing *self, const fdl_pipeline *pipeline, con
     return status;
 }
 
-static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl_error *error)
+static fdl_status open_pipeline(packer *self, const fdl_pipeline *pipeline, fdl_error *error)
 {
     fdl_options run = {0};
     if (self->options.run)
@@ -60,13 +61,14 @@ static fdl_status open_pipeline(packing *self, const fdl_pipeline *pipeline, fdl
     run.world = run.world ? run.world : 1;
     run.device_batches = run.epoch_ends = false;
     FDL_TRY(self->options.no_seek_index ? fdl_iterator_open(pipeline, &run, &self->iterator, error)
-                                        : open_indexing(self, pipeline, &run, error));
+                                        : open_with_seek_index(self, pipeline, &run, error));
     if (fdl_iterator_length(self->iterator) == FDL_ENDLESS)
         return fdl_fail(error, FDL_ERROR_USAGE, "the pipeline never ends; end it with take");
     return FDL_OK;
 }
 
-/* Along one way back to a source, since the inputs of a join are batched alike. */
+/* Follows only the first input of each operator, because all inputs of a join are batched in the
+ * same way. */
 static int count_batch_dimensions(const fdl_operator *op)
 {
     int count = 0;
@@ -75,7 +77,8 @@ static int count_batch_dimensions(const fdl_operator *op)
     return count;
 }
 
-/* Known where the batches hold all that went into them. */
+/* Returns the number of samples in an epoch. Returns FDL_VARIES unless every sample that enters a
+ * batch is known to be delivered. */
 static int64_t count_records(const fdl_operator *op)
 {
     for (; op->batched; op = op->inputs[0]) {
@@ -93,8 +96,8 @@ static void drop_dimensions(int count, int *ndim, int64_t *shape)
     memmove(shape, shape + count, (size_t)*ndim * sizeof *shape);
 }
 
-/* All but `index`, which the dataset will have as a source. */
-static fdl_status choose_columns(packing *self, const fdl_schema *schema, fdl_error *error)
+/* Chooses every column except `index`, because the source that reads the dataset adds its own. */
+static fdl_status choose_columns(packer *self, const fdl_schema *schema, fdl_error *error)
 {
     self->columns = fdl_arena_zeroed(&self->arena, (size_t)schema->count, sizeof *self->columns);
     self->values = fdl_arena_zeroed(&self->arena, (size_t)schema->count, sizeof *self->values);
@@ -112,7 +115,7 @@ static fdl_status choose_columns(packing *self, const fdl_schema *schema, fdl_er
     return FDL_OK;
 }
 
-static fdl_status tell_progress(packing *self, fdl_error *error)
+static fdl_status send_progress(packer *self, fdl_error *error)
 {
     self->progress_due = fdl_now() + PROGRESS_INTERVAL;
     if (!self->options.progress)
@@ -124,7 +127,7 @@ static fdl_status tell_progress(packing *self, fdl_error *error)
     return status == FDL_OK ? FDL_OK : fdl_fail(error, status, "%s", cause.message);
 }
 
-static fdl_status tell_report(packing *self, bool last, fdl_error *error)
+static fdl_status send_report(packer *self, bool last, fdl_error *error)
 {
     self->report_due = fdl_now() + REPORT_INTERVAL;
     if (!self->options.report)
@@ -136,16 +139,16 @@ static fdl_status tell_report(packing *self, bool last, fdl_error *error)
     return FDL_OK;
 }
 
-static fdl_status tell_if_due(packing *self, fdl_error *error)
+static fdl_status send_updates_if_due(packer *self, fdl_error *error)
 {
     const int64_t now = fdl_now();
     if (now < self->progress_due)
         return FDL_OK;
-    FDL_TRY(tell_progress(self, error));
-    return now < self->report_due ? FDL_OK : tell_report(self, false, error);
+    FDL_TRY(send_progress(self, error));
+    return now < self->report_due ? FDL_OK : send_report(self, false, error);
 }
 
-static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *error)
+static fdl_status add_batch(packer *self, const fdl_batch *batch, fdl_error *error)
 {
     FDL_TRY(fdl_batch_wait(batch, error));
     const int64_t rows = fdl_batch_size(batch);
@@ -161,7 +164,7 @@ static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *err
     }
     for (int64_t row = 0; row < rows; row++) {
         if (row > 0)
-            FDL_TRY(tell_if_due(self, error));
+            FDL_TRY(send_updates_if_due(self, error));
         FDL_TRY((self->batch_dimensions > 0 ? fdl_writer_add : fdl_writer_add_indexed)(
             self->writer, self->values, error));
         self->done++;
@@ -171,7 +174,7 @@ static fdl_status add_step(packing *self, const fdl_batch *batch, fdl_error *err
     return FDL_OK;
 }
 
-static fdl_status add_all(packing *self, fdl_error *error)
+static fdl_status add_all(packer *self, fdl_error *error)
 {
     self->report_due = fdl_now() + REPORT_INTERVAL;
     for (;;) {
@@ -181,40 +184,40 @@ static fdl_status add_all(packing *self, fdl_error *error)
         if (status == FDL_END)
             return FDL_OK;
         if (status == FDL_OK)
-            status = add_step(self, batch, error);
+            status = add_batch(self, batch, error);
         else if (status == FDL_TIMEOUT)
             status = FDL_OK;
         fdl_batch_release(batch);
         FDL_TRY(status);
-        FDL_TRY(tell_if_due(self, error));
+        FDL_TRY(send_updates_if_due(self, error));
     }
 }
 
-static fdl_status pack(packing *self, const char *path, fdl_error *error)
+static fdl_status pack(packer *self, const char *path, fdl_error *error)
 {
     const fdl_operator *root = fdl_plan_root(&self->iterator->plan);
     self->batch_dimensions = count_batch_dimensions(root);
     self->total = count_records(root);
     FDL_TRY(choose_columns(self, root->planned.output, error));
-    FDL_TRY(tell_progress(self, error));
+    FDL_TRY(send_progress(self, error));
 
-    const fdl_writer_options writing = {sizeof writing, self->options.shard_size,
-                                        self->options.replace, self->options.no_seek_index};
+    const fdl_writer_options writer_options = {sizeof writer_options, self->options.shard_size,
+                                               self->options.replace, self->options.no_seek_index};
     FDL_TRY(fdl_folder_make_parents(path, error));
-    FDL_TRY(
-        fdl_writer_open(path, self->columns, self->column_count, &writing, &self->writer, error));
+    FDL_TRY(fdl_writer_open(path, self->columns, self->column_count, &writer_options, &self->writer,
+                            error));
     const fdl_status added = add_all(self, error);
-    const fdl_status told = tell_report(self, true, added == FDL_OK ? error : NULL);
+    const fdl_status reported = send_report(self, true, added == FDL_OK ? error : NULL);
     FDL_TRY(added);
-    FDL_TRY(told);
-    FDL_TRY(tell_progress(self, error));
+    FDL_TRY(reported);
+    FDL_TRY(send_progress(self, error));
     return fdl_writer_commit(self->writer, error);
 }
 
 fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path, const fdl_pack_options *options,
                     fdl_error *error)
 {
-    packing self = {0};
+    packer self = {0};
     if (!path)
         return fdl_fail(error, FDL_ERROR_USAGE, "packing needs a path");
     FDL_TRY(fdl_path_require_local(path, error));
@@ -222,7 +225,7 @@ fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path, const fdl_pa
         FDL_TRY(
             fdl_read_sized(&self.options, sizeof self.options, options, "fdl_pack_options", error));
 
-    fdl_error cause; /* the end of the epoch is written here too */
+    fdl_error cause; /* the iterator writes a message here even for FDL_END */
     fdl_status status = open_pipeline(&self, pipeline, &cause);
     if (status == FDL_OK)
         status = pack(&self, path, &cause);

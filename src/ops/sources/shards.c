@@ -1,3 +1,5 @@
+/* The source `shards`, which reads datasets in Feedline's own format (see
+ * shard/format/reader.h). */
 #include <feedline/iterator.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -12,7 +14,7 @@
 #include "shard/format/prefetcher.h"
 
 enum {
-    USUALLY_KEPT = 256 << 20,
+    DEFAULT_CACHE_SIZE = 256 << 20,
 };
 
 typedef struct shards {
@@ -22,16 +24,17 @@ typedef struct shards {
 
     fdl_names folders;
     fdl_reader reader;
-    int *column_ids; /* by stored column */
+    int *column_ids; /* one for each stored column */
     fdl_prefetch_gate prefetch_gate;
     fdl_prefetcher prefetcher;
-    fdl_arena peeked;
-    atomic_bool begun;
-    bool skips_payloads; /* nothing reads a column that is stored there */
+    fdl_arena peek_scratch;
+    atomic_bool remote_started;
+    bool skips_payloads; /* no column in the records' payloads is needed */
 } shards;
 
 /* Leaves `size` as it is if the parameter was not given. */
-static fdl_status read_size(const char *name, const char *text, size_t *size, fdl_error *error)
+static fdl_status parse_size_param(const char *name, const char *text, size_t *size,
+                                   fdl_error *error)
 {
     if (!text)
         return FDL_OK;
@@ -52,7 +55,8 @@ static fdl_status declare_columns(shards *self, fdl_operator *op, fdl_error *err
     return FDL_OK;
 }
 
-/* A missing or cut shard is found now, not hours into the run. */
+/* Checks the local shards, so that a missing or truncated shard is reported now and not hours into
+ * the run. */
 static fdl_status declare_shards(const fdl_manifest *manifest, fdl_operator *op, fdl_error *error)
 {
     int64_t *counts = fdl_arena_zeroed(&op->arena, (size_t)manifest->shard_count, sizeof *counts);
@@ -113,10 +117,10 @@ static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *e
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
 {
     shards *self = state;
-    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_SHARDS, USUALLY_KEPT);
+    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_SHARDS, DEFAULT_CACHE_SIZE);
     size_t table_memory = record_memory; /* only one of the two is used */
-    FDL_TRY(read_size("keep_records", self->keep_records, &record_memory, error));
-    FDL_TRY(read_size("keep_tables", self->keep_tables, &table_memory, error));
+    FDL_TRY(parse_size_param("keep_records", self->keep_records, &record_memory, error));
+    FDL_TRY(parse_size_param("keep_tables", self->keep_tables, &table_memory, error));
     fdl_reader *reader = &self->reader;
     FDL_TRY(fdl_paths_expand(&self->path, NULL, &self->folders, error));
     if (!self->all_splits)
@@ -159,18 +163,19 @@ static fdl_status attach_seek_indexes(const shards *self, fdl_sample *sample, fd
     return FDL_OK;
 }
 
-/* Only once the run has begun is it known how much the operators above choose. */
-static void begin_remote(shards *self, const fdl_operator *op)
+/* Enables downloads of whole shards, unless the later operators select less than half of the
+ * records. Their lengths are known only once the run has started. */
+static void start_remote(shards *self, const fdl_operator *op)
 {
-    self->begun = true;
-    /* Sources that share a client are too many to each have the threads and connections that
-     * fetching whole shards takes. */
+    self->remote_started = true;
+    /* Sources share a client when there are many of them. They cannot each have the threads and
+     * connections that downloading whole shards needs. */
     if (op->run->shared_client)
         return;
-    const int64_t most = op->length / 2;
+    const int64_t half = op->length / 2;
     for (; op && op->head; op = op->parent) {
         const int64_t ranks = op->partitioned ? op->run->world : 1;
-        if (op->length != FDL_ENDLESS && op->length < most / ranks)
+        if (op->length != FDL_ENDLESS && op->length < half / ranks)
             return;
     }
     fdl_remote_shards_expect_all(self->reader.remote);
@@ -181,8 +186,8 @@ static fdl_status read_record(shards *self, fdl_sample *sample, fdl_record *reco
 {
     const int64_t index = sample->ticket.record;
     if (self->reader.remote) {
-        if (!self->begun)
-            begin_remote(self, sample->op);
+        if (!self->remote_started)
+            start_remote(self, sample->op);
         return fdl_reader_read_pooled(&self->reader, index, &sample->scratch, sample->pool,
                                       fdl_sample_local(sample), record, error);
     }
@@ -194,8 +199,9 @@ static fdl_status read_record(shards *self, fdl_sample *sample, fdl_record *reco
     return FDL_OK;
 }
 
-/* Every value must leave a waiting stage. One file can take the payload's buffer along, and so
- * needs no copy. */
+/* A stage that waits (FDL_WAITS) must pass every value on to the next stage, which normally means
+ * copying it out of scratch memory. The first column of files avoids that copy by taking over the
+ * buffer that holds the payload. */
 static void share_payload(const shards *self, fdl_sample *sample, const char *payload)
 {
     char *buffer = *fdl_sample_local(sample);
@@ -238,7 +244,7 @@ static fdl_status start_shards(void *state, fdl_operator *op, fdl_error *error)
         has_payloads |= in_payload;
         needs_payloads |= in_payload && fdl_operator_needs(op, self->column_ids[i]);
     }
-    /* A dataset that stays in memory is read whole anyway. */
+    /* A dataset that is cached in memory is read whole anyway. */
     self->skips_payloads = has_payloads && !needs_payloads && !self->reader.groups;
     if (self->skips_payloads && !self->reader.remote)
         op->as_source->prefetch_distance = 0;
@@ -259,7 +265,7 @@ static fdl_status read_without_payload(const shards *self, fdl_sample *sample, f
     return FDL_OK;
 }
 
-/* The values are lent from memory that lasts at least as long as the sample's scratch memory. */
+/* The sample borrows its values from memory that lasts at least as long as its scratch memory. */
 static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
@@ -292,7 +298,7 @@ static const char *name_record(const void *state, int64_t index)
     return reader->manifest.shards[fdl_reader_locate(reader, index).shard].path;
 }
 
-/* Only a column of bytes makes it read the payload. */
+/* Reads the payload only if the column is stored there, as columns of bytes are. */
 static fdl_status read_value(shards *self, int64_t index, int position, fdl_tensor *value,
                              fdl_error *error)
 {
@@ -300,14 +306,15 @@ static fdl_status read_value(shards *self, int64_t index, int position, fdl_tens
     const fdl_row *row = NULL;
     fdl_record record;
     if (columns[position].part == FDL_PART_PAYLOAD)
-        FDL_TRY(fdl_reader_read(&self->reader, index, &self->peeked, &record, error));
+        FDL_TRY(fdl_reader_read(&self->reader, index, &self->peek_scratch, &record, error));
     else
-        FDL_TRY(fdl_reader_read_row(&self->reader, index, &self->peeked, &row, &record, error));
+        FDL_TRY(
+            fdl_reader_read_row(&self->reader, index, &self->peek_scratch, &row, &record, error));
     for (int i = 0; i < position; i++) {
         if (columns[i].part == columns[position].part)
-            FDL_TRY(fdl_record_take(&record, &columns[i], &self->peeked, value, error));
+            FDL_TRY(fdl_record_take(&record, &columns[i], &self->peek_scratch, value, error));
     }
-    return fdl_record_take(&record, &columns[position], &self->peeked, value, error);
+    return fdl_record_take(&record, &columns[position], &self->peek_scratch, value, error);
 }
 
 static fdl_status peek_column(void *state, int64_t index, int column, void *value, fdl_error *error)
@@ -320,7 +327,7 @@ static fdl_status peek_column(void *state, int64_t index, int column, void *valu
     if (position == layout->count || layout->columns[position].column.ndim > 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "that column is not one stored number or string");
 
-    fdl_arena_reset(&self->peeked);
+    fdl_arena_reset(&self->peek_scratch);
     fdl_tensor stored;
     const fdl_status status = read_value(self, index, position, &stored, error);
     if (status != FDL_OK)
@@ -333,7 +340,7 @@ static fdl_status peek_column(void *state, int64_t index, int column, void *valu
 static void close_shards(void *state)
 {
     shards *self = state;
-    fdl_arena_free(&self->peeked);
+    fdl_arena_free(&self->peek_scratch);
     fdl_prefetcher_close(&self->prefetcher);
     fdl_reader_close(&self->reader);
     fdl_names_free(&self->folders);

@@ -276,15 +276,16 @@ static fdl_status read_row(const fdl_folder_metadata *self, fdl_sample *sample, 
 {
     const fdl_file_source *source = source_of(self);
     const fdl_field *fields = self->table.schema.fields;
-    fdl_reading reading = fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
-    reading.sample = sample;
-    fdl_tensor *values = reading.values =
+    fdl_read_context context =
+        fdl_file_source_locate(source, sample->ticket.record, &sample->scratch);
+    context.sample = sample;
+    fdl_tensor *values = context.values =
         fdl_arena_alloc(&sample->scratch, (size_t)source->column_count * sizeof *values);
     if (!values)
         return fdl_fail_memory(error);
     for (int id = 0; id < source->column_count; id++)
         memcpy(values[id].shape, fields[id].column.shape, sizeof fields[id].column.shape);
-    FDL_TRY(source->read(source, &reading, error));
+    FDL_TRY(source->read(source, &context, error));
 
     char relative[PATH_MAX];
     FDL_TRY(normalize_file_name(*(const fdl_string *)values[self->name_id].data, relative, error));
