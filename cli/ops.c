@@ -7,7 +7,8 @@
 static const char *const kinds[] = {[FDL_TRANSFORM] = "transform",
                                     [FDL_SOURCE] = "source",
                                     [FDL_SHARD_OPERATOR] = "shard operator",
-                                    [FDL_TREE_OPERATOR] = "tree operator"};
+                                    [FDL_TREE_OPERATOR] = "tree operator",
+                                    [FDL_EXPANDER] = "sample expander"};
 
 static char *describe_values(const fdl_param *param)
 {

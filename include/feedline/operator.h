@@ -57,6 +57,7 @@ typedef enum fdl_kind {
     FDL_SOURCE,         /* starts a pipeline, and reads the record that fdl_sample_index() names */
     FDL_SHARD_OPERATOR, /* chooses and orders a source's records */
     FDL_TREE_OPERATOR,  /* joins pipelines, or changes the order or number of any samples */
+    FDL_EXPANDER,       /* turns each sample into any number, with fdl_sample_emit() */
 } fdl_kind;
 
 /* What a shard operator chooses from. */
@@ -135,7 +136,10 @@ FDL_API fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *colu
 
 /* Gives a source random access to `count` records. A source that does not call this is a stream: it
  * is asked for index 0, 1, 2 and so on, one at a time, until it returns FDL_END, and then for 0
- * again in the next epoch. */
+ * again in the next epoch.
+ *
+ * For an expander, it promises that every sample has `count` outputs. The pipeline's length then
+ * stays known. */
 FDL_API void fdl_operator_set_count(fdl_operator *op, int64_t count);
 
 /* The same for a source whose records lie in shards, in order, with these counts. */

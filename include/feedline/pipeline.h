@@ -97,9 +97,13 @@ FDL_API int fdl_pipeline_add_map(fdl_pipeline *pipeline, const fdl_callback *cal
 /* Appends `filter`, whose callback leaves samples out with fdl_sample_drop(). */
 FDL_API int fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback);
 
-/* Lets this pipeline name the caller's own source, transform or shard operator, in YAML too. What
- * the descriptor points to must stay valid until the pipeline is freed and its iterators are
- * closed. */
+/* Appends `flat_map`, whose callback gives any number of outputs for each sample with
+ * fdl_sample_emit(). It must give the same outputs whenever it gets the same sample and draws. */
+FDL_API int fdl_pipeline_add_flat_map(fdl_pipeline *pipeline, const fdl_callback *callback);
+
+/* Lets this pipeline name the caller's own source, transform, expander or shard operator, in YAML
+ * too. What the descriptor points to must stay valid until the pipeline is freed and its iterators
+ * are closed. */
 FDL_API void fdl_pipeline_register(fdl_pipeline *pipeline, const fdl_descriptor *descriptor);
 
 #ifdef __cplusplus

@@ -80,6 +80,13 @@ FDL_API uint64_t fdl_sample_key(const fdl_sample *sample);
 /* Leaves the sample out; those after it move up. Needs FDL_DROPS. */
 FDL_API void fdl_sample_drop(fdl_sample *sample);
 
+/* For an expander or `flat_map`: gives the columns as they stand as the sample's next output. The
+ * columns then have the input's values again, and memory that was returned for writing them must
+ * no longer be used. Each output needs all the declared columns written. False means that the call
+ * failed or the run has stopped, and the caller should return. If the caller returns an error, all
+ * of the sample's outputs are discarded. */
+FDL_API bool fdl_sample_emit(fdl_sample *sample);
+
 /* Whether the run has stopped. A callback that blocks should ask now and then, and return
  * FDL_CANCELLED, since closing the iterator waits for it. */
 FDL_API bool fdl_sample_cancelled(const fdl_sample *sample);

@@ -39,6 +39,7 @@ from ._values import (
 
 Values = Mapping[str, Any]
 ENDED: Any = object()
+EMITTED: Any = object()
 MOST_TRIED = 1000  # samples, while a column has been only empty lists
 LENGTH_SAMPLES = 32  # that are compared to find the axes that vary
 
@@ -81,7 +82,7 @@ class Function:
         return names
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
-        """Returns what to write, None to drop the sample, or ENDED."""
+        """Returns what to write, None to drop the sample, ENDED, or EMITTED for nothing more."""
         raise NotImplementedError
 
     def invoke(self, sample: Sample, *arguments: Any) -> Any:
@@ -295,7 +296,10 @@ class Call:
             result = self.function.apply(self, sample, given)
         if result is ENDED:
             sample.end()
-            return
+        elif result is not EMITTED:
+            self.store(sample, given, result)
+
+    def store(self, sample: Sample, given: Values, result: Values | None) -> None:
         try:
             self.finish(sample, given, None if result is None else _flattened(result))
         except UsageError as error:

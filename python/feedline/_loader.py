@@ -29,7 +29,7 @@ from ._place import Loop, Place, Position, place_of
 from ._ranks import check_meshes
 from ._report import Report
 from ._run import EXIT_SECONDS, SIGNAL_SECONDS, Options
-from ._steps import Step
+from ._steps import Step, sample_batching
 from ._values import Column
 
 
@@ -116,7 +116,8 @@ class Loader:
 
     @property
     def batch_size(self) -> int | None:
-        size = next((step.params.get("size") for step in self._steps if step.batches), None)
+        step = sample_batching(self._steps)
+        size = step.params.get("size") if step else None
         return int(float(size)) if isinstance(size, str) else None
 
     @property

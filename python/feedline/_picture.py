@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ._arrays import Arrays
 from ._native import Batch, UsageError
 from ._run import Options, Run
-from ._steps import Step
+from ._steps import Step, sample_batching
 from ._values import MAX_CHANNELS, STRINGS, from_stored
 
 MAX_PICTURES = 64
@@ -85,7 +85,7 @@ def picture_of(steps: tuple[Step, ...], options: Options, column: str) -> Pictur
     if column not in run.columns:
         raise UsageError(f"there is no column '{column}' to show, only {', '.join(run.columns)}")
     kind = run.columns[column]
-    batched = any(step.batches for step in steps)
+    batched = sample_batching(steps) is not None
     if kind.dtype in STRINGS or len(kind.shape) - batched not in (2, 3):
         raise UsageError(f"column '{column}' does not hold decoded images")
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, Unpack
 
 from . import _yaml
 from ._delivery import Destination
+from ._flat_map import FlatMap
 from ._functions import Filter, Map
 from ._loader import Loader
 from ._methods import Common, Methods
@@ -71,6 +72,33 @@ class Pipeline(Methods):
         test = Filter(function, {}, serial)
         test.column = column
         return self._then(make_step("filter", common, test))
+
+    def flat_map(
+        self,
+        function: Callable[..., Any],
+        column: str | None = None,
+        *,
+        columns: Columns | None = None,
+        count: int | None = None,
+        serial: bool = False,
+        **common: Unpack[Common],
+    ) -> Self:
+        """Turns each sample into any number of samples, by a function that is called as by `map`.
+
+        Args:
+            function: Takes a dict of the columns. For each output, it yields a dict of the columns
+                to add or replace; the others carry over. It may also return a list of such dicts.
+                A resumed run calls it again for the sample that was under way.
+            column: Has the function take only this column's value, and give a value for each
+                output.
+            columns: The types of the columns that it adds or retypes. By default they follow its
+                first output.
+            count: Promises that every sample gives this many, so that the length stays known.
+            serial: Calls it on one sample at a time, in order.
+        """
+        expander = FlatMap(function, None if columns is None else declared(columns), serial)
+        expander.column = column
+        return self._then(make_step("flat_map", {"count": count, **common}, expander))
 
     def loader(
         self,

@@ -36,6 +36,17 @@ class Step:
         return self.name in ("batch", "pad_batch", "bucket")
 
 
+def sample_batching(steps: Sequence[Step]) -> Step | None:
+    """The step that puts samples into the batches that are delivered, if there is one."""
+    batching: list[Step] = []
+    for step in steps:
+        if step.batches:
+            batching.append(step)
+        elif step.name == "unbatch":
+            del batching[-1:]
+    return batching[0] if batching else None
+
+
 def _dtype_name(kind: DType) -> str:
     dtype = np.dtype(kind)
     return {"U": "text", "S": "bytes"}.get(dtype.kind, dtype.name)

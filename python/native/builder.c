@@ -151,6 +151,8 @@ static PyObject *add_callback(builder *self, PyObject *arguments)
     callback.column_count = (int)PyList_GET_SIZE(types);
     if (strcmp(kind, "map") == 0)
         fdl_pipeline_add_map(self->pipeline, &callback);
+    else if (strcmp(kind, "flat_map") == 0)
+        fdl_pipeline_add_flat_map(self->pipeline, &callback);
     else if (strcmp(kind, "filter") == 0)
         fdl_pipeline_add_filter(self->pipeline, &callback);
     else

@@ -107,6 +107,11 @@ static PyObject *drop(sample *self, PyObject *unused)
     Py_RETURN_NONE;
 }
 
+static PyObject *emit(sample *self, PyObject *unused)
+{
+    return is_live(self) ? PyBool_FromLong(fdl_sample_emit(self->sample)) : NULL;
+}
+
 static PyObject *end(sample *self, PyObject *unused)
 {
     self->status = FDL_END;
@@ -136,6 +141,7 @@ PyTypeObject sample_type = {
             METHOD("random", draw, METH_NOARGS),
             METHOD("key", key, METH_NOARGS),
             METHOD("drop", drop, METH_NOARGS),
+            METHOD("emit", emit, METH_NOARGS),
             METHOD("end", end, METH_NOARGS),
             METHOD("fail", fail, METH_VARARGS),
             {0},

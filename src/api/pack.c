@@ -73,7 +73,7 @@ static int count_batch_dimensions(const fdl_operator *op)
 {
     int count = 0;
     for (; op->batched; op = op->inputs[0])
-        count += op->as_batcher != NULL;
+        count += (op->as_batcher != NULL) - (op->as_expander && op->as_expander->splits_batches);
     return count;
 }
 

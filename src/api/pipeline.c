@@ -243,18 +243,26 @@ int fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *callback
     return last_id(pipeline);
 }
 
+int fdl_pipeline_add_flat_map(fdl_pipeline *pipeline, const fdl_callback *callback)
+{
+    BUILD(pipeline, add_callback(pipeline, "flat_map", callback));
+    return last_id(pipeline);
+}
+
 static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *error)
 {
     if (!descriptor->name)
         return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
     const bool runs = descriptor->run || descriptor->run_chunk;
-    const bool complete = descriptor->kind == FDL_SOURCE ? descriptor->open && runs
-                          : descriptor->kind == FDL_SHARD_OPERATOR
-                              ? descriptor->execute && !runs
-                              : descriptor->kind == FDL_TRANSFORM;
+    const bool complete =
+        descriptor->kind == FDL_SOURCE           ? descriptor->open && runs
+        : descriptor->kind == FDL_EXPANDER       ? descriptor->run && !descriptor->run_chunk
+        : descriptor->kind == FDL_SHARD_OPERATOR ? descriptor->execute && !runs
+                                                 : descriptor->kind == FDL_TRANSFORM;
     if (!complete)
         return fdl_fail(error, FDL_ERROR_USAGE,
-                        "%s: register a transform, a source with `open` and `run`, or a shard "
+                        "%s: register a transform, a source with `open` and `run`, an expander "
+                        "with `run`, or a shard "
                         "operator with `execute` and no `run`",
                         descriptor->name);
     for (const fdl_param *param = descriptor->params; param && param->name; param++) {

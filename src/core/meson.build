@@ -8,6 +8,7 @@ sources += files(
   'data_hash.c',
   'environment.c',
   'error.c',
+  'expander.c',
   'fork.c',
   'launcher.c',
   'library.c',

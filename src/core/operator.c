@@ -68,6 +68,8 @@ void fdl_operator_set_count(fdl_operator *op, int64_t count)
 {
     if (op->descriptor->kind == FDL_SOURCE)
         op->length = count;
+    if (op->as_expander)
+        op->as_expander->count = count == FDL_VARIES ? 0 : count;
 }
 
 fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts, int64_t shard_count,
@@ -189,6 +191,9 @@ fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor,
                              descriptor->run_chunk && !descriptor->run, descriptor->min_rows};
     if (descriptor->kind != FDL_TRANSFORM &&
         !(op->as_selector = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_selector)))
+        return fdl_fail_memory(error);
+    if (descriptor->kind == FDL_EXPANDER &&
+        !(op->as_expander = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_expander)))
         return fdl_fail_memory(error);
     if (descriptor->kind == FDL_SOURCE &&
         !(op->as_source =

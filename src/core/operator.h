@@ -9,6 +9,7 @@
 
 #include "core/base.h"
 #include "core/batcher.h"
+#include "core/expander.h"
 #include "core/join.h"
 #include "core/random.h"
 #include "core/run.h"
@@ -182,6 +183,7 @@ struct fdl_operator {
     const fdl_sequencer *as_sequencer;
     fdl_join *as_join;
     fdl_batcher *as_batcher;
+    fdl_expander *as_expander;
     bool (*cache_holds)(const fdl_operator *op, int64_t record);
 
     fdl_viewing viewing;
@@ -216,6 +218,13 @@ static inline bool fdl_operator_needs(const fdl_operator *op, int column)
 static inline bool fdl_operator_holds_samples(const fdl_operator *op)
 {
     return op->as_sequencer && op->as_sequencer->adopt;
+}
+
+/* Whether it holds samples that cannot be read again one by one, such as an expander's outputs. A
+ * resumed run then rewinds the operator's input to the oldest of them. */
+static inline bool fdl_operator_rewinds(const fdl_operator *op)
+{
+    return fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable;
 }
 
 /* Whether it maps each of its positions to a position of its one input. */

@@ -35,6 +35,7 @@ struct fdl_sample {
     fdl_random random; /* the engine zeroes `drawn` for each operator */
     fdl_arena scratch;
     fdl_pool *pool;
+    fdl_emitter *emitter; /* while an expander runs */
     const atomic_bool *stopped;
 
     bool needs_all_columns; /* whatever the plan drops, since the record is being hashed */

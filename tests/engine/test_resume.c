@@ -38,6 +38,15 @@ static const char *const pipelines[] = {
     RECORDS "shuffle, dedup: {key: patient}, cache: {size: 1K}, " BATCH,
     PICTURES "to_device: {device: host}, random_crop: {size: 8}, batch: {size: 2}",
     STREAM "shuffle_buffer: {size: 6}, " BATCH,
+    RECORDS "shuffle, fan: {every: 4, on_error: skip}, draw",
+    RECORDS "shuffle, take: {count: 6}, fan, twice, fan, " BATCH,
+    RECORDS "shuffle, fan, shuffle_buffer: {size: 7}, " BATCH,
+    RECORDS "fan, bucket: {column: words, boundaries: [1, 3], size: 4}, repeat: {count: 2}",
+    STREAM "shuffle_buffer: {size: 3}, fan, shuffle_buffer: {size: 4}, twice, "
+           "pack_sequences: {columns: words, length: 9, open_rows: 2}, take: {count: 7}",
+    RECORDS "shuffle, reject: {every: 4, on_error: skip}, pad_batch: {size: 5}, unbatch, "
+            "shuffle_buffer: {size: 3}, draw",
+    RECORDS "take: {count: 5}, unbatch: {columns: words}, draw, batch: {size: 3}",
     STREAM "repeat: {count: 2}, skip: {count: 3}, partition, take: {count: 30}, " BATCH,
     "concat: {inputs: " TWO "}, shuffle, " BATCH,
     "concat: {inputs: " TWO_STREAMS "}, " BATCH,
@@ -165,8 +174,8 @@ static bool names(const char *pipeline, const char *name)
 START_TEST(those_tests_cover_every_operator)
 {
     for (const fdl_descriptor *const *op = fdl_descriptors(); *op; op++) {
-        bool covered =
-            names("arrays, arrow, callback, map, filter, " RESUMED_BY_COMMAND, (*op)->name);
+        bool covered = names("arrays, arrow, callback, map, filter, flat_map, " RESUMED_BY_COMMAND,
+                             (*op)->name);
         for (size_t i = 0; i < FDL_LENGTH(pipelines); i++)
             covered |= names(pipelines[i], (*op)->name);
         ck_assert_msg(covered, "add %s to a pipeline here", (*op)->name);

@@ -26,10 +26,14 @@ static void add_operator(fdl_text *text)
         "repeat: {count: 2}",
         "sample: {replacement: true}",
         "category: {per_class: 2}",
+        "twice",
+        "fan",
+        "fan: {every: 5, on_error: skip}",
+        "pad_batch: {size: 3}, unbatch, select: {columns: [id, label, words, draw]}",
     };
-    const int64_t choice = random_between(-1, 14), count = random_between(1, 9);
+    const int64_t choice = random_between(-5, 14), count = random_between(1, 9);
     if (choice < 7)
-        ADD(", %s", plain[choice + 1]);
+        ADD(", %s", plain[choice + 5]);
     else if (choice < 9)
         ADD(", shuffle_buffer: {size: %ld}", count);
     else if (choice == 9)

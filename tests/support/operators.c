@@ -54,7 +54,49 @@ static fdl_status run_reject(void *state, fdl_sample *sample, fdl_error *error)
     return is_multiple(state, sample) ? fdl_fail(error, FDL_ERROR_DATA, "rejected") : FDL_OK;
 }
 
+static fdl_status run_fan(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const int64_t every = ((const multiples *)state)->every;
+    const int ids = fdl_sample_column(sample, "id"), words = fdl_sample_column(sample, "words");
+    if (ids < 0 || words < 0)
+        return FDL_ERROR_USAGE;
+    const int64_t id = *(const int64_t *)fdl_sample_read(sample, ids).data;
+    for (int64_t k = 0; k < outputs_of(id); k++) {
+        int64_t *own_id = fdl_sample_write(sample, ids, NULL);
+        int32_t *own_words = fdl_sample_write(sample, words, (int64_t[]){k + 1});
+        if (!own_id || !own_words)
+            break;
+        *own_id = 10 * id + k;
+        for (int64_t i = 0; i <= k; i++)
+            own_words[i] = (int32_t)*own_id + 1;
+        if (!fdl_sample_emit(sample))
+            break;
+        if (every > 0 && id % every == 0)
+            return fdl_fail(error, FDL_ERROR_DATA, "rejected");
+    }
+    return FDL_OK;
+}
+
+static fdl_status open_twice(void *state, fdl_operator *op, fdl_error *error)
+{
+    fdl_operator_set_count(op, 2);
+    return FDL_OK;
+}
+
+static fdl_status run_twice(void *state, fdl_sample *sample, fdl_error *error)
+{
+    fdl_sample_emit(sample);
+    fdl_sample_emit(sample);
+    return FDL_OK;
+}
+
 static const fdl_descriptor transforms[] = {
+    {.name = "fan",
+     .kind = FDL_EXPANDER,
+     .params = (const fdl_param[]){{FDL_PARAM(multiples, every, INT)}, {0}},
+     .state_size = sizeof(multiples),
+     .run = run_fan},
+    {.name = "twice", .kind = FDL_EXPANDER, .open = open_twice, .run = run_twice},
     {.name = "draw",
      .flags = FDL_RANDOM,
      .state_size = sizeof(int),

@@ -92,9 +92,13 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
         op->identity = "filter";
         FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
     }
+    if (op->as_expander) {
+        FDL_TRY(fdl_order_require_no_units(op, error));
+        FDL_TRY(fdl_expander_describe(op, error));
+    }
     if (op->as_sequencer)
         op->head = NULL;
-    if (fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable)
+    if (fdl_operator_rewinds(op) && !fdl_operator_follows_expander(op))
         return fdl_operator_refuse_stream(
             op,
             "what it holds must be read again on resuming, which batches and zipped "

@@ -21,11 +21,13 @@ typedef struct fdl_stage_plan {
     bool branching;          /* that sampler has joins, so not every operator sees every sample */
     bool sparse;             /* for that reason, or for a cache, a column may have no value */
     fdl_operator *sequencer; /* its only operator, if that orders a stream */
-    const fdl_operator *batcher; /* its last operator, if that makes batches */
-    int64_t batch_rows;          /* the most that one of those batches holds */
-    fdl_schema rows;             /* of a sample that has been through its runs */
-    const fdl_schema *output;    /* the same, or that of its batches */
-    int64_t passes;              /* that the run needs of it, or FDL_ENDLESS */
+    const fdl_operator *batcher;  /* its last operator, if that makes batches */
+    const fdl_operator *expander; /* its only operator, if that is an expander */
+    bool records_row_tickets;     /* an expander splits its batches again */
+    int64_t batch_rows;           /* the most that one of those batches holds */
+    fdl_schema rows;              /* of a sample that has been through its runs */
+    const fdl_schema *output;     /* the same, or that of its batches */
+    int64_t passes;               /* that the run needs of it, or FDL_ENDLESS */
     bool serial, waits, drops;
     /* It feeds a join of many streams, so it starts with few threads and chunks. */
     bool one_of_many;

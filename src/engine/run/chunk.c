@@ -46,6 +46,7 @@ void fdl_chunk_free(fdl_chunk *chunk)
         fdl_item_clear(item);
     }
     fdl_progress_drop(&chunk->after);
+    fdl_progress_drop(&chunk->expansion.before);
     fdl_buffer_release(chunk->outputs);
     fdl_buffer_release(chunk);
 }
@@ -58,6 +59,10 @@ size_t fdl_chunk_measure(fdl_chunk *chunk)
         const fdl_item *item = fdl_chunk_item(chunk, i);
         for (const fdl_value *value = item->values; value < item->values + item->value_count;
              value++) {
+            /* An expander's outputs share the buffers of the columns that it does not write. */
+            if (i > 0 &&
+                value->buffer == fdl_chunk_item(chunk, i - 1)->values[value - item->values].buffer)
+                continue;
             const bool remote =
                 value->buffer &&
                 fdl_schema_at(chunk->stage->output, (int)(value - item->values))->on_device &&

@@ -3,6 +3,7 @@
 #define FDL_ENGINE_RUN_CHUNK_H
 
 #include "engine/plan/plan.h"
+#include "engine/run/expansion.h"
 #include "engine/run/item.h"
 
 typedef enum fdl_ending {
@@ -29,6 +30,7 @@ typedef struct fdl_chunk {
     size_t bytes;       /* as counted against the memory budget */
 
     fdl_remainder remainder; /* its count is 0 unless the chunk waits for a worker */
+    fdl_expansion expansion; /* in an expander's stage */
 
     int writers; /* claims that are still filling it */
     bool filled;

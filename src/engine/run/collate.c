@@ -5,6 +5,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "device/image/render.h"
+#include "engine/run/row_tickets.h"
 
 /* The rows of a complete batch. */
 typedef struct row_set {
@@ -345,6 +346,9 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     fdl_status status = FDL_OK;
     if (batch->outcome == FDL_LIVE)
         status = make_tensors(batch, &all, plan, stage, pool, &error);
+    if (status == FDL_OK && stage->records_row_tickets &&
+        !fdl_row_tickets_record(batch, plan, stage, pool))
+        status = fdl_fail_memory(&error);
     if (status == FDL_OK && !stage->sequencer &&
         !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
                               &last->after, pool))

@@ -11,10 +11,18 @@ typedef struct fdl_held_set {
     int64_t count;      /* of those that have not */
     int64_t entry_count, capacity;
     int64_t clock;
+    /* By entry, if a resumed run rewinds to the oldest sample: where the input stood before it. */
+    struct fdl_mark_input *rewind_points;
+    int64_t oldest; /* no member has an earlier entry */
 } fdl_held_set;
 
-/* False when out of memory, and `held` is then freed. */
-bool fdl_held_set_add(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin, int64_t tag);
+/* `rewind_point` is NULL for all of a set's samples, or for none; the set retains it. False when
+ * out of memory, and `held` is then freed. */
+bool fdl_held_set_add(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin, int64_t tag,
+                      const struct fdl_mark_input *rewind_point);
+
+/* The rewind point of the oldest sample, in a set that is not empty. The caller borrows it. */
+struct fdl_mark_input fdl_held_set_rewind_point(fdl_held_set *holding);
 
 /* Frees it too. */
 void fdl_held_set_remove(fdl_held_set *holding, fdl_held *held);

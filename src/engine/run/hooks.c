@@ -168,7 +168,7 @@ static void announce(fdl_tree *tree, fdl_chunk *chunk)
         for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
             if (attached->operator_id == id && !attached->on_wake)
                 follow(tree, attached, chunk,
-                       is_last && (stage->batcher || stage->sequencer)
+                       is_last && (stage->batcher || stage->sequencer || stage->expander)
                            ? count_live(chunk)
                            : chunk->outputs[id - stage->first_operator]);
         }

@@ -9,6 +9,9 @@ void fdl_item_clear(fdl_item *item)
 {
     fdl_item_drop_values(item);
     fdl_progress_drop(&item->after);
+    if (item->row_tickets)
+        fdl_buffer_release(item->row_tickets);
+    item->row_tickets = NULL;
     while (item->faults) {
         fdl_fault *next = item->faults->next;
         free(item->faults);
@@ -31,6 +34,8 @@ void fdl_item_inherit(fdl_item *item, fdl_item *input, bool first)
         item->origin = input->origin;
         item->samples = input->samples;
         item->combined = input->combined;
+        item->row_tickets = input->row_tickets;
+        input->row_tickets = NULL;
     }
     item->outcome = FDL_MAX(item->outcome, input->outcome);
     item->final |= input->final;
@@ -45,6 +50,7 @@ void fdl_item_move(fdl_item *to, fdl_item *item)
         fdl_value_move(&to->values[i], &item->values[i]);
     item->after.mark = NULL;
     item->faults = NULL;
+    item->row_tickets = NULL;
 }
 
 void fdl_item_add_fault(fdl_item *item, const fdl_ticket *ticket, fdl_status status,

@@ -32,9 +32,10 @@ typedef struct fdl_item {
     fdl_outcome outcome : 8;
     bool final; /* it failed, and nothing will follow it */
     int value_count;
-    int64_t samples, combined; /* on this rank, and on all */
-    fdl_fault *faults;         /* oldest first */
-    void *rows;                /* a buffer of items, while this is a batch that is being filled */
+    int64_t samples, combined;           /* on this rank, and on all */
+    fdl_fault *faults;                   /* oldest first */
+    struct fdl_row_tickets *row_tickets; /* of a batch that will be split again; else NULL */
+    void *rows; /* a buffer of items, while this is a batch that is being filled */
     /* How many of them have been claimed. In a row's own item: how many of the following rows it
      * stands for too; see fdl_row_group_store(). */
     int64_t row_count;
@@ -59,6 +60,7 @@ static inline void fdl_item_init(fdl_item *item, int value_count)
     item->value_count = value_count;
     item->samples = item->combined = 1;
     item->faults = NULL;
+    item->row_tickets = NULL;
     item->rows = NULL;
     item->row_count = 0;
     for (int i = 0; i < value_count; i++)

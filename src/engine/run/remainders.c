@@ -29,6 +29,8 @@ bool fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t sa
         fdl_tree_count_locked(stage->tree, front, 0);
         fdl_tree_count_locked(stage->tree, back, fdl_chunk_measure(back));
     }
+    if (stage->plan->expander)
+        fdl_expansion_split_locked(claim, samples, back);
     back->remainder =
         (fdl_remainder){claim->from, claim->replay, claim->first + samples, claim->count - samples};
     claim->count = samples;

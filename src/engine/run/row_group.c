@@ -34,7 +34,8 @@ static bool can_store_columns(const fdl_stage_plan *stage)
         if (!field->fixed && !(fdl_dtype_is_string(field->column.dtype) && field->column.ndim == 0))
             return false;
     }
-    return stage->batcher && stage->input_count == 0 && !stage->sparse;
+    return stage->batcher && stage->input_count == 0 && !stage->sparse &&
+           !stage->records_row_tickets;
 }
 
 bool fdl_row_group_init(fdl_worker *worker)

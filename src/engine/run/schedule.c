@@ -257,6 +257,8 @@ static fdl_activity work_on(fdl_stage *stage, fdl_worker *worker, fdl_claim *cla
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
         done = claim->count = claim->to->count;
+    } else if (stage->plan->expander) {
+        done = fdl_expansion_run(claim, worker);
     } else {
         done = fdl_claim_run(claim, worker, start.now + CLAIM_TIME);
     }
@@ -301,6 +303,8 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
         stop_for_memory_locked(stage);
         fdl_stage_abandon_claim(stage, &claim, done);
     }
+    if (stage->plan->expander)
+        fdl_expansion_finish_locked(stage, &claim, done);
     fdl_stage_yield_scratch_locked(stage, worker);
     fdl_activity_add(&stage->meter.recent, &span);
     add_tallies_locked(stage, worker, &claim, span.busy);

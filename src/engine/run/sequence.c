@@ -51,6 +51,7 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
     sequence->unpacked = (fdl_item *)(sequence->inputs + inputs);
     sequence->unpacked->value_count = value_count;
     sequence->wanted = -1;
+    sequence->rewinds = fdl_operator_rewinds(stage->sequencer);
     return sequence;
 }
 
@@ -86,15 +87,17 @@ bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
     const fdl_mark *mark = progress.mark;
     sequence->flow.pass = progress.pass;
     sequence->flow.position = progress.position;
-    for (int i = 0; i < mark->input_count; i++) {
+    sequence->replaying = mark->rewinds;
+    for (int i = 0; i < sequence->stage->input_count; i++) {
         sequence->feeds[i].after = fdl_progress_retain(mark->inputs[i].after);
         sequence->inputs[i].pass = mark->inputs[i].after.pass;
         sequence->inputs[i].taken = mark->inputs[i].taken;
         sequence->replaying |= sequence->feeds[i].replaying;
     }
+    sequence->saved = fdl_progress_retain(progress).mark;
+    if (mark->rewinds)
+        return true;
     sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
-    sequence->saved = progress.mark;
-    progress.mark->references++;
     if (!sequence->awaited)
         return false;
     for (int64_t i = 0; i < mark->entry_count; i++)
@@ -185,12 +188,26 @@ static struct fdl_mark_input read_input(const void *context, int input)
     return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inputs[input].taken};
 }
 
+static fdl_mark *record_rewind(fdl_sequence *sequence, fdl_pool *pool)
+{
+    fdl_mark *mark = fdl_mark_new(pool, 2);
+    if (!mark)
+        return NULL;
+    mark->rewinds = true;
+    mark->inputs[0] = fdl_held_set_rewind_point(&sequence->holding);
+    fdl_progress_retain(mark->inputs[0].after);
+    mark->inputs[1] = (struct fdl_mark_input){{sequence->inputs->pass}, sequence->inputs->taken};
+    return mark;
+}
+
 static fdl_status mark_progress(const turn *self, fdl_progress *progress)
 {
     fdl_sequence *sequence = self->sequence;
     const int count = sequence->stage->input_count;
-    fdl_mark *mark = fdl_mark_record(self->pool, count, read_input, sequence,
-                                     sequence->last_marked.mark, sequence->moved);
+    fdl_mark *mark = sequence->rewinds && sequence->holding.count > 0
+                         ? record_rewind(sequence, self->pool)
+                         : fdl_mark_record(self->pool, count, read_input, sequence,
+                                           sequence->last_marked.mark, sequence->moved);
     if (!mark)
         return fdl_fail_memory(self->error);
     if (mark->grouped) {
@@ -254,13 +271,30 @@ static fdl_status zip(const turn *self)
     return count_output(self, output);
 }
 
-static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag)
+static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag,
+                        const struct fdl_mark_input *rewind_point)
 {
     fdl_operator *op = self->sequence->stage->sequencer;
-    if (!held || !fdl_held_set_add(&self->sequence->holding, held, origin, tag) ||
+    if (!held || !fdl_held_set_add(&self->sequence->holding, held, origin, tag, rewind_point) ||
         !op->as_sequencer->adopt(op, held, tag))
         return fdl_fail_memory(self->error);
     return FDL_OK;
+}
+
+/* Takes the next item of the operator's one input, and gives it to the operator to hold. */
+static fdl_status hold_next(const turn *self, int64_t tag)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_input_cursor *cursor = sequence->inputs;
+    struct fdl_mark_input before = {fdl_progress_take(&sequence->feeds->after), cursor->taken};
+    fdl_item *item = take_item(sequence, 0);
+    const fdl_origin origin =
+        sequence->rewinds ? (fdl_origin){cursor->pass, before.taken} : item->origin;
+    const fdl_status status = adopt(self, fdl_held_new(item, held_schema(sequence->stage)), &origin,
+                                    tag, sequence->rewinds ? &before : NULL);
+    fdl_progress_drop(&before.after);
+    fdl_item_clear(item);
+    return status;
 }
 
 static fdl_status release(const turn *self, const fdl_move *move)
@@ -322,6 +356,8 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
         return take_end(self, move->input);
 
     /* A failure is never held or ignored, unless it lies where the pass was cut. */
+    if (move->action == FDL_HOLD && next_item(sequence->feeds)->outcome != FDL_FAILED)
+        return hold_next(self, move->tag);
     fdl_item *item = take_item(sequence, move->input);
     const bool failed = item->outcome == FDL_FAILED && (move->action != FDL_CUT || item->final);
     fdl_status status = FDL_OK;
@@ -329,9 +365,6 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
         status = count_output(self, pass_on(self, begin_output(self), item, move->input));
     else if (move->action == FDL_REPORT)
         status = report(self, item, move->input);
-    else if (move->action == FDL_HOLD)
-        status =
-            adopt(self, fdl_held_new(item, held_schema(sequence->stage)), &item->origin, move->tag);
     fdl_item_clear(item);
     return status;
 }
@@ -369,6 +402,39 @@ static fdl_awaited *find_awaited(const fdl_sequence *sequence, const fdl_origin 
                    sizeof(fdl_awaited), fdl_origin_compare);
 }
 
+static fdl_status fail_lost_sample(fdl_error *error)
+{
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "a sample that it held when the state was saved no longer reaches it");
+}
+
+static fdl_status end_replay(const turn *self)
+{
+    forget_saved(self->sequence);
+    self->to->ending = FDL_ENDS_REPLAY;
+    return FDL_OK;
+}
+
+/* One step from the rewind point towards where the input stood when the state was saved. The
+ * samples that were held then are held again, and the others have been delivered already. */
+static fdl_status catch_up(const turn *self)
+{
+    fdl_sequence *sequence = self->sequence;
+    const fdl_mark *saved = sequence->saved;
+    const fdl_input_cursor *cursor = sequence->inputs;
+    const struct fdl_mark_input *goal = &saved->inputs[1];
+    const fdl_journal_entry *awaited =
+        sequence->recovered < saved->entry_count ? &saved->journal[sequence->recovered] : NULL;
+    if (cursor->pass == goal->after.pass && cursor->taken == goal->taken)
+        return awaited ? fail_lost_sample(self->error) : end_replay(self);
+    if (cursor->pass > saved->inputs[0].after.pass)
+        return fail_lost_sample(self->error);
+    if (!awaited || awaited->origin.slot != cursor->taken || cursor->next != FDL_ITEM_NEXT)
+        return move_input(self, &(fdl_move){FDL_IGNORE});
+    sequence->recovered++;
+    return move_input(self, &(fdl_move){FDL_HOLD, .tag = awaited->tag});
+}
+
 static fdl_status finish_replay(const turn *self)
 {
     fdl_sequence *sequence = self->sequence;
@@ -378,13 +444,10 @@ static fdl_status finish_replay(const turn *self)
         fdl_held *held = awaited->held;
         awaited->held = NULL;
         if (!held)
-            return fdl_fail(self->error, FDL_ERROR_DATA,
-                            "a sample that it held when the state was saved no longer reaches it");
-        FDL_TRY(adopt(self, held, &awaited->origin, saved->journal[i].tag));
+            return fail_lost_sample(self->error);
+        FDL_TRY(adopt(self, held, &awaited->origin, saved->journal[i].tag, NULL));
     }
-    forget_saved(sequence);
-    self->to->ending = FDL_ENDS_REPLAY;
-    return FDL_OK;
+    return end_replay(self);
 }
 
 static fdl_status replay(const turn *self)
@@ -394,7 +457,7 @@ static fdl_status replay(const turn *self)
     while (input < sequence->stage->input_count && !sequence->feeds[input].replaying)
         input++;
     if (input == sequence->stage->input_count)
-        return finish_replay(self);
+        return sequence->saved->rewinds ? catch_up(self) : finish_replay(self);
 
     fdl_feed *feed = &sequence->feeds[input];
     if (sequence->inputs[input].next == FDL_NOTHING_YET) {
@@ -405,8 +468,9 @@ static fdl_status replay(const turn *self)
         look(sequence, input);
     } else {
         fdl_item *item = take_item(sequence, input);
-        fdl_awaited *awaited =
-            item->outcome == FDL_FAILED ? NULL : find_awaited(sequence, &item->origin);
+        fdl_awaited *awaited = item->outcome == FDL_FAILED || !sequence->awaited
+                                   ? NULL
+                                   : find_awaited(sequence, &item->origin);
         if (!awaited)
             pass_on(self, begin_output(self), item, input);
         else if (!(awaited->held = fdl_held_new(item, held_schema(sequence->stage)))) {

@@ -31,6 +31,7 @@ typedef struct fdl_sequence {
     int64_t cut_before; /* it needs nothing more of its input's passes below this */
     atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
     bool failed;
+    bool rewinds; /* its held samples cannot be read again one by one; see fdl_mark */
     fdl_held_set holding;
     fdl_progress last_marked; /* if its mark is grouped */
     fdl_input_range moved;    /* since then */
@@ -39,6 +40,7 @@ typedef struct fdl_sequence {
     /* While it is being resumed. */
     bool replaying;
     fdl_mark *saved;
+    int64_t recovered;           /* of the saved samples, while it catches up after a rewind */
     struct fdl_awaited *awaited; /* what it held, by origin */
 } fdl_sequence;
 

@@ -35,7 +35,8 @@ typedef struct fdl_stage {
     size_t fixed_bytes;     /* the least that a sample takes */
     int64_t claim_limit;
 
-    fdl_tickets tickets; /* if it has no inputs */
+    fdl_tickets tickets;     /* if it has no inputs */
+    fdl_expansion expansion; /* if it has an expander */
     fdl_connector output;
     fdl_chunk *open_batch; /* the tail of `output`, while it has rows left to claim */
     int64_t batches;       /* begun in this pass */

@@ -122,7 +122,7 @@ static void end_pass_locked(fdl_stage *stage, const fdl_claim *claim)
     fdl_progress after =
         claim->from ? fdl_progress_take(&claim->from->after) : (fdl_progress){to->pass + 1};
     stage->batches = 0;
-    if (!stage->plan->batcher)
+    if (!stage->plan->batcher && !stage->plan->expander)
         to->after = fdl_progress_take(&after);
     else if (!fdl_collate_progress(&to->after, to->pass + 1, 0, &after, stage->tree->pool))
         fdl_tree_stop_for_memory_locked(stage->tree);
@@ -159,6 +159,8 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
         return false;
 
     claim->to->ending = claim->count == offer.count ? offer.ending : FDL_GOES_ON;
+    if (stage->plan->expander)
+        fdl_expansion_claim_locked(stage, claim);
     if (claim->to->ending == FDL_ENDS_PASS)
         end_pass_locked(stage, claim);
     if (claim->from) {

@@ -129,6 +129,7 @@ void fdl_tree_free(fdl_tree *tree)
         while (stage->output.head)
             fdl_chunk_free(fdl_connector_pop(&stage->output));
         fdl_sequence_free(stage->sequence);
+        fdl_progress_drop(&stage->expansion.before);
         fdl_worker_free(stage->inline_worker);
         pthread_cond_destroy(&stage->wake);
     }

@@ -150,7 +150,7 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     const fdl_status status = op->descriptor->run(op->state, sample, error);
     if (status != FDL_OK)
         return status;
-    for (int id = 0; id < schema->id_count && !sample->dropped; id++) {
+    for (int id = 0; id < schema->id_count && !sample->dropped && !op->as_expander; id++) {
         if (schema->fields[id].writer == op->id && !sample->written[id] &&
             fdl_sample_needs(sample, id))
             return fdl_fail(error, FDL_ERROR_USAGE, FDL_LEFT_UNWRITTEN,

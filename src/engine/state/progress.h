@@ -40,6 +40,11 @@ typedef struct fdl_mark {
     /* With many inputs, each entry of `inputs` only links to a mark for a group of them, so that
      * marks share the groups that have not moved. A restored mark is never grouped. */
     bool grouped;
+    /* The held samples come from an expander, so they have no origin at which to read them again.
+     * A resumed run rewinds the operator's one input to the oldest of them instead. `inputs[0]` is
+     * that point, `inputs[1]` is the pass and the count to catch up to, and an entry's `slot` is
+     * the sample's number in the input's pass. */
+    bool rewinds;
     int input_count;
     struct fdl_mark_input {
         fdl_progress after;

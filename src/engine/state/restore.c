@@ -51,21 +51,42 @@ static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage
             return fdl_state_fail_damaged(self->error);
         const fdl_sampler *sampler = &plan->samplers[numbers[0]];
         const int top = sampler->top->id;
-        if (top < stage->sequencer->node.first || top > stage->sequencer->id ||
-            !has_slot(sampler, numbers[1], numbers[2]))
+        if (!mark->rewinds && (top < stage->sequencer->node.first || top > stage->sequencer->id ||
+                               !has_slot(sampler, numbers[1], numbers[2])))
             return fdl_state_fail_damaged(self->error);
         mark->journal[mark->entry_count++] =
             (fdl_journal_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
     }
-    self->held_count += mark->entry_count;
+    self->held_count += mark->rewinds ? 0 : mark->entry_count;
     return FDL_OK;
+}
+
+/* Reads the point that an operator must catch up to after rewinding its input. Held samples never
+ * span passes, so that point lies in the same pass as the rewind point, or begins the next. */
+static fdl_status read_catch_up(const restoring *self, const json_t *node, fdl_mark *mark)
+{
+    int64_t numbers[3];
+    if (!read_numbers(node, numbers, 3))
+        return fdl_state_fail_damaged(self->error);
+    mark->rewinds = true;
+    mark->inputs[1] = (struct fdl_mark_input){{numbers[0]}, numbers[2]};
+    const int64_t passes = numbers[0] - mark->inputs[0].after.pass;
+    const bool is_ahead =
+        passes == 0 ? numbers[2] > mark->inputs[0].taken : passes == 1 && numbers[2] == 0;
+    return is_ahead ? FDL_OK : fdl_state_fail_damaged(self->error);
+}
+
+/* Whether the stage counts its outputs itself, on top of the progress of what it takes in. */
+static bool wraps_progress(const fdl_stage *stage)
+{
+    return stage->plan->batcher || stage->plan->expander;
 }
 
 /* The stage at or beneath this one that the progress of its output belongs to. A stage that both
  * takes tickets and makes batches has two, and `rows` asks for the inner one. */
 static fdl_stage *keeper(fdl_stage *stage, bool *rows)
 {
-    while (stage->plan->input_count > 0 && !stage->sequence && (*rows || !stage->plan->batcher)) {
+    while (stage->plan->input_count > 0 && !stage->sequence && (*rows || !wraps_progress(stage))) {
         stage = fdl_stage_input(stage, 0);
         *rows = false;
     }
@@ -82,7 +103,7 @@ static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *
     *read = (struct fdl_mark_input){{numbers[0], numbers[1]}, numbers[2]};
     stage = keeper(stage, &rows);
     const json_t *inputs = json_array_get(node, 3);
-    if (!stage->sequence && (rows || !stage->plan->batcher)) {
+    if (!stage->sequence && (rows || !wraps_progress(stage))) {
         self->at_sampler = &read->after;
         return inputs ? fdl_state_fail_damaged(self->error) : FDL_OK;
     }
@@ -90,20 +111,25 @@ static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *
         return numbers[0] || numbers[1] ? fdl_state_fail_damaged(self->error) : FDL_OK;
 
     const int count = stage->sequence ? stage->plan->input_count : 1;
-    fdl_mark *mark = read->after.mark = fdl_mark_new(self->tree->pool, count);
+    const json_t *held = json_array_get(node, 4);
+    const bool rewinds = stage->sequence && fdl_operator_rewinds(stage->plan->sequencer) &&
+                         json_array_size(held) > 0;
+    fdl_mark *mark = read->after.mark = fdl_mark_new(self->tree->pool, count + rewinds);
     if (!mark)
         return fdl_fail_memory(self->error);
     for (int i = 0; i < count; i++)
         FDL_TRY(read_progress(self, json_array_get(inputs, (size_t)i),
                               stage->sequence ? fdl_stage_input(stage, i) : stage, !stage->sequence,
                               &mark->inputs[i]));
-    return read_held(self, json_array_get(node, 4), stage->plan, mark);
+    if (rewinds)
+        FDL_TRY(read_catch_up(self, json_array_get(inputs, 1), mark));
+    return read_held(self, held, stage->plan, mark);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_origin *collect_held(const fdl_mark *mark, fdl_origin *end)
 {
-    for (int64_t i = 0; mark && i < mark->entry_count; i++)
+    for (int64_t i = 0; mark && !mark->rewinds && i < mark->entry_count; i++)
         *end++ = mark->journal[i].origin;
     for (int i = 0; mark && i < mark->input_count; i++)
         end = collect_held(mark->inputs[i].after.mark, end);
@@ -136,7 +162,7 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
                         bool *replays)
 {
     stage = keeper(stage, &rows);
-    if (!stage->sequence && (rows || !stage->plan->batcher)) {
+    if (!stage->sequence && (rows || !wraps_progress(stage))) {
         stage->tickets.pass = progress.pass;
         stage->tickets.slot = progress.position;
         *replays = stage->tickets.replay_count > 0;
@@ -147,8 +173,12 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
     if (!progress.mark)
         return FDL_OK;
     if (!stage->sequence) {
-        stage->batches = progress.position;
-        return apply(self, progress.mark->inputs[0].after, stage, true, replays);
+        const fdl_progress input = progress.mark->inputs[0].after;
+        if (stage->plan->expander)
+            stage->expansion = (fdl_expansion){fdl_progress_retain(input), progress.position};
+        else
+            stage->batches = progress.position;
+        return apply(self, input, stage, true, replays);
     }
     for (int i = 0; i < stage->plan->input_count; i++)
         FDL_TRY(apply(self, progress.mark->inputs[i].after, fdl_stage_input(stage, i), false,
@@ -179,6 +209,15 @@ static fdl_status restore_dealing(const restoring *self, const json_t *state, bo
                                    self->error);
 }
 
+/* An expander, or an operator that holds its outputs, goes back in its input on resuming. It must
+ * find the same samples there as before, which a mix with new weights would not give. */
+static const fdl_operator *find_rereading_consumer(const fdl_operator *op)
+{
+    while ((op = op->parent) && !op->as_expander && !fdl_operator_rewinds(op))
+        continue;
+    return op;
+}
+
 static fdl_status restore_memos(const restoring *self, const json_t *memos, const fdl_route *next,
                                 bool new_weights)
 {
@@ -200,8 +239,15 @@ static fdl_status restore_memos(const restoring *self, const json_t *memos, cons
         if (!read_numbers(json_array_get(memos, index++), saved,
                           (size_t)op->as_join->saved_fields.count))
             return fdl_state_fail_damaged(self->error);
+        const fdl_operator *rereading = find_rereading_consumer(op);
         const fdl_status status = op->as_join->saved_fields.restore(
-            op, saved, op == first ? next : NULL, new_weights, self->error);
+            op, saved, op == first ? next : NULL, new_weights && !rereading, self->error);
+        if (status == FDL_ERROR_USAGE && rereading)
+            fdl_error_set(self->error,
+                          "the state was saved with other weights, which cannot change here, "
+                          "because %s reads some of the mixed samples again on resuming; put %s in "
+                          "the inputs of the mix",
+                          rereading->name, rereading->name);
         if (status != FDL_OK)
             return fdl_operator_blame(op, status, self->error);
     }
@@ -240,7 +286,7 @@ static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stag
 {
     *progress = (fdl_progress){pass};
     stage = keeper(stage, &rows);
-    if (!stage->sequence && (rows || !stage->plan->batcher))
+    if (!stage->sequence && (rows || !wraps_progress(stage)))
         return FDL_OK;
     const int count = stage->sequence ? stage->plan->input_count : 1;
     if (!(progress->mark = fdl_mark_new(self->tree->pool, count)))

@@ -5,4 +5,5 @@ sources += files(
   'open_rows.c',
   'pack_sequences.c',
   'sequence_columns.c',
+  'unbatch.c',
 )

@@ -1,4 +1,4 @@
-/* The user's function, as a source, a transform and a filter. */
+/* The user's function, as a source, a transform, a filter and an expander. */
 #include <feedline/pipeline.h>
 #include <limits.h>
 
@@ -97,6 +97,25 @@ const fdl_descriptor fdl_filter_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_filter()."},
+            {0},
+        },
+    .state_size = sizeof(callback),
+    .open = open_callback,
+    .run = run_callback,
+};
+
+const fdl_descriptor fdl_flat_map_op = {
+    .name = "flat_map",
+    .help = "Lets the program's own function turn each sample into any number of samples.",
+    .kind = FDL_EXPANDER,
+    .flags = FDL_WAITS,
+    .params =
+        (const fdl_param[]){
+            {FDL_PARAM(callback, function, POINTER), .required = true,
+             .help = "Given by fdl_pipeline_add_flat_map()."},
+            {FDL_PARAM(callback, count, INT), .min = 1, .max = FDL_MAX_OUTPUTS,
+             .help = "Promises that every sample gives this many, so that the length stays known."},
+            {SEEN_TO_VARY_PARAM},
             {0},
         },
     .state_size = sizeof(callback),

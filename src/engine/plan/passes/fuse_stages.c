@@ -39,7 +39,8 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
     const bool stage_is_closed =
         stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
     const bool wants_its_own = op->common.workers || op->common.connector || op->as_sequencer ||
-                               op->flags & (FDL_SERIAL | FDL_WAITS) || op->chunks.min_rows > 1;
+                               op->as_expander || op->flags & (FDL_SERIAL | FDL_WAITS) ||
+                               op->chunks.min_rows > 1;
     /* A waiting stage may get far more workers than there are CPUs, so it takes on no CPU work. */
     const bool would_burden = stage->waits && fdl_operator_runs(op);
     return !fuse || stage_is_closed || wants_its_own || would_burden;
@@ -65,6 +66,7 @@ static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error
         .branching = sampler && sampler->top->node.branch != sampler->top->node.first,
         .one_of_many = feeds_join_of_many_streams(op),
         .sequencer = op->as_sequencer ? op : NULL,
+        .expander = op->as_expander ? op : NULL,
     };
     if (takes_tickets)
         sampler->first_run = plan->run_count;
@@ -110,8 +112,8 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
         stage->min_workers = FDL_MAX(stage->min_workers, op->as_source->min_workers);
     stage->serial |= flags & FDL_SERIAL || op->as_sequencer;
     stage->waits |= (flags & FDL_WAITS) != 0;
-    stage->drops |=
-        flags & FDL_DROPS || (op->as_batcher && op->as_batcher->drop_last) || op->as_sequencer;
+    stage->drops |= flags & FDL_DROPS || (op->as_batcher && op->as_batcher->drop_last) ||
+                    op->as_sequencer || op->as_expander;
     stage->batched = op->batched;
     ask_for_rows(plan, stage, FDL_MIN(op->chunks.min_rows, INT32_MAX));
     stage->sparse |= stage->branching || op->planned.cached_by;
@@ -128,6 +130,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
     if (op->as_batcher) {
         const int64_t most = fdl_lengths_most(op->inputs[0]->lengths, plan->run.world);
         stage->batcher = op;
+        stage->records_row_tickets = fdl_batches_are_split(op);
         stage->batch_rows = most > 0 ? FDL_MIN(op->as_batcher->size, most) : op->as_batcher->size;
     }
     return FDL_OK;

@@ -1,0 +1,63 @@
+#include "core/expander.h"
+
+#include "core/error.h"
+#include "core/sample.h"
+
+static int64_t count_outputs(const fdl_operator *op, int rank)
+{
+    const int64_t length = op->inputs[0]->lengths[rank];
+    const fdl_operator *batcher = op->as_expander->undoes;
+    if (length < 0)
+        return length;
+    if (batcher && batcher->as_batcher->drop_last)
+        return length * batcher->as_batcher->size;
+    if (batcher)
+        return batcher->inputs[0]->lengths[rank];
+    return op->as_expander->count > 0 ? fdl_route_scale(length, op->as_expander->count, 0)
+                                      : FDL_VARIES;
+}
+
+fdl_status fdl_expander_describe(fdl_operator *op, fdl_error *error)
+{
+    for (int i = 0; i < op->schema.count; i++) {
+        const fdl_field *field = fdl_schema_at(&op->schema, i);
+        if (fdl_field_is_on_device(field))
+            return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, field->column.name);
+    }
+    if (op->as_expander->count < 0 || op->as_expander->count > FDL_MAX_OUTPUTS)
+        return fdl_fail(error, FDL_ERROR_USAGE, "a sample may have from 1 to %d outputs",
+                        FDL_MAX_OUTPUTS);
+    op->head = NULL;
+    op->rereadable = false;
+    op->flags |= FDL_STATE_BY_RANK;
+    return fdl_operator_count_ranks(op, count_outputs, error);
+}
+
+bool fdl_operator_follows_expander(const fdl_operator *op)
+{
+    for (const fdl_operator *other = &op->run->operators[op->node.first]; other < op; other++) {
+        if (other->as_expander)
+            return true;
+    }
+    return false;
+}
+
+bool fdl_batches_are_split(const fdl_operator *batcher)
+{
+    const fdl_operator *op = batcher->parent;
+    while (op && !op->as_batcher && !op->as_expander)
+        op = op->parent;
+    return op && op->as_expander && op->as_expander->splits_batches;
+}
+
+bool fdl_sample_emit(fdl_sample *sample)
+{
+    if (sample->failure != FDL_OK)
+        return false;
+    sample->failure = sample->op->as_expander
+                          ? sample->emitter->emit(sample->emitter, &sample->cause)
+                          : fdl_fail(&sample->cause, FDL_ERROR_USAGE,
+                                     "it calls fdl_sample_emit(), so it must be a flat_map, or be "
+                                     "of the kind FDL_EXPANDER");
+    return sample->failure == FDL_OK;
+}

@@ -1,0 +1,38 @@
+/* What an expander declares. An expander is an operator that turns each sample into any number of
+ * outputs. Its `run` writes the columns of one output, calls fdl_sample_emit(), and repeats.
+ *
+ * An expander keeps nothing between samples. So its `run` works on many threads, and a resumed run
+ * gets a sample's remaining outputs by calling `run` for that sample again. The engine's side is in
+ * engine/run/expansion.h. */
+#ifndef FDL_CORE_EXPANDER_H
+#define FDL_CORE_EXPANDER_H
+
+#include <feedline/operator.h>
+
+/* One sample's outputs are all in memory at once. This limit stops a function that never ends. */
+#define FDL_MAX_OUTPUTS 10000000
+
+typedef struct fdl_expander {
+    int64_t count; /* the outputs of every sample, or 0 if their number varies */
+    /* Its input is batches, and its outputs are their rows. If a batch gives as many outputs as it
+     * had samples, each output gets its sample's ticket back. */
+    bool splits_batches;
+    /* The operator that made those batches, if each of its samples is sure to come out again. */
+    const fdl_operator *undoes;
+} fdl_expander;
+
+/* Receives the outputs of the sample that an expander is working on. The engine embeds this. */
+typedef struct fdl_emitter {
+    fdl_status (*emit)(struct fdl_emitter *emitter, fdl_error *error);
+} fdl_emitter;
+
+/* Sets the length and the other properties that follow from what the expander's `open` declared. */
+fdl_status fdl_expander_describe(fdl_operator *op, fdl_error *error);
+
+/* Whether any operator that feeds `op`, directly or not, is an expander. */
+bool fdl_operator_follows_expander(const fdl_operator *op);
+
+/* Whether an expander splits the batches that this operator makes. */
+bool fdl_batches_are_split(const fdl_operator *batcher);
+
+#endif
