@@ -76,7 +76,7 @@ archive = static_library(
   c_args: '-DFDL_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'hidden',
   pic: true,
-  # A program's debug build should not make its loader ten times slower.
+  # As a subproject, Feedline stays optimised in a debug build, or it would be ten times slower.
   override_options: meson.is_subproject() ? ['optimization=3'] : [],
 )
 internal = declare_dependency(

@@ -7,6 +7,7 @@ sources += files(
   'folder_summary.c',
   'json.c',
   'open_files.c',
+  'path_name.c',
   'paths.c',
   'prefetch_gate.c',
   'replace.c',

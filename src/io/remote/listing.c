@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/paths.h"
+#include "io/path_name.h"
 #include "io/remote/libcurl.h"
 #include "io/remote/object.h"
 #include "io/remote/url.h"

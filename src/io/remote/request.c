@@ -8,7 +8,6 @@
 
 #include "core/base.h"
 #include "core/clock.h"
-#include "io/paths.h"
 #include "io/remote/download.h"
 #include "io/remote/libcurl.h"
 #include "io/remote/s3_error.h"

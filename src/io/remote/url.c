@@ -7,10 +7,16 @@
 #include <unistd.h>
 
 #include "core/error.h"
-#include "io/paths.h"
 
 #define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 #define PUNCTUATION "!\"#$%&'()*+,/:;<=>?@[\\]^`{|}"
+
+bool fdl_path_is_url(const char *path)
+{
+    const size_t scheme =
+        strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
+    return scheme > 0 && strncmp(path + scheme, "://", 3) == 0;
+}
 
 bool fdl_url_is_s3(const char *url)
 {

@@ -7,6 +7,7 @@
 
 #include "core/text.h"
 
+bool fdl_path_is_url(const char *path);
 bool fdl_url_is_s3(const char *url);
 
 /* Returns the length of the URL without its query. An s3:// URL has no query. */
