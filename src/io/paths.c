@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,12 +39,6 @@ fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const cha
     return *folder ? FDL_OK : fdl_fail_memory(error);
 }
 
-const char *fdl_path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 bool fdl_path_is_folder(const char *path)
 {
     struct stat info;
@@ -56,13 +49,6 @@ const char *fdl_paths_single_folder(const fdl_list *given)
 {
     const char *path = given->unsplit ? given->unsplit : given->count == 1 ? given->texts[0] : NULL;
     return path && fdl_path_is_folder(path) ? path : NULL;
-}
-
-bool fdl_path_is_url(const char *path)
-{
-    const size_t scheme =
-        strspn(path, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
-    return scheme > 0 && strncmp(path + scheme, "://", 3) == 0;
 }
 
 fdl_status fdl_path_require_local(const char *path, fdl_error *error)
@@ -79,40 +65,6 @@ bool fdl_paths_have_url(const fdl_names *paths)
     for (int64_t i = 0; i < paths->count; i++) {
         if (fdl_path_is_url(fdl_names_at(paths, i)))
             return true;
-    }
-    return false;
-}
-
-bool fdl_path_is_compressor_ending(const char *text)
-{
-    static const char *const endings[] = {".gz", ".bz2", ".xz", ".zst"};
-    for (size_t i = 0; i < FDL_LENGTH(endings); i++) {
-        if (strcasecmp(text, endings[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool is_ignorable_suffix(const char *rest)
-{
-    rest += strspn(rest, "-_0123456789");
-    if (strncmp(rest, "of-", 3) == 0)
-        rest += 3 + strspn(rest + 3, "0123456789");
-    return *rest == '\0' || fdl_path_is_compressor_ending(rest);
-}
-
-bool fdl_path_has_ending(const char *path, const char *const *endings)
-{
-    fdl_text shown;
-    if (fdl_path_is_url(path)) {
-        shown = fdl_url_shown(path);
-        path = shown.chars;
-    }
-    for (; *endings; endings++) {
-        for (const char *at = path; (at = strcasestr(at, *endings)); at++) {
-            if (is_ignorable_suffix(at + strlen(*endings)))
-                return true;
-        }
     }
     return false;
 }

@@ -10,8 +10,8 @@
 
 #include "core/arena.h"
 #include "io/folder.h"
-
-#define FDL_MAX_PATHS 1000000
+#include "io/path_name.h"
+#include "io/remote/url.h"
 
 /* `endings` is NULL or a NULL-terminated list. If it is given, a folder expands to its files that
  * have one of the endings. Each pattern must match something. A plain path is not checked for
@@ -28,24 +28,13 @@ const char *fdl_paths_single_folder(const fdl_list *given);
 fdl_status fdl_path_working_folder(const char *path, fdl_arena *arena, const char **folder,
                                    fdl_error *error);
 
-/* Returns the part after the last slash. */
-const char *fdl_path_name(const char *path);
-
 /* Whether the path is a glob pattern, as opposed to the name of a file. */
 bool fdl_path_is_pattern(const char *path);
 
 bool fdl_path_is_folder(const char *path);
-bool fdl_path_is_url(const char *path);
 bool fdl_paths_have_url(const fdl_names *paths);
 
 /* Refuses a URL as an output path. It would otherwise be created as a local folder. */
 fdl_status fdl_path_require_local(const char *path, fdl_error *error);
-
-/* Whether the whole text is the ending of a compressed file, such as ".gz". */
-bool fdl_path_is_compressor_ending(const char *text);
-
-/* Whether the name has one of the endings, in any letter case. A compression ending or a shard
- * number may follow, as in `a.tar.gz` and `a.tfrecord-00001-of-00004`. */
-bool fdl_path_has_ending(const char *path, const char *const *endings);
 
 #endif
