@@ -1,5 +1,5 @@
-/* Reading tables through Arrow's C stream interface, which pyarrow, Polars, DuckDB and Hugging
- * Face's datasets all offer. No Arrow library is needed. docs/arrow.md lists the types. */
+/* Reads tables through Arrow's C stream interface, which pyarrow, Polars, DuckDB and Hugging Face's
+ * datasets all offer. No Arrow library is needed. docs/arrow.md lists the supported types. */
 #ifndef FEEDLINE_ARROW_H
 #define FEEDLINE_ARROW_H
 
@@ -9,8 +9,9 @@
 extern "C" {
 #endif
 
-/* Arrow's ABI fixes these three structs, and the macros that let any header declare them. Whoever
- * holds one calls its `release` once, which then becomes NULL. That frees its children too. */
+/* Arrow's ABI defines these three structs, and the guard macros that let any header declare them.
+ * The owner of a struct calls its `release` once. That frees the struct's children too, and sets
+ * `release` to NULL. */
 #ifndef ARROW_C_DATA_INTERFACE
 #define ARROW_C_DATA_INTERFACE
 
@@ -18,7 +19,7 @@ extern "C" {
 #define ARROW_FLAG_NULLABLE 2
 #define ARROW_FLAG_MAP_KEYS_SORTED 4
 
-/* A type. A table's is a struct with a child for each column. */
+/* Describes a type. A table's type is a struct with one child for each column. */
 struct ArrowSchema {
     const char *format;
     const char *name;
@@ -31,7 +32,7 @@ struct ArrowSchema {
     void *private_data;
 };
 
-/* Values of a type, such as the rows of one record batch. */
+/* Holds values of one type, such as the rows of one record batch. */
 struct ArrowArray {
     int64_t length;
     int64_t null_count;
@@ -50,7 +51,7 @@ struct ArrowArray {
 #ifndef ARROW_C_STREAM_INTERFACE
 #define ARROW_C_STREAM_INTERFACE
 
-/* Record batches, one after another. The two getters return 0 or an errno value, and an array
+/* A sequence of record batches. `get_schema` and `get_next` return 0 or an errno value. An array
  * whose `release` is NULL marks the end. */
 struct ArrowArrayStream {
     int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
@@ -62,20 +63,21 @@ struct ArrowArrayStream {
 
 #endif
 
-/* For each iterator, `open` and the callbacks of what it gives are called one at a time, but from
- * any thread. */
+/* An iterator may call `open` and the stream's callbacks from any thread, but makes only one such
+ * call at a time. */
 typedef struct fdl_arrow_source {
     size_t size; /* sizeof(fdl_arrow_source) */
-    /* Fills `stream` with a new stream of the table, from its first row; the library releases it.
-     * It is called when the pipeline opens and, unless the table is resident, for each pass after
-     * the first. Unless `once` is set, the device `auto` may open the pipeline a second time. */
+    /* Fills `stream` with a new stream that starts at the table's first row. The library releases
+     * the stream. `open` is called when the pipeline opens. Unless the table is resident, it is
+     * called again for each pass after the first. Unless `once` is set, the device `auto` may open
+     * the pipeline a second time. */
     fdl_status (*open)(void *context, struct ArrowArrayStream *stream, fdl_error *error);
     void *context; /* must stay valid until its iterators close */
-    /* In memory or mapped: all batches are taken once at open and kept without a copy, giving
-     * random access. */
+    /* Set this if the table is in memory or memory-mapped. All record batches are then read when
+     * the pipeline opens, and held without being copied. That allows random access. */
     bool resident;
-    /* The rows can be read only once. The device `auto` then stays on the host, since it finds out
-     * what a GPU cannot do by opening the pipeline there first. */
+    /* Set this if the rows can be read only once. The device `auto` then selects the host, because
+     * it tests a GPU by opening the pipeline there first. */
     bool once;
 } fdl_arrow_source;
 

@@ -1,8 +1,14 @@
-/* OpenCL devices, and the kernels that the library runs on them. Safe from any thread.
+/* Lists the OpenCL devices, and the kernels that the library runs on them. Safe from any thread.
  *
- * A device is named "host", "opencl" (a GPU, or else the first device), "opencl:N" (by the number
- * below) or "auto" (a GPU, or else the host). Of several GPUs, a process gets the one of its rank
- * on this host. No name means FEEDLINE_DEVICE, or else "auto". */
+ * Wherever the API takes a device's name, these names are valid:
+ *
+ *   "host"      the CPU, without OpenCL
+ *   "opencl"    a GPU if there is one, and otherwise the first OpenCL device
+ *   "opencl:N"  the device with the number N in fdl_device_describe()
+ *   "auto"      a GPU if there is one, and otherwise the host
+ *
+ * If there are several GPUs, the process's local rank selects one. If no name is given, the name is
+ * FEEDLINE_DEVICE, or "auto" if that is not set. */
 #ifndef FEEDLINE_DEVICE_H
 #define FEEDLINE_DEVICE_H
 
@@ -14,8 +20,8 @@
 extern "C" {
 #endif
 
-/* What cl_command_queue and cl_event point to, so that only those who use them need OpenCL's
- * headers. */
+/* The structs that cl_command_queue and cl_event point to. They are declared here so that a program
+ * needs OpenCL's headers only if it uses OpenCL itself. */
 struct _cl_command_queue; /* NOLINT(bugprone-reserved-identifier) */
 struct _cl_event;         /* NOLINT(bugprone-reserved-identifier) */
 
@@ -23,20 +29,20 @@ typedef struct fdl_device_info {
     size_t size; /* sizeof(fdl_device_info), which the caller sets */
     char name[128], platform[128], driver[64];
     bool gpu;
-    bool automatic; /* it is the one that "auto" takes */
+    bool automatic; /* "auto" selects this device */
     int compute_units;
     size_t memory;
 } fdl_device_info;
 
-/* FDL_END if there is no device of that number; they count from 0. */
+/* Devices are numbered from 0. Returns FDL_END if there is no device with that number. */
 FDL_API fdl_status fdl_device_describe(int number, fdl_device_info *info, fdl_error *error);
 
 typedef enum fdl_kernel_role {
     FDL_KERNEL_INPUT,
-    FDL_KERNEL_WORKSPACE, /* it is both read and written */
+    FDL_KERNEL_WORKSPACE, /* a buffer that is both read and written */
     FDL_KERNEL_OUTPUT,
     FDL_KERNEL_SCALAR,   /* an int32 or int64, given at each launch */
-    FDL_KERNEL_CONSTANT, /* a whole number that is compiled in */
+    FDL_KERNEL_CONSTANT, /* an integer that is fixed when the kernel is compiled */
 } fdl_kernel_role;
 
 typedef struct fdl_kernel_param {
@@ -45,14 +51,14 @@ typedef struct fdl_kernel_param {
     fdl_dtype dtype;
 } fdl_kernel_param;
 
-/* One typed variant of a kernel. */
+/* A kernel, specialised for one set of dtypes. */
 typedef struct fdl_kernel {
     const char *name;
     const char *source;             /* in OpenCL C 1.2 */
-    const fdl_kernel_param *params; /* ends with a zeroed one */
+    const fdl_kernel_param *params; /* ends with a zeroed entry */
 } fdl_kernel;
 
-/* They count from 0; NULL after the last. */
+/* Kernels are numbered from 0. Returns NULL if there is no kernel with that number. */
 FDL_API const fdl_kernel *fdl_kernel_at(int number);
 
 #ifdef __cplusplus

@@ -1,8 +1,10 @@
 /* An iterator runs a pipeline and delivers its batches in order.
  *
- * Any thread may make any call on an iterator, except that closing it must overlap no other call
- * and must not come from one of its own callbacks. In a forked child, an inherited iterator only
- * gives errors and may be closed; inherited batches stay readable, and new iterators work. */
+ * Threads. Any thread may make any call on an iterator. The exception is fdl_iterator_close(): it
+ * must not overlap another call, and must not be called from one of the iterator's own callbacks.
+ *
+ * Forking. In a forked child, an inherited iterator only returns errors, and may be closed.
+ * Inherited batches stay readable, and the child may open new iterators. */
 #ifndef FEEDLINE_ITERATOR_H
 #define FEEDLINE_ITERATOR_H
 
@@ -15,57 +17,69 @@ extern "C" {
 
 typedef struct fdl_iterator fdl_iterator;
 
-/* What one step delivers: a batch, or a single sample if the pipeline has no `batch`. The library
- * never changes it, so any thread may use it, and it outlives its iterator. */
+/* What one step delivers: a batch, or a single sample if the pipeline has no `batch` operator. The
+ * library never changes a delivered batch, so any thread may use it. A batch stays valid after its
+ * iterator is closed. */
 typedef struct fdl_batch fdl_batch;
 
+/* A value for the option `workers`. The iterator starts no threads, even for stages that pin their
+ * workers, and does all its work inside fdl_iterator_next(). */
 #define FDL_INLINE (-1)
 
 /* Zero is the default for every field. Workers, connectors, memory, fusion and tuning never change
- * what is delivered. */
+ * what is delivered.
+ *
+ * A stage is a group of operators that run together on the same worker threads. Its connector is
+ * the queue in which its finished chunks of samples wait for the next stage. A setting is pinned if
+ * the pipeline itself gives it for a stage. */
 typedef struct fdl_options {
     size_t size; /* sizeof(fdl_options) */
     uint64_t seed;
-    int64_t epochs; /* one by default, or FDL_ENDLESS */
-    /* Leaves out all that comes before this epoch, also after resuming; `epochs` counts those too.
-     * That takes no time, unless a stream runs on from one epoch into the next, as under `mix` or
-     * an endless `repeat`: what is left out of that is read. */
+    int64_t epochs; /* how many epochs to run: 1 by default, or FDL_ENDLESS */
+    /* Skips everything before this epoch, also when resuming. `epochs` includes the skipped epochs.
+     * Skipping normally takes no time. But if a stream continues from one epoch into the next, as
+     * it does under `mix` or an endless `repeat`, the skipped samples have to be read. */
     int64_t first_epoch;
-    bool epoch_ends; /* has fdl_iterator_next() give FDL_END_OF_EPOCH after each epoch */
-    /* For each stage that does not pin its own; by default, the CPUs that the process may use.
-     * FDL_INLINE starts no thread, whatever is pinned, and works inside fdl_iterator_next(). */
+    bool epoch_ends; /* makes fdl_iterator_next() return FDL_END_OF_EPOCH after each epoch */
+    /* The number of workers for each stage that does not pin its own, or FDL_INLINE. The default is
+     * the number of CPUs that the process may use. */
     int workers;
-    int connector; /* finished chunks that may wait, for each stage that does not pin its own */
-    /* The budget, in bytes, for samples that are being worked on or wait in connectors. By default
-     * FEEDLINE_MEMORY, or else 1 GiB, or less where this rank has under 8 GiB of memory. */
+    /* The connector's capacity in chunks, for each stage that does not pin its own. */
+    int connector;
+    /* The memory budget, in bytes, for samples that are being processed or are waiting in
+     * connectors. The default is FEEDLINE_MEMORY if that is set. Otherwise it is 1 GiB, or less if
+     * this rank has under 8 GiB of memory. */
     size_t memory;
-    /* This process's number among `world` that share the data. With a world of 0, both come from
-     * the launcher (ranks.h), if there is one. */
+    /* `world` processes share the data, and `rank` is this process's number among them. If `world`
+     * is 0, both come from the launcher (see ranks.h), if there is one. */
     int rank, world;
     bool no_fuse; /* gives each operator its own stage */
-    /* A saved state to go on from: the path of one, or its text. `epochs` still counts from the
-     * start of training. */
+    /* A saved state to resume from, as either the path of a file or the state's text. `epochs`
+     * still counts from the start of training. */
     const char *resume_file, *resume_state;
-    bool new_weights; /* lets `mix` have other weights than in the saved state */
-    /* Lets a tuner change whatever workers and connectors are not pinned, as FEEDLINE_AUTOTUNE=1
-     * does. It starts from, and saves to, `autotune_file`; by default FEEDLINE_AUTOTUNE_FILE, or
-     * none. */
+    bool new_weights; /* lets the weights of `mix` differ from those in the saved state */
+    /* Lets the tuner change the workers and connectors that are not pinned, as FEEDLINE_AUTOTUNE=1
+     * does. The tuner loads its first settings from `autotune_file`, and saves its results there.
+     * The default file is FEEDLINE_AUTOTUNE_FILE, or none. */
     bool autotune;
     const char *autotune_file;
-    const char *trace_file; /* to write for Perfetto; by default FEEDLINE_TRACE, or none */
-    /* Where `cache` and `to_device` work: the device of that name (device.h), or the device and the
-     * context of the trainer's queue. */
+    /* Where to write a trace for Perfetto. The default is FEEDLINE_TRACE, or no trace. */
+    const char *trace_file;
+    /* The device that `cache` and `to_device` use. Give either a device's name (see device.h) or
+     * the trainer's OpenCL queue, whose device and context are then used. */
     const char *device;
     struct _cl_command_queue *queue;
-    /* Images that the device makes stay there, and are not copied back. See fdl_batch_event(). */
+    /* Leaves the images that the device produces on the device, instead of copying them to the
+     * host. See fdl_batch_event(). */
     bool device_batches;
-    /* How many processes share this host's CPUs and memory, and this one's number among them, which
-     * chooses its GPU. They count all the job's processes here, even if `world` is smaller. With a
-     * `local_world` of 0 it comes from the launcher, and so does a `local_rank` of 0. */
+    /* `local_world` processes share this host's CPUs and memory. `local_rank` is this process's
+     * number among them, and selects its GPU. Count all of the job's processes on this host, even
+     * if `world` is smaller. If `local_world` is 0, it comes from the launcher, and so does
+     * `local_rank` if that is also 0. */
     int local_world, local_rank;
-    /* The names of the columns that the caller reads, ending with NULL. By default, all. The others
-     * are left out of batches, and a source need not read them. A padded column and its lengths
-     * always come together. */
+    /* A NULL-terminated list of the columns that the caller reads. The default is all columns.
+     * Other columns are left out of batches, and sources may skip reading them. A padded column and
+     * its column of lengths are always delivered together. */
     const char *const *columns;
 } fdl_options;
 
@@ -74,77 +88,91 @@ typedef struct fdl_options {
 FDL_API fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
                                      fdl_iterator **iterator, fdl_error *error);
 
-/* Stops the workers, waits for the samples that they are on, and frees everything. Takes NULL. */
+/* Stops the workers, waits for them to finish their current samples, and frees everything. Accepts
+ * NULL. */
 FDL_API void fdl_iterator_close(fdl_iterator *iterator);
 
-/* Waits for the next batch, which the caller releases. Epochs follow one another with no call in
- * between; FDL_END comes after the last. An error comes at the step where its sample was due.
- * Once the run has ended, failed or been cancelled, every call says so again. `*batch` is NULL
- * unless the status is FDL_OK. */
+/* Waits for the next batch, which the caller must release. `*batch` is NULL unless the status is
+ * FDL_OK.
+ *
+ * Each epoch follows the previous one without any extra call. FDL_END is returned after the last
+ * epoch. A sample's error is returned at the step that would have delivered the sample. Once the
+ * run has ended, failed or been cancelled, every further call returns the same status. */
 FDL_API fdl_status fdl_iterator_next(fdl_iterator *iterator, fdl_batch **batch, fdl_error *error);
 
-/* The same, but gives FDL_TIMEOUT after `seconds`, and loses nothing. An inline iterator first
- * finishes the chunk that it is on. */
+/* Like fdl_iterator_next(), but returns FDL_TIMEOUT after `seconds`. A timeout loses no data. An
+ * inline iterator finishes its current chunk before it times out. */
 FDL_API fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double seconds,
                                             fdl_batch **batch, fdl_error *error);
 
-/* Ends the run: waiting and later calls give FDL_CANCELLED. Not for signal handlers. */
+/* Ends the run. Calls that are waiting for a batch, and later ones, return FDL_CANCELLED. Do not
+ * call this from a signal handler. */
 FDL_API void fdl_iterator_cancel(fdl_iterator *iterator);
 
-/* Steps in a whole epoch, which are the same on every rank; or FDL_VARIES or FDL_ENDLESS. Without
- * `batch`, skipped samples shorten it. */
+/* Returns the number of steps in a whole epoch, which is the same on every rank, or FDL_VARIES or
+ * FDL_ENDLESS. If the pipeline has no `batch`, each skipped sample makes the epoch a step
+ * shorter. */
 FDL_API int64_t fdl_iterator_length(const fdl_iterator *iterator);
 
-/* The delivered column of this name, with its class names, or NULL. Valid until closing. */
+/* Returns the description of the delivered column with this name, including its class names, or
+ * NULL. The result is valid until the iterator is closed. */
 FDL_API const fdl_column *fdl_iterator_column(const fdl_iterator *iterator, const char *name);
 
-/* The state from which a new iterator goes on with the step after `last`, one of this iterator's
- * batches; if that is NULL, after the last one delivered. The caller frees the text with free(). */
+/* Returns a state as text, which the caller frees with free(). An iterator that resumes from the
+ * state starts with the step after `last`. `last` is a batch from this iterator, or NULL for the
+ * latest batch delivered. */
 FDL_API fdl_status fdl_iterator_state(fdl_iterator *iterator, const fdl_batch *last, char **state,
                                       fdl_error *error);
 
-/* Writes that state to a file, which holds its old content or the new one, also after a crash.
- * Where several ranks each have their own state, ".rank" and its number are added to `path`, here
- * and in `resume_file`. */
+/* Like fdl_iterator_state(), but writes the state to a file. The file is replaced atomically: even
+ * after a crash, it holds either the old state or the new one. If each rank has a different state,
+ * ".rank" and the rank's number are appended to `path`. The option `resume_file` appends the same
+ * suffix. */
 FDL_API fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last,
                                      const char *path, fdl_error *error);
 
-/* The column of this name, or NULL. Its data is 64-byte aligned, and the caller may write to it.
- * Like all that a batch gives, it is valid until the last release. */
+/* Returns the column with this name, or NULL. Its data is 64-byte aligned, and the caller may write
+ * to it. Like everything that a batch returns, it is valid until the batch's last reference is
+ * released. */
 FDL_API const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name);
 
-/* For a column that is FDL_OPENCL, the event after which its cl_mem holds it; else NULL. That
- * buffer is reused once the batch is released, and what was then on the options' `queue` is done.
- * Any other work on it must have ended by the release. */
+/* For a column on the device (FDL_OPENCL), returns the event that completes when the column's
+ * cl_mem has been filled. Returns NULL for any other column.
+ *
+ * The library reuses the cl_mem after the batch is released and the commands that were on the
+ * options' `queue` at that time have finished. Any other work on the cl_mem must finish before the
+ * batch is released. */
 FDL_API struct _cl_event *fdl_batch_event(const fdl_batch *batch, const char *name);
 
-/* Waits for all of those events. */
+/* Waits for the events of all the batch's columns. */
 FDL_API fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error);
 
 FDL_API int fdl_batch_column_count(const fdl_batch *batch);
 
-/* `position` is from 0 to below the column count. */
+/* `position` must be at least 0 and less than the column count. */
 FDL_API const char *fdl_batch_column_name(const fdl_batch *batch, int position);
 
-/* How many samples it holds. Skipped samples make it shorter, even empty. */
+/* Returns the number of samples in the batch. Skipped samples make a batch smaller, and can leave
+ * it empty. */
 FDL_API int64_t fdl_batch_size(const fdl_batch *batch);
 
-/* How many samples all ranks together were dealt for this step, by which to weight a loss. On
- * several ranks, that includes any that were skipped, and is FDL_VARIES where a rank cannot know:
- * after `bucket`, and in batches of a pass whose length is not known. */
+/* Returns the number of samples that were assigned to all ranks together for this step. Use it to
+ * weight a loss. With several ranks, the number includes skipped samples. It is then FDL_VARIES
+ * where a rank cannot know it: after `bucket`, and for batches of a pass of unknown length. */
 FDL_API int64_t fdl_batch_combined_size(const fdl_batch *batch);
 
-/* Both count from 0; the step counts within the epoch. */
+/* Both count from 0. The step restarts at 0 in each epoch. */
 FDL_API int64_t fdl_batch_epoch(const fdl_batch *batch);
 FDL_API int64_t fdl_batch_step(const fdl_batch *batch);
 
 /* Adds a reference, and returns `batch`. */
 FDL_API fdl_batch *fdl_batch_retain(fdl_batch *batch);
 
-/* Drops a reference; the last one lets the memory be reused. Takes NULL. */
+/* Drops a reference. After the last reference is dropped, the memory may be reused. Accepts
+ * NULL. */
 FDL_API void fdl_batch_release(fdl_batch *batch);
 
-/* Reads a size such as "512M" or "1.5G", in powers of 1024. Safe from any thread. */
+/* Parses a size such as "512M" or "1.5G", in powers of 1024. Safe from any thread. */
 FDL_API fdl_status fdl_parse_size(const char *text, size_t *size, fdl_error *error);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-/* The place among the ranks that a launcher gives this process through its environment. */
+/* Reads this process's rank from the environment variables that a launcher, such as torchrun,
+ * sets. */
 #ifndef FEEDLINE_RANKS_H
 #define FEEDLINE_RANKS_H
 
@@ -17,9 +18,9 @@ typedef struct fdl_ranks {
     int local_world; /* how many ranks are on this host; 0 if the launcher does not say */
 } fdl_ranks;
 
-/* Gives what an iterator goes by when its options have no world. Fails if the variables are
- * incomplete or contradict each other; the rank is then -1, and the other fields hold what is
- * known. Safe from any thread, while no other changes the environment. */
+/* Gets the ranks that an iterator uses when its option `world` is 0. Fails if the variables are
+ * incomplete or contradict each other. `rank` is then -1, and the other fields hold what is known.
+ * Safe from any thread, as long as no other thread changes the environment. */
 FDL_API fdl_status fdl_launcher_ranks(fdl_ranks *ranks, fdl_error *error);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-/* How calls fail: a status code, and a message that the caller owns. */
+/* Error handling. A call returns a status code, and writes a message to an fdl_error that the
+ * caller provides. */
 #ifndef FEEDLINE_STATUS_H
 #define FEEDLINE_STATUS_H
 
@@ -12,11 +13,11 @@ extern "C" {
 typedef enum fdl_status {
     FDL_OK = 0,
     FDL_END,          /* nothing is left to deliver; not a failure */
-    FDL_END_OF_EPOCH, /* comes only if the option `epoch_ends` asks for it; call again */
-    FDL_TIMEOUT,      /* nothing came in time; call again */
+    FDL_END_OF_EPOCH, /* returned only with the option `epoch_ends`; call again */
+    FDL_TIMEOUT,      /* no batch was ready in time; call again */
     FDL_CANCELLED,    /* fdl_iterator_cancel() was called */
     FDL_ERROR_USAGE,  /* a wrong pipeline, option or argument */
-    FDL_ERROR_DATA,   /* damaged, missing or unreadable data: what `on_error` applies to */
+    FDL_ERROR_DATA,   /* damaged, missing or unreadable data; `on_error` applies to this status */
     FDL_ERROR_SYSTEM, /* out of memory, threads or descriptors */
 } fdl_status;
 
@@ -30,11 +31,11 @@ typedef struct fdl_error {
 FDL_API fdl_status fdl_fail(fdl_error *error, fdl_status status, const char *format, ...)
     FDL_PRINTF(3, 4);
 
-/* Takes the user, password and query out of each URL in the message. The library's own messages
- * have none. */
+/* Removes the user, password and query from each URL in the message. The library's own messages
+ * never contain them. */
 FDL_API void fdl_hide_secrets(fdl_error *error);
 
-/* Returns from the calling function unless `call` gives FDL_OK. */
+/* If `call` does not return FDL_OK, returns its status from the calling function. */
 #define FDL_TRY(call)                          \
     do {                                       \
         const fdl_status fdl_status_ = (call); \

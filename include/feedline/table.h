@@ -1,16 +1,19 @@
 /* A hash table from 64-bit keys to values of one fixed size, on an OpenCL device or on the host.
- * Every key is legal. Both places give the same results, bit for bit.
+ * Every 64-bit number is a valid key. The device and the host give the same results, bit for bit.
  *
- * Batches. A call takes n keys, up to FDL_TABLE_MOST_KEYS, and acts as if it took them one after
- * another. `keys` is int64 [n], `values` has the table's dtype and is [n, length] (or [n] for a
- * length of 1), and masks and statuses are uint8 [n]. Tensors stay the caller's, and an output must
- * not overlap another tensor of the call. Each lies on the host or, for a table on a device, in a
- * buffer of that table's context. A call that is refused, or finds no memory, changes no entry.
+ * Batches. A call takes a batch of n keys, up to FDL_TABLE_MOST_KEYS, and behaves as if it
+ * processed them one after another. `keys` is int64 [n]. `values` has the hash table's dtype and
+ * the shape [n, length], or [n] for a length of 1. Masks and statuses are uint8 [n].
  *
- * Waiting. A call is complete when it returns, with one exception. If the table was opened with a
- * queue and all tensors are on the device, the work may only have been put on that queue.
+ * Tensors. The caller keeps ownership of all tensors. An output must not overlap another tensor of
+ * the same call. Each tensor is on the host or, if the hash table is on a device, in a buffer of
+ * the same OpenCL context. A call that is refused or runs out of memory changes no entry.
  *
- * Threads. Every call but fdl_table_close() is safe from any thread; they take turns. */
+ * Waiting. A call is complete when it returns, with one exception. If the hash table was opened
+ * with a queue and all tensors are on the device, the call may return once the work is enqueued.
+ *
+ * Threads. Every call except fdl_table_close() is safe from any thread. Calls on the same hash
+ * table run one at a time. */
 #ifndef FEEDLINE_TABLE_H
 #define FEEDLINE_TABLE_H
 
@@ -24,7 +27,7 @@ extern "C" {
 
 typedef struct fdl_table fdl_table;
 
-/* The value that a key starts with when it is given none. */
+/* The fill: the initial value of a key that is inserted without a value. */
 typedef enum fdl_table_fill {
     FDL_FILL_ZEROS,
     FDL_FILL_ONES,
@@ -35,51 +38,53 @@ typedef enum fdl_table_fill {
 /* Zero is the default for every field. */
 typedef struct fdl_table_options {
     size_t size;                     /* sizeof(fdl_table_options) */
-    fdl_dtype dtype;                 /* any numeric one but bool */
+    fdl_dtype dtype;                 /* any numeric dtype except bool */
     int64_t length;                  /* elements in a value; 1 by default */
     const char *device;              /* see device.h; "host" loads no OpenCL driver */
-    struct _cl_command_queue *queue; /* an in-order one to work on, in place of `device` */
+    struct _cl_command_queue *queue; /* an in-order queue to use instead of `device` */
     fdl_table_fill fill;
     double constant;        /* for FDL_FILL_CONSTANT */
     double mean, deviation; /* for FDL_FILL_NORMAL; the deviation is 1 by default */
     uint64_t seed;
 } fdl_table_options;
 
-/* The caller closes `*table`, which is NULL after a failure. The table retains the queue. */
+/* The caller must close `*table`. On failure, `*table` is NULL. The hash table holds a reference to
+ * the options' queue. */
 FDL_API fdl_status fdl_table_open(const fdl_table_options *options, fdl_table **table,
                                   fdl_error *error);
 
-/* Takes NULL. No other call on the table may be running. */
+/* Accepts NULL. No other call on the hash table may be running. */
 FDL_API void fdl_table_close(fdl_table *table);
 
-/* The queue that it works on, whose context buffers must belong to; NULL on the host. It is valid
- * until the table closes. */
+/* Returns the hash table's queue, or NULL on the host. Device tensors must be buffers of this
+ * queue's context. The queue is valid until the hash table is closed. */
 FDL_API struct _cl_command_queue *fdl_table_queue(const fdl_table *table);
 
 /* ---- Batches ---- */
 
-/* Writes each key's value and a 1 in `found`, or else zeros and a 0. Either output may be NULL. */
+/* Looks up each key. For a key that is present, writes its value to `values` and 1 to `found`. For
+ * a missing key, writes zeros and 0. Either output may be NULL. */
 FDL_API fdl_status fdl_table_find(fdl_table *table, const fdl_tensor *keys,
                                   const fdl_tensor *values, const fdl_tensor *found,
                                   fdl_error *error);
 
-/* Writes each key's value, after inserting those that are missing with the table's fill. */
+/* Inserts each missing key with the fill, and then writes every key's value to `values`. */
 FDL_API fdl_status fdl_table_find_or_insert(fdl_table *table, const fdl_tensor *keys,
                                             const fdl_tensor *values, fdl_error *error);
 
-/* Inserts or assigns. Of repeated keys, the last wins. */
+/* Inserts each key, or overwrites its value. If a key is repeated, its last value wins. */
 FDL_API fdl_status fdl_table_insert(fdl_table *table, const fdl_tensor *keys,
                                     const fdl_tensor *values, fdl_error *error);
 
-/* Inserts the keys that are missing. `inserted`, which may be NULL, gets a 1 at the first
- * occurrence of each of those, and a 0 elsewhere. With no `values`, they get the table's fill. */
+/* Inserts only the keys that are missing. If `values` is NULL, they get the fill. `inserted` may be
+ * NULL. It gets 1 at the first occurrence of each inserted key, and 0 elsewhere. */
 FDL_API fdl_status fdl_table_insert_if_absent(fdl_table *table, const fdl_tensor *keys,
                                               const fdl_tensor *values, const fdl_tensor *inserted,
                                               fdl_error *error);
 
-/* Adds each row to its key's value, in the order of the batch; a missing key starts from the
- * table's fill. Every sum is rounded to the dtype, and integers wrap. A device that lacks float64,
- * or subnormal numbers, refuses the dtypes that need them. */
+/* Adds each row of `values` to its key's value, in the order of the batch. A missing key starts
+ * from the fill. Every sum is rounded to the dtype, and integers wrap around. On a device without
+ * float64 or without subnormal numbers, the call fails for the dtypes that need them. */
 FDL_API fdl_status fdl_table_accumulate(fdl_table *table, const fdl_tensor *keys,
                                         const fdl_tensor *values, fdl_error *error);
 
@@ -91,78 +96,92 @@ FDL_API fdl_status fdl_table_erase(fdl_table *table, const fdl_tensor *keys, fdl
 /* Erases every key, and keeps the capacity. */
 FDL_API fdl_status fdl_table_clear(fdl_table *table, fdl_error *error);
 
-/* Makes room for `count` keys in all. Without this the table grows as it must, and it never
- * shrinks. Before a batch it makes room for every missing key, repeats included. */
+/* Ensures a capacity of at least `count` keys in total. This is optional, because the hash table
+ * grows when it needs to. Before each batch, it grows enough for every missing key, and counts
+ * repeated keys separately. It never shrinks. */
 FDL_API fdl_status fdl_table_reserve(fdl_table *table, int64_t count, fdl_error *error);
 
-/* The number of keys. */
+/* Sets `*size` to the number of keys. */
 FDL_API fdl_status fdl_table_size(fdl_table *table, int64_t *size, fdl_error *error);
 
-/* The number of keys that it has room for, at which 90% of its slots are full. */
+/* Sets `*capacity` to the number of keys that fit without growing. That many keys fill 90% of the
+ * slots. */
 FDL_API fdl_status fdl_table_capacity(fdl_table *table, int64_t *capacity, fdl_error *error);
 
-/* Writes all keys in ascending order, and their values, to the first `*count` rows. `values` may be
- * NULL. Too few rows is an error, after which `*count` is the number needed. */
+/* Writes all keys in ascending order, with their values, and sets `*count` to the number of rows
+ * written. `values` may be NULL. If the tensors have too few rows, the call fails and sets `*count`
+ * to the number needed. */
 FDL_API fdl_status fdl_table_entries(fdl_table *table, const fdl_tensor *keys,
                                      const fdl_tensor *values, int64_t *count, fdl_error *error);
 
 /* ---- Statuses and exports ---- */
 
-/* What has happened to a key since the last export that was confirmed or imported. */
+/* What has happened to a key since the last confirmed export or the last import. */
 typedef enum fdl_entry_status {
     FDL_ENTRY_UNCHANGED,
     FDL_ENTRY_MODIFIED,
-    FDL_ENTRY_ERASED, /* it keeps its slot until an export of the erasure is confirmed */
-    FDL_ENTRY_ABSENT, /* also an erased key that was never exported, nor given a status */
+    FDL_ENTRY_ERASED, /* the key keeps its slot until an export of the erasure is confirmed */
+    /* The key is not present. This includes an erased key that was never exported and never given a
+     * status. */
+    FDL_ENTRY_ABSENT,
 } fdl_entry_status;
 
 FDL_API fdl_status fdl_table_statuses(fdl_table *table, const fdl_tensor *keys,
                                       const fdl_tensor *statuses, fdl_error *error);
 
-/* fdl_table_insert(), giving each entry FDL_ENTRY_MODIFIED or FDL_ENTRY_UNCHANGED. The second is
- * for values that are already stored elsewhere: increments leave them out. */
+/* Like fdl_table_insert(), but also sets each entry's status to FDL_ENTRY_MODIFIED or
+ * FDL_ENTRY_UNCHANGED. Use FDL_ENTRY_UNCHANGED for values that are already stored elsewhere, so
+ * that incremental exports leave them out. */
 FDL_API fdl_status fdl_table_insert_with_statuses(fdl_table *table, const fdl_tensor *keys,
                                                   const fdl_tensor *values,
                                                   const fdl_tensor *statuses, fdl_error *error);
 
-/* Whether any entry is modified or erased. */
+/* Sets `*dirty` to whether any entry is modified or erased. */
 FDL_API fdl_status fdl_table_is_dirty(fdl_table *table, bool *dirty, fdl_error *error);
 
 typedef enum fdl_export_kind {
     FDL_EXPORT_FULL,
-    FDL_EXPORT_INCREMENTAL, /* the entries that are modified or erased */
+    FDL_EXPORT_INCREMENTAL, /* only the entries that are modified or erased */
 } fdl_export_kind;
 
-/* Bytes of an export. docs/table.md has the format. */
+/* One piece of an export. docs/table.md describes the format. */
 typedef struct fdl_table_slice {
     const void *data;
     size_t size;
 } fdl_table_slice;
 
-/* Stores a slice, which is valid only during the call. Anything but FDL_OK ends the export, which
- * returns it. Calls on the table from here are refused. */
+/* The caller's function that stores a slice. The slice is valid only during the call. Any status
+ * other than FDL_OK ends the export, and fdl_table_export() returns that status. Calls on the hash
+ * table from inside this function fail. */
 typedef fdl_status (*fdl_table_sink)(void *user, fdl_table_slice slice, fdl_error *error);
 
-/* Names one export. */
+/* Identifies one export. */
 typedef struct fdl_table_receipt {
-    int64_t sequence; /* one more than that of the last export that was confirmed or imported */
+    /* One more than the sequence number of the last confirmed or imported export. */
+    int64_t sequence;
     uint64_t checksum;
 } fdl_table_receipt;
 
-/* Hands `sink` one or more slices of at most `slice_size` bytes, or just one if that is 0. It
- * changes no status, so an export that gets lost is covered by the next. `receipt` may be NULL. */
+/* Passes the export to `sink` in one or more slices of at most `slice_size` bytes. If `slice_size`
+ * is 0, there is a single slice. Exporting changes no entry's status, so if an export is lost, the
+ * next export includes its changes. `receipt` may be NULL. */
 FDL_API fdl_status fdl_table_export(fdl_table *table, fdl_export_kind kind, size_t slice_size,
                                     fdl_table_sink sink, void *user, fdl_table_receipt *receipt,
                                     fdl_error *error);
 
-/* Says that the latest export is safely stored. Its entries become unchanged, apart from those that
- * have changed again, and the next increment follows it. An earlier receipt is refused. */
+/* Confirms that the latest export is safely stored. The exported entries become
+ * FDL_ENTRY_UNCHANGED, unless they have changed again since. The next incremental export builds on
+ * this export. The receipt of an earlier export is an error. */
 FDL_API fdl_status fdl_table_confirm(fdl_table *table, fdl_table_receipt receipt, fdl_error *error);
 
-/* Takes all slices of one export, in order; an element of `slices` may hold several, end to end.
- * They stay the caller's. A full export replaces what the table holds. An increment needs a table
- * that is not dirty, and stands at the export before it. Damage and gaps are FDL_ERROR_DATA, and
- * change nothing. If a device fails part of the way through an increment, import it again. */
+/* Imports one export from all its slices, in order. An element of `slices` may hold several
+ * consecutive slices. The caller keeps ownership of the data.
+ *
+ * A full export replaces the hash table's contents. For an incremental export, the hash table must
+ * not be dirty, and the preceding export must be the last one that it confirmed or imported.
+ *
+ * Damaged data, or a missing slice or export, is FDL_ERROR_DATA and changes nothing. If a device
+ * fails partway through an incremental export, import that export again. */
 FDL_API fdl_status fdl_table_import(fdl_table *table, const fdl_table_slice *slices, size_t count,
                                     fdl_error *error);
 

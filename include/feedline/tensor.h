@@ -1,4 +1,5 @@
-/* Tensors hold the values of samples and batches; columns say what those values will be. */
+/* A tensor holds one value of a sample or a batch. A column describes the name, type and shape that
+ * such a tensor has in every sample. */
 #ifndef FEEDLINE_TENSOR_H
 #define FEEDLINE_TENSOR_H
 
@@ -12,8 +13,8 @@ extern "C" {
 #endif
 
 #define FDL_MAX_DIMS 6
-#define FDL_VARIES (-1)  /* a length, or a number of records, that is not known ahead */
-#define FDL_ENDLESS (-2) /* a number of epochs or samples that has no end */
+#define FDL_VARIES (-1)  /* a length or a number of records that is not known in advance */
+#define FDL_ENDLESS (-2) /* an unlimited number of epochs or samples */
 
 typedef enum fdl_dtype {
     FDL_UINT8,
@@ -39,13 +40,13 @@ typedef struct fdl_string {
     size_t size;
 } fdl_string;
 
-/* Where a tensor's data lies. */
+/* Where a tensor's data is stored. */
 typedef enum fdl_device {
     FDL_HOST,
     FDL_OPENCL, /* `data` is a cl_mem */
 } fdl_device;
 
-/* A dense array in row-major order. It views its data and owns nothing. */
+/* A dense array in row-major order. A tensor does not own its data. */
 typedef struct fdl_tensor {
     void *data;
     fdl_dtype dtype;
@@ -54,29 +55,29 @@ typedef struct fdl_tensor {
     int64_t shape[FDL_MAX_DIMS];
 } fdl_tensor;
 
-/* The name and type of one tensor of every sample. */
+/* The name and type of a tensor that every sample has. */
 typedef struct fdl_column {
     const char *name;
     fdl_dtype dtype;
     int ndim;
-    int64_t shape[FDL_MAX_DIMS]; /* FDL_VARIES where samples differ */
-    const char *const *classes;  /* for a label, each class's name by number; else NULL */
+    int64_t shape[FDL_MAX_DIMS]; /* FDL_VARIES for a length that differs between samples */
+    const char *const *classes;  /* for a label, the class names by number; otherwise NULL */
     int64_t class_count;
 } fdl_column;
 
-/* These are safe from any thread. */
+/* The functions below are safe from any thread. */
 
-/* The name that pipelines use, such as "float32"; NULL if `dtype` is none. */
+/* Returns the name that pipelines use, such as "float32", or NULL if `dtype` is not valid. */
 FDL_API const char *fdl_dtype_name(fdl_dtype dtype);
 
-/* The bytes that one element takes. */
+/* Returns the size of one element, in bytes. */
 FDL_API size_t fdl_dtype_size(fdl_dtype dtype);
 
-/* The number of elements. */
+/* Returns the number of elements. */
 FDL_API int64_t fdl_tensor_count(const fdl_tensor *tensor);
 
-/* Element `index` of a numeric host tensor, counted in row-major order. A 64-bit integer beyond
- * 2^53 is rounded. */
+/* Returns one element of a numeric tensor on the host. `index` counts in row-major order. A 64-bit
+ * integer beyond 2^53 is rounded. */
 FDL_API double fdl_tensor_number(const fdl_tensor *tensor, int64_t index);
 
 #ifdef __cplusplus

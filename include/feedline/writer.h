@@ -1,7 +1,8 @@
-/* Writing a dataset of shards, which the source `shards` reads.
+/* Writes a dataset of shards, which the source `shards` reads.
  *
- * Nothing shows at the dataset's path until the commit, and then all of it does, whenever the
- * process is killed or the disk fills. One thread uses a writer at a time. */
+ * Writing is atomic, even if the process is killed or the disk fills. Nothing appears at the
+ * dataset's path before the commit, and the whole dataset appears with it. Only one thread may use
+ * a writer at a time. */
 #ifndef FEEDLINE_WRITER_H
 #define FEEDLINE_WRITER_H
 
@@ -17,50 +18,61 @@ typedef struct fdl_writer fdl_writer;
 
 /* Zero is the default for every field. */
 typedef struct fdl_writer_options {
-    size_t size;       /* sizeof(fdl_writer_options) */
-    size_t shard_size; /* bytes of records in a shard, which has at least one; 256 MiB by default */
-    bool replace;      /* a dataset at the path may be replaced; anything else there never is */
-    bool no_seek_index; /* JPEGs are stored sooner, and their crops are decoded slower */
+    size_t size; /* sizeof(fdl_writer_options) */
+    /* The size of the records in one shard, in bytes. The default is 256 MiB. A shard always has at
+     * least one record. */
+    size_t shard_size;
+    /* Allows replacing a dataset at the path. Anything else at the path is never replaced. */
+    bool replace;
+    /* Stores JPEGs without a seek index. Writing is faster, but decoding a crop is slower. */
+    bool no_seek_index;
 } fdl_writer_options;
 
-/* `path` is a new or empty folder in one that exists. The columns are copied; none may be named
- * "index", which every source adds. `options` may be NULL. On failure, `*writer` is NULL. */
+/* `path` must be a new or empty folder, and its parent must exist. The columns are copied. No
+ * column may be named "index", because every source adds that column. `options` may be NULL. On
+ * failure, `*writer` is NULL. */
 FDL_API fdl_status fdl_writer_open(const char *path, const fdl_column *columns, int column_count,
                                    const fdl_writer_options *options, fdl_writer **writer,
                                    fdl_error *error);
 
-/* Copies one record, of under 2 GiB: a host tensor for each column, in their order. Strings need no
- * zero byte after them. After a failure, every add and the commit fail in the same way, so a
- * dataset never lacks a record, and the caller may check only the commit. */
+/* Adds a copy of one record, which must be under 2 GiB. `values` has one host tensor for each
+ * column, in the columns' order. Strings need not be followed by a zero byte.
+ *
+ * After a failure, every later add and the commit fail in the same way. So a dataset never lacks a
+ * record, and it is enough to check the commit's status. */
 FDL_API fdl_status fdl_writer_add(fdl_writer *writer, const fdl_tensor *values, fdl_error *error);
 
-/* Waits until the dataset is on the disk, and puts it in place. It needs at least one record. */
+/* Waits until the dataset is on the disk, and then moves it to its path. The dataset must have at
+ * least one record. */
 FDL_API fdl_status fdl_writer_commit(fdl_writer *writer, fdl_error *error);
 
-/* Frees the writer, and removes what it wrote unless that was committed. Takes NULL. */
+/* Frees the writer. If the dataset was not committed, removes what was written. Accepts NULL. */
 FDL_API void fdl_writer_close(fdl_writer *writer);
 
-/* Zero is the default for every field. Both callbacks run on the thread that packs. */
+/* Zero is the default for every field. Both callbacks run on the thread that calls fdl_pack(). */
 typedef struct fdl_pack_options {
     size_t size; /* sizeof(fdl_pack_options) */
-    /* For one epoch, from its start. Unless it gives a world, that is 1 under any launcher. */
+    /* The options for running the pipeline. They must ask for one epoch, from its start. If their
+     * `world` is 0, the launcher is ignored and the world is 1. */
     const fdl_options *run;
-    size_t shard_size; /* these three are as in fdl_writer_options */
+    size_t shard_size; /* this and the next two fields are as in fdl_writer_options */
     bool replace, no_seek_index;
-    /* Called once the pipeline is open, just before the commit, and at least every 50 ms between,
-     * unless this thread is waiting for the disk or doing an inline run's work. `total` counts
-     * records that may yet be skipped, or is FDL_VARIES. Any status but FDL_OK ends the packing,
-     * and is what fdl_pack() returns. */
+    /* Called after the pipeline opens, just before the commit, and at least every 50 ms in between.
+     * The interval is longer while the calling thread waits for the disk or does the work of an
+     * inline run. `total` is the number of records, including any that will be skipped, or
+     * FDL_VARIES. Any status other than FDL_OK stops the packing, and fdl_pack() returns that
+     * status. */
     fdl_status (*progress)(void *context, int64_t done, int64_t total, fdl_error *error);
     void *context;
-    /* Lends the run's report, which lists the skipped samples: ten times a second, and a `last`
-     * time when a run that has begun ends, however it does. */
+    /* Receives the run's report, which lists the skipped samples and is valid only during the call.
+     * It is called ten times a second. Once the run has started, it is also called with `last` set
+     * when the run ends, whether or not the run succeeds. */
     void (*report)(void *context, const fdl_report *report, bool last);
 } fdl_pack_options;
 
-/* Stores one epoch of a pipeline as a dataset at `path`, and makes any missing folders above that.
- * Each sample becomes a record, also in batches, with every column but "index". After a failure,
- * `path` is as it was. `options` may be NULL. */
+/* Stores one epoch of a pipeline as a dataset at `path`, and creates any missing parent folders.
+ * Each sample becomes one record, even if the pipeline makes batches. A record has every column
+ * except "index". A failure leaves `path` unchanged. `options` may be NULL. */
 FDL_API fdl_status fdl_pack(const fdl_pipeline *pipeline, const char *path,
                             const fdl_pack_options *options, fdl_error *error);
 
