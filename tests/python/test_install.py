@@ -16,7 +16,7 @@ threading.Thread(target=server.serve_forever, daemon=True).start()
 url = f"http://127.0.0.1:{server.server_port}/images.tar"
 for field in ("tif", "webp"):
     loader = feedline.webdataset(url, fields={"image": field}).decode_image().loader("image")
-    assert [image.shape for image in loader] == [(2, 3, 3)]
+    assert [image.shape for (image,) in loader] == [(2, 3, 3)]
 print(open("/proc/self/maps").read())
 """
 
