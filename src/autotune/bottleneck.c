@@ -98,6 +98,26 @@ static void blame_stage(finding *self, int index)
     add_own_advice(self, op);
 }
 
+/* The stage whose workers wait for a device most of the time; -1 if there is none. */
+static int find_busy_device(const finding *self)
+{
+    for (int i = 0; i < self->seen->stage_count; i++) {
+        const fdl_stage_observation *stage = &self->seen->stages[i];
+        const int workers = FDL_MIN(stage->workers, stage->most_workers);
+        if (self->plan->stages[i].executor == FDL_DEVICE_EXECUTOR &&
+            stage->activity.blocked > 0.5 * workers * self->seen->seconds)
+            return i;
+    }
+    return -1;
+}
+
+static void blame_device(finding *self, int index)
+{
+    fdl_text_set(&self->bottleneck, "The device is the limit: %s mostly waits for %s.",
+                 fdl_plan_stage_name(self->plan, index).chars, self->report->device);
+    fdl_text_set(&self->advice, "Give the device less to do, or use a quicker device or the host.");
+}
+
 static void say(finding *self, const char *bottleneck, const char *advice)
 {
     fdl_text_set(&self->bottleneck, "%s", bottleneck);
@@ -165,6 +185,8 @@ static void explain(finding *self)
             "Make them quicker, or give them a larger step size.");
     else if (seen->stages[0].workers == 0)
         say(self, "All work is done inline, while the trainer waits.", "Give it workers.");
+    else if (find_busy_device(self) >= 0)
+        blame_device(self, find_busy_device(self));
     else if (self->tuned && self->model.best.limit == FDL_LIMIT_MEMORY)
         blame_memory(self);
     else if (rate->limit == FDL_LIMIT_TRAINER || workers_stand_still(self))

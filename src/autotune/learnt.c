@@ -1,6 +1,7 @@
 #include "autotune/learnt.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/operator.h"
+#include "core/text.h"
 #include "io/file.h"
 #include "io/json.h"
 #include "io/replace.h"
@@ -97,31 +99,50 @@ static bool has_text(const json_t *entry, const char *key, const char *text)
     return strcmp(json_string_value(json_object_get(entry, key)), text) == 0;
 }
 
-/* The count of entries if there is none. */
-static size_t find_own(const fdl_learnt *learnt, const json_t *entries)
+static fdl_text pipeline_name(const fdl_learnt *learnt, int stage_count)
 {
+    fdl_text name;
+    fdl_text_set(&name, "%016" PRIx64 " in %d stages", learnt->hash, stage_count);
+    return name;
+}
+
+/* Returns the count of entries if none is for this pipeline and machine. */
+static size_t find_entry(const fdl_learnt *learnt, const json_t *entries, int stage_count)
+{
+    const fdl_text pipeline = pipeline_name(learnt, stage_count);
     size_t i = 0;
     while (i < json_array_size(entries) &&
-           !(has_text(json_array_get(entries, i), "pipeline", learnt->pipeline) &&
+           !(has_text(json_array_get(entries, i), "pipeline", pipeline.chars) &&
              has_text(json_array_get(entries, i), "machine", learnt->machine)))
         i++;
     return i;
 }
 
-bool fdl_learnt_load(const fdl_learnt *learnt, fdl_stage_settings *stages)
+/* Returns `count`, or 0 if there is no such entry. */
+static int read_stages(const fdl_learnt *learnt, const json_t *entries, int count,
+                       fdl_stage_settings *stages)
+{
+    const json_t *saved =
+        json_object_get(json_array_get(entries, find_entry(learnt, entries, count)), "stages");
+    if (json_array_size(saved) != (size_t)count)
+        return 0;
+    for (int i = 0; i < count; i++)
+        json_unpack(json_array_get(saved, (size_t)i), "{si si}", "workers", &stages[i].workers,
+                    "connector", &stages[i].connector);
+    return count;
+}
+
+int fdl_learnt_load(const fdl_learnt *learnt, int other_count, fdl_stage_settings *stages)
 {
     json_t *entries = open_entries(learnt);
-    const json_t *own =
-        json_object_get(json_array_get(entries, find_own(learnt, entries)), "stages");
-    const bool found = json_array_size(own) == (size_t)learnt->stage_count;
-    for (int i = 0; found && i < learnt->stage_count; i++)
-        json_unpack(json_array_get(own, (size_t)i), "{si si}", "workers", &stages[i].workers,
-                    "connector", &stages[i].connector);
-    if (!found && json_array_size(entries) > 0)
+    int count = read_stages(learnt, entries, learnt->stage_count, stages);
+    if (count == 0)
+        count = read_stages(learnt, entries, other_count, stages);
+    if (count == 0 && json_array_size(entries) > 0)
         fdl_log(learnt->log, FDL_LOG_INFO,
                 "what %s holds is set aside: it is from another pipeline or machine", learnt->path);
     json_decref(entries);
-    return found;
+    return count;
 }
 
 /* NULL when out of memory. */
@@ -133,11 +154,12 @@ static char *with_own_entry(const fdl_learnt *learnt, json_t *entries,
     for (int i = 0; i < learnt->stage_count; i++)
         whole &= json_array_append_new(own, json_pack("{si si}", "workers", stages[i].workers,
                                                       "connector", stages[i].connector)) == 0;
-    json_array_remove(entries, find_own(learnt, entries));
+    json_array_remove(entries, find_entry(learnt, entries, learnt->stage_count));
     while (json_array_size(entries) >= MAX_ENTRIES)
         json_array_remove(entries, 0);
     whole &=
-        json_array_append_new(entries, json_pack("{ss ss so}", "pipeline", learnt->pipeline,
+        json_array_append_new(entries, json_pack("{ss ss so}", "pipeline",
+                                                 pipeline_name(learnt, learnt->stage_count).chars,
                                                  "machine", learnt->machine, "stages", own)) == 0;
     json_t *file =
         whole ? json_pack("{si sO}", "feedline_tuning", VERSION, "entries", entries) : NULL;

@@ -1,6 +1,5 @@
 #include "autotune/tuner.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,9 +93,30 @@ static void carry_out(fdl_tuner *self, const fdl_change *change)
         fdl_log(plan->run.log, FDL_LOG_WARNING, "autotune: %s", error.message);
 }
 
+/* Release 0.1.0 gave a device no stage of its own, so its entries may have fewer stages. Both parts
+ * of a stage that is now split get its workers. Its connector held batches, and goes to the second.
+ */
+static bool load_settings(fdl_tuner *self)
+{
+    const fdl_plan *plan = self->tuning.plan;
+    int unsplit_count = 0;
+    for (int i = 0; i < plan->stage_count; i++)
+        unsplit_count += !plan->stages[i].split_for_executor;
+    const int count = fdl_learnt_load(&self->learnt, unsplit_count, self->settings);
+    for (int i = plan->stage_count - 1, saved = count - 1; saved >= 0 && saved < i; i--, saved--) {
+        self->settings[i] = self->settings[saved];
+        if (plan->stages[i].split_for_executor) {
+            i--;
+            self->settings[i] =
+                (fdl_stage_settings){self->settings[saved].workers, self->seen.stages[i].connector};
+        }
+    }
+    return count > 0;
+}
+
 static void start_from_file(fdl_tuner *self)
 {
-    if (!fdl_learnt_load(&self->learnt, self->settings))
+    if (!load_settings(self))
         return;
     for (int i = 0; i < self->seen.stage_count; i++) {
         const fdl_stage_observation *stage = &self->seen.stages[i];
@@ -192,20 +212,16 @@ static fdl_status begin(void *context, const fdl_moment *moment, fdl_error *erro
 static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
 {
     const fdl_plan *plan = self->tuning.plan;
-    fdl_text pipeline, machine;
-    fdl_text_set(&pipeline, "%016" PRIx64 " in %d stages", plan->hash, plan->stage_count);
+    fdl_text machine;
     fdl_text_set(&machine, "%s, %.0f cores, a budget of %.0f bytes", fdl_cpu_name().chars,
                  self->seen.cores, self->seen.memory);
     const char *folder = NULL;
     char path[2 * PATH_MAX];
     FDL_TRY(fdl_path_working_folder(self->tuning.file, &self->arena, &folder, error));
     snprintf(path, sizeof path, "%s%s", folder, self->tuning.file);
-    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, path), plan->run.log,
-                                fdl_arena_text(&self->arena, pipeline.chars),
+    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, path), plan->run.log, plan->hash,
                                 fdl_arena_text(&self->arena, machine.chars), plan->stage_count};
-    return self->learnt.path && self->learnt.pipeline && self->learnt.machine
-               ? FDL_OK
-               : fdl_fail_memory(error);
+    return self->learnt.path && self->learnt.machine ? FDL_OK : fdl_fail_memory(error);
 }
 
 fdl_status fdl_tuner_new(const fdl_tuning *tuning, fdl_tuner **tuner, fdl_error *error)

@@ -28,7 +28,7 @@ static fdl_status make_locked(cl_device_id device, cl_context adopted, fdl_conte
     cl_int code = adopted ? clRetainContext(adopted) : CL_SUCCESS;
     made->handle = adopted ? adopted : clCreateContext(NULL, 1, &device, NULL, NULL, &code);
     made->handle = code == CL_SUCCESS ? made->handle : NULL;
-    made->prepared = fdl_prepared_new();
+    made->prepared = fdl_prepared_new((fdl_program_target){made->handle, device, &made->info});
     if (!made->handle || !made->prepared) {
         free_context(made);
         return code == CL_SUCCESS ? fdl_fail_memory(error)

@@ -5,7 +5,7 @@
 
 #include <feedline/device.h>
 
-#include "device/opencl.h"
+#include "device/handles.h"
 
 typedef struct fdl_context {
     /* These never change. */

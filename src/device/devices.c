@@ -11,6 +11,7 @@
 #include "core/fork.h"
 #include "core/launcher.h"
 #include "core/number.h"
+#include "device/opencl.h"
 
 enum {
     MAX_PLATFORMS = 16,

@@ -5,7 +5,7 @@
 #include <feedline/device.h>
 
 #include "core/text.h"
-#include "device/opencl.h"
+#include "device/handles.h"
 
 /* Checks a name, or else FEEDLINE_DEVICE, without loading any driver. */
 fdl_status fdl_device_check_name(const char *name, fdl_error *error);

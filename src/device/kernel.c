@@ -164,9 +164,9 @@ static fdl_status launch_variant(const fdl_kernel *variants, fdl_context *contex
     fdl_text options;
     define_macros(variants, kernel, launch, &options);
     cl_kernel compiled = NULL;
-    FDL_TRY(fdl_prepared_borrow(context, kernel, options.chars, &compiled, error));
+    FDL_TRY(fdl_prepared_borrow(context->prepared, kernel, options.chars, &compiled, error));
     const cl_int code = enqueue(compiled, kernel, launch);
-    fdl_prepared_give_back(context);
+    fdl_prepared_give_back(context->prepared);
     if (launch->code)
         *launch->code = code;
     return fdl_cl_check(code, "launch it", error);

@@ -13,6 +13,7 @@
 #define FDL_DEVICE_KERNEL_H
 
 #include "device/context.h"
+#include "device/opencl.h"
 
 typedef struct fdl_binding {
     const char *name;

@@ -1,4 +1,6 @@
-sources += files('context.c', 'devices.c', 'kernel.c', 'prepared.c', 'program.c', 'registry.c')
+sources += files(
+  'context.c', 'devices.c', 'event.c', 'kernel.c', 'prepared.c', 'program.c', 'registry.c',
+)
 libraries += dependency('OpenCL', include_type: 'system')
 
 # Makes device/NAME_source.h, whose string `NAME_source` is the input files one after another.

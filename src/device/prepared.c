@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #include "core/error.h"
-#include "device/program.h"
 
 typedef struct entry {
     uint64_t hash; /* of the options */
@@ -18,17 +17,20 @@ typedef struct entry {
 } entry;
 
 struct fdl_prepared {
+    fdl_program_target target;
     pthread_mutex_t lock; /* guards the rest */
     int64_t clock;
     fdl_prepared_counts counts;
     entry entries[FDL_MAX_PREPARED];
 };
 
-fdl_prepared *fdl_prepared_new(void)
+fdl_prepared *fdl_prepared_new(fdl_program_target target)
 {
     fdl_prepared *made = calloc(1, sizeof *made);
-    if (made)
-        pthread_mutex_init(&made->lock, NULL);
+    if (!made)
+        return NULL;
+    made->target = target;
+    pthread_mutex_init(&made->lock, NULL);
     return made;
 }
 
@@ -53,18 +55,18 @@ void fdl_prepared_free(fdl_prepared *prepared)
     free(prepared);
 }
 
-static fdl_status prepare_locked(fdl_context *context, entry *made, const entry *sibling,
+static fdl_status prepare_locked(fdl_prepared *prepared, entry *made, const entry *sibling,
                                  fdl_error *error)
 {
-    fdl_prepared_counts *counts = &context->prepared->counts;
+    fdl_prepared_counts *counts = &prepared->counts;
     if (!made->options)
         return fdl_fail_memory(error);
     if (sibling) {
         clRetainProgram(made->program = sibling->program);
     } else {
         bool loaded = false;
-        FDL_TRY(fdl_program_build(context, made->kernel->source, made->options, &made->program,
-                                  &loaded, error));
+        FDL_TRY(fdl_program_build(&prepared->target, made->kernel->source, made->options,
+                                  &made->program, &loaded, error));
         ++*(loaded ? &counts->loaded : &counts->compiled);
     }
     cl_int code = CL_SUCCESS;
@@ -72,57 +74,56 @@ static fdl_status prepare_locked(fdl_context *context, entry *made, const entry 
     return fdl_cl_check(code, "find it in its program", error);
 }
 
-static fdl_status find_locked(fdl_context *context, const fdl_kernel *kernel, const char *options,
+static fdl_status find_locked(fdl_prepared *prepared, const fdl_kernel *kernel, const char *options,
                               cl_kernel *compiled, fdl_error *error)
 {
-    fdl_prepared *self = context->prepared;
     const uint64_t hash = XXH3_64bits(options, strlen(options));
-    entry *oldest = self->entries, *sibling = NULL;
-    for (entry *held = self->entries; held < self->entries + FDL_MAX_PREPARED; held++) {
+    entry *oldest = prepared->entries, *sibling = NULL;
+    for (entry *held = prepared->entries; held < prepared->entries + FDL_MAX_PREPARED; held++) {
         oldest = held->used_at < oldest->used_at ? held : oldest;
         if (!held->used_at || held->hash != hash || held->kernel->source != kernel->source ||
             strcmp(held->options, options) != 0)
             continue;
         sibling = held;
         if (held->kernel == kernel) {
-            held->used_at = ++self->clock;
-            self->counts.hits++;
+            held->used_at = ++prepared->clock;
+            prepared->counts.hits++;
             *compiled = held->compiled;
             return FDL_OK;
         }
     }
-    entry made = {hash, kernel, strdup(options), .used_at = ++self->clock};
-    const fdl_status status = prepare_locked(context, &made, sibling, error);
+    entry made = {hash, kernel, strdup(options), .used_at = ++prepared->clock};
+    const fdl_status status = prepare_locked(prepared, &made, sibling, error);
     if (status != FDL_OK) {
         clear(&made);
         return status;
     }
-    self->counts.held += oldest->used_at == 0;
+    prepared->counts.held += oldest->used_at == 0;
     clear(oldest);
     *oldest = made;
     *compiled = made.compiled;
     return FDL_OK;
 }
 
-fdl_status fdl_prepared_borrow(fdl_context *context, const fdl_kernel *kernel, const char *options,
-                               cl_kernel *compiled, fdl_error *error)
+fdl_status fdl_prepared_borrow(fdl_prepared *prepared, const fdl_kernel *kernel,
+                               const char *options, cl_kernel *compiled, fdl_error *error)
 {
-    pthread_mutex_lock(&context->prepared->lock);
-    const fdl_status status = find_locked(context, kernel, options, compiled, error);
+    pthread_mutex_lock(&prepared->lock);
+    const fdl_status status = find_locked(prepared, kernel, options, compiled, error);
     if (status != FDL_OK)
-        fdl_prepared_give_back(context);
+        fdl_prepared_give_back(prepared);
     return status;
 }
 
-void fdl_prepared_give_back(fdl_context *context)
+void fdl_prepared_give_back(fdl_prepared *prepared)
 {
-    pthread_mutex_unlock(&context->prepared->lock);
+    pthread_mutex_unlock(&prepared->lock);
 }
 
-fdl_prepared_counts fdl_prepared_count(fdl_context *context)
+fdl_prepared_counts fdl_prepared_count(fdl_prepared *prepared)
 {
-    pthread_mutex_lock(&context->prepared->lock);
-    const fdl_prepared_counts counts = context->prepared->counts;
-    pthread_mutex_unlock(&context->prepared->lock);
+    pthread_mutex_lock(&prepared->lock);
+    const fdl_prepared_counts counts = prepared->counts;
+    pthread_mutex_unlock(&prepared->lock);
     return counts;
 }

@@ -21,10 +21,10 @@ typedef struct stored {
     unsigned char binary[];
 } stored;
 
-static XXH128_hash_t hash_inputs(const fdl_context *context, const char *source,
+static XXH128_hash_t hash_inputs(const fdl_program_target *target, const char *source,
                                  const char *options)
 {
-    const char *const texts[] = {context->info.platform, context->info.name, context->info.driver,
+    const char *const texts[] = {target->info->platform, target->info->name, target->info->driver,
                                  options, source};
     XXH128_hash_t parts[sizeof texts / sizeof texts[0]];
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++)
@@ -32,19 +32,19 @@ static XXH128_hash_t hash_inputs(const fdl_context *context, const char *source,
     return XXH3_128bits(parts, sizeof parts);
 }
 
-static cl_program from_binary(const fdl_context *context, const unsigned char *binary, size_t size,
-                              const char *options)
+static cl_program from_binary(const fdl_program_target *target, const unsigned char *binary,
+                              size_t size, const char *options)
 {
     cl_program program =
-        clCreateProgramWithBinary(context->handle, 1, &context->device, &size, &binary, NULL, NULL);
-    if (!program || clBuildProgram(program, 1, &context->device, options, NULL, NULL) == CL_SUCCESS)
+        clCreateProgramWithBinary(target->context, 1, &target->device, &size, &binary, NULL, NULL);
+    if (!program || clBuildProgram(program, 1, &target->device, options, NULL, NULL) == CL_SUCCESS)
         return program;
     clReleaseProgram(program);
     return NULL;
 }
 
 /* NULL if there is none that will do. */
-static cl_program load(const fdl_context *context, const char *path, uint64_t seed,
+static cl_program load(const fdl_program_target *target, const char *path, uint64_t seed,
                        const char *options)
 {
     fdl_file file;
@@ -55,7 +55,7 @@ static cl_program load(const fdl_context *context, const char *path, uint64_t se
     const size_t size = file.size - sizeof *content;
     const bool sound = content && fdl_file_read(&file, content, file.size, NULL) == FDL_OK &&
                        content->checksum == XXH3_64bits_withSeed(content->binary, size, seed);
-    cl_program program = sound ? from_binary(context, content->binary, size, options) : NULL;
+    cl_program program = sound ? from_binary(target, content->binary, size, options) : NULL;
     free(content);
     fdl_file_close(&file);
     return program;
@@ -79,37 +79,38 @@ static void store(cl_program program, const char *path, uint64_t seed)
     free(content);
 }
 
-static fdl_status compile(const fdl_context *context, const char *source, const char *options,
+static fdl_status compile(const fdl_program_target *target, const char *source, const char *options,
                           cl_program *program, fdl_error *error)
 {
     cl_int code = CL_SUCCESS;
-    *program = clCreateProgramWithSource(context->handle, 1, &source, NULL, &code);
+    *program = clCreateProgramWithSource(target->context, 1, &source, NULL, &code);
     FDL_TRY(fdl_cl_check(code, "take its source", error));
-    code = clBuildProgram(*program, 1, &context->device, options, NULL, NULL);
+    code = clBuildProgram(*program, 1, &target->device, options, NULL, NULL);
     if (fdl_cl_check(code, "compile it", error) == FDL_OK)
         return FDL_OK;
     size_t size = 0;
-    clGetProgramBuildInfo(*program, context->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    clGetProgramBuildInfo(*program, target->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = calloc(size + 1, 1);
-    if (log && clGetProgramBuildInfo(*program, context->device, CL_PROGRAM_BUILD_LOG, size, log,
+    if (log && clGetProgramBuildInfo(*program, target->device, CL_PROGRAM_BUILD_LOG, size, log,
                                      NULL) == CL_SUCCESS)
         fdl_error_append(error, ": %s", log);
     free(log);
     return FDL_ERROR_SYSTEM;
 }
 
-fdl_status fdl_program_build(const fdl_context *context, const char *source, const char *options,
-                             cl_program *program, bool *loaded, fdl_error *error)
+fdl_status fdl_program_build(const fdl_program_target *target, const char *source,
+                             const char *options, cl_program *program, bool *loaded,
+                             fdl_error *error)
 {
-    const XXH128_hash_t hash = hash_inputs(context, source, options);
+    const XXH128_hash_t hash = hash_inputs(target, source, options);
     fdl_text path;
     const bool has_folder = fdl_cache_folder("kernels", &path, NULL) == FDL_OK;
     fdl_text_append(&path, "/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-    *program = has_folder ? load(context, path.chars, hash.low64, options) : NULL;
+    *program = has_folder ? load(target, path.chars, hash.low64, options) : NULL;
     *loaded = *program != NULL;
     if (*loaded)
         return FDL_OK;
-    FDL_TRY(compile(context, source, options, program, error));
+    FDL_TRY(compile(target, source, options, program, error));
     if (has_folder)
         store(*program, path.chars, hash.low64);
     return FDL_OK;

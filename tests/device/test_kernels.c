@@ -93,15 +93,15 @@ START_TEST(a_signature_compiles_once)
     ck_assert(run("fill", ints, 1, 2, NULL) == 12 && run("fill", ints, 1, 3, NULL) == 13);
     ck_assert(run("twice", ints, 1, 0, NULL) == 26);
     ck_assert(run("fill", (fdl_binding){.dtype = FDL_INT32, 2, {7, FDL_VARIES}}, 1, 0, NULL) == 10);
-    ck_assert_int_eq(fdl_prepared_count(context).compiled, 1);
-    ck_assert_int_eq(fdl_prepared_count(context).hits, 2);
+    ck_assert_int_eq(fdl_prepared_count(context->prepared).compiled, 1);
+    ck_assert_int_eq(fdl_prepared_count(context->prepared).hits, 2);
 
     ck_assert(run("fill", ints, 2, 0, NULL) == 20);
     ck_assert(run("fill", (fdl_binding){.dtype = FDL_FLOAT32}, 1, 0, NULL) == 10);
     ck_assert(run("fill", (fdl_binding){.dtype = FDL_INT32, 2, {7, 5}}, 1, 0, NULL) == 15);
     ck_assert(run("fill", ints, 1, 0, (char[]){"-DBONUS=7"}) == 17);
     ck_assert(run("fill", ints, 1, 1, (char[]){"-DBONUS=7"}) == 18);
-    ck_assert_int_eq(fdl_prepared_count(context).compiled, 5);
+    ck_assert_int_eq(fdl_prepared_count(context->prepared).compiled, 5);
     close_device();
 }
 END_TEST
@@ -111,7 +111,7 @@ START_TEST(a_stored_binary_is_used_unless_it_is_damaged)
     open_with_no_binaries();
     for (int round = 0; round < 4; round++) {
         ck_assert(run("fill", ints, 1, 2, NULL) == 12);
-        ck_assert_int_eq(fdl_prepared_count(context).loaded, round % 2);
+        ck_assert_int_eq(fdl_prepared_count(context->prepared).loaded, round % 2);
         glob_t stored;
         ck_assert(glob("feedline/kernels/*", 0, NULL, &stored) == 0 && stored.gl_pathc == 1);
         if (round == 1)
@@ -138,8 +138,8 @@ START_TEST(only_so_many_are_held)
                                          NULL) == FDL_OK);
         ck_assert(run("fill", ints, 1, 2, NULL) == 12);
     }
-    ck_assert_int_eq(fdl_prepared_count(context).held, FDL_MAX_PREPARED);
-    ck_assert_int_eq(fdl_prepared_count(context).hits, FDL_LENGTH(copies) - 1);
+    ck_assert_int_eq(fdl_prepared_count(context->prepared).held, FDL_MAX_PREPARED);
+    ck_assert_int_eq(fdl_prepared_count(context->prepared).hits, FDL_LENGTH(copies) - 1);
     close_device();
 }
 END_TEST

@@ -5,6 +5,7 @@
 #include <feedline/feedline.h>
 
 #include "device/context.h"
+#include "device/opencl.h"
 
 /* The name of the device to test on: a GPU if there is one. Skips the test without a device. */
 const char *test_device(void);

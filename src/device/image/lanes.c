@@ -1,6 +1,8 @@
 #include "device/image/lanes.h"
 
 #include "core/base.h"
+#include "core/clock.h"
+#include "device/event.h"
 
 void fdl_room_free(fdl_room *room)
 {
@@ -24,10 +26,9 @@ cl_int fdl_room_make(fdl_room *room, const fdl_context *context, cl_mem_flags fl
 
 static cl_int await(fdl_lane *lane)
 {
-    const cl_int code = lane->done ? clWaitForEvents(1, &lane->done) : CL_SUCCESS;
-    if (lane->done)
-        clReleaseEvent(lane->done);
-    lane->done = NULL;
+    fdl_event_poll(lane->done, fdl_now(), INT64_MAX);
+    const cl_int code = fdl_event_wait(lane->done);
+    fdl_event_release(&lane->done);
     return code;
 }
 
@@ -77,6 +78,8 @@ void fdl_lanes_free(fdl_lanes *lanes)
             fdl_room_free(rooms[i]);
         if (lane->copies)
             clReleaseCommandQueue(lane->copies);
+        if (lane->downloads)
+            clReleaseCommandQueue(lane->downloads);
         fdl_arena_free(&lane->scratch);
     }
     pthread_cond_destroy(&lanes->freed);

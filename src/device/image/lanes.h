@@ -8,6 +8,7 @@
 
 #include "core/arena.h"
 #include "device/context.h"
+#include "device/opencl.h"
 
 #define FDL_LANES 4
 
@@ -19,6 +20,7 @@ typedef struct fdl_room {
 
 typedef struct fdl_lane {
     cl_command_queue copies;
+    cl_command_queue downloads; /* for copying batches back; NULL until that is needed */
     fdl_room pinned, upload, between[2];
     fdl_room planes, decoded, damaged; /* for JPEGs */
     void *mapped;                      /* `pinned`, as the CPU sees it */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/fork.h"
+#include "device/event.h"
 
 enum {
     MAX_IDLE = 4,
@@ -31,16 +32,9 @@ fdl_outputs *fdl_outputs_new(fdl_context *context, cl_command_queue queue)
     return made;
 }
 
-static void forget(cl_event *event)
-{
-    if (*event)
-        clReleaseEvent(*event);
-    *event = NULL;
-}
-
 static void discard(fdl_output *output)
 {
-    forget(&output->after);
+    fdl_event_release(&output->after);
     fdl_room_free(&output->room);
 }
 
@@ -68,8 +62,8 @@ static void recycle(void *buffer)
     fdl_outputs *owner = output->owner;
     if (owner->context->fork_depth != fdl_fork_depth())
         return;
-    forget(&output->ready);
-    forget(&output->after);
+    fdl_event_release(&output->ready);
+    fdl_event_release(&output->after);
     const bool is_safe =
         !owner->queue ||
         (clEnqueueMarkerWithWaitList(owner->queue, 0, NULL, &output->after) == CL_SUCCESS &&
@@ -84,14 +78,6 @@ static void recycle(void *buffer)
     fdl_outputs_release(owner);
 }
 
-static bool has_passed(cl_event event)
-{
-    cl_int status = CL_COMPLETE;
-    if (event)
-        clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-    return status == CL_COMPLETE;
-}
-
 /* While there is room for another, that is better than waiting for the trainer. */
 cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_output **output)
 {
@@ -103,7 +89,7 @@ cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_o
     pthread_mutex_lock(&outputs->lock);
     outputs->references++;
     if (outputs->idle_count == MAX_IDLE ||
-        (outputs->idle_count > 0 && has_passed(outputs->idle[0].after))) {
+        (outputs->idle_count > 0 && fdl_event_poll(outputs->idle[0].after, 0, 0))) {
         *taken = outputs->idle[0];
         memmove(outputs->idle, outputs->idle + 1, (size_t)--outputs->idle_count * sizeof *taken);
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "device/opencl.h"
 
 enum {
     FIRST_SLAB = 64 << 20,

@@ -39,28 +39,33 @@ void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
     return names;
 }
 
-fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_pool *pool)
+fdl_batch *fdl_batch_new(void *names, int column_count, fdl_pool *pool)
 {
     fdl_batch *batch =
-        fdl_buffer_new(pool, sizeof *batch + (size_t)item->value_count * sizeof(fdl_value));
-    if (!batch)
-        return NULL;
-    *batch = (fdl_batch){1,
-                         0,
-                         fdl_buffer_retain(names),
-                         item->samples,
-                         item->combined,
-                         step,
-                         fdl_progress_retain(item->after)};
-    for (; batch->column_count < item->value_count; batch->column_count++) {
-        fdl_value *value = &batch->values[batch->column_count];
-        value->buffer = NULL;
-        if (!fdl_value_keep_in_buffer(value, &item->values[batch->column_count], pool)) {
-            fdl_batch_release(batch);
-            return NULL;
-        }
-    }
+        fdl_buffer_new(pool, sizeof *batch + (size_t)column_count * sizeof(fdl_value));
+    if (batch)
+        *batch = (fdl_batch){.references = 1, .names = fdl_buffer_retain(names)};
     return batch;
+}
+
+void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step)
+{
+    batch->column_count = item->value_count;
+    batch->size = item->samples;
+    batch->combined = item->combined;
+    batch->step = step;
+    batch->after = fdl_progress_retain(item->after);
+    for (int i = 0; i < item->value_count; i++)
+        fdl_value_move(&batch->values[i], &item->values[i]);
+}
+
+bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool)
+{
+    for (fdl_value *value = batch->values; value < batch->values + batch->column_count; value++) {
+        if (!value->buffer && !fdl_value_keep_in_buffer(value, value, pool))
+            return false;
+    }
+    return true;
 }
 
 bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing)
@@ -98,7 +103,7 @@ const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
     return value ? &value->tensor : NULL;
 }
 
-cl_event fdl_batch_event(const fdl_batch *batch, const char *name)
+fdl_event_handle fdl_batch_event(const fdl_batch *batch, const char *name)
 {
     const fdl_value *value = find_value(batch, name);
     return value && value->tensor.device == FDL_OPENCL ? fdl_rendered_event(value) : NULL;
@@ -109,8 +114,7 @@ fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error)
     for (const fdl_value *value = batch->values; value < batch->values + batch->column_count;
          value++) {
         if (value->tensor.device == FDL_OPENCL)
-            FDL_TRY(fdl_cl_check(clWaitForEvents(1, &(cl_event){fdl_rendered_event(value)}),
-                                 "finish a batch", error));
+            FDL_TRY(fdl_rendered_wait(value, error));
     }
     return FDL_OK;
 }

@@ -15,8 +15,16 @@ typedef struct fdl_standing {
     int64_t steps; /* in that progress's pass */
 } fdl_standing;
 
-/* Shares the values and the progress of a live item. NULL when out of memory. */
-fdl_batch *fdl_batch_new(const fdl_item *item, void *names, int64_t step, fdl_pool *pool);
+/* A batch is made in three steps, so that the one under the tree's lock allocates nothing. */
+
+/* An empty batch with space for `column_count` values. NULL when out of memory. */
+fdl_batch *fdl_batch_new(void *names, int column_count, fdl_pool *pool);
+
+/* Takes over the values of a live item, and shares its progress. */
+void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);
+
+/* Gives each value a buffer, which also aligns its data. False when out of memory. */
+bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool);
 
 /* False if the batch is not one of those that share `names`. */
 bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing);

@@ -2,24 +2,59 @@
 
 #include <string.h>
 
+#include "core/base.h"
 #include "engine/run/collate.h"
 
-fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t count, fdl_pool *pool)
+fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, fdl_pool *pool)
 {
-    fdl_chunk *chunk =
-        fdl_buffer_new(pool, sizeof *chunk + (size_t)count * fdl_item_size(stage->output->count));
+    fdl_chunk *chunk = fdl_buffer_new(pool, sizeof *chunk);
     if (chunk)
-        *chunk = (fdl_chunk){.stage = stage, .pass = pass, .count = count};
+        *chunk = (fdl_chunk){.stage = stage};
     return chunk;
 }
 
-bool fdl_chunk_hold(fdl_chunk *chunk, fdl_pool *pool)
+void fdl_chunk_free_batches(fdl_chunk *chunk, int64_t first, int64_t end)
+{
+    for (int64_t i = first; i < end; i++) {
+        fdl_item *batch = fdl_chunk_item(chunk, i);
+        batch->row_count = 0;
+        fdl_collate_clear(batch, chunk->stage);
+        fdl_item_clear(batch);
+    }
+}
+
+static bool begin_batches(fdl_chunk *chunk, int64_t samples, fdl_pool *pool)
+{
+    const int64_t rows = chunk->stage->batch_rows;
+    for (int64_t i = 0; i < chunk->count; i++) {
+        fdl_item *batch = fdl_chunk_item(chunk, i);
+        if (!fdl_collate_begin(batch, chunk->stage, chunk->pass, chunk->first_batch + i, rows,
+                               pool)) {
+            fdl_chunk_free_batches(chunk, 0, i + 1);
+            return false;
+        }
+        batch->row_count = FDL_MIN(rows, samples - i * rows);
+    }
+    return true;
+}
+
+static bool allocate_output_counts(fdl_chunk *chunk, fdl_pool *pool)
 {
     const size_t size =
         (size_t)(chunk->stage->end_operator - chunk->stage->first_operator) * sizeof(int64_t);
-    chunk->held = true;
     chunk->outputs = fdl_buffer_new(pool, size);
     return chunk->outputs && memset(chunk->outputs, 0, size);
+}
+
+bool fdl_chunk_allocate(fdl_chunk *chunk, int64_t samples, fdl_pool *pool)
+{
+    const fdl_stage_plan *stage = chunk->stage;
+    chunk->items = fdl_buffer_new(pool, (size_t)chunk->count * fdl_item_size(stage->output->count));
+    const bool allocated = chunk->items && (!chunk->held || allocate_output_counts(chunk, pool)) &&
+                           (!fdl_stage_claims_rows(stage) || begin_batches(chunk, samples, pool));
+    if (!allocated)
+        chunk->count = 0;
+    return allocated;
 }
 
 void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped)
@@ -39,7 +74,7 @@ void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped)
 
 void fdl_chunk_free(fdl_chunk *chunk)
 {
-    for (int64_t i = chunk->taken; i < chunk->count; i++) {
+    for (int64_t i = chunk->taken; chunk->items && i < chunk->count; i++) {
         fdl_item *item = fdl_chunk_item(chunk, i);
         if (item->rows)
             fdl_collate_clear(item, chunk->stage);
@@ -48,7 +83,16 @@ void fdl_chunk_free(fdl_chunk *chunk)
     fdl_progress_drop(&chunk->after);
     fdl_progress_drop(&chunk->expansion.before);
     fdl_buffer_release(chunk->outputs);
+    fdl_buffer_release(chunk->items);
     fdl_buffer_release(chunk);
+}
+
+void fdl_chunk_free_list(fdl_chunk *list)
+{
+    for (fdl_chunk *next = NULL; list; list = next) {
+        next = list->next;
+        fdl_chunk_free(list);
+    }
 }
 
 size_t fdl_chunk_measure(fdl_chunk *chunk)
@@ -63,11 +107,10 @@ size_t fdl_chunk_measure(fdl_chunk *chunk)
             if (i > 0 &&
                 value->buffer == fdl_chunk_item(chunk, i - 1)->values[value - item->values].buffer)
                 continue;
-            const bool remote =
+            const bool on_device =
                 value->buffer &&
-                fdl_schema_at(chunk->stage->output, (int)(value - item->values))->on_device &&
-                !item->rows;
-            bytes += remote ? fdl_tensor_size(&value->tensor) : fdl_buffer_size(value->buffer);
+                fdl_schema_at(chunk->stage->output, (int)(value - item->values))->on_device;
+            bytes += on_device ? fdl_tensor_size(&value->tensor) : fdl_buffer_size(value->buffer);
         }
     }
     return bytes;

@@ -24,7 +24,8 @@ typedef struct fdl_chunk {
     struct fdl_chunk *next; /* in its connector */
     const fdl_stage_plan *stage;
     int64_t pass;
-    int64_t count; /* may be 0 */
+    int64_t count;       /* may be 0 */
+    int64_t first_batch; /* if the items are batches, the first one's number in the pass */
     fdl_ending ending;
     fdl_progress after; /* once it has ended its pass */
     size_t bytes;       /* as counted against the memory budget */
@@ -39,17 +40,47 @@ typedef struct fdl_chunk {
     int64_t taken;    /* items that the next stage, or the caller, has claimed */
     int readers;      /* claims that are still reading it */
 
-    _Alignas(fdl_item) char items[];
+    void *items; /* a buffer; NULL until the worker that claimed the chunk has allocated it */
 } fdl_chunk;
 
-/* Whoever fills an item initialises it. NULL when out of memory. */
-fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, int64_t pass, int64_t count, fdl_pool *pool);
+/* A chunk without items. It can take a slot in a connector, so the items need not be allocated
+ * under the tree's lock. NULL when out of memory. */
+fdl_chunk *fdl_chunk_new(const fdl_stage_plan *stage, fdl_pool *pool);
 
-/* Makes it one that hooks are to see. False when out of memory. */
-bool fdl_chunk_hold(fdl_chunk *chunk, fdl_pool *pool);
+/* Allocates the chunk's `count` items. Whoever fills an item initialises it, unless the stage makes
+ * batches of consecutive samples. Then this begins the batches, and assigns `samples` rows to them.
+ * False when out of memory, and the chunk is empty then. */
+bool fdl_chunk_allocate(fdl_chunk *chunk, int64_t samples, fdl_pool *pool);
+
+/* Frees the batches from `first` up to `end`, which are begun and have no rows written. */
+void fdl_chunk_free_batches(fdl_chunk *chunk, int64_t first, int64_t end);
 
 /* Frees the items that were not taken, too. */
 void fdl_chunk_free(fdl_chunk *chunk);
+
+/* Puts a chunk that is in no connector at the front of a list. Takes a NULL chunk. */
+static inline void fdl_chunk_push(fdl_chunk **list, fdl_chunk *chunk)
+{
+    if (!chunk)
+        return;
+    chunk->next = *list;
+    *list = chunk;
+}
+
+/* Frees the chunks of such a list. */
+void fdl_chunk_free_list(fdl_chunk *list);
+
+/* Whether the stage's claims are rows of batches. A sequencer begins its batches itself. */
+static inline bool fdl_stage_claims_rows(const fdl_stage_plan *stage)
+{
+    return stage->batcher && !stage->sequencer;
+}
+
+/* How many of a claim's samples go into each item of its chunk. */
+static inline int64_t fdl_stage_samples_per_item(const fdl_stage_plan *stage)
+{
+    return fdl_stage_claims_rows(stage) ? stage->batch_rows : 1;
+}
 
 static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
 {

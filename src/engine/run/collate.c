@@ -4,7 +4,6 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "device/image/render.h"
 #include "engine/run/row_tickets.h"
 
 /* The rows of a complete batch. */
@@ -12,7 +11,6 @@ typedef struct row_set {
     void *items;
     int value_count;
     int64_t count, live;
-    bool faulted; /* some have become bad since their outcomes were settled */
 } row_set;
 
 static fdl_item *row_at(const row_set *all, int64_t index)
@@ -31,10 +29,10 @@ static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
     return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count};
 }
 
-int fdl_collate_gathered_count(const fdl_schema *schema)
+int fdl_collate_position_in_row(const fdl_schema *schema, int column)
 {
     int count = 0;
-    for (int i = 0; i < schema->count; i++)
+    for (int i = 0; i < column; i++)
         count += !fdl_schema_at(schema, i)->fixed;
     return count;
 }
@@ -72,7 +70,6 @@ static void settle_outcomes(fdl_item *batch, row_set *all)
     fdl_fault **end = &batch->faults;
     while (*end)
         end = &(*end)->next;
-    all->faulted = false;
     all->live = batch->samples = batch->combined = 0;
     for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r += span_at(all, r)) {
         fdl_item *row = row_at(all, r);
@@ -216,56 +213,6 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     return FDL_OK;
 }
 
-/* It is too late to put another record in its place. */
-static void fault_damaged(fdl_item *row, const fdl_operator *decoder, const fdl_plan *plan,
-                          fdl_error error)
-{
-    const fdl_on_error action = decoder->common.on_error;
-    if (action == FDL_ON_ERROR_REPLACE)
-        fdl_error_append(&error, ", and a sample that a device finds bad cannot be replaced");
-    fdl_fail_within(&error, FDL_ERROR_DATA, "%s: ", fdl_plan_describe(plan, &row->ticket).chars);
-    fdl_operator_blame(decoder, FDL_ERROR_DATA, &error);
-    fdl_item_add_fault(row, &row->ticket, FDL_ERROR_DATA,
-                       action == FDL_ON_ERROR_SKIP ? action : FDL_ON_ERROR_FAIL, error.message);
-}
-
-static fdl_status render(const gathering *job, const fdl_rendering *rendering, row_set *all,
-                         const fdl_plan *plan, fdl_pool *pool, fdl_error *error)
-{
-    fdl_value_drop(job->value);
-    FDL_TRY(measure(job, all, plan, &(size_t){0}, error));
-    fdl_recipe **recipes = new_array(pool, all->live, sizeof(fdl_recipe *));
-    if (!recipes)
-        return fdl_fail_memory(error);
-    for (int64_t r = 0, live = 0; r < all->count; r++) {
-        if (row_at(all, r)->outcome == FDL_LIVE)
-            recipes[live++] = row_at(all, r)->values[job->kept].buffer;
-    }
-    const fdl_status status = fdl_render(rendering, recipes, job->value, pool, error);
-    for (int64_t r = 0, live = 0; status == FDL_ERROR_DATA && r < all->count; r++) {
-        if (row_at(all, r)->outcome != FDL_LIVE)
-            continue;
-        const fdl_recipe *recipe = recipes[live++];
-        all->faulted |= recipe->damaged;
-        if (recipe->damaged)
-            fault_damaged(row_at(all, r), recipe->decoder, plan, *error);
-    }
-    fdl_buffer_release(recipes);
-    return status;
-}
-
-static fdl_status render_columns(fdl_item *batch, row_set *all, const fdl_plan *plan,
-                                 const fdl_schema *rows, fdl_pool *pool, fdl_error *error)
-{
-    for (int i = 0, kept = 0; i < rows->count; kept += !fdl_schema_at(rows, i++)->fixed) {
-        const fdl_field *field = fdl_schema_at(rows, i);
-        const gathering job = {&field->column, kept, NULL, &batch->values[i]};
-        if (field->rendering)
-            FDL_TRY(render(&job, field->rendering, all, plan, pool, error));
-    }
-    return FDL_OK;
-}
-
 /* Where ranks batch their streams, none holds a sample back. */
 static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
 {
@@ -295,20 +242,48 @@ static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_pl
         batch->combined = count_at_step(stage->batcher, batch->ticket.record);
 }
 
-static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *plan,
+static row_set count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    row_set all = rows_of(batch, stage);
+    const fdl_batcher *batcher = stage->batcher->as_batcher;
+    settle_outcomes(batch, &all);
+    settle_combined(batch, row_at(&all, 0), plan, stage);
+    if (batch->outcome == FDL_LIVE && batcher->drop_last && all.count < batcher->size)
+        batch->outcome = FDL_DROPPED;
+    return all;
+}
+
+void fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    count_samples(batch, plan, stage);
+}
+
+fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *plan,
+                                  const fdl_stage_plan *stage, fdl_error *error)
+{
+    const row_set all = count_samples(batch, plan, stage);
+    const gathering job = {&fdl_schema_at(&stage->rows, column)->column,
+                           fdl_collate_position_in_row(&stage->rows, column), NULL,
+                           &batch->values[column]};
+    return measure(&job, &all, plan, &(size_t){0}, error);
+}
+
+void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,
+                      fdl_error *error)
+{
+    fdl_operator_blame(stage->batcher, status, error);
+    fdl_item_add_fault(batch, &batch->ticket, status, FDL_ON_ERROR_FAIL, error->message);
+}
+
+static void drop_from_rows(const row_set *all, int position)
+{
+    for (int64_t r = 0; r < all->count; r++)
+        fdl_value_drop(&row_at(all, r)->values[position]);
+}
+
+static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_plan *plan,
                                const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
 {
-    /* A device may find bad samples, so it goes first, and again without them. */
-    fdl_status status = FDL_OK;
-    while ((status = render_columns(batch, all, plan, &stage->rows, pool, error)) != FDL_OK &&
-           all->faulted) {
-        settle_outcomes(batch, all);
-        settle_combined(batch, row_at(all, 0), plan, stage);
-        if (batch->outcome != FDL_LIVE)
-            return FDL_OK;
-    }
-    FDL_TRY(status);
-
     const fdl_batcher *grouping = stage->batcher->as_batcher;
     fdl_value *lengths = batch->values + stage->rows.count;
     for (int i = 0, kept = 0; i < stage->rows.count; i++) {
@@ -319,10 +294,10 @@ static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *pl
             &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths.axes};
         if (field->fixed)
             close_gaps(&batch->values[i], field, all);
-        else if (!field->rendering)
+        else if (batch->values[i].buffer) /* the executor has made this column */
+            drop_from_rows(all, kept);
+        else
             FDL_TRY(gather(&job, all, plan, pool, error));
-        for (int64_t r = 0; field->rendering && r < all->count; r++)
-            fdl_value_drop(&row_at(all, r)->values[kept]);
         kept += !field->fixed;
         lengths += pads;
     }
@@ -332,15 +307,9 @@ static fdl_status make_tensors(fdl_item *batch, row_set *all, const fdl_plan *pl
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                         fdl_pool *pool)
 {
-    row_set all = rows_of(batch, stage);
-    const fdl_operator *batcher = stage->batcher;
+    const row_set all = count_samples(batch, plan, stage);
     fdl_item *last = row_at(&all, all.count - 1);
     const bool rows_have_marks = last->after.mark != NULL;
-    settle_outcomes(batch, &all);
-    settle_combined(batch, row_at(&all, 0), plan, stage);
-    if (batch->outcome == FDL_LIVE && batcher->as_batcher->drop_last &&
-        all.count < batcher->as_batcher->size)
-        batch->outcome = FDL_DROPPED;
 
     fdl_error error;
     fdl_status status = FDL_OK;
@@ -353,10 +322,8 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
         !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
                               &last->after, pool))
         status = fdl_fail_memory(&error);
-    if (status != FDL_OK) {
-        fdl_operator_blame(batcher, status, &error);
-        fdl_item_add_fault(batch, &batch->ticket, status, FDL_ON_ERROR_FAIL, error.message);
-    }
+    if (status != FDL_OK)
+        fdl_collate_fail(batch, stage, status, &error);
     /* Rows that have given up all that they held need no visit. */
     if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_marks)
         batch->row_count = 0;

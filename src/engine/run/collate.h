@@ -9,8 +9,14 @@
 #include "engine/plan/plan.h"
 #include "engine/run/item.h"
 
+/* Where a gathered column lies among a row's values. `column` is its position in the schema. */
+int fdl_collate_position_in_row(const fdl_schema *schema, int column);
+
 /* How many values each row keeps until the batch is complete. */
-int fdl_collate_gathered_count(const fdl_schema *schema);
+static inline int fdl_collate_gathered_count(const fdl_schema *schema)
+{
+    return fdl_collate_position_in_row(schema, schema->count);
+}
 
 /* Initialises a batch with room for `rows`. False when out of memory; it is to be cleared then too.
  */
@@ -37,6 +43,21 @@ static inline void fdl_collate_aim(const fdl_item *batch, const fdl_schema *sche
  * failure. */
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                         fdl_pool *pool);
+
+/* An executor may make a gathered column itself before it calls fdl_collate_finish(), which leaves
+ * alone any such column that has a buffer. The next three functions are for that. */
+
+/* Moves the rows' faults to the batch, counts its samples, and sets its outcome. It may be called
+ * again after more rows have gone bad. */
+void fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage);
+
+/* Gives a column of a live batch its type and shape. Fails if the rows' shapes differ. */
+fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *plan,
+                                  const fdl_stage_plan *stage, fdl_error *error);
+
+/* Makes the batch a failure, and blames the operator that makes the batches. */
+void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,
+                      fdl_error *error);
 
 /* The progress of making batches, which takes over that of the rows. False when out of memory. */
 bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,

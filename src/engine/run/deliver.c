@@ -5,6 +5,14 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
+
+/* One call of fdl_tree_next(). What it holds is allocated and freed outside the tree's lock. */
+typedef struct delivery {
+    fdl_batch *batch;      /* empty until an item is taken; NULL when out of memory */
+    fdl_standing previous; /* where the caller stood before that item */
+    int64_t steps;         /* of the whole run, with that item */
+} delivery;
 
 static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
@@ -37,35 +45,33 @@ void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item)
     }
 }
 
-static void pass_item_locked(fdl_tree *tree, fdl_item *item)
+static void advance_locked(fdl_tree *tree, fdl_item *item, delivery *self)
 {
-    fdl_progress_drop(&tree->delivered.last.progress);
+    fdl_progress_drop(&self->previous.progress);
+    self->previous = tree->delivered.last;
     tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
 }
 
-/* NULL for a hole, before the first epoch, or if the item has stopped the tree. */
-static fdl_batch *take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch)
+/* False for an empty slot, before the first epoch, or if the item has stopped the tree. */
+static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, delivery *self)
 {
     fdl_tree_note_faults_locked(tree, item);
     tree->delivered.skipped |= item->outcome == FDL_EMPTY_SLOT && item->faults;
     if (item->outcome == FDL_EMPTY_SLOT)
-        return NULL;
+        return false;
     if (item->outcome == FDL_LIVE && epoch < tree->settings.first_epoch) {
-        pass_item_locked(tree, item);
-        return NULL;
+        advance_locked(tree, item, self);
+        return false;
     }
-
-    fdl_batch *batch = NULL;
-    if (item->outcome == FDL_LIVE && !tree->stopped)
-        batch = fdl_batch_new(item, tree->column_names, tree->delivered.step, tree->pool);
-    if (!batch) {
+    if (item->outcome != FDL_LIVE || tree->stopped || !self->batch) {
         fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
-        return NULL;
+        return false;
     }
-    pass_item_locked(tree, item);
-    tree->delivered.steps++;
+    fdl_batch_take_item(self->batch, item, tree->delivered.step);
+    advance_locked(tree, item, self);
+    self->steps = ++tree->delivered.steps;
     tree->delivered.samples += item->samples;
-    return batch;
+    return true;
 }
 
 /* An empty epoch is a mistake, unless skipped samples came in its steps' places. Even then an
@@ -95,18 +101,18 @@ static void retire_chunk_locked(fdl_tree *tree)
     fdl_stage_wake_locked(fdl_tree_root(tree));
 }
 
-/* Takes from the chunk that is due, up to its first live item. */
-static fdl_batch *take_locked(fdl_tree *tree, fdl_chunk *chunk)
+/* Takes from the chunk that is due, up to its first live item. False if there was none. */
+static bool take_locked(fdl_tree *tree, fdl_chunk *chunk, delivery *self)
 {
-    fdl_batch *batch = NULL;
-    while (!batch && !tree->stopped && chunk->taken < chunk->count) {
+    bool taken = false;
+    while (!taken && !tree->stopped && chunk->taken < chunk->count) {
         fdl_item *item = fdl_chunk_item(chunk, chunk->taken++);
-        batch = take_item_locked(tree, item, chunk->pass);
+        taken = take_item_locked(tree, item, chunk->pass, self);
         fdl_item_clear(item);
     }
     if (chunk->taken == chunk->count)
         retire_chunk_locked(tree);
-    return batch;
+    return taken;
 }
 
 /* Works for the last stage that can, so that no more is done than the next step needs. */
@@ -140,13 +146,12 @@ static void wait_locked(fdl_tree *tree, int64_t deadline)
     fdl_trace_wait(tree->settings.trace, start, fdl_now());
 }
 
-static fdl_status next_locked(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+static fdl_status next_locked(fdl_tree *tree, int64_t deadline, delivery *self, fdl_error *error)
 {
     for (bool late = false; !tree->stopped && !tree->delivered.epoch_ended;) {
         fdl_chunk *chunk = fdl_connector_peek(&fdl_tree_root(tree)->output);
         if (chunk) {
-            *batch = take_locked(tree, chunk);
-            if (*batch)
+            if (take_locked(tree, chunk, self))
                 return FDL_OK;
         } else if (late) {
             return fdl_fail(error, FDL_TIMEOUT, "no batch came in time");
@@ -195,12 +200,36 @@ static void leave_locked(fdl_tree *tree)
     tree->trainer.since = now;
 }
 
-fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+/* The caller never got the step that it took, so a saved state must not lie beyond that step. */
+static fdl_status fail_step(fdl_tree *tree, delivery *self, fdl_error *error)
 {
     pthread_mutex_lock(&tree->lock);
-    enter_locked(tree);
-    const fdl_status status = next_locked(tree, deadline, batch, error);
-    leave_locked(tree);
+    fdl_tree_stop_for_memory_locked(tree);
+    if (tree->delivered.steps == self->steps) {
+        const fdl_standing lost = tree->delivered.last;
+        tree->delivered.last = self->previous;
+        self->previous = lost;
+    }
     pthread_mutex_unlock(&tree->lock);
+    return fdl_fail_memory(error);
+}
+
+fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+{
+    delivery self = {
+        fdl_batch_new(tree->column_names, fdl_tree_root(tree)->plan->output->count, tree->pool)};
+    pthread_mutex_lock(&tree->lock);
+    enter_locked(tree);
+    fdl_status status = next_locked(tree, deadline, &self, error);
+    leave_locked(tree);
+    fdl_tree_unlock(tree);
+
+    if (status == FDL_OK && !fdl_batch_finish(self.batch, tree->pool))
+        status = fail_step(tree, &self, error);
+    fdl_progress_drop(&self.previous.progress);
+    if (status == FDL_OK)
+        *batch = self.batch;
+    else
+        fdl_batch_release(self.batch);
     return status;
 }

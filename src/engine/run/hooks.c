@@ -8,6 +8,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 
 typedef struct fdl_attachment {
     struct fdl_attachment *_Atomic next;

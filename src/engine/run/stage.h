@@ -7,12 +7,15 @@
 
 #include "core/clock.h"
 #include "engine/run/batch.h"
-#include "engine/run/claim.h"
 #include "engine/run/connector.h"
+#include "engine/run/executor.h"
 #include "engine/run/sequence.h"
-#include "engine/run/tree.h"
+#include "engine/run/settings.h"
 #include "engine/state/data.h"
 #include "engine/stats/bad_samples.h"
+
+/* The nanoseconds that a claim should take: long enough to make locking and waking negligible. */
+#define FDL_CLAIM_TIME 500000
 
 /* Activity, divided where the tuner last looked. */
 typedef struct fdl_meter {
@@ -31,6 +34,7 @@ typedef struct fdl_stage {
     /* These never change. */
     fdl_tree *tree;
     const fdl_stage_plan *plan;
+    const fdl_executor *executor;
     fdl_sequence *sequence; /* NULL unless it has a sequencer */
     size_t fixed_bytes;     /* the least that a sample takes */
     int64_t claim_limit;
@@ -38,13 +42,16 @@ typedef struct fdl_stage {
     fdl_tickets tickets;     /* if it has no inputs */
     fdl_expansion expansion; /* if it has an expander */
     fdl_connector output;
-    fdl_chunk *open_batch; /* the tail of `output`, while it has rows left to claim */
-    int64_t batches;       /* begun in this pass */
-    int own_claims;        /* under way, each with a chunk to itself */
-    int64_t shared_rows;   /* under way, in batches that claims share */
-    int remainders;        /* chunks of `output` that wait for a worker */
-    int64_t claim_size;    /* in samples */
-    size_t chunk_bytes;    /* of the last one filled */
+    fdl_chunk *open_batch;      /* the tail of `output`, while it has rows left to claim */
+    bool allocating_open_batch; /* its first claim is doing so, and other claims must wait */
+    fdl_chunk *spare_chunks;    /* a list, so that a claim need not allocate under the lock */
+    fdl_job *in_flight;         /* a list of pooled buffers, the oldest first */
+    int64_t batches;            /* begun in this pass */
+    int own_claims;             /* under way, each with a chunk to itself */
+    int64_t shared_rows;        /* under way, in batches that claims share */
+    int remainders;             /* chunks of `output` that wait for a worker */
+    int64_t claim_size;         /* in samples */
+    size_t chunk_bytes;         /* of the last one filled */
     double sample_bytes, sample_time;
     int64_t empty_samples; /* samples in a row that came to nothing */
 
@@ -84,8 +91,9 @@ struct fdl_tree {
     fdl_status status;   /* why it stopped */
     fdl_error error;
 
-    size_t bytes;      /* in chunks */
-    size_t peak_bytes; /* of fdl_tree_used_locked() */
+    fdl_chunk *discarded; /* a list, which fdl_tree_unlock() frees */
+    size_t bytes;         /* in chunks */
+    size_t peak_bytes;    /* of fdl_tree_used_locked() */
     struct {
         size_t bytes; /* in all workers' arenas */
         int waiting;  /* workers, on `room` */
@@ -173,6 +181,29 @@ static inline void fdl_stage_trace_locked(const fdl_stage *stage)
                     stage->output.filled, stage->output.capacity, stage->workers);
 }
 
+/* The calling thread did this work for the stage, from `start` on. It needs no lock. */
+static inline void fdl_stage_trace_work(const fdl_stage *stage, int64_t start,
+                                        const fdl_activity *work)
+{
+    fdl_trace_claim(stage->tree->settings.trace, (int)(stage - stage->tree->stages), start,
+                    start + (int64_t)(work->busy * FDL_SECOND), (int64_t)work->samples);
+}
+
+/* Whether the stage has begun as many chunks as its executor takes at once. */
+static inline bool fdl_stage_executor_is_full_locked(const fdl_stage *stage)
+{
+    return stage->output.length - stage->output.filled >= stage->executor->max_chunks;
+}
+
+/* The oldest job in flight that no worker has taken; NULL if there is none. */
+static inline fdl_job *fdl_stage_free_job_locked(const fdl_stage *stage)
+{
+    fdl_job *job = stage->in_flight;
+    while (job && job->taken)
+        job = job->next;
+    return job;
+}
+
 /* Takes the chunk that is due out of a stage's connector. */
 static inline fdl_chunk *fdl_stage_pop_locked(fdl_stage *stage)
 {
@@ -186,24 +217,31 @@ static inline fdl_chunk *fdl_stage_pop_locked(fdl_stage *stage)
 /* Whether its input has anything for it. */
 bool fdl_stage_has_supply_locked(const fdl_stage *stage);
 
-/* False when out of memory. */
-bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim);
+/* Fills in a zeroed claim. The stage must have a spare chunk. */
+void fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim);
 
 /* Lets go of the input of a claim that has been worked through. */
 void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim);
 
-/* A chunk for the stage's connector, which has no slot there yet. NULL when out of memory. */
-fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count);
+/* Allocates a spare chunk if the stage has none, and releases the lock meanwhile. False when out of
+ * memory. */
+bool fdl_stage_ensure_spare_chunk_locked(fdl_stage *stage);
+
+/* Returns a spare chunk, which has no items and no slot in the connector yet. */
+fdl_chunk *fdl_stage_take_spare_chunk_locked(fdl_stage *stage, int64_t pass, int64_t count);
+
+/* If the stage claims rows, counts the memory that the chunk's batches take once they are begun. */
+void fdl_stage_count_batches_locked(fdl_stage *stage, fdl_chunk *chunk);
 
 /* remainders.c */
 
 /* Shortens a claim to its first `samples`, which are whole batches if it makes any. The others
- * become a remainder. False when out of memory, and nothing has changed then. */
-bool fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t samples);
+ * become a remainder. The stage must have a spare chunk. */
+void fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t samples);
 
-/* For a stage that has remainders. Claiming is false when out of memory. */
+/* For a stage that has remainders. Claiming needs a spare chunk. */
 fdl_chunk *fdl_stage_first_remainder_locked(const fdl_stage *stage, int *filled_before);
-bool fdl_stage_claim_remainder_locked(fdl_stage *stage, fdl_claim *claim);
+void fdl_stage_claim_remainder_locked(fdl_stage *stage, fdl_claim *claim);
 
 /* For a run that has stopped: these give up the samples that no worker has begun. */
 void fdl_stage_abandon_claim(const fdl_stage *stage, const fdl_claim *claim, int64_t done);
@@ -219,11 +257,24 @@ fdl_worker *fdl_stage_new_worker(fdl_stage *stage);
  * whether it did. */
 bool fdl_stage_yield_scratch_locked(fdl_stage *stage, fdl_worker *worker);
 
+/* jobs.c. These release the lock while the executor works. */
+
+/* Completes a job in flight, submits a new job, or both. A worker that can do neither waits briefly
+ * for a job in flight. False if the stage has nothing for the worker to do. */
+bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker);
+
+/* For a run that has stopped: completes the jobs in flight that no other worker has taken. */
+void fdl_stage_drain_locked(fdl_stage *stage, fdl_worker *worker);
+
 /* schedule.c */
 
-/* Claims a chunk, works on it with the lock released, and fills it. False if none can be claimed.
- */
-bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker);
+bool fdl_stage_can_claim_locked(const fdl_stage *stage);
+
+/* The bytes of results that a claim is planned for. */
+size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
+
+/* Sizes the next claims by the span of one that has just completed. */
+void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
 
 /* Wakes whoever can now go on. */
 void fdl_tree_wake_locked(fdl_tree *tree);
@@ -234,14 +285,17 @@ void fdl_stage_wake_locked(fdl_stage *stage);
 /* Says how much of the budget a chunk takes. */
 void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
 
-/* Frees a chunk that has left its connector and has no readers. */
+/* Gives up a chunk that has left its connector and has no readers. */
 void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
+
+/* Releases the lock, and then frees the chunks that were discarded. */
+void fdl_tree_unlock(fdl_tree *tree);
 
 /* Ends the run, and returns where to write why; NULL if it had ended already. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
 void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 
-/* barren.c */
+/* empty_input.c */
 
 /* Stops the run if an endless stage, whose claim made this chunk, can be seen never to give
  * anything. */

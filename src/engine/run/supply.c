@@ -1,6 +1,5 @@
 /* What a claim consists of: the next of a stage's input, and a slot in its output. */
 #include "core/base.h"
-#include "engine/run/collate.h"
 #include "engine/run/stage.h"
 
 /* What a stage could claim now. */
@@ -58,40 +57,52 @@ static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
     }
 }
 
-fdl_chunk *fdl_stage_new_chunk(const fdl_stage *stage, int64_t pass, int64_t count)
+bool fdl_stage_ensure_spare_chunk_locked(fdl_stage *stage)
 {
-    fdl_chunk *chunk = fdl_chunk_new(stage->plan, pass, count, stage->tree->pool);
-    if (chunk && stage->has_hooks && !fdl_chunk_hold(chunk, stage->tree->pool)) {
-        fdl_buffer_release(chunk);
-        return NULL;
-    }
+    if (stage->spare_chunks)
+        return true;
+    fdl_tree_unlock(stage->tree);
+    fdl_chunk *chunk = fdl_chunk_new(stage->plan, stage->tree->pool);
+    pthread_mutex_lock(&stage->tree->lock);
+    fdl_chunk_push(&stage->spare_chunks, chunk);
+    return chunk != NULL;
+}
+
+fdl_chunk *fdl_stage_take_spare_chunk_locked(fdl_stage *stage, int64_t pass, int64_t count)
+{
+    fdl_chunk *chunk = stage->spare_chunks;
+    stage->spare_chunks = chunk->next;
+    *chunk =
+        (fdl_chunk){.stage = stage->plan, .pass = pass, .count = count, .held = stage->has_hooks};
     return chunk;
+}
+
+void fdl_stage_count_batches_locked(fdl_stage *stage, fdl_chunk *chunk)
+{
+    const size_t batch_bytes =
+        fdl_item_size(stage->plan->output->count) +
+        (size_t)stage->plan->batch_rows * (stage->fixed_bytes - sizeof(fdl_item));
+    if (fdl_stage_claims_rows(stage->plan))
+        fdl_tree_count_locked(stage->tree, chunk, (size_t)chunk->count * batch_bytes);
 }
 
 static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
 {
-    fdl_chunk *chunk = fdl_stage_new_chunk(stage, pass, count);
-    if (chunk)
-        fdl_connector_reserve(&stage->output, chunk);
+    fdl_chunk *chunk = fdl_stage_take_spare_chunk_locked(stage, pass, count);
+    fdl_connector_reserve(&stage->output, chunk);
     return chunk;
 }
 
 static fdl_chunk *reserve_batches_locked(fdl_stage *stage, int64_t pass, int64_t count)
 {
     fdl_chunk *chunk = reserve_locked(stage, pass, count);
-    for (int64_t i = 0; chunk && i < count; i++) {
-        if (!fdl_collate_begin(fdl_chunk_item(chunk, i), stage->plan, pass, stage->batches++,
-                               stage->plan->batch_rows, stage->tree->pool)) {
-            chunk->count = i + 1;
-            return NULL;
-        }
-    }
-    if (chunk)
-        fdl_tree_count_locked(stage->tree, chunk, fdl_chunk_measure(chunk));
+    chunk->first_batch = stage->batches;
+    stage->batches += count;
+    fdl_stage_count_batches_locked(stage, chunk);
     return chunk;
 }
 
-/* Cheap samples are claimed as whole batches. Costly ones are claimed as some rows of an open
+/* Cheap samples are claimed as whole batches. Costly samples are claimed as some rows of an open
  * batch, so that all workers finish the batch that is due before they begin the next. */
 static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim *claim)
 {
@@ -100,15 +111,16 @@ static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim
     if (!stage->open_batch && (claim->count >= size || claim->count == 0 || ends_pass)) {
         claim->count -= ends_pass ? 0 : claim->count % size;
         claim->to = reserve_batches_locked(stage, offer->pass, FDL_DIVIDE_UP(claim->count, size));
-        for (int64_t i = 0; claim->to && i < claim->to->count; i++)
-            fdl_chunk_item(claim->to, i)->row_count = FDL_MIN(size, claim->count - i * size);
         return;
     }
-    if (!stage->open_batch && !(stage->open_batch = reserve_batches_locked(stage, offer->pass, 1)))
+    claim->shared = true;
+    if (!stage->open_batch) {
+        claim->to = stage->open_batch = reserve_batches_locked(stage, offer->pass, 1);
+        stage->allocating_open_batch = true;
         return;
+    }
     fdl_item *batch = fdl_chunk_item(stage->open_batch, 0);
     claim->to = stage->open_batch;
-    claim->shared = true;
     claim->first_row = batch->row_count;
     claim->count = FDL_MIN(claim->count, size - batch->row_count);
     batch->row_count += claim->count;
@@ -116,20 +128,15 @@ static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim
         stage->open_batch = NULL;
 }
 
+/* Where the stage claims rows or expands, this is its input's progress until the chunk is filled. */
 static void end_pass_locked(fdl_stage *stage, const fdl_claim *claim)
 {
     fdl_chunk *to = claim->to;
-    fdl_progress after =
-        claim->from ? fdl_progress_take(&claim->from->after) : (fdl_progress){to->pass + 1};
+    to->after = claim->from ? fdl_progress_take(&claim->from->after) : (fdl_progress){to->pass + 1};
     stage->batches = 0;
-    if (!stage->plan->batcher && !stage->plan->expander)
-        to->after = fdl_progress_take(&after);
-    else if (!fdl_collate_progress(&to->after, to->pass + 1, 0, &after, stage->tree->pool))
-        fdl_tree_stop_for_memory_locked(stage->tree);
-    fdl_progress_drop(&after);
 }
 
-static bool claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
+static void claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
 {
     fdl_sequence *sequence = stage->sequence;
     for (int i = 0; i < stage->plan->input_count; i++) {
@@ -138,25 +145,16 @@ static bool claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
             sequence->feeds[i].chunk = fdl_stage_pop_locked(input);
     }
     claim->to = reserve_locked(stage, sequence->flow.pass, stage->claim_size + 1);
-    return claim->to != NULL;
 }
 
-bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
+static void claim_input_locked(fdl_stage *stage, fdl_claim *claim)
 {
-    *claim = (fdl_claim){0};
-    if (stage->sequence)
-        return claim_sequence_locked(stage, claim);
-    if (stage->remainders > 0)
-        return fdl_stage_claim_remainder_locked(stage, claim);
-
     const supply offer = find_supply_locked(stage, claim);
     claim->count = FDL_MIN(offer.count, stage->claim_size);
     if (stage->plan->batcher)
         reserve_rows_locked(stage, &offer, claim);
     else
         claim->to = reserve_locked(stage, offer.pass, claim->count);
-    if (!claim->to)
-        return false;
 
     claim->to->ending = claim->count == offer.count ? offer.ending : FDL_GOES_ON;
     if (stage->plan->expander)
@@ -171,7 +169,16 @@ bool fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
     } else if (!fdl_stage_reads_stream(stage->plan)) {
         advance_tickets_locked(&stage->tickets, claim);
     }
-    return true;
+}
+
+void fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
+{
+    if (stage->sequence)
+        claim_sequence_locked(stage, claim);
+    else if (stage->remainders > 0)
+        fdl_stage_claim_remainder_locked(stage, claim);
+    else
+        claim_input_locked(stage, claim);
 }
 
 /* Ends the passes below `before` early, where that can change nothing in later ones. */

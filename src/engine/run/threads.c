@@ -35,6 +35,8 @@ static void *work(void *argument)
         pthread_cond_wait(&stage->wake, &tree->lock);
         stage->idle--;
     }
+    if (tree->stopped)
+        fdl_stage_drain_locked(stage, thread->worker);
     stage->threads--;
     fdl_tree_wake_locked(tree); /* in case it was woken to work */
     pthread_mutex_unlock(&tree->lock);

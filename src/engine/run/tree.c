@@ -5,11 +5,17 @@
 #include "core/error.h"
 #include "core/thread.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 
 enum {
     IDLE_POOL_LIMIT = 128 << 20,
     /* Claims are sized by the samples before them. This bounds what one may have to hand back. */
     MAX_VARYING_SAMPLES = 256,
+};
+
+static const fdl_executor *const executors[] = {
+    [FDL_THREAD_EXECUTOR] = &fdl_thread_executor,
+    [FDL_DEVICE_EXECUTOR] = &fdl_device_executor,
 };
 
 /* A stream that may block hands over each sample before it is asked for the next, which could
@@ -53,10 +59,12 @@ static void init_stage(fdl_tree *tree, int index)
     fdl_stage *stage = &tree->stages[index];
     stage->tree = tree;
     stage->plan = plan;
+    stage->executor = executors[plan->executor];
     limit_claims(stage);
     pthread_cond_init(&stage->wake, NULL);
 
-    const int usual = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->min_workers);
+    const int wanted = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->min_workers),
+              usual = FDL_MIN(wanted, stage->executor->max_workers);
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;
@@ -120,14 +128,20 @@ void fdl_tree_free(fdl_tree *tree)
     fdl_tree_cancel(tree);
     pthread_mutex_lock(&tree->lock);
     fdl_tree_end_hooks_locked(tree);
+    for (fdl_stage *stage = tree->stages; stage <= fdl_tree_root(tree); stage++) {
+        if (stage->inline_worker)
+            fdl_stage_drain_locked(stage, stage->inline_worker);
+    }
     pthread_mutex_unlock(&tree->lock);
     fdl_tree_join(tree);
     fdl_tree_free_hooks(tree);
     fdl_tree_drop_remainders_locked(tree); /* no other thread is left */
+    fdl_chunk_free_list(tree->discarded);
     for (int i = 0; i < tree->plan->stage_count; i++) {
         fdl_stage *stage = &tree->stages[i];
         while (stage->output.head)
             fdl_chunk_free(fdl_connector_pop(&stage->output));
+        fdl_chunk_free_list(stage->spare_chunks);
         fdl_sequence_free(stage->sequence);
         fdl_progress_drop(&stage->expansion.before);
         fdl_worker_free(stage->inline_worker);

@@ -28,22 +28,8 @@
 #include <jansson.h>
 
 #include "engine/plan/plan.h"
+#include "engine/run/settings.h"
 #include "engine/stats/activity.h"
-#include "engine/stats/trace.h"
-
-typedef struct fdl_tree fdl_tree;
-
-typedef struct fdl_tree_settings {
-    int64_t epochs; /* or FDL_ENDLESS */
-    int64_t first_epoch;
-    bool epoch_ends;
-    int workers;   /* or FDL_INLINE */
-    int connector; /* 0 to go by the worker count */
-    int cores;     /* that this rank may use */
-    size_t memory;
-    size_t free_scratch; /* bytes of scratch memory that do not count against `memory` */
-    fdl_trace *trace;    /* may be NULL */
-} fdl_tree_settings;
 
 #define FDL_NO_DEADLINE INT64_MAX
 

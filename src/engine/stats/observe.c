@@ -1,6 +1,7 @@
 /* Handing out what a tree has done, for the tuner and the report. */
 #include "core/clock.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 
 static void observe_stage_locked(const fdl_tree *tree, int index, fdl_observation *seen)
 {
@@ -8,12 +9,12 @@ static void observe_stage_locked(const fdl_tree *tree, int index, fdl_observatio
     const fdl_stage_plan *plan = stage->plan;
     seen->stages[index] = (fdl_stage_observation){
         .parent = -1,
-        .rows = plan->batcher && !plan->sequencer ? (double)plan->batch_rows : 1,
+        .rows = (double)fdl_stage_samples_per_item(plan),
         .least_bytes = (double)stage->fixed_bytes,
         .sequences = plan->sequencer != NULL,
         .workers = stage->workers,
         .connector = stage->output.capacity,
-        .most_workers = fdl_stage_most_workers(stage),
+        .most_workers = FDL_MIN(fdl_stage_most_workers(stage), stage->executor->max_workers),
         .workers_pinned = plan->workers > 0,
         .connector_pinned = plan->connector > 0,
         .activity = stage->meter.recent,

@@ -1,5 +1,6 @@
 /* Snapshots of a tree's plan and statistics. */
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 
 static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_arena *arena)
 {

@@ -138,6 +138,15 @@ void fdl_trace_claim(fdl_trace *trace, int stage, int64_t start, int64_t end, in
                   end / 1000 - start / 1000, trace->stage_names[stage], samples);
 }
 
+void fdl_trace_in_flight(fdl_trace *trace, int stage, int64_t start, int64_t end)
+{
+    for (int i = 0; trace && i < 2; i++)
+        add_event(trace, "be"[i], i == 0 ? start : end,
+                  "\"cat\":\"executor\",\"id2\":{\"local\":\"%" PRIx64
+                  "\"},\"name\":\"stage %d, in flight\"",
+                  (uint64_t)start, stage);
+}
+
 void fdl_trace_wait(fdl_trace *trace, int64_t start, int64_t end)
 {
     if (trace)

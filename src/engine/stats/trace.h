@@ -14,6 +14,9 @@ void fdl_trace_close(fdl_trace *trace);
 /* The calling thread worked on a claim. Times are those of fdl_now(). */
 void fdl_trace_claim(fdl_trace *trace, int stage, int64_t start, int64_t end, int64_t samples);
 
+/* One of the stage's jobs was in flight. Such spans overlap, and have a track of their own. */
+void fdl_trace_in_flight(fdl_trace *trace, int stage, int64_t start, int64_t end);
+
 /* The calling thread waited for a batch. */
 void fdl_trace_wait(fdl_trace *trace, int64_t start, int64_t end);
 

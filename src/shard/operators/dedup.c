@@ -93,8 +93,7 @@ static fdl_status open_dedup(void *state, fdl_operator *op, fdl_error *error)
     op->as_selector->keeps_order = true;
     op->as_selector->removes_repeats = true;
     const char *device = op->run->device_choice->name;
-    struct _cl_command_queue *queue =
-        device && fdl_device_is_host(device) ? NULL : op->run->device_choice->queue;
+    void *queue = device && fdl_device_is_host(device) ? NULL : op->run->device_choice->queue;
     fdl_text own_gpu;
     device = queue ? NULL : fdl_device_name_for_rank(device, op->run->local_rank, &own_gpu);
     const int64_t count = fdl_operator_input(op).count;

@@ -68,7 +68,7 @@ static fdl_status settle_round(search *self, uint64_t round, fdl_error *error)
 }
 
 fdl_status fdl_find_firsts(const fdl_content_hash *hashes, int64_t count, const char *device,
-                           struct _cl_command_queue *queue, int64_t *firsts, fdl_error *error)
+                           void *queue, int64_t *firsts, fdl_error *error)
 {
     const size_t slice = (size_t)FDL_CLAMP(count, 1, SLICE);
     int64_t *arrays = malloc(3 * slice * sizeof *arrays);

@@ -6,6 +6,6 @@
 
 /* fdl_find_duplicates(), on the device of `queue` if that is not NULL. */
 fdl_status fdl_find_firsts(const fdl_content_hash *hashes, int64_t count, const char *device,
-                           struct _cl_command_queue *queue, int64_t *firsts, fdl_error *error);
+                           void *queue, int64_t *firsts, fdl_error *error);
 
 #endif

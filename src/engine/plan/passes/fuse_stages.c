@@ -46,6 +46,17 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
     return !fuse || stage_is_closed || wants_its_own || would_burden;
 }
 
+/* A device makes images a batch at a time, so its work begins where they are batched. */
+static fdl_executor_kind executor_of(const fdl_operator *op)
+{
+    const fdl_schema *rows = op->as_batcher ? op->inputs[0]->planned.output : NULL;
+    for (int i = 0; rows && i < rows->count; i++) {
+        if (fdl_schema_at(rows, i)->rendering)
+            return FDL_DEVICE_EXECUTOR;
+    }
+    return FDL_THREAD_EXECUTOR;
+}
+
 static bool feeds_join_of_many_streams(const fdl_operator *op)
 {
     while ((op = op->parent) && (op->head || op->input_count <= MAX_STREAMS_WITH_ALL_WORKERS))
@@ -53,7 +64,8 @@ static bool feeds_join_of_many_streams(const fdl_operator *op)
     return op != NULL;
 }
 
-static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error)
+static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, bool split_for_executor,
+                              fdl_error *error)
 {
     fdl_sampler *sampler = fdl_plan_sampler_of(plan, op);
     const bool takes_tickets = sampler && sampler->top->node.first == op->id;
@@ -67,7 +79,11 @@ static fdl_status begin_stage(fdl_plan *plan, fdl_operator *op, fdl_error *error
         .one_of_many = feeds_join_of_many_streams(op),
         .sequencer = op->as_sequencer ? op : NULL,
         .expander = op->as_expander ? op : NULL,
+        .executor = executor_of(op),
+        .split_for_executor = split_for_executor,
     };
+    if (stage->executor == FDL_DEVICE_EXECUTOR)
+        fdl_plan_note(plan, "%s runs on the device, as stage %d", op->name, plan->stage_count - 1);
     if (takes_tickets)
         sampler->first_run = plan->run_count;
     stage->inputs = fdl_arena_zeroed(&plan->arena, (size_t)stage->input_count, sizeof(int));
@@ -174,9 +190,10 @@ fdl_status fdl_fuse_stages(fdl_plan *plan, fdl_error *error)
     for (int id = 0; id < plan->run.operator_count; id++) {
         fdl_operator *op = &plan->run.operators[id];
         const fdl_sampler *sampler = fdl_plan_sampler_of(plan, op);
-        if (id == 0 || (sampler && sampler->top->node.first == id) ||
-            starts_stage(&plan->stages[plan->stage_count - 1], op, fuse))
-            FDL_TRY(begin_stage(plan, op, error));
+        const bool starts = id == 0 || (sampler && sampler->top->node.first == id) ||
+                            starts_stage(&plan->stages[plan->stage_count - 1], op, fuse);
+        if (starts || executor_of(op) != FDL_THREAD_EXECUTOR)
+            FDL_TRY(begin_stage(plan, op, !starts, error));
         const fdl_status status =
             add_to_stage(plan, &plan->stages[plan->stage_count - 1], op, error);
         if (status != FDL_OK)
