@@ -5,7 +5,7 @@
 #include "api/identity.h"
 #include "api/params.h"
 #include "core/error.h"
-#include "engine/plan/content.h"
+#include "engine/run/content.h"
 #include "io/folder.h"
 
 enum {

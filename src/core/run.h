@@ -12,7 +12,7 @@
 /* The device that a run's options name, and what the first operator to use one has opened. */
 typedef struct fdl_device_choice {
     const char *name; /* may be NULL; only while operators open */
-    struct _cl_command_queue *queue;
+    void *queue;      /* the trainer's OpenCL queue, or NULL; only src/device/ uses it */
     bool keeps_batches;
     /* `auto` took a device for images, so a pipeline that is refused is tried again without. */
     bool by_choice;
@@ -42,7 +42,7 @@ typedef struct fdl_run {
     int operator_count;
     fdl_on_error on_error;     /* of the first operator that gives one; the others follow it */
     struct fdl_router *router; /* for fdl_operator_peek() */
-    /* For operators that open: see engine/plan/content.h, and the threads that it may use. */
+    /* For operators that open: see engine/run/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;
     /* Where a pipeline has many sources, they all download through one client; else this is NULL.

@@ -123,7 +123,7 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
         assert_within(yaml.chars, filter == 0 || (filter == 3 && round % 4 < 2) ? 0 : 1,
                       (fdl_options){.seed = (uint64_t)round, .no_fuse = round % 3 == 0});
     }
-    const fdl_prepared_counts counts = fdl_prepared_count(context);
+    const fdl_prepared_counts counts = fdl_prepared_count(context->prepared);
     ck_assert_int_eq(counts.compiled + counts.loaded, 1);
     fdl_context_release(context);
 }

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/tensor.h"
 #include "device/hash_table/table.h"
+#include "device/opencl.h"
 
 /* State maps (see layout.h) that give a key's `found` flag, and its public status. */
 #define FOUND_MAP \

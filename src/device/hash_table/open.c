@@ -9,6 +9,7 @@
 #include "core/fork.h"
 #include "core/tensor.h"
 #include "device/hash_table/table.h"
+#include "device/opencl.h"
 
 enum {
     MAX_VALUE_SIZE = 1 << 28,

@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "device/hash_table/table.h"
+#include "device/opencl.h"
 
 /* Slot numbers and slot counts must fit in 31 bits. */
 #define MAX_BUCKETS (UINT32_C(1) << 29)

@@ -83,8 +83,7 @@ fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error 
     *batch = (fdl_jpeg_batch){warp};
     batch->images = fdl_arena_alloc(&lane->scratch, rows * sizeof *batch->images);
     batch->targets = fdl_arena_alloc(&lane->scratch, rows * sizeof *batch->targets);
-    warp->damaged = fdl_arena_alloc(&lane->scratch, rows * sizeof *warp->damaged);
-    if (!batch->images || !batch->targets || !warp->damaged)
+    if (!batch->images || !batch->targets)
         return fdl_fail_memory(error);
 
     size_t planes = 0, pixels = 0;

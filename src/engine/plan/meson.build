@@ -1,5 +1,4 @@
 sources += files(
-  'content.c',
   'describe.c',
   'plan.c',
   'planner.c',

@@ -10,6 +10,12 @@
 #include "engine/plan/sampler.h"
 #include "shard/operators/router.h"
 
+/* Where a stage's work is done. See engine/run/executor.h. */
+typedef enum fdl_executor_kind {
+    FDL_THREAD_EXECUTOR,
+    FDL_DEVICE_EXECUTOR,
+} fdl_executor_kind;
+
 /* A stage takes tickets, or the output of one stage, or, to sequence them, those of several. */
 typedef struct fdl_stage_plan {
     int first_operator, end_operator;
@@ -28,6 +34,8 @@ typedef struct fdl_stage_plan {
     fdl_schema rows;              /* of a sample that has been through its runs */
     const fdl_schema *output;     /* the same, or that of its batches */
     int64_t passes;               /* that the run needs of it, or FDL_ENDLESS */
+    fdl_executor_kind executor;
+    bool split_for_executor; /* with the same executor, it would be part of the stage before it */
     bool serial, waits, drops;
     /* It feeds a join of many streams, so it starts with few threads and chunks. */
     bool one_of_many;

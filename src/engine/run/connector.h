@@ -35,19 +35,6 @@ static inline void fdl_connector_insert(fdl_connector *connector, fdl_chunk *aft
     connector->length++;
 }
 
-/* Gives the slot of `old` to `chunk`. */
-static inline void fdl_connector_replace(fdl_connector *connector, const fdl_chunk *old,
-                                         fdl_chunk *chunk)
-{
-    fdl_chunk **link = &connector->head;
-    while (*link != old)
-        link = &(*link)->next;
-    *link = chunk;
-    chunk->next = old->next;
-    if (connector->tail == old)
-        connector->tail = chunk;
-}
-
 static inline void fdl_connector_fill(fdl_connector *connector, fdl_chunk *chunk)
 {
     chunk->filled = true;

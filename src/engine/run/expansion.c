@@ -37,14 +37,17 @@ static int64_t output_count(const expanding *self)
 
 static bool grow(expanding *self, int64_t capacity)
 {
-    fdl_chunk *old = self->outputs,
-              *grown = fdl_chunk_new(self->worker->stage, 0, capacity, self->worker->sample.pool);
-    if (!grown)
+    fdl_pool *pool = self->worker->sample.pool;
+    if (!self->outputs && !(self->outputs = fdl_chunk_new(self->worker->stage, pool)))
         return false;
-    for (grown->count = 0; old && grown->count < old->count; grown->count++)
-        fdl_item_move(fdl_chunk_item(grown, grown->count), fdl_chunk_item(old, grown->count));
-    fdl_buffer_release(old);
-    self->outputs = grown;
+    const int value_count = self->worker->stage->output->count;
+    void *items = fdl_buffer_new(pool, (size_t)capacity * fdl_item_size(value_count));
+    if (!items)
+        return false;
+    for (int64_t i = 0; i < self->outputs->count; i++)
+        fdl_item_move(fdl_item_at(items, value_count, i), fdl_chunk_item(self->outputs, i));
+    fdl_buffer_release(self->outputs->items);
+    self->outputs->items = items;
     self->capacity = capacity;
     return true;
 }
@@ -351,9 +354,10 @@ void fdl_expansion_finish_locked(fdl_stage *stage, fdl_claim *claim, int64_t don
     }
     if (done > 0)
         stage->expansion.outputs_per_sample = (double)outputs->count / (double)done;
+    void *unused = placeholder->items;
+    placeholder->items = outputs->items;
     placeholder->count = outputs->count;
-    *outputs = *placeholder;
-    fdl_connector_replace(&stage->output, placeholder, outputs);
-    fdl_buffer_release(placeholder);
-    claim->to = outputs;
+    outputs->items = unused;
+    outputs->count = 0;
+    fdl_tree_discard_locked(stage->tree, outputs);
 }

@@ -2,7 +2,7 @@
  *
  * An expander has a stage to itself, with any number of workers. A claim reserves its slot in the
  * connector with a placeholder chunk, since the number of outputs is not known yet. The worker
- * collects the outputs in another chunk, which then takes the placeholder's slot.
+ * collects the outputs in another chunk, whose items the placeholder then takes over.
  *
  * The progress after an output names a point in the input, and its `position` counts the outputs
  * that the next input sample has already given. A resumed run expands that one sample again, and
@@ -36,7 +36,7 @@ void fdl_expansion_split_locked(const struct fdl_claim *claim, int64_t samples,
  * fdl_claim_run() does. */
 int64_t fdl_expansion_run(const struct fdl_claim *claim, struct fdl_worker *worker);
 
-/* Puts the outputs in the placeholder's slot, and makes them the claim's `to`. */
+/* Hands the outputs over to the placeholder, which is the claim's `to`. */
 void fdl_expansion_finish_locked(struct fdl_stage *stage, struct fdl_claim *claim, int64_t done);
 
 #endif

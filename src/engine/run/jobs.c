@@ -105,7 +105,8 @@ static void fill_chunk_and_lock(fdl_job *job)
     const int64_t start = fdl_now(), rows = fdl_stage_samples_per_item(stage->plan),
                   samples = chunk->count * rows;
     bool has_progress = true;
-    if ((fdl_stage_claims_rows(stage->plan) || stage->plan->expander) && chunk->ending == FDL_ENDS_PASS) {
+    if ((fdl_stage_claims_rows(stage->plan) || stage->plan->expander) &&
+        chunk->ending == FDL_ENDS_PASS) {
         fdl_progress of_input = fdl_progress_take(&chunk->after);
         has_progress =
             fdl_collate_progress(&chunk->after, chunk->pass + 1, 0, &of_input, tree->pool);

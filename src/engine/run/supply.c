@@ -128,7 +128,8 @@ static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim
         stage->open_batch = NULL;
 }
 
-/* Where the stage claims rows or expands, this is its input's progress until the chunk is filled. */
+/* Where the stage claims rows or expands, this is its input's progress until the chunk is filled.
+ */
 static void end_pass_locked(fdl_stage *stage, const fdl_claim *claim)
 {
     fdl_chunk *to = claim->to;

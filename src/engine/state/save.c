@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 #include "io/json.h"
 #include "shard/format/checksum.h"
 

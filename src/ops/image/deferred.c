@@ -27,7 +27,7 @@ static fdl_status find_renderer(fdl_operator *op, const char *device, fdl_render
     fdl_device_choice *run = op->run->device_choice;
     const char *name = device ? device : run->name;
     FDL_TRY(fdl_device_check_name(name, error));
-    cl_command_queue queue = name && fdl_device_is_host(name) ? NULL : run->queue;
+    void *queue = name && fdl_device_is_host(name) ? NULL : run->queue;
     const bool automatic = !queue && fdl_device_is_automatic(name);
     const fdl_operator *obstacle = automatic ? find_users_code(op) : NULL;
     if (obstacle)
