@@ -36,7 +36,7 @@ foreach folder, names : {
              'expanders',
              'random_pipelines', 'random_trees', 'resume', 'same_bytes', 'schedule', 'state_data'],
   'autotune': ['modifier', 'sharing'],
-  'api': ['builder', 'callbacks', 'open_classes'],
+  'api': ['builder', 'callbacks', 'open_classes', 'own_batcher', 'own_join'],
 }
   foreach name : names
     programs += [[folder + '_' + name, folder / 'test_' + name + '.c']]

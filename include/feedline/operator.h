@@ -58,6 +58,8 @@ typedef enum fdl_kind {
     FDL_SHARD_OPERATOR, /* chooses and orders a source's records */
     FDL_TREE_OPERATOR,  /* joins pipelines, or changes the order or number of any samples */
     FDL_EXPANDER,       /* turns each sample into any number, with fdl_sample_emit() */
+    FDL_JOIN,           /* the caller's own: takes each sample from one of several pipelines */
+    FDL_BATCHER,        /* the caller's own: decides where each batch ends */
 } fdl_kind;
 
 /* What a shard operator chooses from. */
@@ -71,6 +73,46 @@ typedef struct fdl_pass {
     uint64_t key, run_key;
 } fdl_pass;
 
+/* One output of a join, for which an input is to be picked. */
+typedef struct fdl_join_output {
+    int64_t number; /* from 0; it counts on through all epochs */
+    double random;  /* uniform in [0, 1); it depends only on the seed, the operator and `number` */
+    int64_t epoch_length; /* or FDL_ENDLESS */
+    int input_count;
+    const int64_t *input_lengths; /* of a pass on rank 0: counts, FDL_VARIES or FDL_ENDLESS */
+} fdl_join_output;
+
+/* An FDL_JOIN works as `mix` does, and gets its parameters `inputs` and `count` and its column
+ * `source`. These functions run on any thread, in any order, and perhaps repeatedly. So their
+ * results must depend only on their arguments. */
+typedef struct fdl_join_functions {
+    /* The input, from 0, whose next sample becomes this output. */
+    int (*pick)(const void *state, const fdl_join_output *output);
+    /* Optional: for how many earlier outputs `pick` gives `input`, which it gave for this one. With
+     * this, the join has random access if its inputs do. Without it, the join is a stream. */
+    int64_t (*turn)(const void *state, const fdl_join_output *output, int input);
+} fdl_join_functions;
+
+/* The samples that a batcher has collected for its next batch. */
+typedef struct fdl_open_batch {
+    int64_t pass, number; /* `number` counts the earlier batches of that pass */
+    int64_t count;
+    const int64_t *sizes;   /* of each sample, oldest first */
+    int64_t total, largest; /* of the sizes */
+} fdl_open_batch;
+
+/* An FDL_BATCHER keeps the order of its samples. It pads as `pad_batch` does, and gets that
+ * operator's parameters `value`, `multiple` and `axis`. These functions run on one thread at a
+ * time, perhaps repeatedly. Their results must depend only on their arguments. */
+typedef struct fdl_batcher_functions {
+    /* Optional: a sample's size, from 0 to 2^40; by default, 1. `columns` is indexed by the ids
+     * that FDL_PARAM_COLUMN parameters receive, and is valid during the call. */
+    int64_t (*measure)(const void *state, const fdl_tensor *columns);
+    /* Whether these samples, of which there are at least two, may be one batch. If not, the newest
+     * begins the next batch. A batch may have 65536 samples at most, and never spans two passes. */
+    bool (*fits)(const void *state, const fdl_open_batch *batch);
+} fdl_batcher_functions;
+
 /* One use of a descriptor in a pipeline. It may be used only inside `open` and `start`. */
 typedef struct fdl_operator fdl_operator;
 
@@ -83,8 +125,8 @@ typedef struct fdl_descriptor {
     const fdl_param *params; /* ends with a zeroed one */
     size_t state_size;
 
-    /* Every function is optional, but a source needs `open` and `run`, and a shard operator
-     * needs `execute`. */
+    /* Every function is optional, but a source needs `open` and `run`, a shard operator needs
+     * `execute`, a join needs `join.pick`, and a batcher needs `batcher.fits`. */
 
     /* Checks the input columns and declares those that `run` writes. */
     fdl_status (*open)(void *state, fdl_operator *op, fdl_error *error);
@@ -112,7 +154,8 @@ typedef struct fdl_descriptor {
     int64_t (*execute)(const void *state, const void *list, int64_t position);
     void (*post)(void *list);
 
-    /* Gives the flags that depend on the parameters. They are added to `flags`. */
+    /* Gives the flags that depend on the parameters. They are added to `flags`. A column
+     * parameter has no id yet: it is -1 if it has no value, and otherwise 0. */
     unsigned (*flags_for)(const void *state);
     /* Takes the resources that `run` needs. It is called once all operators are open and the
      * pipeline has been planned, so never for a pipeline that is refused. */
@@ -124,6 +167,9 @@ typedef struct fdl_descriptor {
     /* The rows that `run_chunk` should get in one call, where the data and the memory allow. With
      * 0, a chunk has as many rows as take about half a millisecond. */
     int64_t min_rows;
+
+    fdl_join_functions join;
+    fdl_batcher_functions batcher;
 } fdl_descriptor;
 
 /* The column with this id, as it stands; valid until the next fdl_operator_declare(). */

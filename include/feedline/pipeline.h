@@ -101,9 +101,9 @@ FDL_API int fdl_pipeline_add_filter(fdl_pipeline *pipeline, const fdl_callback *
  * fdl_sample_emit(). It must give the same outputs whenever it gets the same sample and draws. */
 FDL_API int fdl_pipeline_add_flat_map(fdl_pipeline *pipeline, const fdl_callback *callback);
 
-/* Lets this pipeline name the caller's own source, transform, expander or shard operator, in YAML
- * too. What the descriptor points to must stay valid until the pipeline is freed and its iterators
- * are closed. */
+/* Lets this pipeline name the caller's own operator, of any kind in operator.h, in YAML too. What
+ * the descriptor points to must stay valid until the pipeline is freed and its iterators are
+ * closed. */
 FDL_API void fdl_pipeline_register(fdl_pipeline *pipeline, const fdl_descriptor *descriptor);
 
 #ifdef __cplusplus

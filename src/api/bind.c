@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "engine/run/content.h"
 #include "io/folder.h"
+#include "ops/adapter.h"
 
 enum {
     MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each has threads and descriptors */
@@ -30,7 +31,9 @@ static bool is_join(const fdl_operator *op)
 static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_error *error)
 {
     const bool starts = op->descriptor->kind == FDL_SOURCE || is_join(op);
-    op->input_count = is_join(op) ? (int)*(const int64_t *)op->state : !starts;
+    op->input_count =
+        is_join(op) ? (int)*(const int64_t *)((char *)op->state + op->descriptor->params->offset)
+                    : !starts;
     if (!starts && (op->id == 0 || entry->place == FDL_FIRST_OF_INPUT))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a pipeline starts with a source, such as image_folder");
@@ -72,19 +75,16 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
     const fdl_descriptor *descriptor = NULL;
     if (fdl_registry_find(entry->name.text, pipeline->registered, &descriptor, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "%s", entry->name.place);
-    /* A user's descriptor lies in the pipeline, which may be freed before the iterator. */
     const bool is_users = !is_builtin(descriptor);
     if (is_users)
-        descriptor = fdl_arena_copy(&op->arena, descriptor, sizeof *descriptor);
+        FDL_TRY(fdl_adapt(descriptor, &op->arena, &descriptor, error));
     op->place = fdl_arena_text(&op->arena, entry->name.place);
-    if (!op->place || !descriptor)
+    if (!op->place)
         return fdl_fail_memory(error);
     FDL_TRY(fdl_operator_init(op, descriptor, error));
     FDL_TRY(fdl_params_bind(op, entry, pipeline->variables, error));
     if (descriptor->flags_for)
-        op->flags |= descriptor->flags_for(op->state);
-    if (is_users)
-        op->flags = (op->flags & FDL_PUBLIC_FLAGS) | FDL_USERS_CODE;
+        op->flags |= descriptor->flags_for(op->state) & (is_users ? FDL_PUBLIC_FLAGS : ~0U);
     if (is_join(op) && !(op->as_join = fdl_arena_zeroed(&op->arena, 1, sizeof *op->as_join)))
         return fdl_fail_memory(error);
     const fdl_status status = link_inputs(entry, op, error);

@@ -249,21 +249,37 @@ int fdl_pipeline_add_flat_map(fdl_pipeline *pipeline, const fdl_callback *callba
     return last_id(pipeline);
 }
 
+static bool is_complete(const fdl_descriptor *descriptor)
+{
+    const bool runs = descriptor->run || descriptor->run_chunk;
+    switch (descriptor->kind) {
+    case FDL_TRANSFORM:
+        return true;
+    case FDL_SOURCE:
+        return descriptor->open && runs;
+    case FDL_EXPANDER:
+        return descriptor->run && !descriptor->run_chunk;
+    case FDL_SHARD_OPERATOR:
+        return descriptor->execute && !runs;
+    case FDL_JOIN:
+        return descriptor->join.pick && !runs;
+    case FDL_BATCHER:
+        return descriptor->batcher.fits && !runs;
+    default:
+        return false;
+    }
+}
+
 static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *error)
 {
     if (!descriptor->name)
         return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
-    const bool runs = descriptor->run || descriptor->run_chunk;
-    const bool complete =
-        descriptor->kind == FDL_SOURCE           ? descriptor->open && runs
-        : descriptor->kind == FDL_EXPANDER       ? descriptor->run && !descriptor->run_chunk
-        : descriptor->kind == FDL_SHARD_OPERATOR ? descriptor->execute && !runs
-                                                 : descriptor->kind == FDL_TRANSFORM;
-    if (!complete)
+    if (!is_complete(descriptor))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s: register a transform, a source with `open` and `run`, an expander "
-                        "with `run`, or a shard "
-                        "operator with `execute` and no `run`",
+                        "with `run`, or a shard operator with `execute` and no `run`; or a join "
+                        "with `join.pick`, or a batcher with `batcher.fits`, which have no `run` "
+                        "either",
                         descriptor->name);
     for (const fdl_param *param = descriptor->params; param && param->name; param++) {
         const size_t size = param->max_count > 0 ? sizeof(fdl_list) : fdl_param_size(param->type);

@@ -1,5 +1,5 @@
-/* What an operator that makes batches declares. The engine fills the batches, since many workers
- * may share each one. */
+/* What an operator that makes batches declares. The engine fills the batches, because many workers
+ * may share each batch. */
 #ifndef FDL_CORE_BATCHER_H
 #define FDL_CORE_BATCHER_H
 
@@ -12,6 +12,7 @@ typedef struct fdl_batcher {
     bool pads;
     double pad_value;
     int64_t pad_multiple;
+    struct fdl_open_batches *open_batches; /* NULL where all batches have one size */
 } fdl_batcher;
 
 static inline bool fdl_batcher_pads(const fdl_batcher *batcher, const fdl_field *field)

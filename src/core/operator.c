@@ -202,6 +202,15 @@ fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor,
     return FDL_OK;
 }
 
+fdl_status fdl_operator_require_no_new_columns(const fdl_operator *op, fdl_error *error)
+{
+    for (int i = 0; i < op->schema.count; i++) {
+        if (fdl_schema_at(&op->schema, i)->writer == op->id)
+            return fdl_fail(error, FDL_ERROR_USAGE, "it declares a column, but has no `run`");
+    }
+    return FDL_OK;
+}
+
 fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
 {
     op->flags |= FDL_OPENED;
@@ -212,12 +221,8 @@ fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
         return finish_source(op, error);
     if (op->fingerprint && op->identity)
         FDL_TRY(add_fingerprint(op, op->identity, error));
-    for (int i = 0; fdl_operator_is_users(op) && !fdl_operator_runs(op) && i < op->schema.count;
-         i++) {
-        if (fdl_schema_at(&op->schema, i)->writer == op->id)
-            return fdl_fail(error, FDL_ERROR_USAGE, "it declares a column, but has no `run`");
-    }
-    return FDL_OK;
+    const bool only_opens = fdl_operator_is_users(op) && !fdl_operator_runs(op);
+    return only_opens ? fdl_operator_require_no_new_columns(op, error) : FDL_OK;
 }
 
 void fdl_operator_close(fdl_operator *op)

@@ -272,6 +272,9 @@ const char *fdl_operator_path(const fdl_operator *source);
 /* Refuses a column that is not the bytes of one file. */
 fdl_status fdl_operator_require_files(const fdl_operator *op, int id, fdl_error *error);
 
+/* Refuses a user's operator that has declared a column, for when it has no `run`. */
+fdl_status fdl_operator_require_no_new_columns(const fdl_operator *op, fdl_error *error);
+
 /* Fails with `why`. A source may be a stream without the user having asked, so it adds the cure. */
 fdl_status fdl_operator_refuse_stream(const fdl_operator *op, const char *why, fdl_error *error);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'adapter.c',
   'registry.c',
 )
 subdir('batch')

@@ -1,43 +1,22 @@
-/* What the operators that make batches share. They only declare a grouping: the engine fills the
- * batches, since many workers may share each one. */
+/* What `batch` and `pad_batch` share. Both make batches of a fixed size. */
 #ifndef FDL_OPS_BATCH_BATCH_H
 #define FDL_OPS_BATCH_BATCH_H
 
-#include "ops/batch/axes.h"
+#include "ops/batch/batching.h"
 
-/* The first member of such an operator's state. */
-typedef struct fdl_batching {
-    bool drop_last;
-    double value;
-    int64_t multiple; /* 0 unless it pads */
-    fdl_list axis;
-} fdl_batching;
+/* The state of either operator. */
+typedef struct fdl_fixed_batching {
+    fdl_batching batching;
+    int64_t size;
+} fdl_fixed_batching;
 
-#define FDL_DROP_LAST_PARAM FDL_PARAM(fdl_batching, drop_last, BOOL), .fallback = "false"
+#define FDL_BATCH_SIZE_PARAM                                                             \
+    FDL_PARAM(fdl_fixed_batching, size, INT), .required = true, .min = 1, .max = 0x1p30, \
+                                              .help = "Samples in a batch."
 
-#define FDL_PAD_VALUE_PARAM \
-    FDL_PARAM(fdl_batching, value, FLOAT), .fallback = "0", .help = "What to pad with."
+#define FDL_DROP_LAST_HELP "Whether to drop an epoch's last step if it is incomplete, on all ranks."
 
-#define FDL_PAD_MULTIPLE_PARAM                   \
-    FDL_PARAM(fdl_batching, multiple, INT),      \
-        .fallback = "1", .min = 1, .max = 65536, \
-        .help = "Lengths are rounded up to a multiple of this. Other axes are not."
-
-#define FDL_PAD_AXIS_PARAM                                                                  \
-    FDL_AXIS_PARAM(fdl_batching),                                                           \
-        .help =                                                                             \
-            "Which axes are lengths, where a column's type leaves several open: a number, " \
-            "several, `all` or `none`; or one of these for each column, as in {mel: 1, boxes: 0}."
-
-/* Refuses a value that the column cannot hold exactly. */
-fdl_status fdl_padding_check(const fdl_column *column, double value, fdl_error *error);
-
-/* For fdl_operator_count_ranks(), where the samples decide how many go together. */
-int64_t fdl_count_groups(const fdl_operator *op, int rank);
-
-/* Declares batches of up to `size`, and their columns. `main_column` is the id of a column that an
- * `axis` without a name applies to in any case, or -1. */
-fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int main_column,
-                             fdl_operator *op, fdl_error *error);
+/* The `open` of either operator. */
+fdl_status fdl_fixed_batching_open(void *state, fdl_operator *op, fdl_error *error);
 
 #endif

@@ -1,21 +1,10 @@
-#include <stdlib.h>
-
 #include "core/base.h"
 #include "core/error.h"
-#include "ops/batch/batch.h"
-#include "shard/operators/order.h"
+#include "ops/batch/open_batches.h"
 
 enum {
     MAX_BOUNDARIES = 1024,
 };
-
-/* The samples that wait for one batch, in the order in which they came. */
-typedef struct pile {
-    void **items;
-    int64_t count, capacity;
-    int64_t longest, newest; /* lengths */
-    int64_t released;        /* from the front; they are removed before the next move */
-} pile;
 
 typedef struct bucket {
     fdl_batching batching;
@@ -23,87 +12,39 @@ typedef struct bucket {
     fdl_list boundaries, size;
     int64_t tokens;
 
-    int position; /* of the column in the input */
-    int axis;     /* that is its length */
-    pile *piles;  /* one more than there are boundaries */
+    int position; /* of the column among the values of an input sample */
+    int axis;     /* the column's axis that is its length */
 } bucket;
 
-static bool adopt(fdl_operator *op, void *item, int64_t length)
+static fdl_status measure(const fdl_operator *op, const fdl_input_cursor *input, int64_t *length,
+                          fdl_error *error)
+{
+    const bucket *self = op->state;
+    *length = input->values[self->position].tensor.shape[self->axis];
+    return FDL_OK;
+}
+
+static int choose_bucket(const fdl_operator *op, int64_t length)
 {
     const bucket *self = op->state;
     int index = 0;
     while (index < self->boundaries.count && length > self->boundaries.ints[index])
         index++;
-    pile *own = &self->piles[index];
-    if (own->count == own->capacity) {
-        void **items = reallocarray(own->items, (size_t)(2 * own->count + 16), sizeof *items);
-        if (!items)
-            return false;
-        own->items = items;
-        own->capacity = 2 * own->count + 16;
-    }
-    own->items[own->count++] = item;
-    own->newest = length;
-    own->longest = FDL_MAX(own->longest, length);
-    return true;
+    return index;
 }
 
-/* How many of a pile's samples make a full batch; 0 if it has room yet. */
-static int64_t full_batch(const bucket *self, int index)
-{
-    const pile *own = &self->piles[index];
-    const int64_t padded = FDL_ROUND_UP(FDL_MAX(own->longest, 1), self->batching.multiple);
-    if (self->tokens > 0 && own->count > self->tokens / padded)
-        return FDL_MAX(own->count - 1, 1);
-    if (self->tokens > 0 && own->count == self->tokens / padded)
-        return own->count;
-    return self->size.count > 0 && own->count >= self->size.ints[index % self->size.count]
-               ? own->count
-               : 0;
-}
-
-/* A batch leaves at most the newest sample behind. */
-static void remove_released(pile *own)
-{
-    if (own->released == 0)
-        return;
-    own->items[0] = own->items[own->count - 1];
-    own->count -= own->released;
-    own->released = 0;
-    own->longest = own->count > 0 ? own->newest : 0;
-}
-
-static bool find_batch(const bucket *self, bool ended, fdl_move *move)
-{
-    for (int i = 0; i <= self->boundaries.count; i++)
-        remove_released(&self->piles[i]);
-    for (int i = 0; i <= self->boundaries.count; i++) {
-        pile *own = &self->piles[i];
-        const int64_t full = full_batch(self, i);
-        own->released = full > 0 ? full : ended ? own->count : 0;
-        if (own->released == 0)
-            continue;
-        const fdl_action action = full == 0 && self->batching.drop_last ? FDL_DISCARD : FDL_RELEASE;
-        *move = (fdl_move){action, .held = own->items, .held_count = own->released};
-        return true;
-    }
-    return false;
-}
-
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status find_end(const fdl_operator *op, const fdl_open_batch *batch, int index,
+                           int64_t *count, fdl_error *error)
 {
     const bucket *self = op->state;
-    const fdl_input_cursor *input = flow->inputs;
-    const bool ended = input->pass > flow->pass;
-    if (find_batch(self, ended, move))
-        return FDL_OK;
-    if (ended)
-        move->action = FDL_END_PASS;
-    else if (input->next == FDL_ITEM_NEXT && input->values)
-        *move = (fdl_move){FDL_HOLD, .tag = input->values[self->position].tensor.shape[self->axis]};
-    else
-        move->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
+    const int64_t padded = FDL_ROUND_UP(FDL_MAX(batch->largest, 1), self->batching.multiple);
+    const int64_t by_tokens = self->tokens > 0 ? self->tokens / padded : INT64_MAX;
+    const int64_t by_size =
+        self->size.count > 0 ? self->size.ints[index % self->size.count] : INT64_MAX;
+    if (batch->count > by_tokens)
+        *count = FDL_MAX(batch->count - 1, 1);
+    else if (batch->count >= FDL_MIN(by_tokens, by_size))
+        *count = batch->count;
     return FDL_OK;
 }
 
@@ -122,7 +63,7 @@ static fdl_status check_params(const bucket *self, fdl_error *error)
     return FDL_OK;
 }
 
-/* Of several lengths, such as an image's, it goes by the first. */
+/* If the column has several lengths, as an image does, the first decides. */
 static fdl_status choose_axis(bucket *self, const fdl_field *field, fdl_error *error)
 {
     fdl_length_axes lengths;
@@ -140,30 +81,21 @@ static fdl_status open_bucket(void *state, fdl_operator *op, fdl_error *error)
 {
     bucket *self = state;
     FDL_TRY(check_params(self, error));
-    FDL_TRY(fdl_order_require_no_units(op, error));
     const fdl_column *column = fdl_operator_column(op, self->column);
     if (column->ndim == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, which has no length",
                         column->name, fdl_column_type_text(column).text);
     FDL_TRY(choose_axis(self, &op->schema.fields[self->column], error));
-    self->position = fdl_schema_position(&op->schema, self->column);
-    self->piles = fdl_arena_zeroed(&op->arena, (size_t)self->boundaries.count + 1, sizeof(pile));
-    if (!self->piles)
-        return fdl_fail_memory(error);
-
-    static const fdl_sequencer sequencer = {next_move, adopt};
-    op->as_sequencer = &sequencer;
-    op->flags |= FDL_STATE_BY_RANK;
-    FDL_TRY(fdl_batching_open(&self->batching, INT32_MAX, self->column, op, error));
-    op->as_batcher->drop_last = false; /* it tells full batches from the rest itself */
-    return fdl_operator_count_ranks(op, fdl_count_groups, error);
+    static const fdl_batch_rules rules = {measure, choose_bucket, find_end};
+    return fdl_open_batches_declare(&rules, self->boundaries.count + 1, &self->batching,
+                                    self->column, op, error);
 }
 
-static void close_bucket(void *state)
+static fdl_status start_bucket(void *state, fdl_operator *op, fdl_error *error)
 {
-    const bucket *self = state;
-    for (int i = 0; self->piles && i <= self->boundaries.count; i++)
-        free(self->piles[i].items);
+    bucket *self = state;
+    self->position = fdl_schema_position(op->inputs[0]->planned.output, self->column);
+    return FDL_OK;
 }
 
 const fdl_descriptor fdl_bucket_op = {
@@ -171,6 +103,7 @@ const fdl_descriptor fdl_bucket_op = {
     .help = "Makes batches of samples that are alike in length, and pads them as `pad_batch` does. "
             "The samples that wait lie outside the memory budget.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(bucket, column, COLUMN), .required = true,
@@ -193,5 +126,5 @@ const fdl_descriptor fdl_bucket_op = {
         },
     .state_size = sizeof(bucket),
     .open = open_bucket,
-    .close = close_bucket,
+    .start = start_bucket,
 };

@@ -8,7 +8,7 @@
 
 #include "core/error.h"
 #include "core/sample.h"
-#include "ops/batch/batch.h"
+#include "ops/batch/batching.h"
 #include "ops/batch/open_rows.h"
 #include "ops/batch/sequence_columns.h"
 #include "shard/operators/order.h"
@@ -199,8 +199,6 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_order_require_no_units(op, error));
     if (self->value.count > 1 && self->value.count != self->columns.count)
         return fdl_fail(error, FDL_ERROR_USAGE, "value takes one number, or one for each column");
-    for (int i = 0; i < self->columns.count; i++)
-        self->places[i] = fdl_schema_position(&op->schema, self->columns.columns[i]);
     /* The other columns describe one sample, which a row is not. */
     FDL_TRY(fdl_schema_keep(&op->schema, &op->arena, self->columns.columns, self->columns.count,
                             error));
@@ -220,6 +218,15 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     return fdl_operator_count_ranks(op, fdl_count_groups, error);
 }
 
+static fdl_status start_packing(void *state, fdl_operator *op, fdl_error *error)
+{
+    packing *self = state;
+    for (int i = 0; i < self->columns.count; i++)
+        self->places[i] =
+            fdl_schema_position(op->inputs[0]->planned.output, self->columns.columns[i]);
+    return FDL_OK;
+}
+
 static void close_packing(void *state)
 {
     fdl_open_rows_free(&((const packing *)state)->rows);
@@ -232,6 +239,7 @@ const fdl_descriptor fdl_pack_sequences_op = {
             "`positions`, which start from 0 in each sample. Other columns are dropped. A sample "
             "longer than a row is bad. The open rows lie outside the memory budget.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(packing, columns, COLUMN), .required = true,
@@ -248,6 +256,7 @@ const fdl_descriptor fdl_pack_sequences_op = {
         },
     .state_size = sizeof(packing),
     .open = open_packing,
+    .start = start_packing,
     .run = run_packing,
     .close = close_packing,
 };

@@ -90,7 +90,7 @@ const fdl_descriptor fdl_concat_op = {
     .help = "Gives all of each input in turn. They have the same columns, and `index` stays the "
             "record's number in its own source.",
     .kind = FDL_TREE_OPERATOR,
-    .flags = FDL_PICKS_ONE_INPUT,
+    .flags = FDL_PICKS_ONE_INPUT | FDL_READS_ONLY_ITS_COLUMNS,
     .params = (const fdl_param[]){{FDL_INPUTS_PARAM(FDL_MAX_OPERATORS)}, {0}},
     .state_size = sizeof(concat),
     .open = open_concat,

@@ -2,6 +2,7 @@ sources += files(
   'concat.c',
   'interleave.c',
   'join.c',
+  'join_adapter.c',
   'mix.c',
   'repeat.c',
   'shuffle_buffer.c',

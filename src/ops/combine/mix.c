@@ -120,7 +120,7 @@ const fdl_descriptor fdl_mix_op = {
             "starts a new pass whenever it runs out, and goes on from one epoch to the next. The "
             "new column `source` says which it was.",
     .kind = FDL_TREE_OPERATOR,
-    .flags = FDL_RANDOM | FDL_PICKS_ONE_INPUT,
+    .flags = FDL_RANDOM | FDL_PICKS_ONE_INPUT | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_INPUTS_PARAM(FDL_MAX_OPERATORS)},

@@ -47,6 +47,7 @@ const fdl_descriptor fdl_repeat_op = {
     .name = "repeat",
     .help = "Makes several passes over its input into one epoch. Each has its own order and draws.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(fdl_slice, count, INT), .min = 1, .max = 0x1p30,

@@ -95,7 +95,7 @@ const fdl_descriptor fdl_shuffle_buffer_op = {
     .help = "Shuffles a stream, by holding some samples and letting them go in random order. They "
             "lie outside the memory budget. With random access, `shuffle` is better.",
     .kind = FDL_TREE_OPERATOR,
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(shuffle_buffer, size, INT), .required = true, .min = 1, .max = 1e7,

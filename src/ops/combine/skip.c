@@ -40,6 +40,7 @@ const fdl_descriptor fdl_skip_op = {
     .help = "Leaves out the first samples or batches of each epoch. To hold out a validation set, "
             "use `split`.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(fdl_slice, count, INT), .required = true, .max = 0x1p61,

@@ -40,6 +40,7 @@ const fdl_descriptor fdl_take_op = {
             "in the next. After a shuffle, each epoch takes other samples; to hold out a "
             "validation set, use `split`.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(fdl_slice, count, INT), .required = true, .min = 1, .max = 0x1p62,

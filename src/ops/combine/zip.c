@@ -136,7 +136,7 @@ const fdl_descriptor fdl_zip_op = {
             "first input's. The inputs are equally long, or endless. They must give their records "
             "in the same order, so shuffle and filter after this.",
     .kind = FDL_TREE_OPERATOR,
-    .flags = FDL_PAIRS_INPUTS,
+    .flags = FDL_PAIRS_INPUTS | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_INPUTS_PARAM(MAX_INPUTS)},

@@ -129,6 +129,7 @@ const fdl_descriptor fdl_partition_op = {
     .name = "partition",
     .help = "Takes this rank's share. All ranks then take the same number of steps.",
     .kind = FDL_TREE_OPERATOR,
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(partition, layout, CHOICE), .fallback = "strided",
