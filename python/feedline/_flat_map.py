@@ -13,7 +13,7 @@ class FlatMap(Map):
         outputs = self.invoke(sample, given[self.column] if self.column else dict(given))
         if not isinstance(outputs, Iterable) or isinstance(outputs, Mapping | str | bytes):
             raise Misuse(
-                f"the function must yield its outputs or return a list of them, not {_kind(outputs)}"
+                f"the function must yield its outputs, or return a list, not {_kind(outputs)}"
             )
         for output in outputs:
             if not self.column and not isinstance(output, Mapping):
