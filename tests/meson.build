@@ -32,7 +32,7 @@ foreach folder, names : {
   'io': ['s3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
-  'engine': ['bad_samples', 'empty_shares', 'hooks', 'memory', 'plan', 'planner', 'process',
+  'engine': ['bad_samples', 'columns', 'empty_shares', 'hooks', 'memory', 'plan', 'planner', 'process',
              'expanders',
              'random_pipelines', 'random_trees', 'resume', 'same_bytes', 'schedule', 'state_data'],
   'autotune': ['modifier', 'sharing'],

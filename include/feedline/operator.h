@@ -164,8 +164,8 @@ typedef struct fdl_descriptor {
     /* For a source or transform, in place of `run`: works on a whole chunk; see columns.h. If both
      * are given, they must give the same results, and Feedline chooses between them. */
     fdl_chunk_fn run_chunk;
-    /* The rows that `run_chunk` should get in one call, where the data and the memory allow. With
-     * 0, a chunk has as many rows as take about half a millisecond. */
+    /* About how many rows `run_chunk` should get in one call, where the data and the memory allow.
+     * With 0, a chunk has as many rows as take about half a millisecond. */
     int64_t min_rows;
 
     fdl_join_functions join;

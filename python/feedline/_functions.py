@@ -12,7 +12,7 @@ import warnings
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ import numpy as np
 from . import _native
 from ._lengths import SeenSizes
 from ._native import DataError, Sample, UsageError
-from ._randomness import global_states, rng_of, takes_rng, torch_draws
+from ._randomness import generator_from, global_states, takes_rng, torch_draws
 from ._run import Opening, Options, Raised, Run
 from ._steps import Step
 from ._values import (
@@ -64,6 +64,8 @@ class Function:
     operator = "source"
     count = _native.VARIES
     classes: Sequence[str] | None = None  # of a Dataset's column "label"
+    min_rows = 0  # that a batched function asks for in each call; 0 if it takes one sample
+    advice = ". Types follow the first sample, unless `columns` gives them"
 
     def __init__(
         self, function: Callable[..., Any], columns: Mapping[str, Column] | None, serial: bool
@@ -77,6 +79,7 @@ class Function:
         self.columns = columns  # that it adds or retypes; None until it has been tried
         self.is_declared = columns is not None
         self.sizes: SeenSizes | None = None  # None until a later step has needed them
+        self.generators_warned_of: set[str] = set()
 
     def reads(self, names: list[str]) -> list[str]:
         return names
@@ -85,10 +88,50 @@ class Function:
         """Returns what to write, None to drop the sample, ENDED, or EMITTED for nothing more."""
         raise NotImplementedError
 
-    def invoke(self, sample: Sample, *arguments: Any) -> Any:
+    def invoke(self, sample: Any, *arguments: Any) -> Any:
         if self.takes_rng:
-            return self.function(*arguments, rng=rng_of(sample))
+            return self.function(*arguments, rng=self.rng(sample))
         return self.function(*arguments)
+
+    def warn_of_draws(self, generator: str) -> None:
+        if generator not in self.generators_warned_of:
+            warnings.warn(
+                f"{self.name} draws from {generator}, which all threads share, so its results will "
+                "differ from run to run, and seeding it does not hold; give it a parameter `rng` "
+                "and draw from that",
+                stacklevel=3,
+            )
+            self.generators_warned_of.add(generator)
+
+    # A batched function replaces the methods from here to `retries`; see _batched.py.
+
+    def read(self, sample: Any, name: str, column: Column) -> Any:
+        return _read(sample, name)
+
+    def write(self, sample: Any, name: str, value: Any, column: Column) -> None:
+        _write(sample, name, value, column)
+
+    def infer(self, name: str, value: Any) -> Column:
+        return infer(name, value)
+
+    def first_sample(self, result: Values) -> Values:
+        return result
+
+    def row_count(self, sample: Any) -> int:
+        return 1
+
+    def index(self, sample: Any) -> Any:
+        return sample.index()
+
+    def rng(self, sample: Any) -> Any:
+        return generator_from(sample.random)
+
+    def torch_draws(self, sample: Any, ordinal: int) -> AbstractContextManager[Any]:
+        return torch_draws(sample, ordinal)
+
+    def retries(self, sample: Any, exception: BaseException) -> bool:
+        """Whether the call that raised is to be made again on fewer rows."""
+        return False
 
     def add_to(self, opening: Opening, position: int) -> None:
         if self.columns is None:
@@ -128,10 +171,13 @@ class Filter(Map):
     operator = "filter"
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
-        kept = self.invoke(sample, given[self.column] if self.column else dict(given))
-        if kept is None:
+        argument = given[self.column] if self.column else dict(given)
+        return self.decide(sample, self.invoke(sample, argument))
+
+    def decide(self, sample: Any, keep: Any) -> Values | None:
+        if keep is None:
             raise Misuse("the function must return whether to keep the sample, not None")
-        return {} if kept else None
+        return {} if keep else None
 
 
 class Indexed(Function):
@@ -140,7 +186,7 @@ class Indexed(Function):
     names: Sequence[str] = ()
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
-        return self.values_of(self.invoke(sample, sample.index()))
+        return self.values_of(self.invoke(sample, self.index(sample)))
 
     def values_of(self, item: Any) -> Values:
         if item is None:
@@ -250,10 +296,9 @@ def _turn_at(function: Callable[..., Any]) -> Any:
 class Call:
     """A function in one run. Workers call it at once."""
 
-    advice = ". Types follow the first sample, unless `columns` gives them"
-
     def __init__(self, function: Function, columns: Mapping[str, Column]) -> None:
         self.function = function
+        self.advice = function.advice
         self.columns = columns
         self.items: Iterator[Any] = iter(())
         self.excusable = True
@@ -272,7 +317,9 @@ class Call:
         flags |= _native.SERIAL if function.serial else 0
         columns = to_native(self.columns)
         name = f"{function.operator}({function.name})".encode(errors="replace")
-        opening.builder.add_callback(function.operator, name, self, columns, flags, function.count)
+        opening.builder.add_callback(
+            function.operator, name, self, columns, flags, function.count, function.min_rows
+        )
 
     def __call__(self, sample: Sample) -> None:
         try:
@@ -280,7 +327,9 @@ class Call:
         except BaseException as exception:
             bad_data = self.excusable and isinstance(exception, Exception)
             bad_data &= not isinstance(exception, Misuse | MemoryError)
-            if isinstance(exception, Misuse):
+            if self.function.retries(sample, exception):
+                sample.fail(b"one of the rows is bad", True)
+            elif isinstance(exception, Misuse):
                 sample.fail(str(exception).encode(errors="backslashreplace"), False)
             else:
                 sample.fail(
@@ -291,9 +340,10 @@ class Call:
         if self.inputs is None:
             found = itertools.takewhile(bool, map(sample.input, itertools.count()))
             self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
-        given = {name: _read(sample, name) for name in self.function.reads(list(self.inputs))}
-        with self.turn, torch_draws(sample, self.ordinal):
-            result = self.function.apply(self, sample, given)
+        function, inputs = self.function, self.inputs
+        given = {n: function.read(sample, n, inputs[n]) for n in function.reads(list(inputs))}
+        with self.turn, function.torch_draws(sample, self.ordinal):
+            result = function.apply(self, sample, given)
         if result is ENDED:
             sample.end()
         elif result is not EMITTED:
@@ -309,27 +359,26 @@ class Call:
         if result is None:
             sample.drop()
             return
-        inputs, declared = self.inputs or {}, self.columns
+        function, inputs, declared = self.function, self.inputs or {}, self.columns
         for name in declared.keys() - result.keys():
             if name not in inputs:
                 raise UsageError(f"column '{name}' is missing")
-            _write(sample, name, _read(sample, name), declared[name])
+            function.write(sample, name, function.read(sample, name, inputs[name]), declared[name])
         for name, value in result.items():
             column = declared.get(name) or inputs.get(name)
             if column is None:
                 raise UsageError(f"column {name!r} is new")
             may_differ = name in declared or isinstance(value, np.ndarray | list)
             if may_differ or name not in given or value is not given[name]:
-                _write(sample, name, value, column)
+                function.write(sample, name, value, column)
 
 
 class Trial(Call):
     """A function in a short run of its own, which ends when the trial is `done`."""
 
-    advice = ""
-
     def __init__(self, function: Function) -> None:
         super().__init__(function, {})
+        self.advice = ""
         self.tried = 0
         self.done = False
 
@@ -339,6 +388,13 @@ class Trial(Call):
         first, *rest = (*steps[:-1], replace(steps[-1], params={}, attachment=self))
         tried = (replace(first, params={**first.params, **own}), *rest)
         return Run(tried, Options(seed, workers=0, world=1, compute_device="host"))
+
+    def __call__(self, sample: Sample) -> None:
+        """A batched function is tried on single rows, so that no result depends on timing."""
+        if self.function.row_count(sample) > 1:
+            sample.fail(b"a trial takes one row at a time", True)
+        else:
+            super().__call__(sample)
 
     def work(self, sample: Sample) -> None:
         if not self.done:
@@ -366,7 +422,7 @@ class TypeTrial(Trial):
             if changed and is_untyped(self.examples.get(name, [])):
                 self.examples[name] = value
                 if not is_untyped(value):
-                    infer(name, value)  # here, an objection names the sample
+                    self.function.infer(name, value)  # here, an objection names the sample
         self.tried += 1
         untyped = any(map(is_untyped, self.examples.values()))
         self.done = self.tried >= MOST_TRIED or not untyped
@@ -389,13 +445,8 @@ class TypeTrial(Trial):
             step = opening.steps[position]
             raise DataError(f"{step.name}({self.function.name}): no sample reaches it")
         for name in self.states:
-            warnings.warn(
-                f"{self.function.name} draws from "
-                f"{name}, which all threads share, so its results will differ from run to run, "
-                "and seeding it does not hold; give it a parameter `rng` and draw from that",
-                stacklevel=2,
-            )
-        return {name: infer(name, value) for name, value in self.examples.items()}
+            self.function.warn_of_draws(name)
+        return {name: self.function.infer(name, value) for name, value in self.examples.items()}
 
 
 class LengthTrial(Trial):
@@ -412,7 +463,7 @@ class LengthTrial(Trial):
         super().work(sample)
 
     def finish(self, sample: Sample, given: Values, result: Values | None) -> None:
-        self.sizes.add(result or {})
+        self.sizes.add(self.function.first_sample(result or {}))
 
     def run(self, opening: Opening, position: int) -> SeenSizes:
         run = self.open(opening, position, seed=0, skips_bad=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 from . import _yaml
+from ._batched import function_of_kind
 from ._delivery import Destination
 from ._flat_map import FlatMap
 from ._functions import Filter, Map
@@ -44,6 +45,8 @@ class Pipeline(Methods):
         *,
         columns: Columns | None = None,
         serial: bool = False,
+        batched: bool = False,
+        min_rows: int | None = None,
         **common: Unpack[Common],
     ) -> Self:
         """Calls a function on each sample, or after `batch` on each batch, on several threads.
@@ -55,8 +58,15 @@ class Pipeline(Methods):
             columns: The types of those that it adds or retypes. By default they follow what it
                 gives for the first sample, on which it is called once more.
             serial: Calls it on one sample at a time, in order.
+            batched: Calls it on a chunk of samples at once. Each column is then an array with the
+                rows first, or a list if it holds strings or its shape varies, and `rng` is a list
+                of generators. Each row's result must depend on that row alone, because the number
+                of rows depends on timing.
+            min_rows: With `batched`, about how many rows a call should get, where the data and the
+                memory allow. By default, as many as take half a millisecond.
         """
-        mapping = Map(function, None if columns is None else declared(columns), serial)
+        types = None if columns is None else declared(columns)
+        mapping = function_of_kind(Map, function, types, serial, batched, min_rows)
         mapping.column = column
         return self._then(make_step("map", common, mapping))
 
@@ -66,10 +76,13 @@ class Pipeline(Methods):
         column: str | None = None,
         *,
         serial: bool = False,
+        batched: bool = False,
+        min_rows: int | None = None,
         **common: Unpack[Common],
     ) -> Self:
-        """Keeps the samples for which a function is true. It is called as by `map`."""
-        test = Filter(function, {}, serial)
+        """Keeps the samples for which a function is true. It is called as by `map`, and with
+        `batched` it returns one bool for each row."""
+        test = function_of_kind(Filter, function, {}, serial, batched, min_rows)
         test.column = column
         return self._then(make_step("filter", common, test))
 

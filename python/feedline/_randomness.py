@@ -37,8 +37,9 @@ def takes_rng(function: Callable[..., Any]) -> bool:
         return False
 
 
-def rng_of(sample: _native.Sample) -> np.random.Generator:
-    return np.random.default_rng([int(sample.random() * 2**53) for _ in range(2)])
+def generator_from(draw: Callable[[], float]) -> np.random.Generator:
+    """A sample's own generator, which is seeded by the sample's next draws."""
+    return np.random.default_rng([int(draw() * 2**53) for _ in range(2)])
 
 
 def global_states() -> dict[str, bytes]:
@@ -86,13 +87,13 @@ def _torch_mode() -> Any:
     random_functions |= {getattr(torch.Tensor, name) for name in TORCH_METHODS.split()}
 
     class SampleDraws(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
-        def __init__(self, seed: int) -> None:
+        def __init__(self, seed: Callable[[], int]) -> None:
             self.seed = seed
             self._generator: Any = None
 
         @property
         def generator(self) -> Any:
-            self._generator = self._generator or torch.Generator().manual_seed(self.seed)
+            self._generator = self._generator or torch.Generator().manual_seed(self.seed())
             return self._generator
 
         def __enter__(self) -> None:
@@ -128,7 +129,12 @@ def _torch_mode() -> Any:
 def torch_draws(sample: _native.Sample, ordinal: int) -> AbstractContextManager[Any]:
     """Makes PyTorch on this thread draw from the sample's own generator, so that torchvision's
     transforms work unchanged. `ordinal` distinguishes the functions of one pipeline."""
+    return torch_draws_seeded_by(lambda: (sample.key() + ordinal) % 2**64)
+
+
+def torch_draws_seeded_by(seed: Callable[[], int]) -> AbstractContextManager[Any]:
+    """`seed` is called at the first draw, and may refuse it by raising."""
     if "torch" not in sys.modules:
         return nullcontext()
-    mode: AbstractContextManager[Any] = _torch_mode()((sample.key() + ordinal) % 2**64)
+    mode: AbstractContextManager[Any] = _torch_mode()(seed)
     return mode

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from . import _native, _starts, _yaml
 from ._arrays import Arrays
 from ._arrow import Arrow
+from ._batched import function_of_kind
 from ._functions import Indexed, Stream, name_of
 from ._methods import Common
 from ._native import UsageError
@@ -73,6 +74,8 @@ def source(
     columns: Columns | None = None,
     serial: bool = False,
     repeatable: bool = True,
+    batched: bool = False,
+    min_rows: int | None = None,
     **common: Unpack[Common],
 ) -> Pipeline:
     """Gets each record from a Dataset or a function, on several threads at once.
@@ -88,6 +91,9 @@ def source(
         serial: Reads one record at a time, for a Dataset that is not thread-safe.
         repeatable: False allows a stream that gives other items each time that it is opened.
             Such a stream cannot resume exactly.
+        batched: Gives the function or `__getitem__` an array of record numbers, for which it
+            returns columns, as in `map`. It needs random access.
+        min_rows: As in `map`.
     """
     types = None if columns is None else declared(columns)
     if isinstance(data, str | bytes | os.PathLike):
@@ -98,9 +104,12 @@ def source(
     if _has_random_access(data):
         if count not in (None, len(data)):
             raise UsageError(f"source: it has {len(data)} records, not {count}; see take()")
-        function, count = Indexed(data.__getitem__, types, serial), len(data)
+        function = function_of_kind(Indexed, data.__getitem__, types, serial, batched, min_rows)
+        count = len(data)
     elif count is not None:
-        function = Indexed(data, types, serial)
+        function = function_of_kind(Indexed, data, types, serial, batched, min_rows)
+    elif batched or min_rows is not None:
+        raise UsageError("source: batched needs random access; give a Dataset, or `count`")
     elif hasattr(data, "__next__"):
         raise UsageError(
             "source: an iterator can be read only once; give the function that makes it, as in "

@@ -11,7 +11,8 @@ python.extension_module(
 )
 
 foreach name : [
-  '__init__.py', '_arrays.py', '_arrow.py', '_cursor.py', '_delivery.py', '_functions.py',
+  '__init__.py', '_arrays.py', '_arrow.py', '_batched.py', '_chunk_values.py',
+  '_cursor.py', '_delivery.py', '_functions.py',
   '_flat_map.py',
   '_lengths.py', '_loader.py', '_native.pyi', '_paths.py', '_picture.py', '_pipeline.py', '_place.py',
   '_randomness.py', '_ranks.py', '_report.py', '_run.py', '_sources.py', '_steps.py', '_table.py',

@@ -142,11 +142,15 @@ static PyObject *add_callback(builder *self, PyObject *arguments)
     PyObject *function = NULL, *types = NULL;
     int64_t record_count = 0;
     fdl_callback callback = {sizeof callback, call_for_sample, .free_local = forget_thread};
-    if (!PyArg_ParseTuple(arguments, "syOOIl", &kind, &callback.name, &function, &types,
-                          &callback.flags, &record_count) ||
+    if (!PyArg_ParseTuple(arguments, "syOOIll", &kind, &callback.name, &function, &types,
+                          &callback.flags, &record_count, &callback.min_rows) ||
         PyList_Append(self->keeper, function) != 0 ||
         !(callback.columns = borrow_columns(types, self->keeper)))
         return NULL;
+    if (callback.min_rows > 0) { /* the function is batched */
+        callback.run = NULL;
+        callback.run_chunk = call_for_chunk;
+    }
     callback.context = function;
     callback.column_count = (int)PyList_GET_SIZE(types);
     if (strcmp(kind, "map") == 0)

@@ -1,34 +1,27 @@
 /* Calls from the library's threads into Python. */
-#include "native.h"
+#include "call.h"
 
-typedef struct sample {
-    PyObject_HEAD fdl_sample
-        *sample; /* NULL once the function has returned; a traceback may still hold it */
-    fdl_status status;
-    fdl_error *error;
-} sample;
-
-static bool is_live(const sample *self)
+bool call_is_live(const call *self)
 {
-    if (!self->sample)
+    if (!self->given)
         PyErr_SetString(PyExc_RuntimeError, "the sample has gone on");
-    return self->sample != NULL;
+    return self->given != NULL;
 }
 
-static PyObject *input(sample *self, PyObject *arguments)
+static PyObject *input(call *self, PyObject *arguments)
 {
     int position = 0;
-    if (!is_live(self) || !PyArg_ParseTuple(arguments, "i", &position))
+    if (!call_is_live(self) || !PyArg_ParseTuple(arguments, "i", &position))
         return NULL;
     const fdl_column *column = fdl_sample_input(self->sample, position);
     return column ? column_object(column) : Py_NewRef(Py_None);
 }
 
 /* A failure of a call on the sample ends the run by itself, with its own message. */
-static PyObject *read_column(sample *self, PyObject *arguments)
+static PyObject *read_column(call *self, PyObject *arguments)
 {
     const char *name = NULL;
-    if (!is_live(self) || !PyArg_ParseTuple(arguments, "s", &name))
+    if (!call_is_live(self) || !PyArg_ParseTuple(arguments, "s", &name))
         return NULL;
     const fdl_tensor tensor = fdl_sample_read(self->sample, fdl_sample_column(self->sample, name));
     if (tensor.dtype == FDL_TEXT || tensor.dtype == FDL_BYTES)
@@ -40,11 +33,11 @@ static PyObject *read_column(sample *self, PyObject *arguments)
 }
 
 /* The caller has given the value its column's dtype and number of dimensions. */
-static PyObject *write_column(sample *self, PyObject *arguments)
+static PyObject *write_column(call *self, PyObject *arguments)
 {
     const char *name = NULL;
     value view;
-    if (!is_live(self) || !PyArg_ParseTuple(arguments, "sO&", &name, to_value, &view))
+    if (!call_is_live(self) || !PyArg_ParseTuple(arguments, "sO&", &name, to_value, &view))
         return NULL;
     const int column = fdl_sample_column(self->sample, name);
     const fdl_tensor *tensor = &view.tensor;
@@ -59,11 +52,11 @@ static PyObject *write_column(sample *self, PyObject *arguments)
 }
 
 /* Takes a shape, and a flat list of as many bytes. Scratch memory lives as long as the sample. */
-static PyObject *write_strings(sample *self, PyObject *arguments)
+static PyObject *write_strings(call *self, PyObject *arguments)
 {
     fdl_column column = {0};
     PyObject *list = NULL;
-    if (!is_live(self) ||
+    if (!call_is_live(self) ||
         !PyArg_ParseTuple(arguments, "sO&O!", &column.name, to_shape, &column, &PyList_Type, &list))
         return NULL;
     const size_t count = (size_t)PyList_GET_SIZE(list);
@@ -84,45 +77,45 @@ static PyObject *write_strings(sample *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *index_of(sample *self, PyObject *unused)
+static PyObject *index_of(call *self, PyObject *unused)
 {
-    return is_live(self) ? PyLong_FromLongLong(fdl_sample_index(self->sample)) : NULL;
+    return call_is_live(self) ? PyLong_FromLongLong(fdl_sample_index(self->sample)) : NULL;
 }
 
-static PyObject *draw(sample *self, PyObject *unused)
+static PyObject *draw(call *self, PyObject *unused)
 {
-    return is_live(self) ? PyFloat_FromDouble(fdl_sample_random(self->sample)) : NULL;
+    return call_is_live(self) ? PyFloat_FromDouble(fdl_sample_random(self->sample)) : NULL;
 }
 
-static PyObject *key(sample *self, PyObject *unused)
+static PyObject *key(call *self, PyObject *unused)
 {
-    return is_live(self) ? PyLong_FromUnsignedLongLong(fdl_sample_key(self->sample)) : NULL;
+    return call_is_live(self) ? PyLong_FromUnsignedLongLong(fdl_sample_key(self->sample)) : NULL;
 }
 
-static PyObject *drop(sample *self, PyObject *unused)
+static PyObject *drop(call *self, PyObject *unused)
 {
-    if (!is_live(self))
+    if (!call_is_live(self))
         return NULL;
     fdl_sample_drop(self->sample);
     Py_RETURN_NONE;
 }
 
-static PyObject *emit(sample *self, PyObject *unused)
+static PyObject *emit(call *self, PyObject *unused)
 {
-    return is_live(self) ? PyBool_FromLong(fdl_sample_emit(self->sample)) : NULL;
+    return call_is_live(self) ? PyBool_FromLong(fdl_sample_emit(self->sample)) : NULL;
 }
 
-static PyObject *end(sample *self, PyObject *unused)
+static PyObject *end(call *self, PyObject *unused)
 {
     self->status = FDL_END;
     Py_RETURN_NONE;
 }
 
-static PyObject *fail(sample *self, PyObject *arguments)
+PyObject *call_fail(call *self, PyObject *arguments)
 {
     const char *message = NULL;
     int bad_data = false;
-    if (!is_live(self) || !PyArg_ParseTuple(arguments, "yp", &message, &bad_data))
+    if (!call_is_live(self) || !PyArg_ParseTuple(arguments, "yp", &message, &bad_data))
         return NULL;
     self->status =
         fdl_fail(self->error, bad_data ? FDL_ERROR_DATA : FDL_ERROR_USAGE, "%s", message);
@@ -130,7 +123,7 @@ static PyObject *fail(sample *self, PyObject *arguments)
 }
 
 PyTypeObject sample_type = {
-    TYPE("Sample", sample),
+    TYPE("Sample", call),
     .tp_methods =
         (PyMethodDef[]){
             METHOD("input", input, METH_VARARGS),
@@ -143,7 +136,7 @@ PyTypeObject sample_type = {
             METHOD("drop", drop, METH_NOARGS),
             METHOD("emit", emit, METH_NOARGS),
             METHOD("end", end, METH_NOARGS),
-            METHOD("fail", fail, METH_VARARGS),
+            METHOD("fail", call_fail, METH_VARARGS),
             {0},
         },
 };
@@ -187,18 +180,19 @@ static bool begin_call(void)
     return false;
 }
 
-fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
+fdl_status call_python(void *function, PyTypeObject *type, void *given, void **local,
+                       fdl_error *error)
 {
     if (!begin_call())
         return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
-    remember_thread(fdl_sample_local(given));
+    remember_thread(local);
     const PyGILState_STATE gil = PyGILState_Ensure();
-    sample *self = PyObject_New(sample, &sample_type);
+    call *self = PyObject_New(call, type);
     PyObject *result = NULL;
     if (self) {
-        *self = (sample){self->ob_base, given, FDL_OK, error};
+        *self = (call){self->ob_base, {given}, FDL_OK, error};
         result = PyObject_CallOneArg(function, (PyObject *)self);
-        self->sample = NULL;
+        self->given = NULL;
     }
     const fdl_status status = result ? self->status : fail_uncaught(function, error);
     Py_XDECREF(result);
@@ -206,6 +200,11 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
     PyGILState_Release(gil);
     unfinished--;
     return status;
+}
+
+fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
+{
+    return call_python(function, &sample_type, given, fdl_sample_local(given), error);
 }
 
 /* The function gives a stream's capsule, or a message. */

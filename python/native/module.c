@@ -108,9 +108,9 @@ PyMODINIT_FUNC PyInit__native(void)
     };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "feedline._native", .m_size = -1,
                                      .m_methods = functions};
-    PyTypeObject *const types[] = {&builder_type, &sample_type,     &iterator_type,
-                                   &batch_type,   &array_type,      &table_type,
-                                   &writer_type,  &drop_watch_type, NULL};
+    PyTypeObject *const types[] = {&builder_type, &sample_type, &iterator_type, &batch_type,
+                                   &array_type,   &table_type,  &writer_type,   &drop_watch_type,
+                                   &chunk_type,   NULL};
     pthread_atfork(NULL, NULL, reset_in_child);
     fdl_print_warnings();
     PyObject *module = PyModule_Create(&definition);

@@ -95,10 +95,11 @@ typedef struct builder {
 } builder;
 extern PyTypeObject builder_type;
 
-/* callback.c. Each callback's context is a Python function. */
+/* callback.c and chunk.c. Each callback's context is a Python function. */
 
-extern PyTypeObject sample_type;
+extern PyTypeObject sample_type, chunk_type;
 fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error);
+fdl_status call_for_chunk(void *function, fdl_columns *chunk, fdl_error *error);
 void forget_thread(void *thread_state);
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error);
 

@@ -16,6 +16,8 @@ typedef struct callback {
 static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
 {
     callback *self = state;
+    if (op->as_expander && self->function->run_chunk)
+        return fdl_fail(error, FDL_ERROR_USAGE, "it needs `run`, and takes no `run_chunk`");
     self->run = self->function->run;
     self->context = self->function->context;
     op->chunks = (fdl_chunk_function){self->function->run_chunk, self->context, !self->run,
