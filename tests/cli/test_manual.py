@@ -117,7 +117,8 @@ def test_a_piece_of_c_runs(folder, tmp_path, text):
         cwd=tmp_path,
     )
     assert built.returncode == 0, built.stderr
-    (tmp_path / "photos").symlink_to(folder / "photos")
+    for name in ("photos", "words.jsonl"):
+        (tmp_path / name).symlink_to(folder / name)
     (tmp_path / "photos.yaml").symlink_to(EXAMPLES / "photos.yaml")
     needs = {"USES_QUEUE": "1"} if "queue" in text else {}
     result = execute(tmp_path / "a.out", cwd=tmp_path, env=needs)

@@ -3,7 +3,7 @@
 #include "core/base.h"
 #include "core/error.h"
 
-static const fdl_batcher *grouping_above(const fdl_sampler *sampler)
+static const fdl_batcher *next_batcher(const fdl_sampler *sampler)
 {
     const fdl_operator *parent = sampler->top->parent;
     return parent && parent->as_batcher && !parent->as_sequencer ? parent->as_batcher : NULL;
@@ -12,19 +12,18 @@ static const fdl_batcher *grouping_above(const fdl_sampler *sampler)
 static fdl_schedule make_schedule(const fdl_sampler *sampler, const int64_t *lengths)
 {
     const fdl_run *run = sampler->top->run;
-    const fdl_batcher *grouping = grouping_above(sampler);
+    const fdl_batcher *batcher = next_batcher(sampler);
     fdl_schedule schedule = {lengths, lengths[fdl_lengths_shortest(lengths, run->world)],
                              fdl_lengths_most(lengths, run->world), lengths[run->rank]};
-    if (!grouping || schedule.slots < 0)
+    if (!batcher || schedule.slots < 0)
         return schedule;
 
-    schedule.steps = fdl_batcher_steps(grouping, schedule.least, schedule.most);
+    schedule.steps = fdl_batcher_steps(batcher, schedule.least, schedule.most);
     if (run->world > 1) {
-        schedule.size =
-            FDL_MIN(grouping->size, fdl_lengths_most(sampler->top->lengths, run->world));
+        schedule.size = FDL_MIN(batcher->size, fdl_lengths_most(sampler->top->lengths, run->world));
         schedule.slots = schedule.steps * schedule.size;
-    } else if (grouping->drop_last) {
-        schedule.slots = schedule.steps * grouping->size;
+    } else if (batcher->drop_last) {
+        schedule.slots = schedule.steps * batcher->size;
     }
     return schedule;
 }
@@ -36,27 +35,27 @@ void fdl_sampler_init(fdl_sampler *sampler)
 
 fdl_operator *fdl_sampler_partition(const fdl_sampler *sampler)
 {
-    fdl_operator *head = sampler->top->head;
-    return head && head->as_selector->repartition.share ? head : NULL;
+    fdl_operator *selector = sampler->top->head;
+    return selector && selector->as_selector->repartition.share ? selector : NULL;
 }
 
 fdl_status fdl_sampler_repartition(fdl_sampler *sampler, int64_t pass, int64_t done,
                                    fdl_error *error)
 {
-    fdl_operator *dealer = fdl_sampler_partition(sampler);
-    const int64_t count = dealer->as_selector->below->length;
-    fdl_repartition *dealing = &dealer->as_selector->repartition;
-    dealing->pass = pass;
-    dealing->done = count == FDL_ENDLESS ? done : FDL_MIN(done, count);
+    fdl_operator *partition = fdl_sampler_partition(sampler);
+    const int64_t count = partition->as_selector->below->length;
+    fdl_repartition *resumed = &partition->as_selector->repartition;
+    resumed->pass = pass;
+    resumed->done = count == FDL_ENDLESS ? done : FDL_MIN(done, count);
     if (count == FDL_ENDLESS || done == 0)
         return FDL_OK;
 
     int64_t *lengths =
-        fdl_arena_zeroed(&dealer->arena, (size_t)dealer->run->world, sizeof *lengths);
+        fdl_arena_zeroed(&partition->arena, (size_t)partition->run->world, sizeof *lengths);
     if (!lengths)
         return fdl_fail_memory(error);
-    for (int rank = 0; rank < dealer->run->world; rank++)
-        lengths[rank] = dealing->share(dealer, count - dealing->done, rank);
+    for (int rank = 0; rank < partition->run->world; rank++)
+        lengths[rank] = resumed->share(partition, count - resumed->done, rank);
     sampler->resumed = make_schedule(sampler, lengths);
     if (sampler->resumed.size == 0 && sampler->resumed.least != sampler->resumed.most)
         return fdl_fail(error, FDL_ERROR_USAGE,
@@ -72,7 +71,7 @@ const fdl_schedule *fdl_sampler_schedule(const fdl_sampler *sampler, int64_t pas
     return resumed ? &sampler->resumed : &sampler->usual;
 }
 
-/* Steps are full for as long as that leaves a sample for each one after them. Samples that must
+/* A step is full as long as that leaves one sample for each later step. Samples that must
  * stay together are never held back. */
 static int64_t step_start(const fdl_sampler *sampler, const fdl_schedule *schedule, int64_t length,
                           int64_t step)
@@ -95,8 +94,8 @@ int64_t fdl_sampler_samples_before(const fdl_sampler *sampler, const fdl_schedul
     const int64_t step = schedule->size ? slot / schedule->size : 0;
     if (schedule->size == 0 || step_start(sampler, schedule, schedule->least, step) == slot)
         return slot * world;
-    int64_t dealt = 0;
+    int64_t samples = 0;
     for (int rank = 0; rank < world; rank++)
-        dealt += step_start(sampler, schedule, schedule->lengths[rank], step);
-    return dealt;
+        samples += step_start(sampler, schedule, schedule->lengths[rank], step);
+    return samples;
 }

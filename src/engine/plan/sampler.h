@@ -1,9 +1,9 @@
 /* A sampler is a part of the tree that one sequence of tickets drives: a stream's source, or as
  * many operators as have random access together, joins included.
  *
- * Its sequence is counted in slots. Where several ranks feed `batch`, each has the same number of
- * slots, and the ones that a rank has no sample for are holes. So the ranks' steps are equal, and
- * their states are too, without the batch knowing of ranks. */
+ * Its sequence is counted in slots. Where several ranks feed `batch`, each rank has the same number
+ * of slots. If a rank has fewer samples, some of its slots are empty. So all ranks take the same
+ * number of steps and save the same state, although `batch` knows nothing of ranks. */
 #ifndef FDL_ENGINE_PLAN_SAMPLER_H
 #define FDL_ENGINE_PLAN_SAMPLER_H
 
@@ -22,7 +22,7 @@ typedef struct fdl_sampler {
     const fdl_operator *top;
     int first_run;
     fdl_schedule usual;
-    fdl_schedule resumed; /* of the pass that was dealt afresh, if there is one */
+    fdl_schedule resumed; /* of the pass that was partitioned again on resuming, if there is one */
 } fdl_sampler;
 
 /* Whether the operator is the last one of its sampler. */
@@ -35,16 +35,16 @@ static inline bool fdl_is_sampler_top(const fdl_operator *op)
 /* Sets the usual schedule. */
 void fdl_sampler_init(fdl_sampler *sampler);
 
-/* The `partition` that can deal what is left of a pass afresh, or NULL. */
+/* The `partition` that can assign the rest of a resumed pass to the ranks again, or NULL. */
 fdl_operator *fdl_sampler_partition(const fdl_sampler *sampler);
 
-/* Has the dealer begin `pass` after `done` positions of its input. */
+/* Makes that `partition` begin `pass` after `done` positions of its input. */
 fdl_status fdl_sampler_repartition(fdl_sampler *sampler, int64_t pass, int64_t done,
                                    fdl_error *error);
 
 const fdl_schedule *fdl_sampler_schedule(const fdl_sampler *sampler, int64_t pass);
 
-/* This rank's position in a slot of a schedule with steps, or -1 for a hole. */
+/* This rank's position in a slot of a schedule with steps, or -1 for an empty slot. */
 int64_t fdl_sampler_position(const fdl_sampler *sampler, const fdl_schedule *schedule,
                              int64_t slot);
 

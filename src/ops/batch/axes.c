@@ -26,7 +26,7 @@ void fdl_seen_shapes_add(fdl_seen_shapes *shapes, const fdl_tensor *value)
     }
 }
 
-/* An entry that was given no name has its value for one. */
+/* An entry that was given no name has its value as its name. */
 static bool has_name(const fdl_list *axis, int entry)
 {
     return strcmp(axis->names[entry], axis->texts[entry]) != 0;

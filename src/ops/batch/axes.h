@@ -1,8 +1,9 @@
 /* Which axes of a column are lengths, for the operators that pad, group or cut by length.
  *
  * A column's type may leave an axis open although all samples agree on it, as the type of a nested
- * list or of a Python function's array does. So an axis that may vary is not always a length. This
- * is settled when the pipeline opens, and never by the samples that happen to share a batch.
+ * list or of a Python function's array does. So an axis that may vary is not always a length. The
+ * lengths are chosen when the pipeline opens, and never by the samples that happen to share a
+ * batch.
  *
  * A set of axes has bit `i` for axis `i`. */
 #ifndef FDL_OPS_BATCH_AXES_H
@@ -34,8 +35,9 @@ fdl_length_axes fdl_field_lengths(const fdl_field *field);
 /* Refuses an entry of `axis` that names no column of the schema. */
 fdl_status fdl_axes_check_names(const fdl_list *axis, const fdl_schema *schema, fdl_error *error);
 
-/* Gives a column's lengths: as the entries of `axis` with its name say; or else, if
- * `takes_unnamed`, as those without a name say; or else as far as the field tells. */
+/* Gives a column's lengths: the entries of `axis` that have the column's name decide first. If
+ * there are none and `takes_unnamed` is true, the entries without a name decide. Otherwise
+ * fdl_field_lengths() does. */
 fdl_status fdl_axes_find(const fdl_list *axis, const fdl_field *field, bool takes_unnamed,
                          fdl_length_axes *lengths, fdl_error *error);
 

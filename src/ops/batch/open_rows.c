@@ -4,14 +4,14 @@
 
 #include "core/base.h"
 
-bool fdl_open_rows_init(fdl_open_rows *self, int64_t length, int64_t most, fdl_arena *arena)
+bool fdl_open_rows_init(fdl_open_rows *self, int64_t length, int64_t max_count, fdl_arena *arena)
 {
-    *self = (fdl_open_rows){.length = length, .most = most, .slots = 2};
-    while (self->slots < most + most / 2) /* so that compacting is rare */
+    *self = (fdl_open_rows){.length = length, .max_count = max_count, .slots = 2};
+    while (self->slots < max_count + max_count / 2) /* so that compacting is rare */
         self->slots *= 2;
     self->rows = fdl_arena_zeroed(arena, (size_t)self->slots, sizeof *self->rows);
-    self->rooms = fdl_arena_zeroed(arena, 2 * (size_t)self->slots, sizeof *self->rooms);
-    return self->rows && self->rooms;
+    self->free_spaces = fdl_arena_zeroed(arena, 2 * (size_t)self->slots, sizeof *self->free_spaces);
+    return self->rows && self->free_spaces;
 }
 
 void fdl_open_rows_free(const fdl_open_rows *self)
@@ -20,20 +20,21 @@ void fdl_open_rows_free(const fdl_open_rows *self)
         free(self->rows[slot].items);
 }
 
-static void set_room(const fdl_open_rows *self, int64_t slot, int64_t room)
+static void set_free_space(const fdl_open_rows *self, int64_t slot, int64_t free_space)
 {
     int64_t node = self->slots + slot;
-    self->rooms[node] = room;
+    self->free_spaces[node] = free_space;
     for (node /= 2; node > 0; node /= 2)
-        self->rooms[node] = FDL_MAX(self->rooms[2 * node], self->rooms[2 * node + 1]);
+        self->free_spaces[node] =
+            FDL_MAX(self->free_spaces[2 * node], self->free_spaces[2 * node + 1]);
 }
 
-/* Some row has the room. */
+/* Some row must have enough free space. */
 static int64_t first_fit(const fdl_open_rows *self, int64_t tokens)
 {
     int64_t node = 1;
     while (node < self->slots)
-        node = 2 * node + (self->rooms[2 * node] < tokens);
+        node = 2 * node + (self->free_spaces[2 * node] < tokens);
     return node - self->slots;
 }
 
@@ -43,13 +44,13 @@ static void compact(fdl_open_rows *self)
     int64_t to = 0;
     for (int64_t from = self->oldest; from < self->end; from++) {
         const fdl_open_row row = self->rows[from];
-        const int64_t room = fdl_open_rows_room(self, from);
+        const int64_t free_space = fdl_open_rows_free_space(self, from);
         if (row.count == 0)
             continue;
         self->rows[from] = self->rows[to];
         self->rows[to] = row;
-        set_room(self, from, 0);
-        set_room(self, to++, room);
+        set_free_space(self, from, 0);
+        set_free_space(self, to++, free_space);
     }
     self->oldest = 0;
     self->end = to;
@@ -70,15 +71,16 @@ static bool append(fdl_open_row *row, void *item)
 
 int64_t fdl_open_rows_add(fdl_open_rows *self, void *item, int64_t tokens)
 {
-    const bool opens = self->rooms[1] < tokens;
-    if (opens && self->count == self->most)
+    const bool opens = self->free_spaces[1] < tokens;
+    if (opens && self->count == self->max_count)
         return -1;
     if (opens && self->end == self->slots)
         compact(self);
     const int64_t slot = opens ? self->end : first_fit(self, tokens);
     if (!append(&self->rows[slot], item))
         return -1;
-    set_room(self, slot, (opens ? self->length : fdl_open_rows_room(self, slot)) - tokens);
+    set_free_space(self, slot,
+                   (opens ? self->length : fdl_open_rows_free_space(self, slot)) - tokens);
     self->end += opens;
     self->count += opens;
     return slot;
@@ -89,7 +91,7 @@ fdl_open_row fdl_open_rows_close(fdl_open_rows *self, int64_t slot)
     const fdl_open_row closed = self->rows[slot];
     self->rows[slot].count = 0;
     self->count--;
-    set_room(self, slot, 0);
+    set_free_space(self, slot, 0);
     while (self->oldest < self->end && self->rows[self->oldest].count == 0)
         self->oldest++;
     return closed;

@@ -1,8 +1,8 @@
-/* Each sample joins the oldest open row that has room, or else opens one. A row leaves when it is
- * full, or when it is the oldest of too many.
+/* Each sample joins the oldest open row where it fits, or else opens a new row. A row leaves when
+ * it is full, or when it is the oldest of too many.
  *
- * That other rows have left changes nothing about where the samples of the open ones fit. So to
- * adopt those samples again, in the order in which they came, restores the rows. */
+ * Where the samples of the open rows fit does not depend on the rows that have left. So a resumed
+ * run restores the open rows by adding their samples again, in the order in which they came. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -17,11 +17,11 @@ typedef struct packing {
     fdl_list columns, value;
     int64_t length, open_rows;
 
-    int places[FDL_MAX_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
+    int value_positions[FDL_MAX_SEQUENCE_COLUMNS]; /* of the columns among an item's values */
     int segment_ids, positions;
     fdl_open_rows rows;
-    int64_t newest; /* the slot of the row that was added to last, which alone may be full; or -1 */
-    fdl_open_row leaving; /* it has items during the move that merges it */
+    int64_t newest;       /* the slot of the row last added to, or -1; no other row can be full */
+    fdl_open_row leaving; /* the row that the current move merges; else it has no items */
     const fdl_flow *flow;
 } packing;
 
@@ -43,10 +43,10 @@ static fdl_move close_row(packing *self, int64_t slot)
 
 static int64_t length_of(const packing *self, const fdl_value *values, int column)
 {
-    return values[self->places[column]].tensor.shape[0];
+    return values[self->value_positions[column]].tensor.shape[0];
 }
 
-/* The first column that is not as long as the first of all, or 0. */
+/* The first column that is not as long as column 0, or 0. */
 static int find_unequal(const packing *self, const fdl_value *values)
 {
     for (int i = 1; i < self->columns.count; i++)
@@ -55,9 +55,9 @@ static int find_unequal(const packing *self, const fdl_value *values)
     return 0;
 }
 
-static bool fits(const packing *self, const fdl_value *values, int64_t room)
+static bool fits(const packing *self, const fdl_value *values, int64_t free_space)
 {
-    return length_of(self, values, 0) <= room && !find_unequal(self, values);
+    return length_of(self, values, 0) <= free_space && !find_unequal(self, values);
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
@@ -69,7 +69,7 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     const bool ended = input->pass > flow->pass;
     self->flow = flow;
     self->leaving.count = 0;
-    if (self->newest >= 0 && fdl_open_rows_room(&self->rows, self->newest) == 0)
+    if (self->newest >= 0 && fdl_open_rows_free_space(&self->rows, self->newest) == 0)
         *move = close_row(self, self->newest);
     else if (self->rows.count > (ended ? 0 : self->open_rows))
         *move = close_row(self, self->rows.oldest);
@@ -82,8 +82,8 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     return FDL_OK;
 }
 
-/* Says why a sample joins no row. */
-static fdl_status turn_away(const packing *self, fdl_sample *sample, fdl_error *error)
+/* Handles a sample that joins no row: an empty one is dropped, and any other is bad. */
+static fdl_status reject_sample(const packing *self, fdl_sample *sample, fdl_error *error)
 {
     const int *columns = self->columns.columns;
     const int64_t length = sample->values[columns[0]].tensor.shape[0];
@@ -117,12 +117,12 @@ static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_er
     int32_t *positions = fdl_sample_write(sample, self->positions, &self->length);
     if (!ids || !positions)
         return sample->failure;
-    int64_t room = self->length;
+    int64_t free_space = self->length;
     for (int32_t i = 0, id = 1; i < self->leaving.count; i++) {
         const fdl_value *values = segment(self, i);
         if (!values)
             continue;
-        if (!fits(self, values, room))
+        if (!fits(self, values, free_space))
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "the samples of its row had other lengths when the state was saved");
         const int32_t length = (int32_t)length_of(self, values, 0);
@@ -130,11 +130,11 @@ static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_er
             *ids++ = id;
             *positions++ = position;
         }
-        room -= length;
+        free_space -= length;
         id++;
     }
-    memset(ids, 0, (size_t)room * sizeof *ids);
-    memset(positions, 0, (size_t)room * sizeof *positions);
+    memset(ids, 0, (size_t)free_space * sizeof *ids);
+    memset(positions, 0, (size_t)free_space * sizeof *positions);
     return FDL_OK;
 }
 
@@ -149,7 +149,7 @@ static fdl_status write_column(const packing *self, fdl_sample *sample, int colu
         const fdl_value *values = segment(self, i);
         if (!values)
             continue;
-        const fdl_tensor *part = &values[self->places[column]].tensor;
+        const fdl_tensor *part = &values[self->value_positions[column]].tensor;
         const size_t size = (size_t)part->shape[0] * token_size;
         memcpy(rest.data, part->data, size);
         rest.data = (char *)rest.data + size;
@@ -163,7 +163,7 @@ static fdl_status run_packing(void *state, fdl_sample *sample, fdl_error *error)
 {
     const packing *self = state;
     if (self->leaving.count == 0)
-        return turn_away(self, sample, error);
+        return reject_sample(self, sample, error);
     FDL_TRY(write_segments(self, sample, error));
     for (int i = 0; i < self->columns.count; i++)
         FDL_TRY(write_column(self, sample, i));
@@ -222,7 +222,7 @@ static fdl_status start_packing(void *state, fdl_operator *op, fdl_error *error)
 {
     packing *self = state;
     for (int i = 0; i < self->columns.count; i++)
-        self->places[i] =
+        self->value_positions[i] =
             fdl_schema_position(op->inputs[0]->planned.output, self->columns.columns[i]);
     return FDL_OK;
 }

@@ -1,4 +1,5 @@
-/* Columns of numbers whose first dimension is a length, and whose others make up one token. */
+/* Columns of numbers whose first dimension is a length, and whose other dimensions make up one
+ * token. */
 #ifndef FDL_OPS_BATCH_SEQUENCE_COLUMNS_H
 #define FDL_OPS_BATCH_SEQUENCE_COLUMNS_H
 
@@ -6,7 +7,7 @@
 
 #define FDL_MAX_SEQUENCE_COLUMNS 64
 
-/* Refuses columns of any other kind, one that is listed twice, and batches. */
+/* Refuses columns of any other kind, a column that is listed twice, and batches. */
 fdl_status fdl_sequence_columns_check(const fdl_operator *op, const fdl_list *columns,
                                       fdl_error *error);
 

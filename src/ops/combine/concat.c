@@ -8,12 +8,12 @@ typedef struct concat {
     int64_t *ends; /* of each input, with random access */
 } concat;
 
-static fdl_status map_position(const fdl_operator *op, fdl_route *route, void *cache,
+static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *cache,
                                fdl_error *error)
 {
     const int64_t *ends = ((const concat *)op->state)->ends;
-    route->input = (int)fdl_find_end(ends, op->input_count, route->position);
-    route->position -= route->input > 0 ? ends[route->input - 1] : 0;
+    lookup->input = (int)fdl_find_end(ends, op->input_count, lookup->position);
+    lookup->position -= lookup->input > 0 ? ends[lookup->input - 1] : 0;
     return FDL_OK;
 }
 
@@ -39,7 +39,7 @@ static int64_t count_concat(const fdl_operator *op, int rank)
     return sum;
 }
 
-/* The shards of all inputs follow one another, unless one input has mixed its own. */
+/* The shards of all inputs follow one another, unless an input has mixed its shards. */
 static fdl_status join_shards(fdl_operator *op, fdl_error *error)
 {
     int64_t count = 0;

@@ -8,7 +8,7 @@
 #include "device/image/recipe.h"
 #include "ops/batch/axes.h"
 
-static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
+static fdl_status init_join(fdl_operator *op, size_t max_columns, fdl_error *error)
 {
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];
@@ -20,10 +20,10 @@ static fdl_status begin(fdl_operator *op, size_t most_columns, fdl_error *error)
     }
     int **columns = fdl_arena_zeroed(&op->arena, (size_t)op->input_count, sizeof *columns);
     for (int i = 0; columns && i < op->input_count; i++) {
-        columns[i] = fdl_arena_alloc(&op->arena, most_columns * sizeof(int));
+        columns[i] = fdl_arena_alloc(&op->arena, max_columns * sizeof(int));
         if (!columns[i])
             return fdl_fail_memory(error);
-        memset(columns[i], -1, most_columns * sizeof(int));
+        memset(columns[i], -1, max_columns * sizeof(int));
     }
     op->as_join->columns = columns;
     op->as_join->input_uses =
@@ -43,7 +43,7 @@ static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *e
     return FDL_OK;
 }
 
-/* One list of names may go on where the other ends. */
+/* The two lists of class names must agree where both have a name. One may be longer. */
 static fdl_status merge_classes(fdl_column *merged, const fdl_column *other, int input,
                                 fdl_error *error)
 {
@@ -77,7 +77,8 @@ static bool render_alike(const fdl_rendering *a, const fdl_rendering *b)
     return alike;
 }
 
-/* An axis is a length if it is one in any input, or if the inputs fix it at different sizes. */
+/* An axis is a length if it is a length in any input, or if the inputs fix it at different sizes.
+ */
 static void merge_shapes(fdl_field *merged, const fdl_field *other)
 {
     const fdl_length_axes ours = fdl_field_lengths(merged), theirs = fdl_field_lengths(other);
@@ -130,7 +131,7 @@ static fdl_status join_column(fdl_operator *op, fdl_field merged, fdl_error *err
 
 fdl_status fdl_join_alike(fdl_operator *op, const char *own, int *own_id, fdl_error *error)
 {
-    FDL_TRY(begin(op, (size_t)op->inputs[0]->schema.count + 1, error));
+    FDL_TRY(init_join(op, (size_t)op->inputs[0]->schema.count + 1, error));
     for (int i = 0; i < op->input_count; i++) {
         const fdl_schema *schema = &op->inputs[i]->schema;
         for (int position = 0; position < schema->count; position++) {
@@ -151,7 +152,7 @@ fdl_status fdl_join_side_by_side(fdl_operator *op, fdl_error *error)
     size_t column_count = 0;
     for (int i = 0; i < op->input_count; i++)
         column_count += (size_t)op->inputs[i]->schema.count;
-    FDL_TRY(begin(op, column_count, error));
+    FDL_TRY(init_join(op, column_count, error));
     for (int i = 0; i < op->input_count; i++) {
         const fdl_schema *schema = &op->inputs[i]->schema;
         for (int position = 0; position < schema->count; position++) {

@@ -11,11 +11,11 @@ static int64_t count_repeat(const fdl_operator *op, int rank)
                                                            : length * fdl_slice_count(op);
 }
 
-static void map_position(const fdl_operator *op, fdl_route *route)
+static void map_position(const fdl_operator *op, fdl_route *lookup)
 {
     const int64_t length = op->as_selector->below->length;
-    route->pass = fdl_route_scale(route->pass, fdl_slice_count(op), route->position / length);
-    route->position %= length;
+    lookup->pass = fdl_route_scale(lookup->pass, fdl_slice_count(op), lookup->position / length);
+    lookup->position %= length;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,

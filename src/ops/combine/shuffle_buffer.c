@@ -1,12 +1,13 @@
-/* Each sample that comes in is given a random time to leave, and the earliest leaves first. Unlike
- * a draw among slots, that is the same however the buffer is laid out, so it is easily restored. */
+/* Each sample that comes in is given a random time to leave, and the earliest leaves first. The
+ * usual method draws a slot of the buffer. This method does not depend on how the buffer is laid
+ * out, so a resumed run need not restore the layout. */
 #include <stdlib.h>
 
 #include "core/operator.h"
 #include "shard/operators/order.h"
 
 enum {
-    TICKS = 1 << 16, /* for each output */
+    TICKS = 1 << 16, /* units of time for each output */
 };
 
 typedef struct waiting {

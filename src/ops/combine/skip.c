@@ -8,9 +8,9 @@ static int64_t count_skip(const fdl_operator *op, int rank)
     return length < 0 ? length : FDL_MAX(length - fdl_slice_count(op), 0);
 }
 
-static void map_position(const fdl_operator *op, fdl_route *route)
+static void map_position(const fdl_operator *op, fdl_route *lookup)
 {
-    route->position += fdl_slice_count(op);
+    lookup->position += fdl_slice_count(op);
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,

@@ -6,7 +6,7 @@
 #include "shard/operators/order.h"
 
 fdl_status fdl_slice_open(fdl_operator *op, int64_t (*length)(const fdl_operator *op, int rank),
-                          void (*map)(const fdl_operator *op, fdl_route *route), fdl_error *error)
+                          void (*map)(const fdl_operator *op, fdl_route *lookup), fdl_error *error)
 {
     const fdl_slice *self = op->state;
     const bool cuts = !op->as_selector->chains_passes;

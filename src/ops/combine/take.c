@@ -7,11 +7,11 @@ static int64_t count_take(const fdl_operator *op, int rank)
     return length == FDL_ENDLESS ? fdl_slice_count(op) : FDL_MIN(length, fdl_slice_count(op));
 }
 
-static void map_position(const fdl_operator *op, fdl_route *route)
+static void map_position(const fdl_operator *op, fdl_route *lookup)
 {
     if (fdl_input_is_endless(op)) {
-        route->position = fdl_route_scale(route->pass, fdl_slice_count(op), route->position);
-        route->pass = 0;
+        lookup->position = fdl_route_scale(lookup->pass, fdl_slice_count(op), lookup->position);
+        lookup->pass = 0;
     }
 }
 

@@ -62,17 +62,17 @@ static fdl_status check_files_end_together(const fdl_operator *op, const fdl_inp
     return FDL_OK;
 }
 
-static fdl_status map_position(const fdl_operator *op, fdl_route *route, void *cache,
+static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *cache,
                                fdl_error *error)
 {
-    route->input = FDL_ALL_INPUTS;
+    lookup->input = FDL_ALL_INPUTS;
     return FDL_OK;
 }
 
 static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
                             fdl_error *error)
 {
-    int ended = -1, going = -1;
+    int ended = -1, unfinished = -1;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_input_cursor *input = &flow->inputs[i];
         const bool endless = op->inputs[i]->length == FDL_ENDLESS;
@@ -82,18 +82,18 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
             *move = (fdl_move){input->next == FDL_END_NEXT ? FDL_IGNORE : FDL_WAIT, i};
             return FDL_OK;
         } else if (!endless) {
-            going = i;
+            unfinished = i;
         }
     }
-    if (ended >= 0 && going >= 0)
+    if (ended >= 0 && unfinished >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "input %d ended after %" PRId64 ", but input %d goes on" ADVICE, ended,
-                        flow->position, going);
+                        flow->position, unfinished);
     move->action = ended >= 0 ? FDL_END_PASS : FDL_ZIP;
     return ended >= 0 ? FDL_OK : check_files_end_together(op, flow->inputs, error);
 }
 
-/* A known length says most, and an endless one least. */
+/* A known length wins over an unknown length, and both win over an endless input. */
 static int64_t count_zip(const fdl_operator *op, int rank)
 {
     int64_t length = FDL_ENDLESS;

@@ -17,7 +17,7 @@ typedef struct category {
     int64_t per_class, classes_per_batch;
     bool balance;
 
-    int64_t *positions; /* that are kept: class by class if it draws, else in order */
+    int64_t *positions; /* the chosen ones; grouped by class if it draws, else in order */
     int64_t position_count;
     int64_t *starts; /* of each class in `positions`, and the end of the last */
     int64_t class_count;
@@ -58,21 +58,22 @@ static int64_t execute(const void *state, const void *list, int64_t position)
     if (!draws(self))
         return self->positions[position];
     if (together > 0) {
-        /* The last batch is filled with classes from the first, which draw again. */
+        /* The last batch is filled up with classes of the first batch, which make new draws. */
         const int64_t row = position % (together * self->per_class);
         const int64_t place = position / (together * self->per_class) * together + row % together;
         return draw(self, key + (uint64_t)(place / classes),
                     fdl_permute(~key, classes, place % classes), row / together);
     }
     if (!self->balance) {
-        /* With the classes in one order, ranks that are dealt in turn would each get only some. */
+        /* If every round had the classes in the same order, a strided partition would give each
+         * rank only some of the classes. */
         const int64_t round = position / classes;
         return draw(self, key,
                     fdl_permute(fdl_hash(~key, (uint64_t)round), classes, position % classes),
                     round);
     }
     position = fdl_permute(~key, self->position_count, position);
-    const int64_t first = fdl_bits_below(key, classes); /* so that any class may get the odd ones */
+    const int64_t first = fdl_bits_below(key, classes); /* so that any class may get one extra */
     return draw(self, key, (first + position) % classes, position / classes);
 }
 
@@ -85,7 +86,7 @@ static bool parse_key(fdl_dtype dtype, const char *text, int64_t *key)
            fdl_parse_int(text, key);
 }
 
-/* A label is named by its class or by its number; a class's name comes first. */
+/* A label is given by its class's name or by its number. The name is tried first. */
 static fdl_status key_of(const fdl_column *column, const fdl_name_index *classes, const char *text,
                          int64_t *key, fdl_error *error)
 {
@@ -218,7 +219,7 @@ const fdl_descriptor fdl_category_op = {
                      "has fewer repeats."},
             {FDL_PARAM(category, classes_per_batch, INT), .min = 1, .max = 0x1p30,
              .help = "Makes batches of this many classes with `per_class` records each, which "
-                     "`partition` deals whole. The batch size must be their product."},
+                     "`partition` keeps whole. The batch size must be their product."},
             {FDL_PARAM(category, balance, BOOL), .fallback = "false",
              .help =
                  "Draws as many records as there are, in random order, equally from each class."},

@@ -47,8 +47,9 @@ static fdl_subset first_side(const fdl_mixture *mixture, int middle)
                         FDL_MIN(mixture->shares[middle - 1], WHOLE), WHOLE};
 }
 
-/* As fdl_subset_rank(), but with small blocks and one hash for each, since an output meets a dozen
- * divisions or more. Each position is a member with the chance that fills the block's count. */
+/* As fdl_subset_rank(), but with small blocks and one hash for each, since an output goes through a
+ * dozen divisions or more. Each position is a member with the chance that fills the block's count.
+ */
 static inline bool rank_quickly(const fdl_subset *subset, int64_t position, int64_t *before)
 {
     const int64_t start = position & -HALVING_BLOCK;
@@ -131,7 +132,7 @@ void fdl_mixture_count(const fdl_mixture *mixture, int64_t outputs, int64_t *cou
     count_outputs(mixture, (group){0, mixture->input_count}, outputs, counts);
 }
 
-static fdl_mixed find_alone(const fdl_mixture *mixture, int64_t output)
+static fdl_mixed find_one(const fdl_mixture *mixture, int64_t output)
 {
     group inputs = {0, mixture->input_count};
     while (inputs.end - inputs.first > 1) {
@@ -144,13 +145,13 @@ static fdl_mixed find_alone(const fdl_mixture *mixture, int64_t output)
     return (fdl_mixed){inputs.first, output};
 }
 
-/* Gives one input its outputs among `open`, which are those of the run that no earlier input took,
- * and removes them. The first of them has the number `start` among all that reach this input.
- * Returns how many are left. */
+/* `open` lists the outputs of the run that no earlier input took. This assigns the input's share of
+ * them to it, removes those from `open`, and returns how many are left. `start` is the number of
+ * `open[0]` among all outputs that no earlier input takes. */
 static int take_share(run_cache *run, int input, const fdl_subset *share, int64_t start,
                       uint16_t *open, int count)
 {
-    int taken = 0, moved = 0; /* the first `moved` of `open` have been dealt with */
+    int taken = 0, moved = 0; /* the first `moved` of `open` have been handled */
     for (int64_t block = start / FDL_SUBSET_BLOCK; block * FDL_SUBSET_BLOCK < start + count;
          block++) {
         for (uint64_t members = fdl_subset_block(share, block); members; members &= members - 1) {
@@ -167,7 +168,7 @@ static int take_share(run_cache *run, int input, const fdl_subset *share, int64_
     return count - taken;
 }
 
-/* One draw settles an input's part of 64 outputs, so a run costs little more than one output. */
+/* One draw decides an input's share of 64 outputs, so a run costs little more than one output. */
 static void fill_run(const fdl_mixture *mixture, run_cache *run)
 {
     uint16_t open[MAX_RUN];
@@ -194,20 +195,20 @@ size_t fdl_mixture_cache_size(const fdl_mixture *mixture)
     return is_chained(mixture) ? sizeof(run_cache) : 0;
 }
 
-/* Runs grow while each output that is asked for lies close behind the last run. With few inputs, it
- * is quicker to find scattered outputs alone than to compute those between them. */
+/* Runs grow while each output that is asked for comes soon after the last run. With few inputs, it
+ * is quicker to find scattered outputs one by one than to compute those between them. */
 fdl_mixed fdl_mixture_find(const fdl_mixture *mixture, int64_t output, void *cache)
 {
     run_cache *run = cache;
     if (!is_chained(mixture))
-        return find_alone(mixture, output);
+        return find_one(mixture, output);
     const int64_t offset = output - run->first;
     if (offset < 0 || offset >= run->count) {
         const bool follows = offset > 0 && offset <= run->count + mixture->input_count / 4 + 1;
         run->first = output;
         run->count = follows ? FDL_MIN(8 * offset, MAX_RUN) : 0;
         if (!follows)
-            return find_alone(mixture, output);
+            return find_one(mixture, output);
         fill_run(mixture, run);
     }
     const struct choice choice = run->choices[output - run->first];

@@ -1,10 +1,10 @@
 /* Which input each output of a `mix` comes from, with random access and no memory for each output.
  *
  * The outputs are numbered through, and are divided in two again and again until each part belongs
- * to one input. Each division gives every stretch of outputs very nearly its share. So any output's
+ * to one input. Each division gives every range of outputs very nearly its share. So any output's
  * input can be computed, and so can its turn: how many outputs that input has given before.
  *
- * The order must never change, since saved states go on in it. Up to 255 inputs are split off one
+ * The order must never change, because resumed runs continue it. Up to 255 inputs are split off one
  * after another. More inputs are halved, which takes logarithmic time. */
 #ifndef FDL_SHARD_OPERATORS_MIXTURE_H
 #define FDL_SHARD_OPERATORS_MIXTURE_H

@@ -14,10 +14,10 @@ fdl_pass fdl_operator_input(const fdl_operator *op)
 {
     if (!fdl_operator_selects(op))
         return (fdl_pass){0};
-    const fdl_operator *below = op->as_selector->below;
-    return (fdl_pass){.count = below->length,
-                      .shard_count = below->as_selector->shard_count,
-                      .shard_ends = below->as_selector->shard_ends};
+    const fdl_operator *input = op->as_selector->below;
+    return (fdl_pass){.count = input->length,
+                      .shard_count = input->as_selector->shard_count,
+                      .shard_ends = input->as_selector->shard_ends};
 }
 
 fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
@@ -32,7 +32,7 @@ fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-/* A transform's draws change no order, and neither do those of a source with random access. */
+/* The random draws of a transform, or of a source with random access, do not change the order. */
 static bool changes_order_each_epoch(const fdl_operator *op)
 {
     if (op->input_count == 0)

@@ -19,7 +19,7 @@ typedef struct partition {
     int valid;
 } partition;
 
-/* It deals units, which are single samples unless `category` has made batches. */
+/* It assigns whole units, which are single samples unless `category` has made batches. */
 static int64_t share(const fdl_operator *op, int64_t left, int rank)
 {
     const partition *self = op->state;
@@ -35,27 +35,27 @@ static int64_t count_share(const fdl_operator *op, int rank)
     return length < 0 ? length : share(op, length, rank);
 }
 
-static void route_share(const fdl_operator *op, fdl_route *route)
+static void map_position(const fdl_operator *op, fdl_route *lookup)
 {
     const partition *self = op->state;
     const int64_t rank = op->run->rank, world = op->run->world, unit = op->unit;
     const int64_t count = op->as_selector->below->length;
-    const fdl_repartition *dealing = &op->as_selector->repartition;
+    const fdl_repartition *resumed = &op->as_selector->repartition;
     if (self->layout == STRIDED) {
-        const int64_t done = route->pass == dealing->pass ? dealing->done : 0;
-        const int64_t units = unit == 1 ? route->position : route->position / unit;
-        route->position = fdl_route_scale(units, world * unit,
-                                          done + rank * unit + (route->position - units * unit));
+        const int64_t done = lookup->pass == resumed->pass ? resumed->done : 0;
+        const int64_t units = unit == 1 ? lookup->position : lookup->position / unit;
+        lookup->position = fdl_route_scale(units, world * unit,
+                                           done + rank * unit + (lookup->position - units * unit));
     } else if (self->remainder == EXACT) {
-        route->position +=
+        lookup->position +=
             (count / unit / world * rank + FDL_MIN(rank, count / unit % world)) * unit;
     } else {
-        route->position += op->length * rank;
+        lookup->position += op->length * rank;
     }
-    if (count != FDL_ENDLESS && route->position >= count) {
-        route->salt = fdl_hash(route->salt, (uint64_t)route->position);
-        route->position %= count;
-        route->padding = true;
+    if (count != FDL_ENDLESS && lookup->position >= count) {
+        lookup->salt = fdl_hash(lookup->salt, (uint64_t)lookup->position);
+        lookup->position %= count;
+        lookup->padding = true;
     }
 }
 
@@ -93,7 +93,8 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
     if (op->partitioned)
         return fdl_fail(error, FDL_ERROR_USAGE, "its input is partitioned already");
     if (op->batched)
-        return fdl_fail(error, FDL_ERROR_USAGE, "it deals out samples, so put it before batch");
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "it assigns samples to ranks, so put it before batch");
     op->partitioned = true;
     if ((!op->head || op->length == FDL_ENDLESS) && needs_count(self))
         return fdl_operator_refuse_stream(
@@ -106,7 +107,7 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
     }
 
     fdl_order_make_selector(op);
-    op->as_selector->map = route_share;
+    op->as_selector->map = map_position;
     op->as_selector->repartition.share = self->layout == STRIDED ? share : NULL;
     op->as_selector->keeps_order = self->remainder == EXACT || self->remainder == DROP;
     if (self->remainder == PAD) {
@@ -134,7 +135,7 @@ const fdl_descriptor fdl_partition_op = {
         (const fdl_param[]){
             {FDL_PARAM(partition, layout, CHOICE), .fallback = "strided",
              .choices = (const char *const[]){"strided", "block", NULL},
-             .help = "Records are dealt in turn, or each rank gets one stretch."},
+             .help = "Records go to the ranks in turn, or each rank gets one range of them."},
             {FDL_PARAM(partition, remainder, CHOICE), .fallback = "exact",
              .choices = (const char *const[]){"exact", "drop", "wrap", "pad", NULL},
              .help = "If the ranks do not divide the count: each sample comes once and the last "

@@ -30,19 +30,20 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
 fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error)
 {
     fdl_router *router = op->run->router;
-    const fdl_operator *below = op->as_selector->below;
-    /* Whatever has sunk beneath a shuffle is no longer its own head. */
-    fdl_route route = {.position = position};
-    for (; below->head != below; below = below->as_selector->below)
-        FDL_TRY(fdl_router_step(router, below, &route, error));
-    return fdl_router_resolve(router, below, &route, error);
+    const fdl_operator *previous = op->as_selector->below;
+    /* An operator that was moved before a shuffle has that shuffle as its last selector. Resolving
+     * from the operator would start at the shuffle, so such operators are stepped through here. */
+    fdl_route lookup = {.position = position};
+    for (; previous->head != previous; previous = previous->as_selector->below)
+        FDL_TRY(fdl_router_step(router, previous, &lookup, error));
+    return fdl_router_resolve(router, previous, &lookup, error);
 }
 
 static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, fdl_error *error)
 {
-    const fdl_operator *below = fdl_operator_selects(op) ? op->as_selector->below : NULL;
+    const fdl_operator *previous = fdl_operator_selects(op) ? op->as_selector->below : NULL;
     const fdl_column *column = fdl_operator_column(op, id);
-    if (!below || !column || position < 0 || position >= below->length)
+    if (!previous || !column || position < 0 || position >= previous->length)
         return fdl_fail(error, FDL_ERROR_USAGE, "its input has no column %d at position %" PRId64,
                         id, position);
     if (column->ndim > 0)
@@ -89,7 +90,8 @@ static fdl_status peek(fdl_operator *op, int64_t position, int column, void *val
                     source ? ", which has no `peek`" : "; put it before that");
 }
 
-/* What an operator has seen decides its order, so a saved state must agree on that too. */
+/* The values that an operator has seen decide its order, so a saved state must agree on those
+ * values too. */
 fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
                              fdl_error *error)
 {

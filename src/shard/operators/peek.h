@@ -10,8 +10,8 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
 /* Sets the tickets of the run's router to those of a position. */
 fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error);
 
-/* A whole number as it is (of a uint64, its bits), or a hash of a string, which is the same in
- * every release. */
+/* Gives the key of a value. An integer is its own key, and a uint64's key has the same bits. A
+ * string's key is a hash that is the same in every release. */
 fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t *key,
                         fdl_error *error);
 
@@ -31,8 +31,8 @@ void fdl_keyed_sort(fdl_keyed *entries, int64_t count);
 /* An entry with this key, or NULL. */
 const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key);
 
-/* The input's positions by key, and within a key in order. The caller frees `*sorted`, also on
- * failure. */
+/* Gives the input's positions, sorted by the column's keys and then by position. The caller frees
+ * `*sorted`, also on failure. */
 fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl_error *error);
 
 /* The end of the run of equal keys that starts at `first`. */
@@ -44,7 +44,7 @@ static inline int64_t fdl_keyed_end(const fdl_keyed *sorted, int64_t count, int6
     return end;
 }
 
-/* Puts positions in order. */
+/* Sorts in rising order. */
 void fdl_positions_sort(int64_t *positions, int64_t count);
 
 #endif

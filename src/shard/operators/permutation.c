@@ -1,6 +1,7 @@
 /* A Feistel network permutes the numbers below a power of two, and is applied again until the
- * result is in range. On few bits such a network favours some orders, so it never has fewer than
- * ten, and for small counts a position is followed through the swaps of a Fisher-Yates shuffle. */
+ * result is in range. On few bits such a network favours some orders, so it always uses at least
+ * ten. For small counts, a position is instead followed through the swaps of a Fisher-Yates
+ * shuffle. */
 #include "shard/operators/permutation.h"
 
 #include "core/base.h"

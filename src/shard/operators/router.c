@@ -7,8 +7,8 @@
 #include "core/error.h"
 
 enum {
-    KEPT_PASSES = 2,             /* the end of one pass is worked on beside the start of the next */
-    ENDLESS_STAND_INS = 1 << 24, /* how far ahead an endless input's replacements come from */
+    CACHED_PASSES = 2,                  /* the end of one pass overlaps the start of the next */
+    MAX_REPLACEMENT_DISTANCE = 1 << 24, /* in an endless input */
 };
 
 typedef struct fdl_task_list {
@@ -21,7 +21,7 @@ typedef struct fdl_task_list {
 struct fdl_task_lists {
     pthread_mutex_t lock;
     int operator_count;
-    fdl_task_list *kept[][KEPT_PASSES]; /* by operator id and pass */
+    fdl_task_list *cached[][CACHED_PASSES]; /* by operator id and pass */
 };
 
 static void release_locked(fdl_task_list *list)
@@ -36,7 +36,7 @@ static void release_locked(fdl_task_list *list)
 fdl_task_lists *fdl_task_lists_new(int operator_count)
 {
     fdl_task_lists *lists =
-        calloc(1, sizeof *lists + (size_t)operator_count * sizeof lists->kept[0]);
+        calloc(1, sizeof *lists + (size_t)operator_count * sizeof lists->cached[0]);
     if (!lists)
         return NULL;
     pthread_mutex_init(&lists->lock, NULL);
@@ -49,8 +49,8 @@ void fdl_task_lists_free(fdl_task_lists *lists)
     if (!lists)
         return;
     for (int id = 0; id < lists->operator_count; id++) {
-        for (int i = 0; i < KEPT_PASSES; i++)
-            release_locked(lists->kept[id][i]);
+        for (int i = 0; i < CACHED_PASSES; i++)
+            release_locked(lists->cached[id][i]);
     }
     pthread_mutex_destroy(&lists->lock);
     free(lists);
@@ -114,90 +114,93 @@ static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_lis
     return FDL_OK;
 }
 
-static fdl_status change_list(fdl_router *router, const fdl_operator *op, int64_t pass,
+static fdl_status switch_list(fdl_router *router, const fdl_operator *op, int64_t pass,
                               fdl_error *error)
 {
-    fdl_task_list **kept = &router->shared->kept[op->id][pass % KEPT_PASSES];
+    fdl_task_list **cached = &router->shared->cached[op->id][pass % CACHED_PASSES];
     fdl_status status = FDL_OK;
     pthread_mutex_lock(&router->shared->lock);
-    if (!*kept || (*kept)->pass != pass)
-        status = make_list(op, pass, kept, error);
+    if (!*cached || (*cached)->pass != pass)
+        status = make_list(op, pass, cached, error);
     if (status == FDL_OK) {
-        (*kept)->references++;
+        (*cached)->references++;
         release_locked(router->lists[op->id - router->first]);
-        router->lists[op->id - router->first] = *kept;
+        router->lists[op->id - router->first] = *cached;
     }
     pthread_mutex_unlock(&router->shared->lock);
     return status;
 }
 
-static inline fdl_status check_reach(const fdl_route *route, fdl_error *error)
+static inline fdl_status check_limit(const fdl_route *lookup, fdl_error *error)
 {
-    if (route->pass > FDL_MAX_LENGTH || route->position > FDL_MAX_LENGTH)
+    if (lookup->pass > FDL_MAX_LENGTH || lookup->position > FDL_MAX_LENGTH)
         return fdl_fail(error, FDL_ERROR_USAGE, "it would go beyond 2^62 samples or passes");
     return FDL_OK;
 }
 
-static inline void tell_copies_apart(const fdl_operator *head, fdl_route *route)
+/* Copies of one record in a pass must get different random draws. */
+static inline void salt_copies(const fdl_operator *selector, fdl_route *lookup)
 {
-    if (head->flags & FDL_REPEATS) {
-        const uint64_t rank = head->partitioned ? (uint64_t)head->run->rank : 0;
-        route->salt = fdl_hash(fdl_hash(route->salt, rank), (uint64_t)route->position);
+    if (selector->flags & FDL_REPEATS) {
+        const uint64_t rank = selector->partitioned ? (uint64_t)selector->run->rank : 0;
+        lookup->salt = fdl_hash(fdl_hash(lookup->salt, rank), (uint64_t)lookup->position);
     }
 }
 
-static inline fdl_status step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+static inline fdl_status step(fdl_router *router, const fdl_operator *selector, fdl_route *lookup,
                               fdl_error *error)
 {
-    const fdl_descriptor *descriptor = head->descriptor;
-    tell_copies_apart(head, route);
-    router->failed = head;
-    if (head->as_selector->map) {
-        head->as_selector->map(head, route);
-        return check_reach(route, error);
+    const fdl_descriptor *descriptor = selector->descriptor;
+    salt_copies(selector, lookup);
+    router->failed = selector;
+    if (selector->as_selector->map) {
+        selector->as_selector->map(selector, lookup);
+        return check_limit(lookup, error);
     }
 
-    fdl_task_list *const *list = &router->lists[head->id - router->first];
-    if (descriptor->pre && (!*list || (*list)->pass != route->pass))
-        FDL_TRY(change_list(router, head, route->pass, error));
-    route->position =
-        descriptor->execute(head->state, *list ? (*list)->tasks : NULL, route->position);
-    const int64_t count = head->as_selector->below->length;
-    if (route->position < 0 || route->position >= count)
+    fdl_task_list *const *list = &router->lists[selector->id - router->first];
+    if (descriptor->pre && (!*list || (*list)->pass != lookup->pass))
+        FDL_TRY(switch_list(router, selector, lookup->pass, error));
+    lookup->position =
+        descriptor->execute(selector->state, *list ? (*list)->tasks : NULL, lookup->position);
+    const int64_t count = selector->as_selector->below->length;
+    if (lookup->position < 0 || lookup->position >= count)
         return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
-                        route->position, count);
+                        lookup->position, count);
     return FDL_OK;
 }
 
-fdl_status fdl_router_step(fdl_router *router, const fdl_operator *head, fdl_route *route,
+fdl_status fdl_router_step(fdl_router *router, const fdl_operator *selector, fdl_route *lookup,
                            fdl_error *error)
 {
-    return step(router, head, route, error);
+    return step(router, selector, lookup, error);
 }
 
-/* A stand-in is drawn from beneath `partition`, so it is the same on any number of ranks. */
-static inline void replace_if_due(const fdl_operator *head, fdl_route *route)
+/* A replacement for a bad record is drawn from the order before `partition`, so it is the same on
+ * any number of ranks. */
+static inline void replace_if_due(const fdl_operator *selector, fdl_route *lookup)
 {
-    if (route->replacements == 0 || head->partitioned)
+    if (lookup->replacements == 0 || selector->partitioned)
         return;
-    const fdl_random_key key = {head->run->seed, FDL_STREAM_REPLACEMENT};
+    const fdl_random_key key = {selector->run->seed, FDL_STREAM_REPLACEMENT};
     fdl_random random =
-        fdl_random_at(key, route->pass, route->position, (uint64_t)route->replacements);
-    const int64_t length = head->length;
-    route->salt = fdl_hash(route->salt, (uint64_t)route->position);
-    route->position +=
-        1 + fdl_random_below(&random, length == FDL_ENDLESS ? ENDLESS_STAND_INS : length - 1);
-    route->position %= length == FDL_ENDLESS ? FDL_MAX_LENGTH : length;
-    route->replacements = 0;
+        fdl_random_at(key, lookup->pass, lookup->position, (uint64_t)lookup->replacements);
+    const int64_t length = selector->length;
+    lookup->salt = fdl_hash(lookup->salt, (uint64_t)lookup->position);
+    lookup->position +=
+        1 +
+        fdl_random_below(&random, length == FDL_ENDLESS ? MAX_REPLACEMENT_DISTANCE : length - 1);
+    lookup->position %= length == FDL_ENDLESS ? FDL_MAX_LENGTH : length;
+    lookup->replacements = 0;
 }
 
-static inline void give_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
+static inline void set_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
 {
     *fdl_router_ticket(router, branch->id) = ticket;
     router->branches[router->branch_count++] = branch->id;
 }
 
-static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *route,
+static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *lookup,
                                     fdl_error *error)
 {
     void **cache = &router->caches[join->id - router->first];
@@ -205,45 +208,45 @@ static fdl_status step_through_join(fdl_router *router, const fdl_operator *join
     if (!*cache && join->as_join->cache_size > 0 &&
         !(*cache = calloc(1, join->as_join->cache_size)))
         return fdl_fail_memory(error);
-    FDL_TRY(join->as_join->map(join, route, *cache, error));
-    return check_reach(route, error);
+    FDL_TRY(join->as_join->map(join, lookup, *cache, error));
+    return check_limit(lookup, error);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status descend(fdl_router *router, const fdl_operator *op, fdl_route *route,
+static fdl_status look_up(fdl_router *router, const fdl_operator *op, fdl_route *lookup,
                           fdl_error *error)
 {
     for (op = op->head; op->as_selector->below; op = op->as_selector->below) {
-        replace_if_due(op, route);
-        FDL_TRY(step(router, op, route, error));
+        replace_if_due(op, lookup);
+        FDL_TRY(step(router, op, lookup, error));
     }
-    replace_if_due(op, route);
+    replace_if_due(op, lookup);
     if (op->input_count == 0) {
-        give_ticket(
+        set_ticket(
             router, op,
-            (fdl_ticket){route->pass, route->position, route->salt, op->id, route->padding});
+            (fdl_ticket){lookup->pass, lookup->position, lookup->salt, op->id, lookup->padding});
         return FDL_OK;
     }
 
-    const fdl_route at_join = *route;
-    FDL_TRY(step_through_join(router, op, route, error));
-    const bool all = route->input == FDL_ALL_INPUTS;
-    const int first = all ? 0 : route->input, end = all ? op->input_count : first + 1;
+    const fdl_route at_join = *lookup;
+    FDL_TRY(step_through_join(router, op, lookup, error));
+    const bool all = lookup->input == FDL_ALL_INPUTS;
+    const int first = all ? 0 : lookup->input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {
-        *route = all ? at_join : *route;
+        *lookup = all ? at_join : *lookup;
         /* An endless input goes on from one of the join's passes to the next. */
         if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS) {
-            route->position = fdl_route_scale(route->pass, op->length, route->position);
-            route->pass = 0;
-            FDL_TRY(check_reach(route, error));
+            lookup->position = fdl_route_scale(lookup->pass, op->length, lookup->position);
+            lookup->pass = 0;
+            FDL_TRY(check_limit(lookup, error));
         }
-        FDL_TRY(descend(router, op->inputs[i], route, error));
+        FDL_TRY(look_up(router, op->inputs[i], lookup, error));
     }
-    give_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->node.branch));
+    set_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->node.branch));
     return FDL_OK;
 }
 
-fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *route,
+fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *lookup,
                               fdl_error *error)
 {
     /* Of thousands of branches, only those that the last position went through need clearing. */
@@ -257,5 +260,5 @@ fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_ro
     }
     router->resolved = op;
     router->branch_count = 0;
-    return descend(router, op, route, error);
+    return look_up(router, op, lookup, error);
 }

@@ -40,8 +40,8 @@ static fdl_status pre(const void *state, const fdl_pass *pass, void *list, fdl_e
 
 static int64_t draw_weighted(const double *sums, int64_t count, uint64_t bits)
 {
-    /* Above 0 and at most the total, so that no record of weight 0 is ever the first to reach it.
-     */
+    /* The point is above 0 and at most the total. So the first sum that reaches it never belongs to
+     * a record of weight 0. */
     const double point = fmax((1 - fdl_bits_uniform(bits)) * sums[count - 1], 0x1p-1074);
     int64_t low = 0;
     for (int64_t high = count - 1; low < high;) {
@@ -145,7 +145,7 @@ static unsigned sample_flags(const void *state)
 
 const fdl_descriptor fdl_sample_op = {
     .name = "sample",
-    .help = "Takes a stretch of the records, a list of them, or random draws. To hold out a "
+    .help = "Takes a range of the records, a list of them, or random draws. To hold out a "
             "validation set, use `split`.",
     .kind = FDL_SHARD_OPERATOR,
     .params =

@@ -25,7 +25,7 @@ typedef struct tasks {
     uint64_t key;
     int64_t count, shard_count;
     const int64_t *ends; /* of the shards in the input */
-    int64_t *new_ends;   /* of the shards in their new order, if they have one */
+    int64_t *new_ends;   /* of the shards in their new order, in the modes that reorder shards */
 } tasks;
 
 static int64_t shard_start(const int64_t *ends, int64_t shard)
@@ -101,7 +101,7 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
         op->as_selector->shard_ends = input.shard_ends;
         op->as_selector->shard_count = input.shard_count;
     }
-    uint32_t layout = 0; /* the input's own could differ between ranks */
+    uint32_t layout = 0; /* of the sources' shards, since the input's may differ between ranks */
     for (const fdl_operator *source = &op->run->operators[op->node.first]; source < op; source++) {
         if (source->as_source)
             layout = XXH32(source->as_selector->shard_ends,

@@ -1,4 +1,5 @@
-/* Which records a part has must never change: models are compared on it for years. */
+/* The records of a part must be the same in every release, because models are compared on that
+ * part for years. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,15 +22,15 @@ typedef struct split {
     int64_t seed;
 
     /* Parts are taken in the order of their names, so it does not matter how they are listed. */
-    int place;                     /* of the chosen part */
-    double bounds[MAX_PARTS + 1];  /* the share of all parts before each */
-    fdl_subset subsets[MAX_PARTS]; /* each part's, among what those before it left */
-    int64_t *positions;            /* or the part in full, if it goes by a column */
+    int place;                     /* of the chosen part, in that order */
+    double bounds[MAX_PARTS + 1];  /* for each part, the share of the parts before it */
+    fdl_subset subsets[MAX_PARTS]; /* each part, within the records that earlier parts left */
+    int64_t *positions;            /* lists the whole part, if a column decides it */
     int64_t count;
 } split;
 
-/* Divides `count` records, and returns the chosen part's number. Any `rounding` from 0 to 1 gives
- * each part its share to within one record. */
+/* Divides `count` records, and returns how many the chosen part gets. Any `rounding` from 0 to 1
+ * gives each part its share to within one record. */
 static int64_t divide(split *self, uint64_t key, int64_t count, double rounding)
 {
     int64_t taken = 0;
@@ -121,7 +122,7 @@ static fdl_status order_parts(split *self, fdl_error *error)
 
 static fdl_status check_input(const split *self, const fdl_operator *op, fdl_error *error)
 {
-    const fdl_selector *below = op->as_selector->below->as_selector;
+    const fdl_selector *input = op->as_selector->below->as_selector;
     if (self->stratify >= 0 && self->group >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "give either stratify or group: a group that stays on its side as the data "
@@ -129,11 +130,11 @@ static fdl_status check_input(const split *self, const fdl_operator *op, fdl_err
     if (op->partitioned)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the parts would depend on the ranks; put it before partition");
-    if (below->repeats)
+    if (input->repeats)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "its input repeats records, which could land in several parts; put it "
                         "right after the source");
-    if (below->variation != FDL_FIXED)
+    if (input->variation != FDL_FIXED)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "its input is a random choice, so the parts would not stay fixed; put it "
                         "right after the source");
@@ -148,7 +149,7 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
     op->as_selector->keeps_order = true;
 
     const int64_t count = fdl_operator_input(op).count;
-    /* A second split must not go by the draws that chose its input. */
+    /* A second split must not reuse the draws that chose its input. */
     const int earlier = op->as_selector->below->as_selector->splits;
     const uint64_t key = fdl_hash((uint64_t)earlier, (uint64_t)self->seed);
     op->as_selector->splits = earlier + 1;

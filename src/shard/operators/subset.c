@@ -42,7 +42,7 @@ static int64_t chosen_before(const fdl_subset *subset, bool member, int64_t bloc
 
 int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index)
 {
-    /* Rounding moves a count by less than one, which bounds the blocks that can hold it. */
+    /* Rounding moves a count by less than one, so only a few blocks can hold the position. */
     const int64_t chosen = member ? subset->members : subset->total - subset->members;
     int64_t low = (int64_t)((__int128_t)FDL_MAX(index - 1, 0) * subset->total / chosen / BLOCK);
     int64_t high = (int64_t)((__int128_t)(index + 2) * subset->total / chosen / BLOCK);

@@ -1,7 +1,8 @@
-/* A random subset of the positions from 0 on, with random access both ways and no memory.
+/* A random subset of the positions from 0 on, that takes no memory. One can look up a member's
+ * position, and whether a position is a member.
  *
  * Each block of 64 positions gets its fair number of members, rounded up or down, and a draw says
- * which they are. So any stretch of positions has very nearly its share. */
+ * which they are. So any range of positions has very nearly its share. */
 #ifndef FDL_SHARD_OPERATORS_SUBSET_H
 #define FDL_SHARD_OPERATORS_SUBSET_H
 
@@ -18,13 +19,14 @@ typedef struct fdl_subset {
     bool bounded;
 } fdl_subset;
 
-/* The position of member `index`, or of that non-member. The subset is bounded. */
+/* The position of the member with this index; or, if `member` is false, of the non-member with this
+ * index. The subset must be bounded. */
 int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index);
 
 /* The members of one block, as a bit for each of its positions. */
 uint64_t fdl_subset_block(const fdl_subset *subset, int64_t block);
 
-/* Whether `position` is a member; `before` gets the number of members below it. */
+/* Whether `position` is a member; `before` gets the number of members before it. */
 bool fdl_subset_rank(const fdl_subset *subset, int64_t position, int64_t *before);
 
 #endif
