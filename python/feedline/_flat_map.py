@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from ._functions import EMITTED, Call, Map, Misuse, Trial, Values, _kind
+from ._functions import EMITTED, Call, Map, Misuse, Trial, TypeTrial, Values, _kind
 from ._native import Sample
+
+MAX_TRIED_WITHOUT_OUTPUTS = 10_000
 
 
 class FlatMap(Map):
@@ -21,4 +23,11 @@ class FlatMap(Map):
             call.store(sample, given, {self.column: output} if self.column else output)
             if not sample.emit() or (isinstance(call, Trial) and call.done):
                 break
+        if isinstance(call, TypeTrial) and not call.tried:
+            call.without_outputs += 1
+            if call.without_outputs == MAX_TRIED_WITHOUT_OUTPUTS:
+                raise Misuse(
+                    f"the function gave no output for the first {call.without_outputs} samples, so "
+                    "the types of its columns are not known; give `columns`"
+                )
         return EMITTED  # type: ignore[no-any-return]

@@ -380,6 +380,7 @@ class Trial(Call):
         super().__init__(function, {})
         self.advice = ""
         self.tried = 0
+        self.without_outputs = 0  # samples for which a flat_map gave nothing
         self.done = False
 
     def open(self, opening: Opening, position: int, seed: int, skips_bad: bool) -> Run:

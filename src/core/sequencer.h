@@ -1,8 +1,9 @@
-/* How an operator orders samples where there is no random access.
+/* A sequencer is the part of an operator that orders samples where there is no random access.
  *
- * It only decides. Given where it and its inputs stand, it names the next move, and the engine
- * makes it. So it touches no connector, and those counters and the samples that it holds are all
- * the state there is to save. One thread asks at a time. */
+ * A sequencer only decides. The engine tells it where it and its inputs stand. The sequencer names
+ * the next action, and the engine carries that out. So a sequencer touches no connector, and its
+ * whole saved state is those positions and the samples that it holds. It may hold samples only
+ * until its input's pass has ended and it has ended its own. One thread calls it at a time. */
 #ifndef FDL_CORE_SEQUENCER_H
 #define FDL_CORE_SEQUENCER_H
 
@@ -10,6 +11,7 @@
 
 #include "core/value.h"
 
+/* What comes next from an input. */
 typedef enum fdl_arrival {
     FDL_NOTHING_YET,
     FDL_ITEM_NEXT,
@@ -19,32 +21,36 @@ typedef enum fdl_arrival {
 /* Where one input stands. */
 typedef struct fdl_input_cursor {
     int64_t pass;
-    int64_t taken; /* in that pass */
+    int64_t taken; /* items in that pass */
     fdl_arrival next;
     const fdl_value *values; /* of the next item, in the schema's order; NULL if it was skipped */
     int64_t record;          /* of the next item, in its source */
 } fdl_input_cursor;
 
+/* Where the operator and its inputs stand. */
 typedef struct fdl_flow {
     int64_t pass;
     int64_t position; /* outputs in that pass */
     const fdl_input_cursor *inputs;
-    /* As an cursor has them. They are valid until the next call. */
+    /* Gives a held item's values, in the form that a cursor has. They are valid until the next
+     * call. */
     const fdl_value *(*values_of)(const struct fdl_flow *flow, void *held);
 } fdl_flow;
 
 typedef enum fdl_action {
-    /* These wait for the input. If its pass ends there, they only go past that end. */
-    FDL_WAIT,    /* and do nothing else, not even that */
-    FDL_FORWARD, /* its next item becomes the next output */
-    FDL_IGNORE,  /* its next item was never due */
-    FDL_CUT,     /* nor is the rest of that pass, which need not be produced */
-    FDL_REPORT,  /* its next item takes no place: it was skipped, or `run` is to refuse it */
-    FDL_HOLD,    /* its next item goes to `adopt` */
+    FDL_WAIT, /* waits until the input has an item or the end of its pass, and takes neither */
 
-    FDL_ZIP,     /* the next items of all inputs, which are there, become one output */
+    /* These wait for the input's next item, and take it. If the input's pass ends instead, they
+     * only go past that end. */
+    FDL_FORWARD, /* the item becomes the next output */
+    FDL_IGNORE,  /* the item is left out, and not reported if it was skipped */
+    FDL_CUT,     /* the same, and the rest of the input's pass need not be produced */
+    FDL_REPORT,  /* the item is left out and reported: it was skipped, or `run` is to refuse it */
+    FDL_HOLD,    /* the item is given to `adopt` */
+
+    FDL_ZIP,     /* the next items of all inputs, which must be there, become one output */
     FDL_RELEASE, /* held items become the next output: one as it is, or any number as a batch */
-    FDL_MERGE,   /* held items become the next output, which `run` writes; the first names it */
+    FDL_MERGE,   /* `run` writes one output from held items; it gets the first item's ticket */
     FDL_DISCARD, /* held items are left out */
     FDL_END_PASS,
 } fdl_action;
@@ -59,12 +65,12 @@ typedef struct fdl_move {
 
 typedef struct fdl_sequencer {
     fdl_status (*next)(fdl_operator *op, const fdl_flow *flow, fdl_move *move, fdl_error *error);
-    /* Takes an item to hold, also when a state is restored, in the order in which they came.
-     * False when out of memory. */
+    /* Takes an item to hold. A resumed run calls this again for the items that were held, in the
+     * order in which they first came. False when out of memory. */
     bool (*adopt)(fdl_operator *op, void *item, int64_t tag);
-    bool cycles;    /* it makes more passes over its inputs than it has itself */
-    int64_t passes; /* then, how many for each of its own, if that is fixed; else 0 */
-    bool lockstep;  /* its inputs' passes must be equally long */
+    bool cycles;    /* the operator makes more passes over its inputs than it has itself */
+    int64_t passes; /* if it cycles: the input's passes in each of its own, or 0 if that varies */
+    bool lockstep;  /* the inputs' passes must be equally long */
 } fdl_sequencer;
 
 #endif

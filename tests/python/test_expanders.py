@@ -44,7 +44,9 @@ def test_draws_differ_between_outputs_and_not_between_runs():
     def views(sample, rng):
         return [{"own": rng.random()} for _ in range(3)]
 
-    pipeline = feedline.range(5).flat_map(views, count=3).map(lambda _, rng: {"later": rng.random()})
+    pipeline = (
+        feedline.range(5).flat_map(views, count=3).map(lambda _, rng: {"later": rng.random()})
+    )
     assert len(pipeline.loader()) == 15
     got = plain(pipeline.loader(workers=0))
     assert len({row[name] for row in got for name in ("own", "later")}) == 30
@@ -95,8 +97,10 @@ def test_mistakes_are_named_even_where_bad_samples_are_skipped(function, message
 
 
 def test_a_function_that_never_gives_an_output_has_no_types():
-    with pytest.raises(feedline.DataError, match="give `columns`"):
+    with pytest.raises(feedline.DataError, match="delivered nothing"):
         list(feedline.range(3).flat_map(lambda sample: []).loader())
+    with pytest.raises(feedline.UsageError, match="give `columns`"):
+        list(feedline.range(3).repeat().flat_map(lambda sample: []).loader())
 
 
 def test_unbatch_repeats_the_columns_that_it_does_not_split():

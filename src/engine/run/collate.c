@@ -309,7 +309,7 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
 {
     const row_set all = count_samples(batch, plan, stage);
     fdl_item *last = row_at(&all, all.count - 1);
-    const bool rows_have_marks = last->after.mark != NULL;
+    const bool rows_have_snapshots = last->after.snapshot != NULL;
 
     fdl_error error;
     fdl_status status = FDL_OK;
@@ -325,7 +325,7 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     if (status != FDL_OK)
         fdl_collate_fail(batch, stage, status, &error);
     /* Rows that have given up all that they held need no visit. */
-    if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_marks)
+    if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_snapshots)
         batch->row_count = 0;
     fdl_collate_clear(batch, stage);
 }
@@ -333,10 +333,10 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
 bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
                           fdl_pool *pool)
 {
-    *progress = (fdl_progress){pass, batches, fdl_mark_new(pool, 1)};
-    if (progress->mark)
-        progress->mark->inputs[0].after = fdl_progress_take(rows);
-    return progress->mark != NULL;
+    *progress = (fdl_progress){pass, batches, fdl_snapshot_new(pool, 1)};
+    if (progress->snapshot)
+        progress->snapshot->inputs[0].after = fdl_progress_take(rows);
+    return progress->snapshot != NULL;
 }
 
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)

@@ -215,10 +215,10 @@ static bool derive_tickets(expanding *self)
 /* `position` outputs of the sample that follows `before` are done. False when out of memory. */
 static bool set_progress(expanding *self, fdl_item *output, int64_t position)
 {
-    if (!self->shared.mark) {
-        if (!(self->shared.mark = fdl_mark_new(self->worker->sample.pool, 1)))
+    if (!self->shared.snapshot) {
+        if (!(self->shared.snapshot = fdl_snapshot_new(self->worker->sample.pool, 1)))
             return false;
-        self->shared.mark->inputs[0].after = fdl_progress_retain(self->before);
+        self->shared.snapshot->inputs[0].after = fdl_progress_retain(self->before);
     }
     output->after = fdl_progress_retain(self->shared);
     output->after.position = position;

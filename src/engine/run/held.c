@@ -35,7 +35,7 @@ static inline void take_bytes(const uint8_t **in, void *bytes, size_t size)
     *in += size;
 }
 
-/* Seven bits a byte. One is added, so that -1 is short too. */
+/* Writes seven bits in each byte. The number is first raised by 1, so that -1 is short too. */
 static inline void put_number(writer *out, int64_t number)
 {
     uint64_t bits = (uint64_t)number + 1;
@@ -72,13 +72,14 @@ static storage storage_of(const fdl_value *value, const fdl_field *field)
 
 static void put_copy(writer *out, const fdl_tensor *tensor)
 {
-    const fdl_tensor whole = fdl_tensor_with_sidecars(tensor);
-    const size_t elements = fdl_tensor_size(&whole), size = elements + fdl_tensor_payload(&whole);
+    const fdl_tensor complete = fdl_tensor_with_sidecars(tensor);
+    const size_t elements = fdl_tensor_size(&complete),
+                 size = elements + fdl_tensor_payload(&complete);
     put_number(out, (int64_t)size);
     out->size = FDL_ROUND_UP(out->size, sizeof(void *));
     if (out->held) {
         char *data = (char *)out->held + out->size;
-        fdl_tensor_copy(&whole, data, &(char *){data + elements});
+        fdl_tensor_copy(&complete, data, &(char *){data + elements});
     }
     out->size += size;
 }
@@ -125,7 +126,7 @@ static void take_value(const uint8_t **in, void *const **buffers, fdl_value *val
     }
 }
 
-/* In the order in which fdl_held_view() reads. */
+/* Writes the fields in the order in which fdl_held_view() reads them. */
 static inline void put_item(writer *out, const fdl_item *item, const fdl_schema *schema)
 {
     put_number(out, item->outcome | item->final << 2 | item->ticket.padding << 3);
@@ -143,7 +144,8 @@ static inline void put_item(writer *out, const fdl_item *item, const fdl_schema 
         put_value(out, &item->values[i], fdl_schema_at(schema, i));
 }
 
-/* Flattened, the pass that measures compiles to little more than additions. */
+/* The item is written twice, first only to measure it. With all calls inlined, the measuring
+ * compiles to little more than additions. */
 __attribute__((flatten)) fdl_held *fdl_held_new(fdl_item *item, const fdl_schema *schema)
 {
     writer measured = {0};

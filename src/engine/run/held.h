@@ -7,22 +7,24 @@
 #include "engine/run/item.h"
 
 typedef struct fdl_held {
-    uint64_t entry : 40;        /* in the journal of its holding */
-    uint64_t buffer_count : 23; /* that it has a reference to */
+    uint64_t entry : 40;        /* its index in the held set's log */
+    uint64_t buffer_count : 23; /* the buffers that it has a reference to */
     uint64_t has_faults : 1;
     void *pointers[]; /* those buffers, then any faults; the packed bytes follow */
 } fdl_held;
 
-/* Takes all that an item holds, unless it is out of memory and returns NULL. */
+/* Takes over all that an item owns. When out of memory, it returns NULL and leaves the item alone.
+ */
 fdl_held *fdl_held_new(fdl_item *item, const fdl_schema *schema);
 
-/* Fills an item whose `value_count` is set. It only borrows the values, and has no faults. */
+/* Fills an item whose `value_count` is set. The item only borrows the values, and gets no faults.
+ */
 void fdl_held_view(const fdl_held *held, fdl_item *item);
 
 /* The same, but the item takes over the faults. */
 void fdl_held_unpack(fdl_held *held, fdl_item *item);
 
-/* Takes NULL. */
+/* Accepts NULL. */
 void fdl_held_free(fdl_held *held);
 
 #endif

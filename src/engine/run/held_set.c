@@ -2,112 +2,110 @@
 
 #include <stdlib.h>
 
-static void write_entry(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin,
+static void write_entry(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin,
                         int64_t tag)
 {
-    held->entry = (uint64_t)holding->entry_count++;
-    holding->members[held->entry] = held;
-    fdl_journal_entry *entry = &holding->journal[held->entry];
+    held->entry = (uint64_t)held_set->entry_count++;
+    held_set->members[held->entry] = held;
+    fdl_held_entry *entry = &held_set->held_log[held->entry];
     entry->origin = *origin;
     entry->tag = tag;
-    atomic_init(&entry->left, INT64_MAX);
+    atomic_init(&entry->released_at, INT64_MAX);
 }
 
-/* A journal can be large, so its memory is freed with its last reference, and not kept for reuse.
- */
-static fdl_journal_entry *new_journal(int64_t capacity)
+/* A log can be large. So it gets a pool of its own, which frees it with its last reference. */
+static fdl_held_entry *new_log(int64_t capacity)
 {
     fdl_pool *pool = fdl_pool_new(0);
-    void *journal =
-        pool ? fdl_buffer_new(pool, (size_t)capacity * sizeof(fdl_journal_entry)) : NULL;
+    void *held_log = pool ? fdl_buffer_new(pool, (size_t)capacity * sizeof(fdl_held_entry)) : NULL;
     fdl_pool_close(pool);
-    return journal;
+    return held_log;
 }
 
-/* A new journal starts with what is held, so the cost of copying is constant for each sample. */
-static bool renew_journal(fdl_held_set *holding, bool rewinds)
+/* Replaces a full log by one that has only the samples still held. The new log has free space in
+ * proportion to those, so the cost of copying is constant for each sample. */
+static bool renew_log(fdl_held_set *held_set, bool rewinds)
 {
-    const int64_t capacity = holding->count + holding->count / 4 + 256;
-    if (capacity > holding->capacity) {
-        fdl_held **members = reallocarray(holding->members, (size_t)capacity, sizeof(fdl_held *));
+    const int64_t capacity = held_set->count + held_set->count / 4 + 256;
+    if (capacity > held_set->capacity) {
+        fdl_held **members = reallocarray(held_set->members, (size_t)capacity, sizeof(fdl_held *));
         if (!members)
             return false;
-        holding->members = members;
+        held_set->members = members;
     }
-    if (capacity > holding->capacity && rewinds) {
-        void *points =
-            reallocarray(holding->rewind_points, (size_t)capacity, sizeof *holding->rewind_points);
+    if (capacity > held_set->capacity && rewinds) {
+        void *points = reallocarray(held_set->rewind_points, (size_t)capacity,
+                                    sizeof *held_set->rewind_points);
         if (!points)
             return false;
-        holding->rewind_points = points;
+        held_set->rewind_points = points;
     }
-    fdl_journal_entry *old = holding->journal, *journal = new_journal(capacity);
-    if (!journal)
+    fdl_held_entry *old = held_set->held_log, *held_log = new_log(capacity);
+    if (!held_log)
         return false;
-    const int64_t old_count = holding->entry_count;
-    holding->journal = journal;
-    holding->capacity = capacity;
-    holding->entry_count = holding->oldest = 0;
+    const int64_t old_count = held_set->entry_count;
+    held_set->held_log = held_log;
+    held_set->capacity = capacity;
+    held_set->entry_count = held_set->oldest = 0;
     for (int64_t i = 0; i < old_count; i++) {
-        if (!holding->members[i])
+        if (!held_set->members[i])
             continue;
         if (rewinds)
-            holding->rewind_points[holding->entry_count] = holding->rewind_points[i];
-        write_entry(holding, holding->members[i], &old[i].origin, old[i].tag);
+            held_set->rewind_points[held_set->entry_count] = held_set->rewind_points[i];
+        write_entry(held_set, held_set->members[i], &old[i].origin, old[i].tag);
     }
     fdl_buffer_release(old);
     return true;
 }
 
-bool fdl_held_set_add(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin, int64_t tag,
-                      const struct fdl_mark_input *rewind_point)
+bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin, int64_t tag,
+                      const struct fdl_input_progress *rewind_point)
 {
-    if (holding->entry_count == holding->capacity &&
-        !renew_journal(holding, rewind_point != NULL)) {
+    if (held_set->entry_count == held_set->capacity && !renew_log(held_set, rewind_point != NULL)) {
         fdl_held_free(held);
         return false;
     }
     if (rewind_point) {
-        holding->rewind_points[holding->entry_count] = *rewind_point;
+        held_set->rewind_points[held_set->entry_count] = *rewind_point;
         fdl_progress_retain(rewind_point->after);
     }
-    write_entry(holding, held, origin, tag);
-    holding->count++;
+    write_entry(held_set, held, origin, tag);
+    held_set->count++;
     return true;
 }
 
-struct fdl_mark_input fdl_held_set_rewind_point(fdl_held_set *holding)
+struct fdl_input_progress fdl_held_set_rewind_point(fdl_held_set *held_set)
 {
-    while (!holding->members[holding->oldest])
-        holding->oldest++;
-    return holding->rewind_points[holding->oldest];
+    while (!held_set->members[held_set->oldest])
+        held_set->oldest++;
+    return held_set->rewind_points[held_set->oldest];
 }
 
-void fdl_held_set_remove(fdl_held_set *holding, fdl_held *held)
+void fdl_held_set_remove(fdl_held_set *held_set, fdl_held *held)
 {
-    holding->journal[held->entry].left = holding->clock + 1;
-    holding->members[held->entry] = NULL;
-    holding->count--;
-    if (holding->rewind_points)
-        fdl_progress_drop(&holding->rewind_points[held->entry].after);
+    held_set->held_log[held->entry].released_at = held_set->clock + 1;
+    held_set->members[held->entry] = NULL;
+    held_set->count--;
+    if (held_set->rewind_points)
+        fdl_progress_drop(&held_set->rewind_points[held->entry].after);
     fdl_held_free(held);
 }
 
-void fdl_held_set_mark(fdl_held_set *holding, fdl_mark *mark)
+void fdl_held_set_snapshot(fdl_held_set *held_set, fdl_snapshot *snapshot)
 {
-    mark->journal = fdl_buffer_retain(holding->journal);
-    mark->entry_count = holding->entry_count;
-    mark->clock = ++holding->clock;
+    snapshot->held_log = fdl_buffer_retain(held_set->held_log);
+    snapshot->entry_count = held_set->entry_count;
+    snapshot->clock = ++held_set->clock;
 }
 
-void fdl_held_set_free(fdl_held_set *holding)
+void fdl_held_set_free(fdl_held_set *held_set)
 {
-    for (int64_t i = 0; i < holding->entry_count; i++) {
-        if (holding->members[i] && holding->rewind_points)
-            fdl_progress_drop(&holding->rewind_points[i].after);
-        fdl_held_free(holding->members[i]);
+    for (int64_t i = 0; i < held_set->entry_count; i++) {
+        if (held_set->members[i] && held_set->rewind_points)
+            fdl_progress_drop(&held_set->rewind_points[i].after);
+        fdl_held_free(held_set->members[i]);
     }
-    free(holding->rewind_points);
-    free(holding->members);
-    fdl_buffer_release(holding->journal);
+    free(held_set->rewind_points);
+    free(held_set->members);
+    fdl_buffer_release(held_set->held_log);
 }

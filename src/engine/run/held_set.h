@@ -1,35 +1,35 @@
-/* The samples that a sequencing operator holds, and the journal by which any earlier moment's can
- * be named. One thread uses it at a time. A zeroed one is empty. */
+/* The samples that a sequencing operator holds, and their log. A snapshot refers to the log to say
+ * which samples were held at its time. One thread uses a set at a time. A zeroed set is empty. */
 #ifndef FDL_ENGINE_RUN_HELD_SET_H
 #define FDL_ENGINE_RUN_HELD_SET_H
 
 #include "engine/run/held.h"
 
 typedef struct fdl_held_set {
-    fdl_journal_entry *journal;
-    fdl_held **members; /* by entry of the journal; NULL for those that have left */
-    int64_t count;      /* of those that have not */
+    fdl_held_entry *held_log;
+    fdl_held **members; /* by entry of the log; NULL for samples that were released */
+    int64_t count;      /* of the samples that are still held */
     int64_t entry_count, capacity;
-    int64_t clock;
+    int64_t clock; /* counts the snapshots */
     /* By entry, if a resumed run rewinds to the oldest sample: where the input stood before it. */
-    struct fdl_mark_input *rewind_points;
+    struct fdl_input_progress *rewind_points;
     int64_t oldest; /* no member has an earlier entry */
 } fdl_held_set;
 
 /* `rewind_point` is NULL for all of a set's samples, or for none; the set retains it. False when
  * out of memory, and `held` is then freed. */
-bool fdl_held_set_add(fdl_held_set *holding, fdl_held *held, const fdl_origin *origin, int64_t tag,
-                      const struct fdl_mark_input *rewind_point);
+bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin, int64_t tag,
+                      const struct fdl_input_progress *rewind_point);
 
 /* The rewind point of the oldest sample, in a set that is not empty. The caller borrows it. */
-struct fdl_mark_input fdl_held_set_rewind_point(fdl_held_set *holding);
+struct fdl_input_progress fdl_held_set_rewind_point(fdl_held_set *held_set);
 
-/* Frees it too. */
-void fdl_held_set_remove(fdl_held_set *holding, fdl_held *held);
+/* Also frees `held`. */
+void fdl_held_set_remove(fdl_held_set *held_set, fdl_held *held);
 
-/* Lets the mark name what is held now. */
-void fdl_held_set_mark(fdl_held_set *holding, fdl_mark *mark);
+/* Records in the snapshot which samples are held now. */
+void fdl_held_set_snapshot(fdl_held_set *held_set, fdl_snapshot *snapshot);
 
-void fdl_held_set_free(fdl_held_set *holding);
+void fdl_held_set_free(fdl_held_set *held_set);
 
 #endif

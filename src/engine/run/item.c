@@ -48,7 +48,7 @@ void fdl_item_move(fdl_item *to, fdl_item *item)
     *to = *item;
     for (int i = 0; i < item->value_count; i++)
         fdl_value_move(&to->values[i], &item->values[i]);
-    item->after.mark = NULL;
+    item->after.snapshot = NULL;
     item->faults = NULL;
     item->row_tickets = NULL;
 }

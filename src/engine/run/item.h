@@ -1,7 +1,7 @@
 /* What a chunk holds for one sample or batch.
  *
  * A sample that was skipped or has failed keeps its item and its place in the order, and bypasses
- * all later work. That is how an error reaches the caller at the step where it was due. */
+ * all later work. So an error reaches the caller at the step where its sample was due. */
 #ifndef FDL_ENGINE_RUN_ITEM_H
 #define FDL_ENGINE_RUN_ITEM_H
 
@@ -21,8 +21,8 @@ typedef struct fdl_fault {
 typedef enum fdl_outcome {
     FDL_LIVE,
     FDL_EMPTY_SLOT,
-    FDL_DROPPED, /* it gives up its place when its chunk is filled */
-    FDL_FAILED,  /* its last fault ends the run; if that is missing, memory ran out */
+    FDL_DROPPED, /* the item is removed when its chunk is filled */
+    FDL_FAILED,  /* the last fault ends the run; if there is none, memory ran out */
 } fdl_outcome;
 
 typedef struct fdl_item {
@@ -30,16 +30,16 @@ typedef struct fdl_item {
     fdl_origin origin;
     fdl_progress after;
     fdl_outcome outcome : 8;
-    bool final; /* it failed, and nothing will follow it */
+    bool final; /* the item failed, and no item will follow it */
     int value_count;
-    int64_t samples, combined;           /* on this rank, and on all */
-    fdl_fault *faults;                   /* oldest first */
+    int64_t samples, combined; /* how many samples it has on this rank, and on all ranks */
+    fdl_fault *faults;         /* oldest first */
     struct fdl_row_tickets *row_tickets; /* of a batch that will be split again; else NULL */
     void *rows; /* a buffer of items, while this is a batch that is being filled */
-    /* How many of them have been claimed. In a row's own item: how many of the following rows it
-     * stands for too; see fdl_row_group_store(). */
+    /* In a batch: how many of its rows have been claimed. In a row's own item: how many of the
+     * following rows that item also stands for; see fdl_row_group_store(). */
     int64_t row_count;
-    fdl_value values[]; /* kept, in the schema's order */
+    fdl_value values[]; /* owned, in the schema's order */
 } fdl_item;
 
 static inline size_t fdl_item_size(int value_count)
@@ -54,7 +54,7 @@ static inline fdl_item *fdl_item_at(void *items, int value_count, int64_t index)
 
 static inline void fdl_item_init(fdl_item *item, int value_count)
 {
-    item->after.mark = NULL;
+    item->after.snapshot = NULL;
     item->outcome = FDL_LIVE;
     item->final = false;
     item->value_count = value_count;
@@ -73,17 +73,17 @@ static inline void fdl_item_drop_values(fdl_item *item)
         fdl_value_drop(&item->values[i]);
 }
 
-/* Frees all that it holds. It may be cleared again. */
+/* Frees all that the item owns. Clearing an item twice is safe. */
 void fdl_item_clear(fdl_item *item);
 
-/* Takes over all but the values and the progress. Of several inputs, the first says which sample it
- * is, and the worst what becomes of it. */
+/* Takes everything over from `input` except the values and the progress. If an item has several
+ * inputs, it gets the identity of the first and the worst of their outcomes. */
 void fdl_item_inherit(fdl_item *item, fdl_item *input, bool first);
 
-/* Hands all that it holds over to `to`, which is not initialised. */
+/* Hands all that the item owns over to `to`, which is not initialised. */
 void fdl_item_move(fdl_item *to, fdl_item *item);
 
-/* Records an error, and makes the item a hole or a failure as `action` says. */
+/* Records an error, and makes the item an empty slot or a failure as `action` says. */
 void fdl_item_add_fault(fdl_item *item, const fdl_ticket *ticket, fdl_status status,
                         fdl_on_error action, const char *message);
 

@@ -6,19 +6,19 @@
 #include "core/error.h"
 #include "engine/run/collate.h"
 
-typedef struct fdl_awaited {
+typedef struct fdl_expected_sample {
     fdl_origin origin; /* first, for fdl_origin_compare() */
     fdl_held *held;
-} fdl_awaited;
+} fdl_expected_sample;
 
 /* One claim's work. */
-typedef struct turn {
+typedef struct sequencing {
     fdl_sequence *sequence;
     fdl_worker *worker;
     fdl_chunk *to;
     fdl_pool *pool;
     fdl_error *error;
-} turn;
+} sequencing;
 
 static const fdl_value *values_of(const fdl_flow *flow, void *held)
 {
@@ -39,14 +39,14 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
 {
     const size_t inputs = (size_t)stage->input_count;
     const int value_count = held_schema(stage)->count;
-    fdl_sequence *sequence =
-        calloc(1, sizeof *sequence + inputs * (sizeof(fdl_feed) + sizeof(fdl_input_cursor)) +
-                      fdl_item_size(value_count));
+    fdl_sequence *sequence = calloc(
+        1, sizeof *sequence + inputs * (sizeof(fdl_input_reader) + sizeof(fdl_input_cursor)) +
+               fdl_item_size(value_count));
     if (!sequence)
         return NULL;
     sequence->stage = stage;
-    sequence->feeds = (fdl_feed *)(sequence + 1);
-    sequence->flow.inputs = sequence->inputs = (fdl_input_cursor *)(sequence->feeds + inputs);
+    sequence->readers = (fdl_input_reader *)(sequence + 1);
+    sequence->flow.inputs = sequence->inputs = (fdl_input_cursor *)(sequence->readers + inputs);
     sequence->flow.values_of = values_of;
     sequence->unpacked = (fdl_item *)(sequence->inputs + inputs);
     sequence->unpacked->value_count = value_count;
@@ -55,13 +55,13 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
     return sequence;
 }
 
-static void forget_saved(fdl_sequence *sequence)
+static void free_saved(fdl_sequence *sequence)
 {
-    for (int64_t i = 0; sequence->awaited && i < sequence->saved->entry_count; i++)
-        fdl_held_free(sequence->awaited[i].held);
-    free(sequence->awaited);
-    sequence->awaited = NULL;
-    fdl_progress_drop(&(fdl_progress){.mark = sequence->saved});
+    for (int64_t i = 0; sequence->expected && i < sequence->saved->entry_count; i++)
+        fdl_held_free(sequence->expected[i].held);
+    free(sequence->expected);
+    sequence->expected = NULL;
+    fdl_progress_drop(&(fdl_progress){.snapshot = sequence->saved});
     sequence->saved = NULL;
     sequence->replaying = false;
 }
@@ -70,89 +70,90 @@ void fdl_sequence_free(fdl_sequence *sequence)
 {
     if (!sequence)
         return;
-    for (fdl_feed *feed = sequence->feeds; feed < sequence->feeds + sequence->stage->input_count;
-         feed++) {
-        if (feed->chunk)
-            fdl_chunk_free(feed->chunk);
-        fdl_progress_drop(&feed->after);
+    for (fdl_input_reader *reader = sequence->readers;
+         reader < sequence->readers + sequence->stage->input_count; reader++) {
+        if (reader->chunk)
+            fdl_chunk_free(reader->chunk);
+        fdl_progress_drop(&reader->after);
     }
-    forget_saved(sequence);
-    fdl_progress_drop(&sequence->last_marked);
-    fdl_held_set_free(&sequence->holding);
+    free_saved(sequence);
+    fdl_progress_drop(&sequence->last_recorded);
+    fdl_held_set_free(&sequence->held_set);
     free(sequence);
 }
 
 bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
 {
-    const fdl_mark *mark = progress.mark;
+    const fdl_snapshot *snapshot = progress.snapshot;
     sequence->flow.pass = progress.pass;
     sequence->flow.position = progress.position;
-    sequence->replaying = mark->rewinds;
+    sequence->replaying = snapshot->rewinds;
     for (int i = 0; i < sequence->stage->input_count; i++) {
-        sequence->feeds[i].after = fdl_progress_retain(mark->inputs[i].after);
-        sequence->inputs[i].pass = mark->inputs[i].after.pass;
-        sequence->inputs[i].taken = mark->inputs[i].taken;
-        sequence->replaying |= sequence->feeds[i].replaying;
+        sequence->readers[i].after = fdl_progress_retain(snapshot->inputs[i].after);
+        sequence->inputs[i].pass = snapshot->inputs[i].after.pass;
+        sequence->inputs[i].taken = snapshot->inputs[i].taken;
+        sequence->replaying |= sequence->readers[i].replaying;
     }
-    sequence->saved = fdl_progress_retain(progress).mark;
-    if (mark->rewinds)
+    sequence->saved = fdl_progress_retain(progress).snapshot;
+    if (snapshot->rewinds)
         return true;
-    sequence->awaited = calloc((size_t)mark->entry_count + 1, sizeof *sequence->awaited);
-    if (!sequence->awaited)
+    sequence->expected = calloc((size_t)snapshot->entry_count + 1, sizeof *sequence->expected);
+    if (!sequence->expected)
         return false;
-    for (int64_t i = 0; i < mark->entry_count; i++)
-        sequence->awaited[i].origin = mark->journal[i].origin;
-    qsort(sequence->awaited, (size_t)mark->entry_count, sizeof(fdl_awaited), fdl_origin_compare);
+    for (int64_t i = 0; i < snapshot->entry_count; i++)
+        sequence->expected[i].origin = snapshot->held_log[i].origin;
+    qsort(sequence->expected, (size_t)snapshot->entry_count, sizeof(fdl_expected_sample),
+          fdl_origin_compare);
     return true;
 }
 
-static fdl_item *next_item(const fdl_feed *feed)
+static fdl_item *next_item(const fdl_input_reader *reader)
 {
-    const bool has_one = feed->chunk && feed->chunk->taken < feed->chunk->count;
-    return has_one ? fdl_chunk_item(feed->chunk, feed->chunk->taken) : NULL;
+    const bool has_one = reader->chunk && reader->chunk->taken < reader->chunk->count;
+    return has_one ? fdl_chunk_item(reader->chunk, reader->chunk->taken) : NULL;
 }
 
-static void look(fdl_sequence *sequence, int input)
+static void update_cursor(fdl_sequence *sequence, int input)
 {
-    fdl_feed *feed = &sequence->feeds[input];
-    const fdl_item *item = next_item(feed);
-    feed->spent |= feed->chunk && !item && feed->chunk->ending == FDL_GOES_ON;
-    sequence->inputs[input].next = item                          ? FDL_ITEM_NEXT
-                                   : feed->chunk && !feed->spent ? FDL_END_NEXT
-                                                                 : FDL_NOTHING_YET;
+    fdl_input_reader *reader = &sequence->readers[input];
+    const fdl_item *item = next_item(reader);
+    reader->exhausted |= reader->chunk && !item && reader->chunk->ending == FDL_GOES_ON;
+    sequence->inputs[input].next = item                                  ? FDL_ITEM_NEXT
+                                   : reader->chunk && !reader->exhausted ? FDL_END_NEXT
+                                                                         : FDL_NOTHING_YET;
     sequence->inputs[input].values = item && item->outcome == FDL_LIVE ? item->values : NULL;
     sequence->inputs[input].record = item ? item->ticket.record : -1;
 }
 
 static void advance(fdl_sequence *sequence, int input, fdl_progress *after)
 {
-    fdl_progress_drop(&sequence->feeds[input].after);
-    sequence->feeds[input].after = fdl_progress_take(after);
-    sequence->moved.first = FDL_MIN(sequence->moved.first, input);
-    sequence->moved.end = FDL_MAX(sequence->moved.end, input + 1);
+    fdl_progress_drop(&sequence->readers[input].after);
+    sequence->readers[input].after = fdl_progress_take(after);
+    sequence->changed.first = FDL_MIN(sequence->changed.first, input);
+    sequence->changed.end = FDL_MAX(sequence->changed.end, input + 1);
 }
 
-/* The caller clears it. */
+/* The caller clears the item. */
 static fdl_item *take_item(fdl_sequence *sequence, int input)
 {
-    fdl_feed *feed = &sequence->feeds[input];
-    fdl_item *item = next_item(feed);
-    feed->chunk->taken++;
-    feed->takes++;
-    if (!feed->replaying) {
+    fdl_input_reader *reader = &sequence->readers[input];
+    fdl_item *item = next_item(reader);
+    reader->chunk->taken++;
+    reader->takes++;
+    if (!reader->replaying) {
         advance(sequence, input, &item->after);
         sequence->inputs[input].taken++;
     }
-    look(sequence, input);
+    update_cursor(sequence, input);
     return item;
 }
 
 /* An operator that makes pass after pass would wait for ever on an input that stays empty. */
-static fdl_status check_empty_passes(const turn *self, int input)
+static fdl_status check_empty_passes(const sequencing *self, int input)
 {
     const fdl_sequence *sequence = self->sequence;
     const fdl_operator *op = sequence->stage->sequencer->inputs[input];
-    const int64_t count = sequence->feeds[input].empty_passes;
+    const int64_t count = sequence->readers[input].empty_passes;
     if (count < fdl_max_empty_passes(op))
         return FDL_OK;
     if (count == 1)
@@ -167,77 +168,79 @@ static fdl_status check_empty_passes(const turn *self, int input)
                     op->run->rank, input, count);
 }
 
-static fdl_status take_end(const turn *self, int input)
+static fdl_status take_end(const sequencing *self, int input)
 {
     fdl_sequence *sequence = self->sequence;
-    fdl_feed *feed = &sequence->feeds[input];
+    fdl_input_reader *reader = &sequence->readers[input];
     fdl_input_cursor *cursor = &sequence->inputs[input];
     const bool is_empty = cursor->taken == 0 && cursor->pass >= sequence->inputs_cut_before;
-    feed->empty_passes = is_empty ? feed->empty_passes + 1 : 0;
+    reader->empty_passes = is_empty ? reader->empty_passes + 1 : 0;
     if (sequence->stage->sequencer->as_sequencer->cycles && is_empty)
         FDL_TRY(check_empty_passes(self, input));
-    advance(sequence, input, &feed->chunk->after);
-    feed->spent = true;
+    advance(sequence, input, &reader->chunk->after);
+    reader->exhausted = true;
     *cursor = (fdl_input_cursor){.pass = cursor->pass + 1};
     return FDL_OK;
 }
 
-static struct fdl_mark_input read_input(const void *context, int input)
+static struct fdl_input_progress read_input(const void *context, int input)
 {
     const fdl_sequence *sequence = context;
-    return (struct fdl_mark_input){sequence->feeds[input].after, sequence->inputs[input].taken};
+    return (struct fdl_input_progress){sequence->readers[input].after,
+                                       sequence->inputs[input].taken};
 }
 
-static fdl_mark *record_rewind(fdl_sequence *sequence, fdl_pool *pool)
+static fdl_snapshot *record_rewind(fdl_sequence *sequence, fdl_pool *pool)
 {
-    fdl_mark *mark = fdl_mark_new(pool, 2);
-    if (!mark)
+    fdl_snapshot *snapshot = fdl_snapshot_new(pool, 2);
+    if (!snapshot)
         return NULL;
-    mark->rewinds = true;
-    mark->inputs[0] = fdl_held_set_rewind_point(&sequence->holding);
-    fdl_progress_retain(mark->inputs[0].after);
-    mark->inputs[1] = (struct fdl_mark_input){{sequence->inputs->pass}, sequence->inputs->taken};
-    return mark;
+    snapshot->rewinds = true;
+    snapshot->inputs[0] = fdl_held_set_rewind_point(&sequence->held_set);
+    fdl_progress_retain(snapshot->inputs[0].after);
+    snapshot->inputs[1] =
+        (struct fdl_input_progress){{sequence->inputs->pass}, sequence->inputs->taken};
+    return snapshot;
 }
 
-static fdl_status mark_progress(const turn *self, fdl_progress *progress)
+static fdl_status record_progress(const sequencing *self, fdl_progress *progress)
 {
     fdl_sequence *sequence = self->sequence;
     const int count = sequence->stage->input_count;
-    fdl_mark *mark = sequence->rewinds && sequence->holding.count > 0
-                         ? record_rewind(sequence, self->pool)
-                         : fdl_mark_record(self->pool, count, read_input, sequence,
-                                           sequence->last_marked.mark, sequence->moved);
-    if (!mark)
+    fdl_snapshot *snapshot =
+        sequence->rewinds && sequence->held_set.count > 0
+            ? record_rewind(sequence, self->pool)
+            : fdl_snapshot_record(self->pool, count, read_input, sequence,
+                                  sequence->last_recorded.snapshot, sequence->changed);
+    if (!snapshot)
         return fdl_fail_memory(self->error);
-    if (mark->grouped) {
-        fdl_progress_drop(&sequence->last_marked);
-        sequence->last_marked = fdl_progress_retain((fdl_progress){.mark = mark});
-        sequence->moved = (fdl_input_range){count, 0};
+    if (snapshot->grouped) {
+        fdl_progress_drop(&sequence->last_recorded);
+        sequence->last_recorded = fdl_progress_retain((fdl_progress){.snapshot = snapshot});
+        sequence->changed = (fdl_input_range){count, 0};
     }
-    fdl_held_set_mark(&sequence->holding, mark);
-    *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, mark};
+    fdl_held_set_snapshot(&sequence->held_set, snapshot);
+    *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, snapshot};
     return FDL_OK;
 }
 
-static fdl_item *begin_output(const turn *self)
+static fdl_item *begin_output(const sequencing *self)
 {
     fdl_item *output = fdl_chunk_item(self->to, self->to->count++);
     fdl_worker_begin_item(self->worker, output);
     return output;
 }
 
-static fdl_status count_output(const turn *self, fdl_item *output)
+static fdl_status count_output(const sequencing *self, fdl_item *output)
 {
     self->sequence->flow.position++;
-    const fdl_status status = mark_progress(self, &output->after);
-    if (status != FDL_OK)
-        output->outcome =
-            FDL_FAILED; /* nothing may be delivered without the state that follows it */
+    const fdl_status status = record_progress(self, &output->after);
+    if (status != FDL_OK) /* nothing may be delivered without the progress that follows it */
+        output->outcome = FDL_FAILED;
     return status;
 }
 
-static void load(const turn *self, fdl_item *output, fdl_item *item, int input, bool first)
+static void load(const sequencing *self, fdl_item *output, fdl_item *item, int input, bool first)
 {
     const fdl_stage_plan *from = &self->worker->plan->stages[self->sequence->stage->inputs[input]];
     fdl_item_inherit(output, item, first);
@@ -245,13 +248,13 @@ static void load(const turn *self, fdl_item *output, fdl_item *item, int input, 
 }
 
 /* The stage has one operator, so timing a claim's first output is enough. */
-static void process(const turn *self, fdl_item *item)
+static void process(const sequencing *self, fdl_item *item)
 {
     fdl_worker_process(self->worker, item, self->to->count == 1);
 }
 
-/* Makes `output` of one input's item. */
-static fdl_item *pass_on(const turn *self, fdl_item *output, fdl_item *item, int input)
+/* Turns an input's item into `output`. */
+static fdl_item *forward(const sequencing *self, fdl_item *output, fdl_item *item, int input)
 {
     load(self, output, item, input, true);
     process(self, output);
@@ -259,34 +262,35 @@ static fdl_item *pass_on(const turn *self, fdl_item *output, fdl_item *item, int
     return output;
 }
 
-static fdl_status zip(const turn *self)
+static fdl_status zip(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
     fdl_item *output = begin_output(self);
     for (int i = 0; i < sequence->stage->input_count; i++)
-        load(self, output, next_item(&sequence->feeds[i]), i, i == 0);
+        load(self, output, next_item(&sequence->readers[i]), i, i == 0);
     process(self, output);
     for (int i = 0; i < sequence->stage->input_count; i++)
         fdl_item_clear(take_item(sequence, i));
     return count_output(self, output);
 }
 
-static fdl_status adopt(const turn *self, fdl_held *held, const fdl_origin *origin, int64_t tag,
-                        const struct fdl_mark_input *rewind_point)
+static fdl_status adopt(const sequencing *self, fdl_held *held, const fdl_origin *origin,
+                        int64_t tag, const struct fdl_input_progress *rewind_point)
 {
     fdl_operator *op = self->sequence->stage->sequencer;
-    if (!held || !fdl_held_set_add(&self->sequence->holding, held, origin, tag, rewind_point) ||
+    if (!held || !fdl_held_set_add(&self->sequence->held_set, held, origin, tag, rewind_point) ||
         !op->as_sequencer->adopt(op, held, tag))
         return fdl_fail_memory(self->error);
     return FDL_OK;
 }
 
 /* Takes the next item of the operator's one input, and gives it to the operator to hold. */
-static fdl_status hold_next(const turn *self, int64_t tag)
+static fdl_status hold_next(const sequencing *self, int64_t tag)
 {
     fdl_sequence *sequence = self->sequence;
     const fdl_input_cursor *cursor = sequence->inputs;
-    struct fdl_mark_input before = {fdl_progress_take(&sequence->feeds->after), cursor->taken};
+    struct fdl_input_progress before = {fdl_progress_take(&sequence->readers->after),
+                                        cursor->taken};
     fdl_item *item = take_item(sequence, 0);
     const fdl_origin origin =
         sequence->rewinds ? (fdl_origin){cursor->pass, before.taken} : item->origin;
@@ -297,7 +301,7 @@ static fdl_status hold_next(const turn *self, int64_t tag)
     return status;
 }
 
-static fdl_status release(const turn *self, const fdl_move *move)
+static fdl_status release(const sequencing *self, const fdl_move *move)
 {
     const fdl_stage_plan *stage = self->sequence->stage;
     const fdl_flow *flow = &self->sequence->flow;
@@ -314,35 +318,35 @@ static fdl_status release(const turn *self, const fdl_move *move)
         fdl_held_unpack(move->held[i], self->sequence->unpacked);
         load(self, result, self->sequence->unpacked, 0, true);
         process(self, result);
-        fdl_held_set_remove(&self->sequence->holding, move->held[i]);
+        fdl_held_set_remove(&self->sequence->held_set, move->held[i]);
     }
     return count_output(self, output);
 }
 
-static fdl_status merge(const turn *self, const fdl_move *move)
+static fdl_status merge(const sequencing *self, const fdl_move *move)
 {
     fdl_item *output = begin_output(self);
     for (int64_t i = 0; i < move->held_count; i++) {
         fdl_held_unpack(move->held[i], self->sequence->unpacked);
         fdl_item_inherit(output, self->sequence->unpacked, i == 0);
     }
-    output->outcome = FDL_LIVE; /* one that was skipped when it was read again leaves only a gap */
+    output->outcome = FDL_LIVE; /* a sample that was skipped during the replay only leaves a gap */
     process(self, output);
     for (int64_t i = 0; i < move->held_count; i++)
-        fdl_held_set_remove(&self->sequence->holding, move->held[i]);
+        fdl_held_set_remove(&self->sequence->held_set, move->held[i]);
     return count_output(self, output);
 }
 
-static fdl_status report(const turn *self, fdl_item *item, int input)
+static fdl_status report(const sequencing *self, fdl_item *item, int input)
 {
-    fdl_item *output = pass_on(self, begin_output(self), item, input);
+    fdl_item *output = forward(self, begin_output(self), item, input);
     if (output->outcome == FDL_FAILED)
         return count_output(self, output);
     output->outcome = FDL_DROPPED;
     return FDL_OK;
 }
 
-static fdl_status move_input(const turn *self, const fdl_move *move)
+static fdl_status take_from_input(const sequencing *self, const fdl_move *move)
 {
     fdl_sequence *sequence = self->sequence;
     const fdl_arrival next = sequence->inputs[move->input].next;
@@ -356,20 +360,20 @@ static fdl_status move_input(const turn *self, const fdl_move *move)
         return take_end(self, move->input);
 
     /* A failure is never held or ignored, unless it lies where the pass was cut. */
-    if (move->action == FDL_HOLD && next_item(sequence->feeds)->outcome != FDL_FAILED)
+    if (move->action == FDL_HOLD && next_item(sequence->readers)->outcome != FDL_FAILED)
         return hold_next(self, move->tag);
     fdl_item *item = take_item(sequence, move->input);
     const bool failed = item->outcome == FDL_FAILED && (move->action != FDL_CUT || item->final);
     fdl_status status = FDL_OK;
     if (failed || move->action == FDL_FORWARD)
-        status = count_output(self, pass_on(self, begin_output(self), item, move->input));
+        status = count_output(self, forward(self, begin_output(self), item, move->input));
     else if (move->action == FDL_REPORT)
         status = report(self, item, move->input);
     fdl_item_clear(item);
     return status;
 }
 
-static fdl_status make_move(const turn *self)
+static fdl_status take_step(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
     fdl_operator *op = sequence->stage->sequencer;
@@ -384,22 +388,22 @@ static fdl_status make_move(const turn *self)
         return merge(self, &move);
     case FDL_DISCARD:
         for (int64_t i = 0; i < move.held_count; i++)
-            fdl_held_set_remove(&sequence->holding, move.held[i]);
+            fdl_held_set_remove(&sequence->held_set, move.held[i]);
         return FDL_OK;
     case FDL_END_PASS:
         sequence->flow.pass++;
         sequence->flow.position = 0;
         self->to->ending = FDL_ENDS_PASS;
-        return mark_progress(self, &self->to->after);
+        return record_progress(self, &self->to->after);
     default:
-        return move_input(self, &move);
+        return take_from_input(self, &move);
     }
 }
 
-static fdl_awaited *find_awaited(const fdl_sequence *sequence, const fdl_origin *origin)
+static fdl_expected_sample *find_expected(const fdl_sequence *sequence, const fdl_origin *origin)
 {
-    return bsearch(origin, sequence->awaited, (size_t)sequence->saved->entry_count,
-                   sizeof(fdl_awaited), fdl_origin_compare);
+    return bsearch(origin, sequence->expected, (size_t)sequence->saved->entry_count,
+                   sizeof(fdl_expected_sample), fdl_origin_compare);
 }
 
 static fdl_status fail_lost_sample(fdl_error *error)
@@ -408,72 +412,72 @@ static fdl_status fail_lost_sample(fdl_error *error)
                     "a sample that it held when the state was saved no longer reaches it");
 }
 
-static fdl_status end_replay(const turn *self)
+static fdl_status end_replay(const sequencing *self)
 {
-    forget_saved(self->sequence);
+    free_saved(self->sequence);
     self->to->ending = FDL_ENDS_REPLAY;
     return FDL_OK;
 }
 
 /* One step from the rewind point towards where the input stood when the state was saved. The
  * samples that were held then are held again, and the others have been delivered already. */
-static fdl_status catch_up(const turn *self)
+static fdl_status catch_up(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
-    const fdl_mark *saved = sequence->saved;
+    const fdl_snapshot *saved = sequence->saved;
     const fdl_input_cursor *cursor = sequence->inputs;
-    const struct fdl_mark_input *goal = &saved->inputs[1];
-    const fdl_journal_entry *awaited =
-        sequence->recovered < saved->entry_count ? &saved->journal[sequence->recovered] : NULL;
+    const struct fdl_input_progress *goal = &saved->inputs[1];
+    const fdl_held_entry *expected =
+        sequence->recovered < saved->entry_count ? &saved->held_log[sequence->recovered] : NULL;
     if (cursor->pass == goal->after.pass && cursor->taken == goal->taken)
-        return awaited ? fail_lost_sample(self->error) : end_replay(self);
+        return expected ? fail_lost_sample(self->error) : end_replay(self);
     if (cursor->pass > saved->inputs[0].after.pass)
         return fail_lost_sample(self->error);
-    if (!awaited || awaited->origin.slot != cursor->taken || cursor->next != FDL_ITEM_NEXT)
-        return move_input(self, &(fdl_move){FDL_IGNORE});
+    if (!expected || expected->origin.slot != cursor->taken || cursor->next != FDL_ITEM_NEXT)
+        return take_from_input(self, &(fdl_move){FDL_IGNORE});
     sequence->recovered++;
-    return move_input(self, &(fdl_move){FDL_HOLD, .tag = awaited->tag});
+    return take_from_input(self, &(fdl_move){FDL_HOLD, .tag = expected->tag});
 }
 
-static fdl_status finish_replay(const turn *self)
+static fdl_status finish_replay(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
-    const fdl_mark *saved = sequence->saved;
+    const fdl_snapshot *saved = sequence->saved;
     for (int64_t i = 0; i < saved->entry_count; i++) {
-        fdl_awaited *awaited = find_awaited(sequence, &saved->journal[i].origin);
-        fdl_held *held = awaited->held;
-        awaited->held = NULL;
+        fdl_expected_sample *expected = find_expected(sequence, &saved->held_log[i].origin);
+        fdl_held *held = expected->held;
+        expected->held = NULL;
         if (!held)
             return fail_lost_sample(self->error);
-        FDL_TRY(adopt(self, held, &awaited->origin, saved->journal[i].tag, NULL));
+        FDL_TRY(adopt(self, held, &expected->origin, saved->held_log[i].tag, NULL));
     }
     return end_replay(self);
 }
 
-static fdl_status replay(const turn *self)
+static fdl_status replay(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
     int input = 0;
-    while (input < sequence->stage->input_count && !sequence->feeds[input].replaying)
+    while (input < sequence->stage->input_count && !sequence->readers[input].replaying)
         input++;
     if (input == sequence->stage->input_count)
         return sequence->saved->rewinds ? catch_up(self) : finish_replay(self);
 
-    fdl_feed *feed = &sequence->feeds[input];
+    fdl_input_reader *reader = &sequence->readers[input];
     if (sequence->inputs[input].next == FDL_NOTHING_YET) {
         sequence->wanted = input;
     } else if (sequence->inputs[input].next == FDL_END_NEXT) {
-        feed->replaying = false;
-        feed->spent = true;
-        look(sequence, input);
+        reader->replaying = false;
+        reader->exhausted = true;
+        update_cursor(sequence, input);
     } else {
         fdl_item *item = take_item(sequence, input);
-        fdl_awaited *awaited = item->outcome == FDL_FAILED || !sequence->awaited
-                                   ? NULL
-                                   : find_awaited(sequence, &item->origin);
-        if (!awaited)
-            pass_on(self, begin_output(self), item, input);
-        else if (!(awaited->held = fdl_held_new(item, held_schema(sequence->stage)))) {
+        fdl_expected_sample *expected = item->outcome == FDL_FAILED || !sequence->expected
+                                            ? NULL
+                                            : find_expected(sequence, &item->origin);
+        if (!expected)
+            forward(self, begin_output(self), item, input);
+        else if (!(expected->held = fdl_held_new(item, held_schema(sequence->stage)))) {
             fdl_item_clear(item);
             return fdl_fail_memory(self->error);
         }
@@ -481,7 +485,7 @@ static fdl_status replay(const turn *self)
     return FDL_OK;
 }
 
-static void fail(const turn *self, fdl_status status)
+static void fail(const sequencing *self, fdl_status status)
 {
     fdl_item *failure = begin_output(self);
     failure->ticket = (fdl_ticket){0};
@@ -494,17 +498,17 @@ static void fail(const turn *self, fdl_status status)
 void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
 {
     fdl_error error;
-    const turn self = {sequence, worker, to, worker->sample.pool, &error};
-    const int64_t room = to->count - 1; /* one is kept for a failure */
+    const sequencing self = {sequence, worker, to, worker->sample.pool, &error};
+    const int64_t capacity = to->count - 1; /* one item is reserved for a failure */
     to->count = 0;
     sequence->wanted = -1;
     for (int i = 0; i < sequence->stage->input_count; i++)
-        look(sequence, i);
+        update_cursor(sequence, i);
 
     fdl_status status = FDL_OK;
-    while (status == FDL_OK && to->count < room && to->ending == FDL_GOES_ON &&
+    while (status == FDL_OK && to->count < capacity && to->ending == FDL_GOES_ON &&
            sequence->wanted < 0 && !sequence->failed) {
-        status = sequence->replaying ? replay(&self) : make_move(&self);
+        status = sequence->replaying ? replay(&self) : take_step(&self);
         /* An input that has failed for good must not be waited for. */
         sequence->failed = to->count > 0 && fdl_chunk_item(to, to->count - 1)->final;
     }

@@ -1,10 +1,15 @@
-/* Making the moves that a sequencing operator asks for.
+/* Carrying out a sequencer's decisions (see core/sequencer.h).
  *
- * Its stage has one worker. A claim hands that worker a chunk from each input that has one, and an
- * empty chunk to fill; it then moves items until it needs an input that has run dry.
+ * A sequencer's stage has one worker. A claim gives that worker a chunk from each input that has
+ * one, and an empty chunk to fill. The worker goes on until it needs an input whose chunk is used
+ * up.
  *
- * After a resume, the samples that operators held are read again before anything else. They are
- * passed down unseen to the operator that held them. */
+ * A resumed run begins with a replay, which gives each operator back the samples that it held:
+ *
+ * - Usually the samplers read just those samples again. Each sample passes through any earlier
+ *   sequencers without their seeing it, until it reaches the operator that held it.
+ * - An expander's outputs cannot be read one by one. So an operator that held any rewinds its input
+ *   to the oldest of them. It then catches up, and discards the samples that it did not hold. */
 #ifndef FDL_ENGINE_RUN_SEQUENCE_H
 #define FDL_ENGINE_RUN_SEQUENCE_H
 
@@ -12,41 +17,43 @@
 #include "engine/run/held_set.h"
 #include "engine/run/worker.h"
 
-typedef struct fdl_feed {
-    fdl_chunk *chunk; /* being taken from; it has left its connector */
-    bool spent;       /* all of that chunk, its ending too, has been taken */
+/* Reads one input, chunk by chunk. */
+typedef struct fdl_input_reader {
+    fdl_chunk *chunk; /* the chunk being read, which has left its connector */
+    bool exhausted;   /* the chunk's items and its ending have all been taken */
     bool replaying;
-    int64_t empty_passes; /* how many of its last passes in a row had no samples */
-    int64_t takes;        /* during this claim */
-    fdl_progress after;   /* what was taken last */
-} fdl_feed;
+    int64_t empty_passes; /* how many of the latest passes in a row had no samples */
+    int64_t takes;        /* the items taken during this claim */
+    fdl_progress after;   /* the progress after what was taken last */
+} fdl_input_reader;
 
-/* It belongs to the worker during a claim, and is under the tree's lock between claims. */
+/* A sequence belongs to the worker during a claim. Between claims, the tree's lock guards it. */
 typedef struct fdl_sequence {
     const fdl_stage_plan *stage;
-    fdl_feed *feeds; /* by input */
+    fdl_input_reader *readers; /* by input */
     fdl_input_cursor *inputs;
     fdl_flow flow;
-    int wanted;         /* the input that it cannot go on without, or -1 */
-    int64_t cut_before; /* it needs nothing more of its input's passes below this */
-    atomic_int_fast64_t inputs_cut_before; /* as a later stage asked; it may rise at any time */
+    int wanted;         /* the input that the sequencer is waiting for, or -1 */
+    int64_t cut_before; /* nothing more is needed of the input's passes below this */
+    atomic_int_fast64_t inputs_cut_before; /* a later stage may raise this at any time */
     bool failed;
-    bool rewinds; /* its held samples cannot be read again one by one; see fdl_mark */
-    fdl_held_set holding;
-    fdl_progress last_marked; /* if its mark is grouped */
-    fdl_input_range moved;    /* since then */
-    fdl_item *unpacked;       /* the held item that was last looked at */
+    bool rewinds; /* its held samples cannot be read again one by one; see fdl_snapshot */
+    fdl_held_set held_set;
+    fdl_progress last_recorded; /* set only if its snapshot is grouped */
+    fdl_input_range changed;    /* the inputs that have advanced since then */
+    fdl_item *unpacked;         /* the held item that was last looked at */
 
-    /* While it is being resumed. */
+    /* These are used during the replay. */
     bool replaying;
-    fdl_mark *saved;
-    int64_t recovered;           /* of the saved samples, while it catches up after a rewind */
-    struct fdl_awaited *awaited; /* what it held, by origin */
+    fdl_snapshot *saved;
+    int64_t recovered; /* of the saved samples, while it catches up after a rewind */
+    struct fdl_expected_sample *expected; /* the saved samples, sorted by origin */
 } fdl_sequence;
 
 /* After this many passes in a row without a sample, an operator is taken to have none. One rank's
  * share of a pass may be empty while the data is not, and the rank must then go on with the others.
- * Files that are dealt in turn come round within `world` passes, and shuffled ones get 64 more. */
+ * Files that are assigned to the ranks in turn come round within `world` passes, and shuffled ones
+ * get 64 more. */
 static inline int64_t fdl_max_empty_passes(const fdl_operator *op)
 {
     return op->partitioned && op->run->world > 1 ? op->run->world + 64 : 1;
@@ -55,11 +62,11 @@ static inline int64_t fdl_max_empty_passes(const fdl_operator *op)
 /* NULL when out of memory. */
 fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage);
 
-/* Frees its feeds' chunks too. Takes NULL. */
+/* Also frees the readers' chunks. Accepts NULL. */
 void fdl_sequence_free(fdl_sequence *sequence);
 
-/* Goes on from a saved progress that has a mark. The caller says which feeds are replaying. False
- * when out of memory. */
+/* Goes on from a saved progress that has a snapshot. The caller has set `replaying` in each reader.
+ * False when out of memory. */
 bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress);
 
 /* Fills `to` with up to its count of items, and sets its count and ending. */

@@ -142,8 +142,8 @@ static void claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
     fdl_sequence *sequence = stage->sequence;
     for (int i = 0; i < stage->plan->input_count; i++) {
         fdl_stage *input = fdl_stage_input(stage, i);
-        if (!sequence->feeds[i].chunk && fdl_connector_peek(&input->output))
-            sequence->feeds[i].chunk = fdl_stage_pop_locked(input);
+        if (!sequence->readers[i].chunk && fdl_connector_peek(&input->output))
+            sequence->readers[i].chunk = fdl_stage_pop_locked(input);
     }
     claim->to = reserve_locked(stage, sequence->flow.pass, stage->claim_size + 1);
 }
@@ -202,14 +202,14 @@ static void cut_locked(fdl_stage *stage, int64_t before)
 static void settle_sequence_locked(fdl_stage *stage)
 {
     for (int i = 0; i < stage->plan->input_count; i++) {
-        fdl_feed *feed = &stage->sequence->feeds[i];
-        fdl_stage_input(stage, i)->meter.recent.taken += (double)feed->takes;
-        feed->takes = 0;
-        if (!feed->spent)
+        fdl_input_reader *reader = &stage->sequence->readers[i];
+        fdl_stage_input(stage, i)->meter.recent.taken += (double)reader->takes;
+        reader->takes = 0;
+        if (!reader->exhausted)
             continue;
-        fdl_tree_discard_locked(stage->tree, feed->chunk);
-        feed->chunk = NULL;
-        feed->spent = false;
+        fdl_tree_discard_locked(stage->tree, reader->chunk);
+        reader->chunk = NULL;
+        reader->exhausted = false;
     }
     if (stage->sequence->cut_before > 0)
         cut_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);

@@ -1,4 +1,4 @@
-/* Whether a saved state is whole, and belongs to this pipeline, data and seed. */
+/* Checks that a saved state is undamaged, and that it belongs to this pipeline, data and seed. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,7 +12,7 @@ fdl_status fdl_state_fail_damaged(fdl_error *error)
     return FDL_ERROR_DATA;
 }
 
-static fdl_status check_whole(json_t *state, fdl_error *error)
+static fdl_status check_integrity(json_t *state, fdl_error *error)
 {
     const json_int_t version = json_integer_value(json_object_get(state, "feedline_state"));
     if (version < 1)
@@ -20,13 +20,13 @@ static fdl_status check_whole(json_t *state, fdl_error *error)
     if (version > FDL_STATE_VERSION)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the state has version %lld, which only a newer Feedline reads", version);
-    json_t *stated = json_incref(json_object_get(state, "checksum"));
+    json_t *saved_checksum = json_incref(json_object_get(state, "checksum"));
     json_object_del(state, "checksum");
     json_t *actual = fdl_state_checksum(state);
-    const fdl_status status = !actual                      ? fdl_fail_memory(error)
-                              : json_equal(stated, actual) ? FDL_OK
-                                                           : fdl_state_fail_damaged(error);
-    json_decref(stated);
+    const fdl_status status = !actual                              ? fdl_fail_memory(error)
+                              : json_equal(saved_checksum, actual) ? FDL_OK
+                                                                   : fdl_state_fail_damaged(error);
+    json_decref(saved_checksum);
     json_decref(actual);
     return status;
 }
@@ -37,7 +37,7 @@ static const char *text_at(const json_t *array, size_t index)
     return text ? text : "nothing more";
 }
 
-/* Whether that line of the order is a source's. */
+/* Whether this line of the state's `order` describes a source. */
 static bool is_source(const fdl_plan *plan, size_t line)
 {
     for (int id = 0; id < plan->run.operator_count; id++) {
@@ -100,7 +100,7 @@ static fdl_status check_ranks(const fdl_plan *plan, const json_t *state, bool *r
 
 fdl_status fdl_state_check(const fdl_plan *plan, json_t *state, bool *reshaped, fdl_error *error)
 {
-    FDL_TRY(check_whole(state, error));
+    FDL_TRY(check_integrity(state, error));
     FDL_TRY(check_order(plan, json_object_get(state, "order"), error));
     fdl_text seed;
     fdl_text_set(&seed, "%" PRIu64, plan->run.seed);

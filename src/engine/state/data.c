@@ -54,8 +54,8 @@ static fdl_text classes_key(const fdl_operator *op, const fdl_column *column)
 typedef fdl_status (*column_visitor)(const fdl_operator *op, const fdl_column *column,
                                      const char *key, json_t *classes, fdl_error *error);
 
-/* Visits each column that an operator gives class names, from the last operator to the first. Of
- * two with one key, the later one has the names that the trainer sees. */
+/* Visits each column that an operator gives class names, from the last operator to the first. If
+ * two columns have the same key, the later operator's has the names that the trainer sees. */
 static fdl_status visit_label_columns(const fdl_plan *plan, column_visitor visit, json_t *classes,
                                       fdl_error *error)
 {
@@ -81,7 +81,7 @@ static fdl_status add_classes(const fdl_operator *op, const fdl_column *column, 
     return json_object_set_new(classes, key, entry) == 0 ? FDL_OK : fdl_fail_memory(error);
 }
 
-/* Classes that were added at the end renumber nothing, so they pass. */
+/* Classes that were added at the end change no label's number, so they are accepted. */
 static fdl_status check_classes(const fdl_operator *op, const fdl_column *column, const char *key,
                                 json_t *unchecked, fdl_error *error)
 {

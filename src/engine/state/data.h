@@ -23,7 +23,7 @@ fdl_status fdl_state_data_save(fdl_state_data *data, const fdl_plan *plan, json_
                                fdl_error *error);
 
 /* Refuses a state that was saved with other data or classes. A state of release 0.1.0 has neither
- * key, and passes. */
+ * key, and is accepted. */
 fdl_status fdl_state_data_check(fdl_state_data *data, const fdl_plan *plan, const json_t *state,
                                 fdl_error *error);
 

@@ -1,7 +1,7 @@
-/* Where a part of the tree stands: all that is needed to go on from there.
+/* A progress says where a part of the tree stands. It has all that is needed to go on from there.
  *
- * Every item carries the progress that follows it, however far the workers have run ahead. Nothing
- * here changes once it is shared, so that costs a reference and not a copy. */
+ * Every item carries the progress that follows it, however far the workers have run ahead. These
+ * structures do not change once they are shared, so an item takes a reference and needs no copy. */
 #ifndef FDL_ENGINE_STATE_PROGRESS_H
 #define FDL_ENGINE_STATE_PROGRESS_H
 
@@ -11,10 +11,11 @@
 
 #include "core/pool.h"
 
-/* The next output. A zeroed progress is the beginning. */
+/* Names the next output. A zeroed progress is the beginning. */
 typedef struct fdl_progress {
-    int64_t pass, position;
-    struct fdl_mark *mark; /* NULL for a sampler, whose slot says all */
+    int64_t pass;
+    int64_t position; /* in that pass; an expander counts within its next input sample instead */
+    struct fdl_snapshot *snapshot; /* NULL for a sampler, which needs only its slot */
 } fdl_progress;
 
 /* Where a sample can be read again. */
@@ -24,21 +25,24 @@ typedef struct fdl_origin {
     int replacements; /* bad records that held this slot before */
 } fdl_origin;
 
-/* One sample that an operator has held. A journal is a pooled array of these, in the order in which
- * they came. It only grows, so each mark can see it as it was. */
-typedef struct fdl_journal_entry {
+/* One sample that an operator holds, or has held. The operator's held log is a pooled array of
+ * these entries, in the order in which the samples came. The log only grows, so every snapshot can
+ * tell from it which samples were held at that snapshot's time. */
+typedef struct fdl_held_entry {
     fdl_origin origin;
     int64_t tag;
-    atomic_int_fast64_t left; /* the clock when it was let go; INT64_MAX until then */
-} fdl_journal_entry;
+    atomic_int_fast64_t released_at; /* by the log's clock; INT64_MAX while it is held */
+} fdl_held_entry;
 
-/* The progress beneath an operator that makes batches or orders a stream. */
-typedef struct fdl_mark {
+/* Where the inputs of a batcher, an expander or a sequencer stood at one moment, and which samples
+ * the operator held then. */
+typedef struct fdl_snapshot {
     atomic_int references;
-    fdl_journal_entry *journal; /* may be NULL */
-    int64_t entry_count, clock;
-    /* With many inputs, each entry of `inputs` only links to a mark for a group of them, so that
-     * marks share the groups that have not moved. A restored mark is never grouped. */
+    fdl_held_entry *held_log;   /* may be NULL */
+    int64_t entry_count, clock; /* of the log at that moment */
+    /* With many inputs, each entry of `inputs` only links to a snapshot of a group of inputs.
+     * Successive snapshots then share the groups that have not changed. A restored snapshot is
+     * never grouped. */
     bool grouped;
     /* The held samples come from an expander, so they have no origin at which to read them again.
      * A resumed run rewinds the operator's one input to the oldest of them instead. `inputs[0]` is
@@ -46,53 +50,55 @@ typedef struct fdl_mark {
      * the sample's number in the input's pass. */
     bool rewinds;
     int input_count;
-    struct fdl_mark_input {
+    struct fdl_input_progress {
         fdl_progress after;
         int64_t taken; /* in that pass */
     } inputs[];
-} fdl_mark;
+} fdl_snapshot;
 
-/* Zeroed, with one reference. NULL when out of memory. */
-fdl_mark *fdl_mark_new(fdl_pool *pool, int input_count);
+/* The snapshot is zeroed, and has one reference. NULL when out of memory. */
+fdl_snapshot *fdl_snapshot_new(fdl_pool *pool, int input_count);
 
-/* Where an input of an operator stands. It is borrowed. */
-typedef struct fdl_mark_input (*fdl_input_reader)(const void *context, int input);
+/* Gives where one of an operator's inputs stands. The caller borrows the progress. */
+typedef struct fdl_input_progress (*fdl_input_progress_fn)(const void *context, int input);
 
 /* The inputs from `first` up to `end`. */
 typedef struct fdl_input_range {
     int first, end;
 } fdl_input_range;
 
-/* A mark of where `input_count` inputs stand now. `previous` is NULL, or an earlier mark made here,
- * since which only the inputs in `changed` have moved. NULL when out of memory. */
-fdl_mark *fdl_mark_record(fdl_pool *pool, int input_count, fdl_input_reader read,
-                          const void *context, const fdl_mark *previous, fdl_input_range changed);
+/* Makes a snapshot of where `input_count` inputs stand now. `previous` is NULL, or an earlier
+ * result of this function. Only the inputs in `changed` have advanced since then. NULL when out of
+ * memory. */
+fdl_snapshot *fdl_snapshot_record(fdl_pool *pool, int input_count, fdl_input_progress_fn read,
+                                  const void *context, const fdl_snapshot *previous,
+                                  fdl_input_range changed);
 
-void fdl_mark_release(fdl_mark *mark);
+void fdl_snapshot_release(fdl_snapshot *snapshot);
 
-static inline bool fdl_mark_holds(const fdl_mark *mark, int64_t entry)
+static inline bool fdl_snapshot_holds(const fdl_snapshot *snapshot, int64_t entry)
 {
-    return mark->journal[entry].left > mark->clock;
+    return snapshot->held_log[entry].released_at > snapshot->clock;
 }
 
 static inline fdl_progress fdl_progress_retain(fdl_progress progress)
 {
-    if (progress.mark)
-        atomic_fetch_add_explicit(&progress.mark->references, 1, memory_order_relaxed);
+    if (progress.snapshot)
+        atomic_fetch_add_explicit(&progress.snapshot->references, 1, memory_order_relaxed);
     return progress;
 }
 
 static inline void fdl_progress_drop(fdl_progress *progress)
 {
-    if (progress->mark)
-        fdl_mark_release(progress->mark);
-    progress->mark = NULL;
+    if (progress->snapshot)
+        fdl_snapshot_release(progress->snapshot);
+    progress->snapshot = NULL;
 }
 
 static inline fdl_progress fdl_progress_take(fdl_progress *progress)
 {
     const fdl_progress taken = *progress;
-    progress->mark = NULL;
+    progress->snapshot = NULL;
     return taken;
 }
 

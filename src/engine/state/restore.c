@@ -1,5 +1,6 @@
-/* Setting a new tree to where a saved state stands, or to the start of an epoch. Nothing is read
- * but what operators held. */
+/* Setting a new tree to where a saved state stands, or to the start of an epoch. The resumed run
+ * reads again only the samples that operators held, or that an expander was part of the way
+ * through. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,12 +12,13 @@
 
 typedef struct restoring {
     fdl_tree *tree;
-    fdl_progress *at_sampler; /* of the last sampler met; an elastic pipeline has only one */
+    fdl_progress
+        *at_sampler; /* of the last sampler that was read; an elastic pipeline has only one */
     int64_t held_count;
     fdl_error *error;
 } restoring;
 
-/* The first `count` members of an array, each from 0 to FDL_MAX_LENGTH. */
+/* Reads the first `count` members of an array. False unless each is from 0 to FDL_MAX_LENGTH. */
 static bool read_numbers(const json_t *array, int64_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -35,7 +37,7 @@ static bool has_slot(const fdl_sampler *sampler, int64_t pass, int64_t slot)
 }
 
 static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage_plan *stage,
-                            fdl_mark *mark)
+                            fdl_snapshot *snapshot)
 {
     const fdl_plan *plan = self->tree->plan;
     const size_t count = json_array_size(held);
@@ -43,8 +45,8 @@ static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage
         return FDL_OK;
     if (!stage->sequencer || !stage->sequencer->as_sequencer->adopt)
         return fdl_state_fail_damaged(self->error);
-    mark->journal = fdl_buffer_new(self->tree->pool, count * sizeof *mark->journal);
-    if (!mark->journal)
+    snapshot->held_log = fdl_buffer_new(self->tree->pool, count * sizeof *snapshot->held_log);
+    if (!snapshot->held_log)
         return fdl_fail_memory(self->error);
     for (size_t i = 0; i < count; i++) {
         int64_t numbers[4];
@@ -52,28 +54,29 @@ static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage
             return fdl_state_fail_damaged(self->error);
         const fdl_sampler *sampler = &plan->samplers[numbers[0]];
         const int top = sampler->top->id;
-        if (!mark->rewinds && (top < stage->sequencer->node.first || top > stage->sequencer->id ||
-                               !has_slot(sampler, numbers[1], numbers[2])))
+        if (!snapshot->rewinds &&
+            (top < stage->sequencer->node.first || top > stage->sequencer->id ||
+             !has_slot(sampler, numbers[1], numbers[2])))
             return fdl_state_fail_damaged(self->error);
-        mark->journal[mark->entry_count++] =
-            (fdl_journal_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
+        snapshot->held_log[snapshot->entry_count++] =
+            (fdl_held_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
     }
-    self->held_count += mark->rewinds ? 0 : mark->entry_count;
+    self->held_count += snapshot->rewinds ? 0 : snapshot->entry_count;
     return FDL_OK;
 }
 
 /* Reads the point that an operator must catch up to after rewinding its input. Held samples never
  * span passes, so that point lies in the same pass as the rewind point, or begins the next. */
-static fdl_status read_catch_up(const restoring *self, const json_t *node, fdl_mark *mark)
+static fdl_status read_catch_up(const restoring *self, const json_t *node, fdl_snapshot *snapshot)
 {
     int64_t numbers[3];
     if (!read_numbers(node, numbers, 3))
         return fdl_state_fail_damaged(self->error);
-    mark->rewinds = true;
-    mark->inputs[1] = (struct fdl_mark_input){{numbers[0]}, numbers[2]};
-    const int64_t passes = numbers[0] - mark->inputs[0].after.pass;
+    snapshot->rewinds = true;
+    snapshot->inputs[1] = (struct fdl_input_progress){{numbers[0]}, numbers[2]};
+    const int64_t passes = numbers[0] - snapshot->inputs[0].after.pass;
     const bool is_ahead =
-        passes == 0 ? numbers[2] > mark->inputs[0].taken : passes == 1 && numbers[2] == 0;
+        passes == 0 ? numbers[2] > snapshot->inputs[0].taken : passes == 1 && numbers[2] == 0;
     return is_ahead ? FDL_OK : fdl_state_fail_damaged(self->error);
 }
 
@@ -83,9 +86,10 @@ static bool wraps_progress(const fdl_stage *stage)
     return stage->plan->batcher || stage->plan->expander;
 }
 
-/* The stage at or beneath this one that the progress of its output belongs to. A stage that both
- * takes tickets and makes batches has two, and `rows` asks for the inner one. */
-static fdl_stage *keeper(fdl_stage *stage, bool *rows)
+/* Finds the stage that made the progress of this stage's output. A stage of plain transforms only
+ * passes its input's progress on. A stage with a batcher or an expander has a progress for its
+ * outputs and another for what it takes in, and `rows` asks for the second. */
+static fdl_stage *progress_owner(fdl_stage *stage, bool *rows)
 {
     while (stage->plan->input_count > 0 && !stage->sequence && (*rows || !wraps_progress(stage))) {
         stage = fdl_stage_input(stage, 0);
@@ -96,54 +100,55 @@ static fdl_stage *keeper(fdl_stage *stage, bool *rows)
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *stage, bool rows,
-                                struct fdl_mark_input *read)
+                                struct fdl_input_progress *read)
 {
     int64_t numbers[3];
     if (!read_numbers(node, numbers, 3))
         return fdl_state_fail_damaged(self->error);
-    *read = (struct fdl_mark_input){{numbers[0], numbers[1]}, numbers[2]};
-    stage = keeper(stage, &rows);
+    *read = (struct fdl_input_progress){{numbers[0], numbers[1]}, numbers[2]};
+    stage = progress_owner(stage, &rows);
     const json_t *inputs = json_array_get(node, 3);
     if (!stage->sequence && (rows || !wraps_progress(stage))) {
         self->at_sampler = &read->after;
         return inputs ? fdl_state_fail_damaged(self->error) : FDL_OK;
     }
-    if (!inputs) /* it had not begun */
+    if (!inputs) /* the operator had not begun */
         return numbers[0] || numbers[1] ? fdl_state_fail_damaged(self->error) : FDL_OK;
 
     const int count = stage->sequence ? stage->plan->input_count : 1;
     const json_t *held = json_array_get(node, 4);
     const bool rewinds = stage->sequence && fdl_operator_rewinds(stage->plan->sequencer) &&
                          json_array_size(held) > 0;
-    fdl_mark *mark = read->after.mark = fdl_mark_new(self->tree->pool, count + rewinds);
-    if (!mark)
+    fdl_snapshot *snapshot = read->after.snapshot =
+        fdl_snapshot_new(self->tree->pool, count + rewinds);
+    if (!snapshot)
         return fdl_fail_memory(self->error);
     for (int i = 0; i < count; i++)
         FDL_TRY(read_progress(self, json_array_get(inputs, (size_t)i),
                               stage->sequence ? fdl_stage_input(stage, i) : stage, !stage->sequence,
-                              &mark->inputs[i]));
+                              &snapshot->inputs[i]));
     if (rewinds)
-        FDL_TRY(read_catch_up(self, json_array_get(inputs, 1), mark));
-    return read_held(self, held, stage->plan, mark);
+        FDL_TRY(read_catch_up(self, json_array_get(inputs, 1), snapshot));
+    return read_held(self, held, stage->plan, snapshot);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_origin *collect_held(const fdl_mark *mark, fdl_origin *end)
+static fdl_origin *collect_held(const fdl_snapshot *snapshot, fdl_origin *end)
 {
-    for (int64_t i = 0; mark && !mark->rewinds && i < mark->entry_count; i++)
-        *end++ = mark->journal[i].origin;
-    for (int i = 0; mark && i < mark->input_count; i++)
-        end = collect_held(mark->inputs[i].after.mark, end);
+    for (int64_t i = 0; snapshot && !snapshot->rewinds && i < snapshot->entry_count; i++)
+        *end++ = snapshot->held_log[i].origin;
+    for (int i = 0; snapshot && i < snapshot->input_count; i++)
+        end = collect_held(snapshot->inputs[i].after.snapshot, end);
     return end;
 }
 
-static fdl_status plan_replay(const restoring *self, const fdl_mark *mark)
+static fdl_status plan_replay(const restoring *self, const fdl_snapshot *snapshot)
 {
     fdl_tree *tree = self->tree;
     tree->replay = calloc((size_t)self->held_count + 1, sizeof *tree->replay);
     if (!tree->replay)
         return fdl_fail_memory(self->error);
-    collect_held(mark, tree->replay);
+    collect_held(snapshot, tree->replay);
     qsort(tree->replay, (size_t)self->held_count, sizeof *tree->replay, fdl_origin_compare);
     for (const fdl_origin *origin = tree->replay; origin < tree->replay + self->held_count;
          origin++) {
@@ -162,7 +167,7 @@ static fdl_status plan_replay(const restoring *self, const fdl_mark *mark)
 static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage *stage, bool rows,
                         bool *replays)
 {
-    stage = keeper(stage, &rows);
+    stage = progress_owner(stage, &rows);
     if (!stage->sequence && (rows || !wraps_progress(stage))) {
         stage->tickets.pass = progress.pass;
         stage->tickets.slot = progress.position;
@@ -171,10 +176,10 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
                               has_slot(stage->plan->sampler, progress.pass, progress.position - 1);
         return in_range ? FDL_OK : fdl_state_fail_damaged(self->error);
     }
-    if (!progress.mark)
+    if (!progress.snapshot)
         return FDL_OK;
     if (!stage->sequence) {
-        const fdl_progress input = progress.mark->inputs[0].after;
+        const fdl_progress input = progress.snapshot->inputs[0].after;
         if (stage->plan->expander)
             stage->expansion = (fdl_expansion){fdl_progress_retain(input), progress.position};
         else
@@ -182,31 +187,31 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
         return apply(self, input, stage, true, replays);
     }
     for (int i = 0; i < stage->plan->input_count; i++)
-        FDL_TRY(apply(self, progress.mark->inputs[i].after, fdl_stage_input(stage, i), false,
-                      &stage->sequence->feeds[i].replaying));
+        FDL_TRY(apply(self, progress.snapshot->inputs[i].after, fdl_stage_input(stage, i), false,
+                      &stage->sequence->readers[i].replaying));
     if (!fdl_sequence_restore(stage->sequence, progress))
         return fdl_fail_memory(self->error);
     *replays = stage->sequence->replaying;
     return FDL_OK;
 }
 
-/* Sets `next` to the first position that no rank has delivered: of the dealer's input if there is a
- * dealer, and else of the sampler. */
-static fdl_status restore_dealing(const restoring *self, const json_t *state, bool reshaped,
-                                  fdl_route *next)
+/* Sets `next` to the first position that no rank has delivered: a position of the input of
+ * `partition` if the ranks can change, and else of the sampler. */
+static fdl_status restore_partition_range(const restoring *self, const json_t *state, bool reshaped,
+                                          fdl_route *next)
 {
     fdl_plan *plan = self->tree->plan;
     fdl_progress *progress = self->at_sampler;
     *next = progress ? (fdl_route){progress->pass, progress->position} : (fdl_route){0};
     if (!progress || !fdl_state_is_elastic(plan))
         return FDL_OK;
-    int64_t dealt[2];
-    if (!read_numbers(json_object_get(state, "dealt"), dealt, 2))
+    int64_t range[2];
+    if (!read_numbers(json_object_get(state, "dealt"), range, 2))
         return fdl_state_fail_damaged(self->error);
     const int64_t count = fdl_sampler_partition(plan->samplers)->as_selector->below->length;
-    next->position = count < 0 ? dealt[1] : FDL_MIN(dealt[1], count);
+    next->position = count < 0 ? range[1] : FDL_MIN(range[1], count);
     progress->position = reshaped ? 0 : progress->position;
-    return fdl_sampler_repartition(plan->samplers, progress->pass, reshaped ? dealt[1] : dealt[0],
+    return fdl_sampler_repartition(plan->samplers, progress->pass, reshaped ? range[1] : range[0],
                                    self->error);
 }
 
@@ -219,8 +224,8 @@ static const fdl_operator *find_rereading_consumer(const fdl_operator *op)
     return op;
 }
 
-static fdl_status restore_memos(const restoring *self, const json_t *memos, const fdl_route *next,
-                                bool new_weights)
+static fdl_status restore_saved_fields(const restoring *self, const json_t *saved_fields,
+                                       const fdl_route *next, bool new_weights)
 {
     fdl_plan *plan = self->tree->plan;
     const fdl_operator *first = plan->sampler_count == 1 ? plan->samplers->top->head : NULL;
@@ -237,7 +242,7 @@ static fdl_status restore_memos(const restoring *self, const json_t *memos, cons
             fdl_arena_zeroed(&op->arena, (size_t)op->as_join->saved_fields.count, sizeof *saved);
         if (!saved)
             return fdl_fail_memory(self->error);
-        if (!read_numbers(json_array_get(memos, index++), saved,
+        if (!read_numbers(json_array_get(saved_fields, index++), saved,
                           (size_t)op->as_join->saved_fields.count))
             return fdl_state_fail_damaged(self->error);
         const fdl_operator *rereading = find_rereading_consumer(op);
@@ -256,7 +261,7 @@ static fdl_status restore_memos(const restoring *self, const json_t *memos, cons
 }
 
 static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
-                             struct fdl_mark_input *root)
+                             struct fdl_input_progress *root)
 {
     bool reshaped = false;
     fdl_route next;
@@ -264,11 +269,12 @@ static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
     FDL_TRY(fdl_state_data_check(&self->tree->state_data, self->tree->plan, state, self->error));
     FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
                           false, root));
-    FDL_TRY(restore_dealing(self, state, reshaped, &next));
-    return restore_memos(self, json_object_get(state, "memos"), &next, new_weights);
+    FDL_TRY(restore_partition_range(self, state, reshaped, &next));
+    return restore_saved_fields(self, json_object_get(state, "memos"), &next, new_weights);
 }
 
-/* Whether every stream's passes begin with the epochs, so that those can be found unread. */
+/* Whether every stream begins a pass whenever an epoch begins. If so, the start of an epoch can be
+ * found without reading the epochs before it. */
 static bool has_separate_epochs(const fdl_plan *plan)
 {
     for (const fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count;
@@ -286,22 +292,22 @@ static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stag
                             fdl_progress *progress)
 {
     *progress = (fdl_progress){pass};
-    stage = keeper(stage, &rows);
+    stage = progress_owner(stage, &rows);
     if (!stage->sequence && (rows || !wraps_progress(stage)))
         return FDL_OK;
     const int count = stage->sequence ? stage->plan->input_count : 1;
-    if (!(progress->mark = fdl_mark_new(self->tree->pool, count)))
+    if (!(progress->snapshot = fdl_snapshot_new(self->tree->pool, count)))
         return fdl_fail_memory(self->error);
     if (stage->sequence && stage->plan->sequencer->as_sequencer->cycles)
         pass = fdl_route_scale(pass, stage->plan->sequencer->as_sequencer->passes, 0);
     for (int i = 0; i < count; i++)
         FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
-                          !stage->sequence, &progress->mark->inputs[i].after));
+                          !stage->sequence, &progress->snapshot->inputs[i].after));
     return FDL_OK;
 }
 
 static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
-                          struct fdl_mark_input *root, fdl_error *error)
+                          struct fdl_input_progress *root, fdl_error *error)
 {
     restoring self = {tree, .error = error};
     const int64_t epoch = tree->settings.first_epoch;
@@ -315,13 +321,13 @@ static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
         root->taken = self.held_count = 0;
         FDL_TRY(find_pass(&self, epoch, fdl_tree_root(tree), false, &root->after));
     }
-    FDL_TRY(plan_replay(&self, root->after.mark));
+    FDL_TRY(plan_replay(&self, root->after.snapshot));
     return apply(&self, root->after, fdl_tree_root(tree), false, &(bool){false});
 }
 
 fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error)
 {
-    struct fdl_mark_input root = {0};
+    struct fdl_input_progress root = {0};
     const fdl_status status = restore(tree, state, new_weights, &root, error);
     tree->delivered.last = (fdl_standing){root.after, root.taken};
     tree->delivered.step = root.taken;

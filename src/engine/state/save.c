@@ -61,14 +61,14 @@ static json_t *numbers_json(const int64_t *numbers, size_t count)
     return array;
 }
 
-static json_t *held_json(const fdl_mark *mark)
+static json_t *held_json(const fdl_snapshot *snapshot)
 {
     json_t *held = json_array();
-    for (int64_t i = 0; i < mark->entry_count; i++) {
-        const fdl_journal_entry *entry = &mark->journal[i];
+    for (int64_t i = 0; i < snapshot->entry_count; i++) {
+        const fdl_held_entry *entry = &snapshot->held_log[i];
         const int64_t numbers[] = {entry->origin.sampler, entry->origin.pass, entry->origin.slot,
                                    entry->tag};
-        if (fdl_mark_holds(mark, i))
+        if (fdl_snapshot_holds(snapshot, i))
             held = fdl_json_append(held, numbers_json(numbers, 4));
     }
     return held;
@@ -77,12 +77,13 @@ static json_t *held_json(const fdl_mark *mark)
 static json_t *progress_json(fdl_progress progress, int64_t taken);
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static json_t *append_inputs(json_t *inputs, const fdl_mark *mark)
+static json_t *append_inputs(json_t *inputs, const fdl_snapshot *snapshot)
 {
-    for (const struct fdl_mark_input *input = mark->inputs;
-         input < mark->inputs + mark->input_count; input++)
-        inputs = mark->grouped ? append_inputs(inputs, input->after.mark)
-                               : fdl_json_append(inputs, progress_json(input->after, input->taken));
+    for (const struct fdl_input_progress *input = snapshot->inputs;
+         input < snapshot->inputs + snapshot->input_count; input++)
+        inputs = snapshot->grouped
+                     ? append_inputs(inputs, input->after.snapshot)
+                     : fdl_json_append(inputs, progress_json(input->after, input->taken));
     return inputs;
 }
 
@@ -90,36 +91,38 @@ static json_t *append_inputs(json_t *inputs, const fdl_mark *mark)
 static json_t *progress_json(fdl_progress progress, int64_t taken)
 {
     json_t *node = numbers_json((int64_t[]){progress.pass, progress.position, taken}, 3);
-    const fdl_mark *mark = progress.mark;
-    if (!mark)
+    const fdl_snapshot *snapshot = progress.snapshot;
+    if (!snapshot)
         return node;
-    return fdl_json_append(fdl_json_append(node, append_inputs(json_array(), mark)),
-                           held_json(mark));
+    return fdl_json_append(fdl_json_append(node, append_inputs(json_array(), snapshot)),
+                           held_json(snapshot));
 }
 
 static json_t *saved_fields_json(const fdl_plan *plan)
 {
-    json_t *memos = json_array();
+    json_t *saved_fields = json_array();
     for (int id = 0; id < plan->run.operator_count; id++) {
         const fdl_join *join = plan->run.operators[id].as_join;
         if (join && join->saved_fields.count > 0)
-            memos = fdl_json_append(
-                memos, numbers_json(join->saved_fields.words, (size_t)join->saved_fields.count));
+            saved_fields =
+                fdl_json_append(saved_fields, numbers_json(join->saved_fields.words,
+                                                           (size_t)join->saved_fields.count));
     }
-    return memos;
+    return saved_fields;
 }
 
-/* Where the sampler's pass was last dealt from, and how far all ranks together have come. */
-static json_t *dealt_json(const fdl_plan *plan, fdl_progress progress)
+/* Two positions of the current pass: where its samples were last partitioned from, and how far all
+ * ranks together have come. */
+static json_t *partition_range_json(const fdl_plan *plan, fdl_progress progress)
 {
     if (!fdl_state_is_elastic(plan))
         return json_null();
-    while (progress.mark)
-        progress = progress.mark->inputs[0].after;
+    while (progress.snapshot)
+        progress = progress.snapshot->inputs[0].after;
     const fdl_sampler *sampler = plan->samplers;
-    const fdl_repartition *dealing = &fdl_sampler_partition(sampler)->as_selector->repartition;
+    const fdl_repartition *repartition = &fdl_sampler_partition(sampler)->as_selector->repartition;
     const fdl_schedule *schedule = fdl_sampler_schedule(sampler, progress.pass);
-    const int64_t from = dealing->pass == progress.pass ? dealing->done : 0;
+    const int64_t from = repartition->pass == progress.pass ? repartition->done : 0;
     return numbers_json(
         (int64_t[]){from, from + fdl_sampler_samples_before(sampler, schedule, progress.position)},
         2);
@@ -141,16 +144,16 @@ static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char
         {"order", fdl_state_order(plan)},
         {"batch_sizes", fdl_state_batch_sizes(plan)},
         {"progress", progress_json(standing->progress, standing->steps)},
-        {"dealt", dealt_json(plan, standing->progress)},
+        {"dealt", partition_range_json(plan, standing->progress)},
         {"memos", saved_fields_json(plan)},
     };
     json_auto_t *state = json_object();
-    bool whole = true;
+    bool complete = true;
     for (size_t i = 0; i < FDL_LENGTH(fields); i++)
-        whole &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
+        complete &= json_object_set_new(state, fields[i].key, fields[i].value) == 0;
     FDL_TRY(fdl_state_data_save(&tree->state_data, plan, state, error));
-    whole = whole && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
-    *text = whole ? fdl_json_dump(state, JSON_COMPACT) : NULL;
+    complete = complete && json_object_set_new(state, "checksum", fdl_state_checksum(state)) == 0;
+    *text = complete ? fdl_json_dump(state, JSON_COMPACT) : NULL;
     return *text ? FDL_OK : fdl_fail_memory(error);
 }
 

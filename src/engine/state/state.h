@@ -8,7 +8,7 @@
 
 #define FDL_STATE_VERSION 1
 
-/* The next three give NULL when out of memory. */
+/* The next three functions give NULL when out of memory. */
 
 /* The identities of the operators that decide the order. */
 json_t *fdl_state_order(const fdl_plan *plan);
@@ -22,10 +22,12 @@ json_t *fdl_state_checksum(const json_t *state);
 /* Whether each rank has a state of its own. */
 bool fdl_state_is_by_rank(const fdl_plan *plan);
 
-/* Whether one sampler's slot tells what all ranks have delivered, so that they can be others. */
+/* Whether one sampler's slot tells what all ranks have delivered. If so, a run can resume with
+ * another number of ranks or another batch size. */
 bool fdl_state_is_elastic(const fdl_plan *plan);
 
-/* Takes the checksum out of `state`. `*reshaped` says whether the ranks or batch sizes changed. */
+/* Refuses a state that is damaged or does not fit the plan, and removes its checksum. `*reshaped`
+ * says whether the ranks or batch sizes changed. */
 fdl_status fdl_state_check(const fdl_plan *plan, json_t *state, bool *reshaped, fdl_error *error);
 
 fdl_status fdl_state_fail_damaged(fdl_error *error);
