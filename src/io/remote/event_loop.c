@@ -139,7 +139,7 @@ static void finish_completed_transfers(fdl_event_loop *self)
     for (const CURLMsg *message = NULL;
          (message = fdl_libcurl.curl_multi_info_read(self->multi, &(int){0}));) {
         void *transfer = NULL;
-        FDL_CURL_GETINFO(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+        fdl_libcurl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
         finish(self, transfer, message->data.result);
     }
 }
@@ -215,11 +215,11 @@ fdl_status fdl_event_loop_new(int connections, int64_t timeout, fdl_event_loop *
         return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot watch sockets: %s", strerror(errno));
     if (!(self->multi = fdl_libcurl.curl_multi_init()))
         return fdl_fail_memory(error);
-    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_SOCKETDATA, self);
-    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_TIMERDATA, self);
-    FDL_CURL_MULTI_SETOPT(self->multi, CURLMOPT_MAXCONNECTS, (long)connections);
+    fdl_libcurl.curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    fdl_libcurl.curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
+    fdl_libcurl.curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    fdl_libcurl.curl_multi_setopt(self->multi, CURLMOPT_TIMERDATA, self);
+    fdl_libcurl.curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)connections);
     const int result = fdl_thread_create(&self->thread, run, self);
     if (result != 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start a thread: %s", strerror(result));
@@ -235,8 +235,8 @@ static int close_on_exec(void *unused, curl_socket_t socket, curlsocktype purpos
 
 void fdl_event_loop_perform(fdl_event_loop *loop, fdl_transfer *transfer)
 {
-    FDL_CURL_SETOPT(transfer->handle, CURLOPT_PRIVATE, transfer);
-    FDL_CURL_SETOPT(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
+    fdl_libcurl.curl_easy_setopt(transfer->handle, CURLOPT_PRIVATE, transfer);
+    fdl_libcurl.curl_easy_setopt(transfer->handle, CURLOPT_SOCKOPTFUNCTION, close_on_exec);
     transfer->next = NULL;
     transfer->result = CURLE_ABORTED_BY_CALLBACK;
     sem_init(&transfer->finished, 0, 0);

@@ -6,6 +6,11 @@
 
 #include "core/library.h"
 
+/* curl.h also defines these functions as macros, which would expand after `fdl_libcurl.`. */
+#undef curl_easy_getinfo
+#undef curl_easy_setopt
+#undef curl_multi_setopt
+
 /* Only the loader calls this. */
 fdl_status fdl_libcurl_init(fdl_error *error);
 
@@ -25,19 +30,5 @@ fdl_status fdl_libcurl_load(fdl_error *error);
 
 /* The version that is loaded. Any thread may ask, after fdl_libcurl_load(). */
 const char *fdl_libcurl_version(void);
-
-/* curl.h wraps its variadic functions in macros of the same names, which check the type of the last
- * argument. A local pointer with the function's name keeps that check. */
-/* clang-format off */
-#define FDL_CURL_CHECKED(function, ...) __extension__({ \
-    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
-    __typeof__(fdl_libcurl.function) function = fdl_libcurl.function; \
-    _Pragma("GCC diagnostic pop") \
-    function(__VA_ARGS__); \
-})
-/* clang-format on */
-#define FDL_CURL_SETOPT(...) FDL_CURL_CHECKED(curl_easy_setopt, __VA_ARGS__)
-#define FDL_CURL_GETINFO(...) FDL_CURL_CHECKED(curl_easy_getinfo, __VA_ARGS__)
-#define FDL_CURL_MULTI_SETOPT(...) FDL_CURL_CHECKED(curl_multi_setopt, __VA_ARGS__)
 
 #endif

@@ -120,13 +120,14 @@ static fdl_status check_headers(request *self)
 {
     fdl_download *download = self->download;
     fdl_object *object = download->object;
-    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_RESPONSE_CODE, &self->code);
+    fdl_libcurl.curl_easy_getinfo(self->transfer.handle, CURLINFO_RESPONSE_CODE, &self->code);
     if (!is_success(self) && !is_empty(self))
         return FDL_OK;
     const char *range = header(self, "Content-Range");
     curl_off_t length = 0;
     if (self->code == 200)
-        FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+        fdl_libcurl.curl_easy_getinfo(self->transfer.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T,
+                                      &length);
     const bool is_part = self->code == 206 || (range[0] && length != 0);
     fdl_object_version seen = {length};
     snprintf(seen.etag, sizeof seen.etag, "%s", header(self, "ETag"));
@@ -194,7 +195,7 @@ static CURLcode set_address(request *self)
     free(regional);
     if (code != CURLUE_OK)
         return code == CURLUE_OUT_OF_MEMORY ? CURLE_OUT_OF_MEMORY : CURLE_URL_MALFORMAT;
-    return FDL_CURL_SETOPT(self->transfer.handle, CURLOPT_CURLU, self->address);
+    return fdl_libcurl.curl_easy_setopt(self->transfer.handle, CURLOPT_CURLU, self->address);
 }
 
 /* HTTP/2 would put all requests on one connection, and object stores limit the speed of a
@@ -208,23 +209,25 @@ static CURLcode set_options(request *self)
     const char *certificates = fdl_object_is_s3(object) && client->s3.certificates
                                    ? client->s3.certificates
                                    : client->certificates;
-    FDL_CURL_SETOPT(handle, CURLOPT_NOSIGNAL, 1L);
-    FDL_CURL_SETOPT(handle, CURLOPT_QUICK_EXIT, 1L); /* never wait for a DNS look-up to end */
-    FDL_CURL_SETOPT(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    FDL_CURL_SETOPT(
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_QUICK_EXIT,
+                                 1L); /* never wait for a DNS look-up to end */
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    fdl_libcurl.curl_easy_setopt(
         handle, CURLOPT_BUFFERSIZE,
         (long)(self->download->size >= MIN_LARGE_TRANSFER ? LARGE_BUFFER_SIZE : SMALL_BUFFER_SIZE));
-    FDL_CURL_SETOPT(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
-    FDL_CURL_SETOPT(handle, CURLOPT_CAPATH, NULL);
-    FDL_CURL_SETOPT(handle, CURLOPT_ERRORBUFFER, self->detail);
-    FDL_CURL_SETOPT(handle, CURLOPT_WRITEFUNCTION, receive_body);
-    FDL_CURL_SETOPT(handle, CURLOPT_WRITEDATA, self);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, self->detail);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
+    fdl_libcurl.curl_easy_setopt(handle, CURLOPT_WRITEDATA, self);
     char agent[64];
     snprintf(agent, sizeof agent, "feedline/" FDL_VERSION " libcurl/%s", fdl_libcurl_version());
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_USERAGENT, agent));
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
-    return certificates ? FDL_CURL_SETOPT(handle, CURLOPT_CAINFO, certificates) : CURLE_OK;
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_USERAGENT, agent));
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https"));
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "identity"));
+    return certificates ? fdl_libcurl.curl_easy_setopt(handle, CURLOPT_CAINFO, certificates)
+                        : CURLE_OK;
 }
 
 static CURLcode add_header(struct curl_slist **headers, const char *name, const char *value)
@@ -247,9 +250,9 @@ static CURLcode sign_for_s3(const fdl_s3 *s3, const char *region, CURL *handle,
         return CURLE_OK;
     fdl_text scope;
     fdl_text_set(&scope, "aws:amz:%s:s3", region ? region : FDL_S3_DEFAULT_REGION);
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_AWS_SIGV4, scope.chars));
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_USERNAME, s3->key));
-    CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_PASSWORD, s3->secret));
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, scope.chars));
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_USERNAME, s3->key));
+    CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_PASSWORD, s3->secret));
     CURL_TRY(add_header(headers, "x-amz-content-sha256", SHA256_OF_NOTHING));
     return s3->token ? add_header(headers, "x-amz-security-token", s3->token) : CURLE_OK;
 }
@@ -268,12 +271,12 @@ static CURLcode set_headers(request *self)
     snprintf(range, sizeof range, "%" PRId64 "-%" PRId64, download->offset + download->done,
              download->offset + download->size - 1);
     if (download->size != FDL_WHOLE_OBJECT)
-        CURL_TRY(FDL_CURL_SETOPT(handle, CURLOPT_RANGE, range));
+        CURL_TRY(fdl_libcurl.curl_easy_setopt(handle, CURLOPT_RANGE, range));
     if (sends_if_match)
         CURL_TRY(add_header(&self->headers, "If-Match", etag));
     if (self->destination.in_store)
         CURL_TRY(sign_for_s3(&object->client->s3, self->aws_region, handle, &self->headers));
-    return FDL_CURL_SETOPT(handle, CURLOPT_HTTPHEADER, self->headers);
+    return fdl_libcurl.curl_easy_setopt(handle, CURLOPT_HTTPHEADER, self->headers);
 }
 
 static CURLcode prepare(request *self)
@@ -335,7 +338,7 @@ static fdl_status fail_http_status(const request *self, const fdl_s3_error *s3_e
     if (code == 412 || code == 416)
         return fdl_object_fail_changed(self->error);
     curl_off_t pause = 0;
-    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
+    fdl_libcurl.curl_easy_getinfo(self->transfer.handle, CURLINFO_RETRY_AFTER, &pause);
     self->outcome->pause = (double)FDL_MAX(pause, 0);
     self->outcome->is_transient = code == 408 || code == 429 || code >= 500 ||
                                   strcmp(s3_error->code.chars, "RequestTimeout") == 0;
@@ -413,7 +416,7 @@ static fdl_status handle_reply(request *self)
                           self->error_body, header(self, "x-amz-bucket-region"));
     FDL_TRY(learn_aws_region(self, s3_error.region.chars));
     const char *target = NULL;
-    FDL_CURL_GETINFO(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
+    fdl_libcurl.curl_easy_getinfo(self->transfer.handle, CURLINFO_REDIRECT_URL, &target);
     if (target && self->code / 100 == 3)
         return record_redirect(self, target);
     return self->outcome->new_aws_region ? FDL_OK : fail_http_status(self, &s3_error);
