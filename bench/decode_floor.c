@@ -10,7 +10,9 @@
 
 #include "api/bind.h"
 #include "core/clock.h"
+#include "engine/plan/planner.h"
 #include "io/file.h"
+#include "ops/image/describe.h"
 
 enum {
     CROP_OPERATOR = 3,
@@ -39,6 +41,7 @@ static void load(const char *folder)
                                  " random_resized_crop: {size: 224}]");
     fdl_pipeline_define(pipeline, "data", folder);
     require(fdl_bind(pipeline, &plan, &error), &error);
+    require(fdl_plan_make(&plan, &error), &error);
     fdl_pipeline_free(pipeline);
 
     count = plan.run.operators[0].length;
@@ -55,14 +58,26 @@ static void load(const char *folder)
     }
 }
 
-static void decode_crop(struct jpeg_decompress_struct *jpeg, const fdl_ticket *ticket)
+/* The region that the crop operator needs of a photo of this size. */
+static fdl_rect draw_crop(const fdl_ticket *ticket, fdl_extent size, fdl_arena *scratch)
+{
+    const fdl_operator *op = &plan.run.operators[CROP_OPERATOR];
+    fdl_random random = fdl_operator_random(op, ticket);
+    fdl_program program = {scratch, size};
+    fdl_error error;
+    fdl_arena_reset(scratch);
+    require(op->as_image->append(op->state, &random, &program, &error), &error);
+    return fdl_program_find_regions(&program, fdl_whole(program.size));
+}
+
+static void decode_crop(struct jpeg_decompress_struct *jpeg, const fdl_ticket *ticket,
+                        fdl_arena *scratch)
 {
     const fdl_string *file = &files[ticket->record];
     jpeg_mem_src(jpeg, (const unsigned char *)file->data, file->size);
     jpeg_read_header(jpeg, TRUE);
-    const fdl_operator *op = &plan.run.operators[CROP_OPERATOR];
-    const fdl_rect crop =
-        op->viewing.want(op, ticket, (int)jpeg->image_width, (int)jpeg->image_height).region;
+    const fdl_extent size = {(int)jpeg->image_width, (int)jpeg->image_height};
+    const fdl_rect crop = draw_crop(ticket, size, scratch);
 
     jpeg_start_decompress(jpeg);
     JDIMENSION x = (JDIMENSION)crop.x, width = (JDIMENSION)crop.width;
@@ -81,14 +96,16 @@ static void *work(void *unused)
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
     jpeg_create_decompress(&jpeg);
     fdl_router *router = fdl_router_new(plan.task_lists, 0, plan.run.operator_count);
+    fdl_arena scratch = {0};
     while (fdl_now() < deadline) {
         const int64_t number = drawn++;
         fdl_route route = {number / count, number % count};
         fdl_error error;
         require(fdl_router_resolve(router, fdl_plan_root(&plan), &route, &error), &error);
-        decode_crop(&jpeg, &router->tickets[0]);
+        decode_crop(&jpeg, &router->tickets[0], &scratch);
         decoded++;
     }
+    fdl_arena_free(&scratch);
     fdl_router_free(router);
     jpeg_destroy_decompress(&jpeg);
     return NULL;

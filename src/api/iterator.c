@@ -79,7 +79,7 @@ static fdl_status tune(fdl_iterator *iterator, const fdl_settings *settings, fdl
 }
 
 static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
-                        const fdl_options *options, bool avoids_device, fdl_error *error)
+                        const fdl_options *options, fdl_error *error)
 {
     if (pipeline->status != FDL_OK)
         return fdl_fail(error, pipeline->status, "%s", pipeline->error.message);
@@ -89,7 +89,6 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     plan->run = settings.run;
     plan->device_choice = (fdl_device_choice){settings.options.device, settings.options.queue,
                                               settings.options.device_batches};
-    plan->device_choice.avoided = avoids_device;
     plan->options = (fdl_plan_options){settings.tree.epochs, !settings.options.no_fuse,
                                        settings.options.columns};
     FDL_TRY(fdl_bind(pipeline, plan, error));
@@ -113,16 +112,7 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
     (*iterator)->fork_depth = fdl_fork_depth();
 
     fdl_error cause; /* operators write here even when they succeed */
-    fdl_status status = build(*iterator, pipeline, options, false, &cause);
-    fdl_plan *plan = &(*iterator)->plan;
-    if (status == FDL_ERROR_USAGE && plan->device_choice.by_choice && !(*iterator)->tree &&
-        !(*iterator)->trace) {
-        fdl_log(plan->run.log, FDL_LOG_INFO, "trying on the host, since %s", cause.message);
-        fdl_open_classes_remove(&plan->run);
-        fdl_plan_free(plan);
-        *plan = (fdl_plan){0};
-        status = build(*iterator, pipeline, options, true, &cause);
-    }
+    const fdl_status status = build(*iterator, pipeline, options, &cause);
     if (status == FDL_OK)
         return FDL_OK;
     fdl_iterator_close(*iterator);

@@ -19,11 +19,6 @@ static int64_t count_outputs(const fdl_operator *op, int rank)
 
 fdl_status fdl_expander_describe(fdl_operator *op, fdl_error *error)
 {
-    for (int i = 0; i < op->schema.count; i++) {
-        const fdl_field *field = fdl_schema_at(&op->schema, i);
-        if (fdl_field_is_on_device(field))
-            return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, field->column.name);
-    }
     if (op->as_expander->count < 0 || op->as_expander->count > FDL_MAX_OUTPUTS)
         return fdl_fail(error, FDL_ERROR_USAGE, "a sample may have from 1 to %d outputs",
                         FDL_MAX_OUTPUTS);

@@ -17,7 +17,6 @@
 #include "core/selector.h"
 #include "core/sequencer.h"
 #include "core/source.h"
-#include "image/view.h"
 
 #define FDL_MAX_OPERATORS 131072
 #define FDL_MAX_DEPTH 256 /* operators on the way from a source to the end */
@@ -64,25 +63,6 @@ typedef struct fdl_ticket {
     int source;     /* an operator's id; for a batch, that of the one that made it */
     bool padding;   /* a copy that only evens out the ranks */
 } fdl_ticket;
-
-/* What an operator needs of an image, which the one before it may ask. */
-typedef struct fdl_want {
-    fdl_rect region;
-    bool reduces; /* it resizes, and would not be enlarging */
-} fdl_want;
-
-/* An operator's part in passing an image to its neighbour as a view, without a copy. */
-typedef struct fdl_viewing {
-    int column;
-    bool takes, gives;
-    bool goes_by_follower; /* its pixels depend on what the next operator wants */
-    /* Given the whole image's size. NULL means that all of it is needed. */
-    fdl_want (*want)(const fdl_operator *op, const fdl_ticket *ticket, int width, int height);
-
-    /* Set by the planner. */
-    const fdl_operator *follower; /* the next to run, if it takes this column; fused or not */
-    bool joined_before, joined_after;
-} fdl_viewing;
 
 typedef struct fdl_counter {
     const char *name;
@@ -183,12 +163,10 @@ struct fdl_operator {
     const fdl_sequencer *as_sequencer;
     fdl_join *as_join;
     fdl_batcher *as_batcher;
+    struct fdl_image_operator *as_image; /* see ops/image/describe.h */
     fdl_expander *as_expander;
     bool (*cache_holds)(const fdl_operator *op, int64_t record);
 
-    fdl_viewing viewing;
-    const char *annotation;       /* a column that it takes for masks or boxes, by name; or NULL */
-    struct fdl_exif_choice *exif; /* if it decodes photos, and may turn them upright */
     fdl_class_origin class_origin;
 
     fdl_planned planned;

@@ -11,12 +11,9 @@
 
 /* The device that a run's options name, and what the first operator to use one has opened. */
 typedef struct fdl_device_choice {
-    const char *name; /* may be NULL; only while operators open */
+    const char *name; /* may be NULL; only until the operators have started */
     void *queue;      /* the trainer's OpenCL queue, or NULL; only src/device/ uses it */
     bool keeps_batches;
-    /* `auto` took a device for images, so a pipeline that is refused is tried again without. */
-    bool by_choice;
-    bool avoided; /* this is that second try */
     struct fdl_renderer *renderer;
     const char *chosen; /* its name; NULL for the host */
 } fdl_device_choice;

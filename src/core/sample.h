@@ -16,13 +16,6 @@ typedef struct fdl_output_slot {
     fdl_value *kept;
 } fdl_output_slot;
 
-/* The part of an image that one operator hands to the next. */
-typedef struct fdl_window {
-    fdl_view view;
-    int x, y;          /* where the view lies in the image */
-    int width, height; /* of the whole image */
-} fdl_window;
-
 struct fdl_sample {
     fdl_operator *op; /* the one that is running */
     fdl_ticket ticket;
@@ -31,8 +24,7 @@ struct fdl_sample {
     bool *written;                 /* by column id; the engine clears it to check an operator */
     void **locals;                 /* by operator id, less `first_operator` */
     int first_operator;            /* the lowest id that its worker may run */
-    fdl_window window;
-    fdl_random random; /* the engine zeroes `drawn` for each operator */
+    fdl_random random;             /* the engine zeroes `drawn` for each operator */
     fdl_arena scratch;
     fdl_pool *pool;
     fdl_emitter *emitter; /* while an expander runs */

@@ -32,16 +32,15 @@ typedef struct fdl_field {
     bool fixed;        /* numeric, and no length varies */
     size_t size;       /* the bytes of one value, if fixed */
     fdl_length_axes lengths;
-    /* Images that a device is to make are recipes until their batch is (device/image/recipe.h). */
-    const struct fdl_rendering *rendering;
-    bool on_device; /* it is that batch, and has stayed there */
-} fdl_field;
+    bool is_copy; /* its writer made it from the column `original`, without any change */
+    int original;
 
-static inline void fdl_field_defer(fdl_field *field, const struct fdl_rendering *rendering)
-{
-    field->rendering = rendering;
-    field->fixed = false;
-}
+    /* The planner pass place_device sets these two. With `rendering`, a device makes the column a
+     * batch at a time, and each sample's value is a pooled buffer that only the device's code
+     * reads. */
+    struct fdl_rendering *rendering;
+    bool on_device; /* the column holds such batches, and they stay on the device */
+} fdl_field;
 
 #define FDL_NOT_ON_HOST                                                                           \
     "column '%s' is on the device, where this cannot work; put it before to_device or cache, or " \

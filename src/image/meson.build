@@ -1,3 +1,4 @@
 subdir('codecs')
 subdir('jpeg')
 subdir('kernels')
+subdir('program')

@@ -353,7 +353,7 @@ def test_bad_samples_are_named(tmp_path):
 @needs_device
 def test_images_on_a_device_are_refused(tmp_path):
     start = [annotated(tmp_path, 2), "to_device"]
-    for step in [JITTER, NOISE, PAINTERS[-1], {"copy": {"to": "view"}}]:
+    for step in [JITTER, {"gaussian_blur": {"kernel_size": 3}}, {"copy": {"to": "view"}}]:
         assert "is on the device" in failure([*start, step, BATCH], "--device", "opencl", status=2)
 
 

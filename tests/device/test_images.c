@@ -1,6 +1,8 @@
 /* Images that are made on the device. The oracle is the same pipeline on the host. */
 #include <math.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "core/tensor.h"
@@ -129,6 +131,51 @@ START_TEST(any_crops_flips_and_resize_are_within_one_level)
 }
 END_TEST
 
+static void add_any_step(fdl_text *yaml)
+{
+    static const char *const modes[] = {"constant", "edge", "reflect", "symmetric"};
+    const int64_t kind = random_between(0, 4), first = random_between(1, 25),
+                  second = random_between(0, 9), choice = random_between(0, 3);
+    if (kind == 0)
+        fdl_text_append(yaml, "pad: {padding: [%ld, %ld, 1, 2], mode: %s, fill: [1, 2, 3]}, ",
+                        first, second, modes[choice]);
+    else if (kind == 1)
+        fdl_text_append(yaml, "random_grayscale: {p: 0.5}, ");
+    else if (kind == 2)
+        fdl_text_append(yaml, "random_erase: {%s}, ",
+                        choice % 2 ? "noise: true" : "value: [7, 8, 9]");
+    else if (kind == 3)
+        fdl_text_append(yaml, "%s: {size: %ld, interpolation: %s}, ",
+                        second % 2 ? "resize" : "random_resized_crop", first, filters[choice % 3]);
+    else
+        add_crops_and_flips(yaml);
+}
+
+/* The images of one batch have programs of different lengths. */
+START_TEST(long_programs_with_kernels_of_their_own_give_the_hosts_bytes)
+{
+    static const char *const endings[] = {
+        "random_grayscale",
+        "normalize: {mean: 0.4}, random_erase: {noise: true}",
+        "normalize: {dtype: float16, layout: hwc}, pad: {padding: 2, fill: 0.5}, random_erase: "
+        "{noise: true}",
+        "normalize: {dtype: bfloat16}, random_erase: {value: [1, 2, 3]}, random_erase: {noise: "
+        "true}",
+    };
+    for (int round = 0; round < (device_is_simulated() ? 4 : 100); round++) {
+        fdl_text yaml;
+        fdl_text_set(&yaml, "pictures: {count: 7, varied: true}, shuffle, %s, ",
+                     round / 4 % 2 ? CACHE : "to_device");
+        for (int64_t count = random_between(0, 8); count > 0; count--)
+            add_any_step(&yaml);
+        fdl_text_append(&yaml, "center_crop: {size: [13, 10]}, %s, batch: {size: 4}",
+                        endings[round % 4]);
+        assert_within(yaml.chars, 0,
+                      (fdl_options){.seed = (uint64_t)round, .no_fuse = round % 3 == 0});
+    }
+}
+END_TEST
+
 #define PICTURES "pictures: {count: 5, varied: true}, shuffle, "
 #define BATCH ", batch: {size: 3}"
 #define CACHED_CROP CACHE ", random_resized_crop: {size: 9}"
@@ -162,6 +209,15 @@ static const struct {
     {"mix: {inputs: [[" PICTURES CACHE "], [" PICTURES
      "to_device]]}, random_resized_crop: {size: 9}" BATCH,
      1},
+    {PICTURES "to_device, resize: {size: 20}, resize: {size: 9}, resize: {size: 30}, resize: "
+              "{size: 11}, resize: {size: [7, 7], interpolation: nearest}" BATCH,
+     0},
+    {PICTURES "cast: {column: image, dtype: uint16}, to_device, pad: {padding: 3, fill: 40000}, "
+              "resize: {size: [9, 9]}, random_erase: {noise: true}" BATCH,
+     0},
+    {"mix: {inputs: [[" PICTURES CACHED_CROP ", normalize: {mean: 0.5}], [" PICTURES
+     "to_device, random_grayscale, center_crop: {size: 9}, normalize: {std: 2}]]}" BATCH,
+     0},
 };
 
 START_TEST(every_type_layout_and_tree_agrees_with_the_host)
@@ -336,6 +392,29 @@ START_TEST(auto_takes_a_gpu_only_where_it_can_do_all_that_follows)
 }
 END_TEST
 
+START_TEST(auto_leaves_only_the_blocked_branch_on_the_host_and_says_why)
+{
+    pose_as_gpu();
+    fdl_iterator *iterator = open_on(
+        "auto",
+        "zip: {inputs: [[pictures: {count: 5}, to_device, color_jitter, rename: {column: image, "
+        "to: other}, select: {columns: other}], [pictures: {count: 5}, to_device]]}" BATCH,
+        (fdl_options){0});
+    char *plan = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&plan, &size);
+    ck_assert_int_eq(fdl_iterator_print_plan(iterator, file, NULL), FDL_OK);
+    fclose(file);
+    ck_assert_ptr_nonnull(
+        strstr(plan, "to_device (1) stays on the host, since color_jitter (2) cannot"));
+    ck_assert_ptr_nonnull(
+        strstr(plan, "from to_device (6) to its batch, column 'image' is on the device"));
+    ck_assert_int_eq(drain(iterator).status, FDL_END);
+    free(plan);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, any_crops_flips_and_resize_are_within_one_level);
@@ -346,5 +425,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_device_that_runs_out_of_memory_shrinks_the_cache, 0, 2);
     tcase_add_test(tests, batches_stay_in_the_trainers_context_and_whole_until_it_has_used_them);
     tcase_add_test(tests, auto_takes_a_gpu_only_where_it_can_do_all_that_follows);
+    tcase_add_test(tests, auto_leaves_only_the_blocked_branch_on_the_host_and_says_why);
+    tcase_add_test(tests, long_programs_with_kernels_of_their_own_give_the_hosts_bytes);
     tcase_add_test(tests, what_needs_the_pixels_on_the_host_is_refused_by_name);
 }

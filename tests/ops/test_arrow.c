@@ -70,7 +70,7 @@ START_TEST(the_device_auto_does_not_use_up_a_reader_that_opens_once)
     arrow_producer again = {&images}, once = {&images, .fault = OPENS_ONCE};
     const transcript wanted = run(&again, _i, beyond_a_gpu, options);
     ck_assert_str_eq(wanted.indices, "0 1 2 3|4 5|");
-    ck_assert_int_eq(again.opens, 2);
+    ck_assert_int_eq(again.opens, 1);
     ck_assert(run(&once, _i, beyond_a_gpu, options).digest == wanted.digest);
     ck_assert_int_eq(once.opens, 1);
 

@@ -184,8 +184,8 @@ static fdl_status launch_pixels(const fdl_jpeg_batch *batch, int64_t first, int6
     };
     fdl_launch work = {"jpeg_pixels", bindings, .items = {0, 0, (size_t)(end - first)}, {32, 4, 1}};
     for (const image *own = batch->images + first; own < batch->images + end; own++) {
-        work.items[0] = FDL_MAX(work.items[0], (size_t)own->recipe->columns);
-        work.items[1] = FDL_MAX(work.items[1], (size_t)own->recipe->rows);
+        work.items[0] = FDL_MAX(work.items[0], (size_t)own->recipe->region.width);
+        work.items[1] = FDL_MAX(work.items[1], (size_t)own->recipe->region.height);
     }
     return launch(batch->warp, &work, error);
 }

@@ -1,5 +1,5 @@
 sources += files(
-  'coded.c', 'jpeg.c', 'lanes.c', 'outputs.c', 'recipe.c', 'render.c', 'store.c', 'warp.c',
+  'coded.c', 'jobs.c', 'jpeg.c', 'lanes.c', 'outputs.c', 'recipe.c', 'render.c', 'store.c', 'warp.c',
 )
 foreach name, parts : {
   'jpeg_source': ['../../image/jpeg/frame.h', 'jpeg_job.h', 'jpeg.cl'],
@@ -7,3 +7,6 @@ foreach name, parts : {
 }
   sources += custom_target(input: parts, output: name + '.h', command: embed + [name, '@INPUT@'])
 endforeach
+
+# What comes before the source of a step's own kernel. See step.h.
+step_prelude = files('../../image/kernels/border.h', 'step_job.h', 'step.cl')

@@ -2,79 +2,51 @@
 
 #include "core/base.h"
 
-_Static_assert(FDL_WARP_CHANNELS == FDL_MAX_CHANNELS && (int)FDL_WARP_BILINEAR == FDL_BILINEAR &&
-                   (int)FDL_WARP_BICUBIC == FDL_BICUBIC,
-               "the kernel agrees with the CPU");
+enum {
+    ALIGNMENT = 16,
+    STEP_SPACE = 768, /* bytes; enough for the usual crop, resize, flip and normalize */
+};
 
-/* Of an image of which only this region lies beneath. */
-static fdl_placement place_region(fdl_rect region)
+fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_extent size, fdl_rect region, size_t pixel_bytes)
 {
-    return (fdl_placement){-region.x,
-                           -region.y,
-                           1,
-                           region.x,
-                           region.y,
-                           region.x + region.width,
-                           region.y + region.height};
-}
-
-fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect region,
-                           size_t pixel_bytes)
-{
-    fdl_recipe *recipe = fdl_buffer_new(pool, sizeof *recipe + pixel_bytes);
+    const size_t padded = FDL_ROUND_UP(pixel_bytes, ALIGNMENT);
+    fdl_recipe *recipe = fdl_buffer_new(pool, sizeof *recipe + padded + STEP_SPACE);
     if (recipe)
         *recipe = (fdl_recipe){
             .has_pixels = pixel_bytes > 0,
-            .columns = region.width,
-            .rows = region.height,
-            .place = place_region(region),
-            .width = width,
-            .height = height,
+            .region = region,
+            .size = size,
+            .free_space = (char *)recipe->pixels + padded,
+            .free_size = STEP_SPACE,
         };
     return recipe;
 }
 
-void fdl_recipe_crop(fdl_recipe *recipe, fdl_rect rect)
+static void release_extra_buffers(void *recipe)
 {
-    const fdl_placement was = recipe->place;
-    recipe->place = (fdl_placement){
-        was.x + was.step * rect.x,
-        was.y + rect.y,
-        was.step,
-        FDL_MAX(was.left - rect.x, 0),
-        FDL_MAX(was.top - rect.y, 0),
-        FDL_MIN(was.right - rect.x, rect.width),
-        FDL_MIN(was.bottom - rect.y, rect.height),
-    };
-    recipe->width = rect.width;
-    recipe->height = rect.height;
+    for (void *extra = ((fdl_recipe *)recipe)->extra, *older = NULL; extra; extra = older) {
+        older = *(void **)extra;
+        fdl_buffer_release(extra);
+    }
 }
 
-void fdl_recipe_flip(fdl_recipe *recipe)
+bool fdl_recipe_append(fdl_recipe *recipe, const fdl_step *step, fdl_pool *pool)
 {
-    fdl_placement *place = &recipe->place;
-    const int left = place->left;
-    place->x += place->step * (recipe->width - 1);
-    place->step = -place->step;
-    place->left = recipe->width - place->right;
-    place->right = recipe->width - left;
-}
-
-void fdl_recipe_resize(fdl_recipe *recipe, const fdl_resize *resize)
-{
-    const fdl_rect made = resize->region;
-    recipe->scalings[recipe->scaling_count++] = (fdl_scaling){recipe->place,
-                                                              resize->from_width,
-                                                              resize->from_height,
-                                                              resize->to_width,
-                                                              resize->to_height,
-                                                              (int)resize->filter,
-                                                              resize->quick,
-                                                              made.x,
-                                                              made.y,
-                                                              made.width,
-                                                              made.height};
-    recipe->place = place_region(made);
-    recipe->width = resize->to_width;
-    recipe->height = resize->to_height;
+    const size_t size = FDL_ROUND_UP(fdl_step_size(step), ALIGNMENT);
+    if (size > recipe->free_size) {
+        void **extra = fdl_buffer_new(pool, ALIGNMENT + size + STEP_SPACE);
+        if (!extra)
+            return false;
+        *extra = recipe->extra;
+        recipe->extra = extra;
+        recipe->free_space = (char *)extra + ALIGNMENT;
+        recipe->free_size = size + STEP_SPACE;
+        fdl_buffer_on_release(recipe, release_extra_buffers);
+    }
+    recipe->last = fdl_step_copy(step, recipe->free_space, recipe->last);
+    recipe->first = recipe->first ? recipe->first : recipe->last;
+    recipe->free_space += size;
+    recipe->free_size -= size;
+    recipe->size = step->to;
+    return true;
 }

@@ -1,65 +1,55 @@
-/* An image that is on its way to a device. Until its batch is made, operators only note on the CPU
- * what is to be done to it, with the draws that they always make. */
+/* A recipe is one sample's image program on its way to a device, together with the pixels or the
+ * JPEG that the program starts from. Operators only append their steps to it. The device runs the
+ * recipes of a whole batch at once (warp.h). */
 #ifndef FDL_DEVICE_IMAGE_RECIPE_H
 #define FDL_DEVICE_IMAGE_RECIPE_H
 
 #include <feedline/tensor.h>
 
 #include "core/pool.h"
-#include "device/image/warp_job.h"
-#include "image/kernels/pixels.h"
-#include "image/kernels/resize.h"
-#include "image/view.h"
-
-#define FDL_MAX_SCALINGS 3
+#include "image/program/program.h"
 
 /* What is the same for all of a column's recipes. */
 typedef struct fdl_rendering {
     struct fdl_renderer *renderer;
-    /* Of the pixels: uint8 or uint16. With bytes, they are still files, and no recipes yet. */
+    /* Of the pixels that the programs start from: uint8 or uint16. */
     fdl_dtype dtype;
     int channels;
-    int scaling_count;
-    fdl_normalize normalize; /* its dtype is that of the pixels, until they are normalised */
+    bool exact; /* even an image's last resize must give the CPU's very levels */
 } fdl_rendering;
 
 typedef struct fdl_recipe {
-    /* Where the pixels are on the device; or, if they follow, where to keep them, or NULL. */
+    /* Where the pixels are on the device. If the recipe has its own pixels, this is where a cache
+     * wants them, or NULL. */
     struct fdl_resident *resident;
     bool has_pixels;
-    size_t coded_size; /* if not 0, coded.h follows in their place, and `resident` is the file */
-    const struct fdl_operator *decoder; /* whose work that leaves to the device */
-    bool damaged;                       /* as the device found it */
-    int columns, rows;                  /* of the pixels */
+    /* If not 0, `pixels` holds this many bytes of a JPEG (coded.h), and `resident` is its file. */
+    size_t coded_size;
+    const struct fdl_operator *decoder; /* the operator that left that JPEG to the device */
+    fdl_rect region;                    /* the part of the image that the pixels show */
 
-    fdl_scaling scalings[FDL_MAX_SCALINGS];
-    int scaling_count;
-    fdl_placement place; /* after those */
-    int width, height;   /* of the image by now */
+    fdl_step *first, *last;
+    fdl_extent size; /* of the image after the last step */
+
+    /* The memory for further steps. It lies after the pixels, or in the newest extra buffer. */
+    char *free_space;
+    size_t free_size;
+    void *extra; /* a pooled buffer, which begins with a pointer to the one before it; or NULL */
     _Alignas(16) uint8_t pixels[];
 } fdl_recipe;
 
-/* A pooled buffer, for an image of which only `region` is there. With `pixel_bytes`, the caller
- * fills `pixels`. NULL when out of memory. */
-fdl_recipe *fdl_recipe_new(fdl_pool *pool, int width, int height, fdl_rect region,
-                           size_t pixel_bytes);
+/* A pooled buffer for `region` of an image of that size. The caller fills `pixel_bytes` of
+ * `pixels`. NULL when out of memory. */
+fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_extent size, fdl_rect region, size_t pixel_bytes);
+
+/* Appends a copy of a step whose regions are set. False when out of memory. */
+bool fdl_recipe_append(fdl_recipe *recipe, const fdl_step *step, fdl_pool *pool);
 
 static inline size_t fdl_recipe_pixel_bytes(const fdl_recipe *recipe,
                                             const fdl_rendering *rendering)
 {
-    return (size_t)recipe->columns * (size_t)recipe->rows * (size_t)rendering->channels *
-           fdl_dtype_size(rendering->dtype);
-}
-
-/* The rectangle may leave the image, and is zero there. */
-void fdl_recipe_crop(fdl_recipe *recipe, fdl_rect rect);
-void fdl_recipe_flip(fdl_recipe *recipe);
-void fdl_recipe_resize(fdl_recipe *recipe, const fdl_resize *resize);
-
-/* Of an image of that size, as it is. */
-static inline fdl_placement fdl_placement_whole(int width, int height)
-{
-    return (fdl_placement){0, 0, 1, 0, 0, width, height};
+    return (size_t)recipe->region.width * (size_t)recipe->region.height *
+           (size_t)rendering->channels * fdl_dtype_size(rendering->dtype);
 }
 
 #endif

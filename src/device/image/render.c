@@ -70,11 +70,6 @@ fdl_image_store *fdl_renderer_store(fdl_renderer *renderer)
     return &renderer->store;
 }
 
-bool fdl_renderer_keeps_batches(const fdl_renderer *renderer)
-{
-    return renderer->keeps_batches;
-}
-
 /* The device may still be writing to `damaged`, and to an output that is about to be reused. */
 static void release_job(void *buffer)
 {

@@ -25,7 +25,6 @@ fdl_status fdl_renderer_new(fdl_context *context, bool keeps_batches, cl_command
 void fdl_renderer_free(fdl_renderer *renderer);
 
 fdl_image_store *fdl_renderer_store(fdl_renderer *renderer);
-bool fdl_renderer_keeps_batches(const fdl_renderer *renderer);
 
 /* A job is a pooled buffer. Releasing it waits until the device no longer uses it. */
 typedef struct fdl_render_job fdl_render_job;

@@ -5,10 +5,11 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/tensor.h"
+#include "device/image/jobs.h"
 #include "device/image/jpeg.h"
+#include "device/image/step.h"
 #include "device/image/warp_source.h"
 #include "device/kernel.h"
-#include "image/kernels/taps.h"
 
 #define VARIANT(from, to)                                                                       \
     {                                                                                           \
@@ -30,23 +31,59 @@
 
 const fdl_kernel fdl_warp_kernels[] = {VARIANTS(FDL_UINT8), VARIANTS(FDL_UINT16), {0}};
 
-/* One image, in the order of the first round's launches. */
+/* The buffers are bound as bytes, since one source serves every size of element. */
+const fdl_kernel_param fdl_step_kernel_params[] = {
+    {"plan", FDL_KERNEL_INPUT, FDL_INT32},
+    {"source", FDL_KERNEL_INPUT, FDL_UINT8},
+    {"target", FDL_KERNEL_OUTPUT, FDL_UINT8},
+    {"first_job", FDL_KERNEL_SCALAR, FDL_INT32},
+    {"channels", FDL_KERNEL_CONSTANT, FDL_INT32},
+    {"planar", FDL_KERNEL_CONSTANT, FDL_INT32},
+    {"element_size", FDL_KERNEL_CONSTANT, FDL_INT32},
+    {0},
+};
+
+enum {
+    ALIGNMENT = 16,
+};
+
+/* Where one row's first job finds its pixels. */
 typedef struct image {
     const fdl_recipe *recipe;
-    int64_t row;
-    cl_mem slab;                                   /* NULL if it is uploaded */
-    const void *pixels;                            /* to upload */
-    size_t offset;                                 /* of its pixels, in bytes */
-    const fdl_resize_taps *taps[FDL_MAX_SCALINGS]; /* by round; NULL where the kernel needs none */
+    cl_mem slab;        /* NULL if the pixels are uploaded */
+    const void *pixels; /* to upload */
+    size_t offset;      /* in bytes: of those pixels, and later of the newest job's result */
+    size_t uploaded_at;
+    fdl_job *last_job;
 } image;
+
+/* A job, and its place in the batch. */
+typedef struct task {
+    fdl_job *job;
+    int64_t row;
+    int round;
+    cl_mem slab;        /* that a first job reads; NULL for the upload, and for any later job */
+    size_t uploaded_at; /* the job itself */
+} task;
+
+/* Bytes that are to be copied into the upload. */
+typedef struct piece {
+    struct piece *next;
+    const void *data;
+    size_t size, offset;
+} piece;
 
 typedef struct planning {
     fdl_warp *warp;
-    image *images;
+    image *images; /* by row */
+    task *tasks;   /* by round, and within a round by launch */
+    int64_t task_count;
     int rounds;
-    size_t depth;
     fdl_jpeg_batch jpegs;
-    size_t used; /* of the upload */
+    piece *pieces;
+    piece *constants; /* the pieces that several jobs may share */
+    size_t used;      /* of the upload */
+    bool lacks_memory;
 } planning;
 
 static size_t bytes_of(const planning *self, const fdl_recipe *recipe)
@@ -59,174 +96,187 @@ static image locate(const planning *self, int64_t row)
     const fdl_recipe *recipe = self->warp->recipes[row];
     const fdl_resident *resident = recipe->resident;
     if (recipe->coded_size > 0)
-        return (image){recipe, row, self->warp->lane->decoded.buffer, NULL,
-                       self->jpegs.targets[row]};
+        return (image){recipe, self->warp->lane->decoded.buffer, NULL, self->jpegs.targets[row]};
     if (recipe->has_pixels)
-        return (image){recipe, row, NULL, recipe->pixels};
+        return (image){recipe, NULL, recipe->pixels};
     if (resident->slab->spilled)
-        return (image){recipe, row, NULL, resident->slab->spilled + resident->offset};
-    return (image){recipe, row, resident->slab->buffer, NULL, resident->offset};
+        return (image){recipe, NULL, resident->slab->spilled + resident->offset};
+    return (image){recipe, resident->slab->buffer, NULL, resident->offset};
 }
 
-/* There are few slabs. */
-static void group_by_slab(image *images, int64_t count)
+static bool share_launch(const task *a, const task *b)
+{
+    const fdl_job *x = a->job, *y = b->job;
+    return a->round == b->round && a->slab == b->slab && !x->previous == !y->previous &&
+           x->kernel == y->kernel && x->from == y->from && x->to == y->to && x->planar == y->planar;
+}
+
+/* A round has few launches, so repeated scans are cheap. */
+static void group_by_launch(task *tasks, int64_t count)
 {
     for (int64_t first = 0, end = 0; first < count; first = end) {
         for (int64_t i = end = first + 1; i < count; i++) {
-            const image candidate = images[i];
-            if (candidate.slab == images[first].slab) {
-                images[i] = images[end];
-                images[end++] = candidate;
+            const task candidate = tasks[i];
+            if (share_launch(&candidate, &tasks[first])) {
+                tasks[i] = tasks[end];
+                tasks[end++] = candidate;
             }
         }
     }
 }
 
-_Static_assert(FDL_WARP_QUICK == (int)FDL_QUICK && FDL_WARP_EXACT == (int)FDL_EXACT &&
-                   FDL_WARP_PRECISE == (int)FDL_PRECISE,
-               "the kernel's arithmetic is the CPU's");
-
-static fdl_resize resize_of(const fdl_scaling *scaling)
+/* False when out of memory. */
+static bool make_tasks(planning *self)
 {
-    return (fdl_resize){scaling->from_width,
-                        scaling->from_height,
-                        scaling->to_width,
-                        scaling->to_height,
-                        (fdl_filter)scaling->filter,
-                        {scaling->left, scaling->top, scaling->width, scaling->height},
-                        scaling->quick};
-}
-
-/* Only the last resize may be a level off, or two such could add up; and the nearest filter's ties
- * must fall as the CPU's doubles have them. False when out of memory. */
-static bool find_taps(const planning *self, image *own)
-{
-    fdl_arena *scratch = &self->warp->lane->scratch;
-    for (int round = 0; round < own->recipe->scaling_count; round++) {
-        const fdl_resize resize = resize_of(&own->recipe->scalings[round]);
-        if (round == self->rounds - 1 && resize.filter != FDL_NEAREST)
-            continue;
-        fdl_resize_taps *taps = fdl_arena_alloc(scratch, sizeof *taps);
-        if (!taps || !fdl_resize_taps_compute(&resize, (int)self->depth, scratch, taps))
+    const fdl_warp *warp = self->warp;
+    for (int64_t row = 0; row < warp->count; row++) {
+        image *own = &self->images[row];
+        *own = locate(self, row);
+        if (!(own->last_job = fdl_jobs_make(own->recipe, warp->rendering, &warp->lane->scratch)))
             return false;
-        own->taps[round] = taps;
+        int count = 0;
+        for (const fdl_job *job = own->last_job; job; job = job->previous)
+            count++;
+        self->rounds = FDL_MAX(self->rounds, count);
+        self->task_count += count;
+    }
+    self->tasks = fdl_arena_alloc(&warp->lane->scratch, (size_t)self->task_count * sizeof(task));
+    if (!self->tasks)
+        return false;
+    task *first = self->tasks + self->task_count; /* the rounds are filled from the last one back */
+    for (int round = self->rounds; round-- > 0;) {
+        const task *end = first;
+        for (int64_t row = warp->count; row-- > 0;) {
+            image *own = &self->images[row];
+            if (!own->last_job)
+                continue;
+            *--first =
+                (task){own->last_job, row, round, own->last_job->previous ? NULL : own->slab};
+            own->last_job = own->last_job->previous;
+        }
+        group_by_launch(first, end - first);
     }
     return true;
 }
 
-static size_t taps_size(const fdl_taps *taps)
+/* Reserves a place in the upload, and returns its offset. The bytes are copied once the upload's
+ * size is known. */
+static size_t add_to(planning *self, piece **list, const void *data, size_t size, size_t alignment)
 {
-    return FDL_ROUND_UP((size_t)taps->outputs * (size_t)(1 + taps->count) * sizeof(int), 16);
-}
-
-static size_t jobs_end(const planning *self)
-{
-    return FDL_ROUND_UP(sizeof(fdl_warp_plan) +
-                            (size_t)(self->rounds * self->warp->count) * sizeof(fdl_warp_job),
-                        16);
-}
-
-static size_t measure_upload(const planning *self)
-{
-    size_t size = jobs_end(self) + self->jpegs.upload_size;
-    for (const image *at = self->images; at < self->images + self->warp->count; at++) {
-        size += at->pixels ? FDL_ROUND_UP(bytes_of(self, at->recipe), 16) : 0;
-        for (int i = 0; i < self->rounds; i++)
-            size +=
-                at->taps[i] ? taps_size(&at->taps[i]->across) + taps_size(&at->taps[i]->down) : 0;
+    const size_t offset = FDL_ROUND_UP(self->used, alignment);
+    piece *added = fdl_arena_alloc(&self->warp->lane->scratch, sizeof *added);
+    self->lacks_memory |= !added;
+    if (added) {
+        *added = (piece){*list, data, size, offset};
+        *list = added;
     }
-    return size;
+    self->used = offset + size;
+    return offset;
 }
 
-static fdl_warp_taps write_taps(planning *self, const fdl_taps *taps, int first_input)
+static long add_piece(planning *self, const void *data, size_t size)
 {
-    const fdl_warp_taps written = {(long)(self->used / sizeof(int)), taps->count};
-    int *table = (int *)self->warp->lane->mapped + written.offset;
-    for (int i = 0; i < taps->outputs; i++)
-        table[i] = first_input + taps->starts[i];
-    memcpy(table + taps->outputs, taps->weights,
-           (size_t)taps->outputs * (size_t)taps->count * sizeof(int));
-    self->used += taps_size(taps);
-    return written;
+    return size > 0 ? (long)add_to(self, &self->pieces, data, size, ALIGNMENT) : 0;
 }
 
-static fdl_warp_job *jobs_of(const planning *self, int round)
+/* An operator's constants are uploaded once for the whole batch. */
+static long add_constants(planning *self, fdl_step_data constants)
 {
-    return (fdl_warp_job *)((fdl_warp_plan *)self->warp->lane->mapped + 1) +
-           round * self->warp->count;
+    if (constants.size == 0)
+        return 0;
+    for (const piece *known = self->constants; known; known = known->next) {
+        if (known->data == constants.data)
+            return (long)known->offset;
+    }
+    return (long)add_to(self, &self->constants, constants.data, constants.size, ALIGNMENT);
 }
 
-/* Without a resize, one that changes nothing carries the crops. */
-static fdl_warp_job make_job(const fdl_recipe *recipe, int round, bool last)
+static void add_taps(planning *self, const fdl_taps *taps, fdl_warp_taps *placed)
 {
-    const int width = recipe->width, height = recipe->height;
-    const bool resizes = recipe->scaling_count > 0;
-    const fdl_scaling unchanged = {recipe->place,     width,          height, width, height,
-                                   FDL_WARP_BILINEAR, .width = width, height};
-    fdl_warp_job job = {.scaling = resizes ? recipe->scalings[round] : unchanged};
-    job.width = last ? width : job.scaling.width;
-    job.height = last ? height : job.scaling.height;
-    job.after = last && resizes ? recipe->place : fdl_placement_whole(job.width, job.height);
-    return job;
+    const size_t size = (size_t)taps->outputs * sizeof(int);
+    placed->starts = add_piece(self, taps->starts, size) / (long)sizeof(int);
+    placed->weights =
+        add_piece(self, taps->weights, size * (size_t)taps->count) / (long)sizeof(int);
 }
 
-/* Returns the number of elements in the round's target. */
-static long write_round(planning *self, int round)
+/* Tells the job where it reads and writes, in bytes, and adds its data to the upload. */
+static void place_job(planning *self, fdl_job *job, size_t source, size_t target)
 {
-    const bool last = round == self->rounds - 1;
-    long elements = 0;
-    for (int64_t i = 0; i < self->warp->count; i++) {
-        const image *own = &self->images[i];
-        fdl_warp_job job = make_job(own->recipe, round, last);
-        const long size = (long)job.width * job.height * self->warp->rendering->channels;
-        job.source =
-            round == 0 ? (long)(own->offset / self->depth) : jobs_of(self, round - 1)[i].target;
-        job.pitch = round == 0 ? own->recipe->columns : jobs_of(self, round - 1)[i].width;
-        job.target = last ? own->row * size : elements;
-        elements += size;
-        const fdl_resize_taps *taps = own->taps[round];
-        if (taps) {
-            const fdl_resize resize = resize_of(&job.scaling);
-            const fdl_rect source = fdl_resize_source(&resize);
-            job.across = write_taps(self, &taps->across, source.x);
-            job.down = write_taps(self, &taps->down, source.y);
-            job.arithmetic = taps->down.arithmetic;
+    const long from = (long)(source / fdl_dtype_size(job->from));
+    const long to = (long)(target / fdl_dtype_size(job->to));
+    if (job->kernel) {
+        job->step.source = from;
+        job->step.target = to;
+        job->step.arguments = add_piece(self, job->arguments.data, job->arguments.size);
+        job->step.constants = add_constants(self, job->constants);
+        return;
+    }
+    job->warp.source = from;
+    job->warp.target = to;
+    job->warp.normalize = add_constants(self, job->constants);
+    if (job->taps) {
+        add_taps(self, &job->taps->across, &job->warp.across);
+        add_taps(self, &job->taps->down, &job->warp.down);
+    }
+}
+
+/* The rounds before the last write into the lane's two `between` buffers in turn. */
+static fdl_status place_jobs(planning *self, fdl_error *error)
+{
+    fdl_warp *warp = self->warp;
+    const task *at = self->tasks, *end = at + self->task_count;
+    for (int round = 0; round < self->rounds; round++) {
+        const bool last = round == self->rounds - 1;
+        size_t written = 0;
+        for (; at < end && at->round == round; at++) {
+            const size_t size = (size_t)at->job->size.width * (size_t)at->job->size.height *
+                                (size_t)warp->rendering->channels * fdl_dtype_size(at->job->to);
+            size_t *offset = &self->images[at->row].offset;
+            place_job(self, at->job, *offset, last ? (size_t)at->row * size : written);
+            *offset = written;
+            written += FDL_ROUND_UP(size, ALIGNMENT);
         }
-        jobs_of(self, round)[i] = job;
+        if (!last)
+            FDL_TRY(fdl_warp_check(warp,
+                                   fdl_room_make(&warp->lane->between[round % 2],
+                                                 warp->store->context, CL_MEM_READ_WRITE, written),
+                                   "allocate memory for intermediate images", error));
     }
-    return elements;
+    return FDL_OK;
+}
+
+static void copy_pieces(const piece *list, char *upload)
+{
+    for (; list; list = list->next)
+        memcpy(upload + list->offset, list->data, list->size);
 }
 
 static fdl_status write_upload(planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
-    fdl_lane *lane = warp->lane;
-    FDL_TRY(fdl_warp_check(warp, fdl_lane_prepare(warp->lanes, lane, measure_upload(self)),
-                           "prepare an upload", error));
-    fdl_warp_plan *plan = lane->mapped;
-    memcpy(plan->scale, warp->rendering->normalize.scale, sizeof plan->scale);
-    memcpy(plan->bias, warp->rendering->normalize.bias, sizeof plan->bias);
-    fdl_jpeg_batch_write(&self->jpegs, jobs_end(self));
-    self->used = jobs_end(self) + self->jpegs.upload_size;
+    /* The jobs come first and have no gaps, since a kernel indexes those of its launch. */
+    for (task *at = self->tasks; at < self->tasks + self->task_count; at++)
+        at->uploaded_at = add_to(self, &self->pieces, &at->job->warp,
+                                 at->job->kernel ? sizeof(fdl_step_job) : sizeof(fdl_warp_job), 1);
+    const size_t jpegs_start = FDL_ROUND_UP(FDL_MAX(self->used, 1), ALIGNMENT);
+    self->used = jpegs_start + self->jpegs.upload_size;
     for (image *at = self->images; at < self->images + warp->count; at++) {
-        if (!at->pixels)
-            continue;
-        memcpy((char *)lane->mapped + self->used, at->pixels, bytes_of(self, at->recipe));
-        at->offset = self->used;
-        self->used += FDL_ROUND_UP(bytes_of(self, at->recipe), 16);
+        if (at->pixels)
+            at->offset = at->uploaded_at =
+                (size_t)add_piece(self, at->pixels, bytes_of(self, at->recipe));
     }
-    for (int round = 0; round < self->rounds; round++) {
-        const long elements = write_round(self, round);
-        if (round < self->rounds - 1)
-            FDL_TRY(fdl_warp_check(warp,
-                                   fdl_room_make(&lane->between[round % 2], warp->store->context,
-                                                 CL_MEM_READ_WRITE, (size_t)elements * self->depth),
-                                   "make room for resized images", error));
-    }
+    FDL_TRY(place_jobs(self, error));
+    if (self->lacks_memory)
+        return fdl_fail_memory(error);
+    FDL_TRY(fdl_warp_check(warp, fdl_lane_prepare(warp->lanes, warp->lane, self->used),
+                           "prepare an upload", error));
+    fdl_jpeg_batch_write(&self->jpegs, jpegs_start);
+    copy_pieces(self->pieces, warp->lane->mapped);
+    copy_pieces(self->constants, warp->lane->mapped);
     return FDL_OK;
 }
 
-/* The kernels' queue goes on once the upload is there, and the batch's buffer is free. */
+/* The kernels' queue continues once the upload has arrived and the batch's buffer is free. */
 static fdl_status upload(const planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
@@ -243,64 +293,64 @@ static fdl_status upload(const planning *self, fdl_error *error)
     return fdl_warp_check(warp, code, "upload a batch", error);
 }
 
-static fdl_status launch(const planning *self, int round, int64_t first, int64_t end,
-                         fdl_error *error)
+static fdl_status launch(const planning *self, const task *first, const task *end, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
-    const fdl_rendering *rendering = warp->rendering;
     const fdl_lane *lane = warp->lane;
-    const bool last = round == self->rounds - 1;
-    cl_mem pixels = self->images[first].slab ? self->images[first].slab : lane->upload.buffer;
+    const fdl_job *job = first->job;
+    const int round = first->round;
+    cl_mem pixels = first->slab ? first->slab : lane->upload.buffer;
     const fdl_binding bindings[] = {
         {"plan", .buffer = lane->upload.buffer, FDL_INT32},
-        {"source", .buffer = round == 0 ? pixels : lane->between[(round - 1) % 2].buffer,
-         rendering->dtype},
-        {"target", .buffer = last ? warp->output->room.buffer : lane->between[round % 2].buffer,
-         last ? rendering->normalize.dtype : rendering->dtype},
-        {"first_job", round * warp->count + first},
-        {"channels", rendering->channels},
-        {"planar", last && rendering->normalize.planar},
+        {"source", .buffer = job->previous ? lane->between[(round - 1) % 2].buffer : pixels,
+         job->kernel ? FDL_UINT8 : job->from},
+        {"target",
+         .buffer = round == self->rounds - 1 ? warp->output->room.buffer
+                                             : lane->between[round % 2].buffer,
+         job->kernel ? FDL_UINT8 : job->to},
+        {"first_job", (int64_t)(first->uploaded_at / sizeof(int))},
+        {"channels", warp->rendering->channels},
+        {"planar", job->planar},
+        {job->kernel ? "element_size" : NULL, (int64_t)fdl_dtype_size(job->from)},
         {0},
     };
-    fdl_launch work = {"warp",     bindings,           .items = {0, 0, (size_t)(end - first)},
-                       {32, 4, 1}, warp->store->queue, .code = &warp->code};
-    for (const fdl_warp_job *job = jobs_of(self, round) + first; job < jobs_of(self, round) + end;
-         job++) {
-        work.items[0] = FDL_MAX(work.items[0], (size_t)job->width);
-        work.items[1] = FDL_MAX(work.items[1], (size_t)job->height);
+    const fdl_kernel *variants = job->kernel ? job->kernel : fdl_warp_kernels;
+    fdl_launch work = {variants->name, bindings,           .items = {0, 0, (size_t)(end - first)},
+                       {32, 4, 1},     warp->store->queue, .code = &warp->code};
+    for (const task *at = first; at < end; at++) {
+        work.items[0] = FDL_MAX(work.items[0], (size_t)at->job->size.width);
+        work.items[1] = FDL_MAX(work.items[1], (size_t)at->job->size.height);
     }
-    return fdl_kernel_launch(warp->store->context, &work, error);
+    return fdl_kernel_launch_from(variants, warp->store->context, &work, error);
 }
 
 static fdl_status launch_all(const planning *self, fdl_error *error)
 {
-    const int64_t count = self->warp->count;
+    const task *all_end = self->tasks + self->task_count;
     FDL_TRY(fdl_jpeg_batch_launch(&self->jpegs, error));
-    for (int round = 0; round < self->rounds; round++) {
-        for (int64_t first = 0, end = 0; first < count; first = end) {
-            while (end < FDL_MIN(count, first + FDL_MAX_LAUNCHED) &&
-                   (round > 0 || self->images[end].slab == self->images[first].slab))
-                end++;
-            FDL_TRY(launch(self, round, first, end, error));
-        }
+    for (const task *first = self->tasks, *end = first; first < all_end; first = end) {
+        while (end < all_end && end - first < FDL_MAX_LAUNCHED && share_launch(first, end))
+            end++;
+        FDL_TRY(launch(self, first, end, error));
     }
     return FDL_OK;
 }
 
-/* A miss that a cache has room for is a hit from here on. */
-static fdl_status keep_misses(const planning *self, fdl_error *error)
+/* Copies the uploaded pixels to the places that a cache has reserved. They are hits from then on.
+ */
+static fdl_status cache_misses(const planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
     for (const image *at = self->images; at < self->images + warp->count; at++) {
         fdl_resident *resident = at->recipe->resident;
         if (!resident || resident->ready || !resident->slab->buffer)
             continue;
-        FDL_TRY(
-            fdl_warp_check(warp,
-                           clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
-                                               resident->slab->buffer, at->offset, resident->offset,
-                                               bytes_of(self, at->recipe), 0, NULL, NULL),
-                           "cache an image", error));
+        FDL_TRY(fdl_warp_check(warp,
+                               clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
+                                                   resident->slab->buffer, at->uploaded_at,
+                                                   resident->offset, bytes_of(self, at->recipe), 0,
+                                                   NULL, NULL),
+                               "cache an image", error));
         resident->ready = true;
     }
     return FDL_OK;
@@ -312,7 +362,7 @@ static fdl_status enqueue(planning *self, fdl_error *error)
     FDL_TRY(write_upload(self, error));
     FDL_TRY(upload(self, error));
     FDL_TRY(launch_all(self, error));
-    FDL_TRY(keep_misses(self, error));
+    FDL_TRY(cache_misses(self, error));
     FDL_TRY(fdl_warp_check(
         warp, clEnqueueMarkerWithWaitList(warp->store->queue, 0, NULL, &warp->lane->done),
         "mark the end of a batch", error));
@@ -321,21 +371,16 @@ static fdl_status enqueue(planning *self, fdl_error *error)
 
 fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error)
 {
-    const fdl_rendering *rendering = warp->rendering;
     planning self = {warp,
-                     fdl_arena_alloc(&warp->lane->scratch, (size_t)warp->count * sizeof(image)),
-                     FDL_MAX(rendering->scaling_count, 1), fdl_dtype_size(rendering->dtype)};
+                     fdl_arena_alloc(&warp->lane->scratch, (size_t)warp->count * sizeof(image))};
     if (!self.images)
         return fdl_fail_memory(error);
     FDL_TRY(fdl_jpeg_batch_plan(&self.jpegs, warp, error));
-    for (int64_t row = 0; row < warp->count; row++) {
-        self.images[row] = locate(&self, row);
-        if (!find_taps(&self, &self.images[row]))
-            return fdl_fail_memory(error);
-    }
-    group_by_slab(self.images, warp->count);
+    if (!make_tasks(&self))
+        return fdl_fail_memory(error);
     const fdl_status status = enqueue(&self, error);
-    if (status != FDL_OK && warp->lane->copies) { /* what it did enqueue still uses the lane */
+    if (status != FDL_OK &&
+        warp->lane->copies) { /* the work that was enqueued still uses the lane */
         clFinish(warp->lane->copies);
         clFinish(warp->store->queue);
     }

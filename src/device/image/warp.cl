@@ -1,6 +1,6 @@
-/* Crops, flips, resizes and normalises, a work-item for each pixel of the result. warp_job.h
- * precedes this. A level is rounded before it is normalised, so equal levels give the CPU's very
- * floats. */
+/* Crops, flips, resizes and normalises, with one work-item for each pixel of the result. warp_job.h
+ * comes before this file. A level is rounded before it is normalised, so equal levels give exactly
+ * the CPU's floats. */
 #pragma OPENCL FP_CONTRACT OFF
 
 #ifdef source_IS_uint8
@@ -11,18 +11,18 @@
 
 /* The inputs of one output along one axis. Distances are whole numbers, in units of 1 / (2 * to)
  * inputs, since a float's position in a large image would be levels off at 16 bits. */
-typedef struct window {
+typedef struct tap_span {
     int first, end;
     int distance, stride; /* of the first from the output's centre, and from one to the next */
     float unit;           /* makes a distance the filter's argument */
-} window;
+} tap_span;
 
-window window_at(int output, int from, int to, int filter)
+tap_span span_at(int output, int from, int to, int filter)
 {
     const int width = 2 * max(from, to), reach = filter == FDL_WARP_BICUBIC ? 2 * width : width;
     const float centre = (output + 0.5f) * from / to, radius = 0.5f * reach / to;
     const int margin = 1 + (from >> 21); /* for the rounding of those two */
-    window taps = {max((int)(centre - radius) - margin, 0), 0, 0, 2 * to, 1.0f / width};
+    tap_span taps = {max((int)(centre - radius) - margin, 0), 0, 0, 2 * to, 1.0f / width};
     /* The products may wrap, but their difference is small. */
     taps.distance = as_int((2u * taps.first + 1) * to - (2u * output + 1) * from);
     for (; taps.distance <= -reach; taps.distance += taps.stride)
@@ -32,7 +32,7 @@ window window_at(int output, int from, int to, int filter)
 }
 
 /* The triangle, or the Catmull-Rom spline. */
-float weight_of(window taps, int input, int filter)
+float weight_of(tap_span taps, int input, int filter)
 {
     const float x = abs(taps.distance + (input - taps.first) * taps.stride) * taps.unit;
     if (filter != FDL_WARP_BICUBIC)
@@ -51,10 +51,10 @@ void resample(global const fdl_warp_job *job, global const source_TYPE *source, 
 {
     const fdl_scaling scaling = job->scaling;
     const fdl_placement before = scaling.before;
-    const window across =
-        window_at(scaling.left + x, scaling.from_width, scaling.to_width, scaling.filter);
-    const window down =
-        window_at(scaling.top + y, scaling.from_height, scaling.to_height, scaling.filter);
+    const tap_span across =
+        span_at(scaling.left + x, scaling.from_width, scaling.to_width, scaling.filter);
+    const tap_span down =
+        span_at(scaling.top + y, scaling.from_height, scaling.to_height, scaling.filter);
     float total_across = 0, total_down = 0;
     for (int u = across.first; u < across.end; u++)
         total_across += weight_of(across, u, scaling.filter);
@@ -92,9 +92,10 @@ void resample_exactly(global const fdl_warp_job *job, global const int *plan,
     const fdl_warp_taps across = job->across, down = job->down;
     const int bits = job->arithmetic, kept_bits = bits == FDL_WARP_PRECISE ? 8 : 0;
     const bool quick = bits == FDL_WARP_QUICK;
-    const int left = plan[across.offset + x], top = plan[down.offset + y];
-    global const int *columns = plan + across.offset + job->scaling.width + (long)x * across.count;
-    global const int *rows = plan + down.offset + job->scaling.height + (long)y * down.count;
+    const int left = across.first + plan[across.starts + x];
+    const int top = down.first + plan[down.starts + y];
+    global const int *columns = plan + across.weights + (long)x * across.count;
+    global const int *rows = plan + down.weights + (long)y * down.count;
     for (int c = 0; c < channels; c++) {
         long total = 0;
         for (int j = 0; j < down.count; j++) {
@@ -118,14 +119,15 @@ void resample_exactly(global const fdl_warp_job *job, global const int *plan,
     }
 }
 
-void put(global target_TYPE *target, long index, float level, float scale, float bias)
+void put(global target_TYPE *target, long index, float level,
+         global const fdl_warp_normalize *normalize, int c)
 {
 #if defined(target_IS_float32)
-    target[index] = level * scale + bias;
+    target[index] = level * normalize->scale[c] + normalize->bias[c];
 #elif defined(target_IS_float16)
-    vstore_half_rte(level * scale + bias, index, target);
+    vstore_half_rte(level * normalize->scale[c] + normalize->bias[c], index, target);
 #elif defined(target_IS_bfloat16)
-    const uint bits = as_uint(level * scale + bias);
+    const uint bits = as_uint(level * normalize->scale[c] + normalize->bias[c]);
     target[index] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #else
     target[index] = level;
@@ -135,9 +137,10 @@ void put(global target_TYPE *target, long index, float level, float scale, float
 kernel void warp(global const int *plan, global const source_TYPE *source,
                  global target_TYPE *target, int first_job)
 {
-    global const fdl_warp_plan *head = (global const fdl_warp_plan *)plan;
     global const fdl_warp_job *job =
-        (global const fdl_warp_job *)(head + 1) + first_job + get_global_id(2);
+        (global const fdl_warp_job *)(plan + first_job) + get_global_id(2);
+    global const fdl_warp_normalize *normalize =
+        (global const fdl_warp_normalize *)((global const char *)plan + job->normalize);
     const int u = get_global_id(0), v = get_global_id(1), width = job->width, height = job->height;
     if (u >= width || v >= height)
         return;
@@ -152,6 +155,6 @@ kernel void warp(global const int *plan, global const source_TYPE *source,
     const long pixel = (long)v * width + u;
     for (int c = 0; c < channels; c++) {
         const long index = planar ? (long)c * width * height + pixel : pixel * channels + c;
-        put(target, job->target + index, levels[c], head->scale[c], head->bias[c]);
+        put(target, job->target + index, levels[c], normalize, c);
     }
 }

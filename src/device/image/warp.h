@@ -1,8 +1,9 @@
-/* Turning one batch's recipes into one upload, and launches of the kernel `warp`.
+/* Turning one batch's recipes into one upload and a few launches.
  *
- * Each resize is a round of launches, and the last round also crops, flips and normalises into the
- * batch. The first has a launch for each slab that pixels lie in, and one for those that were
- * uploaded. */
+ * Each recipe becomes a list of jobs (jobs.h), and the batch runs in rounds. In a round each image
+ * has at most one job, and the last round has every image's last job, which writes into the batch.
+ * A round has one launch for each combination of kernel and source buffer. The sources are the
+ * upload, the slabs of the cache, the decoded JPEGs, and the results of the round before. */
 #ifndef FDL_DEVICE_IMAGE_WARP_H
 #define FDL_DEVICE_IMAGE_WARP_H
 

@@ -1,9 +1,10 @@
-/* What the kernel `warp` is told. It is both C and OpenCL C, where int and long are as wide. */
+/* What the kernel `warp` is told about one image. This header is both C and OpenCL C, in which int
+ * and long have the same widths. */
 #ifndef FDL_DEVICE_IMAGE_WARP_JOB_H
 #define FDL_DEVICE_IMAGE_WARP_JOB_H
 
-/* Any number of crops and flips: pixel (u, v) of the result is (x + step * u, y + v) of what lies
- * beneath, or zero unless left <= u < right and top <= v < bottom. */
+/* Any number of crops and flips: pixel (u, v) of the result is (x + step * u, y + v) of the stored
+ * pixels, or zero unless left <= u < right and top <= v < bottom. */
 typedef struct fdl_placement {
     int x, y, step;
     int left, top, right, bottom;
@@ -19,15 +20,15 @@ enum {
 typedef struct fdl_scaling {
     fdl_placement before;
     int from_width, from_height, to_width, to_height;
-    int filter, quick;
+    int filter;
     int left, top, width, height; /* of the part of the result that is made */
 } fdl_scaling;
 
-/* The CPU's own weights along one axis, in the plan: the first input of each output that is made,
- * and then `count` weights for each. */
+/* The CPU's own taps along one axis. These are offsets in the upload, in ints. */
 typedef struct fdl_warp_taps {
-    long offset;
-    int count;
+    long starts;  /* the first input of each output that is made, less `first` */
+    long weights; /* `count` for each of those outputs */
+    int count, first;
 } fdl_warp_taps;
 
 enum {
@@ -38,9 +39,9 @@ enum {
     FDL_WARP_PRECISE = 30,
 };
 
-/* One image's way through one launch. Offsets count elements of their buffers. */
 typedef struct fdl_warp_job {
-    long source, target;
+    long source, target; /* offsets in elements */
+    long normalize;      /* the offset of an fdl_warp_normalize in the upload, in bytes */
     fdl_warp_taps across, down;
     int arithmetic;
     int pitch; /* pixels in a row of the source */
@@ -51,9 +52,9 @@ typedef struct fdl_warp_job {
 
 #define FDL_WARP_CHANNELS 32
 
-/* How a plan begins. */
-typedef struct fdl_warp_plan {
+/* The start of an fdl_normalize. */
+typedef struct fdl_warp_normalize {
     float scale[FDL_WARP_CHANNELS], bias[FDL_WARP_CHANNELS];
-} fdl_warp_plan;
+} fdl_warp_normalize;
 
 #endif

@@ -65,25 +65,9 @@ static uint64_t random_stream(const fdl_operator *op)
     return (uint64_t)orders << 63 | branch << 32 | ordinal;
 }
 
-/* Only an operator that knows of the device may write a column that is there. */
-static fdl_status check_remote_columns(const fdl_operator *op, fdl_error *error)
-{
-    const fdl_schema *input = op->input_count > 0 && !op->as_join ? &op->inputs[0]->schema : NULL;
-    for (int i = 0; input && i < input->count; i++) {
-        const fdl_field *before = fdl_schema_at(input, i),
-                        *after = &op->schema.fields[input->ids[i]];
-        const bool renders = before->rendering && op->as_batcher && !op->as_batcher->pads;
-        if (fdl_field_is_on_device(before) && after->writer == op->id && !after->rendering &&
-            !renders)
-            return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, before->column.name);
-    }
-    return FDL_OK;
-}
-
 /* Draws the consequences of what `open` declared. */
 static fdl_status finish(fdl_operator *op, fdl_error *error)
 {
-    FDL_TRY(check_remote_columns(op, error));
     if (op->flags & FDL_DROPS) {
         FDL_TRY(fdl_order_require_no_units(op, error));
         if (op->descriptor->kind != FDL_TRANSFORM)

@@ -19,6 +19,8 @@ static const planner_pass passes[] = {
     {"choose_streams", fdl_choose_streams},
     {"describe", fdl_describe_operators},
     {"check_pairs", fdl_check_pairs},
+    {"check_annotations", fdl_check_annotations},
+    {"check_exif", fdl_check_exif},
     {"check_ranks", fdl_check_ranks},
     {"place_caches", fdl_place_caches},
     {"place_device", fdl_place_device},

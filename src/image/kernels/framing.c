@@ -4,19 +4,6 @@
 
 #include "core/base.h"
 
-int fdl_border_fold(fdl_border border, int place, int length)
-{
-    if (place >= 0 && place < length)
-        return place;
-    if (border == FDL_CONSTANT)
-        return -1;
-    if (border == FDL_EDGE || length == 1)
-        return FDL_CLAMP(place, 0, length - 1);
-    const int repeats_edge = border == FDL_SYMMETRIC, period = 2 * (length - 1 + repeats_edge);
-    place = (place % period + period) % period;
-    return place < length ? place : period - repeats_edge - place;
-}
-
 static inline void pick(const uint8_t *from, const int32_t *places, size_t count, size_t size,
                         const uint8_t *fill, uint8_t *to)
 {

@@ -3,15 +3,8 @@
 #define FDL_IMAGE_KERNELS_FRAMING_H
 
 #include "core/arena.h"
+#include "image/kernels/border.h"
 #include "image/view.h"
-
-/* What lies beyond an image whose row is 1 2 3. */
-typedef enum fdl_border {
-    FDL_CONSTANT,
-    FDL_EDGE,      /* 3 3 */
-    FDL_REFLECT,   /* 2 1 */
-    FDL_SYMMETRIC, /* 3 2 */
-} fdl_border;
 
 /* How a result is made of an image. */
 typedef struct fdl_framing {
@@ -20,9 +13,6 @@ typedef struct fdl_framing {
     bool mirrored;
     fdl_border border;
 } fdl_framing;
-
-/* The place inside `length` that shows at `place`; -1 where the constant does. */
-int fdl_border_fold(fdl_border border, int place, int length);
 
 /* `to` has the framing's size, and `fill` is the constant pixel. Only `from` may be mirrored. False
  * when out of memory. */

@@ -7,7 +7,6 @@
 #include "core/error.h"
 #include "core/number.h"
 #include "core/text.h"
-#include "device/image/render.h"
 
 /* From 2^53 on, the value may not be the integer that was typed. */
 static bool can_pad(fdl_dtype dtype, double value)
@@ -151,15 +150,7 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int mai
         memmove(column.shape + 1, column.shape, sizeof column.shape - sizeof column.shape[0]);
         column.shape[0] = FDL_VARIES; /* a last batch, or one with skipped samples, is shorter */
         column.ndim++;
-        int id = -1;
-        FDL_TRY(fdl_operator_declare(op, &column, &id, error));
-        const fdl_rendering *rendering = fdl_schema_at(rows, i)->rendering;
-        if (rendering && rendering->dtype == FDL_BYTES)
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "column '%s' holds files on a device; put decode_image before this",
-                            column.name);
-        op->schema.fields[id].on_device =
-            rendering && fdl_renderer_keeps_batches(rendering->renderer);
+        FDL_TRY(fdl_operator_declare(op, &column, NULL, error));
     }
     for (int i = 0; i < rows->count; i++) {
         if (fdl_batcher_pads(op->as_batcher, fdl_schema_at(rows, i)))

@@ -1,17 +1,16 @@
-/* The engine asks `holds` before each stage's work, and skips what the cache stands in for. An
- * entry is never removed, so one that an earlier stage saw is still there when the cache itself
- * runs. */
+/* The engine calls `holds` before each stage's work, and on a hit skips the operators before the
+ * cache. An entry is never removed, so an entry that an earlier stage saw is still there when the
+ * cache itself runs. */
 #include <feedline/iterator.h>
-#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/memory.h"
-#include "device/devices.h"
+#include "device/image/render.h"
 #include "ops/cache/entries.h"
-#include "ops/image/deferred.h"
+#include "ops/image/chain.h"
+#include "ops/image/device_entry.h"
 #include "ops/image/seek_index.h"
-#include "ops/image/window.h"
 
 #define HOST_SIZE ((size_t)2 << 30)
 
@@ -22,10 +21,11 @@ enum {
 };
 
 typedef struct cache {
-    const char *size, *device;
+    const char *size;
+    fdl_device_entry entry;
     int column, key;
     fdl_cache_entries entries;
-    atomic_int_fast64_t host_room;
+    atomic_int_fast64_t host_space;
 } cache;
 
 static bool takes_pixels(const cache *self)
@@ -50,24 +50,25 @@ static void lend(fdl_sample *sample, int column, const fdl_tensor *tensor)
     sample->values[column].buffer = NULL;
 }
 
-/* A miss brings its pixels, and a place for them if the cache had room. */
-static fdl_status start_recipe(const cache *self, fdl_sample *sample, fdl_cached_record *entry,
-                               bool hit, fdl_error *error)
+/* On a miss the recipe carries the pixels in `view`, and a place for them on the device if the
+ * cache had free space. */
+static fdl_status start_recipe(fdl_sample *sample, fdl_cached_record *entry, const fdl_view *view,
+                               fdl_error *error)
 {
-    const fdl_tensor image = hit ? entry->image->tensor : sample->values[self->column].tensor;
-    const int width = (int)image.shape[1], height = (int)image.shape[0];
-    fdl_recipe *recipe =
-        fdl_deferred_start(sample, self->column, width, height, (fdl_rect){0, 0, width, height},
-                           hit ? 0 : fdl_tensor_size(&image));
+    const int64_t *cached = view ? NULL : entry->image->tensor.shape;
+    const fdl_extent size = view ? (fdl_extent){view->width, view->height}
+                                 : (fdl_extent){(int)cached[1], (int)cached[0]};
+    fdl_recipe *recipe = view ? fdl_recipe_start_from(sample, size, fdl_whole(size), view)
+                              : fdl_recipe_start(sample, size, fdl_whole(size), 0);
     if (!recipe)
         return fdl_fail_memory(error);
     recipe->resident = entry ? &entry->image->resident : NULL;
-    if (!hit)
-        memcpy(recipe->pixels, image.data, fdl_tensor_size(&image));
+    fdl_recipe_to_column(sample, recipe);
     return FDL_OK;
 }
 
-/* A device needs one, and a file that is kept is worth the making. */
+/* Builds a seek index here: the device's decoder needs it, and a cached file is decoded many times.
+ */
 static fdl_status ensure_seek_index(const cache *self, fdl_sample *sample, fdl_error *error)
 {
     if (fdl_tensor_sidecar_count(&sample->values[self->column].tensor) > 0)
@@ -86,14 +87,15 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
     sample->op->report.counters[hit ? HITS : MISSES].value++;
     if (!hit && entries->of_files)
         FDL_TRY(ensure_seek_index(self, sample, error));
+    fdl_view view;
     if (!hit && takes_pixels(self))
-        FDL_TRY(fdl_window_check(&sample->values[self->column].tensor, error));
+        FDL_TRY(fdl_image_view(&sample->values[self->column].tensor, false, &view, error));
     if (!entry)
         entry = fdl_cache_entries_add(entries, sample->ticket.record, sample->values);
     for (int i = 0; hit && i < entries->column_count; i++)
         lend(sample, entries->columns[i], &entry->values[i]);
     if (takes_pixels(self))
-        return start_recipe(self, sample, entry, hit, error);
+        return start_recipe(sample, entry, hit ? NULL : &view, error);
     if (hit && entry->image)
         lend(sample, self->column, &entry->image->tensor);
     return FDL_OK;
@@ -124,21 +126,18 @@ static fdl_status require_one_source(const fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-/* A column that belongs to a position and not to a record, as `valid` does, is written anew each
- * time. */
+/* Lists the columns to store, apart from the image. A column that belongs to a position and not to
+ * a record, as `valid` does, is not stored, since it is written anew each time. */
 static fdl_status list_columns(cache *self, fdl_operator *op, fdl_error *error)
 {
-    int *columns = fdl_arena_zeroed(&op->arena, (size_t)op->schema.count, sizeof *columns);
+    const fdl_schema *schema = op->planned.output;
+    int *columns = fdl_arena_zeroed(&op->arena, (size_t)schema->count, sizeof *columns);
     if (!columns)
         return fdl_fail_memory(error);
-    for (int i = 0; i < op->schema.count; i++) {
-        const fdl_field *field = fdl_schema_at(&op->schema, i);
-        if (field->rendering)
-            return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is on the device already",
-                            field->column.name);
-        if (op->schema.ids[i] != self->column &&
-            !fdl_operator_selects(&op->run->operators[field->writer]))
-            columns[self->entries.column_count++] = op->schema.ids[i];
+    for (int i = 0; i < schema->count; i++) {
+        const fdl_operator *writer = &op->run->operators[fdl_schema_at(schema, i)->writer];
+        if (schema->ids[i] != self->column && !fdl_operator_selects(writer))
+            columns[self->entries.column_count++] = schema->ids[i];
     }
     self->entries.columns = columns;
     return FDL_OK;
@@ -153,13 +152,6 @@ static bool holds_pixels(const fdl_field *field)
            (column->ndim == 2 || has_channels);
 }
 
-static bool is_decoded_later(const fdl_operator *op, const fdl_field *field)
-{
-    while (op && strcmp(op->name, "decode_image") != 0)
-        op = op->parent;
-    return op && fdl_column_holds_files(&field->column);
-}
-
 static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
 {
     cache *self = state;
@@ -168,36 +160,38 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE, "with key, name the column that records share");
     FDL_TRY(require_one_source(op, error));
     op->cache_holds = holds;
-    FDL_TRY(list_columns(self, op, error));
-    fdl_renderer *renderer = NULL;
-    FDL_TRY(fdl_device_check_name(self->device, error));
-    const fdl_field *field = self->column >= 0 ? &op->schema.fields[self->column] : NULL;
-    const bool of_files = field && is_decoded_later(op, field);
-    if (of_files || (field && holds_pixels(field)))
-        FDL_TRY(fdl_deferred_begin(op, self->column, self->device, &renderer, error));
-    else if (self->device && !fdl_device_is_host(self->device) &&
-             !fdl_device_is_automatic(self->device))
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "only a column of uint8 or uint16 images, or of files for decode_image, "
-                        "goes to a device");
-
-    fdl_cache_entries *entries = &self->entries;
-    entries->image = self->column;
-    entries->key = self->key;
-    entries->store = renderer ? fdl_renderer_store(renderer) : NULL;
-    entries->of_files = renderer && of_files;
-    const size_t on_host = fdl_memory_default_size(op, FDL_MEMORY_FOR_CACHES, HOST_SIZE);
-    entries->limit =
-        renderer ? entries->store->context->info.memory / 2 / fdl_memory_count_alike(op) : on_host;
-    if (self->size && fdl_parse_size(self->size, &entries->limit, error) != FDL_OK)
+    if (self->size && fdl_parse_size(self->size, &self->entries.limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
-    self->host_room = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : on_host);
-    entries->host_room = &self->host_room;
     op->report.counters[HITS].name = "hits";
     op->report.counters[MISSES].name = "misses";
     op->report.counters[BYTES].name = "bytes";
-    entries->bytes = &op->report.counters[BYTES].value;
     op->report.suggest = suggest;
+
+    const fdl_field *field = self->column >= 0 ? &op->schema.fields[self->column] : NULL;
+    self->entry.can_send = field && (holds_pixels(field) || fdl_column_holds_files(&field->column));
+    self->entry.stores = true;
+    return fdl_image_describe(op, &(fdl_image_operator){self->column, .device_entry = &self->entry},
+                              error);
+}
+
+static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
+{
+    cache *self = state;
+    FDL_TRY(list_columns(self, op, error));
+    FDL_TRY(fdl_device_entry_start(op, error));
+    const fdl_rendering *sent = op->as_image->planned.sends;
+    fdl_cache_entries *entries = &self->entries;
+    entries->image = self->column;
+    entries->key = self->key;
+    entries->store = sent ? fdl_renderer_store(sent->renderer) : NULL;
+    entries->of_files = sent && fdl_column_holds_files(fdl_operator_column(op, self->column));
+    const size_t on_host = fdl_memory_default_size(op, FDL_MEMORY_FOR_CACHES, HOST_SIZE);
+    if (!self->size)
+        entries->limit =
+            sent ? entries->store->context->info.memory / 2 / fdl_memory_count_alike(op) : on_host;
+    self->host_space = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : on_host);
+    entries->host_space = &self->host_space;
+    entries->bytes = &op->report.counters[BYTES].value;
     FDL_TRY(fdl_cache_index_new(&entries->by_record, error));
     return self->key >= 0 ? fdl_cache_index_new(&entries->by_key, error) : FDL_OK;
 }
@@ -211,7 +205,7 @@ static void close_cache(void *state)
 
 const fdl_descriptor fdl_cache_op = {
     .name = "cache",
-    .flags = FDL_NEEDS_RANDOM_ACCESS,
+    .flags = FDL_NEEDS_RANDOM_ACCESS | FDL_READS_ONLY_ITS_COLUMNS,
     .help = "Keeps each record as it is at this point, so that later epochs neither read it nor "
             "work on it up to here. When full, it keeps what it has. On a device, the image "
             "operators after it run there, as after `to_device`.",
@@ -230,6 +224,7 @@ const fdl_descriptor fdl_cache_op = {
         },
     .state_size = sizeof(cache),
     .open = open_cache,
+    .start = start_cache,
     .run = run_cache,
     .close = close_cache,
     .free_local = fdl_image_local_free,

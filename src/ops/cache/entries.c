@@ -65,7 +65,7 @@ static fdl_cached_image *new_image(const fdl_cache_entries *self, const fdl_resi
 static fdl_cached_image *keep_on_host(const fdl_cache_entries *self, const fdl_tensor *tensor)
 {
     const int_fast64_t size = (int_fast64_t)size_of(tensor);
-    if (self->of_files && atomic_fetch_sub(self->host_room, size) < size)
+    if (self->of_files && atomic_fetch_sub(self->host_space, size) < size)
         return NULL;
     fdl_cached_image *image = new_image(self, &(fdl_resident){0}, size_of(tensor));
     if (image)

@@ -26,8 +26,8 @@ typedef struct fdl_cache_entries {
     int image, key;         /* column ids, or -1 */
     fdl_image_store *store; /* for the images, or NULL */
     bool of_files; /* those in the store are JPEGs; any without a seek index stay on the host */
-    atomic_int_fast64_t *bytes;     /* that count against `limit` */
-    atomic_int_fast64_t *host_room; /* what is left for the files that stay on the host */
+    atomic_int_fast64_t *bytes;      /* that count against `limit` */
+    atomic_int_fast64_t *host_space; /* what is left for the files that stay on the host */
     fdl_cache_index *by_record, *by_key;
 } fdl_cache_entries;
 

@@ -12,8 +12,6 @@ static fdl_status open_copy(void *state, fdl_operator *op, fdl_error *error)
 {
     copy_column *self = state;
     fdl_field field = op->schema.fields[self->column];
-    if (fdl_field_is_on_device(&field))
-        return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, field.column.name);
     self->copies = fdl_arena_zeroed(&op->arena, (size_t)self->to.count, sizeof *self->copies);
     if (!self->copies)
         return fdl_fail_memory(error);
@@ -23,8 +21,11 @@ static fdl_status open_copy(void *state, fdl_operator *op, fdl_error *error)
             return fdl_fail(error, FDL_ERROR_USAGE, "there is a column '%s' already",
                             field.column.name);
         FDL_TRY(fdl_operator_declare(op, &field.column, &self->copies[i], error));
-        op->schema.fields[self->copies[i]].planar = field.planar;
-        op->schema.fields[self->copies[i]].lengths = field.lengths;
+        fdl_field *copy = &op->schema.fields[self->copies[i]];
+        copy->planar = field.planar;
+        copy->lengths = field.lengths;
+        copy->is_copy = true;
+        copy->original = self->column;
     }
     return FDL_OK;
 }

@@ -5,7 +5,6 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/sample.h"
-#include "device/image/recipe.h"
 #include "ops/batch/axes.h"
 
 static fdl_status init_join(fdl_operator *op, size_t max_columns, fdl_error *error)
@@ -37,9 +36,6 @@ static fdl_status declare(fdl_operator *op, const fdl_field *field, fdl_error *e
     FDL_TRY(fdl_operator_declare(op, &field->column, &id, error));
     op->schema.fields[id].planar = field->planar;
     op->schema.fields[id].lengths = field->lengths;
-    op->schema.fields[id].on_device = field->on_device;
-    if (field->rendering)
-        fdl_field_defer(&op->schema.fields[id], field->rendering);
     return FDL_OK;
 }
 
@@ -65,18 +61,6 @@ static fdl_status merge_classes(fdl_column *merged, const fdl_column *other, int
     return FDL_OK;
 }
 
-static bool render_alike(const fdl_rendering *a, const fdl_rendering *b)
-{
-    if (!a || !b)
-        return a == b;
-    bool alike =
-        a->dtype == b->dtype && a->channels == b->channels && a->scaling_count == b->scaling_count;
-    for (int c = 0; c < a->channels; c++)
-        alike &= a->normalize.scale[c] == b->normalize.scale[c] &&
-                 a->normalize.bias[c] == b->normalize.bias[c];
-    return alike;
-}
-
 /* An axis is a length if it is a length in any input, or if the inputs fix it at different sizes.
  */
 static void merge_shapes(fdl_field *merged, const fdl_field *other)
@@ -99,11 +83,6 @@ static fdl_status merge(fdl_field *merged, const fdl_field *other, int input, fd
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s in input 0, but %s in input %d",
                         column->name, fdl_column_type_text(column).text,
                         fdl_column_type_text(&other->column).text, input);
-    if (!render_alike(merged->rendering, other->rendering) || merged->on_device != other->on_device)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "column '%s' must be on the device in all inputs or in none, and be "
-                        "resized as often and normalised alike there",
-                        column->name);
     merge_shapes(merged, other);
     return merge_classes(column, &other->column, input, error);
 }

@@ -5,8 +5,8 @@
 
 #include "core/operator.h"
 
-/* The name of such a column, if the user gets it from this operator: as it is, in batches, or in
- * their own code. Otherwise NULL. Call it once all operators are open. */
+/* The name of such a column, if the user gets this operator's samples directly, in batches, or in
+ * their own code. Otherwise NULL. All operators must be open. */
 const char *fdl_delivered_annotation(const fdl_operator *op);
 
 #endif

@@ -6,8 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "ops/image/drift.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error)
 {
@@ -40,12 +39,11 @@ static fdl_status redeclare(fdl_operator *op, int id, const fdl_column *column, 
     if (op->schema.fields[id].writer == op->id)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is named twice among column, masks and boxes", column->name);
-    op->annotation = column->name;
     return fdl_operator_declare(op, column, NULL, error);
 }
 
-static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, int id, fdl_pixel *fill,
-                            fdl_error *error)
+static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, const fdl_column *image,
+                            int id, fdl_pixel *fill, fdl_error *error)
 {
     fdl_column mask = op->schema.fields[id].column;
     const int64_t channels = mask.ndim == 3 ? mask.shape[2] : mask.ndim == 2;
@@ -59,20 +57,20 @@ static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, int i
                         mask.name, fdl_column_type_text(&mask).text, FDL_MAX_CHANNELS);
     const fdl_list value = {1, .floats = &self->mask_fill};
     FDL_TRY(fdl_pixel_read("mask_fill", &value, &mask, channels, fill, error));
-    const fdl_column *image = fdl_operator_column(op, op->viewing.column);
     mask.shape[0] = image->shape[0];
     mask.shape[1] = image->shape[1];
     op->schema.fields[id].lengths = FDL_EVERY_VARYING_AXIS;
     return redeclare(op, id, &mask, error);
 }
 
-fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_error *error)
+fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const fdl_column *image,
+                                const char **name, fdl_error *error)
 {
     self->fills = fdl_arena_zeroed(&op->arena, (size_t)self->masks.count, sizeof *self->fills);
     if (!self->fills)
         return fdl_fail_memory(error);
     for (int i = 0; i < self->masks.count; i++)
-        FDL_TRY(open_mask(self, op, self->masks.columns[i], &self->fills[i], error));
+        FDL_TRY(open_mask(self, op, image, self->masks.columns[i], &self->fills[i], error));
     for (int i = 0; i < self->boxes.count; i++) {
         fdl_column boxes = *fdl_operator_column(op, self->boxes.columns[i]);
         FDL_TRY(fdl_boxes_require(&boxes, error));
@@ -80,7 +78,10 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_err
         op->schema.fields[self->boxes.columns[i]].lengths = (fdl_length_axes){FDL_LENGTHS_KNOWN, 1};
         FDL_TRY(redeclare(op, self->boxes.columns[i], &boxes, error));
     }
-    return fdl_drift_refuse(op, self, error);
+    const fdl_list *named = self->boxes.count > 0 ? &self->boxes : &self->masks;
+    if (named->count > 0)
+        *name = fdl_operator_column(op, named->columns[named->count - 1])->name;
+    return FDL_OK;
 }
 
 static fdl_status take_mask(const fdl_sample *sample, int column, int width, int height,
@@ -102,7 +103,7 @@ static fdl_status take_mask(const fdl_sample *sample, int column, int width, int
                     width, height, name_of(sample, column), mask->shape[1], mask->shape[0]);
 }
 
-/* The view has its size, channels and depth. */
+/* The caller has set the view's size, channels and depth. */
 static fdl_status create_mask(fdl_sample *sample, int column, fdl_view *view)
 {
     view->stride = (ptrdiff_t)fdl_view_row_size(view);
@@ -136,21 +137,9 @@ static bool is_in_fractions(const double box[4])
            box[3] <= 1 && (box[2] - box[0]) * (box[3] - box[1]) < 1;
 }
 
-/* A box may have become that small on its way, so only the first operator to move boxes can tell.
- */
-static bool is_first_to_move_boxes(const fdl_operator *op)
-{
-    for (const fdl_operator *earlier = &op->run->operators[op->node.first]; earlier < op;
-         earlier++) {
-        if (earlier->annotation && earlier->viewing.gives)
-            return false;
-    }
-    return true;
-}
-
-/* The size is the result's. */
-static fdl_status move_boxes(fdl_sample *sample, int column, const fdl_affine *map, int width,
-                             int height, fdl_error *error)
+/* `width` and `height` are the size of the result. */
+static fdl_status move_boxes(const fdl_annotations *self, fdl_sample *sample, int column,
+                             const fdl_affine *map, int width, int height, fdl_error *error)
 {
     const fdl_tensor from = sample->values[column].tensor;
     int64_t count = 0;
@@ -169,7 +158,8 @@ static fdl_status move_boxes(fdl_sample *sample, int column, const fdl_affine *m
         all_in_fractions &= is_in_fractions(box);
         move_box(box, map, width, height, to + 4 * i);
     }
-    if (all_in_fractions && is_first_to_move_boxes(sample->op))
+    /* An earlier operator may have made a box that small, so only the first can tell. */
+    if (all_in_fractions && self->first_to_move)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the boxes in column '%s' lie between 0 and 1, but must be in pixels; "
                         "multiply them by the image's width and height",
@@ -186,54 +176,58 @@ static fdl_affine affine_of(const fdl_framing *framing)
     return (fdl_affine){{across, 0}, {0, down}, {-left * across, -shown.y * down}};
 }
 
-static bool changes_nothing(const fdl_framing *framing, int width, int height)
+static bool changes_nothing(const fdl_step *step)
 {
-    return memcmp(&framing->shown, &(fdl_rect){0, 0, width, height}, sizeof(fdl_rect)) == 0 &&
-           framing->width == width && framing->height == height && !framing->mirrored;
+    const fdl_rect whole = fdl_whole(step->from);
+    return step->motion == FDL_FRAMED && memcmp(&step->framing.shown, &whole, sizeof whole) == 0 &&
+           step->to.width == whole.width && step->to.height == whole.height &&
+           !step->framing.mirrored;
 }
 
-fdl_status fdl_annotations_frame(const fdl_annotations *self, fdl_sample *sample, int width,
-                                 int height, const fdl_framing *framing, fdl_error *error)
+static fdl_status move_mask(fdl_sample *sample, int column, const uint8_t *fill,
+                            const fdl_step *step, fdl_error *error)
 {
-    for (int i = 0; i < self->masks.count; i++) {
-        fdl_view from;
-        FDL_TRY(take_mask(sample, self->masks.columns[i], width, height, &from, error));
-        if (changes_nothing(framing, width, height))
-            continue;
-        fdl_view to = {NULL, 0, framing->width, framing->height, from.channels, from.depth};
-        FDL_TRY(create_mask(sample, self->masks.columns[i], &to));
-        if (!fdl_frame(framing, &from, self->fills[i].bytes, &to, &sample->scratch))
-            return fdl_fail_memory(error);
-    }
-    for (int i = 0; i < self->boxes.count; i++) {
-        const fdl_affine map = affine_of(framing);
-        FDL_TRY(move_boxes(sample, self->boxes.columns[i], &map, framing->width, framing->height,
-                           error));
-    }
-    return FDL_OK;
+    fdl_view from;
+    FDL_TRY(take_mask(sample, column, step->from.width, step->from.height, &from, error));
+    if (changes_nothing(step))
+        return FDL_OK;
+    fdl_canvas to = {{NULL, 0, step->to.width, step->to.height, from.channels, from.depth},
+                     fdl_augment_kernels_for(sample->op->run->isa),
+                     &sample->scratch};
+    FDL_TRY(create_mask(sample, column, &to.view));
+    if (step->motion == FDL_MAPPED)
+        memcpy(to.view.pixels, from.pixels, fdl_canvas_size(&to));
+    const bool moved = step->motion == FDL_MAPPED
+                           ? fdl_affine_warp(&to, &step->map, false, fill)
+                           : fdl_frame(&step->framing, &from, fill, &to.view, &sample->scratch);
+    return moved ? FDL_OK : fdl_fail_memory(error);
 }
 
-fdl_status fdl_annotations_warp(const fdl_annotations *self, fdl_sample *sample, int width,
-                                int height, const fdl_affine *map, fdl_error *error)
+static fdl_status follow_step(const fdl_annotations *self, fdl_sample *sample, const fdl_step *step,
+                              fdl_error *error)
 {
-    for (int i = 0; i < self->masks.count; i++) {
-        fdl_view from;
-        FDL_TRY(take_mask(sample, self->masks.columns[i], width, height, &from, error));
-        fdl_canvas canvas = {from, fdl_augment_kernels_for(sample->op->run->isa), &sample->scratch};
-        FDL_TRY(create_mask(sample, self->masks.columns[i], &canvas.view));
-        memcpy(canvas.view.pixels, from.pixels, fdl_canvas_size(&canvas));
-        if (!fdl_affine_warp(&canvas, map, false, self->fills[i].bytes))
-            return fdl_fail_memory(error);
-    }
+    for (int i = 0; i < self->masks.count; i++)
+        FDL_TRY(move_mask(sample, self->masks.columns[i], self->fills[i].bytes, step, error));
+    const fdl_affine map = step->motion == FDL_MAPPED ? step->map : affine_of(&step->framing);
     for (int i = 0; i < self->boxes.count; i++)
-        FDL_TRY(move_boxes(sample, self->boxes.columns[i], map, width, height, error));
+        FDL_TRY(move_boxes(self, sample, self->boxes.columns[i], &map, step->to.width,
+                           step->to.height, error));
     return FDL_OK;
 }
 
-fdl_status fdl_annotations_keep(const fdl_annotations *self, fdl_sample *sample, fdl_error *error)
+fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_extent size,
+                                const fdl_step *step, fdl_error *error)
 {
-    fdl_window image;
-    FDL_TRY(fdl_window_take(sample, &image, error));
-    const fdl_framing whole = {{0, 0, image.width, image.height}, image.width, image.height};
-    return fdl_annotations_frame(self, sample, image.width, image.height, &whole, error);
+    bool moved = false;
+    for (; step && step->author == sample->op->id; step = step->next) {
+        if (step->motion != FDL_UNMOVED)
+            FDL_TRY(follow_step(self, sample, step, error));
+        moved |= step->motion != FDL_UNMOVED;
+    }
+    /* If the picture stays, masks are still checked, and boxes are clipped and become floats. */
+    const fdl_step stay = {.motion = FDL_FRAMED,
+                           .framing = {fdl_whole(size), size.width, size.height},
+                           .from = size,
+                           .to = size};
+    return moved ? FDL_OK : follow_step(self, sample, &stay, error);
 }

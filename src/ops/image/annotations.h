@@ -1,13 +1,12 @@
 /* The masks and boxes that go with an image, and that a geometric operator moves with it.
  *
- * A box is clipped to the picture. If nothing of it is left it becomes four zeros, and stays so,
- * which keeps the rows in step with their labels. */
+ * A box is clipped to the picture. A box of which nothing is left becomes four zeros, and stays so.
+ * That keeps the rows in step with their labels. */
 #ifndef FDL_OPS_IMAGE_ANNOTATIONS_H
 #define FDL_OPS_IMAGE_ANNOTATIONS_H
 
 #include "core/sample.h"
-#include "image/kernels/affine.h"
-#include "image/kernels/framing.h"
+#include "image/program/program.h"
 
 #define FDL_MAX_ANNOTATIONS 64
 
@@ -15,6 +14,8 @@ typedef struct fdl_annotations {
     fdl_list masks, boxes;
     double mask_fill;
     struct fdl_pixel *fills; /* by mask */
+    bool first_to_move; /* no earlier operator moves any; the planner pass check_annotations sets it
+                         */
 } fdl_annotations;
 
 /* For a state with a field `annotations`. */
@@ -35,24 +36,17 @@ typedef struct fdl_annotations {
         .help = "Columns of boxes, as [left, top, right, bottom] in pixels, which move with the " \
                 "image."
 
-static inline bool fdl_annotations_exist(const fdl_annotations *self)
-{
-    return self->masks.count > 0 || self->boxes.count > 0;
-}
+/* For `open`, once the image's result is declared as `image`. `*name` becomes the name of one of
+ * the columns, if there is any. */
+fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const fdl_column *image,
+                                const char **name, fdl_error *error);
 
-/* For `open`, once the image's result is declared. */
-fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, fdl_error *error);
+/* Moves the masks and boxes by the running operator's steps, which begin at `step`. `size` is the
+ * image's size before those steps. */
+fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_extent size,
+                                const fdl_step *step, fdl_error *error);
 
-/* These are given the size that the image had. */
-fdl_status fdl_annotations_frame(const fdl_annotations *self, fdl_sample *sample, int width,
-                                 int height, const fdl_framing *framing, fdl_error *error);
-fdl_status fdl_annotations_warp(const fdl_annotations *self, fdl_sample *sample, int width,
-                                int height, const fdl_affine *map, fdl_error *error);
-
-/* For an operator that leaves this sample's image where it is, and has not written it yet. */
-fdl_status fdl_annotations_keep(const fdl_annotations *self, fdl_sample *sample, fdl_error *error);
-
-/* Refuse a column, and one of its values, that is not rows of four numbers. */
+/* These refuse a column, and a sample's value, that does not consist of rows of four numbers. */
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error);
 fdl_status fdl_boxes_count(const fdl_sample *sample, int column, int64_t *count, fdl_error *error);
 

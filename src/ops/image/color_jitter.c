@@ -1,8 +1,7 @@
-/* color_jitter and random_grayscale. */
-#include "core/base.h"
 #include "image/kernels/colour.h"
+#include "ops/image/chain.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 static const struct aspect {
     const char *name;
@@ -26,6 +25,39 @@ typedef struct jitter {
     fdl_range ranges[ASPECTS];
 } jitter;
 
+typedef struct adjustment {
+    const struct aspect *aspect;
+    double amount;
+} adjustment;
+
+static bool paint_adjustment(const fdl_step *step, const fdl_canvas *canvas)
+{
+    const adjustment *drawn = step->arguments.data;
+    drawn->aspect->adjust(canvas, drawn->amount);
+    return true;
+}
+
+/* It reads the whole image, since contrast goes by the image's mean. */
+static const fdl_step_kind adjust_step = {.paint = paint_adjustment};
+
+static fdl_status append_jitter(const void *state, fdl_random *random, fdl_program *program,
+                                fdl_error *error)
+{
+    const jitter *self = state;
+    if (!fdl_draw_chance(random, self->p))
+        return FDL_OK;
+    int waiting[ASPECTS] = {0, 1, 2, 3};
+    for (int count = ASPECTS; count > 0; count--) {
+        int *next = &waiting[fdl_random_below(random, count)];
+        const adjustment drawn = {&aspects[*next], fdl_draw_within(random, self->ranges[*next])};
+        const fdl_step step = {&adjust_step, FDL_STEP_DATA(drawn)};
+        if (drawn.amount != drawn.aspect->neutral)
+            FDL_TRY(fdl_program_append(program, &step, error));
+        *next = waiting[count - 1];
+    }
+    return FDL_OK;
+}
+
 static fdl_status open_jitter(void *state, fdl_operator *op, fdl_error *error)
 {
     jitter *self = state;
@@ -35,26 +67,8 @@ static fdl_status open_jitter(void *state, fdl_operator *op, fdl_error *error)
         FDL_TRY(fdl_range_read_around(aspects[i].name, lists[i], aspects[i].neutral, range, error));
         range->least = FDL_MAX(range->least, aspects[i].neutral - 1);
     }
-    return fdl_painting_open_colours(op, self->column, &(fdl_column){0}, error);
-}
-
-static fdl_status run_jitter(void *state, fdl_sample *sample, fdl_error *error)
-{
-    const jitter *self = state;
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    if (!fdl_draw_chance(&random, self->p))
-        return fdl_painting_skip(sample, error);
-    fdl_canvas canvas;
-    FDL_TRY(fdl_painting_begin(sample, &canvas, error));
-    int waiting[ASPECTS] = {0, 1, 2, 3};
-    for (int count = ASPECTS; count > 0; count--) {
-        int *next = &waiting[fdl_random_below(&random, count)];
-        const double amount = fdl_draw_within(&random, self->ranges[*next]);
-        if (amount != aspects[*next].neutral)
-            aspects[*next].adjust(&canvas, amount);
-        *next = waiting[count - 1];
-    }
-    return FDL_OK;
+    const fdl_image_operator part = {self->column, append_jitter, &adjust_step, FDL_COLOUR_PIXELS};
+    return fdl_image_open_sized(op, &part, NULL, error);
 }
 
 #define FACTOR_PARAM(field)                                                                 \
@@ -65,7 +79,7 @@ const fdl_descriptor fdl_color_jitter_op = {
     .name = "color_jitter",
     .help = "Changes an image's brightness, contrast, saturation and hue by random amounts, in a "
             "random order.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FACTOR_PARAM(brightness)},
@@ -80,42 +94,5 @@ const fdl_descriptor fdl_color_jitter_op = {
         },
     .state_size = sizeof(jitter),
     .open = open_jitter,
-    .run = run_jitter,
-};
-
-typedef struct grayscale {
-    int column;
-    double p;
-} grayscale;
-
-static fdl_status open_grayscale(void *state, fdl_operator *op, fdl_error *error)
-{
-    const grayscale *self = state;
-    return fdl_painting_open_colours(op, self->column, &(fdl_column){0}, error);
-}
-
-static fdl_status run_grayscale(void *state, fdl_sample *sample, fdl_error *error)
-{
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    if (!fdl_draw_chance(&random, ((const grayscale *)state)->p))
-        return fdl_painting_skip(sample, error);
-    fdl_canvas canvas;
-    FDL_TRY(fdl_painting_begin(sample, &canvas, error));
-    fdl_adjust_saturation(&canvas, 0);
-    return FDL_OK;
-}
-
-const fdl_descriptor fdl_random_grayscale_op = {
-    .name = "random_grayscale",
-    .help = "Turns some images grey. They keep their number of channels.",
-    .flags = FDL_RANDOM,
-    .params =
-        (const fdl_param[]){
-            {FDL_CHANCE_PARAM(grayscale, "0.1")},
-            {FDL_IMAGE_COLUMN_PARAM(grayscale)},
-            {0},
-        },
-    .state_size = sizeof(grayscale),
-    .open = open_grayscale,
-    .run = run_grayscale,
+    .run = fdl_image_run,
 };

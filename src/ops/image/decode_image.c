@@ -1,11 +1,11 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "device/image/coded.h"
-#include "image/kernels/pixels.h"
-#include "ops/image/deferred.h"
+#include "ops/image/chain.h"
+#include "ops/image/device_entry.h"
 #include "ops/image/exif_choice.h"
+#include "ops/image/parameters.h"
 #include "ops/image/seek_index.h"
-#include "ops/image/window.h"
 
 enum {
     DEPTH_CUT,
@@ -37,20 +37,6 @@ static fdl_dtype pixel_type(const decode_image *self)
     return self->dtype == DTYPE_UINT16 ? FDL_UINT16 : FDL_UINT8;
 }
 
-static fdl_status continue_on_device(const decode_image *self, fdl_operator *op, fdl_error *error)
-{
-    fdl_rendering *rendering = NULL;
-    FDL_TRY(fdl_deferred_continue(op, self->column, &rendering, error));
-    if (!rendering)
-        return FDL_OK;
-    if (self->draft)
-        return fdl_fail(error, FDL_ERROR_USAGE,
-                        "a device decodes no drafts; put this before to_device or cache");
-    rendering->dtype = rendering->normalize.dtype = pixel_type(self);
-    rendering->channels = self->options.channels;
-    return FDL_OK;
-}
-
 static const char *advice_for(const fdl_operator *op, bool draft)
 {
 #define DRAFT ", or let decode_image scale large JPEGs with draft: true"
@@ -79,29 +65,31 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .refuses_lost_pages = self->pages == PAGES_SINGLE,
         .refuses_lost_depth = self->dtype == DTYPE_AUTO,
     };
-    fdl_exif_choice_open(&self->exif, op, self->column);
+    const fdl_image_operator part = {self->column, .drafts = self->draft, .exif = &self->exif};
+    FDL_TRY(fdl_image_describe(op, &part, error));
     op->report.advice = advice_for(op, self->draft);
-    op->viewing.goes_by_follower = self->draft;
     op->report.counters[DEPTH_CUT].name = "images whose depth was cut to 8 bits";
     op->report.counters[INDEXED].name = "JPEGs decoded by their seek index";
     const fdl_column image = {input->name, pixel_type(self), 3, {0, 0, self->options.channels}};
-    FDL_TRY(fdl_window_declare(op, image, FDL_VARIES, FDL_VARIES, error));
-    return continue_on_device(self, op, error);
+    return fdl_image_declare(op, image, FDL_VARIES, FDL_VARIES, error);
 }
 
-/* The strongest scaling after which the resize that follows still would not enlarge. */
-static int draft_shrink(const fdl_sample *sample, const fdl_image_header *header)
+static fdl_extent shrunk_size(const fdl_image_header *header, int shrink)
+{
+    return (fdl_extent){FDL_DIVIDE_UP(header->width, shrink),
+                        FDL_DIVIDE_UP(header->height, shrink)};
+}
+
+/* The strongest scaling after which the resize that follows still would not enlarge the image. */
+static int draft_shrink(fdl_sample *sample, const fdl_image_header *header)
 {
     int shrink = header->max_shrink;
-    while (shrink > 1 &&
-           !fdl_window_ask(sample->op, &sample->ticket, FDL_DIVIDE_UP(header->width, shrink),
-                           FDL_DIVIDE_UP(header->height, shrink))
-                .reduces)
+    while (shrink > 1 && !fdl_chain_reduces(sample, shrunk_size(header, shrink)))
         shrink /= 2;
     return shrink;
 }
 
-/* Its resident is NULL if the file is on the host. */
+/* The result's `resident` is NULL if the file is on the host. */
 static fdl_resident_file find_file(const fdl_tensor *value)
 {
     fdl_resident_file file = {NULL, fdl_file_part(value, FDL_FILE).size};
@@ -113,23 +101,23 @@ static fdl_resident_file find_file(const fdl_tensor *value)
 
 static fdl_status leave_to_device(fdl_sample *sample, const fdl_tensor *value,
                                   const fdl_image_header *header, const fdl_seek_plan *plan,
-                                  fdl_rect region, fdl_error *error)
+                                  fdl_chain *chain, fdl_error *error)
 {
     struct fdl_resident *resident = find_file(value).resident;
     const uint8_t *file = resident ? NULL : fdl_file_part(value, FDL_FILE).data;
     const size_t size = fdl_coded_size(plan, file);
-    fdl_recipe *recipe = fdl_deferred_start(sample, sample->op->viewing.column, header->width,
-                                            header->height, region, size);
+    fdl_recipe *recipe = chain->recipe = fdl_recipe_start(sample, chain->size, chain->region, size);
     if (!recipe)
         return fdl_fail_memory(error);
     recipe->coded_size = size;
     recipe->resident = resident;
     recipe->decoder = sample->op;
     fdl_coded_write(plan, header->orientation, file, (fdl_jpeg_job *)recipe->pixels);
-    return FDL_OK;
+    return fdl_chain_give(sample, chain);
 }
 
-/* A block costs plain C about three times what libjpeg-turbo's vector code pays to pass one. */
+/* Without AVX2, decoding a block by the seek index costs about three times as much as skipping a
+ * block in libjpeg-turbo. */
 static bool seeking_pays(fdl_isa isa, const fdl_image_header *header, fdl_rect region)
 {
     return isa >= FDL_ISA_AVX2 || 3 * (int64_t)region.width * region.height <
@@ -155,14 +143,12 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the image is %d x %d, and the limit for a side is %d", header.width,
                         header.height, FDL_MAX_SIDE);
-    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op, header.orientation, error));
+    FDL_TRY(fdl_exif_choice_check(&self->exif, header.orientation, error));
     const int shrink = self->draft ? draft_shrink(sample, &header) : 1;
-    fdl_window window = {.width = FDL_DIVIDE_UP(header.width, shrink),
-                         .height = FDL_DIVIDE_UP(header.height, shrink)};
-    const fdl_rect region =
-        fdl_window_ask(sample->op, &sample->ticket, window.width, window.height).region;
-    window.x = region.x;
-    window.y = region.y;
+    fdl_chain *chain = fdl_chain_begin(sample, shrunk_size(&header, shrink));
+    if (!chain)
+        return fdl_fail_memory(error);
+    const fdl_rect region = chain->region;
 
     const bool on_device = sample->op->schema.fields[self->column].rendering;
     if (index.size > 0 && shrink == 1 &&
@@ -172,15 +158,17 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         FDL_TRY(
             fdl_decode_plan(local->decoder, index, find_file(&value).size, region, &plan, error));
         if (on_device)
-            return leave_to_device(sample, &value, &header, &plan, region, error);
-        FDL_TRY(fdl_decode_planned(local->decoder, &plan, &window.view, error));
+            return leave_to_device(sample, &value, &header, &plan, chain, error);
+        FDL_TRY(fdl_decode_planned(local->decoder, &plan, &chain->view, error));
     } else {
-        FDL_TRY(fdl_decode_region(local->decoder, shrink, region, &window.view, error));
+        FDL_TRY(fdl_decode_region(local->decoder, shrink, region, &chain->view, error));
     }
     if (header.depth_cut)
         sample->op->report.counters[DEPTH_CUT].value++;
-    return on_device ? fdl_deferred_upload(sample, self->column, &window, region, error)
-                     : fdl_window_give(sample, &window);
+    if (on_device &&
+        !(chain->recipe = fdl_recipe_start_from(sample, chain->size, region, &chain->view)))
+        return fdl_fail_memory(error);
+    return fdl_chain_give(sample, chain);
 }
 
 const fdl_descriptor fdl_decode_image_op = {
@@ -188,6 +176,7 @@ const fdl_descriptor fdl_decode_image_op = {
     .help = "Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PNM, told by content, to [height, width, "
             "channels]. Alpha is dropped. Before a crop, it decodes only what the crop needs: from "
             "shards, only its blocks.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(decode_image, channels, INT), .min = 1, .max = FDL_MAX_CHANNELS,

@@ -3,7 +3,8 @@
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/values.h"
-#include "ops/image/deferred.h"
+#include "ops/image/describe.h"
+#include "ops/image/device_entry.h"
 #include "ops/image/exif_choice.h"
 #include "ops/image/seek_index.h"
 
@@ -27,7 +28,9 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .isa = op->run->isa,
         .as_stored = true,
     };
-    op->annotation = input->name;
+    self->exif.of_masks = true;
+    FDL_TRY(fdl_image_describe(op, &(fdl_image_operator){self->column, .annotation = input->name},
+                               error));
     const fdl_column mask = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 2, {FDL_VARIES, FDL_VARIES}};
     FDL_TRY(fdl_operator_declare(op, &mask, NULL, error));
@@ -35,7 +38,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-/* A program that saves everything as RGB gives each channel the number. */
+/* Some programs save every mask as RGB. Each channel then holds the class number. */
 static fdl_status copy_row(const fdl_view *from, int y, int depth, uint8_t *to, fdl_error *error)
 {
     const uint8_t *row = fdl_view_row(from, y);
@@ -76,7 +79,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     fdl_view view;
     FDL_TRY(
         fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
-    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op, header.orientation, error));
+    FDL_TRY(fdl_exif_choice_check(&self->exif, header.orientation, error));
     const fdl_rect whole = {0, 0, header.width, header.height};
     FDL_TRY(fdl_decode_region(local->decoder, 1, whole, &view, error));
     uint8_t *to = fdl_sample_write(sample, self->column, (int64_t[]){view.height, view.width});
@@ -90,6 +93,7 @@ const fdl_descriptor fdl_decode_mask_op = {
     .name = "decode_mask",
     .help = "Decodes a PNG to [height, width] of the numbers that it stores: a palette's indices "
             "and not its colours, or grey levels without scaling.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(decode_mask, dtype, CHOICE), .fallback = "uint8",

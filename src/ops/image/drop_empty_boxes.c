@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ops/image/annotations.h"
+#include "ops/image/describe.h"
 
 typedef struct drop_boxes {
     int boxes;
@@ -25,7 +26,9 @@ static fdl_status open_drop(void *state, fdl_operator *op, fdl_error *error)
     if (op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE, "it works on single samples; put it before batch");
     FDL_TRY(fdl_boxes_require(fdl_operator_column(op, self->boxes), error));
-    op->annotation = fdl_operator_column(op, self->boxes)->name;
+    const fdl_image_operator part = {self->boxes,
+                                     .annotation = fdl_operator_column(op, self->boxes)->name};
+    FDL_TRY(fdl_image_describe(op, &part, error));
     for (int i = 0; i < self->labels.count; i++) {
         if (self->labels.columns[i] != self->boxes &&
             op->schema.fields[self->labels.columns[i]].writer == op->id)
@@ -37,13 +40,14 @@ static fdl_status open_drop(void *state, fdl_operator *op, fdl_error *error)
 }
 
 /* Which of a sample's boxes stay. */
-typedef struct verdicts {
+typedef struct box_selection {
     bool *stays;
     int64_t count, staying;
-} verdicts;
+} box_selection;
 
-/* Strings are lent, since they stay where they are for as long as the sample does. */
-static fdl_status keep_rows(fdl_sample *sample, int column, const verdicts *boxes)
+/* The kept rows are lent and not written, so that strings need no copy. Their bytes stay valid for
+ * as long as the sample does. */
+static fdl_status keep_rows(fdl_sample *sample, int column, const box_selection *boxes)
 {
     if (boxes->staying == boxes->count)
         return FDL_OK;
@@ -71,7 +75,7 @@ static fdl_status run_drop(void *state, fdl_sample *sample, fdl_error *error)
 {
     const drop_boxes *self = state;
     const fdl_tensor *corners = &sample->values[self->boxes].tensor;
-    verdicts boxes = {0};
+    box_selection boxes = {0};
     FDL_TRY(fdl_boxes_count(sample, self->boxes, &boxes.count, error));
     if (!(boxes.stays = fdl_sample_scratch(sample, (size_t)boxes.count * sizeof(bool))))
         return sample->failure;
@@ -97,6 +101,7 @@ static fdl_status run_drop(void *state, fdl_sample *sample, fdl_error *error)
 const fdl_descriptor fdl_drop_empty_boxes_op = {
     .name = "drop_empty_boxes",
     .help = "Removes the boxes that have left the picture or are too small, with their labels.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(drop_boxes, labels, COLUMN), .required = true,

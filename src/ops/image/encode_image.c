@@ -1,7 +1,8 @@
 #include <string.h>
 
 #include "image/codecs/encode.h"
-#include "ops/image/window.h"
+#include "ops/image/chain.h"
+#include "ops/image/parameters.h"
 
 enum {
     FORMAT_JPEG,
@@ -18,8 +19,8 @@ static fdl_status open_encode(void *state, fdl_operator *op, fdl_error *error)
 {
     const encode_image *self = state;
     fdl_column image;
-    FDL_TRY(fdl_window_open(op, self->column, NULL, &image, error));
-    FDL_TRY(fdl_window_require_pixels(&image, error));
+    /* It joins no chain, since a view there may be mirrored, and no encoder reads that. */
+    FDL_TRY(fdl_image_require(op, self->column, FDL_INTEGER_PIXELS, &image, error));
     if (image.shape[2] != 1 && image.shape[2] != 3)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is %s, but this takes 1 or 3 channels",
                         image.name, fdl_column_type_text(&image).text);
@@ -27,21 +28,20 @@ static fdl_status open_encode(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' has 16 bits, which a JPEG cannot hold; use format: png",
                         image.name);
-    op->viewing.takes = false; /* a window may be mirrored, which no encoder reads */
     return fdl_operator_declare(op, &(fdl_column){image.name, FDL_BYTES}, NULL, error);
 }
 
 static fdl_status run_encode(void *state, fdl_sample *sample, fdl_error *error)
 {
     const encode_image *self = state;
-    fdl_window window;
+    fdl_view view;
     fdl_string file;
-    FDL_TRY(fdl_window_take(sample, &window, error));
+    FDL_TRY(fdl_image_view(&sample->values[self->column].tensor, false, &view, error));
     if (self->format == FORMAT_PNG)
-        FDL_TRY(fdl_encode_png(&window.view, &sample->scratch, &file, error));
+        FDL_TRY(fdl_encode_png(&view, &sample->scratch, &file, error));
     else
-        FDL_TRY(fdl_encode_jpeg(&window.view, (int)self->quality, self->full_chroma,
-                                &sample->scratch, &file, error));
+        FDL_TRY(fdl_encode_jpeg(&view, (int)self->quality, self->full_chroma, &sample->scratch,
+                                &file, error));
     char *bytes = fdl_sample_write_string(sample, self->column, file.size);
     if (bytes)
         memcpy(bytes, file.data, file.size);
@@ -52,6 +52,7 @@ const fdl_descriptor fdl_encode_image_op = {
     .name = "encode_image",
     .help = "Turns a grey or RGB image into the bytes of a file, so that photos can be shrunk as "
             "they are packed.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(encode_image, format, CHOICE), .fallback = "jpeg",

@@ -19,14 +19,12 @@ enum {
 
 typedef struct fdl_exif_choice {
     int given;
-    /* The name of a column of annotations, or "" if the pipeline has none. Later operators are not
-     * open yet when a decoder opens, so this is NULL until the first rotated file comes. */
-    _Atomic(const char *) annotation;
+    bool of_masks;
 
-    /* The rest is set by fdl_exif_choice_open(). */
-    int column;
+    /* The planner pass check_exif sets the rest. */
+    const char *annotation; /* the name of a column that would not turn with the photo; or NULL */
     /* The next decoder, if its file is in the sample already, so that the two can be compared. */
-    const struct fdl_exif_choice *next;
+    const fdl_operator *next;
     int group; /* the id of the first of the decoders that are linked in that way */
 } fdl_exif_choice;
 
@@ -35,16 +33,13 @@ typedef struct fdl_exif_choice {
     .name = "exif", .type = FDL_PARAM_CHOICE, .offset = offsetof(state, exif.given), \
     .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto"
 
-/* For an operator that decodes the photos in `column`, as it opens. */
-void fdl_exif_choice_open(fdl_exif_choice *choice, fdl_operator *op, int column);
-
-/* Compares the orientations of the sample's file and of the file of `choice->next`, which is not
- * NULL. Call it before the decoder reads the header of the file to decode. */
+/* Compares the orientations of the sample's file and of the file that `choice->next` decodes. That
+ * must not be NULL. Call this before the decoder reads the header of the file to decode. */
 fdl_status fdl_exif_choice_compare(const fdl_exif_choice *choice, fdl_sample *sample,
                                    fdl_decoder *decoder, fdl_error *error);
 
-/* Call it for each file, with the orientation in its header. Any thread may. */
-fdl_status fdl_exif_choice_check(fdl_exif_choice *choice, const fdl_operator *op,
-                                 fdl_orientation orientation, fdl_error *error);
+/* Call this for each file, with the orientation in its header. */
+fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, fdl_orientation orientation,
+                                 fdl_error *error);
 
 #endif

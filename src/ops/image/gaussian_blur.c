@@ -1,7 +1,8 @@
 #include "core/error.h"
 #include "image/kernels/blur.h"
+#include "ops/image/chain.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 typedef struct blur {
     int column;
@@ -10,6 +11,26 @@ typedef struct blur {
     fdl_range sigmas;
     int across, down; /* radii */
 } blur;
+
+static bool paint_blur(const fdl_step *step, const fdl_canvas *canvas)
+{
+    const blur *self = step->constants.data;
+    const double *sigma = step->arguments.data;
+    return fdl_blur(canvas, *sigma, self->across, self->down);
+}
+
+static const fdl_step_kind blur_step = {.paint = paint_blur};
+
+static fdl_status append_blur(const void *state, fdl_random *random, fdl_program *program,
+                              fdl_error *error)
+{
+    const blur *self = state;
+    if (!fdl_draw_chance(random, self->p))
+        return FDL_OK;
+    const double sigma = fdl_draw_within(random, self->sigmas);
+    const fdl_step step = {&blur_step, FDL_STEP_DATA(sigma), {self}};
+    return fdl_program_append(program, &step, error);
+}
 
 static fdl_status open_blur(void *state, fdl_operator *op, fdl_error *error)
 {
@@ -23,25 +44,14 @@ static fdl_status open_blur(void *state, fdl_operator *op, fdl_error *error)
     self->sigmas = (fdl_range){self->sigma.floats[0], self->sigma.floats[0]};
     if (self->sigma.count > 1)
         FDL_TRY(fdl_range_read("sigma", &self->sigma, &self->sigmas, error));
-    return fdl_painting_open(op, self->column, &(fdl_column){0}, error);
-}
-
-static fdl_status run_blur(void *state, fdl_sample *sample, fdl_error *error)
-{
-    const blur *self = state;
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    if (!fdl_draw_chance(&random, self->p))
-        return fdl_painting_skip(sample, error);
-    fdl_canvas canvas;
-    FDL_TRY(fdl_painting_begin(sample, &canvas, error));
-    const double sigma = fdl_draw_within(&random, self->sigmas);
-    return fdl_blur(&canvas, sigma, self->across, self->down) ? FDL_OK : fdl_fail_memory(error);
+    const fdl_image_operator part = {self->column, append_blur, &blur_step, FDL_INTEGER_PIXELS};
+    return fdl_image_open_sized(op, &part, NULL, error);
 }
 
 const fdl_descriptor fdl_gaussian_blur_op = {
     .name = "gaussian_blur",
     .help = "Blurs an image by a random amount.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(blur, kernel_size, INT), .required = true, .max_count = 2, .min = 1,
@@ -54,5 +64,5 @@ const fdl_descriptor fdl_gaussian_blur_op = {
         },
     .state_size = sizeof(blur),
     .open = open_blur,
-    .run = run_blur,
+    .run = fdl_image_run,
 };

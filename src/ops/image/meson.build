@@ -1,13 +1,14 @@
 sources += files(
   'annotation_names.c',
   'annotations.c',
+  'center_crop.c',
+  'chain.c',
   'color_jitter.c',
-  'crop.c',
   'decode_image.c',
   'decode_mask.c',
-  'deferred.c',
+  'describe.c',
+  'device_entry.c',
   'draws.c',
-  'drift.c',
   'drop_empty_boxes.c',
   'encode_image.c',
   'exif_choice.c',
@@ -15,13 +16,21 @@ sources += files(
   'mixup.c',
   'normalize.c',
   'pad.c',
-  'painting.c',
+  'parameters.c',
   'rand_augment.c',
   'random_affine.c',
+  'random_crop.c',
   'random_erase.c',
   'random_flip.c',
+  'random_grayscale.c',
+  'random_resized_crop.c',
   'resize.c',
   'seek_index.c',
   'to_device.c',
-  'window.c',
 )
+
+# An operator's kernel NAME.cl becomes the string `NAME_source` in ops/image/NAME_source.h.
+foreach name : ['pad', 'random_erase', 'random_grayscale']
+  sources += custom_target(input: step_prelude + files(name + '.cl'), output: name + '_source.h',
+                           command: embed + [name + '_source', '@INPUT@'])
+endforeach

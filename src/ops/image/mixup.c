@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/sample.h"
+#include "ops/image/describe.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 typedef struct mixing {
     int column, labels;
@@ -198,7 +200,7 @@ static fdl_status run_mixing(void *state, fdl_sample *sample, fdl_error *error)
 const fdl_descriptor fdl_mixup_op = {
     .name = "mixup",
     .help = "Blends each image of a batch with the one before it, and their labels likewise.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {ALPHA_PARAM(alpha), .help = ALPHA_HELP},
@@ -221,7 +223,7 @@ const fdl_descriptor fdl_cutmix_op = {
     .name = "cutmix",
     .help = "Pastes a rectangle into each image of a batch from the one before it, and mixes their "
             "labels by area.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {ALPHA_PARAM(alpha), .help = ALPHA_HELP},

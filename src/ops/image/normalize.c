@@ -1,6 +1,5 @@
-#include "image/kernels/pixels.h"
-#include "ops/image/deferred.h"
-#include "ops/image/window.h"
+#include "ops/image/chain.h"
+#include "ops/image/parameters.h"
 
 typedef struct normalize {
     int column, dtype, layout;
@@ -8,28 +7,23 @@ typedef struct normalize {
     fdl_normalize pixels;
 } normalize;
 
-static void lay_out(const normalize *self, int64_t height, int64_t width, int64_t channels,
-                    int64_t shape[3])
+static fdl_status append_normalize(const void *state, fdl_random *random, fdl_program *program,
+                                   fdl_error *error)
 {
-    const int first = self->pixels.planar;
-    shape[first] = height;
-    shape[first + 1] = width;
-    shape[(first + 2) % 3] = channels;
-}
-
-static fdl_status defer_normalize(void *state, fdl_sample *sample, fdl_error *error)
-{
-    fdl_deferred_update(sample, ((const normalize *)state)->column);
-    return FDL_OK;
+    const normalize *self = state;
+    const fdl_step step = {&fdl_normalize_step, .constants = FDL_STEP_DATA(self->pixels)};
+    return fdl_program_append(program, &step, error);
 }
 
 static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error)
 {
     static const fdl_dtype dtypes[] = {FDL_FLOAT32, FDL_FLOAT16, FDL_BFLOAT16};
     normalize *self = state;
+    self->pixels.planar = self->layout == 0;
+    const fdl_image_operator part = {self->column, append_normalize, &fdl_normalize_step,
+                                     FDL_INTEGER_PIXELS, .channels_first = self->pixels.planar};
     fdl_column image;
-    FDL_TRY(fdl_window_open(op, self->column, NULL, &image, error));
-    FDL_TRY(fdl_window_require_pixels(&image, error));
+    FDL_TRY(fdl_image_open(op, &part, &image, error));
     const int64_t channels = image.shape[2];
     FDL_TRY(fdl_channel_values_check("mean", &self->mean, channels, error));
     FDL_TRY(fdl_channel_values_check("std", &self->std, channels, error));
@@ -42,34 +36,18 @@ static fdl_status open_normalize(void *state, fdl_operator *op, fdl_error *error
         self->pixels.bias[c] = (float)(-mean / std);
     }
     self->pixels.dtype = image.dtype = dtypes[self->dtype];
-    self->pixels.planar = self->layout == 0;
-    lay_out(self, image.shape[0], image.shape[1], channels, image.shape);
+    if (self->pixels.planar) {
+        image.shape[2] = image.shape[1];
+        image.shape[1] = image.shape[0];
+        image.shape[0] = channels;
+    }
     FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
     op->schema.fields[self->column].planar = self->pixels.planar;
-    fdl_rendering *rendering = NULL;
-    FDL_TRY(fdl_deferred_continue(op, self->column, &rendering, error));
-    if (rendering)
-        rendering->normalize = self->pixels;
     return FDL_OK;
 }
 
-static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *error)
-{
-    if (sample->op->schema.fields[((const normalize *)state)->column].rendering)
-        return defer_normalize(state, sample, error);
-    const normalize *self = state;
-    fdl_window window;
-    FDL_TRY(fdl_window_take(sample, &window, error));
-    int64_t shape[3];
-    lay_out(self, window.height, window.width, window.view.channels, shape);
-    void *floats = fdl_sample_write(sample, self->column, shape);
-    if (floats)
-        fdl_pixels_normalize(fdl_kernels_for(sample->op->run->isa), &self->pixels, &window.view,
-                             floats);
-    return sample->failure;
-}
-
-/* The ranges below shut out values for the wrong scale, and the error quotes this. */
+/* The parameters' ranges reject values that are meant for 0..255, and the error quotes this help.
+ */
 #define SCALE_HELP                                                                             \
     "One value, or one for each channel, on the 0..1 scale: divide values that are meant for " \
     "0..255 by 255."
@@ -77,6 +55,7 @@ static fdl_status run_normalize(void *state, fdl_sample *sample, fdl_error *erro
 const fdl_descriptor fdl_normalize_op = {
     .name = "normalize",
     .help = "Scales an image's values to 0..1, subtracts `mean` and divides by `std`.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(normalize, mean, FLOAT), .fallback = "0", .max_count = FDL_MAX_CHANNELS,
@@ -94,5 +73,5 @@ const fdl_descriptor fdl_normalize_op = {
         },
     .state_size = sizeof(normalize),
     .open = open_normalize,
-    .run = run_normalize,
+    .run = fdl_image_run,
 };

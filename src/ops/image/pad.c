@@ -1,30 +1,51 @@
-#include "core/base.h"
-#include "core/error.h"
-#include "ops/image/annotations.h"
-#include "ops/image/painting.h"
+#include "device/image/step.h"
+#include "ops/image/chain.h"
+#include "ops/image/pad_source.h"
+#include "ops/image/parameters.h"
 
 typedef struct pad {
     int column, mode;
     fdl_list padding, size, fill;
     fdl_annotations annotations;
     fdl_margins margins;
-    fdl_rect least;
+    fdl_extent min_size;
     fdl_pixel outside;
 } pad;
 
-static int64_t padded(int64_t side, int margins, int least)
+static int64_t padded(int64_t side, int margins, int min_side)
 {
-    return side == FDL_VARIES ? FDL_VARIES : FDL_MAX(side + margins, least);
+    return side == FDL_VARIES ? FDL_VARIES : FDL_MAX(side + margins, min_side);
 }
 
 static int64_t padded_width(const pad *self, int64_t width)
 {
-    return padded(width, self->margins.left + self->margins.right, self->least.width);
+    return padded(width, self->margins.left + self->margins.right, self->min_size.width);
 }
 
 static int64_t padded_height(const pad *self, int64_t height)
 {
-    return padded(height, self->margins.top + self->margins.bottom, self->least.height);
+    return padded(height, self->margins.top + self->margins.bottom, self->min_size.height);
+}
+
+static bool run_pad(const fdl_step *step, const fdl_view *from, const fdl_view *to, fdl_isa isa,
+                    fdl_arena *scratch)
+{
+    return fdl_frame(&step->framing, from, step->constants.data, to, scratch);
+}
+
+static const fdl_step_kind pad_step = {.run = run_pad, .kernel = FDL_STEP_KERNEL(pad_source)};
+
+static fdl_status append_pad(const void *state, fdl_random *random, fdl_program *program,
+                             fdl_error *error)
+{
+    const pad *self = state;
+    const int width = (int)padded_width(self, program->size.width);
+    const int height = (int)padded_height(self, program->size.height);
+    FDL_TRY(fdl_program_check_size((fdl_extent){width, height}, error));
+    const fdl_rect shown = {-self->margins.left, -self->margins.top, width, height};
+    const fdl_step step = {&pad_step, .constants = FDL_STEP_DATA(self->outside), FDL_FRAMED,
+                           .framing = {shown, width, height, false, self->mode}};
+    return fdl_program_append(program, &step, error);
 }
 
 static fdl_status open_pad(void *state, fdl_operator *op, fdl_error *error)
@@ -37,34 +58,14 @@ static fdl_status open_pad(void *state, fdl_operator *op, fdl_error *error)
                         "the padding would show objects that have no box; use mode: constant");
     FDL_TRY(fdl_margins_read(&self->padding, &self->margins, error));
     if (self->size.count > 0)
-        self->least = fdl_size_rect(&self->size);
+        self->min_size = fdl_size_read(&self->size);
+    const fdl_image_operator part = {self->column, append_pad, &pad_step, FDL_ANY_PIXELS,
+                                     &self->annotations};
     fdl_column image;
-    FDL_TRY(fdl_window_open(op, self->column, NULL, &image, error));
+    FDL_TRY(fdl_image_open(op, &part, &image, error));
     FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    FDL_TRY(fdl_window_declare(op, image, padded_width(self, image.shape[1]),
-                               padded_height(self, image.shape[0]), error));
-    return fdl_annotations_open(&self->annotations, op, error);
-}
-
-static fdl_status run_pad(void *state, fdl_sample *sample, fdl_error *error)
-{
-    const pad *self = state;
-    fdl_window from;
-    FDL_TRY(fdl_window_take(sample, &from, error));
-    const int width = (int)padded_width(self, from.width);
-    const int height = (int)padded_height(self, from.height);
-    FDL_TRY(fdl_painting_check_size(width, height, error));
-    const fdl_framing framing = {
-        {-self->margins.left, -self->margins.top, width, height}, width, height, false, self->mode};
-
-    fdl_window to = {from.view, 0, 0, width, height};
-    to.view.width = width;
-    to.view.height = height;
-    FDL_TRY(fdl_window_create(sample, &to));
-    if (!fdl_frame(&framing, &from.view, self->outside.bytes, &to.view, &sample->scratch))
-        return fdl_fail_memory(error);
-    return fdl_annotations_frame(&self->annotations, sample, from.width, from.height, &framing,
-                                 error);
+    return fdl_image_declare(op, image, padded_width(self, image.shape[1]),
+                             padded_height(self, image.shape[0]), error);
 }
 
 static const char *const modes[] = {
@@ -78,6 +79,7 @@ static const char *const modes[] = {
 const fdl_descriptor fdl_pad_op = {
     .name = "pad",
     .help = "Adds a border to an image.",
+    .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PADDING_PARAM(pad)},
@@ -96,5 +98,5 @@ const fdl_descriptor fdl_pad_op = {
         },
     .state_size = sizeof(pad),
     .open = open_pad,
-    .run = run_pad,
+    .run = fdl_image_run,
 };

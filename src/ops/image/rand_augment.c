@@ -1,13 +1,13 @@
-/* rand_augment and trivial_augment: both draw from the same operations, at other strengths. */
+/* rand_augment and trivial_augment: both draw from the same operations, at different strengths. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "core/error.h"
 #include "image/kernels/blur.h"
 #include "image/kernels/colour.h"
-#include "ops/image/annotations.h"
+#include "ops/image/chain.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 typedef enum operation {
     IDENTITY,
@@ -71,20 +71,17 @@ static fdl_affine map_of(const extremes *most, operation chosen, double strength
     return fdl_affine_of(&pose);
 }
 
-static fdl_status move(const policy *self, fdl_sample *sample, const fdl_canvas *canvas,
-                       operation chosen, double strength, fdl_error *error)
-{
-    const int width = canvas->view.width, height = canvas->view.height;
-    const fdl_affine map = map_of(self->most, chosen, strength, width, height);
-    if (!fdl_affine_warp(canvas, &map, self->interpolation, self->outside.bytes))
-        return fdl_fail_memory(error);
-    return fdl_annotations_warp(&self->annotations, sample, width, height, &map, error);
-}
+typedef struct drawn_operation {
+    operation chosen;
+    double strength;
+} drawn_operation;
 
-/* False when out of memory. */
-static bool recolour(const extremes *most, const fdl_canvas *canvas, operation chosen,
-                     double strength)
+static bool recolour(const fdl_step *step, const fdl_canvas *canvas)
 {
+    const extremes *most = step->constants.data;
+    const drawn_operation *drawn = step->arguments.data;
+    const operation chosen = drawn->chosen;
+    const double strength = drawn->strength;
     const double factor = 1 + strength * most->factor;
     if (chosen == BRIGHTNESS)
         fdl_adjust_brightness(canvas, factor);
@@ -103,9 +100,11 @@ static bool recolour(const extremes *most, const fdl_canvas *canvas, operation c
     return chosen != SHARPNESS || fdl_adjust_sharpness(canvas, factor);
 }
 
+static const fdl_step_kind recolour_step = {.paint = recolour};
+
 static operation draw_operation(const policy *self, fdl_random *random)
 {
-    const fdl_list *listed = &self->operations; /* of choices, which are ints as columns are */
+    const fdl_list *listed = &self->operations; /* choices are stored as ints, like column ids */
     return listed->count > 0 ? (operation)listed->columns[fdl_random_below(random, listed->count)]
                              : (operation)fdl_random_below(random, OPERATIONS);
 }
@@ -117,32 +116,45 @@ static double draw_strength(const policy *self, fdl_random *random)
     return (double)(fdl_draw_chance(random, 0.5) ? -bin : bin) / (double)(bins - 1);
 }
 
-static fdl_status run_policy(void *state, fdl_sample *sample, fdl_error *error)
+static fdl_status append_operation(const policy *self, drawn_operation drawn, fdl_program *program,
+                                   fdl_error *error)
+{
+    if (drawn.chosen == IDENTITY)
+        return FDL_OK;
+    if (drawn.chosen > ROTATE) {
+        const fdl_step step = {&recolour_step, FDL_STEP_DATA(drawn), {self->most}};
+        return fdl_program_append(program, &step, error);
+    }
+    const fdl_affine map =
+        map_of(self->most, drawn.chosen, drawn.strength, program->size.width, program->size.height);
+    return fdl_program_warp(program, map, self->interpolation, self->outside.bytes, error);
+}
+
+static fdl_status append_policy(const void *state, fdl_random *random, fdl_program *program,
+                                fdl_error *error)
 {
     const policy *self = state;
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    FDL_TRY(fdl_annotations_keep(&self->annotations, sample, error));
-    if (!fdl_draw_chance(&random, self->p))
-        return fdl_painting_skip(sample, error);
-    fdl_canvas canvas;
-    FDL_TRY(fdl_painting_begin(sample, &canvas, error));
+    if (!fdl_draw_chance(random, self->p))
+        return FDL_OK;
+    /* A crop that changes nothing clips the boxes to the picture before they are moved. */
+    if (self->annotations.boxes.count > 0)
+        FDL_TRY(fdl_program_crop(program, fdl_whole(program->size), false, error));
     for (int64_t i = 0; i < self->num_ops; i++) {
-        const operation chosen = draw_operation(self, &random);
-        const double strength = draw_strength(self, &random);
-        if (chosen >= SHEAR_X && chosen <= ROTATE)
-            FDL_TRY(move(self, sample, &canvas, chosen, strength, error));
-        else if (!recolour(self->most, &canvas, chosen, strength))
-            return fdl_fail_memory(error);
+        drawn_operation drawn = {draw_operation(self, random)};
+        drawn.strength = draw_strength(self, random);
+        FDL_TRY(append_operation(self, drawn, program, error));
     }
     return FDL_OK;
 }
 
 static fdl_status open_policy(policy *self, fdl_operator *op, fdl_error *error)
 {
+    const fdl_image_operator part = {self->column, append_policy, NULL, FDL_COLOUR_PIXELS,
+                                     &self->annotations};
     fdl_column image;
-    FDL_TRY(fdl_painting_open_colours(op, self->column, &image, error));
+    FDL_TRY(fdl_image_open(op, &part, &image, error));
     FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    return fdl_annotations_open(&self->annotations, op, error);
+    return fdl_image_declare(op, image, image.shape[1], image.shape[0], error);
 }
 
 static fdl_status open_rand(void *state, fdl_operator *op, fdl_error *error)
@@ -177,7 +189,7 @@ static fdl_status open_trivial(void *state, fdl_operator *op, fdl_error *error)
 const fdl_descriptor fdl_rand_augment_op = {
     .name = "rand_augment",
     .help = "RandAugment: applies several random operations to an image, at one strength.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(policy, num_ops, INT), .fallback = "2", .min = 0, .max = 100,
@@ -197,14 +209,14 @@ const fdl_descriptor fdl_rand_augment_op = {
         },
     .state_size = sizeof(policy),
     .open = open_rand,
-    .run = run_policy,
+    .run = fdl_image_run,
 };
 
 const fdl_descriptor fdl_trivial_augment_op = {
     .name = "trivial_augment",
     .help = "TrivialAugment, in its wide form: applies one random operation to an image, at a "
             "random strength.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {BINS_PARAM},
@@ -220,5 +232,5 @@ const fdl_descriptor fdl_trivial_augment_op = {
         },
     .state_size = sizeof(policy),
     .open = open_trivial,
-    .run = run_policy,
+    .run = fdl_image_run,
 };

@@ -2,9 +2,9 @@
 
 #include "core/error.h"
 #include "image/kernels/series.h"
-#include "ops/image/annotations.h"
+#include "ops/image/chain.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
 
 typedef struct affine {
     int column, interpolation;
@@ -22,18 +22,6 @@ static fdl_status read_shear(affine *self, fdl_error *error)
     const fdl_list x = {2, .floats = self->shear.floats}, y = {2, .floats = x.floats + 2};
     FDL_TRY(fdl_range_read("each half of shear", &x, &self->shears_x, error));
     return fdl_range_read("each half of shear", &y, &self->shears_y, error);
-}
-
-static fdl_status open_affine(void *state, fdl_operator *op, fdl_error *error)
-{
-    affine *self = state;
-    fdl_column image;
-    FDL_TRY(fdl_range_read_around("degrees", &self->degrees, 0, &self->angles, error));
-    FDL_TRY(fdl_range_read("scale", &self->scale, &self->scales, error));
-    FDL_TRY(read_shear(self, error));
-    FDL_TRY(fdl_painting_open(op, self->column, &image, error));
-    FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    return fdl_annotations_open(&self->annotations, op, error);
 }
 
 static double draw_shift(fdl_random *random, double most)
@@ -59,28 +47,35 @@ static fdl_affine draw_map(const affine *self, fdl_random *random, int width, in
     return fdl_affine_of(&pose);
 }
 
-static fdl_status run_affine(void *state, fdl_sample *sample, fdl_error *error)
+static fdl_status append_affine(const void *state, fdl_random *random, fdl_program *program,
+                                fdl_error *error)
 {
     const affine *self = state;
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    if (!fdl_draw_chance(&random, self->p)) {
-        FDL_TRY(fdl_annotations_keep(&self->annotations, sample, error));
-        return fdl_painting_skip(sample, error);
-    }
-    fdl_canvas canvas;
-    FDL_TRY(fdl_painting_begin(sample, &canvas, error));
-    const int width = canvas.view.width, height = canvas.view.height;
-    const fdl_affine map = draw_map(self, &random, width, height);
-    if (!fdl_affine_warp(&canvas, &map, self->interpolation, self->outside.bytes))
-        return fdl_fail_memory(error);
-    return fdl_annotations_warp(&self->annotations, sample, width, height, &map, error);
+    if (!fdl_draw_chance(random, self->p))
+        return FDL_OK;
+    const fdl_affine map = draw_map(self, random, program->size.width, program->size.height);
+    return fdl_program_warp(program, map, self->interpolation, self->outside.bytes, error);
+}
+
+static fdl_status open_affine(void *state, fdl_operator *op, fdl_error *error)
+{
+    affine *self = state;
+    FDL_TRY(fdl_range_read_around("degrees", &self->degrees, 0, &self->angles, error));
+    FDL_TRY(fdl_range_read("scale", &self->scale, &self->scales, error));
+    FDL_TRY(read_shear(self, error));
+    const fdl_image_operator part = {self->column, append_affine, &fdl_affine_step,
+                                     FDL_INTEGER_PIXELS, &self->annotations};
+    fdl_column image;
+    FDL_TRY(fdl_image_open(op, &part, &image, error));
+    FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
+    return fdl_image_declare(op, image, image.shape[1], image.shape[0], error);
 }
 
 const fdl_descriptor fdl_random_affine_op = {
     .name = "random_affine",
     .help = "Shears, rotates and scales an image about its centre, and shifts it, all at random. "
             "Its size stays.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_PARAM(affine, degrees, FLOAT), .fallback = "0", .max_count = 2, .min = -360,
@@ -104,5 +99,5 @@ const fdl_descriptor fdl_random_affine_op = {
         },
     .state_size = sizeof(affine),
     .open = open_affine,
-    .run = run_affine,
+    .run = fdl_image_run,
 };

@@ -1,12 +1,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/base.h"
 #include "core/error.h"
-#include "image/kernels/framing.h"
+#include "device/image/step.h"
 #include "image/kernels/series.h"
+#include "ops/image/chain.h"
 #include "ops/image/draws.h"
-#include "ops/image/painting.h"
+#include "ops/image/parameters.h"
+#include "ops/image/random_erase_source.h"
 
 enum {
     ATTEMPTS = 10,
@@ -21,12 +22,20 @@ typedef struct erase {
     fdl_list scale, ratio, value;
     bool noise;
     fdl_range shares, log_ratios;
-    bool planar;
+    int planes; /* the channels of a CHW image; otherwise 1 */
     fdl_pixel pixel;
-    uint8_t *quantiles; /* of the noise, in the image's dtype */
+    fdl_step_data cover; /* `pixel`, or the quantiles of the noise in the image's dtype */
 } erase;
 
-/* Walks up the normal density in small steps, and notes where each equal part has its middle. */
+/* A step's arguments. random_erase.cl declares the same. */
+typedef struct erasure {
+    fdl_rect rect;
+    int planes, noise;
+    uint64_t keys[FDL_MAX_CHANNELS]; /* of the noise, by plane */
+} erasure;
+
+/* Integrates the normal density in small steps, to find the middle of each part of equal
+ * probability. */
 static void find_normal_quantiles(double *quantiles)
 {
     const double step = 1.0 / NOISE_VALUES;
@@ -46,49 +55,22 @@ static fdl_status make_noise(erase *self, fdl_operator *op, const fdl_column *im
 {
     const bool levels = fdl_dtype_is_integer(image->dtype);
     if (levels)
-        FDL_TRY(fdl_window_require_pixels(image, error));
+        FDL_TRY(fdl_image_check_pixels(image, FDL_INTEGER_PIXELS, error));
+    const size_t size = NOISE_VALUES * fdl_dtype_size(image->dtype);
     double *quantiles = fdl_arena_zeroed(&op->arena, NOISE_VALUES, sizeof *quantiles);
-    self->quantiles = fdl_arena_zeroed(&op->arena, NOISE_VALUES, fdl_dtype_size(image->dtype));
-    if (!quantiles || !self->quantiles)
+    void *stored = fdl_arena_zeroed(&op->arena, 1, size);
+    if (!quantiles || !stored)
         return fdl_fail_memory(error);
     if (!levels)
         find_normal_quantiles(quantiles);
     for (int i = 0; levels && i < NOISE_VALUES; i++)
         quantiles[i] = (i + 0.5) / NOISE_VALUES * (image->dtype == FDL_UINT8 ? 0x1p8 : 0x1p16);
-    fdl_numbers_store(image->dtype, quantiles, self->quantiles, NOISE_VALUES);
+    fdl_numbers_store(image->dtype, quantiles, stored, NOISE_VALUES);
+    self->cover = (fdl_step_data){stored, size};
     return FDL_OK;
 }
 
-static fdl_status open_erase(void *state, fdl_operator *op, fdl_error *error)
-{
-    erase *self = state;
-    FDL_TRY(fdl_range_read("scale", &self->scale, &self->shares, error));
-    FDL_TRY(fdl_range_read("ratio", &self->ratio, &self->log_ratios, error));
-    self->log_ratios = (fdl_range){fdl_ln(self->log_ratios.least), fdl_ln(self->log_ratios.most)};
-
-    const fdl_field field = op->schema.fields[self->column];
-    fdl_column image = field.column;
-    self->planar = !op->batched && image.ndim == 3 && image.shape[0] >= 1 &&
-                   image.shape[0] <= FDL_MAX_CHANNELS && !fdl_dtype_is_string(image.dtype) &&
-                   fdl_channels_come_first(op, self->column, image.shape);
-    if (!self->planar)
-        FDL_TRY(fdl_window_open(op, self->column, NULL, &image, error));
-    op->viewing.takes = false;
-    FDL_TRY(fdl_pixel_read("value", &self->value, &image, image.shape[self->planar ? 0 : 2],
-                           &self->pixel, error));
-    if (self->noise)
-        FDL_TRY(make_noise(self, op, &image, error));
-
-    /* If the operator just before stays the column's writer, it writes straight into the batch. No
-     * other column can share those pixels yet, so they are erased where they lie. */
-    if (field.writer == op->id - 1 && !fdl_field_is_on_device(&field))
-        return FDL_OK;
-    FDL_TRY(fdl_operator_declare(op, &field.column, NULL, error));
-    op->schema.fields[self->column].planar = field.planar;
-    return FDL_OK;
-}
-
-/* It has no area if none fits. */
+/* The result has no area if no attempt fits. */
 static fdl_rect draw_rect(const erase *self, fdl_random *random, int width, int height)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
@@ -104,18 +86,6 @@ static fdl_rect draw_rect(const erase *self, fdl_random *random, int width, int 
     return (fdl_rect){0};
 }
 
-/* NULL when out of memory. */
-static uint8_t *writable_pixels(fdl_sample *sample, int column)
-{
-    const fdl_tensor image = sample->values[column].tensor;
-    const fdl_output_slot *output_slot = &sample->output_slots[column];
-    if (output_slot->used && output_slot->writer == sample->op->id - 1 &&
-        image.data == (output_slot->row ? output_slot->row : output_slot->kept->buffer))
-        return image.data;
-    uint8_t *copy = fdl_sample_write(sample, column, image.shape);
-    return copy ? memcpy(copy, image.data, fdl_tensor_size(&image)) : NULL;
-}
-
 static inline void pick_noise(const uint8_t *quantiles, size_t size, uint64_t key, size_t count,
                               uint8_t *to)
 {
@@ -126,55 +96,97 @@ static inline void pick_noise(const uint8_t *quantiles, size_t size, uint64_t ke
     }
 }
 
-/* `pixel` has the view's channels. */
-static void cover(const erase *self, const fdl_view *area, const uint8_t *pixel, uint64_t key)
+static void cover_with_noise(const fdl_view *area, const uint8_t *quantiles, uint64_t key)
 {
     const size_t size = (size_t)area->depth, count = (size_t)area->width * (size_t)area->channels;
     for (int y = 0; y < area->height; y++) {
         uint8_t *row = fdl_view_row(area, y);
         const uint64_t row_key = fdl_hash(key, (uint64_t)y);
-        if (!self->noise)
-            fdl_repeat_pixel(pixel, size * (size_t)area->channels, (size_t)area->width, row);
-        else if (size == sizeof(float)) /* a constant size turns each copy into a move */
-            pick_noise(self->quantiles, sizeof(float), row_key, count, row);
+        if (size == sizeof(float)) /* a constant size turns each copy into a move */
+            pick_noise(quantiles, sizeof(float), row_key, count, row);
         else if (size == sizeof(uint16_t))
-            pick_noise(self->quantiles, sizeof(uint16_t), row_key, count, row);
+            pick_noise(quantiles, sizeof(uint16_t), row_key, count, row);
         else
-            pick_noise(self->quantiles, size, row_key, count, row);
+            pick_noise(quantiles, size, row_key, count, row);
     }
 }
 
-static fdl_status run_erase(void *state, fdl_sample *sample, fdl_error *error)
+static bool paint_erasure(const fdl_step *step, const fdl_canvas *canvas)
+{
+    const erasure *drawn = step->arguments.data;
+    const uint8_t *cover = step->constants.data;
+    fdl_view plane = canvas->view;
+    plane.channels /= drawn->planes;
+    plane.stride /= drawn->planes;
+    const size_t pixel_size = (size_t)plane.channels * (size_t)plane.depth;
+    for (int i = 0; i < drawn->planes; i++, plane.pixels += plane.stride * plane.height) {
+        const fdl_view area = fdl_view_crop(plane, drawn->rect);
+        if (drawn->noise)
+            cover_with_noise(&area, cover, drawn->keys[i]);
+        for (int y = 0; !drawn->noise && y < area.height; y++)
+            fdl_repeat_pixel(cover + (size_t)i * pixel_size, pixel_size, (size_t)area.width,
+                             fdl_view_row(&area, y));
+    }
+    return true;
+}
+
+static const fdl_step_kind erase_step = {.paint = paint_erasure,
+                                         .kernel = FDL_STEP_KERNEL(random_erase_source)};
+
+static fdl_status append_erasure(const void *state, fdl_random *random, fdl_program *program,
+                                 fdl_error *error)
 {
     const erase *self = state;
-    fdl_random random = fdl_operator_random(sample->op, &sample->ticket);
-    if (!fdl_draw_chance(&random, self->p))
+    if (!fdl_draw_chance(random, self->p))
         return FDL_OK;
-    const fdl_tensor image = sample->values[self->column].tensor;
-    const int64_t *sides = image.shape + self->planar;
-    FDL_TRY(fdl_window_check(&(fdl_tensor){NULL, image.dtype, FDL_HOST, 2, {sides[0], sides[1]}},
-                             error));
-    fdl_view plane = {
-        .pixels = writable_pixels(sample, self->column),
-        .width = (int)sides[1],
-        .height = (int)sides[0],
-        .channels = self->planar || image.ndim == 2 ? 1 : (int)image.shape[2],
-        .depth = (int)fdl_dtype_size(image.dtype),
-    };
-    plane.stride = (ptrdiff_t)fdl_view_row_size(&plane);
-    const fdl_rect rect = draw_rect(self, &random, plane.width, plane.height);
-    for (ptrdiff_t c = 0; plane.pixels && c < (self->planar ? image.shape[0] : 1); c++) {
-        const fdl_view area = fdl_view_crop(plane, rect);
-        cover(self, &area, self->pixel.bytes + c * plane.depth, fdl_random_bits(&random));
-        plane.pixels += plane.stride * plane.height;
-    }
-    return sample->failure;
+    erasure drawn = {draw_rect(self, random, program->size.width, program->size.height),
+                     self->planes, self->noise};
+    for (int i = 0; self->noise && i < self->planes; i++)
+        drawn.keys[i] = fdl_random_bits(random);
+    const size_t size = offsetof(erasure, keys) + (size_t)self->planes * sizeof drawn.keys[0];
+    return fdl_program_append(program, &(fdl_step){&erase_step, {&drawn, size}, self->cover},
+                              error);
+}
+
+static fdl_status open_erase(void *state, fdl_operator *op, fdl_error *error)
+{
+    erase *self = state;
+    FDL_TRY(fdl_range_read("scale", &self->scale, &self->shares, error));
+    FDL_TRY(fdl_range_read("ratio", &self->ratio, &self->log_ratios, error));
+    self->log_ratios = (fdl_range){fdl_ln(self->log_ratios.least), fdl_ln(self->log_ratios.most)};
+
+    const fdl_field field = op->schema.fields[self->column];
+    fdl_column image = field.column;
+    const bool planar = !op->batched && image.ndim == 3 && image.shape[0] >= 1 &&
+                        image.shape[0] <= FDL_MAX_CHANNELS && !fdl_dtype_is_string(image.dtype) &&
+                        fdl_channels_come_first(op, self->column, image.shape);
+    if (!planar)
+        FDL_TRY(fdl_image_require(op, self->column, FDL_ANY_PIXELS, &image, error));
+    /* A device knows a CHW image only if normalize made it. */
+    const fdl_image_operator part = {self->column, append_erasure,
+                                     planar == field.planar ? &erase_step : NULL,
+                                     .channels_first = planar};
+    FDL_TRY(fdl_image_describe(op, &part, error));
+    self->planes = planar ? (int)image.shape[0] : 1;
+    self->cover = (fdl_step_data)FDL_STEP_DATA(self->pixel);
+    FDL_TRY(fdl_pixel_read("value", &self->value, &image, image.shape[planar ? 0 : 2], &self->pixel,
+                           error));
+    if (self->noise)
+        FDL_TRY(make_noise(self, op, &image, error));
+
+    /* If the previous operator stays the column's writer, it writes straight into the batch, and
+     * the pixels are erased there. */
+    if (field.writer == op->id - 1)
+        return FDL_OK;
+    FDL_TRY(fdl_operator_declare(op, &field.column, NULL, error));
+    op->schema.fields[self->column].planar = field.planar;
+    return FDL_OK;
 }
 
 const fdl_descriptor fdl_random_erase_op = {
     .name = "random_erase",
     .help = "Covers a random rectangle of some images. It works before or after normalize.",
-    .flags = FDL_RANDOM,
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){
             {FDL_CHANCE_PARAM(erase, "0.5")},
@@ -192,5 +204,5 @@ const fdl_descriptor fdl_random_erase_op = {
         },
     .state_size = sizeof(erase),
     .open = open_erase,
-    .run = run_erase,
+    .run = fdl_image_run,
 };

@@ -458,22 +458,10 @@ static fdl_status prepare_files(arrow *self, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-/* A pipeline that is refused on a GPU of auto's choice opens again on the host. If an earlier
- * branch has chosen one, this brings that about while the rows are still untouched. */
-static fdl_status keep_auto_on_host(fdl_device_choice *device_choice, fdl_error *error)
-{
-    if (device_choice->by_choice)
-        return fdl_fail(error, FDL_ERROR_USAGE, "the table can be read only once");
-    device_choice->avoided = true;
-    return FDL_OK;
-}
-
 static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
 {
     arrow *self = state;
     self->source = *self->table;
-    if (self->source.once)
-        FDL_TRY(keep_auto_on_host(op->run->device_choice, error));
     FDL_TRY(fdl_arrow_stream_open(&self->stream, &self->source, &self->schema, error));
     FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
                                      self->columns.count, error));

@@ -1,4 +1,6 @@
 sources += files(
+  'check_annotations.c',
+  'check_exif.c',
   'check_pairs.c',
   'check_ranks.c',
   'choose_streams.c',

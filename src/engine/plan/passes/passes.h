@@ -12,6 +12,8 @@
 fdl_status fdl_choose_streams(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_describe_operators(fdl_plan *plan, fdl_error *error); /* ../describe.c */
 fdl_status fdl_check_pairs(fdl_plan *plan, fdl_error *error);
+fdl_status fdl_check_annotations(fdl_plan *plan, fdl_error *error);
+fdl_status fdl_check_exif(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_check_ranks(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_place_caches(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_place_device(fdl_plan *plan, fdl_error *error);

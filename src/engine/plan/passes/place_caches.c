@@ -1,5 +1,6 @@
 /* Tells each operator before a cache that the cache's hits skip it. */
 #include "engine/plan/passes/passes.h"
+#include "ops/image/describe.h"
 
 static fdl_status place_cache(fdl_plan *plan, const fdl_operator *cache, fdl_error *error)
 {
@@ -16,7 +17,7 @@ static fdl_status place_cache(fdl_plan *plan, const fdl_operator *cache, fdl_err
         if (!op->planned.cached_by)
             op->planned.cached_by = cache;
     }
-    if (last->viewing.goes_by_follower)
+    if (last->as_image && last->as_image->drafts)
         return fdl_fail(
             error, FDL_ERROR_USAGE,
             "draft goes by the resize that comes next, so put a resize between %s and this",

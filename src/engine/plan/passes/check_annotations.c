@@ -1,8 +1,15 @@
-#include "ops/image/drift.h"
-
+/* Refuses a pipeline in which a column of masks or boxes would no longer match its image. That
+ * happens if one geometric operator names the column and another does not, or if a random one
+ * leaves out a decoded mask.
+ *
+ * A column is followed back through joins, and through operators that only convert it. The search
+ * ends where the column got a geometry of its own: from the user's code, as a copy, or from a
+ * geometric operator that took it for the image. */
 #include <string.h>
 
-#include "core/error.h"
+#include "engine/plan/passes/passes.h"
+#include "ops/image/annotations.h"
+#include "ops/image/describe.h"
 
 typedef enum role {
     UNNAMED,
@@ -10,23 +17,17 @@ typedef enum role {
     BOXES,
 } role;
 
-/* A column, and what the operator that opens takes it for. */
-typedef struct suspect {
+/* A column, and what the operator that is being checked takes it for. */
+typedef struct checked_column {
     const char *name;
     role role;
     bool left_behind; /* it is unnamed, and the operator moves the column `image` at random */
-} suspect;
+} checked_column;
 
-/* NULL unless it is a geometric operator, and `image` is its image. */
+/* NULL unless `op` is a geometric operator, and `image` is its image. */
 static const fdl_annotations *annotations_of(const fdl_operator *op, int image)
 {
-    if (!op->viewing.gives || op->viewing.column != image)
-        return NULL;
-    for (const fdl_param *param = op->descriptor->params; param->name; param++)
-        if (strcmp(param->name, "masks") == 0)
-            return (const void *)((const char *)op->state + param->offset -
-                                  offsetof(fdl_annotations, masks));
-    return NULL;
+    return op->as_image && op->as_image->column == image ? op->as_image->annotations : NULL;
 }
 
 static bool lists(const fdl_list *list, int column)
@@ -50,7 +51,7 @@ static bool writes(const fdl_operator *op, int column)
 
 static bool decodes_mask(const fdl_operator *op, int column)
 {
-    return op->annotation && writes(op, column) &&
+    return op->as_image && op->as_image->annotation && writes(op, column) &&
            fdl_column_holds_files(&op->inputs[0]->schema.fields[column].column);
 }
 
@@ -58,12 +59,13 @@ static bool sets_geometry(const fdl_operator *op, int column)
 {
     if (!writes(op, column))
         return false;
-    return fdl_operator_is_users(op) || strcmp(op->name, "copy") == 0 || annotations_of(op, column);
+    return fdl_operator_is_users(op) || op->schema.fields[column].is_copy ||
+           annotations_of(op, column);
 }
 
 /* A mask may be stored at the size that a fixed resize or crop gives, which each sample's size
  * then confirms. Boxes have no size to check. */
-static fdl_status compare(const suspect *column, const fdl_operator *earlier, role there,
+static fdl_status compare(const checked_column *column, const fdl_operator *earlier, role there,
                           fdl_error *error)
 {
     if (column->role == UNNAMED && there != UNNAMED)
@@ -87,9 +89,10 @@ static int id_in_input(const fdl_operator *join, int input, int column)
     return -1;
 }
 
-/* Compares with `op` and all that feed it the image. `id` is -1 in a branch without the column. */
+/* Compares with `op` and all operators that feed it the image. `id` is -1 in a branch without the
+ * column. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status follow(const suspect *column, const fdl_operator *op, int image, int id,
+static fdl_status follow(const checked_column *column, const fdl_operator *op, int image, int id,
                          fdl_error *error)
 {
     for (; op->input_count > 0 && !op->as_join; op = op->inputs[0]) {
@@ -110,17 +113,42 @@ static fdl_status follow(const suspect *column, const fdl_operator *op, int imag
     return FDL_OK;
 }
 
-fdl_status fdl_drift_refuse(const fdl_operator *op, const fdl_annotations *named, fdl_error *error)
+static fdl_status check_operator(const fdl_operator *op, fdl_error *error)
 {
+    const fdl_annotations *named = op->as_image->annotations;
     const bool moves_main_image =
         op->flags & FDL_RANDOM &&
-        strcmp(fdl_operator_column(op, op->viewing.column)->name, "image") == 0;
+        strcmp(fdl_operator_column(op, op->as_image->column)->name, "image") == 0;
     for (int position = 0; position < op->schema.count; position++) {
         const int id = op->schema.ids[position];
         const role here = role_of(named, id);
-        const suspect column = {op->schema.fields[id].column.name, here,
-                                here == UNNAMED && moves_main_image};
-        FDL_TRY(follow(&column, op->inputs[0], op->viewing.column, id, error));
+        const checked_column column = {op->schema.fields[id].column.name, here,
+                                       here == UNNAMED && moves_main_image};
+        FDL_TRY(follow(&column, op->inputs[0], op->as_image->column, id, error));
+    }
+    return FDL_OK;
+}
+
+static bool is_first_to_move(const fdl_operator *op)
+{
+    for (const fdl_operator *earlier = &op->run->operators[op->node.first]; earlier < op;
+         earlier++) {
+        if (earlier->as_image && earlier->as_image->annotations && earlier->as_image->annotation)
+            return false;
+    }
+    return true;
+}
+
+fdl_status fdl_check_annotations(fdl_plan *plan, fdl_error *error)
+{
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        const fdl_operator *op = &plan->run.operators[id];
+        if (!op->as_image || !op->as_image->annotations)
+            continue;
+        if (check_operator(op, error) != FDL_OK)
+            return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
+        if (op->as_image->annotation)
+            op->as_image->annotations->first_to_move = is_first_to_move(op);
     }
     return FDL_OK;
 }

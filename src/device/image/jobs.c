@@ -1,0 +1,212 @@
+#include "device/image/jobs.h"
+
+#include "image/program/steps.h"
+
+_Static_assert(FDL_WARP_CHANNELS == FDL_MAX_CHANNELS && (int)FDL_WARP_BILINEAR == FDL_BILINEAR &&
+                   (int)FDL_WARP_BICUBIC == FDL_BICUBIC && FDL_WARP_QUICK == (int)FDL_QUICK &&
+                   FDL_WARP_EXACT == (int)FDL_EXACT && FDL_WARP_PRECISE == (int)FDL_PRECISE &&
+                   offsetof(fdl_normalize, bias) == offsetof(fdl_warp_normalize, bias),
+               "the kernel agrees with the CPU");
+
+/* The image after some steps: what the last job wrote, and the work that no job has done yet. */
+typedef struct lowering {
+    fdl_arena *arena;
+    bool exact;
+    fdl_job *last;
+    fdl_extent stored; /* the size of what `last` wrote, or of the recipe's pixels */
+    fdl_dtype dtype;
+    bool planar;
+
+    const fdl_step *resize; /* may be NULL */
+    fdl_placement before;   /* the crops and flips before that resize */
+    fdl_placement place;    /* the crops and flips after it, or all of them */
+} lowering;
+
+/* For an image of which only this region is stored. */
+static fdl_placement place_region(fdl_rect region)
+{
+    return (fdl_placement){-region.x,
+                           -region.y,
+                           1,
+                           region.x,
+                           region.y,
+                           region.x + region.width,
+                           region.y + region.height};
+}
+
+static fdl_placement crop(fdl_placement was, fdl_rect rect)
+{
+    return (fdl_placement){
+        was.x + was.step * rect.x,
+        was.y + rect.y,
+        was.step,
+        FDL_MAX(was.left - rect.x, 0),
+        FDL_MAX(was.top - rect.y, 0),
+        FDL_MIN(was.right - rect.x, rect.width),
+        FDL_MIN(was.bottom - rect.y, rect.height),
+    };
+}
+
+static fdl_placement mirror(fdl_placement was, int width)
+{
+    return (fdl_placement){was.x + was.step * (width - 1),
+                           was.y,
+                           -was.step,
+                           width - was.right,
+                           was.top,
+                           width - was.left,
+                           was.bottom};
+}
+
+/* Adds a job that writes `region` of the image. NULL when out of memory. */
+static fdl_job *add_job(lowering *self, const fdl_job *filled, fdl_rect region)
+{
+    fdl_job *job = fdl_arena_alloc(self->arena, sizeof *job);
+    if (!job)
+        return NULL;
+    *job = *filled;
+    job->previous = self->last;
+    job->from = job->to = self->dtype;
+    job->planar = self->planar;
+    job->size = self->stored = (fdl_extent){region.width, region.height};
+    self->resize = NULL;
+    self->place = place_region(region);
+    return self->last = job;
+}
+
+/* Gives the job the CPU's own taps, which lead to the CPU's very levels. False when out of memory.
+ */
+static bool add_taps(const lowering *self, const fdl_resize *resize, fdl_job *job)
+{
+    fdl_resize_taps *taps = fdl_arena_alloc(self->arena, sizeof *taps);
+    if (!taps ||
+        !fdl_resize_taps_compute(resize, (int)fdl_dtype_size(self->dtype), self->arena, taps))
+        return false;
+    const fdl_rect source = fdl_resize_source(resize);
+    job->warp.across = (fdl_warp_taps){.count = taps->across.count, .first = source.x};
+    job->warp.down = (fdl_warp_taps){.count = taps->down.count, .first = source.y};
+    job->warp.arithmetic = taps->down.arithmetic;
+    job->taps = taps;
+    return true;
+}
+
+/* Adds the job that does the outstanding work for `region`. NULL when out of memory. */
+static fdl_job *add_warp(lowering *self, fdl_rect region, bool is_last)
+{
+    const int width = region.width, height = region.height;
+    fdl_job job = {.warp = {.pitch = self->stored.width, .width = width, .height = height}};
+    if (!self->resize) { /* a resize that changes nothing carries the crops */
+        job.warp.scaling =
+            (fdl_scaling){crop(self->place, region), width,          height, width, height,
+                          FDL_WARP_BILINEAR,         .width = width, height};
+        job.warp.after = place_region((fdl_rect){0, 0, width, height});
+        return add_job(self, &job, region);
+    }
+    const fdl_resize resize = fdl_step_resize(self->resize);
+    const fdl_rect made = resize.region;
+    job.warp.scaling = (fdl_scaling){self->before,
+                                     resize.from_width,
+                                     resize.from_height,
+                                     resize.to_width,
+                                     resize.to_height,
+                                     (int)resize.filter,
+                                     made.x,
+                                     made.y,
+                                     made.width,
+                                     made.height};
+    job.warp.after = crop(self->place, region);
+    /* Only the last resize may be a level off, or two such errors could add up. The nearest filter
+     * must break its ties as the CPU's doubles do. */
+    const bool needs_taps = !is_last || self->exact || resize.filter == FDL_NEAREST;
+    return !needs_taps || add_taps(self, &resize, &job) ? add_job(self, &job, region) : NULL;
+}
+
+/* Whether `region` of the image can be read straight from what is stored. */
+static bool is_stored(const lowering *self, fdl_rect region)
+{
+    const fdl_placement place = self->place;
+    return !self->resize && place.step == 1 && region.x >= place.left && region.y >= place.top &&
+           region.x + region.width <= place.right && region.y + region.height <= place.bottom;
+}
+
+static bool lower_own_kernel(lowering *self, const fdl_step *step)
+{
+    if (!is_stored(self, step->source) && !add_warp(self, step->source, false))
+        return false;
+    const fdl_rect region = step->region;
+    const fdl_framing framing = step->motion == FDL_FRAMED ? step->framing : (fdl_framing){0};
+    const fdl_job job = {
+        .kernel = step->kind->kernel,
+        .step = {.source_x = self->place.x,
+                 self->place.y,
+                 self->stored.width,
+                 self->stored.height,
+                 region.x,
+                 region.y,
+                 region.width,
+                 region.height,
+                 step->from.width,
+                 step->from.height,
+                 step->to.width,
+                 step->to.height,
+                 framing.shown.x,
+                 framing.shown.y,
+                 framing.border},
+        .arguments = step->arguments,
+        .constants = step->constants,
+    };
+    return add_job(self, &job, region) != NULL;
+}
+
+static bool lower_normalize(lowering *self, const fdl_step *step)
+{
+    const fdl_normalize *normalize = step->constants.data;
+    fdl_job *job = add_warp(self, step->region, true);
+    if (job) {
+        job->constants = step->constants;
+        job->to = self->dtype = normalize->dtype;
+        job->planar = self->planar = normalize->planar;
+    }
+    return job != NULL;
+}
+
+/* False when out of memory. */
+static bool lower_step(lowering *self, const fdl_step *step)
+{
+    switch (step->kind->fusion) {
+    case FDL_FUSED_CROP:
+        self->place = crop(self->place, step->framing.shown);
+        if (step->framing.mirrored)
+            self->place = mirror(self->place, step->to.width);
+        return true;
+    case FDL_FUSED_RESIZE:
+        if (self->resize && !add_warp(self, step->source, false))
+            return false;
+        self->resize = step;
+        self->before = crop(self->place, step->framing.shown);
+        self->place = place_region(step->region);
+        return true;
+    case FDL_FUSED_NORMALIZE:
+        return lower_normalize(self, step);
+    default:
+        return lower_own_kernel(self, step);
+    }
+}
+
+fdl_job *fdl_jobs_make(const fdl_recipe *recipe, const fdl_rendering *rendering, fdl_arena *arena)
+{
+    lowering self = {arena,
+                     rendering->exact,
+                     NULL,
+                     {recipe->region.width, recipe->region.height},
+                     rendering->dtype,
+                     .place = place_region(recipe->region)};
+    for (const fdl_step *step = recipe->first; step; step = step->next) {
+        if (!lower_step(&self, step))
+            return NULL;
+    }
+    const fdl_rect whole = fdl_whole(recipe->size);
+    const bool is_done = self.last && is_stored(&self, whole) && self.stored.width == whole.width &&
+                         self.stored.height == whole.height;
+    return is_done ? self.last : add_warp(&self, whole, true);
+}

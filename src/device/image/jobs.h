@@ -1,0 +1,32 @@
+/* Turning one recipe into jobs. A job is one image's part in one launch of a kernel.
+ *
+ * Any crops and flips, one resize, more crops and flips, and normalize make one job for the kernel
+ * `warp`. A step with its own kernel is a job by itself. Each job reads what the one before it
+ * wrote, and the last one makes the whole result. */
+#ifndef FDL_DEVICE_IMAGE_JOBS_H
+#define FDL_DEVICE_IMAGE_JOBS_H
+
+#include "device/image/recipe.h"
+#include "device/image/step_job.h"
+#include "device/image/warp_job.h"
+#include "image/kernels/taps.h"
+
+typedef struct fdl_job {
+    struct fdl_job *previous; /* NULL if it reads the recipe's pixels */
+    const fdl_kernel *kernel; /* a step's own; NULL for `warp` */
+    /* What the kernel is told. The offsets in buffers are still to be filled in. */
+    union {
+        fdl_warp_job warp;
+        fdl_step_job step;
+    };
+    fdl_step_data arguments, constants; /* to upload */
+    const fdl_resize_taps *taps;        /* to upload; NULL if the kernel needs none */
+    fdl_dtype from, to;
+    bool planar;     /* its result is CHW */
+    fdl_extent size; /* of its result */
+} fdl_job;
+
+/* Returns the last job, of at least one. The jobs lie in `arena`. NULL when out of memory. */
+fdl_job *fdl_jobs_make(const fdl_recipe *recipe, const fdl_rendering *rendering, fdl_arena *arena);
+
+#endif

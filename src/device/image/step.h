@@ -1,0 +1,18 @@
+/* Giving a kind of step its own kernel.
+ *
+ * The operator NAME.c has a file NAME.cl beside it, which defines make_pixel() as step.cl declares
+ * it. meson.build embeds that file, after step.cl, as the string `NAME_source`. The kind of step
+ * then says `.kernel = FDL_STEP_KERNEL(NAME_source)`. The kernel is compiled when it is first
+ * needed. */
+#ifndef FDL_DEVICE_IMAGE_STEP_H
+#define FDL_DEVICE_IMAGE_STEP_H
+
+#include <feedline/device.h>
+
+extern const fdl_kernel_param fdl_step_kernel_params[];
+
+/* For use outside functions only, since the result must outlive every run. */
+#define FDL_STEP_KERNEL(source) \
+    ((const fdl_kernel[]){{"run_step", source, fdl_step_kernel_params}, {0}})
+
+#endif

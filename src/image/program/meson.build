@@ -1,0 +1,1 @@
+sources += files('program.c', 'steps.c')

@@ -1,0 +1,139 @@
+/* An image program: the steps that turn one sample's image into its result.
+ *
+ * A step is plain data. It holds what its operator drew for this sample, and says how the picture
+ * moves. That one description gives the region to decode, the pixels on the CPU and on a device,
+ * and the new places of masks and boxes.
+ *
+ * A program is built forwards, which gives each step its sizes. It is then walked backwards once,
+ * which gives each step the region that the later steps need from it. */
+#ifndef FDL_IMAGE_PROGRAM_PROGRAM_H
+#define FDL_IMAGE_PROGRAM_PROGRAM_H
+
+#include <feedline/device.h>
+
+#include "core/base.h"
+#include "core/cpu.h"
+#include "image/kernels/affine.h"
+#include "image/kernels/framing.h"
+
+#define FDL_MAX_SIDE (1 << 24)
+
+typedef struct fdl_step fdl_step;
+
+/* The steps that a device combines into one launch. steps.h has them. */
+typedef enum fdl_fusion {
+    FDL_NOT_FUSED,
+    FDL_FUSED_CROP,
+    FDL_FUSED_RESIZE,
+    FDL_FUSED_NORMALIZE,
+} fdl_fusion;
+
+/* The function table for one kind of step. An operator's file may define its own. A kind has either
+ * `run` or `paint`, and both return false when out of memory. */
+typedef struct fdl_step_kind {
+    /* Gives the part of the input that is needed to make `step->region`. If this is NULL, the step
+     * reads its whole input and makes its whole result. */
+    fdl_rect (*find_source)(const fdl_step *step);
+    /* Fills `to`, which is `step->region` of the result and has no gaps between its rows. `from` is
+     * `step->source` of the input, and may be mirrored. */
+    bool (*run)(const fdl_step *step, const fdl_view *from, const fdl_view *to, fdl_isa isa,
+                fdl_arena *scratch);
+    /* Changes `step->region` in place. That must be the same rectangle as `step->source`. */
+    bool (*paint)(const fdl_step *step, const fdl_canvas *canvas);
+    /* Optional. Turns a view of `step->source` into a view of `step->region` without moving any
+     * pixels, or returns false if this step cannot do that. */
+    bool (*show)(const fdl_step *step, fdl_view *view);
+
+    /* A device can run the step if it has one of these. For the kernel, see device/image/step.h. */
+    const fdl_kernel *kernel;
+    fdl_fusion fusion;
+} fdl_step_kind;
+
+/* How a step moves the picture. Masks and boxes move in the same way. */
+typedef enum fdl_motion {
+    FDL_UNMOVED,
+    FDL_FRAMED, /* by `framing`, which also gives the result's size */
+    FDL_MAPPED, /* by `map`; the size stays */
+} fdl_motion;
+
+typedef struct fdl_extent {
+    int width, height;
+} fdl_extent;
+
+typedef struct fdl_step_data {
+    const void *data;
+    size_t size; /* in bytes; needed only for data that is to be copied */
+} fdl_step_data;
+
+/* Such as `.arguments = FDL_STEP_DATA(sigma)`. */
+#define FDL_STEP_DATA(object)     \
+    {                             \
+        &(object), sizeof(object) \
+    }
+
+struct fdl_step {
+    /* The operator gives these. */
+    const fdl_step_kind *kind;
+    fdl_step_data arguments; /* for this sample; the program keeps a copy */
+    fdl_step_data constants; /* for all samples; they must live as long as the operator */
+    fdl_motion motion;
+    union {
+        fdl_framing framing;
+        fdl_affine map;
+    };
+
+    /* The program sets the rest. */
+    fdl_extent from, to;     /* the sizes of the whole input and of the whole result */
+    fdl_rect source, region; /* the parts of those that are read and made */
+    fdl_step *previous, *next;
+    int author; /* the id of the operator that appended the step */
+};
+
+typedef struct fdl_program {
+    fdl_arena *arena; /* holds the steps */
+    fdl_extent size;  /* of the image after the last step */
+    int author;       /* for the steps that are appended next */
+    fdl_step *first, *last;
+} fdl_program;
+
+/* Appends a copy of `step`. A step that paints too large an image is an FDL_ERROR_DATA. */
+fdl_status fdl_program_append(fdl_program *program, const fdl_step *step, fdl_error *error);
+
+/* Refuses a result that is too large to be made at once. */
+fdl_status fdl_program_check_size(fdl_extent size, fdl_error *error);
+
+/* Walks backwards from `region` of the program's result, and sets each step's `source` and
+ * `region`. Returns the region that the program needs of its input. */
+fdl_rect fdl_program_find_regions(const fdl_program *program, fdl_rect region);
+
+static inline size_t fdl_step_size(const fdl_step *step)
+{
+    return sizeof *step + step->arguments.size;
+}
+
+/* Copies a step with its arguments into fdl_step_size() bytes, and links it after `last`, which may
+ * be NULL. */
+fdl_step *fdl_step_copy(const fdl_step *step, void *memory, fdl_step *last);
+
+static inline fdl_rect fdl_whole(fdl_extent size)
+{
+    return (fdl_rect){0, 0, size.width, size.height};
+}
+
+/* A `find_source` for a step in which each pixel depends only on the pixel at the same place. */
+fdl_rect fdl_source_at_same_place(const fdl_step *step);
+
+/* A `find_source` for an FDL_MAPPED step that takes the nearest pixel. */
+fdl_rect fdl_source_by_map(const fdl_step *step);
+
+/* The part of `rect` that lies inside an image. If there is none, it is the image's first pixel,
+ * since a region is never empty. */
+static inline fdl_rect fdl_region_inside(fdl_rect rect, fdl_extent size)
+{
+    const int x = FDL_MAX(rect.x, 0), y = FDL_MAX(rect.y, 0);
+    const int width = FDL_MIN(rect.x + rect.width, size.width) - x;
+    const int height = FDL_MIN(rect.y + rect.height, size.height) - y;
+    return width > 0 && height > 0 ? (fdl_rect){x, y, width, height} : (fdl_rect){0, 0, 1, 1};
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* The kinds of steps that several operators use, or that a device combines into one launch. */
+#ifndef FDL_IMAGE_PROGRAM_STEPS_H
+#define FDL_IMAGE_PROGRAM_STEPS_H
+
+#include "image/kernels/pixels.h"
+#include "image/kernels/resize.h"
+#include "image/program/program.h"
+
+extern const fdl_step_kind fdl_crop_step, fdl_resize_step, fdl_affine_step;
+
+/* Its constants are an fdl_normalize. */
+extern const fdl_step_kind fdl_normalize_step;
+
+/* Cuts out `rect`, and then mirrors it left to right if asked. The rectangle may leave the image,
+ * and the result is zero there. */
+static inline fdl_status fdl_program_crop(fdl_program *program, fdl_rect rect, bool mirrored,
+                                          fdl_error *error)
+{
+    const fdl_step step = {&fdl_crop_step, .motion = FDL_FRAMED,
+                           .framing = {rect, rect.width, rect.height, mirrored}};
+    return fdl_program_append(program, &step, error);
+}
+
+/* Scales `rect`, which lies inside the image, to `size`. For `quick`, see fdl_resize. */
+fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_extent size,
+                              fdl_filter filter, bool quick, fdl_error *error);
+
+/* What a resize step does to its rectangle. */
+fdl_resize fdl_step_resize(const fdl_step *step);
+
+/* Moves the picture within its frame. `fill` is the pixel that surrounds the picture, and must live
+ * as long as the operator. */
+fdl_status fdl_program_warp(fdl_program *program, fdl_affine map, bool bilinear,
+                            const uint8_t *fill, fdl_error *error);
+
+#endif

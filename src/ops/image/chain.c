@@ -1,0 +1,220 @@
+#include "ops/image/chain.h"
+
+#include "core/error.h"
+#include "ops/image/device_entry.h"
+
+fdl_status fdl_image_view(const fdl_tensor *image, bool channels_first, fdl_view *view,
+                          fdl_error *error)
+{
+    const int64_t *sides = image->shape + channels_first;
+    const int64_t height = sides[0], width = sides[1];
+    if (height < 1 || width < 1 || height > FDL_MAX_SIDE || width > FDL_MAX_SIDE) {
+        fdl_error_set(error, "the image is %s, but its sides must be from 1 to %d",
+                      fdl_type_text(image->dtype, image->ndim, image->shape).text, FDL_MAX_SIDE);
+        return FDL_ERROR_DATA;
+    }
+    const int channels = image->ndim == 3 ? (int)image->shape[channels_first ? 0 : 2] : 1;
+    const int depth = (int)fdl_dtype_size(image->dtype);
+    *view =
+        (fdl_view){image->data, width * channels * depth, (int)width, (int)height, channels, depth};
+    return FDL_OK;
+}
+
+static inline fdl_status append_steps(const fdl_operator *op, const fdl_ticket *ticket,
+                                      fdl_program *program, fdl_error *error)
+{
+    if (!op->as_image->append)
+        return FDL_OK;
+    fdl_random random;
+    if (op->flags & FDL_RANDOM)
+        random = fdl_operator_random(op, ticket);
+    program->author = op->id;
+    return op->as_image->append(op->state, op->flags & FDL_RANDOM ? &random : NULL, program, error);
+}
+
+fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size)
+{
+    fdl_chain *chain = fdl_arena_alloc(&sample->scratch, sizeof *chain);
+    if (!chain)
+        return NULL;
+    chain->program = (fdl_program){&sample->scratch, size};
+    chain->size = size;
+    chain->owns_pixels = chain->in_column = false;
+    chain->recipe = NULL;
+    chain->failed = NULL;
+
+    fdl_error error;
+    const fdl_operator *op = sample->op;
+    while ((chain->failure = append_steps(op, &sample->ticket, &chain->program, &error)) ==
+               FDL_OK &&
+           op->as_image->planned.joined_after)
+        op = op->as_image->planned.follower;
+    fdl_rect wanted = fdl_whole(chain->program.size);
+    if (chain->failure != FDL_OK) {
+        chain->failed = op;
+        wanted = (fdl_rect){0, 0, 1, 1}; /* the earlier operators still run, to find their errors */
+        if (!(chain->message = fdl_arena_text(&sample->scratch, error.message)))
+            return NULL;
+    }
+    chain->next_step = chain->program.first;
+    chain->region = fdl_program_find_regions(&chain->program, wanted);
+    return chain;
+}
+
+/* Masks and boxes go by the image's full size, so an operator that has any rules out a draft. */
+bool fdl_chain_reduces(fdl_sample *sample, fdl_extent size)
+{
+    const fdl_operator *op = sample->op->as_image->planned.follower;
+    while (op && op->as_image->keeps_scale && !op->as_image->annotation)
+        op = op->as_image->planned.follower;
+    fdl_program program = {&sample->scratch, size};
+    if (!op || op->as_image->annotation ||
+        append_steps(op, &sample->ticket, &program, NULL) != FDL_OK)
+        return false;
+    const fdl_step *step = program.first;
+    return step && step->kind->fusion == FDL_FUSED_RESIZE &&
+           step->framing.shown.width >= step->to.width &&
+           step->framing.shown.height >= step->to.height;
+}
+
+/* Whether the previous operator has just written these pixels to where they leave the stage. No
+ * other column can share them yet. */
+static bool lies_in_output(const fdl_sample *sample, int column)
+{
+    const fdl_output_slot *slot = &sample->output_slots[column];
+    return slot->used && slot->writer == sample->op->id - 1 &&
+           sample->values[column].tensor.data == (slot->row ? slot->row : slot->kept->buffer);
+}
+
+static fdl_status begin_from_column(fdl_sample *sample, fdl_chain **begun, fdl_error *error)
+{
+    const fdl_operator *op = sample->op;
+    const fdl_image_operator *part = op->as_image;
+    const fdl_tensor *image = &sample->values[part->column].tensor;
+    fdl_recipe *recipe = op->inputs[0]->schema.fields[part->column].rendering ? image->data : NULL;
+    fdl_view view;
+    if (!recipe)
+        FDL_TRY(fdl_image_view(image, part->channels_first && !part->takes, &view, error));
+    const fdl_extent size = recipe ? recipe->size : (fdl_extent){view.width, view.height};
+    fdl_chain *chain = *begun = fdl_chain_begin(sample, size);
+    if (!chain)
+        return fdl_fail_memory(error);
+    chain->recipe = recipe;
+    if (!recipe)
+        chain->view = fdl_view_crop(view, chain->region);
+    if (!part->takes) { /* the column is unchanged unless a step runs */
+        chain->in_column = true;
+        chain->owns_pixels = lies_in_output(sample, part->column);
+    }
+    return FDL_OK;
+}
+
+inline fdl_status fdl_chain_take(fdl_sample *sample, fdl_chain **chain, fdl_error *error)
+{
+    const fdl_image_operator *part = sample->op->as_image;
+    if (!part->planned.joined_before)
+        return begin_from_column(sample, chain, error);
+    *chain = sample->values[part->column].tensor.data;
+    return FDL_OK;
+}
+
+/* Gives the chain new memory for `region`, which the caller fills. It is the column's own if
+ * `is_result`, and so lies in the batch where that is possible. False when out of memory. */
+static inline bool allocate(fdl_sample *sample, fdl_chain *chain, fdl_rect region, bool is_result)
+{
+    const fdl_image_operator *part = sample->op->as_image;
+    fdl_view *view = &chain->view;
+    view->width = region.width;
+    view->height = region.height;
+    view->mirrored = false;
+    if (is_result) {
+        const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
+        view->pixels = fdl_sample_write(sample, part->column, shape + !part->channels_first);
+        view->depth = (int)fdl_dtype_size(sample->values[part->column].tensor.dtype);
+    }
+    view->stride = (ptrdiff_t)fdl_view_row_size(view);
+    if (!is_result)
+        view->pixels = fdl_sample_scratch(sample, (size_t)view->stride * (size_t)view->height);
+    chain->owns_pixels = true;
+    chain->in_column = is_result;
+    return view->pixels != NULL;
+}
+
+static bool copy_pixels(fdl_sample *sample, fdl_chain *chain, bool is_result)
+{
+    const fdl_view from = chain->view;
+    if (!allocate(sample, chain, chain->region, is_result))
+        return false;
+    fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &from, &chain->view);
+    return true;
+}
+
+inline fdl_status fdl_chain_give(fdl_sample *sample, fdl_chain *chain)
+{
+    const fdl_image_operator *part = sample->op->as_image;
+    if (part->planned.joined_after)
+        sample->values[part->column].tensor.data = chain;
+    else if (chain->recipe)
+        fdl_recipe_to_column(sample, chain->recipe);
+    else if (!chain->in_column && !copy_pixels(sample, chain, true))
+        return FDL_ERROR_SYSTEM;
+    return FDL_OK;
+}
+
+/* Whether the memory that this step fills will hold the chain's result. */
+static inline bool makes_result(const fdl_image_operator *part, const fdl_step *step)
+{
+    if (part->planned.joined_after)
+        return false;
+    while ((step = step->next) && step->kind->paint)
+        continue;
+    return step == NULL;
+}
+
+static bool paint(fdl_sample *sample, fdl_chain *chain, const fdl_step *step)
+{
+    const bool is_result = makes_result(sample->op->as_image, step);
+    if ((!chain->owns_pixels || (is_result && !chain->in_column)) &&
+        !copy_pixels(sample, chain, is_result))
+        return false;
+    const fdl_canvas canvas = {chain->view, fdl_augment_kernels_for(sample->op->run->isa),
+                               &sample->scratch};
+    return step->kind->paint(step, &canvas);
+}
+
+/* False when out of memory. */
+static inline bool run_on_host(fdl_sample *sample, fdl_chain *chain, const fdl_step *step)
+{
+    const fdl_step_kind *kind = step->kind;
+    fdl_chain_narrow(chain, step->source);
+    chain->region = step->region;
+    if (kind->paint)
+        return paint(sample, chain, step);
+    if (kind->show && kind->show(step, &chain->view)) {
+        chain->owns_pixels = chain->in_column = false;
+        return true;
+    }
+    const fdl_view from = chain->view;
+    return allocate(sample, chain, step->region, makes_result(sample->op->as_image, step)) &&
+           kind->run(step, &from, &chain->view, sample->op->run->isa, &sample->scratch);
+}
+
+fdl_status fdl_image_run(void *state, fdl_sample *sample, fdl_error *error)
+{
+    const fdl_operator *op = sample->op;
+    fdl_chain *chain = NULL;
+    FDL_TRY(fdl_chain_take(sample, &chain, error));
+    if (chain->failed == op)
+        return fdl_fail(error, chain->failure, "%s", chain->message);
+    const fdl_step *step = chain->next_step;
+    if (op->as_image->annotation)
+        FDL_TRY(fdl_annotations_move(op->as_image->annotations, sample, chain->size, step, error));
+    for (; step && step->author == op->id; step = step->next) {
+        if (chain->recipe ? !fdl_recipe_append(chain->recipe, step, sample->pool)
+                          : !run_on_host(sample, chain, step))
+            return fdl_fail_memory(error);
+        chain->size = step->to;
+    }
+    chain->next_step = step;
+    return fdl_chain_give(sample, chain);
+}

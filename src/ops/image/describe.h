@@ -1,0 +1,86 @@
+/* What an operator that works on images tells the planner: its `as_image` part.
+ *
+ * A per-image operator calls fdl_image_open() and fdl_image_declare() from its `open`, and has
+ * fdl_image_run() as its `run`. Its own work is one function, which makes its draws and appends
+ * steps to the sample's image program. random_flip.c is a short example, and pad.c is one that has
+ * its own kind of step and its own kernel. */
+#ifndef FDL_OPS_IMAGE_DESCRIBE_H
+#define FDL_OPS_IMAGE_DESCRIBE_H
+
+#include "core/operator.h"
+#include "image/program/steps.h"
+
+/* Makes an operator's draws for one sample, and appends any number of steps. `program->size` is the
+ * size of the operator's input. It is called before any pixels exist, and may fail for that size.
+ */
+typedef fdl_status (*fdl_append_fn)(const void *state, fdl_random *random, fdl_program *program,
+                                    fdl_error *error);
+
+/* The images that an operator accepts. */
+typedef enum fdl_pixel_types {
+    FDL_ANY_PIXELS,
+    FDL_INTEGER_PIXELS, /* uint8 or uint16 */
+    FDL_COLOUR_PIXELS,  /* uint8, grey or RGB */
+} fdl_pixel_types;
+
+/* What the planner has decided for an image operator. Only the planner's passes write it. */
+typedef struct fdl_image_plan {
+    /* The next operator to run, if it takes this one's image. It may be in a later stage. */
+    const fdl_operator *follower;
+    /* Whether the operator shares an image program with the one before it, and with the follower.
+     */
+    bool joined_before, joined_after;
+    /* If it sends its column to a device: what all of that column's samples have in common. */
+    struct fdl_rendering *sends;
+} fdl_image_plan;
+
+typedef struct fdl_image_operator {
+    int column;
+    fdl_append_fn append; /* may be NULL */
+    /* The kind of the steps that it appends, if they all have one kind. A device can run the
+     * operator if it can run that kind. */
+    const fdl_step_kind *step_kind;
+    fdl_pixel_types accepts;
+    struct fdl_annotations *annotations; /* the masks and boxes, if it moves the picture */
+
+    /* Whether it can continue the previous operator's program, and the next one can continue its.
+     */
+    bool takes, gives;
+    bool keeps_scale;    /* a draft may go by a resize that comes after it */
+    bool drafts;         /* its pixels depend on the resize that comes next */
+    bool channels_first; /* its result is CHW; and so is its input, unless it `takes` one */
+
+    const char *annotation;       /* the name of a column that it takes for masks or boxes */
+    struct fdl_exif_choice *exif; /* if it decodes photos, which it may turn upright */
+    const struct fdl_device_entry *device_entry; /* if its column may go to a device from here on */
+
+    fdl_image_plan planned;
+} fdl_image_operator;
+
+/* Gives the operator a copy of `part` as its `as_image`. */
+fdl_status fdl_image_describe(fdl_operator *op, const fdl_image_operator *part, fdl_error *error);
+
+fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accepts,
+                                  fdl_error *error);
+
+/* Checks that the column holds HWC images, and gives their type with three dimensions. */
+fdl_status fdl_image_require(fdl_operator *op, int column, fdl_pixel_types accepts,
+                             fdl_column *image, fdl_error *error);
+
+/* Requires and describes, for an operator that `takes` an image. */
+fdl_status fdl_image_open(fdl_operator *op, const fdl_image_operator *part, fdl_column *image,
+                          fdl_error *error);
+
+/* Declares the image that the operator `gives`, and then its masks and boxes. The sides may be
+ * FDL_VARIES. */
+fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t width, int64_t height,
+                             fdl_error *error);
+
+/* Opens and declares, for a result of the given size, or with NULL of the input's size. */
+fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part,
+                                const fdl_extent *size, fdl_error *error);
+
+/* Whether the last three dimensions of a value of this column have the channels first. */
+bool fdl_channels_come_first(const fdl_operator *op, int column, const int64_t shape[3]);
+
+#endif

@@ -1,0 +1,81 @@
+#include "ops/image/device_entry.h"
+
+#include <stdlib.h>
+
+#include "core/error.h"
+#include "device/devices.h"
+#include "device/image/render.h"
+#include "ops/image/describe.h"
+
+fdl_status fdl_device_entry_start(const fdl_operator *op, fdl_error *error)
+{
+    fdl_rendering *rendering = op->as_image ? op->as_image->planned.sends : NULL;
+    if (!rendering)
+        return FDL_OK;
+    fdl_device_choice *run = op->run->device_choice;
+    const char *name = op->as_image->device_entry->device;
+    fdl_context *context = NULL;
+    fdl_text own_gpu;
+    name = run->queue
+               ? NULL
+               : fdl_device_name_for_rank(name ? name : run->name, op->run->local_rank, &own_gpu);
+    fdl_status status = fdl_context_open(name, run->queue, &context, error);
+    if (context && !run->renderer)
+        status = fdl_renderer_new(context, run->keeps_batches, run->queue, &run->renderer, error);
+    else if (context && fdl_renderer_store(run->renderer)->context != context)
+        status = fdl_fail(error, FDL_ERROR_USAGE, "an earlier operator uses another device");
+    rendering->renderer = run->renderer;
+    if (context && status == FDL_OK)
+        run->chosen = context->info.name; /* the renderer keeps the context */
+    fdl_context_release(context);
+    return status;
+}
+
+void fdl_image_local_free(void *local)
+{
+    fdl_image_local *own = local;
+    fdl_buffer_release(own->recipe);
+    fdl_decoder_free(own->decoder);
+    free(own);
+}
+
+fdl_image_local *fdl_image_local_of(fdl_sample *sample)
+{
+    void **local = fdl_sample_local(sample);
+    return *local = *local ? *local : calloc(1, sizeof(fdl_image_local));
+}
+
+fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_extent size, fdl_rect region,
+                             size_t pixel_bytes)
+{
+    fdl_image_local *local = fdl_image_local_of(sample);
+    if (!local)
+        return NULL;
+    fdl_buffer_release(local->recipe);
+    return local->recipe = fdl_recipe_new(sample->pool, size, region, pixel_bytes);
+}
+
+fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_extent size, fdl_rect region,
+                                  const fdl_view *pixels)
+{
+    const size_t row_size = fdl_view_row_size(pixels);
+    fdl_recipe *recipe = fdl_recipe_start(sample, size, region, row_size * (size_t)pixels->height);
+    if (!recipe)
+        return NULL;
+    const fdl_view to = {recipe->pixels, (ptrdiff_t)row_size, pixels->width,
+                         pixels->height, pixels->channels,    pixels->depth};
+    fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), pixels, &to);
+    return recipe;
+}
+
+void fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe)
+{
+    const int column = sample->op->as_image->column;
+    const fdl_field *field = &sample->op->schema.fields[column];
+    fdl_value *value = &sample->values[column];
+    *value = (fdl_value){{recipe, field->column.dtype, .ndim = field->column.ndim}, recipe};
+    const int first = field->planar;
+    value->tensor.shape[first] = recipe->size.height;
+    value->tensor.shape[first + 1] = recipe->size.width;
+    value->tensor.shape[(first + 2) % 3] = field->rendering->channels;
+}

@@ -1,0 +1,54 @@
+/* For the operators at which a column enters a device: `to_device` and `cache`.
+ *
+ * From there to the batch, a sample's value in that column is a recipe (device/image/recipe.h), or
+ * a file that a later decoder turns into one. The planner pass place_device decides whether the
+ * column goes to the device at all. */
+#ifndef FDL_OPS_IMAGE_DEVICE_ENTRY_H
+#define FDL_OPS_IMAGE_DEVICE_ENTRY_H
+
+#include "core/sample.h"
+#include "device/image/recipe.h"
+#include "image/codecs/decode.h"
+
+/* For a state with a field `entry`. */
+#define FDL_DEVICE_PARAM(state)                                                        \
+    .name = "device", .type = FDL_PARAM_TEXT, .offset = offsetof(state, entry.device), \
+    .help = "host, opencl, opencl:N or auto. By default, the run's."
+
+typedef struct fdl_device_entry {
+    const char *device; /* the operator's parameter; NULL for the run's device */
+    bool can_send;      /* the column holds images or files that a device can take */
+    /* The operator stores values. So it takes no column that is on a device already, and sends
+     * files only if they are decoded later. */
+    bool stores;
+} fdl_device_entry;
+
+/* For `start`: opens the device, if the planner has sent the operator's column there. */
+fdl_status fdl_device_entry_start(const fdl_operator *op, fdl_error *error);
+
+/* What an operator that decodes or starts recipes keeps on each thread. A sample owns nothing, so
+ * this holds its recipe until the next sample. */
+typedef struct fdl_image_local {
+    fdl_recipe *recipe;
+    fdl_decoder *decoder;
+} fdl_image_local;
+
+/* NULL when out of memory. */
+fdl_image_local *fdl_image_local_of(fdl_sample *sample);
+
+/* The descriptor's `free_local`. */
+void fdl_image_local_free(void *local);
+
+/* Starts a recipe for `region` of an image. The caller fills `pixel_bytes` of its `pixels`, or else
+ * sets `resident`. NULL when out of memory. */
+fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_extent size, fdl_rect region,
+                             size_t pixel_bytes);
+
+/* The same, with a copy of the region's pixels. */
+fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_extent size, fdl_rect region,
+                                  const fdl_view *pixels);
+
+/* Makes the recipe the value of the operator's column, with the shape that its steps lead to. */
+void fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe);
+
+#endif

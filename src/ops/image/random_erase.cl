@@ -1,0 +1,28 @@
+/* random_erase.c's step. Its constants are the covering pixel, or the quantiles of the noise. */
+#define NOISE_BITS 12
+#define NOISE_RUN (64 / NOISE_BITS)
+
+typedef struct erasure {
+    int x, y, width, height;
+    int planes, noise;
+    ulong keys[1]; /* by plane */
+} erasure;
+
+void make_pixel(const step_input *input, int x, int y, element *pixel)
+{
+    global const erasure *drawn = input->arguments;
+    global const ulong *keys = drawn->keys;
+    global const element *cover = input->constants;
+    const int u = x - drawn->x, v = y - drawn->y;
+    for (int c = 0; c < channels; c++) {
+        if (u < 0 || v < 0 || u >= drawn->width || v >= drawn->height) {
+            pixel[c] = read_element(input, x, y, c);
+        } else if (drawn->noise) {
+            const ulong in_row = planar ? u : (ulong)u * channels + c, in_run = in_row % NOISE_RUN;
+            const ulong bits = fdl_hash(fdl_hash(keys[planar ? c : 0], v), in_row - in_run);
+            pixel[c] = cover[(bits >> in_run * NOISE_BITS) % (1 << NOISE_BITS)];
+        } else {
+            pixel[c] = cover[c];
+        }
+    }
+}

@@ -1,0 +1,54 @@
+#include "device/image/step.h"
+#include "image/kernels/colour.h"
+#include "ops/image/chain.h"
+#include "ops/image/draws.h"
+#include "ops/image/parameters.h"
+#include "ops/image/random_grayscale_source.h"
+
+typedef struct grayscale {
+    int column;
+    double p;
+} grayscale;
+
+static bool paint_grey(const fdl_step *step, const fdl_canvas *canvas)
+{
+    fdl_adjust_saturation(canvas, 0);
+    return true;
+}
+
+static const fdl_step_kind grey_step = {
+    .find_source = fdl_source_at_same_place,
+    .paint = paint_grey,
+    .kernel = FDL_STEP_KERNEL(random_grayscale_source),
+};
+
+static fdl_status append_grey(const void *state, fdl_random *random, fdl_program *program,
+                              fdl_error *error)
+{
+    const grayscale *self = state;
+    if (!fdl_draw_chance(random, self->p))
+        return FDL_OK;
+    return fdl_program_append(program, &(fdl_step){&grey_step}, error);
+}
+
+static fdl_status open_grayscale(void *state, fdl_operator *op, fdl_error *error)
+{
+    const grayscale *self = state;
+    const fdl_image_operator part = {self->column, append_grey, &grey_step, FDL_COLOUR_PIXELS};
+    return fdl_image_open_sized(op, &part, NULL, error);
+}
+
+const fdl_descriptor fdl_random_grayscale_op = {
+    .name = "random_grayscale",
+    .help = "Turns some images grey. They keep their number of channels.",
+    .flags = FDL_RANDOM | FDL_READS_ONLY_ITS_COLUMNS,
+    .params =
+        (const fdl_param[]){
+            {FDL_CHANCE_PARAM(grayscale, "0.1")},
+            {FDL_IMAGE_COLUMN_PARAM(grayscale)},
+            {0},
+        },
+    .state_size = sizeof(grayscale),
+    .open = open_grayscale,
+    .run = fdl_image_run,
+};

@@ -1,0 +1,6 @@
+/* The step of the operator in test_new_operator.c. */
+void make_pixel(const step_input *input, int x, int y, element *pixel)
+{
+    for (int c = 0; c < channels; c++)
+        pixel[c] = read_element(input, x, input->job->from_height - 1 - y, c);
+}
