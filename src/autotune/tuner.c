@@ -107,8 +107,9 @@ static bool load_settings(fdl_tuner *self)
         self->settings[i] = self->settings[saved];
         if (plan->stages[i].split_for_executor) {
             i--;
+            const int workers = self->settings[saved].workers;
             self->settings[i] =
-                (fdl_stage_settings){self->settings[saved].workers, self->seen.stages[i].connector};
+                (fdl_stage_settings){workers, fdl_default_connector(&plan->stages[i], workers)};
         }
     }
     return count > 0;

@@ -302,6 +302,7 @@ int64_t fdl_expansion_run(const fdl_claim *claim, fdl_worker *worker)
     for (; done < claim->count && self.bytes <= claim->max_bytes; done++) {
         fdl_item *input = fdl_chunk_item(claim->from, claim->first + done);
         has_memory = has_memory && expand(&self, claim->from->stage, input, done == 0);
+        fdl_item_drop_values(input);
         /* The last input keeps its progress for now, since a remainder would start from it. */
         if (done > 0)
             fdl_item_clear(fdl_chunk_item(claim->from, claim->first + done - 1));

@@ -27,7 +27,7 @@ static bool hands_over_singly(const fdl_stage_plan *plan)
 
 /* Batches are large, and two hide a trainer's step. Chunks of samples are small, and more of them
  * let the other workers go on past a slow one. */
-static int default_connector(const fdl_stage_plan *plan, int workers)
+int fdl_default_connector(const fdl_stage_plan *plan, int workers)
 {
     if (hands_over_singly(plan))
         return MAX_VARYING_SAMPLES;
@@ -68,7 +68,7 @@ static void init_stage(fdl_tree *tree, int index)
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;
-    stage->output.capacity = connector ? connector : default_connector(plan, stage->workers);
+    stage->output.capacity = connector ? connector : fdl_default_connector(plan, stage->workers);
 }
 
 static bool take_memory(fdl_tree *tree)

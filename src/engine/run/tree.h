@@ -66,6 +66,9 @@ fdl_status fdl_tree_attach(fdl_tree *tree, int operator_id, const fdl_hooks *hoo
                            fdl_hook on_wake, fdl_error *error);
 void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id);
 
+/* The capacity that a stage's connector starts with, unless the user gives one. */
+int fdl_default_connector(const fdl_stage_plan *plan, int workers);
+
 fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage);
 
 /* Whether the stage could have these settings. */
