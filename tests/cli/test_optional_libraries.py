@@ -41,6 +41,7 @@ NEEDS = {
     "tif": (["tiff"], "tiff", "decoding a TIFF"),
     "webp": (["webpdemux"], "webp", "decoding a WebP"),
     "tar": (["archive"], "archive", "reading a tar file"),
+    "tar stream": (["archive"], "archive", "reading a tar file"),
     "xz": (["archive"], "archive", "unpacking bzip2, xz or zstd"),
     "http": (["curl"], "http", "reading a URL"),
     "s3": (["curl"], "http", "reading a URL"),
@@ -76,6 +77,7 @@ def pipelines(tmp_path, monkeypatch):
     with tarfile.open(data / "photos.tar", "w") as tar:
         tar.add(tmp_path / "jpg/a/0.jpg", "0.jpg")
     made["tar"] = [{"webdataset": {"path": data / "photos.tar", "on_error": "skip"}}]
+    made["tar stream"] = [{"webdataset": made["tar"][0]["webdataset"] | {"stream": True}}]
 
     lines = b"one\ntwo\n"
     (data / "lines.txt").write_bytes(lines)

@@ -45,6 +45,8 @@ static int take_connections(int wanted)
 
 static fdl_status start_event_loops(fdl_client *self, int connections, fdl_error *error)
 {
+    if (connections == 0)
+        return FDL_OK;
     self->connections = take_connections(connections);
     const int wanted = connections > 1 ? fdl_cpu_share(1) / CORES_PER_EVENT_LOOP : 1;
     self->loop_count = FDL_CLAMP(wanted, 1, FDL_MAX_EVENT_LOOPS);

@@ -38,8 +38,9 @@ typedef struct fdl_client {
     atomic_bool stopped; /* set under the lock */
 } fdl_client;
 
-/* The client gets fewer connections if file descriptors are scarce. The caller frees `*client`,
- * also on failure. */
+/* The client gets fewer connections if file descriptors are scarce. A client with 0 connections
+ * does not load libcurl and must not transfer anything; a reader of local files uses one only for
+ * its `stopped` flag. The caller frees `*client`, also on failure. */
 fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error);
 
 /* Makes a client for a source. If `shared` is not NULL, the first call stores its client there, and

@@ -1,5 +1,5 @@
 /* Stands in for the files that use libcurl, in a build without the feature `http`. Making a client
- * fails, so nothing reaches the functions that transfer data. */
+ * that has connections fails, so nothing reaches the functions that transfer data. */
 #include "core/library.h"
 #include "io/remote/download.h"
 #include "io/remote/listing.h"

@@ -78,7 +78,8 @@ fdl_status fdl_file_stream_open(fdl_names *paths, const fdl_format *format, fdl_
     source->as_selector->streamed_files = self->paths.count;
     absorb_operators(self, source);
     FDL_TRY(list_display_names(self, source, error));
-    FDL_TRY(fdl_client_new(2 * FDL_MAX_FILES_AHEAD, &self->client, error));
+    const int connections = fdl_paths_have_url(&self->paths) ? 2 * FDL_MAX_FILES_AHEAD : 0;
+    FDL_TRY(fdl_client_new(connections, &self->client, error));
     for (int64_t i = 0; i < self->paths.count && first->records == 0; i++) {
         fdl_record_files_close(first);
         *first = (fdl_record_files){0};
