@@ -5,6 +5,7 @@
 #include "api/params.h"
 #include "core/error.h"
 #include "io/json.h"
+#include "ops/adapter.h"
 
 static json_t *word_json(const fdl_word *word)
 {
@@ -33,13 +34,25 @@ static json_t *argument_json(const fdl_argument *argument)
     return NULL;
 }
 
+/* A user's join or batcher also takes its adapter's parameters. */
+static fdl_status check_names(const fdl_descriptor *descriptor, const fdl_entry *entry,
+                              fdl_error *error)
+{
+    fdl_arena arena = {0};
+    fdl_status status = fdl_adapt(descriptor, &arena, &descriptor, error);
+    if (status == FDL_OK)
+        status = fdl_params_check_names(descriptor, entry, error);
+    fdl_arena_free(&arena);
+    return status;
+}
+
 static fdl_status append_entry(const fdl_pipeline *pipeline, const fdl_entry *entry, json_t *list,
                                fdl_error *error)
 {
     const fdl_descriptor *descriptor = NULL;
     if (fdl_registry_find(entry->name.text, pipeline->registered, &descriptor, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "%s", entry->name.place);
-    FDL_TRY(fdl_params_check_names(descriptor, entry, error));
+    FDL_TRY(check_names(descriptor, entry, error));
 
     json_t *params = json_object();
     if (json_array_append_new(list, json_pack("[so]", entry->name.text, params)) != 0)

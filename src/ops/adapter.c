@@ -26,19 +26,15 @@ static fdl_status check_param_names(const fdl_descriptor *given, const fdl_descr
     return FDL_OK;
 }
 
-/* A value without a name goes to the first parameter. That is `inputs` in a join, and otherwise the
- * user's first. */
+/* The adapter's parameters come first, because a join's first parameter must be `inputs`. */
 static void merge_params(const fdl_adapted *self, const fdl_param *added, fdl_param *params)
 {
-    const size_t given_count = count_params(self->given.params), added_count = count_params(added);
-    const bool added_first = added->type == FDL_PARAM_INPUTS;
-    for (size_t i = 0; i < given_count; i++)
-        params[i + (added_first ? added_count : 0)] = self->given.params[i];
-    for (size_t i = 0; i < added_count; i++) {
-        fdl_param *param = &params[i + (added_first ? 0 : given_count)];
-        *param = added[i];
-        param->offset += self->state_offset;
+    for (; added->name; added++, params++) {
+        *params = *added;
+        params->offset += self->state_offset;
     }
+    for (const fdl_param *given = self->given.params; given && given->name; given++)
+        *params++ = *given;
 }
 
 static fdl_status combine(fdl_adapted *self, const fdl_descriptor *adapter, fdl_arena *arena,

@@ -24,9 +24,9 @@ static bool fits_budget(const void *state, const fdl_open_batch *batch)
     return (self->padded ? batch->count * batch->largest : batch->total) <= self->tokens;
 }
 
-static int64_t measure_label(const void *column, const fdl_tensor *columns)
+static int64_t measure_first_element(const void *column, const fdl_tensor *columns)
 {
-    return *(const int64_t *)columns[*(const int *)column].data;
+    return (int64_t)fdl_tensor_number(&columns[*(const int *)column], 0);
 }
 
 static bool fits_rising(const void *state, const fdl_open_batch *batch)
@@ -61,7 +61,7 @@ static const fdl_descriptor batchers[] = {
          (const fdl_param[]){{.name = "column", .type = FDL_PARAM_COLUMN, .fallback = "label"},
                              {0}},
      .state_size = sizeof(int),
-     .batcher = {measure_label, fits_rising}},
+     .batcher = {measure_first_element, fits_rising}},
     {.name = "growing", .kind = FDL_BATCHER, .batcher.fits = fits_growing},
     {.name = "greedy", .kind = FDL_BATCHER, .batcher.fits = fits_always},
 };
@@ -158,6 +158,26 @@ START_TEST(rules_see_values_and_the_number_of_the_batch)
 }
 END_TEST
 
+START_TEST(rules_see_the_pixels_of_finished_images)
+{
+    fdl_iterator *iterator = open_pipeline(
+        with_batchers(test_pipeline("[pictures: {count: 30, varied: true}, random_flip, "
+                                    "resize: {size: [5, 4]}, rising: {column: image}]")),
+        (fdl_options){.workers = 2});
+    int previous = 255;
+    for (int64_t left = 30; left > 0;) {
+        fdl_batch *batch = next_batch(iterator);
+        const uint8_t *pixel = fdl_batch_column(batch, "image")->data;
+        for (int64_t row = 0; row < fdl_batch_size(batch); row++, left--, pixel += 60) {
+            ck_assert_int_eq(*pixel > previous, row > 0);
+            previous = *pixel;
+        }
+        fdl_batch_release(batch);
+    }
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 static const struct {
     const char *yaml;
     int world;
@@ -226,6 +246,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, batches_end_at_the_budget_and_are_padded, 0, 8);
     tcase_add_test(tests, rules_see_values_and_the_number_of_the_batch);
+    tcase_add_test(tests, rules_see_the_pixels_of_finished_images);
     tcase_add_loop_test(tests, it_resumes_at_every_step, 0, FDL_LENGTH(resumed));
     tcase_add_loop_test(tests, a_mistake_is_named, 0, FDL_LENGTH(refusals));
     tcase_add_test(tests, a_batcher_needs_fits);

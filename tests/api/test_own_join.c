@@ -1,6 +1,7 @@
 /* A user's own join. The expected samples come from a loop that walks through each input in turn,
  * and knows nothing of `turn`. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "core/operator.h"
@@ -231,6 +232,26 @@ START_TEST(other_ranks_go_on_from_a_state)
 }
 END_TEST
 
+START_TEST(it_is_built_call_by_call_and_described)
+{
+    fdl_pipeline *pipeline = fdl_pipeline_new();
+    fdl_pipeline_register(pipeline, &joins[2]);
+    for (int count = 4; count > 0; count -= 2) {
+        fdl_pipeline_add(pipeline, "range");
+        fdl_pipeline_set_int(pipeline, "count", count);
+    }
+    fdl_pipeline_add(pipeline, "round_robin");
+    fdl_pipeline_set_int(pipeline, "inputs", 2);
+    ck_assert_str_eq(run_pipeline(pipeline, (fdl_options){0}).indices, "0|0|1|1|2|0|");
+    char *json = NULL;
+    fdl_error error;
+    ck_assert_msg(fdl_pipeline_describe(pipeline, &json, &error) == FDL_OK, "%s", error.message);
+    assert_contains(json, "[\"round_robin\",{\"inputs\":\"2\"}]");
+    free(json);
+    fdl_pipeline_free(pipeline);
+}
+END_TEST
+
 #define JOIN(name, params) "[" name ": {inputs: [" EASY ", " HARD "], " params "}"
 
 static const struct {
@@ -297,6 +318,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, random_picks_follow_the_seed);
     tcase_add_loop_test(tests, it_resumes_at_every_step, 0, FDL_LENGTH(resumed));
     tcase_add_test(tests, other_ranks_go_on_from_a_state);
+    tcase_add_test(tests, it_is_built_call_by_call_and_described);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, FDL_LENGTH(refusals));
     tcase_add_test(tests, unequal_steps_are_refused);
     tcase_add_test(tests, a_descriptor_is_checked_and_closed);
