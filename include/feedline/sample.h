@@ -1,8 +1,8 @@
 /* The sample that a callback or an operator is working on.
  *
  * A sample, and every pointer taken from it, belongs to the calling thread until the callback
- * returns. When one of these calls fails, the sample remembers why: the run fails with that cause
- * whatever the callback returns. */
+ * returns. When one of these calls fails, the sample records why. The run then fails with that
+ * cause, whatever the callback returns. */
 #ifndef FEEDLINE_SAMPLE_H
 #define FEEDLINE_SAMPLE_H
 
@@ -44,15 +44,15 @@ FDL_API bool fdl_sample_needs(const fdl_sample *sample, int column);
 /* A column's present value, which must not be changed. It has no elements on failure. */
 FDL_API fdl_tensor fdl_sample_read(fdl_sample *sample, int column);
 
-/* Gives a numeric column a new value, and returns its memory, which the caller fills whole; NULL on
- * failure. `shape` agrees with the declared one, and may be NULL if no length of that varies.
- * What was read before stays readable. */
+/* Gives a numeric column a new value, and returns its memory, which the caller must fill
+ * completely; NULL on failure. `shape` must agree with the declared shape, and may be NULL if no
+ * length varies. What was read before stays readable. */
 FDL_API void *fdl_sample_write(fdl_sample *sample, int column, const int64_t *shape);
 
-/* The same for a column of one string: returns room for `size` bytes. */
+/* The same for a column of one string: returns the memory for `size` bytes. */
 FDL_API char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size);
 
-/* Like fdl_sample_write(), without a copy: `data` stays as it is until the iterator closes. */
+/* Like fdl_sample_write(), without a copy: `data` must stay unchanged until the iterator closes. */
 FDL_API void fdl_sample_lend(fdl_sample *sample, int column, const void *data,
                              const int64_t *shape);
 
@@ -73,11 +73,11 @@ FDL_API int64_t fdl_sample_epoch(const fdl_sample *sample);
  * random ones, the pass and the record. Needs FDL_RANDOM. */
 FDL_API double fdl_sample_random(fdl_sample *sample);
 
-/* Random bits that depend on the seed, the pass and the record, and are the same in every operator:
- * for seeding a generator that may or may not be drawn from. Needs no flag. */
+/* Random bits that depend on the seed, the pass and the record, and are the same in every operator.
+ * Use them to seed a generator that may or may not be drawn from. Needs no flag. */
 FDL_API uint64_t fdl_sample_key(const fdl_sample *sample);
 
-/* Leaves the sample out; those after it move up. Needs FDL_DROPS. */
+/* Leaves the sample out, and the samples after it move up. Needs FDL_DROPS. */
 FDL_API void fdl_sample_drop(fdl_sample *sample);
 
 /* For an expander or `flat_map`: gives the columns as they stand as the sample's next output. The

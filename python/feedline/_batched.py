@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ._chunk_values import check_for_none, infer_rows, read_rows, write_rows
-from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, _flattened
+from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, flattened
 from ._native import Chunk, UsageError
 from ._randomness import generator_from, global_states, torch_draws_seeded_by
 from ._values import Column
@@ -124,7 +124,7 @@ class Batched(Function):
             raise ChunkMisuse(str(warning)) from None
 
     def apply(self, call: Call, sample: Any, given: Values) -> Values | None:
-        result = _flattened(super().apply(call, sample, given) or {})
+        result = flattened(super().apply(call, sample, given) or {})
         for name, rows in result.items():
             _check_row_count(f"column '{name}'", rows, sample.row_count())
             check_for_none(name, rows)

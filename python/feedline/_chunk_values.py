@@ -49,7 +49,7 @@ def read_rows(chunk: Chunk, name: str, column: Column) -> Any:
     else:
         flat = from_stored(column.dtype, np.frombuffer(data, stored_dtype(column.dtype)))
     if shapes is None:
-        dense = flat.reshape(chunk.row_count(), *column.shape)  # type: ignore[arg-type]
+        dense = flat.reshape(chunk.row_count(), *column.shape)
         return dense.tolist() if holds_strings else dense
     rows, end = [], 0
     for shape in np.frombuffer(shapes, np.int64).reshape(chunk.row_count(), -1).tolist():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ._functions import EMITTED, Call, Map, Misuse, Trial, TypeTrial, Values, _kind
+from ._functions import EMITTED, Call, Map, Misuse, Trial, TypeTrial, Values, kind_of
 from ._native import Sample
 
 MAX_TRIED_WITHOUT_OUTPUTS = 10_000
@@ -15,11 +15,11 @@ class FlatMap(Map):
         outputs = self.invoke(sample, given[self.column] if self.column else dict(given))
         if not isinstance(outputs, Iterable) or isinstance(outputs, Mapping | str | bytes):
             raise Misuse(
-                f"the function must yield its outputs, or return a list, not {_kind(outputs)}"
+                f"the function must yield its outputs, or return a list, not {kind_of(outputs)}"
             )
         for output in outputs:
             if not self.column and not isinstance(output, Mapping):
-                raise Misuse(f"each output must be a dict of columns, not {_kind(output)}")
+                raise Misuse(f"each output must be a dict of columns, not {kind_of(output)}")
             call.store(sample, given, {self.column: output} if self.column else output)
             if not sample.emit() or (isinstance(call, Trial) and call.done):
                 break

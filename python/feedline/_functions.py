@@ -1,7 +1,7 @@
 """Python functions as sources, maps and filters.
 
-The library must know each column's type before it runs. Unless it is told, a function is first
-tried on one sample, in a short run of its own.
+The library must know each column's type before it runs. Unless the user gives the types, a
+function is first tried on one sample, in a short run of its own that is called a trial.
 """
 
 import functools
@@ -40,16 +40,16 @@ from ._values import (
 Values = Mapping[str, Any]
 ENDED: Any = object()
 EMITTED: Any = object()
-MOST_TRIED = 1000  # samples, while a column has been only empty lists
-LENGTH_SAMPLES = 32  # that are compared to find the axes that vary
+MAX_TRIAL_SAMPLES = 1000  # the limit for a trial in which a column has had only empty lists
+LENGTH_SAMPLES = 32  # the samples that are compared to find the axes that vary
 
 
 class Misuse(UsageError):
-    """Feedline's own objection to what a function gave, which `on_error` does not excuse."""
+    """A function has broken one of Feedline's rules. `on_error` does not apply to that."""
 
 
 def name_of(function: object) -> str:
-    """What messages call a function, a Dataset or a transform."""
+    """The name that messages use for a function, a Dataset or a transform."""
     while isinstance(function, functools.partial):
         function = function.func
     name = str(getattr(function, "__name__", type(function).__name__))
@@ -59,12 +59,12 @@ def name_of(function: object) -> str:
 
 
 class Function:
-    """What the kinds share. It keeps nothing of any one run."""
+    """A user's function as a step of a pipeline. The state of one run is in a `Call`."""
 
     operator = "source"
     count = _native.VARIES
     classes: Sequence[str] | None = None  # of a Dataset's column "label"
-    min_rows = 0  # that a batched function asks for in each call; 0 if it takes one sample
+    min_rows = 0  # the rows that a batched function asks for; 0 if it is not batched
     advice = ". Types follow the first sample, unless `columns` gives them"
 
     def __init__(
@@ -76,7 +76,7 @@ class Function:
         self.name = name_of(function)
         self.serial = serial
         self.takes_rng = takes_rng(function)
-        self.columns = columns  # that it adds or retypes; None until it has been tried
+        self.columns = columns  # those that it adds or retypes; None until its trial
         self.is_declared = columns is not None
         self.sizes: SeenSizes | None = None  # None until a later step has needed them
         self.generators_warned_of: set[str] = set()
@@ -106,10 +106,19 @@ class Function:
     # A batched function replaces the methods from here to `retries`; see _batched.py.
 
     def read(self, sample: Any, name: str, column: Column) -> Any:
-        return _read(sample, name)
+        value = sample.read(name)
+        if not isinstance(value, tuple):
+            return value
+        dtype, shape, data = value
+        array = from_stored(dtype, np.frombuffer(data, stored_dtype(dtype)).reshape(shape))
+        return array if shape else array[()]
 
     def write(self, sample: Any, name: str, value: Any, column: Column) -> None:
-        _write(sample, name, value, column)
+        if column.dtype in STRINGS and column.shape:
+            array, one = shaped(name, np.array(value, object), column), Column(column.dtype)
+            sample.write_strings(name, array.shape, [conform(name, x, one)[1] for x in array.flat])
+        else:
+            sample.write(name, conform(name, value, column))
 
     def infer(self, name: str, value: Any) -> Column:
         return infer(name, value)
@@ -163,7 +172,7 @@ class Map(Function):
             return {self.column: self.invoke(sample, given[self.column])}
         result = self.invoke(sample, dict(given))
         if not isinstance(result, Mapping):
-            raise Misuse(f"the function must return a dict of columns, not {_kind(result)}")
+            raise Misuse(f"the function must return a dict of columns, not {kind_of(result)}")
         return result
 
 
@@ -181,7 +190,7 @@ class Filter(Map):
 
 
 class Indexed(Function):
-    """Its function takes a record's number."""
+    """A source whose function takes a record's number."""
 
     names: Sequence[str] = ()
 
@@ -201,7 +210,7 @@ class Indexed(Function):
             named = dict(zip(self.names, item, strict=True))
         else:
             raise Misuse(
-                f"an item is {_kind(item)}, and {len(self.names)} names were given; name each of "
+                f"an item is {kind_of(item)}, and {len(self.names)} names were given; name each of "
                 'its values, as in source(dataset, "image", "label")'
             )
         if "index" in named:
@@ -210,10 +219,10 @@ class Indexed(Function):
 
 
 class Stream(Indexed):
-    """Its function gives the items of one pass."""
+    """A source whose function returns an iterable over the items of one pass."""
 
     repeatable = True
-    began: tuple[int, int] | None = None  # the first sample's key and checksum, the first time
+    first_item: tuple[int, int] | None = None  # its key and checksum, when it was first read
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
         try:
@@ -221,16 +230,16 @@ class Stream(Indexed):
                 call.items = iter(self.invoke(sample))
             item = next(call.items, ENDED)
         except Exception:
-            call.excusable = False  # a generator that has raised would seem to have ended
+            call.may_skip_errors = False  # after raising, a generator seems to have ended
             raise
         if item is ENDED:
             return ENDED  # type: ignore[no-any-return]
-        values = _flattened(self.values_of(item))
+        values = flattened(self.values_of(item))
         if sample.index() == 0 and self.repeatable:
-            self.check_beginning(sample.key(), values)
+            self.check_first_item(sample.key(), values)
         return values
 
-    def check_beginning(self, key: int, values: Values) -> None:
+    def check_first_item(self, key: int, values: Values) -> None:
         checksum = 0
         for name, value in values.items():
             try:
@@ -238,8 +247,8 @@ class Stream(Indexed):
             except UsageError:
                 data = ascii(value).encode()
             checksum = zlib.crc32(data, checksum)
-        self.began = self.began or (key, checksum)
-        if key == self.began[0] and checksum != self.began[1]:
+        self.first_item = self.first_item or (key, checksum)
+        if key == self.first_item[0] and checksum != self.first_item[1]:
             raise Misuse(
                 "the stream has begun with another item than the last time that it was opened. If "
                 "it can be read only once, items have been lost: give `columns` to source() and to "
@@ -249,68 +258,51 @@ class Stream(Indexed):
             )
 
 
-def _flattened(values: Values) -> Values:
+def flattened(values: Values) -> Values:
     """The fields of a dict become the columns `parent.child`, as an Arrow struct's do."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
         if value is None:
             raise DataError(f"column '{name}' is None")
         if isinstance(value, Mapping):
-            flat.update(_flattened({f"{name}.{key}": item for key, item in value.items()}))
+            flat.update(flattened({f"{name}.{key}": item for key, item in value.items()}))
         else:
             flat[name] = value
     return flat
 
 
-def _kind(value: object) -> str:
+def kind_of(value: object) -> str:
     size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
     return "None" if value is None else f"a {type(value).__name__}{size}"
 
 
-def _read(sample: Sample, name: str) -> Any:
-    value = sample.read(name)
-    if not isinstance(value, tuple):
-        return value
-    dtype, shape, data = value
-    array = from_stored(dtype, np.frombuffer(data, stored_dtype(dtype)).reshape(shape))
-    return array if shape else array[()]
+_serial_locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=_serial_locks.clear)
 
 
-def _write(sample: Sample, name: str, value: Any, column: Column) -> None:
-    if column.dtype in STRINGS and column.shape:
-        array, one = shaped(name, np.array(value, object), column), Column(column.dtype)
-        sample.write_strings(name, array.shape, [conform(name, x, one)[1] for x in array.flat])
-    else:
-        sample.write(name, conform(name, value, column))
-
-
-_turns: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-os.register_at_fork(after_in_child=_turns.clear)
-
-
-def _turn_at(function: Callable[..., Any]) -> Any:
-    """The lock of a serial function, or of its Dataset, which several loaders may be reading."""
-    return _turns.setdefault(id(getattr(function, "__self__", function)), threading.RLock())
+def _serial_lock_of(function: Callable[..., Any]) -> Any:
+    """The lock for a serial function or its Dataset, which several loaders may be reading."""
+    return _serial_locks.setdefault(id(getattr(function, "__self__", function)), threading.RLock())
 
 
 class Call:
-    """A function in one run. Workers call it at once."""
+    """A function's state in one run. Several workers may call this object at the same time."""
 
     def __init__(self, function: Function, columns: Mapping[str, Column]) -> None:
         self.function = function
         self.advice = function.advice
         self.columns = columns
         self.items: Iterator[Any] = iter(())
-        self.excusable = True
+        self.may_skip_errors = True
         self.inputs: dict[str, Column] | None = None
         self.raised = Raised()
-        self.tolerant = False
+        self.tolerates_errors = False
         self.ordinal = 0
-        self.turn = _turn_at(function.function) if function.serial else nullcontext()
+        self.lock = _serial_lock_of(function.function) if function.serial else nullcontext()
 
     def add_to(self, opening: Opening, position: int) -> None:
         function = self.function
-        self.raised, self.tolerant = opening.raised, opening.tolerates_errors(position)
+        self.raised, self.tolerates_errors = opening.raised, opening.tolerates_errors(position)
         self.ordinal = opening.functions_added
         opening.functions_added += 1
         flags = _native.RANDOM if function.takes_rng else 0
@@ -325,7 +317,7 @@ class Call:
         try:
             self.work(sample)
         except BaseException as exception:
-            bad_data = self.excusable and isinstance(exception, Exception)
+            bad_data = self.may_skip_errors and isinstance(exception, Exception)
             bad_data &= not isinstance(exception, Misuse | MemoryError)
             if self.function.retries(sample, exception):
                 sample.fail(b"one of the rows is bad", True)
@@ -333,7 +325,7 @@ class Call:
                 sample.fail(str(exception).encode(errors="backslashreplace"), False)
             else:
                 sample.fail(
-                    self.raised.message_for(exception, bad_data and self.tolerant), bad_data
+                    self.raised.message_for(exception, bad_data and self.tolerates_errors), bad_data
                 )
 
     def work(self, sample: Sample) -> None:
@@ -342,7 +334,7 @@ class Call:
             self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
         function, inputs = self.function, self.inputs
         given = {n: function.read(sample, n, inputs[n]) for n in function.reads(list(inputs))}
-        with self.turn, function.torch_draws(sample, self.ordinal):
+        with self.lock, function.torch_draws(sample, self.ordinal):
             result = function.apply(self, sample, given)
         if result is ENDED:
             sample.end()
@@ -351,7 +343,7 @@ class Call:
 
     def store(self, sample: Sample, given: Values, result: Values | None) -> None:
         try:
-            self.finish(sample, given, None if result is None else _flattened(result))
+            self.finish(sample, given, None if result is None else flattened(result))
         except UsageError as error:
             raise Misuse(f"{error}{self.advice}") from None
 
@@ -384,7 +376,7 @@ class Trial(Call):
         self.done = False
 
     def open(self, opening: Opening, position: int, seed: int, skips_bad: bool) -> Run:
-        steps = _branch(opening.steps, position)
+        steps = _steps_feeding(opening.steps, position)
         own = {"on_error": "skip"} if skips_bad else {}
         first, *rest = (*steps[:-1], replace(steps[-1], params={}, attachment=self))
         tried = (replace(first, params={**first.params, **own}), *rest)
@@ -405,7 +397,8 @@ class Trial(Call):
 
 
 class TypeTrial(Trial):
-    """Finds a function's columns from the first sample that it can take, or that shows them."""
+    """Finds a function's columns from the first sample on which it succeeds. If that gives an empty
+    list, later samples are tried too."""
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
@@ -423,10 +416,10 @@ class TypeTrial(Trial):
             if changed and is_untyped(self.examples.get(name, [])):
                 self.examples[name] = value
                 if not is_untyped(value):
-                    self.function.infer(name, value)  # here, an objection names the sample
+                    self.function.infer(name, value)  # an error raised here names the sample
         self.tried += 1
         untyped = any(map(is_untyped, self.examples.values()))
-        self.done = self.tried >= MOST_TRIED or not untyped
+        self.done = self.tried >= MAX_TRIAL_SAMPLES or not untyped
         self.states = {n: s for n, s in global_states().items() if s != self.states.get(n, s)}
 
     def run(self, opening: Opening, position: int) -> dict[str, Column]:
@@ -468,15 +461,15 @@ class LengthTrial(Trial):
 
     def run(self, opening: Opening, position: int) -> SeenSizes:
         run = self.open(opening, position, seed=0, skips_bad=True)
-        # A trial ends by failing. The real run reports any other failure when its turn comes.
+        # A trial ends by failing. The real run reports any other failure when its lock comes.
         with closing(run), suppress(Exception):
             while run.next():
                 pass
         return self.sizes
 
 
-def _branch(steps: tuple[Step, ...], position: int) -> tuple[Step, ...]:
-    """The step at a position, and all that feed it."""
+def _steps_feeding(steps: tuple[Step, ...], position: int) -> tuple[Step, ...]:
+    """The step at a position, and all the steps that feed it."""
     first, wanted = position + 1, 1
     while wanted > 0 and first > 0:
         first -= 1

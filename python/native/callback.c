@@ -4,7 +4,7 @@
 bool call_is_live(const call *self)
 {
     if (!self->given)
-        PyErr_SetString(PyExc_RuntimeError, "the sample has gone on");
+        PyErr_SetString(PyExc_RuntimeError, "the function's call has ended");
     return self->given != NULL;
 }
 
@@ -51,7 +51,8 @@ static PyObject *write_column(call *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-/* Takes a shape, and a flat list of as many bytes. Scratch memory lives as long as the sample. */
+/* Takes a column's name, a shape, and a flat list with a bytes object for each element. Scratch
+ * memory lives as long as the sample. */
 static PyObject *write_strings(call *self, PyObject *arguments)
 {
     fdl_column column = {0};
@@ -141,7 +142,8 @@ PyTypeObject sample_type = {
         },
 };
 
-/* The functions catch what their users raise, so this is a slip or an ill-timed Ctrl-C. */
+/* The package's wrappers catch what users' functions raise. So an exception here is a bug in the
+ * package, or a Ctrl-C that came between their handlers. */
 static fdl_status fail_uncaught(void *function, fdl_error *error)
 {
     if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
@@ -154,7 +156,7 @@ static fdl_status fail_uncaught(void *function, fdl_error *error)
 }
 
 /* A worker keeps one thread state, which is quicker and lets threading.local() work. */
-static void remember_thread(void **local)
+static void keep_thread_state(void **local)
 {
     if (*local || PyGILState_GetThisThreadState())
         return;
@@ -170,7 +172,8 @@ void forget_thread(void *thread_state)
     PyGILState_Release(PyGILState_UNLOCKED);
 }
 
-/* It counts itself first, so that either the exit sees the call, or the call sees the exit. */
+/* A call is counted before `exiting` is read. So either the interpreter's exit sees the call, or
+ * the call sees the exit. */
 static bool begin_call(void)
 {
     unfinished++;
@@ -185,7 +188,7 @@ fdl_status call_python(void *function, PyTypeObject *type, void *given, void **l
 {
     if (!begin_call())
         return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
-    remember_thread(local);
+    keep_thread_state(local);
     const PyGILState_STATE gil = PyGILState_Ensure();
     call *self = PyObject_New(call, type);
     PyObject *result = NULL;
@@ -207,7 +210,7 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
     return call_python(function, &sample_type, given, fdl_sample_local(given), error);
 }
 
-/* The function gives a stream's capsule, or a message. */
+/* The function returns the capsule of an Arrow stream, or an error message as bytes. */
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error)
 {
     if (!begin_call())

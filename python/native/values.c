@@ -1,4 +1,4 @@
-/* Text, columns and tensors, to and from Python objects. */
+/* Converts text, columns and tensors to and from Python objects. */
 #include "native.h"
 
 PyObject *text_object(const char *text, size_t size)

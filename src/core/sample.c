@@ -32,10 +32,10 @@ void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size)
     return memory;
 }
 
-const fdl_field *fdl_sample_field(fdl_sample *sample, int column)
+inline const fdl_field *fdl_sample_field(fdl_sample *sample, int column)
 {
     const fdl_schema *schema = &sample->op->schema;
-    if (column < 0 || column >= schema->id_count || !schema->fields[column].column.name)
+    if (!fdl_schema_has(schema, column))
         fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE), "no column has the id %d", column);
     else if (fdl_field_is_on_device(&schema->fields[column]))
         fdl_error_set(fdl_sample_fail(sample, FDL_ERROR_USAGE), FDL_NOT_ON_HOST,
@@ -92,15 +92,24 @@ bool fdl_sample_check_shape(fdl_sample *sample, const fdl_column *column, const 
     return fits;
 }
 
+static inline bool is_declared_shape(const fdl_column *column, const int64_t *shape)
+{
+    for (int i = 0; shape && i < column->ndim; i++) {
+        if (shape[i] != column->shape[i])
+            return false;
+    }
+    return true;
+}
+
 /* Gives a column's value its new type. The caller gives it `*size` bytes of data. */
-static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape, size_t *size)
+static inline fdl_value *set_type(fdl_sample *sample, int id, const int64_t *shape, size_t *size)
 {
     const fdl_field *field = fdl_sample_field(sample, id);
     if (!field)
         return NULL;
     const fdl_column *column = &field->column;
     *size = field->size;
-    if ((shape || !field->fixed) &&
+    if (!(field->fixed && is_declared_shape(column, shape)) &&
         !fdl_sample_check_shape(sample, column, shape ? shape : column->shape, size))
         return NULL;
 
@@ -116,8 +125,8 @@ static inline fdl_value *retype(fdl_sample *sample, int id, const int64_t *shape
     return value;
 }
 
-/* The last operator to write a column writes it where it leaves the stage. */
-static inline void *place(fdl_sample *sample, int id, size_t size)
+/* Finds the memory for a value. The last operator to write a column gets the stage's output. */
+static inline void *allocate(fdl_sample *sample, int id, size_t size)
 {
     fdl_value *value = &sample->values[id];
     fdl_output_slot *output_slot = &sample->output_slots[id];
@@ -145,20 +154,20 @@ void *fdl_sample_fail_dtype(fdl_sample *sample, int id, const char *expected)
 void *fdl_sample_write(fdl_sample *sample, int column, const int64_t *shape)
 {
     size_t size = 0;
-    const fdl_value *value = retype(sample, column, shape, &size);
+    const fdl_value *value = set_type(sample, column, shape, &size);
     if (value && fdl_dtype_is_string(value->tensor.dtype))
         return fdl_sample_fail_dtype(sample, column, "numbers");
-    return value ? place(sample, column, size) : NULL;
+    return value ? allocate(sample, column, size) : NULL;
 }
 
 char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size)
 {
-    const fdl_value *value = retype(sample, column, NULL, &(size_t){0});
+    const fdl_value *value = set_type(sample, column, NULL, &(size_t){0});
     if (!value)
         return NULL;
     if (!fdl_dtype_is_string(value->tensor.dtype) || value->tensor.ndim > 0)
         return fdl_sample_fail_dtype(sample, column, "one string");
-    fdl_string *string = size < SIZE_MAX / 2 ? place(sample, column, sizeof *string + size + 1)
+    fdl_string *string = size < SIZE_MAX / 2 ? allocate(sample, column, sizeof *string + size + 1)
                                              : fdl_sample_check_memory(sample, NULL, size);
     if (!string)
         return NULL;
@@ -171,7 +180,7 @@ char *fdl_sample_write_string(fdl_sample *sample, int column, size_t size)
 void fdl_sample_lend(fdl_sample *sample, int column, const void *data, const int64_t *shape)
 {
     size_t size = 0;
-    fdl_value *value = retype(sample, column, shape, &size);
+    fdl_value *value = set_type(sample, column, shape, &size);
     if (!value)
         return;
     value->tensor.data = size > 0 ? (void *)data : &value->small;

@@ -1,7 +1,7 @@
 /* A sample on its way through one stage.
  *
- * It owns nothing. Its values point into the stage's input, into the worker's scratch memory, or,
- * once the last operator to write a column has run, into the stage's output. */
+ * A sample owns no memory. Its values point into the stage's input or the worker's scratch memory.
+ * The last operator to write a column writes it directly into the stage's output. */
 #ifndef FDL_CORE_SAMPLE_H
 #define FDL_CORE_SAMPLE_H
 
@@ -11,26 +11,27 @@
 /* Where a column leaves the stage: in a row of a batch, or else in a kept value. */
 typedef struct fdl_output_slot {
     int writer; /* the id of the operator that may write there; -1 if the column does not leave */
-    bool used;  /* a second write must leave the first readable */
+    bool used;  /* once it is written, a second write goes to scratch memory, so the first stays
+                   readable */
     char *row;
     fdl_value *kept;
 } fdl_output_slot;
 
 struct fdl_sample {
-    fdl_operator *op; /* the one that is running */
+    fdl_operator *op; /* the operator that is running */
     fdl_ticket ticket;
     fdl_value *values;             /* by column id */
     fdl_output_slot *output_slots; /* by column id */
-    bool *written;                 /* by column id; the engine clears it to check an operator */
-    void **locals;                 /* by operator id, less `first_operator` */
-    int first_operator;            /* the lowest id that its worker may run */
-    fdl_random random;             /* the engine zeroes `drawn` for each operator */
+    bool *written;      /* by column id; for checking that a user's operator wrote its columns */
+    void **locals;      /* by operator id, minus `first_operator` */
+    int first_operator; /* the lowest id that its worker may run */
+    fdl_random random;  /* the engine zeroes `drawn` for each operator */
     fdl_arena scratch;
     fdl_pool *pool;
     fdl_emitter *emitter; /* while an expander runs */
     const atomic_bool *stopped;
 
-    bool needs_all_columns; /* whatever the plan drops, since the record is being hashed */
+    bool needs_all_columns; /* even those that the plan drops, because the record is being hashed */
     bool dropped;
     fdl_status failure; /* of the first call on the sample that failed */
     fdl_error cause;
@@ -47,7 +48,8 @@ fdl_error *fdl_sample_fail(fdl_sample *sample, fdl_status status);
  * and is then cleared. */
 fdl_status fdl_sample_outcome(fdl_sample *sample, fdl_status status, fdl_error *error);
 
-/* The checks that samples and chunks share. Each records a failure, and then gives NULL or false.
+/* The checks that samples and chunks share. A check that fails records why, and returns NULL or
+ * false.
  */
 void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size);
 const fdl_field *fdl_sample_field(fdl_sample *sample, int column);

@@ -4,35 +4,36 @@ enum {
     MAX_SMALL_TREE = 256,
 };
 
-bool fdl_branches_met_init(fdl_branches_met *met, const fdl_stage_plan *stage, fdl_arena *arena)
+bool fdl_visited_branches_init(fdl_visited_branches *visited, const fdl_stage_plan *stage,
+                               fdl_arena *arena)
 {
     const int first = fdl_stage_lowest_operator(stage);
     const bool large = stage->branching && stage->end_operator - first > MAX_SMALL_TREE;
     const size_t capacity = large ? (size_t)stage->end_operator : 1;
-    *met = (fdl_branches_met){
-        .spans = fdl_arena_alloc(arena, capacity * sizeof *met->spans),
+    *visited = (fdl_visited_branches){
+        .spans = fdl_arena_alloc(arena, capacity * sizeof *visited->spans),
         .count = 1,
-        .noted = large ? fdl_arena_zeroed(arena, capacity, sizeof *met->noted) : NULL,
+        .is_visited = large ? fdl_arena_zeroed(arena, capacity, sizeof *visited->is_visited) : NULL,
         .outdated = true,
     };
-    if (met->spans)
-        met->spans[0] = (fdl_operator_span){first, stage->end_operator};
-    return met->spans && (met->noted || !large);
+    if (visited->spans)
+        visited->spans[0] = (fdl_operator_span){first, stage->end_operator};
+    return visited->spans && (visited->is_visited || !large);
 }
 
-void fdl_branches_met_note(fdl_branches_met *met, const fdl_router *router,
-                           const fdl_stage_plan *stage)
+void fdl_visited_branches_add(fdl_visited_branches *visited, const fdl_router *router,
+                              const fdl_stage_plan *stage)
 {
     const fdl_operator *operators = stage->sampler->top->run->operators;
-    for (; met->outdated && met->count > 0; met->count--)
-        met->noted[met->spans[met->count - 1].first] = false;
-    met->outdated = false;
+    for (; visited->outdated && visited->count > 0; visited->count--)
+        visited->is_visited[visited->spans[visited->count - 1].first] = false;
+    visited->outdated = false;
     for (int i = 0; i < router->branch_count; i++) {
         const int branch = router->branches[i];
-        if (branch >= stage->end_operator || met->noted[branch])
+        if (branch >= stage->end_operator || visited->is_visited[branch])
             continue;
-        met->noted[branch] = true;
-        met->spans[met->count++] = (fdl_operator_span){
+        visited->is_visited[branch] = true;
+        visited->spans[visited->count++] = (fdl_operator_span){
             branch, FDL_MIN(operators[branch].node.branch_end, stage->end_operator)};
     }
 }

@@ -26,11 +26,12 @@ static inline fdl_item *begin_result(fdl_worker *worker, fdl_chunk *to, cursor *
     return row;
 }
 
-/* A claim stops only between batches of its own. One that shares a batch ends with that batch
- * anyway. */
-static inline bool has_outgrown(const fdl_claim *claim, const fdl_worker *worker, const cursor *at)
+/* A claim stops early only between two batches. A claim that shares a batch with others never goes
+ * past the end of that batch. */
+static inline bool exceeds_max_bytes(const fdl_claim *claim, const fdl_worker *worker,
+                                     const cursor *at)
 {
-    return worker->kept_bytes > claim->max_bytes && at->row == 0;
+    return worker->result_bytes > claim->max_bytes && at->row == 0;
 }
 
 /* Begins the result of an item from the stage before. */
@@ -53,7 +54,7 @@ static int64_t run_items(const fdl_claim *claim, fdl_worker *worker)
         fdl_item *input = fdl_chunk_item(claim->from, claim->first + i);
         fdl_worker_process(worker, begin_input(claim, worker, &at, input), i == claim->count / 2);
         fdl_item_drop_values(input);
-        if (has_outgrown(claim, worker, &at))
+        if (exceeds_max_bytes(claim, worker, &at))
             return i + 1;
     }
     return claim->count;
@@ -77,14 +78,15 @@ static inline bool find_ticket(const fdl_claim *claim, fdl_worker *worker, int64
                                   worker->stage->sampler->top->node.branch, ticket);
 }
 
-/* Tells the sources that ask for it of the records that will be claimed soon. */
-static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
+/* Prefetches the records that will be claimed soon, for the sources that have a prefetch distance.
+ */
+static void prefetch_from_disk(const fdl_claim *claim, fdl_worker *worker)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
     const fdl_operator *operators = worker->plan->run.operators;
     int64_t distance = 0;
-    for (int i = 0; i < worker->met.count; i++) {
-        const fdl_operator_span span = worker->met.spans[i];
+    for (int i = 0; i < worker->visited.count; i++) {
+        const fdl_operator_span span = worker->visited.spans[i];
         for (int id = FDL_MAX(span.first, sampler->top->node.first); id < span.end; id++) {
             const int own =
                 operators[id].as_source ? operators[id].as_source->prefetch_distance : 0;
@@ -112,28 +114,28 @@ static void read_ahead(const fdl_claim *claim, fdl_worker *worker)
 
 static int64_t run_tickets(const fdl_claim *claim, fdl_worker *worker)
 {
-    /* With one source, a ticket is all there is to a position. So the next one is found a sample
-     * early, and its record is in the cache by the time that it is read. */
+    /* With one source, a position resolves to just one ticket. So the next ticket can be found one
+     * sample early, and its record is in the CPU's cache by the time that it is read. */
     const fdl_operator *source = &worker->plan->run.operators[worker->stage->first_operator];
-    const bool foresees =
+    const bool prefetches =
         source->descriptor->prefetch && !worker->stage->branching && !claim->replay;
-    bool foreseen = false;
+    bool next_is_known = false;
     fdl_ticket next;
     cursor at = {0, claim->first_row};
     const int sampler = sampler_of(worker);
     const int64_t count = claim->count, timed = count / 2;
     for (int64_t i = 0; i < count; i++) {
         fdl_item *item = begin_ticket(claim, worker, &at, sampler, i);
-        if (foreseen)
+        if (next_is_known)
             item->ticket = next;
         else
             fdl_worker_locate(worker, item);
-        foreseen =
-            foresees && i + 1 < count && find_ticket(claim, worker, claim->first + i + 1, &next);
-        if (foreseen)
+        next_is_known =
+            prefetches && i + 1 < count && find_ticket(claim, worker, claim->first + i + 1, &next);
+        if (next_is_known)
             source->descriptor->prefetch(source->state, next.record);
         fdl_worker_process(worker, item, i == timed);
-        if (has_outgrown(claim, worker, &at))
+        if (exceeds_max_bytes(claim, worker, &at))
             return i + 1;
     }
     return claim->count;
@@ -183,7 +185,7 @@ static int64_t run_groups(const fdl_claim *claim, fdl_worker *worker)
 {
     cursor at = {0, claim->first_row};
     int64_t done = 0, limit = claim->count;
-    while (done < claim->count && !has_outgrown(claim, worker, &at)) {
+    while (done < claim->count && !exceeds_max_bytes(claim, worker, &at)) {
         const int64_t count =
             fdl_row_group_next_size(worker, FDL_MIN(claim->count - done, limit), at.row);
         const fdl_group_samples samples = group_samples(claim, worker, &at, done, count);
@@ -214,7 +216,7 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
         done += read || claim->replay;
         claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
         if (claim->stream_ended ||
-            (!claim->replay && (pause || has_outgrown(claim, worker, &at) ||
+            (!claim->replay && (pause || exceeds_max_bytes(claim, worker, &at) ||
                                 (done >= worker->stage->min_rows && fdl_now() >= deadline))))
             break;
     }
@@ -223,13 +225,13 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 
 int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 {
-    worker->kept_bytes = 0;
+    worker->result_bytes = 0;
     if (fdl_stage_reads_stream(worker->stage)) {
         run_stream(claim, worker, deadline);
         return claim->count;
     }
     if (!claim->from && !claim->replay && !claim->resumed)
-        read_ahead(claim, worker);
+        prefetch_from_disk(claim, worker);
     if (fdl_row_group_suits(&worker->group, claim->count))
         return run_groups(claim, worker);
     return claim->from ? run_items(claim, worker) : run_tickets(claim, worker);

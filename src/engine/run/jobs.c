@@ -21,43 +21,43 @@ static void stop_for_memory_locked(const fdl_stage *stage)
 
 /* An operator that does not run on each sample passes on what it gets. Returns the time that the
  * span's operators took for the timed sample. */
-static int64_t complete_tallies(fdl_worker *worker, fdl_operator_span span, int64_t samples)
+static int64_t complete_counts(fdl_worker *worker, fdl_operator_span span, int64_t samples)
 {
-    int64_t passed_on = samples - worker->holes, probe_time = 0;
+    int64_t passed_on = samples - worker->empty_slots, timed_ns = 0;
     for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
-        fdl_tally *tally = fdl_worker_tally(worker, id);
+        fdl_operator_counts *counts = fdl_worker_counts(worker, id);
         if (!worker->plan->run.operators[id].descriptor->run &&
             !worker->plan->run.operators[id].chunks.run)
-            tally->samples = passed_on;
-        passed_on = tally->samples - tally->lost;
-        probe_time += tally->probe_time;
+            counts->samples = passed_on;
+        passed_on = counts->samples - counts->lost;
+        timed_ns += counts->timed_ns;
     }
-    return probe_time;
+    return timed_ns;
 }
 
 /* Shares the claim's time among the operators as the timed sample's was shared. */
-static void add_tallies_locked(fdl_stage *stage, fdl_worker *worker, const fdl_claim *claim,
-                               double time)
+static void add_counts_locked(fdl_stage *stage, fdl_worker *worker, const fdl_claim *claim,
+                              double time)
 {
     const int first = stage->plan->first_operator;
-    fdl_branches_met *met = &worker->met;
-    int64_t probe_time = 0;
-    for (int i = 0; i < met->count; i++)
-        probe_time += complete_tallies(worker, met->spans[i], claim->count);
-    const double scale = time / (double)FDL_MAX(probe_time, 1);
-    for (int i = 0; i < met->count; i++) {
-        for (int id = met->spans[i].first; id < met->spans[i].end; id++) {
-            fdl_tally *tally = fdl_worker_tally(worker, id);
+    fdl_visited_branches *visited = &worker->visited;
+    int64_t timed_ns = 0;
+    for (int i = 0; i < visited->count; i++)
+        timed_ns += complete_counts(worker, visited->spans[i], claim->count);
+    const double scale = time / (double)FDL_MAX(timed_ns, 1);
+    for (int i = 0; i < visited->count; i++) {
+        for (int id = visited->spans[i].first; id < visited->spans[i].end; id++) {
+            fdl_operator_counts *counts = fdl_worker_counts(worker, id);
             fdl_operator_totals *totals = &stage->tree->totals[id];
-            totals->samples += tally->samples;
-            totals->time += scale * (double)tally->probe_time;
+            totals->samples += counts->samples;
+            totals->time += scale * (double)counts->timed_ns;
             if (claim->to->outputs && id >= first)
-                claim->to->outputs[id - first] += tally->samples - tally->lost;
-            *tally = (fdl_tally){0};
+                claim->to->outputs[id - first] += counts->samples - counts->lost;
+            *counts = (fdl_operator_counts){0};
         }
     }
-    worker->holes = 0;
-    met->outdated = true;
+    worker->empty_slots = 0;
+    visited->outdated = true;
 }
 
 /* Adds 1 or -1 times the claim to the stage's work under way. */
@@ -88,7 +88,7 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
         fdl_expansion_finish_locked(stage, claim, done);
     fdl_stage_yield_scratch_locked(stage, worker);
     fdl_activity_add(&stage->meter.recent, span);
-    add_tallies_locked(stage, worker, claim, span->busy);
+    add_counts_locked(stage, worker, claim, span->busy);
     fdl_stage_settle_locked(stage, claim);
     job->span = *span;
     if (--claim->to->writers == 0 && claim->to != stage->open_batch)

@@ -189,10 +189,10 @@ static void add_counts(fdl_worker *worker, bool timed)
     const int first = worker->stage->first_run;
     const int64_t rows = group->chunk.count, scale = is_stored_by_columns(worker) ? 1 : rows;
     for (int i = first; i < group->next_run; i++) {
-        fdl_tally *counts = fdl_worker_tally(worker, worker->plan->runs[i]->id);
+        fdl_operator_counts *counts = fdl_worker_counts(worker, worker->plan->runs[i]->id);
         counts->samples += rows;
         if (timed)
-            counts->probe_time += FDL_DIVIDE_UP(group->run_times[i - first], scale);
+            counts->timed_ns += FDL_DIVIDE_UP(group->run_times[i - first], scale);
     }
 }
 
@@ -241,7 +241,7 @@ static bool store_strings(fdl_worker *worker, const fdl_values *values, fdl_valu
         return false;
     fdl_values_copy_strings(values, 0, count, value->buffer);
     value->tensor = (fdl_tensor){value->buffer, values->column->dtype, FDL_HOST, 1, {count}};
-    worker->kept_bytes += size;
+    worker->result_bytes += size;
     return true;
 }
 
@@ -273,7 +273,7 @@ bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples)
             item->outcome = FDL_FAILED;
     }
     if (samples->timed)
-        fdl_worker_tally(worker, worker->stage->end_operator - 1)->probe_time += fdl_now() - before;
+        fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns += fdl_now() - before;
     return true;
 }
 

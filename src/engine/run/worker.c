@@ -8,7 +8,7 @@
 #include "engine/run/collate.h"
 
 enum {
-    MAX_REPLACEMENTS = 100, /* for one slot; after that, the data is taken to be all bad */
+    MAX_REPLACEMENTS = 100, /* for one slot; after that, all the data is assumed to be bad */
 };
 
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,
@@ -33,10 +33,10 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->output_slots = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->output_slots);
     sample->written = fdl_arena_zeroed(&worker->arena, columns, sizeof *sample->written);
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
-    worker->tallies = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->tallies);
+    worker->counts = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->counts);
     if (!sample->values || !sample->output_slots || !sample->written || !sample->locals ||
-        !worker->tallies || !worker->router || !fdl_row_group_init(worker) ||
-        !fdl_branches_met_init(&worker->met, stage, &worker->arena)) {
+        !worker->counts || !worker->router || !fdl_row_group_init(worker) ||
+        !fdl_visited_branches_init(&worker->visited, stage, &worker->arena)) {
         fdl_worker_free(worker);
         return NULL;
     }
@@ -64,9 +64,9 @@ void fdl_worker_free(fdl_worker *worker)
     free(worker);
 }
 
-/* A column that has no data is one of a branch that the sample does not go through, or one that a
- * cache will give. */
-static inline void forget_values(fdl_worker *worker)
+/* In a sparse stage, a column may get no data: it belongs to a branch that the sample does not go
+ * through, or a cache will supply it. So the previous sample's data must not remain. */
+static inline void clear_sparse_values(fdl_worker *worker)
 {
     for (int id = 0; worker->stage->sparse && id < worker->stage->rows.id_count; id++)
         worker->sample.values[id].tensor.data = NULL;
@@ -80,7 +80,7 @@ void fdl_worker_begin_item(fdl_worker *worker, fdl_item *item)
         worker->sample.output_slots[schema->ids[i]].kept = &item->values[i];
         worker->sample.output_slots[schema->ids[i]].used = false;
     }
-    forget_values(worker);
+    clear_sparse_values(worker);
 }
 
 fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
@@ -88,11 +88,11 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
     fdl_item *item = fdl_item_at(batch->rows, worker->gathered_count, row);
     fdl_item_init(item, worker->gathered_count);
     fdl_collate_aim(batch, &worker->stage->rows, row, item, worker->sample.output_slots);
-    forget_values(worker);
+    clear_sparse_values(worker);
     return item;
 }
 
-/* FDL_END stands for a hole. */
+/* Sets the router's tickets for a slot. Returns FDL_END for an empty slot. */
 static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
@@ -116,8 +116,8 @@ void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
 {
     const fdl_status status = resolve(worker, &item->origin);
     item->ticket = *fdl_router_ticket(worker->router, worker->stage->sampler->top->node.branch);
-    if (worker->met.noted)
-        fdl_branches_met_note(&worker->met, worker->router, worker->stage);
+    if (worker->visited.is_visited)
+        fdl_visited_branches_add(&worker->visited, worker->router, worker->stage);
     if (status == FDL_END) {
         item->outcome = FDL_EMPTY_SLOT;
     } else if (status != FDL_OK) {
@@ -181,7 +181,8 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
     return fdl_sample_outcome(sample, status, &worker->error);
 }
 
-/* Where the runs go on after a branch that the sample does not go through. */
+/* The next operator to run after a branch that the sample skips, as an index into the plan's
+ * `runs`. */
 static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
 {
     const fdl_router *router = worker->router;
@@ -198,7 +199,8 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
 {
     const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? fdl_worker_clock(worker) : 0;
-    const fdl_operator *asked = NULL; /* the last cache; its neighbours get one answer */
+    const fdl_operator *last_cache =
+        NULL; /* it is asked once for all the operators that it covers */
     bool cache_hit = false;
     worker->sample.dropped = false;
     for (int i = first_run; i < stage->end_run; i++) {
@@ -212,17 +214,17 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
                 continue;
             }
         }
-        if (op->planned.cached_by && op->planned.cached_by != asked) {
-            asked = op->planned.cached_by;
+        if (op->planned.cached_by && op->planned.cached_by != last_cache) {
+            last_cache = op->planned.cached_by;
             cache_hit = fdl_operator_is_cached(op, worker->sample.ticket.record);
         }
         if (op->planned.cached_by && cache_hit)
             continue;
         const fdl_status status = run_operator(worker, op);
-        fdl_worker_tally(worker, op->id)->samples += status != FDL_END;
+        fdl_worker_counts(worker, op->id)->samples += status != FDL_END;
         if (timed) {
             const int64_t after = fdl_worker_clock(worker);
-            fdl_worker_tally(worker, op->id)->probe_time += after - before;
+            fdl_worker_counts(worker, op->id)->timed_ns += after - before;
             before = after;
         }
         if (status != FDL_OK)
@@ -236,7 +238,7 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     const fdl_sample *sample = &worker->sample;
     fdl_error *error = &worker->error;
-    fdl_worker_tally(worker, sample->op->id)->lost++;
+    fdl_worker_counts(worker, sample->op->id)->lost++;
     fdl_on_error action =
         status == FDL_ERROR_DATA ? sample->op->common.on_error : FDL_ON_ERROR_FAIL;
     if (action == FDL_ON_ERROR_REPLACE && item->origin.replacements == MAX_REPLACEMENTS) {
@@ -253,16 +255,16 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
     fdl_item_add_fault(item, &sample->ticket, status, action, error->message);
 }
 
-/* Makes the item a hole or a failure, or takes other records from the source up to this stage's
- * end until one gets there. */
-static void recover(fdl_worker *worker, fdl_item *item, fdl_status status)
+/* Makes the item an empty slot or a failure. With `on_error: replace`, it instead takes other
+ * records from the source to the end of this stage, until one of them succeeds. */
+static void handle_failure(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     while (status != FDL_OK) {
         record_fault(worker, item, status);
         if (item->outcome != FDL_LIVE)
             return;
         fdl_arena_reset(&worker->sample.scratch);
-        forget_values(worker);
+        clear_sparse_values(worker);
         item->origin.replacements++;
         fdl_worker_locate(worker, item);
         if (item->outcome != FDL_LIVE)
@@ -271,7 +273,7 @@ static void recover(fdl_worker *worker, fdl_item *item, fdl_status status)
     }
 }
 
-/* Moves out of the stage whatever no operator wrote in place. */
+/* Copies into the stage's output each value that no operator has written there directly. */
 static inline void store(fdl_worker *worker, fdl_item *item)
 {
     const fdl_schema *schema = &worker->stage->rows;
@@ -283,13 +285,14 @@ static inline void store(fdl_worker *worker, fdl_item *item)
         const size_t size = schema->fields[id].size;
         if (!value->tensor.data) {
             output_slot->kept->tensor =
-                (fdl_tensor){0}; /* a later stage may write it, to replace */
+                (fdl_tensor){0}; /* a later stage may write it, when it replaces the sample */
         } else if (!output_slot->row) {
             if (!fdl_value_keep(output_slot->kept, value, sample->pool))
                 item->outcome = FDL_FAILED;
             if (output_slot->kept->buffer)
-                worker->kept_bytes += fdl_buffer_size(output_slot->kept->buffer);
-        } else if (size == sizeof(int64_t)) { /* labels and indices are not worth a call */
+                worker->result_bytes += fdl_buffer_size(output_slot->kept->buffer);
+        } else if (size ==
+                   sizeof(int64_t)) { /* a constant size avoids a call for labels and indices */
             memmove(output_slot->row, value->tensor.data, sizeof(int64_t));
         } else if (value->tensor.data != output_slot->row) {
             memmove(output_slot->row, value->tensor.data, size);
@@ -302,27 +305,27 @@ static inline bool needs_work(fdl_worker *worker, fdl_item *item)
 {
     if (atomic_load_explicit(worker->sample.stopped, memory_order_relaxed))
         item->outcome = FDL_EMPTY_SLOT;
-    worker->holes += item->outcome != FDL_LIVE;
+    worker->empty_slots += item->outcome != FDL_LIVE;
     return item->outcome == FDL_LIVE;
 }
 
-/* Settles a sample whose operators have ended with `status`. False if a stream has ended. */
-static inline __attribute__((always_inline)) bool finish(fdl_worker *worker, fdl_item *item,
-                                                         fdl_status status, bool timed)
+/* Finishes a sample whose operators have ended with `status`. False if a stream has ended. */
+static inline __attribute__((always_inline)) bool finish_sample(fdl_worker *worker, fdl_item *item,
+                                                                fdl_status status, bool timed)
 {
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
     if (ended || (status == FDL_OK && worker->sample.dropped)) {
         item->outcome = FDL_DROPPED;
-        fdl_worker_tally(worker, worker->sample.op->id)->lost += !ended;
+        fdl_worker_counts(worker, worker->sample.op->id)->lost += !ended;
     } else if (status != FDL_OK) {
-        recover(worker, item, status);
+        handle_failure(worker, item, status);
     }
 
     if (item->outcome == FDL_LIVE) {
         const int64_t before = timed ? fdl_now() : 0;
         store(worker, item);
         if (timed)
-            fdl_worker_tally(worker, worker->stage->end_operator - 1)->probe_time +=
+            fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns +=
                 fdl_now() - before;
     }
     if (item->outcome != FDL_LIVE)
@@ -334,8 +337,8 @@ static inline __attribute__((always_inline)) bool finish(fdl_worker *worker, fdl
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
     return !needs_work(worker, item) ||
-           finish(worker, item, run_operators(worker, item, worker->stage->first_run, timed),
-                  timed);
+           finish_sample(worker, item, run_operators(worker, item, worker->stage->first_run, timed),
+                         timed);
 }
 
 void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, bool timed)
@@ -353,7 +356,7 @@ void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, boo
         worker->error = group->error;
     if (status == FDL_OK && !sample->dropped)
         status = run_operators(worker, item, group->next_run, timed);
-    finish(worker, item, status, timed);
+    finish_sample(worker, item, status, timed);
 }
 
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record)

@@ -13,11 +13,11 @@
 
 /* A column, or a struct whose fields follow it up to `end`. */
 typedef struct field {
-    const char *name; /* with those of the structs above it */
+    const char *name; /* prefixed with the names of the structs above it */
     const fdl_arrow_type *type;
     const json_t *feature; /* may be NULL */
     struct field *end;
-    struct field *namesake; /* the next one of the same name */
+    struct field *next_same_name; /* NULL unless a later field has the same name */
     bool is_chosen;
 } field;
 
@@ -50,8 +50,9 @@ static bool has_fields(const fdl_arrow_type *type)
     return type->layout == FDL_ARROW_STRUCT && !is_file(type);
 }
 
-/* The feature of the items, through any lists. Those are written as [item], or as an object with a
- * "_type"; an object without one is a struct, whose field may well be named "feature". */
+/* The Hugging Face feature of the innermost items. A list's feature is written as [item], or as an
+ * object with a "_type". An object without "_type" is a struct, which may well have a field named
+ * "feature". */
 static const json_t *item_feature(const json_t *feature)
 {
     for (;;) {
@@ -73,7 +74,8 @@ static size_t count_fields(const fdl_arrow_type *parent)
     return count;
 }
 
-/* Returns the end of those that it has written from `next` on, or NULL when out of memory. */
+/* Writes the fields below `parent` from `next` on. Returns the end of what was written, or NULL
+ * when out of memory. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the schema */
 static field *list_fields(const field *parent, field *next, fdl_arena *arena)
 {
@@ -240,7 +242,7 @@ static fdl_status find_classes(fdl_column *column, const json_t *feature, fdl_ar
     return FDL_OK;
 }
 
-/* Adds the columns among these fields, but none a second time. */
+/* Adds the fields that are columns, unless they have been added already. */
 static fdl_status add_columns(fdl_arrow_columns *columns, field *first, const field *end,
                               fdl_arena *arena, fdl_error *error)
 {
@@ -266,7 +268,7 @@ static fdl_status refuse_name(const field *first, const field *end, const char *
     fdl_suggestion suggestion = {name};
     for (const field *each = first; each < end; each++) {
         if (!has_fields(each->type) ||
-            !strchr(name, '.')) /* or a field's struct would be nearest */
+            !strchr(name, '.')) /* or else a misspelt field's own struct would be suggested */
             fdl_suggestion_offer(&suggestion, each->name);
     }
     fdl_error_set(error, "columns: the table has no column '%s'", name);
@@ -284,7 +286,7 @@ static bool index_fields(fdl_name_index *index, field *first, field *end, fdl_ar
         fdl_name_index_add(index, each->name, each - first);
         field **before = &last[fdl_name_index_find(index, each->name)];
         if (*before)
-            (*before)->namesake = each;
+            (*before)->next_same_name = each;
         *before = each;
     }
     return true;
@@ -301,7 +303,7 @@ static fdl_status add_named(fdl_arrow_columns *columns, field *first, field *end
         const int64_t number = fdl_name_index_find(&index, names[i]);
         if (number < 0)
             return refuse_name(first, end, names[i], error);
-        for (field *each = &first[number]; each; each = each->namesake)
+        for (field *each = &first[number]; each; each = each->next_same_name)
             FDL_TRY(add_columns(columns, each, each->end, arena, error));
     }
     return FDL_OK;

@@ -6,10 +6,11 @@
 
 typedef struct fdl_arrow_column {
     fdl_column column;
-    const fdl_arrow_type *type;         /* it has only structs above it */
-    const fdl_arrow_type *bytes, *path; /* its children, if it is a file; else NULL */
-    /* Each list has one dimension, or for a tensor several, which `order` may permute: dimension i
-     * of the column is dimension order[i] of those that are stored. */
+    const fdl_arrow_type *type; /* all its ancestors are structs */
+    const fdl_arrow_type *bytes,
+        *path; /* the type's children, if the column holds files; else NULL */
+    /* Each level of lists gives one dimension, or several if it is a tensor. `order` may permute
+     * them: dimension i of the column is the stored dimension order[i]. */
     int list_count;
     struct fdl_arrow_list {
         int64_t length; /* or FDL_VARIES */
@@ -25,8 +26,8 @@ typedef struct fdl_arrow_columns {
     int count;
 } fdl_arrow_columns;
 
-/* Those with these names, in this order, or else all. A struct's name stands for all its fields.
- * They live as long as the schema. */
+/* Chooses the columns with these names, in this order, or all columns if no name is given. A
+ * struct's name stands for all its fields. The columns live as long as the schema. */
 fdl_status fdl_arrow_columns_choose(fdl_arrow_columns *columns, fdl_arrow_schema *schema,
                                     const char *const *names, int name_count, fdl_error *error);
 

@@ -9,10 +9,10 @@
 #include "io/json.h"
 
 enum {
-    DEEPEST_TYPE = 64,
+    MAX_TYPE_DEPTH = 64,
 };
 
-/* A format is of the first of these that it starts with. */
+/* A format string belongs to the first entry whose `start` it begins with. */
 static const struct format {
     const char *start, *name;
     fdl_arrow_layout layout;
@@ -72,7 +72,7 @@ const char *fdl_arrow_type_name(const fdl_arrow_type *type)
     return type->layout == FDL_ARROW_DICTIONARY ? "dictionary" : find_format(type->format)->name;
 }
 
-static size_t take_size(const char **metadata)
+static size_t read_size(const char **metadata)
 {
     int32_t size = 0;
     memcpy(&size, *metadata, sizeof size);
@@ -80,9 +80,9 @@ static size_t take_size(const char **metadata)
     return (size_t)FDL_MAX(size, 0);
 }
 
-static fdl_string take_string(const char **metadata)
+static fdl_string read_string(const char **metadata)
 {
-    const size_t size = take_size(metadata);
+    const size_t size = read_size(metadata);
     *metadata += size;
     return (fdl_string){*metadata - size, size};
 }
@@ -91,9 +91,9 @@ static fdl_string take_string(const char **metadata)
  * there has an empty value. */
 static fdl_string look_up(const char *metadata, const char *wanted)
 {
-    for (size_t left = metadata ? take_size(&metadata) : 0; left > 0; left--) {
-        const fdl_string key = take_string(&metadata);
-        const fdl_string value = take_string(&metadata);
+    for (size_t left = metadata ? read_size(&metadata) : 0; left > 0; left--) {
+        const fdl_string key = read_string(&metadata);
+        const fdl_string value = read_string(&metadata);
         if (key.size == strlen(wanted) && memcmp(key.data, wanted, key.size) == 0)
             return value;
     }
@@ -131,11 +131,11 @@ static bool classify(fdl_arrow_type *type, const struct ArrowSchema *given)
            (given->n_children == 0 || (given->n_children > 0 && given->children));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_TYPE deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_TYPE_DEPTH deep */
 static fdl_status read_type(fdl_arrow_type *type, const struct ArrowSchema *given, int depth,
                             fdl_arena *arena, fdl_error *error)
 {
-    if (!given || !given->format || depth > DEEPEST_TYPE)
+    if (!given || !given->format || depth > MAX_TYPE_DEPTH)
         return fdl_fail(error, FDL_ERROR_DATA, "the schema lacks a type, or is nested too deeply");
     type->name = fdl_arena_text(arena, given->name ? given->name : "");
     type->format = fdl_arena_text(arena, given->format);
@@ -188,7 +188,7 @@ void fdl_arrow_schema_free(fdl_arrow_schema *schema)
     fdl_arena_free(&schema->arena);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_TYPE deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_TYPE_DEPTH deep */
 static bool is_same(const fdl_arrow_type *a, const fdl_arrow_type *b)
 {
     bool same = strcmp(a->name, b->name) == 0 && strcmp(a->format, b->format) == 0 &&
@@ -202,13 +202,13 @@ static bool is_same(const fdl_arrow_type *a, const fdl_arrow_type *b)
 fdl_status fdl_arrow_schema_compare(const fdl_arrow_schema *first, const fdl_arrow_schema *later,
                                     fdl_error *error)
 {
-    const fdl_arrow_type *was = &first->root, *is = &later->root;
-    if (was->child_count != is->child_count)
+    const fdl_arrow_type *before = &first->root, *after = &later->root;
+    if (before->child_count != after->child_count)
         return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed in its number of columns");
-    for (int64_t i = 0; i < was->child_count; i++) {
-        if (!is_same(&was->children[i], &is->children[i]))
+    for (int64_t i = 0; i < before->child_count; i++) {
+        if (!is_same(&before->children[i], &after->children[i]))
             return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed at column '%s'",
-                            was->children[i].name);
+                            before->children[i].name);
     }
     if (first->features != later->features && !json_equal(first->features, later->features))
         return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed in its features");
@@ -218,20 +218,21 @@ fdl_status fdl_arrow_schema_compare(const fdl_arrow_schema *first, const fdl_arr
 /* The first buffer is always the validity bitmap, which an array without nulls may leave out. */
 static bool has_buffers(const fdl_arrow_type *type, const struct ArrowArray *array)
 {
-    const bool has_own = type->layout != FDL_ARROW_STRUCT && type->layout != FDL_ARROW_FIXED_LIST;
-    const bool has_third =
+    const bool has_values =
+        type->layout != FDL_ARROW_STRUCT && type->layout != FDL_ARROW_FIXED_LIST;
+    const bool has_bytes =
         type->layout == FDL_ARROW_STRINGS || type->layout == FDL_ARROW_STRING_VIEWS;
-    if (array->n_buffers < 1 + has_own + has_third || !array->buffers)
+    if (array->n_buffers < 1 + has_values + has_bytes || !array->buffers)
         return false;
     const bool empty =
         array->length == 0 || (type->layout == FDL_ARROW_FIXED_STRINGS && type->width == 0);
     return (array->null_count <= 0 || array->buffers[0]) &&
-           (!has_own || empty || array->buffers[1]);
+           (!has_values || empty || array->buffers[1]);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST_TYPE deep */
-static bool fits(const fdl_arrow_type *type, const struct ArrowArray *array,
-                 const fdl_arrow_type **column)
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_TYPE_DEPTH deep */
+static bool matches_type(const fdl_arrow_type *type, const struct ArrowArray *array,
+                         const fdl_arrow_type **column)
 {
     if (!array || array->length < 0 || array->offset < 0 ||
         array->offset > INT64_MAX - array->length)
@@ -241,21 +242,21 @@ static bool fits(const fdl_arrow_type *type, const struct ArrowArray *array,
     if (!has_buffers(type, array))
         return false;
     if (type->layout == FDL_ARROW_DICTIONARY)
-        return fits(type->children, array->dictionary, column);
-    bool sound = !array->dictionary && array->n_children == type->child_count &&
+        return matches_type(type->children, array->dictionary, column);
+    bool valid = !array->dictionary && array->n_children == type->child_count &&
                  (array->children || array->n_children == 0);
-    for (int64_t i = 0; sound && i < type->child_count; i++) {
-        sound = fits(&type->children[i], array->children[i], column);
+    for (int64_t i = 0; valid && i < type->child_count; i++) {
+        valid = matches_type(&type->children[i], array->children[i], column);
         *column = &type->children[i];
     }
-    return sound;
+    return valid;
 }
 
 fdl_status fdl_arrow_schema_check(const fdl_arrow_schema *schema, const struct ArrowArray *batch,
                                   fdl_error *error)
 {
     const fdl_arrow_type *column = NULL;
-    if (fits(&schema->root, batch, &column))
+    if (matches_type(&schema->root, batch, &column))
         return FDL_OK;
     fdl_error_set(error, "a record batch does not have the layout of the schema");
     if (column)

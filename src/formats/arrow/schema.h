@@ -32,7 +32,7 @@ typedef struct fdl_arrow_type {
     int64_t child_count;
 } fdl_arrow_type;
 
-/* It must not move once it is read. A zeroed one may be freed. */
+/* A schema must not be moved once it has been read. A zeroed schema may be freed. */
 typedef struct fdl_arrow_schema {
     fdl_arrow_type root; /* a struct */
     json_t *features;    /* Hugging Face's description of the columns, or NULL */
@@ -45,11 +45,12 @@ fdl_status fdl_arrow_schema_read(fdl_arrow_schema *schema, const struct ArrowSch
 
 void fdl_arrow_schema_free(fdl_arrow_schema *schema);
 
-/* Fails, and says where, unless the two are the same. */
+/* Fails unless the two schemas are the same. The message names the difference. */
 fdl_status fdl_arrow_schema_compare(const fdl_arrow_schema *first, const fdl_arrow_schema *later,
                                     fdl_error *error);
 
-/* Checks that a record batch has the buffers and children of the schema, but not what they hold. */
+/* Checks that a record batch has the buffers and children of the schema, but does not check their
+ * contents. */
 fdl_status fdl_arrow_schema_check(const fdl_arrow_schema *schema, const struct ArrowArray *batch,
                                   fdl_error *error);
 

@@ -10,7 +10,7 @@
 typedef struct span {
     const fdl_arrow_type *type;
     const struct ArrowArray *array;
-    int64_t first; /* in its buffers, so with its offset */
+    int64_t first; /* an index into its buffers, which includes the array's offset */
     int64_t count;
 } span;
 
@@ -102,8 +102,8 @@ static fdl_status locate(span *slot, const fdl_arrow_type *type, fdl_error *erro
     return refuse_null(slot, error);
 }
 
-/* Moves from lists to their items. Each must have `*length` of them, which the first list decides
- * if that varies. */
+/* Moves from lists to their items. Each list must have `*length` items. If that is FDL_VARIES, the
+ * first list sets it. */
 static fdl_status enter_lists(span *slots, int64_t *length, fdl_error *error)
 {
     int64_t first = 0, end = 0;
@@ -133,36 +133,38 @@ static fdl_status enter_lists(span *slots, int64_t *length, fdl_error *error)
 }
 
 /* The bytes from `start` to `end` of a buffer of which `limit` may be read. */
-static fdl_status cut_string(const char *buffer, int64_t start, int64_t end, int64_t limit,
-                             fdl_string *string, bool *lendable, fdl_error *error)
+static fdl_status slice_string(const char *buffer, int64_t start, int64_t end, int64_t limit,
+                               fdl_string *string, bool *can_be_borrowed, fdl_error *error)
 {
     if (start < 0 || end < start || end > limit || (end > start && !buffer))
         return fail_bounds(error);
     *string = (fdl_string){end > start ? buffer + start : "", (size_t)(end - start)};
-    *lendable &= end == start || (end < limit && buffer[end] == '\0');
+    *can_be_borrowed &= end == start || (end < limit && buffer[end] == '\0');
     return FDL_OK;
 }
 
-/* After the views come the buffers that they point into, and then one with the sizes of those. */
-static fdl_status follow_view(const span *slot, fdl_string *string, bool *lendable,
-                              fdl_error *error)
+/* The buffer of views is followed by the buffers that the views point into. The last buffer holds
+ * the sizes of those. */
+static fdl_status read_view(const span *slot, fdl_string *string, bool *can_be_borrowed,
+                            fdl_error *error)
 {
     const struct ArrowArray *array = slot->array;
     string_view view;
     const char *own = (const char *)array->buffers[1] + (size_t)slot->first * sizeof view;
     memcpy(&view, own, sizeof view);
-    const int64_t room = sizeof view - sizeof view.size;
-    if (view.size <= room)
-        return cut_string(own + sizeof view.size, 0, view.size, room, string, lendable, error);
+    const int64_t inline_size = sizeof view - sizeof view.size;
+    if (view.size <= inline_size)
+        return slice_string(own + sizeof view.size, 0, view.size, inline_size, string,
+                            can_be_borrowed, error);
     const char *sizes = array->buffers[array->n_buffers - 1];
     if (view.buffer < 0 || view.buffer >= array->n_buffers - 3 || !sizes)
         return fail_bounds(error);
-    return cut_string(array->buffers[2 + view.buffer], view.offset,
-                      (int64_t)view.offset + view.size, integer_at(sizes, FDL_INT64, view.buffer),
-                      string, lendable, error);
+    return slice_string(array->buffers[2 + view.buffer], view.offset,
+                        (int64_t)view.offset + view.size, integer_at(sizes, FDL_INT64, view.buffer),
+                        string, can_be_borrowed, error);
 }
 
-static fdl_status read_element(span slot, void *to, bool *lendable, fdl_error *error)
+static fdl_status read_element(span slot, void *to, bool *can_be_borrowed, fdl_error *error)
 {
     if (slot.type->layout == FDL_ARROW_DICTIONARY) {
         const int64_t index = integer_at(slot.array->buffers[1], slot.type->dtype, slot.first);
@@ -174,14 +176,14 @@ static fdl_status read_element(span slot, void *to, bool *lendable, fdl_error *e
     const size_t size = fdl_dtype_size(slot.type->dtype);
     switch (slot.type->layout) {
     case FDL_ARROW_STRINGS:
-        return cut_string(slot.array->buffers[2], offset_at(&slot, slot.first),
-                          offset_at(&slot, slot.first + 1), offset_at(&slot, end), to, lendable,
-                          error);
+        return slice_string(slot.array->buffers[2], offset_at(&slot, slot.first),
+                            offset_at(&slot, slot.first + 1), offset_at(&slot, end), to,
+                            can_be_borrowed, error);
     case FDL_ARROW_FIXED_STRINGS:
-        return cut_string(data, slot.first * width, (slot.first + 1) * width, end * width, to,
-                          lendable, error);
+        return slice_string(data, slot.first * width, (slot.first + 1) * width, end * width, to,
+                            can_be_borrowed, error);
     case FDL_ARROW_STRING_VIEWS:
-        return follow_view(&slot, to, lendable, error);
+        return read_view(&slot, to, can_be_borrowed, error);
     case FDL_ARROW_BITS:
         *(uint8_t *)to = bit_at(slot.array->buffers[1], slot.first);
         return FDL_OK;
@@ -211,7 +213,7 @@ static fdl_status read_elements(const fdl_arrow_column *column, const span *slot
     const size_t size = fdl_dtype_size(value->tensor.dtype);
     if (slots->type->layout == FDL_ARROW_NUMBERS && !column->permuted && slots->count > 0) {
         value->tensor.data = (char *)slots->array->buffers[1] + (size_t)slots->first * size;
-        value->lendable = ((uintptr_t)value->tensor.data & (size - 1)) == 0;
+        value->can_be_borrowed = ((uintptr_t)value->tensor.data & (size - 1)) == 0;
         return FDL_OK;
     }
     char *to = value->tensor.data = fdl_arena_zeroed(scratch, (size_t)slots->count, size);
@@ -220,7 +222,7 @@ static fdl_status read_elements(const fdl_arrow_column *column, const span *slot
     for (int64_t i = 0; i < slots->count; i++, to += size) {
         const int64_t stored = column->permuted ? stored_index(column, &value->tensor, i) : i;
         const span slot = {slots->type, slots->array, slots->first + stored, 1};
-        FDL_TRY(read_element(slot, to, &value->lendable, error));
+        FDL_TRY(read_element(slot, to, &value->can_be_borrowed, error));
     }
     return FDL_OK;
 }
@@ -245,7 +247,7 @@ fdl_status fdl_arrow_value_find(const fdl_arrow_column *column, const struct Arr
                                 fdl_error *error)
 {
     *value = (fdl_arrow_value){{.dtype = column->column.dtype, .ndim = column->column.ndim},
-                               .lendable = true};
+                               .can_be_borrowed = true};
     span slots = {NULL, batch, batch->offset + row, 1};
     FDL_TRY(locate(&slots, column->type, error));
     if (column->bytes)
@@ -265,7 +267,7 @@ fdl_status fdl_arrow_value_find(const fdl_arrow_column *column, const struct Arr
 }
 
 /* Strings that lie end to end need only their offsets checked. */
-static bool cut_strings(const span *slots, fdl_string *strings)
+static bool slice_strings(const span *slots, fdl_string *strings)
 {
     const char *bytes = slots->array->buffers[2];
     int64_t start = offset_at(slots, slots->first);
@@ -288,7 +290,7 @@ bool fdl_arrow_values_read(const fdl_arrow_column *column, const struct ArrowArr
     if (column->list_count > 0 || column->bytes || locate(&slots, column->type, NULL) != FDL_OK)
         return false;
     if (slots.type->layout == FDL_ARROW_STRINGS)
-        return cut_strings(&slots, to);
+        return slice_strings(&slots, to);
     const size_t size = fdl_dtype_size(column->column.dtype);
     if (slots.type->layout == FDL_ARROW_NUMBERS) {
         memcpy(to, (const char *)slots.array->buffers[1] + (size_t)slots.first * size,

@@ -12,7 +12,8 @@ typedef struct cast {
     int column, dtype;
 } cast;
 
-static fdl_status refuse(const cast *self, const fdl_tensor *from, size_t index, fdl_error *error)
+static fdl_status fail_out_of_range(const cast *self, const fdl_tensor *from, size_t index,
+                                    fdl_error *error)
 {
     const char *name = fdl_dtype_name(self->dtype);
     if (from->dtype == FDL_INT64)
@@ -25,8 +26,8 @@ static fdl_status refuse(const cast *self, const fdl_tensor *from, size_t index,
                     fdl_format_float(fdl_tensor_number(from, (int64_t)index)).text, name);
 }
 
-/* What fits in both int64 and uint64 has the same bits in each. */
-static size_t change_sign(const int64_t *from, int64_t *to, size_t count)
+/* A number that fits in both int64 and uint64 has the same bits in each. */
+static size_t copy_non_negative(const int64_t *from, int64_t *to, size_t count)
 {
     size_t done = 0;
     for (; done < count && from[done] >= 0; done++)
@@ -36,11 +37,12 @@ static size_t change_sign(const int64_t *from, int64_t *to, size_t count)
 
 /* Converts the numbers from `first` up to `end`, and returns the index of the first that does not
  * fit, or else `end`. */
-static size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first, size_t end)
+static inline size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first,
+                             size_t end)
 {
     if (fdl_dtype_is_long(from->dtype) && fdl_dtype_is_long(self->dtype))
-        return first +
-               change_sign((const int64_t *)from->data + first, (int64_t *)to + first, end - first);
+        return first + copy_non_negative((const int64_t *)from->data + first, (int64_t *)to + first,
+                                         end - first);
 
     /* An integer that a double has to round fits in no narrower integer type anyway. */
     for (size_t done = first; done < end; done += BLOCK) {
@@ -64,7 +66,7 @@ static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
     if (!to)
         return sample->failure;
     const size_t count = (size_t)fdl_tensor_count(&from), done = convert(self, &from, to, 0, count);
-    return done < count ? refuse(self, &from, done, error) : FDL_OK;
+    return done < count ? fail_out_of_range(self, &from, done, error) : FDL_OK;
 }
 
 static fdl_status run_cast_chunk(void *state, fdl_columns *chunk, fdl_error *error)
@@ -77,7 +79,7 @@ static fdl_status run_cast_chunk(void *state, fdl_columns *chunk, fdl_error *err
     const fdl_tensor from = fdl_values_flat(&values, chunk->count);
     const size_t count = (size_t)from.shape[0];
     for (size_t next = 0; (next = convert(self, &from, to, next, count)) < count;) {
-        refuse(self, &from, next, error);
+        fail_out_of_range(self, &from, next, error);
         next = (size_t)fdl_columns_fail_element(chunk, &values, (int64_t)next, error);
     }
     return FDL_OK;

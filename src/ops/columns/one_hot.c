@@ -11,12 +11,10 @@ typedef struct one_hot {
 
 /* Encodes the labels from `first` up to `end`. Returns the index of the first that is out of range,
  * which `error` then describes, or else `end`. */
-static int64_t encode(const one_hot *self, const fdl_tensor *labels, char *to, int64_t first,
-                      int64_t end, fdl_error *error)
+static inline int64_t encode(const one_hot *self, const fdl_tensor *labels, char *to, int64_t first,
+                             int64_t end, fdl_error *error)
 {
     const size_t size = fdl_dtype_size(self->dtype), row_size = (size_t)self->classes * size;
-    uint64_t one = 0;
-    fdl_numbers_store(self->dtype, &(double){1}, &one, 1);
     for (int64_t i = first; i < end; i++) {
         const double label = fdl_tensor_number(labels, i);
         if (label < 0 || label >= (double)self->classes) {
@@ -25,7 +23,7 @@ static int64_t encode(const one_hot *self, const fdl_tensor *labels, char *to, i
             return i;
         }
         char *row = memset(to + (size_t)i * row_size, 0, row_size);
-        memcpy(row + (size_t)label * size, &one, size);
+        fdl_numbers_store(self->dtype, &(double){1}, row + (size_t)label * size, 1);
     }
     return end;
 }

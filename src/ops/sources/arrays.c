@@ -10,10 +10,10 @@
 
 enum {
     FINGERPRINTED_ROWS = 1024,
-    FINGERPRINTED_BYTES = 4096, /* of each */
+    FINGERPRINTED_BYTES = 4096, /* of each row */
 };
 
-/* Arrays may be huge, or mapped from a disk, so it takes rows from all over them and not all. */
+/* Arrays may be huge, or mapped from a disk, so only some evenly spaced rows are hashed. */
 static void fingerprint(fdl_operator *op, const struct fdl_array_rows_column *column,
                         fdl_dtype dtype, int64_t count)
 {

@@ -21,7 +21,8 @@ typedef struct fdl_array_rows {
     int count;
 } fdl_array_rows;
 
-/* Declares the columns and the count. Only the arrays' data must outlive the call. */
+/* Declares the columns and the count. `set` is copied, apart from the arrays' data, which must stay
+ * valid. */
 fdl_status fdl_array_rows_open(fdl_array_rows *rows, const fdl_array_set *set, fdl_operator *op,
                                fdl_error *error);
 

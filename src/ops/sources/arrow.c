@@ -1,19 +1,17 @@
-/* The source of Arrow tables. A resident one keeps all its record batches; any other, one. */
-#include <inttypes.h>
+/* The source of Arrow tables. A resident table keeps all its record batches, and has random access.
+ * Any other table is a stream, which holds one record batch at a time. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "core/base.h"
-#include "core/columns.h"
 #include "core/data_hash.h"
 #include "core/error.h"
+#include "core/sample.h"
 #include "formats/arrow/stream.h"
-#include "formats/arrow/value.h"
 #include "ops/batch/axes.h"
-#include "ops/columns/named_files.h"
-#include "ops/sources/copy_rows.h"
+#include "ops/sources/arrow_table.h"
 #include "ops/sources/whole_file.h"
 
 enum {
@@ -21,56 +19,6 @@ enum {
     FINGERPRINTED_BYTES = 4096, /* of each value */
     FIRST_COMPARED_ROWS = 32,
 };
-
-/* Some of the table's rows. */
-typedef struct part {
-    struct ArrowArray batch;
-    int64_t first;
-} part;
-
-typedef struct arrow {
-    const fdl_arrow_source *table; /* only until it has opened */
-    fdl_list columns;
-    fdl_named_files files;
-
-    fdl_arrow_source source;
-    fdl_arrow_schema schema;
-    fdl_arrow_columns chosen;
-    int first_id; /* of those, whose ids follow each other */
-    struct ArrowArrayStream stream;
-
-    /* A resident table's. */
-    part *parts; /* none is empty */
-    int64_t part_count;
-    fdl_arena peeked;
-
-    /* A stream's. */
-    part current;
-    bool begun;
-    bool is_resident;
-} arrow;
-
-static const part *find_part(const arrow *self, int64_t row)
-{
-    int64_t low = 0;
-    for (int64_t count = self->part_count; count > 1; count -= count / 2)
-        low += self->parts[low + count / 2].first <= row ? count / 2 : 0;
-    return &self->parts[low];
-}
-
-static fdl_status find_value(const arrow *self, const part *rows, int64_t row, int position,
-                             fdl_arena *scratch, fdl_arrow_value *value, fdl_error *error)
-{
-    return fdl_arrow_value_find(&self->chosen.at[position], &rows->batch, row - rows->first,
-                                scratch, value, error);
-}
-
-static fdl_status blame(const arrow *self, int64_t row, int position, fdl_status status,
-                        fdl_error *error)
-{
-    return fdl_fail_within(error, status, "column '%s', row %" PRId64 ": ",
-                           self->chosen.at[position].column.name, row);
-}
 
 static fdl_status read_bytes(const fdl_file *file, fdl_string *string, fdl_arena *scratch,
                              fdl_error *error)
@@ -84,7 +32,7 @@ static fdl_status read_bytes(const fdl_file *file, fdl_string *string, fdl_arena
     return fdl_file_read(file, bytes, file->size, error);
 }
 
-/* Replaces a path with what the file holds. */
+/* Replaces a path with the file's contents. */
 static fdl_status read_file(const arrow *self, fdl_string *string, fdl_arena *scratch,
                             fdl_error *error)
 {
@@ -115,7 +63,7 @@ static fdl_status write_value(const arrow *self, const fdl_arrow_value *value, f
 {
     const fdl_tensor *tensor = &value->tensor;
     const int64_t *shape = sample->op->schema.fields[id].fixed ? NULL : tensor->shape;
-    if (self->source.resident && value->lendable && !value->is_path) {
+    if (self->source.resident && value->can_be_borrowed && !value->is_path) {
         fdl_sample_lend(sample, id, tensor->data, shape);
     } else if (!fdl_dtype_is_string(tensor->dtype)) {
         void *to = fdl_sample_write(sample, id, shape);
@@ -155,119 +103,24 @@ static fdl_status run_resident(void *state, fdl_sample *sample, fdl_error *error
     return write_row(state, find_part(state, sample->ticket.record), sample, error);
 }
 
-/* Neighbouring rows of a chunk that are neighbours in one record batch too. */
-typedef struct row_run {
-    const part *rows;
-    int64_t first; /* in the table */
-    int64_t count;
-} row_run;
-
-/* Returns the number of runs. */
-static int64_t find_runs(const arrow *self, const fdl_columns *chunk, row_run *runs)
-{
-    int64_t count = 0;
-    for (int64_t row = 0; row < chunk->count; row += runs[count++].count) {
-        const int64_t first = chunk->indices[row];
-        const part *rows = find_part(self, first);
-        const int64_t most = FDL_MIN(chunk->count - row, rows->first + rows->batch.length - first);
-        int64_t length = 1;
-        while (length < most && chunk->indices[row + length] == first + length)
-            length++;
-        runs[count] = (row_run){rows, first, length};
-    }
-    return count;
-}
-
-/* Stores one row's value as the reader of samples finds it, or else marks the row as bad. */
-static fdl_status read_one(const arrow *self, fdl_columns *chunk, const part *rows, int64_t row,
-                           int position, char *to, size_t size, fdl_error *error)
-{
-    fdl_arrow_value value;
-    const int64_t index = chunk->indices[row];
-    const fdl_status status = find_value(self, rows, index, position, chunk->arena, &value, error);
-    if (status == FDL_OK) {
-        memcpy(to, value.tensor.data, size);
-        return FDL_OK;
-    }
-    memset(to, 0, size);
-    if (blame(self, index, position, status, error) != FDL_ERROR_DATA)
-        return status;
-    fdl_columns_fail(chunk, row, "%s", error->message);
-    return FDL_OK;
-}
-
-static fdl_status write_column(const arrow *self, fdl_columns *chunk, const row_run *runs,
-                               int64_t run_count, int position, fdl_error *error)
-{
-    const fdl_arrow_column *column = &self->chosen.at[position];
-    const int id = self->first_id + position;
-    const bool holds_strings = fdl_dtype_is_string(column->column.dtype);
-    const size_t size =
-        holds_strings ? sizeof(fdl_string) : chunk->sample->op->schema.fields[id].size;
-    char *elements = holds_strings ? fdl_columns_scratch(chunk, (size_t)chunk->count * size)
-                                   : fdl_columns_write(chunk, id, NULL);
-    if (!elements)
-        return chunk->sample->failure;
-    int64_t row = 0;
-    for (const row_run *run = runs; run < runs + run_count; row += run++->count) {
-        if (fdl_arrow_values_read(column, &run->rows->batch, run->first - run->rows->first,
-                                  run->count, elements + (size_t)row * size))
-            continue;
-        for (int64_t i = row; i < row + run->count; i++)
-            FDL_TRY(read_one(self, chunk, run->rows, i, position, elements + (size_t)i * size, size,
-                             error));
-    }
-    if (holds_strings)
-        fdl_write_strings(chunk, id, (const fdl_string *)elements, chunk->count);
-    return FDL_OK;
-}
-
-static fdl_status run_resident_chunk(void *state, fdl_columns *chunk, fdl_error *error)
-{
-    const arrow *self = state;
-    row_run *runs = fdl_columns_scratch(chunk, (size_t)chunk->count * sizeof *runs);
-    if (!runs)
-        return chunk->sample->failure;
-    const int64_t run_count = find_runs(self, chunk, runs);
-    for (int i = 0; i < self->chosen.count; i++) {
-        if (fdl_columns_needs(chunk, self->first_id + i))
-            FDL_TRY(write_column(self, chunk, runs, run_count, i, error));
-    }
-    return FDL_OK;
-}
-
-/* Chunks are read only where each column that is needed has numbers of one shape, or one string. */
-static fdl_status start_arrow(void *state, fdl_operator *op, fdl_error *error)
-{
-    const arrow *self = state;
-    bool takes_chunks = self->source.resident;
-    for (int i = 0; i < self->chosen.count; i++) {
-        const fdl_field *field = &op->schema.fields[self->first_id + i];
-        if (fdl_operator_needs(op, self->first_id + i))
-            takes_chunks &= field->fixed || (field->column.ndim == 0 && !self->chosen.at[i].path);
-    }
-    op->chunks.run = takes_chunks ? run_resident_chunk : NULL;
-    return FDL_OK;
-}
-
 static fdl_status peek_resident(void *state, int64_t row, int column, void *element,
                                 fdl_error *error)
 {
     arrow *self = state;
     const int position = column - self->first_id;
-    fdl_arena_reset(&self->peeked);
+    fdl_arena_reset(&self->peek_arena);
     fdl_arrow_value value;
     fdl_status status =
-        find_value(self, find_part(self, row), row, position, &self->peeked, &value, error);
+        find_value(self, find_part(self, row), row, position, &self->peek_arena, &value, error);
     if (status == FDL_OK && fdl_dtype_is_string(value.tensor.dtype))
-        status = copy_strings(self, &value, &self->peeked, error);
+        status = copy_strings(self, &value, &self->peek_arena, error);
     if (status != FDL_OK)
         return blame(self, row, position, status, error);
     memcpy(element, value.tensor.data, fdl_dtype_size(value.tensor.dtype));
     return FDL_OK;
 }
 
-static fdl_status start_again(arrow *self, fdl_error *error)
+static fdl_status reopen_stream(arrow *self, fdl_error *error)
 {
     fdl_arrow_batch_drop(&self->current.batch);
     fdl_arrow_stream_close(&self->stream);
@@ -283,12 +136,12 @@ static fdl_status start_again(arrow *self, fdl_error *error)
     return fdl_fail_within(error, status, "cannot read the table again: ");
 }
 
-static fdl_status reach_row(arrow *self, const fdl_sample *sample, fdl_error *error)
+static fdl_status advance_to_row(arrow *self, const fdl_sample *sample, fdl_error *error)
 {
     part *rows = &self->current;
-    if (sample->ticket.record == 0 && self->begun)
-        FDL_TRY(start_again(self, error));
-    self->begun = true;
+    if (sample->ticket.record == 0 && self->has_begun)
+        FDL_TRY(reopen_stream(self, error));
+    self->has_begun = true;
     while (sample->ticket.record - rows->first >= rows->batch.length) {
         if (fdl_sample_cancelled(sample))
             return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
@@ -298,19 +151,19 @@ static fdl_status reach_row(arrow *self, const fdl_sample *sample, fdl_error *er
     return FDL_OK;
 }
 
-/* A producer may block, but FDL_WAITS would have the rows handed over one by one. A stream has its
- * own stage anyway. */
+/* A producer may block, but the source lacks FDL_WAITS, which would make it pass on its rows one by
+ * one. A stream has its own stage anyway. */
 static fdl_status run_stream(void *state, fdl_sample *sample, fdl_error *error)
 {
     arrow *self = state;
-    const fdl_status status = reach_row(self, sample, error);
+    const fdl_status status = advance_to_row(self, sample, error);
     if (status == FDL_OK)
         return write_row(self, &self->current, sample, error);
-    /* A broken stream is no bad sample: skipping it would lose all the rest. */
+    /* A broken stream is not a bad sample: skipping it would lose all the remaining rows. */
     return status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
-/* It takes at most `limit` bytes of the numbers, or of each string. */
+/* Hashes at most `limit` bytes of the numbers, or of each string. */
 static void hash_value(const fdl_arrow_value *value, int64_t limit, fdl_data_hash *hash)
 {
     const fdl_tensor *tensor = &value->tensor;
@@ -333,10 +186,10 @@ static fdl_status hash_values(arrow *self, int64_t row, int64_t limit, fdl_data_
                               fdl_seen_shapes *shapes, fdl_error *error)
 {
     for (int i = 0; i < self->chosen.count; i++) {
-        fdl_arena_reset(&self->peeked);
+        fdl_arena_reset(&self->peek_arena);
         fdl_arrow_value value;
         const fdl_status status =
-            find_value(self, find_part(self, row), row, i, &self->peeked, &value, NULL);
+            find_value(self, find_part(self, row), row, i, &self->peek_arena, &value, NULL);
         if (status == FDL_ERROR_SYSTEM)
             return fdl_fail_memory(error);
         if (status == FDL_OK)
@@ -349,9 +202,9 @@ static fdl_status hash_values(arrow *self, int64_t row, int64_t limit, fdl_data_
     return FDL_OK;
 }
 
-/* Finds the fingerprint, and the columns' lengths: a list's type leaves its size open even if all
- * rows agree on it, as an embedding's do. A table may be huge, and mapped from a disk, so this
- * takes rows from all over it and not all. */
+/* Finds the fingerprint, and the axes along which each column's rows differ. The type alone does
+ * not tell those: a list has no declared size even if all its rows agree, as embeddings do. A table
+ * may be huge, or mapped from a disk, so only some evenly spaced rows are read. */
 static fdl_status inspect_rows(arrow *self, fdl_operator *op, fdl_error *error)
 {
     fdl_seen_shapes *shapes =
@@ -383,7 +236,7 @@ static fdl_status hash_data(const fdl_operator *op, uint64_t *hash, fdl_error *e
     return fdl_data_hash_rows(op, hash_row, hash, error);
 }
 
-static fdl_status take_batches(arrow *self, fdl_error *error)
+static fdl_status load_batches(arrow *self, fdl_error *error)
 {
     for (int64_t capacity = 0, rows = 0;;) {
         if (self->part_count == capacity) {
@@ -418,8 +271,8 @@ static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
     static const fdl_source_functions functions = {.hash_data = hash_data};
     op->as_source->functions = &functions;
     self->is_resident = true;
-    FDL_TRY(take_batches(self, error));
-    int64_t *counts = fdl_arena_zeroed(&self->peeked, (size_t)self->part_count, sizeof *counts);
+    FDL_TRY(load_batches(self, error));
+    int64_t *counts = fdl_arena_zeroed(&self->peek_arena, (size_t)self->part_count, sizeof *counts);
     if (!counts)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < self->part_count; i++)
@@ -448,7 +301,7 @@ static fdl_status declare_columns(arrow *self, fdl_operator *op, fdl_error *erro
     return FDL_OK;
 }
 
-/* Arrow's interface does not say where a table is stored, so it has no folder. */
+/* Arrow's interface does not say where a table is stored, so its paths have no default folder. */
 static fdl_status prepare_files(arrow *self, fdl_operator *op, fdl_error *error)
 {
     for (int i = 0; i < self->chosen.count; i++) {
@@ -479,7 +332,7 @@ static void close_arrow(void *state)
     fdl_arrow_batch_drop(&self->current.batch);
     fdl_arrow_stream_close(&self->stream);
     fdl_arrow_schema_free(&self->schema);
-    fdl_arena_free(&self->peeked);
+    fdl_arena_free(&self->peek_arena);
 }
 
 const fdl_descriptor fdl_arrow_op = {
@@ -507,7 +360,7 @@ const fdl_descriptor fdl_arrow_op = {
         },
     .state_size = sizeof(arrow),
     .open = open_arrow,
-    .start = start_arrow,
+    .start = fdl_arrow_choose_chunks,
     .run = run_arrow,
     .peek = peek_resident,
     .close = close_arrow,

@@ -40,8 +40,10 @@ void fdl_write_strings(fdl_columns *chunk, int column, const fdl_string *strings
     if (!offsets)
         return;
     offsets[0] = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
         offsets[i + 1] = offsets[i] + (int64_t)strings[i].size;
+        __builtin_prefetch(strings[i].data);
+    }
     char *bytes = fdl_columns_write_strings(chunk, column, NULL, offsets);
 
     /* Strings that lie end to end, as a table's do in stored order, are copied together. */

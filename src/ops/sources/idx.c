@@ -11,7 +11,7 @@ typedef struct idx {
     const char *images, *labels;
 } idx;
 
-static fdl_array rows_of(const char *name, const fdl_tensor *tensor)
+static fdl_array array_of(const char *name, const fdl_tensor *tensor)
 {
     fdl_array array = {{name, tensor->dtype, tensor->ndim - 1}, tensor->data};
     for (int i = 1; i < tensor->ndim; i++)
@@ -30,7 +30,7 @@ static fdl_status read_images(const char *path, fdl_arena *arena, fdl_array *arr
                         path);
     if (images.ndim == 3)
         images.shape[images.ndim++] = 1;
-    *array = rows_of("image", &images);
+    *array = array_of("image", &images);
     *count = images.shape[0];
     return FDL_OK;
 }
@@ -45,7 +45,7 @@ static fdl_status read_labels(const char *path, int64_t count, fdl_arena *arena,
         return fdl_fail(error, FDL_ERROR_DATA,
                         "there are %" PRId64 " images, but %s has %" PRId64 " labels", count, path,
                         labels.shape[0]);
-    *array = rows_of("label", &labels);
+    *array = array_of("label", &labels);
     if (!fdl_dtype_is_integer(labels.dtype))
         return FDL_OK;
 

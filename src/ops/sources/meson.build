@@ -1,6 +1,7 @@
 sources += files(
   'arrays.c',
   'arrow.c',
+  'arrow_chunks.c',
   'copy_rows.c',
   'held_out.c',
   'idx.c',

@@ -1,0 +1,65 @@
+/* The state of the source `arrow`, which arrow.c and arrow_chunks.c share. */
+#ifndef FDL_OPS_SOURCES_ARROW_TABLE_H
+#define FDL_OPS_SOURCES_ARROW_TABLE_H
+
+#include <inttypes.h>
+
+#include "core/error.h"
+#include "formats/arrow/value.h"
+#include "ops/columns/named_files.h"
+
+/* One record batch, and the table's row at which it starts. */
+typedef struct part {
+    struct ArrowArray batch;
+    int64_t first;
+} part;
+
+typedef struct arrow {
+    const fdl_arrow_source *table; /* valid only until the source has opened */
+    fdl_list columns;
+    fdl_named_files files;
+
+    fdl_arrow_source source;
+    fdl_arrow_schema schema;
+    fdl_arrow_columns chosen;
+    int first_id; /* of the chosen columns, whose ids are consecutive */
+    struct ArrowArrayStream stream;
+
+    /* For a resident table. */
+    part *parts; /* none is empty */
+    int64_t part_count;
+    fdl_arena peek_arena;
+
+    /* For a stream. */
+    part current;
+    bool has_begun;
+    bool is_resident;
+} arrow;
+
+static inline const part *find_part(const arrow *self, int64_t row)
+{
+    int64_t low = 0;
+    for (int64_t count = self->part_count; count > 1; count -= count / 2)
+        low += self->parts[low + count / 2].first <= row ? count / 2 : 0;
+    return &self->parts[low];
+}
+
+static inline fdl_status find_value(const arrow *self, const part *rows, int64_t row, int position,
+                                    fdl_arena *scratch, fdl_arrow_value *value, fdl_error *error)
+{
+    return fdl_arrow_value_find(&self->chosen.at[position], &rows->batch, row - rows->first,
+                                scratch, value, error);
+}
+
+static inline fdl_status blame(const arrow *self, int64_t row, int position, fdl_status status,
+                               fdl_error *error)
+{
+    return fdl_fail_within(error, status, "column '%s', row %" PRId64 ": ",
+                           self->chosen.at[position].column.name, row);
+}
+
+/* The descriptor's `start`. It gives the source a `run_chunk` if the table is resident, and each
+ * column that is needed has numbers of one shape, or one string. */
+fdl_status fdl_arrow_choose_chunks(void *state, fdl_operator *op, fdl_error *error);
+
+#endif
