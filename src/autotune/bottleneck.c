@@ -3,45 +3,46 @@
 #include "autotune/model.h"
 #include "core/text.h"
 
-#define TINY_STEPS 50000 /* a second */
+#define MAX_STEP_RATE 50000 /* steps a second, above which delivering them is the limit */
 #define TUNE "set FEEDLINE_AUTOTUNE=1"
 
-typedef struct finding {
+typedef struct diagnosis {
     const fdl_plan *plan;
     const fdl_observation *seen;
     const fdl_report *report;
     bool tuned;
     fdl_model model;
     fdl_text bottleneck, advice;
-} finding;
+} diagnosis;
 
-/* A stage's time is shared among its operators. With `on_cpu`, only that part of it counts. */
-static const fdl_operator *find_costliest(const finding *self, int first, int end, bool on_cpu,
+/* The operator from `first` up to `end` that took the most time, and its share of their time.
+ * With `on_cpu`, only CPU time counts. */
+static const fdl_operator *find_costliest(const diagnosis *self, int first, int end, bool on_cpu,
                                           double *share)
 {
-    double most = 0, total = 0;
+    double max = 0, total = 0;
     int found = first;
     for (int id = first; id < end; id++) {
         const fdl_activity *stage =
             &self->seen->stages[self->report->operators[id]->stage].activity;
         const double seconds = self->report->operators[id]->seconds *
                                (on_cpu && stage->busy > 0 ? stage->cpu / stage->busy : 1);
-        found = seconds > most ? id : found;
-        most = fmax(most, seconds);
+        found = seconds > max ? id : found;
+        max = fmax(max, seconds);
         total += seconds;
     }
-    *share = total > 0 ? most / total : 0;
+    *share = total > 0 ? max / total : 0;
     return &self->plan->run.operators[found];
 }
 
-static void add_own_advice(finding *self, const fdl_operator *op)
+static void add_operator_advice(diagnosis *self, const fdl_operator *op)
 {
     if (op->report.advice)
         fdl_text_append(&self->advice, "; or %s", op->report.advice);
     fdl_text_append(&self->advice, ".");
 }
 
-static void blame_trainer(finding *self)
+static void explain_trainer(diagnosis *self)
 {
     fdl_text_set(
         &self->bottleneck,
@@ -50,7 +51,7 @@ static void blame_trainer(finding *self)
     fdl_text_set(&self->advice, "Only a quicker training step would help.");
 }
 
-static void blame_cores(finding *self)
+static void explain_cores(diagnosis *self)
 {
     double share = 0, cpu = 0, queued = 0;
     const fdl_operator *op = find_costliest(self, 0, self->report->operator_count, true, &share);
@@ -59,18 +60,18 @@ static void blame_cores(finding *self)
         cpu += stage->cpu / self->seen->seconds;
         queued += (stage->busy - stage->cpu - stage->blocked) / self->seen->seconds;
     }
-    const bool rivals = cpu < 0.8 * self->seen->cores && queued > 0.15 * self->seen->cores;
+    const bool competing_work = cpu < 0.8 * self->seen->cores && queued > 0.15 * self->seen->cores;
     fdl_text_set(
         &self->bottleneck,
         "The cores are the limit: the workers use %.1f of %.0f%s, and %.0f%% of that goes to %s.",
-        cpu, self->seen->cores, rivals ? ", while other work takes the rest" : "", 100 * share,
-        op->name);
+        cpu, self->seen->cores, competing_work ? ", while other work takes the rest" : "",
+        100 * share, op->name);
     fdl_text_set(&self->advice, "%s, or give %s less to do",
-                 rivals ? "Move the other work elsewhere" : "Use more cores", op->name);
-    add_own_advice(self, op);
+                 competing_work ? "Move the other work elsewhere" : "Use more cores", op->name);
+    add_operator_advice(self, op);
 }
 
-static void blame_stage(finding *self, int index)
+static void explain_stage(diagnosis *self, int index)
 {
     const fdl_stage_observation *stage = &self->seen->stages[index];
     const fdl_stage_model *costs = &self->model.stages[index];
@@ -83,7 +84,7 @@ static void blame_stage(finding *self, int index)
         "The limit is %s: each sample takes %.3f ms of CPU and waits %.3f ms, on %d worker%s.",
         fdl_plan_stage_name(self->plan, index).chars, 1e3 * costs->cpu, 1e3 * costs->blocked,
         stage->workers, stage->workers == 1 ? "" : "s");
-    if (stage->most_workers == 1)
+    if (stage->max_workers == 1)
         fdl_text_set(&self->advice,
                      "It takes samples one at a time, so move work out of %s into a later operator",
                      op->name);
@@ -95,15 +96,15 @@ static void blame_stage(finding *self, int index)
                      op->name);
     else
         fdl_text_set(&self->advice, "Give it %d workers, or " TUNE, costs->workers);
-    add_own_advice(self, op);
+    add_operator_advice(self, op);
 }
 
 /* The stage whose workers wait for a device most of the time; -1 if there is none. */
-static int find_busy_device(const finding *self)
+static int find_busy_device(const diagnosis *self)
 {
     for (int i = 0; i < self->seen->stage_count; i++) {
         const fdl_stage_observation *stage = &self->seen->stages[i];
-        const int workers = FDL_MIN(stage->workers, stage->most_workers);
+        const int workers = FDL_MIN(stage->workers, stage->max_workers);
         if (self->plan->stages[i].executor == FDL_DEVICE_EXECUTOR &&
             stage->activity.blocked > 0.5 * workers * self->seen->seconds)
             return i;
@@ -111,27 +112,28 @@ static int find_busy_device(const finding *self)
     return -1;
 }
 
-static void blame_device(finding *self, int index)
+static void explain_device(diagnosis *self, int index)
 {
     fdl_text_set(&self->bottleneck, "The device is the limit: %s mostly waits for %s.",
                  fdl_plan_stage_name(self->plan, index).chars, self->report->device);
     fdl_text_set(&self->advice, "Give the device less to do, or use a quicker device or the host.");
 }
 
-static void say(finding *self, const char *bottleneck, const char *advice)
+static void set_texts(diagnosis *self, const char *bottleneck, const char *advice)
 {
     fdl_text_set(&self->bottleneck, "%s", bottleneck);
     fdl_text_set(&self->advice, "%s", advice);
 }
 
-static void blame_memory(finding *self)
+static void explain_memory(diagnosis *self)
 {
-    say(self, "The memory budget is the limit: it holds too little work at once.",
-        "Raise the memory budget, or make samples or batches smaller.");
+    set_texts(self, "The memory budget is the limit: it holds too little work at once.",
+              "Raise the memory budget, or make samples or batches smaller.");
 }
 
-/* The workers could deliver far more than they do, so they stand still for want of room. */
-static void blame_room(finding *self)
+/* The workers could deliver far more than they do, so they must be idle because connectors are
+ * full. */
+static void explain_idle_workers(diagnosis *self)
 {
     static const char *const full = "The workers often stand still, since a connector is full "
                                     "while a slow sample, or the trainer, holds up the rest.";
@@ -142,19 +144,19 @@ static void blame_room(finding *self)
         pinned |= self->seen->stages[i].connector_pinned;
     }
     if ((double)self->report->memory_peak + largest > self->seen->memory)
-        blame_memory(self);
-    else if ((double)self->report->steps > TINY_STEPS * self->seen->seconds)
-        say(self, "The steps are so small that handing them over is the limit.",
-            "Make the batches larger.");
+        explain_memory(self);
+    else if ((double)self->report->steps > MAX_STEP_RATE * self->seen->seconds)
+        set_texts(self, "The steps are so small that handing them over is the limit.",
+                  "Make the batches larger.");
     else if (pinned)
-        say(self, full, "Raise the pinned `connector`, or remove it.");
+        set_texts(self, full, "Raise the pinned `connector`, or remove it.");
     else
-        say(self, full,
-            self->tuned ? "Even out the samples' costs, or the trainer's steps."
-                        : "Lengthen the connectors, or " TUNE ".");
+        set_texts(self, full,
+                  self->tuned ? "Even out the samples' costs, or the trainer's steps."
+                              : "Lengthen the connectors, or " TUNE ".");
 }
 
-static bool workers_stand_still(const finding *self)
+static bool workers_are_idle(const diagnosis *self)
 {
     double cpu = 0;
     bool any_full = false;
@@ -163,44 +165,44 @@ static bool workers_stand_still(const finding *self)
         cpu += stage->activity.busy - stage->activity.blocked;
         any_full |= stage->activity.busy > 0.75 * stage->workers * self->seen->seconds;
     }
-    /* A tuned run's workers were fewer at first. */
+    /* A tuned run started with fewer workers, so a short one only seems idle. */
     return !any_full && cpu < 0.75 * self->seen->cores * self->seen->seconds &&
            (!self->tuned || self->seen->seconds > 5);
 }
 
-/* The wait for the first batch says nothing of the rest. */
-static void explain(finding *self)
+/* The wait for the first batch is left out, since it says nothing about later steps. */
+static void explain(diagnosis *self)
 {
     const fdl_observation *seen = self->seen;
     const fdl_rate *rate = &self->model.present;
     const double waiting =
         (seen->waited - seen->first_wait) / fmax(seen->seconds - seen->first_wait, 1e-9);
     if (self->report->steps < 3 || seen->seconds < 0.05)
-        say(self, "The run is too short to show a bottleneck.", "Run it for longer.");
+        set_texts(self, "The run is too short to show a bottleneck.", "Run it for longer.");
     else if (waiting <
              (rate->limit == FDL_LIMIT_TRAINER && seen->stages[0].workers > 0 ? 0.15 : 0.05))
-        blame_trainer(self);
+        explain_trainer(self);
     else if (seen->in_hooks > 0.5 * seen->seconds)
-        say(self, "Hooks are the limit: they run one at a time, and take most of the time.",
-            "Make them quicker, or give them a larger step size.");
+        set_texts(self, "Hooks are the limit: they run one at a time, and take most of the time.",
+                  "Make them quicker, or give them a larger step size.");
     else if (seen->stages[0].workers == 0)
-        say(self, "All work is done inline, while the trainer waits.", "Give it workers.");
+        set_texts(self, "All work is done inline, while the trainer waits.", "Give it workers.");
     else if (find_busy_device(self) >= 0)
-        blame_device(self, find_busy_device(self));
+        explain_device(self, find_busy_device(self));
     else if (self->tuned && self->model.best.limit == FDL_LIMIT_MEMORY)
-        blame_memory(self);
-    else if (rate->limit == FDL_LIMIT_TRAINER || workers_stand_still(self))
-        blame_room(self);
+        explain_memory(self);
+    else if (rate->limit == FDL_LIMIT_TRAINER || workers_are_idle(self))
+        explain_idle_workers(self);
     else if (rate->limit == FDL_LIMIT_STAGE)
-        blame_stage(self, rate->stage);
+        explain_stage(self, rate->stage);
     else
-        blame_cores(self);
+        explain_cores(self);
 }
 
 bool fdl_bottleneck_report(const fdl_plan *plan, const fdl_observation *seen, bool tuned,
                            fdl_report *report, fdl_arena *arena)
 {
-    finding self = {plan, seen, report, tuned};
+    diagnosis self = {plan, seen, report, tuned};
     self.model.stages =
         fdl_arena_zeroed(arena, (size_t)seen->stage_count, sizeof *self.model.stages);
     if (!self.model.stages)

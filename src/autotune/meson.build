@@ -1,10 +1,10 @@
 sources += files(
   'bottleneck.c',
   'history.c',
-  'learnt.c',
   'model.c',
   'modifier.c',
   'policy.c',
   'sharing.c',
   'tuner.c',
+  'tuning_file.c',
 )

@@ -3,10 +3,11 @@
 #include "core/base.h"
 #include "core/operator.h"
 
-#define HEADROOM 1.25 /* for a waiting stage, so that it is never what the cores wait for */
-#define MIN_ROOM 0.25 /* chunks for each sleeping worker; with fewer, it sits idle when done */
-#define JITTER 0.01   /* seconds for which the scheduler may keep any thread from its CPU */
-/* A trainer that stays away for more seconds than this is doing something else. */
+#define HEADROOM 1.25     /* extra workers for a waiting stage, so the cores never wait for it */
+#define MIN_CAPACITY 0.25 /* chunks for each sleeping worker, which is otherwise idle when done */
+#define JITTER 0.01       /* seconds for which the scheduler may keep any thread from its CPU */
+/* A trainer that asks for nothing for more seconds than this has paused, for example to
+ * evaluate. */
 #define MAX_BURST 2.0
 
 static double ratio_or(double part, double whole, double fallback)
@@ -14,7 +15,8 @@ static double ratio_or(double part, double whole, double fallback)
     return part > 0 && whole > 0 ? part / whole : fallback;
 }
 
-/* Visits follow from each stage's own ratios, which are known long before a first batch is. */
+/* Visits are computed from each stage's own ratio of samples to outputs. Those ratios are known
+ * long before the first batch is delivered. */
 static double count_visits(const fdl_model *model, const fdl_observation *seen, int index)
 {
     const fdl_stage_observation *stage = &seen->stages[index];
@@ -38,15 +40,15 @@ static void measure_stage(fdl_model *model, const fdl_observation *seen, int ind
     stage->visits = count_visits(model, seen, index);
     stage->cpu = ratio_or(own->cpu, own->samples, 0);
     stage->blocked = ratio_or(own->blocked, own->samples, 0);
-    stage->straggle = fmax(own->longest - ratio_or(own->busy, own->spans, 0), 0);
+    stage->straggler_time = fmax(own->longest - ratio_or(own->busy, own->spans, 0), 0);
     stage->claim_samples = ratio_or(own->samples, own->spans, 1);
     stage->chunk_samples = ratio_or(own->samples, own->chunks, seen->stages[index].rows);
-    stage->chunk_bytes = ratio_or(own->bytes, own->chunks,
-                                  seen->stages[index].rows * seen->stages[index].least_bytes);
+    stage->chunk_bytes =
+        ratio_or(own->bytes, own->chunks, seen->stages[index].rows * seen->stages[index].min_bytes);
 }
 
-/* Leaving out the longest absence keeps one pause, or half a cycle of bursts, from hiding demand.
- */
+/* The trainer's longest span is left out. Otherwise one pause, or the gap between two bursts,
+ * would hide its demand. */
 static double measure_demand(const fdl_activity *trainer)
 {
     if (trainer->spans < 2)
@@ -60,17 +62,17 @@ static double step_time(const fdl_stage_model *stage)
     return stage->visits * (stage->cpu + stage->blocked);
 }
 
-static void lower(fdl_rate *rate, double steps, fdl_limit limit, int stage)
+static void lower_rate(fdl_rate *rate, double steps, fdl_limit limit, int stage)
 {
     if (steps < rate->steps)
         *rate = (fdl_rate){steps, limit, stage};
 }
 
-static int most_workers(const fdl_stage_model *stage, const fdl_stage_observation *seen)
+static int worker_limit(const fdl_stage_model *stage, const fdl_stage_observation *seen)
 {
     return seen->workers_pinned ? seen->workers
-           : stage->ceiling     ? FDL_MIN(stage->ceiling, seen->most_workers)
-                                : seen->most_workers;
+           : stage->worker_cap  ? FDL_MIN(stage->worker_cap, seen->max_workers)
+                                : seen->max_workers;
 }
 
 static double bytes_in_flight(const fdl_stage_model *stage, double workers)
@@ -78,8 +80,9 @@ static double bytes_in_flight(const fdl_stage_model *stage, double workers)
     return workers * stage->claim_samples / stage->chunk_samples * stage->chunk_bytes;
 }
 
-/* The last claim needs a free slot, so one claim is counted twice here. A CPU stage keeps that for
- * the input that it is reading; in a waiting stage it is better spent on a worker. */
+/* The last claim needs a free slot, so one claim is counted both as work and as capacity. A CPU
+ * stage uses that extra memory for the input that it is reading. A waiting stage does better to
+ * spend it on one more worker. */
 static double bytes_held(const fdl_stage_model *stage, double workers, double connector)
 {
     return bytes_in_flight(stage, workers - fdl_stage_waits(stage)) +
@@ -89,38 +92,41 @@ static double bytes_held(const fdl_stage_model *stage, double workers, double co
 static void find_rates(fdl_model *model, const fdl_observation *seen)
 {
     model->present = model->best = (fdl_rate){model->demand, FDL_LIMIT_TRAINER};
-    /* What sleeping workers hold for each step a second, and what is left for them to hold. */
+    /* `step_bytes` is what sleeping workers hold for each step a second. `spare_bytes` is the
+     * memory that is left for them. */
     double step_bytes = 0, spare_bytes = seen->memory;
     model->step_cpu = 0;
     for (int i = 0; i < seen->stage_count; i++) {
         const fdl_stage_model *stage = &model->stages[i];
         model->step_cpu += stage->visits * stage->cpu;
         const bool waits = fdl_stage_waits(stage);
-        step_bytes += waits ? bytes_in_flight(stage, (1 + MIN_ROOM) * step_time(stage)) : 0;
+        step_bytes += waits ? bytes_in_flight(stage, (1 + MIN_CAPACITY) * step_time(stage)) : 0;
         spare_bytes -= bytes_held(stage, waits ? 0 : 1, 1);
-        lower(&model->best,
-              ratio_or(most_workers(stage, &seen->stages[i]), step_time(stage), INFINITY),
-              FDL_LIMIT_STAGE, i);
+        lower_rate(&model->best,
+                   ratio_or(worker_limit(stage, &seen->stages[i]), step_time(stage), INFINITY),
+                   FDL_LIMIT_STAGE, i);
     }
     model->cores_wanted = model->step_cpu > 0 ? model->best.steps * model->step_cpu : INFINITY;
-    lower(&model->best, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES, 0);
+    lower_rate(&model->best, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES, 0);
     model->memory_wanted = isinf(model->best.steps) ? 0 : HEADROOM * model->best.steps * step_bytes;
     model->memory_steps = ratio_or(fmax(spare_bytes, 1), step_bytes, INFINITY);
-    lower(&model->best, model->memory_steps, FDL_LIMIT_MEMORY, 0);
+    lower_rate(&model->best, model->memory_steps, FDL_LIMIT_MEMORY, 0);
 
-    lower(&model->present, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES, 0);
+    lower_rate(&model->present, ratio_or(seen->cores, model->step_cpu, INFINITY), FDL_LIMIT_CORES,
+               0);
     for (int i = 0; i < seen->stage_count; i++) {
-        /* As many workers as cores are held back by the cores, though they sleep now and then. */
+        /* A stage with a worker for each core is limited by the cores, even if its workers sleep
+         * now and then. */
         const bool has_all_cores =
             !fdl_stage_waits(&model->stages[i]) && seen->stages[i].workers >= seen->cores;
         if (!has_all_cores)
-            lower(&model->present,
-                  ratio_or(seen->stages[i].workers, step_time(&model->stages[i]), INFINITY),
-                  FDL_LIMIT_STAGE, i);
+            lower_rate(&model->present,
+                       ratio_or(seen->stages[i].workers, step_time(&model->stages[i]), INFINITY),
+                       FDL_LIMIT_STAGE, i);
     }
 }
 
-/* Stages that share the cores each round up, so none of those stands idle. */
+/* Each stage rounds its share of the cores up, so that no core is idle. */
 static int count_workers(const fdl_model *model, const fdl_observation *seen, int index)
 {
     const fdl_stage_model *stage = &model->stages[index];
@@ -129,37 +135,39 @@ static int count_workers(const fdl_model *model, const fdl_observation *seen, in
         return seen->stages[index].workers;
     double workers = stage->load;
     if (limit == FDL_LIMIT_TRAINER || (limit != FDL_LIMIT_CORES && !fdl_stage_waits(stage)))
-        workers =
-            (workers + fmin(0.25 * workers, 0.75)) * (1 + 0.125 * model->caution * model->caution);
+        workers = (workers + fmin(0.25 * workers, 0.75)) *
+                  (1 + 0.125 * model->margin_level * model->margin_level);
     workers = fmin(ceil(workers - 0.01), fdl_stage_waits(stage)
                                              ? floor(model->memory_steps * step_time(stage))
                                              : ceil(seen->cores));
-    return (int)FDL_CLAMP(workers, 1, most_workers(stage, &seen->stages[index]));
+    return (int)FDL_CLAMP(workers, 1, worker_limit(stage, &seen->stages[index]));
 }
 
-/* A connector holds what is made while the chunk that is due is late, or while nobody takes any. */
+/* A connector must buffer what the stage makes while the chunk that is due is late, or while the
+ * consumer takes nothing. */
 static double count_chunks(fdl_model *model, const fdl_observation *seen, int index)
 {
     fdl_stage_model *stage = &model->stages[index];
     const int parent = seen->stages[index].parent;
     const double pause = seen->trainer.longest < MAX_BURST ? seen->trainer.longest : 0;
     const double away =
-        parent < 0 ? pause : model->stages[parent].straggle / model->stages[parent].workers;
-    stage->hold_up = (JITTER + 1.5 * stage->straggle + away) * (1 + model->caution);
-    return 1 + ceil(stage->hold_up * model->best.steps * stage->visits / stage->chunk_samples);
+        parent < 0 ? pause : model->stages[parent].straggler_time / model->stages[parent].workers;
+    stage->stall_time = (JITTER + 1.5 * stage->straggler_time + away) * (1 + model->margin_level);
+    return 1 + ceil(stage->stall_time * model->best.steps * stage->visits / stage->chunk_samples);
 }
 
-static int least_connector(const fdl_stage_model *stage, const fdl_stage_observation *seen)
+static int min_connector(const fdl_stage_model *stage, const fdl_stage_observation *seen)
 {
     if (seen->connector_pinned || stage->chunk_bytes == 0)
         return stage->connector;
     const double chunks_in_flight = bytes_in_flight(stage, stage->workers) / stage->chunk_bytes;
     return fdl_stage_waits(stage)
-               ? (int)FDL_CLAMP(ceil(MIN_ROOM * chunks_in_flight), 1, stage->connector)
+               ? (int)FDL_CLAMP(ceil(MIN_CAPACITY * chunks_in_flight), 1, stage->connector)
                : 1;
 }
 
-/* What the workers and the least connectors leave of the budget is shared out in proportion. */
+/* The workers and the minimum connectors get their memory first. The rest of the budget is
+ * divided in proportion to what each connector needs. */
 static void size_connectors(fdl_model *model, const fdl_observation *seen)
 {
     double fixed = 0, wanted = 0;
@@ -169,20 +177,20 @@ static void size_connectors(fdl_model *model, const fdl_observation *seen)
             seen->stages[i].connector_pinned || seen->stages[i].activity.samples == 0;
         stage->connector = stays ? seen->stages[i].connector
                                  : (int)fmin(count_chunks(model, seen, i), FDL_MAX_CONNECTOR);
-        const int kept = least_connector(stage, &seen->stages[i]);
-        fixed += bytes_held(stage, stage->workers, kept);
-        wanted += (stage->connector - kept) * stage->chunk_bytes;
+        const int minimum = min_connector(stage, &seen->stages[i]);
+        fixed += bytes_held(stage, stage->workers, minimum);
+        wanted += (stage->connector - minimum) * stage->chunk_bytes;
     }
     model->memory_wanted = fmax(model->memory_wanted, fixed) + wanted;
     const double granted = wanted > 0 ? FDL_CLAMP((seen->memory - fixed) / wanted, 0, 1) : 1;
-    model->memory_kept = 0;
+    model->memory_untrimmed = 0;
     for (int i = 0; i < seen->stage_count; i++) {
         fdl_stage_model *stage = &model->stages[i];
         const fdl_stage_observation *has = &seen->stages[i];
-        const int kept = least_connector(stage, has);
-        stage->connector = kept + (int)((stage->connector - kept) * granted);
-        model->memory_kept += bytes_held(stage, fmax(stage->workers, has->workers),
-                                         fmax(stage->connector, has->connector));
+        const int minimum = min_connector(stage, has);
+        stage->connector = minimum + (int)((stage->connector - minimum) * granted);
+        model->memory_untrimmed += bytes_held(stage, fmax(stage->workers, has->workers),
+                                              fmax(stage->connector, has->connector));
     }
 }
 

@@ -1,8 +1,9 @@
-/* What a tree could deliver, and what that takes: arithmetic on one observation, and no more.
+/* The tuner's model: the rate that a tree could deliver, and the workers and connectors that it
+ * needs for that. The model is arithmetic on one observation.
  *
- * A stage that sees `visits` samples for each of the trainer's steps, and spends `cpu` and
- * `blocked` seconds on each, needs rate * visits * (cpu + blocked) workers, by Little's law. The
- * rate is the least that the trainer, the cores, the memory and any stage that cannot grow allow.
+ * A stage processes `visits` samples for each of the trainer's steps, and spends `cpu` and
+ * `blocked` seconds on each. By Little's law it needs rate * visits * (cpu + blocked) workers. The
+ * rate is the lowest that the trainer, the cores, the memory and any stage that cannot grow allow.
  */
 #ifndef FDL_AUTOTUNE_MODEL_H
 #define FDL_AUTOTUNE_MODEL_H
@@ -10,17 +11,17 @@
 #include "engine/stats/activity.h"
 
 typedef struct fdl_stage_model {
-    int ceiling; /* the most workers that are of use, or 0; the caller sets it */
+    int worker_cap; /* more workers do not help; 0 if unknown; the caller sets it */
 
     double visits;
-    double cpu, blocked; /* for each sample; 0 until one is done */
-    double straggle;     /* by which its slowest claim outlasts the usual one */
+    double cpu, blocked;   /* for each sample; 0 until a sample is done */
+    double straggler_time; /* by which the slowest claim outlasts the average claim */
     double chunk_samples, chunk_bytes, claim_samples;
 
     /* The workers that would be busy at the best rate, with a waiting stage's headroom. */
     double load;
-    double hold_up;         /* the seconds for which its connector may have to take what it makes */
-    int workers, connector; /* that it needs */
+    double stall_time;      /* seconds for which the connector may have to buffer the output */
+    int workers, connector; /* that the stage needs */
 } fdl_stage_model;
 
 typedef enum fdl_limit {
@@ -30,7 +31,7 @@ typedef enum fdl_limit {
     FDL_LIMIT_STAGE,
 } fdl_limit;
 
-/* In steps a second, and what holds it there. */
+/* A rate in steps a second, and what limits it. */
 typedef struct fdl_rate {
     double steps;
     fdl_limit limit;
@@ -38,15 +39,15 @@ typedef struct fdl_rate {
 } fdl_rate;
 
 typedef struct fdl_model {
-    int caution; /* the caller raises it where the margins have proved too thin */
+    int margin_level; /* the caller raises it when the safety margins prove too small */
     fdl_stage_model *stages;
 
     double demand;          /* steps a second, if the trainer never waited */
-    double memory_steps;    /* a second, with as many sleeping workers as the memory holds */
+    double memory_steps;    /* steps a second, with as many sleeping workers as fit in memory */
     double step_cpu;        /* of all stages together */
     fdl_rate present, best; /* with the workers that there are, and with those that are needed */
-    double cores_wanted, memory_wanted; /* had it no limit on either */
-    double memory_kept;                 /* if it got what it needs, and gave nothing back */
+    double cores_wanted, memory_wanted; /* if the tree had no limit on either */
+    double memory_untrimmed;            /* if stages grew as needed, and none shrank */
 } fdl_model;
 
 void fdl_model_solve(fdl_model *model, const fdl_observation *seen);

@@ -9,7 +9,7 @@
 
 typedef struct queue {
     fdl_request requests[FDL_REQUEST_QUEUE];
-    int64_t numbers[FDL_REQUEST_QUEUE]; /* in the order in which all were added */
+    int64_t numbers[FDL_REQUEST_QUEUE]; /* each request's place in the order of all requests */
     int first, count;
 } queue;
 
@@ -21,7 +21,7 @@ struct fdl_modifier {
     queue queues[]; /* by operator id */
 };
 
-/* What a built-in request makes of the settings. */
+/* The settings that result from a built-in request. */
 static fdl_stage_settings with_request(fdl_stage_settings settings, const fdl_request *request)
 {
     if (request->kind == FDL_SET_WORKERS)
@@ -36,7 +36,8 @@ static fdl_stage_settings with_request(fdl_stage_settings settings, const fdl_re
 static fdl_status apply(fdl_modifier *self, int stage, const fdl_request *request, fdl_error *error)
 {
     fdl_stage_settings settings = with_request(fdl_tree_stage_settings(self->tree, stage), request);
-    if (request->kind == FDL_ADD_WORKERS && request->value != 0) /* others may have come first */
+    if (request->kind == FDL_ADD_WORKERS &&
+        request->value != 0) /* earlier requests may have changed the count */
         settings.workers = FDL_CLAMP(settings.workers, 1, FDL_MAX_WORKERS);
     if (request->kind == FDL_OWN_REQUEST)
         FDL_TRY(request->apply(request, &settings, error));
@@ -60,7 +61,8 @@ static queue *find_oldest_locked(fdl_modifier *self, int stage, int64_t end)
     return oldest;
 }
 
-/* Those that are added meanwhile wake it again, so that other hooks get their turn. */
+/* Applies only the requests that are already queued, so that other hooks get to run. A request
+ * that is added meanwhile wakes this callback again. */
 static fdl_status apply_queued(void *context, const fdl_moment *moment, fdl_error *error)
 {
     fdl_modifier *self = context;
@@ -80,8 +82,8 @@ static fdl_status apply_queued(void *context, const fdl_moment *moment, fdl_erro
     return status;
 }
 
-/* A relative request behind others cannot be judged yet, and is held to the stage's range when it
- * applies. */
+/* A relative request that waits behind others cannot be checked yet. It is clamped to the
+ * stage's range when it is applied. */
 static fdl_status add_locked(fdl_modifier *self, int operator_id, const fdl_request *request,
                              fdl_stage_settings now, fdl_error *error)
 {

@@ -5,13 +5,13 @@
 #include <stddef.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static fdl_sharer *sharers;
+static fdl_sharing_member *members;
 
 /* None of the parent's pipelines runs in a child. */
 static void forget_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    sharers = NULL;
+    members = NULL;
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -19,57 +19,59 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-void fdl_sharing_join(fdl_sharer *sharer)
+void fdl_sharing_join(fdl_sharing_member *member)
 {
     pthread_mutex_lock(&lock);
-    sharer->next = sharers;
-    sharers = sharer;
+    member->next = members;
+    members = member;
     pthread_mutex_unlock(&lock);
 }
 
-void fdl_sharing_leave(fdl_sharer *sharer)
+void fdl_sharing_leave(fdl_sharing_member *member)
 {
     pthread_mutex_lock(&lock);
-    fdl_sharer **link = &sharers;
-    while (*link != sharer)
+    fdl_sharing_member **link = &members;
+    while (*link != member)
         link = &(*link)->next;
-    *link = sharer->next;
+    *link = member->next;
     pthread_mutex_unlock(&lock);
 }
 
-/* Raises the level until all that the modest leave has been shared out. */
-static double share_locked(const fdl_sharer *asker, bool memory, double all)
+/* Max-min fair sharing. Members that want no more than `level` get what they want, and the
+ * others divide the rest. The level rises until it no longer changes. */
+static double share_locked(const fdl_sharing_member *requester, bool memory, double all)
 {
     for (double level = 0;;) {
-        double left = all, eager = 0;
-        for (const fdl_sharer *other = sharers; other; other = other->next) {
+        double left = all, unsatisfied = 0;
+        for (const fdl_sharing_member *other = members; other; other = other->next) {
             const double wanted = memory ? other->wanted.memory : other->wanted.cores;
-            if (other != asker && (other->idle || wanted <= level))
+            if (other != requester && (other->idle || wanted <= level))
                 left -= wanted;
             else
-                eager++;
+                unsatisfied++;
         }
-        if (left / fmax(eager, 1) <= level)
+        if (left / fmax(unsatisfied, 1) <= level)
             return level;
-        level = left / fmax(eager, 1);
+        level = left / fmax(unsatisfied, 1);
     }
 }
 
-fdl_resources fdl_sharing_ask(fdl_sharer *sharer, fdl_resources wanted, fdl_resources all)
+fdl_resources fdl_sharing_request(fdl_sharing_member *member, fdl_resources wanted,
+                                  fdl_resources all)
 {
     pthread_mutex_lock(&lock);
-    sharer->wanted = wanted;
-    sharer->idle = false;
-    const fdl_resources share = {share_locked(sharer, false, all.cores),
-                                 share_locked(sharer, true, all.memory)};
+    member->wanted = wanted;
+    member->idle = false;
+    const fdl_resources share = {share_locked(member, false, all.cores),
+                                 share_locked(member, true, all.memory)};
     pthread_mutex_unlock(&lock);
     return share;
 }
 
-void fdl_sharing_rest(fdl_sharer *sharer, double held)
+void fdl_sharing_set_idle(fdl_sharing_member *member, double held)
 {
     pthread_mutex_lock(&lock);
-    sharer->wanted = (fdl_resources){0, held};
-    sharer->idle = true;
+    member->wanted = (fdl_resources){0, held};
+    member->idle = true;
     pthread_mutex_unlock(&lock);
 }

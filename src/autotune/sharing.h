@@ -9,21 +9,23 @@ typedef struct fdl_resources {
     double cores, memory;
 } fdl_resources;
 
-/* Zeroed before it joins. Its fields belong to sharing.c. */
-typedef struct fdl_sharer {
-    struct fdl_sharer *next;
+/* One pipeline. It must be zeroed before it joins, and its fields belong to sharing.c. */
+typedef struct fdl_sharing_member {
+    struct fdl_sharing_member *next;
     fdl_resources wanted;
     bool idle;
-} fdl_sharer;
+} fdl_sharing_member;
 
-void fdl_sharing_join(fdl_sharer *sharer);
-void fdl_sharing_leave(fdl_sharer *sharer);
+void fdl_sharing_join(fdl_sharing_member *member);
+void fdl_sharing_leave(fdl_sharing_member *member);
 
-/* Says what it wants, and returns how much of `all` it may use. Those that want less than an equal
- * share leave the rest to the others. */
-fdl_resources fdl_sharing_ask(fdl_sharer *sharer, fdl_resources wanted, fdl_resources all);
+/* Records what the member wants, and returns how much of `all` it may use. Members that want
+ * less than an equal share leave the rest to the others. */
+fdl_resources fdl_sharing_request(fdl_sharing_member *member, fdl_resources wanted,
+                                  fdl_resources all);
 
-/* Says that nobody reads it, so it needs no cores, and cannot give up the bytes that it holds. */
-void fdl_sharing_rest(fdl_sharer *sharer, double held);
+/* Records that nobody reads the member's pipeline. It then needs no cores, but cannot give up
+ * the `held` bytes. */
+void fdl_sharing_set_idle(fdl_sharing_member *member, double held);
 
 #endif

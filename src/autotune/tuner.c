@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "autotune/learnt.h"
 #include "autotune/policy.h"
 #include "autotune/sharing.h"
+#include "autotune/tuning_file.h"
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
@@ -15,11 +15,11 @@
 #include "core/thread.h"
 #include "io/paths.h"
 
-/* The seconds after which a pipeline that nobody asks leaves its cores to others. */
+/* A pipeline that nobody reads for this many seconds leaves its cores to other pipelines. */
 #define IDLE_TIME 0.5
 
 enum {
-    KEPT_DECISIONS = 100,
+    MAX_DECISIONS = 100,
 };
 
 typedef struct decision {
@@ -30,18 +30,19 @@ typedef struct decision {
 struct fdl_tuner {
     fdl_tuning tuning;
     fdl_arena arena;
-    fdl_learnt learnt; /* unused without a path */
+    fdl_tuning_file file; /* unused without a path */
 
-    /* These belong to its thread while that runs. */
+    /* These belong to the tuner's thread while it runs. */
     fdl_policy *policy;
     fdl_observation seen;
     fdl_change *changes;
     fdl_stage_settings *settings;
-    fdl_sharer sharer;
+    fdl_sharing_member sharing;
     double now, active_at;
     bool unsaved;
 
-    /* The tree's `begin` hook writes these, which closing the iterator cannot overlap. */
+    /* The tree's `begin` hook writes these. That hook never runs while the iterator is being
+     * closed. */
     pthread_t thread;
     bool running;
 
@@ -49,10 +50,10 @@ struct fdl_tuner {
     pthread_cond_t wake;
     bool stopping;
     int64_t decision_total;
-    decision decisions[KEPT_DECISIONS];
+    decision decisions[MAX_DECISIONS];
 };
 
-static void record(fdl_tuner *self, const fdl_change *change)
+static void record_decision(fdl_tuner *self, const fdl_change *change)
 {
     const fdl_plan *plan = self->tuning.plan;
     fdl_text text = fdl_plan_stage_name(plan, change->stage);
@@ -67,20 +68,21 @@ static void record(fdl_tuner *self, const fdl_change *change)
     fdl_trace_decision(self->tuning.trace, text.chars);
 
     pthread_mutex_lock(&self->lock);
-    decision *kept = &self->decisions[self->decision_total++ % KEPT_DECISIONS];
-    kept->public =
+    decision *entry = &self->decisions[self->decision_total++ % MAX_DECISIONS];
+    entry->public =
         (fdl_decision){self->now, change->stage, change->to.workers, change->to.connector};
-    snprintf(kept->text, sizeof kept->text, "%.*s", (int)sizeof kept->text - 1, text.chars);
+    snprintf(entry->text, sizeof entry->text, "%.*s", (int)sizeof entry->text - 1, text.chars);
     pthread_mutex_unlock(&self->lock);
 }
 
-static void carry_out(fdl_tuner *self, const fdl_change *change)
+static void request_change(fdl_tuner *self, const fdl_change *change)
 {
     const fdl_plan *plan = self->tuning.plan;
     const int id = plan->stages[change->stage].first_operator;
     fdl_error error;
     fdl_status status = FDL_OK;
-    record(self, change); /* first, since the run may end while hundreds of workers start */
+    record_decision(self,
+                    change); /* first, since the run may end while hundreds of workers start */
     if (change->to.connector != change->from.connector)
         status = fdl_modifier_add(
             self->tuning.modifier, id,
@@ -93,16 +95,16 @@ static void carry_out(fdl_tuner *self, const fdl_change *change)
         fdl_log(plan->run.log, FDL_LOG_WARNING, "autotune: %s", error.message);
 }
 
-/* Release 0.1.0 gave a device no stage of its own, so its entries may have fewer stages. Both parts
- * of a stage that is now split get its workers. Its connector held batches, and goes to the second.
- */
+/* Release 0.1.0 gave a device no stage of its own, so its entries may have fewer stages. Both
+ * parts of a stage that is now split get the saved workers. The saved connector held batches, so it
+ * goes to the second part. */
 static bool load_settings(fdl_tuner *self)
 {
     const fdl_plan *plan = self->tuning.plan;
     int unsplit_count = 0;
     for (int i = 0; i < plan->stage_count; i++)
         unsplit_count += !plan->stages[i].split_for_executor;
-    const int count = fdl_learnt_load(&self->learnt, unsplit_count, self->settings);
+    const int count = fdl_tuning_file_load(&self->file, unsplit_count, self->settings);
     for (int i = plan->stage_count - 1, saved = count - 1; saved >= 0 && saved < i; i--, saved--) {
         self->settings[i] = self->settings[saved];
         if (plan->stages[i].split_for_executor) {
@@ -123,11 +125,11 @@ static void start_from_file(fdl_tuner *self)
         const fdl_stage_observation *stage = &self->seen.stages[i];
         fdl_change change = {
             i, {stage->workers, stage->connector}, self->settings[i], "the tuning file has that"};
-        change.to.workers = stage->workers_pinned ? stage->workers
-                                                  : FDL_MIN(change.to.workers, stage->most_workers);
+        change.to.workers =
+            stage->workers_pinned ? stage->workers : FDL_MIN(change.to.workers, stage->max_workers);
         change.to.connector = stage->connector_pinned ? stage->connector : change.to.connector;
         if (memcmp(&change.from, &change.to, sizeof change.to) != 0)
-            carry_out(self, &change);
+            request_change(self, &change);
     }
 }
 
@@ -135,12 +137,12 @@ static void save(fdl_tuner *self)
 {
     for (int i = 0; i < self->seen.stage_count; i++)
         self->settings[i] = fdl_tree_stage_settings(self->tuning.tree, i);
-    if (self->learnt.path)
-        fdl_learnt_save(&self->learnt, self->settings);
+    if (self->file.path)
+        fdl_tuning_file_save(&self->file, self->settings);
     self->unsaved = false;
 }
 
-static void take_share(fdl_tuner *self)
+static void update_share(fdl_tuner *self)
 {
     fdl_observation *seen = &self->seen;
     const fdl_model *model = fdl_policy_model(self->policy);
@@ -149,11 +151,11 @@ static void take_share(fdl_tuner *self)
     const bool idle = self->now - self->active_at > fmax(IDLE_TIME, 2 / model->demand);
     const fdl_resources wanted = {model->cores_wanted, model->memory_wanted};
     const fdl_resources share =
-        fdl_sharing_ask(&self->sharer, wanted, (fdl_resources){seen->cores, seen->memory});
+        fdl_sharing_request(&self->sharing, wanted, (fdl_resources){seen->cores, seen->memory});
     seen->cores = share.cores;
     seen->memory = fmax(share.memory, 1);
     if (idle)
-        fdl_sharing_rest(&self->sharer, seen->held);
+        fdl_sharing_set_idle(&self->sharing, seen->held);
 }
 
 /* False once the run has ended. */
@@ -162,7 +164,7 @@ static bool tick(fdl_tuner *self)
     if (!fdl_tree_observe_recent(self->tuning.tree, &self->seen))
         return false;
     self->now += self->seen.seconds;
-    take_share(self);
+    update_share(self);
     const int count = fdl_policy_decide(self->policy, &self->seen, self->changes);
     const fdl_model *model = fdl_policy_model(self->policy);
     fdl_log(self->tuning.plan->run.log, FDL_LOG_DEBUG,
@@ -170,47 +172,47 @@ static bool tick(fdl_tuner *self)
             "%.4g asked for",
             self->now, self->seen.cores, model->best.steps, model->present.steps, model->demand);
     for (int i = 0; i < count; i++)
-        carry_out(self, &self->changes[i]);
+        request_change(self, &self->changes[i]);
     self->unsaved |= count > 0;
-    if (self->unsaved && fdl_policy_is_settled(self->policy))
+    if (self->unsaved && fdl_policy_is_stable(self->policy))
         save(self);
     return true;
 }
 
-/* False if it is to stop. */
-static bool rest(fdl_tuner *self)
+/* False if the tuner is to stop. */
+static bool sleep_for_tick(fdl_tuner *self)
 {
     const struct timespec until = fdl_timespec(fdl_now() + (int64_t)(FDL_POLICY_TICK * FDL_SECOND));
     pthread_mutex_lock(&self->lock);
     while (!self->stopping && pthread_cond_timedwait(&self->wake, &self->lock, &until) == 0)
         continue;
-    const bool goes_on = !self->stopping;
+    const bool continues = !self->stopping;
     pthread_mutex_unlock(&self->lock);
-    return goes_on;
+    return continues;
 }
 
-static void *tune(void *argument)
+static void *run_tuner(void *argument)
 {
     fdl_tuner *self = argument;
     pthread_setname_np(pthread_self(), "feedline/tuner");
-    fdl_sharing_join(&self->sharer);
-    while (rest(self) && tick(self))
+    fdl_sharing_join(&self->sharing);
+    while (sleep_for_tick(self) && tick(self))
         continue;
-    fdl_sharing_leave(&self->sharer);
+    fdl_sharing_leave(&self->sharing);
     return NULL;
 }
 
 static fdl_status begin(void *context, const fdl_moment *moment, fdl_error *error)
 {
     fdl_tuner *self = context;
-    const int result = fdl_thread_create(&self->thread, tune, self);
+    const int result = fdl_thread_create(&self->thread, run_tuner, self);
     self->running = result == 0;
     return self->running
                ? FDL_OK
                : fdl_fail(error, FDL_ERROR_SYSTEM, "cannot start the tuner: %s", strerror(result));
 }
 
-static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
+static fdl_status describe_file(fdl_tuner *self, fdl_error *error)
 {
     const fdl_plan *plan = self->tuning.plan;
     fdl_text machine;
@@ -220,9 +222,9 @@ static fdl_status name_entry(fdl_tuner *self, fdl_error *error)
     char path[2 * PATH_MAX];
     FDL_TRY(fdl_path_working_folder(self->tuning.file, &self->arena, &folder, error));
     snprintf(path, sizeof path, "%s%s", folder, self->tuning.file);
-    self->learnt = (fdl_learnt){fdl_arena_text(&self->arena, path), plan->run.log, plan->hash,
-                                fdl_arena_text(&self->arena, machine.chars), plan->stage_count};
-    return self->learnt.path && self->learnt.machine ? FDL_OK : fdl_fail_memory(error);
+    self->file = (fdl_tuning_file){fdl_arena_text(&self->arena, path), plan->run.log, plan->hash,
+                                   fdl_arena_text(&self->arena, machine.chars), plan->stage_count};
+    return self->file.path && self->file.machine ? FDL_OK : fdl_fail_memory(error);
 }
 
 fdl_status fdl_tuner_new(const fdl_tuning *tuning, fdl_tuner **tuner, fdl_error *error)
@@ -243,7 +245,7 @@ fdl_status fdl_tuner_new(const fdl_tuning *tuning, fdl_tuner **tuner, fdl_error 
 
     fdl_tree_observe_all(tuning->tree, &self->seen);
     if (tuning->file) {
-        FDL_TRY(name_entry(self, error));
+        FDL_TRY(describe_file(self, error));
         start_from_file(self);
     }
     return fdl_tree_attach(tuning->tree, 0, &(fdl_hooks){.context = self, .begin = begin}, NULL,
@@ -280,11 +282,11 @@ bool fdl_tuner_report(fdl_tuner *tuner, fdl_report *report, fdl_arena *arena)
     if (!tuner)
         return true;
     pthread_mutex_lock(&tuner->lock);
-    const int count = (int)FDL_MIN(tuner->decision_total, KEPT_DECISIONS);
+    const int count = (int)FDL_MIN(tuner->decision_total, MAX_DECISIONS);
     const fdl_decision **listed = fdl_arena_zeroed(arena, (size_t)count, sizeof(void *));
     decision *copies = fdl_arena_zeroed(arena, (size_t)count, sizeof *copies);
     for (int i = 0; listed && copies && i < count; i++) {
-        copies[i] = tuner->decisions[(tuner->decision_total - count + i) % KEPT_DECISIONS];
+        copies[i] = tuner->decisions[(tuner->decision_total - count + i) % MAX_DECISIONS];
         copies[i].public.text = copies[i].text;
         listed[i] = &copies[i].public;
     }

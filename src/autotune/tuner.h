@@ -1,4 +1,5 @@
-/* The thread that shows a tree's activity to the policy, and turns its changes into requests. */
+/* The tuner is a thread that passes a tree's activity to the policy, and turns the policy's
+ * changes into requests. */
 #ifndef FDL_AUTOTUNE_TUNER_H
 #define FDL_AUTOTUNE_TUNER_H
 
@@ -6,7 +7,7 @@
 
 typedef struct fdl_tuner fdl_tuner;
 
-/* What it points to must outlive the tuner, apart from `file`. */
+/* Everything that this points to must outlive the tuner, apart from `file`. */
 typedef struct fdl_tuning {
     const fdl_plan *plan;
     fdl_tree *tree;
@@ -15,13 +16,14 @@ typedef struct fdl_tuning {
     const char *file; /* may be NULL */
 } fdl_tuning;
 
-/* For a tree that has workers, and has not started. It works from the tree's beginning to its end.
- * The caller frees `*tuner` after the tree, also on failure. */
+/* For a tree that has workers, and has not started. The tuner runs from the tree's start to its
+ * end. The caller frees `*tuner` after the tree, also on failure. */
 fdl_status fdl_tuner_new(const fdl_tuning *tuning, fdl_tuner **tuner, fdl_error *error);
 
 /* These take a NULL tuner. */
 
-/* Waits for its thread, and saves what it has learnt. It is called before the tree is freed. */
+/* Waits for the tuner's thread, and saves the settings to the tuning file. Call this before
+ * freeing the tree. */
 void fdl_tuner_stop(fdl_tuner *tuner);
 void fdl_tuner_free(fdl_tuner *tuner);
 

@@ -1,5 +1,6 @@
-/* One device in one OpenCL context, with all that has been prepared for it. Those who ask for the
- * same device, or give queues of the same context, share one. Safe from any thread. */
+/* One device in one OpenCL context, with the kernels that have been compiled for it. Callers
+ * that ask for the same device, or give queues of the same OpenCL context, share one fdl_context.
+ * Safe from any thread. */
 #ifndef FDL_DEVICE_CONTEXT_H
 #define FDL_DEVICE_CONTEXT_H
 
@@ -22,7 +23,7 @@ typedef struct fdl_context {
     int references;
 } fdl_context;
 
-/* With a queue, it is that queue's device, and the name is not used. `*context` is NULL for the
+/* With a queue, opens that queue's device and ignores the name. `*context` is NULL for the
  * host. */
 fdl_status fdl_context_open(const char *name, cl_command_queue queue, fdl_context **context,
                             fdl_error *error);
@@ -31,7 +32,7 @@ fdl_status fdl_context_open(const char *name, cl_command_queue queue, fdl_contex
 fdl_context *fdl_context_retain(fdl_context *context);
 void fdl_context_release(fdl_context *context);
 
-/* A new queue that works in order. The caller releases it. */
+/* A new in-order queue. The caller releases it. */
 fdl_status fdl_context_queue(const fdl_context *context, cl_command_queue *queue, fdl_error *error);
 
 #endif

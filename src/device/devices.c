@@ -22,7 +22,7 @@ enum {
     ANY = -3,
 };
 
-/* They are listed once, since not every driver's first call is safe on several threads. */
+/* Devices are listed once, since not every driver's first call is safe on several threads. */
 static struct {
     pthread_once_t once;
     unsigned fork_depth;
@@ -45,11 +45,11 @@ static void list_devices(void)
     if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         return;
     for (cl_uint i = 0; i < FDL_MIN(platform_count, MAX_PLATFORMS); i++) {
-        const cl_uint room = (cl_uint)(MAX_DEVICES - devices.count);
+        const cl_uint capacity = (cl_uint)(MAX_DEVICES - devices.count);
         cl_uint count = 0;
-        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, devices.all + devices.count,
+        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, capacity, devices.all + devices.count,
                            &count) == CL_SUCCESS)
-            devices.count += (int)FDL_MIN(count, room);
+            devices.count += (int)FDL_MIN(count, capacity);
     }
     for (int i = 0; i < devices.count; i++) {
         if (is_gpu(devices.all[i]))
@@ -125,15 +125,15 @@ bool fdl_device_is_host(const char *name)
     return meaning_of(name) == HOST;
 }
 
-const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *room)
+const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *buffer)
 {
     const int meaning = meaning_of(name);
     if ((meaning != AUTO && meaning != ANY) || is_inherited())
         return name;
     for (int number = 0; number < devices.count; number++) {
         if (devices.all[number] == gpu_of(local_rank)) {
-            fdl_text_set(room, "opencl:%d", number);
-            return room->chars;
+            fdl_text_set(buffer, "opencl:%d", number);
+            return buffer->chars;
         }
     }
     return name;

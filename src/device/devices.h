@@ -10,13 +10,13 @@
 /* Checks a name, or else FEEDLINE_DEVICE, without loading any driver. */
 fdl_status fdl_device_check_name(const char *name, fdl_error *error);
 
-/* What a sound name means. */
+/* What a valid name means. */
 bool fdl_device_is_automatic(const char *name);
 bool fdl_device_is_host(const char *name);
 
-/* A sound name that leaves the choice among GPUs open becomes the name of this local rank's GPU,
- * which is written to `room`. Any other name is returned as it is. */
-const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *room);
+/* If a valid name leaves the choice among GPUs open, returns the name of this local rank's GPU,
+ * which is written to `buffer`. Any other name is returned as it is. */
+const char *fdl_device_name_for_rank(const char *name, int local_rank, fdl_text *buffer);
 
 /* `*device` is NULL for the host. */
 fdl_status fdl_device_find(const char *name, cl_device_id *device, fdl_error *error);

@@ -31,7 +31,7 @@ static const fdl_binding *find_binding(const fdl_launch *launch, const char *nam
     return binding->name ? binding : NULL;
 }
 
-/* All variants of a name have the same parameters, but for their dtypes. */
+/* All variants of a kernel have the same parameters, apart from their dtypes. */
 static fdl_status check_names(const fdl_kernel *kernel, const fdl_launch *launch, fdl_error *error)
 {
     for (const fdl_binding *binding = launch->bindings; binding->name; binding++) {
@@ -63,7 +63,8 @@ static fdl_status check_names(const fdl_kernel *kernel, const fdl_launch *launch
     return FDL_OK;
 }
 
-/* The first parameter whose buffer has another dtype, or the zeroed one. */
+/* The first parameter whose buffer has another dtype. If there is none, the zeroed parameter
+ * that ends the list. */
 static const fdl_kernel_param *find_mismatch(const fdl_kernel *kernel, const fdl_launch *launch)
 {
     const fdl_kernel_param *param = kernel->params;
@@ -78,7 +79,8 @@ static bool is_variant(const fdl_kernel *kernel, const fdl_launch *launch)
     return strcmp(kernel->name, launch->kernel) == 0;
 }
 
-/* Takes the one that fits furthest, to name the argument that does not. */
+/* Takes the variant whose parameters match for longest, so that an error names the argument that
+ * does not match. */
 static fdl_status choose(const fdl_kernel *variants, const fdl_launch *launch,
                          const fdl_kernel **chosen, fdl_error *error)
 {
@@ -164,9 +166,9 @@ static fdl_status launch_variant(const fdl_kernel *variants, fdl_context *contex
     fdl_text options;
     define_macros(variants, kernel, launch, &options);
     cl_kernel compiled = NULL;
-    FDL_TRY(fdl_prepared_borrow(context->prepared, kernel, options.chars, &compiled, error));
+    FDL_TRY(fdl_prepared_acquire(context->prepared, kernel, options.chars, &compiled, error));
     const cl_int code = enqueue(compiled, kernel, launch);
-    fdl_prepared_give_back(context->prepared);
+    fdl_prepared_release(context->prepared);
     if (launch->code)
         *launch->code = code;
     return fdl_cl_check(code, "launch it", error);

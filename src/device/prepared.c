@@ -13,7 +13,7 @@ typedef struct entry {
     char *options;
     cl_program program;
     cl_kernel compiled;
-    int64_t used_at; /* 0 if it is empty */
+    int64_t used_at; /* 0 if the entry is empty */
 } entry;
 
 struct fdl_prepared {
@@ -34,7 +34,7 @@ fdl_prepared *fdl_prepared_new(fdl_program_target target)
     return made;
 }
 
-/* Launches that are queued keep what they need. */
+/* Launches that are still queued hold their own references to the kernel. */
 static void clear(entry *old)
 {
     if (old->compiled)
@@ -105,17 +105,17 @@ static fdl_status find_locked(fdl_prepared *prepared, const fdl_kernel *kernel, 
     return FDL_OK;
 }
 
-fdl_status fdl_prepared_borrow(fdl_prepared *prepared, const fdl_kernel *kernel,
-                               const char *options, cl_kernel *compiled, fdl_error *error)
+fdl_status fdl_prepared_acquire(fdl_prepared *prepared, const fdl_kernel *kernel,
+                                const char *options, cl_kernel *compiled, fdl_error *error)
 {
     pthread_mutex_lock(&prepared->lock);
     const fdl_status status = find_locked(prepared, kernel, options, compiled, error);
     if (status != FDL_OK)
-        fdl_prepared_give_back(prepared);
+        fdl_prepared_release(prepared);
     return status;
 }
 
-void fdl_prepared_give_back(fdl_prepared *prepared)
+void fdl_prepared_release(fdl_prepared *prepared)
 {
     pthread_mutex_unlock(&prepared->lock);
 }

@@ -15,7 +15,8 @@ enum {
     MAX_BINARY = 256 << 20,
 };
 
-/* A stored binary follows its checksum, since drivers trust what they are given. */
+/* A cached binary is stored after its checksum, since drivers do not check what they are
+ * given. */
 typedef struct stored {
     uint64_t checksum;
     unsigned char binary[];
@@ -43,7 +44,7 @@ static cl_program from_binary(const fdl_program_target *target, const unsigned c
     return NULL;
 }
 
-/* NULL if there is none that will do. */
+/* NULL if the cache has no usable binary. */
 static cl_program load(const fdl_program_target *target, const char *path, uint64_t seed,
                        const char *options)
 {
@@ -53,16 +54,16 @@ static cl_program load(const fdl_program_target *target, const char *path, uint6
     stored *content =
         file.size > sizeof *content && file.size <= MAX_BINARY ? malloc(file.size) : NULL;
     const size_t size = file.size - sizeof *content;
-    const bool sound = content && fdl_file_read(&file, content, file.size, NULL) == FDL_OK &&
+    const bool valid = content && fdl_file_read(&file, content, file.size, NULL) == FDL_OK &&
                        content->checksum == XXH3_64bits_withSeed(content->binary, size, seed);
-    cl_program program = sound ? from_binary(target, content->binary, size, options) : NULL;
+    cl_program program = valid ? from_binary(target, content->binary, size, options) : NULL;
     free(content);
     fdl_file_close(&file);
     return program;
 }
 
-/* OpenCL hands out the binaries of all of a context's devices at once, so only a lone one's is
- * kept. */
+/* OpenCL returns the binaries of all of a context's devices at once. So a binary is cached only
+ * if the context has one device. */
 static void store(cl_program program, const char *path, uint64_t seed)
 {
     size_t size = 0;

@@ -1,4 +1,5 @@
-/* Building a program, from a binary in the user's cache folder if there is a sound one. */
+/* Building an OpenCL program. A valid binary in the user's cache folder is used instead of
+ * compiling. */
 #ifndef FDL_DEVICE_PROGRAM_H
 #define FDL_DEVICE_PROGRAM_H
 

@@ -141,7 +141,7 @@ static void tick(simulation *self)
     for (const fdl_change *change = changes; change < changes + count; change++) {
         simulated_stage *stage = &self->stages[change->stage];
         if (stage->pinned || change->to.workers < 1 ||
-            change->to.workers > stages[change->stage].most_workers || change->to.connector < 1 ||
+            change->to.workers > stages[change->stage].max_workers || change->to.connector < 1 ||
             change->to.connector > FDL_MAX_CONNECTOR || !change->reason[0])
             ck_abort_msg("stage %d cannot have %d and %d", change->stage, change->to.workers,
                          change->to.connector);

@@ -4,8 +4,8 @@
 
 #include "device/image/render.h"
 
-/* One buffer that all batches of an iterator share. The index's slots and the text follow `texts`.
- */
+/* One buffer that all batches of an iterator share. The name index's slots and the names'
+ * characters follow `texts` in that buffer. */
 typedef struct column_names {
     fdl_name_index positions;
     const char *texts[];
@@ -68,9 +68,9 @@ bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool)
     return true;
 }
 
-bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing)
+bool fdl_batch_resume_point(const fdl_batch *batch, const void *names, fdl_resume_point *point)
 {
-    *standing = (fdl_standing){batch->after, batch->step + 1};
+    *point = (fdl_resume_point){batch->after, batch->step + 1};
     return batch->names == names;
 }
 

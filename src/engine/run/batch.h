@@ -1,4 +1,5 @@
-/* What the caller gets. A batch refers to nothing but pooled buffers, so it outlives its tree. */
+/* The batch that the caller gets. It refers only to pooled buffers, so it may outlive its
+ * tree. */
 #ifndef FDL_ENGINE_RUN_BATCH_H
 #define FDL_ENGINE_RUN_BATCH_H
 
@@ -9,11 +10,11 @@
 /* A buffer with the schema's column names, for all batches to share. NULL when out of memory. */
 void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool);
 
-/* Where the caller stands after a step. */
-typedef struct fdl_standing {
+/* Where a run would resume after a step. */
+typedef struct fdl_resume_point {
     fdl_progress progress;
     int64_t steps; /* in that progress's pass */
-} fdl_standing;
+} fdl_resume_point;
 
 /* A batch is made in three steps, so that the one under the tree's lock allocates nothing. */
 
@@ -26,7 +27,7 @@ void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);
 /* Gives each value a buffer, which also aligns its data. False when out of memory. */
 bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool);
 
-/* False if the batch is not one of those that share `names`. */
-bool fdl_batch_standing(const fdl_batch *batch, const void *names, fdl_standing *standing);
+/* Gives the point after the batch. False if the batch comes from a tree with other `names`. */
+bool fdl_batch_resume_point(const fdl_batch *batch, const void *names, fdl_resume_point *point);
 
 #endif

@@ -1,9 +1,8 @@
-/* Neighbouring items of one pass, which move between stages together. */
+/* A chunk holds consecutive items of one pass, which move between stages together. */
 #ifndef FDL_ENGINE_RUN_CHUNK_H
 #define FDL_ENGINE_RUN_CHUNK_H
 
 #include "engine/plan/plan.h"
-#include "engine/run/expansion.h"
 #include "engine/run/item.h"
 
 typedef enum fdl_ending {
@@ -12,12 +11,21 @@ typedef enum fdl_ending {
     FDL_ENDS_REPLAY, /* of the samples that a resumed operator held */
 } fdl_ending;
 
-/* Samples that were claimed for a chunk and handed back; the fields are as in a claim. */
+/* Samples that a worker claimed for a chunk and then returned. The fields are as in a claim. */
 typedef struct fdl_remainder {
     struct fdl_chunk *from;
     const fdl_origin *replay;
     int64_t first, count;
 } fdl_remainder;
+
+/* Where a run of an expander's input samples begins; see expansion.h. A stage has one for the
+ * samples that it will claim next, and a placeholder has one for its own. */
+typedef struct fdl_expansion {
+    fdl_progress before;       /* the input's progress before the first of the samples */
+    int64_t outputs_done;      /* by that sample, before the run was resumed */
+    double outputs_per_sample; /* in the stage's last claim, by which to size the next chunk */
+    struct fdl_chunk *outputs; /* a placeholder's; NULL until it is worked on, or memory ran out */
+} fdl_expansion;
 
 /* The tree's lock guards the fields. An item belongs to the worker that claimed it. */
 typedef struct fdl_chunk {
@@ -27,18 +35,18 @@ typedef struct fdl_chunk {
     int64_t count;       /* may be 0 */
     int64_t first_batch; /* if the items are batches, the first one's number in the pass */
     fdl_ending ending;
-    fdl_progress after; /* once it has ended its pass */
+    fdl_progress after; /* valid if the chunk ends its pass */
     size_t bytes;       /* as counted against the memory budget */
 
-    fdl_remainder remainder; /* its count is 0 unless the chunk waits for a worker */
+    fdl_remainder remainder; /* empty unless the chunk waits for a worker */
     fdl_expansion expansion; /* in an expander's stage */
 
-    int writers; /* claims that are still filling it */
+    int writers; /* claims that are still filling the chunk */
     bool filled;
-    bool held;        /* until hooks have seen it */
-    int64_t *outputs; /* for hooks: a buffer with each of the stage's operators' count, or NULL */
+    bool held;        /* kept from the next stage until hooks have seen it */
+    int64_t *outputs; /* for hooks: each operator's count of outputs, or NULL */
     int64_t taken;    /* items that the next stage, or the caller, has claimed */
-    int readers;      /* claims that are still reading it */
+    int readers;      /* claims that are still reading the chunk */
 
     void *items; /* a buffer; NULL until the worker that claimed the chunk has allocated it */
 } fdl_chunk;
@@ -55,7 +63,7 @@ bool fdl_chunk_allocate(fdl_chunk *chunk, int64_t samples, fdl_pool *pool);
 /* Frees the batches from `first` up to `end`, which are begun and have no rows written. */
 void fdl_chunk_free_batches(fdl_chunk *chunk, int64_t first, int64_t end);
 
-/* Frees the items that were not taken, too. */
+/* Frees the chunk, and the items that were not taken. */
 void fdl_chunk_free(fdl_chunk *chunk);
 
 /* Puts a chunk that is in no connector at the front of a list. Takes a NULL chunk. */
@@ -90,7 +98,8 @@ static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
 /* Closes the gaps that dropped items leave. Their faults go to `dropped`. */
 void fdl_chunk_compact(fdl_chunk *chunk, fdl_item *dropped);
 
-/* The memory that it holds. Its items are initialised, and none has been taken. */
+/* The bytes that the chunk holds. Its items must be initialised, and none may have been
+ * taken. */
 size_t fdl_chunk_measure(fdl_chunk *chunk);
 
 #endif

@@ -64,8 +64,8 @@ bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pas
     return batch->rows != NULL;
 }
 
-/* Moves the rows' faults to the batch, up to the first failure, and counts what is left. */
-static void settle_outcomes(fdl_item *batch, row_set *all)
+/* Moves the rows' faults to the batch, up to the first failure, and counts the live rows. */
+static void collect_outcomes(fdl_item *batch, row_set *all)
 {
     fdl_fault **end = &batch->faults;
     while (*end)
@@ -86,7 +86,8 @@ static void settle_outcomes(fdl_item *batch, row_set *all)
     }
 }
 
-static fdl_tensor stacked(void *data, const fdl_column *column, int64_t count, const int64_t *shape)
+static fdl_tensor stacked_tensor(void *data, const fdl_column *column, int64_t count,
+                                 const int64_t *shape)
 {
     fdl_tensor tensor = {data, column->dtype, FDL_HOST, column->ndim + 1, {count}};
     for (int i = 0; i < column->ndim; i++)
@@ -104,62 +105,66 @@ static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *
         memmove(data + filled * field->size, data + r * field->size, span_at(all, r) * field->size);
         filled += span_at(all, r);
     }
-    value->tensor = stacked(data, &field->column, all->live, field->column.shape);
+    value->tensor = stacked_tensor(data, &field->column, all->live, field->column.shape);
 }
 
-/* One column that is kept row by row. */
-typedef struct gathering {
+/* A column whose values are gathered from the rows. */
+typedef struct gathered_column {
     const fdl_column *column;
-    int kept;                   /* its place among a row's values */
+    int position;               /* among a row's values */
     const fdl_batcher *padding; /* NULL if all rows must have one shape */
     fdl_value *value, *lengths;
     unsigned rounded; /* a bit for each axis of the batch that is rounded up to the multiple */
-} gathering;
+} gathered_column;
 
-static bool is_rounded(const gathering *job, int sample_axis)
+static bool is_rounded(const gathered_column *gathered, int sample_axis)
 {
-    return job->rounded >> (sample_axis + 1) & 1;
+    return gathered->rounded >> (sample_axis + 1) & 1;
 }
 
-static fdl_status fail_unequal(const fdl_plan *plan, const gathering *job, const fdl_item *first,
-                               const fdl_item *other, fdl_error *error)
+static fdl_status fail_unequal(const fdl_plan *plan, const gathered_column *gathered,
+                               const fdl_item *first, const fdl_item *other, fdl_error *error)
 {
-    const fdl_column *column = job->column;
+    const fdl_column *column = gathered->column;
     return fdl_fail(
         error, FDL_ERROR_USAGE,
         "column '%s' is %s in %s, but %s in %s; give them one shape before the batch (for "
         "images, add resize: {size: [height, width]} or a crop), use pad_batch, or drop the column "
         "with select",
         column->name,
-        fdl_type_text(column->dtype, column->ndim, first->values[job->kept].tensor.shape).text,
+        fdl_type_text(column->dtype, column->ndim, first->values[gathered->position].tensor.shape)
+            .text,
         fdl_plan_describe(plan, &first->ticket).chars,
-        fdl_type_text(column->dtype, column->ndim, other->values[job->kept].tensor.shape).text,
+        fdl_type_text(column->dtype, column->ndim, other->values[gathered->position].tensor.shape)
+            .text,
         fdl_plan_describe(plan, &other->ticket).chars);
 }
 
-static fdl_status measure(const gathering *job, const row_set *all, const fdl_plan *plan,
+static fdl_status measure(const gathered_column *gathered, const row_set *all, const fdl_plan *plan,
                           size_t *payload_size, fdl_error *error)
 {
-    const fdl_column *column = job->column;
-    fdl_tensor *whole = &job->value->tensor;
-    *whole = stacked(NULL, column, all->live, column->shape);
+    const fdl_column *column = gathered->column;
+    fdl_tensor *whole = &gathered->value->tensor;
+    *whole = stacked_tensor(NULL, column, all->live, column->shape);
     const fdl_item *first = NULL;
     for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
         const fdl_item *row = row_at(all, r);
-        const fdl_tensor *tensor = &row->values[job->kept].tensor;
+        const fdl_tensor *tensor = &row->values[gathered->position].tensor;
         if (row->outcome != FDL_LIVE)
             continue;
         first = first ? first : row;
         for (int i = 0; i < column->ndim; i++) {
-            if (!job->padding && tensor->shape[i] != first->values[job->kept].tensor.shape[i])
-                return fail_unequal(plan, job, first, row, error);
+            if (!gathered->padding &&
+                tensor->shape[i] != first->values[gathered->position].tensor.shape[i])
+                return fail_unequal(plan, gathered, first, row, error);
             whole->shape[i + 1] = FDL_MAX(whole->shape[i + 1], tensor->shape[i]);
         }
         *payload_size += fdl_tensor_payload(tensor);
     }
-    for (int i = 0; job->padding && i < column->ndim; i++) {
-        if (is_rounded(job, i))
-            whole->shape[i + 1] = FDL_ROUND_UP(whole->shape[i + 1], job->padding->pad_multiple);
+    for (int i = 0; gathered->padding && i < column->ndim; i++) {
+        if (is_rounded(gathered, i))
+            whole->shape[i + 1] =
+                FDL_ROUND_UP(whole->shape[i + 1], gathered->padding->pad_multiple);
     }
     return FDL_OK;
 }
@@ -173,38 +178,38 @@ static bool allocate(fdl_value *value, size_t payload_size, fdl_pool *pool)
     return value->buffer != NULL;
 }
 
-static bool begin_padding(const gathering *job, int64_t rows, fdl_pool *pool)
+static bool begin_padding(const gathered_column *gathered, int64_t rows, fdl_pool *pool)
 {
-    const int varying = fdl_column_varying(job->column);
-    job->lengths->tensor =
+    const int varying = fdl_column_varying(gathered->column);
+    gathered->lengths->tensor =
         (fdl_tensor){NULL, FDL_INT64, FDL_HOST, varying > 1 ? 2 : 1, {rows, varying}};
-    fdl_tensor_fill(&job->value->tensor, job->padding->pad_value);
-    return allocate(job->lengths, 0, pool);
+    fdl_tensor_fill(&gathered->value->tensor, gathered->padding->pad_value);
+    return allocate(gathered->lengths, 0, pool);
 }
 
-static fdl_status gather(const gathering *job, const row_set *all, const fdl_plan *plan,
+static fdl_status gather(const gathered_column *gathered, const row_set *all, const fdl_plan *plan,
                          fdl_pool *pool, fdl_error *error)
 {
     size_t payload_size = 0;
-    FDL_TRY(measure(job, all, plan, &payload_size, error));
-    if (!allocate(job->value, payload_size, pool) ||
-        (job->padding && !begin_padding(job, all->live, pool)))
+    FDL_TRY(measure(gathered, all, plan, &payload_size, error));
+    if (!allocate(gathered->value, payload_size, pool) ||
+        (gathered->padding && !begin_padding(gathered, all->live, pool)))
         return fdl_fail_memory(error);
 
-    const fdl_tensor *whole = &job->value->tensor;
+    const fdl_tensor *whole = &gathered->value->tensor;
     const size_t size = fdl_tensor_size(whole);
     char *to = whole->data, *payload = to + size;
-    int64_t *length = job->padding ? job->lengths->tensor.data : NULL;
+    int64_t *length = gathered->padding ? gathered->lengths->tensor.data : NULL;
     for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
-        fdl_value *row = &row_at(all, r)->values[job->kept];
+        fdl_value *row = &row_at(all, r)->values[gathered->position];
         if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
-        if (job->padding)
+        if (gathered->padding)
             fdl_tensor_copy_into(&row->tensor, to, whole->shape + 1);
         else
             fdl_tensor_copy(&row->tensor, to, &payload);
-        for (int i = 0; length && i < job->column->ndim; i++) {
-            if (job->column->shape[i] == FDL_VARIES)
+        for (int i = 0; length && i < gathered->column->ndim; i++) {
+            if (gathered->column->shape[i] == FDL_VARIES)
                 *length++ = row->tensor.shape[i];
         }
         to += size / (size_t)all->live * (size_t)span_at(all, r);
@@ -213,7 +218,8 @@ static fdl_status gather(const gathering *job, const row_set *all, const fdl_pla
     return FDL_OK;
 }
 
-/* Where ranks batch their streams, none holds a sample back. */
+/* The samples in one step of all ranks, where each rank batches its own stream. No rank then
+ * saves a sample for a later step. */
 static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
 {
     const int64_t size = batcher->as_batcher->size;
@@ -223,9 +229,10 @@ static int64_t count_at_step(const fdl_operator *batcher, int64_t step)
     return count;
 }
 
-/* Rows are counted as if every rank had them, which is so unless a pass can end. */
-static void settle_combined(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
-                            const fdl_stage_plan *stage)
+/* Sets the batch's `combined`. So far each row was counted as if every rank had one like it.
+ * That is right only while no rank's pass can end. */
+static void count_on_all_ranks(fdl_item *batch, const fdl_item *first, const fdl_plan *plan,
+                               const fdl_stage_plan *stage)
 {
     const fdl_sampler *sampler = &plan->samplers[first->origin.sampler];
     const fdl_schedule *schedule = fdl_sampler_schedule(sampler, first->origin.pass);
@@ -246,8 +253,8 @@ static row_set count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_st
 {
     row_set all = rows_of(batch, stage);
     const fdl_batcher *batcher = stage->batcher->as_batcher;
-    settle_outcomes(batch, &all);
-    settle_combined(batch, row_at(&all, 0), plan, stage);
+    collect_outcomes(batch, &all);
+    count_on_all_ranks(batch, row_at(&all, 0), plan, stage);
     if (batch->outcome == FDL_LIVE && batcher->drop_last && all.count < batcher->size)
         batch->outcome = FDL_DROPPED;
     return all;
@@ -262,10 +269,10 @@ fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *p
                                   const fdl_stage_plan *stage, fdl_error *error)
 {
     const row_set all = count_samples(batch, plan, stage);
-    const gathering job = {&fdl_schema_at(&stage->rows, column)->column,
-                           fdl_collate_position_in_row(&stage->rows, column), NULL,
-                           &batch->values[column]};
-    return measure(&job, &all, plan, &(size_t){0}, error);
+    const gathered_column gathered = {&fdl_schema_at(&stage->rows, column)->column,
+                                      fdl_collate_position_in_row(&stage->rows, column), NULL,
+                                      &batch->values[column]};
+    return measure(&gathered, &all, plan, &(size_t){0}, error);
 }
 
 void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,
@@ -284,21 +291,21 @@ static void drop_from_rows(const row_set *all, int position)
 static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_plan *plan,
                                const fdl_stage_plan *stage, fdl_pool *pool, fdl_error *error)
 {
-    const fdl_batcher *grouping = stage->batcher->as_batcher;
+    const fdl_batcher *batcher = stage->batcher->as_batcher;
     fdl_value *lengths = batch->values + stage->rows.count;
-    for (int i = 0, kept = 0; i < stage->rows.count; i++) {
+    for (int i = 0, position = 0; i < stage->rows.count; i++) {
         const fdl_field *field = fdl_schema_at(&stage->rows, i);
-        const bool pads = fdl_batcher_pads(grouping, field);
-        const gathering job = {
-            &field->column,    kept,    pads ? grouping : NULL,
-            &batch->values[i], lengths, fdl_schema_at(stage->output, i)->lengths.axes};
+        const bool pads = fdl_batcher_pads(batcher, field);
+        const gathered_column gathered = {
+            &field->column,    position, pads ? batcher : NULL,
+            &batch->values[i], lengths,  fdl_schema_at(stage->output, i)->lengths.axes};
         if (field->fixed)
             close_gaps(&batch->values[i], field, all);
         else if (batch->values[i].buffer) /* the executor has made this column */
-            drop_from_rows(all, kept);
+            drop_from_rows(all, position);
         else
-            FDL_TRY(gather(&job, all, plan, pool, error));
-        kept += !field->fixed;
+            FDL_TRY(gather(&gathered, all, plan, pool, error));
+        position += !field->fixed;
         lengths += pads;
     }
     return FDL_OK;
@@ -316,7 +323,7 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     if (batch->outcome == FDL_LIVE)
         status = make_tensors(batch, &all, plan, stage, pool, &error);
     if (status == FDL_OK && stage->records_row_tickets &&
-        !fdl_row_tickets_record(batch, plan, stage, pool))
+        !fdl_row_tickets_record(batch, all.value_count, plan, stage, pool))
         status = fdl_fail_memory(&error);
     if (status == FDL_OK && !stage->sequencer &&
         !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
@@ -324,7 +331,7 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
         status = fdl_fail_memory(&error);
     if (status != FDL_OK)
         fdl_collate_fail(batch, stage, status, &error);
-    /* Rows that have given up all that they held need no visit. */
+    /* These rows hold nothing any more, so clearing them can be skipped. */
     if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_snapshots)
         batch->row_count = 0;
     fdl_collate_clear(batch, stage);

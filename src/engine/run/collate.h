@@ -1,7 +1,8 @@
 /* Making one batch out of rows that any number of workers fill at once.
  *
- * A column of fixed size gets its memory up front, and operators write straight into it. Any other
- * column is kept row by row, and gathered when the batch is complete. */
+ * A column of fixed size gets its memory when the batch is begun, and operators write straight into
+ * that memory. Any other column is a *gathered* column: each row keeps its own value, and the
+ * values are copied into one tensor when the batch is complete. */
 #ifndef FDL_ENGINE_RUN_COLLATE_H
 #define FDL_ENGINE_RUN_COLLATE_H
 
@@ -18,14 +19,15 @@ static inline int fdl_collate_gathered_count(const fdl_schema *schema)
     return fdl_collate_position_in_row(schema, schema->count);
 }
 
-/* Initialises a batch with room for `rows`. False when out of memory; it is to be cleared then too.
- */
+/* Initialises a batch with capacity for `rows`. False when out of memory, and the caller must
+ * clear the batch then too. */
 bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
                        int64_t rows, fdl_pool *pool);
 
-/* Points the output_slots at row `index`, whose item is `row`. */
-static inline void fdl_collate_aim(const fdl_item *batch, const fdl_schema *schema, int64_t index,
-                                   fdl_item *row, fdl_output_slot *output_slots)
+/* Points the output slots at row `index` of the batch. `row` is the item of that row. */
+static inline void fdl_collate_set_output_slots(const fdl_item *batch, const fdl_schema *schema,
+                                                int64_t index, fdl_item *row,
+                                                fdl_output_slot *output_slots)
 {
     fdl_value *kept = row->values;
     for (int i = 0; i < schema->count; i++) {
@@ -39,8 +41,8 @@ static inline void fdl_collate_aim(const fdl_item *batch, const fdl_schema *sche
     }
 }
 
-/* Turns the rows, all of which are done, into the batch's tensors and progress; or into its
- * failure. */
+/* Turns the rows, which must all be done, into the batch's tensors and progress. If that fails,
+ * the batch becomes a failure. */
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                         fdl_pool *pool);
 
@@ -59,7 +61,8 @@ fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *p
 void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,
                       fdl_error *error);
 
-/* The progress of making batches, which takes over that of the rows. False when out of memory. */
+/* Makes the progress of a stage that has delivered `batches` in this pass. It takes over `rows`,
+ * the progress of the stage's input. False when out of memory. */
 bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
                           fdl_pool *pool);
 

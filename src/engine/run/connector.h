@@ -1,7 +1,7 @@
-/* The ordered queue between a stage and whoever takes from it.
+/* The ordered queue between a stage and the next stage, or the caller.
  *
- * A chunk gets its slot when it is claimed and is filled later, so chunks leave in the order in
- * which they were claimed, however their workers race. The tree's lock guards every connector. */
+ * A chunk gets its slot when it is claimed, and is filled later. So chunks leave in the order in
+ * which they were claimed, whichever finishes first. The tree's lock guards every connector. */
 #ifndef FDL_ENGINE_RUN_CONNECTOR_H
 #define FDL_ENGINE_RUN_CONNECTOR_H
 
@@ -10,7 +10,7 @@
 typedef struct fdl_connector {
     fdl_chunk *head, *tail;
     int length;   /* slots, filled or not */
-    int filled;   /* of those */
+    int filled;   /* slots that are filled */
     int capacity; /* consulted only by new claims, so it may change at any time */
 } fdl_connector;
 
@@ -41,7 +41,7 @@ static inline void fdl_connector_fill(fdl_connector *connector, fdl_chunk *chunk
     connector->filled++;
 }
 
-/* The chunk that is due, or NULL if it is not ready. */
+/* The chunk at the head, or NULL if it is not ready to be taken. */
 static inline fdl_chunk *fdl_connector_peek(const fdl_connector *connector)
 {
     fdl_chunk *head = connector->head;

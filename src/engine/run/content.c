@@ -10,27 +10,27 @@
 #include "shard/format/record.h"
 
 enum {
-    CLAIM = 16,
+    RECORDS_PER_CLAIM = 16,
 };
 
-typedef struct hashing {
+typedef struct hash_job {
     fdl_operator *source;
     fdl_plan plan; /* of the source alone */
     fdl_stage_plan stage;
     fdl_layout layout; /* of its columns but the last, which is `index` */
     fdl_pool *pool;
-    bool lenient;
+    bool skips_bad_records;
     fdl_content_hash *hashes;
     atomic_int_fast64_t next;
     atomic_bool stopped;
 
     pthread_mutex_t lock; /* guards the rest */
-    int64_t failed;       /* the first record that did */
+    int64_t failed;       /* the first record that failed */
     fdl_status status;
     fdl_error error;
-} hashing;
+} hash_job;
 
-static fdl_status hash_values(const hashing *self, fdl_sample *sample, uint8_t hash[16],
+static fdl_status hash_values(const hash_job *self, fdl_sample *sample, uint8_t hash[16],
                               fdl_error *error)
 {
     fdl_tensor *values =
@@ -50,7 +50,7 @@ static fdl_status hash_values(const hashing *self, fdl_sample *sample, uint8_t h
     return FDL_OK;
 }
 
-static fdl_status hash_record(hashing *self, fdl_worker *worker, int64_t record)
+static fdl_status hash_record(hash_job *self, fdl_worker *worker, int64_t record)
 {
     fdl_operator *source = self->source;
     uint8_t *hash = self->hashes[record].bytes;
@@ -64,15 +64,15 @@ static fdl_status hash_record(hashing *self, fdl_worker *worker, int64_t record)
             status = hash_values(self, &worker->sample, hash, &worker->error);
     }
     fdl_arena_reset(&worker->sample.scratch);
-    if (status != FDL_ERROR_DATA || !self->lenient)
+    if (status != FDL_ERROR_DATA || !self->skips_bad_records)
         return status;
     memcpy(hash, (int64_t[]){source->id, record}, sizeof(fdl_content_hash));
     return FDL_OK;
 }
 
-/* Whoever has claimed earlier records finishes them, so the error is always that of the first bad
- * one. */
-static void fail(hashing *self, int64_t record, fdl_status status, const fdl_error *error)
+/* Threads finish the earlier records that they have claimed, so the error that remains is always
+ * that of the first bad record. */
+static void fail(hash_job *self, int64_t record, fdl_status status, const fdl_error *error)
 {
     pthread_mutex_lock(&self->lock);
     if (self->status == FDL_OK || record < self->failed) {
@@ -86,13 +86,14 @@ static void fail(hashing *self, int64_t record, fdl_status status, const fdl_err
 
 static void *hash_claims(void *argument)
 {
-    hashing *self = argument;
+    hash_job *self = argument;
     const int64_t count = self->source->length;
     fdl_worker *worker = fdl_worker_new(&self->plan, &self->stage, self->pool, &self->stopped);
     if (!worker)
         fail(self, 0, FDL_ERROR_SYSTEM, &(fdl_error){"out of memory"});
-    for (int64_t first = 0; worker && (first = atomic_fetch_add(&self->next, CLAIM)) < count;) {
-        for (int64_t record = first; record < FDL_MIN(first + CLAIM, count); record++) {
+    for (int64_t first = 0;
+         worker && (first = atomic_fetch_add(&self->next, RECORDS_PER_CLAIM)) < count;) {
+        for (int64_t record = first; record < FDL_MIN(first + RECORDS_PER_CLAIM, count); record++) {
             const fdl_status status = hash_record(self, worker, record);
             if (status != FDL_OK)
                 fail(self, record, status, &worker->error);
@@ -102,7 +103,7 @@ static void *hash_claims(void *argument)
     return NULL;
 }
 
-static fdl_status describe_content(hashing *self, fdl_error *error)
+static fdl_status describe_content(hash_job *self, fdl_error *error)
 {
     const fdl_schema *schema = &self->source->schema;
     fdl_column *columns =
@@ -123,8 +124,8 @@ static fdl_status describe_content(hashing *self, fdl_error *error)
                     self->source->name);
 }
 
-/* This thread is one of them, and does without any that cannot be started. */
-static fdl_status hash_on_all_cores(hashing *self, fdl_error *error)
+/* The calling thread hashes too. Threads that cannot be started are not an error. */
+static fdl_status hash_on_all_cores(hash_job *self, fdl_error *error)
 {
     const int wanted = self->source->flags & FDL_SERIAL ? 1 : self->source->run->opening_threads;
     fdl_threads_run(hash_claims, self, wanted);
@@ -139,7 +140,7 @@ fdl_status fdl_content_hash_records(fdl_operator *source, fdl_content_hash **has
                                     fdl_error *error)
 {
     const fdl_run *run = source->run;
-    hashing self = {
+    hash_job self = {
         .source = source,
         .plan = {.run = *run, .task_lists = run->router->shared},
         .stage = {.first_operator = source->id,
@@ -150,7 +151,7 @@ fdl_status fdl_content_hash_records(fdl_operator *source, fdl_content_hash **has
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     for (int id = 0; id < run->operator_count; id++)
-        self.lenient |= run->operators[id].common.on_error > FDL_ON_ERROR_FAIL;
+        self.skips_bad_records |= run->operators[id].common.on_error > FDL_ON_ERROR_FAIL;
     fdl_status status =
         self.pool && self.hashes ? describe_content(&self, error) : fdl_fail_memory(error);
     if (status == FDL_OK)

@@ -9,9 +9,9 @@
 
 /* One call of fdl_tree_next(). What it holds is allocated and freed outside the tree's lock. */
 typedef struct delivery {
-    fdl_batch *batch;      /* empty until an item is taken; NULL when out of memory */
-    fdl_standing previous; /* where the caller stood before that item */
-    int64_t steps;         /* of the whole run, with that item */
+    fdl_batch *batch;          /* empty until an item is taken; NULL when out of memory */
+    fdl_resume_point previous; /* the resume point before that item */
+    int64_t steps;             /* of the whole run, with that item */
 } delivery;
 
 static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
@@ -35,7 +35,7 @@ static void start_locked(fdl_tree *tree)
     }
 }
 
-void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item)
+void fdl_tree_record_faults_locked(fdl_tree *tree, const fdl_item *item)
 {
     for (const fdl_fault *fault = item->faults; fault; fault = fault->next) {
         if (fault->action == FDL_ON_ERROR_FAIL)
@@ -49,13 +49,14 @@ static void advance_locked(fdl_tree *tree, fdl_item *item, delivery *self)
 {
     fdl_progress_drop(&self->previous.progress);
     self->previous = tree->delivered.last;
-    tree->delivered.last = (fdl_standing){fdl_progress_take(&item->after), ++tree->delivered.step};
+    tree->delivered.last =
+        (fdl_resume_point){fdl_progress_take(&item->after), ++tree->delivered.step};
 }
 
 /* False for an empty slot, before the first epoch, or if the item has stopped the tree. */
 static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, delivery *self)
 {
-    fdl_tree_note_faults_locked(tree, item);
+    fdl_tree_record_faults_locked(tree, item);
     tree->delivered.skipped |= item->outcome == FDL_EMPTY_SLOT && item->faults;
     if (item->outcome == FDL_EMPTY_SLOT)
         return false;
@@ -64,7 +65,7 @@ static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, deli
         return false;
     }
     if (item->outcome != FDL_LIVE || tree->stopped || !self->batch) {
-        fdl_tree_stop_for_memory_locked(tree); /* unless it has stopped with a better reason */
+        fdl_tree_stop_for_memory_locked(tree); /* unless the tree has already stopped */
         return false;
     }
     fdl_batch_take_item(self->batch, item, tree->delivered.step);
@@ -74,8 +75,9 @@ static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, deli
     return true;
 }
 
-/* An empty epoch is a mistake, unless skipped samples came in its steps' places. Even then an
- * endless run would never return. The report's count cannot tell, since stages add to it early. */
+/* An epoch without steps is an error, unless skipped samples took the places of its steps. In an
+ * endless run it is an error even then, since the call would never return. The report's count of
+ * skipped samples cannot be used here, because stages add to it ahead of delivery. */
 static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
     const bool skipped = tree->delivered.skipped;
@@ -115,7 +117,8 @@ static bool take_locked(fdl_tree *tree, fdl_chunk *chunk, delivery *self)
     return taken;
 }
 
-/* Works for the last stage that can, so that no more is done than the next step needs. */
+/* Does the work of the last stage that has any, so that no more is done than the next step
+ * needs. */
 static bool work_inline_locked(fdl_tree *tree)
 {
     for (fdl_stage *stage = fdl_tree_root(tree); stage; stage = fdl_stage_awaited_input(stage)) {
@@ -137,7 +140,7 @@ static void wait_locked(fdl_tree *tree, int64_t deadline)
 {
     if (tree->working && work_inline_locked(tree))
         return;
-    fdl_tree_watch_locked(tree);
+    fdl_tree_check_stuck_locked(tree);
     if (tree->stopped)
         return;
     const int64_t start = fdl_now();
@@ -178,7 +181,7 @@ static void enter_locked(fdl_tree *tree)
     if (steps > 0) {
         const double away = fdl_seconds(now - tree->trainer.since);
         const fdl_activity span = fdl_span((double)steps, away, 0, away);
-        fdl_activity_add(&tree->trainer.meter.recent, &span);
+        fdl_activity_add(&tree->trainer.stats.recent, &span);
     }
     tree->trainer.steps = tree->delivered.steps;
     tree->trainer.since = now;
@@ -206,7 +209,7 @@ static fdl_status fail_step(fdl_tree *tree, delivery *self, fdl_error *error)
     pthread_mutex_lock(&tree->lock);
     fdl_tree_stop_for_memory_locked(tree);
     if (tree->delivered.steps == self->steps) {
-        const fdl_standing lost = tree->delivered.last;
+        const fdl_resume_point lost = tree->delivered.last;
         tree->delivered.last = self->previous;
         self->previous = lost;
     }

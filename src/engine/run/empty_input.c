@@ -1,5 +1,5 @@
-/* Runs that would never deliver again. An endless input of which every sample is skipped or
- * filtered out has no end of a pass at which that would show. */
+/* Detects runs that would never deliver again. If every sample of an endless input is skipped or
+ * filtered out, no pass ends, so the check for an empty epoch never runs. */
 #include <inttypes.h>
 
 #include "core/base.h"
@@ -7,7 +7,7 @@
 #include "engine/run/stage.h"
 
 enum {
-    MIN_SAMPLES = 1000000, /* so that a strict random filter on a tiny set is not taken for one */
+    MIN_SAMPLES = 1000000, /* high, so that a strict filter on a tiny dataset passes */
     MIN_BAD_SAMPLES = 10000,
     MIN_PASSES = 4,
 };
@@ -29,9 +29,10 @@ static bool feeds(const fdl_operator *source, const fdl_operator *op)
     return source == op;
 }
 
-/* How many samples in a row must be lost before an operator is taken to give none: several passes
- * over all sources that feed it. A stream's count is known once it has ended. */
-static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *op)
+/* How many samples in a row must be lost before an operator is assumed to deliver none. That is
+ * several passes over all sources that feed the operator. A stream's count is known only once its
+ * first pass has ended. */
+static double empty_sample_limit_locked(const fdl_tree *tree, const fdl_operator *op)
 {
     double records = 0;
     for (const fdl_operator *source = &tree->plan->run.operators[op->node.first]; source <= op;
@@ -51,7 +52,7 @@ static double samples_to_await_locked(const fdl_tree *tree, const fdl_operator *
     return records;
 }
 
-void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
+void fdl_stage_check_empty_input_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
 {
     fdl_tree *tree = stage->tree;
     const fdl_operator *op = &tree->plan->run.operators[stage->plan->end_operator - 1];
@@ -60,7 +61,7 @@ void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples)
     stage->empty_samples = has_samples(chunk) ? 0 : stage->empty_samples + samples;
     const bool skipped = chunk->count > 0;
     if (stage->empty_samples < (skipped ? MIN_BAD_SAMPLES : MIN_SAMPLES) ||
-        (double)stage->empty_samples < samples_to_await_locked(tree, op))
+        (double)stage->empty_samples < empty_sample_limit_locked(tree, op))
         return;
     fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_DATA);
     fdl_error_set(error, "its input is endless, and the last %" PRId64 " samples were all %s",
@@ -77,11 +78,11 @@ fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage)
 static bool is_stuck_locked(const fdl_stage *stage)
 {
     return stage->output.length == (stage->open_batch != NULL) && stage->own_claims == 0 &&
-           stage->shared_rows == 0 && !fdl_stage_has_supply_locked(stage);
+           stage->shared_rows == 0 && !fdl_stage_has_input_locked(stage);
 }
 
-/* Only a saved state whose parts contradict each other is known to lead here. */
-void fdl_tree_watch_locked(fdl_tree *tree)
+/* The only known cause of a stuck run is a saved state whose parts contradict each other. */
+void fdl_tree_check_stuck_locked(fdl_tree *tree)
 {
     fdl_stage *stage = fdl_tree_root(tree);
     do {

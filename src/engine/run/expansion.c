@@ -5,7 +5,6 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "engine/run/row_tickets.h"
-#include "engine/run/stage.h"
 
 /* One claim's work. */
 typedef struct expanding {

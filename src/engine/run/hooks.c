@@ -1,7 +1,8 @@
-/* Calling hooks. They are called without the tree's lock, by whoever holds the turn.
+/* Calling hooks. A thread calls them with the hook lock held, and without the tree's lock.
  *
- * A stage that has hooks holds back each filled chunk until they have seen it. The worker that
- * fills the oldest such chunk announces it, and any that were waiting behind it. */
+ * A stage that has hooks holds each filled chunk until the hooks have seen it. The worker that
+ * fills the oldest such chunk calls the hooks for that chunk, and for any filled chunks behind it.
+ */
 #include <limits.h>
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ typedef struct fdl_attachment {
     int operator_id;
     fdl_hook on_wake;
     atomic_bool woken;
-    /* The turn guards these. */
+    /* The hook lock guards these. */
     fdl_moment moment;
     bool begun, in_epoch;
 } fdl_attachment;
@@ -76,14 +77,14 @@ static void call_woken_once(fdl_tree *tree)
     }
 }
 
-/* Whoever finds the turn taken or awaited can leave, because each who has it comes here afterwards.
- */
+/* A thread may leave if another holds the hook lock or waits for it, because every holder calls
+ * this function after releasing the lock. */
 static void call_woken(fdl_tree *tree)
 {
-    while (tree->hooks.any_woken && tree->hooks.awaiting == 0 &&
-           pthread_mutex_trylock(&tree->hooks.turn) == 0) {
+    while (tree->hooks.any_woken && tree->hooks.waiting == 0 &&
+           pthread_mutex_trylock(&tree->hooks.lock) == 0) {
         call_woken_once(tree);
-        pthread_mutex_unlock(&tree->hooks.turn);
+        pthread_mutex_unlock(&tree->hooks.lock);
     }
 }
 
@@ -97,22 +98,23 @@ void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id)
     call_woken(tree);
 }
 
-static void take_turn_locked(fdl_tree *tree)
+static void switch_to_hook_lock_locked(fdl_tree *tree)
 {
     pthread_mutex_unlock(&tree->lock);
-    tree->hooks.awaiting++;
-    pthread_mutex_lock(&tree->hooks.turn);
-    tree->hooks.awaiting--;
+    tree->hooks.waiting++;
+    pthread_mutex_lock(&tree->hooks.lock);
+    tree->hooks.waiting--;
 }
 
-static void end_turn(fdl_tree *tree)
+static void switch_to_tree_lock(fdl_tree *tree)
 {
-    pthread_mutex_unlock(&tree->hooks.turn);
+    pthread_mutex_unlock(&tree->hooks.lock);
     call_woken(tree);
     pthread_mutex_lock(&tree->lock);
 }
 
-static void follow(fdl_tree *tree, fdl_attachment *attached, const fdl_chunk *chunk, int64_t steps)
+static void call_for_steps(fdl_tree *tree, fdl_attachment *attached, const fdl_chunk *chunk,
+                           int64_t steps)
 {
     const fdl_hooks *hooks = &attached->hooks;
     fdl_moment *now = &attached->moment;
@@ -123,14 +125,14 @@ static void follow(fdl_tree *tree, fdl_attachment *attached, const fdl_chunk *ch
         attached->in_epoch = true;
         call(tree, attached, hooks->epoch_begin);
     }
-    const bool follows_steps = hooks->step_begin || hooks->step_end;
+    const bool has_step_hooks = hooks->step_begin || hooks->step_end;
     while (steps > 0 && !tree->stopped) {
         const int64_t past = now->step % hooks->step_size;
         if (past == 0)
             call(tree, attached, hooks->step_begin);
         if (past == 0 && !tree->stopped)
             call(tree, attached, hooks->step_end);
-        const int64_t stride = follows_steps ? FDL_MIN(steps, hooks->step_size - past) : steps;
+        const int64_t stride = has_step_hooks ? FDL_MIN(steps, hooks->step_size - past) : steps;
         now->step += stride;
         now->total_step += stride;
         steps -= stride;
@@ -149,8 +151,9 @@ static int64_t count_live(fdl_chunk *chunk)
     return live;
 }
 
-/* The lowest id from `from` on whose steps a hook follows, or INT_MAX. */
-static int next_followed(const fdl_tree *tree, int from)
+/* The lowest operator id, from `from` on, that has hooks other than `on_wake`. INT_MAX if there
+ * is none. */
+static int next_hooked_operator(const fdl_tree *tree, int from)
 {
     int next = INT_MAX;
     for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
@@ -160,23 +163,23 @@ static int next_followed(const fdl_tree *tree, int from)
     return next;
 }
 
-static void announce(fdl_tree *tree, fdl_chunk *chunk)
+static void call_for_chunk(fdl_tree *tree, fdl_chunk *chunk)
 {
     const fdl_stage_plan *stage = chunk->stage;
-    for (int id = next_followed(tree, stage->first_operator); id < stage->end_operator;
-         id = next_followed(tree, id + 1)) {
+    for (int id = next_hooked_operator(tree, stage->first_operator); id < stage->end_operator;
+         id = next_hooked_operator(tree, id + 1)) {
         const bool is_last = id == stage->end_operator - 1;
         for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
             if (attached->operator_id == id && !attached->on_wake)
-                follow(tree, attached, chunk,
-                       is_last && (stage->batcher || stage->sequencer || stage->expander)
-                           ? count_live(chunk)
-                           : chunk->outputs[id - stage->first_operator]);
+                call_for_steps(tree, attached, chunk,
+                               is_last && (stage->batcher || stage->sequencer || stage->expander)
+                                   ? count_live(chunk)
+                                   : chunk->outputs[id - stage->first_operator]);
         }
     }
 }
 
-static fdl_chunk *find_due_locked(const fdl_stage *stage)
+static fdl_chunk *find_held_chunk_locked(const fdl_stage *stage)
 {
     fdl_chunk *chunk = stage->output.head;
     while (chunk && chunk->filled && !chunk->held)
@@ -190,13 +193,13 @@ void fdl_stage_call_hooks_locked(fdl_stage *stage)
     if (stage->calling_hooks)
         return;
     stage->calling_hooks = true;
-    for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_due_locked(stage));) {
-        take_turn_locked(tree);
+    for (fdl_chunk *chunk = NULL; !tree->stopped && (chunk = find_held_chunk_locked(stage));) {
+        switch_to_hook_lock_locked(tree);
         const int64_t start = fdl_now();
-        announce(tree, chunk);
+        call_for_chunk(tree, chunk);
         tree->hooks.time += fdl_now() - start;
         call_woken_once(tree);
-        pthread_mutex_unlock(&tree->hooks.turn);
+        pthread_mutex_unlock(&tree->hooks.lock);
         pthread_mutex_lock(&tree->lock);
         chunk->held = false;
         fdl_tree_wake_locked(tree);
@@ -212,25 +215,25 @@ void fdl_stage_call_hooks_locked(fdl_stage *stage)
 void fdl_tree_begin_hooks_locked(fdl_tree *tree)
 {
     const int64_t epoch = tree->delivered.last.progress.pass;
-    take_turn_locked(tree);
+    switch_to_hook_lock_locked(tree);
     for (fdl_attachment *attached = tree->hooks.attached; attached && !tree->stopped;
          attached = attached->next) {
         attached->begun = true;
         attached->moment.epoch = epoch;
         call(tree, attached, attached->hooks.begin);
     }
-    end_turn(tree);
+    switch_to_tree_lock(tree);
 }
 
 void fdl_tree_end_hooks_locked(fdl_tree *tree)
 {
-    take_turn_locked(tree);
+    switch_to_hook_lock_locked(tree);
     for (fdl_attachment *attached = tree->hooks.attached; attached; attached = attached->next) {
         if (attached->begun)
             call(tree, attached, attached->hooks.end);
         attached->begun = false;
     }
-    end_turn(tree);
+    switch_to_tree_lock(tree);
 }
 
 void fdl_tree_free_hooks(fdl_tree *tree)

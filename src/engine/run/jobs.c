@@ -3,6 +3,7 @@
  */
 #include "core/error.h"
 #include "engine/run/collate.h"
+#include "engine/run/expansion.h"
 #include "engine/run/stage.h"
 
 enum {
@@ -19,8 +20,8 @@ static void stop_for_memory_locked(const fdl_stage *stage)
                            fdl_fail_memory(error), error);
 }
 
-/* An operator that does not run on each sample passes on what it gets. Returns the time that the
- * span's operators took for the timed sample. */
+/* Fills in the counts of operators that do not run on each sample, which pass on what they get.
+ * Returns the time that the span's operators took for the timed sample. */
 static int64_t complete_counts(fdl_worker *worker, fdl_operator_span span, int64_t samples)
 {
     int64_t passed_on = samples - worker->empty_slots, timed_ns = 0;
@@ -35,7 +36,8 @@ static int64_t complete_counts(fdl_worker *worker, fdl_operator_span span, int64
     return timed_ns;
 }
 
-/* Shares the claim's time among the operators as the timed sample's was shared. */
+/* Adds the worker's counts to the tree's totals. The claim's time is divided among the operators
+ * in the proportions of the one sample that was timed. */
 static void add_counts_locked(fdl_stage *stage, fdl_worker *worker, const fdl_claim *claim,
                               double time)
 {
@@ -86,10 +88,10 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
     }
     if (stage->plan->expander)
         fdl_expansion_finish_locked(stage, claim, done);
-    fdl_stage_yield_scratch_locked(stage, worker);
-    fdl_activity_add(&stage->meter.recent, span);
+    fdl_stage_trim_scratch_locked(stage, worker);
+    fdl_activity_add(&stage->stats.recent, span);
     add_counts_locked(stage, worker, claim, span->busy);
-    fdl_stage_settle_locked(stage, claim);
+    fdl_stage_release_input_locked(stage, claim);
     job->span = *span;
     if (--claim->to->writers == 0 && claim->to != stage->open_batch)
         job->chunk = claim->to;
@@ -129,13 +131,13 @@ static void fill_chunk_and_lock(fdl_job *job)
     if (!has_progress)
         fdl_tree_stop_for_memory_locked(tree);
     fdl_chunk_push(&stage->spare_chunks, spare);
-    fdl_tree_note_faults_locked(tree, &dropped);
+    fdl_tree_record_faults_locked(tree, &dropped);
     fdl_item_clear(&dropped);
-    fdl_stage_watch_locked(stage, chunk, samples);
+    fdl_stage_check_empty_input_locked(stage, chunk, samples);
     stage->chunk_bytes = bytes;
     if (chunk->count > 0)
         stage->sample_bytes = (double)bytes / (double)(chunk->count * rows);
-    fdl_tree_count_locked(tree, chunk, bytes);
+    fdl_tree_set_chunk_bytes_locked(tree, chunk, bytes);
     fdl_connector_fill(&stage->output, chunk);
     fdl_stage_trace_locked(stage);
 }
@@ -144,7 +146,7 @@ static void fill_chunk_and_lock(fdl_job *job)
 static void add_activity_locked(fdl_job *job)
 {
     const fdl_stage *stage = job->stage;
-    fdl_activity_add(&job->stage->meter.recent, &job->activity);
+    fdl_activity_add(&job->stage->stats.recent, &job->activity);
     stage->tree->totals[stage->plan->end_operator - 1].time += job->activity.busy;
     job->activity = (fdl_activity){0};
 }
@@ -166,7 +168,7 @@ static void complete_and_lock(fdl_job *job, fdl_worker *worker)
     if (stage->has_hooks)
         fdl_stage_call_hooks_locked(stage);
     if (tree->trainer.waiting > 0)
-        fdl_tree_watch_locked(tree);
+        fdl_tree_check_stuck_locked(tree);
     fdl_stage_wake_locked(stage);
 }
 
@@ -185,7 +187,7 @@ static bool allocate_chunk(fdl_job *job)
     } else {
         stop_for_memory_locked(stage);
         fdl_stage_abandon_claim(stage, claim, 0);
-        fdl_stage_settle_locked(stage, claim);
+        fdl_stage_release_input_locked(stage, claim);
     }
     fdl_tree_unlock(stage->tree);
     return allocated;
@@ -204,8 +206,8 @@ static void put_in_flight_locked(fdl_stage *stage, fdl_job *job)
         count_claim_locked(stage, &job->claim, -1);
         job->claim.shared = false;
         count_claim_locked(stage, &job->claim, 1);
-        fdl_tree_count_locked(stage->tree, job->chunk,
-                              FDL_MAX(job->chunk->bytes, stage->chunk_bytes));
+        fdl_tree_set_chunk_bytes_locked(stage->tree, job->chunk,
+                                        FDL_MAX(job->chunk->bytes, stage->chunk_bytes));
     }
     fdl_stage_wake_locked(stage);
 }
@@ -275,7 +277,7 @@ static void try_to_complete_locked(fdl_stage *stage, fdl_job *job, fdl_worker *w
 
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
 {
-    fdl_job *job = fdl_stage_free_job_locked(stage);
+    fdl_job *job = fdl_stage_available_job_locked(stage);
     if (job)
         try_to_complete_locked(stage, job, worker,
                                fdl_stage_can_claim_locked(stage) ? 0 : fdl_now() + WAIT_TIME);
@@ -290,6 +292,6 @@ bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
 
 void fdl_stage_drain_locked(fdl_stage *stage, fdl_worker *worker)
 {
-    for (fdl_job *job = NULL; (job = fdl_stage_free_job_locked(stage));)
+    for (fdl_job *job = NULL; (job = fdl_stage_available_job_locked(stage));)
         try_to_complete_locked(stage, job, worker, INT64_MAX);
 }

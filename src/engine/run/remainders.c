@@ -1,7 +1,9 @@
-/* A claim is sized by the samples before it. When its samples turn out much larger, its worker
- * stops early, and the remainder gets a chunk of its own, in its place in the connector. Workers
- * take that remainder piece by piece, before they claim anything new. */
+/* A claim is sized by the samples before it. When its own samples turn out much larger, the
+ * worker stops early. The samples that are left are a remainder. A remainder gets a chunk of its
+ * own, in its place in the connector, and holds no memory until it is claimed. Workers claim a
+ * remainder piece by piece before they claim anything new. */
 #include "core/base.h"
+#include "engine/run/expansion.h"
 #include "engine/run/stage.h"
 
 void fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t samples)
@@ -68,7 +70,7 @@ void fdl_tree_drop_remainders_locked(fdl_tree *tree)
             const fdl_claim claim = first_remainder_as_claim(stage);
             claim.to->remainder.count = 0;
             fdl_stage_abandon_claim(stage, &claim, 0);
-            fdl_stage_settle_locked(stage, &claim);
+            fdl_stage_release_input_locked(stage, &claim);
         }
     }
 }

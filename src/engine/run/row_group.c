@@ -216,8 +216,8 @@ bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
 
     chunk->in_batch = samples->batch && chunk->count == samples->count;
     if (chunk->in_batch)
-        fdl_collate_aim(samples->batch, &stage->rows, samples->first_row,
-                        first_row_item(worker, samples), worker->sample.output_slots);
+        fdl_collate_set_output_slots(samples->batch, &stage->rows, samples->first_row,
+                                     first_row_item(worker, samples), worker->sample.output_slots);
     /* The next operator must not see a marked row, so the first mark ends the group's way. */
     for (int i = 0; i < group->run_count && group->status == FDL_OK && !chunk->marks; i++) {
         const int64_t before = samples->timed ? fdl_worker_clock(worker) : 0;

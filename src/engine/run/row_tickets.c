@@ -1,7 +1,5 @@
 #include "engine/run/row_tickets.h"
 
-#include "engine/run/collate.h"
-
 /* Such a slot stands for no sample, so the length of the batcher's input does not count it. */
 static bool only_evens_out_ranks(const fdl_item *row, const fdl_plan *plan,
                                  const fdl_stage_plan *stage)
@@ -12,15 +10,14 @@ static bool only_evens_out_ranks(const fdl_item *row, const fdl_plan *plan,
            fdl_sampler_position(sampler, schedule, row->origin.slot) < 0;
 }
 
-bool fdl_row_tickets_record(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
-                            fdl_pool *pool)
+bool fdl_row_tickets_record(fdl_item *batch, int value_count, const fdl_plan *plan,
+                            const fdl_stage_plan *stage, fdl_pool *pool)
 {
     fdl_row_tickets *tickets = batch->row_tickets =
         fdl_buffer_new(pool, sizeof *tickets + (size_t)batch->row_count * sizeof *tickets->entries);
     if (!tickets)
         return false;
     tickets->count = tickets->live = 0;
-    const int value_count = fdl_collate_gathered_count(&stage->rows);
     for (int64_t i = 0; i < batch->row_count; i++) {
         const fdl_item *row = fdl_item_at(batch->rows, value_count, i);
         const bool live = row->outcome == FDL_LIVE;

@@ -17,8 +17,9 @@ typedef struct fdl_row_tickets {
     } entries[];
 } fdl_row_tickets;
 
-/* Gives a batch the tickets of its rows, which it still has. False when out of memory. */
-bool fdl_row_tickets_record(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
-                            fdl_pool *pool);
+/* Gives a batch the tickets of its rows, which it still has. Each row has `value_count` values.
+ * False when out of memory. */
+bool fdl_row_tickets_record(fdl_item *batch, int value_count, const fdl_plan *plan,
+                            const fdl_stage_plan *stage, fdl_pool *pool);
 
 #endif

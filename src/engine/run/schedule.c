@@ -1,4 +1,5 @@
-/* Claims: who may work on what, how much of it, and who is woken afterwards. */
+/* The rules of scheduling: when a stage may claim, how large its claims are, and which threads
+ * are woken. */
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
@@ -10,7 +11,7 @@ enum {
     MAX_FEW_STAGES = 64, /* more come only from a join of many streams */
 };
 
-#define WAIT_MEMORY 0.9 /* what is left of a slow sample's time after each later claim */
+#define WAIT_MEMORY 0.9 /* the decay of a slow sample's time, per later claim */
 
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
 {
@@ -22,7 +23,7 @@ fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status)
     for (int i = 0; i < tree->plan->stage_count; i++)
         pthread_cond_broadcast(&tree->stages[i].wake);
     pthread_cond_broadcast(&tree->deliverable);
-    pthread_cond_broadcast(&tree->scratch.room);
+    pthread_cond_broadcast(&tree->scratch.freed);
     for (int id = 0; id < tree->plan->run.operator_count; id++) {
         const fdl_operator *op = &tree->plan->run.operators[id];
         if (op->as_source && op->as_source->functions->interrupt)
@@ -41,13 +42,14 @@ static bool fits_budget_locked(const fdl_stage *stage)
 {
     fdl_tree *tree = stage->tree;
     const size_t budget = tree->settings.memory,
-                 scratch = fdl_tree_charge_for_scratch(tree, tree->scratch.bytes);
+                 scratch = fdl_tree_budgeted_scratch(tree, tree->scratch.bytes);
     const bool fits = tree->bytes + stage->chunk_bytes + FDL_MIN(scratch, budget / 2) <= budget;
-    tree->held_back |= !fits;
+    tree->blocked_by_budget |= !fits;
     return fits;
 }
 
-/* Chunks that come after a remainder must not keep it waiting. */
+/* Only the filled chunks before a remainder count against the capacity. Later chunks must not
+ * block it. */
 static bool can_claim_remainder_locked(const fdl_stage *stage)
 {
     int filled = 0;
@@ -61,7 +63,7 @@ bool fdl_stage_can_claim_locked(const fdl_stage *stage)
         return false;
     if (stage->remainders > 0)
         return can_claim_remainder_locked(stage);
-    if (!fdl_stage_has_supply_locked(stage))
+    if (!fdl_stage_has_input_locked(stage))
         return false;
     if (stage->open_batch)
         return !stage->allocating_open_batch;
@@ -74,39 +76,41 @@ bool fdl_stage_can_claim_locked(const fdl_stage *stage)
         (stage->shared_rows ? FDL_DIVIDE_UP(stage->shared_rows, stage->plan->batch_rows) : 0);
     if (stage->output.length - under_way >= stage->output.capacity)
         return false;
-    /* A batch takes all its memory at once, so one that is begun counts as there. */
+    /* A batch takes all its memory when it is begun, so a connector with a begun batch is not
+     * empty. */
     const bool empty = (stage->plan->batcher ? stage->output.length : stage->output.filled) == 0;
     return empty || fits_budget_locked(stage);
 }
 
-/* One worker of each stage is enough: having claimed, it wakes the next. */
+/* Waking one worker is enough, since each worker wakes the next after it has claimed. */
 static void wake_worker_locked(fdl_stage *stage)
 {
-    if (stage->idle > 0 && (fdl_stage_free_job_locked(stage) || fdl_stage_can_claim_locked(stage)))
+    if (stage->idle > 0 &&
+        (fdl_stage_available_job_locked(stage) || fdl_stage_can_claim_locked(stage)))
         pthread_cond_signal(&stage->wake);
 }
 
 static void wake_others_locked(fdl_tree *tree)
 {
     if (tree->scratch.waiting > 0)
-        pthread_cond_broadcast(&tree->scratch.room);
+        pthread_cond_broadcast(&tree->scratch.freed);
     if (tree->trainer.waiting > 0 && fdl_connector_peek(&fdl_tree_root(tree)->output))
         pthread_cond_broadcast(&tree->deliverable);
 }
 
 void fdl_tree_wake_locked(fdl_tree *tree)
 {
-    tree->held_back = false;
+    tree->blocked_by_budget = false;
     for (int i = 0; i < tree->plan->stage_count; i++)
         wake_worker_locked(&tree->stages[i]);
     wake_others_locked(tree);
 }
 
-/* A stage's work can free only its neighbours, and stages that wait for memory. */
+/* A stage's work can unblock only its neighbours, and stages that wait for memory. */
 void fdl_stage_wake_locked(fdl_stage *stage)
 {
     fdl_tree *tree = stage->tree;
-    if (tree->plan->stage_count <= MAX_FEW_STAGES || tree->held_back) {
+    if (tree->plan->stage_count <= MAX_FEW_STAGES || tree->blocked_by_budget) {
         fdl_tree_wake_locked(tree);
         return;
     }
@@ -117,16 +121,16 @@ void fdl_stage_wake_locked(fdl_stage *stage)
     wake_others_locked(tree);
 }
 
-void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
+void fdl_tree_set_chunk_bytes_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
 {
     tree->bytes += bytes - chunk->bytes;
-    fdl_tree_note_peak_locked(tree);
+    fdl_tree_update_peak_locked(tree);
     chunk->bytes = bytes;
 }
 
 void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
 {
-    fdl_tree_count_locked(tree, chunk, 0);
+    fdl_tree_set_chunk_bytes_locked(tree, chunk, 0);
     fdl_chunk_push(&tree->discarded, chunk);
 }
 
@@ -146,8 +150,8 @@ size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage)
     return FDL_MIN(stages > MAX_FEW_STAGES ? share / (size_t)stages : share, CLAIM_BYTES);
 }
 
-/* Where only some samples wait, a run of those that did not must not make claims long: the waits
- * within a claim come one after another. */
+/* If only some samples wait, a series of quick ones must not make claims long, because the waits
+ * within one claim do not overlap. So the time of a slow sample is remembered for a while. */
 void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 {
     const double remembered = stage->plan->waits ? WAIT_MEMORY * stage->sample_time : 0;

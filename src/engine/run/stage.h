@@ -17,16 +17,16 @@
 /* The nanoseconds that a claim should take: long enough to make locking and waking negligible. */
 #define FDL_CLAIM_TIME 500000
 
-/* Activity, divided where the tuner last looked. */
-typedef struct fdl_meter {
+/* Activity before and after the tuner last observed it. */
+typedef struct fdl_activity_totals {
     fdl_activity earlier, recent;
-} fdl_meter;
+} fdl_activity_totals;
 
-/* Where a sampler's tickets stand. */
+/* The next tickets of a sampler. */
 typedef struct fdl_tickets {
     int64_t pass, slot;
     int64_t cut_before;       /* passes below this end at once */
-    const fdl_origin *replay; /* what is still to be read again, before all else */
+    const fdl_origin *replay; /* samples to read again after a resume; they come first */
     int64_t replay_count;
 } fdl_tickets;
 
@@ -35,15 +35,15 @@ typedef struct fdl_stage {
     fdl_tree *tree;
     const fdl_stage_plan *plan;
     const fdl_executor *executor;
-    fdl_sequence *sequence; /* NULL unless it has a sequencer */
-    size_t fixed_bytes;     /* the least that a sample takes */
+    fdl_sequence *sequence; /* NULL unless the stage has a sequencer */
+    size_t fixed_bytes;     /* the minimum size of a sample */
     int64_t claim_limit;
 
-    fdl_tickets tickets;     /* if it has no inputs */
-    fdl_expansion expansion; /* if it has an expander */
+    fdl_tickets tickets;     /* for a stage without inputs */
+    fdl_expansion expansion; /* for a stage with an expander */
     fdl_connector output;
     fdl_chunk *open_batch;      /* the tail of `output`, while it has rows left to claim */
-    bool allocating_open_batch; /* its first claim is doing so, and other claims must wait */
+    bool allocating_open_batch; /* other claims must wait until its first has done so */
     fdl_chunk *spare_chunks;    /* a list, so that a claim need not allocate under the lock */
     fdl_job *in_flight;         /* a list of pooled buffers, the oldest first */
     int64_t batches;            /* begun in this pass */
@@ -51,20 +51,20 @@ typedef struct fdl_stage {
     int64_t shared_rows;        /* under way, in batches that claims share */
     int remainders;             /* chunks of `output` that wait for a worker */
     int64_t claim_size;         /* in samples */
-    size_t chunk_bytes;         /* of the last one filled */
+    size_t chunk_bytes;         /* of the last chunk that was filled */
     double sample_bytes, sample_time;
-    int64_t empty_samples; /* samples in a row that came to nothing */
+    int64_t empty_samples; /* samples in a row that were all skipped or dropped */
 
     int workers; /* wanted; 0 when inline */
     int threads; /* running, and not leaving */
-    int idle;    /* of those, waiting on `wake` */
+    int idle;    /* threads that wait on `wake` */
     pthread_cond_t wake;
-    const fdl_worker *over_budget; /* the one whose scratch memory may exceed the budget */
-    fdl_worker *inline_worker;     /* NULL unless inline, and while a caller is using it */
+    const fdl_worker *over_budget; /* the worker whose scratch memory may exceed the budget */
+    fdl_worker *inline_worker;     /* NULL unless inline, and NULL while a caller uses it */
 
-    bool has_hooks; /* its chunks are held for hooks; this is settled once the tree has started */
-    bool calling_hooks; /* a worker is calling them */
-    fdl_meter meter;
+    bool has_hooks;     /* chunks are held for hooks; fixed once the tree has started */
+    bool calling_hooks; /* a worker is calling the hooks */
+    fdl_activity_totals stats;
 } fdl_stage;
 
 typedef struct fdl_operator_totals {
@@ -79,7 +79,7 @@ struct fdl_tree {
     fdl_stage *stages;
     fdl_pool *pool;
     void *column_names;        /* for batches */
-    fdl_origin *replay;        /* all that a restored state held */
+    fdl_origin *replay;        /* the samples that operators held in a restored state */
     fdl_state_data state_data; /* it has its own lock */
 
     pthread_mutex_t lock;
@@ -96,16 +96,16 @@ struct fdl_tree {
     size_t peak_bytes;    /* of fdl_tree_used_locked() */
     struct {
         size_t bytes; /* in all workers' arenas */
-        int waiting;  /* workers, on `room` */
-        pthread_cond_t room;
+        int waiting;  /* workers that wait on `freed` */
+        pthread_cond_t freed;
     } scratch;
     fdl_operator_totals *totals; /* by operator id */
 
     struct {
-        fdl_standing last;
+        fdl_resume_point last;
         int64_t step;     /* in this epoch */
-        bool skipped;     /* a bad sample has come in place of one of its steps */
-        bool epoch_ended; /* and the caller, who asked to be told, has not been */
+        bool skipped;     /* a skipped sample has replaced one of this epoch's steps */
+        bool epoch_ended; /* the caller has yet to get FDL_END_OF_EPOCH */
         int64_t steps, samples;
         fdl_bad_samples bad;
     } delivered;
@@ -113,26 +113,28 @@ struct fdl_tree {
     struct {
         int64_t started_at, stopped_at;
         int waiting;        /* callers inside fdl_tree_next() */
-        int64_t since;      /* that last became, or ceased to be, 0 */
-        int64_t waited;     /* before then */
-        int64_t first_wait; /* of that, for the first batch */
-        int64_t steps;      /* that it had taken by its last span */
-        fdl_meter meter;
+        int64_t since;      /* when `waiting` last became 0, or ceased to be 0 */
+        int64_t waited;     /* the total wait before `since` */
+        int64_t first_wait; /* the part of `waited` before the first batch */
+        int64_t steps;      /* delivered when the last span was recorded */
+        fdl_activity_totals stats;
     } trainer;
 
     struct {
         double seconds, waited;
-    } observed; /* by the tuner so far */
+    } observed; /* the totals that the tuner has seen so far */
 
-    bool held_back; /* the budget has stopped a stage since all stages were last looked at */
+    bool blocked_by_budget; /* The memory budget has blocked a stage since all stages were last
+                               woken. */
 
-    /* The tree's lock does not guard these. The turn is never taken while that is held. */
+    /* The tree's lock does not guard these. No thread takes `hooks.lock` while it holds the
+     * tree's. */
     struct {
         struct fdl_attachment *_Atomic attached;
-        struct fdl_attachment *last; /* of those; it changes only before the run starts */
-        pthread_mutex_t turn;
-        atomic_int_fast64_t time; /* that those for steps and epochs have taken */
-        atomic_int awaiting;
+        struct fdl_attachment *last; /* the end of that list; fixed once the run starts */
+        pthread_mutex_t lock;
+        atomic_int_fast64_t time; /* spent in step and epoch hooks */
+        atomic_int waiting;
         atomic_bool any_woken;
     } hooks;
 };
@@ -147,29 +149,29 @@ static inline fdl_stage *fdl_stage_input(const fdl_stage *stage, int input)
     return &stage->tree->stages[stage->plan->inputs[input]];
 }
 
-static inline int fdl_stage_most_workers(const fdl_stage *stage)
+static inline int fdl_stage_max_workers(const fdl_stage *stage)
 {
     return stage->plan->serial ? 1 : FDL_MAX_WORKERS;
 }
 
-/* The time, which stands still once the run has stopped. */
+/* The current time, or the time at which the run stopped. */
 static inline int64_t fdl_tree_clock_locked(const fdl_tree *tree)
 {
     return tree->stopped ? tree->trainer.stopped_at : fdl_now();
 }
 
 /* How much of this many bytes of scratch memory counts against the budget. */
-static inline size_t fdl_tree_charge_for_scratch(const fdl_tree *tree, size_t bytes)
+static inline size_t fdl_tree_budgeted_scratch(const fdl_tree *tree, size_t bytes)
 {
     return bytes > tree->settings.free_scratch ? bytes - tree->settings.free_scratch : 0;
 }
 
 static inline size_t fdl_tree_used_locked(const fdl_tree *tree)
 {
-    return tree->bytes + fdl_tree_charge_for_scratch(tree, tree->scratch.bytes);
+    return tree->bytes + fdl_tree_budgeted_scratch(tree, tree->scratch.bytes);
 }
 
-static inline void fdl_tree_note_peak_locked(fdl_tree *tree)
+static inline void fdl_tree_update_peak_locked(fdl_tree *tree)
 {
     if (fdl_tree_used_locked(tree) > tree->peak_bytes)
         tree->peak_bytes = fdl_tree_used_locked(tree);
@@ -196,7 +198,7 @@ static inline bool fdl_stage_executor_is_full_locked(const fdl_stage *stage)
 }
 
 /* The oldest job in flight that no worker has taken; NULL if there is none. */
-static inline fdl_job *fdl_stage_free_job_locked(const fdl_stage *stage)
+static inline fdl_job *fdl_stage_available_job_locked(const fdl_stage *stage)
 {
     fdl_job *job = stage->in_flight;
     while (job && job->taken)
@@ -212,16 +214,16 @@ static inline fdl_chunk *fdl_stage_pop_locked(fdl_stage *stage)
     return chunk;
 }
 
-/* supply.c */
+/* next_claim.c */
 
-/* Whether its input has anything for it. */
-bool fdl_stage_has_supply_locked(const fdl_stage *stage);
+/* Whether the stage's input has anything to claim. */
+bool fdl_stage_has_input_locked(const fdl_stage *stage);
 
 /* Fills in a zeroed claim. The stage must have a spare chunk. */
 void fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim);
 
-/* Lets go of the input of a claim that has been worked through. */
-void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim);
+/* Releases the input of a claim whose samples are done. */
+void fdl_stage_release_input_locked(fdl_stage *stage, const fdl_claim *claim);
 
 /* Allocates a spare chunk if the stage has none, and releases the lock meanwhile. False when out of
  * memory. */
@@ -235,8 +237,8 @@ void fdl_stage_count_batches_locked(fdl_stage *stage, fdl_chunk *chunk);
 
 /* remainders.c */
 
-/* Shortens a claim to its first `samples`, which are whole batches if it makes any. The others
- * become a remainder. The stage must have a spare chunk. */
+/* Shortens a claim to its first `samples`, which must be whole batches if the stage makes
+ * batches. The other samples become a remainder. The stage must have a spare chunk. */
 void fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t samples);
 
 /* For a stage that has remainders. Claiming needs a spare chunk. */
@@ -249,13 +251,13 @@ void fdl_tree_drop_remainders_locked(fdl_tree *tree);
 
 /* scratch.c */
 
-/* A worker whose scratch memory counts against the budget. NULL when out of memory. Once it has
- * worked, freeing it takes the lock. */
+/* A worker whose scratch memory counts against the budget. NULL when out of memory. Once the
+ * worker has run samples, freeing it takes the tree's lock. */
 fdl_worker *fdl_stage_new_worker(fdl_stage *stage);
 
-/* For a worker between claims: frees its arena if memory is short, with the lock released. Returns
- * whether it did. */
-bool fdl_stage_yield_scratch_locked(fdl_stage *stage, fdl_worker *worker);
+/* For a worker between claims: frees the worker's arena if memory is short, and releases the
+ * lock meanwhile. Returns whether the arena was freed. */
+bool fdl_stage_trim_scratch_locked(fdl_stage *stage, fdl_worker *worker);
 
 /* jobs.c. These release the lock while the executor works. */
 
@@ -276,14 +278,14 @@ size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
 /* Sizes the next claims by the span of one that has just completed. */
 void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
 
-/* Wakes whoever can now go on. */
+/* Wakes the workers and callers that can now continue. */
 void fdl_tree_wake_locked(fdl_tree *tree);
 
 /* The same, after a change to one stage or its output. */
 void fdl_stage_wake_locked(fdl_stage *stage);
 
-/* Says how much of the budget a chunk takes. */
-void fdl_tree_count_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
+/* Sets how much of the memory budget a chunk takes. */
+void fdl_tree_set_chunk_bytes_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
 
 /* Gives up a chunk that has left its connector and has no readers. */
 void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
@@ -291,26 +293,27 @@ void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
 /* Releases the lock, and then frees the chunks that were discarded. */
 void fdl_tree_unlock(fdl_tree *tree);
 
-/* Ends the run, and returns where to write why; NULL if it had ended already. */
+/* Ends the run, and returns the error for the caller to fill in. NULL if the run had already
+ * ended. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
 void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 
 /* empty_input.c */
 
-/* Stops the run if an endless stage, whose claim made this chunk, can be seen never to give
- * anything. */
-void fdl_stage_watch_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples);
+/* Stops the run if an endless stage has delivered nothing for so long that it never will. The
+ * stage has just made `chunk` from `samples` samples. */
+void fdl_stage_check_empty_input_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples);
 
 /* Stops the run if the next step waits for a stage that has nothing more to give. */
-void fdl_tree_watch_locked(fdl_tree *tree);
+void fdl_tree_check_stuck_locked(fdl_tree *tree);
 
-/* The input that a stage which cannot claim is waiting for; NULL if it has none. */
+/* The input that a stage is waiting for when it cannot claim. NULL if there is none. */
 fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 
 /* deliver.c */
 
-/* Lists an item's bad samples, and stops the run if it has failed. */
-void fdl_tree_note_faults_locked(fdl_tree *tree, const fdl_item *item);
+/* Adds an item's bad samples to the report, and stops the run if the item has failed. */
+void fdl_tree_record_faults_locked(fdl_tree *tree, const fdl_item *item);
 
 /* hooks.c. These release the lock while hooks run. */
 
@@ -321,7 +324,8 @@ void fdl_tree_free_hooks(fdl_tree *tree);
 
 /* threads.c */
 
-/* Starts or dismisses threads until the stage has its `workers`, releasing the lock meanwhile. */
+/* Starts threads, or tells them to leave, until the stage has its `workers`. Releases the lock
+ * meanwhile. */
 fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error);
 
 /* Waits for every thread of a stopped tree. */

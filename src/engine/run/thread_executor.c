@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "engine/run/collate.h"
+#include "engine/run/expansion.h"
 #include "engine/run/stage.h"
 #include "engine/stats/stopwatch.h"
 

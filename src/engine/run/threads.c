@@ -1,4 +1,4 @@
-/* The lives of worker threads. */
+/* Starting, running and joining worker threads. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,10 +13,10 @@ typedef struct fdl_thread {
     pthread_t id;
     fdl_stage *stage;
     fdl_worker *worker;
-    atomic_bool finished; /* it needs the tree's lock no more, so it can be joined under it */
+    atomic_bool finished; /* the thread is done with the tree's lock, so a holder may join it */
 } fdl_thread;
 
-static void *work(void *argument)
+static void *run_worker(void *argument)
 {
     fdl_thread *thread = argument;
     fdl_stage *stage = thread->stage;
@@ -29,7 +29,7 @@ static void *work(void *argument)
     pthread_mutex_lock(&tree->lock);
     while (!tree->stopped && stage->threads <= stage->workers) {
         if (fdl_stage_work_locked(stage, thread->worker) ||
-            fdl_stage_yield_scratch_locked(stage, thread->worker))
+            fdl_stage_trim_scratch_locked(stage, thread->worker))
             continue;
         stage->idle++;
         pthread_cond_wait(&stage->wake, &tree->lock);
@@ -38,7 +38,7 @@ static void *work(void *argument)
     if (tree->stopped)
         fdl_stage_drain_locked(stage, thread->worker);
     stage->threads--;
-    fdl_tree_wake_locked(tree); /* in case it was woken to work */
+    fdl_tree_wake_locked(tree); /* this thread may have been woken to do work */
     pthread_mutex_unlock(&tree->lock);
 
     fdl_worker_free(thread->worker);
@@ -57,7 +57,7 @@ static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
     pthread_mutex_unlock(&tree->lock);
     *thread = (fdl_thread){.stage = stage};
     thread->worker = fdl_stage_new_worker(stage);
-    const int result = thread->worker ? fdl_thread_create(&thread->id, work, thread) : ENOMEM;
+    const int result = thread->worker ? fdl_thread_create(&thread->id, run_worker, thread) : ENOMEM;
     pthread_mutex_lock(&tree->lock);
     if (result != 0) {
         stage->threads--;

@@ -1,4 +1,4 @@
-/* Building a tree, changing it and taking it down. */
+/* Creating a tree, changing its settings, and freeing it. */
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -9,7 +9,8 @@
 
 enum {
     IDLE_POOL_LIMIT = 128 << 20,
-    /* Claims are sized by the samples before them. This bounds what one may have to hand back. */
+    /* A claim is sized by the samples before it. This limits how many samples a claim may have
+     * to return as a remainder. */
     MAX_VARYING_SAMPLES = 256,
 };
 
@@ -18,18 +19,18 @@ static const fdl_executor *const executors[] = {
     [FDL_DEVICE_EXECUTOR] = &fdl_device_executor,
 };
 
-/* A stream that may block hands over each sample before it is asked for the next, which could
- * otherwise be waiting for the consumer to have seen this one. */
-static bool hands_over_singly(const fdl_stage_plan *plan)
+/* A stream that may block delivers each sample before it reads the next. The next read could
+ * otherwise wait for the consumer to have seen a sample that is still in the same chunk. */
+static bool has_single_sample_chunks(const fdl_stage_plan *plan)
 {
     return fdl_stage_reads_stream(plan) && plan->waits;
 }
 
-/* Batches are large, and two hide a trainer's step. Chunks of samples are small, and more of them
- * let the other workers go on past a slow one. */
+/* Batches are large, and two of them are enough to cover a trainer's step. Chunks of samples are
+ * small, and a longer connector lets the other workers continue while one chunk is slow. */
 int fdl_default_connector(const fdl_stage_plan *plan, int workers)
 {
-    if (hands_over_singly(plan))
+    if (has_single_sample_chunks(plan))
         return MAX_VARYING_SAMPLES;
     if (plan->one_of_many)
         return 2;
@@ -47,7 +48,7 @@ static void limit_claims(fdl_stage *stage)
         stage->fixed_bytes += field->fixed ? field->size : 0;
         stage->claim_limit = field->fixed ? stage->claim_limit : MAX_VARYING_SAMPLES;
     }
-    if (hands_over_singly(stage->plan))
+    if (has_single_sample_chunks(stage->plan))
         stage->claim_limit = 1;
     stage->claim_limit = FDL_MAX(stage->claim_limit, stage->plan->min_rows);
 }
@@ -71,7 +72,7 @@ static void init_stage(fdl_tree *tree, int index)
     stage->output.capacity = connector ? connector : fdl_default_connector(plan, stage->workers);
 }
 
-static bool take_memory(fdl_tree *tree)
+static bool allocate_parts(fdl_tree *tree)
 {
     const fdl_plan *plan = tree->plan;
     tree->totals = calloc((size_t)plan->run.operator_count, sizeof *tree->totals);
@@ -99,14 +100,14 @@ fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_t
     made->settings = *settings;
     made->stages = (fdl_stage *)(made + 1);
     pthread_mutex_init(&made->lock, NULL);
-    pthread_mutex_init(&made->hooks.turn, NULL);
+    pthread_mutex_init(&made->hooks.lock, NULL);
     fdl_condition_init(&made->deliverable);
     fdl_state_data_init(&made->state_data);
-    pthread_cond_init(&made->scratch.room, NULL);
+    pthread_cond_init(&made->scratch.freed, NULL);
     for (int i = 0; i < plan->stage_count; i++)
         init_stage(made, i);
 
-    if (!take_memory(made)) {
+    if (!allocate_parts(made)) {
         fdl_tree_free(made);
         return fdl_fail_memory(error);
     }
@@ -153,8 +154,8 @@ void fdl_tree_free(fdl_tree *tree)
     fdl_bad_samples_free(&tree->delivered.bad);
     fdl_state_data_free(&tree->state_data);
     pthread_cond_destroy(&tree->deliverable);
-    pthread_cond_destroy(&tree->scratch.room);
-    pthread_mutex_destroy(&tree->hooks.turn);
+    pthread_cond_destroy(&tree->scratch.freed);
+    pthread_mutex_destroy(&tree->hooks.lock);
     pthread_mutex_destroy(&tree->lock);
     free(tree->replay);
     free(tree->totals);
@@ -173,7 +174,7 @@ fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage)
 fdl_status fdl_tree_check_stage(const fdl_tree *tree, int stage, fdl_stage_settings wanted,
                                 fdl_error *error)
 {
-    const int most = fdl_stage_most_workers(&tree->stages[stage]);
+    const int most = fdl_stage_max_workers(&tree->stages[stage]);
     if (tree->settings.workers == FDL_INLINE && wanted.workers != 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
     if (tree->settings.workers != FDL_INLINE && (wanted.workers < 1 || wanted.workers > most))

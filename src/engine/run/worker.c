@@ -87,7 +87,8 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
 {
     fdl_item *item = fdl_item_at(batch->rows, worker->gathered_count, row);
     fdl_item_init(item, worker->gathered_count);
-    fdl_collate_aim(batch, &worker->stage->rows, row, item, worker->sample.output_slots);
+    fdl_collate_set_output_slots(batch, &worker->stage->rows, row, item,
+                                 worker->sample.output_slots);
     clear_sparse_values(worker);
     return item;
 }

@@ -329,7 +329,7 @@ fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl
 {
     struct fdl_input_progress root = {0};
     const fdl_status status = restore(tree, state, new_weights, &root, error);
-    tree->delivered.last = (fdl_standing){root.after, root.taken};
+    tree->delivered.last = (fdl_resume_point){root.after, root.taken};
     tree->delivered.step = root.taken;
     return status;
 }

@@ -128,7 +128,7 @@ static json_t *partition_range_json(const fdl_plan *plan, fdl_progress progress)
         2);
 }
 
-static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char **text,
+static fdl_status write_state(fdl_tree *tree, const fdl_resume_point *point, char **text,
                               fdl_error *error)
 {
     const fdl_plan *plan = tree->plan;
@@ -143,8 +143,8 @@ static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char
         {"rank", fdl_state_is_by_rank(plan) ? json_integer(run->rank) : json_null()},
         {"order", fdl_state_order(plan)},
         {"batch_sizes", fdl_state_batch_sizes(plan)},
-        {"progress", progress_json(standing->progress, standing->steps)},
-        {"dealt", partition_range_json(plan, standing->progress)},
+        {"progress", progress_json(point->progress, point->steps)},
+        {"dealt", partition_range_json(plan, point->progress)},
         {"memos", saved_fields_json(plan)},
     };
     json_auto_t *state = json_object();
@@ -159,15 +159,15 @@ static fdl_status write_state(fdl_tree *tree, const fdl_standing *standing, char
 
 fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error)
 {
-    fdl_standing standing;
-    if (last && !fdl_batch_standing(last, tree->column_names, &standing))
+    fdl_resume_point point;
+    if (last && !fdl_batch_resume_point(last, tree->column_names, &point))
         return fdl_fail(error, FDL_ERROR_USAGE, "the batch is another iterator's");
     pthread_mutex_lock(&tree->lock);
-    standing = last ? standing : tree->delivered.last;
-    fdl_progress_retain(standing.progress);
+    point = last ? point : tree->delivered.last;
+    fdl_progress_retain(point.progress);
     pthread_mutex_unlock(&tree->lock);
 
-    const fdl_status status = write_state(tree, &standing, state, error);
-    fdl_progress_drop(&standing.progress);
+    const fdl_status status = write_state(tree, &point, state, error);
+    fdl_progress_drop(&point.progress);
     return status;
 }

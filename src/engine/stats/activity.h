@@ -1,29 +1,30 @@
-/* What a tree did during some while. Times are in seconds. */
+/* What a tree did during an interval. Times are in seconds. */
 #ifndef FDL_ENGINE_STATS_ACTIVITY_H
 #define FDL_ENGINE_STATS_ACTIVITY_H
 
 #include <math.h>
 #include <stdbool.h>
 
-/* A stage's, whose spans are claims; or the trainer's, whose samples and spans are steps. */
+/* The activity of a stage or of the trainer. A span is one timed piece of work. A stage's spans
+ * are its claims. The trainer's spans and samples are its steps. */
 typedef struct fdl_activity {
     double samples, spans;
     double busy;    /* from the start of each span to its end */
-    double cpu;     /* of that, on a CPU */
-    double blocked; /* of that, asleep; the rest was spent waiting for a CPU */
-    double squares; /* each span's (cpu + blocked)^2 / samples, from which the spread follows */
-    double longest; /* span */
-    double chunks, outputs, bytes; /* that it filled */
-    double taken;                  /* outputs that a stage which sequences took */
+    double cpu;     /* the part of `busy` on a CPU */
+    double blocked; /* the part asleep; the rest of `busy` was spent waiting for a CPU */
+    double squares; /* the sum of each span's (cpu + blocked)^2 / samples, for the variance */
+    double longest; /* the busy time of the longest span */
+    double chunks, outputs, bytes; /* of the chunks that the stage filled */
+    double taken;                  /* outputs that the next stage's sequencer took */
 } fdl_activity;
 
 typedef struct fdl_stage_observation {
-    int parent;         /* the stage that takes its output, which comes later; -1 for the last */
-    double rows;        /* samples for each output, as planned */
-    double least_bytes; /* of a sample */
+    int parent;       /* the stage that takes its output, which comes later; -1 for the last */
+    double rows;      /* samples for each output, as planned */
+    double min_bytes; /* of a sample */
     bool sequences;
     int workers, connector;
-    int most_workers;
+    int max_workers;
     bool workers_pinned, connector_pinned;
     fdl_activity activity;
 } fdl_stage_observation;
@@ -33,7 +34,7 @@ typedef struct fdl_observation {
     double waited;        /* by the trainer, for batches */
     fdl_activity trainer; /* between taking a batch and asking for the next */
     double cores, memory; /* that the tree may use */
-    double held;          /* bytes, in its connectors now */
+    double held;          /* the bytes in the tree's connectors now */
     /* These cover the whole run. */
     double first_wait, in_hooks;
     int stage_count;

@@ -3,7 +3,7 @@
 #include <search.h>
 
 enum {
-    MAX_LISTED = 100000, /* a stream may bring new ones without end */
+    MAX_LISTED = 100000, /* a stream may bring new bad records without end */
 };
 
 static int compare(const void *left, const void *right)

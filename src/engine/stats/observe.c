@@ -1,4 +1,4 @@
-/* Handing out what a tree has done, for the tuner and the report. */
+/* Observations of what a tree has done, for the tuner and the report. */
 #include "core/clock.h"
 #include "engine/run/stage.h"
 #include "engine/run/tree.h"
@@ -10,14 +10,14 @@ static void observe_stage_locked(const fdl_tree *tree, int index, fdl_observatio
     seen->stages[index] = (fdl_stage_observation){
         .parent = -1,
         .rows = (double)fdl_stage_samples_per_item(plan),
-        .least_bytes = (double)stage->fixed_bytes,
+        .min_bytes = (double)stage->fixed_bytes,
         .sequences = plan->sequencer != NULL,
         .workers = stage->workers,
         .connector = stage->output.capacity,
-        .most_workers = FDL_MIN(fdl_stage_most_workers(stage), stage->executor->max_workers),
+        .max_workers = FDL_MIN(fdl_stage_max_workers(stage), stage->executor->max_workers),
         .workers_pinned = plan->workers > 0,
         .connector_pinned = plan->connector > 0,
-        .activity = stage->meter.recent,
+        .activity = stage->stats.recent,
     };
     for (int i = 0; i < plan->input_count; i++)
         seen->stages[plan->inputs[i]].parent = index;
@@ -29,7 +29,7 @@ static void observe_locked(const fdl_tree *tree, int64_t now, fdl_observation *s
         .seconds = fdl_seconds(tree->started ? now - tree->trainer.started_at : 0),
         .waited = fdl_seconds(tree->trainer.waited +
                               (tree->trainer.waiting > 0 ? now - tree->trainer.since : 0)),
-        .trainer = tree->trainer.meter.recent,
+        .trainer = tree->trainer.stats.recent,
         .cores = tree->settings.cores,
         .memory = (double)tree->settings.memory,
         .held = (double)tree->bytes,
@@ -46,16 +46,16 @@ void fdl_tree_observe_all(fdl_tree *tree, fdl_observation *seen)
 {
     pthread_mutex_lock(&tree->lock);
     observe_locked(tree, fdl_tree_clock_locked(tree), seen);
-    fdl_activity_add(&seen->trainer, &tree->trainer.meter.earlier);
+    fdl_activity_add(&seen->trainer, &tree->trainer.stats.earlier);
     for (int i = 0; i < seen->stage_count; i++)
-        fdl_activity_add(&seen->stages[i].activity, &tree->stages[i].meter.earlier);
+        fdl_activity_add(&seen->stages[i].activity, &tree->stages[i].stats.earlier);
     pthread_mutex_unlock(&tree->lock);
 }
 
-static void turn_over(fdl_meter *meter)
+static void start_new_interval(fdl_activity_totals *stats)
 {
-    fdl_activity_add(&meter->earlier, &meter->recent);
-    meter->recent = (fdl_activity){0};
+    fdl_activity_add(&stats->earlier, &stats->recent);
+    stats->recent = (fdl_activity){0};
 }
 
 bool fdl_tree_observe_recent(fdl_tree *tree, fdl_observation *seen)
@@ -66,9 +66,9 @@ bool fdl_tree_observe_recent(fdl_tree *tree, fdl_observation *seen)
     seen->waited -= tree->observed.waited;
     tree->observed.seconds += seen->seconds;
     tree->observed.waited += seen->waited;
-    turn_over(&tree->trainer.meter);
+    start_new_interval(&tree->trainer.stats);
     for (int i = 0; i < seen->stage_count; i++)
-        turn_over(&tree->stages[i].meter);
+        start_new_interval(&tree->stages[i].stats);
     const bool running = !tree->stopped;
     pthread_mutex_unlock(&tree->lock);
     return running;

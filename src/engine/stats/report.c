@@ -36,8 +36,8 @@ static const void *report_operator_locked(const fdl_tree *tree, int id, fdl_aren
 
 static const void *report_stage_locked(const fdl_stage *stage, fdl_arena *arena)
 {
-    fdl_activity all = stage->meter.earlier;
-    fdl_activity_add(&all, &stage->meter.recent);
+    fdl_activity all = stage->stats.earlier;
+    fdl_activity_add(&all, &stage->stats.recent);
     const fdl_stage_report report = {
         .first_operator = stage->plan->first_operator,
         .operator_count = stage->plan->end_operator - stage->plan->first_operator,
@@ -83,21 +83,21 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
         .bad_samples = bad_samples,
     };
 
-    bool whole = operators && stages && bad_samples;
-    for (int id = 0; whole && id < plan->run.operator_count; id++)
-        whole = (operators[id] = report_operator_locked(tree, id, arena)) != NULL;
-    for (int i = 0; whole && i < plan->stage_count; i++)
-        whole = (stages[i] = report_stage_locked(&tree->stages[i], arena)) != NULL;
+    bool complete = operators && stages && bad_samples;
+    for (int id = 0; complete && id < plan->run.operator_count; id++)
+        complete = (operators[id] = report_operator_locked(tree, id, arena)) != NULL;
+    for (int i = 0; complete && i < plan->stage_count; i++)
+        complete = (stages[i] = report_stage_locked(&tree->stages[i], arena)) != NULL;
     int64_t i = bad->count;
-    for (const fdl_bad_entry *entry = bad->newest; whole && entry; entry = entry->older)
-        whole = (bad_samples[--i] = fdl_arena_copy(arena, entry, sizeof entry->sample)) != NULL;
-    return whole;
+    for (const fdl_bad_entry *entry = bad->newest; complete && entry; entry = entry->older)
+        complete = (bad_samples[--i] = fdl_arena_copy(arena, entry, sizeof entry->sample)) != NULL;
+    return complete;
 }
 
 bool fdl_tree_report(fdl_tree *tree, fdl_report *report, fdl_arena *arena)
 {
     pthread_mutex_lock(&tree->lock);
-    const bool whole = take_snapshot_locked(tree, report, arena);
+    const bool complete = take_snapshot_locked(tree, report, arena);
     pthread_mutex_unlock(&tree->lock);
-    return whole;
+    return complete;
 }

@@ -1,6 +1,7 @@
-/* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with the first.
- * A span that never slept shows which it was. For the others only the kernel knows, and asking is
- * dear, so only threads that have lately slept for a notable while do so. */
+/* Time off the CPU is spent asleep or waiting for a CPU, and more workers help only with sleep.
+ * If a span never slept, all of that time was spent waiting for a CPU. For other spans only the
+ * kernel knows, and asking it is expensive. So only threads that have recently slept for a notable
+ * time ask. */
 #include "engine/stats/stopwatch.h"
 
 #include <fcntl.h>
@@ -13,12 +14,12 @@
 #include "core/clock.h"
 
 enum {
-    WATCHED_CLAIMS = 8, /* after one that slept */
-    MIN_SLEEP = 20000,  /* nanoseconds that are worth telling from work */
+    WATCHED_CLAIMS = 8, /* claims that ask the kernel, after a claim that slept */
+    MIN_SLEEP = 20000,  /* nanoseconds; a shorter sleep is ignored */
 };
 
-static _Thread_local int wakeful_claims;
-static _Thread_local fdl_stopwatch end; /* of the last span */
+static _Thread_local int claims_without_sleep;
+static _Thread_local fdl_stopwatch last_stop; /* the end of the last span */
 
 /* The nanoseconds for which this thread has waited for a CPU; 0 if the kernel does not say. The
  * file is not kept open, since a thousand workers would use up the process's descriptors. */
@@ -33,10 +34,12 @@ static int64_t read_queued_time(void)
     return second ? strtoll(second, NULL, 10) : 0;
 }
 
-/* A thread that has not left its CPU since `earlier`, which may be NULL, cannot have slept. */
+/* A thread that has stayed on its CPU since `earlier` cannot have slept, so getrusage() is
+ * skipped then. `earlier` may be NULL. */
 static fdl_stopwatch read_stopwatch(const fdl_stopwatch *earlier, bool with_queued)
 {
-    /* Reading the CPU clock may give the CPU away, so the two that count that come after it. */
+    /* Reading the CPU clock may yield the CPU. So the queued time and the wall clock, which
+     * would show that, are read after it. */
     fdl_stopwatch watch = {.cpu = fdl_cpu_now()};
     watch.queued = with_queued ? read_queued_time() : 0;
     watch.now = fdl_now();
@@ -57,18 +60,19 @@ static fdl_stopwatch resume_stopwatch(const fdl_stopwatch *last)
 
 fdl_stopwatch fdl_stopwatch_start(void)
 {
-    return wakeful_claims < WATCHED_CLAIMS ? read_stopwatch(NULL, true) : resume_stopwatch(&end);
+    return claims_without_sleep < WATCHED_CLAIMS ? read_stopwatch(NULL, true)
+                                                 : resume_stopwatch(&last_stop);
 }
 
 fdl_activity fdl_stopwatch_stop(const fdl_stopwatch *start, int64_t samples)
 {
-    const bool may_sleep = wakeful_claims < WATCHED_CLAIMS;
-    end = read_stopwatch(start, may_sleep);
-    const double busy = fdl_seconds(end.now - start->now);
-    const double cpu = fmin(fdl_seconds(end.cpu - start->cpu), busy);
-    const double queued = may_sleep ? fdl_seconds(FDL_MAX(end.queued - start->queued, 0)) : 0;
-    const double blocked = end.sleeps > start->sleeps ? fmax(busy - cpu - queued, 0) : 0;
-    wakeful_claims = blocked > 0.25 * cpu ? 0 : wakeful_claims + may_sleep;
+    const bool may_sleep = claims_without_sleep < WATCHED_CLAIMS;
+    last_stop = read_stopwatch(start, may_sleep);
+    const double busy = fdl_seconds(last_stop.now - start->now);
+    const double cpu = fmin(fdl_seconds(last_stop.cpu - start->cpu), busy);
+    const double queued = may_sleep ? fdl_seconds(FDL_MAX(last_stop.queued - start->queued, 0)) : 0;
+    const double blocked = last_stop.sleeps > start->sleeps ? fmax(busy - cpu - queued, 0) : 0;
+    claims_without_sleep = blocked > 0.25 * cpu ? 0 : claims_without_sleep + may_sleep;
     return samples > 0 ? fdl_span((double)samples, busy, cpu, blocked)
                        : (fdl_activity){.busy = busy, .cpu = cpu, .blocked = blocked};
 }

@@ -21,11 +21,11 @@ enum {
 
 struct fdl_trace {
     fdl_log_level log;
-    long process; /* as Perfetto groups events: each tree is one */
+    long process; /* the id by which Perfetto groups this tree's events */
     int stage_count;
 
     pthread_mutex_t lock; /* guards the rest */
-    int file;             /* -1 once it has failed */
+    int file;             /* -1 once a write has failed */
     bool joined;
     int64_t flushed_at;
     size_t used;
@@ -57,8 +57,8 @@ static void flush_locked(fdl_trace *trace)
     trace->used = 0;
 }
 
-/* Counters come under the tree's lock, so they neither write nor wait for one who does. The next
- * says what a lost one would have. */
+/* Counter events are added under the tree's lock, so they must not write the file or wait long
+ * for a thread that does. Dropping one is harmless, since the next has the current values. */
 static bool lock_for(fdl_trace *trace, char phase)
 {
     if (phase != 'C')
@@ -120,7 +120,7 @@ void fdl_trace_close(fdl_trace *trace)
 {
     if (!trace)
         return;
-    if (trace->joined) /* or else nothing ran, and an earlier trace stays */
+    if (trace->joined) /* otherwise nothing ran, and an earlier trace is kept */
         flush_locked(trace);
     if (trace->file >= 0)
         close(trace->file);

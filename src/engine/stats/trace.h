@@ -6,7 +6,8 @@
 
 typedef struct fdl_trace fdl_trace;
 
-/* The caller closes `*trace`, also on failure. A later failure to write is logged, and ends it. */
+/* The caller closes `*trace`, also on failure. If a later write fails, that is logged and the
+ * trace ends. */
 fdl_status fdl_trace_open(const char *path, const fdl_plan *plan, fdl_trace **trace,
                           fdl_error *error);
 void fdl_trace_close(fdl_trace *trace);

@@ -11,7 +11,7 @@
 
 typedef struct dedup {
     int key;
-    int64_t *positions; /* that are kept */
+    int64_t *positions; /* of the input records that remain */
     int64_t count;
 } dedup;
 
@@ -46,8 +46,8 @@ static fdl_status hash_keys(fdl_operator *op, int column, fdl_content_hash *hash
     return FDL_OK;
 }
 
-/* A position of a `zip` has a record of several sources, and each adds to its hash. `records` has
- * the hashes of each source's records, by its id. */
+/* A position of a `zip` has a record of several sources, and each record adds to the position's
+ * hash. `records` has the hashes of each source's records, by the source's id. */
 static fdl_status hash_positions(fdl_operator *op, fdl_content_hash *const *records,
                                  fdl_content_hash *hashes, fdl_error *error)
 {

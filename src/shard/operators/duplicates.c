@@ -1,5 +1,6 @@
-/* The table's keys have 64 bits. Where two hashes share a key and differ, the later goes into
- * another round with other keys. Each round settles the first hash of every key, so they end. */
+/* The hash table's keys have 64 bits, and content hashes have 128. If two different hashes share
+ * a key, the later one goes into another round, which uses other keys. Each round resolves the
+ * first hash of every key, so the rounds end. */
 #include "shard/operators/duplicates.h"
 
 #include <feedline/table.h>
@@ -11,8 +12,8 @@
 #include "core/random.h"
 
 enum {
-    SLICE = 1 << 20,
-    OPEN = -1,
+    MAX_SLICE = 1 << 20,
+    UNRESOLVED = -1,
 };
 
 typedef struct search {
@@ -21,7 +22,7 @@ typedef struct search {
     int64_t *firsts;
     fdl_table *table;
     int64_t *keys, *positions, *found; /* of one slice */
-    int64_t open;                      /* after this round */
+    int64_t unresolved;                /* after this round */
 } search;
 
 static int64_t key_of(const fdl_content_hash *hash, uint64_t round)
@@ -31,7 +32,7 @@ static int64_t key_of(const fdl_content_hash *hash, uint64_t round)
     return (int64_t)(round == 0 ? halves[0] : fdl_hash(fdl_hash(halves[0], round), halves[1]));
 }
 
-static fdl_status settle_slice(search *self, int64_t size, fdl_error *error)
+static fdl_status resolve_slice(search *self, int64_t size, fdl_error *error)
 {
     const fdl_tensor keys = {self->keys, FDL_INT64, FDL_HOST, 1, {size}};
     FDL_TRY(fdl_table_insert_if_absent(
@@ -43,24 +44,24 @@ static fdl_status settle_slice(search *self, int64_t size, fdl_error *error)
     for (int64_t i = 0; i < size; i++) {
         const bool equal = memcmp(&self->hashes[self->found[i]], &self->hashes[self->positions[i]],
                                   sizeof(fdl_content_hash)) == 0;
-        self->firsts[self->positions[i]] = equal ? self->found[i] : OPEN;
-        self->open += !equal;
+        self->firsts[self->positions[i]] = equal ? self->found[i] : UNRESOLVED;
+        self->unresolved += !equal;
     }
     return FDL_OK;
 }
 
-static fdl_status settle_round(search *self, uint64_t round, fdl_error *error)
+static fdl_status resolve_round(search *self, uint64_t round, fdl_error *error)
 {
     FDL_TRY(round == 0 ? fdl_table_reserve(self->table, self->count, error)
                        : fdl_table_clear(self->table, error));
-    self->open = 0;
+    self->unresolved = 0;
     for (int64_t position = 0, size = 0; position < self->count; position++) {
-        if (round == 0 || self->firsts[position] == OPEN) {
+        if (round == 0 || self->firsts[position] == UNRESOLVED) {
             self->keys[size] = key_of(&self->hashes[position], round);
             self->positions[size++] = position;
         }
-        if (size == SLICE || (size > 0 && position == self->count - 1)) {
-            FDL_TRY(settle_slice(self, size, error));
+        if (size == MAX_SLICE || (size > 0 && position == self->count - 1)) {
+            FDL_TRY(resolve_slice(self, size, error));
             size = 0;
         }
     }
@@ -70,15 +71,15 @@ static fdl_status settle_round(search *self, uint64_t round, fdl_error *error)
 fdl_status fdl_find_firsts(const fdl_content_hash *hashes, int64_t count, const char *device,
                            void *queue, int64_t *firsts, fdl_error *error)
 {
-    const size_t slice = (size_t)FDL_CLAMP(count, 1, SLICE);
+    const size_t slice = (size_t)FDL_CLAMP(count, 1, MAX_SLICE);
     int64_t *arrays = malloc(3 * slice * sizeof *arrays);
     if (!arrays)
         return fdl_fail_memory(error);
     search self = {hashes, count, firsts, NULL, arrays, arrays + slice, arrays + 2 * slice, count};
     const fdl_table_options options = {sizeof options, FDL_INT64, .device = device, .queue = queue};
     fdl_status status = fdl_table_open(&options, &self.table, error);
-    for (uint64_t round = 0; status == FDL_OK && self.open > 0; round++)
-        status = settle_round(&self, round, error);
+    for (uint64_t round = 0; status == FDL_OK && self.unresolved > 0; round++)
+        status = resolve_round(&self, round, error);
     fdl_table_close(self.table);
     free(arrays);
     return status;

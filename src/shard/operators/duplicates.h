@@ -4,7 +4,7 @@
 
 #include <feedline/duplicates.h>
 
-/* fdl_find_duplicates(), on the device of `queue` if that is not NULL. */
+/* Like fdl_find_duplicates(). If the OpenCL `queue` is not NULL, it decides the device. */
 fdl_status fdl_find_firsts(const fdl_content_hash *hashes, int64_t count, const char *device,
                            void *queue, int64_t *firsts, fdl_error *error);
 

@@ -38,12 +38,12 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
         return false;
     const bool stage_is_closed =
         stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
-    const bool wants_its_own = op->common.workers || op->common.connector || op->as_sequencer ||
-                               op->as_expander || op->flags & (FDL_SERIAL | FDL_WAITS) ||
-                               op->chunks.min_rows > 1;
+    const bool needs_own_stage = op->common.workers || op->common.connector || op->as_sequencer ||
+                                 op->as_expander || op->flags & (FDL_SERIAL | FDL_WAITS) ||
+                                 op->chunks.min_rows > 1;
     /* A waiting stage may get far more workers than there are CPUs, so it takes on no CPU work. */
-    const bool would_burden = stage->waits && fdl_operator_runs(op);
-    return !fuse || stage_is_closed || wants_its_own || would_burden;
+    const bool adds_cpu_work = stage->waits && fdl_operator_runs(op);
+    return !fuse || stage_is_closed || needs_own_stage || adds_cpu_work;
 }
 
 /* A device makes images a batch at a time, so its work begins where they are batched. */
@@ -153,8 +153,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
 }
 
 /* Inside a sampler, what leaves a stage includes the branches that still wait for their join. */
-static fdl_status settle_columns(fdl_plan *plan, fdl_stage_plan *stage, int id_count,
-                                 fdl_error *error)
+static fdl_status set_columns(fdl_plan *plan, fdl_stage_plan *stage, int id_count, fdl_error *error)
 {
     const fdl_operator *last = &plan->run.operators[stage->end_operator - 1];
     const fdl_operator *op = stage->batcher ? last->inputs[0] : last;
@@ -203,7 +202,7 @@ fdl_status fdl_fuse_stages(fdl_plan *plan, fdl_error *error)
     for (fdl_stage_plan *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
         for (int id = stage->first_operator; id < stage->end_operator; id++)
             id_count = FDL_MAX(id_count, plan->run.operators[id].schema.id_count);
-        FDL_TRY(settle_columns(plan, stage, id_count, error));
+        FDL_TRY(set_columns(plan, stage, id_count, error));
         stage->passes =
             passes_needed(&plan->run.operators[stage->end_operator - 1], plan->options.epochs);
     }

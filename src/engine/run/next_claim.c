@@ -1,22 +1,24 @@
-/* What a claim consists of: the next of a stage's input, and a slot in its output. */
+/* Making a stage's next claim, and releasing its input afterwards. A claim is the next samples
+ * of the stage's input, and a slot in its output connector. */
 #include "core/base.h"
+#include "engine/run/expansion.h"
 #include "engine/run/stage.h"
 
 /* What a stage could claim now. */
-typedef struct supply {
+typedef struct available_input {
     int64_t pass, count;
-    fdl_ending ending; /* after all of it */
-} supply;
+    fdl_ending ending; /* that follows the last of these samples */
+} available_input;
 
 static bool is_needed(const fdl_stage *stage, int64_t pass)
 {
     return stage->plan->passes == FDL_ENDLESS || pass < stage->plan->passes;
 }
 
-bool fdl_stage_has_supply_locked(const fdl_stage *stage)
+bool fdl_stage_has_input_locked(const fdl_stage *stage)
 {
     const fdl_sequence *sequence = stage->sequence;
-    if (sequence) /* during a claim, it is its worker's */
+    if (sequence) /* during a claim, the sequence belongs to the worker */
         return stage->own_claims == 0 && !sequence->failed &&
                (sequence->replaying || is_needed(stage, sequence->flow.pass)) &&
                (sequence->wanted < 0 ||
@@ -26,22 +28,23 @@ bool fdl_stage_has_supply_locked(const fdl_stage *stage)
     return stage->tickets.replay_count > 0 || is_needed(stage, stage->tickets.pass);
 }
 
-static supply find_supply_locked(const fdl_stage *stage, fdl_claim *claim)
+static available_input find_input_locked(const fdl_stage *stage, fdl_claim *claim)
 {
     const fdl_tickets *tickets = &stage->tickets;
     if (stage->plan->input_count > 0) {
         fdl_chunk *chunk = claim->from = fdl_stage_input(stage, 0)->output.head;
         claim->first = chunk->taken;
-        return (supply){chunk->pass, chunk->count - chunk->taken, chunk->ending};
+        return (available_input){chunk->pass, chunk->count - chunk->taken, chunk->ending};
     }
     if (tickets->replay_count > 0) {
         claim->replay = tickets->replay;
-        return (supply){tickets->pass, tickets->replay_count, FDL_ENDS_REPLAY};
+        return (available_input){tickets->pass, tickets->replay_count, FDL_ENDS_REPLAY};
     }
     const int64_t slots = fdl_sampler_schedule(stage->plan->sampler, tickets->pass)->slots;
     const int64_t left = slots < 0 ? INT64_MAX : slots - tickets->slot;
     claim->first = tickets->slot;
-    return (supply){tickets->pass, tickets->pass < tickets->cut_before ? 0 : left, FDL_ENDS_PASS};
+    return (available_input){tickets->pass, tickets->pass < tickets->cut_before ? 0 : left,
+                             FDL_ENDS_PASS};
 }
 
 static void advance_tickets_locked(fdl_tickets *tickets, const fdl_claim *claim)
@@ -83,7 +86,7 @@ void fdl_stage_count_batches_locked(fdl_stage *stage, fdl_chunk *chunk)
         fdl_item_size(stage->plan->output->count) +
         (size_t)stage->plan->batch_rows * (stage->fixed_bytes - sizeof(fdl_item));
     if (fdl_stage_claims_rows(stage->plan))
-        fdl_tree_count_locked(stage->tree, chunk, (size_t)chunk->count * batch_bytes);
+        fdl_tree_set_chunk_bytes_locked(stage->tree, chunk, (size_t)chunk->count * batch_bytes);
 }
 
 static fdl_chunk *reserve_locked(fdl_stage *stage, int64_t pass, int64_t count)
@@ -104,18 +107,20 @@ static fdl_chunk *reserve_batches_locked(fdl_stage *stage, int64_t pass, int64_t
 
 /* Cheap samples are claimed as whole batches. Costly samples are claimed as some rows of an open
  * batch, so that all workers finish the batch that is due before they begin the next. */
-static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim *claim)
+static void reserve_rows_locked(fdl_stage *stage, const available_input *available,
+                                fdl_claim *claim)
 {
     const int64_t size = stage->plan->batch_rows;
-    const bool ends_pass = claim->count == offer->count && offer->ending != FDL_GOES_ON;
+    const bool ends_pass = claim->count == available->count && available->ending != FDL_GOES_ON;
     if (!stage->open_batch && (claim->count >= size || claim->count == 0 || ends_pass)) {
         claim->count -= ends_pass ? 0 : claim->count % size;
-        claim->to = reserve_batches_locked(stage, offer->pass, FDL_DIVIDE_UP(claim->count, size));
+        claim->to =
+            reserve_batches_locked(stage, available->pass, FDL_DIVIDE_UP(claim->count, size));
         return;
     }
     claim->shared = true;
     if (!stage->open_batch) {
-        claim->to = stage->open_batch = reserve_batches_locked(stage, offer->pass, 1);
+        claim->to = stage->open_batch = reserve_batches_locked(stage, available->pass, 1);
         stage->allocating_open_batch = true;
         return;
     }
@@ -124,7 +129,7 @@ static void reserve_rows_locked(fdl_stage *stage, const supply *offer, fdl_claim
     claim->first_row = batch->row_count;
     claim->count = FDL_MIN(claim->count, size - batch->row_count);
     batch->row_count += claim->count;
-    if (batch->row_count == size || (ends_pass && claim->count == offer->count))
+    if (batch->row_count == size || (ends_pass && claim->count == available->count))
         stage->open_batch = NULL;
 }
 
@@ -150,14 +155,14 @@ static void claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
 
 static void claim_input_locked(fdl_stage *stage, fdl_claim *claim)
 {
-    const supply offer = find_supply_locked(stage, claim);
-    claim->count = FDL_MIN(offer.count, stage->claim_size);
+    const available_input available = find_input_locked(stage, claim);
+    claim->count = FDL_MIN(available.count, stage->claim_size);
     if (stage->plan->batcher)
-        reserve_rows_locked(stage, &offer, claim);
+        reserve_rows_locked(stage, &available, claim);
     else
-        claim->to = reserve_locked(stage, offer.pass, claim->count);
+        claim->to = reserve_locked(stage, available.pass, claim->count);
 
-    claim->to->ending = claim->count == offer.count ? offer.ending : FDL_GOES_ON;
+    claim->to->ending = claim->count == available.count ? available.ending : FDL_GOES_ON;
     if (stage->plan->expander)
         fdl_expansion_claim_locked(stage, claim);
     if (claim->to->ending == FDL_ENDS_PASS)
@@ -165,7 +170,7 @@ static void claim_input_locked(fdl_stage *stage, fdl_claim *claim)
     if (claim->from) {
         claim->from->taken += claim->count;
         claim->from->readers++;
-        if (claim->count == offer.count)
+        if (claim->count == available.count)
             fdl_stage_pop_locked(fdl_stage_input(stage, 0));
     } else if (!fdl_stage_reads_stream(stage->plan)) {
         advance_tickets_locked(&stage->tickets, claim);
@@ -184,7 +189,7 @@ void fdl_stage_claim_locked(fdl_stage *stage, fdl_claim *claim)
 
 /* Ends the passes below `before` early, where that can change nothing in later ones. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static void cut_locked(fdl_stage *stage, int64_t before)
+static void end_passes_early_locked(fdl_stage *stage, int64_t before)
 {
     const fdl_operator *op = stage->plan->sequencer;
     if (op) {
@@ -196,14 +201,14 @@ static void cut_locked(fdl_stage *stage, int64_t before)
     }
     stage->tickets.cut_before = FDL_MAX(stage->tickets.cut_before, before);
     for (int i = 0; i < stage->plan->input_count; i++)
-        cut_locked(fdl_stage_input(stage, i), before);
+        end_passes_early_locked(fdl_stage_input(stage, i), before);
 }
 
-static void settle_sequence_locked(fdl_stage *stage)
+static void release_sequence_inputs_locked(fdl_stage *stage)
 {
     for (int i = 0; i < stage->plan->input_count; i++) {
         fdl_input_reader *reader = &stage->sequence->readers[i];
-        fdl_stage_input(stage, i)->meter.recent.taken += (double)reader->takes;
+        fdl_stage_input(stage, i)->stats.recent.taken += (double)reader->takes;
         reader->takes = 0;
         if (!reader->exhausted)
             continue;
@@ -212,17 +217,17 @@ static void settle_sequence_locked(fdl_stage *stage)
         reader->exhausted = false;
     }
     if (stage->sequence->cut_before > 0)
-        cut_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);
+        end_passes_early_locked(fdl_stage_input(stage, 0), stage->sequence->cut_before);
 }
 
-void fdl_stage_settle_locked(fdl_stage *stage, const fdl_claim *claim)
+void fdl_stage_release_input_locked(fdl_stage *stage, const fdl_claim *claim)
 {
     if (stage->sequence) {
-        settle_sequence_locked(stage);
+        release_sequence_inputs_locked(stage);
     } else if (claim->from) {
         if (--claim->from->readers == 0 && claim->from->taken == claim->from->count)
             fdl_tree_discard_locked(stage->tree, claim->from);
-    } else if (fdl_stage_reads_stream(stage->plan)) { /* only now is it known how far that went */
+    } else if (fdl_stage_reads_stream(stage->plan)) { /* its count is known only now */
         if (claim->stream_ended) {
             claim->to->ending = FDL_ENDS_PASS;
             end_pass_locked(stage, claim);
