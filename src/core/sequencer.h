@@ -28,14 +28,14 @@ typedef struct fdl_input_cursor {
 } fdl_input_cursor;
 
 /* Where the operator and its inputs stand. */
-typedef struct fdl_flow {
+typedef struct fdl_stream_state {
     int64_t pass;
     int64_t position; /* outputs in that pass */
     const fdl_input_cursor *inputs;
     /* Gives a held item's values, in the form that a cursor has. They are valid until the next
      * call. */
-    const fdl_value *(*values_of)(const struct fdl_flow *flow, void *held);
-} fdl_flow;
+    const fdl_value *(*values_of)(const struct fdl_stream_state *stream, void *held);
+} fdl_stream_state;
 
 typedef enum fdl_action {
     FDL_WAIT, /* waits until the input has an item or the end of its pass, and takes neither */
@@ -55,16 +55,17 @@ typedef enum fdl_action {
     FDL_END_PASS,
 } fdl_action;
 
-typedef struct fdl_move {
+typedef struct fdl_stream_decision {
     fdl_action action;
     int input;
     int64_t tag;       /* for FDL_HOLD; it is saved with the item */
     void *const *held; /* valid until the next call */
     int64_t held_count;
-} fdl_move;
+} fdl_stream_decision;
 
 typedef struct fdl_sequencer {
-    fdl_status (*next)(fdl_operator *op, const fdl_flow *flow, fdl_move *move, fdl_error *error);
+    fdl_status (*next)(fdl_operator *op, const fdl_stream_state *stream,
+                       fdl_stream_decision *decision, fdl_error *error);
     /* Takes an item to hold. A resumed run calls this again for the items that were held, in the
      * order in which they first came. False when out of memory. */
     bool (*adopt)(fdl_operator *op, void *item, int64_t tag);

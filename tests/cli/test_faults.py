@@ -41,6 +41,8 @@ SOURCES = {
     "jsonl": "jsonl: {path: ../a.jsonl, on_error: skip},"
     " bucket: {column: ids, boundaries: [1], size: 2}",
     "text": "text: {path: ../a.jsonl}, shuffle_buffer: {size: 2}",
+    "unbatch": "jsonl: {path: ../a.jsonl}, unbatch: {columns: ids}, repeat: {count: 4},"
+    " batch: {size: 20}, unbatch, shuffle_buffer: {size: 2}",
 }
 REMOTE = {
     "blocks": "shards: {path: URL/shards, workers: 2}",

@@ -137,6 +137,17 @@ START_TEST(the_failure_of_a_whole_input_arrives_though_its_batch_never_fills)
 }
 END_TEST
 
+START_TEST(a_replacement_can_be_filtered_out)
+{
+    const history *run =
+        run_text((fdl_options){.epochs = 9, .no_fuse = _i},
+                 "[range: {count: 12}, reject: {every: 2, on_error: replace}, thin: {every: 3}]");
+    for (int64_t i = 0; i < run->sample_count; i++)
+        ck_assert(run->samples[i].id % 2 != 0 && run->samples[i].id % 3 != 0);
+    forget_histories();
+}
+END_TEST
+
 /* With a stage for each operator, a stand-in's columns are written where they had no value. */
 START_TEST(a_stand_in_from_another_input_comes_whole)
 {
@@ -164,6 +175,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_replacement_can_be_filtered_out, 0, 2);
     tcase_add_loop_test(tests, a_stand_in_from_another_input_comes_whole, 0, 2);
     tcase_add_loop_test(tests, an_empty_epoch_is_judged_alike_however_far_the_stages_are_ahead, 0,
                         2);

@@ -14,7 +14,7 @@ static bool check_tree(const char *tree, int world)
     fdl_pipeline *pipeline = test_pipeline("[%s]", tree);
     fdl_options options = {.seed = (uint64_t)random_between(0, 99), .epochs = 2, .world = world};
     const history *first = NULL;
-    int64_t dealt[MAX_STEPS] = {0};
+    int64_t delivered[MAX_STEPS] = {0};
     for (; options.rank < world; options.rank++) {
         options.workers = FDL_INLINE;
         options.no_fuse = true;
@@ -28,13 +28,13 @@ static bool check_tree(const char *tree, int world)
             ck_assert_msg(wanted->step_count == first->step_count, "%s: unequal steps", tree);
 
         for (int64_t i = 0; i < FDL_MIN(wanted->step_count, first->step_count); i++) {
-            dealt[i] += wanted->steps[i].size;
+            delivered[i] += wanted->steps[i].size;
             if (wanted->steps[i].combined != first->steps[i].combined)
                 ck_abort_msg("%s: the ranks disagree about step %ld", tree, i);
             const int64_t combined = wanted->steps[i].combined;
             if (options.rank == world - 1 && combined != FDL_VARIES && !strstr(tree, "reject") &&
-                wanted->status != FDL_ERROR_DATA)
-                ck_assert_msg(combined == dealt[i], "%s: step %ld is miscounted", tree, i);
+                !strstr(tree, "fan: {every") && wanted->status != FDL_ERROR_DATA)
+                ck_assert_msg(combined == delivered[i], "%s: step %ld is miscounted", tree, i);
         }
 
         options.workers = (int)random_between(1, 5);

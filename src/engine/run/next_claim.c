@@ -20,7 +20,7 @@ bool fdl_stage_has_input_locked(const fdl_stage *stage)
     const fdl_sequence *sequence = stage->sequence;
     if (sequence) /* during a claim, the sequence belongs to the worker */
         return stage->own_claims == 0 && !sequence->failed &&
-               (sequence->replaying || is_needed(stage, sequence->flow.pass)) &&
+               (sequence->replaying || is_needed(stage, sequence->stream.pass)) &&
                (sequence->wanted < 0 ||
                 fdl_connector_peek(&fdl_stage_input(stage, sequence->wanted)->output));
     if (stage->plan->input_count > 0)
@@ -150,7 +150,7 @@ static void claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
         if (!sequence->readers[i].chunk && fdl_connector_peek(&input->output))
             sequence->readers[i].chunk = fdl_stage_pop_locked(input);
     }
-    claim->to = reserve_locked(stage, sequence->flow.pass, stage->claim_size + 1);
+    claim->to = reserve_locked(stage, sequence->stream.pass, stage->claim_size + 1);
 }
 
 static void claim_input_locked(fdl_stage *stage, fdl_claim *claim)

@@ -20,10 +20,10 @@ typedef struct sequencing {
     fdl_error *error;
 } sequencing;
 
-static const fdl_value *values_of(const fdl_flow *flow, void *held)
+static const fdl_value *values_of(const fdl_stream_state *stream, void *held)
 {
     const fdl_sequence *sequence =
-        (const void *)((const char *)flow - offsetof(fdl_sequence, flow));
+        (const void *)((const char *)stream - offsetof(fdl_sequence, stream));
     fdl_item *item = sequence->unpacked;
     fdl_held_view(held, item);
     return item->outcome == FDL_LIVE ? item->values : NULL;
@@ -46,8 +46,8 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
         return NULL;
     sequence->stage = stage;
     sequence->readers = (fdl_input_reader *)(sequence + 1);
-    sequence->flow.inputs = sequence->inputs = (fdl_input_cursor *)(sequence->readers + inputs);
-    sequence->flow.values_of = values_of;
+    sequence->stream.inputs = sequence->inputs = (fdl_input_cursor *)(sequence->readers + inputs);
+    sequence->stream.values_of = values_of;
     sequence->unpacked = (fdl_item *)(sequence->inputs + inputs);
     sequence->unpacked->value_count = value_count;
     sequence->wanted = -1;
@@ -85,8 +85,8 @@ void fdl_sequence_free(fdl_sequence *sequence)
 bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
 {
     const fdl_snapshot *snapshot = progress.snapshot;
-    sequence->flow.pass = progress.pass;
-    sequence->flow.position = progress.position;
+    sequence->stream.pass = progress.pass;
+    sequence->stream.position = progress.position;
     sequence->replaying = snapshot->rewinds;
     for (int i = 0; i < sequence->stage->input_count; i++) {
         sequence->readers[i].after = fdl_progress_retain(snapshot->inputs[i].after);
@@ -220,7 +220,7 @@ static fdl_status record_progress(const sequencing *self, fdl_progress *progress
         sequence->changed = (fdl_input_range){count, 0};
     }
     fdl_held_set_snapshot(&sequence->held_set, snapshot);
-    *progress = (fdl_progress){sequence->flow.pass, sequence->flow.position, snapshot};
+    *progress = (fdl_progress){sequence->stream.pass, sequence->stream.position, snapshot};
     return FDL_OK;
 }
 
@@ -233,7 +233,7 @@ static fdl_item *begin_output(const sequencing *self)
 
 static fdl_status count_output(const sequencing *self, fdl_item *output)
 {
-    self->sequence->flow.position++;
+    self->sequence->stream.position++;
     const fdl_status status = record_progress(self, &output->after);
     if (status != FDL_OK) /* nothing may be delivered without the progress that follows it */
         output->outcome = FDL_FAILED;
@@ -301,39 +301,39 @@ static fdl_status hold_next(const sequencing *self, int64_t tag)
     return status;
 }
 
-static fdl_status release(const sequencing *self, const fdl_move *move)
+static fdl_status release(const sequencing *self, const fdl_stream_decision *decision)
 {
     const fdl_stage_plan *stage = self->sequence->stage;
-    const fdl_flow *flow = &self->sequence->flow;
+    const fdl_stream_state *stream = &self->sequence->stream;
     fdl_item *output = begin_output(self);
-    if (stage->batcher && !fdl_collate_begin(output, stage, flow->pass, flow->position,
-                                             move->held_count, self->pool)) {
+    if (stage->batcher && !fdl_collate_begin(output, stage, stream->pass, stream->position,
+                                             decision->held_count, self->pool)) {
         output->outcome = FDL_FAILED;
         return fdl_fail_memory(self->error);
     }
-    for (int64_t i = 0; i < move->held_count; i++) {
+    for (int64_t i = 0; i < decision->held_count; i++) {
         fdl_item *result = stage->batcher
                                ? fdl_worker_begin_row(self->worker, output, output->row_count++)
                                : output;
-        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+        fdl_held_unpack(decision->held[i], self->sequence->unpacked);
         load(self, result, self->sequence->unpacked, 0, true);
         process(self, result);
-        fdl_held_set_remove(&self->sequence->held_set, move->held[i]);
+        fdl_held_set_remove(&self->sequence->held_set, decision->held[i]);
     }
     return count_output(self, output);
 }
 
-static fdl_status merge(const sequencing *self, const fdl_move *move)
+static fdl_status merge(const sequencing *self, const fdl_stream_decision *decision)
 {
     fdl_item *output = begin_output(self);
-    for (int64_t i = 0; i < move->held_count; i++) {
-        fdl_held_unpack(move->held[i], self->sequence->unpacked);
+    for (int64_t i = 0; i < decision->held_count; i++) {
+        fdl_held_unpack(decision->held[i], self->sequence->unpacked);
         fdl_item_inherit(output, self->sequence->unpacked, i == 0);
     }
     output->outcome = FDL_LIVE; /* a sample that was skipped during the replay only leaves a gap */
     process(self, output);
-    for (int64_t i = 0; i < move->held_count; i++)
-        fdl_held_set_remove(&self->sequence->held_set, move->held[i]);
+    for (int64_t i = 0; i < decision->held_count; i++)
+        fdl_held_set_remove(&self->sequence->held_set, decision->held[i]);
     return count_output(self, output);
 }
 
@@ -346,57 +346,57 @@ static fdl_status report(const sequencing *self, fdl_item *item, int input)
     return FDL_OK;
 }
 
-static fdl_status take_from_input(const sequencing *self, const fdl_move *move)
+static fdl_status take_from_input(const sequencing *self, const fdl_stream_decision *decision)
 {
     fdl_sequence *sequence = self->sequence;
-    const fdl_arrival next = sequence->inputs[move->input].next;
-    if (move->action == FDL_CUT)
-        sequence->cut_before = sequence->flow.pass;
+    const fdl_arrival next = sequence->inputs[decision->input].next;
+    if (decision->action == FDL_CUT)
+        sequence->cut_before = sequence->stream.pass;
     if (next == FDL_NOTHING_YET)
-        sequence->wanted = move->input;
-    if (next == FDL_NOTHING_YET || move->action == FDL_WAIT)
+        sequence->wanted = decision->input;
+    if (next == FDL_NOTHING_YET || decision->action == FDL_WAIT)
         return FDL_OK;
     if (next == FDL_END_NEXT)
-        return take_end(self, move->input);
+        return take_end(self, decision->input);
 
     /* A failure is never held or ignored, unless it lies where the pass was cut. */
-    if (move->action == FDL_HOLD && next_item(sequence->readers)->outcome != FDL_FAILED)
-        return hold_next(self, move->tag);
-    fdl_item *item = take_item(sequence, move->input);
-    const bool failed = item->outcome == FDL_FAILED && (move->action != FDL_CUT || item->final);
+    if (decision->action == FDL_HOLD && next_item(sequence->readers)->outcome != FDL_FAILED)
+        return hold_next(self, decision->tag);
+    fdl_item *item = take_item(sequence, decision->input);
+    const bool failed = item->outcome == FDL_FAILED && (decision->action != FDL_CUT || item->final);
     fdl_status status = FDL_OK;
-    if (failed || move->action == FDL_FORWARD)
-        status = count_output(self, forward(self, begin_output(self), item, move->input));
-    else if (move->action == FDL_REPORT)
-        status = report(self, item, move->input);
+    if (failed || decision->action == FDL_FORWARD)
+        status = count_output(self, forward(self, begin_output(self), item, decision->input));
+    else if (decision->action == FDL_REPORT)
+        status = report(self, item, decision->input);
     fdl_item_clear(item);
     return status;
 }
 
-static fdl_status take_step(const sequencing *self)
+static fdl_status decide_and_act(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
     fdl_operator *op = sequence->stage->sequencer;
-    fdl_move move = {0};
-    FDL_TRY(op->as_sequencer->next(op, &sequence->flow, &move, self->error));
-    switch (move.action) {
+    fdl_stream_decision decision = {0};
+    FDL_TRY(op->as_sequencer->next(op, &sequence->stream, &decision, self->error));
+    switch (decision.action) {
     case FDL_ZIP:
         return zip(self);
     case FDL_RELEASE:
-        return release(self, &move);
+        return release(self, &decision);
     case FDL_MERGE:
-        return merge(self, &move);
+        return merge(self, &decision);
     case FDL_DISCARD:
-        for (int64_t i = 0; i < move.held_count; i++)
-            fdl_held_set_remove(&sequence->held_set, move.held[i]);
+        for (int64_t i = 0; i < decision.held_count; i++)
+            fdl_held_set_remove(&sequence->held_set, decision.held[i]);
         return FDL_OK;
     case FDL_END_PASS:
-        sequence->flow.pass++;
-        sequence->flow.position = 0;
+        sequence->stream.pass++;
+        sequence->stream.position = 0;
         self->to->ending = FDL_ENDS_PASS;
         return record_progress(self, &self->to->after);
     default:
-        return take_from_input(self, &move);
+        return take_from_input(self, &decision);
     }
 }
 
@@ -434,9 +434,9 @@ static fdl_status catch_up(const sequencing *self)
     if (cursor->pass > saved->inputs[0].after.pass)
         return fail_lost_sample(self->error);
     if (!expected || expected->origin.slot != cursor->taken || cursor->next != FDL_ITEM_NEXT)
-        return take_from_input(self, &(fdl_move){FDL_IGNORE});
+        return take_from_input(self, &(fdl_stream_decision){FDL_IGNORE});
     sequence->recovered++;
-    return take_from_input(self, &(fdl_move){FDL_HOLD, .tag = expected->tag});
+    return take_from_input(self, &(fdl_stream_decision){FDL_HOLD, .tag = expected->tag});
 }
 
 static fdl_status finish_replay(const sequencing *self)
@@ -508,7 +508,7 @@ void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to)
     fdl_status status = FDL_OK;
     while (status == FDL_OK && to->count < capacity && to->ending == FDL_GOES_ON &&
            sequence->wanted < 0 && !sequence->failed) {
-        status = sequence->replaying ? replay(&self) : take_step(&self);
+        status = sequence->replaying ? replay(&self) : decide_and_act(&self);
         /* An input that has failed for good must not be waited for. */
         sequence->failed = to->count > 0 && fdl_chunk_item(to, to->count - 1)->final;
     }

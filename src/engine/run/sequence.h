@@ -32,7 +32,7 @@ typedef struct fdl_sequence {
     const fdl_stage_plan *stage;
     fdl_input_reader *readers; /* by input */
     fdl_input_cursor *inputs;
-    fdl_flow flow;
+    fdl_stream_state stream;
     int wanted;         /* the input that the sequencer is waiting for, or -1 */
     int64_t cut_before; /* nothing more is needed of the input's passes below this */
     atomic_int_fast64_t inputs_cut_before; /* a later stage may raise this at any time */

@@ -315,11 +315,12 @@ static inline __attribute__((always_inline)) bool finish_sample(fdl_worker *work
                                                                 fdl_status status, bool timed)
 {
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
-    if (ended || (status == FDL_OK && worker->sample.dropped)) {
+    if (status != FDL_OK && !ended)
+        handle_failure(worker, item, status);
+    /* A record that replaces a bad one may be dropped too. */
+    if (ended || (worker->sample.dropped && item->outcome == FDL_LIVE)) {
         item->outcome = FDL_DROPPED;
         fdl_worker_counts(worker, worker->sample.op->id)->lost += !ended;
-    } else if (status != FDL_OK) {
-        handle_failure(worker, item, status);
     }
 
     if (item->outcome == FDL_LIVE) {

@@ -11,7 +11,7 @@ typedef struct queue {
     void **items;
     int64_t *sizes;
     int64_t capacity;
-    int64_t released; /* samples at the front, which are removed before the next move */
+    int64_t released; /* samples at the front, which are removed before the next decision */
 } queue;
 
 typedef struct fdl_open_batches {
@@ -65,44 +65,46 @@ static void remove_released(queue *own)
     own->released = 0;
 }
 
-/* Fills in `move` if a batch is complete. At the end of a pass, incomplete batches leave too. */
-static fdl_status find_batch(const fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                             fdl_error *error)
+/* Fills in `decision` if a batch is complete. At the end of a pass, incomplete batches leave too.
+ */
+static fdl_status find_batch(const fdl_operator *op, const fdl_stream_state *stream,
+                             fdl_stream_decision *decision, fdl_error *error)
 {
     fdl_open_batches *self = op->as_batcher->open_batches;
-    const bool ended = flow->inputs->pass > flow->pass;
-    for (int i = 0; i < self->count && move->held_count == 0; i++) {
+    const bool ended = stream->inputs->pass > stream->pass;
+    for (int i = 0; i < self->count && decision->held_count == 0; i++) {
         queue *own = &self->queues[i];
         if (own->released > 0)
             remove_released(own);
         if (own->batch.count == 0)
             continue;
-        own->batch.pass = flow->pass;
-        own->batch.number = flow->position;
+        own->batch.pass = stream->pass;
+        own->batch.number = stream->position;
         int64_t complete = 0;
         FDL_TRY(self->rules->find_end(op, &own->batch, i, &complete, error));
         own->released = complete > 0 ? complete : ended ? own->batch.count : 0;
         if (own->released > 0)
-            *move = (fdl_move){complete == 0 && self->drop_last ? FDL_DISCARD : FDL_RELEASE,
-                               .held = own->items, .held_count = own->released};
+            *decision =
+                (fdl_stream_decision){complete == 0 && self->drop_last ? FDL_DISCARD : FDL_RELEASE,
+                                      .held = own->items, .held_count = own->released};
     }
     return FDL_OK;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    FDL_TRY(find_batch(op, flow, move, error));
-    if (move->held_count > 0)
+    FDL_TRY(find_batch(op, stream, decision, error));
+    if (decision->held_count > 0)
         return FDL_OK;
-    const fdl_input_cursor *input = flow->inputs;
-    if (input->pass > flow->pass) {
-        move->action = FDL_END_PASS;
+    const fdl_input_cursor *input = stream->inputs;
+    if (input->pass > stream->pass) {
+        decision->action = FDL_END_PASS;
     } else if (input->next == FDL_ITEM_NEXT && input->values) {
-        move->action = FDL_HOLD;
-        return op->as_batcher->open_batches->rules->measure(op, input, &move->tag, error);
+        decision->action = FDL_HOLD;
+        return op->as_batcher->open_batches->rules->measure(op, input, &decision->tag, error);
     } else {
-        move->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
+        decision->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
     }
     return FDL_OK;
 }
@@ -118,7 +120,7 @@ fdl_status fdl_open_batches_declare(const fdl_batch_rules *rules, int count,
         return fdl_fail_memory(error);
     *self = (fdl_open_batches){rules, batching->drop_last, count};
 
-    static const fdl_sequencer sequencer = {next_move, adopt};
+    static const fdl_sequencer sequencer = {decide, adopt};
     op->as_sequencer = &sequencer;
     op->flags |= FDL_STATE_BY_RANK;
     FDL_TRY(fdl_batching_open(batching, INT32_MAX, main_column, op, error));

@@ -21,8 +21,8 @@ typedef struct packing {
     int segment_ids, positions;
     fdl_open_rows rows;
     int64_t newest;       /* the slot of the row last added to, or -1; no other row can be full */
-    fdl_open_row leaving; /* the row that the current move merges; else it has no items */
-    const fdl_flow *flow;
+    fdl_open_row leaving; /* the row that the current decision merges; else it has no items */
+    const fdl_stream_state *stream;
 } packing;
 
 static bool adopt(fdl_operator *op, void *item, int64_t length)
@@ -34,11 +34,12 @@ static bool adopt(fdl_operator *op, void *item, int64_t length)
     return self->newest >= 0;
 }
 
-static fdl_move close_row(packing *self, int64_t slot)
+static fdl_stream_decision close_row(packing *self, int64_t slot)
 {
     self->leaving = fdl_open_rows_close(&self->rows, slot);
     self->newest = -1;
-    return (fdl_move){FDL_MERGE, .held = self->leaving.items, .held_count = self->leaving.count};
+    return (fdl_stream_decision){FDL_MERGE, .held = self->leaving.items,
+                                 .held_count = self->leaving.count};
 }
 
 static int64_t length_of(const packing *self, const fdl_value *values, int column)
@@ -60,25 +61,25 @@ static bool fits(const packing *self, const fdl_value *values, int64_t free_spac
     return length_of(self, values, 0) <= free_space && !find_unequal(self, values);
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
     packing *self = op->state;
-    const fdl_input_cursor *input = flow->inputs;
+    const fdl_input_cursor *input = stream->inputs;
     const fdl_value *next = input->next == FDL_ITEM_NEXT ? input->values : NULL;
-    const bool ended = input->pass > flow->pass;
-    self->flow = flow;
+    const bool ended = input->pass > stream->pass;
+    self->stream = stream;
     self->leaving.count = 0;
     if (self->newest >= 0 && fdl_open_rows_free_space(&self->rows, self->newest) == 0)
-        *move = close_row(self, self->newest);
+        *decision = close_row(self, self->newest);
     else if (self->rows.count > (ended ? 0 : self->open_rows))
-        *move = close_row(self, self->rows.oldest);
+        *decision = close_row(self, self->rows.oldest);
     else if (ended)
-        move->action = FDL_END_PASS;
+        decision->action = FDL_END_PASS;
     else if (next && length_of(self, next, 0) > 0 && fits(self, next, self->length))
-        *move = (fdl_move){FDL_HOLD, .tag = length_of(self, next, 0)};
+        *decision = (fdl_stream_decision){FDL_HOLD, .tag = length_of(self, next, 0)};
     else
-        move->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
+        decision->action = input->next == FDL_NOTHING_YET ? FDL_WAIT : FDL_REPORT;
     return FDL_OK;
 }
 
@@ -108,7 +109,7 @@ static fdl_status reject_sample(const packing *self, fdl_sample *sample, fdl_err
 /* NULL for a sample that was read again on resuming, and had gone bad. */
 static const fdl_value *segment(const packing *self, int64_t index)
 {
-    return self->flow->values_of(self->flow, self->leaving.items[index]);
+    return self->stream->values_of(self->stream, self->leaving.items[index]);
 }
 
 static fdl_status write_segments(const packing *self, fdl_sample *sample, fdl_error *error)
@@ -211,7 +212,7 @@ static fdl_status open_packing(void *state, fdl_operator *op, fdl_error *error)
     if (!fdl_open_rows_init(&self->rows, self->length, self->open_rows + 1, &op->arena))
         return fdl_fail_memory(error);
     op->report.counters[0].name = "empty samples left out";
-    static const fdl_sequencer sequencer = {next_move, adopt};
+    static const fdl_sequencer sequencer = {decide, adopt};
     op->as_sequencer = &sequencer;
     op->flags |= FDL_STATE_BY_RANK;
     op->rereadable = false;

@@ -17,12 +17,12 @@ static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *
     return FDL_OK;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    while (move->input < op->input_count && flow->inputs[move->input].pass > flow->pass)
-        move->input++;
-    move->action = move->input < op->input_count ? FDL_FORWARD : FDL_END_PASS;
+    while (decision->input < op->input_count && stream->inputs[decision->input].pass > stream->pass)
+        decision->input++;
+    decision->action = decision->input < op->input_count ? FDL_FORWARD : FDL_END_PASS;
     return FDL_OK;
 }
 
@@ -71,7 +71,7 @@ static fdl_status open_concat(void *state, fdl_operator *op, fdl_error *error)
     }
     FDL_TRY(fdl_join_alike(op, NULL, NULL, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_concat, error));
-    static const fdl_sequencer sequencer = {next_move};
+    static const fdl_sequencer sequencer = {decide};
     fdl_join_set_order(op, map_position, &sequencer);
     if (!op->head)
         return FDL_OK;

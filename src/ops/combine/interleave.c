@@ -21,18 +21,18 @@ static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *
     return FDL_OK;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    if (op->length != FDL_ENDLESS && flow->position >= op->length) {
-        move->action = FDL_END_PASS;
+    if (op->length != FDL_ENDLESS && stream->position >= op->length) {
+        decision->action = FDL_END_PASS;
         return FDL_OK;
     }
     const fdl_interleaving *self = op->as_join->interleaving;
-    const int64_t output = fdl_interleave_output(op, flow->pass, flow->position);
+    const int64_t output = fdl_interleave_output(op, stream->pass, stream->position);
     fdl_mixed picked;
     FDL_TRY(self->pick(op, FDL_MIN(output, FDL_MAX_LENGTH), self->stream_cache, &picked, error));
-    *move = (fdl_move){FDL_FORWARD, picked.input};
+    *decision = (fdl_stream_decision){FDL_FORWARD, picked.input};
     return FDL_OK;
 }
 
@@ -67,7 +67,7 @@ fdl_status fdl_interleave_open(fdl_interleaving *self, fdl_operator *op, bool gi
     FDL_TRY(fdl_order_require_no_units(op, error));
     FDL_TRY(fdl_join_alike(op, "source", &self->source_column, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_outputs, error));
-    static const fdl_sequencer sequencer = {next_move, .cycles = true};
+    static const fdl_sequencer sequencer = {decide, .cycles = true};
     fdl_join_set_order(op, gives_turns ? map_position : NULL, &sequencer);
     op->as_selector->repeats = true;
     if (op->head)

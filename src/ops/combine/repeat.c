@@ -18,12 +18,12 @@ static void map_position(const fdl_operator *op, fdl_route *lookup)
     lookup->position %= length;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
     const bool done =
-        fdl_slice_count(op) > 0 && flow->inputs->pass / fdl_slice_count(op) > flow->pass;
-    move->action = done ? FDL_END_PASS : FDL_FORWARD;
+        fdl_slice_count(op) > 0 && stream->inputs->pass / fdl_slice_count(op) > stream->pass;
+    decision->action = done ? FDL_END_PASS : FDL_FORWARD;
     return FDL_OK;
 }
 
@@ -32,7 +32,7 @@ static fdl_status open_repeat(void *state, fdl_operator *op, fdl_error *error)
     fdl_slice *self = state;
     if (fdl_input_is_endless(op))
         return fdl_fail(error, FDL_ERROR_USAGE, "its input is endless already");
-    self->sequencer = (fdl_sequencer){next_move, .cycles = true, .passes = self->count};
+    self->sequencer = (fdl_sequencer){decide, .cycles = true, .passes = self->count};
     op->as_selector->chains_passes = true;
     op->as_selector->repeats = self->count != 1;
     return fdl_slice_open(op, count_repeat, map_position, error);

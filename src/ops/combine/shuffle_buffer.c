@@ -60,27 +60,29 @@ static void *pop_earliest(shuffle_buffer *self)
     return item;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
     shuffle_buffer *self = op->state;
-    if (self->count < self->size && flow->inputs->pass == flow->pass) {
+    if (self->count < self->size && stream->inputs->pass == stream->pass) {
         const uint64_t rank = op->partitioned ? (uint64_t)op->run->rank : 0;
-        fdl_random random = fdl_random_at(op->random_key, flow->pass, flow->inputs->taken, rank);
+        fdl_random random =
+            fdl_random_at(op->random_key, stream->pass, stream->inputs->taken, rank);
         const uint64_t wait = (uint64_t)fdl_random_below(&random, 2 * self->size * TICKS);
-        *move = (fdl_move){FDL_HOLD, .tag = (int64_t)((uint64_t)flow->position * TICKS + wait)};
+        *decision = (fdl_stream_decision){
+            FDL_HOLD, .tag = (int64_t)((uint64_t)stream->position * TICKS + wait)};
     } else if (self->count > 0) {
         self->leaving = pop_earliest(self);
-        *move = (fdl_move){FDL_RELEASE, .held = &self->leaving, .held_count = 1};
+        *decision = (fdl_stream_decision){FDL_RELEASE, .held = &self->leaving, .held_count = 1};
     } else {
-        move->action = FDL_END_PASS;
+        decision->action = FDL_END_PASS;
     }
     return FDL_OK;
 }
 
 static fdl_status open_shuffle_buffer(void *state, fdl_operator *op, fdl_error *error)
 {
-    static const fdl_sequencer sequencer = {next_move, adopt};
+    static const fdl_sequencer sequencer = {decide, adopt};
     op->as_sequencer = &sequencer;
     op->flags |= FDL_STATE_BY_RANK;
     return fdl_order_require_no_units(op, error);

@@ -13,13 +13,13 @@ static void map_position(const fdl_operator *op, fdl_route *lookup)
     lookup->position += fdl_slice_count(op);
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    const fdl_input_cursor *input = flow->inputs;
-    move->action = input->pass > flow->pass             ? FDL_END_PASS
-                   : input->taken < fdl_slice_count(op) ? FDL_IGNORE
-                                                        : FDL_FORWARD;
+    const fdl_input_cursor *input = stream->inputs;
+    decision->action = input->pass > stream->pass           ? FDL_END_PASS
+                       : input->taken < fdl_slice_count(op) ? FDL_IGNORE
+                                                            : FDL_FORWARD;
     return FDL_OK;
 }
 
@@ -29,7 +29,7 @@ static fdl_status open_skip(void *state, fdl_operator *op, fdl_error *error)
     /* An endless input has only one epoch, so `skip` only moves its start. */
     if (self->count > 0 && !self->varying && !fdl_input_is_endless(op))
         FDL_TRY(fdl_order_require_same_each_epoch(op, "the samples that this leaves out", error));
-    self->sequencer.next = next_move;
+    self->sequencer.next = decide;
     op->as_selector->is_range = true;
     op->as_selector->range_start = self->count;
     return fdl_slice_open(op, count_skip, map_position, error);

@@ -15,19 +15,19 @@ static void map_position(const fdl_operator *op, fdl_route *lookup)
     }
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    const int64_t ahead = fdl_input_is_endless(op) ? 0 : flow->inputs->pass - flow->pass;
-    const bool done = ahead > 0 || flow->position >= fdl_slice_count(op);
-    move->action = ahead < 0 ? FDL_CUT : done ? FDL_END_PASS : FDL_FORWARD;
+    const int64_t ahead = fdl_input_is_endless(op) ? 0 : stream->inputs->pass - stream->pass;
+    const bool done = ahead > 0 || stream->position >= fdl_slice_count(op);
+    decision->action = ahead < 0 ? FDL_CUT : done ? FDL_END_PASS : FDL_FORWARD;
     return FDL_OK;
 }
 
 static fdl_status open_take(void *state, fdl_operator *op, fdl_error *error)
 {
     fdl_slice *self = state;
-    self->sequencer.next = next_move;
+    self->sequencer.next = decide;
     /* Each pass goes on through an endless input from where the last pass ended. */
     op->as_selector->variation = fdl_input_is_endless(op) ? FDL_BY_PASS : FDL_FIXED;
     op->as_selector->is_range = !fdl_input_is_endless(op);

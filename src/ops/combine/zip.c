@@ -69,17 +69,18 @@ static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *
     return FDL_OK;
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
     int ended = -1, unfinished = -1;
     for (int i = 0; i < op->input_count; i++) {
-        const fdl_input_cursor *input = &flow->inputs[i];
+        const fdl_input_cursor *input = &stream->inputs[i];
         const bool endless = op->inputs[i]->length == FDL_ENDLESS;
-        if (!endless && input->pass > flow->pass) {
+        if (!endless && input->pass > stream->pass) {
             ended = i;
         } else if (input->next != FDL_ITEM_NEXT) {
-            *move = (fdl_move){input->next == FDL_END_NEXT ? FDL_IGNORE : FDL_WAIT, i};
+            *decision =
+                (fdl_stream_decision){input->next == FDL_END_NEXT ? FDL_IGNORE : FDL_WAIT, i};
             return FDL_OK;
         } else if (!endless) {
             unfinished = i;
@@ -88,9 +89,9 @@ static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *mo
     if (ended >= 0 && unfinished >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "input %d ended after %" PRId64 ", but input %d goes on" ADVICE, ended,
-                        flow->position, unfinished);
-    move->action = ended >= 0 ? FDL_END_PASS : FDL_ZIP;
-    return ended >= 0 ? FDL_OK : check_files_end_together(op, flow->inputs, error);
+                        stream->position, unfinished);
+    decision->action = ended >= 0 ? FDL_END_PASS : FDL_ZIP;
+    return ended >= 0 ? FDL_OK : check_files_end_together(op, stream->inputs, error);
 }
 
 /* A known length wins over an unknown length, and both win over an endless input. */
@@ -106,7 +107,7 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
 {
     FDL_TRY(fdl_join_side_by_side(op, error));
     FDL_TRY(fdl_operator_count_ranks(op, count_zip, error));
-    static const fdl_sequencer sequencer = {next_move, .lockstep = true};
+    static const fdl_sequencer sequencer = {decide, .lockstep = true};
     fdl_join_set_order(op, map_position, &sequencer);
     op->rereadable = op->head != NULL;
     for (int i = 0; i < op->input_count; i++) {

@@ -59,12 +59,12 @@ static void map_position(const fdl_operator *op, fdl_route *lookup)
     }
 }
 
-static fdl_status next_move(fdl_operator *op, const fdl_flow *flow, fdl_move *move,
-                            fdl_error *error)
+static fdl_status decide(fdl_operator *op, const fdl_stream_state *stream,
+                         fdl_stream_decision *decision, fdl_error *error)
 {
-    const fdl_input_cursor *input = flow->inputs;
+    const fdl_input_cursor *input = stream->inputs;
     const bool own = input->taken % op->run->world == op->run->rank;
-    move->action = input->pass > flow->pass ? FDL_END_PASS : own ? FDL_FORWARD : FDL_IGNORE;
+    decision->action = input->pass > stream->pass ? FDL_END_PASS : own ? FDL_FORWARD : FDL_IGNORE;
     return FDL_OK;
 }
 
@@ -100,7 +100,7 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
         return fdl_operator_refuse_stream(
             op, "it takes no layout or remainder for a stream or an endless input", error);
     if (!op->head) {
-        static const fdl_sequencer sequencer = {next_move};
+        static const fdl_sequencer sequencer = {decide};
         op->as_sequencer = &sequencer;
         op->flags |= FDL_STATE_BY_RANK;
         return fdl_operator_count_ranks(op, count_stream, error);
