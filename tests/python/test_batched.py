@@ -90,7 +90,8 @@ def test_arrays_have_the_rows_first(way):
     assert np.concatenate([batch["odd"] for batch in loader]).tolist() == [False, True] * 150
 
 
-def test_min_rows_makes_calls_long_even_after_a_slow_function():
+@pytest.mark.parametrize("start", [feedline.range(600), feedline.source(lambda: range(600), "x")])
+def test_min_rows_makes_calls_long_even_after_a_slow_function_or_a_stream(start):
     sizes = []
 
     def slow(sample):
@@ -100,7 +101,7 @@ def test_min_rows_makes_calls_long_even_after_a_slow_function():
         sizes.append(len(index))
         return index
 
-    pipeline = feedline.range(600).map(slow).map(note, "index", batched=True, min_rows=100)
+    pipeline = start.map(slow).map(note, "index", batched=True, min_rows=100)
     assert indices(pipeline.batch(8).loader(workers=2)) == list(range(600))
     assert max(sizes) >= 96  # whole batches
 

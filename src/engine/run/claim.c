@@ -1,6 +1,7 @@
 #include "engine/run/claim.h"
 
 #include "core/clock.h"
+#include "engine/run/row_group.h"
 
 /* Where the next result goes in the output chunk. */
 typedef struct cursor {

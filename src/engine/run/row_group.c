@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "engine/run/collate.h"
-#include "engine/run/worker.h"
 
 /* Limits for operators that have both functions. Outside them, `run` is as fast or faster. */
 enum {
@@ -203,7 +202,6 @@ bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
     fdl_columns *chunk = &group->chunk;
     fdl_operator *const *runs = worker->plan->runs;
     worker->sample.op = runs[stage->first_run];
-    group->arena.budget = worker->sample.scratch.budget;
     fdl_arena_reset(&group->arena);
     group->next_run = stage->first_run;
     group->status = FDL_OK;

@@ -9,30 +9,7 @@
 #ifndef FDL_ENGINE_RUN_ROW_GROUP_H
 #define FDL_ENGINE_RUN_ROW_GROUP_H
 
-#include "core/columns.h"
-#include "engine/plan/plan.h"
-#include "engine/run/item.h"
-
-struct fdl_worker;
-
-/* One worker's current group. */
-typedef struct fdl_row_group {
-    /* These follow from the stage, and never change. */
-    int run_count; /* the stage's first operators that take a group; 0 if it makes no groups */
-    bool optional; /* they have `run` too, so groups are used only where they are faster */
-    bool stores_columns; /* a group can be stored column by column */
-    int *input_places;   /* see fdl_columns */
-    int64_t *run_times;  /* of each of those operators, on the last group that was timed */
-
-    double row_bytes; /* of working memory that each row of the last group took */
-    fdl_arena arena;  /* for one group */
-
-    int64_t *rows; /* each sample's row, or -1; NULL if each sample has the row of its number */
-    fdl_columns chunk;
-    int next_run;      /* in the plan's `runs`: the first operator that has not had the group */
-    fdl_status status; /* a failure of all rows, which `error` describes */
-    fdl_error error;
-} fdl_row_group;
+#include "engine/run/worker.h"
 
 /* Neighbouring samples of a claim. */
 typedef struct fdl_group_samples {
@@ -47,22 +24,22 @@ typedef struct fdl_group_samples {
 } fdl_group_samples;
 
 /* Sets up the worker's group for its stage. False when out of memory. */
-bool fdl_row_group_init(struct fdl_worker *worker);
+bool fdl_row_group_init(fdl_worker *worker);
 
 /* Whether a claim of this many samples should be worked on in groups. */
 bool fdl_row_group_suits(fdl_row_group *group, int64_t samples);
 
 /* How many of the `left` samples the next group should have, if the first goes to this batch row.
  */
-int64_t fdl_row_group_next_size(const struct fdl_worker *worker, int64_t left, int64_t batch_row);
+int64_t fdl_row_group_next_size(const fdl_worker *worker, int64_t left, int64_t batch_row);
 
 /* Runs the operators. False if the samples must be tried again in smaller groups, because some row
  * is bad and the operator did not say which. */
-bool fdl_row_group_run(struct fdl_worker *worker, const fdl_group_samples *samples);
+bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples);
 
 /* Stores the group in its batch column by column, if that can be done. The item of its first row
  * then stands for all its rows. Returns whether it did. */
-bool fdl_row_group_store(struct fdl_worker *worker, const fdl_group_samples *samples);
+bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples);
 
 /* Gives back the memory of a large group, after a claim. */
 void fdl_row_group_trim(fdl_row_group *group);

@@ -5,6 +5,7 @@
  * they finish their claims. In each stage, one worker at a time may exceed the budget if it works
  * on the chunk that is due. That chunk is therefore always finished, however large a sample is. */
 #include "core/base.h"
+#include "engine/run/row_group.h"
 #include "engine/run/stage.h"
 
 enum {
@@ -83,10 +84,12 @@ fdl_worker *fdl_stage_new_worker(fdl_stage *stage)
 {
     fdl_tree *tree = stage->tree;
     fdl_worker *worker = fdl_worker_new(tree->plan, stage->plan, tree->pool, &tree->stopped);
-    if (worker) {
-        worker->owner = stage;
-        worker->sample.scratch.budget = (fdl_arena_budget){resize, worker};
+    if (!worker || !fdl_row_group_init(worker)) {
+        fdl_worker_free(worker);
+        return NULL;
     }
+    worker->owner = stage;
+    worker->sample.scratch.budget = worker->group.arena.budget = (fdl_arena_budget){resize, worker};
     return worker;
 }
 

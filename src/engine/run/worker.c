@@ -35,7 +35,7 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->counts = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->counts);
     if (!sample->values || !sample->output_slots || !sample->written || !sample->locals ||
-        !worker->counts || !worker->router || !fdl_row_group_init(worker) ||
+        !worker->counts || !worker->router ||
         !fdl_visited_branches_init(&worker->visited, stage, &worker->arena)) {
         fdl_worker_free(worker);
         return NULL;

@@ -3,17 +3,35 @@
 #define FDL_ENGINE_RUN_WORKER_H
 
 #include "core/clock.h"
-#include "core/sample.h"
+#include "core/columns.h"
 #include "engine/plan/plan.h"
 #include "engine/run/branches.h"
 #include "engine/run/item.h"
-#include "engine/run/row_group.h"
 
 /* What one operator did during the last claim. */
 typedef struct fdl_operator_counts {
     int64_t samples, lost; /* the samples that it got, and those that it failed on or dropped */
     int64_t timed_ns;      /* its time on the one sample or row group that was timed */
 } fdl_operator_counts;
+
+/* The samples that a worker takes through its first operators at once; see row_group.h. */
+typedef struct fdl_row_group {
+    /* These follow from the stage, and never change. */
+    int run_count; /* the stage's first operators that take a group; 0 if it makes no groups */
+    bool optional; /* they have `run` too, so groups are used only where they are faster */
+    bool stores_columns; /* a group can be stored column by column */
+    int *input_places;   /* see fdl_columns */
+    int64_t *run_times;  /* of each of those operators, on the last group that was timed */
+
+    double row_bytes; /* of working memory that each row of the last group took */
+    fdl_arena arena;  /* for one group */
+
+    int64_t *rows; /* each sample's row, or -1; NULL if each sample has the row of its number */
+    fdl_columns chunk;
+    int next_run;      /* in the plan's `runs`: the first operator that has not had the group */
+    fdl_status status; /* a failure of all rows, which `error` describes */
+    fdl_error error;
+} fdl_row_group;
 
 /* One thread's state for one stage. */
 typedef struct fdl_worker {
