@@ -31,8 +31,7 @@ WRAP(fdl_status, fdl_render_submit, (fdl_render_job * job, fdl_error *error))
 
 WRAP(bool, fdl_render_wait, (const fdl_render_job *job, int64_t deadline))
 {
-    static atomic_uint calls;
-    if (deadline == INT64_MAX || !(stalled || (erratic && calls++ * 2654435761U >> 30 != 0)))
+    if (deadline == INT64_MAX || !(stalled || (erratic && deadline / 1000 % 4 != 1)))
         return __real_fdl_render_wait(job, deadline);
     const struct timespec until = fdl_timespec(deadline);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
