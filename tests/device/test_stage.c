@@ -93,7 +93,7 @@ static void assert_as_on_the_host(fdl_iterator *iterator, const char *yaml)
 
 static bool executor_is_full(void *context)
 {
-    return submitted > FDL_RENDER_SLOTS;
+    return submitted > FDL_CONCURRENT_RENDER_JOBS;
 }
 
 START_TEST(one_worker_keeps_a_bounded_number_of_batches_in_flight)
@@ -105,7 +105,7 @@ START_TEST(one_worker_keeps_a_bounded_number_of_batches_in_flight)
     assert_times_out(iterator);
     wait_until(executor_is_full, NULL);
     assert_times_out(iterator);
-    ck_assert_int_eq(submitted, FDL_RENDER_SLOTS + 1);
+    ck_assert_int_eq(submitted, FDL_CONCURRENT_RENDER_JOBS + 1);
     ck_assert_int_eq(completed, 0);
     stalled = false;
     assert_as_on_the_host(iterator, yaml);

@@ -78,11 +78,11 @@ static size_t list_size(const fdl_jpeg_batch *batch)
 
 fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error *error)
 {
-    fdl_lane *lane = warp->lane;
+    fdl_staging *staging = warp->staging;
     const size_t rows = (size_t)warp->count;
     *batch = (fdl_jpeg_batch){warp};
-    batch->images = fdl_arena_alloc(&lane->scratch, rows * sizeof *batch->images);
-    batch->targets = fdl_arena_alloc(&lane->scratch, rows * sizeof *batch->targets);
+    batch->images = fdl_arena_alloc(&staging->scratch, rows * sizeof *batch->images);
+    batch->targets = fdl_arena_alloc(&staging->scratch, rows * sizeof *batch->targets);
     if (!batch->images || !batch->targets)
         return fdl_fail_memory(error);
 
@@ -105,18 +105,19 @@ fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error 
     batch->upload_size += list_size(batch);
     qsort(batch->images, (size_t)batch->count, sizeof *batch->images, compare_slabs);
 
-    fdl_room *rooms[] = {&lane->planes, &lane->decoded, &lane->damaged};
+    fdl_device_buffer *buffers[] = {&staging->planes, &staging->decoded, &staging->damaged};
     const size_t sizes[] = {planes, pixels, rows * sizeof *warp->damaged};
-    for (size_t i = 0; i < FDL_LENGTH(rooms); i++)
-        FDL_TRY(fdl_warp_check(
-            warp, fdl_room_make(rooms[i], warp->store->context, CL_MEM_READ_WRITE, sizes[i]),
-            "make room for decoded images", error));
+    for (size_t i = 0; i < FDL_LENGTH(buffers); i++)
+        FDL_TRY(fdl_warp_check(warp,
+                               fdl_device_buffer_reserve(buffers[i], warp->store->context,
+                                                         CL_MEM_READ_WRITE, sizes[i]),
+                               "make room for decoded images", error));
     return FDL_OK;
 }
 
 void fdl_jpeg_batch_write(fdl_jpeg_batch *batch, size_t start)
 {
-    char *upload = batch->warp->lane->mapped;
+    char *upload = batch->warp->staging->mapped;
     const size_t depth = fdl_dtype_size(batch->warp->rendering->dtype);
     size_t used = start + list_size(batch);
     batch->start = start;
@@ -151,13 +152,13 @@ static int64_t list_place(const fdl_jpeg_batch *batch, int64_t number)
 static fdl_status launch_blocks(const fdl_jpeg_batch *batch, int64_t first, int64_t end,
                                 fdl_error *error)
 {
-    const fdl_lane *lane = batch->warp->lane;
+    const fdl_staging *staging = batch->warp->staging;
     cl_mem slab = batch->images[first].slab;
     const fdl_binding bindings[] = {
-        {"plan", .buffer = lane->upload.buffer, FDL_INT32},
-        {"stream", .buffer = slab ? slab : lane->upload.buffer, FDL_UINT8},
-        {"planes", .buffer = lane->planes.buffer, FDL_UINT8},
-        {"damaged", .buffer = lane->damaged.buffer, FDL_INT32},
+        {"plan", .buffer = staging->upload.buffer, FDL_INT32},
+        {"stream", .buffer = slab ? slab : staging->upload.buffer, FDL_UINT8},
+        {"planes", .buffer = staging->planes.buffer, FDL_UINT8},
+        {"damaged", .buffer = staging->damaged.buffer, FDL_INT32},
         {"list", list_place(batch, first)},
         {0},
     };
@@ -172,12 +173,12 @@ static fdl_status launch_blocks(const fdl_jpeg_batch *batch, int64_t first, int6
 static fdl_status launch_pixels(const fdl_jpeg_batch *batch, int64_t first, int64_t end,
                                 fdl_error *error)
 {
-    const fdl_lane *lane = batch->warp->lane;
+    const fdl_staging *staging = batch->warp->staging;
     const fdl_rendering *rendering = batch->warp->rendering;
     const fdl_binding bindings[] = {
-        {"plan", .buffer = lane->upload.buffer, FDL_INT32},
-        {"planes", .buffer = lane->planes.buffer, FDL_UINT8},
-        {"target", .buffer = lane->decoded.buffer, rendering->dtype},
+        {"plan", .buffer = staging->upload.buffer, FDL_INT32},
+        {"planes", .buffer = staging->planes.buffer, FDL_UINT8},
+        {"target", .buffer = staging->decoded.buffer, rendering->dtype},
         {"list", list_place(batch, first)},
         {"channels", rendering->channels},
         {0},
@@ -196,7 +197,7 @@ fdl_status fdl_jpeg_batch_launch(const fdl_jpeg_batch *batch, fdl_error *error)
         return FDL_OK;
     fdl_warp *warp = batch->warp;
     cl_command_queue queue = warp->store->queue;
-    cl_mem damaged = warp->lane->damaged.buffer;
+    cl_mem damaged = warp->staging->damaged.buffer;
     const size_t size = (size_t)warp->count * sizeof *warp->damaged;
     FDL_TRY(fdl_warp_check(
         warp, clEnqueueFillBuffer(queue, damaged, &(int){0}, sizeof(int), 0, size, 0, NULL, NULL),

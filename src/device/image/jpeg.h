@@ -1,7 +1,8 @@
 /* Decoding a batch's JPEGs, as part of its upload and before its first `warp`.
  *
  * `jpeg_blocks` has a launch for each slab that files lie in, and one for the segments that were
- * uploaded. `jpeg_pixels` then makes the regions that `warp` reads from the lane's `decoded`. */
+ * uploaded. `jpeg_pixels` then makes the regions that `warp` reads from the staging area's
+ * `decoded`. */
 #ifndef FDL_DEVICE_IMAGE_JPEG_H
 #define FDL_DEVICE_IMAGE_JPEG_H
 
@@ -21,7 +22,7 @@ typedef struct fdl_jpeg_batch {
 /* Finds the recipes that are coded, and makes room on the device for what they decode to. */
 fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error *error);
 
-/* Fills `upload_size` bytes of the lane's upload, from a multiple of 16. */
+/* Fills `upload_size` bytes of the staging area's upload, from a multiple of 16. */
 void fdl_jpeg_batch_write(fdl_jpeg_batch *batch, size_t start);
 
 /* Sets the warp's `checked`, unless there is nothing to decode. */

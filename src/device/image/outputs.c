@@ -35,7 +35,7 @@ fdl_outputs *fdl_outputs_new(fdl_context *context, cl_command_queue queue)
 static void discard(fdl_output *output)
 {
     fdl_event_release(&output->after);
-    fdl_room_free(&output->room);
+    fdl_device_buffer_free(&output->memory);
 }
 
 void fdl_outputs_release(fdl_outputs *outputs)
@@ -69,16 +69,17 @@ static void recycle(void *buffer)
         (clEnqueueMarkerWithWaitList(owner->queue, 0, NULL, &output->after) == CL_SUCCESS &&
          clFlush(owner->queue) == CL_SUCCESS);
     pthread_mutex_lock(&owner->lock);
-    const bool kept = is_safe && output->room.buffer && owner->idle_count < MAX_IDLE;
-    if (kept)
+    const bool recycled = is_safe && output->memory.buffer && owner->idle_count < MAX_IDLE;
+    if (recycled)
         owner->idle[owner->idle_count++] = *output;
     pthread_mutex_unlock(&owner->lock);
-    if (!kept)
+    if (!recycled)
         discard(output);
     fdl_outputs_release(owner);
 }
 
-/* While there is room for another, that is better than waiting for the trainer. */
+/* If the trainer may still use the oldest idle buffer, a new buffer is better than waiting,
+ * until MAX_IDLE buffers are idle. */
 cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_output **output)
 {
     fdl_output *taken = *output = fdl_buffer_new(pool, sizeof *taken);
@@ -94,5 +95,5 @@ cl_int fdl_outputs_take(fdl_outputs *outputs, size_t size, fdl_pool *pool, fdl_o
         memmove(outputs->idle, outputs->idle + 1, (size_t)--outputs->idle_count * sizeof *taken);
     }
     pthread_mutex_unlock(&outputs->lock);
-    return fdl_room_make(&taken->room, outputs->context, CL_MEM_READ_WRITE, size);
+    return fdl_device_buffer_reserve(&taken->memory, outputs->context, CL_MEM_READ_WRITE, size);
 }

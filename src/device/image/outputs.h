@@ -1,23 +1,24 @@
-/* The device buffers of batches, which are recycled. A batch may outlive its iterator, so these go
- * only with the last of them. Safe from any thread. */
+/* The device buffers that hold batches, which are recycled. A batch may outlive its iterator, so
+ * the buffers are freed only when the last batch has been released. Safe from any thread. */
 #ifndef FDL_DEVICE_IMAGE_OUTPUTS_H
 #define FDL_DEVICE_IMAGE_OUTPUTS_H
 
 #include "core/pool.h"
-#include "device/image/lanes.h"
+#include "device/image/staging.h"
 
 typedef struct fdl_outputs fdl_outputs;
 
-/* It lies in a pooled buffer, whose last release recycles the device's. */
+/* An output lies in a pooled buffer. The last release of that buffer recycles the device
+ * memory. */
 typedef struct fdl_output {
     fdl_outputs *owner;
-    fdl_room room;
-    cl_event after; /* whoever had the buffer before is done with it then; may be NULL */
-    cl_event ready; /* the caller sets it */
+    fdl_device_buffer memory;
+    cl_event after; /* the previous user is done after this event; may be NULL */
+    cl_event ready; /* the batch is there after this event; the caller sets it */
 } fdl_output;
 
-/* Work that is on the trainer's `queue` when a batch is released may still use it. The queue may be
- * NULL. NULL when out of memory. */
+/* Work that is on the trainer's `queue` when a batch is released may still use that batch. The
+ * queue may be NULL. Returns NULL when out of memory. */
 fdl_outputs *fdl_outputs_new(fdl_context *context, cl_command_queue queue);
 
 /* Takes NULL. */

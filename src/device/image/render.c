@@ -14,7 +14,7 @@ struct fdl_renderer {
     bool keeps_batches;
     cl_command_queue queue; /* for all kernels */
     fdl_image_store store;
-    fdl_lanes lanes;
+    fdl_staging_ring ring;
     fdl_outputs *outputs;
 };
 
@@ -35,7 +35,8 @@ struct fdl_render_job {
     fdl_recipe *recipes[];
 };
 
-_Static_assert(FDL_RENDER_SLOTS == FDL_LANES, "each job in progress has a lane");
+_Static_assert(FDL_CONCURRENT_RENDER_JOBS == FDL_STAGING_AREAS,
+               "each job in progress has a staging area");
 
 fdl_status fdl_renderer_new(fdl_context *context, bool keeps_batches, cl_command_queue trainer,
                             fdl_renderer **renderer, fdl_error *error)
@@ -47,7 +48,7 @@ fdl_status fdl_renderer_new(fdl_context *context, bool keeps_batches, cl_command
     made->keeps_batches = keeps_batches;
     const fdl_status status = fdl_context_queue(context, &made->queue, error);
     fdl_image_store_init(&made->store, context, made->queue);
-    fdl_lanes_init(&made->lanes, context);
+    fdl_staging_ring_init(&made->ring, context);
     made->outputs = fdl_outputs_new(context, keeps_batches ? trainer : NULL);
     return made->outputs ? status : fdl_fail_memory(error);
 }
@@ -56,7 +57,7 @@ void fdl_renderer_free(fdl_renderer *renderer)
 {
     if (!renderer)
         return;
-    fdl_lanes_free(&renderer->lanes);
+    fdl_staging_ring_free(&renderer->ring);
     fdl_image_store_free(&renderer->store);
     fdl_outputs_release(renderer->outputs);
     if (renderer->queue)
@@ -108,25 +109,25 @@ static fdl_status enqueue(fdl_render_job *job, fdl_warp *warp, fdl_error *error)
     warp->output = job->output;
     FDL_TRY(fdl_cl_check(warp->code, "make room for a batch", error));
     warp->checked = NULL;
-    fdl_image_store_hold(warp->store);
+    fdl_image_store_lock_slabs(warp->store);
     const fdl_status status = fdl_warp_enqueue(warp, error);
-    fdl_image_store_let_go(warp->store);
+    fdl_image_store_unlock_slabs(warp->store);
     job->checked = warp->checked;
     if (status == FDL_OK)
-        clRetainEvent(job->done = warp->lane->done);
+        clRetainEvent(job->done = warp->staging->done);
     return status;
 }
 
 fdl_status fdl_render_submit(fdl_render_job *job, fdl_error *error)
 {
     fdl_renderer *self = job->rendering->renderer;
-    fdl_lane *lane = fdl_lanes_take(&self->lanes);
+    fdl_staging *staging = fdl_staging_acquire(&self->ring);
     fdl_warp warp = {.rendering = job->rendering,
                      .recipes = job->recipes,
                      .count = job->count,
                      .store = &self->store,
-                     .lanes = &self->lanes,
-                     .lane = lane,
+                     .ring = &self->ring,
+                     .staging = staging,
                      .damaged = job->damaged};
     fdl_status status = enqueue(job, &warp, error);
     /* One more attempt follows the last spill, since another thread may just have made space. */
@@ -134,11 +135,11 @@ fdl_status fdl_render_submit(fdl_render_job *job, fdl_error *error)
         spilled = fdl_image_store_spill(&self->store);
         status = enqueue(job, &warp, error);
     }
-    if (status == FDL_OK && !self->keeps_batches && !lane->downloads)
-        status = fdl_context_queue(self->context, &lane->downloads, error);
-    job->downloads = lane->downloads;
+    if (status == FDL_OK && !self->keeps_batches && !staging->downloads)
+        status = fdl_context_queue(self->context, &staging->downloads, error);
+    job->downloads = staging->downloads;
     job->submitted_at = fdl_now();
-    fdl_lanes_give_back(&self->lanes, lane);
+    fdl_staging_release(&self->ring, staging);
     return status;
 }
 
@@ -153,10 +154,10 @@ static fdl_status copy_back(const fdl_render_job *job, fdl_value *batch, fdl_err
     batch->tensor.data = batch->buffer = fdl_buffer_new(job->pool, size);
     if (!batch->buffer)
         return fdl_fail_memory(error);
-    const cl_int code = size == 0
-                            ? CL_SUCCESS
-                            : clEnqueueReadBuffer(job->downloads, job->output->room.buffer, CL_TRUE,
-                                                  0, size, batch->buffer, 1, &job->done, NULL);
+    const cl_int code =
+        size == 0 ? CL_SUCCESS
+                  : clEnqueueReadBuffer(job->downloads, job->output->memory.buffer, CL_TRUE, 0,
+                                        size, batch->buffer, 1, &job->done, NULL);
     return fdl_cl_check(code, "copy a batch back", error);
 }
 
@@ -173,7 +174,7 @@ fdl_status fdl_render_complete(fdl_render_job *job, fdl_value *batch, fdl_error 
     job->output->ready = job->done;
     job->done = NULL;
     batch->buffer = fdl_buffer_retain(job->output);
-    batch->tensor.data = job->output->room.buffer;
+    batch->tensor.data = job->output->memory.buffer;
     batch->tensor.device = FDL_OPENCL;
     return FDL_OK;
 }

@@ -12,7 +12,7 @@
 #include "device/image/store.h"
 
 /* How many jobs can be copied into pinned memory, uploaded or rendered at the same time. */
-#define FDL_RENDER_SLOTS 4
+#define FDL_CONCURRENT_RENDER_JOBS 4
 
 typedef struct fdl_renderer fdl_renderer;
 
@@ -36,8 +36,8 @@ fdl_render_job *fdl_render_job_new(const fdl_rendering *rendering, const fdl_ten
 /* Adds the next row. The job borrows the value's image program until it is completed. */
 void fdl_render_job_add(fdl_render_job *job, const fdl_value *row);
 
-/* Queues the upload and the kernels, and does not wait for them. If the device is FDL_RENDER_SLOTS
- * jobs behind, this first waits for the oldest of those. */
+/* Queues the upload and the kernels, and does not wait for them. If the device is
+ * FDL_CONCURRENT_RENDER_JOBS jobs behind, this first waits for the oldest of those. */
 fdl_status fdl_render_submit(fdl_render_job *job, fdl_error *error);
 
 /* Sleeps until completing the job would not wait for a kernel. False if `deadline` came first. */

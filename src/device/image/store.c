@@ -14,7 +14,7 @@ enum {
 void fdl_image_store_init(fdl_image_store *store, fdl_context *context, cl_command_queue queue)
 {
     *store = (fdl_image_store){context, queue};
-    pthread_rwlock_init(&store->held, NULL);
+    pthread_rwlock_init(&store->slabs_lock, NULL);
     pthread_mutex_init(&store->lock, NULL);
 }
 
@@ -27,12 +27,12 @@ void fdl_image_store_free(fdl_image_store *store)
         free(slab->spilled);
         free(slab);
     }
-    pthread_rwlock_destroy(&store->held);
+    pthread_rwlock_destroy(&store->slabs_lock);
     pthread_mutex_destroy(&store->lock);
 }
 
-/* Drivers find the memory only when it is first used, so that is done now. NULL if there is none.
- */
+/* Drivers allocate a buffer's memory only when it is first used, so this writes one byte at
+ * once. NULL if the device is out of memory. */
 static cl_mem allocate(const fdl_image_store *store, size_t size)
 {
     cl_mem buffer = clCreateBuffer(store->context->handle, CL_MEM_READ_WRITE, size, NULL, NULL);
@@ -43,16 +43,17 @@ static cl_mem allocate(const fdl_image_store *store, size_t size)
     return NULL;
 }
 
-static bool grow_locked(fdl_image_store *store, size_t least, size_t most)
+static bool grow_locked(fdl_image_store *store, size_t min_size, size_t max_size)
 {
-    fdl_slab *slab =
-        store->exhausted || least > store->context->largest_buffer ? NULL : calloc(1, sizeof *slab);
+    fdl_slab *slab = store->exhausted || min_size > store->context->largest_buffer
+                         ? NULL
+                         : calloc(1, sizeof *slab);
     if (!slab)
         return false;
-    most = FDL_MIN(most, store->context->largest_buffer);
-    slab->size = FDL_MAX(FDL_MIN(FDL_MAX(store->size, FIRST_SLAB), most), least);
+    max_size = FDL_MIN(max_size, store->context->largest_buffer);
+    slab->size = FDL_MAX(FDL_MIN(FDL_MAX(store->size, FIRST_SLAB), max_size), min_size);
     slab->buffer = allocate(store, slab->size);
-    /* Taking what is left in smaller pieces would leave the trainer none. */
+    /* Smaller slabs are not tried, since they would leave no memory for the trainer. */
     store->exhausted = !slab->buffer;
     if (store->exhausted) {
         free(slab);
@@ -64,13 +65,14 @@ static bool grow_locked(fdl_image_store *store, size_t least, size_t most)
     return true;
 }
 
-bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t most,
+bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t max_size,
                              fdl_resident *resident)
 {
     size = FDL_ROUND_UP(size, ALIGNMENT);
     pthread_mutex_lock(&store->lock);
     const fdl_slab *last = store->newest;
-    const bool found = (last && last->used + size <= last->size) || grow_locked(store, size, most);
+    const bool found =
+        (last && last->used + size <= last->size) || grow_locked(store, size, max_size);
     if (found) {
         *resident = (fdl_resident){store->newest, store->newest->used};
         store->newest->used += size;
@@ -79,27 +81,27 @@ bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t most,
     return found;
 }
 
-void fdl_image_store_hold(fdl_image_store *store)
+void fdl_image_store_lock_slabs(fdl_image_store *store)
 {
-    pthread_rwlock_rdlock(&store->held);
+    pthread_rwlock_rdlock(&store->slabs_lock);
 }
 
-void fdl_image_store_let_go(fdl_image_store *store)
+void fdl_image_store_unlock_slabs(fdl_image_store *store)
 {
-    pthread_rwlock_unlock(&store->held);
+    pthread_rwlock_unlock(&store->slabs_lock);
 }
 
 bool fdl_image_store_write(fdl_image_store *store, const fdl_resident *resident, const void *bytes,
                            size_t size)
 {
-    fdl_image_store_hold(store);
+    fdl_image_store_lock_slabs(store);
     const fdl_slab *slab = resident->slab;
     if (slab->spilled)
         memcpy(slab->spilled + resident->offset, bytes, size);
     const bool written =
         slab->spilled || clEnqueueWriteBuffer(store->queue, slab->buffer, CL_TRUE, resident->offset,
                                               size, bytes, 0, NULL, NULL) == CL_SUCCESS;
-    fdl_image_store_let_go(store);
+    fdl_image_store_unlock_slabs(store);
     return written;
 }
 
@@ -124,10 +126,10 @@ static bool spill_locked(fdl_image_store *store)
 
 bool fdl_image_store_spill(fdl_image_store *store)
 {
-    pthread_rwlock_wrlock(&store->held);
+    pthread_rwlock_wrlock(&store->slabs_lock);
     pthread_mutex_lock(&store->lock);
     const bool spilled = spill_locked(store);
     pthread_mutex_unlock(&store->lock);
-    pthread_rwlock_unlock(&store->held);
+    pthread_rwlock_unlock(&store->slabs_lock);
     return spilled;
 }

@@ -1,5 +1,6 @@
-/* The device memory in which caches keep images. It only grows, a slab at a time, and each slab is
- * as large as all before it, so that a batch is drawn from few. Safe from any thread. */
+/* The device memory that holds cached images. The store only grows, by one slab at a time. Each
+ * slab is as large as all earlier slabs together, so the images of a batch lie in few slabs. Safe
+ * from any thread. */
 #ifndef FDL_DEVICE_IMAGE_STORE_H
 #define FDL_DEVICE_IMAGE_STORE_H
 
@@ -11,47 +12,48 @@
 typedef struct fdl_slab {
     struct fdl_slab *older;
     size_t size, used;
-    /* One of the two; they change only while nobody holds the store. */
+    /* The slab is on the device, or has been spilled to the host. These change only while no
+     * thread has locked the slabs. */
     cl_mem buffer;
     char *spilled;
 } fdl_slab;
 
-/* One image's place. */
+/* Where one cached image lies. */
 typedef struct fdl_resident {
     fdl_slab *slab;
     size_t offset;
-    atomic_bool ready; /* whatever is put on the store's queue from now on finds the pixels there */
+    atomic_bool ready; /* work that is queued from now on finds the pixels there */
 } fdl_resident;
 
 typedef struct fdl_image_store {
     fdl_context *context;
     cl_command_queue queue;
-    pthread_rwlock_t held;
+    pthread_rwlock_t slabs_lock;
     pthread_mutex_t lock; /* guards the rest */
     fdl_slab *newest;
     size_t size;    /* of all slabs */
-    bool exhausted; /* the device has no more to give */
+    bool exhausted; /* the device has no more memory */
 } fdl_image_store;
 
-/* The context and the queue outlive it. */
+/* The context and the queue must outlive the store. */
 void fdl_image_store_init(fdl_image_store *store, fdl_context *context, cl_command_queue queue);
 void fdl_image_store_free(fdl_image_store *store);
 
-/* `most` is all that the caller may still come to ask for, this included. False if there is no
- * room. */
-bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t most,
+/* Reserves `size` bytes. `max_size` is the total that the caller may still ask for, including
+ * these. False if the device has no space. */
+bool fdl_image_store_reserve(fdl_image_store *store, size_t size, size_t max_size,
                              fdl_resident *resident);
 
-/* Fills a place that was reserved, and waits for that. False if the device fails. */
+/* Writes to a reserved place, and waits until that is done. False if the device fails. */
 bool fdl_image_store_write(fdl_image_store *store, const fdl_resident *resident, const void *bytes,
                            size_t size);
 
-/* Between these, no slab moves. */
-void fdl_image_store_hold(fdl_image_store *store);
-void fdl_image_store_let_go(fdl_image_store *store);
+/* No slab is spilled between these two calls. Several threads may lock the slabs at once. */
+void fdl_image_store_lock_slabs(fdl_image_store *store);
+void fdl_image_store_unlock_slabs(fdl_image_store *store);
 
-/* Makes room on the device by moving a slab to the host, so that nothing that was cached is lost.
- * False if it cannot. */
+/* Frees device memory by moving one slab to the host, so that no cached image is lost. False if
+ * no slab can be moved. */
 bool fdl_image_store_spill(fdl_image_store *store);
 
 #endif

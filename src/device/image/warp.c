@@ -96,7 +96,7 @@ static image locate(const planning *self, int64_t row)
     const fdl_recipe *recipe = self->warp->recipes[row];
     const fdl_resident *resident = recipe->resident;
     if (recipe->coded_size > 0)
-        return (image){recipe, self->warp->lane->decoded.buffer, NULL, self->jpegs.targets[row]};
+        return (image){recipe, self->warp->staging->decoded.buffer, NULL, self->jpegs.targets[row]};
     if (recipe->has_pixels)
         return (image){recipe, NULL, recipe->pixels};
     if (resident->slab->spilled)
@@ -132,7 +132,7 @@ static bool make_tasks(planning *self)
     for (int64_t row = 0; row < warp->count; row++) {
         image *own = &self->images[row];
         *own = locate(self, row);
-        if (!(own->last_job = fdl_jobs_make(own->recipe, warp->rendering, &warp->lane->scratch)))
+        if (!(own->last_job = fdl_jobs_make(own->recipe, warp->rendering, &warp->staging->scratch)))
             return false;
         int count = 0;
         for (const fdl_job *job = own->last_job; job; job = job->previous)
@@ -140,7 +140,7 @@ static bool make_tasks(planning *self)
         self->rounds = FDL_MAX(self->rounds, count);
         self->task_count += count;
     }
-    self->tasks = fdl_arena_alloc(&warp->lane->scratch, (size_t)self->task_count * sizeof(task));
+    self->tasks = fdl_arena_alloc(&warp->staging->scratch, (size_t)self->task_count * sizeof(task));
     if (!self->tasks)
         return false;
     task *first = self->tasks + self->task_count; /* the rounds are filled from the last one back */
@@ -164,7 +164,7 @@ static bool make_tasks(planning *self)
 static size_t add_to(planning *self, piece **list, const void *data, size_t size, size_t alignment)
 {
     const size_t offset = FDL_ROUND_UP(self->used, alignment);
-    piece *added = fdl_arena_alloc(&self->warp->lane->scratch, sizeof *added);
+    piece *added = fdl_arena_alloc(&self->warp->staging->scratch, sizeof *added);
     self->lacks_memory |= !added;
     if (added) {
         *added = (piece){*list, data, size, offset};
@@ -220,7 +220,7 @@ static void place_job(planning *self, fdl_job *job, size_t source, size_t target
     }
 }
 
-/* The rounds before the last write into the lane's two `between` buffers in turn. */
+/* The rounds before the last write into the staging area's two `between` buffers in turn. */
 static fdl_status place_jobs(planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
@@ -238,8 +238,9 @@ static fdl_status place_jobs(planning *self, fdl_error *error)
         }
         if (!last)
             FDL_TRY(fdl_warp_check(warp,
-                                   fdl_room_make(&warp->lane->between[round % 2],
-                                                 warp->store->context, CL_MEM_READ_WRITE, written),
+                                   fdl_device_buffer_reserve(&warp->staging->between[round % 2],
+                                                             warp->store->context,
+                                                             CL_MEM_READ_WRITE, written),
                                    "allocate memory for intermediate images", error));
     }
     return FDL_OK;
@@ -268,11 +269,11 @@ static fdl_status write_upload(planning *self, fdl_error *error)
     FDL_TRY(place_jobs(self, error));
     if (self->lacks_memory)
         return fdl_fail_memory(error);
-    FDL_TRY(fdl_warp_check(warp, fdl_lane_prepare(warp->lanes, warp->lane, self->used),
+    FDL_TRY(fdl_warp_check(warp, fdl_staging_prepare(warp->ring, warp->staging, self->used),
                            "prepare an upload", error));
     fdl_jpeg_batch_write(&self->jpegs, jpegs_start);
-    copy_pieces(self->pieces, warp->lane->mapped);
-    copy_pieces(self->constants, warp->lane->mapped);
+    copy_pieces(self->pieces, warp->staging->mapped);
+    copy_pieces(self->constants, warp->staging->mapped);
     return FDL_OK;
 }
 
@@ -280,13 +281,13 @@ static fdl_status write_upload(planning *self, fdl_error *error)
 static fdl_status upload(const planning *self, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
-    const fdl_lane *lane = warp->lane;
+    const fdl_staging *staging = warp->staging;
     cl_event events[] = {NULL, warp->output->after};
     FDL_TRY(fdl_warp_check(warp,
-                           clEnqueueWriteBuffer(lane->copies, lane->upload.buffer, CL_FALSE, 0,
-                                                self->used, lane->mapped, 0, NULL, events),
+                           clEnqueueWriteBuffer(staging->uploads, staging->upload.buffer, CL_FALSE,
+                                                0, self->used, staging->mapped, 0, NULL, events),
                            "upload a batch", error));
-    cl_int code = clFlush(lane->copies);
+    cl_int code = clFlush(staging->uploads);
     if (code == CL_SUCCESS)
         code = clEnqueueBarrierWithWaitList(warp->store->queue, events[1] ? 2 : 1, events, NULL);
     clReleaseEvent(events[0]);
@@ -296,17 +297,17 @@ static fdl_status upload(const planning *self, fdl_error *error)
 static fdl_status launch(const planning *self, const task *first, const task *end, fdl_error *error)
 {
     fdl_warp *warp = self->warp;
-    const fdl_lane *lane = warp->lane;
+    const fdl_staging *staging = warp->staging;
     const fdl_job *job = first->job;
     const int round = first->round;
-    cl_mem pixels = first->slab ? first->slab : lane->upload.buffer;
+    cl_mem pixels = first->slab ? first->slab : staging->upload.buffer;
     const fdl_binding bindings[] = {
-        {"plan", .buffer = lane->upload.buffer, FDL_INT32},
-        {"source", .buffer = job->previous ? lane->between[(round - 1) % 2].buffer : pixels,
+        {"plan", .buffer = staging->upload.buffer, FDL_INT32},
+        {"source", .buffer = job->previous ? staging->between[(round - 1) % 2].buffer : pixels,
          job->kernel ? FDL_UINT8 : job->from},
         {"target",
-         .buffer = round == self->rounds - 1 ? warp->output->room.buffer
-                                             : lane->between[round % 2].buffer,
+         .buffer = round == self->rounds - 1 ? warp->output->memory.buffer
+                                             : staging->between[round % 2].buffer,
          job->kernel ? FDL_UINT8 : job->to},
         {"first_job", (int64_t)(first->uploaded_at / sizeof(int))},
         {"channels", warp->rendering->channels},
@@ -346,7 +347,7 @@ static fdl_status cache_misses(const planning *self, fdl_error *error)
         if (!resident || resident->ready || !resident->slab->buffer)
             continue;
         FDL_TRY(fdl_warp_check(warp,
-                               clEnqueueCopyBuffer(warp->store->queue, warp->lane->upload.buffer,
+                               clEnqueueCopyBuffer(warp->store->queue, warp->staging->upload.buffer,
                                                    resident->slab->buffer, at->uploaded_at,
                                                    resident->offset, bytes_of(self, at->recipe), 0,
                                                    NULL, NULL),
@@ -364,7 +365,7 @@ static fdl_status enqueue(planning *self, fdl_error *error)
     FDL_TRY(launch_all(self, error));
     FDL_TRY(cache_misses(self, error));
     FDL_TRY(fdl_warp_check(
-        warp, clEnqueueMarkerWithWaitList(warp->store->queue, 0, NULL, &warp->lane->done),
+        warp, clEnqueueMarkerWithWaitList(warp->store->queue, 0, NULL, &warp->staging->done),
         "mark the end of a batch", error));
     return fdl_warp_check(warp, clFlush(warp->store->queue), "start on a batch", error);
 }
@@ -372,7 +373,7 @@ static fdl_status enqueue(planning *self, fdl_error *error)
 fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error)
 {
     planning self = {warp,
-                     fdl_arena_alloc(&warp->lane->scratch, (size_t)warp->count * sizeof(image))};
+                     fdl_arena_alloc(&warp->staging->scratch, (size_t)warp->count * sizeof(image))};
     if (!self.images)
         return fdl_fail_memory(error);
     FDL_TRY(fdl_jpeg_batch_plan(&self.jpegs, warp, error));
@@ -380,8 +381,8 @@ fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error)
         return fdl_fail_memory(error);
     const fdl_status status = enqueue(&self, error);
     if (status != FDL_OK &&
-        warp->lane->copies) { /* the work that was enqueued still uses the lane */
-        clFinish(warp->lane->copies);
+        warp->staging->uploads) { /* the work that was enqueued still uses the staging area */
+        clFinish(warp->staging->uploads);
         clFinish(warp->store->queue);
     }
     return status;

@@ -18,8 +18,8 @@ typedef struct fdl_warp {
     fdl_recipe *const *recipes; /* whose images have one size by now */
     int64_t count;
     fdl_image_store *store; /* which the caller holds, and whose queue runs the kernels */
-    const fdl_lanes *lanes;
-    fdl_lane *lane;
+    const fdl_staging_ring *ring;
+    fdl_staging *staging;
     const fdl_output *output;
     cl_int code; /* OpenCL's error, if it failed */
     /* If it decodes: the event after which `damaged` says which rows are. The caller releases it.
@@ -37,7 +37,7 @@ static inline fdl_status fdl_warp_check(fdl_warp *warp, cl_int code, const char 
     return fdl_cl_check(code, action, error);
 }
 
-/* Waits for nothing but the lane, and sets its `done`. */
+/* Waits for nothing but the staging area, and sets its `done`. */
 fdl_status fdl_warp_enqueue(fdl_warp *warp, fdl_error *error);
 
 #endif

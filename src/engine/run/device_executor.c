@@ -142,8 +142,8 @@ static void complete(fdl_job *job, fdl_worker *worker)
 }
 
 const fdl_executor fdl_device_executor = {
-    .max_workers = FDL_RENDER_SLOTS,
-    .max_chunks = FDL_RENDER_SLOTS + 1, /* one more batch collects its rows meanwhile */
+    .max_workers = FDL_CONCURRENT_RENDER_JOBS,
+    .max_chunks = FDL_CONCURRENT_RENDER_JOBS + 1, /* one more batch collects its rows meanwhile */
     .submit = submit,
     .wait = wait_for_device,
     .complete = complete,
