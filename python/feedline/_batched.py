@@ -16,7 +16,7 @@ import numpy as np
 from ._chunk_values import check_for_none, infer_rows, read_rows, write_rows
 from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, flattened
 from ._native import Chunk, UsageError
-from ._randomness import generator_from, global_states, torch_draws_seeded_by
+from ._randomness import generator_from, global_states, torch_draws
 from ._values import Column
 
 WATCHED_CALLS = 32  # the first calls, in which draws from a global generator are looked for
@@ -95,7 +95,7 @@ class Batched(Function):
         return RowGenerators(generator_from(partial(sample.random, row)) for row in rows)
 
     def torch_draws(self, sample: Chunk, ordinal: int) -> AbstractContextManager[Any]:
-        return torch_draws_seeded_by(_refuse_torch_draws)
+        return torch_draws(_refuse_torch_draws)
 
     def index(self, sample: Chunk) -> Any:
         return np.frombuffer(sample.indices(), np.int64)

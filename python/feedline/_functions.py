@@ -136,7 +136,8 @@ class Function:
         return generator_from(sample.random)
 
     def torch_draws(self, sample: Any, ordinal: int) -> AbstractContextManager[Any]:
-        return torch_draws(sample, ordinal)
+        """`ordinal` distinguishes the functions of one pipeline."""
+        return torch_draws(lambda: (sample.key() + ordinal) % 2**64)
 
     def retries(self, sample: Any, exception: BaseException) -> bool:
         """Whether the call that raised is to be made again on fewer rows."""
@@ -294,7 +295,8 @@ class Call:
         self.columns = columns
         self.items: Iterator[Any] = iter(())
         self.may_skip_errors = True
-        self.inputs: dict[str, Column] | None = None
+        self.inputs: dict[str, Column] = {}
+        self.read_columns: list[tuple[str, Column]] | None = None  # None until the first call
         self.raised = Raised()
         self.tolerates_errors = False
         self.ordinal = 0
@@ -329,11 +331,12 @@ class Call:
                 )
 
     def work(self, sample: Sample) -> None:
-        if self.inputs is None:
+        function = self.function
+        if self.read_columns is None:
             found = itertools.takewhile(bool, map(sample.input, itertools.count()))
-            self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
-        function, inputs = self.function, self.inputs
-        given = {n: function.read(sample, n, inputs[n]) for n in function.reads(list(inputs))}
+            inputs = self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
+            self.read_columns = [(name, inputs[name]) for name in function.reads(list(inputs))]
+        given = {name: function.read(sample, name, column) for name, column in self.read_columns}
         with self.lock, function.torch_draws(sample, self.ordinal):
             result = function.apply(self, sample, given)
         if result is ENDED:
@@ -351,7 +354,7 @@ class Call:
         if result is None:
             sample.drop()
             return
-        function, inputs, declared = self.function, self.inputs or {}, self.columns
+        function, inputs, declared = self.function, self.inputs, self.columns
         for name in declared.keys() - result.keys():
             if name not in inputs:
                 raise UsageError(f"column '{name}' is missing")

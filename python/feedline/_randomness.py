@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-
 TORCH_FUNCTIONS = (
     "bernoulli binomial multinomial normal poisson rand randint randn randperm _sample_dirichlet "
     "_standard_gamma"
@@ -126,14 +124,9 @@ def _torch_mode() -> Any:
     return SampleDraws
 
 
-def torch_draws(sample: _native.Sample, ordinal: int) -> AbstractContextManager[Any]:
+def torch_draws(seed: Callable[[], int]) -> AbstractContextManager[Any]:
     """Makes PyTorch on this thread draw from the sample's own generator, so that torchvision's
-    transforms work unchanged. `ordinal` distinguishes the functions of one pipeline."""
-    return torch_draws_seeded_by(lambda: (sample.key() + ordinal) % 2**64)
-
-
-def torch_draws_seeded_by(seed: Callable[[], int]) -> AbstractContextManager[Any]:
-    """`seed` is called at the first draw, and may refuse it by raising."""
+    transforms work unchanged. `seed` is called at the first draw, and may refuse it by raising."""
     if "torch" not in sys.modules:
         return nullcontext()
     mode: AbstractContextManager[Any] = _torch_mode()(seed)

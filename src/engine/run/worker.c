@@ -11,6 +11,15 @@ enum {
     MAX_REPLACEMENTS = 100, /* for one slot; after that, all the data is assumed to be bad */
 };
 
+static bool is_plain(const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    for (int i = stage->first_run; i < stage->end_run; i++) {
+        if (fdl_operator_is_users(plan->runs[i]) || plan->runs[i]->chunks.required)
+            return false;
+    }
+    return !stage->sparse;
+}
+
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,
                            const atomic_bool *stopped)
 {
@@ -19,6 +28,7 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
         return NULL;
     worker->plan = plan;
     worker->stage = stage;
+    worker->plain = is_plain(plan, stage);
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
     const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
     worker->router = fdl_router_new(plan->task_lists, first,
@@ -160,11 +170,13 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     return FDL_OK;
 }
 
-static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
+/* `plain` is a constant, which lets the compiler leave out what a plain stage never needs. */
+static inline __attribute__((always_inline)) fdl_status run_operator(fdl_worker *worker,
+                                                                     fdl_operator *op, bool plain)
 {
     fdl_sample *sample = &worker->sample;
     sample->op = op;
-    if (op->chunks.required)
+    if (!plain && op->chunks.required)
         return fdl_columns_run_on_sample(sample, &worker->error);
     if (op->input_count == 0) {
         fdl_value *index = &sample->values[op->as_source->index_column];
@@ -174,7 +186,7 @@ static inline fdl_status run_operator(fdl_worker *worker, fdl_operator *op)
         index->tensor.ndim = 0;
         index->buffer = NULL;
     }
-    const fdl_status status = fdl_operator_is_users(op)
+    const fdl_status status = !plain && fdl_operator_is_users(op)
                                   ? run_checked(sample, &worker->error)
                                   : op->descriptor->run(op->state, sample, &worker->error);
     if (status == FDL_OK && sample->failure == FDL_OK)
@@ -195,8 +207,7 @@ static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
 }
 
 /* On failure, the sample has the operator and the ticket that failed, and `error` says why. */
-static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run,
-                                       bool timed)
+static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int first_run, bool timed)
 {
     const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? fdl_worker_clock(worker) : 0;
@@ -221,7 +232,7 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
         }
         if (op->planned.cached_by && cache_hit)
             continue;
-        const fdl_status status = run_operator(worker, op);
+        const fdl_status status = run_operator(worker, op, false);
         fdl_worker_counts(worker, op->id)->samples += status != FDL_END;
         if (timed) {
             const int64_t after = fdl_worker_clock(worker);
@@ -232,6 +243,21 @@ static inline fdl_status run_operators(fdl_worker *worker, const fdl_item *item,
             return status;
     }
     return FDL_OK;
+}
+
+/* The same for an untimed sample in a plain stage, where every instruction counts. */
+static inline fdl_status run_plain_operators(fdl_worker *worker, const fdl_item *item)
+{
+    fdl_operator *const *run = worker->plan->runs + worker->stage->first_run;
+    fdl_operator *const *const end = worker->plan->runs + worker->stage->end_run;
+    worker->sample.dropped = false;
+    worker->sample.ticket = item->ticket;
+    fdl_status status = FDL_OK;
+    for (; run < end && status == FDL_OK; run++) {
+        status = run_operator(worker, *run, true);
+        fdl_worker_counts(worker, (*run)->id)->samples += status != FDL_END;
+    }
+    return status;
 }
 
 /* Applies `on_error` of the operator that just failed. */
@@ -338,9 +364,12 @@ static inline __attribute__((always_inline)) bool finish_sample(fdl_worker *work
 
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
-    return !needs_work(worker, item) ||
-           finish_sample(worker, item, run_operators(worker, item, worker->stage->first_run, timed),
-                         timed);
+    if (!needs_work(worker, item))
+        return true;
+    const fdl_status status = worker->plain && !timed
+                                  ? run_plain_operators(worker, item)
+                                  : run_operators(worker, item, worker->stage->first_run, timed);
+    return finish_sample(worker, item, status, timed);
 }
 
 void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, bool timed)
@@ -367,7 +396,7 @@ fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t rec
         worker->sample.output_slots[id].writer = -1;
     worker->sample.needs_all_columns = true;
     worker->sample.ticket = (fdl_ticket){.record = record, .source = source->id};
-    return run_operator(worker, source);
+    return run_operator(worker, source, false);
 }
 
 bool fdl_worker_seek(fdl_worker *worker, fdl_item *item)
@@ -390,7 +419,7 @@ bool fdl_worker_seek(fdl_worker *worker, fdl_item *item)
            (status == FDL_OK ||
             (status == FDL_ERROR_DATA && source->common.on_error == FDL_ON_ERROR_SKIP))) {
         sample->ticket = (fdl_ticket){origin->pass, worker->stream.index++, .source = source->id};
-        status = run_operator(worker, source);
+        status = run_operator(worker, source, false);
         fdl_item_drop_values(item);
         fdl_arena_reset(&sample->scratch);
     }

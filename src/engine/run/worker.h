@@ -38,6 +38,7 @@ typedef struct fdl_worker {
     const fdl_plan *plan;
     const fdl_stage_plan *stage;
     int gathered_count; /* the columns without a fixed size, which each row of a batch holds */
+    bool plain; /* each sample goes through all operators, and those are built in and have `run` */
     fdl_sample sample;
     fdl_row_group group;
     fdl_router *router;

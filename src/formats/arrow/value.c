@@ -164,7 +164,8 @@ static fdl_status read_view(const span *slot, fdl_string *string, bool *can_be_b
                         string, can_be_borrowed, error);
 }
 
-static fdl_status read_element(span slot, void *to, bool *can_be_borrowed, fdl_error *error)
+static inline __attribute__((always_inline)) fdl_status
+read_element(span slot, void *to, bool *can_be_borrowed, fdl_error *error)
 {
     if (slot.type->layout == FDL_ARROW_DICTIONARY) {
         const int64_t index = integer_at(slot.array->buffers[1], slot.type->dtype, slot.first);
