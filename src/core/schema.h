@@ -1,9 +1,9 @@
 /* The columns that leave an operator.
  *
  * A column keeps its id from the operator that adds it to the end of the pipeline, so dropping or
- * reordering columns costs nothing for each sample. All branches of a tree share one sample. The
- * inputs of a `zip` have ids of their own, but those of a `mix` use the same, since a sample comes
- * from just one. */
+ * reordering columns costs nothing for each sample. All branches of a tree share one sample. Each
+ * input of a `zip` has its own ids. The inputs of a `mix` use the same ids, since a sample comes
+ * from just one input. */
 #ifndef FDL_CORE_SCHEMA_H
 #define FDL_CORE_SCHEMA_H
 
@@ -81,18 +81,18 @@ fdl_status fdl_schema_keep(fdl_schema *schema, fdl_arena *arena, const int *ids,
 /* Gives a column a name that no other column has. The schema borrows the name. */
 void fdl_schema_rename(fdl_schema *schema, int id, const char *name);
 
-/* The position of the column with this id, which is there. */
+/* The position of the column with this id, which must be in the schema. */
 int fdl_schema_position(const fdl_schema *schema, int id);
 
 /* The id of the column with this name, or -1. It takes constant time. */
 int fdl_schema_find(const fdl_schema *schema, const char *name);
 
-/* The same, with an error that names the nearest. */
+/* The same, but a missing column is an error that suggests the nearest name. */
 fdl_status fdl_schema_require(const fdl_schema *schema, const char *name, int *id,
                               fdl_error *error);
 
-/* Adds a copy of `column`, or replaces the column of that name. If that has as many axes, the same
- * ones stay its lengths. */
+/* Adds a copy of `column`, or replaces the column of that name. If the old column has as many axes,
+ * the new one inherits which of them are lengths. */
 fdl_status fdl_schema_put(fdl_schema *schema, fdl_arena *arena, const fdl_column *column, int *id,
                           fdl_error *error);
 
@@ -101,7 +101,7 @@ static inline bool fdl_column_holds_files(const fdl_column *column)
     return column->dtype == FDL_BYTES && column->ndim == 0;
 }
 
-/* How many of its lengths vary. */
+/* The number of the column's axes whose size varies. */
 static inline int fdl_column_varying(const fdl_column *column)
 {
     int count = 0;

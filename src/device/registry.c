@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "device/image/jpeg.h"
 
 static const fdl_kernel none[] = {{0}};
 

@@ -37,8 +37,7 @@ static fdl_status append_flip(const void *state, fdl_random *random, fdl_program
                               fdl_error *error)
 {
     const fdl_affine map = {{1, 0}, {0, -1}, {0, program->size.height}};
-    return fdl_program_append(program, &(fdl_step){&flip_step, .motion = FDL_MAPPED, .map = map},
-                              error);
+    return fdl_program_append(program, &(fdl_new_step){&flip_step, .map = &map}, error);
 }
 
 static fdl_status open_flip(void *state, fdl_operator *op, fdl_error *error)

@@ -8,8 +8,8 @@ static size_t row_size(const fdl_seek_plan *plan, int row)
                     fdl_seek_byte(fdl_seek_point(plan, row, 0)));
 }
 
-/* A row may begin in the last byte of the one before. That is not repeated, so no offset grows from
- * what it is in the file, and each still fits its point. */
+/* A row may begin in the last byte of the previous row. That byte is not stored twice. So no offset
+ * is larger than it is in the file, and each still fits in its seek point. */
 static size_t row_step(const fdl_seek_plan *plan, int row)
 {
     if (row == plan->mcus.height - 1)

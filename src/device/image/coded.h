@@ -1,5 +1,5 @@
-/* A region of a JPEG that a device is to decode, as it follows its recipe: a job, its seek points,
- * and the segments' bytes unless the file is on the device. */
+/* What a recipe holds in place of pixels when the device is to decode a region of a JPEG: a job,
+ * then its seek points, and then the segments' bytes unless the file is on the device. */
 #ifndef FDL_DEVICE_IMAGE_CODED_H
 #define FDL_DEVICE_IMAGE_CODED_H
 
@@ -8,7 +8,7 @@
 
 #include "device/image/jpeg_job.h"
 
-/* `file` is NULL if it is on the device. */
+/* `file` is NULL if the file is on the device. */
 size_t fdl_coded_size(const fdl_seek_plan *plan, const uint8_t *file);
 void fdl_coded_write(const fdl_seek_plan *plan, fdl_orientation orientation, const uint8_t *file,
                      fdl_jpeg_job *job);
@@ -18,7 +18,7 @@ static inline size_t fdl_coded_point_count(const fdl_jpeg_job *job)
     return (size_t)job->mcu_height * (size_t)(job->count + 1);
 }
 
-/* From the job to the segments' bytes. */
+/* The offset of the segments' bytes from the start of the job. */
 static inline size_t fdl_coded_stream_start(const fdl_jpeg_job *job)
 {
     return sizeof *job + fdl_coded_point_count(job) * sizeof(uint64_t);

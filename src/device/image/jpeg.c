@@ -7,6 +7,7 @@
 #include "device/image/coded.h"
 #include "device/image/jpeg_source.h"
 #include "device/kernel.h"
+#include "device/registry.h"
 
 #define PIXELS_VARIANT(dtype)                                                                 \
     {                                                                                         \
@@ -38,7 +39,7 @@ typedef struct fdl_coded_image {
     const fdl_recipe *recipe;
     int row;
     cl_mem slab;         /* NULL if its bytes are uploaded */
-    const char *spilled; /* its file, if that has been moved off the device */
+    const char *spilled; /* the image's file, if the cache has moved it to the host */
     size_t spilled_size, planes;
 } image;
 
@@ -148,7 +149,7 @@ static int64_t list_place(const fdl_jpeg_batch *batch, int64_t number)
     return (int64_t)(batch->start / sizeof(int64_t)) + number;
 }
 
-/* For images whose bytes lie in one buffer. */
+/* Launches the block decoder for images whose bytes lie in one buffer. */
 static fdl_status launch_blocks(const fdl_jpeg_batch *batch, int64_t first, int64_t end,
                                 fdl_error *error)
 {

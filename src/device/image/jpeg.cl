@@ -1,4 +1,4 @@
-/* Decodes regions of baseline JPEGs to the very pixels of image/seek/. frame.h and jpeg_job.h
+/* Decodes regions of baseline JPEGs to exactly the pixels of image/jpeg/. frame.h and jpeg_job.h
  * precede this. The CPU has checked that each segment lies within its stream, and nothing that a
  * segment holds can move an access out of bounds.
  *
@@ -8,13 +8,13 @@ constant uchar zigzag[64] = FDL_ZIGZAG;
 
 typedef struct reader {
     global const uchar *next, *end;
-    ulong window; /* the next bits, at the top */
-    int count;    /* of those */
-    int made_up;  /* zeros that were added at a marker or at the end */
+    ulong bit_buffer; /* the next bits, at the top */
+    int count;        /* how many of those bits are valid */
+    int made_up;      /* zeros that were added at a marker or at the end */
     bool bad;
 } reader;
 
-/* Afterwards the window holds any one symbol. */
+/* Afterwards the bit buffer has enough bits for any one symbol. */
 void refill(reader *bits)
 {
     for (; bits->count <= 32; bits->count += 8) {
@@ -23,7 +23,7 @@ void refill(reader *bits)
         if (bits->next >= bits->end || (stuffed && bits->next[1] != 0)) {
             bits->made_up += 8;
         } else {
-            bits->window |= (ulong)byte << (56 - bits->count);
+            bits->bit_buffer |= (ulong)byte << (56 - bits->count);
             bits->next += 1 + stuffed;
         }
     }
@@ -31,8 +31,8 @@ void refill(reader *bits)
 
 int take(reader *bits, int count)
 {
-    const int taken = bits->window >> 1 >> (63 - count);
-    bits->window <<= count;
+    const int taken = bits->bit_buffer >> 1 >> (63 - count);
+    bits->bit_buffer <<= count;
     bits->count -= count;
     return taken;
 }
@@ -40,14 +40,14 @@ int take(reader *bits, int count)
 int read_symbol(reader *bits, global const fdl_jpeg_job *job, int table)
 {
     refill(bits);
-    const int quick = job->quick[table][bits->window >> (64 - FDL_QUICK_CODE_BITS)];
+    const int quick = job->quick[table][bits->bit_buffer >> (64 - FDL_QUICK_CODE_BITS)];
     if (quick) {
         take(bits, quick >> 8);
         return quick & 0xff;
     }
     global const fdl_huffman *huffman = &job->frame.tables[table];
     for (int length = FDL_QUICK_CODE_BITS + 1; length <= FDL_MAX_CODE; length++) {
-        if ((int)(bits->window >> (64 - length)) < huffman->limits[length])
+        if ((int)(bits->bit_buffer >> (64 - length)) < huffman->limits[length])
             return huffman->symbols[take(bits, length) + huffman->offsets[length]];
     }
     bits->bad = true;
@@ -93,7 +93,8 @@ void transform(short *block, global uchar *to, int stride)
     }
 }
 
-/* Drops the padding of a byte, after which nothing may be left but a restart marker, if one is due.
+/* Drops the padding bits of the last byte. Only a restart marker may follow them, and only if one
+ * is due.
  */
 void end_interval(reader *bits, bool marked)
 {
@@ -103,7 +104,7 @@ void end_interval(reader *bits, bool marked)
         bits->bad |= bits->next + 1 >= bits->end || !fdl_is_restart(bits->next[1]);
         bits->next += bits->bad ? 0 : 2;
     }
-    bits->window = bits->count = bits->made_up = 0;
+    bits->bit_buffer = bits->count = bits->made_up = 0;
 }
 
 global const fdl_jpeg_job *job_at(global const int *plan, int list, int number)

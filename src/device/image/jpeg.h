@@ -6,9 +6,7 @@
 #ifndef FDL_DEVICE_IMAGE_JPEG_H
 #define FDL_DEVICE_IMAGE_JPEG_H
 
-#include "device/image/warp.h"
-
-extern const fdl_kernel fdl_jpeg_kernels[];
+#include "device/image/warp_batch.h"
 
 typedef struct fdl_jpeg_batch {
     fdl_warp *warp;
@@ -19,7 +17,7 @@ typedef struct fdl_jpeg_batch {
     size_t start; /* of its part of the upload */
 } fdl_jpeg_batch;
 
-/* Finds the recipes that are coded, and makes room on the device for what they decode to. */
+/* Finds the recipes that hold JPEGs, and allocates device memory for their pixels. */
 fdl_status fdl_jpeg_batch_plan(fdl_jpeg_batch *batch, fdl_warp *warp, fdl_error *error);
 
 /* Fills `upload_size` bytes of the staging area's upload, from a multiple of 16. */

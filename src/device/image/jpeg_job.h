@@ -1,4 +1,4 @@
-/* What the kernels that decode JPEGs are told. It is both C and OpenCL C, and comes after
+/* What the kernels that decode JPEGs are told. This header is both C and OpenCL C, and comes after
  * image/jpeg/frame.h. */
 #ifndef FDL_DEVICE_IMAGE_JPEG_JOB_H
 #define FDL_DEVICE_IMAGE_JPEG_JOB_H
@@ -9,7 +9,7 @@ enum {
 
 /* One region of one image. `count + 1` seek points for each row of MCUs follow it. */
 typedef struct fdl_jpeg_job {
-    /* Where in their buffers the bytes that those points count begin, its planes, and its pixels.
+    /* The offsets, each in its buffer, of the image's compressed bytes, planes and pixels.
      */
     long stream, planes, target;
     int row;                   /* in the batch */

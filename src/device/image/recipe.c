@@ -1,10 +1,10 @@
 #include "device/image/recipe.h"
 
-#include "core/base.h"
+#include <string.h>
 
 enum {
     ALIGNMENT = 16,
-    STEP_SPACE = 768, /* bytes; enough for the usual crop, resize, flip and normalize */
+    STEP_SPACE = FDL_USUAL_STEPS * (sizeof(fdl_step) + ALIGNMENT), /* in bytes */
 };
 
 fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_extent size, fdl_rect region, size_t pixel_bytes)
@@ -32,7 +32,7 @@ static void release_extra_buffers(void *recipe)
 
 bool fdl_recipe_append(fdl_recipe *recipe, const fdl_step *step, fdl_pool *pool)
 {
-    const size_t size = FDL_ROUND_UP(fdl_step_size(step), ALIGNMENT);
+    const size_t size = FDL_ROUND_UP(sizeof *step + step->arguments.size, ALIGNMENT);
     if (size > recipe->free_size) {
         void **extra = fdl_buffer_new(pool, ALIGNMENT + size + STEP_SPACE);
         if (!extra)
@@ -43,8 +43,10 @@ bool fdl_recipe_append(fdl_recipe *recipe, const fdl_step *step, fdl_pool *pool)
         recipe->free_size = size + STEP_SPACE;
         fdl_buffer_on_release(recipe, release_extra_buffers);
     }
-    recipe->last = fdl_step_copy(step, recipe->free_space, recipe->last);
-    recipe->first = recipe->first ? recipe->first : recipe->last;
+    fdl_step *copy = memcpy(recipe->free_space, step, sizeof *step);
+    if (step->arguments.size > 0)
+        copy->arguments.data = memcpy(copy + 1, step->arguments.data, step->arguments.size);
+    fdl_steps_link(&recipe->first, &recipe->last, copy);
     recipe->free_space += size;
     recipe->free_size -= size;
     recipe->size = step->to;

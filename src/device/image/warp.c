@@ -10,6 +10,7 @@
 #include "device/image/step.h"
 #include "device/image/warp_source.h"
 #include "device/kernel.h"
+#include "device/registry.h"
 
 #define VARIANT(from, to)                                                                       \
     {                                                                                           \

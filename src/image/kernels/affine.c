@@ -30,7 +30,7 @@ static fdl_affine inverse_of(const fdl_affine *map)
 }
 
 /* A copy with one pixel of `fill` above and to the left, and two below and to the right. Every
- * point that is moved to within one pixel of the image then lies among four. */
+ * point that is moved to within one pixel of the image then lies between four pixels. */
 static bool surround(const fdl_canvas *canvas, const uint8_t *fill, fdl_view *copy)
 {
     const fdl_view *image = &canvas->view;

@@ -23,8 +23,9 @@ static inline fdl_point fdl_affine_apply(const fdl_affine *map, fdl_point point)
 /* The parts of a map, in the order in which they act. */
 typedef struct fdl_pose {
     fdl_point centre; /* which only the shift moves */
-    fdl_point shear;  /* slopes, which take lower pixels left, and right ones up */
-    double degrees;   /* clockwise */
+    fdl_point
+        shear; /* slopes; x moves lower pixels to the left, and y moves pixels on the right up */
+    double degrees; /* clockwise */
     double scale;
     fdl_point shift;
 } fdl_pose;

@@ -1,4 +1,5 @@
-/* The table of augmentation's inner loops. Every instruction set gives the same bytes as plain C.
+/* The function table of augmentation's inner loops. Every instruction set gives the same bytes as
+ * plain C.
  */
 #ifndef FDL_IMAGE_KERNELS_AUGMENT_KERNELS_H
 #define FDL_IMAGE_KERNELS_AUGMENT_KERNELS_H
@@ -11,19 +12,20 @@
 #define FDL_HUE_BITS 12 /* of the fraction of a sixth of the circle */
 #define FDL_WEIGHT_BITS 14
 #define FDL_PROBES 256
-#define FDL_PROBE_SLACK 8 /* the bytes past its last pixel that an image is read */
+#define FDL_PROBE_SLACK 8 /* bytes past an image's last pixel that may be read */
 
 /* A line through an image, on which the centre of pixel (0, 0) is at (0, 0). */
 typedef struct fdl_ray {
     float x, y, step_x, step_y;
-    float last_x, last_y; /* points are moved inside these and 0 */
+    float last_x, last_y; /* points are clamped between 0 and these */
     int32_t pitch;        /* pixels from one row to the next */
 } fdl_ray;
 
-/* Points of an image, each among four pixels. */
+/* Points in an image. Each lies between four pixels. */
 typedef struct fdl_probes {
-    int32_t pixels[FDL_PROBES];                    /* the number of the upper left one */
-    uint32_t upper[FDL_PROBES], lower[FDL_PROBES]; /* weights; the left one's is the low half */
+    int32_t pixels[FDL_PROBES]; /* the index of the upper left pixel */
+    uint32_t upper[FDL_PROBES],
+        lower[FDL_PROBES]; /* weights; the left pixel's is in the low half */
 } fdl_probes;
 
 typedef struct fdl_augment_kernels {
@@ -35,23 +37,23 @@ typedef struct fdl_augment_kernels {
     void (*saturate)(uint8_t *pixels, size_t count, float factor);
     void (*turn_hue)(uint8_t *pixels, size_t count, int32_t turn);
 
-    /* Moves `count` levels away from the mean of those around them, which lie `step` and `stride`
+    /* Moves `count` levels away from the mean of their neighbours, which lie `step` and `stride`
      * bytes away. */
     void (*sharpen)(const uint8_t *from, ptrdiff_t step, ptrdiff_t stride, size_t count,
                     float factor, uint8_t *to);
 
-    /* Between values of either depth and floats, which are in range. */
+    /* Convert levels of 8 or 16 bits to floats, and back. The floats must be in range. */
     void (*widen)(const uint8_t *from, int depth, size_t count, float *to);
     void (*narrow)(const float *from, int depth, size_t count, uint8_t *to);
 
-    /* Weighs `rows[0]`, and then `rows[-i]` and `rows[i]` alike. */
+    /* A symmetric filter: `rows[-i]` and `rows[i]` both get `weights[i]`. */
     void (*convolve)(const float *const *rows, const float *weights, int radius, size_t count,
                      float *to);
 
     /* Finds the ray's first `count` points. */
     void (*aim)(const fdl_ray *ray, int count, fdl_probes *probes);
 
-    /* Gives a pixel for each. */
+    /* Interpolates one pixel for each of the points. */
     void (*interpolate)(const fdl_view *from, const fdl_probes *probes, int count, uint8_t *to);
 
     /* Gives `share` of each element of `a` and the rest of `b`'s, in uint8 or a float of up to 32
@@ -60,7 +62,8 @@ typedef struct fdl_augment_kernels {
                   void *to);
 } fdl_augment_kernels;
 
-/* The fastest table that uses nothing above `isa`. It lives as long as the program. */
+/* The fastest function table that uses no instructions above `isa`. It lives as long as the
+ * program. */
 const fdl_augment_kernels *fdl_augment_kernels_for(fdl_isa isa);
 
 extern const fdl_augment_kernels fdl_augment_kernels_c, fdl_augment_kernels_avx2;

@@ -11,7 +11,7 @@ typedef struct bell {
     int radius;
 } bell;
 
-/* It leaves out the taps that are too light to matter at this depth. */
+/* Leaves out the taps that are too light to matter at this depth. */
 static void shape_bell(bell *self, double sigma, int radius, int depth)
 {
     self->radius = (int)FDL_MIN(sigma * (depth == 1 ? 4 : 6), radius);
@@ -24,7 +24,7 @@ static void shape_bell(bell *self, double sigma, int radius, int depth)
         self->weights[i] = (float)(self->weights[i] / sum);
 }
 
-/* `row` has room for the bell's radius on both sides. */
+/* `row` has free space for the bell's radius on both sides. */
 static void blur_across(const fdl_canvas *canvas, const bell *across, int y, float *row, float *to)
 {
     const fdl_view *view = &canvas->view;

@@ -1,4 +1,4 @@
-/* An image that is changed in place, with what the changes need. */
+/* An image that is changed in place, with the kernels and scratch memory for that. */
 #ifndef FDL_IMAGE_KERNELS_CANVAS_H
 #define FDL_IMAGE_KERNELS_CANVAS_H
 

@@ -6,7 +6,8 @@
 
 enum {
     LEVELS = 256,
-    LANES = 6, /* bytes apart that are of one channel, grey or RGB, and are counted apart */
+    LANES = 6, /* bytes this far apart are of one channel, in grey and RGB; each lane is counted
+                  separately */
 };
 
 void fdl_adjust_brightness(const fdl_canvas *canvas, double factor)
@@ -60,7 +61,8 @@ typedef struct histogram {
     int lowest, highest;
 } histogram;
 
-/* Neighbours often have one level, and would wait for each other at one counter. */
+/* Neighbouring pixels often have the same level. With a single counter, each increment would wait
+ * for the previous one. */
 static void count_levels(const fdl_canvas *canvas, histogram *channels)
 {
     uint32_t counts[LANES][LEVELS] = {0};
@@ -76,7 +78,7 @@ static void count_levels(const fdl_canvas *canvas, histogram *channels)
             channels[lane % canvas->view.channels].counts[level] += counts[lane][level];
 }
 
-/* Gives each channel's levels new ones, by a table that starts out changing none. */
+/* Maps each channel's levels through a lookup table, which starts as the identity. */
 static void remap(const fdl_canvas *canvas, void (*fill)(const histogram *, uint8_t *table))
 {
     histogram channels[3] = {0};

@@ -18,7 +18,8 @@ void fdl_posterize(const fdl_canvas *canvas, int bits);
 /* Inverts the levels from `threshold` up. */
 void fdl_solarize(const fdl_canvas *canvas, uint8_t threshold);
 
-/* These spread each channel over all levels: linearly, and so that all are about as frequent. */
+/* Both spread each channel over all levels. The first does so linearly, and the second so that all
+ * levels are about equally frequent. */
 void fdl_autocontrast(const fdl_canvas *canvas);
 void fdl_equalize(const fdl_canvas *canvas);
 

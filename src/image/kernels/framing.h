@@ -8,7 +8,7 @@
 
 /* How a result is made of an image. */
 typedef struct fdl_framing {
-    fdl_rect shown; /* which may leave the image */
+    fdl_rect shown; /* the part of the image that is shown; it may leave the image */
     int width, height;
     bool mirrored;
     fdl_border border;
@@ -19,7 +19,7 @@ typedef struct fdl_framing {
 bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *fill,
                const fdl_view *to, fdl_arena *scratch);
 
-/* Copies the pixels that `places` number, and `fill` for -1. */
+/* Copies the pixels at the indices in `places`, and `fill` for -1. */
 void fdl_pick_pixels(const uint8_t *from, const int32_t *places, int count, size_t pixel_size,
                      const uint8_t *fill, uint8_t *to);
 

@@ -1,4 +1,4 @@
-/* The table of inner loops. Every instruction set gives the same bytes as plain C. */
+/* The function table of inner loops. Every instruction set gives the same bytes as plain C. */
 #ifndef FDL_IMAGE_KERNELS_KERNELS_H
 #define FDL_IMAGE_KERNELS_KERNELS_H
 
@@ -9,12 +9,12 @@ struct fdl_normalize;
 struct fdl_bit_readers;
 struct fdl_taps;
 
-/* The values or pixels past either end of a row that the kernels for JPEG may read, and past its
- * end that they may write. */
+/* The JPEG kernels may read this many values or pixels beyond either end of a row. They may also
+ * write this many beyond its end. */
 #define FDL_ROW_SLACK 64
 
-/* Resizing works on `fine` values, which are levels with a fraction, and on strips of rows turned
- * on their side, where filtering along a row takes whole vectors. */
+/* Resizing works on `fine` values, which are levels with a fraction. It transposes strips of rows,
+ * so that filtering along a row can use whole vectors. */
 #define FDL_FINE_BITS 7
 #define FDL_FINE_WHITE (UINT8_MAX << FDL_FINE_BITS)
 #define FDL_STRIP_ROWS 16
@@ -46,11 +46,11 @@ typedef struct fdl_kernels {
     /* fdl_pixels_normalize(). */
     void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
 
-    /* fdl_bit_readers_run() on all of them. */
+    /* fdl_bit_readers_run() on all the readers. */
     int (*decode_huffman)(struct fdl_bit_readers *readers);
 
-    /* Turns `count` blocks into 8 rows of samples, and zeroes their coefficients. Those are
-     * aligned, and come in pairs of blocks that share each row of 16. */
+    /* Turns `count` blocks into 8 rows of samples, and zeroes their coefficients. The coefficients
+     * are aligned, and come in pairs of blocks that share each row of 16. */
     void (*inverse_dct)(int16_t *coefficients, size_t count, const int16_t *steps, uint8_t *to,
                         size_t stride);
 
@@ -61,7 +61,8 @@ typedef struct fdl_kernels {
                        uint8_t *to);
 } fdl_kernels;
 
-/* The fastest table that uses nothing above `isa`. It lives as long as the program. */
+/* The fastest function table that uses no instructions above `isa`. It lives as long as the
+ * program. */
 const fdl_kernels *fdl_kernels_for(fdl_isa isa);
 
 #endif

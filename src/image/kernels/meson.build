@@ -1,16 +1,17 @@
 sources += files(
   'affine.c',
-  'augment_kernels.c',
+  'augment_plain.c',
   'blur.c',
   'colour.c',
   'framing.c',
-  'kernels.c',
+  'pixel_kernels.c',
   'pixels.c',
   'resize.c',
   'resize_kernels.c',
   'resize_precise.c',
   'series.c',
   'taps.c',
+  'versions.c',
 )
 if host_machine.cpu_family() == 'x86_64'
   subdir('x86')

@@ -1,5 +1,6 @@
 /* Two passes, always in this order: across, a strip of rows at a time, and then down. The rows
- * between the passes live in a ring just tall enough for one window, so they stay in the cache. */
+ * between the passes live in a ring that is just tall enough for one output row's taps, so they
+ * stay in the CPU's cache. */
 #include "image/kernels/resize.h"
 
 #include <string.h>
@@ -8,15 +9,14 @@
 #include "core/error.h"
 #include "image/kernels/pixels.h"
 #include "image/kernels/resize_precise.h"
-#include "image/kernels/taps.h"
 
 typedef struct passes {
     const fdl_kernels *kernels;
     fdl_taps across, down;
     fdl_strip_column *columns, *filtered; /* a strip, before and after the pass across */
     int16_t *ring;
-    size_t ring_stride, ring_rows; /* the rows are a power of two */
-    const int16_t **window;        /* the ring's rows that one output row is made from */
+    size_t ring_stride, ring_rows; /* the number of rows is a power of two */
+    const int16_t **tap_rows;      /* the ring's rows that one output row is made from */
 } passes;
 
 static fdl_axis axis_across(const fdl_resize *resize)
@@ -41,16 +41,16 @@ fdl_rect fdl_resize_source(const fdl_resize *resize)
 static bool allocate_buffers(passes *run, const fdl_view *from, const fdl_view *to,
                              fdl_arena *scratch)
 {
-    const size_t length = fdl_view_row_size(to), window_rows = (size_t)run->down.count;
+    const size_t length = fdl_view_row_size(to), tap_count = (size_t)run->down.count;
     run->ring_stride = FDL_ROUND_UP(length, FDL_STRIP_ROWS);
     run->ring_rows = FDL_STRIP_ROWS;
-    while (run->ring_rows < window_rows + FDL_STRIP_ROWS - 1)
+    while (run->ring_rows < tap_count + FDL_STRIP_ROWS - 1)
         run->ring_rows *= 2;
     run->columns = fdl_arena_alloc(scratch, fdl_view_row_size(from) * sizeof *run->columns);
     run->filtered = fdl_arena_alloc(scratch, run->ring_stride * sizeof *run->filtered);
     run->ring = fdl_arena_alloc(scratch, run->ring_rows * run->ring_stride * sizeof *run->ring);
-    run->window = fdl_arena_alloc(scratch, window_rows * sizeof *run->window);
-    if (!run->columns || !run->filtered || !run->ring || !run->window)
+    run->tap_rows = fdl_arena_alloc(scratch, tap_count * sizeof *run->tap_rows);
+    if (!run->columns || !run->filtered || !run->ring || !run->tap_rows)
         return false;
     memset(run->filtered + length, 0, (run->ring_stride - length) * sizeof *run->filtered);
     return true;
@@ -77,15 +77,15 @@ static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *
 {
     if (!allocate_buffers(run, from, to, scratch))
         return false;
-    int strip = 0; /* the first that is not in the ring yet */
+    int strip = 0; /* the first row that is not in the ring yet */
     for (int y = 0; y < to->height; y++) {
         const int first = run->down.starts[y], last = first + run->down.count - 1;
         strip = FDL_MAX(strip, first / FDL_STRIP_ROWS);
         for (; strip <= last / FDL_STRIP_ROWS; strip++)
             filter_strip(run, from, strip * FDL_STRIP_ROWS);
         for (int tap = 0; tap < run->down.count; tap++)
-            run->window[tap] = ring_row(run, first + tap);
-        run->kernels->filter_rows(&run->down, y, run->window, fdl_view_row_size(to),
+            run->tap_rows[tap] = ring_row(run, first + tap);
+        run->kernels->filter_rows(&run->down, y, run->tap_rows, fdl_view_row_size(to),
                                   fdl_view_row(to, y));
     }
     return true;
@@ -96,9 +96,9 @@ bool fdl_resize_taps_compute(const fdl_resize *resize, int depth, fdl_arena *scr
 {
     const fdl_axis across = axis_across(resize), down = axis_down(resize);
     const bool quick = resize->quick || resize->filter == FDL_NEAREST;
-    const fdl_arithmetic least = depth == 2 ? FDL_PRECISE : quick ? FDL_QUICK : FDL_EXACT;
+    const fdl_arithmetic coarsest = depth == 2 ? FDL_PRECISE : quick ? FDL_QUICK : FDL_EXACT;
     const fdl_arithmetic arithmetic =
-        FDL_MAX(least, FDL_MAX(fdl_axis_arithmetic(&across), fdl_axis_arithmetic(&down)));
+        FDL_MAX(coarsest, FDL_MAX(fdl_axis_arithmetic(&across), fdl_axis_arithmetic(&down)));
     return fdl_taps_compute(&across, arithmetic, scratch, &taps->across) &&
            fdl_taps_compute(&down, arithmetic, scratch, &taps->down);
 }

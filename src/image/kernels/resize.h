@@ -1,4 +1,4 @@
-/* Antialiased resizing in fixed point, to the very levels of Pillow's. */
+/* Antialiased resizing in fixed point, which gives exactly Pillow's levels. */
 #ifndef FDL_IMAGE_KERNELS_RESIZE_H
 #define FDL_IMAGE_KERNELS_RESIZE_H
 
@@ -6,21 +6,7 @@
 
 #include "core/arena.h"
 #include "image/kernels/kernels.h"
-#include "image/view.h"
-
-typedef enum fdl_filter {
-    FDL_NEAREST,
-    FDL_BILINEAR,
-    FDL_BICUBIC,
-} fdl_filter;
-
-typedef struct fdl_resize {
-    int from_width, from_height;
-    int to_width, to_height;
-    fdl_filter filter;
-    fdl_rect region; /* the part of the result to compute; its pixels do not depend on the choice */
-    bool quick;      /* it may be a level off, and then filters twice as many values at once */
-} fdl_resize;
+#include "image/kernels/taps.h"
 
 /* The part of the input that the region is computed from. */
 fdl_rect fdl_resize_source(const fdl_resize *resize);

@@ -1,6 +1,6 @@
 /* The resize kernels in plain C, which define the arithmetic. A quick sum fits a 16-bit vector
  * lane: each product is rounded by itself, and has half the scale of a fine value, which leaves
- * room for bicubic overshoot. */
+ * headroom for bicubic overshoot. */
 #include "core/base.h"
 #include "image/kernels/versions.h"
 
@@ -36,11 +36,11 @@ void fdl_filter_columns_c(const fdl_taps *taps, int channels, const fdl_strip_co
 {
     for (int output = 0; output < taps->outputs; output++) {
         const int32_t *weights = fdl_taps_weights(taps, output);
-        const fdl_strip_column *window = from + (ptrdiff_t)taps->starts[output] * channels;
+        const fdl_strip_column *inputs = from + (ptrdiff_t)taps->starts[output] * channels;
         for (int channel = 0; channel < channels; channel++, to++) {
             int32_t sums[FDL_STRIP_ROWS] = {0};
             for (ptrdiff_t tap = 0; tap < taps->count; tap++)
-                add_products(taps, sums, window[tap * channels + channel].fine, FDL_STRIP_ROWS,
+                add_products(taps, sums, inputs[tap * channels + channel].fine, FDL_STRIP_ROWS,
                              weights[tap]);
             for (int row = 0; row < FDL_STRIP_ROWS; row++)
                 to->fine[row] = fine_of(taps, sums[row]);

@@ -38,11 +38,11 @@ static void filter_down(const fdl_taps *taps, const int32_t *from, size_t length
                         const fdl_view *to, int y)
 {
     const int32_t *weights = fdl_taps_weights(taps, y);
-    const int32_t *window = from + (size_t)taps->starts[y] * length;
+    const int32_t *inputs = from + (size_t)taps->starts[y] * length;
     for (size_t i = 0; i < length; i++) {
         int64_t sum = 0;
         for (int tap = 0; tap < taps->count; tap++)
-            sum += (int64_t)weights[tap] * window[(size_t)tap * length + i];
+            sum += (int64_t)weights[tap] * inputs[(size_t)tap * length + i];
         const int32_t value = round_and_clip(sum, FDL_PRECISE + FRACTION_BITS, white(to));
         fdl_value_set(fdl_view_row(to, y), i, to->depth, (uint32_t)value);
     }

@@ -1,4 +1,5 @@
-/* Resizing with 64-bit sums, for what the kernels cannot hold. */
+/* Resizing with 64-bit sums, for the cases in which the kernels' sums would overflow or be too
+ * coarse. */
 #ifndef FDL_IMAGE_KERNELS_RESIZE_PRECISE_H
 #define FDL_IMAGE_KERNELS_RESIZE_PRECISE_H
 

@@ -1,5 +1,6 @@
-/* Functions of libm that round differently from one CPU or version to the next, summed here from
- * their series so that they do not. They are good to about 14 digits. */
+/* Mathematical functions that give the same result everywhere. libm's round differently from one
+ * CPU or version to the next, so these are summed from their series. They are accurate to about 14
+ * digits. */
 #ifndef FDL_IMAGE_KERNELS_SERIES_H
 #define FDL_IMAGE_KERNELS_SERIES_H
 

@@ -5,10 +5,11 @@
 #include "core/base.h"
 
 enum {
-    /* Each costs up to 1/64 of a level. Eight in both passes come to 0.3, and Pillow's own rounding
-     * between them to 0.65 (0.5 for bilinear), so the results are less than a level apart. */
+    /* Each tap adds an error of up to 1/64 of a level. Eight taps in both passes come to 0.3, and
+     * Pillow's own rounding between them to 0.65 (0.5 for bilinear), so the results are less than a
+     * level apart. */
     MAX_QUICK_TAPS = 8,
-    MAX_EXACT_TAPS = 4096, /* past these, Pillow's weights are too coarse to keep a level */
+    MAX_EXACT_TAPS = 4096, /* with more taps, Pillow's weights can be a level off */
 };
 
 /* A filter laid over the input. Reducing stretches it, which is what antialiases. */
@@ -16,7 +17,7 @@ typedef struct footprint {
     double step;    /* from one output to the next, in inputs */
     double stretch; /* at least 1 */
     double radius;
-    int longest; /* window */
+    int max_taps;
 } footprint;
 
 static bool picks_one_input(const fdl_axis *axis)
@@ -31,13 +32,13 @@ static footprint footprint_of(const fdl_axis *axis)
     return (footprint){step, stretch, radius, (int)FDL_MIN(ceil(2 * radius), axis->from)};
 }
 
-static inline fdl_axis_span window_at(const fdl_axis *axis, const footprint *filter, int output)
+static inline fdl_axis_span inputs_of(const fdl_axis *axis, const footprint *filter, int output)
 {
     const double center = (output + 0.5) * filter->step;
     const int64_t low = (int64_t)(center - filter->radius + 0.5);
     const int64_t high = (int64_t)(center + filter->radius + 0.5);
     const int first = (int)FDL_MAX(low, 0), end = (int)FDL_MIN(high, axis->from);
-    return (fdl_axis_span){first, FDL_MIN(end - first, filter->longest)};
+    return (fdl_axis_span){first, FDL_MIN(end - first, filter->max_taps)};
 }
 
 /* The triangle, or the Catmull-Rom spline. */
@@ -50,8 +51,8 @@ static inline double response(fdl_filter filter, double distance)
     return distance < 2 ? 0.5 * (1 - distance) * (2 - distance) * (2 - distance) : 0;
 }
 
-/* Finds the input nearest to each wanted output, and lists them if there is a list. Positions are
- * summed from the edge, since that decides the ties in Pillow. */
+/* Finds the input nearest to each wanted output, and stores them unless the list is NULL. Positions
+ * are summed from the edge, since that decides the ties in Pillow. */
 static fdl_axis_span pick_inputs(const fdl_axis *axis, int *list)
 {
     const double step = (double)axis->from / axis->to;
@@ -73,15 +74,15 @@ fdl_axis_span fdl_axis_source(const fdl_axis *axis)
     if (picks_one_input(axis))
         return pick_inputs(axis, NULL);
     const footprint filter = footprint_of(axis);
-    const fdl_axis_span first = window_at(axis, &filter, axis->wanted.first);
+    const fdl_axis_span first = inputs_of(axis, &filter, axis->wanted.first);
     const fdl_axis_span last =
-        window_at(axis, &filter, axis->wanted.first + axis->wanted.count - 1);
+        inputs_of(axis, &filter, axis->wanted.first + axis->wanted.count - 1);
     return (fdl_axis_span){first.first, last.first + last.count - first.first};
 }
 
 fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis)
 {
-    const int longest = picks_one_input(axis) ? 1 : footprint_of(axis).longest;
+    const int longest = picks_one_input(axis) ? 1 : footprint_of(axis).max_taps;
     return longest <= MAX_QUICK_TAPS   ? FDL_QUICK
            : longest <= MAX_EXACT_TAPS ? FDL_EXACT
                                        : FDL_PRECISE;
@@ -110,22 +111,22 @@ static void round_each(const double *responses, int count, double total, double 
         weights[tap] = (int32_t)(responses[tap] / total * whole + copysign(0.5, responses[tap]));
 }
 
-/* `responses` is room for one window. */
-static void weigh_windows(const fdl_axis *axis, fdl_axis_span source, double *responses,
-                          fdl_taps *taps)
+/* `responses` is a buffer for the taps of one output. */
+static void weigh_inputs(const fdl_axis *axis, fdl_axis_span source, double *responses,
+                         fdl_taps *taps)
 {
     const footprint filter = footprint_of(axis);
     const double squeeze = 1 / filter.stretch, whole = ldexp(1, taps->arithmetic);
     const int count = taps->count;
     for (int i = 0; i < taps->outputs; i++) {
         const int output = axis->wanted.first + i;
-        const fdl_axis_span window = window_at(axis, &filter, output);
-        const int start = FDL_MIN(window.first, source.first + source.count - count);
+        const fdl_axis_span span = inputs_of(axis, &filter, output);
+        const int start = FDL_MIN(span.first, source.first + source.count - count);
         const double center = (output + 0.5) * filter.step - 0.5;
         double total = 0;
         for (int tap = 0; tap < count; tap++) {
             const int input = start + tap;
-            const bool inside = input >= window.first && input < window.first + window.count;
+            const bool inside = input >= span.first && input < span.first + span.count;
             responses[tap] = inside ? response(axis->filter, fabs(input - center) * squeeze) : 0;
             total += responses[tap];
         }
@@ -142,7 +143,8 @@ bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena
                       fdl_taps *taps)
 {
     const fdl_axis_span source = fdl_axis_source(axis);
-    const int count = picks_one_input(axis) ? 1 : FDL_MIN(footprint_of(axis).longest, source.count);
+    const int count =
+        picks_one_input(axis) ? 1 : FDL_MIN(footprint_of(axis).max_taps, source.count);
     const size_t outputs = (size_t)axis->wanted.count;
     *taps = (fdl_taps){.outputs = axis->wanted.count, .count = count, .arithmetic = arithmetic};
     taps->starts = fdl_arena_alloc(scratch, outputs * sizeof *taps->starts);
@@ -156,7 +158,7 @@ bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena
         for (size_t i = 0; i < outputs; i++)
             taps->weights[i] = 1 << arithmetic;
     } else {
-        weigh_windows(axis, source, responses, taps);
+        weigh_inputs(axis, source, responses, taps);
     }
     return true;
 }

@@ -3,9 +3,23 @@
 #define FDL_IMAGE_KERNELS_TAPS_H
 
 #include "core/arena.h"
-#include "image/kernels/resize.h"
+#include "image/view.h"
 
-/* How a resize calculates. Each is the number of fraction bits in its weights. */
+typedef enum fdl_filter {
+    FDL_NEAREST,
+    FDL_BILINEAR,
+    FDL_BICUBIC,
+} fdl_filter;
+
+typedef struct fdl_resize {
+    int from_width, from_height;
+    int to_width, to_height;
+    fdl_filter filter;
+    fdl_rect region; /* the part of the result to compute; its pixels do not depend on the choice */
+    bool quick;      /* allows an error of one level, to filter twice as many values at once */
+} fdl_resize;
+
+/* How a resize calculates. Each value is the number of fraction bits in its weights. */
 typedef enum fdl_arithmetic {
     FDL_QUICK = 14,   /* in 16-bit lanes, with a fraction kept between the passes */
     FDL_EXACT = 22,   /* Pillow's: in 32 bits, and each pass rounds to a level */
@@ -24,7 +38,7 @@ typedef struct fdl_axis {
 
 typedef struct fdl_taps {
     int outputs;
-    int count; /* for each output; shorter windows are filled up with zero weights */
+    int count; /* for each output; outputs with fewer taps are padded with zero weights */
     fdl_arithmetic arithmetic;
     int *starts;      /* each output's first input, counted within fdl_axis_source() */
     int32_t *weights; /* `count` for each output */
@@ -33,14 +47,14 @@ typedef struct fdl_taps {
 /* The inputs that the wanted outputs are made from. */
 fdl_axis_span fdl_axis_source(const fdl_axis *axis);
 
-/* The quickest that is good enough for bytes along this axis. */
+/* The quickest arithmetic that is accurate enough for 8-bit pixels along this axis. */
 fdl_arithmetic fdl_axis_arithmetic(const fdl_axis *axis);
 
 /* False when out of memory. */
 bool fdl_taps_compute(const fdl_axis *axis, fdl_arithmetic arithmetic, fdl_arena *scratch,
                       fdl_taps *taps);
 
-/* Those of a whole resize of pixels of this depth. */
+/* The taps of a resize along both axes. */
 typedef struct fdl_resize_taps {
     fdl_taps across, down;
 } fdl_resize_taps;

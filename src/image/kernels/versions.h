@@ -1,5 +1,5 @@
-/* The functions behind the kernel table. A vector version hands shapes that it does not cover to
- * the plain one. */
+/* The versions of each kernel, by instruction set. A vector version calls the plain C version for
+ * the shapes that it does not cover. */
 #ifndef FDL_IMAGE_KERNELS_VERSIONS_H
 #define FDL_IMAGE_KERNELS_VERSIONS_H
 

@@ -1,23 +1,6 @@
 #include "image/program/program.h"
 
 #include <math.h>
-#include <string.h>
-
-#include "core/base.h"
-#include "core/error.h"
-
-fdl_step *fdl_step_copy(const fdl_step *step, void *memory, fdl_step *last)
-{
-    fdl_step *copy = memory;
-    *copy = *step;
-    if (step->arguments.size > 0)
-        copy->arguments.data = memcpy(copy + 1, step->arguments.data, step->arguments.size);
-    copy->previous = last;
-    copy->next = NULL;
-    if (last)
-        last->next = copy;
-    return copy;
-}
 
 fdl_status fdl_program_check_size(fdl_extent size, fdl_error *error)
 {
@@ -29,22 +12,11 @@ fdl_status fdl_program_check_size(fdl_extent size, fdl_error *error)
                     size.width, size.height, FDL_MAX_CANVAS_PIXELS, FDL_MAX_SIDE);
 }
 
-fdl_status fdl_program_append(fdl_program *program, const fdl_step *step, fdl_error *error)
+bool fdl_program_grow(fdl_program *program)
 {
-    if (step->kind->paint)
-        FDL_TRY(fdl_program_check_size(program->size, error));
-    void *memory = fdl_arena_alloc(program->arena, fdl_step_size(step));
-    if (!memory)
-        return fdl_fail_memory(error);
-    fdl_step *added = program->last = fdl_step_copy(step, memory, program->last);
-    if (!program->first)
-        program->first = added;
-    added->author = program->author;
-    added->from = program->size;
-    if (step->motion == FDL_FRAMED)
-        program->size = (fdl_extent){step->framing.width, step->framing.height};
-    added->to = program->size;
-    return FDL_OK;
+    program->spare = fdl_arena_alloc(program->arena, FDL_USUAL_STEPS * sizeof(fdl_step));
+    program->spare_end = program->spare ? program->spare + FDL_USUAL_STEPS : NULL;
+    return program->spare != NULL;
 }
 
 fdl_rect fdl_program_find_regions(const fdl_program *program, fdl_rect region)

@@ -13,10 +13,12 @@
 
 #include "core/base.h"
 #include "core/cpu.h"
+#include "core/error.h"
 #include "image/kernels/affine.h"
 #include "image/kernels/framing.h"
 
 #define FDL_MAX_SIDE (1 << 24)
+#define FDL_USUAL_STEPS 4 /* such as a crop, a resize, a flip and normalize */
 
 typedef struct fdl_step fdl_step;
 
@@ -71,49 +73,95 @@ typedef struct fdl_step_data {
         &(object), sizeof(object) \
     }
 
-struct fdl_step {
-    /* The operator gives these. */
+/* What an operator says about a step that it appends. */
+typedef struct fdl_new_step {
     const fdl_step_kind *kind;
     fdl_step_data arguments; /* for this sample; the program keeps a copy */
     fdl_step_data constants; /* for all samples; they must live as long as the operator */
+    /* A step that moves the picture gives one of these. */
+    const fdl_framing *framing;
+    const fdl_affine *map;
+} fdl_new_step;
+
+struct fdl_step {
+    const fdl_step_kind *kind;
+    fdl_step_data arguments, constants;
     fdl_motion motion;
+    int author; /* the id of the operator that appended the step */
     union {
         fdl_framing framing;
         fdl_affine map;
     };
-
-    /* The program sets the rest. */
     fdl_extent from, to;     /* the sizes of the whole input and of the whole result */
     fdl_rect source, region; /* the parts of those that are read and made */
     fdl_step *previous, *next;
-    int author; /* the id of the operator that appended the step */
 };
 
+/* Adds a step to the end of a list. */
+static inline void fdl_steps_link(fdl_step **first, fdl_step **last, fdl_step *step)
+{
+    step->previous = *last;
+    step->next = NULL;
+    *(*last ? &(*last)->next : first) = step;
+    *last = step;
+}
+
 typedef struct fdl_program {
-    fdl_arena *arena; /* holds the steps */
+    fdl_arena *arena; /* holds the steps and their arguments */
     fdl_extent size;  /* of the image after the last step */
     int author;       /* for the steps that are appended next */
     fdl_step *first, *last;
+    fdl_step *spare, *spare_end; /* memory for further steps; may be NULL */
 } fdl_program;
-
-/* Appends a copy of `step`. A step that paints too large an image is an FDL_ERROR_DATA. */
-fdl_status fdl_program_append(fdl_program *program, const fdl_step *step, fdl_error *error);
 
 /* Refuses a result that is too large to be made at once. */
 fdl_status fdl_program_check_size(fdl_extent size, fdl_error *error);
 
+/* Gives the program memory for more steps. False when out of memory. */
+bool fdl_program_grow(fdl_program *program);
+
+/* A step that paints too large an image is an FDL_ERROR_DATA. This is inline so that the compiler
+ * builds the step in its final place, which matters for small images. */
+static inline fdl_status fdl_program_append(fdl_program *program, const fdl_new_step *step,
+                                            fdl_error *error)
+{
+    if (step->kind->paint)
+        FDL_TRY(fdl_program_check_size(program->size, error));
+    fdl_step_data arguments = step->arguments;
+    if (arguments.size > 0)
+        arguments.data = fdl_arena_copy(program->arena, arguments.data, arguments.size);
+    if ((arguments.size > 0 && !arguments.data) ||
+        (program->spare == program->spare_end && !fdl_program_grow(program)))
+        return fdl_fail_memory(error);
+
+    fdl_step *added = program->spare++;
+    added->kind = step->kind;
+    added->arguments = arguments;
+    added->constants = step->constants;
+    added->motion = step->framing ? FDL_FRAMED : step->map ? FDL_MAPPED : FDL_UNMOVED;
+    added->author = program->author;
+    added->from = added->to = program->size;
+    if (step->framing) {
+        /* Copied as a whole, it would go through the stack and stall the CPU. */
+        const fdl_framing *given = step->framing;
+        const fdl_rect *shown = &given->shown;
+        added->framing = (fdl_framing){{shown->x, shown->y, shown->width, shown->height},
+                                       given->width,
+                                       given->height,
+                                       given->mirrored,
+                                       given->border};
+        added->to.width = program->size.width = given->width;
+        added->to.height = program->size.height = given->height;
+    } else if (step->map) {
+        added->map = *step->map;
+    }
+    fdl_steps_link(&program->first, &program->last, added);
+    return FDL_OK;
+}
+
 /* Walks backwards from `region` of the program's result, and sets each step's `source` and
  * `region`. Returns the region that the program needs of its input. */
 fdl_rect fdl_program_find_regions(const fdl_program *program, fdl_rect region);
-
-static inline size_t fdl_step_size(const fdl_step *step)
-{
-    return sizeof *step + step->arguments.size;
-}
-
-/* Copies a step with its arguments into fdl_step_size() bytes, and links it after `last`, which may
- * be NULL. */
-fdl_step *fdl_step_copy(const fdl_step *step, void *memory, fdl_step *last);
 
 static inline fdl_rect fdl_whole(fdl_extent size)
 {

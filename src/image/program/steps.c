@@ -9,7 +9,8 @@ static inline fdl_rect place_in_input(const fdl_step *step)
 {
     const fdl_framing *framing = &step->framing;
     const fdl_rect region = step->region;
-    const int x = framing->mirrored ? framing->width - region.x - region.width : region.x;
+    /* A branch on a random flip would often be mispredicted. */
+    const int x = region.x + framing->mirrored * (framing->width - 2 * region.x - region.width);
     return (fdl_rect){framing->shown.x + x, framing->shown.y + region.y, region.width,
                       region.height};
 }
@@ -21,8 +22,12 @@ static fdl_rect find_crop_source(const fdl_step *step)
 
 static bool show_crop(const fdl_step *step, fdl_view *view)
 {
-    const fdl_rect wanted = place_in_input(step);
-    if (memcmp(&wanted, &step->source, sizeof wanted) != 0)
+    const fdl_rect region = step->region, source = step->source;
+    if ((int64_t)source.width * source.height != (int64_t)region.width * region.height)
+        return false;
+    /* A region of one pixel may lie outside the image, and still has a source of its size. */
+    if (region.width == 1 && region.height == 1 &&
+        (place_in_input(step).x != source.x || place_in_input(step).y != source.y))
         return false;
     view->mirrored ^= step->framing.mirrored;
     return true;
@@ -70,8 +75,8 @@ fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_extent si
             "the image is %d wide and %d high, and would grow past %d pixels or %d on a side",
             program->size.width, program->size.height, FDL_MAX_CANVAS_PIXELS, FDL_MAX_SIDE);
     const resize_arguments arguments = {filter, quick};
-    const fdl_step step = {&fdl_resize_step, FDL_STEP_DATA(arguments), .motion = FDL_FRAMED,
-                           .framing = {rect, size.width, size.height}};
+    const fdl_framing framing = {rect, size.width, size.height};
+    const fdl_new_step step = {&fdl_resize_step, FDL_STEP_DATA(arguments), .framing = &framing};
     return fdl_program_append(program, &step, error);
 }
 
@@ -117,8 +122,7 @@ const fdl_step_kind fdl_normalize_step = {.run = run_normalize, .fusion = FDL_FU
 fdl_status fdl_program_warp(fdl_program *program, fdl_affine map, bool bilinear,
                             const uint8_t *fill, fdl_error *error)
 {
-    const fdl_step step = {
-        &fdl_affine_step, FDL_STEP_DATA(bilinear), {fill}, FDL_MAPPED, .map = map};
+    const fdl_new_step step = {&fdl_affine_step, FDL_STEP_DATA(bilinear), {fill}, .map = &map};
     return fdl_program_append(program, &step, error);
 }
 

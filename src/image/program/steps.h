@@ -8,7 +8,7 @@
 
 extern const fdl_step_kind fdl_crop_step, fdl_resize_step, fdl_affine_step;
 
-/* Its constants are an fdl_normalize. */
+/* The constants of this kind of step are an fdl_normalize. */
 extern const fdl_step_kind fdl_normalize_step;
 
 /* Cuts out `rect`, and then mirrors it left to right if asked. The rectangle may leave the image,
@@ -16,9 +16,8 @@ extern const fdl_step_kind fdl_normalize_step;
 static inline fdl_status fdl_program_crop(fdl_program *program, fdl_rect rect, bool mirrored,
                                           fdl_error *error)
 {
-    const fdl_step step = {&fdl_crop_step, .motion = FDL_FRAMED,
-                           .framing = {rect, rect.width, rect.height, mirrored}};
-    return fdl_program_append(program, &step, error);
+    const fdl_framing framing = {rect, rect.width, rect.height, mirrored};
+    return fdl_program_append(program, &(fdl_new_step){&fdl_crop_step, .framing = &framing}, error);
 }
 
 /* Scales `rect`, which lies inside the image, to `size`. For `quick`, see fdl_resize. */

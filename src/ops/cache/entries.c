@@ -7,7 +7,7 @@
 #include "shard/format/checksum.h"
 
 enum {
-    TABLE_BYTES = 48, /* for each entry, at the load after growing */
+    HASH_TABLE_BYTES = 48, /* of the hash table for each entry, just after it has grown */
 };
 
 static size_t size_of(const fdl_tensor *tensor)
@@ -16,18 +16,19 @@ static size_t size_of(const fdl_tensor *tensor)
     return FDL_ROUND_UP(fdl_tensor_size(&whole) + fdl_tensor_payload(&whole), 16);
 }
 
-/* Returns where the next one goes. */
-static char *copy(fdl_tensor *to, const fdl_tensor *from, char *room)
+/* Returns the address at which the next value goes. */
+static char *copy(fdl_tensor *to, const fdl_tensor *from, char *buffer)
 {
     *to = *from;
-    to->data = room;
+    to->data = buffer;
     const fdl_tensor whole = fdl_tensor_with_sidecars(from);
-    fdl_tensor_copy(&whole, room, &(char *){room + fdl_tensor_size(&whole)});
-    return room + size_of(from);
+    fdl_tensor_copy(&whole, buffer, &(char *){buffer + fdl_tensor_size(&whole)});
+    return buffer + size_of(from);
 }
 
-/* Returns what was left before, or 0 if that is too little. */
-static size_t spend(const fdl_cache_entries *self, size_t size)
+/* Counts `size` bytes against the cache's limit. Returns the free space before that, or 0 if it was
+ * too little. */
+static size_t take_space(const fdl_cache_entries *self, size_t size)
 {
     int_fast64_t used = *self->bytes;
     while ((size_t)used + size <= self->limit) {
@@ -54,15 +55,15 @@ static XXH128_hash_t hash_of(const fdl_tensor *tensor)
 #define IMAGE_HEAD FDL_ROUND_UP(sizeof(fdl_cached_image), 16)
 
 static fdl_cached_image *new_image(const fdl_cache_entries *self, const fdl_resident *place,
-                                   size_t room)
+                                   size_t data_size)
 {
-    fdl_cached_image *image = fdl_cache_index_alloc(self->by_record, IMAGE_HEAD + room);
+    fdl_cached_image *image = fdl_cache_index_alloc(self->by_record, IMAGE_HEAD + data_size);
     if (image)
         *image = (fdl_cached_image){.resident = {place->slab, place->offset}};
     return image;
 }
 
-static fdl_cached_image *keep_on_host(const fdl_cache_entries *self, const fdl_tensor *tensor)
+static fdl_cached_image *store_on_host(const fdl_cache_entries *self, const fdl_tensor *tensor)
 {
     const int_fast64_t size = (int_fast64_t)size_of(tensor);
     if (self->of_files && atomic_fetch_sub(self->host_space, size) < size)
@@ -73,14 +74,16 @@ static fdl_cached_image *keep_on_host(const fdl_cache_entries *self, const fdl_t
     return image;
 }
 
-/* The batch that first has them puts the pixels in their place. */
-static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_tensor *tensor,
-                                     size_t most)
+/* Only reserves a place on the device. The first batch that has the image copies its pixels there.
+ */
+static fdl_cached_image *store_pixels(const fdl_cache_entries *self, const fdl_tensor *tensor,
+                                      size_t free_space)
 {
     fdl_resident place;
-    fdl_cached_image *image = fdl_image_store_reserve(self->store, size_of(tensor), most, &place)
-                                  ? new_image(self, &place, 0)
-                                  : NULL;
+    fdl_cached_image *image =
+        fdl_image_store_reserve(self->store, size_of(tensor), free_space, &place)
+            ? new_image(self, &place, 0)
+            : NULL;
     if (image) {
         image->tensor = *tensor;
         image->tensor.data = NULL;
@@ -88,7 +91,7 @@ static fdl_cached_image *keep_pixels(const fdl_cache_entries *self, const fdl_te
     return image;
 }
 
-static bool keeps_file_on_device(const fdl_cache_entries *self, const fdl_tensor *tensor)
+static bool stores_file_on_device(const fdl_cache_entries *self, const fdl_tensor *tensor)
 {
     return self->of_files && fdl_tensor_sidecar_count(tensor) > 0;
 }
@@ -99,14 +102,15 @@ static size_t header_size_of(const fdl_tensor *tensor)
                                 fdl_file_part(tensor, FDL_SEEK_INDEX));
 }
 
-/* The host keeps what planning a decode needs, so the header is in both places. */
-static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tensor *tensor,
-                                   size_t most)
+/* The host needs the header and the seek index to plan a decode, so the header is stored in both
+ * places. */
+static fdl_cached_image *store_file(const fdl_cache_entries *self, const fdl_tensor *tensor,
+                                    size_t free_space)
 {
     const fdl_bytes file = fdl_file_part(tensor, FDL_FILE),
                     index = fdl_file_part(tensor, FDL_SEEK_INDEX);
     fdl_resident place;
-    if (!fdl_image_store_reserve(self->store, file.size, most, &place) ||
+    if (!fdl_image_store_reserve(self->store, file.size, free_space, &place) ||
         !fdl_image_store_write(self->store, &place, file.data, file.size))
         return NULL;
     fdl_resident_file where = {NULL, file.size};
@@ -125,14 +129,14 @@ static fdl_cached_image *keep_file(const fdl_cache_entries *self, const fdl_tens
     return image;
 }
 
-/* `most` is what is left of the limit. */
-static fdl_cached_image *keep_image(const fdl_cache_entries *self, const fdl_tensor *tensor,
-                                    size_t most)
+/* `free_space` is what is left of the cache's limit. */
+static fdl_cached_image *store_image(const fdl_cache_entries *self, const fdl_tensor *tensor,
+                                     size_t free_space)
 {
-    if (keeps_file_on_device(self, tensor))
-        return keep_file(self, tensor, most);
-    return self->store && !self->of_files ? keep_pixels(self, tensor, most)
-                                          : keep_on_host(self, tensor);
+    if (stores_file_on_device(self, tensor))
+        return store_file(self, tensor, free_space);
+    return self->store && !self->of_files ? store_pixels(self, tensor, free_space)
+                                          : store_on_host(self, tensor);
 }
 
 /* Records share an image only if they really have the same one, so a wrong key costs memory and
@@ -146,13 +150,13 @@ static fdl_cached_image *find_image(const fdl_cache_entries *self, const fdl_val
         self->key >= 0 ? (int64_t)(hash_of(&values[self->key].tensor).low64 ^ hash.low64) : 0;
     fdl_cached_image *image = self->key >= 0 ? fdl_cache_index_find(self->by_key, key) : NULL;
     if (image && image->hash[0] == hash.low64 && image->hash[1] == hash.high64)
-        return spend(self, entry_size) ? image : NULL;
+        return take_space(self, entry_size) ? image : NULL;
 
     const size_t size = entry_size + sizeof *image + size_of(tensor) +
-                        (keeps_file_on_device(self, tensor) ? header_size_of(tensor) : 0);
-    const size_t most = spend(self, size);
-    image = most ? keep_image(self, tensor, most) : NULL;
-    if (most && !image)
+                        (stores_file_on_device(self, tensor) ? header_size_of(tensor) : 0);
+    const size_t free_space = take_space(self, size);
+    image = free_space ? store_image(self, tensor, free_space) : NULL;
+    if (free_space && !image)
         *self->bytes -= (int_fast64_t)size;
     if (image && self->key >= 0) {
         image->hash[0] = hash.low64;
@@ -171,15 +175,15 @@ fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64
     for (int i = 0; i < entries->column_count; i++)
         size += size_of(&values[entries->columns[i]].tensor);
     fdl_cached_image *image =
-        entries->image >= 0 ? find_image(entries, values, size + TABLE_BYTES) : NULL;
-    if (entries->image >= 0 ? !image : !spend(entries, size + TABLE_BYTES))
+        entries->image >= 0 ? find_image(entries, values, size + HASH_TABLE_BYTES) : NULL;
+    if (entries->image >= 0 ? !image : !take_space(entries, size + HASH_TABLE_BYTES))
         return NULL;
     fdl_cached_record *entry = fdl_cache_index_alloc(entries->by_record, size);
     if (!entry)
         return NULL;
     entry->image = image;
-    char *room = (char *)entry + head;
+    char *buffer = (char *)entry + head;
     for (int i = 0; i < entries->column_count; i++)
-        room = copy(&entry->values[i], &values[entries->columns[i]].tensor, room);
+        buffer = copy(&entry->values[i], &values[entries->columns[i]].tensor, buffer);
     return fdl_cache_index_add(entries->by_record, record, entry);
 }

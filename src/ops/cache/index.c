@@ -10,7 +10,7 @@
 #include "core/random.h"
 
 enum {
-    STRIPES = 32, /* a table is for one thread at a time */
+    STRIPES = 32, /* a hash table is for one thread at a time */
     FIRST_BLOCK = 1 << 20,
     MAX_BLOCK = 64 << 20,
 };

@@ -1,8 +1,8 @@
 /* A cache's host memory, and the hash tables that find what is in it. Nothing is ever removed. Safe
  * from any thread.
  *
- * The tables are on the host also for a device cache: the CPU must know of a hit to skip the read,
- * and asking a device would cost more than all else that it does for that sample. */
+ * The hash tables are on the host even for a cache on a device. The CPU must know of a hit to skip
+ * the read, and asking the device would cost more than all the CPU's other work on that sample. */
 #ifndef FDL_OPS_CACHE_INDEX_H
 #define FDL_OPS_CACHE_INDEX_H
 
@@ -25,7 +25,8 @@ void *fdl_cache_index_alloc(fdl_cache_index *index, size_t size);
 /* NULL if there is none. */
 void *fdl_cache_index_find(fdl_cache_index *index, int64_t key);
 
-/* Returns the key's entry from now on: `entry`, or one that came first. NULL when out of memory. */
+/* Adds `entry` unless the key has an entry already, and returns the key's entry. NULL when out of
+ * memory. */
 void *fdl_cache_index_add(fdl_cache_index *index, int64_t key, void *entry);
 
 #endif

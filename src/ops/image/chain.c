@@ -3,8 +3,8 @@
 #include "core/error.h"
 #include "ops/image/device_entry.h"
 
-fdl_status fdl_image_view(const fdl_tensor *image, bool channels_first, fdl_view *view,
-                          fdl_error *error)
+inline fdl_status fdl_image_view(const fdl_tensor *image, bool channels_first, fdl_view *view,
+                                 fdl_error *error)
 {
     const int64_t *sides = image->shape + channels_first;
     const int64_t height = sides[0], width = sides[1];
@@ -25,11 +25,11 @@ static inline fdl_status append_steps(const fdl_operator *op, const fdl_ticket *
 {
     if (!op->as_image->append)
         return FDL_OK;
-    fdl_random random;
-    if (op->flags & FDL_RANDOM)
-        random = fdl_operator_random(op, ticket);
     program->author = op->id;
-    return op->as_image->append(op->state, op->flags & FDL_RANDOM ? &random : NULL, program, error);
+    if (!(op->flags & FDL_RANDOM))
+        return op->as_image->append(op->state, NULL, program, error);
+    fdl_random random = fdl_operator_random(op, ticket);
+    return op->as_image->append(op->state, &random, program, error);
 }
 
 fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size)
@@ -37,7 +37,8 @@ fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size)
     fdl_chain *chain = fdl_arena_alloc(&sample->scratch, sizeof *chain);
     if (!chain)
         return NULL;
-    chain->program = (fdl_program){&sample->scratch, size};
+    chain->program = (fdl_program){&sample->scratch, size, .spare = chain->steps,
+                                   chain->steps + FDL_USUAL_STEPS};
     chain->size = size;
     chain->owns_pixels = chain->in_column = false;
     chain->recipe = NULL;
@@ -86,7 +87,8 @@ static bool lies_in_output(const fdl_sample *sample, int column)
            sample->values[column].tensor.data == (slot->row ? slot->row : slot->kept->buffer);
 }
 
-static fdl_status begin_from_column(fdl_sample *sample, fdl_chain **begun, fdl_error *error)
+__attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample, fdl_chain **begun,
+                                                              fdl_error *error)
 {
     const fdl_operator *op = sample->op;
     const fdl_image_operator *part = op->as_image;
@@ -129,8 +131,10 @@ static inline bool allocate(fdl_sample *sample, fdl_chain *chain, fdl_rect regio
     view->mirrored = false;
     if (is_result) {
         const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
-        view->pixels = fdl_sample_write(sample, part->column, shape + !part->channels_first);
-        view->depth = (int)fdl_dtype_size(sample->values[part->column].tensor.dtype);
+        const fdl_field *field = &sample->op->schema.fields[part->column];
+        view->pixels = fdl_sample_write(sample, part->column,
+                                        field->fixed ? NULL : shape + !part->channels_first);
+        view->depth = (int)fdl_dtype_size(field->column.dtype);
     }
     view->stride = (ptrdiff_t)fdl_view_row_size(view);
     if (!is_result)
@@ -171,7 +175,8 @@ static inline bool makes_result(const fdl_image_operator *part, const fdl_step *
     return step == NULL;
 }
 
-static bool paint(fdl_sample *sample, fdl_chain *chain, const fdl_step *step)
+__attribute__((noinline)) static bool paint(fdl_sample *sample, fdl_chain *chain,
+                                            const fdl_step *step)
 {
     const bool is_result = makes_result(sample->op->as_image, step);
     if ((!chain->owns_pixels || (is_result && !chain->in_column)) &&

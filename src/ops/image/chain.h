@@ -36,6 +36,8 @@ typedef struct fdl_chain {
     const fdl_operator *failed;
     fdl_status failure;
     const char *message;
+
+    fdl_step steps[FDL_USUAL_STEPS]; /* the memory for the program's first steps */
 } fdl_chain;
 
 /* Narrows the view to `part` of the image, which the chain holds. */

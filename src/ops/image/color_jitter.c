@@ -50,7 +50,7 @@ static fdl_status append_jitter(const void *state, fdl_random *random, fdl_progr
     for (int count = ASPECTS; count > 0; count--) {
         int *next = &waiting[fdl_random_below(random, count)];
         const adjustment drawn = {&aspects[*next], fdl_draw_within(random, self->ranges[*next])};
-        const fdl_step step = {&adjust_step, FDL_STEP_DATA(drawn)};
+        const fdl_new_step step = {&adjust_step, FDL_STEP_DATA(drawn)};
         if (drawn.amount != drawn.aspect->neutral)
             FDL_TRY(fdl_program_append(program, &step, error));
         *next = waiting[count - 1];

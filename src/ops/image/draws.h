@@ -29,7 +29,7 @@ static inline double fdl_draw_within(fdl_random *random, fdl_range range)
     return range.least + (range.most - range.least) * fdl_random_uniform(random);
 }
 
-/* From Beta(alpha, alpha). */
+/* Draws from Beta(alpha, alpha). */
 double fdl_draw_beta(fdl_random *random, double alpha);
 
 #endif

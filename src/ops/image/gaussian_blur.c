@@ -28,7 +28,7 @@ static fdl_status append_blur(const void *state, fdl_random *random, fdl_program
     if (!fdl_draw_chance(random, self->p))
         return FDL_OK;
     const double sigma = fdl_draw_within(random, self->sigmas);
-    const fdl_step step = {&blur_step, FDL_STEP_DATA(sigma), {self}};
+    const fdl_new_step step = {&blur_step, FDL_STEP_DATA(sigma), {self}};
     return fdl_program_append(program, &step, error);
 }
 

@@ -11,7 +11,7 @@ static fdl_status append_normalize(const void *state, fdl_random *random, fdl_pr
                                    fdl_error *error)
 {
     const normalize *self = state;
-    const fdl_step step = {&fdl_normalize_step, .constants = FDL_STEP_DATA(self->pixels)};
+    const fdl_new_step step = {&fdl_normalize_step, .constants = FDL_STEP_DATA(self->pixels)};
     return fdl_program_append(program, &step, error);
 }
 

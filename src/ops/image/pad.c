@@ -43,8 +43,8 @@ static fdl_status append_pad(const void *state, fdl_random *random, fdl_program 
     const int height = (int)padded_height(self, program->size.height);
     FDL_TRY(fdl_program_check_size((fdl_extent){width, height}, error));
     const fdl_rect shown = {-self->margins.left, -self->margins.top, width, height};
-    const fdl_step step = {&pad_step, .constants = FDL_STEP_DATA(self->outside), FDL_FRAMED,
-                           .framing = {shown, width, height, false, self->mode}};
+    const fdl_framing framing = {shown, width, height, false, self->mode};
+    const fdl_new_step step = {&pad_step, .constants = FDL_STEP_DATA(self->outside), &framing};
     return fdl_program_append(program, &step, error);
 }
 

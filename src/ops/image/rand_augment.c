@@ -122,7 +122,7 @@ static fdl_status append_operation(const policy *self, drawn_operation drawn, fd
     if (drawn.chosen == IDENTITY)
         return FDL_OK;
     if (drawn.chosen > ROTATE) {
-        const fdl_step step = {&recolour_step, FDL_STEP_DATA(drawn), {self->most}};
+        const fdl_new_step step = {&recolour_step, FDL_STEP_DATA(drawn), {self->most}};
         return fdl_program_append(program, &step, error);
     }
     const fdl_affine map =

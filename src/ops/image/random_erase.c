@@ -144,7 +144,7 @@ static fdl_status append_erasure(const void *state, fdl_random *random, fdl_prog
     for (int i = 0; self->noise && i < self->planes; i++)
         drawn.keys[i] = fdl_random_bits(random);
     const size_t size = offsetof(erasure, keys) + (size_t)self->planes * sizeof drawn.keys[0];
-    return fdl_program_append(program, &(fdl_step){&erase_step, {&drawn, size}, self->cover},
+    return fdl_program_append(program, &(fdl_new_step){&erase_step, {&drawn, size}, self->cover},
                               error);
 }
 

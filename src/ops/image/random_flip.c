@@ -12,9 +12,8 @@ static fdl_status append_flip(const void *state, fdl_random *random, fdl_program
                               fdl_error *error)
 {
     const flip *self = state;
-    if (!fdl_draw_chance(random, self->p))
-        return FDL_OK;
-    return fdl_program_crop(program, fdl_whole(program->size), true, error);
+    const bool mirrored = fdl_draw_chance(random, self->p);
+    return fdl_program_crop(program, fdl_whole(program->size), mirrored, error);
 }
 
 static fdl_status open_flip(void *state, fdl_operator *op, fdl_error *error)

@@ -28,7 +28,7 @@ static fdl_status append_grey(const void *state, fdl_random *random, fdl_program
     const grayscale *self = state;
     if (!fdl_draw_chance(random, self->p))
         return FDL_OK;
-    return fdl_program_append(program, &(fdl_step){&grey_step}, error);
+    return fdl_program_append(program, &(fdl_new_step){&grey_step}, error);
 }
 
 static fdl_status open_grayscale(void *state, fdl_operator *op, fdl_error *error)

@@ -4,7 +4,7 @@
 #include "shard/format/record.h"
 
 enum {
-    SHARE = 25, /* a file is at least this many times its index, as that is stored */
+    SHARE = 25, /* a file is at least this many times as large as its stored index */
 };
 
 fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *scratch,

@@ -17,7 +17,7 @@ typedef struct fdl_resident_file {
     size_t size;
 } fdl_resident_file;
 
-/* Empty if it has no such sidecar. */
+/* Empty if the value has no such sidecar. */
 static inline fdl_bytes fdl_file_part(const fdl_tensor *tensor, int part)
 {
     const fdl_string *strings = tensor->data;
@@ -26,8 +26,8 @@ static inline fdl_bytes fdl_file_part(const fdl_tensor *tensor, int part)
                : (fdl_bytes){0};
 }
 
-/* An index of at most 4% of the file as it is stored, or an empty one. `*decoder` starts as NULL,
- * and the caller frees it. */
+/* Builds an index that takes at most 4% of the file's size when stored. The index is empty if that
+ * is not possible. `*decoder` starts as NULL, and the caller frees it. */
 fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *scratch,
                               fdl_bytes *index, fdl_error *error);
 
@@ -35,8 +35,8 @@ fdl_status fdl_seek_index_for(fdl_decoder **decoder, fdl_bytes file, fdl_arena *
 fdl_status fdl_seek_index_attach(fdl_decoder **decoder, fdl_sample *sample, int column,
                                  fdl_error *error);
 
-/* Does that for every column of files. Packing ends its pipeline with this, so that the workers
- * share the work; no pipeline can name it. */
+/* An operator that gives every column of files its index. Packing appends it to the pipeline, so
+ * that the workers share that work. Users cannot name it. */
 extern const fdl_descriptor fdl_seek_index_descriptor;
 
 #endif

@@ -13,7 +13,7 @@
 #define FDL_AVX2_INLINE FDL_AVX2 __attribute__((always_inline)) static inline
 
 /* An output this large will have left the cache before it is read. Stores that bypass the cache
- * spare reading it first, and leave the next image's working memory in place. */
+ * avoid reading it first, and leave the next image's working memory in place. */
 #define FDL_STREAMED_VALUES (32 << 10)
 
 /* 16 bytes from each address, at any alignment. */

@@ -1,5 +1,7 @@
 /* Mirroring and normalising in AVX2, for grey and RGB bytes. The last block of a row overlaps the
  * one before it, so nothing past the row is touched. */
+#include <string.h>
+
 #include "core/base.h"
 #include "image/kernels/versions.h"
 #include "image/kernels/x86/avx2.h"
@@ -48,18 +50,18 @@ FDL_AVX2 void fdl_copy_mirrored_avx2(const fdl_view *from, const fdl_view *to)
 }
 
 /* How one vector of a group's output is made. Layout and mirroring only change these numbers. */
-typedef struct recipe {
+typedef struct vector_plan {
     size_t low, high; /* where in the group's bytes each lane is loaded from */
     __m256i order;    /* picks a byte of its lane for each float */
     __m256 scale, bias;
     size_t place; /* elements from the group's first output */
-} recipe;
+} vector_plan;
 
-FDL_AVX2_INLINE recipe grey_recipe(const fdl_normalize *normalize, bool mirrored)
+FDL_AVX2_INLINE vector_plan plan_grey(const fdl_normalize *normalize, bool mirrored)
 {
     const __m256i pixels = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     const __m256i bytes = _mm256_xor_si256(pixels, _mm256_set1_epi32(mirrored ? GROUP - 1 : 0));
-    return (recipe){
+    return (vector_plan){
         .order = _mm256_or_si256(bytes, _mm256_set1_epi32(~0xff)),
         .scale = _mm256_set1_ps(normalize->scale[0]),
         .bias = _mm256_set1_ps(normalize->bias[0]),
@@ -67,7 +69,8 @@ FDL_AVX2_INLINE recipe grey_recipe(const fdl_normalize *normalize, bool mirrored
 }
 
 /* A lane's four values lie either in the first four of the 24 bytes' pixels or in the last four. */
-FDL_AVX2_INLINE recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view *from, int vector)
+FDL_AVX2_INLINE vector_plan plan_rgb(const fdl_normalize *normalize, const fdl_view *from,
+                                     int vector)
 {
     int32_t order[GROUP];
     float scale[GROUP], bias[GROUP];
@@ -82,7 +85,7 @@ FDL_AVX2_INLINE recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view
         bias[i] = normalize->bias[channel];
     }
     const size_t plane = (size_t)from->width * (size_t)from->height;
-    return (recipe){
+    return (vector_plan){
         .low = (size_t)offsets[0],
         .high = (size_t)offsets[1],
         .order = _mm256_loadu_si256((const void *)order),
@@ -94,18 +97,26 @@ FDL_AVX2_INLINE recipe rgb_recipe(const fdl_normalize *normalize, const fdl_view
 
 /* One sweep over a view, which writes its output from start to end. */
 typedef struct sweep {
-    const recipe *recipes;
+    const vector_plan *plans;
     int vectors, channels; /* written, and read, for each group */
     fdl_dtype dtype;
     bool streamed;
 } sweep;
 
+/* Written this way, the load itself repeats the eight bytes, and no shuffle is needed for that. */
+FDL_AVX2_INLINE __m256i load_in_each_quarter(const uint8_t *bytes)
+{
+    int64_t eight = 0;
+    memcpy(&eight, bytes, sizeof eight);
+    return _mm256_set1_epi64x(eight);
+}
+
 FDL_AVX2_INLINE void normalize_group(sweep job, const uint8_t *bytes, void *to, size_t pixel)
 {
     for (int i = 0; i < job.vectors; i++) {
-        const recipe *how = &job.recipes[i];
+        const vector_plan *how = &job.plans[i];
         const __m256i lanes = job.channels == 1
-                                  ? _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)bytes))
+                                  ? load_in_each_quarter(bytes)
                                   : fdl_load_lanes(bytes + how->low, bytes + how->high);
         const __m256 values = _mm256_cvtepi32_ps(_mm256_shuffle_epi8(lanes, how->order));
         fdl_store_floats(_mm256_add_ps(_mm256_mul_ps(values, how->scale), how->bias), job.dtype,
@@ -128,7 +139,7 @@ FDL_AVX2_INLINE void normalize_rows(sweep job, fdl_view from, ptrdiff_t leading,
 
 FDL_AVX2_INLINE sweep with_output(sweep job, fdl_dtype dtype, bool streamed)
 {
-    return (sweep){job.recipes, job.vectors, job.channels, dtype, streamed};
+    return (sweep){job.plans, job.vectors, job.channels, dtype, streamed};
 }
 
 FDL_AVX2_INLINE void run_sweep(sweep job, const fdl_view *from, void *to)
@@ -152,12 +163,12 @@ FDL_AVX2 static void normalize_rgb(const fdl_normalize *normalize, const fdl_vie
 {
     if (normalize->planar) {
         for (int channel = 0; channel < 3; channel++) {
-            const recipe plane = rgb_recipe(normalize, from, channel);
+            const vector_plan plane = plan_rgb(normalize, from, channel);
             run_sweep((sweep){&plane, 1, 3, normalize->dtype, streamed}, from, to);
         }
     } else {
-        const recipe thirds[] = {rgb_recipe(normalize, from, 0), rgb_recipe(normalize, from, 1),
-                                 rgb_recipe(normalize, from, 2)};
+        const vector_plan thirds[] = {plan_rgb(normalize, from, 0), plan_rgb(normalize, from, 1),
+                                      plan_rgb(normalize, from, 2)};
         run_sweep((sweep){thirds, 3, 3, normalize->dtype, streamed}, from, to);
     }
 }
@@ -171,7 +182,7 @@ FDL_AVX2 void fdl_normalize_avx2(const fdl_normalize *normalize, const fdl_view 
     const bool streamed = fdl_view_row_size(from) * (size_t)from->height >= FDL_STREAMED_VALUES &&
                           from->width % GROUP == 0 && (uintptr_t)to % sizeof(__m256) == 0;
     if (from->channels == 1) {
-        const recipe grey = grey_recipe(normalize, from->mirrored);
+        const vector_plan grey = plan_grey(normalize, from->mirrored);
         run_sweep((sweep){&grey, 1, 1, normalize->dtype, streamed}, from, to);
     } else {
         normalize_rgb(normalize, from, streamed, to);

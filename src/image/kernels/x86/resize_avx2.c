@@ -46,8 +46,8 @@ FDL_AVX2 void fdl_columns_to_rows_avx2(const fdl_strip_column *columns, size_t l
     }
 }
 
-/* Sums of products: quick ones in the 16-bit lanes of `all`, or exact ones in 32 bits, of the even
- * lanes there and of the others in `odd`. */
+/* Sums of products: quick ones in the 16-bit lanes of `all`, or exact ones in 32 bits, with the
+ * even lanes in `all` and the others in `odd`. */
 typedef struct sums {
     __m256i all, odd;
 } sums;
@@ -112,7 +112,7 @@ static inline fdl_taps with_count(const fdl_taps *taps, int count)
     return copy;
 }
 
-/* The short windows of modest scales are the common ones, and gain most from unrolling. */
+/* Modest scales have few taps. They are the common case, and gain most from unrolling. */
 FDL_AVX2_INLINE void filter_columns_by_count(const fdl_taps *taps, int channels, int vectors,
                                              const fdl_strip_column *from, fdl_strip_column *to)
 {

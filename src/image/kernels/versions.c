@@ -1,5 +1,3 @@
-#include "image/kernels/kernels.h"
-
 #include "image/kernels/versions.h"
 
 static const fdl_kernels plain = {

@@ -1,3 +1,4 @@
+/* Augmentation's kernels in plain C, and the choice of a function table. */
 #include "image/kernels/augment_kernels.h"
 
 #define FDL_LOOP static
