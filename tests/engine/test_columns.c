@@ -251,6 +251,8 @@ static const char *const texts[] = {
     "made: {count: 150, bad: 37, on_error: skip}, blend: {bad: 50}, " BATCH,
     "made: {count: 150, bad: 2, vague: true, on_error: skip}, blend: {bad: 7, vague: true}, " BATCH,
     "made: {count: 150, bad: 5, on_error: replace}, shuffle, blend: {bad: 7, vague: true}, " BATCH,
+    SOURCE ", blend: {bad: 5, on_error: skip}, " BATCH,
+    SOURCE ", shuffle, blend: {bad: 5, on_error: replace}, " BATCH,
     SOURCE ", shuffle, blend: {bad: 3, workers: 2, on_error: replace}, " BATCH,
     SOURCE ", reject: {every: 4, on_error: skip}, blend: {bad: 3, workers: 2}, " BATCH,
 };

@@ -159,25 +159,37 @@ static fdl_group_samples group_samples(const fdl_claim *claim, const fdl_worker 
     };
 }
 
-/* Takes each sample of a row group through the rest of the stage. */
-static void finish_rows(const fdl_claim *claim, fdl_worker *worker, cursor *at, int64_t first,
-                        int64_t count)
+/* Takes the claim's sample `i` through what is left of the stage. `row` is its row in the worker's
+ * group, or -1. */
+static void finish_sample(const fdl_claim *claim, fdl_worker *worker, cursor *at, int64_t i,
+                          int64_t row)
 {
-    for (int64_t i = first; i < first + count; i++) {
-        const int64_t row = fdl_row_group_row_of(&worker->group, i - first);
-        fdl_item *input = claim->from ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
-        fdl_item *item = input ? begin_input(claim, worker, at, input)
-                               : begin_ticket(claim, worker, at, sampler_of(worker), i);
-        if (!input && row >= 0 && !worker->stage->branching)
-            item->ticket = worker->group.chunk.tickets[row];
-        else if (!input)
-            fdl_worker_locate(worker, item);
-        if (row >= 0)
-            fdl_worker_process_row(worker, item, row, i == claim->count / 2);
-        else
-            fdl_worker_process(worker, item, i == claim->count / 2);
-        if (input)
-            fdl_item_drop_values(input);
+    fdl_item *input = claim->from ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
+    fdl_item *item = input ? begin_input(claim, worker, at, input)
+                           : begin_ticket(claim, worker, at, sampler_of(worker), i);
+    if (!input && row >= 0 && !worker->stage->branching)
+        item->ticket = worker->group.chunk.tickets[row];
+    else if (!input)
+        fdl_worker_locate(worker, item);
+    if (row >= 0)
+        fdl_worker_process_row(worker, item, row, i == claim->count / 2);
+    else
+        fdl_worker_process(worker, item, i == claim->count / 2);
+    if (input)
+        fdl_item_drop_values(input);
+}
+
+/* The group starts at the claim's sample `first`. */
+static void finish_group(const fdl_claim *claim, fdl_worker *worker, cursor *at, int64_t first,
+                         const fdl_group_samples *samples)
+{
+    for (int64_t i = 0; i < samples->count;) {
+        const int64_t stored = fdl_row_group_store(worker, samples, i);
+        if (stored == 0)
+            finish_sample(claim, worker, at, first + i, fdl_row_group_row_of(&worker->group, i));
+        else if ((at->row += stored) == worker->stage->batch_rows)
+            *at = (cursor){at->item + 1, 0};
+        i += stored > 0 ? stored : 1;
     }
 }
 
@@ -194,10 +206,7 @@ static int64_t run_groups(const fdl_claim *claim, fdl_worker *worker)
             limit = count / 2;
             continue;
         }
-        if (!fdl_row_group_store(worker, &samples))
-            finish_rows(claim, worker, &at, done, count);
-        else if ((at.row += count) == worker->stage->batch_rows)
-            at = (cursor){at.item + 1, 0};
+        finish_group(claim, worker, &at, done, &samples);
         done += count;
         limit = FDL_MIN(2 * limit, claim->count);
     }

@@ -168,16 +168,22 @@ static bool make_rows(fdl_worker *worker, const fdl_group_samples *samples, cons
     return true;
 }
 
-static fdl_item *first_row_item(const fdl_worker *worker, const fdl_group_samples *samples)
+/* Points the output slots at the batch row of one of the samples, and returns that row's item. */
+static fdl_item *set_output_slots(fdl_worker *worker, const fdl_group_samples *samples,
+                                  int64_t number)
 {
-    return fdl_item_at(samples->batch->rows, worker->gathered_count, samples->first_row);
+    const int64_t row = samples->first_row + number;
+    fdl_item *item = fdl_item_at(samples->batch->rows, worker->gathered_count, row);
+    fdl_collate_set_output_slots(samples->batch, &worker->stage->rows, row, item,
+                                 worker->sample.output_slots);
+    return item;
 }
 
 static bool is_stored_by_columns(const fdl_worker *worker)
 {
     const fdl_row_group *group = &worker->group;
-    return group->stores_columns && group->chunk.in_batch && !group->chunk.marks &&
-           group->status == FDL_OK;
+    return group->stores_columns && group->chunk.in_batch &&
+           group->next_run == worker->stage->end_run && group->status == FDL_OK;
 }
 
 /* Where samples go on by themselves, only one of them is timed. The group's times are then scaled
@@ -214,8 +220,7 @@ bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
 
     chunk->in_batch = samples->batch && chunk->count == samples->count;
     if (chunk->in_batch)
-        fdl_collate_set_output_slots(samples->batch, &stage->rows, samples->first_row,
-                                     first_row_item(worker, samples), worker->sample.output_slots);
+        set_output_slots(worker, samples, 0);
     /* The next operator must not see a marked row, so the first mark ends the group's way. */
     for (int i = 0; i < group->run_count && group->status == FDL_OK && !chunk->marks; i++) {
         const int64_t before = samples->timed ? fdl_worker_clock(worker) : 0;
@@ -229,30 +234,41 @@ bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
     return true;
 }
 
-/* Makes one value of the strings of all rows. False when out of memory. */
-static bool store_strings(fdl_worker *worker, const fdl_values *values, fdl_value *value)
+/* Makes one value of the strings of several rows. False when out of memory. */
+static bool store_strings(fdl_worker *worker, const fdl_values *values, int64_t first,
+                          int64_t count, fdl_value *value)
 {
-    const int64_t count = worker->group.chunk.count;
-    const size_t size = fdl_values_strings_size(values, 0, count);
+    const size_t size = fdl_values_strings_size(values, first, count);
     value->buffer = fdl_buffer_new(worker->sample.pool, size);
     if (!value->buffer)
         return false;
-    fdl_values_copy_strings(values, 0, count, value->buffer);
+    fdl_values_copy_strings(values, first, count, value->buffer);
     value->tensor = (fdl_tensor){value->buffer, values->column->dtype, FDL_HOST, 1, {count}};
     worker->result_bytes += size;
     return true;
 }
 
-bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples)
+static int64_t count_good_rows(const fdl_columns *chunk, int64_t first)
 {
-    if (!is_stored_by_columns(worker) || samples->origins)
-        return false;
+    int64_t end = chunk->marks ? first : chunk->count;
+    while (end < chunk->count && !chunk->marks[end].failure && !chunk->marks[end].dropped)
+        end++;
+    return end - first;
+}
+
+int64_t fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples, int64_t first)
+{
     const fdl_columns *chunk = &worker->group.chunk;
-    const int64_t count = chunk->count, before = samples->timed ? fdl_now() : 0;
-    fdl_item *item = first_row_item(worker, samples);
+    const int64_t count =
+        is_stored_by_columns(worker) && !samples->origins ? count_good_rows(chunk, first) : 0;
+    if (count == 0)
+        return 0;
+    const int64_t before = samples->timed ? fdl_now() : 0;
+    fdl_item *item = set_output_slots(worker, samples, first);
     fdl_item_init(item, worker->gathered_count);
-    item->ticket = chunk->tickets[0];
+    item->ticket = chunk->tickets[first];
     item->origin = samples->first_slot;
+    item->origin.slot += first;
     item->samples = count;
     item->combined = count * worker->plan->run.world;
     item->row_count = count - 1;
@@ -265,14 +281,16 @@ bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples)
         const int id = schema->ids[i];
         const fdl_output_slot *slot = &worker->sample.output_slots[id];
         const fdl_values *values = &chunk->columns[id].values;
-        if (slot->row && slot->row != values->data)
-            memcpy(slot->row, values->data, (size_t)count * schema->fields[id].size);
-        else if (!slot->row && !store_strings(worker, values, slot->kept))
+        const size_t size = slot->row ? schema->fields[id].size : 0;
+        const char *numbers = (const char *)values->data + (size_t)first * size;
+        if (slot->row && slot->row != numbers)
+            memcpy(slot->row, numbers, (size_t)count * size);
+        else if (!slot->row && !store_strings(worker, values, first, count, slot->kept))
             item->outcome = FDL_FAILED;
     }
     if (samples->timed)
         fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns += fdl_now() - before;
-    return true;
+    return count;
 }
 
 void fdl_row_group_trim(fdl_row_group *group)

@@ -1,9 +1,9 @@
 /* Taking neighbouring samples of a claim through a stage's first operators at once, as columns.
  *
  * Those samples are a row group. The ones that the operators must not see, such as empty slots or
- * the samples of another branch, get no row. Afterwards, a group whose rows have all been through
- * the whole stage is stored in its batch column by column. In any other group, each sample goes on
- * by itself from the operator at which the group stopped.
+ * the samples of another branch, get no row. Afterwards, the good rows of a group that has
+ * been through the whole stage are stored in their batch column by column. Any other sample goes on
+ * by itself, from the operator at which the group stopped.
  *
  * Wherever else an operator that has only `run_chunk` stands, it gets chunks of one row. */
 #ifndef FDL_ENGINE_RUN_ROW_GROUP_H
@@ -37,9 +37,10 @@ int64_t fdl_row_group_next_size(const fdl_worker *worker, int64_t left, int64_t 
  * is bad and the operator did not say which. */
 bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples);
 
-/* Stores the group in its batch column by column, if that can be done. The item of its first row
- * then stands for all its rows. Returns whether it did. */
-bool fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples);
+/* Stores rows in their batch column by column, from row `first` up to the next bad one. The item of
+ * the first row then stands for all of them. Returns their number, which is 0 if the sample has to
+ * go on by itself. */
+int64_t fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples, int64_t first);
 
 /* Gives back the memory of a large group, after a claim. */
 void fdl_row_group_trim(fdl_row_group *group);
