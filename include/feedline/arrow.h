@@ -69,16 +69,13 @@ typedef struct fdl_arrow_source {
     size_t size; /* sizeof(fdl_arrow_source) */
     /* Fills `stream` with a new stream that starts at the table's first row. The library releases
      * the stream. `open` is called when the pipeline opens. Unless the table is resident, it is
-     * called again for each pass after the first. Unless `once` is set, the device `auto` may open
-     * the pipeline a second time. */
+     * called again for each pass after the first. */
     fdl_status (*open)(void *context, struct ArrowArrayStream *stream, fdl_error *error);
     void *context; /* must stay valid until its iterators close */
     /* Set this if the table is in memory or memory-mapped. All record batches are then read when
      * the pipeline opens, and held without being copied. That allows random access. */
     bool resident;
-    /* Set this if the rows can be read only once. The device `auto` then selects the host, because
-     * it tests a GPU by opening the pipeline there first. */
-    bool once;
+    bool once; /* has no effect */
 } fdl_arrow_source;
 
 /* Appends the source `arrow`. Its list parameter `columns` says which to read; by default, all. */

@@ -68,4 +68,4 @@ class Arrow:
             except BaseException as exception:
                 return raised.message_for(exception)
 
-        opening.builder.add_arrow(open_stream, self.resident, self.is_single_use)
+        opening.builder.add_arrow(open_stream, self.resident)

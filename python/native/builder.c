@@ -167,11 +167,11 @@ static PyObject *add_callback(builder *self, PyObject *arguments)
 static PyObject *add_arrow(builder *self, PyObject *arguments)
 {
     PyObject *function = NULL;
-    int resident = false, once = false;
-    if (!PyArg_ParseTuple(arguments, "Opp", &function, &resident, &once) ||
+    int resident = false;
+    if (!PyArg_ParseTuple(arguments, "Op", &function, &resident) ||
         PyList_Append(self->keeper, function) != 0)
         return NULL;
-    const fdl_arrow_source source = {sizeof source, call_for_arrow, function, resident, once};
+    const fdl_arrow_source source = {sizeof source, call_for_arrow, function, resident};
     fdl_pipeline_add_arrow(self->pipeline, &source);
     Py_RETURN_NONE;
 }

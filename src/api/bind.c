@@ -112,6 +112,21 @@ static fdl_status bind_columns(const fdl_pipeline *pipeline, fdl_operator *op, u
     return op->descriptor->kind == FDL_TRANSFORM ? FDL_OK : fdl_identify_by_params(op, error);
 }
 
+/* Operators of one kind divide their default memory among them. */
+static void count_same_kinds(const fdl_run *run)
+{
+    fdl_operator *const end = run->operators + run->operator_count;
+    for (const fdl_descriptor *const *kind = fdl_descriptors(); *kind; kind++) {
+        size_t count = 0;
+        for (const fdl_operator *op = run->operators; op < end; op++)
+            count += op->descriptor == *kind;
+        for (fdl_operator *op = run->operators; count > 1 && op < end; op++) {
+            if (op->descriptor == *kind)
+                op->node.same_kind_count = count;
+        }
+    }
+}
+
 static fdl_on_error first_on_error(const fdl_run *run)
 {
     for (int id = 0; id < run->operator_count; id++) {
@@ -148,6 +163,7 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
         return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->node.first], FDL_ERROR_USAGE,
                                   error);
     }
+    count_same_kinds(run);
     run->on_error = first_on_error(run);
     if (fdl_plan_root(plan)->node.sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
         run->shared_client = &plan->shared_client;

@@ -27,24 +27,8 @@ size_t fdl_memory_default_budget(size_t share)
     return budget;
 }
 
-size_t fdl_memory_count_alike(const fdl_operator *op)
-{
-    /* The first to ask tells all of its kind, of which a mix may have thousands. */
-    fdl_operator *all = op->run->operators, *end = all + op->run->operator_count;
-    if (op->node.same_kind_count > 0)
-        return op->node.same_kind_count;
-    size_t count = 1;
-    for (const fdl_operator *other = all; other < end; other++)
-        count += other != op && other->descriptor->open == op->descriptor->open;
-    for (fdl_operator *other = all; other < end; other++) {
-        if (other->descriptor->open == op->descriptor->open)
-            other->node.same_kind_count = count;
-    }
-    return count;
-}
-
 size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_t usual)
 {
-    const size_t fraction = op->run->memory_share / use / fdl_memory_count_alike(op);
+    const size_t fraction = op->run->memory_share / use / op->node.same_kind_count;
     return FDL_MIN(usual, fraction);
 }

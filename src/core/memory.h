@@ -25,7 +25,4 @@ size_t fdl_memory_default_budget(size_t share);
  * their fraction. */
 size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_t usual);
 
-/* How many operators of the same kind as `op` the pipeline has, with `op` itself. */
-size_t fdl_memory_count_alike(const fdl_operator *op);
-
 #endif

@@ -181,6 +181,7 @@ fdl_status fdl_operator_init(fdl_operator *op, const fdl_descriptor *descriptor,
     static const fdl_source_functions no_functions;
     op->descriptor = descriptor;
     op->name = descriptor->name;
+    op->node.same_kind_count = 1;
     op->flags = descriptor->flags;
     op->free_local = descriptor->free_local;
     op->state = fdl_arena_zeroed(&op->arena, 1, descriptor->state_size);

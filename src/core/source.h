@@ -22,6 +22,10 @@ typedef struct fdl_source_functions {
      * `run` reports an end or a failure. `pause` is set if the following record may be slow to
      * arrive. */
     int64_t (*seek)(void *state, int64_t pass, int64_t *slot, bool *pause);
+    /* Like the descriptor's `peek`, but for a value of any shape. The value is valid until the next
+     * call. */
+    fdl_status (*peek_tensor)(void *state, int64_t record, int column, fdl_tensor *value,
+                              fdl_error *error);
     /* Ends all waits for servers. It is called as the run stops, under the tree's lock. */
     void (*interrupt)(void *state);
 } fdl_source_functions;

@@ -112,7 +112,7 @@ def test_a_file_gives_defaults_and_its_paths_start_from_its_folder(tmp_path):
         (lambda: feedline.range(object()), "range: count: .* not a object"),
         (lambda: len(feedline.range(2.5).loader()), "count: '2.5' is not a whole number"),
         (lambda: len(feedline.range(2).cast("float32", "indx").loader()), "'index'"),
-        (lambda: len(feedline.range(2).loader("label")), "no column 'label', only index"),
+        (lambda: len(feedline.range(2).loader("label")), "no column 'label'.*'index'"),
         (lambda: len(feedline.image_folder("a\0b").loader()), "zero byte"),
         (lambda: feedline.range(2).loader(seed=-1), "seed"),
         (lambda: feedline.range(2).loader(rank=1), "both rank and world"),

@@ -174,8 +174,7 @@ static fdl_status open_stream(void *context, struct ArrowArrayStream *stream, fd
 
 void add_arrow(fdl_pipeline *pipeline, arrow_producer *producer, bool resident)
 {
-    const bool once = producer->fault == OPENS_ONCE;
-    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident, once};
+    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident};
     fdl_pipeline_add_arrow(pipeline, &source);
 }
 

@@ -188,7 +188,7 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
     const size_t on_host = fdl_memory_default_size(op, FDL_MEMORY_FOR_CACHES, HOST_SIZE);
     if (!self->size)
         entries->limit =
-            sent ? entries->store->context->info.memory / 2 / fdl_memory_count_alike(op) : on_host;
+            sent ? entries->store->context->info.memory / 2 / op->node.same_kind_count : on_host;
     self->host_space = (int_fast64_t)(self->size ? FDL_MIN(entries->limit, INT64_MAX) : on_host);
     entries->host_space = &self->host_space;
     entries->bytes = &op->report.counters[BYTES].value;

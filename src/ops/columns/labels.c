@@ -16,7 +16,6 @@
 #include "formats/text/cell.h"
 #include "formats/text/lines.h"
 #include "io/paths.h"
-#include "ops/sources/files/source.h"
 
 #define QUOTES "'\""
 #define LIST_SEPARATORS ", \n"
@@ -307,9 +306,9 @@ static fdl_status collect_from_source(collector *self, const fdl_operator *op, i
         fdl_label_iterator iterator = {
             {&element, column->dtype, .ndim = column->ndim}, column, self->separator};
         const fdl_status status =
-            column->ndim > 0
-                ? fdl_file_source_peek_tensor(op->state, record, id, &iterator.tensor, self->error)
-                : op->descriptor->peek(op->state, record, id, &element, self->error);
+            column->ndim > 0 ? op->as_source->functions->peek_tensor(op->state, record, id,
+                                                                     &iterator.tensor, self->error)
+                             : op->descriptor->peek(op->state, record, id, &element, self->error);
         if (status != FDL_OK && status != FDL_ERROR_DATA)
             return status;
         while (status == FDL_OK && fdl_label_next(&iterator, &name)) {
@@ -320,13 +319,20 @@ static fdl_status collect_from_source(collector *self, const fdl_operator *op, i
     return FDL_OK;
 }
 
+static bool can_peek(const fdl_operator *op, int id)
+{
+    if (!op->as_source || op->length <= 0 || id == op->as_source->index_column)
+        return false;
+    return op->schema.fields[id].column.ndim > 0 ? op->as_source->functions->peek_tensor != NULL
+                                                 : op->descriptor->peek != NULL;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): once for each join that the column has come through */
 static fdl_status collect(collector *self, const fdl_operator *op, int id)
 {
     /* A source that another source uses internally is not in `run->operators`. */
     const fdl_operator *writer =
         op->input_count == 0 ? op : &op->run->operators[op->schema.fields[id].writer];
-    const fdl_descriptor *descriptor = writer->descriptor;
     const int position = fdl_schema_position(&writer->schema, id);
     int found = 0;
     for (int input = 0; writer->as_join && input < writer->input_count; input++) {
@@ -337,16 +343,12 @@ static fdl_status collect(collector *self, const fdl_operator *op, int id)
     }
     if (found > 0)
         return FDL_OK;
-    const bool can_peek = writer->schema.fields[id].column.ndim > 0
-                              ? descriptor->peek == fdl_file_source_peek
-                              : descriptor->peek != NULL;
-    if (descriptor->kind == FDL_SOURCE && can_peek && writer->length > 0 &&
-        id != writer->as_source->index_column)
+    if (can_peek(writer, id))
         return collect_from_source(self, writer, id);
     return fdl_fail(self->error, FDL_ERROR_USAGE,
                     "column '%s' comes from %s, where it cannot be looked through ahead; give "
                     "`classes`",
-                    self->name, descriptor->name);
+                    self->name, writer->name);
 }
 
 static int compare_as_numbers(const void *a, const void *b)

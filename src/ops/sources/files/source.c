@@ -43,10 +43,17 @@ static int64_t seek(void *state, int64_t pass, int64_t *slot, bool *pause)
     return fdl_file_stream_seek(((fdl_file_source *)state)->stream, pass, slot, pause);
 }
 
+static fdl_status peek_tensor(void *state, int64_t record, int column, fdl_tensor *value,
+                              fdl_error *error);
+
 static const fdl_source_functions stream_functions = {
     .hash_data = hash_data, .seek = seek, .interrupt = interrupt};
 static const fdl_source_functions indexed_functions = {
-    .hash_data = hash_data, .prefetch_from_disk = prefetch_from_disk, .interrupt = interrupt};
+    .hash_data = hash_data,
+    .prefetch_from_disk = prefetch_from_disk,
+    .peek_tensor = peek_tensor,
+    .interrupt = interrupt,
+};
 
 unsigned fdl_file_source_flags(const void *source)
 {
@@ -249,9 +256,10 @@ const char *fdl_file_source_name(const void *source, int64_t record)
     return fdl_record_files_locate(&self->files, record, &(int64_t){0})->path;
 }
 
-fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
-                                       fdl_tensor *value, fdl_error *error)
+static fdl_status peek_tensor(void *state, int64_t record, int column, fdl_tensor *value,
+                              fdl_error *error)
 {
+    fdl_file_source *source = state;
     fdl_arena_reset(&source->peek_scratch);
     fdl_read_context context = fdl_file_source_locate(source, record, &source->peek_scratch);
     context.errors_are_fatal = true;
@@ -278,7 +286,7 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
                                 fdl_error *error)
 {
     fdl_tensor found;
-    FDL_TRY(fdl_file_source_peek_tensor(source, record, column, &found, error));
+    FDL_TRY(peek_tensor(source, record, column, &found, error));
     memcpy(value, found.data, fdl_dtype_size(found.dtype));
     return FDL_OK;
 }

@@ -97,11 +97,6 @@ fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t r
 /* An alternative `run`, for a reader that writes directly to the sample. `values` is then NULL. */
 fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error);
 
-/* Like the descriptor's `peek`, but for a value of any shape. The value is valid until the next
- * peek. */
-fdl_status fdl_file_source_peek_tensor(fdl_file_source *source, int64_t record, int column,
-                                       fdl_tensor *value, fdl_error *error);
-
 unsigned fdl_file_source_flags(const void *source);
 fdl_status fdl_file_source_run(void *source, fdl_sample *sample, fdl_error *error);
 const char *fdl_file_source_name(const void *source, int64_t record);
