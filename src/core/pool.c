@@ -207,3 +207,10 @@ size_t fdl_buffer_size(const void *buffer)
 {
     return buffer ? ((const header *)buffer - 1)->size : 0;
 }
+
+void fdl_buffer_prefetch(const void *buffer, size_t size)
+{
+    __builtin_prefetch((const header *)buffer - 1, 1);
+    for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
+        __builtin_prefetch((const char *)buffer + offset);
+}

@@ -28,4 +28,7 @@ void fdl_buffer_release(void *buffer);
 /* The size that was requested; 0 for NULL. */
 size_t fdl_buffer_size(const void *buffer);
 
+/* Starts to fetch a buffer's reference count and first `size` bytes into this core's cache. */
+void fdl_buffer_prefetch(const void *buffer, size_t size);
+
 #endif

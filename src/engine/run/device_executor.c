@@ -10,6 +10,10 @@
 #include "engine/run/stage.h"
 #include "engine/stats/stopwatch.h"
 
+enum {
+    PROGRAM_BYTES = 384, /* about the size of an image program with a few steps */
+};
+
 static bool is_rendered(const fdl_worker *worker, int column)
 {
     return fdl_schema_at(&worker->stage->rows, column)->rendering != NULL;
@@ -117,8 +121,21 @@ static void for_each_batch(fdl_job *job, const fdl_worker *worker,
     fdl_activity_add(&job->activity, &time);
 }
 
+/* Other cores wrote the image programs. Fetching them all at once overlaps the cache misses. */
+static void prefetch_inputs(const fdl_claim *claim)
+{
+    for (int64_t r = 0; claim->from && r < claim->count; r++) {
+        const fdl_item *row = fdl_chunk_item(claim->from, claim->first + r);
+        for (int i = 0; i < row->value_count; i++) {
+            if (row->values[i].buffer)
+                fdl_buffer_prefetch(row->values[i].buffer, PROGRAM_BYTES);
+        }
+    }
+}
+
 static void submit(fdl_job *job, fdl_worker *worker)
 {
+    prefetch_inputs(&job->claim);
     fdl_thread_executor.submit(job, worker);
     for_each_batch(job, worker, submit_batch);
 }
