@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ._chunk_values import check_for_none, infer_rows, read_rows, write_rows
+from ._chunk_values import as_rows, check_for_none, infer_rows, read_rows, write_rows
 from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, flattened
 from ._native import Chunk, UsageError
 from ._randomness import generator_from, global_states, torch_draws
@@ -48,8 +48,7 @@ def _refuse_torch_draws() -> NoReturn:
 
 
 def _check_row_count(what: str, rows: Any, count: int) -> None:
-    has_rows = hasattr(rows, "__len__") and getattr(rows, "ndim", 1) > 0
-    if not has_rows or isinstance(rows, str | bytes | bytearray):
+    if getattr(rows, "ndim", 1) == 0 or isinstance(rows, str | bytes | bytearray):
         given = "is a single value"
     elif len(rows) != count:
         given = f"has {len(rows)} row{'s' * (len(rows) != 1)}"
@@ -125,6 +124,7 @@ class Batched(Function):
 
     def apply(self, call: Call, sample: Any, given: Values) -> Values | None:
         result = flattened(super().apply(call, sample, given) or {})
+        result = {name: as_rows(value) for name, value in result.items()}
         for name, rows in result.items():
             _check_row_count(f"column '{name}'", rows, sample.row_count())
             check_for_none(name, rows)
@@ -151,10 +151,8 @@ class BatchedMap(Batched, Map):
 
 class BatchedFilter(Batched, Filter):
     def decide(self, sample: Chunk, keep: Any) -> Values | None:
-        _check_row_count(
-            "its result", None if isinstance(keep, Mapping) else keep, sample.row_count()
-        )
         mask = np.asarray(keep)
+        _check_row_count("its result", mask, sample.row_count())
         if mask.dtype != bool or mask.ndim != 1:
             raise Misuse(
                 f"the function must return one bool for each row, not {mask.dtype} of the shape "

@@ -6,6 +6,8 @@ each row the value that a function of one sample would get.
 
 import itertools
 import math
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,16 @@ def _is_dense(rows: Any) -> bool:
     if isinstance(rows, np.ndarray):
         return rows.dtype.kind not in "USO"
     return not isinstance(rows, list | tuple)
+
+
+def as_rows(value: Any) -> Any:
+    """A column as a list, an array or a tensor. Series of pandas or Polars become arrays."""
+    if isinstance(value, list | tuple | np.ndarray | str | bytes | bytearray):
+        return value
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        return value
+    return list(value) if isinstance(value, Sequence) else np.asarray(value)
 
 
 def infer_rows(name: str, rows: Any) -> Column:

@@ -297,7 +297,7 @@ END_TEST
 START_TEST(chunks_resume_from_every_step)
 {
     const char *text = texts[_i];
-    fdl_pipeline *pipeline = pipeline_in(chunk_forms[_i % 2 * 3], text);
+    fdl_pipeline *pipeline = pipeline_in(chunk_forms[_i % 2 ? 3 : 0], text);
     ck_assert_int_gt(
         assert_resumes(pipeline, options_for(text, ways[_i % 3]), 12, text)->step_count, 1);
     fdl_pipeline_free(pipeline);

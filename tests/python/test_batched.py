@@ -2,6 +2,7 @@
 
 import random
 import warnings
+from collections import deque
 
 import feedline
 import numpy as np
@@ -124,6 +125,30 @@ def test_a_source_gets_indices(way):
     )
     whole = feedline.source(table, "x", batched=True).batch(COUNT).loader("x", **way)
     assert np.array_equal(next(iter(whole))[0], table)
+
+
+def test_other_sequences_and_series_serve_as_columns():
+    pandas = pytest.importorskip("pandas")
+
+    def describe(columns):
+        index = pandas.Series(columns["index"])
+        return {"name": index.astype(str), "half": index / 2, "zero": deque([0] * len(index))}
+
+    batch = next(iter(numbers().map(describe, batched=True).batch(COUNT).loader()))
+    assert batch["name"] == [str(i) for i in range(COUNT)]
+    assert (batch["half"] + batch["zero"]).tolist() == [i / 2 for i in range(COUNT)]
+
+
+def test_bfloat16_and_empty_values_pass_through():
+    pipeline = feedline.arrays({"x": np.arange(100.0), "none": np.zeros((100, 0))})
+    pipeline = pipeline.cast("bfloat16", column="x").map(
+        lambda columns: {"x": -columns["x"], "none": columns["none"]},
+        columns={"x": "bfloat16"},
+        batched=True,
+    )
+    batch = next(iter(pipeline.cast("float32", column="x").batch(100).loader()))
+    assert batch["x"].tolist() == [-i for i in range(100)]
+    assert batch["none"].shape == (100, 0)
 
 
 def picky(index):
