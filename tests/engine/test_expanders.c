@@ -225,6 +225,35 @@ START_TEST(a_mix_before_an_expander_keeps_its_weights)
 }
 END_TEST
 
+/* Its 20,000 empty slots in a row would otherwise look like an input that is all bad. */
+START_TEST(one_skipped_block_does_not_end_an_endless_run)
+{
+    const history *run =
+        run_text(ways[_i], "[range: {count: 2}, repeat, reject: {every: 2, on_error: skip}, "
+                           "one_hot: {column: index, classes: 20000}, unbatch, batch: {size: "
+                           "5000}, take: {count: 6}]");
+    ck_assert_int_eq(run->sample_count, 10000);
+    forget_histories();
+}
+END_TEST
+
+START_TEST(ranks_and_zip_need_a_known_number_of_outputs)
+{
+    const fdl_options options = {.world = 2};
+    fdl_pipeline *pipeline = test_pipeline("[records: {shards: 8}, partition, fan]");
+    assert_contains(run_pipeline(pipeline, options).error.message, "add an endless repeat");
+    fdl_pipeline_free(pipeline);
+    ck_assert_int_eq(run_text(options, "[records: {shards: 8}, partition, twice]")->length, 8);
+
+#define ZIP(expander)                                                                        \
+    "[zip: {inputs: [[records: {shards: 8}, " expander "], [records: {shards: 8}, " expander \
+    ", select: {columns: id}, rename: {column: id, to: other}]]}]"
+    expect_failure(test_pipeline(ZIP("fan")), FDL_ERROR_USAGE, "put fan after zip");
+    ck_assert_int_eq(run_text(ways[0], ZIP("twice"))->sample_count, 16);
+    forget_histories();
+}
+END_TEST
+
 static fdl_status emit_once(void *context, fdl_sample *sample, fdl_error *error)
 {
     fdl_sample_emit(sample);
@@ -287,6 +316,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, resuming_reads_only_the_samples_that_were_under_way);
     tcase_add_loop_test(tests, a_resumed_sample_that_gives_fewer_outputs_is_an_error, 0, 2);
     tcase_add_test(tests, a_mix_before_an_expander_keeps_its_weights);
+    tcase_add_loop_test(tests, one_skipped_block_does_not_end_an_endless_run, 0, 2);
+    tcase_add_test(tests, ranks_and_zip_need_a_known_number_of_outputs);
     tcase_add_test(tests, mistakes_in_callbacks_are_named);
     tcase_add_loop_test(tests, what_cannot_work_is_refused, 0, FDL_LENGTH(refused));
 }

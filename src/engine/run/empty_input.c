@@ -29,6 +29,22 @@ static bool feeds(const fdl_operator *source, const fdl_operator *op)
     return source == op;
 }
 
+/* How many samples the expanders up to `op` make of each record of a source that feeds `op`. */
+static double samples_per_record_locked(const fdl_tree *tree, const fdl_operator *source,
+                                        const fdl_operator *op)
+{
+    double samples = 1;
+    for (const fdl_operator *at = source; at != op->parent; at = at->parent) {
+        if (!at->as_expander || at->as_expander->splits_batches)
+            continue;
+        const fdl_activity_totals *activity = &tree->stages[at->planned.stage].stats;
+        const double mean = (activity->earlier.outputs + activity->recent.outputs) /
+                            FDL_MAX(activity->earlier.samples + activity->recent.samples, 1);
+        samples *= FDL_MAX(mean, (double)FDL_MAX(at->as_expander->count, 1));
+    }
+    return samples;
+}
+
 /* How many samples in a row must be lost before an operator is assumed to deliver none. That is
  * several passes over all sources that feed the operator. A stream's count is known only once its
  * first pass has ended. */
@@ -47,7 +63,8 @@ static double empty_sample_limit_locked(const fdl_tree *tree, const fdl_operator
                                  : (double)tree->totals[source->id].samples / (double)passes;
         /* A source that is partitioned itself has counted only this rank's share. */
         const double share = source->partitioned ? count : count / source->run->world;
-        records += FDL_MAX(MIN_PASSES * count, (double)fdl_max_empty_passes(op) * share);
+        records += FDL_MAX(MIN_PASSES * count, (double)fdl_max_empty_passes(op) * share) *
+                   samples_per_record_locked(tree, source, op);
     }
     return records;
 }

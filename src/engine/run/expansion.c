@@ -167,6 +167,8 @@ static bool fill_up(expanding *self, int64_t count, fdl_outcome outcome)
         if (!output)
             return false;
         output->outcome = outcome;
+        for (int i = 0; i < output->value_count; i++)
+            output->values[i].tensor.data = NULL;
     }
     return true;
 }
@@ -359,5 +361,6 @@ void fdl_expansion_finish_locked(fdl_stage *stage, fdl_claim *claim, int64_t don
     placeholder->count = outputs->count;
     outputs->items = unused;
     outputs->count = 0;
+    placeholder->expansion.outputs = NULL;
     fdl_tree_discard_locked(stage->tree, outputs);
 }
