@@ -87,6 +87,8 @@ static bool lies_in_output(const fdl_sample *sample, int column)
            sample->values[column].tensor.data == (slot->row ? slot->row : slot->kept->buffer);
 }
 
+/* This and paint() are kept out of line, so that fdl_image_run() has less to set up for each call.
+ */
 __attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample, fdl_chain **begun,
                                                               fdl_error *error)
 {
@@ -138,7 +140,8 @@ static inline bool allocate(fdl_sample *sample, fdl_chain *chain, fdl_rect regio
     }
     view->stride = (ptrdiff_t)fdl_view_row_size(view);
     if (!is_result)
-        view->pixels = fdl_sample_scratch(sample, (size_t)view->stride * (size_t)view->height);
+        view->pixels =
+            fdl_arena_alloc(&sample->scratch, (size_t)view->stride * (size_t)view->height);
     chain->owns_pixels = true;
     chain->in_column = is_result;
     return view->pixels != NULL;
@@ -161,7 +164,7 @@ inline fdl_status fdl_chain_give(fdl_sample *sample, fdl_chain *chain)
     else if (chain->recipe)
         fdl_recipe_to_column(sample, chain->recipe);
     else if (!chain->in_column && !copy_pixels(sample, chain, true))
-        return FDL_ERROR_SYSTEM;
+        return sample->failure;
     return FDL_OK;
 }
 

@@ -8,6 +8,7 @@
 
 enum {
     GROUP = 8, /* pixels that are normalised at once, into a vector for each channel */
+    PREFETCH_DISTANCE = 3072, /* bytes */
 };
 
 FDL_AVX2_INLINE void shuffle_bytes(const uint8_t *from, __m128i order, uint8_t *to)
@@ -124,6 +125,17 @@ FDL_AVX2_INLINE void normalize_group(sweep job, const uint8_t *bytes, void *to, 
     }
 }
 
+/* A small image's output is less than a page, and the CPU does not prefetch across pages. This
+ * fetches a short row's worth of what lies ahead, which is usually the batch's next image. */
+FDL_AVX2_INLINE void prefetch_output(const float *row)
+{
+    const uintptr_t ahead = (uintptr_t)row + PREFETCH_DISTANCE;
+    /* NOLINTBEGIN(performance-no-int-to-ptr): the address may lie past the output */
+    __builtin_prefetch((const void *)ahead);
+    __builtin_prefetch((const void *)(ahead + 64));
+    /* NOLINTEND(performance-no-int-to-ptr) */
+}
+
 /* `leading` is the number of groups before a row's last. */
 FDL_AVX2_INLINE void normalize_rows(sweep job, fdl_view from, ptrdiff_t leading, void *to)
 {
@@ -131,6 +143,8 @@ FDL_AVX2_INLINE void normalize_rows(sweep job, fdl_view from, ptrdiff_t leading,
     const uint8_t *first_group = from.pixels + (from.mirrored ? last * job.channels : 0);
     for (ptrdiff_t y = 0; y < from.height; y++) {
         const uint8_t *row = first_group + y * from.stride;
+        if (leading == 3 && job.dtype == FDL_FLOAT32 && job.vectors == 1)
+            prefetch_output((float *)to + y * from.width);
         for (ptrdiff_t x = 0; x < leading * GROUP; x += GROUP)
             normalize_group(job, row + x * step, to, (size_t)(y * from.width + x));
         normalize_group(job, row + last * step, to, (size_t)(y * from.width + last));
