@@ -19,7 +19,7 @@ LAYERS = ["core", "io", "formats", "image", "device", "shard", "ops", "engine", 
 FIRST_SUBFOLDERS = {"engine": ["plan"], "shard": ["format"]}
 FOLDERS = ["src", "include", "cli", "python", "examples"]
 
-INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<](.*?)[">]', re.M)
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])(.*?)[">]', re.M)
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
 OPENCL_NAME = re.compile(r"\b(?:_?cl_\w+|CL_\w+|cl[A-Z]\w*(?=\s*\())")
 OPENCL_HEADER = re.compile(r"(?:CL|OpenCL)/")
@@ -33,15 +33,19 @@ class Tree:
     def __init__(self, root: Path) -> None:
         paths = sorted(path for folder in FOLDERS for path in (root / folder).rglob("*.[ch]"))
         self.texts = {path.relative_to(root).as_posix(): path.read_text() for path in paths}
-        self.written = {file: INCLUDE.findall(text) for file, text in self.texts.items()}
+        # For each file: the names that it includes, each with the file that the name means.
+        self.written = {
+            file: {name: self.find(file, name, mark == '"') for mark, name in INCLUDE.findall(text)}
+            for file, text in self.texts.items()
+        }
         self.includes: Graph = {
-            file: [found for name in names if (found := self.find(file, name))]
-            for file, names in self.written.items()
+            file: list(filter(None, names.values())) for file, names in self.written.items()
         }
 
-    def find(self, file: str, name: str) -> str | None:
+    def find(self, file: str, name: str, quoted: bool) -> str | None:
         """The file that an #include in `file` means; None for a system or generated header."""
-        candidates = (f"{PurePosixPath(file).parent}/{name}", f"src/{name}", f"include/{name}")
+        beside = [f"{PurePosixPath(file).parent}/{name}"] if quoted else []
+        candidates = [*beside, f"src/{name}", f"include/{name}"]
         return next((path for path in candidates if path in self.texts), None)
 
 

@@ -107,13 +107,6 @@ static char *next_value(char **rest, const char *separators)
     return value;
 }
 
-size_t fdl_param_size(fdl_param_type type)
-{
-    return type == FDL_PARAM_BOOL                                 ? sizeof(bool)
-           : type == FDL_PARAM_CHOICE || type == FDL_PARAM_COLUMN ? sizeof(int)
-                                                                  : sizeof(int64_t);
-}
-
 /* Finds the text of entry `index` of a list. For a mapping, also stores the entry's name. */
 static fdl_status read_entry(binding *self, const fdl_argument *argument, char **rest, int index,
                              const char **names, const char **text)

@@ -5,9 +5,6 @@
 #include "api/pipeline.h"
 #include "core/operator.h"
 
-/* The size in bytes of a field, or of a list element, of this type. */
-size_t fdl_param_size(fdl_param_type type);
-
 fdl_status fdl_params_check_names(const fdl_descriptor *descriptor, const fdl_entry *entry,
                                   fdl_error *error);
 

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/params.h"
 #include "api/sized.h"
 #include "core/error.h"
 #include "core/number.h"

@@ -65,4 +65,12 @@ static inline bool fdl_pipeline_sound(const fdl_pipeline *pipeline)
 fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error *error);
 fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl_error *error);
 
+/* The size in bytes of a field, or of a list element, of this type. */
+static inline size_t fdl_param_size(fdl_param_type type)
+{
+    return type == FDL_PARAM_BOOL                                 ? sizeof(bool)
+           : type == FDL_PARAM_CHOICE || type == FDL_PARAM_COLUMN ? sizeof(int)
+                                                                  : sizeof(int64_t);
+}
+
 #endif

@@ -24,4 +24,7 @@ static inline int64_t fdl_find_end(const int64_t *ends, int64_t count, int64_t p
     return found;
 }
 
+/* The largest number of ranks. */
+#define FDL_MAX_WORLD 65536
+
 #endif

@@ -5,7 +5,7 @@
 
 #include "core/base.h"
 #include "core/environment.h"
-#include "core/operator.h"
+#include "core/error.h"
 #include "core/process.h"
 #include "core/srun.h"
 

@@ -8,7 +8,7 @@ sources += files(
   'data_hash.c',
   'environment.c',
   'error.c',
-  'expander.c',
+  'expander_rules.c',
   'fork.c',
   'launcher.c',
   'library.c',

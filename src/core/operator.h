@@ -23,7 +23,6 @@
 #define FDL_MAX_WORKERS 1024
 #define FDL_MAX_CONNECTOR 65536
 #define FDL_MAX_COUNTERS 3
-#define FDL_MAX_WORLD 65536
 #define FDL_MAX_LENGTH (INT64_C(1) << 62)
 
 /* The library's own flags, which follow the public ones of feedline/sample.h. */

@@ -245,3 +245,15 @@ bool fdl_sample_cancelled(const fdl_sample *sample)
 {
     return atomic_load_explicit(sample->stopped, memory_order_relaxed);
 }
+
+bool fdl_sample_emit(fdl_sample *sample)
+{
+    if (sample->failure != FDL_OK)
+        return false;
+    sample->failure = sample->op->as_expander
+                          ? sample->emitter->emit(sample->emitter, &sample->cause)
+                          : fdl_fail(&sample->cause, FDL_ERROR_USAGE,
+                                     "it calls fdl_sample_emit(), so it must be a flat_map, or be "
+                                     "of the kind FDL_EXPANDER");
+    return sample->failure == FDL_OK;
+}

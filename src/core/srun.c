@@ -5,7 +5,6 @@
 
 #include "core/base.h"
 #include "core/environment.h"
-#include "core/operator.h"
 #include "core/process.h"
 
 /* Finds this node's entry in a list such as "4(x2),3", which stands for 4, 4 and 3. */

@@ -16,6 +16,8 @@ SOUND = {
     "src/device/render.c": '#include "device/render.h"\n#include "device/context.h"\ncl_mem a;',
     "src/engine/plan/plan.h": '#include "device/render.h"',
     "src/engine/run/worker.h": '#include "engine/plan/plan.h"\nint close(int), decl_count;',
+    "src/formats/csv.h": '#include "formats/row.h"',
+    "src/formats/row.h": "#include <csv.h> /* the system's, and not the file beside this one */",
     "cli/job.h": "#include <feedline/device.h>",
     "cli/main.c": '#include "job.h"',
     "examples/train.c": "#include <CL/cl.h>\ncl_mem images;",

@@ -1,6 +1,7 @@
 /* The planner's first step. Each operator starts with its input's columns and length, and its
  * `open` then says what it changes. Operators are described in order, since each needs its inputs.
  */
+#include "core/expander_rules.h"
 #include "engine/plan/passes/passes.h"
 #include "engine/plan/selectors.h"
 #include "ops/sources/path_hints.h"

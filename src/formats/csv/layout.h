@@ -5,7 +5,7 @@
 #ifndef FDL_FORMATS_CSV_LAYOUT_H
 #define FDL_FORMATS_CSV_LAYOUT_H
 
-#include "formats/csv/csv.h"
+#include "formats/csv/options.h"
 #include "formats/csv/row.h"
 
 typedef struct fdl_csv_layout {

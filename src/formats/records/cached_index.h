@@ -2,7 +2,7 @@
 #ifndef FDL_FORMATS_RECORDS_CACHED_INDEX_H
 #define FDL_FORMATS_RECORDS_CACHED_INDEX_H
 
-#include "formats/records/record_file.h"
+#include "formats/records/file_info.h"
 
 #define FDL_CACHED_INDEX_VERSION 4
 

@@ -6,34 +6,8 @@
 #define FDL_FORMATS_RECORDS_RECORD_FILE_H
 
 #include <stdatomic.h>
-#include <xxhash.h>
 
-#include "formats/records/format.h"
-#include "io/remote/object.h"
-#include "io/unpack.h"
-
-typedef struct fdl_record_file {
-    /* The caller sets these three fields. Indexing removes a URL's secrets from `path`. */
-    const char *path;
-    fdl_client *client;  /* may be NULL for a local file */
-    int64_t hash_budget; /* at most this many bytes are hashed, unless the scan does the hashing */
-
-    const char *given_path; /* `path` as the caller set it, with any secrets */
-    char *absolute;         /* since the program may change its working folder */
-    fdl_object *object;     /* NULL for a local file */
-    int64_t stored_size, modified;
-    uint64_t inode;
-    /* Set by the caller once it reads the stored file only through a memory mapping. */
-    bool is_mapped;
-    XXH128_hash_t key; /* identifies this file and its current version */
-    fdl_packing packing;
-
-    int64_t size;        /* of the plain file */
-    uint64_t head_hash;  /* of the plain file's first bytes */
-    uint64_t whole_hash; /* of the whole file if its server reports no version; otherwise 0 */
-    uint64_t data_hash;  /* for saved states; 0 if not computed yet */
-    fdl_index index;
-} fdl_record_file;
+#include "formats/records/file_info.h"
 
 /* Loads the index from the cache folder, or else scans the file and caches the index. */
 fdl_status fdl_record_file_index(fdl_record_file *file, const fdl_format *format, fdl_error *error);

@@ -4,6 +4,9 @@
 
 #include <feedline/dataset.h>
 
+#include <inttypes.h>
+
+#include "core/error.h"
 #include "io/remote/client.h"
 #include "shard/format/record.h"
 
@@ -56,5 +59,17 @@ fdl_status fdl_manifest_write(const fdl_manifest *manifest, const char *folder, 
 
 /* Refuses column names that a manifest cannot store, which are those that are not UTF-8. */
 fdl_status fdl_manifest_check_names(const fdl_layout *layout, fdl_error *error);
+
+/* Checks that a shard file has the size that the manifest gives. */
+static inline fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size,
+                                              fdl_error *error)
+{
+    if (size == shard->info.size)
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the shard is %s: it has %" PRId64 " bytes, but the manifest says %" PRId64,
+                    size < shard->info.size ? "cut off or swapped" : "swapped or has grown", size,
+                    shard->info.size);
+}
 
 #endif

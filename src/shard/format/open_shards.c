@@ -1,6 +1,5 @@
 #include "shard/format/open_shards.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -70,16 +69,6 @@ void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t off
         return; /* the read will report the error */
     fdl_file_prefetch(descriptor, offset, size);
     fdl_open_files_release(files->files, shard, descriptor);
-}
-
-fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error)
-{
-    if (size == shard->info.size)
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_DATA,
-                    "the shard is %s: it has %" PRId64 " bytes, but the manifest says %" PRId64,
-                    size < shard->info.size ? "cut off or swapped" : "swapped or has grown", size,
-                    shard->info.size);
 }
 
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error)

@@ -29,8 +29,6 @@ fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_erro
 /* Asks the kernel to start reading these bytes. */
 void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size);
 
-fdl_status fdl_shard_check_size(const fdl_shard *shard, int64_t size, fdl_error *error);
-
 /* Checks that a local shard exists and has the size that the manifest gives, without opening it. */
 fdl_status fdl_shard_check(const fdl_shard *shard, fdl_error *error);
 

@@ -7,7 +7,6 @@
 #include "io/remote/blocks.h"
 #include "io/remote/download.h"
 #include "shard/format/checksum.h"
-#include "shard/format/open_shards.h"
 #include "shard/format/shard_copies.h"
 
 enum {

@@ -1,5 +1,6 @@
 /* Groups neighbouring operators into stages. One worker takes a sample through all operators of a
  * stage, so nothing is queued or copied between them. */
+#include "core/expander_rules.h"
 #include "engine/plan/passes/passes.h"
 
 enum {

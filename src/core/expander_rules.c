@@ -1,7 +1,6 @@
-#include "core/expander.h"
+#include "core/expander_rules.h"
 
 #include "core/error.h"
-#include "core/sample.h"
 
 static int64_t count_outputs(const fdl_operator *op, int rank)
 {
@@ -43,16 +42,4 @@ bool fdl_batches_are_split(const fdl_operator *batcher)
     while (op && !op->as_batcher && !op->as_expander)
         op = op->parent;
     return op && op->as_expander && op->as_expander->splits_batches;
-}
-
-bool fdl_sample_emit(fdl_sample *sample)
-{
-    if (sample->failure != FDL_OK)
-        return false;
-    sample->failure = sample->op->as_expander
-                          ? sample->emitter->emit(sample->emitter, &sample->cause)
-                          : fdl_fail(&sample->cause, FDL_ERROR_USAGE,
-                                     "it calls fdl_sample_emit(), so it must be a flat_map, or be "
-                                     "of the kind FDL_EXPANDER");
-    return sample->failure == FDL_OK;
 }
