@@ -63,10 +63,10 @@ def order_faults(tree: Tree) -> Iterator[str]:
         if file.startswith("src/") and file.split("/")[1] not in LAYERS:
             yield f"{file} is in no layer; add its folder to LAYERS"
             continue
-        for name in names:
+        for name, found in names.items():
             if file.startswith("cli/") and name == "core/library.h":
                 continue
-            if ".." in name.split("/") or rank(tree.find(file, name) or f"src/{name}") > rank(file):
+            if ".." in name.split("/") or rank(found or f"src/{name}") > rank(file):
                 yield f"{file} may not include {name}"
 
 

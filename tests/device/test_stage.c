@@ -126,8 +126,8 @@ START_TEST(batches_keep_their_order_however_they_complete)
         IMAGES "batch: {size: 1}",
         IMAGES "batch: {size: 7, drop_last: true}",
         IMAGES "batch: {size: 64}, take: {count: 3}",
-        "pictures: {count: 99, varied: true, on_error: skip}, reject: {every: 2}, to_device, "
-        "center_crop: {size: 6}, batch: {size: 1}",
+        ("pictures: {count: 99, varied: true, on_error: skip}, reject: {every: 2}, to_device, "
+         "center_crop: {size: 6}, batch: {size: 1}"),
     };
     const char *yaml = pipelines[_i % FDL_LENGTH(pipelines)];
     erratic = true;
@@ -166,7 +166,7 @@ START_TEST(an_inline_iterator_starts_no_thread_and_goes_on_after_a_timeout)
     stalled = false;
     const transcript got = drain(iterator);
     fdl_iterator_close(iterator);
-    ck_assert_int_eq(got.samples, 2 * 9);
+    ck_assert_int_eq(got.samples, 18);
     ck_assert_int_eq(threads_started, 0);
 }
 END_TEST

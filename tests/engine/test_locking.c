@@ -59,8 +59,8 @@ static const char *const pipelines[] = {
     "range: {count: 50000}, shuffle, batch: {size: 100}",
     "pictures: {count: 60}, delay: {work_us: 600}, batch: {size: 16}", /* claims share batches */
     "pictures: {count: 90, varied: true, on_error: skip}, reject: {every: 7}, pad_batch: {size: 8}",
-    "pictures: {count: 300, stream: true}, thin: {every: 3}, shuffle_buffer: {size: 9}, "
-    "batch: {size: 8, drop_last: true}",
+    ("pictures: {count: 300, stream: true}, thin: {every: 3}, shuffle_buffer: {size: 9}, "
+     "batch: {size: 8, drop_last: true}"),
     "pictures: {count: 300, varied: true}, twice",
 };
 
