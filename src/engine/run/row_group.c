@@ -17,7 +17,7 @@ enum {
     MAX_IDLE_BYTES = 2 << 20,
 };
 
-#define ROW_BYTES_DECAY 0.95 /* after each claim that makes no groups, so that they are retried */
+#define ROW_BYTES_DECAY 0.995 /* with each claim, so that groups are tried again now and then */
 
 /* Whether the two operators are run on the same samples. */
 static bool see_same_samples(const fdl_operator *first, const fdl_operator *later)
