@@ -12,7 +12,7 @@ static const struct {
     {"run", "PIPELINE [name=value ...]", "run it, and report where the time went", command_run},
     {"dump", "PIPELINE [name=value ...]", "print a line of JSON for each step", command_dump},
     {"show", "PIPELINE [name=value ...]", "draw the first batch as a picture", command_show},
-    {"plan", "PIPELINE [name=value ...]", "print its stages, columns and length", command_plan},
+    {"plan", "PIPELINE [name=value ...]", "print its stages, decisions and columns", command_plan},
     {"pack", "SOURCE OUT [name=value ...]", "write data or a pipeline as shards", command_pack},
     {"info", "DATASET", "print its columns, classes and shards", command_info},
     {"verify", "DATASET", "check every byte of its shards", command_verify},
