@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sanitizer/tsan_interface.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,8 +56,14 @@ static void in_parent(void)
     pthread_rwlock_unlock(&fork_guard);
 }
 
+/* The child's thread has a new id, so it cannot unlock the lock, and resets it instead.
+ * ThreadSanitizer does not see that reset, and would take the lock to be held for ever. */
 static void in_child(void)
 {
+#ifdef __SANITIZE_THREAD__
+    __tsan_mutex_pre_unlock(&fork_guard, 0);
+    __tsan_mutex_post_unlock(&fork_guard, 0);
+#endif
     fork_guard = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
