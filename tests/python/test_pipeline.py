@@ -174,7 +174,7 @@ def test_a_saved_pipeline_holds_no_secret_of_a_url(tmp_path):
 
 def test_a_loader_drops_the_columns_that_it_does_not_deliver():
     arrays = {"x": np.arange(6), "y": np.arange(6) * 2}
-    loader = feedline.arrays(**arrays).batch(4).loader("y")
+    loader = feedline.arrays(arrays).batch(4).loader("y")
     assert [y.tolist() for (y,) in loader] == [[0, 2, 4, 6], [8, 10]]
     assert "after arrays (0), nothing reads x, index\n" in loader.plan()
     assert list(loader.columns) == ["x", "y", "index"]
