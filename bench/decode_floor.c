@@ -95,18 +95,18 @@ static void *work(void *unused)
     struct jpeg_error_mgr errors;
     struct jpeg_decompress_struct jpeg = {.err = jpeg_std_error(&errors)};
     jpeg_create_decompress(&jpeg);
-    fdl_router *router = fdl_router_new(plan.task_lists, 0, plan.run.operator_count);
+    fdl_resolver *resolver = fdl_resolver_new(plan.task_lists, 0, plan.run.operator_count);
     fdl_arena scratch = {0};
     while (fdl_now() < deadline) {
         const int64_t number = drawn++;
-        fdl_route route = {number / count, number % count};
+        fdl_lookup lookup = {number / count, number % count};
         fdl_error error;
-        require(fdl_router_resolve(router, fdl_plan_root(&plan), &route, &error), &error);
-        decode_crop(&jpeg, &router->tickets[0], &scratch);
+        require(fdl_resolve_position(resolver, fdl_plan_root(&plan), &lookup, &error), &error);
+        decode_crop(&jpeg, &resolver->tickets[0], &scratch);
         decoded++;
     }
     fdl_arena_free(&scratch);
-    fdl_router_free(router);
+    fdl_resolver_free(resolver);
     jpeg_destroy_decompress(&jpeg);
     return NULL;
 }

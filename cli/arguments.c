@@ -14,15 +14,15 @@ int parse_options(int *argc, char ***argv, const char *usage, const GOptionEntry
         g_option_context_add_main_entries(context, shared_options, NULL);
     if (g_option_context_parse(context, argc, argv, &error))
         return EXIT_SUCCESS;
-    return complain(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
+    return print_error(EXIT_USAGE, "%s; see '%s --help'", error->message, g_get_prgname());
 }
 
 bool read_count(const char *option, const char *text, guint64 min, guint64 max, guint64 *number)
 {
     if (!text || g_ascii_string_to_unsigned(text, 10, min, max, number, NULL))
         return true;
-    complain(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-             option, min, max, text);
+    print_error(EXIT_USAGE, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                option, min, max, text);
     return false;
 }
 
@@ -56,7 +56,7 @@ static void print_defaults(const fdl_pipeline *pipeline)
 {
     const char *name = NULL, *value = NULL;
     for (int i = 0; fdl_pipeline_default(pipeline, i, &name, &value); i++)
-        complain(0, "using the default %s=%s", name, value);
+        print_error(0, "using the default %s=%s", name, value);
 }
 
 int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
@@ -65,15 +65,16 @@ int assign(fdl_pipeline *pipeline, char **arguments, bool as_parameters)
     for (; arguments && *arguments; arguments++) {
         g_auto(GStrv) parts = g_strsplit(*arguments, "=", 2);
         if (!parts[0] || !parts[0][0] || !parts[1])
-            return complain(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
-                            quoting_advice(*arguments));
+            return print_error(EXIT_USAGE, "expected name=value, not '%s'%s", *arguments,
+                               quoting_advice(*arguments));
         /* The shell expands data={a,b} to data=a data=b, and only the last value would take
          * effect. */
         if (!g_hash_table_add(names, g_strdup(parts[0])))
-            return complain(EXIT_USAGE,
-                            "'%s' is given twice; give it once, and put a pattern with braces in "
-                            "quotes",
-                            parts[0]);
+            return print_error(
+                EXIT_USAGE,
+                "'%s' is given twice; give it once, and put a pattern with braces in "
+                "quotes",
+                parts[0]);
         (as_parameters ? fdl_pipeline_set : fdl_pipeline_define)(pipeline, parts[0], parts[1]);
     }
     print_defaults(pipeline);
@@ -84,7 +85,7 @@ int pipeline_from_argument(const char *source, char **arguments, fdl_pipeline **
 {
     fdl_error error;
     if (fdl_check_format(source, &error) != FDL_OK)
-        return complain(EXIT_FAILURE, "%s", error.message);
+        return print_error(EXIT_FAILURE, "%s", error.message);
     const char *name = fdl_recognise(source);
     *pipeline = fdl_pipeline_new();
     if (name) {

@@ -24,11 +24,11 @@ int command_devices(int argc, char **argv);
 int command_ops(int argc, char **argv);
 
 /* Prints "feedline: " and the message on standard error, and returns `status`. */
-int complain(int status, const char *format, ...) FDL_PRINTF(2, 3);
+int print_error(int status, const char *format, ...) FDL_PRINTF(2, 3);
 
 /* Prints the error of a failed library call. Returns EXIT_USAGE for a usage error, such as a wrong
  * pipeline or option, and EXIT_FAILURE otherwise. */
-int complain_of(fdl_status status, const fdl_error *error);
+int print_library_error(fdl_status status, const fdl_error *error);
 
 static inline const char *plural(int64_t count)
 {

@@ -16,13 +16,13 @@ static int open_dataset(const char *path, fdl_dataset **dataset)
 {
     fdl_error error;
     if (fdl_dataset_open(path, dataset, &error) != FDL_OK)
-        return complain(EXIT_FAILURE, "%s", error.message);
+        return print_error(EXIT_FAILURE, "%s", error.message);
     return EXIT_SUCCESS;
 }
 
 static int fail_needs_one_dataset(void)
 {
-    return complain(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
+    return print_error(EXIT_USAGE, "name one dataset; see '%s --help'", g_get_prgname());
 }
 
 static void print_totals(const char *path, const fdl_dataset_info *info)
@@ -97,12 +97,12 @@ static int describe_source(const char *path, char **parameters, bool json)
 {
     fdl_error error;
     if (fdl_check_format(path, &error) != FDL_OK)
-        return complain(EXIT_FAILURE, "%s", error.message);
+        return print_error(EXIT_FAILURE, "%s", error.message);
     if (!fdl_recognise(path))
-        return complain(EXIT_FAILURE, "%s: %s", path,
-                        g_file_test(path, G_FILE_TEST_EXISTS)
-                            ? "neither its name nor its first bytes are those of a known format"
-                            : "there is no such file or folder");
+        return print_error(EXIT_FAILURE, "%s: %s", path,
+                           g_file_test(path, G_FILE_TEST_EXISTS)
+                               ? "neither its name nor its first bytes are those of a known format"
+                               : "there is no such file or folder");
     fdl_pipeline *pipeline = NULL;
     fdl_iterator *iterator = NULL;
     fdl_report *report = NULL;
@@ -115,7 +115,7 @@ static int describe_source(const char *path, char **parameters, bool json)
         if (opened == FDL_OK)
             print_source(path, report->operators[0], json);
         else
-            status = complain_of(opened, &error);
+            status = print_library_error(opened, &error);
     }
     fdl_report_free(report);
     fdl_iterator_close(iterator);
@@ -136,7 +136,7 @@ int command_info(int argc, char **argv)
     if (argc < 2)
         return fail_needs_one_dataset();
     if (argc > 2 && !strchr(argv[2], '='))
-        return complain(EXIT_USAGE, "name one dataset%s", quoting_advice(argv[2]));
+        return print_error(EXIT_USAGE, "name one dataset%s", quoting_advice(argv[2]));
     if (argc > 2 || !fdl_is_dataset(argv[1]))
         return describe_source(argv[1], argv + 2, json);
     fdl_dataset *dataset = NULL;
@@ -197,13 +197,13 @@ int command_verify(int argc, char **argv)
     int64_t failed = 0;
     for (int64_t i = 0; i < info->shard_count; i++) {
         if (self.problems[i])
-            complain(EXIT_FAILURE, "%s", self.problems[i]);
+            print_error(EXIT_FAILURE, "%s", self.problems[i]);
         failed += self.problems[i] != NULL;
         g_free(self.problems[i]);
     }
     if (failed > 0) {
-        complain(EXIT_FAILURE, "%" PRId64 " of %" PRId64 " shards failed", failed,
-                 info->shard_count);
+        print_error(EXIT_FAILURE, "%" PRId64 " of %" PRId64 " shards failed", failed,
+                    info->shard_count);
     } else {
         print_totals(argv[1], info);
         puts("ok: every checksum matches");

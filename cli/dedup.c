@@ -209,7 +209,7 @@ int command_dedup(int argc, char **argv)
     if (parsed != EXIT_SUCCESS)
         return parsed;
     if (argc != 2)
-        return complain(EXIT_USAGE, "dedup takes one dataset, image folder or source");
+        return print_error(EXIT_USAGE, "dedup takes one dataset, image folder or source");
 
     g_auto(dataset) self = {argv[1]};
     g_auto(dataset) other = {against};
@@ -219,5 +219,5 @@ int command_dedup(int argc, char **argv)
         status = hash_dataset(&other, &error);
     if (status == FDL_OK)
         status = print_duplicates(&self, against ? &other : &self, device, json, &error);
-    return status == FDL_OK ? EXIT_SUCCESS : complain_of(status, &error);
+    return status == FDL_OK ? EXIT_SUCCESS : print_library_error(status, &error);
 }

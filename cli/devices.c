@@ -48,6 +48,6 @@ int command_devices(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     if (argc > 1)
-        return complain(EXIT_USAGE, "devices takes no '%s'", argv[1]);
+        return print_error(EXIT_USAGE, "devices takes no '%s'", argv[1]);
     return kernels ? print_kernels() : print_devices();
 }

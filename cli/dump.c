@@ -78,16 +78,16 @@ static int prepare_folder(const char *folder, char **columns)
         for (char **earlier = columns; earlier < name; earlier++) {
             g_autofree char *taken = file_stem(*earlier);
             if (strcmp(stem, taken) == 0)
-                return complain(
+                return print_error(
                     EXIT_USAGE,
                     "--npy: the columns '%s' and '%s' would share their files; rename one",
                     *earlier, *name);
         }
     }
     if (strstr(folder, "://"))
-        return complain(EXIT_USAGE, "--npy takes a folder on a disk, and not a URL");
+        return print_error(EXIT_USAGE, "--npy takes a folder on a disk, and not a URL");
     if (g_mkdir_with_parents(folder, 0777) != 0)
-        return complain(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
+        return print_error(EXIT_FAILURE, "cannot make the folder %s: %s", folder, strerror(errno));
     return EXIT_SUCCESS;
 }
 
@@ -114,12 +114,13 @@ static int write_files(const fdl_batch *batch, char **columns, const char *folde
         g_autofree char *path = file_path(folder, *name, step);
         g_autoptr(GError) error = NULL;
         if (g_file_test(path, G_FILE_TEST_EXISTS))
-            return complain(EXIT_FAILURE,
-                            "--npy: %s is from another run; name another folder, remove that run's "
-                            "files, or go on from it with --resume",
-                            path);
+            return print_error(
+                EXIT_FAILURE,
+                "--npy: %s is from another run; name another folder, remove that run's "
+                "files, or go on from it with --resume",
+                path);
         if (!write_npy(path, fdl_batch_column(batch, *name), &error))
-            return complain(EXIT_FAILURE, "%s", error->message);
+            return print_error(EXIT_FAILURE, "%s", error->message);
     }
     return EXIT_SUCCESS;
 }
@@ -144,7 +145,7 @@ static gboolean read_columns(const char *option, const char *value, void *unused
     return true;
 }
 
-/* NULL after complaining. */
+/* NULL after printing an error. */
 static char **all_columns(job *self)
 {
     fdl_report *report = job_report(self);

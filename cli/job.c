@@ -45,14 +45,14 @@ static int read_options(job *self, const raw_options *raw, fdl_options *options)
         return EXIT_USAGE;
 
     if (raw->rank ? !raw->world : world > 1)
-        return complain(EXIT_USAGE, "give --rank and --world together");
+        return print_error(EXIT_USAGE, "give --rank and --world together");
     if (raw->new_weights && !raw->resume)
-        return complain(EXIT_USAGE, "--new-weights goes with --resume");
+        return print_error(EXIT_USAGE, "--new-weights goes with --resume");
 
     char *end = NULL;
     self->max_seconds = raw->seconds ? g_ascii_strtod(raw->seconds, &end) : INFINITY;
     if (end && (*end || !(self->max_seconds > 0)))
-        return complain(EXIT_USAGE, "--seconds takes a number above 0, not '%s'", raw->seconds);
+        return print_error(EXIT_USAGE, "--seconds takes a number above 0, not '%s'", raw->seconds);
     self->max_steps = raw->steps ? (int64_t)steps : FDL_ENDLESS;
     self->epochs = !raw->epochs && (raw->steps || raw->seconds) ? FDL_ENDLESS : (int64_t)epochs;
 
@@ -73,7 +73,7 @@ static int read_options(job *self, const raw_options *raw, fdl_options *options)
         return EXIT_USAGE;
     fdl_error error;
     if (raw->memory && fdl_parse_size(raw->memory, &options->memory, &error) != FDL_OK)
-        return complain(EXIT_USAGE, "--memory: %s", error.message);
+        return print_error(EXIT_USAGE, "--memory: %s", error.message);
     return EXIT_SUCCESS;
 }
 
@@ -112,9 +112,9 @@ static int check_writable(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return complain(EXIT_USAGE, "--save-state: %s is a folder", path);
+        return print_error(EXIT_USAGE, "--save-state: %s is a folder", path);
     if (access(folder, W_OK) != 0)
-        return complain(EXIT_FAILURE, "--save-state: %s: %s", folder, g_strerror(errno));
+        return print_error(EXIT_FAILURE, "--save-state: %s: %s", folder, g_strerror(errno));
     return EXIT_SUCCESS;
 }
 
@@ -127,7 +127,7 @@ static int open_iterator(job *self, fdl_pipeline *pipeline, char **variables,
         fdl_error error;
         const fdl_status opened = fdl_iterator_open(pipeline, options, &self->iterator, &error);
         if (opened != FDL_OK)
-            status = complain_of(opened, &error);
+            status = print_library_error(opened, &error);
     }
     fdl_pipeline_free(pipeline);
     self->open_seconds = seconds_now() - self->start;
@@ -149,7 +149,7 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *command_optio
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 2)
-        return complain(EXIT_USAGE, "which pipeline? See '%s --help'", g_get_prgname());
+        return print_error(EXIT_USAGE, "which pipeline? See '%s --help'", g_get_prgname());
 
     fdl_pipeline *pipeline = fdl_pipeline_new();
     fdl_pipeline_load(pipeline, argv[1]);
@@ -159,8 +159,8 @@ int job_open(job *self, int argc, char **argv, const GOptionEntry *command_optio
     status = open_iterator(self, pipeline, argv + 2, &options);
     if (status != EXIT_SUCCESS && g_file_test(argv[1], G_FILE_TEST_EXISTS) &&
         fdl_recognise(argv[1]))
-        complain(status, "%s looks like data; a pipeline that reads it is `- %s: {path: %s}`",
-                 argv[1], fdl_recognise(argv[1]), argv[1]);
+        print_error(status, "%s looks like data; a pipeline that reads it is `- %s: {path: %s}`",
+                    argv[1], fdl_recognise(argv[1]), argv[1]);
     if (status == EXIT_SUCCESS && raw.save_state) {
         self->state_file = g_steal_pointer(&raw.save_state);
         job_catch_signals();
@@ -199,7 +199,7 @@ void list_bad_samples(const fdl_report *report, int64_t *listed, bool clear_view
         const fdl_bad_sample *bad = report->bad_samples[*listed];
         if (clear_view)
             fputs(CLEAR_VIEW, stderr);
-        complain(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
+        print_error(0, "%s: %s", bad->replaced ? "replaced" : "skipped", bad->message);
     }
 }
 
@@ -236,11 +236,12 @@ fdl_batch *job_next(job *self)
         self->epoch = fdl_batch_epoch(batch);
         self->step_in_epoch = fdl_batch_step(batch) + 1;
     } else if (status == FDL_END && self->steps == 0 && self->resumed) {
-        complain(0, "the state is past the last epoch; --epochs counts from the start of training");
+        print_error(0,
+                    "the state is past the last epoch; --epochs counts from the start of training");
     } else if (status != FDL_END) {
         job_clear_view(self);
         self->pipeline_failed = true;
-        self->status = complain(EXIT_FAILURE, "%s", error.message);
+        self->status = print_error(EXIT_FAILURE, "%s", error.message);
     }
     return batch;
 }
@@ -250,7 +251,7 @@ fdl_report *job_report(job *self)
     fdl_report *report = NULL;
     fdl_error error;
     if (fdl_iterator_report(self->iterator, &report, &error) != FDL_OK)
-        self->status = complain(EXIT_FAILURE, "%s", error.message);
+        self->status = print_error(EXIT_FAILURE, "%s", error.message);
     return report;
 }
 
@@ -260,8 +261,8 @@ void print_counters(const fdl_report *report)
         const fdl_operator_report *op = report->operators[id];
         for (int i = 0; i < op->counter_count; i++) {
             if (op->counters[i].value > 0)
-                complain(0, "%s: %s: %" PRId64, op->name, op->counters[i].name,
-                         op->counters[i].value);
+                print_error(0, "%s: %s: %" PRId64, op->name, op->counters[i].name,
+                            op->counters[i].value);
         }
     }
 }
@@ -273,9 +274,9 @@ static void save_state(job *self)
     fdl_error error;
     const bool can_save = self->status == EXIT_SUCCESS || self->pipeline_failed;
     if (!can_save || fflush(stdout) != 0 || ferror(stdout))
-        complain(0, "no state was saved");
+        print_error(0, "no state was saved");
     else if (fdl_iterator_save(self->iterator, NULL, self->state_file, &error) != FDL_OK)
-        self->status = complain(EXIT_FAILURE, "%s", error.message);
+        self->status = print_error(EXIT_FAILURE, "%s", error.message);
     g_free(self->state_file);
 }
 
@@ -291,6 +292,6 @@ int job_close(job *self)
     fdl_report_free(report);
     fdl_iterator_close(self->iterator);
     if (job_interrupted && self->status == EXIT_SUCCESS)
-        return complain(EXIT_FAILURE, "interrupted");
+        return print_error(EXIT_FAILURE, "interrupted");
     return self->status;
 }

@@ -22,7 +22,7 @@ static const struct {
     {"devices", "", "list the OpenCL devices", command_devices},
 };
 
-int complain(int status, const char *format, ...)
+int print_error(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,9 +34,9 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
-int complain_of(fdl_status status, const fdl_error *error)
+int print_library_error(fdl_status status, const fdl_error *error)
 {
-    return complain(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s", error->message);
+    return print_error(status == FDL_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE, "%s", error->message);
 }
 
 static void print_usage(FILE *out)
@@ -69,7 +69,7 @@ static int dispatch(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     if (argc > 1)
-        complain(EXIT_USAGE, "there is no command '%s'\n", name);
+        print_error(EXIT_USAGE, "there is no command '%s'\n", name);
     print_usage(stderr);
     return EXIT_USAGE;
 }
@@ -79,6 +79,6 @@ int main(int argc, char **argv)
     fdl_print_warnings();
     const int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+        return print_error(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
     return status;
 }

@@ -121,7 +121,7 @@ static int print_one(const char *name)
     const fdl_descriptor *op = NULL;
     fdl_error error;
     if (fdl_descriptor_find(name, &op, &error) != FDL_OK)
-        return complain(EXIT_USAGE, "%s", error.message);
+        return print_error(EXIT_USAGE, "%s", error.message);
     printf("%s, a %s\n\n%s\n\n", op->name, kinds[op->kind], op->help);
     print_params(op->params);
     puts("\nLike every operator, it also takes:\n");
@@ -141,7 +141,7 @@ int command_ops(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     if (argc + markdown + json > 2)
-        return complain(EXIT_USAGE, "ops takes one name, or --markdown, or --json, or nothing");
+        return print_error(EXIT_USAGE, "ops takes one name, or --markdown, or --json, or nothing");
     if (argc == 2)
         return print_one(argv[1]);
     (markdown ? print_manual : json ? print_all_as_json : print_list)();

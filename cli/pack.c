@@ -71,8 +71,8 @@ static int pack(const fdl_pipeline *pipeline, const char *out, fdl_pack_options 
     const fdl_status status = fdl_pack(pipeline, out, &options, &error);
     if (status == FDL_OK)
         return print_dataset_line(out);
-    return complain(status == FDL_ERROR_USAGE && !self.has_run ? EXIT_USAGE : EXIT_FAILURE, "%s",
-                    error.message);
+    return print_error(status == FDL_ERROR_USAGE && !self.has_run ? EXIT_USAGE : EXIT_FAILURE, "%s",
+                       error.message);
 }
 
 /* Removes OUT from the arguments, and returns it. Variables may come before or after OUT, so OUT is
@@ -107,7 +107,7 @@ int command_pack(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     if (argc < 3)
-        return complain(EXIT_USAGE, "pack what, and where? See '%s --help'", g_get_prgname());
+        return print_error(EXIT_USAGE, "pack what, and where? See '%s --help'", g_get_prgname());
     fdl_options run = {.size = sizeof run};
     if (!read_seed_and_workers(seed, workers, &run))
         return EXIT_USAGE;
@@ -115,7 +115,7 @@ int command_pack(int argc, char **argv)
         .size = sizeof options, .run = &run, .replace = force, .no_seek_index = no_seek_index};
     fdl_error error;
     if (shard_size && fdl_parse_size(shard_size, &options.shard_size, &error) != FDL_OK)
-        return complain(EXIT_USAGE, "--shard-size: %s", error.message);
+        return print_error(EXIT_USAGE, "--shard-size: %s", error.message);
 
     const char *out = take_destination(argc - 2, argv + 2);
     fdl_pipeline *pipeline = NULL;

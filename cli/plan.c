@@ -56,7 +56,7 @@ int command_plan(int argc, char **argv)
     if (report)
         print_plan_json(report);
     if (!json && fdl_iterator_print_plan(self.iterator, stdout, &error) != FDL_OK)
-        self.status = complain(EXIT_FAILURE, "%s", error.message);
+        self.status = print_error(EXIT_FAILURE, "%s", error.message);
     fdl_report_free(report);
     return job_close(&self);
 }

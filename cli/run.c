@@ -72,7 +72,7 @@ int command_run(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     if (!(step_ms >= 0 && step_ms < 1e9)) {
-        self.status = complain(EXIT_USAGE, "--step-ms cannot be %g", step_ms);
+        self.status = print_error(EXIT_USAGE, "--step-ms cannot be %g", step_ms);
         return job_close(&self);
     }
     self.on_tick = isatty(STDERR_FILENO) ? draw_live_view : NULL;

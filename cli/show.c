@@ -61,7 +61,7 @@ static int draw(job *self, const char *column, bool batched, const char *path)
     fdl_error error;
     const fdl_status loaded = load_drawing_library(&error);
     if (loaded != FDL_OK)
-        return complain_of(loaded, &error);
+        return print_library_error(loaded, &error);
     g_autoptr(GPtrArray) batches =
         g_ptr_array_new_with_free_func((GDestroyNotify)fdl_batch_release);
     picture pictures[MAX_PICTURES];
@@ -81,7 +81,7 @@ static int draw(job *self, const char *column, bool batched, const char *path)
         problem = count > 0 ? write_sheet(path, pictures, count) : "there is no sample to draw";
     for (int i = 0; i < count; i++)
         g_free(pictures[i].caption);
-    return problem ? complain(EXIT_FAILURE, "cannot write %s: %s", path, problem) : self->status;
+    return problem ? print_error(EXIT_FAILURE, "cannot write %s: %s", path, problem) : self->status;
 }
 
 int command_show(int argc, char **argv)
@@ -102,13 +102,13 @@ int command_show(int argc, char **argv)
     const fdl_column *index = fdl_iterator_column(self.iterator, "index");
     const bool batched = column && (column->ndim == 4 || (index && index->ndim == 1));
     if (!path)
-        self.status = complain(EXIT_USAGE, "show needs -o FILE, the PNG file to write");
+        self.status = print_error(EXIT_USAGE, "show needs -o FILE, the PNG file to write");
     else if (!column)
-        self.status = complain(EXIT_USAGE, "there is no column '%s' to show", name);
+        self.status = print_error(EXIT_USAGE, "there is no column '%s' to show", name);
     else if (column->dtype == FDL_BYTES)
-        self.status = complain(EXIT_USAGE, "column '%s' holds bytes; add decode_image", name);
+        self.status = print_error(EXIT_USAGE, "column '%s' holds bytes; add decode_image", name);
     else if (column->dtype == FDL_TEXT || column->ndim - batched < 2 || column->ndim > 4)
-        self.status = complain(EXIT_USAGE, "column '%s' does not hold images", name);
+        self.status = print_error(EXIT_USAGE, "column '%s' does not hold images", name);
     else
         self.status = draw(&self, name, batched, path);
     return job_close(&self);

@@ -68,7 +68,7 @@ def _to_text(value: Any) -> str:
     raise TypeError(f"it takes text or numbers, not a {type(value).__name__}")
 
 
-def words_of(value: Any) -> Words:
+def to_param_text(value: Any) -> Words:
     """Converts a parameter's value to the text that the library parses and checks."""
 
     def to_builtin(item: Any) -> Any:
@@ -87,7 +87,7 @@ def make_step(name: str, values: Mapping[str, Any], attachment: Attachment | Non
     for key, value in values.items():
         try:
             if value is not None:
-                params[key] = words_of(value)
+                params[key] = to_param_text(value)
         except TypeError as error:
             raise UsageError(f"{name}: {key}: {error}") from None
     return Step(name, params, attachment)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from . import _native
 from ._native import UsageError
-from ._steps import Step, Words, words_of
+from ._steps import Step, Words, to_param_text
 from ._values import encode
 
 PLAIN = re.compile(r"(-?\d|[A-Za-z_/]|\.+/)[\w./+-]*", re.ASCII)
@@ -98,7 +98,7 @@ def read(
         name, slash, rest = raw[1:].partition("/")
         if values[name] is None:  # None is often a missing setting, so do not use the default
             raise UsageError(f"the variable '{name}' is None; give it a value")
-        value = words_of(values[name])
+        value = to_param_text(values[name])
         if isinstance(value, str):
             return f"{value.removesuffix('/')}/{rest}" if slash and value else value
         if slash or not is_whole_value:

@@ -103,7 +103,7 @@ static const void *borrow_records(PyObject *records, PyObject *keeper)
         Py_XDECREF(view);
         return kept ? PyMemoryView_GET_BUFFER(view)->buf : NULL;
     }
-    fdl_string *strings = kept_memory(keeper, PyList_GET_SIZE(records), sizeof *strings);
+    fdl_string *strings = alloc_in_keeper(keeper, PyList_GET_SIZE(records), sizeof *strings);
     for (Py_ssize_t i = 0; strings && i < PyList_GET_SIZE(records); i++) {
         Py_ssize_t size = 0;
         if (PyBytes_AsStringAndSize(PyList_GET_ITEM(records, i), (char **)&strings[i].data, &size))
@@ -123,7 +123,7 @@ static PyObject *add_arrays(builder *self, PyObject *arguments)
         !(columns = borrow_columns(types, self->keeper)))
         return NULL;
     const Py_ssize_t count = Py_MIN(PyList_GET_SIZE(types), PyList_GET_SIZE(records));
-    fdl_array *arrays = kept_memory(self->keeper, count, sizeof *arrays);
+    fdl_array *arrays = alloc_in_keeper(self->keeper, count, sizeof *arrays);
     if (!arrays)
         return NULL;
     for (Py_ssize_t i = 0; i < count; i++) {

@@ -85,7 +85,7 @@ const char **borrow_texts(PyObject *list, PyObject *keeper);
 fdl_column *borrow_columns(PyObject *list, PyObject *keeper);
 
 /* Zeroed memory that lives as long as the list `keeper`. */
-void *kept_memory(PyObject *keeper, Py_ssize_t count, size_t size);
+void *alloc_in_keeper(PyObject *keeper, Py_ssize_t count, size_t size);
 
 /* builder.c */
 

@@ -105,7 +105,7 @@ int to_value(PyObject *pair, value *view)
     return fits;
 }
 
-void *kept_memory(PyObject *keeper, Py_ssize_t count, size_t size)
+void *alloc_in_keeper(PyObject *keeper, Py_ssize_t count, size_t size)
 {
     PyObject *memory = PyByteArray_FromStringAndSize(NULL, (count + 1) * (Py_ssize_t)size);
     void *data = memory && PyList_Append(keeper, memory) == 0
@@ -118,7 +118,7 @@ void *kept_memory(PyObject *keeper, Py_ssize_t count, size_t size)
 const char **borrow_texts(PyObject *list, PyObject *keeper)
 {
     const Py_ssize_t count = PyList_Size(list);
-    const char **texts = count < 0 ? NULL : kept_memory(keeper, count, sizeof *texts);
+    const char **texts = count < 0 ? NULL : alloc_in_keeper(keeper, count, sizeof *texts);
     for (Py_ssize_t i = 0; texts && i < count; i++) {
         if (!PyArg_Parse(PyList_GET_ITEM(list, i), "y", &texts[i]))
             return NULL;
@@ -156,7 +156,7 @@ static bool borrow_column(PyObject *tuple, PyObject *keeper, fdl_column *column)
 fdl_column *borrow_columns(PyObject *list, PyObject *keeper)
 {
     const Py_ssize_t count = PyList_Size(list);
-    fdl_column *columns = count < 0 ? NULL : kept_memory(keeper, count, sizeof *columns);
+    fdl_column *columns = count < 0 ? NULL : alloc_in_keeper(keeper, count, sizeof *columns);
     for (Py_ssize_t i = 0; columns && i < count; i++) {
         if (!borrow_column(PyList_GET_ITEM(list, i), keeper, &columns[i]))
             return NULL;

@@ -43,8 +43,8 @@ static void writer_free(writer *self)
 
 static PyObject *add_with(writer *self, PyObject *list, PyObject *keeper)
 {
-    value *values = kept_memory(keeper, self->column_count, sizeof *values);
-    fdl_tensor *tensors = kept_memory(keeper, self->column_count, sizeof *tensors);
+    value *values = alloc_in_keeper(keeper, self->column_count, sizeof *values);
+    fdl_tensor *tensors = alloc_in_keeper(keeper, self->column_count, sizeof *tensors);
     if (!values || !tensors)
         return NULL;
     for (Py_ssize_t i = 0; i < self->column_count; i++) {

@@ -93,13 +93,13 @@ static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_er
 
 static fdl_status bind_source(fdl_operator *source, const fdl_names *paths, fdl_error *error)
 {
-    fdl_word *words = fdl_arena_zeroed(&source->arena, (size_t)paths->count, sizeof *words);
-    if (!words)
+    fdl_scalar *scalars = fdl_arena_zeroed(&source->arena, (size_t)paths->count, sizeof *scalars);
+    if (!scalars)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < paths->count; i++)
-        words[i] = (fdl_word){fdl_names_at(paths, i), ""};
+        scalars[i] = (fdl_scalar){fdl_names_at(paths, i), ""};
     fdl_argument path = {
-        .name = {"path", ""}, .words = words, .word_count = (int)paths->count, .list = true};
+        .name = {"path", ""}, .scalars = scalars, .scalar_count = (int)paths->count, .list = true};
     const fdl_entry entry = {.name = {source->name, ""}, .arguments = &path};
     return fdl_params_bind(source, &entry, NULL, error);
 }
@@ -145,8 +145,8 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     FDL_TRY(fdl_pipeline_check_variables(pipeline, error));
     run->operators = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *run->operators);
     plan->task_lists = fdl_task_lists_new(count);
-    run->router = plan->task_lists ? fdl_router_new(plan->task_lists, 0, count) : NULL;
-    if (!run->operators || !run->router)
+    run->resolver = plan->task_lists ? fdl_resolver_new(plan->task_lists, 0, count) : NULL;
+    if (!run->operators || !run->resolver)
         return fdl_fail_memory(error);
     run->operator_count = count;
     run->device_choice = &plan->device_choice;

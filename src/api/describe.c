@@ -7,28 +7,28 @@
 #include "io/json.h"
 #include "ops/adapter.h"
 
-static json_t *word_json(const fdl_word *word)
+static json_t *scalar_json(const fdl_scalar *scalar)
 {
-    return json_sprintf("%s%s%s", word->variable || word->text[0] == '$' ? "$" : "", word->text,
-                        word->subpath ? word->subpath : "");
+    return json_sprintf("%s%s%s", scalar->variable || scalar->text[0] == '$' ? "$" : "",
+                        scalar->text, scalar->subpath ? scalar->subpath : "");
 }
 
 /* Returns NULL for a pointer argument, for text that is not UTF-8, and when out of memory. */
 static json_t *argument_json(const fdl_argument *argument)
 {
-    if (!argument->words)
+    if (!argument->scalars)
         return NULL;
-    if (!argument->list && argument->word_count == 1)
-        return word_json(argument->words);
+    if (!argument->list && argument->scalar_count == 1)
+        return scalar_json(argument->scalars);
     json_t *values = argument->keys ? json_object() : json_array();
-    for (int i = 0; i < argument->word_count; i++) {
-        json_t *value = word_json(&argument->words[i]);
+    for (int i = 0; i < argument->scalar_count; i++) {
+        json_t *value = scalar_json(&argument->scalars[i]);
         if (argument->keys)
             json_object_set_new(values, argument->keys[i].text, value);
         else
             json_array_append_new(values, value);
     }
-    if (json_object_size(values) + json_array_size(values) == (size_t)argument->word_count)
+    if (json_object_size(values) + json_array_size(values) == (size_t)argument->scalar_count)
         return values;
     json_decref(values);
     return NULL;

@@ -229,7 +229,7 @@ fdl_status fdl_iterator_hash_source(fdl_iterator *iterator, int operator_id,
     *hashes = NULL;
     FDL_TRY(check_operator(iterator, operator_id, error));
     fdl_operator *source = &iterator->plan.run.operators[operator_id];
-    if (source->input_count > 0 || !source->head)
+    if (source->input_count > 0 || !source->last_selector)
         return fdl_fail(error, FDL_ERROR_USAGE, "operator %d is not a source with random access",
                         operator_id);
     *count = source->length;

@@ -122,7 +122,7 @@ static fdl_status compare_classes(const fdl_column *self, const fdl_column *othe
     void *memory = malloc(fdl_name_index_size(other->class_count));
     if (!memory)
         return fdl_fail_memory(error);
-    fdl_name_index numbers = fdl_name_index_at(memory, other->class_count);
+    fdl_name_index numbers = fdl_name_index_in_memory(memory, other->class_count);
     int64_t self_named = 0, other_named = 0; /* `labels: number` leaves gaps without names */
     for (int64_t i = 0; i < other->class_count; i++)
         other_named += other->classes[i][0] && fdl_name_index_add(&numbers, other->classes[i], i);

@@ -41,7 +41,8 @@ static fdl_status open_with_seek_index(packer *self, const fdl_pipeline *pipelin
     copy.entry_capacity = copy.entry_count; /* makes the append allocate a new list */
     fdl_status status = FDL_OK;
     if (copy.entry_count > 0)
-        status = fdl_pipeline_append(&copy, (fdl_word){fdl_seek_index_descriptor.name, ""}, error);
+        status =
+            fdl_pipeline_append(&copy, (fdl_scalar){fdl_seek_index_descriptor.name, ""}, error);
     if (status == FDL_OK)
         status = fdl_iterator_open(&copy, run, &self->iterator, error);
     fdl_arena_free(&copy.arena);

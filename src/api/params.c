@@ -90,10 +90,10 @@ static fdl_status read_value(const binding *self, const char *text, void *field)
     }
 }
 
-static fdl_status resolve(binding *self, const fdl_word *word, const char **text)
+static fdl_status resolve(binding *self, const fdl_scalar *scalar, const char **text)
 {
-    self->place = word->place;
-    *text = fdl_word_value(word, self->variables, &self->op->arena);
+    self->place = scalar->place;
+    *text = fdl_scalar_value(scalar, self->variables, &self->op->arena);
     return *text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
@@ -118,7 +118,7 @@ static fdl_status read_entry(binding *self, const fdl_argument *argument, char *
     if (entry)
         *text = next_value(&entry, "");
     else if (argument->list)
-        FDL_TRY(resolve(self, &argument->words[index], text));
+        FDL_TRY(resolve(self, &argument->scalars[index], text));
     if (!self->param->named)
         return name ? fdl_fail(self->error, FDL_ERROR_USAGE, "it takes a list, not a mapping")
                     : FDL_OK;
@@ -150,10 +150,10 @@ static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_lis
 {
     fdl_arena *arena = &self->op->arena;
     char *rest = NULL;
-    list->count = argument->word_count;
+    list->count = argument->scalar_count;
     if (!argument->list) {
         const char *text = NULL;
-        FDL_TRY(resolve(self, argument->words, &text));
+        FDL_TRY(resolve(self, argument->scalars, &text));
         list->unsplit = fdl_arena_text(arena, text);
         rest = fdl_arena_text(arena, text);
         if (!list->unsplit || !rest)
@@ -183,20 +183,20 @@ static fdl_status read_list(binding *self, const fdl_argument *argument, fdl_lis
 
 static fdl_status read_argument(binding *self, const fdl_argument *argument, void *field)
 {
-    if (!argument->words) {
+    if (!argument->scalars) {
         if (self->param->type != FDL_PARAM_POINTER)
             return fdl_fail(self->error, FDL_ERROR_USAGE, "it does not take a pointer");
         *(void **)field = argument->pointer;
         return FDL_OK;
     }
-    if (argument->word_count == 0)
+    if (argument->scalar_count == 0)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "it has no value");
     if (self->param->max_count > 0)
         return read_list(self, argument, field);
     if (argument->list)
         return fdl_fail(self->error, FDL_ERROR_USAGE, "it takes one value, not a list");
     const char *text = NULL;
-    FDL_TRY(resolve(self, argument->words, &text));
+    FDL_TRY(resolve(self, argument->scalars, &text));
     return read_value(self, text, field);
 }
 
@@ -215,14 +215,14 @@ static fdl_status bind_param(binding *self, const fdl_entry *entry, void *state)
     while (argument && strcmp(argument->name.text, param->name) != 0)
         argument = argument->next;
 
-    const fdl_word word = {default_text(self->op, param), entry->name.place};
-    const fdl_argument fallback = {.name = word, .words = &word, .word_count = 1};
+    const fdl_scalar scalar = {default_text(self->op, param), entry->name.place};
+    const fdl_argument fallback = {.name = scalar, .scalars = &scalar, .scalar_count = 1};
     if (!argument && param->required) {
         fdl_error_set(self->error, "it needs '%s'. %s", param->name,
                       param->help ? param->help : "");
         return fdl_operator_blame(self->op, FDL_ERROR_USAGE, self->error);
     }
-    if (!argument && !word.text) {
+    if (!argument && !scalar.text) {
         if (param->type == FDL_PARAM_COLUMN && param->max_count == 0)
             *(int *)((char *)state + param->offset) = -1;
         return FDL_OK;

@@ -15,7 +15,7 @@
 /* Makes a call that returns a status, unless one has failed before. */
 #define BUILD(pipeline, call)             \
     do {                                  \
-        if (fdl_pipeline_sound(pipeline)) \
+        if (fdl_pipeline_is_ok(pipeline)) \
             (pipeline)->status = (call);  \
     } while (0)
 
@@ -31,7 +31,7 @@ void fdl_pipeline_free(fdl_pipeline *pipeline)
     free(pipeline);
 }
 
-fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error *error)
+fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_scalar name, fdl_error *error)
 {
     if (pipeline->entry_count == FDL_MAX_OPERATORS)
         return fdl_fail(error, FDL_ERROR_USAGE, "%sa pipeline has at most %d operators", name.place,
@@ -50,7 +50,8 @@ fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error 
     return FDL_OK;
 }
 
-fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl_error *error)
+fdl_status fdl_pipeline_add_argument(fdl_pipeline *pipeline, fdl_argument argument,
+                                     fdl_error *error)
 {
     if (pipeline->entry_count == 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "'%s' is set before any operator is added",
@@ -66,20 +67,20 @@ fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl
     return *end ? FDL_OK : fdl_fail_memory(error);
 }
 
-static fdl_status keep_word(fdl_pipeline *pipeline, const char *text, const char *role,
-                            fdl_word *word)
+static fdl_status copy_scalar(fdl_pipeline *pipeline, const char *text, const char *role,
+                              fdl_scalar *scalar)
 {
-    *word = (fdl_word){text ? fdl_arena_text(&pipeline->arena, text) : "", ""};
+    *scalar = (fdl_scalar){text ? fdl_arena_text(&pipeline->arena, text) : "", ""};
     if (!text)
         return fdl_fail(&pipeline->error, FDL_ERROR_USAGE, "NULL was given for %s", role);
-    return word->text ? FDL_OK : fdl_fail_memory(&pipeline->error);
+    return scalar->text ? FDL_OK : fdl_fail_memory(&pipeline->error);
 }
 
 static fdl_status define(fdl_pipeline *pipeline, const char *name, const char *value)
 {
-    fdl_word kept_name, kept_value;
-    FDL_TRY(keep_word(pipeline, name, "a variable's name", &kept_name));
-    FDL_TRY(keep_word(pipeline, value, name, &kept_value));
+    fdl_scalar kept_name, kept_value;
+    FDL_TRY(copy_scalar(pipeline, name, "a variable's name", &kept_name));
+    FDL_TRY(copy_scalar(pipeline, value, name, &kept_value));
     const fdl_variable variable = {pipeline->variables, kept_name.text, kept_value.text};
     pipeline->variables = fdl_arena_copy(&pipeline->arena, &variable, sizeof variable);
     return pipeline->variables ? FDL_OK : fdl_fail_memory(&pipeline->error);
@@ -92,14 +93,14 @@ void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *v
 
 static int last_id(const fdl_pipeline *pipeline)
 {
-    return fdl_pipeline_sound(pipeline) ? pipeline->entry_count - 1 : -1;
+    return fdl_pipeline_is_ok(pipeline) ? pipeline->entry_count - 1 : -1;
 }
 
 static fdl_status add(fdl_pipeline *pipeline, const char *name)
 {
-    fdl_word word;
-    FDL_TRY(keep_word(pipeline, name, "an operator's name", &word));
-    return fdl_pipeline_append(pipeline, word, &pipeline->error);
+    fdl_scalar scalar;
+    FDL_TRY(copy_scalar(pipeline, name, "an operator's name", &scalar));
+    return fdl_pipeline_append(pipeline, scalar, &pipeline->error);
 }
 
 int fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
@@ -111,22 +112,22 @@ int fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
 static fdl_status set(fdl_pipeline *pipeline, const char *name, fdl_argument argument,
                       const char *const *values)
 {
-    FDL_TRY(keep_word(pipeline, name, "a parameter's name", &argument.name));
+    FDL_TRY(copy_scalar(pipeline, name, "a parameter's name", &argument.name));
     if (!argument.pointer) {
-        const int count = argument.word_count = FDL_MAX(argument.word_count, 0);
-        fdl_word *words = fdl_arena_zeroed(&pipeline->arena, (size_t)count, sizeof *words);
-        if (!words)
+        const int count = argument.scalar_count = FDL_MAX(argument.scalar_count, 0);
+        fdl_scalar *scalars = fdl_arena_zeroed(&pipeline->arena, (size_t)count, sizeof *scalars);
+        if (!scalars)
             return fdl_fail_memory(&pipeline->error);
         for (int i = 0; i < count; i++)
-            FDL_TRY(keep_word(pipeline, values ? values[i] : NULL, name, &words[i]));
-        argument.words = words;
+            FDL_TRY(copy_scalar(pipeline, values ? values[i] : NULL, name, &scalars[i]));
+        argument.scalars = scalars;
     }
-    return fdl_pipeline_argue(pipeline, argument, &pipeline->error);
+    return fdl_pipeline_add_argument(pipeline, argument, &pipeline->error);
 }
 
 void fdl_pipeline_set(fdl_pipeline *pipeline, const char *name, const char *value)
 {
-    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = 1}, &value));
+    BUILD(pipeline, set(pipeline, name, (fdl_argument){.scalar_count = 1}, &value));
 }
 
 void fdl_pipeline_set_int(fdl_pipeline *pipeline, const char *name, int64_t value)
@@ -144,12 +145,13 @@ void fdl_pipeline_set_float(fdl_pipeline *pipeline, const char *name, double val
 void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name, const char *const *values,
                            int count)
 {
-    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = count, .list = true}, values));
+    BUILD(pipeline,
+          set(pipeline, name, (fdl_argument){.scalar_count = count, .list = true}, values));
 }
 
 void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value)
 {
-    BUILD(pipeline, set(pipeline, name, (fdl_argument){.word_count = 1, .pointer = value}, NULL));
+    BUILD(pipeline, set(pipeline, name, (fdl_argument){.scalar_count = 1, .pointer = value}, NULL));
 }
 
 static fdl_status add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,

@@ -8,33 +8,33 @@
 #include "core/arena.h"
 #include "ops/registry.h"
 
-typedef struct fdl_word {
+typedef struct fdl_scalar {
     const char *text;
     const char *place;   /* "file:line:column: ", or empty */
     bool variable;       /* the text is a variable's name */
     const char *subpath; /* what follows that name, as "/train" does in $data/train; or NULL */
-} fdl_word;
+} fdl_scalar;
 
 typedef struct fdl_argument {
     struct fdl_argument *next;
-    fdl_word name;
-    const fdl_word *words; /* NULL for a pointer */
-    const fdl_word *keys;  /* of each word, if it was written as a mapping */
-    int word_count;
+    fdl_scalar name;
+    const fdl_scalar *scalars; /* NULL for a pointer */
+    const fdl_scalar *keys;    /* of each scalar, if it was written as a mapping */
+    int scalar_count;
     bool list; /* written as one, so it is not split at commas */
     void *pointer;
 } fdl_argument;
 
 /* Where YAML put an operator in its list. Calls say no such thing. */
-typedef enum fdl_place {
+typedef enum fdl_list_position {
     FDL_ANYWHERE,
     FDL_FIRST_OF_INPUT,
     FDL_AFTER_ANOTHER,
-} fdl_place;
+} fdl_list_position;
 
 typedef struct fdl_entry {
-    fdl_word name;
-    fdl_place place;
+    fdl_scalar name;
+    fdl_list_position place;
     fdl_argument *arguments;
 } fdl_entry;
 
@@ -56,14 +56,15 @@ struct fdl_pipeline {
 };
 
 /* Whether building can go on. */
-static inline bool fdl_pipeline_sound(const fdl_pipeline *pipeline)
+static inline bool fdl_pipeline_is_ok(const fdl_pipeline *pipeline)
 {
     return pipeline && pipeline->status == FDL_OK;
 }
 
-/* These take words that already lie in the pipeline's arena. */
-fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_word name, fdl_error *error);
-fdl_status fdl_pipeline_argue(fdl_pipeline *pipeline, fdl_argument argument, fdl_error *error);
+/* These take scalars that already lie in the pipeline's arena. */
+fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_scalar name, fdl_error *error);
+fdl_status fdl_pipeline_add_argument(fdl_pipeline *pipeline, fdl_argument argument,
+                                     fdl_error *error);
 
 /* The size in bytes of a field, or of a list element, of this type. */
 static inline size_t fdl_param_size(fdl_param_type type)

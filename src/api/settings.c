@@ -33,7 +33,7 @@ static fdl_status read_choice_variable(const char *variable, const char *const *
 static fdl_status read_environment(fdl_settings *settings, fdl_error *error)
 {
     static const char *const switches[] = {"0", "1", "false", "true", "off", "on", NULL};
-    int isa = FDL_ISA_AVX512, log = (int)fdl_log_wanted(), autotune = 0;
+    int isa = FDL_ISA_AVX512, log = (int)fdl_log_threshold(), autotune = 0;
     FDL_TRY(read_choice_variable("FEEDLINE_CPU", fdl_isa_names, &isa, error));
     FDL_TRY(read_choice_variable("FEEDLINE_LOG", fdl_log_level_names, &log, error));
     FDL_TRY(read_choice_variable("FEEDLINE_AUTOTUNE", switches, &autotune, error));

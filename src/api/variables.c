@@ -38,14 +38,15 @@ static const char *join(fdl_arena *arena, const char *start, const char *middle,
 
 /* An empty value gets no subpath. It is then refused as empty, and $data/ does not turn into the
  * root folder. */
-const char *fdl_word_value(const fdl_word *word, const fdl_variable *variables, fdl_arena *arena)
+const char *fdl_scalar_value(const fdl_scalar *scalar, const fdl_variable *variables,
+                             fdl_arena *arena)
 {
-    if (!word->variable)
-        return word->text;
-    const char *value = find_effective(variables, word->text)->value;
-    if (!word->subpath || !value[0])
+    if (!scalar->variable)
+        return scalar->text;
+    const char *value = find_effective(variables, scalar->text)->value;
+    if (!scalar->subpath || !value[0])
         return value;
-    return join(arena, value, "", word->subpath + (value[strlen(value) - 1] == '/'));
+    return join(arena, value, "", scalar->subpath + (value[strlen(value) - 1] == '/'));
 }
 
 /* Adding defaults. */
@@ -81,12 +82,12 @@ static bool has_several_paths(const char *text)
 
 static const char *problem_with(const fdl_argument *definition, int index)
 {
-    const fdl_word *word = &definition->words[index];
-    if (word->variable)
+    const fdl_scalar *scalar = &definition->scalars[index];
+    if (scalar->variable)
         return "a default cannot use a variable";
-    if (has_several_paths(word->text))
+    if (has_several_paths(scalar->text))
         return "write several paths as a list, such as [./a, ./b]";
-    if (definition->list && strchr(word->text, ','))
+    if (definition->list && strchr(scalar->text, ','))
         return "an item of a default's list cannot hold a comma";
     return NULL;
 }
@@ -96,17 +97,17 @@ static const char *problem_with(const fdl_argument *definition, int index)
 static fdl_status format_default(const fdl_argument *definition, const char *folder,
                                  fdl_arena *arena, fdl_blob *text, fdl_error *error)
 {
-    for (int i = 0; i < definition->word_count; i++) {
+    for (int i = 0; i < definition->scalar_count; i++) {
         const char *problem = problem_with(definition, i);
         if (problem)
-            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s", definition->words[i].place, problem);
-        const char *item = resolve_path(folder, definition->words[i].text, arena);
+            return fdl_fail(error, FDL_ERROR_USAGE, "%s%s", definition->scalars[i].place, problem);
+        const char *item = resolve_path(folder, definition->scalars[i].text, arena);
         if (item && definition->keys)
             item = join(arena, definition->keys[i].text, "=", item);
         if (!item)
             return fdl_fail_memory(error);
         FDL_TRY(fdl_blob_append(text, item, strlen(item), error));
-        FDL_TRY(fdl_blob_append(text, i + 1 < definition->word_count ? "," : "", 1, error));
+        FDL_TRY(fdl_blob_append(text, i + 1 < definition->scalar_count ? "," : "", 1, error));
     }
     return FDL_OK;
 }
@@ -114,7 +115,7 @@ static fdl_status format_default(const fdl_argument *definition, const char *fol
 fdl_status fdl_pipeline_add_default(fdl_pipeline *pipeline, const fdl_argument *definition,
                                     const char *folder, fdl_error *error)
 {
-    if (definition->word_count == 0) /* declared without a default, so the caller must give it */
+    if (definition->scalar_count == 0) /* declared without a default, so the caller must give it */
         return FDL_OK;
     fdl_arena *arena = &pipeline->arena;
     fdl_blob text = {0};
@@ -138,14 +139,14 @@ typedef struct use_iterator {
     int next_word;
 } use_iterator;
 
-static const fdl_word *next_use(use_iterator *self)
+static const fdl_scalar *next_use(use_iterator *self)
 {
     for (;;) {
         const fdl_argument *argument = self->argument;
-        if (argument && argument->words && self->next_word < argument->word_count) {
-            const fdl_word *word = &argument->words[self->next_word++];
-            if (word->variable)
-                return word;
+        if (argument && argument->scalars && self->next_word < argument->scalar_count) {
+            const fdl_scalar *scalar = &argument->scalars[self->next_word++];
+            if (scalar->variable)
+                return scalar;
         } else if (argument) {
             self->argument = argument->next;
             self->next_word = 0;
@@ -157,13 +158,13 @@ static const fdl_word *next_use(use_iterator *self)
     }
 }
 
-static const fdl_word *first_use(const fdl_pipeline *pipeline, const char *name)
+static const fdl_scalar *first_use(const fdl_pipeline *pipeline, const char *name)
 {
     use_iterator iterator = {pipeline};
-    const fdl_word *word = next_use(&iterator);
-    while (word && strcmp(word->text, name) != 0)
-        word = next_use(&iterator);
-    return word;
+    const fdl_scalar *scalar = next_use(&iterator);
+    while (scalar && strcmp(scalar->text, name) != 0)
+        scalar = next_use(&iterator);
+    return scalar;
 }
 
 /* Lists the variables that have no value in the message. Returns whether there are any. */
@@ -173,14 +174,14 @@ static bool report_missing(const fdl_pipeline *pipeline, fdl_error *error)
     const char *place = NULL;
     int count = 0;
     use_iterator iterator = {pipeline};
-    for (const fdl_word *word = NULL;
-         count < MAX_VARIABLES_IN_MESSAGE && (word = next_use(&iterator));) {
-        if (find_effective(pipeline->variables, word->text) ||
-            first_use(pipeline, word->text) != word)
+    for (const fdl_scalar *scalar = NULL;
+         count < MAX_VARIABLES_IN_MESSAGE && (scalar = next_use(&iterator));) {
+        if (find_effective(pipeline->variables, scalar->text) ||
+            first_use(pipeline, scalar->text) != scalar)
             continue;
-        place = place ? place : word->place;
-        fdl_text_append(&names, "%s'%s'", count++ > 0 ? ", " : "", word->text);
-        fdl_text_append(&assignments, " %s=VALUE", word->text);
+        place = place ? place : scalar->place;
+        fdl_text_append(&names, "%s'%s'", count++ > 0 ? ", " : "", scalar->text);
+        fdl_text_append(&assignments, " %s=VALUE", scalar->text);
     }
     if (count > 0)
         fdl_error_append(error, "%sthe variable%s %s %s no value (give%s)", place,
@@ -196,11 +197,12 @@ static void suggest_name(const fdl_pipeline *pipeline, const char *typed, fdl_er
     fdl_suggestion suggestion = {typed};
     use_iterator iterator = {pipeline};
     int offered = 0;
-    for (const fdl_word *word = NULL;
-         offered < MAX_VARIABLES_IN_MESSAGE && (word = next_use(&iterator));) {
-        if (find(pipeline->variables, word->text, false) || first_use(pipeline, word->text) != word)
+    for (const fdl_scalar *scalar = NULL;
+         offered < MAX_VARIABLES_IN_MESSAGE && (scalar = next_use(&iterator));) {
+        if (find(pipeline->variables, scalar->text, false) ||
+            first_use(pipeline, scalar->text) != scalar)
             continue;
-        fdl_suggestion_offer(&suggestion, word->text);
+        fdl_suggestion_offer(&suggestion, scalar->text);
         offered++;
     }
     fdl_suggestion_append(&suggestion, error);
@@ -257,12 +259,12 @@ fdl_status fdl_pipeline_check_variables(const fdl_pipeline *pipeline, fdl_error 
 bool fdl_pipeline_default(const fdl_pipeline *pipeline, int index, const char **name,
                           const char **value)
 {
-    if (!fdl_pipeline_sound(pipeline))
+    if (!fdl_pipeline_is_ok(pipeline))
         return false;
     use_iterator iterator = {pipeline};
-    for (const fdl_word *word = NULL; (word = next_use(&iterator));) {
-        const fdl_variable *variable = find_effective(pipeline->variables, word->text);
-        if (!variable || !variable->is_default || first_use(pipeline, word->text) != word ||
+    for (const fdl_scalar *scalar = NULL; (scalar = next_use(&iterator));) {
+        const fdl_variable *variable = find_effective(pipeline->variables, scalar->text);
+        if (!variable || !variable->is_default || first_use(pipeline, scalar->text) != scalar ||
             index-- != 0)
             continue;
         *name = variable->name;

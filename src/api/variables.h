@@ -4,10 +4,11 @@
 
 #include "api/pipeline.h"
 
-/* The value of `word` after substituting its variable, if it has one. The result may be allocated
+/* The value of `scalar` after substituting its variable, if it has one. The result may be allocated
  * in `arena`, and is NULL when out of memory. The pipeline must have passed
  * fdl_pipeline_check_variables(). */
-const char *fdl_word_value(const fdl_word *word, const fdl_variable *variables, fdl_arena *arena);
+const char *fdl_scalar_value(const fdl_scalar *scalar, const fdl_variable *variables,
+                             fdl_arena *arena);
 
 /* Adds a variable's default from a YAML file. `definition` holds the name and the value, and must
  * be allocated in the pipeline's arena.

@@ -72,7 +72,7 @@ static bool is_null(const yaml_node_t *node)
 }
 
 static fdl_status read_scalar(reader *self, const yaml_node_t *node, const char *not_scalar_message,
-                              fdl_word *word)
+                              fdl_scalar *scalar)
 {
     if (node->type != YAML_SCALAR_NODE)
         return fail_at(self, node->start_mark, not_scalar_message);
@@ -86,8 +86,8 @@ static fdl_status read_scalar(reader *self, const yaml_node_t *node, const char 
     fdl_text place;
     fdl_text_set(&place, "%s:%zu:%zu: ", self->file, node->start_mark.line + 1,
                  node->start_mark.column + 1);
-    *word = (fdl_word){fdl_arena_text(arena, text), fdl_arena_text(arena, place.chars)};
-    return word->text && word->place ? FDL_OK : fdl_fail_memory(self->error);
+    *scalar = (fdl_scalar){fdl_arena_text(arena, text), fdl_arena_text(arena, place.chars)};
+    return scalar->text && scalar->place ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 static size_t name_length(const char *text)
@@ -98,53 +98,53 @@ static size_t name_length(const char *text)
     return length;
 }
 
-static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_word *word)
+static fdl_status read_value(reader *self, const yaml_node_t *node, fdl_scalar *scalar)
 {
-    FDL_TRY(read_scalar(self, node, "a value is a word, a number or a flat list of them", word));
-    if (word->text[0] != '$')
+    FDL_TRY(read_scalar(self, node, "a value is a word, a number or a flat list of them", scalar));
+    if (scalar->text[0] != '$')
         return FDL_OK;
-    word->text++;
-    if (word->text[0] == '$')
+    scalar->text++;
+    if (scalar->text[0] == '$')
         return FDL_OK;
-    word->variable = true;
-    const size_t length = name_length(word->text);
-    const char *rest = word->text + length;
+    scalar->variable = true;
+    const size_t length = name_length(scalar->text);
+    const char *rest = scalar->text + length;
     if (length == 0 || (*rest && *rest != '/') || strchr(rest, '$'))
         return fail_at(self, node->start_mark,
                        "a variable is $name, and stands for a whole value, or for the folder that "
                        "a path begins with, as in $data/train; write $$ to begin a value with a "
                        "dollar sign");
-    word->subpath = *rest ? rest : NULL;
-    word->text = fdl_arena_copy(&self->pipeline->arena, word->text, length);
-    return word->text ? FDL_OK : fdl_fail_memory(self->error);
+    scalar->subpath = *rest ? rest : NULL;
+    scalar->text = fdl_arena_copy(&self->pipeline->arena, scalar->text, length);
+    return scalar->text ? FDL_OK : fdl_fail_memory(self->error);
 }
 
 static fdl_status read_values(reader *self, const yaml_node_t *value, fdl_argument *argument)
 {
     const bool mapping = value->type == YAML_MAPPING_NODE;
     argument->list = value->type != YAML_SCALAR_NODE;
-    argument->word_count =
+    argument->scalar_count =
         (int)(mapping          ? value->data.mapping.pairs.top - value->data.mapping.pairs.start
               : argument->list ? value->data.sequence.items.top - value->data.sequence.items.start
                                : !is_null(value));
-    const size_t count = (size_t)argument->word_count;
-    fdl_word *words =
-        fdl_arena_zeroed(&self->pipeline->arena, mapping ? 2 * count : count, sizeof *words);
-    if (!words)
+    const size_t count = (size_t)argument->scalar_count;
+    fdl_scalar *scalars =
+        fdl_arena_zeroed(&self->pipeline->arena, mapping ? 2 * count : count, sizeof *scalars);
+    if (!scalars)
         return fdl_fail_memory(self->error);
-    argument->words = words;
-    argument->keys = mapping ? words + count : NULL;
+    argument->scalars = scalars;
+    argument->keys = mapping ? scalars + count : NULL;
     for (size_t i = 0; i < count; i++) {
         const yaml_node_t *node = value;
         if (mapping) {
             const yaml_node_pair_t *pair = &value->data.mapping.pairs.start[i];
-            FDL_TRY(
-                read_scalar(self, node_at(self, pair->key), "expected a name", &words[count + i]));
+            FDL_TRY(read_scalar(self, node_at(self, pair->key), "expected a name",
+                                &scalars[count + i]));
             node = node_at(self, pair->value);
         } else if (argument->list) {
             node = node_at(self, value->data.sequence.items.start[i]);
         }
-        FDL_TRY(read_value(self, node, &words[i]));
+        FDL_TRY(read_value(self, node, &scalars[i]));
     }
     return FDL_OK;
 }
@@ -206,16 +206,16 @@ static fdl_status read_argument(reader *self, const yaml_node_pair_t *pair)
         fdl_text count;
         fdl_text_set(&count, "%td",
                      value->data.sequence.items.top - value->data.sequence.items.start);
-        const fdl_word word = {fdl_arena_text(&self->pipeline->arena, count.chars),
-                               argument.name.place};
-        argument.words = fdl_arena_copy(&self->pipeline->arena, &word, sizeof word);
-        argument.word_count = 1;
-        if (!word.text || !argument.words)
+        const fdl_scalar scalar = {fdl_arena_text(&self->pipeline->arena, count.chars),
+                                   argument.name.place};
+        argument.scalars = fdl_arena_copy(&self->pipeline->arena, &scalar, sizeof scalar);
+        argument.scalar_count = 1;
+        if (!scalar.text || !argument.scalars)
             return fdl_fail_memory(self->error);
     } else {
         FDL_TRY(read_values(self, value, &argument));
     }
-    return fdl_pipeline_argue(self->pipeline, argument, self->error);
+    return fdl_pipeline_add_argument(self->pipeline, argument, self->error);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): at most MAX_NESTED_INPUTS deep */
@@ -234,7 +234,8 @@ static fdl_status read_inputs(reader *self, const yaml_node_t *inputs, int depth
     return FDL_OK;
 }
 
-static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_place place, int depth)
+static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_list_position place,
+                                int depth)
 {
     const yaml_node_t *params = NULL;
     if (node->type == YAML_MAPPING_NODE) {
@@ -249,7 +250,7 @@ static fdl_status read_operator(reader *self, const yaml_node_t *node, fdl_place
             params = node_at(self, pairs[0].value);
         }
     }
-    fdl_word name;
+    fdl_scalar name;
     FDL_TRY(read_scalar(self, node, "expected an operator's name", &name));
     const yaml_node_pair_t *first = NULL, *end = NULL;
     if (params && !is_null(params)) {
@@ -281,7 +282,7 @@ static fdl_status read_list(reader *self, const yaml_node_t *list, int depth)
             depth == 0
                 ? "a pipeline is a list of operators, each on a line that begins with '- '"
                 : "each input is a pipeline: a list of operators, such as [range: {count: 3}]");
-    fdl_place place = depth > 0 ? FDL_FIRST_OF_INPUT : FDL_ANYWHERE;
+    fdl_list_position place = depth > 0 ? FDL_FIRST_OF_INPUT : FDL_ANYWHERE;
     for (const yaml_node_item_t *item = list->data.sequence.items.start;
          item < list->data.sequence.items.top; item++) {
         const yaml_node_t *node = node_at(self, *item), *defaults = variables_in(self, node);
@@ -313,7 +314,7 @@ static bool splits_url(const yaml_event_t *event, size_t *url_end)
     const char *text = is_plain ? (const char *)event->data.scalar.value : "";
     const bool splits = *url_end > 0 && event->start_mark.index == *url_end + 1 && text[0] &&
                         !fdl_path_is_url(text);
-    *url_end = fdl_url_may_go_on(text) ? event->end_mark.index : 0;
+    *url_end = fdl_url_may_continue(text) ? event->end_mark.index : 0;
     return splits;
 }
 
@@ -415,7 +416,7 @@ static fdl_status read_stream(fdl_pipeline *pipeline, const char *file, FILE *st
 
 void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path)
 {
-    if (!fdl_pipeline_sound(pipeline))
+    if (!fdl_pipeline_is_ok(pipeline))
         return;
     if (!path) {
         pipeline->status = fdl_fail(&pipeline->error, FDL_ERROR_USAGE, "NULL was given for a path");
@@ -433,7 +434,7 @@ void fdl_pipeline_load(fdl_pipeline *pipeline, const char *path)
 
 void fdl_pipeline_parse(fdl_pipeline *pipeline, const char *yaml)
 {
-    if (fdl_pipeline_sound(pipeline))
+    if (fdl_pipeline_is_ok(pipeline))
         pipeline->status =
             read_text(pipeline, "<yaml>", NULL, yaml ? yaml : "", yaml ? strlen(yaml) : 0);
 }

@@ -15,7 +15,7 @@ typedef struct fdl_cgroup_limits {
 /* `memberships` is a file like /proc/self/cgroup, and `root` a folder like /sys/fs/cgroup. */
 fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root);
 
-static inline fdl_cgroup_limits fdl_cgroup_own(void)
+static inline fdl_cgroup_limits fdl_cgroup_of_process(void)
 {
     return fdl_cgroup_read("/proc/self/cgroup", "/sys/fs/cgroup");
 }

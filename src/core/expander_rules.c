@@ -12,7 +12,7 @@ static int64_t count_outputs(const fdl_operator *op, int rank)
         return length * batcher->as_batcher->size;
     if (batcher)
         return batcher->inputs[0]->lengths[rank];
-    return op->as_expander->count > 0 ? fdl_route_scale(length, op->as_expander->count, 0)
+    return op->as_expander->count > 0 ? fdl_multiply_add(length, op->as_expander->count, 0)
                                       : FDL_VARIES;
 }
 
@@ -21,7 +21,7 @@ fdl_status fdl_expander_describe(fdl_operator *op, fdl_error *error)
     if (op->as_expander->count < 0 || op->as_expander->count > FDL_MAX_OUTPUTS)
         return fdl_fail(error, FDL_ERROR_USAGE, "a sample may have from 1 to %d outputs",
                         FDL_MAX_OUTPUTS);
-    op->head = NULL;
+    op->last_selector = NULL;
     op->rereadable = false;
     op->flags |= FDL_STATE_BY_RANK;
     return fdl_operator_count_ranks(op, count_outputs, error);

@@ -10,7 +10,7 @@ typedef struct fdl_saved_fields {
     int count;
     /* `next` is the operator's first output that has not been delivered. It is NULL if the outputs
      * are not delivered in order, so that no one position divides those delivered from the rest. */
-    fdl_status (*restore)(fdl_operator *op, const int64_t *saved, const fdl_route *next,
+    fdl_status (*restore)(fdl_operator *op, const int64_t *saved, const fdl_lookup *next,
                           bool new_weights, fdl_error *error);
 } fdl_saved_fields;
 
@@ -22,7 +22,7 @@ typedef struct fdl_input_use {
 
 /* Sets the lookup's input, and its pass and position in that input. `cache` has the join's
  * `cache_size` bytes, belongs to the calling thread, and is zeroed at first. */
-typedef fdl_status (*fdl_join_map_fn)(const fdl_operator *op, fdl_route *lookup, void *cache,
+typedef fdl_status (*fdl_join_map_fn)(const fdl_operator *op, fdl_lookup *lookup, void *cache,
                                       fdl_error *error);
 
 typedef struct fdl_join {

@@ -17,7 +17,7 @@ void fdl_print_warnings(void)
     default_level = FDL_LOG_WARNING;
 }
 
-fdl_log_level fdl_log_wanted(void)
+fdl_log_level fdl_log_threshold(void)
 {
     const char *value = getenv("FEEDLINE_LOG");
     for (int level = 0; value && fdl_log_level_names[level]; level++) {

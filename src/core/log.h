@@ -15,7 +15,7 @@ extern const char *const fdl_log_level_names[]; /* ends with NULL */
 
 /* The level that FEEDLINE_LOG names. If it names none, the default level, which
  * fdl_print_warnings() raises. */
-fdl_log_level fdl_log_wanted(void);
+fdl_log_level fdl_log_threshold(void);
 
 /* Writes one line, unless `level` is more verbose than `threshold`. Thread-safe. */
 void fdl_log(fdl_log_level threshold, fdl_log_level level, const char *format, ...)

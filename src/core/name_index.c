@@ -22,7 +22,7 @@ size_t fdl_name_index_size(int64_t capacity)
     return count_slots(capacity) * sizeof(struct fdl_name_slot);
 }
 
-fdl_name_index fdl_name_index_at(void *memory, int64_t capacity)
+fdl_name_index fdl_name_index_in_memory(void *memory, int64_t capacity)
 {
     fdl_name_index index = {memory, count_slots(capacity)};
     fdl_name_index_clear(&index);
@@ -33,7 +33,7 @@ bool fdl_name_index_init(fdl_name_index *index, int64_t capacity, fdl_arena *are
 {
     void *memory = fdl_arena_alloc(arena, fdl_name_index_size(capacity));
     if (memory)
-        *index = fdl_name_index_at(memory, capacity);
+        *index = fdl_name_index_in_memory(memory, capacity);
     return memory != NULL;
 }
 

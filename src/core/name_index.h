@@ -19,7 +19,7 @@ typedef struct fdl_name_index {
 size_t fdl_name_index_size(int64_t capacity);
 
 /* Makes an empty index in `memory`, which must have fdl_name_index_size(capacity) bytes. */
-fdl_name_index fdl_name_index_at(void *memory, int64_t capacity);
+fdl_name_index fdl_name_index_in_memory(void *memory, int64_t capacity);
 
 /* Makes an empty index in an arena. Returns false when out of memory. */
 bool fdl_name_index_init(fdl_name_index *index, int64_t capacity, fdl_arena *arena);

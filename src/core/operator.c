@@ -118,7 +118,7 @@ fdl_status fdl_operator_count_ranks(fdl_operator *op, int64_t (*count)(const fdl
     return FDL_OK;
 }
 
-int fdl_lengths_shortest(const int64_t *lengths, int world)
+int fdl_lengths_shortest_rank(const int64_t *lengths, int world)
 {
     int shortest = 0;
     for (int rank = 1; rank < world; rank++)
@@ -126,7 +126,7 @@ int fdl_lengths_shortest(const int64_t *lengths, int world)
     return shortest;
 }
 
-int64_t fdl_lengths_most(const int64_t *lengths, int world)
+int64_t fdl_lengths_max(const int64_t *lengths, int world)
 {
     int64_t most = lengths[0];
     for (int rank = 1; rank < world; rank++)
@@ -159,8 +159,8 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
     else if (op->length <= 0)
         return fdl_fail(error, FDL_ERROR_DATA, "there are no records");
     else
-        op->head = op;
-    if (op->head && !op->as_selector->shard_ends) {
+        op->last_selector = op;
+    if (op->last_selector && !op->as_selector->shard_ends) {
         op->as_selector->shard_ends = &op->length;
         op->as_selector->shard_count = 1;
     }
@@ -168,7 +168,7 @@ static fdl_status finish_source(fdl_operator *op, fdl_error *error)
 
     fdl_text records;
     fdl_text_set(&records, "%" PRId64 " records", op->length);
-    FDL_TRY(add_fingerprint(op, op->head ? records.chars : "a stream", error));
+    FDL_TRY(add_fingerprint(op, op->last_selector ? records.chars : "a stream", error));
     if (fdl_schema_find(&op->schema, "index") >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "every source gets a column 'index'; give yours another name");

@@ -46,7 +46,7 @@ enum {
     FDL_REPLACES_SHUFFLES = 1 << 29,
 };
 
-#define FDL_EVEN_OUT \
+#define FDL_UNEQUAL_STEPS_ADVICE \
     "use partition: {remainder: pad}, drop or wrap; or, on a stream, an endless repeat"
 
 /* Begins a parameter that is stored in the field of the same name. */
@@ -154,11 +154,11 @@ struct fdl_operator {
     bool rereadable; /* each sample is one slot of one sampler, so it can be read again */
     /* With random access, the operator at which finding a position's records begins: the last one
      * that is not one-to-one. NULL for a stream. */
-    fdl_operator *head;
+    fdl_operator *last_selector;
 
     /* One part for each kind of operator. A part is NULL unless the operator is of that kind. */
     fdl_source *as_source;
-    fdl_selector *as_selector; /* for every operator but a transform, which can never be a head */
+    fdl_selector *as_selector; /* for every operator but a transform, which is never a selector */
     const fdl_sequencer *as_sequencer;
     fdl_join *as_join;
     fdl_batcher *as_batcher;
@@ -207,7 +207,7 @@ static inline bool fdl_operator_rewinds(const fdl_operator *op)
 /* Whether it maps each of its positions to a position of its one input. */
 static inline bool fdl_operator_selects(const fdl_operator *op)
 {
-    return op->as_selector && op->as_selector->below;
+    return op->as_selector && op->as_selector->previous;
 }
 
 /* The input that a record of `source` comes through. */
@@ -236,8 +236,8 @@ fdl_status fdl_operator_count_ranks(fdl_operator *op, int64_t (*count)(const fdl
                                     fdl_error *error);
 
 /* The rank with the shortest pass, and the longest pass's length. */
-int fdl_lengths_shortest(const int64_t *lengths, int world);
-int64_t fdl_lengths_most(const int64_t *lengths, int world);
+int fdl_lengths_shortest_rank(const int64_t *lengths, int world);
+int64_t fdl_lengths_max(const int64_t *lengths, int world);
 
 /* Replaces the identity that the parameters give. */
 fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error);

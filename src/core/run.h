@@ -37,8 +37,8 @@ typedef struct fdl_run {
     fdl_device_choice *device_choice;
     fdl_operator *operators; /* by id; each comes after its inputs */
     int operator_count;
-    fdl_on_error on_error;     /* of the first operator that gives one; the others follow it */
-    struct fdl_router *router; /* for fdl_operator_peek() */
+    fdl_on_error on_error;         /* of the first operator that gives one; the others follow it */
+    struct fdl_resolver *resolver; /* for fdl_operator_peek() */
     /* For operators that open: see engine/run/content.h, and the threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;

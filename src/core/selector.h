@@ -12,16 +12,16 @@
 
 /* A position that is being looked up. Each selector maps it to a position of its input, until it
  * reaches a source and becomes a ticket. */
-typedef struct fdl_route {
+typedef struct fdl_lookup {
     int64_t pass, position;
     uint64_t salt;
     bool padding;
     int replacements; /* how many bad records this one replaces; 0 once it has been drawn */
     int input;        /* the input that a join chose, or FDL_ALL_INPUTS */
-} fdl_route;
+} fdl_lookup;
 
-/* a * b + c, or INT64_MAX if that overflows. The router refuses such a pass or position. */
-static inline int64_t fdl_route_scale(int64_t a, int64_t b, int64_t c)
+/* a * b + c, or INT64_MAX if that overflows. The resolver refuses such a pass or position. */
+static inline int64_t fdl_multiply_add(int64_t a, int64_t b, int64_t c)
 {
     return __builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(a, c, &a) ? INT64_MAX : a;
 }
@@ -43,9 +43,10 @@ typedef struct fdl_repartition {
 } fdl_repartition;
 
 typedef struct fdl_selector {
-    fdl_operator *below; /* the selector whose positions it maps to; NULL in a source or a join */
+    fdl_operator
+        *previous; /* the selector whose positions it maps to; NULL in a source or a join */
     /* Takes the place of the descriptor's `execute`, for a selector that also changes the pass. */
-    void (*map)(const fdl_operator *op, fdl_route *lookup);
+    void (*map)(const fdl_operator *op, fdl_lookup *lookup);
     bool shuffles;        /* it only reorders */
     bool keeps_order;     /* its positions rise with its input's, and are the same in every pass */
     bool removes_repeats; /* it takes each record at most once, even if its input repeats records */

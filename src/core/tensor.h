@@ -20,7 +20,7 @@ static inline bool fdl_dtype_is_integer(fdl_dtype dtype)
 }
 
 /* Whether it is a 64-bit integer type, whose values a double cannot always hold exactly. */
-static inline bool fdl_dtype_is_long(fdl_dtype dtype)
+static inline bool fdl_dtype_is_64_bit_integer(fdl_dtype dtype)
 {
     return dtype == FDL_INT64 || dtype == FDL_UINT64;
 }

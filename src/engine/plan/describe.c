@@ -43,7 +43,7 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     op->batched = input->batched;
     op->partitioned = input->partitioned;
     op->rereadable = input->rereadable;
-    op->head = input->head;
+    op->last_selector = input->last_selector;
     return FDL_OK;
 }
 
@@ -73,7 +73,7 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
         FDL_TRY(fdl_order_require_no_units(op, error));
         if (op->descriptor->kind != FDL_TRANSFORM)
             return fdl_fail(error, FDL_ERROR_USAGE, "only a transform may drop samples");
-        op->head = NULL;
+        op->last_selector = NULL;
         op->identity = "filter";
         FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
     }
@@ -82,7 +82,7 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
         FDL_TRY(fdl_expander_describe(op, error));
     }
     if (op->as_sequencer)
-        op->head = NULL;
+        op->last_selector = NULL;
     if (fdl_operator_rewinds(op) && !fdl_operator_follows_expander(op))
         return fdl_operator_refuse_stream(
             op,
@@ -90,7 +90,8 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
             "streams cannot be; put it before them",
             error);
     op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
-    const bool selects = fdl_operator_selects(op) || (op->head == op && op->input_count > 0);
+    const bool selects =
+        fdl_operator_selects(op) || (op->last_selector == op && op->input_count > 0);
     return selects ? fdl_finish_selector(op, error) : FDL_OK;
 }
 

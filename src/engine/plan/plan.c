@@ -24,7 +24,7 @@ fdl_sampler *fdl_plan_sampler_of(const fdl_plan *plan, const fdl_operator *op)
 
 void fdl_plan_free(fdl_plan *plan)
 {
-    fdl_router_free(plan->run.router);
+    fdl_resolver_free(plan->run.resolver);
     fdl_task_lists_free(plan->task_lists);
     for (int id = plan->run.operator_count; id-- > 0;)
         fdl_operator_close(&plan->run.operators[id]);

@@ -8,7 +8,7 @@
 
 #include "core/text.h"
 #include "engine/plan/sampler.h"
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 /* Where a stage's work is done. See engine/run/executor.h. */
 typedef enum fdl_executor_kind {
@@ -94,7 +94,7 @@ static inline int fdl_stage_lowest_operator(const fdl_stage_plan *stage)
 /* Whether it calls a source that has no random access. */
 static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
 {
-    return stage->input_count == 0 && !stage->sampler->top->head;
+    return stage->input_count == 0 && !stage->sampler->top->last_selector;
 }
 
 /* The sampler that an operator belongs to; NULL if it comes after all samplers. */

@@ -13,14 +13,14 @@ static fdl_schedule make_schedule(const fdl_sampler *sampler, const int64_t *len
 {
     const fdl_run *run = sampler->top->run;
     const fdl_batcher *batcher = next_batcher(sampler);
-    fdl_schedule schedule = {lengths, lengths[fdl_lengths_shortest(lengths, run->world)],
-                             fdl_lengths_most(lengths, run->world), lengths[run->rank]};
+    fdl_schedule schedule = {lengths, lengths[fdl_lengths_shortest_rank(lengths, run->world)],
+                             fdl_lengths_max(lengths, run->world), lengths[run->rank]};
     if (!batcher || schedule.slots < 0)
         return schedule;
 
     schedule.steps = fdl_batcher_steps(batcher, schedule.least, schedule.most);
     if (run->world > 1) {
-        schedule.size = FDL_MIN(batcher->size, fdl_lengths_most(sampler->top->lengths, run->world));
+        schedule.size = FDL_MIN(batcher->size, fdl_lengths_max(sampler->top->lengths, run->world));
         schedule.slots = schedule.steps * schedule.size;
     } else if (batcher->drop_last) {
         schedule.slots = schedule.steps * batcher->size;
@@ -35,7 +35,7 @@ void fdl_sampler_init(fdl_sampler *sampler)
 
 fdl_operator *fdl_sampler_partition(const fdl_sampler *sampler)
 {
-    fdl_operator *selector = sampler->top->head;
+    fdl_operator *selector = sampler->top->last_selector;
     return selector && selector->as_selector->repartition.share ? selector : NULL;
 }
 
@@ -43,7 +43,7 @@ fdl_status fdl_sampler_repartition(fdl_sampler *sampler, int64_t pass, int64_t d
                                    fdl_error *error)
 {
     fdl_operator *partition = fdl_sampler_partition(sampler);
-    const int64_t count = partition->as_selector->below->length;
+    const int64_t count = partition->as_selector->previous->length;
     fdl_repartition *resumed = &partition->as_selector->repartition;
     resumed->pass = pass;
     resumed->done = count == FDL_ENDLESS ? done : FDL_MIN(done, count);
@@ -66,8 +66,8 @@ fdl_status fdl_sampler_repartition(fdl_sampler *sampler, int64_t pass, int64_t d
 
 const fdl_schedule *fdl_sampler_schedule(const fdl_sampler *sampler, int64_t pass)
 {
-    const bool resumed =
-        sampler->resumed.lengths && sampler->top->head->as_selector->repartition.pass == pass;
+    const bool resumed = sampler->resumed.lengths &&
+                         sampler->top->last_selector->as_selector->repartition.pass == pass;
     return resumed ? &sampler->resumed : &sampler->usual;
 }
 

@@ -28,8 +28,8 @@ typedef struct fdl_sampler {
 /* Whether the operator is the last one of its sampler. */
 static inline bool fdl_is_sampler_top(const fdl_operator *op)
 {
-    const bool in_sampler = op->head || op->input_count == 0;
-    return in_sampler && !(op->parent && op->parent->head);
+    const bool in_sampler = op->last_selector || op->input_count == 0;
+    return in_sampler && !(op->parent && op->parent->last_selector);
 }
 
 /* Sets the usual schedule. */

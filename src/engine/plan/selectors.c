@@ -13,28 +13,28 @@
 
 static void bypass_shuffles(fdl_plan *plan, fdl_operator *op)
 {
-    fdl_operator *last = op->as_selector->below, *first = last;
-    while (first->as_selector->below->as_selector->shuffles)
-        first = first->as_selector->below;
-    op->as_selector->below = first->as_selector->below;
+    fdl_operator *last = op->as_selector->previous, *first = last;
+    while (first->as_selector->previous->as_selector->shuffles)
+        first = first->as_selector->previous;
+    op->as_selector->previous = first->as_selector->previous;
     if (op->flags & FDL_REPLACES_SHUFFLES) {
         fdl_plan_note(plan, "%s (%d) draws its own order, so it skips %s (%d)", op->name, op->id,
                       first->name, first->id);
         return;
     }
-    first->as_selector->below = op;
-    op->head = last;
+    first->as_selector->previous = op;
+    op->last_selector = last;
     fdl_plan_note(plan, "%s (%d) goes before %s (%d), which then shuffles what it chose", op->name,
                   op->id, first->name, first->id);
 }
 
 fdl_status fdl_link_shard_operator(fdl_plan *plan, fdl_operator *op, fdl_error *error)
 {
-    if (op->head ? op->length == FDL_ENDLESS : op->batched)
+    if (op->last_selector ? op->length == FDL_ENDLESS : op->batched)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it chooses among a source's records, so put it before %s",
                         op->batched ? "batch" : "the input becomes endless");
-    if (!op->head)
+    if (!op->last_selector)
         return fdl_operator_refuse_stream(
             op,
             "it chooses among a source's records, so it cannot follow a stream, which only "
@@ -42,14 +42,15 @@ fdl_status fdl_link_shard_operator(fdl_plan *plan, fdl_operator *op, fdl_error *
             error);
     fdl_order_make_selector(op);
     if (op->flags & (FDL_REPLACES_SHUFFLES | FDL_GOES_BEFORE_SHUFFLES) &&
-        op->as_selector->below->as_selector->shuffles)
+        op->as_selector->previous->as_selector->shuffles)
         bypass_shuffles(plan, op);
     return fdl_operator_is_users(op) ? fdl_order_require_no_units(op, error) : FDL_OK;
 }
 
 static int64_t count_by_descriptor(const fdl_operator *op, int rank)
 {
-    const int64_t count = op->descriptor->count(op->state, op->as_selector->below->lengths[rank]);
+    const int64_t count =
+        op->descriptor->count(op->state, op->as_selector->previous->lengths[rank]);
     return FDL_MAX(count, 0);
 }
 
@@ -58,9 +59,9 @@ static fdl_status find_end(const fdl_operator *op, int64_t end, int64_t *low, fd
 {
     for (int64_t high = op->length; *low < high;) {
         const int64_t middle = *low + (high - *low) / 2;
-        fdl_route route = {.position = middle};
-        FDL_TRY(fdl_router_step(op->run->router, op, &route, error));
-        if (route.position < end)
+        fdl_lookup lookup = {.position = middle};
+        FDL_TRY(fdl_resolver_step(op->run->resolver, op, &lookup, error));
+        if (lookup.position < end)
             *low = middle + 1;
         else
             high = middle;
@@ -93,7 +94,8 @@ static void inherit_order(fdl_selector *own, const fdl_selector *input)
 /* The shuffles that now follow `op` must have its length and its shards. */
 static void resize_moved_shuffles(const fdl_operator *op)
 {
-    for (fdl_operator *shuffle = op->head; shuffle != op; shuffle = shuffle->as_selector->below) {
+    for (fdl_operator *shuffle = op->last_selector; shuffle != op;
+         shuffle = shuffle->as_selector->previous) {
         shuffle->lengths = op->lengths;
         shuffle->length = op->length;
         inherit_order(shuffle->as_selector, op->as_selector);
@@ -111,8 +113,9 @@ fdl_status fdl_finish_selector(fdl_operator *op, fdl_error *error)
         own->variation = FDL_BY_PASS;
     own->repeats |= (op->flags & FDL_REPEATS) != 0;
     for (int i = 0; i < op->input_count; i++)
-        inherit_order(own, own->below ? own->below->as_selector : op->inputs[i]->head->as_selector);
-    if (own->keeps_order && own->below && own->below->as_selector->shard_ends)
+        inherit_order(own, own->previous ? own->previous->as_selector
+                                         : op->inputs[i]->last_selector->as_selector);
+    if (own->keeps_order && own->previous && own->previous->as_selector->shard_ends)
         FDL_TRY(find_shard_ends(op, error));
 
     resize_moved_shuffles(op);

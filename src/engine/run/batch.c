@@ -30,7 +30,7 @@ void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
     if (!names)
         return NULL;
     char *slots = (char *)(names->texts + schema->count), *text = slots + index_size;
-    names->positions = fdl_name_index_at(slots, schema->count);
+    names->positions = fdl_name_index_in_memory(slots, schema->count);
     for (int i = 0; i < schema->count; i++) {
         names->texts[i] = text;
         text = stpcpy(text, fdl_schema_at(schema, i)->column.name) + 1;

@@ -21,15 +21,15 @@ bool fdl_visited_branches_init(fdl_visited_branches *visited, const fdl_stage_pl
     return visited->spans && (visited->is_visited || !large);
 }
 
-void fdl_visited_branches_add(fdl_visited_branches *visited, const fdl_router *router,
+void fdl_visited_branches_add(fdl_visited_branches *visited, const fdl_resolver *resolver,
                               const fdl_stage_plan *stage)
 {
     const fdl_operator *operators = stage->sampler->top->run->operators;
     for (; visited->outdated && visited->count > 0; visited->count--)
         visited->is_visited[visited->spans[visited->count - 1].first] = false;
     visited->outdated = false;
-    for (int i = 0; i < router->branch_count; i++) {
-        const int branch = router->branches[i];
+    for (int i = 0; i < resolver->branch_count; i++) {
+        const int branch = resolver->branches[i];
         if (branch >= stage->end_operator || visited->is_visited[branch])
             continue;
         visited->is_visited[branch] = true;

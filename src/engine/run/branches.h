@@ -29,8 +29,8 @@ typedef struct fdl_visited_branches {
 bool fdl_visited_branches_init(fdl_visited_branches *visited, const fdl_stage_plan *stage,
                                fdl_arena *arena);
 
-/* Adds the branches of the router's last position. Only for a large tree. */
-void fdl_visited_branches_add(fdl_visited_branches *visited, const fdl_router *router,
+/* Adds the branches of the resolver's last position. Only for a large tree. */
+void fdl_visited_branches_add(fdl_visited_branches *visited, const fdl_resolver *resolver,
                               const fdl_stage_plan *stage);
 
 #endif

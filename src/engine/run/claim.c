@@ -101,9 +101,9 @@ static void prefetch_from_disk(const fdl_claim *claim, fdl_worker *worker)
          distance > 0 && slot < end && (slot < slots || slots == FDL_ENDLESS); slot++) {
         if (!find_ticket(claim, worker, slot, &ticket))
             continue;
-        for (int i = 0; i < worker->router->branch_count; i++) {
-            const int id = worker->router->branches[i];
-            const fdl_ticket *own = fdl_router_ticket(worker->router, id);
+        for (int i = 0; i < worker->resolver->branch_count; i++) {
+            const int id = worker->resolver->branches[i];
+            const fdl_ticket *own = fdl_resolver_ticket(worker->resolver, id);
             if (own->source == id && operators[id].as_source &&
                 operators[id].as_source->prefetch_distance > 0 &&
                 !fdl_operator_is_cached(&operators[id], own->record))

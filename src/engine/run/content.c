@@ -142,7 +142,7 @@ fdl_status fdl_content_hash_records(fdl_operator *source, fdl_content_hash **has
     const fdl_run *run = source->run;
     hash_job self = {
         .source = source,
-        .plan = {.run = *run, .task_lists = run->router->shared},
+        .plan = {.run = *run, .task_lists = run->resolver->shared},
         .stage = {.first_operator = source->id,
                   .end_operator = source->id + 1,
                   .rows = source->schema},

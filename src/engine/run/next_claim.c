@@ -196,7 +196,7 @@ static void end_passes_early_locked(fdl_stage *stage, int64_t before)
         const int64_t passes = op->as_sequencer->cycles ? op->as_sequencer->passes : 1;
         if (passes == 0 || op->as_sequencer->lockstep || op->inputs[0]->length == FDL_ENDLESS)
             return;
-        before = fdl_route_scale(before, passes, 0);
+        before = fdl_multiply_add(before, passes, 0);
         stage->sequence->inputs_cut_before = FDL_MAX(stage->sequence->inputs_cut_before, before);
     }
     stage->tickets.cut_before = FDL_MAX(stage->tickets.cut_before, before);

@@ -115,8 +115,8 @@ static bool are_in_stored_order(const fdl_worker *worker, const fdl_group_sample
                                 const fdl_operator *op)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
-    return !samples->items && !samples->origins && sampler->top->head == op && op->as_source &&
-           !op->planned.cached_by &&
+    return !samples->items && !samples->origins && sampler->top->last_selector == op &&
+           op->as_source && !op->planned.cached_by &&
            fdl_sampler_schedule(sampler, samples->first_slot.pass)->size == 0;
 }
 

@@ -31,8 +31,8 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     worker->plain = is_plain(plan, stage);
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
     const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
-    worker->router = fdl_router_new(plan->task_lists, first,
-                                    stage->sampler ? stage->sampler->top->id + 1 : first);
+    worker->resolver = fdl_resolver_new(plan->task_lists, first,
+                                        stage->sampler ? stage->sampler->top->id + 1 : first);
 
     const size_t columns = (size_t)stage->rows.id_count,
                  operators = (size_t)(stage->end_operator - first);
@@ -45,7 +45,7 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     sample->locals = fdl_arena_zeroed(&worker->arena, operators, sizeof *sample->locals);
     worker->counts = fdl_arena_zeroed(&worker->arena, operators, sizeof *worker->counts);
     if (!sample->values || !sample->output_slots || !sample->written || !sample->locals ||
-        !worker->counts || !worker->router ||
+        !worker->counts || !worker->resolver ||
         !fdl_visited_branches_init(&worker->visited, stage, &worker->arena)) {
         fdl_worker_free(worker);
         return NULL;
@@ -67,7 +67,7 @@ void fdl_worker_free(fdl_worker *worker)
         if (worker->sample.locals[id - first] && op->free_local)
             op->free_local(worker->sample.locals[id - first]);
     }
-    fdl_router_free(worker->router);
+    fdl_resolver_free(worker->resolver);
     fdl_arena_free(&worker->sample.scratch);
     fdl_arena_free(&worker->group.arena);
     fdl_arena_free(&worker->arena);
@@ -103,36 +103,36 @@ fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
     return item;
 }
 
-/* Sets the router's tickets for a slot. Returns FDL_END for an empty slot. */
+/* Sets the resolver's tickets for a slot. Returns FDL_END for an empty slot. */
 static inline fdl_status resolve(fdl_worker *worker, const fdl_origin *origin)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
     const fdl_schedule *schedule = fdl_sampler_schedule(sampler, origin->pass);
-    fdl_route route = {origin->pass, origin->slot, .replacements = origin->replacements};
+    fdl_lookup lookup = {origin->pass, origin->slot, .replacements = origin->replacements};
     if (schedule->size &&
-        (route.position = fdl_sampler_position(sampler, schedule, origin->slot)) < 0)
+        (lookup.position = fdl_sampler_position(sampler, schedule, origin->slot)) < 0)
         return FDL_END;
-    return fdl_router_resolve(worker->router, sampler->top, &route, &worker->error);
+    return fdl_resolve_position(worker->resolver, sampler->top, &lookup, &worker->error);
 }
 
 bool fdl_worker_find_ticket(fdl_worker *worker, const fdl_origin *origin, int branch,
                             fdl_ticket *ticket)
 {
     const bool found = resolve(worker, origin) == FDL_OK;
-    *ticket = *fdl_router_ticket(worker->router, branch);
+    *ticket = *fdl_resolver_ticket(worker->resolver, branch);
     return found;
 }
 
 void fdl_worker_locate(fdl_worker *worker, fdl_item *item)
 {
     const fdl_status status = resolve(worker, &item->origin);
-    item->ticket = *fdl_router_ticket(worker->router, worker->stage->sampler->top->node.branch);
+    item->ticket = *fdl_resolver_ticket(worker->resolver, worker->stage->sampler->top->node.branch);
     if (worker->visited.is_visited)
-        fdl_visited_branches_add(&worker->visited, worker->router, worker->stage);
+        fdl_visited_branches_add(&worker->visited, worker->resolver, worker->stage);
     if (status == FDL_END) {
         item->outcome = FDL_EMPTY_SLOT;
     } else if (status != FDL_OK) {
-        fdl_operator_blame(worker->router->failed, status, &worker->error);
+        fdl_operator_blame(worker->resolver->failed, status, &worker->error);
         fdl_item_add_fault(item, &item->ticket, status, FDL_ON_ERROR_FAIL, worker->error.message);
     }
 }
@@ -198,10 +198,10 @@ static inline __attribute__((always_inline)) fdl_status run_operator(fdl_worker 
  * `runs`. */
 static int next_run_in_branch(const fdl_worker *worker, const fdl_operator *op)
 {
-    const fdl_router *router = worker->router;
-    for (int i = 0; i < router->branch_count; i++) {
-        if (router->branches[i] > op->id)
-            return worker->plan->run.operators[router->branches[i]].planned.runs_before;
+    const fdl_resolver *resolver = worker->resolver;
+    for (int i = 0; i < resolver->branch_count; i++) {
+        if (resolver->branches[i] > op->id)
+            return worker->plan->run.operators[resolver->branches[i]].planned.runs_before;
     }
     return worker->stage->end_run;
 }
@@ -218,9 +218,9 @@ static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int fi
     for (int i = first_run; i < stage->end_run; i++) {
         fdl_operator *op = worker->plan->runs[i];
         if (stage->branching || i == first_run) {
-            const bool in_branch = stage->branching && op->head;
+            const bool in_branch = stage->branching && op->last_selector;
             worker->sample.ticket =
-                in_branch ? *fdl_router_ticket(worker->router, op->node.branch) : item->ticket;
+                in_branch ? *fdl_resolver_ticket(worker->resolver, op->node.branch) : item->ticket;
             if (worker->sample.ticket.source < 0) {
                 i = next_run_in_branch(worker, op) - 1;
                 continue;

@@ -41,7 +41,7 @@ typedef struct fdl_worker {
     bool plain; /* each sample goes through all operators, and those are built in and have `run` */
     fdl_sample sample;
     fdl_row_group group;
-    fdl_router *router;
+    fdl_resolver *resolver;
     struct {
         int64_t pass, index;
     } stream;                     /* the next record of the stream, if the stage reads one */

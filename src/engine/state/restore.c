@@ -198,17 +198,17 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
 /* Sets `next` to the first position that no rank has delivered: a position of the input of
  * `partition` if the ranks can change, and else of the sampler. */
 static fdl_status restore_partition_range(const restoring *self, const json_t *state, bool reshaped,
-                                          fdl_route *next)
+                                          fdl_lookup *next)
 {
     fdl_plan *plan = self->tree->plan;
     fdl_progress *progress = self->at_sampler;
-    *next = progress ? (fdl_route){progress->pass, progress->position} : (fdl_route){0};
+    *next = progress ? (fdl_lookup){progress->pass, progress->position} : (fdl_lookup){0};
     if (!progress || !fdl_state_is_elastic(plan))
         return FDL_OK;
     int64_t range[2];
     if (!read_numbers(json_object_get(state, "dealt"), range, 2))
         return fdl_state_fail_damaged(self->error);
-    const int64_t count = fdl_sampler_partition(plan->samplers)->as_selector->below->length;
+    const int64_t count = fdl_sampler_partition(plan->samplers)->as_selector->previous->length;
     next->position = count < 0 ? range[1] : FDL_MIN(range[1], count);
     progress->position = reshaped ? 0 : progress->position;
     return fdl_sampler_repartition(plan->samplers, progress->pass, reshaped ? range[1] : range[0],
@@ -225,12 +225,13 @@ static const fdl_operator *find_rereading_consumer(const fdl_operator *op)
 }
 
 static fdl_status restore_saved_fields(const restoring *self, const json_t *saved_fields,
-                                       const fdl_route *next, bool new_weights)
+                                       const fdl_lookup *next, bool new_weights)
 {
     fdl_plan *plan = self->tree->plan;
-    const fdl_operator *first = plan->sampler_count == 1 ? plan->samplers->top->head : NULL;
+    const fdl_operator *first =
+        plan->sampler_count == 1 ? plan->samplers->top->last_selector : NULL;
     if (fdl_state_is_elastic(plan))
-        first = fdl_sampler_partition(plan->samplers)->as_selector->below;
+        first = fdl_sampler_partition(plan->samplers)->as_selector->previous;
     else if (fdl_state_is_by_rank(plan) || plan->run.world > 1)
         first = NULL;
     size_t index = 0;
@@ -264,7 +265,7 @@ static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
                              struct fdl_input_progress *root)
 {
     bool reshaped = false;
-    fdl_route next;
+    fdl_lookup next;
     FDL_TRY(fdl_state_check(self->tree->plan, state, &reshaped, self->error));
     FDL_TRY(fdl_state_data_check(&self->tree->state_data, self->tree->plan, state, self->error));
     FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
@@ -299,7 +300,7 @@ static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stag
     if (!(progress->snapshot = fdl_snapshot_new(self->tree->pool, count)))
         return fdl_fail_memory(self->error);
     if (stage->sequence && stage->plan->sequencer->as_sequencer->cycles)
-        pass = fdl_route_scale(pass, stage->plan->sequencer->as_sequencer->passes, 0);
+        pass = fdl_multiply_add(pass, stage->plan->sequencer->as_sequencer->passes, 0);
     for (int i = 0; i < count; i++)
         FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
                           !stage->sequence, &progress->snapshot->inputs[i].after));

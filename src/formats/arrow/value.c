@@ -38,8 +38,9 @@ static int64_t integer_at(const char *buffer, fdl_dtype dtype, int64_t slot)
     int64_t bits = 0;
     const size_t size = fdl_dtype_size(dtype);
     memcpy(&bits, buffer + (size_t)slot * size, size);
-    return fdl_dtype_is_long(dtype) ? bits
-                                    : (int64_t)fdl_tensor_number(&(fdl_tensor){&bits, dtype}, 0);
+    return fdl_dtype_is_64_bit_integer(dtype)
+               ? bits
+               : (int64_t)fdl_tensor_number(&(fdl_tensor){&bits, dtype}, 0);
 }
 
 static int64_t offset_at(const span *slots, int64_t slot)

@@ -268,7 +268,7 @@ static fdl_status scan_plain(fdl_record_file *file, const fdl_format *format, co
     FDL_TRY(fdl_refuse_unsupported_format(file->path, head, size, error));
     file->size = (int64_t)plain->size;
     file->head_hash = XXH3_64bits(head, size);
-    if (file->object && !fdl_object_is_marked(file->object))
+    if (file->object && !fdl_object_has_validator(file->object))
         FDL_TRY(hash_whole(plain->descriptor, &file->whole_hash, error));
     FDL_TRY(format->scan
                 ? format->scan(format->context, plain, &file->index, error)

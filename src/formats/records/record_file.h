@@ -31,7 +31,7 @@ static inline bool fdl_record_file_is_copied(const fdl_record_file *file)
  * version, so that a change is noticed. */
 static inline bool fdl_record_file_has_ranges(const fdl_record_file *file)
 {
-    return file->object && file->object->has_ranges && fdl_object_is_marked(file->object) &&
+    return file->object && file->object->has_ranges && fdl_object_has_validator(file->object) &&
            file->packing == FDL_PLAIN;
 }
 

@@ -97,7 +97,7 @@ fdl_status fdl_client_new(int connections, fdl_client **client, fdl_error *error
     FDL_TRY(read_number("FEEDLINE_RETRIES", 0, 1000000, &self->retries, error));
     FDL_TRY(read_number("FEEDLINE_TIMEOUT", 1, 86400, &self->timeout, error));
     FDL_TRY(fdl_s3_read(&self->s3, &self->arena, error));
-    self->log = fdl_log_wanted();
+    self->log = fdl_log_threshold();
     bool failed = false;
     self->certificates = fdl_copy_variable("CURL_CA_BUNDLE", &self->arena, &failed);
     if (!self->certificates)

@@ -78,7 +78,8 @@ static int64_t retries_for(const fdl_object *object, const fdl_request_outcome *
  * version. */
 static bool can_resume(const fdl_download *self)
 {
-    return !self->learns_version && self->object->has_ranges && fdl_object_is_marked(self->object);
+    return !self->learns_version && self->object->has_ranges &&
+           fdl_object_has_validator(self->object);
 }
 
 /* Without a warning, an outage would look like a hang. Only one of the waiting threads logs it. */

@@ -97,7 +97,7 @@ fdl_status fdl_object_examine(fdl_object *object, char head[FDL_OBJECT_HEAD_SIZE
     if (version->size < 0)
         return fdl_fail(error, FDL_ERROR_SYSTEM,
                         "the server does not say its size, so a cut could go unnoticed");
-    uint64_t seed = fdl_object_is_marked(object) ? 0 : object->client->nonce;
+    uint64_t seed = fdl_object_has_validator(object) ? 0 : object->client->nonce;
     seed = XXH3_64bits_withSeed(object->address, strlen(object->address), seed);
     seed = XXH3_64bits_withSeed(head, (size_t)FDL_MIN(version->size, FDL_OBJECT_HEAD_SIZE), seed);
     object->key = XXH3_128bits_withSeed(version, sizeof *version, seed);
@@ -148,7 +148,7 @@ fdl_status fdl_object_copy(fdl_object *object, int64_t offset, int64_t size, int
 fdl_status fdl_object_confirm(fdl_object *object, fdl_error *error)
 {
     char head[FDL_OBJECT_HEAD_SIZE];
-    if (fdl_object_is_s3(object) || !fdl_object_is_marked(object) ||
+    if (fdl_object_is_s3(object) || !fdl_object_has_validator(object) ||
         object->version.size <= FDL_OBJECT_HEAD_SIZE)
         return FDL_OK;
     return fdl_object_read(object, 0, head, sizeof head, error);

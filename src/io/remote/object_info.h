@@ -33,7 +33,7 @@ static inline bool fdl_object_is_s3(const fdl_object *object)
 
 /* Whether the object has a validator, which would show that another file of the same size has
  * replaced it. */
-static inline bool fdl_object_is_marked(const fdl_object *object)
+static inline bool fdl_object_has_validator(const fdl_object *object)
 {
     return object->version.etag[0] || object->version.last_modified[0];
 }

@@ -96,7 +96,7 @@ void fdl_hide_secrets(fdl_error *error)
     }
 }
 
-bool fdl_url_may_go_on(const char *text)
+bool fdl_url_may_continue(const char *text)
 {
     if (!fdl_path_is_url(text))
         return false;

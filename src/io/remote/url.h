@@ -22,7 +22,7 @@ fdl_text fdl_url_shown(const char *text);
 fdl_text fdl_url_origin(const char *address);
 
 /* Whether a comma just after this text could be part of a URL's password or query. */
-bool fdl_url_may_go_on(const char *text);
+bool fdl_url_may_continue(const char *text);
 
 /* The next three functions return a string that the caller frees, or NULL when out of memory. */
 

@@ -15,8 +15,8 @@ static int64_t count_steps(const fdl_operator *op, int rank)
 static fdl_status set_steps(const fdl_fixed_batching *self, fdl_operator *op, fdl_error *error)
 {
     const fdl_operator *input = op->inputs[0];
-    const int world = op->run->world, shortest = fdl_lengths_shortest(input->lengths, world);
-    const int64_t least = input->lengths[shortest], most = fdl_lengths_most(input->lengths, world);
+    const int world = op->run->world, shortest = fdl_lengths_shortest_rank(input->lengths, world);
+    const int64_t least = input->lengths[shortest], most = fdl_lengths_max(input->lengths, world);
     const bool drop_last = self->batching.drop_last;
     const int64_t steps = op->length = fdl_batcher_steps(op->as_batcher, least, most);
     if (steps == 0)
@@ -25,12 +25,12 @@ static fdl_status set_steps(const fdl_fixed_batching *self, fdl_operator *op, fd
                         " samples%s, and a batch needs %" PRId64,
                         least, world > 1 ? " on a rank" : "", self->size);
 
-    const bool can_even_out = input->head && (drop_last || input->unit == 1);
+    const bool can_even_out = input->last_selector && (drop_last || input->unit == 1);
     const int64_t unaided = drop_last ? most / self->size : FDL_DIVIDE_UP(least, self->size);
     if (least < steps || (unaided != steps && !can_even_out))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "rank %d has %" PRId64 " samples and another has %" PRId64
-                        ", which cannot make the same number of steps; " FDL_EVEN_OUT,
+                        ", which cannot make the same number of steps; " FDL_UNEQUAL_STEPS_ADVICE,
                         shortest, least, most);
     return fdl_operator_count_ranks(op, count_steps, error);
 }

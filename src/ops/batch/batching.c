@@ -143,7 +143,7 @@ fdl_status fdl_batching_open(const fdl_batching *batching, int64_t size, int mai
         return fdl_fail_memory(error);
     op->batched = true;
     op->rereadable = false;
-    op->head = NULL;
+    op->last_selector = NULL;
     op->unit = 1;
     for (int i = 0; i < rows->count; i++) {
         fdl_column column = fdl_schema_at(rows, i)->column;

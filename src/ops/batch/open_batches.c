@@ -43,7 +43,7 @@ static void append(queue *own, void *item, int64_t size)
     own->items[own->batch.count] = item;
     own->sizes[own->batch.count++] = size;
     own->batch.largest = FDL_MAX(own->batch.largest, size);
-    own->batch.total = fdl_route_scale(1, own->batch.total, size);
+    own->batch.total = fdl_multiply_add(1, own->batch.total, size);
 }
 
 static bool adopt(fdl_operator *op, void *item, int64_t size)

@@ -103,13 +103,13 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
 
 static const char *suggest(const fdl_operator *op)
 {
-    while (op->parent && op->parent->head)
+    while (op->parent && op->parent->last_selector)
         op = op->parent;
-    const fdl_operator *head = op->head;
-    while (head->partitioned && head->as_selector->below)
-        head = head->as_selector->below;
-    const bool share_changes =
-        op->run->world > 1 && head != op->head && head->as_selector->variation == FDL_BY_PASS;
+    const fdl_operator *head = op->last_selector;
+    while (head->partitioned && head->as_selector->previous)
+        head = head->as_selector->previous;
+    const bool share_changes = op->run->world > 1 && head != op->last_selector &&
+                               head->as_selector->variation == FDL_BY_PASS;
     return share_changes ? "Each rank's cache comes to hold all the data; with partition before "
                            "shuffle, it would hold only that rank's share."
                          : NULL;
@@ -117,7 +117,7 @@ static const char *suggest(const fdl_operator *op)
 
 static fdl_status require_one_source(const fdl_operator *op, fdl_error *error)
 {
-    if (!op->head)
+    if (!op->last_selector)
         return fdl_operator_refuse_stream(
             op, "it goes by record, so put it before batch and whatever makes a stream", error);
     if (op->run->operators[op->node.branch].input_count > 0)

@@ -40,7 +40,7 @@ static size_t copy_non_negative(const int64_t *from, int64_t *to, size_t count)
 static inline size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first,
                              size_t end)
 {
-    if (fdl_dtype_is_long(from->dtype) && fdl_dtype_is_long(self->dtype))
+    if (fdl_dtype_is_64_bit_integer(from->dtype) && fdl_dtype_is_64_bit_integer(self->dtype))
         return first + copy_non_negative((const int64_t *)from->data + first, (int64_t *)to + first,
                                          end - first);
 

@@ -8,7 +8,7 @@ typedef struct concat {
     int64_t *ends; /* of each input, with random access */
 } concat;
 
-static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *cache,
+static fdl_status map_position(const fdl_operator *op, fdl_lookup *lookup, void *cache,
                                fdl_error *error)
 {
     const int64_t *ends = ((const concat *)op->state)->ends;
@@ -44,9 +44,9 @@ static fdl_status join_shards(fdl_operator *op, fdl_error *error)
 {
     int64_t count = 0;
     for (int i = 0; i < op->input_count; i++) {
-        if (!op->inputs[i]->head->as_selector->shard_ends)
+        if (!op->inputs[i]->last_selector->as_selector->shard_ends)
             return FDL_OK;
-        count += op->inputs[i]->head->as_selector->shard_count;
+        count += op->inputs[i]->last_selector->as_selector->shard_count;
     }
     int64_t *ends = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *ends), before = 0;
     if (!ends)
@@ -54,7 +54,7 @@ static fdl_status join_shards(fdl_operator *op, fdl_error *error)
     op->as_selector->shard_ends = ends;
     op->as_selector->shard_count = count;
     for (int i = 0; i < op->input_count; before += op->inputs[i++]->length) {
-        const fdl_selector *input = op->inputs[i]->head->as_selector;
+        const fdl_selector *input = op->inputs[i]->last_selector->as_selector;
         for (int64_t shard = 0; shard < input->shard_count; shard++)
             *ends++ = before + input->shard_ends[shard];
     }
@@ -73,7 +73,7 @@ static fdl_status open_concat(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_operator_count_ranks(op, count_concat, error));
     static const fdl_sequencer sequencer = {decide};
     fdl_join_set_order(op, map_position, &sequencer);
-    if (!op->head)
+    if (!op->last_selector)
         return FDL_OK;
 
     concat *self = state;

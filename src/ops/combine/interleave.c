@@ -4,12 +4,12 @@
 #include "core/sample.h"
 #include "shard/operators/order.h"
 
-static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *cache,
+static fdl_status map_position(const fdl_operator *op, fdl_lookup *lookup, void *cache,
                                fdl_error *error)
 {
     const int64_t output = fdl_interleave_output(op, lookup->pass, lookup->position);
     if (output > FDL_MAX_LENGTH) {
-        lookup->position = output; /* for the router to refuse */
+        lookup->position = output; /* for the resolver to refuse */
         return FDL_OK;
     }
     fdl_mixed picked;
@@ -70,7 +70,7 @@ fdl_status fdl_interleave_open(fdl_interleaving *self, fdl_operator *op, bool gi
     static const fdl_sequencer sequencer = {decide, .cycles = true};
     fdl_join_set_order(op, gives_turns ? map_position : NULL, &sequencer);
     op->as_selector->repeats = true;
-    if (op->head)
+    if (op->last_selector)
         return FDL_OK;
     self->stream_cache = fdl_arena_zeroed(&op->arena, 1, op->as_join->cache_size);
     return self->stream_cache ? FDL_OK : fdl_fail_memory(error);

@@ -16,7 +16,7 @@ typedef struct fdl_interleaving {
                        fdl_error *error);
 
     int source_column;
-    void *stream_cache; /* with random access, each thread's router has a cache instead */
+    void *stream_cache; /* with random access, each thread's resolver has a cache instead */
 } fdl_interleaving;
 
 #define FDL_INTERLEAVE_COUNT_PARAM                                                             \
@@ -35,7 +35,7 @@ fdl_status fdl_interleave_run(void *state, fdl_sample *sample, fdl_error *error)
 
 static inline int64_t fdl_interleave_output(const fdl_operator *op, int64_t pass, int64_t position)
 {
-    return op->length == FDL_ENDLESS ? position : fdl_route_scale(pass, op->length, position);
+    return op->length == FDL_ENDLESS ? position : fdl_multiply_add(pass, op->length, position);
 }
 
 /* The key for the join's draws. It is not known until the join has been opened. */

@@ -175,12 +175,12 @@ fdl_status fdl_join_run_all(void *state, fdl_sample *sample, fdl_error *error)
 
 void fdl_join_set_order(fdl_operator *op, fdl_join_map_fn map, const fdl_sequencer *sequencer)
 {
-    op->head = map ? op : NULL;
+    op->last_selector = map ? op : NULL;
     for (int i = 0; i < op->input_count; i++) {
-        op->head = op->inputs[i]->head ? op->head : NULL;
+        op->last_selector = op->inputs[i]->last_selector ? op->last_selector : NULL;
         op->rereadable &= op->inputs[i]->rereadable;
     }
-    if (op->head)
+    if (op->last_selector)
         op->as_join->map = map;
     else
         op->as_sequencer = sequencer;

@@ -49,7 +49,7 @@ static fdl_status open_join(void *state, fdl_operator *op, fdl_error *error)
     const bool gives_turns = fdl_adapter_given(op)->join.turn != NULL;
     FDL_TRY(fdl_interleave_open(&self->interleaving, op, gives_turns, error));
     /* Partitioned inputs may differ in length between ranks, and then start over at other times. */
-    if (op->partitioned && !op->head)
+    if (op->partitioned && !op->last_selector)
         op->flags |= FDL_STATE_BY_RANK;
     return FDL_OK;
 }

@@ -32,11 +32,11 @@ static fdl_status pick(const fdl_operator *op, int64_t output, void *cache, fdl_
     const mix *self = op->state;
     const fdl_mixture mixture = mixture_of(op);
     *picked = fdl_mixture_find(&mixture, FDL_MAX(output - *self->since, 0), cache);
-    picked->turn = fdl_route_scale(1, picked->turn, self->given[picked->input]);
+    picked->turn = fdl_multiply_add(1, picked->turn, self->given[picked->input]);
     return FDL_OK;
 }
 
-static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_route *next,
+static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_lookup *next,
                           bool new_weights, fdl_error *error)
 {
     mix *self = op->state;
@@ -52,17 +52,18 @@ static fdl_status restore(fdl_operator *op, const int64_t *saved, const fdl_rout
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the state was saved with other weights; to change them, resume with "
                         "--new-weights, or the option new_weights");
-    if (op->head && !next)
+    if (op->last_selector && !next)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "its weights can change on resuming only if one strided partition comes "
                         "after it, and nothing else there chooses or orders samples");
-    if (op->head) {
+    if (op->last_selector) {
         const int64_t since =
             FDL_MAX(fdl_interleave_output(op, next->pass, next->position), *self->since);
         const fdl_mixture mixture = mixture_of(op);
         fdl_mixture_count(&mixture, FDL_MIN(since - *self->since, FDL_MAX_LENGTH), counts);
         for (int i = 0; i < op->input_count; i++)
-            self->given[i] = FDL_MIN(fdl_route_scale(1, self->given[i], counts[i]), FDL_MAX_LENGTH);
+            self->given[i] =
+                FDL_MIN(fdl_multiply_add(1, self->given[i], counts[i]), FDL_MAX_LENGTH);
         *self->since = since;
     }
     memcpy(self->mixture.shares, shares, size);

@@ -11,10 +11,10 @@ static int64_t count_repeat(const fdl_operator *op, int rank)
                                                            : length * fdl_slice_count(op);
 }
 
-static void map_position(const fdl_operator *op, fdl_route *lookup)
+static void map_position(const fdl_operator *op, fdl_lookup *lookup)
 {
-    const int64_t length = op->as_selector->below->length;
-    lookup->pass = fdl_route_scale(lookup->pass, fdl_slice_count(op), lookup->position / length);
+    const int64_t length = op->as_selector->previous->length;
+    lookup->pass = fdl_multiply_add(lookup->pass, fdl_slice_count(op), lookup->position / length);
     lookup->position %= length;
 }
 

@@ -8,7 +8,7 @@ static int64_t count_skip(const fdl_operator *op, int rank)
     return length < 0 ? length : FDL_MAX(length - fdl_slice_count(op), 0);
 }
 
-static void map_position(const fdl_operator *op, fdl_route *lookup)
+static void map_position(const fdl_operator *op, fdl_lookup *lookup)
 {
     lookup->position += fdl_slice_count(op);
 }

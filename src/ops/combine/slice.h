@@ -25,6 +25,7 @@ static inline bool fdl_input_is_endless(const fdl_operator *op)
 /* `length` gives the operator's length on a rank. `map` is used if the input has random access.
  * Otherwise the state's sequencer is used, which the caller has filled in. */
 fdl_status fdl_slice_open(fdl_operator *op, int64_t (*length)(const fdl_operator *op, int rank),
-                          void (*map)(const fdl_operator *op, fdl_route *lookup), fdl_error *error);
+                          void (*map)(const fdl_operator *op, fdl_lookup *lookup),
+                          fdl_error *error);
 
 #endif

@@ -7,10 +7,10 @@ static int64_t count_take(const fdl_operator *op, int rank)
     return length == FDL_ENDLESS ? fdl_slice_count(op) : FDL_MIN(length, fdl_slice_count(op));
 }
 
-static void map_position(const fdl_operator *op, fdl_route *lookup)
+static void map_position(const fdl_operator *op, fdl_lookup *lookup)
 {
     if (fdl_input_is_endless(op)) {
-        lookup->position = fdl_route_scale(lookup->pass, fdl_slice_count(op), lookup->position);
+        lookup->position = fdl_multiply_add(lookup->pass, fdl_slice_count(op), lookup->position);
         lookup->pass = 0;
     }
 }

@@ -21,7 +21,7 @@ typedef struct zip {
 
 int64_t fdl_source_first_record(const fdl_operator *source, int64_t file)
 {
-    if (!source->head)
+    if (!source->last_selector)
         return file * FDL_RECORDS_PER_FILE;
     return file > 0 ? source->as_selector->shard_ends[file - 1] : 0;
 }
@@ -29,7 +29,7 @@ int64_t fdl_source_first_record(const fdl_operator *source, int64_t file)
 static int64_t number_in_file(const fdl_operator *source, int64_t record)
 {
     const fdl_selector *files = source->as_selector;
-    if (!source->head)
+    if (!source->last_selector)
         return record % FDL_RECORDS_PER_FILE;
     return record - fdl_source_first_record(
                         source, fdl_find_end(files->shard_ends, files->shard_count, record));
@@ -62,7 +62,7 @@ static fdl_status check_files_end_together(const fdl_operator *op, const fdl_inp
     return FDL_OK;
 }
 
-static fdl_status map_position(const fdl_operator *op, fdl_route *lookup, void *cache,
+static fdl_status map_position(const fdl_operator *op, fdl_lookup *lookup, void *cache,
                                fdl_error *error)
 {
     lookup->input = FDL_ALL_INPUTS;
@@ -109,7 +109,7 @@ static fdl_status open_zip(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_operator_count_ranks(op, count_zip, error));
     static const fdl_sequencer sequencer = {decide, .lockstep = true};
     fdl_join_set_order(op, map_position, &sequencer);
-    op->rereadable = op->head != NULL;
+    op->rereadable = op->last_selector != NULL;
     for (int i = 0; i < op->input_count; i++) {
         const fdl_operator *input = op->inputs[i];
         for (int rank = 0; rank < op->run->world && input->length >= 0; rank++) {

@@ -173,7 +173,7 @@ static void start_remote(shards *self, const fdl_operator *op)
     if (op->run->shared_client)
         return;
     const int64_t half = op->length / 2;
-    for (; op && op->head; op = op->parent) {
+    for (; op && op->last_selector; op = op->parent) {
         const int64_t ranks = op->partitioned ? op->run->world : 1;
         if (op->length != FDL_ENDLESS && op->length < half / ranks)
             return;

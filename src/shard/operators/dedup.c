@@ -7,7 +7,7 @@
 #include "shard/operators/duplicates.h"
 #include "shard/operators/order.h"
 #include "shard/operators/peek.h"
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 typedef struct dedup {
     int key;
@@ -51,15 +51,15 @@ static fdl_status hash_keys(fdl_operator *op, int column, fdl_content_hash *hash
 static fdl_status hash_positions(fdl_operator *op, fdl_content_hash *const *records,
                                  fdl_content_hash *hashes, fdl_error *error)
 {
-    const fdl_router *router = op->run->router;
+    const fdl_resolver *resolver = op->run->resolver;
     for (int64_t position = 0; position < fdl_operator_input(op).count; position++) {
-        FDL_TRY(fdl_peek_route(op, position, error));
-        for (int i = 0; i < router->branch_count; i++) {
-            const int id = router->branches[i];
+        FDL_TRY(fdl_peek_tickets(op, position, error));
+        for (int i = 0; i < resolver->branch_count; i++) {
+            const int id = resolver->branches[i];
             if (records[id])
                 hashes[position] = hash_bytes(
                     (fdl_content_hash[]){hashes[position],
-                                         records[id][fdl_router_ticket(router, id)->record]},
+                                         records[id][fdl_resolver_ticket(resolver, id)->record]},
                     2 * sizeof *hashes);
         }
     }

@@ -7,7 +7,7 @@ sources += files(
   'partition.c',
   'peek.c',
   'permutation.c',
-  'router.c',
+  'resolver.c',
   'sample.c',
   'shuffle.c',
   'split.c',

@@ -6,15 +6,15 @@
 
 void fdl_order_make_selector(fdl_operator *op)
 {
-    op->as_selector->below = op->inputs[0]->head;
-    op->head = op;
+    op->as_selector->previous = op->inputs[0]->last_selector;
+    op->last_selector = op;
 }
 
 fdl_pass fdl_operator_input(const fdl_operator *op)
 {
     if (!fdl_operator_selects(op))
         return (fdl_pass){0};
-    const fdl_operator *input = op->as_selector->below;
+    const fdl_operator *input = op->as_selector->previous;
     return (fdl_pass){.count = input->length,
                       .shard_count = input->as_selector->shard_count,
                       .shard_ends = input->as_selector->shard_ends};
@@ -36,7 +36,7 @@ fdl_status fdl_order_require_no_units(const fdl_operator *op, fdl_error *error)
 static bool changes_order_each_epoch(const fdl_operator *op)
 {
     if (op->input_count == 0)
-        return !op->head && op->flags & FDL_RANDOM;
+        return !op->last_selector && op->flags & FDL_RANDOM;
     const bool cuts_endless_input =
         !op->as_join && op->inputs[0]->length == FDL_ENDLESS && op->length != FDL_ENDLESS;
     return cuts_endless_input ||

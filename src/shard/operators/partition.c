@@ -35,17 +35,17 @@ static int64_t count_share(const fdl_operator *op, int rank)
     return length < 0 ? length : share(op, length, rank);
 }
 
-static void map_position(const fdl_operator *op, fdl_route *lookup)
+static void map_position(const fdl_operator *op, fdl_lookup *lookup)
 {
     const partition *self = op->state;
     const int64_t rank = op->run->rank, world = op->run->world, unit = op->unit;
-    const int64_t count = op->as_selector->below->length;
+    const int64_t count = op->as_selector->previous->length;
     const fdl_repartition *resumed = &op->as_selector->repartition;
     if (self->layout == STRIDED) {
         const int64_t done = lookup->pass == resumed->pass ? resumed->done : 0;
         const int64_t units = unit == 1 ? lookup->position : lookup->position / unit;
-        lookup->position = fdl_route_scale(units, world * unit,
-                                           done + rank * unit + (lookup->position - units * unit));
+        lookup->position = fdl_multiply_add(units, world * unit,
+                                            done + rank * unit + (lookup->position - units * unit));
     } else if (self->remainder == EXACT) {
         lookup->position +=
             (count / unit / world * rank + FDL_MIN(rank, count / unit % world)) * unit;
@@ -96,10 +96,10 @@ static fdl_status open_partition(void *state, fdl_operator *op, fdl_error *error
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it assigns samples to ranks, so put it before batch");
     op->partitioned = true;
-    if ((!op->head || op->length == FDL_ENDLESS) && needs_count(self))
+    if ((!op->last_selector || op->length == FDL_ENDLESS) && needs_count(self))
         return fdl_operator_refuse_stream(
             op, "it takes no layout or remainder for a stream or an endless input", error);
-    if (!op->head) {
+    if (!op->last_selector) {
         static const fdl_sequencer sequencer = {decide};
         op->as_sequencer = &sequencer;
         op->flags |= FDL_STATE_BY_RANK;

@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "core/error.h"
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 typedef union element {
     int64_t integer;
@@ -19,7 +19,7 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
             error, FDL_ERROR_USAGE,
             "it looks at %s, of which each rank would see another part; put it before partition",
             what);
-    if (op->as_selector->below->as_selector->variation == FDL_BY_PASS)
+    if (op->as_selector->previous->as_selector->variation == FDL_BY_PASS)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "it looks at %s, but its input is another in each epoch; put it before "
                         "whatever draws at random",
@@ -27,21 +27,21 @@ fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *e
     return FDL_OK;
 }
 
-fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error)
+fdl_status fdl_peek_tickets(const fdl_operator *op, int64_t position, fdl_error *error)
 {
-    fdl_router *router = op->run->router;
-    const fdl_operator *previous = op->as_selector->below;
+    fdl_resolver *resolver = op->run->resolver;
+    const fdl_operator *previous = op->as_selector->previous;
     /* An operator that was moved before a shuffle has that shuffle as its last selector. Resolving
      * from the operator would start at the shuffle, so such operators are stepped through here. */
-    fdl_route lookup = {.position = position};
-    for (; previous->head != previous; previous = previous->as_selector->below)
-        FDL_TRY(fdl_router_step(router, previous, &lookup, error));
-    return fdl_router_resolve(router, previous, &lookup, error);
+    fdl_lookup lookup = {.position = position};
+    for (; previous->last_selector != previous; previous = previous->as_selector->previous)
+        FDL_TRY(fdl_resolver_step(resolver, previous, &lookup, error));
+    return fdl_resolve_position(resolver, previous, &lookup, error);
 }
 
 static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, fdl_error *error)
 {
-    const fdl_operator *previous = fdl_operator_selects(op) ? op->as_selector->below : NULL;
+    const fdl_operator *previous = fdl_operator_selects(op) ? op->as_selector->previous : NULL;
     const fdl_column *column = fdl_operator_column(op, id);
     if (!previous || !column || position < 0 || position >= previous->length)
         return fdl_fail(error, FDL_ERROR_USAGE, "its input has no column %d at position %" PRId64,
@@ -53,12 +53,14 @@ static fdl_status check_peek(const fdl_operator *op, int64_t position, int id, f
 }
 
 /* Follows a column back through the joins, to the operator that made it. */
-static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router *router, int *id)
+static const fdl_operator *find_writer(const fdl_operator *op, const fdl_resolver *resolver,
+                                       int *id)
 {
     const fdl_operator *writer = &op->run->operators[op->schema.fields[*id].writer];
     while (writer->as_join) {
         const int position = fdl_schema_position(&writer->schema, *id);
-        int input = fdl_operator_input_of(writer, fdl_router_ticket(router, writer->id)->source);
+        int input =
+            fdl_operator_input_of(writer, fdl_resolver_ticket(resolver, writer->id)->source);
         while (input < writer->input_count && writer->as_join->columns[input][position] < 0)
             input++;
         if (input == writer->input_count)
@@ -72,18 +74,18 @@ static const fdl_operator *find_writer(const fdl_operator *op, const fdl_router 
 static fdl_status peek(fdl_operator *op, int64_t position, int column, void *value,
                        fdl_error *error)
 {
-    const fdl_router *router = op->run->router;
-    FDL_TRY(fdl_peek_route(op, position, error));
+    const fdl_resolver *resolver = op->run->resolver;
+    FDL_TRY(fdl_peek_tickets(op, position, error));
     int id = column;
-    const fdl_operator *writer = find_writer(op, router, &id);
+    const fdl_operator *writer = find_writer(op, resolver, &id);
     const bool source = writer->descriptor->kind == FDL_SOURCE;
     if (source && id == writer->as_source->index_column) {
-        *(int64_t *)value = fdl_router_ticket(router, writer->id)->record;
+        *(int64_t *)value = fdl_resolver_ticket(resolver, writer->id)->record;
         return FDL_OK;
     }
     if (source && writer->descriptor->peek)
         return writer->descriptor->peek(
-            writer->state, fdl_router_ticket(router, writer->id)->record, id, value, error);
+            writer->state, fdl_resolver_ticket(resolver, writer->id)->record, id, value, error);
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "it looks at column '%s' before any record is read, but that comes from %s%s",
                     op->schema.fields[column].column.name, writer->name,
@@ -120,7 +122,7 @@ fdl_status fdl_peek_key(fdl_operator *op, int64_t position, int column, int64_t 
     FDL_TRY(fdl_operator_peek(op, position, column, &value, error));
     if (fdl_dtype_is_string(type->dtype))
         *key = fdl_text_key(value.string.data, value.string.size);
-    else if (fdl_dtype_is_long(type->dtype))
+    else if (fdl_dtype_is_64_bit_integer(type->dtype))
         *key = value.integer;
     else
         *key = (int64_t)fdl_tensor_number(&(fdl_tensor){&value, type->dtype}, 0);

@@ -7,8 +7,8 @@
 /* Refuses an input that differs between ranks or passes. `what` is for the message. */
 fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *error);
 
-/* Sets the tickets of the run's router to those of a position. */
-fdl_status fdl_peek_route(const fdl_operator *op, int64_t position, fdl_error *error);
+/* Sets the tickets of the run's resolver to those of a position. */
+fdl_status fdl_peek_tickets(const fdl_operator *op, int64_t position, fdl_error *error);
 
 /* Gives the key of a value. An integer is its own key, and a uint64's key has the same bits. A
  * string's key is a hash that is the same in every release. */

@@ -120,7 +120,7 @@ static fdl_status open_sample(void *state, fdl_operator *op, fdl_error *error)
             op, self->start > 0 ? "the records before `start`" : "the records at `indices`",
             error));
 
-    const int64_t available = op->lengths[fdl_lengths_shortest(op->lengths, op->run->world)];
+    const int64_t available = op->lengths[fdl_lengths_shortest_rank(op->lengths, op->run->world)];
     if (self->indices.count > 0)
         return check_indices(self, op, available, error);
     const int64_t needed = self->replacement ? 1 : FDL_MAX(count_sample(self, available), 1);

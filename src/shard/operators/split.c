@@ -122,7 +122,7 @@ static fdl_status order_parts(split *self, fdl_error *error)
 
 static fdl_status check_input(const split *self, const fdl_operator *op, fdl_error *error)
 {
-    const fdl_selector *input = op->as_selector->below->as_selector;
+    const fdl_selector *input = op->as_selector->previous->as_selector;
     if (self->stratify >= 0 && self->group >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "give either stratify or group: a group that stays on its side as the data "
@@ -150,7 +150,7 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
 
     const int64_t count = fdl_operator_input(op).count;
     /* A second split must not reuse the draws that chose its input. */
-    const int earlier = op->as_selector->below->as_selector->splits;
+    const int earlier = op->as_selector->previous->as_selector->splits;
     const uint64_t key = fdl_hash((uint64_t)earlier, (uint64_t)self->seed);
     op->as_selector->splits = earlier + 1;
     if (self->stratify < 0 && self->group < 0) {

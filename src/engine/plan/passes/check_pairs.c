@@ -10,8 +10,8 @@ static fdl_status check_two_inputs(const fdl_operator *zip, int first, int secon
     FDL_TRY(fdl_pairing_check(&pairing, error));
     /* The records in a stream's files are counted only as they are read. */
     const fdl_operator *a = pairing.ops[0], *b = pairing.ops[1];
-    if (a && !zip->batched && !(a->head && b->head) && fdl_source_file_count(a) > 1 &&
-        fdl_source_file_count(b) > 1) {
+    if (a && !zip->batched && !(a->last_selector && b->last_selector) &&
+        fdl_source_file_count(a) > 1 && fdl_source_file_count(b) > 1) {
         zip->inputs[first]->planned.paired_source = a;
         zip->inputs[second]->planned.paired_source = b;
     }
@@ -36,7 +36,7 @@ static fdl_status check_on_error(const fdl_operator *zip, int input, fdl_error *
                 "with on_error: skip, a bad sample would leave the batch of input %d "
                 "alone, and shift its other rows; put batch after zip" FDL_OR_BY_POSITION,
                 input);
-        if (action == FDL_ON_ERROR_REPLACE && op->head && !zip->head)
+        if (action == FDL_ON_ERROR_REPLACE && op->last_selector && !zip->last_selector)
             return fdl_fail(error, FDL_ERROR_USAGE,
                             "with on_error: replace, input %d would get another record while the "
                             "others keep theirs, since one input is a stream or in batches; use "

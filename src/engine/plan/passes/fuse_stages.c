@@ -20,7 +20,7 @@ static int64_t passes_needed(const fdl_operator *top, int64_t epochs)
 static bool shares_stage_of_inputs(const fdl_stage_plan *stage, const fdl_operator *op)
 {
     const fdl_operator *join = op->parent;
-    while (join && (join->input_count <= MAX_INPUTS_WITH_OWN_STAGES || !join->head))
+    while (join && (join->input_count <= MAX_INPUTS_WITH_OWN_STAGES || !join->last_selector))
         join = join->parent;
     if (!join || stage->first_operator < join->node.first || stage->serial ||
         op->flags & FDL_SERIAL)
@@ -60,7 +60,8 @@ static fdl_executor_kind executor_of(const fdl_operator *op)
 
 static bool feeds_join_of_many_streams(const fdl_operator *op)
 {
-    while ((op = op->parent) && (op->head || op->input_count <= MAX_STREAMS_WITH_ALL_WORKERS))
+    while ((op = op->parent) &&
+           (op->last_selector || op->input_count <= MAX_STREAMS_WITH_ALL_WORKERS))
         continue;
     return op != NULL;
 }
@@ -145,7 +146,7 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
         plan->runs[plan->run_count++] = op;
     stage->end_run = plan->run_count;
     if (op->as_batcher) {
-        const int64_t most = fdl_lengths_most(op->inputs[0]->lengths, plan->run.world);
+        const int64_t most = fdl_lengths_max(op->inputs[0]->lengths, plan->run.world);
         stage->batcher = op;
         stage->records_row_tickets = fdl_batches_are_split(op);
         stage->batch_rows = most > 0 ? FDL_MIN(op->as_batcher->size, most) : op->as_batcher->size;
@@ -163,7 +164,7 @@ static fdl_status set_columns(fdl_plan *plan, fdl_stage_plan *stage, int id_coun
     stage->output = stage->batcher ? last->planned.output : rows;
     if (!fdl_schema_detach(rows, id_count, &plan->arena))
         return fdl_fail_memory(error);
-    for (; op->head && !fdl_is_sampler_top(op); op = op->parent) {
+    for (; op->last_selector && !fdl_is_sampler_top(op); op = op->parent) {
         for (fdl_operator **before = op->parent->inputs; *before != op; before++) {
             const fdl_schema *waiting = (*before)->planned.output;
             for (int i = 0; i < waiting->count; i++) {

@@ -14,11 +14,12 @@ fdl_status fdl_make_samplers(fdl_plan *plan, fdl_error *error)
         fdl_sampler *sampler = &plan->samplers[plan->sampler_count++];
         *sampler = (fdl_sampler){op};
         fdl_sampler_init(sampler);
-        if (op->head && op->node.first < id)
+        if (op->last_selector && op->node.first < id)
             fdl_plan_note(plan, "%s to %s have random access",
                           plan->run.operators[op->node.first].name, op->name);
         else
-            fdl_plan_note(plan, "%s %s", op->name, op->head ? "has random access" : "is a stream");
+            fdl_plan_note(plan, "%s %s", op->name,
+                          op->last_selector ? "has random access" : "is a stream");
     }
     return FDL_OK;
 }

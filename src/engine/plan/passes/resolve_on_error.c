@@ -38,7 +38,7 @@ fdl_status fdl_resolve_on_error(fdl_plan *plan, fdl_error *error)
             serial = NULL;
         if (op->flags & FDL_SERIAL)
             serial = op;
-        const bool in_order = serial || !op->head;
+        const bool in_order = serial || !op->last_selector;
         const bool can_follow =
             !op->batched && !op->as_join && !(in_order && fallback == FDL_ON_ERROR_REPLACE);
         if (op->common.on_error == FDL_ON_ERROR_UNSET)

@@ -8,7 +8,7 @@
 #include "io/paths.h"
 #include "io/remote/url.h"
 #include "shard/operators/permutation.h"
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 /* A slot number has three bit fields. From high to low, they are the file's position in this rank's
  * pass, a checksum, and the record's number in the file. The checksum is a few bits of the file's
@@ -121,7 +121,7 @@ static int64_t file_at(const fdl_file_stream *self, int64_t pass, int64_t positi
     if (!self->shuffle)
         return global_position;
     const bool is_fixed = self->shuffle->flags & FDL_SAME_ORDER_EACH_PASS;
-    return fdl_permute(fdl_router_key(self->shuffle, is_fixed ? 0 : pass), count, global_position);
+    return fdl_permute(fdl_pass_key(self->shuffle, is_fixed ? 0 : pass), count, global_position);
 }
 
 /* Makes the file at `position` the current file. A file that cannot be opened is a fatal error, not

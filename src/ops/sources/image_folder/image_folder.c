@@ -94,7 +94,7 @@ static fdl_status count_unlisted(image_folder *self, const fdl_names *in_folders
     void *memory = malloc(fdl_name_index_size(self->files.count));
     if (!memory)
         return fdl_fail_memory(error);
-    fdl_name_index records = fdl_name_index_at(memory, self->files.count);
+    fdl_name_index records = fdl_name_index_in_memory(memory, self->files.count);
     for (int64_t i = 0; i < self->files.count; i++)
         fdl_name_index_add(&records, fdl_names_at(&self->files, i), i);
     for (int64_t i = 0; i < in_folders->count; i++)

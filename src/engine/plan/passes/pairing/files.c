@@ -19,7 +19,7 @@ int64_t fdl_source_file_count(const fdl_operator *source)
     const fdl_selector *selector = source->as_selector;
     if (!source->descriptor->record_name || selector->cut_by_size)
         return 0;
-    return source->head ? selector->shard_count : selector->streamed_files;
+    return source->last_selector ? selector->shard_count : selector->streamed_files;
 }
 
 static const char *record_name(const void *source, int64_t record)
@@ -48,8 +48,8 @@ static const char *stored_path(const void *source, int64_t record)
 static bool has_file_for_each_record(const fdl_operator *source)
 {
     const int64_t files = fdl_source_file_count(source);
-    if (!source->head || files != 1)
-        return source->head && files == source->length;
+    if (!source->last_selector || files != 1)
+        return source->last_selector && files == source->length;
     fdl_text first;
     fdl_text_set(&first, "%s", record_name(source, 0));
     return strcmp(first.chars, record_name(source, source->length - 1)) != 0;
@@ -61,8 +61,9 @@ static fdl_name_list names_of_records(const fdl_operator *source)
     if (has_file_for_each_record(source))
         return (fdl_name_list){source, source->length, record_name};
     const fdl_column *path = fdl_operator_column(source, fdl_schema_find(&source->schema, "path"));
-    const bool stored = path && path->dtype == FDL_TEXT && path->ndim == 0 && source->head &&
-                        source->descriptor->peek && !(source->flags & FDL_WAITS);
+    const bool stored = path && path->dtype == FDL_TEXT && path->ndim == 0 &&
+                        source->last_selector && source->descriptor->peek &&
+                        !(source->flags & FDL_WAITS);
     return (fdl_name_list){source, stored ? FDL_MIN(source->length, MAX_STORED_NAMES) : 0,
                            stored_path};
 }
@@ -121,7 +122,7 @@ fdl_status fdl_pairing_check_files(const fdl_pairing *sources, fdl_error *error)
         const fdl_name_list files[] = {{a, fdl_source_file_count(a), file_name},
                                        {b, fdl_source_file_count(b), file_name}};
         FDL_TRY(check_names(sources, files, error));
-        if (a->head && b->head)
+        if (a->last_selector && b->last_selector)
             FDL_TRY(check_counts(sources, error));
     }
     return check_names(sources, (fdl_name_list[]){names_of_records(a), names_of_records(b)}, error);

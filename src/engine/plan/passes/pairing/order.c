@@ -6,7 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "ops/combine/zip.h"
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 /* A walk from one input towards its source. */
 typedef struct walk {
@@ -29,10 +29,10 @@ static int64_t range_start(const fdl_operator *op)
     if (!fdl_operator_selects(op) || !op->as_selector->keeps_order || op->flags & FDL_REPEATS ||
         op->partitioned != op->inputs[0]->partitioned)
         return -1;
-    fdl_route first = {0}, last = {.position = op->length - 1};
+    fdl_lookup first = {0}, last = {.position = op->length - 1};
     fdl_error ignored;
-    const bool found = fdl_router_step(op->run->router, op, &first, &ignored) == FDL_OK &&
-                       fdl_router_step(op->run->router, op, &last, &ignored) == FDL_OK;
+    const bool found = fdl_resolver_step(op->run->resolver, op, &first, &ignored) == FDL_OK &&
+                       fdl_resolver_step(op->run->resolver, op, &last, &ignored) == FDL_OK;
     return found && last.position - first.position == op->length - 1 ? first.position : -1;
 }
 
@@ -50,7 +50,7 @@ static void advance(walk *walker)
         if (start < 0)
             return;
         walker->skipper = start > 0 ? op : walker->skipper;
-        walker->skipped = fdl_route_scale(1, walker->skipped, start);
+        walker->skipped = fdl_multiply_add(1, walker->skipped, start);
     }
 }
 
@@ -82,7 +82,8 @@ static bool choose_alike(const fdl_operator *a, const fdl_operator *b)
     if (!has_one_input(a) || !has_one_input(b) || batch_size(a) != batch_size(b))
         return false;
     /* On several ranks, only an input with random access holds samples back for a last batch. */
-    if (a->as_batcher && a->run->world > 1 && !a->inputs[0]->head != !b->inputs[0]->head)
+    if (a->as_batcher && a->run->world > 1 &&
+        !a->inputs[0]->last_selector != !b->inputs[0]->last_selector)
         return false;
     return may_be_equal(a->inputs[0]->lengths[0], b->inputs[0]->lengths[0]) &&
            (a->as_batcher || strcmp(a->identity, b->identity) == 0);

@@ -1,4 +1,4 @@
-#include "shard/operators/router.h"
+#include "shard/operators/resolver.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -56,37 +56,37 @@ void fdl_task_lists_free(fdl_task_lists *lists)
     free(lists);
 }
 
-fdl_router *fdl_router_new(fdl_task_lists *shared, int first_id, int end_id)
+fdl_resolver *fdl_resolver_new(fdl_task_lists *shared, int first_id, int end_id)
 {
     const size_t count = (size_t)(end_id - first_id);
-    fdl_router *router =
-        calloc(1, sizeof *router + count * (2 * sizeof(void *) + sizeof(fdl_ticket) + sizeof(int)));
-    if (!router)
+    fdl_resolver *resolver = calloc(
+        1, sizeof *resolver + count * (2 * sizeof(void *) + sizeof(fdl_ticket) + sizeof(int)));
+    if (!resolver)
         return NULL;
-    router->shared = shared;
-    router->first = first_id;
-    router->count = (int)count;
-    router->lists = (fdl_task_list **)(router + 1);
-    router->caches = (void **)(router->lists + count);
-    router->tickets = (fdl_ticket *)(router->caches + count);
-    router->branches = (int *)(router->tickets + count);
-    return router;
+    resolver->shared = shared;
+    resolver->first = first_id;
+    resolver->count = (int)count;
+    resolver->lists = (fdl_task_list **)(resolver + 1);
+    resolver->caches = (void **)(resolver->lists + count);
+    resolver->tickets = (fdl_ticket *)(resolver->caches + count);
+    resolver->branches = (int *)(resolver->tickets + count);
+    return resolver;
 }
 
-void fdl_router_free(fdl_router *router)
+void fdl_resolver_free(fdl_resolver *resolver)
 {
-    if (!router)
+    if (!resolver)
         return;
-    pthread_mutex_lock(&router->shared->lock);
-    for (int id = 0; id < router->count; id++) {
-        release_locked(router->lists[id]);
-        free(router->caches[id]);
+    pthread_mutex_lock(&resolver->shared->lock);
+    for (int id = 0; id < resolver->count; id++) {
+        release_locked(resolver->lists[id]);
+        free(resolver->caches[id]);
     }
-    pthread_mutex_unlock(&router->shared->lock);
-    free(router);
+    pthread_mutex_unlock(&resolver->shared->lock);
+    free(resolver);
 }
 
-uint64_t fdl_router_key(const fdl_operator *op, int64_t pass)
+uint64_t fdl_pass_key(const fdl_operator *op, int64_t pass)
 {
     fdl_random random = fdl_random_at(op->random_key, pass, 0, 0);
     return fdl_random_bits(&random);
@@ -101,8 +101,8 @@ static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_lis
     *made = (fdl_task_list){op, number, 1};
     fdl_pass pass = fdl_operator_input(op);
     pass.number = number;
-    pass.key = fdl_router_key(op, number);
-    pass.run_key = fdl_router_key(op, 0);
+    pass.key = fdl_pass_key(op, number);
+    pass.run_key = fdl_pass_key(op, 0);
     fdl_error_set(error, "it failed with no message");
     const fdl_status status = op->descriptor->pre(op->state, &pass, made->tasks, error);
     if (status != FDL_OK) {
@@ -114,24 +114,24 @@ static fdl_status make_list(const fdl_operator *op, int64_t number, fdl_task_lis
     return FDL_OK;
 }
 
-static fdl_status switch_list(fdl_router *router, const fdl_operator *op, int64_t pass,
+static fdl_status switch_list(fdl_resolver *resolver, const fdl_operator *op, int64_t pass,
                               fdl_error *error)
 {
-    fdl_task_list **cached = &router->shared->cached[op->id][pass % CACHED_PASSES];
+    fdl_task_list **cached = &resolver->shared->cached[op->id][pass % CACHED_PASSES];
     fdl_status status = FDL_OK;
-    pthread_mutex_lock(&router->shared->lock);
+    pthread_mutex_lock(&resolver->shared->lock);
     if (!*cached || (*cached)->pass != pass)
         status = make_list(op, pass, cached, error);
     if (status == FDL_OK) {
         (*cached)->references++;
-        release_locked(router->lists[op->id - router->first]);
-        router->lists[op->id - router->first] = *cached;
+        release_locked(resolver->lists[op->id - resolver->first]);
+        resolver->lists[op->id - resolver->first] = *cached;
     }
-    pthread_mutex_unlock(&router->shared->lock);
+    pthread_mutex_unlock(&resolver->shared->lock);
     return status;
 }
 
-static inline fdl_status check_limit(const fdl_route *lookup, fdl_error *error)
+static inline fdl_status check_limit(const fdl_lookup *lookup, fdl_error *error)
 {
     if (lookup->pass > FDL_MAX_LENGTH || lookup->position > FDL_MAX_LENGTH)
         return fdl_fail(error, FDL_ERROR_USAGE, "it would go beyond 2^62 samples or passes");
@@ -139,7 +139,7 @@ static inline fdl_status check_limit(const fdl_route *lookup, fdl_error *error)
 }
 
 /* Copies of one record in a pass must get different random draws. */
-static inline void salt_copies(const fdl_operator *selector, fdl_route *lookup)
+static inline void salt_copies(const fdl_operator *selector, fdl_lookup *lookup)
 {
     if (selector->flags & FDL_REPEATS) {
         const uint64_t rank = selector->partitioned ? (uint64_t)selector->run->rank : 0;
@@ -147,38 +147,38 @@ static inline void salt_copies(const fdl_operator *selector, fdl_route *lookup)
     }
 }
 
-static inline fdl_status step(fdl_router *router, const fdl_operator *selector, fdl_route *lookup,
-                              fdl_error *error)
+static inline fdl_status step(fdl_resolver *resolver, const fdl_operator *selector,
+                              fdl_lookup *lookup, fdl_error *error)
 {
     const fdl_descriptor *descriptor = selector->descriptor;
     salt_copies(selector, lookup);
-    router->failed = selector;
+    resolver->failed = selector;
     if (selector->as_selector->map) {
         selector->as_selector->map(selector, lookup);
         return check_limit(lookup, error);
     }
 
-    fdl_task_list *const *list = &router->lists[selector->id - router->first];
+    fdl_task_list *const *list = &resolver->lists[selector->id - resolver->first];
     if (descriptor->pre && (!*list || (*list)->pass != lookup->pass))
-        FDL_TRY(switch_list(router, selector, lookup->pass, error));
+        FDL_TRY(switch_list(resolver, selector, lookup->pass, error));
     lookup->position =
         descriptor->execute(selector->state, *list ? (*list)->tasks : NULL, lookup->position);
-    const int64_t count = selector->as_selector->below->length;
+    const int64_t count = selector->as_selector->previous->length;
     if (lookup->position < 0 || lookup->position >= count)
         return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
                         lookup->position, count);
     return FDL_OK;
 }
 
-fdl_status fdl_router_step(fdl_router *router, const fdl_operator *selector, fdl_route *lookup,
-                           fdl_error *error)
+fdl_status fdl_resolver_step(fdl_resolver *resolver, const fdl_operator *selector,
+                             fdl_lookup *lookup, fdl_error *error)
 {
-    return step(router, selector, lookup, error);
+    return step(resolver, selector, lookup, error);
 }
 
 /* A replacement for a bad record is drawn from the order before `partition`, so it is the same on
  * any number of ranks. */
-static inline void replace_if_due(const fdl_operator *selector, fdl_route *lookup)
+static inline void replace_if_due(const fdl_operator *selector, fdl_lookup *lookup)
 {
     if (lookup->replacements == 0 || selector->partitioned)
         return;
@@ -194,17 +194,17 @@ static inline void replace_if_due(const fdl_operator *selector, fdl_route *looku
     lookup->replacements = 0;
 }
 
-static inline void set_ticket(fdl_router *router, const fdl_operator *branch, fdl_ticket ticket)
+static inline void set_ticket(fdl_resolver *resolver, const fdl_operator *branch, fdl_ticket ticket)
 {
-    *fdl_router_ticket(router, branch->id) = ticket;
-    router->branches[router->branch_count++] = branch->id;
+    *fdl_resolver_ticket(resolver, branch->id) = ticket;
+    resolver->branches[resolver->branch_count++] = branch->id;
 }
 
-static fdl_status step_through_join(fdl_router *router, const fdl_operator *join, fdl_route *lookup,
-                                    fdl_error *error)
+static fdl_status step_through_join(fdl_resolver *resolver, const fdl_operator *join,
+                                    fdl_lookup *lookup, fdl_error *error)
 {
-    void **cache = &router->caches[join->id - router->first];
-    router->failed = join;
+    void **cache = &resolver->caches[join->id - resolver->first];
+    resolver->failed = join;
     if (!*cache && join->as_join->cache_size > 0 &&
         !(*cache = calloc(1, join->as_join->cache_size)))
         return fdl_fail_memory(error);
@@ -213,52 +213,52 @@ static fdl_status step_through_join(fdl_router *router, const fdl_operator *join
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status look_up(fdl_router *router, const fdl_operator *op, fdl_route *lookup,
+static fdl_status look_up(fdl_resolver *resolver, const fdl_operator *op, fdl_lookup *lookup,
                           fdl_error *error)
 {
-    for (op = op->head; op->as_selector->below; op = op->as_selector->below) {
+    for (op = op->last_selector; op->as_selector->previous; op = op->as_selector->previous) {
         replace_if_due(op, lookup);
-        FDL_TRY(step(router, op, lookup, error));
+        FDL_TRY(step(resolver, op, lookup, error));
     }
     replace_if_due(op, lookup);
     if (op->input_count == 0) {
         set_ticket(
-            router, op,
+            resolver, op,
             (fdl_ticket){lookup->pass, lookup->position, lookup->salt, op->id, lookup->padding});
         return FDL_OK;
     }
 
-    const fdl_route at_join = *lookup;
-    FDL_TRY(step_through_join(router, op, lookup, error));
+    const fdl_lookup at_join = *lookup;
+    FDL_TRY(step_through_join(resolver, op, lookup, error));
     const bool all = lookup->input == FDL_ALL_INPUTS;
     const int first = all ? 0 : lookup->input, end = all ? op->input_count : first + 1;
     for (int i = first; i < end; i++) {
         *lookup = all ? at_join : *lookup;
         /* An endless input goes on from one of the join's passes to the next. */
         if (all && op->inputs[i]->length == FDL_ENDLESS && op->length != FDL_ENDLESS) {
-            lookup->position = fdl_route_scale(lookup->pass, op->length, lookup->position);
+            lookup->position = fdl_multiply_add(lookup->pass, op->length, lookup->position);
             lookup->pass = 0;
             FDL_TRY(check_limit(lookup, error));
         }
-        FDL_TRY(look_up(router, op->inputs[i], lookup, error));
+        FDL_TRY(look_up(resolver, op->inputs[i], lookup, error));
     }
-    set_ticket(router, op, *fdl_router_ticket(router, op->inputs[first]->node.branch));
+    set_ticket(resolver, op, *fdl_resolver_ticket(resolver, op->inputs[first]->node.branch));
     return FDL_OK;
 }
 
-fdl_status fdl_router_resolve(fdl_router *router, const fdl_operator *op, fdl_route *lookup,
-                              fdl_error *error)
+fdl_status fdl_resolve_position(fdl_resolver *resolver, const fdl_operator *op, fdl_lookup *lookup,
+                                fdl_error *error)
 {
     /* Of thousands of branches, only those that the last position went through need clearing. */
     if (op->node.first < op->node.branch) {
-        for (int id = op->node.first; router->resolved != op && id < op->node.branch; id++)
-            fdl_router_ticket(router, id)->source = -1;
-        for (int i = 0; i < router->branch_count; i++) {
-            if (router->branches[i] != op->node.branch)
-                fdl_router_ticket(router, router->branches[i])->source = -1;
+        for (int id = op->node.first; resolver->resolved != op && id < op->node.branch; id++)
+            fdl_resolver_ticket(resolver, id)->source = -1;
+        for (int i = 0; i < resolver->branch_count; i++) {
+            if (resolver->branches[i] != op->node.branch)
+                fdl_resolver_ticket(resolver, resolver->branches[i])->source = -1;
         }
     }
-    router->resolved = op;
-    router->branch_count = 0;
-    return look_up(router, op, lookup, error);
+    resolver->resolved = op;
+    resolver->branch_count = 0;
+    return look_up(resolver, op, lookup, error);
 }
