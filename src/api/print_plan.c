@@ -48,15 +48,14 @@ static void print_operator(FILE *file, const fdl_report *report, int id)
     fputc('\n', file);
 }
 
+/* Leaves out the passes that found nothing to do. */
 static void print_passes(FILE *file, const fdl_report *report)
 {
     fputs("\nplanner:\n", file);
     for (int i = 0; i < report->planner_pass_count; i++) {
         const fdl_planner_pass_report *pass = report->planner_passes[i];
-        fprintf(file, "  %-*s%s\n", PASS_WIDTH, pass->name,
-                pass->note_count ? pass->notes[0] : "-");
-        for (int note = 1; note < pass->note_count; note++)
-            fprintf(file, "  %*s%s\n", PASS_WIDTH, "", pass->notes[note]);
+        for (int note = 0; note < pass->note_count; note++)
+            fprintf(file, "  %-*s%s\n", PASS_WIDTH, note == 0 ? pass->name : "", pass->notes[note]);
     }
 }
 

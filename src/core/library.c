@@ -5,23 +5,42 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
-/* fork() takes this lock too, so a child never inherits a library that is half loaded. */
+enum {
+    MAX_FORK_WAIT_SECONDS = 5,
+};
+
+/* fork() takes this lock too, so that a child does not inherit a half-loaded library. */
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool locked_for_fork;
 
-static void lock_loading(void)
+/* The wait is limited, because it could otherwise be endless. Some libraries call pthread_atfork()
+ * while they load, and in glibc before 2.36 that call waits for a fork() that has begun. */
+static void before_fork(void)
 {
-    pthread_mutex_lock(&loading);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += MAX_FORK_WAIT_SECONDS;
+    locked_for_fork = pthread_mutex_timedlock(&loading, &deadline) == 0;
 }
 
-static void unlock_loading(void)
+static void in_parent(void)
 {
-    pthread_mutex_unlock(&loading);
+    if (locked_for_fork)
+        pthread_mutex_unlock(&loading);
+}
+
+static void in_child(void)
+{
+    in_parent();
+    if (!locked_for_fork)
+        pthread_mutex_init(&loading, NULL); /* the thread that held it does not exist here */
 }
 
 __attribute__((constructor)) static void guard_forks(void)
 {
-    pthread_atfork(lock_loading, unlock_loading, unlock_loading);
+    pthread_atfork(before_fork, in_parent, in_child);
 }
 
 /* The length of "libfoo" in "libfoo.so.1". */
@@ -72,9 +91,9 @@ fdl_status fdl_library_load(fdl_library *library, const char *purpose, fdl_error
 {
     if (library->loaded)
         return FDL_OK;
-    lock_loading();
+    pthread_mutex_lock(&loading);
     const fdl_status status = library->loaded ? FDL_OK : load_locked(library, purpose, error);
-    unlock_loading();
+    pthread_mutex_unlock(&loading);
     return status;
 }
 

@@ -14,11 +14,12 @@ fdl_status fdl_make_samplers(fdl_plan *plan, fdl_error *error)
         fdl_sampler *sampler = &plan->samplers[plan->sampler_count++];
         *sampler = (fdl_sampler){op};
         fdl_sampler_init(sampler);
-        if (op->last_selector && op->node.first < id)
-            fdl_plan_note(plan, "%s to %s have random access",
-                          plan->run.operators[op->node.first].name, op->name);
+        const fdl_operator *first = &plan->run.operators[op->node.first];
+        if (first != op)
+            fdl_plan_note(plan, "%s (%d) to %s (%d) have random access", first->name, first->id,
+                          op->name, id);
         else
-            fdl_plan_note(plan, "%s %s", op->name,
+            fdl_plan_note(plan, "%s (%d) %s", op->name, id,
                           op->last_selector ? "has random access" : "is a stream");
     }
     return FDL_OK;

@@ -27,11 +27,28 @@ static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error 
     return FDL_OK;
 }
 
+/* One note for each run of neighbours that have the same policy. */
+static void note_policies(fdl_plan *plan)
+{
+    for (int first = 0, last = 0; first < plan->run_count; first = ++last) {
+        const fdl_operator *op = plan->runs[first];
+        while (last + 1 < plan->run_count && plan->runs[last + 1]->common.on_error == op->common.on_error)
+            last++;
+        if (op->common.on_error == FDL_ON_ERROR_FAIL)
+            continue;
+        const char *action = op->common.on_error == FDL_ON_ERROR_SKIP ? "skipped" : "replaced";
+        if (last == first)
+            fdl_plan_note(plan, "bad samples are %s in %s (%d)", action, op->name, op->id);
+        else
+            fdl_plan_note(plan, "bad samples are %s from %s (%d) to %s (%d)", action, op->name, op->id,
+                          plan->runs[last]->name, plan->runs[last]->id);
+    }
+}
+
 fdl_status fdl_resolve_on_error(fdl_plan *plan, fdl_error *error)
 {
     const int fallback = plan->run.on_error;
     const fdl_operator *serial = NULL;
-    int skipping = 0, replacing = 0;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
         if (serial && fdl_plan_sampler_of(plan, serial) != fdl_plan_sampler_of(plan, op))
@@ -45,12 +62,7 @@ fdl_status fdl_resolve_on_error(fdl_plan *plan, fdl_error *error)
             op->common.on_error = can_follow ? fallback : FDL_ON_ERROR_FAIL;
         if (check_policy(op, in_order, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
-        skipping += op->common.on_error == FDL_ON_ERROR_SKIP;
-        replacing += op->common.on_error == FDL_ON_ERROR_REPLACE;
     }
-    if (skipping > 0)
-        fdl_plan_note(plan, "bad samples are skipped in %d of the operators", skipping);
-    if (replacing > 0)
-        fdl_plan_note(plan, "bad samples are replaced in %d of the operators", replacing);
+    note_policies(plan);
     return FDL_OK;
 }
