@@ -59,7 +59,7 @@ static void load(const char *folder)
 }
 
 /* The region that the crop operator needs of a photo of this size. */
-static fdl_rect draw_crop(const fdl_ticket *ticket, fdl_extent size, fdl_arena *scratch)
+static fdl_rect draw_crop(const fdl_ticket *ticket, fdl_size size, fdl_arena *scratch)
 {
     const fdl_operator *op = &plan.run.operators[CROP_OPERATOR];
     fdl_random random = fdl_operator_random(op, ticket);
@@ -76,7 +76,7 @@ static void decode_crop(struct jpeg_decompress_struct *jpeg, const fdl_ticket *t
     const fdl_string *file = &files[ticket->record];
     jpeg_mem_src(jpeg, (const unsigned char *)file->data, file->size);
     jpeg_read_header(jpeg, TRUE);
-    const fdl_extent size = {(int)jpeg->image_width, (int)jpeg->image_height};
+    const fdl_size size = {(int)jpeg->image_width, (int)jpeg->image_height};
     const fdl_rect crop = draw_crop(ticket, size, scratch);
 
     jpeg_start_decompress(jpeg);

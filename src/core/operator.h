@@ -104,6 +104,7 @@ typedef struct fdl_planned {
      * `values` that a sequencer sees are in the order of its input's `planned.output`. */
     const fdl_schema *output;
     bool skips_columns; /* a source that need not write the other columns */
+    bool must_run;      /* the plan has given it work, in spite of FDL_SKIPS_RUN */
     int stage;
     int runs_before;               /* how many earlier operators work on each sample */
     const fdl_operator *cached_by; /* the next cache, whose hits skip this operator; or NULL */
@@ -175,7 +176,8 @@ struct fdl_operator {
 /* Whether the engine calls its `run` for each sample. */
 static inline bool fdl_operator_runs(const fdl_operator *op)
 {
-    return (op->descriptor->run || op->chunks.run) && !(op->flags & FDL_SKIPS_RUN);
+    return (op->descriptor->run || op->chunks.run) &&
+           (!(op->flags & FDL_SKIPS_RUN) || op->planned.must_run);
 }
 
 /* Whether it is the user's code, which the engine does not trust to write what it declares. */

@@ -10,6 +10,22 @@ typedef struct fdl_rect {
     int x, y, width, height;
 } fdl_rect;
 
+typedef struct fdl_size {
+    int width, height;
+} fdl_size;
+
+static inline fdl_rect fdl_whole(fdl_size size)
+{
+    return (fdl_rect){0, 0, size.width, size.height};
+}
+
+/* Where a span of `length` pixels that begins at `x` begins once its row is mirrored, or else `x`.
+ * It has no branch, since one on a random flip would often be mispredicted. */
+static inline int fdl_mirror_if(bool mirrored, int x, int length, int row_width)
+{
+    return x + mirrored * (row_width - 2 * x - length);
+}
+
 /* Rows of interleaved channels. A view owns nothing. */
 typedef struct fdl_view {
     uint8_t *pixels;  /* the lowest address of the top row */
@@ -24,6 +40,15 @@ static inline size_t fdl_view_row_size(const fdl_view *view)
     return (size_t)view->width * (size_t)view->channels * (size_t)view->depth;
 }
 
+/* Makes the view one of this size, with no gaps and not mirrored. The caller gives it pixels. */
+static inline void fdl_view_set_size(fdl_view *view, fdl_size size)
+{
+    view->width = size.width;
+    view->height = size.height;
+    view->mirrored = false;
+    view->stride = (ptrdiff_t)fdl_view_row_size(view);
+}
+
 static inline uint8_t *fdl_view_row(const fdl_view *view, int y)
 {
     return view->pixels + y * view->stride;
@@ -32,7 +57,7 @@ static inline uint8_t *fdl_view_row(const fdl_view *view, int y)
 /* `rect` lies inside the picture, and counts from the picture's left also when mirrored. */
 static inline fdl_view fdl_view_crop(fdl_view view, fdl_rect rect)
 {
-    const int x = view.mirrored ? view.width - rect.x - rect.width : rect.x;
+    const int x = fdl_mirror_if(view.mirrored, rect.x, rect.width, view.width);
     view.pixels = fdl_view_row(&view, rect.y) + (ptrdiff_t)x * view.channels * view.depth;
     view.width = rect.width;
     view.height = rect.height;

@@ -207,3 +207,12 @@ def test_boxes_in_fractions_of_the_picture_are_not_taken_for_pixels(tmp_path):
     assert "must be in pixels" in failure([*fractions, *steps])
     shrunk_on_the_way = dataset(tmp_path, orientation=1, where=[[8, 8, 16, 32]])
     assert values([*shrunk_on_the_way, *steps], "where") == [[[8, 8, 16, 32]]]
+
+
+def test_a_box_that_one_step_makes_small_is_not_taken_for_fractions(tmp_path):
+    save(tmp_path / "a.png", noise(1, 3))
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"path": "a.png", "boxes": [[0, 0, 1.5, 1]]}))
+    shifts = {"num_ops": 3, "magnitude": 30, "operations": ["translate_x"], "boxes": "boxes"}
+    start = [{"jsonl": {"path": tmp_path / "rows.jsonl"}}, "load_file", "decode_image"]
+    found = values([*start, {"rand_augment": shifts}], "boxes", "--epochs", 20)
+    assert len(found) == 20 and [[0, 0, 0.5, 1]] in found

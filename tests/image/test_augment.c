@@ -74,7 +74,7 @@ static void warp(const fdl_canvas *canvas, double amount)
 {
     const fdl_pose pose = {{canvas->view.width / 2.0, 2}, {amount, 0}, 999 * amount, 0.5 + amount};
     const fdl_affine map = fdl_affine_of(&pose);
-    ck_assert(fdl_affine_warp(canvas, &map, true, (uint8_t[]){1, 2, 3, 4, 5, 255}));
+    ck_assert(fdl_affine_warp(&canvas->view, canvas, &map, true, (uint8_t[]){1, 2, 3, 4, 5, 255}));
 }
 
 static const struct {

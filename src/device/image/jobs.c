@@ -13,7 +13,7 @@ typedef struct lowering {
     fdl_arena *arena;
     bool exact;
     fdl_job *last;
-    fdl_extent stored; /* the size of what `last` wrote, or of the recipe's pixels */
+    fdl_size stored; /* the size of what `last` wrote, or of the recipe's pixels */
     fdl_dtype dtype;
     bool planar;
 
@@ -34,28 +34,19 @@ static fdl_placement place_region(fdl_rect region)
                            region.y + region.height};
 }
 
-static fdl_placement crop(fdl_placement was, fdl_rect rect)
+static fdl_placement crop(fdl_placement was, fdl_rect rect, bool mirrored)
 {
+    const int left = FDL_MAX(was.left - rect.x, 0), right = FDL_MIN(was.right - rect.x, rect.width);
+    const int new_left = fdl_mirror_if(mirrored, left, right - left, rect.width);
     return (fdl_placement){
-        was.x + was.step * rect.x,
+        was.x + was.step * (rect.x + fdl_mirror_if(mirrored, 0, 1, rect.width)),
         was.y + rect.y,
-        was.step,
-        FDL_MAX(was.left - rect.x, 0),
+        mirrored ? -was.step : was.step,
+        new_left,
         FDL_MAX(was.top - rect.y, 0),
-        FDL_MIN(was.right - rect.x, rect.width),
+        new_left + right - left,
         FDL_MIN(was.bottom - rect.y, rect.height),
     };
-}
-
-static fdl_placement mirror(fdl_placement was, int width)
-{
-    return (fdl_placement){was.x + was.step * (width - 1),
-                           was.y,
-                           -was.step,
-                           width - was.right,
-                           was.top,
-                           width - was.left,
-                           was.bottom};
 }
 
 /* Adds a job that writes `region` of the image. NULL when out of memory. */
@@ -68,13 +59,14 @@ static fdl_job *add_job(lowering *self, const fdl_job *filled, fdl_rect region)
     job->previous = self->last;
     job->from = job->to = self->dtype;
     job->planar = self->planar;
-    job->size = self->stored = (fdl_extent){region.width, region.height};
+    job->size = self->stored = (fdl_size){region.width, region.height};
     self->resize = NULL;
     self->place = place_region(region);
     return self->last = job;
 }
 
-/* Gives the job the CPU's own taps, which lead to the CPU's very levels. False when out of memory.
+/* Gives the job the CPU's own taps, so that it gives exactly the CPU's bytes. False when out of
+ * memory.
  */
 static bool add_taps(const lowering *self, const fdl_resize *resize, fdl_job *job)
 {
@@ -96,9 +88,14 @@ static fdl_job *add_warp(lowering *self, fdl_rect region, bool is_last)
     const int width = region.width, height = region.height;
     fdl_job job = {.warp = {.pitch = self->stored.width, .width = width, .height = height}};
     if (!self->resize) { /* a resize that changes nothing carries the crops */
-        job.warp.scaling =
-            (fdl_scaling){crop(self->place, region), width,          height, width, height,
-                          FDL_WARP_BILINEAR,         .width = width, height};
+        job.warp.scaling = (fdl_scaling){crop(self->place, region, false),
+                                         width,
+                                         height,
+                                         width,
+                                         height,
+                                         FDL_WARP_BILINEAR,
+                                         .width = width,
+                                         height};
         job.warp.after = place_region((fdl_rect){0, 0, width, height});
         return add_job(self, &job, region);
     }
@@ -114,7 +111,7 @@ static fdl_job *add_warp(lowering *self, fdl_rect region, bool is_last)
                                      made.y,
                                      made.width,
                                      made.height};
-    job.warp.after = crop(self->place, region);
+    job.warp.after = crop(self->place, region, false);
     /* Only the last resize may be a level off, or two such errors could add up. The nearest filter
      * must break its ties as the CPU's doubles do. */
     const bool needs_taps = !is_last || self->exact || resize.filter == FDL_NEAREST;
@@ -147,8 +144,6 @@ static bool lower_own_kernel(lowering *self, const fdl_step *step)
                  region.height,
                  step->from.width,
                  step->from.height,
-                 step->to.width,
-                 step->to.height,
                  framing.shown.x,
                  framing.shown.y,
                  framing.border},
@@ -175,15 +170,13 @@ static bool lower_step(lowering *self, const fdl_step *step)
 {
     switch (step->kind->fusion) {
     case FDL_FUSED_CROP:
-        self->place = crop(self->place, step->framing.shown);
-        if (step->framing.mirrored)
-            self->place = mirror(self->place, step->to.width);
+        self->place = crop(self->place, step->framing.shown, step->framing.mirrored);
         return true;
     case FDL_FUSED_RESIZE:
         if (self->resize && !add_warp(self, step->source, false))
             return false;
         self->resize = step;
-        self->before = crop(self->place, step->framing.shown);
+        self->before = crop(self->place, step->framing.shown, false);
         self->place = place_region(step->region);
         return true;
     case FDL_FUSED_NORMALIZE:

@@ -22,8 +22,8 @@ typedef struct fdl_job {
     fdl_step_data arguments, constants; /* to upload */
     const fdl_resize_taps *taps;        /* to upload; NULL if the kernel needs none */
     fdl_dtype from, to;
-    bool planar;     /* its result is CHW */
-    fdl_extent size; /* of its result */
+    bool planar;   /* its result is CHW */
+    fdl_size size; /* of its result */
 } fdl_job;
 
 /* Returns the last job, of at least one. The jobs lie in `arena`. NULL when out of memory. */

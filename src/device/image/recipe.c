@@ -7,7 +7,7 @@ enum {
     STEP_SPACE = FDL_USUAL_STEPS * (sizeof(fdl_step) + ALIGNMENT), /* in bytes */
 };
 
-fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_extent size, fdl_rect region, size_t pixel_bytes)
+fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_size size, fdl_rect region, size_t pixel_bytes)
 {
     const size_t padded = FDL_ROUND_UP(pixel_bytes, ALIGNMENT);
     fdl_recipe *recipe = fdl_buffer_new(pool, sizeof *recipe + padded + STEP_SPACE);

@@ -15,7 +15,7 @@ typedef struct fdl_rendering {
     /* Of the pixels that the programs start from: uint8 or uint16. */
     fdl_dtype dtype;
     int channels;
-    bool exact; /* even an image's last resize must give the CPU's very levels */
+    bool exact; /* even an image's last resize must give exactly the CPU's bytes */
 } fdl_rendering;
 
 typedef struct fdl_recipe {
@@ -29,7 +29,7 @@ typedef struct fdl_recipe {
     fdl_rect region;                    /* the part of the image that the pixels show */
 
     fdl_step *first, *last;
-    fdl_extent size; /* of the image after the last step */
+    fdl_size size; /* of the image after the last step */
 
     /* The memory for further steps. It lies after the pixels, or in the newest extra buffer. */
     char *free_space;
@@ -40,7 +40,7 @@ typedef struct fdl_recipe {
 
 /* A pooled buffer for `region` of an image of that size. The caller fills `pixel_bytes` of
  * `pixels`. NULL when out of memory. */
-fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_extent size, fdl_rect region, size_t pixel_bytes);
+fdl_recipe *fdl_recipe_new(fdl_pool *pool, fdl_size size, fdl_rect region, size_t pixel_bytes);
 
 /* Appends a copy of a step whose regions are set. False when out of memory. */
 bool fdl_recipe_append(fdl_recipe *recipe, const fdl_step *step, fdl_pool *pool);

@@ -11,8 +11,8 @@ typedef struct fdl_step_job {
     int left, top, width, height; /* the region of the result to make */
 
     /* These are for make_pixel(). */
-    int from_width, from_height, to_width, to_height; /* of the whole input and result */
-    int shown_x, shown_y, border;                     /* of an FDL_FRAMED step's framing */
+    int from_width, from_height;  /* of the whole input */
+    int shown_x, shown_y, border; /* of an FDL_FRAMED step's framing */
 } fdl_step_job;
 
 #endif

@@ -12,19 +12,17 @@
 #include "device/kernel.h"
 #include "device/registry.h"
 
-#define VARIANT(from, to)                                                                       \
-    {                                                                                           \
-        "warp", warp_source, (const fdl_kernel_param[])                                         \
-        {                                                                                       \
-            {"plan", FDL_KERNEL_INPUT, FDL_INT32}, {"source", FDL_KERNEL_INPUT, from},          \
-                {"target", FDL_KERNEL_OUTPUT, to}, {"first_job", FDL_KERNEL_SCALAR, FDL_INT32}, \
-                {"channels", FDL_KERNEL_CONSTANT, FDL_INT32},                                   \
-                {"planar", FDL_KERNEL_CONSTANT, FDL_INT32},                                     \
-            {                                                                                   \
-                0                                                                               \
-            }                                                                                   \
-        }                                                                                       \
-    }
+/* clang-format off */
+#define VARIANT(from, to)                                  \
+    {"warp", warp_source, (const fdl_kernel_param[]){      \
+        {"plan", FDL_KERNEL_INPUT, FDL_INT32},             \
+        {"source", FDL_KERNEL_INPUT, from},                \
+        {"target", FDL_KERNEL_OUTPUT, to},                 \
+        {"first_job", FDL_KERNEL_SCALAR, FDL_INT32},       \
+        {"channels", FDL_KERNEL_CONSTANT, FDL_INT32},      \
+        {"planar", FDL_KERNEL_CONSTANT, FDL_INT32},        \
+        {0}}}
+/* clang-format on */
 
 #define VARIANTS(from)                                                           \
     VARIANT(from, from), VARIANT(from, FDL_FLOAT32), VARIANT(from, FDL_FLOAT16), \
@@ -258,8 +256,9 @@ static fdl_status write_upload(planning *self, fdl_error *error)
     fdl_warp *warp = self->warp;
     /* The jobs come first and have no gaps, since a kernel indexes those of its launch. */
     for (task *at = self->tasks; at < self->tasks + self->task_count; at++)
-        at->uploaded_at = add_to(self, &self->pieces, &at->job->warp,
-                                 at->job->kernel ? sizeof(fdl_step_job) : sizeof(fdl_warp_job), 1);
+        at->uploaded_at =
+            at->job->kernel ? add_to(self, &self->pieces, &at->job->step, sizeof at->job->step, 1)
+                            : add_to(self, &self->pieces, &at->job->warp, sizeof at->job->warp, 1);
     const size_t jpegs_start = FDL_ROUND_UP(FDL_MAX(self->used, 1), ALIGNMENT);
     self->used = jpegs_start + self->jpegs.upload_size;
     for (image *at = self->images; at < self->images + warp->count; at++) {

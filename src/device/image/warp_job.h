@@ -33,7 +33,7 @@ typedef struct fdl_warp_taps {
 
 enum {
     FDL_WARP_FLOATS, /* with weights that the kernel works out: within one level of the CPU */
-    /* The rest are those of image/kernels/taps.h, take the CPU's taps, and give its very levels. */
+    /* The rest are those of image/kernels/taps.h, take the CPU's taps, and give its bytes. */
     FDL_WARP_QUICK = 14,
     FDL_WARP_EXACT = 22,
     FDL_WARP_PRECISE = 30,

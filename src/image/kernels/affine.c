@@ -20,7 +20,7 @@ fdl_affine fdl_affine_of(const fdl_pose *pose)
     return map;
 }
 
-static fdl_affine inverse_of(const fdl_affine *map)
+fdl_affine fdl_affine_inverse(const fdl_affine *map)
 {
     const double area = map->across.x * map->down.y - map->across.y * map->down.x;
     fdl_affine inverse = {{map->down.y / area, -map->across.y / area},
@@ -29,25 +29,37 @@ static fdl_affine inverse_of(const fdl_affine *map)
     return inverse;
 }
 
+fdl_box fdl_affine_move_box(const fdl_affine *map, fdl_box box, fdl_size image)
+{
+    fdl_box around = {image.width, image.height, 0, 0};
+    for (int corner = 0; corner < 4; corner++) {
+        const fdl_point point = fdl_affine_apply(
+            map, (fdl_point){corner & 1 ? box.right : box.left, corner & 2 ? box.bottom : box.top});
+        around = (fdl_box){FDL_MIN(around.left, point.x), FDL_MIN(around.top, point.y),
+                           FDL_MAX(around.right, point.x), FDL_MAX(around.bottom, point.y)};
+    }
+    return (fdl_box){FDL_MAX(around.left, 0), FDL_MAX(around.top, 0),
+                     FDL_MIN(around.right, image.width), FDL_MIN(around.bottom, image.height)};
+}
+
 /* A copy with one pixel of `fill` above and to the left, and two below and to the right. Every
  * point that is moved to within one pixel of the image then lies between four pixels. */
-static bool surround(const fdl_canvas *canvas, const uint8_t *fill, fdl_view *copy)
+static bool surround(const fdl_view *image, const uint8_t *fill, fdl_arena *scratch, fdl_view *copy)
 {
-    const fdl_view *image = &canvas->view;
     const size_t size = (size_t)image->channels * (size_t)image->depth;
     *copy = *image;
     copy->width += 3;
     copy->height += 3;
     copy->stride = (ptrdiff_t)fdl_view_row_size(copy);
     copy->pixels =
-        fdl_arena_alloc(canvas->scratch, (size_t)(copy->stride * copy->height) + FDL_PROBE_SLACK);
+        fdl_arena_alloc(scratch, (size_t)(copy->stride * copy->height) + FDL_PROBE_SLACK);
     if (!copy->pixels)
         return false;
     fdl_repeat_pixel(fill, size, (size_t)copy->width + 1, copy->pixels);
     for (int y = 0; y < image->height; y++) {
         uint8_t *row = fdl_view_row(copy, y + 1) + size;
-        memcpy(row, fdl_view_row(image, y), (size_t)image->stride);
-        memcpy(row + image->stride, copy->pixels, 3 * size);
+        memcpy(row, fdl_view_row(image, y), fdl_view_row_size(image));
+        memcpy(row + fdl_view_row_size(image), copy->pixels, 3 * size);
     }
     fdl_repeat_pixel(fill, size, 2 * (size_t)copy->width, fdl_view_row(copy, image->height + 1));
     return true;
@@ -58,16 +70,16 @@ static bool is_whole(fdl_point point)
     return point.x == floor(point.x) && point.y == floor(point.y);
 }
 
-bool fdl_affine_warp(const fdl_canvas *canvas, const fdl_affine *map, bool bilinear,
-                     const uint8_t *fill)
+bool fdl_affine_warp(const fdl_view *image, const fdl_canvas *canvas, const fdl_affine *map,
+                     bool bilinear, const uint8_t *fill)
 {
     const fdl_view *to = &canvas->view;
     const size_t size = (size_t)to->channels * (size_t)to->depth;
     fdl_view from;
-    if (!surround(canvas, fill, &from))
+    if (!surround(image, fill, canvas->scratch, &from))
         return false;
 
-    fdl_affine back = inverse_of(map); /* from a pixel's number to a place on a ray */
+    fdl_affine back = fdl_affine_inverse(map); /* from a pixel's number to a place on a ray */
     back.origin = fdl_affine_apply(&back, (fdl_point){0.5, 0.5});
     back.origin = (fdl_point){back.origin.x + 0.5, back.origin.y + 0.5};
     bilinear &= !is_whole(back.across) || !is_whole(back.down) || !is_whole(back.origin);
@@ -75,8 +87,8 @@ bool fdl_affine_warp(const fdl_canvas *canvas, const fdl_affine *map, bool bilin
     fdl_ray ray = {
         .step_x = (float)back.across.x,
         .step_y = (float)back.across.y,
-        .last_x = (float)(to->width + 1),
-        .last_y = (float)(to->height + 1),
+        .last_x = (float)(image->width + 1),
+        .last_y = (float)(image->height + 1),
         .pitch = from.width,
     };
     fdl_probes probes;

@@ -1,4 +1,4 @@
-/* Rotating, shearing, scaling and shifting an image within its own frame. */
+/* Rotating, shearing, scaling and shifting an image. */
 #ifndef FDL_IMAGE_KERNELS_AFFINE_H
 #define FDL_IMAGE_KERNELS_AFFINE_H
 
@@ -20,6 +20,17 @@ static inline fdl_point fdl_affine_apply(const fdl_affine *map, fdl_point point)
                        map->across.y * point.x + map->down.y * point.y + map->origin.y};
 }
 
+fdl_affine fdl_affine_inverse(const fdl_affine *map);
+
+/* An upright rectangle whose edges need not lie between pixels. */
+typedef struct fdl_box {
+    double left, top, right, bottom;
+} fdl_box;
+
+/* The box around the four corners of `box`, once the map has moved them, cut to an image's size. If
+ * it lies outside the image, the result has no area. */
+fdl_box fdl_affine_move_box(const fdl_affine *map, fdl_box box, fdl_size image);
+
 /* The parts of a map, in the order in which they act. */
 typedef struct fdl_pose {
     fdl_point centre; /* which only the shift moves */
@@ -32,9 +43,10 @@ typedef struct fdl_pose {
 
 fdl_affine fdl_affine_of(const fdl_pose *pose);
 
-/* Moves the canvas by `map`, with the pixel `fill` all around it. Bilinear takes 8 or 16 bits, and
- * nearest any type. False when out of memory. */
-bool fdl_affine_warp(const fdl_canvas *canvas, const fdl_affine *map, bool bilinear,
-                     const uint8_t *fill);
+/* Fills the canvas with `image`, moved by `map`, and with the pixel `fill` all around it. `image`
+ * is not mirrored, and may be the canvas's own view. Bilinear takes 8 or 16 bits, and nearest any
+ * type. False when out of memory. */
+bool fdl_affine_warp(const fdl_view *image, const fdl_canvas *canvas, const fdl_affine *map,
+                     bool bilinear, const uint8_t *fill);
 
 #endif

@@ -30,6 +30,15 @@ void fdl_pick_pixels(const uint8_t *from, const int32_t *places, int count, size
     }
 }
 
+fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result)
+{
+    const fdl_rect shown = framing->shown;
+    const double across = (framing->mirrored ? -1.0 : 1.0) * result.width / shown.width;
+    const double down = (double)result.height / shown.height;
+    const int left = shown.x + fdl_mirror_if(framing->mirrored, 0, 0, shown.width);
+    return (fdl_affine){{across, 0}, {0, down}, {-left * across, -shown.y * down}};
+}
+
 /* The input under the centre of an output. */
 static int nearest(int output, int outputs, int inputs)
 {
@@ -45,9 +54,9 @@ bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *
         return false;
     for (int x = 0; x < to->width; x++) {
         const int place =
-            nearest(framing->mirrored ? to->width - 1 - x : x, to->width, shown.width);
+            nearest(fdl_mirror_if(framing->mirrored, x, 1, to->width), to->width, shown.width);
         const int column = fdl_border_fold(framing->border, shown.x + place, from->width);
-        columns[x] = from->mirrored && column >= 0 ? from->width - 1 - column : column;
+        columns[x] = fdl_mirror_if(from->mirrored && column >= 0, column, 1, from->width);
     }
 
     const size_t size = (size_t)from->channels * (size_t)from->depth;

@@ -3,18 +3,21 @@
 #define FDL_IMAGE_KERNELS_FRAMING_H
 
 #include "core/arena.h"
+#include "image/kernels/affine.h"
 #include "image/kernels/border.h"
 #include "image/view.h"
 
-/* How a result is made of an image. */
+/* How a result is made of an image. The part that is shown is scaled to the result's size. */
 typedef struct fdl_framing {
     fdl_rect shown; /* the part of the image that is shown; it may leave the image */
-    int width, height;
     bool mirrored;
     fdl_border border;
 } fdl_framing;
 
-/* `to` has the framing's size, and `fill` is the constant pixel. Only `from` may be mirrored. False
+/* The same geometry as a map, for a result of that size. */
+fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result);
+
+/* `fill` is the constant pixel. Only `from` may be mirrored. False
  * when out of memory. */
 bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *fill,
                const fdl_view *to, fdl_arena *scratch);

@@ -54,13 +54,9 @@ typedef struct fdl_step_kind {
 /* How a step moves the picture. Masks and boxes move in the same way. */
 typedef enum fdl_motion {
     FDL_UNMOVED,
-    FDL_FRAMED, /* by `framing`, which also gives the result's size */
-    FDL_MAPPED, /* by `map`; the size stays */
+    FDL_FRAMED, /* by `framing` */
+    FDL_MAPPED, /* by `map` */
 } fdl_motion;
-
-typedef struct fdl_extent {
-    int width, height;
-} fdl_extent;
 
 typedef struct fdl_step_data {
     const void *data;
@@ -78,9 +74,10 @@ typedef struct fdl_new_step {
     const fdl_step_kind *kind;
     fdl_step_data arguments; /* for this sample; the program keeps a copy */
     fdl_step_data constants; /* for all samples; they must live as long as the operator */
-    /* A step that moves the picture gives one of these. */
+    /* A step that moves the picture gives one of these two, and the size of its result. */
     const fdl_framing *framing;
     const fdl_affine *map;
+    fdl_size size;
 } fdl_new_step;
 
 struct fdl_step {
@@ -92,7 +89,7 @@ struct fdl_step {
         fdl_framing framing;
         fdl_affine map;
     };
-    fdl_extent from, to;     /* the sizes of the whole input and of the whole result */
+    fdl_size from, to;       /* the sizes of the whole input and of the whole result */
     fdl_rect source, region; /* the parts of those that are read and made */
     fdl_step *previous, *next;
 };
@@ -108,14 +105,14 @@ static inline void fdl_steps_link(fdl_step **first, fdl_step **last, fdl_step *s
 
 typedef struct fdl_program {
     fdl_arena *arena; /* holds the steps and their arguments */
-    fdl_extent size;  /* of the image after the last step */
+    fdl_size size;    /* of the image after the last step */
     int author;       /* for the steps that are appended next */
     fdl_step *first, *last;
     fdl_step *spare, *spare_end; /* memory for further steps; may be NULL */
 } fdl_program;
 
 /* Refuses a result that is too large to be made at once. */
-fdl_status fdl_program_check_size(fdl_extent size, fdl_error *error);
+fdl_status fdl_program_check_size(fdl_size size, fdl_error *error);
 
 /* Gives the program memory for more steps. False when out of memory. */
 bool fdl_program_grow(fdl_program *program);
@@ -140,21 +137,14 @@ static inline fdl_status fdl_program_append(fdl_program *program, const fdl_new_
     added->constants = step->constants;
     added->motion = step->framing ? FDL_FRAMED : step->map ? FDL_MAPPED : FDL_UNMOVED;
     added->author = program->author;
-    added->from = added->to = program->size;
-    if (step->framing) {
-        /* Copied as a whole, it would go through the stack and stall the CPU. */
-        const fdl_framing *given = step->framing;
-        const fdl_rect *shown = &given->shown;
-        added->framing = (fdl_framing){{shown->x, shown->y, shown->width, shown->height},
-                                       given->width,
-                                       given->height,
-                                       given->mirrored,
-                                       given->border};
-        added->to.width = program->size.width = given->width;
-        added->to.height = program->size.height = given->height;
-    } else if (step->map) {
+    added->from = program->size;
+    if (step->framing)
+        added->framing = *step->framing;
+    else if (step->map)
         added->map = *step->map;
-    }
+    if (added->motion != FDL_UNMOVED)
+        program->size = step->size;
+    added->to = program->size;
     fdl_steps_link(&program->first, &program->last, added);
     return FDL_OK;
 }
@@ -162,11 +152,6 @@ static inline fdl_status fdl_program_append(fdl_program *program, const fdl_new_
 /* Walks backwards from `region` of the program's result, and sets each step's `source` and
  * `region`. Returns the region that the program needs of its input. */
 fdl_rect fdl_program_find_regions(const fdl_program *program, fdl_rect region);
-
-static inline fdl_rect fdl_whole(fdl_extent size)
-{
-    return (fdl_rect){0, 0, size.width, size.height};
-}
 
 /* A `find_source` for a step in which each pixel depends only on the pixel at the same place. */
 fdl_rect fdl_source_at_same_place(const fdl_step *step);
@@ -176,7 +161,7 @@ fdl_rect fdl_source_by_map(const fdl_step *step);
 
 /* The part of `rect` that lies inside an image. If there is none, it is the image's first pixel,
  * since a region is never empty. */
-static inline fdl_rect fdl_region_inside(fdl_rect rect, fdl_extent size)
+static inline fdl_rect fdl_region_inside(fdl_rect rect, fdl_size size)
 {
     const int x = FDL_MAX(rect.x, 0), y = FDL_MAX(rect.y, 0);
     const int width = FDL_MIN(rect.x + rect.width, size.width) - x;

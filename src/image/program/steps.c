@@ -9,8 +9,7 @@ static inline fdl_rect place_in_input(const fdl_step *step)
 {
     const fdl_framing *framing = &step->framing;
     const fdl_rect region = step->region;
-    /* A branch on a random flip would often be mispredicted. */
-    const int x = region.x + framing->mirrored * (framing->width - 2 * region.x - region.width);
+    const int x = fdl_mirror_if(framing->mirrored, region.x, region.width, step->to.width);
     return (fdl_rect){framing->shown.x + x, framing->shown.y + region.y, region.width,
                       region.height};
 }
@@ -44,10 +43,8 @@ static bool run_crop(const fdl_step *step, const fdl_view *from, const fdl_view 
     if (place.x < 0 || place.y < 0 || place.x >= to->width || place.y >= to->height)
         return true; /* the region shows nothing of the image */
     fdl_view source = *from;
-    if (step->framing.mirrored) {
-        source.mirrored = !source.mirrored;
-        place.x = to->width - place.x - place.width;
-    }
+    source.mirrored ^= step->framing.mirrored;
+    place.x = fdl_mirror_if(step->framing.mirrored, place.x, place.width, to->width);
     const fdl_view target = fdl_view_crop(*to, place);
     fdl_pixels_copy(fdl_kernels_for(isa), &source, &target);
     return true;
@@ -65,8 +62,8 @@ typedef struct resize_arguments {
     bool quick;
 } resize_arguments;
 
-fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_extent size,
-                              fdl_filter filter, bool quick, fdl_error *error)
+fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_size size, fdl_filter filter,
+                              bool quick, fdl_error *error)
 {
     /* The longer side of a very thin image can grow without bound. */
     if (fdl_program_check_size(size, NULL) != FDL_OK)
@@ -75,8 +72,9 @@ fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_extent si
             "the image is %d wide and %d high, and would grow past %d pixels or %d on a side",
             program->size.width, program->size.height, FDL_MAX_CANVAS_PIXELS, FDL_MAX_SIDE);
     const resize_arguments arguments = {filter, quick};
-    const fdl_framing framing = {rect, size.width, size.height};
-    const fdl_new_step step = {&fdl_resize_step, FDL_STEP_DATA(arguments), .framing = &framing};
+    const fdl_framing framing = {rect};
+    const fdl_new_step step = {&fdl_resize_step, FDL_STEP_DATA(arguments), .framing = &framing,
+                               .size = size};
     return fdl_program_append(program, &step, error);
 }
 
@@ -119,17 +117,18 @@ static bool run_normalize(const fdl_step *step, const fdl_view *from, const fdl_
 
 const fdl_step_kind fdl_normalize_step = {.run = run_normalize, .fusion = FDL_FUSED_NORMALIZE};
 
-fdl_status fdl_program_warp(fdl_program *program, fdl_affine map, bool bilinear,
-                            const uint8_t *fill, fdl_error *error)
+fdl_status fdl_program_affine(fdl_program *program, fdl_affine map, bool bilinear,
+                              const uint8_t *fill, fdl_error *error)
 {
-    const fdl_new_step step = {&fdl_affine_step, FDL_STEP_DATA(bilinear), {fill}, .map = &map};
+    const fdl_new_step step = {
+        &fdl_affine_step, FDL_STEP_DATA(bilinear), {fill}, .map = &map, program->size};
     return fdl_program_append(program, &step, error);
 }
 
 static bool paint_affine(const fdl_step *step, const fdl_canvas *canvas)
 {
     const bool *bilinear = step->arguments.data;
-    return fdl_affine_warp(canvas, &step->map, *bilinear, step->constants.data);
+    return fdl_affine_warp(&canvas->view, canvas, &step->map, *bilinear, step->constants.data);
 }
 
 const fdl_step_kind fdl_affine_step = {.paint = paint_affine};

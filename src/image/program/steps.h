@@ -16,20 +16,22 @@ extern const fdl_step_kind fdl_normalize_step;
 static inline fdl_status fdl_program_crop(fdl_program *program, fdl_rect rect, bool mirrored,
                                           fdl_error *error)
 {
-    const fdl_framing framing = {rect, rect.width, rect.height, mirrored};
-    return fdl_program_append(program, &(fdl_new_step){&fdl_crop_step, .framing = &framing}, error);
+    const fdl_framing framing = {rect, mirrored};
+    const fdl_new_step step = {&fdl_crop_step, .framing = &framing,
+                               .size = {rect.width, rect.height}};
+    return fdl_program_append(program, &step, error);
 }
 
 /* Scales `rect`, which lies inside the image, to `size`. For `quick`, see fdl_resize. */
-fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_extent size,
-                              fdl_filter filter, bool quick, fdl_error *error);
+fdl_status fdl_program_resize(fdl_program *program, fdl_rect rect, fdl_size size, fdl_filter filter,
+                              bool quick, fdl_error *error);
 
 /* What a resize step does to its rectangle. */
 fdl_resize fdl_step_resize(const fdl_step *step);
 
 /* Moves the picture within its frame. `fill` is the pixel that surrounds the picture, and must live
  * as long as the operator. */
-fdl_status fdl_program_warp(fdl_program *program, fdl_affine map, bool bilinear,
-                            const uint8_t *fill, fdl_error *error);
+fdl_status fdl_program_affine(fdl_program *program, fdl_affine map, bool bilinear,
+                              const uint8_t *fill, fdl_error *error);
 
 #endif

@@ -56,15 +56,14 @@ static fdl_status start_recipe(fdl_sample *sample, fdl_cached_record *entry, con
                                fdl_error *error)
 {
     const int64_t *cached = view ? NULL : entry->image->tensor.shape;
-    const fdl_extent size = view ? (fdl_extent){view->width, view->height}
-                                 : (fdl_extent){(int)cached[1], (int)cached[0]};
+    const fdl_size size =
+        view ? (fdl_size){view->width, view->height} : (fdl_size){(int)cached[1], (int)cached[0]};
     fdl_recipe *recipe = view ? fdl_recipe_start_from(sample, size, fdl_whole(size), view)
                               : fdl_recipe_start(sample, size, fdl_whole(size), 0);
     if (!recipe)
         return fdl_fail_memory(error);
     recipe->resident = entry ? &entry->image->resident : NULL;
-    fdl_recipe_to_column(sample, recipe);
-    return FDL_OK;
+    return fdl_recipe_to_column(sample, recipe);
 }
 
 /* Builds a seek index here: the device's decoder needs it, and a cached file is decoded many times.
@@ -143,13 +142,10 @@ static fdl_status list_columns(cache *self, fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-static bool holds_pixels(const fdl_field *field)
+static bool can_go_to_device(const fdl_column *column)
 {
-    const fdl_column *column = &field->column;
-    const bool has_channels =
-        column->ndim == 3 && column->shape[2] >= 1 && column->shape[2] <= FDL_MAX_CHANNELS;
-    return (column->dtype == FDL_UINT8 || column->dtype == FDL_UINT16) &&
-           (column->ndim == 2 || has_channels);
+    const bool has_levels = column->dtype == FDL_UINT8 || column->dtype == FDL_UINT16;
+    return (has_levels && fdl_image_channels(column) > 0) || fdl_column_holds_files(column);
 }
 
 static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
@@ -167,8 +163,8 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
     op->report.counters[BYTES].name = "bytes";
     op->report.suggest = suggest;
 
-    const fdl_field *field = self->column >= 0 ? &op->schema.fields[self->column] : NULL;
-    self->entry.can_send = field && (holds_pixels(field) || fdl_column_holds_files(&field->column));
+    self->entry.can_send =
+        self->column >= 0 && can_go_to_device(fdl_operator_column(op, self->column));
     self->entry.stores = true;
     return fdl_image_describe(op, &(fdl_image_operator){self->column, .device_entry = &self->entry},
                               error);
@@ -178,7 +174,7 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
 {
     cache *self = state;
     FDL_TRY(list_columns(self, op, error));
-    FDL_TRY(fdl_device_entry_start(op, error));
+    FDL_TRY(fdl_device_entry_start(state, op, error));
     const fdl_rendering *sent = op->as_image->planned.sends;
     fdl_cache_entries *entries = &self->entries;
     entries->image = self->column;

@@ -58,14 +58,15 @@ static bool starts_box(const fdl_schema *schema, const char *name)
     return false;
 }
 
-/* Whether the column is dropped from the batches before the user sees them. */
+/* Whether the column is dropped before the user sees them. */
 static bool is_dropped_later(const fdl_operator *op, int id)
 {
-    for (op = op->parent; op && !fdl_operator_is_users(op) && !op->as_join; op = op->parent) {
-        if (!fdl_operator_column(op, id))
-            return true;
+    while (fdl_schema_has(op->planned.output, id)) {
+        op = op->parent;
+        if (!op || fdl_operator_is_users(op) || op->as_join)
+            return false;
     }
-    return false;
+    return true;
 }
 
 const char *fdl_delivered_annotation(const fdl_operator *op)

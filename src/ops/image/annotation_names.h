@@ -6,7 +6,7 @@
 #include "core/operator.h"
 
 /* The name of such a column, if the user gets this operator's samples directly, in batches, or in
- * their own code. Otherwise NULL. All operators must be open. */
+ * their own code. Otherwise NULL. The planner pass drop_columns must have run. */
 const char *fdl_delivered_annotation(const fdl_operator *op);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "ops/image/chain.h"
 #include "ops/image/parameters.h"
 
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error)
@@ -46,11 +47,11 @@ static fdl_status open_mask(const fdl_annotations *self, fdl_operator *op, const
                             int id, fdl_pixel *fill, fdl_error *error)
 {
     fdl_column mask = op->schema.fields[id].column;
-    const int64_t channels = mask.ndim == 3 ? mask.shape[2] : mask.ndim == 2;
+    const int channels = fdl_image_channels(&mask);
     if (mask.dtype == FDL_BYTES)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' holds bytes; put decode_mask before this", mask.name);
-    if (mask.dtype == FDL_TEXT || channels < 1 || channels > FDL_MAX_CHANNELS)
+    if (channels == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is %s, but a mask is [height, width], or that with a fixed "
                         "number of up to %d channels",
@@ -84,50 +85,84 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const f
     return FDL_OK;
 }
 
-static fdl_status take_mask(const fdl_sample *sample, int column, int width, int height,
-                            fdl_view *view, fdl_error *error)
+/* The first step, from `step` on, by which the running operator moves the picture; or NULL. */
+static const fdl_step *next_move(const fdl_sample *sample, const fdl_step *step)
+{
+    for (; step && step->author == sample->op->id; step = step->next) {
+        if (step->motion != FDL_UNMOVED)
+            return step;
+    }
+    return NULL;
+}
+
+/* The same, but it passes over steps that leave every pixel where it is. */
+static const fdl_step *next_change(const fdl_sample *sample, const fdl_step *step)
+{
+    for (; (step = next_move(sample, step)); step = step->next) {
+        const fdl_rect whole = fdl_whole(step->from);
+        if (step->motion == FDL_MAPPED || step->framing.mirrored ||
+            memcmp(&step->framing.shown, &whole, sizeof whole) != 0 ||
+            memcmp(&step->to, &step->from, sizeof step->to) != 0)
+            break;
+    }
+    return step;
+}
+
+static fdl_status move_mask(fdl_sample *sample, int column, const uint8_t *fill, fdl_size size,
+                            const fdl_step *step, fdl_error *error)
 {
     const fdl_tensor *mask = &sample->values[column].tensor;
-    *view = (fdl_view){mask->data,
-                       0,
-                       width,
-                       height,
-                       mask->ndim == 3 ? (int)mask->shape[2] : 1,
-                       (int)fdl_dtype_size(mask->dtype)};
-    view->stride = (ptrdiff_t)fdl_view_row_size(view);
-    if (mask->shape[0] == height && mask->shape[1] == width)
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_DATA,
-                    "the image is %d wide and %d high, but its mask '%s' is %" PRId64
-                    " wide and %" PRId64 " high",
-                    width, height, name_of(sample, column), mask->shape[1], mask->shape[0]);
-}
-
-/* The caller has set the view's size, channels and depth. */
-static fdl_status create_mask(fdl_sample *sample, int column, fdl_view *view)
-{
-    view->stride = (ptrdiff_t)fdl_view_row_size(view);
-    view->pixels =
-        fdl_sample_write(sample, column, (int64_t[]){view->height, view->width, view->channels});
-    return view->pixels ? FDL_OK : FDL_ERROR_SYSTEM;
-}
-
-/* Gives the upright box around the moved corners. */
-static void move_box(const double box[4], const fdl_affine *map, int width, int height, float to[4])
-{
-    fdl_point low = {width, height}, high = {0, 0};
-    for (int corner = 0; corner < 4; corner++) {
-        const fdl_point point =
-            fdl_affine_apply(map, (fdl_point){box[corner & 1 ? 2 : 0], box[corner & 2 ? 3 : 1]});
-        low = (fdl_point){FDL_MIN(low.x, point.x), FDL_MIN(low.y, point.y)};
-        high = (fdl_point){FDL_MAX(high.x, point.x), FDL_MAX(high.y, point.y)};
+    if (mask->shape[0] != size.height || mask->shape[1] != size.width)
+        return fdl_fail(error, FDL_ERROR_DATA,
+                        "the image is %d wide and %d high, but its mask '%s' is %" PRId64
+                        " wide and %" PRId64 " high",
+                        size.width, size.height, name_of(sample, column), mask->shape[1],
+                        mask->shape[0]);
+    fdl_canvas canvas = {.kernels = fdl_augment_kernels_for(sample->op->run->isa),
+                         &sample->scratch};
+    fdl_view *to = &canvas.view;
+    FDL_TRY(fdl_image_view(mask, false, to, error));
+    for (step = next_change(sample, step); step;) {
+        const fdl_step *next = next_change(sample, step->next);
+        const fdl_view from = *to;
+        fdl_view_set_size(to, step->to);
+        /* Only the last step's result has the column's declared shape. */
+        to->pixels = next ? fdl_sample_scratch(sample, (size_t)to->stride * (size_t)to->height)
+                          : fdl_sample_write(sample, column,
+                                             (int64_t[]){to->height, to->width, to->channels});
+        if (!to->pixels)
+            return sample->failure;
+        if (step->motion == FDL_MAPPED
+                ? !fdl_affine_warp(&from, &canvas, &step->map, false, fill)
+                : !fdl_frame(&step->framing, &from, fill, to, &sample->scratch))
+            return fdl_fail_memory(error);
+        step = next;
     }
-    to[0] = (float)FDL_MAX(low.x, 0);
-    to[1] = (float)FDL_MAX(low.y, 0);
-    to[2] = (float)FDL_MIN(high.x, width);
-    to[3] = (float)FDL_MIN(high.y, height);
-    if (box[0] == box[2] || box[1] == box[3] || to[0] >= to[2] || to[1] >= to[3])
-        memset(to, 0, 4 * sizeof *to);
+    return FDL_OK;
+}
+
+/* Rounds to floats, as the column will hold them. A box that has no area becomes four zeros. */
+static fdl_box move_box(fdl_box box, fdl_affine map, fdl_size result)
+{
+    const fdl_box moved = fdl_affine_move_box(&map, box, result);
+    const float to[] = {(float)moved.left, (float)moved.top, (float)moved.right,
+                        (float)moved.bottom};
+    if (box.left == box.right || box.top == box.bottom || to[0] >= to[2] || to[1] >= to[3])
+        return (fdl_box){0};
+    return (fdl_box){to[0], to[1], to[2], to[3]};
+}
+
+/* If the picture stays, the box is still clipped. */
+static fdl_box follow_steps(const fdl_sample *sample, fdl_box box, fdl_size size,
+                            const fdl_step *step)
+{
+    if (!next_move(sample, step))
+        return move_box(box, (fdl_affine){{1, 0}, {0, 1}}, size);
+    for (; (step = next_move(sample, step)); step = step->next)
+        box = move_box(
+            box, step->motion == FDL_MAPPED ? step->map : fdl_framing_map(&step->framing, step->to),
+            step->to);
+    return box;
 }
 
 /* Whether a box has an area, but covers only a part of the picture's first pixel. */
@@ -137,9 +172,8 @@ static bool is_in_fractions(const double box[4])
            box[3] <= 1 && (box[2] - box[0]) * (box[3] - box[1]) < 1;
 }
 
-/* `width` and `height` are the size of the result. */
-static fdl_status move_boxes(const fdl_annotations *self, fdl_sample *sample, int column,
-                             const fdl_affine *map, int width, int height, fdl_error *error)
+static fdl_status move_boxes(fdl_sample *sample, int column, fdl_size size, const fdl_step *step,
+                             fdl_error *error)
 {
     const fdl_tensor from = sample->values[column].tensor;
     int64_t count = 0;
@@ -156,10 +190,13 @@ static fdl_status move_boxes(const fdl_annotations *self, fdl_sample *sample, in
                             "right, bottom]",
                             name_of(sample, column), box[0], box[1], box[2], box[3]);
         all_in_fractions &= is_in_fractions(box);
-        move_box(box, map, width, height, to + 4 * i);
+        const fdl_box moved =
+            follow_steps(sample, (fdl_box){box[0], box[1], box[2], box[3]}, size, step);
+        fdl_numbers_store(FDL_FLOAT32, (double[]){moved.left, moved.top, moved.right, moved.bottom},
+                          to + 4 * i, 4);
     }
     /* An earlier operator may have made a box that small, so only the first can tell. */
-    if (all_in_fractions && self->first_to_move)
+    if (all_in_fractions && sample->op->as_image->planned.first_to_move)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the boxes in column '%s' lie between 0 and 1, but must be in pixels; "
                         "multiply them by the image's width and height",
@@ -167,67 +204,12 @@ static fdl_status move_boxes(const fdl_annotations *self, fdl_sample *sample, in
     return sample->failure;
 }
 
-static fdl_affine affine_of(const fdl_framing *framing)
-{
-    const fdl_rect shown = framing->shown;
-    const double across = (framing->mirrored ? -1.0 : 1.0) * framing->width / shown.width;
-    const double down = (double)framing->height / shown.height;
-    const int left = framing->mirrored ? shown.x + shown.width : shown.x;
-    return (fdl_affine){{across, 0}, {0, down}, {-left * across, -shown.y * down}};
-}
-
-static bool changes_nothing(const fdl_step *step)
-{
-    const fdl_rect whole = fdl_whole(step->from);
-    return step->motion == FDL_FRAMED && memcmp(&step->framing.shown, &whole, sizeof whole) == 0 &&
-           step->to.width == whole.width && step->to.height == whole.height &&
-           !step->framing.mirrored;
-}
-
-static fdl_status move_mask(fdl_sample *sample, int column, const uint8_t *fill,
-                            const fdl_step *step, fdl_error *error)
-{
-    fdl_view from;
-    FDL_TRY(take_mask(sample, column, step->from.width, step->from.height, &from, error));
-    if (changes_nothing(step))
-        return FDL_OK;
-    fdl_canvas to = {{NULL, 0, step->to.width, step->to.height, from.channels, from.depth},
-                     fdl_augment_kernels_for(sample->op->run->isa),
-                     &sample->scratch};
-    FDL_TRY(create_mask(sample, column, &to.view));
-    if (step->motion == FDL_MAPPED)
-        memcpy(to.view.pixels, from.pixels, fdl_canvas_size(&to));
-    const bool moved = step->motion == FDL_MAPPED
-                           ? fdl_affine_warp(&to, &step->map, false, fill)
-                           : fdl_frame(&step->framing, &from, fill, &to.view, &sample->scratch);
-    return moved ? FDL_OK : fdl_fail_memory(error);
-}
-
-static fdl_status follow_step(const fdl_annotations *self, fdl_sample *sample, const fdl_step *step,
-                              fdl_error *error)
-{
-    for (int i = 0; i < self->masks.count; i++)
-        FDL_TRY(move_mask(sample, self->masks.columns[i], self->fills[i].bytes, step, error));
-    const fdl_affine map = step->motion == FDL_MAPPED ? step->map : affine_of(&step->framing);
-    for (int i = 0; i < self->boxes.count; i++)
-        FDL_TRY(move_boxes(self, sample, self->boxes.columns[i], &map, step->to.width,
-                           step->to.height, error));
-    return FDL_OK;
-}
-
-fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_extent size,
+fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_size size,
                                 const fdl_step *step, fdl_error *error)
 {
-    bool moved = false;
-    for (; step && step->author == sample->op->id; step = step->next) {
-        if (step->motion != FDL_UNMOVED)
-            FDL_TRY(follow_step(self, sample, step, error));
-        moved |= step->motion != FDL_UNMOVED;
-    }
-    /* If the picture stays, masks are still checked, and boxes are clipped and become floats. */
-    const fdl_step stay = {.motion = FDL_FRAMED,
-                           .framing = {fdl_whole(size), size.width, size.height},
-                           .from = size,
-                           .to = size};
-    return moved ? FDL_OK : follow_step(self, sample, &stay, error);
+    for (int i = 0; i < self->masks.count; i++)
+        FDL_TRY(move_mask(sample, self->masks.columns[i], self->fills[i].bytes, size, step, error));
+    for (int i = 0; i < self->boxes.count; i++)
+        FDL_TRY(move_boxes(sample, self->boxes.columns[i], size, step, error));
+    return FDL_OK;
 }

@@ -14,8 +14,6 @@ typedef struct fdl_annotations {
     fdl_list masks, boxes;
     double mask_fill;
     struct fdl_pixel *fills; /* by mask */
-    bool first_to_move; /* no earlier operator moves any; the planner pass check_annotations sets it
-                         */
 } fdl_annotations;
 
 /* For a state with a field `annotations`. */
@@ -43,7 +41,7 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const f
 
 /* Moves the masks and boxes by the running operator's steps, which begin at `step`. `size` is the
  * image's size before those steps. */
-fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_extent size,
+fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_size size,
                                 const fdl_step *step, fdl_error *error);
 
 /* These refuse a column, and a sample's value, that does not consist of rows of four numbers. */

@@ -29,7 +29,7 @@ static fdl_status append_crop(const void *state, fdl_random *random, fdl_program
 static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
 {
     crop *self = state;
-    const fdl_extent size = fdl_size_read(&self->size);
+    const fdl_size size = fdl_size_read(&self->size);
     const fdl_image_operator part = {self->column, append_crop, &fdl_crop_step, FDL_ANY_PIXELS,
                                      &self->annotations};
     return fdl_image_open_sized(op, &part, &size, error);

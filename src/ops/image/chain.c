@@ -32,7 +32,7 @@ static inline fdl_status append_steps(const fdl_operator *op, const fdl_ticket *
     return op->as_image->append(op->state, &random, program, error);
 }
 
-fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size)
+fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_size size)
 {
     fdl_chain *chain = fdl_arena_alloc(&sample->scratch, sizeof *chain);
     if (!chain)
@@ -63,7 +63,7 @@ fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size)
 }
 
 /* Masks and boxes go by the image's full size, so an operator that has any rules out a draft. */
-bool fdl_chain_reduces(fdl_sample *sample, fdl_extent size)
+bool fdl_chain_reduces(fdl_sample *sample, fdl_size size)
 {
     const fdl_operator *op = sample->op->as_image->planned.follower;
     while (op && op->as_image->keeps_scale && !op->as_image->annotation)
@@ -73,8 +73,7 @@ bool fdl_chain_reduces(fdl_sample *sample, fdl_extent size)
         append_steps(op, &sample->ticket, &program, NULL) != FDL_OK)
         return false;
     const fdl_step *step = program.first;
-    return step && step->kind->fusion == FDL_FUSED_RESIZE &&
-           step->framing.shown.width >= step->to.width &&
+    return step && step->kind == &fdl_resize_step && step->framing.shown.width >= step->to.width &&
            step->framing.shown.height >= step->to.height;
 }
 
@@ -99,7 +98,7 @@ __attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample
     fdl_view view;
     if (!recipe)
         FDL_TRY(fdl_image_view(image, part->channels_first && !part->takes, &view, error));
-    const fdl_extent size = recipe ? recipe->size : (fdl_extent){view.width, view.height};
+    const fdl_size size = recipe ? recipe->size : (fdl_size){view.width, view.height};
     fdl_chain *chain = *begun = fdl_chain_begin(sample, size);
     if (!chain)
         return fdl_fail_memory(error);
@@ -128,20 +127,13 @@ static inline bool allocate(fdl_sample *sample, fdl_chain *chain, fdl_rect regio
 {
     const fdl_image_operator *part = sample->op->as_image;
     fdl_view *view = &chain->view;
-    view->width = region.width;
-    view->height = region.height;
-    view->mirrored = false;
-    if (is_result) {
-        const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
-        const fdl_field *field = &sample->op->schema.fields[part->column];
-        view->pixels = fdl_sample_write(sample, part->column,
-                                        field->fixed ? NULL : shape + !part->channels_first);
-        view->depth = (int)fdl_dtype_size(field->column.dtype);
-    }
-    view->stride = (ptrdiff_t)fdl_view_row_size(view);
-    if (!is_result)
-        view->pixels =
-            fdl_arena_alloc(&sample->scratch, (size_t)view->stride * (size_t)view->height);
+    if (is_result)
+        view->depth = (int)fdl_dtype_size(sample->op->schema.fields[part->column].column.dtype);
+    fdl_view_set_size(view, (fdl_size){region.width, region.height});
+    const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
+    view->pixels =
+        is_result ? fdl_sample_write(sample, part->column, shape + !part->channels_first)
+                  : fdl_arena_alloc(&sample->scratch, (size_t)view->stride * (size_t)view->height);
     chain->owns_pixels = true;
     chain->in_column = is_result;
     return view->pixels != NULL;
@@ -162,7 +154,7 @@ inline fdl_status fdl_chain_give(fdl_sample *sample, fdl_chain *chain)
     if (part->planned.joined_after)
         sample->values[part->column].tensor.data = chain;
     else if (chain->recipe)
-        fdl_recipe_to_column(sample, chain->recipe);
+        return fdl_recipe_to_column(sample, chain->recipe);
     else if (!chain->in_column && !copy_pixels(sample, chain, true))
         return sample->failure;
     return FDL_OK;
@@ -220,7 +212,7 @@ fdl_status fdl_image_run(void *state, fdl_sample *sample, fdl_error *error)
     for (; step && step->author == op->id; step = step->next) {
         if (chain->recipe ? !fdl_recipe_append(chain->recipe, step, sample->pool)
                           : !run_on_host(sample, chain, step))
-            return fdl_fail_memory(error);
+            return sample->failure != FDL_OK ? sample->failure : fdl_fail_memory(error);
         chain->size = step->to;
     }
     chain->next_step = step;

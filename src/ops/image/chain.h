@@ -23,7 +23,7 @@ fdl_status fdl_image_run(void *state, fdl_sample *sample, fdl_error *error);
 typedef struct fdl_chain {
     fdl_program program;
     const fdl_step *next_step; /* the first that has not run */
-    fdl_extent size;           /* of the whole image before that step */
+    fdl_size size;             /* of the whole image before that step */
     fdl_rect region;           /* the part of the image that the chain holds */
 
     /* On the host, `view` shows the region. On a device, `recipe` collects the steps. */
@@ -54,7 +54,7 @@ static inline void fdl_chain_narrow(fdl_chain *chain, fdl_rect part)
 
 /* For an operator that makes the image itself. Builds the program for an image of this size. The
  * caller then provides `region`, as `view` or as `recipe`. NULL when out of memory. */
-fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_extent size);
+fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_size size);
 
 /* For any other operator. Gives the chain that holds the operator's input. */
 fdl_status fdl_chain_take(fdl_sample *sample, fdl_chain **chain, fdl_error *error);
@@ -64,7 +64,7 @@ fdl_status fdl_chain_give(fdl_sample *sample, fdl_chain *chain);
 
 /* Whether the running operator's image, if it had this size, would next be resized without being
  * enlarged. The answer is the same with and without fusion. */
-bool fdl_chain_reduces(fdl_sample *sample, fdl_extent size);
+bool fdl_chain_reduces(fdl_sample *sample, fdl_size size);
 
 /* Views a tensor as an image. An image that is empty, or has a side beyond FDL_MAX_SIDE, is an
  * FDL_ERROR_DATA. */

@@ -74,10 +74,9 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     return fdl_image_declare(op, image, FDL_VARIES, FDL_VARIES, error);
 }
 
-static fdl_extent shrunk_size(const fdl_image_header *header, int shrink)
+static fdl_size shrunk_size(const fdl_image_header *header, int shrink)
 {
-    return (fdl_extent){FDL_DIVIDE_UP(header->width, shrink),
-                        FDL_DIVIDE_UP(header->height, shrink)};
+    return (fdl_size){FDL_DIVIDE_UP(header->width, shrink), FDL_DIVIDE_UP(header->height, shrink)};
 }
 
 /* The strongest scaling after which the resize that follows still would not enlarge the image. */
@@ -134,8 +133,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     const fdl_tensor value = sample->values[self->column].tensor;
     const fdl_bytes file = fdl_file_part(&value, FDL_FILE),
                     index = fdl_file_part(&value, FDL_SEEK_INDEX);
-    if (self->exif.next)
-        FDL_TRY(fdl_exif_choice_compare(&self->exif, sample, local->decoder, error));
+    FDL_TRY(fdl_exif_choice_compare(sample, local->decoder, error));
     fdl_image_header header;
     FDL_TRY(
         fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
@@ -143,7 +141,8 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the image is %d x %d, and the limit for a side is %d", header.width,
                         header.height, FDL_MAX_SIDE);
-    FDL_TRY(fdl_exif_choice_check(&self->exif, header.orientation, error));
+    FDL_TRY(fdl_exif_choice_check(&self->exif, sample->op->as_image->planned.unturned_column,
+                                  header.orientation, error));
     const int shrink = self->draft ? draft_shrink(sample, &header) : 1;
     fdl_chain *chain = fdl_chain_begin(sample, shrunk_size(&header, shrink));
     if (!chain)

@@ -79,7 +79,7 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
     fdl_view view;
     FDL_TRY(
         fdl_decode_header(local->decoder, file.data, file.size, &sample->scratch, &header, error));
-    FDL_TRY(fdl_exif_choice_check(&self->exif, header.orientation, error));
+    FDL_TRY(fdl_exif_choice_check(&self->exif, NULL, header.orientation, error));
     const fdl_rect whole = {0, 0, header.width, header.height};
     FDL_TRY(fdl_decode_region(local->decoder, 1, whole, &view, error));
     uint8_t *to = fdl_sample_write(sample, self->column, (int64_t[]){view.height, view.width});

@@ -9,6 +9,13 @@ fdl_status fdl_image_describe(fdl_operator *op, const fdl_image_operator *part, 
     return op->as_image ? FDL_OK : fdl_fail_memory(error);
 }
 
+int fdl_image_channels(const fdl_column *column)
+{
+    const int64_t channels = column->ndim == 3 ? column->shape[2] : column->ndim == 2;
+    const bool fits = !fdl_dtype_is_string(column->dtype) && channels <= FDL_MAX_CHANNELS;
+    return fits ? (int)FDL_MAX(channels, 0) : 0;
+}
+
 fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accepts,
                                   fdl_error *error)
 {
@@ -38,8 +45,7 @@ fdl_status fdl_image_require(fdl_operator *op, int column, fdl_pixel_types accep
                         "column '%s' has the layout CHW; put this before normalize", image->name);
     if (image->ndim == 2)
         image->shape[image->ndim++] = 1;
-    if (image->dtype == FDL_TEXT || image->ndim != 3 || image->shape[2] < 1 ||
-        image->shape[2] > FDL_MAX_CHANNELS)
+    if (fdl_image_channels(image) == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is %s, but an image is [height, width, channels], with a "
                         "fixed number of up to %d channels",
@@ -72,7 +78,7 @@ fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t width, 
 }
 
 fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part,
-                                const fdl_extent *size, fdl_error *error)
+                                const fdl_size *size, fdl_error *error)
 {
     fdl_column image;
     FDL_TRY(fdl_image_open(op, part, &image, error));

@@ -32,6 +32,13 @@ typedef struct fdl_image_plan {
     bool joined_before, joined_after;
     /* If it sends its column to a device: what all of that column's samples have in common. */
     struct fdl_rendering *sends;
+    bool first_to_move; /* no earlier operator moves any masks or boxes */
+
+    /* These are for an operator that decodes photos. See exif_choice.h. */
+    const char *unturned_column; /* the name of one that would not turn with the photo; or NULL */
+    /* The next decoder, if its file is in the sample already, so that the two can be compared. */
+    const fdl_operator *next_decoder;
+    int decoder_group; /* the id of the first of the decoders that are linked in that way */
 } fdl_image_plan;
 
 typedef struct fdl_image_operator {
@@ -43,15 +50,14 @@ typedef struct fdl_image_operator {
     fdl_pixel_types accepts;
     struct fdl_annotations *annotations; /* the masks and boxes, if it moves the picture */
 
-    /* Whether it can continue the previous operator's program, and the next one can continue its.
-     */
-    bool takes, gives;
-    bool keeps_scale;    /* a draft may go by a resize that comes after it */
-    bool drafts;         /* its pixels depend on the resize that comes next */
+    bool takes;          /* its steps can be appended to the previous operator's program */
+    bool gives;          /* the next operator's steps can be appended to its program */
+    bool keeps_scale;    /* a decoder's `draft` may look past it for the next resize */
+    bool drafts;         /* it decodes at a reduced size, which depends on the next resize */
     bool channels_first; /* its result is CHW; and so is its input, unless it `takes` one */
 
-    const char *annotation;       /* the name of a column that it takes for masks or boxes */
-    struct fdl_exif_choice *exif; /* if it decodes photos, which it may turn upright */
+    const char *annotation;             /* the name of a column that it takes for masks or boxes */
+    const struct fdl_exif_choice *exif; /* if it decodes photos, which it may turn upright */
     const struct fdl_device_entry *device_entry; /* if its column may go to a device from here on */
 
     fdl_image_plan planned;
@@ -59,6 +65,10 @@ typedef struct fdl_image_operator {
 
 /* Gives the operator a copy of `part` as its `as_image`. */
 fdl_status fdl_image_describe(fdl_operator *op, const fdl_image_operator *part, fdl_error *error);
+
+/* The channels of a column of HW or HWC images, from 1 to FDL_MAX_CHANNELS. 0 for any other column.
+ */
+int fdl_image_channels(const fdl_column *column);
 
 fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accepts,
                                   fdl_error *error);
@@ -78,7 +88,7 @@ fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t width, 
 
 /* Opens and declares, for a result of the given size, or with NULL of the input's size. */
 fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part,
-                                const fdl_extent *size, fdl_error *error);
+                                const fdl_size *size, fdl_error *error);
 
 /* Whether the last three dimensions of a value of this column have the channels first. */
 bool fdl_channels_come_first(const fdl_operator *op, int column, const int64_t shape[3]);

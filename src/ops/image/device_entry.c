@@ -7,26 +7,27 @@
 #include "device/image/render.h"
 #include "ops/image/describe.h"
 
-fdl_status fdl_device_entry_start(const fdl_operator *op, fdl_error *error)
+fdl_status fdl_device_entry_start(void *state, fdl_operator *op, fdl_error *error)
 {
-    fdl_rendering *rendering = op->as_image ? op->as_image->planned.sends : NULL;
+    fdl_rendering *rendering = op->as_image->planned.sends;
     if (!rendering)
         return FDL_OK;
-    fdl_device_choice *run = op->run->device_choice;
+    fdl_device_choice *choice = op->run->device_choice;
     const char *name = op->as_image->device_entry->device;
     fdl_context *context = NULL;
     fdl_text own_gpu;
-    name = run->queue
-               ? NULL
-               : fdl_device_name_for_rank(name ? name : run->name, op->run->local_rank, &own_gpu);
-    fdl_status status = fdl_context_open(name, run->queue, &context, error);
-    if (context && !run->renderer)
-        status = fdl_renderer_new(context, run->keeps_batches, run->queue, &run->renderer, error);
-    else if (context && fdl_renderer_store(run->renderer)->context != context)
+    name = choice->queue ? NULL
+                         : fdl_device_name_for_rank(name ? name : choice->name, op->run->local_rank,
+                                                    &own_gpu);
+    fdl_status status = fdl_context_open(name, choice->queue, &context, error);
+    if (context && !choice->renderer)
+        status = fdl_renderer_new(context, choice->keeps_batches, choice->queue, &choice->renderer,
+                                  error);
+    else if (context && fdl_renderer_store(choice->renderer)->context != context)
         status = fdl_fail(error, FDL_ERROR_USAGE, "an earlier operator uses another device");
-    rendering->renderer = run->renderer;
+    rendering->renderer = choice->renderer;
     if (context && status == FDL_OK)
-        run->chosen = context->info.name; /* the renderer keeps the context */
+        choice->chosen = context->info.name; /* the renderer keeps the context */
     fdl_context_release(context);
     return status;
 }
@@ -45,8 +46,7 @@ fdl_image_local *fdl_image_local_of(fdl_sample *sample)
     return *local = *local ? *local : calloc(1, sizeof(fdl_image_local));
 }
 
-fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_extent size, fdl_rect region,
-                             size_t pixel_bytes)
+fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_size size, fdl_rect region, size_t pixel_bytes)
 {
     fdl_image_local *local = fdl_image_local_of(sample);
     if (!local)
@@ -55,7 +55,7 @@ fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_extent size, fdl_rect regio
     return local->recipe = fdl_recipe_new(sample->pool, size, region, pixel_bytes);
 }
 
-fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_extent size, fdl_rect region,
+fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_size size, fdl_rect region,
                                   const fdl_view *pixels)
 {
     const size_t row_size = fdl_view_row_size(pixels);
@@ -68,7 +68,7 @@ fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_extent size, fdl_rect 
     return recipe;
 }
 
-void fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe)
+fdl_status fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe)
 {
     const int column = sample->op->as_image->column;
     const fdl_field *field = &sample->op->schema.fields[column];
@@ -78,4 +78,6 @@ void fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe)
     value->tensor.shape[first] = recipe->size.height;
     value->tensor.shape[first + 1] = recipe->size.width;
     value->tensor.shape[(first + 2) % 3] = field->rendering->channels;
+    fdl_sample_check_shape(sample, &field->column, value->tensor.shape, &(size_t){0});
+    return sample->failure;
 }

@@ -23,8 +23,9 @@ typedef struct fdl_device_entry {
     bool stores;
 } fdl_device_entry;
 
-/* For `start`: opens the device, if the planner has sent the operator's column there. */
-fdl_status fdl_device_entry_start(const fdl_operator *op, fdl_error *error);
+/* A descriptor's `start`. It opens the device, if the planner has sent the operator's column there.
+ */
+fdl_status fdl_device_entry_start(void *state, fdl_operator *op, fdl_error *error);
 
 /* What an operator that decodes or starts recipes keeps on each thread. A sample owns nothing, so
  * this holds its recipe until the next sample. */
@@ -41,14 +42,15 @@ void fdl_image_local_free(void *local);
 
 /* Starts a recipe for `region` of an image. The caller fills `pixel_bytes` of its `pixels`, or else
  * sets `resident`. NULL when out of memory. */
-fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_extent size, fdl_rect region,
+fdl_recipe *fdl_recipe_start(fdl_sample *sample, fdl_size size, fdl_rect region,
                              size_t pixel_bytes);
 
 /* The same, with a copy of the region's pixels. */
-fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_extent size, fdl_rect region,
+fdl_recipe *fdl_recipe_start_from(fdl_sample *sample, fdl_size size, fdl_rect region,
                                   const fdl_view *pixels);
 
-/* Makes the recipe the value of the operator's column, with the shape that its steps lead to. */
-void fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe);
+/* Makes the recipe the value of the operator's column, with the shape that its steps lead to.
+ * It fails if the operator has declared another shape. */
+fdl_status fdl_recipe_to_column(fdl_sample *sample, fdl_recipe *recipe);
 
 #endif

@@ -9,11 +9,13 @@
     "give `exif: true` if the annotations were drawn on the upright photo, or `exif: false` if " \
     "they were drawn on the pixels as they are stored"
 
-fdl_status fdl_exif_choice_compare(const fdl_exif_choice *choice, fdl_sample *sample,
-                                   fdl_decoder *decoder, fdl_error *error)
+fdl_status fdl_exif_choice_compare(fdl_sample *sample, fdl_decoder *decoder, fdl_error *error)
 {
-    const fdl_exif_choice *pair[] = {choice, choice->next->as_image->exif};
-    const int columns[] = {sample->op->as_image->column, choice->next->as_image->column};
+    const fdl_operator *next = sample->op->as_image->planned.next_decoder;
+    if (!next)
+        return FDL_OK;
+    const fdl_exif_choice *pair[] = {sample->op->as_image->exif, next->as_image->exif};
+    const int columns[] = {sample->op->as_image->column, next->as_image->column};
     const fdl_bytes files[] = {fdl_file_part(&sample->values[columns[0]].tensor, FDL_FILE),
                                fdl_file_part(&sample->values[columns[1]].tensor, FDL_FILE)};
     if (files[0].data == files[1].data ||
@@ -35,8 +37,8 @@ fdl_status fdl_exif_choice_compare(const fdl_exif_choice *choice, fdl_sample *sa
     return FDL_OK;
 }
 
-fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, fdl_orientation orientation,
-                                 fdl_error *error)
+fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, const char *unturned_column,
+                                 fdl_orientation orientation, fdl_error *error)
 {
     const bool rotated = orientation.transpose || orientation.mirror || orientation.upend;
     if (!rotated || choice->given != FDL_EXIF_AUTO)
@@ -45,10 +47,10 @@ fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, fdl_orientation 
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the mask has an EXIF orientation of its own; give `exif: true` to turn it "
                         "upright, or `exif: false` to keep it as it is stored");
-    if (!choice->annotation)
+    if (!unturned_column)
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_USAGE,
                     "the photo has an EXIF orientation that turns it, and column '%s' does not "
                     "turn with it; " EXIF_CHOICES,
-                    choice->annotation);
+                    unturned_column);
 }

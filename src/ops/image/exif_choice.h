@@ -20,12 +20,6 @@ enum {
 typedef struct fdl_exif_choice {
     int given;
     bool of_masks;
-
-    /* The planner pass check_exif sets the rest. */
-    const char *annotation; /* the name of a column that would not turn with the photo; or NULL */
-    /* The next decoder, if its file is in the sample already, so that the two can be compared. */
-    const fdl_operator *next;
-    int group; /* the id of the first of the decoders that are linked in that way */
 } fdl_exif_choice;
 
 /* For a state with a field `exif`. */
@@ -33,13 +27,13 @@ typedef struct fdl_exif_choice {
     .name = "exif", .type = FDL_PARAM_CHOICE, .offset = offsetof(state, exif.given), \
     .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto"
 
-/* Compares the orientations of the sample's file and of the file that `choice->next` decodes. That
- * must not be NULL. Call this before the decoder reads the header of the file to decode. */
-fdl_status fdl_exif_choice_compare(const fdl_exif_choice *choice, fdl_sample *sample,
-                                   fdl_decoder *decoder, fdl_error *error);
+/* Compares the orientations of the sample's file and of the file of `planned.next_decoder`, if
+ * there is one. Call this before the decoder reads the header of the file to decode. */
+fdl_status fdl_exif_choice_compare(fdl_sample *sample, fdl_decoder *decoder, fdl_error *error);
 
-/* Call this for each file, with the orientation in its header. */
-fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, fdl_orientation orientation,
-                                 fdl_error *error);
+/* Call this for each file, with the orientation in its header. `unturned_column` is the planner's,
+ * and may be NULL. */
+fdl_status fdl_exif_choice_check(const fdl_exif_choice *choice, const char *unturned_column,
+                                 fdl_orientation orientation, fdl_error *error);
 
 #endif

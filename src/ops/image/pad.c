@@ -8,7 +8,7 @@ typedef struct pad {
     fdl_list padding, size, fill;
     fdl_annotations annotations;
     fdl_margins margins;
-    fdl_extent min_size;
+    fdl_size min_size;
     fdl_pixel outside;
 } pad;
 
@@ -39,12 +39,13 @@ static fdl_status append_pad(const void *state, fdl_random *random, fdl_program 
                              fdl_error *error)
 {
     const pad *self = state;
-    const int width = (int)padded_width(self, program->size.width);
-    const int height = (int)padded_height(self, program->size.height);
-    FDL_TRY(fdl_program_check_size((fdl_extent){width, height}, error));
-    const fdl_rect shown = {-self->margins.left, -self->margins.top, width, height};
-    const fdl_framing framing = {shown, width, height, false, self->mode};
-    const fdl_new_step step = {&pad_step, .constants = FDL_STEP_DATA(self->outside), &framing};
+    const fdl_size size = {(int)padded_width(self, program->size.width),
+                           (int)padded_height(self, program->size.height)};
+    FDL_TRY(fdl_program_check_size(size, error));
+    const fdl_framing framing = {{-self->margins.left, -self->margins.top, size.width, size.height},
+                                 .border = self->mode};
+    const fdl_new_step step = {&pad_step, .constants = FDL_STEP_DATA(self->outside), &framing,
+                               .size = size};
     return fdl_program_append(program, &step, error);
 }
 

@@ -36,9 +36,9 @@
         .help = "For the image. Masks always take the nearest."
 
 /* A `size` parameter is a square's side, or [height, width]. */
-static inline fdl_extent fdl_size_read(const fdl_list *size)
+static inline fdl_size fdl_size_read(const fdl_list *size)
 {
-    return (fdl_extent){(int)size->ints[size->count - 1], (int)size->ints[0]};
+    return (fdl_size){(int)size->ints[size->count - 1], (int)size->ints[0]};
 }
 
 typedef struct fdl_margins {

@@ -127,7 +127,7 @@ static fdl_status append_operation(const policy *self, drawn_operation drawn, fd
     }
     const fdl_affine map =
         map_of(self->most, drawn.chosen, drawn.strength, program->size.width, program->size.height);
-    return fdl_program_warp(program, map, self->interpolation, self->outside.bytes, error);
+    return fdl_program_affine(program, map, self->interpolation, self->outside.bytes, error);
 }
 
 static fdl_status append_policy(const void *state, fdl_random *random, fdl_program *program,

@@ -54,7 +54,7 @@ static fdl_status append_affine(const void *state, fdl_random *random, fdl_progr
     if (!fdl_draw_chance(random, self->p))
         return FDL_OK;
     const fdl_affine map = draw_map(self, random, program->size.width, program->size.height);
-    return fdl_program_warp(program, map, self->interpolation, self->outside.bytes, error);
+    return fdl_program_affine(program, map, self->interpolation, self->outside.bytes, error);
 }
 
 static fdl_status open_affine(void *state, fdl_operator *op, fdl_error *error)

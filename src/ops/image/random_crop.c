@@ -23,7 +23,7 @@ static fdl_status append_crop(const void *state, fdl_random *random, fdl_program
                               fdl_error *error)
 {
     const crop *self = state;
-    const fdl_extent image = program->size;
+    const fdl_size image = program->size;
     const fdl_margins margins = self->margins;
     fdl_rect rect = fdl_whole(fdl_size_read(&self->size));
     if (draw_offset(self, random, image.height, margins.top, margins.bottom, rect.height,
@@ -40,7 +40,7 @@ static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
 {
     crop *self = state;
     FDL_TRY(fdl_margins_read(&self->padding, &self->margins, error));
-    const fdl_extent size = fdl_size_read(&self->size);
+    const fdl_size size = fdl_size_read(&self->size);
     const fdl_image_operator part = {self->column, append_crop, &fdl_crop_step, FDL_ANY_PIXELS,
                                      &self->annotations};
     return fdl_image_open_sized(op, &part, &size, error);

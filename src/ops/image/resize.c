@@ -8,13 +8,13 @@ typedef struct resize {
 } resize;
 
 /* With one number as the size, the shorter side gets that length and the aspect ratio stays. */
-static fdl_extent find_size(const resize *self, fdl_extent image)
+static fdl_size find_size(const resize *self, fdl_size image)
 {
     if (self->size.count > 1)
         return fdl_size_read(&self->size);
     const int64_t shorter = FDL_MIN(image.width, image.height), length = self->size.ints[0];
-    return (fdl_extent){(int)FDL_MIN(length * image.width / shorter, INT32_MAX),
-                        (int)FDL_MIN(length * image.height / shorter, INT32_MAX)};
+    return (fdl_size){(int)FDL_MIN(length * image.width / shorter, INT32_MAX),
+                      (int)FDL_MIN(length * image.height / shorter, INT32_MAX)};
 }
 
 static fdl_status append_resize(const void *state, fdl_random *random, fdl_program *program,
@@ -37,7 +37,7 @@ static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
         FDL_MIN(width, height) >= 1 && FDL_MAX(width, height) <= FDL_MAX_SIDE;
     if (self->size.count == 1 && !input_is_known)
         return fdl_image_declare(op, image, FDL_VARIES, FDL_VARIES, error);
-    const fdl_extent size = find_size(self, (fdl_extent){(int)width, (int)height});
+    const fdl_size size = find_size(self, (fdl_size){(int)width, (int)height});
     return fdl_image_declare(op, image, size.width, size.height, error);
 }
 

@@ -31,11 +31,6 @@ static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error
     return fdl_image_open(op, &part, &(fdl_column){0}, error);
 }
 
-static fdl_status start_to_device(void *state, fdl_operator *op, fdl_error *error)
-{
-    return fdl_device_entry_start(op, error);
-}
-
 const fdl_descriptor fdl_to_device_op = {
     .name = "to_device",
     .help = "Has the crops, resizes, flips, `pad`, `random_grayscale`, `normalize`, `random_erase` "
@@ -47,7 +42,7 @@ const fdl_descriptor fdl_to_device_op = {
     .state_size = sizeof(to_device),
     .flags = FDL_SKIPS_RUN | FDL_READS_ONLY_ITS_COLUMNS,
     .open = open_to_device,
-    .start = start_to_device,
+    .start = fdl_device_entry_start,
     .run = run_to_device,
     .free_local = fdl_image_local_free,
 };

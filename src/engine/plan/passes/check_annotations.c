@@ -148,7 +148,7 @@ fdl_status fdl_check_annotations(fdl_plan *plan, fdl_error *error)
         if (check_operator(op, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
         if (op->as_image->annotation)
-            op->as_image->annotations->first_to_move = is_first_to_move(op);
+            op->as_image->planned.first_to_move = is_first_to_move(op);
     }
     return FDL_OK;
 }

@@ -5,7 +5,7 @@
 #include "ops/image/describe.h"
 #include "ops/image/exif_choice.h"
 
-static fdl_exif_choice *exif_of(const fdl_operator *op)
+static const fdl_exif_choice *exif_of(const fdl_operator *op)
 {
     return op->as_image ? op->as_image->exif : NULL;
 }
@@ -19,9 +19,9 @@ static void link_to_previous(const fdl_operator *op)
     while (!exif_of(before) && before->input_count == 1)
         before = before->inputs[0];
     const bool links = exif_of(before) && file_writer < before->id;
-    exif_of(op)->group = links ? exif_of(before)->group : op->id;
+    op->as_image->planned.decoder_group = links ? before->as_image->planned.decoder_group : op->id;
     if (links)
-        exif_of(before)->next = op;
+        before->as_image->planned.next_decoder = op;
 }
 
 /* The first operator from `first` up to `end` that decodes another image, whose orientation nothing
@@ -30,7 +30,8 @@ static int find_uncompared(const fdl_operator *decoder, int first, int end)
 {
     for (; first < end; first++) {
         const fdl_operator *other = &decoder->run->operators[first];
-        if (exif_of(other) && exif_of(other)->group != exif_of(decoder)->group &&
+        if (exif_of(other) &&
+            other->as_image->planned.decoder_group != decoder->as_image->planned.decoder_group &&
             other->as_image->column != decoder->as_image->column)
             return first;
     }
@@ -90,14 +91,14 @@ fdl_status fdl_check_exif(fdl_plan *plan, fdl_error *error)
         const int search_end = FDL_MIN(annotated + 1, run->operator_count);
         const int second = find_second_image(op, search_end);
         const fdl_operator *other = &run->operators[second];
-        exif_of(op)->annotation = second < search_end
-                                      ? fdl_operator_column(other, other->as_image->column)->name
-                                      : annotation;
-        if (exif_of(op)->annotation)
+        const char *unturned = op->as_image->planned.unturned_column =
+            second < search_end ? fdl_operator_column(other, other->as_image->column)->name
+                                : annotation;
+        if (unturned)
             fdl_plan_note(
                 plan,
                 "a rotated photo is an error in %s (%d), since column '%s' would not turn with it",
-                op->name, op->id, exif_of(op)->annotation);
+                op->name, op->id, unturned);
     }
     return FDL_OK;
 }

@@ -10,11 +10,11 @@
 #include "ops/image/describe.h"
 #include "ops/image/device_entry.h"
 
-typedef enum wish {
+typedef enum request {
     HOST,
     AUTOMATIC, /* a GPU, if it can do all that follows */
     REQUIRED,
-} wish;
+} request;
 
 static bool is_entry(const fdl_operator *op)
 {
@@ -26,9 +26,10 @@ static bool decodes_photos(const fdl_operator *op)
     return op->as_image && op->as_image->exif;
 }
 
-static void stay_on_host(fdl_plan *plan, wish *wishes, const fdl_operator *entry, const char *why)
+static void stay_on_host(fdl_plan *plan, request *requests, const fdl_operator *entry,
+                         const char *why)
 {
-    wishes[entry->id] = HOST;
+    requests[entry->id] = HOST;
     fdl_plan_note(plan, "%s (%d) stays on the host, since %s", entry->name, entry->id, why);
     fdl_log(plan->run.log, FDL_LOG_INFO, "%s%s stays on the host, since %s", entry->place,
             entry->name, why);
@@ -64,7 +65,8 @@ static bool has_gpu(void)
     return info.gpu;
 }
 
-static fdl_status read_wish(fdl_plan *plan, wish *wishes, const fdl_operator *op, fdl_error *error)
+static fdl_status read_request(fdl_plan *plan, request *requests, const fdl_operator *op,
+                               fdl_error *error)
 {
     const char *own = op->as_image->device_entry->device;
     const char *name = own ? own : plan->device_choice.name;
@@ -81,15 +83,15 @@ static fdl_status read_wish(fdl_plan *plan, wish *wishes, const fdl_operator *op
     const bool has_queue = plan->device_choice.queue;
     if (fdl_device_is_host(name) && (name || !has_queue))
         return FDL_OK;
-    wishes[op->id] = has_queue || !fdl_device_is_automatic(name) ? REQUIRED : AUTOMATIC;
-    if (wishes[op->id] == REQUIRED)
+    requests[op->id] = has_queue || !fdl_device_is_automatic(name) ? REQUIRED : AUTOMATIC;
+    if (requests[op->id] == REQUIRED)
         return FDL_OK;
     const fdl_operator *users_code = find_users_code(plan, op);
     fdl_text why = {"there is no GPU"};
     if (users_code)
         fdl_text_set(&why, "%s may need the pixels there", users_code->name);
     if (users_code || !has_gpu())
-        stay_on_host(plan, wishes, op, why.chars);
+        stay_on_host(plan, requests, op, why.chars);
     return FDL_OK;
 }
 
@@ -131,7 +133,7 @@ static fdl_status follow_join(fdl_operator *op, fdl_error *error)
 static void start_from(fdl_rendering *rendering, const fdl_column *pixels)
 {
     rendering->dtype = pixels->dtype;
-    rendering->channels = pixels->ndim == 3 ? (int)pixels->shape[2] : 1;
+    rendering->channels = fdl_image_channels(pixels);
 }
 
 /* For an image operator whose own column comes to it on the device. */
@@ -198,7 +200,8 @@ static fdl_status enter_device(fdl_plan *plan, fdl_operator *op, fdl_error *erro
 
 /* Marks the operator's columns that are on the device, given the marks of its inputs. An obstacle
  * gives FDL_ERROR_USAGE. */
-static fdl_status follow_operator(fdl_plan *plan, fdl_operator *op, wish wished, fdl_error *error)
+static fdl_status follow_operator(fdl_plan *plan, fdl_operator *op, request requested,
+                                  fdl_error *error)
 {
     const fdl_schema *input = op->input_count > 0 && !op->as_join ? &op->inputs[0]->schema : NULL;
     if (is_entry(op))
@@ -207,55 +210,90 @@ static fdl_status follow_operator(fdl_plan *plan, fdl_operator *op, wish wished,
         FDL_TRY(follow_join(op, error));
     for (int i = 0; input && i < input->count; i++)
         FDL_TRY(follow_column(plan, op, input->ids[i], error));
-    if (wished != HOST)
+    if (requested != HOST)
         FDL_TRY(enter_device(plan, op, error));
     return FDL_OK;
 }
 
-static fdl_status check_delivered(const fdl_schema *delivered, fdl_error *error)
+static fdl_status check_delivered(const fdl_operator *root, fdl_error *error)
 {
-    for (int i = 0; i < delivered->count; i++) {
-        if (fdl_schema_at(delivered, i)->rendering)
+    for (int i = 0; i < root->planned.output->count; i++) {
+        const fdl_field *field = &root->schema.fields[root->planned.output->ids[i]];
+        if (field->rendering)
             return fdl_fail(
                 error, FDL_ERROR_USAGE,
                 "a device makes column '%s' a batch at a time; add batch, or use the device host",
-                fdl_schema_at(delivered, i)->column.name);
+                field->column.name);
     }
     return FDL_OK;
 }
 
 /* Takes back the automatic choices that feed `obstacle`. Returns false if there are none. */
-static bool retreat(fdl_plan *plan, wish *wishes, const fdl_operator *obstacle, const char *why)
+static bool fall_back_to_host(fdl_plan *plan, request *requests, const fdl_operator *obstacle,
+                              const char *why)
 {
     bool found = false;
     for (int id = obstacle->node.first; id <= obstacle->id; id++) {
         const fdl_operator *op = &plan->run.operators[id];
-        if (wishes[id] == AUTOMATIC && op->as_image->planned.sends) {
-            stay_on_host(plan, wishes, op, why);
+        if (requests[id] == AUTOMATIC && op->as_image->planned.sends) {
+            stay_on_host(plan, requests, op, why);
             found = true;
         }
     }
     return found;
 }
 
-static fdl_status follow_operators(fdl_plan *plan, wish *wishes, fdl_error *error)
+static fdl_status follow_operators(fdl_plan *plan, request *requests, fdl_error *error)
 {
     for (int id = 0; id < plan->run.operator_count; id++) {
         fdl_operator *op = &plan->run.operators[id];
-        fdl_status status = follow_operator(plan, op, wishes[id], error);
+        fdl_status status = follow_operator(plan, op, requests[id], error);
         const bool is_obstacle = status != FDL_OK;
         if (!is_obstacle && !op->parent)
-            status = check_delivered(&op->schema, error);
+            status = check_delivered(op, error);
         if (status == FDL_OK)
             continue;
         fdl_text why = {"no batch follows"};
         if (is_obstacle)
             fdl_text_set(&why, "%s (%d) cannot take its column from a device", op->name, id);
-        if (status != FDL_ERROR_USAGE || !retreat(plan, wishes, op, why.chars))
+        if (status != FDL_ERROR_USAGE || !fall_back_to_host(plan, requests, op, why.chars))
             return is_obstacle ? fdl_operator_blame(op, status, error) : status;
         id = op->node.first - 1; /* the marks on the way to the obstacle are out of date */
     }
     return FDL_OK;
+}
+
+/* Whether the operator's column is dropped before a batch has been made of it. */
+static bool is_dropped(const fdl_operator *op, int id)
+{
+    for (; fdl_schema_has(op->planned.output, id); op = op->parent) {
+        const fdl_operator *next = op->parent;
+        if (op->batched || !next)
+            return false;
+        if (!next->as_join)
+            continue;
+        const int *columns = next->as_join->columns[fdl_operator_input_of(next, op->id)];
+        int position = 0;
+        while (position < next->schema.count && columns[position] != id)
+            position++;
+        id = position < next->schema.count ? next->schema.ids[position] : -1;
+    }
+    return true;
+}
+
+/* A device never works on a column that is dropped, so it would fill no cache and find no damaged
+ * file. Returns whether any entry had such a column. */
+static bool keep_dropped_on_host(fdl_plan *plan, request *requests)
+{
+    bool found = false;
+    for (int id = 0; id < plan->run.operator_count; id++) {
+        const fdl_operator *op = &plan->run.operators[id];
+        if (requests[id] != HOST && is_dropped(op, op->as_image->column)) {
+            stay_on_host(plan, requests, op, "no batch holds its column");
+            found = true;
+        }
+    }
+    return found;
 }
 
 /* A recipe has no fixed size, so it is never written into a row of a batch. An entry that sends
@@ -263,13 +301,14 @@ static fdl_status follow_operators(fdl_plan *plan, wish *wishes, fdl_error *erro
 static void apply_marks(fdl_plan *plan, fdl_operator *op)
 {
     for (int i = 0; i < op->schema.count; i++) {
-        fdl_field *field = &op->schema.fields[op->schema.ids[i]];
-        field->fixed &= !field->rendering;
+        const int id = op->schema.ids[i];
+        op->schema.fields[id].fixed &= !op->schema.fields[id].rendering;
+        if (fdl_schema_has(op->planned.output, id))
+            op->planned.output->fields[id] = op->schema.fields[id];
     }
     if (!is_entry(op) || !op->as_image->planned.sends)
         return;
-    if (op->as_image->takes)
-        op->flags &= ~(unsigned)FDL_SKIPS_RUN;
+    op->planned.must_run = op->as_image->takes;
     fdl_plan_note(plan, "from %s (%d) to its batch, column '%s' is on the device", op->name, op->id,
                   fdl_operator_column(op, op->as_image->column)->name);
 }
@@ -277,18 +316,20 @@ static void apply_marks(fdl_plan *plan, fdl_operator *op)
 fdl_status fdl_place_device(fdl_plan *plan, fdl_error *error)
 {
     const int count = plan->run.operator_count;
-    wish *wishes = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *wishes);
-    if (!wishes)
+    request *requests = fdl_arena_zeroed(&plan->arena, (size_t)count, sizeof *requests);
+    if (!requests)
         return fdl_fail_memory(error);
     bool wants_device = false;
     for (int id = 0; id < count; id++) {
         const fdl_operator *op = &plan->run.operators[id];
-        if (is_entry(op) && read_wish(plan, wishes, op, error) != FDL_OK)
+        if (is_entry(op) && read_request(plan, requests, op, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
-        wants_device |= wishes[id] != HOST;
+        wants_device |= requests[id] != HOST;
     }
     if (wants_device)
-        FDL_TRY(follow_operators(plan, wishes, error));
+        FDL_TRY(follow_operators(plan, requests, error));
+    if (keep_dropped_on_host(plan, requests))
+        FDL_TRY(follow_operators(plan, requests, error));
     for (int id = 0; wants_device && id < count; id++)
         apply_marks(plan, &plan->run.operators[id]);
     return FDL_OK;

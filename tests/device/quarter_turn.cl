@@ -2,5 +2,5 @@
 void make_pixel(const step_input *input, int x, int y, element *pixel)
 {
     for (int c = 0; c < channels; c++)
-        pixel[c] = read_element(input, x, input->job->from_height - 1 - y, c);
+        pixel[c] = read_element(input, input->job->from_width - 1 - y, x, c);
 }
