@@ -71,7 +71,7 @@ static const fdl_tensor *input_at(const fdl_columns *chunk, int64_t row, int pla
     return &chunk->inputs[row][place].tensor;
 }
 
-static void gather_strings(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
+static void concatenate_strings(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
 {
     int64_t *offsets = new_array(chunk, total + 1, sizeof *offsets), *offset = offsets;
     if (!offsets)
@@ -96,7 +96,7 @@ static void gather_strings(fdl_columns *chunk, int place, int64_t total, fdl_val
     values->data = bytes;
 }
 
-static void gather_numbers(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
+static void concatenate_numbers(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
 {
     if (chunk->count == 1) {
         values->data = input_at(chunk, 0, place)->data;
@@ -128,7 +128,7 @@ static int find_input(const fdl_columns *chunk, int id)
 }
 
 /* Makes a column of the values that arrived row by row. Its `data` stays NULL on failure. */
-static void gather(fdl_columns *chunk, int id, fdl_values *values)
+static void make_input_column(fdl_columns *chunk, int id, fdl_values *values)
 {
     const fdl_operator *op = chunk->sample->op;
     const int place = find_input(chunk, id);
@@ -145,18 +145,18 @@ static void gather(fdl_columns *chunk, int id, fdl_values *values)
         memcpy(shapes + row * column->ndim, input_at(chunk, row, place)->shape, shape_size);
     const int64_t total = count_elements(chunk, values, shapes);
     if (total >= 0 && fdl_dtype_is_string(column->dtype))
-        gather_strings(chunk, place, total, values);
+        concatenate_strings(chunk, place, total, values);
     else if (total >= 0)
-        gather_numbers(chunk, place, total, values);
+        concatenate_numbers(chunk, place, total, values);
 }
 
 fdl_values fdl_columns_read(fdl_columns *chunk, int column)
 {
     if (!fdl_sample_field(chunk->sample, column))
         return (fdl_values){0};
-    fdl_values *values = &chunk->columns[column].values;
+    fdl_values *values = &chunk->by_id[column].values;
     if (!values->data)
-        gather(chunk, column, values);
+        make_input_column(chunk, column, values);
     return values->data ? *values : (fdl_values){0};
 }
 
@@ -187,7 +187,7 @@ static void *end_write(fdl_columns *chunk, int id, fdl_values *values, void *dat
 {
     values->data = data;
     if (data)
-        chunk->columns[id] = (fdl_chunk_column){*values, chunk->sample->op};
+        chunk->by_id[id] = (fdl_column_state){*values, chunk->sample->op};
     return data;
 }
 
@@ -200,8 +200,7 @@ void *fdl_columns_write(fdl_columns *chunk, int column, const int64_t *shapes)
     /* The last operator to write a column writes it straight into the batch. */
     const fdl_output_slot *slot = &chunk->sample->output_slots[column];
     const fdl_operator *op = chunk->sample->op;
-    if (chunk->in_batch && slot->row && slot->writer == op->id &&
-        chunk->columns[column].writer != op)
+    if (chunk->in_batch && slot->row && slot->writer == op->id && chunk->by_id[column].writer != op)
         return end_write(chunk, column, &values, slot->row);
     return end_write(chunk, column, &values,
                      new_array(chunk, total, fdl_dtype_size(values.column->dtype)));

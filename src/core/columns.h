@@ -1,7 +1,8 @@
-/* A chunk of samples as columns, while operators' `run_chunk` functions work on it.
+/* A chunk of samples as columns, while operators' `run_chunk` functions work on it. The rows are
+ * one row group (engine/run/row_group.h). Between stages, the same samples are an fdl_chunk.
  *
  * The chunk owns nothing: its memory is in an arena, or in the batch that is being filled. Values
- * that arrive row by row are gathered into a column only when an operator reads that column. */
+ * that arrive row by row are copied into a column only when an operator reads that column. */
 #ifndef FDL_CORE_COLUMNS_H
 #define FDL_CORE_COLUMNS_H
 
@@ -9,10 +10,10 @@
 
 #include "core/sample.h"
 
-typedef struct fdl_chunk_column {
+typedef struct fdl_column_state {
     fdl_values values;          /* its `data` is NULL until it is read or written */
     const fdl_operator *writer; /* the last operator that wrote it; NULL if it was only read */
-} fdl_chunk_column;
+} fdl_column_state;
 
 /* What an operator has said about one row. */
 typedef struct fdl_row_mark {
@@ -35,7 +36,7 @@ struct fdl_columns {
     /* The sample's output slots point at the first row, and the others follow it in that batch. */
     bool in_batch;
 
-    fdl_chunk_column *columns; /* by id; it starts zeroed */
+    fdl_column_state *by_id; /* it starts zeroed */
     int id_count;
     fdl_row_mark *marks; /* by row; NULL until a row is marked */
     fdl_random *randoms; /* by row; NULL until the running operator draws */

@@ -21,19 +21,16 @@ fdl_status fdl_columns_run(fdl_columns *chunk, fdl_operator *op, fdl_error *erro
     chunk->randoms = NULL;
     if (op->input_count == 0) {
         const int id = op->as_source->index_column;
-        chunk->columns[id] = (fdl_chunk_column){{&fields[id].column, chunk->indices}, op};
+        chunk->by_id[id] = (fdl_column_state){{&fields[id].column, chunk->indices}, op};
     }
 
     error->message[0] = '\0';
     const fdl_status status = op->chunks.run(op->chunks.context, chunk, error);
     if (status != FDL_OK || sample->failure != FDL_OK)
         return fdl_sample_outcome(sample, status, error);
-    for (int id = 0; id < op->schema.id_count; id++) {
-        if (fields[id].writer == op->id && chunk->columns[id].writer != op &&
-            fdl_sample_needs(sample, id) && has_good_rows(chunk))
-            return fdl_fail(error, FDL_ERROR_USAGE, FDL_LEFT_UNWRITTEN, fields[id].column.name);
-    }
-    return FDL_OK;
+    for (int id = 0; id < op->schema.id_count; id++)
+        sample->written[id] = chunk->by_id[id].writer == op;
+    return has_good_rows(chunk) ? fdl_sample_check_written(sample, error) : FDL_OK;
 }
 
 void fdl_values_copy_strings(const fdl_values *values, int64_t first, int64_t count, fdl_string *to)
@@ -78,8 +75,8 @@ fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error
     if (mark.failure)
         return fdl_fail(error, FDL_ERROR_DATA, "%s", mark.failure);
     for (int id = 0; id < chunk->id_count && !mark.dropped; id++) {
-        if (chunk->columns[id].writer &&
-            !load_value(&chunk->columns[id].values, row, &sample->values[id], &sample->scratch))
+        if (chunk->by_id[id].writer &&
+            !load_value(&chunk->by_id[id].values, row, &sample->values[id], &sample->scratch))
             return fdl_fail_memory(error);
     }
     return FDL_OK;
@@ -99,8 +96,8 @@ fdl_status fdl_columns_run_on_sample(fdl_sample *sample, fdl_error *error)
         &inputs,
         .id_count = sample->op->schema.id_count,
     };
-    chunk.columns = fdl_arena_zeroed(chunk.arena, (size_t)chunk.id_count, sizeof *chunk.columns);
-    if (!index || !chunk.columns)
+    chunk.by_id = fdl_arena_zeroed(chunk.arena, (size_t)chunk.id_count, sizeof *chunk.by_id);
+    if (!index || !chunk.by_id)
         return fdl_fail_memory(error);
     *index = fdl_sample_index(sample);
     FDL_TRY(fdl_columns_run(&chunk, sample->op, error));

@@ -24,6 +24,18 @@ fdl_status fdl_sample_outcome(fdl_sample *sample, fdl_status status, fdl_error *
     return status;
 }
 
+fdl_status fdl_sample_check_written(const fdl_sample *sample, fdl_error *error)
+{
+    const fdl_schema *schema = &sample->op->schema;
+    for (int id = 0; id < schema->id_count; id++) {
+        if (schema->fields[id].writer == sample->op->id && !sample->written[id] &&
+            fdl_sample_needs(sample, id))
+            return fdl_fail(error, FDL_ERROR_USAGE, "it did not write its column '%s'",
+                            schema->fields[id].column.name);
+    }
+    return FDL_OK;
+}
+
 void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size)
 {
     if (!memory)

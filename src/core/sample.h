@@ -38,7 +38,6 @@ struct fdl_sample {
 };
 
 #define FDL_NOT_YET_WRITTEN "column '%s' is read before it is written"
-#define FDL_LEFT_UNWRITTEN "it did not write its column '%s'"
 
 /* Records that a call on the sample has failed. Returns where to describe the failure, which is
  * NULL unless it is the first. */
@@ -48,9 +47,11 @@ fdl_error *fdl_sample_fail(fdl_sample *sample, fdl_status status);
  * and is then cleared. */
 fdl_status fdl_sample_outcome(fdl_sample *sample, fdl_status status, fdl_error *error);
 
+/* Fails unless `written` is set for each needed column that the running operator has declared. */
+fdl_status fdl_sample_check_written(const fdl_sample *sample, fdl_error *error);
+
 /* The checks that samples and chunks share. A check that fails records why, and returns NULL or
- * false.
- */
+ * false. */
 void *fdl_sample_check_memory(fdl_sample *sample, void *memory, size_t size);
 const fdl_field *fdl_sample_field(fdl_sample *sample, int column);
 bool fdl_sample_check_shape(fdl_sample *sample, const fdl_column *column, const int64_t *shape,

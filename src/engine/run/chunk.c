@@ -42,15 +42,16 @@ static bool allocate_output_counts(fdl_chunk *chunk, fdl_pool *pool)
 {
     const size_t size =
         (size_t)(chunk->stage->end_operator - chunk->stage->first_operator) * sizeof(int64_t);
-    chunk->outputs = fdl_buffer_new(pool, size);
-    return chunk->outputs && memset(chunk->outputs, 0, size);
+    chunk->output_counts = fdl_buffer_new(pool, size);
+    return chunk->output_counts && memset(chunk->output_counts, 0, size);
 }
 
 bool fdl_chunk_allocate(fdl_chunk *chunk, int64_t samples, fdl_pool *pool)
 {
     const fdl_stage_plan *stage = chunk->stage;
     chunk->items = fdl_buffer_new(pool, (size_t)chunk->count * fdl_item_size(stage->output->count));
-    const bool allocated = chunk->items && (!chunk->held || allocate_output_counts(chunk, pool)) &&
+    const bool allocated = chunk->items &&
+                           (!chunk->awaits_hooks || allocate_output_counts(chunk, pool)) &&
                            (!fdl_stage_claims_rows(stage) || begin_batches(chunk, samples, pool));
     if (!allocated)
         chunk->count = 0;
@@ -82,7 +83,7 @@ void fdl_chunk_free(fdl_chunk *chunk)
     }
     fdl_progress_drop(&chunk->after);
     fdl_progress_drop(&chunk->expansion.before);
-    fdl_buffer_release(chunk->outputs);
+    fdl_buffer_release(chunk->output_counts);
     fdl_buffer_release(chunk->items);
     fdl_buffer_release(chunk);
 }

@@ -11,12 +11,20 @@ typedef enum fdl_ending {
     FDL_ENDS_REPLAY, /* of the samples that a resumed operator held */
 } fdl_ending;
 
-/* Samples that a worker claimed for a chunk and then returned. The fields are as in a claim. */
-typedef struct fdl_remainder {
+/* Neighbouring samples, and the place for their results. The samples are items of `from`, or
+ * entries of `replay`, or else slots of the pass of `to`. */
+typedef struct fdl_claim {
     struct fdl_chunk *from;
     const fdl_origin *replay;
     int64_t first, count;
-} fdl_remainder;
+    struct fdl_chunk *to;
+    int64_t first_row; /* where the results start in the first batch of `to` */
+    bool shared;       /* other claims fill other rows of that batch */
+    bool is_remainder; /* an earlier claim has handed these samples back; see remainders.c */
+    bool stream_ended;
+    int64_t gaps;     /* the slots among the claimed ones for which a stream had no record */
+    size_t max_bytes; /* the limit for results that vary in size */
+} fdl_claim;
 
 /* Where a run of an expander's input samples begins; see expansion.h. A stage has one for the
  * samples that it will claim next, and a placeholder has one for its own. */
@@ -38,15 +46,15 @@ typedef struct fdl_chunk {
     fdl_progress after; /* valid if the chunk ends its pass */
     size_t bytes;       /* as counted against the memory budget */
 
-    fdl_remainder remainder; /* empty unless the chunk waits for a worker */
+    fdl_claim remainder;     /* its count is 0 unless the chunk waits for a worker */
     fdl_expansion expansion; /* in an expander's stage */
 
     int writers; /* claims that are still filling the chunk */
     bool filled;
-    bool held;        /* kept from the next stage until hooks have seen it */
-    int64_t *outputs; /* for hooks: each operator's count of outputs, or NULL */
-    int64_t taken;    /* items that the next stage, or the caller, has claimed */
-    int readers;      /* claims that are still reading the chunk */
+    bool awaits_hooks;      /* kept from the next stage until hooks have seen it */
+    int64_t *output_counts; /* for hooks: each operator's count of outputs, or NULL */
+    int64_t taken;          /* items that the next stage, or the caller, has claimed */
+    int readers;            /* claims that are still reading the chunk */
 
     void *items; /* a buffer; NULL until the worker that claimed the chunk has allocated it */
 } fdl_chunk;
@@ -93,6 +101,19 @@ static inline int64_t fdl_stage_samples_per_item(const fdl_stage_plan *stage)
 static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
 {
     return fdl_item_at(chunk->items, chunk->stage->output->count, index);
+}
+
+/* The origin of sample `number` of a claim without `from`. `sampler` is the stage's sampler. */
+static inline fdl_origin fdl_claim_origin(const fdl_claim *claim, int sampler, int64_t number)
+{
+    return claim->replay ? claim->replay[claim->first + number]
+                         : (fdl_origin){claim->to->pass, claim->first + number, sampler};
+}
+
+/* The input item of a claim's sample `number`; NULL if the claim has no `from`. */
+static inline fdl_item *fdl_claim_input(const fdl_claim *claim, int64_t number)
+{
+    return claim->from ? fdl_chunk_item(claim->from, claim->first + number) : NULL;
 }
 
 /* Closes the gaps that dropped items leave. Their faults go to `dropped`. */

@@ -5,22 +5,6 @@
 #include "engine/run/chunk.h"
 #include "engine/run/worker.h"
 
-/* Neighbouring samples, and the place for their results. */
-typedef struct fdl_claim {
-    /* The samples are items of `from`, or entries of `replay`, or else slots of the pass of `to`.
-     */
-    fdl_chunk *from;
-    const fdl_origin *replay;
-    int64_t first, count;
-    fdl_chunk *to;
-    int64_t first_row; /* where the results start in the first batch of `to` */
-    bool shared;       /* other claims fill other rows of that batch */
-    bool resumed;      /* this is the remainder of an earlier claim */
-    bool stream_ended;
-    int64_t gaps;     /* the slots among the claimed ones for which a stream had no record */
-    size_t max_bytes; /* the limit for results that vary in size */
-} fdl_claim;
-
 /* Clears each claimed item and initialises its result, even after the run has stopped.
  *
  * From a stream it may read fewer samples than were claimed, and then lowers the claim's count.

@@ -18,15 +18,15 @@ static fdl_item *row_at(const row_set *all, int64_t index)
     return fdl_item_at(all->items, all->value_count, index);
 }
 
-/* The rows that a row's item stands for. Those after the first have no items. */
-static int64_t span_at(const row_set *all, int64_t index)
+/* How many rows the item of one row stands for. Those after the first have no items. */
+static int64_t rows_in_item(const row_set *all, int64_t index)
 {
     return 1 + row_at(all, index)->row_count;
 }
 
-static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage)
+static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage, int64_t live)
 {
-    return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count};
+    return (row_set){batch->rows, fdl_collate_gathered_count(&stage->rows), batch->row_count, live};
 }
 
 int fdl_collate_position_in_row(const fdl_schema *schema, int column)
@@ -71,7 +71,7 @@ static void collect_outcomes(fdl_item *batch, row_set *all)
     while (*end)
         end = &(*end)->next;
     all->live = batch->samples = batch->combined = 0;
-    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r += span_at(all, r)) {
+    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r += rows_in_item(all, r)) {
         fdl_item *row = row_at(all, r);
         for (*end = row->faults, row->faults = NULL; *end;)
             end = &(*end)->next;
@@ -80,7 +80,7 @@ static void collect_outcomes(fdl_item *batch, row_set *all)
         batch->final |= row->final;
         batch->combined += row->combined;
         if (row->outcome == FDL_LIVE) {
-            all->live += span_at(all, r);
+            all->live += rows_in_item(all, r);
             batch->samples += row->samples;
         }
     }
@@ -99,11 +99,12 @@ static void close_gaps(fdl_value *value, const fdl_field *field, const row_set *
 {
     char *data = value->buffer;
     for (int64_t r = 0, filled = 0; filled < all->live && all->live < all->count;
-         r += span_at(all, r)) {
+         r += rows_in_item(all, r)) {
         if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
-        memmove(data + filled * field->size, data + r * field->size, span_at(all, r) * field->size);
-        filled += span_at(all, r);
+        memmove(data + filled * field->size, data + r * field->size,
+                rows_in_item(all, r) * field->size);
+        filled += rows_in_item(all, r);
     }
     value->tensor = stacked_tensor(data, &field->column, all->live, field->column.shape);
 }
@@ -147,7 +148,7 @@ static fdl_status measure(const gathered_column *gathered, const row_set *all, c
     fdl_tensor *whole = &gathered->value->tensor;
     *whole = stacked_tensor(NULL, column, all->live, column->shape);
     const fdl_item *first = NULL;
-    for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
+    for (int64_t r = 0; r < all->count; r += rows_in_item(all, r)) {
         const fdl_item *row = row_at(all, r);
         const fdl_tensor *tensor = &row->values[gathered->position].tensor;
         if (row->outcome != FDL_LIVE)
@@ -200,7 +201,7 @@ static fdl_status gather(const gathered_column *gathered, const row_set *all, co
     const size_t size = fdl_tensor_size(whole);
     char *to = whole->data, *payload = to + size;
     int64_t *length = gathered->padding ? gathered->lengths->tensor.data : NULL;
-    for (int64_t r = 0; r < all->count; r += span_at(all, r)) {
+    for (int64_t r = 0; r < all->count; r += rows_in_item(all, r)) {
         fdl_value *row = &row_at(all, r)->values[gathered->position];
         if (row_at(all, r)->outcome != FDL_LIVE)
             continue;
@@ -212,7 +213,7 @@ static fdl_status gather(const gathered_column *gathered, const row_set *all, co
             if (gathered->column->shape[i] == FDL_VARIES)
                 *length++ = row->tensor.shape[i];
         }
-        to += size / (size_t)all->live * (size_t)span_at(all, r);
+        to += size / (size_t)all->live * (size_t)rows_in_item(all, r);
         fdl_value_drop(row);
     }
     return FDL_OK;
@@ -249,26 +250,23 @@ static void count_on_all_ranks(fdl_item *batch, const fdl_item *first, const fdl
         batch->combined = count_at_step(stage->batcher, batch->ticket.record);
 }
 
-static row_set count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage)
+int64_t fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan,
+                                  const fdl_stage_plan *stage)
 {
-    row_set all = rows_of(batch, stage);
+    row_set all = rows_of(batch, stage, 0);
     const fdl_batcher *batcher = stage->batcher->as_batcher;
     collect_outcomes(batch, &all);
     count_on_all_ranks(batch, row_at(&all, 0), plan, stage);
     if (batch->outcome == FDL_LIVE && batcher->drop_last && all.count < batcher->size)
         batch->outcome = FDL_DROPPED;
-    return all;
+    return all.live;
 }
 
-void fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage)
+fdl_status fdl_collate_find_shape(fdl_item *batch, int column, int64_t live_rows,
+                                  const fdl_plan *plan, const fdl_stage_plan *stage,
+                                  fdl_error *error)
 {
-    count_samples(batch, plan, stage);
-}
-
-fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *plan,
-                                  const fdl_stage_plan *stage, fdl_error *error)
-{
-    const row_set all = count_samples(batch, plan, stage);
+    const row_set all = rows_of(batch, stage, live_rows);
     const gathered_column gathered = {&fdl_schema_at(&stage->rows, column)->column,
                                       fdl_collate_position_in_row(&stage->rows, column), NULL,
                                       &batch->values[column]};
@@ -314,7 +312,7 @@ static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_pl
 void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                         fdl_pool *pool)
 {
-    const row_set all = count_samples(batch, plan, stage);
+    const row_set all = rows_of(batch, stage, fdl_collate_count_samples(batch, plan, stage));
     fdl_item *last = row_at(&all, all.count - 1);
     const bool rows_have_snapshots = last->after.snapshot != NULL;
 
@@ -348,8 +346,8 @@ bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches,
 
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)
 {
-    const row_set all = rows_of(batch, stage);
-    for (int64_t r = 0; r < all.count; r += span_at(&all, r))
+    const row_set all = rows_of(batch, stage, 0);
+    for (int64_t r = 0; r < all.count; r += rows_in_item(&all, r))
         fdl_item_clear(row_at(&all, r));
     fdl_buffer_release(batch->rows);
     batch->rows = NULL;

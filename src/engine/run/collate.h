@@ -49,13 +49,15 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
 /* An executor may make a gathered column itself before it calls fdl_collate_finish(), which leaves
  * alone any such column that has a buffer. The next three functions are for that. */
 
-/* Moves the rows' faults to the batch, counts its samples, and sets its outcome. It may be called
- * again after more rows have gone bad. */
-void fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage);
+/* Moves the rows' faults to the batch, counts its samples, and sets its outcome. Returns the number
+ * of live rows. It may be called again after more rows have gone bad. */
+int64_t fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan,
+                                  const fdl_stage_plan *stage);
 
 /* Gives a column of a live batch its type and shape. Fails if the rows' shapes differ. */
-fdl_status fdl_collate_find_shape(fdl_item *batch, int column, const fdl_plan *plan,
-                                  const fdl_stage_plan *stage, fdl_error *error);
+fdl_status fdl_collate_find_shape(fdl_item *batch, int column, int64_t live_rows,
+                                  const fdl_plan *plan, const fdl_stage_plan *stage,
+                                  fdl_error *error);
 
 /* Makes the batch a failure, and blames the operator that makes the batches. */
 void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,

@@ -45,7 +45,7 @@ static inline void fdl_connector_fill(fdl_connector *connector, fdl_chunk *chunk
 static inline fdl_chunk *fdl_connector_peek(const fdl_connector *connector)
 {
     fdl_chunk *head = connector->head;
-    return head && head->filled && !head->held ? head : NULL;
+    return head && head->filled && !head->awaits_hooks ? head : NULL;
 }
 
 /* Unlinks the head. */

@@ -24,13 +24,13 @@ static bool needs_rendering(const fdl_item *batch)
     return batch->row_count > 0 && batch->outcome == FDL_LIVE;
 }
 
-static fdl_status submit_column(fdl_item *batch, int column, const fdl_worker *worker,
-                                fdl_error *error)
+static fdl_status submit_column(fdl_item *batch, int column, int64_t live_rows,
+                                const fdl_worker *worker, fdl_error *error)
 {
     const fdl_stage_plan *stage = worker->stage;
     fdl_value *value = &batch->values[column];
     fdl_value_drop(value);
-    FDL_TRY(fdl_collate_find_shape(batch, column, worker->plan, stage, error));
+    FDL_TRY(fdl_collate_find_shape(batch, column, live_rows, worker->plan, stage, error));
     fdl_render_job *render = value->buffer = fdl_render_job_new(
         fdl_schema_at(&stage->rows, column)->rendering, &value->tensor, worker->sample.pool);
     if (!render)
@@ -46,27 +46,25 @@ static fdl_status submit_column(fdl_item *batch, int column, const fdl_worker *w
 
 static void submit_batch(fdl_item *batch, const fdl_worker *worker)
 {
-    fdl_collate_count_samples(batch, worker->plan, worker->stage);
+    const int64_t live_rows = fdl_collate_count_samples(batch, worker->plan, worker->stage);
     for (int i = 0; i < worker->stage->rows.count && batch->outcome == FDL_LIVE; i++) {
         fdl_error error;
         const fdl_status status =
-            is_rendered(worker, i) ? submit_column(batch, i, worker, &error) : FDL_OK;
+            is_rendered(worker, i) ? submit_column(batch, i, live_rows, worker, &error) : FDL_OK;
         if (status != FDL_OK)
             fdl_collate_fail(batch, worker->stage, status, &error);
     }
 }
 
 /* It is too late to put another record in the row's place. */
-static void fail_row(fdl_item *row, const fdl_operator *decoder, const fdl_plan *plan,
+static void fail_row(fdl_item *row, const fdl_operator *decoder, const fdl_worker *worker,
                      fdl_error error)
 {
     const fdl_on_error action = decoder->common.on_error;
     if (action == FDL_ON_ERROR_REPLACE)
         fdl_error_append(&error, ", and a sample that a device finds bad cannot be replaced");
-    fdl_fail_within(&error, FDL_ERROR_DATA, "%s: ", fdl_plan_describe(plan, &row->ticket).chars);
-    fdl_operator_blame(decoder, FDL_ERROR_DATA, &error);
-    fdl_item_add_fault(row, &row->ticket, FDL_ERROR_DATA,
-                       action == FDL_ON_ERROR_SKIP ? action : FDL_ON_ERROR_FAIL, error.message);
+    fdl_worker_add_fault(worker, row, decoder, &row->ticket, FDL_ERROR_DATA,
+                         action == FDL_ON_ERROR_SKIP ? action : FDL_ON_ERROR_FAIL, &error);
 }
 
 /* FDL_ERROR_DATA means that the device found damaged rows, which are now skipped or have failed. */
@@ -76,15 +74,18 @@ static fdl_status complete_column(fdl_item *batch, int column, const fdl_worker 
     fdl_render_job *render = batch->values[column].buffer;
     batch->values[column].buffer = NULL;
     const fdl_status status = fdl_render_complete(render, &batch->values[column], error);
+    bool has_failed_rows = false;
     for (int64_t r = 0, live = 0; status == FDL_ERROR_DATA && r < batch->row_count; r++) {
         fdl_item *row = fdl_item_at(batch->rows, worker->gathered_count, r);
         const fdl_operator *decoder =
             row->outcome == FDL_LIVE ? fdl_render_failed_operator(render, live++) : NULL;
         if (decoder)
-            fail_row(row, decoder, worker->plan, *error);
+            fail_row(row, decoder, worker, *error);
+        has_failed_rows |= decoder != NULL;
     }
     fdl_buffer_release(render);
-    return status;
+    /* Making the batch again from the same rows would fail again, without end. */
+    return status == FDL_ERROR_DATA && !has_failed_rows ? FDL_ERROR_SYSTEM : status;
 }
 
 /* Damage is rare, so the worker itself waits while a batch is made again without its bad rows. */
@@ -125,7 +126,7 @@ static void for_each_batch(fdl_job *job, const fdl_worker *worker,
 static void prefetch_inputs(const fdl_claim *claim)
 {
     for (int64_t r = 0; claim->from && r < claim->count; r++) {
-        const fdl_item *row = fdl_chunk_item(claim->from, claim->first + r);
+        const fdl_item *row = fdl_claim_input(claim, r);
         for (int i = 0; i < row->value_count; i++) {
             if (row->values[i].buffer)
                 fdl_buffer_prefetch(row->values[i].buffer, PROGRAM_BYTES);
@@ -159,7 +160,7 @@ static void complete(fdl_job *job, fdl_worker *worker)
 }
 
 const fdl_executor fdl_device_executor = {
-    .max_workers = FDL_CONCURRENT_RENDER_JOBS,
+    .useful_workers = FDL_CONCURRENT_RENDER_JOBS,
     .max_chunks = FDL_CONCURRENT_RENDER_JOBS + 1, /* one more batch collects its rows meanwhile */
     .submit = submit,
     .wait = wait_for_device,

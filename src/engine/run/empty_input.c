@@ -85,29 +85,3 @@ void fdl_stage_check_empty_input_locked(fdl_stage *stage, fdl_chunk *chunk, int6
                   stage->empty_samples, skipped ? "skipped" : "filtered out");
     fdl_operator_blame(op, FDL_ERROR_DATA, error);
 }
-
-fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage)
-{
-    const int input = stage->sequence ? stage->sequence->wanted : 0;
-    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
-}
-
-static bool is_stuck_locked(const fdl_stage *stage)
-{
-    return stage->output.length == (stage->open_batch != NULL) && stage->own_claims == 0 &&
-           stage->shared_rows == 0 && !fdl_stage_has_input_locked(stage);
-}
-
-/* The only known cause of a stuck run is a saved state whose parts contradict each other. */
-void fdl_tree_check_stuck_locked(fdl_tree *tree)
-{
-    fdl_stage *stage = fdl_tree_root(tree);
-    do {
-        if (tree->stopped || !is_stuck_locked(stage))
-            return;
-        stage = fdl_stage_awaited_input(stage);
-    } while (stage && !fdl_connector_peek(&stage->output));
-    fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
-                  "the next step waits for samples that will never come; a saved state that it was "
-                  "resumed from is damaged");
-}

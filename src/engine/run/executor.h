@@ -3,12 +3,12 @@
  * There are three parties.
  *
  * - The *scheduler* (schedule.c, jobs.c) decides what is worked on. It claims a stage's next
- * samples together with their slot in the output connector, and allocates the chunk for the
- * results. One such claim is a *job*. The scheduler has no thread of its own.
+ *   samples together with their slot in the output connector, and allocates the chunk for the
+ *   results. One such claim is a *job*. The scheduler has no thread of its own.
  * - A *worker* is one of the stage's threads, or the caller of an inline tree. Workers run the
  *   scheduler, and so they make every call to an executor.
- * - The stage's *executor* does the work of a job. The thread executor does it on the worker
- * itself. The device executor has an OpenCL device make the images of each batch.
+ * - The stage's *executor* does the work of a job. The thread executor does the work on the worker
+ *   itself. The device executor has an OpenCL device make the images of each batch.
  *
  * The scheduler submits a job, and later completes it. A job that is not ready at once is *in
  * flight*. The worker then goes on to other jobs, so one worker can keep a device busy. A worker
@@ -41,23 +41,21 @@ typedef struct fdl_job {
     struct fdl_stage *stage;
     fdl_claim claim;
     /* The chunk that this job has to finish, once its samples are committed. Several jobs may fill
-     * one batch. Only the last of them to commit gets the chunk, and for the others this is NULL.
-     */
+     * one batch. The last of them to commit gets the chunk, and the others get NULL. */
     fdl_chunk *chunk;
-    /* The executor adds the workers' time here, apart from the time that it commits with samples.
-     */
+    /* The executor adds the workers' time here, except what it commits with the samples. */
     fdl_activity activity;
 
     /* These belong to the scheduler. */
-    fdl_activity span;    /* that was committed with the samples */
-    struct fdl_job *next; /* in flight in the same stage */
+    fdl_activity committed; /* the span that was committed with the samples */
+    struct fdl_job *next;   /* in flight in the same stage */
     int64_t submitted_at;
-    bool taken; /* a worker is waiting for the job, or completing it */
+    bool has_worker; /* a worker is waiting for the job, or completing it */
 } fdl_job;
 
 typedef struct fdl_executor {
-    int max_workers; /* more are of no use */
-    int max_chunks;  /* of one stage that may be begun and not yet filled */
+    int useful_workers; /* a stage gets more than this only if the user asks for them */
+    int max_chunks;     /* how many chunks a stage may have begun and not yet filled */
 
     /* Starts the job, and may do any part of it. */
     void (*submit)(fdl_job *job, fdl_worker *worker);

@@ -174,7 +174,7 @@ static void call_for_chunk(fdl_tree *tree, fdl_chunk *chunk)
                 call_for_steps(tree, attached, chunk,
                                is_last && (stage->batcher || stage->sequencer || stage->expander)
                                    ? count_live(chunk)
-                                   : chunk->outputs[id - stage->first_operator]);
+                                   : chunk->output_counts[id - stage->first_operator]);
         }
     }
 }
@@ -182,7 +182,7 @@ static void call_for_chunk(fdl_tree *tree, fdl_chunk *chunk)
 static fdl_chunk *find_held_chunk_locked(const fdl_stage *stage)
 {
     fdl_chunk *chunk = stage->output.head;
-    while (chunk && chunk->filled && !chunk->held)
+    while (chunk && chunk->filled && !chunk->awaits_hooks)
         chunk = chunk->next;
     return chunk && chunk->filled ? chunk : NULL;
 }
@@ -201,7 +201,7 @@ void fdl_stage_call_hooks_locked(fdl_stage *stage)
         call_woken_once(tree);
         pthread_mutex_unlock(&tree->hooks.lock);
         pthread_mutex_lock(&tree->lock);
-        chunk->held = false;
+        chunk->awaits_hooks = false;
         fdl_tree_wake_locked(tree);
     }
     stage->calling_hooks = false;

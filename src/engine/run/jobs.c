@@ -1,7 +1,5 @@
 /* The life of a job: it is claimed, allocated, submitted to the stage's executor, and completed.
- * executor.h has the promises. The tree's lock is held only for the bookkeeping between the steps.
- */
-#include "core/error.h"
+ * executor.h has the promises. The tree's lock is held only between those steps. */
 #include "engine/run/collate.h"
 #include "engine/run/expansion.h"
 #include "engine/run/stage.h"
@@ -11,21 +9,12 @@ enum {
     WAIT_TIME = 1000000, /* nanoseconds, after which a waiting worker looks for other work */
 };
 
-static void stop_for_memory_locked(const fdl_stage *stage)
-{
-    fdl_tree *tree = stage->tree;
-    fdl_error *error = fdl_tree_stop_locked(tree, FDL_ERROR_SYSTEM);
-    if (error)
-        fdl_operator_blame(&tree->plan->run.operators[stage->plan->end_operator - 1],
-                           fdl_fail_memory(error), error);
-}
-
 /* Fills in the counts of operators that do not run on each sample, which pass on what they get.
- * Returns the time that the span's operators took for the timed sample. */
-static int64_t complete_counts(fdl_worker *worker, fdl_operator_span span, int64_t samples)
+ * Returns the time that the range's operators took for the timed sample. */
+static int64_t complete_counts(fdl_worker *worker, fdl_operator_range range, int64_t samples)
 {
     int64_t passed_on = samples - worker->empty_slots, timed_ns = 0;
-    for (int id = FDL_MAX(span.first, worker->stage->first_operator); id < span.end; id++) {
+    for (int id = FDL_MAX(range.first, worker->stage->first_operator); id < range.end; id++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, id);
         if (!worker->plan->run.operators[id].descriptor->run &&
             !worker->plan->run.operators[id].chunks.run)
@@ -45,16 +34,16 @@ static void add_counts_locked(fdl_stage *stage, fdl_worker *worker, const fdl_cl
     fdl_visited_branches *visited = &worker->visited;
     int64_t timed_ns = 0;
     for (int i = 0; i < visited->count; i++)
-        timed_ns += complete_counts(worker, visited->spans[i], claim->count);
+        timed_ns += complete_counts(worker, visited->ranges[i], claim->count);
     const double scale = time / (double)FDL_MAX(timed_ns, 1);
     for (int i = 0; i < visited->count; i++) {
-        for (int id = visited->spans[i].first; id < visited->spans[i].end; id++) {
+        for (int id = visited->ranges[i].first; id < visited->ranges[i].end; id++) {
             fdl_operator_counts *counts = fdl_worker_counts(worker, id);
             fdl_operator_totals *totals = &stage->tree->totals[id];
             totals->samples += counts->samples;
             totals->time += scale * (double)counts->timed_ns;
-            if (claim->to->outputs && id >= first)
-                claim->to->outputs[id - first] += counts->samples - counts->lost;
+            if (claim->to->output_counts && id >= first)
+                claim->to->output_counts[id - first] += counts->samples - counts->lost;
             *counts = (fdl_operator_counts){0};
         }
     }
@@ -83,7 +72,7 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
     if (done < claim->count && fdl_stage_ensure_spare_chunk_locked(stage)) {
         fdl_stage_split_claim_locked(stage, claim, done);
     } else if (done < claim->count) {
-        stop_for_memory_locked(stage);
+        fdl_tree_stop_for_memory_locked(stage->tree);
         fdl_stage_abandon_claim(stage, claim, done);
     }
     if (stage->plan->expander)
@@ -92,7 +81,7 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
     fdl_activity_add(&stage->stats.recent, span);
     add_counts_locked(stage, worker, claim, span->busy);
     fdl_stage_release_input_locked(stage, claim);
-    job->span = *span;
+    job->committed = *span;
     if (--claim->to->writers == 0 && claim->to != stage->open_batch)
         job->chunk = claim->to;
     fdl_tree_unlock(stage->tree);
@@ -163,8 +152,8 @@ static void complete_and_lock(fdl_job *job, fdl_worker *worker)
         pthread_mutex_lock(&tree->lock);
     add_activity_locked(job);
     count_claim_locked(stage, &job->claim, -1);
-    if (job->span.samples > 0)
-        fdl_stage_resize_claims_locked(stage, &job->span);
+    if (job->committed.samples > 0)
+        fdl_stage_resize_claims_locked(stage, &job->committed);
     if (stage->has_hooks)
         fdl_stage_call_hooks_locked(stage);
     if (tree->trainer.waiting > 0)
@@ -185,7 +174,7 @@ static bool allocate_chunk(fdl_job *job)
         stage->allocating_open_batch = false;
         fdl_stage_wake_locked(stage);
     } else {
-        stop_for_memory_locked(stage);
+        fdl_tree_stop_for_memory_locked(stage->tree);
         fdl_stage_abandon_claim(stage, claim, 0);
         fdl_stage_release_input_locked(stage, claim);
     }
@@ -249,7 +238,7 @@ static void try_to_complete_locked(fdl_stage *stage, fdl_job *job, fdl_worker *w
     /* A worker that has no input would be idle anyway, so its wait is not the executor's cost. */
     const bool is_blocked =
         stage->workers == 0 || (!stage->open_batch && fdl_stage_executor_is_full_locked(stage));
-    job->taken = true;
+    job->has_worker = true;
     fdl_tree_unlock(tree);
     const int64_t start = fdl_now();
     const bool ready = stage->executor->wait(job, worker, deadline);
@@ -259,7 +248,7 @@ static void try_to_complete_locked(fdl_stage *stage, fdl_job *job, fdl_worker *w
 
     pthread_mutex_lock(&tree->lock);
     add_activity_locked(job);
-    job->taken = false;
+    job->has_worker = false;
     if (!ready)
         return;
     fdl_job **link = &stage->in_flight;
@@ -278,15 +267,16 @@ static void try_to_complete_locked(fdl_stage *stage, fdl_job *job, fdl_worker *w
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker)
 {
     fdl_job *job = fdl_stage_available_job_locked(stage);
-    if (job)
+    const bool had_job = job != NULL;
+    if (had_job)
         try_to_complete_locked(stage, job, worker,
                                fdl_stage_can_claim_locked(stage) ? 0 : fdl_now() + WAIT_TIME);
     if (!fdl_stage_can_claim_locked(stage))
-        return job != NULL;
+        return had_job;
     if (stage->spare_chunks)
         submit_job_locked(stage, worker);
     else if (!fdl_stage_ensure_spare_chunk_locked(stage))
-        stop_for_memory_locked(stage);
+        fdl_tree_stop_for_memory_locked(stage->tree);
     return true;
 }
 

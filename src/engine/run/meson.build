@@ -1,11 +1,11 @@
 sources += files(
-  'batch.c',
   'branches.c',
   'chunk.c',
   'claim.c',
   'collate.c',
   'content.c',
   'deliver.c',
+  'delivered_batch.c',
   'device_executor.c',
   'empty_input.c',
   'expansion.c',

@@ -75,8 +75,8 @@ fdl_chunk *fdl_stage_take_spare_chunk_locked(fdl_stage *stage, int64_t pass, int
 {
     fdl_chunk *chunk = stage->spare_chunks;
     stage->spare_chunks = chunk->next;
-    *chunk =
-        (fdl_chunk){.stage = stage->plan, .pass = pass, .count = count, .held = stage->has_hooks};
+    *chunk = (fdl_chunk){
+        .stage = stage->plan, .pass = pass, .count = count, .awaits_hooks = stage->has_hooks};
     return chunk;
 }
 
@@ -133,8 +133,8 @@ static void reserve_rows_locked(fdl_stage *stage, const available_input *availab
         stage->open_batch = NULL;
 }
 
-/* Where the stage claims rows or expands, this is its input's progress until the chunk is filled.
- */
+/* Gives the claim's chunk the progress of the stage's input at the end of the pass. A stage that
+ * makes batches or expands turns that into its own progress when it fills the chunk. */
 static void end_pass_locked(fdl_stage *stage, const fdl_claim *claim)
 {
     fdl_chunk *to = claim->to;

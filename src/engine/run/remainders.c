@@ -20,8 +20,9 @@ void fdl_stage_split_claim_locked(fdl_stage *stage, fdl_claim *claim, int64_t sa
     back->after = fdl_progress_take(&front->after);
     if (stage->plan->expander)
         fdl_expansion_split_locked(claim, samples, back);
-    back->remainder =
-        (fdl_remainder){claim->from, claim->replay, claim->first + samples, claim->count - samples};
+    back->remainder = (fdl_claim){
+        claim->from, claim->replay,       claim->first + samples, claim->count - samples,
+        back,        .is_remainder = true};
     claim->count = samples;
     if (claim->from)
         claim->from->readers++;
@@ -36,16 +37,9 @@ fdl_chunk *fdl_stage_first_remainder_locked(const fdl_stage *stage, int *filled_
     return chunk;
 }
 
-static fdl_claim first_remainder_as_claim(const fdl_stage *stage)
-{
-    fdl_chunk *chunk = fdl_stage_first_remainder_locked(stage, &(int){0});
-    const fdl_remainder *left = &chunk->remainder;
-    return (fdl_claim){left->from, left->replay, left->first, left->count, chunk, .resumed = true};
-}
-
 void fdl_stage_claim_remainder_locked(fdl_stage *stage, fdl_claim *claim)
 {
-    *claim = first_remainder_as_claim(stage);
+    *claim = fdl_stage_first_remainder_locked(stage, &(int){0})->remainder;
     const int64_t rows = fdl_stage_samples_per_item(stage->plan),
                   samples = FDL_MAX(stage->claim_size / rows, 1) * rows;
     if (samples < claim->count)
@@ -59,7 +53,7 @@ void fdl_stage_claim_remainder_locked(fdl_stage *stage, fdl_claim *claim)
 void fdl_stage_abandon_claim(const fdl_stage *stage, const fdl_claim *claim, int64_t done)
 {
     for (int64_t i = done; claim->from && i < claim->count; i++)
-        fdl_item_clear(fdl_chunk_item(claim->from, claim->first + i));
+        fdl_item_clear(fdl_claim_input(claim, i));
     claim->to->count = done / fdl_stage_samples_per_item(stage->plan);
 }
 
@@ -67,7 +61,7 @@ void fdl_tree_drop_remainders_locked(fdl_tree *tree)
 {
     for (fdl_stage *stage = tree->stages; stage <= fdl_tree_root(tree); stage++) {
         for (; stage->remainders > 0; stage->remainders--) {
-            const fdl_claim claim = first_remainder_as_claim(stage);
+            const fdl_claim claim = fdl_stage_first_remainder_locked(stage, &(int){0})->remainder;
             claim.to->remainder.count = 0;
             fdl_stage_abandon_claim(stage, &claim, 0);
             fdl_stage_release_input_locked(stage, &claim);

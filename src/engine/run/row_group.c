@@ -13,7 +13,8 @@ enum {
 };
 
 enum {
-    MIN_ROWS_TO_CUT = 256, /* a group of this many rows is worth ending where its batch ends */
+    MIN_ROWS_TO_END_AT_BATCH =
+        256, /* a group of this many rows is worth ending where its batch ends */
     MAX_IDLE_BYTES = 2 << 20,
 };
 
@@ -46,13 +47,15 @@ bool fdl_row_group_init(fdl_worker *worker)
 
     fdl_operator *const *runs = worker->plan->runs + stage->first_run;
     const int total = stage->end_run - stage->first_run;
-    int able = 0, required = 0;
-    for (; able < total && runs[able]->chunks.run && see_same_samples(runs[0], runs[able]); able++)
-        required = runs[able]->chunks.required ? able + 1 : required;
-    group->stores_columns = able == total && can_store_columns(stage);
-    group->optional = required == 0;
+    /* The first `capable` operators can take a group, and the first `required` must get one. */
+    int capable = 0, required = 0;
+    for (; capable < total && runs[capable]->chunks.run && see_same_samples(runs[0], runs[capable]);
+         capable++)
+        required = runs[capable]->chunks.required ? capable + 1 : required;
+    group->stores_columns = capable == total && can_store_columns(stage);
+    group->all_have_run = required == 0;
     group->run_count = group->stores_columns ? total : required;
-    if (group->optional && stage->batch_rows < MIN_OPTIONAL_ROWS)
+    if (group->all_have_run && stage->batch_rows < MIN_OPTIONAL_ROWS)
         group->run_count = 0;
     if (group->run_count == 0)
         return true;
@@ -70,111 +73,108 @@ bool fdl_row_group_init(fdl_worker *worker)
     return true;
 }
 
-bool fdl_row_group_suits(fdl_row_group *group, int64_t samples)
+bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples)
 {
-    if (group->run_count == 0 || !group->optional)
+    if (group->run_count == 0 || !group->all_have_run)
         return group->run_count > 0;
     group->row_bytes *= ROW_BYTES_DECAY;
     return samples >= MIN_OPTIONAL_ROWS && group->row_bytes <= MAX_OPTIONAL_ROW_BYTES;
 }
 
-int64_t fdl_row_group_next_size(const fdl_worker *worker, int64_t left, int64_t batch_row)
+/* How many of the `left` samples the next group should have. */
+static int64_t choose_count(const fdl_worker *worker, int64_t left)
 {
     const fdl_row_group *group = &worker->group;
     const fdl_stage_plan *stage = worker->stage;
-    const int64_t in_batch = FDL_MIN(left, stage->batch_rows - batch_row);
-    if (group->optional) {
+    const int64_t in_batch = FDL_MIN(left, stage->batch_rows - group->first_row);
+    if (group->all_have_run) {
         const int64_t by_bytes = (int64_t)(OPTIONAL_GROUP_BYTES / (group->row_bytes + 1));
         return FDL_MIN(in_batch, FDL_MAX(by_bytes, MIN_OPTIONAL_ROWS));
     }
-    const bool cuts =
-        group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_CUT);
-    return cuts ? in_batch : left;
+    const bool ends_at_batch =
+        group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_END_AT_BATCH);
+    return ends_at_batch ? in_batch : left;
 }
 
-/* Finds the ticket with which `op` gets one of the samples. False if `op` does not get it. */
-static bool find_ticket(fdl_worker *worker, const fdl_group_samples *samples, int64_t number,
-                        const fdl_item *item, const fdl_operator *op, fdl_ticket *ticket)
+/* Whether `op` gets the claim's sample `number`, and with which ticket. */
+static bool gets_sample(fdl_worker *worker, const fdl_claim *claim, int64_t number,
+                        const fdl_operator *op, fdl_ticket *ticket)
 {
-    fdl_origin slot = samples->first_slot;
-    slot.slot += number;
-    const fdl_origin *origin = item               ? &item->origin
-                               : samples->origins ? &samples->origins[number]
-                                                  : &slot;
-    if (item && item->outcome != FDL_LIVE)
+    const fdl_item *input = fdl_claim_input(claim, number);
+    const fdl_origin origin =
+        input ? input->origin : fdl_claim_origin(claim, worker->sampler, number);
+    if (input && input->outcome != FDL_LIVE)
         return false;
-    if (item && !worker->stage->branching)
-        *ticket = item->ticket;
-    else if (!fdl_worker_find_ticket(worker, origin, op->node.branch, ticket))
+    if (input && !worker->stage->branching)
+        *ticket = input->ticket;
+    else if (!fdl_worker_find_ticket(worker, &origin, op->node.branch, ticket))
         return false;
     return ticket->source >= 0 && !fdl_operator_is_cached(op, ticket->record);
 }
 
 /* Whether the samples are simply neighbouring records of the source, and each gets a row. */
-static bool are_in_stored_order(const fdl_worker *worker, const fdl_group_samples *samples,
+static bool are_in_stored_order(const fdl_worker *worker, const fdl_claim *claim,
                                 const fdl_operator *op)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
-    return !samples->items && !samples->origins && sampler->top->last_selector == op &&
-           op->as_source && !op->planned.cached_by &&
-           fdl_sampler_schedule(sampler, samples->first_slot.pass)->size == 0;
+    return !claim->from && !claim->replay && sampler->top->last_selector == op && op->as_source &&
+           !op->planned.cached_by && fdl_sampler_schedule(sampler, claim->to->pass)->size == 0;
 }
 
 /* Gives a row to each sample that `op` gets. False when out of memory. */
-static bool make_rows(fdl_worker *worker, const fdl_group_samples *samples, const fdl_operator *op)
+static bool make_rows(fdl_worker *worker, const fdl_claim *claim, const fdl_operator *op)
 {
     fdl_row_group *group = &worker->group;
     fdl_arena *arena = &group->arena;
-    const size_t count = (size_t)samples->count;
+    const size_t count = (size_t)group->count;
     const int id_count = worker->stage->rows.id_count;
     fdl_ticket *tickets = fdl_arena_alloc(arena, count * sizeof *tickets);
     int64_t *indices = fdl_arena_alloc(arena, count * sizeof *indices);
     const fdl_value **inputs = fdl_arena_alloc(arena, count * sizeof(const fdl_value *));
-    fdl_chunk_column *columns = fdl_arena_zeroed(arena, (size_t)id_count, sizeof *columns);
-    group->rows = fdl_arena_alloc(arena, count * sizeof *group->rows);
-    group->chunk = (fdl_columns){
+    fdl_column_state *by_id = fdl_arena_zeroed(arena, (size_t)id_count, sizeof *by_id);
+    group->row_of_sample = fdl_arena_alloc(arena, count * sizeof *group->row_of_sample);
+    group->columns = (fdl_columns){
         &worker->sample,
         arena,
         0,
         tickets,
         indices,
-        samples->items ? inputs : NULL,
+        claim->from ? inputs : NULL,
         group->input_places,
-        .columns = columns,
+        .by_id = by_id,
         .id_count = id_count,
     };
-    if (!tickets || !indices || !inputs || !columns || !group->rows)
+    if (!tickets || !indices || !inputs || !by_id || !group->row_of_sample)
         return false;
 
     int64_t row = 0;
-    if (are_in_stored_order(worker, samples, op)) {
-        const fdl_origin first = samples->first_slot;
+    if (are_in_stored_order(worker, claim, op)) {
+        const fdl_origin first = fdl_claim_origin(claim, worker->sampler, group->first);
         for (const int source = op->id; row < (int64_t)count; row++) {
             indices[row] = first.slot + row;
             tickets[row] = (fdl_ticket){first.pass, first.slot + row, .source = source};
         }
-        group->rows = NULL;
+        group->row_of_sample = NULL;
     }
-    for (int64_t i = 0; group->rows && i < samples->count; i++) {
-        const fdl_item *item =
-            samples->items ? fdl_item_at(samples->items, samples->items->value_count, i) : NULL;
-        group->rows[i] = find_ticket(worker, samples, i, item, op, &tickets[row]) ? row : -1;
-        if (group->rows[i] < 0)
+    for (int64_t i = 0; group->row_of_sample && i < (int64_t)count; i++) {
+        const int64_t number = group->first + i;
+        group->row_of_sample[i] = gets_sample(worker, claim, number, op, &tickets[row]) ? row : -1;
+        if (group->row_of_sample[i] < 0)
             continue;
         indices[row] = op->batched ? -1 : tickets[row].record;
-        inputs[row++] = item ? item->values : NULL;
+        inputs[row++] = claim->from ? fdl_claim_input(claim, number)->values : NULL;
     }
-    group->chunk.count = row;
+    group->columns.count = row;
     return true;
 }
 
 /* Points the output slots at the batch row of one of the samples, and returns that row's item. */
-static fdl_item *set_output_slots(fdl_worker *worker, const fdl_group_samples *samples,
-                                  int64_t number)
+static fdl_item *set_output_slots(fdl_worker *worker, int64_t number)
 {
-    const int64_t row = samples->first_row + number;
-    fdl_item *item = fdl_item_at(samples->batch->rows, worker->gathered_count, row);
-    fdl_collate_set_output_slots(samples->batch, &worker->stage->rows, row, item,
+    const fdl_row_group *group = &worker->group;
+    const int64_t row = group->first_row + number;
+    fdl_item *item = fdl_item_at(group->batch->rows, worker->gathered_count, row);
+    fdl_collate_set_output_slots(group->batch, &worker->stage->rows, row, item,
                                  worker->sample.output_slots);
     return item;
 }
@@ -182,56 +182,74 @@ static fdl_item *set_output_slots(fdl_worker *worker, const fdl_group_samples *s
 static bool is_stored_by_columns(const fdl_worker *worker)
 {
     const fdl_row_group *group = &worker->group;
-    return group->stores_columns && group->chunk.in_batch &&
+    return group->stores_columns && group->columns.in_batch &&
            group->next_run == worker->stage->end_run && group->status == FDL_OK;
 }
 
-/* Where samples go on by themselves, only one of them is timed. The group's times are then scaled
- * to one row, so that they can be compared with that sample's. */
-static void add_counts(fdl_worker *worker, bool timed)
+/* Samples that are not stored by columns finish the stage one by one, and only one of them is
+ * timed. The group's times are then scaled to one row, to be comparable with that sample's. */
+static void add_counts(fdl_worker *worker)
 {
     const fdl_row_group *group = &worker->group;
     const int first = worker->stage->first_run;
-    const int64_t rows = group->chunk.count, scale = is_stored_by_columns(worker) ? 1 : rows;
+    const int64_t rows = group->columns.count, scale = is_stored_by_columns(worker) ? 1 : rows;
     for (int i = first; i < group->next_run; i++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, worker->plan->runs[i]->id);
         counts->samples += rows;
-        if (timed)
+        if (group->timed)
             counts->timed_ns += FDL_DIVIDE_UP(group->run_times[i - first], scale);
     }
 }
 
-bool fdl_row_group_run(fdl_worker *worker, const fdl_group_samples *samples)
+static void run_operators(fdl_worker *worker, const fdl_claim *claim)
 {
     const fdl_stage_plan *stage = worker->stage;
     fdl_row_group *group = &worker->group;
-    fdl_columns *chunk = &group->chunk;
+    fdl_columns *columns = &group->columns;
     fdl_operator *const *runs = worker->plan->runs;
     worker->sample.op = runs[stage->first_run];
     fdl_arena_reset(&group->arena);
+    group->timed =
+        group->first <= claim->count / 2 && claim->count / 2 < group->first + group->count;
     group->next_run = stage->first_run;
     group->status = FDL_OK;
-    chunk->count = 0;
-    chunk->in_batch = false;
+    columns->count = 0;
+    columns->in_batch = false;
     /* With no rows, each sample goes through the whole stage by itself. */
-    if (fdl_sample_cancelled(&worker->sample) || !make_rows(worker, samples, worker->sample.op) ||
-        chunk->count == 0)
-        return true;
+    if (fdl_sample_cancelled(&worker->sample) || !make_rows(worker, claim, worker->sample.op) ||
+        columns->count == 0)
+        return;
 
-    chunk->in_batch = samples->batch && chunk->count == samples->count;
-    if (chunk->in_batch)
-        set_output_slots(worker, samples, 0);
-    /* The next operator must not see a marked row, so the first mark ends the group's way. */
-    for (int i = 0; i < group->run_count && group->status == FDL_OK && !chunk->marks; i++) {
-        const int64_t before = samples->timed ? fdl_worker_clock(worker) : 0;
-        group->status = fdl_columns_run(chunk, runs[group->next_run++], &group->error);
-        group->run_times[i] = samples->timed ? fdl_worker_clock(worker) - before : 0;
+    columns->in_batch =
+        columns->count == group->count && group->first_row + group->count <= stage->batch_rows;
+    if (columns->in_batch)
+        set_output_slots(worker, 0);
+    /* The next operator must not see a bad or dropped row, so the group stops once it has one. */
+    for (int i = 0; i < group->run_count && group->status == FDL_OK && !columns->marks; i++) {
+        const int64_t before = group->timed ? fdl_worker_clock(worker) : 0;
+        group->status = fdl_columns_run(columns, runs[group->next_run++], &group->error);
+        group->run_times[i] = group->timed ? fdl_worker_clock(worker) - before : 0;
     }
-    group->row_bytes = (double)group->arena.total / (double)chunk->count;
-    if (group->status == FDL_ERROR_DATA && chunk->count > 1)
-        return false;
-    add_counts(worker, samples->timed);
-    return true;
+    group->row_bytes = (double)group->arena.total / (double)columns->count;
+}
+
+/* A group that fails is halved until the bad row is alone. Then groups grow again. */
+int64_t fdl_row_group_run(fdl_worker *worker, const fdl_claim *claim, int64_t first,
+                          fdl_item *batch, int64_t batch_row)
+{
+    fdl_row_group *group = &worker->group;
+    group->max_count = first == 0 ? claim->count : FDL_MIN(2 * group->max_count, claim->count);
+    group->first = first;
+    group->batch = batch;
+    group->first_row = batch_row;
+    for (;; group->max_count = group->count / 2) {
+        group->count = choose_count(worker, FDL_MIN(claim->count - first, group->max_count));
+        run_operators(worker, claim);
+        if (group->status != FDL_ERROR_DATA || group->columns.count == 1)
+            break;
+    }
+    add_counts(worker);
+    return group->count;
 }
 
 /* Makes one value of the strings of several rows. False when out of memory. */
@@ -248,27 +266,27 @@ static bool store_strings(fdl_worker *worker, const fdl_values *values, int64_t 
     return true;
 }
 
-static int64_t count_good_rows(const fdl_columns *chunk, int64_t first)
+static int64_t count_good_rows(const fdl_columns *columns, int64_t first)
 {
-    int64_t end = chunk->marks ? first : chunk->count;
-    while (end < chunk->count && !chunk->marks[end].failure && !chunk->marks[end].dropped)
+    int64_t end = columns->marks ? first : columns->count;
+    while (end < columns->count && !columns->marks[end].failure && !columns->marks[end].dropped)
         end++;
     return end - first;
 }
 
-int64_t fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples, int64_t first)
+int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t first)
 {
-    const fdl_columns *chunk = &worker->group.chunk;
+    const fdl_row_group *group = &worker->group;
+    const fdl_columns *columns = &group->columns;
     const int64_t count =
-        is_stored_by_columns(worker) && !samples->origins ? count_good_rows(chunk, first) : 0;
+        is_stored_by_columns(worker) && !claim->replay ? count_good_rows(columns, first) : 0;
     if (count == 0)
         return 0;
-    const int64_t before = samples->timed ? fdl_now() : 0;
-    fdl_item *item = set_output_slots(worker, samples, first);
+    const int64_t before = group->timed ? fdl_now() : 0;
+    fdl_item *item = set_output_slots(worker, first);
     fdl_item_init(item, worker->gathered_count);
-    item->ticket = chunk->tickets[first];
-    item->origin = samples->first_slot;
-    item->origin.slot += first;
+    item->ticket = columns->tickets[first];
+    item->origin = fdl_claim_origin(claim, worker->sampler, group->first + first);
     item->samples = count;
     item->combined = count * worker->plan->run.world;
     item->row_count = count - 1;
@@ -280,7 +298,7 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples
     for (int i = 0; i < schema->count; i++) {
         const int id = schema->ids[i];
         const fdl_output_slot *slot = &worker->sample.output_slots[id];
-        const fdl_values *values = &chunk->columns[id].values;
+        const fdl_values *values = &columns->by_id[id].values;
         const size_t size = slot->row ? schema->fields[id].size : 0;
         const char *numbers = (const char *)values->data + (size_t)first * size;
         if (slot->row && slot->row != numbers)
@@ -288,7 +306,7 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_group_samples *samples
         else if (!slot->row && !store_strings(worker, values, first, count, slot->kept))
             item->outcome = FDL_FAILED;
     }
-    if (samples->timed)
+    if (group->timed)
         fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns += fdl_now() - before;
     return count;
 }

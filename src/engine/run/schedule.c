@@ -1,5 +1,5 @@
-/* The rules of scheduling: when a stage may claim, how large its claims are, and which threads
- * are woken. */
+/* The rules of scheduling: when a stage may claim, how large its claims are, which threads are
+ * woken, and when a run is stuck. */
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
@@ -80,6 +80,32 @@ bool fdl_stage_can_claim_locked(const fdl_stage *stage)
      * empty. */
     const bool empty = (stage->plan->batcher ? stage->output.length : stage->output.filled) == 0;
     return empty || fits_budget_locked(stage);
+}
+
+fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage)
+{
+    const int input = stage->sequence ? stage->sequence->wanted : 0;
+    return input >= 0 && input < stage->plan->input_count ? fdl_stage_input(stage, input) : NULL;
+}
+
+static bool is_stuck_locked(const fdl_stage *stage)
+{
+    return stage->output.length == (stage->open_batch != NULL) && stage->own_claims == 0 &&
+           stage->shared_rows == 0 && !fdl_stage_has_input_locked(stage);
+}
+
+/* The only known cause of a stuck run is a saved state whose parts contradict each other. */
+void fdl_tree_check_stuck_locked(fdl_tree *tree)
+{
+    fdl_stage *stage = fdl_tree_root(tree);
+    do {
+        if (tree->stopped || !is_stuck_locked(stage))
+            return;
+        stage = fdl_stage_awaited_input(stage);
+    } while (stage && !fdl_connector_peek(&stage->output));
+    fdl_error_set(fdl_tree_stop_locked(tree, FDL_ERROR_DATA),
+                  "the next step waits for samples that will never come; a saved state that it was "
+                  "resumed from is damaged");
 }
 
 /* Waking one worker is enough, since each worker wakes the next after it has claimed. */

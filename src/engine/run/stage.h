@@ -6,8 +6,8 @@
 #include <pthread.h>
 
 #include "core/clock.h"
-#include "engine/run/batch.h"
 #include "engine/run/connector.h"
+#include "engine/run/delivered_batch.h"
 #include "engine/run/executor.h"
 #include "engine/run/sequence.h"
 #include "engine/run/settings.h"
@@ -149,9 +149,9 @@ static inline fdl_stage *fdl_stage_input(const fdl_stage *stage, int input)
     return &stage->tree->stages[stage->plan->inputs[input]];
 }
 
-static inline int fdl_stage_max_workers(const fdl_stage *stage)
+static inline int fdl_stage_useful_workers(const fdl_stage *stage)
 {
-    return stage->plan->serial ? 1 : FDL_MAX_WORKERS;
+    return stage->plan->serial ? 1 : stage->executor->useful_workers;
 }
 
 /* The current time, or the time at which the run stopped. */
@@ -197,11 +197,11 @@ static inline bool fdl_stage_executor_is_full_locked(const fdl_stage *stage)
     return stage->output.length - stage->output.filled >= stage->executor->max_chunks;
 }
 
-/* The oldest job in flight that no worker has taken; NULL if there is none. */
+/* The oldest job in flight that has no worker; NULL if there is none. */
 static inline fdl_job *fdl_stage_available_job_locked(const fdl_stage *stage)
 {
     fdl_job *job = stage->in_flight;
-    while (job && job->taken)
+    while (job && job->has_worker)
         job = job->next;
     return job;
 }
@@ -232,7 +232,8 @@ bool fdl_stage_ensure_spare_chunk_locked(fdl_stage *stage);
 /* Returns a spare chunk, which has no items and no slot in the connector yet. */
 fdl_chunk *fdl_stage_take_spare_chunk_locked(fdl_stage *stage, int64_t pass, int64_t count);
 
-/* If the stage claims rows, counts the memory that the chunk's batches take once they are begun. */
+/* A batch takes the memory of its fixed-size columns as soon as it is begun. This counts that
+ * memory against the budget. It does nothing unless the stage's claims are rows of batches. */
 void fdl_stage_count_batches_locked(fdl_stage *stage, fdl_chunk *chunk);
 
 /* remainders.c */
@@ -265,12 +266,18 @@ bool fdl_stage_trim_scratch_locked(fdl_stage *stage, fdl_worker *worker);
  * for a job in flight. False if the stage has nothing for the worker to do. */
 bool fdl_stage_work_locked(fdl_stage *stage, fdl_worker *worker);
 
-/* For a run that has stopped: completes the jobs in flight that no other worker has taken. */
+/* For a run that has stopped: completes the jobs in flight that have no other worker. */
 void fdl_stage_drain_locked(fdl_stage *stage, fdl_worker *worker);
 
 /* schedule.c */
 
 bool fdl_stage_can_claim_locked(const fdl_stage *stage);
+
+/* Stops the run if the next step waits for a stage that has nothing more to give. */
+void fdl_tree_check_stuck_locked(fdl_tree *tree);
+
+/* The input that a stage is waiting for when it cannot claim. NULL if there is none. */
+fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 
 /* The bytes of results that a claim is planned for. */
 size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
@@ -303,12 +310,6 @@ void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
 /* Stops the run if an endless stage has delivered nothing for so long that it never will. The
  * stage has just made `chunk` from `samples` samples. */
 void fdl_stage_check_empty_input_locked(fdl_stage *stage, fdl_chunk *chunk, int64_t samples);
-
-/* Stops the run if the next step waits for a stage that has nothing more to give. */
-void fdl_tree_check_stuck_locked(fdl_tree *tree);
-
-/* The input that a stage is waiting for when it cannot claim. NULL if there is none. */
-fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 
 /* deliver.c */
 

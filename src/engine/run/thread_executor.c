@@ -56,7 +56,7 @@ static void collate_batches(fdl_job *job, fdl_worker *worker)
 }
 
 const fdl_executor fdl_thread_executor = {
-    .max_workers = FDL_MAX_WORKERS,
+    .useful_workers = FDL_MAX_WORKERS,
     .max_chunks = INT_MAX,
     .submit = run_samples,
     .wait = is_ready,

@@ -65,9 +65,9 @@ static void init_stage(fdl_tree *tree, int index)
     pthread_cond_init(&stage->wake, NULL);
 
     const int wanted = plan->one_of_many ? 1 : FDL_MAX(settings->workers, plan->min_workers),
-              usual = FDL_MIN(wanted, stage->executor->max_workers);
+              usual = FDL_MIN(wanted, fdl_stage_useful_workers(stage));
     if (settings->workers != FDL_INLINE)
-        stage->workers = plan->serial ? 1 : plan->workers ? plan->workers : usual;
+        stage->workers = plan->workers ? plan->workers : usual;
     const int connector = plan->connector ? plan->connector : settings->connector;
     stage->output.capacity = connector ? connector : fdl_default_connector(plan, stage->workers);
 }
@@ -174,7 +174,7 @@ fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage)
 fdl_status fdl_tree_check_stage(const fdl_tree *tree, int stage, fdl_stage_settings wanted,
                                 fdl_error *error)
 {
-    const int most = fdl_stage_max_workers(&tree->stages[stage]);
+    const int most = tree->stages[stage].plan->serial ? 1 : FDL_MAX_WORKERS;
     if (tree->settings.workers == FDL_INLINE && wanted.workers != 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "an inline iterator has no workers");
     if (tree->settings.workers != FDL_INLINE && (wanted.workers < 1 || wanted.workers > most))

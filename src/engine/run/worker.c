@@ -11,7 +11,7 @@ enum {
     MAX_REPLACEMENTS = 100, /* for one slot; after that, all the data is assumed to be bad */
 };
 
-static bool is_plain(const fdl_plan *plan, const fdl_stage_plan *stage)
+static bool can_run_directly(const fdl_plan *plan, const fdl_stage_plan *stage)
 {
     for (int i = stage->first_run; i < stage->end_run; i++) {
         if (fdl_operator_is_users(plan->runs[i]) || plan->runs[i]->chunks.required)
@@ -28,7 +28,8 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
         return NULL;
     worker->plan = plan;
     worker->stage = stage;
-    worker->plain = is_plain(plan, stage);
+    worker->sampler = stage->sampler ? (int)(stage->sampler - plan->samplers) : 0;
+    worker->runs_directly = can_run_directly(plan, stage);
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
     const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
     worker->resolver = fdl_resolver_new(plan->task_lists, first,
@@ -159,24 +160,18 @@ static fdl_status run_checked(fdl_sample *sample, fdl_error *error)
     error->message[0] = '\0';
 
     const fdl_status status = op->descriptor->run(op->state, sample, error);
-    if (status != FDL_OK)
+    if (status != FDL_OK || sample->dropped || op->as_expander)
         return status;
-    for (int id = 0; id < schema->id_count && !sample->dropped && !op->as_expander; id++) {
-        if (schema->fields[id].writer == op->id && !sample->written[id] &&
-            fdl_sample_needs(sample, id))
-            return fdl_fail(error, FDL_ERROR_USAGE, FDL_LEFT_UNWRITTEN,
-                            schema->fields[id].column.name);
-    }
-    return FDL_OK;
+    return fdl_sample_check_written(sample, error);
 }
 
-/* `plain` is a constant, which lets the compiler leave out what a plain stage never needs. */
-static inline __attribute__((always_inline)) fdl_status run_operator(fdl_worker *worker,
-                                                                     fdl_operator *op, bool plain)
+/* `directly` is a constant, so the compiler leaves out what such a worker never needs. */
+static inline __attribute__((always_inline)) fdl_status
+run_operator(fdl_worker *worker, fdl_operator *op, bool directly)
 {
     fdl_sample *sample = &worker->sample;
     sample->op = op;
-    if (!plain && op->chunks.required)
+    if (!directly && op->chunks.required)
         return fdl_columns_run_on_sample(sample, &worker->error);
     if (op->input_count == 0) {
         fdl_value *index = &sample->values[op->as_source->index_column];
@@ -186,7 +181,7 @@ static inline __attribute__((always_inline)) fdl_status run_operator(fdl_worker 
         index->tensor.ndim = 0;
         index->buffer = NULL;
     }
-    const fdl_status status = !plain && fdl_operator_is_users(op)
+    const fdl_status status = !directly && fdl_operator_is_users(op)
                                   ? run_checked(sample, &worker->error)
                                   : op->descriptor->run(op->state, sample, &worker->error);
     if (status == FDL_OK && sample->failure == FDL_OK)
@@ -211,8 +206,8 @@ static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int fi
 {
     const fdl_stage_plan *stage = worker->stage;
     int64_t before = timed ? fdl_worker_clock(worker) : 0;
-    const fdl_operator *last_cache =
-        NULL; /* it is asked once for all the operators that it covers */
+    /* A cache is asked once for all the operators that it covers. */
+    const fdl_operator *last_cache = NULL;
     bool cache_hit = false;
     worker->sample.dropped = false;
     for (int i = first_run; i < stage->end_run; i++) {
@@ -245,8 +240,8 @@ static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int fi
     return FDL_OK;
 }
 
-/* The same for an untimed sample in a plain stage, where every instruction counts. */
-static inline fdl_status run_plain_operators(fdl_worker *worker, const fdl_item *item)
+/* The same for an untimed sample of a worker with `runs_directly`. Every instruction counts. */
+static inline fdl_status run_operators_directly(fdl_worker *worker, const fdl_item *item)
 {
     fdl_operator *const *run = worker->plan->runs + worker->stage->first_run;
     fdl_operator *const *const end = worker->plan->runs + worker->stage->end_run;
@@ -258,6 +253,15 @@ static inline fdl_status run_plain_operators(fdl_worker *worker, const fdl_item 
         fdl_worker_counts(worker, (*run)->id)->samples += status != FDL_END;
     }
     return status;
+}
+
+void fdl_worker_add_fault(const fdl_worker *worker, fdl_item *item, const fdl_operator *op,
+                          const fdl_ticket *ticket, fdl_status status, fdl_on_error action,
+                          fdl_error *error)
+{
+    fdl_fail_within(error, status, "%s: ", fdl_plan_describe(worker->plan, ticket).chars);
+    fdl_operator_blame(op, status, error);
+    fdl_item_add_fault(item, ticket, status, action, error->message);
 }
 
 /* Applies `on_error` of the operator that just failed. */
@@ -277,9 +281,7 @@ static void record_fault(fdl_worker *worker, fdl_item *item, fdl_status status)
             fdl_fail(error, status, "only a stream may return FDL_END");
         status = FDL_ERROR_USAGE;
     }
-    fdl_fail_within(error, status, "%s: ", fdl_plan_describe(worker->plan, &sample->ticket).chars);
-    fdl_operator_blame(sample->op, status, error);
-    fdl_item_add_fault(item, &sample->ticket, status, action, error->message);
+    fdl_worker_add_fault(worker, item, sample->op, &sample->ticket, status, action, error);
 }
 
 /* Makes the item an empty slot or a failure. With `on_error: replace`, it instead takes other
@@ -311,15 +313,15 @@ static inline void store(fdl_worker *worker, fdl_item *item)
         const fdl_value *value = &sample->values[id];
         const size_t size = schema->fields[id].size;
         if (!value->tensor.data) {
-            output_slot->kept->tensor =
-                (fdl_tensor){0}; /* a later stage may write it, when it replaces the sample */
+            /* A later stage may write the value, when it replaces the sample. */
+            output_slot->kept->tensor = (fdl_tensor){0};
         } else if (!output_slot->row) {
             if (!fdl_value_keep(output_slot->kept, value, sample->pool))
                 item->outcome = FDL_FAILED;
             if (output_slot->kept->buffer)
                 worker->result_bytes += fdl_buffer_size(output_slot->kept->buffer);
-        } else if (size ==
-                   sizeof(int64_t)) { /* a constant size avoids a call for labels and indices */
+        } else if (size == sizeof(int64_t)) {
+            /* A constant size avoids a call for labels and indices. */
             memmove(output_slot->row, value->tensor.data, sizeof(int64_t));
         } else if (value->tensor.data != output_slot->row) {
             memmove(output_slot->row, value->tensor.data, size);
@@ -337,8 +339,8 @@ static inline bool needs_work(fdl_worker *worker, fdl_item *item)
 }
 
 /* Finishes a sample whose operators have ended with `status`. False if a stream has ended. */
-static inline __attribute__((always_inline)) bool finish_sample(fdl_worker *worker, fdl_item *item,
-                                                                fdl_status status, bool timed)
+static inline __attribute__((always_inline)) bool
+store_or_discard(fdl_worker *worker, fdl_item *item, fdl_status status, bool timed)
 {
     const bool ended = status == FDL_END && fdl_stage_reads_stream(worker->stage);
     if (status != FDL_OK && !ended)
@@ -366,10 +368,10 @@ bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)
 {
     if (!needs_work(worker, item))
         return true;
-    const fdl_status status = worker->plain && !timed
-                                  ? run_plain_operators(worker, item)
+    const fdl_status status = worker->runs_directly && !timed
+                                  ? run_operators_directly(worker, item)
                                   : run_operators(worker, item, worker->stage->first_run, timed);
-    return finish_sample(worker, item, status, timed);
+    return store_or_discard(worker, item, status, timed);
 }
 
 void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, bool timed)
@@ -379,15 +381,15 @@ void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, boo
     const fdl_row_group *group = &worker->group;
     fdl_sample *sample = &worker->sample;
     sample->op = worker->plan->runs[group->next_run - 1];
-    sample->ticket = group->chunk.tickets[row];
+    sample->ticket = group->columns.tickets[row];
     fdl_status status = group->status;
     if (status == FDL_OK)
-        status = fdl_columns_load_row(&group->chunk, row, &worker->error);
+        status = fdl_columns_load_row(&group->columns, row, &worker->error);
     else
         worker->error = group->error;
     if (status == FDL_OK && !sample->dropped)
         status = run_operators(worker, item, group->next_run, timed);
-    finish_sample(worker, item, status, timed);
+    store_or_discard(worker, item, status, timed);
 }
 
 fdl_status fdl_worker_read(fdl_worker *worker, fdl_operator *source, int64_t record)

@@ -17,17 +17,23 @@ typedef struct fdl_operator_counts {
 /* The samples that a worker takes through its first operators at once; see row_group.h. */
 typedef struct fdl_row_group {
     /* These follow from the stage, and never change. */
-    int run_count; /* the stage's first operators that take a group; 0 if it makes no groups */
-    bool optional; /* they have `run` too, so groups are used only where they are faster */
+    int run_count;       /* how many of the stage's first operators take a group; 0 for no groups */
+    bool all_have_run;   /* so groups are used only where they are faster */
     bool stores_columns; /* a group can be stored column by column */
     int *input_places;   /* see fdl_columns */
     int64_t *run_times;  /* of each of those operators, on the last group that was timed */
 
-    double row_bytes; /* of working memory that each row of the last group took */
-    fdl_arena arena;  /* for one group */
+    double row_bytes;  /* of working memory that each row of the last group took */
+    int64_t max_count; /* for the claim's next group; it is lowered after a failure */
 
-    int64_t *rows; /* each sample's row, or -1; NULL if each sample has the row of its number */
-    fdl_columns chunk;
+    /* These describe the current group. */
+    fdl_arena arena;
+    int64_t first, count; /* its samples, among the claim's */
+    fdl_item *batch;      /* that the first goes to, if the stage makes batches */
+    int64_t first_row;    /* in that batch */
+    bool timed;
+    int64_t *row_of_sample; /* -1 for no row; NULL if each sample has the row of its number */
+    fdl_columns columns;
     int next_run;      /* in the plan's `runs`: the first operator that has not had the group */
     fdl_status status; /* a failure of all rows, which `error` describes */
     fdl_error error;
@@ -37,8 +43,10 @@ typedef struct fdl_row_group {
 typedef struct fdl_worker {
     const fdl_plan *plan;
     const fdl_stage_plan *stage;
+    int sampler;        /* the index of the stage's sampler in the plan, if it has one */
     int gathered_count; /* the columns without a fixed size, which each row of a batch holds */
-    bool plain; /* each sample goes through all operators, and those are built in and have `run` */
+    /* Each sample goes through all operators, and those are built in and have `run`. */
+    bool runs_directly;
     fdl_sample sample;
     fdl_row_group group;
     fdl_resolver *resolver;
@@ -99,6 +107,11 @@ void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, boo
  * empty, or the search fails. */
 bool fdl_worker_find_ticket(fdl_worker *worker, const fdl_origin *origin, int branch,
                             fdl_ticket *ticket);
+
+/* Adds `error` to the item's faults, with the operator and the sample that it is about. */
+void fdl_worker_add_fault(const fdl_worker *worker, fdl_item *item, const fdl_operator *op,
+                          const fdl_ticket *ticket, fdl_status status, fdl_on_error action,
+                          fdl_error *error);
 
 /* Runs only a source. Its values are left in the worker's sample, or its failure in the worker's
  * `error`. */

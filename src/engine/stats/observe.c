@@ -14,7 +14,7 @@ static void observe_stage_locked(const fdl_tree *tree, int index, fdl_observatio
         .sequences = plan->sequencer != NULL,
         .workers = stage->workers,
         .connector = stage->output.capacity,
-        .max_workers = FDL_MIN(fdl_stage_max_workers(stage), stage->executor->max_workers),
+        .max_workers = fdl_stage_useful_workers(stage),
         .workers_pinned = plan->workers > 0,
         .connector_pinned = plan->connector > 0,
         .activity = stage->stats.recent,

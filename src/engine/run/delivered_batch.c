@@ -1,4 +1,4 @@
-#include "engine/run/batch.h"
+#include "engine/run/delivered_batch.h"
 
 #include <string.h>
 

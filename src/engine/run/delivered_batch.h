@@ -1,7 +1,7 @@
 /* The batch that the caller gets. It refers only to pooled buffers, so it may outlive its
  * tree. */
-#ifndef FDL_ENGINE_RUN_BATCH_H
-#define FDL_ENGINE_RUN_BATCH_H
+#ifndef FDL_ENGINE_RUN_DELIVERED_BATCH_H
+#define FDL_ENGINE_RUN_DELIVERED_BATCH_H
 
 #include <feedline/iterator.h>
 
