@@ -1,15 +1,25 @@
 /* Feedline turns stored samples into training batches.
  *
- * Describe a pipeline (pipeline.h), open an iterator on it and take batches (iterator.h), and see
- * where the time went (report.h). sample.h and columns.h are for callbacks, and operator.h is
- * for new operators.
- * hooks.h follows a running tree, and request.h changes it.
- * writer.h packs a dataset into shards, and dataset.h looks into one. device.h lists OpenCL
- * devices, and table.h is a hash table on one. duplicates.h finds records with the same content.
- * arrow.h reads Arrow tables. ranks.h tells what the launcher says about this process.
+ * Describe a pipeline, open an iterator on it, and take batches from the iterator. This header
+ * includes all the others:
  *
- * The library never exits or installs a signal handler, and prints only what it is asked to.
- */
+ *   pipeline.h    describes a pipeline
+ *   iterator.h    opens a pipeline, and takes batches
+ *   report.h      shows the plan, and where the time went
+ *   sample.h      is for callbacks that work on one sample
+ *   columns.h     is for callbacks that work on a whole chunk
+ *   operator.h    declares new operators
+ *   hooks.h       follows a running pipeline
+ *   request.h     changes a running pipeline
+ *   writer.h      packs a dataset into shards
+ *   dataset.h     inspects a packed dataset
+ *   duplicates.h  finds records with the same content
+ *   arrow.h       reads Arrow tables
+ *   device.h      lists OpenCL devices
+ *   table.h       is a hash table on an OpenCL device
+ *   ranks.h       gets this process's rank from the launcher
+ *
+ * The library never exits or installs a signal handler. It prints only when asked to. */
 #ifndef FEEDLINE_H
 #define FEEDLINE_H
 
@@ -35,8 +45,8 @@ extern "C" {
 /* The running library's version, such as "1.2.3". */
 FDL_API const char *fdl_version(void);
 
-/* Has what opens from now on print warnings on standard error, unless FEEDLINE_LOG says otherwise.
- * Safe from any thread. */
+/* Makes everything that is opened after this call print its warnings on standard error, unless
+ * FEEDLINE_LOG says otherwise. Safe from any thread. */
 FDL_API void fdl_print_warnings(void);
 
 #ifdef __cplusplus

@@ -1,8 +1,11 @@
-/* Declaring an operator. One descriptor feeds validation, `feedline ops` and the manual.
+/* Declaring an operator. An operator is declared once, in a descriptor. Parameter checking,
+ * `feedline ops` and the manual all come from that descriptor.
  *
- * For each use in a pipeline, Feedline allocates `state_size` zeroed bytes, stores the checked
- * parameters in them, and calls `open`. Then `run` is called for each sample, from several threads
- * at once unless the operator is FDL_SERIAL. An operator knows nothing of threads or connectors. */
+ * For each use of a descriptor in a pipeline, Feedline allocates a state of `state_size` zeroed
+ * bytes, stores the checked parameters in the state, and calls `open`. Once the pipeline is
+ * planned, Feedline calls `start`. It then calls `run` for each sample. Several threads call `run`
+ * at once, unless the operator has the flag FDL_SERIAL. An operator needs no code for threads or
+ * connectors. */
 #ifndef FEEDLINE_OPERATOR_H
 #define FEEDLINE_OPERATOR_H
 
@@ -12,7 +15,8 @@
 extern "C" {
 #endif
 
-/* Each type names the field that receives it. Text and lists live until `close` has returned. */
+/* The type of a parameter. Each comment gives the C type of the field that receives the value. Text
+ * and lists stay valid until `close` has returned. */
 typedef enum fdl_param_type {
     FDL_PARAM_BOOL,    /* bool */
     FDL_PARAM_INT,     /* int64_t */
@@ -33,63 +37,75 @@ typedef struct fdl_list {
         const char *const *texts;
         const int *columns;
     };
-    const char *const *names; /* of each value, if the parameter is `named` */
-    const char *unsplit; /* the text as given, if it was one comma-separated value; else NULL */
+    const char *const *names; /* the name of each value, if the parameter is `named` */
+    /* The original text, if the list was given as one comma-separated value. Otherwise NULL. */
+    const char *unsplit;
 } fdl_list;
 
 typedef struct fdl_param {
     const char *name;
     const char *help;
     fdl_param_type type;
-    size_t offset;        /* of its field in the state */
+    size_t offset;        /* of the parameter's field in the state */
     const char *fallback; /* the default, as a user would type it */
-    bool required;        /* with neither this nor a default, the field stays zero */
-    int max_count;        /* makes it a list of 1 to this many values */
-    bool named;           /* that list is a mapping: {a: 1, b: 2}, or "a=1,b=2" */
-    bool names_optional;  /* in it, a value with no name is its own name */
-    bool not_in_state;    /* it cannot change the order, so a saved state need not agree on it */
-    double min, max; /* a number's range; a `max` of 0 is no limit, and both 0 are none at all */
+    /* If a parameter is not required, has no default and is not given, its field stays zero. */
+    bool required;
+    int max_count;       /* if above 0, the parameter is a list of 1 to this many values */
+    bool named;          /* the list is a mapping: {a: 1, b: 2}, or "a=1,b=2" */
+    bool names_optional; /* in that mapping, a value with no name is its own name */
+    /* The parameter cannot change the order of samples, so it may differ from its value when a
+     * state was saved. */
+    bool not_in_state;
+    /* The range of a number. If `max` is 0, there is no upper limit. If both are 0, there is no
+     * limit at all. */
+    double min, max;
     const char *const *choices; /* ends with NULL */
 } fdl_param;
 
 typedef enum fdl_kind {
     FDL_TRANSFORM,      /* changes samples */
-    FDL_SOURCE,         /* starts a pipeline, and reads the record that fdl_sample_index() names */
+    FDL_SOURCE,         /* starts a pipeline; reads the record that fdl_sample_index() names */
     FDL_SHARD_OPERATOR, /* chooses and orders a source's records */
-    FDL_TREE_OPERATOR,  /* joins pipelines, or changes the order or number of any samples */
+    FDL_TREE_OPERATOR,  /* built-in only: joins pipelines, or changes samples' order or number */
     FDL_EXPANDER,       /* turns each sample into any number, with fdl_sample_emit() */
-    FDL_JOIN,           /* the caller's own: takes each sample from one of several pipelines */
-    FDL_BATCHER,        /* the caller's own: decides where each batch ends */
+    FDL_JOIN,           /* user-defined: takes each sample from one of several pipelines */
+    FDL_BATCHER,        /* user-defined: decides where each batch ends */
 } fdl_kind;
 
-/* What a shard operator chooses from. */
+/* One pass over the input that a shard operator chooses from. */
 typedef struct fdl_pass {
     int64_t number;
-    int64_t count;             /* of the input's positions */
+    int64_t count;             /* how many positions the input has */
     int64_t shard_count;       /* 0 if the input's order has mixed the shards */
-    const int64_t *shard_ends; /* the position after each shard's last */
-    /* Random bits for this operator and seed, the same on all ranks: new for each pass, and the
-     * same for all passes. They need FDL_RANDOM. */
+    const int64_t *shard_ends; /* for each shard, the position after its last record */
+    /* Random bits that depend on the operator and the seed, and are the same on all ranks. `key` is
+     * new for each pass, and `run_key` is the same for all passes. The operator needs the flag
+     * FDL_RANDOM. */
     uint64_t key, run_key;
 } fdl_pass;
 
-/* One output of a join, for which an input is to be picked. */
+/* One output of a join. The join picks the input that supplies this output. */
 typedef struct fdl_join_output {
-    int64_t number; /* from 0; it counts on through all epochs */
-    double random;  /* uniform in [0, 1); it depends only on the seed, the operator and `number` */
+    int64_t number; /* counts from 0, and does not restart with a new epoch */
+    /* Uniform in [0, 1). The value depends only on the seed, the operator and `number`. */
+    double random;
     int64_t epoch_length; /* or FDL_ENDLESS */
     int input_count;
-    const int64_t *input_lengths; /* of a pass on rank 0: counts, FDL_VARIES or FDL_ENDLESS */
+    /* The length of each input's pass on rank 0: a count, FDL_VARIES or FDL_ENDLESS. */
+    const int64_t *input_lengths;
 } fdl_join_output;
 
-/* An FDL_JOIN works as `mix` does, and gets its parameters `inputs` and `count` and its column
- * `source`. These functions run on any thread, in any order, and perhaps repeatedly. So their
- * results must depend only on their arguments. */
+/* The functions of an FDL_JOIN. Such a join works as `mix` does. Like `mix`, it has the parameters
+ * `inputs` and `count`, and adds the column `source`.
+ *
+ * These functions may run on any thread, in any order, and more than once for the same output. So
+ * their results must depend only on their arguments. */
 typedef struct fdl_join_functions {
-    /* The input, from 0, whose next sample becomes this output. */
+    /* Returns the input, counted from 0, whose next sample becomes this output. */
     int (*pick)(const void *state, const fdl_join_output *output);
-    /* Optional: for how many earlier outputs `pick` gives `input`, which it gave for this one. With
-     * this, the join has random access if its inputs do. Without it, the join is a stream. */
+    /* Optional. `input` is what `pick` returned for this output. Returns the number of earlier
+     * outputs for which `pick` returns the same input. With this function, the join has random
+     * access if its inputs do. Without this function, the join is a stream. */
     int64_t (*turn)(const void *state, const fdl_join_output *output, int input);
 } fdl_join_functions;
 
@@ -97,19 +113,23 @@ typedef struct fdl_join_functions {
 typedef struct fdl_open_batch {
     int64_t pass, number; /* `number` counts the earlier batches of that pass */
     int64_t count;
-    const int64_t *sizes;   /* of each sample, oldest first */
-    int64_t total, largest; /* of the sizes */
+    const int64_t *sizes;   /* the size of each sample, oldest first */
+    int64_t total, largest; /* the sum and the maximum of the sizes */
 } fdl_open_batch;
 
-/* An FDL_BATCHER keeps the order of its samples. It pads as `pad_batch` does, and gets that
- * operator's parameters `value`, `multiple` and `axis`. These functions run on one thread at a
- * time, perhaps repeatedly. Their results must depend only on their arguments. */
+/* The functions of an FDL_BATCHER. Such a batcher keeps its samples in order. It pads them as
+ * `pad_batch` does, and has that operator's parameters `value`, `multiple` and `axis`.
+ *
+ * These functions run on one thread at a time, but may run more than once for the same samples. So
+ * their results must depend only on their arguments. */
 typedef struct fdl_batcher_functions {
-    /* Optional: a sample's size, from 0 to 2^40; by default, 1. `columns` is indexed by the ids
-     * that FDL_PARAM_COLUMN parameters receive, and is valid during the call. */
+    /* Optional. Returns a sample's size, from 0 to 2^40. Without this function, every size is 1.
+     * `columns` is indexed by the ids that FDL_PARAM_COLUMN parameters receive, and is valid only
+     * during the call. */
     int64_t (*measure)(const void *state, const fdl_tensor *columns);
-    /* Whether these samples, of which there are at least two, may be one batch. If not, the newest
-     * begins the next batch. A batch may have 65536 samples at most, and never spans two passes. */
+    /* Returns whether these samples may form one batch. There are always at least two. If the
+     * result is false, the newest sample begins the next batch. A batch may have at most 65536
+     * samples, and never spans two passes. */
     bool (*fits)(const void *state, const fdl_open_batch *batch);
 } fdl_batcher_functions;
 
@@ -122,49 +142,66 @@ typedef struct fdl_descriptor {
     const char *help;
     fdl_kind kind;
     unsigned flags;          /* see sample.h */
-    const fdl_param *params; /* ends with a zeroed one */
+    const fdl_param *params; /* ends with a zeroed entry */
     size_t state_size;
 
-    /* Every function is optional, but a source needs `open` and `run`, a shard operator needs
-     * `execute`, a join needs `join.pick`, and a batcher needs `batcher.fits`. */
+    /* The kind decides which functions are required:
+     *
+     *   transform       none
+     *   source          `open`, and `run` or `run_chunk`
+     *   expander        `run`
+     *   shard operator  `execute`
+     *   join            `join.pick`
+     *   batcher         `batcher.fits`
+     *
+     * Only a transform or a source may have `run_chunk`. A shard operator, a join or a batcher must
+     * not have `run`. All other functions are optional. */
 
-    /* Checks the input columns and declares those that `run` writes. */
+    /* Checks the input columns, and declares the columns that `run` writes. */
     fdl_status (*open)(void *state, fdl_operator *op, fdl_error *error);
     fdl_sample_fn run;
-    /* Called whenever `open` was, also if it failed. */
+    /* Called for every operator whose `open` was called, even if `open` failed. */
     void (*close)(void *state);
-    /* See fdl_sample_local(). */
+    /* Frees what the operator stored for one thread; see fdl_sample_local(). */
     void (*free_local)(void *local);
-    /* A source's name for a record in messages, such as its path. It lives until `close`. */
+    /* For a source: returns the name that messages use for a record, such as its path. The name
+     * must stay valid until `close`. */
     const char *(*record_name)(const void *state, int64_t index);
-    /* Tells a source, on the thread that will read it, of a record that comes soon. */
+    /* Tells a source that a record will be read soon. It is called on the thread that will read the
+     * record. */
     void (*prefetch)(const void *state, int64_t index);
-    /* Lets shard operators see a source's columns of one number or one string without reading the
-     * record: it stores that element in `value`. One thread calls it, while the pipeline opens,
-     * mostly in stored order. A string stays valid until the next call. */
+    /* For a source: lets shard operators see a column's value without reading the whole record. The
+     * column holds one number or one string, which the function stores in `value`. A string must
+     * stay valid until the next call. One thread makes all calls, while the pipeline opens. The
+     * calls come mostly in stored order. */
     fdl_status (*peek)(void *state, int64_t index, int column, void *value, fdl_error *error);
 
-    /* A shard operator maps each of its positions to one of its input's. For each pass, `pre` fills
-     * a task list of `list_size` zeroed bytes, `execute` reads it on any number of threads, and
-     * `post` frees what it points to. Several passes can be live at once, and one may be made
-     * again, so a list depends on nothing but the state and the pass. */
+    /* A shard operator maps each position of its output to a position of its input. For each pass,
+     * `pre` fills in a task list, which starts as `list_size` zeroed bytes. `execute` reads the
+     * list, on any number of threads at once, and returns the input position. `post` frees whatever
+     * the list points to. `count` returns the number of output positions.
+     *
+     * The lists of several passes can exist at once, and the list of one pass may be made again. So
+     * a list must depend only on the state and the pass. */
     size_t list_size;
-    int64_t (*count)(const void *state, int64_t input_count); /* by default, the same */
+    int64_t (*count)(const void *state, int64_t input_count); /* by default, `input_count` */
     fdl_status (*pre)(const void *state, const fdl_pass *pass, void *list, fdl_error *error);
     int64_t (*execute)(const void *state, const void *list, int64_t position);
     void (*post)(void *list);
 
-    /* Gives the flags that depend on the parameters. They are added to `flags`. A column
-     * parameter has no id yet: it is -1 if it has no value, and otherwise 0. */
+    /* Returns the flags that depend on the parameters, which are added to `flags`. It is called
+     * before `open`, so a column parameter has no id yet. That parameter's field is -1 if it has no
+     * value, and otherwise 0. */
     unsigned (*flags_for)(const void *state);
-    /* Takes the resources that `run` needs. It is called once all operators are open and the
-     * pipeline has been planned, so never for a pipeline that is refused. */
+    /* Acquires the resources that `run` needs. It is called after all operators are open and the
+     * pipeline has been planned. So it is never called for a pipeline that the planner refuses. */
     fdl_status (*start)(void *state, fdl_operator *op, fdl_error *error);
 
-    /* For a source or transform, in place of `run`: works on a whole chunk; see columns.h. If both
-     * are given, they must give the same results, and Feedline chooses between them. */
+    /* For a source or a transform: an alternative to `run` that works on a whole chunk; see
+     * columns.h. If a descriptor has both functions, they must give the same results, and Feedline
+     * chooses which to call. */
     fdl_chunk_fn run_chunk;
-    /* About how many rows `run_chunk` should get in one call, where the data and the memory allow.
+    /* Roughly how many rows `run_chunk` should get in one call, if there is enough data and memory.
      * With 0, a chunk has as many rows as take about half a millisecond. */
     int64_t min_rows;
 
@@ -172,46 +209,52 @@ typedef struct fdl_descriptor {
     fdl_batcher_functions batcher;
 } fdl_descriptor;
 
-/* The column with this id, as it stands; valid until the next fdl_operator_declare(). */
+/* Returns the column with this id, including any change that the operator has declared so far. The
+ * result is valid until the next fdl_operator_declare(). */
 FDL_API const fdl_column *fdl_operator_column(const fdl_operator *op, int id);
 
-/* Says that `run` always writes `column`, which is new or replaces the one of that name. It is
- * copied. `id` may be NULL. */
+/* Declares that `run` always writes `column`. The column is added, or replaces an existing column
+ * of the same name. `column` is copied. The column's id is stored in `*id`, unless `id` is NULL. */
 FDL_API fdl_status fdl_operator_declare(fdl_operator *op, const fdl_column *column, int *id,
                                         fdl_error *error);
 
-/* Gives a source random access to `count` records. A source that does not call this is a stream: it
- * is asked for index 0, 1, 2 and so on, one at a time, until it returns FDL_END, and then for 0
- * again in the next epoch.
+/* For a source: declares that it has random access to `count` records. A source that does not call
+ * this function is a stream. A stream is asked for index 0, 1, 2 and so on, one at a time, until it
+ * returns FDL_END. The next epoch starts at index 0 again.
  *
- * For an expander, it promises that every sample has `count` outputs. The pipeline's length then
- * stays known. */
+ * For an expander: promises that every sample has `count` outputs. The pipeline's length then stays
+ * known. */
 FDL_API void fdl_operator_set_count(fdl_operator *op, int64_t count);
 
-/* The same for a source whose records lie in shards, in order, with these counts. */
+/* Like fdl_operator_set_count(), for a source whose records are stored in shards. `counts` gives
+ * the number of records in each shard, in order. */
 FDL_API fdl_status fdl_operator_set_shards(fdl_operator *op, const int64_t *counts,
                                            int64_t shard_count, fdl_error *error);
 
-/* Adds to a source's fingerprint, by which a saved state knows other data. It should cover what the
- * records are and their order, and not where they are stored. */
+/* Adds bytes to a source's fingerprint. A saved state records the fingerprint, so that resuming
+ * with different data is detected. The bytes should cover what the records are and their order, but
+ * not where they are stored. */
 FDL_API void fdl_operator_fingerprint(fdl_operator *op, const void *bytes, size_t size);
 
-/* What a shard operator will choose from, without the keys. */
+/* Returns the input that a shard operator will choose from. The random keys are not set. */
 FDL_API fdl_pass fdl_operator_input(const fdl_operator *op);
 
-/* For a shard operator: stores one element of the column's dtype, for the record at a position of
- * its input. The column must be a source's own, and the input's order the same in every pass. A
- * string stays valid until the next call. */
+/* For a shard operator: reads a column of the record at `position` in the operator's input. It
+ * stores one element of the column's dtype in `value`. A string stays valid until the next call.
+ * The column must come straight from a source, and the input's order must be the same in every
+ * pass. */
 FDL_API fdl_status fdl_operator_peek(fdl_operator *op, int64_t position, int column, void *value,
                                      fdl_error *error);
 
-/* The built-in operators, ending with NULL. Safe from any thread. */
+/* Returns the built-in operators, in a list that ends with NULL. Safe from any thread. */
 FDL_API const fdl_descriptor *const *fdl_descriptors(void);
 
-/* The parameters that every operator takes, ending with a zeroed one. Safe from any thread. */
+/* Returns the parameters that every operator takes, in a list that ends with a zeroed entry. Safe
+ * from any thread. */
 FDL_API const fdl_param *fdl_common_params(void);
 
-/* The built-in operator of this name; the error names the nearest. Safe from any thread. */
+/* Finds the built-in operator with this name. If there is none, the error suggests the most similar
+ * name. Safe from any thread. */
 FDL_API fdl_status fdl_descriptor_find(const char *name, const fdl_descriptor **descriptor,
                                        fdl_error *error);
 

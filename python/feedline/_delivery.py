@@ -1,4 +1,4 @@
-"""Batches as a framework's arrays, on the host with no copy, or on their way to a GPU."""
+"""Converts batches to a framework's arrays, either on the host with no copy, or on a GPU."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,11 +11,14 @@ from ._native import Batch, UsageError
 from ._run import Run, result_of
 from ._values import STRINGS, cast
 
-Taken = tuple[Batch, list[Any]] | None
+# A batch with its converted columns, or None at the end of an epoch.
+Delivered = tuple[Batch, list[Any]] | None
 
 
 @dataclass(frozen=True)
 class Destination:
+    """Which columns the caller wants, in which framework, and on which device."""
+
     columns: tuple[str, ...]
     to: str | None
     device: Any
@@ -57,7 +60,7 @@ def _to_jax(name: str, dtype: str, device: Any) -> Callable[[Any], Any]:
 def _converter(name: str, dtype: str, destination: Destination) -> Callable[[Any], Any]:
     device = destination.device
     if dtype in STRINGS:
-        return lambda same: same
+        return lambda strings: strings
     if destination.framework == "numpy":
         if dtype == "bfloat16":
             raise UsageError(f"column '{name}' is bfloat16, which NumPy lacks; use to='torch'")
@@ -72,6 +75,8 @@ def _converter(name: str, dtype: str, destination: Destination) -> Callable[[Any
 
 
 class Delivery:
+    """Takes batches from a run, and converts their columns for the destination."""
+
     def __init__(self, run: Run, destination: Destination) -> None:
         self.run = run
         self.names = destination.columns or tuple(run.columns)
@@ -79,8 +84,8 @@ class Delivery:
             (name, _converter(name, run.columns[name].dtype, destination)) for name in self.names
         ]
 
-    def next(self) -> Taken:
-        """None comes after each epoch."""
+    def next(self) -> Delivered:
+        """Returns the next batch, or None at the end of each epoch."""
         batch = self.run.next()
         if batch is None:
             return None
@@ -88,9 +93,11 @@ class Delivery:
 
 
 class CudaDelivery(Delivery):
-    """While the trainer works on one batch, a thread pins the next and sends it on its own stream.
+    """Copies the next batch to the GPU while the trainer works on the current batch.
 
-    PyTorch reuses pinned memory only once the copy from it has ended.
+    A thread copies the batch into pinned memory, and sends it on a separate CUDA stream. PyTorch
+    reuses pinned memory only after the copy from that memory has ended.
+
     """
 
     def __init__(self, run: Run, destination: Destination) -> None:
@@ -99,13 +106,13 @@ class CudaDelivery(Delivery):
         super().__init__(run, destination)
         self._cuda = torch.cuda
         self._stream = torch.cuda.Stream(destination.device)
-        self._ahead: Future[tuple[Taken, Any]] | None = None
+        self._prefetched: Future[tuple[Delivered, Any]] | None = None
 
-    def _send(self) -> tuple[Taken, Any]:
-        taken = super().next()
-        if taken is None:
+    def _send(self) -> tuple[Delivered, Any]:
+        delivered = super().next()
+        if delivered is None:
             return None, None
-        batch, values = taken
+        batch, values = delivered
         with self._cuda.stream(self._stream):
             sent = [
                 value.pin_memory().to(self._stream.device, non_blocking=True)
@@ -115,16 +122,16 @@ class CudaDelivery(Delivery):
             ]
         return (batch, sent), self._stream.record_event()
 
-    def next(self) -> Taken:
-        taken, arrival = result_of(self._ahead or self.run.start(self._send))
-        self._ahead = self.run.start(self._send)
-        if taken:
-            trainer = self._cuda.current_stream(self._stream.device)
-            trainer.wait_event(arrival)
-            for value in taken[1]:
+    def next(self) -> Delivered:
+        delivered, copy_done = result_of(self._prefetched or self.run.start(self._send))
+        self._prefetched = self.run.start(self._send)
+        if delivered:
+            trainer_stream = self._cuda.current_stream(self._stream.device)
+            trainer_stream.wait_event(copy_done)
+            for value in delivered[1]:
                 if hasattr(value, "record_stream"):
-                    value.record_stream(trainer)
-        return taken
+                    value.record_stream(trainer_stream)
+        return delivered
 
 
 def deliver(run: Run, destination: Destination) -> Delivery:

@@ -1,10 +1,10 @@
-"""The loader, which turns an endless run into one epoch for each `for`.
+"""The loader, which turns an endless run into one epoch for each `for` loop.
 
-It has a place (_place.py), which says which batch comes next, and a cursor (_cursor.py), which is
-the open pipeline. The place is the truth: a cursor that does not stand there is replaced.
+A loader has a place and a cursor. The place (_place.py) says which batch comes next. The cursor
+(_cursor.py) is the open pipeline. If the two disagree, the place wins, and a new cursor is opened.
 
-Whatever changes either holds the loader's lock, also while it waits for a batch. Calls that only
-read take no lock, so a slow batch never holds up a report or a checkpoint.
+A call that changes the place or the cursor holds the loader's lock, even while it waits for a
+batch. Calls that only read take no lock, so a slow batch never delays a report or a checkpoint.
 """
 
 import itertools
@@ -35,7 +35,7 @@ from ._values import Column
 
 @dataclass(frozen=True)
 class Dataset:
-    """What scripts ask of a DataLoader's `dataset`."""
+    """The attributes that training scripts expect of a DataLoader's `dataset`."""
 
     count: int
     classes: Sequence[str] | None
@@ -47,19 +47,19 @@ class Dataset:
 
 
 class Loader:
-    """Runs a pipeline, one epoch for each `for`. Pipeline.loader() makes one.
+    """Runs a pipeline, one epoch for each `for` loop. Pipeline.loader() makes a loader.
 
-    Any thread may make any call. A signal handler may take a report or a state, or close it.
+    Any thread may call any method. A signal handler may call report(), state_dict() or close().
     """
 
-    batch_sampler = None  # which Lightning expects of whatever has a `sampler`
+    batch_sampler = None  # Lightning expects this attribute on any loader that has a `sampler`
 
     def __init__(self, steps: tuple[Step, ...], options: Options, destination: Destination) -> None:
         self._steps, self._options, self._destination = steps, options, destination
         self._lock = threading.RLock()
         self._place = Place()
         self._cursor: Cursor | None = None
-        # These two are set when it first opens, so that it reads the same data each time.
+        # These two are set when the loader first opens, to check that it reopens the same data.
         self._folder: str | None = None
         self._contents: Contents | None = None
 
@@ -70,7 +70,7 @@ class Loader:
         return _Iterator(self)
 
     def __len__(self) -> int:
-        """The steps in a whole epoch, which are the same on every rank."""
+        """The number of steps in a whole epoch, which is the same on every rank."""
         length = self._opened().run.length
         if length < 0:
             raise TypeError("the number of steps in an epoch is not known ahead")
@@ -94,8 +94,8 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch that it is in, from 0; between two, the next."""
-        return self._current().position.epoch
+        """The current epoch, counted from 0. Between two epochs, this is the next epoch."""
+        return self._current_place().position.epoch
 
     @property
     def columns(self) -> Mapping[str, Column]:
@@ -104,13 +104,13 @@ class Loader:
 
     @property
     def classes(self) -> Sequence[str] | None:
-        """The name of each class of the column `label`, by number."""
+        """The class names of the column `label`, indexed by class number."""
         label = self.columns.get("label")
         return label.classes if label else None
 
     @property
     def combined_size(self) -> int | None:
-        """The samples that all ranks together have in the last step, by which to weight a loss."""
+        """The number of samples in the latest step on all ranks together, for weighting a loss."""
         mark = self._place.position.mark
         return mark.combined_size if mark and mark.combined_size >= 0 else None
 
@@ -122,7 +122,7 @@ class Loader:
 
     @property
     def dataset(self) -> Dataset:
-        """Has `classes`, and as its length the samples that there are for all ranks together."""
+        """An object with `classes`, whose length is the number of samples on all ranks together."""
         lengths = [op["length"] for op in self._opened().run.operators]
         ends = (i for i, step in enumerate(self._steps) if step.batches or step.name == "partition")
         end = next(ends, len(lengths))
@@ -131,11 +131,11 @@ class Loader:
 
     @property
     def sampler(self) -> Self:
-        """Itself, for `loader.sampler.set_epoch(epoch)`."""
+        """The loader itself, so that `loader.sampler.set_epoch(epoch)` works."""
         return self
 
     def set_epoch(self, epoch: int) -> None:
-        """Has the next `for` run this epoch. A loader counts them without it."""
+        """Makes the next `for` loop run this epoch. Without this call, the loader counts epochs."""
         epoch = operator.index(epoch)
         if epoch < 0:
             raise UsageError(f"there is no epoch {epoch}")
@@ -147,22 +147,22 @@ class Loader:
                 self._place = self._place.notice_break().set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Its place, in plain values for a checkpoint.
+        """Returns the loader's place as plain values, for a checkpoint.
 
-        Inside a loop, or after an exception has ended the loop, that is after the last batch that
-        it gave. After a `break`, it is where the next `for` begins.
+        Inside a loop, or after an exception has ended the loop, the place is after the last batch
+        that was delivered. After a `break`, the place is where the next `for` loop begins.
         """
         return self._snapshot().to_dict()
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_weights: bool = False) -> None:
-        """Has the next `for` go on from there, also on another number of ranks.
+        """Makes the next `for` loop continue from a saved state, even on another number of ranks.
 
         Args:
-            new_weights: Lets `mix` have other weights than when the state was saved.
+            new_weights: Allows the weights of `mix` to differ from those in the saved state.
         """
         place = place_of(state, new_weights)
         with self._lock:
-            self._open_at(place.position, must_find=None)
+            self._open_at(place.position, expected=None)
             self._place = place
 
     def plan(self) -> str:
@@ -174,57 +174,60 @@ class Loader:
         return (self._cursor or self._opened()).report()
 
     def show(self, column: str = "image") -> Picture:
-        """The first batch's images with their labels, which a notebook draws. It moves nothing."""
+        """The first batch's images and labels, for a notebook. The loader does not advance."""
         require_same_folder(self._folder, self._steps)
         return picture_of(self._steps, Options(self._options.seed, world=1), column)
 
     def close(self) -> None:
-        """Ends its threads and frees its memory. If it is used again, it opens at the same place.
+        """Ends the loader's threads and frees its memory.
+
+        If the loader is used again, it reopens at the same place.
 
         A call that is taking a batch at that moment raises `feedline.Error`. The same loop, or the
-        next `for`, then goes on with that batch.
+        next `for` loop, then continues with that batch.
         """
-        deadline, patience = time.monotonic() + EXIT_SECONDS, 0.0
-        while not self._lock.acquire(timeout=patience):
+        deadline, timeout = time.monotonic() + EXIT_SECONDS, 0.0
+        while not self._lock.acquire(timeout=timeout):
             if cursor := self._cursor:
                 cursor.cancel()
-            if time.monotonic() > deadline:  # the holder is stuck in a function of the user's
+            if time.monotonic() > deadline:  # the lock's holder is stuck in a user's function
                 return
-            patience = SIGNAL_SECONDS
+            timeout = SIGNAL_SECONDS
         try:
             if self._cursor:
                 self._cursor.close(*self._place.marks())
         finally:
             self._lock.release()
 
-    def _current(self) -> Place:
-        """Its place, as a state or a copy has it."""
+    def _current_place(self) -> Place:
+        """The place that a saved state or a copy of the loader would have now."""
         while (place := self._place).loop and place.loop.was_left_on_purpose():
-            if place is self._place:  # or else the loop took more batches before it was left
+            if place is self._place:  # otherwise the loop took more batches before it was left
                 return place.leave_loop()
         return place
 
     def _snapshot(self) -> Place:
-        """The same, with the library's states written out."""
+        """Like _current_place(), but with the C library's states saved as text."""
         while True:
-            before, place = self._place, self._current()
+            before, place = self._place, self._current_place()
             written = [mark.detach() for mark in place.marks()]
-            if all(written) or before is self._place:  # or else it moved on, and closed the run
+            # Try again if the loader has meanwhile moved on and closed the run.
+            if all(written) or before is self._place:
                 return place
 
     def _opened(self) -> Cursor:
-        """A cursor for the present ranks, which may become known after it has been opened."""
+        """Returns a cursor for the current ranks, which may change after the loader opens."""
         ranks = self._options.ranks()
         if (cursor := self._cursor) and cursor.ranks == ranks:
             return cursor
         with self._lock:
-            self._follow_ranks()
+            self._update_ranks()
             return self._cursor_at(self._place.notice_break().position)
 
     def _has_ranks(self, ranks: tuple[int, int]) -> bool:
         return self._contents is not None and self._contents.ranks == ranks
 
-    def _follow_ranks(self) -> None:
+    def _update_ranks(self) -> None:
         if self._contents and not self._has_ranks(self._options.ranks()):
             self.close()
             self._place = self._place.change_ranks()
@@ -233,16 +236,16 @@ class Loader:
         cursor = self._cursor
         if cursor and cursor.reaches(position):
             return cursor
-        return self._open_at(position, must_find=self._contents)
+        return self._open_at(position, expected=self._contents)
 
-    def _open_at(self, position: Position, must_find: Contents | None) -> Cursor:
+    def _open_at(self, position: Position, expected: Contents | None) -> Cursor:
         require_same_folder(self._folder, self._steps)
-        self.close()  # first, since a source may allow only one reader
+        self.close()  # before opening, because a source may allow only one reader
         if not self._options.world and not self._has_ranks(self._options.ranks()):
             check_meshes()
         cursor = Cursor(self._steps, self._options, self._destination, position)
-        if must_find:
-            must_find.require(cursor.contents)
+        if expected:
+            expected.require(cursor.contents)
         self._folder, self._contents, self._cursor = working_folder(), cursor.contents, cursor
         _open_loaders.add(self)
         return cursor
@@ -258,7 +261,7 @@ class Loader:
             cursor = self._cursor_at(self._place.position)
             try:
                 if loop.holds_batch:
-                    self._pass_held_batch(cursor)
+                    self._advance_past_held_batch(cursor)
                     loop.holds_batch = False
                 item = cursor.peek()
             except Error:
@@ -272,24 +275,27 @@ class Loader:
             if loop.reads_ahead:
                 loop.holds_batch = True
             else:
-                self._pass(cursor, item)
+                self._advance_past(cursor, item)
             return item.values
 
     def _begin(self, loop: Loop) -> None:
-        self._follow_ranks()
+        self._update_ranks()
         loop.exception_at_start = id(sys.exception())
         self._place, loop.begun = self._place.begin_loop(loop), True
         loop.reads_ahead = _lightning_reads_ahead() and self._opened().run.length < 0
 
-    def _pass(self, cursor: Cursor, item: Item) -> None:
+    def _advance_past(self, cursor: Cursor, item: Item) -> None:
         self._place = self._place.take_batch(item.position, cursor.endless, item.ends_epoch)
         cursor.advance()
 
-    def _pass_held_batch(self, cursor: Cursor) -> None:
-        """Lightning calls set_epoch() for the loop that it has already begun, not for the next."""
+    def _advance_past_held_batch(self, cursor: Cursor) -> None:
+        """Moves past the batch that Lightning holds, and discards a pending set_epoch().
+
+        Lightning calls set_epoch() for the loop that it has already begun, not for the next loop.
+        """
         _refuse_starting_over(self._place.position, self._place.next_epoch, LIGHTNING_CHOICES)
         self._place = self._place._replace(next_epoch=None)
-        self._pass(cursor, cursor.peek())
+        self._advance_past(cursor, cursor.peek())
 
 
 ENDLESS_CHOICES = (
@@ -312,8 +318,11 @@ def _refuse_starting_over(position: Position, epoch: int | None, choices: str) -
 
 
 def _lightning_reads_ahead() -> bool:
-    """Given no length, it takes a batch as it makes its iterator, and stays one ahead. It saves
-    the loader's state regardless, and nothing but the call's origin shows that."""
+    """Whether the caller is Lightning, taking a batch while it creates its iterator.
+
+    Lightning does that if the loader has no length, and then stays one batch ahead. It does not
+    allow for that batch when it saves the loader's state. Only the call stack shows this case.
+    """
     return any(
         frame.f_code.co_name == "__iter__"
         and frame.f_globals.get("__name__", "").endswith(".loops.fetchers")
@@ -325,12 +334,12 @@ _open_loaders: weakref.WeakSet[Loader] = weakref.WeakSet()
 _forking = threading.local()
 
 
-def _note_places() -> None:
-    """A child cannot ask its parent's iterator for a state."""
+def _save_places() -> None:
+    """Saves each loader's place before a fork. The child cannot ask the parent's iterator."""
     _forking.places = [(loader, loader._snapshot()) for loader in list(_open_loaders)]
 
 
-def _take_places() -> None:
+def _restore_places() -> None:
     for loader, place in _forking.places:
         loader._lock, loader._place, loader._cursor = threading.RLock(), place, None
     _forget_places()
@@ -341,13 +350,16 @@ def _forget_places() -> None:
 
 
 os.register_at_fork(
-    before=_note_places, after_in_child=_take_places, after_in_parent=_forget_places
+    before=_save_places, after_in_child=_restore_places, after_in_parent=_forget_places
 )
 
 
 class _Iterator(map):  # type: ignore[type-arg]
-    """Calls the loader for each batch. As a `map` it has no __next__ in Python, whose frame a
-    traceback would keep, so `break` drops it at once."""
+    """Calls the loader for each batch.
+
+    The iterator must be freed as soon as its loop is left. A traceback would keep it alive through
+    the frame of a __next__ written in Python. So the class uses the __next__ of `map`.
+    """
 
     _loader: Loader
     _watch: _native.DropWatch

@@ -10,7 +10,7 @@
 #include "ops/adapter.h"
 
 enum {
-    MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each has threads and descriptors */
+    MAX_SOURCES_WITH_OWN_CLIENTS = 32, /* each client has its own threads and file descriptors */
 };
 
 static bool is_builtin(const fdl_descriptor *descriptor)
@@ -27,17 +27,18 @@ static bool is_join(const fdl_operator *op)
     return first && first->name && first->type == FDL_PARAM_INPUTS;
 }
 
-/* Operators come after their inputs, so each takes the last chains that nothing has taken yet. */
+/* Links an operator to its inputs. Operators are listed after their inputs. So an operator's inputs
+ * are the most recent subtrees that have no parent yet. */
 static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_error *error)
 {
-    const bool starts = op->descriptor->kind == FDL_SOURCE || is_join(op);
+    const bool starts_branch = op->descriptor->kind == FDL_SOURCE || is_join(op);
     op->input_count =
         is_join(op) ? (int)*(const int64_t *)((char *)op->state + op->descriptor->params->offset)
-                    : !starts;
-    if (!starts && (op->id == 0 || entry->place == FDL_FIRST_OF_INPUT))
+                    : !starts_branch;
+    if (!starts_branch && (op->id == 0 || entry->place == FDL_FIRST_OF_INPUT))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a pipeline starts with a source, such as image_folder");
-    if (starts && entry->place == FDL_AFTER_ANOTHER)
+    if (starts_branch && entry->place == FDL_AFTER_ANOTHER)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "a pipeline has one source or join, at its start; list several under "
                         "`inputs` of concat, mix or zip");
@@ -61,15 +62,15 @@ static fdl_status link_inputs(const fdl_entry *entry, fdl_operator *op, fdl_erro
     if (++op->node.depth > FDL_MAX_DEPTH)
         return fdl_fail(error, FDL_ERROR_USAGE, "a sample may go through at most %d operators",
                         FDL_MAX_DEPTH);
-    op->node.branches_so_far = (op->id > 0 ? op[-1].node.branches_so_far : 0) + starts;
+    op->node.branches_so_far = (op->id > 0 ? op[-1].node.branches_so_far : 0) + starts_branch;
     op->node.sources_so_far =
         (op->id > 0 ? op[-1].node.sources_so_far : 0) + (op->input_count == 0);
-    op->node.branch = starts ? op->id : op->inputs[0]->node.branch;
+    op->node.branch = starts_branch ? op->id : op->inputs[0]->node.branch;
     op->run->operators[op->node.branch].node.branch_end = op->id + 1;
     return FDL_OK;
 }
 
-static fdl_status prepare(const fdl_pipeline *pipeline, fdl_operator *op, fdl_error *error)
+static fdl_status bind_operator(const fdl_pipeline *pipeline, fdl_operator *op, fdl_error *error)
 {
     const fdl_entry *entry = &pipeline->entries[op->id];
     const fdl_descriptor *descriptor = NULL;
@@ -112,16 +113,17 @@ static fdl_status bind_columns(const fdl_pipeline *pipeline, fdl_operator *op, u
     return op->descriptor->kind == FDL_TRANSFORM ? FDL_OK : fdl_identify_by_params(op, error);
 }
 
-/* Operators of one kind divide their default memory among them. */
-static void count_same_kinds(const fdl_run *run)
+/* Counts the operators that share each built-in descriptor, because they divide their default
+ * memory among them. */
+static void count_same_descriptors(const fdl_run *run)
 {
     fdl_operator *const end = run->operators + run->operator_count;
-    for (const fdl_descriptor *const *kind = fdl_descriptors(); *kind; kind++) {
+    for (const fdl_descriptor *const *descriptor = fdl_descriptors(); *descriptor; descriptor++) {
         size_t count = 0;
         for (const fdl_operator *op = run->operators; op < end; op++)
-            count += op->descriptor == *kind;
+            count += op->descriptor == *descriptor;
         for (fdl_operator *op = run->operators; count > 1 && op < end; op++) {
-            if (op->descriptor == *kind)
+            if (op->descriptor == *descriptor)
                 op->node.same_kind_count = count;
         }
     }
@@ -156,14 +158,14 @@ fdl_status fdl_bind(const fdl_pipeline *pipeline, fdl_plan *plan, fdl_error *err
     for (int id = 0; id < count; id++) {
         run->operators[id].id = id;
         run->operators[id].run = run;
-        FDL_TRY(prepare(pipeline, &run->operators[id], error));
+        FDL_TRY(bind_operator(pipeline, &run->operators[id], error));
     }
     if (fdl_plan_root(plan)->node.first > 0) {
         fdl_error_set(error, "a pipeline has one source; join several with concat, mix or zip");
         return fdl_operator_blame(&run->operators[fdl_plan_root(plan)->node.first], FDL_ERROR_USAGE,
                                   error);
     }
-    count_same_kinds(run);
+    count_same_descriptors(run);
     run->on_error = first_on_error(run);
     if (fdl_plan_root(plan)->node.sources_so_far > MAX_SOURCES_WITH_OWN_CLIENTS)
         run->shared_client = &plan->shared_client;

@@ -22,7 +22,8 @@
 #include "io/replace.h"
 
 enum {
-    MAX_STATE = 1 << 30, /* an operator that holds ten million samples writes half of that */
+    /* The state of an operator that holds ten million samples is about half this size. */
+    MAX_STATE_BYTES = 1 << 30,
 };
 
 const char *fdl_version(void)
@@ -41,24 +42,26 @@ fdl_status fdl_iterator_check(const fdl_iterator *iterator, fdl_error *error)
     return FDL_ERROR_USAGE;
 }
 
-/* Ranks that are given one path must not overwrite states that differ. */
-static const char *state_path(const fdl_plan *plan, const char *given, char own[PATH_MAX + 16])
+/* Returns the path of this rank's state file. If states differ between ranks, the rank is appended
+ * to the given path, so that the ranks do not overwrite each other's files. */
+static const char *state_path(const fdl_plan *plan, const char *given,
+                              char rank_path[PATH_MAX + 16])
 {
     if (!given || plan->run.world == 1 || !fdl_state_is_by_rank(plan))
         return given;
-    snprintf(own, PATH_MAX + 16, "%.*s.rank%d", PATH_MAX, given, plan->run.rank);
-    return own;
+    snprintf(rank_path, PATH_MAX + 16, "%.*s.rank%d", PATH_MAX, given, plan->run.rank);
+    return rank_path;
 }
 
 static fdl_status resume(const fdl_iterator *iterator, const fdl_options *options, fdl_error *error)
 {
-    char own[PATH_MAX + 16];
-    const char *path = state_path(&iterator->plan, options->resume_file, own);
+    char rank_path[PATH_MAX + 16];
+    const char *path = state_path(&iterator->plan, options->resume_file, rank_path);
     const char *text = options->resume_state;
     if (!path && !text)
         return fdl_tree_restore(iterator->tree, NULL, false, error);
     json_t *state = NULL;
-    fdl_status status = path ? fdl_json_load(path, MAX_STATE, &state, error)
+    fdl_status status = path ? fdl_json_load(path, MAX_STATE_BYTES, &state, error)
                              : fdl_json_parse(text, strlen(text), &state, error);
     if (status == FDL_OK)
         status = fdl_tree_restore(iterator->tree, state, options->new_weights, error);
@@ -67,7 +70,8 @@ static fdl_status resume(const fdl_iterator *iterator, const fdl_options *option
                             : fdl_fail_within(error, status, "%s: ", path ? path : "resume_state");
 }
 
-static fdl_status tune(fdl_iterator *iterator, const fdl_settings *settings, fdl_error *error)
+static fdl_status create_tuner(fdl_iterator *iterator, const fdl_settings *settings,
+                               fdl_error *error)
 {
     if (settings->tree.workers == FDL_INLINE) {
         fdl_log(settings->run.log, FDL_LOG_INFO, "autotune is off, since the pipeline runs inline");
@@ -78,8 +82,8 @@ static fdl_status tune(fdl_iterator *iterator, const fdl_settings *settings, fdl
     return fdl_tuner_new(&tuning, &iterator->tuner, error);
 }
 
-static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
-                        const fdl_options *options, fdl_error *error)
+static fdl_status open_parts(fdl_iterator *iterator, const fdl_pipeline *pipeline,
+                             const fdl_options *options, fdl_error *error)
 {
     if (pipeline->status != FDL_OK)
         return fdl_fail(error, pipeline->status, "%s", pipeline->error.message);
@@ -100,7 +104,7 @@ static fdl_status build(fdl_iterator *iterator, const fdl_pipeline *pipeline,
     FDL_TRY(fdl_tree_new(plan, &settings.tree, &iterator->tree, error));
     FDL_TRY(resume(iterator, &settings.options, error));
     FDL_TRY(fdl_modifier_new(iterator->tree, plan, &iterator->modifier, error));
-    return settings.options.autotune ? tune(iterator, &settings, error) : FDL_OK;
+    return settings.options.autotune ? create_tuner(iterator, &settings, error) : FDL_OK;
 }
 
 fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *options,
@@ -111,19 +115,20 @@ fdl_status fdl_iterator_open(const fdl_pipeline *pipeline, const fdl_options *op
         return fdl_fail_memory(error);
     (*iterator)->fork_depth = fdl_fork_depth();
 
-    fdl_error cause; /* operators write here even when they succeed */
-    const fdl_status status = build(*iterator, pipeline, options, &cause);
+    fdl_error cause; /* operators may write a message here even when they succeed */
+    const fdl_status status = open_parts(*iterator, pipeline, options, &cause);
     if (status == FDL_OK)
         return FDL_OK;
     fdl_iterator_close(*iterator);
     *iterator = NULL;
-    fdl_hide_secrets(&cause); /* a URL may stand where a path, a name or a number should */
+    fdl_hide_secrets(&cause); /* the message may quote a URL given as a path, name or number */
     return fdl_fail(error, status, "%s", cause.message);
 }
 
 void fdl_iterator_close(fdl_iterator *iterator)
 {
-    /* A child leaves it alone: the fork may have caught any part of it in mid-change. */
+    /* A forked child frees nothing, because any part of the iterator may have been in the middle of
+     * a change at the fork. */
     if (fdl_iterator_check(iterator, NULL) != FDL_OK)
         return;
     fdl_open_classes_remove(&iterator->plan.run);
@@ -187,8 +192,8 @@ fdl_status fdl_iterator_save(fdl_iterator *iterator, const fdl_batch *last, cons
     char *state = NULL;
     FDL_TRY(fdl_path_require_local(path, error));
     FDL_TRY(fdl_iterator_state(iterator, last, &state, error));
-    char own[PATH_MAX + 16];
-    path = state_path(&iterator->plan, path, own);
+    char rank_path[PATH_MAX + 16];
+    path = state_path(&iterator->plan, path, rank_path);
     const fdl_status status = fdl_file_replace(path, state, strlen(state), error);
     free(state);
     return status == FDL_OK ? FDL_OK : fdl_fail_within(error, status, "%s: ", path);
@@ -206,21 +211,21 @@ static fdl_status check_operator(const fdl_iterator *iterator, int operator_id, 
 fdl_status fdl_iterator_add_hooks(fdl_iterator *iterator, int operator_id, const fdl_hooks *hooks,
                                   fdl_error *error)
 {
-    fdl_hooks own;
+    fdl_hooks copy;
     FDL_TRY(check_operator(iterator, operator_id, error));
-    FDL_TRY(fdl_read_sized(&own, sizeof own, hooks, "fdl_hooks", error));
-    if (own.step_size < 0)
+    FDL_TRY(fdl_read_sized(&copy, sizeof copy, hooks, "fdl_hooks", error));
+    if (copy.step_size < 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "step_size cannot be negative");
-    return fdl_tree_attach(iterator->tree, operator_id, &own, NULL, error);
+    return fdl_tree_attach(iterator->tree, operator_id, &copy, NULL, error);
 }
 
 fdl_status fdl_iterator_add_request(fdl_iterator *iterator, int operator_id,
                                     const fdl_request *request, fdl_error *error)
 {
-    fdl_request own;
+    fdl_request copy;
     FDL_TRY(check_operator(iterator, operator_id, error));
-    FDL_TRY(fdl_read_sized(&own, sizeof own, request, "fdl_request", error));
-    return fdl_modifier_add(iterator->modifier, operator_id, &own, error);
+    FDL_TRY(fdl_read_sized(&copy, sizeof copy, request, "fdl_request", error));
+    return fdl_modifier_add(iterator->modifier, operator_id, &copy, error);
 }
 
 fdl_status fdl_iterator_hash_source(fdl_iterator *iterator, int operator_id,

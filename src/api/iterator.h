@@ -1,4 +1,4 @@
-/* What an iterator consists of. */
+/* The parts of an iterator. */
 #ifndef FDL_API_ITERATOR_H
 #define FDL_API_ITERATOR_H
 
@@ -13,7 +13,7 @@ struct fdl_iterator {
     fdl_tuner *tuner; /* may be NULL */
 };
 
-/* Refuses NULL, and one that a forked child has inherited. */
+/* Fails if the iterator is NULL, or if this process inherited it through a fork. */
 fdl_status fdl_iterator_check(const fdl_iterator *iterator, fdl_error *error);
 
 #endif

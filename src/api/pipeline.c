@@ -1,4 +1,4 @@
-/* Building a pipeline call by call. */
+/* The public functions that build a pipeline, one call at a time. */
 #include "api/pipeline.h"
 
 #include <feedline/arrow.h>
@@ -12,7 +12,7 @@
 #include "core/operator.h"
 #include "ops/sources/arrays.h"
 
-/* Makes a call that returns a status, unless one has failed before. */
+/* Evaluates `call` and stores its status in the pipeline, unless an earlier call has failed. */
 #define BUILD(pipeline, call)             \
     do {                                  \
         if (fdl_pipeline_is_ok(pipeline)) \
@@ -76,19 +76,19 @@ static fdl_status copy_scalar(fdl_pipeline *pipeline, const char *text, const ch
     return scalar->text ? FDL_OK : fdl_fail_memory(&pipeline->error);
 }
 
-static fdl_status define(fdl_pipeline *pipeline, const char *name, const char *value)
+static fdl_status define_variable(fdl_pipeline *pipeline, const char *name, const char *value)
 {
-    fdl_scalar kept_name, kept_value;
-    FDL_TRY(copy_scalar(pipeline, name, "a variable's name", &kept_name));
-    FDL_TRY(copy_scalar(pipeline, value, name, &kept_value));
-    const fdl_variable variable = {pipeline->variables, kept_name.text, kept_value.text};
+    fdl_scalar name_copy, value_copy;
+    FDL_TRY(copy_scalar(pipeline, name, "a variable's name", &name_copy));
+    FDL_TRY(copy_scalar(pipeline, value, name, &value_copy));
+    const fdl_variable variable = {pipeline->variables, name_copy.text, value_copy.text};
     pipeline->variables = fdl_arena_copy(&pipeline->arena, &variable, sizeof variable);
     return pipeline->variables ? FDL_OK : fdl_fail_memory(&pipeline->error);
 }
 
 void fdl_pipeline_define(fdl_pipeline *pipeline, const char *name, const char *value)
 {
-    BUILD(pipeline, define(pipeline, name, value));
+    BUILD(pipeline, define_variable(pipeline, name, value));
 }
 
 static int last_id(const fdl_pipeline *pipeline)
@@ -96,7 +96,7 @@ static int last_id(const fdl_pipeline *pipeline)
     return fdl_pipeline_is_ok(pipeline) ? pipeline->entry_count - 1 : -1;
 }
 
-static fdl_status add(fdl_pipeline *pipeline, const char *name)
+static fdl_status add_operator(fdl_pipeline *pipeline, const char *name)
 {
     fdl_scalar scalar;
     FDL_TRY(copy_scalar(pipeline, name, "an operator's name", &scalar));
@@ -105,12 +105,12 @@ static fdl_status add(fdl_pipeline *pipeline, const char *name)
 
 int fdl_pipeline_add(fdl_pipeline *pipeline, const char *name)
 {
-    BUILD(pipeline, add(pipeline, name));
+    BUILD(pipeline, add_operator(pipeline, name));
     return last_id(pipeline);
 }
 
-static fdl_status set(fdl_pipeline *pipeline, const char *name, fdl_argument argument,
-                      const char *const *values)
+static fdl_status set_parameter(fdl_pipeline *pipeline, const char *name, fdl_argument argument,
+                                const char *const *values)
 {
     FDL_TRY(copy_scalar(pipeline, name, "a parameter's name", &argument.name));
     if (!argument.pointer) {
@@ -127,7 +127,7 @@ static fdl_status set(fdl_pipeline *pipeline, const char *name, fdl_argument arg
 
 void fdl_pipeline_set(fdl_pipeline *pipeline, const char *name, const char *value)
 {
-    BUILD(pipeline, set(pipeline, name, (fdl_argument){.scalar_count = 1}, &value));
+    BUILD(pipeline, set_parameter(pipeline, name, (fdl_argument){.scalar_count = 1}, &value));
 }
 
 void fdl_pipeline_set_int(fdl_pipeline *pipeline, const char *name, int64_t value)
@@ -145,13 +145,14 @@ void fdl_pipeline_set_float(fdl_pipeline *pipeline, const char *name, double val
 void fdl_pipeline_set_list(fdl_pipeline *pipeline, const char *name, const char *const *values,
                            int count)
 {
-    BUILD(pipeline,
-          set(pipeline, name, (fdl_argument){.scalar_count = count, .list = true}, values));
+    BUILD(pipeline, set_parameter(pipeline, name,
+                                  (fdl_argument){.scalar_count = count, .list = true}, values));
 }
 
 void fdl_pipeline_set_pointer(fdl_pipeline *pipeline, const char *name, void *value)
 {
-    BUILD(pipeline, set(pipeline, name, (fdl_argument){.scalar_count = 1, .pointer = value}, NULL));
+    BUILD(pipeline,
+          set_parameter(pipeline, name, (fdl_argument){.scalar_count = 1, .pointer = value}, NULL));
 }
 
 static fdl_status add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
@@ -160,15 +161,15 @@ static fdl_status add_arrays(fdl_pipeline *pipeline, int64_t record_count, const
     fdl_error *error = &pipeline->error;
     if (!arrays || array_count < 1)
         return fdl_fail(error, FDL_ERROR_USAGE, "arrays: there must be at least one");
-    fdl_array *kept = fdl_arena_copy(&pipeline->arena, arrays, (size_t)array_count * sizeof *kept);
-    const fdl_array_set given = {record_count, kept, array_count};
+    fdl_array *copy = fdl_arena_copy(&pipeline->arena, arrays, (size_t)array_count * sizeof *copy);
+    const fdl_array_set given = {record_count, copy, array_count};
     void *array_set = fdl_arena_copy(&pipeline->arena, &given, sizeof given);
-    if (!kept || !array_set)
+    if (!copy || !array_set)
         return fdl_fail_memory(error);
     for (int i = 0; i < array_count; i++)
-        FDL_TRY(fdl_column_copy(&kept[i].column, &arrays[i].column, &pipeline->arena, error));
-    FDL_TRY(add(pipeline, "arrays"));
-    return set(pipeline, "arrays", (fdl_argument){.pointer = array_set}, NULL);
+        FDL_TRY(fdl_column_copy(&copy[i].column, &arrays[i].column, &pipeline->arena, error));
+    FDL_TRY(add_operator(pipeline, "arrays"));
+    return set_parameter(pipeline, "arrays", (fdl_argument){.pointer = array_set}, NULL);
 }
 
 int fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const fdl_array *arrays,
@@ -181,15 +182,15 @@ int fdl_pipeline_add_arrays(fdl_pipeline *pipeline, int64_t record_count, const 
 static fdl_status add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *given)
 {
     fdl_error *error = &pipeline->error;
-    fdl_arrow_source *kept = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *kept);
-    if (!kept)
+    fdl_arrow_source *copy = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *copy);
+    if (!copy)
         return fdl_fail_memory(error);
     if (given)
-        FDL_TRY(fdl_read_sized(kept, sizeof *kept, given, "fdl_arrow_source", error));
-    if (!kept->open)
+        FDL_TRY(fdl_read_sized(copy, sizeof *copy, given, "fdl_arrow_source", error));
+    if (!copy->open)
         return fdl_fail(error, FDL_ERROR_USAGE, "arrow: the source needs `open`");
-    FDL_TRY(add(pipeline, "arrow"));
-    return set(pipeline, "table", (fdl_argument){.pointer = kept}, NULL);
+    FDL_TRY(add_operator(pipeline, "arrow"));
+    return set_parameter(pipeline, "table", (fdl_argument){.pointer = copy}, NULL);
 }
 
 int fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *source)
@@ -201,27 +202,27 @@ int fdl_pipeline_add_arrow(fdl_pipeline *pipeline, const fdl_arrow_source *sourc
 static fdl_status add_callback(fdl_pipeline *pipeline, const char *name, const fdl_callback *given)
 {
     fdl_error *error = &pipeline->error;
-    fdl_callback *kept = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *kept);
-    if (!kept)
+    fdl_callback *copy = fdl_arena_zeroed(&pipeline->arena, 1, sizeof *copy);
+    if (!copy)
         return fdl_fail_memory(error);
     if (given)
-        FDL_TRY(fdl_read_sized(kept, sizeof *kept, given, "fdl_callback", error));
-    if (!(kept->run || kept->run_chunk) || kept->column_count < 0 ||
-        (kept->column_count > 0 && !kept->columns))
+        FDL_TRY(fdl_read_sized(copy, sizeof *copy, given, "fdl_callback", error));
+    if (!(copy->run || copy->run_chunk) || copy->column_count < 0 ||
+        (copy->column_count > 0 && !copy->columns))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s: the callback needs `run`, and as many columns as it counts", name);
 
     fdl_column *columns =
-        fdl_arena_zeroed(&pipeline->arena, (size_t)kept->column_count, sizeof *columns);
+        fdl_arena_zeroed(&pipeline->arena, (size_t)copy->column_count, sizeof *columns);
     if (!columns)
         return fdl_fail_memory(error);
-    for (int i = 0; i < kept->column_count; i++)
-        FDL_TRY(fdl_column_copy(&columns[i], &kept->columns[i], &pipeline->arena, error));
-    kept->columns = columns;
-    if (kept->name && !(kept->name = fdl_arena_text(&pipeline->arena, kept->name)))
+    for (int i = 0; i < copy->column_count; i++)
+        FDL_TRY(fdl_column_copy(&columns[i], &copy->columns[i], &pipeline->arena, error));
+    copy->columns = columns;
+    if (copy->name && !(copy->name = fdl_arena_text(&pipeline->arena, copy->name)))
         return fdl_fail_memory(error);
-    FDL_TRY(add(pipeline, name));
-    return set(pipeline, "function", (fdl_argument){.pointer = kept}, NULL);
+    FDL_TRY(add_operator(pipeline, name));
+    return set_parameter(pipeline, "function", (fdl_argument){.pointer = copy}, NULL);
 }
 
 int fdl_pipeline_add_source(fdl_pipeline *pipeline, int64_t record_count,
@@ -250,7 +251,8 @@ int fdl_pipeline_add_flat_map(fdl_pipeline *pipeline, const fdl_callback *callba
     return last_id(pipeline);
 }
 
-static bool is_complete(const fdl_descriptor *descriptor)
+/* Whether the descriptor has the functions that its kind needs, and none that its kind forbids. */
+static bool has_required_functions(const fdl_descriptor *descriptor)
 {
     const bool runs = descriptor->run || descriptor->run_chunk;
     switch (descriptor->kind) {
@@ -275,7 +277,7 @@ static fdl_status check_descriptor(const fdl_descriptor *descriptor, fdl_error *
 {
     if (!descriptor->name)
         return fdl_fail(error, FDL_ERROR_USAGE, "a descriptor needs a name");
-    if (!is_complete(descriptor))
+    if (!has_required_functions(descriptor))
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "%s: register a transform, a source with `open` and `run`, an expander "
                         "with `run`, or a shard operator with `execute` and no `run`; or a join "

@@ -1,5 +1,5 @@
-/* A pipeline as it was written: names and text, with where each came from. Nothing is checked
- * against the descriptors until it is bound. */
+/* A pipeline as the user wrote it: names and text, and the place in the file that each came from.
+ * Nothing is checked against the descriptors until the pipeline is bound. */
 #ifndef FDL_API_PIPELINE_H
 #define FDL_API_PIPELINE_H
 
@@ -8,6 +8,7 @@
 #include "core/arena.h"
 #include "ops/registry.h"
 
+/* One name or value, as text. */
 typedef struct fdl_scalar {
     const char *text;
     const char *place;   /* "file:line:column: ", or empty */
@@ -15,23 +16,26 @@ typedef struct fdl_scalar {
     const char *subpath; /* what follows that name, as "/train" does in $data/train; or NULL */
 } fdl_scalar;
 
+/* The value that the user gave for one parameter. */
 typedef struct fdl_argument {
     struct fdl_argument *next;
     fdl_scalar name;
     const fdl_scalar *scalars; /* NULL for a pointer */
-    const fdl_scalar *keys;    /* of each scalar, if it was written as a mapping */
+    const fdl_scalar *keys;    /* the key of each scalar, if the value was a mapping */
     int scalar_count;
-    bool list; /* written as one, so it is not split at commas */
+    bool list; /* the value was written as a list, so it is not split at commas */
     void *pointer;
 } fdl_argument;
 
-/* Where YAML put an operator in its list. Calls say no such thing. */
+/* Where an operator stands in its YAML list. An operator that was added by a call has
+ * FDL_ANYWHERE. */
 typedef enum fdl_list_position {
     FDL_ANYWHERE,
     FDL_FIRST_OF_INPUT,
     FDL_AFTER_ANOTHER,
 } fdl_list_position;
 
+/* One operator, with its arguments. */
 typedef struct fdl_entry {
     fdl_scalar name;
     fdl_list_position place;
@@ -41,7 +45,7 @@ typedef struct fdl_entry {
 typedef struct fdl_variable {
     const struct fdl_variable *older;
     const char *name, *value;
-    bool is_default; /* it is from the YAML, and counts only if the caller gives no value */
+    bool is_default; /* the value is from the YAML, and is used only if the caller gives none */
 } fdl_variable;
 
 struct fdl_pipeline {
@@ -51,17 +55,17 @@ struct fdl_pipeline {
     const fdl_variable *variables;
     const fdl_registered *registered;
 
-    fdl_status status; /* of the first call that failed */
+    fdl_status status; /* the status of the first call that failed, or FDL_OK */
     fdl_error error;
 };
 
-/* Whether building can go on. */
+/* Whether the pipeline exists and no call that builds it has failed. */
 static inline bool fdl_pipeline_is_ok(const fdl_pipeline *pipeline)
 {
     return pipeline && pipeline->status == FDL_OK;
 }
 
-/* These take scalars that already lie in the pipeline's arena. */
+/* The scalars passed to these functions must already be in the pipeline's arena. */
 fdl_status fdl_pipeline_append(fdl_pipeline *pipeline, fdl_scalar name, fdl_error *error);
 fdl_status fdl_pipeline_add_argument(fdl_pipeline *pipeline, fdl_argument argument,
                                      fdl_error *error);

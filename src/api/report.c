@@ -1,4 +1,5 @@
-/* A report is put together from the tree's, the tuner's and the model's parts. */
+/* Builds a report from the statistics of the tree, the tuner's decisions and the bottleneck
+ * model. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,7 @@ typedef struct snapshot {
     fdl_arena arena;
 } snapshot;
 
+/* Appends the operators' suggestions to the advice, without repeating any. */
 static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *arena)
 {
     fdl_text advice;
@@ -25,7 +27,7 @@ static bool add_suggestions(const fdl_run *run, fdl_report *report, fdl_arena *a
     return report->advice != NULL;
 }
 
-/* The records of all sources together, or FDL_VARIES. */
+/* Returns the total number of records in all sources, or FDL_VARIES. */
 static int64_t count_records(const fdl_report *report)
 {
     int64_t records = 0;
@@ -38,17 +40,19 @@ static int64_t count_records(const fdl_report *report)
     return records;
 }
 
-static bool take(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
+static bool fill_report(fdl_iterator *iterator, fdl_report *report, fdl_arena *arena)
 {
-    fdl_observation seen = {
-        .stages = fdl_arena_zeroed(arena, (size_t)iterator->plan.stage_count, sizeof *seen.stages)};
-    if (!seen.stages || !fdl_tree_report(iterator->tree, report, arena))
+    fdl_observation observed = {0};
+    observed.stages =
+        fdl_arena_zeroed(arena, (size_t)iterator->plan.stage_count, sizeof *observed.stages);
+    if (!observed.stages || !fdl_tree_report(iterator->tree, report, arena))
         return false;
     report->records = count_records(report);
     report->planner_passes = iterator->plan.pass_reports;
     report->planner_pass_count = iterator->plan.pass_count;
-    fdl_tree_observe_all(iterator->tree, &seen);
-    return fdl_bottleneck_report(&iterator->plan, &seen, iterator->tuner != NULL, report, arena) &&
+    fdl_tree_observe_all(iterator->tree, &observed);
+    return fdl_bottleneck_report(&iterator->plan, &observed, iterator->tuner != NULL, report,
+                                 arena) &&
            fdl_tuner_report(iterator->tuner, report, arena) &&
            add_suggestions(&iterator->plan.run, report, arena);
 }
@@ -57,14 +61,14 @@ fdl_status fdl_iterator_report(fdl_iterator *iterator, fdl_report **report, fdl_
 {
     *report = NULL;
     FDL_TRY(fdl_iterator_check(iterator, error));
-    snapshot *taken = calloc(1, sizeof *taken);
-    if (!taken)
+    snapshot *result = calloc(1, sizeof *result);
+    if (!result)
         return fdl_fail_memory(error);
-    if (!take(iterator, &taken->report, &taken->arena)) {
-        fdl_report_free(&taken->report);
+    if (!fill_report(iterator, &result->report, &result->arena)) {
+        fdl_report_free(&result->report);
         return fdl_fail_memory(error);
     }
-    *report = &taken->report;
+    *report = &result->report;
     return FDL_OK;
 }
 

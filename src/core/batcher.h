@@ -1,5 +1,5 @@
-/* What an operator that makes batches declares. The engine fills the batches, because many workers
- * may share each batch. */
+/* What a batcher declares. The engine fills the batches itself, because several workers may share
+ * one batch. */
 #ifndef FDL_CORE_BATCHER_H
 #define FDL_CORE_BATCHER_H
 
@@ -8,11 +8,12 @@
 typedef struct fdl_batcher {
     int64_t size;
     bool drop_last;
-    /* Columns of varying shape are padded, and their lengths follow the other columns. */
+    /* If set, columns of varying shape are padded. Columns with their original lengths are added
+     * after the other columns. */
     bool pads;
     double pad_value;
     int64_t pad_multiple;
-    struct fdl_open_batches *open_batches; /* NULL where all batches have one size */
+    struct fdl_open_batches *open_batches; /* NULL if all batches have the same size */
 } fdl_batcher;
 
 static inline bool fdl_batcher_pads(const fdl_batcher *batcher, const fdl_field *field)
@@ -20,10 +21,12 @@ static inline bool fdl_batcher_pads(const fdl_batcher *batcher, const fdl_field 
     return batcher->pads && !field->fixed && !fdl_dtype_is_string(field->column.dtype);
 }
 
-/* The steps that all ranks take, when their passes have from `least` to `most` samples. */
-static inline int64_t fdl_batcher_steps(const fdl_batcher *batcher, int64_t least, int64_t most)
+/* Returns the number of steps that every rank takes, given the lengths of the ranks' shortest and
+ * longest passes. */
+static inline int64_t fdl_batcher_steps(const fdl_batcher *batcher, int64_t min_length,
+                                        int64_t max_length)
 {
-    return (batcher->drop_last ? least : most + batcher->size - 1) / batcher->size;
+    return (batcher->drop_last ? min_length : max_length + batcher->size - 1) / batcher->size;
 }
 
 #endif

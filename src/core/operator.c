@@ -128,10 +128,10 @@ int fdl_lengths_shortest_rank(const int64_t *lengths, int world)
 
 int64_t fdl_lengths_max(const int64_t *lengths, int world)
 {
-    int64_t most = lengths[0];
+    int64_t longest = lengths[0];
     for (int rank = 1; rank < world; rank++)
-        most = lengths[rank] > most ? lengths[rank] : most;
-    return most;
+        longest = lengths[rank] > longest ? lengths[rank] : longest;
+    return longest;
 }
 
 fdl_status fdl_operator_identify(fdl_operator *op, const char *text, fdl_error *error)
@@ -152,6 +152,8 @@ static int64_t source_length(const fdl_operator *op, int rank)
     return op->length;
 }
 
+/* Completes a source after its `open`: sets its lengths and its identity, and adds the column
+ * `index`. */
 static fdl_status finish_source(fdl_operator *op, fdl_error *error)
 {
     if (op->length == FDL_VARIES)
@@ -222,8 +224,8 @@ fdl_status fdl_operator_open(fdl_operator *op, fdl_error *error)
         return finish_source(op, error);
     if (op->fingerprint && op->identity)
         FDL_TRY(add_fingerprint(op, op->identity, error));
-    const bool only_opens = fdl_operator_is_users(op) && !fdl_operator_runs(op);
-    return only_opens ? fdl_operator_require_no_new_columns(op, error) : FDL_OK;
+    const bool users_without_run = fdl_operator_is_users(op) && !fdl_operator_runs(op);
+    return users_without_run ? fdl_operator_require_no_new_columns(op, error) : FDL_OK;
 }
 
 void fdl_operator_close(fdl_operator *op)

@@ -9,13 +9,14 @@
 #include "core/cpu.h"
 #include "core/log.h"
 
-/* The device that a run's options name, and what the first operator to use one has opened. */
+/* The device that the run's options ask for. The first operator that uses a device opens it, and
+ * sets `renderer` and `chosen`. */
 typedef struct fdl_device_choice {
-    const char *name; /* may be NULL; only until the operators have started */
-    void *queue;      /* the trainer's OpenCL queue, or NULL; only src/device/ uses it */
-    bool keeps_batches;
+    const char *name;   /* may be NULL; valid only until the operators have started */
+    void *queue;        /* the trainer's OpenCL queue, or NULL; only src/device/ uses it */
+    bool keeps_batches; /* batches stay on the device, and are not copied to the host */
     struct fdl_renderer *renderer;
-    const char *chosen; /* its name; NULL for the host */
+    const char *chosen; /* the name of the opened device; NULL for the host */
 } fdl_device_choice;
 
 struct fdl_names;
@@ -30,22 +31,26 @@ typedef enum fdl_on_error {
 typedef struct fdl_run {
     uint64_t seed;
     int rank, world;
-    int local_rank;      /* on this host; it chooses the GPU */
+    int local_rank;      /* the rank's number on this host, which chooses the GPU */
     size_t memory_share; /* this rank's part of the host's memory; see core/memory.h */
     fdl_isa isa;
     fdl_log_level log;
     fdl_device_choice *device_choice;
-    fdl_operator *operators; /* by id; each comes after its inputs */
+    fdl_operator *operators; /* indexed by id; each operator comes after its inputs */
     int operator_count;
-    fdl_on_error on_error;         /* of the first operator that gives one; the others follow it */
+    /* The `on_error` of the first operator that sets it. Operators that do not set it use this
+     * value. */
+    fdl_on_error on_error;
     struct fdl_resolver *resolver; /* for fdl_operator_peek() */
-    /* For operators that open: see engine/run/content.h, and the threads that it may use. */
+    /* For use in an operator's `open`: hashes the content of all records of a source (see
+     * engine/run/content.h). `opening_threads` is the number of threads that it may use. */
     fdl_status (*hash_records)(fdl_operator *source, fdl_content_hash **hashes, fdl_error *error);
     int opening_threads;
-    /* Where a pipeline has many sources, they all download through one client; else this is NULL.
-     */
+    /* If the pipeline has many sources, they all download through this one client. Otherwise this
+     * is NULL. */
     struct fdl_client **shared_client;
-    /* For a source that reads through another: gives that one a state, with these as its `path`. */
+    /* For a source that reads through an inner source: binds the parameters of the inner `source`,
+     * with `paths` as its `path`. */
     fdl_status (*bind_source)(fdl_operator *source, const struct fdl_names *paths,
                               fdl_error *error);
 } fdl_run;

@@ -1,14 +1,16 @@
-/* The planner's first step. Each operator starts with its input's columns and length, and its
- * `open` then says what it changes. Operators are described in order, since each needs its inputs.
- */
+/* The planner step that describes the operators. Each operator starts with its input's columns and
+ * length, and its `open` then declares what it changes. Operators are described in the order of
+ * their ids, because each operator needs the descriptions of its inputs. */
 #include "core/expander_rules.h"
 #include "engine/plan/passes/passes.h"
 #include "engine/plan/selectors.h"
 #include "ops/sources/path_hints.h"
 #include "shard/operators/order.h"
 
-/* A branch leaves alone the ids of columns that the same sample may hold. The inputs of a join that
- * picks one input all begin at the same id, so a sample does not grow with their number. */
+/* Returns the lowest id for a column that the operator adds. A branch must not reuse the id of
+ * another branch's column if one sample can hold both columns. If a join picks one input for each
+ * sample, all of its inputs begin at the same id. So a sample does not grow with the number of
+ * those inputs. */
 static int first_new_column(const fdl_operator *op)
 {
     int first = 0;
@@ -16,13 +18,14 @@ static int first_new_column(const fdl_operator *op)
         first = FDL_MAX(first, op->inputs[i]->schema.id_count);
     if (op->input_count > 0 || op->id == 0)
         return first;
-    const fdl_operator *join = op[-1].parent; /* the operator before a source ends another input */
+    /* The operator before a source is the last operator of another input of a join. */
+    const fdl_operator *join = op[-1].parent;
     return join->flags & FDL_PICKS_ONE_INPUT
                ? op->run->operators[join->node.first].node.first_new_column
                : op[-1].schema.id_count;
 }
 
-static fdl_status inherit(fdl_operator *op, fdl_error *error)
+static fdl_status inherit_from_input(fdl_operator *op, fdl_error *error)
 {
     op->length = FDL_VARIES;
     op->unit = 1;
@@ -47,15 +50,16 @@ static fdl_status inherit(fdl_operator *op, fdl_error *error)
     return FDL_OK;
 }
 
-static int64_t count_unknown(const fdl_operator *op, int rank)
+static int64_t unknown_length(const fdl_operator *op, int rank)
 {
     return op->length == FDL_ENDLESS ? FDL_ENDLESS : FDL_VARIES;
 }
 
-/* A stream is named by the operator's branch, whether it orders or transforms, and its ordinal
- * among those. So only a random operator of the same sort, earlier in the same branch, moves its
- * draws. */
-static uint64_t random_stream(const fdl_operator *op)
+/* Returns the id of the operator's sequence of random numbers. The id has three parts: whether the
+ * operator orders samples or transforms them, its branch, and the number of earlier random
+ * operators of the same sort in that branch. So within a branch, only adding an earlier random
+ * operator of the same sort changes the operator's draws. */
+static uint64_t random_sequence_id(const fdl_operator *op)
 {
     const bool orders = op->identity && op->descriptor->kind != FDL_SOURCE;
     const uint64_t branch = (uint64_t)op->node.branches_so_far - 1;
@@ -66,8 +70,8 @@ static uint64_t random_stream(const fdl_operator *op)
     return (uint64_t)orders << 63 | branch << 32 | ordinal;
 }
 
-/* Draws the consequences of what `open` declared. */
-static fdl_status finish(fdl_operator *op, fdl_error *error)
+/* Derives the rest of the operator's description from what its `open` declared. */
+static fdl_status finish_description(fdl_operator *op, fdl_error *error)
 {
     if (op->flags & FDL_DROPS) {
         FDL_TRY(fdl_order_require_no_units(op, error));
@@ -75,7 +79,7 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
             return fdl_fail(error, FDL_ERROR_USAGE, "only a transform may drop samples");
         op->last_selector = NULL;
         op->identity = "filter";
-        FDL_TRY(fdl_operator_count_ranks(op, count_unknown, error));
+        FDL_TRY(fdl_operator_count_ranks(op, unknown_length, error));
     }
     if (op->as_expander) {
         FDL_TRY(fdl_order_require_no_units(op, error));
@@ -89,13 +93,14 @@ static fdl_status finish(fdl_operator *op, fdl_error *error)
             "what it holds must be read again on resuming, which batches and zipped "
             "streams cannot be; put it before them",
             error);
-    op->random_key = (fdl_random_key){op->run->seed, random_stream(op)};
+    op->random_key = (fdl_random_key){op->run->seed, random_sequence_id(op)};
     const bool selects =
         fdl_operator_selects(op) || (op->last_selector == op && op->input_count > 0);
     return selects ? fdl_finish_selector(op, error) : FDL_OK;
 }
 
-/* An absorbed operator keeps its place in states and reports, but is never opened. */
+/* Whether the operator's source does its work. An absorbed operator keeps its place in saved states
+ * and reports, but its `open` is never called. */
 static bool is_absorbed(const fdl_operator *op)
 {
     const fdl_source *source = op->run->operators[op->node.branch].as_source;
@@ -103,21 +108,23 @@ static bool is_absorbed(const fdl_operator *op)
                       (source->stream.absorbs_partition && source->stream.partition == op));
 }
 
-static fdl_status describe(fdl_plan *plan, fdl_operator *op, fdl_error *error)
+static fdl_status describe_operator(fdl_plan *plan, fdl_operator *op, fdl_error *error)
 {
     op->planned.absorbed = is_absorbed(op);
     if (op->planned.absorbed)
         fdl_plan_note(plan, "%s (%d) applies %s to whole files",
                       plan->run.operators[op->node.branch].name, op->node.branch, op->name);
-    fdl_status status = inherit(op, error);
+    fdl_status status = inherit_from_input(op, error);
     if (status == FDL_OK && op->descriptor->kind == FDL_SHARD_OPERATOR && !op->planned.absorbed)
         status = fdl_link_shard_operator(plan, op, error);
-    if (status == FDL_OK) /* its errors name the parameter's own place in the file */
+    /* An error from binding already names the parameter's place in the file, so it is returned
+     * without the operator's place. */
+    if (status == FDL_OK)
         FDL_TRY(plan->options.bind_columns(plan->options.pipeline, op, &plan->hash, error));
     if (status == FDL_OK)
         status = fdl_operator_open(op, error);
     if (status == FDL_OK)
-        status = finish(op, error);
+        status = finish_description(op, error);
     if (status == FDL_ERROR_DATA)
         fdl_explain_source_failure(op, error);
     return status == FDL_OK ? FDL_OK : fdl_operator_blame(op, status, error);
@@ -126,6 +133,6 @@ static fdl_status describe(fdl_plan *plan, fdl_operator *op, fdl_error *error)
 fdl_status fdl_describe_operators(fdl_plan *plan, fdl_error *error)
 {
     for (int id = 0; id < plan->run.operator_count; id++)
-        FDL_TRY(describe(plan, &plan->run.operators[id], error));
+        FDL_TRY(describe_operator(plan, &plan->run.operators[id], error));
     return FDL_OK;
 }

@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "device/image/render.h"
 
-/* Samplers lie in the order of their operators. */
+/* For bsearch(). Samplers are sorted by the ids of their operators. */
 static int compare_with_sampler(const void *op, const void *sampler)
 {
     const int id = ((const fdl_operator *)op)->id;

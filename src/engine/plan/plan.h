@@ -1,5 +1,5 @@
-/* What the planner makes of a pipeline: its operators, grouped into samplers and stages. Once the
- * tree runs, a plan never changes. */
+/* The planner's result: a pipeline's operators, grouped into samplers and stages. A plan never
+ * changes once the tree runs. */
 #ifndef FDL_ENGINE_PLAN_PLAN_H
 #define FDL_ENGINE_PLAN_PLAN_H
 
@@ -16,43 +16,56 @@ typedef enum fdl_executor_kind {
     FDL_DEVICE_EXECUTOR,
 } fdl_executor_kind;
 
-/* A stage takes tickets, or the output of one stage, or, to sequence them, those of several. */
+/* One stage. Its input is a sampler's tickets, or the output of one other stage. Only a sequencer's
+ * stage can take the outputs of several stages. */
 typedef struct fdl_stage_plan {
+    /* The stage's operators. */
     int first_operator, end_operator;
-    int first_run, end_run; /* its part of the plan's `runs` */
-    int *inputs;            /* stages; none if it takes its sampler's tickets */
+    int first_run, end_run;       /* the stage's range in the plan's `runs` */
+    fdl_operator *sequencer;      /* the only operator, if that is a sequencer; else NULL */
+    const fdl_operator *expander; /* the only operator, if that is an expander; else NULL */
+    const fdl_operator *batcher;  /* the last operator, if that is a batcher; else NULL */
+    bool serial;                  /* the stage takes samples one at a time, in order */
+    bool waits;                   /* an operator may block */
+    bool drops;                   /* the number of samples may change in this stage */
+
+    /* The stage's place in the tree. */
+    int *inputs; /* the indexes of the input stages; none if the stage takes tickets */
     int input_count;
-    int consumer;            /* the stage that takes its output; 0 in the last */
-    fdl_sampler *sampler;    /* that it begins in; NULL above all samplers */
-    bool branching;          /* that sampler has joins, so not every operator sees every sample */
-    bool sparse;             /* for that reason, or for a cache, a column may have no value */
-    fdl_operator *sequencer; /* its only operator, if that orders a stream */
-    const fdl_operator *batcher;  /* its last operator, if that makes batches */
-    const fdl_operator *expander; /* its only operator, if that is an expander */
-    bool records_row_tickets;     /* an expander splits its batches again */
-    int64_t batch_rows;           /* the most that one of those batches holds */
-    fdl_schema rows;              /* of a sample that has been through its runs */
-    const fdl_schema *output;     /* the same, or that of its batches */
-    int64_t passes;               /* that the run needs of it, or FDL_ENDLESS */
+    int consumer;         /* the stage that takes this stage's output; 0 in the last stage */
+    fdl_sampler *sampler; /* the sampler in which the stage begins; NULL after all samplers */
+    bool branching;       /* that sampler has joins, so not every operator sees every sample */
+    int64_t passes;       /* how many passes the run needs from this stage, or FDL_ENDLESS */
+
+    /* The stage's output. */
+    fdl_schema rows;          /* the columns of a sample after the stage's `runs` */
+    const fdl_schema *output; /* the same columns, or the columns of the batcher's batches */
+    bool sparse;              /* a column may have no value, because of `branching` or a cache */
+    bool batched;             /* the output is batches */
+    int64_t batch_rows;       /* the maximum number of rows in one of the batcher's batches */
+    bool records_row_tickets; /* a later expander splits those batches, and needs their tickets */
+
+    /* How the stage runs. */
     fdl_executor_kind executor;
-    bool split_for_executor; /* with the same executor, it would be part of the stage before it */
-    bool serial, waits, drops;
-    /* It feeds a join of many streams, so it starts with few threads and chunks. */
+    bool split_for_executor; /* only its executor separates this stage from the previous stage */
+    int workers, connector;  /* 0 unless the user pinned the value */
+    int min_workers;         /* the minimum to start with, for operators that wait for servers */
+    /* The rows that a claim should have, for a `run_chunk` in this stage or a later stage. */
+    int64_t min_rows;
+    /* The stage feeds a join of many streams, so it starts with few workers and chunks. */
     bool one_of_many;
-    bool batched;           /* what leaves it is batches */
-    int workers, connector; /* 0 unless pinned */
-    int min_workers;        /* to start with, for operators that wait for servers */
-    int64_t min_rows;       /* that its claims should have, for a `run_chunk` here or further on */
 } fdl_stage_plan;
 
-/* What the planner is given. The pointers are valid only while it runs. */
+/* The planner's input. The pointers are valid only while the planner runs. */
 typedef struct fdl_plan_options {
     int64_t epochs; /* or FDL_ENDLESS */
     bool fuse;
-    const char *const *columns; /* that the caller reads, ending with NULL; NULL for all */
+    /* The columns that the caller reads, ending with NULL. A NULL list means all columns. */
+    const char *const *columns;
 
-    /* Parameters that name columns can be bound only once the operator's input is described. This
-     * binds them, gives the operator its identity, and adds its parameters to `hash`. */
+    /* A parameter that names a column can be bound only after the operator's input has been
+     * described. `bind_columns` binds those parameters, sets the operator's identity, and adds the
+     * operator's parameters to `hash`. */
     const fdl_pipeline *pipeline;
     fdl_status (*bind_columns)(const fdl_pipeline *pipeline, fdl_operator *op, uint64_t *hash,
                                fdl_error *error);
@@ -65,19 +78,19 @@ typedef struct fdl_plan {
     fdl_device_choice device_choice;
     struct fdl_client *shared_client; /* borrowed from the sources */
     fdl_task_lists *task_lists;
-    fdl_operator **runs; /* the operators that work on each sample, by id */
+    fdl_operator **runs; /* the operators that work on each sample, in the order of their ids */
     int run_count;
     fdl_sampler *samplers;
     int sampler_count;
-    fdl_stage_plan *stages; /* each after its inputs */
+    fdl_stage_plan *stages; /* each stage comes after its inputs */
     int stage_count;
-    const fdl_planner_pass_report **pass_reports; /* in the order in which they ran */
+    const fdl_planner_pass_report **pass_reports; /* in the order in which the planner passes ran */
     int pass_count;
-    struct fdl_pass_notes *notes; /* of the pass that is running */
+    struct fdl_pass_notes *notes; /* the notes of the planner pass that is running */
     fdl_arena arena;
 } fdl_plan;
 
-/* Closes the operators too. They lie in the plan's arena. */
+/* Closes the operators, and frees the plan's arena, which holds them. */
 void fdl_plan_free(fdl_plan *plan);
 
 static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
@@ -85,31 +98,35 @@ static inline const fdl_operator *fdl_plan_root(const fdl_plan *plan)
     return &plan->run.operators[plan->run.operator_count - 1];
 }
 
-/* The lowest id that its workers may run: to replace a bad sample, they go back to the source. */
+/* Returns the lowest id of an operator that the stage's workers may run. That can be before the
+ * stage, because a worker goes back to the source to replace a bad sample. */
 static inline int fdl_stage_lowest_operator(const fdl_stage_plan *stage)
 {
     return stage->sampler ? stage->sampler->top->node.first : stage->first_operator;
 }
 
-/* Whether it calls a source that has no random access. */
+/* Whether the stage reads from a source that has no random access. */
 static inline bool fdl_stage_reads_stream(const fdl_stage_plan *stage)
 {
     return stage->input_count == 0 && !stage->sampler->top->last_selector;
 }
 
-/* The sampler that an operator belongs to; NULL if it comes after all samplers. */
+/* Returns the sampler that an operator belongs to, or NULL if the operator comes after all
+ * samplers. */
 fdl_sampler *fdl_plan_sampler_of(const fdl_plan *plan, const fdl_operator *op);
 
-/* The index of the stage that holds an operator. */
+/* Returns the index of the stage that holds an operator. */
 int fdl_plan_stage_of(const fdl_plan *plan, int operator_id);
 
-/* Such as "stage 1 (delay, batch)", as `fdl_plan_stage_name(...).chars`. */
+/* Names a stage for messages, such as "stage 1 (delay, batch)". The text is in the result's
+ * `chars`. */
 fdl_text fdl_plan_stage_name(const fdl_plan *plan, int stage);
 
-/* Its source's name for a record; empty if it has none. */
+/* Returns the name that the source gives to the ticket's record, or "" if there is none. */
 const char *fdl_plan_record_name(const fdl_plan *plan, const fdl_ticket *ticket);
 
-/* Such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0", as `fdl_plan_describe(...).chars`. */
+/* Names a sample or a batch for messages, such as "sample 7 (cats/7.jpg)" or "batch 2 of epoch 0".
+ * The text is in the result's `chars`. */
 fdl_text fdl_plan_describe(const fdl_plan *plan, const fdl_ticket *ticket);
 
 #endif
