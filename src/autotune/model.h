@@ -3,8 +3,8 @@
  *
  * A stage processes `visits` samples for each of the trainer's steps, and spends `cpu` and
  * `blocked` seconds on each. By Little's law it needs rate * visits * (cpu + blocked) workers. The
- * rate is the lowest that the trainer, the cores, the memory and any stage that cannot grow allow.
- */
+ * rate is the lowest that the trainer, the cores, the memory and any stage that cannot
+ * grow allow. */
 #ifndef FDL_AUTOTUNE_MODEL_H
 #define FDL_AUTOTUNE_MODEL_H
 

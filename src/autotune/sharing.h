@@ -1,5 +1,5 @@
-/* The tuned pipelines of one process share its cores and one memory budget. Safe from any thread.
- */
+/* The tuned pipelines of one process share its cores and one memory budget.
+ * Safe from any thread. */
 #ifndef FDL_AUTOTUNE_SHARING_H
 #define FDL_AUTOTUNE_SHARING_H
 

@@ -18,8 +18,8 @@ typedef struct fdl_tuning_file {
 } fdl_tuning_file;
 
 /* Reads this pipeline's entry for this machine. If there is none, it reads the entry that has
- * `other_count` stages. Returns the count of stages that it read, which is 0 if neither is there.
- */
+ * `other_count` stages. Returns the count of stages that it read, which is 0 if neither
+ * is there. */
 int fdl_tuning_file_load(const fdl_tuning_file *self, int other_count, fdl_stage_settings *stages);
 
 /* Replaces this pipeline's entry for this machine, and keeps the other entries. */

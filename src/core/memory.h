@@ -1,8 +1,8 @@
 /* How the default sizes of budgets and caches are fitted into the memory that a rank has.
  *
  * Each use may take a fixed fraction of that memory. Together they take at most half of it, which
- * leaves the rest to the trainer and to a second pipeline. A size that the user gives is not cut.
- */
+ * leaves the rest to the trainer and to a second pipeline. A size that the user gives is
+ * not cut. */
 #ifndef FDL_CORE_MEMORY_H
 #define FDL_CORE_MEMORY_H
 

@@ -11,8 +11,8 @@
 /* Where a column leaves the stage: in a row of a batch, or else in a kept value. */
 typedef struct fdl_output_slot {
     int writer; /* the id of the operator that may write there; -1 if the column does not leave */
-    bool used;  /* once it is written, a second write goes to scratch memory, so the first stays
-                   readable */
+    /* Once it is written, a second write goes to scratch memory, so the first stays readable. */
+    bool used;
     char *row;
     fdl_value *kept;
 } fdl_output_slot;

@@ -40,8 +40,8 @@ static inline void fdl_value_move(fdl_value *to, fdl_value *kept)
 
 /* A value of one string may have sidecars: further strings that describe its bytes, such as a seek
  * index. The user never sees them. They are kept and copied with the value, and are discarded when
- * the column is written again. Their number is stored in shape[0], which such a value does not use.
- */
+ * the column is written again. Their number is stored in shape[0], which such a value does
+ * not use. */
 static inline int fdl_tensor_sidecar_count(const fdl_tensor *tensor)
 {
     return tensor->ndim == 0 && tensor->dtype == FDL_BYTES ? (int)tensor->shape[0] : 0;
@@ -54,8 +54,8 @@ static inline fdl_tensor fdl_tensor_with_sidecars(const fdl_tensor *tensor)
     return count == 0 ? *tensor : (fdl_tensor){tensor->data, FDL_BYTES, FDL_HOST, 1, {1 + count}};
 }
 
-/* Attaches sidecars to a borrowed value. The sidecars are borrowed too. False when out of memory.
- */
+/* Attaches sidecars to a borrowed value. The sidecars are borrowed too.
+ * False when out of memory. */
 bool fdl_value_attach_sidecars(fdl_value *value, const fdl_string *sidecars, int count,
                                fdl_arena *scratch);
 

@@ -44,8 +44,8 @@ fdl_status fdl_render_submit(fdl_render_job *job, fdl_error *error);
 bool fdl_render_wait(const fdl_render_job *job, int64_t deadline);
 
 /* Sets `batch`, which keeps nothing yet, to the result. For a batch that stays on the device, this
- * waits only until its JPEGs have been checked. FDL_ERROR_DATA means that some rows were damaged.
- */
+ * waits only until its JPEGs have been checked. FDL_ERROR_DATA means that some rows
+ * were damaged. */
 fdl_status fdl_render_complete(fdl_render_job *job, fdl_value *batch, fdl_error *error);
 
 /* After FDL_ERROR_DATA: the operator that left a damaged row's decoding to the device, or NULL if

@@ -227,8 +227,8 @@ static bool set_progress(expanding *self, fdl_item *output, int64_t position)
     return true;
 }
 
-/* The last output's progress lies after the whole sample, so a resumed run does not read it again.
- */
+/* The last output's progress lies after the whole sample, so a resumed run does not read
+ * it again. */
 static bool set_all_progress(expanding *self)
 {
     const int64_t count = output_count(self);

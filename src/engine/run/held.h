@@ -1,6 +1,6 @@
 /* An item that an operator holds, packed into little more than its own bytes, since a shuffle
- * buffer may hold millions. Small values are copied into it, and large ones stay in their buffers.
- */
+ * buffer may hold millions. Small values are copied into it, and large ones stay in
+ * their buffers. */
 #ifndef FDL_ENGINE_RUN_HELD_H
 #define FDL_ENGINE_RUN_HELD_H
 
@@ -13,12 +13,12 @@ typedef struct fdl_held {
     void *pointers[]; /* those buffers, then any faults; the packed bytes follow */
 } fdl_held;
 
-/* Takes over all that an item owns. When out of memory, it returns NULL and leaves the item alone.
- */
+/* Takes over all that an item owns. When out of memory, it returns NULL and leaves the
+ * item alone. */
 fdl_held *fdl_held_new(fdl_item *item, const fdl_schema *schema);
 
-/* Fills an item whose `value_count` is set. The item only borrows the values, and gets no faults.
- */
+/* Fills an item whose `value_count` is set. The item only borrows the values, and gets
+ * no faults. */
 void fdl_held_view(const fdl_held *held, fdl_item *item);
 
 /* The same, but the item takes over the faults. */

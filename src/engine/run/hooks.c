@@ -1,8 +1,8 @@
 /* Calling hooks. A thread calls them with the hook lock held, and without the tree's lock.
  *
  * A stage that has hooks holds each filled chunk until the hooks have seen it. The worker that
- * fills the oldest such chunk calls the hooks for that chunk, and for any filled chunks behind it.
- */
+ * fills the oldest such chunk calls the hooks for that chunk, and for any filled chunks
+ * behind it. */
 #include <limits.h>
 #include <stdlib.h>
 

@@ -124,8 +124,8 @@ struct fdl_tree {
         double seconds, waited;
     } observed; /* the totals that the tuner has seen so far */
 
-    bool blocked_by_budget; /* The memory budget has blocked a stage since all stages were last
-                               woken. */
+    /* The memory budget has blocked a stage since all stages were last woken. */
+    bool blocked_by_budget;
 
     /* The tree's lock does not guard these. No thread takes `hooks.lock` while it holds the
      * tree's. */

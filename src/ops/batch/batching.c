@@ -80,8 +80,8 @@ static ambiguity ambiguity_of(const fdl_field *field, bool any_length)
 }
 
 /* A column takes an `axis` without a name if it is at least this ambiguous. If there is a main
- * column, the axis was given for that column, and applies to others only where they need an axis.
- */
+ * column, the axis was given for that column, and applies to others only where they need
+ * an axis. */
 static ambiguity min_ambiguity_for_unnamed_axis(const fdl_operator *op, int main_column,
                                                 bool any_length)
 {

@@ -65,8 +65,8 @@ static void remove_released(queue *own)
     own->released = 0;
 }
 
-/* Fills in `decision` if a batch is complete. At the end of a pass, incomplete batches leave too.
- */
+/* Fills in `decision` if a batch is complete. At the end of a pass, incomplete batches
+ * leave too. */
 static fdl_status find_batch(const fdl_operator *op, const fdl_stream_state *stream,
                              fdl_stream_decision *decision, fdl_error *error)
 {

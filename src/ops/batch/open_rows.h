@@ -19,14 +19,13 @@ typedef struct fdl_open_rows {
     int64_t oldest, end; /* the slots that the open rows lie in, with unused rows between them */
     int64_t slots;       /* a power of two */
     fdl_open_row *rows;  /* by slot */
-    /* A binary tree: [slots + slot] is that row's free space, and [i] the greater of [2i] and [2i +
-     * 1].
-     */
+    /* A binary tree: [slots + slot] is that row's free space, and [i] is the greater of [2i] and
+     * [2i + 1]. */
     int64_t *free_spaces;
 } fdl_open_rows;
 
-/* Returns false when out of memory. A zeroed struct may be freed, and so may one that failed here.
- */
+/* Returns false when out of memory. A zeroed struct may be freed, and so may one that
+ * failed here. */
 bool fdl_open_rows_init(fdl_open_rows *self, int64_t length, int64_t max_count, fdl_arena *arena);
 void fdl_open_rows_free(const fdl_open_rows *self);
 

@@ -10,8 +10,8 @@
 /* The first member of such a join's state. */
 typedef struct fdl_interleaving {
     int64_t inputs, count; /* the parameters */
-    /* The join sets this. `cache` has the join's `cache_size`, and belongs to the calling thread.
-     */
+    /* The join sets this. `cache` has the join's `cache_size`, and belongs to the
+     * calling thread. */
     fdl_status (*pick)(const fdl_operator *op, int64_t output, void *cache, fdl_mixed *picked,
                        fdl_error *error);
 

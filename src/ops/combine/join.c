@@ -61,8 +61,8 @@ static fdl_status merge_classes(fdl_column *merged, const fdl_column *other, int
     return FDL_OK;
 }
 
-/* An axis is a length if it is a length in any input, or if the inputs fix it at different sizes.
- */
+/* An axis is a length if it is a length in any input, or if the inputs fix it at
+ * different sizes. */
 static void merge_shapes(fdl_field *merged, const fdl_field *other)
 {
     const fdl_length_axes ours = fdl_field_lengths(merged), theirs = fdl_field_lengths(other);

@@ -48,8 +48,8 @@ static fdl_subset first_side(const fdl_mixture *mixture, int middle)
 }
 
 /* As fdl_subset_rank(), but with small blocks and one hash for each, since an output goes through a
- * dozen divisions or more. Each position is a member with the chance that fills the block's count.
- */
+ * dozen divisions or more. Each position is a member with the chance that fills the
+ * block's count. */
 static inline bool rank_quickly(const fdl_subset *subset, int64_t position, int64_t *before)
 {
     const int64_t start = position & -HALVING_BLOCK;

@@ -6,8 +6,7 @@
 #include "core/operator.h"
 
 /* The shard operators' task lists for the passes that are being worked on. All resolvers share
- * them.
- */
+ * them. */
 typedef struct fdl_task_lists fdl_task_lists;
 
 /* Each thread has its own. It remembers the task lists that it used last, so it takes a lock only

@@ -1,5 +1,5 @@
-/* Whether the files of two sources correspond, so that records with equal numbers belong together.
- */
+/* Whether the files of two sources correspond, so that records with equal numbers
+ * belong together. */
 #ifndef FDL_ENGINE_PLAN_PASSES_PAIRING_FILES_H
 #define FDL_ENGINE_PLAN_PASSES_PAIRING_FILES_H
 

@@ -20,8 +20,8 @@ enum {
     PART_COUNT,
 };
 
-/* The lengths of the prefix and the suffix that all names in a list share, in one of their parts.
- */
+/* The lengths of the prefix and the suffix that all names in a list share, in one of
+ * their parts. */
 typedef struct affixes {
     size_t prefix, suffix;
 } affixes;

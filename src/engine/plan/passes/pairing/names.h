@@ -2,8 +2,7 @@
  *
  * A name's key is what distinguishes it from the other names in its list. So the key leaves out the
  * extension, whatever all names begin or end with, leading zeros and letter case. Names with equal
- * keys match.
- */
+ * keys match. */
 #ifndef FDL_ENGINE_PLAN_PASSES_PAIRING_NAMES_H
 #define FDL_ENGINE_PLAN_PASSES_PAIRING_NAMES_H
 

@@ -115,8 +115,8 @@ static bool repeat_alike(const walk walkers[2], const fdl_operator *const tops[2
 }
 
 /* An input may be repeated alone, to fill up a longer one. But if both have equally many records
- * and the other is cut short, an endless repeat would pair other records from the second epoch on.
- */
+ * and the other is cut short, an endless repeat would pair other records from the second
+ * epoch on. */
 static bool may_repeat_alone(const fdl_operator *repeat, const fdl_operator *other,
                              const fdl_operator *other_top)
 {
