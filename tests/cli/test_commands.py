@@ -144,7 +144,7 @@ def test_a_full_disk_is_a_failure():
         (["run", "-", "--seconds", "soon"], "above 0"),
         (["run", "-", "--memory", "lots"], "such as 512M"),
         (["run", "-", "data"], "expected name=value"),
-        (["dump", "-", "--columns", "idx"], "valid: index"),
+        (["dump", "-", "--columns", "idx"], "did you mean 'index'"),
         (["show", "-"], "needs -o"),
         (["show", "-", "-o", "x.png"], "no column 'image'"),
         (["ops", "resise"], "did you mean 'resize'?"),

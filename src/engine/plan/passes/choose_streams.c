@@ -47,7 +47,8 @@ static void choose_for(fdl_plan *plan, fdl_operator *source, const fdl_operator 
     else if (!has_equal_steps)
         fdl_plan_note(plan, "the ranks need the count of %s (%d)", source->name, source->id);
     else
-        fdl_plan_note(plan, "nothing needs random access to %s (%d), so its `stream` decides", source->name, source->id);
+        fdl_plan_note(plan, "nothing needs random access to %s (%d), so its `stream` decides",
+                      source->name, source->id);
 }
 
 fdl_status fdl_choose_streams(fdl_plan *plan, fdl_error *error)

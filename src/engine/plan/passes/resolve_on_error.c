@@ -32,7 +32,8 @@ static void note_policies(fdl_plan *plan)
 {
     for (int first = 0, last = 0; first < plan->run_count; first = ++last) {
         const fdl_operator *op = plan->runs[first];
-        while (last + 1 < plan->run_count && plan->runs[last + 1]->common.on_error == op->common.on_error)
+        while (last + 1 < plan->run_count &&
+               plan->runs[last + 1]->common.on_error == op->common.on_error)
             last++;
         if (op->common.on_error == FDL_ON_ERROR_FAIL)
             continue;
@@ -40,8 +41,8 @@ static void note_policies(fdl_plan *plan)
         if (last == first)
             fdl_plan_note(plan, "bad samples are %s in %s (%d)", action, op->name, op->id);
         else
-            fdl_plan_note(plan, "bad samples are %s from %s (%d) to %s (%d)", action, op->name, op->id,
-                          plan->runs[last]->name, plan->runs[last]->id);
+            fdl_plan_note(plan, "bad samples are %s from %s (%d) to %s (%d)", action, op->name,
+                          op->id, plan->runs[last]->name, plan->runs[last]->id);
     }
 }
 
