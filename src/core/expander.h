@@ -13,12 +13,13 @@
 #define FDL_MAX_OUTPUTS 10000000
 
 typedef struct fdl_expander {
-    int64_t count; /* the outputs of every sample, or 0 if their number varies */
-    /* Its input is batches, and its outputs are their rows. If a batch gives as many outputs as it
-     * had samples, each output gets its sample's ticket back. */
-    bool splits_batches;
-    /* The operator that made those batches, if each of its samples is sure to come out again. */
-    const fdl_operator *undoes;
+    int64_t count;       /* the outputs of every sample, or 0 if their number varies */
+    bool splits_batches; /* its input is batches, and its outputs are their rows */
+    /* The rows are sure to be the samples that were batched, in their order. So each output gets
+     * its sample's ticket back. */
+    bool restores_rows;
+    /* The operator that made the batches, if every batch arrives too. The length is then known. */
+    const fdl_operator *undone_batcher;
 } fdl_expander;
 
 /* Receives the outputs of the sample that an expander is working on. The engine embeds this. */

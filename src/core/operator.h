@@ -193,7 +193,7 @@ struct fdl_operator {
     int64_t length;         /* on this rank */
     int64_t unit;           /* how many consecutive samples must stay together in one batch */
     bool batched, partitioned;
-    bool rereadable; /* each sample is one slot of one sampler, so it can be read again */
+    bool rereadable; /* each sample comes from one slot of one sampler, so it can be read again */
     /* If the output has random access: the last operator so far that does not map positions one to
      * one. The search for a position's records begins at that operator. NULL for a stream. */
     fdl_operator *last_selector;
@@ -239,13 +239,6 @@ static inline bool fdl_operator_needs(const fdl_operator *op, int column)
 static inline bool fdl_operator_holds_samples(const fdl_operator *op)
 {
     return op->as_sequencer && op->as_sequencer->adopt;
-}
-
-/* Whether the operator holds samples that cannot be read again one by one, such as an expander's
- * outputs. A resumed run then rewinds the operator's input to the oldest of those samples. */
-static inline bool fdl_operator_rewinds(const fdl_operator *op)
-{
-    return fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable;
 }
 
 /* Whether the operator is a selector, which maps each of its positions to a position of its only

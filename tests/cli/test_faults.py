@@ -42,7 +42,7 @@ SOURCES = {
     " bucket: {column: ids, boundaries: [1], size: 2}",
     "text": "text: {path: ../a.jsonl}, shuffle_buffer: {size: 2}",
     "unbatch": "jsonl: {path: ../a.jsonl}, unbatch: {columns: ids}, repeat: {count: 4},"
-    " batch: {size: 20}, unbatch, shuffle_buffer: {size: 2}",
+    " shuffle_buffer: {size: 2}, batch: {size: 20}, unbatch",
 }
 REMOTE = {
     "blocks": "shards: {path: URL/shards, workers: 2}",

@@ -1,5 +1,7 @@
 /* The oracles are plain loops over the ids, and the same pipeline without batching. */
 #include <inttypes.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -171,6 +173,42 @@ START_TEST(many_outputs_are_counted_and_resume_across_remainders)
 }
 END_TEST
 
+static fdl_status count_overlap(void *counts, fdl_sample *sample, fdl_error *error)
+{
+    atomic_int *running = counts, *overlaps = running + 1;
+    *overlaps += ++*running > 1;
+    for (int i = 0; i < 20000 && fdl_sample_emit(sample); i++)
+        if (i % 1000 == 0)
+            sched_yield();
+    --*running;
+    return FDL_OK;
+}
+
+START_TEST(samples_that_exceed_the_budget_are_expanded_one_at_a_time)
+{
+    atomic_int counts[2] = {0};
+    fdl_pipeline *pipeline = test_pipeline("[range: {count: 6}]");
+    fdl_pipeline_add_flat_map(pipeline, &(fdl_callback){.run = count_overlap, .context = counts});
+    fdl_pipeline_parse(pipeline, "[batch: {size: 1000}]");
+    fdl_iterator *iterator =
+        open_pipeline(pipeline, (fdl_options){.workers = 6, .memory = 1 << 20});
+    ck_assert_int_eq(drain(iterator).samples, 120000);
+    fdl_iterator_close(iterator);
+    ck_assert_int_eq(counts[1], 0);
+}
+END_TEST
+
+START_TEST(outputs_with_large_numbers_are_found_again)
+{
+    int64_t count = 700;
+    fdl_pipeline *pipeline = with_many("range: {count: 100}", &count,
+                                       "[twice, shuffle_buffer: {size: 900}, batch: {size: 300}]");
+    ck_assert_int_eq(assert_resumes(pipeline, ways[_i], INT64_MAX, "large")->sample_count, 2800);
+    fdl_pipeline_free(pipeline);
+    forget_histories();
+}
+END_TEST
+
 static int64_t records_read_after(const char *yaml, int64_t steps, size_t *state_size)
 {
     fdl_pipeline *pipeline = test_pipeline("%s", yaml);
@@ -191,10 +229,10 @@ START_TEST(resuming_reads_only_the_samples_that_were_under_way)
     ck_assert_int_eq(records_read_after("[range: {count: 100}, twice]", 60, &size), 70);
     ck_assert_int_eq(records_read_after("[range: {count: 100}, twice]", 61, &size), 70);
     ck_assert_int_lt(size, 400);
-    /* No output waits in the buffer for more than about three times its size. */
+    /* The buffer's outputs come from at most 20 records, and one more may be under way. */
     ck_assert_int_le(records_read_after("[range: {count: 1000}, twice, shuffle_buffer: {size: 20}]",
                                         1800, &size),
-                     100 + 30);
+                     90 + 20 + 1);
 }
 END_TEST
 
@@ -241,7 +279,8 @@ START_TEST(ranks_and_zip_need_a_known_number_of_outputs)
 {
     const fdl_options options = {.world = 2};
     fdl_pipeline *pipeline = test_pipeline("[records: {shards: 8}, partition, fan]");
-    assert_contains(run_pipeline(pipeline, options).error.message, "add an endless repeat");
+    assert_contains(run_pipeline(pipeline, options).error.message,
+                    "fan: the number of its outputs");
     fdl_pipeline_free(pipeline);
     ck_assert_int_eq(run_text(options, "[records: {shards: 8}, partition, twice]")->length, 8);
 
@@ -293,7 +332,10 @@ static const struct {
     {"one_hot: {column: label, classes: 4}, unbatch",
      "column 'label' has 4 rows, but 'words' has 1", FDL_ERROR_DATA},
     {"fan, shuffle", "cannot follow a stream", FDL_ERROR_USAGE},
-    {"fan: {on_error: replace}", "use on_error: skip", FDL_ERROR_USAGE},
+    {"fan: {on_error: replace}", "but fan turns a record into", FDL_ERROR_USAGE},
+    {"fan, reject: {every: 2, on_error: replace}", "but fan turns a record into", FDL_ERROR_USAGE},
+    {"fan, pad_batch: {size: 2}, unbatch, shuffle_buffer: {size: 2}", "put it before them",
+     FDL_ERROR_USAGE},
 };
 
 START_TEST(what_cannot_work_is_refused)
@@ -313,6 +355,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_bad_sample_gives_none_of_its_outputs, 0, way_count);
     tcase_add_loop_test(tests, hooks_see_each_output, 0, way_count);
     tcase_add_loop_test(tests, many_outputs_are_counted_and_resume_across_remainders, 0, way_count);
+    tcase_add_test(tests, samples_that_exceed_the_budget_are_expanded_one_at_a_time);
+    tcase_add_loop_test(tests, outputs_with_large_numbers_are_found_again, 0, way_count);
     tcase_add_test(tests, resuming_reads_only_the_samples_that_were_under_way);
     tcase_add_loop_test(tests, a_resumed_sample_that_gives_fewer_outputs_is_an_error, 0, 2);
     tcase_add_test(tests, a_mix_before_an_expander_keeps_its_weights);

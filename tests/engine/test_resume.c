@@ -44,8 +44,9 @@ static const char *const pipelines[] = {
     RECORDS "fan, bucket: {column: words, boundaries: [1, 3], size: 4}, repeat: {count: 2}",
     STREAM "shuffle_buffer: {size: 3}, fan, shuffle_buffer: {size: 4}, twice, "
            "pack_sequences: {columns: words, length: 9, open_rows: 2}, take: {count: 7}",
-    RECORDS "shuffle, reject: {every: 4, on_error: skip}, pad_batch: {size: 5}, unbatch, "
-            "shuffle_buffer: {size: 3}, draw",
+    RECORDS "shuffle, reject: {every: 4, on_error: skip}, pad_batch: {size: 5}, unbatch, draw",
+    RECORDS "shuffle_buffer: {size: 3}, reject: {every: 4, on_error: skip}, twice, "
+            "fan: {every: 3, on_error: skip}, shuffle_buffer: {size: 9}, draw",
     RECORDS "take: {count: 5}, unbatch: {columns: words}, draw, batch: {size: 3}",
     STREAM "repeat: {count: 2}, skip: {count: 3}, partition, take: {count: 30}, " BATCH,
     "concat: {inputs: " TWO "}, shuffle, " BATCH,

@@ -156,3 +156,139 @@ def test_a_loader_resumes_from_the_middle_of_a_documents_passages(ending):
         got = plain(resumed)
         got += plain(resumed) if len(got) < len(batches) - step + len(next_epoch) else []
         assert got == batches[step:] + next_epoch
+
+
+def resumed_from(pipeline, state):
+    loader = pipeline.loader(workers=0)
+    loader.load_state_dict(state)
+    return loader
+
+
+@pytest.mark.parametrize("count", [None, 4])
+@pytest.mark.parametrize("held", [False, True])
+@pytest.mark.parametrize("fails_first", [False, True])
+@pytest.mark.parametrize("where", ["before", "inside"])
+def test_a_passing_error_neither_repeats_nor_loses_other_samples(where, fails_first, held, count):
+    """Sample 6 fails either before the state is saved, or after it."""
+
+    def check(sample):
+        if failing and sample["index"] == 6:
+            raise OSError("timeout")
+        return {}
+
+    def four(sample):
+        if where == "inside":
+            check(sample)
+        return [{"id": int(sample["index"]) * 10 + k} for k in range(4)]
+
+    pipeline = feedline.range(12)
+    if where == "before":
+        pipeline = pipeline.map(check, columns={}, on_error="skip")
+    pipeline = pipeline.flat_map(four, on_error="skip", **({"count": count} if count else {}))
+    pipeline = pipeline.shuffle_buffer(16) if held else pipeline
+    for steps in range(1, 44):
+        failing = fails_first
+        first = pipeline.loader(workers=0)
+        rows = iter(first)
+        ids = [int(next(rows)["id"]) for _ in range(steps)]
+        state, failing = first.state_dict(), not fails_first
+        second = resumed_from(pipeline, state)
+        ids += [int(row["id"]) for row in second]
+        assert len(ids) == len(set(ids))
+        missing = {10 * n + k for n in range(12) for k in range(4)} - set(ids)
+        assert missing <= {60, 61, 62, 63}
+        assert not missing or first.report().skipped + second.report().skipped > 0
+
+
+def test_a_resumed_run_does_not_take_another_sample_for_the_one_under_way():
+    def keeps(sample):
+        if failing and sample["index"] == 1:
+            raise OSError("timeout")
+        return sample["index"] != 1
+
+    failing = False
+    pipeline = feedline.range(3).filter(keeps, on_error="skip").flat_map(lambda _: [{}] * 3)
+    first = pipeline.loader(workers=0)
+    rows = iter(first)
+    assert [int(row["index"]) for row in itertools.islice(rows, 4)] == [0, 0, 0, 2]
+    failing = True
+    with pytest.raises(feedline.UsageError, match="another sample came here"):
+        list(resumed_from(pipeline, first.state_dict()))
+
+
+@pytest.mark.parametrize("ending", ["bucket", "pack_sequences"])
+def test_an_output_that_is_held_for_long_does_not_make_a_resume_replay_the_epoch(ending):
+    """The first document's output fits with no other."""
+    seen = []
+
+    def one(sample):
+        seen.append(int(sample["index"]))
+        return [{"tokens": np.ones(5 if sample["index"] == 0 else 4, np.int32)}]
+
+    outputs = feedline.range(2000).flat_map(one)
+    pipeline = (
+        outputs.bucket("tokens", [4], size=2)
+        if ending == "bucket"
+        else outputs.pack_sequences("tokens", 8)
+    )
+    first = pipeline.loader(workers=0)
+    rows = iter(first)
+    for _ in range(900):
+        next(rows)
+    state, rest = first.state_dict(), plain(rows)
+    seen.clear()
+    assert plain(resumed_from(pipeline, state)) == rest
+    assert 0 in seen
+    assert not set(seen) & set(range(100, 1790))
+
+
+def test_held_outputs_of_a_stream_resume_in_the_middle_of_a_sample():
+    stream = feedline.source(lambda: ({"tokens": tokens} for tokens in DOCUMENTS[1:]))
+    pipeline = stream.flat_map(passages).shuffle_buffer(5)
+    first = pipeline.loader()
+    steps = [(plain([row])[0], first.state_dict()) for row in first]
+    for step, (_, state) in enumerate(steps[:-1], 1):
+        assert plain(resumed_from(pipeline, state)) == [row for row, _ in steps[step:]]
+
+
+def test_the_parts_of_a_batch_count_their_own_rows():
+    parts = feedline.range(8).batch(4).flat_map(lambda index: [index[:1], index[1:]], "index")
+    loader = parts.loader()
+    assert [loader.combined_size for _ in loader] == [1, 3, 1, 3]
+    assert loader.report().samples == 8
+
+
+def test_rows_that_a_map_may_have_reordered_are_not_named_by_position():
+    def fragile(sample):
+        if sample["index"] == 0:
+            raise KeyError("broken")
+        return {}
+
+    rows = feedline.range(4).batch(4).map(lambda index: index[::-1], "index").unbatch()
+    with pytest.raises(KeyError) as raised:
+        list(rows.map(fragile, columns={}).loader())
+    assert "batch 0" in raised.value.__notes__[0]
+
+
+def test_unbatch_splits_the_index_with_the_columns_that_are_named():
+    rows = feedline.arrays({"x": np.arange(5) * 2}).batch(2).unbatch("x")
+    assert plain(rows.loader()) == [{"x": 2 * n, "index": n} for n in range(5)]
+
+
+@pytest.mark.parametrize("columns", [(), ("x",)])
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+def test_unbatch_undoes_padding(ndim, columns):
+    rng = np.random.default_rng(0)
+    source = feedline.source([rng.random(rng.integers(0, 4, ndim)) for _ in range(20)], "x")
+    rows = source.pad_batch(3).unbatch(*columns)
+    assert plain(rows.loader()) == plain(source.loader())
+    assert plain(rows.pad_batch(5).loader()) == plain(source.pad_batch(5).loader())
+
+
+def test_rows_keep_their_padding_beside_a_column_that_was_made_from_the_batch():
+    rows = documents().pad_batch(3).map(lambda batch: {"mask": batch["tokens"] > 0}).unbatch()
+    for row, tokens in zip(rows.loader(), DOCUMENTS, strict=True):
+        assert row["tokens"].shape == row["mask"].shape
+        assert row["tokens"][: row["tokens_length"]].tolist() == tokens.tolist()
+    with pytest.raises(feedline.UsageError, match="still has the padding of an earlier batch"):
+        list(rows.pad_batch(2).loader())

@@ -87,7 +87,7 @@ static fdl_status finish_description(fdl_operator *op, fdl_error *error)
     }
     if (op->as_sequencer)
         op->last_selector = NULL;
-    if (fdl_operator_rewinds(op) && !fdl_operator_follows_expander(op))
+    if (fdl_operator_holds_samples(op) && !op->inputs[0]->rereadable)
         return fdl_operator_refuse_stream(
             op,
             "what it holds must be read again on resuming, which batches and zipped "

@@ -27,12 +27,13 @@ typedef struct fdl_claim {
 } fdl_claim;
 
 /* Where a run of an expander's input samples begins; see expansion.h. A stage has one for the
- * samples that it will claim next, and a placeholder has one for its own. */
+ * samples that it will claim next, and a chunk has one for its own. */
 typedef struct fdl_expansion {
-    fdl_progress before;       /* the input's progress before the first of the samples */
-    int64_t outputs_done;      /* by that sample, before the run was resumed */
-    double outputs_per_sample; /* in the stage's last claim, by which to size the next chunk */
-    struct fdl_chunk *outputs; /* a placeholder's; NULL until it is worked on, or memory ran out */
+    fdl_progress before;  /* the input's progress before the first of the samples */
+    int64_t outputs_done; /* by that sample, before the run was resumed */
+    int64_t checksum;     /* of that sample's ticket, or 0 if that is not known */
+    fdl_origin_list held; /* if the samples are a replay, all that operators held; else empty */
+    int64_t item_count;   /* in a chunk: what the worker has made, or -1 if memory ran out */
 } fdl_expansion;
 
 /* The tree's lock guards the fields. An item belongs to the worker that claimed it. */

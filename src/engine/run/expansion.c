@@ -12,54 +12,75 @@ typedef struct expanding {
     fdl_worker *worker;
     const fdl_operator *op;
     const fdl_schema *input_columns;
-    fdl_chunk *outputs;
-    int64_t capacity; /* of that chunk, in items */
-    size_t bytes;     /* that the outputs have added to memory */
+    fdl_chunk *chunk;
+    int64_t count, capacity; /* of the chunk's items */
+    size_t bytes;            /* that the outputs have added to memory */
+    fdl_expansion next;      /* where the sample that is being expanded begins */
 
-    const fdl_item *input; /* the sample that is being expanded */
+    const fdl_item *input; /* that sample */
     fdl_item *result;      /* its outcome, and the values of the output that is being written */
-    int64_t first;         /* where its outputs begin in the chunk */
-    int64_t outputs_done;  /* how many of them were delivered before the run was resumed */
-    fdl_progress before;   /* the input's progress before it */
-    fdl_progress shared;   /* has a snapshot of `before`, once an output has needed one */
+    int64_t first;         /* where its items begin in the chunk */
+    int64_t emitted;       /* its outputs so far, including those that a replay leaves out */
+    fdl_progress shared;   /* has a snapshot of `next.before`, once an output has needed one */
 } expanding;
 
 static fdl_item *output_at(const expanding *self, int64_t number)
 {
-    return fdl_chunk_item(self->outputs, self->first + number);
+    return fdl_chunk_item(self->chunk, self->first + number);
 }
 
 static int64_t output_count(const expanding *self)
 {
-    return self->outputs->count - self->first;
+    return self->count - self->first;
 }
 
-static bool grow(expanding *self, int64_t capacity)
+static bool is_replay(const expanding *self)
 {
-    fdl_pool *pool = self->worker->sample.pool;
-    if (!self->outputs && !(self->outputs = fdl_chunk_new(self->worker->stage, pool)))
-        return false;
-    const int value_count = self->worker->stage->output->count;
-    void *items = fdl_buffer_new(pool, (size_t)capacity * fdl_item_size(value_count));
+    return self->next.held.count > 0;
+}
+
+static bool grow(expanding *self)
+{
+    const int value_count = self->result->value_count;
+    self->capacity = (self->capacity < 16384 ? 4 : 2) * (self->capacity + 1);
+    void *items = fdl_buffer_new(self->worker->sample.pool,
+                                 (size_t)self->capacity * fdl_item_size(value_count));
     if (!items)
         return false;
-    for (int64_t i = 0; i < self->outputs->count; i++)
-        fdl_item_move(fdl_item_at(items, value_count, i), fdl_chunk_item(self->outputs, i));
-    fdl_buffer_release(self->outputs->items);
-    self->outputs->items = items;
-    self->capacity = capacity;
+    for (int64_t i = 0; i < self->count; i++)
+        fdl_item_move(fdl_item_at(items, value_count, i), fdl_chunk_item(self->chunk, i));
+    fdl_buffer_release(self->chunk->items);
+    self->chunk->items = items;
     return true;
 }
 
-/* NULL when out of memory. */
-static fdl_item *append_output(expanding *self)
+/* Appends an item without values. It gets the sample's ticket with a salt of its own, so that its
+ * random draws differ from the other outputs'. NULL when out of memory. */
+static fdl_item *append_output(expanding *self, int64_t number, fdl_outcome outcome)
 {
-    if (self->outputs->count == self->capacity && !grow(self, 2 * self->capacity))
+    if (self->count == self->capacity && !grow(self))
         return NULL;
-    fdl_item *output = fdl_chunk_item(self->outputs, self->outputs->count++);
-    fdl_item_init(output, self->result->value_count);
+    const fdl_item *result = self->result;
+    fdl_item *output = fdl_chunk_item(self->chunk, self->count++);
+    fdl_item_init(output, result->value_count);
+    for (int i = 0; i < output->value_count; i++)
+        output->values[i].tensor.data = NULL;
+    output->outcome = outcome;
+    output->origin =
+        fdl_origin_of_output(&result->origin, (fdl_output_step){number, outcome != FDL_LIVE});
+    output->ticket = result->ticket;
+    output->ticket.salt = fdl_hash(fdl_hash(~UINT64_C(0), result->ticket.salt), (uint64_t)number);
+    const bool is_row = self->op->as_expander->splits_batches;
+    output->samples = is_row ? 1 : result->samples;
+    output->combined = is_row ? self->op->run->world : result->combined;
     self->bytes += fdl_item_size(output->value_count);
     return output;
+}
+
+static void discard_items_from(expanding *self, int64_t first)
+{
+    while (self->count > first)
+        fdl_item_clear(fdl_chunk_item(self->chunk, --self->count));
 }
 
 /* Sets the sample's columns back to the input's, so that the next output starts afresh. */
@@ -83,17 +104,27 @@ static fdl_status check_output(const expanding *self, fdl_error *error)
     const fdl_sample *sample = &self->worker->sample;
     if (fdl_sample_cancelled(sample))
         return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
-    if (output_count(self) == FDL_MAX_OUTPUTS)
+    if (self->emitted == FDL_MAX_OUTPUTS)
         return fdl_fail(error, FDL_ERROR_USAGE, "a sample may have at most %d outputs",
                         FDL_MAX_OUTPUTS);
+    const fdl_status status = fdl_sample_check_written(sample, error);
+    if (status != FDL_OK)
+        fdl_error_append(error, " for output %" PRId64, self->emitted);
+    return status;
+}
+
+/* An output that is a batch has as many samples as the columns that were written have rows. */
+static void count_rows(const expanding *self, fdl_item *output)
+{
+    const fdl_sample *sample = &self->worker->sample;
     for (int i = 0; i < self->op->schema.count; i++) {
-        const fdl_field *field = fdl_schema_at(&self->op->schema, i);
-        if (field->writer == self->op->id && !sample->written[self->op->schema.ids[i]])
-            return fdl_fail(error, FDL_ERROR_USAGE,
-                            "it did not write its column '%s' for output %" PRId64,
-                            field->column.name, output_count(self));
+        const int id = self->op->schema.ids[i];
+        if (sample->written[id] && sample->values[id].tensor.ndim > 0) {
+            output->samples = sample->values[id].tensor.shape[0];
+            break;
+        }
     }
-    return FDL_OK;
+    output->combined = self->op->run->world == 1 ? output->samples : FDL_VARIES;
 }
 
 static fdl_status emit(fdl_emitter *emitter, fdl_error *error)
@@ -101,9 +132,11 @@ static fdl_status emit(fdl_emitter *emitter, fdl_error *error)
     expanding *self = (expanding *)emitter;
     fdl_sample *sample = &self->worker->sample;
     FDL_TRY(check_output(self, error));
-    fdl_item *output = append_output(self);
+    fdl_item *output = append_output(self, self->emitted++, FDL_LIVE);
     if (!output)
         return fdl_fail_memory(error);
+    if (self->op->batched)
+        count_rows(self, output);
     for (int i = 0; i < output->value_count; i++) {
         const int id = self->worker->stage->output->ids[i];
         if (!fdl_value_keep(&output->values[i], &sample->values[id], sample->pool))
@@ -114,17 +147,23 @@ static fdl_status emit(fdl_emitter *emitter, fdl_error *error)
             sample->output_slots[id].used = false;
         }
     }
+    if (is_replay(self) && fdl_origin_list_under(self->next.held, &output->origin).count == 0)
+        discard_items_from(self, self->count - 1);
     reset_columns(self);
     return FDL_OK;
 }
 
-static void fail_sample(const expanding *self, fdl_error *error)
+static void move_faults(const expanding *self, fdl_item *output)
 {
-    const fdl_ticket *ticket = &self->result->ticket;
-    fdl_fail_within(error, FDL_ERROR_USAGE,
-                    "%s: ", fdl_plan_describe(self->worker->plan, ticket).chars);
-    fdl_operator_blame(self->op, FDL_ERROR_USAGE, error);
-    fdl_item_add_fault(self->result, ticket, FDL_ERROR_USAGE, FDL_ON_ERROR_FAIL, error->message);
+    output->final = self->result->final;
+    output->faults = self->result->faults;
+    self->result->faults = NULL;
+}
+
+/* From 1 to 2^30. */
+static int64_t ticket_checksum(const fdl_ticket *ticket)
+{
+    return 1 + (int64_t)(fdl_hash(fdl_hash(0, ticket->salt), (uint64_t)ticket->record) >> 34);
 }
 
 /* The tickets that the outputs get back, or NULL if the outputs are not the batch's own rows. */
@@ -132,43 +171,44 @@ static const fdl_row_tickets *original_rows(const expanding *self)
 {
     const fdl_row_tickets *rows = self->result->row_tickets;
     const fdl_expander *expander = self->op->as_expander;
-    if (!rows || (expander->count > 0 && expander->count != rows->count))
-        return NULL;
-    if (self->result->outcome == FDL_LIVE)
-        return rows->live == output_count(self) ? rows : NULL;
-    return self->result->outcome == FDL_EMPTY_SLOT && expander->undoes ? rows : NULL;
+    if (!rows || expander->undone_batcher)
+        return rows;
+    return rows->live == self->emitted && self->result->outcome == FDL_LIVE &&
+                   (expander->count == 0 || expander->count == rows->count)
+               ? rows
+               : NULL;
 }
 
-/* The pipeline's length may rest on the number of outputs, and a resumed run on its being the same
- * as before. */
-static void check_output_count(const expanding *self)
+/* The pipeline's length may rest on the number of outputs. A resumed run needs the same sample as
+ * before, with as many outputs. */
+static void check_sample(const expanding *self)
 {
-    const fdl_expander *expander = self->op->as_expander;
     const fdl_row_tickets *rows = original_rows(self);
-    const int64_t count = output_count(self);
-    const int64_t expected = expander->undoes ? self->result->row_tickets->live : expander->count;
+    const int64_t promised = self->op->as_expander->count, expected = rows ? rows->live : promised;
+    const bool live = self->result->outcome == FDL_LIVE;
     fdl_error error;
-    if ((expander->undoes || expander->count > 0) && count != expected)
+    if (self->next.checksum && self->next.checksum != ticket_checksum(&self->input->ticket))
+        fdl_error_set(&error, "another sample came here when the state was saved; if an error "
+                              "that does not last has changed the order, resume again");
+    else if (live && (rows || promised > 0) && self->emitted != expected)
         fdl_error_set(&error, "it gave %" PRId64 " outputs, where the pipeline expects %" PRId64,
-                      count, expected);
-    else if (self->outputs_done > 0 && (rows ? rows->count : count) <= self->outputs_done)
+                      self->emitted, expected);
+    else if (live && self->next.outputs_done > 0 &&
+             (rows ? rows->count : self->emitted) <= self->next.outputs_done)
         fdl_error_set(&error, "it gave %" PRId64 " outputs, but gave more when the state was saved",
-                      count);
+                      self->emitted);
     else
         return;
-    fail_sample(self, &error);
+    fdl_worker_add_fault(self->worker, self->result, self->op, &self->result->ticket,
+                         FDL_ERROR_USAGE, FDL_ON_ERROR_FAIL, &error);
 }
 
 /* Appends items without values, until the sample has `count`. False when out of memory. */
-static bool fill_up(expanding *self, int64_t count, fdl_outcome outcome)
+static bool pad_outputs(expanding *self, int64_t count, fdl_outcome outcome)
 {
     while (output_count(self) < count) {
-        fdl_item *output = append_output(self);
-        if (!output)
+        if (!append_output(self, output_count(self), outcome))
             return false;
-        output->outcome = outcome;
-        for (int i = 0; i < output->value_count; i++)
-            output->values[i].tensor.data = NULL;
     }
     return true;
 }
@@ -177,7 +217,7 @@ static bool fill_up(expanding *self, int64_t count, fdl_outcome outcome)
 static bool restore_rows(expanding *self, const fdl_row_tickets *rows)
 {
     int64_t unplaced = output_count(self);
-    if (!fill_up(self, rows->count, FDL_EMPTY_SLOT))
+    if (!pad_outputs(self, rows->count, FDL_EMPTY_SLOT))
         return false;
     for (int64_t i = rows->count; i-- > 0;) {
         const struct fdl_row_ticket *row = &rows->entries[i];
@@ -193,42 +233,36 @@ static bool restore_rows(expanding *self, const fdl_row_tickets *rows)
     return true;
 }
 
-/* Each output gets the sample's ticket with a salt of its own, so that its random draws differ. A
- * skipped sample leaves an empty slot for each output that the pipeline's length counts on. */
-static bool derive_tickets(expanding *self)
+/* A skipped sample leaves an empty slot for each output that the pipeline's length counts on, and
+ * at least one that is still to come. */
+static bool add_empty_slots(expanding *self)
 {
     const fdl_item *result = self->result;
-    const fdl_expander *expander = self->op->as_expander;
-    const int64_t slots = result->outcome == FDL_EMPTY_SLOT ? FDL_MAX(expander->count, 1)
-                                                            : result->outcome == FDL_FAILED;
-    if (!fill_up(self, slots, result->outcome))
-        return false;
-    for (int64_t i = 0; i < output_count(self); i++) {
-        fdl_item *output = output_at(self, i);
-        output->ticket = result->ticket;
-        output->ticket.salt = fdl_hash(fdl_hash(~UINT64_C(0), result->ticket.salt), (uint64_t)i);
-        output->samples = expander->splits_batches ? 1 : result->samples;
-        output->combined = expander->splits_batches ? self->op->run->world : result->combined;
-    }
-    return true;
+    if (result->outcome == FDL_FAILED)
+        return pad_outputs(self, 1, FDL_FAILED);
+    if (original_rows(self))
+        return restore_rows(self, result->row_tickets);
+    return result->outcome == FDL_LIVE ||
+           pad_outputs(self, FDL_MAX(self->op->as_expander->count, self->next.outputs_done + 1),
+                       FDL_EMPTY_SLOT);
 }
 
-/* `position` outputs of the sample that follows `before` are done. False when out of memory. */
+/* `position` outputs of the next input sample are done. False when out of memory. */
 static bool set_progress(expanding *self, fdl_item *output, int64_t position)
 {
     if (!self->shared.snapshot) {
         if (!(self->shared.snapshot = fdl_snapshot_new(self->worker->sample.pool, 1)))
             return false;
-        self->shared.snapshot->inputs[0].after = fdl_progress_retain(self->before);
+        self->shared.snapshot->inputs[0].after = fdl_progress_retain(self->next.before);
+        if (position > 0 && self->input->outcome == FDL_LIVE)
+            self->shared.snapshot->inputs[0].taken = ticket_checksum(&self->input->ticket);
     }
     output->after = fdl_progress_retain(self->shared);
     output->after.position = position;
-    output->origin = self->result->origin;
     return true;
 }
 
-/* The last output's progress lies after the whole sample, so a resumed run does not read
- * it again. */
+/* The last output's progress lies after the whole sample, which a resumed run then skips. */
 static bool set_all_progress(expanding *self)
 {
     const int64_t count = output_count(self);
@@ -237,130 +271,161 @@ static bool set_all_progress(expanding *self)
             return false;
     }
     fdl_progress_drop(&self->shared);
-    fdl_progress_drop(&self->before);
-    self->before = fdl_progress_retain(self->input->after);
-    return count == 0 || set_progress(self, output_at(self, count - 1), 0);
+    fdl_progress_drop(&self->next.before);
+    self->next.before = fdl_progress_retain(self->input->after);
+    const bool has_memory = count == 0 || set_progress(self, output_at(self, count - 1), 0);
+    fdl_progress_drop(&self->shared);
+    return has_memory;
 }
 
 /* Turns what the expander emitted into the sample's items. False when out of memory. */
-static bool finish_sample(expanding *self)
+static bool finish_outputs(expanding *self)
 {
-    fdl_item *result = self->result;
-    if (result->outcome == FDL_LIVE)
-        check_output_count(self);
-    while (result->outcome != FDL_LIVE && output_count(self) > 0)
-        fdl_item_clear(fdl_chunk_item(self->outputs, --self->outputs->count));
-    const fdl_row_tickets *rows = original_rows(self);
     /* A sample without outputs still needs an item, which reports its faults and is counted. */
-    if (!(rows ? restore_rows(self, rows) : derive_tickets(self)) || !set_all_progress(self) ||
-        !fill_up(self, 1, FDL_DROPPED))
+    if (!add_empty_slots(self) || !set_all_progress(self) || !pad_outputs(self, 1, FDL_DROPPED))
         return false;
-
-    fdl_item *first = output_at(self, 0);
-    first->final = result->final;
-    first->faults = result->faults;
-    result->faults = NULL;
-    for (int64_t i = 0; i < self->outputs_done && self->outputs_done < output_count(self); i++) {
+    const int64_t done = FDL_MIN(self->next.outputs_done, output_count(self) - 1);
+    for (int64_t i = 0; i < done; i++) {
         fdl_item_clear(output_at(self, i));
         output_at(self, i)->outcome = FDL_DROPPED;
     }
-    self->outputs_done = 0;
+    if (done == 0 || self->result->outcome != FDL_LIVE)
+        move_faults(self, output_at(self, done));
+    self->next.outputs_done = self->next.checksum = 0;
+    return true;
+}
+
+/* In a replay, every item that was held must come again, although the sample may now fare otherwise
+ * than before. So the held outputs of a sample that is now skipped become empty slots. And a sample
+ * that was skipped stays so, since it has no places for its outputs. Both are reported. */
+static bool finish_replayed_outputs(expanding *self)
+{
+    fdl_item *result = self->result;
+    const bool live = result->outcome == FDL_LIVE;
+    const fdl_origin first = fdl_origin_of_output(&result->origin, (fdl_output_step){0});
+    if (output_count(self) > 0 && output_at(self, 0)->origin.path == first.path)
+        move_faults(self, output_at(self, 0));
+    const fdl_origin_list held = fdl_origin_list_under(self->next.held, &result->origin);
+    int64_t previous_path = 0;
+    for (const fdl_origin *at = held.origins; at < held.origins + held.count; at++) {
+        const fdl_output_step step = fdl_origin_next_step(&result->origin, at);
+        const fdl_origin origin = fdl_origin_of_output(&result->origin, step);
+        if (at->path == result->origin.path || origin.path == previous_path ||
+            (live && !step.skipped))
+            continue;
+        previous_path = origin.path;
+        fdl_item *output = append_output(self, step.number, FDL_EMPTY_SLOT);
+        if (!output)
+            return false;
+        output->origin = origin;
+        if (live && step.number == 0)
+            fdl_worker_add_fault(
+                self->worker, self->result, self->op, &self->result->ticket, FDL_ERROR_DATA,
+                FDL_ON_ERROR_SKIP,
+                &(fdl_error){.message = "it was skipped before the state was saved"});
+        if (step.number == 0 || !step.skipped)
+            move_faults(self, output);
+    }
     return true;
 }
 
 static bool expand(expanding *self, const fdl_stage_plan *from, fdl_item *input, bool timed)
 {
+    fdl_item *result = self->result;
     self->input = input;
-    self->first = self->outputs->count;
-    fdl_worker_begin_item(self->worker, self->result);
-    fdl_item_inherit(self->result, input, true);
+    self->first = self->count;
+    self->emitted = 0;
+    fdl_worker_begin_item(self->worker, result);
+    fdl_item_inherit(result, input, true);
     fdl_worker_load(self->worker, from, input);
     reset_columns(self);
-    fdl_worker_process(self->worker, self->result, timed);
-    const bool finished = finish_sample(self);
-    fdl_item_clear(self->result);
-    return finished;
+    fdl_worker_process(self->worker, result, timed);
+    if (result->outcome != FDL_FAILED)
+        check_sample(self);
+    if (result->outcome != FDL_LIVE)
+        discard_items_from(self, self->first);
+    const bool has_memory = is_replay(self) && result->outcome != FDL_FAILED
+                                ? finish_replayed_outputs(self)
+                                : finish_outputs(self);
+    fdl_item_clear(result);
+    return has_memory;
 }
 
 int64_t fdl_expansion_run(const fdl_claim *claim, fdl_worker *worker)
 {
-    fdl_expansion *start = &claim->to->expansion;
     const fdl_stage_plan *stage = worker->stage;
     expanding self = {
         .emitter = {emit},
         .worker = worker,
         .op = stage->expander,
         .input_columns = claim->from->stage->output,
+        .chunk = claim->to,
+        .capacity = claim->count,
+        .next = claim->to->expansion,
         .result = fdl_buffer_new(worker->sample.pool, fdl_item_size(stage->output->count)),
-        .outputs_done = start->outputs_done,
-        .before = fdl_progress_take(&start->before),
         .shared = {.pass = claim->from->pass},
     };
+    claim->to->expansion.before.snapshot = NULL;
     worker->sample.emitter = &self.emitter;
-    const double expected = 1.25 * start->outputs_per_sample * (double)claim->count;
-    bool has_memory = self.result && grow(&self, 16 + (int64_t)FDL_MIN(expected, 65536));
+    bool has_memory = self.result != NULL;
     int64_t done = 0;
     for (; done < claim->count && self.bytes <= claim->max_bytes; done++) {
-        fdl_item *input = fdl_chunk_item(claim->from, claim->first + done);
+        fdl_item *input = fdl_claim_input(claim, done);
         has_memory = has_memory && expand(&self, claim->from->stage, input, done == 0);
         fdl_item_drop_values(input);
         /* The last input keeps its progress for now, since a remainder would start from it. */
         if (done > 0)
-            fdl_item_clear(fdl_chunk_item(claim->from, claim->first + done - 1));
+            fdl_item_clear(fdl_claim_input(claim, done - 1));
     }
     worker->sample.emitter = NULL;
     fdl_progress_drop(&self.shared);
-    fdl_progress_drop(&self.before);
+    fdl_progress_drop(&self.next.before);
     fdl_buffer_release(self.result);
-    if (has_memory)
-        start->outputs = self.outputs;
-    else if (self.outputs)
-        fdl_chunk_free(self.outputs);
+    if (!has_memory)
+        discard_items_from(&self, 0);
+    claim->to->expansion.item_count = has_memory ? self.count : -1;
     return done;
 }
 
-static fdl_item *last_input(const fdl_claim *claim, int64_t samples)
+void fdl_expansion_restore(fdl_stage *stage, fdl_progress progress, fdl_origin_list held)
 {
-    return fdl_chunk_item(claim->from, claim->first + samples - 1);
+    const struct fdl_input_progress input = fdl_progress_input(progress, 0);
+    stage->expansion =
+        (fdl_expansion){fdl_progress_retain(input.after), progress.position, input.taken, held};
 }
 
 void fdl_expansion_claim_locked(fdl_stage *stage, const fdl_claim *claim)
 {
     fdl_expansion *next = &stage->expansion;
+    if (next->held.count > 0) { /* a replay leaves the starting point as it is */
+        claim->to->expansion.held = next->held;
+        if (claim->to->ending != FDL_GOES_ON)
+            next->held.count = 0;
+        return;
+    }
     if (claim->count > 0) {
         claim->to->expansion = *next;
-        next->before = fdl_progress_retain(last_input(claim, claim->count)->after);
-        next->outputs_done = 0;
+        *next =
+            (fdl_expansion){fdl_progress_retain(fdl_claim_input(claim, claim->count - 1)->after)};
     }
     if (claim->to->ending == FDL_ENDS_PASS) {
         fdl_progress_drop(&next->before);
-        next->before = fdl_progress_retain(claim->from->after);
-        next->outputs_done = 0;
+        *next = (fdl_expansion){fdl_progress_retain(claim->from->after)};
     }
 }
 
 void fdl_expansion_split_locked(const fdl_claim *claim, int64_t samples, fdl_chunk *remainder)
 {
-    remainder->expansion.before = fdl_progress_retain(last_input(claim, samples)->after);
+    remainder->expansion =
+        (fdl_expansion){fdl_progress_retain(fdl_claim_input(claim, samples - 1)->after),
+                        .held = claim->to->expansion.held};
 }
 
 void fdl_expansion_finish_locked(fdl_stage *stage, fdl_claim *claim, int64_t done)
 {
-    fdl_chunk *placeholder = claim->to, *outputs = placeholder->expansion.outputs;
     if (done > 0)
-        fdl_item_clear(last_input(claim, done));
-    if (!outputs) {
-        placeholder->count = 0;
+        fdl_item_clear(fdl_claim_input(claim, done - 1));
+    claim->to->count = FDL_MAX(claim->to->expansion.item_count, 0);
+    if (claim->to->expansion.item_count < 0)
         fdl_tree_stop_for_memory_locked(stage->tree);
-        return;
-    }
-    if (done > 0)
-        stage->expansion.outputs_per_sample = (double)outputs->count / (double)done;
-    void *unused = placeholder->items;
-    placeholder->items = outputs->items;
-    placeholder->count = outputs->count;
-    outputs->items = unused;
-    outputs->count = 0;
-    placeholder->expansion.outputs = NULL;
-    fdl_tree_discard_locked(stage->tree, outputs);
 }

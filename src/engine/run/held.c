@@ -126,7 +126,8 @@ static void take_value(const uint8_t **in, void *const **buffers, fdl_value *val
     }
 }
 
-/* Writes the fields in the order in which fdl_held_view() reads them. */
+/* Writes the fields in the order in which fdl_held_view() reads them. A batch is never held, so the
+ * fields that only batches have are left out. */
 static inline void put_item(writer *out, const fdl_item *item, const fdl_schema *schema)
 {
     put_number(out, item->outcome | item->final << 2 | item->ticket.padding << 3);
@@ -138,6 +139,7 @@ static inline void put_item(writer *out, const fdl_item *item, const fdl_schema 
     put_number(out, item->origin.slot);
     put_number(out, item->origin.sampler);
     put_number(out, item->origin.replacements);
+    put_number(out, item->origin.path);
     put_number(out, item->samples);
     put_number(out, item->combined);
     for (int i = 0; item->outcome == FDL_LIVE && i < item->value_count; i++)
@@ -180,6 +182,7 @@ void fdl_held_view(const fdl_held *held, fdl_item *item)
     item->origin.slot = take_number(&in);
     item->origin.sampler = (int)take_number(&in);
     item->origin.replacements = (int)take_number(&in);
+    item->origin.path = take_number(&in);
     item->samples = take_number(&in);
     item->combined = take_number(&in);
     void *const *buffers = held->pointers;

@@ -24,7 +24,7 @@ static fdl_held_entry *new_log(int64_t capacity)
 
 /* Replaces a full log by one that has only the samples still held. The new log has free space in
  * proportion to those, so the cost of copying is constant for each sample. */
-static bool renew_log(fdl_held_set *held_set, bool rewinds)
+static bool renew_log(fdl_held_set *held_set)
 {
     const int64_t capacity = held_set->count + held_set->count / 4 + 256;
     if (capacity > held_set->capacity) {
@@ -33,52 +33,30 @@ static bool renew_log(fdl_held_set *held_set, bool rewinds)
             return false;
         held_set->members = members;
     }
-    if (capacity > held_set->capacity && rewinds) {
-        void *points = reallocarray(held_set->rewind_points, (size_t)capacity,
-                                    sizeof *held_set->rewind_points);
-        if (!points)
-            return false;
-        held_set->rewind_points = points;
-    }
     fdl_held_entry *old = held_set->held_log, *held_log = new_log(capacity);
     if (!held_log)
         return false;
     const int64_t old_count = held_set->entry_count;
     held_set->held_log = held_log;
     held_set->capacity = capacity;
-    held_set->entry_count = held_set->oldest = 0;
+    held_set->entry_count = 0;
     for (int64_t i = 0; i < old_count; i++) {
-        if (!held_set->members[i])
-            continue;
-        if (rewinds)
-            held_set->rewind_points[held_set->entry_count] = held_set->rewind_points[i];
-        write_entry(held_set, held_set->members[i], &old[i].origin, old[i].tag);
+        if (held_set->members[i])
+            write_entry(held_set, held_set->members[i], &old[i].origin, old[i].tag);
     }
     fdl_buffer_release(old);
     return true;
 }
 
-bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin, int64_t tag,
-                      const struct fdl_input_progress *rewind_point)
+bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin, int64_t tag)
 {
-    if (held_set->entry_count == held_set->capacity && !renew_log(held_set, rewind_point != NULL)) {
+    if (held_set->entry_count == held_set->capacity && !renew_log(held_set)) {
         fdl_held_free(held);
         return false;
-    }
-    if (rewind_point) {
-        held_set->rewind_points[held_set->entry_count] = *rewind_point;
-        fdl_progress_retain(rewind_point->after);
     }
     write_entry(held_set, held, origin, tag);
     held_set->count++;
     return true;
-}
-
-struct fdl_input_progress fdl_held_set_rewind_point(fdl_held_set *held_set)
-{
-    while (!held_set->members[held_set->oldest])
-        held_set->oldest++;
-    return held_set->rewind_points[held_set->oldest];
 }
 
 void fdl_held_set_remove(fdl_held_set *held_set, fdl_held *held)
@@ -86,8 +64,6 @@ void fdl_held_set_remove(fdl_held_set *held_set, fdl_held *held)
     held_set->held_log[held->entry].released_at = held_set->clock + 1;
     held_set->members[held->entry] = NULL;
     held_set->count--;
-    if (held_set->rewind_points)
-        fdl_progress_drop(&held_set->rewind_points[held->entry].after);
     fdl_held_free(held);
 }
 
@@ -100,12 +76,8 @@ void fdl_held_set_snapshot(fdl_held_set *held_set, fdl_snapshot *snapshot)
 
 void fdl_held_set_free(fdl_held_set *held_set)
 {
-    for (int64_t i = 0; i < held_set->entry_count; i++) {
-        if (held_set->members[i] && held_set->rewind_points)
-            fdl_progress_drop(&held_set->rewind_points[i].after);
+    for (int64_t i = 0; i < held_set->entry_count; i++)
         fdl_held_free(held_set->members[i]);
-    }
-    free(held_set->rewind_points);
     free(held_set->members);
     fdl_buffer_release(held_set->held_log);
 }

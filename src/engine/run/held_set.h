@@ -11,18 +11,11 @@ typedef struct fdl_held_set {
     int64_t count;      /* of the samples that are still held */
     int64_t entry_count, capacity;
     int64_t clock; /* counts the snapshots */
-    /* By entry, if a resumed run rewinds to the oldest sample: where the input stood before it. */
-    struct fdl_input_progress *rewind_points;
-    int64_t oldest; /* no member has an earlier entry */
 } fdl_held_set;
 
-/* `rewind_point` is NULL for all of a set's samples, or for none; the set retains it. False when
- * out of memory, and `held` is then freed. */
-bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin, int64_t tag,
-                      const struct fdl_input_progress *rewind_point);
-
-/* The rewind point of the oldest sample, in a set that is not empty. The caller borrows it. */
-struct fdl_input_progress fdl_held_set_rewind_point(fdl_held_set *held_set);
+/* False when out of memory, and `held` is then freed. */
+bool fdl_held_set_add(fdl_held_set *held_set, fdl_held *held, const fdl_origin *origin,
+                      int64_t tag);
 
 /* Also frees `held`. */
 void fdl_held_set_remove(fdl_held_set *held_set, fdl_held *held);

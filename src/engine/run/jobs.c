@@ -123,9 +123,11 @@ static void fill_chunk_and_lock(fdl_job *job)
     fdl_tree_record_faults_locked(tree, &dropped);
     fdl_item_clear(&dropped);
     fdl_stage_check_empty_input_locked(stage, chunk, samples);
-    stage->chunk_bytes = bytes;
-    if (chunk->count > 0)
-        stage->sample_bytes = (double)bytes / (double)(chunk->count * rows);
+    const int64_t inputs = stage->plan->expander ? job->claim.count : chunk->count * rows;
+    if (inputs > 0 || !stage->plan->expander)
+        stage->chunk_bytes = bytes;
+    if (inputs > 0)
+        stage->sample_bytes = (double)bytes / (double)inputs;
     fdl_tree_set_chunk_bytes_locked(tree, chunk, bytes);
     fdl_connector_fill(&stage->output, chunk);
     fdl_stage_trace_locked(stage);
@@ -209,6 +211,8 @@ static void submit_job_locked(fdl_stage *stage, fdl_worker *worker)
     job.claim.max_bytes = CLAIM_OVERRUN * fdl_stage_claim_bytes_locked(stage);
     worker->filling = job.claim.to;
     job.claim.to->writers++;
+    if (stage->plan->expander) /* the outputs count before they are made */
+        fdl_tree_set_chunk_bytes_locked(tree, job.claim.to, stage->chunk_bytes);
     count_claim_locked(stage, &job.claim, 1);
     fdl_stage_wake_locked(stage);
     fdl_tree_unlock(tree);

@@ -53,7 +53,9 @@ static bool fits_budget_locked(const fdl_stage *stage)
 static bool can_claim_remainder_locked(const fdl_stage *stage)
 {
     int filled = 0;
-    fdl_stage_first_remainder_locked(stage, &filled);
+    const fdl_chunk *remainder = fdl_stage_first_remainder_locked(stage, &filled);
+    if (stage->plan->expander && remainder != stage->output.head)
+        return filled < stage->output.capacity && fits_budget_locked(stage);
     return filled == 0 || (filled < stage->output.capacity && fits_budget_locked(stage));
 }
 
@@ -76,6 +78,10 @@ bool fdl_stage_can_claim_locked(const fdl_stage *stage)
         (stage->shared_rows ? FDL_DIVIDE_UP(stage->shared_rows, stage->plan->batch_rows) : 0);
     if (stage->output.length - under_way >= stage->output.capacity)
         return false;
+    /* One sample's outputs may be of any size, so only the chunk that is due may pass the budget.
+     * The first chunk shows how large the others will be. */
+    if (stage->plan->expander)
+        return stage->output.length == 0 || (stage->chunk_bytes > 0 && fits_budget_locked(stage));
     /* A batch takes all its memory when it is begun, so a connector with a begun batch is not
      * empty. */
     const bool empty = (stage->plan->batcher ? stage->output.length : stage->output.filled) == 0;

@@ -51,7 +51,6 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
     sequence->unpacked = (fdl_item *)(sequence->inputs + inputs);
     sequence->unpacked->value_count = value_count;
     sequence->wanted = -1;
-    sequence->rewinds = fdl_operator_rewinds(stage->sequencer);
     return sequence;
 }
 
@@ -82,21 +81,22 @@ void fdl_sequence_free(fdl_sequence *sequence)
     free(sequence);
 }
 
-bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress)
+bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress, fdl_origin_list all_held)
 {
     const fdl_snapshot *snapshot = progress.snapshot;
     sequence->stream.pass = progress.pass;
     sequence->stream.position = progress.position;
-    sequence->replaying = snapshot->rewinds;
+    sequence->all_held = all_held;
     for (int i = 0; i < sequence->stage->input_count; i++) {
-        sequence->readers[i].after = fdl_progress_retain(snapshot->inputs[i].after);
-        sequence->inputs[i].pass = snapshot->inputs[i].after.pass;
-        sequence->inputs[i].taken = snapshot->inputs[i].taken;
+        const struct fdl_input_progress input = fdl_progress_input(progress, i);
+        sequence->readers[i].after = fdl_progress_retain(input.after);
+        sequence->inputs[i].pass = input.after.pass;
+        sequence->inputs[i].taken = input.taken;
         sequence->replaying |= sequence->readers[i].replaying;
     }
-    sequence->saved = fdl_progress_retain(progress).snapshot;
-    if (snapshot->rewinds)
+    if (!snapshot)
         return true;
+    sequence->saved = fdl_progress_retain(progress).snapshot;
     sequence->expected = calloc((size_t)snapshot->entry_count + 1, sizeof *sequence->expected);
     if (!sequence->expected)
         return false;
@@ -190,28 +190,13 @@ static struct fdl_input_progress read_input(const void *context, int input)
                                        sequence->inputs[input].taken};
 }
 
-static fdl_snapshot *record_rewind(fdl_sequence *sequence, fdl_pool *pool)
-{
-    fdl_snapshot *snapshot = fdl_snapshot_new(pool, 2);
-    if (!snapshot)
-        return NULL;
-    snapshot->rewinds = true;
-    snapshot->inputs[0] = fdl_held_set_rewind_point(&sequence->held_set);
-    fdl_progress_retain(snapshot->inputs[0].after);
-    snapshot->inputs[1] =
-        (struct fdl_input_progress){{sequence->inputs->pass}, sequence->inputs->taken};
-    return snapshot;
-}
-
 static fdl_status record_progress(const sequencing *self, fdl_progress *progress)
 {
     fdl_sequence *sequence = self->sequence;
     const int count = sequence->stage->input_count;
     fdl_snapshot *snapshot =
-        sequence->rewinds && sequence->held_set.count > 0
-            ? record_rewind(sequence, self->pool)
-            : fdl_snapshot_record(self->pool, count, read_input, sequence,
-                                  sequence->last_recorded.snapshot, sequence->changed);
+        fdl_snapshot_record(self->pool, count, read_input, sequence,
+                            sequence->last_recorded.snapshot, sequence->changed);
     if (!snapshot)
         return fdl_fail_memory(self->error);
     if (snapshot->grouped) {
@@ -275,10 +260,10 @@ static fdl_status zip(const sequencing *self)
 }
 
 static fdl_status adopt(const sequencing *self, fdl_held *held, const fdl_origin *origin,
-                        int64_t tag, const struct fdl_input_progress *rewind_point)
+                        int64_t tag)
 {
     fdl_operator *op = self->sequence->stage->sequencer;
-    if (!held || !fdl_held_set_add(&self->sequence->held_set, held, origin, tag, rewind_point) ||
+    if (!held || !fdl_held_set_add(&self->sequence->held_set, held, origin, tag) ||
         !op->as_sequencer->adopt(op, held, tag))
         return fdl_fail_memory(self->error);
     return FDL_OK;
@@ -287,16 +272,14 @@ static fdl_status adopt(const sequencing *self, fdl_held *held, const fdl_origin
 /* Takes the next item of the operator's one input, and gives it to the operator to hold. */
 static fdl_status hold_next(const sequencing *self, int64_t tag)
 {
-    fdl_sequence *sequence = self->sequence;
-    const fdl_input_cursor *cursor = sequence->inputs;
-    struct fdl_input_progress before = {fdl_progress_take(&sequence->readers->after),
-                                        cursor->taken};
-    fdl_item *item = take_item(sequence, 0);
-    const fdl_origin origin =
-        sequence->rewinds ? (fdl_origin){cursor->pass, before.taken} : item->origin;
-    const fdl_status status = adopt(self, fdl_held_new(item, held_schema(sequence->stage)), &origin,
-                                    tag, sequence->rewinds ? &before : NULL);
-    fdl_progress_drop(&before.after);
+    fdl_item *item = take_item(self->sequence, 0);
+    const fdl_status status =
+        item->origin.path == FDL_PATH_TOO_LONG
+            ? fdl_fail(self->error, FDL_ERROR_USAGE,
+                       "a saved state could not name the samples that it holds, because they come "
+                       "from so many expanders in a row; make one flat_map of several")
+            : adopt(self, fdl_held_new(item, held_schema(self->sequence->stage)), &item->origin,
+                    tag);
     fdl_item_clear(item);
     return status;
 }
@@ -406,52 +389,47 @@ static fdl_expected_sample *find_expected(const fdl_sequence *sequence, const fd
                    sizeof(fdl_expected_sample), fdl_origin_compare);
 }
 
-static fdl_status fail_lost_sample(fdl_error *error)
-{
-    return fdl_fail(error, FDL_ERROR_DATA,
-                    "a sample that it held when the state was saved no longer reaches it");
-}
-
-static fdl_status end_replay(const sequencing *self)
-{
-    free_saved(self->sequence);
-    self->to->ending = FDL_ENDS_REPLAY;
-    return FDL_OK;
-}
-
-/* One step from the rewind point towards where the input stood when the state was saved. The
- * samples that were held then are held again, and the others have been delivered already. */
-static fdl_status catch_up(const sequencing *self)
-{
-    fdl_sequence *sequence = self->sequence;
-    const fdl_snapshot *saved = sequence->saved;
-    const fdl_input_cursor *cursor = sequence->inputs;
-    const struct fdl_input_progress *goal = &saved->inputs[1];
-    const fdl_held_entry *expected =
-        sequence->recovered < saved->entry_count ? &saved->held_log[sequence->recovered] : NULL;
-    if (cursor->pass == goal->after.pass && cursor->taken == goal->taken)
-        return expected ? fail_lost_sample(self->error) : end_replay(self);
-    if (cursor->pass > saved->inputs[0].after.pass)
-        return fail_lost_sample(self->error);
-    if (!expected || expected->origin.slot != cursor->taken || cursor->next != FDL_ITEM_NEXT)
-        return take_from_input(self, &(fdl_stream_decision){FDL_IGNORE});
-    sequence->recovered++;
-    return take_from_input(self, &(fdl_stream_decision){FDL_HOLD, .tag = expected->tag});
-}
-
 static fdl_status finish_replay(const sequencing *self)
 {
     fdl_sequence *sequence = self->sequence;
     const fdl_snapshot *saved = sequence->saved;
-    for (int64_t i = 0; i < saved->entry_count; i++) {
+    for (int64_t i = 0; saved && i < saved->entry_count; i++) {
         fdl_expected_sample *expected = find_expected(sequence, &saved->held_log[i].origin);
         fdl_held *held = expected->held;
         expected->held = NULL;
         if (!held)
-            return fail_lost_sample(self->error);
-        FDL_TRY(adopt(self, held, &expected->origin, saved->held_log[i].tag, NULL));
+            return fdl_fail(self->error, FDL_ERROR_DATA,
+                            "a sample that it held when the state was saved no longer reaches it");
+        FDL_TRY(adopt(self, held, &expected->origin, saved->held_log[i].tag));
     }
-    return end_replay(self);
+    free_saved(sequence);
+    self->to->ending = FDL_ENDS_REPLAY;
+    return FDL_OK;
+}
+
+/* Keeps an item that this operator held, and passes on one that a later operator needs. Both apply
+ * to the sample that a later expander was working on. */
+static fdl_status replay_item(const sequencing *self, fdl_item *item, int input)
+{
+    fdl_sequence *sequence = self->sequence;
+    fdl_expected_sample *expected = item->outcome == FDL_FAILED || !sequence->expected
+                                        ? NULL
+                                        : find_expected(sequence, &item->origin);
+    if (!expected) {
+        forward(self, begin_output(self), item, input);
+        return FDL_OK;
+    }
+    expected->held = fdl_held_new(item, held_schema(sequence->stage));
+    fdl_item_clear(item);
+    if (!expected->held)
+        return fdl_fail_memory(self->error);
+    if (fdl_origin_list_under(sequence->all_held, &expected->origin).count > 1) {
+        fdl_item *output = begin_output(self);
+        fdl_held_view(expected->held, sequence->unpacked);
+        load(self, output, sequence->unpacked, input, true);
+        process(self, output);
+    }
+    return FDL_OK;
 }
 
 static fdl_status replay(const sequencing *self)
@@ -461,7 +439,7 @@ static fdl_status replay(const sequencing *self)
     while (input < sequence->stage->input_count && !sequence->readers[input].replaying)
         input++;
     if (input == sequence->stage->input_count)
-        return sequence->saved->rewinds ? catch_up(self) : finish_replay(self);
+        return finish_replay(self);
 
     fdl_input_reader *reader = &sequence->readers[input];
     if (sequence->inputs[input].next == FDL_NOTHING_YET) {
@@ -471,16 +449,7 @@ static fdl_status replay(const sequencing *self)
         reader->exhausted = true;
         update_cursor(sequence, input);
     } else {
-        fdl_item *item = take_item(sequence, input);
-        fdl_expected_sample *expected = item->outcome == FDL_FAILED || !sequence->expected
-                                            ? NULL
-                                            : find_expected(sequence, &item->origin);
-        if (!expected)
-            forward(self, begin_output(self), item, input);
-        else if (!(expected->held = fdl_held_new(item, held_schema(sequence->stage)))) {
-            fdl_item_clear(item);
-            return fdl_fail_memory(self->error);
-        }
+        return replay_item(self, take_item(sequence, input), input);
     }
     return FDL_OK;
 }

@@ -4,12 +4,10 @@
  * one, and an empty chunk to fill. The worker goes on until it needs an input whose chunk is used
  * up.
  *
- * A resumed run begins with a replay, which gives each operator back the samples that it held:
- *
- * - Usually the samplers read just those samples again. Each sample passes through any earlier
- *   sequencers without their seeing it, until it reaches the operator that held it.
- * - An expander's outputs cannot be read one by one. So an operator that held any rewinds its input
- *   to the oldest of them. It then catches up, and discards the samples that it did not hold. */
+ * A resumed run begins with a replay, which gives each operator back the samples that it held. The
+ * samplers read just those samples again. Each sample passes through any earlier sequencers without
+ * their seeing it, until it reaches the operator that held it. An expander on the way gives only
+ * the outputs that were held. */
 #ifndef FDL_ENGINE_RUN_SEQUENCE_H
 #define FDL_ENGINE_RUN_SEQUENCE_H
 
@@ -37,7 +35,6 @@ typedef struct fdl_sequence {
     int64_t cut_before; /* nothing more is needed of the input's passes below this */
     atomic_int_fast64_t inputs_cut_before; /* a later stage may raise this at any time */
     bool failed;
-    bool rewinds; /* its held samples cannot be read again one by one; see fdl_snapshot */
     fdl_held_set held_set;
     fdl_progress last_recorded; /* set only if its snapshot is grouped */
     fdl_input_range changed;    /* the inputs that have advanced since then */
@@ -46,7 +43,7 @@ typedef struct fdl_sequence {
     /* These are used during the replay. */
     bool replaying;
     fdl_snapshot *saved;
-    int64_t recovered; /* of the saved samples, while it catches up after a rewind */
+    fdl_origin_list all_held;             /* the saved samples of all operators */
     struct fdl_expected_sample *expected; /* the saved samples, sorted by origin */
 } fdl_sequence;
 
@@ -65,9 +62,9 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage);
 /* Also frees the readers' chunks. Accepts NULL. */
 void fdl_sequence_free(fdl_sequence *sequence);
 
-/* Goes on from a saved progress that has a snapshot. The caller has set `replaying` in each reader.
+/* Goes on from a saved progress. The caller has set `replaying` in each reader.
  * False when out of memory. */
-bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress);
+bool fdl_sequence_restore(fdl_sequence *sequence, fdl_progress progress, fdl_origin_list all_held);
 
 /* Fills `to` with up to its count of items, and sets its count and ending. */
 void fdl_sequence_run(fdl_sequence *sequence, fdl_worker *worker, fdl_chunk *to);

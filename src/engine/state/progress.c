@@ -78,13 +78,3 @@ void fdl_snapshot_release(fdl_snapshot *snapshot)
     fdl_buffer_release(snapshot->held_log);
     fdl_buffer_release(snapshot);
 }
-
-int fdl_origin_compare(const void *left, const void *right)
-{
-    const fdl_origin *a = left, *b = right;
-    if (a->sampler != b->sampler)
-        return a->sampler - b->sampler;
-    if (a->pass != b->pass)
-        return a->pass < b->pass ? -1 : 1;
-    return (a->slot > b->slot) - (a->slot < b->slot);
-}

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "core/pool.h"
+#include "engine/state/origin.h"
 
 /* Names the next output. A zeroed progress is the beginning. */
 typedef struct fdl_progress {
@@ -17,13 +18,6 @@ typedef struct fdl_progress {
     int64_t position; /* in that pass; an expander counts within its next input sample instead */
     struct fdl_snapshot *snapshot; /* NULL for a sampler, which needs only its slot */
 } fdl_progress;
-
-/* Where a sample can be read again. */
-typedef struct fdl_origin {
-    int64_t pass, slot;
-    int sampler;
-    int replacements; /* bad records that held this slot before */
-} fdl_origin;
 
 /* One sample that an operator holds, or has held. The operator's held log is a pooled array of
  * these entries, in the order in which the samples came. The log only grows, so every snapshot can
@@ -44,15 +38,10 @@ typedef struct fdl_snapshot {
      * Successive snapshots then share the groups that have not changed. A restored snapshot is
      * never grouped. */
     bool grouped;
-    /* The held samples come from an expander, so they have no origin at which to read them again.
-     * A resumed run rewinds the operator's one input to the oldest of them instead. `inputs[0]` is
-     * that point, `inputs[1]` is the pass and the count to catch up to, and an entry's `slot` is
-     * the sample's number in the input's pass. */
-    bool rewinds;
     int input_count;
     struct fdl_input_progress {
         fdl_progress after;
-        int64_t taken; /* in that pass */
+        int64_t taken; /* in that pass; for an expander, see engine/run/expansion.h */
     } inputs[];
 } fdl_snapshot;
 
@@ -81,6 +70,12 @@ static inline bool fdl_snapshot_holds(const fdl_snapshot *snapshot, int64_t entr
     return snapshot->held_log[entry].released_at > snapshot->clock;
 }
 
+/* Where an input stood, by a progress that is not grouped. The caller borrows the result. */
+static inline struct fdl_input_progress fdl_progress_input(fdl_progress progress, int input)
+{
+    return progress.snapshot ? progress.snapshot->inputs[input] : (struct fdl_input_progress){0};
+}
+
 static inline fdl_progress fdl_progress_retain(fdl_progress progress)
 {
     if (progress.snapshot)
@@ -101,8 +96,5 @@ static inline fdl_progress fdl_progress_take(fdl_progress *progress)
     progress->snapshot = NULL;
     return taken;
 }
-
-/* Orders origins by sampler, pass and slot, as for qsort(). */
-int fdl_origin_compare(const void *left, const void *right);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
+#include "engine/run/expansion.h"
 #include "engine/run/stage.h"
 #include "engine/run/tree.h"
 #include "engine/state/state.h"
@@ -15,6 +16,7 @@ typedef struct restoring {
     fdl_progress
         *at_sampler; /* of the last sampler that was read; an elastic pipeline has only one */
     int64_t held_count;
+    fdl_origin_list held; /* by all operators */
     fdl_error *error;
 } restoring;
 
@@ -36,6 +38,14 @@ static bool has_slot(const fdl_sampler *sampler, int64_t pass, int64_t slot)
     return slots < 0 || slot < slots;
 }
 
+static int count_expanders_between(const fdl_operator *op, const fdl_operator *holder)
+{
+    int count = 0;
+    for (; op != holder; op = op->parent)
+        count += op->as_expander != NULL;
+    return count;
+}
+
 static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage_plan *stage,
                             fdl_snapshot *snapshot)
 {
@@ -49,126 +59,121 @@ static fdl_status read_held(restoring *self, const json_t *held, const fdl_stage
     if (!snapshot->held_log)
         return fdl_fail_memory(self->error);
     for (size_t i = 0; i < count; i++) {
-        int64_t numbers[4];
-        if (!read_numbers(json_array_get(held, i), numbers, 4) || numbers[0] >= plan->sampler_count)
+        const json_t *entry = json_array_get(held, i);
+        int64_t numbers[5] = {0};
+        if (!read_numbers(entry, numbers, json_array_size(entry) > 4 ? 5 : 4) ||
+            numbers[0] >= plan->sampler_count)
             return fdl_state_fail_damaged(self->error);
-        const fdl_sampler *sampler = &plan->samplers[numbers[0]];
+        const fdl_origin origin = {numbers[1], numbers[2], (int)numbers[0], .path = numbers[4]};
+        const fdl_sampler *sampler = &plan->samplers[origin.sampler];
         const int top = sampler->top->id;
-        if (!snapshot->rewinds &&
-            (top < stage->sequencer->node.first || top > stage->sequencer->id ||
-             !has_slot(sampler, numbers[1], numbers[2])))
+        if (top < stage->sequencer->node.first || top > stage->sequencer->id ||
+            !has_slot(sampler, origin.pass, origin.slot) ||
+            fdl_path_step_count(origin.path) !=
+                count_expanders_between(sampler->top, stage->sequencer))
             return fdl_state_fail_damaged(self->error);
         snapshot->held_log[snapshot->entry_count++] =
-            (fdl_held_entry){{numbers[1], numbers[2], (int)numbers[0]}, numbers[3], INT64_MAX};
+            (fdl_held_entry){origin, numbers[3], INT64_MAX};
     }
-    self->held_count += snapshot->rewinds ? 0 : snapshot->entry_count;
+    self->held_count += snapshot->entry_count;
     return FDL_OK;
 }
 
-/* Reads the point that an operator must catch up to after rewinding its input. Held samples never
- * span passes, so that point lies in the same pass as the rewind point, or begins the next. */
-static fdl_status read_catch_up(const restoring *self, const json_t *node, fdl_snapshot *snapshot)
-{
-    int64_t numbers[3];
-    if (!read_numbers(node, numbers, 3))
-        return fdl_state_fail_damaged(self->error);
-    snapshot->rewinds = true;
-    snapshot->inputs[1] = (struct fdl_input_progress){{numbers[0]}, numbers[2]};
-    const int64_t passes = numbers[0] - snapshot->inputs[0].after.pass;
-    const bool is_ahead =
-        passes == 0 ? numbers[2] > snapshot->inputs[0].taken : passes == 1 && numbers[2] == 0;
-    return is_ahead ? FDL_OK : fdl_state_fail_damaged(self->error);
-}
+/* What makes a progress: a sampler, a batcher, an expander or a sequencer. A stage of plain
+ * transforms only passes its input's progress on. */
+typedef struct progress_owner {
+    fdl_stage *stage;
+    int input_count; /* 0 for a sampler */
+} progress_owner;
 
-/* Whether the stage counts its outputs itself, on top of the progress of what it takes in. */
-static bool wraps_progress(const fdl_stage *stage)
+static progress_owner owner_of_output(fdl_stage *stage)
 {
-    return stage->plan->batcher || stage->plan->expander;
-}
-
-/* Finds the stage that made the progress of this stage's output. A stage of plain transforms only
- * passes its input's progress on. A stage with a batcher or an expander has a progress for its
- * outputs and another for what it takes in, and `rows` asks for the second. */
-static fdl_stage *progress_owner(fdl_stage *stage, bool *rows)
-{
-    while (stage->plan->input_count > 0 && !stage->sequence && (*rows || !wraps_progress(stage))) {
-        stage = fdl_stage_input(stage, 0);
-        *rows = false;
+    for (; !stage->sequence; stage = fdl_stage_input(stage, 0)) {
+        if (stage->plan->batcher || stage->plan->expander)
+            return (progress_owner){stage, 1};
+        if (stage->plan->input_count == 0)
+            break;
     }
-    return stage;
+    return (progress_owner){stage, stage->plan->input_count};
+}
+
+/* A batcher may share its stage with the sampler that feeds it. */
+static progress_owner owner_of_input(progress_owner owner, int input)
+{
+    return owner.stage->plan->input_count > 0 ? owner_of_output(fdl_stage_input(owner.stage, input))
+                                              : (progress_owner){owner.stage, 0};
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status read_progress(restoring *self, const json_t *node, fdl_stage *stage, bool rows,
+static fdl_status read_progress(restoring *self, const json_t *node, progress_owner owner,
                                 struct fdl_input_progress *read)
 {
     int64_t numbers[3];
     if (!read_numbers(node, numbers, 3))
         return fdl_state_fail_damaged(self->error);
     *read = (struct fdl_input_progress){{numbers[0], numbers[1]}, numbers[2]};
-    stage = progress_owner(stage, &rows);
     const json_t *inputs = json_array_get(node, 3);
-    if (!stage->sequence && (rows || !wraps_progress(stage))) {
+    if (owner.input_count == 0) {
         self->at_sampler = &read->after;
         return inputs ? fdl_state_fail_damaged(self->error) : FDL_OK;
     }
     if (!inputs) /* the operator had not begun */
         return numbers[0] || numbers[1] ? fdl_state_fail_damaged(self->error) : FDL_OK;
 
-    const int count = stage->sequence ? stage->plan->input_count : 1;
-    const json_t *held = json_array_get(node, 4);
-    const bool rewinds = stage->sequence && fdl_operator_rewinds(stage->plan->sequencer) &&
-                         json_array_size(held) > 0;
     fdl_snapshot *snapshot = read->after.snapshot =
-        fdl_snapshot_new(self->tree->pool, count + rewinds);
+        fdl_snapshot_new(self->tree->pool, owner.input_count);
     if (!snapshot)
         return fdl_fail_memory(self->error);
-    for (int i = 0; i < count; i++)
-        FDL_TRY(read_progress(self, json_array_get(inputs, (size_t)i),
-                              stage->sequence ? fdl_stage_input(stage, i) : stage, !stage->sequence,
+    for (int i = 0; i < owner.input_count; i++)
+        FDL_TRY(read_progress(self, json_array_get(inputs, (size_t)i), owner_of_input(owner, i),
                               &snapshot->inputs[i]));
-    if (rewinds)
-        FDL_TRY(read_catch_up(self, json_array_get(inputs, 1), snapshot));
-    return read_held(self, held, stage->plan, snapshot);
+    return read_held(self, json_array_get(node, 4), owner.stage->plan, snapshot);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static fdl_origin *collect_held(const fdl_snapshot *snapshot, fdl_origin *end)
 {
-    for (int64_t i = 0; snapshot && !snapshot->rewinds && i < snapshot->entry_count; i++)
+    for (int64_t i = 0; snapshot && i < snapshot->entry_count; i++)
         *end++ = snapshot->held_log[i].origin;
     for (int i = 0; snapshot && i < snapshot->input_count; i++)
         end = collect_held(snapshot->inputs[i].after.snapshot, end);
     return end;
 }
 
-static fdl_status plan_replay(const restoring *self, const fdl_snapshot *snapshot)
+/* Lists the samples that were held, and gives each sampler the slots that they came from. */
+static fdl_status plan_replay(restoring *self, const fdl_snapshot *snapshot)
 {
     fdl_tree *tree = self->tree;
-    tree->replay = calloc((size_t)self->held_count + 1, sizeof *tree->replay);
-    if (!tree->replay)
+    const int64_t count = self->held_count;
+    fdl_origin *held = tree->replay = calloc(2 * (size_t)count + 1, sizeof *held);
+    if (!held)
         return fdl_fail_memory(self->error);
-    collect_held(snapshot, tree->replay);
-    qsort(tree->replay, (size_t)self->held_count, sizeof *tree->replay, fdl_origin_compare);
-    for (const fdl_origin *origin = tree->replay; origin < tree->replay + self->held_count;
-         origin++) {
-        if (origin > tree->replay && fdl_origin_compare(origin - 1, origin) == 0)
+    fdl_origin *next_slot = collect_held(snapshot, held);
+    qsort(held, (size_t)count, sizeof *held, fdl_origin_compare);
+    self->held = (fdl_origin_list){held, count};
+    for (int64_t i = 0; i < count; i++) {
+        if (i > 0 && fdl_origin_compare(&held[i - 1], &held[i]) == 0)
             return fdl_state_fail_damaged(self->error);
-        const int first = tree->plan->samplers[origin->sampler].top->node.first;
+        const fdl_origin slot = {held[i].pass, held[i].slot, held[i].sampler};
+        if (i > 0 && fdl_origin_compare(next_slot - 1, &slot) == 0)
+            continue;
+        const int first = tree->plan->samplers[slot.sampler].top->node.first;
         fdl_tickets *tickets = &tree->stages[fdl_plan_stage_of(tree->plan, first)].tickets;
         if (tickets->replay_count++ == 0)
-            tickets->replay = origin;
+            tickets->replay = next_slot;
+        *next_slot++ = slot;
     }
     return FDL_OK;
 }
 
-/* `*replays` says whether the stage's output begins with a replay. */
+/* `*replays` says whether the owner's output begins with a replay. Even an operator that had not
+ * begun may have to pass one on, since an expander's progress lies before its current sample. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage *stage, bool rows,
+static fdl_status apply(const restoring *self, fdl_progress progress, progress_owner owner,
                         bool *replays)
 {
-    stage = progress_owner(stage, &rows);
-    if (!stage->sequence && (rows || !wraps_progress(stage))) {
+    fdl_stage *stage = owner.stage;
+    if (owner.input_count == 0) {
         stage->tickets.pass = progress.pass;
         stage->tickets.slot = progress.position;
         *replays = stage->tickets.replay_count > 0;
@@ -176,22 +181,18 @@ static fdl_status apply(const restoring *self, fdl_progress progress, fdl_stage 
                               has_slot(stage->plan->sampler, progress.pass, progress.position - 1);
         return in_range ? FDL_OK : fdl_state_fail_damaged(self->error);
     }
-    if (!progress.snapshot)
-        return FDL_OK;
-    if (!stage->sequence) {
-        const fdl_progress input = progress.snapshot->inputs[0].after;
-        if (stage->plan->expander)
-            stage->expansion = (fdl_expansion){fdl_progress_retain(input), progress.position};
-        else
-            stage->batches = progress.position;
-        return apply(self, input, stage, true, replays);
+    for (int i = 0; i < owner.input_count; i++)
+        FDL_TRY(apply(self, fdl_progress_input(progress, i).after, owner_of_input(owner, i),
+                      stage->sequence ? &stage->sequence->readers[i].replaying : replays));
+    if (stage->sequence) {
+        if (!fdl_sequence_restore(stage->sequence, progress, self->held))
+            return fdl_fail_memory(self->error);
+        *replays = stage->sequence->replaying;
+    } else if (stage->plan->expander) {
+        fdl_expansion_restore(stage, progress, *replays ? self->held : (fdl_origin_list){0});
+    } else {
+        stage->batches = progress.position;
     }
-    for (int i = 0; i < stage->plan->input_count; i++)
-        FDL_TRY(apply(self, progress.snapshot->inputs[i].after, fdl_stage_input(stage, i), false,
-                      &stage->sequence->readers[i].replaying));
-    if (!fdl_sequence_restore(stage->sequence, progress))
-        return fdl_fail_memory(self->error);
-    *replays = stage->sequence->replaying;
     return FDL_OK;
 }
 
@@ -215,11 +216,11 @@ static fdl_status restore_partition_range(const restoring *self, const json_t *s
                                    self->error);
 }
 
-/* An expander, or an operator that holds its outputs, goes back in its input on resuming. It must
- * find the same samples there as before, which a mix with new weights would not give. */
+/* An expander goes back in its input on resuming. It must find the same sample there as before,
+ * which a mix with new weights would not give. */
 static const fdl_operator *find_rereading_consumer(const fdl_operator *op)
 {
-    while ((op = op->parent) && !op->as_expander && !fdl_operator_rewinds(op))
+    while ((op = op->parent) && !op->as_expander)
         continue;
     return op;
 }
@@ -268,8 +269,8 @@ static fdl_status read_state(restoring *self, json_t *state, bool new_weights,
     fdl_lookup next;
     FDL_TRY(fdl_state_check(self->tree->plan, state, &reshaped, self->error));
     FDL_TRY(fdl_state_data_check(&self->tree->state_data, self->tree->plan, state, self->error));
-    FDL_TRY(read_progress(self, json_object_get(state, "progress"), fdl_tree_root(self->tree),
-                          false, root));
+    FDL_TRY(read_progress(self, json_object_get(state, "progress"),
+                          owner_of_output(fdl_tree_root(self->tree)), root));
     FDL_TRY(restore_partition_range(self, state, reshaped, &next));
     return restore_saved_fields(self, json_object_get(state, "memos"), &next, new_weights);
 }
@@ -289,21 +290,20 @@ static bool has_separate_epochs(const fdl_plan *plan)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static fdl_status find_pass(const restoring *self, int64_t pass, fdl_stage *stage, bool rows,
+static fdl_status find_pass(const restoring *self, int64_t pass, progress_owner owner,
                             fdl_progress *progress)
 {
     *progress = (fdl_progress){pass};
-    stage = progress_owner(stage, &rows);
-    if (!stage->sequence && (rows || !wraps_progress(stage)))
+    if (owner.input_count == 0)
         return FDL_OK;
-    const int count = stage->sequence ? stage->plan->input_count : 1;
-    if (!(progress->snapshot = fdl_snapshot_new(self->tree->pool, count)))
+    if (!(progress->snapshot = fdl_snapshot_new(self->tree->pool, owner.input_count)))
         return fdl_fail_memory(self->error);
-    if (stage->sequence && stage->plan->sequencer->as_sequencer->cycles)
-        pass = fdl_multiply_add(pass, stage->plan->sequencer->as_sequencer->passes, 0);
-    for (int i = 0; i < count; i++)
-        FDL_TRY(find_pass(self, pass, stage->sequence ? fdl_stage_input(stage, i) : stage,
-                          !stage->sequence, &progress->snapshot->inputs[i].after));
+    const fdl_operator *op = owner.stage->plan->sequencer;
+    if (op && op->as_sequencer->cycles)
+        pass = fdl_multiply_add(pass, op->as_sequencer->passes, 0);
+    for (int i = 0; i < owner.input_count; i++)
+        FDL_TRY(
+            find_pass(self, pass, owner_of_input(owner, i), &progress->snapshot->inputs[i].after));
     return FDL_OK;
 }
 
@@ -320,10 +320,10 @@ static fdl_status restore(fdl_tree *tree, json_t *state, bool new_weights,
     if (epoch > root->after.pass && has_separate_epochs(tree->plan)) {
         fdl_progress_drop(&root->after);
         root->taken = self.held_count = 0;
-        FDL_TRY(find_pass(&self, epoch, fdl_tree_root(tree), false, &root->after));
+        FDL_TRY(find_pass(&self, epoch, owner_of_output(fdl_tree_root(tree)), &root->after));
     }
     FDL_TRY(plan_replay(&self, root->after.snapshot));
-    return apply(&self, root->after, fdl_tree_root(tree), false, &(bool){false});
+    return apply(&self, root->after, owner_of_output(fdl_tree_root(tree)), &(bool){false});
 }
 
 fdl_status fdl_tree_restore(fdl_tree *tree, json_t *state, bool new_weights, fdl_error *error)

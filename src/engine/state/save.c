@@ -67,9 +67,9 @@ static json_t *held_json(const fdl_snapshot *snapshot)
     for (int64_t i = 0; i < snapshot->entry_count; i++) {
         const fdl_held_entry *entry = &snapshot->held_log[i];
         const int64_t numbers[] = {entry->origin.sampler, entry->origin.pass, entry->origin.slot,
-                                   entry->tag};
+                                   entry->tag, entry->origin.path};
         if (fdl_snapshot_holds(snapshot, i))
-            held = fdl_json_append(held, numbers_json(numbers, 4));
+            held = fdl_json_append(held, numbers_json(numbers, entry->origin.path ? 5 : 4));
     }
     return held;
 }

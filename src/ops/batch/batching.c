@@ -36,7 +36,16 @@ static fdl_status declare_lengths(fdl_operator *op, const fdl_column *padded, fd
     FDL_TRY(fdl_padding_check(padded, op->as_batcher->pad_value, error));
     fdl_text name;
     fdl_text_set(&name, "%s_length", padded->name);
-    if (fdl_schema_find(&op->schema, name.chars) >= 0)
+    const fdl_schema *rows = &op->inputs[0]->schema;
+    const int existing = fdl_schema_find(rows, name.chars);
+    const fdl_expander *splitter =
+        existing < 0 ? NULL : op->run->operators[rows->fields[existing].writer].as_expander;
+    if (splitter && splitter->splits_batches)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "column '%s' still has the padding of an earlier batch, because that batch "
+                        "was changed before it was split; cut it to '%s', and drop that column",
+                        padded->name, name.chars);
+    if (existing >= 0)
         return fdl_fail(error, FDL_ERROR_USAGE, "it adds a column '%s'; rename the one there is",
                         name.chars);
     const int varying = fdl_column_varying(padded);

@@ -2,6 +2,19 @@
  * would leave the others waiting for ever in their next exchange of gradients. */
 #include "engine/plan/passes/passes.h"
 
+/* The operator at which the length of `op` ceases to be known. */
+static const fdl_operator *find_cause_of_unknown_length(const fdl_operator *op)
+{
+    int input = 0;
+    while (input < op->input_count) {
+        if (op->inputs[input++]->length == FDL_VARIES) {
+            op = op->inputs[input - 1];
+            input = 0;
+        }
+    }
+    return op;
+}
+
 fdl_status fdl_check_ranks(fdl_plan *plan, fdl_error *error)
 {
     const fdl_operator *root = fdl_plan_root(plan);
@@ -11,6 +24,13 @@ fdl_status fdl_check_ranks(fdl_plan *plan, fdl_error *error)
                         "there are %d ranks, and each would get all the data; add partition to the "
                         "pipeline, or pass a world of 1",
                         world);
+    const fdl_operator *cause = find_cause_of_unknown_length(root);
+    if (world > 1 && root->length == FDL_VARIES && cause->as_expander) {
+        fdl_error_set(error, "the number of its outputs is not known ahead, so the ranks' steps "
+                             "could differ; add an endless repeat before it, and put take at the "
+                             "end if you need epochs");
+        return fdl_operator_blame(cause, FDL_ERROR_USAGE, error);
+    }
     if (world > 1 && root->length == FDL_VARIES)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "the length of an epoch is not known ahead, so the ranks' steps could "

@@ -20,6 +20,14 @@ static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error 
                             "on_error: replace would put other classes into the batches that "
                             "classes_per_batch makes; use on_error: skip");
     }
+    for (const fdl_operator *at = op; at && op->common.on_error == FDL_ON_ERROR_REPLACE;
+         at = at->input_count == 1 ? at->inputs[0] : NULL) {
+        if (at->as_expander)
+            return fdl_fail(error, FDL_ERROR_USAGE,
+                            "on_error: replace puts one record in place of another, but %s turns "
+                            "a record into any number of samples; use on_error: skip",
+                            at->name);
+    }
     if (op->common.on_error == FDL_ON_ERROR_REPLACE && in_order)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "on_error: replace reads records out of turn, but here they come in order, "

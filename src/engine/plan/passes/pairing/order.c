@@ -59,7 +59,7 @@ static bool is_unpredictable(const fdl_operator *op)
 {
     return op->input_count > 0 &&
            (op->flags & (FDL_RANDOM | FDL_DROPS) || fdl_operator_holds_samples(op) ||
-            (op->as_expander && !op->as_expander->count && !op->as_expander->undoes));
+            (op->as_expander && !op->as_expander->count && !op->as_expander->undone_batcher));
 }
 
 static int64_t batch_size(const fdl_operator *op)
