@@ -23,8 +23,9 @@ typedef struct fdl_columns fdl_columns;
 
 /* Reads and writes the columns of a chunk. It marks a bad row with fdl_columns_fail(), and still
  * returns FDL_OK. FDL_ERROR_DATA says that some row is bad, but not which: Feedline then calls the
- * function again on fewer of the same rows, until it has found the bad ones. Any other error ends
- * the run. A source that is a stream gets one row in each call, and returns FDL_END as usual. */
+ * function again on fewer of the same rows, until it has found the bad ones. Any other error is
+ * narrowed down in the same way, and then ends the run. A source that is a stream gets one row in
+ * each call, and returns FDL_END as usual. */
 typedef fdl_status (*fdl_chunk_fn)(void *context, fdl_columns *chunk, fdl_error *error);
 
 /* One column's values in all rows. Arrays of offsets start with 0, and end with the total. */

@@ -79,7 +79,7 @@ typedef struct fdl_planner_pass_report {
 typedef struct fdl_report {
     int64_t steps, samples, skipped, replaced; /* counted on delivery to the caller */
     double seconds;      /* from the first fdl_iterator_next() until now, or the run's end */
-    double wait_seconds; /* the part of `seconds` that was spent inside that function */
+    double wait_seconds; /* the part of `seconds` spent in that function or in fdl_batch_wait() */
     /* Sentences that say what limits the run's speed, and how to lift that limit. */
     const char *bottleneck, *advice;
     size_t memory_budget, memory_used, memory_peak; /* bytes in connectors and scratch memory */

@@ -99,14 +99,16 @@ static void explain_stage(diagnosis *self, int index)
     add_operator_advice(self, op);
 }
 
-/* The stage whose workers wait for a device most of the time; -1 if there is none. */
+/* The stage on a device that its workers or the trainer mostly wait for; -1 if there is none. */
 static int find_busy_device(const diagnosis *self)
 {
+    const bool trainer_waits =
+        self->seen->device_wait > 0.5 * (self->seen->waited - self->seen->first_wait);
     for (int i = 0; i < self->seen->stage_count; i++) {
         const fdl_stage_observation *stage = &self->seen->stages[i];
         const int workers = FDL_MIN(stage->workers, stage->max_workers);
         if (self->plan->stages[i].executor == FDL_DEVICE_EXECUTOR &&
-            stage->activity.blocked > 0.5 * workers * self->seen->seconds)
+            (trainer_waits || stage->activity.blocked > 0.5 * workers * self->seen->seconds))
             return i;
     }
     return -1;

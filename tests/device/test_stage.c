@@ -4,6 +4,7 @@
 
 #include "core/base.h"
 #include "core/clock.h"
+#include "core/error.h"
 #include "core/thread.h"
 #include "device/image/render.h"
 #include "support/device.h"
@@ -12,9 +13,10 @@
 #define IMAGES "pictures: {count: 203, varied: true}, shuffle, to_device, center_crop: {size: 6}, "
 
 static atomic_int submitted, completed, threads_started, uploading;
-static atomic_bool stalled; /* no job gets ready, unless the scheduler waits for it without end */
-static atomic_bool erratic; /* jobs get ready in any order */
-static atomic_bool pairing; /* the first upload waits until a second one has begun */
+static atomic_bool stalled;  /* no job gets ready, unless the scheduler waits for it without end */
+static atomic_bool erratic;  /* jobs get ready in any order */
+static atomic_bool pairing;  /* the first upload waits until a second one has begun */
+static atomic_bool refusing; /* each job reports damage, and names no row */
 
 #define WRAP(type, name, parameters) \
     type __real_##name parameters;   \
@@ -41,7 +43,15 @@ WRAP(bool, fdl_render_wait, (const fdl_render_job *job, int64_t deadline))
 WRAP(fdl_status, fdl_render_complete, (fdl_render_job * job, fdl_value *batch, fdl_error *error))
 {
     completed++;
-    return __real_fdl_render_complete(job, batch, error);
+    return refusing ? fdl_fail(error, FDL_ERROR_DATA, "damaged")
+                    : __real_fdl_render_complete(job, batch, error);
+}
+
+/* The kernels of a batch that stays on the device always seem to need a little longer. */
+WRAP(fdl_status, fdl_rendered_wait, (const fdl_value *batch, fdl_error *error))
+{
+    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return __real_fdl_rendered_wait(batch, error);
 }
 
 WRAP(int, fdl_thread_create, (pthread_t * id, void *(*run)(void *), void *argument))
@@ -175,7 +185,8 @@ END_TEST
 static bool blames_device(void *iterator)
 {
     fdl_batch *batch = NULL;
-    fdl_iterator_next_within(iterator, 0.02, &batch, NULL);
+    if (fdl_iterator_next_within(iterator, 0.02, &batch, NULL) == FDL_OK)
+        fdl_batch_wait(batch, NULL);
     fdl_batch_release(batch);
     fdl_report *report = report_of(iterator);
     const bool blamed = strstr(report->bottleneck, "The device is the limit: stage 1 (batch)");
@@ -198,6 +209,42 @@ START_TEST(the_report_names_a_slow_device)
 }
 END_TEST
 
+START_TEST(waiting_for_a_batch_on_the_device_is_not_the_trainers_time)
+{
+    fdl_iterator *iterator =
+        open_on_workers(IMAGES "batch: {size: 4}",
+                        (fdl_options){.workers = 2, .epochs = FDL_ENDLESS, .device_batches = true});
+    wait_until(blames_device, iterator);
+    fdl_report *report = report_of(iterator);
+    ck_assert(report->wait_seconds >= 0.02 * (double)(report->steps - 1));
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+START_TEST(a_refused_batch_without_a_damaged_row_ends_the_run)
+{
+    refusing = true;
+    fdl_iterator *iterator =
+        open_on_workers(IMAGES "batch: {size: 4}", (fdl_options){.workers = 2});
+    ck_assert_int_eq(drain(iterator).status, FDL_ERROR_SYSTEM);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
+START_TEST(operators_that_do_not_run_count_their_inputs)
+{
+    fdl_iterator *iterator = open_on(
+        "host", "pictures: {count: 9}, partition, to_device, batch: {size: 4}", (fdl_options){0});
+    ck_assert_int_eq(drain(iterator).samples, 18);
+    fdl_report *report = report_of(iterator);
+    for (int id = 0; id < report->operator_count; id++)
+        ck_assert_int_eq(report->operators[id]->samples, 18);
+    fdl_report_free(report);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_worker_keeps_a_bounded_number_of_batches_in_flight);
@@ -206,4 +253,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, closing_completes_the_batches_in_flight, 0, 2);
     tcase_add_test(tests, an_inline_iterator_starts_no_thread_and_goes_on_after_a_timeout);
     tcase_add_test(tests, the_report_names_a_slow_device);
+    tcase_add_test(tests, waiting_for_a_batch_on_the_device_is_not_the_trainers_time);
+    tcase_add_test(tests, a_refused_batch_without_a_damaged_row_ends_the_run);
+    tcase_add_test(tests, operators_that_do_not_run_count_their_inputs);
 }

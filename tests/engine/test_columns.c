@@ -338,6 +338,59 @@ START_TEST(min_rows_holds_after_a_slow_operator)
 }
 END_TEST
 
+typedef struct calls {
+    size_t scratch_per_row;
+    int64_t fewest_rows, most_rows; /* of the calls whose rows all lie in the range below */
+    int64_t first_index, end_index;
+} calls;
+
+static fdl_status note_rows(void *context, fdl_columns *chunk, fdl_error *error)
+{
+    calls *noted = context;
+    const int64_t count = fdl_columns_row_count(chunk), *indices = fdl_columns_indices(chunk);
+    fdl_columns_scratch(chunk, 1 + (size_t)count * noted->scratch_per_row);
+    if (indices[0] >= noted->first_index && indices[count - 1] < noted->end_index) {
+        noted->fewest_rows = noted->most_rows ? FDL_MIN(noted->fewest_rows, count) : count;
+        noted->most_rows = FDL_MAX(noted->most_rows, count);
+    }
+    return FDL_OK;
+}
+
+static fdl_status keep_few(void *context, fdl_sample *sample, fdl_error *error)
+{
+    if (fdl_sample_index(sample) % 20 != 0)
+        fdl_sample_drop(sample);
+    return FDL_OK;
+}
+
+/* The source's rows vary in size, so by itself it would claim at most 256 samples. */
+START_TEST(min_rows_holds_after_a_filter)
+{
+    calls noted = {.first_index = 30000, .end_index = 50000};
+    fdl_pipeline *pipeline = pipeline_in(by_sample, "made: {count: 60000}");
+    fdl_pipeline_add_filter(pipeline, &(fdl_callback){.run = keep_few});
+    if (_i)
+        fdl_pipeline_parse(pipeline, "[take: {count: 5000}]");
+    fdl_pipeline_add_map(
+        pipeline, &(fdl_callback){.context = &noted, .run_chunk = note_rows, .min_rows = 200});
+    fdl_pipeline_parse(pipeline, "[select: {columns: id}, batch: {size: 64}]");
+    digest_of(pipeline, (fdl_options){.workers = FDL_INLINE, .memory = 1 << 30});
+    ck_assert_int_ge(noted.fewest_rows, 180);
+}
+END_TEST
+
+START_TEST(working_memory_limits_the_rows_of_a_call)
+{
+    calls noted = {.scratch_per_row = 1 << 20, .end_index = 2000};
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 2000}]");
+    fdl_pipeline_add_map(
+        pipeline, &(fdl_callback){.context = &noted, .run_chunk = note_rows, .min_rows = 500});
+    digest_of(pipeline, (fdl_options){.workers = FDL_INLINE, .memory = 64 << 20});
+    ck_assert_int_gt(noted.most_rows, 1);
+    ck_assert_int_le(noted.most_rows, 16);
+}
+END_TEST
+
 /* Labels count from 0 to 39 and again, and the transforms fail on some of them. */
 START_TEST(built_in_operators_store_columns_as_they_do_samples)
 {
@@ -444,6 +497,44 @@ START_TEST(misuse_of_a_chunk_is_named)
 }
 END_TEST
 
+static fdl_status fail_at_500(void *status, fdl_columns *chunk, fdl_error *error)
+{
+    for (int64_t row = 0; row < fdl_columns_row_count(chunk); row++) {
+        if (fdl_columns_indices(chunk)[row] == 500)
+            return fdl_fail(error, *(const fdl_status *)status, "no good");
+    }
+    return FDL_OK;
+}
+
+START_TEST(any_failure_comes_at_the_step_of_its_own_sample)
+{
+    fdl_status status = _i % 2 ? FDL_ERROR_USAGE : FDL_ERROR_SYSTEM;
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 900}]");
+    fdl_pipeline_add_map(
+        pipeline, &(fdl_callback){.context = &status, .run_chunk = fail_at_500, .min_rows = 77});
+    fdl_pipeline_parse(pipeline, "[batch: {size: 10}]");
+    const history *run = history_of(pipeline, ways[_i / 2], INT64_MAX);
+    ck_assert_int_eq(run->step_count, 50);
+    ck_assert_msg(strstr(run->error.message, "sample 500: no good"), "%s", run->error.message);
+    fdl_pipeline_free(pipeline);
+    forget_histories();
+}
+END_TEST
+
+static fdl_status fail_on_several_rows(void *context, fdl_columns *chunk, fdl_error *error)
+{
+    return fdl_columns_row_count(chunk) > 1 ? fdl_fail(error, FDL_ERROR_USAGE, "no good") : FDL_OK;
+}
+
+START_TEST(a_misuse_that_needs_several_rows_is_not_hidden)
+{
+    fdl_pipeline *pipeline = pipeline_of("[range: {count: 900}]");
+    fdl_pipeline_add_map(pipeline,
+                         &(fdl_callback){.run_chunk = fail_on_several_rows, .min_rows = 77});
+    expect_failure(pipeline, FDL_ERROR_USAGE, "no good (in a call with several rows");
+}
+END_TEST
+
 START_TEST(flat_map_takes_no_chunks)
 {
     fdl_pipeline *pipeline = pipeline_of("[range: {count: 1}]");
@@ -462,5 +553,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, built_in_operators_store_columns_as_they_do_samples, 0,
                         FDL_LENGTH(ways));
     tcase_add_loop_test(tests, misuse_of_a_chunk_is_named, 0, FDL_LENGTH(complaints));
+    tcase_add_loop_test(tests, min_rows_holds_after_a_filter, 0, 2);
+    tcase_add_test(tests, working_memory_limits_the_rows_of_a_call);
+    tcase_add_loop_test(tests, any_failure_comes_at_the_step_of_its_own_sample, 0,
+                        2 * FDL_LENGTH(ways));
+    tcase_add_test(tests, a_misuse_that_needs_several_rows_is_not_hidden);
     tcase_add_test(tests, flat_map_takes_no_chunks);
 }

@@ -104,7 +104,7 @@ def test_min_rows_makes_calls_long_even_after_a_slow_function_or_a_stream(start)
 
     pipeline = start.map(slow).map(note, "index", batched=True, min_rows=100)
     assert indices(pipeline.batch(8).loader(workers=2)) == list(range(600))
-    assert max(sizes) >= 96  # whole batches
+    assert max(sizes) >= 100
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -50,7 +50,7 @@ typedef struct fdl_stage_plan {
     bool split_for_executor; /* only its executor separates this stage from the previous stage */
     int workers, connector;  /* 0 unless the user pinned the value */
     int min_workers;         /* the minimum to start with, for operators that wait for servers */
-    /* The rows that a claim should have, for a `run_chunk` in this stage or a later stage. */
+    /* The rows that a `run_chunk` in this stage asks for; 0 unless it asks for more than 1. */
     int64_t min_rows;
     /* The stage feeds a join of many streams, so it starts with few workers and chunks. */
     bool one_of_many;

@@ -22,8 +22,9 @@ typedef struct fdl_claim {
     bool shared;       /* other claims fill other rows of that batch */
     bool is_remainder; /* an earlier claim has handed these samples back; see remainders.c */
     bool stream_ended;
-    int64_t gaps;     /* the slots among the claimed ones for which a stream had no record */
-    size_t max_bytes; /* the limit for results that vary in size */
+    int64_t gaps;      /* the slots among the claimed ones for which a stream had no record */
+    int64_t min_count; /* a stream is read this far even if that takes long */
+    size_t max_bytes;  /* the limit for results that vary in size */
 } fdl_claim;
 
 /* Where a run of an expander's input samples begins; see expansion.h. A stage has one for the

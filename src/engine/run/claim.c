@@ -180,7 +180,7 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
         claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
         if (claim->stream_ended ||
             (!claim->replay && (pause || exceeds_max_bytes(claim, worker, &at) ||
-                                (done >= worker->stage->min_rows && fdl_now() >= deadline))))
+                                (done >= claim->min_count && fdl_now() >= deadline))))
             break;
     }
     claim->count = claim->to->count = done;

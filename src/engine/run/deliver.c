@@ -171,7 +171,9 @@ static fdl_status next_locked(fdl_tree *tree, int64_t deadline, delivery *self, 
     return fdl_fail(error, tree->status, "%s", tree->error.message);
 }
 
-/* The trainer's span is the time from taking a batch to asking for the next. */
+/* The trainer's span is the time from taking a batch to asking for the next. A batch on a
+ * device may be delivered before its kernels have run. Waiting for those is not the trainer's work.
+ */
 static void enter_locked(fdl_tree *tree)
 {
     if (tree->trainer.waiting++ > 0)
@@ -179,7 +181,14 @@ static void enter_locked(fdl_tree *tree)
     const int64_t now = fdl_tree_clock_locked(tree),
                   steps = tree->delivered.steps - tree->trainer.steps;
     if (steps > 0) {
-        const double away = fdl_seconds(now - tree->trainer.since);
+        const int64_t collected = fdl_batch_collect_device_wait(tree->batch_shared),
+                      device_wait = FDL_MIN(collected, now - tree->trainer.since);
+        tree->trainer.waited += device_wait;
+        if (tree->trainer.steps == 0)
+            tree->trainer.first_wait += device_wait;
+        else
+            tree->trainer.device_wait += device_wait;
+        const double away = fdl_seconds(now - tree->trainer.since - device_wait);
         const fdl_activity span = fdl_span((double)steps, away, 0, away);
         fdl_activity_add(&tree->trainer.stats.recent, &span);
     }
@@ -220,7 +229,7 @@ static fdl_status fail_step(fdl_tree *tree, delivery *self, fdl_error *error)
 fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
 {
     delivery self = {
-        fdl_batch_new(tree->column_names, fdl_tree_root(tree)->plan->output->count, tree->pool)};
+        fdl_batch_new(tree->batch_shared, fdl_tree_root(tree)->plan->output->count, tree->pool)};
     pthread_mutex_lock(&tree->lock);
     enter_locked(tree);
     fdl_status status = next_locked(tree, deadline, &self, error);

@@ -2,49 +2,57 @@
 
 #include <string.h>
 
+#include "core/clock.h"
 #include "device/image/render.h"
 
 /* One buffer that all batches of an iterator share. The name index's slots and the names'
  * characters follow `texts` in that buffer. */
-typedef struct column_names {
+struct fdl_batch_shared {
+    atomic_int_fast64_t device_wait; /* nanoseconds in fdl_batch_wait(), not yet collected */
     fdl_name_index positions;
     const char *texts[];
-} column_names;
+};
 
 struct fdl_batch {
     atomic_int references;
     int column_count;
-    column_names *names;
+    fdl_batch_shared *shared;
     int64_t size, combined, step;
     fdl_progress after;
     fdl_value values[];
 };
 
-void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool)
+fdl_batch_shared *fdl_batch_shared_new(const fdl_schema *schema, fdl_pool *pool)
 {
     const size_t index_size = fdl_name_index_size(schema->count);
-    size_t size = sizeof(column_names) + (size_t)schema->count * sizeof(char *) + index_size;
+    size_t size = sizeof(fdl_batch_shared) + (size_t)schema->count * sizeof(char *) + index_size;
     for (int i = 0; i < schema->count; i++)
         size += strlen(fdl_schema_at(schema, i)->column.name) + 1;
-    column_names *names = fdl_buffer_new(pool, size);
-    if (!names)
+    fdl_batch_shared *shared = fdl_buffer_new(pool, size);
+    if (!shared)
         return NULL;
-    char *slots = (char *)(names->texts + schema->count), *text = slots + index_size;
-    names->positions = fdl_name_index_in_memory(slots, schema->count);
+    char *slots = (char *)(shared->texts + schema->count), *text = slots + index_size;
+    shared->device_wait = 0;
+    shared->positions = fdl_name_index_in_memory(slots, schema->count);
     for (int i = 0; i < schema->count; i++) {
-        names->texts[i] = text;
+        shared->texts[i] = text;
         text = stpcpy(text, fdl_schema_at(schema, i)->column.name) + 1;
-        fdl_name_index_add(&names->positions, names->texts[i], i);
+        fdl_name_index_add(&shared->positions, shared->texts[i], i);
     }
-    return names;
+    return shared;
 }
 
-fdl_batch *fdl_batch_new(void *names, int column_count, fdl_pool *pool)
+int64_t fdl_batch_collect_device_wait(fdl_batch_shared *shared)
+{
+    return shared->device_wait > 0 ? atomic_exchange(&shared->device_wait, 0) : 0;
+}
+
+fdl_batch *fdl_batch_new(fdl_batch_shared *shared, int column_count, fdl_pool *pool)
 {
     fdl_batch *batch =
         fdl_buffer_new(pool, sizeof *batch + (size_t)column_count * sizeof(fdl_value));
     if (batch)
-        *batch = (fdl_batch){.references = 1, .names = fdl_buffer_retain(names)};
+        *batch = (fdl_batch){.references = 1, .shared = fdl_buffer_retain(shared)};
     return batch;
 }
 
@@ -68,10 +76,11 @@ bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool)
     return true;
 }
 
-bool fdl_batch_resume_point(const fdl_batch *batch, const void *names, fdl_resume_point *point)
+bool fdl_batch_resume_point(const fdl_batch *batch, const fdl_batch_shared *shared,
+                            fdl_resume_point *point)
 {
     *point = (fdl_resume_point){batch->after, batch->step + 1};
-    return batch->names == names;
+    return batch->shared == shared;
 }
 
 fdl_batch *fdl_batch_retain(fdl_batch *batch)
@@ -87,13 +96,13 @@ void fdl_batch_release(fdl_batch *batch)
     for (int i = 0; i < batch->column_count; i++)
         fdl_value_drop(&batch->values[i]);
     fdl_progress_drop(&batch->after);
-    fdl_buffer_release(batch->names);
+    fdl_buffer_release(batch->shared);
     fdl_buffer_release(batch);
 }
 
 static const fdl_value *find_value(const fdl_batch *batch, const char *name)
 {
-    const int64_t position = fdl_name_index_find(&batch->names->positions, name);
+    const int64_t position = fdl_name_index_find(&batch->shared->positions, name);
     return position >= 0 ? &batch->values[position] : NULL;
 }
 
@@ -113,8 +122,11 @@ fdl_status fdl_batch_wait(const fdl_batch *batch, fdl_error *error)
 {
     for (const fdl_value *value = batch->values; value < batch->values + batch->column_count;
          value++) {
-        if (value->tensor.device == FDL_OPENCL)
-            FDL_TRY(fdl_rendered_wait(value, error));
+        if (value->tensor.device != FDL_OPENCL)
+            continue;
+        const int64_t start = fdl_now();
+        FDL_TRY(fdl_rendered_wait(value, error));
+        batch->shared->device_wait += fdl_now() - start;
     }
     return FDL_OK;
 }
@@ -126,7 +138,7 @@ int fdl_batch_column_count(const fdl_batch *batch)
 
 const char *fdl_batch_column_name(const fdl_batch *batch, int position)
 {
-    return position >= 0 && position < batch->column_count ? batch->names->texts[position] : NULL;
+    return position >= 0 && position < batch->column_count ? batch->shared->texts[position] : NULL;
 }
 
 int64_t fdl_batch_size(const fdl_batch *batch)

@@ -7,8 +7,14 @@
 
 #include "engine/run/item.h"
 
-/* A buffer with the schema's column names, for all batches to share. NULL when out of memory. */
-void *fdl_batch_names_new(const fdl_schema *schema, fdl_pool *pool);
+/* A pooled buffer that all batches of one tree share. It has the names of their columns. */
+typedef struct fdl_batch_shared fdl_batch_shared;
+
+/* NULL when out of memory. */
+fdl_batch_shared *fdl_batch_shared_new(const fdl_schema *schema, fdl_pool *pool);
+
+/* The nanoseconds that callers have spent in fdl_batch_wait() since the last call. */
+int64_t fdl_batch_collect_device_wait(fdl_batch_shared *shared);
 
 /* Where a run would resume after a step. */
 typedef struct fdl_resume_point {
@@ -19,7 +25,7 @@ typedef struct fdl_resume_point {
 /* A batch is made in three steps, so that the one under the tree's lock allocates nothing. */
 
 /* An empty batch with space for `column_count` values. NULL when out of memory. */
-fdl_batch *fdl_batch_new(void *names, int column_count, fdl_pool *pool);
+fdl_batch *fdl_batch_new(fdl_batch_shared *shared, int column_count, fdl_pool *pool);
 
 /* Takes over the values of a live item, and shares its progress. */
 void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);
@@ -27,7 +33,8 @@ void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);
 /* Gives each value a buffer, which also aligns its data. False when out of memory. */
 bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool);
 
-/* Gives the point after the batch. False if the batch comes from a tree with other `names`. */
-bool fdl_batch_resume_point(const fdl_batch *batch, const void *names, fdl_resume_point *point);
+/* Gives the point after the batch. False if the batch comes from another tree than `shared`. */
+bool fdl_batch_resume_point(const fdl_batch *batch, const fdl_batch_shared *shared,
+                            fdl_resume_point *point);
 
 #endif

@@ -16,8 +16,7 @@ static int64_t complete_counts(fdl_worker *worker, fdl_operator_range range, int
     int64_t passed_on = samples - worker->empty_slots, timed_ns = 0;
     for (int id = FDL_MAX(range.first, worker->stage->first_operator); id < range.end; id++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, id);
-        if (!worker->plan->run.operators[id].descriptor->run &&
-            !worker->plan->run.operators[id].chunks.run)
+        if (!fdl_operator_runs(&worker->plan->run.operators[id]))
             counts->samples = passed_on;
         passed_on = counts->samples - counts->lost;
         timed_ns += counts->timed_ns;
@@ -208,6 +207,7 @@ static void submit_job_locked(fdl_stage *stage, fdl_worker *worker)
     fdl_tree *tree = stage->tree;
     fdl_job job = {stage};
     fdl_stage_claim_locked(stage, &job.claim);
+    job.claim.min_count = stage->min_claim;
     job.claim.max_bytes = CLAIM_OVERRUN * fdl_stage_claim_bytes_locked(stage);
     worker->filling = job.claim.to;
     job.claim.to->writers++;

@@ -156,7 +156,11 @@ static void claim_sequence_locked(fdl_stage *stage, fdl_claim *claim)
 static void claim_input_locked(fdl_stage *stage, fdl_claim *claim)
 {
     const available_input available = find_input_locked(stage, claim);
-    claim->count = FDL_MIN(available.count, stage->claim_size);
+    /* With `min_rows`, the few samples at the end of a chunk are not worth a claim of their own. */
+    const int64_t slack =
+        claim->from && stage->claim_size == stage->min_claim ? stage->claim_size / 2 : 0;
+    claim->count =
+        available.count <= stage->claim_size + slack ? available.count : stage->claim_size;
     if (stage->plan->batcher)
         reserve_rows_locked(stage, &available, claim);
     else

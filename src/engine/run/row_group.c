@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/error.h"
 #include "engine/run/collate.h"
 
 /* Limits for operators that have both functions. Outside them, `run` is as fast or faster. */
@@ -82,18 +83,19 @@ bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples)
 }
 
 /* How many of the `left` samples the next group should have. */
-static int64_t choose_count(const fdl_worker *worker, int64_t left)
+static int64_t choose_count(const fdl_worker *worker, const fdl_claim *claim, int64_t left)
 {
     const fdl_row_group *group = &worker->group;
     const fdl_stage_plan *stage = worker->stage;
-    const int64_t in_batch = FDL_MIN(left, stage->batch_rows - group->first_row);
-    if (group->all_have_run) {
-        const int64_t by_bytes = (int64_t)(OPTIONAL_GROUP_BYTES / (group->row_bytes + 1));
-        return FDL_MIN(in_batch, FDL_MAX(by_bytes, MIN_OPTIONAL_ROWS));
-    }
+    const double bytes = group->all_have_run ? OPTIONAL_GROUP_BYTES : (double)claim->max_bytes;
+    const int64_t by_bytes = (int64_t)(bytes / (group->row_bytes + 1));
+    const int64_t count =
+        FDL_MIN(left, FDL_MAX(by_bytes, group->all_have_run ? MIN_OPTIONAL_ROWS : 1));
+    const int64_t in_batch = FDL_MIN(count, stage->batch_rows - group->first_row);
     const bool ends_at_batch =
-        group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_END_AT_BATCH);
-    return ends_at_batch ? in_batch : left;
+        group->all_have_run ||
+        (group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_END_AT_BATCH));
+    return ends_at_batch ? in_batch : count;
 }
 
 /* Whether `op` gets the claim's sample `number`, and with which ticket. */
@@ -233,21 +235,48 @@ static void run_operators(fdl_worker *worker, const fdl_claim *claim)
     group->row_bytes = (double)group->arena.total / (double)columns->count;
 }
 
-/* A group that fails is halved until the bad row is alone. Then groups grow again. */
+/* A failure other than a bad sample ends the run even if no row causes it alone. It is then
+ * reported for the last of the smaller groups into which its rows were divided. */
+static void report_unexplained_failure(fdl_row_group *group)
+{
+    if (group->unexplained.end == 0)
+        return;
+    if (group->status != FDL_OK || group->next_run < group->unexplained.next_run) {
+        group->unexplained.end = 0; /* a row has failed alone, or may still do so by itself */
+    } else if (group->first + group->count == group->unexplained.end) {
+        group->unexplained.end = 0;
+        group->next_run = group->unexplained.next_run;
+        group->status = group->unexplained.status;
+        group->error = group->unexplained.error;
+        fdl_error_append(&group->error, " (in a call with several rows; no row fails alone)");
+    }
+}
+
+/* A group that fails is halved until the row that fails is alone, so that the error does not depend
+ * on where a claim ends. Then groups grow again. */
 int64_t fdl_row_group_run(fdl_worker *worker, const fdl_claim *claim, int64_t first,
                           fdl_item *batch, int64_t batch_row)
 {
     fdl_row_group *group = &worker->group;
     group->max_count = first == 0 ? claim->count : FDL_MIN(2 * group->max_count, claim->count);
+    group->unexplained.end = first == 0 ? 0 : group->unexplained.end;
     group->first = first;
     group->batch = batch;
     group->first_row = batch_row;
     for (;; group->max_count = group->count / 2) {
-        group->count = choose_count(worker, FDL_MIN(claim->count - first, group->max_count));
+        const int64_t end = group->unexplained.end ? group->unexplained.end : claim->count;
+        group->count = choose_count(worker, claim, FDL_MIN(end - first, group->max_count));
         run_operators(worker, claim);
-        if (group->status != FDL_ERROR_DATA || group->columns.count == 1)
+        if (group->status == FDL_OK || group->columns.count == 1)
             break;
+        if (group->status != FDL_ERROR_DATA) {
+            group->unexplained.end = first + group->count;
+            group->unexplained.next_run = group->next_run;
+            group->unexplained.status = group->status;
+            group->unexplained.error = group->error;
+        }
     }
+    report_unexplained_failure(group);
     add_counts(worker);
     return group->count;
 }

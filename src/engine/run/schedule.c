@@ -179,7 +179,26 @@ size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage)
     const size_t share = stage->tree->settings.memory / 4 / (size_t)FDL_MAX(stage->workers, 1);
     /* Each stage may hold a chunk whatever the budget, so many stages must have smaller chunks. */
     const int stages = stage->tree->plan->stage_count;
-    return FDL_MIN(stages > MAX_FEW_STAGES ? share / (size_t)stages : share, CLAIM_BYTES);
+    const size_t small_share = share / (size_t)stages,
+                 usual = FDL_MIN(stages > MAX_FEW_STAGES ? small_share : share, CLAIM_BYTES);
+    return stage->min_claim > 0 ? FDL_MAX(usual, small_share) : usual;
+}
+
+/* A claim is part of one chunk of the stage before. So a stage before an operator with `min_rows`
+ * needs claims that give that many outputs, however many samples it drops. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
+static double find_min_claim_locked(const fdl_stage *stage)
+{
+    const fdl_stage *consumer = &stage->tree->stages[stage->plan->consumer];
+    if (consumer <= stage || stage->plan->batched || consumer->plan->input_count > 1)
+        return (double)stage->plan->min_rows;
+    const fdl_activity_totals *stats = &stage->stats;
+    const double samples_per_output = stage->plan->drops
+                                          ? (stats->earlier.samples + stats->recent.samples + 1) /
+                                                (stats->earlier.outputs + stats->recent.outputs + 1)
+                                          : 1;
+    return fmax((double)stage->plan->min_rows,
+                find_min_claim_locked(consumer) * samples_per_output);
 }
 
 /* If only some samples wait, a series of quick ones must not make claims long, because the waits
@@ -188,10 +207,11 @@ void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
 {
     const double remembered = stage->plan->waits ? WAIT_MEMORY * stage->sample_time : 0;
     stage->sample_time = fmax(span->busy / span->samples, remembered);
+    stage->min_claim = (int64_t)fmin(ceil(find_min_claim_locked(stage)), INT32_MAX);
     const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
     const double by_bytes = (double)fdl_stage_claim_bytes_locked(stage) / sample_bytes;
     const double by_time = fdl_seconds(FDL_CLAIM_TIME) / fmax(stage->sample_time, 1e-12);
-    const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->plan->min_rows), by_bytes);
-    stage->claim_size =
-        FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, stage->claim_limit));
+    const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->min_claim), by_bytes);
+    const int64_t limit = FDL_MAX(stage->claim_limit, stage->min_claim);
+    stage->claim_size = FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, limit));
 }

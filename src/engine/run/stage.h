@@ -51,6 +51,7 @@ typedef struct fdl_stage {
     int64_t shared_rows;        /* under way, in batches that claims share */
     int remainders;             /* chunks of `output` that wait for a worker */
     int64_t claim_size;         /* in samples */
+    int64_t min_claim;          /* in samples, for a `min_rows` here or in a later stage; else 0 */
     size_t chunk_bytes;         /* of the last chunk that was filled */
     double sample_bytes, sample_time;
     int64_t empty_samples; /* samples in a row that were all skipped or dropped */
@@ -78,7 +79,7 @@ struct fdl_tree {
     fdl_tree_settings settings;
     fdl_stage *stages;
     fdl_pool *pool;
-    void *column_names;        /* for batches */
+    fdl_batch_shared *batch_shared;
     fdl_origin *replay;        /* the samples that operators held in a restored state */
     fdl_state_data state_data; /* it has its own lock */
 
@@ -112,11 +113,12 @@ struct fdl_tree {
 
     struct {
         int64_t started_at, stopped_at;
-        int waiting;        /* callers inside fdl_tree_next() */
-        int64_t since;      /* when `waiting` last became 0, or ceased to be 0 */
-        int64_t waited;     /* the total wait before `since` */
-        int64_t first_wait; /* the part of `waited` before the first batch */
-        int64_t steps;      /* delivered when the last span was recorded */
+        int waiting;         /* callers inside fdl_tree_next() */
+        int64_t since;       /* when `waiting` last became 0, or ceased to be 0 */
+        int64_t waited;      /* the total wait before `since` */
+        int64_t first_wait;  /* the part of `waited` before the first batch */
+        int64_t device_wait; /* the part after that in fdl_batch_wait() */
+        int64_t steps;       /* delivered when the last span was recorded */
         fdl_activity_totals stats;
     } trainer;
 

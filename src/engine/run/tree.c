@@ -50,7 +50,6 @@ static void limit_claims(fdl_stage *stage)
     }
     if (has_single_sample_chunks(stage->plan))
         stage->claim_limit = 1;
-    stage->claim_limit = FDL_MAX(stage->claim_limit, stage->plan->min_rows);
 }
 
 static void init_stage(fdl_tree *tree, int index)
@@ -86,8 +85,8 @@ static bool allocate_parts(fdl_tree *tree)
             !(stage->inline_worker = fdl_stage_new_worker(stage)))
             return false;
     }
-    tree->column_names = fdl_batch_names_new(fdl_plan_root(plan)->planned.output, tree->pool);
-    return tree->column_names != NULL;
+    tree->batch_shared = fdl_batch_shared_new(fdl_plan_root(plan)->planned.output, tree->pool);
+    return tree->batch_shared != NULL;
 }
 
 fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
@@ -149,7 +148,7 @@ void fdl_tree_free(fdl_tree *tree)
         pthread_cond_destroy(&stage->wake);
     }
     fdl_progress_drop(&tree->delivered.last.progress);
-    fdl_buffer_release(tree->column_names);
+    fdl_buffer_release(tree->batch_shared);
     fdl_pool_close(tree->pool);
     fdl_bad_samples_free(&tree->delivered.bad);
     fdl_state_data_free(&tree->state_data);

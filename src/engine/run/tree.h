@@ -16,6 +16,7 @@
  * - Bounds. A connector holds its capacity plus the chunks that are being worked on. Connectors and
  *   scratch memory together hold about the memory budget plus those chunks. A claim whose samples
  *   turn out large is cut short (remainders.c), so a chunk is a few MiB plus one sample or batch.
+ *   A call of `run_chunk` cannot be cut short, and `min_rows` lets claims take more of the budget.
  * - No drain. Worker counts and capacities are consulted only when claiming, so they may change at
  *   any moment. A surplus worker leaves after its chunk, and a full connector blocks new claims.
  *

@@ -25,6 +25,13 @@ typedef struct fdl_row_group {
 
     double row_bytes;  /* of working memory that each row of the last group took */
     int64_t max_count; /* for the claim's next group; it is lowered after a failure */
+    /* The last failure of several rows that no smaller group has repeated so far. */
+    struct {
+        int64_t end; /* of its samples, among the claim's; 0 if there is no such failure */
+        int next_run;
+        fdl_status status;
+        fdl_error error;
+    } unexplained;
 
     /* These describe the current group. */
     fdl_arena arena;

@@ -160,7 +160,7 @@ static fdl_status write_state(fdl_tree *tree, const fdl_resume_point *point, cha
 fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error)
 {
     fdl_resume_point point;
-    if (last && !fdl_batch_resume_point(last, tree->column_names, &point))
+    if (last && !fdl_batch_resume_point(last, tree->batch_shared, &point))
         return fdl_fail(error, FDL_ERROR_USAGE, "the batch is another iterator's");
     pthread_mutex_lock(&tree->lock);
     point = last ? point : tree->delivered.last;

@@ -36,7 +36,7 @@ typedef struct fdl_observation {
     double cores, memory; /* that the tree may use */
     double held;          /* the bytes in the tree's connectors now */
     /* These cover the whole run. */
-    double first_wait, in_hooks;
+    double first_wait, device_wait, in_hooks;
     int stage_count;
     fdl_stage_observation *stages;
 } fdl_observation;

@@ -34,6 +34,7 @@ static void observe_locked(const fdl_tree *tree, int64_t now, fdl_observation *s
         .memory = (double)tree->settings.memory,
         .held = (double)tree->bytes,
         .first_wait = fdl_seconds(tree->trainer.first_wait),
+        .device_wait = fdl_seconds(tree->trainer.device_wait),
         .in_hooks = fdl_seconds(tree->hooks.time),
         .stage_count = tree->plan->stage_count,
         .stages = seen->stages,

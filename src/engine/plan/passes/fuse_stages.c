@@ -44,7 +44,10 @@ static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bo
                                  op->chunks.min_rows > 1;
     /* A waiting stage may get far more workers than there are CPUs, so it takes on no CPU work. */
     const bool adds_cpu_work = stage->waits && fdl_operator_runs(op);
-    return !fuse || stage_is_closed || needs_own_stage || adds_cpu_work;
+    /* The claims of a stage that makes batches end with a batch. That would cut each input chunk
+     * into several calls, and some would have few rows. */
+    const bool splits_calls = op->as_batcher && stage->min_rows > 0 && stage->input_count > 0;
+    return !fuse || stage_is_closed || needs_own_stage || adds_cpu_work || splits_calls;
 }
 
 /* A device makes images a batch at a time, so its work begins where they are batched. */
@@ -109,16 +112,6 @@ static fdl_status pin(int *pinned, int64_t wanted, const char *name, fdl_error *
     return FDL_OK;
 }
 
-/* A claim is part of one chunk of the stage before, so that stage needs claims as large. */
-static void ask_for_rows(fdl_plan *plan, fdl_stage_plan *stage, int64_t rows)
-{
-    while (rows > stage->min_rows) {
-        stage->min_rows = rows;
-        if (stage->input_count > 0 && !stage->sequencer && !plan->stages[stage->inputs[0]].batched)
-            stage = &plan->stages[stage->inputs[0]];
-    }
-}
-
 static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operator *op,
                                fdl_error *error)
 {
@@ -133,7 +126,8 @@ static fdl_status add_to_stage(fdl_plan *plan, fdl_stage_plan *stage, fdl_operat
     stage->drops |= flags & FDL_DROPS || (op->as_batcher && op->as_batcher->drop_last) ||
                     op->as_sequencer || op->as_expander;
     stage->batched = op->batched;
-    ask_for_rows(plan, stage, FDL_MIN(op->chunks.min_rows, INT32_MAX));
+    if (op->chunks.min_rows > 1)
+        stage->min_rows = FDL_MIN(op->chunks.min_rows, INT32_MAX);
     stage->sparse |= stage->branching || op->planned.cached_by;
     FDL_TRY(pin(&stage->workers, op->common.workers, "workers", error));
     FDL_TRY(pin(&stage->connector, op->common.connector, "connector", error));
