@@ -48,21 +48,31 @@ static struct fdl_arena_block *add_block(fdl_arena *arena, size_t capacity, bool
     return block;
 }
 
+static inline void *take(fdl_arena *arena, size_t size, size_t padded)
+{
+    void *memory = arena->block->bytes + arena->used;
+    arena->used += padded;
+    arena->total += padded;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    return memory;
+}
+
+/* This is out of line, so that fdl_arena_alloc() needs no stack frame. */
+__attribute__((noinline)) static void *take_from_new_block(fdl_arena *arena, size_t size,
+                                                           size_t padded)
+{
+    const bool added = add_block(arena, FDL_MAX(padded, arena->total / 2), true);
+    return added ? take(arena, size, padded) : NULL;
+}
+
 void *fdl_arena_alloc(fdl_arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 4)
         return NULL;
     const size_t padded = FDL_ROUND_UP(FDL_MAX(size, 1), FDL_ALIGNMENT);
-    struct fdl_arena_block *block = arena->block;
-    if (!block || padded > block->capacity - arena->used)
-        block = add_block(arena, FDL_MAX(padded, arena->total / 2), true);
-    if (!block)
-        return NULL;
-    void *memory = block->bytes + arena->used;
-    arena->used += padded;
-    arena->total += padded;
-    ASAN_UNPOISON_MEMORY_REGION(memory, size);
-    return memory;
+    if (!arena->block || padded > arena->block->capacity - arena->used)
+        return take_from_new_block(arena, size, padded);
+    return take(arena, size, padded);
 }
 
 void *fdl_arena_zeroed(fdl_arena *arena, size_t count, size_t size)

@@ -49,7 +49,15 @@ static inline int64_t fdl_bits_below(uint64_t bits, int64_t limit)
     return (int64_t)((__uint128_t)bits * (uint64_t)limit >> 64);
 }
 
-uint64_t fdl_random_bits(fdl_random *random);
+/* Computes the block of four draws that begins at `drawn`. */
+void fdl_random_refill(fdl_random *random);
+
+static inline uint64_t fdl_random_bits(fdl_random *random)
+{
+    if (random->drawn % 4 == 0)
+        fdl_random_refill(random);
+    return random->block[random->drawn++ % 4];
+}
 
 static inline double fdl_random_uniform(fdl_random *random)
 {

@@ -2,22 +2,11 @@
 #ifndef FDL_CORE_RUN_H
 #define FDL_CORE_RUN_H
 
-#include <feedline/device.h>
 #include <feedline/duplicates.h>
 #include <feedline/operator.h>
 
 #include "core/cpu.h"
 #include "core/log.h"
-
-/* The device that the run's options ask for. The first operator that uses a device opens it, and
- * sets `renderer` and `chosen`. */
-typedef struct fdl_device_choice {
-    const char *name;   /* may be NULL; valid only until the operators have started */
-    void *queue;        /* the trainer's OpenCL queue, or NULL; only src/device/ uses it */
-    bool keeps_batches; /* batches stay on the device, and are not copied to the host */
-    struct fdl_renderer *renderer;
-    const char *chosen; /* the name of the opened device; NULL for the host */
-} fdl_device_choice;
 
 struct fdl_names;
 
@@ -35,7 +24,7 @@ typedef struct fdl_run {
     size_t memory_share; /* this rank's part of the host's memory; see core/memory.h */
     fdl_isa isa;
     fdl_log_level log;
-    fdl_device_choice *device_choice;
+    struct fdl_device_choice *device_choice;
     fdl_operator *operators; /* indexed by id; each operator comes after its inputs */
     int operator_count;
     /* The `on_error` of the first operator that sets it. Operators that do not set it use this

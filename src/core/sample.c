@@ -121,8 +121,9 @@ static inline fdl_value *set_type(fdl_sample *sample, int id, const int64_t *sha
         return NULL;
     const fdl_column *column = &field->column;
     *size = field->size;
-    if (!(field->fixed && is_declared_shape(column, shape)) &&
-        !fdl_sample_check_shape(sample, column, shape ? shape : column->shape, size))
+    if (field->fixed && is_declared_shape(column, shape))
+        shape = NULL;
+    else if (!fdl_sample_check_shape(sample, column, shape ? shape : column->shape, size))
         return NULL;
 
     fdl_value *value = &sample->values[id];

@@ -65,8 +65,8 @@ static fdl_status open_turn(void *state, fdl_operator *op, fdl_error *error)
                                      &turn_step, FDL_ANY_PIXELS, &self->annotations};
     fdl_column image;
     FDL_TRY(fdl_image_open(op, &part, &image, error));
-    return fdl_image_declare(op, image, image.shape[declares_old_size],
-                             image.shape[!declares_old_size], error);
+    return fdl_image_declare(op, image, image.shape[!declares_old_size],
+                             image.shape[declares_old_size], error);
 }
 
 static const fdl_descriptor quarter_turn_op = {

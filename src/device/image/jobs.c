@@ -168,22 +168,20 @@ static bool lower_normalize(lowering *self, const fdl_step *step)
 /* False when out of memory. */
 static bool lower_step(lowering *self, const fdl_step *step)
 {
-    switch (step->kind->fusion) {
-    case FDL_FUSED_CROP:
+    if (step->kind->kernel)
+        return lower_own_kernel(self, step);
+    if (step->kind == &fdl_normalize_step)
+        return lower_normalize(self, step);
+    if (step->kind == &fdl_crop_step) {
         self->place = crop(self->place, step->framing.shown, step->framing.mirrored);
         return true;
-    case FDL_FUSED_RESIZE:
-        if (self->resize && !add_warp(self, step->source, false))
-            return false;
-        self->resize = step;
-        self->before = crop(self->place, step->framing.shown, false);
-        self->place = place_region(step->region);
-        return true;
-    case FDL_FUSED_NORMALIZE:
-        return lower_normalize(self, step);
-    default:
-        return lower_own_kernel(self, step);
     }
+    if (self->resize && !add_warp(self, step->source, false))
+        return false;
+    self->resize = step;
+    self->before = crop(self->place, step->framing.shown, false);
+    self->place = place_region(step->region);
+    return true;
 }
 
 fdl_job *fdl_jobs_make(const fdl_recipe *recipe, const fdl_rendering *rendering, fdl_arena *arena)

@@ -7,6 +7,7 @@
 #include <feedline/report.h>
 
 #include "core/text.h"
+#include "device/choice.h"
 #include "engine/plan/sampler.h"
 #include "shard/operators/resolver.h"
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/base.h"
-#include "image/kernels/framing.h"
 #include "image/kernels/series.h"
 
 fdl_affine fdl_affine_of(const fdl_pose *pose)
@@ -18,6 +17,15 @@ fdl_affine fdl_affine_of(const fdl_pose *pose)
     map.origin = (fdl_point){pose->centre.x - centre.x + pose->shift.x,
                              pose->centre.y - centre.y + pose->shift.y};
     return map;
+}
+
+fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result)
+{
+    const fdl_rect shown = framing->shown;
+    const double across = (framing->mirrored ? -1.0 : 1.0) * result.width / shown.width;
+    const double down = (double)result.height / shown.height;
+    const int left = shown.x + fdl_mirror_if(framing->mirrored, 0, 0, shown.width);
+    return (fdl_affine){{across, 0}, {0, down}, {-left * across, -shown.y * down}};
 }
 
 fdl_affine fdl_affine_inverse(const fdl_affine *map)

@@ -3,6 +3,7 @@
 #define FDL_IMAGE_KERNELS_AFFINE_H
 
 #include "image/kernels/canvas.h"
+#include "image/kernels/framing.h"
 
 /* An image spans from (0, 0) to (width, height), so pixels have their centres at halves. */
 typedef struct fdl_point {
@@ -19,6 +20,9 @@ static inline fdl_point fdl_affine_apply(const fdl_affine *map, fdl_point point)
     return (fdl_point){map->across.x * point.x + map->down.x * point.y + map->origin.x,
                        map->across.y * point.x + map->down.y * point.y + map->origin.y};
 }
+
+/* A framing's geometry as a map, for a result of that size. */
+fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result);
 
 fdl_affine fdl_affine_inverse(const fdl_affine *map);
 

@@ -30,15 +30,6 @@ void fdl_pick_pixels(const uint8_t *from, const int32_t *places, int count, size
     }
 }
 
-fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result)
-{
-    const fdl_rect shown = framing->shown;
-    const double across = (framing->mirrored ? -1.0 : 1.0) * result.width / shown.width;
-    const double down = (double)result.height / shown.height;
-    const int left = shown.x + fdl_mirror_if(framing->mirrored, 0, 0, shown.width);
-    return (fdl_affine){{across, 0}, {0, down}, {-left * across, -shown.y * down}};
-}
-
 /* The input under the centre of an output. */
 static int nearest(int output, int outputs, int inputs)
 {

@@ -3,7 +3,6 @@
 #define FDL_IMAGE_KERNELS_FRAMING_H
 
 #include "core/arena.h"
-#include "image/kernels/affine.h"
 #include "image/kernels/border.h"
 #include "image/view.h"
 
@@ -13,9 +12,6 @@ typedef struct fdl_framing {
     bool mirrored;
     fdl_border border;
 } fdl_framing;
-
-/* The same geometry as a map, for a result of that size. */
-fdl_affine fdl_framing_map(const fdl_framing *framing, fdl_size result);
 
 /* `fill` is the constant pixel. Only `from` may be mirrored. False
  * when out of memory. */

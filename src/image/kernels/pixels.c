@@ -9,6 +9,7 @@ enum {
 /* Rows of PIECE to 2 * PIECE bytes are two overlapping moves, which cost less than a call. */
 static void copy_short_rows(fdl_view from, fdl_view to, size_t size)
 {
+#pragma GCC unroll 4
     for (int y = 0; y < from.height; y++) {
         const uint8_t *source = fdl_view_row(&from, y);
         uint8_t *target = fdl_view_row(&to, y);
@@ -22,10 +23,10 @@ void fdl_pixels_copy(const fdl_kernels *kernels, const fdl_view *from, const fdl
     const size_t size = fdl_view_row_size(from);
     if (from->mirrored)
         kernels->copy_mirrored(from, to);
-    else if (from->stride == (ptrdiff_t)size && to->stride == (ptrdiff_t)size)
-        memcpy(to->pixels, from->pixels, size * (size_t)from->height);
     else if (size >= PIECE && size - PIECE <= PIECE)
         copy_short_rows(*from, *to, size);
+    else if (from->stride == (ptrdiff_t)size && to->stride == (ptrdiff_t)size)
+        memcpy(to->pixels, from->pixels, size * (size_t)from->height);
     else
         for (int y = 0; y < from->height; y++)
             memcpy(fdl_view_row(to, y), fdl_view_row(from, y), size);

@@ -22,16 +22,8 @@
 
 typedef struct fdl_step fdl_step;
 
-/* The steps that a device combines into one launch. steps.h has them. */
-typedef enum fdl_fusion {
-    FDL_NOT_FUSED,
-    FDL_FUSED_CROP,
-    FDL_FUSED_RESIZE,
-    FDL_FUSED_NORMALIZE,
-} fdl_fusion;
-
 /* The function table for one kind of step. An operator's file may define its own. A kind has either
- * `run` or `paint`, and both return false when out of memory. */
+ * `run` or `run_in_place`, and both return false when out of memory. */
 typedef struct fdl_step_kind {
     /* Gives the part of the input that is needed to make `step->region`. If this is NULL, the step
      * reads its whole input and makes its whole result. */
@@ -41,14 +33,12 @@ typedef struct fdl_step_kind {
     bool (*run)(const fdl_step *step, const fdl_view *from, const fdl_view *to, fdl_isa isa,
                 fdl_arena *scratch);
     /* Changes `step->region` in place. That must be the same rectangle as `step->source`. */
-    bool (*paint)(const fdl_step *step, const fdl_canvas *canvas);
+    bool (*run_in_place)(const fdl_step *step, const fdl_canvas *canvas);
     /* Optional. Turns a view of `step->source` into a view of `step->region` without moving any
      * pixels, or returns false if this step cannot do that. */
-    bool (*show)(const fdl_step *step, fdl_view *view);
+    bool (*run_on_view)(const fdl_step *step, fdl_view *view);
 
-    /* A device can run the step if it has one of these. For the kernel, see device/image/step.h. */
-    const fdl_kernel *kernel;
-    fdl_fusion fusion;
+    const fdl_kernel *kernel; /* optional; see device/image/step.h */
 } fdl_step_kind;
 
 /* How a step moves the picture. Masks and boxes move in the same way. */
@@ -84,7 +74,7 @@ struct fdl_step {
     const fdl_step_kind *kind;
     fdl_step_data arguments, constants;
     fdl_motion motion;
-    int author; /* the id of the operator that appended the step */
+    int operator_id; /* of the operator that appended the step */
     union {
         fdl_framing framing;
         fdl_affine map;
@@ -106,7 +96,7 @@ static inline void fdl_steps_link(fdl_step **first, fdl_step **last, fdl_step *s
 typedef struct fdl_program {
     fdl_arena *arena; /* holds the steps and their arguments */
     fdl_size size;    /* of the image after the last step */
-    int author;       /* for the steps that are appended next */
+    int operator_id;  /* for the steps that are appended next */
     fdl_step *first, *last;
     fdl_step *spare, *spare_end; /* memory for further steps; may be NULL */
 } fdl_program;
@@ -117,12 +107,12 @@ fdl_status fdl_program_check_size(fdl_size size, fdl_error *error);
 /* Gives the program memory for more steps. False when out of memory. */
 bool fdl_program_grow(fdl_program *program);
 
-/* A step that paints too large an image is an FDL_ERROR_DATA. This is inline so that the compiler
- * builds the step in its final place, which matters for small images. */
+/* A step that runs in place on too large an image is an FDL_ERROR_DATA. This is inline so that the
+ * compiler builds the step in its final place, which matters for small images. */
 static inline fdl_status fdl_program_append(fdl_program *program, const fdl_new_step *step,
                                             fdl_error *error)
 {
-    if (step->kind->paint)
+    if (step->kind->run_in_place)
         FDL_TRY(fdl_program_check_size(program->size, error));
     fdl_step_data arguments = step->arguments;
     if (arguments.size > 0)
@@ -136,12 +126,19 @@ static inline fdl_status fdl_program_append(fdl_program *program, const fdl_new_
     added->arguments = arguments;
     added->constants = step->constants;
     added->motion = step->framing ? FDL_FRAMED : step->map ? FDL_MAPPED : FDL_UNMOVED;
-    added->author = program->author;
+    added->operator_id = program->operator_id;
     added->from = program->size;
-    if (step->framing)
-        added->framing = *step->framing;
-    else if (step->map)
+    if (step->framing) {
+        /* Copied as a whole, it would go through the stack and stall the CPU. */
+        const fdl_rect *shown = &step->framing->shown;
+        added->framing.shown = (fdl_rect){shown->x, shown->y, shown->width, shown->height};
+        added->framing.mirrored = step->framing->mirrored;
+        added->framing.border = step->framing->border;
+        _Static_assert(sizeof(fdl_framing) == sizeof(fdl_rect) + 2 * sizeof(int),
+                       "copy all fields");
+    } else if (step->map) {
         added->map = *step->map;
+    }
     if (added->motion != FDL_UNMOVED)
         program->size = step->size;
     added->to = program->size;

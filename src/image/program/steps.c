@@ -19,7 +19,7 @@ static fdl_rect find_crop_source(const fdl_step *step)
     return fdl_region_inside(place_in_input(step), step->from);
 }
 
-static bool show_crop(const fdl_step *step, fdl_view *view)
+static bool crop_view(const fdl_step *step, fdl_view *view)
 {
     const fdl_rect region = step->region, source = step->source;
     if ((int64_t)source.width * source.height != (int64_t)region.width * region.height)
@@ -53,8 +53,7 @@ static bool run_crop(const fdl_step *step, const fdl_view *from, const fdl_view 
 const fdl_step_kind fdl_crop_step = {
     .find_source = find_crop_source,
     .run = run_crop,
-    .show = show_crop,
-    .fusion = FDL_FUSED_CROP,
+    .run_on_view = crop_view,
 };
 
 typedef struct resize_arguments {
@@ -105,7 +104,6 @@ static bool run_resize(const fdl_step *step, const fdl_view *from, const fdl_vie
 const fdl_step_kind fdl_resize_step = {
     .find_source = find_resize_source,
     .run = run_resize,
-    .fusion = FDL_FUSED_RESIZE,
 };
 
 static bool run_normalize(const fdl_step *step, const fdl_view *from, const fdl_view *to,
@@ -115,7 +113,7 @@ static bool run_normalize(const fdl_step *step, const fdl_view *from, const fdl_
     return true;
 }
 
-const fdl_step_kind fdl_normalize_step = {.run = run_normalize, .fusion = FDL_FUSED_NORMALIZE};
+const fdl_step_kind fdl_normalize_step = {.run = run_normalize};
 
 fdl_status fdl_program_affine(fdl_program *program, fdl_affine map, bool bilinear,
                               const uint8_t *fill, fdl_error *error)
@@ -125,10 +123,10 @@ fdl_status fdl_program_affine(fdl_program *program, fdl_affine map, bool bilinea
     return fdl_program_append(program, &step, error);
 }
 
-static bool paint_affine(const fdl_step *step, const fdl_canvas *canvas)
+static bool apply_affine(const fdl_step *step, const fdl_canvas *canvas)
 {
     const bool *bilinear = step->arguments.data;
     return fdl_affine_warp(&canvas->view, canvas, &step->map, *bilinear, step->constants.data);
 }
 
-const fdl_step_kind fdl_affine_step = {.paint = paint_affine};
+const fdl_step_kind fdl_affine_step = {.run_in_place = apply_affine};

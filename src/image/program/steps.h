@@ -11,6 +11,13 @@ extern const fdl_step_kind fdl_crop_step, fdl_resize_step, fdl_affine_step;
 /* The constants of this kind of step are an fdl_normalize. */
 extern const fdl_step_kind fdl_normalize_step;
 
+/* A device combines crops, a resize and normalize into one launch. Other kinds need a kernel. */
+static inline bool fdl_step_runs_on_device(const fdl_step_kind *kind)
+{
+    return kind->kernel || kind == &fdl_crop_step || kind == &fdl_resize_step ||
+           kind == &fdl_normalize_step;
+}
+
 /* Cuts out `rect`, and then mirrors it left to right if asked. The rectangle may leave the image,
  * and the result is zero there. */
 static inline fdl_status fdl_program_crop(fdl_program *program, fdl_rect rect, bool mirrored,

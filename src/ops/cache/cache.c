@@ -1,6 +1,6 @@
 /* The engine calls `holds` before each stage's work, and on a hit skips the operators before the
- * cache. An entry is never removed, so an entry that an earlier stage saw is still there when the
- * cache itself runs. */
+ * cache. A cached record is never removed, so a record that an earlier stage saw is still there
+ * when the cache itself runs. */
 #include <feedline/iterator.h>
 
 #include "core/base.h"
@@ -10,6 +10,7 @@
 #include "ops/cache/entries.h"
 #include "ops/image/chain.h"
 #include "ops/image/device_entry.h"
+#include "ops/image/parameters.h"
 #include "ops/image/seek_index.h"
 
 #define HOST_SIZE ((size_t)2 << 30)
@@ -33,9 +34,9 @@ static bool takes_pixels(const cache *self)
     return self->entries.store && !self->entries.of_files;
 }
 
-static bool is_hit(const cache *self, const fdl_cached_record *entry)
+static bool is_hit(const cache *self, const fdl_cached_record *stored)
 {
-    return entry && (!takes_pixels(self) || entry->image->resident.ready);
+    return stored && (!takes_pixels(self) || stored->image->resident.ready);
 }
 
 static bool holds(const fdl_operator *op, int64_t record)
@@ -52,17 +53,17 @@ static void lend(fdl_sample *sample, int column, const fdl_tensor *tensor)
 
 /* On a miss the recipe carries the pixels in `view`, and a place for them on the device if the
  * cache had free space. */
-static fdl_status start_recipe(fdl_sample *sample, fdl_cached_record *entry, const fdl_view *view,
+static fdl_status start_recipe(fdl_sample *sample, fdl_cached_record *stored, const fdl_view *view,
                                fdl_error *error)
 {
-    const int64_t *cached = view ? NULL : entry->image->tensor.shape;
+    const int64_t *cached = view ? NULL : stored->image->tensor.shape;
     const fdl_size size =
         view ? (fdl_size){view->width, view->height} : (fdl_size){(int)cached[1], (int)cached[0]};
     fdl_recipe *recipe = view ? fdl_recipe_start_from(sample, size, fdl_whole(size), view)
                               : fdl_recipe_start(sample, size, fdl_whole(size), 0);
     if (!recipe)
         return fdl_fail_memory(error);
-    recipe->resident = entry ? &entry->image->resident : NULL;
+    recipe->resident = stored ? &stored->image->resident : NULL;
     return fdl_recipe_to_column(sample, recipe);
 }
 
@@ -81,22 +82,22 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
 {
     const cache *self = state;
     const fdl_cache_entries *entries = &self->entries;
-    fdl_cached_record *entry = fdl_cache_index_find(entries->by_record, sample->ticket.record);
-    const bool hit = is_hit(self, entry);
+    fdl_cached_record *stored = fdl_cache_index_find(entries->by_record, sample->ticket.record);
+    const bool hit = is_hit(self, stored);
     sample->op->report.counters[hit ? HITS : MISSES].value++;
     if (!hit && entries->of_files)
         FDL_TRY(ensure_seek_index(self, sample, error));
     fdl_view view;
     if (!hit && takes_pixels(self))
         FDL_TRY(fdl_image_view(&sample->values[self->column].tensor, false, &view, error));
-    if (!entry)
-        entry = fdl_cache_entries_add(entries, sample->ticket.record, sample->values);
+    if (!stored)
+        stored = fdl_cache_entries_add(entries, sample->ticket.record, sample->values);
     for (int i = 0; hit && i < entries->column_count; i++)
-        lend(sample, entries->columns[i], &entry->values[i]);
+        lend(sample, entries->columns[i], &stored->values[i]);
     if (takes_pixels(self))
-        return start_recipe(sample, entry, hit ? NULL : &view, error);
-    if (hit && entry->image)
-        lend(sample, self->column, &entry->image->tensor);
+        return start_recipe(sample, stored, hit ? NULL : &view, error);
+    if (hit && stored->image)
+        lend(sample, self->column, &stored->image->tensor);
     return FDL_OK;
 }
 
@@ -165,7 +166,7 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
 
     self->entry.can_send =
         self->column >= 0 && can_go_to_device(fdl_operator_column(op, self->column));
-    self->entry.stores = true;
+    self->entry.is_cache = true;
     return fdl_image_describe(op, &(fdl_image_operator){self->column, .device_entry = &self->entry},
                               error);
 }
@@ -175,7 +176,7 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
     cache *self = state;
     FDL_TRY(list_columns(self, op, error));
     FDL_TRY(fdl_device_entry_start(state, op, error));
-    const fdl_rendering *sent = op->as_image->planned.sends;
+    const fdl_rendering *sent = op->as_image->planned.rendering;
     fdl_cache_entries *entries = &self->entries;
     entries->image = self->column;
     entries->key = self->key;

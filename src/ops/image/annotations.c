@@ -6,7 +6,6 @@
 
 #include "core/base.h"
 #include "core/error.h"
-#include "ops/image/chain.h"
 #include "ops/image/parameters.h"
 
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error)
@@ -88,7 +87,7 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const f
 /* The first step, from `step` on, by which the running operator moves the picture; or NULL. */
 static const fdl_step *next_move(const fdl_sample *sample, const fdl_step *step)
 {
-    for (; step && step->author == sample->op->id; step = step->next) {
+    for (; step && step->operator_id == sample->op->id; step = step->next) {
         if (step->motion != FDL_UNMOVED)
             return step;
     }
@@ -121,7 +120,9 @@ static fdl_status move_mask(fdl_sample *sample, int column, const uint8_t *fill,
     fdl_canvas canvas = {.kernels = fdl_augment_kernels_for(sample->op->run->isa),
                          &sample->scratch};
     fdl_view *to = &canvas.view;
-    FDL_TRY(fdl_image_view(mask, false, to, error));
+    *to = (fdl_view){mask->data, .channels = mask->ndim == 3 ? (int)mask->shape[2] : 1,
+                     (int)fdl_dtype_size(mask->dtype)};
+    fdl_view_set_size(to, size);
     for (step = next_change(sample, step); step;) {
         const fdl_step *next = next_change(sample, step->next);
         const fdl_view from = *to;
@@ -173,7 +174,7 @@ static bool is_in_fractions(const double box[4])
 }
 
 static fdl_status move_boxes(fdl_sample *sample, int column, fdl_size size, const fdl_step *step,
-                             fdl_error *error)
+                             bool first_to_move, fdl_error *error)
 {
     const fdl_tensor from = sample->values[column].tensor;
     int64_t count = 0;
@@ -196,7 +197,7 @@ static fdl_status move_boxes(fdl_sample *sample, int column, fdl_size size, cons
                           to + 4 * i, 4);
     }
     /* An earlier operator may have made a box that small, so only the first can tell. */
-    if (all_in_fractions && sample->op->as_image->planned.first_to_move)
+    if (all_in_fractions && first_to_move)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "the boxes in column '%s' lie between 0 and 1, but must be in pixels; "
                         "multiply them by the image's width and height",
@@ -205,11 +206,11 @@ static fdl_status move_boxes(fdl_sample *sample, int column, fdl_size size, cons
 }
 
 fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_size size,
-                                const fdl_step *step, fdl_error *error)
+                                const fdl_step *step, bool first_to_move, fdl_error *error)
 {
     for (int i = 0; i < self->masks.count; i++)
         FDL_TRY(move_mask(sample, self->masks.columns[i], self->fills[i].bytes, size, step, error));
     for (int i = 0; i < self->boxes.count; i++)
-        FDL_TRY(move_boxes(sample, self->boxes.columns[i], size, step, error));
+        FDL_TRY(move_boxes(sample, self->boxes.columns[i], size, step, first_to_move, error));
     return FDL_OK;
 }

@@ -42,7 +42,7 @@ fdl_status fdl_annotations_open(fdl_annotations *self, fdl_operator *op, const f
 /* Moves the masks and boxes by the running operator's steps, which begin at `step`. `size` is the
  * image's size before those steps. */
 fdl_status fdl_annotations_move(const fdl_annotations *self, fdl_sample *sample, fdl_size size,
-                                const fdl_step *step, fdl_error *error);
+                                const fdl_step *step, bool first_to_move, fdl_error *error);
 
 /* These refuse a column, and a sample's value, that does not consist of rows of four numbers. */
 fdl_status fdl_boxes_require(const fdl_column *column, fdl_error *error);

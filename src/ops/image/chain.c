@@ -25,7 +25,7 @@ static inline fdl_status append_steps(const fdl_operator *op, const fdl_ticket *
 {
     if (!op->as_image->append)
         return FDL_OK;
-    program->author = op->id;
+    program->operator_id = op->id;
     if (!(op->flags & FDL_RANDOM))
         return op->as_image->append(op->state, NULL, program, error);
     fdl_random random = fdl_operator_random(op, ticket);
@@ -49,7 +49,7 @@ fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_size size)
     while ((chain->failure = append_steps(op, &sample->ticket, &chain->program, &error)) ==
                FDL_OK &&
            op->as_image->planned.joined_after)
-        op = op->as_image->planned.follower;
+        op = op->as_image->planned.next;
     fdl_rect wanted = fdl_whole(chain->program.size);
     if (chain->failure != FDL_OK) {
         chain->failed = op;
@@ -65,11 +65,11 @@ fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_size size)
 /* Masks and boxes go by the image's full size, so an operator that has any rules out a draft. */
 bool fdl_chain_reduces(fdl_sample *sample, fdl_size size)
 {
-    const fdl_operator *op = sample->op->as_image->planned.follower;
-    while (op && op->as_image->keeps_scale && !op->as_image->annotation)
-        op = op->as_image->planned.follower;
+    const fdl_operator *op = sample->op->as_image->planned.next;
+    while (op && op->as_image->keeps_scale && !op->as_image->annotation_name)
+        op = op->as_image->planned.next;
     fdl_program program = {&sample->scratch, size};
-    if (!op || op->as_image->annotation ||
+    if (!op || op->as_image->annotation_name ||
         append_steps(op, &sample->ticket, &program, NULL) != FDL_OK)
         return false;
     const fdl_step *step = program.first;
@@ -86,8 +86,7 @@ static bool lies_in_output(const fdl_sample *sample, int column)
            sample->values[column].tensor.data == (slot->row ? slot->row : slot->kept->buffer);
 }
 
-/* This and paint() are kept out of line, so that fdl_image_run() has less to set up for each call.
- */
+/* This and run_in_place() are out of line, so that fdl_image_run() has a small stack frame. */
 __attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample, fdl_chain **begun,
                                                               fdl_error *error)
 {
@@ -97,7 +96,7 @@ __attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample
     fdl_recipe *recipe = op->inputs[0]->schema.fields[part->column].rendering ? image->data : NULL;
     fdl_view view;
     if (!recipe)
-        FDL_TRY(fdl_image_view(image, part->channels_first && !part->takes, &view, error));
+        FDL_TRY(fdl_image_view(image, part->channels_first && !part->takes_image, &view, error));
     const fdl_size size = recipe ? recipe->size : (fdl_size){view.width, view.height};
     fdl_chain *chain = *begun = fdl_chain_begin(sample, size);
     if (!chain)
@@ -105,7 +104,7 @@ __attribute__((noinline)) static fdl_status begin_from_column(fdl_sample *sample
     chain->recipe = recipe;
     if (!recipe)
         chain->view = fdl_view_crop(view, chain->region);
-    if (!part->takes) { /* the column is unchanged unless a step runs */
+    if (!part->takes_image) { /* the column is unchanged unless a step runs */
         chain->in_column = true;
         chain->owns_pixels = lies_in_output(sample, part->column);
     }
@@ -121,28 +120,32 @@ inline fdl_status fdl_chain_take(fdl_sample *sample, fdl_chain **chain, fdl_erro
     return FDL_OK;
 }
 
-/* Gives the chain new memory for `region`, which the caller fills. It is the column's own if
- * `is_result`, and so lies in the batch where that is possible. False when out of memory. */
-static inline bool allocate(fdl_sample *sample, fdl_chain *chain, fdl_rect region, bool is_result)
+/* Gives the chain new memory for its region, which the caller fills. It is the column's own if
+ * `is_result`, and so lies in the batch where that is possible. False after a failure. */
+static inline bool allocate(fdl_sample *sample, fdl_chain *chain, bool is_result)
 {
     const fdl_image_operator *part = sample->op->as_image;
+    const fdl_size size = {chain->region.width, chain->region.height};
     fdl_view *view = &chain->view;
-    if (is_result)
-        view->depth = (int)fdl_dtype_size(sample->op->schema.fields[part->column].column.dtype);
-    fdl_view_set_size(view, (fdl_size){region.width, region.height});
-    const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
-    view->pixels =
-        is_result ? fdl_sample_write(sample, part->column, shape + !part->channels_first)
-                  : fdl_arena_alloc(&sample->scratch, (size_t)view->stride * (size_t)view->height);
     chain->owns_pixels = true;
     chain->in_column = is_result;
+    if (is_result)
+        view->depth = (int)fdl_dtype_size(sample->op->schema.fields[part->column].column.dtype);
+    fdl_view_set_size(view, size);
+    if (is_result) {
+        const int64_t shape[] = {view->channels, view->height, view->width, view->channels};
+        view->pixels = fdl_sample_write(sample, part->column, shape + !part->channels_first);
+    } else {
+        view->pixels =
+            fdl_arena_alloc(&sample->scratch, (size_t)view->stride * (size_t)size.height);
+    }
     return view->pixels != NULL;
 }
 
 static bool copy_pixels(fdl_sample *sample, fdl_chain *chain, bool is_result)
 {
     const fdl_view from = chain->view;
-    if (!allocate(sample, chain, chain->region, is_result))
+    if (!allocate(sample, chain, is_result))
         return false;
     fdl_pixels_copy(fdl_kernels_for(sample->op->run->isa), &from, &chain->view);
     return true;
@@ -165,13 +168,13 @@ static inline bool makes_result(const fdl_image_operator *part, const fdl_step *
 {
     if (part->planned.joined_after)
         return false;
-    while ((step = step->next) && step->kind->paint)
+    while ((step = step->next) && step->kind->run_in_place)
         continue;
     return step == NULL;
 }
 
-__attribute__((noinline)) static bool paint(fdl_sample *sample, fdl_chain *chain,
-                                            const fdl_step *step)
+__attribute__((noinline)) static bool run_in_place(fdl_sample *sample, fdl_chain *chain,
+                                                   const fdl_step *step)
 {
     const bool is_result = makes_result(sample->op->as_image, step);
     if ((!chain->owns_pixels || (is_result && !chain->in_column)) &&
@@ -179,7 +182,7 @@ __attribute__((noinline)) static bool paint(fdl_sample *sample, fdl_chain *chain
         return false;
     const fdl_canvas canvas = {chain->view, fdl_augment_kernels_for(sample->op->run->isa),
                                &sample->scratch};
-    return step->kind->paint(step, &canvas);
+    return step->kind->run_in_place(step, &canvas);
 }
 
 /* False when out of memory. */
@@ -188,14 +191,14 @@ static inline bool run_on_host(fdl_sample *sample, fdl_chain *chain, const fdl_s
     const fdl_step_kind *kind = step->kind;
     fdl_chain_narrow(chain, step->source);
     chain->region = step->region;
-    if (kind->paint)
-        return paint(sample, chain, step);
-    if (kind->show && kind->show(step, &chain->view)) {
+    if (kind->run_in_place)
+        return run_in_place(sample, chain, step);
+    if (kind->run_on_view && kind->run_on_view(step, &chain->view)) {
         chain->owns_pixels = chain->in_column = false;
         return true;
     }
     const fdl_view from = chain->view;
-    return allocate(sample, chain, step->region, makes_result(sample->op->as_image, step)) &&
+    return allocate(sample, chain, makes_result(sample->op->as_image, step)) &&
            kind->run(step, &from, &chain->view, sample->op->run->isa, &sample->scratch);
 }
 
@@ -207,9 +210,12 @@ fdl_status fdl_image_run(void *state, fdl_sample *sample, fdl_error *error)
     if (chain->failed == op)
         return fdl_fail(error, chain->failure, "%s", chain->message);
     const fdl_step *step = chain->next_step;
-    if (op->as_image->annotation)
-        FDL_TRY(fdl_annotations_move(op->as_image->annotations, sample, chain->size, step, error));
-    for (; step && step->author == op->id; step = step->next) {
+    if (op->as_image->annotation_name)
+        FDL_TRY(fdl_annotations_move(op->as_image->annotations, sample, chain->size, step,
+                                     op->as_image->planned.first_to_move, error));
+    for (; step && step->operator_id == op->id; step = step->next) {
+        if (chain->recipe && !fdl_step_runs_on_device(step->kind))
+            return fdl_fail(error, FDL_ERROR_USAGE, "one of its steps has no kernel for a device");
         if (chain->recipe ? !fdl_recipe_append(chain->recipe, step, sample->pool)
                           : !run_on_host(sample, chain, step))
             return sample->failure != FDL_OK ? sample->failure : fdl_fail_memory(error);

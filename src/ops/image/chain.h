@@ -28,7 +28,7 @@ typedef struct fdl_chain {
 
     /* On the host, `view` shows the region. On a device, `recipe` collects the steps. */
     fdl_view view;
-    bool owns_pixels; /* the view has no gaps and nothing else shares it, so it may be painted */
+    bool owns_pixels; /* the view has no gaps and nothing else shares it, so it may be changed */
     bool in_column;   /* the view is the running operator's result, and is already the column */
     struct fdl_recipe *recipe;
 

@@ -30,7 +30,7 @@ typedef struct adjustment {
     double amount;
 } adjustment;
 
-static bool paint_adjustment(const fdl_step *step, const fdl_canvas *canvas)
+static bool apply_adjustment(const fdl_step *step, const fdl_canvas *canvas)
 {
     const adjustment *drawn = step->arguments.data;
     drawn->aspect->adjust(canvas, drawn->amount);
@@ -38,7 +38,7 @@ static bool paint_adjustment(const fdl_step *step, const fdl_canvas *canvas)
 }
 
 /* It reads the whole image, since contrast goes by the image's mean. */
-static const fdl_step_kind adjust_step = {.paint = paint_adjustment};
+static const fdl_step_kind adjust_step = {.run_in_place = apply_adjustment};
 
 static fdl_status append_jitter(const void *state, fdl_random *random, fdl_program *program,
                                 fdl_error *error)
@@ -65,7 +65,7 @@ static fdl_status open_jitter(void *state, fdl_operator *op, fdl_error *error)
     for (int i = 0; i < ASPECTS; i++) {
         fdl_range *range = &self->ranges[i];
         FDL_TRY(fdl_range_read_around(aspects[i].name, lists[i], aspects[i].neutral, range, error));
-        range->least = FDL_MAX(range->least, aspects[i].neutral - 1);
+        range->min = FDL_MAX(range->min, aspects[i].neutral - 1);
     }
     const fdl_image_operator part = {self->column, append_jitter, &adjust_step, FDL_COLOUR_PIXELS};
     return fdl_image_open_sized(op, &part, NULL, error);

@@ -29,8 +29,8 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
         .as_stored = true,
     };
     self->exif.of_masks = true;
-    FDL_TRY(fdl_image_describe(op, &(fdl_image_operator){self->column, .annotation = input->name},
-                               error));
+    FDL_TRY(fdl_image_describe(
+        op, &(fdl_image_operator){self->column, .annotation_name = input->name}, error));
     const fdl_column mask = {
         input->name, self->dtype ? FDL_UINT16 : FDL_UINT8, 2, {FDL_VARIES, FDL_VARIES}};
     FDL_TRY(fdl_operator_declare(op, &mask, NULL, error));

@@ -2,18 +2,12 @@
 
 #include "core/error.h"
 #include "ops/image/annotations.h"
+#include "ops/image/parameters.h"
 
 fdl_status fdl_image_describe(fdl_operator *op, const fdl_image_operator *part, fdl_error *error)
 {
     op->as_image = fdl_arena_copy(&op->arena, part, sizeof *part);
     return op->as_image ? FDL_OK : fdl_fail_memory(error);
-}
-
-int fdl_image_channels(const fdl_column *column)
-{
-    const int64_t channels = column->ndim == 3 ? column->shape[2] : column->ndim == 2;
-    const bool fits = !fdl_dtype_is_string(column->dtype) && channels <= FDL_MAX_CHANNELS;
-    return fits ? (int)FDL_MAX(channels, 0) : 0;
 }
 
 fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accepts,
@@ -59,22 +53,22 @@ fdl_status fdl_image_open(fdl_operator *op, const fdl_image_operator *part, fdl_
 {
     FDL_TRY(fdl_image_require(op, part->column, part->accepts, image, error));
     FDL_TRY(fdl_image_describe(op, part, error));
-    op->as_image->takes = true;
+    op->as_image->takes_image = true;
     return FDL_OK;
 }
 
-fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t width, int64_t height,
+fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t height, int64_t width,
                              fdl_error *error)
 {
     fdl_image_operator *part = op->as_image;
     image.shape[0] = height;
     image.shape[1] = width;
-    part->gives = true;
+    part->gives_image = true;
     FDL_TRY(fdl_operator_declare(op, &image, NULL, error));
     op->schema.fields[part->column].lengths = FDL_EVERY_VARYING_AXIS;
     if (!part->annotations)
         return FDL_OK;
-    return fdl_annotations_open(part->annotations, op, &image, &part->annotation, error);
+    return fdl_annotations_open(part->annotations, op, &image, &part->annotation_name, error);
 }
 
 fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part,
@@ -82,8 +76,8 @@ fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part
 {
     fdl_column image;
     FDL_TRY(fdl_image_open(op, part, &image, error));
-    return fdl_image_declare(op, image, size ? size->width : image.shape[1],
-                             size ? size->height : image.shape[0], error);
+    return fdl_image_declare(op, image, size ? size->height : image.shape[0],
+                             size ? size->width : image.shape[1], error);
 }
 
 /* Only normalize records the layout that it made. For other arrays, the shape must tell. */

@@ -26,12 +26,11 @@ typedef enum fdl_pixel_types {
 /* What the planner has decided for an image operator. Only the planner's passes write it. */
 typedef struct fdl_image_plan {
     /* The next operator to run, if it takes this one's image. It may be in a later stage. */
-    const fdl_operator *follower;
-    /* Whether the operator shares an image program with the one before it, and with the follower.
-     */
+    const fdl_operator *next;
+    /* Whether the operator shares an image program with the one before it, and with `next`. */
     bool joined_before, joined_after;
     /* If it sends its column to a device: what all of that column's samples have in common. */
-    struct fdl_rendering *sends;
+    struct fdl_rendering *rendering;
     bool first_to_move; /* no earlier operator moves any masks or boxes */
 
     /* These are for an operator that decodes photos. See exif_choice.h. */
@@ -44,19 +43,19 @@ typedef struct fdl_image_plan {
 typedef struct fdl_image_operator {
     int column;
     fdl_append_fn append; /* may be NULL */
-    /* The kind of the steps that it appends, if they all have one kind. A device can run the
-     * operator if it can run that kind. */
+    /* The kind of the steps that it appends, if they all have one kind. The planner puts the
+     * operator on a device only if a device can run that kind. */
     const fdl_step_kind *step_kind;
     fdl_pixel_types accepts;
     struct fdl_annotations *annotations; /* the masks and boxes, if it moves the picture */
 
-    bool takes;          /* its steps can be appended to the previous operator's program */
-    bool gives;          /* the next operator's steps can be appended to its program */
+    bool takes_image;    /* its steps can be appended to the previous operator's program */
+    bool gives_image;    /* the next operator's steps can be appended to its program */
     bool keeps_scale;    /* a decoder's `draft` may look past it for the next resize */
     bool drafts;         /* it decodes at a reduced size, which depends on the next resize */
-    bool channels_first; /* its result is CHW; and so is its input, unless it `takes` one */
+    bool channels_first; /* its result is CHW; and so is its input, unless it takes an image */
 
-    const char *annotation;             /* the name of a column that it takes for masks or boxes */
+    const char *annotation_name;        /* the name of a column that it takes for masks or boxes */
     const struct fdl_exif_choice *exif; /* if it decodes photos, which it may turn upright */
     const struct fdl_device_entry *device_entry; /* if its column may go to a device from here on */
 
@@ -66,10 +65,6 @@ typedef struct fdl_image_operator {
 /* Gives the operator a copy of `part` as its `as_image`. */
 fdl_status fdl_image_describe(fdl_operator *op, const fdl_image_operator *part, fdl_error *error);
 
-/* The channels of a column of HW or HWC images, from 1 to FDL_MAX_CHANNELS. 0 for any other column.
- */
-int fdl_image_channels(const fdl_column *column);
-
 fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accepts,
                                   fdl_error *error);
 
@@ -77,13 +72,13 @@ fdl_status fdl_image_check_pixels(const fdl_column *image, fdl_pixel_types accep
 fdl_status fdl_image_require(fdl_operator *op, int column, fdl_pixel_types accepts,
                              fdl_column *image, fdl_error *error);
 
-/* Requires and describes, for an operator that `takes` an image. */
+/* Requires and describes, for an operator that takes an image. */
 fdl_status fdl_image_open(fdl_operator *op, const fdl_image_operator *part, fdl_column *image,
                           fdl_error *error);
 
-/* Declares the image that the operator `gives`, and then its masks and boxes. The sides may be
+/* Declares the image that the operator gives, and then its masks and boxes. The sides may be
  * FDL_VARIES. */
-fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t width, int64_t height,
+fdl_status fdl_image_declare(fdl_operator *op, fdl_column image, int64_t height, int64_t width,
                              fdl_error *error);
 
 /* Opens and declares, for a result of the given size, or with NULL of the input's size. */

@@ -3,13 +3,14 @@
 #include <stdlib.h>
 
 #include "core/error.h"
+#include "device/choice.h"
 #include "device/devices.h"
 #include "device/image/render.h"
 #include "ops/image/describe.h"
 
 fdl_status fdl_device_entry_start(void *state, fdl_operator *op, fdl_error *error)
 {
-    fdl_rendering *rendering = op->as_image->planned.sends;
+    fdl_rendering *rendering = op->as_image->planned.rendering;
     if (!rendering)
         return FDL_OK;
     fdl_device_choice *choice = op->run->device_choice;

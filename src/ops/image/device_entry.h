@@ -18,9 +18,9 @@
 typedef struct fdl_device_entry {
     const char *device; /* the operator's parameter; NULL for the run's device */
     bool can_send;      /* the column holds images or files that a device can take */
-    /* The operator stores values. So it takes no column that is on a device already, and sends
-     * files only if they are decoded later. */
-    bool stores;
+    /* A cache takes no column that is on a device already, and sends files only if they are decoded
+     * later. */
+    bool is_cache;
 } fdl_device_entry;
 
 /* A descriptor's `start`. It opens the device, if the planner has sent the operator's column there.

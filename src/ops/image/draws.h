@@ -8,7 +8,7 @@
     FDL_PARAM(state, p, FLOAT), .fallback = (chance), .min = 0, .max = 1, .help = "The probability."
 
 typedef struct fdl_range {
-    double least, most;
+    double min, max;
 } fdl_range;
 
 /* Reads a parameter that is [least, most]. */
@@ -26,7 +26,7 @@ static inline bool fdl_draw_chance(fdl_random *random, double p)
 
 static inline double fdl_draw_within(fdl_random *random, fdl_range range)
 {
-    return range.least + (range.most - range.least) * fdl_random_uniform(random);
+    return range.min + (range.max - range.min) * fdl_random_uniform(random);
 }
 
 /* Draws from Beta(alpha, alpha). */

@@ -27,7 +27,7 @@ static fdl_status open_drop(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE, "it works on single samples; put it before batch");
     FDL_TRY(fdl_boxes_require(fdl_operator_column(op, self->boxes), error));
     const fdl_image_operator part = {self->boxes,
-                                     .annotation = fdl_operator_column(op, self->boxes)->name};
+                                     .annotation_name = fdl_operator_column(op, self->boxes)->name};
     FDL_TRY(fdl_image_describe(op, &part, error));
     for (int i = 0; i < self->labels.count; i++) {
         if (self->labels.columns[i] != self->boxes &&

@@ -12,14 +12,14 @@ typedef struct blur {
     int across, down; /* radii */
 } blur;
 
-static bool paint_blur(const fdl_step *step, const fdl_canvas *canvas)
+static bool apply_blur(const fdl_step *step, const fdl_canvas *canvas)
 {
     const blur *self = step->constants.data;
     const double *sigma = step->arguments.data;
     return fdl_blur(canvas, *sigma, self->across, self->down);
 }
 
-static const fdl_step_kind blur_step = {.paint = paint_blur};
+static const fdl_step_kind blur_step = {.run_in_place = apply_blur};
 
 static fdl_status append_blur(const void *state, fdl_random *random, fdl_program *program,
                               fdl_error *error)

@@ -65,8 +65,8 @@ static fdl_status open_pad(void *state, fdl_operator *op, fdl_error *error)
     fdl_column image;
     FDL_TRY(fdl_image_open(op, &part, &image, error));
     FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    return fdl_image_declare(op, image, padded_width(self, image.shape[1]),
-                             padded_height(self, image.shape[0]), error);
+    return fdl_image_declare(op, image, padded_height(self, image.shape[0]),
+                             padded_width(self, image.shape[1]), error);
 }
 
 static const char *const modes[] = {

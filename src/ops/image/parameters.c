@@ -5,6 +5,13 @@
 
 #include "core/number.h"
 
+int fdl_image_channels(const fdl_column *column)
+{
+    const int64_t channels = column->ndim == 3 ? column->shape[2] : column->ndim == 2;
+    const bool fits = !fdl_dtype_is_string(column->dtype) && channels <= FDL_MAX_CHANNELS;
+    return fits ? (int)FDL_MAX(channels, 0) : 0;
+}
+
 fdl_status fdl_channel_values_check(const char *name, const fdl_list *values, int64_t channels,
                                     fdl_error *error)
 {

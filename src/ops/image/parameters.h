@@ -48,6 +48,10 @@ typedef struct fdl_margins {
 /* Reads a `padding` parameter, if it is given. */
 fdl_status fdl_margins_read(const fdl_list *padding, fdl_margins *margins, fdl_error *error);
 
+/* The channels of a column of HW or HWC images, from 1 to FDL_MAX_CHANNELS. 0 for any other column.
+ */
+int fdl_image_channels(const fdl_column *column);
+
 /* Refuses a parameter that has neither one value nor one for each channel. */
 fdl_status fdl_channel_values_check(const char *name, const fdl_list *values, int64_t channels,
                                     fdl_error *error);

@@ -100,7 +100,7 @@ static bool recolour(const fdl_step *step, const fdl_canvas *canvas)
     return chosen != SHARPNESS || fdl_adjust_sharpness(canvas, factor);
 }
 
-static const fdl_step_kind recolour_step = {.paint = recolour};
+static const fdl_step_kind recolour_step = {.run_in_place = recolour};
 
 static operation draw_operation(const policy *self, fdl_random *random)
 {
@@ -154,7 +154,7 @@ static fdl_status open_policy(policy *self, fdl_operator *op, fdl_error *error)
     fdl_column image;
     FDL_TRY(fdl_image_open(op, &part, &image, error));
     FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    return fdl_image_declare(op, image, image.shape[1], image.shape[0], error);
+    return fdl_image_declare(op, image, image.shape[0], image.shape[1], error);
 }
 
 static fdl_status open_rand(void *state, fdl_operator *op, fdl_error *error)

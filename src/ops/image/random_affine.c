@@ -68,7 +68,7 @@ static fdl_status open_affine(void *state, fdl_operator *op, fdl_error *error)
     fdl_column image;
     FDL_TRY(fdl_image_open(op, &part, &image, error));
     FDL_TRY(fdl_pixel_read("fill", &self->fill, &image, image.shape[2], &self->outside, error));
-    return fdl_image_declare(op, image, image.shape[1], image.shape[0], error);
+    return fdl_image_declare(op, image, image.shape[0], image.shape[1], error);
 }
 
 const fdl_descriptor fdl_random_affine_op = {

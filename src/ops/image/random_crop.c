@@ -7,11 +7,12 @@ typedef struct crop {
     bool pad_if_needed;
     fdl_annotations annotations;
     fdl_margins margins;
+    fdl_size result;
 } crop;
 
 /* Returns false if the padded side is too short. */
-static bool draw_offset(const crop *self, fdl_random *random, int side, int before, int after,
-                        int length, int *offset)
+static inline bool draw_offset(const crop *self, fdl_random *random, int side, int before,
+                               int after, int length, int *offset)
 {
     const int slack = before + side + after - length;
     const int extra = self->pad_if_needed ? FDL_MAX(-slack, 0) : 0; /* on both ends */
@@ -25,7 +26,7 @@ static fdl_status append_crop(const void *state, fdl_random *random, fdl_program
     const crop *self = state;
     const fdl_size image = program->size;
     const fdl_margins margins = self->margins;
-    fdl_rect rect = fdl_whole(fdl_size_read(&self->size));
+    fdl_rect rect = fdl_whole(self->result);
     if (draw_offset(self, random, image.height, margins.top, margins.bottom, rect.height,
                     &rect.y) &&
         draw_offset(self, random, image.width, margins.left, margins.right, rect.width, &rect.x))
@@ -40,10 +41,10 @@ static fdl_status open_crop(void *state, fdl_operator *op, fdl_error *error)
 {
     crop *self = state;
     FDL_TRY(fdl_margins_read(&self->padding, &self->margins, error));
-    const fdl_size size = fdl_size_read(&self->size);
+    self->result = fdl_size_read(&self->size);
     const fdl_image_operator part = {self->column, append_crop, &fdl_crop_step, FDL_ANY_PIXELS,
                                      &self->annotations};
-    return fdl_image_open_sized(op, &part, &size, error);
+    return fdl_image_open_sized(op, &part, &self->result, error);
 }
 
 const fdl_descriptor fdl_random_crop_op = {

@@ -111,7 +111,7 @@ static void cover_with_noise(const fdl_view *area, const uint8_t *quantiles, uin
     }
 }
 
-static bool paint_erasure(const fdl_step *step, const fdl_canvas *canvas)
+static bool apply_erasure(const fdl_step *step, const fdl_canvas *canvas)
 {
     const erasure *drawn = step->arguments.data;
     const uint8_t *cover = step->constants.data;
@@ -130,7 +130,7 @@ static bool paint_erasure(const fdl_step *step, const fdl_canvas *canvas)
     return true;
 }
 
-static const fdl_step_kind erase_step = {.paint = paint_erasure,
+static const fdl_step_kind erase_step = {.run_in_place = apply_erasure,
                                          .kernel = FDL_STEP_KERNEL(random_erase_source)};
 
 static fdl_status append_erasure(const void *state, fdl_random *random, fdl_program *program,
@@ -153,7 +153,7 @@ static fdl_status open_erase(void *state, fdl_operator *op, fdl_error *error)
     erase *self = state;
     FDL_TRY(fdl_range_read("scale", &self->scale, &self->shares, error));
     FDL_TRY(fdl_range_read("ratio", &self->ratio, &self->log_ratios, error));
-    self->log_ratios = (fdl_range){fdl_ln(self->log_ratios.least), fdl_ln(self->log_ratios.most)};
+    self->log_ratios = (fdl_range){fdl_ln(self->log_ratios.min), fdl_ln(self->log_ratios.max)};
 
     const fdl_field field = op->schema.fields[self->column];
     fdl_column image = field.column;

@@ -10,7 +10,7 @@ typedef struct grayscale {
     double p;
 } grayscale;
 
-static bool paint_grey(const fdl_step *step, const fdl_canvas *canvas)
+static bool apply_grey(const fdl_step *step, const fdl_canvas *canvas)
 {
     fdl_adjust_saturation(canvas, 0);
     return true;
@@ -18,7 +18,7 @@ static bool paint_grey(const fdl_step *step, const fdl_canvas *canvas)
 
 static const fdl_step_kind grey_step = {
     .find_source = fdl_source_at_same_place,
-    .paint = paint_grey,
+    .run_in_place = apply_grey,
     .kernel = FDL_STEP_KERNEL(random_grayscale_source),
 };
 

@@ -63,7 +63,7 @@ static fdl_status open_random_resized_crop(void *state, fdl_operator *op, fdl_er
     fdl_range ratios;
     FDL_TRY(fdl_range_read("scale", &self->scale, &(fdl_range){0}, error));
     FDL_TRY(fdl_range_read("ratio", &self->ratio, &ratios, error));
-    double root = ratios.most / ratios.least;
+    double root = ratios.max / ratios.min;
     for (int i = 0; i < RATIO_BITS; i++)
         self->ratio_roots[i] = root = sqrt(root);
     const fdl_size size = fdl_size_read(&self->size);

@@ -38,7 +38,7 @@ static fdl_status open_resize(void *state, fdl_operator *op, fdl_error *error)
     if (self->size.count == 1 && !input_is_known)
         return fdl_image_declare(op, image, FDL_VARIES, FDL_VARIES, error);
     const fdl_size size = find_size(self, (fdl_size){(int)width, (int)height});
-    return fdl_image_declare(op, image, size.width, size.height, error);
+    return fdl_image_declare(op, image, size.height, size.width, error);
 }
 
 const fdl_descriptor fdl_resize_op = {

@@ -24,8 +24,9 @@ static fdl_status open_to_device(void *state, fdl_operator *op, fdl_error *error
 {
     to_device *self = state;
     self->entry.can_send = true;
-    const fdl_image_operator part = {self->column, .accepts = FDL_INTEGER_PIXELS, .gives = true,
-                                     .keeps_scale = true, .device_entry = &self->entry};
+    const fdl_image_operator part = {self->column, .accepts = FDL_INTEGER_PIXELS,
+                                     .gives_image = true, .keeps_scale = true,
+                                     .device_entry = &self->entry};
     if (fdl_column_holds_files(fdl_operator_column(op, self->column)))
         return fdl_image_describe(op, &part, error);
     return fdl_image_open(op, &part, &(fdl_column){0}, error);

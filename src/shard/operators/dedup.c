@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "device/choice.h"
 #include "device/devices.h"
 #include "shard/format/checksum.h"
 #include "shard/operators/duplicates.h"

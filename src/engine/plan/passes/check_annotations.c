@@ -51,7 +51,7 @@ static bool writes(const fdl_operator *op, int column)
 
 static bool decodes_mask(const fdl_operator *op, int column)
 {
-    return op->as_image && op->as_image->annotation && writes(op, column) &&
+    return op->as_image && op->as_image->annotation_name && writes(op, column) &&
            fdl_column_holds_files(&op->inputs[0]->schema.fields[column].column);
 }
 
@@ -133,7 +133,8 @@ static bool is_first_to_move(const fdl_operator *op)
 {
     for (const fdl_operator *earlier = &op->run->operators[op->node.first]; earlier < op;
          earlier++) {
-        if (earlier->as_image && earlier->as_image->annotations && earlier->as_image->annotation)
+        if (earlier->as_image && earlier->as_image->annotations &&
+            earlier->as_image->annotation_name)
             return false;
     }
     return true;
@@ -147,7 +148,7 @@ fdl_status fdl_check_annotations(fdl_plan *plan, fdl_error *error)
             continue;
         if (check_operator(op, error) != FDL_OK)
             return fdl_operator_blame(op, FDL_ERROR_USAGE, error);
-        if (op->as_image->annotation)
+        if (op->as_image->annotation_name)
             op->as_image->planned.first_to_move = is_first_to_move(op);
     }
     return FDL_OK;

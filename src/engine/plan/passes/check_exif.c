@@ -65,8 +65,9 @@ static const char *find_annotation(const fdl_run *run, int *id)
 {
     for (*id = 0; *id < run->operator_count; ++*id) {
         const fdl_operator *op = &run->operators[*id];
-        const char *name = op->as_image && op->as_image->annotation ? op->as_image->annotation
-                                                                    : fdl_delivered_annotation(op);
+        const char *name = op->as_image && op->as_image->annotation_name
+                               ? op->as_image->annotation_name
+                               : fdl_delivered_annotation(op);
         if (name)
             return name;
     }

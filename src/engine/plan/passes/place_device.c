@@ -9,6 +9,7 @@
 #include "engine/plan/passes/passes.h"
 #include "ops/image/describe.h"
 #include "ops/image/device_entry.h"
+#include "ops/image/parameters.h"
 
 typedef enum request {
     HOST,
@@ -49,7 +50,7 @@ static const fdl_operator *find_users_code(const fdl_plan *plan, const fdl_opera
 static bool has_something_to_send(const fdl_operator *op)
 {
     const fdl_device_entry *entry = op->as_image->device_entry;
-    if (!entry->can_send || !entry->stores ||
+    if (!entry->can_send || !entry->is_cache ||
         !fdl_column_holds_files(fdl_operator_column(op, op->as_image->column)))
         return entry->can_send;
     while (op && !decodes_photos(op))
@@ -148,7 +149,7 @@ static fdl_status follow_image(const fdl_operator *op, const fdl_field *input, f
     if (decodes_photos(op) || is_entry(op))
         return FDL_OK;
     const fdl_step_kind *kind = part->step_kind;
-    if (!kind || (!kind->kernel && kind->fusion == FDL_NOT_FUSED))
+    if (!kind || !fdl_step_runs_on_device(kind))
         return fdl_fail(error, FDL_ERROR_USAGE, FDL_NOT_ON_HOST, input->column.name);
     if (!kind->kernel && !fdl_dtype_is_integer(input->column.dtype))
         return fdl_fail(error, FDL_ERROR_USAGE, "on a device, put it before normalize");
@@ -164,7 +165,7 @@ static fdl_status follow_column(const fdl_plan *plan, fdl_operator *op, int id, 
     copy_place(output, input);
     if (!fdl_field_is_on_device(input))
         return FDL_OK;
-    if (is_entry(op) && op->as_image->device_entry->stores)
+    if (is_entry(op) && op->as_image->device_entry->is_cache)
         return fdl_fail(error, FDL_ERROR_USAGE, "column '%s' is on the device already",
                         input->column.name);
     if (input->rendering && op->as_image && op->as_image->column == id)
@@ -194,7 +195,7 @@ static fdl_status enter_device(fdl_plan *plan, fdl_operator *op, fdl_error *erro
     if (!field->rendering)
         return fdl_fail_memory(error);
     start_from(field->rendering, &field->column);
-    op->as_image->planned.sends = field->rendering;
+    op->as_image->planned.rendering = field->rendering;
     return FDL_OK;
 }
 
@@ -205,7 +206,7 @@ static fdl_status follow_operator(fdl_plan *plan, fdl_operator *op, request requ
 {
     const fdl_schema *input = op->input_count > 0 && !op->as_join ? &op->inputs[0]->schema : NULL;
     if (is_entry(op))
-        op->as_image->planned.sends = NULL;
+        op->as_image->planned.rendering = NULL;
     if (op->as_join)
         FDL_TRY(follow_join(op, error));
     for (int i = 0; input && i < input->count; i++)
@@ -235,7 +236,7 @@ static bool fall_back_to_host(fdl_plan *plan, request *requests, const fdl_opera
     bool found = false;
     for (int id = obstacle->node.first; id <= obstacle->id; id++) {
         const fdl_operator *op = &plan->run.operators[id];
-        if (requests[id] == AUTOMATIC && op->as_image->planned.sends) {
+        if (requests[id] == AUTOMATIC && op->as_image->planned.rendering) {
             stay_on_host(plan, requests, op, why);
             found = true;
         }
@@ -306,9 +307,9 @@ static void apply_marks(fdl_plan *plan, fdl_operator *op)
         if (fdl_schema_has(op->planned.output, id))
             op->planned.output->fields[id] = op->schema.fields[id];
     }
-    if (!is_entry(op) || !op->as_image->planned.sends)
+    if (!is_entry(op) || !op->as_image->planned.rendering)
         return;
-    op->planned.must_run = op->as_image->takes;
+    op->planned.must_run = op->as_image->takes_image;
     fdl_plan_note(plan, "from %s (%d) to its batch, column '%s' is on the device", op->name, op->id,
                   fdl_operator_column(op, op->as_image->column)->name);
 }

@@ -7,9 +7,10 @@
 static void link_operators(const fdl_operator *first, const fdl_operator *second)
 {
     fdl_image_operator *giver = first->as_image, *taker = second->as_image;
-    if (!giver || !taker || !giver->gives || !taker->takes || giver->column != taker->column)
+    if (!giver || !taker || !giver->gives_image || !taker->takes_image ||
+        giver->column != taker->column)
         return;
-    giver->planned.follower = second;
+    giver->planned.next = second;
     giver->planned.joined_after = taker->planned.joined_before =
         first->planned.stage == second->planned.stage;
 }
@@ -18,7 +19,7 @@ static void note_chain(fdl_plan *plan, const fdl_operator *first)
 {
     const fdl_operator *last = first;
     while (last->as_image->planned.joined_after)
-        last = last->as_image->planned.follower;
+        last = last->as_image->planned.next;
     fdl_plan_note(
         plan, "%s (%d) to %s (%d) share an image program, and make only the pixels that it needs",
         first->name, first->id, last->name, last->id);

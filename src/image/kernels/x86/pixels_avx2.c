@@ -141,6 +141,7 @@ FDL_AVX2_INLINE void normalize_rows(sweep job, fdl_view from, ptrdiff_t leading,
 {
     const ptrdiff_t last = from.width - GROUP, step = from.mirrored ? -job.channels : job.channels;
     const uint8_t *first_group = from.pixels + (from.mirrored ? last * job.channels : 0);
+#pragma GCC unroll 4
     for (ptrdiff_t y = 0; y < from.height; y++) {
         const uint8_t *row = first_group + y * from.stride;
         if (leading == 3 && job.dtype == FDL_FLOAT32 && job.vectors == 1)
