@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from ._functions import EMITTED, Call, Map, Misuse, Trial, TypeTrial, Values, kind_of
+from ._functions import EMITTED, Call, Map, Misuse, Values, kind_of
 from ._native import Sample
-
-MAX_TRIED_WITHOUT_OUTPUTS = 10_000
 
 
 class FlatMap(Map):
@@ -21,13 +19,7 @@ class FlatMap(Map):
             if not self.column and not isinstance(output, Mapping):
                 raise Misuse(f"each output must be a dict of columns, not {kind_of(output)}")
             call.store(sample, given, {self.column: output} if self.column else output)
-            if not sample.emit() or (isinstance(call, Trial) and call.done):
+            if not sample.emit() or call.done:
                 break
-        if isinstance(call, TypeTrial) and not call.tried:
-            call.without_outputs += 1
-            if call.without_outputs == MAX_TRIED_WITHOUT_OUTPUTS:
-                raise Misuse(
-                    f"the function gave no output for the first {call.without_outputs} samples, so "
-                    "the types of its columns are not known; give `columns`"
-                )
+        call.end_outputs()
         return EMITTED  # type: ignore[no-any-return]

@@ -41,6 +41,7 @@ Values = Mapping[str, Any]
 ENDED: Any = object()
 EMITTED: Any = object()
 MAX_TRIAL_SAMPLES = 1000  # the limit for a trial in which a column has had only empty lists
+MAX_TRIED_WITHOUT_OUTPUTS = 10_000
 LENGTH_SAMPLES = 32  # the samples that are compared to find the axes that vary
 
 
@@ -300,6 +301,7 @@ class Call:
         self.raised = Raised()
         self.tolerates_errors = False
         self.ordinal = 0
+        self.done = False  # only a trial is ever done
         self.lock = _serial_lock_of(function.function) if function.serial else nullcontext()
 
     def add_to(self, opening: Opening, position: int) -> None:
@@ -350,6 +352,9 @@ class Call:
         except UsageError as error:
             raise Misuse(f"{error}{self.advice}") from None
 
+    def end_outputs(self) -> None:
+        """Called when a flat_map has given all outputs of a sample."""
+
     def finish(self, sample: Sample, given: Values, result: Values | None) -> None:
         if result is None:
             sample.drop()
@@ -375,8 +380,6 @@ class Trial(Call):
         super().__init__(function, {})
         self.advice = ""
         self.tried = 0
-        self.without_outputs = 0  # samples for which a flat_map gave nothing
-        self.done = False
 
     def open(self, opening: Opening, position: int, seed: int, skips_bad: bool) -> Run:
         steps = _steps_feeding(opening.steps, position)
@@ -407,6 +410,15 @@ class TypeTrial(Trial):
         super().__init__(function)
         self.examples: dict[str, Any] = {}
         self.states = global_states()
+        self.without_outputs = 0
+
+    def end_outputs(self) -> None:
+        self.without_outputs += not self.tried
+        if self.without_outputs == MAX_TRIED_WITHOUT_OUTPUTS:
+            raise Misuse(
+                f"the function gave no output for the first {self.without_outputs} samples, so "
+                "the types of its columns are not known; give `columns`"
+            )
 
     def work(self, sample: Sample) -> None:
         if not self.done:
@@ -464,7 +476,7 @@ class LengthTrial(Trial):
 
     def run(self, opening: Opening, position: int) -> SeenSizes:
         run = self.open(opening, position, seed=0, skips_bad=True)
-        # A trial ends by failing. The real run reports any other failure when its lock comes.
+        # A trial ends by failing. The real run reports any other failure when its turn comes.
         with closing(run), suppress(Exception):
             while run.next():
                 pass

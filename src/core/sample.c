@@ -214,8 +214,9 @@ void **fdl_sample_local(fdl_sample *sample)
 int64_t fdl_sample_index(const fdl_sample *sample)
 {
     const fdl_operator *op = sample->op;
-    return op->batched || op->run->operators[sample->ticket.source].batched ? -1
-                                                                            : sample->ticket.record;
+    const bool is_from_batch =
+        op->input_count > 0 && (op->batched || op->run->operators[sample->ticket.source].batched);
+    return is_from_batch ? -1 : sample->ticket.record;
 }
 
 int64_t fdl_sample_epoch(const fdl_sample *sample)

@@ -324,8 +324,8 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
         !fdl_row_tickets_record(batch, all.value_count, plan, stage, pool))
         status = fdl_fail_memory(&error);
     if (status == FDL_OK && !stage->sequencer &&
-        !fdl_collate_progress(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
-                              &last->after, pool))
+        !fdl_progress_wrap(&batch->after, batch->ticket.pass, batch->ticket.record + 1,
+                           &last->after, pool))
         status = fdl_fail_memory(&error);
     if (status != FDL_OK)
         fdl_collate_fail(batch, stage, status, &error);
@@ -333,15 +333,6 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_snapshots)
         batch->row_count = 0;
     fdl_collate_clear(batch, stage);
-}
-
-bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
-                          fdl_pool *pool)
-{
-    *progress = (fdl_progress){pass, batches, fdl_snapshot_new(pool, 1)};
-    if (progress->snapshot)
-        progress->snapshot->inputs[0].after = fdl_progress_take(rows);
-    return progress->snapshot != NULL;
 }
 
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)

@@ -63,11 +63,6 @@ fdl_status fdl_collate_find_shape(fdl_item *batch, int column, int64_t live_rows
 void fdl_collate_fail(fdl_item *batch, const fdl_stage_plan *stage, fdl_status status,
                       fdl_error *error);
 
-/* Makes the progress of a stage that has delivered `batches` in this pass. It takes over `rows`,
- * the progress of the stage's input. False when out of memory. */
-bool fdl_collate_progress(fdl_progress *progress, int64_t pass, int64_t batches, fdl_progress *rows,
-                          fdl_pool *pool);
-
 /* Frees the rows. */
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage);
 

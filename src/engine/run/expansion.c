@@ -21,7 +21,6 @@ typedef struct expanding {
     fdl_item *result;      /* its outcome, and the values of the output that is being written */
     int64_t first;         /* where its items begin in the chunk */
     int64_t emitted;       /* its outputs so far, including those that a replay leaves out */
-    fdl_progress shared;   /* has a snapshot of `next.before`, once an output has needed one */
 } expanding;
 
 static fdl_item *output_at(const expanding *self, int64_t number)
@@ -247,35 +246,32 @@ static bool add_empty_slots(expanding *self)
                        FDL_EMPTY_SLOT);
 }
 
-/* `position` outputs of the next input sample are done. False when out of memory. */
-static bool set_progress(expanding *self, fdl_item *output, int64_t position)
+/* Gives the outputs from `first` up to `end` the progress of a point in the input, which this takes
+ * over. The first output gets `position`, and the others count on. False when out of memory. */
+static bool set_progress(const expanding *self, int64_t first, int64_t end, int64_t position,
+                         fdl_progress input)
 {
-    if (!self->shared.snapshot) {
-        if (!(self->shared.snapshot = fdl_snapshot_new(self->worker->sample.pool, 1)))
-            return false;
-        self->shared.snapshot->inputs[0].after = fdl_progress_retain(self->next.before);
-        if (position > 0 && self->input->outcome == FDL_LIVE)
-            self->shared.snapshot->inputs[0].taken = ticket_checksum(&self->input->ticket);
-    }
-    output->after = fdl_progress_retain(self->shared);
-    output->after.position = position;
-    return true;
+    fdl_progress progress = {0};
+    const bool has_memory =
+        first >= end || fdl_progress_wrap(&progress, self->chunk->pass, position, &input,
+                                          self->worker->sample.pool);
+    if (progress.snapshot && position > 0 && self->input->outcome == FDL_LIVE)
+        progress.snapshot->inputs[0].taken = ticket_checksum(&self->input->ticket);
+    for (int64_t i = first; has_memory && i < end; i++, progress.position++)
+        output_at(self, i)->after = fdl_progress_retain(progress);
+    fdl_progress_drop(&progress);
+    fdl_progress_drop(&input);
+    return has_memory;
 }
 
 /* The last output's progress lies after the whole sample, which a resumed run then skips. */
 static bool set_all_progress(expanding *self)
 {
-    const int64_t count = output_count(self);
-    for (int64_t i = 0; i < count - 1; i++) {
-        if (!set_progress(self, output_at(self, i), i + 1))
-            return false;
-    }
-    fdl_progress_drop(&self->shared);
-    fdl_progress_drop(&self->next.before);
+    const int64_t count = output_count(self), last = FDL_MAX(count - 1, 0);
+    const fdl_progress before = self->next.before;
     self->next.before = fdl_progress_retain(self->input->after);
-    const bool has_memory = count == 0 || set_progress(self, output_at(self, count - 1), 0);
-    fdl_progress_drop(&self->shared);
-    return has_memory;
+    return set_progress(self, 0, last, 1, before) &&
+           set_progress(self, last, count, 0, fdl_progress_retain(self->input->after));
 }
 
 /* Turns what the expander emitted into the sample's items. False when out of memory. */
@@ -363,7 +359,6 @@ int64_t fdl_expansion_run(const fdl_claim *claim, fdl_worker *worker)
         .capacity = claim->count,
         .next = claim->to->expansion,
         .result = fdl_buffer_new(worker->sample.pool, fdl_item_size(stage->output->count)),
-        .shared = {.pass = claim->from->pass},
     };
     claim->to->expansion.before.snapshot = NULL;
     worker->sample.emitter = &self.emitter;
@@ -378,7 +373,6 @@ int64_t fdl_expansion_run(const fdl_claim *claim, fdl_worker *worker)
             fdl_item_clear(fdl_claim_input(claim, done - 1));
     }
     worker->sample.emitter = NULL;
-    fdl_progress_drop(&self.shared);
     fdl_progress_drop(&self.next.before);
     fdl_buffer_release(self.result);
     if (!has_memory)

@@ -98,8 +98,7 @@ static void fill_chunk_and_lock(fdl_job *job)
     if ((fdl_stage_claims_rows(stage->plan) || stage->plan->expander) &&
         chunk->ending == FDL_ENDS_PASS) {
         fdl_progress of_input = fdl_progress_take(&chunk->after);
-        has_progress =
-            fdl_collate_progress(&chunk->after, chunk->pass + 1, 0, &of_input, tree->pool);
+        has_progress = fdl_progress_wrap(&chunk->after, chunk->pass + 1, 0, &of_input, tree->pool);
         fdl_progress_drop(&of_input);
     }
     fdl_item dropped;

@@ -21,6 +21,15 @@ fdl_snapshot *fdl_snapshot_new(fdl_pool *pool, int input_count)
     return snapshot;
 }
 
+bool fdl_progress_wrap(fdl_progress *progress, int64_t pass, int64_t position, fdl_progress *input,
+                       fdl_pool *pool)
+{
+    *progress = (fdl_progress){pass, position, fdl_snapshot_new(pool, 1)};
+    if (progress->snapshot)
+        progress->snapshot->inputs[0].after = fdl_progress_take(input);
+    return progress->snapshot != NULL;
+}
+
 typedef struct recording {
     fdl_pool *pool;
     fdl_input_progress_fn read;

@@ -48,6 +48,11 @@ typedef struct fdl_snapshot {
 /* The snapshot is zeroed, and has one reference. NULL when out of memory. */
 fdl_snapshot *fdl_snapshot_new(fdl_pool *pool, int input_count);
 
+/* Makes the progress of a batcher or an expander, which takes over the progress of its `input`.
+ * False when out of memory. */
+bool fdl_progress_wrap(fdl_progress *progress, int64_t pass, int64_t position, fdl_progress *input,
+                       fdl_pool *pool);
+
 /* Gives where one of an operator's inputs stands. The caller borrows the progress. */
 typedef struct fdl_input_progress (*fdl_input_progress_fn)(const void *context, int input);
 

@@ -22,7 +22,7 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
     self->context = self->function->context;
     op->chunks = (fdl_chunk_function){self->function->run_chunk, self->context, !self->run,
                                       self->function->min_rows};
-    op->flags |= self->function->flags;
+    op->flags |= self->function->flags | FDL_USERS_CODE;
     op->free_local = self->function->free_local;
     if (self->function->name) {
         const char *name = fdl_arena_text(&op->arena, self->function->name);
@@ -30,7 +30,6 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
             return fdl_fail_memory(error);
         op->name = name;
     }
-    op->flags |= FDL_USERS_CODE;
     fdl_operator_set_count(op, self->count);
     for (int i = 0; i < self->function->column_count; i++) {
         int id = -1;
@@ -48,6 +47,9 @@ static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error
     const callback *self = state;
     return self->run(self->context, sample, error);
 }
+
+#define CALLBACK_FUNCTIONS \
+    .state_size = sizeof(callback), .open = open_callback, .run = run_callback
 
 #define SEEN_TO_VARY_PARAM                                                                       \
     FDL_PARAM(callback, seen_to_vary, INT),                                                      \
@@ -70,9 +72,7 @@ const fdl_descriptor fdl_callback_op = {
             {SEEN_TO_VARY_PARAM},
             {0},
         },
-    .state_size = sizeof(callback),
-    .open = open_callback,
-    .run = run_callback,
+    CALLBACK_FUNCTIONS,
 };
 
 const fdl_descriptor fdl_map_op = {
@@ -86,9 +86,7 @@ const fdl_descriptor fdl_map_op = {
             {SEEN_TO_VARY_PARAM},
             {0},
         },
-    .state_size = sizeof(callback),
-    .open = open_callback,
-    .run = run_callback,
+    CALLBACK_FUNCTIONS,
 };
 
 const fdl_descriptor fdl_filter_op = {
@@ -101,9 +99,7 @@ const fdl_descriptor fdl_filter_op = {
              .help = "Given by fdl_pipeline_add_filter()."},
             {0},
         },
-    .state_size = sizeof(callback),
-    .open = open_callback,
-    .run = run_callback,
+    CALLBACK_FUNCTIONS,
 };
 
 const fdl_descriptor fdl_flat_map_op = {
@@ -120,7 +116,5 @@ const fdl_descriptor fdl_flat_map_op = {
             {SEEN_TO_VARY_PARAM},
             {0},
         },
-    .state_size = sizeof(callback),
-    .open = open_callback,
-    .run = run_callback,
+    CALLBACK_FUNCTIONS,
 };
