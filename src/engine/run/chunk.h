@@ -105,11 +105,13 @@ static inline fdl_item *fdl_chunk_item(fdl_chunk *chunk, int64_t index)
     return fdl_item_at(chunk->items, chunk->stage->output->count, index);
 }
 
-/* The origin of sample `number` of a claim without `from`. `sampler` is the stage's sampler. */
-static inline fdl_origin fdl_claim_origin(const fdl_claim *claim, int sampler, int64_t number)
+/* Finds the origin of sample `number` of a claim without `from`. `sampler` is the stage's sampler.
+ */
+static inline void fdl_claim_origin(const fdl_claim *claim, int sampler, int64_t number,
+                                    fdl_origin *origin)
 {
-    return claim->replay ? claim->replay[claim->first + number]
-                         : (fdl_origin){claim->to->pass, claim->first + number, sampler};
+    *origin = claim->replay ? claim->replay[claim->first + number]
+                            : (fdl_origin){claim->to->pass, claim->first + number, sampler};
 }
 
 /* The input item of a claim's sample `number`; NULL if the claim has no `from`. */

@@ -34,27 +34,16 @@ static inline fdl_item *begin_slot(const fdl_claim *claim, fdl_worker *worker, c
                                    int64_t number)
 {
     fdl_item *item = begin_result(worker, claim->to, at);
-    item->origin = fdl_claim_origin(claim, worker->sampler, number);
+    fdl_claim_origin(claim, worker->sampler, number, &item->origin);
     item->after = (fdl_progress){item->origin.pass, item->origin.slot + 1};
     item->combined = worker->plan->run.world;
     return item;
 }
 
-/* Begins the result of the claim's sample `number`, and gives the sample its input. Without an
- * `input` item, `ticket` is the sample's ticket if that is already known, or else NULL. */
-static inline __attribute__((always_inline)) fdl_item *begin_sample(const fdl_claim *claim,
-                                                                    fdl_worker *worker, cursor *at,
-                                                                    int64_t number, fdl_item *input,
-                                                                    const fdl_ticket *ticket)
+/* Begins the result of an item from the stage before. */
+static inline fdl_item *begin_input(const fdl_claim *claim, fdl_worker *worker, cursor *at,
+                                    fdl_item *input)
 {
-    if (!input) {
-        fdl_item *item = begin_slot(claim, worker, at, number);
-        if (ticket)
-            item->ticket = *ticket;
-        else
-            fdl_worker_locate(worker, item);
-        return item;
-    }
     fdl_item *item = begin_result(worker, claim->to, at);
     fdl_item_inherit(item, input, true);
     item->after = fdl_progress_take(&input->after);
@@ -107,21 +96,27 @@ run_samples(const fdl_claim *claim, fdl_worker *worker, bool has_inputs)
     const fdl_operator *source = &worker->plan->run.operators[worker->stage->first_operator];
     const bool prefetches =
         !has_inputs && source->descriptor->prefetch && !worker->stage->branching && !claim->replay;
+    const int64_t prefetch_end = prefetches ? claim->count - 1 : 0;
     bool next_is_known = false;
     fdl_ticket next;
     cursor at = {0, claim->first_row};
     const int64_t count = claim->count, timed = count / 2;
     for (int64_t i = 0; i < count; i++) {
-        fdl_item *input = has_inputs ? fdl_claim_input(claim, i) : NULL;
-        fdl_item *item = begin_sample(claim, worker, &at, i, input, next_is_known ? &next : NULL);
+        fdl_item *input = has_inputs ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
+        fdl_item *item =
+            has_inputs ? begin_input(claim, worker, &at, input) : begin_slot(claim, worker, &at, i);
+        if (next_is_known)
+            item->ticket = next;
+        else if (!has_inputs)
+            fdl_worker_locate(worker, item);
         next_is_known =
-            prefetches && i + 1 < count &&
+            i < prefetch_end &&
             fdl_worker_find_ticket(worker, &(fdl_origin){claim->to->pass, claim->first + i + 1},
                                    source->node.branch, &next);
         if (next_is_known)
             source->descriptor->prefetch(source->state, next.record);
         fdl_worker_process(worker, item, i == timed);
-        if (input)
+        if (has_inputs)
             fdl_item_drop_values(input);
         if (exceeds_max_bytes(claim, worker, &at))
             return i + 1;
@@ -143,9 +138,12 @@ static void finish_group(const fdl_claim *claim, fdl_worker *worker, cursor *at)
         }
         const int64_t number = group->first + i, row = fdl_row_group_row_of(group, i);
         fdl_item *input = fdl_claim_input(claim, number);
-        fdl_item *item = begin_sample(
-            claim, worker, at, number, input,
-            row >= 0 && !worker->stage->branching ? &group->columns.tickets[row] : NULL);
+        fdl_item *item =
+            input ? begin_input(claim, worker, at, input) : begin_slot(claim, worker, at, number);
+        if (!input && row >= 0 && !worker->stage->branching)
+            item->ticket = group->columns.tickets[row];
+        else if (!input)
+            fdl_worker_locate(worker, item);
         if (row >= 0)
             fdl_worker_process_row(worker, item, row, number == claim->count / 2);
         else

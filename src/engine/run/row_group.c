@@ -103,13 +103,15 @@ static bool gets_sample(fdl_worker *worker, const fdl_claim *claim, int64_t numb
                         const fdl_operator *op, fdl_ticket *ticket)
 {
     const fdl_item *input = fdl_claim_input(claim, number);
-    const fdl_origin origin =
-        input ? input->origin : fdl_claim_origin(claim, worker->sampler, number);
+    fdl_origin origin;
+    if (!input)
+        fdl_claim_origin(claim, worker->sampler, number, &origin);
     if (input && input->outcome != FDL_LIVE)
         return false;
     if (input && !worker->stage->branching)
         *ticket = input->ticket;
-    else if (!fdl_worker_find_ticket(worker, &origin, op->node.branch, ticket))
+    else if (!fdl_worker_find_ticket(worker, input ? &input->origin : &origin, op->node.branch,
+                                     ticket))
         return false;
     return ticket->source >= 0 && !fdl_operator_is_cached(op, ticket->record);
 }
@@ -151,10 +153,10 @@ static bool make_rows(fdl_worker *worker, const fdl_claim *claim, const fdl_oper
 
     int64_t row = 0;
     if (are_in_stored_order(worker, claim, op)) {
-        const fdl_origin first = fdl_claim_origin(claim, worker->sampler, group->first);
+        const int64_t pass = claim->to->pass, first = claim->first + group->first;
         for (const int source = op->id; row < (int64_t)count; row++) {
-            indices[row] = first.slot + row;
-            tickets[row] = (fdl_ticket){first.pass, first.slot + row, .source = source};
+            indices[row] = first + row;
+            tickets[row] = (fdl_ticket){pass, first + row, .source = source};
         }
         group->row_of_sample = NULL;
     }
@@ -315,7 +317,7 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t 
     fdl_item *item = set_output_slots(worker, first);
     fdl_item_init(item, worker->gathered_count);
     item->ticket = columns->tickets[first];
-    item->origin = fdl_claim_origin(claim, worker->sampler, group->first + first);
+    fdl_claim_origin(claim, worker->sampler, group->first + first, &item->origin);
     item->samples = count;
     item->combined = count * worker->plan->run.world;
     item->row_count = count - 1;
