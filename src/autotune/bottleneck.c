@@ -106,7 +106,7 @@ static int find_busy_device(const diagnosis *self)
         self->seen->device_wait > 0.5 * (self->seen->waited - self->seen->first_wait);
     for (int i = 0; i < self->seen->stage_count; i++) {
         const fdl_stage_observation *stage = &self->seen->stages[i];
-        const int workers = FDL_MIN(stage->workers, stage->max_workers);
+        const int workers = FDL_CLAMP(stage->workers, 1, stage->max_workers);
         if (self->plan->stages[i].executor == FDL_DEVICE_EXECUTOR &&
             (trainer_waits || stage->activity.blocked > 0.5 * workers * self->seen->seconds))
             return i;
@@ -187,10 +187,10 @@ static void explain(diagnosis *self)
     else if (seen->in_hooks > 0.5 * seen->seconds)
         set_texts(self, "Hooks are the limit: they run one at a time, and take most of the time.",
                   "Make them quicker, or give them a larger step size.");
-    else if (seen->stages[0].workers == 0)
-        set_texts(self, "All work is done inline, while the trainer waits.", "Give it workers.");
     else if (find_busy_device(self) >= 0)
         explain_device(self, find_busy_device(self));
+    else if (seen->stages[0].workers == 0)
+        set_texts(self, "All work is done inline, while the trainer waits.", "Give it workers.");
     else if (self->tuned && self->model.best.limit == FDL_LIMIT_MEMORY)
         explain_memory(self);
     else if (rate->limit == FDL_LIMIT_TRAINER || workers_are_idle(self))

@@ -212,8 +212,9 @@ END_TEST
 START_TEST(waiting_for_a_batch_on_the_device_is_not_the_trainers_time)
 {
     fdl_iterator *iterator =
-        open_on_workers(IMAGES "batch: {size: 4}",
-                        (fdl_options){.workers = 2, .epochs = FDL_ENDLESS, .device_batches = true});
+        open_on_workers(IMAGES "batch: {size: 4}", (fdl_options){.workers = _i ? 2 : FDL_INLINE,
+                                                                 .epochs = FDL_ENDLESS,
+                                                                 .device_batches = true});
     wait_until(blames_device, iterator);
     fdl_report *report = report_of(iterator);
     ck_assert(report->wait_seconds >= 0.02 * (double)(report->steps - 1));
@@ -253,7 +254,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, closing_completes_the_batches_in_flight, 0, 2);
     tcase_add_test(tests, an_inline_iterator_starts_no_thread_and_goes_on_after_a_timeout);
     tcase_add_test(tests, the_report_names_a_slow_device);
-    tcase_add_test(tests, waiting_for_a_batch_on_the_device_is_not_the_trainers_time);
+    tcase_add_loop_test(tests, waiting_for_a_batch_on_the_device_is_not_the_trainers_time, 0, 2);
     tcase_add_test(tests, a_refused_batch_without_a_damaged_row_ends_the_run);
     tcase_add_test(tests, operators_that_do_not_run_count_their_inputs);
 }

@@ -21,7 +21,7 @@ static fdl_item *row_at(const row_set *all, int64_t index)
 /* How many rows the item of one row stands for. Those after the first have no items. */
 static int64_t rows_in_item(const row_set *all, int64_t index)
 {
-    return 1 + row_at(all, index)->row_count;
+    return 1 + row_at(all, index)->extra_rows;
 }
 
 static row_set rows_of(const fdl_item *batch, const fdl_stage_plan *stage, int64_t live)

@@ -171,9 +171,8 @@ static fdl_status next_locked(fdl_tree *tree, int64_t deadline, delivery *self, 
     return fdl_fail(error, tree->status, "%s", tree->error.message);
 }
 
-/* The trainer's span is the time from taking a batch to asking for the next. A batch on a
- * device may be delivered before its kernels have run. Waiting for those is not the trainer's work.
- */
+/* The trainer's span is the time from taking a batch to asking for the next. A batch on a device
+ * may arrive before its kernels have run. The time in fdl_batch_wait() is left out of the span. */
 static void enter_locked(fdl_tree *tree)
 {
     if (tree->trainer.waiting++ > 0)

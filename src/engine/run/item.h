@@ -36,9 +36,12 @@ typedef struct fdl_item {
     fdl_fault *faults;         /* oldest first */
     struct fdl_row_tickets *row_tickets; /* of a batch that will be split again; else NULL */
     void *rows; /* a buffer of items, while this is a batch that is being filled */
-    /* In a batch: how many of its rows have been claimed. In a row's own item: how many of the
-     * following rows that item also stands for; see fdl_row_group_store(). */
-    int64_t row_count;
+    union {
+        int64_t row_count; /* in a batch: how many of its rows have been claimed */
+        /* In a row: how many of the following rows have no item, because this item stands for them
+         * too; see fdl_row_group_store(). */
+        int64_t extra_rows;
+    };
     fdl_value values[]; /* owned, in the schema's order */
 } fdl_item;
 

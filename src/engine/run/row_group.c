@@ -320,7 +320,7 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t 
     fdl_claim_origin(claim, worker->sampler, group->first + first, &item->origin);
     item->samples = count;
     item->combined = count * worker->plan->run.world;
-    item->row_count = count - 1;
+    item->extra_rows = count - 1;
     /* A batch takes its progress from its last row. */
     fdl_item_at(item, worker->gathered_count, count - 1)->after =
         (fdl_progress){item->origin.pass, item->origin.slot + count};

@@ -42,6 +42,8 @@ static void limit_claims(fdl_stage *stage)
     const fdl_schema *rows = &stage->plan->rows;
     stage->claim_size = 1;
     stage->claim_limit = stage->plan->sequencer ? MAX_VARYING_SAMPLES : INT32_MAX;
+    /* A sample needs its item even if it is dropped. The first output gives a better estimate. */
+    stage->sample_bytes = stage->plan->batcher ? 0 : (double)fdl_item_size(rows->count);
     stage->fixed_bytes = sizeof(fdl_item);
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);

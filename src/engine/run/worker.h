@@ -18,16 +18,17 @@ typedef struct fdl_operator_counts {
 typedef struct fdl_row_group {
     /* These follow from the stage, and never change. */
     int run_count;       /* how many of the stage's first operators take a group; 0 for no groups */
-    bool all_have_run;   /* so groups are used only where they are faster */
+    bool all_have_run;   /* they all have `run` too, so groups are used only where faster */
     bool stores_columns; /* a group can be stored column by column */
     int *input_places;   /* see fdl_columns */
     int64_t *run_times;  /* of each of those operators, on the last group that was timed */
 
-    double row_bytes;  /* of working memory that each row of the last group took */
+    double row_bytes;  /* the working memory that each row of the last group took */
     int64_t max_count; /* for the claim's next group; it is lowered after a failure */
-    /* The last failure of several rows that no smaller group has repeated so far. */
+    /* A failure of several rows that was not a bad sample, while smaller groups look for its row.
+     */
     struct {
-        int64_t end; /* of its samples, among the claim's; 0 if there is no such failure */
+        int64_t end; /* where those rows end among the claim's samples; 0 without such a failure */
         int next_run;
         fdl_status status;
         fdl_error error;
