@@ -6,21 +6,20 @@ library calls the function again on fewer rows, until the bad one is alone.
 
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ._chunk_values import as_rows, check_for_none, infer_rows, read_rows, write_rows
+from ._chunk_values import as_columns, as_rows, check_for_none, infer_rows, read_rows, write_rows
 from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, flattened
 from ._native import Chunk, UsageError
-from ._randomness import generator_from, global_states, torch_draws
-from ._values import Column
+from ._randomness import generator_from, torch_draws
+from ._shared_draws import DrawWatcher
+from ._values import STRINGS, Column
 
-WATCHED_CALLS = 32  # the first calls, in which draws from a global generator are looked for
-MIN_DRAWING_CALLS = 4  # of those, since the trainer's thread may draw during any but the first
 MAX_FAILED_PAIRS = 64  # calls on two rows that may fail before any single row has
 
 
@@ -43,7 +42,8 @@ class RowGenerators(list[np.random.Generator]):
 def _refuse_torch_draws() -> NoReturn:
     raise ChunkMisuse(
         "with batched=True, PyTorch's draws would depend on which rows share a call; give the "
-        "function a parameter `rng` and draw from each row's generator, or leave out batched"
+        "function a parameter `rng` and draw from each row's generator, or leave out batched. If "
+        "the draws are a model's dropout, call the model's eval()"
     )
 
 
@@ -60,18 +60,31 @@ def _check_row_count(what: str, rows: Any, count: int) -> None:
     )
 
 
+def _advice_on_lists(call: Call, given: Values) -> Iterator[str]:
+    """For a function that has failed, and may have taken a list of arrays for one array."""
+    for name, rows in given.items():
+        column = call.inputs[name]
+        if column.dtype in STRINGS or None not in column.shape:
+            continue
+        shapes = {getattr(row, "shape", None) for row in rows}
+        if len(shapes) == 1 and (shape := shapes.pop()):
+            yield (
+                f"Column '{name}' comes as a list of arrays, because its type lets the shape vary. "
+                f"If every row has the shape {shape}, np.stack() makes one array of the list. Or "
+                f'give columns={{"{name}": feedline.Column("{column.dtype}", {shape})}} to the '
+                "source or map that makes the column"
+            )
+
+
 class Batched(Function):
     """Replaces the steps of a call that depend on its being for one sample."""
-
-    advice = Function.advice + ". Rows whose shapes differ are returned as a list, without padding"
 
     def __init__(self, *arguments: Any, min_rows: int | None) -> None:
         super().__init__(*arguments)
         if min_rows is not None and not (isinstance(min_rows, int) and 0 < min_rows < 2**31):
             raise UsageError(f"{self.operator}: min_rows is a number from 1 up, not {min_rows!r}")
         self.min_rows = min_rows or 1
-        self.calls = 0
-        self.drawing_calls: Counter[str] = Counter()
+        self.watcher = DrawWatcher()
         self.failed_calls: Counter[int] = Counter()  # by the number of rows
 
     def read(self, sample: Chunk, name: str, column: Column) -> Any:
@@ -80,8 +93,8 @@ class Batched(Function):
     def write(self, sample: Chunk, name: str, value: Any, column: Column) -> None:
         write_rows(sample, name, value, column)
 
-    def infer(self, name: str, value: Any) -> Column:
-        return infer_rows(name, value)
+    def infer(self, name: str, value: Any, frames: bool = False) -> Column:
+        return infer_rows(name, value, frames)
 
     def first_sample(self, result: Values) -> Values:
         return {name: next(iter(rows)) for name, rows in result.items()}
@@ -94,27 +107,19 @@ class Batched(Function):
         return RowGenerators(generator_from(partial(sample.random, row)) for row in rows)
 
     def torch_draws(self, sample: Chunk, ordinal: int) -> AbstractContextManager[Any]:
-        return torch_draws(_refuse_torch_draws)
+        return torch_draws(_refuse_torch_draws, on_dropout=_refuse_torch_draws)
 
     def index(self, sample: Chunk) -> Any:
         return np.frombuffer(sample.indices(), np.int64)
 
     def invoke(self, sample: Chunk, *arguments: Any) -> Any:
-        self.calls += 1
-        call_number = self.calls
-        if call_number > WATCHED_CALLS:
-            return super().invoke(sample, *arguments)
         if self.index(sample)[0] < 0:
-            self.calls = 0
             raise ChunkMisuse("after batch, the function gets whole batches; leave out batched")
-        before = global_states()
-        result = super().invoke(sample, *arguments)
-        for name, state in global_states().items():
-            if state != before.get(name, state):
-                self.drawing_calls[name] += MIN_DRAWING_CALLS if call_number == 1 else 1
-            if self.drawing_calls[name] >= MIN_DRAWING_CALLS:
-                self.warn_of_draws(name)
-        return result
+        with self.watcher.watch() as generators:
+            result = super().invoke(sample, *arguments)
+        for name in generators:
+            self.warn_of_draws(name)
+        return result if self.column else as_columns(result)
 
     def warn_of_draws(self, generator: str) -> None:
         try:
@@ -123,11 +128,18 @@ class Batched(Function):
             raise ChunkMisuse(str(warning)) from None
 
     def apply(self, call: Call, sample: Any, given: Values) -> Values | None:
-        result = flattened(super().apply(call, sample, given) or {})
-        result = {name: as_rows(value) for name, value in result.items()}
-        for name, rows in result.items():
-            _check_row_count(f"column '{name}'", rows, sample.row_count())
-            check_for_none(name, rows)
+        try:
+            result = flattened(super().apply(call, sample, given) or {})
+            result = {name: as_rows(value) for name, value in result.items()}
+            for name, rows in result.items():
+                _check_row_count(f"column '{name}'", rows, sample.row_count())
+                check_for_none(name, rows)
+        except ChunkMisuse as error:
+            raise ChunkMisuse(". ".join([str(error), *_advice_on_lists(call, given)])) from None
+        except (TypeError, AttributeError) as error:
+            for advice in _advice_on_lists(call, given):
+                error.add_note(advice)
+            raise
         return result
 
     def retries(self, sample: Chunk, exception: BaseException) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from ._functions import EMITTED, Call, Map, Misuse, Values, kind_of
-from ._native import Sample
+from ._native import DataError, Sample
 
 
 class FlatMap(Map):
@@ -16,6 +16,8 @@ class FlatMap(Map):
                 f"the function must yield its outputs, or return a list, not {kind_of(outputs)}"
             )
         for output in outputs:
+            if output is None:
+                raise DataError("an output is None")
             if not self.column and not isinstance(output, Mapping):
                 raise Misuse(f"each output must be a dict of columns, not {kind_of(output)}")
             call.store(sample, given, {self.column: output} if self.column else output)

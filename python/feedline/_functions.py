@@ -29,6 +29,7 @@ from ._values import (
     Column,
     as_numbers,
     conform,
+    encode,
     from_stored,
     infer,
     is_untyped,
@@ -66,7 +67,7 @@ class Function:
     count = _native.VARIES
     classes: Sequence[str] | None = None  # of a Dataset's column "label"
     min_rows = 0  # the rows that a batched function asks for; 0 if it is not batched
-    advice = ". Types follow the first sample, unless `columns` gives them"
+    column: str | None = None  # the only column that the function gets, if it gets no dict
 
     def __init__(
         self, function: Callable[..., Any], columns: Mapping[str, Column] | None, serial: bool
@@ -78,12 +79,10 @@ class Function:
         self.serial = serial
         self.takes_rng = takes_rng(function)
         self.columns = columns  # those that it adds or retypes; None until its trial
+        self.columns_for_unbatch = columns  # the same, but a video's channels are fixed
         self.is_declared = columns is not None
         self.sizes: SeenSizes | None = None  # None until a later step has needed them
         self.generators_warned_of: set[str] = set()
-
-    def reads(self, names: list[str]) -> list[str]:
-        return names
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
         """Returns what to write, None to drop the sample, ENDED, or EMITTED for nothing more."""
@@ -121,8 +120,8 @@ class Function:
         else:
             sample.write(name, conform(name, value, column))
 
-    def infer(self, name: str, value: Any) -> Column:
-        return infer(name, value)
+    def infer(self, name: str, value: Any, frames: bool = False) -> Column:
+        return infer(name, value, frames)
 
     def first_sample(self, result: Values) -> Values:
         return result
@@ -146,8 +145,11 @@ class Function:
 
     def add_to(self, opening: Opening, position: int) -> None:
         if self.columns is None:
-            self.columns = TypeTrial(self).run(opening, position)
-        columns = dict(self.columns)
+            examples = TypeTrial(self).run(opening, position).items()
+            self.columns_for_unbatch = {n: self.infer(n, v, frames=True) for n, v in examples}
+            self.columns = {name: self.infer(name, value) for name, value in examples}
+        is_split = any(step.name == "unbatch" for step in opening.steps[position:])
+        columns = dict((is_split and self.columns_for_unbatch) or self.columns)
         label = columns.get("label")
         if label and label.dtype == "int64" and not label.shape and label.classes is None:
             columns["label"] = replace(label, classes=self.classes)
@@ -162,12 +164,6 @@ class Function:
 
 class Map(Function):
     operator = "map"
-    column: str | None = None
-
-    def reads(self, names: list[str]) -> list[str]:
-        if self.column and self.column not in names:
-            raise Misuse(f"there is no column '{self.column}', only {', '.join(names)}")
-        return [self.column] if self.column else names
 
     def apply(self, call: "Call", sample: Sample, given: Values) -> Values | None:
         if self.column:
@@ -292,7 +288,7 @@ class Call:
 
     def __init__(self, function: Function, columns: Mapping[str, Column]) -> None:
         self.function = function
-        self.advice = function.advice
+        self.advice = ". Types follow the first sample, unless `columns` gives them"
         self.columns = columns
         self.items: Iterator[Any] = iter(())
         self.may_skip_errors = True
@@ -316,6 +312,9 @@ class Call:
         opening.builder.add_callback(
             function.operator, name, self, columns, flags, function.count, function.min_rows
         )
+        # A declared column that the function does not return is read too, and converted.
+        if function.column and self.columns.keys() <= {function.column}:
+            opening.builder.set_list("reads", [encode(function.column)])
 
     def __call__(self, sample: Sample) -> None:
         try:
@@ -337,7 +336,11 @@ class Call:
         if self.read_columns is None:
             found = itertools.takewhile(bool, map(sample.input, itertools.count()))
             inputs = self.inputs = {one[0]: Column(one[1], one[2]) for one in found if one}
-            self.read_columns = [(name, inputs[name]) for name in function.reads(list(inputs))]
+            if function.column and function.column not in inputs:
+                raise Misuse(f"there is no column '{function.column}', only {', '.join(inputs)}")
+            self.read_columns = [
+                (name, inputs[name]) for name in ([function.column] if function.column else inputs)
+            ]
         given = {name: function.read(sample, name, column) for name, column in self.read_columns}
         with self.lock, function.torch_draws(sample, self.ordinal):
             result = function.apply(self, sample, given)
@@ -386,7 +389,8 @@ class Trial(Call):
         own = {"on_error": "skip"} if skips_bad else {}
         first, *rest = (*steps[:-1], replace(steps[-1], params={}, attachment=self))
         tried = (replace(first, params={**first.params, **own}), *rest)
-        return Run(tried, Options(seed, workers=0, world=1, compute_device="host"))
+        options = Options(seed, workers=0, world=1, compute_device="host")
+        return Run(tried, options, columns=(self.function.column,) if self.function.column else ())
 
     def __call__(self, sample: Sample) -> None:
         """A batched function is tried on single rows, so that no result depends on timing."""
@@ -437,7 +441,8 @@ class TypeTrial(Trial):
         self.done = self.tried >= MAX_TRIAL_SAMPLES or not untyped
         self.states = {n: s for n, s in global_states().items() if s != self.states.get(n, s)}
 
-    def run(self, opening: Opening, position: int) -> dict[str, Column]:
+    def run(self, opening: Opening, position: int) -> Values:
+        """Returns an example of each column that the function adds or changes."""
         run = self.open(opening, position, opening.options.seed, opening.tolerates_errors(position))
         try:
             while run.next():
@@ -455,7 +460,7 @@ class TypeTrial(Trial):
             raise DataError(f"{step.name}({self.function.name}): no sample reaches it")
         for name in self.states:
             self.function.warn_of_draws(name)
-        return {name: self.function.infer(name, value) for name, value in self.examples.items()}
+        return self.examples
 
 
 class LengthTrial(Trial):

@@ -18,7 +18,7 @@ from ._picture import Picture, picture_of
 from ._ranks import ranks_in
 from ._report import Report
 from ._run import Options
-from ._steps import Step, make_step
+from ._steps import Attachment, Step, make_step
 from ._values import Columns, declared
 from ._writer import pack
 
@@ -54,21 +54,22 @@ class Pipeline(Methods):
         Args:
             function: Takes a dict of the columns, and returns a dict of those to add or replace.
                 With a parameter `rng`, it gets the sample's own NumPy generator.
-            column: Has the function take and return only this column's value.
+            column: Has the function take and return only this column's value. Other columns can
+                then be dropped before it, if nothing else reads them.
             columns: The types of those that it adds or retypes. By default they follow what it
                 gives for the first sample, on which it is called once more.
             serial: Calls it on one sample at a time, in order.
             batched: Calls it on a chunk of samples at once. Each column is then an array with the
-                rows first, or a list if it holds strings or its shape varies, and `rng` is a list
-                of generators. Each row's result must depend on that row alone, because the number
-                of rows depends on timing.
+                rows first, or a list if it holds strings or its type lets the shape vary, and
+                `rng` is a list of generators. Each row's result must depend on that row alone,
+                because the number of rows depends on timing.
             min_rows: With `batched`, about how many rows a call should get, where the data and the
                 memory allow. By default, as many as take half a millisecond.
         """
         types = None if columns is None else declared(columns)
         mapping = function_of_kind(Map, function, types, serial, batched, min_rows)
         mapping.column = column
-        return self._then(make_step("map", common, mapping))
+        return self._then(python_step("map", common, mapping))
 
     def filter(
         self,
@@ -84,7 +85,7 @@ class Pipeline(Methods):
         `batched` it returns one bool for each row."""
         test = function_of_kind(Filter, function, {}, serial, batched, min_rows)
         test.column = column
-        return self._then(make_step("filter", common, test))
+        return self._then(python_step("filter", common, test))
 
     def flat_map(
         self,
@@ -100,7 +101,7 @@ class Pipeline(Methods):
 
         Args:
             function: Takes a dict of the columns. For each output, it yields a dict of the columns
-                to add or replace; the others carry over. It may also return a list of such dicts.
+                to add or replace; the input's others carry over. It may also return a list.
                 A resumed run calls it again for the sample that was under way.
             column: Has the function take only this column's value, and give a value for each
                 output.
@@ -111,7 +112,7 @@ class Pipeline(Methods):
         """
         expander = FlatMap(function, None if columns is None else declared(columns), serial)
         expander.column = column
-        return self._then(make_step("flat_map", {"count": count, **common}, expander))
+        return self._then(python_step("flat_map", common, expander, count=count))
 
     def loader(
         self,
@@ -197,6 +198,17 @@ class Pipeline(Methods):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the YAML file that `feedline.load` and the command line read. See to_yaml()."""
         Path(path).write_text(self.to_yaml(), encoding="utf-8")
+
+
+def python_step(name: str, common: Common, attachment: Attachment, **params: Any) -> Step:
+    """The step for an operator that is given Python objects. The library would answer an unknown
+    parameter with a list of its own, most of which a Python program cannot give."""
+    for unknown in common.keys() - Common.__annotations__.keys():
+        raise UsageError(
+            f"{name}: there is no parameter '{unknown}'. Besides those in its signature, it takes "
+            f"{', '.join(Common.__annotations__)}"
+        )
+    return make_step(name, {**params, **common}, attachment)
 
 
 def start(step: Step) -> Pipeline:

@@ -21,6 +21,16 @@ TORCH_METHODS = (
     "bernoulli bernoulli_ cauchy_ exponential_ geometric_ log_normal_ multinomial normal_ random_ "
     "uniform_"
 )
+TORCH_DROPOUTS = (
+    "dropout dropout_ dropout1d dropout2d dropout3d alpha_dropout alpha_dropout_ feature_dropout "
+    "feature_dropout_ feature_alpha_dropout feature_alpha_dropout_"
+)
+# A function draws if all these parameters are true. Each has its possible names and its position.
+DROPOUT_PARAMETERS = {
+    **{name: [("p", 1), ("training train", 2)] for name in TORCH_DROPOUTS.split()},
+    "multi_head_attention_forward": [("dropout_p", 10), ("training", 13)],
+    "scaled_dot_product_attention": [("dropout_p", 4)],
+}
 TORCH_SEEDING: dict[str, Callable[..., Any]] = {
     "manual_seed": lambda generator, seed: generator.manual_seed(int(seed)),
     "get_rng_state": lambda generator: generator.get_state(),
@@ -46,6 +56,14 @@ def global_states() -> dict[str, bytes]:
     if torch := sys.modules.get("torch"):  # dropout still uses PyTorch's global generator
         states["PyTorch's own generator"] = torch.default_generator.get_state().numpy()
     return {name: pickle.dumps(state) for name, state in states.items()}
+
+
+def _applies_dropout(function: Any, args: Any, kwargs: Any) -> bool:
+    parameters = DROPOUT_PARAMETERS.get(getattr(function, "__name__", ""))
+    return parameters is not None and all(
+        args[position] if position < len(args) else any(map(kwargs.get, names.split()))
+        for names, position in parameters
+    )
 
 
 class _ThreadState(threading.local):
@@ -85,8 +103,9 @@ def _torch_mode() -> Any:
     random_functions |= {getattr(torch.Tensor, name) for name in TORCH_METHODS.split()}
 
     class SampleDraws(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
-        def __init__(self, seed: Callable[[], int]) -> None:
+        def __init__(self, seed: Callable[[], int], on_dropout: Callable[[], None] | None) -> None:
             self.seed = seed
+            self.on_dropout = on_dropout
             self._generator: Any = None
 
         @property
@@ -106,6 +125,8 @@ def _torch_mode() -> Any:
             self, function: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
             kwargs = kwargs or {}
+            if self.on_dropout and _applies_dropout(function, args, kwargs):
+                self.on_dropout()
             if kwargs.get("generator") is None:
                 if function in like_functions:
                     return self.draw_like(like_functions[function], *args, **kwargs)
@@ -124,10 +145,13 @@ def _torch_mode() -> Any:
     return SampleDraws
 
 
-def torch_draws(seed: Callable[[], int]) -> AbstractContextManager[Any]:
+def torch_draws(
+    seed: Callable[[], int], on_dropout: Callable[[], None] | None = None
+) -> AbstractContextManager[Any]:
     """Makes PyTorch on this thread draw from the sample's own generator, so that torchvision's
-    transforms work unchanged. `seed` is called at the first draw, and may refuse it by raising."""
+    transforms work unchanged. `seed` is called at the first draw, and may refuse it by raising.
+    Dropout takes no generator, so it can only be refused, by `on_dropout`."""
     if "torch" not in sys.modules:
         return nullcontext()
-    mode: AbstractContextManager[Any] = _torch_mode()(seed)
+    mode: AbstractContextManager[Any] = _torch_mode()(seed, on_dropout)
     return mode

@@ -13,8 +13,7 @@ from ._batched import function_of_kind
 from ._functions import Indexed, Stream, name_of
 from ._methods import Common
 from ._native import UsageError
-from ._pipeline import Pipeline, start
-from ._steps import make_step
+from ._pipeline import Pipeline, python_step, start
 from ._values import Columns, declared, encode
 
 
@@ -31,7 +30,7 @@ def arrays(
         columns: Each column's name and values.
         classes: For a column of labels, each class's name by number.
     """
-    return start(make_step("arrays", common, Arrays(columns, classes or {})))
+    return start(python_step("arrays", common, Arrays(columns, classes or {})))
 
 
 def arrow(
@@ -56,8 +55,8 @@ def arrow(
         outside: Lets a path lead to any file. Give it only for a table that you trust.
     """
     names = [columns] if isinstance(columns, str) else columns
-    params = {"columns": names, "root": root, "outside": outside or None, **common}
-    return start(make_step("arrow", params, Arrow(table, resident)))
+    params = {"columns": names, "root": root, "outside": outside or None}
+    return start(python_step("arrow", common, Arrow(table, resident), **params))
 
 
 def _has_random_access(data: Any) -> bool:
@@ -127,7 +126,7 @@ def source(
     classes = getattr(data, "classes", None)
     if isinstance(classes, list | tuple) and all(isinstance(name, str) for name in classes):
         function.classes = classes
-    return start(make_step("source", common, function))
+    return start(python_step("source", common, function))
 
 
 def load(path: str | os.PathLike[str], /, **variables: Any) -> Pipeline:

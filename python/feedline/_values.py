@@ -14,6 +14,7 @@ from ._native import UsageError
 
 STRINGS = ("text", "bytes")
 MAX_CHANNELS = 4
+MAX_EXACT_FLOAT = 2**53  # a float64 holds every integer up to this
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,24 @@ def _to_bfloat16(array: NDArray[np.float32]) -> NDArray[np.uint16]:
     return np.where(np.isnan(array), 0x7FC0, rounded).astype(np.uint16)
 
 
+def _with_exact_integers(name: str, value: Any, floats: NDArray[Any]) -> NDArray[Any]:
+    """NumPy makes float64 of a list that mixes integers with floats, or int64 with uint64. If that
+    has rounded an integer, this gives an array of integers instead."""
+    if not (np.abs(floats) >= MAX_EXACT_FLOAT).any():
+        return floats
+    numbers = [x.item() if hasattr(x, "item") else x for x in np.array(value, object).flat]
+    rounded = [x for x in numbers if isinstance(x, int) and float(x) != x]
+    if not rounded:
+        return floats
+    for limits in map(np.iinfo, (np.int64, np.uint64)):
+        if all(limits.min <= x <= limits.max and x == int(x) for x in numbers):
+            return np.array(list(map(int, numbers)), limits.dtype).reshape(floats.shape)
+    raise UsageError(
+        f"column '{name}' has the integer {rounded[0]}, and no dtype holds both that and its other "
+        "numbers exactly"
+    )
+
+
 def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
     """A value's dtype and its array. The data is copied only if necessary."""
     torch = sys.modules.get("torch")
@@ -84,18 +103,28 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
             return "bfloat16", value.float().numpy(force=True)
         value = value.numpy(force=True)
     try:
-        array = np.asarray(value)
+        array = np.asarray(items := value)
+        if array.dtype == object:
+            array = np.asarray(items := array.tolist())
     except ValueError as error:
         raise UsageError(f"column '{name}' is no array: {error}") from None
     if array.dtype.name == "bfloat16":
         return "bfloat16", array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
-        of_dtype = f" of {array.dtype}" if array.ndim else ""
+        held = type(array.flat[0]).__name__ if array.dtype == object else array.dtype
+        of_dtype = f" of {held}" if array.ndim else ""
         raise UsageError(
             f"column '{name}' is a {type(value).__name__}{of_dtype}; "
             "a value is a number, a str or bytes, or an array of one of those kinds"
         )
+    if array.ndim and array.dtype == np.float64 and isinstance(items, Sequence):
+        array = _with_exact_integers(name, items, array)
     return array.dtype.name, array
+
+
+def is_series(value: Any) -> bool:
+    """Whether the value is an array of pyarrow, or a Series of pandas or Polars."""
+    return hasattr(value, "to_pylist") or hasattr(value, "to_list")
 
 
 def is_untyped(value: Any) -> bool:
@@ -103,8 +132,9 @@ def is_untyped(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(map(is_untyped, value))
 
 
-def infer(name: object, value: Any) -> Column:
-    """Infers a column's type from one value. Every axis may vary, except an image's channels."""
+def infer(name: object, value: Any, frames: bool = False) -> Column:
+    """Infers a column's type from one value. Every axis may vary, except an image's channels. With
+    `frames`, an array of images keeps its channels too."""
     if not isinstance(name, str):
         raise UsageError(f"a column's name is a str, not {name!r}")
     if is_untyped(value):
@@ -112,13 +142,16 @@ def infer(name: object, value: Any) -> Column:
     first, ndim = value, 0
     while isinstance(first, list | tuple) and first:
         first, ndim = first[0], ndim + 1
+    if is_series(first):
+        first = np.asarray(first)
     if isinstance(first, np.ndarray) and first.dtype.kind in "USO" and first.size:
         first, ndim = first.flat[0], ndim + first.ndim
     if isinstance(first, str | bytes | bytearray):
         return Column("text" if isinstance(first, str) else "bytes", (None,) * ndim)
     dtype, array = as_numbers(name, value)
-    if array.ndim == 3 and 0 < array.shape[2] <= MAX_CHANNELS < array.shape[0]:
-        return Column(dtype, (None, None, array.shape[2]))
+    may_hold_images = array.ndim >= 3 if frames else array.ndim == 3
+    if may_hold_images and 0 < array.shape[-1] <= MAX_CHANNELS < array.shape[-3]:
+        return Column(dtype, (*[None] * (array.ndim - 1), array.shape[-1]))
     return Column(dtype, (None,) * array.ndim)
 
 

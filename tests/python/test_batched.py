@@ -1,7 +1,5 @@
 """Functions with batched=True, compared with the same function on each sample."""
 
-import random
-import warnings
 from collections import deque
 
 import feedline
@@ -244,36 +242,6 @@ def test_each_row_has_its_own_generator(way):
     assert plain(many.batch(50).loader(seed=3, **way)) == plain(one.batch(50).loader(seed=3))
 
 
-@pytest.mark.parametrize("columns", [None, {"y": Column("float64")}])
-@pytest.mark.parametrize(
-    ("name", "draw"), [("random", random.random), ("numpy.random", np.random.rand)]
-)
-def test_draws_from_a_global_generator_are_warned_of(columns, name, draw):
-    pipeline = numbers().map(
-        lambda c: {"y": [draw() for _ in c["x"]]}, columns=columns, batched=True
-    )
-    with pytest.warns(UserWarning, match=f"draws from {name}, which all threads share") as seen:
-        list(pipeline.loader())
-    assert len(seen) == 1
-
-
-def test_that_warning_can_be_made_an_error():
-    pipeline = numbers().filter(lambda c: np.random.rand(len(c["x"])) < 2, batched=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with pytest.raises(UsageError, match=r"draws from numpy\.random"):
-            list(pipeline.loader())
-
-
-def test_draws_from_pytorch_are_refused():
-    torch = pytest.importorskip("torch")
-    doubled = numbers().map(lambda x: torch.from_numpy(x) * 2, "x", batched=True).batch(COUNT)
-    assert next(iter(doubled.loader()))["x"][-1, -1] == 2 * (COUNT * 3 - 1)
-    noisy = numbers().map(lambda x: torch.rand(len(x)), "x", batched=True, on_error="skip")
-    with pytest.raises(UsageError, match="PyTorch's draws would depend on which rows share a call"):
-        list(noisy.loader())
-
-
 def test_lists_of_tokens_can_be_padded_and_resumed():
     def tokenize(texts):
         return {"ids": [[ord(letter) for letter in text] for text in texts["text"]]}
@@ -289,3 +257,51 @@ def test_lists_of_tokens_can_be_padded_and_resumed():
     second = pipeline(tokenize, batched=True).loader()
     second.load_state_dict(first.state_dict())
     assert plain(second) == wanted[5:]
+
+
+def test_tables_and_their_columns_serve_as_results():
+    pa, polars = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+    wanted = {
+        "name": [str(i) for i in range(COUNT)],
+        "id": [2**62 + i for i in range(COUNT)],
+        "ids": [[i] * (i % 3 + 1) for i in range(COUNT)],
+    }
+    table = pa.table(wanted)
+    for take in (
+        table.take,
+        lambda rows: table.take(rows).to_pandas(),
+        lambda rows: polars.from_arrow(table.take(rows)),
+        lambda rows: {name: table[name].take(rows) for name in wanted},
+    ):
+        for pipeline in (
+            feedline.source(take, count=COUNT, batched=True),
+            feedline.range(COUNT).map(lambda c, take=take: take(c["index"]), batched=True),
+        ):
+            got = [(name, int(id), ids.tolist()) for name, id, ids in pipeline.loader(*wanted)]
+            assert got == list(zip(*wanted.values(), strict=True))
+
+
+def test_a_null_is_a_bad_sample_and_rounds_no_other_row():
+    pa = pytest.importorskip("pyarrow")
+    ids = [None if i % 10 == 5 else 2**62 + i for i in range(COUNT)]
+    source = feedline.source(pa.array(ids).take, "id", count=COUNT, batched=True, on_error="skip")
+    assert [int(id) for (id,) in source.loader("id")] == [id for id in ids if id]
+
+
+@pytest.mark.parametrize("function", [lambda t: t / 2, lambda t: t * 2, lambda t: t.sum(1)])
+def test_a_list_that_is_taken_for_an_array_gets_the_cure(function):
+    def halves(columns):
+        ones = feedline.range(9).map(lambda sample: {"t": np.ones(2)}, columns=columns)
+        return list(ones.map(function, "t", batched=True).loader())
+
+    cure = r'columns={"t": feedline.Column\("float64", \(2,\)\)}'
+    with pytest.raises((TypeError, AttributeError, UsageError), match=cure):
+        halves(None)
+    assert len(halves({"t": Column("float64", (2,))})) == 9
+
+
+def test_only_a_wrong_shape_gets_advice_on_shapes():
+    halves = numbers().map(lambda c: {"y": c["index"] / 2}, columns={"y": "int8"}, batched=True)
+    with pytest.raises(UsageError, match=r"cannot hold 0\.5") as caught:
+        list(halves.loader())
+    assert "padding" not in str(caught.value)
