@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import Chunk, DataError
+from ._native import Chunk, DataError, UsageError
 from ._values import (
     STRINGS,
     Column,
@@ -22,32 +22,41 @@ from ._values import (
     conform,
     from_stored,
     infer,
+    is_series,
     is_untyped,
     shaped,
     stored_dtype,
 )
 
 
-def _is_dense(rows: Any) -> bool:
-    if isinstance(rows, np.ndarray):
-        return rows.dtype.kind not in "USO"
-    return not isinstance(rows, list | tuple)
+def as_columns(result: Any) -> Any:
+    """A table of pyarrow, pandas or Polars becomes a dict. Any other result stays as it is."""
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(result), attribute):
+            return {name: result[name] for name in getattr(result, attribute)}
+    return result
 
 
 def as_rows(value: Any) -> Any:
-    """A column as a list, an array or a tensor. Series of pandas or Polars become arrays."""
-    if isinstance(value, list | tuple | np.ndarray | str | bytes | bytearray):
-        return value
+    """A column as a list, or as an array or a tensor of numbers. A single value stays one."""
     torch = sys.modules.get("torch")
-    if torch and isinstance(value, torch.Tensor):
+    if isinstance(value, str | bytes | bytearray) or (torch and isinstance(value, torch.Tensor)):
         return value
-    return list(value) if isinstance(value, Sequence) else np.asarray(value)
+    if isinstance(value, Sequence):
+        return list(value)
+    array = np.asarray(value)
+    if is_series(value) and array.dtype.kind == "f" and np.isnan(array).any():
+        # One null makes NumPy convert the integers of all rows to floats.
+        rows = value.to_pylist() if hasattr(value, "to_pylist") else value.to_list()
+        if not all(isinstance(row, float | list) for row in rows):
+            return rows
+    return array.tolist() if array.ndim and array.dtype.kind in "USO" else array
 
 
-def infer_rows(name: str, rows: Any) -> Column:
+def infer_rows(name: str, rows: Any, frames: bool) -> Column:
     """The type of one row. An array's shape is fixed, or else it would depend on the other rows."""
-    if not _is_dense(rows):
-        return infer(name, next((row for row in rows if not is_untyped(row)), []))
+    if isinstance(rows, list):
+        return infer(name, next((row for row in rows if not is_untyped(row)), []), frames)
     return Column(infer(name, rows).dtype, as_numbers(name, rows)[1].shape[1:])
 
 
@@ -86,23 +95,47 @@ def _write_strings(chunk: Chunk, name: str, rows: Any, column: Column) -> None:
     chunk.write_strings(name, b"".join(strings), offsets, shapes)
 
 
-def _join(name: str, rows: Any, column: Column) -> tuple[NDArray[Any], Any]:
-    """The numbers of all rows as they are stored, and each row's shape."""
-    if not _is_dense(rows) and column.shape == (None,) and set(map(type, rows)) == {list}:
-        # Tokenizers give lists of numbers, which are converted much faster all at once.
-        flat = as_numbers(name, list(itertools.chain.from_iterable(rows)))[1]
-        return cast(name, shaped(name, flat, column), column.dtype), list(map(len, rows))
-    if not _is_dense(rows) and column.shape:
-        arrays = [conform(name, row, column)[1] for row in rows]
-        return np.concatenate([a.ravel() for a in arrays]), [a.shape for a in arrays]
-    array = as_numbers(name, list(rows) if not _is_dense(rows) else rows)[1]
-    shape = shaped(name, array[0], column).shape
-    shapes = np.broadcast_to(shape, (len(array), len(shape))) if None in column.shape else None
-    return cast(name, array, column.dtype), shapes
+def _convert_together(name: str, numbers: list[Any], dtype: str) -> NDArray[Any] | None:
+    """Converts the numbers of many rows at once, which is much faster than row by row. Returns None
+    where one row's floats could change what becomes of another row's integers."""
+    try:
+        array = as_numbers(name, numbers)[1]
+    except UsageError:
+        return None
+    if array.ndim != 1 or (array.dtype.kind == "f" and not _are_floats(numbers)):
+        return None
+    return cast(name, array, dtype)
+
+
+def _are_floats(numbers: list[Any]) -> bool:
+    return all(issubclass(kind, float | np.floating) for kind in set(map(type, numbers)))
+
+
+def _join_array(name: str, rows: Any, column: Column) -> tuple[NDArray[Any], Any]:
+    array = as_numbers(name, rows)[1]
+    try:
+        shape = shaped(name, array[0], column).shape
+    except UsageError as error:
+        raise UsageError(
+            f"{error}. Rows whose shapes differ are returned as a list, without padding"
+        ) from None
+    return cast(name, array, column.dtype), np.broadcast_to(shape, (len(array), len(shape)))
+
+
+def _join_list(name: str, rows: list[Any], column: Column) -> tuple[NDArray[Any], Any]:
+    if not column.shape:
+        if (numbers := _convert_together(name, rows, column.dtype)) is not None:
+            return numbers, None
+    elif column.shape == (None,) and set(map(type, rows)) == {list}:  # as tokenizers give them
+        flat = list(itertools.chain.from_iterable(rows))
+        if (numbers := _convert_together(name, flat, column.dtype)) is not None:
+            return numbers, list(map(len, rows))
+    arrays = [conform(name, row, column)[1] for row in rows]
+    return np.concatenate([a.ravel() for a in arrays]), [a.shape for a in arrays]
 
 
 def check_for_none(name: str, rows: Any) -> None:
-    if not _is_dense(rows) and any(row is None for row in rows):
+    if isinstance(rows, list) and any(row is None for row in rows):
         raise DataError(f"column '{name}' is None")
 
 
@@ -111,7 +144,6 @@ def write_rows(chunk: Chunk, name: str, rows: Any, column: Column) -> None:
     if column.dtype in STRINGS:
         _write_strings(chunk, name, rows, column)
         return
-    numbers, shapes = _join(name, rows, column)
-    chunk.write(
-        name, (column.dtype, numbers.ravel()), None if shapes is None else _integers(shapes)
-    )
+    numbers, shapes = (_join_list if isinstance(rows, list) else _join_array)(name, rows, column)
+    varying_shapes = _integers(shapes) if None in column.shape else None
+    chunk.write(name, (column.dtype, numbers.ravel()), varying_shapes)

@@ -111,11 +111,10 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
     if array.dtype.name == "bfloat16":
         return "bfloat16", array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
-        held = type(array.flat[0]).__name__ if array.dtype == object else array.dtype
-        of_dtype = f" of {held}" if array.ndim else ""
+        of_dtype = f" of {array.dtype}" if array.ndim else ""
         raise UsageError(
-            f"column '{name}' is a {type(value).__name__}{of_dtype}; "
-            "a value is a number, a str or bytes, or an array of one of those kinds"
+            f"column '{name}' is a {type(value).__name__}{of_dtype}; a value is a number of up to "
+            "64 bits, a str or bytes, or an array of one of those kinds"
         )
     if array.ndim and array.dtype == np.float64 and isinstance(items, Sequence):
         array = _with_exact_integers(name, items, array)

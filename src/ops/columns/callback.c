@@ -9,6 +9,7 @@ typedef struct callback {
     const fdl_callback *function; /* only until it has opened */
     int64_t count;
     fdl_list seen_to_vary;
+    fdl_list reads;
     fdl_sample_fn run;
     void *context;
 } callback;
@@ -30,6 +31,8 @@ static fdl_status open_callback(void *state, fdl_operator *op, fdl_error *error)
             return fdl_fail_memory(error);
         op->name = name;
     }
+    if (self->reads.count > 0)
+        op->flags |= FDL_READS_ONLY_ITS_COLUMNS;
     fdl_operator_set_count(op, self->count);
     for (int i = 0; i < self->function->column_count; i++) {
         int id = -1;
@@ -58,6 +61,12 @@ static fdl_status run_callback(void *state, fdl_sample *sample, fdl_error *error
                 "bit for each axis in which those samples differed. Only those axes count "      \
                 "as lengths."
 
+#define READS_PARAM                                                                           \
+    FDL_PARAM(callback, reads, COLUMN),                                                       \
+        .max_count = INT_MAX, .not_in_state = true,                                           \
+        .help = "Promises that the function reads only these columns, so that others can be " \
+                "dropped before it. By default it may read all."
+
 const fdl_descriptor fdl_callback_op = {
     .name = "callback",
     .help = "Gets each record from the program's own function.",
@@ -83,6 +92,7 @@ const fdl_descriptor fdl_map_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_map()."},
+            {READS_PARAM},
             {SEEN_TO_VARY_PARAM},
             {0},
         },
@@ -97,6 +107,7 @@ const fdl_descriptor fdl_filter_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_filter()."},
+            {READS_PARAM},
             {0},
         },
     CALLBACK_FUNCTIONS,
@@ -111,6 +122,7 @@ const fdl_descriptor fdl_flat_map_op = {
         (const fdl_param[]){
             {FDL_PARAM(callback, function, POINTER), .required = true,
              .help = "Given by fdl_pipeline_add_flat_map()."},
+            {READS_PARAM},
             {FDL_PARAM(callback, count, INT), .min = 1, .max = FDL_MAX_OUTPUTS,
              .help = "Promises that every sample gives this many, so that the length stays known."},
             {SEEN_TO_VARY_PARAM},

@@ -39,6 +39,11 @@ fdl_status fdl_image_require(fdl_operator *op, int column, fdl_pixel_types accep
                         "column '%s' has the layout CHW; put this before normalize", image->name);
     if (image->ndim == 2)
         image->shape[image->ndim++] = 1;
+    if (image->dtype != FDL_TEXT && image->ndim == 3 && image->shape[2] == FDL_VARIES)
+        return fdl_fail(error, FDL_ERROR_USAGE,
+                        "column '%s' is %s, but an image has a fixed number of channels; give the "
+                        "last axis a size in the `columns` of the source or function that makes it",
+                        image->name, fdl_column_type_text(&field->column).text);
     if (fdl_image_channels(image) == 0)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "column '%s' is %s, but an image is [height, width, channels], with a "

@@ -31,7 +31,8 @@ static fdl_status check_policy(const fdl_operator *op, bool in_order, fdl_error 
     if (op->common.on_error == FDL_ON_ERROR_REPLACE && in_order)
         return fdl_fail(error, FDL_ERROR_USAGE,
                         "on_error: replace reads records out of turn, but here they come in order, "
-                        "as a stream or through a serial operator; use on_error: skip");
+                        "as a stream, from an expander such as flat_map, or through a serial "
+                        "operator; use on_error: skip");
     return FDL_OK;
 }
 
