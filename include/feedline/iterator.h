@@ -79,7 +79,8 @@ typedef struct fdl_options {
     int local_world, local_rank;
     /* A NULL-terminated list of the columns that the caller reads. The default is all columns.
      * Other columns are left out of batches, and sources may skip reading them. A padded column and
-     * its column of lengths are always delivered together. */
+     * its column of lengths are always delivered together. So are the columns that a batcher such
+     * as `bucket` reads itself. */
     const char *const *columns;
 } fdl_options;
 

@@ -41,6 +41,8 @@ def test_it_configures_as_a_meson_subproject(tmp_path):
     result = execute("meson", "setup", "out", cwd=tmp_path)
     assert result.returncode == 0, result.stdout
     commands = json.loads((tmp_path / "out/compile_commands.json").read_text())
-    [resize] = [own["command"] for own in commands if own["file"].endswith("image/kernels/resize.c")]
+    [resize] = [
+        own["command"] for own in commands if own["file"].endswith("image/kernels/resize.c")
+    ]
     assert "-ffp-contract=off" in resize and "-O3" in resize
     assert execute("ninja", "-C", "out", "loop.p/loop.c.o", cwd=tmp_path).returncode == 0

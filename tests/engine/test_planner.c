@@ -134,7 +134,8 @@ END_TEST
 START_TEST(adding_an_operator_gives_its_id)
 {
     fdl_pipeline *pipeline = pairs("[pairs, shuffle]");
-    const fdl_callback callback = {sizeof callback, read_second, &(atomic_int){0}, .name = "sum"};
+    atomic_int sum = 0;
+    const fdl_callback callback = {sizeof callback, read_second, &sum, .name = "sum"};
     const int map = fdl_pipeline_add_map(pipeline, &callback);
     const int batch = fdl_pipeline_add(pipeline, "batch");
     fdl_pipeline_set_int(pipeline, "size", 2);

@@ -196,7 +196,8 @@ static void add_counts(fdl_worker *worker)
 {
     const fdl_row_group *group = &worker->group;
     const int first = worker->stage->first_run;
-    const int64_t rows = group->columns.count, scale = is_stored_by_columns(worker) ? 1 : rows;
+    const int64_t rows = group->columns.count,
+                  scale = is_stored_by_columns(worker) ? 1 : FDL_MAX(rows, 1);
     for (int i = first; i < group->next_run; i++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, worker->plan->runs[i]->id);
         counts->samples += rows;

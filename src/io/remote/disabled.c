@@ -5,6 +5,8 @@
 #include "io/remote/listing.h"
 #include "io/remote/url.h"
 
+#if !FDL_WITH_HTTP
+
 static fdl_status fail(fdl_error *error)
 {
     return fdl_fail_disabled("http", "reading a URL", error);
@@ -50,3 +52,5 @@ fdl_text fdl_url_origin(const char *address)
 {
     return (fdl_text){""};
 }
+
+#endif

@@ -2,6 +2,7 @@ sources += files(
   'aws_config.c',
   'blocks.c',
   'client.c',
+  'disabled.c',
   'download.c',
   'object.c',
   's3.c',
@@ -10,6 +11,4 @@ sources += files(
 )
 if features['http']
   sources += files('libcurl.c', 'listing.c', 'event_loop.c', 'request.c', 'url_parse.c')
-else
-  sources += files('disabled.c')
 endif
