@@ -216,6 +216,23 @@ def test_a_resumed_run_does_not_take_another_sample_for_the_one_under_way():
         list(resumed_from(pipeline, first.state_dict()))
 
 
+def test_a_resumed_run_does_not_split_a_batch_that_has_lost_a_row_in_other_places():
+    def check(sample):
+        if failing and sample["index"] == 0:
+            raise OSError("timeout")
+        return {}
+
+    failing = False
+    batches = feedline.range(8).map(check, columns={}, on_error="skip").batch(4)
+    pipeline = batches.flat_map(lambda index: [index[:2], index[2:]], "index")
+    first = pipeline.loader(workers=0)
+    rows = iter(first)
+    assert next(rows)["index"].tolist() == [0, 1]
+    failing = True
+    with pytest.raises(feedline.UsageError, match="another sample came here"):
+        list(resumed_from(pipeline, first.state_dict()))
+
+
 @pytest.mark.parametrize("ending", ["bucket", "pack_sequences"])
 def test_an_output_that_is_held_for_long_does_not_make_a_resume_replay_the_epoch(ending):
     """The first document's output fits with no other."""

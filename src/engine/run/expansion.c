@@ -159,10 +159,14 @@ static void move_faults(const expanding *self, fdl_item *output)
     self->result->faults = NULL;
 }
 
-/* From 1 to 2^30. */
-static int64_t ticket_checksum(const fdl_ticket *ticket)
+/* A number from 1 to 2^30 that stands for the sample. A batch that has lost a row counts as another
+ * sample, unless its row tickets keep the other rows in their places. */
+static int64_t sample_checksum(const expanding *self)
 {
-    return 1 + (int64_t)(fdl_hash(fdl_hash(0, ticket->salt), (uint64_t)ticket->record) >> 34);
+    const fdl_item *sample = self->result;
+    const uint64_t hash =
+        fdl_hash(fdl_hash(0, sample->ticket.salt), (uint64_t)sample->ticket.record);
+    return 1 + (int64_t)(fdl_hash(hash, sample->row_tickets ? 0 : (uint64_t)sample->samples) >> 34);
 }
 
 /* The tickets that the outputs get back, or NULL if the outputs are not the batch's own rows. */
@@ -186,9 +190,10 @@ static void check_sample(const expanding *self)
     const int64_t promised = self->op->as_expander->count, expected = rows ? rows->live : promised;
     const bool live = self->result->outcome == FDL_LIVE;
     fdl_error error;
-    if (self->next.checksum && self->next.checksum != ticket_checksum(&self->input->ticket))
-        fdl_error_set(&error, "another sample came here when the state was saved; if an error "
-                              "that does not last has changed the order, resume again");
+    if (self->next.checksum && self->next.checksum != sample_checksum(self))
+        fdl_error_set(
+            &error, "another sample came here when the state was saved; if a passing error is the "
+                    "cause, resume again");
     else if (live && (rows || promised > 0) && self->emitted != expected)
         fdl_error_set(&error, "it gave %" PRId64 " outputs, where the pipeline expects %" PRId64,
                       self->emitted, expected);
@@ -256,7 +261,7 @@ static bool set_progress(const expanding *self, int64_t first, int64_t end, int6
         first >= end || fdl_progress_wrap(&progress, self->chunk->pass, position, &input,
                                           self->worker->sample.pool);
     if (progress.snapshot && position > 0 && self->input->outcome == FDL_LIVE)
-        progress.snapshot->inputs[0].taken = ticket_checksum(&self->input->ticket);
+        progress.snapshot->inputs[0].taken = sample_checksum(self);
     for (int64_t i = first; has_memory && i < end; i++, progress.position++)
         output_at(self, i)->after = fdl_progress_retain(progress);
     fdl_progress_drop(&progress);

@@ -5,7 +5,7 @@
  *
  * The progress after an output names a point in the input, and its `position` counts the outputs
  * that the next input sample has already given. A resumed run expands that one sample again, and
- * leaves out that many outputs. The input's `taken` is a checksum of that sample's ticket, by which
+ * leaves out that many outputs. The input's `taken` is a checksum of that sample, by which
  * the resumed run makes sure that it has the same sample.
  *
  * In a replay (see sequence.h), a sample gives only the outputs that later operators held. */
