@@ -12,7 +12,7 @@ static const fdl_dtype dtypes[] = {FDL_FLOAT32, FDL_FLOAT16, FDL_BFLOAT16};
 static fdl_view random_source(void)
 {
     static const int channel_counts[] = {1, 1, 1, 3, 3, 3, 2, 4, FDL_MAX_CHANNELS};
-    const int width = random_int(1, 70), height = random_int(1, 4);
+    const int width = random_int(1, 70), height = random_int(1, 18);
     const int channels = channel_counts[random_int(0, 8)];
     const int depth = random_int(0, 3) ? 1 : 2;
     fdl_view source = random_picture(width, height, channels, depth);
