@@ -17,7 +17,6 @@ from ._chunk_values import as_columns, as_rows, check_for_none, infer_rows, read
 from ._functions import Call, Filter, Function, Indexed, Map, Misuse, Values, flattened
 from ._native import Chunk, UsageError
 from ._randomness import generator_from, torch_draws
-from ._shared_draws import DrawWatcher
 from ._values import STRINGS, Column
 
 MAX_FAILED_PAIRS = 64  # calls on two rows that may fail before any single row has
@@ -84,7 +83,6 @@ class Batched(Function):
         if min_rows is not None and not (isinstance(min_rows, int) and 0 < min_rows < 2**31):
             raise UsageError(f"{self.operator}: min_rows is a number from 1 up, not {min_rows!r}")
         self.min_rows = min_rows or 1
-        self.watcher = DrawWatcher()
         self.failed_calls: Counter[int] = Counter()  # by the number of rows
 
     def read(self, sample: Chunk, name: str, column: Column) -> Any:
@@ -115,17 +113,8 @@ class Batched(Function):
     def invoke(self, sample: Chunk, *arguments: Any) -> Any:
         if self.index(sample)[0] < 0:
             raise ChunkMisuse("after batch, the function gets whole batches; leave out batched")
-        with self.watcher.watch() as generators:
-            result = super().invoke(sample, *arguments)
-        for name in generators:
-            self.warn_of_draws(name)
+        result = super().invoke(sample, *arguments)
         return result if self.column else as_columns(result)
-
-    def warn_of_draws(self, generator: str) -> None:
-        try:
-            super().warn_of_draws(generator)
-        except Warning as warning:  # the program has made warnings errors
-            raise ChunkMisuse(str(warning)) from None
 
     def apply(self, call: Call, sample: Any, given: Values) -> Values | None:
         try:

@@ -15,7 +15,7 @@ foreach name : [
   '_cursor.py', '_delivery.py', '_functions.py',
   '_flat_map.py',
   '_lengths.py', '_loader.py', '_native.pyi', '_paths.py', '_picture.py', '_pipeline.py', '_place.py',
-  '_randomness.py', '_ranks.py', '_report.py', '_run.py', '_shared_draws.py', '_sources.py',
+  '_randomness.py', '_ranks.py', '_report.py', '_run.py', '_sources.py',
   '_steps.py', '_table.py', '_values.py', '_writer.py', '_yaml.py', 'py.typed',
 ]
   custom_target(

@@ -71,6 +71,7 @@ static fdl_status do_nothing(void *context, const fdl_moment *moment, fdl_error 
 
 START_TEST(no_buffer_is_allocated_or_freed_under_a_lock)
 {
+    locks_held = 0; /* the fork that began this test has unlocked locks that were not counted */
     const int mode = _i % 4;
     /* With so little memory, claims outgrow their plan and are split. */
     fdl_iterator *iterator = open_pipeline(test_pipeline("[%s]", pipelines[_i / 4]),

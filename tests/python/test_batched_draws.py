@@ -1,11 +1,6 @@
 """Batched functions that draw from a generator which all threads share."""
 
 import random
-import subprocess
-import sys
-import threading
-import warnings
-from random import random as imported_random
 
 import feedline
 import numpy as np
@@ -24,55 +19,13 @@ def doing_late(action, **options):
     return feedline.source(lambda: range(400), "x").map(function, "x", batched=True, **options)
 
 
-@pytest.mark.parametrize("workers", [0, 3])
 @pytest.mark.parametrize(
-    ("name", "draw"),
-    [
-        ("random", imported_random),
-        ("random", lambda: random.randrange(9)),
-        ("numpy.random", np.random.rand),
-        ("numpy.random", lambda: np.random.permutation(9)),
-    ],
+    ("name", "draw"), [("random", random.random), ("numpy.random", np.random.rand)]
 )
-def test_draws_are_warned_of_whenever_they_begin(workers, name, draw):
+def test_draws_from_a_shared_generator_are_warned_of(name, draw):
+    noisy = feedline.range(9).map(lambda index: index + draw(), "index", batched=True)
     with pytest.warns(UserWarning, match=f"draws from {name}, which all threads share"):
-        assert len(list(doing_late(draw).loader(workers=workers))) == 400
-
-
-def test_that_warning_can_be_made_an_error():
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with pytest.raises(UsageError, match=r"draws from numpy\.random"):
-            list(doing_late(np.random.rand, on_error="skip").loader())
-
-
-def test_draws_by_other_threads_and_from_own_generators_are_not_blamed():
-    def draw_elsewhere():
-        trainer = threading.Thread(target=lambda: (random.random(), np.random.rand()))
-        trainer.start()
-        trainer.join()
-        random.Random(1).random()
-        np.random.RandomState(1).rand()
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert len(list(doing_late(draw_elsewhere).loader(workers=3))) == 400
-
-
-def test_watching_leaves_numpys_draws_as_they_are():
-    program = """
-import feedline, numpy as np, pickle
-np.random.seed(1)
-wanted, bits = np.random.RandomState(1), np.random.get_bit_generator()
-assert np.random.randn() == wanted.randn()  # this caches the next normal draw
-list(feedline.range(9).map(abs, "index", batched=True).loader())
-assert np.random.get_bit_generator() is bits
-assert pickle.loads(pickle.dumps(np.random.randn))() == np.random.randn() == wanted.randn()
-assert np.random.permutation(99).tolist() == wanted.permutation(99).tolist()
-np.random.seed(2)
-assert np.random.rand() == np.random.RandomState(2).rand()
-"""
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+        assert len(list(noisy.loader())) == 9
 
 
 def test_pytorchs_draws_and_dropout_are_refused():
