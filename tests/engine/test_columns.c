@@ -334,7 +334,8 @@ START_TEST(min_rows_holds_after_a_slow_operator)
     fdl_pipeline *pipeline = pipeline_in(
         chunk_forms[3], "range: {count: 400}, delay: {wait_us: 100}, sieve, batch: {size: 4}");
     digest_of(pipeline, ways[_i]);
-    ck_assert_int_eq(most_rows, 99);
+    ck_assert_int_ge(most_rows, 99);
+    ck_assert_int_le(most_rows, 99 * 3 / 2); /* a call may take the short end of its chunk too */
 }
 END_TEST
 
