@@ -56,7 +56,8 @@ fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)
 
 static void free_saved(fdl_sequence *sequence)
 {
-    for (int64_t i = 0; sequence->expected && i < sequence->saved->entry_count; i++)
+    const int64_t count = sequence->saved && sequence->expected ? sequence->saved->entry_count : 0;
+    for (int64_t i = 0; i < count; i++)
         fdl_held_free(sequence->expected[i].held);
     free(sequence->expected);
     sequence->expected = NULL;
