@@ -100,3 +100,14 @@ def test_shards_leave_unread_payloads_alone(tmp_path):
         1,
         3,
     ]
+
+
+def test_a_batch_of_batches_may_drop_the_column_that_the_first_one_reads(tmp_path):
+    lines = [json.dumps({"key": [number, 1], "kept": number}) for number in range(4)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(lines))
+    pipeline = [
+        {"jsonl": {"path": tmp_path / "rows.jsonl"}},
+        {"bucket": {"column": "key", "boundaries": 6, "size": 2}},
+        {"batch": {"size": 1}},
+    ]
+    assert values(pipeline, "kept") == [[[0, 1]], [[2, 3]]]

@@ -83,7 +83,9 @@ static fdl_status mark_delivered(const fdl_plan *plan, bool *needed, fdl_error *
 static void mark_whole_batch(const fdl_operator *op, bool *needed)
 {
     const fdl_schema *rows = &op->inputs[0]->schema;
-    const bool reads_all = op->as_sequencer && !(op->flags & FDL_READS_ONLY_ITS_COLUMNS);
+    /* A batcher directly before this one may pass on more columns than are needed. */
+    const bool reads_all = op->inputs[0]->as_batcher ||
+                           (op->as_sequencer && !(op->flags & FDL_READS_ONLY_ITS_COLUMNS));
     if (op->as_sequencer)
         mark_parameters(op, needed);
     for (int i = 0, lengths = rows->count; i < rows->count; i++) {
