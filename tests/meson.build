@@ -27,7 +27,7 @@ programs = [
    '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc'],
   ['engine_locking', 'engine/test_locking.c',
    ['-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_trylock,--wrap=pthread_mutex_unlock',
-    '-Wl,--wrap=fdl_buffer_new,--wrap=fdl_buffer_release']],
+    '-Wl,--wrap=pthread_mutex_timedlock,--wrap=fdl_buffer_new,--wrap=fdl_buffer_release']],
   ['device_stage', 'device/test_stage.c',
    ['-Wl,--wrap=fdl_render_submit,--wrap=fdl_render_wait,--wrap=fdl_render_complete',
     '-Wl,--wrap=fdl_thread_create,--wrap=clEnqueueBarrierWithWaitList',

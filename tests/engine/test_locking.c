@@ -34,6 +34,13 @@ WRAP(int, pthread_mutex_trylock, (pthread_mutex_t * mutex))
     return result;
 }
 
+WRAP(int, pthread_mutex_timedlock, (pthread_mutex_t * mutex, const struct timespec *deadline))
+{
+    const int result = __real_pthread_mutex_timedlock(mutex, deadline);
+    locks_held += result == 0;
+    return result;
+}
+
 WRAP(int, pthread_mutex_unlock, (pthread_mutex_t * mutex))
 {
     locks_held--;
