@@ -21,7 +21,7 @@ static void note_chain(fdl_plan *plan, const fdl_operator *first)
     while (last->as_image->planned.joined_after)
         last = last->as_image->planned.next;
     fdl_plan_note(
-        plan, "%s (%d) to %s (%d) share an image program, and make only the pixels that it needs",
+        plan, "%s (%d) to %s (%d) share one image program",
         first->name, first->id, last->name, last->id);
 }
 
