@@ -41,15 +41,16 @@ static bool is_replay(const expanding *self)
 static bool grow(expanding *self)
 {
     const int value_count = self->result->value_count;
-    self->capacity = (self->capacity < 16384 ? 4 : 2) * (self->capacity + 1);
-    void *items = fdl_buffer_new(self->worker->sample.pool,
-                                 (size_t)self->capacity * fdl_item_size(value_count));
+    const int64_t capacity = (self->capacity < 16384 ? 4 : 2) * (self->capacity + 1);
+    void *items =
+        fdl_buffer_new(self->worker->sample.pool, (size_t)capacity * fdl_item_size(value_count));
     if (!items)
         return false;
     for (int64_t i = 0; i < self->count; i++)
         fdl_item_move(fdl_item_at(items, value_count, i), fdl_chunk_item(self->chunk, i));
     fdl_buffer_release(self->chunk->items);
     self->chunk->items = items;
+    self->capacity = capacity;
     return true;
 }
 

@@ -20,9 +20,8 @@ static void note_chain(fdl_plan *plan, const fdl_operator *first)
     const fdl_operator *last = first;
     while (last->as_image->planned.joined_after)
         last = last->as_image->planned.next;
-    fdl_plan_note(
-        plan, "%s (%d) to %s (%d) share one image program",
-        first->name, first->id, last->name, last->id);
+    fdl_plan_note(plan, "%s (%d) to %s (%d) share one image program", first->name, first->id,
+                  last->name, last->id);
 }
 
 fdl_status fdl_push_crops(fdl_plan *plan, fdl_error *error)
