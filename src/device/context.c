@@ -38,7 +38,7 @@ static fdl_status make_locked(cl_device_id device, cl_context adopted, fdl_conte
     clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
     fdl_device_query(device, &made->info);
     made->device = device;
-    made->largest_buffer = largest;
+    made->max_buffer_size = largest;
     made->fork_depth = fdl_fork_depth();
     made->adopted = adopted != NULL;
     made->next = contexts;

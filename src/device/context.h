@@ -13,7 +13,7 @@ typedef struct fdl_context {
     cl_context handle;
     cl_device_id device;
     fdl_device_info info;
-    size_t largest_buffer;
+    size_t max_buffer_size;
     unsigned fork_depth;
     bool adopted; /* the handle is the caller's */
     struct fdl_prepared *prepared;

@@ -119,8 +119,8 @@ START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
     fdl_iterator *host = open_on("host", yaml, options),
                  *device = open_on(test_device(), yaml, options);
     fdl_image_store *memory = fdl_renderer_store(device->plan.run.device_choice->renderer);
-    const size_t largest = memory->context->largest_buffer;
-    memory->context->largest_buffer = (size_t)all.count * 100;
+    const size_t largest = memory->context->max_buffer_size;
+    memory->context->max_buffer_size = (size_t)all.count * 100;
 
     transcript got = {0};
     fdl_batch *batch = NULL;
@@ -130,7 +130,7 @@ START_TEST(a_cache_that_loses_its_room_gives_the_same_bytes)
         if (!spilled && count_slabs(memory) >= 3)
             spilled = fdl_image_store_spill(memory);
     }
-    memory->context->largest_buffer = largest;
+    memory->context->max_buffer_size = largest;
     ck_assert(memory->newest->spilled && memory->newest->older->buffer);
     ck_assert_uint_eq(got.digest, drain(host).digest);
     fdl_iterator_close(host);

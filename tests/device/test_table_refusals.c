@@ -117,7 +117,7 @@ END_TEST
 START_TEST(a_full_device_loses_nothing)
 {
     fdl_table *table = open_table(ON_DEVICE, (fdl_table_options){.dtype = FDL_INT64});
-    table->plan.context->largest_buffer = 1600; /* 25 buckets, for 67 keys */
+    table->plan.context->max_buffer_size = 1600; /* 25 buckets, for 67 keys */
     int64_t key = 0, value = 0;
     while (fdl_table_insert(table, KEYS(&key, 1), KEYS(&key, 1), &failure) == FDL_OK)
         key++;

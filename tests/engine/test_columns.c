@@ -99,7 +99,7 @@ static fdl_status run_made_chunk(void *state, fdl_columns *chunk, fdl_error *err
     }
     for (int64_t i = 0; i <= tags; i++)
         tag_ends[i] = i;
-    memset(fdl_columns_write_strings(chunk, self->tags, lengths, tag_ends), 't', tags);
+    memset(fdl_columns_write_strings(chunk, self->tags, lengths, tag_ends), 't', (uint32_t)tags);
     memcpy(fdl_columns_write(chunk, self->id, NULL), indices, count * sizeof *indices);
     char *names = fdl_columns_write_strings(chunk, self->name, NULL, ends);
     int32_t *words = fdl_columns_write(chunk, self->words, lengths);

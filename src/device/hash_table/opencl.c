@@ -17,9 +17,9 @@ enum {
 static fdl_status new_buffer(const fdl_store_plan *plan, size_t size, cl_mem *buffer,
                              fdl_error *error)
 {
-    if (size > plan->context->largest_buffer)
+    if (size > plan->context->max_buffer_size)
         return fdl_fail(error, FDL_ERROR_SYSTEM, "the device has no buffer of more than %zu bytes",
-                        plan->context->largest_buffer);
+                        plan->context->max_buffer_size);
     cl_int code = CL_SUCCESS;
     *buffer = clCreateBuffer(plan->context->handle, CL_MEM_READ_WRITE, size, NULL, &code);
     return fdl_cl_check(code, "make a buffer", error);

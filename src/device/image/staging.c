@@ -17,7 +17,7 @@ cl_int fdl_device_buffer_reserve(fdl_device_buffer *memory, const fdl_context *c
     if (memory->buffer && size <= memory->size)
         return CL_SUCCESS;
     /* A buffer that has been too small once will vary in size, so it gets a quarter extra. */
-    size = memory->buffer ? FDL_MAX(size, FDL_MIN(size + size / 4, context->largest_buffer))
+    size = memory->buffer ? FDL_MAX(size, FDL_MIN(size + size / 4, context->max_buffer_size))
                           : FDL_MAX(size, 1);
     fdl_device_buffer_free(memory);
     cl_int code = CL_SUCCESS;

@@ -45,12 +45,12 @@ static cl_mem allocate(const fdl_image_store *store, size_t size)
 
 static bool grow_locked(fdl_image_store *store, size_t min_size, size_t max_size)
 {
-    fdl_slab *slab = store->exhausted || min_size > store->context->largest_buffer
+    fdl_slab *slab = store->exhausted || min_size > store->context->max_buffer_size
                          ? NULL
                          : calloc(1, sizeof *slab);
     if (!slab)
         return false;
-    max_size = FDL_MIN(max_size, store->context->largest_buffer);
+    max_size = FDL_MIN(max_size, store->context->max_buffer_size);
     slab->size = FDL_MAX(FDL_MIN(FDL_MAX(store->size, FIRST_SLAB), max_size), min_size);
     slab->buffer = allocate(store, slab->size);
     /* Smaller slabs are not tried, since they would leave no memory for the trainer. */

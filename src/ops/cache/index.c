@@ -78,10 +78,10 @@ void *fdl_cache_index_alloc(fdl_cache_index *index, size_t size)
 {
     size = FDL_ROUND_UP(size, 16);
     pthread_mutex_lock(&index->lock);
-    block *room = block_for_locked(index, size);
-    void *memory = room ? (char *)room + room->used : NULL;
-    if (room)
-        room->used += size;
+    block *current = block_for_locked(index, size);
+    void *memory = current ? (char *)current + current->used : NULL;
+    if (current)
+        current->used += size;
     pthread_mutex_unlock(&index->lock);
     return memory;
 }
