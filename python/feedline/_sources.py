@@ -39,6 +39,7 @@ def arrow(
     *,
     resident: bool | None = None,
     root: str | os.PathLike[str] | None = None,
+    allow: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     outside: bool = False,
     **common: Unpack[Common],
 ) -> Pipeline:
@@ -52,10 +53,11 @@ def arrow(
             a table in memory or memory-mapped; anything else is a stream.
         root: For images and other files that the table gives by path: the folder that the paths
             start from, and may not leave. By default they stay inside Hugging Face's cache.
+        allow: Further folders that a path may lead into.
         outside: Lets a path lead to any file. Give it only for a table that you trust.
     """
     names = [columns] if isinstance(columns, str) else columns
-    params = {"columns": names, "root": root, "outside": outside or None}
+    params = {"columns": names, "root": root, "allow": allow, "outside": outside or None}
     return start(python_step("arrow", common, Arrow(table, resident), **params))
 
 

@@ -119,8 +119,8 @@ START_TEST(any_pipeline_gives_the_same_steps_however_it_is_disturbed)
     ck_assert_msg(count < 100 || steps > count * MAX_STEPS / 4, "only %ld steps were compared",
                   steps);
     /* These need a program's pointers, or files that only the tests of the command can write. */
-    const char *const left_out =
-        " arrays arrow callback map filter webdataset tfrecord mindrecord lmdb npy cifar idx ";
+    const char *const left_out = " arrays arrow callback map filter flat_map "
+                                 "webdataset tfrecord mindrecord lmdb npy cifar idx ";
     for (const fdl_descriptor *const *op = fdl_descriptors(); count >= 1000 && *op; op++) {
         fdl_text word;
         fdl_text_set(&word, " %s ", (*op)->name);

@@ -34,6 +34,8 @@ typedef struct erasure {
     uint64_t keys[FDL_MAX_CHANNELS]; /* of the noise, by plane */
 } erasure;
 
+_Static_assert(FDL_MAX_CHANNELS == 32 && NOISE_BITS == 12, "random_erase.cl has these values too");
+
 /* Integrates the normal density in small steps, to find the middle of each part of equal
  * probability. */
 static void find_normal_quantiles(double *quantiles)

@@ -1,11 +1,12 @@
 /* random_erase.c's step. Its constants are the covering pixel, or the quantiles of the noise. */
+#define MAX_PLANES 32
 #define NOISE_BITS 12
 #define NOISE_RUN (64 / NOISE_BITS)
 
 typedef struct erasure {
     int x, y, width, height;
     int planes, noise;
-    ulong keys[1]; /* by plane */
+    ulong keys[MAX_PLANES]; /* only the first `planes` are there */
 } erasure;
 
 void make_pixel(const step_input *input, int x, int y, element *pixel)
