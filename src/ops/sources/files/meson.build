@@ -1,4 +1,5 @@
 sources += files(
+  'chunk.c',
   'cifar.c',
   'lmdb.c',
   'mindrecord.c',

@@ -167,6 +167,21 @@ fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *co
     return FDL_OK;
 }
 
+fdl_status fdl_file_source_find(const fdl_file_source *source, int64_t record,
+                                fdl_read_context *context, fdl_error *error)
+{
+    if (source->stream) {
+        FDL_TRY(fdl_file_stream_current(source->stream, &context->files, error));
+        context->file = context->files->files;
+        context->number = record % FDL_RECORDS_PER_FILE;
+    } else {
+        context->files = &source->files;
+        context->file = fdl_record_files_locate(&source->files, record, &context->number);
+    }
+    context->extent = fdl_index_at(&context->file->index, context->number);
+    return FDL_OK;
+}
+
 fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t record,
                                         fdl_arena *scratch)
 {
@@ -174,16 +189,6 @@ fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t r
     context.file = fdl_record_files_locate(&source->files, record, &context.number);
     context.extent = fdl_index_at(&context.file->index, context.number);
     return context;
-}
-
-static fdl_status locate_in_stream(const fdl_file_source *self, int64_t record,
-                                   fdl_read_context *context, fdl_error *error)
-{
-    FDL_TRY(fdl_file_stream_current(self->stream, &context->files, error));
-    context->file = context->files->files;
-    context->number = record % FDL_RECORDS_PER_FILE;
-    context->extent = fdl_index_at(&context->file->index, context->number);
-    return FDL_OK;
 }
 
 /* If a remote record looks damaged, the damage may be in the cached copy. So the record is read
@@ -207,10 +212,7 @@ static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_ten
 {
     const int64_t record = sample->ticket.record;
     fdl_read_context context = {.only_column = -1, .scratch = &sample->scratch};
-    if (self->stream)
-        FDL_TRY(locate_in_stream(self, record, &context, error));
-    else
-        context = fdl_file_source_locate(self, record, &sample->scratch);
+    FDL_TRY(fdl_file_source_find(self, record, &context, error));
     context.sample = sample;
     context.values = values;
     context.skips_columns = self->op->planned.skips_columns && !sample->needs_all_columns;
@@ -314,12 +316,18 @@ fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *byt
     return context->errors_are_fatal && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
 }
 
-fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
-                          fdl_error *error)
+fdl_status fdl_read_check_size(fdl_extent extent, fdl_error *error)
 {
     if (extent.size > FDL_MAX_FOREIGN_RECORD_SIZE)
         return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
                         extent.size);
+    return FDL_OK;
+}
+
+fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
+                          fdl_error *error)
+{
+    FDL_TRY(fdl_read_check_size(extent, error));
     *bytes = fdl_arena_alloc(context->scratch, (size_t)extent.size + 1);
     if (!*bytes)
         return fdl_fail_memory(error);

@@ -76,9 +76,12 @@ typedef struct fdl_file_source {
             "before all are indexed. By default several URLs do, if the pipeline allows it."
 
 /* The descriptor fields that file sources share. Each source adds its own `open` and `close`. */
-#define FDL_FILE_SOURCE                                                                 \
-    .kind = FDL_SOURCE, .flags_for = fdl_file_source_flags, .run = fdl_file_source_run, \
-    .record_name = fdl_file_source_name, .peek = fdl_file_source_peek
+#define FDL_FILE_SOURCE FDL_FILE_CHUNK_SOURCE, .run = fdl_file_source_run
+
+/* The same without `run`, for a source that has only `run_chunk` (see chunk.h). */
+#define FDL_FILE_CHUNK_SOURCE                                                                    \
+    .kind = FDL_SOURCE, .flags_for = fdl_file_source_flags, .record_name = fdl_file_source_name, \
+    .peek = fdl_file_source_peek
 
 /* Finds and indexes the files, and sets the operator's shards and fingerprint. Fails if the files
  * have no records. */
@@ -93,6 +96,10 @@ fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *co
  * inspect records. */
 fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t record,
                                         fdl_arena *scratch);
+
+/* Points a context at a record while the pipeline runs. Only a stream can fail. */
+fdl_status fdl_file_source_find(const fdl_file_source *source, int64_t record,
+                                fdl_read_context *context, fdl_error *error);
 
 /* An alternative `run`, for a reader that writes directly to the sample. `values` is then NULL. */
 fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error);
@@ -120,6 +127,9 @@ static inline bool fdl_read_needs_all_columns(const fdl_read_context *context)
 /* Reads part of the record's file into the caller's buffer. */
 fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
                          fdl_error *error);
+
+/* Fails if the extent is too large to be read into memory. */
+fdl_status fdl_read_check_size(fdl_extent extent, fdl_error *error);
 
 /* Like fdl_read_into(), but these allocate aligned scratch memory and append a zero byte. */
 fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
