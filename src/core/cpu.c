@@ -11,15 +11,17 @@
 
 const char *const fdl_isa_names[] = {"c", "avx2", "avx512", NULL};
 
+#define HAS(feature) __builtin_cpu_supports(feature)
+
 fdl_isa fdl_cpu_isa(void)
 {
 #ifdef __x86_64__
     /* Every CPU with AVX2 also has F16C and MOVBE. Some compilers cannot test for those two. */
-    if (__builtin_cpu_supports("avx512bw"))
-        return FDL_ISA_AVX512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("bmi2"))
-        return FDL_ISA_AVX2;
+    if (HAS("avx2") && HAS("bmi") && HAS("bmi2")) {
+        const bool wide = HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
+                          HAS("avx512vbmi") && HAS("avx512vbmi2") && HAS("avx512vnni");
+        return wide ? FDL_ISA_AVX512 : FDL_ISA_AVX2;
+    }
 #endif
     return FDL_ISA_C;
 }

@@ -10,6 +10,8 @@
 typedef enum fdl_isa {
     FDL_ISA_C,
     FDL_ISA_AVX2, /* includes F16C */
+    /* F, BW, DQ, VL, VBMI, VBMI2 and VNNI: Ice Lake, Zen 4 and later. Skylake-X and Cascade Lake
+     * lack the byte permutes, and count as AVX2. */
     FDL_ISA_AVX512,
 } fdl_isa;
 
