@@ -32,27 +32,35 @@ static void *new_zeros_by_row(fdl_columns *chunk, size_t size)
     return array ? memset(array, 0, (size_t)chunk->count * size) : NULL;
 }
 
+/* The number of elements in one row, or -1 if the column cannot have that shape. */
+static inline int64_t count_in_row(fdl_columns *chunk, const fdl_column *column,
+                                   const int64_t *shape)
+{
+    if (column->ndim == 1 && column->shape[0] == FDL_VARIES && (uint64_t)*shape <= INT32_MAX)
+        return *shape;
+    size_t size = 0;
+    return fdl_sample_check_shape(chunk->sample, column, shape, &size)
+               ? (int64_t)(size / fdl_dtype_size(column->dtype))
+               : -1;
+}
+
 /* Sets the offsets from the shapes, if a length varies. Returns the number of elements in all rows,
  * or -1 on failure. */
 static int64_t count_elements(fdl_columns *chunk, fdl_values *values, const int64_t *shapes)
 {
     const fdl_column *column = values->column;
-    const size_t element_size = fdl_dtype_size(column->dtype);
     const bool varies = fdl_column_varying(column) > 0;
-    size_t size = 0;
-    if (!shapes && !fdl_sample_check_shape(chunk->sample, column, column->shape, &size))
-        return -1;
-    int64_t *offsets = varies ? new_array(chunk, chunk->count + 1, sizeof *offsets) : NULL;
-    if (varies && !offsets)
+    int64_t count = shapes ? 0 : column->ndim == 0 ? 1 : count_in_row(chunk, column, column->shape);
+    int64_t *offsets = NULL;
+    if (count < 0 || (varies && !(offsets = new_array(chunk, chunk->count + 1, sizeof *offsets))))
         return -1;
 
-    __int128 total = shapes ? 0 : (__int128)chunk->count * (size / element_size);
-    for (int64_t row = 0; shapes && row < chunk->count; row++) {
-        if (!fdl_sample_check_shape(chunk->sample, column, shapes + row * column->ndim, &size))
+    __int128 total = (__int128)chunk->count * count;
+    for (int64_t row = 0; shapes && row < chunk->count; row++, total += count) {
+        if ((count = count_in_row(chunk, column, shapes + row * column->ndim)) < 0)
             return -1;
         if (varies)
             offsets[row] = (int64_t)total;
-        total += size / element_size;
     }
     if (total > FDL_MAX_LENGTH) {
         fdl_sample_check_memory(chunk->sample, NULL, SIZE_MAX);
@@ -71,32 +79,27 @@ static const fdl_tensor *input_at(const fdl_columns *chunk, int64_t row, int pla
     return &chunk->inputs[row][place].tensor;
 }
 
-static void concatenate_strings(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
+/* Gives `values` the bytes and offsets of these strings. Its `data` is NULL on failure. */
+static void join_strings(fdl_columns *chunk, const fdl_string *strings, int64_t count,
+                         fdl_values *values)
 {
-    int64_t *offsets = new_array(chunk, total + 1, sizeof *offsets), *offset = offsets;
+    int64_t *offsets = new_array(chunk, count + 1, sizeof *offsets);
+    values->data = NULL;
     if (!offsets)
         return;
-    *offset = 0;
-    for (int64_t row = 0; row < chunk->count; row++) {
-        const fdl_tensor *tensor = input_at(chunk, row, place);
-        for (int64_t i = 0, count = fdl_tensor_count(tensor); i < count; i++, offset++)
-            offset[1] = offset[0] + (int64_t)((const fdl_string *)tensor->data)[i].size;
-    }
-    char *bytes = fdl_columns_scratch(chunk, (size_t)*offset);
-    offset = offsets;
-    for (int64_t row = 0; bytes && row < chunk->count; row++) {
-        const fdl_tensor *tensor = input_at(chunk, row, place);
-        const fdl_string *strings = tensor->data;
-        for (int64_t i = 0, count = fdl_tensor_count(tensor); i < count; i++, offset++) {
-            if (strings[i].size > 0)
-                memcpy(bytes + *offset, strings[i].data, strings[i].size);
-        }
+    offsets[0] = 0;
+    for (int64_t i = 0; i < count; i++)
+        offsets[i + 1] = offsets[i] + (int64_t)strings[i].size;
+    char *bytes = fdl_columns_scratch(chunk, (size_t)offsets[count]);
+    for (int64_t i = 0; bytes && i < count; i++) {
+        if (strings[i].size > 0)
+            memcpy(bytes + offsets[i], strings[i].data, strings[i].size);
     }
     values->string_offsets = offsets;
     values->data = bytes;
 }
 
-static void concatenate_numbers(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
+static void concatenate_elements(fdl_columns *chunk, int place, int64_t total, fdl_values *values)
 {
     if (chunk->count == 1) {
         values->data = input_at(chunk, 0, place)->data;
@@ -144,19 +147,23 @@ static void make_input_column(fdl_columns *chunk, int id, fdl_values *values)
     for (int64_t row = 0; shapes && row < chunk->count; row++)
         memcpy(shapes + row * column->ndim, input_at(chunk, row, place)->shape, shape_size);
     const int64_t total = count_elements(chunk, values, shapes);
-    if (total >= 0 && fdl_dtype_is_string(column->dtype))
-        concatenate_strings(chunk, place, total, values);
-    else if (total >= 0)
-        concatenate_numbers(chunk, place, total, values);
+    if (total >= 0)
+        concatenate_elements(chunk, place, total, values);
+    if (fdl_dtype_is_string(column->dtype))
+        chunk->by_id[id].lent = values->data;
 }
 
 fdl_values fdl_columns_read(fdl_columns *chunk, int column)
 {
     if (!fdl_sample_field(chunk->sample, column))
         return (fdl_values){0};
-    fdl_values *values = &chunk->by_id[column].values;
+    fdl_column_state *state = &chunk->by_id[column];
+    fdl_values *values = &state->values;
     if (!values->data)
         make_input_column(chunk, column, values);
+    if (state->lent)
+        join_strings(chunk, state->lent, fdl_values_count(values, chunk->count), values);
+    state->lent = NULL;
     return values->data ? *values : (fdl_values){0};
 }
 
@@ -206,6 +213,16 @@ void *fdl_columns_write(fdl_columns *chunk, int column, const int64_t *shapes)
                      new_array(chunk, total, fdl_dtype_size(values.column->dtype)));
 }
 
+/* Whether the `count` + 1 numbers start with 0 and never fall. The loop has no branch, so that the
+ * compiler vectorises it. */
+static bool are_offsets(const int64_t *offsets, int64_t count)
+{
+    uint64_t signs = 0;
+    for (int64_t i = 1; i <= count; i++)
+        signs |= (uint64_t)offsets[i] | ((uint64_t)offsets[i] - (uint64_t)offsets[i - 1]);
+    return offsets[0] == 0 && signs >> 63 == 0;
+}
+
 char *fdl_columns_write_strings(fdl_columns *chunk, int column, const int64_t *shapes,
                                 const int64_t *string_offsets)
 {
@@ -213,10 +230,7 @@ char *fdl_columns_write_strings(fdl_columns *chunk, int column, const int64_t *s
     const int64_t total = begin_write(chunk, column, true, shapes, &values);
     if (total < 0)
         return NULL;
-    bool valid = string_offsets && string_offsets[0] == 0;
-    for (int64_t i = 0; valid && i < total; i++)
-        valid = string_offsets[i] <= string_offsets[i + 1];
-    if (!valid) {
+    if (!string_offsets || !are_offsets(string_offsets, total)) {
         fdl_error_set(misuse(chunk), "column '%s' needs offsets that start with 0 and never fall",
                       values.column->name);
         return NULL;
@@ -225,6 +239,15 @@ char *fdl_columns_write_strings(fdl_columns *chunk, int column, const int64_t *s
     return values.string_offsets
                ? end_write(chunk, column, &values, new_array(chunk, string_offsets[total], 1))
                : NULL;
+}
+
+void fdl_columns_lend_strings(fdl_columns *chunk, int column, const int64_t *shapes,
+                              const fdl_string *strings)
+{
+    fdl_values values;
+    if (begin_write(chunk, column, true, shapes, &values) >= 0 &&
+        end_write(chunk, column, &values, (void *)strings))
+        chunk->by_id[column].lent = strings;
 }
 
 /* Gives the sample the ticket of one row, so that the calls of sample.h answer for that row. */

@@ -13,6 +13,9 @@
 typedef struct fdl_column_state {
     fdl_values values;          /* its `data` is NULL until it is read or written */
     const fdl_operator *writer; /* the last operator that wrote it; NULL if it was only read */
+    /* Strings that were lent, and have not been read since. `values` then has neither their bytes
+     * nor their offsets. */
+    const fdl_string *lent;
 } fdl_column_state;
 
 /* What an operator has said about one row. */
@@ -57,24 +60,38 @@ fdl_status fdl_columns_run_on_sample(fdl_sample *sample, fdl_error *error);
 int64_t fdl_columns_fail_element(fdl_columns *chunk, const fdl_values *values, int64_t element,
                                  const fdl_error *error);
 
-/* The numbers of the first `rows` rows, as a tensor of one dimension. */
-static inline fdl_tensor fdl_values_flat(const fdl_values *values, int64_t rows)
+/* Like fdl_columns_write_strings(), but the strings stay where they are until the engine copies
+ * them to their sample or batch. They need no zero bytes. The array and the bytes must stay valid
+ * until the worker next calls this operator, as memory from fdl_columns_scratch() does. */
+void fdl_columns_lend_strings(fdl_columns *chunk, int column, const int64_t *shapes,
+                              const fdl_string *strings);
+
+/* The number of elements in the first `rows` rows. */
+static inline int64_t fdl_values_count(const fdl_values *values, int64_t rows)
 {
     int64_t count = values->offsets ? values->offsets[rows] : rows;
     for (int i = 0; !values->offsets && i < values->column->ndim; i++)
         count *= values->column->shape[i];
+    return count;
+}
+
+static inline const int64_t *fdl_values_shape(const fdl_values *values, int64_t row)
+{
+    return values->shapes ? values->shapes + row * values->column->ndim : values->column->shape;
+}
+
+/* The numbers of the first `rows` rows, as a tensor of one dimension. */
+static inline fdl_tensor fdl_values_flat(const fdl_values *values, int64_t rows)
+{
+    const int64_t count = fdl_values_count(values, rows);
     return (fdl_tensor){(void *)values->data, values->column->dtype, FDL_HOST, 1, {count}};
 }
 
-/* The memory that fdl_values_copy_strings() needs for `count` strings from `first` on. */
-static inline size_t fdl_values_strings_size(const fdl_values *values, int64_t first, int64_t count)
-{
-    const int64_t bytes = values->string_offsets[first + count] - values->string_offsets[first];
-    return (size_t)bytes + (size_t)count * (sizeof(fdl_string) + 1);
-}
+/* The memory that fdl_column_copy_strings() needs for `count` strings from `first` on. */
+size_t fdl_column_strings_size(const fdl_column_state *column, int64_t first, int64_t count);
 
-/* Writes those strings as a tensor's elements, and their bytes after the elements. */
-void fdl_values_copy_strings(const fdl_values *values, int64_t first, int64_t count,
+/* Writes those strings as a tensor's elements. Their bytes follow the elements, end to end. */
+void fdl_column_copy_strings(const fdl_column_state *column, int64_t first, int64_t count,
                              fdl_string *to);
 
 #endif

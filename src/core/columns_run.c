@@ -1,6 +1,4 @@
 /* Calling an operator's `run_chunk`, and turning the rows of its result back into samples. */
-#include <string.h>
-
 #include "core/columns.h"
 #include "core/error.h"
 
@@ -33,38 +31,31 @@ fdl_status fdl_columns_run(fdl_columns *chunk, fdl_operator *op, fdl_error *erro
     return has_good_rows(chunk) ? fdl_sample_check_written(sample, error) : FDL_OK;
 }
 
-void fdl_values_copy_strings(const fdl_values *values, int64_t first, int64_t count, fdl_string *to)
-{
-    const int64_t *offsets = values->string_offsets + first;
-    char *bytes = (char *)(to + count);
-    for (int64_t i = 0; i < count; i++) {
-        const size_t size = (size_t)(offsets[i + 1] - offsets[i]);
-        to[i] = (fdl_string){memcpy(bytes, (const char *)values->data + offsets[i], size), size};
-        bytes[size] = '\0';
-        bytes += size + 1;
-    }
-}
-
 /* Numbers are borrowed from the column. Strings are copied, since each needs a zero byte. */
-static bool load_value(const fdl_values *values, int64_t row, fdl_value *value, fdl_arena *scratch)
+static void load_value(const fdl_column_state *state, int64_t row, fdl_sample *sample, int id)
 {
+    const fdl_values *values = &state->values;
     const fdl_column *column = values->column;
+    fdl_value *value = &sample->values[id];
     fdl_tensor *tensor = &value->tensor;
     *tensor = (fdl_tensor){NULL, column->dtype, FDL_HOST, column->ndim};
     value->buffer = NULL;
     int64_t count = 1;
-    for (int i = 0; i < column->ndim; i++) {
-        tensor->shape[i] =
-            values->shapes ? values->shapes[row * column->ndim + i] : column->shape[i];
-        count *= tensor->shape[i];
-    }
+    for (int i = 0; i < column->ndim; i++)
+        count *= tensor->shape[i] = fdl_values_shape(values, row)[i];
     const int64_t first = values->offsets ? values->offsets[row] : row * count;
-    if (!values->string_offsets)
+    if (!fdl_dtype_is_string(column->dtype)) {
         tensor->data = (char *)values->data + (size_t)first * fdl_dtype_size(column->dtype);
-    else if ((tensor->data =
-                  fdl_arena_alloc(scratch, fdl_values_strings_size(values, first, count))))
-        fdl_values_copy_strings(values, first, count, tensor->data);
-    return tensor->data != NULL;
+        return;
+    }
+    const size_t size = fdl_column_strings_size(state, first, count);
+    /* This way, a string that no later operator writes goes straight to the stage's output. */
+    if (column->ndim == 0 && state->writer == sample->op)
+        fdl_sample_write_string(sample, id, size - sizeof(fdl_string) - 1);
+    else
+        tensor->data = fdl_sample_scratch(sample, size);
+    if (tensor->data)
+        fdl_column_copy_strings(state, first, count, tensor->data);
 }
 
 fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error *error)
@@ -75,11 +66,10 @@ fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error
     if (mark.failure)
         return fdl_fail(error, FDL_ERROR_DATA, "%s", mark.failure);
     for (int id = 0; id < chunk->id_count && !mark.dropped; id++) {
-        if (chunk->by_id[id].writer &&
-            !load_value(&chunk->by_id[id].values, row, &sample->values[id], &sample->scratch))
-            return fdl_fail_memory(error);
+        if (chunk->by_id[id].writer)
+            load_value(&chunk->by_id[id], row, sample, id);
     }
-    return FDL_OK;
+    return fdl_sample_outcome(sample, FDL_OK, error);
 }
 
 fdl_status fdl_columns_run_on_sample(fdl_sample *sample, fdl_error *error)

@@ -5,6 +5,7 @@ sources += files(
   'cgroup.c',
   'columns.c',
   'columns_run.c',
+  'columns_strings.c',
   'cpu.c',
   'data_hash.c',
   'environment.c',

@@ -231,6 +231,9 @@ static const char *const texts[] = {
     SOURCE ", blend, draw, " BATCH,
     SOURCE ", blend: {workers: 2}, " BATCH,
     SOURCE ", blend, select: {columns: [words, id]}, pad_batch: {size: 9}",
+    SOURCE ", shuffle, select: {columns: [words, name]}, pad_batch: {size: 8, value: 7}",
+    "made: {count: 150, bad: 13, on_error: skip}, select: {columns: [name, words]}, "
+    "rename: {column: name, to: title}, pad_batch: {size: 20}",
     SOURCE ", shuffle, partition, blend, " BATCH,
     SOURCE ", partition: {remainder: pad}, blend, " BATCH,
     SOURCE ", blend, " BATCH ", unbatch",

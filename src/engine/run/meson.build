@@ -19,6 +19,7 @@ sources += files(
   'next_claim.c',
   'remainders.c',
   'row_group.c',
+  'row_group_store.c',
   'row_tickets.c',
   'schedule.c',
   'scratch.c',

@@ -11,12 +11,17 @@ enum {
     MIN_OPTIONAL_ROWS = 8,
     MAX_OPTIONAL_ROW_BYTES = 2048, /* larger rows would leave the CPU's cache between operators */
     OPTIONAL_GROUP_BYTES = 256 << 10,
+    /* `run` pays for each value. So the two sizes above are for this many columns, and grow in
+     * proportion for more. */
+    USUAL_COLUMNS = 8,
 };
 
 enum {
-    MIN_ROWS_TO_END_AT_BATCH =
-        256, /* a group of this many rows is worth ending where its batch ends */
-    MAX_IDLE_BYTES = 2 << 20,
+    /* A group with this many rows, or this many bytes that can be written in place, is worth ending
+     * where its batch ends. */
+    MIN_ROWS_TO_END_AT_BATCH = 256,
+    MIN_BYTES_TO_END_AT_BATCH = 64 << 10,
+    MAX_IDLE_BYTES = 8 << 20,
 };
 
 #define ROW_BYTES_DECAY 0.995 /* with each claim, so that groups are tried again now and then */
@@ -28,15 +33,24 @@ static bool see_same_samples(const fdl_operator *first, const fdl_operator *late
            first->planned.cached_by == later->planned.cached_by;
 }
 
-static bool can_store_columns(const fdl_stage_plan *stage)
+/* Whether a group can go through the whole stage, and then be stored column by column. */
+static bool can_store_columns(const fdl_plan *plan, const fdl_stage_plan *stage)
 {
-    for (int i = 0; i < stage->rows.count; i++) {
-        const fdl_field *field = fdl_schema_at(&stage->rows, i);
-        if (!field->fixed && !(fdl_dtype_is_string(field->column.dtype) && field->column.ndim == 0))
+    for (int i = stage->first_run; i < stage->end_run; i++) {
+        if (!plan->runs[i]->chunks.run)
             return false;
     }
     return stage->batcher && stage->input_count == 0 && !stage->sparse &&
            !stage->records_row_tickets;
+}
+
+bool fdl_row_group_limits_itself(const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    for (int i = stage->first_run; i < stage->end_run; i++) {
+        if (fdl_operator_is_users(plan->runs[i]))
+            return false;
+    }
+    return can_store_columns(plan, stage);
 }
 
 bool fdl_row_group_init(fdl_worker *worker)
@@ -53,7 +67,7 @@ bool fdl_row_group_init(fdl_worker *worker)
     for (; capable < total && runs[capable]->chunks.run && see_same_samples(runs[0], runs[capable]);
          capable++)
         required = runs[capable]->chunks.required ? capable + 1 : required;
-    group->stores_columns = capable == total && can_store_columns(stage);
+    group->stores_columns = capable == total && can_store_columns(worker->plan, stage);
     group->all_have_run = required == 0;
     group->run_count = group->stores_columns ? total : required;
     if (group->all_have_run && stage->batch_rows < MIN_OPTIONAL_ROWS)
@@ -74,12 +88,25 @@ bool fdl_row_group_init(fdl_worker *worker)
     return true;
 }
 
+static double width_of(const fdl_stage_plan *stage)
+{
+    return (double)FDL_MAX(stage->rows.count, USUAL_COLUMNS) / USUAL_COLUMNS;
+}
+
 bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples)
 {
     if (group->run_count == 0 || !group->all_have_run)
         return group->run_count > 0;
     group->row_bytes *= ROW_BYTES_DECAY;
     return samples >= MIN_OPTIONAL_ROWS && group->row_bytes <= MAX_OPTIONAL_ROW_BYTES;
+}
+
+static size_t fixed_row_bytes(const fdl_schema *rows)
+{
+    size_t size = 0;
+    for (int i = 0; i < rows->count; i++)
+        size += fdl_schema_at(rows, i)->fixed ? fdl_schema_at(rows, i)->size : 0;
+    return size;
 }
 
 /* How many of the `left` samples the next group should have. */
@@ -91,11 +118,18 @@ static int64_t choose_count(const fdl_worker *worker, const fdl_claim *claim, in
     const int64_t by_bytes = (int64_t)(bytes / (group->row_bytes + 1));
     const int64_t count =
         FDL_MIN(left, FDL_MAX(by_bytes, group->all_have_run ? MIN_OPTIONAL_ROWS : 1));
-    const int64_t in_batch = FDL_MIN(count, stage->batch_rows - group->first_row);
-    const bool ends_at_batch =
-        group->all_have_run ||
-        (group->stores_columns && in_batch >= FDL_MAX(stage->min_rows, MIN_ROWS_TO_END_AT_BATCH));
-    return ends_at_batch ? in_batch : count;
+    const int64_t in_batch = stage->batch_rows - group->first_row;
+    if (!group->stores_columns || count <= in_batch || in_batch < stage->min_rows)
+        return count;
+    const bool varies = worker->gathered_count > 0;
+    if (in_batch >= MIN_ROWS_TO_END_AT_BATCH || (group->all_have_run && !varies) ||
+        (size_t)in_batch * fixed_row_bytes(&stage->rows) >= MIN_BYTES_TO_END_AT_BATCH)
+        return in_batch;
+    if (!varies || stage->min_rows > 0)
+        return count;
+    /* A few small batches. The claim can stop after them, if their rows have turned out large. */
+    const int64_t more = FDL_MIN(count, MIN_ROWS_TO_END_AT_BATCH) - in_batch;
+    return in_batch + more - more % stage->batch_rows;
 }
 
 /* Whether `op` gets the claim's sample `number`, and with which ticket. */
@@ -172,24 +206,6 @@ static bool make_rows(fdl_worker *worker, const fdl_claim *claim, const fdl_oper
     return true;
 }
 
-/* Points the output slots at the batch row of one of the samples, and returns that row's item. */
-static fdl_item *set_output_slots(fdl_worker *worker, int64_t number)
-{
-    const fdl_row_group *group = &worker->group;
-    const int64_t row = group->first_row + number;
-    fdl_item *item = fdl_item_at(group->batch->rows, worker->gathered_count, row);
-    fdl_collate_set_output_slots(group->batch, &worker->stage->rows, row, item,
-                                 worker->sample.output_slots);
-    return item;
-}
-
-static bool is_stored_by_columns(const fdl_worker *worker)
-{
-    const fdl_row_group *group = &worker->group;
-    return group->stores_columns && group->columns.in_batch &&
-           group->next_run == worker->stage->end_run && group->status == FDL_OK;
-}
-
 /* Samples that are not stored by columns finish the stage one by one, and only one of them is
  * timed. The group's times are then scaled to one row, to be comparable with that sample's. */
 static void add_counts(fdl_worker *worker)
@@ -197,7 +213,7 @@ static void add_counts(fdl_worker *worker)
     const fdl_row_group *group = &worker->group;
     const int first = worker->stage->first_run;
     const int64_t rows = group->columns.count,
-                  scale = is_stored_by_columns(worker) ? 1 : FDL_MAX(rows, 1);
+                  scale = fdl_row_group_is_stored_by_columns(worker) ? 1 : FDL_MAX(rows, 1);
     for (int i = first; i < group->next_run; i++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, worker->plan->runs[i]->id);
         counts->samples += rows;
@@ -228,14 +244,18 @@ static void run_operators(fdl_worker *worker, const fdl_claim *claim)
     columns->in_batch =
         columns->count == group->count && group->first_row + group->count <= stage->batch_rows;
     if (columns->in_batch)
-        set_output_slots(worker, 0);
+        fdl_collate_set_output_slots(
+            group->batch, &stage->rows, group->first_row,
+            fdl_item_at(group->batch->rows, worker->gathered_count, group->first_row),
+            worker->sample.output_slots);
     /* The next operator must not see a bad or dropped row, so the group stops once it has one. */
     for (int i = 0; i < group->run_count && group->status == FDL_OK && !columns->marks; i++) {
         const int64_t before = group->timed ? fdl_worker_clock(worker) : 0;
         group->status = fdl_columns_run(columns, runs[group->next_run++], &group->error);
         group->run_times[i] = group->timed ? fdl_worker_clock(worker) - before : 0;
     }
-    group->row_bytes = (double)group->arena.total / (double)columns->count;
+    group->row_bytes = (double)group->arena.total / (double)columns->count /
+                       (group->all_have_run ? width_of(stage) : 1);
 }
 
 /* A failure other than a bad sample ends the run even if no row causes it alone. It is then
@@ -282,65 +302,6 @@ int64_t fdl_row_group_run(fdl_worker *worker, const fdl_claim *claim, int64_t fi
     report_unexplained_failure(group);
     add_counts(worker);
     return group->count;
-}
-
-/* Makes one value of the strings of several rows. False when out of memory. */
-static bool store_strings(fdl_worker *worker, const fdl_values *values, int64_t first,
-                          int64_t count, fdl_value *value)
-{
-    const size_t size = fdl_values_strings_size(values, first, count);
-    value->buffer = fdl_buffer_new(worker->sample.pool, size);
-    if (!value->buffer)
-        return false;
-    fdl_values_copy_strings(values, first, count, value->buffer);
-    value->tensor = (fdl_tensor){value->buffer, values->column->dtype, FDL_HOST, 1, {count}};
-    worker->result_bytes += size;
-    return true;
-}
-
-static int64_t count_good_rows(const fdl_columns *columns, int64_t first)
-{
-    int64_t end = columns->marks ? first : columns->count;
-    while (end < columns->count && !columns->marks[end].failure && !columns->marks[end].dropped)
-        end++;
-    return end - first;
-}
-
-int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t first)
-{
-    const fdl_row_group *group = &worker->group;
-    const fdl_columns *columns = &group->columns;
-    const int64_t count =
-        is_stored_by_columns(worker) && !claim->replay ? count_good_rows(columns, first) : 0;
-    if (count == 0)
-        return 0;
-    const int64_t before = group->timed ? fdl_now() : 0;
-    fdl_item *item = set_output_slots(worker, first);
-    fdl_item_init(item, worker->gathered_count);
-    item->ticket = columns->tickets[first];
-    fdl_claim_origin(claim, worker->sampler, group->first + first, &item->origin);
-    item->samples = count;
-    item->combined = count * worker->plan->run.world;
-    item->extra_rows = count - 1;
-    /* A batch takes its progress from its last row. */
-    fdl_item_at(item, worker->gathered_count, count - 1)->after =
-        (fdl_progress){item->origin.pass, item->origin.slot + count};
-
-    const fdl_schema *schema = &worker->stage->rows;
-    for (int i = 0; i < schema->count; i++) {
-        const int id = schema->ids[i];
-        const fdl_output_slot *slot = &worker->sample.output_slots[id];
-        const fdl_values *values = &columns->by_id[id].values;
-        const size_t size = slot->row ? schema->fields[id].size : 0;
-        const char *numbers = (const char *)values->data + (size_t)first * size;
-        if (slot->row && slot->row != numbers)
-            memcpy(slot->row, numbers, (size_t)count * size);
-        else if (!slot->row && !store_strings(worker, values, first, count, slot->kept))
-            item->outcome = FDL_FAILED;
-    }
-    if (group->timed)
-        fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns += fdl_now() - before;
-    return count;
 }
 
 void fdl_row_group_trim(fdl_row_group *group)

@@ -15,6 +15,10 @@
 /* Sets up the worker's group for its stage. False when out of memory. */
 bool fdl_row_group_init(fdl_worker *worker);
 
+/* Whether the stage needs no limit on its claims for results that vary in size. Its operators are
+ * built in, and each group ends with a batch or within 256 rows, where the claim can stop. */
+bool fdl_row_group_limits_itself(const fdl_plan *plan, const fdl_stage_plan *stage);
+
 /* Whether a claim of this many samples should be worked on in groups. */
 bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples);
 
@@ -24,9 +28,17 @@ bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples);
 int64_t fdl_row_group_run(fdl_worker *worker, const fdl_claim *claim, int64_t first,
                           fdl_item *batch, int64_t batch_row);
 
-/* Stores rows in their batch column by column, from row `first` up to the next bad one. The item of
- * the first row then stands for all of them. Returns their number, which is 0 if the sample has to
- * go on by itself. */
+/* Whether each sample of the group has a row, and has been through the whole stage. */
+static inline bool fdl_row_group_is_stored_by_columns(const fdl_worker *worker)
+{
+    const fdl_row_group *group = &worker->group;
+    return group->stores_columns && group->columns.count == group->count &&
+           group->next_run == worker->stage->end_run && group->status == FDL_OK;
+}
+
+/* Stores rows in their batch column by column, from row `first` up to the next bad one or the end
+ * of the batch. The item of the first row then stands for all of them. Returns their number, which
+ * is 0 if the sample has to go on by itself. */
 int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t first);
 
 /* Gives back the memory of a large group, after a claim. */
