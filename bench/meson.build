@@ -10,3 +10,4 @@ shared_module(
                  dependency('OpenCL', include_type: 'system')],
 )
 subdir('table')
+subdir('everything_harness')

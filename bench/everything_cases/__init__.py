@@ -1,0 +1,1 @@
+"""The cases of bench/everything, with one module for each family."""

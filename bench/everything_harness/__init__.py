@@ -1,0 +1,1 @@
+"""What the cases of bench/everything are declared with, and what runs them."""
