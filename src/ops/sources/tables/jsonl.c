@@ -1,6 +1,7 @@
 /* The source `jsonl`, which reads files with one JSON object on each line. */
 #include "formats/json/jsonl.h"
 
+#include "formats/json/fields.h"
 #include "formats/json/value.h"
 #include "ops/sources/tables/columns.h"
 
@@ -8,23 +9,22 @@ static fdl_status parse_row(const void *state, fdl_string text, fdl_read_context
                             fdl_error *error)
 {
     const fdl_table_source *self = state;
-    json_t *row = NULL;
-    fdl_status status = fdl_json_row_parse(text, context->scratch, &row, error);
+    fdl_json_parser parser = {context->scratch};
+    fdl_status status = fdl_json_parse_unpadded_row(&parser, text, error);
     for (int i = 0; status == FDL_OK && i < self->rows.source.column_count; i++) {
         const fdl_table_column *column = &self->selected[i];
         if (fdl_read_needs_column(context, i))
-            status = fdl_json_store(fdl_jsonl_field(row, column->stored_name), &column->column,
-                                    context->scratch, &context->values[i], error);
+            status = fdl_json_store(fdl_json_field(parser.values, column->stored_name),
+                                    &column->column, context->scratch, &context->values[i], error);
         status = fdl_table_column_prefix_error(column, status, error);
     }
-    json_decref(row);
     return status;
 }
 
 static fdl_status open_jsonl(void *state, fdl_operator *op, fdl_error *error)
 {
     fdl_table_source *self = state;
-    const fdl_format format = {"jsonl 1", (const char *const[]){".jsonl", ".ndjson", NULL},
+    const fdl_format format = {"jsonl 2", (const char *const[]){".jsonl", ".ndjson", NULL},
                                .scan = fdl_jsonl_scan, .context = self->rows.encoding};
     FDL_TRY(fdl_row_source_open(&self->rows, format, parse_row, op, error));
     return fdl_table_source_declare(self, op, error);
