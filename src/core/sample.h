@@ -19,6 +19,13 @@ typedef struct fdl_output_slot {
     fdl_pool *pool; /* for the buffer of `kept` */
 } fdl_output_slot;
 
+/* A record that its source has read ahead; see `read_ahead` in source.h. */
+typedef struct fdl_ready_record {
+    int64_t record;
+    void *data; /* NULL if the source did not read it after all */
+    int source;
+} fdl_ready_record;
+
 struct fdl_sample {
     fdl_operator *op; /* the operator that is running */
     fdl_ticket ticket;
@@ -35,12 +42,26 @@ struct fdl_sample {
     const struct fdl_recipe *unchecked;
     fdl_emitter *emitter; /* while an expander runs */
     const atomic_bool *stopped;
+    const fdl_ready_record *ready, *ready_end; /* of this sample and the next ones, in order */
 
     bool needs_all_columns; /* even those that the plan drops, because the record is being hashed */
     bool dropped;
     fdl_status failure; /* of the first call on the sample that failed */
     fdl_error cause;
 };
+
+/* What the running source has read ahead for the sample, or NULL. It is handed out only once, and
+ * lasts as long as the sample's scratch memory. */
+static inline void *fdl_sample_take_ready(fdl_sample *sample)
+{
+    for (const fdl_ready_record *ready = sample->ready; ready != sample->ready_end; ready++) {
+        if (ready->record == sample->ticket.record && ready->source == sample->op->id) {
+            sample->ready = ready + 1;
+            return ready->data;
+        }
+    }
+    return NULL;
+}
 
 #define FDL_NOT_YET_WRITTEN "column '%s' is read before it is written"
 

@@ -19,6 +19,11 @@ typedef struct fdl_source_functions {
     /* Starts reading a record from the disk. Any thread may call this function. See
      * `prefetch_distance`. */
     void (*prefetch_from_disk)(void *state, int64_t record);
+    /* Reads the records that a worker is about to run, into `arena`. For each one that it has read,
+     * it sets `data`, which `run` then gets from fdl_sample_take_ready(). It may leave out any
+     * record, and reports no errors. Any thread may call this function. See `read_ahead_size`. */
+    void (*read_ahead)(void *state, const int64_t *records, int count, fdl_arena *arena,
+                       void **data);
     /* For a stream that can start anywhere, and in which some slots may have no record. Advances
      * `*slot` to the next slot that has a record, and returns that record. The engine then asks
      * `run` for the record, and `run` reports any failure or the end of the stream. Sets `*pause`
@@ -54,6 +59,9 @@ typedef struct fdl_source {
     /* While this is above 0, each record is prefetched about this many records before it is read.
      * The source may change it at any time. */
     atomic_int prefetch_distance;
+    /* The mean size of a record. While this is 0, or while records are prefetched, `read_ahead` is
+     * not called. The source may change it at any time. */
+    atomic_int read_ahead_size;
     fdl_stream_plan stream;
     /* The source's stage starts with at least this many workers, unless the number is pinned. */
     int min_workers;

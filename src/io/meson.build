@@ -7,6 +7,7 @@ sources += files(
   'file.c',
   'folder.c',
   'folder_summary.c',
+  'gather.c',
   'json.c',
   'open_files.c',
   'path_name.c',

@@ -1,6 +1,7 @@
 #include "engine/run/claim.h"
 
 #include "core/clock.h"
+#include "engine/run/read_ahead.h"
 #include "engine/run/row_group.h"
 
 /* Where the next result goes in the output chunk. */
@@ -121,7 +122,10 @@ run_samples(const fdl_claim *claim, fdl_worker *worker, bool has_inputs)
     fdl_ticket next;
     cursor at = {0, claim->first_row};
     const int64_t count = claim->count, timed = count / 2;
+    int64_t read_end = !has_inputs && worker->reads_ahead ? 0 : count;
     for (int64_t i = 0; i < count; i++) {
+        if (i == read_end)
+            read_end = fdl_read_ahead(worker, claim, i);
         fdl_item *input = has_inputs ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
         fdl_item *item =
             has_inputs ? begin_input(claim, worker, &at, input) : begin_slot(claim, worker, &at, i);
@@ -207,6 +211,7 @@ static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 {
     worker->result_bytes = 0;
+    worker->sample.ready = worker->sample.ready_end = NULL;
     if (fdl_stage_reads_stream(worker->stage)) {
         run_stream(claim, worker, deadline);
         return claim->count;

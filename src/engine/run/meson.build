@@ -17,6 +17,7 @@ sources += files(
   'jobs.c',
   'jpeg_review.c',
   'next_claim.c',
+  'read_ahead.c',
   'remainders.c',
   'row_group.c',
   'row_group_store.c',

@@ -55,6 +55,8 @@ typedef struct fdl_worker {
     int gathered_count; /* the columns without a fixed size, which each row of a batch holds */
     /* Each sample goes through all operators, and those are built in and have `run`. */
     bool runs_directly;
+    bool reads_ahead;     /* see read_ahead.h */
+    fdl_arena read_ahead; /* holds those records */
     fdl_sample sample;
     fdl_row_group group;
     fdl_resolver *resolver;

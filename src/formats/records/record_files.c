@@ -1,6 +1,7 @@
 #include "formats/records/record_files.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -14,6 +15,7 @@ enum {
     MAX_SCANNERS = 32,
     DOWNLOADING_SCANNERS = 16,
     MAX_PREFETCH_SIZE = 16 << 20,
+    REMEMBERED_CHECKS = 256,
 };
 
 typedef struct scan_job {
@@ -98,6 +100,17 @@ static fdl_status open_file(const void *context, int *descriptor, fdl_error *err
     return FDL_OK;
 }
 
+/* Returns FDL_END for a copy that is not open, since opening it may mean making it again. */
+static fdl_status acquire_quickly(const void *context, int64_t number, int *descriptor,
+                                  fdl_error *error)
+{
+    const fdl_record_files *files = context;
+    const fdl_record_file *file = &files->files[number];
+    return fdl_open_files_acquire(files->open, number,
+                                  fdl_record_file_is_copied(file) ? NULL : open_file,
+                                  &(open_request){file}, descriptor, error);
+}
+
 /* A descriptor that is already open still refers to the file that was read, even if that file has
  * since been replaced or deleted. */
 static fdl_status hash_file(const fdl_record_files *files, int64_t number, uint64_t *hash,
@@ -134,6 +147,10 @@ static fdl_status index_all(fdl_record_files *files, const fdl_format *format,
         files->size += files->files[i].size;
     }
     FDL_TRY(limit_open_files(files, error));
+    if (!files->exceed_cache &&
+        !(files->gather =
+              fdl_gather_new(files->open, files->count, files->size, acquire_quickly, files)))
+        return fdl_fail_memory(error);
     /* Hash the copies now, since some will be evicted. A state may be saved after the run has
      * ended, when nothing can be downloaded again. */
     for (int64_t i = 0; files->exceed_cache && i < files->count; i++) {
@@ -164,6 +181,7 @@ fdl_status fdl_record_files_open_one(fdl_record_files *files, const char *path,
 
 void fdl_record_files_close(fdl_record_files *files)
 {
+    fdl_gather_free(files->gather);
     fdl_open_files_free(files->open);
     for (int64_t i = 0; i < files->count; i++)
         fdl_record_file_free(&files->files[i]);
@@ -213,6 +231,33 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
     return status;
 }
 
+fdl_status fdl_record_files_check(const fdl_record_files *files, int64_t number)
+{
+    int descriptor = -1;
+    FDL_TRY(acquire_quickly(files, number, &descriptor, NULL));
+    const fdl_status status = fdl_record_file_check(&files->files[number], descriptor, NULL);
+    fdl_open_files_release(files->open, number, descriptor);
+    return status;
+}
+
+int64_t fdl_record_files_gather(const fdl_record_files *files, const fdl_file_part *parts,
+                                int64_t count, char *to)
+{
+    const int64_t done = files->gather ? fdl_gather_read(files->gather, parts, count, to) : 0;
+    if (done == 0)
+        return 0;
+    int64_t checked[REMEMBERED_CHECKS]; /* by the low bits of a file's number */
+    memset(checked, -1, sizeof checked);
+    for (int64_t i = 0; i < done; i++) {
+        const int64_t number = parts[i].file;
+        int64_t *last = &checked[(uint64_t)number % REMEMBERED_CHECKS];
+        if (*last != number && fdl_record_files_check(files, number) != FDL_OK)
+            return i;
+        *last = number;
+    }
+    return done;
+}
+
 static fdl_status hash_files(const void *context, uint64_t *hash, fdl_error *error)
 {
     const fdl_record_files *files = context;
@@ -245,11 +290,9 @@ void fdl_record_files_prefetch(const fdl_record_files *files, int64_t record)
     int64_t number = 0;
     const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
     const fdl_extent extent = fdl_index_at(&file->index, number);
-    const fdl_opener open = fdl_record_file_is_copied(file) ? NULL : open_file;
     int descriptor = -1;
     if (extent.size > MAX_PREFETCH_SIZE ||
-        fdl_open_files_acquire(files->open, file - files->files, open, &(open_request){file},
-                               &descriptor, NULL) != FDL_OK)
+        acquire_quickly(files, file - files->files, &descriptor, NULL) != FDL_OK)
         return;
     fdl_file_prefetch(descriptor, extent.offset, extent.size);
     fdl_open_files_release(files->open, file - files->files, descriptor);

@@ -7,7 +7,7 @@
 
 #include "formats/records/record_file.h"
 #include "io/folder.h"
-#include "io/open_files.h"
+#include "io/gather.h"
 
 /* A zero-initialised value is safe to close. */
 typedef struct fdl_record_files {
@@ -22,6 +22,7 @@ typedef struct fdl_record_files {
     fdl_client *client;         /* owned; NULL unless a path is a URL */
     fdl_client **shared_client; /* see fdl_client_share(); the caller may set it before opening */
     fdl_open_files *open;
+    fdl_gather *gather; /* NULL if `exceed_cache`, since a mapping would keep an evicted copy */
 } fdl_record_files;
 
 /* How scanning is divided among threads and ranks. */
@@ -51,6 +52,14 @@ const fdl_record_file *fdl_record_files_locate(const fdl_record_files *files, in
 fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record_file *file,
                                  fdl_extent extent, void *bytes, const atomic_bool *stopped,
                                  fdl_error *error);
+
+/* fdl_gather_read(), with a check that the files have not changed. */
+int64_t fdl_record_files_gather(const fdl_record_files *files, const fdl_file_part *parts,
+                                int64_t count, char *to);
+
+/* Fails if the file has changed since it was indexed. It neither unpacks nor downloads the file,
+ * but returns FDL_END if that would be needed. */
+fdl_status fdl_record_files_check(const fdl_record_files *files, int64_t number);
 
 /* Computes the hash of all files, for a saved state. Files that have no hash yet are read, unless
  * the cache folder has the result. Error messages name the file. */

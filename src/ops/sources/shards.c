@@ -12,6 +12,7 @@
 #include "io/prefetch_gate.h"
 #include "ops/sources/held_out.h"
 #include "shard/format/prefetcher.h"
+#include "shard/format/read_many.h"
 
 enum {
     DEFAULT_CACHE_SIZE = 256 << 20,
@@ -91,13 +92,19 @@ static fdl_status read_hash(void *state, int64_t index, fdl_arena *scratch, uint
     return FDL_OK;
 }
 
+static void read_ahead(void *state, const int64_t *records, int count, fdl_arena *arena,
+                       void **data)
+{
+    fdl_reader_read_many(&((const shards *)state)->reader, records, count, arena, data);
+}
+
 static void interrupt(void *state)
 {
     fdl_client_stop(((shards *)state)->reader.client);
 }
 
-static const fdl_source_functions local_functions = {.stored_hash = read_hash,
-                                                     .prefetch_from_disk = prefetch_from_disk};
+static const fdl_source_functions local_functions = {
+    .stored_hash = read_hash, .prefetch_from_disk = prefetch_from_disk, .read_ahead = read_ahead};
 static const fdl_source_functions remote_functions = {.stored_hash = read_hash,
                                                       .interrupt = interrupt};
 
@@ -248,6 +255,10 @@ static fdl_status start_shards(void *state, fdl_operator *op, fdl_error *error)
     self->skips_payloads = has_payloads && !needs_payloads && !self->reader.groups;
     if (self->skips_payloads && !self->reader.remote)
         op->as_source->prefetch_distance = 0;
+    const int64_t record_size = self->reader.size / self->reader.records;
+    if (!self->skips_payloads && !self->reader.client && !self->reader.groups &&
+        record_size <= FDL_MAX_GATHERED_SIZE)
+        op->as_source->read_ahead_size = (int)record_size;
     return FDL_OK;
 }
 
@@ -270,7 +281,10 @@ static fdl_status run_shards(void *state, fdl_sample *sample, fdl_error *error)
 {
     shards *self = state;
     fdl_record record;
-    if (!fdl_reader_read_cached(&self->reader, sample->ticket.record, &record)) {
+    const fdl_record *ready = fdl_sample_take_ready(sample);
+    if (ready) {
+        record = *ready;
+    } else if (!fdl_reader_read_cached(&self->reader, sample->ticket.record, &record)) {
         if (self->skips_payloads && !sample->needs_all_columns)
             return read_without_payload(self, sample, error);
         FDL_TRY(read_record(self, sample, &record, error));

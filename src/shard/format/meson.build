@@ -5,6 +5,7 @@ sources += files(
   'manifest_write.c',
   'open_shards.c',
   'prefetcher.c',
+  'read_many.c',
   'reader.c',
   'record.c',
   'remote_shards.c',

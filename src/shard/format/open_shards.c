@@ -9,32 +9,9 @@
 struct fdl_open_shards {
     const fdl_shard *shards;
     fdl_open_files *files;
+    fdl_gather *gather;
     fdl_remote_shards *remote;
 };
-
-fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count)
-{
-    fdl_open_shards *self = malloc(sizeof *self);
-    if (!self)
-        return NULL;
-    *self = (fdl_open_shards){shards, fdl_open_files_new(count, count)};
-    if (self->files)
-        return self;
-    free(self);
-    return NULL;
-}
-
-void fdl_open_shards_free(fdl_open_shards *files)
-{
-    if (files)
-        fdl_open_files_free(files->files);
-    free(files);
-}
-
-void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote)
-{
-    files->remote = remote;
-}
 
 static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *error)
 {
@@ -44,10 +21,38 @@ static fdl_status open_shard(const void *shard, int *descriptor, fdl_error *erro
     return FDL_OK;
 }
 
-static fdl_status acquire(fdl_open_shards *self, int64_t shard, int *descriptor, fdl_error *error)
+static fdl_status acquire(const void *files, int64_t shard, int *descriptor, fdl_error *error)
 {
+    const fdl_open_shards *self = files;
     return fdl_open_files_acquire(self->files, shard, open_shard, &self->shards[shard], descriptor,
                                   error);
+}
+
+fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count, int64_t size)
+{
+    fdl_open_shards *self = malloc(sizeof *self);
+    if (!self)
+        return NULL;
+    *self = (fdl_open_shards){shards, fdl_open_files_new(count, count)};
+    self->gather = fdl_gather_new(self->files, count, size, acquire, self);
+    if (self->files && self->gather)
+        return self;
+    fdl_open_shards_free(self);
+    return NULL;
+}
+
+void fdl_open_shards_free(fdl_open_shards *files)
+{
+    if (!files)
+        return;
+    fdl_gather_free(files->gather);
+    fdl_open_files_free(files->files);
+    free(files);
+}
+
+void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote)
+{
+    files->remote = remote;
 }
 
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
@@ -60,6 +65,12 @@ fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t o
     const fdl_status status = fdl_read_at(descriptor, offset, bytes, size, error);
     fdl_open_files_release(files->files, shard, descriptor);
     return status;
+}
+
+int64_t fdl_open_shards_gather(fdl_open_shards *files, const fdl_file_part *parts, int64_t count,
+                               char *to)
+{
+    return fdl_gather_read(files->gather, parts, count, to);
 }
 
 void fdl_open_shards_prefetch(fdl_open_shards *files, int64_t shard, int64_t offset, int64_t size)

@@ -1,16 +1,18 @@
 /* Reads bytes from a dataset's shard files, each of which is opened on first use.
  *
- * The files are never mapped into memory, so a file that shrinks causes an error and not a signal.
+ * Only the kernel copies from the files, so a file that shrinks causes an error and not a signal.
  * Any thread may read. */
 #ifndef FDL_SHARD_FORMAT_OPEN_SHARDS_H
 #define FDL_SHARD_FORMAT_OPEN_SHARDS_H
 
+#include "io/gather.h"
 #include "shard/format/remote_shards.h"
 
 typedef struct fdl_open_shards fdl_open_shards;
 
-/* `shards` must outlive the result. Returns NULL when out of memory. */
-fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count);
+/* `shards` must outlive the result. They have `size` bytes together. Returns NULL when out of
+ * memory. */
+fdl_open_shards *fdl_open_shards_new(const fdl_shard *shards, int64_t count, int64_t size);
 
 /* Accepts NULL. */
 void fdl_open_shards_free(fdl_open_shards *files);
@@ -22,6 +24,10 @@ void fdl_open_shards_connect(fdl_open_shards *files, fdl_remote_shards *remote);
  * path. */
 fdl_status fdl_open_shards_read(fdl_open_shards *files, int64_t shard, int64_t offset, void *bytes,
                                 size_t size, fdl_error *error);
+
+/* fdl_gather_read() for local shards. */
+int64_t fdl_open_shards_gather(fdl_open_shards *files, const fdl_file_part *parts, int64_t count,
+                               char *to);
 
 /* Checks that the open file still has the size that the manifest gives. */
 fdl_status fdl_open_shards_check(fdl_open_shards *files, int64_t shard, fdl_error *error);

@@ -36,8 +36,7 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
     FDL_TRY(
         fdl_manifests_join(manifest, folders, folder_count, reader->client, &reader->arena, error));
     reader->ends = fdl_arena_zeroed(&reader->arena, (size_t)manifest->shard_count, sizeof(int64_t));
-    reader->files = fdl_open_shards_new(manifest->shards, manifest->shard_count);
-    if (!reader->ends || !reader->files)
+    if (!reader->ends)
         return fdl_fail_memory(error);
     for (int64_t i = 0; i < manifest->shard_count; i++) {
         const fdl_shard_info *info = &manifest->shards[i].info;
@@ -46,6 +45,9 @@ fdl_status fdl_reader_open(fdl_reader *reader, const char *const *folders, int f
                             fdl_url_shown(folders[0]).chars);
         reader->ends[i] = reader->records += info->records;
     }
+    reader->files = fdl_open_shards_new(manifest->shards, manifest->shard_count, reader->size);
+    if (!reader->files)
+        return fdl_fail_memory(error);
     return open_cache(reader, record_memory, table_memory, error);
 }
 
@@ -106,6 +108,20 @@ static fdl_status read_part(record_read *self, fdl_part part, int64_t offset, si
     return fdl_open_shards_read(self->reader->files, shard, offset, bytes, size, error);
 }
 
+bool fdl_reader_row_is_sound(const fdl_reader *reader, fdl_address address, const fdl_row *row,
+                             const char *text)
+{
+    const fdl_manifest *manifest = &reader->manifest;
+    return row->checksum == fdl_row_checksum(row, manifest->layout.row_size, text,
+                                             manifest->shards[address.shard].id, address.number);
+}
+
+bool fdl_payload_is_sound(const fdl_row *row, const char *payload)
+{
+    return row->payload_size == 0 ||
+           XXH3_64bits(payload, row->payload_size) == row->payload_checksum;
+}
+
 static fdl_status fail_row(fdl_error *error)
 {
     return fdl_fail(error, FDL_ERROR_DATA,
@@ -128,9 +144,9 @@ static fdl_status read_row(record_read *self, fdl_error *error)
     if (row->text_size > 0)
         FDL_TRY(read_part(self, FDL_PART_TEXT, shard->table_offset + (int64_t)row->text_offset,
                           row->text_size, error));
-    const uint64_t checksum = fdl_row_checksum(row, row_size, parts[FDL_PART_TEXT].start, shard->id,
-                                               self->address.number);
-    return checksum == row->checksum ? FDL_OK : fail_row(error);
+    return fdl_reader_row_is_sound(self->reader, self->address, row, parts[FDL_PART_TEXT].start)
+               ? FDL_OK
+               : fail_row(error);
 }
 
 static fdl_status fail_payload(fdl_error *error)
@@ -172,10 +188,9 @@ static fdl_status read_payload(record_read *self, fdl_error *error)
         return request_payload(self, error);
     FDL_TRY(
         read_part(self, FDL_PART_PAYLOAD, (int64_t)row->payload_offset, row->payload_size, error));
-    if (XXH3_64bits(self->record->parts[FDL_PART_PAYLOAD].start, row->payload_size) !=
-        row->payload_checksum)
-        return fail_payload(error);
-    return FDL_OK;
+    return fdl_payload_is_sound(row, self->record->parts[FDL_PART_PAYLOAD].start)
+               ? FDL_OK
+               : fail_payload(error);
 }
 
 /* If a remote record looks damaged, the damage may be in a cached copy. So the record is read again

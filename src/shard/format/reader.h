@@ -70,6 +70,11 @@ fdl_status fdl_reader_read_pooled(const fdl_reader *reader, int64_t index, fdl_a
 fdl_status fdl_reader_read_row(const fdl_reader *reader, int64_t index, fdl_arena *scratch,
                                const fdl_row **row, fdl_record *record, fdl_error *error);
 
+/* Whether the checksums match. */
+bool fdl_reader_row_is_sound(const fdl_reader *reader, fdl_address address, const fdl_row *row,
+                             const char *text);
+bool fdl_payload_is_sound(const fdl_row *row, const char *payload);
+
 /* Checks every byte of a shard. */
 fdl_status fdl_reader_verify(const fdl_reader *reader, int64_t shard, fdl_error *error);
 

@@ -4,16 +4,13 @@
 
 #include <feedline/columns.h>
 
-#include "ops/sources/files/source.h"
-
-/* This many bytes after a record may be read. They may belong to another record. */
-#define FDL_RECORD_PADDING 64
+#include "ops/sources/files/parts.h"
 
 typedef struct fdl_chunk_record {
     const fdl_record_file *file;
     int64_t number; /* within the file */
     /* The row's own copy, in the chunk's scratch memory. It may be changed. It is not aligned, and
-     * no zero byte follows it. */
+     * FDL_RECORD_PADDING bytes follow it in place of a zero byte. */
     char *bytes;
     size_t size;
 } fdl_chunk_record;

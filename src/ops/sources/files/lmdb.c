@@ -69,12 +69,17 @@ static fdl_status read_datum(const lmdb *self, fdl_read_context *context, fdl_st
     return FDL_OK;
 }
 
+static fdl_extent find_key(const fdl_index *index, int64_t number)
+{
+    return ((const fdl_extent *)index->metadata.data)[number];
+}
+
 static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const lmdb *self = state;
-    const fdl_extent *keys = (const fdl_extent *)context->file->index.metadata.data;
     fdl_string key, value;
-    FDL_TRY(fdl_read_string(context, keys[context->number], &key, error));
+    FDL_TRY(
+        fdl_read_string(context, find_key(&context->file->index, context->number), &key, error));
     FDL_TRY(fdl_read_set_value(context, KEY, &key, sizeof key, error));
     if (context->only_column == KEY)
         return FDL_OK;
@@ -125,6 +130,7 @@ static fdl_status open_lmdb(void *state, fdl_operator *op, fdl_error *error)
     if (!self->format.index_name)
         return fdl_fail_memory(error);
     fdl_file_source *source = &self->source;
+    self->source.find_other_part = find_key;
     FDL_TRY(fdl_file_source_open(source, &self->format, read_record, op, error));
     if (self->values != VALUES_BYTES)
         FDL_TRY(inspect_first_record(self, error));

@@ -4,6 +4,7 @@ sources += files(
   'lmdb.c',
   'mindrecord.c',
   'npy.c',
+  'parts.c',
   'recognise.c',
   'source.c',
   'stream.c',

@@ -195,6 +195,7 @@ static fdl_status open_mindrecord(void *state, fdl_operator *op, fdl_error *erro
 {
     mindrecord *self = state;
     FDL_TRY(find_siblings(self, &op->arena, error));
+    self->source.find_other_part = fdl_mindrecord_raw_at;
     FDL_TRY(fdl_file_source_open(&self->source, &fdl_mindrecord_format, read_row, op, error));
     FDL_TRY(check_folders(&self->source, error));
     FDL_TRY(read_schema(self, &op->arena, error));

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/paths.h"
+#include "ops/sources/files/parts.h"
 
 static void prefetch_from_disk(void *state, int64_t record)
 {
@@ -51,6 +52,7 @@ static const fdl_source_functions stream_functions = {
 static const fdl_source_functions indexed_functions = {
     .hash_data = hash_data,
     .prefetch_from_disk = prefetch_from_disk,
+    .read_ahead = fdl_file_source_read_ahead,
     .peek_tensor = peek_tensor,
     .interrupt = interrupt,
 };
@@ -149,6 +151,10 @@ fdl_status fdl_file_source_open(fdl_file_source *source, const fdl_format *forma
         return FDL_OK;
     fdl_prefetch_gate_init(&source->prefetch_gate, &op->as_source->prefetch_distance,
                            files->size / files->records);
+    /* A read that may wait for a server is left to its own sample, which reports any failure. */
+    if (!files->client && !files->exceed_cache &&
+        files->size / files->records <= FDL_MAX_GATHERED_SIZE)
+        op->as_source->read_ahead_size = (int)FDL_MAX(files->size / files->records, 1);
     if (files->exceed_cache)
         op->report.advice =
             "its files do not all fit in the disk cache as plain files; raise "
@@ -167,8 +173,8 @@ fdl_status fdl_file_source_declare(fdl_file_source *source, const fdl_column *co
     return FDL_OK;
 }
 
-fdl_status fdl_file_source_find(const fdl_file_source *source, int64_t record,
-                                fdl_read_context *context, fdl_error *error)
+fdl_status fdl_file_source_find(fdl_file_source *source, int64_t record, fdl_read_context *context,
+                                fdl_error *error)
 {
     if (source->stream) {
         FDL_TRY(fdl_file_stream_current(source->stream, &context->files, error));
@@ -176,6 +182,7 @@ fdl_status fdl_file_source_find(const fdl_file_source *source, int64_t record,
         context->number = record % FDL_RECORDS_PER_FILE;
     } else {
         context->files = &source->files;
+        context->gate = &source->prefetch_gate;
         context->file = fdl_record_files_locate(&source->files, record, &context->number);
     }
     context->extent = fdl_index_at(&context->file->index, context->number);
@@ -217,11 +224,11 @@ static fdl_status read_sample(fdl_file_source *self, fdl_sample *sample, fdl_ten
     context.values = values;
     context.skips_columns = self->op->planned.skips_columns && !sample->needs_all_columns;
     context.first_column = self->first_column;
-    context.timed = !self->stream && fdl_prefetch_gate_before(&self->prefetch_gate, record) != 0;
+    context.ready = fdl_sample_take_ready(sample);
+    context.ready_count = !context.ready ? 0 : self->find_other_part ? 2 : 1;
+    context.timed = context.gate && fdl_prefetch_gate_before(context.gate, record) != 0;
     FDL_TRY(read_record(self, &context, error));
-    if (context.timed)
-        fdl_prefetch_gate_after(&self->prefetch_gate, fdl_now() - context.nanoseconds,
-                                context.size_read);
+    fdl_read_report_time(&context);
     return FDL_OK;
 }
 
@@ -301,9 +308,34 @@ void fdl_file_source_close(void *source)
     fdl_file_stream_free(self->stream);
 }
 
+void fdl_read_report_time(fdl_read_context *context)
+{
+    if (context->timed && context->size_read > 0)
+        fdl_prefetch_gate_after(context->gate, fdl_now() - context->nanoseconds,
+                                context->size_read);
+    context->nanoseconds = 0;
+    context->size_read = 0;
+}
+
+const char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent)
+{
+    for (int i = 0; i < context->ready_count; i++) {
+        const fdl_ready_part *part = &context->ready[i];
+        const int64_t skipped = extent.offset - part->extent.offset;
+        if (skipped >= 0 && skipped + extent.size <= part->extent.size)
+            return part->bytes + skipped;
+    }
+    return NULL;
+}
+
 fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
                          fdl_error *error)
 {
+    const char *ready = fdl_read_find_ready(context, extent);
+    if (ready) {
+        memcpy(bytes, ready, (size_t)extent.size);
+        return FDL_OK;
+    }
     const atomic_bool *stopped = context->sample ? context->sample->stopped : NULL;
     const int64_t before = context->timed ? fdl_now() : 0;
     const fdl_status status =

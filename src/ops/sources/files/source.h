@@ -13,6 +13,14 @@
 #include "ops/sources/files/stream.h"
 #include "ops/sources/held_out.h"
 
+#define FDL_MAX_READY_PARTS 2
+
+/* A part of a record that was read ahead. */
+typedef struct fdl_ready_part {
+    fdl_extent extent;
+    const char *bytes;
+} fdl_ready_part;
+
 /* The inputs and outputs of a reader while it reads one record. */
 typedef struct fdl_read_context {
     const fdl_record_files *files;
@@ -23,13 +31,16 @@ typedef struct fdl_read_context {
     int only_column;
     /* One tensor for each column, by position. The reader sets `data` and each variable length. */
     fdl_tensor *values;
-    fdl_arena *scratch; /* holds the memory that the values point to */
-    fdl_sample *sample; /* NULL while the pipeline opens */
-    bool skips_columns; /* the planner dropped some columns; see fdl_read_needs_column() */
-    int first_column;   /* the id of the column at position 0 */
+    fdl_arena *scratch;      /* holds the memory that the values point to */
+    fdl_sample *sample;      /* NULL while the pipeline opens */
+    bool skips_columns;      /* the planner dropped some columns; see fdl_read_needs_column() */
+    int first_column;        /* the id of the column at position 0 */
+    fdl_prefetch_gate *gate; /* NULL for a stream, and while the pipeline opens */
     bool timed;
     int64_t nanoseconds; /* time spent reading the file, if `timed` */
     size_t size_read;
+    const fdl_ready_part *ready;
+    int ready_count;
     /* Set when the record's contents determine the pipeline, for example its columns. A failure to
      * read the file is then not a bad sample that could be skipped. */
     bool errors_are_fatal;
@@ -53,6 +64,9 @@ typedef struct fdl_file_source {
     const fdl_operator *op;
     fdl_record_files files;
     fdl_record_reader read;
+    /* For a format whose records have a second part besides their extent in the index. The source
+     * sets it before opening, so that this part is read ahead too. */
+    fdl_extent (*find_other_part)(const fdl_index *index, int64_t number);
     int first_column, column_count; /* the columns have consecutive ids */
     fdl_prefetch_gate prefetch_gate;
     fdl_arena peek_scratch;
@@ -98,8 +112,8 @@ fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t r
                                         fdl_arena *scratch);
 
 /* Points a context at a record while the pipeline runs. Only a stream can fail. */
-fdl_status fdl_file_source_find(const fdl_file_source *source, int64_t record,
-                                fdl_read_context *context, fdl_error *error);
+fdl_status fdl_file_source_find(fdl_file_source *source, int64_t record, fdl_read_context *context,
+                                fdl_error *error);
 
 /* An alternative `run`, for a reader that writes directly to the sample. `values` is then NULL. */
 fdl_status fdl_file_source_read(void *source, fdl_sample *sample, fdl_error *error);
@@ -127,6 +141,12 @@ static inline bool fdl_read_needs_all_columns(const fdl_read_context *context)
 /* Reads part of the record's file into the caller's buffer. */
 fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
                          fdl_error *error);
+
+/* Tells the prefetch gate how long the timed reads since the last call took. */
+void fdl_read_report_time(fdl_read_context *context);
+
+/* Returns the bytes of an extent if they have been read ahead, and otherwise NULL. */
+const char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent);
 
 /* Fails if the extent is too large to be read into memory. */
 fdl_status fdl_read_check_size(fdl_extent extent, fdl_error *error);

@@ -1,0 +1,102 @@
+#include "engine/run/read_ahead.h"
+
+enum {
+    MAX_RECORDS = 256,
+    MAX_BYTES = 128 << 10, /* so that the records are still in the CPU's cache when they are used */
+    MIN_SAMPLES = 4,
+};
+
+bool fdl_stage_reads_ahead(const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    for (int i = stage->first_run; stage->sampler && i < stage->end_run; i++) {
+        const fdl_operator *op = plan->runs[i];
+        if (op->as_source && op->as_source->functions->read_ahead)
+            return true;
+    }
+    return false;
+}
+
+/* The records that the next samples need, in the order in which the sources will ask for them. */
+typedef struct record_list {
+    fdl_ready_record *records;
+    int count;
+    size_t bytes;
+} record_list;
+
+static size_t read_ahead_size(const fdl_operator *op)
+{
+    const fdl_source *source = op->as_source;
+    return source && source->prefetch_distance == 0 ? (size_t)source->read_ahead_size : 0;
+}
+
+/* Adds the records of the position that the resolver found last. */
+static void add_records(record_list *list, const fdl_worker *worker)
+{
+    const fdl_resolver *resolver = worker->resolver;
+    for (int i = 0; i < resolver->branch_count && list->count < MAX_RECORDS; i++) {
+        const int id = resolver->branches[i];
+        const fdl_operator *op = &worker->plan->run.operators[id];
+        const fdl_ticket *ticket = fdl_resolver_ticket(resolver, id);
+        const size_t size = ticket->source == id ? read_ahead_size(op) : 0;
+        if (size == 0 || fdl_operator_is_cached(op, ticket->record))
+            continue;
+        list->records[list->count++] = (fdl_ready_record){ticket->record, NULL, id};
+        list->bytes += size;
+    }
+}
+
+/* Reads all the records that have the same source as the record at `first`. */
+static void read_source(fdl_worker *worker, const record_list *list, int first, bool *done,
+                        int64_t timed_samples)
+{
+    const fdl_operator *op = &worker->plan->run.operators[list->records[first].source];
+    int64_t records[MAX_RECORDS];
+    void *data[MAX_RECORDS];
+    int places[MAX_RECORDS], count = 0;
+    for (int i = first; i < list->count; i++) {
+        if (list->records[i].source != op->id)
+            continue;
+        done[i] = true;
+        places[count] = i;
+        data[count] = NULL;
+        records[count++] = list->records[i].record;
+    }
+    const int64_t before = timed_samples ? fdl_now() : 0;
+    op->as_source->functions->read_ahead(op->state, records, count, &worker->read_ahead, data);
+    if (timed_samples)
+        fdl_worker_counts(worker, op->id)->timed_ns += (fdl_now() - before) / timed_samples;
+    for (int i = 0; i < count; i++)
+        list->records[places[i]].data = data[i];
+}
+
+int64_t fdl_read_ahead(fdl_worker *worker, const fdl_claim *claim, int64_t first)
+{
+    const fdl_stage_plan *stage = worker->stage;
+    worker->sample.ready = worker->sample.ready_end = NULL;
+    if (claim->count - first < MIN_SAMPLES ||
+        (!stage->branching && read_ahead_size(worker->plan->runs[stage->first_run]) == 0))
+        return claim->count;
+    fdl_arena_reset(&worker->read_ahead);
+    record_list list = {fdl_arena_alloc(&worker->read_ahead, MAX_RECORDS * sizeof *list.records)};
+    if (!list.records)
+        return claim->count;
+
+    int64_t end = first;
+    for (; end < claim->count && list.count < MAX_RECORDS && list.bytes < MAX_BYTES; end++) {
+        fdl_origin origin;
+        fdl_claim_origin(claim, worker->sampler, end, &origin);
+        if (fdl_worker_find_ticket(worker, &origin, stage->sampler->top->node.branch,
+                                   &(fdl_ticket){0}))
+            add_records(&list, worker);
+    }
+    /* One sample of each claim is timed, and gets its share of the time. */
+    const bool timed = first <= claim->count / 2 && claim->count / 2 < end;
+    bool done[MAX_RECORDS] = {false};
+    for (int i = 0; i < list.count; i++) {
+        if (!done[i])
+            read_source(worker, &list, i, done, timed ? end - first : 0);
+    }
+    worker->sample.ready = list.records;
+    worker->sample.ready_end = list.records + list.count;
+    return end;
+}

@@ -1,0 +1,191 @@
+#include "io/gather.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "core/base.h"
+#include "core/clock.h"
+#include "core/memory.h"
+
+enum {
+    MIN_PARTS = 4,        /* fewer are read as quickly one by one */
+    MAX_CALL_PARTS = 512, /* the kernel takes at most 1,024 */
+    MAX_MAPPINGS = 16384, /* in the process; the kernel's usual limit is four times this */
+
+    SLOW_NANOSECONDS = 2000, /* for each part; a call this slow may have waited for the disk */
+    PAUSE_FACTOR = 50,       /* a pause is this many times as long as the call that waited */
+};
+
+#define FOREVER INT64_MAX
+
+typedef struct mapping {
+    char *_Atomic start; /* NULL until the file is mapped */
+    atomic_int_fast64_t size;
+} mapping;
+
+struct fdl_gather {
+    fdl_open_files *files;
+    int64_t count, size;
+    fdl_file_acquirer acquire;
+    const void *context;
+
+    atomic_int_fast64_t paused_until;
+    /* The parts in one call. It starts small, because a call waits for one page after another. */
+    atomic_int call_parts;
+    atomic_bool is_counted; /* in `mapped` */
+    mapping mappings[];
+};
+
+/* The files of all sets that use mappings. Page tables take a 500th of their size. */
+static struct {
+    atomic_int_fast64_t count, size;
+} mapped;
+
+fdl_gather *fdl_gather_new(fdl_open_files *files, int64_t count, int64_t size,
+                           fdl_file_acquirer acquire, const void *context)
+{
+    fdl_gather *self = calloc(1, sizeof *self + (size_t)count * sizeof self->mappings[0]);
+    if (self)
+        *self = (fdl_gather){files, count, size, acquire, context, .call_parts = MIN_PARTS};
+    return self;
+}
+
+static void uncount(fdl_gather *self)
+{
+    if (!atomic_exchange(&self->is_counted, false))
+        return;
+    mapped.count -= self->count;
+    mapped.size -= self->size;
+}
+
+void fdl_gather_free(fdl_gather *gather)
+{
+    if (!gather)
+        return;
+    for (mapping *file = gather->mappings; file < gather->mappings + gather->count; file++) {
+        if (file->start)
+            munmap(file->start, (size_t)file->size);
+    }
+    uncount(gather);
+    free(gather);
+}
+
+/* Under a limit on the address space, mappings could make allocations fail. */
+static bool has_room(fdl_gather *self)
+{
+    if (atomic_exchange(&self->is_counted, true))
+        return true;
+    const int64_t count = mapped.count += self->count, size = mapped.size += self->size;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_AS, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY && count <= MAX_MAPPINGS &&
+        (size_t)size <= fdl_memory_share(1))
+        return true;
+    self->paused_until = FOREVER;
+    uncount(self);
+    return false;
+}
+
+/* If several threads map a file at once, the first to set its size keeps its mapping. */
+static void map_descriptor(fdl_gather *self, mapping *file, int descriptor)
+{
+    struct stat info;
+    if (fstat(descriptor, &info) != 0 || info.st_size == 0)
+        return;
+    char *start = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (start == MAP_FAILED) {
+        self->paused_until = FOREVER;
+        return;
+    }
+    madvise(start, (size_t)info.st_size, MADV_RANDOM); /* a miss then reads only its own page */
+    if (atomic_compare_exchange_strong(&file->size, &(int_fast64_t){0}, info.st_size))
+        file->start = start;
+    else
+        munmap(start, (size_t)info.st_size);
+}
+
+static char *map_file(fdl_gather *self, int64_t number)
+{
+    int descriptor = -1;
+    if (!has_room(self) || self->acquire(self->context, number, &descriptor, NULL) != FDL_OK)
+        return NULL;
+    map_descriptor(self, &self->mappings[number], descriptor);
+    fdl_open_files_release(self->files, number, descriptor);
+    return self->mappings[number].start;
+}
+
+/* Returns the size of all parts, or -1 if one of them is in no mapping. The kernel copies one part
+ * after another, so the prefetches let their cache misses overlap. A prefetch never faults. */
+static int64_t find_parts(fdl_gather *self, const fdl_file_part *parts, int count,
+                          struct iovec *found)
+{
+    int64_t size = 0;
+    for (int i = 0; i < count; i++) {
+        const fdl_file_part part = parts[i];
+        const mapping *file = &self->mappings[part.file];
+        char *start = file->start;
+        if ((!start && !(start = map_file(self, part.file))) ||
+            part.offset + part.size > file->size)
+            return -1;
+        found[i] = (struct iovec){start + part.offset, (size_t)part.size};
+        __builtin_prefetch(start + part.offset, 0, 2);
+        __builtin_prefetch(start + part.offset + part.size - 1, 0, 2);
+        size += part.size;
+    }
+    return size;
+}
+
+/* Whether this thread has waited for a page from the disk since it last asked. A call may also be
+ * slow because the thread was preempted, or because the page tables are still empty. */
+static bool has_waited_for_disk(void)
+{
+    static _Thread_local long faults;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    const long before = faults;
+    faults = usage.ru_majflt;
+    return faults != before;
+}
+
+/* The kernel looks up and pins the pages of the side that it calls remote, which costs as much as a
+ * read. So the scattered parts are the local side, and the process writes to itself. */
+static bool copy_parts(fdl_gather *self, const struct iovec *from, int count, struct iovec to)
+{
+    const ssize_t copied = process_vm_writev(gettid(), from, (size_t)count, &to, 1, 0);
+    if (copied < 0 && errno != EFAULT && errno != ENOMEM)
+        self->paused_until = FOREVER; /* a sandbox forbids the call */
+    return copied == (ssize_t)to.iov_len;
+}
+
+int64_t fdl_gather_read(fdl_gather *gather, const fdl_file_part *parts, int64_t count, char *to)
+{
+    int64_t done = 0;
+    for (int64_t start = 0; count >= MIN_PARTS && done < count;) {
+        start = start ? start : fdl_now();
+        const int limit = gather->call_parts, taken = (int)FDL_MIN(count - done, limit);
+        struct iovec from[MAX_CALL_PARTS];
+        const int64_t size =
+            start < gather->paused_until ? -1 : find_parts(gather, parts + done, taken, from);
+        if (size < 0 || size > (int64_t)taken * FDL_MAX_GATHERED_SIZE ||
+            !copy_parts(gather, from, taken, (struct iovec){to, (size_t)size}))
+            break;
+        done += taken;
+        to += size;
+
+        const int64_t end = fdl_now();
+        if (end - start > (int64_t)taken * SLOW_NANOSECONDS && has_waited_for_disk()) {
+            gather->paused_until = end + (end - start) * PAUSE_FACTOR;
+            gather->call_parts = MIN_PARTS;
+        } else if (taken == limit && limit < MAX_CALL_PARTS) {
+            gather->call_parts = 2 * limit;
+        }
+        start = end;
+    }
+    return done;
+}
