@@ -6,7 +6,7 @@
 #include "image/codecs/decode.h"
 
 typedef struct choices {
-    uint8_t x, y, width, height, index_size, plain;
+    uint8_t x, y, width, height, index_size, isa;
     uint8_t index_place[2], index_change, file_place[2], file_change;
 } choices;
 
@@ -62,8 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     const fdl_bytes file = {data, size - sizeof(choices)};
     const choices *chosen = (const choices *)(data + file.size);
-    fdl_decoder *decoder = fdl_decoder_new(
-        &(fdl_decode_options){3, 1, true, 1 << 20, chosen->plain % 2 ? FDL_ISA_C : fdl_cpu_isa()});
+    const fdl_isa isa = (fdl_isa)(chosen->isa % (fdl_cpu_isa() + 1));
+    fdl_decoder *decoder = fdl_decoder_new(&(fdl_decode_options){3, 1, true, 1 << 20, isa});
     fdl_arena scratch = {0};
     fdl_bytes index;
     if (fdl_decode_index(decoder, file, 8 * (size_t)chosen->index_size, &scratch, &index, NULL) !=

@@ -35,7 +35,7 @@ static fdl_status run(fdl_bytes file, request asked, fdl_arena *scratch, outcome
         FDL_TRY(fdl_decode_region(asked.decoder, shrink, region, &view, &result->error));
     }
     result->picture = blank_picture(view.width, view.height, view.channels, view.depth);
-    fdl_pixels_copy(test_kernels(1), &view, &result->picture);
+    fdl_pixels_copy(test_kernels(FDL_ISA_AVX512), &view, &result->picture);
     return FDL_OK;
 }
 

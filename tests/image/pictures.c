@@ -37,9 +37,14 @@ fdl_rect random_rect(int width, int height)
     return rect;
 }
 
-const fdl_kernels *test_kernels(int which)
+fdl_isa test_isa(int isa)
 {
-    return fdl_kernels_for(which == 0 ? FDL_ISA_C : fdl_cpu_isa());
+    return FDL_MIN((fdl_isa)isa, fdl_cpu_isa());
+}
+
+const fdl_kernels *test_kernels(int isa)
+{
+    return fdl_kernels_for(test_isa(isa));
 }
 
 void skip_without_vector_code(void)

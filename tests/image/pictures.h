@@ -11,8 +11,12 @@ void *test_memory(size_t size);
 int random_int(int low, int high);
 fdl_rect random_rect(int width, int height);
 
-/* The plain C table for 0, and the best that this CPU runs for 1. */
-const fdl_kernels *test_kernels(int which);
+/* Tests loop over this many instruction sets. */
+#define TEST_ISAS (FDL_ISA_AVX512 + 1)
+
+/* This instruction set, or the best that the CPU has if it lacks it. */
+fdl_isa test_isa(int isa);
+const fdl_kernels *test_kernels(int isa);
 
 /* For a test that would otherwise compare plain C with itself. */
 void skip_without_vector_code(void);

@@ -92,9 +92,9 @@ START_TEST(large_outputs_are_right_at_any_alignment)
 {
     for (int i = 0; i < 6 * 3; i++) {
         const fdl_normalize normalize = random_normalize(dtypes[i % 3], i % 2);
-        fdl_view from = random_picture(i / 6 == 1 ? 228 : 224, 151, _i ? 3 : 1, 1);
+        fdl_view from = random_picture(i / 6 == 1 ? 228 : 224, 151, _i % 2 ? 3 : 1, 1);
         from.mirrored = random_int(0, 1);
-        expect_formula(test_kernels(1), &normalize, from, i / 6 == 2);
+        expect_formula(test_kernels(FDL_ISA_AVX2 + _i / 2), &normalize, from, i / 6 == 2);
     }
 }
 END_TEST
@@ -111,8 +111,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, a_copy_shows_the_same_picture, 0, 2);
-    tcase_add_loop_test(tests, normalizing_follows_the_formula_to_the_bit, 0, 2);
-    tcase_add_loop_test(tests, large_outputs_are_right_at_any_alignment, 0, 2);
-    tcase_add_loop_test(tests, overflows_come_out_alike, 0, 2);
+    tcase_add_loop_test(tests, a_copy_shows_the_same_picture, 0, TEST_ISAS);
+    tcase_add_loop_test(tests, normalizing_follows_the_formula_to_the_bit, 0, TEST_ISAS);
+    tcase_add_loop_test(tests, large_outputs_are_right_at_any_alignment, 0, 4);
+    tcase_add_loop_test(tests, overflows_come_out_alike, 0, TEST_ISAS);
 }

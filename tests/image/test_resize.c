@@ -26,7 +26,7 @@ static fdl_view resize_region(const fdl_kernels *kernels, fdl_view from, int wid
 static fdl_view resize(fdl_view from, int width, int height, fdl_filter filter)
 {
     const fdl_rect whole = {0, 0, width, height};
-    return resize_region(test_kernels(1), from, width, height, filter, whole);
+    return resize_region(test_kernels(FDL_ISA_AVX512), from, width, height, filter, whole);
 }
 
 /* Spread evenly over the powers of two, so that scales of all kinds come up. */
@@ -155,8 +155,12 @@ START_TEST(every_instruction_set_gives_the_same_bytes)
         const int width = random_length(), height = random_length();
         const fdl_rect whole = {0, 0, width, height};
         const fdl_view plain =
-            resize_region(test_kernels(0), from, width, height, (fdl_filter)_i, whole);
-        ck_assert_int_eq(largest_difference(resize(from, width, height, (fdl_filter)_i), plain), 0);
+            resize_region(test_kernels(FDL_ISA_C), from, width, height, (fdl_filter)_i, whole);
+        for (int isa = FDL_ISA_AVX2; isa < TEST_ISAS; isa++) {
+            const fdl_view to =
+                resize_region(test_kernels(isa), from, width, height, (fdl_filter)_i, whole);
+            ck_assert_int_eq(largest_difference(to, plain), 0);
+        }
     }
 }
 END_TEST
@@ -169,8 +173,8 @@ START_TEST(a_region_equals_that_part_of_the_whole)
         const int height = random_int(0, 7) ? random_length() : from.height;
         const fdl_view whole = resize(from, width, height, (fdl_filter)_i);
         const fdl_rect region = random_rect(width, height);
-        const fdl_view part =
-            resize_region(test_kernels(1), from, width, height, (fdl_filter)_i, region);
+        const fdl_view part = resize_region(test_kernels(FDL_ISA_AVX512), from, width, height,
+                                            (fdl_filter)_i, region);
         ck_assert_int_eq(largest_difference(part, fdl_view_crop(whole, region)), 0);
     }
 }

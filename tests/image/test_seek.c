@@ -5,9 +5,9 @@
 #include "seekable.h"
 #include "support/suite.h"
 
-static request on_isa(int which)
+static request on_isa(int isa)
 {
-    return (request){.isa = which == 0 ? FDL_ISA_C : fdl_cpu_isa()};
+    return (request){.isa = test_isa(isa)};
 }
 
 static void expect_regions(fdl_bytes file, request asked, fdl_view whole, int count)
@@ -41,7 +41,7 @@ START_TEST(every_small_size_is_exact_in_every_subsampling)
     for (int width = 1; width <= 34; width++) {
         for (int height = 1; height <= 18; height++) {
             const fdl_bytes file = encode_jpeg(random_picture(width, height, 3, 1), recipe);
-            request asked = on_isa((width + height) % 2);
+            request asked = on_isa((width + height) % TEST_ISAS);
             const fdl_view whole = decode(file, asked);
             asked.index = seek_index_of(file, SIZE_MAX);
             ck_assert((asked.index.size > 0) == (recipe.sampling_x == 1 || width >= 5));
@@ -81,10 +81,10 @@ START_TEST(a_damaged_file_gets_an_index_only_if_that_changes_no_pixel)
         const size_t at = (size_t)random_int(2, (int)sound.size - 1);
         const uint8_t byte = (uint8_t)(sound.data[at] ^ 1 << random_int(0, 7));
         const fdl_bytes file = edited(sound, at, 1, (fdl_bytes){&byte, 1});
-        request asked = on_isa(i % 2);
+        request asked = on_isa(i % TEST_ISAS);
         asked.index = seek_index_of(file, SIZE_MAX);
         if (asked.index.size > 0) {
-            expect_regions(file, asked, decode(file, on_isa(1)), 2);
+            expect_regions(file, asked, decode(file, on_isa(FDL_ISA_AVX2)), 2);
             indexed++;
         }
     }
@@ -114,6 +114,54 @@ START_TEST(damage_after_indexing_is_mostly_found_and_stays_in_bounds)
 }
 END_TEST
 
+/* These files have enough segments for the lanes of AVX-512. */
+START_TEST(lanes_and_interleaved_readers_agree_about_damage)
+{
+    skip_without_vector_code();
+    int accepted = 0;
+    for (int i = 0; i < (SANITIZED ? 20 : 100); i++) {
+        const fdl_bytes sound = random_jpeg(200), index = random_seek_index(sound);
+        for (int round = 0; round < 8; round++) {
+            fdl_bytes file = sound;
+            request asked = on_isa(FDL_ISA_AVX2);
+            asked.index = index;
+            damage(&file, &asked.index);
+            const outcome expected = try_to_decode(file, asked);
+            asked.isa = test_isa(FDL_ISA_AVX512);
+            const outcome result = try_to_decode(file, asked);
+            ck_assert_int_eq(result.status, expected.status);
+            if (result.status == FDL_OK) {
+                ck_assert_int_eq(largest_difference(result.picture, expected.picture), 0);
+                accepted++;
+            }
+        }
+    }
+    ck_assert_int_gt(accepted, 0);
+}
+END_TEST
+
+/* Bytes are mostly stuffed ones, so that those fall on every place of a vector. */
+START_TEST(stuffing_is_removed_as_in_plain_c)
+{
+    skip_without_vector_code();
+    for (int i = 0; i < 2000; i++) {
+        const int size = random_int(1, 200);
+        uint8_t *bytes = test_memory((size_t)size), *plain = test_memory((size_t)size);
+        for (int at = 0; at < size; at++) {
+            const bool is_stuffed = at > 0 && bytes[at - 1] == 0xff && random_int(0, 99);
+            bytes[at] = is_stuffed ? 0 : (uint8_t)(random_int(0, 1) ? 0xff : random_int(0, 2));
+        }
+        const uint8_t *plain_rest = bytes, *rest = bytes;
+        const size_t length =
+            (size_t)(test_kernels(FDL_ISA_C)->unstuff(&plain_rest, bytes + size, plain) - plain);
+        uint8_t *copy = test_memory(length);
+        ck_assert(test_kernels(FDL_ISA_AVX512)->unstuff(&rest, bytes + size, copy) ==
+                  copy + length);
+        ck_assert(rest == plain_rest && memcmp(copy, plain, length) == 0);
+    }
+}
+END_TEST
+
 START_TEST(a_cut_or_foreign_index_is_refused)
 {
     const fdl_view picture = random_picture(90, 40, 3, 1);
@@ -132,27 +180,31 @@ END_TEST
 START_TEST(every_colour_is_converted_as_in_plain_c)
 {
     skip_without_vector_code();
-    uint8_t planes[3][256 + FDL_ROW_SLACK] = {0}, rgb[2][3 * (256 + FDL_ROW_SLACK)];
+    uint8_t planes[3][256 + FDL_ROW_SLACK] = {0}, rgb[TEST_ISAS][3 * (256 + FDL_ROW_SLACK)];
     for (int pair = 0; pair < 1 << 16; pair += SANITIZED ? 37 : 1) {
         for (int x = 0; x < 256; x++)
             planes[0][x] = (uint8_t)x;
         memset(planes[1], pair >> 8, 256);
         memset(planes[2], pair & 255, 256);
-        for (int i = 0; i < 2; i++)
-            test_kernels(i)->ycc_to_rgb(planes[0], planes[1], planes[2], 256, rgb[i]);
-        if (memcmp(rgb[0], rgb[1], 3 * (size_t)256) != 0)
-            ck_abort_msg("blue %d and red %d differ", pair >> 8, pair & 255);
+        for (int isa = 0; isa < TEST_ISAS; isa++) {
+            test_kernels(isa)->ycc_to_rgb(planes[0], planes[1], planes[2], 256, rgb[isa]);
+            if (memcmp(rgb[0], rgb[isa], 3 * (size_t)256) != 0)
+                ck_abort_msg("blue %d and red %d differ", pair >> 8, pair & 255);
+        }
     }
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, regions_equal_the_whole, 0, 2);
+    tcase_add_loop_test(tests, regions_equal_the_whole, 0, TEST_ISAS);
     tcase_add_loop_test(tests, every_small_size_is_exact_in_every_subsampling, 0, 3);
     tcase_add_test(tests, other_files_get_no_index);
     tcase_add_test(tests, a_damaged_file_gets_an_index_only_if_that_changes_no_pixel);
-    tcase_add_loop_test(tests, damage_after_indexing_is_mostly_found_and_stays_in_bounds, 0, 2);
+    tcase_add_loop_test(tests, damage_after_indexing_is_mostly_found_and_stays_in_bounds, 0,
+                        TEST_ISAS);
+    tcase_add_test(tests, lanes_and_interleaved_readers_agree_about_damage);
+    tcase_add_test(tests, stuffing_is_removed_as_in_plain_c);
     tcase_add_test(tests, a_cut_or_foreign_index_is_refused);
     tcase_add_test(tests, every_colour_is_converted_as_in_plain_c);
 }

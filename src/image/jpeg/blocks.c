@@ -4,9 +4,20 @@
  * each row of blocks. */
 #include "image/jpeg/blocks.h"
 
+#include <stdlib.h>
+
 #include "core/base.h"
 #include "core/error.h"
 #include "image/jpeg/bit_readers.h"
+
+enum {
+    MIN_LANE_SEGMENTS = 16,      /* with fewer, most lanes would idle */
+    MAX_LANE_SEGMENT = 64 << 10, /* in bytes; each lane has a buffer for the largest */
+    SORTED_SEGMENTS = 6 * FDL_LANES,
+    SIZE_CLASSES = 32,
+    PREFETCHED_SEGMENTS = 4,
+    PREFETCHED_BYTES = 512, /* of each; the CPU finds the rest by itself */
+};
 
 /* The segment that a bit reader is decoding. */
 typedef struct task {
@@ -34,51 +45,128 @@ typedef struct decoding {
     fdl_plane *planes;
     int max_mcus, strip_count;
     strip strips[4];
+    size_t used_values; /* of each reader's coefficients */
     uint8_t block_components[FDL_BIT_READER_BLOCKS];
 
+    uint8_t offsets[64];                /* of a block's coefficients, in stream order */
+    _Alignas(64) int16_t steps[3][128]; /* the quantisation tables, laid out as a pair of blocks */
+
     fdl_bit_readers *readers;
+    bool in_lanes;
+    int reader_count;
     size_t stream_capacity; /* bytes for each reader in the shared stream buffer */
-    task tasks[FDL_BIT_READERS];
-    int row, segment; /* the next segment to begin */
+    task tasks[FDL_LANES];
+    int segment_count, begun;
+    /* The segments from `first_sorted` on are begun in this order, which counts from there. */
+    int first_sorted;
+    uint16_t order[SORTED_SEGMENTS];
 } decoding;
 
 static void make_strips(decoding *self)
 {
     const fdl_jpeg_frame *frame = self->frame;
-    self->max_mcus = FDL_BIT_READER_BLOCKS / frame->mcu_blocks;
+    self->max_mcus = FDL_MIN(FDL_BIT_READER_BLOCKS / frame->mcu_blocks, self->plan->spacing);
     self->strip_count = frame->down + frame->components - 1;
     for (int i = 0, start = 0; i < self->strip_count; i++) {
         self->strips[i] = i < frame->down ? (strip){0, frame->across, 8 * i, start}
                                           : (strip){i - frame->down + 1, 1, 0, start};
-        start += 64 * self->strips[i].across * self->max_mcus;
+        start += 64 * FDL_ROUND_UP(self->strips[i].across * self->max_mcus, 2);
+        self->used_values = (size_t)start;
     }
 }
 
-/* Two neighbouring blocks share each row of 16 coefficients. */
 static void lay_out_block(decoding *self, int block, const strip *current, int column)
 {
-    static const uint16_t zigzag[] = FDL_ZIGZAG;
     const int start = current->start + column / 2 * 128 + column % 2 * 8;
+    const int dc_table = self->frame->dc_tables[current->component],
+              ac_table = self->frame->ac_tables[current->component];
     const size_t count = 64 * (size_t)(block + 1);
-    uint16_t *positions = self->readers->positions + count, *tables = self->readers->tables + count;
+    uint16_t *restrict positions = self->readers->positions + count;
+    uint16_t *restrict tables = self->readers->tables + count;
     for (int i = 0; i < 64; i++) {
-        positions[i] = (uint16_t)(start + zigzag[i] + (zigzag[i] & ~7));
-        tables[i] = (uint16_t)(self->frame->ac_tables[current->component] << FDL_CODE_BITS);
+        positions[i] = (uint16_t)(start + self->offsets[i]);
+        tables[i] = (uint16_t)(ac_table << FDL_CODE_BITS);
     }
-    tables[-1] = (uint16_t)(self->frame->dc_tables[current->component] << FDL_CODE_BITS);
+    tables[-1] = (uint16_t)(dc_table << FDL_CODE_BITS);
     self->block_components[block] = (uint8_t)current->component;
+
+    fdl_lane_codes *lanes = &self->readers->lanes;
+    lanes->second_dc[block + 1] = dc_table % 2 ? UINT8_MAX : 0;
+    lanes->second_ac[block + 1] = ac_table % 2 ? UINT8_MAX : 0;
+    lanes->start_low[block + 1] = (uint8_t)start;
+    lanes->start_high[block + 1] = (uint8_t)(start >> 8);
 }
 
 static void lay_out(decoding *self)
 {
+    static const uint8_t zigzag[] = FDL_ZIGZAG;
+    for (int i = 0; i < 64; i++) {
+        const int offset = fdl_coefficient_offset(zigzag[i]);
+        self->offsets[i] = self->readers->lanes.offsets[i] = (uint8_t)offset;
+        for (int component = 0; component < self->frame->components; component++)
+            self->steps[component][offset] = self->steps[component][offset + 8] =
+                self->frame->steps[component][zigzag[i]];
+    }
     int block = 0;
-    for (int mcu = 0; mcu < FDL_MIN(self->max_mcus, self->plan->spacing); mcu++)
+    for (int mcu = 0; mcu < self->max_mcus; mcu++)
         for (const strip *current = self->strips; current < self->strips + self->strip_count;
              current++)
             for (int i = 0; i < current->across; i++)
                 lay_out_block(self, block++, current, mcu * current->across + i);
     memset(self->readers->positions + 64 * (size_t)(block + 1), 0, 64 * sizeof(uint16_t));
-    memset(self->readers->coefficients, 0, sizeof self->readers->coefficients);
+}
+
+/* Segments are numbered row by row. Gives the bytes of the file that hold one. */
+static fdl_bytes segment_bytes(const decoding *self, int row, int segment)
+{
+    const int start = fdl_seek_byte(fdl_seek_point(self->plan, row, segment));
+    const int end = fdl_seek_end(fdl_seek_point(self->plan, row, segment + 1));
+    return (fdl_bytes){self->file.data + start, (size_t)(end - start)};
+}
+
+/* Lanes finish at nearly the same time if the last segments are begun from the longest down. */
+static void sort_segments(decoding *self)
+{
+    const fdl_seek_plan *plan = self->plan;
+    const int count = self->in_lanes ? FDL_MIN(self->segment_count, SORTED_SEGMENTS) : 0;
+    self->first_sorted = self->segment_count - count;
+    const int last_column = (plan->first + plan->count - 1) * plan->spacing;
+    const float scale = (SIZE_CLASSES - 1) / (float)(plan->max_segment_size + 1);
+    const float last_scale = scale * (float)(plan->mcus.x + plan->mcus.width - last_column) /
+                             (float)FDL_MIN(plan->spacing, self->frame->mcu_columns - last_column);
+    uint8_t classes[SORTED_SEGMENTS];
+    int starts[SIZE_CLASSES + 1] = {0};
+    for (int i = 0; i < count; i++) {
+        const div_t place = div(self->first_sorted + i, plan->count);
+        const float size = (float)segment_bytes(self, place.quot, place.rem).size;
+        const int class = (int)(size * (place.rem == plan->count - 1 ? last_scale : scale));
+        classes[i] = (uint8_t)(SIZE_CLASSES - 1 - class);
+        starts[classes[i] + 1]++;
+    }
+    for (int i = 1; i < SIZE_CLASSES; i++)
+        starts[i] += starts[i - 1];
+    for (int i = 0; i < count; i++)
+        self->order[starts[classes[i]]++] = (uint16_t)i;
+}
+
+/* The row and the segment that is begun at this turn. */
+static div_t segment_at(const decoding *self, int turn)
+{
+    const int first = self->first_sorted;
+    const int number = turn < first ? turn : first + self->order[turn - first];
+    return (div_t){number / self->plan->count, number % self->plan->count};
+}
+
+/* The file is seldom in the CPU's cache. Unless this is inlined, GCC drops it as having no effect.
+ */
+__attribute__((always_inline)) static inline void prefetch_segment(const decoding *self, int turn)
+{
+    if (turn >= self->segment_count)
+        return;
+    const div_t place = segment_at(self, turn);
+    const fdl_bytes bytes = segment_bytes(self, place.quot, place.rem);
+    for (size_t i = 0; i < PREFETCHED_BYTES; i += FDL_ALIGNMENT)
+        __builtin_prefetch(bytes.data + FDL_MIN(i, bytes.size));
 }
 
 static int mcu_number(const decoding *self, const task *current)
@@ -95,19 +183,18 @@ static void begin_piece(decoding *self, int reader)
         current->length = FDL_MIN(current->length, interval - mcu_number(self, current) % interval);
     self->readers->counts[reader] = FDL_BIT_READER_START;
     self->readers->ends[reader] =
-        FDL_BIT_READER_START + 64 * (size_t)(current->length * self->frame->mcu_blocks);
+        FDL_BIT_READER_START + 64 * (uint32_t)(current->length * self->frame->mcu_blocks);
 }
 
 /* Copies a segment without its stuffed bytes and restart markers. Returns the copy's size. */
-static size_t copy_segment(decoding *self, uint64_t from, uint64_t to, uint8_t *buffer)
+static size_t copy_segment(decoding *self, fdl_bytes segment, uint8_t *buffer)
 {
-    const uint8_t *next = self->file.data + fdl_seek_byte(from);
-    const uint8_t *end = self->file.data + fdl_seek_end(to);
-    uint8_t *copied = fdl_unstuff(&next, end, buffer);
+    const uint8_t *next = segment.data, *end = segment.data + segment.size;
+    uint8_t *copied = self->kernels->unstuff(&next, end, buffer);
     while (next < end) {
         self->readers->bad |= !fdl_is_restart(next[1]);
         next += 2;
-        copied = fdl_unstuff(&next, end, copied);
+        copied = self->kernels->unstuff(&next, end, copied);
     }
     memset(copied, 0, sizeof(uint64_t));
     return (size_t)(copied - buffer);
@@ -119,22 +206,23 @@ static bool begin_segment(decoding *self, int reader)
     const fdl_seek_plan *plan = self->plan;
     task *current = &self->tasks[reader];
     current->length = 0;
-    if (self->row == plan->mcus.height)
+    self->readers->ends[reader] = 0;
+    if (self->begun == self->segment_count)
         return false;
-    const uint64_t point = fdl_seek_point(plan, self->row, self->segment);
-    *current = (task){self->row, (plan->first + self->segment) * plan->spacing,
-                      .next = fdl_seek_point(plan, self->row, self->segment + 1),
+    prefetch_segment(self, self->begun + PREFETCHED_SEGMENTS);
+    const div_t place = segment_at(self, self->begun++);
+    const int row = place.quot, segment = place.rem;
+    const uint64_t point = fdl_seek_point(plan, row, segment);
+    *current = (task){row, (plan->first + segment) * plan->spacing,
+                      .next = fdl_seek_point(plan, row, segment + 1),
                       .dc = {fdl_seek_dc(point, 0), fdl_seek_dc(point, 1), fdl_seek_dc(point, 2)}};
     current->end = FDL_MIN(current->column + plan->spacing, self->frame->mcu_columns);
     current->stop = FDL_MIN(current->end, plan->mcus.x + plan->mcus.width);
-    if (++self->segment == plan->count) {
-        self->segment = 0;
-        self->row++;
-    }
 
     const size_t start = (size_t)reader * self->stream_capacity;
-    const size_t size = copy_segment(self, point, current->next, self->readers->stream + start);
-    fdl_bit_reader_seek(self->readers, reader, 8 * start + (size_t)fdl_seek_bit(point));
+    const size_t size =
+        copy_segment(self, segment_bytes(self, row, segment), self->readers->stream + start);
+    self->readers->bits[reader] = (uint32_t)(8 * start + (size_t)fdl_seek_bit(point));
     current->last_bit =
         8 * (start + size) - FDL_MIN((size_t)(-fdl_seek_bit(current->next) & 7), 8 * size);
     begin_piece(self, reader);
@@ -159,7 +247,7 @@ static void transform_piece(const decoding *self, task *current, int16_t *coeffi
             memset(coefficients + at->start, 0, 64 * skipped * sizeof *coefficients);
         self->kernels->inverse_dct(coefficients + at->start + 64 * skipped,
                                    (size_t)(current->length * at->across) - skipped,
-                                   self->frame->steps[at->component],
+                                   self->steps[at->component],
                                    plane->samples + (size_t)top * plane->stride +
                                        8 * ((size_t)(column * at->across) + skipped),
                                    plane->stride);
@@ -172,14 +260,14 @@ static bool finish_piece(decoding *self, int reader)
     const fdl_jpeg_frame *frame = self->frame;
     fdl_bit_readers *readers = self->readers;
     task *current = &self->tasks[reader];
-    size_t position = fdl_bit_reader_position(readers, reader);
+    size_t position = readers->bits[reader];
     transform_piece(self, current, readers->coefficients[reader]);
     current->column += current->length;
     const int mcu = mcu_number(self, current);
     if ((frame->restart_interval && mcu % frame->restart_interval == 0) ||
         mcu == frame->mcu_columns * frame->mcu_rows) {
         position = FDL_ROUND_UP(position, 8);
-        fdl_bit_reader_seek(readers, reader, position);
+        readers->bits[reader] = (uint32_t)position;
         memset(current->dc, 0, sizeof current->dc);
     }
 
@@ -196,11 +284,35 @@ static bool finish_piece(decoding *self, int reader)
     return true;
 }
 
-static void decode_segments(decoding *self)
+/* Returns false if a reader got no segment. */
+static bool begin_readers(decoding *self)
 {
+    for (int turn = 0; turn < PREFETCHED_SEGMENTS; turn++)
+        prefetch_segment(self, turn);
     bool all_busy = true;
-    for (int reader = 0; reader < FDL_BIT_READERS; reader++)
-        all_busy &= begin_segment(self, reader);
+    for (int reader = 0; reader < self->reader_count; reader++) {
+        all_busy = begin_segment(self, reader);
+        if (all_busy)
+            memset(self->readers->coefficients[reader], 0, self->used_values * sizeof(int16_t));
+    }
+    return all_busy;
+}
+
+static void decode_in_lanes(decoding *self)
+{
+    fdl_lane_codes_make(&self->readers->lanes, self->frame);
+    begin_readers(self);
+    for (uint64_t ended = 0;
+         !self->readers->bad && (ended = self->kernels->decode_lanes(self->readers));) {
+        for (; ended; ended &= ended - 1)
+            finish_piece(self, __builtin_ctzll(ended));
+    }
+}
+
+static void decode_interleaved(decoding *self)
+{
+    fdl_codes_make(&self->readers->codes, self->frame);
+    bool all_busy = begin_readers(self);
     while (all_busy)
         all_busy = finish_piece(self, self->kernels->decode_huffman(self->readers));
     for (int reader = 0; reader < FDL_BIT_READERS; reader++) {
@@ -226,21 +338,40 @@ static bool allocate_planes(const decoding *self, fdl_arena *scratch)
     return true;
 }
 
+static bool allocate_readers(decoding *self, fdl_arena *scratch)
+{
+    const size_t count = (size_t)self->reader_count;
+    const size_t overrun = (size_t)FDL_BIT_READER_BLOCKS * FDL_MAX_BLOCK_BYTES + FDL_ALIGNMENT;
+    self->stream_capacity =
+        FDL_ROUND_UP(self->plan->max_segment_size + sizeof(uint64_t), FDL_ALIGNMENT);
+    fdl_bit_readers *readers = self->readers =
+        fdl_arena_alloc(scratch, sizeof *readers + count * sizeof *readers->coefficients);
+    if (!readers)
+        return false;
+    readers->bad = false;
+    readers->codes.frame = self->frame;
+    memset(readers->bits, 0, sizeof readers->bits);
+    memset(readers->counts, 0, sizeof readers->counts);
+    readers->stream = fdl_arena_alloc(scratch, count * self->stream_capacity + overrun);
+    return readers->stream != NULL;
+}
+
 fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *plan, fdl_bytes file,
                              fdl_arena *scratch, fdl_plane planes[3], fdl_error *error)
 {
-    decoding self = {kernels, plan, plan->frame, file, planes};
-    const size_t overrun =
-        (size_t)FDL_BIT_READER_BLOCKS * FDL_MAX_BLOCK_BYTES + 2 * sizeof(uint64_t);
-    self.stream_capacity = FDL_ROUND_UP(plan->max_segment_size + sizeof(uint64_t), FDL_ALIGNMENT);
-    self.readers = fdl_arena_alloc(scratch, sizeof *self.readers +
-                                                FDL_BIT_READERS * self.stream_capacity + overrun);
-    if (!self.readers || !allocate_planes(&self, scratch))
+    decoding self = {kernels, plan,   plan->frame,
+                     file,    planes, .segment_count = plan->count * plan->mcus.height};
+    self.in_lanes = kernels->decode_lanes && self.segment_count >= MIN_LANE_SEGMENTS &&
+                    plan->max_segment_size <= MAX_LANE_SEGMENT;
+    self.reader_count = self.in_lanes ? FDL_LANES : FDL_BIT_READERS;
+    if (!allocate_readers(&self, scratch) || !allocate_planes(&self, scratch))
         return fdl_fail_memory(error);
-    self.readers->bad = false;
-    fdl_codes_make(&self.readers->codes, self.frame);
     make_strips(&self);
     lay_out(&self);
-    decode_segments(&self);
+    sort_segments(&self);
+    if (self.in_lanes)
+        decode_in_lanes(&self);
+    else
+        decode_interleaved(&self);
     return self.readers->bad ? fdl_fail(error, FDL_ERROR_DATA, FDL_SEEK_MISMATCH) : FDL_OK;
 }

@@ -2,12 +2,12 @@
 
 static const fdl_code bad_code = {1, 63, .advance = 1, .bad = true};
 
-static fdl_code make_code(bool dc, int symbol, int code, int length, bool positive)
+static inline fdl_code make_code(bool dc, int symbol, int code, int length, bool positive)
 {
     const int size = symbol & 15, bits = length + size;
-    if (size > (dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS))
+    if (!fdl_symbol_is_valid(dc, symbol))
         return bad_code;
-    const bool ends_block = !dc && size == 0 && symbol != FDL_SIXTEEN_ZEROS;
+    const bool ends_block = fdl_symbol_ends_block(dc, symbol);
     return (fdl_code){
         .bits = (uint8_t)bits,
         .shift = (uint8_t)(64 - bits),

@@ -28,6 +28,26 @@ typedef struct fdl_codes {
     const fdl_jpeg_frame *frame;
 } fdl_codes;
 
+static inline bool fdl_symbol_is_valid(bool dc, int symbol)
+{
+    return (symbol & 15) <= (dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS);
+}
+
+static inline bool fdl_symbol_ends_block(bool dc, int symbol)
+{
+    return !dc && (symbol & 15) == 0 && symbol != FDL_SIXTEEN_ZEROS;
+}
+
+/* Where a pair of blocks keeps the first block's coefficient of this row-major index. The second
+ * block's is 8 further. The inverse DCT multiplies pairs of rows, and later pairs of columns, and
+ * this order spares it the shuffles that would bring them together. */
+static inline int fdl_coefficient_offset(int index)
+{
+    static const uint8_t ranks[] = {0, 4, 2, 5, 1, 6, 3, 7}; /* in the order 0 4 2 6 1 3 5 7 */
+    const int row = ranks[index / 8], column = ranks[index % 8];
+    return row / 2 * 32 + column / 4 * 16 + column % 4 * 2 + row % 2;
+}
+
 /* `frame` must outlive `codes`. */
 void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame);
 

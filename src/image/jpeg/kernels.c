@@ -14,11 +14,13 @@ void fdl_inverse_dct_c(int16_t *coefficients, size_t count, const int16_t *steps
     for (size_t block = 0; block < count; block++) {
         int16_t *current = coefficients + block / 2 * 128 + block % 2 * 8, first[8][8],
                 second[8][8];
-        for (size_t y = 0; y < 8; y++) {
-            for (size_t x = 0; x < 8; x++)
-                first[y][x] = (int16_t)(current[16 * y + x] * steps[8 * y + x]);
-            memset(current + 16 * y, 0, sizeof first[y]);
+#pragma GCC unroll 64
+        for (int i = 0; i < 64; i++) {
+            const int offset = fdl_coefficient_offset(i);
+            first[i / 8][i % 8] = (int16_t)(current[offset] * steps[offset]);
         }
+        for (size_t i = 0; i < 8; i++)
+            memset(current + 16 * i, 0, sizeof first[i]);
         for (size_t x = 0; x < 8; x++)
             fdl_idct_line((int16_t *)first + x, 8, (int16_t *)second + x, 8, FDL_IDCT_FIRST_SHIFT);
         for (size_t i = 0; i < 64; i++)

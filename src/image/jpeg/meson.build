@@ -4,5 +4,6 @@ sources += files(
   'header.c',
   'index.c',
   'kernels.c',
+  'lanes.c',
   'planes.c',
 )

@@ -46,11 +46,18 @@ typedef struct fdl_kernels {
     /* fdl_pixels_normalize(). */
     void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
 
+    /* fdl_unstuff(). */
+    uint8_t *(*unstuff)(const uint8_t **from, const uint8_t *end, uint8_t *to);
+
     /* fdl_bit_readers_run() on all the readers. */
     int (*decode_huffman)(struct fdl_bit_readers *readers);
 
+    /* Runs FDL_LANES readers until some of them end, and returns a bit for each of those. A reader
+     * whose end is 0 is idle, and the result is 0 if all are. NULL without AVX-512. */
+    uint64_t (*decode_lanes)(struct fdl_bit_readers *readers);
+
     /* Turns `count` blocks into 8 rows of samples, and zeroes their coefficients. The coefficients
-     * are aligned, and come in pairs of blocks that share each row of 16. */
+     * and `steps` are aligned, and come in pairs of blocks: see fdl_coefficient_offset(). */
     void (*inverse_dct)(int16_t *coefficients, size_t count, const int16_t *steps, uint8_t *to,
                         size_t stride);
 

@@ -28,5 +28,9 @@
 
 FDL_DECLARE_KERNELS(c);
 FDL_DECLARE_KERNELS(avx2);
+FDL_DECLARE_KERNELS(avx512); /* has only some of them, and takes the others from AVX2 */
+
+uint8_t *fdl_unstuff_avx512(const uint8_t **from, const uint8_t *end, uint8_t *to);
+uint64_t fdl_decode_lanes_avx512(struct fdl_bit_readers *readers);
 
 #endif

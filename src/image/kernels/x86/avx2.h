@@ -6,11 +6,31 @@
 #include <feedline/tensor.h>
 #include <immintrin.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe")))
 
 /* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
 #define FDL_AVX2_INLINE FDL_AVX2 __attribute__((always_inline)) static inline
+
+/* For the loops that AVX2 and AVX-512 share. FDL_V(add_epi16) is that intrinsic at this width. */
+typedef __m256i fdl_vector;
+typedef __m256 fdl_floats;
+#define FDL_V(name) _mm256_##name
+#define FDL_V_WHOLE(name) _mm256_##name##_si256
+#define FDL_VECTOR_INLINE FDL_AVX2_INLINE
+
+/* Adds the products of neighbouring 16-bit values to the 32-bit sums. */
+FDL_AVX2_INLINE __m256i fdl_add_products(__m256i sums, __m256i values, __m256i factors)
+{
+    return _mm256_add_epi32(sums, _mm256_madd_epi16(values, factors));
+}
+
+/* Bytes, as 16-bit values. */
+FDL_AVX2_INLINE __m256i fdl_load_widened(const uint8_t *bytes)
+{
+    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)bytes));
+}
 
 /* An output this large will have left the cache before it is read. Stores that bypass the cache
  * avoid reading it first, and leave the next image's working memory in place. */
