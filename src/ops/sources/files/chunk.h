@@ -9,8 +9,8 @@
 typedef struct fdl_chunk_record {
     const fdl_record_file *file;
     int64_t number; /* within the file */
-    /* The row's own copy, in the chunk's scratch memory. It may be changed. It is not aligned, and
-     * FDL_RECORD_PADDING bytes follow it in place of a zero byte. */
+    /* The row's own copy, in the chunk's scratch memory; see fdl_read_near_parts(). It may be
+     * changed. It is not aligned, and has no zero byte after it. */
     char *bytes;
     size_t size;
 } fdl_chunk_record;

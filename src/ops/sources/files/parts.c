@@ -30,6 +30,28 @@ fdl_status fdl_read_parts(fdl_read_context *context, const fdl_file_part *parts,
     return FDL_OK;
 }
 
+/* Like fdl_read_parts(), but leaves a spare byte after each part. That is simply the file's next
+ * byte, unless the part ends its file. */
+static fdl_status read_with_spare_bytes(fdl_read_context *context, fdl_file_part *parts,
+                                        int64_t count, char *to, fdl_error *error)
+{
+    int64_t first = 0, size = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const bool ends_file =
+            parts[i].offset + parts[i].size >= context->files->files[parts[i].file].size;
+        size += parts[i].size + 1;
+        parts[i].size += !ends_file;
+        if (!ends_file && i + 1 < count)
+            continue;
+        to[size - 1] = '\0';
+        FDL_TRY(fdl_read_parts(context, parts + first, i + 1 - first, to, error));
+        to += size;
+        first = i + 1;
+        size = 0;
+    }
+    return FDL_OK;
+}
+
 fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, int64_t count,
                                char **bytes, fdl_error *error)
 {
@@ -46,7 +68,7 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
             size += gap;
         } else {
             last = part;
-            joined++;
+            size += joined++ > 0;
         }
         parts[joined - 1] = last;
         places[i] = size;
@@ -58,7 +80,7 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
     memset(all + size, 0, FDL_RECORD_PADDING);
     for (int64_t i = 0; i < count; i++)
         bytes[i] = all + places[i];
-    return fdl_read_parts(context, parts, joined, all, error);
+    return read_with_spare_bytes(context, parts, joined, all, error);
 }
 
 /* Errors are left to the reads of single records. */
