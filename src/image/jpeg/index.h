@@ -14,6 +14,10 @@
 
 #define FDL_SEEK_MISMATCH "the JPEG does not agree with its seek index"
 
+enum {
+    FDL_SEEK_SPACING_SIZE = sizeof(uint16_t), /* an index begins with its spacing */
+};
+
 /* `spacing` is the number of MCUs from one seek point of a row to the next. */
 size_t fdl_seek_index_size(const fdl_jpeg_frame *frame, int spacing);
 

@@ -3,7 +3,9 @@ sources += files(
   'codes.c',
   'header.c',
   'index.c',
+  'index_builder.c',
   'kernels.c',
   'lanes.c',
   'planes.c',
+  'skips.c',
 )
