@@ -35,7 +35,7 @@ void *fdl_disk_map_get(fdl_disk_map *map, XXH128_hash_t key, fdl_arena *scratch,
 /* Adds an entry, or replaces its value. Returns false if the map did not take it. */
 bool fdl_disk_map_put(fdl_disk_map *map, XXH128_hash_t key, const void *value, size_t size);
 
-/* Whether the map would now take a value of that size. */
+/* Whether the map would take a value of that size. A refusal may be a few seconds old. */
 bool fdl_disk_map_has_space(fdl_disk_map *map, XXH128_hash_t key, size_t size);
 
 #endif

@@ -196,6 +196,18 @@ START_TEST(a_limit_on_file_sizes_raises_no_signal)
 }
 END_TEST
 
+START_TEST(maps_leave_half_of_the_descriptors)
+{
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)4 * FILES, before.rlim_max});
+    fdl_disk_map *first = fdl_disk_map_open(".", LIMIT), *second = fdl_disk_map_open(".", LIMIT);
+    setrlimit(RLIMIT_NOFILE, &before);
+    ck_assert(first && !second);
+    fdl_disk_map_close(first);
+}
+END_TEST
+
 static void *add_own_part(void *map)
 {
     static _Atomic int next_part;
@@ -297,6 +309,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, damage_only_loses_entries);
     tcase_add_test(tests, a_map_outlives_its_folder);
     tcase_add_test(tests, a_limit_on_file_sizes_raises_no_signal);
+    tcase_add_test(tests, maps_leave_half_of_the_descriptors);
     tcase_add_test(tests, threads_lose_no_entry);
     tcase_add_test(tests, writers_that_take_turns_keep_each_others_entries);
     tcase_add_test(tests, a_writer_may_be_stopped_or_killed_at_any_time);

@@ -3,7 +3,8 @@
  * Keys are spread over several files, because the kernel lets one thread at a time write to a file.
  * Each file has a header, then buckets of slots, and then segments of equal size. An entry is a
  * checksum and a value. Entries are appended to the current segment, and a slot points to each.
- * A process reserves space for many entries at once, so two seldom reserve the same bytes.
+ * A process reserves space for many entries at once, so two seldom reserve the same bytes. Its
+ * threads share that reserve, and take the file's lock only to renew it. Readers take no lock.
  * Space is reused a whole segment at a time. A file of zeros, or of no bytes, is empty. */
 #ifndef FDL_IO_DISK_MAP_LAYOUT_H
 #define FDL_IO_DISK_MAP_LAYOUT_H
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base.h"
 #include "core/clock.h"
 #include "io/disk_map.h"
 
@@ -23,6 +25,7 @@ enum {
     SEGMENT_COUNT = 64,
     BUCKET_SLOTS = 16,
     HEADER_SPACE = 4096,
+    BUCKET_LOCKS = 64, /* of each file; so many that two writers seldom want the same one */
 };
 
 typedef struct header {
@@ -40,11 +43,23 @@ typedef struct slot {
     uint32_t size;       /* of the entry; 0 in a slot that was never used */
 } slot;
 
+/* The space that this process has reserved and not yet filled. */
+typedef struct reserve {
+    _Alignas(8) uint32_t offset;
+    uint32_t size;
+} reserve;
+
 typedef struct map_file {
     int descriptor;
-    pthread_mutex_t lock; /* this process's writers take turns */
-    slot reserve;         /* the space that this process has reserved and not yet filled */
+    _Atomic int64_t full_until;            /* fdl_disk_map_has_space() says no until then */
     _Atomic int64_t marked[SEGMENT_COUNT]; /* when this process last set `last_used` */
+
+    /* Only writers touch the rest, so it has a cache line of its own. */
+    _Alignas(FDL_ALIGNMENT) _Atomic reserve reserve;
+    _Atomic uint32_t
+        generations[SEGMENT_COUNT]; /* of each segment, when it was last reserved from */
+    pthread_mutex_t lock;           /* held to change the header */
+    pthread_mutex_t bucket_locks[BUCKET_LOCKS]; /* held to take a slot, and before `lock` */
 } map_file;
 
 struct fdl_disk_map {
@@ -61,10 +76,14 @@ static inline map_file *file_of(fdl_disk_map *map, XXH128_hash_t key)
     return &map->files[key.high64 % FILE_COUNT];
 }
 
+static inline uint32_t bucket_number(const fdl_disk_map *map, XXH128_hash_t key)
+{
+    return (uint32_t)key.high64 / FILE_COUNT % map->bucket_count;
+}
+
 static inline off_t bucket_of(const fdl_disk_map *map, XXH128_hash_t key)
 {
-    const uint32_t number = (uint32_t)key.high64 / FILE_COUNT % map->bucket_count;
-    return HEADER_SPACE + (off_t)number * BUCKET_SLOTS * (off_t)sizeof(slot);
+    return HEADER_SPACE + (off_t)bucket_number(map, key) * BUCKET_SLOTS * (off_t)sizeof(slot);
 }
 
 static inline uint32_t tag_of(XXH128_hash_t key)

@@ -39,8 +39,19 @@ static bool open_files(fdl_disk_map *map, const char *folder)
         if (file->descriptor < 0)
             return false;
         pthread_mutex_init(&file->lock, NULL);
+        for (int i = 0; i < BUCKET_LOCKS; i++)
+            pthread_mutex_init(&file->bucket_locks[i], NULL);
     }
     return true;
+}
+
+/* A process may open many maps, one for each of its pipelines. They must not use up the descriptors
+ * that its sources and its own code need. The kernel gives the lowest free number. */
+static bool spares_descriptors(const fdl_disk_map *map)
+{
+    struct rlimit allowed;
+    return getrlimit(RLIMIT_NOFILE, &allowed) == 0 &&
+           (rlim_t)map->files[FILE_COUNT - 1].descriptor < allowed.rlim_cur / 2;
 }
 
 fdl_disk_map *fdl_disk_map_open(const char *folder, int64_t limit)
@@ -50,15 +61,16 @@ fdl_disk_map *fdl_disk_map_open(const char *folder, int64_t limit)
     if (file_limit < MIN_FILE_SIZE || getrlimit(RLIMIT_FSIZE, &allowed) != 0 ||
         allowed.rlim_cur < file_limit)
         return NULL;
-    fdl_disk_map *map = calloc(1, sizeof *map);
+    fdl_disk_map *map = aligned_alloc(_Alignof(fdl_disk_map), sizeof *map);
     if (!map)
         return NULL;
+    memset(map, 0, sizeof *map);
     map->file_limit = file_limit;
     map->bucket_count = FDL_MAX(file_limit / BYTES_FOR_A_SLOT / BUCKET_SLOTS, 1);
     map->segments_start = HEADER_SPACE + (off_t)(sizeof(slot) * BUCKET_SLOTS * map->bucket_count);
     map->segment_size = (uint32_t)((file_limit - map->segments_start) / SEGMENT_COUNT);
     map->opened_at = fdl_clock_read(CLOCK_REALTIME);
-    if (open_files(map, folder))
+    if (open_files(map, folder) && spares_descriptors(map))
         return map;
     fdl_disk_map_close(map);
     return NULL;
@@ -69,6 +81,8 @@ void fdl_disk_map_close(fdl_disk_map *map)
     for (int i = 0; map && i < map->file_count; i++) {
         close(map->files[i].descriptor);
         pthread_mutex_destroy(&map->files[i].lock);
+        for (int n = 0; n < BUCKET_LOCKS; n++)
+            pthread_mutex_destroy(&map->files[i].bucket_locks[n]);
     }
     free(map);
 }

@@ -7,6 +7,7 @@
 
 #define MIN_FREE_SPACE (UINT64_C(1) << 30) /* on the disk, which is left for the user's files */
 #define MAX_CLOCK_SKEW (3600 * FDL_SECOND)
+#define RETRY_INTERVAL (10 * FDL_SECOND) /* for which a file counts as full */
 
 enum {
     MAX_RESERVE = 256 << 10,
@@ -61,123 +62,172 @@ static bool start_segment(const fdl_disk_map *map, const map_file *file, header 
     return true;
 }
 
-/* Whether the slot points into a segment that has not been reused since. */
-static bool is_current(const fdl_disk_map *map, const header *head, const slot *at)
+static bool check_write(fdl_disk_map *map, bool written)
 {
-    return is_valid(map, at) && at->generation == head->generations[at->offset / map->segment_size];
+    if (!written)
+        map->write_failed = true;
+    return written;
 }
 
-/* Prefers the key's own slot, then a free one, and then one whose segment is no longer in use. */
-static const slot *choose_slot(const fdl_disk_map *map, const header *head, const slot *bucket,
-                               XXH128_hash_t key)
+static bool read_header(const map_file *file, header *head)
+{
+    return read_padded(file->descriptor, 0, head, sizeof *head);
+}
+
+/* In a full bucket, prefers a slot whose segment has been reused since, and then one whose segment
+ * is no longer in use. */
+static const slot *find_stale_slot(const fdl_disk_map *map, const map_file *file,
+                                   const slot *bucket)
 {
     const int64_t now = fdl_clock_read(CLOCK_REALTIME);
-    const slot *own = find_slot(map, bucket, key), *unused = NULL;
-    for (const slot *at = bucket; !own && at < bucket + BUCKET_SLOTS; at++) {
-        if (!is_current(map, head, at))
+    const slot *unused = NULL;
+    header head;
+    if (!read_header(file, &head))
+        return NULL;
+    for (const slot *at = bucket; at < bucket + BUCKET_SLOTS; at++) {
+        const uint32_t segment = at->offset / map->segment_size;
+        if (at->generation != head.generations[segment])
             return at;
-        if (last_use(head, at->offset / map->segment_size, now) < map->opened_at)
+        if (last_use(&head, segment, now) < map->opened_at)
             unused = at;
     }
-    return own ? own : unused;
+    return unused;
+}
+
+/* Returns the offset of the key's own slot, or of one that it may take, or else 0. */
+static off_t choose_slot(fdl_disk_map *map, XXH128_hash_t key)
+{
+    const map_file *file = file_of(map, key);
+    slot bucket[BUCKET_SLOTS];
+    if (!read_padded(file->descriptor, bucket_of(map, key), bucket, sizeof bucket))
+        return 0;
+    const slot *chosen = find_slot(map, bucket, key);
+    for (const slot *at = bucket; !chosen && at < bucket + BUCKET_SLOTS; at++)
+        chosen = is_valid(map, at) ? NULL : at;
+    chosen = chosen ? chosen : find_stale_slot(map, file, bucket);
+    return chosen ? bucket_of(map, key) + (chosen - bucket) * (off_t)sizeof(slot) : 0;
 }
 
 /* Takes at least `size` bytes of a segment, and up to `wanted`. Changes only `head`. */
 static bool take_space(const fdl_disk_map *map, const map_file *file, header *head, uint32_t size,
-                       uint32_t wanted, slot *space)
+                       uint32_t wanted, reserve *space)
 {
     const int64_t now = fdl_clock_read(CLOCK_REALTIME);
     const bool fits = head->file_limit == map->file_limit && head->current < SEGMENT_COUNT &&
                       head->filled <= map->segment_size - size;
     if (!fits && !start_segment(map, file, head, now))
         return false;
-    *space = (slot){0, head->generations[head->current],
-                    head->current * map->segment_size + head->filled,
-                    FDL_MIN(wanted, map->segment_size - head->filled)};
+    *space = (reserve){head->current * map->segment_size + head->filled,
+                       FDL_MIN(wanted, map->segment_size - head->filled)};
     head->filled += space->size;
     head->last_used[head->current] = now;
     return true;
 }
 
-/* Where an entry will go, and what will hold once it is there. */
-typedef struct placement {
-    header head;
-    bool head_changed;
-    slot pointer, reserve;
-    off_t slot_offset;
-} placement;
+static bool take_reserved(map_file *file, uint32_t size, uint32_t *offset)
+{
+    reserve left = file->reserve;
+    while (size <= left.size) {
+        *offset = left.offset;
+        if (atomic_compare_exchange_weak(&file->reserve, &left,
+                                         ((reserve){left.offset + size, left.size - size})))
+            return true;
+    }
+    return false;
+}
+
+static uint32_t reserve_size(const fdl_disk_map *map)
+{
+    return FDL_MIN(map->segment_size / 8, MAX_RESERVE);
+}
 
 /* A large entry gets space of its own, so that it wastes none of the reserve. */
-static bool find_space(const fdl_disk_map *map, const map_file *file, uint32_t size,
-                       placement *place)
+static bool take_new_locked(fdl_disk_map *map, map_file *file, uint32_t size, uint32_t *offset)
 {
-    const uint32_t reserve_size = FDL_MIN(map->segment_size / 8, MAX_RESERVE);
-    slot *reserve = &place->reserve;
-    *reserve = file->reserve;
-    place->head_changed = size > reserve->size || !is_current(map, &place->head, reserve);
-    if (place->head_changed && size > reserve_size / 4)
-        return take_space(map, file, &place->head, size, size, &place->pointer);
-    if (place->head_changed && !take_space(map, file, &place->head, size, reserve_size, reserve))
+    const bool is_large = size > reserve_size(map) / 4;
+    header head;
+    reserve space;
+    if (!read_header(file, &head) ||
+        !take_space(map, file, &head, size, is_large ? size : reserve_size(map), &space))
         return false;
-    place->pointer = (slot){0, reserve->generation, reserve->offset, size};
-    reserve->offset += size;
-    reserve->size -= size;
+    if (!check_write(map, write_at(file, 0, &head, sizeof head)))
+        return false;
+    file->generations[head.current] = head.generations[head.current];
+    *offset = space.offset;
+    if (!is_large)
+        file->reserve = (reserve){space.offset + size, space.size - size};
     return true;
 }
 
-/* Only reads the file. */
-static bool place_entry_locked(fdl_disk_map *map, XXH128_hash_t key, size_t size, placement *place)
+static bool take(fdl_disk_map *map, map_file *file, uint32_t size, uint32_t *offset)
 {
-    const map_file *file = file_of(map, key);
-    slot bucket[BUCKET_SLOTS];
-    if (map->write_failed || size > map->segment_size ||
-        !read_padded(file->descriptor, 0, &place->head, sizeof place->head) ||
-        !find_space(map, file, (uint32_t)size, place) ||
-        !read_padded(file->descriptor, bucket_of(map, key), bucket, sizeof bucket))
+    if (take_reserved(file, size, offset))
+        return true;
+    pthread_mutex_lock(&file->lock);
+    const bool taken =
+        take_reserved(file, size, offset) || take_new_locked(map, file, size, offset);
+    pthread_mutex_unlock(&file->lock);
+    return taken;
+}
+
+static bool may_take(const fdl_disk_map *map, size_t entry_size)
+{
+    return map && !map->write_failed && entry_size <= map->segment_size;
+}
+
+/* A full map is asked about every file that it lacks. So it remembers that it had no space for a
+ * small entry, and does not examine the disk each time. */
+static bool could_take_new(const fdl_disk_map *map, map_file *file, uint32_t size)
+{
+    const int64_t now = fdl_now();
+    header head;
+    if (now < file->full_until)
         return false;
-    const slot *chosen = choose_slot(map, &place->head, bucket, key);
-    if (!chosen)
-        return false;
-    place->slot_offset = bucket_of(map, key) + (chosen - bucket) * (off_t)sizeof(slot);
-    place->pointer.tag = tag_of(key);
-    return true;
+    if (read_header(file, &head) && take_space(map, file, &head, size, size, &(reserve){0}))
+        return true;
+    if (size <= reserve_size(map) / 4)
+        file->full_until = now + RETRY_INTERVAL;
+    return false;
 }
 
 bool fdl_disk_map_has_space(fdl_disk_map *map, XXH128_hash_t key, size_t size)
 {
-    if (!map)
+    size += sizeof(uint64_t);
+    if (!may_take(map, size))
         return false;
-    placement place;
-    pthread_mutex_lock(&file_of(map, key)->lock);
-    const bool has_space = place_entry_locked(map, key, sizeof(uint64_t) + size, &place);
-    pthread_mutex_unlock(&file_of(map, key)->lock);
-    return has_space;
+    map_file *file = file_of(map, key);
+    const reserve left = file->reserve;
+    return (size <= left.size || could_take_new(map, file, (uint32_t)size)) &&
+           choose_slot(map, key);
 }
 
-static bool claim_locked(map_file *file, const placement *place)
+/* Finds space for `pointer->size` bytes, and points a slot to it. */
+static bool claim_locked(fdl_disk_map *map, XXH128_hash_t key, slot *pointer)
 {
-    file->reserve = place->reserve;
-    return (!place->head_changed || write_at(file, 0, &place->head, sizeof place->head)) &&
-           write_at(file, place->slot_offset, &place->pointer, sizeof place->pointer);
+    map_file *file = file_of(map, key);
+    const off_t slot_offset = choose_slot(map, key);
+    if (!slot_offset || !take(map, file, pointer->size, &pointer->offset))
+        return false;
+    pointer->generation = file->generations[pointer->offset / map->segment_size];
+    return check_write(map, write_at(file, slot_offset, pointer, sizeof *pointer));
 }
 
 bool fdl_disk_map_put(fdl_disk_map *map, XXH128_hash_t key, const void *value, size_t size)
 {
-    if (!map)
+    uint64_t checksum = checksum_of(key, value, size);
+    if (!may_take(map, sizeof checksum + size))
         return false;
     map_file *file = file_of(map, key);
-    uint64_t checksum = checksum_of(key, value, size);
+    slot pointer = {tag_of(key), .size = (uint32_t)(sizeof checksum + size)};
+    pthread_mutex_t *lock = &file->bucket_locks[bucket_number(map, key) % BUCKET_LOCKS];
+    pthread_mutex_lock(lock);
+    const bool claimed = claim_locked(map, key, &pointer);
+    pthread_mutex_unlock(lock);
+    if (!claimed)
+        return false;
+    mark_used(file, pointer.offset / map->segment_size);
     const struct iovec entry[] = {{&checksum, sizeof checksum}, {(void *)value, size}};
-    placement place;
-    pthread_mutex_lock(&file->lock);
-    const bool placed = place_entry_locked(map, key, sizeof checksum + size, &place);
-    bool written = placed && claim_locked(file, &place);
-    pthread_mutex_unlock(&file->lock);
-    written = written && pwritev(file->descriptor, entry, FDL_LENGTH(entry),
-                                 map->segments_start + place.pointer.offset) == place.pointer.size;
-    if (placed && !written)
-        map->write_failed = true;
-    if (written)
-        mark_used(file, place.pointer.offset / map->segment_size);
-    return written;
+    const off_t offset = map->segments_start + pointer.offset;
+    return check_write(map,
+                       pwritev(file->descriptor, entry, FDL_LENGTH(entry), offset) == pointer.size);
 }
