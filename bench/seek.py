@@ -1,4 +1,4 @@
-"""Measures photos from shards with and without the seek index, and prints Markdown tables.
+"""Measures photos with packed, kept and no seek indexes, and prints Markdown tables.
 
 Short trials pick PyTorch's best setting. Then the contenders take turns, a fresh process each time,
 and the median of the rounds counts. Nothing decoded is kept between epochs.
@@ -6,6 +6,7 @@ and the median of the rounds counts. Nothing decoded is kept between epochs.
 
 import argparse
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from programs import run, seconds_of
 from turns import race
 
 SECONDS = 3
+KEEP_NOTHING = ("env", "FEEDLINE_CACHE_SIZE=0")
 
 
 def from_shards(title: str, dataset: Path) -> Contender:
@@ -37,9 +39,12 @@ def contenders_for(args: argparse.Namespace, scratch: Path) -> list[Contender]:
     run(FEEDLINE, "pack", args.photos, indexed)
     run(FEEDLINE, "pack", args.photos, plain, "--no-seek-index")
     environments.ensure("pytorch")
+    without = from_shards("Without an index", plain)
+    folder = feedline("The folder, with kept indexes", PIPELINES["photos"], f"data={args.photos}")
     return [
-        from_shards("With the index", indexed),
-        from_shards("Without", plain),
+        from_shards("Shards, with the index", indexed),
+        folder,
+        replace(without, command=[*KEEP_NOTHING, *without.command]),
         line_up("photos", args.photos, ["pytorch"])[-1],
     ]
 
@@ -50,7 +55,7 @@ def compare_packing(photos: Path, out: Path) -> None:
     indexing, plain, decoding = medians(
         partial(seconds_of, *pack),
         partial(seconds_of, *pack, "--no-seek-index"),
-        partial(seconds_of, FEEDLINE, "run", "-", f"data={photos}", text=decode),
+        partial(seconds_of, *KEEP_NOTHING, FEEDLINE, "run", "-", f"data={photos}", text=decode),
     )
     print(
         f"\nPacking takes {indexing:.2f} s with the index and {plain:.2f} s without. Decoding "

@@ -65,7 +65,7 @@ class Runs:
         self.kept.parent.mkdir(parents=True)
         (self.kept.parent / "kernels").symlink_to(kernels)
 
-    def outcome(self, device, pipeline, arguments):
+    def outcome(self, device, pipeline, arguments, **env):
         """All that a user can see of a run, and its counters."""
         state = self.path / "state"
         state.unlink(missing_ok=True)
@@ -73,7 +73,7 @@ class Runs:
             *(BUILD / "feedline", "run", "-", "--json", "--digest", "--device", device),
             *("--save-state", state, *arguments),
             text=json.dumps(pipeline, default=str),
-            env=self.env,
+            env=self.env | env,
         )
         assert result.returncode in (0, 1), result.stderr
         run = json.loads(result.stdout or "{}")
@@ -89,7 +89,7 @@ class Runs:
         return seen, {name: sum(c[name] for c in counters) for name in counters and counters[0]}
 
     def compare(self, pipeline, *arguments):
-        wanted, _ = self.outcome("host", pipeline, arguments)
+        wanted, _ = self.outcome("host", pipeline, arguments, FEEDLINE_CACHE_SIZE="0")
         got, counters = self.outcome("opencl", pipeline, arguments)
         assert got == wanted
         return wanted, counters

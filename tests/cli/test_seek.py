@@ -32,7 +32,8 @@ CROP = [{"random_resized_crop": {"size": 32}}, "random_flip", {"batch": {"size":
 
 
 def digest_and_indexed(pipeline, *arguments, env=None):
-    run = summary(pipeline, *arguments, env=env)
+    """Nothing is kept, so a file has only the index that it was packed with."""
+    run = summary(pipeline, *arguments, env={"FEEDLINE_CACHE_SIZE": "0", **(env or {})})
     return run["digest"], sum(op["counters"].get(INDEXED, 0) for op in run["operators"])
 
 

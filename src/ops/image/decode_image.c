@@ -2,8 +2,12 @@
 #include "core/error.h"
 #include "ops/image/device_decode.h"
 #include "ops/image/exif_choice.h"
+#include "ops/image/kept_indexes.h"
 #include "ops/image/parameters.h"
 #include "ops/image/seek_index.h"
+
+#define SHRINK "store the images at the size that training needs"
+#define DRAFT ", or let decode_image scale large JPEGs with draft: true"
 
 enum {
     DTYPE_AUTO,
@@ -14,6 +18,11 @@ enum {
 enum {
     PAGES_SINGLE,
     PAGES_FIRST,
+};
+
+enum {
+    MIN_KEPT_FILE_SIZE = 12 << 10,
+    MAX_KEPT_PIXELS_PER_BYTE = 32,
 };
 
 typedef struct decode_image {
@@ -28,19 +37,6 @@ typedef struct decode_image {
 static fdl_dtype pixel_type(const decode_image *self)
 {
     return self->dtype == DTYPE_UINT16 ? FDL_UINT16 : FDL_UINT8;
-}
-
-static const char *advice_for(const fdl_operator *op, bool draft)
-{
-#define DRAFT ", or let decode_image scale large JPEGs with draft: true"
-#define PACK "pack the images, with a seek index and at the size that training needs"
-#define SHRINK "store the images at the size that training needs"
-    bool packed = true; /* only a source of shards has stored hashes */
-    for (const fdl_operator *below = op->run->operators + op->node.first; below < op; below++)
-        packed &= below->input_count > 0 || below->as_source->functions->stored_hash;
-    if (packed)
-        return draft ? SHRINK : SHRINK DRAFT;
-    return draft ? PACK : PACK DRAFT;
 }
 
 static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
@@ -61,7 +57,7 @@ static fdl_status open_decode(void *state, fdl_operator *op, fdl_error *error)
     const fdl_image_operator part = {self->column, .drafts = self->draft, .exif = &self->exif,
                                      .decode_options = &self->options};
     FDL_TRY(fdl_image_describe(op, &part, error));
-    op->report.advice = advice_for(op, self->draft);
+    op->report.advice = self->draft ? SHRINK : SHRINK DRAFT;
     op->report.counters[FDL_COUNT_DEPTH_CUT].name = "images whose depth was cut to 8 bits";
     op->report.counters[FDL_COUNT_BY_INDEX].name = "JPEGs decoded by their seek index";
     const fdl_column image = {input->name, pixel_type(self), 3, {0, 0, self->options.channels}};
@@ -75,12 +71,13 @@ static bool is_on_device(const fdl_operator *op)
 
 static fdl_status start_decode(void *state, fdl_operator *op, fdl_error *error)
 {
+    fdl_counter *counters = op->report.counters;
+    counters[FDL_COUNT_INDEXED].name =
+        is_on_device(op) ? "JPEGs indexed by the device" : "JPEGs indexed by the CPU";
+    counters[FDL_COUNT_RECODED].name = "JPEGs recoded to baseline";
     if (!is_on_device(op))
         return FDL_OK;
-    fdl_counter *counters = op->report.counters;
-    counters[FDL_COUNT_INDEXED_BY_DEVICE].name = "JPEGs indexed by the device";
     counters[FDL_COUNT_FOUND].name = "JPEGs whose seek index was kept";
-    counters[FDL_COUNT_RECODED].name = "JPEGs recoded to baseline";
     counters[FDL_COUNT_ON_HOST].name = "JPEGs decoded on the host";
     return FDL_OK;
 }
@@ -107,24 +104,74 @@ static bool seeking_pays(fdl_isa isa, const fdl_image_header *header, fdl_rect r
                                       (int64_t)header->width * (region.y + region.height);
 }
 
+/* A small file costs less to decode than to index and keep. A nearly flat picture has too few
+ * Huffman codes for an index to save anything. */
+static bool keeping_pays(fdl_bytes file, const fdl_image_header *header)
+{
+    return file.size >= MIN_KEPT_FILE_SIZE &&
+           (int64_t)file.size * MAX_KEPT_PIXELS_PER_BYTE >= (int64_t)header->width * header->height;
+}
+
+/* With AVX2, building an index and decoding by it is quicker than libjpeg-turbo. Whatever costs
+ * more than that waits until the file comes a second time. */
+static fdl_kept_effort effort_for(const fdl_sample *sample)
+{
+    if (sample->ticket.pass > 0)
+        return FDL_MAKE_COPY_TOO;
+    return sample->op->run->isa >= FDL_ISA_AVX2 ? FDL_MAKE_INDEX : FDL_MAKE_NOTHING;
+}
+
+static void count(const fdl_sample *sample, int counter)
+{
+    sample->op->report.counters[counter].value++;
+}
+
+static fdl_status decode_by_index(fdl_sample *sample, fdl_decoder *decoder, fdl_bytes file,
+                                  fdl_bytes index, fdl_chain *chain, fdl_error *error)
+{
+    fdl_seek_plan plan;
+    count(sample, FDL_COUNT_BY_INDEX);
+    FDL_TRY(fdl_decode_plan(decoder, index, file.size, chain->region, &plan, error));
+    return fdl_decode_planned(decoder, &plan, &chain->view, error);
+}
+
+/* Returns FDL_END if the file has to be decoded without an index. */
+static fdl_status decode_by_kept_index(fdl_sample *sample, fdl_decoder *decoder, fdl_bytes file,
+                                       fdl_chain *chain, fdl_error *error)
+{
+    fdl_kept kept;
+    FDL_TRY(fdl_kept_for_host(sample->op->run->kept_indexes, decoder, file, effort_for(sample),
+                              &sample->scratch, &kept, error));
+    if (kept.built)
+        count(sample, FDL_COUNT_INDEXED);
+    if (kept.recoded)
+        count(sample, FDL_COUNT_RECODED);
+    if (kept.state != FDL_INDEX_KNOWN)
+        return FDL_END;
+    const fdl_status status = decode_by_index(sample, decoder, kept.file, kept.index, chain, error);
+    return status == FDL_ERROR_DATA ? FDL_END : status; /* a kept index never makes a file bad */
+}
+
 /* Makes the chain's view show its region. */
 static fdl_status decode_on_host(fdl_sample *sample, fdl_decoder *decoder, const fdl_tensor *value,
                                  const fdl_image_header *header, int shrink, fdl_chain *chain,
                                  fdl_error *error)
 {
-    fdl_counter *counters = sample->op->report.counters;
-    const fdl_bytes index = fdl_file_part(value, FDL_SEEK_INDEX);
-    if (index.size > 0 && shrink == 1 &&
-        seeking_pays(sample->op->run->isa, header, chain->region)) {
-        fdl_seek_plan plan;
-        counters[FDL_COUNT_BY_INDEX].value++;
-        FDL_TRY(fdl_decode_plan(decoder, index, fdl_file_part(value, FDL_FILE).size, chain->region,
-                                &plan, error));
-        return fdl_decode_planned(decoder, &plan, &chain->view, error);
+    const fdl_run *run = sample->op->run;
+    const fdl_bytes file = fdl_file_part(value, FDL_FILE),
+                    index = fdl_file_part(value, FDL_SEEK_INDEX);
+    const bool seeks = shrink == 1 && seeking_pays(run->isa, header, chain->region);
+    if (seeks && index.size > 0)
+        return decode_by_index(sample, decoder, file, index, chain, error);
+    /* A file that a device has left to the CPU has been looked up already. */
+    if (seeks && run->kept_indexes && !is_on_device(sample->op) && keeping_pays(file, header)) {
+        const fdl_status status = decode_by_kept_index(sample, decoder, file, chain, error);
+        if (status != FDL_END)
+            return status;
     }
     FDL_TRY(fdl_decode_region(decoder, shrink, chain->region, &chain->view, error));
     if (header->depth_cut)
-        counters[FDL_COUNT_DEPTH_CUT].value++;
+        count(sample, FDL_COUNT_DEPTH_CUT);
     return FDL_OK;
 }
 
@@ -163,8 +210,8 @@ static fdl_status run_decode(void *state, fdl_sample *sample, fdl_error *error)
 const fdl_descriptor fdl_decode_image_op = {
     .name = "decode_image",
     .help = "Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PNM, told by content, to [height, width, "
-            "channels]. Alpha is dropped. Before a crop, it decodes only what the crop needs: from "
-            "shards, only its blocks.",
+            "channels]. Alpha is dropped. Before a crop, it decodes only what the crop needs: of "
+            "most JPEGs, only its blocks.",
     .flags = FDL_READS_ONLY_ITS_COLUMNS,
     .params =
         (const fdl_param[]){

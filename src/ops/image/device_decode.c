@@ -197,7 +197,7 @@ bool fdl_device_decode_is_unchecked(const fdl_recipe *recipe)
 void fdl_device_decode_keep_index(const fdl_recipe *coded, fdl_bytes index)
 {
     note_of(coded)->is_unchecked = false;
-    count(coded->decoder, FDL_COUNT_INDEXED_BY_DEVICE);
+    count(coded->decoder, FDL_COUNT_INDEXED);
     fdl_disk_map_put(coded->decoder->run->kept_indexes, note_of(coded)->key, index.data,
                      index.size);
 }

@@ -10,13 +10,13 @@
 #include "ops/image/chain.h"
 #include "ops/image/device_entry.h"
 
-/* The counters of decode_image. Those after the first two are used only with a device. */
+/* The counters of decode_image. Those after the first four are used only with a device. */
 enum {
     FDL_COUNT_DEPTH_CUT,
     FDL_COUNT_BY_INDEX,
-    FDL_COUNT_INDEXED_BY_DEVICE,
-    FDL_COUNT_FOUND,
+    FDL_COUNT_INDEXED,
     FDL_COUNT_RECODED,
+    FDL_COUNT_FOUND,
     FDL_COUNT_ON_HOST,
 };
 

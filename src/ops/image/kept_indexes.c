@@ -61,24 +61,26 @@ static fdl_status recode(fdl_disk_map *map, fdl_decoder *decoder, fdl_kept *kept
     return FDL_OK;
 }
 
-static fdl_status switch_to_copy(fdl_disk_map *map, fdl_decoder *decoder, fdl_arena *scratch,
-                                 fdl_kept *kept, fdl_error *error)
+static fdl_status switch_to_copy(fdl_disk_map *map, fdl_decoder *decoder, bool may_recode,
+                                 fdl_arena *scratch, fdl_kept *kept, fdl_error *error)
 {
     fdl_bytes copy = look_up(map, kept, scratch);
-    if (!copy.data && has_space_for_copy(map, kept))
+    if (!copy.data && may_recode && has_space_for_copy(map, kept))
         FDL_TRY(recode(map, decoder, kept, &copy, error));
+    else if (copy.size == 0)
+        return FDL_OK;
     if (copy.size > 0)
         kept->file = copy;
     return fdl_decode_header(decoder, kept->file.data, kept->file.size, scratch,
                              &(fdl_image_header){0}, error);
 }
 
-fdl_status fdl_kept_find(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file,
-                         fdl_arena *scratch, fdl_kept *kept, fdl_error *error)
+static fdl_status find(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file, bool may_recode,
+                       fdl_arena *scratch, fdl_kept *kept, fdl_error *error)
 {
     *kept = (fdl_kept){FDL_NO_INDEX, file};
     if (map && !fdl_decode_frame(decoder) && fdl_decode_can_recode(decoder))
-        FDL_TRY(switch_to_copy(map, decoder, scratch, kept, error));
+        FDL_TRY(switch_to_copy(map, decoder, may_recode, scratch, kept, error));
     if (!fdl_decode_frame(decoder))
         return FDL_OK;
     const fdl_bytes index = look_up(map, kept, scratch);
@@ -87,6 +89,12 @@ fdl_status fdl_kept_find(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file
     else
         kept->state = FDL_INDEX_UNKNOWN;
     return FDL_OK;
+}
+
+fdl_status fdl_kept_find(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file,
+                         fdl_arena *scratch, fdl_kept *kept, fdl_error *error)
+{
+    return find(map, decoder, file, true, scratch, kept, error);
 }
 
 fdl_status fdl_kept_build(fdl_disk_map *map, fdl_decoder *decoder, fdl_arena *scratch,
@@ -99,8 +107,23 @@ fdl_status fdl_kept_build(fdl_disk_map *map, fdl_decoder *decoder, fdl_arena *sc
     FDL_TRY(fdl_seek_index_build(frame, kept->file, fdl_seek_index_spacing(frame, kept->file.size),
                                  scratch, &index, error));
     set_index(kept, index);
+    kept->built = index.size > 0;
     fdl_disk_map_put(map, kept->key, index.data, index.size);
     return FDL_OK;
+}
+
+fdl_status fdl_kept_for_host(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file,
+                             fdl_kept_effort effort, fdl_arena *scratch, fdl_kept *kept,
+                             fdl_error *error)
+{
+    FDL_TRY(find(map, decoder, file, effort == FDL_MAKE_COPY_TOO, scratch, kept, error));
+    if (effort == FDL_MAKE_NOTHING || kept->state != FDL_INDEX_UNKNOWN)
+        return FDL_OK;
+    const fdl_jpeg_frame *frame = fdl_decode_frame(decoder);
+    const size_t size = fdl_seek_index_size(frame, fdl_seek_index_spacing(frame, kept->file.size));
+    return fdl_disk_map_has_space(map, kept->key, size)
+               ? fdl_kept_build(map, decoder, scratch, kept, error)
+               : FDL_OK;
 }
 
 static fdl_status find_or_build(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file,

@@ -32,7 +32,15 @@ typedef struct fdl_kept {
     fdl_bytes index;
     XXH128_hash_t key; /* of `file` */
     bool recoded;      /* the copy was made just now */
+    bool built;        /* the CPU built the index just now */
 } fdl_kept;
+
+/* What may be made for a file, if it is not kept yet. */
+typedef enum fdl_kept_effort {
+    FDL_MAKE_NOTHING,
+    FDL_MAKE_INDEX,
+    FDL_MAKE_COPY_TOO,
+} fdl_kept_effort;
 
 /* The decoder must have read the header of `file`. It is left with the header of `kept->file`. A
  * file is recoded only if the map has space for the copy. */
@@ -42,6 +50,12 @@ fdl_status fdl_kept_find(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file
 /* If the index is unknown, builds it on the CPU and keeps the outcome. */
 fdl_status fdl_kept_build(fdl_disk_map *map, fdl_decoder *decoder, fdl_arena *scratch,
                           fdl_kept *kept, fdl_error *error);
+
+/* Finds the index of a file that the CPU is about to decode, with the decoder as for
+ * fdl_kept_find(). Nothing is made that the map could not keep. */
+fdl_status fdl_kept_for_host(fdl_disk_map *map, fdl_decoder *decoder, fdl_bytes file,
+                             fdl_kept_effort effort, fdl_arena *scratch, fdl_kept *kept,
+                             fdl_error *error);
 
 /* Gives a column's file, which has no sidecars, its index. The file may become its baseline copy.
  * `*decoder` starts as NULL, and the caller frees it. */

@@ -4,15 +4,16 @@
  * something on the way to the batch depends on which samples are bad, or can see them. Otherwise
  * the decoder checks each file on the CPU first, by building its seek index.
  *
- * The way to the batch also decides whether the files lie in pinned memory. */
+ * The way to the batch also decides whether the files lie in pinned memory.
+ *
+ * This pass opens the kept indexes too, which all decoders share, on the CPU or on a device. */
 #include "engine/plan/passes/passes.h"
 #include "ops/image/describe.h"
 #include "ops/image/kept_indexes.h"
 
-static bool decodes_on_device(const fdl_operator *op)
+static bool decodes_jpegs(const fdl_operator *op)
 {
-    return op->as_image && op->as_image->decode_options &&
-           op->schema.fields[op->as_image->column].rendering;
+    return op->as_image && op->as_image->decode_options;
 }
 
 static bool is_batched_next(const fdl_plan *plan, const fdl_operator *decoder)
@@ -50,9 +51,9 @@ fdl_status fdl_place_verdicts(fdl_plan *plan, fdl_error *error)
     bool has_decoders = false;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
-        if (!decodes_on_device(op))
+        has_decoders |= decodes_jpegs(op);
+        if (!decodes_jpegs(op) || !op->schema.fields[op->as_image->column].rendering)
             continue;
-        has_decoders = true;
         pin_files(plan, op);
         const int obstacle = find_obstacle(plan, op);
         op->as_image->planned.checks_first = obstacle >= 0;
