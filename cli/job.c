@@ -234,13 +234,21 @@ static void tick(job *self)
     fdl_report_free(report);
 }
 
+/* It lags seconds_now() by a few milliseconds, and costs far less than the quickest steps. */
+static double coarse_seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 fdl_batch *job_next(job *self)
 {
     fdl_batch *batch = NULL;
     fdl_error error;
     fdl_status status = FDL_TIMEOUT;
     while (status == FDL_TIMEOUT) {
-        const double now = seconds_now(), left = self->start + self->max_seconds - now;
+        const double now = coarse_seconds_now(), left = self->start + self->max_seconds - now;
         if (self->steps == self->max_steps || left <= 0 || job_interrupted)
             return NULL;
         if (now >= self->last_tick + TICK_SECONDS) {

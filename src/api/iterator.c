@@ -156,11 +156,12 @@ fdl_status fdl_iterator_next_within(fdl_iterator *iterator, double seconds, fdl_
 {
     *batch = NULL;
     FDL_TRY(fdl_iterator_check(iterator, error));
-    const int64_t deadline =
-        seconds >= 1e9 ? FDL_NO_DEADLINE : fdl_now() + (int64_t)(fmax(seconds, 0) * FDL_SECOND);
-    if (iterator->plan.device_choice.cuda)
+    if (iterator->plan.device_choice.cuda) {
+        const int64_t deadline = fdl_deadline_after(seconds);
         FDL_TRY(fdl_cuda_pool_reclaim(iterator->plan.device_choice.cuda, deadline, error));
-    return fdl_tree_next(iterator->tree, deadline, batch, error);
+        seconds = fdl_seconds(deadline - fdl_now());
+    }
+    return fdl_tree_next(iterator->tree, seconds, batch, error);
 }
 
 void fdl_iterator_cancel(fdl_iterator *iterator)

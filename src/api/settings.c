@@ -123,6 +123,7 @@ fdl_status fdl_settings_resolve(const fdl_options *given, fdl_settings *settings
         .tree.first_epoch = options.first_epoch,
         .tree.epoch_ends = options.epoch_ends,
         .tree.workers = FDL_MIN(workers, FDL_MAX_WORKERS),
+        .tree.default_workers = options.workers == 0,
         .tree.cores = cores,
         .tree.connector = options.connector,
     };

@@ -35,4 +35,13 @@ static inline struct timespec fdl_timespec(int64_t time)
     return (struct timespec){time / FDL_SECOND, time % FDL_SECOND};
 }
 
+#define FDL_NO_DEADLINE INT64_MAX
+
+/* For a timeout, which may be negative or infinite. */
+static inline int64_t fdl_deadline_after(double seconds)
+{
+    return seconds >= 1e9 ? FDL_NO_DEADLINE
+                          : fdl_now() + (seconds > 0 ? (int64_t)(seconds * FDL_SECOND) : 0);
+}
+
 #endif

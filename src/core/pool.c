@@ -5,92 +5,52 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "core/base.h"
 #include "core/fork.h"
 #include "core/pages.h"
+#include "core/pool_lists.h"
+#include "core/thread.h"
 
-/* Sizes are rounded up to a size class. There are 2^STEP_BITS classes for each power of two. */
 enum {
-    STEP_BITS = 2,
-    MIN_BITS = 6,
-    MAX_BITS = 46,
-    SIZE_CLASS_COUNT = ((MAX_BITS - MIN_BITS) << STEP_BITS) + 1,
     /* Each class may keep this many, so that batches larger than the idle limit are reused. */
-    MIN_IDLE_BUFFERS = 4,
-    MIN_SIZE_FOR_SEARCH = 64 << 10,
-    MAX_SEARCHED = 16,
+    MIN_IDLE_BUNDLES = 4,
+    CACHE_COUNT = 256,
+    BUNDLES_IN_LIMIT = 256, /* a small idle limit makes bundles small too */
 };
-
-typedef struct header {
-    _Alignas(FDL_ALIGNMENT) fdl_pool *pool;
-    struct header *next; /* the next in the free list, while idle */
-    void (*finish)(void *buffer);
-    size_t size;
-    int size_class;
-    int cpu; /* the CPU that last allocated it */
-    atomic_int references;
-} header;
 
 struct fdl_pool {
     unsigned fork_depth;
     size_t idle_limit;
+    size_t max_bundle_bytes; /* threads do not cache larger buffers; 0 for a pool without caches */
+    thread_cache *caches;
     fdl_pool *pinned; /* may be NULL */
     /* These are set only in a pool of pinned memory. */
     fdl_pinned_allocator *allocator;
     fdl_pool *ordinary;
 
-    pthread_mutex_t lock; /* guards the fields below */
+    _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock; /* guards the fields below */
     bool closed;
-    size_t in_use; /* the number of buffers */
+    size_t lent; /* the number of buffers that are in use, or in a thread's cache */
     size_t idle_bytes;
-    struct {
-        header *first;
-        int count;
-    } free_lists[SIZE_CLASS_COUNT];
+    shared_bundles idle[SIZE_CLASS_COUNT];
 };
 
-static size_t class_capacity(int size_class)
+/* Returns the calling thread's cache, locked. NULL if it cannot have one for this class. */
+static inline thread_cache *lock_cache(const fdl_pool *pool, int size_class)
 {
-    const size_t steps = (1U << STEP_BITS) + (size_class & ((1U << STEP_BITS) - 1));
-    return steps << (MIN_BITS - STEP_BITS + (size_class >> STEP_BITS));
+    static atomic_uint thread_count;
+    static _Thread_local unsigned thread_number;
+    if (class_capacity(size_class) > pool->max_bundle_bytes)
+        return NULL;
+    if (thread_number == 0)
+        thread_number = ++thread_count;
+    thread_cache *cache = &pool->caches[thread_number % CACHE_COUNT];
+    return cache_try_lock(cache) ? cache : NULL;
 }
 
-static int size_class_for(size_t size)
+static void free_buffer(header *buffer, fdl_pinned_allocator *allocator)
 {
-    if (size <= 1U << MIN_BITS)
-        return 0;
-    const int bits = 63 - __builtin_clzll(size - 1);
-    const int step = (int)((size - 1) >> (bits - STEP_BITS)) - (1 << STEP_BITS);
-    return ((bits - MIN_BITS) << STEP_BITS) + step + 1;
-}
-
-/* Prefers an idle buffer that this CPU used last. Such a buffer is still in this core's cache,
- * whereas another core would have to fetch each cache line before writing to it. */
-static header **find_idle_locked(fdl_pool *pool, int size_class, int cpu)
-{
-    header **const first = &pool->free_lists[size_class].first, **link = first;
-    int left = class_capacity(size_class) >= MIN_SIZE_FOR_SEARCH ? MAX_SEARCHED : 0;
-    for (; *link && left > 0; link = &(*link)->next, left--)
-        if ((*link)->cpu == cpu)
-            return link;
-    return first;
-}
-
-static header *take_locked(fdl_pool *pool, int size_class, header **link)
-{
-    header *buffer = *link;
-    if (buffer) {
-        *link = buffer->next;
-        pool->free_lists[size_class].count--;
-        pool->idle_bytes -= class_capacity(size_class);
-    }
-    return buffer;
-}
-
-static void free_buffer(header *buffer)
-{
-    fdl_pinned_allocator *allocator = buffer->pool->allocator;
     const size_t size = sizeof *buffer + class_capacity(buffer->size_class);
     if (allocator) {
         ASAN_UNPOISON_MEMORY_REGION(buffer, size);
@@ -100,44 +60,127 @@ static void free_buffer(header *buffer)
     }
 }
 
-static void trim_locked(fdl_pool *pool, size_t limit)
+static void free_bundles(header *list, fdl_pinned_allocator *allocator)
 {
-    for (int size_class = SIZE_CLASS_COUNT - 1; pool->idle_bytes > limit;) {
-        header *buffer = take_locked(pool, size_class, &pool->free_lists[size_class].first);
-        if (buffer)
-            free_buffer(buffer);
-        else
-            size_class--;
+    while (list) {
+        header *buffer = list;
+        list = list->next_bundle;
+        for (header *next = NULL; buffer; buffer = next) {
+            next = buffer->next;
+            free_buffer(buffer, allocator);
+        }
     }
 }
 
-static void unlock_or_destroy(fdl_pool *pool)
+/* Takes out the largest idle buffers until at most `limit` bytes are left, and returns them. */
+static header *trim_locked(fdl_pool *pool, size_t limit)
 {
-    const bool unused = pool->closed && pool->in_use == 0;
+    header *trimmed = NULL;
+    for (int size_class = SIZE_CLASS_COUNT - 1; pool->idle_bytes > limit;) {
+        header *bundle = shared_take(&pool->idle[size_class], 0);
+        if (!bundle) {
+            size_class--;
+            continue;
+        }
+        pool->idle_bytes -= bundle_bytes(bundle);
+        push_bundle(&trimmed, bundle);
+    }
+    return trimmed;
+}
+
+/* Releases the lock, and frees a list of bundles. A pinned allocator is called with the lock held,
+ * as its interface promises. The pool itself is freed if it is closed and has lent nothing. */
+static void unlock_and_free(fdl_pool *pool, header *unwanted)
+{
+    const bool is_pinned = pool->allocator != NULL, unused = pool->closed && pool->lent == 0;
+    if (is_pinned)
+        free_bundles(unwanted, pool->allocator);
     pthread_mutex_unlock(&pool->lock);
+    if (!is_pinned)
+        free_bundles(unwanted, NULL);
     if (unused) {
         pthread_mutex_destroy(&pool->lock);
+        free(pool->caches);
         free(pool);
     }
 }
 
-fdl_pool *fdl_pool_new(size_t idle_limit)
+/* Takes NULL. */
+static void give_back(fdl_pool *pool, header *bundle)
 {
-    fdl_pool *pool = calloc(1, sizeof *pool);
-    if (!pool)
+    if (!bundle)
+        return;
+    shared_bundles *idle = &pool->idle[bundle->size_class];
+    header *unwanted = NULL;
+    pthread_mutex_lock(&pool->lock);
+    pool->lent -= (size_t)bundle->count;
+    if (pool->closed || (pool->idle_bytes > pool->idle_limit && idle->count >= MIN_IDLE_BUNDLES)) {
+        push_bundle(&unwanted, bundle);
+    } else {
+        shared_put(idle, bundle);
+        pool->idle_bytes += bundle_bytes(bundle);
+    }
+    unlock_and_free(pool, unwanted);
+}
+
+/* Returns an idle bundle, or else one new buffer. NULL when out of memory. */
+static header *borrow(fdl_pool *pool, int size_class, int cpu)
+{
+    const size_t size = sizeof(header) + class_capacity(size_class);
+    pthread_mutex_lock(&pool->lock);
+    header *bundle = shared_take(&pool->idle[size_class], cpu);
+    if (bundle) {
+        pool->idle_bytes -= bundle_bytes(bundle);
+        pool->lent += (size_t)bundle->count;
+        pthread_mutex_unlock(&pool->lock);
+        return bundle;
+    }
+    header *unwanted = trim_locked(pool, pool->idle_limit);
+    if (pool->allocator) {
+        free_bundles(unwanted, pool->allocator);
+        bundle = pool->allocator->allocate(pool->allocator, size);
+    } else {
+        unlock_and_free(pool, unwanted);
+        bundle = fdl_pages_alloc(size);
+        pthread_mutex_lock(&pool->lock);
+    }
+    pool->lent += bundle != NULL;
+    pthread_mutex_unlock(&pool->lock);
+    if (bundle)
+        *bundle = (header){.pool = pool, .size_class = size_class, .count = 1};
+    return bundle;
+}
+
+static fdl_pool *new_pool(fdl_pinned_allocator *allocator, size_t idle_limit, size_t bundle_bytes)
+{
+    const size_t caches_size = CACHE_COUNT * sizeof(thread_cache);
+    fdl_pool *pool = aligned_alloc(FDL_ALIGNMENT, sizeof *pool);
+    thread_cache *caches = bundle_bytes > 0 ? aligned_alloc(FDL_ALIGNMENT, caches_size) : NULL;
+    if (!pool || (bundle_bytes > 0 && !caches)) {
+        free(pool);
+        free(caches);
         return NULL;
+    }
+    memset(pool, 0, offsetof(fdl_pool, idle));
+    for (int i = 0; i < SIZE_CLASS_COUNT; i++)
+        pool->idle[i].occupied = pool->idle[i].count = 0;
     pool->fork_depth = fdl_fork_depth();
     pool->idle_limit = idle_limit;
-    pthread_mutex_init(&pool->lock, NULL);
+    pool->max_bundle_bytes = bundle_bytes;
+    pool->caches = caches ? memset(caches, 0, caches_size) : NULL;
+    pool->allocator = allocator;
+    fdl_spinning_mutex_init(&pool->lock);
     return pool;
+}
+
+fdl_pool *fdl_pool_new(size_t idle_limit)
+{
+    return new_pool(NULL, idle_limit, FDL_MIN(idle_limit / BUNDLES_IN_LIMIT, 1U << BUNDLE_BITS));
 }
 
 fdl_pool *fdl_pool_new_pinned(fdl_pinned_allocator *allocator, size_t idle_limit)
 {
-    fdl_pool *pool = fdl_pool_new(idle_limit);
-    if (pool)
-        pool->allocator = allocator;
-    return pool;
+    return new_pool(allocator, idle_limit, 0);
 }
 
 /* With an idle limit of 0, the allocator gets all idle memory back before it is asked for more. */
@@ -155,12 +198,21 @@ fdl_pool *fdl_pool_pinned(fdl_pool *pool)
     return pool->pinned ? pool->pinned : pool;
 }
 
+/* The caches stay locked, so every later release goes straight to the pool. */
 static void close_pool(fdl_pool *pool)
 {
+    for (int i = 0; pool->caches && i < CACHE_COUNT; i++) {
+        thread_cache *cache = &pool->caches[i];
+        while (!cache_try_lock(cache))
+            sched_yield();
+        for (int size_class = 0; size_class < CACHED_CLASS_COUNT; size_class++) {
+            give_back(pool, cache->classes[size_class].current);
+            give_back(pool, cache->classes[size_class].full);
+        }
+    }
     pthread_mutex_lock(&pool->lock);
     pool->closed = true;
-    trim_locked(pool, 0);
-    unlock_or_destroy(pool);
+    unlock_and_free(pool, trim_locked(pool, 0));
 }
 
 void fdl_pool_close(fdl_pool *pool)
@@ -171,29 +223,43 @@ void fdl_pool_close(fdl_pool *pool)
         close_pool(pool);
 }
 
+static header *take_with_cache(fdl_pool *pool, thread_cache *cache, int size_class)
+{
+    struct cached_bundles *cached = &cache->classes[size_class];
+    if (!cached->current && !cached->full) {
+        cache->cpu = sched_getcpu();
+        cached->current = borrow(pool, size_class, cache->cpu);
+    }
+    header *buffer = cache_take(cached);
+    if (buffer)
+        buffer->cpu = cache->cpu;
+    cache_unlock(cache);
+    return buffer;
+}
+
+static header *take_without_cache(fdl_pool *pool, int size_class)
+{
+    const int cpu = sched_getcpu();
+    header *buffer = borrow(pool, size_class, cpu);
+    if (buffer) {
+        give_back(pool, buffer->next);
+        buffer->cpu = cpu;
+    }
+    return buffer;
+}
+
 static void *new_buffer(fdl_pool *pool, size_t size)
 {
     if (size > (size_t)1 << MAX_BITS)
         return NULL;
-    const int size_class = size_class_for(size), cpu = sched_getcpu();
-    pthread_mutex_lock(&pool->lock);
-    header *buffer = take_locked(pool, size_class, find_idle_locked(pool, size_class, cpu));
-    if (!buffer) {
-        trim_locked(pool, pool->idle_limit);
-        const size_t whole = sizeof *buffer + class_capacity(size_class);
-        buffer = pool->allocator ? pool->allocator->allocate(pool->allocator, whole)
-                                 : fdl_pages_alloc(whole);
-    }
-    pool->in_use += buffer != NULL;
-    pthread_mutex_unlock(&pool->lock);
+    const int size_class = size_class_for(size);
+    thread_cache *cache = lock_cache(pool, size_class);
+    header *buffer =
+        cache ? take_with_cache(pool, cache, size_class) : take_without_cache(pool, size_class);
     if (!buffer)
         return NULL;
-
-    buffer->pool = pool;
     buffer->finish = NULL;
     buffer->size = size;
-    buffer->size_class = size_class;
-    buffer->cpu = cpu;
     atomic_init(&buffer->references, 1);
     ASAN_POISON_MEMORY_REGION(buffer + 1, class_capacity(size_class));
     ASAN_UNPOISON_MEMORY_REGION(buffer + 1, size);
@@ -226,29 +292,24 @@ static void recycle(header *buffer)
     if (buffer->finish)
         buffer->finish(buffer + 1);
     if (pool->fork_depth != fdl_fork_depth()) {
-        free_buffer(buffer);
+        free_buffer(buffer, pool->allocator);
         return;
     }
     const int size_class = buffer->size_class;
     ASAN_POISON_MEMORY_REGION(buffer + 1, class_capacity(size_class));
-    pthread_mutex_lock(&pool->lock);
-    pool->in_use--;
-    const bool surplus = pool->idle_bytes > pool->idle_limit &&
-                         pool->free_lists[size_class].count >= MIN_IDLE_BUFFERS;
-    if (pool->closed || surplus) {
-        free_buffer(buffer);
-    } else {
-        buffer->next = pool->free_lists[size_class].first;
-        pool->free_lists[size_class].first = buffer;
-        pool->free_lists[size_class].count++;
-        pool->idle_bytes += class_capacity(size_class);
+    thread_cache *cache = lock_cache(pool, size_class);
+    if (!cache) {
+        give_back(pool, bundle_with(buffer, NULL));
+        return;
     }
-    unlock_or_destroy(pool);
+    header *surplus = cache_put(&cache->classes[size_class], buffer, pool->max_bundle_bytes);
+    cache_unlock(cache);
+    give_back(pool, surplus);
 }
 
 void fdl_buffer_release(void *buffer)
 {
-    if (buffer && atomic_fetch_sub(&((header *)buffer - 1)->references, 1) == 1)
+    if (buffer && fdl_release_reference(&((header *)buffer - 1)->references))
         recycle((header *)buffer - 1);
 }
 

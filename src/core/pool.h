@@ -1,5 +1,6 @@
 /* A pool of reference-counted buffers. A released buffer becomes idle, and is reused for a later
- * request of a similar size. All functions are thread-safe. */
+ * request of a similar size. All functions are thread-safe. Each thread caches a few small buffers,
+ * so most calls touch no memory that threads share. */
 #ifndef FDL_CORE_POOL_H
 #define FDL_CORE_POOL_H
 

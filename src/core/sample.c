@@ -273,3 +273,13 @@ bool fdl_sample_emit(fdl_sample *sample)
                                      "of the kind FDL_EXPANDER");
     return sample->failure == FDL_OK;
 }
+
+void fdl_sample_flush_counts(fdl_sample *sample)
+{
+    for (int i = 0; i < FDL_PENDING_COUNTS; i++) {
+        struct fdl_pending_count *pending = &sample->pending_counts[i];
+        if (pending->count > 0)
+            pending->counter->value += pending->count;
+        pending->count = 0;
+    }
+}

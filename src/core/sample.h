@@ -26,6 +26,10 @@ typedef struct fdl_ready_record {
     int source;
 } fdl_ready_record;
 
+enum {
+    FDL_PENDING_COUNTS = 31, /* a prime, so that few counters share a place */
+};
+
 struct fdl_sample {
     fdl_operator *op; /* the operator that is running */
     fdl_ticket ticket;
@@ -43,6 +47,10 @@ struct fdl_sample {
     fdl_emitter *emitter; /* while an expander runs */
     const atomic_bool *stopped;
     const fdl_ready_record *ready, *ready_end; /* of this sample and the next ones, in order */
+    struct fdl_pending_count {
+        fdl_counter *counter;
+        int64_t count;
+    } pending_counts[FDL_PENDING_COUNTS]; /* see fdl_sample_count() */
 
     bool needs_all_columns; /* even those that the plan drops, because the record is being hashed */
     bool dropped;
@@ -64,6 +72,24 @@ static inline void *fdl_sample_take_ready(fdl_sample *sample)
 }
 
 #define FDL_NOT_YET_WRITTEN "column '%s' is read before it is written"
+
+/* Adds 1 to the running operator's counter with this number. The count stays with the worker until
+ * its claim ends, because all workers would otherwise write to one cache line for each sample. */
+static inline void fdl_sample_count(fdl_sample *sample, int number)
+{
+    fdl_counter *counter = &sample->op->report.counters[number];
+    struct fdl_pending_count *pending =
+        &sample->pending_counts[(sample->op->id * FDL_MAX_COUNTERS + number) % FDL_PENDING_COUNTS];
+    if (pending->counter != counter) {
+        if (pending->count > 0)
+            pending->counter->value += pending->count;
+        *pending = (struct fdl_pending_count){counter};
+    }
+    pending->count++;
+}
+
+/* Adds the pending counts to their counters. */
+void fdl_sample_flush_counts(fdl_sample *sample);
 
 /* Records that a call on the sample has failed. Returns where to describe the failure, which is
  * NULL unless it is the first. */

@@ -37,3 +37,12 @@ void fdl_condition_init(pthread_cond_t *condition)
     pthread_cond_init(condition, &monotonic);
     pthread_condattr_destroy(&monotonic);
 }
+
+void fdl_spinning_mutex_init(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t adaptive;
+    pthread_mutexattr_init(&adaptive);
+    pthread_mutexattr_settype(&adaptive, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(mutex, &adaptive);
+    pthread_mutexattr_destroy(&adaptive);
+}

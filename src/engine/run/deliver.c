@@ -7,15 +7,6 @@
 #include "engine/run/stage.h"
 #include "engine/run/tree.h"
 
-/* One call of fdl_tree_next(). What it holds is allocated and freed outside the tree's lock. */
-typedef struct delivery {
-    fdl_batch *batch;          /* empty until an item is taken; NULL when out of memory */
-    fdl_resume_point previous; /* the resume point before that item */
-    int64_t steps;             /* of the whole run, with that item */
-    int64_t deadline;
-    bool upload_is_late; /* the deadline has passed while the due item was on its way to a GPU */
-} delivery;
-
 static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
     if (tree->settings.epochs != FDL_ENDLESS && epoch >= tree->settings.epochs)
@@ -47,7 +38,7 @@ void fdl_tree_record_faults_locked(fdl_tree *tree, const fdl_item *item)
     }
 }
 
-static void advance_locked(fdl_tree *tree, fdl_item *item, delivery *self)
+static void advance(fdl_tree *tree, fdl_item *item, fdl_delivery *self)
 {
     fdl_progress_drop(&self->previous.progress);
     self->previous = tree->delivered.last;
@@ -55,25 +46,30 @@ static void advance_locked(fdl_tree *tree, fdl_item *item, delivery *self)
         (fdl_resume_point){fdl_progress_take(&item->after), ++tree->delivered.step};
 }
 
+void fdl_tree_deliver_item(fdl_tree *tree, fdl_item *item, fdl_delivery *delivery)
+{
+    fdl_batch_take_item(delivery->batch, item, tree->delivered.step);
+    advance(tree, item, delivery);
+    delivery->steps = ++tree->delivered.steps;
+    tree->delivered.samples += item->samples;
+}
+
 /* False for an empty slot, before the first epoch, or if the item has stopped the tree. */
-static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, delivery *self)
+static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, fdl_delivery *self)
 {
     fdl_tree_record_faults_locked(tree, item);
     tree->delivered.skipped |= item->outcome == FDL_EMPTY_SLOT && item->faults;
     if (item->outcome == FDL_EMPTY_SLOT)
         return false;
     if (item->outcome == FDL_LIVE && epoch < tree->settings.first_epoch) {
-        advance_locked(tree, item, self);
+        advance(tree, item, self);
         return false;
     }
     if (item->outcome != FDL_LIVE || tree->stopped || !self->batch) {
         fdl_tree_stop_for_memory_locked(tree); /* unless the tree has already stopped */
         return false;
     }
-    fdl_batch_take_item(self->batch, item, tree->delivered.step);
-    advance_locked(tree, item, self);
-    self->steps = ++tree->delivered.steps;
-    tree->delivered.samples += item->samples;
+    fdl_tree_deliver_item(tree, item, self);
     return true;
 }
 
@@ -113,7 +109,7 @@ static bool needs_upload(const fdl_tree *tree, const fdl_item *item, int64_t epo
 
 /* Takes from the chunk that is due, up to its first live item. False if there was none, or if that
  * item has not yet arrived on its GPU. */
-static bool take_locked(fdl_tree *tree, fdl_chunk *chunk, delivery *self)
+static bool take_locked(fdl_tree *tree, fdl_chunk *chunk, fdl_delivery *self)
 {
     bool taken = false;
     while (!taken && !tree->stopped && chunk->taken < chunk->count) {
@@ -159,12 +155,11 @@ static void wait_locked(fdl_tree *tree, int64_t deadline)
     if (tree->stopped)
         return;
     const int64_t start = fdl_now();
-    const struct timespec until = fdl_timespec(deadline);
-    pthread_cond_timedwait(&tree->deliverable, &tree->lock, &until);
+    fdl_tree_wait_locked(tree, &tree->deliverable, deadline);
     fdl_trace_wait(tree->settings.trace, start, fdl_now());
 }
 
-static fdl_status next_locked(fdl_tree *tree, delivery *self, fdl_error *error)
+static fdl_status next_locked(fdl_tree *tree, fdl_delivery *self, fdl_error *error)
 {
     for (bool late = false; !tree->stopped && !tree->delivered.epoch_ended;) {
         fdl_chunk *chunk = fdl_connector_peek(&fdl_tree_root(tree)->output);
@@ -190,6 +185,7 @@ static fdl_status next_locked(fdl_tree *tree, delivery *self, fdl_error *error)
  * may arrive before its kernels have run. The time in fdl_batch_wait() is left out of the span. */
 static void enter_locked(fdl_tree *tree)
 {
+    fdl_tree_recall_loan_locked(tree);
     if (tree->trainer.waiting++ > 0)
         return;
     const int64_t now = fdl_tree_clock_locked(tree),
@@ -205,12 +201,14 @@ static void enter_locked(fdl_tree *tree)
         const double away = fdl_seconds(now - tree->trainer.since - device_wait);
         const fdl_activity span = fdl_span((double)steps, away, 0, away);
         fdl_activity_add(&tree->trainer.stats.recent, &span);
+        tree->trainer.step_time = (now - tree->trainer.since) / steps;
     }
     tree->trainer.steps = tree->delivered.steps;
     tree->trainer.since = now;
     if (!tree->started) {
         tree->started = true;
         tree->trainer.started_at = now;
+        tree->trainer.step_time = INT64_MAX;
         start_locked(tree);
     }
 }
@@ -227,30 +225,39 @@ static void leave_locked(fdl_tree *tree)
 }
 
 /* The caller never got the step that it took, so a saved state must not lie beyond that step. */
-static fdl_status fail_step(fdl_tree *tree, delivery *self, fdl_error *error)
+static fdl_status fail_step(fdl_tree *tree, fdl_delivery *self, fdl_error *error)
 {
     pthread_mutex_lock(&tree->lock);
+    fdl_tree_recall_loan_locked(tree);
     fdl_tree_stop_for_memory_locked(tree);
     if (tree->delivered.steps == self->steps) {
         const fdl_resume_point lost = tree->delivered.last;
         tree->delivered.last = self->previous;
         self->previous = lost;
     }
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return fdl_fail_memory(error);
 }
 
-fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error)
+static fdl_status take_next(fdl_tree *tree, double seconds, fdl_delivery *self, fdl_error *error)
 {
-    delivery self = {
-        fdl_batch_new(tree->batch_shared, fdl_tree_root(tree)->plan->output->count, tree->pool),
-        .deadline = deadline};
+    if (self->batch && fdl_tree_take_lent(tree, self))
+        return FDL_OK;
+    self->deadline = fdl_deadline_after(seconds);
     pthread_mutex_lock(&tree->lock);
     enter_locked(tree);
-    fdl_status status = next_locked(tree, &self, error);
+    const fdl_status status = next_locked(tree, self, error);
     leave_locked(tree);
+    if (status == FDL_OK)
+        fdl_tree_lend_locked(tree);
     fdl_tree_unlock(tree);
+    return status;
+}
 
+fdl_status fdl_tree_next(fdl_tree *tree, double seconds, fdl_batch **batch, fdl_error *error)
+{
+    fdl_delivery self = {fdl_batch_new(tree->batch_shared, tree->pool)};
+    fdl_status status = take_next(tree, seconds, &self, error);
     if (status == FDL_OK && !fdl_batch_finish(self.batch, tree->pool))
         status = fail_step(tree, &self, error);
     fdl_progress_drop(&self.previous.progress);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/thread.h"
 #include "device/cuda/pool.h"
 #include "device/image/render.h"
 
@@ -10,6 +11,7 @@
  * characters follow `texts` in that buffer. */
 struct fdl_batch_shared {
     atomic_int_fast64_t device_wait; /* nanoseconds in fdl_batch_wait(), not yet collected */
+    int column_count;
     fdl_name_index positions;
     const char *texts[];
 };
@@ -34,6 +36,7 @@ fdl_batch_shared *fdl_batch_shared_new(const fdl_schema *schema, fdl_pool *pool)
         return NULL;
     char *slots = (char *)(shared->texts + schema->count), *text = slots + index_size;
     shared->device_wait = 0;
+    shared->column_count = schema->count;
     shared->positions = fdl_name_index_in_memory(slots, schema->count);
     for (int i = 0; i < schema->count; i++) {
         shared->texts[i] = text;
@@ -48,10 +51,10 @@ int64_t fdl_batch_collect_device_wait(fdl_batch_shared *shared)
     return shared->device_wait > 0 ? atomic_exchange(&shared->device_wait, 0) : 0;
 }
 
-fdl_batch *fdl_batch_new(fdl_batch_shared *shared, int column_count, fdl_pool *pool)
+fdl_batch *fdl_batch_new(fdl_batch_shared *shared, fdl_pool *pool)
 {
     fdl_batch *batch =
-        fdl_buffer_new(pool, sizeof *batch + (size_t)column_count * sizeof(fdl_value));
+        fdl_buffer_new(pool, sizeof *batch + (size_t)shared->column_count * sizeof(fdl_value));
     if (batch)
         *batch = (fdl_batch){.references = 1, .shared = fdl_buffer_retain(shared)};
     return batch;
@@ -94,7 +97,7 @@ fdl_batch *fdl_batch_retain(fdl_batch *batch)
 
 void fdl_batch_release(fdl_batch *batch)
 {
-    if (!batch || atomic_fetch_sub(&batch->references, 1) > 1)
+    if (!batch || !fdl_release_reference(&batch->references))
         return;
     for (int i = 0; i < batch->column_count; i++)
         fdl_value_drop(&batch->values[i]);

@@ -24,8 +24,8 @@ typedef struct fdl_resume_point {
 
 /* A batch is made in three steps, so that the one under the tree's lock allocates nothing. */
 
-/* An empty batch with space for `column_count` values. NULL when out of memory. */
-fdl_batch *fdl_batch_new(fdl_batch_shared *shared, int column_count, fdl_pool *pool);
+/* An empty batch with space for its values. NULL when out of memory. */
+fdl_batch *fdl_batch_new(fdl_batch_shared *shared, fdl_pool *pool);
 
 /* Takes over the values of a live item, and shares its progress. */
 void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);

@@ -46,7 +46,7 @@ fdl_status fdl_tree_attach(fdl_tree *tree, int operator_id, const fdl_hooks *hoo
 {
     pthread_mutex_lock(&tree->lock);
     const fdl_status status = attach_locked(tree, operator_id, hooks, on_wake, error);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return status;
 }
 
@@ -64,7 +64,7 @@ static void call(fdl_tree *tree, const fdl_attachment *attached, fdl_hook hook)
     tree->status = had_ended_well ? status : tree->status;
     fdl_error_set(cause, "%s", error.message[0] ? error.message : "a hook failed with no message");
     fdl_operator_blame(&tree->plan->run.operators[attached->operator_id], status, cause);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
 }
 
 static void call_woken_once(fdl_tree *tree)
@@ -100,7 +100,7 @@ void fdl_tree_wake_hooks(fdl_tree *tree, int operator_id)
 
 static void switch_to_hook_lock_locked(fdl_tree *tree)
 {
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     tree->hooks.waiting++;
     pthread_mutex_lock(&tree->hooks.lock);
     tree->hooks.waiting--;
@@ -206,7 +206,7 @@ void fdl_stage_call_hooks_locked(fdl_stage *stage)
     }
     stage->calling_hooks = false;
     if (tree->hooks.any_woken) {
-        pthread_mutex_unlock(&tree->lock);
+        fdl_tree_unlock(tree);
         call_woken(tree);
         pthread_mutex_lock(&tree->lock);
     }

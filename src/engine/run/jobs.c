@@ -66,6 +66,7 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
     const int64_t done = (int64_t)span->samples;
     if (done < claim->count && fdl_stage_claims_rows(stage->plan))
         fdl_chunk_free_batches(claim->to, done / stage->plan->batch_rows, claim->to->count);
+    fdl_sample_flush_counts(&worker->sample);
 
     pthread_mutex_lock(&stage->tree->lock);
     if (done < claim->count && fdl_stage_ensure_spare_chunk_locked(stage)) {
@@ -212,10 +213,12 @@ static void submit_job_locked(fdl_stage *stage, fdl_worker *worker)
     if (stage->plan->expander) /* the outputs count before they are made */
         fdl_tree_set_chunk_bytes_locked(tree, job.claim.to, stage->chunk_bytes);
     count_claim_locked(stage, &job.claim, 1);
+    const bool allocates = !job.claim.to->items;
     fdl_stage_wake_locked(stage);
+    fdl_stage_add_worker_locked(stage);
     fdl_tree_unlock(tree);
 
-    if (!job.claim.to->items && !allocate_chunk(&job)) {
+    if (allocates && !allocate_chunk(&job)) {
         pthread_mutex_lock(&tree->lock);
         return;
     }

@@ -5,6 +5,7 @@ sources += files(
   'collate.c',
   'content.c',
   'deliver.c',
+  'deliver_quick.c',
   'deliver_upload.c',
   'delivered_batch.c',
   'device_executor.c',
@@ -28,5 +29,6 @@ sources += files(
   'thread_executor.c',
   'threads.c',
   'tree.c',
+  'wake.c',
   'worker.c',
 )

@@ -1,5 +1,5 @@
-/* The rules of scheduling: when a stage may claim, how large its claims are, which threads are
- * woken, and when a run is stuck. */
+/* The rules of scheduling: when a stage may claim, how large its claims are, and when a run is
+ * stuck. */
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
@@ -8,7 +8,6 @@
 enum {
     CLAIM_BYTES = 2 << 20, /* so that what a claim writes is still in the cache when it is read */
     CLAIM_GROWTH = 4,
-    MAX_FEW_STAGES = 64, /* more come only from a join of many streams */
 };
 
 #define WAIT_MEMORY 0.9 /* the decay of a slow sample's time, per later claim */
@@ -114,64 +113,11 @@ void fdl_tree_check_stuck_locked(fdl_tree *tree)
                   "resumed from is damaged");
 }
 
-/* Waking one worker is enough, since each worker wakes the next after it has claimed. */
-static void wake_worker_locked(fdl_stage *stage)
-{
-    if (stage->idle > 0 &&
-        (fdl_stage_available_job_locked(stage) || fdl_stage_can_claim_locked(stage)))
-        pthread_cond_signal(&stage->wake);
-}
-
-static void wake_others_locked(fdl_tree *tree)
-{
-    if (tree->scratch.waiting > 0)
-        pthread_cond_broadcast(&tree->scratch.freed);
-    if (tree->trainer.waiting > 0 && fdl_connector_peek(&fdl_tree_root(tree)->output))
-        pthread_cond_broadcast(&tree->deliverable);
-}
-
-void fdl_tree_wake_locked(fdl_tree *tree)
-{
-    tree->blocked_by_budget = false;
-    for (int i = 0; i < tree->plan->stage_count; i++)
-        wake_worker_locked(&tree->stages[i]);
-    wake_others_locked(tree);
-}
-
-/* A stage's work can unblock only its neighbours, and stages that wait for memory. */
-void fdl_stage_wake_locked(fdl_stage *stage)
-{
-    fdl_tree *tree = stage->tree;
-    if (tree->plan->stage_count <= MAX_FEW_STAGES || tree->blocked_by_budget) {
-        fdl_tree_wake_locked(tree);
-        return;
-    }
-    for (int i = 0; i < stage->plan->input_count; i++)
-        wake_worker_locked(fdl_stage_input(stage, i));
-    wake_worker_locked(stage);
-    wake_worker_locked(&tree->stages[stage->plan->consumer]);
-    wake_others_locked(tree);
-}
-
 void fdl_tree_set_chunk_bytes_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes)
 {
     tree->bytes += bytes - chunk->bytes;
     fdl_tree_update_peak_locked(tree);
     chunk->bytes = bytes;
-}
-
-void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk)
-{
-    fdl_tree_set_chunk_bytes_locked(tree, chunk, 0);
-    fdl_chunk_push(&tree->discarded, chunk);
-}
-
-void fdl_tree_unlock(fdl_tree *tree)
-{
-    fdl_chunk *discarded = tree->discarded;
-    tree->discarded = NULL;
-    pthread_mutex_unlock(&tree->lock);
-    fdl_chunk_free_list(discarded);
 }
 
 size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage)
@@ -180,7 +126,7 @@ size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage)
     /* Each stage may hold a chunk whatever the budget, so many stages must have smaller chunks. */
     const int stages = stage->tree->plan->stage_count;
     const size_t small_share = share / (size_t)stages,
-                 usual = FDL_MIN(stages > MAX_FEW_STAGES ? small_share : share, CLAIM_BYTES);
+                 usual = FDL_MIN(stages > FDL_MAX_FEW_STAGES ? small_share : share, CLAIM_BYTES);
     return stage->min_claim > 0 ? FDL_MAX(usual, small_share) : usual;
 }
 

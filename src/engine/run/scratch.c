@@ -53,7 +53,7 @@ static bool wait_for_memory_locked(fdl_stage *stage, fdl_worker *worker, size_t 
     for (int i = 0; i < tree->plan->stage_count; i++)
         pthread_cond_broadcast(&tree->stages[i].wake); /* idle workers free their arenas */
     while (!tree->stopped && !fits_budget_locked(stage, more) && !may_exceed_locked(stage, worker))
-        pthread_cond_wait(&tree->scratch.freed, &tree->lock);
+        fdl_tree_wait_locked(tree, &tree->scratch.freed, FDL_NO_DEADLINE);
     tree->scratch.waiting--;
     worker->waited_for_scratch += fdl_now() - start;
     return !tree->stopped;
@@ -76,7 +76,7 @@ static bool resize(void *context, size_t from, size_t to, bool needed)
     fdl_tree_update_peak_locked(tree);
     if (to < from && !tree->stopped)
         fdl_tree_wake_locked(tree);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return granted;
 }
 
@@ -102,7 +102,7 @@ bool fdl_stage_trim_scratch_locked(fdl_stage *stage, fdl_worker *worker)
         (tree->scratch.waiting == 0 &&
          fdl_tree_budgeted_scratch(tree, tree->scratch.bytes) <= tree->settings.memory))
         return false;
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     fdl_arena_free(&worker->sample.scratch);
     pthread_mutex_lock(&tree->lock);
     return true;

@@ -18,6 +18,8 @@
 /* The nanoseconds that a claim should take: long enough to make locking and waking negligible. */
 #define FDL_CLAIM_TIME 500000
 
+#define FDL_MAX_FEW_STAGES 64 /* more come only from a join of many streams */
+
 /* Activity before and after the tuner last observed it. */
 typedef struct fdl_activity_totals {
     fdl_activity earlier, recent;
@@ -57,9 +59,10 @@ typedef struct fdl_stage {
     double sample_bytes, sample_time;
     int64_t empty_samples; /* samples in a row that were all skipped or dropped */
 
-    int workers; /* wanted; 0 when inline */
-    int threads; /* running, and not leaving */
-    int idle;    /* threads that wait on `wake` */
+    int workers;    /* wanted; 0 when inline */
+    int threads;    /* running, and not leaving */
+    int idle;       /* threads that wait on `wake` */
+    bool on_demand; /* threads are started only when they are needed; see threads.c */
     pthread_cond_t wake;
     const fdl_worker *over_budget; /* the worker whose scratch memory may exceed the budget */
     fdl_worker *inline_worker;     /* NULL unless inline, and NULL while a caller uses it */
@@ -74,6 +77,13 @@ typedef struct fdl_operator_totals {
     double time; /* in seconds */
 } fdl_operator_totals;
 
+/* The threads to wake when the tree's lock is next released. */
+typedef struct fdl_wakeups {
+    bool callers;
+    int stage_count;
+    fdl_stage *stages[3]; /* one worker of each */
+} fdl_wakeups;
+
 struct fdl_tree {
     /* These never change. */
     fdl_plan *plan;
@@ -84,15 +94,17 @@ struct fdl_tree {
     fdl_origin *replay;        /* the samples that operators held in a restored state */
     fdl_state_data state_data; /* it has its own lock */
 
-    pthread_mutex_t lock;
+    /* Set under the lock, and read without it before every sample. So nothing that changes during
+     * a run may share its cache line. */
+    _Alignas(FDL_ALIGNMENT) atomic_bool stopped;
+    fdl_status status; /* why it stopped */
+    fdl_error error;
     pthread_cond_t deliverable;
     struct fdl_thread *threads;
     bool started, working; /* in between, the `begin` hooks run */
 
-    atomic_bool stopped; /* set under the lock, and read without it between samples */
-    fdl_status status;   /* why it stopped */
-    fdl_error error;
-
+    _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock;
+    fdl_wakeups wakeups;
     fdl_chunk *discarded; /* a list, which fdl_tree_unlock() frees */
     size_t bytes;         /* in chunks */
     size_t peak_bytes;    /* of fdl_tree_used_locked() */
@@ -102,6 +114,13 @@ struct fdl_tree {
         pthread_cond_t freed;
     } scratch;
     fdl_operator_totals *totals; /* by operator id */
+
+    /* See deliver_quick.c. No thread takes the tree's lock while it holds this one. */
+    struct {
+        _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock;
+        fdl_chunk *chunk; /* NULL if there is no loan */
+        int64_t end;      /* of the lent items */
+    } loan;
 
     struct {
         fdl_resume_point last;
@@ -120,7 +139,9 @@ struct fdl_tree {
     } uploads;
 
     struct {
-        int64_t started_at, stopped_at;
+        _Alignas(FDL_ALIGNMENT) int64_t started_at;
+        int64_t stopped_at;
+        int64_t step_time;   /* the mean of the last span's steps */
         int waiting;         /* callers inside fdl_tree_next() */
         int64_t since;       /* when `waiting` last became 0, or ceased to be 0 */
         int64_t waited;      /* the total wait before `since` */
@@ -295,25 +316,28 @@ size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
 /* Sizes the next claims by the span of one that has just completed. */
 void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
 
-/* Wakes the workers and callers that can now continue. */
-void fdl_tree_wake_locked(fdl_tree *tree);
-
-/* The same, after a change to one stage or its output. */
-void fdl_stage_wake_locked(fdl_stage *stage);
-
 /* Sets how much of the memory budget a chunk takes. */
 void fdl_tree_set_chunk_bytes_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);
-
-/* Gives up a chunk that has left its connector and has no readers. */
-void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
-
-/* Releases the lock, and then frees the chunks that were discarded. */
-void fdl_tree_unlock(fdl_tree *tree);
 
 /* Ends the run, and returns the error for the caller to fill in. NULL if the run had already
  * ended. */
 fdl_error *fdl_tree_stop_locked(fdl_tree *tree, fdl_status status);
 void fdl_tree_stop_for_memory_locked(fdl_tree *tree);
+
+/* wake.c */
+
+/* Wakes the workers and callers that can now continue, as soon as the lock is released. */
+void fdl_tree_wake_locked(fdl_tree *tree);
+
+/* The same, after a change to one stage or its output. */
+void fdl_stage_wake_locked(fdl_stage *stage);
+
+/* Gives up a chunk that has left its connector and has no readers. */
+void fdl_tree_discard_locked(fdl_tree *tree, fdl_chunk *chunk);
+
+/* Only these two may release the lock. The first then frees the chunks that were discarded. */
+void fdl_tree_unlock(fdl_tree *tree);
+void fdl_tree_wait_locked(fdl_tree *tree, pthread_cond_t *condition, int64_t deadline);
 
 /* empty_input.c */
 
@@ -325,6 +349,29 @@ void fdl_stage_check_empty_input_locked(fdl_stage *stage, fdl_chunk *chunk, int6
 
 /* Adds an item's bad samples to the report, and stops the run if the item has failed. */
 void fdl_tree_record_faults_locked(fdl_tree *tree, const fdl_item *item);
+
+/* One call of fdl_tree_next(). What it holds is allocated and freed outside the locks. */
+typedef struct fdl_delivery {
+    fdl_batch *batch;          /* empty until an item is taken; NULL when out of memory */
+    fdl_resume_point previous; /* the resume point before that item */
+    int64_t steps;             /* of the whole run, with that item */
+    int64_t deadline;
+    bool upload_is_late; /* the deadline has passed while the due item was on its way to a GPU */
+} fdl_delivery;
+
+/* Makes a live item the delivery's batch. It needs the tree's lock, or that of a loan. */
+void fdl_tree_deliver_item(fdl_tree *tree, fdl_item *item, fdl_delivery *delivery);
+
+/* deliver_quick.c */
+
+/* For a caller that has just got a batch: lends the next items, if its steps are quick. */
+void fdl_tree_lend_locked(fdl_tree *tree);
+
+/* Ends any loan. There is none again until the tree's lock has been released. */
+void fdl_tree_recall_loan_locked(fdl_tree *tree);
+
+/* Takes the next item without the tree's lock. False if that item is not lent. */
+bool fdl_tree_take_lent(fdl_tree *tree, fdl_delivery *delivery);
 
 /* deliver_upload.c */
 
@@ -345,9 +392,13 @@ void fdl_tree_free_hooks(fdl_tree *tree);
 
 /* threads.c */
 
-/* Starts threads, or tells them to leave, until the stage has its `workers`. Releases the lock
- * meanwhile. */
+/* Starts threads, or tells them to leave, until the stage has its `workers`. A stage with
+ * `on_demand` gets only its first. Releases the lock meanwhile. */
 fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error);
+
+/* For a worker that has just claimed: starts one more thread, if the stage needs it. Releases the
+ * lock meanwhile. */
+void fdl_stage_add_worker_locked(fdl_stage *stage);
 
 /* Waits for every thread of a stopped tree. */
 void fdl_tree_join(fdl_tree *tree);

@@ -1,4 +1,8 @@
-/* Starting, running and joining worker threads. */
+/* Starting, running and joining worker threads.
+ *
+ * By default a stage may have a worker for each core. Most stages need far fewer, so such a stage
+ * starts with one thread, and gets another whenever it is behind and all of its threads are busy.
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,14 +36,14 @@ static void *run_worker(void *argument)
             fdl_stage_trim_scratch_locked(stage, thread->worker))
             continue;
         stage->idle++;
-        pthread_cond_wait(&stage->wake, &tree->lock);
+        fdl_tree_wait_locked(tree, &stage->wake, FDL_NO_DEADLINE);
         stage->idle--;
     }
     if (tree->stopped)
         fdl_stage_drain_locked(stage, thread->worker);
     stage->threads--;
     fdl_tree_wake_locked(tree); /* this thread may have been woken to do work */
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
 
     fdl_worker_free(thread->worker);
     thread->finished = true;
@@ -54,7 +58,7 @@ static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
     if (!thread)
         return fdl_fail_memory(error);
     const int number = ++stage->threads;
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     *thread = (fdl_thread){.stage = stage};
     thread->worker = fdl_stage_new_worker(stage);
     const int result = thread->worker ? fdl_thread_create(&thread->id, run_worker, thread) : ENOMEM;
@@ -71,31 +75,63 @@ static fdl_status start_thread_locked(fdl_stage *stage, fdl_error *error)
     return FDL_OK;
 }
 
-static void join_threads(fdl_tree *tree, bool only_finished)
+static void join_thread(fdl_thread *thread)
+{
+    pthread_join(thread->id, NULL);
+    free(thread);
+}
+
+static void join_finished_locked(fdl_tree *tree)
 {
     for (fdl_thread **link = &tree->threads; *link;) {
         fdl_thread *thread = *link;
-        if (only_finished && !thread->finished) {
+        if (thread->finished) {
+            *link = thread->next;
+            join_thread(thread);
+        } else {
             link = &thread->next;
-            continue;
         }
-        pthread_join(thread->id, NULL);
-        *link = thread->next;
-        free(thread);
     }
 }
 
 fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error)
 {
-    join_threads(stage->tree, true);
+    join_finished_locked(stage->tree);
     if (stage->threads > stage->workers)
         pthread_cond_broadcast(&stage->wake);
-    while (stage->threads < stage->workers && !stage->tree->stopped)
+    while (stage->threads < (stage->on_demand ? 1 : stage->workers) && !stage->tree->stopped)
         FDL_TRY(start_thread_locked(stage, error));
     return FDL_OK;
 }
 
+/* A stage is behind if it has nothing ready for the next stage. It can run with the threads that it
+ * has, so a failure only ends its growth. */
+void fdl_stage_add_worker_locked(fdl_stage *stage)
+{
+    if (!stage->on_demand || stage->threads >= stage->workers || stage->idle > 0 ||
+        fdl_connector_peek(&stage->output) || !fdl_stage_has_input_locked(stage))
+        return;
+    fdl_error error;
+    if (start_thread_locked(stage, &error) != FDL_OK) {
+        stage->workers = FDL_MIN(stage->workers, stage->threads);
+        fdl_tree_unlock(stage->tree);
+        fdl_log(stage->tree->plan->run.log, FDL_LOG_WARNING, "stage %d: %s",
+                (int)(stage - stage->tree->stages), error.message);
+        pthread_mutex_lock(&stage->tree->lock);
+    }
+}
+
+/* A worker lists the thread that it starts before it ends. So no thread is left once the list has
+ * stayed empty after a join. */
 void fdl_tree_join(fdl_tree *tree)
 {
-    join_threads(tree, false);
+    for (;;) {
+        pthread_mutex_lock(&tree->lock);
+        fdl_thread *thread = tree->threads;
+        tree->threads = thread ? thread->next : NULL;
+        fdl_tree_unlock(tree);
+        if (!thread)
+            return;
+        join_thread(thread);
+    }
 }

@@ -1,5 +1,6 @@
 /* Creating a tree, changing its settings, and freeing it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -75,6 +76,7 @@ static void init_stage(fdl_tree *tree, int index)
               usual = FDL_MIN(wanted, fdl_stage_useful_workers(stage));
     if (settings->workers != FDL_INLINE)
         stage->workers = plan->workers ? plan->workers : usual;
+    stage->on_demand = settings->default_workers && !plan->workers && !plan->min_workers;
     const int connector = plan->connector ? plan->connector : settings->connector;
     stage->output.capacity = connector ? connector : fdl_default_connector(plan, stage->workers);
 }
@@ -108,13 +110,16 @@ static fdl_status open_parts(fdl_tree *tree, fdl_error *error)
 fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error)
 {
-    fdl_tree *made = calloc(1, sizeof *made + (size_t)plan->stage_count * sizeof *made->stages);
+    const size_t size = sizeof(fdl_tree) + (size_t)plan->stage_count * sizeof(fdl_stage);
+    fdl_tree *made = aligned_alloc(FDL_ALIGNMENT, FDL_ROUND_UP(size, FDL_ALIGNMENT));
     if (!made)
         return fdl_fail_memory(error);
+    memset(made, 0, size);
     made->plan = plan;
     made->settings = *settings;
     made->stages = (fdl_stage *)(made + 1);
-    pthread_mutex_init(&made->lock, NULL);
+    fdl_spinning_mutex_init(&made->lock);
+    pthread_mutex_init(&made->loan.lock, NULL);
     pthread_mutex_init(&made->hooks.lock, NULL);
     fdl_condition_init(&made->deliverable);
     fdl_state_data_init(&made->state_data);
@@ -134,7 +139,7 @@ void fdl_tree_cancel(fdl_tree *tree)
 {
     pthread_mutex_lock(&tree->lock);
     fdl_error_set(fdl_tree_stop_locked(tree, FDL_CANCELLED), "the iterator was cancelled");
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
 }
 
 void fdl_tree_free(fdl_tree *tree)
@@ -148,7 +153,7 @@ void fdl_tree_free(fdl_tree *tree)
         if (stage->inline_worker)
             fdl_stage_drain_locked(stage, stage->inline_worker);
     }
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     fdl_tree_join(tree);
     fdl_tree_free_hooks(tree);
     fdl_uploader_free(tree->uploads.uploader); /* before the chunks, from which it copies */
@@ -173,6 +178,7 @@ void fdl_tree_free(fdl_tree *tree)
     pthread_cond_destroy(&tree->deliverable);
     pthread_cond_destroy(&tree->scratch.freed);
     pthread_mutex_destroy(&tree->hooks.lock);
+    pthread_mutex_destroy(&tree->loan.lock);
     pthread_mutex_destroy(&tree->lock);
     free(tree->replay);
     free(tree->totals);
@@ -184,7 +190,7 @@ fdl_stage_settings fdl_tree_stage_settings(fdl_tree *tree, int stage)
     pthread_mutex_lock(&tree->lock);
     const fdl_stage_settings settings = {tree->stages[stage].workers,
                                          tree->stages[stage].output.capacity};
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return settings;
 }
 
@@ -208,6 +214,7 @@ void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
     fdl_stage *changed = &tree->stages[stage];
     fdl_error error;
     pthread_mutex_lock(&tree->lock);
+    changed->on_demand &= wanted.workers == changed->workers;
     changed->workers = wanted.workers;
     changed->output.capacity = wanted.connector;
     const bool short_of_threads = tree->working && !tree->stopped &&
@@ -216,7 +223,7 @@ void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
         changed->workers = changed->threads;
     fdl_stage_trace_locked(changed);
     fdl_tree_wake_locked(tree);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     if (short_of_threads)
         fdl_log(tree->plan->run.log, FDL_LOG_WARNING, "stage %d: %s", stage, error.message);
 }

@@ -5,7 +5,8 @@
  * input together with their slot in the output connector. It releases the lock, allocates the
  * chunk's memory, and has the stage's executor (executor.h) do the work. Then it takes the lock
  * again to fill the slot. Claims are sized to last about half a millisecond, so the lock is rarely
- * contended however cheap a sample is. The chunk at the head of a connector is said to be *due*.
+ * contended however cheap a sample is. A caller whose steps are very quick takes most batches
+ * without that lock (deliver_quick.c). The chunk at the head of a connector is said to be *due*.
  *
  * What is promised:
  *
@@ -33,8 +34,6 @@
 #include "engine/run/settings.h"
 #include "engine/stats/activity.h"
 
-#define FDL_NO_DEADLINE INT64_MAX
-
 /* The plan and the trace must outlive the tree. Threads start with the first fdl_tree_next(). */
 fdl_status fdl_tree_new(fdl_plan *plan, const fdl_tree_settings *settings, fdl_tree **tree,
                         fdl_error *error);
@@ -49,7 +48,7 @@ void fdl_tree_free(fdl_tree *tree);
 /* The remaining functions are safe from any thread. Each behaves like the iterator's function of
  * the same name. */
 
-fdl_status fdl_tree_next(fdl_tree *tree, int64_t deadline, fdl_batch **batch, fdl_error *error);
+fdl_status fdl_tree_next(fdl_tree *tree, double seconds, fdl_batch **batch, fdl_error *error);
 void fdl_tree_cancel(fdl_tree *tree);
 fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, fdl_error *error);
 

@@ -378,6 +378,7 @@ store_or_discard(fdl_worker *worker, fdl_item *item, fdl_status status, bool tim
 void fdl_worker_handle_failure(fdl_worker *worker, fdl_item *item, fdl_status status)
 {
     store_or_discard(worker, item, status, false);
+    fdl_sample_flush_counts(&worker->sample); /* the claim may have been committed already */
 }
 
 bool fdl_worker_process(fdl_worker *worker, fdl_item *item, bool timed)

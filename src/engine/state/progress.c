@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/thread.h"
 
 enum {
     MAX_ENTRIES = 16,
@@ -78,7 +79,7 @@ fdl_snapshot *fdl_snapshot_record(fdl_pool *pool, int input_count, fdl_input_pro
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 void fdl_snapshot_release(fdl_snapshot *snapshot)
 {
-    if (atomic_fetch_sub(&snapshot->references, 1) > 1)
+    if (!fdl_release_reference(&snapshot->references))
         return;
     for (int i = 0; i < snapshot->input_count; i++) {
         if (snapshot->inputs[i].after.snapshot)

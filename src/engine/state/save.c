@@ -163,9 +163,10 @@ fdl_status fdl_tree_state(fdl_tree *tree, const fdl_batch *last, char **state, f
     if (last && !fdl_batch_resume_point(last, tree->batch_shared, &point))
         return fdl_fail(error, FDL_ERROR_USAGE, "the batch is another iterator's");
     pthread_mutex_lock(&tree->lock);
+    fdl_tree_recall_loan_locked(tree);
     point = last ? point : tree->delivered.last;
     fdl_progress_retain(point.progress);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
 
     const fdl_status status = write_state(tree, &point, state, error);
     fdl_progress_drop(&point.progress);

@@ -50,7 +50,7 @@ void fdl_tree_observe_all(fdl_tree *tree, fdl_observation *seen)
     fdl_activity_add(&seen->trainer, &tree->trainer.stats.earlier);
     for (int i = 0; i < seen->stage_count; i++)
         fdl_activity_add(&seen->stages[i].activity, &tree->stages[i].stats.earlier);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
 }
 
 static void start_new_interval(fdl_activity_totals *stats)
@@ -71,6 +71,6 @@ bool fdl_tree_observe_recent(fdl_tree *tree, fdl_observation *seen)
     for (int i = 0; i < seen->stage_count; i++)
         start_new_interval(&tree->stages[i].stats);
     const bool running = !tree->stopped;
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return running;
 }

@@ -97,7 +97,8 @@ static bool take_snapshot_locked(const fdl_tree *tree, fdl_report *report, fdl_a
 bool fdl_tree_report(fdl_tree *tree, fdl_report *report, fdl_arena *arena)
 {
     pthread_mutex_lock(&tree->lock);
+    fdl_tree_recall_loan_locked(tree);
     const bool complete = take_snapshot_locked(tree, report, arena);
-    pthread_mutex_unlock(&tree->lock);
+    fdl_tree_unlock(tree);
     return complete;
 }

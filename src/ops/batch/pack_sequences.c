@@ -101,7 +101,7 @@ static fdl_status reject_sample(const packing *self, fdl_sample *sample, fdl_err
                         "its length is %" PRId64 ", and a row's is %" PRId64
                         "; put truncate before this",
                         length, self->length);
-    sample->op->report.counters[0].value++;
+    fdl_sample_count(sample, 0);
     sample->dropped = true;
     return FDL_OK;
 }

@@ -23,7 +23,6 @@ enum {
 
 enum {
     ENTRY_LINES = 3, /* of the CPU's cache, for the head of a record or an image */
-    MIN_BYTES_PER_DENSE_RECORD = 100 * sizeof(void *), /* so the array is at most 1% of the limit */
 };
 
 typedef struct cache {
@@ -62,9 +61,10 @@ static void prefetch(const fdl_operator *op, const int64_t *records, int count)
 {
     const cache *self = op->state;
     void *entries[FDL_CACHE_PREFETCH];
-    fdl_cache_index_find_dense(self->entries.by_record, records, count, entries);
     for (int i = 0; i < count; i++)
-        prefetch_entry(entries[i]);
+        fdl_cache_index_prefetch(self->entries.by_record, records[i]);
+    for (int i = 0; i < count; i++)
+        prefetch_entry(entries[i] = fdl_cache_index_find(self->entries.by_record, records[i]));
     for (int i = 0; i < count; i++)
         prefetch_entry(entries[i] ? ((const fdl_cached_record *)entries[i])->image : NULL);
 }
@@ -108,7 +108,7 @@ static fdl_status run_cache(void *state, fdl_sample *sample, fdl_error *error)
     const fdl_cache_entries *entries = &self->entries;
     fdl_cached_record *stored = fdl_cache_index_find(entries->by_record, sample->ticket.record);
     const bool hit = is_hit(self, stored);
-    sample->op->report.counters[hit ? HITS : MISSES].value++;
+    fdl_sample_count(sample, hit ? HITS : MISSES);
     if (!hit && entries->of_files)
         FDL_TRY(ensure_seek_index(self, sample, error));
     fdl_view view;
@@ -211,12 +211,9 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
     self->host_space = (int_fast64_t)FDL_MIN(entries->limit, INT64_MAX);
     entries->host_space = &self->host_space;
     entries->bytes = &op->report.counters[BYTES].value;
-    const int64_t records = op->run->operators[op->node.branch].length;
-    const bool is_dense =
-        records > 0 && (size_t)records <= entries->limit / MIN_BYTES_PER_DENSE_RECORD;
-    op->cache_prefetch = is_dense ? prefetch : NULL;
-    FDL_TRY(fdl_cache_index_new(is_dense ? records : 0, &entries->by_record, error));
-    return self->key >= 0 ? fdl_cache_index_new(0, &entries->by_key, error) : FDL_OK;
+    op->cache_prefetch = prefetch;
+    FDL_TRY(fdl_cache_index_new(&entries->by_record, error));
+    return self->key >= 0 ? fdl_cache_index_new(&entries->by_key, error) : FDL_OK;
 }
 
 static void close_cache(void *state)

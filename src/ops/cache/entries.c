@@ -7,7 +7,7 @@
 #include "shard/format/checksum.h"
 
 enum {
-    HASH_TABLE_BYTES = 48, /* of the hash table for each entry, just after it has grown */
+    HASH_TABLE_BYTES = 86, /* of the hash tables for each entry, just after they have grown */
 };
 
 static size_t size_of(const fdl_tensor *tensor)

@@ -1,52 +1,62 @@
+/* Keys are spread over stripes, each with a hash table of its own. A lookup takes no lock and
+ * writes nothing, so any number of cores can find entries at once. That works because a slot never
+ * changes once it is filled, and a table that was outgrown is kept until the end. */
 #include "ops/cache/index.h"
 
-#include <feedline/table.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/pages.h"
-#include "core/random.h"
+#include "core/splitmix.h"
+#include "core/thread.h"
 
 enum {
-    STRIPES = 32, /* a hash table is for one thread at a time */
+    STRIPE_BITS = 6,
+    FIRST_SLOT_COUNT = 16,
     FIRST_BLOCK = 1 << 20,
     MAX_BLOCK = 64 << 20,
 };
 
 typedef struct block {
-    _Alignas(16) struct block *older;
-    size_t size, used;
+    _Alignas(FDL_ALIGNMENT) struct block *older;
+    size_t size;
+    atomic_size_t used; /* may exceed `size`, once the block is full */
 } block;
 
+typedef struct slot {
+    int64_t key;
+    void *_Atomic entry; /* NULL while the slot is empty; written after the key */
+} slot;
+
+/* Open addressing with linear probing. At most three quarters of the slots are filled. */
+typedef struct table {
+    size_t mask;
+    slot *slots;
+} table;
+
 struct fdl_cache_index {
+    const table *_Atomic tables[1 << STRIPE_BITS]; /* NULL until the stripe has an entry */
     struct stripe {
-        _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock;
-        fdl_table *table;
-    } stripes[STRIPES];
-    int64_t dense_count;
-    _Atomic(void *) *dense;
-    pthread_mutex_t lock; /* guards the blocks */
-    block *newest;
+        _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock; /* for adding */
+        size_t count;
+    } stripes[1 << STRIPE_BITS];
+    block *_Atomic newest;
+    pthread_mutex_t lock; /* for adding a block */
 };
 
-fdl_status fdl_cache_index_new(int64_t dense_count, fdl_cache_index **index, fdl_error *error)
+fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error)
 {
     fdl_cache_index *made = *index = aligned_alloc(FDL_ALIGNMENT, sizeof *made);
     if (!made)
         return fdl_fail_memory(error);
-    *made = (fdl_cache_index){.dense_count = dense_count};
+    *made = (fdl_cache_index){0};
     pthread_mutex_init(&made->lock, NULL);
-    for (int i = 0; i < STRIPES; i++)
-        pthread_mutex_init(&made->stripes[i].lock, NULL);
-    if (dense_count > 0 && !(made->dense = calloc((size_t)dense_count, sizeof *made->dense)))
-        return fdl_fail_memory(error);
-    const fdl_table_options options = {
-        .size = sizeof options, .dtype = FDL_INT64, .device = "host"};
-    for (int i = 0; i < STRIPES; i++)
-        FDL_TRY(fdl_table_open(&options, &made->stripes[i].table, error));
+    for (size_t i = 0; i < FDL_LENGTH(made->stripes); i++)
+        fdl_spinning_mutex_init(&made->stripes[i].lock);
     return FDL_OK;
 }
 
@@ -54,87 +64,119 @@ void fdl_cache_index_free(fdl_cache_index *index)
 {
     if (!index)
         return;
-    for (int i = 0; i < STRIPES; i++) {
-        fdl_table_close(index->stripes[i].table);
+    for (size_t i = 0; i < FDL_LENGTH(index->stripes); i++)
         pthread_mutex_destroy(&index->stripes[i].lock);
-    }
     for (block *at = index->newest, *older = NULL; at; at = older) {
         older = at->older;
         fdl_pages_free(at, at->size);
     }
     pthread_mutex_destroy(&index->lock);
-    free(index->dense);
     free(index);
 }
 
-static block *block_for_locked(fdl_cache_index *index, size_t size)
+/* Does nothing if another thread has already replaced `full`. False when out of memory. */
+static bool add_block(fdl_cache_index *index, block *full, size_t size)
 {
-    block *last = index->newest;
-    if (last && last->used + size <= last->size)
-        return last;
-    const size_t usual = last ? FDL_MIN(2 * last->size, MAX_BLOCK) : FIRST_BLOCK,
-                 total = FDL_MAX(usual, sizeof(block) + size);
-    block *added = fdl_pages_alloc(total);
-    if (added)
-        *(index->newest = added) = (block){last, total, sizeof(block)};
-    return added;
+    pthread_mutex_lock(&index->lock);
+    block *added = index->newest;
+    if (added == full) {
+        const size_t usual = full ? FDL_MIN(2 * full->size, MAX_BLOCK) : FIRST_BLOCK,
+                     total = FDL_MAX(usual, sizeof(block) + size);
+        if ((added = fdl_pages_alloc(total))) {
+            *added = (block){full, total, sizeof(block)};
+            index->newest = added;
+        }
+    }
+    pthread_mutex_unlock(&index->lock);
+    return added != NULL;
 }
 
 void *fdl_cache_index_alloc(fdl_cache_index *index, size_t size)
 {
     size = FDL_ROUND_UP(size, 16);
-    pthread_mutex_lock(&index->lock);
-    block *current = block_for_locked(index, size);
-    void *memory = current ? (char *)current + current->used : NULL;
-    if (current)
-        current->used += size;
-    pthread_mutex_unlock(&index->lock);
-    return memory;
+    for (;;) {
+        block *current = index->newest;
+        const size_t offset = current ? atomic_fetch_add(&current->used, size) : 0;
+        if (current && offset + size <= current->size)
+            return (char *)current + offset;
+        if (!add_block(index, current, size))
+            return NULL;
+    }
 }
 
-static fdl_tensor one(void *data, fdl_dtype dtype)
+static uint64_t hash_of(int64_t key)
 {
-    return (fdl_tensor){data, dtype, FDL_HOST, 1, {1}};
+    return fdl_hash(0, (uint64_t)key);
 }
 
-/* Adds `added`, unless that is NULL or the key is there. */
-static void *look_up(fdl_cache_index *index, int64_t key, void *added)
+static size_t stripe_of(uint64_t hash)
 {
-    struct stripe *stripe = &index->stripes[fdl_hash(0, (uint64_t)key) % STRIPES];
-    void *entry = NULL;
-    uint8_t found = 0;
-    const fdl_tensor keys = one(&key, FDL_INT64), entries = one(&entry, FDL_INT64),
-                     mask = one(&found, FDL_UINT8);
-    pthread_mutex_lock(&stripe->lock);
-    if (fdl_table_find(stripe->table, &keys, &entries, &mask, NULL) != FDL_OK || !found)
-        entry = added;
-    if (added && !found && fdl_table_insert(stripe->table, &keys, &entries, NULL) != FDL_OK)
-        entry = NULL;
-    pthread_mutex_unlock(&stripe->lock);
+    return hash >> (64 - STRIPE_BITS);
+}
+
+/* Returns the key's entry, or NULL. `*place` is then its slot, or the empty one where it belongs.
+ */
+static void *probe(const table *in, int64_t key, slot **place)
+{
+    for (size_t at = hash_of(key);; at++) {
+        *place = &in->slots[at & in->mask];
+        void *entry = atomic_load_explicit(&(*place)->entry, memory_order_acquire);
+        if (!entry || (*place)->key == key)
+            return entry;
+    }
+}
+
+void *fdl_cache_index_find(const fdl_cache_index *index, int64_t key)
+{
+    const table *in = index->tables[stripe_of(hash_of(key))];
+    return in ? probe(in, key, &(slot *){NULL}) : NULL;
+}
+
+void fdl_cache_index_prefetch(const fdl_cache_index *index, int64_t key)
+{
+    const uint64_t hash = hash_of(key);
+    const table *in = index->tables[stripe_of(hash)];
+    if (in)
+        __builtin_prefetch(&in->slots[hash & in->mask]);
+}
+
+/* Returns the key's entry, which is `entry` unless it had one. The table must have space. */
+static void *insert(const table *into, int64_t key, void *entry)
+{
+    slot *place = NULL;
+    void *known = probe(into, key, &place);
+    if (known)
+        return known;
+    place->key = key;
+    atomic_store_explicit(&place->entry, entry, memory_order_release);
     return entry;
 }
 
-static bool is_dense(const fdl_cache_index *index, int64_t key)
+/* Returns a copy of `old`, which may be NULL, with twice the slots. NULL when out of memory. */
+static const table *grown(fdl_cache_index *index, const table *old)
 {
-    return key >= 0 && key < index->dense_count;
-}
-
-void *fdl_cache_index_find(fdl_cache_index *index, int64_t key)
-{
-    return is_dense(index, key) ? index->dense[key] : look_up(index, key, NULL);
-}
-
-void fdl_cache_index_find_dense(const fdl_cache_index *index, const int64_t *keys, int count,
-                                void **entries)
-{
-    for (int i = 0; i < count; i++)
-        entries[i] = is_dense(index, keys[i]) ? index->dense[keys[i]] : NULL;
+    const size_t count = old ? 2 * (old->mask + 1) : FIRST_SLOT_COUNT;
+    table *made = fdl_cache_index_alloc(index, sizeof *made + count * sizeof(slot));
+    if (!made)
+        return NULL;
+    *made = (table){count - 1, memset(made + 1, 0, count * sizeof(slot))};
+    for (size_t i = 0; old && i <= old->mask; i++) {
+        if (old->slots[i].entry)
+            insert(made, old->slots[i].key, old->slots[i].entry);
+    }
+    return made;
 }
 
 void *fdl_cache_index_add(fdl_cache_index *index, int64_t key, void *entry)
 {
-    if (!is_dense(index, key))
-        return look_up(index, key, entry);
-    void *known = NULL;
-    return atomic_compare_exchange_strong(&index->dense[key], &known, entry) ? entry : known;
+    const size_t number = stripe_of(hash_of(key));
+    struct stripe *stripe = &index->stripes[number];
+    pthread_mutex_lock(&stripe->lock);
+    const table *into = index->tables[number];
+    if ((!into || stripe->count > into->mask / 4 * 3) && (into = grown(index, into)))
+        index->tables[number] = into;
+    void *stored = into ? insert(into, key, entry) : NULL;
+    stripe->count += stored == entry;
+    pthread_mutex_unlock(&stripe->lock);
+    return stored;
 }

@@ -13,9 +13,8 @@
 
 typedef struct fdl_cache_index fdl_cache_index;
 
-/* The keys from 0 up to `dense_count` are found in an array instead, which needs no lock. The
- * caller frees `*index`, also on failure. */
-fdl_status fdl_cache_index_new(int64_t dense_count, fdl_cache_index **index, fdl_error *error);
+/* The caller frees `*index`. */
+fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error);
 
 /* Takes NULL. */
 void fdl_cache_index_free(fdl_cache_index *index);
@@ -24,12 +23,10 @@ void fdl_cache_index_free(fdl_cache_index *index);
 void *fdl_cache_index_alloc(fdl_cache_index *index, size_t size);
 
 /* NULL if there is none. */
-void *fdl_cache_index_find(fdl_cache_index *index, int64_t key);
+void *fdl_cache_index_find(const fdl_cache_index *index, int64_t key);
 
-/* The same for keys that are in the array, and NULL for any other. The keys' waits for memory
- * overlap. */
-void fdl_cache_index_find_dense(const fdl_cache_index *index, const int64_t *keys, int count,
-                                void **entries);
+/* Starts to fetch what a lookup of the key will read into this core's cache. */
+void fdl_cache_index_prefetch(const fdl_cache_index *index, int64_t key);
 
 /* Adds `entry` unless the key has an entry already, and returns the key's entry. NULL when out of
  * memory. */

@@ -52,7 +52,7 @@ static fdl_status run_truncate(void *state, fdl_sample *sample, fdl_error *error
         copy_truncated(self, &input, axis, to);
     }
     if (cut)
-        sample->op->report.counters[0].value++;
+        fdl_sample_count(sample, 0);
     return FDL_OK;
 }
 

@@ -121,16 +121,11 @@ static fdl_kept_effort effort_for(const fdl_sample *sample)
     return sample->op->run->isa >= FDL_ISA_AVX2 ? FDL_MAKE_INDEX : FDL_MAKE_NOTHING;
 }
 
-static void count(const fdl_sample *sample, int counter)
-{
-    sample->op->report.counters[counter].value++;
-}
-
 static fdl_status decode_by_index(fdl_sample *sample, fdl_decoder *decoder, fdl_bytes file,
                                   fdl_bytes index, fdl_chain *chain, fdl_error *error)
 {
     fdl_seek_plan plan;
-    count(sample, FDL_COUNT_BY_INDEX);
+    fdl_sample_count(sample, FDL_COUNT_BY_INDEX);
     FDL_TRY(fdl_decode_plan(decoder, index, file.size, chain->region, &plan, error));
     return fdl_decode_planned(decoder, &plan, &chain->view, error);
 }
@@ -143,9 +138,9 @@ static fdl_status decode_by_kept_index(fdl_sample *sample, fdl_decoder *decoder,
     FDL_TRY(fdl_kept_for_host(sample->op->run->kept_indexes, decoder, file, effort_for(sample),
                               &sample->scratch, &kept, error));
     if (kept.built)
-        count(sample, FDL_COUNT_INDEXED);
+        fdl_sample_count(sample, FDL_COUNT_INDEXED);
     if (kept.recoded)
-        count(sample, FDL_COUNT_RECODED);
+        fdl_sample_count(sample, FDL_COUNT_RECODED);
     if (kept.state != FDL_INDEX_KNOWN)
         return FDL_END;
     const fdl_status status = decode_by_index(sample, decoder, kept.file, kept.index, chain, error);
@@ -171,7 +166,7 @@ static fdl_status decode_on_host(fdl_sample *sample, fdl_decoder *decoder, const
     }
     FDL_TRY(fdl_decode_region(decoder, shrink, chain->region, &chain->view, error));
     if (header->depth_cut)
-        count(sample, FDL_COUNT_DEPTH_CUT);
+        fdl_sample_count(sample, FDL_COUNT_DEPTH_CUT);
     return FDL_OK;
 }
 

@@ -26,6 +26,7 @@ static coded_note *note_of(const fdl_recipe *coded)
     return (coded_note *)(coded->pixels + note_offset(coded->coded_size));
 }
 
+/* For a file whose sample has already left the decoder. */
 static void count(const fdl_operator *decoder, int counter)
 {
     decoder->run->operators[decoder->id].report.counters[counter].value++;
@@ -87,7 +88,7 @@ static fdl_status send_segments(const sending *self, fdl_bytes file, fdl_residen
                                 fdl_bytes index, fdl_error *error)
 {
     fdl_seek_plan plan;
-    count(self->sample->op, FDL_COUNT_BY_INDEX);
+    fdl_sample_count(self->sample, FDL_COUNT_BY_INDEX);
     FDL_TRY(fdl_decode_plan(self->decoder, index, place.size, self->chain->region, &plan, error));
     fdl_recipe *recipe = start_coded(self->sample, self->chain, fdl_coded_size(&plan));
     if (!recipe)
@@ -119,9 +120,9 @@ static fdl_status find_kept(const sending *self, fdl_bytes file, fdl_kept *kept,
     FDL_TRY(fdl_kept_find(op->run->kept_indexes, self->decoder, file, &self->sample->scratch, kept,
                           error));
     if (kept->recoded)
-        count(op, FDL_COUNT_RECODED);
+        fdl_sample_count(self->sample, FDL_COUNT_RECODED);
     if (kept->state == FDL_INDEX_KNOWN)
-        count(op, FDL_COUNT_FOUND);
+        fdl_sample_count(self->sample, FDL_COUNT_FOUND);
     return FDL_OK;
 }
 
@@ -185,7 +186,7 @@ fdl_status fdl_device_decode_start(fdl_sample *sample, const fdl_tensor *value,
     FDL_TRY(fdl_file_part(value, FDL_SEEK_INDEX).size > 0 ? send_with_index(&self, value, error)
                                                           : send_without_index(&self, file, error));
     if (!chain->recipe && fdl_decode_is_jpeg(file))
-        count(sample->op, FDL_COUNT_ON_HOST);
+        fdl_sample_count(sample, FDL_COUNT_ON_HOST);
     return FDL_OK;
 }
 
