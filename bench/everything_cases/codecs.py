@@ -22,7 +22,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 def pictures_of(inputs: Inputs) -> tuple[list[Any], Any, str]:
     """Also gives the step that makes their batches, and their description."""
-    count, width, height, size = inputs.pick((512, 64, 64, 64), (2, 2000, 1500, 1))
+    count, width, height, size = inputs.pick((512, 64, 64, 64), (1, 4000, 3000, 1))
     return inputs.pictures(count, width, height), op("batch", size=size), f"{width}x{height}"
 
 
@@ -30,8 +30,10 @@ def with_palette(picture: Any) -> Any:
     return picture.quantize(method=Image.Quantize.FASTOCTREE)
 
 
-@case("decode_image/{jpeg,progressive-jpeg,png,webp,gif,bmp,tiff,ppm}")
-def decode_image(inputs: Inputs, kind: str) -> Race:
+@case("decode_image/{jpeg,progressive-jpeg}/{first-open,later}")
+@case("decode_image/{png,webp,gif,bmp,tiff,ppm}")
+def decode_image(inputs: Inputs, kind: str, when: str = "later") -> Race:
+    """Of these formats, only JPEG leaves anything in the disk cache for later epochs."""
     pictures, batch, what = pictures_of(inputs)
     stored = map(with_palette, pictures) if kind == "gif" else pictures
     files = [encoded(one, kind.split("-")[-1], **OPTIONS.get(kind, {})) for one in stored]
@@ -53,7 +55,7 @@ def decode_image(inputs: Inputs, kind: str) -> Race:
     if kind not in ("bmp", "tiff", "ppm"):
         peers.append(Peer("torchvision.io", torchvision, note="makes no batch"))
     steps = [op("arrays", arrays={"image": files}), op("decode_image"), batch]
-    return Race(what, steps, ["image"], peers)
+    return Race(what, steps, ["image"], peers, first_open=when == "first-open")
 
 
 @case("decode_mask")

@@ -83,7 +83,7 @@ def arrow_table(inputs: Inputs, variant: str) -> Race:
         peers = [Peer("pyarrow", as_python(shuffled), Same.RECORDS), bare(shuffled)]
         return Race(what, [steps[0], op("shuffle"), steps[1]], columns, peers)
 
-    def batches() -> Iterator[Any]:
+    def batches() -> Any:
         return iter(table.select(columns).to_batches(BATCH))
 
     if variant == "numbers":

@@ -1,7 +1,6 @@
 """The CPU time that all threads of the process spend on a contender's passes."""
 
 import gc
-import math
 import os
 import shutil
 import threading
@@ -13,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .declare import Pass
+
+MAX_OPENS = 10  # in a turn
 
 
 def others_are_running() -> bool:
@@ -38,37 +39,29 @@ class Contender:
     run: Pass
     first_open: bool
     close: Callable[[], None] = lambda: None
-    passes: int = 1  # in a turn
 
-    def time(self, passes: int) -> float:
-        """Threads that work ahead have full queues both when the clock starts and when it stops. So
-        the time is that of exactly these passes."""
+    def turn(self, seconds: float) -> float:
+        """Takes whole passes for at least that much CPU time, and returns the time of one."""
+        gc.freeze()  # or the collector would charge the contender for the inputs
+        if not self.first_open:
+            return self.time(seconds)
+        times: list[float] = []
+        while sum(times) < seconds and len(times) < MAX_OPENS:
+            self.close()
+            shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "feedline"), ignore_errors=True)
+            times.append(self.time(0))
+        return sum(times) / len(times)
+
+    def time(self, seconds: float) -> float:
+        """Threads that work ahead have full queues both when the clock starts and when it stops, so
+        the time is that of the passes taken. A pass that a queue serves without waking the threads
+        takes next to no time, and so does not end the turn."""
         settle()
-        start = time.process_time()
-        for _ in range(passes):
+        start, passes = time.process_time(), 0
+        while passes == 0 or time.process_time() - start < seconds:
             deque(self.run(), maxlen=0)
+            passes += 1
         if self.first_open:
             self.close()
         waiting = settle()
-        return time.process_time() - start - waiting
-
-    def turn(self) -> float:
-        """Returns the CPU time of one pass."""
-        gc.freeze()  # or the collector would charge the contender for the inputs
-        if not self.first_open:
-            return self.time(self.passes) / self.passes
-        total = 0.0
-        for _ in range(self.passes):
-            self.close()
-            shutil.rmtree(Path(os.environ["XDG_CACHE_HOME"], "feedline"), ignore_errors=True)
-            total += self.time(1)
-        return total / self.passes
-
-    def warm_up(self, seconds: float) -> float:
-        """Sets the passes for a turn of that CPU time. Returns the CPU time of one pass."""
-        once = max(self.turn(), 1e-6)
-        if once < seconds / 20 and not self.first_open:
-            self.passes = 10  # a single short pass is mostly the cost of waking up
-            once = max(self.turn(), 1e-6)
-        self.passes = min(math.ceil(seconds / once), 10 if self.first_open else 1 << 20)
-        return once
+        return (time.process_time() - start - waiting) / passes

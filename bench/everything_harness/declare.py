@@ -27,7 +27,7 @@ def op(name: str, /, **params: Any) -> Step:
 class Function(NamedTuple):
     """The user's own function, in each language."""
 
-    c_name: str  # of an fdl_callback in loops.c
+    c_name: str  # of an fdl_callback in callbacks.c
     python: Callable[..., Any]
     options: dict[str, Any]  # for the Python method
 

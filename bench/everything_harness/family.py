@@ -44,7 +44,7 @@ def run_race(race: Race, job: argparse.Namespace, stack: ExitStack) -> Iterator[
     require(len(counts) == 1, f"C and Python give {counts} records")
     records = counts.pop()
     for contender in ours.values():
-        contender.warm_up(job.seconds)
+        contender.turn(job.seconds / 2)
 
     peers = []
     for peer in [] if job.only else race.peers:
@@ -52,12 +52,15 @@ def run_race(race: Race, job: argparse.Namespace, stack: ExitStack) -> Iterator[
         for one in settings.values():
             given = check(ours["Python"].run, one.run, race, peer)
             require(given == records, f"{peer.name} gives {given} records, and not {records}")
-        trials = {setting: one.warm_up(job.seconds) for setting, one in settings.items()}
+        trials = {setting: one.turn(job.seconds / 2) for setting, one in settings.items()}
         best = min(trials, key=trials.__getitem__)
         peers.append((peer, best, settings[best]))
 
     rounds = [
-        ({side: one.turn() for side, one in ours.items()}, [one.turn() for *_, one in peers])
+        (
+            {side: one.turn(job.seconds) for side, one in ours.items()},
+            [one.turn(job.seconds) for *_, one in peers],
+        )
         for _ in range(job.rounds)
     ]
     for number, (peer, setting, _) in enumerate(peers):

@@ -20,6 +20,9 @@ int64_t take_epoch(fdl_iterator *iterator);
 
 const char *last_error(void);
 
+/* callbacks.c: a source, a map, a filter and a flat_map. */
+extern const fdl_callback squares, doubled, low, both;
+
 /* bare_loops.c: the peers that are plain loops on one thread. */
 
 /* Opens a file whose database `records` has record numbers as keys. Returns NULL on failure. */

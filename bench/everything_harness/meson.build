@@ -1,5 +1,5 @@
 shared_module(
-  'everything_loops', 'loops.c', 'bare_loops.c',
+  'everything_loops', 'loops.c', 'bare_loops.c', 'callbacks.c',
   dependencies: [
     feedline,
     internal.partial_dependency(compile_args: true, includes: true),

@@ -50,7 +50,7 @@ class PythonSide:
         self.pipeline, self.columns, self.to = in_python(steps), columns, to
         self.loader: Any = None
 
-    def batches(self) -> Iterator[Sequence[Any]]:
+    def batches(self) -> Any:
         if self.loader is None:
             self.loader = self.pipeline.loader(*self.columns, to=self.to)
         return iter(self.loader)
@@ -99,7 +99,7 @@ class CSide:
 
     def set(self, key: bytes, value: Any) -> None:
         if isinstance(value, Mapping):
-            value = [f"{name}={item}" for name, item in value.items()]
+            value = ",".join(f"{name}={item}" for name, item in value.items())
         if isinstance(value, list):
             LOOPS.fdl_pipeline_set_list(self.pipeline, key, c_strings(value), len(value))
         else:
@@ -110,7 +110,7 @@ class CSide:
         for values in columns.values():
             if isinstance(values, list):
                 strings = [one.encode() if isinstance(one, str) else one for one in values]
-                pointers = np.frombuffer((c_char_p * len(strings))(*strings), np.int64)
+                pointers = np.frombuffer(bytes((c_char_p * len(strings))(*strings)), np.int64)
                 data.append(np.stack([pointers, list(map(len, strings))], axis=1))  # as fdl_string
                 dtypes.append("text" if isinstance(values[0], str) else "bytes")
                 shapes.append([0])
