@@ -2,13 +2,31 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 #include "core/base.h"
 #include "core/error.h"
-#include "formats/csv/layout.h"
-#include "formats/text/table_stats.h"
+#include "formats/csv/quotes.h"
+
+enum {
+    /* A place is taken for the start of a row if this many valid rows come just before it. */
+    ROWS_TO_FIND_START = 8,
+    MAX_LINES_TO_FIND_START = 10000,
+};
+
+/* What all pieces of one file share. */
+typedef struct csv_file {
+    const fdl_csv_options *options;
+    fdl_csv_layout layout;
+    fdl_arena arena; /* holds the header */
+} csv_file;
+
+/* A piece's `state`. */
+typedef struct piece_state {
+    fdl_quote_evidence quotes;
+    bool ends_with_totals;
+    int64_t unclosed_until; /* see fdl_csv_reader */
+} piece_state;
 
 static fdl_status add_columns(const fdl_list *names, const fdl_csv_layout *layout,
                               fdl_table_stats *stats, fdl_error *error)
@@ -34,166 +52,209 @@ static fdl_status add_columns(const fdl_list *names, const fdl_csv_layout *layou
     return FDL_OK;
 }
 
+static fdl_status read_header(void *context, fdl_table_piece *total, fdl_error *error)
+{
+    csv_file *self = context;
+    fdl_lines *lines = &total->lines;
+    lines->cr_ends_line = true;
+    const fdl_status status =
+        fdl_csv_find_layout(self->options, lines, &self->arena, &self->layout, error);
+    lines->decoded = lines->undecoded = 0;
+    total->stats.summary.delimiter = (unsigned char)self->layout.dialect.delimiter;
+    FDL_TRY(status);
+    return add_columns(&self->options->names, &self->layout, &total->stats, error);
+}
+
 /* A totals row has a word such as "Total", with nothing before it and only numbers after it. */
-static bool is_totals_row(const fdl_csv_row *row, fdl_decimal decimal)
+static inline bool is_totals_row(const fdl_csv_row *row, fdl_decimal decimal)
 {
     static const char *const words[] = {"total", "totals", "total:", "grand total", "sum"};
-    const fdl_string *cell = row->cells;
-    const fdl_string *end = cell + FDL_MIN(row->used, FDL_MAX_TABLE_COLUMNS);
+    const fdl_string *cell = row->cells.at;
+    const fdl_string *end = cell + FDL_MIN(row->cells.used, FDL_MAX_TABLE_COLUMNS);
     while (cell < end && cell->size == 0)
         cell++;
+    if (cell == end || cell->data[0] <= '9' || cell->size > strlen("grand total"))
+        return false;
     bool found = false;
-    for (size_t i = 0; cell < end && i < FDL_LENGTH(words); i++)
-        found |= cell->size == strlen(words[i]) && strcasecmp(cell->data, words[i]) == 0;
+    for (size_t i = 0; i < FDL_LENGTH(words); i++)
+        found |= (cell->size == strlen(words[i])) & ((cell->data[0] | ' ') == words[i][0]) &&
+                 strncasecmp(cell->data, words[i], cell->size) == 0;
     while (found && ++cell < end)
         found = cell->size == 0 || fdl_cell_is_number(fdl_cell_kind_of(*cell, decimal));
-    return found && row->filled > 1;
+    return found && fdl_csv_count_filled(row) > 1;
 }
 
-/* How many cells the first and last lines of a multi-line row would have if quotes were plain
- * text. */
-typedef struct outer_lines {
-    int64_t first, last;
-    bool hides_delimiters;
-} outer_lines;
-
-static outer_lines count_outer_lines(const fdl_csv_row *row, char delimiter)
+static inline bool is_valid(const fdl_csv_row *row, const fdl_csv_layout *layout)
 {
-    outer_lines counts = {0};
-    for (int64_t i = 0; i < FDL_MIN(row->count, FDL_MAX_TABLE_COLUMNS); i++) {
-        counts.last++;
-        for (size_t at = 0; at < row->cells[i].size; at++) {
-            const char c = row->cells[i].data[at];
-            counts.hides_delimiters |= c == delimiter;
-            counts.last += c == delimiter;
-            if (c == '\n' || c == '\r') {
-                counts.first = counts.first > 0 ? counts.first : counts.last;
-                counts.last = 1;
-            }
-        }
-    }
-    return counts;
+    return !row->misquoted && !row->undecoded && fdl_csv_has_width(&row->cells, layout->width);
 }
 
-/* Many TSV files are written without any quoting rules. If one cell begins with a quote and a later
- * cell ends with a quote, they parse as a single cell that swallows the rows between them. This
- * struct collects evidence of whether a file's quotes really enclose cells. */
-typedef struct quote_evidence {
-    int64_t first_ambiguous; /* a line number, or 0 */
-    bool quoting_proven;     /* some multi-line row makes sense only if quotes enclose cells */
-} quote_evidence;
+/* The valid rows of a tile. */
+typedef struct tile {
+    fdl_string *cells; /* row after row */
+    int64_t lines[FDL_MAX_TILE_ROWS];
+    int64_t count;
+} tile;
 
-/* In a file with one column, every line could be a row. Only the file's name, or a quote that is
- * escaped as `""`, shows that the writer used quoting. */
-static void add_one_column_quote_evidence(quote_evidence *evidence, const fdl_csv_row *row,
-                                          const fdl_csv_options *options)
+static void count_cells(fdl_table_stats *stats, const tile *rows, fdl_decimal decimal)
 {
-    if (options->named_csv || options->delimiter == ',' || strchr(row->cells[0].data, '"'))
-        evidence->quoting_proven = true;
-    else if (evidence->first_ambiguous == 0)
-        evidence->first_ambiguous = row->line.number;
-}
-
-/* Commas and semicolons are common in text, so any program that uses them as delimiters also uses
- * quoting. */
-static void add_quote_evidence(quote_evidence *evidence, const fdl_csv_row *row,
-                               const fdl_csv_layout *layout)
-{
-    const char delimiter = layout->dialect.delimiter;
-    const outer_lines counts = count_outer_lines(row, delimiter);
-    if (delimiter == ',' || delimiter == ';' ||
-        (!counts.hides_delimiters && row->count == layout->width))
-        evidence->quoting_proven = true;
-    else if (evidence->first_ambiguous == 0 && counts.first == layout->width &&
-             counts.last == layout->width)
-        evidence->first_ambiguous = row->line.number;
-}
-
-static fdl_status check_quote_evidence(quote_evidence evidence, fdl_error *error)
-{
-    if (evidence.quoting_proven || evidence.first_ambiguous == 0)
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_DATA,
-                    "line %" PRId64 " opens a quote that encloses what look like further rows; "
-                    "give `quotes: false` if they are, or `quotes: true`",
-                    evidence.first_ambiguous);
-}
-
-static void count_cells(fdl_table_stats *stats, const fdl_csv_row *row, fdl_decimal decimal)
-{
-    for (int64_t i = 0; i < stats->summary.column_count; i++) {
+    const int64_t width = stats->summary.column_count;
+    for (int64_t i = 0; i < width; i++) {
         fdl_column_stats *column = fdl_table_stats_column(stats, i);
-        const fdl_string cell = row->cells[i];
-        column->rows += cell.size > 0;
-        /* One word makes a column text. After that only the share of numbers matters, so a cell
-         * that cannot start a number need not be parsed. */
-        const bool known_text = column->cells[FDL_CELL_TEXT] > 0 && cell.data[0] > '9';
-        fdl_column_stats_add_cell(column,
-                                  known_text ? FDL_CELL_TEXT : fdl_cell_kind_of(cell, decimal),
-                                  cell, row->line.number);
+        const fdl_cells cells = {rows->cells + i, rows->count, width};
+        const int64_t empty_before = column->cells[FDL_CELL_EMPTY];
+        fdl_cell_kind kind = FDL_CELL_EMPTY;
+        for (int64_t row = 0; row < cells.count; row++) {
+            row += fdl_cells_count(fdl_cells_from(cells, row), decimal, column->cells, &kind);
+            if (row < cells.count)
+                fdl_column_stats_keep_first(column, kind, fdl_cells_at(cells, row),
+                                            rows->lines[row]);
+        }
+        column->rows += cells.count - (column->cells[FDL_CELL_EMPTY] - empty_before);
     }
 }
 
-static fdl_status scan_rows(const fdl_csv_options *options, const fdl_csv_layout *layout,
-                            fdl_lines *lines, fdl_table_stats *stats, fdl_arena *scratch,
-                            fdl_index *index, fdl_error *error)
+static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
+                                 const fdl_csv_row *row, tile *rows, fdl_error *error)
 {
-    fdl_csv_reader reader = {lines, layout->dialect};
-    fdl_csv_row row;
-    fdl_status status = FDL_OK;
-    bool totals = false;
-    quote_evidence quotes = {.quoting_proven = options->quotes == FDL_QUOTES_ENCLOSE};
-    for (; (status = fdl_csv_next(&reader, scratch, &row, error)) == FDL_OK;
-         fdl_arena_reset(scratch)) {
-        const bool empty =
-            row.filled == 0 && !row.misquoted && (layout->width > 1 || row.count > 1);
-        if (empty || fdl_csv_repeats_header(layout, &row))
-            continue;
-        if (row.several_lines && layout->width == 1)
-            add_one_column_quote_evidence(&quotes, &row, options);
-        else if (row.several_lines)
-            add_quote_evidence(&quotes, &row, layout);
-        totals = options->totals != FDL_TOTALS_KEEP && is_totals_row(&row, options->decimal);
-        if (totals && options->totals == FDL_TOTALS_SKIP)
-            continue;
-        const bool valid = !row.misquoted && !row.undecoded &&
-                           fdl_csv_check_width(&row, layout->width, NULL) == FDL_OK;
-        if (valid)
-            count_cells(stats, &row, options->decimal);
-        FDL_TRY(fdl_table_stats_add_row(stats, index, &row.line, valid, error));
+    const fdl_csv_options *options = self->options;
+    const fdl_csv_layout *layout = &self->layout;
+    piece_state *state = piece->state;
+    const bool empty =
+        row->cells.used == 0 && !row->misquoted && (layout->width > 1 || row->cells.count > 1);
+    if (empty || fdl_csv_repeats_header(layout, row))
+        return FDL_OK;
+    if (row->several_lines)
+        fdl_quote_evidence_add(&state->quotes, row, layout, options);
+    state->ends_with_totals =
+        options->totals != FDL_TOTALS_KEEP && is_totals_row(row, options->decimal);
+    if (state->ends_with_totals && options->totals == FDL_TOTALS_SKIP)
+        return FDL_OK;
+    const bool valid = is_valid(row, layout);
+    if (valid)
+        rows->lines[rows->count++] = row->line.number;
+    return fdl_table_stats_add_row(&piece->stats, &piece->index, &row->line, valid, error);
+}
+
+/* A row outside the lent block ends the tile, since the next row may overwrite its text. */
+static fdl_status read_tile(const csv_file *self, fdl_table_piece *piece, fdl_csv_reader *reader,
+                            tile *rows, fdl_error *error)
+{
+    const int64_t width = self->layout.width, max_rows = fdl_csv_tile_rows(width);
+    const fdl_blob *lent = &piece->lines.lent.bytes;
+    rows->count = 0;
+    fdl_arena_reset(&piece->scratch);
+    rows->cells = fdl_arena_alloc(
+        &piece->scratch, (size_t)(max_rows * width + FDL_MAX_TABLE_COLUMNS) * sizeof(fdl_string));
+    if (!rows->cells)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < max_rows; i++) {
+        fdl_csv_row row;
+        FDL_TRY(
+            fdl_csv_next(reader, rows->cells + rows->count * width, &piece->scratch, &row, error));
+        FDL_TRY(add_row(self, piece, &row, rows, error));
+        if ((uintptr_t)row.line.text.data - (uintptr_t)lent->data >= lent->size)
+            break;
     }
-    if (status == FDL_END)
-        FDL_TRY(check_quote_evidence(quotes, error));
-    if (status == FDL_END && totals && options->totals == FDL_TOTALS_REFUSE)
+    return FDL_OK;
+}
+
+static fdl_status scan_rows(const void *context, fdl_table_piece *piece, fdl_error *error)
+{
+    const csv_file *self = context;
+    piece_state *state = piece->state;
+    fdl_csv_reader reader = {&piece->lines, self->layout.dialect, piece->end,
+                             .unclosed_until = state->unclosed_until};
+    fdl_status status = FDL_OK;
+    for (tile rows; status == FDL_OK;) {
+        status = read_tile(self, piece, &reader, &rows, error);
+        if (status == FDL_OK || status == FDL_END)
+            count_cells(&piece->stats, &rows, self->options->decimal);
+    }
+    state->unclosed_until = reader.unclosed_until;
+    return status;
+}
+
+/* A piece may start inside quotes. The rest of that row is then unlikely to look like valid rows,
+ * and the rows after it are read correctly. */
+static void find_row(const void *context, fdl_table_piece *piece)
+{
+    const csv_file *self = context;
+    fdl_csv_reader reader = {&piece->lines, self->layout.dialect, piece->end,
+                             MAX_LINES_TO_FIND_START};
+    const int64_t far = (piece->lines.next.offset * 15 + piece->end) / 16;
+    fdl_csv_row row;
+    for (int valid_rows = 0; reader.dialect.quotes && valid_rows < ROWS_TO_FIND_START;) {
+        fdl_arena_reset(&piece->scratch);
+        fdl_string *cells = fdl_arena_alloc(&piece->scratch, FDL_MAX_TABLE_COLUMNS * sizeof *cells);
+        if (!cells || fdl_csv_next(&reader, cells, &piece->scratch, &row, NULL) != FDL_OK)
+            return;
+        valid_rows = is_valid(&row, &self->layout) ? valid_rows + 1 : 0;
+        if ((valid_rows > 0 && (row.several_lines || piece->lines.next.offset > far)) ||
+            piece->lines.next.lines_before >= MAX_LINES_TO_FIND_START)
+            return;
+    }
+}
+
+/* A piece cannot know that a column already has text, after which `true` and `nan` count as text
+ * too (see fdl_cells_count()). Its bools can be counted again, but `nan` cannot be told from
+ * `-inf`. */
+static bool join_columns(fdl_table_stats *total, const fdl_table_stats *piece)
+{
+    for (int64_t i = 0; i < total->summary.column_count; i++) {
+        if (fdl_table_stats_column(total, i)->cells[FDL_CELL_TEXT] > 0 &&
+            fdl_table_stats_column(piece, i)->cells[FDL_CELL_NOT_FINITE] > 0)
+            return false;
+    }
+    for (int64_t i = 0; i < total->summary.column_count; i++) {
+        int64_t *counts = fdl_table_stats_column(total, i)->cells;
+        const int64_t bools =
+            counts[FDL_CELL_TEXT] > 0 ? fdl_table_stats_column(piece, i)->cells[FDL_CELL_BOOL] : 0;
+        counts[FDL_CELL_BOOL] -= bools;
+        counts[FDL_CELL_TEXT] += bools;
+    }
+    return true;
+}
+
+static bool join_piece(const void *context, fdl_table_piece *total, const fdl_table_piece *piece)
+{
+    piece_state *state = total->state;
+    const piece_state *added = piece->state;
+    if (state->unclosed_until > total->lines.next.offset ||
+        !join_columns(&total->stats, &piece->stats))
+        return false;
+    state->unclosed_until = added->unclosed_until;
+    state->quotes.quoting_proven |= added->quotes.quoting_proven;
+    if (state->quotes.first_ambiguous == 0 && added->quotes.first_ambiguous > 0)
+        state->quotes.first_ambiguous =
+            total->lines.next.lines_before + added->quotes.first_ambiguous;
+    if (piece->index.count > 0)
+        state->ends_with_totals = added->ends_with_totals;
+    return true;
+}
+
+static fdl_status check_ending(const void *context, fdl_table_piece *total, fdl_error *error)
+{
+    const fdl_csv_options *options = ((const csv_file *)context)->options;
+    const piece_state *state = total->state;
+    if (options->quotes != FDL_QUOTES_ENCLOSE)
+        FDL_TRY(fdl_quote_evidence_check(state->quotes, error));
+    if (state->ends_with_totals && options->totals == FDL_TOTALS_REFUSE)
         return fdl_fail(error, FDL_ERROR_DATA,
                         "line %" PRId64 ", the last, looks like a row of totals; give `totals: "
                         "skip` or `totals: keep`",
-                        stats->last_line);
-    return status;
-}
-
-static fdl_status scan_table(const void *context, fdl_lines *lines, fdl_table_stats *stats,
-                             fdl_arena *scratch, fdl_index *index, fdl_error *error)
-{
-    const fdl_csv_options *options = context;
-    fdl_csv_layout layout = {0};
-    fdl_arena arena = {0};
-    lines->cr_ends_line = true;
-    fdl_status status = fdl_csv_find_layout(options, lines, &arena, &layout, error);
-    lines->decoded = lines->undecoded = 0;
-    stats->summary.delimiter = (unsigned char)layout.dialect.delimiter;
-
-    if (status == FDL_OK)
-        status = add_columns(&options->names, &layout, stats, error);
-    if (status == FDL_OK)
-        status = scan_rows(options, &layout, lines, stats, scratch, index, error);
-    fdl_arena_free(&arena);
-    return status;
+                        total->stats.last_line);
+    return FDL_OK;
 }
 
 fdl_status fdl_csv_scan(const void *options, const fdl_file *file, fdl_index *index,
                         fdl_error *error)
 {
-    return fdl_table_scan(scan_table, options, file, ((const fdl_csv_options *)options)->encoding,
-                          index, error);
+    static const fdl_table_scanner scanner = {sizeof(piece_state), read_header, find_row,
+                                              scan_rows,           join_piece,  check_ending};
+    csv_file self = {options};
+    const fdl_status status =
+        fdl_table_scan(&scanner, &self, self.options->settings, file, index, error);
+    fdl_arena_free(&self.arena);
+    return status;
 }

@@ -5,11 +5,21 @@
 #ifndef FDL_FORMATS_CSV_CSV_H
 #define FDL_FORMATS_CSV_CSV_H
 
+#include "core/base.h"
 #include "formats/csv/options.h"
 #include "formats/records/format.h"
 
 /* A column that the header does not name gets this prefix and its position, counted from 1. */
 #define FDL_UNNAMED "column_"
+
+#define FDL_MAX_TILE_ROWS 256
+
+/* Rows are split a *tile* at a time, and their cells are then read column by column, since the
+ * cells of a column are alike. A tile of this many rows stays in the CPU's cache. */
+static inline int64_t fdl_csv_tile_rows(int64_t width)
+{
+    return FDL_CLAMP(2048 / (width + 1), 16, FDL_MAX_TILE_ROWS);
+}
 
 /* The format's `scan` function. Its context is an fdl_csv_options. */
 fdl_status fdl_csv_scan(const void *options, const fdl_file *file, fdl_index *index,

@@ -94,8 +94,8 @@ typedef struct column {
 /* Returns an empty cell if the row is too short. */
 static fdl_string cell_of(column self, int row)
 {
-    return self.position < self.rows[row].count ? self.rows[row].cells[self.position]
-                                                : (fdl_string){"", 0};
+    return self.position < self.rows[row].cells.count ? self.rows[row].cells.at[self.position]
+                                                      : (fdl_string){"", 0};
 }
 
 /* Whether the cells below have a kind of character that the first cell lacks. */
@@ -133,7 +133,7 @@ static bool differs_in_case(const fdl_csv_row *rows, int count, int64_t width)
     bool differs = count - 1 >= (width > 1 ? MIN_ROWS : MANY_ROWS);
     for (int64_t i = 0; differs && i < width; i++) {
         const column below = {rows + 1, count - 1, i};
-        const fdl_string first = rows->cells[i];
+        const fdl_string first = rows->cells.at[i];
         differs = *first.data >= 'a' && *first.data <= 'z' && !has_capital(first);
         for (int row = 0; differs && row < below.count; row++)
             differs = has_capital(cell_of(below, row));
@@ -176,9 +176,9 @@ bool fdl_csv_looks_like_header(const fdl_csv_row *rows, int count, int64_t width
 {
     bool has_data = false, all_names = true, all_letters = true;
     for (int row = 1; row < count; row++)
-        has_data |= rows[row].count >= width;
+        has_data |= rows[row].cells.count >= width;
     for (int64_t i = 0; i < width; i++) {
-        const fdl_string cell = rows->cells[i];
+        const fdl_string cell = rows->cells.at[i];
         if (is_common_name(cell))
             return true;
         all_names &= could_be_name(cell);
@@ -186,14 +186,14 @@ bool fdl_csv_looks_like_header(const fdl_csv_row *rows, int count, int64_t width
     }
     for (int64_t i = 0; has_data && !all_letters && i < width; i++) {
         const column below = {rows + 1, count - 1, i};
-        if (differs_in_characters(below, rows->cells[i], all_names) || has_few_values(below))
+        if (differs_in_characters(below, rows->cells.at[i], all_names) || has_few_values(below))
             return true;
-        if (all_names && differs_in_size(below, rows->cells[i]))
+        if (all_names && differs_in_size(below, rows->cells.at[i]))
             return true;
     }
     /* Spreadsheets leave empty cells at the end. */
-    while (width > 1 && rows->cells[width - 1].size == 0)
+    while (width > 1 && rows->cells.at[width - 1].size == 0)
         width--;
-    return !has_data || all_letters || names_languages(rows->cells, width) ||
+    return !has_data || all_letters || names_languages(rows->cells.at, width) ||
            (all_names && differs_in_case(rows, count, width));
 }

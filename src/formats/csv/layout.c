@@ -36,43 +36,35 @@ static bool equal(fdl_string a, fdl_string b)
     return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
-bool fdl_csv_repeats_header(const fdl_csv_layout *layout, const fdl_csv_row *row)
-{
-    if (!layout->header || layout->width < 2 || row->count < layout->width)
-        return false;
-    int64_t same = 0;
-    while (same < layout->width && equal(row->cells[same], layout->header[same]))
-        same++;
-    return same == layout->width;
-}
-
 static void find_common_width(preview *self, bool first_is_header)
 {
     self->width = 1;
     for (int i = 0; i < (first_is_header ? FDL_MIN(self->count, 1) : self->count); i++) {
         int matching_rows = 0;
         for (int other = 0; other < self->count; other++)
-            matching_rows += self->rows[other].count == self->rows[i].count;
-        if (self->rows[i].count > 1 && matching_rows > self->matching_rows) {
-            self->width = self->rows[i].count;
+            matching_rows += self->rows[other].cells.count == self->rows[i].cells.count;
+        if (self->rows[i].cells.count > 1 && matching_rows > self->matching_rows) {
+            self->width = self->rows[i].cells.count;
             self->matching_rows = matching_rows;
         }
     }
 }
 
-static fdl_status read_preview(preview *self, fdl_lines *lines, fdl_arena *arena, fdl_error *error)
+static fdl_status read_preview(preview *self, fdl_lines *lines, fdl_string *cells, fdl_arena *arena,
+                               fdl_error *error)
 {
     const fdl_line_position start = lines->next;
-    fdl_csv_reader reader = {lines, self->dialect, start.lines_before + MAX_LINES};
+    fdl_csv_reader reader = {lines, self->dialect, INT64_MAX, start.lines_before + MAX_LINES};
     while (self->count < MAX_ROWS &&
            (self->count < MIN_ROWS || lines->next.offset - start.offset < MAX_BYTES)) {
         fdl_csv_row *row = &self->rows[self->count];
-        const fdl_status status = fdl_csv_next(&reader, arena, row, error);
+        const fdl_status status = fdl_csv_next(&reader, cells, arena, row, error);
         if (status == FDL_END)
             break;
         FDL_TRY(status);
+        FDL_TRY(fdl_csv_keep_cells(row, arena, error));
         self->after[self->count] = lines->next;
-        self->count += row->filled > 0 || row->misquoted;
+        self->count += row->cells.used > 0 || row->misquoted;
         if (self->count > 0 && lines->next.lines_before >= reader.last_line)
             break;
     }
@@ -87,15 +79,17 @@ static fdl_status choose_delimiter(const fdl_csv_options *options, char delimite
 {
     const char *candidates = delimiter ? (const char[]){delimiter, '\0'} : DELIMITERS;
     preview *fallback = NULL;
+    fdl_string *cells = fdl_arena_alloc(arena, FDL_MAX_TABLE_COLUMNS * sizeof *cells);
     for (const char *candidate = candidates; *candidate; candidate++) {
         preview *self = fdl_arena_zeroed(arena, 1, sizeof *self);
-        if (!self)
+        if (!self || !cells)
             return fdl_fail_memory(error);
         self->dialect = (fdl_dialect){*candidate, options->quotes != FDL_QUOTES_ARE_TEXT};
         self->decimal = options->decimal;
-        FDL_TRY(read_preview(self, lines, arena, error));
+        FDL_TRY(read_preview(self, lines, cells, arena, error));
         find_common_width(self, options->header_line > 0);
-        if (self->count > 0 && self->rows[0].count <= 1 && 2 * self->matching_rows < self->count) {
+        if (self->count > 0 && self->rows[0].cells.count <= 1 &&
+            2 * self->matching_rows < self->count) {
             self->width = 1;
             self->matching_rows = 0;
         }
@@ -129,8 +123,8 @@ static fdl_status go_to_line(fdl_lines *lines, int64_t number, fdl_error *error)
 
 static fdl_string cell_at(const preview *self, int row, int64_t position)
 {
-    const bool has = position < FDL_MIN(self->rows[row].count, FDL_MAX_TABLE_COLUMNS);
-    return has ? self->rows[row].cells[position] : (fdl_string){"", 0};
+    const bool has = position < FDL_MIN(self->rows[row].cells.count, FDL_MAX_TABLE_COLUMNS);
+    return has ? self->rows[row].cells.at[position] : (fdl_string){"", 0};
 }
 
 static bool is_number(const preview *self, int row, int64_t position)
@@ -149,7 +143,7 @@ static int numbers_below(const preview *self, int row, int64_t position)
 {
     int count = 0;
     while (++row < self->count) {
-        if (self->rows[row].count == self->width && is_word(self, row, position))
+        if (self->rows[row].cells.count == self->width && is_word(self, row, position))
             return 0;
         count += is_number(self, row, position);
     }
@@ -176,14 +170,15 @@ static int64_t used_width(const preview *self)
 {
     int64_t used = 1;
     for (int i = 0; i < self->count; i++)
-        used = self->rows[i].count == self->width ? FDL_MAX(used, self->rows[i].used) : used;
+        used = self->rows[i].cells.count == self->width ? FDL_MAX(used, self->rows[i].cells.used)
+                                                        : used;
     return used;
 }
 
 static bool is_comment(const preview *self, int row)
 {
     const char *text = cell_at(self, row, 0).data;
-    return text[0] == '#' && (text[1] == ' ' || self->rows[row].count != self->width);
+    return text[0] == '#' && (text[1] == ' ' || self->rows[row].cells.count != self->width);
 }
 
 /* A header spans the table and names most columns. pandas leaves the first column unnamed. */
@@ -192,13 +187,14 @@ static int find_header(const preview *self)
     const int64_t used = used_width(self);
     for (int i = 0; i < self->count; i++) {
         const fdl_csv_row *row = &self->rows[i];
-        const bool names_most = 2 * row->filled > used || (used == 2 && row->used == 2);
+        const bool names_most =
+            2 * fdl_csv_count_filled(row) > used || (used == 2 && row->cells.used == 2);
         /* NumPy writes its header as a comment, but it is always the last comment. */
         const bool fits = !is_comment(self, i) ||
-                          (row->count == self->width &&
+                          (row->cells.count == self->width &&
                            (i + 1 == self->count ||
                             !(is_comment(self, i + 1) || is_above_numbers(self, i + 1, 1))));
-        if ((row->count >= used && names_most && fits) || (row->misquoted && i == 0))
+        if ((row->cells.count >= used && names_most && fits) || (row->misquoted && i == 0))
             return i;
     }
     return 0;
@@ -218,7 +214,8 @@ static fdl_status check_title(const preview *self, int header, fdl_error *error)
                     "line %" PRId64 " fills %" PRId64 " of the %" PRId64 " columns of line %" PRId64
                     ", so either could be the header; give `header_line: %" PRId64
                     "` or `header_line: %" PRId64 "`",
-                    first->line.number, first->filled, self->width, line, first->line.number, line);
+                    first->line.number, fdl_csv_count_filled(first), self->width, line,
+                    first->line.number, line);
 }
 
 /* Returns a file extension such as ".jpg", or an empty string. */
@@ -301,7 +298,7 @@ static fdl_status check_first_rows(const preview *self, const fdl_csv_layout *la
 {
     for (int row = first; row < FDL_MIN(self->count, first + MIN_ROWS); row++) {
         const int64_t line = self->rows[row].line.number;
-        if (self->rows[row].count < layout->width)
+        if (self->rows[row].cells.count < layout->width)
             continue;
         const bool after_gap = row > 0 && line > self->after[row - 1].lines_before + 1;
         if ((is_above_numbers(self, row, after_gap ? 1 : MIN_NUMBER_ROWS) ||
@@ -344,9 +341,10 @@ static fdl_status read_header(const fdl_csv_options *options, const preview *sel
     const fdl_csv_row *row = &self->rows[header];
     *first = header + 1;
     /* Empty cells at the header's end are columns only if the rows have them too. */
-    const int64_t below = *first < self->count ? self->rows[*first].count : 0;
-    layout->width = FDL_MAX(row->used, FDL_MIN(row->count, FDL_MAX(below, used_width(self))));
-    layout->header = row->cells;
+    const int64_t below = *first < self->count ? self->rows[*first].cells.count : 0;
+    layout->width =
+        FDL_MAX(row->cells.used, FDL_MIN(row->cells.count, FDL_MAX(below, used_width(self))));
+    layout->header = row->cells.at;
     FDL_TRY(check_readable(row, error));
     if (options->header_line > 0 || layout->width > FDL_MAX_TABLE_COLUMNS)
         return FDL_OK;

@@ -20,6 +20,18 @@ fdl_status fdl_csv_find_layout(const fdl_csv_options *options, fdl_lines *lines,
                                fdl_csv_layout *layout, fdl_error *error);
 
 /* Whether the row has the same cells as the header. */
-bool fdl_csv_repeats_header(const fdl_csv_layout *layout, const fdl_csv_row *row);
+static inline bool fdl_csv_repeats_header(const fdl_csv_layout *layout, const fdl_csv_row *row)
+{
+    if (!layout->header || layout->width < 2 || row->cells.count < layout->width)
+        return false;
+    for (int64_t i = 0; i < layout->width; i++) {
+        const fdl_string cell = row->cells.at[i], name = layout->header[i];
+        /* The test of the first byte saves nearly all calls. */
+        if ((cell.size != name.size) | ((cell.size > 0) & (cell.data[0] != name.data[0])) ||
+            memcmp(cell.data, name.data, cell.size) != 0)
+            return false;
+    }
+    return true;
+}
 
 #endif

@@ -2,6 +2,7 @@ sources += files(
   'csv.c',
   'header.c',
   'layout.c',
+  'quotes.c',
   'row.c',
+  'split.c',
 )
-libraries += cc.find_library('csv', has_headers: 'csv.h')

@@ -4,6 +4,8 @@
 
 #include <feedline/operator.h>
 
+#include "formats/text/table_scan.h"
+
 typedef enum fdl_totals {
     FDL_TOTALS_REFUSE,
     FDL_TOTALS_SKIP,
@@ -23,7 +25,7 @@ typedef enum fdl_header_choice {
 } fdl_header_choice;
 
 typedef struct fdl_csv_options {
-    const char *encoding;
+    fdl_scan_settings *settings;
     char delimiter; /* 0 to detect it */
     int quotes;     /* an fdl_quoting */
     /* The files are named .csv, so quotes enclose cells even with only one column. */

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "formats/json/fields.h"
+#include "formats/text/table_scan.h"
 
 /* Refuses a file that is one JSON list, or has objects that span lines. Otherwise all of its lines
  * would be bad samples or, worse, only most of them. */
@@ -37,22 +38,33 @@ static fdl_status scan_line(fdl_json_fields *fields, fdl_lines *lines, const fdl
     return fdl_table_stats_add_row(fields->stats, index, line, status == FDL_OK, error);
 }
 
-static fdl_status scan_lines(const void *context, fdl_lines *lines, fdl_table_stats *stats,
-                             fdl_arena *scratch, fdl_index *index, fdl_error *error)
+static fdl_status scan_lines(const void *context, fdl_table_piece *piece, fdl_error *error)
 {
-    fdl_json_fields fields = {stats, scratch, error};
+    fdl_json_fields fields = {&piece->stats, &piece->scratch, error};
     fdl_status status = FDL_OK;
-    for (fdl_line line; status == FDL_OK; fdl_arena_reset(scratch)) {
-        status = fdl_lines_next(lines, &line, error);
+    for (fdl_line line; status == FDL_OK; fdl_arena_reset(&piece->scratch)) {
+        status = fdl_table_piece_next_line(piece, &line, error);
         if (status == FDL_OK && fdl_trim(line.text).size > 0)
-            status = scan_line(&fields, lines, &line, index, error);
+            status = scan_line(&fields, &piece->lines, &line, &piece->index, error);
     }
     fdl_json_fields_free(&fields);
     return status;
 }
 
-fdl_status fdl_jsonl_scan(const void *encoding, const fdl_file *file, fdl_index *index,
+/* Which of an object's fields are counted can depend on the order of the rows. */
+static bool has_no_objects(const void *context, fdl_table_piece *total,
+                           const fdl_table_piece *piece)
+{
+    for (int64_t i = 0; i < piece->stats.summary.column_count; i++) {
+        if (fdl_table_stats_column(&piece->stats, i)->objects > 0)
+            return false;
+    }
+    return true;
+}
+
+fdl_status fdl_jsonl_scan(const void *settings, const fdl_file *file, fdl_index *index,
                           fdl_error *error)
 {
-    return fdl_table_scan(scan_lines, NULL, file, encoding, index, error);
+    static const fdl_table_scanner scanner = {.scan_rows = scan_lines, .join = has_no_objects};
+    return fdl_table_scan(&scanner, NULL, (fdl_scan_settings *)settings, file, index, error);
 }

@@ -4,8 +4,8 @@
 
 #include "formats/records/format.h"
 
-/* The format's `scan` function. Its context is the name of the encoding. */
-fdl_status fdl_jsonl_scan(const void *encoding, const fdl_file *file, fdl_index *index,
+/* The format's `scan` function. Its context is an fdl_scan_settings. */
+fdl_status fdl_jsonl_scan(const void *settings, const fdl_file *file, fdl_index *index,
                           fdl_error *error);
 
 #endif

@@ -80,7 +80,7 @@ static fdl_status store_cell(const fdl_json_value *value, fdl_dtype dtype, fdl_a
         break;
     }
     fdl_string text = fdl_json_to_text(value, scratch);
-    if (!text.data || !(text.data = fdl_arena_copy(scratch, text.data, text.size)))
+    if (!text.data || !(text.data = fdl_padded_copy(scratch, text)))
         return fdl_fail_memory(error);
     return fdl_cell_store(text, FDL_DECIMAL_PLAIN, dtype, to, error);
 }

@@ -1,81 +1,25 @@
 #include "formats/text/cell.h"
 
-#include <inttypes.h>
+#include <float.h>
 #include <math.h>
-#include <string.h>
 #include <strings.h>
 
 #include "core/base.h"
 #include "core/number.h"
+#include "formats/text/decimal.h"
 
 #define EXACT_LIMIT (UINT64_C(1) << 53)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
     MAX_FORMATTED = 64,
+    PLAIN_SIZE = MAX_FORMATTED + FDL_TEXT_PADDING,
     MAX_WORD = 9,
 };
-
-/* A decimal number as programs write it. */
-typedef struct parsed_number {
-    const char *text;
-    bool negative;
-    bool padded;     /* it starts with a plus sign or with extra zeros */
-    bool is_integer; /* it has neither a point nor an exponent */
-    bool overflows;  /* `digits` has overflowed */
-    uint64_t digits; /* the magnitude is digits * 10^exponent */
-    int64_t exponent, digit_count;
-} parsed_number;
 
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
-}
-
-static const char *read_digits(const char *at, parsed_number *number)
-{
-    for (; is_digit(*at); at++, number->digit_count++) {
-        number->overflows |= __builtin_mul_overflow(number->digits, 10, &number->digits);
-        number->overflows |= __builtin_add_overflow(number->digits, *at - '0', &number->digits);
-    }
-    return at;
-}
-
-static bool read_plain(fdl_string text, parsed_number *number)
-{
-    const char *at = text.data;
-    *number = (parsed_number){at, .negative = *at == '-', .padded = *at == '+'};
-    at += number->negative || number->padded;
-    const bool zeros = at[0] == '0' && is_digit(at[1]);
-    const char *point = at = read_digits(at, number);
-    if (*point == '.') {
-        at = read_digits(point + 1, number);
-        number->exponent = point + 1 - at;
-    }
-    if (*at == 'e' || *at == 'E') {
-        parsed_number power = {.negative = at[1] == '-'};
-        at = read_digits(at + 1 + (power.negative || at[1] == '+'), &power);
-        if (power.digit_count == 0 || power.digit_count > 9)
-            return false;
-        number->exponent += power.negative ? -(int64_t)power.digits : (int64_t)power.digits;
-    }
-    number->is_integer = at == point;
-    number->padded = zeros || (number->padded && number->is_integer);
-    return number->digit_count > 0 && at == text.data + text.size;
-}
-
-/* If the digits and the power of ten are both exact as doubles, one multiplication or division
- * rounds as strtod() does, and is much faster. */
-static double value_of(const parsed_number *number)
-{
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    const int64_t places = FDL_MAX(number->exponent, -number->exponent);
-    if (number->overflows || number->digits > EXACT_LIMIT || places >= (int64_t)FDL_LENGTH(powers))
-        return fdl_strtod(number->text, NULL);
-    const double digits = number->negative ? -(double)number->digits : (double)number->digits;
-    return number->exponent < 0 ? digits / powers[places] : digits * powers[places];
 }
 
 static size_t matching_prefix_size(const char *text, const char *const *separators)
@@ -104,12 +48,13 @@ static const char *copy_thousands(const char *at, fdl_decimal decimal, char **to
 }
 
 /* Parses a number as a spreadsheet formats it. The text is first rewritten into `plain`. */
-static bool read_formatted(fdl_string text, fdl_decimal decimal, char plain[MAX_FORMATTED],
-                           parsed_number *number)
+static bool read_formatted(fdl_string text, fdl_decimal decimal, char plain[PLAIN_SIZE],
+                           fdl_decimal_number *number)
 {
     if (text.size == 0 || text.size >= MAX_FORMATTED || !strchr("0123456789+-(.,\xe2", *text.data))
         return false;
-    const char *at = text.data, *end = at + text.size;
+    char given[MAX_FORMATTED] = {0};
+    const char *at = memcpy(given, text.data, text.size), *end = at + text.size;
     size_t sign = matching_prefix_size(at, WORDS("-", "\u2212", "\u2013"));
     const bool brackets = *at == '(' && end[-1] == ')',
                trailing_minus = sign == 0 && end[-1] == '-';
@@ -125,23 +70,20 @@ static bool read_formatted(fdl_string text, fdl_decimal decimal, char plain[MAX_
             return false;
         *to++ = (char)(decimal == FDL_DECIMAL_COMMA && *at == ',' ? '.' : *at);
     }
-    *to = '\0';
-    return read_plain((fdl_string){plain, (size_t)(to - plain)}, number);
+    memset(to, 0, FDL_TEXT_PADDING);
+    return fdl_decimal_read((fdl_string){plain, (size_t)(to - plain)}, number);
 }
 
-static bool read_number(fdl_string text, fdl_decimal decimal, char plain[MAX_FORMATTED],
-                        parsed_number *number)
+FDL_ALWAYS_INLINE bool read_plain(fdl_string text, fdl_decimal decimal, fdl_decimal_number *number)
 {
-    if (read_plain(text, number) && (number->is_integer || decimal != FDL_DECIMAL_COMMA))
-        return true;
-    return decimal != FDL_DECIMAL_PLAIN && read_formatted(text, decimal, plain, number);
+    return fdl_decimal_read(text, number) && (number->is_integer || decimal != FDL_DECIMAL_COMMA);
 }
 
 static bool is_among(fdl_string text, const char *const *words)
 {
     for (; text.size <= MAX_WORD && *words; words++) {
         if ((**words | ' ') == (*text.data | ' ') && strlen(*words) == text.size &&
-            strcasecmp(text.data, *words) == 0)
+            strncasecmp(text.data, *words, text.size) == 0)
             return true;
     }
     return false;
@@ -186,36 +128,99 @@ bool fdl_cell_may_replace_number(fdl_string text)
            strncasecmp(text.data, "not ", strlen("not ")) == 0;
 }
 
-static bool fits_int64(const parsed_number *number)
+/* Whether the start of the text has what no number has, however it is formatted: a letter other
+ * than `e`, a colon, a slash, or a minus sign between digits. That tells most words, codes, paths
+ * and dates from numbers at once. */
+static inline bool cannot_be_number(fdl_string text)
 {
-    return !number->overflows && number->digits <= (uint64_t)INT64_MAX + number->negative;
+    const fdl_bytes bytes = fdl_bytes_at(text.data);
+    const uint64_t inside = fdl_low_bits(FDL_MIN(text.size, sizeof bytes));
+    const uint64_t digits = fdl_bytes_mask((bytes >= '0') & (bytes <= '9')) & inside;
+    const uint64_t foreign =
+        fdl_bytes_mask(((bytes > '9') & ((bytes | ' ') != 'e')) | (bytes == '/'));
+    return (foreign & inside) | (fdl_bytes_mask(bytes == '-') & digits << 1 & digits >> 1);
 }
 
-static fdl_cell_kind kind_of_number(const parsed_number *number)
+FDL_ALWAYS_INLINE bool read_int64(const fdl_decimal_number *number, int64_t *value)
 {
-    if (number->padded || (number->is_integer && !fits_int64(number)))
+    uint64_t digits = 0;
+    if (!fdl_decimal_digits(number, &digits) || digits > (uint64_t)INT64_MAX + number->negative)
+        return false;
+    const uint64_t sign = -(uint64_t)number->negative;
+    *value = (int64_t)((digits ^ sign) - sign);
+    return true;
+}
+
+FDL_ALWAYS_INLINE fdl_cell_kind kind_of_number(const fdl_decimal_number *number)
+{
+    const bool extra_zeros = (number->digits[0] == '0') & (number->whole_count > 1);
+    if (__builtin_expect(extra_zeros | (number->has_plus & number->is_integer), false))
         return FDL_CELL_CODE;
-    if (number->is_integer)
-        return number->digits > EXACT_LIMIT ? FDL_CELL_LONG : FDL_CELL_INT;
-    const bool finite = number->exponent + number->digit_count < 300 || isfinite(value_of(number));
-    return finite ? FDL_CELL_FLOAT : FDL_CELL_CODE;
+    if (__builtin_expect((int64_t)number->whole_count + number->power <= DBL_DIG, true))
+        return number->is_integer ? FDL_CELL_INT : FDL_CELL_FLOAT;
+    if (!number->is_integer)
+        return isfinite(fdl_decimal_value(number)) ? FDL_CELL_FLOAT : FDL_CELL_CODE;
+    int64_t value = 0;
+    if (!read_int64(number, &value))
+        return FDL_CELL_CODE;
+    return value > (int64_t)EXACT_LIMIT || value < -(int64_t)EXACT_LIMIT ? FDL_CELL_LONG
+                                                                         : FDL_CELL_INT;
 }
 
-fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
+/* For text that is not a plain number. */
+static fdl_cell_kind kind_of_other(fdl_string text, fdl_decimal decimal)
 {
-    char plain[MAX_FORMATTED];
-    parsed_number number;
-    if (text.size == 0)
-        return FDL_CELL_EMPTY;
-    if (read_number(text, decimal, plain, &number))
-        return kind_of_number(&number);
+    char plain[PLAIN_SIZE];
+    fdl_decimal_number number;
     if (is_bool(text))
         return FDL_CELL_BOOL;
     if (is_not_finite(text))
         return FDL_CELL_NOT_FINITE;
+    if (cannot_be_number(text))
+        return FDL_CELL_TEXT;
+    if (decimal != FDL_DECIMAL_PLAIN && read_formatted(text, decimal, plain, &number))
+        return kind_of_number(&number);
     const bool formatted = read_formatted(text, FDL_DECIMAL_POINT, plain, &number) ||
                            read_formatted(text, FDL_DECIMAL_COMMA, plain, &number);
     return formatted ? FDL_CELL_FORMATTED : FDL_CELL_TEXT;
+}
+
+FDL_ALWAYS_INLINE fdl_cell_kind kind_of(fdl_string text, fdl_decimal decimal)
+{
+    fdl_decimal_number number;
+    if (text.size == 0)
+        return FDL_CELL_EMPTY;
+    return read_plain(text, decimal, &number) ? kind_of_number(&number)
+                                              : kind_of_other(text, decimal);
+}
+
+fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
+{
+    return kind_of(text, decimal);
+}
+
+/* One word makes a column text. After that only the share of numbers matters, so a cell that starts
+ * with a letter is text, even if it is `true` or `nan`. */
+static inline bool is_clearly_text(fdl_string text)
+{
+    const char first = text.data[0];
+    return (text.size > 0) & ((first > '9') | (is_digit(first) & cannot_be_number(text)));
+}
+
+int64_t fdl_cells_count(fdl_cells cells, fdl_decimal decimal, int64_t counts[FDL_CELL_KINDS],
+                        fdl_cell_kind *last)
+{
+    const bool has_words = counts[FDL_CELL_TEXT] > 0;
+    for (int64_t row = 0; row < cells.count; row++) {
+        const fdl_string text = fdl_cells_at(cells, row);
+        const fdl_cell_kind kind =
+            has_words && is_clearly_text(text) ? FDL_CELL_TEXT : kind_of(text, decimal);
+        if (__builtin_expect(counts[kind]++ == 0, false)) {
+            *last = kind;
+            return row;
+        }
+    }
+    return cells.count;
 }
 
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error)
@@ -231,46 +236,110 @@ fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_er
                     fdl_dtype_name(dtype));
 }
 
-fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error)
+FDL_ALWAYS_INLINE fdl_status store_float(double number, fdl_dtype dtype, void *to, fdl_error *error)
+{
+    if (dtype == FDL_FLOAT64)
+        *(double *)to = number;
+    else if (dtype == FDL_FLOAT32 && !(fabs(number) > FLT_MAX))
+        *(float *)to = (float)number;
+    else
+        return fdl_cell_store_float(number, dtype, to, error);
+    return FDL_OK;
+}
+
+FDL_ALWAYS_INLINE fdl_status store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error)
 {
     if (dtype != FDL_INT64 && (dtype != FDL_UINT64 || number < 0))
-        return fdl_cell_store_float((double)number, dtype, to, error);
+        return store_float((double)number, dtype, to, error);
     memcpy(to, &number, sizeof number);
     return FDL_OK;
 }
 
-static fdl_status store_number(const parsed_number *number, fdl_dtype dtype, void *to,
-                               fdl_error *error)
+fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error)
 {
-    if (number->is_integer && fits_int64(number))
-        return fdl_cell_store_int((int64_t)(number->negative ? -number->digits : number->digits),
-                                  dtype, to, error);
-    if (number->is_integer && !number->overflows && !number->negative && dtype == FDL_UINT64) {
-        memcpy(to, &number->digits, sizeof number->digits);
+    return store_int(number, dtype, to, error);
+}
+
+/* `end` is the end of the number's text. */
+FDL_ALWAYS_INLINE fdl_status store_number(const fdl_decimal_number *number, const char *end,
+                                          fdl_dtype dtype, void *to, fdl_error *error)
+{
+    int64_t integer = 0;
+    uint64_t digits = 0;
+    if (number->is_integer && read_int64(number, &integer))
+        return store_int(integer, dtype, to, error);
+    if (dtype == FDL_UINT64 && number->is_integer && !number->negative &&
+        fdl_decimal_digits(number, &digits)) {
+        memcpy(to, &digits, sizeof digits);
         return FDL_OK;
     }
-    const double value = value_of(number);
-    if (!isfinite(value) || (fdl_dtype_is_integer(dtype) && fabs(value) >= (double)EXACT_LIMIT))
-        return fdl_fail(error, FDL_ERROR_DATA, "%.*s does not fit in %s", FDL_MAX_SHOWN,
-                        number->text, fdl_dtype_name(dtype));
-    return fdl_cell_store_float(value, dtype, to, error);
+    const double value = fdl_decimal_value(number);
+    if (fabs(value) < (double)EXACT_LIMIT || (isfinite(value) && !fdl_dtype_is_integer(dtype)))
+        return store_float(value, dtype, to, error);
+    const char *start = number->digits - (number->negative | number->has_plus);
+    return fdl_fail(error, FDL_ERROR_DATA, "%.*s does not fit in %s",
+                    (int)FDL_MIN(end - start, FDL_MAX_SHOWN), start, fdl_dtype_name(dtype));
+}
+
+/* For text that is not a plain number. */
+static fdl_status store_other(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
+                              fdl_error *error)
+{
+    char plain[PLAIN_SIZE];
+    fdl_decimal_number number;
+    if (decimal != FDL_DECIMAL_PLAIN && read_formatted(text, decimal, plain, &number))
+        return store_number(&number, plain + strlen(plain), dtype, to, error);
+    if (fdl_cell_means_missing(text))
+        return store_float(NAN, dtype, to, error);
+    if (is_bool(text))
+        return store_int(text.size == strlen("true"), dtype, to, error);
+    if (is_not_finite(text)) {
+        const double magnitude = (text.data[text.size - 1] | ' ') == 'n' ? NAN : INFINITY;
+        return store_float(text.data[0] == '-' ? -magnitude : magnitude, dtype, to, error);
+    }
+    return fdl_fail(error, FDL_ERROR_DATA, "'%.*s' is not %s", fdl_cell_shown_size(text), text.data,
+                    dtype == FDL_BOOL ? "true or false" : "a number");
+}
+
+FDL_ALWAYS_INLINE int64_t store_cells(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype,
+                                      char *to, fdl_error *error)
+{
+    const size_t size = fdl_dtype_size(dtype);
+    for (int64_t row = 0; row < cells.count; row++, to += size) {
+        const fdl_string text = fdl_cells_at(cells, row);
+        fdl_decimal_number number;
+        const fdl_status status =
+            text.size == 0 ? store_float(NAN, dtype, to, error)
+            : read_plain(text, decimal, &number)
+                ? store_number(&number, text.data + text.size, dtype, to, error)
+                : store_other(text, decimal, dtype, to, error);
+        if (status != FDL_OK)
+            return row;
+    }
+    return cells.count;
+}
+
+/* Each common type gets a loop of its own. */
+int64_t fdl_cells_store(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype, void *to,
+                        fdl_error *error)
+{
+    switch (dtype) {
+    case FDL_INT64:
+        return store_cells(cells, decimal, FDL_INT64, to, error);
+    case FDL_FLOAT64:
+        return store_cells(cells, decimal, FDL_FLOAT64, to, error);
+    case FDL_FLOAT32:
+        return store_cells(cells, decimal, FDL_FLOAT32, to, error);
+    default:
+        return store_cells(cells, decimal, dtype, to, error);
+    }
 }
 
 fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
                           fdl_error *error)
 {
-    char plain[MAX_FORMATTED];
-    parsed_number number;
-    if (read_number(text, decimal, plain, &number))
-        return store_number(&number, dtype, to, error);
-    if (fdl_cell_means_missing(text))
-        return fdl_cell_store_float(NAN, dtype, to, error);
-    if (is_bool(text))
-        return fdl_cell_store_int(text.size == strlen("true"), dtype, to, error);
-    if (is_not_finite(text))
-        return fdl_cell_store_float(fdl_strtod(text.data, NULL), dtype, to, error);
-    return fdl_fail(error, FDL_ERROR_DATA, "'%.*s' is not %s", fdl_cell_shown_size(text), text.data,
-                    dtype == FDL_BOOL ? "true or false" : "a number");
+    return fdl_cells_store((fdl_cells){&text, 1}, decimal, dtype, to, error) == 1 ? FDL_OK
+                                                                                  : FDL_ERROR_DATA;
 }
 
 int fdl_cell_shown_size(fdl_string text)

@@ -1,9 +1,10 @@
-/* Classifies the text of a table's cell, and converts it to a number. Every text passed to these
- * functions must be followed by a zero byte. */
+/* Classifies the text of a table's cell, and converts it to a number. Text that is classified or
+ * converted must be padded (see bytes.h). */
 #ifndef FDL_FORMATS_TEXT_CELL_H
 #define FDL_FORMATS_TEXT_CELL_H
 
 #include "core/tensor.h"
+#include "formats/text/bytes.h"
 
 typedef enum fdl_cell_kind {
     FDL_CELL_EMPTY,
@@ -26,6 +27,28 @@ typedef enum fdl_decimal {
 
 fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal);
 
+/* The cells of one column in several rows. They are `stride` apart. */
+typedef struct fdl_cells {
+    const fdl_string *first;
+    int64_t count, stride;
+} fdl_cells;
+
+static inline fdl_string fdl_cells_at(fdl_cells cells, int64_t row)
+{
+    return cells.first[row * cells.stride];
+}
+
+static inline fdl_cells fdl_cells_from(fdl_cells cells, int64_t row)
+{
+    return (fdl_cells){cells.first + row * cells.stride, cells.count - row, cells.stride};
+}
+
+/* Adds the cells to a column's counts by kind. Stops after a cell that is the first of its kind,
+ * sets `*last` to that kind, and returns the cell's row. Otherwise returns the number of cells.
+ * Once a column has text, every cell that starts with a letter counts as text. */
+int64_t fdl_cells_count(fdl_cells cells, fdl_decimal decimal, int64_t counts[FDL_CELL_KINDS],
+                        fdl_cell_kind *last);
+
 static inline bool fdl_cell_is_number(fdl_cell_kind kind)
 {
     return kind == FDL_CELL_INT || kind == FDL_CELL_LONG || kind == FDL_CELL_FLOAT ||
@@ -37,7 +60,7 @@ bool fdl_cell_means_missing(fdl_string text);
 
 /* Whether a cell that is not a number could have been meant as one. It may mark a missing value, as
  * `NA`, `-` and `unknown` do. Or it may be a malformed number, such as `12kg`, `<0.1`, `about 5`,
- * `#DIV/0!` or `l0`. */
+ * `#DIV/0!` or `l0`. A zero byte must follow the text. */
 bool fdl_cell_may_replace_number(fdl_string text);
 
 /* Each function stores one element of a numeric dtype, and fails if the dtype cannot hold the
@@ -46,6 +69,10 @@ fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype,
                           fdl_error *error);
 fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error);
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error);
+
+/* Stores the cells one after another, up to the first that fails. Returns how many it stored. */
+int64_t fdl_cells_store(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype, void *to,
+                        fdl_error *error);
 
 /* Returns how many bytes of the text to show in a message. The count stays within the first line,
  * and does not split a UTF-8 character. */

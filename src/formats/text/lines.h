@@ -6,17 +6,15 @@
 #ifndef FDL_FORMATS_TEXT_LINES_H
 #define FDL_FORMATS_TEXT_LINES_H
 
-#include <feedline/tensor.h>
-#include <xxhash.h>
-
-#include "core/arena.h"
 #include "formats/records/format.h"
-#include "formats/records/scan_buffer.h"
+#include "formats/text/encoding.h"
 
 typedef struct fdl_line {
-    fdl_string text; /* as stored, not zero-terminated; valid until the next call */
+    /* As stored, and valid until the next call. It is padded, and followed by a CR or LF. */
+    fdl_string text;
     int64_t offset;
     int64_t number; /* from 1 */
+    bool is_ascii;
 } fdl_line;
 
 /* Where the next line starts. The caller may save this position and restore it later. */
@@ -24,26 +22,27 @@ typedef struct fdl_line_position {
     int64_t offset, lines_before;
 } fdl_line_position;
 
+/* Part of a file in memory, with padding after it. A zeroed block is empty. */
+typedef struct fdl_text_block {
+    int64_t start;
+    fdl_blob bytes;
+} fdl_text_block;
+
+/* Reads `size` bytes, or those up to the file's end. */
+fdl_status fdl_text_block_read(fdl_text_block *block, const fdl_file *file, int64_t offset,
+                               size_t size, fdl_error *error);
+
 typedef struct fdl_lines {
-    fdl_scan_buffer scan_buffer;
+    const fdl_file *file;
+    /* The caller may lend a block that it has read. Lines that lie in that block stay valid as long
+     * as it does. All others are read into `own`. */
+    fdl_text_block lent, own;
     fdl_line_position next;
     bool cr_ends_line; /* a CR alone ends a line */
     const char *encoding;
     int64_t decoded, undecoded; /* lines that are not ASCII, by outcome */
     int64_t first_undecoded;
-    XXH3_state_t *hasher; /* has hashed the file's first `hashed_size` bytes */
-    int64_t hashed_size;
 } fdl_lines;
-
-/* An `encoding` is a name that iconv knows. NULL means that the user named none, and UTF-8 is
- * assumed. */
-fdl_status fdl_encoding_check(const char *encoding, fdl_error *error);
-bool fdl_encoding_is_utf8(const char *encoding);
-
-/* Leaves UTF-8 text as it is. For any other text, points `*text` to a zero-terminated UTF-8
- * copy. */
-fdl_status fdl_encoding_decode(const char *encoding, fdl_string *text, fdl_arena *scratch,
-                               fdl_error *error);
 
 /* Refuses a file that is not text. The caller frees `lines`, also on failure. */
 fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *encoding,
@@ -52,23 +51,36 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
 /* Returns FDL_END after the last line. */
 fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error);
 
+/* Moves to the first line that starts inside the lent block. False if there is none. */
+bool fdl_lines_go_to_lent(fdl_lines *lines);
+
+/* Gives at least `size` padded bytes, which must lie in the file. They are valid as a line is. */
+fdl_status fdl_lines_read(fdl_lines *lines, int64_t offset, size_t size, fdl_string *bytes,
+                          fdl_error *error);
+
+fdl_status fdl_lines_decode_non_ascii(fdl_lines *lines, fdl_line *line, fdl_arena *scratch,
+                                      fdl_error *error);
+
 /* Like fdl_encoding_decode(), but also updates the counts for fdl_lines_check_encoding(). */
-fdl_status fdl_lines_decode(fdl_lines *lines, fdl_line *line, fdl_arena *scratch, fdl_error *error);
+static inline fdl_status fdl_lines_decode(fdl_lines *lines, fdl_line *line, fdl_arena *scratch,
+                                          fdl_error *error)
+{
+    return line->is_ascii ? FDL_OK : fdl_lines_decode_non_ascii(lines, line, scratch, error);
+}
 
 /* Refuses a file that is in another encoding, as opposed to one with a few damaged lines. */
 fdl_status fdl_lines_check_encoding(const fdl_lines *lines, fdl_error *error);
 
-/* Computes the hash of the whole file, for saved states. Reads only the bytes not yet read. */
-fdl_status fdl_lines_hash(fdl_lines *lines, uint64_t *hash, fdl_error *error);
-
 void fdl_lines_free(fdl_lines *lines);
 
 /* Returns the text without leading and trailing spaces and tabs. */
-fdl_string fdl_trim(fdl_string text);
-
-static inline fdl_extent fdl_line_extent(const fdl_line *line)
+static inline fdl_string fdl_trim(fdl_string text)
 {
-    return (fdl_extent){line->offset, (int64_t)line->text.size};
+    while (text.size > 0 && (text.data[0] == ' ' || text.data[0] == '\t'))
+        text = (fdl_string){text.data + 1, text.size - 1};
+    while (text.size > 0 && (text.data[text.size - 1] == ' ' || text.data[text.size - 1] == '\t'))
+        text.size--;
+    return text;
 }
 
 #endif

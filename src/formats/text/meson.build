@@ -1,6 +1,9 @@
 sources += files(
   'cell.c',
+  'decimal.c',
+  'encoding.c',
   'lines.c',
+  'table_scan.c',
   'table_stats.c',
   'text.c',
 )

@@ -39,20 +39,12 @@ int64_t fdl_index_line(const fdl_index *index, int64_t record)
     return last->line + record - last->record;
 }
 
-fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_index *index, const fdl_line *row,
-                                   bool valid, fdl_error *error)
+fdl_status fdl_table_stats_mark_line(fdl_table_stats *stats, int64_t record, int64_t line,
+                                     fdl_error *error)
 {
-    fdl_table_summary *summary = &stats->summary;
-    if (index->count == 0 || row->number != stats->last_line + 1) {
-        FDL_TRY(fdl_blob_append(&stats->line_marks, &(line_mark){index->count, row->number},
-                                sizeof(line_mark), error));
-        summary->line_mark_count++;
-    }
-    stats->last_line = row->number;
-    summary->valid_rows += valid;
-    if (!valid && summary->bad_rows++ == 0)
-        summary->first_bad = index->count;
-    return fdl_index_add(index, fdl_line_extent(row), error);
+    stats->summary.line_mark_count++;
+    return fdl_blob_append(&stats->line_marks, &(line_mark){record, line}, sizeof(line_mark),
+                           error);
 }
 
 int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name)
@@ -81,10 +73,10 @@ fdl_status fdl_table_stats_add_column(fdl_table_stats *stats, fdl_string name, i
     return FDL_OK;
 }
 
-void fdl_column_stats_add_cell(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
-                               int64_t line)
+void fdl_column_stats_keep_first(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
+                                 int64_t line)
 {
-    if (column->cells[kind]++ > 0 || kind < FDL_CELL_FORMATTED)
+    if (kind < FDL_CELL_FORMATTED)
         return;
     fdl_first_cell *example = kind == FDL_CELL_FORMATTED ? &column->formatted : &column->word;
     example->line = line;
@@ -99,25 +91,30 @@ void fdl_column_stats_add_shape(fdl_column_stats *column, int64_t ndim, const in
     column->ndim = FDL_MAX(column->ndim, ndim);
 }
 
-static void merge_example(fdl_first_cell *total, const fdl_first_cell *example, int64_t file)
+/* Where merged statistics come from: which file, and how many lines come before their first. */
+typedef struct origin {
+    int64_t file, lines_before;
+} origin;
+
+static void merge_example(fdl_first_cell *total, const fdl_first_cell *example, origin from)
 {
-    if (total->line > 0)
+    if (total->line > 0 || example->line == 0)
         return;
     *total = *example;
-    total->file = file;
+    total->file = from.file;
+    total->line += from.lines_before;
 }
 
-static void merge_column(fdl_column_stats *total, const fdl_column_stats *column, int64_t file)
+static void merge_column(fdl_column_stats *total, const fdl_column_stats *column, origin from)
 {
     total->rows += column->rows;
     for (int kind = 0; kind < FDL_CELL_KINDS; kind++)
         total->cells[kind] += column->cells[kind];
-    merge_example(&total->formatted, &column->formatted, file);
-    merge_example(&total->word, &column->word, file);
+    merge_example(&total->formatted, &column->formatted, from);
+    merge_example(&total->word, &column->word, from);
     total->scalars += column->scalars;
     total->objects += column->objects;
     total->irregular += column->irregular;
-    total->children = FDL_MAX(total->children, column->children);
     total->cell_depths |= column->cell_depths;
     fdl_column_stats_add_shape(total, column->ndim, column->shape);
 }
@@ -133,38 +130,63 @@ fdl_status fdl_table_stats_merge(fdl_table_stats *total, fdl_stats_view view, in
         int64_t number = fdl_table_stats_find(total, name);
         if (number < 0)
             FDL_TRY(fdl_table_stats_add_column(total, name, &number, error));
-        merge_column(fdl_table_stats_column(total, number), &view.columns[i], file);
+        fdl_column_stats *column = fdl_table_stats_column(total, number);
+        merge_column(column, &view.columns[i], (origin){file});
+        column->children = FDL_MAX(column->children, view.columns[i].children);
     }
     return FDL_OK;
 }
 
-static fdl_status write_metadata(const fdl_table_stats *stats, fdl_blob *metadata, fdl_error *error)
+/* Finds the total's column for one of a piece. A new field is one more child of its object. */
+static fdl_status match_column(fdl_table_stats *total, const fdl_table_stats *piece,
+                               int64_t *number, fdl_error *error)
+{
+    const fdl_column_stats *column = fdl_table_stats_column(piece, *number);
+    const int64_t end =
+        *number + 1 < piece->summary.column_count ? column[1].name : (int64_t)piece->names.size;
+    const fdl_string name = {piece->names.data + column->name, (size_t)(end - 1 - column->name)};
+    *number = fdl_table_stats_find(total, name);
+    if (*number >= 0)
+        return FDL_OK;
+    const char *last = memrchr(name.data, FDL_NESTED, name.size);
+    const int64_t parent =
+        last ? fdl_table_stats_find(total, (fdl_string){name.data, (size_t)(last - name.data)})
+             : -1;
+    if (parent >= 0)
+        fdl_table_stats_column(total, parent)->children++;
+    return fdl_table_stats_add_column(total, name, number, error);
+}
+
+fdl_status fdl_table_stats_append(fdl_table_stats *total, const fdl_table_stats *piece,
+                                  int64_t records_before, int64_t lines_before, fdl_error *error)
+{
+    if (total->summary.bad_rows == 0 && piece->summary.bad_rows > 0)
+        total->summary.first_bad = records_before + piece->summary.first_bad;
+    total->summary.valid_rows += piece->summary.valid_rows;
+    total->summary.bad_rows += piece->summary.bad_rows;
+    const line_mark *marks = (const line_mark *)piece->line_marks.data;
+    for (int64_t i = 0; i < piece->summary.line_mark_count; i++) {
+        if (i > 0 || lines_before + marks[i].line != total->last_line + 1)
+            FDL_TRY(fdl_table_stats_mark_line(total, records_before + marks[i].record,
+                                              lines_before + marks[i].line, error));
+    }
+    total->last_line = marks ? lines_before + piece->last_line : total->last_line;
+    for (int64_t i = 0; i < piece->summary.column_count; i++) {
+        int64_t number = i;
+        if (piece->names.size > 0)
+            FDL_TRY(match_column(total, piece, &number, error));
+        merge_column(fdl_table_stats_column(total, number), fdl_table_stats_column(piece, i),
+                     (origin){.lines_before = lines_before});
+    }
+    return FDL_OK;
+}
+
+fdl_status fdl_table_stats_write(const fdl_table_stats *stats, fdl_blob *metadata, fdl_error *error)
 {
     FDL_TRY(fdl_blob_append(metadata, &stats->summary, sizeof stats->summary, error));
     FDL_TRY(fdl_blob_append(metadata, stats->columns.data, stats->columns.size, error));
     FDL_TRY(fdl_blob_append(metadata, stats->line_marks.data, stats->line_marks.size, error));
     return fdl_blob_append(metadata, stats->names.data, stats->names.size, error);
-}
-
-fdl_status fdl_table_scan(fdl_row_scanner scan_rows, const void *context, const fdl_file *file,
-                          const char *encoding, fdl_index *index, fdl_error *error)
-{
-    fdl_lines lines;
-    fdl_table_stats stats = {0};
-    fdl_arena scratch = {0};
-    fdl_status status = fdl_lines_open(&lines, file, encoding, error);
-    if (status == FDL_OK)
-        status = scan_rows(context, &lines, &stats, &scratch, index, error);
-    if (status == FDL_OK || status == FDL_END)
-        status = fdl_lines_check_encoding(&lines, error);
-    if (status == FDL_OK)
-        status = write_metadata(&stats, &index->metadata, error);
-    if (status == FDL_OK)
-        status = fdl_lines_hash(&lines, &index->data_hash, error);
-    fdl_arena_free(&scratch);
-    fdl_table_stats_free(&stats);
-    fdl_lines_free(&lines);
-    return status;
 }
 
 void fdl_table_stats_free(fdl_table_stats *stats)

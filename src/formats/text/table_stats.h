@@ -70,10 +70,23 @@ static inline const char *fdl_stats_view_name(fdl_stats_view view, int64_t numbe
 /* Returns the line on which a record starts. */
 int64_t fdl_index_line(const fdl_index *index, int64_t record);
 
+/* Notes the line of a record that does not start on the line after the previous record's. */
+fdl_status fdl_table_stats_mark_line(fdl_table_stats *stats, int64_t record, int64_t line,
+                                     fdl_error *error);
+
 /* Adds a row to the index as a record. `row->text` must be the stored text, not the decoded text.
  * Only its size is used. */
-fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_index *index, const fdl_line *row,
-                                   bool valid, fdl_error *error);
+static inline fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_index *index,
+                                                 const fdl_line *row, bool valid, fdl_error *error)
+{
+    if (index->count == 0 || row->number != stats->last_line + 1)
+        FDL_TRY(fdl_table_stats_mark_line(stats, index->count, row->number, error));
+    stats->last_line = row->number;
+    stats->summary.valid_rows += valid;
+    if (!valid && stats->summary.bad_rows++ == 0)
+        stats->summary.first_bad = index->count;
+    return fdl_index_add(index, (fdl_extent){row->offset, (int64_t)row->text.size}, error);
+}
 
 /* Returns the number of the column with this name, or -1. */
 int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name);
@@ -88,22 +101,31 @@ static inline fdl_column_stats *fdl_table_stats_column(const fdl_table_stats *st
     return (fdl_column_stats *)stats->columns.data + number;
 }
 
-void fdl_column_stats_add_cell(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
-                               int64_t line);
+/* Call this for the first cell of each kind, which error messages may quote. */
+void fdl_column_stats_keep_first(fdl_column_stats *column, fdl_cell_kind kind, fdl_string text,
+                                 int64_t line);
+
+static inline void fdl_column_stats_add_cell(fdl_column_stats *column, fdl_cell_kind kind,
+                                             fdl_string text, int64_t line)
+{
+    if (column->cells[kind]++ == 0)
+        fdl_column_stats_keep_first(column, kind, text, line);
+}
+
 void fdl_column_stats_add_shape(fdl_column_stats *column, int64_t ndim, const int64_t *shape);
 
 /* Merges the statistics of one file into `total`, matching columns by name. */
 fdl_status fdl_table_stats_merge(fdl_table_stats *total, fdl_stats_view view, int64_t file,
                                  fdl_error *error);
 
-/* A format's callback, which adds each row of a file to the statistics and the index. It may return
- * FDL_END on success. */
-typedef fdl_status (*fdl_row_scanner)(const void *context, fdl_lines *lines, fdl_table_stats *stats,
-                                      fdl_arena *scratch, fdl_index *index, fdl_error *error);
+/* Adds the statistics of the next piece of the same file to `total`, which must have rows. Columns
+ * are matched by name, or by number if the piece has no names. */
+fdl_status fdl_table_stats_append(fdl_table_stats *total, const fdl_table_stats *piece,
+                                  int64_t records_before, int64_t lines_before, fdl_error *error);
 
-/* Scans a whole file. The callback does the part that depends on the format. */
-fdl_status fdl_table_scan(fdl_row_scanner scan_rows, const void *context, const fdl_file *file,
-                          const char *encoding, fdl_index *index, fdl_error *error);
+/* Writes an index's metadata. Saved states hold a hash of these bytes, so they must not change. */
+fdl_status fdl_table_stats_write(const fdl_table_stats *stats, fdl_blob *metadata,
+                                 fdl_error *error);
 
 void fdl_table_stats_free(fdl_table_stats *stats);
 

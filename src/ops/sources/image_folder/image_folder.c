@@ -17,7 +17,6 @@
 #include "ops/sources/image_folder/extensions.h"
 #include "ops/sources/image_folder/layout.h"
 #include "ops/sources/image_folder/metadata.h"
-#include "ops/sources/tables/rows.h"
 #include "ops/sources/whole_file.h"
 
 #define USUAL_EXTENSIONS "jpg, jpeg, jfif, png, webp, ppm, pgm, bmp, tif, tiff"
@@ -435,7 +434,6 @@ const fdl_descriptor fdl_image_folder_op = {
     .state_size = sizeof(image_folder),
     .open = open_image_folder,
     .run = run_image_folder,
-    .free_local = fdl_row_source_free_local,
     .close = close_image_folder,
     .record_name = record_path,
     .peek = peek,

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/error.h"
-#include "core/sample.h"
 #include "core/text.h"
 #include "io/paths.h"
 
@@ -15,8 +15,8 @@ enum {
     MAX_SEQUENTIAL_GAP = 512,
 };
 
-/* A buffered part of a file. Each thread has its own, so that reading rows in order does not take
- * one system call for each row. The buffered part grows while the reads stay sequential. */
+/* A buffered part of a file. It saves a system call for each row when an operator looks at all
+ * rows while the pipeline opens. The buffered part grows while the reads stay sequential. */
 typedef struct fdl_read_buffer {
     const fdl_record_file *file;
     fdl_extent extent;
@@ -42,58 +42,142 @@ static fdl_status refill_buffer(read_buffer *buffer, fdl_read_context *context, 
     return FDL_OK;
 }
 
-/* Returns the calling thread's buffer, or NULL when out of memory. Reads without a sample can share
- * `peek_buffer`, because only one thread opens the pipeline. */
-static read_buffer *buffer_for(const fdl_row_source *self, const fdl_read_context *context)
+/* Reads without a sample can share `peek_buffer`, because only one thread opens the pipeline. */
+static fdl_status read_single(const fdl_row_source *self, fdl_read_context *context, char *bytes,
+                              fdl_error *error)
 {
-    if (!context->sample)
-        return self->peek_buffer;
-    void **buffer = fdl_sample_local(context->sample);
-    *buffer = *buffer ? *buffer : calloc(1, sizeof(read_buffer));
-    return *buffer;
-}
-
-static fdl_status read_buffered(read_buffer *buffer, fdl_read_context *context, fdl_string *text,
-                                fdl_error *error)
-{
+    read_buffer *buffer = self->peek_buffer;
     const fdl_extent row = context->extent;
-    if (context->bypass_cache)
+    if (!context->sample && context->bypass_cache)
         buffer->file = NULL;
-    if (context->bypass_cache || row.size > MAX_BUFFER_SIZE)
-        return fdl_read_string(context, row, text, error);
+    if (context->sample || context->bypass_cache || row.size > MAX_BUFFER_SIZE)
+        return fdl_read_into(context, row, bytes, error);
     if (!buffer->file || buffer->file != context->file || row.offset < buffer->extent.offset ||
         row.offset + row.size > buffer->extent.offset + buffer->extent.size)
         FDL_TRY(refill_buffer(buffer, context, error));
     buffer->last_end = row.offset + row.size;
-    const char *start = buffer->bytes.data + (row.offset - buffer->extent.offset);
-    *text =
-        (fdl_string){fdl_arena_copy(context->scratch, start, (size_t)row.size), (size_t)row.size};
-    return text->data ? FDL_OK : fdl_fail_memory(error);
+    memcpy(bytes, buffer->bytes.data + (row.offset - buffer->extent.offset), (size_t)row.size);
+    return FDL_OK;
+}
+
+bool fdl_rows_needs(const fdl_rows *rows, int position)
+{
+    return rows->chunk
+               ? fdl_columns_needs(rows->chunk, rows->source->source.first_column + position)
+               : fdl_read_needs_column(rows->single, position);
+}
+
+/* Sets the shape of a single row's value, and returns the number of its elements. */
+static size_t set_single_shape(fdl_rows *rows, int position, const int64_t *shape, fdl_dtype *dtype)
+{
+    const fdl_file_source *source = &rows->source->source;
+    const fdl_column *column = fdl_operator_column(source->op, source->first_column + position);
+    size_t count = 1;
+    for (int i = 0; i < column->ndim; i++)
+        count *=
+            (size_t)(rows->single->values[position].shape[i] = shape ? shape[i] : column->shape[i]);
+    *dtype = column->dtype;
+    return count;
+}
+
+void *fdl_rows_write(fdl_rows *rows, int position, const int64_t *shapes)
+{
+    if (rows->chunk)
+        return fdl_columns_write(rows->chunk, rows->source->source.first_column + position, shapes);
+    fdl_dtype dtype = FDL_TEXT;
+    const size_t count = set_single_shape(rows, position, shapes, &dtype);
+    return rows->single->values[position].data =
+               fdl_arena_zeroed(rows->scratch, count, fdl_dtype_size(dtype));
+}
+
+/* A single row's strings are copied, since each needs a zero byte. */
+bool fdl_rows_lend_strings(fdl_rows *rows, int position, const int64_t *shapes,
+                           const fdl_string *strings)
+{
+    if (rows->chunk) {
+        fdl_columns_lend_strings(rows->chunk, rows->source->source.first_column + position, shapes,
+                                 strings);
+        return true;
+    }
+    fdl_string *copies = fdl_rows_write(rows, position, shapes);
+    const size_t count = set_single_shape(rows, position, shapes, &(fdl_dtype){FDL_TEXT});
+    for (size_t i = 0; copies && i < count; i++) {
+        copies[i] = (fdl_string){fdl_arena_copy(rows->scratch, strings[i].data, strings[i].size),
+                                 strings[i].size};
+        if (!copies[i].data)
+            return false;
+    }
+    return copies != NULL;
+}
+
+void fdl_rows_fail(fdl_rows *rows, int64_t row, const fdl_error *why)
+{
+    const fdl_chunk_record *record = &rows->records[row];
+    const int64_t line = fdl_index_line(&record->file->index, record->number);
+    if (rows->chunk)
+        fdl_columns_fail(rows->chunk, row, "line %" PRId64 ": %s", line, why->message);
+    else if (!rows->single_failure->message[0])
+        fdl_error_set(rows->single_failure, "line %" PRId64 ": %s", line, why->message);
+}
+
+static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
+{
+    const fdl_row_source *self = rows->source;
+    fdl_string *texts = fdl_arena_alloc(rows->scratch, (size_t)rows->count * sizeof *texts);
+    if (!texts)
+        return fdl_fail_memory(error);
+    for (int64_t row = 0; row < rows->count; row++) {
+        const fdl_chunk_record *record = &rows->records[row];
+        texts[row] = (fdl_string){record->bytes, record->size};
+        const fdl_status status =
+            fdl_is_ascii(texts[row])
+                ? FDL_OK
+                : fdl_encoding_decode(self->scan.encoding, &texts[row], rows->scratch, error);
+        record->bytes[record->size] = '\0';
+        if (status == FDL_ERROR_SYSTEM)
+            return status;
+        if (status != FDL_OK) {
+            fdl_rows_fail(rows, row, error);
+            texts[row] = (fdl_string){0};
+        }
+    }
+    rows->texts = texts;
+    return self->parse(self, rows, error);
+}
+
+static fdl_status parse_chunk(const void *state, fdl_columns *chunk,
+                              const fdl_chunk_record *records, fdl_error *error)
+{
+    fdl_rows rows = {chunk->count, .records = records, .scratch = chunk->arena, .source = state,
+                     .chunk = chunk};
+    return decode_and_parse(&rows, error);
+}
+
+fdl_status fdl_row_source_run_chunk(void *source, fdl_columns *chunk, fdl_error *error)
+{
+    return fdl_file_source_parse_chunk(source, chunk, parse_chunk, error);
 }
 
 static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
-    const fdl_row_source *self = state;
-    read_buffer *buffer = buffer_for(self, context);
-    if (!buffer)
+    FDL_TRY(fdl_read_check_size(context->extent, error));
+    const size_t size = (size_t)context->extent.size;
+    const fdl_chunk_record record = {context->file, context->number,
+                                     fdl_arena_zeroed(context->scratch, 1, size + FDL_TEXT_PADDING),
+                                     size};
+    if (!record.bytes)
         return fdl_fail_memory(error);
-    fdl_string row;
-    FDL_TRY(read_buffered(buffer, context, &row, error));
-    fdl_status status = fdl_encoding_decode(self->encoding, &row, context->scratch, error);
-    if (status == FDL_OK)
-        status = self->parse(self, row, context, error);
-    if (status != FDL_ERROR_DATA)
-        return status;
-    return fdl_fail_within(error, status, "line %" PRId64 ": ",
-                           fdl_index_line(&context->file->index, context->number));
-}
-
-void fdl_row_source_free_local(void *local)
-{
-    read_buffer *buffer = local;
-    if (buffer)
-        fdl_blob_free(&buffer->bytes);
-    free(buffer);
+    FDL_TRY(read_single(state, context, record.bytes, error));
+    fdl_error failure;
+    failure.message[0] = '\0';
+    fdl_rows rows = {1,
+                     .records = &record,
+                     .scratch = context->scratch,
+                     .source = state,
+                     .single = context,
+                     .single_failure = &failure};
+    FDL_TRY(decode_and_parse(&rows, error));
+    return failure.message[0] ? fdl_fail(error, FDL_ERROR_DATA, "%s", failure.message) : FDL_OK;
 }
 
 static const char *describe_bad_rows(const fdl_operator *op)
@@ -142,15 +226,17 @@ static fdl_status find_table_folder(const fdl_record_files *files, fdl_operator 
     return op->as_source->table_folder ? FDL_OK : fdl_fail_memory(error);
 }
 
-fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_parser parse,
+fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_rows_parser parse,
                                fdl_operator *op, fdl_error *error)
 {
-    FDL_TRY(fdl_encoding_check(self->encoding, error));
+    FDL_TRY(fdl_encoding_check(self->scan.encoding, error));
     fdl_text name;
-    fdl_text_set(&name, "%s in %s", format.index_name, self->encoding ? self->encoding : "");
+    fdl_text_set(&name, "%s in %s", format.index_name,
+                 self->scan.encoding ? self->scan.encoding : "");
     format.index_name = name.chars;
     format.is_text = true;
     self->parse = parse;
+    self->scan.threads = op->run->opening_threads;
     self->peek_buffer = calloc(1, sizeof *self->peek_buffer);
     if (!self->peek_buffer)
         return fdl_fail_memory(error);
@@ -159,7 +245,7 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_
 
     for (int64_t i = 0; i < self->source.files.count; i++) {
         const fdl_record_file *file = &self->source.files.files[i];
-        if (file->packing == FDL_UTF16 && !fdl_encoding_is_utf8(self->encoding))
+        if (file->packing == FDL_UTF16 && !fdl_encoding_is_utf8(self->scan.encoding))
             return fdl_fail(error, FDL_ERROR_USAGE, "%s is marked as UTF-16; leave `encoding` out",
                             file->path);
         if (file->index.count > 0)
@@ -172,7 +258,9 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_row_
 void fdl_row_source_close(void *source)
 {
     fdl_row_source *self = source;
-    fdl_row_source_free_local(self->peek_buffer);
+    if (self->peek_buffer)
+        fdl_blob_free(&self->peek_buffer->bytes);
+    free(self->peek_buffer);
     fdl_table_stats_free(&self->stats);
     fdl_file_source_close(source);
 }
