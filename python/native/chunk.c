@@ -31,16 +31,16 @@ static PyObject *indices(call *self, PyObject *unused)
 
 static PyObject *string_list(const fdl_values *values, int64_t count)
 {
-    PyObject *list = PyList_New(count);
-    for (int64_t i = 0; list && i < count; i++) {
-        const int64_t *offset = &values->string_offsets[i];
-        fdl_string string = {(const char *)values->data + offset[0],
-                             (size_t)(offset[1] - offset[0])};
-        PyObject *item = strings_object(&(fdl_tensor){&string, values->column->dtype});
-        PyList_SET_ITEM(list, i, item);
-        if (!item)
-            Py_CLEAR(list);
-    }
+    fdl_string *strings = PyMem_New(fdl_string, (size_t)count);
+    if (!strings)
+        return PyErr_NoMemory();
+    const int64_t *offsets = values->string_offsets;
+    for (int64_t i = 0; i < count; i++)
+        strings[i] = (fdl_string){(const char *)values->data + offsets[i],
+                                  (size_t)(offsets[i + 1] - offsets[i])};
+    PyObject *list =
+        strings_object(&(fdl_tensor){strings, values->column->dtype, FDL_HOST, 1, {count}});
+    PyMem_Free(strings);
     return list;
 }
 

@@ -64,9 +64,6 @@ PyObject *shape_object(const int64_t *shape, int ndim);
 /* (name, dtype, shape, classes) */
 PyObject *column_object(const fdl_column *column);
 
-/* A string, or nested lists of them. */
-PyObject *strings_object(const fdl_tensor *tensor);
-
 int to_dtype(PyObject *name, fdl_dtype *dtype);
 
 /* Sets only the column's shape, from a tuple in which None stands for FDL_VARIES. */
@@ -86,6 +83,11 @@ fdl_column *borrow_columns(PyObject *list, PyObject *keeper);
 
 /* Zeroed memory that lives as long as the list `keeper`. */
 void *alloc_in_keeper(PyObject *keeper, Py_ssize_t count, size_t size);
+
+/* strings.c */
+
+/* A string, or nested lists of them. The strings need no zero bytes. */
+PyObject *strings_object(const fdl_tensor *tensor);
 
 /* builder.c */
 

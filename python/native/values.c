@@ -36,30 +36,6 @@ PyObject *column_object(const fdl_column *column)
                          shape_object(column->shape, column->ndim), classes);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most FDL_MAX_DIMS deep */
-static PyObject *next_strings(const fdl_tensor *tensor, int dimension, const fdl_string **next)
-{
-    if (dimension == tensor->ndim) {
-        const fdl_string *string = (*next)++;
-        return tensor->dtype == FDL_TEXT
-                   ? text_object(string->data, string->size)
-                   : PyBytes_FromStringAndSize(string->data, (Py_ssize_t)string->size);
-    }
-    PyObject *list = PyList_New(tensor->shape[dimension]);
-    for (int64_t i = 0; list && i < tensor->shape[dimension]; i++) {
-        PyObject *item = next_strings(tensor, dimension + 1, next);
-        PyList_SET_ITEM(list, i, item);
-        if (!item)
-            Py_CLEAR(list);
-    }
-    return list;
-}
-
-PyObject *strings_object(const fdl_tensor *tensor)
-{
-    return next_strings(tensor, 0, &(const fdl_string *){tensor->data});
-}
-
 int to_dtype(PyObject *name, fdl_dtype *dtype)
 {
     for (*dtype = 0; PyUnicode_Check(name) && fdl_dtype_name(*dtype); ++*dtype) {

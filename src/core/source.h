@@ -63,6 +63,11 @@ typedef struct fdl_source {
      * not called. The source may change it at any time. */
     atomic_int read_ahead_size;
     fdl_stream_plan stream;
+    /* For a stream that has `run` and no `seek`: its `run_chunk` takes many rows, and so `batch`
+     * may share its stage. The rows follow those of the last call, or are the first few of them
+     * again. Row 0 is never among them. Before it writes, the function lowers the chunk's `count`
+     * to the rows that it has at hand, or to 1 if it fails or the stream has ended. */
+    bool streams_chunks;
     /* The source's stage starts with at least this many workers, unless the number is pinned. */
     int min_workers;
 } fdl_source;

@@ -23,6 +23,17 @@ void fdl_chunk_free_batches(fdl_chunk *chunk, int64_t first, int64_t end)
     }
 }
 
+void fdl_chunk_shorten(fdl_chunk *chunk, int64_t samples)
+{
+    const int64_t rows = fdl_stage_samples_per_item(chunk->stage),
+                  count = FDL_DIVIDE_UP(samples, rows);
+    if (fdl_stage_claims_rows(chunk->stage))
+        fdl_chunk_free_batches(chunk, count, chunk->count);
+    if (samples % rows > 0)
+        fdl_chunk_item(chunk, count - 1)->row_count = samples % rows;
+    chunk->count = count;
+}
+
 static bool begin_batches(fdl_chunk *chunk, int64_t samples, fdl_pool *pool)
 {
     const int64_t rows = chunk->stage->batch_rows;

@@ -73,6 +73,9 @@ bool fdl_chunk_allocate(fdl_chunk *chunk, int64_t samples, fdl_pool *pool);
 /* Frees the batches from `first` up to `end`, which are begun and have no rows written. */
 void fdl_chunk_free_batches(fdl_chunk *chunk, int64_t first, int64_t end);
 
+/* Leaves a chunk only the items for its claim's first `samples`. The others must be unwritten. */
+void fdl_chunk_shorten(fdl_chunk *chunk, int64_t samples);
+
 /* Frees the chunk, and the items that were not taken. */
 void fdl_chunk_free(fdl_chunk *chunk);
 

@@ -189,23 +189,47 @@ static int64_t run_groups(const fdl_claim *claim, fdl_worker *worker)
     return done;
 }
 
+/* Reads a stream's next rows as a group, if it can. Returns their number. */
+static int64_t run_stream_group(fdl_claim *claim, fdl_worker *worker, cursor *at, int64_t done)
+{
+    const fdl_row_group *group = &worker->group;
+    const int64_t slot = claim->first + done;
+    if (slot == 0 || worker->stream.pass != claim->to->pass || worker->stream.index != slot ||
+        !fdl_row_group_is_worthwhile(&worker->group, claim->count))
+        return 0;
+    fdl_row_group_run(worker, claim, done, fdl_chunk_item(claim->to, at->item), at->row);
+    claim->stream_ended = group->status != FDL_OK && group->status != FDL_ERROR_DATA;
+    if (group->status == FDL_END || group->columns.count == 0)
+        return 0;
+    finish_group(claim, worker, at);
+    worker->stream.index += group->count;
+    return group->count;
+}
+
+/* A claim for batches stops only between two of them, or at the stream's end. */
 static void run_stream(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
 {
     cursor at = {0};
     int64_t done = 0;
     while (done < claim->count) {
-        fdl_item *item = begin_slot(claim, worker, &at, done + claim->gaps);
-        const bool pause = fdl_worker_seek(worker, item);
-        claim->gaps = claim->replay ? 0 : item->origin.slot - claim->first - done;
-        const bool read = fdl_worker_process(worker, item, done == 0);
-        done += read || claim->replay;
-        claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
-        if (claim->stream_ended ||
-            (!claim->replay && (pause || exceeds_max_bytes(claim, worker, &at) ||
-                                (done >= claim->min_count && fdl_now() >= deadline))))
+        const int64_t grouped = run_stream_group(claim, worker, &at, done);
+        bool pause = false;
+        done += grouped;
+        if (grouped == 0 && !claim->stream_ended) {
+            fdl_item *item = begin_slot(claim, worker, &at, done + claim->gaps);
+            pause = fdl_worker_seek(worker, item);
+            claim->gaps = claim->replay ? 0 : item->origin.slot - claim->first - done;
+            const bool read = fdl_worker_process(worker, item, done == 0);
+            done += read || claim->replay;
+            claim->stream_ended = !claim->replay && (!read || item->outcome == FDL_FAILED);
+        }
+        if (claim->stream_ended || (!claim->replay && at.row == 0 &&
+                                    (pause || exceeds_max_bytes(claim, worker, &at) ||
+                                     (done >= claim->min_count && fdl_now() >= deadline))))
             break;
     }
-    claim->count = claim->to->count = done;
+    fdl_row_group_trim(&worker->group);
+    fdl_chunk_shorten(claim->to, claim->count = done);
 }
 
 int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)

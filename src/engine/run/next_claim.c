@@ -111,6 +111,8 @@ static void reserve_rows_locked(fdl_stage *stage, const available_input *availab
                                 fdl_claim *claim)
 {
     const int64_t size = stage->plan->batch_rows;
+    if (fdl_stage_reads_stream(stage->plan)) /* whose end must not come in a shared batch */
+        claim->count = FDL_MIN(FDL_MAX(claim->count, size), available->count);
     const bool ends_pass = claim->count == available->count && available->ending != FDL_GOES_ON;
     if (!stage->open_batch && (claim->count >= size || claim->count == 0 || ends_pass)) {
         claim->count -= ends_pass ? 0 : claim->count % size;
@@ -232,6 +234,7 @@ void fdl_stage_release_input_locked(fdl_stage *stage, const fdl_claim *claim)
         if (--claim->from->readers == 0 && claim->from->taken == claim->from->count)
             fdl_tree_discard_locked(stage->tree, claim->from);
     } else if (fdl_stage_reads_stream(stage->plan)) { /* its count is known only now */
+        stage->batches = claim->to->first_batch + claim->to->count;
         if (claim->stream_ended) {
             claim->to->ending = FDL_ENDS_PASS;
             end_pass_locked(stage, claim);

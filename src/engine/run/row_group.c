@@ -57,7 +57,8 @@ bool fdl_row_group_init(fdl_worker *worker)
 {
     const fdl_stage_plan *stage = worker->stage;
     fdl_row_group *group = &worker->group;
-    if (stage->first_run == stage->end_run || stage->sequencer || fdl_stage_reads_stream(stage))
+    if (stage->first_run == stage->end_run || stage->sequencer ||
+        (fdl_stage_reads_stream(stage) && !stage->batcher))
         return true;
 
     fdl_operator *const *runs = worker->plan->runs + stage->first_run;
@@ -155,6 +156,8 @@ static bool are_in_stored_order(const fdl_worker *worker, const fdl_claim *claim
                                 const fdl_operator *op)
 {
     const fdl_sampler *sampler = worker->stage->sampler;
+    if (fdl_stage_reads_stream(worker->stage))
+        return true;
     return !claim->from && !claim->replay && sampler->top->last_selector == op && op->as_source &&
            !op->planned.cached_by && fdl_sampler_schedule(sampler, claim->to->pass)->size == 0;
 }
@@ -212,7 +215,7 @@ static void add_counts(fdl_worker *worker)
 {
     const fdl_row_group *group = &worker->group;
     const int first = worker->stage->first_run;
-    const int64_t rows = group->columns.count,
+    const int64_t rows = group->status == FDL_END ? 0 : group->columns.count,
                   scale = fdl_row_group_is_stored_by_columns(worker) ? 1 : FDL_MAX(rows, 1);
     for (int i = first; i < group->next_run; i++) {
         fdl_operator_counts *counts = fdl_worker_counts(worker, worker->plan->runs[i]->id);
@@ -230,8 +233,9 @@ static void run_operators(fdl_worker *worker, const fdl_claim *claim)
     fdl_operator *const *runs = worker->plan->runs;
     worker->sample.op = runs[stage->first_run];
     fdl_arena_reset(&group->arena);
-    group->timed =
-        group->first <= claim->count / 2 && claim->count / 2 < group->first + group->count;
+    const bool reads_stream = fdl_stage_reads_stream(stage); /* which may end before the middle */
+    group->timed = reads_stream || (group->first <= claim->count / 2 &&
+                                    claim->count / 2 < group->first + group->count);
     group->next_run = stage->first_run;
     group->status = FDL_OK;
     columns->count = 0;
@@ -248,14 +252,17 @@ static void run_operators(fdl_worker *worker, const fdl_claim *claim)
             group->batch, &stage->rows, group->first_row,
             fdl_item_at(group->batch->rows, worker->gathered_count, group->first_row),
             worker->sample.output_slots);
+    const int64_t rows = columns->count;
     /* The next operator must not see a bad or dropped row, so the group stops once it has one. */
     for (int i = 0; i < group->run_count && group->status == FDL_OK && !columns->marks; i++) {
         const int64_t before = group->timed ? fdl_worker_clock(worker) : 0;
         group->status = fdl_columns_run(columns, runs[group->next_run++], &group->error);
         group->run_times[i] = group->timed ? fdl_worker_clock(worker) - before : 0;
     }
-    group->row_bytes = (double)group->arena.total / (double)columns->count /
-                       (group->all_have_run ? width_of(stage) : 1);
+    group->row_bytes =
+        (double)group->arena.total / (double)rows / (group->all_have_run ? width_of(stage) : 1);
+    if (reads_stream) /* its source may have had fewer rows */
+        group->count = columns->count;
 }
 
 /* A failure other than a bad sample ends the run even if no row causes it alone. It is then
@@ -281,7 +288,7 @@ int64_t fdl_row_group_run(fdl_worker *worker, const fdl_claim *claim, int64_t fi
                           fdl_item *batch, int64_t batch_row)
 {
     fdl_row_group *group = &worker->group;
-    group->max_count = first == 0 ? claim->count : FDL_MIN(2 * group->max_count, claim->count);
+    group->max_count = first == 0 ? claim->count : FDL_CLAMP(2 * group->max_count, 1, claim->count);
     group->unexplained.end = first == 0 ? 0 : group->unexplained.end;
     group->first = first;
     group->batch = batch;

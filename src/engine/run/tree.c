@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/thread.h"
 #include "device/cuda/pinned.h"
+#include "engine/run/row_group.h"
 #include "engine/run/stage.h"
 #include "engine/run/tree.h"
 
@@ -51,7 +52,8 @@ static void limit_claims(fdl_stage *stage)
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);
         stage->fixed_bytes += field->fixed ? field->size : 0;
-        stage->claim_limit = field->fixed ? stage->claim_limit : MAX_VARYING_SAMPLES;
+        if (!field->fixed && !fdl_row_group_limits_itself(stage->tree->plan, stage->plan))
+            stage->claim_limit = MAX_VARYING_SAMPLES;
     }
     /* A batch that CUDA shares takes at least 2 MiB, however small it is. */
     if (stage->executor == &fdl_device_executor && stage->tree->plan->device_choice.cuda)

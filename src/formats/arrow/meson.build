@@ -1,4 +1,5 @@
 sources += files(
+  'cells.c',
   'columns.c',
   'schema.c',
   'stream.c',

@@ -16,10 +16,4 @@ fdl_status fdl_arrow_value_find(const fdl_arrow_column *column, const struct Arr
                                 int64_t row, fdl_arena *scratch, fdl_arrow_value *value,
                                 fdl_error *error);
 
-/* The quick way for `count` neighbouring rows of a column that has one number or one string in each
- * row. It stores the numbers, or strings that point into the batch and have no zero byte. False for
- * any other column, or if some row is bad: fdl_arrow_value_find() then takes each row. */
-bool fdl_arrow_values_read(const fdl_arrow_column *column, const struct ArrowArray *batch,
-                           int64_t first_row, int64_t count, void *to);
-
 #endif

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
@@ -98,11 +99,6 @@ static fdl_status write_row(const arrow *self, const part *rows, fdl_sample *sam
     return sample->failure;
 }
 
-static fdl_status run_resident(void *state, fdl_sample *sample, fdl_error *error)
-{
-    return write_row(state, find_part(state, sample->ticket.record), sample, error);
-}
-
 static fdl_status peek_resident(void *state, int64_t row, int column, void *element,
                                 fdl_error *error)
 {
@@ -122,9 +118,9 @@ static fdl_status peek_resident(void *state, int64_t row, int column, void *elem
 
 static fdl_status reopen_stream(arrow *self, fdl_error *error)
 {
-    fdl_arrow_batch_drop(&self->current.batch);
+    fdl_arrow_batch_drop(&self->parts->batch);
     fdl_arrow_stream_close(&self->stream);
-    self->current.first = 0;
+    self->parts->first = 0;
     fdl_arrow_schema schema = {0};
     fdl_status status = fdl_arrow_stream_open(&self->stream, &self->source, &schema, error);
     if (status == FDL_OK)
@@ -136,31 +132,50 @@ static fdl_status reopen_stream(arrow *self, fdl_error *error)
     return fdl_fail_within(error, status, "cannot read the table again: ");
 }
 
-static fdl_status advance_to_row(arrow *self, const fdl_sample *sample, fdl_error *error)
+static fdl_status advance_to_row(arrow *self, int64_t row, const fdl_sample *sample,
+                                 fdl_error *error)
 {
-    part *rows = &self->current;
-    if (sample->ticket.record == 0 && self->has_begun)
+    part *rows = self->parts;
+    if (row == 0 && self->has_begun)
         FDL_TRY(reopen_stream(self, error));
     self->has_begun = true;
-    while (sample->ticket.record - rows->first >= rows->batch.length) {
+    while (row - rows->first >= rows->batch.length) {
         if (fdl_sample_cancelled(sample))
             return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
         rows->first += rows->batch.length;
         FDL_TRY(fdl_arrow_stream_next(&self->stream, &self->schema, &rows->batch, error));
+        if (rows->batch.length > 0)
+            fdl_arrow_find_cells(self);
     }
     return FDL_OK;
 }
 
-/* A producer may block, but the source lacks FDL_WAITS, which would make it pass on its rows one by
- * one. A stream has its own stage anyway. */
-static fdl_status run_stream(void *state, fdl_sample *sample, fdl_error *error)
+/* Brings a row into `parts`. A producer may block, but the source lacks FDL_WAITS, which would make
+ * it pass on its rows one by one. A stream shares its stage only with quick work anyway. */
+static fdl_status load_row(arrow *self, int64_t row, const fdl_sample *sample, fdl_error *error)
 {
-    arrow *self = state;
-    const fdl_status status = advance_to_row(self, sample, error);
-    if (status == FDL_OK)
-        return write_row(self, &self->current, sample, error);
+    const fdl_status status = self->is_resident ? FDL_OK : advance_to_row(self, row, sample, error);
     /* A broken stream is not a bad sample: skipping it would lose all the remaining rows. */
     return status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
+}
+
+static fdl_status run_arrow(void *state, fdl_sample *sample, fdl_error *error)
+{
+    FDL_TRY(load_row(state, sample->ticket.record, sample, error));
+    return write_row(state, find_part(state, sample->ticket.record), sample, error);
+}
+
+/* A stream's chunk ends with its record batch. */
+static fdl_status run_arrow_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    const arrow *self = state;
+    const int64_t first = chunk->indices[0];
+    const fdl_status status = load_row(state, first, chunk->sample, error);
+    if (!self->is_resident) {
+        const int64_t held = self->parts->first + self->parts->batch.length - first;
+        chunk->count = status == FDL_OK ? FDL_MIN(chunk->count, held) : 1;
+    }
+    return status == FDL_OK ? fdl_arrow_read_chunk(self, chunk, error) : status;
 }
 
 /* Hashes at most `limit` bytes of the numbers, or of each string. */
@@ -246,24 +261,28 @@ static fdl_status load_batches(arrow *self, fdl_error *error)
                 return fdl_fail_memory(error);
             self->parts = parts;
         }
-        struct ArrowArray *batch = &self->current.batch;
-        const fdl_status status = fdl_arrow_stream_next(&self->stream, &self->schema, batch, error);
+        struct ArrowArray batch = {0};
+        const fdl_status status =
+            fdl_arrow_stream_next(&self->stream, &self->schema, &batch, error);
         if (status != FDL_OK)
             return status == FDL_END ? FDL_OK : status;
-        if (batch->length > FDL_MAX_LENGTH - rows)
-            return fdl_fail(error, FDL_ERROR_DATA, "the table has more than 2^62 rows");
-        if (batch->length == 0)
+        if (batch.length == 0) {
+            fdl_arrow_batch_drop(&batch);
             continue;
-        self->parts[self->part_count++] = (part){*batch, rows};
-        rows += batch->length;
-        *batch = (struct ArrowArray){0};
+        }
+        self->parts[self->part_count++] = (part){batch, rows};
+        if (batch.length > FDL_MAX_LENGTH - rows)
+            return fdl_fail(error, FDL_ERROR_DATA, "the table has more than 2^62 rows");
+        rows += batch.length;
     }
 }
 
-static fdl_status run_arrow(void *state, fdl_sample *sample, fdl_error *error)
+static fdl_status open_stream(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    const arrow *self = state;
-    return (self->is_resident ? run_resident : run_stream)(state, sample, error);
+    op->as_source->streams_chunks = true;
+    self->parts = calloc(1, sizeof *self->parts);
+    self->part_count = self->parts != NULL;
+    return self->parts ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
@@ -320,7 +339,7 @@ static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
                                      self->columns.count, error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(prepare_files(self, op, error));
-    return self->source.resident ? open_resident(self, op, error) : FDL_OK;
+    return self->source.resident ? open_resident(self, op, error) : open_stream(self, op, error);
 }
 
 static void close_arrow(void *state)
@@ -329,7 +348,6 @@ static void close_arrow(void *state)
     for (int64_t i = 0; i < self->part_count; i++)
         fdl_arrow_batch_drop(&self->parts[i].batch);
     free(self->parts);
-    fdl_arrow_batch_drop(&self->current.batch);
     fdl_arrow_stream_close(&self->stream);
     fdl_arrow_schema_free(&self->schema);
     fdl_arena_free(&self->peek_arena);
@@ -360,8 +378,9 @@ const fdl_descriptor fdl_arrow_op = {
         },
     .state_size = sizeof(arrow),
     .open = open_arrow,
-    .start = fdl_arrow_choose_chunks,
+    .start = fdl_arrow_start_chunks,
     .run = run_arrow,
+    .run_chunk = run_arrow_chunk,
     .peek = peek_resident,
     .close = close_arrow,
 };

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "core/error.h"
+#include "formats/arrow/cells.h"
 #include "formats/arrow/value.h"
 #include "ops/columns/named_files.h"
 
@@ -25,15 +26,14 @@ typedef struct arrow {
     int first_id; /* of the chosen columns, whose ids are consecutive */
     struct ArrowArrayStream stream;
 
-    /* For a resident table. */
-    part *parts; /* none is empty */
+    /* All of a resident table's record batches, of which none is empty. A stream has one. */
+    part *parts;
     int64_t part_count;
-    fdl_arena peek_arena;
-
-    /* For a stream. */
-    part current;
-    bool has_begun;
+    /* By chosen column and part, if chunks are read. NULL for a column that is not needed. */
+    fdl_arrow_cells **cells;
     bool is_resident;
+    fdl_arena peek_arena; /* for a resident table */
+    bool has_begun;       /* for a stream */
 } arrow;
 
 static inline const part *find_part(const arrow *self, int64_t row)
@@ -58,8 +58,13 @@ static inline fdl_status blame(const arrow *self, int64_t row, int position, fdl
                            self->chosen.at[position].column.name, row);
 }
 
-/* The descriptor's `start`. It gives the source a `run_chunk` if the table is resident, and each
- * column that is needed has numbers of one shape, or one string. */
-fdl_status fdl_arrow_choose_chunks(void *state, fdl_operator *op, fdl_error *error);
+/* The descriptor's `start`. It takes `run_chunk` away if a column that is needed holds files. */
+fdl_status fdl_arrow_start_chunks(void *state, fdl_operator *op, fdl_error *error);
+
+/* Brings `cells` up to date with `parts`. */
+void fdl_arrow_find_cells(arrow *self);
+
+/* The chunk's rows must be in `parts`. */
+fdl_status fdl_arrow_read_chunk(const arrow *self, fdl_columns *chunk, fdl_error *error);
 
 #endif

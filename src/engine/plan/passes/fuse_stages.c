@@ -30,15 +30,26 @@ static bool shares_stage_of_inputs(const fdl_stage_plan *stage, const fdl_operat
            (op->common.workers == stage->workers && op->common.connector == stage->connector);
 }
 
-static bool starts_stage(const fdl_stage_plan *stage, const fdl_operator *op, bool fuse)
+/* A stream has one worker, so later work gets stages of its own. The exception is quick work on a
+ * stream's chunks, which costs far less than passing each sample on. */
+static bool joins_stream(const fdl_plan *plan, const fdl_stage_plan *stage, const fdl_operator *op)
 {
+    const fdl_source *source = plan->run.operators[stage->first_operator].as_source;
+    return source && source->streams_chunks && !fdl_operator_is_users(op) &&
+           (!fdl_operator_runs(op) || (op->chunks.run && !op->as_image));
+}
+
+static bool starts_stage(const fdl_plan *plan, const fdl_operator *op, bool fuse)
+{
+    const fdl_stage_plan *stage = &plan->stages[plan->stage_count - 1];
     /* Wherever it is written, it acts on the tickets, before any record is read. */
     if (fdl_operator_selects(op) && !fdl_operator_runs(op))
         return false;
     if (fuse && shares_stage_of_inputs(stage, op))
         return false;
-    const bool stage_is_closed =
-        stage->batcher || stage->serial || stage->drops || stage->workers || stage->connector;
+    const bool stage_is_closed = stage->batcher ||
+                                 (stage->serial && !joins_stream(plan, stage, op)) ||
+                                 stage->drops || stage->workers || stage->connector;
     const bool needs_own_stage = op->common.workers || op->common.connector || op->as_sequencer ||
                                  op->as_expander || op->flags & (FDL_SERIAL | FDL_WAITS) ||
                                  op->chunks.min_rows > 1;
@@ -185,8 +196,8 @@ fdl_status fdl_fuse_stages(fdl_plan *plan, fdl_error *error)
     for (int id = 0; id < plan->run.operator_count; id++) {
         fdl_operator *op = &plan->run.operators[id];
         const fdl_sampler *sampler = fdl_plan_sampler_of(plan, op);
-        const bool starts = id == 0 || (sampler && sampler->top->node.first == id) ||
-                            starts_stage(&plan->stages[plan->stage_count - 1], op, fuse);
+        const bool starts =
+            id == 0 || (sampler && sampler->top->node.first == id) || starts_stage(plan, op, fuse);
         if (starts || executor_of(op) != FDL_THREAD_EXECUTOR)
             FDL_TRY(begin_stage(plan, op, !starts, error));
         const fdl_status status =
