@@ -2,8 +2,7 @@
 
 #include <stdio.h>
 
-#include "core/number.h"
-#include "formats/json/escapes.h"
+#include "formats/json/number.h"
 
 enum {
     MAX_REAL_SIZE = 32,
@@ -11,7 +10,7 @@ enum {
 
 size_t fdl_json_compact_room(const fdl_json_value *value)
 {
-    size_t room = (size_t)value->size + sizeof "\"\"" + FDL_BLOCK_SIZE;
+    size_t room = (size_t)value->size + sizeof "\"\"" + FDL_JSON_BLOCK;
     for (const fdl_json_value *inner = value; inner < fdl_json_after(value); inner++)
         room += inner->kind == FDL_JSON_REAL ? MAX_REAL_SIZE : 0;
     return room;
@@ -42,27 +41,30 @@ static char *write_real(double number, char *to)
 /* Most keys and numbers are short, and a copy of fixed size needs no call. */
 static inline char *copy_text(const fdl_json_value *value, char *to)
 {
-    if (value->size > sizeof(fdl_vector))
+    if (value->size > sizeof(fdl_bytes))
         return mempcpy(to, value->text, value->size);
-    memcpy(to, value->text, sizeof(fdl_vector));
+    memcpy(to, value->text, sizeof(fdl_bytes));
     return to + value->size;
 }
 
-static inline char *write_string(const fdl_json_value *value, bool is_key, char *to)
+static inline char *write_string(const fdl_json_kernels *kernels, const fdl_json_value *value,
+                                 char *to)
 {
     *to++ = '"';
-    if (is_key && value->escapes)
-        to = fdl_json_escape(fdl_json_text(value), to);
-    else if (value->escapes == FDL_ESCAPES_ANY)
-        to = fdl_json_minimise_escapes(fdl_json_text(value), to);
-    else
+    if (value->kind == FDL_JSON_KEY && value->escapes) {
+        for (uint32_t i = 0; i < value->size; i++)
+            to = fdl_json_write_escaped(value->text[i], to);
+    } else if (value->escapes == FDL_ESCAPES_ANY) {
+        to = kernels->minimise_escapes(fdl_json_text(value), to);
+    } else {
         to = copy_text(value, to);
+    }
     *to = '"';
     return to + 1;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the parser limits the depth */
-static char *write_members(const fdl_json_value *parent, char *to)
+static char *write_members(const fdl_json_kernels *kernels, const fdl_json_value *parent, char *to)
 {
     const bool object = parent->kind == FDL_JSON_OBJECT;
     const fdl_json_value *member = parent + 1;
@@ -71,24 +73,24 @@ static char *write_members(const fdl_json_value *parent, char *to)
         if (i > 0)
             *to++ = ',';
         if (object) {
-            to = write_string(member++, true, to);
+            to = write_string(kernels, member++, to);
             *to++ = ':';
         }
-        to = fdl_json_write_compact(member, to);
+        to = fdl_json_write_compact(kernels, member, to);
     }
     *to = object ? '}' : ']';
     return to + 1;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the parser limits the depth */
-char *fdl_json_write_compact(const fdl_json_value *value, char *to)
+char *fdl_json_write_compact(const fdl_json_kernels *kernels, const fdl_json_value *value, char *to)
 {
     switch (value->kind) {
     case FDL_JSON_STRING:
-        return write_string(value, false, to);
+        return write_string(kernels, value, to);
     case FDL_JSON_LIST:
     case FDL_JSON_OBJECT:
-        return write_members(value, to);
+        return write_members(kernels, value, to);
     case FDL_JSON_INTEGER_LIST:
         for (const char *at = value->text, *end = at + value->size; at < end; at++) {
             *to = *at;
@@ -96,7 +98,7 @@ char *fdl_json_write_compact(const fdl_json_value *value, char *to)
         }
         return to;
     case FDL_JSON_REAL:
-        return write_real(fdl_strtod(value->text, NULL), to);
+        return write_real(fdl_json_real(value), to);
     default:
         return memcmp(value->text, "-0", 2) == 0 && value->size == 2 ? stpcpy(to, "0")
                                                                      : copy_text(value, to);

@@ -9,6 +9,7 @@
 size_t fdl_json_compact_room(const fdl_json_value *value);
 
 /* Returns the end of the output. */
-char *fdl_json_write_compact(const fdl_json_value *value, char *to);
+char *fdl_json_write_compact(const fdl_json_kernels *kernels, const fdl_json_value *value,
+                             char *to);
 
 #endif

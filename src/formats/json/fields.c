@@ -1,12 +1,14 @@
 #include "formats/json/fields.h"
 
+#include "core/base.h"
 #include "core/error.h"
-#include "formats/json/integers.h"
+#include "formats/json/number.h"
 #include "formats/json/value.h"
 
 enum {
     /* An object with more distinct keys than this is treated as a map, whose keys are data. */
     MAX_CHILDREN = 256,
+    MAX_COLUMNS_WITH_CHILDREN = FDL_MAX_TABLE_COLUMNS / 2,
     MAX_OBJECT_DEPTH = 8,
     MAX_EXACT_DIGITS = 15, /* a double holds every integer of this length */
 };
@@ -31,13 +33,17 @@ static size_t guess_after(int64_t number)
     return 2 * (size_t)number + 1;
 }
 
-const fdl_json_value *fdl_json_field(const fdl_json_value *row, const char *name)
+void fdl_json_fields_find(const fdl_json_value *const *rows, int64_t count, const char *name,
+                          const fdl_json_value **values)
 {
-    for (const char *end = NULL;; name = end + 1) {
+    for (const char *end = NULL;; name = end + 1, rows = values) {
         end = strchrnul(name, FDL_NESTED);
-        row = fdl_json_find(row, (fdl_string){name, (size_t)(end - name)});
-        if (!row || !*end)
-            return row;
+        const fdl_string key = {name, (size_t)(end - name)};
+        uint32_t hint = 0;
+        for (int64_t i = 0; i < count; i++)
+            values[i] = rows[i] ? fdl_json_find(rows[i], key, &hint) : NULL;
+        if (!*end)
+            return;
     }
 }
 
@@ -45,7 +51,7 @@ static bool double_would_round(const fdl_json_value *integer)
 {
     if (integer->size <= MAX_EXACT_DIGITS)
         return false;
-    const int64_t number = fdl_json_read_integer(&(const char *){integer->text});
+    const int64_t number = fdl_json_integer(integer);
     return number < -(INT64_C(1) << 53) || number > INT64_C(1) << 53;
 }
 
@@ -65,7 +71,7 @@ static fdl_status count_cell(fdl_json_fields *self, fdl_column_stats *column,
         column->cells[kind]++;
         return FDL_OK;
     }
-    const fdl_string first_word = fdl_json_to_text(value, self->scratch);
+    const fdl_string first_word = fdl_json_to_text(self->parser, value);
     if (!first_word.data)
         return fdl_fail_memory(self->error);
     fdl_column_stats_add_cell(column, kind, first_word, self->line);
@@ -129,7 +135,7 @@ static fdl_status find_field(fdl_json_fields *self, int64_t parent, fdl_string k
     fdl_column_stats *parent_column =
         parent >= 0 ? fdl_table_stats_column(self->stats, parent) : NULL;
     if (parent_column && (parent_column->children++ >= MAX_CHILDREN ||
-                          self->stats->summary.column_count >= FDL_MAX_TABLE_COLUMNS / 2)) {
+                          self->stats->summary.column_count >= MAX_COLUMNS_WITH_CHILDREN)) {
         parent_column->irregular++;
         return FDL_OK;
     }
@@ -196,6 +202,34 @@ fdl_status fdl_json_fields_add_row(fdl_json_fields *fields, const fdl_json_value
 {
     fields->line = line;
     return add_object(fields, row, -1, 0);
+}
+
+/* Returns the column of `total` that has the name of one in `later`, or NULL. */
+static const fdl_column_stats *find_in_total(const fdl_table_stats *total,
+                                             const fdl_table_stats *later, int64_t number)
+{
+    const char *name = fdl_stats_view_name(fdl_table_stats_view(later), number);
+    const int64_t found = fdl_table_stats_find(total, (fdl_string){name, strlen(name)});
+    return found >= 0 ? fdl_table_stats_column(total, found) : NULL;
+}
+
+bool fdl_json_fields_can_merge(const fdl_table_stats *total, const fdl_table_stats *later)
+{
+    int64_t added = 0;
+    for (int64_t i = 0; i < later->summary.column_count; i++)
+        added += !find_in_total(total, later, i);
+    for (int64_t i = 0; i < later->summary.column_count; i++) {
+        const int64_t children = fdl_table_stats_column(later, i)->children;
+        if (children == 0)
+            continue;
+        const fdl_column_stats *before = find_in_total(total, later, i);
+        if (children > MAX_CHILDREN ||
+            total->summary.column_count + added >= MAX_COLUMNS_WITH_CHILDREN ||
+            (before &&
+             (before->irregular > 0 || before->children + FDL_MIN(children, added) > MAX_CHILDREN)))
+            return false;
+    }
+    return true;
 }
 
 void fdl_json_fields_free(fdl_json_fields *fields)

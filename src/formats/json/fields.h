@@ -11,7 +11,7 @@
 /* Zero it, and set the first three members. */
 typedef struct fdl_json_fields {
     fdl_table_stats *stats;
-    fdl_arena *scratch;
+    const fdl_json_parser *parser;
     fdl_error *error;
     int64_t line;
     fdl_blob name;    /* of the field that is being looked up */
@@ -23,7 +23,13 @@ fdl_status fdl_json_fields_add_row(fdl_json_fields *fields, const fdl_json_value
 
 void fdl_json_fields_free(fdl_json_fields *fields);
 
-/* Returns the row's value for a column name from the statistics, which may be nested, or NULL. */
-const fdl_json_value *fdl_json_field(const fdl_json_value *row, const char *name);
+/* Whether appending the statistics of later rows to `total` gives what adding the rows would. It
+ * may not, because an object's fields are no longer counted once the object is irregular. */
+bool fdl_json_fields_can_merge(const fdl_table_stats *total, const fdl_table_stats *later);
+
+/* Sets `values[i]` to the value in `rows[i]` of a column from the statistics, which may be nested.
+ * A value is NULL if it is missing, or if its row is NULL. */
+void fdl_json_fields_find(const fdl_json_value *const *rows, int64_t count, const char *name,
+                          const fdl_json_value **values);
 
 #endif

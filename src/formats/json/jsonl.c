@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "formats/json/fields.h"
-#include "formats/text/table_scan.h"
 
 /* Refuses a file that is one JSON list, or has objects that span lines. Otherwise all of its lines
  * would be bad samples or, worse, only most of them. */
@@ -21,50 +20,48 @@ static fdl_status check_first_line(const fdl_line *line, fdl_error *error)
                     list ? ".[]" : ".");
 }
 
-static fdl_status scan_line(fdl_json_fields *fields, fdl_lines *lines, const fdl_line *line,
-                            fdl_index *index, fdl_error *error)
+static fdl_status scan_line(fdl_table_piece *piece, fdl_json_parser *parser,
+                            fdl_json_fields *fields, const fdl_line *line, fdl_error *error)
 {
-    if (index->count == 0)
+    if (!piece->is_ahead && piece->index.count == 0)
         FDL_TRY(check_first_line(line, error));
     fdl_line decoded = *line;
-    fdl_json_parser parser = {fields->scratch};
-    fdl_status status = fdl_lines_decode(lines, &decoded, fields->scratch, NULL);
+    const fdl_json_value *row = NULL;
+    fdl_status status = fdl_lines_decode(&piece->lines, &decoded, &piece->scratch, NULL);
     if (status == FDL_OK)
-        status = fdl_json_parse_unpadded_row(&parser, decoded.text, NULL);
+        status = fdl_json_parse_row(parser, decoded.text, &row, NULL);
     if (status == FDL_ERROR_SYSTEM)
         return fdl_fail_memory(error);
-    if (status == FDL_OK)
-        FDL_TRY(fdl_json_fields_add_row(fields, parser.values, line->number));
-    return fdl_table_stats_add_row(fields->stats, index, line, status == FDL_OK, error);
+    if (row)
+        FDL_TRY(fdl_json_fields_add_row(fields, row, line->number));
+    return fdl_table_stats_add_row(&piece->stats, &piece->index, line, row != NULL, error);
 }
 
 static fdl_status scan_lines(const void *context, fdl_table_piece *piece, fdl_error *error)
 {
-    fdl_json_fields fields = {&piece->stats, &piece->scratch, error};
+    const fdl_jsonl_options *options = context;
+    fdl_json_parser parser;
+    fdl_json_fields fields = {&piece->stats, &parser, error};
     fdl_status status = FDL_OK;
     for (fdl_line line; status == FDL_OK; fdl_arena_reset(&piece->scratch)) {
+        parser = (fdl_json_parser){options->kernels, &piece->scratch};
         status = fdl_table_piece_next_line(piece, &line, error);
         if (status == FDL_OK && fdl_trim(line.text).size > 0)
-            status = scan_line(&fields, &piece->lines, &line, &piece->index, error);
+            status = scan_line(piece, &parser, &fields, &line, error);
     }
     fdl_json_fields_free(&fields);
     return status;
 }
 
-/* Which of an object's fields are counted can depend on the order of the rows. */
-static bool has_no_objects(const void *context, fdl_table_piece *total,
-                           const fdl_table_piece *piece)
+static bool can_join(const void *context, fdl_table_piece *total, const fdl_table_piece *piece)
 {
-    for (int64_t i = 0; i < piece->stats.summary.column_count; i++) {
-        if (fdl_table_stats_column(&piece->stats, i)->objects > 0)
-            return false;
-    }
-    return true;
+    return fdl_json_fields_can_merge(&total->stats, &piece->stats);
 }
 
-fdl_status fdl_jsonl_scan(const void *settings, const fdl_file *file, fdl_index *index,
+fdl_status fdl_jsonl_scan(const void *options, const fdl_file *file, fdl_index *index,
                           fdl_error *error)
 {
-    static const fdl_table_scanner scanner = {.scan_rows = scan_lines, .join = has_no_objects};
-    return fdl_table_scan(&scanner, NULL, (fdl_scan_settings *)settings, file, index, error);
+    static const fdl_table_scanner scanner = {.scan_rows = scan_lines, .join = can_join};
+    fdl_jsonl_options context = *(const fdl_jsonl_options *)options;
+    return fdl_table_scan(&scanner, &context, context.settings, file, index, error);
 }

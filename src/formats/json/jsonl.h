@@ -2,10 +2,16 @@
 #ifndef FDL_FORMATS_JSON_JSONL_H
 #define FDL_FORMATS_JSON_JSONL_H
 
-#include "formats/records/format.h"
+#include "formats/json/kernels.h"
+#include "formats/text/table_scan.h"
 
-/* The format's `scan` function. Its context is an fdl_scan_settings. */
-fdl_status fdl_jsonl_scan(const void *settings, const fdl_file *file, fdl_index *index,
+typedef struct fdl_jsonl_options {
+    fdl_scan_settings *settings;
+    const fdl_json_kernels *kernels;
+} fdl_jsonl_options;
+
+/* The format's `scan` function. Its context is an fdl_jsonl_options. */
+fdl_status fdl_jsonl_scan(const void *options, const fdl_file *file, fdl_index *index,
                           fdl_error *error);
 
 #endif

@@ -1,9 +1,12 @@
 sources += files(
   'compact.c',
-  'escapes.c',
   'fields.c',
-  'integers.c',
   'jsonl.c',
+  'kernels.c',
+  'kernels_plain.c',
   'row.c',
   'value.c',
 )
+if host_machine.cpu_family() == 'x86_64'
+  subdir('x86')
+endif

@@ -1,18 +1,18 @@
 #include "formats/json/row.h"
 
 #include <math.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "core/number.h"
-#include "formats/json/escapes.h"
-#include "formats/json/integers.h"
 #include "formats/text/cell.h"
+#include "formats/text/decimal.h"
 
 enum {
     MAX_DEPTH = 2048,
-    MIN_CAPACITY = 64,
+    MIN_CAPACITY = 256,
     MAX_KEYS_WITHOUT_TABLE = 8,
     MAX_SHOWN = 20,
     /* A number of this length, with an exponent below 100, cannot be too large for a double. */
@@ -57,7 +57,7 @@ static void *allocate(parse_state *self, size_t size)
 static bool grow(parse_state *self, size_t used)
 {
     fdl_json_parser *parser = self->parser;
-    const size_t capacity = FDL_MAX(2 * parser->capacity, MIN_CAPACITY);
+    const size_t capacity = FDL_MAX(2 * used, MIN_CAPACITY);
     fdl_json_value *values = allocate(self, capacity * sizeof *values);
     if (!values)
         return false;
@@ -83,12 +83,12 @@ static inline const char *parse_string(parse_state *self, const char *quote, fdl
 {
     const char *text = quote + 1;
     /* Most keys, and many other strings, are short and have no escapes. */
-    const fdl_vector head = fdl_vector_load(text);
-    const uint64_t stops = fdl_vector_mask((head == '"') | (head == '\\') | (head < ' '));
+    const fdl_bytes head = fdl_bytes_at(text);
+    const uint64_t stops = fdl_bytes_mask((head == '"') | (head == '\\') | (head < ' '));
     fdl_string_check check = {text + __builtin_ctzll(stops | 1 << sizeof head)};
     fdl_escapes escapes = FDL_ESCAPES_NONE;
     if (check.at >= self->end || *check.at != '"')
-        check = fdl_json_check_string(text, self->end, &escapes);
+        check = self->parser->kernels->check_string(text, self->end, &escapes);
     *value = (fdl_json_value){{text}, (uint32_t)(check.at - text), 0, 1, FDL_JSON_STRING, escapes};
     return check.problem ? refuse(self, check.at, check.problem) : check.at + 1;
 }
@@ -96,30 +96,31 @@ static inline const char *parse_string(parse_state *self, const char *quote, fdl
 static bool unescape_key(parse_state *self, fdl_json_value *key)
 {
     const char *quote = key->text - 1;
-    char *plain = allocate(self, (size_t)key->size + FDL_BLOCK_SIZE);
+    char *plain = allocate(self, (size_t)key->size + FDL_JSON_BLOCK);
     if (!plain)
         return false;
-    key->size = (uint32_t)(fdl_json_unescape(fdl_json_text(key), plain) - plain);
+    key->size = (uint32_t)(self->parser->kernels->unescape(fdl_json_text(key), plain) - plain);
     key->text = plain;
     return !memchr(plain, '\0', key->size) || refuse(self, quote, "a key has a zero byte");
 }
 
 /* Parses a key and its colon. */
-static inline const char *parse_key(parse_state *self, const char *at, fdl_json_value *key)
+static inline const char *parse_key(parse_state *self, const char *at, fdl_json_value *key,
+                                    uint32_t distance)
 {
     if (next_byte(&at, self->end) != '"')
         return refuse(self, at, "expected a key in double quotes");
     at = parse_string(self, at, key);
     if (!at || (key->escapes && !unescape_key(self, key)))
         return NULL;
+    key->kind = FDL_JSON_KEY;
+    key->count = distance;
     return next_byte(&at, self->end) == ':' ? at + 1 : refuse(self, at, "expected ':'");
 }
 
 static inline const char *skip_digits(const char *at, const char *end)
 {
-    for (int count = sizeof(fdl_vector); count == sizeof(fdl_vector) && at < end; at += count)
-        count = __builtin_ctzll(~fdl_vector_mask(fdl_vector_load(at) - '0' < 10));
-    return FDL_MIN(at, end);
+    return at + fdl_count_digits(at, end);
 }
 
 static bool fits_int64(const char *digits, const char *end, bool negative)
@@ -226,16 +227,21 @@ static inline const fdl_json_value *search_keys(const fdl_json_value *object,
     return NULL;
 }
 
-const fdl_json_value *fdl_json_find(const fdl_json_value *object, fdl_string key)
+const fdl_json_value *fdl_json_find(const fdl_json_value *object, fdl_string key, uint32_t *hint)
 {
     if (object->kind != FDL_JSON_OBJECT)
         return NULL;
-    if (object->count > MAX_KEYS_WITHOUT_TABLE) {
-        const uint32_t distance = object->key_table[find_slot(object, key)];
-        return distance ? object + distance + 1 : NULL;
-    }
-    const fdl_json_value *found = search_keys(object, fdl_json_after(object), key);
-    return found ? found + 1 : NULL;
+    const fdl_json_value *found = object + (*hint < object->span ? *hint : 0);
+    if (found->kind == FDL_JSON_KEY && found->count == *hint && is_key(found, key))
+        return found + 1;
+    if (object->count > MAX_KEYS_WITHOUT_TABLE)
+        found = object + object->key_table[find_slot(object, key)];
+    else
+        found = search_keys(object, fdl_json_after(object), key);
+    if (!found || found == object)
+        return NULL;
+    *hint = found->count;
+    return found + 1;
 }
 
 /* Refuses a duplicate key, and gives a large object its key table. */
@@ -259,7 +265,7 @@ static bool check_keys(parse_state *self, fdl_json_value *object)
             return false;
         }
         if (slot)
-            *slot = (uint32_t)(key - object);
+            *slot = key->count;
     }
     return true;
 }
@@ -279,7 +285,7 @@ static inline const char *start_value(parse_state *self, const char *at, fdl_jso
     if (first != (c == '[' ? ']' : '}')) {
         uint32_t count = 0;
         const bool numeric = c == '[' && (first == '-' || (first >= '0' && first <= '9'));
-        if (!numeric || !(last = fdl_json_check_integer_list(at, self->end, &count)))
+        if (!numeric || !(last = self->parser->kernels->check_integer_list(at, self->end, &count)))
             return at;
         value->kind = FDL_JSON_INTEGER_LIST;
         value->count = count;
@@ -298,9 +304,11 @@ static const char *parse_value(parse_state *self, const char *at)
         if ((size_t)used + 2 > parser->capacity && !grow(self, used))
             return NULL;
         fdl_json_value *values = parser->values;
-        if (depth > 0 && values[open].kind == FDL_JSON_OBJECT &&
-            !(at = parse_key(self, at, &values[used++])))
-            return NULL;
+        if (depth > 0 && values[open].kind == FDL_JSON_OBJECT) {
+            if (!(at = parse_key(self, at, &values[used], used - open)))
+                return NULL;
+            used++;
+        }
         fdl_json_value *value = &values[used++];
         if (!(at = start_value(self, at, value)))
             return NULL;
@@ -334,22 +342,20 @@ static const char *parse_value(parse_state *self, const char *at)
     }
 }
 
-fdl_status fdl_json_parse_row(fdl_json_parser *parser, fdl_string text, fdl_error *error)
+fdl_status fdl_json_parse_row(fdl_json_parser *parser, fdl_string text, const fdl_json_value **row,
+                              fdl_error *error)
 {
+    *row = NULL;
     parse_state self = {parser, text.data, text.data + text.size, .error = error};
     const char *at = parse_value(&self, text.data);
     if (at && (next_byte(&at, self.end) || at < self.end))
-        refuse(&self, at, "expected the end of the line");
-    if (self.status == FDL_OK && parser->values->kind != FDL_JSON_OBJECT)
+        at = refuse(&self, at, "expected the end of the line");
+    if (!at)
+        return self.status;
+    if (parser->values->kind != FDL_JSON_OBJECT)
         return fdl_fail(error, FDL_ERROR_DATA, "it is not an object, such as {\"label\": 3}");
-    return self.status;
-}
-
-fdl_status fdl_json_parse_unpadded_row(fdl_json_parser *parser, fdl_string text, fdl_error *error)
-{
-    char *copy = fdl_arena_alloc(parser->scratch, text.size + FDL_JSON_PADDING + 1);
-    if (!copy)
-        return fdl_fail_memory(error);
-    memset(mempcpy(copy, text.data, text.size), 0, FDL_JSON_PADDING);
-    return fdl_json_parse_row(parser, (fdl_string){copy, text.size}, error);
+    *row = parser->values;
+    parser->capacity -= (*row)->span;
+    parser->values += (*row)->span;
+    return FDL_OK;
 }

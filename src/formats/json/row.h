@@ -10,12 +10,7 @@
 #ifndef FDL_FORMATS_JSON_ROW_H
 #define FDL_FORMATS_JSON_ROW_H
 
-#include <feedline/tensor.h>
-
-#include "core/arena.h"
-#include "formats/json/block.h"
-
-#define FDL_JSON_PADDING FDL_BLOCK_SIZE
+#include "formats/json/kernels.h"
 
 typedef enum fdl_json_kind {
     FDL_JSON_NULL,
@@ -26,8 +21,9 @@ typedef enum fdl_json_kind {
     FDL_JSON_NOT_FINITE,
     FDL_JSON_STRING,
     FDL_JSON_LIST,
-    FDL_JSON_INTEGER_LIST, /* as integers.h describes it; its elements are not in the array */
+    FDL_JSON_INTEGER_LIST, /* as kernels.h describes it; its elements are not in the array */
     FDL_JSON_OBJECT,
+    FDL_JSON_KEY,
 } fdl_json_kind;
 
 typedef struct fdl_json_value {
@@ -37,29 +33,28 @@ typedef struct fdl_json_value {
         const uint32_t *key_table; /* of an object that has many keys */
     };
     uint32_t size;   /* of the text */
-    uint32_t count;  /* of a list's elements, or of an object's keys */
+    uint32_t count;  /* of elements or keys; for a key, its distance from its object */
     uint32_t span;   /* the places in the array that the value takes, with all that it contains */
     uint8_t kind;    /* an fdl_json_kind */
     uint8_t escapes; /* an fdl_escapes: what a string or a key was written with */
 } fdl_json_value;
 
-/* Holds the values of one row at a time. Zero it, and set `scratch`. Set `capacity` to 0 whenever
- * that arena is reset. */
+/* Zero it, and set the first two members. Do so again whenever `scratch` is reset. */
 typedef struct fdl_json_parser {
+    const fdl_json_kernels *kernels;
     fdl_arena *scratch;
-    fdl_json_value *values; /* the first is the row */
+    fdl_json_value *values; /* room for the next row */
     size_t capacity;
 } fdl_json_parser;
 
-/* `text` must be one JSON object in UTF-8. FDL_JSON_PADDING bytes after it must be readable, and
- * may have any contents. */
-fdl_status fdl_json_parse_row(fdl_json_parser *parser, fdl_string text, fdl_error *error);
+/* `text` must be one JSON object in UTF-8, and padded. `*row` lies in the parser's `scratch`, and
+ * is NULL on failure. */
+fdl_status fdl_json_parse_row(fdl_json_parser *parser, fdl_string text, const fdl_json_value **row,
+                              fdl_error *error);
 
-/* The same for a text with no padding, which is copied. */
-fdl_status fdl_json_parse_unpadded_row(fdl_json_parser *parser, fdl_string text, fdl_error *error);
-
-/* Returns the value of a key, or NULL if there is no such key or `object` is not an object. */
-const fdl_json_value *fdl_json_find(const fdl_json_value *object, fdl_string key);
+/* Returns the value of a key, or NULL if there is no such key or `object` is not an object. `*hint`
+ * remembers where the key was found, and is tried first in the next call. It may start as 0. */
+const fdl_json_value *fdl_json_find(const fdl_json_value *object, fdl_string key, uint32_t *hint);
 
 static inline fdl_string fdl_json_text(const fdl_json_value *value)
 {
