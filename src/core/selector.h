@@ -47,6 +47,9 @@ typedef struct fdl_selector {
         *previous; /* the selector whose positions it maps to; NULL in a source or a join */
     /* Takes the place of the descriptor's `execute`, for a selector that also changes the pass. */
     void (*map)(const fdl_operator *op, fdl_lookup *lookup);
+    /* The descriptor's `execute` for many positions, in place; may be NULL. */
+    void (*execute_many)(const fdl_operator *op, const void *tasks, int64_t *positions,
+                         int64_t count);
     bool shuffles;        /* it only reorders */
     bool keeps_order;     /* its positions rise with its input's, and are the same in every pass */
     bool removes_repeats; /* it takes each record at most once, even if its input repeats records */

@@ -34,6 +34,23 @@ START_TEST(every_size_is_permuted)
 }
 END_TEST
 
+START_TEST(many_at_once_go_where_each_goes_alone)
+{
+    const int64_t counts[] = {1, 128, 129, 700, 1024, 1025, 60000, (1L << 40) + 3, 1L << 62};
+    int64_t positions[700];
+    for (int isa = FDL_ISA_C; isa <= (int)fdl_cpu_isa(); isa++) {
+        for (size_t i = 0; i < FDL_LENGTH(counts); i++) {
+            const int64_t count = counts[i], taken = FDL_MIN(count, 700 - 83 * (int64_t)i);
+            for (int64_t at = 0; at < taken; at++)
+                positions[at] = count - 1 - at;
+            fdl_permute_many(key_of(count), count, positions, taken, isa);
+            for (int64_t at = 0; at < taken; at++)
+                ck_assert_int_eq(positions[at], fdl_permute(key_of(count), count, count - 1 - at));
+        }
+    }
+}
+END_TEST
+
 /* Fails if Pearson's statistic is more than five deviations from what equal chances give. */
 static void assert_uniform(const int *counts, int cells)
 {
@@ -85,6 +102,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_size_is_permuted);
+    tcase_add_test(tests, many_at_once_go_where_each_goes_alone);
     tcase_add_test(tests, all_orders_of_a_tiny_set_are_equally_likely);
     tcase_add_test(tests, neighbours_land_independently);
 }

@@ -127,3 +127,21 @@ size_t fdl_chunk_measure(fdl_chunk *chunk)
     }
     return bytes;
 }
+
+bool fdl_claim_find_tickets(const fdl_claim *claim, fdl_resolver *resolver,
+                            const fdl_sampler *sampler, int64_t first, int64_t count,
+                            int64_t *records, fdl_ticket *tickets)
+{
+    if (claim->from || claim->replay)
+        return false;
+    const fdl_schedule *schedule = fdl_sampler_schedule(sampler, claim->to->pass);
+    const int64_t slot = claim->first + first;
+    /* Empty slots come only at the end of a rank's last steps. Before those, slots are positions.
+     */
+    if (schedule->size &&
+        fdl_sampler_position(sampler, schedule, slot + count - 1) != slot + count - 1)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        records[i] = slot + i;
+    return fdl_resolve_positions(resolver, sampler->top, claim->to->pass, records, count, tickets);
+}

@@ -117,6 +117,12 @@ static inline void fdl_claim_origin(const fdl_claim *claim, int sampler, int64_t
                             : (fdl_origin){claim->to->pass, claim->first + number, sampler};
 }
 
+/* Finds the records and the tickets of `count` samples from `first` on. Returns false
+ * if they must be found one by one, as for an empty slot; see fdl_resolve_positions(). */
+bool fdl_claim_find_tickets(const fdl_claim *claim, fdl_resolver *resolver,
+                            const fdl_sampler *sampler, int64_t first, int64_t count,
+                            int64_t *records, fdl_ticket *tickets);
+
 /* The input item of a claim's sample `number`; NULL if the claim has no `from`. */
 static inline fdl_item *fdl_claim_input(const fdl_claim *claim, int64_t number)
 {

@@ -4,6 +4,10 @@
 #include "engine/run/read_ahead.h"
 #include "engine/run/row_group.h"
 
+enum {
+    FOUND_TICKETS = 128,
+};
+
 /* Where the next result goes in the output chunk. */
 typedef struct cursor {
     int64_t item, row;
@@ -108,18 +112,42 @@ static void prefetch_from_cache(const fdl_claim *claim, fdl_worker *worker)
     }
 }
 
+/* The tickets of a claim's next samples, which are quicker to find together. */
+typedef struct found_tickets {
+    int64_t end;
+    bool are_known;
+    fdl_ticket tickets[FOUND_TICKETS]; /* by the sample's number, modulo their count */
+} found_tickets;
+
+/* Gives the item its ticket. The next record is in the CPU's cache by the time that it is read. */
+static inline void locate(const fdl_claim *claim, fdl_worker *worker, const fdl_operator *source,
+                          found_tickets *found, int64_t number, fdl_item *item)
+{
+    if (number == found->end) {
+        int64_t records[FOUND_TICKETS];
+        found->end = FDL_MIN(number + FOUND_TICKETS, claim->count);
+        found->are_known =
+            !worker->visited.is_visited &&
+            fdl_claim_find_tickets(claim, worker->resolver, worker->stage->sampler, number,
+                                   found->end - number, records, found->tickets);
+    }
+    if (!found->are_known) {
+        fdl_worker_locate(worker, item);
+        return;
+    }
+    const fdl_ticket *ticket = &found->tickets[(uint64_t)number % FOUND_TICKETS];
+    item->ticket = *ticket;
+    if (source->descriptor->prefetch && number + 1 < found->end)
+        source->descriptor->prefetch(source->state, ticket[1].record);
+}
+
 /* `has_inputs` is a constant, so that the compiler makes a lean loop for each case. */
 static inline __attribute__((always_inline)) int64_t
 run_samples(const fdl_claim *claim, fdl_worker *worker, bool has_inputs)
 {
-    /* With one source, a position resolves to just one ticket. So the next ticket can be found one
-     * sample early, and its record is in the CPU's cache by the time that it is read. */
     const fdl_operator *source = &worker->plan->run.operators[worker->stage->first_operator];
-    const bool prefetches =
-        !has_inputs && source->descriptor->prefetch && !worker->stage->branching && !claim->replay;
-    const int64_t prefetch_end = prefetches ? claim->count - 1 : 0;
-    bool next_is_known = false;
-    fdl_ticket next;
+    found_tickets found;
+    found.end = 0;
     cursor at = {0, claim->first_row};
     const int64_t count = claim->count, timed = count / 2;
     int64_t read_end = !has_inputs && worker->reads_ahead ? 0 : count;
@@ -129,16 +157,8 @@ run_samples(const fdl_claim *claim, fdl_worker *worker, bool has_inputs)
         fdl_item *input = has_inputs ? fdl_chunk_item(claim->from, claim->first + i) : NULL;
         fdl_item *item =
             has_inputs ? begin_input(claim, worker, &at, input) : begin_slot(claim, worker, &at, i);
-        if (next_is_known)
-            item->ticket = next;
-        else if (!has_inputs)
-            fdl_worker_locate(worker, item);
-        next_is_known =
-            i < prefetch_end &&
-            fdl_worker_find_ticket(worker, &(fdl_origin){claim->to->pass, claim->first + i + 1},
-                                   source->node.branch, &next);
-        if (next_is_known)
-            source->descriptor->prefetch(source->state, next.record);
+        if (!has_inputs)
+            locate(claim, worker, source, &found, i, item);
         fdl_worker_process(worker, item, i == timed);
         if (has_inputs)
             fdl_item_drop_values(input);

@@ -10,7 +10,7 @@ bool fdl_stage_reads_ahead(const fdl_plan *plan, const fdl_stage_plan *stage)
 {
     for (int i = stage->first_run; stage->sampler && i < stage->end_run; i++) {
         const fdl_operator *op = plan->runs[i];
-        if (op->as_source && op->as_source->functions->read_ahead)
+        if (op->as_source && op->as_source->read_ahead_size > 0)
             return true;
     }
     return false;
@@ -29,20 +29,53 @@ static size_t read_ahead_size(const fdl_operator *op)
     return source && source->prefetch_distance == 0 ? (size_t)source->read_ahead_size : 0;
 }
 
-/* Adds the records of the position that the resolver found last. */
-static void add_records(record_list *list, const fdl_worker *worker)
+static void add_record(record_list *list, const fdl_operator *op, int64_t record)
+{
+    const size_t size = read_ahead_size(op);
+    if (size == 0 || list->count == MAX_RECORDS || fdl_operator_is_cached(op, record))
+        return;
+    list->records[list->count++] = (fdl_ready_record){record, NULL, op->id};
+    list->bytes += size;
+}
+
+/* These two functions list the records from sample `first` on, and return where they stopped. */
+static int64_t list_one_source(record_list *list, fdl_worker *worker, const fdl_claim *claim,
+                               int64_t first)
+{
+    const fdl_operator *source = worker->plan->runs[worker->stage->first_run];
+    const size_t size = read_ahead_size(source);
+    if (size == 0)
+        return claim->count;
+    const int64_t count =
+        FDL_MIN(claim->count - first, (int64_t)FDL_MIN(MAX_BYTES / size, MAX_RECORDS));
+    int64_t records[MAX_RECORDS];
+    fdl_ticket tickets[MAX_RECORDS];
+    if (!fdl_claim_find_tickets(claim, worker->resolver, worker->stage->sampler, first, count,
+                                records, tickets))
+        return first;
+    for (int64_t i = 0; i < count; i++)
+        add_record(list, source, records[i]);
+    return first + count;
+}
+
+static int64_t list_by_sample(record_list *list, fdl_worker *worker, const fdl_claim *claim,
+                              int64_t first)
 {
     const fdl_resolver *resolver = worker->resolver;
-    for (int i = 0; i < resolver->branch_count && list->count < MAX_RECORDS; i++) {
-        const int id = resolver->branches[i];
-        const fdl_operator *op = &worker->plan->run.operators[id];
-        const fdl_ticket *ticket = fdl_resolver_ticket(resolver, id);
-        const size_t size = ticket->source == id ? read_ahead_size(op) : 0;
-        if (size == 0 || fdl_operator_is_cached(op, ticket->record))
+    int64_t end = first;
+    for (; end < claim->count && list->count < MAX_RECORDS && list->bytes < MAX_BYTES; end++) {
+        fdl_origin origin;
+        fdl_claim_origin(claim, worker->sampler, end, &origin);
+        if (!fdl_worker_find_ticket(worker, &origin, worker->stage->sampler->top->node.branch,
+                                    &(fdl_ticket){0}))
             continue;
-        list->records[list->count++] = (fdl_ready_record){ticket->record, NULL, id};
-        list->bytes += size;
+        for (int i = 0; i < resolver->branch_count; i++) {
+            const int id = resolver->branches[i];
+            add_record(list, &worker->plan->run.operators[id],
+                       fdl_resolver_ticket(resolver, id)->record);
+        }
     }
+    return end;
 }
 
 /* Reads all the records that have the same source as the record at `first`. */
@@ -71,24 +104,17 @@ static void read_source(fdl_worker *worker, const record_list *list, int first, 
 
 int64_t fdl_read_ahead(fdl_worker *worker, const fdl_claim *claim, int64_t first)
 {
-    const fdl_stage_plan *stage = worker->stage;
     worker->sample.ready = worker->sample.ready_end = NULL;
-    if (claim->count - first < MIN_SAMPLES ||
-        (!stage->branching && read_ahead_size(worker->plan->runs[stage->first_run]) == 0))
+    if (claim->count - first < MIN_SAMPLES)
         return claim->count;
     fdl_arena_reset(&worker->read_ahead);
     record_list list = {fdl_arena_alloc(&worker->read_ahead, MAX_RECORDS * sizeof *list.records)};
     if (!list.records)
         return claim->count;
 
-    int64_t end = first;
-    for (; end < claim->count && list.count < MAX_RECORDS && list.bytes < MAX_BYTES; end++) {
-        fdl_origin origin;
-        fdl_claim_origin(claim, worker->sampler, end, &origin);
-        if (fdl_worker_find_ticket(worker, &origin, stage->sampler->top->node.branch,
-                                   &(fdl_ticket){0}))
-            add_records(&list, worker);
-    }
+    int64_t end = worker->stage->branching ? first : list_one_source(&list, worker, claim, first);
+    if (end == first)
+        end = list_by_sample(&list, worker, claim, first);
     /* One sample of each claim is timed, and gets its share of the time. */
     const bool timed = first <= claim->count / 2 && claim->count / 2 < end;
     bool done[MAX_RECORDS] = {false};

@@ -151,17 +151,6 @@ static bool gets_sample(fdl_worker *worker, const fdl_claim *claim, int64_t numb
     return ticket->source >= 0 && !fdl_operator_is_cached(op, ticket->record);
 }
 
-/* Whether the samples are simply neighbouring records of the source, and each gets a row. */
-static bool are_in_stored_order(const fdl_worker *worker, const fdl_claim *claim,
-                                const fdl_operator *op)
-{
-    const fdl_sampler *sampler = worker->stage->sampler;
-    if (fdl_stage_reads_stream(worker->stage))
-        return true;
-    return !claim->from && !claim->replay && sampler->top->last_selector == op && op->as_source &&
-           !op->planned.cached_by && fdl_sampler_schedule(sampler, claim->to->pass)->size == 0;
-}
-
 /* Gives a row to each sample that `op` gets. False when out of memory. */
 static bool make_rows(fdl_worker *worker, const fdl_claim *claim, const fdl_operator *op)
 {
@@ -189,12 +178,16 @@ static bool make_rows(fdl_worker *worker, const fdl_claim *claim, const fdl_oper
         return false;
 
     int64_t row = 0;
-    if (are_in_stored_order(worker, claim, op)) {
-        const int64_t pass = claim->to->pass, first = claim->first + group->first;
-        for (const int source = op->id; row < (int64_t)count; row++) {
+    if (fdl_stage_reads_stream(worker->stage)) {
+        for (const int64_t first = claim->first + group->first; row < group->count; row++) {
             indices[row] = first + row;
-            tickets[row] = (fdl_ticket){pass, first + row, .source = source};
+            tickets[row] = (fdl_ticket){claim->to->pass, first + row, .source = op->id};
         }
+        group->row_of_sample = NULL;
+    } else if (!op->planned.cached_by &&
+               fdl_claim_find_tickets(claim, worker->resolver, worker->stage->sampler, group->first,
+                                      group->count, indices, tickets)) {
+        row = group->count;
         group->row_of_sample = NULL;
     }
     for (int64_t i = 0; group->row_of_sample && i < (int64_t)count; i++) {

@@ -147,10 +147,19 @@ static inline void salt_copies(const fdl_operator *selector, fdl_lookup *lookup)
     }
 }
 
+static inline fdl_status find_tasks(fdl_resolver *resolver, const fdl_operator *selector,
+                                    int64_t pass, const void **tasks, fdl_error *error)
+{
+    fdl_task_list *const *list = &resolver->lists[selector->id - resolver->first];
+    if (selector->descriptor->pre && (!*list || (*list)->pass != pass))
+        FDL_TRY(switch_list(resolver, selector, pass, error));
+    *tasks = *list ? (*list)->tasks : NULL;
+    return FDL_OK;
+}
+
 static inline fdl_status step(fdl_resolver *resolver, const fdl_operator *selector,
                               fdl_lookup *lookup, fdl_error *error)
 {
-    const fdl_descriptor *descriptor = selector->descriptor;
     salt_copies(selector, lookup);
     resolver->failed = selector;
     if (selector->as_selector->map) {
@@ -158,11 +167,9 @@ static inline fdl_status step(fdl_resolver *resolver, const fdl_operator *select
         return check_limit(lookup, error);
     }
 
-    fdl_task_list *const *list = &resolver->lists[selector->id - resolver->first];
-    if (descriptor->pre && (!*list || (*list)->pass != lookup->pass))
-        FDL_TRY(switch_list(resolver, selector, lookup->pass, error));
-    lookup->position =
-        descriptor->execute(selector->state, *list ? (*list)->tasks : NULL, lookup->position);
+    const void *tasks = NULL;
+    FDL_TRY(find_tasks(resolver, selector, lookup->pass, &tasks, error));
+    lookup->position = selector->descriptor->execute(selector->state, tasks, lookup->position);
     const int64_t count = selector->as_selector->previous->length;
     if (lookup->position < 0 || lookup->position >= count)
         return fdl_fail(error, FDL_ERROR_USAGE, "it chose position %" PRId64 " of %" PRId64,
@@ -261,4 +268,46 @@ fdl_status fdl_resolve_position(fdl_resolver *resolver, const fdl_operator *op, 
     resolver->resolved = op;
     resolver->branch_count = 0;
     return look_up(resolver, op, lookup, error);
+}
+
+/* The tickets hold the rest of each position's lookup. */
+static bool step_many(fdl_resolver *resolver, const fdl_operator *selector, int64_t *positions,
+                      int64_t count, fdl_ticket *tickets, bool *one_pass)
+{
+    fdl_error ignored;
+    if (selector->as_selector->execute_many && *one_pass) {
+        const void *tasks = NULL;
+        if (find_tasks(resolver, selector, tickets->pass, &tasks, &ignored) != FDL_OK)
+            return false;
+        selector->as_selector->execute_many(selector, tasks, positions, count);
+        return true;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        fdl_ticket *ticket = &tickets[i];
+        fdl_lookup lookup = {ticket->pass, positions[i], ticket->salt, ticket->padding};
+        if (step(resolver, selector, &lookup, &ignored) != FDL_OK)
+            return false;
+        positions[i] = lookup.position;
+        *ticket = (fdl_ticket){lookup.pass, 0, lookup.salt, ticket->source, lookup.padding};
+        *one_pass &= lookup.pass == tickets->pass;
+    }
+    return true;
+}
+
+bool fdl_resolve_positions(fdl_resolver *resolver, const fdl_operator *op, int64_t pass,
+                           int64_t *positions, int64_t count, fdl_ticket *tickets)
+{
+    if (op->node.first < op->node.branch)
+        return false;
+    const fdl_ticket common = {pass, .source = op->node.branch};
+    for (int64_t i = 0; i < count; i++)
+        tickets[i] = common;
+    bool one_pass = true;
+    for (op = op->last_selector; op->as_selector->previous; op = op->as_selector->previous) {
+        if (!step_many(resolver, op, positions, count, tickets, &one_pass))
+            return false;
+    }
+    for (int64_t i = 0; i < count; i++)
+        tickets[i].record = positions[i];
+    return true;
 }

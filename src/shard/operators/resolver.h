@@ -41,6 +41,12 @@ static inline fdl_ticket *fdl_resolver_ticket(const fdl_resolver *resolver, int 
 fdl_status fdl_resolve_position(fdl_resolver *resolver, const fdl_operator *op, fdl_lookup *lookup,
                                 fdl_error *error);
 
+/* Sets the tickets of many positions of `op` at once, and turns `positions` into their records. The
+ * resolver's own tickets do not change. Returns false if the positions must be resolved one by one,
+ * because of a join or an error. */
+bool fdl_resolve_positions(fdl_resolver *resolver, const fdl_operator *op, int64_t pass,
+                           int64_t *positions, int64_t count, fdl_ticket *tickets);
+
 /* Maps the lookup through one selector that is neither a source nor a join. */
 fdl_status fdl_resolver_step(fdl_resolver *resolver, const fdl_operator *selector,
                              fdl_lookup *lookup, fdl_error *error);

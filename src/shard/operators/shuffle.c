@@ -78,6 +78,13 @@ static int64_t execute(const void *state, const void *list, int64_t position)
     return shard_start(order->ends, shard) + position - shard_start(order->new_ends, place);
 }
 
+static void execute_globally(const fdl_operator *op, const void *list, int64_t *positions,
+                             int64_t count)
+{
+    const tasks *order = list;
+    fdl_permute_many(order->key, order->count, positions, count, op->run->isa);
+}
+
 static void post(void *list)
 {
     free(((tasks *)list)->new_ends);
@@ -89,8 +96,10 @@ static fdl_status open_shuffle(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_order_require_no_units(op, error));
     op->as_selector->shuffles = true;
     op->as_selector->variation = self->reshuffle ? FDL_BY_PASS : FDL_BY_SEED;
-    if (self->mode == GLOBAL)
+    if (self->mode == GLOBAL) {
+        op->as_selector->execute_many = execute_globally;
         return FDL_OK;
+    }
 
     const fdl_pass input = fdl_operator_input(op);
     if (!input.shard_ends)
