@@ -1,9 +1,12 @@
 #include "core/memory.h"
 
+#include <feedline/iterator.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/base.h"
 #include "core/cgroup.h"
+#include "core/error.h"
 
 enum {
     MAX_DEFAULT_BUDGET = 1 << 30,
@@ -31,4 +34,14 @@ size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_
 {
     const size_t fraction = op->run->memory_share / use / op->node.same_kind_count;
     return FDL_MIN(usual, fraction);
+}
+
+fdl_status fdl_memory_parse_size(const char *name, const char *text, size_t *size, fdl_error *error)
+{
+    if (!text)
+        return FDL_OK;
+    *size = 0;
+    if (strcmp(text, "0") == 0 || fdl_parse_size(text, size, error) == FDL_OK)
+        return FDL_OK;
+    return fdl_fail_within(error, FDL_ERROR_USAGE, "%s: ", name);
 }

@@ -12,8 +12,11 @@
 typedef enum fdl_memory_use {
     FDL_MEMORY_FOR_CACHES = 4,
     FDL_MEMORY_FOR_BUDGET = 8,
-    FDL_MEMORY_FOR_SHARDS = 16,
+    FDL_MEMORY_FOR_RECORDS = 16, /* for `shards`, and again for `npy` */
 } fdl_memory_use;
+
+/* How much of its records a source usually keeps in memory. */
+#define FDL_USUAL_KEPT_SIZE ((size_t)256 << 20)
 
 /* The host's memory or the cgroups' limit, whichever is less, divided among the host's ranks. */
 size_t fdl_memory_share(int ranks);
@@ -24,5 +27,9 @@ size_t fdl_memory_default_budget(size_t share);
 /* `usual`, or less if the operators of this kind in the pipeline would together take more than
  * their fraction. */
 size_t fdl_memory_default_size(const fdl_operator *op, fdl_memory_use use, size_t usual);
+
+/* Parses the parameter `name`, a size that may be 0. Leaves `*size` as it is if `text` is NULL. */
+fdl_status fdl_memory_parse_size(const char *name, const char *text, size_t *size,
+                                 fdl_error *error);
 
 #endif

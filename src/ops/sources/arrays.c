@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/data_hash.h"
 #include "core/error.h"
-#include "core/sample.h"
 #include "ops/sources/copy_rows.h"
 
 enum {
@@ -98,8 +98,7 @@ fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *e
         if (to)
             fdl_copy_rows(to, column->data, column->size, indices, count);
         if (to && column->holds_strings)
-            fdl_write_strings(chunk, column->id, to,
-                              count * (int64_t)(column->size / sizeof(fdl_string)));
+            fdl_columns_lend_strings(chunk, column->id, NULL, to);
     }
     return FDL_OK;
 }

@@ -18,7 +18,4 @@ static inline void fdl_prefetch_row(const char *row, size_t size)
 /* Copies the rows with these indices out of a dense array, whose rows have `size` bytes. */
 void fdl_copy_rows(void *to, const char *array, size_t size, const int64_t *indices, int64_t count);
 
-/* Writes a column of strings in which no length varies. The strings need no zero bytes. */
-void fdl_write_strings(fdl_columns *chunk, int column, const fdl_string *strings, int64_t count);
-
 #endif

@@ -14,10 +14,6 @@
 #include "shard/format/prefetcher.h"
 #include "shard/format/read_many.h"
 
-enum {
-    DEFAULT_CACHE_SIZE = 256 << 20,
-};
-
 typedef struct shards {
     fdl_list path;
     bool all_splits;
@@ -32,18 +28,6 @@ typedef struct shards {
     atomic_bool remote_started;
     bool skips_payloads; /* no column in the records' payloads is needed */
 } shards;
-
-/* Leaves `size` as it is if the parameter was not given. */
-static fdl_status parse_size_param(const char *name, const char *text, size_t *size,
-                                   fdl_error *error)
-{
-    if (!text)
-        return FDL_OK;
-    *size = 0;
-    if (strcmp(text, "0") == 0 || fdl_parse_size(text, size, error) == FDL_OK)
-        return FDL_OK;
-    return fdl_fail_within(error, FDL_ERROR_USAGE, "%s: ", name);
-}
 
 static fdl_status declare_columns(shards *self, fdl_operator *op, fdl_error *error)
 {
@@ -124,10 +108,10 @@ static fdl_status open_remote(fdl_reader *reader, fdl_operator *op, fdl_error *e
 static fdl_status open_shards(void *state, fdl_operator *op, fdl_error *error)
 {
     shards *self = state;
-    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_SHARDS, DEFAULT_CACHE_SIZE);
+    size_t record_memory = fdl_memory_default_size(op, FDL_MEMORY_FOR_RECORDS, FDL_USUAL_KEPT_SIZE);
     size_t table_memory = record_memory; /* only one of the two is used */
-    FDL_TRY(parse_size_param("keep_records", self->keep_records, &record_memory, error));
-    FDL_TRY(parse_size_param("keep_tables", self->keep_tables, &table_memory, error));
+    FDL_TRY(fdl_memory_parse_size("keep_records", self->keep_records, &record_memory, error));
+    FDL_TRY(fdl_memory_parse_size("keep_tables", self->keep_tables, &table_memory, error));
     fdl_reader *reader = &self->reader;
     FDL_TRY(fdl_paths_expand(&self->path, NULL, &self->folders, error));
     if (!self->all_splits)

@@ -4,6 +4,8 @@ sources += files(
   'lmdb.c',
   'mindrecord.c',
   'npy.c',
+  'npy_kept.c',
+  'npy_rows.c',
   'parts.c',
   'recognise.c',
   'source.c',

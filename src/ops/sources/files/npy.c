@@ -1,22 +1,25 @@
 /* The source `npy`, which reads each row of a NumPy file as one record. */
-#include "formats/npy.h"
-
 #include <string.h>
 #include <unistr.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/error.h"
-#include "ops/sources/files/source.h"
+#include "core/memory.h"
+#include "ops/sources/copy_rows.h"
+#include "ops/sources/files/npy_kept.h"
+#include "ops/sources/files/npy_rows.h"
+
+enum {
+    CHECKED_EVERY = 256, /* of the kept rows that are read one by one */
+};
 
 typedef struct npy {
     fdl_file_source source;
-    const char *column;
-} npy;
+    const char *column, *keep_records;
 
-static const fdl_npy *header_of(const fdl_record_file *file)
-{
-    return (const fdl_npy *)file->index.metadata.data;
-}
+    fdl_npy_kept kept;
+} npy;
 
 static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index *index,
                            fdl_error *error)
@@ -39,27 +42,6 @@ static const fdl_format format = {
     .scan = scan_npy,
 };
 
-/* In Fortran order, the elements of a row are not contiguous, so each needs a separate read. */
-static fdl_status gather_row(const fdl_npy *header, fdl_read_context *context, char **row,
-                             fdl_error *error)
-{
-    const int64_t size = header->element_size;
-    *row = fdl_arena_alloc(context->scratch, (size_t)context->extent.size);
-    if (!*row)
-        return fdl_fail_memory(error);
-    for (int64_t element = 0; element < context->extent.size / size; element++) {
-        int64_t position = 0, rest = element;
-        for (int i = header->ndim - 1; i > 0; i--) {
-            position = position * header->shape[i] + rest % header->shape[i];
-            rest /= header->shape[i];
-        }
-        position = position * header->shape[0] + context->number;
-        FDL_TRY(fdl_read_into(context, (fdl_extent){header->offset + position * size, size},
-                              *row + element * size, error));
-    }
-    return FDL_OK;
-}
-
 static fdl_status decode_string(const fdl_npy *header, char *stored, fdl_arena *scratch,
                                 fdl_string *string, fdl_error *error)
 {
@@ -80,18 +62,20 @@ static fdl_status decode_string(const fdl_npy *header, char *stored, fdl_arena *
     return FDL_OK;
 }
 
+/* One row lies in one file, so the other files' headers do not matter. */
 static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
-    const fdl_npy *header = header_of(context->file);
+    const fdl_record_files *files = context->files;
+    const fdl_npy *header = fdl_npy_header_of(context->file);
     const int64_t count = context->extent.size / header->element_size;
-    char *row = NULL;
-    FDL_TRY(header->fortran_order ? gather_row(header, context, &row, error)
-                                  : fdl_read_bytes(context, context->extent, &row, error));
-    fdl_npy_swap(header, row, (size_t)context->extent.size);
+    const int64_t record =
+        files->ends[context->file - files->files] - context->file->index.count + context->number;
+    char *row = fdl_arena_alloc(context->scratch, (size_t)context->extent.size);
+    if (!row)
+        return fdl_fail_memory(error);
+    FDL_TRY(fdl_npy_read_rows(context, &record, 1, row, &(int64_t){0}, error));
     memcpy(context->values->shape, header->shape + 1, sizeof context->values->shape);
     context->values->data = row;
-    for (int64_t i = 0; header->dtype == FDL_BOOL && i < count; i++)
-        row[i] = (char)(row[i] != 0);
     if (!fdl_dtype_is_string(header->dtype))
         return FDL_OK;
 
@@ -105,16 +89,103 @@ static fdl_status read_row(const void *state, fdl_read_context *context, fdl_err
     return FDL_OK;
 }
 
+static fdl_status run_npy(void *state, fdl_sample *sample, fdl_error *error)
+{
+    npy *self = state;
+    const int64_t record = sample->ticket.record;
+    if (fdl_npy_kept_rows(&self->kept) && record % CHECKED_EVERY == 0)
+        fdl_npy_kept_check(&self->kept, record);
+    const char *rows = fdl_npy_kept_rows(&self->kept);
+    if (rows) {
+        fdl_sample_lend(sample, self->source.first_column, rows + record * self->kept.row_size,
+                        NULL);
+        return FDL_OK;
+    }
+    /* Rows in C's order are read ahead, which costs little beside the work on each sample. */
+    const fdl_npy *header = fdl_npy_header_of(self->source.files.files);
+    if (header->fortran_order)
+        fdl_npy_kept_advance(&self->kept, self->kept.row_size / header->element_size);
+    return fdl_file_source_run(state, sample, error);
+}
+
+static fdl_status run_npy_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    npy *self = state;
+    const int column = self->source.first_column;
+    if (!fdl_columns_needs(chunk, column))
+        return FDL_OK;
+    char *to = fdl_columns_write(chunk, column, NULL);
+    if (!to)
+        return chunk->sample->failure;
+    if (fdl_npy_kept_rows(&self->kept))
+        fdl_npy_kept_check(&self->kept, chunk->indices[0]);
+    const char *rows = fdl_npy_kept_rows(&self->kept);
+    if (rows) {
+        fdl_copy_rows(to, rows, (size_t)self->kept.row_size, chunk->indices, chunk->count);
+        return FDL_OK;
+    }
+    fdl_read_context context = {&self->source.files, .scratch = chunk->arena,
+                                .sample = chunk->sample, .gate = &self->source.prefetch_gate};
+    int64_t part_count = 0;
+    FDL_TRY(fdl_npy_read_rows(&context, chunk->indices, chunk->count, to, &part_count, error));
+    fdl_npy_kept_advance(&self->kept, part_count);
+    return FDL_OK;
+}
+
+/* Whether the rows of all files are numbers that are stored in the same way. */
+static bool is_one_array(const fdl_record_files *files, const fdl_column *column)
+{
+    const fdl_npy *first = fdl_npy_header_of(files->files);
+    for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
+        const fdl_npy *header = fdl_npy_header_of(file);
+        if (header->fortran_order != first->fortran_order ||
+            header->big_endian != first->big_endian)
+            return false;
+    }
+    return !fdl_dtype_is_string(column->dtype) && fdl_column_varying(column) == 0;
+}
+
+/* Rows that may have to come from a server are read one by one. */
+static fdl_status choose_reads(npy *self, const fdl_column *column, fdl_operator *op,
+                               fdl_error *error)
+{
+    const fdl_record_files *files = &self->source.files;
+    const bool in_fortran_order = fdl_npy_header_of(files->files)->fortran_order;
+    size_t limit = fdl_memory_default_size(op, FDL_MEMORY_FOR_RECORDS,
+                                           in_fortran_order ? SIZE_MAX : FDL_USUAL_KEPT_SIZE);
+    FDL_TRY(fdl_memory_parse_size("keep_records", self->keep_records, &limit, error));
+    if (is_one_array(files, column) && !files->client && !files->exceed_cache)
+        FDL_TRY(fdl_npy_kept_open(&self->kept, files, limit, error));
+    else
+        op->chunks.run = NULL;
+    for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
+        if (!fdl_npy_header_of(file)->fortran_order)
+            continue;
+        op->as_source->read_ahead_size = 0;
+        if (!self->kept.memory)
+            op->report.advice =
+                "its rows are scattered in Fortran's order; save numpy.ascontiguousarray()";
+    }
+    return FDL_OK;
+}
+
+static void close_npy(void *state)
+{
+    npy *self = state;
+    fdl_npy_kept_close(&self->kept);
+    fdl_file_source_close(&self->source);
+}
+
 static fdl_status open_npy(void *state, fdl_operator *op, fdl_error *error)
 {
     npy *self = state;
     FDL_TRY(fdl_file_source_open(&self->source, &format, read_row, op, error));
     const fdl_record_files *files = &self->source.files;
-    const fdl_npy *first = header_of(files->files);
+    const fdl_npy *first = fdl_npy_header_of(files->files);
     fdl_column column = {self->column, first->dtype, first->ndim - 1};
     memcpy(column.shape, first->shape + 1, sizeof column.shape);
     for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
-        const fdl_npy *header = header_of(file);
+        const fdl_npy *header = fdl_npy_header_of(file);
         if (header->dtype != first->dtype || header->ndim != first->ndim)
             return fdl_fail(error, FDL_ERROR_DATA, "the rows of %s are %s, but those of %s are %s",
                             file->path,
@@ -124,10 +195,8 @@ static fdl_status open_npy(void *state, fdl_operator *op, fdl_error *error)
         for (int i = 0; i < column.ndim; i++)
             column.shape[i] =
                 column.shape[i] == header->shape[i + 1] ? column.shape[i] : FDL_VARIES;
-        if (header->fortran_order)
-            op->report.advice =
-                "its rows are scattered in Fortran's order; save numpy.ascontiguousarray()";
     }
+    FDL_TRY(choose_reads(self, &column, op, error));
     return fdl_file_source_declare(&self->source, &column, op, error);
 }
 
@@ -139,11 +208,17 @@ const fdl_descriptor fdl_npy_op = {
         (const fdl_param[]){
             {FDL_FILES_PARAM, .help = "The files, or their folder."},
             {FDL_PARAM(npy, column, TEXT), .fallback = "data", .help = "The name of the column."},
+            {FDL_PARAM(npy, keep_records, TEXT), .not_in_state = true,
+             .help = "Shuffled rows of numbers that fit in this much memory are kept there. With "
+                     "0, every epoch reads the files. By default 256M, or less where this rank has "
+                     "little memory; in Fortran's order, a 16th of this rank's memory."},
             {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },
     .state_size = sizeof(npy),
     .open = open_npy,
-    .close = fdl_file_source_close,
-    FDL_FILE_SOURCE,
+    .run = run_npy,
+    .run_chunk = run_npy_chunk,
+    .close = close_npy,
+    FDL_FILE_CHUNK_SOURCE,
 };

@@ -3,10 +3,11 @@
 #include <sys/mman.h>
 
 #include "core/base.h"
+#include "core/columns.h"
 #include "core/error.h"
-#include "core/sample.h"
+#include "core/versions.h"
 #include "formats/tokens.h"
-#include "ops/sources/files/source.h"
+#include "ops/sources/files/chunk.h"
 
 enum {
     PREFETCHED_BYTES = 512, /* beyond this, the hardware prefetcher takes over */
@@ -37,9 +38,10 @@ typedef struct token_window {
 /* Each function converts a token window to int32 and returns its largest token. Tokens are read as
  * unsigned, so a negative token counts as a very large token. */
 #define DEFINE_WIDEN(type)                                                            \
-    static uint64_t widen_##type(token_window window)                                 \
+    FDL_VERSIONED uint64_t widen_##type(token_window window)                          \
     {                                                                                 \
-        const type *restrict stored = window.stored;                                  \
+        typedef type __attribute__((aligned(1))) unaligned;                           \
+        const unaligned *restrict stored = window.stored;                             \
         int32_t *restrict inputs = window.inputs, *restrict targets = window.targets; \
         type max_token = stored[window.length];                                       \
         for (int64_t i = 0; i < window.length; i++) {                                 \
@@ -54,12 +56,29 @@ DEFINE_WIDEN(uint16_t)
 DEFINE_WIDEN(uint32_t)
 DEFINE_WIDEN(uint64_t)
 
-static uint64_t widen(token_window window, int64_t token_size)
+FDL_VERSIONED uint64_t widen(token_window window, int64_t token_size)
 {
     return token_size == 1   ? widen_uint8_t(window)
            : token_size == 2 ? widen_uint16_t(window)
            : token_size == 4 ? widen_uint32_t(window)
                              : widen_uint64_t(window);
+}
+
+FDL_DEFINE_VERSIONS(uint64_t, widen, (token_window window, int64_t token_size),
+                    return widen(window, token_size))
+
+static fdl_status convert_window(const tokens *self, token_window window,
+                                 const fdl_record_file *file, int64_t number, fdl_error *error)
+{
+    const fdl_extent extent = fdl_index_at(&file->index, number);
+    const uint64_t max_token =
+        widen_versions[self->source.op->run->isa](window, extent.size - file->index.stride);
+    if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
+        return FDL_OK;
+    return fdl_fail(error, FDL_ERROR_DATA,
+                    "the window at byte %" PRId64 " has the token %" PRIu64
+                    ", which is beyond %s; is `dtype` right?",
+                    extent.offset, max_token, self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
 static char *mapped_address(const tokens *self, const fdl_read_context *context)
@@ -82,11 +101,14 @@ static void prefetch_window(const void *state, int64_t record)
 static fdl_status read_window(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const tokens *self = state;
-    char *stored = NULL;
-    if (self->map && !context->bypass_cache)
-        stored = mapped_address(self, context);
-    else
-        FDL_TRY(fdl_read_bytes(context, context->extent, &stored, error));
+    const char *stored = self->map && !context->bypass_cache
+                             ? mapped_address(self, context)
+                             : fdl_read_find_ready(context, context->extent);
+    if (!stored) {
+        char *bytes = NULL;
+        FDL_TRY(fdl_read_bytes(context, context->extent, &bytes, error));
+        stored = bytes;
+    }
 
     fdl_sample *sample = context->sample;
     const int column = self->source.first_column;
@@ -94,14 +116,31 @@ static fdl_status read_window(const void *state, fdl_read_context *context, fdl_
                                  fdl_sample_write(sample, column + 1, NULL), self->length};
     if (!window.inputs || !window.targets)
         return sample->failure;
-    const uint64_t max_token = widen(window, context->extent.size - context->file->index.stride);
-    if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
-        return FDL_OK;
-    return fdl_fail(error, FDL_ERROR_DATA,
-                    "the window at byte %" PRId64 " has the token %" PRIu64
-                    ", which is beyond %s; is `dtype` right?",
-                    context->extent.offset, max_token,
-                    self->vocab_size > 0 ? "vocab_size" : "int32");
+    return convert_window(self, window, context->file, context->number, error);
+}
+
+static fdl_status convert_windows(const void *state, fdl_columns *chunk,
+                                  const fdl_chunk_record *records, fdl_error *error)
+{
+    const tokens *self = state;
+    const int column = self->source.first_column;
+    token_window window = {NULL, fdl_columns_write(chunk, column, NULL),
+                           fdl_columns_write(chunk, column + 1, NULL), self->length};
+    if (!window.inputs || !window.targets)
+        return chunk->sample->failure;
+    for (int64_t row = 0; row < chunk->count; row++) {
+        window.stored = records[row].bytes;
+        if (convert_window(self, window, records[row].file, records[row].number, error) != FDL_OK)
+            fdl_columns_fail(chunk, row, "%s", error->message);
+        window.inputs += self->length;
+        window.targets += self->length;
+    }
+    return FDL_OK;
+}
+
+static fdl_status run_tokens_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    return fdl_file_source_parse_chunk(state, chunk, convert_windows, error);
 }
 
 static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
@@ -155,8 +194,11 @@ static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
                             dtype_sizes[self->dtype], self->vocab_size, self->trust_dtype};
     self->format = fdl_tokens_format(&self->options);
     FDL_TRY(fdl_file_source_open(&self->source, &self->format, read_window, op, error));
-    if (self->map)
+    if (self->map) {
         FDL_TRY(map_files(self, op, error));
+        op->as_source->read_ahead_size = 0;
+        op->chunks.run = NULL;
+    }
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
     FDL_TRY(fdl_file_source_declare(&self->source, &column, op, error));
     column.name = "targets";
@@ -193,6 +235,7 @@ const fdl_descriptor fdl_tokens_op = {
     .state_size = sizeof(tokens),
     .open = open_tokens,
     .run = fdl_file_source_read,
+    .run_chunk = run_tokens_chunk,
     .prefetch = prefetch_window,
     .close = close_tokens,
     .record_name = fdl_file_source_name,
