@@ -46,7 +46,7 @@ typedef struct decoding {
     int max_mcus, strip_count;
     strip strips[4];
     size_t used_values; /* of each reader's coefficients */
-    uint8_t block_components[FDL_BIT_READER_BLOCKS];
+    uint16_t dc_positions[FDL_BIT_READER_BLOCKS];
 
     uint8_t offsets[64];                /* of a block's coefficients, in stream order */
     _Alignas(64) int16_t steps[3][128]; /* the quantisation tables, laid out as a pair of blocks */
@@ -88,7 +88,7 @@ static void lay_out_block(decoding *self, int block, const strip *current, int c
         tables[i] = (uint16_t)(ac_table << FDL_CODE_BITS);
     }
     tables[-1] = (uint16_t)(dc_table << FDL_CODE_BITS);
-    self->block_components[block] = (uint8_t)current->component;
+    self->dc_positions[block] = (uint16_t)start;
 
     fdl_lane_codes *lanes = &self->readers->lanes;
     lanes->second_dc[block + 1] = dc_table % 2 ? UINT8_MAX : 0;
@@ -229,14 +229,31 @@ static bool begin_segment(decoding *self, int reader)
     return true;
 }
 
-static void transform_piece(const decoding *self, task *current, int16_t *coefficients)
+static inline int add_predictor(int16_t *dc, int predictor)
+{
+    return *dc = (int16_t)(predictor + *dc);
+}
+
+static void predict_dc(const decoding *self, task *current, int16_t *coefficients)
+{
+    const int luma_blocks = self->frame->across * self->frame->down;
+    const bool has_chroma = self->frame->components > 1;
+    const uint16_t *position = self->dc_positions;
+    int luma = current->dc[0], blue = current->dc[1], red = current->dc[2];
+    for (int mcu = 0; mcu < current->length; mcu++) {
+        for (int i = 0; i < luma_blocks; i++)
+            luma = add_predictor(&coefficients[*position++], luma);
+        if (has_chroma) {
+            blue = add_predictor(&coefficients[*position++], blue);
+            red = add_predictor(&coefficients[*position++], red);
+        }
+    }
+    memcpy(current->dc, (int[]){luma, blue, red}, sizeof current->dc);
+}
+
+static void transform_piece(const decoding *self, const task *current, int16_t *coefficients)
 {
     const fdl_seek_plan *plan = self->plan;
-    for (int block = 0; block < current->length * self->frame->mcu_blocks; block++) {
-        int16_t *dc = &coefficients[self->readers->positions[64 * (size_t)(block + 1)]];
-        int *predictor = &current->dc[self->block_components[block]];
-        *predictor = *dc = (int16_t)(*predictor + *dc);
-    }
     const int left_of_region = FDL_CLAMP(plan->mcus.x - current->column, 0, current->length);
     const int column = current->column - plan->first * plan->spacing;
     for (const strip *at = self->strips; at < self->strips + self->strip_count; at++) {
@@ -261,6 +278,7 @@ static bool finish_piece(decoding *self, int reader)
     fdl_bit_readers *readers = self->readers;
     task *current = &self->tasks[reader];
     size_t position = readers->bits[reader];
+    predict_dc(self, current, readers->coefficients[reader]);
     transform_piece(self, current, readers->coefficients[reader]);
     current->column += current->length;
     const int mcu = mcu_number(self, current);

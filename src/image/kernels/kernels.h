@@ -8,6 +8,7 @@
 struct fdl_normalize;
 struct fdl_bit_readers;
 struct fdl_taps;
+struct fdl_windows;
 
 /* The JPEG kernels may read this many values or pixels beyond either end of a row. They may also
  * write this many beyond its end. */
@@ -35,6 +36,10 @@ typedef struct fdl_kernels {
     /* `length` is a multiple of FDL_STRIP_ROWS, and so is `stride`, which counts values. */
     void (*columns_to_rows)(const fdl_strip_column *columns, size_t length, int16_t *rows,
                             size_t stride);
+
+    /* Does the work of those three for FDL_WINDOW_ROWS rows. NULL without AVX-512. */
+    void (*filter_windows)(const struct fdl_windows *windows, const uint8_t *const *rows,
+                           int16_t *to, size_t stride);
 
     /* Gives `length` bytes of one output of `taps`, from a row for each of its taps. */
     void (*filter_rows)(const struct fdl_taps *taps, int output, const int16_t *const *rows,

@@ -13,6 +13,7 @@ sources += files(
   'series.c',
   'taps.c',
   'versions.c',
+  'windows.c',
 )
 if host_machine.cpu_family() == 'x86_64'
   subdir('x86')

@@ -9,6 +9,10 @@
 
 #define FDL_MAX_CHANNELS 32
 
+/* An output this large will have left the cache before it is read. Stores that bypass the cache
+ * avoid reading it first, and leave the next image's working memory in place. */
+#define FDL_STREAMED_VALUES (32 << 10)
+
 /* Between views of equal size, channels and depth (any). Only `from` may be mirrored. */
 void fdl_pixels_copy(const fdl_kernels *kernels, const fdl_view *from, const fdl_view *to);
 

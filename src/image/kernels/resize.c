@@ -9,11 +9,15 @@
 #include "core/error.h"
 #include "image/kernels/pixels.h"
 #include "image/kernels/resize_precise.h"
+#include "image/kernels/windows.h"
 
 typedef struct passes {
     const fdl_kernels *kernels;
     fdl_taps across, down;
-    fdl_strip_column *columns, *filtered; /* a strip, before and after the pass across */
+    int strip_rows;
+    bool by_windows;
+    fdl_windows windows;
+    fdl_strip_column *columns, *filtered; /* else a strip, before and after the pass across */
     int16_t *ring;
     size_t ring_stride, ring_rows; /* the number of rows is a power of two */
     const int16_t **tap_rows;      /* the ring's rows that one output row is made from */
@@ -26,22 +30,35 @@ fdl_rect fdl_resize_source(const fdl_resize *resize)
     return (fdl_rect){columns.first, rows.first, columns.count, rows.count};
 }
 
-static bool allocate_buffers(passes *run, const fdl_view *from, const fdl_view *to,
-                             fdl_arena *scratch)
+/* `length` is that of an output row. */
+static bool prepare_across(passes *run, const fdl_view *from, size_t length, fdl_arena *scratch)
 {
-    const size_t length = fdl_view_row_size(to), tap_count = (size_t)run->down.count;
+    run->by_windows =
+        run->kernels->filter_windows && fdl_windows_choose(&run->windows, &run->across, from);
+    if (run->by_windows) {
+        run->strip_rows = FDL_WINDOW_ROWS;
+        run->ring_stride = FDL_ROUND_UP(length, FDL_WINDOW_SLACK) + FDL_WINDOW_SLACK;
+        return fdl_windows_fill(&run->windows, &run->across, scratch);
+    }
+    run->strip_rows = FDL_STRIP_ROWS;
     run->ring_stride = FDL_ROUND_UP(length, FDL_STRIP_ROWS);
-    run->ring_rows = FDL_STRIP_ROWS;
-    while (run->ring_rows < tap_count + FDL_STRIP_ROWS - 1)
-        run->ring_rows *= 2;
     run->columns = fdl_arena_alloc(scratch, fdl_view_row_size(from) * sizeof *run->columns);
     run->filtered = fdl_arena_alloc(scratch, run->ring_stride * sizeof *run->filtered);
-    run->ring = fdl_arena_alloc(scratch, run->ring_rows * run->ring_stride * sizeof *run->ring);
-    run->tap_rows = fdl_arena_alloc(scratch, tap_count * sizeof *run->tap_rows);
-    if (!run->columns || !run->filtered || !run->ring || !run->tap_rows)
+    if (!run->columns || !run->filtered)
         return false;
     memset(run->filtered + length, 0, (run->ring_stride - length) * sizeof *run->filtered);
     return true;
+}
+
+static bool allocate_ring(passes *run, fdl_arena *scratch)
+{
+    const size_t tap_count = (size_t)run->down.count;
+    run->ring_rows = (size_t)run->strip_rows;
+    while (run->ring_rows < tap_count + (size_t)run->strip_rows - 1)
+        run->ring_rows *= 2;
+    run->ring = fdl_arena_alloc(scratch, run->ring_rows * run->ring_stride * sizeof *run->ring);
+    run->tap_rows = fdl_arena_alloc(scratch, tap_count * sizeof *run->tap_rows);
+    return run->ring && run->tap_rows;
 }
 
 static int16_t *ring_row(const passes *run, int y)
@@ -52,8 +69,12 @@ static int16_t *ring_row(const passes *run, int y)
 static void filter_strip(const passes *run, const fdl_view *from, int top)
 {
     const uint8_t *rows[FDL_STRIP_ROWS];
-    for (int i = 0; i < FDL_STRIP_ROWS; i++)
+    for (int i = 0; i < run->strip_rows; i++)
         rows[i] = fdl_view_row(from, FDL_MIN(top + i, from->height - 1));
+    if (run->by_windows) {
+        run->kernels->filter_windows(&run->windows, rows, ring_row(run, top), run->ring_stride);
+        return;
+    }
     run->kernels->rows_to_columns(rows, fdl_view_row_size(from), run->columns);
     run->kernels->filter_columns(&run->across, from->channels, run->columns, run->filtered);
     run->kernels->columns_to_rows(run->filtered, run->ring_stride, ring_row(run, top),
@@ -63,14 +84,14 @@ static void filter_strip(const passes *run, const fdl_view *from, int top)
 static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *to,
                              fdl_arena *scratch)
 {
-    if (!allocate_buffers(run, from, to, scratch))
+    if (!prepare_across(run, from, fdl_view_row_size(to), scratch) || !allocate_ring(run, scratch))
         return false;
-    int strip = 0; /* the first row that is not in the ring yet */
+    int top = 0; /* the first row that is not in the ring yet */
     for (int y = 0; y < to->height; y++) {
         const int first = run->down.starts[y], last = first + run->down.count - 1;
-        strip = FDL_MAX(strip, first / FDL_STRIP_ROWS);
-        for (; strip <= last / FDL_STRIP_ROWS; strip++)
-            filter_strip(run, from, strip * FDL_STRIP_ROWS);
+        top = FDL_MAX(top, first & -run->strip_rows);
+        for (; top <= last; top += run->strip_rows)
+            filter_strip(run, from, top);
         for (int tap = 0; tap < run->down.count; tap++)
             run->tap_rows[tap] = ring_row(run, first + tap);
         run->kernels->filter_rows(&run->down, y, run->tap_rows, fdl_view_row_size(to),

@@ -30,6 +30,8 @@ FDL_DECLARE_KERNELS(c);
 FDL_DECLARE_KERNELS(avx2);
 FDL_DECLARE_KERNELS(avx512); /* has only some of them, and takes the others from AVX2 */
 
+void fdl_filter_windows_avx512(const struct fdl_windows *windows, const uint8_t *const *rows,
+                               int16_t *to, size_t stride);
 uint8_t *fdl_unstuff_avx512(const uint8_t **from, const uint8_t *end, uint8_t *to);
 uint64_t fdl_decode_lanes_avx512(struct fdl_bit_readers *readers);
 

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "image/kernels/pixels.h"
+
 #define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe")))
 
 /* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
@@ -32,9 +34,17 @@ FDL_AVX2_INLINE __m256i fdl_load_widened(const uint8_t *bytes)
     return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)bytes));
 }
 
-/* An output this large will have left the cache before it is read. Stores that bypass the cache
- * avoid reading it first, and leave the next image's working memory in place. */
-#define FDL_STREAMED_VALUES (32 << 10)
+/* Clips 16-bit values to bytes, and keeps their order. */
+FDL_AVX2_INLINE __m256i fdl_pack_bytes(__m256i first, __m256i second)
+{
+    return _mm256_permute4x64_epi64(_mm256_packus_epi16(first, second), _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+/* The low half of each 32 bits from one vector, and the high half from the other. */
+FDL_AVX2_INLINE __m256i fdl_blend_halves(__m256i low, __m256i high)
+{
+    return _mm256_blend_epi16(low, high, 0xaa);
+}
 
 /* 16 bytes from each address, at any alignment. */
 FDL_AVX2_INLINE __m256i fdl_load_lanes(const void *low, const void *high)

@@ -28,10 +28,21 @@ FDL_AVX512_INLINE __m512i fdl_load_widened(const uint8_t *bytes)
     return _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)bytes));
 }
 
+FDL_AVX512_INLINE __m512i fdl_pack_bytes(__m512i first, __m512i second)
+{
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                    _mm512_packus_epi16(first, second));
+}
+
+FDL_AVX512_INLINE __m512i fdl_blend_halves(__m512i low, __m512i high)
+{
+    return _mm512_mask_blend_epi16(0xaaaaaaaa, low, high);
+}
+
 /* A bit for each of the first `count` bytes of a vector. `count` may be larger than the vector. */
 FDL_AVX512_INLINE __mmask64 fdl_first_bytes(size_t count)
 {
-    return count < 64 ? _bzhi_u64(UINT64_MAX, (unsigned)count) : UINT64_MAX;
+    return _bzhi_u64(UINT64_MAX, (unsigned)(count < 64 ? count : 64));
 }
 
 /* The 64 values `formula(first + i)`, to initialise an array. */

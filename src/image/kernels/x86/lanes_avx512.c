@@ -4,9 +4,10 @@
  * 32-bit lanes. Everything else fits a byte for each reader, and so one vector for all: byte 4 * i
  * + group belongs to reader i of that group.
  *
- * A round loads those bits, takes a fixed number of steps without a branch, and stores the
- * coefficients one by one. A reader sits out the rest of the round once it has ended, has run out
- * of bits, or has met a code that the tables lack. */
+ * A round loads those bits, and takes a fixed number of steps without a branch. A reader sits out
+ * the rest of the round once it has ended, has run out of bits, or has met a code that the tables
+ * lack. Each step has to wait for the one before it, and that one's coefficients are stored
+ * meanwhile. */
 #include "core/base.h"
 #include "image/jpeg/bit_readers.h"
 #include "image/kernels/versions.h"
@@ -247,44 +248,47 @@ FDL_AVX512_INLINE uint64_t end_round(fdl_bit_readers *readers, const lanes *all)
     return stuck;
 }
 
-FDL_AVX512_INLINE void store_coefficients(fdl_bit_readers *restrict readers,
-                                          const found *restrict steps, int reader)
+/* `step` is volatile, since loading a number is cheaper than extracting it from a vector. */
+FDL_AVX512_INLINE void store_coefficients(fdl_bit_readers *readers, const volatile found *step)
 {
-    const int byte = reader % GROUP_SIZE * GROUPS + reader / GROUP_SIZE;
-    const int value = byte % 2 * 32 + byte / 2,
-              position = byte / 8 % 2 * 32 + byte / 16 * 8 + byte % 8;
-#pragma GCC unroll 32
-    for (int i = 0; i < STEPS; i++)
-        readers->coefficients[reader][steps[i].positions[position]] = steps[i].values[value];
+#pragma GCC unroll 64
+    for (int byte = 0; byte < FDL_LANES; byte++) {
+        const int reader = byte % GROUPS * GROUP_SIZE + byte / GROUPS;
+        const size_t position = step->positions[byte / 8 % 2 * 32 + byte / 16 * 8 + byte % 8];
+        readers->coefficients[reader][position] = step->values[byte % 2 * 32 + byte / 2];
+    }
 }
 
-/* A bit for each reader whose count has, or has not, reached its end. Idle readers have neither. */
-FDL_AVX512_INLINE uint64_t find_readers(const fdl_bit_readers *readers, bool ended)
+/* A bit for each reader that is not idle, or only for those of them that have ended. */
+FDL_AVX512_INLINE uint64_t find_readers(const fdl_bit_readers *readers, bool only_ended)
 {
     uint64_t chosen = 0;
     for (int group = 0; group < GROUPS; group++) {
         const __m512i ends = load_group(readers->ends, group);
-        const __mmask16 busy = _mm512_cmplt_epu32_mask(load_group(readers->counts, group), ends);
-        chosen |=
-            (uint64_t)(ended ? _mm512_mask_test_epi32_mask((__mmask16)~busy, ends, ends) : busy)
-            << GROUP_SIZE * group;
+        __mmask16 mask = _mm512_test_epi32_mask(ends, ends);
+        if (only_ended)
+            mask = _mm512_mask_cmpge_epu32_mask(mask, load_group(readers->counts, group), ends);
+        chosen |= (uint64_t)mask << GROUP_SIZE * group;
     }
     return chosen;
 }
 
 FDL_AVX512 uint64_t fdl_decode_lanes_avx512(fdl_bit_readers *readers)
 {
-    const uint64_t busy = find_readers(readers, false);
+    if (!find_readers(readers, false))
+        return 0;
     uint64_t ended = 0;
-    while (busy && !ended) {
+    while (!ended) {
         lanes all;
-        found steps[STEPS];
+        found steps[2];
         begin_round(readers, &all);
-        for (int i = 0; i < STEPS; i++)
-            step(&readers->lanes, &all, &steps[i]);
+        for (int i = 0; i < STEPS; i++) {
+            step(&readers->lanes, &all, &steps[i % 2]);
+            if (i > 0)
+                store_coefficients(readers, &steps[(i - 1) % 2]);
+        }
         uint64_t stuck = end_round(readers, &all);
-        for (uint64_t left = busy; left; left &= left - 1)
-            store_coefficients(readers, steps, __builtin_ctzll(left));
+        store_coefficients(readers, &steps[(STEPS - 1) % 2]);
         for (; stuck; stuck &= stuck - 1)
             fdl_bit_reader_search(readers, __builtin_ctzll(stuck));
         ended = find_readers(readers, true);

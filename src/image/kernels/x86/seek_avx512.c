@@ -6,24 +6,24 @@
 
 FDL_AVX512 uint8_t *fdl_unstuff_avx512(const uint8_t **from, const uint8_t *end, uint8_t *to)
 {
-    const uint8_t *at = *from;
-    while (at < end) {
-        const size_t left = (size_t)(end - at);
-        const __mmask64 present = fdl_first_bytes(left);
-        const __m512i bytes = _mm512_maskz_loadu_epi8(present, at);
+    uint64_t carry = 0; /* 1 if the vector before ended with 0xff */
+    for (ptrdiff_t left = end - *from; left > 0; left -= 64) {
+        const __mmask64 present = fdl_first_bytes((size_t)left);
+        const __m512i bytes = _mm512_maskz_loadu_epi8(present, end - left);
         const uint64_t full = _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(-1));
-        if (full << 1 & _mm512_test_epi8_mask(bytes, bytes))
-            break; /* at a marker */
-        /* The last byte only shows what follows the one before it, and is copied next time. */
-        const uint64_t kept = present & ~(full << 1) & UINT64_MAX >> 1;
+        const uint64_t stuffed = full << 1 | carry, kept = present & ~stuffed;
+        if (stuffed & _mm512_test_epi8_mask(bytes, bytes)) { /* there is a marker */
+            *from = end - left - carry;
+            return fdl_unstuff(from, end, to - carry);
+        }
         const size_t count = (size_t)_mm_popcnt_u64(kept);
-        _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)count),
+        _mm512_mask_storeu_epi8(to, fdl_first_bytes(count),
                                 _mm512_maskz_compress_epi8(kept, bytes));
         to += count;
-        at += left < 64 ? left : 63 + (full >> 62 & 1);
+        carry = full >> 63;
     }
-    *from = at;
-    return at < end ? fdl_unstuff(from, end, to) : to;
+    *from = end;
+    return to;
 }
 
 /* Four rows of 16 levels. */
