@@ -4,8 +4,6 @@
  * each row of blocks. */
 #include "image/jpeg/blocks.h"
 
-#include <stdlib.h>
-
 #include "core/base.h"
 #include "core/error.h"
 #include "image/jpeg/bit_readers.h"
@@ -13,9 +11,7 @@
 enum {
     MIN_LANE_SEGMENTS = 16,      /* with fewer, most lanes would idle */
     MAX_LANE_SEGMENT = 64 << 10, /* in bytes; each lane has a buffer for the largest */
-    SORTED_SEGMENTS = 6 * FDL_LANES,
-    SIZE_CLASSES = 32,
-    PREFETCHED_SEGMENTS = 4,
+    PREFETCHED_SEGMENTS = 12,
     PREFETCHED_BYTES = 512, /* of each; the CPU finds the rest by itself */
 };
 
@@ -37,6 +33,11 @@ typedef struct strip {
     int start; /* the strip's offset in a reader's coefficients */
 } strip;
 
+/* A segment, counted within the plan. */
+typedef struct place {
+    int row, segment;
+} place;
+
 typedef struct decoding {
     const fdl_kernels *kernels;
     const fdl_seek_plan *plan;
@@ -56,10 +57,7 @@ typedef struct decoding {
     int reader_count;
     size_t stream_capacity; /* bytes for each reader in the shared stream buffer */
     task tasks[FDL_LANES];
-    int segment_count, begun;
-    /* The segments from `first_sorted` on are begun in this order, which counts from there. */
-    int first_sorted;
-    uint16_t order[SORTED_SEGMENTS];
+    place next, prefetched; /* the first segment that has not been begun, and not prefetched */
 } decoding;
 
 static void make_strips(decoding *self)
@@ -116,55 +114,31 @@ static void lay_out(decoding *self)
     memset(self->readers->positions + 64 * (size_t)(block + 1), 0, 64 * sizeof(uint16_t));
 }
 
-/* Segments are numbered row by row. Gives the bytes of the file that hold one. */
-static fdl_bytes segment_bytes(const decoding *self, int row, int segment)
+/* Returns false if no segment is left. */
+static bool take_place(const fdl_seek_plan *plan, place *next, place *taken)
 {
-    const int start = fdl_seek_byte(fdl_seek_point(self->plan, row, segment));
-    const int end = fdl_seek_end(fdl_seek_point(self->plan, row, segment + 1));
+    if (next->row == plan->mcus.height)
+        return false;
+    *taken = *next;
+    if (++next->segment == plan->count)
+        *next = (place){next->row + 1, 0};
+    return true;
+}
+
+static fdl_bytes segment_bytes(const decoding *self, place at)
+{
+    const int start = fdl_seek_byte(fdl_seek_point(self->plan, at.row, at.segment));
+    const int end = fdl_seek_end(fdl_seek_point(self->plan, at.row, at.segment + 1));
     return (fdl_bytes){self->file.data + start, (size_t)(end - start)};
 }
 
-/* Lanes finish at nearly the same time if the last segments are begun from the longest down. */
-static void sort_segments(decoding *self)
+/* The file is seldom in the CPU's cache. */
+static void prefetch_segment(decoding *self)
 {
-    const fdl_seek_plan *plan = self->plan;
-    const int count = self->in_lanes ? FDL_MIN(self->segment_count, SORTED_SEGMENTS) : 0;
-    self->first_sorted = self->segment_count - count;
-    const int last_column = (plan->first + plan->count - 1) * plan->spacing;
-    const float scale = (SIZE_CLASSES - 1) / (float)(plan->max_segment_size + 1);
-    const float last_scale = scale * (float)(plan->mcus.x + plan->mcus.width - last_column) /
-                             (float)FDL_MIN(plan->spacing, self->frame->mcu_columns - last_column);
-    uint8_t classes[SORTED_SEGMENTS];
-    int starts[SIZE_CLASSES + 1] = {0};
-    for (int i = 0; i < count; i++) {
-        const div_t place = div(self->first_sorted + i, plan->count);
-        const float size = (float)segment_bytes(self, place.quot, place.rem).size;
-        const int class = (int)(size * (place.rem == plan->count - 1 ? last_scale : scale));
-        classes[i] = (uint8_t)(SIZE_CLASSES - 1 - class);
-        starts[classes[i] + 1]++;
-    }
-    for (int i = 1; i < SIZE_CLASSES; i++)
-        starts[i] += starts[i - 1];
-    for (int i = 0; i < count; i++)
-        self->order[starts[classes[i]]++] = (uint16_t)i;
-}
-
-/* The row and the segment that is begun at this turn. */
-static div_t segment_at(const decoding *self, int turn)
-{
-    const int first = self->first_sorted;
-    const int number = turn < first ? turn : first + self->order[turn - first];
-    return (div_t){number / self->plan->count, number % self->plan->count};
-}
-
-/* The file is seldom in the CPU's cache. Unless this is inlined, GCC drops it as having no effect.
- */
-__attribute__((always_inline)) static inline void prefetch_segment(const decoding *self, int turn)
-{
-    if (turn >= self->segment_count)
+    place at;
+    if (!take_place(self->plan, &self->prefetched, &at))
         return;
-    const div_t place = segment_at(self, turn);
-    const fdl_bytes bytes = segment_bytes(self, place.quot, place.rem);
+    const fdl_bytes bytes = segment_bytes(self, at);
     for (size_t i = 0; i < PREFETCHED_BYTES; i += FDL_ALIGNMENT)
         __builtin_prefetch(bytes.data + FDL_MIN(i, bytes.size));
 }
@@ -207,21 +181,19 @@ static bool begin_segment(decoding *self, int reader)
     task *current = &self->tasks[reader];
     current->length = 0;
     self->readers->ends[reader] = 0;
-    if (self->begun == self->segment_count)
+    place at;
+    if (!take_place(plan, &self->next, &at))
         return false;
-    prefetch_segment(self, self->begun + PREFETCHED_SEGMENTS);
-    const div_t place = segment_at(self, self->begun++);
-    const int row = place.quot, segment = place.rem;
-    const uint64_t point = fdl_seek_point(plan, row, segment);
-    *current = (task){row, (plan->first + segment) * plan->spacing,
-                      .next = fdl_seek_point(plan, row, segment + 1),
+    prefetch_segment(self);
+    const uint64_t point = fdl_seek_point(plan, at.row, at.segment);
+    *current = (task){at.row, (plan->first + at.segment) * plan->spacing,
+                      .next = fdl_seek_point(plan, at.row, at.segment + 1),
                       .dc = {fdl_seek_dc(point, 0), fdl_seek_dc(point, 1), fdl_seek_dc(point, 2)}};
     current->end = FDL_MIN(current->column + plan->spacing, self->frame->mcu_columns);
     current->stop = FDL_MIN(current->end, plan->mcus.x + plan->mcus.width);
 
     const size_t start = (size_t)reader * self->stream_capacity;
-    const size_t size =
-        copy_segment(self, segment_bytes(self, row, segment), self->readers->stream + start);
+    const size_t size = copy_segment(self, segment_bytes(self, at), self->readers->stream + start);
     self->readers->bits[reader] = (uint32_t)(8 * start + (size_t)fdl_seek_bit(point));
     current->last_bit =
         8 * (start + size) - FDL_MIN((size_t)(-fdl_seek_bit(current->next) & 7), 8 * size);
@@ -305,8 +277,8 @@ static bool finish_piece(decoding *self, int reader)
 /* Returns false if a reader got no segment. */
 static bool begin_readers(decoding *self)
 {
-    for (int turn = 0; turn < PREFETCHED_SEGMENTS; turn++)
-        prefetch_segment(self, turn);
+    for (int i = 0; i < PREFETCHED_SEGMENTS; i++)
+        prefetch_segment(self);
     bool all_busy = true;
     for (int reader = 0; reader < self->reader_count; reader++) {
         all_busy = begin_segment(self, reader);
@@ -377,16 +349,14 @@ static bool allocate_readers(decoding *self, fdl_arena *scratch)
 fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *plan, fdl_bytes file,
                              fdl_arena *scratch, fdl_plane planes[3], fdl_error *error)
 {
-    decoding self = {kernels, plan,   plan->frame,
-                     file,    planes, .segment_count = plan->count * plan->mcus.height};
-    self.in_lanes = kernels->decode_lanes && self.segment_count >= MIN_LANE_SEGMENTS &&
+    decoding self = {kernels, plan, plan->frame, file, planes};
+    self.in_lanes = kernels->decode_lanes && plan->count * plan->mcus.height >= MIN_LANE_SEGMENTS &&
                     plan->max_segment_size <= MAX_LANE_SEGMENT;
     self.reader_count = self.in_lanes ? FDL_LANES : FDL_BIT_READERS;
     if (!allocate_readers(&self, scratch) || !allocate_planes(&self, scratch))
         return fdl_fail_memory(error);
     make_strips(&self);
     lay_out(&self);
-    sort_segments(&self);
     if (self.in_lanes)
         decode_in_lanes(&self);
     else

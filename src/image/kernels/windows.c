@@ -7,15 +7,13 @@
 /* Whether each group's inputs fit a window. `reach` is the taps that one window serves. */
 static bool groups_fit(const fdl_windows *windows, const fdl_taps *taps, int reach, int bytes)
 {
-    const size_t channels = (size_t)windows->channels, size = (size_t)windows->group_size;
-    const size_t values = (size_t)taps->outputs * channels;
-    for (size_t first = 0; first < values; first += size) {
-        const size_t last = FDL_MIN(first + size, values) - 1;
-        const int distance = abs(taps->starts[last / channels] - taps->starts[first / channels]);
-        if ((size_t)(distance + reach) * channels > (size_t)bytes)
-            return false;
-    }
-    return true;
+    const int channels = windows->channels;
+    /* A group has values of at most this many further outputs. */
+    const int further = FDL_MIN((windows->group_size + channels - 2) / channels, taps->outputs - 1);
+    int distance = 0;
+    for (int i = further; i < taps->outputs; i++)
+        distance = FDL_MAX(distance, abs(taps->starts[i] - taps->starts[i - further]));
+    return ((int64_t)distance + reach) * channels <= bytes;
 }
 
 bool fdl_windows_choose(fdl_windows *windows, const fdl_taps *taps, const fdl_view *from)

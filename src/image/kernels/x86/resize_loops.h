@@ -73,8 +73,8 @@ FDL_VECTOR_INLINE void filter_rows(fdl_taps taps, bool exact, size_t vectors, in
                 add_weighted(&sum[i], rows[tap] + x + i * LANES, weights[tap], exact);
         for (size_t i = 0; i < vectors; i += 2)
             FDL_V_WHOLE(storeu)
-            ((void *)(to + x + i * LANES),
-             fdl_pack_bytes(levels_of(sum[i], exact), levels_of(sum[i + 1], exact)));
+        ((void *)(to + x + i * LANES),
+         fdl_pack_bytes(levels_of(sum[i], exact), levels_of(sum[i + 1], exact)));
     }
 }
 

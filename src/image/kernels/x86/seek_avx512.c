@@ -44,33 +44,46 @@ FDL_AVX512_INLINE void store_rows(__m512i rows, bool both, uint8_t *to, size_t s
 #define LEVEL_PLACE(i) \
     ((i) % 8 / 4 * 64 + (i) / 64 * 32 + (i) % 16 / 8 * 16 + (i) % 4 * 4 + (i) / 16 % 4)
 
-/* The quarters of a vector are the two blocks of a pair, and then the two again. In the first pass
- * they have half of the columns each, and in the second pass half of the rows. */
-FDL_AVX512 void fdl_inverse_dct_avx512(int16_t *coefficients, size_t count, const int16_t *steps,
-                                       uint8_t *to, size_t stride)
+/* Replaces a pair's coefficients with the inputs of the second pass. */
+FDL_AVX512_INLINE void transform_columns(__m512i pair[4], const __m512i steps[4])
+{
+    __m512i pairs[4], rows[8], upper[2], lower[2];
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm512_mullo_epi16(pair[i], steps[i]);
+    idct_lines(pairs, FDL_IDCT_FIRST_SHIFT, 0, rows);
+    pair_columns(rows, upper);
+    pair_columns(rows + 4, lower);
+    for (size_t i = 0; i < 2; i++) {
+        pair[i] = _mm512_shuffle_i32x4(upper[i], lower[i], _MM_SHUFFLE(1, 0, 1, 0));
+        pair[i + 2] = _mm512_shuffle_i32x4(upper[i], lower[i], _MM_SHUFFLE(3, 2, 3, 2));
+    }
+}
+
+FDL_AVX512_INLINE void transform_rows(__m512i pair[4], bool both, uint8_t *to, size_t stride)
 {
     _Alignas(64) static const uint8_t places[2][64] = {{FDL_EACH_OF_64(LEVEL_PLACE, 0)},
                                                        {FDL_EACH_OF_64(LEVEL_PLACE, 64)}};
-    for (size_t block = 0; block < count; block += 2, to += 16) {
-        __m512i *pair = (__m512i *)(coefficients + 64 * block), pairs[4], lines[8], upper[2],
-                lower[2];
-        for (size_t i = 0; i < 4; i++) {
-            pairs[i] = _mm512_mullo_epi16(pair[i], ((const __m512i *)steps)[i]);
-            pair[i] = _mm512_setzero_si512();
-        }
-        idct_lines(pairs, FDL_IDCT_FIRST_SHIFT, 0, lines);
-        pair_columns(lines, upper);
-        pair_columns(lines + 4, lower);
-        for (size_t i = 0; i < 2; i++) {
-            pairs[i] = _mm512_shuffle_i32x4(upper[i], lower[i], _MM_SHUFFLE(1, 0, 1, 0));
-            pairs[i + 2] = _mm512_shuffle_i32x4(upper[i], lower[i], _MM_SHUFFLE(3, 2, 3, 2));
-        }
-        idct_lines(pairs, FDL_IDCT_SECOND_SHIFT, 128, lines);
-        const __m512i first = clip_columns(lines), last = clip_columns(lines + 4);
-        for (size_t i = 0; i < 2; i++)
-            store_rows(_mm512_permutex2var_epi8(first, _mm512_load_si512(places[i]), last),
-                       block + 1 < count, to + 4 * i * stride, stride);
-    }
+    __m512i columns[8];
+    idct_lines(pair, FDL_IDCT_SECOND_SHIFT, 128, columns);
+    for (size_t i = 0; i < 4; i++)
+        pair[i] = _mm512_setzero_si512();
+    const __m512i first = clip_columns(columns), last = clip_columns(columns + 4);
+    for (size_t i = 0; i < 2; i++)
+        store_rows(_mm512_permutex2var_epi8(first, _mm512_load_si512(places[i]), last), both,
+                   to + 4 * i * stride, stride);
+}
+
+/* The quarters of a vector are the two blocks of a pair, and then the two again. In the first pass
+ * they have half of the columns each, and in the second pass half of the rows. Each pass has a loop
+ * of its own, so that the CPU can overlap several pairs. */
+FDL_AVX512 void fdl_inverse_dct_avx512(int16_t *coefficients, size_t count, const int16_t *steps,
+                                       uint8_t *to, size_t stride)
+{
+    for (size_t block = 0; block < count; block += 2)
+        transform_columns((__m512i *)(coefficients + 64 * block), (const __m512i *)steps);
+    for (size_t block = 0; block < count; block += 2)
+        transform_rows((__m512i *)(coefficients + 64 * block), block + 1 < count, to + 8 * block,
+                       stride);
 }
 
 FDL_AVX512 void fdl_upsample_avx512(const uint8_t *near, const uint8_t *far, size_t count,
