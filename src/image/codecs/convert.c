@@ -108,8 +108,10 @@ fdl_status fdl_convert_palette(fdl_view *view, const fdl_palette *palette, fdl_a
     for (int y = 0; y < indexes.height; y++) {
         const uint8_t *from = fdl_view_row(&indexes, y);
         uint8_t *to = fdl_view_row(view, y);
-        for (size_t x = 0; x < (size_t)indexes.width; x++)
-            memcpy(to + 3 * x, palette->colours[from[x]], 3);
+        const size_t last = (size_t)indexes.width - 1;
+        for (size_t x = 0; x < last; x++) /* the next pixel overwrites the padding */
+            memcpy(to + 3 * x, palette->colours[from[x]], sizeof *palette->colours);
+        memcpy(to + 3 * last, palette->colours[from[last]], 3);
     }
     return FDL_OK;
 }

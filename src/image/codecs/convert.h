@@ -8,7 +8,7 @@
 #include "image/view.h"
 
 typedef struct fdl_palette {
-    uint8_t colours[256][3];
+    uint8_t colours[256][4]; /* RGB, and a byte of padding */
 } fdl_palette;
 
 /* Reads one value from a row of packed values of 1 to 16 bits, each with its highest bit first. */

@@ -1,11 +1,12 @@
-/* Decodes the first frame of a GIF with giflib. giflib allocates with malloc(), so read_header()
- * and read_region() each open the file and close it again. */
+/* Decodes the first frame of a GIF with giflib and gif_lzw.h. giflib allocates with malloc(), so
+ * read_header() and read_region() each open the file and close it again. */
 #include <gif_lib.h>
 
 #include "core/base.h"
 #include "core/error.h"
 #include "image/codecs/codec.h"
 #include "image/codecs/convert.h"
+#include "image/codecs/gif_lzw.h"
 
 typedef struct reader {
     GifFileType *gif;
@@ -113,18 +114,27 @@ static fdl_palette palette_of(const GifFileType *gif)
     return palette;
 }
 
-static bool read_indexes(const reader *self, const fdl_view *canvas)
+/* giflib expands only the frames that have a flaw, and so decides which of them are damaged. */
+static bool read_indexes(reader *self, const fdl_view *canvas, fdl_arena *scratch)
 {
     static const struct pass {
         int first, step;
     } in_order[] = {{0, 1}, {0}}, interlaced[] = {{0, 8}, {4, 8}, {2, 4}, {1, 2}, {0}};
     const GifImageDesc *frame = &self->gif->Image;
     memset(canvas->pixels, self->background, (size_t)canvas->width * (size_t)canvas->height);
-    for (const struct pass *pass = frame->Interlace ? interlaced : in_order; pass->step; pass++)
-        for (int y = pass->first; y < frame->Height; y += pass->step)
-            if (!DGifGetLine(self->gif, fdl_view_row(canvas, frame->Top + y) + frame->Left,
-                             frame->Width))
+    const size_t width = (size_t)frame->Width;
+    const uint8_t *expanded = fdl_gif_expand(&self->unread, self->unread.data[-1],
+                                             width * (size_t)frame->Height, scratch);
+    size_t done = 0;
+    for (const struct pass *pass = frame->Interlace ? interlaced : in_order; pass->step; pass++) {
+        for (int y = pass->first; y < frame->Height; y += pass->step, done += width) {
+            uint8_t *row = fdl_view_row(canvas, frame->Top + y) + frame->Left;
+            if (expanded)
+                memcpy(row, expanded + done, width);
+            else if (!DGifGetLine(self->gif, row, frame->Width))
                 return false;
+        }
+    }
     return true;
 }
 
@@ -160,7 +170,7 @@ static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, 
     reader self;
     FDL_TRY(open_first_frame(&self, image->file, error));
     const fdl_palette palette = palette_of(self.gif);
-    const bool intact = read_indexes(&self, view) && ends_intact(&self);
+    const bool intact = read_indexes(&self, view, image->scratch) && ends_intact(&self);
     const int code = self.gif->Error;
     DGifCloseFile(self.gif, NULL);
     if (!intact)

@@ -6,6 +6,7 @@ sources += files(
   'encode.c',
   'exif.c',
   'gif.c',
+  'gif_lzw.c',
   'jpeg.c',
   'jpeg_memory.c',
   'jpeg_recode.c',
