@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import folder, summary
+from harness import summary
 from record_oracles import example, frame, write_tar
 from test_any_jpeg import RECODED, cut, mutated, photo, write_folder
 from test_seek import INDEXED

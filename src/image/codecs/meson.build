@@ -8,6 +8,8 @@ sources += files(
   'gif.c',
   'gif_lzw.c',
   'jpeg.c',
+  'jpeg_codes.c',
+  'jpeg_huffman.c',
   'jpeg_memory.c',
   'jpeg_recode.c',
   'jpeg_source.c',
