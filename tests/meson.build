@@ -37,7 +37,7 @@ programs = [
     '-Wl,--wrap=fdl_rendered_wait,--wrap=clGetDeviceInfo']],
 ]
 foreach folder, names : {
-  'core': ['arena', 'cpu', 'half', 'launcher', 'library', 'name_index', 'number', 'pool'],
+  'core': ['arena', 'convert', 'cpu', 'half', 'launcher', 'library', 'name_index', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'io': ['disk_map', 's3'],
   'shard': ['chains', 'operators', 'permutation', 'subset'],

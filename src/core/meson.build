@@ -6,6 +6,7 @@ sources += files(
   'columns.c',
   'columns_run.c',
   'columns_strings.c',
+  'convert.c',
   'cpu.c',
   'data_hash.c',
   'environment.c',

@@ -1,15 +1,12 @@
 #include <inttypes.h>
 
-#include "core/base.h"
 #include "core/columns.h"
+#include "core/convert.h"
 #include "core/number.h"
-
-enum {
-    BLOCK = 256,
-};
 
 typedef struct cast {
     int column, dtype;
+    fdl_isa isa;
 } cast;
 
 static fdl_status fail_out_of_range(const cast *self, const fdl_tensor *from, size_t index,
@@ -26,36 +23,13 @@ static fdl_status fail_out_of_range(const cast *self, const fdl_tensor *from, si
                     fdl_format_float(fdl_tensor_number(from, (int64_t)index)).text, name);
 }
 
-/* A number that fits in both int64 and uint64 has the same bits in each. */
-static size_t copy_non_negative(const int64_t *from, int64_t *to, size_t count)
-{
-    size_t done = 0;
-    for (; done < count && from[done] >= 0; done++)
-        to[done] = from[done];
-    return done;
-}
-
 /* Converts the numbers from `first` up to `end`, and returns the index of the first that does not
  * fit, or else `end`. */
-static inline size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first,
-                             size_t end)
+static size_t convert(const cast *self, const fdl_tensor *from, char *to, size_t first, size_t end)
 {
-    if (fdl_dtype_is_64_bit_integer(from->dtype) && fdl_dtype_is_64_bit_integer(self->dtype))
-        return first + copy_non_negative((const int64_t *)from->data + first, (int64_t *)to + first,
-                                         end - first);
-
-    /* An integer that a double has to round fits in no narrower integer type anyway. */
-    for (size_t done = first; done < end; done += BLOCK) {
-        double numbers[BLOCK];
-        const size_t count = FDL_MIN(end - done, BLOCK);
-        fdl_numbers_load(from->dtype, (char *)from->data + done * fdl_dtype_size(from->dtype),
-                         numbers, count);
-        const size_t stored =
-            fdl_numbers_store(self->dtype, numbers, to + done * fdl_dtype_size(self->dtype), count);
-        if (stored < count)
-            return done + stored;
-    }
-    return end;
+    return first + fdl_convert(self->isa, from->dtype,
+                               (const char *)from->data + first * fdl_dtype_size(from->dtype),
+                               self->dtype, to + first * fdl_dtype_size(self->dtype), end - first);
 }
 
 static fdl_status run_cast(void *state, fdl_sample *sample, fdl_error *error)
@@ -87,7 +61,8 @@ static fdl_status run_cast_chunk(void *state, fdl_columns *chunk, fdl_error *err
 
 static fdl_status open_cast(void *state, fdl_operator *op, fdl_error *error)
 {
-    const cast *self = state;
+    cast *self = state;
+    self->isa = op->run->isa;
     const fdl_field input = op->schema.fields[self->column];
     fdl_column column = input.column;
     if (fdl_dtype_is_string(column.dtype))
