@@ -28,6 +28,8 @@ programs = [
   ['engine_locking', 'engine/test_locking.c',
    ['-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_mutex_trylock,--wrap=pthread_mutex_unlock',
     '-Wl,--wrap=pthread_mutex_timedlock,--wrap=fdl_buffer_new,--wrap=fdl_buffer_release']],
+  ['engine_many_cores', 'engine/test_many_cores.c',
+   '-Wl,--wrap=fdl_cpu_share,--wrap=fdl_thread_create,--wrap=pthread_mutex_lock'],
   ['device_render', ['device/test_render.c', 'device/posing.c'],
    ['-Wl,--wrap=clEnqueueWriteBuffer,--wrap=clEnqueueReadBuffer,--wrap=clEnqueueNDRangeKernel',
     '-Wl,--wrap=clWaitForEvents,--wrap=clFinish,--wrap=clFlush,--wrap=clGetDeviceInfo']],
@@ -65,7 +67,7 @@ cache = meson.project_source_root() / 'build' / 'cache'
 
 # These start no threads, so ThreadSanitizer would only slow them.
 serial = ['autotune_policy', 'autotune_sharing', 'core_arena', 'core_half', 'core_launcher',
-          'core_number', 'core_pool', 'shard_permutation', 'shard_subset']
+          'core_number', 'shard_permutation', 'shard_subset']
 
 foreach program : programs
   if get_option('b_sanitize') == 'thread' and (program[0] in serial or program[0].startswith('image_'))

@@ -2,6 +2,8 @@
 
 #include "core/base.h"
 #include "core/pool.h"
+#include "core/splitmix.h"
+#include "core/thread.h"
 #include "support/suite.h"
 
 START_TEST(buffers_are_aligned_and_as_large_as_asked)
@@ -68,9 +70,59 @@ START_TEST(a_core_gets_its_own_buffer_back_or_else_any)
 }
 END_TEST
 
+/* As a worker and a trainer do, each thread releases what others have allocated. */
+typedef struct exchange {
+    fdl_pool *pool;
+    void *_Atomic slots[64];
+    atomic_int threads, damaged;
+} exchange;
+
+static void release_checked(exchange *self, unsigned char *buffer)
+{
+    const size_t size = fdl_buffer_size(buffer);
+    self->damaged += buffer && (buffer[0] != size % 251 || buffer[size - 1] != size % 251);
+    fdl_buffer_release(buffer);
+}
+
+static void *swap_buffers(void *argument)
+{
+    exchange *self = argument;
+    const uint64_t key = (uint64_t)self->threads++;
+    for (uint64_t i = 0; i < 20000; i++) {
+        const uint64_t bits = fdl_hash(key << 32, i);
+        const size_t size = 1 + (bits >> 8) % (bits >> 60 ? 3000 : 100000);
+        unsigned char *buffer = fdl_buffer_new(self->pool, size);
+        buffer[0] = buffer[size - 1] = size % 251;
+        release_checked(self, atomic_exchange(&self->slots[bits % 64], buffer));
+    }
+    return NULL;
+}
+
+static void *close_or_release(void *argument)
+{
+    exchange *self = argument;
+    if (self->threads++ == 0)
+        fdl_pool_close(self->pool);
+    for (size_t i = 0; i < FDL_LENGTH(self->slots); i++)
+        release_checked(self, atomic_exchange(&self->slots[i], NULL));
+    return NULL;
+}
+
+START_TEST(threads_never_get_the_same_buffer_and_may_release_during_the_close)
+{
+    exchange self = {fdl_pool_new(_i ? 64 << 20 : 1 << 20)};
+    fdl_threads_run(swap_buffers, &self, 4);
+    self.threads = 0;
+    fdl_threads_run(close_or_release, &self, 4);
+    ck_assert_int_eq(self.damaged, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, buffers_are_aligned_and_as_large_as_asked);
     tcase_add_test(tests, a_buffer_is_recycled_after_its_last_release);
+    tcase_add_loop_test(tests, threads_never_get_the_same_buffer_and_may_release_during_the_close,
+                        0, 2);
     tcase_add_test(tests, a_core_gets_its_own_buffer_back_or_else_any);
 }

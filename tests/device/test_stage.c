@@ -10,6 +10,7 @@
 #include "device/posing.h"
 #include "support/device.h"
 #include "support/operators.h"
+#include "support/wrap.h"
 
 #define IMAGES "pictures: {count: 203, varied: true}, shuffle, to_device, center_crop: {size: 6}, "
 
@@ -18,11 +19,6 @@ static atomic_bool stalled;  /* no job gets ready, unless the scheduler waits fo
 static atomic_bool erratic;  /* jobs get ready in any order */
 static atomic_bool pairing;  /* the first upload waits until a second one has begun */
 static atomic_bool refusing; /* each job fails */
-
-#define WRAP(type, name, parameters) \
-    type __real_##name parameters;   \
-    type __wrap_##name parameters;   \
-    type __wrap_##name parameters
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 WRAP(fdl_status, fdl_render_submit, (fdl_render_job * job, fdl_error *error))

@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/pool.h"
 #include "support/operators.h"
+#include "support/wrap.h"
 
 enum {
     SMALL_BUFFER = 256, /* such as a snapshot of progress */
@@ -13,11 +14,6 @@ enum {
 
 static _Thread_local int locks_held;
 static atomic_long locks, allocations, locked_allocations, locked_releases;
-
-#define WRAP(type, name, parameters) \
-    type __real_##name parameters;   \
-    type __wrap_##name parameters;   \
-    type __wrap_##name parameters
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 WRAP(int, pthread_mutex_lock, (pthread_mutex_t * mutex))
