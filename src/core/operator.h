@@ -163,8 +163,6 @@ typedef struct fdl_chunk_function {
     int64_t min_rows;
 } fdl_chunk_function;
 
-#define FDL_CACHE_PREFETCH 64
-
 struct fdl_operator {
     const fdl_descriptor *descriptor;
     void *state;
@@ -211,9 +209,9 @@ struct fdl_operator {
     struct fdl_image_operator *as_image; /* see ops/image/describe.h */
     /* For a cache: returns whether the record is cached. */
     bool (*cache_holds)(const fdl_operator *op, int64_t record);
-    /* Optional for a cache: starts to fetch what it holds of up to FDL_CACHE_PREFETCH records into
-     * the CPU's cache. */
-    void (*cache_prefetch)(const fdl_operator *op, const int64_t *records, int count);
+    /* For a cache, before each sample: starts to fetch what it holds of the `count` samples that
+     * follow into the CPU's cache. Returns whether it holds the first. */
+    bool (*cache_prefetch)(const fdl_operator *op, const fdl_ticket *next, int64_t count);
 
     fdl_planned planned;
     fdl_reporting report;

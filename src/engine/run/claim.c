@@ -92,26 +92,6 @@ static void prefetch_from_disk(const fdl_claim *claim, fdl_worker *worker)
     }
 }
 
-/* Lets the cache that covers the stage's only source fetch its entries for the claim's records. */
-static void prefetch_from_cache(const fdl_claim *claim, fdl_worker *worker)
-{
-    const fdl_operator *source = &worker->plan->run.operators[worker->stage->first_operator];
-    const fdl_operator *cache = source->planned.cached_by;
-    if (!cache || !cache->cache_prefetch || worker->stage->branching)
-        return;
-    for (int64_t done = 0; done < claim->count;) {
-        int64_t records[FDL_CACHE_PREFETCH];
-        int count = 0;
-        for (; count < FDL_CACHE_PREFETCH && done < claim->count; done++) {
-            fdl_ticket ticket;
-            if (fdl_worker_find_ticket(worker, &(fdl_origin){claim->to->pass, claim->first + done},
-                                       source->node.branch, &ticket))
-                records[count++] = ticket.record;
-        }
-        cache->cache_prefetch(cache, records, count);
-    }
-}
-
 /* The tickets of a claim's next samples, which are quicker to find together. */
 typedef struct found_tickets {
     int64_t end;
@@ -137,6 +117,9 @@ static inline void locate(const fdl_claim *claim, fdl_worker *worker, const fdl_
     }
     const fdl_ticket *ticket = &found->tickets[(uint64_t)number % FOUND_TICKETS];
     item->ticket = *ticket;
+    const fdl_operator *cache = source->planned.cached_by;
+    if (cache && cache->cache_prefetch(cache, ticket + 1, found->end - number - 1))
+        return;
     if (source->descriptor->prefetch && number + 1 < found->end)
         source->descriptor->prefetch(source->state, ticket[1].record);
 }
@@ -262,8 +245,6 @@ int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
     }
     if (!claim->from && !claim->replay && !claim->is_remainder)
         prefetch_from_disk(claim, worker);
-    if (!claim->from && !claim->replay)
-        prefetch_from_cache(claim, worker);
     if (fdl_row_group_is_worthwhile(&worker->group, claim->count))
         return run_groups(claim, worker);
     return claim->from ? run_samples(claim, worker, true) : run_samples(claim, worker, false);

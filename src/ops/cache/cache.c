@@ -22,7 +22,11 @@ enum {
 };
 
 enum {
-    ENTRY_LINES = 3, /* of the CPU's cache, for the head of a record or an image */
+    SLOT_DISTANCE = 6, /* in samples */
+    RECORD_DISTANCE = 3,
+    IMAGE_DISTANCE = 1,
+    HEAD_BYTES = 3 * FDL_ALIGNMENT,
+    MAX_IMAGE_BYTES = 16 * FDL_ALIGNMENT, /* the CPU's own prefetcher follows a longer read */
 };
 
 typedef struct cache {
@@ -49,24 +53,26 @@ static bool holds(const fdl_operator *op, int64_t record)
     return is_hit(self, fdl_cache_index_find(self->entries.by_record, record));
 }
 
-static void prefetch_entry(const void *entry)
+static void prefetch_bytes(const void *start, size_t size)
 {
-    for (int line = 0; entry && line < ENTRY_LINES; line++)
-        __builtin_prefetch((const char *)entry + (ptrdiff_t)line * FDL_ALIGNMENT);
+    for (size_t offset = 0; start && offset < size; offset += FDL_ALIGNMENT)
+        __builtin_prefetch((const char *)start + offset);
 }
 
-/* A hit follows three pointers into memory that is cold. Each step here is for all records at once.
- */
-static void prefetch(const fdl_operator *op, const int64_t *records, int count)
+/* A hit follows a chain of pointers into memory that is cold. So each link is fetched a few samples
+ * before the next link is read from it. */
+static bool prefetch(const fdl_operator *op, const fdl_ticket *next, int64_t count)
 {
-    const cache *self = op->state;
-    void *entries[FDL_CACHE_PREFETCH];
-    for (int i = 0; i < count; i++)
-        fdl_cache_index_prefetch(self->entries.by_record, records[i]);
-    for (int i = 0; i < count; i++)
-        prefetch_entry(entries[i] = fdl_cache_index_find(self->entries.by_record, records[i]));
-    for (int i = 0; i < count; i++)
-        prefetch_entry(entries[i] ? ((const fdl_cached_record *)entries[i])->image : NULL);
+    const fdl_cache_index *index = ((const cache *)op->state)->entries.by_record;
+    if (count > SLOT_DISTANCE)
+        fdl_cache_index_prefetch(index, next[SLOT_DISTANCE].record);
+    if (count > RECORD_DISTANCE)
+        prefetch_bytes(fdl_cache_index_find(index, next[RECORD_DISTANCE].record), HEAD_BYTES);
+    const fdl_cached_record *stored =
+        count > IMAGE_DISTANCE ? fdl_cache_index_find(index, next[IMAGE_DISTANCE].record) : NULL;
+    if (stored)
+        prefetch_bytes(stored->image, FDL_MIN(stored->image_size, MAX_IMAGE_BYTES));
+    return count > 0 && fdl_cache_index_find(index, next->record);
 }
 
 static void lend(fdl_sample *sample, int column, const fdl_tensor *tensor)
@@ -181,6 +187,7 @@ static fdl_status open_cache(void *state, fdl_operator *op, fdl_error *error)
         return fdl_fail(error, FDL_ERROR_USAGE, "with key, name the column that records share");
     FDL_TRY(require_one_source(op, error));
     op->cache_holds = holds;
+    op->cache_prefetch = prefetch;
     if (self->size && fdl_parse_size(self->size, &self->entries.limit, error) != FDL_OK)
         return fdl_fail_within(error, FDL_ERROR_USAGE, "size: ");
     op->report.counters[HITS].name = "hits";
@@ -211,7 +218,6 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
     self->host_space = (int_fast64_t)FDL_MIN(entries->limit, INT64_MAX);
     entries->host_space = &self->host_space;
     entries->bytes = &op->report.counters[BYTES].value;
-    op->cache_prefetch = prefetch;
     FDL_TRY(fdl_cache_index_new(&entries->by_record, error));
     return self->key >= 0 ? fdl_cache_index_new(&entries->by_key, error) : FDL_OK;
 }

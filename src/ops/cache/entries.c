@@ -182,6 +182,7 @@ fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64
     if (!entry)
         return NULL;
     entry->image = image;
+    entry->image_size = IMAGE_HEAD + (image && image->tensor.data ? size_of(&image->tensor) : 0);
     char *buffer = (char *)entry + head;
     for (int i = 0; i < entries->column_count; i++)
         buffer = copy(&entry->values[i], &values[entries->columns[i]].tensor, buffer);

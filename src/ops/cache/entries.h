@@ -16,6 +16,7 @@ typedef struct fdl_cached_image {
 
 typedef struct fdl_cached_record {
     fdl_cached_image *image; /* NULL if the cache has no such column */
+    size_t image_size;       /* the bytes at `image`, with any data on the host */
     fdl_tensor values[];     /* of the other columns */
 } fdl_cached_record;
 
