@@ -2,7 +2,8 @@
 libraries that make such tables."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from ._native import UsageError
@@ -13,16 +14,38 @@ def _is_instance(table: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(table, getattr(sys.modules[module], name))
 
 
-def _streamable(table: Any) -> Any:
+def _fields_read(schema: Any, columns: Sequence[str] | None) -> list[str] | None:
+    """The fields that hold these columns. None stands for all, which is also the answer for a wrong
+    name, so that the library's error can suggest any field."""
+    if not columns or len(set(schema.names)) < len(schema.names):
+        return None
+    holders = [
+        [field for field in schema.names if f"{column}.".startswith(f"{field}.")]
+        for column in columns
+    ]
+    return list(dict.fromkeys(chain(*holders))) if all(holders) else None
+
+
+def _read_parquet(file: Any, columns: Sequence[str] | None) -> Any:
+    pyarrow, schema = sys.modules["pyarrow"], file.schema_arrow
+    fields = _fields_read(schema, columns)
+    batches = file.iter_batches(columns=fields)
+    if fields:  # a name with a dot also selects a part of a struct
+        schema = pyarrow.schema(map(schema.field, fields), schema.metadata)
+        batches = (batch.select(fields) for batch in batches)
+    return pyarrow.RecordBatchReader.from_batches(schema, batches)
+
+
+def _streamable(table: Any, columns: Sequence[str] | None) -> Any:
+    """A reader of files decodes only what `columns` needs."""
     if _is_instance(table, "datasets", "Dataset"):
         if table.format["type"] == "custom":
             raise UsageError("arrow: it would not run this Dataset's transform, as source() does")
         return table.with_format("arrow")[:]  # this applies its select, filter and shuffle
     if _is_instance(table, "pyarrow.dataset", "Dataset"):
-        return table.scanner().to_reader()
+        return table.scanner(columns=_fields_read(table.schema, columns)).to_reader()
     if _is_instance(table, "pyarrow.parquet", "ParquetFile"):
-        reader = sys.modules["pyarrow"].RecordBatchReader
-        return reader.from_batches(table.schema_arrow, table.iter_batches())
+        return _read_parquet(table, columns)
     if not hasattr(table, "__arrow_c_stream__"):
         raise UsageError(
             f"arrow: a {type(table).__name__} is no Arrow table or stream, nor a function that "
@@ -49,10 +72,11 @@ class Arrow:
             and not self.is_single_use
             and not hasattr(table, "__arrow_c_stream__")
         ):
-            _streamable(table)
+            _streamable(table, None)
 
     def add_to(self, opening: Opening, position: int) -> None:
-        raised = opening.raised
+        raised, given = opening.raised, opening.steps[position].params.get("columns")
+        columns = given if isinstance(given, list) else None
 
         def open_stream() -> object:
             if self.is_single_use and self.was_opened:
@@ -62,9 +86,8 @@ class Arrow:
                 )
             self.was_opened = True
             try:
-                return _streamable(
-                    self.table() if self.is_factory else self.table
-                ).__arrow_c_stream__()
+                table = self.table() if self.is_factory else self.table
+                return _streamable(table, columns).__arrow_c_stream__()
             except BaseException as exception:
                 return raised.message_for(exception)
 

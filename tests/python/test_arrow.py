@@ -75,6 +75,27 @@ def test_a_reader_is_a_stream_that_can_be_packed_or_kept(make, tmp_path):
     assert rows_of(feedline.shards(tmp_path / "_out").loader()) == ROWS
 
 
+@pytest.mark.parametrize("open_file", [pq.ParquetFile, pyarrow.dataset.dataset])
+@pytest.mark.parametrize("resident", [False, True])
+def test_only_the_named_columns_of_parquet_are_decoded(open_file, resident, tmp_path):
+    path = tmp_path / "t.parquet"
+    columns = {"broken": ["x"] * 3, "s": [{"a": 1, "b": 2}] * 3, "t.u": [3] * 3, "index": [4] * 3}
+    pq.write_table(pa.table(columns), path)
+    with path.open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 16)  # over the header of the first page
+
+    def first(names):
+        source = feedline.arrow(open_file(path), names, resident=resident)
+        return {name: int(value) for name, value in next(iter(source.loader())).items()}
+
+    assert first(["t.u", "s.b", "index"]) == {"t.u": 3, "s.b": 2, "table_index": 4, "index": 0}
+    assert first("s") == {"s.a": 1, "s.b": 2, "index": 0}
+    with pytest.raises(feedline.Error, match="record batch"):
+        first(["s", "broken"])
+    with pytest.raises(feedline.UsageError, match=r"no column 'brokn'.*broken"):
+        first(["s", "brokn"])
+
+
 def test_a_reader_that_can_be_read_once_fails_only_at_the_second_epoch():
     loader = feedline.arrow(TABLE.to_reader(), "n").batch(4).loader("n")
     assert flat(loader) == ROWS["n"]
