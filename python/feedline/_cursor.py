@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _native
-from ._delivery import Destination
+from ._delivery import Converter, Destination
 from ._native import DataError, Error
 from ._place import Position
 from ._report import Report, report_of
@@ -67,8 +67,8 @@ class Cursor:
         )
         self.endless = self.run.length == _native.ENDLESS
         self._names = destination.columns or tuple(self.run.columns)
-        self._converters = [
-            (name, destination.converter(name, self.run.columns[name].dtype, self.gpu))
+        self._converters: list[tuple[str, Converter, list[Any]]] = [
+            (name, destination.converter(name, self.run.columns[name].dtype, self.gpu), [])
             for name in self._names
         ]
         self._as_tuple = bool(destination.columns)
@@ -107,7 +107,7 @@ class Cursor:
         batch = self.run.next()
         if batch is None:
             return Item(self._position.in_epoch(epoch + 1))
-        values = [convert(batch.column(name)) for name, convert in self._converters]
+        values = [convert(batch.column(name, recent)) for name, convert, recent in self._converters]
         return Item(
             Position(epoch, Mark(None, self.run, batch)),
             tuple(values) if self._as_tuple else dict(zip(self._names, values, strict=True)),
@@ -146,4 +146,6 @@ class Cursor:
             if mark:
                 mark.detach()
         self._last_report, self._next = self.report(), None
+        for _, _, recent in self._converters:  # lists of strings; see native/strings.c
+            recent.clear()
         self.run.close()

@@ -163,16 +163,18 @@ static void batch_free(batch *self)
     PyObject_Free(self);
 }
 
-static PyObject *column(batch *self, PyObject *key)
+static PyObject *column(batch *self, PyObject *arguments)
 {
-    const char *name = PyUnicode_AsUTF8(key);
-    if (!name)
+    const char *name = NULL;
+    PyObject *recent = NULL;
+    if (!PyArg_ParseTuple(arguments, "s|O!", &name, &PyList_Type, &recent))
         return NULL;
     const fdl_tensor *tensor = fdl_batch_column(self->batch, name);
     if (!tensor)
         return PyErr_Format(PyExc_KeyError, "%s", name);
     const bool strings = tensor->dtype == FDL_TEXT || tensor->dtype == FDL_BYTES;
-    return strings ? strings_object(tensor) : array_object(self->batch, name, tensor);
+    return strings ? column_strings_object(tensor, recent)
+                   : array_object(self->batch, name, tensor);
 }
 
 static PyObject *step(batch *self, PyObject *unused)
@@ -190,7 +192,7 @@ PyTypeObject batch_type = {
     .tp_dealloc = (destructor)batch_free,
     .tp_methods =
         (PyMethodDef[]){
-            METHOD("column", column, METH_O),
+            METHOD("column", column, METH_VARARGS),
             METHOD("step", step, METH_NOARGS),
             METHOD("combined_size", combined_size, METH_NOARGS),
             {0},

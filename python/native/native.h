@@ -89,6 +89,10 @@ void *alloc_in_keeper(PyObject *keeper, Py_ssize_t count, size_t size);
 /* A string, or nested lists of them. The strings need no zero bytes. */
 PyObject *strings_object(const fdl_tensor *tensor);
 
+/* The same for a column of a batch. `recent` is NULL, or a list that starts empty, and that only
+ * the calls for this column use. */
+PyObject *column_strings_object(const fdl_tensor *tensor, PyObject *recent);
+
 /* builder.c */
 
 typedef struct builder {

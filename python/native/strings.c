@@ -5,11 +5,14 @@
 #include "native.h"
 
 enum {
-    MAX_SHORT_SIZE = 64,     /* longer strings are not looked up, and go to Python's decoder */
-    MAX_SLOT_BITS = 13,      /* so that the table stays in the CPU's first cache */
-    BLOCK = UINT16_MAX,      /* strings that share a table */
-    TRIAL = 512,             /* strings after which the table is given up, ... */
-    MIN_REPEATS_IN_TRIAL = 8 /* ... unless this many were found in it */
+    MAX_SHORT_SIZE = 64,      /* longer strings are not looked up, and go to Python's decoder */
+    MAX_SLOT_BITS = 13,       /* so that the table stays in the CPU's first cache */
+    BLOCK = UINT16_MAX,       /* strings that share a table */
+    TRIAL = 512,              /* strings after which the table is given up, ... */
+    MIN_REPEATS_IN_TRIAL = 8, /* ... unless this many were found in it */
+    MIN_RECENT_LENGTH = 1024, /* shorter lists stay in the CPU's cache anyway */
+    RECENT_LISTS = 2,         /* a `for` loop still holds one batch when it asks for the next */
+    FREED_AHEAD = 16,         /* how early a string that will be freed is prefetched */
 };
 
 /* The last string with a hash that leads to this slot. */
@@ -73,8 +76,23 @@ static inline PyObject *string_object(fdl_string string, fdl_dtype dtype, bool i
     return text;
 }
 
-/* Sets `count` items, at most BLOCK. False if one could not be made. */
-static bool fill_items(const fdl_string *strings, int64_t count, fdl_dtype dtype, PyObject **items)
+/* Frees the last string of a list that nobody else has. Python gives its memory, which is then in
+ * the CPU's cache, to the next new string. */
+static inline void free_last(PyObject *spent)
+{
+    const Py_ssize_t last = PyList_GET_SIZE(spent) - 1;
+    if (last < 0)
+        return;
+    const char *later = (char *)PyList_GET_ITEM(spent, Py_MAX(last - FREED_AHEAD, 0));
+    __builtin_prefetch(later, 1);
+    __builtin_prefetch(later + sizeof(PyASCIIObject), 1);
+    Py_SET_SIZE(spent, last);
+    Py_DECREF(((PyListObject *)spent)->ob_item[last]);
+}
+
+/* Sets `count` items, at most BLOCK. False if one could not be made. `spent` may be NULL. */
+static bool fill_items(const fdl_string *strings, int64_t count, fdl_dtype dtype, PyObject **items,
+                       PyObject *spent)
 {
     slot slots[1 << MAX_SLOT_BITS];
     int bits = 1;
@@ -82,6 +100,8 @@ static bool fill_items(const fdl_string *strings, int64_t count, fdl_dtype dtype
         bits++;
     memset(slots, 0, sizeof *slots << bits);
     for (int64_t i = 0, repeats = 0; i < count; i++) {
+        if (spent)
+            free_last(spent);
         const fdl_string string = strings[i];
         const bool is_short = string.size <= MAX_SHORT_SIZE;
         const summary found = is_short ? summarize(string) : (summary){0};
@@ -102,12 +122,13 @@ static bool fill_items(const fdl_string *strings, int64_t count, fdl_dtype dtype
     return true;
 }
 
-static PyObject *flat_list(const fdl_string *strings, int64_t count, fdl_dtype dtype)
+static PyObject *flat_list(const fdl_string *strings, int64_t count, fdl_dtype dtype,
+                           PyObject *spent)
 {
     PyObject *list = PyList_New(count);
     for (int64_t done = 0; list && done < count; done += BLOCK) {
         if (!fill_items(strings + done, Py_MIN(count - done, BLOCK), dtype,
-                        PySequence_Fast_ITEMS(list) + done))
+                        PySequence_Fast_ITEMS(list) + done, spent))
             Py_CLEAR(list);
     }
     return list;
@@ -119,7 +140,7 @@ static PyObject *next_list(const fdl_tensor *tensor, int dimension, const fdl_st
     const int64_t length = tensor->shape[dimension];
     if (dimension == tensor->ndim - 1) {
         *next += length;
-        return flat_list(*next - length, length, tensor->dtype);
+        return flat_list(*next - length, length, tensor->dtype, NULL);
     }
     PyObject *list = PyList_New(length);
     for (int64_t i = 0; list && i < length; i++) {
@@ -136,4 +157,23 @@ PyObject *strings_object(const fdl_tensor *tensor)
     const fdl_string *strings = tensor->data;
     return tensor->ndim == 0 ? string_object(*strings, tensor->dtype, false)
                              : next_list(tensor, 0, &strings);
+}
+
+/* A large batch's strings do not fit in the CPU's cache. Freeing them and making new ones would
+ * each wait for memory once for every string. So the column's lists are kept a little longer, and
+ * an old string is freed just before a new one is made. */
+PyObject *column_strings_object(const fdl_tensor *tensor, PyObject *recent)
+{
+    if (!recent || tensor->ndim != 1 || tensor->shape[0] < MIN_RECENT_LENGTH)
+        return strings_object(tensor);
+    PyObject *oldest = NULL;
+    if (PyList_GET_SIZE(recent) == RECENT_LISTS &&
+        !(oldest = PyObject_CallMethod(recent, "pop", "i", 0)))
+        return NULL;
+    PyObject *spent = oldest && Py_REFCNT(oldest) == 1 ? oldest : NULL;
+    PyObject *list = flat_list(tensor->data, tensor->shape[0], tensor->dtype, spent);
+    Py_XDECREF(oldest);
+    if (list && PyList_Append(recent, list) != 0)
+        Py_CLEAR(list);
+    return list;
 }

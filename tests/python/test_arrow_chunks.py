@@ -1,5 +1,7 @@
 """A table is read a chunk at a time where it goes straight into batches."""
 
+import weakref
+
 import feedline
 import numpy as np
 import pytest
@@ -134,6 +136,24 @@ def test_strings_that_nearly_repeat_stay_apart(dtype):
     assert got == (
         rows if dtype == pa.binary() else [row.decode(errors="surrogateescape") for row in rows]
     )
+
+
+def test_lists_of_strings_are_the_callers_to_keep_or_change():
+    rows = [f"text {i % 3000}" for i in range(12 * 1024)]
+    loader = feedline.arrow(pa.table({"x": rows})).batch(1024).loader("x")
+    kept, single, dropped = {}, {}, []
+    for step, (texts,) in enumerate(loader):
+        assert texts == rows[step * 1024 : (step + 1) * 1024]
+        single[step] = texts[7]
+        if step % 3 == 0:
+            kept[step] = texts
+        elif step % 3 == 1:
+            texts[5:] = [np.zeros(1)]
+            dropped.append(weakref.ref(texts[5]))
+    assert all(texts == rows[step * 1024 :][:1024] for step, texts in kept.items())
+    assert single == {step: rows[step * 1024 + 7] for step in range(12)}
+    loader.close()
+    assert [array() for array in dropped] == [None] * 4
 
 
 def test_a_null_fails_its_own_batch():

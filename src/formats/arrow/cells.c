@@ -3,6 +3,10 @@
 #include "core/schema.h"
 #include "formats/arrow/span.h"
 
+enum {
+    ROWS_PREFETCHED = 32,
+};
+
 /* How a slot leads to its bytes. */
 typedef enum form {
     IRREGULAR,
@@ -17,10 +21,11 @@ typedef enum form {
 /* What is the same in all record batches. */
 typedef struct layout {
     form form;
-    size_t size; /* of one slot's numbers or fixed string, or of one item of a list */
+    size_t size; /* of one slot's numbers, fixed string or view, or of one item of a list */
     bool large;  /* offsets have 64 bits */
     bool has_dictionary;
     fdl_dtype index_dtype;
+    size_t index_size;
 } layout;
 
 static layout layout_of(const fdl_arrow_column *column)
@@ -33,12 +38,15 @@ static layout layout_of(const fdl_arrow_column *column)
     };
     const bool has_dictionary = column->type->layout == FDL_ARROW_DICTIONARY;
     const fdl_arrow_type *type = has_dictionary ? column->type->children : column->type;
-    layout found = {forms[type->layout], fdl_dtype_size(column->column.dtype), type->large,
-                    has_dictionary, column->type->dtype};
+    layout found = {forms[type->layout], fdl_dtype_size(column->column.dtype),
+                    type->large,         has_dictionary,
+                    column->type->dtype, fdl_dtype_size(column->type->dtype)};
     if (type->layout == FDL_ARROW_FIXED_LIST)
         found.size *= (size_t)type->width;
     if (type->layout == FDL_ARROW_FIXED_STRINGS)
         found.size = (size_t)type->width;
+    if (type->layout == FDL_ARROW_STRING_VIEWS)
+        found.size = sizeof(string_view);
     if (column->list_count > 0 &&
         (type->children->layout != FDL_ARROW_NUMBERS || column->permuted ||
          (found.form == LISTS && column->lists[0].length != FDL_VARIES)))
@@ -130,6 +138,21 @@ read_slot(const fdl_arrow_cells *cells, layout how, int64_t slot, void *all, int
     return true;
 }
 
+/* Starts to load what a row's slot leads to first. */
+static inline __attribute__((always_inline)) void prefetch(const fdl_arrow_cells *cells, layout how,
+                                                           int64_t number)
+{
+    const size_t slot = (size_t)(number + cells->shift);
+    if (!cells->is_readable)
+        return;
+    if (how.has_dictionary)
+        __builtin_prefetch(cells->dictionary.indices + slot * how.index_size);
+    else if (how.form == STRINGS || how.form == LISTS)
+        __builtin_prefetch(cells->offsets + slot * (how.large ? 8 : 4));
+    else if (how.form != BITS)
+        __builtin_prefetch(cells->data + slot * how.size);
+}
+
 /* Each caller makes a part of `how` constant, so that the compiler gives it a lean loop. */
 static inline __attribute__((always_inline)) int64_t read_rows(const fdl_arrow_cells *by_batch,
                                                                layout how, fdl_arrow_rows rows,
@@ -137,6 +160,9 @@ static inline __attribute__((always_inline)) int64_t read_rows(const fdl_arrow_c
 {
     int64_t left_count = 0;
     for (int64_t row = 0; row < rows.count; row++) {
+        const int64_t later = row + ROWS_PREFETCHED;
+        if (!rows.are_adjacent && later < rows.count)
+            prefetch(&by_batch[rows.batches[later]], how, rows.numbers[later]);
         const fdl_arrow_cells *cells = &by_batch[rows.batches[row]];
         int64_t slot = rows.numbers[row] + cells->shift;
         if (!cells->is_readable || (cells->valid && !bit_at(cells->valid, slot)) ||
@@ -164,5 +190,10 @@ int64_t fdl_arrow_cells_read(const fdl_arrow_column *column, const fdl_arrow_cel
         return read_rows(cells, (layout){NUMBERS, sizeof(int64_t)}, *rows, to, left);
     if (how.form == STRINGS && !how.has_dictionary && !how.large)
         return read_rows(cells, (layout){STRINGS}, *rows, to, left);
+    if (how.form == STRINGS && how.has_dictionary && how.index_dtype == FDL_INT32 && !how.large)
+        return read_rows(cells, (layout){STRINGS, 0, false, true, FDL_INT32, sizeof(int32_t)},
+                         *rows, to, left);
+    if (how.form == VIEWS && !how.has_dictionary)
+        return read_rows(cells, (layout){VIEWS, sizeof(string_view)}, *rows, to, left);
     return read_rows(cells, how, *rows, to, left);
 }
