@@ -92,7 +92,22 @@ KERNEL_INLINE const char *check_unicode(const char *letter, const char *end, con
     return paired ? NULL : "invalid Unicode: half of a surrogate pair";
 }
 
-/* The usual escapes, \n, \" and \\, cost no branch. */
+/* Returns the first block that has the string's end, a control character, or an escape other than
+ * \n and \". Those two are so common that a branch on them would often be mispredicted. */
+KERNEL_INLINE const char *skip_easy_blocks(const char *at, const char *end, uint64_t *carry,
+                                           uint64_t *any_escaped)
+{
+    for (; end - at >= FDL_JSON_BLOCK; at += FDL_JSON_BLOCK) {
+        const uint64_t backslashes = find_byte(at, '\\'), escaped = backslashes << 1 | *carry;
+        const uint64_t easy = find_byte(at, '"') | (find_byte(at, 'n') & escaped);
+        if ((easy ^ escaped) | find_between(at, 0, ' ' - 1))
+            break;
+        *any_escaped |= escaped;
+        *carry = backslashes >> 63;
+    }
+    return at;
+}
+
 KERNEL fdl_string_check check_string(const char *at, const char *end, fdl_escapes *escapes)
 {
     uint64_t carry = 0; /* 1 if the block's first byte is escaped */
@@ -100,6 +115,7 @@ KERNEL fdl_string_check check_string(const char *at, const char *end, fdl_escape
     bool has_long_escapes = false;
     const char *second = NULL;
     for (;; at += FDL_JSON_BLOCK) {
+        at = skip_easy_blocks(at, end, &carry, &any_escaped);
         const uint64_t backslashes = find_byte(at, '\\'), quotes = find_byte(at, '"');
         const uint64_t escaping = find_escaping(backslashes & ~carry),
                        escaped = escaping << 1 | carry;
