@@ -5,7 +5,7 @@ native_sources = files(
   'native/batch.c', 'native/builder.c', 'native/callback.c', 'native/chunk.c',
   'native/drop_watch.c',
   'native/iterator.c', 'native/module.c', 'native/report.c', 'native/strings.c', 'native/table.c',
-  'native/values.c', 'native/writer.c',
+  'native/text.c', 'native/values.c', 'native/writer.c',
 )
 generator = files('generate.py')
 subdir('feedline')

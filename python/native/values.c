@@ -1,11 +1,6 @@
 /* Converts text, columns and tensors to and from Python objects. */
 #include "native.h"
 
-PyObject *text_object(const char *text, size_t size)
-{
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "surrogateescape");
-}
-
 PyObject *name_object(const char *text)
 {
     return text ? text_object(text, strlen(text)) : Py_NewRef(Py_None);
