@@ -5,6 +5,7 @@
 
 #include <feedline/status.h>
 
+#include "core/cpu.h"
 #include "formats/text/bytes.h"
 
 #define FDL_ENCODING_ADVICE \
@@ -26,7 +27,7 @@ static inline bool fdl_is_ascii(fdl_string text)
 
 /* Checks UTF-8 text and leaves it as it is. For any other text, points `*text` to a UTF-8 copy that
  * is padded with zero bytes. Text that is ASCII needs no call. */
-fdl_status fdl_encoding_decode(const char *encoding, fdl_string *text, fdl_arena *scratch,
-                               fdl_error *error);
+fdl_status fdl_encoding_decode(const char *encoding, fdl_isa isa, fdl_string *text,
+                               fdl_arena *scratch, fdl_error *error);
 
 #endif

@@ -22,7 +22,8 @@ static bool starts_with(fdl_string text, const char *start)
 fdl_status fdl_lines_decode_non_ascii(fdl_lines *lines, fdl_line *line, fdl_arena *scratch,
                                       fdl_error *error)
 {
-    const fdl_status status = fdl_encoding_decode(lines->encoding, &line->text, scratch, error);
+    const fdl_status status =
+        fdl_encoding_decode(lines->encoding, lines->isa, &line->text, scratch, error);
     lines->decoded += status == FDL_OK;
     if (status != FDL_OK && lines->undecoded++ == 0)
         lines->first_undecoded = line->number;

@@ -40,6 +40,7 @@ typedef struct fdl_lines {
     fdl_line_position next;
     bool cr_ends_line; /* a CR alone ends a line */
     const char *encoding;
+    fdl_isa isa;                /* for checking UTF-8; the caller may set it after opening */
     int64_t decoded, undecoded; /* lines that are not ASCII, by outcome */
     int64_t first_undecoded;
 } fdl_lines;

@@ -6,5 +6,6 @@ sources += files(
   'table_scan.c',
   'table_stats.c',
   'text.c',
+  'utf8.c',
 )
 libraries += cc.find_library('unistring', has_headers: 'unistr.h')

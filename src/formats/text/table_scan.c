@@ -180,8 +180,8 @@ static void *scan_pieces(void *context)
 static fdl_status scan_on_threads(scan_job *job, fdl_scan_settings *settings)
 {
     const fdl_lines *lines = &job->total.lines;
-    job->blank_lines =
-        (fdl_lines){lines->file, .cr_ends_line = lines->cr_ends_line, .encoding = lines->encoding};
+    job->blank_lines = (fdl_lines){lines->file, .cr_ends_line = lines->cr_ends_line,
+                                   .encoding = lines->encoding, .isa = lines->isa};
     job->column_count = job->total.stats.summary.column_count;
     job->piece_size = settings->piece_size
                           ? settings->piece_size
@@ -209,6 +209,7 @@ static fdl_status scan_file(scan_job *job, void *context, fdl_scan_settings *set
     const fdl_table_scanner *scanner = job->scanner;
     fdl_table_piece *total = &job->total;
     FDL_TRY(fdl_lines_open(&total->lines, file, settings->encoding, error));
+    total->lines.isa = settings->isa;
     const fdl_status status = scanner->begin ? scanner->begin(context, total, error) : FDL_OK;
     if (status == FDL_END)
         total->lines.next.offset = (int64_t)file->size;

@@ -52,6 +52,7 @@ typedef struct fdl_table_scanner {
 /* What the scans of all of a source's files share. */
 typedef struct fdl_scan_settings {
     const char *encoding;
+    fdl_isa isa;
     int threads;
     int64_t piece_size; /* 0 to choose it; tests give a small one */
     atomic_int busy_threads;

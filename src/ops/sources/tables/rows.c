@@ -129,10 +129,10 @@ static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
     for (int64_t row = 0; row < rows->count; row++) {
         const fdl_chunk_record *record = &rows->records[row];
         texts[row] = (fdl_string){record->bytes, record->size};
-        const fdl_status status =
-            fdl_is_ascii(texts[row])
-                ? FDL_OK
-                : fdl_encoding_decode(self->scan.encoding, &texts[row], rows->scratch, error);
+        const fdl_status status = fdl_is_ascii(texts[row])
+                                      ? FDL_OK
+                                      : fdl_encoding_decode(self->scan.encoding, self->scan.isa,
+                                                            &texts[row], rows->scratch, error);
         record->bytes[record->size] = '\0';
         if (status == FDL_ERROR_SYSTEM)
             return status;
@@ -236,6 +236,7 @@ fdl_status fdl_row_source_open(fdl_row_source *self, fdl_format format, fdl_rows
     format.index_name = name.chars;
     format.is_text = true;
     self->parse = parse;
+    self->scan.isa = op->run->isa;
     self->scan.threads = op->run->opening_threads;
     self->peek_buffer = calloc(1, sizeof *self->peek_buffer);
     if (!self->peek_buffer)
