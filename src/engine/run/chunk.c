@@ -36,11 +36,13 @@ void fdl_chunk_shorten(fdl_chunk *chunk, int64_t samples)
 
 static bool begin_batches(fdl_chunk *chunk, int64_t samples, fdl_pool *pool)
 {
-    const int64_t rows = chunk->stage->batch_rows;
+    const int64_t rows = chunk->stage->batch_rows,
+                  with_rows = fdl_collate_reuses_rows(chunk->stage) ? 1 : chunk->count;
     for (int64_t i = 0; i < chunk->count; i++) {
         fdl_item *batch = fdl_chunk_item(chunk, i);
         if (!fdl_collate_begin(batch, chunk->stage, chunk->pass, chunk->first_batch + i, rows,
-                               pool)) {
+                               pool) ||
+            (i < with_rows && !fdl_collate_allocate_rows(batch, chunk->stage, rows, pool))) {
             fdl_chunk_free_batches(chunk, 0, i + 1);
             return false;
         }

@@ -60,7 +60,13 @@ bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pas
         if (!batch->values[i].buffer)
             return false;
     }
-    const size_t row_size = fdl_item_size(fdl_collate_gathered_count(schema));
+    return true;
+}
+
+bool fdl_collate_allocate_rows(fdl_item *batch, const fdl_stage_plan *stage, int64_t rows,
+                               fdl_pool *pool)
+{
+    const size_t row_size = fdl_item_size(fdl_collate_gathered_count(&stage->rows));
     batch->rows = new_array(pool, rows, row_size);
     return batch->rows != NULL;
 }
@@ -368,8 +374,17 @@ static fdl_status make_tensors(fdl_item *batch, const row_set *all, const fdl_pl
     return FDL_OK;
 }
 
-void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
-                        fdl_pool *pool)
+static void clear_rows(fdl_item *batch, const fdl_stage_plan *stage)
+{
+    const row_set all = rows_of(batch, stage, 0);
+    for (int64_t r = 0; r < all.count; r += rows_in_item(&all, r))
+        fdl_item_clear(row_at(&all, r));
+    batch->row_count = 0;
+}
+
+/* Leaves the row items empty. */
+static void finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                   fdl_pool *pool)
 {
     const row_set all = rows_of(batch, stage, fdl_collate_count_samples(batch, plan, stage));
     fdl_item *last = row_at(&all, all.count - 1);
@@ -391,15 +406,28 @@ void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_p
     /* These rows hold nothing any more, so clearing them can be skipped. */
     if (batch->outcome == FDL_LIVE && all.live == all.count && !rows_have_snapshots)
         batch->row_count = 0;
+    clear_rows(batch, stage);
+}
+
+void fdl_collate_finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                        fdl_pool *pool)
+{
+    finish(batch, plan, stage, pool);
     fdl_collate_clear(batch, stage);
+}
+
+void fdl_collate_pass_rows_on(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                              fdl_pool *pool)
+{
+    fdl_item *previous = (fdl_item *)((char *)batch - fdl_item_size(batch->value_count));
+    batch->rows = previous->rows;
+    finish(previous, plan, stage, pool);
+    previous->rows = NULL;
 }
 
 void fdl_collate_clear(fdl_item *batch, const fdl_stage_plan *stage)
 {
-    const row_set all = rows_of(batch, stage, 0);
-    for (int64_t r = 0; r < all.count; r += rows_in_item(&all, r))
-        fdl_item_clear(row_at(&all, r));
+    clear_rows(batch, stage);
     fdl_buffer_release(batch->rows);
     batch->rows = NULL;
-    batch->row_count = 0;
 }

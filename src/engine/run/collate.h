@@ -24,10 +24,27 @@ static inline int fdl_collate_gathered_count(const fdl_schema *schema)
     return fdl_collate_position_in_row(schema, schema->count);
 }
 
-/* Initialises a batch with capacity for `rows`. False when out of memory, and the caller must
- * clear the batch then too. */
+/* Whether a claim's batches take turns with one buffer of row items. Those items would otherwise be
+ * most of a claim's memory where samples are small, and would keep claims short. */
+static inline bool fdl_collate_reuses_rows(const fdl_stage_plan *stage)
+{
+    return stage->batcher && !stage->sequencer && stage->executor == FDL_THREAD_EXECUTOR &&
+           !fdl_stage_reads_stream(stage) && fdl_collate_gathered_count(&stage->rows) == 0;
+}
+
+/* Initialises a batch with capacity for `rows`, but with no row items yet. False when out of
+ * memory, and the caller must clear the batch then too. */
 bool fdl_collate_begin(fdl_item *batch, const fdl_stage_plan *stage, int64_t pass, int64_t number,
                        int64_t rows, fdl_pool *pool);
+
+/* Gives a batch that was begun its row items. False when out of memory. */
+bool fdl_collate_allocate_rows(fdl_item *batch, const fdl_stage_plan *stage, int64_t rows,
+                               fdl_pool *pool);
+
+/* Finishes the batch that lies before `batch` in their chunk, and gives its row items to `batch`.
+ */
+void fdl_collate_pass_rows_on(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
+                              fdl_pool *pool);
 
 /* Points the output slots at row `index` of the batch. `row` is the item of that row. */
 static inline void fdl_collate_set_output_slots(const fdl_item *batch, const fdl_schema *schema,

@@ -241,10 +241,9 @@ static void run_operators(fdl_worker *worker, const fdl_claim *claim)
     columns->in_batch =
         columns->count == group->count && group->first_row + group->count <= stage->batch_rows;
     if (columns->in_batch)
-        fdl_collate_set_output_slots(
-            group->batch, &stage->rows, group->first_row,
-            fdl_item_at(group->batch->rows, worker->gathered_count, group->first_row),
-            worker->sample.output_slots);
+        fdl_collate_set_output_slots(group->batch, &stage->rows, group->first_row,
+                                     fdl_worker_row(worker, group->batch, group->first_row),
+                                     worker->sample.output_slots);
     const int64_t rows = columns->count;
     /* The next operator must not see a bad or dropped row, so the group stops once it has one. */
     for (int i = 0; i < group->run_count && group->status == FDL_OK && !columns->marks; i++) {

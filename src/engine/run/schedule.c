@@ -3,11 +3,14 @@
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
+#include "engine/run/collate.h"
 #include "engine/run/stage.h"
+#include "engine/run/tree.h"
 
 enum {
     CLAIM_BYTES = 2 << 20, /* so that what a claim writes is still in the cache when it is read */
     CLAIM_GROWTH = 4,
+    MAX_SMALL_CHUNK = 2 * CLAIM_BYTES,
 };
 
 #define WAIT_MEMORY 0.9 /* the decay of a slow sample's time, per later claim */
@@ -151,10 +154,24 @@ static double find_min_claim_locked(const fdl_stage *stage)
  * than one such batch would save no memory and no space in the CPU's cache. */
 static double find_max_claim_locked(const fdl_stage *stage)
 {
-    const double sample_bytes = FDL_MAX(stage->sample_bytes, (double)stage->fixed_bytes);
+    const size_t reused = fdl_collate_reuses_rows(stage->plan) ? sizeof(fdl_item) : 0;
+    const double sample_bytes =
+        fmax(fmax(stage->sample_bytes, (double)(stage->fixed_bytes - reused)), 1);
     const double fitting = (double)fdl_stage_claim_bytes_locked(stage) / sample_bytes;
     const bool is_on_device = stage->plan->executor == FDL_DEVICE_EXECUTOR;
     return is_on_device ? fmax(fitting, (double)stage->plan->batch_rows) : fitting;
+}
+
+/* A stage may have as many claims under way as it has workers, and they end at about the same time.
+ * A default connector for batches is short, since batches are usually large. For small chunks that
+ * would idle the workers whenever the next stage is a moment late. */
+static void fit_connector_locked(fdl_stage *stage)
+{
+    if (!stage->has_default_connector || stage->plan->executor != FDL_THREAD_EXECUTOR)
+        return;
+    const int usual = fdl_default_connector(stage->plan, stage->workers);
+    const bool is_small = stage->chunk_bytes > 0 && stage->chunk_bytes <= MAX_SMALL_CHUNK;
+    stage->output.capacity = is_small ? FDL_MAX(usual, 2 * (stage->workers - 1)) : usual;
 }
 
 /* If only some samples wait, a series of quick ones must not make claims long, because the waits
@@ -169,4 +186,5 @@ void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
     const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->min_claim), by_bytes);
     const int64_t limit = FDL_MAX(stage->claim_limit, stage->min_claim);
     stage->claim_size = FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, limit));
+    fit_connector_locked(stage);
 }

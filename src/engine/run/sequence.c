@@ -290,8 +290,10 @@ static fdl_status release(const sequencing *self, const fdl_stream_decision *dec
     const fdl_stage_plan *stage = self->sequence->stage;
     const fdl_stream_state *stream = &self->sequence->stream;
     fdl_item *output = begin_output(self);
-    if (stage->batcher && !fdl_collate_begin(output, stage, stream->pass, stream->position,
-                                             decision->held_count, self->pool)) {
+    if (stage->batcher &&
+        !(fdl_collate_begin(output, stage, stream->pass, stream->position, decision->held_count,
+                            self->pool) &&
+          fdl_collate_allocate_rows(output, stage, decision->held_count, self->pool))) {
         output->outcome = FDL_FAILED;
         return fdl_fail_memory(self->error);
     }

@@ -45,6 +45,7 @@ typedef struct fdl_stage {
     fdl_tickets tickets;     /* for a stage without inputs */
     fdl_expansion expansion; /* for a stage with an expander */
     fdl_connector output;
+    bool has_default_connector; /* nobody has chosen its capacity */
     fdl_chunk *open_batch;      /* the tail of `output`, while it has rows left to claim */
     bool allocating_open_batch; /* other claims must wait until its first has done so */
     fdl_chunk *spare_chunks;    /* a list, so that a claim need not allocate under the lock */
@@ -313,7 +314,8 @@ fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 /* The bytes of results that a claim is planned for. */
 size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
 
-/* Sizes the next claims by the span of one that has just completed. */
+/* Sizes the next claims, and a default connector, by the span of a claim that has just completed.
+ */
 void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
 
 /* Sets how much of the memory budget a chunk takes. */

@@ -80,6 +80,7 @@ static void init_stage(fdl_tree *tree, int index)
         stage->workers = plan->workers ? plan->workers : usual;
     stage->on_demand = settings->default_workers && !plan->workers && !plan->min_workers;
     const int connector = plan->connector ? plan->connector : settings->connector;
+    stage->has_default_connector = connector == 0;
     stage->output.capacity = connector ? connector : fdl_default_connector(plan, stage->workers);
 }
 
@@ -217,6 +218,7 @@ void fdl_tree_change_stage(fdl_tree *tree, int stage, fdl_stage_settings wanted)
     fdl_error error;
     pthread_mutex_lock(&tree->lock);
     changed->on_demand &= wanted.workers == changed->workers;
+    changed->has_default_connector = false;
     changed->workers = wanted.workers;
     changed->output.capacity = wanted.connector;
     const bool short_of_threads = tree->working && !tree->stopped &&

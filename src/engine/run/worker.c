@@ -104,7 +104,7 @@ void fdl_worker_begin_item(fdl_worker *worker, fdl_item *item)
 
 fdl_item *fdl_worker_begin_row(fdl_worker *worker, fdl_item *batch, int64_t row)
 {
-    fdl_item *item = fdl_item_at(batch->rows, worker->gathered_count, row);
+    fdl_item *item = fdl_worker_row(worker, batch, row);
     fdl_item_init(item, worker->gathered_count);
     fdl_collate_set_output_slots(batch, &worker->stage->rows, row, item,
                                  worker->sample.output_slots);

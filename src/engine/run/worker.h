@@ -6,6 +6,7 @@
 #include "core/columns.h"
 #include "engine/plan/plan.h"
 #include "engine/run/branches.h"
+#include "engine/run/collate.h"
 #include "engine/run/item.h"
 
 /* What one operator did during the last claim. */
@@ -93,6 +94,14 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
 
 /* Accepts NULL. */
 void fdl_worker_free(fdl_worker *worker);
+
+/* The item of a batch's row. All rows of the claim's earlier batches must be done. */
+static inline fdl_item *fdl_worker_row(const fdl_worker *worker, fdl_item *batch, int64_t row)
+{
+    if (!batch->rows)
+        fdl_collate_pass_rows_on(batch, worker->plan, worker->stage, worker->sample.pool);
+    return fdl_item_at(batch->rows, worker->gathered_count, row);
+}
 
 /* A sample goes through three steps. Step 1 initialises its result, which is an item of its own or
  * a row of a batch. */
