@@ -42,7 +42,7 @@ foreach folder, names : {
   'core': ['arena', 'convert', 'cpu', 'half', 'launcher', 'library', 'name_index', 'number', 'pool'],
   'device': ['duplicates', 'kernels'],
   'io': ['disk_map', 's3'],
-  'shard': ['chains', 'operators', 'permutation', 'subset'],
+  'shard': ['chains', 'operators', 'permutation', 'sort', 'subset'],
   'ops': ['arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'columns', 'empty_shares', 'hooks', 'memory', 'plan', 'planner', 'process',
              'expanders',
@@ -67,7 +67,7 @@ cache = meson.project_source_root() / 'build' / 'cache'
 
 # These start no threads, so ThreadSanitizer would only slow them.
 serial = ['autotune_policy', 'autotune_sharing', 'core_arena', 'core_half', 'core_launcher',
-          'core_number', 'shard_permutation', 'shard_subset']
+          'core_number', 'shard_permutation', 'shard_sort', 'shard_subset']
 
 foreach program : programs
   if get_option('b_sanitize') == 'thread' and (program[0] in serial or program[0].startswith('image_'))

@@ -129,8 +129,7 @@ static fdl_status find_keys(const category *self, fdl_operator *op, const fdl_ke
             return fdl_fail(error, FDL_ERROR_USAGE, "values: no record has '%s' in column '%s'",
                             self->values.texts[i], column->name);
     }
-    fdl_positions_sort(keys, self->values.count);
-    return FDL_OK;
+    return fdl_positions_sort(keys, self->values.count) ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status keep_classes(category *self, fdl_operator *op, const fdl_keyed *sorted,
@@ -183,7 +182,8 @@ static fdl_status open_category(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(status);
 
     if (!draws(self)) {
-        fdl_positions_sort(self->positions, self->position_count);
+        if (!fdl_positions_sort(self->positions, self->position_count))
+            return fdl_fail_memory(error);
         op->as_selector->keeps_order = true;
         return FDL_OK;
     }

@@ -10,6 +10,7 @@ sources += files(
   'resolver.c',
   'sample.c',
   'shuffle.c',
+  'sort.c',
   'split.c',
   'subset.c',
 )

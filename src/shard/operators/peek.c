@@ -142,26 +142,10 @@ fdl_status fdl_peek_number(fdl_operator *op, int64_t position, int column, doubl
     return FDL_OK;
 }
 
-static int compare_numbers(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static int compare_keyed(const void *left, const void *right)
-{
-    const fdl_keyed *a = left, *b = right;
-    return a->key != b->key ? compare_numbers(a->key, b->key)
-                            : compare_numbers(a->position, b->position);
-}
-
-void fdl_keyed_sort(fdl_keyed *entries, int64_t count)
-{
-    qsort(entries, (size_t)count, sizeof *entries, compare_keyed);
-}
-
 static int compare_key(const void *key, const void *entry)
 {
-    return compare_numbers(*(const int64_t *)key, ((const fdl_keyed *)entry)->key);
+    const int64_t wanted = *(const int64_t *)key, found = ((const fdl_keyed *)entry)->key;
+    return (wanted > found) - (wanted < found);
 }
 
 const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key)
@@ -179,16 +163,5 @@ fdl_status fdl_peek_sorted(fdl_operator *op, int column, fdl_keyed **sorted, fdl
         (*sorted)[i].position = i;
         FDL_TRY(fdl_peek_key(op, i, column, &(*sorted)[i].key, error));
     }
-    fdl_keyed_sort(*sorted, count);
-    return FDL_OK;
-}
-
-static int compare_positions(const void *a, const void *b)
-{
-    return compare_numbers(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-void fdl_positions_sort(int64_t *positions, int64_t count)
-{
-    qsort(positions, (size_t)count, sizeof *positions, compare_positions);
+    return fdl_keyed_sort(*sorted, count) ? FDL_OK : fdl_fail_memory(error);
 }

@@ -3,6 +3,7 @@
 #define FDL_SHARD_OPERATORS_PEEK_H
 
 #include "core/operator.h"
+#include "shard/operators/sort.h"
 
 /* Refuses an input that differs between ranks or passes. `what` is for the message. */
 fdl_status fdl_peek_check(const fdl_operator *op, const char *what, fdl_error *error);
@@ -21,13 +22,6 @@ int64_t fdl_text_key(const char *text, size_t size);
 fdl_status fdl_peek_number(fdl_operator *op, int64_t position, int column, double *number,
                            fdl_error *error);
 
-typedef struct fdl_keyed {
-    int64_t key, position;
-} fdl_keyed;
-
-/* Sorts by key, and within a key by position. */
-void fdl_keyed_sort(fdl_keyed *entries, int64_t count);
-
 /* An entry with this key, or NULL. */
 const fdl_keyed *fdl_keyed_find(const fdl_keyed *sorted, int64_t count, int64_t key);
 
@@ -43,8 +37,5 @@ static inline int64_t fdl_keyed_end(const fdl_keyed *sorted, int64_t count, int6
         end++;
     return end;
 }
-
-/* Sorts in rising order. */
-void fdl_positions_sort(int64_t *positions, int64_t count);
 
 #endif

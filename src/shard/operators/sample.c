@@ -89,9 +89,8 @@ static fdl_status check_indices(const sampling *self, fdl_operator *op, int64_t 
 {
     const size_t size = (size_t)self->indices.count * sizeof(int64_t);
     int64_t *sorted = fdl_arena_copy(&op->arena, self->indices.ints, size);
-    if (!sorted)
+    if (!sorted || !fdl_positions_sort(sorted, self->indices.count))
         return fdl_fail_memory(error);
-    fdl_positions_sort(sorted, self->indices.count);
     op->as_selector->keeps_order = true;
     for (int i = 0; i < self->indices.count; i++) {
         op->as_selector->keeps_order &= sorted[i] == self->indices.ints[i];

@@ -13,6 +13,7 @@
 
 enum {
     MAX_PARTS = 64,
+    MAX_KEPT_BLOCKS = 1 << 18, /* 2 MiB, which serve 16 million records */
 };
 
 typedef struct split {
@@ -42,6 +43,25 @@ static int64_t divide(split *self, uint64_t key, int64_t count, double rounding)
         taken = end;
     }
     return self->subsets[self->place].members;
+}
+
+/* Without this, each lookup makes the draws of a whole block again. */
+static fdl_status keep_blocks(split *self, fdl_arena *arena, fdl_error *error)
+{
+    int64_t left = MAX_KEPT_BLOCKS;
+    for (fdl_subset *subset = self->subsets; subset <= &self->subsets[self->place]; subset++) {
+        const int64_t count = subset->total > 0 ? (subset->total - 1) / FDL_SUBSET_BLOCK + 1 : 0;
+        if (count == 0 || count > left)
+            continue;
+        uint64_t *blocks = fdl_arena_alloc(arena, (size_t)count * sizeof *blocks);
+        if (!blocks)
+            return fdl_fail_memory(error);
+        for (int64_t block = 0; block < count; block++)
+            blocks[block] = fdl_subset_block(subset, block);
+        subset->blocks = blocks;
+        left -= count;
+    }
+    return FDL_OK;
 }
 
 static int64_t select_member(const split *self, int64_t index)
@@ -89,8 +109,8 @@ static fdl_status split_classes(split *self, fdl_operator *op, uint64_t key, fdl
             self->positions[self->count++] = sorted[first + select_member(self, i)].position;
     }
     free(sorted);
-    fdl_positions_sort(self->positions, self->count);
-    return status;
+    FDL_TRY(status);
+    return fdl_positions_sort(self->positions, self->count) ? FDL_OK : fdl_fail_memory(error);
 }
 
 static fdl_status order_parts(split *self, fdl_error *error)
@@ -155,7 +175,7 @@ static fdl_status open_split(void *state, fdl_operator *op, fdl_error *error)
     op->as_selector->splits = earlier + 1;
     if (self->stratify < 0 && self->group < 0) {
         self->count = divide(self, key, count, 0.5);
-        return FDL_OK;
+        return keep_blocks(self, &op->arena, error);
     }
     self->positions = fdl_arena_zeroed(&op->arena, (size_t)count, sizeof *self->positions);
     if (!self->positions)

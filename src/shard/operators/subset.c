@@ -22,6 +22,8 @@ static int64_t members_before(const fdl_subset *subset, int64_t block)
 /* By Floyd's algorithm, which takes one draw for each member. */
 uint64_t fdl_subset_block(const fdl_subset *subset, int64_t block)
 {
+    if (subset->blocks)
+        return subset->blocks[block];
     const int64_t size = block_start(subset, block + 1) - block_start(subset, block);
     const int64_t count = members_before(subset, block + 1) - members_before(subset, block);
     const uint64_t key = fdl_hash(subset->key, (uint64_t)block);
@@ -40,6 +42,26 @@ static int64_t chosen_before(const fdl_subset *subset, bool member, int64_t bloc
     return member ? members : block_start(subset, block) - members;
 }
 
+/* The place of the set bit that has `rank` set bits below it. Halving takes the same steps for
+ * every rank, so the CPU mispredicts none. */
+static int select_bit(uint64_t bits, int64_t rank)
+{
+    const uint64_t twos = bits - (bits >> 1 & 0x5555555555555555);
+    const uint64_t fours = (twos & 0x3333333333333333) + (twos >> 2 & 0x3333333333333333);
+    const uint64_t eights = (fours + (fours >> 4)) & 0x0f0f0f0f0f0f0f0f;
+    const uint64_t sixteens = (eights + (eights >> 8)) & 0x00ff00ff00ff00ff;
+    const uint64_t counts[] = {bits, twos, fours, eights, sixteens, sixteens + (sixteens >> 16)};
+    int place = 0;
+    for (int level = 5; level >= 0; level--) {
+        const int width = 1 << level;
+        const int64_t below = (int64_t)(counts[level] >> place & (uint64_t)(2 * width - 1));
+        const bool is_above = rank >= below;
+        place += is_above * width;
+        rank -= is_above * below;
+    }
+    return place;
+}
+
 int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index)
 {
     /* Rounding moves a count by less than one, so only a few blocks can hold the position. */
@@ -53,10 +75,8 @@ int64_t fdl_subset_select(const fdl_subset *subset, bool member, int64_t index)
         else
             high = middle - 1;
     }
-    uint64_t bits = member ? fdl_subset_block(subset, low) : ~fdl_subset_block(subset, low);
-    for (int64_t skipped = chosen_before(subset, member, low); skipped < index; skipped++)
-        bits &= bits - 1;
-    return low * BLOCK + __builtin_ctzll(bits);
+    const uint64_t bits = member ? fdl_subset_block(subset, low) : ~fdl_subset_block(subset, low);
+    return low * BLOCK + select_bit(bits, index - chosen_before(subset, member, low));
 }
 
 bool fdl_subset_rank(const fdl_subset *subset, int64_t position, int64_t *before)

@@ -1,4 +1,4 @@
-/* A random subset of the positions from 0 on, that takes no memory. One can look up a member's
+/* A random subset of the positions from 0 on, that needs no memory. One can look up a member's
  * position, and whether a position is a member.
  *
  * Each block of 64 positions gets its fair number of members, rounded up or down, and a draw says
@@ -17,6 +17,7 @@ typedef struct fdl_subset {
     uint64_t key;
     int64_t members, total;
     bool bounded;
+    const uint64_t *blocks; /* may hold fdl_subset_block() of every block, to save the draws */
 } fdl_subset;
 
 /* The position of the member with this index; or, if `member` is false, of the non-member with this

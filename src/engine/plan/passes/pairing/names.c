@@ -127,7 +127,10 @@ static bool search(const fdl_name_list lists[2], name_keys *const keys[2], bool 
                 return false;
             for (int64_t other = 0; other < lists[1].count; other++)
                 sorted[other] = (fdl_keyed){chosen_key(keys[1][other], whole), other};
-            fdl_keyed_sort(sorted, lists[1].count);
+            if (!fdl_keyed_sort(sorted, lists[1].count)) {
+                free(sorted);
+                return false;
+            }
         }
         const fdl_keyed *match = fdl_keyed_find(sorted, lists[1].count, key);
         if (match)
