@@ -36,6 +36,37 @@ static int nearest(int output, int outputs, int inputs)
     return inputs == outputs ? output : (int)((2 * (int64_t)output + 1) * inputs / outputs / 2);
 }
 
+typedef struct span {
+    int first, end;
+} span;
+
+/* The longest run of places that are neighbours in the input too, such as the picture inside a
+ * border. */
+static span longest_run(const int32_t *places, int count)
+{
+    span longest = {0, 0};
+    for (int x = 0, first = 0; x < count; x++) {
+        if (x > first && places[x] != places[x - 1] + 1)
+            first = x;
+        if (places[x] < 0)
+            first = x + 1;
+        if (x + 1 - first > longest.end - longest.first)
+            longest = (span){first, x + 1};
+    }
+    return longest;
+}
+
+static void pick_row(const uint8_t *from, const int32_t *places, int count, span run, size_t size,
+                     const uint8_t *fill, uint8_t *to)
+{
+    fdl_pick_pixels(from, places, run.first, size, fill, to);
+    if (run.end > run.first)
+        memcpy(to + (size_t)run.first * size, from + (size_t)places[run.first] * size,
+               (size_t)(run.end - run.first) * size);
+    fdl_pick_pixels(from, places + run.end, count - run.end, size, fill,
+                    to + (size_t)run.end * size);
+}
+
 bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *fill,
                const fdl_view *to, fdl_arena *scratch)
 {
@@ -51,6 +82,7 @@ bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *
     }
 
     const size_t size = (size_t)from->channels * (size_t)from->depth;
+    const span run = longest_run(columns, to->width);
     for (int y = 0, previous = 0; y < to->height; y++) {
         const int place = shown.y + nearest(y, to->height, shown.height);
         const int row = fdl_border_fold(framing->border, place, from->height);
@@ -58,7 +90,7 @@ bool fdl_frame(const fdl_framing *framing, const fdl_view *from, const uint8_t *
         if (y > 0 && row == previous)
             memcpy(target, target - to->stride, fdl_view_row_size(to));
         else if (row >= 0)
-            fdl_pick_pixels(fdl_view_row(from, row), columns, to->width, size, fill, target);
+            pick_row(fdl_view_row(from, row), columns, to->width, run, size, fill, target);
         else
             fdl_repeat_pixel(fill, size, (size_t)to->width, target);
         previous = row;
