@@ -55,6 +55,19 @@ def test_a_deep_tree_with_large_values_and_a_history(tmp_path):
     assert_repeats_and_resumes([*pipeline, "shuffle", {"take": {"count": 5}}])
 
 
+def test_small_records_of_two_databases_in_batches(tmp_path):
+    draw, paths = random.Random(2), [tmp_path / "a", tmp_path / "b"]
+    for path in paths:
+        write_lmdb(
+            path, [(b"%d" % draw.randrange(10**6), draw.randbytes(n % 90)) for n in range(700)]
+        )
+    stored = [*read_lmdb(paths[0]), *read_lmdb(paths[1])]
+    for order in ([], ["shuffle"]):
+        batches = rows([{"lmdb": {"path": paths}}, *order, {"batch": {"size": 200}}])
+        found = [row for b in batches for row in zip(b["index"], b["key"], b["value"], strict=True)]
+        assert sorted(found) == [(index, *pair) for index, pair in enumerate(stored)]
+
+
 def test_named_databases(tmp_path):
     write_lmdb(tmp_path, [(b"k", b"v")], b"train")
     pipeline = write_lmdb(tmp_path, [(b"k", b"1"), (b"k", b"2")], b"many", dupsort=True)

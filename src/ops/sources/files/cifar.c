@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <libgen.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "core/base.h"
@@ -52,7 +53,7 @@ static fdl_status read_record(const void *state, fdl_read_context *context, fdl_
     context->values->data = fdl_arena_alloc(context->scratch, FDL_CIFAR_IMAGE_SIZE);
     if (!context->values->data)
         return fdl_fail_memory(error);
-    fdl_planes_interleave(&planes, false, context->values->data);
+    fdl_planes_interleave(&planes, false, self->source.op->run->isa, context->values->data);
     return FDL_OK;
 }
 

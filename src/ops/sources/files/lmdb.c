@@ -1,11 +1,12 @@
 /* The source `lmdb`, which reads an LMDB database's values as raw bytes or as Caffe's Datum. */
 #include "formats/lmdb/lmdb.h"
 
+#include "core/columns.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "formats/lmdb/datum.h"
+#include "ops/sources/files/chunk.h"
 #include "ops/sources/files/planes.h"
-#include "ops/sources/files/source.h"
 
 enum {
     VALUES_AUTO,
@@ -65,7 +66,8 @@ static fdl_status read_datum(const lmdb *self, fdl_read_context *context, fdl_st
     image->data = fdl_arena_alloc(context->scratch, fdl_tensor_size(stored));
     if (!image->data)
         return fdl_fail_memory(error);
-    fdl_planes_interleave(stored, self->bgr == BGR_TRUE && has_colour_planes(stored), image->data);
+    fdl_planes_interleave(stored, self->bgr == BGR_TRUE && has_colour_planes(stored),
+                          self->source.op->run->isa, image->data);
     return FDL_OK;
 }
 
@@ -87,6 +89,51 @@ static fdl_status read_record(const void *state, fdl_read_context *context, fdl_
     return self->values == VALUES_DATUM
                ? read_datum(self, context, value, error)
                : fdl_read_set_value(context, VALUE, &value, sizeof value, error);
+}
+
+static fdl_status lend_keys(const lmdb *self, fdl_columns *chunk, const fdl_chunk_record *records,
+                            fdl_error *error)
+{
+    const size_t count = (size_t)chunk->count;
+    fdl_file_part *parts = fdl_columns_scratch(chunk, count * sizeof *parts);
+    char **bytes = fdl_columns_scratch(chunk, count * sizeof *bytes);
+    fdl_string *keys = fdl_columns_scratch(chunk, count * sizeof *keys);
+    if (!parts || !bytes || !keys)
+        return fdl_fail_memory(error);
+    fdl_read_context context = {
+        .files = &self->source.files, .scratch = chunk->arena, .sample = chunk->sample};
+    for (size_t row = 0; row < count; row++) {
+        const fdl_extent key = find_key(&records[row].file->index, records[row].number);
+        parts[row] =
+            (fdl_file_part){records[row].file - context.files->files, key.offset, key.size};
+        keys[row].size = (size_t)key.size;
+    }
+    FDL_TRY(fdl_read_near_parts(&context, parts, chunk->count, bytes, error));
+    for (size_t row = 0; row < count; row++)
+        keys[row].data = bytes[row];
+    fdl_columns_lend_strings(chunk, self->source.first_column + KEY, NULL, keys);
+    return FDL_OK;
+}
+
+static fdl_status lend_records(const void *state, fdl_columns *chunk,
+                               const fdl_chunk_record *records, fdl_error *error)
+{
+    const lmdb *self = state;
+    fdl_string *values = fdl_columns_scratch(chunk, (size_t)chunk->count * sizeof *values);
+    if (!values)
+        return fdl_fail_memory(error);
+    for (int64_t row = 0; row < chunk->count; row++)
+        values[row] = (fdl_string){records[row].bytes, records[row].size};
+    fdl_columns_lend_strings(chunk, self->source.first_column + VALUE, NULL, values);
+    return fdl_columns_needs(chunk, self->source.first_column + KEY)
+               ? lend_keys(self, chunk, records, error)
+               : FDL_OK;
+}
+
+/* For values that are raw bytes, in local files. */
+static fdl_status run_lmdb_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    return fdl_file_source_parse_chunk(state, chunk, lend_records, error);
 }
 
 /* Decides from the first record whether the values are Datums, and what type their images have.
@@ -134,6 +181,8 @@ static fdl_status open_lmdb(void *state, fdl_operator *op, fdl_error *error)
     FDL_TRY(fdl_file_source_open(source, &self->format, read_record, op, error));
     if (self->values != VALUES_BYTES)
         FDL_TRY(inspect_first_record(self, error));
+    if (self->values != VALUES_BYTES || source->files.client)
+        op->chunks.run = NULL;
     FDL_TRY(fdl_file_source_declare(source, &(fdl_column){"key", FDL_BYTES}, op, error));
     if (self->values == VALUES_BYTES)
         return fdl_file_source_declare(source, &(fdl_column){"value", FDL_BYTES}, op, error);
@@ -162,6 +211,7 @@ const fdl_descriptor fdl_lmdb_op = {
         },
     .state_size = sizeof(lmdb),
     .open = open_lmdb,
+    .run_chunk = run_lmdb_chunk,
     .close = fdl_file_source_close,
     FDL_FILE_SOURCE,
 };

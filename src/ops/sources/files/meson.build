@@ -7,6 +7,7 @@ sources += files(
   'npy_kept.c',
   'npy_rows.c',
   'parts.c',
+  'planes.c',
   'recognise.c',
   'source.c',
   'stream.c',
