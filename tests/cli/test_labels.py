@@ -208,3 +208,13 @@ def test_missing_labels_and_bad_rows_are_bad_samples(tmp_path):
     assert "it has no label" in failure([labels(tmp_path, "a", ""), "encode_label"])
     cast = {"cast": {"dtype": "int32", "column": "label"}}
     assert "give `classes`" in failure([labels(tmp_path, 1), cast, "encode_label"], status=2)
+
+
+@pytest.mark.parametrize(
+    ("names", "given"), [(["b", " a", "", "c"], ["a", "b"]), ([30, 7, 8, 9], [7, 30])]
+)
+def test_batches_lose_only_their_bad_labels(tmp_path, names, given):
+    source = labels(tmp_path, *names * 200)
+    batches = rows([source, encode(classes=given, on_error="skip"), {"batch": {"size": 100}}])
+    found = [pair for b in batches for pair in zip(b["index"], b["label"], strict=True)]
+    assert found == [(index, 1 - index % 4) for index in range(800) if index % 4 < 2]

@@ -1,8 +1,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "core/columns.h"
 #include "core/error.h"
-#include "core/sample.h"
 #include "ops/columns/labels.h"
 
 typedef struct encode_label {
@@ -31,6 +31,15 @@ static fdl_status write_multi_hot(const encode_label *self, fdl_label_iterator l
     return FDL_OK;
 }
 
+static fdl_status encode_next(const encode_label *self, fdl_label_iterator *labels, int64_t *number,
+                              fdl_error *error)
+{
+    fdl_string name;
+    if (!fdl_label_next(labels, &name))
+        return fdl_fail(error, FDL_ERROR_DATA, "it has no label in column '%s'", self->input.name);
+    return fdl_class_list_require(&self->list, name, number, error);
+}
+
 static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *error)
 {
     const encode_label *self = state;
@@ -46,11 +55,35 @@ static fdl_status run_encode_label(void *state, fdl_sample *sample, fdl_error *e
     int64_t *numbers = fdl_sample_write(sample, self->column, &count);
     if (!numbers)
         return sample->failure;
-    for (int64_t i = 0; i < count; i++) {
-        if (!fdl_label_next(&labels, &name))
-            return fdl_fail(error, FDL_ERROR_DATA, "it has no label in column '%s'",
-                            self->input.name);
-        FDL_TRY(fdl_class_list_require(&self->list, name, &numbers[i], error));
+    for (int64_t i = 0; i < count; i++)
+        FDL_TRY(encode_next(self, &labels, &numbers[i], error));
+    return FDL_OK;
+}
+
+/* For one label in each row. */
+static fdl_status run_encode_label_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    const encode_label *self = state;
+    const fdl_values values = fdl_columns_read(chunk, self->column);
+    int64_t *numbers = values.data ? fdl_columns_write(chunk, self->column, NULL) : NULL;
+    if (!numbers)
+        return chunk->sample->failure;
+    const int64_t *offsets = values.string_offsets;
+    const size_t size = fdl_dtype_size(self->input.dtype);
+    fdl_string text = {0};
+    fdl_label_iterator labels = {{&text, self->input.dtype}, &self->input};
+    for (int64_t row = 0; row < chunk->count; row++) {
+        if (offsets)
+            text = (fdl_string){(const char *)values.data + offsets[row],
+                                (size_t)(offsets[row + 1] - offsets[row])};
+        else
+            labels.tensor.data = (char *)values.data + (size_t)row * size;
+        labels.next_index = 0;
+        const fdl_status status = encode_next(self, &labels, &numbers[row], error);
+        if (status == FDL_ERROR_DATA)
+            fdl_columns_fail(chunk, row, "%s", error->message);
+        else if (status != FDL_OK)
+            return status;
     }
     return FDL_OK;
 }
@@ -101,6 +134,8 @@ static fdl_status open_encode_label(void *state, fdl_operator *op, fdl_error *er
     if (self->separator && strcmp(self->separator, "space") == 0)
         self->separator = " ";
     self->multiple = self->separator || self->input.ndim > 0;
+    if (self->multiple)
+        op->chunks.run = NULL;
 
     FDL_TRY(find_classes(self, op, error));
     op->class_origin = self->classes.count > 0 ? FDL_CLASSES_GIVEN : FDL_CLASSES_INFERRED;
@@ -142,5 +177,6 @@ const fdl_descriptor fdl_encode_label_op = {
     .state_size = sizeof(encode_label),
     .open = open_encode_label,
     .run = run_encode_label,
+    .run_chunk = run_encode_label_chunk,
     .close = close_encode_label,
 };
