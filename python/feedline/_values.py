@@ -15,6 +15,8 @@ from ._native import UsageError
 STRINGS = ("text", "bytes")
 MAX_CHANNELS = 4
 MAX_EXACT_FLOAT = 2**53  # a float64 holds every integer up to this
+# NumPy takes microseconds to tell a dtype's name, which would be most of a short function's call.
+DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "?bBhHiIlLefd"}
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,10 @@ def _with_exact_integers(name: str, value: Any, floats: NDArray[Any]) -> NDArray
     )
 
 
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return DTYPE_NAMES.get(dtype) or dtype.name
+
+
 def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
     """A value's dtype and its array. The data is copied only if necessary."""
     torch = sys.modules.get("torch")
@@ -108,7 +114,7 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
             array = np.asarray(items := array.tolist())
     except ValueError as error:
         raise UsageError(f"column '{name}' is no array: {error}") from None
-    if array.dtype.name == "bfloat16":
+    if _name_of(array.dtype) == "bfloat16":
         return "bfloat16", array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         of_dtype = f" of {array.dtype}" if array.ndim else ""
@@ -118,7 +124,7 @@ def as_numbers(name: str, value: Any) -> tuple[str, NDArray[Any]]:
         )
     if array.ndim and array.dtype == np.float64 and isinstance(items, Sequence):
         array = _with_exact_integers(name, items, array)
-    return array.dtype.name, array
+    return _name_of(array.dtype), array
 
 
 def is_series(value: Any) -> bool:
@@ -157,7 +163,7 @@ def infer(name: object, value: Any, frames: bool = False) -> Column:
 def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Converts to a contiguous array of the stored dtype. A float may be rounded to another float
     type. Any other change of a value is an error."""
-    if dtype != "bfloat16" and array.dtype == dtype:
+    if DTYPE_NAMES.get(array.dtype) == dtype:
         return np.asarray(array, order="C")
     with np.errstate(invalid="ignore", over="ignore"):
         stored = np.asarray(array, numpy_dtype(dtype), order="C")
@@ -175,6 +181,8 @@ def cast(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
 
 def shaped(name: str, array: NDArray[Any], column: Column) -> NDArray[Any]:
     """Checks the array's shape. An empty list is accepted as zero rows of any shape."""
+    if array.shape == column.shape:
+        return array
     if array.shape == (0,) and column.shape[:1] == (None,):
         return array.reshape([length or 0 for length in column.shape])
     if array.ndim != len(column.shape) or any(
