@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "core/columns.h"
+#include "core/copy.h"
 
 enum {
-    SHORT_STRING = 32,       /* bytes that are quicker to move than to call memcpy() for */
     STRINGS_PREFETCHED = 24, /* lent strings may lie anywhere, as those of shuffled rows do */
 };
 
@@ -17,37 +17,13 @@ size_t fdl_column_strings_size(const fdl_column_state *column, int64_t first, in
     return size + (size_t)count * (sizeof(fdl_string) + 1);
 }
 
-/* Copies from `width` to twice `width` bytes, as two moves that may overlap. */
-static inline void copy_ends(char *to, const char *from, size_t size, size_t width)
-{
-    memcpy(to, from, width);
-    memcpy(to + size - width, from + size - width, width);
-}
-
-/* Touches no byte outside the string. */
-static inline void copy_exactly(char *to, const char *from, size_t size)
-{
-    if (size > SHORT_STRING)
-        memcpy(to, from, size);
-    else if (size >= 16)
-        copy_ends(to, from, size, 16);
-    else if (size >= 8)
-        copy_ends(to, from, size, 8);
-    else if (size >= 4)
-        copy_ends(to, from, size, 4);
-    else if (size >= 2)
-        copy_ends(to, from, size, 2);
-    else if (size == 1)
-        *to = *from;
-}
-
 static void copy_lent(const fdl_string *from, int64_t count, fdl_string *to)
 {
     char *bytes = (char *)(to + count);
     for (int64_t i = 0; i < count; i++) {
         __builtin_prefetch(from[FDL_MIN(i + STRINGS_PREFETCHED, count - 1)].data);
         const size_t size = from[i].size;
-        copy_exactly(bytes, from[i].data, size);
+        fdl_copy_short(bytes, from[i].data, size);
         bytes[size] = '\0';
         to[i] = (fdl_string){bytes, size};
         bytes += size + 1;
@@ -59,14 +35,14 @@ static void copy_lent(const fdl_string *from, int64_t count, fdl_string *to)
 static void copy_joined(const char *from, const int64_t *offsets, int64_t count, fdl_string *to)
 {
     char *bytes = (char *)(to + count);
-    const int64_t last_start = offsets[count] - SHORT_STRING;
+    const int64_t last_start = offsets[count] - FDL_SHORT_COPY;
     for (int64_t i = 0; i < count; i++) {
         const int64_t start = offsets[i];
         const size_t size = (size_t)(offsets[i + 1] - start);
-        if (size <= SHORT_STRING && start <= last_start)
-            memcpy(bytes, from + start, SHORT_STRING);
+        if (size <= FDL_SHORT_COPY && start <= last_start)
+            memcpy(bytes, from + start, FDL_SHORT_COPY);
         else
-            copy_exactly(bytes, from + start, size);
+            fdl_copy_short(bytes, from + start, size);
         bytes[size] = '\0';
         to[i] = (fdl_string){bytes, size};
         bytes += size + 1;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base.h"
+#include "core/copy.h"
 
 size_t fdl_tensor_payload(const fdl_tensor *tensor)
 {
@@ -26,8 +27,7 @@ void fdl_tensor_copy(const fdl_tensor *from, void *to, char **payload)
     for (int64_t i = 0; i < count; i++) {
         const fdl_string string = ((const fdl_string *)from->data)[i];
         ((fdl_string *)to)[i] = (fdl_string){*payload, string.size};
-        if (string.size > 0)
-            memcpy(*payload, string.data, string.size);
+        fdl_copy_short(*payload, string.data, string.size);
         (*payload)[string.size] = '\0';
         *payload += string.size + 1;
     }
@@ -98,12 +98,29 @@ bool fdl_value_keep_in_buffer(fdl_value *kept, const fdl_value *value, fdl_pool 
     return true;
 }
 
+/* Copies a value's data into `kept`'s own field. False if it does not fit. */
+static inline bool keep_small(fdl_value *kept, const fdl_tensor *tensor)
+{
+    if (!fdl_dtype_is_string(tensor->dtype)) {
+        const size_t size = fdl_tensor_size(tensor);
+        if (size <= sizeof kept->small)
+            fdl_copy_short(&kept->small, tensor->data, size);
+        return size <= sizeof kept->small;
+    }
+    const fdl_string *string = tensor->data;
+    if (tensor->ndim > 0 || fdl_tensor_sidecar_count(tensor) > 0 ||
+        string->size >= sizeof kept->small.bytes)
+        return false;
+    fdl_copy_short(kept->small.bytes, string->data, string->size);
+    kept->small.bytes[string->size] = '\0';
+    kept->small.string = (fdl_string){kept->small.bytes, string->size};
+    return true;
+}
+
 bool fdl_value_keep(fdl_value *kept, const fdl_value *value, fdl_pool *pool)
 {
-    if (value->buffer || fdl_dtype_is_string(value->tensor.dtype) ||
-        fdl_tensor_size(&value->tensor) > sizeof kept->small)
+    if (value->buffer || !keep_small(kept, &value->tensor))
         return fdl_value_keep_in_buffer(kept, value, pool);
-    fdl_tensor_copy(&value->tensor, &kept->small, NULL);
     fdl_value_drop(kept);
     kept->tensor = value->tensor;
     kept->tensor.data = &kept->small;

@@ -12,7 +12,13 @@
 typedef struct fdl_value {
     fdl_tensor tensor;
     void *buffer; /* from a pool; NULL if the data is elsewhere */
-    uint64_t small;
+    union {
+        uint64_t number;
+        struct {
+            fdl_string string;
+            char bytes[24];
+        };
+    } small; /* a few numbers, or one short string */
 } fdl_value;
 
 /* Makes `kept` own the data of `value`, and releases what `kept` held before. The data is shared if
@@ -33,8 +39,11 @@ static inline void fdl_value_drop(fdl_value *kept)
 static inline void fdl_value_move(fdl_value *to, fdl_value *kept)
 {
     *to = *kept;
-    if (kept->tensor.data == &kept->small)
+    if (kept->tensor.data == &kept->small) {
         to->tensor.data = &to->small;
+        if (fdl_dtype_is_string(to->tensor.dtype))
+            to->small.string.data = to->small.bytes;
+    }
     kept->buffer = NULL;
 }
 

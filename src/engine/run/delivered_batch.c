@@ -22,6 +22,7 @@ struct fdl_batch {
     fdl_batch_shared *shared;
     int64_t size, combined, step;
     fdl_progress after;
+    char *small_values; /* a buffer for the values that have none of their own; may be NULL */
     fdl_value values[];
 };
 
@@ -73,11 +74,23 @@ void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step)
 
 bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool)
 {
-    for (fdl_value *value = batch->values; value < batch->values + batch->column_count; value++) {
+    _Static_assert(sizeof batch->values->small <= FDL_ALIGNMENT, "each gets one aligned place");
+    fdl_value *const end = batch->values + batch->column_count;
+    size_t size = 0;
+    for (const fdl_value *value = batch->values; value < end; value++) {
         if (value->tensor.device == FDL_CUDA)
             fdl_cuda_buffer_deliver(value->buffer);
-        if (!value->buffer && !fdl_value_keep_in_buffer(value, value, pool))
-            return false;
+        size += value->buffer ? 0 : FDL_ALIGNMENT;
+    }
+    if (size > 0 && !(batch->small_values = fdl_buffer_new(pool, size)))
+        return false;
+    char *to = batch->small_values;
+    for (fdl_value *value = batch->values; value < end; value++) {
+        if (value->buffer)
+            continue;
+        fdl_tensor_copy(&value->tensor, to, &(char *){to + sizeof(fdl_string)});
+        value->tensor.data = to;
+        to += FDL_ALIGNMENT;
     }
     return true;
 }
@@ -102,6 +115,7 @@ void fdl_batch_release(fdl_batch *batch)
     for (int i = 0; i < batch->column_count; i++)
         fdl_value_drop(&batch->values[i]);
     fdl_progress_drop(&batch->after);
+    fdl_buffer_release(batch->small_values);
     fdl_buffer_release(batch->shared);
     fdl_buffer_release(batch);
 }
@@ -118,11 +132,11 @@ const fdl_tensor *fdl_batch_column(const fdl_batch *batch, const char *name)
     return value ? &value->tensor : NULL;
 }
 
-/* A storage is the value's buffer. */
+/* A storage is the buffer that the value lies in. */
 fdl_storage *fdl_batch_storage(const fdl_batch *batch, const char *name)
 {
     const fdl_value *value = find_value(batch, name);
-    return value ? value->buffer : NULL;
+    return !value ? NULL : value->buffer ? value->buffer : (void *)batch->small_values;
 }
 
 fdl_storage *fdl_storage_retain(fdl_storage *storage)

@@ -30,7 +30,7 @@ fdl_batch *fdl_batch_new(fdl_batch_shared *shared, fdl_pool *pool);
 /* Takes over the values of a live item, and shares its progress. */
 void fdl_batch_take_item(fdl_batch *batch, fdl_item *item, int64_t step);
 
-/* Gives each value a buffer, which also aligns its data. False when out of memory. */
+/* Puts each value into a buffer, which also aligns its data. False when out of memory. */
 bool fdl_batch_finish(fdl_batch *batch, fdl_pool *pool);
 
 /* Gives the point after the batch. False if the batch comes from another tree than `shared`. */

@@ -11,7 +11,7 @@ enum {
 
 /* Where a value's data is. */
 typedef enum storage {
-    IN_VALUE, /* in its `small` field, whose bytes are packed */
+    IN_VALUE, /* in its `small.number`, whose bytes are packed */
     COPIED,   /* among the packed bytes, aligned */
     REFERENCED,
 } storage;
@@ -64,7 +64,7 @@ static int count_lengths(const fdl_tensor *tensor)
 static storage storage_of(const fdl_value *value, const fdl_field *field)
 {
     if (value->tensor.data == &value->small)
-        return IN_VALUE;
+        return fdl_tensor_size(&value->tensor) <= sizeof value->small.number ? IN_VALUE : COPIED;
     const bool copies = value->buffer && fdl_buffer_size(value->buffer) <= MAX_COPIED &&
                         !fdl_field_is_on_device(field);
     return copies ? COPIED : REFERENCED;
@@ -93,7 +93,7 @@ static inline void put_value(writer *out, const fdl_value *value, const fdl_fiel
     for (int i = 0; i < count_lengths(tensor); i++)
         put_number(out, tensor->shape[i]);
     if (where == IN_VALUE) {
-        put_bytes(out, &value->small, sizeof value->small);
+        put_bytes(out, &value->small, sizeof value->small.number);
     } else if (where == COPIED) {
         put_copy(out, tensor);
     } else {
@@ -113,7 +113,7 @@ static void take_value(const uint8_t **in, void *const **buffers, fdl_value *val
     for (int i = 0; i < count_lengths(tensor); i++)
         tensor->shape[i] = take_number(in);
     if (where == IN_VALUE) {
-        take_bytes(in, &value->small, sizeof value->small);
+        take_bytes(in, &value->small, sizeof value->small.number);
         tensor->data = &value->small;
     } else if (where == COPIED) {
         const int64_t size = take_number(in);

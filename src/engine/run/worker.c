@@ -183,7 +183,7 @@ run_operator(fdl_worker *worker, fdl_operator *op, bool directly)
         return fdl_columns_run_on_sample(sample, &worker->error);
     if (op->input_count == 0) {
         fdl_value *index = &sample->values[op->as_source->index_column];
-        index->small = (uint64_t)sample->ticket.record;
+        index->small.number = (uint64_t)sample->ticket.record;
         index->tensor.data = &index->small;
         index->tensor.dtype = FDL_INT64;
         index->tensor.ndim = 0;
