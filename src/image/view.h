@@ -26,6 +26,15 @@ static inline int fdl_mirror_if(bool mirrored, int x, int length, int row_width)
     return x + mirrored * (row_width - 2 * x - length);
 }
 
+#define FDL_MADE_ROWS 16
+
+/* Makes an image's rows as they are read, so that they never leave the CPU's first-level cache. `y`
+ * must not decrease from call to call. A row lasts until its `slot`, which is less than
+ * FDL_MADE_ROWS, is used again. */
+typedef struct fdl_row_maker {
+    const uint8_t *(*make)(struct fdl_row_maker *self, int y, int slot);
+} fdl_row_maker;
+
 /* Rows of interleaved channels. A view owns nothing. */
 typedef struct fdl_view {
     uint8_t *pixels;  /* the lowest address of the top row */
@@ -33,6 +42,9 @@ typedef struct fdl_view {
     int width, height, channels;
     int depth;     /* bytes for one channel of one pixel */
     bool mirrored; /* the picture's left edge is at the end of each row */
+    /* Takes the place of `pixels` and `stride`, but only for functions that say that they allow it.
+     */
+    fdl_row_maker *maker;
 } fdl_view;
 
 static inline size_t fdl_view_row_size(const fdl_view *view)
@@ -46,12 +58,19 @@ static inline void fdl_view_set_size(fdl_view *view, fdl_size size)
     view->width = size.width;
     view->height = size.height;
     view->mirrored = false;
+    view->maker = NULL;
     view->stride = (ptrdiff_t)fdl_view_row_size(view);
 }
 
 static inline uint8_t *fdl_view_row(const fdl_view *view, int y)
 {
     return view->pixels + y * view->stride;
+}
+
+/* Allows a maker. */
+static inline const uint8_t *fdl_view_read_row(const fdl_view *view, int y, int slot)
+{
+    return view->maker ? view->maker->make(view->maker, y, slot) : fdl_view_row(view, y);
 }
 
 /* `rect` lies inside the picture, and counts from the picture's left also when mirrored. */

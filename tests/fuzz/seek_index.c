@@ -27,7 +27,7 @@ static fdl_status decode(fdl_decoder *decoder, fdl_bytes file, fdl_bytes index,
         return fdl_decode_region(decoder, 1, region_of(chosen, &header), view, NULL);
     fdl_seek_plan plan;
     FDL_TRY(fdl_decode_plan(decoder, index, file.size, region_of(chosen, &header), &plan, NULL));
-    return fdl_decode_planned(decoder, &plan, view, NULL);
+    return fdl_decode_planned(decoder, &plan, false, view, NULL);
 }
 
 static fdl_bytes damaged(fdl_bytes sound, const uint8_t place[2], uint8_t change,

@@ -30,7 +30,7 @@ static fdl_status run(fdl_bytes file, request asked, fdl_arena *scratch, outcome
         fdl_seek_plan plan;
         FDL_TRY(
             fdl_decode_plan(asked.decoder, asked.index, file.size, region, &plan, &result->error));
-        FDL_TRY(fdl_decode_planned(asked.decoder, &plan, &view, &result->error));
+        FDL_TRY(fdl_decode_planned(asked.decoder, &plan, false, &view, &result->error));
     } else {
         FDL_TRY(fdl_decode_region(asked.decoder, shrink, region, &view, &result->error));
     }

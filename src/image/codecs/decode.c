@@ -192,15 +192,18 @@ fdl_status fdl_decode_plan(fdl_decoder *decoder, fdl_bytes index, size_t file_si
                               error);
 }
 
-fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, fdl_view *view,
-                              fdl_error *error)
+fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, bool may_defer,
+                              fdl_view *view, fdl_error *error)
 {
     const fdl_kernels *kernels = fdl_kernels_for(decoder->options.isa);
     fdl_arena *scratch = decoder->image.scratch;
     fdl_plane planes[3];
     FDL_TRY(fdl_blocks_decode(kernels, plan, decoder->image.file, scratch, planes, error));
-    FDL_TRY(
-        fdl_planes_convert(kernels, plan, planes, decoder->options.channels, scratch, view, error));
+    const fdl_orientation turn = decoder->upright.orientation;
+    const bool deferred = may_defer && decoder->options.channels == 3 &&
+                          decoder->options.depth == 1 && !turn.transpose && !turn.upend;
+    FDL_TRY(fdl_planes_convert(kernels, plan, planes, decoder->options.channels, deferred, scratch,
+                               view, error));
     return finish(decoder, view, error);
 }
 

@@ -57,8 +57,11 @@ fdl_status fdl_decode_plan(fdl_decoder *decoder, fdl_bytes index, size_t file_si
                            fdl_seek_plan *plan, fdl_error *error);
 
 /* Decodes only the plan's segments. The pixels equal those that fdl_decode_region() would give. */
-fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, fdl_view *view,
-                              fdl_error *error);
+
+/* With `may_defer` the view may have a maker, which lasts until the decoder reads another header.
+ */
+fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, bool may_defer,
+                              fdl_view *view, fdl_error *error);
 
 /* Builds a seek index of at most `max_bytes` for a file, in `scratch`. The index is empty if the
  * file cannot have one, for whatever reason. The decoder forgets the header that it had read

@@ -18,9 +18,9 @@ fdl_status fdl_blocks_decode(const fdl_kernels *kernels, const fdl_seek_plan *pl
                              fdl_arena *scratch, fdl_plane planes[3], fdl_error *error);
 
 /* Converts the plan's region to RGB. A greyscale image stays grey if `channels` is 1. The pixels
- * are in `scratch`. */
+ * are in `scratch`. If `deferred`, an RGB view gets a maker, which needs the plan's frame. */
 fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *plan,
-                              const fdl_plane planes[3], int channels, fdl_arena *scratch,
-                              fdl_view *view, fdl_error *error);
+                              const fdl_plane planes[3], int channels, bool deferred,
+                              fdl_arena *scratch, fdl_view *view, fdl_error *error);
 
 #endif

@@ -42,47 +42,79 @@ static const uint8_t *chroma_row(const fdl_kernels *kernels, const fdl_seek_plan
     return buffer + region.x % 2;
 }
 
+typedef struct conversion {
+    fdl_row_maker maker;
+    const fdl_kernels *kernels;
+    fdl_seek_plan plan;
+    fdl_view luma;
+    chroma both[2];
+    uint8_t *upsampled[2];
+    fdl_view to; /* the whole result, or the maker's slots */
+} conversion;
+
+static const uint8_t *convert_row(fdl_row_maker *maker, int y, int slot)
+{
+    const conversion *self = (const conversion *)maker;
+    const uint8_t *colours[] = {self->upsampled[0], self->upsampled[1]};
+    for (int i = 0; i < self->plan.frame->components - 1; i++)
+        colours[i] = chroma_row(self->kernels, &self->plan, &self->both[i], self->plan.region.y + y,
+                                self->upsampled[i]);
+    uint8_t *row = fdl_view_row(&self->to, slot);
+    self->kernels->ycc_to_rgb(fdl_view_row(&self->luma, y), colours[0], colours[1],
+                              (size_t)self->luma.width, row);
+    return row;
+}
+
+static bool prepare_chroma(conversion *self, const fdl_plane planes[3], int left, int top,
+                           fdl_arena *scratch)
+{
+    const fdl_jpeg_frame *frame = self->plan.frame;
+    const size_t size = (size_t)self->luma.width + 2 * (size_t)FDL_ROW_SLACK;
+    for (int i = 0; i < 2; i++) {
+        if (!(self->upsampled[i] = fdl_arena_alloc(scratch, size)))
+            return false;
+        memset(self->upsampled[i], 128, size); /* stays so for a grey image */
+    }
+    for (int i = 0; i < frame->components - 1; i++) {
+        self->both[i] =
+            (chroma){planes[i + 1], left, top, FDL_DIVIDE_UP(frame->width, frame->across),
+                     FDL_DIVIDE_UP(frame->height, frame->down)};
+        if (frame->across == 2)
+            repeat_edges(&self->both[i], &self->plan);
+    }
+    return true;
+}
+
 fdl_status fdl_planes_convert(const fdl_kernels *kernels, const fdl_seek_plan *plan,
-                              const fdl_plane planes[3], int channels, fdl_arena *scratch,
-                              fdl_view *view, fdl_error *error)
+                              const fdl_plane planes[3], int channels, bool deferred,
+                              fdl_arena *scratch, fdl_view *view, fdl_error *error)
 {
     const fdl_jpeg_frame *frame = plan->frame;
     const fdl_rect region = plan->region;
     const int left = 8 * plan->first * plan->spacing, top = 8 * plan->mcus.y;
-    const fdl_view luma = {planes->samples +
-                               (size_t)(region.y - top * frame->down) * planes->stride +
-                               (region.x - left * frame->across),
-                           (ptrdiff_t)planes->stride,
-                           region.width,
-                           region.height,
-                           1,
-                           1};
-    *view = luma;
+    uint8_t *corner = planes->samples + (size_t)(region.y - top * frame->down) * planes->stride +
+                      (region.x - left * frame->across);
+    *view = (fdl_view){corner, (ptrdiff_t)planes->stride, region.width, region.height, 1, 1};
     if (frame->components == 1 && channels == 1)
         return FDL_OK;
 
-    const size_t width = (size_t)region.width, buffer_size = width + 2 * (size_t)FDL_ROW_SLACK;
-    uint8_t *rows = fdl_arena_alloc(scratch, 2 * buffer_size);
-    view->channels = 3;
-    view->stride = (ptrdiff_t)(3 * width);
-    view->pixels = fdl_arena_alloc(scratch, 3 * (width * (size_t)region.height + FDL_ROW_SLACK));
-    if (!rows || !view->pixels)
+    conversion *self = fdl_arena_alloc(scratch, sizeof *self);
+    if (!self)
         return fdl_fail_memory(error);
-    memset(rows, 128, 2 * buffer_size);
-    chroma both[2];
-    for (int i = 0; i < frame->components - 1; i++) {
-        both[i] = (chroma){planes[i + 1], left, top, FDL_DIVIDE_UP(frame->width, frame->across),
-                           FDL_DIVIDE_UP(frame->height, frame->down)};
-        if (frame->across == 2)
-            repeat_edges(&both[i], plan);
-    }
-    for (int y = 0; y < region.height; y++) {
-        const uint8_t *colours[] = {rows, rows};
-        for (int i = 0; i < frame->components - 1; i++)
-            colours[i] =
-                chroma_row(kernels, plan, &both[i], region.y + y, rows + (size_t)i * buffer_size);
-        kernels->ycc_to_rgb(fdl_view_row(&luma, y), colours[0], colours[1], width,
-                            fdl_view_row(view, y));
-    }
+    *self = (conversion){{convert_row}, kernels, *plan, *view};
+    view->channels = 3;
+    /* What a kernel writes past a slot's row must not reach the next slot. */
+    view->stride =
+        3 * (ptrdiff_t)(deferred ? FDL_ROUND_UP(region.width, FDL_ROW_SLACK) : region.width);
+    const size_t rows = deferred ? FDL_MADE_ROWS : (size_t)region.height;
+    view->pixels =
+        fdl_arena_alloc(scratch, rows * (size_t)view->stride + 3 * (size_t)FDL_ROW_SLACK);
+    if (!view->pixels || !prepare_chroma(self, planes, left, top, scratch))
+        return fdl_fail_memory(error);
+    self->to = *view;
+    if (deferred)
+        view->maker = &self->maker;
+    for (int y = 0; !deferred && y < region.height; y++)
+        convert_row(&self->maker, y, y);
     return FDL_OK;
 }

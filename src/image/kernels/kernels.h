@@ -11,7 +11,7 @@ struct fdl_taps;
 struct fdl_windows;
 
 /* The JPEG kernels may read this many values or pixels beyond either end of a row. They may also
- * write this many beyond its end. */
+ * write past its end, up to the next multiple of this many. */
 #define FDL_ROW_SLACK 64
 
 /* Resizing works on `fine` values, which are levels with a fraction. It transposes strips of rows,
@@ -19,6 +19,10 @@ struct fdl_windows;
 #define FDL_FINE_BITS 7
 #define FDL_FINE_WHITE (UINT8_MAX << FDL_FINE_BITS)
 #define FDL_STRIP_ROWS 16
+
+_Static_assert(FDL_STRIP_ROWS <= FDL_MADE_ROWS, "a strip's rows are read together");
+
+#define FDL_MIN_ROW_PIXELS 16
 
 /* One channel of one pixel, in each row of a strip. */
 typedef struct fdl_strip_column {
@@ -50,6 +54,10 @@ typedef struct fdl_kernels {
 
     /* fdl_pixels_normalize(). */
     void (*normalize)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
+
+    /* The same for RGB bytes that are at least FDL_MIN_ROW_PIXELS wide. It reads each row once, and
+     * allows a maker. NULL without AVX-512. */
+    void (*normalize_rows)(const struct fdl_normalize *normalize, const fdl_view *from, void *to);
 
     /* fdl_unstuff(). */
     uint8_t *(*unstuff)(const uint8_t **from, const uint8_t *end, uint8_t *to);

@@ -38,8 +38,18 @@ void fdl_pixels_copy(const fdl_kernels *kernels, const fdl_view *from, const fdl
             memcpy(fdl_view_row(to, y), fdl_view_row(from, y), size);
 }
 
+bool fdl_normalize_goes_by_rows(const fdl_kernels *kernels, const fdl_view *from)
+{
+    return from->channels == 3 && from->depth == 1 && kernels->normalize_rows &&
+           from->width >= FDL_MIN_ROW_PIXELS &&
+           fdl_view_row_size(from) * (size_t)from->height >= FDL_STREAMED_VALUES;
+}
+
 void fdl_pixels_normalize(const fdl_kernels *kernels, const fdl_normalize *normalize,
                           const fdl_view *from, void *to)
 {
-    kernels->normalize(normalize, from, to);
+    if (fdl_normalize_goes_by_rows(kernels, from))
+        kernels->normalize_rows(normalize, from, to);
+    else
+        kernels->normalize(normalize, from, to);
 }

@@ -23,6 +23,9 @@ typedef struct fdl_normalize {
     bool planar;     /* CHW rather than HWC */
 } fdl_normalize;
 
+/* Whether fdl_pixels_normalize() allows a view of this shape to have a maker. */
+bool fdl_normalize_goes_by_rows(const fdl_kernels *kernels, const fdl_view *from);
+
 /* `from` has depth 1 or 2, and may be mirrored. `to` is dense, and aligned to its elements. */
 void fdl_pixels_normalize(const fdl_kernels *kernels, const fdl_normalize *normalize,
                           const fdl_view *from, void *to);

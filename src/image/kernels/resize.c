@@ -12,7 +12,10 @@
 #include "image/kernels/windows.h"
 
 typedef struct passes {
+    fdl_row_maker maker;
     const fdl_kernels *kernels;
+    fdl_view from, to; /* the latter is the whole result, or the maker's slots */
+    int top;           /* the first input row that is not in the ring yet */
     fdl_taps across, down;
     int strip_rows;
     bool by_windows;
@@ -30,9 +33,10 @@ fdl_rect fdl_resize_source(const fdl_resize *resize)
     return (fdl_rect){columns.first, rows.first, columns.count, rows.count};
 }
 
-/* `length` is that of an output row. */
-static bool prepare_across(passes *run, const fdl_view *from, size_t length, fdl_arena *scratch)
+static bool prepare_across(passes *run, fdl_arena *scratch)
 {
+    const fdl_view *from = &run->from;
+    const size_t length = fdl_view_row_size(&run->to);
     run->by_windows =
         run->kernels->filter_windows && fdl_windows_choose(&run->windows, &run->across, from);
     if (run->by_windows) {
@@ -66,11 +70,12 @@ static int16_t *ring_row(const passes *run, int y)
     return run->ring + ((size_t)y & (run->ring_rows - 1)) * run->ring_stride;
 }
 
-static void filter_strip(const passes *run, const fdl_view *from, int top)
+static void filter_strip(const passes *run, int top)
 {
+    const fdl_view *from = &run->from;
     const uint8_t *rows[FDL_STRIP_ROWS];
     for (int i = 0; i < run->strip_rows; i++)
-        rows[i] = fdl_view_row(from, FDL_MIN(top + i, from->height - 1));
+        rows[i] = fdl_view_read_row(from, FDL_MIN(top + i, from->height - 1), i);
     if (run->by_windows) {
         run->kernels->filter_windows(&run->windows, rows, ring_row(run, top), run->ring_stride);
         return;
@@ -81,44 +86,74 @@ static void filter_strip(const passes *run, const fdl_view *from, int top)
                                   run->ring_stride);
 }
 
-static bool resize_by_strips(passes *run, const fdl_view *from, const fdl_view *to,
-                             fdl_arena *scratch)
+static const uint8_t *make_row(fdl_row_maker *maker, int y, int slot)
 {
-    if (!prepare_across(run, from, fdl_view_row_size(to), scratch) || !allocate_ring(run, scratch))
+    passes *run = (passes *)maker;
+    const int first = run->down.starts[y], last = first + run->down.count - 1;
+    run->top = FDL_MAX(run->top, first & -run->strip_rows);
+    for (; run->top <= last; run->top += run->strip_rows)
+        filter_strip(run, run->top);
+    for (int tap = 0; tap < run->down.count; tap++)
+        run->tap_rows[tap] = ring_row(run, first + tap);
+    uint8_t *row = fdl_view_row(&run->to, slot);
+    run->kernels->filter_rows(&run->down, y, run->tap_rows, fdl_view_row_size(&run->to), row);
+    return row;
+}
+
+/* `run` has its kernels and its views. */
+static bool prepare(passes *run, const fdl_resize *resize, fdl_arena *scratch)
+{
+    const fdl_axis across = fdl_resize_across(resize), down = fdl_resize_down(resize);
+    const fdl_arithmetic arithmetic = fdl_resize_arithmetic(resize, run->from.depth);
+    if (!fdl_taps_compute(&across, arithmetic, scratch, &run->across) ||
+        !fdl_taps_compute(&down, arithmetic, scratch, &run->down))
         return false;
-    int top = 0; /* the first row that is not in the ring yet */
-    for (int y = 0; y < to->height; y++) {
-        const int first = run->down.starts[y], last = first + run->down.count - 1;
-        top = FDL_MAX(top, first & -run->strip_rows);
-        for (; top <= last; top += run->strip_rows)
-            filter_strip(run, from, top);
-        for (int tap = 0; tap < run->down.count; tap++)
-            run->tap_rows[tap] = ring_row(run, first + tap);
-        run->kernels->filter_rows(&run->down, y, run->tap_rows, fdl_view_row_size(to),
-                                  fdl_view_row(to, y));
-    }
-    return true;
+    if (run->from.mirrored)
+        fdl_taps_mirror(&run->across, run->from.width);
+    return arithmetic == FDL_PRECISE ||
+           (prepare_across(run, scratch) && allocate_ring(run, scratch));
+}
+
+static bool keeps_size(const fdl_resize *resize)
+{
+    return resize->from_width == resize->to_width && resize->from_height == resize->to_height;
 }
 
 fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
                           const fdl_view *from, const fdl_view *to, fdl_arena *scratch,
                           fdl_error *error)
 {
-    if (resize->from_width == resize->to_width && resize->from_height == resize->to_height) {
+    if (keeps_size(resize)) {
         fdl_pixels_copy(kernels, from, to);
         return FDL_OK;
     }
-    const fdl_axis across = fdl_resize_across(resize), down = fdl_resize_down(resize);
-    const fdl_arithmetic arithmetic = fdl_resize_arithmetic(resize, from->depth);
-    passes run = {kernels};
-    if (!fdl_taps_compute(&across, arithmetic, scratch, &run.across) ||
-        !fdl_taps_compute(&down, arithmetic, scratch, &run.down))
+    passes run = {.kernels = kernels, .from = *from, .to = *to};
+    if (!prepare(&run, resize, scratch))
         return fdl_fail_memory(error);
-    if (from->mirrored)
-        fdl_taps_mirror(&run.across, from->width);
+    if (run.across.arithmetic == FDL_PRECISE)
+        return fdl_resize_precise(&run.across, &run.down, from, to, scratch)
+                   ? FDL_OK
+                   : fdl_fail_memory(error);
+    for (int y = 0; y < to->height; y++)
+        make_row(&run.maker, y, y);
+    return FDL_OK;
+}
 
-    const bool done = arithmetic == FDL_PRECISE
-                          ? fdl_resize_precise(&run.across, &run.down, from, to, scratch)
-                          : resize_by_strips(&run, from, to, scratch);
-    return done ? FDL_OK : fdl_fail_memory(error);
+bool fdl_resize_goes_by_rows(const fdl_resize *resize, int depth)
+{
+    return !keeps_size(resize) && fdl_resize_arithmetic(resize, depth) != FDL_PRECISE;
+}
+
+bool fdl_resize_defer(const fdl_kernels *kernels, const fdl_resize *resize, fdl_view *view,
+                      fdl_arena *scratch)
+{
+    passes *run = fdl_arena_alloc(scratch, sizeof *run);
+    if (!run)
+        return false;
+    *run = (passes){{make_row}, kernels, *view};
+    fdl_view_set_size(view, (fdl_size){resize->region.width, resize->region.height});
+    view->pixels = fdl_arena_alloc(scratch, FDL_MADE_ROWS * (size_t)view->stride);
+    run->to = *view;
+    view->maker = &run->maker;
+    return view->pixels && prepare(run, resize, scratch);
 }

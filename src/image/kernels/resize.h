@@ -17,4 +17,12 @@ fdl_status fdl_resize_run(const fdl_kernels *kernels, const fdl_resize *resize,
                           const fdl_view *from, const fdl_view *to, fdl_arena *scratch,
                           fdl_error *error);
 
+/* Whether fdl_resize_run() allows `from` to have a maker. */
+bool fdl_resize_goes_by_rows(const fdl_resize *resize, int depth);
+
+/* For such a resize. Turns a view like `from` into a view of the region that has a maker, which
+ * lies in `scratch`. False when out of memory. */
+bool fdl_resize_defer(const fdl_kernels *kernels, const fdl_resize *resize, fdl_view *view,
+                      fdl_arena *scratch);
+
 #endif

@@ -32,6 +32,7 @@ FDL_DECLARE_KERNELS(avx512); /* has only some of them, and takes the others from
 
 void fdl_filter_windows_avx512(const struct fdl_windows *windows, const uint8_t *const *rows,
                                int16_t *to, size_t stride);
+void fdl_normalize_rows_avx512(const fdl_normalize *normalize, const fdl_view *from, void *to);
 uint8_t *fdl_unstuff_avx512(const uint8_t **from, const uint8_t *end, uint8_t *to);
 uint64_t fdl_decode_lanes_avx512(struct fdl_bit_readers *readers);
 

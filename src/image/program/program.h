@@ -49,6 +49,13 @@ typedef struct fdl_step_kind {
      * pixels, or returns false if this step cannot do that. */
     bool (*run_on_view)(const fdl_step *step, fdl_view *view);
 
+    /* Optional. Whether `run` reads a view of this shape row by row, so that it may have a maker.
+     */
+    bool (*allows_maker)(const fdl_step *step, const fdl_view *from, fdl_isa isa);
+    /* Optional, and only where a maker is allowed. Turns a view of `step->source` into a view of
+     * `step->region` that has a maker. */
+    bool (*defer)(const fdl_step *step, fdl_view *view, fdl_isa isa, fdl_arena *scratch);
+
     const fdl_kernel *kernel; /* optional; see device/image/step.h */
     /* Optional. Changes `needs`, which starts with the step's own arguments and no scratch memory.
      * Returns false when out of memory. */

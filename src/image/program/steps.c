@@ -101,9 +101,23 @@ static bool run_resize(const fdl_step *step, const fdl_view *from, const fdl_vie
     return fdl_resize_run(fdl_kernels_for(isa), &resize, from, to, scratch, NULL) == FDL_OK;
 }
 
+static bool resize_allows_maker(const fdl_step *step, const fdl_view *from, fdl_isa isa)
+{
+    const fdl_resize resize = fdl_step_resize(step);
+    return fdl_resize_goes_by_rows(&resize, from->depth);
+}
+
+static bool defer_resize(const fdl_step *step, fdl_view *view, fdl_isa isa, fdl_arena *scratch)
+{
+    const fdl_resize resize = fdl_step_resize(step);
+    return fdl_resize_defer(fdl_kernels_for(isa), &resize, view, scratch);
+}
+
 const fdl_step_kind fdl_resize_step = {
     .find_source = find_resize_source,
     .run = run_resize,
+    .allows_maker = resize_allows_maker,
+    .defer = defer_resize,
 };
 
 static bool run_normalize(const fdl_step *step, const fdl_view *from, const fdl_view *to,
@@ -113,4 +127,12 @@ static bool run_normalize(const fdl_step *step, const fdl_view *from, const fdl_
     return true;
 }
 
-const fdl_step_kind fdl_normalize_step = {.run = run_normalize};
+static bool normalize_allows_maker(const fdl_step *step, const fdl_view *from, fdl_isa isa)
+{
+    return fdl_normalize_goes_by_rows(fdl_kernels_for(isa), from);
+}
+
+const fdl_step_kind fdl_normalize_step = {
+    .run = run_normalize,
+    .allows_maker = normalize_allows_maker,
+};

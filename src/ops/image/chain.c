@@ -6,6 +6,7 @@
 
 enum {
     MAX_SMALL_PIXELS = 1 << 20,
+    MIN_DEFERRED_BYTES = 32 << 10, /* a smaller image stays in the first-level cache anyway */
 };
 
 inline fdl_status fdl_image_view(const fdl_tensor *image, bool channels_first, fdl_view *view,
@@ -221,6 +222,30 @@ __attribute__((noinline)) static bool run_in_place(fdl_sample *sample, fdl_chain
     return step->kind->run_in_place(step, &canvas);
 }
 
+bool fdl_chain_reads_by_rows(const fdl_operator *op, const fdl_step *step, const fdl_view *shape)
+{
+    if (fdl_view_row_size(shape) * (size_t)shape->height < MIN_DEFERRED_BYTES)
+        return false;
+    const fdl_operator *last = op;
+    while (!is_for_device(last) && last->as_image->planned.joined_after)
+        last = last->as_image->planned.next;
+    fdl_view view = *shape;
+    while (step && step->kind->run_on_view && step->kind->run_on_view(step, &view))
+        step = step->next;
+    return step && !is_for_device(last) && step->kind->allows_maker &&
+           step->kind->allows_maker(step, &view, op->run->isa);
+}
+
+/* Whether the step's result can be left to be made as the next steps read it. */
+__attribute__((noinline)) static bool can_defer(const fdl_operator *op, const fdl_step *step,
+                                                fdl_view view)
+{
+    if (!step->kind->allows_maker(step, &view, op->run->isa))
+        return false;
+    fdl_view_set_size(&view, (fdl_size){step->region.width, step->region.height});
+    return fdl_chain_reads_by_rows(op, step->next, &view);
+}
+
 /* False when out of memory. */
 static inline bool run_on_host(fdl_sample *sample, fdl_chain *chain, const fdl_step *step)
 {
@@ -232,6 +257,10 @@ static inline bool run_on_host(fdl_sample *sample, fdl_chain *chain, const fdl_s
     if (kind->run_on_view && kind->run_on_view(step, &chain->view)) {
         chain->owns_pixels = chain->in_column = false;
         return true;
+    }
+    if (kind->defer && can_defer(sample->op, step, chain->view)) {
+        chain->owns_pixels = chain->in_column = false;
+        return kind->defer(step, &chain->view, sample->op->run->isa, &sample->scratch);
     }
     const fdl_view from = chain->view;
     return allocate(sample, chain, makes_result(sample->op, step)) &&

@@ -7,7 +7,11 @@
  *
  * Inside a chain the image is a view of some region, so a crop or a flip moves no pixels. The last
  * operator writes the column. Without fusion each operator is a chain of its own, and the same code
- * runs. */
+ * runs.
+ *
+ * A large image is not written out between the decoder's colour conversion, a resize and normalize.
+ * Its view has a maker instead, and the later step makes each row as it reads it. That step's
+ * operator is then charged for the time, but making a row cannot fail. */
 #ifndef FDL_OPS_IMAGE_CHAIN_H
 #define FDL_OPS_IMAGE_CHAIN_H
 
@@ -59,6 +63,10 @@ fdl_chain *fdl_chain_begin(fdl_sample *sample, fdl_size size);
 
 /* For any other operator. Gives the chain that holds the operator's input. */
 fdl_status fdl_chain_take(fdl_sample *sample, fdl_chain **chain, fdl_error *error);
+
+/* Whether the chain's steps from `step` on, which follow `op`'s own work, let an image of this
+ * shape have a maker. */
+bool fdl_chain_reads_by_rows(const fdl_operator *op, const fdl_step *step, const fdl_view *shape);
 
 /* Hands the image to the next operator of the chain, or else writes it to the column. */
 fdl_status fdl_chain_give(fdl_sample *sample, fdl_chain *chain);

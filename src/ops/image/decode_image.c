@@ -127,7 +127,10 @@ static fdl_status decode_by_index(fdl_sample *sample, fdl_decoder *decoder, fdl_
     fdl_seek_plan plan;
     fdl_sample_count(sample, FDL_COUNT_BY_INDEX);
     FDL_TRY(fdl_decode_plan(decoder, index, file.size, chain->region, &plan, error));
-    return fdl_decode_planned(decoder, &plan, &chain->view, error);
+    const fdl_view rgb = {
+        .width = chain->region.width, .height = chain->region.height, .channels = 3, .depth = 1};
+    const bool may_defer = fdl_chain_reads_by_rows(sample->op, chain->next_step, &rgb);
+    return fdl_decode_planned(decoder, &plan, may_defer, &chain->view, error);
 }
 
 /* Returns FDL_END if the file has to be decoded without an index. */
