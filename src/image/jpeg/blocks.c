@@ -99,7 +99,8 @@ static void lay_out(decoding *self)
 {
     static const uint8_t zigzag[] = FDL_ZIGZAG;
     for (int i = 0; i < 64; i++) {
-        const int offset = fdl_coefficient_offset(zigzag[i]);
+        const int offset =
+            fdl_coefficient_offset(fdl_line_rank(zigzag[i] / 8), fdl_line_rank(zigzag[i] % 8));
         self->offsets[i] = self->readers->lanes.offsets[i] = (uint8_t)offset;
         for (int component = 0; component < self->frame->components; component++)
             self->steps[component][offset] = self->steps[component][offset + 8] =

@@ -38,13 +38,18 @@ static inline bool fdl_symbol_ends_block(bool dc, int symbol)
     return !dc && (symbol & 15) == 0 && symbol != FDL_SIXTEEN_ZEROS;
 }
 
-/* Where a pair of blocks keeps the first block's coefficient of this row-major index. The second
- * block's is 8 further. The inverse DCT multiplies pairs of rows, and later pairs of columns, and
- * this order spares it the shuffles that would bring them together. */
-static inline int fdl_coefficient_offset(int index)
+/* The order in which a block's rows, and likewise its columns, are stored: 0 4 2 6 1 3 5 7. The
+ * inverse DCT multiplies them in those pairs, and so needs no shuffles to bring them together. */
+static inline int fdl_line_rank(int line)
 {
-    static const uint8_t ranks[] = {0, 4, 2, 5, 1, 6, 3, 7}; /* in the order 0 4 2 6 1 3 5 7 */
-    const int row = ranks[index / 8], column = ranks[index % 8];
+    static const uint8_t ranks[] = {0, 4, 2, 5, 1, 6, 3, 7};
+    return ranks[line];
+}
+
+/* Where a pair of blocks keeps the first block's coefficient with these ranks. The second block's
+ * is 8 further. */
+static inline int fdl_coefficient_offset(int row, int column)
+{
     return row / 2 * 32 + column / 4 * 16 + column % 4 * 2 + row % 2;
 }
 

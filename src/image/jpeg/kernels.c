@@ -14,17 +14,25 @@ void fdl_inverse_dct_c(int16_t *coefficients, size_t count, const int16_t *steps
     for (size_t block = 0; block < count; block++) {
         int16_t *current = coefficients + block / 2 * 128 + block % 2 * 8, first[8][8],
                 second[8][8];
-#pragma GCC unroll 64
-        for (int i = 0; i < 64; i++) {
-            const int offset = fdl_coefficient_offset(i);
-            first[i / 8][i % 8] = (int16_t)(current[offset] * steps[offset]);
+        int16_t products[8][8], ranked[8][8];
+        for (size_t i = 0; i < 8; i++) {
+            for (size_t x = 0; x < 8; x++)
+                products[i][x] = (int16_t)(current[16 * i + x] * steps[16 * i + x]);
+            memset(current + 16 * i, 0, sizeof products[i]);
         }
-        for (size_t i = 0; i < 8; i++)
-            memset(current + 16 * i, 0, sizeof first[i]);
+        for (size_t y = 0; y < 8; y += 2) {
+            for (size_t x = 0; x < 8; x++) {
+                ranked[y][x] = ((int16_t *)products)[8 * y + 2 * x];
+                ranked[y + 1][x] = ((int16_t *)products)[8 * y + 2 * x + 1];
+            }
+        }
+        for (int y = 0; y < 8; y++)
+            memcpy(first[y], ranked[fdl_line_rank(y)], sizeof first[y]);
         for (size_t x = 0; x < 8; x++)
             fdl_idct_line((int16_t *)first + x, 8, (int16_t *)second + x, 8, FDL_IDCT_FIRST_SHIFT);
-        for (size_t i = 0; i < 64; i++)
-            first[i / 8][i % 8] = second[i % 8][i / 8];
+        for (int x = 0; x < 8; x++)
+            for (size_t y = 0; y < 8; y++)
+                first[x][y] = second[y][fdl_line_rank(x)];
         for (size_t y = 0; y < 8; y++)
             fdl_idct_line((int16_t *)first + y, 8, (int16_t *)second + y, 8, FDL_IDCT_SECOND_SHIFT);
         for (size_t y = 0; y < 8; y++)

@@ -52,10 +52,10 @@ typedef struct conversion {
     fdl_view to; /* the whole result, or the maker's slots */
 } conversion;
 
-static const uint8_t *convert_row(fdl_row_maker *maker, int y, int slot)
+static inline const uint8_t *convert_row(fdl_row_maker *maker, int y, int slot)
 {
     const conversion *self = (const conversion *)maker;
-    const uint8_t *colours[] = {self->upsampled[0], self->upsampled[1]};
+    const uint8_t *colours[] = {self->upsampled[0], self->upsampled[0]};
     for (int i = 0; i < self->plan.frame->components - 1; i++)
         colours[i] = chroma_row(self->kernels, &self->plan, &self->both[i], self->plan.region.y + y,
                                 self->upsampled[i]);

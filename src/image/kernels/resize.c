@@ -86,7 +86,7 @@ static void filter_strip(const passes *run, int top)
                                   run->ring_stride);
 }
 
-static const uint8_t *make_row(fdl_row_maker *maker, int y, int slot)
+static inline const uint8_t *make_row(fdl_row_maker *maker, int y, int slot)
 {
     passes *run = (passes *)maker;
     const int first = run->down.starts[y], last = first + run->down.count - 1;

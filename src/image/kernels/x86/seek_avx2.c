@@ -9,14 +9,28 @@ FDL_AVX2 int fdl_decode_huffman_avx2(fdl_bit_readers *readers)
     return fdl_bit_readers_run(readers, 0, FDL_BIT_READERS);
 }
 
-/* Transforms and stores four rows of a pair of blocks. */
-FDL_AVX2_INLINE void finish_rows(const __m256i left[4], const __m256i right[4], bool both,
-                                 uint8_t *to, size_t stride)
+/* Replaces a pair's coefficients with the inputs of the second pass, for its upper four rows and
+ * then its lower four. */
+FDL_AVX2_INLINE void transform_columns(__m256i pair[8], const __m256i steps[8])
 {
-    __m256i pairs[4], columns[8];
-    pair_columns(left, pairs);
-    pair_columns(right, pairs + 2);
+    __m256i inputs[2][4];
+    for (size_t i = 0; i < 8; i++)
+        inputs[i % 2][i / 2] = _mm256_mullo_epi16(pair[i], steps[i]);
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++) {
+        __m256i rows[8];
+        idct_lines(inputs[half], FDL_IDCT_FIRST_SHIFT, 0, rows);
+        pair_columns(rows, pair + 2 * half);
+        pair_columns(rows + 4, pair + 4 + 2 * half);
+    }
+}
+
+FDL_AVX2_INLINE void transform_rows(__m256i pairs[4], bool both, uint8_t *to, size_t stride)
+{
+    __m256i columns[8];
     idct_lines(pairs, FDL_IDCT_SECOND_SHIFT, 128, columns);
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = _mm256_setzero_si256();
     const __m256i by_rows = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
     const __m256i first = _mm256_shuffle_epi8(clip_columns(columns), by_rows),
@@ -39,20 +53,12 @@ FDL_AVX2_INLINE void finish_rows(const __m256i left[4], const __m256i right[4], 
 FDL_AVX2 void fdl_inverse_dct_avx2(int16_t *coefficients, size_t count, const int16_t *steps,
                                    uint8_t *to, size_t stride)
 {
-    for (size_t block = 0; block < count; block += 2, to += 16) {
-        __m256i *pair = (__m256i *)(coefficients + 64 * block), rows[2][8];
-#pragma GCC unroll 2
-        for (size_t half = 0; half < 2; half++) {
-            __m256i pairs[4];
-            for (size_t i = 0, at = half; i < 4; i++, at += 2) {
-                pairs[i] = _mm256_mullo_epi16(pair[at], ((const __m256i *)steps)[at]);
-                pair[at] = _mm256_setzero_si256();
-            }
-            idct_lines(pairs, FDL_IDCT_FIRST_SHIFT, 0, rows[half]);
-        }
-        finish_rows(rows[0], rows[1], block + 1 < count, to, stride);
-        finish_rows(rows[0] + 4, rows[1] + 4, block + 1 < count, to + 4 * stride, stride);
-    }
+    for (size_t block = 0; block < count; block += 2)
+        transform_columns((__m256i *)(coefficients + 64 * block), (const __m256i *)steps);
+    for (size_t block = 0; block < count; block += 2)
+        for (size_t half = 0; half < 2; half++)
+            transform_rows((__m256i *)(coefficients + 64 * (block + half)), block + 1 < count,
+                           to + 4 * half * stride + 8 * block, stride);
 }
 
 FDL_AVX2 void fdl_upsample_avx2(const uint8_t *near, const uint8_t *far, size_t count, bool tall,
