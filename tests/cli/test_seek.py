@@ -28,6 +28,7 @@ from PIL import Image, ImageOps
 INDEXED = "JPEGs decoded by their seek index"
 COMMITTED = ROOT / "tests/shard/version-1-indexed"
 CACHE = {"cache": {"size": "1M"}}
+HALF_HWC = {"normalize": {"dtype": "float16", "layout": "hwc"}}
 CROP = [{"random_resized_crop": {"size": 32}}, "random_flip", {"batch": {"size": 5}}]
 
 
@@ -102,6 +103,34 @@ def test_the_index_travels_with_its_file_and_changes_no_byte(packed, between):
     assert (got, none) == (wanted, 0) and indexed > 0
     files = [summary([shards(path), *between], *arguments)["digest"] for path in packed]
     assert files[0] == files[1]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"random_resized_crop": {"size": 112}}, "random_flip", "normalize"],
+        [{"resize": {"size": 130}}, {"center_crop": {"size": 117}}, "random_flip", HALF_HWC],
+        [{"resize": {"size": [190, 140]}}, {"resize": {"size": 30, "interpolation": "bicubic"}}],
+        [{"resize": {"size": 120}}, {"random_crop": {"size": 112, "padding": 4}}, "normalize"],
+        ["random_flip", {"center_crop": {"size": 128}}, "normalize"],
+    ],
+)
+def test_rows_that_are_made_as_they_are_read_equal_those_of_separate_steps(tmp_path, steps):
+    """The oracle is libjpeg-turbo's decode, and plain C on one whole image after another."""
+    for i in range(8):
+        exif = Image.Exif()
+        exif[0x112] = 1 + i % 2 if i < 6 else i - 2  # the orientation
+        pixels = noise(140 + i, 190, 1 if i == 3 else 3, seed=i)
+        save(tmp_path / f"photos/a/{i}.jpg", pixels, subsampling=i % 3, exif=exif)
+    feedline("pack", tmp_path / "photos", tmp_path / "indexed")
+    rest, arguments = ["decode_image", *steps], ("--epochs", 3, "--device", "host")
+    wanted, _ = digest_and_indexed(
+        [folder(tmp_path / "photos"), *rest], *arguments, "--no-fuse", env={"FEEDLINE_CPU": "c"}
+    )
+    for isa in ("avx2", "avx512"):
+        pipeline = [shards(tmp_path / "indexed"), *rest]
+        got, indexed = digest_and_indexed(pipeline, *arguments, env={"FEEDLINE_CPU": isa})
+        assert got == wanted and indexed > 0
 
 
 def test_datasets_with_and_without_are_read_as_one(packed):
