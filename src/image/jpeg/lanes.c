@@ -8,7 +8,7 @@
 
 /* The float's exponent and first three fraction bits, for the inverse of a stream's next 16 bits.
  */
-static uint32_t rank_of(int inverted)
+static uint32_t rank_of(uint32_t inverted)
 {
     return fdl_float_bits((float)inverted * 0x1p16F) >> 20;
 }
@@ -20,7 +20,8 @@ static void make_table(const fdl_huffman *huffman, bool dc, uint8_t *bits, uint8
     memset(symbols, 0, FDL_LANE_ENTRIES);
     for (int length = 1, code = 0; length < FDL_MAX_CODE; length++, code *= 2) {
         for (; code < huffman->limits[length]; code++) {
-            const int inverted = (1 << length) - 1 - code, unused = FDL_MAX_CODE - length;
+            const uint32_t inverted = (1U << length) - 1 - (uint32_t)code;
+            const int unused = FDL_MAX_CODE - length;
             const int symbol = huffman->symbols[code + huffman->offsets[length]];
             if (inverted >= 16 || !fdl_symbol_is_valid(dc, symbol))
                 continue;
