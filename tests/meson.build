@@ -43,6 +43,7 @@ foreach folder, names : {
   'device': ['duplicates', 'kernels'],
   'io': ['disk_map', 's3'],
   'shard': ['chains', 'operators', 'permutation', 'sort', 'subset'],
+  'formats': ['tables'],
   'ops': ['arrow_types', 'cache', 'tree'],
   'engine': ['bad_samples', 'columns', 'empty_shares', 'hooks', 'memory', 'plan', 'planner', 'process',
              'expanders',

@@ -14,11 +14,15 @@ enum {
     MAX_LINES_TO_FIND_START = 10000,
 };
 
+static const char *const totals_words[] = {"total", "totals", "total:", "grand total", "sum"};
+
 /* What all pieces of one file share. */
 typedef struct csv_file {
     const fdl_csv_options *options;
     fdl_csv_layout layout;
     fdl_arena arena; /* holds the header */
+    /* The first bytes of the header, of the words for totals, and of a byte order mark. */
+    bool starts_other_row[256];
 } csv_file;
 
 /* A piece's `state`. */
@@ -62,13 +66,19 @@ static fdl_status read_header(void *context, fdl_table_piece *total, fdl_error *
     lines->decoded = lines->undecoded = 0;
     total->stats.summary.delimiter = (unsigned char)self->layout.dialect.delimiter;
     FDL_TRY(status);
+    for (size_t i = 0; i < FDL_LENGTH(totals_words); i++) {
+        self->starts_other_row[(unsigned char)totals_words[i][0]] = true;
+        self->starts_other_row[(unsigned char)totals_words[i][0] & ~' '] = true;
+    }
+    self->starts_other_row[(unsigned char)FDL_BYTE_ORDER_MARK[0]] = true;
+    if (self->layout.header)
+        self->starts_other_row[(unsigned char)self->layout.header->data[0]] = true;
     return add_columns(&self->options->names, &self->layout, &total->stats, error);
 }
 
 /* A totals row has a word such as "Total", with nothing before it and only numbers after it. */
 static inline bool is_totals_row(const fdl_csv_row *row, fdl_decimal decimal)
 {
-    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum"};
     const fdl_string *cell = row->cells.at;
     const fdl_string *end = cell + FDL_MIN(row->cells.used, FDL_MAX_TABLE_COLUMNS);
     while (cell < end && cell->size == 0)
@@ -76,9 +86,10 @@ static inline bool is_totals_row(const fdl_csv_row *row, fdl_decimal decimal)
     if (cell == end || cell->data[0] <= '9' || cell->size > strlen("grand total"))
         return false;
     bool found = false;
-    for (size_t i = 0; i < FDL_LENGTH(words); i++)
-        found |= (cell->size == strlen(words[i])) & ((cell->data[0] | ' ') == words[i][0]) &&
-                 strncasecmp(cell->data, words[i], cell->size) == 0;
+    for (size_t i = 0; i < FDL_LENGTH(totals_words); i++)
+        found |= (cell->size == strlen(totals_words[i])) &
+                     ((cell->data[0] | ' ') == totals_words[i][0]) &&
+                 strncasecmp(cell->data, totals_words[i], cell->size) == 0;
     while (found && ++cell < end)
         found = cell->size == 0 || fdl_cell_is_number(fdl_cell_kind_of(*cell, decimal));
     return found && fdl_csv_count_filled(row) > 1;
@@ -92,25 +103,29 @@ static inline bool is_valid(const fdl_csv_row *row, const fdl_csv_layout *layout
 /* The valid rows of a tile. */
 typedef struct tile {
     fdl_string *cells; /* row after row */
-    int64_t lines[FDL_MAX_TILE_ROWS];
+    int64_t lines[FDL_MAX_CELL_ROWS];
     int64_t count;
 } tile;
 
-static void count_cells(fdl_table_stats *stats, const tile *rows, fdl_decimal decimal)
+static void count_cells(fdl_table_stats *stats, const tile *rows, const fdl_csv_options *options)
 {
     const int64_t width = stats->summary.column_count;
     for (int64_t i = 0; i < width; i++) {
         fdl_column_stats *column = fdl_table_stats_column(stats, i);
-        const fdl_cells cells = {rows->cells + i, rows->count, width};
+        const fdl_cells cells = {rows->cells + i, width};
         const int64_t empty_before = column->cells[FDL_CELL_EMPTY];
+        uint64_t left =
+            options->kernels->count_cells
+                ? options->kernels->count_cells(cells, rows->count, options->decimal, column->cells)
+                : fdl_first_rows(rows->count);
         fdl_cell_kind kind = FDL_CELL_EMPTY;
-        for (int64_t row = 0; row < cells.count; row++) {
-            row += fdl_cells_count(fdl_cells_from(cells, row), decimal, column->cells, &kind);
-            if (row < cells.count)
-                fdl_column_stats_keep_first(column, kind, fdl_cells_at(cells, row),
-                                            rows->lines[row]);
+        for (;
+             left && (left = fdl_cells_count(cells, left, options->decimal, column->cells, &kind));
+             left &= left - 1) {
+            const int row = __builtin_ctzll(left);
+            fdl_column_stats_keep_first(column, kind, fdl_cells_at(cells, row), rows->lines[row]);
         }
-        column->rows += cells.count - (column->cells[FDL_CELL_EMPTY] - empty_before);
+        column->rows += rows->count - (column->cells[FDL_CELL_EMPTY] - empty_before);
     }
 }
 
@@ -136,6 +151,62 @@ static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
     return fdl_table_stats_add_row(&piece->stats, &piece->index, &row->line, valid, error);
 }
 
+/* Whether a row with these cells is certainly not empty, the header or a row of totals, and has no
+ * byte order mark. */
+static inline bool is_clearly_data(const csv_file *self, fdl_string *cells)
+{
+    const int64_t width = self->layout.width;
+    if (!self->starts_other_row[(unsigned char)cells->data[0]] && cells->size > 0)
+        return true;
+    fdl_csv_row row;
+    row.cells = (fdl_csv_cells){cells, width, width, width};
+    while (row.cells.used > 0 && cells[row.cells.used - 1].size == 0)
+        row.cells.used--;
+    return row.cells.used > 0 && !fdl_starts_with_mark(*cells) &&
+           !fdl_csv_repeats_header(&self->layout, &row) &&
+           !is_totals_row(&row, self->options->decimal);
+}
+
+/* Adds the simple rows that come next in the piece, up to one that add_row() must look at. */
+static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, int64_t max_count,
+                                  tile *rows, fdl_error *error)
+{
+    fdl_lines *lines = &piece->lines;
+    const int64_t width = self->layout.width, offset = lines->next.offset;
+    fdl_string text = fdl_text_block_from(&lines->lent, offset);
+    text.size = FDL_MIN(text.size, (size_t)FDL_MAX(piece->end - offset, 0));
+    if (text.size == 0)
+        return FDL_OK;
+    fdl_simple_rows simple = {rows->cells + rows->count * width, width, max_count};
+    self->options->kernels->split_simple_rows(self->layout.dialect, text, &simple);
+    fdl_extent extents[FDL_MAX_CELL_ROWS];
+    for (int64_t i = 0; i < simple.count; i++) {
+        const fdl_string row = fdl_simple_row_text(&simple, i);
+        extents[i] = (fdl_extent){offset + (row.data - text.data), (int64_t)row.size};
+    }
+    fdl_simple_rows_clean(&simple);
+
+    int64_t count = 0, limit = simple.count;
+    if (simple.non_ascii &&
+        !fdl_lines_are_utf8(lines, offset, extents[limit - 1].offset + extents[limit - 1].size))
+        limit = __builtin_ctzll(simple.non_ascii);
+    int64_t *line_numbers = rows->lines + rows->count;
+    for (const int64_t first_line = lines->next.lines_before + 1;
+         count < limit && is_clearly_data(self, simple.cells + count * width); count++)
+        line_numbers[count] = first_line + count;
+    lines->decoded += __builtin_popcountll(simple.non_ascii & fdl_first_rows(count));
+    if (count == 0)
+        return FDL_OK;
+    FDL_TRY(fdl_table_stats_add_valid_rows(&piece->stats, &piece->index, extents, count,
+                                           lines->next.lines_before + 1, error));
+    const int64_t end = extents[count - 1].offset + extents[count - 1].size;
+    lines->next = (fdl_line_position){end + 1 + (text.data[end - offset] == '\r'),
+                                      lines->next.lines_before + count};
+    rows->count += count;
+    ((piece_state *)piece->state)->ends_with_totals = false;
+    return FDL_OK;
+}
+
 /* A row outside the lent block ends the tile, since the next row may overwrite its text. */
 static fdl_status read_tile(const csv_file *self, fdl_table_piece *piece, fdl_csv_reader *reader,
                             tile *rows, fdl_error *error)
@@ -148,7 +219,15 @@ static fdl_status read_tile(const csv_file *self, fdl_table_piece *piece, fdl_cs
         &piece->scratch, (size_t)(max_rows * width + FDL_MAX_TABLE_COLUMNS) * sizeof(fdl_string));
     if (!rows->cells)
         return fdl_fail_memory(error);
-    for (int64_t i = 0; i < max_rows; i++) {
+    /* After a try that found no simple row, ever more rows are read without one. */
+    for (int64_t others = 0, next_try = 0; rows->count < max_rows && others < max_rows; others++) {
+        const int64_t before = rows->count;
+        if (others >= next_try) {
+            FDL_TRY(add_simple_rows(self, piece, max_rows - rows->count, rows, error));
+            next_try = rows->count > before ? 0 : 2 * others + 1;
+        }
+        if (rows->count == max_rows)
+            break;
         fdl_csv_row row;
         FDL_TRY(
             fdl_csv_next(reader, rows->cells + rows->count * width, &piece->scratch, &row, error));
@@ -169,7 +248,7 @@ static fdl_status scan_rows(const void *context, fdl_table_piece *piece, fdl_err
     for (tile rows; status == FDL_OK;) {
         status = read_tile(self, piece, &reader, &rows, error);
         if (status == FDL_OK || status == FDL_END)
-            count_cells(&piece->stats, &rows, self->options->decimal);
+            count_cells(&piece->stats, &rows, self->options);
     }
     state->unclosed_until = reader.unclosed_until;
     return status;

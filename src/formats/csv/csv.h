@@ -12,13 +12,13 @@
 /* A column that the header does not name gets this prefix and its position, counted from 1. */
 #define FDL_UNNAMED "column_"
 
-#define FDL_MAX_TILE_ROWS 256
-
 /* Rows are split a *tile* at a time, and their cells are then read column by column, since the
  * cells of a column are alike. A tile of this many rows stays in the CPU's cache. */
 static inline int64_t fdl_csv_tile_rows(int64_t width)
 {
-    return FDL_CLAMP(2048 / (width + 1), 16, FDL_MAX_TILE_ROWS);
+    return width <= 32    ? FDL_MAX_CELL_ROWS
+           : width <= 512 ? FDL_MAX_CELL_ROWS / 2
+                          : FDL_MAX_CELL_ROWS / 4;
 }
 
 /* The format's `scan` function. Its context is an fdl_csv_options. */

@@ -4,6 +4,7 @@
 
 #include <feedline/operator.h>
 
+#include "formats/csv/kernels.h"
 #include "formats/text/table_scan.h"
 
 typedef enum fdl_totals {
@@ -26,6 +27,7 @@ typedef enum fdl_header_choice {
 
 typedef struct fdl_csv_options {
     fdl_scan_settings *settings;
+    const fdl_csv_kernels *kernels;
     char delimiter; /* 0 to detect it */
     int quotes;     /* an fdl_quoting */
     /* The files are named .csv, so quotes enclose cells even with only one column. */

@@ -147,8 +147,6 @@ FDL_ALWAYS_INLINE fdl_row_end split(fdl_dialect dialect, fdl_string text, bool i
             *to++ = cell;
             continue;
         }
-        if (cells->stops_when_full)
-            break;
         cells->count++;
         cells->filled_unstored += cell.size > 0;
         cells->used = cell.size > 0 ? cells->capacity + cells->count : cells->used;

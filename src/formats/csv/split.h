@@ -14,11 +14,9 @@ typedef struct fdl_dialect {
 } fdl_dialect;
 
 typedef struct fdl_csv_cells {
-    /* The caller sets these three. Cells beyond the capacity are only counted, or with
-     * `stops_when_full` not even looked at. */
+    /* The caller sets these two. Cells beyond the capacity are only counted. */
     fdl_string *at;
     int64_t capacity;
-    bool stops_when_full;
 
     int64_t count;
     int64_t used; /* the number of cells up to the last non-empty one */

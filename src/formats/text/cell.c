@@ -207,20 +207,20 @@ static inline bool is_clearly_text(fdl_string text)
     return (text.size > 0) & ((first > '9') | (is_digit(first) & cannot_be_number(text)));
 }
 
-int64_t fdl_cells_count(fdl_cells cells, fdl_decimal decimal, int64_t counts[FDL_CELL_KINDS],
-                        fdl_cell_kind *last)
+uint64_t fdl_cells_count(fdl_cells cells, uint64_t rows, fdl_decimal decimal,
+                         int64_t counts[FDL_CELL_KINDS], fdl_cell_kind *last)
 {
     const bool has_words = counts[FDL_CELL_TEXT] > 0;
-    for (int64_t row = 0; row < cells.count; row++) {
-        const fdl_string text = fdl_cells_at(cells, row);
+    for (; rows; rows &= rows - 1) {
+        const fdl_string text = fdl_cells_at(cells, __builtin_ctzll(rows));
         const fdl_cell_kind kind =
             has_words && is_clearly_text(text) ? FDL_CELL_TEXT : kind_of(text, decimal);
         if (__builtin_expect(counts[kind]++ == 0, false)) {
             *last = kind;
-            return row;
+            return rows;
         }
     }
-    return cells.count;
+    return 0;
 }
 
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error)
@@ -301,11 +301,13 @@ static fdl_status store_other(fdl_string text, fdl_decimal decimal, fdl_dtype dt
                     dtype == FDL_BOOL ? "true or false" : "a number");
 }
 
-FDL_ALWAYS_INLINE int64_t store_cells(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype,
-                                      char *to, fdl_error *error)
+FDL_ALWAYS_INLINE uint64_t store_cells(fdl_cells cells, uint64_t rows, fdl_decimal decimal,
+                                       fdl_dtype dtype, char *array, fdl_error *error)
 {
     const size_t size = fdl_dtype_size(dtype);
-    for (int64_t row = 0; row < cells.count; row++, to += size) {
+    for (; rows; rows &= rows - 1) {
+        const int row = __builtin_ctzll(rows);
+        char *to = array + (size_t)row * size;
         const fdl_string text = fdl_cells_at(cells, row);
         fdl_decimal_number number;
         const fdl_status status =
@@ -314,32 +316,32 @@ FDL_ALWAYS_INLINE int64_t store_cells(fdl_cells cells, fdl_decimal decimal, fdl_
                 ? store_number(&number, text.data + text.size, dtype, to, error)
                 : store_other(text, decimal, dtype, to, error);
         if (status != FDL_OK)
-            return row;
+            return rows;
     }
-    return cells.count;
+    return 0;
 }
 
 /* Each common type gets a loop of its own. */
-int64_t fdl_cells_store(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype, void *to,
-                        fdl_error *error)
+uint64_t fdl_cells_store(fdl_cells cells, uint64_t rows, fdl_decimal decimal, fdl_dtype dtype,
+                         void *to, fdl_error *error)
 {
     switch (dtype) {
     case FDL_INT64:
-        return store_cells(cells, decimal, FDL_INT64, to, error);
+        return store_cells(cells, rows, decimal, FDL_INT64, to, error);
     case FDL_FLOAT64:
-        return store_cells(cells, decimal, FDL_FLOAT64, to, error);
+        return store_cells(cells, rows, decimal, FDL_FLOAT64, to, error);
     case FDL_FLOAT32:
-        return store_cells(cells, decimal, FDL_FLOAT32, to, error);
+        return store_cells(cells, rows, decimal, FDL_FLOAT32, to, error);
     default:
-        return store_cells(cells, decimal, dtype, to, error);
+        return store_cells(cells, rows, decimal, dtype, to, error);
     }
 }
 
 fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype, void *to,
                           fdl_error *error)
 {
-    return fdl_cells_store((fdl_cells){&text, 1}, decimal, dtype, to, error) == 1 ? FDL_OK
-                                                                                  : FDL_ERROR_DATA;
+    return fdl_cells_store((fdl_cells){&text}, 1, decimal, dtype, to, error) ? FDL_ERROR_DATA
+                                                                             : FDL_OK;
 }
 
 int fdl_cell_shown_size(fdl_string text)

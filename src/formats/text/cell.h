@@ -27,27 +27,30 @@ typedef enum fdl_decimal {
 
 fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal);
 
-/* The cells of one column in several rows. They are `stride` apart. */
+/* The cells of one column in several rows. They are `stride` apart. A set of those rows is a
+ * uint64_t with a bit for each. */
 typedef struct fdl_cells {
     const fdl_string *first;
-    int64_t count, stride;
+    int64_t stride;
 } fdl_cells;
+
+#define FDL_MAX_CELL_ROWS 64
+
+static inline uint64_t fdl_first_rows(int64_t count)
+{
+    return count < FDL_MAX_CELL_ROWS ? fdl_low_bits((size_t)count) : UINT64_MAX;
+}
 
 static inline fdl_string fdl_cells_at(fdl_cells cells, int64_t row)
 {
     return cells.first[row * cells.stride];
 }
 
-static inline fdl_cells fdl_cells_from(fdl_cells cells, int64_t row)
-{
-    return (fdl_cells){cells.first + row * cells.stride, cells.count - row, cells.stride};
-}
-
-/* Adds the cells to a column's counts by kind. Stops after a cell that is the first of its kind,
- * sets `*last` to that kind, and returns the cell's row. Otherwise returns the number of cells.
+/* Adds the cells of some rows to a column's counts by kind. Stops after a cell that is the first of
+ * its kind, sets `*last` to that kind, and returns the rows from that one on. Otherwise returns 0.
  * Once a column has text, every cell that starts with a letter counts as text. */
-int64_t fdl_cells_count(fdl_cells cells, fdl_decimal decimal, int64_t counts[FDL_CELL_KINDS],
-                        fdl_cell_kind *last);
+uint64_t fdl_cells_count(fdl_cells cells, uint64_t rows, fdl_decimal decimal,
+                         int64_t counts[FDL_CELL_KINDS], fdl_cell_kind *last);
 
 static inline bool fdl_cell_is_number(fdl_cell_kind kind)
 {
@@ -70,9 +73,10 @@ fdl_status fdl_cell_store(fdl_string text, fdl_decimal decimal, fdl_dtype dtype,
 fdl_status fdl_cell_store_int(int64_t number, fdl_dtype dtype, void *to, fdl_error *error);
 fdl_status fdl_cell_store_float(double number, fdl_dtype dtype, void *to, fdl_error *error);
 
-/* Stores the cells one after another, up to the first that fails. Returns how many it stored. */
-int64_t fdl_cells_store(fdl_cells cells, fdl_decimal decimal, fdl_dtype dtype, void *to,
-                        fdl_error *error);
+/* Stores the cells of some rows in their places in an array. Returns the rows from the first that
+ * fails on, or 0. */
+uint64_t fdl_cells_store(fdl_cells cells, uint64_t rows, fdl_decimal decimal, fdl_dtype dtype,
+                         void *to, fdl_error *error);
 
 /* Returns how many bytes of the text to show in a message. The count stays within the first line,
  * and does not split a UTF-8 character. */

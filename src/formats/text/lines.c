@@ -4,8 +4,7 @@
 
 #include "core/base.h"
 #include "core/error.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "formats/text/utf8.h"
 
 enum {
     LONG_LINE = 16 << 20,
@@ -14,16 +13,27 @@ enum {
     DOS_EOF = '\x1a', /* old programs put this after the last line */
 };
 
-static bool starts_with(fdl_string text, const char *start)
+/* Checking the rest of the block at once is much faster than checking each line. */
+bool fdl_lines_are_utf8(fdl_lines *lines, int64_t start, int64_t end)
 {
-    return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
+    if (start >= lines->checked.offset + lines->checked.size || start < lines->checked.offset) {
+        fdl_string rest = fdl_text_block_from(&lines->lent, start);
+        while (rest.size > 0 && rest.data[rest.size - 1] & 0x80)
+            rest.size--; /* the block may end inside a character */
+        lines->checked = (fdl_extent){start, (int64_t)rest.size};
+        lines->checked_is_utf8 =
+            rest.size > 0 && fdl_encoding_is_utf8(lines->encoding) && fdl_is_utf8(rest, lines->isa);
+    }
+    return lines->checked_is_utf8 && end <= lines->checked.offset + lines->checked.size;
 }
 
 fdl_status fdl_lines_decode_non_ascii(fdl_lines *lines, fdl_line *line, fdl_arena *scratch,
                                       fdl_error *error)
 {
     const fdl_status status =
-        fdl_encoding_decode(lines->encoding, lines->isa, &line->text, scratch, error);
+        fdl_lines_are_utf8(lines, line->offset, line->offset + (int64_t)line->text.size)
+            ? FDL_OK
+            : fdl_encoding_decode(lines->encoding, lines->isa, &line->text, scratch, error);
     lines->decoded += status == FDL_OK;
     if (status != FDL_OK && lines->undecoded++ == 0)
         lines->first_undecoded = line->number;
@@ -42,7 +52,7 @@ fdl_status fdl_lines_check_encoding(const fdl_lines *lines, fdl_error *error)
 
 static fdl_status check_is_text(fdl_string head, const char *encoding, fdl_error *error)
 {
-    if (starts_with(head, BYTE_ORDER_MARK) && !fdl_encoding_is_utf8(encoding))
+    if (fdl_starts_with_mark(head) && !fdl_encoding_is_utf8(encoding))
         return fdl_fail(error, FDL_ERROR_USAGE, "it is marked as UTF-8; leave `encoding` out");
     size_t zeros = 0;
     for (size_t i = 0; i < head.size; i++)
@@ -69,25 +79,16 @@ fdl_status fdl_text_block_read(fdl_text_block *block, const fdl_file *file, int6
     return FDL_OK;
 }
 
-/* Returns the block's bytes from an offset in the file on, which may be none. */
-static inline fdl_string bytes_from(const fdl_text_block *block, int64_t offset)
-{
-    const size_t skipped = (size_t)(offset - block->start);
-    return skipped < block->bytes.size
-               ? (fdl_string){block->bytes.data + skipped, block->bytes.size - skipped}
-               : (fdl_string){"", 0};
-}
-
 fdl_status fdl_lines_read(fdl_lines *lines, int64_t offset, size_t size, fdl_string *bytes,
                           fdl_error *error)
 {
-    *bytes = bytes_from(&lines->lent, offset);
+    *bytes = fdl_text_block_from(&lines->lent, offset);
     if (bytes->size < size)
-        *bytes = bytes_from(&lines->own, offset);
+        *bytes = fdl_text_block_from(&lines->own, offset);
     if (bytes->size >= size)
         return FDL_OK;
     FDL_TRY(fdl_text_block_read(&lines->own, lines->file, offset, FDL_MAX(size, READ_SIZE), error));
-    *bytes = bytes_from(&lines->own, offset);
+    *bytes = fdl_text_block_from(&lines->own, offset);
     return FDL_OK;
 }
 
@@ -133,7 +134,7 @@ static fdl_status check_length(fdl_lines *lines, fdl_error *error)
     for (int64_t done = 0; done < FDL_MAX_FOREIGN_RECORD_SIZE; done += HEAD_SIZE) {
         FDL_TRY(fdl_text_block_read(&lines->own, lines->file, lines->next.offset + done, HEAD_SIZE,
                                     error));
-        if (has_end(bytes_from(&lines->own, lines->own.start), lines->cr_ends_line))
+        if (has_end(fdl_text_block_from(&lines->own, lines->own.start), lines->cr_ends_line))
             return FDL_OK;
     }
     return fdl_fail(error, FDL_ERROR_DATA, "line %" PRId64 " is over 1 GiB, the limit",
@@ -159,7 +160,7 @@ fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error)
     if ((size_t)offset >= lines->file->size)
         return FDL_END;
     /* The buffered bytes must include the line's end and one more byte, unless the file ends. */
-    fdl_string buffered = bytes_from(&lines->lent, offset);
+    fdl_string buffered = fdl_text_block_from(&lines->lent, offset);
     size_t size = 0;
     for (bool checked = false;;) {
         size = buffered.size ? find_end(buffered.data, lines->cr_ends_line, &line->is_ascii) : 0;
@@ -178,10 +179,10 @@ fdl_status fdl_lines_next(fdl_lines *lines, fdl_line *line, fdl_error *error)
     line->text = (fdl_string){buffered.data, size};
     line->offset = offset;
     line->number = ++lines->next.lines_before;
-    if (!line->is_ascii && starts_with(line->text, BYTE_ORDER_MARK)) {
-        line->text.data += strlen(BYTE_ORDER_MARK);
-        line->text.size -= strlen(BYTE_ORDER_MARK);
-        line->offset += (int64_t)strlen(BYTE_ORDER_MARK);
+    if (!line->is_ascii && fdl_starts_with_mark(line->text)) {
+        line->text.data += strlen(FDL_BYTE_ORDER_MARK);
+        line->text.size -= strlen(FDL_BYTE_ORDER_MARK);
+        line->offset += (int64_t)strlen(FDL_BYTE_ORDER_MARK);
         line->is_ascii = fdl_is_ascii(line->text);
     }
     return FDL_OK;
@@ -191,7 +192,7 @@ bool fdl_lines_go_to_lent(fdl_lines *lines)
 {
     fdl_line line;
     lines->next = (fdl_line_position){lines->lent.start};
-    return has_end(bytes_from(&lines->lent, lines->lent.start), lines->cr_ends_line) &&
+    return has_end(fdl_text_block_from(&lines->lent, lines->lent.start), lines->cr_ends_line) &&
            fdl_lines_next(lines, &line, NULL) == FDL_OK;
 }
 

@@ -32,6 +32,15 @@ typedef struct fdl_text_block {
 fdl_status fdl_text_block_read(fdl_text_block *block, const fdl_file *file, int64_t offset,
                                size_t size, fdl_error *error);
 
+/* Returns the block's bytes from an offset in the file on, which may be none. */
+static inline fdl_string fdl_text_block_from(const fdl_text_block *block, int64_t offset)
+{
+    const size_t skipped = (size_t)(offset - block->start);
+    return skipped < block->bytes.size
+               ? (fdl_string){block->bytes.data + skipped, block->bytes.size - skipped}
+               : (fdl_string){"", 0};
+}
+
 typedef struct fdl_lines {
     const fdl_file *file;
     /* The caller may lend a block that it has read. Lines that lie in that block stay valid as long
@@ -43,6 +52,8 @@ typedef struct fdl_lines {
     fdl_isa isa;                /* for checking UTF-8; the caller may set it after opening */
     int64_t decoded, undecoded; /* lines that are not ASCII, by outcome */
     int64_t first_undecoded;
+    fdl_extent checked; /* what fdl_lines_are_utf8() last looked at */
+    bool checked_is_utf8;
 } fdl_lines;
 
 /* Refuses a file that is not text. The caller frees `lines`, also on failure. */
@@ -59,6 +70,10 @@ bool fdl_lines_go_to_lent(fdl_lines *lines);
 fdl_status fdl_lines_read(fdl_lines *lines, int64_t offset, size_t size, fdl_string *bytes,
                           fdl_error *error);
 
+/* Whether the whole lines between two offsets need no decoding. False means only that each line
+ * must be checked, as those outside the lent block must. */
+bool fdl_lines_are_utf8(fdl_lines *lines, int64_t start, int64_t end);
+
 fdl_status fdl_lines_decode_non_ascii(fdl_lines *lines, fdl_line *line, fdl_arena *scratch,
                                       fdl_error *error);
 
@@ -73,6 +88,14 @@ static inline fdl_status fdl_lines_decode(fdl_lines *lines, fdl_line *line, fdl_
 fdl_status fdl_lines_check_encoding(const fdl_lines *lines, fdl_error *error);
 
 void fdl_lines_free(fdl_lines *lines);
+
+#define FDL_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static inline bool fdl_starts_with_mark(fdl_string text)
+{
+    const size_t size = strlen(FDL_BYTE_ORDER_MARK);
+    return text.size >= size && memcmp(text.data, FDL_BYTE_ORDER_MARK, size) == 0;
+}
 
 /* Returns the text without leading and trailing spaces and tabs. */
 static inline fdl_string fdl_trim(fdl_string text)

@@ -47,6 +47,18 @@ fdl_status fdl_table_stats_mark_line(fdl_table_stats *stats, int64_t record, int
                            error);
 }
 
+fdl_status fdl_table_stats_add_valid_rows(fdl_table_stats *stats, fdl_index *index,
+                                          const fdl_extent *rows, int64_t count, int64_t first_line,
+                                          fdl_error *error)
+{
+    if (index->count == 0 || first_line != stats->last_line + 1)
+        FDL_TRY(fdl_table_stats_mark_line(stats, index->count, first_line, error));
+    stats->last_line = first_line + count - 1;
+    stats->summary.valid_rows += count;
+    index->count += count;
+    return fdl_blob_append(&index->extents, rows, (size_t)count * sizeof *rows, error);
+}
+
 int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name)
 {
     const json_t *number = json_object_getn(stats->column_numbers, name.data, name.size);

@@ -88,6 +88,11 @@ static inline fdl_status fdl_table_stats_add_row(fdl_table_stats *stats, fdl_ind
     return fdl_index_add(index, (fdl_extent){row->offset, (int64_t)row->text.size}, error);
 }
 
+/* The same for valid rows of one line each, which follow each other from `first_line` on. */
+fdl_status fdl_table_stats_add_valid_rows(fdl_table_stats *stats, fdl_index *index,
+                                          const fdl_extent *rows, int64_t count, int64_t first_line,
+                                          fdl_error *error);
+
 /* Returns the number of the column with this name, or -1. */
 int64_t fdl_table_stats_find(const fdl_table_stats *stats, fdl_string name);
 

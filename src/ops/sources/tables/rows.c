@@ -8,6 +8,7 @@
 #include "core/columns.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "formats/text/utf8.h"
 #include "io/paths.h"
 
 enum {
@@ -120,20 +121,25 @@ void fdl_rows_fail(fdl_rows *rows, int64_t row, const fdl_error *why)
         fdl_error_set(rows->single_failure, "line %" PRId64 ": %s", line, why->message);
 }
 
-static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
+/* Returns whether all rows are UTF-8 as they are. They lie one after another, so one look at them
+ * and at the line ends between them tells. */
+static bool need_no_decoding(const fdl_rows *rows)
 {
-    const fdl_row_source *self = rows->source;
-    fdl_string *texts = fdl_arena_alloc(rows->scratch, (size_t)rows->count * sizeof *texts);
-    if (!texts)
-        return fdl_fail_memory(error);
+    const fdl_scan_settings *settings = &rows->source->scan;
+    const fdl_chunk_record *first = rows->records, *last = first + rows->count - 1;
+    const fdl_string all = {first->bytes, (size_t)(last->bytes - first->bytes) + last->size};
+    return fdl_encoding_is_utf8(settings->encoding) ? fdl_is_utf8(all, settings->isa)
+                                                    : fdl_is_ascii(all);
+}
+
+static fdl_status decode_each(fdl_rows *rows, fdl_string *texts, fdl_error *error)
+{
+    const fdl_scan_settings *settings = &rows->source->scan;
     for (int64_t row = 0; row < rows->count; row++) {
-        const fdl_chunk_record *record = &rows->records[row];
-        texts[row] = (fdl_string){record->bytes, record->size};
         const fdl_status status = fdl_is_ascii(texts[row])
                                       ? FDL_OK
-                                      : fdl_encoding_decode(self->scan.encoding, self->scan.isa,
+                                      : fdl_encoding_decode(settings->encoding, settings->isa,
                                                             &texts[row], rows->scratch, error);
-        record->bytes[record->size] = '\0';
         if (status == FDL_ERROR_SYSTEM)
             return status;
         if (status != FDL_OK) {
@@ -141,8 +147,26 @@ static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
             texts[row] = (fdl_string){0};
         }
     }
+    return FDL_OK;
+}
+
+static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
+{
+    const int64_t count = rows->count;
+    fdl_string *texts = fdl_arena_alloc(rows->scratch, (size_t)count * sizeof *texts);
+    if (!texts)
+        return fdl_fail_memory(error);
+    const fdl_chunk_record *record = rows->records;
+    for (int64_t row = 0; row < count; row++, record++) {
+        texts[row] = (fdl_string){record->bytes, record->size};
+        char *end = record->bytes + record->size;
+        if (*end != '\r' && *end != '\n')
+            *end = '\n';
+    }
+    if (!need_no_decoding(rows))
+        FDL_TRY(decode_each(rows, texts, error));
     rows->texts = texts;
-    return self->parse(self, rows, error);
+    return rows->source->parse(rows->source, rows, error);
 }
 
 static fdl_status parse_chunk(const void *state, fdl_columns *chunk,

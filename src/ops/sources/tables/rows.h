@@ -11,7 +11,8 @@
 /* The rows that a parser gets: those of a chunk, or a single one that another operator asks for. */
 typedef struct fdl_rows {
     int64_t count;
-    /* Each is UTF-8, padded, and followed by a zero byte. `data` is NULL if the row has failed. */
+    /* Each is UTF-8, padded, and followed by a line end or a zero byte. `data` is NULL if the row
+     * has failed. */
     const fdl_string *texts;
     const fdl_chunk_record *records; /* where each row is from */
     fdl_arena *scratch;              /* lasts as long as the values */

@@ -1,0 +1,4 @@
+sources += files(
+  'kernels_avx2.c',
+  'kernels_avx512.c',
+)

@@ -1,0 +1,173 @@
+/* Counts and converts short cells, four at a time. Each cell's first 16 bytes are loaded into one
+ * lane of a vector. A *mask* has a 16-bit *field* for each cell, with a bit for each of its bytes.
+ *
+ * The including file defines KERNEL, KERNEL_INLINE, the type `four_cells`, and these functions:
+ * load_cells(), cells_equal(), cells_above() and join_digits(). */
+#ifndef FDL_FORMATS_CSV_X86_NUMBER_LOOPS_H
+#define FDL_FORMATS_CSV_X86_NUMBER_LOOPS_H
+
+#include <immintrin.h>
+#include <math.h>
+
+#include "formats/csv/kernels.h"
+
+#define FIRST_BITS UINT64_C(0x0001000100010001)
+#define LAST_BITS UINT64_C(0x8000800080008000)
+
+/* The last bit of each field that is not zero. */
+KERNEL_INLINE uint64_t any_of(uint64_t mask)
+{
+    return (((mask & ~LAST_BITS) + ~LAST_BITS) | mask) & LAST_BITS;
+}
+
+/* Turns the last bits of the four fields into four neighbouring bits. */
+KERNEL_INLINE uint64_t to_rows(uint64_t last_bits)
+{
+    return (last_bits >> 15) * UINT64_C(0x1000200040008000) >> 60;
+}
+
+typedef struct number_masks {
+    uint64_t digits, signs, first_digits;
+    uint64_t points;   /* for an integer, the byte after its end */
+    uint64_t to_point; /* the bytes up to the point, and the point */
+    uint64_t wrong;    /* the bytes that keep a cell from being a short number */
+} number_masks;
+
+KERNEL_INLINE uint64_t find_digits(four_cells cells)
+{
+    return cells_above(cells, '0' - 1) & ~cells_above(cells, '9');
+}
+
+KERNEL_INLINE number_masks find_numbers(four_cells cells, uint64_t inside, bool allows_point)
+{
+    number_masks masks = {.digits = find_digits(cells) & inside,
+                          .signs = cells_equal(cells, '-') & inside & FIRST_BITS};
+    const uint64_t stops = (allows_point ? cells_equal(cells, '.') : 0) | ~inside | LAST_BITS;
+    masks.to_point = stops ^ (stops - FIRST_BITS);
+    masks.points = masks.to_point & stops;
+    masks.first_digits = FIRST_BITS + masks.signs;
+    masks.wrong = (inside & (~(masks.digits | masks.signs | masks.points) | LAST_BITS)) |
+                  (masks.first_digits & ~masks.digits);
+    return masks;
+}
+
+/* The test of is_clearly_text() in cell.c. */
+KERNEL_INLINE uint64_t find_clear_text(four_cells cells, uint64_t inside)
+{
+    const uint64_t digits = find_digits(cells) & inside, letters = cells_above(cells, '9');
+    const uint64_t foreign =
+        (letters & ~(cells_equal(cells, 'e') | cells_equal(cells, 'E'))) | cells_equal(cells, '/') |
+        (cells_equal(cells, '-') & digits << 1 & digits >> 1 & ~(FIRST_BITS | LAST_BITS));
+    return ((letters & inside) << 15 | (digits << 15 & any_of(foreign & inside))) & LAST_BITS;
+}
+
+KERNEL_INLINE uint64_t count_some(fdl_cells cells, int64_t count, bool allows_point, bool has_words,
+                                  int64_t counts[FDL_CELL_KINDS])
+{
+    int64_t empty = 0, known = 0, floats = 0;
+    uint64_t left = fdl_first_rows(count);
+    for (int64_t row = 0; row + 4 <= count; row += 4) {
+        uint64_t inside = 0, found = 0;
+        const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
+        if (has_words) {
+            found = find_clear_text(four, inside);
+        } else {
+            const number_masks masks = find_numbers(four, inside, allows_point);
+            const uint64_t extra_zeros = (cells_equal(four, '0') & masks.first_digits) << 1;
+            found = LAST_BITS & ~any_of(masks.wrong | (extra_zeros & masks.digits));
+            floats += __builtin_popcountll(found & any_of(masks.points & inside));
+        }
+        const uint64_t empties = ~inside << 15 & LAST_BITS;
+        known += __builtin_popcountll(found);
+        empty += __builtin_popcountll(empties);
+        left ^= to_rows(found | empties) << row;
+    }
+    counts[FDL_CELL_EMPTY] += empty;
+    counts[FDL_CELL_FLOAT] += floats;
+    counts[has_words ? FDL_CELL_TEXT : FDL_CELL_INT] += known - floats;
+    return left;
+}
+
+KERNEL uint64_t count_cells(fdl_cells cells, int64_t count, fdl_decimal decimal,
+                            int64_t counts[FDL_CELL_KINDS])
+{
+    return counts[FDL_CELL_TEXT] > 0
+               ? count_some(cells, count, false, true, counts)
+               : count_some(cells, count, decimal != FDL_DECIMAL_COMMA, false, counts);
+}
+
+/* Moves the first bit of each field to the sign of a double. */
+KERNEL_INLINE __m256d to_signs(uint64_t first_bits)
+{
+    return _mm256_castsi256_pd(_mm256_sllv_epi64(_mm256_set1_epi64x((int64_t)first_bits),
+                                                 _mm256_setr_epi64x(63, 47, 31, 15)));
+}
+
+/* For integers below 2^52. */
+KERNEL_INLINE __m256d to_doubles(__m256i integers)
+{
+    const __m256d offset = _mm256_set1_pd(0x1p52);
+    return _mm256_sub_pd(_mm256_or_pd(_mm256_castsi256_pd(integers), offset), offset);
+}
+
+/* The digits before the point move one place on, over the point, and zeros fill the 16 places. That
+ * integer and the value of the point's place are exact as doubles, so their quotient is rounded as
+ * strtod() rounds. */
+KERNEL_INLINE __m256d convert(four_cells cells, number_masks masks, uint64_t inside)
+{
+    __m256i digits, unit;
+    join_digits(cells, masks.digits, masks.to_point, masks.points, &digits, &unit);
+    const __m256d value = _mm256_div_pd(to_doubles(digits), to_doubles(unit));
+    /* The integer -0 is 0. */
+    const uint64_t has_sign =
+        any_of((masks.points & inside) | (masks.digits & ~cells_equal(cells, '0'))) >> 15;
+    return _mm256_or_pd(value,
+                        _mm256_and_pd(to_signs(masks.signs & has_sign), _mm256_set1_pd(-0.0)));
+}
+
+KERNEL_INLINE uint64_t store_some(fdl_cells cells, int64_t count, bool allows_point,
+                                  fdl_dtype dtype, void *to)
+{
+    uint64_t left = fdl_first_rows(count);
+    for (int64_t row = 0; row + 4 <= count; row += 4) {
+        uint64_t inside = 0;
+        const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
+        const number_masks masks = find_numbers(four, inside, allows_point);
+        uint64_t found = LAST_BITS & ~any_of(masks.wrong);
+        if (__builtin_expect((inside & LAST_BITS) == LAST_BITS, false))
+            continue;
+        __m256d values = convert(four, masks, inside);
+        if (dtype == FDL_INT64) {
+            const __m256d offset = _mm256_set1_pd(0x1.8p52);
+            _mm256_storeu_si256((__m256i *)((int64_t *)to + row),
+                                _mm256_sub_epi64(_mm256_castpd_si256(_mm256_add_pd(values, offset)),
+                                                 _mm256_castpd_si256(offset)));
+        } else {
+            values = _mm256_blendv_pd(values, _mm256_set1_pd(NAN), to_signs(~inside));
+            found |= ~inside << 15 & LAST_BITS;
+            if (dtype == FDL_FLOAT64)
+                _mm256_storeu_pd((double *)to + row, values);
+            else
+                _mm_storeu_ps((float *)to + row, _mm256_cvtpd_ps(values));
+        }
+        left ^= to_rows(found) << row;
+    }
+    return left;
+}
+
+KERNEL uint64_t store_cells(fdl_cells cells, int64_t count, fdl_decimal decimal, fdl_dtype dtype,
+                            void *to)
+{
+    switch (dtype) {
+    case FDL_INT64:
+        return store_some(cells, count, false, FDL_INT64, to);
+    case FDL_FLOAT64:
+        return store_some(cells, count, decimal != FDL_DECIMAL_COMMA, FDL_FLOAT64, to);
+    case FDL_FLOAT32:
+        return store_some(cells, count, decimal != FDL_DECIMAL_COMMA, FDL_FLOAT32, to);
+    default:
+        return fdl_first_rows(count);
+    }
+}
+
+#endif
