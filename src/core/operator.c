@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "core/error.h"
+#include "core/hash.h"
 #include "core/text.h"
 
 const fdl_param *fdl_common_params(void)

@@ -16,7 +16,7 @@
 /* A row is *simple* if it is one line that ends with LF or CRLF, has exactly the table's width, has
  * no blank at either end of a cell, and has quotes only around whole cells. */
 typedef struct fdl_simple_rows {
-    /* The caller sets these. `cells` is filled row after row. */
+    /* The caller sets these, and zeroes the rest. `cells` is filled row after row. */
     fdl_string *cells;
     int64_t width, max_count; /* at most FDL_MAX_CELL_ROWS rows */
 

@@ -5,24 +5,39 @@
 #ifndef FDL_FORMATS_CSV_ROW_LOOPS_H
 #define FDL_FORMATS_CSV_ROW_LOOPS_H
 
+#include "core/base.h"
 #include "formats/csv/kernels.h"
+#include "formats/records/format.h"
 
-/* Writes the cell that ends at each separator, and moves `*start` to the cell after them. */
-KERNEL_INLINE void write_cells(const char *at, uint64_t separators, bool is_wide,
-                               const char **start, fdl_string *to);
+enum {
+    MAX_WAITING = 1024,
+};
+
+/* Writes `offset` plus the place of each bit of the mask. It may write up to 64 numbers. */
+KERNEL_INLINE void write_places(uint64_t mask, int32_t offset, bool is_wide, int32_t *to);
+
+/* Writes `count` cells, each of which lies between two of the places. It may write 7 more. */
+KERNEL_INLINE void write_cells(const char *text, const int32_t *places, int64_t count,
+                               fdl_string *to);
 
 /* `bits` are some of those in `among`. Returns them with the gaps between the latter closed. */
 KERNEL_INLINE uint64_t pack_bits(uint64_t bits, uint64_t among);
 
 #ifndef HAS_OWN_PACKING
-KERNEL_INLINE void write_cells(const char *at, uint64_t separators, bool is_wide,
-                               const char **start, fdl_string *to)
+/* It writes several at a time, so that most blocks of a table need the same number of rounds. */
+KERNEL_INLINE void write_places(uint64_t mask, int32_t offset, bool is_wide, int32_t *to)
 {
-    for (; separators; separators &= separators - 1) {
-        const char *end = at + __builtin_ctzll(separators);
-        *to++ = (fdl_string){*start, (size_t)(end - *start)};
-        *start = end + 1;
+    for (int rounds = is_wide ? 3 : 1; rounds > 0 || mask; rounds--) {
+        for (int i = 0; i < 4; i++, mask &= mask - 1)
+            *to++ = offset + __builtin_ctzll(mask | UINT64_C(1) << 63);
     }
+}
+
+KERNEL_INLINE void write_cells(const char *text, const int32_t *places, int64_t count,
+                               fdl_string *to)
+{
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (fdl_string){text + (places[i] + 1), (size_t)(places[i + 1] - places[i] - 1)};
 }
 
 KERNEL_INLINE uint64_t pack_bits(uint64_t bits, uint64_t among)
@@ -61,12 +76,14 @@ KERNEL_INLINE uint64_t find_quoted(uint64_t quotes, uint64_t starts_in_quotes)
     return quotes ^ -starts_in_quotes;
 }
 
-KERNEL_INLINE block_masks read_block(const char *at, fdl_dialect dialect, last_byte *last)
+KERNEL_INLINE block_masks read_block(const char *at, fdl_dialect dialect, last_byte *last,
+                                     fdl_simple_rows *rows)
 {
     const uint64_t delimiters = find_byte(at, dialect.delimiter);
     block_masks block = {.line_feeds = find_byte(at, '\n'),
                          .crs = find_byte(at, '\r'),
-                         .quotes = dialect.quotes ? find_byte(at, '"') & ~delimiters : 0};
+                         .quotes =
+                             find_byte(at, dialect.quotes ? '"' : dialect.delimiter) & ~delimiters};
     const uint64_t blanks = (find_byte(at, ' ') | find_byte(at, '\t')) & ~delimiters;
     block.separators = delimiters | block.line_feeds;
     if (block.quotes | last->is_in_quotes | last->is_closing_quote) {
@@ -78,56 +95,74 @@ KERNEL_INLINE block_masks read_block(const char *at, fdl_dialect dialect, last_b
                     ((closing << 1 | last->is_closing_quote) & ~(block.separators | block.crs));
         last->is_in_quotes = quoted >> 63;
         last->is_closing_quote = closing >> 63;
+        rows->has_quotes = true;
     }
-    block.odd |= ((block.separators << 1 | last->is_separator) & blanks) |
-                 ((blanks << 1 | last->is_blank) & (block.separators | block.crs)) |
-                 ((block.crs << 1 | last->is_cr) & ~block.line_feeds);
+    const uint64_t after_blanks = blanks << 1 | last->is_blank;
+    if (block.crs | last->is_cr) {
+        block.odd |=
+            (after_blanks & block.crs) | ((block.crs << 1 | last->is_cr) & ~block.line_feeds);
+        last->is_cr = block.crs >> 63;
+        rows->has_cr = true;
+    }
+    block.odd |=
+        ((block.separators << 1 | last->is_separator) & blanks) | (after_blanks & block.separators);
     last->is_separator = block.separators >> 63;
     last->is_blank = blanks >> 63;
-    last->is_cr = block.crs >> 63;
     return block;
 }
 
 KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
 {
     const int64_t width = rows->width, max_count = rows->max_count;
+    const int32_t size = (int32_t)FDL_MIN(text.size, FDL_MAX_FOREIGN_RECORD_SIZE);
     uint64_t every_row = 0; /* a bit for one cell of each row */
     for (int64_t cell = 0; cell < 64; cell += width)
         every_row |= UINT64_C(1) << cell;
-    int64_t count = 0, cells_before_last = width - 1;
-    uint64_t quotes = 0, crs = 0, odd = 0, has_non_ascii = 0, non_ascii_rows = 0, carry = 0;
+    int64_t count = 0, cells_before_last = width - 1, waiting = 0;
+    uint64_t has_non_ascii = 0, carry = 0;
     last_byte last = {.is_separator = 1};
     fdl_string *to = rows->cells;
-    const char *start = text.data, *end = text.data + text.size;
-    for (const char *at = text.data; !odd && count < max_count && at < end; at += 64) {
-        block_masks block = read_block(at, dialect, &last);
-        odd = block.odd | (end - at < 64 ? ~fdl_low_bits((size_t)(end - at)) : 0);
-        const uint64_t before_odd = ~odd & (odd - 1);
-        block.separators &= before_odd;
-        block.line_feeds &= before_odd;
-        quotes |= block.quotes;
-        crs |= block.crs;
-        const uint64_t marks = find_non_ascii(at);
+    int32_t
+        places[1 + MAX_WAITING + 2 * 64]; /* of the separators whose cells are not written yet */
+    places[0] = -1;
+    for (int32_t at = 0, end = size; at < end && count < max_count; at += 64) {
+        block_masks block = read_block(text.data + at, dialect, &last, rows);
+        if (__builtin_expect(block.odd || end - at < 64, false)) {
+            block.odd |= end - at < 64 ? ~fdl_low_bits((size_t)(end - at)) : 0;
+            block.separators &= ~block.odd & (block.odd - 1);
+            block.line_feeds &= block.separators;
+            end = at;
+        }
+        const uint64_t marks = find_non_ascii(text.data + at);
         if ((has_non_ascii |= marks))
-            non_ascii_rows |=
+            rows->non_ascii |=
                 pack_bits(find_marked_lines(marks, block.line_feeds, &carry), block.line_feeds)
                 << count;
 
         const int64_t cells = __builtin_popcountll(block.separators);
-        write_cells(at, block.separators, width > 8, &start, to);
-        uint64_t last_cells = pack_bits(block.line_feeds, block.separators);
-        const uint64_t expected = cells_before_last < 64 ? every_row << cells_before_last : 0;
+        int64_t lines = __builtin_popcountll(block.line_feeds);
+        const uint64_t last_cells = pack_bits(block.line_feeds, block.separators);
+        const uint64_t expected = (every_row & -(uint64_t)(cells_before_last < 64))
+                                  << (cells_before_last & 63);
         const uint64_t wrong = (last_cells ^ expected) & (cells < 64 ? fdl_low_bits(cells) : ~0ULL);
-        last_cells &= ~wrong & (wrong - 1);
-        odd |= wrong;
-        to += cells;
-        count += __builtin_popcountll(last_cells);
-        cells_before_last += __builtin_popcountll(last_cells) * width - cells;
+        if (__builtin_expect(wrong != 0, false)) {
+            lines = __builtin_popcountll(last_cells & ~wrong & (wrong - 1));
+            end = at;
+        }
+        count += lines;
+        cells_before_last += lines * width - cells;
+
+        write_places(block.separators, at, width > 8, places + 1 + waiting);
+        if ((waiting += cells) > MAX_WAITING) {
+            write_cells(text.data, places, waiting, to);
+            places[0] = places[waiting];
+            to += waiting;
+            waiting = 0;
+        }
     }
-    rows->count = count < max_count ? count : max_count;
-    rows->has_quotes = quotes != 0;
-    rows->has_cr = crs != 0;
-    rows->non_ascii = non_ascii_rows & fdl_first_rows(rows->count);
+    write_cells(text.data, places, waiting, to);
+    rows->count = FDL_MIN(count, max_count);
+    rows->non_ascii &= fdl_first_rows(rows->count);
 }
 
 #endif

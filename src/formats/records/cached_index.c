@@ -1,5 +1,7 @@
 #include "formats/records/cached_index.h"
 
+#include "core/hash.h"
+
 /* The start of a cached index. The extents and then the metadata follow. */
 typedef struct header {
     uint64_t checksum;

@@ -6,14 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct json_t;
+#include "core/hash.h"
 
-/* On x86-64, this xxHash header redirects the XXH3 functions to the CPU's widest vector version. */
-#ifdef __x86_64__
-#include <xxh_x86dispatch.h>
-#else
-#include <xxhash.h>
-#endif
+struct json_t;
 
 /* Computes the XXH3-64 of a whole file, and also gives the file's size. */
 fdl_status fdl_checksum_file(const char *path, uint64_t *checksum, int64_t *size, fdl_error *error);

@@ -1,6 +1,5 @@
 #include <immintrin.h>
 
-#include "core/base.h"
 #include "formats/csv/kernels.h"
 
 #define KERNEL \
@@ -26,41 +25,39 @@ KERNEL_INLINE __m512i places_in_lane(void)
     return _mm512_broadcast_i32x4(_mm_set_epi64x(0x0f0e0d0c0b0a0908, 0x0706050403020100));
 }
 
-/* Writes the eight cells that end at the first eight of `places`. The last lane of `*before` has
- * the address of the separator before them. */
-KERNEL_INLINE void write_eight(const char *at, __m512i places, __m512i *before, fdl_string *to)
-{
-    const __m512i ends = _mm512_add_epi64(_mm512_cvtepu8_epi64(_mm512_castsi512_si128(places)),
-                                          _mm512_set1_epi64((int64_t)at));
-    const __m512i starts =
-        _mm512_add_epi64(_mm512_alignr_epi64(ends, *before, 7), _mm512_set1_epi64(1));
-    const __m512i sizes = _mm512_sub_epi64(ends, starts);
-    const __m512i first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11),
-                  second = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
-    _mm512_storeu_si512(to, _mm512_permutex2var_epi64(starts, first, sizes));
-    _mm512_storeu_si512(to + 4, _mm512_permutex2var_epi64(starts, second, sizes));
-    *before = ends;
-}
-
-KERNEL_INLINE void write_cells(const char *at, uint64_t separators, bool is_wide,
-                               const char **start, fdl_string *to)
+KERNEL_INLINE void write_places(uint64_t mask, int32_t offset, bool is_wide, int32_t *to)
 {
     const __m512i lanes =
         _mm512_setr_epi64(0, 0, 0x1010101010101010, 0x1010101010101010, 0x2020202020202020,
                           0x2020202020202020, 0x3030303030303030, 0x3030303030303030);
-    __m512i places =
-        _mm512_maskz_compress_epi8(separators, _mm512_add_epi8(lanes, places_in_lane()));
-    __m512i before = _mm512_set1_epi64((int64_t)*start - 1);
-    const int count = __builtin_popcountll(separators);
-    write_eight(at, places, &before, to);
-    /* A wide table's blocks often have about eight cells, which would be a hard branch to predict.
-     */
-    for (int done = 8; done < FDL_MAX(count, is_wide ? 16 : 0); done += 8) {
-        places = _mm512_alignr_epi64(places, places, 1);
-        write_eight(at, places, &before, to + done);
+    __m512i places = _mm512_maskz_compress_epi8(mask, _mm512_add_epi8(lanes, places_in_lane()));
+    const int32_t *end = to + __builtin_popcountll(mask);
+#pragma GCC unroll 1
+    do {
+        _mm512_storeu_si512(to,
+                            _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(places)),
+                                             _mm512_set1_epi32(offset)));
+        places = _mm512_alignr_epi64(places, places, 2);
+    } while (__builtin_expect((to += 16) < end, false));
+}
+
+KERNEL_INLINE __m512i load_places(const int32_t *places)
+{
+    return _mm512_cvtepi32_epi64(_mm256_loadu_si256((const void *)places));
+}
+
+KERNEL_INLINE void write_cells(const char *text, const int32_t *places, int64_t count,
+                               fdl_string *to)
+{
+    const __m512i first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11),
+                  second = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+    for (int64_t i = 0; i < count; i += 8) {
+        const __m512i starts = _mm512_add_epi64(load_places(places + i), _mm512_set1_epi64(1));
+        const __m512i sizes = _mm512_sub_epi64(load_places(places + i + 1), starts);
+        const __m512i data = _mm512_add_epi64(starts, _mm512_set1_epi64((int64_t)text));
+        _mm512_storeu_si512(to + i, _mm512_permutex2var_epi64(data, first, sizes));
+        _mm512_storeu_si512(to + i + 4, _mm512_permutex2var_epi64(data, second, sizes));
     }
-    const char *after = at + 64 - __builtin_clzll(separators | 1);
-    *start = separators ? after : *start;
 }
 
 KERNEL_INLINE uint64_t pack_bits(uint64_t bits, uint64_t among)

@@ -30,7 +30,7 @@ typedef struct number_masks {
     uint64_t digits, signs, first_digits;
     uint64_t points;   /* for an integer, the byte after its end */
     uint64_t to_point; /* the bytes up to the point, and the point */
-    uint64_t wrong;    /* the bytes that keep a cell from being a short number */
+    uint64_t wrong;    /* the bytes that keep a cell from being empty or a short number */
 } number_masks;
 
 KERNEL_INLINE uint64_t find_digits(four_cells cells)
@@ -47,53 +47,69 @@ KERNEL_INLINE number_masks find_numbers(four_cells cells, uint64_t inside, bool 
     masks.points = masks.to_point & stops;
     masks.first_digits = FIRST_BITS + masks.signs;
     masks.wrong = (inside & (~(masks.digits | masks.signs | masks.points) | LAST_BITS)) |
-                  (masks.first_digits & ~masks.digits);
+                  (masks.first_digits & ~masks.digits & (inside | ~FIRST_BITS));
     return masks;
 }
 
-/* The test of is_clearly_text() in cell.c. */
-KERNEL_INLINE uint64_t find_clear_text(four_cells cells, uint64_t inside)
+/* The last bit of each cell that starts with a digit, but that cannot_be_number() in cell.c. */
+KERNEL_INLINE uint64_t find_codes(four_cells cells, uint64_t inside)
 {
     const uint64_t digits = find_digits(cells) & inside, letters = cells_above(cells, '9');
     const uint64_t foreign =
         (letters & ~(cells_equal(cells, 'e') | cells_equal(cells, 'E'))) | cells_equal(cells, '/') |
         (cells_equal(cells, '-') & digits << 1 & digits >> 1 & ~(FIRST_BITS | LAST_BITS));
-    return ((letters & inside) << 15 | (digits << 15 & any_of(foreign & inside))) & LAST_BITS;
+    return digits << 15 & any_of(foreign & inside);
 }
 
-KERNEL_INLINE uint64_t count_some(fdl_cells cells, int64_t count, bool allows_point, bool has_words,
-                                  int64_t counts[FDL_CELL_KINDS])
+KERNEL_INLINE uint64_t count_words(fdl_cells cells, int64_t count, int64_t counts[FDL_CELL_KINDS])
 {
-    int64_t empty = 0, known = 0, floats = 0;
-    uint64_t left = fdl_first_rows(count);
+    int64_t empty = 0;
+    uint64_t left = fdl_first_rows(count) & ~fdl_first_rows(count / 4 * 4);
     for (int64_t row = 0; row + 4 <= count; row += 4) {
-        uint64_t inside = 0, found = 0;
+        uint64_t inside = 0;
         const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
-        if (has_words) {
-            found = find_clear_text(four, inside);
-        } else {
-            const number_masks masks = find_numbers(four, inside, allows_point);
-            const uint64_t extra_zeros = (cells_equal(four, '0') & masks.first_digits) << 1;
-            found = LAST_BITS & ~any_of(masks.wrong | (extra_zeros & masks.digits));
-            floats += __builtin_popcountll(found & any_of(masks.points & inside));
+        const uint64_t others = inside & FIRST_BITS & ~cells_above(four, '9');
+        empty += __builtin_popcountll(~inside & FIRST_BITS);
+        if (others)
+            left |= to_rows(others << 15 & ~find_codes(four, inside)) << row;
+    }
+    counts[FDL_CELL_EMPTY] += empty;
+    counts[FDL_CELL_TEXT] += count - empty - __builtin_popcountll(left);
+    return left;
+}
+
+KERNEL_INLINE uint64_t count_numbers(fdl_cells cells, int64_t count, bool allows_point,
+                                     int64_t counts[FDL_CELL_KINDS])
+{
+    int64_t empty = 0, floats = 0;
+    uint64_t left = fdl_first_rows(count) & ~fdl_first_rows(count / 4 * 4);
+    for (int64_t row = 0; row + 4 <= count; row += 4) {
+        uint64_t inside = 0;
+        const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
+        const number_masks masks = find_numbers(four, inside, allows_point);
+        const uint64_t extra_zeros = (cells_equal(four, '0') & masks.first_digits) << 1;
+        const uint64_t wrong = masks.wrong | (extra_zeros & masks.digits);
+        uint64_t points = masks.points & inside;
+        if (__builtin_expect(wrong != 0, false)) {
+            left |= to_rows(any_of(wrong)) << row;
+            points = any_of(points) & ~any_of(wrong);
         }
-        const uint64_t empties = ~inside << 15 & LAST_BITS;
-        known += __builtin_popcountll(found);
-        empty += __builtin_popcountll(empties);
-        left ^= to_rows(found | empties) << row;
+        floats += __builtin_popcountll(points);
+        empty += __builtin_popcountll(~inside & FIRST_BITS);
     }
     counts[FDL_CELL_EMPTY] += empty;
     counts[FDL_CELL_FLOAT] += floats;
-    counts[has_words ? FDL_CELL_TEXT : FDL_CELL_INT] += known - floats;
+    counts[FDL_CELL_INT] += count - empty - floats - __builtin_popcountll(left);
     return left;
 }
 
 KERNEL uint64_t count_cells(fdl_cells cells, int64_t count, fdl_decimal decimal,
                             int64_t counts[FDL_CELL_KINDS])
 {
-    return counts[FDL_CELL_TEXT] > 0
-               ? count_some(cells, count, false, true, counts)
-               : count_some(cells, count, decimal != FDL_DECIMAL_COMMA, false, counts);
+    if (counts[FDL_CELL_TEXT] > 0)
+        return count_words(cells, count, counts);
+    return decimal == FDL_DECIMAL_COMMA ? count_numbers(cells, count, false, counts)
+                                        : count_numbers(cells, count, true, counts);
 }
 
 /* Moves the first bit of each field to the sign of a double. */
@@ -113,30 +129,33 @@ KERNEL_INLINE __m256d to_doubles(__m256i integers)
 /* The digits before the point move one place on, over the point, and zeros fill the 16 places. That
  * integer and the value of the point's place are exact as doubles, so their quotient is rounded as
  * strtod() rounds. */
-KERNEL_INLINE __m256d convert(four_cells cells, number_masks masks, uint64_t inside)
+KERNEL_INLINE __m256d convert(four_cells cells, number_masks masks)
 {
     __m256i digits, unit;
     join_digits(cells, masks.digits, masks.to_point, masks.points, &digits, &unit);
     const __m256d value = _mm256_div_pd(to_doubles(digits), to_doubles(unit));
-    /* The integer -0 is 0. */
-    const uint64_t has_sign =
-        any_of((masks.points & inside) | (masks.digits & ~cells_equal(cells, '0'))) >> 15;
-    return _mm256_or_pd(value,
-                        _mm256_and_pd(to_signs(masks.signs & has_sign), _mm256_set1_pd(-0.0)));
+    return _mm256_or_pd(value, _mm256_and_pd(to_signs(masks.signs), _mm256_set1_pd(-0.0)));
 }
 
 KERNEL_INLINE uint64_t store_some(fdl_cells cells, int64_t count, bool allows_point,
                                   fdl_dtype dtype, void *to)
 {
-    uint64_t left = fdl_first_rows(count);
+    uint64_t left = fdl_first_rows(count) & ~fdl_first_rows(count / 4 * 4);
     for (int64_t row = 0; row + 4 <= count; row += 4) {
         uint64_t inside = 0;
         const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
         const number_masks masks = find_numbers(four, inside, allows_point);
-        uint64_t found = LAST_BITS & ~any_of(masks.wrong);
-        if (__builtin_expect((inside & LAST_BITS) == LAST_BITS, false))
-            continue;
-        __m256d values = convert(four, masks, inside);
+        /* An integer type has no empty value, and in a float type the integer -0 is 0. */
+        const uint64_t wrong =
+            masks.wrong | (dtype == FDL_INT64 ? ~inside & FIRST_BITS
+                                              : cells_equal(four, '0') & masks.signs << 1 &
+                                                    ~((masks.points & inside) >> 1));
+        if (__builtin_expect(wrong != 0, false)) {
+            left |= to_rows(any_of(wrong)) << row;
+            if (any_of(wrong) == LAST_BITS)
+                continue;
+        }
+        __m256d values = convert(four, masks);
         if (dtype == FDL_INT64) {
             const __m256d offset = _mm256_set1_pd(0x1.8p52);
             _mm256_storeu_si256((__m256i *)((int64_t *)to + row),
@@ -144,13 +163,11 @@ KERNEL_INLINE uint64_t store_some(fdl_cells cells, int64_t count, bool allows_po
                                                  _mm256_castpd_si256(offset)));
         } else {
             values = _mm256_blendv_pd(values, _mm256_set1_pd(NAN), to_signs(~inside));
-            found |= ~inside << 15 & LAST_BITS;
             if (dtype == FDL_FLOAT64)
                 _mm256_storeu_pd((double *)to + row, values);
             else
                 _mm_storeu_ps((float *)to + row, _mm256_cvtpd_ps(values));
         }
-        left ^= to_rows(found) << row;
     }
     return left;
 }

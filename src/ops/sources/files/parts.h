@@ -14,7 +14,8 @@ fdl_status fdl_read_parts(fdl_read_context *context, const fdl_file_part *parts,
 
 /* Like fdl_read_parts(), but reads into scratch memory, and sets each of `bytes` to its part's own
  * copy. The byte after a copy may be overwritten, unless the next part starts right there in the
- * file. Parts that lie close together are read as one. `parts` is overwritten. */
+ * file. Parts that lie close together are read as one. The copies lie in order in one
+ * allocation. `parts` is overwritten. */
 fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, int64_t count,
                                char **bytes, fdl_error *error);
 

@@ -160,7 +160,7 @@ static fdl_status decode_and_parse(fdl_rows *rows, fdl_error *error)
     for (int64_t row = 0; row < count; row++, record++) {
         texts[row] = (fdl_string){record->bytes, record->size};
         char *end = record->bytes + record->size;
-        if (*end != '\r' && *end != '\n')
+        if (end[0] != '\n' && (end[0] != '\r' || end[1] != '\n'))
             *end = '\n';
     }
     if (!need_no_decoding(rows))
