@@ -1,4 +1,5 @@
 import gzip
+import random
 import zlib
 
 import numpy as np
@@ -54,6 +55,70 @@ def test_the_records_decide_the_shapes(tmp_path):
     assert values(singles, "a") == [1, -(2**63)]
     assert values(source(tmp_path / "0.tfrecord", lists="a"), "a") == [[1], [-(2**63)]]
     assert "no feature 'e'" in failure(source(tmp_path, features="e"), status=2)
+
+
+def test_random_examples_alone_and_in_batches(tmp_path):
+    draw = random.Random(0)
+
+    def features():
+        bits = draw.choice([7, 16, 56, 64])
+        found = {
+            "ints": [draw.getrandbits(draw.randint(1, bits)) for _ in range(draw.randrange(90))],
+            "floats": [draw.randrange(99) / 8 for _ in range(3)],
+            "word": draw.choice([b"", b"cat", b"a longer one"]),
+            "label": draw.randrange(9),
+        }
+        found["ints"] = [(n + 2**63) % 2**64 - 2**63 for n in found["ints"]]
+        return dict(draw.sample(list(found.items()), len(found)))
+
+    written = [features() for _ in range(300)]
+    payloads = [example(**row) for row in written]
+    payloads[100] = payloads[100][:-1]
+    del written[100]
+    pipeline = source(write(tmp_path / "a", payloads), on_error="skip")
+    batches = rows([*pipeline, {"pad_batch": {"size": 300}}])
+    for name in "floats", "word", "label":
+        expected = [dumped([row[name]])[0] if name == "word" else row[name] for row in written]
+        assert values(pipeline, name) == expected == batches[0][name]
+    padded = zip(batches[0]["ints"], batches[0]["ints_length"], strict=True)
+    expected = [row["ints"] for row in written]
+    assert values(pipeline, "ints") == expected == [ints[:length] for ints, length in padded]
+
+
+def nested(number, *parts):
+    content = b"".join(parts)
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def feature_x(*lists):
+    return nested(1, nested(1, nested(1, b"x"), nested(2, *lists)))
+
+
+@pytest.mark.parametrize(
+    "payload, expected",
+    [
+        (
+            feature_x(nested(3, b"\x08\x05", nested(1, b"\x06\x07"), b"\x08\x80\x01")),
+            [5, 6, 7, 128],
+        ),
+        (feature_x(nested(2, b"\x0d\0\0\x80\x3f" * 2)), [1, 1]),
+        (feature_x(nested(1, nested(1, b"a")), b"\x20\x01", nested(3, b"\x10\x09\x08\x01")), 1),
+        (feature_x(nested(3, b"\x08\x01")) + feature_x(nested(3, b"\x08\x02")), [2]),
+        (feature_x(nested(3, nested(1, b"\x01\x80"))), None),
+        (feature_x(nested(3, nested(1, bytes(60), b"\x80" * 10, bytes(9)))), None),
+        (feature_x(nested(3, nested(1, b"\x80" * 10, bytes(70)))), None),
+        (feature_x(nested(2, nested(1, bytes(5)))), None),
+        (feature_x(nested(1, b"\x08\x01")), None),
+        (feature_x() + b"\x18\x01", None),
+    ],
+    ids=range(10),
+)
+def test_forms_that_few_writers_use(tmp_path, payload, expected):
+    pipeline = source(write(tmp_path / "a", [payload]))
+    if expected is None:
+        assert "it is not a tf.train.Example" in failure(pipeline)
+    else:
+        assert values(pipeline, "x") == [expected]
 
 
 def test_the_last_of_many_small_records_has_its_say(tmp_path):

@@ -3,4 +3,3 @@ sources += files(
   'features.c',
   'tfrecord.c',
 )
-sources += protoc.process('example.proto', extra_args: '--proto_path=' + meson.current_source_dir())

@@ -97,7 +97,8 @@ const fdl_format fdl_tfrecord_format = {
     .scan = scan_tfrecord,
 };
 
-fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error)
+fdl_status fdl_tfrecord_unframe(const char *bytes, size_t size, fdl_string *payload,
+                                fdl_error *error)
 {
     if (size >= HEADER_SIZE && !is_header(bytes))
         return fdl_fail(error, FDL_ERROR_DATA, "its length has a wrong checksum: it is damaged");
@@ -106,6 +107,5 @@ fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, f
     *payload = (fdl_string){bytes + HEADER_SIZE, size - FRAME_SIZE};
     if (!is_followed_by_checksum(payload->data, payload->size))
         return fdl_fail(error, FDL_ERROR_DATA, "it has a wrong checksum: it is damaged");
-    bytes[HEADER_SIZE + payload->size] = '\0';
     return FDL_OK;
 }

@@ -12,7 +12,8 @@
 
 extern const fdl_format fdl_tfrecord_format;
 
-/* Verifies a record's checksums, and writes a zero byte after its payload. */
-fdl_status fdl_tfrecord_unframe(char *bytes, size_t size, fdl_string *payload, fdl_error *error);
+/* Verifies a record's checksums. */
+fdl_status fdl_tfrecord_unframe(const char *bytes, size_t size, fdl_string *payload,
+                                fdl_error *error);
 
 #endif
