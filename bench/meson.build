@@ -8,5 +8,6 @@ shared_module(
   dependencies: [internal.partial_dependency(compile_args: true, includes: true),
                  dependency('OpenCL', include_type: 'system')],
 )
+subdir('contention')
 subdir('table')
 subdir('everything_harness')

@@ -7,9 +7,10 @@
 #define FDL_CORE_POOL_LISTS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 
 #include "core/base.h"
-#include "core/pool.h"
 
 /* Sizes are rounded up to a size class. There are 2^STEP_BITS classes for each power of two. */
 enum {
@@ -24,7 +25,7 @@ enum {
 };
 
 typedef struct header {
-    _Alignas(FDL_ALIGNMENT) fdl_pool *pool;
+    _Alignas(FDL_ALIGNMENT) struct fdl_pool *pool;
     void (*finish)(void *buffer);
     size_t size;
     int size_class;
