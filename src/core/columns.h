@@ -48,8 +48,10 @@ struct fdl_columns {
 /* Calls the operator's `run_chunk`, and checks that it has written its columns. */
 fdl_status fdl_columns_run(fdl_columns *chunk, fdl_operator *op, fdl_error *error);
 
-/* Gives the chunk's sample one row's outcome, and its values in the columns that were written.
- * Returns FDL_ERROR_DATA for a bad row. */
+/* Gives the chunk's sample one row's outcome. Returns FDL_ERROR_DATA for a bad row. */
+fdl_status fdl_columns_load_outcome(const fdl_columns *chunk, int64_t row, fdl_error *error);
+
+/* The same, and also the row's values in the columns that were written. */
 fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error *error);
 
 /* Calls `run_chunk` of the sample's operator on that sample alone, in place of `run`. */

@@ -58,14 +58,18 @@ static void load_value(const fdl_column_state *state, int64_t row, fdl_sample *s
         fdl_column_copy_strings(state, first, count, tensor->data);
 }
 
+fdl_status fdl_columns_load_outcome(const fdl_columns *chunk, int64_t row, fdl_error *error)
+{
+    const fdl_row_mark mark = chunk->marks ? chunk->marks[row] : (fdl_row_mark){0};
+    chunk->sample->dropped = mark.dropped && !mark.failure;
+    return mark.failure ? fdl_fail(error, FDL_ERROR_DATA, "%s", mark.failure) : FDL_OK;
+}
+
 fdl_status fdl_columns_load_row(const fdl_columns *chunk, int64_t row, fdl_error *error)
 {
     fdl_sample *sample = chunk->sample;
-    const fdl_row_mark mark = chunk->marks ? chunk->marks[row] : (fdl_row_mark){0};
-    sample->dropped = mark.dropped && !mark.failure;
-    if (mark.failure)
-        return fdl_fail(error, FDL_ERROR_DATA, "%s", mark.failure);
-    for (int id = 0; id < chunk->id_count && !mark.dropped; id++) {
+    FDL_TRY(fdl_columns_load_outcome(chunk, row, error));
+    for (int id = 0; id < chunk->id_count && !sample->dropped; id++) {
         if (chunk->by_id[id].writer)
             load_value(&chunk->by_id[id], row, sample, id);
     }

@@ -241,6 +241,11 @@ static const char *const texts[] = {
     SOURCE ", sieve, blend, " BATCH,
     SOURCE ", sieve: {bad: 4, on_error: skip}, blend",
     SOURCE ", blend, shuffle_buffer: {size: 20}, blend, " BATCH,
+    /* In these three, chunks give packed rows. */
+    SOURCE ", blend, sieve, shuffle_buffer: {size: 20}, take: {count: 90}, " BATCH,
+    "made: {count: 150, bad: 9, on_error: replace}, blend: {bad: 7, on_error: skip}, "
+    "skip: {count: 3}, shuffle_buffer: {size: 20}, " BATCH,
+    "made: {count: 150, bad: 97}, blend, shuffle_buffer: {size: 20}, " BATCH,
     SOURCE ", cache, shuffle, blend, " BATCH,
     SOURCE ", cast: {column: words, dtype: int64}, one_hot: {column: id, classes: 150}, cache, "
            "select: {columns: [words, id]}, pad_batch: {size: 9}",

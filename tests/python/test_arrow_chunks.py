@@ -1,6 +1,7 @@
 """A table is read a chunk at a time where it goes straight into batches."""
 
 import weakref
+from itertools import chain
 
 import feedline
 import numpy as np
@@ -106,6 +107,26 @@ def test_a_stream_that_shares_a_stage_with_batch_gives_the_same_states(size, dro
     fused.load_state_dict(wanted[0][2])
     rest = steps(fused)
     assert rest and rest == wanted[1 : 1 + len(rest)]
+
+
+@pytest.mark.parametrize("workers", [0, 4])
+def test_packed_rows_come_out_whole_and_resume(workers):
+    data = table(True).select(["number", "text", "flag", "pair", "code"])
+    data = data.append_column("long", pa.array(["x" * (i % 600) for i in range(COUNT)]))
+    source = feedline.arrow(data.to_reader, on_error="skip")
+    loader = source.skip(5).shuffle_buffer(400).batch(700).loader(workers=workers)
+    assert "7 columns travel as one value" in loader.plan()
+    wanted, states, seen = data.to_pydict(), [], []
+    for batch in loader:
+        seen.append(rows := batch["index"].tolist())
+        states.append(loader.state_dict())
+        for name, values in wanted.items():
+            assert unpadded(batch, name) == [values[i] for i in rows]
+    assert sorted(chain(*seen)) == [i for i in range(5, COUNT) if i not in (700, 1500)]
+    loader.load_state_dict(states[1])
+    assert [(b["index"].tolist(), b["long"]) for b in loader] == [
+        (rows, [wanted["long"][i] for i in rows]) for rows in seen[2:]
+    ]
 
 
 def test_a_producer_that_fails_ends_the_run_after_its_whole_batches():

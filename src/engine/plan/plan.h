@@ -46,6 +46,9 @@ typedef struct fdl_stage_plan {
     int64_t batch_rows;       /* the maximum number of rows in one of the batcher's batches */
     bool records_row_tickets; /* a later expander splits those batches, and needs their tickets */
     bool *pinned; /* by id in `rows`: the column leaves in pinned memory; NULL if none does */
+    /* If set, `rows` has just one value, which holds these columns; see run/packed_rows.h. */
+    const fdl_schema *packed;
+    bool packs, unpacks; /* the stage makes such values, or makes batches of them */
 
     /* How the stage runs. */
     fdl_executor_kind executor;

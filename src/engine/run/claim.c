@@ -1,6 +1,7 @@
 #include "engine/run/claim.h"
 
 #include "core/clock.h"
+#include "engine/run/packed_rows.h"
 #include "engine/run/read_ahead.h"
 #include "engine/run/row_group.h"
 
@@ -151,6 +152,28 @@ run_samples(const fdl_claim *claim, fdl_worker *worker, bool has_inputs)
     return count;
 }
 
+static inline void skip_rows(const fdl_worker *worker, cursor *at, int64_t count)
+{
+    if ((at->row += count) == worker->stage->batch_rows)
+        *at = (cursor){at->item + 1, 0};
+}
+
+static int64_t run_packed_rows(const fdl_claim *claim, fdl_worker *worker)
+{
+    cursor at = {0, claim->first_row};
+    int64_t done = 0;
+    while (done < claim->count && !exceeds_max_bytes(claim, worker, &at)) {
+        const int64_t stored =
+            fdl_packed_rows_store(worker, claim, done, fdl_chunk_item(claim->to, at.item), at.row);
+        skip_rows(worker, &at, stored);
+        done += stored;
+        if (stored == 0) /* an empty slot or a failure, which has no value */
+            fdl_worker_process(
+                worker, begin_input(claim, worker, &at, fdl_claim_input(claim, done++)), false);
+    }
+    return done;
+}
+
 /* Takes each sample of the worker's row group through what is left of the stage. */
 static void finish_group(const fdl_claim *claim, fdl_worker *worker, cursor *at)
 {
@@ -159,8 +182,7 @@ static void finish_group(const fdl_claim *claim, fdl_worker *worker, cursor *at)
         const int64_t stored = fdl_row_group_store(worker, claim, i);
         if (stored > 0) {
             i += stored - 1;
-            if ((at->row += stored) == worker->stage->batch_rows)
-                *at = (cursor){at->item + 1, 0};
+            skip_rows(worker, at, stored);
             continue;
         }
         const int64_t number = group->first + i, row = fdl_row_group_row_of(group, i);
@@ -197,8 +219,8 @@ static int64_t run_stream_group(fdl_claim *claim, fdl_worker *worker, cursor *at
 {
     const fdl_row_group *group = &worker->group;
     const int64_t slot = claim->first + done;
-    if (slot == 0 || worker->stream.pass != claim->to->pass || worker->stream.index != slot ||
-        !fdl_row_group_is_worthwhile(&worker->group, claim->count))
+    if (claim->replay || slot == 0 || worker->stream.pass != claim->to->pass ||
+        worker->stream.index != slot || !fdl_row_group_is_worthwhile(&worker->group, claim->count))
         return 0;
     fdl_row_group_run(worker, claim, done, fdl_chunk_item(claim->to, at->item), at->row);
     claim->stream_ended = group->status != FDL_OK && group->status != FDL_ERROR_DATA;
@@ -245,6 +267,8 @@ int64_t fdl_claim_run(fdl_claim *claim, fdl_worker *worker, int64_t deadline)
     }
     if (!claim->from && !claim->replay && !claim->is_remainder)
         prefetch_from_disk(claim, worker);
+    if (worker->stage->unpacks)
+        return run_packed_rows(claim, worker);
     if (fdl_row_group_is_worthwhile(&worker->group, claim->count))
         return run_groups(claim, worker);
     return claim->from ? run_samples(claim, worker, true) : run_samples(claim, worker, false);

@@ -11,6 +11,7 @@ typedef struct row_set {
     void *items;
     int value_count;
     int64_t count, live;
+    fdl_item *last; /* the item that stands for the last row; collect_outcomes() finds it */
 } row_set;
 
 static fdl_item *row_at(const row_set *all, int64_t index)
@@ -78,8 +79,10 @@ static void collect_outcomes(fdl_item *batch, row_set *all)
     while (*end)
         end = &(*end)->next;
     all->live = batch->samples = batch->combined = 0;
-    for (int64_t r = 0; r < all->count && batch->outcome == FDL_LIVE; r += rows_in_item(all, r)) {
-        fdl_item *row = row_at(all, r);
+    for (int64_t r = 0; r < all->count; r += rows_in_item(all, r)) {
+        fdl_item *row = all->last = row_at(all, r);
+        if (batch->outcome != FDL_LIVE)
+            continue;
         for (*end = row->faults, row->faults = NULL; *end;)
             end = &(*end)->next;
         if (row->outcome == FDL_FAILED)
@@ -304,7 +307,7 @@ static void count_on_all_ranks(fdl_item *batch, const fdl_item *first, const fdl
     const fdl_operator *input = stage->batcher->inputs[0];
     if (plan->run.world == 1)
         batch->combined = batch->samples;
-    else if (stage->sequencer || first->combined == FDL_VARIES || input->length == FDL_VARIES)
+    else if (stage->sequencer || first->combined < 0 || input->length == FDL_VARIES)
         batch->combined = FDL_VARIES;
     else if (sampler->top == input && schedule->size)
         batch->combined =
@@ -314,8 +317,7 @@ static void count_on_all_ranks(fdl_item *batch, const fdl_item *first, const fdl
         batch->combined = count_at_step(stage->batcher, batch->ticket.record);
 }
 
-int64_t fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan,
-                                  const fdl_stage_plan *stage)
+static row_set count_samples(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage)
 {
     row_set all = rows_of(batch, stage, 0);
     const fdl_batcher *batcher = stage->batcher->as_batcher;
@@ -323,7 +325,13 @@ int64_t fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan,
     count_on_all_ranks(batch, row_at(&all, 0), plan, stage);
     if (batch->outcome == FDL_LIVE && batcher->drop_last && all.count < batcher->size)
         batch->outcome = FDL_DROPPED;
-    return all.live;
+    return all;
+}
+
+int64_t fdl_collate_count_samples(fdl_item *batch, const fdl_plan *plan,
+                                  const fdl_stage_plan *stage)
+{
+    return count_samples(batch, plan, stage).live;
 }
 
 fdl_status fdl_collate_find_shape(fdl_item *batch, int column, int64_t live_rows,
@@ -386,8 +394,8 @@ static void clear_rows(fdl_item *batch, const fdl_stage_plan *stage)
 static void finish(fdl_item *batch, const fdl_plan *plan, const fdl_stage_plan *stage,
                    fdl_pool *pool)
 {
-    const row_set all = rows_of(batch, stage, fdl_collate_count_samples(batch, plan, stage));
-    fdl_item *last = row_at(&all, all.count - 1);
+    const row_set all = count_samples(batch, plan, stage);
+    fdl_item *last = all.last;
     const bool rows_have_snapshots = last->after.snapshot != NULL;
 
     fdl_error error;

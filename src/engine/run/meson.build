@@ -18,6 +18,7 @@ sources += files(
   'jobs.c',
   'jpeg_review.c',
   'next_claim.c',
+  'packed_rows.c',
   'read_ahead.c',
   'remainders.c',
   'row_group.c',

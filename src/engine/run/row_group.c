@@ -53,12 +53,17 @@ bool fdl_row_group_limits_itself(const fdl_plan *plan, const fdl_stage_plan *sta
     return can_store_columns(plan, stage);
 }
 
+static bool takes_stream_chunks(const fdl_plan *plan, const fdl_stage_plan *stage)
+{
+    return plan->runs[stage->first_run]->as_source->streams_chunks;
+}
+
 bool fdl_row_group_init(fdl_worker *worker)
 {
     const fdl_stage_plan *stage = worker->stage;
     fdl_row_group *group = &worker->group;
     if (stage->first_run == stage->end_run || stage->sequencer ||
-        (fdl_stage_reads_stream(stage) && !stage->batcher))
+        (fdl_stage_reads_stream(stage) && !takes_stream_chunks(worker->plan, stage)))
         return true;
 
     fdl_operator *const *runs = worker->plan->runs + stage->first_run;
@@ -70,8 +75,9 @@ bool fdl_row_group_init(fdl_worker *worker)
         required = runs[capable]->chunks.required ? capable + 1 : required;
     group->stores_columns = capable == total && can_store_columns(worker->plan, stage);
     group->all_have_run = required == 0;
-    group->run_count = group->stores_columns ? total : required;
-    if (group->all_have_run && stage->batch_rows < MIN_OPTIONAL_ROWS)
+    group->run_count =
+        group->stores_columns || (stage->packs && capable == total) ? total : required;
+    if (group->all_have_run && stage->batcher && stage->batch_rows < MIN_OPTIONAL_ROWS)
         group->run_count = 0;
     if (group->run_count == 0)
         return true;
@@ -91,7 +97,8 @@ bool fdl_row_group_init(fdl_worker *worker)
 
 static double width_of(const fdl_stage_plan *stage)
 {
-    return (double)FDL_MAX(stage->rows.count, USUAL_COLUMNS) / USUAL_COLUMNS;
+    const int count = stage->packed ? stage->packed->count : stage->rows.count;
+    return (double)FDL_MAX(count, USUAL_COLUMNS) / USUAL_COLUMNS;
 }
 
 bool fdl_row_group_is_worthwhile(fdl_row_group *group, int64_t samples)

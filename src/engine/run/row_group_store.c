@@ -41,11 +41,10 @@ static int64_t count_alike_rows(const fdl_worker *worker, int64_t first, int64_t
     return count;
 }
 
-/* Makes one value of a gathered column's rows. False when out of memory. */
-static bool store_gathered(fdl_worker *worker, int id, int64_t first, int64_t count,
-                           fdl_value *value)
+bool fdl_row_group_store_gathered(fdl_worker *worker, const fdl_column_state *column, int id,
+                                  int64_t first, int64_t count)
 {
-    const fdl_column_state *column = &worker->group.columns.by_id[id];
+    fdl_value *value = worker->sample.output_slots[id].kept;
     const fdl_values *values = &column->values;
     const int ndim = values->column->ndim;
     const int64_t start = fdl_values_count(values, first),
@@ -98,9 +97,7 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t 
     item->samples = count;
     item->combined = count * worker->plan->run.world;
     item->extra_rows = count - 1;
-    /* A batch takes its progress from its last row. */
-    fdl_item_at(item, worker->gathered_count, count - 1)->after =
-        (fdl_progress){item->origin.pass, item->origin.slot + count};
+    item->after = (fdl_progress){item->origin.pass, item->origin.slot + count};
 
     for (int i = 0; i < stage->rows.count; i++) {
         const int id = stage->rows.ids[i];
@@ -109,7 +106,8 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t 
         const char *numbers = (const char *)columns->by_id[id].values.data + (size_t)first * size;
         if (slot->row && slot->row != numbers)
             memcpy(slot->row, numbers, (size_t)count * size);
-        else if (!slot->row && !store_gathered(worker, id, first, count, slot->kept))
+        else if (!slot->row &&
+                 !fdl_row_group_store_gathered(worker, &columns->by_id[id], id, first, count))
             item->outcome = FDL_FAILED;
     }
     if (group->timed)

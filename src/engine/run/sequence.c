@@ -32,7 +32,7 @@ static const fdl_value *values_of(const fdl_stream_state *stream, void *held)
 /* An operator that holds items has one input. */
 static const fdl_schema *held_schema(const fdl_stage_plan *stage)
 {
-    return stage->sequencer->inputs[0]->planned.output;
+    return stage->packed ? &stage->rows : stage->sequencer->inputs[0]->planned.output;
 }
 
 fdl_sequence *fdl_sequence_new(const fdl_stage_plan *stage)

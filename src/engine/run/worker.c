@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/error.h"
 #include "engine/run/collate.h"
+#include "engine/run/packed_rows.h"
 #include "engine/run/read_ahead.h"
 #include "ops/image/device_decode.h"
 
@@ -19,7 +20,7 @@ static bool can_run_directly(const fdl_plan *plan, const fdl_stage_plan *stage)
         if (fdl_operator_is_users(plan->runs[i]) || plan->runs[i]->chunks.required)
             return false;
     }
-    return !stage->sparse;
+    return !stage->sparse && !stage->packs;
 }
 
 fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fdl_pool *pool,
@@ -245,7 +246,7 @@ static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int fi
         if (status != FDL_OK)
             return status;
     }
-    return FDL_OK;
+    return stage->packs && !worker->sample.dropped ? fdl_packed_row_make(worker, -1) : FDL_OK;
 }
 
 /* The same for an untimed sample of a worker with `runs_directly`. Every instruction counts. */
@@ -400,12 +401,15 @@ void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, boo
     sample->op = worker->plan->runs[group->next_run - 1];
     sample->ticket = group->columns.tickets[row];
     fdl_status status = group->status;
+    const bool packs = worker->stage->packs && group->next_run == worker->stage->end_run;
     if (status == FDL_OK)
-        status = fdl_columns_load_row(&group->columns, row, &worker->error);
+        status = (packs ? fdl_columns_load_outcome : fdl_columns_load_row)(&group->columns, row,
+                                                                           &worker->error);
     else
         worker->error = group->error;
     if (status == FDL_OK && !sample->dropped)
-        status = run_operators(worker, item, group->next_run, timed);
+        status = packs ? fdl_packed_row_make(worker, row)
+                       : run_operators(worker, item, group->next_run, timed);
     store_or_discard(worker, item, status, timed);
 }
 

@@ -9,6 +9,7 @@ sources += files(
   'drop_columns.c',
   'fuse_stages.c',
   'make_samplers.c',
+  'pack_rows.c',
   'pin_columns.c',
   'place_caches.c',
   'place_device.c',
