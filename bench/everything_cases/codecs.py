@@ -22,7 +22,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 def pictures_of(inputs: Inputs) -> tuple[list[Any], Any, str]:
     """Also gives the step that makes their batches, and their description."""
-    count, width, height, size = inputs.pick((512, 64, 64, 64), (1, 4000, 3000, 1))
+    count, width, height, size = inputs.pick((512, 64, 64, 64), (4, 2000, 1500, 1))
     return inputs.pictures(count, width, height), op("batch", size=size), f"{width}x{height}"
 
 

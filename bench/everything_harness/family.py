@@ -29,7 +29,7 @@ def contender_of(side: CSide | PythonSide, race: Race, stack: ExitStack) -> Cont
 
 def settings_of(peer: Peer, race: Race, stack: ExitStack) -> dict[str, Contender]:
     if isinstance(peer.run, list):
-        return {"": contender_of(CSide(peer.run, race.columns), race, stack)}
+        return {"": contender_of(CSide(peer.run, race.columns, race.first_open), race, stack)}
     passes = peer.run if isinstance(peer.run, dict) else {"": peer.run}
     return {setting: Contender(run, race.first_open) for setting, run in passes.items()}
 
@@ -37,7 +37,7 @@ def settings_of(peer: Peer, race: Race, stack: ExitStack) -> dict[str, Contender
 def run_race(race: Race, job: argparse.Namespace, stack: ExitStack) -> Iterator[dict[str, Any]]:
     ours = {}
     if job.only != "Python":
-        ours["C"] = contender_of(CSide(race.steps, race.columns), race, stack)
+        ours["C"] = contender_of(CSide(race.steps, race.columns, race.first_open), race, stack)
     if job.only != "C":
         ours["Python"] = contender_of(PythonSide(race.steps, race.columns, race.to), race, stack)
     counts = {count(contender.run) for contender in ours.values()}

@@ -41,10 +41,12 @@ void add_arrow(fdl_pipeline *pipeline,
     fdl_pipeline_add_arrow(pipeline, &source);
 }
 
-fdl_iterator *open_endless(const fdl_pipeline *pipeline, const char *const *columns)
+fdl_iterator *open_iterator(const fdl_pipeline *pipeline, const char *const *columns, bool once)
 {
-    const fdl_options options = {
-        .size = sizeof options, .epochs = FDL_ENDLESS, .epoch_ends = true, .columns = columns};
+    const fdl_options options = {.size = sizeof options,
+                                 .epochs = once ? 1 : FDL_ENDLESS,
+                                 .epoch_ends = true,
+                                 .columns = columns};
     fdl_iterator *iterator = NULL;
     return fdl_iterator_open(pipeline, &options, &iterator, &failure) == FDL_OK ? iterator : NULL;
 }
@@ -58,5 +60,5 @@ int64_t take_epoch(fdl_iterator *iterator)
         samples += fdl_batch_size(batch);
         fdl_batch_release(batch);
     }
-    return status == FDL_END_OF_EPOCH ? samples : -1;
+    return status == FDL_END_OF_EPOCH || status == FDL_END ? samples : -1;
 }

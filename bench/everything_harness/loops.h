@@ -12,8 +12,8 @@ void add_arrays(fdl_pipeline *pipeline, int64_t records, int count, const char *
 void add_arrow(fdl_pipeline *pipeline,
                fdl_status (*open)(void *, struct ArrowArrayStream *, fdl_error *), bool resident);
 
-/* Returns NULL on failure. */
-fdl_iterator *open_endless(const fdl_pipeline *pipeline, const char *const *columns);
+/* It runs one epoch if `once`, and else has no end. Returns NULL on failure. */
+fdl_iterator *open_iterator(const fdl_pipeline *pipeline, const char *const *columns, bool once);
 
 /* Returns the number of samples, or -1 on failure. */
 int64_t take_epoch(fdl_iterator *iterator);

@@ -13,7 +13,7 @@ from .declare import Step
 
 # This comes after the import of feedline, and so is linked to the library of the build being timed.
 LOOPS = ctypes.CDLL(str(ROOT / "build/bench/everything_harness/libeverything_loops.so"))
-for name in ["fdl_pipeline_new", "open_endless", "open_lmdb"]:
+for name in ["fdl_pipeline_new", "open_iterator", "open_lmdb"]:
     getattr(LOOPS, name).restype = c_void_p
 LOOPS.take_epoch.restype = c_int64
 LOOPS.last_error.restype = c_char_p
@@ -64,7 +64,8 @@ class PythonSide:
 class CSide:
     """The loop of loops.c. Python makes one call for each pass."""
 
-    def __init__(self, steps: list[Step], columns: Sequence[str]) -> None:
+    def __init__(self, steps: list[Step], columns: Sequence[str], once: bool) -> None:
+        self.once = once  # whether each pass opens the pipeline, for one epoch
         self.pipeline, self.columns = c_void_p(LOOPS.fdl_pipeline_new()), c_strings(columns)
         self.iterator = c_void_p()
         self.borrowed: list[Any] = []  # what the pipeline points to
@@ -151,10 +152,12 @@ class CSide:
 
     def count_pass(self) -> int:
         if not self.iterator:
-            self.iterator = c_void_p(LOOPS.open_endless(self.pipeline, self.columns))
+            self.iterator = c_void_p(LOOPS.open_iterator(self.pipeline, self.columns, self.once))
         count: int = LOOPS.take_epoch(self.iterator) if self.iterator else -1
         if count < 0:
             raise RuntimeError(LOOPS.last_error().decode())
+        if self.once:
+            self.close()
         return count
 
     def batches(self) -> Iterator[Sequence[Any]]:
