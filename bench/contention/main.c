@@ -10,6 +10,12 @@
 #include "contention.h"
 #include "core/clock.h"
 
+enum {
+    BURSTS = 50,
+    BURST_PAUSE = 10000000, /* nanoseconds */
+    BURST_CHUNKS = 128,
+};
+
 atomic_bool measuring;
 
 static double slowdown = 1;
@@ -32,6 +38,24 @@ static int64_t take_for(fdl_iterator *iterator, const char *seconds)
     return samples;
 }
 
+/* A caller that is the limit never sleeps. So this lets batches pile up, and then times taking
+ * them.
+ */
+static double caller_nanoseconds(fdl_iterator *iterator)
+{
+    int64_t samples = 0, time = 0;
+    for (int burst = 0; burst < BURSTS; burst++) {
+        nanosleep(&(struct timespec){.tv_nsec = BURST_PAUSE}, NULL);
+        const int64_t start = fdl_cpu_now();
+        for (fdl_batch *batch; fdl_iterator_next_within(iterator, 0, &batch, NULL) == FDL_OK;) {
+            samples += fdl_batch_size(batch);
+            fdl_batch_release(batch);
+        }
+        time += fdl_cpu_now() - start;
+    }
+    return (double)time / (double)samples;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 5) {
@@ -43,14 +67,18 @@ int main(int argc, char **argv)
         argv[1], (fdl_options){.workers = (int)strtol(argv[2], NULL, 10), .device = "host"});
     take_for(iterator, argv[3]);
     const double start = cpu_microseconds();
-    const int64_t own_start = fdl_cpu_now();
     measuring = true;
     const double samples = (double)take_for(iterator, argv[3]);
     measuring = false;
-    const double all = 1000 * (cpu_microseconds() - start),
-                 own = (double)(fdl_cpu_now() - own_start);
+    const double all = 1000 * (cpu_microseconds() - start);
     fdl_iterator_close(iterator);
-    printf("%g %g %g %g\n", all / samples, own / samples, (double)busiest_lock_time() / samples,
+
+    iterator = open_endless(
+        argv[1], (fdl_options){.workers = 1, .connector = BURST_CHUNKS, .device = "host"});
+    take(iterator, 1);
+    const double own = caller_nanoseconds(iterator);
+    fdl_iterator_close(iterator);
+    printf("%g %g %g %g\n", all / samples, own, (double)busiest_lock_time() / samples,
            (double)busiest_line_writes() / samples);
     return 0;
 }

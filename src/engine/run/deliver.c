@@ -155,6 +155,8 @@ static void wait_locked(fdl_tree *tree, int64_t deadline)
     if (tree->stopped)
         return;
     const int64_t start = fdl_now();
+    if (start >= deadline)
+        return;
     fdl_tree_wait_locked(tree, &tree->deliverable, deadline);
     fdl_trace_wait(tree->settings.trace, start, fdl_now());
 }

@@ -5,6 +5,7 @@
  * they finish their claims. In each stage, one worker at a time may exceed the budget if it works
  * on the chunk that is due. That chunk is therefore always finished, however large a sample is. */
 #include "core/base.h"
+#include "engine/run/read_ahead.h"
 #include "engine/run/row_group.h"
 #include "engine/run/stage.h"
 
@@ -89,6 +90,7 @@ fdl_worker *fdl_stage_new_worker(fdl_stage *stage)
         return NULL;
     }
     worker->owner = stage;
+    worker->reads_ahead = fdl_stage_reads_ahead(tree->plan, stage->plan);
     worker->sample.scratch.budget = worker->group.arena.budget = (fdl_arena_budget){resize, worker};
     return worker;
 }

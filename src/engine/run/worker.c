@@ -7,7 +7,6 @@
 #include "core/error.h"
 #include "engine/run/collate.h"
 #include "engine/run/packed_rows.h"
-#include "engine/run/read_ahead.h"
 #include "ops/image/device_decode.h"
 
 enum {
@@ -33,7 +32,6 @@ fdl_worker *fdl_worker_new(const fdl_plan *plan, const fdl_stage_plan *stage, fd
     worker->stage = stage;
     worker->sampler = stage->sampler ? (int)(stage->sampler - plan->samplers) : 0;
     worker->runs_directly = can_run_directly(plan, stage);
-    worker->reads_ahead = fdl_stage_reads_ahead(plan, stage);
     worker->gathered_count = fdl_collate_gathered_count(&stage->rows);
     const int first = worker->sample.first_operator = fdl_stage_lowest_operator(stage);
     worker->resolver = fdl_resolver_new(plan->task_lists, first,
