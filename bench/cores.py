@@ -24,7 +24,7 @@ WORKLOADS = ("photos", "small", "cache", "overhead")
 
 
 def make_pipelines(args: argparse.Namespace, scratch: Path) -> dict[str, str]:
-    """Photos and small come from shards. The workload `cache` is small, from a cache on the host."""
+    """Photos and small come from shards. `cache` is small, from a cache on the host."""
     images, labels = (
         next(args.mnist.glob(f"train-{name}-*ubyte*")) for name in ("images", "labels")
     )
