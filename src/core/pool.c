@@ -140,7 +140,8 @@ static header *borrow(fdl_pool *pool, int size_class, int cpu)
         free_bundles(unwanted, pool->allocator);
         bundle = pool->allocator->allocate(pool->allocator, size);
     } else {
-        unlock_and_free(pool, unwanted);
+        pthread_mutex_unlock(&pool->lock);
+        free_bundles(unwanted, NULL);
         bundle = fdl_pages_alloc(size);
         pthread_mutex_lock(&pool->lock);
     }
@@ -198,19 +199,31 @@ fdl_pool *fdl_pool_pinned(fdl_pool *pool)
     return pool->pinned ? pool->pinned : pool;
 }
 
+/* Frees a bundle, which may be NULL, and returns how many buffers it had. */
+static size_t free_cached(header *bundle)
+{
+    if (!bundle)
+        return 0;
+    const size_t count = (size_t)bundle->count;
+    bundle->next_bundle = NULL;
+    free_bundles(bundle, NULL);
+    return count;
+}
+
 /* The caches stay locked, so every later release goes straight to the pool. */
 static void close_pool(fdl_pool *pool)
 {
+    size_t freed = 0;
     for (int i = 0; pool->caches && i < CACHE_COUNT; i++) {
         thread_cache *cache = &pool->caches[i];
         while (!cache_try_lock(cache))
             sched_yield();
-        for (int size_class = 0; size_class < CACHED_CLASS_COUNT; size_class++) {
-            give_back(pool, cache->classes[size_class].current);
-            give_back(pool, cache->classes[size_class].full);
-        }
+        for (int size_class = 0; size_class < CACHED_CLASS_COUNT; size_class++)
+            freed += free_cached(cache->classes[size_class].current) +
+                     free_cached(cache->classes[size_class].full);
     }
     pthread_mutex_lock(&pool->lock);
+    pool->lent -= freed;
     pool->closed = true;
     unlock_and_free(pool, trim_locked(pool, 0));
 }

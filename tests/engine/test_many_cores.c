@@ -37,11 +37,11 @@ START_TEST(threads_are_started_as_they_are_needed_unless_their_number_is_given)
 {
     const char *const text = "[range: {count: 2}, draw, batch: {size: 2}]";
     const uint64_t digest = digest_of(test_pipeline(text), (fdl_options){.no_fuse = true});
-    ck_assert_int_le(threads, 3 * 4); /* at most one for each claim, and one more, in each stage */
+    ck_assert_int_le(threads, 3L * 4); /* at most one for each claim, and one more, in each stage */
     threads = 0;
     ck_assert(digest_of(test_pipeline(text), (fdl_options){.no_fuse = true, .workers = 9}) ==
               digest);
-    ck_assert_int_eq(threads, 3 * 9);
+    ck_assert_int_eq(threads, 3L * 9);
 }
 END_TEST
 

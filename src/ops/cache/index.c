@@ -53,7 +53,7 @@ fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error)
     fdl_cache_index *made = *index = aligned_alloc(FDL_ALIGNMENT, sizeof *made);
     if (!made)
         return fdl_fail_memory(error);
-    *made = (fdl_cache_index){0};
+    memset(made, 0, sizeof *made);
     pthread_mutex_init(&made->lock, NULL);
     for (size_t i = 0; i < FDL_LENGTH(made->stripes); i++)
         fdl_spinning_mutex_init(&made->stripes[i].lock);
