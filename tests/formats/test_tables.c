@@ -36,7 +36,7 @@ static void write_number(char *to, int style)
     else if (style == 1)
         sprintf(to, "%ld", (long)random_between(-(1L << 61), 1L << 61) >> random_between(0, 61));
     else if (style == 2)
-        sprintf(to, "%.*f", (int)random_between(0, 16), random_double(30));
+        sprintf(to, "%.*f", (int)random_between(0, 22), random_double(30));
     else if (style == 3)
         sprintf(to, "%.*e", (int)random_between(0, 20), number * (one_in(9) ? 0x1p-60 : 1));
     else /* at or near the middle of two doubles */
@@ -90,7 +90,7 @@ START_TEST(vector_loops_convert_as_the_general_code_does)
             if (one_in(4))
                 sprintf(texts[row], "%s", PICK(odd_cells));
             else
-                write_number(texts[row], (int)random_between(0, 2));
+                write_number(texts[row], round % 2 ? 2 : (int)random_between(0, 2));
             cells[row] = (fdl_string){texts[row], strlen(texts[row])};
             memset(texts[row] + cells[row].size, "7.-,"[round % 4], FDL_TEXT_PADDING);
         }

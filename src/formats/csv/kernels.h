@@ -32,7 +32,7 @@ typedef struct fdl_csv_kernels {
     void (*split_simple_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
 
     /* These do the work of their namesakes in cell.h for the first `count` cells, but only for
-     * empty cells, clear text, and numbers of up to 15 bytes without an exponent. They return the
+     * empty cells, clear text, and most numbers without an exponent. They return the
      * rows that are left. Both may be NULL. */
     uint64_t (*count_cells)(fdl_cells cells, int64_t count, fdl_decimal decimal,
                             int64_t counts[FDL_CELL_KINDS]);

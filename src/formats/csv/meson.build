@@ -2,6 +2,7 @@ sources += files(
   'csv.c',
   'header.c',
   'kernels.c',
+  'kernels_plain.c',
   'layout.c',
   'quotes.c',
   'row.c',

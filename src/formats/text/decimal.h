@@ -67,8 +67,16 @@ FDL_ALWAYS_INLINE bool fdl_decimal_read(fdl_string text, fdl_decimal_number *num
     return number->count > 0 && (at == end || fdl_decimal_read_power(at, end, &number->power));
 }
 
-/* The value of up to eight of a number's digits, from the one at `first` on. Each multiplication
- * joins neighbouring digits, pairs of them, and then fours. */
+/* The value of the eight digits in a word. Each multiplication joins neighbouring digits, pairs of
+ * them, and then fours. */
+FDL_ALWAYS_INLINE uint64_t fdl_join_digits(uint64_t word)
+{
+    word = (word & UINT64_C(0x0f0f0f0f0f0f0f0f)) * (1 + (10 << 8)) >> 8;
+    word = (word & UINT64_C(0x00ff00ff00ff00ff)) * (1 + (100 << 16)) >> 16;
+    return (word & UINT64_C(0x0000ffff0000ffff)) * (1 + (UINT64_C(10000) << 32)) >> 32;
+}
+
+/* The value of up to eight of a number's digits, from the one at `first` on. */
 FDL_ALWAYS_INLINE uint64_t fdl_decimal_eight(const fdl_decimal_number *number, size_t first,
                                              size_t count)
 {
@@ -79,10 +87,7 @@ FDL_ALWAYS_INLINE uint64_t fdl_decimal_eight(const fdl_decimal_number *number, s
         const uint64_t whole = fdl_low_bits(8 * (FDL_MAX(number->whole_count, first) - first));
         word = (word & whole) | (after_point & ~whole);
     }
-    word <<= 8 * (8 - count);
-    word = (word & UINT64_C(0x0f0f0f0f0f0f0f0f)) * (1 + (10 << 8)) >> 8;
-    word = (word & UINT64_C(0x00ff00ff00ff00ff)) * (1 + (100 << 16)) >> 16;
-    return (word & UINT64_C(0x0000ffff0000ffff)) * (1 + (UINT64_C(10000) << 32)) >> 32;
+    return fdl_join_digits(word << 8 * (8 - count));
 }
 
 /* Reads all of a number's digits as one integer, without the point. False if that overflows. */

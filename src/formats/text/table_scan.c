@@ -1,7 +1,6 @@
 #include "formats/text/table_scan.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -16,9 +15,6 @@ enum {
     MAX_THREADS = 32,      /* the turns take about a tenth of the time, so more only wait */
     MAX_WASTED_PIECES = 8, /* after this many in a row, few pieces are scanned ahead */
     PIECES_BETWEEN_TRIES = 16,
-    HUGE_PAGE = 2 << 20,
-    MIN_RESERVED = HUGE_PAGE,
-    MAX_GROWTH = 256,
 };
 
 typedef struct scan_job {
@@ -115,24 +111,6 @@ static fdl_status append_piece(fdl_table_piece *total, const fdl_table_piece *pi
                            piece->index.extents.size, error);
 }
 
-/* Makes room for the extents that the rest of the file will probably have. That saves moving them,
- * and lets them lie in huge pages, which take far fewer faults to fill. */
-static void reserve_extents(fdl_table_piece *total, int64_t scanned)
-{
-    fdl_blob *extents = &total->index.extents;
-    const size_t size = extents->size;
-    const double growth = FDL_MIN((double)total->lines.file->size / (double)scanned, MAX_GROWTH);
-    const size_t wanted = (size_t)((double)size * growth * 1.05);
-    if (wanted < MIN_RESERVED ||
-        (size + size / 4 < extents->capacity && extents->capacity >= MIN_RESERVED) ||
-        wanted <= extents->capacity || !fdl_blob_extend(extents, wanted - size))
-        return;
-    extents->size = size;
-    const size_t skipped = -(uintptr_t)extents->data % HUGE_PAGE;
-    madvise(extents->data + skipped, (extents->capacity - skipped) / HUGE_PAGE * HUGE_PAGE,
-            MADV_HUGEPAGE);
-}
-
 static fdl_status take_turn(scan_job *job, const scan_thread *self, int64_t end)
 {
     fdl_table_piece *total = &job->total;
@@ -147,9 +125,7 @@ static fdl_status take_turn(scan_job *job, const scan_thread *self, int64_t end)
             FDL_TRY(append_piece(total, &self->piece, job->error));
     }
     XXH3_64bits_update(job->hasher, self->block.bytes.data, (size_t)(end - self->block.start));
-    FDL_TRY(scan_up_to(job, total, end, job->error));
-    reserve_extents(total, end);
-    return FDL_OK;
+    return scan_up_to(job, total, end, job->error);
 }
 
 static void scan_piece(scan_job *job, scan_thread *self, int64_t number)

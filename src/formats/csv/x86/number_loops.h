@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "formats/csv/kernels.h"
+#include "formats/text/decimal.h"
 
 #define FIRST_BITS UINT64_C(0x0001000100010001)
 #define LAST_BITS UINT64_C(0x8000800080008000)
@@ -51,6 +52,11 @@ KERNEL_INLINE number_masks find_numbers(four_cells cells, uint64_t inside, bool 
     return masks;
 }
 
+KERNEL_INLINE uint64_t find_extra_zeros(four_cells cells, number_masks masks)
+{
+    return (cells_equal(cells, '0') & masks.first_digits) << 1 & masks.digits;
+}
+
 /* The last bit of each cell that starts with a digit, but that cannot_be_number() in cell.c. */
 KERNEL_INLINE uint64_t find_codes(four_cells cells, uint64_t inside)
 {
@@ -87,8 +93,7 @@ KERNEL_INLINE uint64_t count_numbers(fdl_cells cells, int64_t count, bool allows
         uint64_t inside = 0;
         const four_cells four = load_cells(cells.first + row * cells.stride, cells.stride, &inside);
         const number_masks masks = find_numbers(four, inside, allows_point);
-        const uint64_t extra_zeros = (cells_equal(four, '0') & masks.first_digits) << 1;
-        const uint64_t wrong = masks.wrong | (extra_zeros & masks.digits);
+        const uint64_t wrong = masks.wrong | find_extra_zeros(four, masks);
         uint64_t points = masks.points & inside;
         if (__builtin_expect(wrong != 0, false)) {
             left |= to_rows(any_of(wrong)) << row;
@@ -103,13 +108,61 @@ KERNEL_INLINE uint64_t count_numbers(fdl_cells cells, int64_t count, bool allows
     return left;
 }
 
+/* A double that is written in full is too long for a lane. But its *head*, without the last eight
+ * digits, is a short number with a point. */
+typedef struct long_numbers {
+    fdl_string heads[FDL_MAX_CELL_ROWS]; /* empty for other cells */
+    uint64_t tails[FDL_MAX_CELL_ROWS];
+} long_numbers;
+
+KERNEL_INLINE bool may_have_long_numbers(int64_t count, uint64_t left, fdl_decimal decimal)
+{
+    return decimal != FDL_DECIMAL_COMMA && __builtin_popcountll(left) > count / 4 + 3;
+}
+
+KERNEL_INLINE void cut_tails(fdl_cells cells, int64_t count, long_numbers *numbers)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    for (int64_t row = 0; row < count; row++) {
+        const fdl_string cell = fdl_cells_at(cells, row);
+        const size_t size = cell.size >= 16 ? cell.size - 8 : 0;
+        uint64_t tail = 0;
+        memcpy(&tail, cell.data + size, sizeof tail);
+        const uint64_t others =
+            ((tail + (0x7f - '9') * each_byte) | (tail - '0' * each_byte)) & 0x80 * each_byte;
+        numbers->heads[row] = (fdl_string){cell.data, others ? 0 : size};
+        numbers->tails[row] = tail;
+    }
+}
+
+KERNEL uint64_t count_long_numbers(fdl_cells cells, int64_t count, uint64_t left,
+                                   int64_t counts[FDL_CELL_KINDS])
+{
+    long_numbers numbers;
+    cut_tails(cells, count, &numbers);
+    uint64_t found = 0;
+    for (int64_t row = 0; row + 4 <= count; row += 4) {
+        uint64_t inside = 0;
+        const four_cells four = load_cells(numbers.heads + row, 1, &inside);
+        const number_masks masks = find_numbers(four, inside, true);
+        found |= to_rows(any_of(masks.points & inside) &
+                         ~any_of(masks.wrong | find_extra_zeros(four, masks)))
+                 << row;
+    }
+    counts[FDL_CELL_FLOAT] += __builtin_popcountll(found);
+    return left & ~found;
+}
+
 KERNEL uint64_t count_cells(fdl_cells cells, int64_t count, fdl_decimal decimal,
                             int64_t counts[FDL_CELL_KINDS])
 {
     if (counts[FDL_CELL_TEXT] > 0)
         return count_words(cells, count, counts);
-    return decimal == FDL_DECIMAL_COMMA ? count_numbers(cells, count, false, counts)
-                                        : count_numbers(cells, count, true, counts);
+    const uint64_t left = decimal == FDL_DECIMAL_COMMA ? count_numbers(cells, count, false, counts)
+                                                       : count_numbers(cells, count, true, counts);
+    return may_have_long_numbers(count, left, decimal)
+               ? count_long_numbers(cells, count, left, counts)
+               : left;
 }
 
 /* Moves the first bit of each field to the sign of a double. */
@@ -124,6 +177,15 @@ KERNEL_INLINE __m256d to_doubles(__m256i integers)
 {
     const __m256d offset = _mm256_set1_pd(0x1p52);
     return _mm256_sub_pd(_mm256_or_pd(_mm256_castsi256_pd(integers), offset), offset);
+}
+
+/* For whole numbers whose magnitude is below 2^51. */
+KERNEL_INLINE void store_integers(__m256d values, int64_t *to)
+{
+    const __m256d offset = _mm256_set1_pd(0x1.8p52);
+    _mm256_storeu_si256((void *)to,
+                        _mm256_sub_epi64(_mm256_castpd_si256(_mm256_add_pd(values, offset)),
+                                         _mm256_castpd_si256(offset)));
 }
 
 /* The digits before the point move one place on, over the point, and zeros fill the 16 places. That
@@ -157,10 +219,7 @@ KERNEL_INLINE uint64_t store_some(fdl_cells cells, int64_t count, bool allows_po
         }
         __m256d values = convert(four, masks);
         if (dtype == FDL_INT64) {
-            const __m256d offset = _mm256_set1_pd(0x1.8p52);
-            _mm256_storeu_si256((__m256i *)((int64_t *)to + row),
-                                _mm256_sub_epi64(_mm256_castpd_si256(_mm256_add_pd(values, offset)),
-                                                 _mm256_castpd_si256(offset)));
+            store_integers(values, (int64_t *)to + row);
         } else {
             values = _mm256_blendv_pd(values, _mm256_set1_pd(NAN), to_signs(~inside));
             if (dtype == FDL_FLOAT64)
@@ -172,19 +231,59 @@ KERNEL_INLINE uint64_t store_some(fdl_cells cells, int64_t count, bool allows_po
     return left;
 }
 
+KERNEL uint64_t store_long_numbers(fdl_cells cells, int64_t count, uint64_t left, fdl_dtype dtype,
+                                   void *to)
+{
+    long_numbers numbers;
+    cut_tails(cells, count, &numbers);
+    int64_t heads[FDL_MAX_CELL_ROWS];
+    uint16_t points[FDL_MAX_CELL_ROWS];
+    uint64_t found = 0;
+    for (int64_t row = 0; row + 4 <= count; row += 4) {
+        uint64_t inside = 0;
+        const four_cells four = load_cells(numbers.heads + row, 1, &inside);
+        number_masks masks = find_numbers(four, inside, true);
+        found |= to_rows(any_of(masks.points & inside) & ~any_of(masks.wrong)) << row;
+        memcpy(points + row, &masks.points, sizeof masks.points);
+        /* With the last digit as the unit, the head is an integer. */
+        masks.points = (inside | FIRST_BITS) & ~(inside >> 1 & ~LAST_BITS);
+        masks.signs = 0;
+        store_integers(convert(four, masks), heads + row);
+    }
+    for (; found; found &= found - 1) {
+        const int row = __builtin_ctzll(found);
+        const fdl_string head = numbers.heads[row];
+        const int64_t places = (int64_t)head.size + 7 - __builtin_ctz(points[row]);
+        const uint64_t digits =
+            (uint64_t)heads[row] * 100000000 + fdl_join_digits(numbers.tails[row]);
+        double value = 0;
+        if (heads[row] >= (int64_t)(UINT64_MAX / 100000000) ||
+            !fdl_scale_decimal(digits, -places, &value))
+            continue;
+        value *= 1 - 2 * (head.data[0] == '-');
+        if (dtype == FDL_FLOAT64)
+            ((double *)to)[row] = value;
+        else
+            ((float *)to)[row] = (float)value;
+        left &= ~(UINT64_C(1) << row);
+    }
+    return left;
+}
+
 KERNEL uint64_t store_cells(fdl_cells cells, int64_t count, fdl_decimal decimal, fdl_dtype dtype,
                             void *to)
 {
-    switch (dtype) {
-    case FDL_INT64:
+    if (dtype == FDL_INT64)
         return store_some(cells, count, false, FDL_INT64, to);
-    case FDL_FLOAT64:
-        return store_some(cells, count, decimal != FDL_DECIMAL_COMMA, FDL_FLOAT64, to);
-    case FDL_FLOAT32:
-        return store_some(cells, count, decimal != FDL_DECIMAL_COMMA, FDL_FLOAT32, to);
-    default:
+    if (dtype != FDL_FLOAT64 && dtype != FDL_FLOAT32)
         return fdl_first_rows(count);
-    }
+    const bool allows_point = decimal != FDL_DECIMAL_COMMA;
+    const uint64_t left = dtype == FDL_FLOAT64
+                              ? store_some(cells, count, allows_point, FDL_FLOAT64, to)
+                              : store_some(cells, count, allows_point, FDL_FLOAT32, to);
+    return may_have_long_numbers(count, left, decimal)
+               ? store_long_numbers(cells, count, left, dtype, to)
+               : left;
 }
 
 #endif
