@@ -186,12 +186,9 @@ FDL_VERSIONED bool convert_block(block numbers, fdl_dtype from, fdl_dtype wide)
            : wide == FDL_FLOAT64 ? narrow_doubles(numbers)
                                  : narrow_integers(numbers, were_uint64);
 }
-FDL_DEFINE_VERSIONS(bool, convert_block, (block numbers, fdl_dtype from, fdl_dtype wide),
-                    return convert_block(numbers, from, wide))
-
 /* A block with a number that does not fit is halved, until that number is alone. */
-size_t fdl_convert(fdl_isa isa, fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype,
-                   void *to, size_t count)
+FDL_VERSIONED size_t convert(fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype, void *to,
+                             size_t count)
 {
     const size_t from_size = fdl_dtype_size(from_dtype), to_size = fdl_dtype_size(to_dtype);
     const fdl_dtype wide = wide_dtype(from_dtype, to_dtype);
@@ -199,10 +196,20 @@ size_t fdl_convert(fdl_isa isa, fdl_dtype from_dtype, const void *from, fdl_dtyp
     for (size_t step = BLOCK; done < count && step > 0;) {
         const block numbers = {to_dtype, (const char *)from + done * from_size,
                                (char *)to + done * to_size, FDL_MIN(count - done, step)};
-        if (convert_block_versions[isa](numbers, from_dtype, wide))
+        if (convert_block(numbers, from_dtype, wide))
             done += numbers.count;
         else
             step = numbers.count / 2;
     }
     return done;
+}
+FDL_DEFINE_VERSIONS(size_t, convert,
+                    (fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype, void *to,
+                     size_t count),
+                    return convert(from_dtype, from, to_dtype, to, count))
+
+size_t fdl_convert(fdl_isa isa, fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype,
+                   void *to, size_t count)
+{
+    return convert_versions[isa](from_dtype, from, to_dtype, to, count);
 }
