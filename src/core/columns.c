@@ -250,6 +250,13 @@ void fdl_columns_lend_strings(fdl_columns *chunk, int column, const int64_t *sha
         chunk->by_id[column].lent = strings;
 }
 
+void fdl_columns_lend_numbers(fdl_columns *chunk, int column, const void *numbers)
+{
+    fdl_values values;
+    if (begin_write(chunk, column, false, NULL, &values) >= 0)
+        end_write(chunk, column, &values, (void *)numbers);
+}
+
 /* Gives the sample the ticket of one row, so that the calls of sample.h answer for that row. */
 static bool select_row(fdl_columns *chunk, int64_t row)
 {

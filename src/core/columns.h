@@ -68,6 +68,10 @@ int64_t fdl_columns_fail_element(fdl_columns *chunk, const fdl_values *values, i
 void fdl_columns_lend_strings(fdl_columns *chunk, int column, const int64_t *shapes,
                               const fdl_string *strings);
 
+/* Like fdl_columns_write() for a column in which no length varies, but the numbers stay where they
+ * are, as those strings do. */
+void fdl_columns_lend_numbers(fdl_columns *chunk, int column, const void *numbers);
+
 /* The number of elements in the first `rows` rows. */
 static inline int64_t fdl_values_count(const fdl_values *values, int64_t rows)
 {

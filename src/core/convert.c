@@ -4,6 +4,9 @@
 #include "core/convert.h"
 
 #include <math.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "core/base.h"
 #include "core/number_types.h"
@@ -114,6 +117,46 @@ FDL_VERSIONED double double_or_zero(double number, bool keep)
         EACH(real, uint8_t, misfits |= number != number; to[i] = number != 0) \
         break;
 
+/* Most blocks have no NaN and nothing near infinity. These two are right only for such a block, and
+ * return the bits of its largest magnitude. */
+FDL_VERSIONED uint32_t round_to_bfloat16(block numbers)
+{
+    uint32_t largest = 0;
+    EACH(float, uint16_t, const uint32_t bits = fdl_float_bits(number);
+         to[i] = (uint16_t)fdl_shift_to_nearest_even(bits, 16);
+         largest = FDL_MAX(largest, bits & 0x7fffffff))
+    return largest;
+}
+
+#ifdef __x86_64__
+FDL_FOR_AVX2 static uint32_t round_to_float16(const float *from, uint16_t *to, size_t count)
+{
+    __m256i largest = _mm256_setzero_si256();
+    for (size_t next = 0; next < count; next += 8) {
+        const size_t i = FDL_MIN(next, count - 8);
+        const __m256 numbers = _mm256_loadu_ps(from + i);
+        _mm_storeu_si128((__m128i *)(to + i), _mm256_cvtps_ph(numbers, _MM_FROUND_TO_NEAREST_INT));
+        largest = _mm256_max_epu32(
+            largest, _mm256_and_si256(_mm256_castps_si256(numbers), _mm256_set1_epi32(0x7fffffff)));
+    }
+    uint32_t lanes[8], result = 0;
+    _mm256_storeu_si256((__m256i *)lanes, largest);
+    for (int i = 0; i < 8; i++)
+        result = FDL_MAX(result, lanes[i]);
+    return result;
+}
+#endif
+
+FDL_VERSIONED bool narrow_usual_floats(block numbers, fdl_isa isa)
+{
+#ifdef __x86_64__
+    if (numbers.dtype == FDL_FLOAT16 && isa >= FDL_ISA_AVX2 && numbers.count >= 8)
+        return round_to_float16(numbers.from, numbers.to, numbers.count) <= fdl_float_bits(65504);
+#endif
+    return numbers.dtype == FDL_BFLOAT16 &&
+           round_to_bfloat16(numbers) <= fdl_float_bits(0x1.fep127F);
+}
+
 /* These three return whether all numbers fit. */
 FDL_VERSIONED bool narrow_floats(block numbers)
 {
@@ -166,7 +209,7 @@ static fdl_dtype wide_dtype(fdl_dtype from, fdl_dtype to)
 }
 
 /* `numbers.dtype` is the new dtype. Returns whether all numbers fit. */
-FDL_VERSIONED bool convert_block(block numbers, fdl_dtype from, fdl_dtype wide)
+FDL_VERSIONED bool convert_block(block numbers, fdl_dtype from, fdl_dtype wide, fdl_isa isa)
 {
     _Alignas(FDL_ALIGNMENT) union {
         float floats[BLOCK];
@@ -182,13 +225,13 @@ FDL_VERSIONED bool convert_block(block numbers, fdl_dtype from, fdl_dtype wide)
             return true;
         numbers.from = &widened;
     }
-    return wide == FDL_FLOAT32   ? narrow_floats(numbers)
+    return wide == FDL_FLOAT32   ? narrow_usual_floats(numbers, isa) || narrow_floats(numbers)
            : wide == FDL_FLOAT64 ? narrow_doubles(numbers)
                                  : narrow_integers(numbers, were_uint64);
 }
 /* A block with a number that does not fit is halved, until that number is alone. */
-FDL_VERSIONED size_t convert(fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype, void *to,
-                             size_t count)
+FDL_VERSIONED size_t convert(fdl_isa isa, fdl_dtype from_dtype, const void *from,
+                             fdl_dtype to_dtype, void *to, size_t count)
 {
     const size_t from_size = fdl_dtype_size(from_dtype), to_size = fdl_dtype_size(to_dtype);
     const fdl_dtype wide = wide_dtype(from_dtype, to_dtype);
@@ -196,7 +239,7 @@ FDL_VERSIONED size_t convert(fdl_dtype from_dtype, const void *from, fdl_dtype t
     for (size_t step = BLOCK; done < count && step > 0;) {
         const block numbers = {to_dtype, (const char *)from + done * from_size,
                                (char *)to + done * to_size, FDL_MIN(count - done, step)};
-        if (convert_block(numbers, from_dtype, wide))
+        if (convert_block(numbers, from_dtype, wide, isa))
             done += numbers.count;
         else
             step = numbers.count / 2;
@@ -204,12 +247,12 @@ FDL_VERSIONED size_t convert(fdl_dtype from_dtype, const void *from, fdl_dtype t
     return done;
 }
 FDL_DEFINE_VERSIONS(size_t, convert,
-                    (fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype, void *to,
-                     size_t count),
-                    return convert(from_dtype, from, to_dtype, to, count))
+                    (fdl_isa isa, fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype,
+                     void *to, size_t count),
+                    return convert(isa, from_dtype, from, to_dtype, to, count))
 
 size_t fdl_convert(fdl_isa isa, fdl_dtype from_dtype, const void *from, fdl_dtype to_dtype,
                    void *to, size_t count)
 {
-    return convert_versions[isa](from_dtype, from, to_dtype, to, count);
+    return convert_versions[isa](isa, from_dtype, from, to_dtype, to, count);
 }

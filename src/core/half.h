@@ -61,7 +61,8 @@ static inline uint16_t fdl_to_float16(float value)
         fdl_float_bits(fdl_float_from_bits(bits) + 0.5F) - fdl_float_bits(0.5F);
     const uint32_t normal = fdl_shift_to_nearest_even(bits - ((127U - 15) << 23), 13);
     const uint32_t finite = fdl_choose_bits(bits < (127U - 14) << 23, subnormal, normal);
-    const uint32_t half = bits > 0x7f800000 ? 0x7e00 /* NaN */ : finite < 0x7c00 ? finite : 0x7c00;
+    const uint32_t too_large = fdl_choose_bits(bits > 0x7f800000, 0x7e00 /* NaN */, 0x7c00);
+    const uint32_t half = fdl_choose_bits(bits < (127U + 16) << 23, finite, too_large);
     return (uint16_t)(sign | half);
 }
 

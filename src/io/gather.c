@@ -22,6 +22,8 @@ enum {
     PAUSE_FACTOR = 50,       /* a pause is this many times as long as the call that waited */
 };
 
+#define PREFETCHED_BYTES 4096
+#define HINT 2
 #define FOREVER INT64_MAX
 
 typedef struct mapping {
@@ -134,7 +136,8 @@ static int64_t find_parts(fdl_gather *self, const fdl_file_part *parts, int coun
             part.offset + part.size > file->size)
             return -1;
         found[i] = (struct iovec){start + part.offset, (size_t)part.size};
-        __builtin_prefetch(start + part.offset, 0, 2);
+        for (int64_t at = 0; at < FDL_MIN(part.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
+            __builtin_prefetch(start + part.offset + at, 0, HINT);
         __builtin_prefetch(start + part.offset + part.size - 1, 0, 2);
         size += part.size;
     }

@@ -93,12 +93,15 @@ fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *e
         const struct fdl_array_rows_column *column = &self->columns[i];
         if (!fdl_columns_needs(chunk, column->id))
             continue;
-        void *to = column->holds_strings ? fdl_columns_scratch(chunk, (size_t)count * column->size)
-                                         : fdl_columns_write(chunk, column->id, NULL);
-        if (to)
-            fdl_copy_rows(to, column->data, column->size, indices, count);
-        if (to && column->holds_strings)
-            fdl_columns_lend_strings(chunk, column->id, NULL, to);
+        if (!column->holds_strings) {
+            fdl_write_rows(chunk, column->id, column->data, column->size);
+            continue;
+        }
+        void *strings = fdl_columns_scratch(chunk, (size_t)count * column->size);
+        if (!strings)
+            break;
+        fdl_copy_rows(strings, column->data, column->size, indices, count);
+        fdl_columns_lend_strings(chunk, column->id, NULL, strings);
     }
     return FDL_OK;
 }

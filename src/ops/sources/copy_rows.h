@@ -2,9 +2,8 @@
 #ifndef FDL_OPS_SOURCES_COPY_ROWS_H
 #define FDL_OPS_SOURCES_COPY_ROWS_H
 
-#include <feedline/columns.h>
-
 #include "core/base.h"
+#include "core/columns.h"
 
 /* Starts loading a row into the CPU's cache. */
 static inline void fdl_prefetch_row(const char *row, size_t size)
@@ -17,5 +16,8 @@ static inline void fdl_prefetch_row(const char *row, size_t size)
 
 /* Copies the rows with these indices out of a dense array, whose rows have `size` bytes. */
 void fdl_copy_rows(void *to, const char *array, size_t size, const int64_t *indices, int64_t count);
+
+/* Gives a numeric column the chunk's rows of such an array, which must outlive the run. */
+void fdl_write_rows(fdl_columns *chunk, int column, const char *array, size_t size);
 
 #endif

@@ -114,16 +114,16 @@ static fdl_status run_npy_chunk(void *state, fdl_columns *chunk, fdl_error *erro
     const int column = self->source.first_column;
     if (!fdl_columns_needs(chunk, column))
         return FDL_OK;
-    char *to = fdl_columns_write(chunk, column, NULL);
-    if (!to)
-        return chunk->sample->failure;
     if (fdl_npy_kept_rows(&self->kept))
         fdl_npy_kept_check(&self->kept, chunk->indices[0]);
     const char *rows = fdl_npy_kept_rows(&self->kept);
     if (rows) {
-        fdl_copy_rows(to, rows, (size_t)self->kept.row_size, chunk->indices, chunk->count);
+        fdl_write_rows(chunk, column, rows, (size_t)self->kept.row_size);
         return FDL_OK;
     }
+    char *to = fdl_columns_write(chunk, column, NULL);
+    if (!to)
+        return chunk->sample->failure;
     fdl_read_context context = {&self->source.files, .scratch = chunk->arena,
                                 .sample = chunk->sample, .gate = &self->source.prefetch_gate};
     int64_t part_count = 0;

@@ -203,12 +203,12 @@ fdl_read_context fdl_file_source_locate(const fdl_file_source *source, int64_t r
 static fdl_status read_record(const fdl_file_source *self, fdl_read_context *context,
                               fdl_error *error)
 {
-    fdl_read_context retry = *context;
     const fdl_status status = self->read(self, context, error);
     if (status != FDL_ERROR_DATA || !fdl_record_file_has_ranges(context->file))
         return status;
-    retry.bypass_cache = true;
-    FDL_TRY(self->read(self, &retry, error));
+    context->bypass_cache = true;
+    context->timed = false;
+    FDL_TRY(self->read(self, context, error));
     fdl_record_file_drop_copy(context->file);
     return FDL_OK;
 }
@@ -317,7 +317,7 @@ void fdl_read_report_time(fdl_read_context *context)
     context->size_read = 0;
 }
 
-const char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent)
+char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent)
 {
     for (int i = 0; i < context->ready_count; i++) {
         const fdl_ready_part *part = &context->ready[i];

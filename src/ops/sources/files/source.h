@@ -18,7 +18,7 @@
 /* A part of a record that was read ahead. */
 typedef struct fdl_ready_part {
     fdl_extent extent;
-    const char *bytes;
+    char *bytes;
 } fdl_ready_part;
 
 /* The inputs and outputs of a reader while it reads one record. */
@@ -146,7 +146,7 @@ fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *byt
 void fdl_read_report_time(fdl_read_context *context);
 
 /* Returns the bytes of an extent if they have been read ahead, and otherwise NULL. */
-const char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent);
+char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent);
 
 /* Fails if the extent is too large to be read into memory. */
 fdl_status fdl_read_check_size(fdl_extent extent, fdl_error *error);

@@ -28,57 +28,53 @@ typedef struct tokens {
     char **mappings; /* one for each file; NULL unless `map` is set */
 } tokens;
 
-/* A stored token window, and the two rows that are made from it. */
-typedef struct token_window {
-    const void *stored;
-    int32_t *inputs, *targets;
-    int64_t length;
-} token_window;
-
 /* Each function converts a token window to int32 and returns its largest token. Tokens are read as
  * unsigned, so a negative token counts as a very large token. */
-#define DEFINE_WIDEN(type)                                                            \
-    FDL_VERSIONED uint64_t widen_##type(token_window window)                          \
-    {                                                                                 \
-        typedef type __attribute__((aligned(1))) unaligned;                           \
-        const unaligned *restrict stored = window.stored;                             \
-        int32_t *restrict inputs = window.inputs, *restrict targets = window.targets; \
-        type max_token = stored[window.length];                                       \
-        for (int64_t i = 0; i < window.length; i++) {                                 \
-            inputs[i] = (int32_t)stored[i];                                           \
-            targets[i] = (int32_t)stored[i + 1];                                      \
-            max_token = FDL_MAX(max_token, stored[i]);                                \
-        }                                                                             \
-        return max_token;                                                             \
+#define DEFINE_WIDEN(type)                                                                   \
+    FDL_VERSIONED uint64_t widen_##type(const void *window, int64_t length,                  \
+                                        int32_t *restrict inputs, int32_t *restrict targets) \
+    {                                                                                        \
+        typedef type __attribute__((aligned(1))) unaligned;                                  \
+        const unaligned *restrict stored = window;                                           \
+        type max_token = stored[length];                                                     \
+        for (int64_t i = 0; i < length; i++) {                                               \
+            inputs[i] = (int32_t)stored[i];                                                  \
+            targets[i] = (int32_t)stored[i + 1];                                             \
+            max_token = FDL_MAX(max_token, stored[i]);                                       \
+        }                                                                                    \
+        return max_token;                                                                    \
     }
 DEFINE_WIDEN(uint8_t)
 DEFINE_WIDEN(uint16_t)
 DEFINE_WIDEN(uint32_t)
 DEFINE_WIDEN(uint64_t)
 
-FDL_VERSIONED uint64_t widen(token_window window, int64_t token_size)
+FDL_VERSIONED uint64_t widen(const void *window, int64_t length, int32_t *inputs, int32_t *targets,
+                             int64_t token_size)
 {
-    return token_size == 1   ? widen_uint8_t(window)
-           : token_size == 2 ? widen_uint16_t(window)
-           : token_size == 4 ? widen_uint32_t(window)
-                             : widen_uint64_t(window);
+    return token_size == 1   ? widen_uint8_t(window, length, inputs, targets)
+           : token_size == 2 ? widen_uint16_t(window, length, inputs, targets)
+           : token_size == 4 ? widen_uint32_t(window, length, inputs, targets)
+                             : widen_uint64_t(window, length, inputs, targets);
 }
+FDL_DEFINE_VERSIONS(uint64_t, widen,
+                    (const void *window, int64_t length, int32_t *inputs, int32_t *targets,
+                     int64_t token_size),
+                    return widen(window, length, inputs, targets, token_size))
 
-FDL_DEFINE_VERSIONS(uint64_t, widen, (token_window window, int64_t token_size),
-                    return widen(window, token_size))
-
-static fdl_status convert_window(const tokens *self, token_window window,
-                                 const fdl_record_file *file, int64_t number, fdl_error *error)
+static inline fdl_status convert_window(const tokens *self, const fdl_chunk_record *window,
+                                        int32_t *inputs, int32_t *targets, fdl_error *error)
 {
-    const fdl_extent extent = fdl_index_at(&file->index, number);
-    const uint64_t max_token =
-        widen_versions[self->source.op->run->isa](window, extent.size - file->index.stride);
+    const fdl_index *index = &window->file->index;
+    const uint64_t max_token = widen_versions[self->source.op->run->isa](
+        window->bytes, self->length, inputs, targets, (int64_t)window->size - index->stride);
     if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
         return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the window at byte %" PRId64 " has the token %" PRIu64
                     ", which is beyond %s; is `dtype` right?",
-                    extent.offset, max_token, self->vocab_size > 0 ? "vocab_size" : "int32");
+                    fdl_index_at(index, window->number).offset, max_token,
+                    self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
 static char *mapped_address(const tokens *self, const fdl_read_context *context)
@@ -101,22 +97,21 @@ static void prefetch_window(const void *state, int64_t record)
 static fdl_status read_window(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const tokens *self = state;
-    const char *stored = self->map && !context->bypass_cache
-                             ? mapped_address(self, context)
-                             : fdl_read_find_ready(context, context->extent);
-    if (!stored) {
-        char *bytes = NULL;
-        FDL_TRY(fdl_read_bytes(context, context->extent, &bytes, error));
-        stored = bytes;
-    }
+    char *stored = self->map && !context->bypass_cache
+                       ? mapped_address(self, context)
+                       : fdl_read_find_ready(context, context->extent);
+    if (!stored)
+        FDL_TRY(fdl_read_bytes(context, context->extent, &stored, error));
 
     fdl_sample *sample = context->sample;
     const int column = self->source.first_column;
-    const token_window window = {stored, fdl_sample_write(sample, column, NULL),
-                                 fdl_sample_write(sample, column + 1, NULL), self->length};
-    if (!window.inputs || !window.targets)
+    int32_t *inputs = fdl_sample_write(sample, column, NULL);
+    int32_t *targets = fdl_sample_write(sample, column + 1, NULL);
+    if (!inputs || !targets)
         return sample->failure;
-    return convert_window(self, window, context->file, context->number, error);
+    const fdl_chunk_record window = {context->file, context->number, stored,
+                                     (size_t)context->extent.size};
+    return convert_window(self, &window, inputs, targets, error);
 }
 
 static fdl_status convert_windows(const void *state, fdl_columns *chunk,
@@ -124,16 +119,14 @@ static fdl_status convert_windows(const void *state, fdl_columns *chunk,
 {
     const tokens *self = state;
     const int column = self->source.first_column;
-    token_window window = {NULL, fdl_columns_write(chunk, column, NULL),
-                           fdl_columns_write(chunk, column + 1, NULL), self->length};
-    if (!window.inputs || !window.targets)
+    int32_t *inputs = fdl_columns_write(chunk, column, NULL);
+    int32_t *targets = fdl_columns_write(chunk, column + 1, NULL);
+    if (!inputs || !targets)
         return chunk->sample->failure;
     for (int64_t row = 0; row < chunk->count; row++) {
-        window.stored = records[row].bytes;
-        if (convert_window(self, window, records[row].file, records[row].number, error) != FDL_OK)
+        const int64_t first = row * self->length;
+        if (convert_window(self, &records[row], inputs + first, targets + first, error) != FDL_OK)
             fdl_columns_fail(chunk, row, "%s", error->message);
-        window.inputs += self->length;
-        window.targets += self->length;
     }
     return FDL_OK;
 }
