@@ -152,13 +152,10 @@ static fdl_status checksum_image(void *state, fdl_sample *sample, fdl_error *unu
     return FDL_OK;
 }
 
-static const fdl_descriptor checksum_op = {
-    .size = sizeof checksum_op,
-    .name = "checksum",
-    .params = (const fdl_param[]){{"column", .type = FDL_PARAM_COLUMN, .fallback = "image"}, {0}},
-    .state_size = sizeof(int),
-    .run = checksum_image,
-};
+static fdl_status do_nothing(void *state, fdl_sample *sample, fdl_error *unused)
+{
+    return FDL_OK;
+}
 
 static void take_samples(fdl_iterator *iterator, int64_t count)
 {
@@ -170,15 +167,23 @@ static void take_samples(fdl_iterator *iterator, int64_t count)
     }
 }
 
-/* Kept records are not checked again, so an operator then does that work. */
+/* An operator takes the image, or else the source would not read it. Kept records are not checked
+ * again, so that operator then does that work. */
 static int64_t time_ours(const char *dataset, const char *keep, bool warm, int64_t count)
 {
     int64_t start = fdl_now();
     fdl_pipeline *pipeline = source_of(dataset, keep);
-    fdl_pipeline_register(pipeline, &checksum_op);
+    const fdl_descriptor take_image = {
+        .size = sizeof take_image,
+        .name = "take_image",
+        .params =
+            (const fdl_param[]){{"column", .type = FDL_PARAM_COLUMN, .fallback = "image"}, {0}},
+        .state_size = sizeof(int),
+        .run = warm && strcmp(keep, "0") != 0 ? checksum_image : do_nothing,
+    };
+    fdl_pipeline_register(pipeline, &take_image);
     fdl_pipeline_add(pipeline, "shuffle");
-    if (warm && strcmp(keep, "0") != 0)
-        fdl_pipeline_add(pipeline, "checksum");
+    fdl_pipeline_add(pipeline, "take_image");
     fdl_pipeline_parse(pipeline, "[select: {columns: label}, batch: {size: 200}]");
     fdl_iterator *iterator = open_inline(pipeline);
     if (warm) {

@@ -14,17 +14,16 @@
 #include "core/memory.h"
 
 enum {
-    MIN_PARTS = 4,        /* fewer are read as quickly one by one */
-    MAX_CALL_PARTS = 512, /* the kernel takes at most 1,024 */
-    MAX_MAPPINGS = 16384, /* in the process; the kernel's usual limit is four times this */
+    MIN_PARTS = 4,           /* fewer are read as quickly one by one */
+    MAX_CALL_PARTS = 512,    /* the kernel takes at most 1,024 */
+    PREFETCHED_BYTES = 2048, /* of a part; the hardware has then seen the pattern */
+    MAX_MAPPINGS = 16384,    /* in the process; the kernel's usual limit is four times this */
 
-    SLOW_NANOSECONDS = 2000, /* for each part; a call this slow may have waited for the disk */
-    PAUSE_FACTOR = 50,       /* a pause is this many times as long as the call that waited */
+    SLOW_NANOSECONDS =
+        2000, /* for each part; reading the parts one by one would have been quicker */
+    MAX_FAULT_NANOSECONDS = 15000, /* for a page that is in the page cache */
+    PAUSE_FOR_DISK = 50,           /* times as long as the call that waited */
 };
-
-#define PREFETCHED_BYTES 4096
-#define HINT 2
-#define FOREVER INT64_MAX
 
 typedef struct mapping {
     char *_Atomic start; /* NULL until the file is mapped */
@@ -37,6 +36,7 @@ struct fdl_gather {
     fdl_file_acquirer acquire;
     const void *context;
 
+    atomic_bool is_refused; /* for good */
     atomic_int_fast64_t paused_until;
     /* The parts in one call. It starts small, because a call waits for one page after another. */
     atomic_int call_parts;
@@ -89,7 +89,7 @@ static bool has_room(fdl_gather *self)
     if (limit.rlim_cur == RLIM_INFINITY && count <= MAX_MAPPINGS &&
         (size_t)size <= fdl_memory_share(1))
         return true;
-    self->paused_until = FOREVER;
+    self->is_refused = true;
     uncount(self);
     return false;
 }
@@ -102,7 +102,7 @@ static void map_descriptor(fdl_gather *self, mapping *file, int descriptor)
         return;
     char *start = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (start == MAP_FAILED) {
-        self->paused_until = FOREVER;
+        self->is_refused = true;
         return;
     }
     madvise(start, (size_t)info.st_size, MADV_RANDOM); /* a miss then reads only its own page */
@@ -122,38 +122,38 @@ static char *map_file(fdl_gather *self, int64_t number)
     return self->mappings[number].start;
 }
 
-/* Returns the size of all parts, or -1 if one of them is in no mapping. The kernel copies one part
+/* Returns false if a part is in no mapping. The kernel copies one part
  * after another, so the prefetches let their cache misses overlap. A prefetch never faults. */
-static int64_t find_parts(fdl_gather *self, const fdl_file_part *parts, int count,
-                          struct iovec *found)
+static bool find_parts(fdl_gather *self, const fdl_file_part *parts, int count, struct iovec *found)
 {
-    int64_t size = 0;
     for (int i = 0; i < count; i++) {
         const fdl_file_part part = parts[i];
         const mapping *file = &self->mappings[part.file];
         char *start = file->start;
         if ((!start && !(start = map_file(self, part.file))) ||
             part.offset + part.size > file->size)
-            return -1;
+            return false;
         found[i] = (struct iovec){start + part.offset, (size_t)part.size};
         for (int64_t at = 0; at < FDL_MIN(part.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
-            __builtin_prefetch(start + part.offset + at, 0, HINT);
+            __builtin_prefetch(start + part.offset + at, 0, 2);
         __builtin_prefetch(start + part.offset + part.size - 1, 0, 2);
-        size += part.size;
     }
-    return size;
+    return true;
 }
 
-/* Whether this thread has waited for a page from the disk since it last asked. A call may also be
- * slow because the thread was preempted, or because the page tables are still empty. */
-static bool has_waited_for_disk(void)
+typedef struct page_faults {
+    long major, minor;
+} page_faults;
+
+/* The faults of this thread since it last asked. */
+static page_faults count_new_faults(void)
 {
-    static _Thread_local long faults;
+    static _Thread_local page_faults seen;
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
-    const long before = faults;
-    faults = usage.ru_majflt;
-    return faults != before;
+    const page_faults before = seen;
+    seen = (page_faults){usage.ru_majflt, usage.ru_minflt};
+    return (page_faults){seen.major - before.major, seen.minor - before.minor};
 }
 
 /* The kernel looks up and pins the pages of the side that it calls remote, which costs as much as a
@@ -162,32 +162,51 @@ static bool copy_parts(fdl_gather *self, const struct iovec *from, int count, st
 {
     const ssize_t copied = process_vm_writev(gettid(), from, (size_t)count, &to, 1, 0);
     if (copied < 0 && errno != EFAULT && errno != ENOMEM)
-        self->paused_until = FOREVER; /* a sandbox forbids the call */
+        self->is_refused = true; /* a sandbox forbids the call */
     return copied == (ssize_t)to.iov_len;
+}
+
+/* A slow call may have waited for the disk, and the result is then true. Or the page tables are
+ * still empty: with pauses they fill little by little, so that a short run over a large file loses
+ * little. Or the thread has just been preempted, and there is no pause. */
+static bool pause_after_slow_call(fdl_gather *self, int64_t start, int64_t end, int parts)
+{
+    const page_faults faults = count_new_faults();
+    if (faults.major > 0) {
+        self->paused_until = end + (end - start) * PAUSE_FOR_DISK;
+        self->call_parts = MIN_PARTS;
+        return true;
+    }
+    const int64_t in_faults =
+        FDL_MIN(end - start, FDL_MIN(faults.minor, parts) * MAX_FAULT_NANOSECONDS);
+    const int64_t earlier = self->paused_until;
+    self->paused_until = FDL_MAX(earlier, end) + in_faults;
+    return false;
 }
 
 int64_t fdl_gather_read(fdl_gather *gather, const fdl_file_part *parts, int64_t count, char *to)
 {
-    int64_t done = 0;
-    for (int64_t start = 0; count >= MIN_PARTS && done < count;) {
-        start = start ? start : fdl_now();
+    if (count < MIN_PARTS || gather->is_refused)
+        return 0;
+    int64_t done = 0, start = fdl_now();
+    for (bool paused = start < gather->paused_until; !paused && done < count;) {
         const int limit = gather->call_parts, taken = (int)FDL_MIN(count - done, limit);
         struct iovec from[MAX_CALL_PARTS];
-        const int64_t size =
-            start < gather->paused_until ? -1 : find_parts(gather, parts + done, taken, from);
-        if (size < 0 || size > (int64_t)taken * FDL_MAX_GATHERED_SIZE ||
+        int64_t size = 0;
+        for (int i = 0; i < taken; i++)
+            size += parts[done + i].size;
+        if (size > (int64_t)taken * FDL_MAX_GATHERED_SIZE ||
+            !find_parts(gather, parts + done, taken, from) ||
             !copy_parts(gather, from, taken, (struct iovec){to, (size_t)size}))
             break;
         done += taken;
         to += size;
 
         const int64_t end = fdl_now();
-        if (end - start > (int64_t)taken * SLOW_NANOSECONDS && has_waited_for_disk()) {
-            gather->paused_until = end + (end - start) * PAUSE_FACTOR;
-            gather->call_parts = MIN_PARTS;
-        } else if (taken == limit && limit < MAX_CALL_PARTS) {
+        paused = end - start > (int64_t)taken * SLOW_NANOSECONDS + size / 4 &&
+                 pause_after_slow_call(gather, start, end, taken);
+        if (!paused && taken == limit && limit < MAX_CALL_PARTS)
             gather->call_parts = 2 * limit;
-        }
         start = end;
     }
     return done;

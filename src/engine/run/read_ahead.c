@@ -4,6 +4,7 @@ enum {
     MAX_RECORDS = 256,
     MAX_BYTES = 128 << 10, /* so that the records are still in the CPU's cache when they are used */
     MIN_SAMPLES = 4,
+    HUGE_ARENA = 4 << 20,
 };
 
 bool fdl_stage_reads_ahead(const fdl_plan *plan, const fdl_stage_plan *stage)
@@ -102,12 +103,21 @@ static void read_source(fdl_worker *worker, const record_list *list, int first, 
         list->records[places[i]].data = data[i];
 }
 
+/* The kernel pins each page that it gathers into, which adds a third to the copy. So a busy arena
+ * gets a block that is large enough for huge pages, of which it touches only the first. */
+static void reset_arena(fdl_arena *arena)
+{
+    if (arena->total >= MAX_BYTES / 2 && arena->capacity < HUGE_ARENA)
+        fdl_arena_alloc(arena, HUGE_ARENA);
+    fdl_arena_reset(arena);
+}
+
 int64_t fdl_read_ahead(fdl_worker *worker, const fdl_claim *claim, int64_t first)
 {
     worker->sample.ready = worker->sample.ready_end = NULL;
     if (claim->count - first < MIN_SAMPLES)
         return claim->count;
-    fdl_arena_reset(&worker->read_ahead);
+    reset_arena(&worker->read_ahead);
     record_list list = {fdl_arena_alloc(&worker->read_ahead, MAX_RECORDS * sizeof *list.records)};
     if (!list.records)
         return claim->count;

@@ -2,6 +2,7 @@
 
 enum {
     MAX_BYTES = 1 << 20, /* of one part of all records */
+    LONG_RUN = 8,
 };
 
 typedef struct wanted_record {
@@ -10,14 +11,21 @@ typedef struct wanted_record {
     bool is_left; /* to the caller */
 } wanted_record;
 
+/* A record's part that is not in memory. */
+typedef struct missing_part {
+    wanted_record *owner;
+    size_t place, size; /* among the bytes that are read */
+    int64_t run;
+} missing_part;
+
 /* One part of many records is read at a time, since the rows say where the other parts lie. */
 typedef struct many_reads {
     const fdl_reader *reader;
     fdl_arena *arena;
-    fdl_file_part *parts;   /* that are not in memory */
-    wanted_record **owners; /* by part */
-    int64_t part_count;
-    size_t size; /* of those parts */
+    missing_part *missing;
+    fdl_file_part *runs; /* of missing parts that follow each other in a file */
+    int64_t missing_count, run_count;
+    size_t size; /* of all runs */
 } many_reads;
 
 static const fdl_row *row_of(const wanted_record *wanted)
@@ -41,34 +49,44 @@ static void add_part(many_reads *self, wanted_record *wanted, fdl_part part, int
     } else if (size > FDL_MAX_GATHERED_SIZE || self->size + padded > MAX_BYTES) {
         wanted->is_left = true;
     } else {
-        self->parts[self->part_count] = (fdl_file_part){shard, offset, (int64_t)padded};
-        self->owners[self->part_count++] = wanted;
+        fdl_file_part *end = self->runs + self->run_count;
+        if (self->run_count > 0 && end[-1].file == shard && end[-1].offset + end[-1].size == offset)
+            end[-1].size += (int64_t)padded;
+        else
+            self->runs[self->run_count++] = (fdl_file_part){shard, offset, (int64_t)padded};
+        self->missing[self->missing_count++] =
+            (missing_part){wanted, self->size, size, self->run_count - 1};
         self->size += padded;
     }
 }
 
-static size_t size_of(const many_reads *self, const wanted_record *wanted, fdl_part part)
+/* Returns how many runs were read. Long runs take a plain read each, which also lets the kernel
+ * read ahead. */
+static int64_t read_runs(const many_reads *self, char *to)
 {
-    return part == FDL_PART_NUMBERS ? self->reader->manifest.layout.row_size
-           : part == FDL_PART_TEXT  ? row_of(wanted)->text_size
-                                    : row_of(wanted)->payload_size;
+    fdl_open_shards *files = self->reader->files;
+    if (self->missing_count < LONG_RUN * self->run_count)
+        return fdl_open_shards_gather(files, self->runs, self->run_count, to);
+    for (int64_t i = 0; i < self->run_count; to += self->runs[i++].size) {
+        const fdl_file_part run = self->runs[i];
+        if (fdl_open_shards_read(files, run.file, run.offset, to, (size_t)run.size, NULL) != FDL_OK)
+            return i;
+    }
+    return self->run_count;
 }
 
 static void read_parts(many_reads *self, fdl_part part)
 {
-    char *bytes = self->part_count > 0 ? fdl_arena_alloc(self->arena, self->size) : NULL;
-    const int64_t done =
-        bytes ? fdl_open_shards_gather(self->reader->files, self->parts, self->part_count, bytes)
-              : 0;
-    for (int64_t i = 0; i < self->part_count; i++) {
-        wanted_record *wanted = self->owners[i];
-        wanted->is_left = i >= done;
-        if (wanted->is_left)
-            continue;
-        wanted->record.parts[part] = (fdl_byte_span){bytes, bytes + size_of(self, wanted, part)};
-        bytes += self->parts[i].size;
+    char *bytes = self->run_count > 0 ? fdl_arena_alloc(self->arena, self->size) : NULL;
+    const int64_t done = bytes ? read_runs(self, bytes) : 0;
+    for (int64_t i = 0; i < self->missing_count; i++) {
+        const missing_part missing = self->missing[i];
+        missing.owner->is_left = !bytes || missing.run >= done;
+        if (!missing.owner->is_left)
+            missing.owner->record.parts[part] =
+                (fdl_byte_span){bytes + missing.place, bytes + missing.place + missing.size};
     }
-    self->part_count = 0;
+    self->missing_count = self->run_count = 0;
     self->size = 0;
 }
 
@@ -118,9 +136,9 @@ void fdl_reader_read_many(const fdl_reader *reader, const int64_t *indices, int 
                           fdl_arena *arena, void **records)
 {
     wanted_record *all = fdl_arena_alloc(arena, (size_t)count * sizeof *all);
-    many_reads self = {reader, arena, fdl_arena_alloc(arena, (size_t)count * sizeof *self.parts),
-                       fdl_arena_alloc(arena, (size_t)count * sizeof(wanted_record *))};
-    if (!all || !self.parts || !self.owners)
+    many_reads self = {reader, arena, fdl_arena_alloc(arena, (size_t)count * sizeof *self.missing),
+                       fdl_arena_alloc(arena, (size_t)count * sizeof *self.runs)};
+    if (!all || !self.missing || !self.runs)
         return;
     read_rows(&self, indices, all, count);
     read_texts(&self, all, count);

@@ -122,6 +122,7 @@ fdl_status fdl_npy_read_rows(fdl_read_context *context, const int64_t *records, 
     if (!runs)
         return fdl_fail_memory(error);
     const int64_t run_count = find_runs(context->files, records, count, runs);
+    fdl_read_expect_runs(context, count, run_count);
     const fdl_record_file *file = &context->files->files[runs->file];
     const fdl_npy *header = fdl_npy_header_of(file);
     const int64_t row_size = file->index.stride;

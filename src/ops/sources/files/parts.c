@@ -63,7 +63,9 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
     for (int64_t i = 0; i < count; i++) {
         const fdl_file_part part = parts[i];
         const int64_t gap = part.offset - (last.offset + last.size);
-        if (part.file == last.file && gap >= 0 && gap <= MAX_GAP) {
+        /* Windows of tokens overlap. A record that is repeated does not go further. */
+        const bool goes_further = gap >= 0 || (part.offset > last.offset && gap + part.size > 0);
+        if (part.file == last.file && goes_further && gap <= MAX_GAP) {
             last.size += gap + part.size;
             size += gap;
         } else {
@@ -80,6 +82,7 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
     memset(all + size, 0, FDL_RECORD_PADDING);
     for (int64_t i = 0; i < count; i++)
         bytes[i] = all + places[i];
+    fdl_read_expect_runs(context, count, joined);
     return read_with_spare_bytes(context, parts, joined, all, error);
 }
 

@@ -216,9 +216,8 @@ const fdl_descriptor fdl_tokens_op = {
             {FDL_PARAM(tokens, vocab_size, INT), .min = 1, .max = 0x1p31,
              .help = "Makes a window with any token from this number on a bad sample."},
             {FDL_PARAM(tokens, map, BOOL), .fallback = "false",
-             .help =
-                 "Whether to map the files into memory. That is quicker once they are in the page "
-                 "cache, but a file that is then cut or lost ends the process with SIGBUS."},
+             .help = "Whether to read straight from a mapping of the files. That saves a copy, "
+                     "but a file that is then cut or lost ends the process with SIGBUS."},
             {FDL_PARAM(tokens, trust_dtype, BOOL), .fallback = "false", .not_in_state = true,
              .help = "Whether to read a flat file as `dtype` even if its first tokens look wider "
                      "or narrower than that."},
