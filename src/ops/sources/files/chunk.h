@@ -5,6 +5,7 @@
 #include <feedline/columns.h>
 
 #include "ops/sources/files/parts.h"
+#include "ops/sources/files/source.h"
 
 typedef struct fdl_chunk_record {
     const fdl_record_file *file;

@@ -8,6 +8,7 @@ sources += files(
   'npy_rows.c',
   'parts.c',
   'planes.c',
+  'read_context.c',
   'recognise.c',
   'source.c',
   'stream.c',

@@ -9,6 +9,7 @@
 #include "ops/sources/copy_rows.h"
 #include "ops/sources/files/npy_kept.h"
 #include "ops/sources/files/npy_rows.h"
+#include "ops/sources/files/source.h"
 
 enum {
     CHECKED_EVERY = 256, /* of the kept rows that are read one by one */

@@ -3,7 +3,7 @@
 #define FDL_OPS_SOURCES_FILES_NPY_ROWS_H
 
 #include "formats/npy.h"
-#include "ops/sources/files/source.h"
+#include "ops/sources/files/read_context.h"
 
 static inline const fdl_npy *fdl_npy_header_of(const fdl_record_file *file)
 {

@@ -7,7 +7,6 @@
 
 enum {
     MAX_GAP = 512, /* parts that are at most this far apart are read as one */
-    MAX_READ_AHEAD = 1 << 20,
 };
 
 /* While the gate is open, the data comes from the disk, and the gate must time single records. */
@@ -84,42 +83,4 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
         bytes[i] = all + places[i];
     fdl_read_expect_runs(context, count, joined);
     return read_with_spare_bytes(context, parts, joined, all, error);
-}
-
-/* Errors are left to the reads of single records. */
-void fdl_file_source_read_ahead(void *source, const int64_t *records, int count, fdl_arena *arena,
-                                void **data)
-{
-    fdl_file_source *self = source;
-    const size_t most = (size_t)count * FDL_MAX_READY_PARTS;
-    fdl_ready_part *ready = fdl_arena_alloc(arena, most * sizeof *ready);
-    fdl_file_part *parts = fdl_arena_alloc(arena, most * sizeof *parts);
-    char **bytes = fdl_arena_alloc(arena, most * sizeof *bytes);
-    if (!ready || !parts || !bytes)
-        return;
-    const int each = self->find_other_part ? 2 : 1;
-    int64_t part_count = 0, size = 0;
-    for (int i = 0; i < count && size < MAX_READ_AHEAD; i++) {
-        int64_t number = 0;
-        const fdl_record_file *file = fdl_record_files_locate(&self->files, records[i], &number);
-        fdl_ready_part *own = &ready[part_count];
-        if (self->find_other_part)
-            own[0].extent = self->find_other_part(&file->index, number);
-        own[each - 1].extent = fdl_index_at(&file->index, number);
-        if (FDL_MAX(own[0].extent.size, own[each - 1].extent.size) > FDL_MAX_GATHERED_SIZE)
-            continue;
-        data[i] = own;
-        for (const fdl_ready_part *part = own; part < own + each; part++) {
-            parts[part_count++] =
-                (fdl_file_part){file - self->files.files, part->extent.offset, part->extent.size};
-            size += part->extent.size;
-        }
-    }
-    fdl_read_context context = {&self->files, .scratch = arena, .gate = &self->prefetch_gate};
-    if (fdl_read_near_parts(&context, parts, part_count, bytes, NULL) != FDL_OK) {
-        memset(data, 0, (size_t)count * sizeof *data);
-        return;
-    }
-    for (int64_t i = 0; i < part_count; i++)
-        ready[i].bytes = bytes[i];
 }

@@ -2,7 +2,7 @@
 #ifndef FDL_OPS_SOURCES_FILES_PARTS_H
 #define FDL_OPS_SOURCES_FILES_PARTS_H
 
-#include "ops/sources/files/source.h"
+#include "ops/sources/files/read_context.h"
 
 /* This many bytes after a record may be read. They may belong to another record. */
 #define FDL_RECORD_PADDING 64
@@ -26,10 +26,5 @@ fdl_status fdl_read_parts(fdl_read_context *context, const fdl_file_part *parts,
  * part too. `parts` is overwritten. */
 fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, int64_t count,
                                char **bytes, fdl_error *error);
-
-/* The source's `read_ahead` (see core/source.h). It gives each record an array of fdl_ready_part.
- */
-void fdl_file_source_read_ahead(void *source, const int64_t *records, int count, fdl_arena *arena,
-                                void **data);
 
 #endif

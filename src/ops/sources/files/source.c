@@ -3,18 +3,59 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/clock.h"
 #include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
 #include "io/paths.h"
 #include "ops/sources/files/parts.h"
 
+enum {
+    MAX_READ_AHEAD = 1 << 20,
+};
+
 static void prefetch_from_disk(void *state, int64_t record)
 {
     fdl_file_source *self = state;
     if (fdl_prefetch_gate_admits(&self->prefetch_gate, record))
         fdl_record_files_prefetch(&self->files, record);
+}
+
+/* Gives each record an array of fdl_ready_part. Errors are left to the reads of single records. */
+static void read_ahead(void *source, const int64_t *records, int count, fdl_arena *arena,
+                       void **data)
+{
+    fdl_file_source *self = source;
+    const size_t most = (size_t)count * FDL_MAX_READY_PARTS;
+    fdl_ready_part *ready = fdl_arena_alloc(arena, most * sizeof *ready);
+    fdl_file_part *parts = fdl_arena_alloc(arena, most * sizeof *parts);
+    char **bytes = fdl_arena_alloc(arena, most * sizeof *bytes);
+    if (!ready || !parts || !bytes)
+        return;
+    const int each = self->find_other_part ? 2 : 1;
+    int64_t part_count = 0, size = 0;
+    for (int i = 0; i < count && size < MAX_READ_AHEAD; i++) {
+        int64_t number = 0;
+        const fdl_record_file *file = fdl_record_files_locate(&self->files, records[i], &number);
+        fdl_ready_part *own = &ready[part_count];
+        if (self->find_other_part)
+            own[0].extent = self->find_other_part(&file->index, number);
+        own[each - 1].extent = fdl_index_at(&file->index, number);
+        if (FDL_MAX(own[0].extent.size, own[each - 1].extent.size) > FDL_MAX_GATHERED_SIZE)
+            continue;
+        data[i] = own;
+        for (const fdl_ready_part *part = own; part < own + each; part++) {
+            parts[part_count++] =
+                (fdl_file_part){file - self->files.files, part->extent.offset, part->extent.size};
+            size += part->extent.size;
+        }
+    }
+    fdl_read_context context = {&self->files, .scratch = arena, .gate = &self->prefetch_gate};
+    if (fdl_read_near_parts(&context, parts, part_count, bytes, NULL) != FDL_OK) {
+        memset(data, 0, (size_t)count * sizeof *data);
+        return;
+    }
+    for (int64_t i = 0; i < part_count; i++)
+        ready[i].bytes = bytes[i];
 }
 
 static void add_fingerprint(const fdl_record_file *file, fdl_operator *op)
@@ -52,7 +93,7 @@ static const fdl_source_functions stream_functions = {
 static const fdl_source_functions indexed_functions = {
     .hash_data = hash_data,
     .prefetch_from_disk = prefetch_from_disk,
-    .read_ahead = fdl_file_source_read_ahead,
+    .read_ahead = read_ahead,
     .peek_tensor = peek_tensor,
     .interrupt = interrupt,
 };
@@ -306,80 +347,4 @@ void fdl_file_source_close(void *source)
     fdl_arena_free(&self->peek_scratch);
     fdl_record_files_close(&self->files);
     fdl_file_stream_free(self->stream);
-}
-
-void fdl_read_report_time(fdl_read_context *context)
-{
-    if (context->timed && context->size_read > 0)
-        fdl_prefetch_gate_after(context->gate, fdl_now() - context->nanoseconds,
-                                context->size_read);
-    context->nanoseconds = 0;
-    context->size_read = 0;
-}
-
-char *fdl_read_find_ready(const fdl_read_context *context, fdl_extent extent)
-{
-    for (int i = 0; i < context->ready_count; i++) {
-        const fdl_ready_part *part = &context->ready[i];
-        const int64_t skipped = extent.offset - part->extent.offset;
-        if (skipped >= 0 && skipped + extent.size <= part->extent.size)
-            return part->bytes + skipped;
-    }
-    return NULL;
-}
-
-fdl_status fdl_read_into(fdl_read_context *context, fdl_extent extent, void *bytes,
-                         fdl_error *error)
-{
-    const char *ready = fdl_read_find_ready(context, extent);
-    if (ready) {
-        memcpy(bytes, ready, (size_t)extent.size);
-        return FDL_OK;
-    }
-    const atomic_bool *stopped = context->sample ? context->sample->stopped : NULL;
-    const int64_t before = context->timed ? fdl_now() : 0;
-    const fdl_status status =
-        context->bypass_cache
-            ? fdl_object_read(context->file->object, extent.offset, bytes, (size_t)extent.size,
-                              error)
-            : fdl_record_files_read(context->files, context->file, extent, bytes, stopped, error);
-    context->nanoseconds += context->timed ? fdl_now() - before : 0;
-    context->size_read += (size_t)extent.size;
-    return context->errors_are_fatal && status == FDL_ERROR_DATA ? FDL_ERROR_SYSTEM : status;
-}
-
-fdl_status fdl_read_check_size(fdl_extent extent, fdl_error *error)
-{
-    if (extent.size > FDL_MAX_FOREIGN_RECORD_SIZE)
-        return fdl_fail(error, FDL_ERROR_DATA, "it has %" PRId64 " bytes; the limit is 1 GiB",
-                        extent.size);
-    return FDL_OK;
-}
-
-fdl_status fdl_read_bytes(fdl_read_context *context, fdl_extent extent, char **bytes,
-                          fdl_error *error)
-{
-    FDL_TRY(fdl_read_check_size(extent, error));
-    *bytes = fdl_arena_alloc(context->scratch, (size_t)extent.size + 1);
-    if (!*bytes)
-        return fdl_fail_memory(error);
-    (*bytes)[extent.size] = '\0';
-    return fdl_read_into(context, extent, *bytes, error);
-}
-
-fdl_status fdl_read_string(fdl_read_context *context, fdl_extent extent, fdl_string *string,
-                           fdl_error *error)
-{
-    char *bytes = NULL;
-    FDL_TRY(fdl_read_bytes(context, extent, &bytes, error));
-    *string = (fdl_string){bytes, (size_t)extent.size};
-    return FDL_OK;
-}
-
-fdl_status fdl_read_set_value(fdl_read_context *context, int position, const void *elements,
-                              size_t size, fdl_error *error)
-{
-    context->values[position].data =
-        fdl_arena_copy(context->scratch, size > 0 ? elements : "", size);
-    return context->values[position].data ? FDL_OK : fdl_fail_memory(error);
 }
