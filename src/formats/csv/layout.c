@@ -156,9 +156,10 @@ static bool is_above_numbers(const preview *self, int row, int min_numbers)
 {
     bool found = false;
     for (int64_t i = 0; i < FDL_MIN(self->width, FDL_MAX_TABLE_COLUMNS); i++) {
-        if (numbers_below(self, row, i) < min_numbers)
+        const bool has_number = is_number(self, row, i);
+        if ((found && !has_number) || numbers_below(self, row, i) < min_numbers)
             continue;
-        if (is_number(self, row, i))
+        if (has_number)
             return false;
         found |= is_word(self, row, i);
     }
