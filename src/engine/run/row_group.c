@@ -79,6 +79,10 @@ bool fdl_row_group_init(fdl_worker *worker)
         group->stores_columns || (stage->packs && capable == total) ? total : required;
     if (group->all_have_run && stage->batcher && stage->batch_rows < MIN_OPTIONAL_ROWS)
         group->run_count = 0;
+    /* A group would serve only the first of several sources, and reading ahead serves all. */
+    if (group->run_count == 1 && stage->branching && runs[0]->as_source &&
+        runs[0]->as_source->read_ahead_size > 0)
+        group->run_count = 0;
     if (group->run_count == 0)
         return true;
 
