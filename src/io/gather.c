@@ -83,11 +83,12 @@ static bool has_room(fdl_gather *self)
 {
     if (atomic_exchange(&self->is_counted, true))
         return true;
-    const int64_t count = mapped.count += self->count, size = mapped.size += self->size;
+    mapped.count += self->count;
+    mapped.size += self->size;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_AS, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY && count <= MAX_MAPPINGS &&
-        (size_t)size <= fdl_memory_share(1))
+    if (limit.rlim_cur == RLIM_INFINITY && mapped.count <= MAX_MAPPINGS &&
+        (size_t)mapped.size <= fdl_memory_share(1))
         return true;
     self->is_refused = true;
     uncount(self);

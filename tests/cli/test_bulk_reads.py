@@ -56,13 +56,14 @@ def test_npy_files_may_differ_in_how_they_store_rows(tmp_path):
     assert_rows_are(array, [{"npy": {"path": tmp_path}}, *BATCHES], "data", 1)
 
 
-def test_each_source_of_a_tree_gets_its_own_records(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--no-fuse"]])
+def test_each_source_of_a_tree_gets_its_own_records(tmp_path, options):
     array = numbers(3, 400, 2)
     sources = []
     for name, part in zip("abc", array, strict=True):
         np.save(tmp_path / f"{name}.npy", part)
         sources.append([{"npy": {"path": tmp_path / f"{name}.npy", "column": name}}])
-    for batch in rows([{"zip": {"inputs": sources}}, *BATCHES]):
+    for batch in rows([{"zip": {"inputs": sources}}, *BATCHES], *options):
         assert [batch[name] for name in "abc"] == array[:, batch["index"]].tolist()
 
 

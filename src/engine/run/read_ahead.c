@@ -72,6 +72,8 @@ static int64_t list_by_sample(record_list *list, fdl_worker *worker, const fdl_c
             continue;
         for (int i = 0; i < resolver->branch_count; i++) {
             const int id = resolver->branches[i];
+            if (id >= worker->stage->end_operator) /* that source runs in a later stage */
+                break;
             add_record(list, &worker->plan->run.operators[id],
                        fdl_resolver_ticket(resolver, id)->record);
         }

@@ -58,7 +58,8 @@ void fdl_npy_kept_advance(fdl_npy_kept *kept, int64_t part_count)
 {
     if (!kept->memory || kept->failed || kept->claimed == kept->files->records)
         return;
-    const int64_t credit = kept->credit += part_count * kept->bytes_for_part;
+    const int64_t earned = part_count * kept->bytes_for_part;
+    const int64_t credit = atomic_fetch_add(&kept->credit, earned) + earned;
     fdl_arena scratch = {0};
     for (int_fast64_t first = kept->claimed; !kept->failed;) {
         const int64_t end = FDL_MIN(first + kept->block_rows, kept->files->records);

@@ -34,7 +34,7 @@ typedef struct tokens {
     FDL_VERSIONED uint64_t widen_##type(const void *window, int64_t length,                  \
                                         int32_t *restrict inputs, int32_t *restrict targets) \
     {                                                                                        \
-        typedef type __attribute__((aligned(1))) unaligned;                                  \
+        typedef __typeof__(type) __attribute__((aligned(1))) unaligned;                      \
         const unaligned *restrict stored = window;                                           \
         type max_token = stored[length];                                                     \
         for (int64_t i = 0; i < length; i++) {                                               \
