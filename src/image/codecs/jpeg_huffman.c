@@ -5,136 +5,92 @@
 
 #include "core/base.h"
 #include "image/codecs/jpeg_codes.h"
-#include "image/jpeg/frame.h"
+#include "image/jpeg/codes.h"
 
 enum {
     TABLES = 4, /* DC and AC for luma, and then for chroma, as the file has them */
-    PAGE_TOKENS = 8 << 10,
-    VALUES = 2 << FDL_MAX_DC_BITS, /* that a coefficient or a difference may have */
-    END_OF_BLOCK = 0,
-    DEFINE_TABLE = 0xc4,                     /* a marker */
     MAX_TABLE_SIZE = 5 + FDL_MAX_CODE + 256, /* in the file */
+    TOKEN_BITS = 16,
+    DC_TOKEN = 1 << 15,     /* is set in the first token of a block, and in no other */
+    CHROMA_TOKEN = 1 << 14, /* in such a token, is set unless the block is luma */
+    DEFINE_TABLE = 0xc4,    /* markers */
+    START_OF_SCAN = 0xda,
 };
 
-/* A symbol plus 256 times its table in the low half, and its coefficient's bits in the high half.
- */
-typedef uint32_t token;
-
-typedef struct page {
-    struct page *next;
-    size_t count;
-    token tokens[PAGE_TOKENS];
-} page;
-
-struct fdl_jpeg_symbols {
-    fdl_arena *scratch;
-    page first, *last;
-    int dc[3];
-};
-
-/* A symbol's code, with space for its coefficient's bits. */
+/* A symbol's code, with space for its coefficient's bits, which `mask` covers. */
 typedef struct code {
-    uint32_t bits, length;
+    uint32_t bits;
+    uint16_t mask, length;
 } code;
 
-static const uint8_t zigzag[] = FDL_ZIGZAG;
+static JHUFF_TBL dc_tables[2], ac_table;
 
-/* For each row of a block and each set of its columns, a bit for each place in zigzag order. */
-static uint64_t zigzag_masks[8][256];
+/* Each token's symbol, plus 256 for an AC symbol. */
+static uint16_t token_symbols[1 << TOKEN_BITS];
 
-/* By a value's lowest bits: its size, which is part of its symbol, and its bits. */
-static token value_tokens[VALUES];
-
-static void make_lookup_tables(void)
+/* Codes are given out in order, from all zeros on. So a DC table begins with `leading_ones` short
+ * codes for symbols that never occur, and all its other codes start with that many ones. */
+static void make_token_table(JHUFF_TBL *table, bool dc, int leading_ones)
 {
-    for (int size = 1; size <= FDL_MAX_DC_BITS; size++) {
-        for (int value = 1 << (size - 1); value < 1 << size; value++) {
-            value_tokens[value] = (token)(value << 16 | size);
-            value_tokens[VALUES - value] = (token)(((1 << size) - 1 - value) << 16 | size);
+    uint8_t *symbol = table->huffval;
+    size_t token = 0;
+    for (int length = 1; length <= leading_ones; length++) {
+        table->bits[length] = 1;
+        *symbol++ = (uint8_t)(FDL_MAX_DC_BITS + length);
+        token += (size_t)1 << (TOKEN_BITS - length);
+    }
+    for (int size = dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS; size >= 0; size--) {
+        for (int zeros = 0; zeros < (dc ? 1 : 16); zeros++, symbol++) {
+            table->bits[TOKEN_BITS - size]++;
+            *symbol = (uint8_t)(16 * zeros + size);
+            for (int value = 0; value < 1 << size; value++)
+                token_symbols[token++] = *symbol + (dc ? 0 : 256);
         }
     }
-    for (int place = 1; place < 64; place++)
-        for (int columns = 0; columns < 256; columns++)
-            zigzag_masks[zigzag[place] / 8][columns] |= (uint64_t)(columns >> zigzag[place] % 8 & 1)
-                                                        << place;
+    table->sent_table = TRUE; /* leaves it out of the file */
 }
 
-fdl_jpeg_symbols *fdl_jpeg_symbols_new(fdl_arena *scratch)
+static void make_token_tables(void)
+{
+    make_token_table(&ac_table, false, 0);
+    for (int i = 0; i < 2; i++)
+        make_token_table(&dc_tables[i], true, i + 1);
+}
+
+void fdl_jpeg_start_tokens(j_compress_ptr info)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_lookup_tables);
-    fdl_jpeg_symbols *self = fdl_arena_alloc(scratch, sizeof *self);
-    if (!self)
-        return NULL;
-    self->scratch = scratch;
-    self->last = &self->first;
-    self->first.next = NULL;
-    self->first.count = 0;
-    memset(self->dc, 0, sizeof self->dc);
-    return self;
-}
-
-/* A bit for each AC coefficient that is not zero, in zigzag order. */
-static uint64_t nonzero_places(const int16_t *block)
-{
-    uint8_t flags[64];
-    for (int i = 0; i < 64; i++)
-        flags[i] = block[i] != 0;
-    uint64_t places = 0;
-    for (size_t row = 0; row < 8; row++) {
-        uint64_t eight = 0;
-        memcpy(&eight, flags + 8 * row, sizeof eight);
-        /* The product gathers each byte's lowest bit in the highest byte. */
-        places |= zigzag_masks[row][le64toh(eight) * UINT64_C(0x0102040810204080) >> 56];
+    pthread_once(&once, make_token_tables);
+    for (int i = 0; i < 2; i++) {
+        *info->dc_huff_tbl_ptrs[i] = dc_tables[i];
+        *info->ac_huff_tbl_ptrs[i] = ac_table;
     }
-    return places;
+    jpeg_start_compress(info, FALSE);
 }
 
-static inline token token_of(unsigned symbol, int value)
+typedef struct token_reader {
+    const uint8_t *next, *end;
+    unsigned token;    /* the latest */
+    unsigned dc_token; /* that began its block */
+} token_reader;
+
+/* Returns the next token's symbol, plus 256 times its table. */
+static inline unsigned read_token(token_reader *self)
 {
-    return symbol + value_tokens[(unsigned)value % VALUES];
+    uint16_t stored = 0;
+    memcpy(&stored, self->next, sizeof stored);
+    self->next += sizeof stored;
+    self->token = be16toh(stored);
+    self->dc_token = __builtin_expect_with_probability(self->token & DC_TOKEN, 0, 0.5)
+                         ? self->token
+                         : self->dc_token;
+    return token_symbols[self->token] + (self->dc_token & CHROMA_TOKEN ? 2 * 256 : 0);
 }
 
-static bool add_page(fdl_jpeg_symbols *self)
+static void count_symbols(token_reader tokens, uint64_t *restrict counts)
 {
-    page *added = fdl_arena_alloc(self->scratch, sizeof *added);
-    if (!added)
-        return false;
-    added->next = NULL;
-    added->count = 0;
-    self->last = self->last->next = added;
-    return true;
-}
-
-bool fdl_jpeg_symbols_add(fdl_jpeg_symbols *symbols, int component, const int16_t block[64])
-{
-    if (symbols->last->count > PAGE_TOKENS - 64 && !add_page(symbols))
-        return false;
-    page *current = symbols->last;
-    const unsigned dc = component > 0 ? 2 * 256 : 0, ac = dc + 256;
-    token *to = current->tokens + current->count;
-    *to++ = token_of(dc, block[0] - symbols->dc[component]);
-    symbols->dc[component] = block[0];
-    unsigned next = 1;
-    for (uint64_t places = nonzero_places(block); places; places &= places - 1) {
-        const unsigned place = (unsigned)__builtin_ctzll(places);
-        unsigned zeros = place - next;
-        for (; __builtin_expect(zeros >= 16, 0); zeros -= 16)
-            *to++ = ac + FDL_SIXTEEN_ZEROS;
-        *to++ = token_of(ac + 16 * zeros, block[zigzag[place]]);
-        next = place + 1;
-    }
-    if (next < 64)
-        *to++ = ac + END_OF_BLOCK;
-    current->count = (size_t)(to - current->tokens);
-    return true;
-}
-
-static void count_symbols(const page *first, uint64_t *restrict counts)
-{
-    for (const page *current = first; current; current = current->next)
-        for (size_t i = 0; i < current->count; i++)
-            counts[current->tokens[i] & 0xffff]++;
+    while (tokens.next < tokens.end)
+        counts[read_token(&tokens)]++;
 }
 
 /* Writes the segment that defines a table, and fills in the table's codes. Adds the bits that its
@@ -149,7 +105,9 @@ static uint8_t *define_table(const uint64_t *counts, int table, code *codes, siz
     const uint8_t *symbol = best.symbols;
     for (uint32_t length = 1, bits = 0; length <= FDL_MAX_CODE; length++, bits *= 2) {
         for (int i = 0; i < best.counts[length - 1]; i++, bits++, symbol++) {
-            codes[*symbol] = (code){bits << *symbol % 16, length + *symbol % 16};
+            const uint32_t size = *symbol % 16;
+            codes[*symbol] =
+                (code){bits << size, (uint16_t)((1 << size) - 1), (uint16_t)(length + size)};
             *total += counts[*symbol] * codes[*symbol].length;
         }
     }
@@ -166,10 +124,10 @@ typedef struct bit_writer {
     uint8_t *to;
 } bit_writer;
 
-static inline void append(bit_writer *self, code prefix, uint32_t bits)
+static inline void append(bit_writer *self, const code *prefix, unsigned token)
 {
-    self->buffer = self->buffer << prefix.length | (prefix.bits | bits);
-    self->count += prefix.length;
+    self->buffer = self->buffer << prefix->length | (prefix->bits | (token & prefix->mask));
+    self->count += prefix->length;
 }
 
 /* Writes eight bytes, of which only the whole ones count. */
@@ -181,21 +139,23 @@ static inline void flush(bit_writer *self)
     self->count %= 8;
 }
 
-/* Two tokens fit the buffer. The last byte is filled with ones. */
-static void write_scan(const page *first, const code *codes, bit_writer writer)
+static inline void recode_token(token_reader *tokens, const code *codes, bit_writer *writer)
 {
-    for (const page *current = first; current; current = current->next) {
-        const token *at = current->tokens, *end = at + current->count;
-        for (; end - at >= 2; at += 2) {
-            append(&writer, codes[at[0] & 0xffff], at[0] >> 16);
-            append(&writer, codes[at[1] & 0xffff], at[1] >> 16);
-            flush(&writer);
-        }
-        if (at < end)
-            append(&writer, codes[*at & 0xffff], *at >> 16);
+    const code *prefix = &codes[read_token(tokens)];
+    append(writer, prefix, tokens->token);
+}
+
+/* The codes of two tokens fit the buffer. The last byte is filled with ones. */
+static void write_scan(token_reader tokens, const code *codes, bit_writer writer)
+{
+    while (tokens.end - tokens.next >= 2 * TOKEN_BITS / 8) {
+        recode_token(&tokens, codes, &writer);
+        recode_token(&tokens, codes, &writer);
         flush(&writer);
     }
-    append(&writer, (code){0x7f, 7}, 0);
+    if (tokens.next < tokens.end)
+        recode_token(&tokens, codes, &writer);
+    append(&writer, &(code){.bits = 0x7f, .length = 7}, 0);
     flush(&writer);
 }
 
@@ -214,33 +174,49 @@ static size_t stuff(const uint8_t *from, size_t size, uint8_t *to)
     return done;
 }
 
-bool fdl_jpeg_symbols_write(fdl_jpeg_symbols *symbols, fdl_bytes frame, fdl_bytes scan_header,
-                            fdl_bytes *file)
+static const uint8_t *after_segment(const uint8_t *marker)
+{
+    return marker + 2 + (marker[2] << 8 | marker[3]);
+}
+
+/* Removes the scan's byte stuffing in place. */
+static token_reader find_tokens(const uint8_t *scan, const uint8_t *end)
+{
+    const uint8_t *next = scan;
+    return (token_reader){scan, fdl_unstuff(&next, end, (uint8_t *)scan)};
+}
+
+bool fdl_jpeg_recode_tokens(fdl_bytes *file, fdl_arena *scratch)
 {
     static const uint8_t ending[] = {0xff, FDL_END_OF_IMAGE};
+    const uint8_t *start = file->data, *scan_header = start + 2;
+    while (scan_header[1] != START_OF_SCAN)
+        scan_header = after_segment(scan_header);
+    const token_reader tokens = find_tokens(after_segment(scan_header), start + file->size);
+
     code codes[TABLES * 256];
     uint8_t tables[TABLES * MAX_TABLE_SIZE], *tables_end = tables;
     uint64_t counts[TABLES * 256] = {0};
-    count_symbols(&symbols->first, counts);
+    count_symbols(tokens, counts);
     size_t bits = 0;
     for (size_t i = 0; i < TABLES; i++)
         tables_end = define_table(counts + 256 * i, (int)i, codes + 256 * i, &bits, tables_end);
 
     const size_t size = FDL_DIVIDE_UP(bits, 8);
-    uint8_t *scan = fdl_arena_alloc(symbols->scratch, size + sizeof(uint64_t));
+    uint8_t *scan = fdl_arena_alloc(scratch, size + sizeof(uint64_t));
     if (!scan)
         return false;
-    write_scan(&symbols->first, codes, (bit_writer){.to = scan});
+    write_scan(tokens, codes, (bit_writer){.to = scan});
 
     const size_t tables_size = (size_t)(tables_end - tables);
     file->size =
-        frame.size + tables_size + scan_header.size + stuff(scan, size, NULL) + sizeof ending;
-    uint8_t *to = fdl_arena_alloc(symbols->scratch, file->size);
+        (size_t)(tokens.next - start) + tables_size + stuff(scan, size, NULL) + sizeof ending;
+    uint8_t *to = fdl_arena_alloc(scratch, file->size);
     if (!to)
         return false;
     file->data = to;
-    to = mempcpy(mempcpy(to, frame.data, frame.size), tables, tables_size);
-    to = mempcpy(to, scan_header.data, scan_header.size);
+    to = mempcpy(mempcpy(to, start, (size_t)(scan_header - start)), tables, tables_size);
+    to = mempcpy(to, scan_header, (size_t)(tokens.next - scan_header));
     memcpy(to + stuff(scan, size, to), ending, sizeof ending);
     return true;
 }

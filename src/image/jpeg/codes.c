@@ -68,7 +68,7 @@ uint8_t *fdl_unstuff(const uint8_t **from, const uint8_t *end, uint8_t *to)
         const uint8_t *found = at < end ? memchr(at, 0xff, (size_t)(end - at)) : NULL;
         *from = found ? found : end;
         if (at < end)
-            to = mempcpy(to, at, (size_t)(*from - at));
+            to = (uint8_t *)memmove(to, at, (size_t)(*from - at)) + (*from - at);
         if (!found || (found + 1 < end && found[1] != 0))
             return to;
         *to++ = 0xff;

@@ -74,7 +74,7 @@ static inline int16_t fdl_code_value(const fdl_code *code, uint64_t bit_buffer)
 }
 
 /* Copies bytes up to the first marker, and drops the zero that is stuffed after each 0xff. Advances
- * `*from` past the bytes consumed, and returns the end of the copy. */
+ * `*from` past the bytes consumed, and returns the end of the copy. `to` may equal `*from`. */
 uint8_t *fdl_unstuff(const uint8_t **from, const uint8_t *end, uint8_t *to);
 
 #endif
