@@ -81,9 +81,8 @@ static inline unsigned read_token(token_reader *self)
     memcpy(&stored, self->next, sizeof stored);
     self->next += sizeof stored;
     self->token = be16toh(stored);
-    self->dc_token = __builtin_expect_with_probability(self->token & DC_TOKEN, 0, 0.5)
-                         ? self->token
-                         : self->dc_token;
+    const unsigned is_dc = self->token / DC_TOKEN; /* a branch on it would often be mispredicted */
+    self->dc_token = (self->dc_token & (is_dc - 1)) | (self->token & -is_dc);
     return token_symbols[self->token] + (self->dc_token & CHROMA_TOKEN ? 2 * 256 : 0);
 }
 
