@@ -29,7 +29,8 @@ fdl_disk_map *fdl_disk_map_open(const char *folder, int64_t limit);
 
 void fdl_disk_map_close(fdl_disk_map *map);
 
-/* Returns a copy of the key's value in `scratch`, or NULL. */
+/* Returns a copy of the key's value in `scratch`. A miss returns NULL, and leaves `*size` as it is.
+ */
 void *fdl_disk_map_get(fdl_disk_map *map, XXH128_hash_t key, fdl_arena *scratch, size_t *size);
 
 /* Adds an entry, or replaces its value. Returns false if the map did not take it. */

@@ -109,6 +109,19 @@ def test_a_damaged_or_missing_cache_only_costs_time(cache, photos):
     assert cache.counts(photos) == [0, 0, 0]
 
 
+def test_a_damaged_copy_is_passed_over_and_then_made_again(cache, tmp_path):
+    files = [photo(0, SIZE, progressive=True, quality=90)]
+    progressive = [write_folder(tmp_path / "progressive", files), *DECODE]
+    assert cache.counts(progressive, "--epochs", 2, "--workers", 0) == [1, 1, 1]
+    for path in cache.kept.iterdir():
+        with path.open("r+b") as file:
+            if (size := file.seek(0, 2)) > len(files[0]):
+                file.seek(size - len(files[0]) // 2)
+                file.write(b"damage")
+    assert cache.counts(progressive) == [0, 0, 0]
+    assert cache.counts(progressive, "--epochs", 2, "--workers", 0) == [0, 1, 1]
+
+
 def test_a_full_cache_keeps_its_part_and_stops_building(cache, tmp_path):
     comments = [b"\xff\xfe\0\6" + number.to_bytes(4, "big") for number in range(1500)]
     files = [(f"{i}.jpg", b"\xff\xd8" + text + PHOTOS[2][2:]) for i, text in enumerate(comments)]

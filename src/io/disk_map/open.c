@@ -100,9 +100,10 @@ void *fdl_disk_map_get(fdl_disk_map *map, XXH128_hash_t key, fdl_arena *scratch,
     if (!entry ||
         pread(file->descriptor, entry, at->size, map->segments_start + at->offset) != at->size)
         return NULL;
-    *size = at->size - sizeof *entry;
-    if (entry[0] != checksum_of(key, entry + 1, *size))
+    const size_t value_size = at->size - sizeof *entry;
+    if (entry[0] != checksum_of(key, entry + 1, value_size))
         return NULL;
+    *size = value_size;
     mark_used(file, at->offset / map->segment_size);
     return entry + 1;
 }
