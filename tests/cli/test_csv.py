@@ -65,6 +65,27 @@ def test_whatever_python_writes_is_read_back(tmp_path, delimiter, ending):
     assert [list(row.values()) for row in records(table(tmp_path, text.getvalue()))] == cells
 
 
+@pytest.mark.parametrize("cpu, ending", [("c", "\r\n"), ("avx2", "\n"), ("avx512", "\r\n")])
+def test_a_large_file_is_scanned_in_pieces_and_read_in_chunks(tmp_path, cpu, ending):
+    draw = random.Random(cpu)
+    texts = ["plain " * 60 + "é"] * 20 + ["", "a, b", 'say "so"', "two\n1,2.5,3.5,lines"]
+    cells = [
+        [i - 99, round(draw.gauss(0, 9), 3), draw.gauss(0, 1), draw.choice(texts)]
+        for i in range(7000)
+    ]
+    names, text = ["id", "short", "long", "text"], io.StringIO()
+    csv.writer(text, lineterminator=ending).writerows([names, *cells])
+    source = table(tmp_path, text.getvalue())
+    for order in [], ["shuffle"]:
+        pipeline = [source, *order, {"batch": {"size": 1000}}]
+        found = {
+            index: row
+            for batch in rows(pipeline, "--workers", 2, env={"FEEDLINE_CPU": cpu})
+            for index, *row in zip(*(batch[name] for name in ["index", *names]), strict=True)
+        }
+        assert found == dict(enumerate(cells))
+
+
 def test_numbers_are_those_of_python(tmp_path):
     draw = random.Random(1)
     bits = [struct.unpack("d", draw.randbytes(8))[0] for _ in range(500)]

@@ -179,6 +179,8 @@ static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, 
         return FDL_OK;
     fdl_simple_rows simple = {rows->cells + rows->count * width, width, max_count};
     self->options->kernels->split_simple_rows(self->layout.dialect, text, &simple);
+    if (simple.count <= 0)
+        return FDL_OK;
     fdl_extent extents[FDL_MAX_CELL_ROWS];
     for (int64_t i = 0; i < simple.count; i++) {
         const fdl_string row = fdl_simple_row_text(&simple, i);

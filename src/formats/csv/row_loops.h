@@ -82,8 +82,8 @@ KERNEL_INLINE block_masks read_block(const char *at, fdl_dialect dialect, last_b
     const uint64_t delimiters = find_byte(at, dialect.delimiter);
     block_masks block = {.line_feeds = find_byte(at, '\n'),
                          .crs = find_byte(at, '\r'),
-                         .quotes =
-                             find_byte(at, dialect.quotes ? '"' : dialect.delimiter) & ~delimiters};
+                         .quotes = find_byte(at, (char)(dialect.quotes ? '"' : dialect.delimiter)) &
+                                   ~delimiters};
     const uint64_t blanks = (find_byte(at, ' ') | find_byte(at, '\t')) & ~delimiters;
     block.separators = delimiters | block.line_feeds;
     if (block.quotes | last->is_in_quotes | last->is_closing_quote) {

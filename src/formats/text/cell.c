@@ -204,7 +204,8 @@ fdl_cell_kind fdl_cell_kind_of(fdl_string text, fdl_decimal decimal)
 static inline bool is_clearly_text(fdl_string text)
 {
     const char first = text.data[0];
-    return (text.size > 0) & ((first > '9') | (is_digit(first) & cannot_be_number(text)));
+    const bool is_foreign = cannot_be_number(text);
+    return (text.size > 0) & ((first > '9') | (is_digit(first) & is_foreign));
 }
 
 uint64_t fdl_cells_count(fdl_cells cells, uint64_t rows, fdl_decimal decimal,
