@@ -1,7 +1,6 @@
 #include "engine/run/claim.h"
 
 #include "core/clock.h"
-#include "engine/run/packed_rows.h"
 #include "engine/run/read_ahead.h"
 #include "engine/run/row_group.h"
 
@@ -163,8 +162,8 @@ static int64_t run_packed_rows(const fdl_claim *claim, fdl_worker *worker)
     cursor at = {0, claim->first_row};
     int64_t done = 0;
     while (done < claim->count && !exceeds_max_bytes(claim, worker, &at)) {
-        const int64_t stored =
-            fdl_packed_rows_store(worker, claim, done, fdl_chunk_item(claim->to, at.item), at.row);
+        const int64_t stored = fdl_row_group_store_packed(
+            worker, claim, done, fdl_chunk_item(claim->to, at.item), at.row);
         skip_rows(worker, &at, stored);
         done += stored;
         if (stored == 0) /* an empty slot or a failure, which has no value */

@@ -2,12 +2,7 @@
  *
  * A column of fixed size gets its memory when the batch is begun, and operators write straight into
  * that memory. Any other column is a *gathered* column: each row keeps its own value, and the
- * values are copied into one tensor when the batch is complete.
- *
- * One item may stand for several rows (see `extra_rows`). Its value then has the elements of those
- * rows end to end, and the bytes of any strings end to end after them. If the column is padded, the
- * value's shape is the largest of the rows', and its buffer begins with the shape of each row.
- * Otherwise all the rows have the value's shape. */
+ * values are copied into one tensor when the batch is complete. */
 #ifndef FDL_ENGINE_RUN_COLLATE_H
 #define FDL_ENGINE_RUN_COLLATE_H
 

@@ -11,6 +11,7 @@ sources += files(
   'device_executor.c',
   'empty_input.c',
   'expansion.c',
+  'gather.c',
   'held.c',
   'held_set.c',
   'hooks.c',

@@ -6,17 +6,16 @@
 #ifndef FDL_ENGINE_RUN_PACKED_ROWS_H
 #define FDL_ENGINE_RUN_PACKED_ROWS_H
 
-#include "engine/run/chunk.h"
-#include "engine/run/worker.h"
+#include "core/columns.h"
 
-/* For a stage that `packs`: gives the worker's sample its packed row. The values are those of `row`
- * in the worker's group, or the sample's own if `row` is -1. */
-fdl_status fdl_packed_row_make(fdl_worker *worker, int64_t row);
+/* Makes a packed row the sample's value of the schema's first column. The values are those of a
+ * chunk's `row`, or the sample's own if `chunk` is NULL. */
+fdl_status fdl_packed_row_make(fdl_sample *sample, const fdl_schema *schema,
+                               const fdl_columns *chunk, int64_t row, fdl_error *error);
 
-/* For a stage that `unpacks`: stores the claim's samples in a batch from `batch_row` on, column by
- * column. It takes those from `first` up to the next that is not live, or the end of the batch.
- * Returns their number. */
-int64_t fdl_packed_rows_store(fdl_worker *worker, const fdl_claim *claim, int64_t first,
-                              fdl_item *batch, int64_t batch_row);
+/* These read the next column of several packed rows, and move each pointer in `rows` past it. The
+ * strings point into the rows. */
+void fdl_packed_rows_take_numbers(const uint8_t **rows, int64_t count, size_t size, char *to);
+void fdl_packed_rows_take_strings(const uint8_t **rows, int64_t count, fdl_string *to);
 
 #endif

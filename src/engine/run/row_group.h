@@ -41,10 +41,11 @@ static inline bool fdl_row_group_is_stored_by_columns(const fdl_worker *worker)
  * is 0 if the sample has to go on by itself. */
 int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t first);
 
-/* Gives the output slot of a gathered column one value for `count` rows from `first` on. False when
- * out of memory. */
-bool fdl_row_group_store_gathered(fdl_worker *worker, const fdl_column_state *column, int id,
-                                  int64_t first, int64_t count);
+/* The same for a stage that `unpacks`, which has no group. It stores the claim's samples from
+ * `first` on, up to one that is not live or the end of the batch, from row `batch_row` of `batch`
+ * on. */
+int64_t fdl_row_group_store_packed(fdl_worker *worker, const fdl_claim *claim, int64_t first,
+                                   fdl_item *batch, int64_t batch_row);
 
 /* Gives back the memory of a large group, after a claim. */
 void fdl_row_group_trim(fdl_row_group *group);

@@ -1,10 +1,15 @@
-/* Storing the rows of a row group in their batch, column by column. collate.h describes the values
+/* Storing a row group, or packed rows, in a batch column by column. gather.h describes the values
  * that several rows share. */
 #include <string.h>
 
 #include "core/clock.h"
 #include "engine/run/collate.h"
+#include "engine/run/packed_rows.h"
 #include "engine/run/row_group.h"
+
+enum {
+    MAX_PACKED_ROWS = 256, /* stored at once, so that they stay in the CPU's cache */
+};
 
 static bool is_padded(const fdl_worker *worker, int id)
 {
@@ -41,8 +46,10 @@ static int64_t count_alike_rows(const fdl_worker *worker, int64_t first, int64_t
     return count;
 }
 
-bool fdl_row_group_store_gathered(fdl_worker *worker, const fdl_column_state *column, int id,
-                                  int64_t first, int64_t count)
+/* Gives the output slot of a gathered column one value for several rows. False when out of memory.
+ */
+static bool store_gathered(fdl_worker *worker, const fdl_column_state *column, int id,
+                           int64_t first, int64_t count)
 {
     fdl_value *value = worker->sample.output_slots[id].kept;
     const fdl_values *values = &column->values;
@@ -106,11 +113,62 @@ int64_t fdl_row_group_store(fdl_worker *worker, const fdl_claim *claim, int64_t 
         const char *numbers = (const char *)columns->by_id[id].values.data + (size_t)first * size;
         if (slot->row && slot->row != numbers)
             memcpy(slot->row, numbers, (size_t)count * size);
-        else if (!slot->row &&
-                 !fdl_row_group_store_gathered(worker, &columns->by_id[id], id, first, count))
+        else if (!slot->row && !store_gathered(worker, &columns->by_id[id], id, first, count))
             item->outcome = FDL_FAILED;
     }
     if (group->timed)
         fdl_worker_counts(worker, stage->end_operator - 1)->timed_ns += fdl_now() - before;
+    return count;
+}
+
+static void store_packed_columns(fdl_worker *worker, const uint8_t **rows, int64_t count,
+                                 fdl_item *item)
+{
+    const fdl_schema *schema = &worker->stage->rows;
+    fdl_string strings[MAX_PACKED_ROWS];
+    for (int i = 0; i < schema->count; i++) {
+        const fdl_field *field = fdl_schema_at(schema, i);
+        const fdl_output_slot *slot = &worker->sample.output_slots[schema->ids[i]];
+        if (field->fixed) {
+            fdl_packed_rows_take_numbers(rows, count, field->size, slot->row);
+            continue;
+        }
+        fdl_packed_rows_take_strings(rows, count, strings);
+        const fdl_column_state column = {{&field->column, strings}, .lent = strings};
+        if (!store_gathered(worker, &column, schema->ids[i], 0, count))
+            item->outcome = FDL_FAILED;
+    }
+}
+
+int64_t fdl_row_group_store_packed(fdl_worker *worker, const fdl_claim *claim, int64_t first,
+                                   fdl_item *batch, int64_t batch_row)
+{
+    const int64_t left = FDL_MIN(claim->count - first, worker->stage->batch_rows - batch_row);
+    const uint8_t *rows[MAX_PACKED_ROWS];
+    int64_t count = 0;
+    for (; count < FDL_MIN(left, MAX_PACKED_ROWS); count++) {
+        const fdl_item *input = fdl_claim_input(claim, first + count);
+        if (input->outcome != FDL_LIVE)
+            break;
+        rows[count] = input->values->tensor.data;
+        __builtin_prefetch(rows[count]);
+    }
+    if (count == 0)
+        return 0;
+
+    const int64_t before = fdl_now();
+    fdl_item *item = fdl_worker_begin_row(worker, batch, batch_row);
+    item->extra_rows = count - 1;
+    store_packed_columns(worker, rows, count, item);
+    for (int64_t i = 0; i < count; i++) {
+        fdl_item *input = fdl_claim_input(claim, first + i);
+        item->samples += input->samples;
+        item->combined += input->combined;
+        fdl_item_inherit(item, input, i == 0);
+        if (i == count - 1)
+            item->after = fdl_progress_take(&input->after);
+        fdl_item_clear(input);
+    }
+    fdl_worker_counts(worker, worker->stage->end_operator - 1)->timed_ns += fdl_now() - before;
     return count;
 }

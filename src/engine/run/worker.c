@@ -244,7 +244,9 @@ static fdl_status run_operators(fdl_worker *worker, const fdl_item *item, int fi
         if (status != FDL_OK)
             return status;
     }
-    return stage->packs && !worker->sample.dropped ? fdl_packed_row_make(worker, -1) : FDL_OK;
+    if (stage->packs && !worker->sample.dropped)
+        return fdl_packed_row_make(&worker->sample, stage->packed, NULL, 0, &worker->error);
+    return FDL_OK;
 }
 
 /* The same for an untimed sample of a worker with `runs_directly`. Every instruction counts. */
@@ -406,7 +408,8 @@ void fdl_worker_process_row(fdl_worker *worker, fdl_item *item, int64_t row, boo
     else
         worker->error = group->error;
     if (status == FDL_OK && !sample->dropped)
-        status = packs ? fdl_packed_row_make(worker, row)
+        status = packs ? fdl_packed_row_make(sample, worker->stage->packed, &group->columns, row,
+                                             &worker->error)
                        : run_operators(worker, item, group->next_run, timed);
     store_or_discard(worker, item, status, timed);
 }
