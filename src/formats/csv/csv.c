@@ -177,7 +177,8 @@ static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, 
     text.size = FDL_MIN(text.size, (size_t)FDL_MAX(piece->end - offset, 0));
     if (text.size == 0)
         return FDL_OK;
-    fdl_simple_rows simple = {rows->cells + rows->count * width, width, max_count};
+    fdl_simple_rows simple = {rows->cells + rows->count * width, width, max_count,
+                              .finds_non_ascii = true};
     self->options->kernels->split_simple_rows(self->layout.dialect, text, &simple);
     if (simple.count <= 0)
         return FDL_OK;

@@ -19,12 +19,13 @@ typedef struct fdl_simple_rows {
     /* The caller sets these, and zeroes the rest. `cells` is filled row after row. */
     fdl_string *cells;
     int64_t width, max_count; /* at most FDL_MAX_CELL_ROWS rows */
+    bool finds_non_ascii;
 
     int64_t count;
     /* If one of these is false, no row has it. The cells still include their quotes, and the last
      * of a row includes its CR. */
     bool has_quotes, has_cr;
-    uint64_t non_ascii; /* a bit for each row that is not ASCII */
+    uint64_t non_ascii; /* a bit for each row that is not ASCII, if that was asked for */
 } fdl_simple_rows;
 
 typedef struct fdl_csv_kernels {

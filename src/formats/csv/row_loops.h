@@ -53,9 +53,10 @@ KERNEL_INLINE uint64_t pack_bits(uint64_t bits, uint64_t among)
  * carries into the zero that ends the run. `*carry` goes from block to block. */
 KERNEL_INLINE uint64_t find_marked_lines(uint64_t marks, uint64_t line_feeds, uint64_t *carry)
 {
-    const unsigned __int128 sum = (unsigned __int128)~line_feeds + marks + *carry;
-    *carry = (uint64_t)(sum >> 64);
-    return (uint64_t)sum & line_feeds;
+    /* A mark in the first byte does what the carry does. */
+    const uint64_t sum = ~line_feeds + (marks | *carry);
+    *carry = sum < ~line_feeds;
+    return sum & line_feeds;
 }
 
 /* What a block needs to know about the last byte of the block before it. Each is 0 or 1. */
@@ -111,7 +112,8 @@ KERNEL_INLINE block_masks read_block(const char *at, fdl_dialect dialect, last_b
     return block;
 }
 
-KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
+KERNEL_INLINE void split_rows(fdl_dialect dialect, fdl_string text, bool finds_non_ascii,
+                              fdl_simple_rows *rows)
 {
     const int64_t width = rows->width, max_count = rows->max_count;
     const int32_t size = (int32_t)FDL_MIN(text.size, FDL_MAX_FOREIGN_RECORD_SIZE);
@@ -119,7 +121,7 @@ KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_r
     for (int64_t cell = 0; cell < 64; cell += width)
         every_row |= UINT64_C(1) << cell;
     int64_t count = 0, cells_before_last = width - 1, waiting = 0;
-    uint64_t has_non_ascii = 0, carry = 0;
+    uint64_t has_non_ascii = 0, non_ascii = 0, carry = 0;
     last_byte last = {.is_separator = 1};
     fdl_string *to = rows->cells;
     int32_t
@@ -133,9 +135,9 @@ KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_r
             block.line_feeds &= block.separators;
             end = at;
         }
-        const uint64_t marks = find_non_ascii(text.data + at);
+        const uint64_t marks = finds_non_ascii ? find_non_ascii(text.data + at) : 0;
         if ((has_non_ascii |= marks))
-            rows->non_ascii |=
+            non_ascii |=
                 pack_bits(find_marked_lines(marks, block.line_feeds, &carry), block.line_feeds)
                 << count;
 
@@ -162,7 +164,15 @@ KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_r
     }
     write_cells(text.data, places, waiting, to);
     rows->count = FDL_MIN(count, max_count);
-    rows->non_ascii &= fdl_first_rows(rows->count);
+    rows->non_ascii = non_ascii & fdl_first_rows(rows->count);
+}
+
+KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
+{
+    if (rows->finds_non_ascii)
+        split_rows(dialect, text, true, rows);
+    else
+        split_rows(dialect, text, false, rows);
 }
 
 #endif
