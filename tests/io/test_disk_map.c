@@ -55,6 +55,8 @@ static bool has(fdl_disk_map *map, int number)
     const void *found = fdl_disk_map_get(map, key_of(number), &scratch, &size);
     if (found && (size != make_value(number, wanted) || memcmp(found, wanted, size) != 0))
         ck_abort_msg("entry %d has a wrong value", number);
+    if (!found && size != 0)
+        ck_abort_msg("missing entry %d has a size", number);
     fdl_arena_free(&scratch);
     return found != NULL;
 }
@@ -208,6 +210,23 @@ START_TEST(maps_leave_half_of_the_descriptors)
 }
 END_TEST
 
+START_TEST(a_process_that_is_out_of_descriptors_deletes_nothing)
+{
+    fdl_disk_map *first = fdl_disk_map_open(".", LIMIT);
+    run_epoch(first, 0, FITTING);
+    fdl_disk_map_close(first);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES, before.rlim_max});
+    const fdl_disk_map *refused = fdl_disk_map_open(".", LIMIT);
+    setrlimit(RLIMIT_NOFILE, &before);
+    ck_assert(!refused);
+    fdl_disk_map *later = fdl_disk_map_open(".", LIMIT);
+    ck_assert_int_eq(run_epoch(later, 0, FITTING), FITTING);
+    fdl_disk_map_close(later);
+}
+END_TEST
+
 static void *add_own_part(void *map)
 {
     static _Atomic int next_part;
@@ -310,6 +329,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_map_outlives_its_folder);
     tcase_add_test(tests, a_limit_on_file_sizes_raises_no_signal);
     tcase_add_test(tests, maps_leave_half_of_the_descriptors);
+    tcase_add_test(tests, a_process_that_is_out_of_descriptors_deletes_nothing);
     tcase_add_test(tests, threads_lose_no_entry);
     tcase_add_test(tests, writers_that_take_turns_keep_each_others_entries);
     tcase_add_test(tests, a_writer_may_be_stopped_or_killed_at_any_time);

@@ -1,4 +1,5 @@
 /* Opens a disk map, and finds its entries. */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -13,7 +14,7 @@ enum {
     MIN_FILE_SIZE = 2 * HEADER_SPACE,
 };
 
-/* Returns -1 if the file is unusable, or was laid out for another limit. */
+/* Returns -1 and sets errno if the file is unusable, or was laid out for another limit. */
 static int open_file(const char *path, uint32_t file_limit)
 {
     const int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -24,7 +25,14 @@ static int open_file(const char *path, uint32_t file_limit)
          read_padded(descriptor, 0, &stored, sizeof stored) && (!stored || stored == file_limit)))
         return descriptor;
     close(descriptor);
+    errno = EINVAL;
     return -1;
+}
+
+/* Such a failure says nothing about the file, which other processes may be using. */
+static bool lacks_resources(int number)
+{
+    return number == EMFILE || number == ENFILE || number == ENOMEM;
 }
 
 static bool open_files(fdl_disk_map *map, const char *folder)
@@ -34,7 +42,7 @@ static bool open_files(fdl_disk_map *map, const char *folder)
         fdl_text path;
         fdl_text_set(&path, "%s/%02d.map", folder, map->file_count);
         file->descriptor = open_file(path.chars, map->file_limit);
-        if (file->descriptor < 0 && unlink(path.chars) == 0)
+        if (file->descriptor < 0 && !lacks_resources(errno) && unlink(path.chars) == 0)
             file->descriptor = open_file(path.chars, map->file_limit);
         if (file->descriptor < 0)
             return false;
