@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import odd_jpegs
 import pytest
 from harness import summary
 from record_oracles import example, frame, write_tar
@@ -93,6 +94,18 @@ def test_the_same_files_are_bad_with_any_cache(cache, tmp_path):
     built, _, _ = cache.counts(pipeline, "--epochs", 3, "--workers", 0)
     assert 0 < built < len(files)
     assert cache.counts(pipeline, "--epochs", 2) == [0, 0, 2 * built]
+
+
+def test_a_file_that_could_overflow_the_inverse_dct_is_left_to_libjpeg(cache, tmp_path):
+    large = [odd_jpegs.JFIF, (0xFE, bytes(12 << 10))]
+    files = [
+        odd_jpegs.write(seed, (64, 64), (1, 1), steps=steps, energy=energy, markers=large)
+        for seed, energy in enumerate([1999, 2100, 20000])
+        for steps in [(1, 20), (200, 1500)]
+    ]
+    pipeline = [write_folder(tmp_path / "extreme", files), "decode_image"]
+    assert cache.counts(pipeline) == [2, 0, 2]
+    assert cache.counts(pipeline, FEEDLINE_CPU="avx2") == [0, 0, 2]
 
 
 def test_a_damaged_or_missing_cache_only_costs_time(cache, photos):
