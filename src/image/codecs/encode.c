@@ -3,7 +3,7 @@
 #include <png.h>
 
 #include "core/error.h"
-#include "image/codecs/jpeg_huffman.h"
+#include "image/codecs/jpeg_tokens.h"
 
 typedef struct jpeg_picture {
     const fdl_view *view;

@@ -4,8 +4,8 @@
  * Here libjpeg codes the picture in one pass, with tables that are made to be easy to read. Each
  * code is so long that, with its coefficient's bits, it takes exactly 16 bits. Such a pair is a
  * token. The tokens are then counted, and replaced with the best codes. */
-#ifndef FDL_IMAGE_CODECS_JPEG_HUFFMAN_H
-#define FDL_IMAGE_CODECS_JPEG_HUFFMAN_H
+#ifndef FDL_IMAGE_CODECS_JPEG_TOKENS_H
+#define FDL_IMAGE_CODECS_JPEG_TOKENS_H
 
 #include "image/codecs/jpeg_writer.h"
 

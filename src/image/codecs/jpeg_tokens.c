@@ -1,4 +1,4 @@
-#include "image/codecs/jpeg_huffman.h"
+#include "image/codecs/jpeg_tokens.h"
 
 #include <endian.h>
 #include <pthread.h>
@@ -11,9 +11,10 @@ enum {
     TABLES = 4, /* DC and AC for luma, and then for chroma, as the file has them */
     MAX_TABLE_SIZE = 5 + FDL_MAX_CODE + 256, /* in the file */
     TOKEN_BITS = 16,
-    DC_TOKEN = 1 << 15,     /* is set in the first token of a block, and in no other */
-    CHROMA_TOKEN = 1 << 14, /* in such a token, is set unless the block is luma */
-    DEFINE_TABLE = 0xc4,    /* markers */
+    /* A symbol's number is its value plus 256 times its table. */
+    AC_SYMBOL = 256,
+    CHROMA_SYMBOL = 2 * 256,
+    DEFINE_TABLE = 0xc4, /* markers */
     START_OF_SCAN = 0xda,
 };
 
@@ -23,28 +24,35 @@ typedef struct code {
     uint16_t mask, length;
 } code;
 
+/* A DC token tells luma from chroma. An AC token does not, and inherits that from the one before.
+ */
+typedef struct token_meaning {
+    uint16_t number;    /* of its symbol */
+    uint16_t inherited; /* the bits that come from the previous symbol's number */
+} token_meaning;
+
 static JHUFF_TBL dc_tables[2], ac_table;
+static token_meaning meanings[1 << TOKEN_BITS];
 
-/* Each token's symbol, plus 256 for an AC symbol. */
-static uint16_t token_symbols[1 << TOKEN_BITS];
-
-/* Codes are given out in order, from all zeros on. So a DC table begins with `leading_ones` short
- * codes for symbols that never occur, and all its other codes start with that many ones. */
-static void make_token_table(JHUFF_TBL *table, bool dc, int leading_ones)
+/* Codes are given out in order, from all zeros on. The AC tokens take the lower half. A DC table
+ * begins with `leading_ones` short codes for symbols that never occur, so that its other codes
+ * start with that many ones. No two tables then share a token. */
+static void make_token_table(JHUFF_TBL *table, int leading_ones, token_meaning first)
 {
+    const bool dc = first.number != AC_SYMBOL;
     uint8_t *symbol = table->huffval;
-    size_t token = 0;
+    token_meaning *to = meanings;
     for (int length = 1; length <= leading_ones; length++) {
         table->bits[length] = 1;
         *symbol++ = (uint8_t)(FDL_MAX_DC_BITS + length);
-        token += (size_t)1 << (TOKEN_BITS - length);
+        to += 1 << (TOKEN_BITS - length);
     }
     for (int size = dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS; size >= 0; size--) {
         for (int zeros = 0; zeros < (dc ? 1 : 16); zeros++, symbol++) {
             table->bits[TOKEN_BITS - size]++;
             *symbol = (uint8_t)(16 * zeros + size);
             for (int value = 0; value < 1 << size; value++)
-                token_symbols[token++] = *symbol + (dc ? 0 : 256);
+                *to++ = (token_meaning){first.number + *symbol, first.inherited};
         }
     }
     table->sent_table = TRUE; /* leaves it out of the file */
@@ -52,9 +60,9 @@ static void make_token_table(JHUFF_TBL *table, bool dc, int leading_ones)
 
 static void make_token_tables(void)
 {
-    make_token_table(&ac_table, false, 0);
-    for (int i = 0; i < 2; i++)
-        make_token_table(&dc_tables[i], true, i + 1);
+    make_token_table(&ac_table, 0, (token_meaning){AC_SYMBOL, CHROMA_SYMBOL});
+    make_token_table(&dc_tables[0], 1, (token_meaning){0});
+    make_token_table(&dc_tables[1], 2, (token_meaning){CHROMA_SYMBOL});
 }
 
 void fdl_jpeg_start_tokens(j_compress_ptr info)
@@ -70,20 +78,18 @@ void fdl_jpeg_start_tokens(j_compress_ptr info)
 
 typedef struct token_reader {
     const uint8_t *next, *end;
-    unsigned token;    /* the latest */
-    unsigned dc_token; /* that began its block */
+    size_t token, number; /* the latest, and its symbol's */
 } token_reader;
 
-/* Returns the next token's symbol, plus 256 times its table. */
-static inline unsigned read_token(token_reader *self)
+/* Returns the number of the next token's symbol. */
+static inline size_t read_token(token_reader *self)
 {
     uint16_t stored = 0;
     memcpy(&stored, self->next, sizeof stored);
     self->next += sizeof stored;
     self->token = be16toh(stored);
-    const unsigned is_dc = self->token / DC_TOKEN; /* a branch on it would often be mispredicted */
-    self->dc_token = (self->dc_token & (is_dc - 1)) | (self->token & -is_dc);
-    return token_symbols[self->token] + (self->dc_token & CHROMA_TOKEN ? 2 * 256 : 0);
+    const token_meaning *meaning = &meanings[self->token];
+    return self->number = (self->number & meaning->inherited) | meaning->number;
 }
 
 static void count_symbols(token_reader tokens, uint64_t *restrict counts)
@@ -123,7 +129,7 @@ typedef struct bit_writer {
     uint8_t *to;
 } bit_writer;
 
-static inline void append(bit_writer *self, const code *prefix, unsigned token)
+static inline void append(bit_writer *self, const code *prefix, size_t token)
 {
     self->buffer = self->buffer << prefix->length | (prefix->bits | (token & prefix->mask));
     self->count += prefix->length;
