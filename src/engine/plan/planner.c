@@ -32,6 +32,7 @@ static const planner_pass passes[] = {
     {"push_crops", fdl_push_crops},
     {"pin_columns", fdl_pin_columns},
     {"place_verdicts", fdl_place_verdicts},
+    {"open_kept_indexes", fdl_open_kept_indexes},
     {"pack_rows", fdl_pack_rows},
 };
 /* clang-format on */

@@ -113,4 +113,9 @@ fdl_status fdl_image_open_sized(fdl_operator *op, const fdl_image_operator *part
 /* Whether the last three dimensions of a value of this column have the channels first. */
 bool fdl_channels_come_first(const fdl_operator *op, int column, const int64_t shape[3]);
 
+static inline bool fdl_image_is_decoder(const fdl_operator *op)
+{
+    return op->as_image && op->as_image->decode_options;
+}
+
 #endif

@@ -9,6 +9,7 @@ sources += files(
   'drop_columns.c',
   'fuse_stages.c',
   'make_samplers.c',
+  'open_kept_indexes.c',
   'pack_rows.c',
   'pin_columns.c',
   'place_caches.c',

@@ -24,6 +24,7 @@ fdl_status fdl_drop_columns(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_push_crops(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_pin_columns(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_place_verdicts(fdl_plan *plan, fdl_error *error);
+fdl_status fdl_open_kept_indexes(fdl_plan *plan, fdl_error *error);
 fdl_status fdl_pack_rows(fdl_plan *plan, fdl_error *error);
 
 /* Adds a sentence to what `feedline plan` says of the pass that is running. */

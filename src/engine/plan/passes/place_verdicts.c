@@ -4,17 +4,9 @@
  * something on the way to the batch depends on which samples are bad, or can see them. Otherwise
  * the decoder checks each file on the CPU first, by building its seek index.
  *
- * The way to the batch also decides whether the files lie in pinned memory.
- *
- * This pass opens the kept indexes too, which all decoders share, on the CPU or on a device. */
+ * The way to the batch also decides whether the files lie in pinned memory. */
 #include "engine/plan/passes/passes.h"
 #include "ops/image/describe.h"
-#include "ops/image/kept_indexes.h"
-
-static bool decodes_jpegs(const fdl_operator *op)
-{
-    return op->as_image && op->as_image->decode_options;
-}
 
 static bool is_batched_next(const fdl_plan *plan, const fdl_operator *decoder)
 {
@@ -48,11 +40,9 @@ static void pin_files(fdl_plan *plan, fdl_operator *decoder)
 
 fdl_status fdl_place_verdicts(fdl_plan *plan, fdl_error *error)
 {
-    bool has_decoders = false;
     for (int i = 0; i < plan->run_count; i++) {
         fdl_operator *op = plan->runs[i];
-        has_decoders |= decodes_jpegs(op);
-        if (!decodes_jpegs(op) || !op->schema.fields[op->as_image->column].rendering)
+        if (!fdl_image_is_decoder(op) || !op->schema.fields[op->as_image->column].rendering)
             continue;
         pin_files(plan, op);
         const int obstacle = find_obstacle(plan, op);
@@ -63,7 +53,5 @@ fdl_status fdl_place_verdicts(fdl_plan *plan, fdl_error *error)
                           "damaged one",
                           op->name, op->id, plan->run.operators[obstacle].name, obstacle);
     }
-    if (has_decoders && !(plan->run.kept_indexes = fdl_kept_open()))
-        fdl_plan_note(plan, "no seek index is kept, since the cache folder cannot take any");
     return FDL_OK;
 }
