@@ -42,8 +42,8 @@ typedef struct fdl_view {
     int width, height, channels;
     int depth;     /* bytes for one channel of one pixel */
     bool mirrored; /* the picture's left edge is at the end of each row */
-    /* Takes the place of `pixels` and `stride`, but only for functions that say that they allow it.
-     */
+    /* If set, the rows are not stored, and only fdl_view_read_row() can give them. Only functions
+     * that say so accept such a view. */
     fdl_row_maker *maker;
 } fdl_view;
 
@@ -67,7 +67,7 @@ static inline uint8_t *fdl_view_row(const fdl_view *view, int y)
     return view->pixels + y * view->stride;
 }
 
-/* Allows a maker. */
+/* Gives a row for reading, also from a view that has a row maker. */
 static inline const uint8_t *fdl_view_read_row(const fdl_view *view, int y, int slot)
 {
     return view->maker ? view->maker->make(view->maker, y, slot) : fdl_view_row(view, y);

@@ -58,8 +58,8 @@ fdl_status fdl_decode_plan(fdl_decoder *decoder, fdl_bytes index, size_t file_si
 
 /* Decodes only the plan's segments. The pixels equal those that fdl_decode_region() would give. */
 
-/* With `may_defer` the view may have a maker, which lasts until the decoder reads another header.
- */
+/* Decodes a plan's region. With `may_defer`, the view may get a row maker in place of stored rows.
+ * The maker lasts until the decoder reads another header. */
 fdl_status fdl_decode_planned(fdl_decoder *decoder, const fdl_seek_plan *plan, bool may_defer,
                               fdl_view *view, fdl_error *error);
 

@@ -69,7 +69,8 @@ enum {
                       {6437, -11362, 2261, 9633}, {2260, -6436, 9633, -11363}}
 /* clang-format on */
 
-/* Only a damaged stream can overflow, and the arithmetic then wraps around. */
+/* A file that could overflow here gets no index; see FDL_MAX_ENERGY. If an index comes with such a
+ * file all the same, this arithmetic wraps around, and vector code may clip instead. */
 static inline void fdl_idct_line(const short *from, int from_step, short *to, int to_step,
                                  int shift)
 {

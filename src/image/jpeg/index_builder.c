@@ -88,8 +88,8 @@ static inline void drop(bit_stream *bits, unsigned count)
     bits->count -= count;
 }
 
-/* Reads one symbol, and moves `last` to its coefficient. A bad code moves `last` out of the block.
- */
+/* Reads one symbol, and returns its coefficient. Sets `last` to that coefficient's place in the
+ * block, or to more than 63 after a bad code. */
 static inline int read_symbol(const fdl_codes *codes, int table, bit_stream *bits, int *last)
 {
     fdl_code code =

@@ -6,8 +6,8 @@
 #include "core/half.h"
 #include "image/jpeg/codes.h"
 
-/* The float's exponent and first three fraction bits, for the inverse of a stream's next 16 bits.
- */
+/* Takes a stream's next 16 bits, inverted. Gives the exponent and the first three fraction bits of
+ * that number as a float, which is how a lane finds its entry. */
 static uint32_t rank_of(uint32_t inverted)
 {
     return fdl_float_bits((float)inverted * 0x1p16F) >> 20;

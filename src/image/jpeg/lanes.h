@@ -22,9 +22,9 @@ typedef struct fdl_lane_codes {
     /* For each of the frame's Huffman tables: the bits of a code and its coefficient, and its
      * symbol. */
     _Alignas(64) uint8_t bits[4][FDL_LANE_ENTRIES], symbols[4][FDL_LANE_ENTRIES];
-    /* Indexed by a count over 64, which numbers the blocks from 1. Whether the block uses the
-     * second DC table and the second AC table (0xff or 0), and the two bytes of its first position.
-     */
+    /* Indexed by a reader's count divided by 64, which numbers the blocks from 1. The first two say
+     * whether the block uses the second DC table and the second AC table (0xff or 0). The last two
+     * are the bytes of its first coefficient's position. */
     uint8_t second_dc[64], second_ac[64], start_low[64], start_high[64];
     uint8_t offsets[64]; /* of each coefficient from its block's first, in stream order */
 } fdl_lane_codes;

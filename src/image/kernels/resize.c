@@ -14,13 +14,14 @@
 typedef struct passes {
     fdl_row_maker maker;
     const fdl_kernels *kernels;
-    fdl_view from, to; /* the latter is the whole result, or the maker's slots */
-    int top;           /* the first input row that is not in the ring yet */
+    fdl_view from;
+    fdl_view to; /* the whole result, or the row maker's slots */
+    int top;     /* the first input row that is not in the ring yet */
     fdl_taps across, down;
     int strip_rows;
     bool by_windows;
     fdl_windows windows;
-    fdl_strip_column *columns, *filtered; /* else a strip, before and after the pass across */
+    fdl_strip_column *columns, *filtered; /* without windows: a strip, before and after */
     int16_t *ring;
     size_t ring_stride, ring_rows; /* the number of rows is a power of two */
     const int16_t **tap_rows;      /* the ring's rows that one output row is made from */

@@ -30,8 +30,8 @@ typedef struct fdl_windows {
     size_t groups;
     size_t row_size; /* of the input */
     size_t *starts;  /* of each group's window, in bytes */
-    /* For each group: the places of its first inputs in the window, and then each round's weights.
-     */
+    /* Each group has a vector with the places of its first inputs in the window, and then the
+     * weights of each round. */
     fdl_window_vector *vectors;
 } fdl_windows;
 

@@ -49,8 +49,8 @@ typedef struct fdl_step_kind {
      * pixels, or returns false if this step cannot do that. */
     bool (*run_on_view)(const fdl_step *step, fdl_view *view);
 
-    /* Optional. Whether `run` reads a view of this shape row by row, so that it may have a maker.
-     */
+    /* Optional. Whether `run` reads a view of this shape from top to bottom, and so accepts one
+     * with a row maker. */
     bool (*allows_maker)(const fdl_step *step, const fdl_view *from, fdl_isa isa);
     /* Optional, and only where a maker is allowed. Turns a view of `step->source` into a view of
      * `step->region` that has a maker. */

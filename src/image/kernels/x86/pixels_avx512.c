@@ -5,8 +5,8 @@
 #include "image/kernels/x86/avx512.h"
 
 enum {
-    GROUP =
-        FDL_MIN_ROW_PIXELS, /* pixels that are normalised at once, into a vector for each channel */
+    /* Pixels that are normalised at once, into a vector for each channel. */
+    GROUP = FDL_MIN_ROW_PIXELS,
 };
 
 /* How one vector of a group's output is made. */
