@@ -41,8 +41,8 @@ typedef struct fdl_options {
      * it does under `mix` or an endless `repeat`, the skipped samples have to be read. */
     int64_t first_epoch;
     bool epoch_ends; /* makes fdl_iterator_next() return FDL_END_OF_EPOCH after each epoch */
-    /* The number of workers for each stage that does not pin its own, or FDL_INLINE. The default is
-     * the number of CPUs that the process may use. */
+    /* The number of workers for each stage that does not pin its own, or FDL_INLINE. By default a
+     * stage starts as many as it needs, up to the number of CPUs that the process may use. */
     int workers;
     /* The connector's capacity in chunks, for each stage that does not pin its own. */
     int connector;

@@ -105,7 +105,7 @@ static void unlock_and_free(fdl_pool *pool, header *unwanted)
     }
 }
 
-/* Takes NULL. */
+/* Makes a bundle idle, or frees it if the pool keeps enough. Takes NULL. */
 static void give_back(fdl_pool *pool, header *bundle)
 {
     if (!bundle)

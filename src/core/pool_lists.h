@@ -103,8 +103,8 @@ static inline header *shared_take(shared_bundles *shared, int cpu)
     return bundle;
 }
 
-/* A thread that finds its cache busy does without it. That happens only if there are more threads
- * than caches, or if the pool is closed. */
+/* A thread that finds its cache busy does without it. That happens only if the pool is closed, or
+ * if two threads share a cache, since the threads of a process get the caches in turn. */
 typedef struct thread_cache {
     _Alignas(FDL_ALIGNMENT) atomic_bool busy;
     int cpu; /* on which the cache was last refilled */

@@ -20,7 +20,9 @@ static void start_locked(fdl_tree *tree)
     pthread_cond_broadcast(&tree->deliverable); /* for other callers of an inline tree */
     begin_epoch_locked(tree,
                        FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch));
-    for (int i = 0; i < tree->plan->stage_count && !tree->stopped; i++) {
+    /* The sources come last. Their stages could otherwise start all the threads that the system
+     * allows, before a later stage has its first. */
+    for (int i = tree->plan->stage_count - 1; i >= 0 && !tree->stopped; i--) {
         fdl_error error;
         const fdl_status status = fdl_stage_start_workers_locked(&tree->stages[i], &error);
         if (status != FDL_OK)
@@ -38,7 +40,7 @@ void fdl_tree_record_faults_locked(fdl_tree *tree, const fdl_item *item)
     }
 }
 
-static void advance(fdl_tree *tree, fdl_item *item, fdl_delivery *self)
+static void advance_resume_point(fdl_tree *tree, fdl_item *item, fdl_delivery *self)
 {
     fdl_progress_drop(&self->previous.progress);
     self->previous = tree->delivered.last;
@@ -49,7 +51,7 @@ static void advance(fdl_tree *tree, fdl_item *item, fdl_delivery *self)
 void fdl_tree_deliver_item(fdl_tree *tree, fdl_item *item, fdl_delivery *delivery)
 {
     fdl_batch_take_item(delivery->batch, item, tree->delivered.step);
-    advance(tree, item, delivery);
+    advance_resume_point(tree, item, delivery);
     delivery->steps = ++tree->delivered.steps;
     tree->delivered.samples += item->samples;
 }
@@ -62,7 +64,7 @@ static bool take_item_locked(fdl_tree *tree, fdl_item *item, int64_t epoch, fdl_
     if (item->outcome == FDL_EMPTY_SLOT)
         return false;
     if (item->outcome == FDL_LIVE && epoch < tree->settings.first_epoch) {
-        advance(tree, item, self);
+        advance_resume_point(tree, item, self);
         return false;
     }
     if (item->outcome != FDL_LIVE || tree->stopped || !self->batch) {

@@ -11,8 +11,8 @@
 #include "engine/run/tree.h"
 
 enum {
-    LOAN_TIME = 50000, /* nanoseconds of the caller's steps; it also bounds the report's delay */
-    MAX_LOAN = 256,    /* in case the caller's steps suddenly become slow */
+    LOAN_TIME = 50000,     /* a loan is as many steps as the caller took in this many nanoseconds */
+    MAX_LOAN = 256,        /* in case the caller's steps suddenly become slow */
     PREFETCH_DISTANCE = 4, /* in items */
 };
 
@@ -36,7 +36,8 @@ void fdl_tree_recall_loan_locked(fdl_tree *tree)
     pthread_mutex_unlock(&tree->loan.lock);
 }
 
-/* Another core has written the items. Each miss would cost as much as a whole step. */
+/* Another core has written the items, and each cache miss would cost as much as a whole step. An
+ * item is fetched first, and the buffers that it points to a few steps later. */
 static void prefetch(fdl_chunk *chunk)
 {
     const int64_t near = chunk->taken + PREFETCH_DISTANCE, far = near + PREFETCH_DISTANCE;

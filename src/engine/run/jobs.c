@@ -129,6 +129,7 @@ static void fill_chunk_and_lock(fdl_job *job)
         stage->sample_bytes = (double)bytes / (double)inputs;
     fdl_tree_set_chunk_bytes_locked(tree, chunk, bytes);
     fdl_connector_fill(&stage->output, chunk);
+    fdl_stage_fit_connector_locked(stage);
     fdl_stage_trace_locked(stage);
 }
 

@@ -1,5 +1,5 @@
-/* The rules of scheduling: when a stage may claim, how large its claims are, and when a run is
- * stuck. */
+/* The rules of scheduling: when a stage may claim, how large its claims and its connector are, and
+ * when a run is stuck. */
 #include "core/base.h"
 #include "core/clock.h"
 #include "core/error.h"
@@ -10,7 +10,8 @@
 enum {
     CLAIM_BYTES = 2 << 20, /* so that what a claim writes is still in the cache when it is read */
     CLAIM_GROWTH = 4,
-    MAX_SMALL_CHUNK = 2 * CLAIM_BYTES,
+    /* In a default connector that has grown. The pool keeps this much when the connector drains. */
+    MAX_GROWN_BYTES = 64 << 20,
 };
 
 #define WAIT_MEMORY 0.9 /* the decay of a slow sample's time, per later claim */
@@ -162,16 +163,24 @@ static double find_max_claim_locked(const fdl_stage *stage)
     return is_on_device ? fmax(fitting, (double)stage->plan->batch_rows) : fitting;
 }
 
-/* A stage may have as many claims under way as it has workers, and they end at about the same time.
- * A default connector for batches is short, since batches are usually large. For small chunks that
- * would idle the workers whenever the next stage is a moment late. */
-static void fit_connector_locked(fdl_stage *stage)
+/* A default connector for batches is short, since batches are usually large. But many workers end
+ * their claims at about the same time, and a short connector idles them whenever the next stage is
+ * a moment late. That has happened if the connector was full and the stage then fell behind. A
+ * stage that is always ahead, or always behind, would gain nothing for the memory. */
+void fdl_stage_fit_connector_locked(fdl_stage *stage)
 {
     if (!stage->has_default_connector || stage->plan->executor != FDL_THREAD_EXECUTOR)
         return;
-    const int usual = fdl_default_connector(stage->plan, stage->workers);
-    const bool is_small = stage->chunk_bytes > 0 && stage->chunk_bytes <= MAX_SMALL_CHUNK;
-    stage->output.capacity = is_small ? FDL_MAX(usual, 2 * (stage->workers - 1)) : usual;
+    fdl_connector *output = &stage->output;
+    stage->was_full |= output->filled >= output->capacity;
+    int wanted = output->capacity;
+    if (stage->was_full && fdl_stage_is_behind_locked(stage)) {
+        wanted = FDL_MAX(wanted, 2 * FDL_MIN(wanted, stage->threads - 1));
+        stage->was_full = false;
+    }
+    const int usual = fdl_default_connector(stage->plan, stage->workers),
+              fitting = (int)(MAX_GROWN_BYTES / FDL_MAX(stage->chunk_bytes, 1));
+    output->capacity = FDL_MAX(usual, FDL_MIN(wanted, fitting));
 }
 
 /* If only some samples wait, a series of quick ones must not make claims long, because the waits
@@ -186,5 +195,4 @@ void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
     const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->min_claim), by_bytes);
     const int64_t limit = FDL_MAX(stage->claim_limit, stage->min_claim);
     stage->claim_size = FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, limit));
-    fit_connector_locked(stage);
 }

@@ -46,6 +46,7 @@ typedef struct fdl_stage {
     fdl_expansion expansion; /* for a stage with an expander */
     fdl_connector output;
     bool has_default_connector; /* nobody has chosen its capacity */
+    bool was_full;              /* `output` has been full since it last had cause to grow */
     fdl_chunk *open_batch;      /* the tail of `output`, while it has rows left to claim */
     bool allocating_open_batch; /* other claims must wait until its first has done so */
     fdl_chunk *spare_chunks;    /* a list, so that a claim need not allocate under the lock */
@@ -142,7 +143,7 @@ struct fdl_tree {
     struct {
         _Alignas(FDL_ALIGNMENT) int64_t started_at;
         int64_t stopped_at;
-        int64_t step_time;   /* the mean of the last span's steps */
+        int64_t step_time;   /* the mean nanoseconds of the last span's steps */
         int waiting;         /* callers inside fdl_tree_next() */
         int64_t since;       /* when `waiting` last became 0, or ceased to be 0 */
         int64_t waited;      /* the total wait before `since` */
@@ -227,6 +228,13 @@ static inline void fdl_stage_trace_work(const fdl_stage *stage, int64_t start,
 static inline bool fdl_stage_executor_is_full_locked(const fdl_stage *stage)
 {
     return stage->output.length - stage->output.filled >= stage->executor->max_chunks;
+}
+
+/* Whether the next stage has next to nothing to take. One chunk is not enough, because a worker
+ * asks this just after it has filled a chunk, which the next stage has had no chance to take. */
+static inline bool fdl_stage_is_behind_locked(const fdl_stage *stage)
+{
+    return stage->output.filled <= 1 || !stage->output.head->filled;
 }
 
 /* The oldest job in flight that has no worker; NULL if there is none. */
@@ -314,9 +322,11 @@ fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 /* The bytes of results that a claim is planned for. */
 size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
 
-/* Sizes the next claims, and a default connector, by the span of a claim that has just completed.
- */
+/* Sizes the next claims by the span of a claim that has just completed. */
 void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
+
+/* Sets the capacity of a default connector, after one of its chunks was filled. */
+void fdl_stage_fit_connector_locked(fdl_stage *stage);
 
 /* Sets how much of the memory budget a chunk takes. */
 void fdl_tree_set_chunk_bytes_locked(fdl_tree *tree, fdl_chunk *chunk, size_t bytes);

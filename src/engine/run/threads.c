@@ -104,13 +104,13 @@ fdl_status fdl_stage_start_workers_locked(fdl_stage *stage, fdl_error *error)
     return FDL_OK;
 }
 
-/* A stage is behind if it has nothing ready for the next stage. One that waits may fall behind at
- * any time, while none of its workers could start another. A stage can run with the threads that it
- * has, so a failure only ends its growth. */
+/* A stage whose operators may block always keeps one thread free. Otherwise it could fall behind
+ * while all of its threads are blocked, and none could start another. A stage can run with the
+ * threads that it has, so a failure only ends its growth. */
 void fdl_stage_add_worker_locked(fdl_stage *stage)
 {
-    const bool is_behind = stage->plan->waits || !fdl_connector_peek(&stage->output);
-    if (!stage->on_demand || stage->threads >= stage->workers || stage->idle > 0 || !is_behind)
+    if (!stage->on_demand || stage->threads >= stage->workers || stage->idle > 0 ||
+        !(stage->plan->waits || fdl_stage_is_behind_locked(stage)))
         return;
     fdl_error error;
     if (start_thread_locked(stage, &error) != FDL_OK) {

@@ -21,11 +21,13 @@ enum {
     BYTES,
 };
 
+/* How many samples ahead prefetch() fetches a hash table's slot, the record that it points to, and
+ * that record's image; and how much of the last two. */
 enum {
-    SLOT_DISTANCE = 6, /* in samples */
+    SLOT_DISTANCE = 6,
     RECORD_DISTANCE = 3,
     IMAGE_DISTANCE = 1,
-    HEAD_BYTES = 3 * FDL_ALIGNMENT,
+    RECORD_BYTES = 3 * FDL_ALIGNMENT,
     MAX_IMAGE_BYTES = 16 * FDL_ALIGNMENT, /* the CPU's own prefetcher follows a longer read */
 };
 
@@ -67,7 +69,7 @@ static bool prefetch(const fdl_operator *op, const fdl_ticket *next, int64_t cou
     if (count > SLOT_DISTANCE)
         fdl_cache_index_prefetch(index, next[SLOT_DISTANCE].record);
     if (count > RECORD_DISTANCE)
-        prefetch_bytes(fdl_cache_index_find(index, next[RECORD_DISTANCE].record), HEAD_BYTES);
+        prefetch_bytes(fdl_cache_index_find(index, next[RECORD_DISTANCE].record), RECORD_BYTES);
     const fdl_cached_record *stored =
         count > IMAGE_DISTANCE ? fdl_cache_index_find(index, next[IMAGE_DISTANCE].record) : NULL;
     if (stored)

@@ -114,8 +114,7 @@ static size_t stripe_of(uint64_t hash)
     return hash >> (64 - STRIPE_BITS);
 }
 
-/* Returns the key's entry, or NULL. `*place` is then its slot, or the empty one where it belongs.
- */
+/* Returns the key's entry, or NULL. `*place` is the key's slot, or else the empty slot for it. */
 static void *probe(const table *in, int64_t key, slot **place)
 {
     for (size_t at = hash_of(key);; at++) {
