@@ -178,13 +178,24 @@ static fdl_status add_class(fdl_class_list *classes, fdl_string name, fdl_error 
 }
 
 /* Fills in `names`. Jansson iterates over an object in insertion order. */
+/* The names are copied end to end, with padding after the last, so that each can be read as a
+ * table's cell. */
 static fdl_status list_names(fdl_class_list *classes, fdl_arena *arena, fdl_error *error)
 {
-    classes->names = fdl_arena_zeroed(arena, (size_t)classes->count, sizeof *classes->names);
-    void *at = json_object_iter(classes->numbers);
-    for (int64_t i = 0; classes->names && at; at = json_object_iter_next(classes->numbers, at))
-        classes->names[i++] = json_object_iter_key(at);
-    return classes->names ? FDL_OK : fdl_fail_memory(error);
+    json_t *numbers = classes->numbers;
+    size_t size = FDL_TEXT_PADDING;
+    for (void *at = json_object_iter(numbers); at; at = json_object_iter_next(numbers, at))
+        size += strlen(json_object_iter_key(at)) + 1;
+    char *text = fdl_arena_zeroed(arena, size, 1);
+    const char **name = classes->names =
+        fdl_arena_zeroed(arena, (size_t)classes->count, sizeof *classes->names);
+    if (!text || !name)
+        return fdl_fail_memory(error);
+    for (void *at = json_object_iter(numbers); at; at = json_object_iter_next(numbers, at)) {
+        *name++ = text;
+        text = stpcpy(text, json_object_iter_key(at)) + 1;
+    }
+    return FDL_OK;
 }
 
 static fdl_status add_given(fdl_class_list *classes, fdl_string name, fdl_error *error)

@@ -34,8 +34,8 @@ typedef struct fdl_class_list {
 } fdl_class_list;
 
 /* Loads the classes that the user gave. `given` is a list of names, the path of a file with one
- * name on each line, or the path of a folder with one subfolder for each class. The array of names
- * is allocated in `arena`. */
+ * name on each line, or the path of a folder with one subfolder for each class. The names are
+ * allocated in `arena`. */
 fdl_status fdl_class_list_load(fdl_class_list *classes, const fdl_list *given, fdl_arena *arena,
                                fdl_error *error);
 
