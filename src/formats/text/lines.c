@@ -87,6 +87,8 @@ fdl_status fdl_lines_read(fdl_lines *lines, int64_t offset, size_t size, fdl_str
         *bytes = fdl_text_block_from(&lines->own, offset);
     if (bytes->size >= size)
         return FDL_OK;
+    if (lines->max_own_size > 0 && size > lines->max_own_size)
+        return fdl_fail_memory(error);
     FDL_TRY(fdl_text_block_read(&lines->own, lines->file, offset, FDL_MAX(size, READ_SIZE), error));
     *bytes = fdl_text_block_from(&lines->own, offset);
     return FDL_OK;

@@ -46,6 +46,7 @@ typedef struct fdl_lines {
     /* The caller may lend a block that it has read. Lines that lie in that block stay valid as long
      * as it does. All others are read into `own`. */
     fdl_text_block lent, own;
+    size_t max_own_size; /* if the caller sets it, a line or a read that needs more fails */
     fdl_line_position next;
     bool cr_ends_line; /* a CR alone ends a line */
     const char *encoding;

@@ -11,6 +11,7 @@ enum {
     PIECE_SIZE = 512 << 10,      /* so that a piece stays in its core's cache */
     PIECE_SIZE_BY_COLUMN = 1024, /* so that merging the columns of a wide table costs little */
     OVERLAP = 16 << 10,          /* this much more is read, for the end of a piece's last row */
+    MAX_ROW_AHEAD = 2 << 20, /* longer rows are left to the total, so that one is held at a time */
     MIN_PIECES_FOR_THREAD = 2,
     MAX_THREADS = 32,      /* the turns take about a tenth of the time, so more only wait */
     MAX_WASTED_PIECES = 8, /* after this many in a row, few pieces are scanned ahead */
@@ -180,8 +181,9 @@ static void *scan_pieces(void *context)
 static fdl_status scan_on_threads(scan_job *job, fdl_scan_settings *settings)
 {
     const fdl_lines *lines = &job->total.lines;
-    job->blank_lines = (fdl_lines){lines->file, .cr_ends_line = lines->cr_ends_line,
-                                   .encoding = lines->encoding, .isa = lines->isa};
+    job->blank_lines =
+        (fdl_lines){lines->file, .max_own_size = MAX_ROW_AHEAD, .cr_ends_line = lines->cr_ends_line,
+                    .encoding = lines->encoding, .isa = lines->isa};
     job->column_count = job->total.stats.summary.column_count;
     job->piece_size = settings->piece_size
                           ? settings->piece_size
