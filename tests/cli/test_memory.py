@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pytest
 from harness import feedline, idx, plain_build_only, shards, summary
 from PIL import Image
 
@@ -34,6 +35,17 @@ def test_many_workers_on_large_photos_stay_near_the_budget(tmp_path):
     source = photos(tmp_path, (32, 3000))  # 26 MiB each
     pipeline = f"[{source}, color_jitter: {{contrast: 0.4}}, resize: {{size: 8}}]"
     assert peak_bytes(pipeline, "--memory", "64M", "--workers", 16) < 220 * MIB
+
+
+@plain_build_only
+@pytest.mark.parametrize("workers", [1, 32])  # the chunks of one worker; the threads of a scan
+def test_long_rows_after_short_ones_are_not_held_together(tmp_path, workers):
+    with (tmp_path / "a.csv").open("w") as file:
+        file.write("id,text\n" + "1,short\n" * 5000)
+        file.writelines(["2," + "x" * 5 * MIB + "\n"] * 32)
+    pipeline = f"[csv: {{path: {tmp_path / 'a.csv'}, columns: [id]}}, batch: {{size: 1000}}]"
+    result = summary(pipeline, "--memory", "16M", "--workers", workers)
+    assert result["samples"] == 5032 and result["peak_resident_bytes"] < 120 * MIB
 
 
 @plain_build_only
