@@ -5,14 +5,14 @@
 #include "native.h"
 
 enum {
-    MAX_SHORT_SIZE = 64,      /* longer strings are not looked up, and go to Python's decoder */
-    MAX_SLOT_BITS = 13,       /* so that the table stays in the CPU's first cache */
-    BLOCK = UINT16_MAX,       /* strings that share a table */
-    TRIAL = 512,              /* strings after which the table is given up, ... */
-    MIN_REPEATS_IN_TRIAL = 8, /* ... unless this many were found in it */
-    MIN_RECENT_LENGTH = 1024, /* shorter lists stay in the CPU's cache anyway */
-    RECENT_LISTS = 2,         /* a `for` loop still holds one batch when it asks for the next */
-    FREED_AHEAD = 16,         /* how early a string that will be freed is prefetched */
+    MAX_SHORT_SIZE = 64,        /* longer strings are not looked up, and go to Python's decoder */
+    MAX_SLOT_BITS = 13,         /* so that the table stays in the CPU's first cache */
+    BLOCK = UINT16_MAX,         /* strings that share a table */
+    TRIAL = 512,                /* strings after which the table is given up, ... */
+    MIN_REPEATS_IN_TRIAL = 128, /* ... unless this many were found in it */
+    MIN_RECENT_LENGTH = 1024,   /* shorter lists stay in the CPU's cache anyway */
+    RECENT_LISTS = 2,           /* a `for` loop still holds one batch when it asks for the next */
+    FREED_AHEAD = 16,           /* how early a string that will be freed is prefetched */
 };
 
 /* The last string with a hash that leads to this slot. */

@@ -131,6 +131,9 @@ static int64_t choose_count(const fdl_worker *worker, const fdl_claim *claim, in
     const int64_t count =
         FDL_MIN(left, FDL_MAX(by_bytes, group->all_have_run ? MIN_OPTIONAL_ROWS : 1));
     const int64_t in_batch = stage->batch_rows - group->first_row;
+    if (group->stores_columns && worker->gathered_count > 0 && group->first_row == 0 &&
+        in_batch > count && in_batch <= FDL_MIN(left, 4 * by_bytes) && group->all_have_run)
+        return in_batch; /* its gathered columns then need no second copy */
     if (!group->stores_columns || count <= in_batch || in_batch < stage->min_rows)
         return count;
     const bool varies = worker->gathered_count > 0;

@@ -192,7 +192,11 @@ void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
     stage->min_claim = (int64_t)fmin(ceil(find_min_claim_locked(stage)), INT32_MAX);
     const double by_bytes = find_max_claim_locked(stage);
     const double by_time = fdl_seconds(FDL_CLAIM_TIME) / fmax(stage->sample_time, 1e-12);
-    const int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->min_claim), by_bytes);
+    int64_t size = (int64_t)FDL_MIN(fmax(by_time, (double)stage->min_claim), by_bytes);
+    /* The strings of a batch that is one row group need not be copied together afterwards. */
+    const double rows = (double)stage->plan->batch_rows;
+    if (stage->prefers_whole_batches && rows <= fmin(8 * by_time, 4 * by_bytes))
+        size = FDL_MAX(size, stage->plan->batch_rows);
     const int64_t limit = FDL_MAX(stage->claim_limit, stage->min_claim);
     stage->claim_size = FDL_CLAMP(size, 1, FDL_MIN(stage->claim_size * CLAIM_GROWTH, limit));
 }

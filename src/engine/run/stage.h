@@ -41,6 +41,7 @@ typedef struct fdl_stage {
     fdl_sequence *sequence; /* NULL unless the stage has a sequencer */
     size_t fixed_bytes;     /* the minimum size of a sample */
     int64_t claim_limit;
+    bool prefers_whole_batches; /* as claims, even if they take a few times as long as usual */
 
     fdl_tickets tickets;     /* for a stage without inputs */
     fdl_expansion expansion; /* for a stage with an expander */

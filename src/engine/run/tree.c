@@ -44,6 +44,7 @@ int fdl_default_connector(const fdl_stage_plan *plan, int workers)
 static void limit_claims(fdl_stage *stage)
 {
     const fdl_schema *rows = &stage->plan->rows;
+    const bool limits_itself = fdl_row_group_limits_itself(stage->tree->plan, stage->plan);
     stage->claim_size = 1;
     stage->claim_limit = stage->plan->sequencer ? MAX_VARYING_SAMPLES : INT32_MAX;
     /* A sample needs its item even if it is dropped. The first output gives a better estimate. */
@@ -52,7 +53,8 @@ static void limit_claims(fdl_stage *stage)
     for (int i = 0; i < rows->count; i++) {
         const fdl_field *field = fdl_schema_at(rows, i);
         stage->fixed_bytes += field->fixed ? field->size : 0;
-        if (!field->fixed && !fdl_row_group_limits_itself(stage->tree->plan, stage->plan))
+        stage->prefers_whole_batches |= !field->fixed && limits_itself;
+        if (!field->fixed && !limits_itself)
             stage->claim_limit = MAX_VARYING_SAMPLES;
     }
     /* A batch that CUDA shares takes at least 2 MiB, however small it is. */

@@ -138,6 +138,15 @@ read_slot(const fdl_arrow_cells *cells, layout how, int64_t slot, void *all, int
     return true;
 }
 
+static inline __attribute__((always_inline)) bool read_row(const fdl_arrow_cells *cells, layout how,
+                                                           int64_t number, void *all, int64_t row)
+{
+    int64_t slot = number + cells->shift;
+    return cells->is_readable && (!cells->valid || bit_at(cells->valid, slot)) &&
+           (!how.has_dictionary || enter_dictionary(cells, how.index_dtype, &slot)) &&
+           read_slot(cells, how, slot, all, row);
+}
+
 /* Starts to load what a row's slot leads to first. */
 static inline __attribute__((always_inline)) void prefetch(const fdl_arrow_cells *cells, layout how,
                                                            int64_t number)
@@ -159,15 +168,19 @@ static inline __attribute__((always_inline)) int64_t read_rows(const fdl_arrow_c
                                                                void *restrict to, int64_t *left)
 {
     int64_t left_count = 0;
+    if (rows.are_adjacent) {
+        const fdl_arrow_cells cells = by_batch[rows.batches[0]];
+        for (int64_t row = 0, first = rows.numbers[0]; row < rows.count; row++) {
+            if (!read_row(&cells, how, first + row, to, row))
+                left[left_count++] = row;
+        }
+        return left_count;
+    }
     for (int64_t row = 0; row < rows.count; row++) {
         const int64_t later = row + ROWS_PREFETCHED;
-        if (!rows.are_adjacent && later < rows.count)
+        if (later < rows.count)
             prefetch(&by_batch[rows.batches[later]], how, rows.numbers[later]);
-        const fdl_arrow_cells *cells = &by_batch[rows.batches[row]];
-        int64_t slot = rows.numbers[row] + cells->shift;
-        if (!cells->is_readable || (cells->valid && !bit_at(cells->valid, slot)) ||
-            (how.has_dictionary && !enter_dictionary(cells, how.index_dtype, &slot)) ||
-            !read_slot(cells, how, slot, to, row))
+        if (!read_row(&by_batch[rows.batches[row]], how, rows.numbers[row], to, row))
             left[left_count++] = row;
     }
     return left_count;
