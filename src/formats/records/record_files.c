@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "core/base.h"
 #include "core/error.h"
@@ -231,11 +232,21 @@ fdl_status fdl_record_files_read(const fdl_record_files *files, const fdl_record
     return status;
 }
 
+/* A read notices when a copy in the disk cache has been cut, but gathering may not. */
+static fdl_status check_copy(const fdl_record_file *file, int descriptor)
+{
+    struct stat info;
+    return fstat(descriptor, &info) == 0 && info.st_size == file->size ? FDL_OK : FDL_ERROR_DATA;
+}
+
 fdl_status fdl_record_files_check(const fdl_record_files *files, int64_t number)
 {
     int descriptor = -1;
     FDL_TRY(acquire_quickly(files, number, &descriptor, NULL));
-    const fdl_status status = fdl_record_file_check(&files->files[number], descriptor, NULL);
+    const fdl_record_file *file = &files->files[number];
+    const fdl_status status = fdl_record_file_is_copied(file)
+                                  ? check_copy(file, descriptor)
+                                  : fdl_record_file_check(file, descriptor, NULL);
     fdl_open_files_release(files->open, number, descriptor);
     return status;
 }
