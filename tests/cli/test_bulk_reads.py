@@ -1,5 +1,6 @@
 """Records that are read many at a time: gathered from a mapping, read ahead, or kept in memory."""
 
+import gzip
 import json
 import os
 import resource
@@ -73,6 +74,9 @@ def write_source(kind, folder):
     np.save(file, array.ravel() if kind == "tokens" else array)
     if kind == "tokens":
         return {"tokens": {"path": str(file), "length": 6}}, file
+    if kind == "unpacked":
+        (folder / "a.npy.gz").write_bytes(gzip.compress(file.read_bytes()))
+        return {"npy": {"path": f"{file}.gz", "keep_records": 0}}, file
     if kind == "shards":
         feedline("pack", [{"npy": {"path": file}}], folder / "packed")
         source = {"shards": {"path": str(folder / "packed"), "keep_records": 0}}
@@ -81,16 +85,21 @@ def write_source(kind, folder):
 
 
 @pytest.mark.parametrize("lost", [0.01, 0.9])
-@pytest.mark.parametrize("kind", ["npy", "kept", "tokens", "shards"])
+@pytest.mark.parametrize("kind", ["npy", "kept", "unpacked", "tokens", "shards"])
 def test_a_mapped_file_that_is_cut_gives_an_error_and_no_zeros(tmp_path, kind, lost):
     """A small cut leaves zeros in the last page, and a large one leaves pages that fault."""
     source, file = write_source(kind, tmp_path)
     (tmp_path / "pipeline").write_text(json.dumps([source, *BATCHES]))
     command = [BUILD / "feedline", "dump", tmp_path / "pipeline", "--epochs=1000"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env={**os.environ, **SANITIZERS}, **pipes) as run:
+    environment = {**os.environ, **SANITIZERS}
+    if kind == "unpacked":
+        environment["XDG_CACHE_HOME"] = str(tmp_path)
+    with subprocess.Popen(command, env=environment, **pipes) as run:
         lines = [run.stdout.readline() for _ in range(40)]
-        os.truncate(file, int(file.stat().st_size * (1 - lost)))
+        size = file.stat().st_size
+        copies = [copy for copy in tmp_path.glob("feedline/data/*") if copy.stat().st_size == size]
+        os.truncate(copies[0] if kind == "unpacked" else file, int(size * (1 - lost)))
         lines += run.stdout.readlines()
         message = run.stderr.read()
     assert run.returncode == 1 and file.name in message and "cut off" in message
@@ -107,6 +116,19 @@ def test_the_rows_are_the_same_where_nothing_may_be_mapped(tmp_path, kind):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**34, 2**34)),
     )
     assert list(map(json.loads, limited.stdout.splitlines())) == rows(pipeline)
+
+
+@plain_build_only
+@pytest.mark.parametrize("order", "CF")
+def test_npy_rows_are_not_kept_if_they_would_fill_the_address_space(tmp_path, order):
+    size, file = 240 << 20, tmp_path / "sparse.npy"
+    np.lib.format.open_memmap(file, "w+", "u1", (size // 4, 4), fortran_order=order == "F")
+    limited = execute(
+        *[BUILD / "feedline", "dump", "-", "--workers=1"],
+        text=json.dumps([{"npy": {"path": str(file)}}, {"take": {"count": 1}}]),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size)),
+    )
+    assert json.loads(limited.stdout) == {"index": 0, "data": [0] * 4}
 
 
 @pytest.mark.parametrize("order", [BATCHES, BATCHES[1:]])

@@ -1,5 +1,6 @@
 /* The source `npy`, which reads each row of a NumPy file as one record. */
 #include <string.h>
+#include <sys/resource.h>
 #include <unistr.h>
 
 #include "core/base.h"
@@ -63,7 +64,7 @@ static fdl_status decode_string(const fdl_npy *header, char *stored, fdl_arena *
     return FDL_OK;
 }
 
-/* One row lies in one file, so the other files' headers do not matter. */
+/* Reads one row. The files may differ in byte order, shape and the size of their strings. */
 static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const fdl_record_files *files = context->files;
@@ -146,14 +147,24 @@ static bool is_one_array(const fdl_record_files *files, const fdl_column *column
     return !fdl_dtype_is_string(column->dtype) && fdl_column_varying(column) == 0;
 }
 
+/* The kept rows take their address space at once, so `ulimit -v` counts as the rank's memory too.
+ */
+static size_t default_keep_records(const fdl_record_files *files, const fdl_operator *op)
+{
+    const bool in_fortran_order = fdl_npy_header_of(files->files)->fortran_order;
+    struct rlimit address_space = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &address_space);
+    const size_t most = address_space.rlim_cur / FDL_MEMORY_FOR_RECORDS / op->node.same_kind_count;
+    return fdl_memory_default_size(op, FDL_MEMORY_FOR_RECORDS,
+                                   in_fortran_order ? most : FDL_MIN(most, FDL_USUAL_KEPT_SIZE));
+}
+
 /* Rows that may have to come from a server are read one by one. */
 static fdl_status choose_reads(npy *self, const fdl_column *column, fdl_operator *op,
                                fdl_error *error)
 {
     const fdl_record_files *files = &self->source.files;
-    const bool in_fortran_order = fdl_npy_header_of(files->files)->fortran_order;
-    size_t limit = fdl_memory_default_size(op, FDL_MEMORY_FOR_RECORDS,
-                                           in_fortran_order ? SIZE_MAX : FDL_USUAL_KEPT_SIZE);
+    size_t limit = default_keep_records(files, op);
     FDL_TRY(fdl_memory_parse_size("keep_records", self->keep_records, &limit, error));
     if (is_one_array(files, column) && !files->client && !files->exceed_cache)
         FDL_TRY(fdl_npy_kept_open(&self->kept, files, limit, error));
