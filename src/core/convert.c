@@ -229,6 +229,7 @@ FDL_VERSIONED bool convert_block(block numbers, fdl_dtype from, fdl_dtype wide, 
            : wide == FDL_FLOAT64 ? narrow_doubles(numbers)
                                  : narrow_integers(numbers, were_uint64);
 }
+
 /* A block with a number that does not fit is halved, until that number is alone. */
 FDL_VERSIONED size_t convert(fdl_isa isa, fdl_dtype from_dtype, const void *from,
                              fdl_dtype to_dtype, void *to, size_t count)

@@ -1,6 +1,7 @@
 #include "io/gather.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -19,15 +20,15 @@ enum {
     PREFETCHED_BYTES = 2048, /* of a part; the hardware has then seen the pattern */
     MAX_MAPPINGS = 16384,    /* in the process; the kernel's usual limit is four times this */
 
-    SLOW_NANOSECONDS =
-        2000, /* for each part; reading the parts one by one would have been quicker */
+    /* For each part. In a slower call, reading the parts one by one would have been quicker. */
+    SLOW_NANOSECONDS = 2000,
     MAX_FAULT_NANOSECONDS = 15000, /* for a page that is in the page cache */
     PAUSE_FOR_DISK = 50,           /* times as long as the call that waited */
 };
 
 typedef struct mapping {
     char *_Atomic start; /* NULL until the file is mapped */
-    atomic_int_fast64_t size;
+    int64_t size;        /* set before `start` */
 } mapping;
 
 struct fdl_gather {
@@ -40,7 +41,9 @@ struct fdl_gather {
     atomic_int_fast64_t paused_until;
     /* The parts in one call. It starts small, because a call waits for one page after another. */
     atomic_int call_parts;
-    atomic_bool is_counted; /* in `mapped` */
+
+    pthread_mutex_t lock; /* held while a file is mapped */
+    bool is_counted;      /* in `mapped`; under the lock */
     mapping mappings[];
 };
 
@@ -54,14 +57,21 @@ fdl_gather *fdl_gather_new(fdl_open_files *files, int64_t count, int64_t size,
 {
     fdl_gather *self = calloc(1, sizeof *self + (size_t)count * sizeof self->mappings[0]);
     if (self)
-        *self = (fdl_gather){files, count, size, acquire, context, .call_parts = MIN_PARTS};
+        *self = (fdl_gather){files,
+                             count,
+                             size,
+                             acquire,
+                             context,
+                             .call_parts = MIN_PARTS,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
     return self;
 }
 
 static void uncount(fdl_gather *self)
 {
-    if (!atomic_exchange(&self->is_counted, false))
+    if (!self->is_counted)
         return;
+    self->is_counted = false;
     mapped.count -= self->count;
     mapped.size -= self->size;
 }
@@ -75,14 +85,17 @@ void fdl_gather_free(fdl_gather *gather)
             munmap(file->start, (size_t)file->size);
     }
     uncount(gather);
+    pthread_mutex_destroy(&gather->lock);
     free(gather);
 }
 
-/* Under a limit on the address space, mappings could make allocations fail. */
-static bool has_room(fdl_gather *self)
+/* The first call counts all files of the set. Under a limit on the address space nothing is mapped,
+ * since mappings could make allocations fail. */
+static bool may_map_locked(fdl_gather *self)
 {
-    if (atomic_exchange(&self->is_counted, true))
-        return true;
+    if (self->is_counted || self->is_refused)
+        return !self->is_refused;
+    self->is_counted = true;
     mapped.count += self->count;
     mapped.size += self->size;
     struct rlimit limit = {0};
@@ -95,11 +108,10 @@ static bool has_room(fdl_gather *self)
     return false;
 }
 
-/* If several threads map a file at once, the first to set its size keeps its mapping. */
-static void map_descriptor(fdl_gather *self, mapping *file, int descriptor)
+static void map_locked(fdl_gather *self, mapping *file, int descriptor)
 {
     struct stat info;
-    if (fstat(descriptor, &info) != 0 || info.st_size == 0)
+    if (file->start || !may_map_locked(self) || fstat(descriptor, &info) != 0 || info.st_size == 0)
         return;
     char *start = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
     if (start == MAP_FAILED) {
@@ -107,24 +119,24 @@ static void map_descriptor(fdl_gather *self, mapping *file, int descriptor)
         return;
     }
     madvise(start, (size_t)info.st_size, MADV_RANDOM); /* a miss then reads only its own page */
-    if (atomic_compare_exchange_strong(&file->size, &(int_fast64_t){0}, info.st_size))
-        file->start = start;
-    else
-        munmap(start, (size_t)info.st_size);
+    file->size = info.st_size;
+    file->start = start;
 }
 
 static char *map_file(fdl_gather *self, int64_t number)
 {
     int descriptor = -1;
-    if (!has_room(self) || self->acquire(self->context, number, &descriptor, NULL) != FDL_OK)
+    if (self->acquire(self->context, number, &descriptor, NULL) != FDL_OK)
         return NULL;
-    map_descriptor(self, &self->mappings[number], descriptor);
+    pthread_mutex_lock(&self->lock);
+    map_locked(self, &self->mappings[number], descriptor);
+    pthread_mutex_unlock(&self->lock);
     fdl_open_files_release(self->files, number, descriptor);
     return self->mappings[number].start;
 }
 
-/* Returns false if a part is in no mapping. The kernel copies one part
- * after another, so the prefetches let their cache misses overlap. A prefetch never faults. */
+/* Finds and prefetches each part, and returns false if one is in no mapping. The kernel copies one
+ * part after another, so the prefetches let their cache misses overlap. A prefetch never faults. */
 static bool find_parts(fdl_gather *self, const fdl_file_part *parts, int count, struct iovec *found)
 {
     for (int i = 0; i < count; i++) {
@@ -167,9 +179,11 @@ static bool copy_parts(fdl_gather *self, const struct iovec *from, int count, st
     return copied == (ssize_t)to.iov_len;
 }
 
-/* A slow call may have waited for the disk, and the result is then true. Or the page tables are
- * still empty: with pauses they fill little by little, so that a short run over a large file loses
- * little. Or the thread has just been preempted, and there is no pause. */
+/* Pauses gathering for a time that depends on why a call was slow. Returns true in the first case.
+ * - The call waited for the disk. The pause is long, since plain reads can be prefetched.
+ * - The call filled page tables. The pause is as long as that took, so the tables fill little by
+ *   little, and a short run over a large file loses little.
+ * - The thread was preempted. There is no pause. */
 static bool pause_after_slow_call(fdl_gather *self, int64_t start, int64_t end, int parts)
 {
     const page_faults faults = count_new_faults();

@@ -9,7 +9,8 @@ enum {
     MAX_GAP = 512, /* parts that are at most this far apart are read as one */
 };
 
-/* While the gate is open, the data comes from the disk, and the gate must time single records. */
+/* Nothing is gathered while the source prefetches from the disk, because the prefetch gate then
+ * needs the times of single reads. */
 fdl_status fdl_read_parts(fdl_read_context *context, const fdl_file_part *parts, int64_t count,
                           char *to, fdl_error *error)
 {
@@ -62,7 +63,7 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
     for (int64_t i = 0; i < count; i++) {
         const fdl_file_part part = parts[i];
         const int64_t gap = part.offset - (last.offset + last.size);
-        /* Windows of tokens overlap. A record that is repeated does not go further. */
+        /* Parts that overlap, as windows of tokens do, are joined. A repeated record is not. */
         const bool goes_further = gap >= 0 || (part.offset > last.offset && gap + part.size > 0);
         if (part.file == last.file && goes_further && gap <= MAX_GAP) {
             last.size += gap + part.size;
