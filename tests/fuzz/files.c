@@ -1,7 +1,8 @@
 /* The parsers of files, each reached as a user reaches it. FUZZ_TARGET names one of them.
  *
  * Every checksum of Feedline's own formats is 0 here, so that damage gets past it to the code that
- * must not trust it either. The first input of each of those is therefore made here too. */
+ * must not trust it either. The first input of each of those is therefore made here too. TFRecord's
+ * checksums are constant as well, and seeds.py writes them so. */
 #include <feedline/feedline.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,8 @@
     "[mix: {count: 40, inputs: [[range: {count: 9}, shuffle, shuffle_buffer: {size: 3}], "     \
     "[range: {count: 7}, repeat: {count: 2}]]}, partition, shuffle_buffer: {size: 4}, batch: " \
     "{size: 3}]"
-#define SOURCE(name, more) #name, "input", "[" #name ": {path: input, on_error: skip" more "}]", run
+#define SOURCE(name, more) \
+#name, "input", #name ": {path: input, on_error: skip" more "}", run_source
 
 enum {
     MAX_STEPS = 12,
@@ -72,6 +74,16 @@ static void take_steps(fdl_iterator *iterator, int count, const char *state_file
 static void run(const target *self, const char *data, size_t size)
 {
     take_steps(open_text(self->pipeline, (fdl_options){0}), MAX_STEPS, NULL);
+}
+
+/* Many sources have other code for a chunk of rows than for one, and for each instruction set. */
+static void run_source(const target *self, const char *data, size_t size)
+{
+    static const char *const cpus[] = {"c", "avx2", "avx512"};
+    setenv("FEEDLINE_CPU", cpus[size % FDL_LENGTH(cpus)], true);
+    fdl_text pipeline;
+    fdl_text_set(&pipeline, "[%s%s]", self->pipeline, size % 2 ? ", batch: {size: 20}" : "");
+    take_steps(open_text(pipeline.chars, (fdl_options){0}), MAX_STEPS, NULL);
 }
 
 /* With no slash, no path leads out of the scratch folder or to a server. Steps may rightly take any

@@ -1,5 +1,5 @@
 # scripts/fuzz runs these. Any build compiles them, so that they cannot go stale.
-shortcuts = []
+shortcuts = ['-Wl,--wrap=crc32_iscsi']
 foreach name : ['XXH3_64bits', 'XXH3_64bits_withSeed']
   shortcuts += ['-Wl,--wrap=' + name, '-Wl,--wrap=' + name + '_dispatch']
 endforeach

@@ -1,6 +1,7 @@
 """Writes a target's first inputs into the current folder: seeds.py TARGET"""
 
 import io
+import json
 import pickle
 import re
 import sys
@@ -70,8 +71,18 @@ def webdataset():
         yield written(lambda to, k=kind: oracles.write_tar(to, members, format=k))[:5632]
 
 
+def framed(payload):
+    """A TFRecord record with the checksum that all bytes have in shortcuts.c."""
+    checksum = (0xA282EAD7).to_bytes(4, "little")
+    return len(payload).to_bytes(8, "little") + checksum + payload + checksum
+
+
 def tfrecord():
-    yield b"".join(oracles.frame(oracles.example(a=[1] * n, b=1.5, c=[b"x", b""])) for n in (1, 2))
+    yield b"".join(framed(oracles.example(a=[1] * n, b=1.5, c=[b"x", b""])) for n in (1, 2))
+    # Long lists of integers are read in blocks.
+    yield framed(oracles.example(a=[(-3) ** n for n in range(39)], b=[0.5] * 20))
+    for count in (8, 9):  # enough for a chunk, in a file of even size and in one of odd size
+        yield framed(oracles.example(a=[1, 2], b=1.5, c=b"xy")) * count
 
 
 def mindrecord():
@@ -109,10 +120,18 @@ def tokens():
 def csv():
     yield b'a,b,c\n1,"x,""y""\nz",2.5\n\n007,,true\n'
     yield b"\xef\xbb\xbfsep=;\r\nTitle\r\n\r\na;b;;\r\n1,5;\xe9;;\r\n"
+    # The vector loops take several rows, and several blocks of 64 bytes, at a time.
+    rows = (f'{(-7) ** n},{n / 8},"é, {n}",{n % 2 == 0},{n or ""}\r\n' for n in range(20))
+    yield ("id,size,text,flag,gap\r\n" + "".join(rows)).encode()
 
 
 def jsonl():
     yield b'{"a": 1, "b": [1.5, 2], "c": {"d": "x"}}\n\n{"a": null, "b": [], "e": [[true]]}\r\n'
+    # Strings and lists of more than a block, an object with a key table, and JSON kept as text.
+    text = 'A "line"\n\\ é/\U0001f600\t' * 6
+    row = {"text": text, "ids": [(-5) ** n for n in range(20)], "turns": [{text: text}, [1e300]]}
+    row |= {key: float("nan") for key in "abcdefg"}
+    yield f"{json.dumps(row)}\n{json.dumps(row, ensure_ascii=False)}\n".encode()
 
 
 def text():
