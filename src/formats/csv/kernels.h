@@ -1,5 +1,5 @@
-/* Vector loops for the rows and cells that most tables consist of. Each leaves whatever else it
- * meets to the general code in split.h and cell.h, whose results it shares.
+/* Vector loops for the rows and cells that most tables consist of. Each gives the same results
+ * as the general code in split.h and cell.h, and leaves all other rows and cells to that code.
  *
  * row_loops.h and x86/number_loops.h hold the loops, which are compiled once for each instruction
  * set. */

@@ -124,8 +124,8 @@ KERNEL_INLINE void split_rows(fdl_dialect dialect, fdl_string text, bool finds_n
     uint64_t has_non_ascii = 0, non_ascii = 0, carry = 0;
     last_byte last = {.is_separator = 1};
     fdl_string *to = rows->cells;
-    int32_t
-        places[1 + MAX_WAITING + 2 * 64]; /* of the separators whose cells are not written yet */
+    /* The places of the `waiting` separators, whose cells are not written yet. */
+    int32_t places[1 + MAX_WAITING + 2 * 64];
     places[0] = -1;
     for (int32_t at = 0, end = size; at < end && count < max_count; at += 64) {
         block_masks block = read_block(text.data + at, dialect, &last, rows);

@@ -4,8 +4,8 @@
  * rows to the *total*. If there are several threads, each scans its piece *ahead* of that turn: it
  * guesses where a row starts, and collects statistics of its own from there on. In its turn, the
  * total is scanned up to that place. If a row does start there, the piece's result is appended. If
- * not, or if the piece met an error, its rows are scanned again as part of the total. So only the
- * total ever fails. */
+ * not, or if the piece met an error or a very long row, its rows are scanned again as part of the
+ * total. So only the total ever fails. */
 #ifndef FDL_FORMATS_TEXT_TABLE_SCAN_H
 #define FDL_FORMATS_TEXT_TABLE_SCAN_H
 
