@@ -48,6 +48,19 @@ struct fdl_columns {
 /* Calls the operator's `run_chunk`, and checks that it has written its columns. */
 fdl_status fdl_columns_run(fdl_columns *chunk, fdl_operator *op, fdl_error *error);
 
+#define FDL_MAX_CHUNK_BYTES (16 << 20)
+
+/* For a source whose rows have turned out to take `size` bytes. The engine sizes a chunk by the
+ * rows before it, which may have been far smaller. After this error, it calls again with half as
+ * many. */
+static inline fdl_status fdl_columns_check_size(const fdl_columns *chunk, size_t size,
+                                                fdl_error *error)
+{
+    if (size > FDL_MAX_CHUNK_BYTES && chunk->count > 1)
+        return fdl_fail(error, FDL_ERROR_DATA, "the rows are too large to read at once");
+    return FDL_OK;
+}
+
 /* Gives the chunk's sample one row's outcome. Returns FDL_ERROR_DATA for a bad row. */
 fdl_status fdl_columns_load_outcome(const fdl_columns *chunk, int64_t row, fdl_error *error);
 

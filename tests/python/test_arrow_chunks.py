@@ -1,5 +1,7 @@
 """A table is read a chunk at a time where it goes straight into batches."""
 
+import subprocess
+import sys
 import weakref
 from itertools import chain
 
@@ -187,3 +189,21 @@ def test_a_null_fails_its_own_batch():
 def test_a_column_that_nobody_reads_is_not_read():
     batches = feedline.arrow(table(True)).batch(1000).loader("flag")
     assert sum(len(flags) for (flags,) in batches) == COUNT
+
+
+LONG_AFTER_SHORT = """
+import feedline, pyarrow as pa
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+words = pa.array([0] * 40_000 + [1] * 200, pa.int32())
+table = pa.table({"x": pa.DictionaryArray.from_arrays(words, [b"a", b"a" * (2 << 20)])})
+before = peak()
+for source in (table, table.to_reader()):
+    loader = feedline.arrow(source).batch(9).loader("x", workers=1, memory="16M")
+    assert sum(len(value) for (values,) in loader for value in values) == 40_000 + (400 << 20)
+print((peak() - before) >> 10)
+"""
+
+
+def test_long_strings_after_short_ones_are_not_held_together():
+    assert int(subprocess.check_output([sys.executable, "-c", LONG_AFTER_SHORT])) < 200

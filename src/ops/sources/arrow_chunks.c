@@ -17,12 +17,13 @@ typedef struct reading {
     fdl_arrow_rows *pieces; /* which together are the chunk's rows, in order */
     int64_t piece_count;
     int64_t *left; /* room for the rows that fdl_arrow_cells_read() leaves */
+    size_t size;   /* of the strings and lists so far */
 } reading;
 
 /* One column's values in all rows. */
 typedef struct found_values {
-    char *
-        rows; /* `size` bytes for each: its numbers, or an fdl_string that points at its elements */
+    /* `size` bytes for each row: its numbers, or an fdl_string that points at its elements. */
+    char *rows;
     size_t size;
     int64_t *shapes; /* NULL unless a length varies */
 } found_values;
@@ -108,7 +109,22 @@ static void write_lists(fdl_columns *chunk, int id, const fdl_column *column,
         fdl_columns_lend_strings(chunk, id, found->shapes, (const fdl_string *)elements);
 }
 
-static fdl_status write_column(const reading *self, int position, fdl_error *error)
+/* The bytes of a column of strings or lists. A bad row has no data. */
+static size_t total_size(const fdl_column *column, const fdl_string *rows, int64_t count)
+{
+    size_t size = 0;
+    for (int64_t row = 0; row < count; row++)
+        size += rows[row].size;
+    for (int64_t row = 0; column->ndim > 0 && fdl_dtype_is_string(column->dtype) && row < count;
+         row++) {
+        const fdl_string *strings = (const fdl_string *)rows[row].data;
+        for (size_t i = 0; strings && i < rows[row].size / sizeof *strings; i++)
+            size += strings[i].size;
+    }
+    return size;
+}
+
+static fdl_status write_column(reading *self, int position, fdl_error *error)
 {
     fdl_columns *chunk = self->chunk;
     const arrow *table = self->table;
@@ -129,6 +145,10 @@ static fdl_status write_column(const reading *self, int position, fdl_error *err
                                  found.rows + (size_t)first * found.size, self->left);
         for (int64_t i = 0; i < left_count; i++)
             FDL_TRY(read_one(self, position, first + self->left[i], field->fixed, &found, error));
+    }
+    if (!field->fixed && !chunk->in_batch) { /* rows of one batch are held together anyway */
+        self->size += total_size(column, (const fdl_string *)found.rows, chunk->count);
+        FDL_TRY(fdl_columns_check_size(chunk, self->size, error));
     }
     if (!field->fixed && column->ndim == 0)
         fdl_columns_lend_strings(chunk, id, NULL, (const fdl_string *)found.rows);

@@ -6,15 +6,7 @@
 enum {
     MIN_RUN = 16,
     MAX_RUN_GAP = 64, /* enough for line ends and record headers */
-    MAX_CHUNK_BYTES = 16 << 20,
 };
-
-/* The engine sizes a chunk by the rows before it, which may have been far smaller. After this
- * error, it calls again with half as many rows. */
-static fdl_status ask_for_fewer_rows(fdl_error *error)
-{
-    return fdl_fail(error, FDL_ERROR_DATA, "the records are too large to read at once");
-}
 
 /* Returns the extents of the chunk's records if they are neighbours in one file, or else NULL. */
 static const fdl_extent *find_run(const fdl_columns *chunk, const fdl_read_context *first)
@@ -31,7 +23,7 @@ static const fdl_extent *find_run(const fdl_columns *chunk, const fdl_read_conte
         apart |= (indices[row] != indices[0] + row) | (gap < 0) | (gap > MAX_RUN_GAP);
     }
     const int64_t size = extents[count - 1].offset + extents[count - 1].size - extents->offset;
-    return apart || size > MAX_CHUNK_BYTES ? NULL : extents;
+    return apart || size > FDL_MAX_CHUNK_BYTES ? NULL : extents;
 }
 
 static fdl_status read_run(fdl_read_context *context, const fdl_extent *extents, int64_t count,
@@ -77,8 +69,8 @@ static fdl_status read_records(fdl_file_source *source, fdl_columns *chunk, bool
         FDL_TRY(fdl_file_source_find(source, chunk->indices[row], &context, error));
         const fdl_extent extent = context.extent;
         FDL_TRY(fdl_read_check_size(extent, error));
-        if ((size += extent.size) > MAX_CHUNK_BYTES && chunk->count > 1)
-            return ask_for_fewer_rows(error);
+        size += extent.size;
+        FDL_TRY(fdl_columns_check_size(chunk, (size_t)size, error));
         records[row] = (fdl_chunk_record){context.file, context.number, NULL, (size_t)extent.size};
         parts[row] =
             (fdl_file_part){context.file - context.files->files, extent.offset, extent.size};
