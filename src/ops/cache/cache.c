@@ -14,6 +14,8 @@
 #include "ops/image/parameters.h"
 
 #define HOST_SIZE ((size_t)2 << 30)
+#define MIN_BYTES_PER_DENSE_RECORD (100 * sizeof(void *)) /* the array is at most 1% of the limit \
+                                                           */
 
 enum {
     HITS,
@@ -220,8 +222,11 @@ static fdl_status start_cache(void *state, fdl_operator *op, fdl_error *error)
     self->host_space = (int_fast64_t)FDL_MIN(entries->limit, INT64_MAX);
     entries->host_space = &self->host_space;
     entries->bytes = &op->report.counters[BYTES].value;
-    FDL_TRY(fdl_cache_index_new(&entries->by_record, error));
-    return self->key >= 0 ? fdl_cache_index_new(&entries->by_key, error) : FDL_OK;
+    const int64_t records = op->run->operators[op->node.branch].length;
+    const bool is_dense =
+        records > 0 && (size_t)records <= entries->limit / MIN_BYTES_PER_DENSE_RECORD;
+    FDL_TRY(fdl_cache_index_new(is_dense ? records : 0, &entries->by_record, error));
+    return self->key >= 0 ? fdl_cache_index_new(0, &entries->by_key, error) : FDL_OK;
 }
 
 static void close_cache(void *state)

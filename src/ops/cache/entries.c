@@ -6,10 +6,6 @@
 #include "ops/image/seek_index.h"
 #include "shard/format/checksum.h"
 
-enum {
-    HASH_TABLE_BYTES = 86, /* of the hash tables for each entry, just after they have grown */
-};
-
 static size_t size_of(const fdl_tensor *tensor)
 {
     const fdl_tensor whole = fdl_tensor_with_sidecars(tensor);
@@ -174,9 +170,9 @@ fdl_cached_record *fdl_cache_entries_add(const fdl_cache_entries *entries, int64
     size_t size = head;
     for (int i = 0; i < entries->column_count; i++)
         size += size_of(&values[entries->columns[i]].tensor);
-    fdl_cached_image *image =
-        entries->image >= 0 ? find_image(entries, values, size + HASH_TABLE_BYTES) : NULL;
-    if (entries->image >= 0 ? !image : !take_space(entries, size + HASH_TABLE_BYTES))
+    const size_t counted = size + fdl_cache_index_entry_size(entries->by_record);
+    fdl_cached_image *image = entries->image >= 0 ? find_image(entries, values, counted) : NULL;
+    if (entries->image >= 0 ? !image : !take_space(entries, counted))
         return NULL;
     fdl_cached_record *entry = fdl_cache_index_alloc(entries->by_record, size);
     if (!entry)

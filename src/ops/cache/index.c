@@ -39,6 +39,8 @@ typedef struct table {
 } table;
 
 struct fdl_cache_index {
+    int64_t dense_count;
+    void *_Atomic *dense;
     const table *_Atomic tables[1 << STRIPE_BITS]; /* NULL until the stripe has an entry */
     struct stripe {
         _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock; /* for adding */
@@ -48,7 +50,7 @@ struct fdl_cache_index {
     pthread_mutex_t lock; /* for adding a block */
 };
 
-fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error)
+fdl_status fdl_cache_index_new(int64_t dense_count, fdl_cache_index **index, fdl_error *error)
 {
     fdl_cache_index *made = *index = aligned_alloc(FDL_ALIGNMENT, sizeof *made);
     if (!made)
@@ -57,6 +59,9 @@ fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error)
     pthread_mutex_init(&made->lock, NULL);
     for (size_t i = 0; i < FDL_LENGTH(made->stripes); i++)
         fdl_spinning_mutex_init(&made->stripes[i].lock);
+    if (dense_count > 0 && !(made->dense = calloc((size_t)dense_count, sizeof *made->dense)))
+        return fdl_fail_memory(error);
+    made->dense_count = dense_count;
     return FDL_OK;
 }
 
@@ -71,6 +76,7 @@ void fdl_cache_index_free(fdl_cache_index *index)
         fdl_pages_free(at, at->size);
     }
     pthread_mutex_destroy(&index->lock);
+    free(index->dense);
     free(index);
 }
 
@@ -125,14 +131,31 @@ static void *probe(const table *in, int64_t key, slot **place)
     }
 }
 
+static bool is_dense(const fdl_cache_index *index, int64_t key)
+{
+    return key >= 0 && key < index->dense_count;
+}
+
+size_t fdl_cache_index_entry_size(const fdl_cache_index *index)
+{
+    /* A table that has just grown is three eighths full, and the outgrown ones are as large. */
+    return index->dense ? sizeof *index->dense : 2 * sizeof(slot) * 8 / 3;
+}
+
 void *fdl_cache_index_find(const fdl_cache_index *index, int64_t key)
 {
+    if (is_dense(index, key))
+        return index->dense[key];
     const table *in = index->tables[stripe_of(hash_of(key))];
     return in ? probe(in, key, &(slot *){NULL}) : NULL;
 }
 
 void fdl_cache_index_prefetch(const fdl_cache_index *index, int64_t key)
 {
+    if (is_dense(index, key)) {
+        __builtin_prefetch(&index->dense[key]);
+        return;
+    }
     const uint64_t hash = hash_of(key);
     const table *in = index->tables[stripe_of(hash)];
     if (in)
@@ -168,6 +191,9 @@ static const table *grown(fdl_cache_index *index, const table *old)
 
 void *fdl_cache_index_add(fdl_cache_index *index, int64_t key, void *entry)
 {
+    void *known = NULL;
+    if (is_dense(index, key))
+        return atomic_compare_exchange_strong(&index->dense[key], &known, entry) ? entry : known;
     const size_t number = stripe_of(hash_of(key));
     struct stripe *stripe = &index->stripes[number];
     pthread_mutex_lock(&stripe->lock);

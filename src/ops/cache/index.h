@@ -13,8 +13,12 @@
 
 typedef struct fdl_cache_index fdl_cache_index;
 
-/* The caller frees `*index`. */
-fdl_status fdl_cache_index_new(fdl_cache_index **index, fdl_error *error);
+/* The keys from 0 up to `dense_count` are found in an array instead, which takes less memory if
+ * most of them are added. The caller frees `*index`, also on failure. */
+fdl_status fdl_cache_index_new(int64_t dense_count, fdl_cache_index **index, fdl_error *error);
+
+/* The most bytes that the index takes for an entry. */
+size_t fdl_cache_index_entry_size(const fdl_cache_index *index);
 
 /* Takes NULL. */
 void fdl_cache_index_free(fdl_cache_index *index);
