@@ -1,4 +1,4 @@
-"""Measures Feedline beside its peers and the decode floor, and prints Markdown tables.
+"""Measures Feedline beside its peers and libjpeg-turbo alone, and prints Markdown tables.
 
 Short trials pick each peer's best setting. Then the contenders take turns, a fresh process each
 time, and the median of the rounds counts. Spread is the rounds' range over that median.

@@ -145,7 +145,7 @@ def line_up(workload: str, photos: Path, peer_names: list[str]) -> list[Contende
     arguments = variables(workload, photos)
     contenders = [feedline("Feedline", PIPELINES[workload], *arguments)]
     if workload == "photos":
-        contenders.append(Contender("floor", "Decode floor", Role.FLOOR, [DECODE_FLOOR, photos]))
+        contenders.append(Contender("floor", "libjpeg-turbo", Role.FLOOR, [DECODE_FLOOR, photos]))
     for peer in PEERS:
         if peer.name in peer_names and workload in peer.settings:
             command = peer_command(peer.name, peer.script, workload, *arguments)

@@ -1,4 +1,4 @@
-/* The decode floor: libjpeg-turbo alone on every core, decoding from memory the very crops that the
+/* libjpeg-turbo alone on every core, decoding from memory the very crops that the
  * photos pipeline draws, and doing nothing with them.
  *
  *     decode_floor FOLDER SECONDS */

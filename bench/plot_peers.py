@@ -9,8 +9,8 @@ from pathlib import Path
 
 from matplotlib import pyplot
 
-ROW = re.compile(r"^\| (\S+(?: floor)?)[^|]*\| ([\d,]+) \|", re.MULTILINE)
-COLOURS = {"Feedline": "#0072b2", "Decode floor": "#dddddd"}
+ROW = re.compile(r"^\| (\S+)[^|]*\| ([\d,]+) \|", re.MULTILINE)
+COLOURS = {"Feedline": "#0072b2", "libjpeg-turbo": "#dddddd"}
 
 
 def main() -> None:

@@ -86,8 +86,8 @@ def targets(workload: str, results: list[Result]) -> list[Target]:
         return [ratio_target("at least 200x tf.data", results, {"tensorflow"}, 200)]
     peers = {r.contender.name for r in results if r.contender.role is Role.PEER and not r.error}
     return [
-        ratio_target("at least 2.3x PyTorch", results, {"pytorch"}, 2.3),
-        ratio_target("at least 80% of the decode floor", results, {"floor"}, 0.8),
+        ratio_target("at least 8x PyTorch", results, {"pytorch"}, 8),
+        ratio_target("ahead of libjpeg-turbo alone", results, {"floor"}, 1),
         ratio_target("ahead of every peer that ran", results, peers, 1),
         *footprint_targets(results[0]),
     ]
