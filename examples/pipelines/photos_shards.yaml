@@ -1,6 +1,6 @@
 # build/feedline run examples/pipelines/photos_shards.yaml
 #
-# The recipe of photos.yaml on packed shards, from which only the crop of each JPEG is decoded.
+# The recipe of photos.yaml on packed shards, which carry the seek index of each JPEG.
 # For your own photos, run `feedline pack FOLDER SHARDS`, and add data=SHARDS.
 - variables: {data: ../../build/demo/photos.shards}
 - shards: {path: $data}

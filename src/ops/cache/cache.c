@@ -14,8 +14,8 @@
 #include "ops/image/parameters.h"
 
 #define HOST_SIZE ((size_t)2 << 30)
-#define MIN_BYTES_PER_DENSE_RECORD (100 * sizeof(void *)) /* the array is at most 1% of the limit \
-                                                           */
+/* So that an array of all records takes at most 1% of the limit. */
+#define MIN_BYTES_PER_DENSE_RECORD (100 * sizeof(void *))
 
 enum {
     HITS,
