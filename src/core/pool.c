@@ -10,6 +10,7 @@
 #include "core/fork.h"
 #include "core/pages.h"
 #include "core/pool_lists.h"
+#include "core/prefetch.h"
 #include "core/thread.h"
 
 enum {
@@ -344,6 +345,5 @@ size_t fdl_buffer_size(const void *buffer)
 void fdl_buffer_prefetch(const void *buffer, size_t size)
 {
     __builtin_prefetch((const header *)buffer - 1, 1);
-    for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
-        __builtin_prefetch((const char *)buffer + offset);
+    fdl_prefetch_bytes(buffer, size);
 }

@@ -6,6 +6,7 @@
 #include "core/base.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/prefetch.h"
 #include "device/image/render.h"
 #include "ops/cache/entries.h"
 #include "ops/image/chain.h"
@@ -57,12 +58,6 @@ static bool holds(const fdl_operator *op, int64_t record)
     return is_hit(self, fdl_cache_index_find(self->entries.by_record, record));
 }
 
-static void prefetch_bytes(const void *start, size_t size)
-{
-    for (size_t offset = 0; start && offset < size; offset += FDL_ALIGNMENT)
-        __builtin_prefetch((const char *)start + offset);
-}
-
 /* A hit follows a chain of pointers into memory that is cold. So each link is fetched a few samples
  * before the next link is read from it. */
 static bool prefetch(const fdl_operator *op, const fdl_ticket *next, int64_t count)
@@ -70,12 +65,14 @@ static bool prefetch(const fdl_operator *op, const fdl_ticket *next, int64_t cou
     const fdl_cache_index *index = ((const cache *)op->state)->entries.by_record;
     if (count > SLOT_DISTANCE)
         fdl_cache_index_prefetch(index, next[SLOT_DISTANCE].record);
-    if (count > RECORD_DISTANCE)
-        prefetch_bytes(fdl_cache_index_find(index, next[RECORD_DISTANCE].record), RECORD_BYTES);
-    const fdl_cached_record *stored =
+    const fdl_cached_record *later =
+        count > RECORD_DISTANCE ? fdl_cache_index_find(index, next[RECORD_DISTANCE].record) : NULL;
+    if (later)
+        fdl_prefetch_bytes(later, RECORD_BYTES);
+    const fdl_cached_record *sooner =
         count > IMAGE_DISTANCE ? fdl_cache_index_find(index, next[IMAGE_DISTANCE].record) : NULL;
-    if (stored)
-        prefetch_bytes(stored->image, FDL_MIN(stored->image_size, MAX_IMAGE_BYTES));
+    if (sooner && sooner->image)
+        fdl_prefetch_bytes(sooner->image, FDL_MIN(sooner->image_size, MAX_IMAGE_BYTES));
     return count > 0 && fdl_cache_index_find(index, next->record);
 }
 

@@ -4,13 +4,13 @@
 
 #include "core/base.h"
 #include "core/columns.h"
+#include "core/prefetch.h"
 
 /* Starts loading a row into the CPU's cache. */
 static inline void fdl_prefetch_row(const char *row, size_t size)
 {
     size = FDL_MIN(size, 1024); /* past these bytes, the hardware has seen the pattern */
-    for (size_t offset = 0; offset < size; offset += FDL_ALIGNMENT)
-        __builtin_prefetch(row + offset);
+    fdl_prefetch_bytes(row, size);
     __builtin_prefetch(row + size);
 }
 

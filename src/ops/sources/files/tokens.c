@@ -5,6 +5,7 @@
 #include "core/base.h"
 #include "core/columns.h"
 #include "core/error.h"
+#include "core/prefetch.h"
 #include "core/versions.h"
 #include "formats/tokens.h"
 #include "ops/sources/files/chunk.h"
@@ -88,9 +89,8 @@ static void prefetch_window(const void *state, int64_t record)
     if (!self->mappings)
         return;
     const fdl_read_context context = fdl_file_source_locate(&self->source, record, NULL);
-    const char *stored = mapped_address(self, &context);
-    for (int64_t at = 0; at < FDL_MIN(context.extent.size, PREFETCHED_BYTES); at += FDL_ALIGNMENT)
-        __builtin_prefetch(stored + at);
+    fdl_prefetch_bytes(mapped_address(self, &context),
+                       (size_t)FDL_MIN(context.extent.size, PREFETCHED_BYTES));
 }
 
 /* Writes directly into the batch, because the copy is the only work that a sample needs. */
