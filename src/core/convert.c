@@ -129,7 +129,7 @@ FDL_VERSIONED uint32_t round_to_bfloat16(block numbers)
 }
 
 #ifdef __x86_64__
-FDL_FOR_AVX2 static uint32_t round_to_float16(const float *from, uint16_t *to, size_t count)
+FDL_AVX2 static uint32_t round_to_float16(const float *from, uint16_t *to, size_t count)
 {
     __m256i largest = _mm256_setzero_si256();
     for (size_t next = 0; next < count; next += 8) {

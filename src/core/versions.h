@@ -1,4 +1,7 @@
-/* Compiles one plain C loop for each instruction set, so that the compiler can use wider vectors.
+/* Compiles functions for an instruction set of fdl_isa. That is done by attribute, not by flag, so
+ * that nothing else in the library can pick up those instructions.
+ *
+ * One plain C loop can be compiled for each set, so that the compiler can use wider vectors:
  *
  *     FDL_VERSIONED int sum(const int *numbers, size_t count) { ... }
  *     FDL_DEFINE_VERSIONS(int, sum, (const int *numbers, size_t count), return sum(numbers, count))
@@ -11,13 +14,20 @@
 
 #define FDL_VERSIONED static inline __attribute__((always_inline))
 
+/* fdl_cpu_isa() must check for each extension that is named here. */
 #ifdef __x86_64__
-#define FDL_FOR_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2")))
-#define FDL_FOR_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,f16c,bmi,bmi2")))
+#define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe,popcnt")))
+#define FDL_AVX512                                                         \
+    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi," \
+                          "avx512vbmi2,avx512vnni,f16c,bmi,bmi2,movbe,popcnt")))
 #else
-#define FDL_FOR_AVX2
-#define FDL_FOR_AVX512
+#define FDL_AVX2
+#define FDL_AVX512
 #endif
+
+/* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
+#define FDL_AVX2_INLINE FDL_AVX2 FDL_VERSIONED
+#define FDL_AVX512_INLINE FDL_AVX512 FDL_VERSIONED
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations */
 #define FDL_DEFINE_VERSIONS(result, name, parameters, statement) \
@@ -25,11 +35,11 @@
     {                                                            \
         statement;                                               \
     }                                                            \
-    FDL_FOR_AVX2 static result name##_avx2 parameters            \
+    FDL_AVX2 static result name##_avx2 parameters                \
     {                                                            \
         statement;                                               \
     }                                                            \
-    FDL_FOR_AVX512 static result name##_avx512 parameters        \
+    FDL_AVX512 static result name##_avx512 parameters            \
     {                                                            \
         statement;                                               \
     }                                                            \

@@ -119,8 +119,8 @@ static const uint8_t by_second_high[16] = {
         return any == 0;                                                                       \
     }
 
-DEFINE_CHECK_STEPS(check_steps_avx2, FDL_FOR_AVX2, 256, _mm256_broadcastsi128_si256)
-DEFINE_CHECK_STEPS(check_steps_avx512, FDL_FOR_AVX512, 512, _mm512_broadcast_i32x4)
+DEFINE_CHECK_STEPS(check_steps_avx2, FDL_AVX2, 256, _mm256_broadcastsi128_si256)
+DEFINE_CHECK_STEPS(check_steps_avx512, FDL_AVX512, 512, _mm512_broadcast_i32x4)
 #endif
 
 static bool check_steps(const char *at, size_t size, fdl_isa isa)

@@ -1,9 +1,10 @@
 #include <immintrin.h>
 
+#include "core/versions.h"
 #include "formats/csv/kernels.h"
 
-#define KERNEL __attribute__((target("avx2,bmi,bmi2,popcnt"))) static
-#define KERNEL_INLINE KERNEL __attribute__((always_inline)) inline
+#define KERNEL FDL_AVX2 static
+#define KERNEL_INLINE FDL_AVX2_INLINE
 
 /* Four cells of 16 bytes, or any 64 bytes. */
 typedef struct four_cells {

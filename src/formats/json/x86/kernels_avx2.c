@@ -1,9 +1,10 @@
 #include <immintrin.h>
 
+#include "core/versions.h"
 #include "formats/json/kernels.h"
 
-#define KERNEL __attribute__((target("avx2,bmi,bmi2,popcnt"))) static
-#define KERNEL_INLINE KERNEL __attribute__((always_inline)) inline
+#define KERNEL FDL_AVX2 static
+#define KERNEL_INLINE FDL_AVX2_INLINE
 
 KERNEL_INLINE __m256i load(const char *at)
 {

@@ -1,9 +1,10 @@
 #include <immintrin.h>
 
+#include "core/versions.h"
 #include "formats/json/kernels.h"
 
-#define KERNEL __attribute__((target("avx512bw,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt"))) static
-#define KERNEL_INLINE KERNEL __attribute__((always_inline)) inline
+#define KERNEL FDL_AVX512 static
+#define KERNEL_INLINE FDL_AVX512_INLINE
 #define HAS_OWN_REWRITE_BLOCK
 
 KERNEL_INLINE uint64_t find_byte(const char *at, char byte)

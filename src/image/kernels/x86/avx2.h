@@ -1,5 +1,4 @@
-/* What the AVX2 kernels share. They are compiled by attribute, not by flag, so that nothing else in
- * the library can pick up their instructions. */
+/* What the AVX2 kernels share. */
 #ifndef FDL_IMAGE_KERNELS_X86_AVX2_H
 #define FDL_IMAGE_KERNELS_X86_AVX2_H
 
@@ -8,12 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/versions.h"
 #include "image/kernels/pixels.h"
-
-#define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe")))
-
-/* Compiled anew at each call, so that constant arguments unroll its loops and drop its branches. */
-#define FDL_AVX2_INLINE FDL_AVX2 __attribute__((always_inline)) static inline
 
 /* For the loops that AVX2 and AVX-512 share. FDL_V(add_epi16) is that intrinsic at this width. */
 typedef __m256i fdl_vector;

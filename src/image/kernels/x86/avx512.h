@@ -1,5 +1,5 @@
-/* What the AVX-512 kernels share. fdl_cpu_isa() checks for each of these extensions. A file
- * includes either this or avx2.h, which defines the same names for its own width. */
+/* What the AVX-512 kernels share. A file includes either this or avx2.h, which defines the same
+ * names for its own width. */
 #ifndef FDL_IMAGE_KERNELS_X86_AVX512_H
 #define FDL_IMAGE_KERNELS_X86_AVX512_H
 
@@ -7,10 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define FDL_AVX512                                                         \
-    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi," \
-                          "avx512vbmi2,avx512vnni,f16c,bmi,bmi2,movbe,popcnt")))
-#define FDL_AVX512_INLINE FDL_AVX512 __attribute__((always_inline)) static inline
+#include "core/versions.h"
 
 typedef __m512i fdl_vector;
 typedef __m512 fdl_floats;
