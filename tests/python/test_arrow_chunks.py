@@ -161,6 +161,17 @@ def test_strings_that_nearly_repeat_stay_apart(dtype):
     )
 
 
+@pytest.mark.parametrize("distinct", [5, 300, 3000, 10**9])
+def test_strings_are_right_while_they_are_shared_between_batches(distinct):
+    """These counts make the table of strings stay, start again when it is full, and pause."""
+    numbers = np.random.default_rng(3).integers(distinct, size=40_000).tolist()
+    rows = [f"{'é' * (n % 2)}{n}" for n in numbers]
+    batches = list(feedline.arrow(pa.table({"x": rows})).batch(1000).loader("x"))
+    got = [text for (texts,) in batches for text in texts]
+    assert got == rows
+    assert distinct > 300 or len({id(text) for text in got}) == distinct
+
+
 def test_lists_of_strings_are_the_callers_to_keep_or_change():
     rows = [f"text {i % 3000}" for i in range(12 * 1024)]
     loader = feedline.arrow(pa.table({"x": rows})).batch(1024).loader("x")
