@@ -63,8 +63,8 @@ struct ArrowArrayStream {
 
 #endif
 
-/* An iterator may call `open` and the stream's callbacks from any thread, but makes only one such
- * call at a time. */
+/* An iterator may call these functions and the stream's callbacks from any thread, but makes only
+ * one such call at a time. */
 typedef struct fdl_arrow_source {
     size_t size; /* sizeof(fdl_arrow_source) */
     /* Fills `stream` with a new stream that starts at the table's first row. The library releases
@@ -76,6 +76,15 @@ typedef struct fdl_arrow_source {
      * the pipeline opens, and held without being copied. That allows random access. */
     bool resident;
     bool once; /* has no effect */
+    /* For a producer that saves work by leaving columns out, such as a reader of Parquet; may be
+     * NULL. It is like `open`, but the stream needs only these top-level fields, in any order. The
+     * names stay valid until the iterator closes.
+     *
+     * If the pipeline reads only some fields, the stream from `open` just gives the schema. This
+     * function then opens the stream of every pass, the first time before that one is released. If
+     * it returns FDL_END, the stream from `open` is read after all. */
+    fdl_status (*open_fields)(void *context, const char *const *names, int count,
+                              struct ArrowArrayStream *stream, fdl_error *error);
 } fdl_arrow_source;
 
 /* Appends the source `arrow`. Its list parameter `columns` says which to read; by default, all. */

@@ -1,51 +1,77 @@
 """A source for tables that implement Arrow's PyCapsule interface. This module imports none of the
 libraries that make such tables."""
 
+import functools
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any
 
 from ._native import UsageError
 from ._run import Opening
+
+_PARQUET_BATCH_ROWS = 65536
+_MIN_BYTES_FOR_THREADS = 512 << 10
 
 
 def _is_instance(table: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(table, getattr(sys.modules[module], name))
 
 
-def _fields_read(schema: Any, columns: Sequence[str] | None) -> list[str] | None:
-    """The fields that hold these columns. None stands for all, which is also the answer for a wrong
-    name, so that the library's error can suggest any field."""
-    if not columns or len(set(schema.names)) < len(schema.names):
-        return None
-    holders = [
-        [field for field in schema.names if f"{column}.".startswith(f"{field}.")]
-        for column in columns
-    ]
-    return list(dict.fromkeys(chain(*holders))) if all(holders) else None
+def _is_worth_threads(file: Any, fields: list[str]) -> bool:
+    """pyarrow can decode a batch's columns at once, but waking its threads costs more than decoding
+    a few small columns. The largest column takes as long either way."""
+    if file.num_row_groups == 0:
+        return False
+    group, wanted = file.metadata.row_group(0), {field.partition(".")[0] for field in fields}
+    sizes = sorted(
+        column.total_uncompressed_size
+        for column in map(group.column, range(group.num_columns))
+        if not wanted or column.path_in_schema.partition(".")[0] in wanted
+    )
+    batch_count = max(group.num_rows / _PARQUET_BATCH_ROWS, 1)
+    return bool(sum(sizes[:-1]) / batch_count >= _MIN_BYTES_FOR_THREADS)
 
 
-def _read_parquet(file: Any, columns: Sequence[str] | None) -> Any:
-    pyarrow, schema = sys.modules["pyarrow"], file.schema_arrow
-    fields = _fields_read(schema, columns)
-    batches = file.iter_batches(columns=fields)
-    if fields:  # a name with a dot also selects a part of a struct
-        schema = pyarrow.schema(map(schema.field, fields), schema.metadata)
-        batches = (batch.select(fields) for batch in batches)
-    return pyarrow.RecordBatchReader.from_batches(schema, batches)
+def _reads_files(table: object) -> bool:
+    return _is_instance(table, "pyarrow.parquet", "ParquetFile") or _is_instance(
+        table, "pyarrow.dataset", "Dataset"
+    )
 
 
-def _streamable(table: Any, columns: Sequence[str] | None) -> Any:
-    """A reader of files decodes only what `columns` needs."""
+class _Files:
+    """Some fields of a ParquetFile or a pyarrow Dataset, or all if none is given. Nothing is
+    decoded until a batch is asked for, since a stream may be opened only for its schema."""
+
+    def __init__(self, table: Any, fields: list[str]) -> None:
+        self.table, self.fields = table, fields
+        if _is_instance(table, "pyarrow.dataset", "Dataset"):
+            self.schema, self.read = table.schema, table.to_batches
+        else:
+            self.schema = table.schema_arrow
+            self.read = functools.partial(
+                table.iter_batches,
+                _PARQUET_BATCH_ROWS,
+                use_threads=_is_worth_threads(table, fields),
+            )
+        if fields:
+            chosen = map(self.schema.field, fields)
+            self.schema = sys.modules["pyarrow"].schema(chosen, self.schema.metadata)
+
+    def _batches(self) -> Iterator[Any]:
+        for batch in self.read(columns=self.fields or None):
+            # In Parquet, a name with a dot also selects a part of a struct.
+            yield batch.select(self.fields) if self.fields else batch
+
+    def __arrow_c_stream__(self) -> object:
+        reader = sys.modules["pyarrow"].RecordBatchReader.from_batches(self.schema, self._batches())
+        return reader.__arrow_c_stream__()
+
+
+def _streamable(table: Any) -> Any:
     if _is_instance(table, "datasets", "Dataset"):
         if table.format["type"] == "custom":
             raise UsageError("arrow: it would not run this Dataset's transform, as source() does")
         return table.with_format("arrow")[:]  # this applies its select, filter and shuffle
-    if _is_instance(table, "pyarrow.dataset", "Dataset"):
-        return table.scanner(columns=_fields_read(table.schema, columns)).to_reader()
-    if _is_instance(table, "pyarrow.parquet", "ParquetFile"):
-        return _read_parquet(table, columns)
     if not hasattr(table, "__arrow_c_stream__"):
         raise UsageError(
             f"arrow: a {type(table).__name__} is no Arrow table or stream, nor a function that "
@@ -71,14 +97,18 @@ class Arrow:
             not self.is_factory
             and not self.is_single_use
             and not hasattr(table, "__arrow_c_stream__")
+            and not _reads_files(table)
         ):
-            _streamable(table, None)
+            _streamable(table)
 
     def add_to(self, opening: Opening, position: int) -> None:
-        raised, given = opening.raised, opening.steps[position].params.get("columns")
-        columns = given if isinstance(given, list) else None
+        raised = opening.raised
+        files: _Files | None = None  # what the last stream read, if it could leave out fields
 
-        def open_stream() -> object:
+        def open_stream(fields: list[str]) -> object:
+            nonlocal files
+            if fields and not files:
+                return None
             if self.is_single_use and self.was_opened:
                 return (
                     b"this reader can be read only once, and another epoch or the trial of a map "
@@ -86,8 +116,15 @@ class Arrow:
                 )
             self.was_opened = True
             try:
-                table = self.table() if self.is_factory else self.table
-                return _streamable(table, columns).__arrow_c_stream__()
+                if files and fields and not files.fields:  # that stream gave only the schema
+                    table = files.table
+                else:
+                    table = self.table() if self.is_factory else self.table
+                if not _reads_files(table):
+                    return _streamable(table).__arrow_c_stream__()
+                if not files or files.table is not table or files.fields != fields:
+                    files = _Files(table, fields)
+                return files.__arrow_c_stream__()
             except BaseException as exception:
                 return raised.message_for(exception)
 

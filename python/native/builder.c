@@ -171,7 +171,8 @@ static PyObject *add_arrow(builder *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "Op", &function, &resident) ||
         PyList_Append(self->keeper, function) != 0)
         return NULL;
-    const fdl_arrow_source source = {sizeof source, call_for_arrow, function, resident};
+    const fdl_arrow_source source = {sizeof source, call_for_arrow, function, resident,
+                                     .open_fields = call_for_arrow_fields};
     fdl_pipeline_add_arrow(self->pipeline, &source);
     Py_RETURN_NONE;
 }

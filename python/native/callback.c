@@ -210,16 +210,27 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error)
     return call_python(function, &sample_type, given, fdl_sample_local(given), error);
 }
 
-/* The function returns the capsule of an Arrow stream, or an error message as bytes. */
-fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error)
+/* The function gets the names as a list. It returns the capsule of an Arrow stream, an error
+ * message as bytes, or None if it cannot leave out fields. */
+fdl_status call_for_arrow_fields(void *function, const char *const *names, int count,
+                                 struct ArrowArrayStream *stream, fdl_error *error)
 {
     if (!begin_call())
         return fdl_fail(error, FDL_CANCELLED, "Python is exiting");
     const PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *result = PyObject_CallNoArgs(function);
+    PyObject *list = PyList_New(count);
+    for (int i = 0; list && i < count; i++) {
+        PyList_SET_ITEM(list, i, name_object(names[i]));
+        if (!PyList_GET_ITEM(list, i))
+            Py_CLEAR(list);
+    }
+    PyObject *result = list ? PyObject_CallOneArg(function, list) : NULL;
+    Py_XDECREF(list);
     struct ArrowArrayStream *given = NULL;
     fdl_status status = FDL_OK;
-    if (result && PyBytes_Check(result)) {
+    if (result == Py_None) {
+        status = FDL_END;
+    } else if (result && PyBytes_Check(result)) {
         status = fdl_fail(error, FDL_ERROR_USAGE, "%s", PyBytes_AS_STRING(result));
     } else if (result && (given = PyCapsule_GetPointer(result, "arrow_array_stream"))) {
         *stream = *given;
@@ -231,4 +242,9 @@ fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_e
     PyGILState_Release(gil);
     unfinished--;
     return status;
+}
+
+fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error)
+{
+    return call_for_arrow_fields(function, NULL, 0, stream, error);
 }

@@ -108,6 +108,8 @@ fdl_status call_for_sample(void *function, fdl_sample *given, fdl_error *error);
 fdl_status call_for_chunk(void *function, fdl_columns *chunk, fdl_error *error);
 void forget_thread(void *thread_state);
 fdl_status call_for_arrow(void *function, struct ArrowArrayStream *stream, fdl_error *error);
+fdl_status call_for_arrow_fields(void *function, const char *const *names, int count,
+                                 struct ArrowArrayStream *stream, fdl_error *error);
 
 /* drop_watch.c */
 

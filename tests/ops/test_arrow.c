@@ -270,8 +270,32 @@ START_TEST(changed_empty_and_null_data_are_errors)
 }
 END_TEST
 
+START_TEST(a_producer_is_asked_only_for_the_fields_that_are_read)
+{
+    const char *operators = "[select: {columns: [more.weight, label]}, batch: {size: 4}]";
+    const fdl_options options = {.epochs = 2, .workers = _i ? 3 : FDL_INLINE};
+    const uint64_t digest = run(&(arrow_producer){&table}, false, operators, options).digest;
+    const arrow_node reordered = TABLE(table.children[2], LABELS(0, 1, 1, 0, 2, 1));
+    const arrow_node *const answers[] = {&reordered, &table, &(arrow_node){0}};
+    for (int i = 0; i < 3; i++) {
+        arrow_producer producer = {&table, .batch_rows = 4, .narrow = answers[i]};
+        ck_assert(run(&producer, false, operators, options).digest == digest);
+        ck_assert_str_eq(producer.asked, "label more ");
+        ck_assert_int_eq(producer.opens, answers[i]->format ? 1 : 2);
+    }
+
+    arrow_producer producer = {&table, .narrow = &(arrow_node)TABLE(table.children[2])};
+    ck_assert_int_eq(run(&producer, false, NULL, options).samples, 12);
+    ck_assert_int_eq(run(&producer, true, operators, options).samples, 12);
+    ck_assert_str_eq(producer.asked, "");
+    const transcript lacking = run(&producer, false, operators, options);
+    assert_contains(lacking.error.message, "the schema has changed at column 'label'");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_producer_is_asked_only_for_the_fields_that_are_read, 0, 2);
     tcase_add_loop_test(tests, a_stream_opens_for_each_pass_and_holds_one_batch, 0, 2);
     tcase_add_test(tests, a_reader_that_opens_once_serves_one_pass);
     tcase_add_loop_test(tests, the_device_auto_does_not_use_up_a_reader_that_opens_once, 0, 2);

@@ -96,6 +96,30 @@ def test_only_the_named_columns_of_parquet_are_decoded(open_file, resident, tmp_
         first(["s", "brokn"])
 
 
+@pytest.mark.parametrize("open_file", [pq.ParquetFile, pyarrow.dataset.dataset])
+def test_only_the_columns_that_the_pipeline_reads_are_decoded(open_file, tmp_path):
+    path, numbers = tmp_path / "t.parquet", list(range(10))
+    columns = {"broken": ["x"] * 10, "s": [{"a": n, "b": -n} for n in numbers], "n": numbers}
+    pq.write_table(pa.table(columns), path, row_group_size=4)
+    with feedline.arrow(pa.table(columns), resident=False).batch(3).loader("n") as whole:
+        batches = iter(whole)
+        next(batches)
+        state = whole.state_dict()
+    with path.open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 16)  # over the header of the first page
+    source = feedline.arrow(lambda: open_file(path))
+
+    loader = source.batch(3).loader("n")
+    assert flat(loader) == numbers == flat(loader)
+    loader = source.batch(3).loader("n")
+    loader.load_state_dict(state)
+    assert flat(loader) == numbers[3:]
+    assert flat(source.select(["s.b"]).batch(3).loader("s.b")) == [-n for n in numbers]
+    assert flat(feedline.arrow(open_file(path), "s").batch(3).loader("index")) == numbers
+    with pytest.raises(feedline.Error, match="record batch"):
+        list(feedline.arrow(open_file(path), on_error="skip").loader("n"))
+
+
 def test_a_reader_that_can_be_read_once_fails_only_at_the_second_epoch():
     loader = feedline.arrow(TABLE.to_reader(), "n").batch(4).loader("n")
     assert flat(loader) == ROWS["n"]

@@ -1,6 +1,7 @@
 #include "support/arrow.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/base.h"
@@ -172,9 +173,24 @@ static fdl_status open_stream(void *context, struct ArrowArrayStream *stream, fd
     return FDL_OK;
 }
 
+static fdl_status open_fields(void *context, const char *const *names, int count,
+                              struct ArrowArrayStream *stream, fdl_error *error)
+{
+    arrow_producer *producer = context;
+    for (int i = 0, at = 0; i < count; i++)
+        at += snprintf(producer->asked + at, sizeof producer->asked - (size_t)at, "%s ", names[i]);
+    if (!producer->narrow->format)
+        return FDL_END;
+    holding *self = hold(producer);
+    self->table = producer->narrow;
+    *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, self};
+    return FDL_OK;
+}
+
 void add_arrow(fdl_pipeline *pipeline, arrow_producer *producer, bool resident)
 {
-    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident};
+    const fdl_arrow_source source = {sizeof source, open_stream, producer, resident,
+                                     .open_fields = producer->narrow ? open_fields : NULL};
     fdl_pipeline_add_arrow(pipeline, &source);
 }
 

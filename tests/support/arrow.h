@@ -49,7 +49,11 @@ typedef struct arrow_producer {
         LACKS_SCHEMA,
         BREAKS_OFF
     } fault;
+    /* If set, the producer has `open_fields`, which gives this table, or declines if it is empty.
+     */
+    const arrow_node *narrow;
 
+    char asked[64]; /* the names that `open_fields` last got, each with a space after it */
     int opens;
     int held, most_held;      /* streams, schemas and batches that are not yet released */
     const void *first_buffer; /* of the first column of the last batch that had rows */

@@ -153,6 +153,7 @@ static fdl_status read_type(fdl_arrow_type *type, const struct ArrowSchema *give
     type->children = children;
     for (int64_t i = 0; i < type->child_count; i++) {
         children[i].parent = type;
+        children[i].place = i;
         FDL_TRY(read_type(&children[i], given->dictionary ? given->dictionary : given->children[i],
                           depth + 1, arena, error));
     }
@@ -186,6 +187,7 @@ void fdl_arrow_schema_free(fdl_arrow_schema *schema)
 {
     json_decref(schema->features);
     fdl_arena_free(&schema->arena);
+    *schema = (fdl_arrow_schema){0};
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_TYPE_DEPTH deep */
@@ -199,18 +201,38 @@ static bool is_same(const fdl_arrow_type *a, const fdl_arrow_type *b)
     return same;
 }
 
-fdl_status fdl_arrow_schema_compare(const fdl_arrow_schema *first, const fdl_arrow_schema *later,
-                                    fdl_error *error)
+/* The search starts at `*next`, because fields usually keep their order. */
+static fdl_arrow_type *find_field(const fdl_arrow_type *root, const char *name, int64_t *next)
+{
+    for (int64_t left = root->child_count; left > 0; left--) {
+        fdl_arrow_type *field = &root->children[(*next)++ % root->child_count];
+        if (strcmp(field->name, name) == 0)
+            return field;
+    }
+    return NULL;
+}
+
+fdl_status fdl_arrow_schema_follow(fdl_arrow_schema *first, const fdl_arrow_schema *later,
+                                   fdl_arrow_fields fields, fdl_error *error)
 {
     const fdl_arrow_type *before = &first->root, *after = &later->root;
-    if (before->child_count != after->child_count)
+    const bool has_all = fields.count == 0;
+    if (has_all && before->child_count != after->child_count)
         return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed in its number of columns");
-    for (int64_t i = 0; i < before->child_count; i++) {
-        if (!is_same(&before->children[i], &after->children[i]))
+    int64_t next_before = 0, next_after = 0;
+    for (int64_t i = 0; i < (has_all ? before->child_count : fields.count); i++) {
+        fdl_arrow_type *own =
+            has_all ? &before->children[i] : find_field(before, fields.names[i], &next_before);
+        const fdl_arrow_type *given =
+            has_all ? &after->children[i] : find_field(after, own->name, &next_after);
+        if (!given || !is_same(own, given))
             return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed at column '%s'",
-                            before->children[i].name);
+                            own->name);
+        own->place = given->place;
     }
-    if (first->features != later->features && !json_equal(first->features, later->features))
+    /* A producer may lose the table's metadata when it leaves out fields. */
+    if ((has_all || later->features) && first->features != later->features &&
+        !json_equal(first->features, later->features))
         return fdl_fail(error, FDL_ERROR_USAGE, "the schema has changed in its features");
     return FDL_OK;
 }

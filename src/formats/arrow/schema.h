@@ -28,8 +28,10 @@ typedef struct fdl_arrow_type {
     fdl_dtype dtype; /* of its elements, or of a dictionary's indices */
     bool large;      /* its offsets have 64 bits */
     int64_t width;   /* the bytes of a fixed string, or the items of a fixed list */
-    const struct fdl_arrow_type *parent, *children;
+    const struct fdl_arrow_type *parent;
+    struct fdl_arrow_type *children;
     int64_t child_count;
+    int64_t place; /* of its array among the children of its parent's array */
 } fdl_arrow_type;
 
 /* A schema must not be moved once it has been read. A zeroed schema may be freed. */
@@ -45,9 +47,16 @@ fdl_status fdl_arrow_schema_read(fdl_arrow_schema *schema, const struct ArrowSch
 
 void fdl_arrow_schema_free(fdl_arrow_schema *schema);
 
-/* Fails unless the two schemas are the same. The message names the difference. */
-fdl_status fdl_arrow_schema_compare(const fdl_arrow_schema *first, const fdl_arrow_schema *later,
-                                    fdl_error *error);
+/* Some of a table's top-level fields. With a count of 0, it stands for all of them. */
+typedef struct fdl_arrow_fields {
+    const char **names;
+    int count;
+} fdl_arrow_fields;
+
+/* Lets the types of these fields in `first` read the record batches of a stream with the schema
+ * `later`. Fails unless the fields are the same in both. The message names the difference. */
+fdl_status fdl_arrow_schema_follow(fdl_arrow_schema *first, const fdl_arrow_schema *later,
+                                   fdl_arrow_fields fields, fdl_error *error);
 
 /* Checks that a record batch has the buffers and children of the schema, but does not check their
  * contents. */

@@ -95,7 +95,7 @@ static inline fdl_status descend(span *slots, const fdl_arrow_type *child, int64
 {
     const struct ArrowArray *array = slots->type->layout == FDL_ARROW_DICTIONARY
                                          ? slots->array->dictionary
-                                         : slots->array->children[child - slots->type->children];
+                                         : slots->array->children[child->place];
     if (first < 0 || count < 0 || first > array->length - count)
         return fail_bounds(error);
     *slots = (span){child, array, array->offset + first, count};

@@ -10,7 +10,6 @@
 #include "core/data_hash.h"
 #include "core/error.h"
 #include "core/sample.h"
-#include "formats/arrow/stream.h"
 #include "ops/batch/axes.h"
 #include "ops/sources/arrow_table.h"
 #include "ops/sources/whole_file.h"
@@ -64,7 +63,7 @@ static fdl_status write_value(const arrow *self, const fdl_arrow_value *value, f
 {
     const fdl_tensor *tensor = &value->tensor;
     const int64_t *shape = sample->op->schema.fields[id].fixed ? NULL : tensor->shape;
-    if (self->source.resident && value->can_be_borrowed && !value->is_path) {
+    if (self->is_resident && value->can_be_borrowed && !value->is_path) {
         fdl_sample_lend(sample, id, tensor->data, shape);
     } else if (!fdl_dtype_is_string(tensor->dtype)) {
         void *to = fdl_sample_write(sample, id, shape);
@@ -116,34 +115,21 @@ static fdl_status peek_resident(void *state, int64_t row, int column, void *elem
     return FDL_OK;
 }
 
-static fdl_status reopen_stream(arrow *self, fdl_error *error)
-{
-    fdl_arrow_batch_drop(&self->parts->batch);
-    fdl_arrow_stream_close(&self->stream);
-    self->parts->first = 0;
-    fdl_arrow_schema schema = {0};
-    fdl_status status = fdl_arrow_stream_open(&self->stream, &self->source, &schema, error);
-    if (status == FDL_OK)
-        status = fdl_arrow_schema_compare(&self->schema, &schema, error);
-    fdl_arrow_schema_free(&schema);
-    if (status == FDL_OK)
-        return FDL_OK;
-    fdl_arrow_stream_close(&self->stream);
-    return fdl_fail_within(error, status, "cannot read the table again: ");
-}
-
 static fdl_status advance_to_row(arrow *self, int64_t row, const fdl_sample *sample,
                                  fdl_error *error)
 {
     part *rows = self->parts;
-    if (row == 0 && self->has_begun)
-        FDL_TRY(reopen_stream(self, error));
+    if (row == 0 && self->has_begun) {
+        fdl_arrow_batch_drop(&rows->batch);
+        rows->first = 0;
+        FDL_TRY(fdl_arrow_reader_rewind(&self->reader, error));
+    }
     self->has_begun = true;
     while (row - rows->first >= rows->batch.length) {
         if (fdl_sample_cancelled(sample))
             return fdl_fail(error, FDL_CANCELLED, "the run has stopped");
         rows->first += rows->batch.length;
-        FDL_TRY(fdl_arrow_stream_next(&self->stream, &self->schema, &rows->batch, error));
+        FDL_TRY(fdl_arrow_reader_next(&self->reader, &rows->batch, error));
         if (rows->batch.length > 0)
             fdl_arrow_find_cells(self);
     }
@@ -262,8 +248,7 @@ static fdl_status load_batches(arrow *self, fdl_error *error)
             self->parts = parts;
         }
         struct ArrowArray batch = {0};
-        const fdl_status status =
-            fdl_arrow_stream_next(&self->stream, &self->schema, &batch, error);
+        const fdl_status status = fdl_arrow_reader_next(&self->reader, &batch, error);
         if (status != FDL_OK)
             return status == FDL_END ? FDL_OK : status;
         if (batch.length == 0) {
@@ -290,6 +275,8 @@ static fdl_status open_resident(arrow *self, fdl_operator *op, fdl_error *error)
     static const fdl_source_functions functions = {.hash_data = hash_data};
     op->as_source->functions = &functions;
     self->is_resident = true;
+    /* The fingerprint covers the values of all chosen columns, whichever the plan reads. */
+    FDL_TRY(fdl_arrow_reader_narrow(&self->reader, &self->chosen, NULL, error));
     FDL_TRY(load_batches(self, error));
     int64_t *counts = fdl_arena_zeroed(&self->peek_arena, (size_t)self->part_count, sizeof *counts);
     if (!counts)
@@ -333,13 +320,25 @@ static fdl_status prepare_files(arrow *self, fdl_operator *op, fdl_error *error)
 static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
 {
     arrow *self = state;
-    self->source = *self->table;
-    FDL_TRY(fdl_arrow_stream_open(&self->stream, &self->source, &self->schema, error));
-    FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->schema, self->columns.texts,
+    FDL_TRY(fdl_arrow_reader_open(&self->reader, self->table, error));
+    FDL_TRY(fdl_arrow_columns_choose(&self->chosen, &self->reader.schema, self->columns.texts,
                                      self->columns.count, error));
     FDL_TRY(declare_columns(self, op, error));
     FDL_TRY(prepare_files(self, op, error));
-    return self->source.resident ? open_resident(self, op, error) : open_stream(self, op, error);
+    return self->table->resident ? open_resident(self, op, error) : open_stream(self, op, error);
+}
+
+static fdl_status start_arrow(void *state, fdl_operator *op, fdl_error *error)
+{
+    arrow *self = state;
+    bool *needed = fdl_arena_zeroed(&op->arena, (size_t)self->chosen.count, sizeof *needed);
+    if (!needed)
+        return fdl_fail_memory(error);
+    for (int i = 0; i < self->chosen.count; i++)
+        needed[i] = fdl_operator_needs(op, self->first_id + i);
+    if (!self->is_resident)
+        FDL_TRY(fdl_arrow_reader_narrow(&self->reader, &self->chosen, needed, error));
+    return fdl_arrow_start_chunks(self, op, error);
 }
 
 static void close_arrow(void *state)
@@ -348,8 +347,7 @@ static void close_arrow(void *state)
     for (int64_t i = 0; i < self->part_count; i++)
         fdl_arrow_batch_drop(&self->parts[i].batch);
     free(self->parts);
-    fdl_arrow_stream_close(&self->stream);
-    fdl_arrow_schema_free(&self->schema);
+    fdl_arrow_reader_close(&self->reader);
     fdl_arena_free(&self->peek_arena);
 }
 
@@ -378,7 +376,7 @@ const fdl_descriptor fdl_arrow_op = {
         },
     .state_size = sizeof(arrow),
     .open = open_arrow,
-    .start = fdl_arrow_start_chunks,
+    .start = start_arrow,
     .run = run_arrow,
     .run_chunk = run_arrow_chunk,
     .peek = peek_resident,

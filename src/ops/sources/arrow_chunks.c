@@ -184,9 +184,8 @@ void fdl_arrow_find_cells(arrow *self)
     }
 }
 
-fdl_status fdl_arrow_start_chunks(void *state, fdl_operator *op, fdl_error *error)
+fdl_status fdl_arrow_start_chunks(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    arrow *self = state;
     for (int i = 0; i < self->chosen.count; i++) {
         if (self->chosen.at[i].path && fdl_operator_needs(op, self->first_id + i)) {
             op->chunks.run = NULL;

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "formats/arrow/cells.h"
+#include "formats/arrow/stream.h"
 #include "formats/arrow/value.h"
 #include "ops/columns/named_files.h"
 
@@ -20,11 +21,9 @@ typedef struct arrow {
     fdl_list columns;
     fdl_named_files files;
 
-    fdl_arrow_source source;
-    fdl_arrow_schema schema;
+    fdl_arrow_reader reader;
     fdl_arrow_columns chosen;
     int first_id; /* of the chosen columns, whose ids are consecutive */
-    struct ArrowArrayStream stream;
 
     /* All of a resident table's record batches, of which none is empty. A stream has one. */
     part *parts;
@@ -58,8 +57,8 @@ static inline fdl_status blame(const arrow *self, int64_t row, int position, fdl
                            self->chosen.at[position].column.name, row);
 }
 
-/* The descriptor's `start`. It takes `run_chunk` away if a column that is needed holds files. */
-fdl_status fdl_arrow_start_chunks(void *state, fdl_operator *op, fdl_error *error);
+/* Prepares for chunks. It takes `run_chunk` away if a column that is needed holds files. */
+fdl_status fdl_arrow_start_chunks(arrow *self, fdl_operator *op, fdl_error *error);
 
 /* Brings `cells` up to date with `parts`. */
 void fdl_arrow_find_cells(arrow *self);
