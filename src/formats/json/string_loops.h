@@ -93,15 +93,22 @@ KERNEL_INLINE const char *check_unicode(const char *letter, const char *end, con
 }
 
 /* Returns the first block that has the string's end, a control character, or an escape other than
- * \n and \". Those two are so common that a branch on them would often be mispredicted. */
+ * \n and \". Those two are so common that a branch on them would often be mispredicted. If the
+ * closing quote comes first in that block, it returns the quote instead, and sets `*is_end`. */
 KERNEL_INLINE const char *skip_easy_blocks(const char *at, const char *end, uint64_t *carry,
-                                           uint64_t *any_escaped)
+                                           uint64_t *any_escaped, bool *is_end)
 {
     for (; end - at >= FDL_JSON_BLOCK; at += FDL_JSON_BLOCK) {
         const uint64_t backslashes = find_byte(at, '\\'), escaped = backslashes << 1 | *carry;
-        const uint64_t easy = find_byte(at, '"') | (find_byte(at, 'n') & escaped);
-        if ((easy ^ escaped) | find_between(at, 0, ' ' - 1))
-            break;
+        const uint64_t quotes = find_byte(at, '"'), easy = quotes | (find_byte(at, 'n') & escaped);
+        const uint64_t others = (easy ^ escaped) | find_between(at, 0, ' ' - 1);
+        if (others) {
+            *is_end = others & -others & quotes;
+            if (!*is_end)
+                break;
+            *any_escaped |= escaped & before_first(others);
+            return at + __builtin_ctzll(others);
+        }
         *any_escaped |= escaped;
         *carry = backslashes >> 63;
     }
@@ -115,7 +122,10 @@ KERNEL fdl_string_check check_string(const char *at, const char *end, fdl_escape
     bool has_long_escapes = false;
     const char *second = NULL;
     for (;; at += FDL_JSON_BLOCK) {
-        at = skip_easy_blocks(at, end, &carry, &any_escaped);
+        bool is_end = false;
+        at = skip_easy_blocks(at, end, &carry, &any_escaped, &is_end);
+        if (is_end)
+            break;
         const uint64_t backslashes = find_byte(at, '\\'), quotes = find_byte(at, '"');
         const uint64_t escaping = find_escaping(backslashes & ~carry),
                        escaped = escaping << 1 | carry;
@@ -140,16 +150,17 @@ KERNEL fdl_string_check check_string(const char *at, const char *end, fdl_escape
                 return (fdl_string_check){letter - 1, problem};
             has_long_escapes |= *letter == 'u' || *letter == '/';
         }
-        if (!stops)
-            continue;
-        at += __builtin_ctzll(stops);
-        *escapes = has_long_escapes ? FDL_ESCAPES_ANY
-                   : any_escaped    ? FDL_ESCAPES_SHORT
-                                    : FDL_ESCAPES_NONE;
-        return (fdl_string_check){at, at == end    ? "a string has no closing quote"
-                                      : *at != '"' ? "a string has a control character"
-                                                   : NULL};
+        if (stops) {
+            at += __builtin_ctzll(stops);
+            break;
+        }
     }
+    *escapes = has_long_escapes ? FDL_ESCAPES_ANY
+               : any_escaped    ? FDL_ESCAPES_SHORT
+                                : FDL_ESCAPES_NONE;
+    return (fdl_string_check){at, at == end    ? "a string has no closing quote"
+                                  : *at != '"' ? "a string has a control character"
+                                               : NULL};
 }
 
 /* Writes a character beyond ASCII in UTF-8. */
