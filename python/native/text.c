@@ -8,23 +8,33 @@
 
 enum {
     STEP = 32,
-    MIN_SIZE = 256,
-    STEPS_IN_A_SUM = 255, /* so that each count fits in a byte */
+    MIN_SIZE = STEP / 3 * 4 + 4, /* so that a string that is made here has STEP characters */
+    STEPS_IN_A_SUM = 255,        /* so that each count fits in a byte */
 };
 
 /* The compiler turns the loops over one step into vector code. */
 
+/* The highest bit of each of 8 bytes. */
+static inline uint64_t signs_at(const uint8_t *at)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    return word & 0x8080808080808080;
+}
+
+static inline bool is_ascii_step(const uint8_t *at)
+{
+    return (signs_at(at) | signs_at(at + 8) | signs_at(at + 16) | signs_at(at + 24)) == 0;
+}
+
 /* Returns how many of the next STEP bytes are ASCII before one is not. */
 static inline size_t count_ascii(const uint8_t *at)
 {
-    const uint64_t signs = 0x8080808080808080;
-    uint64_t words[STEP / 8];
-    memcpy(words, at, sizeof words);
-    if (((words[0] | words[1] | words[2] | words[3]) & signs) == 0)
+    if (is_ascii_step(at))
         return STEP;
     uint64_t mask = 0; /* the multiplication gathers a word's signs in its highest byte */
-    for (int i = 0; i < STEP / 8; i++)
-        mask |= (words[i] & signs) * 0x0002040810204081 >> 56 << 8 * i;
+    for (int i = 0; i < STEP; i += 8)
+        mask |= signs_at(at + i) * 0x0002040810204081 >> 56 << i;
     return (size_t)__builtin_ctzll(mask);
 }
 
@@ -33,34 +43,42 @@ static inline bool is_continuation(uint8_t byte)
     return (int8_t)byte < -64;
 }
 
-/* Counts the bytes that start a character, and finds the greatest byte. */
-static size_t measure(const uint8_t *at, size_t size, uint8_t *greatest)
+/* Adds a step's bytes to the results of their lanes. The first `seen` were counted before. */
+static inline void measure_step(const uint8_t *at, int8_t seen, uint8_t *restrict continuations,
+                                uint8_t *restrict greatest)
 {
-    const uint8_t *end = at + size;
-    uint8_t most = 0;
-    while (end - at >= STEP) {
-        uint8_t continuations[STEP] = {0}, greatest_in_lane[STEP] = {0};
-        for (size_t steps = Py_MIN((end - at) / STEP, STEPS_IN_A_SUM); steps > 0; steps--) {
 #pragma GCC unroll 1
-            for (int i = 0; i < STEP; i++) {
-                continuations[i] += is_continuation(at[i]);
-                greatest_in_lane[i] = Py_MAX(greatest_in_lane[i], at[i]);
-            }
+    for (int8_t i = 0; i < STEP; i++) {
+        continuations[i] += is_continuation(at[i]) & (i >= seen);
+        greatest[i] = Py_MAX(greatest[i], at[i]);
+    }
+}
+
+/* Counts the bytes that continue a character, and finds the greatest byte. The last step ends at
+ * `end`, and so may look at bytes before `at`. */
+static size_t measure(const uint8_t *at, const uint8_t *end, uint8_t *greatest)
+{
+    uint8_t greatest_in_lane[STEP] = {0}, most = 0;
+    size_t total = 0;
+    while (at < end) {
+        uint8_t continuations[STEP] = {0};
+        for (size_t steps = Py_MIN((end - at) / STEP, STEPS_IN_A_SUM - 1); steps > 0; steps--) {
+            measure_step(at, 0, continuations, greatest_in_lane);
             at += STEP;
         }
-        uint32_t sum = 0;
-        for (int i = 0; i < STEP; i++) {
-            sum += continuations[i];
-            most = Py_MAX(most, greatest_in_lane[i]);
+        if (end - at < STEP) {
+            measure_step(end - STEP, (int8_t)(STEP - (end - at)), continuations, greatest_in_lane);
+            at = end;
         }
-        size -= sum;
+        uint32_t sum = 0;
+        for (int i = 0; i < STEP; i++)
+            sum += continuations[i];
+        total += sum;
     }
-    for (; at < end; at++) {
-        size -= is_continuation(*at);
-        most = Py_MAX(most, *at);
-    }
+    for (int i = 0; i < STEP; i++)
+        most = Py_MAX(most, greatest_in_lane[i]);
     *greatest = most;
-    return size;
+    return total;
 }
 
 /* Reads the character beyond ASCII that starts a word, and returns its size, or 0 if it is not
@@ -81,6 +99,15 @@ static inline int read_character(uint32_t word, Py_UCS4 *character)
     return (word & 0xc0c0c0f8) == 0x808080f0 && *character - 0x10000 < 0x100000 ? 4 : 0;
 }
 
+__attribute__((always_inline)) static inline void widen_step(const uint8_t *at, int kind,
+                                                             void *restrict to, size_t first)
+{
+    uint8_t step[STEP];
+    memcpy(step, at, STEP);
+    for (size_t i = 0; i < STEP; i++)
+        PyUnicode_WRITE(kind, to, (Py_ssize_t)(first + i), step[i]);
+}
+
 /* Fills a string of `count` characters, and returns false if the text is not UTF-8. Each character
  * that is written takes one of the bytes that measure() counted, so they fit even then. */
 __attribute__((always_inline)) static inline bool decode(const uint8_t *at, const uint8_t *end,
@@ -99,49 +126,57 @@ __attribute__((always_inline)) static inline bool decode(const uint8_t *at, cons
                 return false;
             PyUnicode_WRITE(kind, to, (Py_ssize_t)done++, character);
             at += size;
-        } else if (count - done < STEP) {
-            PyUnicode_WRITE(kind, to, (Py_ssize_t)done++, *at++);
-        } else {
+        } else if (count - done >= STEP) {
             /* A whole step is widened, and what follows its ASCII is then written over. */
             for (size_t ascii = STEP; ascii == STEP && count - done >= STEP; done += ascii) {
-                uint8_t step[STEP];
-                memcpy(step, at, STEP);
-                for (size_t i = 0; i < STEP; i++)
-                    PyUnicode_WRITE(kind, to, (Py_ssize_t)(done + i), step[i]);
-                at += ascii = count_ascii(step);
+                widen_step(at, kind, to, done);
+                at += ascii = count_ascii(at);
             }
+        } else if (end - at < STEP && is_ascii_step(end - STEP)) {
+            widen_step(end - STEP, kind, to, count - STEP);
+            return true;
+        } else {
+            do
+                PyUnicode_WRITE(kind, to, (Py_ssize_t)done++, *at++);
+            while (at < end && *at < 0x80);
         }
     }
     return true;
 }
 
-static bool fill(PyObject *string, const uint8_t *text, size_t size)
+static bool fill(PyObject *string, const uint8_t *text, const uint8_t *end)
 {
     void *to = PyUnicode_DATA(string);
     const size_t count = (size_t)PyUnicode_GET_LENGTH(string);
-    if (PyUnicode_IS_ASCII(string))
-        return memcpy(to, text, size) != NULL;
     switch (PyUnicode_KIND(string)) {
     case PyUnicode_1BYTE_KIND:
-        return decode(text, text + size, PyUnicode_1BYTE_KIND, to, count);
+        return decode(text, end, PyUnicode_1BYTE_KIND, to, count);
     case PyUnicode_2BYTE_KIND:
-        return decode(text, text + size, PyUnicode_2BYTE_KIND, to, count);
+        return decode(text, end, PyUnicode_2BYTE_KIND, to, count);
     default:
-        return decode(text, text + size, PyUnicode_4BYTE_KIND, to, count);
+        return decode(text, end, PyUnicode_4BYTE_KIND, to, count);
     }
 }
 
 PyObject *text_object(const char *text, size_t size)
 {
+    if (size < MIN_SIZE)
+        return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "surrogateescape");
+    const uint8_t *start = (const uint8_t *)text, *end = start + size, *at = start;
+    while (end - at > STEP && is_ascii_step(at))
+        at += STEP;
+    if (end - at <= STEP && is_ascii_step(end - STEP)) {
+        PyObject *string = PyUnicode_New((Py_ssize_t)size, 0x7f);
+        if (string)
+            memcpy(PyUnicode_1BYTE_DATA(string), text, size);
+        return string;
+    }
     uint8_t greatest = 0;
-    const size_t count = size < MIN_SIZE ? 0 : measure((const uint8_t *)text, size, &greatest);
+    const size_t count = size - measure(at, end, &greatest);
     if (count > size / 4 * 3) {
-        const Py_UCS4 widest = greatest < 0x80   ? 0x7f
-                               : greatest < 0xc4 ? 0xff
-                               : greatest < 0xf0 ? 0xffff
-                                                 : 0x10ffff;
+        const Py_UCS4 widest = greatest < 0xc4 ? 0xff : greatest < 0xf0 ? 0xffff : 0x10ffff;
         PyObject *string = PyUnicode_New((Py_ssize_t)count, widest);
-        if (!string || fill(string, (const uint8_t *)text, size))
+        if (!string || fill(string, start, end))
             return string;
         Py_DECREF(string);
     }

@@ -13,10 +13,10 @@ NOT_UTF8 = ["80", "c1bf", "c3", "e09fbf", "e282", "eda080", "f08fbfbf", "f09f98"
 def test_long_texts_of_each_width():
     draw = random.Random(0)
     texts = []
-    for _ in range(3000):
+    for _ in range(6000):
         choices = [character.encode() for character in draw.sample(CHARACTERS, 2)]
         choices += [bytes.fromhex(draw.choice(NOT_UTF8))] * (draw.random() < 0.3)
-        parts = [b"abcdefg" * draw.choice([35, 40, 1200])]
+        parts = [b"abcdefg" * draw.choice([4, 6, 7, 15, 40, 1200])]
         for _ in range(draw.randrange(5)):
             parts += [draw.choice(choices), b"x" * draw.choice([0, 0, 1, 2, draw.randrange(70)])]
         draw.shuffle(parts)
