@@ -86,6 +86,47 @@ def test_a_large_file_is_scanned_in_pieces_and_read_in_chunks(tmp_path, cpu, end
         assert found == dict(enumerate(cells))
 
 
+def batched(source, env=None):
+    """The rows as lists of cells, from batches that are read as chunks."""
+    batches = rows([source, {"batch": {"size": 150}}], env=env)
+    columns = ([cells for name, cells in batch.items() if name != "index"] for batch in batches)
+    return [list(row) for own in columns for row in zip(*own, strict=True)]
+
+
+# What one row in the middle of a file of bare rows may look like. Each reads as 7 and "x y".
+ODD_ROWS = {
+    "bare": "7,x y\n",
+    "crlf": "7,x y\r\n",
+    "cr": "7,x y\r",
+    "two crs": "7,x y\r\r\n",
+    "quotes": '7,"x y"\n',
+    "blanks": "7, x y\t\n",
+    "spare cell": "7,x y,\n",
+    "byte order mark": "\ufeff7,x y\n",
+    "blank line": "\n7,x y\n",
+    "empty cells": ",\n7,x y\n",
+    "header": "id,text\n7,x y\n",
+}
+
+
+@pytest.mark.parametrize("name", ODD_ROWS)
+def test_one_odd_row_among_bare_rows(tmp_path, name):
+    cells = [[i, ["", "é", 'a "b"', "word " * 20 + "end"][i % 4]] for i in range(400)]
+    lines = [f"{i},{text}\n" for i, text in cells]
+    cells[200], lines[200] = [7, "x y"], ODD_ROWS[name]
+    source = table(tmp_path, "id,text\n" + "".join(lines).rstrip("\n"))
+    for cpu in "c", "avx2", "avx512":  # the first makes the index, and the others load it
+        assert batched(source, env={"FEEDLINE_CPU": cpu}) == cells
+
+
+def test_a_bad_cell_among_bare_rows_names_its_line(tmp_path):
+    lines = [f"{i},{1.5 if i == 250 else i}\n" for i in range(400)]
+    source = table(tmp_path, "a,b\n" + "".join(lines), types={"b": "int64"})
+    assert "line 252: " in failure([source, {"batch": {"size": 150}}])
+    source["csv"]["on_error"] = "skip"
+    assert batched(source) == [[i, i] for i in range(400) if i != 250]
+
+
 def test_numbers_are_those_of_python(tmp_path):
     draw = random.Random(1)
     bits = [struct.unpack("d", draw.randbytes(8))[0] for _ in range(500)]

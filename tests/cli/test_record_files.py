@@ -91,6 +91,18 @@ def test_an_index_is_kept_and_noticed_when_stale_or_damaged(tmp_path, cache):
     assert summary(source(path), env={"XDG_CACHE_HOME": str(path)})["samples"] == 2
 
 
+def test_a_long_index_is_loaded_as_it_was_made(tmp_path, cache):
+    lines = [f"{n:x}" * (n % 70 + 1) for n in range(20_000)]
+    gaps = {100: 254, 9000: 255}  # the first is the largest that a block can be packed with
+    path = tmp_path / "a.txt"
+    path.write_text("".join(line + "\n" * (1 + gaps.get(n, 0)) for n, line in enumerate(lines)))
+    pipeline = [{"text": {"path": str(path), "skip_blank": True}}]
+    assert values(pipeline, "text") == lines
+    [index] = entries(cache / "indexes")
+    assert 8192 * 16 < index.stat().st_size < 8192 * 16 + 12_000 * 4 + 1000
+    assert values(pipeline, "text") == lines and index.exists()
+
+
 def test_a_file_that_changes_during_a_run_is_an_error(tmp_path):
     path = tmp_path / "a.npy"
     np.save(path, np.arange(1000))

@@ -29,6 +29,7 @@ typedef struct csv_file {
 typedef struct piece_state {
     fdl_quote_evidence quotes;
     bool ends_with_totals;
+    bool has_row_not_bare;
     int64_t unclosed_until; /* see fdl_csv_reader */
 } piece_state;
 
@@ -129,8 +130,27 @@ static void count_cells(fdl_table_stats *stats, const tile *rows, const fdl_csv_
     }
 }
 
+static bool are_bare(const fdl_string *cells, int64_t width, size_t row_size)
+{
+    size_t size = (size_t)width - 1;
+    for (int64_t i = 0; i < width; i++)
+        size += cells[i].size;
+    return size == row_size;
+}
+
+/* Whether a valid row is bare, starts at `start`, and ends with an LF or a CRLF. */
+static bool is_bare_line(const fdl_csv_row *row, int64_t width, int64_t start)
+{
+    const fdl_string text = row->line.text;
+    const char *end = text.data + text.size;
+    return row->line.offset == start && end[*end == '\r'] == '\n' && row->cells.count == width &&
+           are_bare(row->cells.at, width, text.size);
+}
+
+/* `start` is where the search for the row began. */
 static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
-                                 const fdl_csv_row *row, tile *rows, fdl_error *error)
+                                 const fdl_csv_row *row, int64_t start, tile *rows,
+                                 fdl_error *error)
 {
     const fdl_csv_options *options = self->options;
     const fdl_csv_layout *layout = &self->layout;
@@ -148,6 +168,8 @@ static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
     const bool valid = is_valid(row, layout);
     if (valid)
         rows->lines[rows->count++] = row->line.number;
+    if (!state->has_row_not_bare)
+        state->has_row_not_bare = !valid || !is_bare_line(row, layout->width, start);
     return fdl_table_stats_add_row(&piece->stats, &piece->index, &row->line, valid, error);
 }
 
@@ -206,7 +228,11 @@ static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, 
     lines->next = (fdl_line_position){end + 1 + (text.data[end - offset] == '\r'),
                                       lines->next.lines_before + count};
     rows->count += count;
-    ((piece_state *)piece->state)->ends_with_totals = false;
+    piece_state *state = piece->state;
+    state->ends_with_totals = false;
+    for (int64_t i = 0; simple.has_quotes && !state->has_row_not_bare && i < count; i++)
+        state->has_row_not_bare =
+            !are_bare(simple.cells + i * width, width, (size_t)extents[i].size);
     return FDL_OK;
 }
 
@@ -232,9 +258,10 @@ static fdl_status read_tile(const csv_file *self, fdl_table_piece *piece, fdl_cs
         if (rows->count == max_rows)
             break;
         fdl_csv_row row;
+        const int64_t start = piece->lines.next.offset;
         FDL_TRY(
             fdl_csv_next(reader, rows->cells + rows->count * width, &piece->scratch, &row, error));
-        FDL_TRY(add_row(self, piece, &row, rows, error));
+        FDL_TRY(add_row(self, piece, &row, start, rows, error));
         if ((uintptr_t)row.line.text.data - (uintptr_t)lent->data >= lent->size)
             break;
     }
@@ -306,6 +333,7 @@ static bool join_piece(const void *context, fdl_table_piece *total, const fdl_ta
         !join_columns(&total->stats, &piece->stats))
         return false;
     state->unclosed_until = added->unclosed_until;
+    state->has_row_not_bare |= added->has_row_not_bare;
     state->quotes.quoting_proven |= added->quotes.quoting_proven;
     if (state->quotes.first_ambiguous == 0 && added->quotes.first_ambiguous > 0)
         state->quotes.first_ambiguous =
@@ -315,10 +343,13 @@ static bool join_piece(const void *context, fdl_table_piece *total, const fdl_ta
     return true;
 }
 
-static fdl_status check_ending(const void *context, fdl_table_piece *total, fdl_error *error)
+static fdl_status finish_scan(const void *context, fdl_table_piece *total, fdl_error *error)
 {
     const fdl_csv_options *options = ((const csv_file *)context)->options;
     const piece_state *state = total->state;
+    total->index.has_bare_rows =
+        !state->has_row_not_bare && total->stats.summary.line_mark_count == 1 &&
+        (total->lines.decoded == 0 || fdl_encoding_is_utf8(total->lines.encoding));
     if (options->quotes != FDL_QUOTES_ENCLOSE)
         FDL_TRY(fdl_quote_evidence_check(state->quotes, error));
     if (state->ends_with_totals && options->totals == FDL_TOTALS_REFUSE)
@@ -333,7 +364,7 @@ fdl_status fdl_csv_scan(const void *options, const fdl_file *file, fdl_index *in
                         fdl_error *error)
 {
     static const fdl_table_scanner scanner = {sizeof(piece_state), read_header, find_row,
-                                              scan_rows,           join_piece,  check_ending};
+                                              scan_rows,           join_piece,  finish_scan};
     csv_file self = {options};
     const fdl_status status =
         fdl_table_scan(&scanner, &self, self.options->settings, file, index, error);

@@ -1,7 +1,12 @@
 /* CSV, TSV and similar formats, in which each row is a record.
  *
  * The column statistics in an index's metadata are in the order of the cells. Empty rows, and rows
- * that repeat the header, are not records. */
+ * that repeat the header, are not records.
+ *
+ * A row is *bare* if it is only its cells and the delimiters between them: it has no quotes around
+ * a cell, no blanks to drop and no spare cell. A scan sets the index's `has_bare_rows` if all
+ * records are valid, bare and UTF-8, and only an LF or a CRLF lies between two of them. Such rows
+ * need no check when they are read. */
 #ifndef FDL_FORMATS_CSV_CSV_H
 #define FDL_FORMATS_CSV_CSV_H
 

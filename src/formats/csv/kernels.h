@@ -31,6 +31,9 @@ typedef struct fdl_simple_rows {
 typedef struct fdl_csv_kernels {
     /* Splits the simple rows that the padded text starts with. */
     void (*split_simple_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
+    /* The same for text that is known to consist of bare rows (see csv.h). On other text, its cells
+     * are wrong but lie inside the text. */
+    void (*split_bare_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
 
     /* These do the work of their namesakes in cell.h for the first `count` cells, but only for
      * empty cells, clear text, and most numbers without an exponent. They return the

@@ -11,6 +11,7 @@
 
 enum {
     MAX_WAITING = 1024,
+    PLACES_SIZE = 1 + MAX_WAITING + 2 * 64,
 };
 
 /* Writes `offset` plus the place of each bit of the mask. It may write up to 64 numbers. */
@@ -48,6 +49,30 @@ KERNEL_INLINE uint64_t pack_bits(uint64_t bits, uint64_t among)
     return packed;
 }
 #endif
+
+/* Collects the places of separators, so that many cells are written at once. */
+typedef struct cell_writer {
+    const char *text;
+    fdl_string *to;
+    int32_t *places; /* of the separator before the next cell, and of those that are waiting */
+    int64_t waiting;
+} cell_writer;
+
+KERNEL_INLINE void flush_cells(cell_writer *writer)
+{
+    write_cells(writer->text, writer->places, writer->waiting, writer->to);
+    writer->places[0] = writer->places[writer->waiting];
+    writer->to += writer->waiting;
+    writer->waiting = 0;
+}
+
+KERNEL_INLINE void add_cells(cell_writer *writer, uint64_t separators, int32_t at, int64_t width)
+{
+    write_places(separators, at, width > 8, writer->places + 1 + writer->waiting);
+    if (__builtin_expect((writer->waiting += __builtin_popcountll(separators)) > MAX_WAITING,
+                         false))
+        flush_cells(writer);
+}
 
 /* Returns the line feeds whose lines have one of the marked bytes. Adding a mark to a run of ones
  * carries into the zero that ends the run. `*carry` goes from block to block. */
@@ -120,13 +145,12 @@ KERNEL_INLINE void split_rows(fdl_dialect dialect, fdl_string text, bool finds_n
     uint64_t every_row = 0; /* a bit for one cell of each row */
     for (int64_t cell = 0; cell < 64; cell += width)
         every_row |= UINT64_C(1) << cell;
-    int64_t count = 0, cells_before_last = width - 1, waiting = 0;
+    int64_t count = 0, cells_before_last = width - 1;
     uint64_t has_non_ascii = 0, non_ascii = 0, carry = 0;
     last_byte last = {.is_separator = 1};
-    fdl_string *to = rows->cells;
-    /* The places of the `waiting` separators, whose cells are not written yet. */
-    int32_t places[1 + MAX_WAITING + 2 * 64];
+    int32_t places[PLACES_SIZE];
     places[0] = -1;
+    cell_writer writer = {text.data, rows->cells, places};
     for (int32_t at = 0, end = size; at < end && count < max_count; at += 64) {
         block_masks block = read_block(text.data + at, dialect, &last, rows);
         if (__builtin_expect(block.odd || end - at < 64, false)) {
@@ -153,16 +177,9 @@ KERNEL_INLINE void split_rows(fdl_dialect dialect, fdl_string text, bool finds_n
         }
         count += lines;
         cells_before_last += lines * width - cells;
-
-        write_places(block.separators, at, width > 8, places + 1 + waiting);
-        if ((waiting += cells) > MAX_WAITING) {
-            write_cells(text.data, places, waiting, to);
-            places[0] = places[waiting];
-            to += waiting;
-            waiting = 0;
-        }
+        add_cells(&writer, block.separators, at, width);
     }
-    write_cells(text.data, places, waiting, to);
+    flush_cells(&writer);
     rows->count = FDL_MIN(count, max_count);
     rows->non_ascii = non_ascii & fdl_first_rows(rows->count);
 }
@@ -173,6 +190,29 @@ KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_r
         split_rows(dialect, text, true, rows);
     else
         split_rows(dialect, text, false, rows);
+}
+
+KERNEL void split_bare_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
+{
+    const int64_t width = rows->width, wanted = rows->max_count * width;
+    const int32_t size = (int32_t)FDL_MIN(text.size, FDL_MAX_FOREIGN_RECORD_SIZE);
+    int32_t places[PLACES_SIZE];
+    places[0] = -1;
+    cell_writer writer = {text.data, rows->cells, places};
+    int64_t cells = 0;
+    uint64_t crs = 0;
+    for (int32_t at = 0; at < size && cells < wanted; at += 64) {
+        const char *block = text.data + at;
+        uint64_t separators = find_byte(block, dialect.delimiter) | find_byte(block, '\n');
+        crs |= find_byte(block, '\r');
+        if (__builtin_expect(size - at < 64, false))
+            separators &= fdl_low_bits((size_t)(size - at));
+        cells += __builtin_popcountll(separators);
+        add_cells(&writer, separators, at, width);
+    }
+    flush_cells(&writer);
+    rows->count = FDL_MIN(cells, wanted) / width;
+    rows->has_cr = crs != 0;
 }
 
 #endif

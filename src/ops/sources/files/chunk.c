@@ -8,38 +8,70 @@ enum {
     MAX_RUN_GAP = 64, /* enough for line ends and record headers */
 };
 
-/* Returns the extents of the chunk's records if they are neighbours in one file, or else NULL. */
-static const fdl_extent *find_run(const fdl_columns *chunk, const fdl_read_context *first)
+/* A chunk's records, which follow each other in one file's index. */
+typedef struct record_run {
+    const fdl_extent *extents;
+    int64_t count;
+    int64_t size; /* from the start of the first to the end of the last */
+} record_run;
+
+static bool find_run(const fdl_columns *chunk, const fdl_read_context *first, record_run *run)
 {
     const fdl_index *index = &first->file->index;
     const int64_t count = chunk->count, *indices = chunk->indices;
     if (count < MIN_RUN || index->extents.size == 0 || first->number + count > index->count ||
         indices[count - 1] != indices[0] + count - 1)
-        return NULL;
+        return false;
+    int64_t wrong = 0;
+    for (int64_t row = 1; row < count; row++)
+        wrong |= indices[row] - indices[row - 1] - 1;
     const fdl_extent *extents = (const fdl_extent *)index->extents.data + first->number;
-    bool apart = false;
-    for (int64_t row = 1; row < count; row++) {
-        const int64_t gap = extents[row].offset - extents[row - 1].offset - extents[row - 1].size;
-        apart |= (indices[row] != indices[0] + row) | (gap < 0) | (gap > MAX_RUN_GAP);
-    }
-    const int64_t size = extents[count - 1].offset + extents[count - 1].size - extents->offset;
-    return apart || size > FDL_MAX_CHUNK_BYTES ? NULL : extents;
+    *run = (record_run){extents, count,
+                        extents[count - 1].offset + extents[count - 1].size - extents->offset};
+    return !wrong && run->size <= FDL_MAX_CHUNK_BYTES;
 }
 
-static fdl_status read_run(fdl_read_context *context, const fdl_extent *extents, int64_t count,
-                           fdl_chunk_record *records, fdl_error *error)
+static bool has_small_gaps(record_run run)
 {
-    const fdl_record_file *file = context->file;
-    const int64_t start = extents->offset, first = context->number;
-    fdl_file_part part = {file - context->files->files, start,
-                          extents[count - 1].offset + extents[count - 1].size - start};
-    char *bytes = NULL;
-    fdl_read_expect_runs(context, count, 1);
-    FDL_TRY(fdl_read_near_parts(context, &part, 1, &bytes, error));
-    for (int64_t row = 0; row < count; row++)
-        records[row] = (fdl_chunk_record){file, first + row, bytes + (extents[row].offset - start),
-                                          (size_t)extents[row].size};
+    bool apart = false;
+    for (const fdl_extent *next = run.extents + 1; next < run.extents + run.count; next++)
+        apart |= (uint64_t)(next->offset - next[-1].offset - next[-1].size) > MAX_RUN_GAP;
+    return !apart;
+}
+
+static fdl_status read_as_one(fdl_read_context *context, record_run run, fdl_chunk_record *all,
+                              fdl_error *error)
+{
+    *all = (fdl_chunk_record){context->file, context->number, NULL, (size_t)run.size};
+    fdl_file_part part = {context->file - context->files->files, run.extents->offset, run.size};
+    fdl_read_expect_runs(context, run.count, 1);
+    return fdl_read_near_parts(context, &part, 1, &all->bytes, error);
+}
+
+static fdl_status read_run(fdl_read_context *context, record_run run, fdl_chunk_record *records,
+                           fdl_error *error)
+{
+    fdl_chunk_record all;
+    FDL_TRY(read_as_one(context, run, &all, error));
+    const int64_t start = run.extents->offset;
+    for (int64_t row = 0; row < run.count; row++)
+        records[row] = (fdl_chunk_record){all.file, all.number + row,
+                                          all.bytes + (run.extents[row].offset - start),
+                                          (size_t)run.extents[row].size};
     return FDL_OK;
+}
+
+/* A copy in the disk cache could change unnoticed, so its rows are always checked. */
+fdl_status fdl_file_source_read_bare_rows(fdl_file_source *source, fdl_columns *chunk,
+                                          fdl_chunk_record *all, fdl_error *error)
+{
+    fdl_read_context context = {.scratch = chunk->arena, .sample = chunk->sample};
+    FDL_TRY(fdl_file_source_find(source, chunk->indices[0], &context, error));
+    record_run run;
+    return context.file->index.has_bare_rows && !fdl_record_file_is_copied(context.file) &&
+                   find_run(chunk, &context, &run)
+               ? read_as_one(&context, run, all, error)
+               : FDL_END;
 }
 
 static fdl_status read_records(fdl_file_source *source, fdl_columns *chunk, bool bypass_cache,
@@ -57,9 +89,9 @@ static fdl_status read_records(fdl_file_source *source, fdl_columns *chunk, bool
         records->bytes = (char *)ready->bytes;
         return FDL_OK;
     }
-    const fdl_extent *run = find_run(chunk, &context);
-    if (run)
-        return read_run(&context, run, chunk->count, records, error);
+    record_run run;
+    if (find_run(chunk, &context, &run) && has_small_gaps(run))
+        return read_run(&context, run, records, error);
 
     fdl_file_part *parts = fdl_columns_scratch(chunk, (size_t)chunk->count * sizeof *parts);
     char **bytes = fdl_columns_scratch(chunk, (size_t)chunk->count * sizeof *bytes);

@@ -18,6 +18,7 @@ typedef struct conversion {
     int count;
     fdl_string *tile;           /* all cells of some rows, row after row */
     fdl_csv_file_layout layout; /* of those rows */
+    size_t split_size;          /* if the rows are one record, the bytes of all earlier tiles */
 } conversion;
 
 fdl_csv_file_layout fdl_csv_file_layout_of(const fdl_csv_source *source,
@@ -35,10 +36,10 @@ static int64_t begin_tile(conversion *self, int64_t first)
     const fdl_chunk_record *records = self->rows->records;
     const fdl_csv_file_layout *const *layouts = self->source->layouts;
     const fdl_record_file *files = self->source->table.rows.source.files.files,
-                          *file = records[first].file;
+                          *file = records[self->rows->is_one_record ? 0 : first].file;
     self->layout = layouts ? *layouts[file - files] : fdl_csv_file_layout_of(self->source, file);
     const int64_t limit = FDL_MIN(first + fdl_csv_tile_rows(self->layout.width), self->rows->count);
-    int64_t end = first + 1;
+    int64_t end = self->rows->is_one_record ? limit : first + 1;
     while (end < limit &&
            (records[end].file == file ||
             (layouts && layouts[records[end].file - files] == layouts[file - files])))
@@ -116,6 +117,23 @@ static fdl_status split_tile(const conversion *self, int64_t first, int64_t end,
     return FDL_OK;
 }
 
+/* Splits the next rows of the one record. */
+static fdl_status split_bare_tile(conversion *self, int64_t first, int64_t end, fdl_error *error)
+{
+    const fdl_chunk_record *all = self->rows->records;
+    const fdl_string rest = {all->bytes + self->split_size, all->size + 1 - self->split_size};
+    fdl_simple_rows bare = {self->tile, self->layout.width, end - first};
+    self->source->options.kernels->split_bare_rows(self->layout.dialect, rest, &bare);
+    if (bare.count == bare.max_count) {
+        const fdl_string last = bare.cells[bare.count * bare.width - 1];
+        self->split_size = (size_t)(last.data - all->bytes) + last.size + 1;
+    }
+    if (bare.count < bare.max_count || (end == self->rows->count && self->split_size <= all->size))
+        return fdl_fail(error, FDL_ERROR_DATA, "the file has changed since it was indexed");
+    fdl_simple_rows_clean(&bare);
+    return FDL_OK;
+}
+
 /* Writes one column of the tile, which has `count` rows from `first` on. */
 static void write_cells(const conversion *self, const output *to, int64_t first, int64_t count,
                         fdl_error *error)
@@ -179,7 +197,8 @@ fdl_status fdl_csv_source_parse(const void *source, fdl_rows *rows, fdl_error *e
         }
         if (!self.tile)
             return fdl_fail_memory(error);
-        FDL_TRY(split_tile(&self, first, end, error));
+        FDL_TRY(rows->is_one_record ? split_bare_tile(&self, first, end, error)
+                                    : split_tile(&self, first, end, error));
         for (int i = 0; i < self.count; i++)
             write_cells(&self, &self.outputs[i], first, end - first, error);
     }

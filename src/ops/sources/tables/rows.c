@@ -113,8 +113,9 @@ bool fdl_rows_lend_strings(fdl_rows *rows, int position, const int64_t *shapes,
 
 void fdl_rows_fail(fdl_rows *rows, int64_t row, const fdl_error *why)
 {
-    const fdl_chunk_record *record = &rows->records[row];
-    const int64_t line = fdl_index_line(&record->file->index, record->number);
+    const fdl_chunk_record *record = &rows->records[rows->is_one_record ? 0 : row];
+    const int64_t line =
+        fdl_index_line(&record->file->index, record->number + (rows->is_one_record ? row : 0));
     if (rows->chunk)
         fdl_columns_fail(rows->chunk, row, "line %" PRId64 ": %s", line, why->message);
     else if (!rows->single_failure->message[0])
@@ -179,7 +180,17 @@ static fdl_status parse_chunk(const void *state, fdl_columns *chunk,
 
 fdl_status fdl_row_source_run_chunk(void *source, fdl_columns *chunk, fdl_error *error)
 {
-    return fdl_file_source_parse_chunk(source, chunk, parse_chunk, error);
+    fdl_row_source *self = source;
+    fdl_chunk_record all;
+    const fdl_status status = fdl_file_source_read_bare_rows(&self->source, chunk, &all, error);
+    if (status == FDL_END)
+        return fdl_file_source_parse_chunk(&self->source, chunk, parse_chunk, error);
+    FDL_TRY(status);
+    all.bytes[all.size] = '\n';
+    fdl_rows rows = {chunk->count,          .records = &all,
+                     .is_one_record = true, .scratch = chunk->arena,
+                     .source = self,        .chunk = chunk};
+    return self->parse(self, &rows, error);
 }
 
 static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
