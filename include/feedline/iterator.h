@@ -40,7 +40,9 @@ typedef struct fdl_options {
      * Skipping normally takes no time. But if a stream continues from one epoch into the next, as
      * it does under `mix` or an endless `repeat`, the skipped samples have to be read. */
     int64_t first_epoch;
-    bool epoch_ends; /* makes fdl_iterator_next() return FDL_END_OF_EPOCH after each epoch */
+    /* Makes fdl_iterator_next() return FDL_END_OF_EPOCH after each epoch. With FDL_ENDLESS, the
+     * second epoch is then begun only when it is asked for. Later epochs are begun ahead. */
+    bool epoch_ends;
     /* The number of workers for each stage that does not pin its own, or FDL_INLINE. By default a
      * stage starts as many as it needs, up to the number of CPUs that the process may use. */
     int workers;

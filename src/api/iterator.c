@@ -95,8 +95,8 @@ static fdl_status open_parts(fdl_iterator *iterator, const fdl_pipeline *pipelin
     FDL_TRY(fdl_device_choice_init(&plan->device_choice, &settings.options, plan->run.local_rank,
                                    error));
     plan->device_choice.pinned_budget = settings.tree.memory;
-    plan->options = (fdl_plan_options){settings.tree.epochs, !settings.options.no_fuse,
-                                       settings.options.columns, settings.options.host_dtypes};
+    plan->options = (fdl_plan_options){!settings.options.no_fuse, settings.options.columns,
+                                       settings.options.host_dtypes};
     FDL_TRY(fdl_bind(pipeline, plan, error));
     FDL_TRY(fdl_plan_make(plan, error));
     FDL_TRY(fdl_open_classes_add(&plan->run, error));

@@ -121,6 +121,40 @@ START_TEST(several_callers_share_the_batches)
 }
 END_TEST
 
+/* Returns the batch's epoch, or else the negated status. */
+static void *take_one(void *iterator)
+{
+    fdl_batch *batch = NULL;
+    const fdl_status status = fdl_iterator_next(iterator, &batch, NULL);
+    const intptr_t result = status == FDL_OK ? fdl_batch_epoch(batch) : -(int)status;
+    fdl_batch_release(batch);
+    return (void *)result;
+}
+
+START_TEST(a_caller_that_waits_behind_the_first_epochs_end_gets_the_second)
+{
+    fdl_iterator *iterator =
+        open_pipeline(pipeline_of("[range: {count: 1}, delay: {wait_us: 3000}, batch: {size: 1}]"),
+                      (fdl_options){.epochs = FDL_ENDLESS,
+                                    .epoch_ends = true,
+                                    .workers = _i ? 2 : FDL_INLINE,
+                                    .no_fuse = true});
+    pthread_t callers[3];
+    for (int i = 0; i < 3; i++)
+        ck_assert_int_eq(pthread_create(&callers[i], NULL, take_one, iterator), 0);
+    int first = 0, ends = 0, second = 0;
+    for (int i = 0; i < 3; i++) {
+        void *result = NULL;
+        pthread_join(callers[i], &result);
+        first += (intptr_t)result == 0;
+        ends += (intptr_t)result == -FDL_END_OF_EPOCH;
+        second += (intptr_t)result == 1;
+    }
+    ck_assert(first == 1 && ends == 1 && second == 1);
+    fdl_iterator_close(iterator);
+}
+END_TEST
+
 START_TEST(new_workers_join_a_blocked_stage_behind_a_connector_of_one)
 {
     gate self = {.wanted = 1};
@@ -221,6 +255,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, cancel_wakes_a_waiting_caller, 0, 2);
     tcase_add_test(tests, closing_does_not_sit_out_a_long_delay);
     tcase_add_loop_test(tests, several_callers_share_the_batches, 0, 2);
+    tcase_add_loop_test(tests, a_caller_that_waits_behind_the_first_epochs_end_gets_the_second, 0,
+                        2);
     tcase_add_test(tests, new_workers_join_a_blocked_stage_behind_a_connector_of_one);
     tcase_add_test(tests, a_connector_bounds_what_is_read_ahead_and_can_be_resized);
     tcase_add_loop_test(tests, the_budget_bounds_memory_and_kept_batches_do_not_count, 0, 3);

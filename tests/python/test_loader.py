@@ -45,11 +45,16 @@ def test_no_columns_give_dicts_and_an_unknown_length_is_a_type_error():
         len(loader)
 
 
-def test_the_next_epoch_is_made_ahead():
+@pytest.mark.parametrize("first", [0, 3])
+def test_the_next_epoch_is_made_ahead_from_the_second_loop_on(first):
     calls = threading.Semaphore(0)
     loader = (
         feedline.range(4).map(lambda sample: calls.release() or {}, columns={}).batch(2).loader()
     )
+    loader.set_epoch(first)
+    assert len(list(loader)) == 2
+    assert all(calls.acquire(timeout=60) for _ in range(4))
+    assert not calls.acquire(timeout=0.05)
     assert len(list(loader)) == 2
     assert all(calls.acquire(timeout=60) for _ in range(5))
 

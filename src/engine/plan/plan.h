@@ -33,10 +33,10 @@ typedef struct fdl_stage_plan {
     /* The stage's place in the tree. */
     int *inputs; /* the indexes of the input stages; none if the stage takes tickets */
     int input_count;
-    int consumer;         /* the stage that takes this stage's output; 0 in the last stage */
-    fdl_sampler *sampler; /* the sampler in which the stage begins; NULL after all samplers */
-    bool branching;       /* that sampler has joins, so not every operator sees every sample */
-    int64_t passes;       /* how many passes the run needs from this stage, or FDL_ENDLESS */
+    int consumer;            /* the stage that takes this stage's output; 0 in the last stage */
+    fdl_sampler *sampler;    /* the sampler in which the stage begins; NULL after all samplers */
+    bool branching;          /* that sampler has joins, so not every operator sees every sample */
+    bool one_pass_per_epoch; /* no later operator goes round its input again, as `repeat` does */
 
     /* The stage's output. */
     fdl_schema rows;          /* the columns of a sample after the stage's `runs` */
@@ -63,7 +63,6 @@ typedef struct fdl_stage_plan {
 
 /* The planner's input. The pointers are valid only while the planner runs. */
 typedef struct fdl_plan_options {
-    int64_t epochs; /* or FDL_ENDLESS */
     bool fuse;
     /* The columns that the caller reads, ending with NULL. A NULL list means all columns. */
     const char *const *columns;

@@ -9,17 +9,36 @@
 
 static void begin_epoch_locked(fdl_tree *tree, int64_t epoch)
 {
+    tree->delivered.epoch = epoch;
     if (tree->settings.epochs != FDL_ENDLESS && epoch >= tree->settings.epochs)
         fdl_error_set(fdl_tree_stop_locked(tree, FDL_END), "the last epoch has ended");
 }
 
+/* A caller that sets no number of epochs, and is told when each ends, often wants only one. So its
+ * second epoch is begun only when it asks for that. Later epochs are begun ahead. */
+static int64_t first_epoch_limit(const fdl_tree_settings *settings, int64_t first_epoch)
+{
+    if (settings->epochs != FDL_ENDLESS)
+        return settings->epochs;
+    return settings->epoch_ends ? fdl_multiply_add(first_epoch, 1, 1) : INT64_MAX;
+}
+
+static void ask_for_epoch_locked(fdl_tree *tree)
+{
+    if (tree->stopped || !tree->working || tree->delivered.epoch < tree->epoch_limit)
+        return;
+    tree->epoch_limit = INT64_MAX;
+    fdl_tree_wake_locked(tree);
+}
+
 static void start_locked(fdl_tree *tree)
 {
+    const int64_t epoch = FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch);
+    tree->epoch_limit = first_epoch_limit(&tree->settings, epoch);
     fdl_tree_begin_hooks_locked(tree);
     tree->working = true;
     pthread_cond_broadcast(&tree->deliverable); /* for other callers of an inline tree */
-    begin_epoch_locked(tree,
-                       FDL_MAX(tree->delivered.last.progress.pass, tree->settings.first_epoch));
+    begin_epoch_locked(tree, epoch);
     /* The sources come last. Their stages could otherwise start all the threads that the system
      * allows, before a later stage has its first. */
     for (int i = tree->plan->stage_count - 1; i >= 0 && !tree->stopped; i--) {
@@ -92,6 +111,8 @@ static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
     tree->delivered.step = 0;
     tree->delivered.skipped = false;
     begin_epoch_locked(tree, epoch + 1);
+    if (tree->trainer.waiting > 1) /* the other callers must not look stuck */
+        ask_for_epoch_locked(tree);
 }
 
 static void retire_chunk_locked(fdl_tree *tree)
@@ -151,6 +172,7 @@ static bool work_inline_locked(fdl_tree *tree)
 
 static void wait_locked(fdl_tree *tree, int64_t deadline)
 {
+    ask_for_epoch_locked(tree);
     if (tree->working && work_inline_locked(tree))
         return;
     fdl_tree_check_stuck_locked(tree);

@@ -12,7 +12,7 @@ typedef struct available_input {
 
 static bool is_needed(const fdl_stage *stage, int64_t pass)
 {
-    return stage->plan->passes == FDL_ENDLESS || pass < stage->plan->passes;
+    return !stage->plan->one_pass_per_epoch || pass < stage->tree->epoch_limit;
 }
 
 bool fdl_stage_has_input_locked(const fdl_stage *stage)

@@ -109,6 +109,7 @@ struct fdl_tree {
     _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock;
     fdl_wakeups wakeups;
     fdl_chunk *discarded; /* a list, which fdl_tree_unlock() frees */
+    int64_t epoch_limit;  /* no stage begins this epoch or a later one; see deliver.c */
     size_t bytes;         /* in chunks */
     size_t peak_bytes;    /* of fdl_tree_used_locked() */
     struct {
@@ -127,6 +128,7 @@ struct fdl_tree {
 
     struct {
         fdl_resume_point last;
+        int64_t epoch;
         int64_t step;     /* in this epoch */
         bool skipped;     /* a skipped sample has replaced one of this epoch's steps */
         bool epoch_ended; /* the caller has yet to get FDL_END_OF_EPOCH */
@@ -323,8 +325,8 @@ fdl_stage *fdl_stage_awaited_input(const fdl_stage *stage);
 /* The bytes of results that a claim is planned for. */
 size_t fdl_stage_claim_bytes_locked(const fdl_stage *stage);
 
-/* Sizes the next claims by the span of a claim that has just completed. */
-void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span);
+/* Sizes the next claims by the seconds that a sample took in the claim that has just completed. */
+void fdl_stage_resize_claims_locked(fdl_stage *stage, double sample_time);
 
 /* Sets the capacity of a default connector, after one of its chunks was filled. */
 void fdl_stage_fit_connector_locked(fdl_stage *stage);

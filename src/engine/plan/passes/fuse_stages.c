@@ -8,11 +8,13 @@ enum {
     MAX_STREAMS_WITH_ALL_WORKERS = 64,
 };
 
-static int64_t passes_needed(const fdl_operator *top, int64_t epochs)
+static bool has_one_pass_per_epoch(const fdl_operator *top)
 {
-    for (const fdl_operator *op = top->parent; op; op = op->parent)
-        epochs = op->as_sequencer && op->as_sequencer->cycles ? FDL_ENDLESS : epochs;
-    return epochs;
+    for (const fdl_operator *op = top->parent; op; op = op->parent) {
+        if (op->as_sequencer && op->as_sequencer->cycles)
+            return false;
+    }
+    return true;
 }
 
 /* Every sample passes through every stage of its sampler, and each stage has threads. So the inputs
@@ -210,8 +212,8 @@ fdl_status fdl_fuse_stages(fdl_plan *plan, fdl_error *error)
         for (int id = stage->first_operator; id < stage->end_operator; id++)
             id_count = FDL_MAX(id_count, plan->run.operators[id].schema.id_count);
         FDL_TRY(set_columns(plan, stage, id_count, error));
-        stage->passes =
-            passes_needed(&plan->run.operators[stage->end_operator - 1], plan->options.epochs);
+        stage->one_pass_per_epoch =
+            has_one_pass_per_epoch(&plan->run.operators[stage->end_operator - 1]);
     }
     fdl_plan_note(plan, "%zu operator%s in %d stage%s", count, count == 1 ? " runs" : "s run",
                   plan->stage_count, plan->stage_count == 1 ? "" : "s");
