@@ -45,12 +45,13 @@ typedef struct fdl_job {
     fdl_chunk *chunk;
     /* The executor adds the workers' time here, except what it commits with the samples. */
     fdl_activity activity;
+    /* The executor sets the seconds that a sample took, by which later claims are sized. */
+    double sample_time;
 
     void *state; /* the executor's own; it starts as NULL */
 
     /* These belong to the scheduler. */
-    fdl_activity committed; /* the span that was committed with the samples */
-    struct fdl_job *next;   /* in flight in the same stage */
+    struct fdl_job *next; /* in flight in the same stage */
     int64_t submitted_at;
     bool has_worker; /* a worker is waiting for the job, or completing it */
 } fdl_job;

@@ -81,7 +81,6 @@ void fdl_job_commit_samples(fdl_job *job, fdl_worker *worker, const fdl_activity
     fdl_activity_add(&stage->stats.recent, span);
     add_counts_locked(stage, worker, claim, span->busy);
     fdl_stage_release_input_locked(stage, claim);
-    job->committed = *span;
     if (--claim->to->writers == 0 && claim->to != stage->open_batch)
         job->chunk = claim->to;
     fdl_tree_unlock(stage->tree);
@@ -153,8 +152,8 @@ static void retire_and_lock(fdl_job *job)
         pthread_mutex_lock(&tree->lock);
     add_activity_locked(job);
     count_claim_locked(stage, &job->claim, -1);
-    if (job->committed.samples > 0)
-        fdl_stage_resize_claims_locked(stage, &job->committed);
+    if (job->sample_time > 0)
+        fdl_stage_resize_claims_locked(stage, job->sample_time);
     if (stage->has_hooks)
         fdl_stage_call_hooks_locked(stage);
     if (tree->trainer.waiting > 0)

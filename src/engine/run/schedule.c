@@ -185,10 +185,10 @@ void fdl_stage_fit_connector_locked(fdl_stage *stage)
 
 /* If only some samples wait, a series of quick ones must not make claims long, because the waits
  * within one claim do not overlap. So the time of a slow sample is remembered for a while. */
-void fdl_stage_resize_claims_locked(fdl_stage *stage, const fdl_activity *span)
+void fdl_stage_resize_claims_locked(fdl_stage *stage, double sample_time)
 {
     const double remembered = stage->plan->waits ? WAIT_MEMORY * stage->sample_time : 0;
-    stage->sample_time = fmax(span->busy / span->samples, remembered);
+    stage->sample_time = fmax(sample_time, remembered);
     stage->min_claim = (int64_t)fmin(ceil(find_min_claim_locked(stage)), INT32_MAX);
     const double by_bytes = find_max_claim_locked(stage);
     const double by_time = fdl_seconds(FDL_CLAIM_TIME) / fmax(stage->sample_time, 1e-12);

@@ -19,6 +19,7 @@ static void run_samples(fdl_job *job, fdl_worker *worker)
     const fdl_stage *stage = job->stage;
     fdl_claim *claim = &job->claim;
     const fdl_stopwatch start = fdl_stopwatch_start();
+    const int64_t work_start = fdl_now();
     int64_t done = 0; /* may be less than the claim's count */
     if (stage->sequence) {
         fdl_sequence_run(stage->sequence, worker, claim->to);
@@ -28,6 +29,10 @@ static void run_samples(fdl_job *job, fdl_worker *worker)
     } else {
         done = fdl_claim_run(claim, worker, start.now + FDL_CLAIM_TIME);
     }
+    /* This leaves out the stopwatch's system calls. Under a tracer they take as long as a claim
+     * should, and claims would shrink to one sample. */
+    const int64_t work_time = FDL_MAX(fdl_now() - work_start - worker->waited_for_scratch, 1);
+    job->sample_time = done > 0 ? fdl_seconds(work_time) / (double)done : 0;
     fdl_activity span = fdl_stopwatch_stop(&start, done);
     fdl_stage_trace_work(stage, start.now, &span);
     if (worker->waited_for_scratch > 0 && done > 0)

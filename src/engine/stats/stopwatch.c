@@ -18,7 +18,7 @@ enum {
     MIN_SLEEP = 20000,  /* nanoseconds; a shorter sleep is ignored */
 };
 
-static _Thread_local int claims_without_sleep;
+static _Thread_local int claims_to_watch;
 static _Thread_local fdl_stopwatch last_stop; /* the end of the last span */
 
 /* The nanoseconds for which this thread has waited for a CPU; 0 if the kernel does not say. The
@@ -60,19 +60,18 @@ static fdl_stopwatch resume_stopwatch(const fdl_stopwatch *last)
 
 fdl_stopwatch fdl_stopwatch_start(void)
 {
-    return claims_without_sleep < WATCHED_CLAIMS ? read_stopwatch(NULL, true)
-                                                 : resume_stopwatch(&last_stop);
+    return claims_to_watch > 0 ? read_stopwatch(NULL, true) : resume_stopwatch(&last_stop);
 }
 
 fdl_activity fdl_stopwatch_stop(const fdl_stopwatch *start, int64_t samples)
 {
-    const bool may_sleep = claims_without_sleep < WATCHED_CLAIMS;
+    const bool may_sleep = claims_to_watch > 0;
     last_stop = read_stopwatch(start, may_sleep);
     const double busy = fdl_seconds(last_stop.now - start->now);
     const double cpu = fmin(fdl_seconds(last_stop.cpu - start->cpu), busy);
     const double queued = may_sleep ? fdl_seconds(FDL_MAX(last_stop.queued - start->queued, 0)) : 0;
     const double blocked = last_stop.sleeps > start->sleeps ? fmax(busy - cpu - queued, 0) : 0;
-    claims_without_sleep = blocked > 0.25 * cpu ? 0 : claims_without_sleep + may_sleep;
+    claims_to_watch = blocked > 0.25 * cpu ? WATCHED_CLAIMS : claims_to_watch - may_sleep;
     return samples > 0 ? fdl_span((double)samples, busy, cpu, blocked)
                        : (fdl_activity){.busy = busy, .cpu = cpu, .blocked = blocked};
 }
