@@ -48,15 +48,19 @@ static void tighten(int64_t *limit, int64_t value)
         *limit = value;
 }
 
-static void read_version_2(const char *folder, fdl_cgroup_limits *limits)
+static void read_version_2(const char *folder, int wanted, fdl_cgroup_limits *limits)
 {
-    const fdl_text bandwidth = read_file(folder, "cpu.max");
-    char *period = NULL;
-    const int64_t quota = strtoll(bandwidth.chars, &period, 10);
-    tighten(&limits->cpu_quota, quota_in_cpus(quota, strtoll(period, NULL, 10)));
-    tighten(&limits->cpuset, read_cpuset(folder, "cpuset.cpus.effective"));
-    tighten(&limits->memory, read_number(folder, "memory.max"));
-    tighten(&limits->memory, read_number(folder, "memory.high")); /* throttled above this */
+    if (wanted & FDL_CGROUP_CPUS) {
+        const fdl_text bandwidth = read_file(folder, "cpu.max");
+        char *period = NULL;
+        const int64_t quota = strtoll(bandwidth.chars, &period, 10);
+        tighten(&limits->cpu_quota, quota_in_cpus(quota, strtoll(period, NULL, 10)));
+        tighten(&limits->cpuset, read_cpuset(folder, "cpuset.cpus.effective"));
+    }
+    if (wanted & FDL_CGROUP_MEMORY) {
+        tighten(&limits->memory, read_number(folder, "memory.max"));
+        tighten(&limits->memory, read_number(folder, "memory.high")); /* throttled above this */
+    }
 }
 
 /* Version 1 also reports the limit inherited from ancestors, even those that a container cannot
@@ -69,14 +73,15 @@ static int64_t read_inherited_memory(const char *folder)
     return line ? strtoll(line + strlen(key), NULL, 10) : 0;
 }
 
-static void read_version_1(const char *folder, const char *controllers, fdl_cgroup_limits *limits)
+static void read_version_1(const char *folder, const char *controllers, int wanted,
+                           fdl_cgroup_limits *limits)
 {
-    if (strstr(controllers, "cpu")) {
+    if (wanted & FDL_CGROUP_CPUS && strstr(controllers, "cpu")) {
         tighten(&limits->cpu_quota, quota_in_cpus(read_number(folder, "cpu.cfs_quota_us"),
                                                   read_number(folder, "cpu.cfs_period_us")));
         tighten(&limits->cpuset, read_cpuset(folder, "cpuset.effective_cpus"));
     }
-    if (strstr(controllers, "memory")) {
+    if (wanted & FDL_CGROUP_MEMORY && strstr(controllers, "memory")) {
         /* Reading memory.stat is slow, so it is read only until a limit is found. */
         if (limits->memory == INT64_MAX)
             tighten(&limits->memory, read_inherited_memory(folder));
@@ -86,7 +91,7 @@ static void read_version_1(const char *folder, const char *controllers, fdl_cgro
 
 /* Reads the limits of a group and of all its ancestors. In a container the group's folder may not
  * exist, and the limits are then found at the root. */
-static void read_hierarchy(const char *root, const char *controllers, const char *group,
+static void read_hierarchy(const char *root, const char *controllers, const char *group, int wanted,
                            fdl_cgroup_limits *limits)
 {
     char folder[PATH_MAX];
@@ -95,13 +100,13 @@ static void read_hierarchy(const char *root, const char *controllers, const char
     for (char *end = strchr(folder, '\0'); end && end >= folder + top; end = strrchr(folder, '/')) {
         *end = '\0';
         if (controllers[0])
-            read_version_1(folder, controllers, limits);
+            read_version_1(folder, controllers, wanted, limits);
         else
-            read_version_2(folder, limits);
+            read_version_2(folder, wanted, limits);
     }
 }
 
-fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root)
+fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root, int wanted)
 {
     fdl_cgroup_limits limits = {INT64_MAX, INT64_MAX, INT64_MAX};
     FILE *file = fopen(memberships, "re");
@@ -112,7 +117,7 @@ fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root)
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
         if (group)
-            read_hierarchy(root, controllers, group, &limits);
+            read_hierarchy(root, controllers, group, wanted, &limits);
     }
     fclose(file);
     return limits;

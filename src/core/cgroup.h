@@ -12,12 +12,18 @@ typedef struct fdl_cgroup_limits {
     int64_t memory;    /* in bytes */
 } fdl_cgroup_limits;
 
-/* `memberships` is a file like /proc/self/cgroup, and `root` a folder like /sys/fs/cgroup. */
-fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root);
+/* Each limit costs a few files for each ancestor, so a caller says which it needs. */
+enum {
+    FDL_CGROUP_CPUS = 1,
+    FDL_CGROUP_MEMORY = 2,
+};
 
-static inline fdl_cgroup_limits fdl_cgroup_of_process(void)
+/* `memberships` is a file like /proc/self/cgroup, and `root` a folder like /sys/fs/cgroup. */
+fdl_cgroup_limits fdl_cgroup_read(const char *memberships, const char *root, int wanted);
+
+static inline fdl_cgroup_limits fdl_cgroup_of_process(int wanted)
 {
-    return fdl_cgroup_read("/proc/self/cgroup", "/sys/fs/cgroup");
+    return fdl_cgroup_read("/proc/self/cgroup", "/sys/fs/cgroup", wanted);
 }
 
 #endif

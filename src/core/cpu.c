@@ -61,7 +61,7 @@ int fdl_cpu_divide(int rank_cpus, int launcher_cpus, const fdl_cgroup_limits *li
 int fdl_cpu_share(int ranks)
 {
     const affinity own = affinity_of(0);
-    const fdl_cgroup_limits limits = fdl_cgroup_of_process();
+    const fdl_cgroup_limits limits = fdl_cgroup_of_process(FDL_CGROUP_CPUS);
     const int shared = ranks > 1 ? count_shared_cpus(&own) : own.count;
     return fdl_cpu_divide(own.count, shared, &limits, ranks);
 }

@@ -16,7 +16,7 @@ enum {
 size_t fdl_memory_share(int ranks)
 {
     const int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                  limit = fdl_cgroup_of_process().memory;
+                  limit = fdl_cgroup_of_process(FDL_CGROUP_MEMORY).memory;
     return (size_t)((physical > 0 ? FDL_MIN(physical, limit) : limit) / ranks);
 }
 

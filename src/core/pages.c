@@ -15,7 +15,7 @@ enum {
     HUGE_PAGE_SIZE = 2 << 20,
 };
 
-void *fdl_pages_alloc(size_t size)
+static void *allocate(size_t size, int advice)
 {
     if (size < MIN_MAPPED_SIZE)
         return aligned_alloc(FDL_ALIGNMENT, FDL_ROUND_UP(size, FDL_ALIGNMENT));
@@ -32,8 +32,18 @@ void *fdl_pages_alloc(size_t size)
     if (before > 0)
         munmap(wider, before);
     munmap(memory + size, HUGE_PAGE_SIZE - before);
-    madvise(memory, size, MADV_HUGEPAGE);
+    madvise(memory, size, advice);
     return memory;
+}
+
+void *fdl_pages_alloc(size_t size)
+{
+    return allocate(size, MADV_HUGEPAGE);
+}
+
+void *fdl_pages_alloc_sparse(size_t size)
+{
+    return allocate(size, MADV_NOHUGEPAGE);
 }
 
 void fdl_pages_free(void *memory, size_t size)

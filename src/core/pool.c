@@ -24,21 +24,35 @@ struct fdl_pool {
     unsigned fork_depth;
     size_t idle_limit;
     size_t max_bundle_bytes; /* threads do not cache larger buffers; 0 for a pool without caches */
-    thread_cache *caches;
-    fdl_pool *pinned; /* may be NULL */
+    fdl_pool *pinned;        /* may be NULL */
     /* These are set only in a pool of pinned memory. */
     fdl_pinned_allocator *allocator;
     fdl_pool *ordinary;
+    thread_cache *_Atomic caches[CACHE_COUNT]; /* each is made when a thread first needs it */
 
     _Alignas(FDL_ALIGNMENT) pthread_mutex_t lock; /* guards the fields below */
     bool closed;
     size_t lent; /* the number of buffers that are in use, or in a thread's cache */
     size_t idle_bytes;
     shared_bundles idle[SIZE_CLASS_COUNT];
+    header *lists[SIZE_CLASS_COUNT][CPU_LIST_COUNT]; /* most of these pages are never touched */
 };
 
+/* A closed pool has this in place of the caches that were never made. */
+static thread_cache closed_cache = {.busy = true};
+
+/* Returns the cache that is then at `place`. NULL when out of memory. */
+__attribute__((noinline)) static thread_cache *make_cache(thread_cache *_Atomic *place)
+{
+    thread_cache *made = aligned_alloc(FDL_ALIGNMENT, sizeof *made), *other = NULL;
+    if (!made || atomic_compare_exchange_strong(place, &other, memset(made, 0, sizeof *made)))
+        return made;
+    free(made);
+    return other;
+}
+
 /* Returns the calling thread's cache, locked. NULL if it cannot have one for this class. */
-static inline thread_cache *lock_cache(const fdl_pool *pool, int size_class)
+static inline thread_cache *lock_cache(fdl_pool *pool, int size_class)
 {
     static atomic_uint thread_count;
     static _Thread_local unsigned thread_number;
@@ -46,8 +60,11 @@ static inline thread_cache *lock_cache(const fdl_pool *pool, int size_class)
         return NULL;
     if (thread_number == 0)
         thread_number = ++thread_count;
-    thread_cache *cache = &pool->caches[thread_number % CACHE_COUNT];
-    return cache_try_lock(cache) ? cache : NULL;
+    thread_cache *_Atomic *place = &pool->caches[thread_number % CACHE_COUNT];
+    thread_cache *cache = *place;
+    if (!cache)
+        cache = make_cache(place);
+    return cache && cache_try_lock(cache) ? cache : NULL;
 }
 
 static void free_buffer(header *buffer, fdl_pinned_allocator *allocator)
@@ -101,7 +118,10 @@ static void unlock_and_free(fdl_pool *pool, header *unwanted)
         free_bundles(unwanted, NULL);
     if (unused) {
         pthread_mutex_destroy(&pool->lock);
-        free(pool->caches);
+        for (int i = 0; i < CACHE_COUNT; i++) {
+            if (pool->caches[i] != &closed_cache)
+                free(pool->caches[i]);
+        }
         free(pool);
     }
 }
@@ -125,7 +145,7 @@ static void give_back(fdl_pool *pool, header *bundle)
 }
 
 /* Returns an idle bundle, or else one new buffer. NULL when out of memory. */
-static header *borrow(fdl_pool *pool, int size_class, int cpu)
+static header *borrow(fdl_pool *pool, int size_class, int cpu, bool sparse)
 {
     const size_t size = sizeof(header) + class_capacity(size_class);
     pthread_mutex_lock(&pool->lock);
@@ -143,7 +163,7 @@ static header *borrow(fdl_pool *pool, int size_class, int cpu)
     } else {
         pthread_mutex_unlock(&pool->lock);
         free_bundles(unwanted, NULL);
-        bundle = fdl_pages_alloc(size);
+        bundle = sparse ? fdl_pages_alloc_sparse(size) : fdl_pages_alloc(size);
         pthread_mutex_lock(&pool->lock);
     }
     pool->lent += bundle != NULL;
@@ -155,21 +175,15 @@ static header *borrow(fdl_pool *pool, int size_class, int cpu)
 
 static fdl_pool *new_pool(fdl_pinned_allocator *allocator, size_t idle_limit, size_t bundle_bytes)
 {
-    const size_t caches_size = CACHE_COUNT * sizeof(thread_cache);
     fdl_pool *pool = aligned_alloc(FDL_ALIGNMENT, sizeof *pool);
-    thread_cache *caches = bundle_bytes > 0 ? aligned_alloc(FDL_ALIGNMENT, caches_size) : NULL;
-    if (!pool || (bundle_bytes > 0 && !caches)) {
-        free(pool);
-        free(caches);
+    if (!pool)
         return NULL;
-    }
-    memset(pool, 0, offsetof(fdl_pool, idle));
+    memset(pool, 0, offsetof(fdl_pool, lists));
     for (int i = 0; i < SIZE_CLASS_COUNT; i++)
-        pool->idle[i].occupied = pool->idle[i].count = 0;
+        pool->idle[i].by_cpu = pool->lists[i];
     pool->fork_depth = fdl_fork_depth();
     pool->idle_limit = idle_limit;
     pool->max_bundle_bytes = bundle_bytes;
-    pool->caches = caches ? memset(caches, 0, caches_size) : NULL;
     pool->allocator = allocator;
     fdl_spinning_mutex_init(&pool->lock);
     return pool;
@@ -215,8 +229,10 @@ static size_t free_cached(header *bundle)
 static void close_pool(fdl_pool *pool)
 {
     size_t freed = 0;
-    for (int i = 0; pool->caches && i < CACHE_COUNT; i++) {
-        thread_cache *cache = &pool->caches[i];
+    for (int i = 0; i < CACHE_COUNT; i++) {
+        thread_cache *cache = NULL;
+        if (atomic_compare_exchange_strong(&pool->caches[i], &cache, &closed_cache))
+            continue;
         while (!cache_try_lock(cache))
             sched_yield();
         for (int size_class = 0; size_class < CACHED_CLASS_COUNT; size_class++)
@@ -242,7 +258,7 @@ static header *take_with_cache(fdl_pool *pool, thread_cache *cache, int size_cla
     struct cached_bundles *cached = &cache->classes[size_class];
     if (!cached->current && !cached->full) {
         cache->cpu = sched_getcpu();
-        cached->current = borrow(pool, size_class, cache->cpu);
+        cached->current = borrow(pool, size_class, cache->cpu, false);
     }
     header *buffer = cache_take(cached);
     if (buffer)
@@ -251,10 +267,10 @@ static header *take_with_cache(fdl_pool *pool, thread_cache *cache, int size_cla
     return buffer;
 }
 
-static header *take_without_cache(fdl_pool *pool, int size_class)
+static header *take_without_cache(fdl_pool *pool, int size_class, bool sparse)
 {
     const int cpu = sched_getcpu();
-    header *buffer = borrow(pool, size_class, cpu);
+    header *buffer = borrow(pool, size_class, cpu, sparse);
     if (buffer) {
         give_back(pool, buffer->next);
         buffer->cpu = cpu;
@@ -262,14 +278,14 @@ static header *take_without_cache(fdl_pool *pool, int size_class)
     return buffer;
 }
 
-static void *new_buffer(fdl_pool *pool, size_t size)
+static void *new_buffer(fdl_pool *pool, size_t size, bool sparse)
 {
     if (size > (size_t)1 << MAX_BITS)
         return NULL;
     const int size_class = size_class_for(size);
     thread_cache *cache = lock_cache(pool, size_class);
-    header *buffer =
-        cache ? take_with_cache(pool, cache, size_class) : take_without_cache(pool, size_class);
+    header *buffer = cache ? take_with_cache(pool, cache, size_class)
+                           : take_without_cache(pool, size_class, sparse);
     if (!buffer)
         return NULL;
     buffer->finish = NULL;
@@ -283,9 +299,14 @@ static void *new_buffer(fdl_pool *pool, size_t size)
 void *fdl_buffer_new(fdl_pool *pool, size_t size)
 {
     if (!pool->ordinary)
-        return new_buffer(pool, size);
-    void *buffer = size >= FDL_MIN_PINNED_SIZE ? new_buffer(pool, size) : NULL;
-    return buffer ? buffer : new_buffer(pool->ordinary, size);
+        return new_buffer(pool, size, false);
+    void *buffer = size >= FDL_MIN_PINNED_SIZE ? new_buffer(pool, size, false) : NULL;
+    return buffer ? buffer : new_buffer(pool->ordinary, size, false);
+}
+
+void *fdl_buffer_new_sparse(fdl_pool *pool, size_t size)
+{
+    return new_buffer(pool, size, true);
 }
 
 void fdl_buffer_on_release(void *buffer, void (*finish)(void *buffer))

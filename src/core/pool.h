@@ -42,6 +42,9 @@ void fdl_pool_close(fdl_pool *pool);
  * out of memory. */
 void *fdl_buffer_new(fdl_pool *pool, size_t size);
 
+/* The same for an ordinary pool, and a buffer of which little may be touched. */
+void *fdl_buffer_new_sparse(fdl_pool *pool, size_t size);
+
 /* Sets a function that is called when the buffer's last reference is released. */
 void fdl_buffer_on_release(void *buffer, void (*finish)(void *buffer));
 

@@ -77,7 +77,7 @@ static inline void push_bundle(header **list, header *bundle)
 typedef struct shared_bundles {
     uint64_t occupied; /* a bit for each list that is not empty */
     int count;
-    header *by_cpu[CPU_LIST_COUNT];
+    header **by_cpu; /* CPU_LIST_COUNT lists, of which only the occupied are initialised */
 } shared_bundles;
 
 static inline void shared_put(shared_bundles *shared, header *bundle)

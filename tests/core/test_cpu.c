@@ -10,12 +10,13 @@
 static fdl_cgroup_limits limits_with(const char *memberships)
 {
     put_file("memberships", memberships);
-    return fdl_cgroup_read("memberships", "cgroup");
+    return fdl_cgroup_read("memberships", "cgroup", FDL_CGROUP_CPUS | FDL_CGROUP_MEMORY);
 }
 
 static int64_t quota_with(const char *memberships)
 {
-    return limits_with(memberships).cpu_quota;
+    put_file("memberships", memberships);
+    return fdl_cgroup_read("memberships", "cgroup", FDL_CGROUP_CPUS).cpu_quota;
 }
 
 START_TEST(the_tightest_unified_quota_up_the_tree_counts)
@@ -28,7 +29,7 @@ START_TEST(the_tightest_unified_quota_up_the_tree_counts)
     ck_assert_int_eq(quota_with("0::/pod/job\n"), 2);
     ck_assert_int_eq(quota_with("0::/free\n"), NONE);
     ck_assert_int_eq(quota_with("nonsense\n\n"), NONE);
-    ck_assert_int_eq(fdl_cgroup_read("missing", "cgroup").cpu_quota, NONE);
+    ck_assert_int_eq(fdl_cgroup_read("missing", "cgroup", FDL_CGROUP_CPUS).cpu_quota, NONE);
 
     put_file("cgroup/cpu.max", "300000 100000\n"); /* a container sees its group as the root */
     ck_assert_int_eq(quota_with("0::/\n"), 3);
