@@ -10,11 +10,13 @@
 
 #include "core/base.h"
 #include "core/number_types.h"
+#include "core/prefetch.h"
 #include "core/tensor.h"
 #include "core/versions.h"
 
 enum {
-    BLOCK = 1024,
+    BLOCK = 256,
+    PREFETCH_DISTANCE = 8 << 10, /* in bytes; the hardware's own prefetcher stays too close */
 };
 
 /* `count` numbers, which are converted from or to `dtype`. */
@@ -46,6 +48,14 @@ FDL_VERSIONED float quieten(float number)
     case name:                                  \
         EACH(type, wide, to[i] = (wide)(value)) \
         break;
+/* On its way to a float, a large integer is rounded to a double first. */
+#define WIDEN_LARGE(name, type)                              \
+    case name:                                               \
+        if (wide == FDL_FLOAT32)                             \
+            EACH(type, float, to[i] = (float)(double)number) \
+        else                                                 \
+            EACH(type, double, to[i] = (double)number)       \
+        break;
 #define TO_INT64(name, type, ...) WIDEN(name, type, int64_t, number)
 
 FDL_VERSIONED void widen(block numbers, fdl_dtype wide)
@@ -66,10 +76,10 @@ FDL_VERSIONED void widen(block numbers, fdl_dtype wide)
         WIDEN(FDL_INT16, int16_t, float, number)
         WIDEN(FDL_FLOAT16, uint16_t, float, quieten(fdl_from_float16(number)))
         WIDEN(FDL_BFLOAT16, uint16_t, float, quieten(fdl_from_bfloat16(number)))
-        WIDEN(FDL_UINT32, uint32_t, double, number)
-        WIDEN(FDL_INT32, int32_t, double, number)
-        WIDEN(FDL_UINT64, uint64_t, double, number)
-        WIDEN(FDL_INT64, int64_t, double, number)
+        WIDEN_LARGE(FDL_UINT32, uint32_t)
+        WIDEN_LARGE(FDL_INT32, int32_t)
+        WIDEN_LARGE(FDL_UINT64, uint64_t)
+        WIDEN_LARGE(FDL_INT64, int64_t)
     default:
         break;
     }
@@ -205,6 +215,8 @@ static fdl_dtype wide_dtype(fdl_dtype from, fdl_dtype to)
 {
     if (fdl_dtype_is_integer(from) && fdl_dtype_is_integer(to))
         return FDL_INT64;
+    if (fdl_dtype_is_integer(from) && to == FDL_FLOAT32)
+        return FDL_FLOAT32;
     return from == FDL_FLOAT32 || fdl_dtype_size(from) <= 2 ? FDL_FLOAT32 : FDL_FLOAT64;
 }
 
@@ -240,6 +252,9 @@ FDL_VERSIONED size_t convert(fdl_isa isa, fdl_dtype from_dtype, const void *from
     for (size_t step = BLOCK; done < count && step > 0;) {
         const block numbers = {to_dtype, (const char *)from + done * from_size,
                                (char *)to + done * to_size, FDL_MIN(count - done, step)};
+        if ((count - done - numbers.count) * from_size >= PREFETCH_DISTANCE)
+            fdl_prefetch_bytes((const char *)numbers.from + PREFETCH_DISTANCE,
+                               numbers.count * from_size);
         if (convert_block(numbers, from_dtype, wide, isa))
             done += numbers.count;
         else
