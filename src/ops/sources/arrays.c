@@ -88,7 +88,7 @@ fdl_status fdl_array_rows_run(void *rows, fdl_sample *sample, fdl_error *error)
 fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *error)
 {
     const fdl_array_rows *self = rows;
-    const int64_t count = fdl_columns_row_count(chunk), *indices = fdl_columns_indices(chunk);
+    const int64_t count = fdl_columns_row_count(chunk);
     for (int i = 0; i < self->count; i++) {
         const struct fdl_array_rows_column *column = &self->columns[i];
         if (!fdl_columns_needs(chunk, column->id))
@@ -100,7 +100,7 @@ fdl_status fdl_array_rows_run_chunk(void *rows, fdl_columns *chunk, fdl_error *e
         void *strings = fdl_columns_scratch(chunk, (size_t)count * column->size);
         if (!strings)
             break;
-        fdl_copy_rows(strings, column->data, column->size, indices, count);
+        fdl_copy_rows(chunk, strings, column->data, column->size);
         fdl_columns_lend_strings(chunk, column->id, NULL, strings);
     }
     return FDL_OK;

@@ -14,8 +14,8 @@ static inline void fdl_prefetch_row(const char *row, size_t size)
     __builtin_prefetch(row + size);
 }
 
-/* Copies the rows with these indices out of a dense array, whose rows have `size` bytes. */
-void fdl_copy_rows(void *to, const char *array, size_t size, const int64_t *indices, int64_t count);
+/* Copies the chunk's rows out of a dense array, whose rows have `size` bytes. */
+void fdl_copy_rows(const fdl_columns *chunk, void *to, const char *array, size_t size);
 
 /* Gives a numeric column the chunk's rows of such an array, which must outlive the run. */
 void fdl_write_rows(fdl_columns *chunk, int column, const char *array, size_t size);
