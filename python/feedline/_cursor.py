@@ -1,6 +1,7 @@
 """A cursor is an open pipeline together with its current position."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from . import _native
@@ -12,7 +13,8 @@ from ._run import Mark, Options, Run
 from ._steps import Step
 
 
-class Item(NamedTuple):
+@dataclass(slots=True)
+class Item:
     """A batch or the end of an epoch, and the position that follows it."""
 
     position: Position

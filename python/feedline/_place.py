@@ -11,7 +11,7 @@ here opens or reads data. A saved state, a copy and the live loader all follow t
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
 from ._native import UsageError
@@ -33,7 +33,7 @@ class Position(NamedTuple):
         return self._replace(epoch=epoch) if epoch >= self.epoch else Position(epoch)
 
 
-class Phase(Enum):
+class Phase(IntEnum):  # whose hash is quicker than that of a plain Enum
     """What would happen if the loop were left now.
 
     A *look* is a loop that takes only one batch, as `next(iter(loader))` does.
@@ -46,7 +46,10 @@ class Phase(Enum):
     WITHIN = auto()  # the epoch ends
 
 
-AFTER_BATCH = {Phase.BETWEEN: Phase.FIRST_LOOK, Phase.LOOKED: Phase.FURTHER_LOOK}
+AFTER_BATCH = dict.fromkeys(Phase, Phase.WITHIN) | {
+    Phase.BETWEEN: Phase.FIRST_LOOK,
+    Phase.LOOKED: Phase.FURTHER_LOOK,
+}
 
 
 @dataclass(eq=False)
@@ -92,7 +95,7 @@ class Place(NamedTuple):
         if endless:
             phase = Phase.BETWEEN
         else:
-            phase = Phase.WITHIN if ends_epoch else AFTER_BATCH.get(self.phase, Phase.WITHIN)
+            phase = Phase.WITHIN if ends_epoch else AFTER_BATCH[self.phase]
         start = self.start if self.start is self.position and not ends_epoch else None
         return Place(position, phase, start, self.next_epoch, self.loop)
 
