@@ -40,21 +40,28 @@ def arrays(inputs: Inputs) -> Race:
     return Race(what, steps, ["x", "label"], [Peer("NumPy's take", take, Same.RECORDS, target=1.5)])
 
 
-@case("npy/shuffled/{c-order,fortran-order}")
-def npy(inputs: Inputs, order: str) -> Race:
-    rows, what = rows_of(inputs)
+def wide_rows_of(inputs: Inputs) -> tuple[Any, str]:
+    shape = (inputs.pick(2000, 40_000), 768)
+    rows = inputs.once("wide rows", lambda rng: rng.random(shape, np.float32))
+    return rows, f"{shape[0]:,} rows of {shape[1]} float32"
+
+
+@case("npy/{shuffled,too-large-to-keep,wide-too-large-to-keep}/{c-order,fortran-order}")
+def npy(inputs: Inputs, setting: str, order: str) -> Race:
+    rows, what = (wide_rows_of if setting.startswith("wide") else rows_of)(inputs)
     stored = rows if order == "c-order" else np.asfortranarray(rows)
-    path = inputs.file(f"{order}.npy", lambda path, _: np.save(path, stored))
+    path = inputs.file(f"{order}-{rows.shape[1]}.npy", lambda path, _: np.save(path, stored))
     mapped = np.asarray(np.load(path, mmap_mode="r"))  # as a plain array, it is indexed sooner
 
     def index() -> Iterator[Any]:
         return ((np.ascontiguousarray(mapped[some]),) for some in orders(inputs, len(rows)))
 
     peer = Peer("indexing a memmap", index, Same.RECORDS, "a cut file ends its process", 1.5)
-    return Race(what, [op("npy", path=path), *SHUFFLED], ["data"], [peer])
+    keep = {} if setting == "shuffled" else {"keep_records": 0}
+    return Race(what, [op("npy", path=path, **keep), *SHUFFLED], ["data"], [peer])
 
 
-@case("tokens/{default,map}/{first-open,later}")
+@case("tokens/{default,too-large-to-keep,map}/{first-open,later}")
 def tokens(inputs: Inputs, setting: str, when: str) -> Race:
     (count, length), size = inputs.pick((16_384, 128), (65_536, 1024)), 32
     path = inputs.file(
@@ -81,12 +88,13 @@ def tokens(inputs: Inputs, setting: str, when: str) -> Race:
             rows = windows[some]
             yield rows[:, :-1].astype(np.int32), rows[:, 1:].astype(np.int32)
 
-    note, target = "a cut file ends its process", 0.8 if setting == "default" else None
+    note, target = "a cut file ends its process", None if setting == "map" else 0.8
     peers = [
         Peer("a C loop over a mapping", in_c, Same.COUNT, f"fills one batch; {note}", target),
         Peer("indexing a memmap", in_numpy, Same.RECORDS, note),
     ]
-    source = op("tokens", path=path, dtype="uint16", length=length, map=setting == "map")
+    keep = {"keep_records": 0} if setting == "too-large-to-keep" else {}
+    source = op("tokens", path=path, dtype="uint16", length=length, map=setting == "map", **keep)
     steps = [source, op("shuffle"), op("batch", size=size)]
     what = described(count, f"windows of {length:,}", path)
     return Race(what, steps, ["tokens", "targets"], peers, first_open=when == "first-open")

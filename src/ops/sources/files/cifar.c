@@ -10,13 +10,15 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "io/paths.h"
+#include "ops/sources/copy_rows.h"
+#include "ops/sources/files/chunk.h"
 #include "ops/sources/files/planes.h"
-#include "ops/sources/files/source.h"
 
 enum {
     PART_TRAIN,
     PART_TEST,
     TRAINING_BATCHES = 5,
+    MAX_COLUMNS = 3,
 };
 
 typedef struct cifar {
@@ -31,29 +33,120 @@ static int64_t count_classes(const cifar *self, int label_index)
     return self->label_count == 1 ? 10 : label_index == 0 ? 20 : 100;
 }
 
-/* CIFAR-100 stores the coarse label before the fine label. The columns have the opposite order. */
-static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
+/* The columns are the image, and then the labels. In memory, the values of one column in all
+ * `count` rows come before those of the next. */
+static int64_t column_start(int position, int64_t count)
 {
-    const cifar *self = state;
-    char *record = NULL;
-    FDL_TRY(fdl_read_bytes(context, context->extent, &record, error));
+    return position == 0
+               ? 0
+               : count * (FDL_CIFAR_IMAGE_SIZE + (position - 1) * (int64_t)sizeof(int64_t));
+}
+
+static int64_t value_size(int position)
+{
+    return position == 0 ? FDL_CIFAR_IMAGE_SIZE : (int64_t)sizeof(int64_t);
+}
+
+/* Writes one row of the columns, of which the image's may be NULL. CIFAR-100 stores the coarse
+ * label before the fine label. The columns have the opposite order. */
+static fdl_status convert_record(const cifar *self, const fdl_record_file *file, int64_t number,
+                                 char *stored, char *const *columns, int64_t row, fdl_error *error)
+{
     for (int label_index = 0; label_index < self->label_count; label_index++) {
-        const int64_t label =
-            fdl_cifar_label(&context->file->index, context->number, record, label_index);
+        const int64_t label = fdl_cifar_label(&file->index, number, stored, label_index);
         if (label >= count_classes(self, label_index))
             return fdl_fail(error, FDL_ERROR_DATA, "its label is not one of %" PRId64 " classes",
                             count_classes(self, label_index));
-        FDL_TRY(fdl_read_set_value(context, self->label_count - label_index, &label, sizeof label,
-                                   error));
+        ((int64_t *)columns[self->label_count - label_index])[row] = label;
     }
-    if (!fdl_read_needs_column(context, 0))
-        return FDL_OK;
-    const fdl_tensor planes = {record + context->extent.size - FDL_CIFAR_IMAGE_SIZE, FDL_UINT8,
+    const fdl_tensor planes = {stored + file->index.first.size - FDL_CIFAR_IMAGE_SIZE, FDL_UINT8,
                                .ndim = 3, .shape = {3, FDL_CIFAR_SIDE, FDL_CIFAR_SIDE}};
-    context->values->data = fdl_arena_alloc(context->scratch, FDL_CIFAR_IMAGE_SIZE);
-    if (!context->values->data)
-        return fdl_fail_memory(error);
-    fdl_planes_interleave(&planes, false, self->source.op->run->isa, context->values->data);
+    if (columns[0])
+        fdl_planes_interleave(&planes, false, self->source.op->run->isa,
+                              columns[0] + row * FDL_CIFAR_IMAGE_SIZE);
+    return FDL_OK;
+}
+
+static fdl_status read_record(const void *state, fdl_read_context *context, fdl_error *error)
+{
+    const cifar *self = state;
+    char *stored = fdl_read_find_ready(context, context->extent), *columns[MAX_COLUMNS] = {0};
+    if (!stored)
+        FDL_TRY(fdl_read_bytes(context, context->extent, &stored, error));
+    for (int i = !fdl_read_needs_column(context, 0); i <= self->label_count; i++) {
+        columns[i] = fdl_arena_alloc(context->scratch, (size_t)value_size(i));
+        if (!(context->values[i].data = columns[i]))
+            return fdl_fail_memory(error);
+    }
+    return convert_record(self, context->file, context->number, stored, columns, 0, error);
+}
+
+static fdl_status convert_records(const void *state, fdl_columns *chunk,
+                                  const fdl_chunk_record *records, fdl_error *error)
+{
+    const cifar *self = state;
+    const int first = self->source.first_column;
+    char *columns[MAX_COLUMNS] = {0};
+    for (int i = !fdl_columns_needs(chunk, first); i <= self->label_count; i++) {
+        if (!(columns[i] = fdl_columns_write(chunk, first + i, NULL)))
+            return chunk->sample->failure;
+    }
+    for (int64_t row = 0; row < chunk->count; row++) {
+        const fdl_chunk_record *record = &records[row];
+        if (convert_record(self, record->file, record->number, record->bytes, columns, row,
+                           error) != FDL_OK)
+            fdl_columns_fail(chunk, row, "%s", error->message);
+    }
+    return FDL_OK;
+}
+
+static fdl_status load_records(const void *state, fdl_read_context *context, int64_t first,
+                               int64_t count, char *rows)
+{
+    const cifar *self = state;
+    char **stored = NULL, *columns[MAX_COLUMNS] = {0};
+    for (int i = 0; i <= self->label_count; i++)
+        columns[i] = rows + column_start(i, context->files->records);
+    FDL_TRY(fdl_read_record_range(context, first, count, &stored, NULL));
+    for (int64_t i = 0, number = 0; i < count; i++) {
+        const fdl_record_file *file = fdl_record_files_locate(context->files, first + i, &number);
+        FDL_TRY(convert_record(self, file, number, stored[i], columns, first + i, NULL));
+    }
+    return FDL_OK;
+}
+
+static void prefetch_image(const void *state, int64_t record)
+{
+    const fdl_kept_rows *kept = &((const cifar *)state)->source.kept;
+    if (fdl_kept_rows_are_loaded(kept))
+        fdl_prefetch_row(kept->memory + record * FDL_CIFAR_IMAGE_SIZE, FDL_CIFAR_IMAGE_SIZE);
+}
+
+static fdl_status run_cifar(void *state, fdl_sample *sample, fdl_error *error)
+{
+    fdl_file_source *source = state;
+    const int64_t record = sample->ticket.record;
+    const char *rows = fdl_kept_rows_get(&source->kept, &record, 1);
+    if (!rows)
+        return fdl_file_source_run(source, sample, error);
+    for (int i = 0; i < source->column_count; i++)
+        fdl_sample_lend(sample, source->first_column + i,
+                        rows + column_start(i, source->files.records) + record * value_size(i),
+                        NULL);
+    return FDL_OK;
+}
+
+static fdl_status run_cifar_chunk(void *state, fdl_columns *chunk, fdl_error *error)
+{
+    fdl_file_source *source = state;
+    const char *rows = fdl_kept_rows_get(&source->kept, chunk->indices, chunk->count);
+    if (!rows)
+        return fdl_file_source_parse_chunk(source, chunk, convert_records, error);
+    for (int i = 0; i < source->column_count; i++) {
+        if (fdl_columns_needs(chunk, source->first_column + i))
+            fdl_write_rows(chunk, source->first_column + i,
+                           rows + column_start(i, source->files.records), (size_t)value_size(i));
+    }
     return FDL_OK;
 }
 
@@ -126,6 +219,8 @@ static fdl_status open_cifar(void *state, fdl_operator *op, fdl_error *error)
                             "one of %s and %s is CIFAR-10, and one CIFAR-100", files->files->path,
                             file->path);
     }
+    const fdl_row_layout layout = {load_records, column_start(1 + self->label_count, 1)};
+    FDL_TRY(fdl_kept_rows_open(&self->source.kept, files, layout, op, error));
     const fdl_column image = {"image", FDL_UINT8, 3, {FDL_CIFAR_SIDE, FDL_CIFAR_SIDE, 3}};
     FDL_TRY(fdl_file_source_declare(&self->source, &image, op, error));
     return declare_labels(self, op, error);
@@ -142,10 +237,14 @@ const fdl_descriptor fdl_cifar_op = {
              .choices = (const char *const[]){"train", "test", NULL},
              .help = "Which of the folder's files to read."},
             {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {FDL_KEEP_RECORDS_PARAM("Shuffled images", "")},
             {0},
         },
     .state_size = sizeof(cifar),
     .open = open_cifar,
     .close = fdl_file_source_close,
-    FDL_FILE_SOURCE,
+    .run = run_cifar,
+    .run_chunk = run_cifar_chunk,
+    .prefetch = prefetch_image,
+    FDL_FILE_CHUNK_SOURCE,
 };

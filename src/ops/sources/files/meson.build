@@ -1,10 +1,11 @@
 sources += files(
   'chunk.c',
   'cifar.c',
+  'kept_rows.c',
   'lmdb.c',
   'mindrecord.c',
   'npy.c',
-  'npy_kept.c',
+  'npy_copy.c',
   'npy_rows.c',
   'parts.c',
   'planes.c',

@@ -1,26 +1,20 @@
 /* The source `npy`, which reads each row of a NumPy file as one record. */
 #include <string.h>
-#include <sys/resource.h>
 #include <unistr.h>
 
 #include "core/base.h"
 #include "core/columns.h"
 #include "core/error.h"
-#include "core/memory.h"
 #include "ops/sources/copy_rows.h"
-#include "ops/sources/files/npy_kept.h"
+#include "ops/sources/files/npy_copy.h"
 #include "ops/sources/files/npy_rows.h"
 #include "ops/sources/files/source.h"
 
-enum {
-    CHECKED_EVERY = 256, /* of the kept rows that are read one by one */
-};
-
 typedef struct npy {
     fdl_file_source source;
-    const char *column, *keep_records;
+    const char *column;
 
-    fdl_npy_kept kept;
+    fdl_npy_copy *copy; /* NULL unless the rows are in Fortran's order, and are not kept */
 } npy;
 
 static fdl_status scan_npy(const void *context, const fdl_file *file, fdl_index *index,
@@ -67,6 +61,7 @@ static fdl_status decode_string(const fdl_npy *header, char *stored, fdl_arena *
 /* Reads one row. The files may differ in byte order, shape and the size of their strings. */
 static fdl_status read_row(const void *state, fdl_read_context *context, fdl_error *error)
 {
+    const npy *self = state;
     const fdl_record_files *files = context->files;
     const fdl_npy *header = fdl_npy_header_of(context->file);
     const int64_t count = context->extent.size / header->element_size;
@@ -75,7 +70,7 @@ static fdl_status read_row(const void *state, fdl_read_context *context, fdl_err
     char *row = fdl_arena_alloc(context->scratch, (size_t)context->extent.size);
     if (!row)
         return fdl_fail_memory(error);
-    FDL_TRY(fdl_npy_read_rows(context, &record, 1, row, &(int64_t){0}, error));
+    FDL_TRY(fdl_npy_copy_read(self->copy, context, &record, 1, row, error));
     memcpy(context->values->shape, header->shape + 1, sizeof context->values->shape);
     context->values->data = row;
     if (!fdl_dtype_is_string(header->dtype))
@@ -91,23 +86,23 @@ static fdl_status read_row(const void *state, fdl_read_context *context, fdl_err
     return FDL_OK;
 }
 
+static fdl_status load_rows(const void *state, fdl_read_context *context, int64_t first,
+                            int64_t count, char *rows)
+{
+    const int64_t row_size = ((const npy *)state)->source.kept.layout.row_size;
+    return fdl_npy_read_range(context, first, count, rows + first * row_size, NULL);
+}
+
 static fdl_status run_npy(void *state, fdl_sample *sample, fdl_error *error)
 {
-    npy *self = state;
+    fdl_file_source *source = state;
     const int64_t record = sample->ticket.record;
-    if (fdl_npy_kept_rows(&self->kept) && record % CHECKED_EVERY == 0)
-        fdl_npy_kept_check(&self->kept, record);
-    const char *rows = fdl_npy_kept_rows(&self->kept);
-    if (rows) {
-        fdl_sample_lend(sample, self->source.first_column, rows + record * self->kept.row_size,
-                        NULL);
-        return FDL_OK;
-    }
-    /* Rows in C's order are read ahead, which costs little beside the work on each sample. */
-    const fdl_npy *header = fdl_npy_header_of(self->source.files.files);
-    if (header->fortran_order)
-        fdl_npy_kept_advance(&self->kept, self->kept.row_size / header->element_size);
-    return fdl_file_source_run(state, sample, error);
+    const char *rows = fdl_kept_rows_get(&source->kept, &record, 1);
+    if (!rows)
+        return fdl_file_source_run(source, sample, error);
+    fdl_sample_lend(sample, source->first_column, rows + record * source->kept.layout.row_size,
+                    NULL);
+    return FDL_OK;
 }
 
 static fdl_status run_npy_chunk(void *state, fdl_columns *chunk, fdl_error *error)
@@ -116,11 +111,9 @@ static fdl_status run_npy_chunk(void *state, fdl_columns *chunk, fdl_error *erro
     const int column = self->source.first_column;
     if (!fdl_columns_needs(chunk, column))
         return FDL_OK;
-    if (fdl_npy_kept_rows(&self->kept))
-        fdl_npy_kept_check(&self->kept, chunk->indices[0]);
-    const char *rows = fdl_npy_kept_rows(&self->kept);
+    const char *rows = fdl_kept_rows_get(&self->source.kept, chunk->indices, chunk->count);
     if (rows) {
-        fdl_write_rows(chunk, column, rows, (size_t)self->kept.row_size);
+        fdl_write_rows(chunk, column, rows, (size_t)self->source.kept.layout.row_size);
         return FDL_OK;
     }
     char *to = fdl_columns_write(chunk, column, NULL);
@@ -128,10 +121,7 @@ static fdl_status run_npy_chunk(void *state, fdl_columns *chunk, fdl_error *erro
         return chunk->sample->failure;
     fdl_read_context context = {&self->source.files, .scratch = chunk->arena,
                                 .sample = chunk->sample, .gate = &self->source.prefetch_gate};
-    int64_t part_count = 0;
-    FDL_TRY(fdl_npy_read_rows(&context, chunk->indices, chunk->count, to, &part_count, error));
-    fdl_npy_kept_advance(&self->kept, part_count);
-    return FDL_OK;
+    return fdl_npy_copy_read(self->copy, &context, chunk->indices, chunk->count, to, error);
 }
 
 /* Whether the rows of all files are numbers that are stored in the same way. */
@@ -147,34 +137,26 @@ static bool is_one_array(const fdl_record_files *files, const fdl_column *column
     return !fdl_dtype_is_string(column->dtype) && fdl_column_varying(column) == 0;
 }
 
-/* The kept rows take their address space at once, so `ulimit -v` counts as the rank's memory too.
- */
-static size_t default_keep_records(const fdl_record_files *files, const fdl_operator *op)
-{
-    const bool in_fortran_order = fdl_npy_header_of(files->files)->fortran_order;
-    struct rlimit address_space = {RLIM_INFINITY};
-    getrlimit(RLIMIT_AS, &address_space);
-    const size_t most = address_space.rlim_cur / FDL_MEMORY_FOR_RECORDS / op->node.same_kind_count;
-    return fdl_memory_default_size(op, FDL_MEMORY_FOR_RECORDS,
-                                   in_fortran_order ? most : FDL_MIN(most, FDL_USUAL_KEPT_SIZE));
-}
-
 /* Rows that may have to come from a server are read one by one. */
 static fdl_status choose_reads(npy *self, const fdl_column *column, fdl_operator *op,
                                fdl_error *error)
 {
     const fdl_record_files *files = &self->source.files;
-    size_t limit = default_keep_records(files, op);
-    FDL_TRY(fdl_memory_parse_size("keep_records", self->keep_records, &limit, error));
-    if (is_one_array(files, column) && !files->client && !files->exceed_cache)
-        FDL_TRY(fdl_npy_kept_open(&self->kept, files, limit, error));
-    else
+    const fdl_record_file *first = fdl_record_files_locate(files, 0, &(int64_t){0});
+    const fdl_npy *header = fdl_npy_header_of(first);
+    const bool is_array = is_one_array(files, column) && !files->client && !files->exceed_cache;
+    const fdl_row_layout layout = {load_rows, is_array ? first->index.stride : 0,
+                                   header->fortran_order ? header->element_size : 0};
+    FDL_TRY(fdl_kept_rows_open(&self->source.kept, files, layout, op, error));
+    if (!is_array)
         op->chunks.run = NULL;
+    else if (header->fortran_order && !self->source.kept.memory)
+        FDL_TRY(fdl_npy_copy_open(&self->copy, files, error));
     for (const fdl_record_file *file = files->files; file < files->files + files->count; file++) {
         if (!fdl_npy_header_of(file)->fortran_order)
             continue;
         op->as_source->read_ahead_size = 0;
-        if (!self->kept.memory)
+        if (!self->source.kept.memory && !self->copy)
             op->report.advice =
                 "its rows are scattered in Fortran's order; save numpy.ascontiguousarray()";
     }
@@ -184,7 +166,7 @@ static fdl_status choose_reads(npy *self, const fdl_column *column, fdl_operator
 static void close_npy(void *state)
 {
     npy *self = state;
-    fdl_npy_kept_close(&self->kept);
+    fdl_npy_copy_close(self->copy);
     fdl_file_source_close(&self->source);
 }
 
@@ -220,10 +202,8 @@ const fdl_descriptor fdl_npy_op = {
         (const fdl_param[]){
             {FDL_FILES_PARAM, .help = "The files, or their folder."},
             {FDL_PARAM(npy, column, TEXT), .fallback = "data", .help = "The name of the column."},
-            {FDL_PARAM(npy, keep_records, TEXT), .not_in_state = true,
-             .help = "Shuffled rows of numbers that fit in this much memory are kept there. With "
-                     "0, every epoch reads the files. By default 256M, or less where this rank has "
-                     "little memory; in Fortran's order, a 16th of this rank's memory."},
+            {FDL_KEEP_RECORDS_PARAM("Shuffled rows of numbers",
+                                    "; in Fortran's order, a 16th of this rank's memory")},
             {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
             {0},
         },

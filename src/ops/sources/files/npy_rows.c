@@ -116,7 +116,7 @@ static fdl_status read_in_fortran_order(fdl_read_context *context, const fdl_fil
 }
 
 fdl_status fdl_npy_read_rows(fdl_read_context *context, const int64_t *records, int64_t count,
-                             char *to, int64_t *part_count, fdl_error *error)
+                             char *to, fdl_error *error)
 {
     fdl_file_part *runs = fdl_arena_alloc(context->scratch, (size_t)count * sizeof *runs);
     if (!runs)
@@ -126,8 +126,6 @@ fdl_status fdl_npy_read_rows(fdl_read_context *context, const int64_t *records, 
     const fdl_record_file *file = &context->files->files[runs->file];
     const fdl_npy *header = fdl_npy_header_of(file);
     const int64_t row_size = file->index.stride;
-    *part_count +=
-        header->fortran_order ? run_count * (row_size / header->element_size) : run_count;
     FDL_TRY(header->fortran_order
                 ? read_in_fortran_order(context, runs, run_count, count, to, error)
                 : read_in_c_order(context, runs, run_count, to, error));
@@ -136,4 +134,15 @@ fdl_status fdl_npy_read_rows(fdl_read_context *context, const int64_t *records, 
     for (size_t i = 0; header->dtype == FDL_BOOL && i < size; i++)
         to[i] = (char)(to[i] != 0);
     return FDL_OK;
+}
+
+fdl_status fdl_npy_read_range(fdl_read_context *context, int64_t first, int64_t count, char *to,
+                              fdl_error *error)
+{
+    int64_t *records = fdl_arena_alloc(context->scratch, (size_t)count * sizeof *records);
+    if (!records)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0; i < count; i++)
+        records[i] = first + i;
+    return fdl_npy_read_rows(context, records, count, to, error);
 }

@@ -11,8 +11,12 @@ static inline const fdl_npy *fdl_npy_header_of(const fdl_record_file *file)
 }
 
 /* Copies these records of `context->files` to `to`. The headers of their files must differ only in
- * the number of rows. Adds the number of separate parts that were read to `*part_count`. */
+ * the number of rows. */
 fdl_status fdl_npy_read_rows(fdl_read_context *context, const int64_t *records, int64_t count,
-                             char *to, int64_t *part_count, fdl_error *error);
+                             char *to, fdl_error *error);
+
+/* The same for `count` records from `first` on. */
+fdl_status fdl_npy_read_range(fdl_read_context *context, int64_t first, int64_t count, char *to,
+                              fdl_error *error);
 
 #endif

@@ -85,3 +85,18 @@ fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, 
     fdl_read_expect_runs(context, count, joined);
     return read_with_spare_bytes(context, parts, joined, all, error);
 }
+
+fdl_status fdl_read_record_range(fdl_read_context *context, int64_t first, int64_t count,
+                                 char ***bytes, fdl_error *error)
+{
+    fdl_file_part *parts = fdl_arena_alloc(context->scratch, (size_t)count * sizeof *parts);
+    *bytes = fdl_arena_alloc(context->scratch, (size_t)count * sizeof **bytes);
+    if (!parts || !*bytes)
+        return fdl_fail_memory(error);
+    for (int64_t i = 0, number = 0; i < count; i++) {
+        const fdl_record_file *file = fdl_record_files_locate(context->files, first + i, &number);
+        const fdl_extent extent = fdl_index_at(&file->index, number);
+        parts[i] = (fdl_file_part){file - context->files->files, extent.offset, extent.size};
+    }
+    return fdl_read_near_parts(context, parts, count, *bytes, error);
+}

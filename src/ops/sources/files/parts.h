@@ -27,4 +27,9 @@ fdl_status fdl_read_parts(fdl_read_context *context, const fdl_file_part *parts,
 fdl_status fdl_read_near_parts(fdl_read_context *context, fdl_file_part *parts, int64_t count,
                                char **bytes, fdl_error *error);
 
+/* fdl_read_near_parts() for `count` whole records from `first` on. `*bytes` is in scratch memory.
+ */
+fdl_status fdl_read_record_range(fdl_read_context *context, int64_t first, int64_t count,
+                                 char ***bytes, fdl_error *error);
+
 #endif

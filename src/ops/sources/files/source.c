@@ -16,7 +16,8 @@ enum {
 static void prefetch_from_disk(void *state, int64_t record)
 {
     fdl_file_source *self = state;
-    if (fdl_prefetch_gate_admits(&self->prefetch_gate, record))
+    if (!fdl_kept_rows_are_loaded(&self->kept) &&
+        fdl_prefetch_gate_admits(&self->prefetch_gate, record))
         fdl_record_files_prefetch(&self->files, record);
 }
 
@@ -25,6 +26,8 @@ static void read_ahead(void *source, const int64_t *records, int count, fdl_aren
                        void **data)
 {
     fdl_file_source *self = source;
+    if (fdl_kept_rows_are_loaded(&self->kept))
+        return;
     const size_t most = (size_t)count * FDL_MAX_READY_PARTS;
     fdl_ready_part *ready = fdl_arena_alloc(arena, most * sizeof *ready);
     fdl_file_part *parts = fdl_arena_alloc(arena, most * sizeof *parts);
@@ -344,6 +347,7 @@ fdl_status fdl_file_source_peek(void *source, int64_t record, int column, void *
 void fdl_file_source_close(void *source)
 {
     fdl_file_source *self = source;
+    fdl_kept_rows_close(&self->kept);
     fdl_arena_free(&self->peek_scratch);
     fdl_record_files_close(&self->files);
     fdl_file_stream_free(self->stream);

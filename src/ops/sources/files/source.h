@@ -9,7 +9,7 @@
 #include <limits.h>
 
 #include "core/operator.h"
-#include "ops/sources/files/read_context.h"
+#include "ops/sources/files/kept_rows.h"
 #include "ops/sources/files/stream.h"
 #include "ops/sources/held_out.h"
 
@@ -35,6 +35,7 @@ typedef struct fdl_file_source {
     fdl_extent (*find_other_part)(const fdl_index *index, int64_t number);
     int first_column, column_count; /* the columns have consecutive ids */
     fdl_prefetch_gate prefetch_gate;
+    fdl_kept_rows kept; /* a source with the parameter `keep_records` opens it */
     fdl_arena peek_scratch;
     int stream_choice; /* an fdl_stream_choice */
     /* NULL unless the source is a stream. For a stream, `files` holds only the first file that has
@@ -54,6 +55,14 @@ typedef struct fdl_file_source {
     .choices = (const char *const[]){"false", "true", "auto", NULL}, .fallback = "auto",         \
     .help = "Whether to read file after file, with no count and no random access, and so start " \
             "before all are indexed. By default several URLs do, if the pipeline allows it."
+
+/* The parameter `keep_records`. Its `help` starts with what is kept, and may have more at its end.
+ */
+#define FDL_KEEP_RECORDS_PARAM(rows, more)                                                  \
+    .name = "keep_records", .type = FDL_PARAM_TEXT,                                         \
+    .offset = offsetof(fdl_file_source, kept.limit), .not_in_state = true,                  \
+    .help = rows " that fit in this much memory are kept there. With 0, every epoch reads " \
+                 "from files. By default 256M, or less where this rank has little memory" more "."
 
 /* The descriptor fields that file sources share. Each source adds its own `open` and `close`. */
 #define FDL_FILE_SOURCE FDL_FILE_CHUNK_SOURCE, .run = fdl_file_source_run

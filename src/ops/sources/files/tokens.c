@@ -1,5 +1,6 @@
 /* The source `tokens`, which cuts files of token ids into token windows of a fixed length. */
 #include <inttypes.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "core/base.h"
@@ -12,6 +13,7 @@
 
 enum {
     PREFETCHED_BYTES = 512, /* beyond this, the hardware prefetcher takes over */
+    WINDOWS_AHEAD = 8,
 };
 
 static const char *const dtype_names[] = {"header", "uint8", "uint16", "uint32",
@@ -26,7 +28,8 @@ typedef struct tokens {
 
     fdl_token_options options;
     fdl_format format;
-    char **mappings; /* one for each file; NULL unless `map` is set */
+    int64_t token_size; /* of the kept windows; 0 if none can be kept */
+    char **mappings;    /* one for each file; NULL unless `map` is set */
 } tokens;
 
 /* Each function converts a token window to int32 and returns its largest token. Tokens are read as
@@ -63,77 +66,151 @@ FDL_DEFINE_VERSIONS(uint64_t, widen,
                      int64_t token_size),
                     return widen(window, length, inputs, targets, token_size))
 
-static inline fdl_status convert_window(const tokens *self, const fdl_chunk_record *window,
-                                        int32_t *inputs, int32_t *targets, fdl_error *error)
+static fdl_status refuse_window(const tokens *self, int64_t record, uint64_t max_token,
+                                fdl_error *error)
 {
-    const fdl_index *index = &window->file->index;
-    const uint64_t max_token = widen_versions[self->source.op->run->isa](
-        window->bytes, self->length, inputs, targets, (int64_t)window->size - index->stride);
-    if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
-        return FDL_OK;
     return fdl_fail(error, FDL_ERROR_DATA,
                     "the window at byte %" PRId64 " has the token %" PRIu64
                     ", which is beyond %s; is `dtype` right?",
-                    fdl_index_at(index, window->number).offset, max_token,
+                    fdl_file_source_locate(&self->source, record, NULL).extent.offset, max_token,
                     self->vocab_size > 0 ? "vocab_size" : "int32");
 }
 
-static char *mapped_address(const tokens *self, const fdl_read_context *context)
+/* A window as its file stores it. */
+typedef struct window {
+    const char *bytes;
+    int64_t token_size;
+} window;
+
+static int64_t token_size_of(const fdl_record_file *file)
 {
-    return self->mappings[context->file - context->files->files] + context->extent.offset;
+    return file->index.first.size - file->index.stride;
+}
+
+static inline fdl_status convert_window(const tokens *self, int64_t record, window stored,
+                                        int32_t *inputs, int32_t *targets, fdl_error *error)
+{
+    const uint64_t max_token = widen_versions[self->source.op->run->isa](
+        stored.bytes, self->length, inputs, targets, stored.token_size);
+    if (max_token < (self->vocab_size > 0 ? (uint64_t)self->vocab_size : UINT64_C(1) << 31))
+        return FDL_OK;
+    return refuse_window(self, record, max_token, error);
+}
+
+/* Finds a window among the kept rows, or in a mapping if `kept` is NULL. */
+static inline window find_window(const tokens *self, const char *kept, int64_t record)
+{
+    if (kept)
+        return (window){kept + record * self->source.kept.layout.row_size, self->token_size};
+    const fdl_record_files *files = &self->source.files;
+    int64_t number = 0;
+    const fdl_record_file *file = fdl_record_files_locate(files, record, &number);
+    return (window){self->mappings[file - files->files] + fdl_index_at(&file->index, number).offset,
+                    token_size_of(file)};
+}
+
+static inline void prefetch_stored(const tokens *self, window stored)
+{
+    fdl_prefetch_bytes(stored.bytes,
+                       (size_t)FDL_MIN((self->length + 1) * stored.token_size, PREFETCHED_BYTES));
 }
 
 static void prefetch_window(const void *state, int64_t record)
 {
     const tokens *self = state;
-    if (!self->mappings)
-        return;
-    const fdl_read_context context = fdl_file_source_locate(&self->source, record, NULL);
-    fdl_prefetch_bytes(mapped_address(self, &context),
-                       (size_t)FDL_MIN(context.extent.size, PREFETCHED_BYTES));
+    const fdl_kept_rows *kept = &self->source.kept;
+    if (self->map || fdl_kept_rows_are_loaded(kept))
+        prefetch_stored(self, find_window(self, kept->memory, record));
 }
 
 /* Writes directly into the batch, because the copy is the only work that a sample needs. */
+static fdl_status write_sample(const tokens *self, window stored, fdl_sample *sample,
+                               fdl_error *error)
+{
+    int32_t *inputs = fdl_sample_write(sample, self->source.first_column, NULL);
+    int32_t *targets = fdl_sample_write(sample, self->source.first_column + 1, NULL);
+    if (!inputs || !targets)
+        return sample->failure;
+    return convert_window(self, sample->ticket.record, stored, inputs, targets, error);
+}
+
 static fdl_status read_window(const void *state, fdl_read_context *context, fdl_error *error)
 {
     const tokens *self = state;
-    char *stored = self->map && !context->bypass_cache
-                       ? mapped_address(self, context)
-                       : fdl_read_find_ready(context, context->extent);
+    fdl_sample *sample = context->sample;
+    if (self->map && !context->bypass_cache)
+        return write_sample(self, find_window(self, NULL, sample->ticket.record), sample, error);
+    char *stored = fdl_read_find_ready(context, context->extent);
     if (!stored)
         FDL_TRY(fdl_read_bytes(context, context->extent, &stored, error));
-
-    fdl_sample *sample = context->sample;
-    const int column = self->source.first_column;
-    int32_t *inputs = fdl_sample_write(sample, column, NULL);
-    int32_t *targets = fdl_sample_write(sample, column + 1, NULL);
-    if (!inputs || !targets)
-        return sample->failure;
-    const fdl_chunk_record window = {context->file, context->number, stored,
-                                     (size_t)context->extent.size};
-    return convert_window(self, &window, inputs, targets, error);
+    return write_sample(self, (window){stored, token_size_of(context->file)}, sample, error);
 }
 
-static fdl_status convert_windows(const void *state, fdl_columns *chunk,
-                                  const fdl_chunk_record *records, fdl_error *error)
+static fdl_status run_tokens(void *state, fdl_sample *sample, fdl_error *error)
 {
-    const tokens *self = state;
-    const int column = self->source.first_column;
-    int32_t *inputs = fdl_columns_write(chunk, column, NULL);
-    int32_t *targets = fdl_columns_write(chunk, column + 1, NULL);
+    tokens *self = state;
+    const int64_t record = sample->ticket.record;
+    const char *kept = fdl_kept_rows_get(&self->source.kept, &record, 1);
+    return kept ? write_sample(self, find_window(self, kept, record), sample, error)
+                : fdl_file_source_read(self, sample, error);
+}
+
+/* The windows are `records` if those were read, and else they are where find_window() looks. */
+static inline fdl_status write_chunk(const tokens *self, fdl_columns *chunk,
+                                     const fdl_chunk_record *records, const char *kept,
+                                     fdl_error *error)
+{
+    int32_t *inputs = fdl_columns_write(chunk, self->source.first_column, NULL);
+    int32_t *targets = fdl_columns_write(chunk, self->source.first_column + 1, NULL);
     if (!inputs || !targets)
         return chunk->sample->failure;
-    for (int64_t row = 0; row < chunk->count; row++) {
-        const int64_t first = row * self->length;
-        if (convert_window(self, &records[row], inputs + first, targets + first, error) != FDL_OK)
+    const int64_t *indices = chunk->indices;
+    for (int64_t row = 0, ahead = 0; row < chunk->count; row++) {
+        for (; !records && ahead < FDL_MIN(row + WINDOWS_AHEAD, chunk->count); ahead++)
+            prefetch_stored(self, find_window(self, kept, indices[ahead]));
+        const window stored = records
+                                  ? (window){records[row].bytes, token_size_of(records[row].file)}
+                                  : find_window(self, kept, indices[row]);
+        const int64_t at = row * self->length;
+        if (convert_window(self, indices[row], stored, inputs + at, targets + at, error) != FDL_OK)
             fdl_columns_fail(chunk, row, "%s", error->message);
     }
     return FDL_OK;
 }
 
+static fdl_status write_records(const void *state, fdl_columns *chunk,
+                                const fdl_chunk_record *records, fdl_error *error)
+{
+    return write_chunk(state, chunk, records, NULL, error);
+}
+
 static fdl_status run_tokens_chunk(void *state, fdl_columns *chunk, fdl_error *error)
 {
-    return fdl_file_source_parse_chunk(state, chunk, convert_windows, error);
+    tokens *self = state;
+    const char *kept = fdl_kept_rows_get(&self->source.kept, chunk->indices, chunk->count);
+    return kept || self->map
+               ? write_chunk(self, chunk, NULL, kept, error)
+               : fdl_file_source_parse_chunk(&self->source, chunk, write_records, error);
+}
+
+static fdl_status load_windows(const void *state, fdl_read_context *context, int64_t first,
+                               int64_t count, char *rows)
+{
+    const int64_t size = ((const tokens *)state)->source.kept.layout.row_size;
+    char **stored = NULL;
+    FDL_TRY(fdl_read_record_range(context, first, count, &stored, NULL));
+    for (int64_t i = 0; i < count; i++)
+        memcpy(rows + (first + i) * size, stored[i], (size_t)size);
+    return FDL_OK;
+}
+
+static int64_t common_token_size(const fdl_record_files *files)
+{
+    for (int64_t i = 1; i < files->count; i++) {
+        if (token_size_of(&files->files[i]) != token_size_of(files->files))
+            return 0;
+    }
+    return token_size_of(files->files);
 }
 
 static fdl_status map_file(const fdl_record_file *file, char **mapping, fdl_error *error)
@@ -182,6 +259,7 @@ static void close_tokens(void *state)
 static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
 {
     tokens *self = state;
+    const fdl_record_files *files = &self->source.files;
     self->options =
         (fdl_token_options){self->length, self->dtype ? dtype_names[self->dtype] : NULL,
                             dtype_sizes[self->dtype], self->vocab_size, self->trust_dtype};
@@ -190,8 +268,12 @@ static fdl_status open_tokens(void *state, fdl_operator *op, fdl_error *error)
     if (self->map) {
         FDL_TRY(map_files(self, op, error));
         op->as_source->read_ahead_size = 0;
-        op->chunks.run = NULL;
     }
+    if (self->map && files->client) /* a bad window is then read again from the server */
+        op->chunks.run = NULL;
+    self->token_size = self->map ? 0 : common_token_size(files);
+    const fdl_row_layout layout = {load_windows, (self->length + 1) * self->token_size};
+    FDL_TRY(fdl_kept_rows_open(&self->source.kept, files, layout, op, error));
     fdl_column column = {"tokens", FDL_INT32, 1, {self->length}};
     FDL_TRY(fdl_file_source_declare(&self->source, &column, op, error));
     column.name = "targets";
@@ -222,11 +304,12 @@ const fdl_descriptor fdl_tokens_op = {
              .help = "Whether to read a flat file as `dtype` even if its first tokens look wider "
                      "or narrower than that."},
             {FDL_ALL_SPLITS_PARAM(fdl_file_source)},
+            {FDL_KEEP_RECORDS_PARAM("Shuffled windows", "")},
             {0},
         },
     .state_size = sizeof(tokens),
     .open = open_tokens,
-    .run = fdl_file_source_read,
+    .run = run_tokens,
     .run_chunk = run_tokens_chunk,
     .prefetch = prefetch_window,
     .close = close_tokens,
