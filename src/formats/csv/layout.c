@@ -50,9 +50,11 @@ static void find_common_width(preview *self, bool first_is_header)
     }
 }
 
-static fdl_status read_preview(preview *self, fdl_lines *lines, fdl_string *cells, fdl_arena *arena,
-                               fdl_error *error)
+/* Unless it `keeps_cells`, only the rows' numbers of cells may be used afterwards. */
+static fdl_status read_preview(preview *self, fdl_lines *lines, bool keeps_cells, fdl_string *cells,
+                               fdl_arena *arena, fdl_error *error)
 {
+    self->count = 0;
     const fdl_line_position start = lines->next;
     fdl_csv_reader reader = {lines, self->dialect, INT64_MAX, start.lines_before + MAX_LINES};
     while (self->count < MAX_ROWS &&
@@ -62,7 +64,8 @@ static fdl_status read_preview(preview *self, fdl_lines *lines, fdl_string *cell
         if (status == FDL_END)
             break;
         FDL_TRY(status);
-        FDL_TRY(fdl_csv_keep_cells(row, arena, error));
+        if (keeps_cells)
+            FDL_TRY(fdl_csv_keep_cells(row, arena, error));
         self->after[self->count] = lines->next;
         self->count += row->cells.used > 0 || row->misquoted;
         if (self->count > 0 && lines->next.lines_before >= reader.last_line)
@@ -86,7 +89,7 @@ static fdl_status choose_delimiter(const fdl_csv_options *options, char delimite
             return fdl_fail_memory(error);
         self->dialect = (fdl_dialect){*candidate, options->quotes != FDL_QUOTES_ARE_TEXT};
         self->decimal = options->decimal;
-        FDL_TRY(read_preview(self, lines, cells, arena, error));
+        FDL_TRY(read_preview(self, lines, delimiter != 0, cells, arena, error));
         find_common_width(self, options->header_line > 0);
         if (self->count > 0 && self->rows[0].cells.count <= 1 &&
             2 * self->matching_rows < self->count) {
@@ -97,7 +100,7 @@ static fdl_status choose_delimiter(const fdl_csv_options *options, char delimite
         fallback = !fallback || *candidate == ',' ? self : fallback;
     }
     *best = *best && (*best)->matching_rows > 0 ? *best : fallback;
-    return FDL_OK;
+    return delimiter ? FDL_OK : read_preview(*best, lines, true, cells, arena, error);
 }
 
 /* Reads and skips Excel's `sep=;` line, if the file starts with one. */

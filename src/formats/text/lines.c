@@ -121,8 +121,11 @@ fdl_status fdl_lines_open(fdl_lines *lines, const fdl_file *file, const char *en
                           fdl_error *error)
 {
     *lines = (fdl_lines){file, .encoding = encoding};
-    FDL_TRY(fdl_text_block_read(&lines->own, file, 0, HEAD_SIZE, error));
-    const fdl_string head = {lines->own.bytes.data, lines->own.bytes.size};
+    const fdl_blob *own = &lines->own.bytes;
+    FDL_TRY(fdl_text_block_read(&lines->own, file, 0, READ_SIZE, error));
+    if (own->size < file->size && !memchr(own->data, '\n', own->size))
+        FDL_TRY(fdl_text_block_read(&lines->own, file, 0, HEAD_SIZE, error));
+    const fdl_string head = {own->data, own->size};
     const char *end = head.data + find_end(head.data, true, &(bool){false});
     lines->cr_ends_line = end[strspn(end, "\r")] != '\n';
     return check_is_text((fdl_string){head.data, FDL_MIN(head.size, FDL_HEAD_SIZE)}, encoding,

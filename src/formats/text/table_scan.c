@@ -8,9 +8,10 @@
 #include "core/thread.h"
 
 enum {
-    PIECE_SIZE = 512 << 10,      /* so that a piece stays in its core's cache */
-    PIECE_SIZE_BY_COLUMN = 1024, /* so that merging the columns of a wide table costs little */
-    OVERLAP = 16 << 10,          /* this much more is read, for the end of a piece's last row */
+    PIECE_SIZE = 512 << 10,       /* so that a piece stays in its core's cache */
+    SMALL_PIECE_SIZE = 128 << 10, /* for one thread, which waits for no turns */
+    PIECE_SIZE_BY_COLUMN = 1024,  /* so that merging the columns of a wide table costs little */
+    OVERLAP = 16 << 10,           /* this much more is read, for the end of a piece's last row */
     MAX_ROW_AHEAD = 2 << 20, /* longer rows are left to the total, so that one is held at a time */
     MIN_PIECES_FOR_THREAD = 2,
     MAX_THREADS = 32,      /* the turns take about a tenth of the time, so more only wait */
@@ -188,13 +189,17 @@ static fdl_status scan_on_threads(scan_job *job, fdl_scan_settings *settings)
     job->piece_size = settings->piece_size
                           ? settings->piece_size
                           : FDL_MAX(PIECE_SIZE, job->column_count * PIECE_SIZE_BY_COLUMN);
-    job->piece_count = FDL_DIVIDE_UP((int64_t)lines->file->size, job->piece_size);
 
-    const int wanted = (int)FDL_MIN(job->piece_count / MIN_PIECES_FOR_THREAD, MAX_THREADS);
+    const int64_t size = (int64_t)lines->file->size;
+    const int wanted =
+        (int)FDL_MIN(FDL_DIVIDE_UP(size, job->piece_size) / MIN_PIECES_FOR_THREAD, MAX_THREADS);
     int busy = settings->busy_threads, threads = 0;
     do
         threads = FDL_MAX(FDL_MIN(wanted, settings->threads - busy), 1);
     while (!atomic_compare_exchange_weak(&settings->busy_threads, &busy, busy + threads));
+    if (threads == 1 && !settings->piece_size)
+        job->piece_size = SMALL_PIECE_SIZE;
+    job->piece_count = FDL_DIVIDE_UP(size, job->piece_size);
     for (int i = 0; i < MAX_THREADS; i++)
         pthread_cond_init(&job->turn_comes[i], NULL);
     job->threads = threads;
