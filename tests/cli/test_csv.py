@@ -93,9 +93,9 @@ def batched(source, env=None):
     return [list(row) for own in columns for row in zip(*own, strict=True)]
 
 
-# What one row in the middle of a file of bare rows may look like. Each reads as 7 and "x y".
+# What one row in the middle of a file of regular rows may look like. Each reads as 7 and "x y".
 ODD_ROWS = {
-    "bare": "7,x y\n",
+    "plain": "7,x y\n",
     "crlf": "7,x y\r\n",
     "cr": "7,x y\r",
     "two crs": "7,x y\r\r\n",
@@ -110,16 +110,17 @@ ODD_ROWS = {
 
 
 @pytest.mark.parametrize("name", ODD_ROWS)
-def test_one_odd_row_among_bare_rows(tmp_path, name):
-    cells = [[i, ["", "é", 'a "b"', "word " * 20 + "end"][i % 4]] for i in range(400)]
-    lines = [f"{i},{text}\n" for i, text in cells]
+@pytest.mark.parametrize("quote, special", [("", 'a "b'), ('"', " a, b")])
+def test_one_odd_row_among_regular_rows(tmp_path, name, quote, special):
+    cells = [[i, ["", "é", special, "word " * 20 + "end"][i % 4]] for i in range(400)]
+    lines = [f"{i},{quote}{text}{quote}\n" for i, text in cells]
     cells[200], lines[200] = [7, "x y"], ODD_ROWS[name]
     source = table(tmp_path, "id,text\n" + "".join(lines).rstrip("\n"))
     for cpu in "c", "avx2", "avx512":  # the first makes the index, and the others load it
         assert batched(source, env={"FEEDLINE_CPU": cpu}) == cells
 
 
-def test_a_bad_cell_among_bare_rows_names_its_line(tmp_path):
+def test_a_bad_cell_among_regular_rows_names_its_line(tmp_path):
     lines = [f"{i},{1.5 if i == 250 else i}\n" for i in range(400)]
     source = table(tmp_path, "a,b\n" + "".join(lines), types={"b": "int64"})
     assert "line 252: " in failure([source, {"batch": {"size": 150}}])

@@ -29,7 +29,7 @@ typedef struct csv_file {
 typedef struct piece_state {
     fdl_quote_evidence quotes;
     bool ends_with_totals;
-    bool has_row_not_bare;
+    fdl_row_traits traits;
     int64_t unclosed_until; /* see fdl_csv_reader */
 } piece_state;
 
@@ -130,23 +130,6 @@ static void count_cells(fdl_table_stats *stats, const tile *rows, const fdl_csv_
     }
 }
 
-static bool are_bare(const fdl_string *cells, int64_t width, size_t row_size)
-{
-    size_t size = (size_t)width - 1;
-    for (int64_t i = 0; i < width; i++)
-        size += cells[i].size;
-    return size == row_size;
-}
-
-/* Whether a valid row is bare, starts at `start`, and ends with an LF or a CRLF. */
-static bool is_bare_line(const fdl_csv_row *row, int64_t width, int64_t start)
-{
-    const fdl_string text = row->line.text;
-    const char *end = text.data + text.size;
-    return row->line.offset == start && end[*end == '\r'] == '\n' && row->cells.count == width &&
-           are_bare(row->cells.at, width, text.size);
-}
-
 /* `start` is where the search for the row began. */
 static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
                                  const fdl_csv_row *row, int64_t start, tile *rows,
@@ -168,8 +151,10 @@ static inline fdl_status add_row(const csv_file *self, fdl_table_piece *piece,
     const bool valid = is_valid(row, layout);
     if (valid)
         rows->lines[rows->count++] = row->line.number;
-    if (!state->has_row_not_bare)
-        state->has_row_not_bare = !valid || !is_bare_line(row, layout->width, start);
+    if (!valid || row->line.offset != start || row->cells.count != layout->width)
+        state->traits |= FDL_ROWS_ARE_IRREGULAR;
+    if (fdl_row_traits_are_regular(state->traits))
+        state->traits |= fdl_row_traits_of(row, layout->dialect);
     return fdl_table_stats_add_row(&piece->stats, &piece->index, &row->line, valid, error);
 }
 
@@ -209,7 +194,9 @@ static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, 
         const fdl_string row = fdl_simple_row_text(&simple, i);
         extents[i] = (fdl_extent){offset + (row.data - text.data), (int64_t)row.size};
     }
-    fdl_simple_rows_clean(&simple);
+    piece_state *state = piece->state;
+    if (fdl_simple_rows_clean(&simple))
+        state->traits |= FDL_ROWS_HAVE_QUOTED_CELL;
 
     int64_t count = 0, limit = simple.count;
     if (simple.non_ascii &&
@@ -228,11 +215,7 @@ static fdl_status add_simple_rows(const csv_file *self, fdl_table_piece *piece, 
     lines->next = (fdl_line_position){end + 1 + (text.data[end - offset] == '\r'),
                                       lines->next.lines_before + count};
     rows->count += count;
-    piece_state *state = piece->state;
     state->ends_with_totals = false;
-    for (int64_t i = 0; simple.has_quotes && !state->has_row_not_bare && i < count; i++)
-        state->has_row_not_bare =
-            !are_bare(simple.cells + i * width, width, (size_t)extents[i].size);
     return FDL_OK;
 }
 
@@ -333,7 +316,7 @@ static bool join_piece(const void *context, fdl_table_piece *total, const fdl_ta
         !join_columns(&total->stats, &piece->stats))
         return false;
     state->unclosed_until = added->unclosed_until;
-    state->has_row_not_bare |= added->has_row_not_bare;
+    state->traits |= added->traits;
     state->quotes.quoting_proven |= added->quotes.quoting_proven;
     if (state->quotes.first_ambiguous == 0 && added->quotes.first_ambiguous > 0)
         state->quotes.first_ambiguous =
@@ -347,8 +330,9 @@ static fdl_status finish_scan(const void *context, fdl_table_piece *total, fdl_e
 {
     const fdl_csv_options *options = ((const csv_file *)context)->options;
     const piece_state *state = total->state;
-    total->index.has_bare_rows =
-        !state->has_row_not_bare && total->stats.summary.line_mark_count == 1 &&
+    total->index.has_quoted_cells = state->traits & FDL_ROWS_HAVE_QUOTED_CELL;
+    total->index.has_regular_rows =
+        fdl_row_traits_are_regular(state->traits) && total->stats.summary.line_mark_count == 1 &&
         (total->lines.decoded == 0 || fdl_encoding_is_utf8(total->lines.encoding));
     if (options->quotes != FDL_QUOTES_ENCLOSE)
         FDL_TRY(fdl_quote_evidence_check(state->quotes, error));

@@ -3,10 +3,10 @@
  * The column statistics in an index's metadata are in the order of the cells. Empty rows, and rows
  * that repeat the header, are not records.
  *
- * A row is *bare* if it is only its cells and the delimiters between them: it has no quotes around
- * a cell, no blanks to drop and no spare cell. A scan sets the index's `has_bare_rows` if all
- * records are valid, bare and UTF-8, and only an LF or a CRLF lies between two of them. Such rows
- * need no check when they are read. */
+ * A file's rows are *regular* if they can be split without any check. They are valid and UTF-8,
+ * only an LF or a CRLF lies between two of them, and they have no blank to drop and no spare cell.
+ * Either no cell is in quotes, or no cell has a quote in its text. The index says whether that is
+ * so. */
 #ifndef FDL_FORMATS_CSV_CSV_H
 #define FDL_FORMATS_CSV_CSV_H
 

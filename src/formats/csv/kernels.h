@@ -31,9 +31,10 @@ typedef struct fdl_simple_rows {
 typedef struct fdl_csv_kernels {
     /* Splits the simple rows that the padded text starts with. */
     void (*split_simple_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
-    /* The same for text that is known to consist of bare rows (see csv.h). On other text, its cells
-     * are wrong but lie inside the text. */
-    void (*split_bare_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
+    /* The same for text that is known to consist of regular rows (see csv.h). The dialect has
+     * quotes only if some cell is in quotes. On other text, its cells are wrong but lie inside the
+     * text. */
+    void (*split_regular_rows)(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows);
 
     /* These do the work of their namesakes in cell.h for the first `count` cells, but only for
      * empty cells, clear text, and most numbers without an exponent. They return the
@@ -56,7 +57,7 @@ static inline fdl_string fdl_simple_row_text(const fdl_simple_rows *rows, int64_
     return (fdl_string){first->data, (size_t)(last->data - first->data) + last->size - has_cr};
 }
 
-/* Removes the quotes and CRs from the cells. */
-void fdl_simple_rows_clean(fdl_simple_rows *rows);
+/* Removes the quotes and CRs from the cells. Returns whether any cell was in quotes. */
+bool fdl_simple_rows_clean(fdl_simple_rows *rows);
 
 #endif

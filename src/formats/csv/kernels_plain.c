@@ -19,4 +19,4 @@ KERNEL_INLINE uint64_t find_non_ascii(const char *at)
 
 #include "formats/csv/row_loops.h"
 
-const fdl_csv_kernels fdl_csv_kernels_c = {split_simple_rows, split_bare_rows};
+const fdl_csv_kernels fdl_csv_kernels_c = {split_simple_rows, split_regular_rows};

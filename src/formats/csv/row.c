@@ -105,3 +105,20 @@ int64_t fdl_csv_count_filled(const fdl_csv_row *row)
         filled += row->cells.at[i].size > 0;
     return filled;
 }
+
+fdl_row_traits fdl_row_traits_of(const fdl_csv_row *row, fdl_dialect dialect)
+{
+    const fdl_string text = row->line.text;
+    fdl_row_traits traits = 0;
+    size_t start = 0; /* of the next cell, if nothing but quotes was dropped */
+    for (const fdl_string *cell = row->cells.at; cell < row->cells.at + row->cells.count; cell++) {
+        const size_t quoted = dialect.quotes && text.data[start] == '"';
+        if (cell->data != text.data + start + quoted)
+            return FDL_ROWS_ARE_IRREGULAR;
+        traits |= (quoted ? FDL_ROWS_HAVE_QUOTED_CELL : 0) |
+                  (memchr(cell->data, '"', cell->size) ? FDL_ROWS_HAVE_QUOTE_AS_TEXT : 0);
+        start += cell->size + 2 * quoted + 1;
+    }
+    const char *end = text.data + text.size;
+    return start == text.size + 1 && end[*end == '\r'] == '\n' ? traits : FDL_ROWS_ARE_IRREGULAR;
+}

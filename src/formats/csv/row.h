@@ -33,4 +33,20 @@ fdl_status fdl_csv_keep_cells(fdl_csv_row *row, fdl_arena *arena, fdl_error *err
 /* The number of non-empty cells. */
 int64_t fdl_csv_count_filled(const fdl_csv_row *row);
 
+/* What decides whether a file's rows are regular (see csv.h). */
+typedef unsigned fdl_row_traits;
+enum {
+    FDL_ROWS_HAVE_QUOTED_CELL = 1,
+    FDL_ROWS_HAVE_QUOTE_AS_TEXT = 2,
+    FDL_ROWS_ARE_IRREGULAR = FDL_ROWS_HAVE_QUOTED_CELL | FDL_ROWS_HAVE_QUOTE_AS_TEXT,
+};
+
+static inline bool fdl_row_traits_are_regular(fdl_row_traits traits)
+{
+    return traits != FDL_ROWS_ARE_IRREGULAR;
+}
+
+/* The row must be valid. */
+fdl_row_traits fdl_row_traits_of(const fdl_csv_row *row, fdl_dialect dialect);
+
 #endif

@@ -192,7 +192,7 @@ KERNEL void split_simple_rows(fdl_dialect dialect, fdl_string text, fdl_simple_r
         split_rows(dialect, text, false, rows);
 }
 
-KERNEL void split_bare_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
+KERNEL void split_regular_rows(fdl_dialect dialect, fdl_string text, fdl_simple_rows *rows)
 {
     const int64_t width = rows->width, wanted = rows->max_count * width;
     const int32_t size = (int32_t)FDL_MIN(text.size, FDL_MAX_FOREIGN_RECORD_SIZE);
@@ -200,11 +200,16 @@ KERNEL void split_bare_rows(fdl_dialect dialect, fdl_string text, fdl_simple_row
     places[0] = -1;
     cell_writer writer = {text.data, rows->cells, places};
     int64_t cells = 0;
-    uint64_t crs = 0;
+    uint64_t crs = 0, in_quotes = 0;
     for (int32_t at = 0; at < size && cells < wanted; at += 64) {
         const char *block = text.data + at;
         uint64_t separators = find_byte(block, dialect.delimiter) | find_byte(block, '\n');
         crs |= find_byte(block, '\r');
+        if (dialect.quotes) {
+            const uint64_t quoted = find_quoted(find_byte(block, '"'), in_quotes);
+            separators &= ~quoted;
+            in_quotes = quoted >> 63;
+        }
         if (__builtin_expect(size - at < 64, false))
             separators &= fdl_low_bits((size_t)(size - at));
         cells += __builtin_popcountll(separators);
@@ -213,6 +218,7 @@ KERNEL void split_bare_rows(fdl_dialect dialect, fdl_string text, fdl_simple_row
     flush_cells(&writer);
     rows->count = FDL_MIN(cells, wanted) / width;
     rows->has_cr = crs != 0;
+    rows->has_quotes = dialect.quotes;
 }
 
 #endif

@@ -14,7 +14,8 @@ enum {
 typedef struct header {
     int64_t size, count, stride;
     fdl_extent first;
-    uint64_t head_hash, whole_hash, data_hash, has_bare_rows, extents_size, metadata_size;
+    uint64_t head_hash, whole_hash, data_hash, extents_size, metadata_size;
+    uint32_t has_regular_rows, has_quoted_cells;
 } header;
 
 /* Most records are small, and start shortly after the one before. If all in a block do, each is
@@ -106,7 +107,8 @@ fdl_status fdl_cached_index_write(const fdl_record_file *file, int descriptor, f
         .head_hash = file->head_hash,
         .whole_hash = file->whole_hash,
         .data_hash = file->data_hash,
-        .has_bare_rows = index->has_bare_rows,
+        .has_regular_rows = index->has_regular_rows,
+        .has_quoted_cells = index->has_quoted_cells,
         .extents_size = index->extents.size,
         .metadata_size = index->metadata.size,
     };
@@ -131,7 +133,8 @@ bool fdl_cached_index_read(fdl_record_file *file, const fdl_file *cached)
         return false;
     fdl_index *index = &file->index;
     *index = (fdl_index){head.count, .first = head.first, .stride = head.stride,
-                         .has_bare_rows = head.has_bare_rows};
+                         .has_regular_rows = head.has_regular_rows,
+                         .has_quoted_cells = head.has_quoted_cells};
     file->size = head.size;
     file->head_hash = head.head_hash;
     file->whole_hash = head.whole_hash;

@@ -4,7 +4,7 @@
 
 #include "formats/records/file_info.h"
 
-#define FDL_CACHED_INDEX_VERSION 5
+#define FDL_CACHED_INDEX_VERSION 6
 
 fdl_status fdl_cached_index_write(const fdl_record_file *file, int descriptor, fdl_error *error);
 

@@ -30,7 +30,7 @@ typedef struct fdl_index {
     /* The content hash for saved states (see file_hash.h). If the scan leaves it 0, pieces from all
      * over the file are hashed when a state is first saved or resumed. */
     uint64_t data_hash;
-    bool has_bare_rows; /* see formats/csv/csv.h */
+    bool has_regular_rows, has_quoted_cells; /* see formats/csv/csv.h */
 } fdl_index;
 
 struct fdl_record_file;

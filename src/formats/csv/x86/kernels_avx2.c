@@ -111,5 +111,5 @@ KERNEL_INLINE void join_digits(four_cells cells, uint64_t digits, uint64_t moved
 
 #include "formats/csv/x86/number_loops.h"
 
-const fdl_csv_kernels fdl_csv_kernels_avx2 = {split_simple_rows, split_bare_rows, count_cells,
+const fdl_csv_kernels fdl_csv_kernels_avx2 = {split_simple_rows, split_regular_rows, count_cells,
                                               store_cells};

@@ -62,13 +62,13 @@ static fdl_status read_run(fdl_read_context *context, record_run run, fdl_chunk_
 }
 
 /* A copy in the disk cache could change unnoticed, so its rows are always checked. */
-fdl_status fdl_file_source_read_bare_rows(fdl_file_source *source, fdl_columns *chunk,
-                                          fdl_chunk_record *all, fdl_error *error)
+fdl_status fdl_file_source_read_regular_rows(fdl_file_source *source, fdl_columns *chunk,
+                                             fdl_chunk_record *all, fdl_error *error)
 {
     fdl_read_context context = {.scratch = chunk->arena, .sample = chunk->sample};
     FDL_TRY(fdl_file_source_find(source, chunk->indices[0], &context, error));
     record_run run;
-    return context.file->index.has_bare_rows && !fdl_record_file_is_copied(context.file) &&
+    return context.file->index.has_regular_rows && !fdl_record_file_is_copied(context.file) &&
                    find_run(chunk, &context, &run)
                ? read_as_one(&context, run, all, error)
                : FDL_END;

@@ -26,9 +26,9 @@ typedef fdl_status (*fdl_chunk_parser)(const void *state, fdl_columns *chunk,
 fdl_status fdl_file_source_parse_chunk(fdl_file_source *source, fdl_columns *chunk,
                                        fdl_chunk_parser parse, fdl_error *error);
 
-/* If the chunk's records are many neighbours in a file that `has_bare_rows`, reads them as one
+/* If the chunk's records are many neighbours in a file that `has_regular_rows`, reads them as one
  * record with the number of the first. Returns FDL_END for any other chunk. */
-fdl_status fdl_file_source_read_bare_rows(fdl_file_source *source, fdl_columns *chunk,
-                                          fdl_chunk_record *all, fdl_error *error);
+fdl_status fdl_file_source_read_regular_rows(fdl_file_source *source, fdl_columns *chunk,
+                                             fdl_chunk_record *all, fdl_error *error);
 
 #endif

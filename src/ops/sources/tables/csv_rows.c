@@ -118,19 +118,21 @@ static fdl_status split_tile(const conversion *self, int64_t first, int64_t end,
 }
 
 /* Splits the next rows of the one record. */
-static fdl_status split_bare_tile(conversion *self, int64_t first, int64_t end, fdl_error *error)
+static fdl_status split_regular_tile(conversion *self, int64_t first, int64_t end, fdl_error *error)
 {
     const fdl_chunk_record *all = self->rows->records;
     const fdl_string rest = {all->bytes + self->split_size, all->size + 1 - self->split_size};
-    fdl_simple_rows bare = {self->tile, self->layout.width, end - first};
-    self->source->options.kernels->split_bare_rows(self->layout.dialect, rest, &bare);
-    if (bare.count == bare.max_count) {
-        const fdl_string last = bare.cells[bare.count * bare.width - 1];
+    const fdl_dialect dialect = {self->layout.dialect.delimiter, all->file->index.has_quoted_cells};
+    fdl_simple_rows found = {self->tile, self->layout.width, end - first};
+    self->source->options.kernels->split_regular_rows(dialect, rest, &found);
+    if (found.count == found.max_count) {
+        const fdl_string last = found.cells[found.count * found.width - 1];
         self->split_size = (size_t)(last.data - all->bytes) + last.size + 1;
     }
-    if (bare.count < bare.max_count || (end == self->rows->count && self->split_size <= all->size))
+    if (found.count < found.max_count ||
+        (end == self->rows->count && self->split_size <= all->size))
         return fdl_fail(error, FDL_ERROR_DATA, "the file has changed since it was indexed");
-    fdl_simple_rows_clean(&bare);
+    fdl_simple_rows_clean(&found);
     return FDL_OK;
 }
 
@@ -197,7 +199,7 @@ fdl_status fdl_csv_source_parse(const void *source, fdl_rows *rows, fdl_error *e
         }
         if (!self.tile)
             return fdl_fail_memory(error);
-        FDL_TRY(rows->is_one_record ? split_bare_tile(&self, first, end, error)
+        FDL_TRY(rows->is_one_record ? split_regular_tile(&self, first, end, error)
                                     : split_tile(&self, first, end, error));
         for (int i = 0; i < self.count; i++)
             write_cells(&self, &self.outputs[i], first, end - first, error);

@@ -182,7 +182,7 @@ fdl_status fdl_row_source_run_chunk(void *source, fdl_columns *chunk, fdl_error 
 {
     fdl_row_source *self = source;
     fdl_chunk_record all;
-    const fdl_status status = fdl_file_source_read_bare_rows(&self->source, chunk, &all, error);
+    const fdl_status status = fdl_file_source_read_regular_rows(&self->source, chunk, &all, error);
     if (status == FDL_END)
         return fdl_file_source_parse_chunk(&self->source, chunk, parse_chunk, error);
     FDL_TRY(status);

@@ -15,8 +15,8 @@ typedef struct fdl_rows {
      * has failed. */
     const fdl_string *texts;
     const fdl_chunk_record *records; /* where each row is from */
-    /* Set only for bare rows of CSV (see formats/csv/csv.h) that follow each other in a file. Then
-     * `texts` is NULL, and the one record holds all rows. An LF follows it. */
+    /* Set only for regular rows of CSV (see formats/csv/csv.h) that follow each other in a file.
+     * Then `texts` is NULL, and the one record holds all rows. An LF follows it. */
     bool is_one_record;
     fdl_arena *scratch; /* lasts as long as the values */
 
