@@ -16,6 +16,7 @@
 
 #include "core/base.h"
 #include "core/clock.h"
+#include "core/hash.h"
 #include "io/disk_map.h"
 
 #define MARK_INTERVAL (4 * FDL_SECOND) /* between two notes that a segment is in use */

@@ -1,11 +1,7 @@
 #include "ops/image/kept_indexes.h"
 
-/* Where xxHash was built with this header, it gives the same hashes with the widest vectors. */
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>
-#endif
-
 #include "core/error.h"
+#include "core/hash.h"
 #include "io/cache_folder.h"
 #include "io/disk_cache.h"
 #include "ops/image/seek_index.h"
