@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,10 +80,15 @@ def encode_image(inputs: Inputs, kind: str) -> Race:
         pictures, what = inputs.pictures(2, 640, 480), "640x480"
     options = OPTIONS[kind] if kind == "jpeg" else {}
 
-    def pillow() -> Iterator[Any]:
+    def pillow(**more: Any) -> Iterator[Any]:
         for some in slices(pictures, batch.params["size"]):
-            yield ([encoded(picture, kind, **options) for picture in some],)
+            yield ([encoded(picture, kind, **options, **more) for picture in some],)
 
     source = op("arrays", arrays={"image": np.stack(pictures)})
-    peer = Peer("Pillow", pillow, Same.SHAPES, target=1 if kind == "jpeg" else None)
-    return Race(what, [source, op("encode_image", format=kind), batch], ["image"], [peer])
+    peers = [Peer("Pillow", pillow, Same.SHAPES)]
+    if kind == "jpeg":
+        peers = [
+            Peer("Pillow", pillow, Same.SHAPES, "does not optimise the Huffman tables", target=1),
+            Peer("Pillow with optimize=True", partial(pillow, optimize=True)),
+        ]
+    return Race(what, [source, op("encode_image", format=kind), batch], ["image"], peers)

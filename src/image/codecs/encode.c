@@ -3,40 +3,16 @@
 #include <png.h>
 
 #include "core/error.h"
-#include "image/codecs/jpeg_tokens.h"
-
-typedef struct jpeg_picture {
-    const fdl_view *view;
-    int quality;
-    bool full_chroma;
-} jpeg_picture;
-
-static void write_picture(j_compress_ptr info, const void *context)
-{
-    const jpeg_picture *picture = context;
-    const fdl_view *view = picture->view;
-    info->image_width = (JDIMENSION)view->width;
-    info->image_height = (JDIMENSION)view->height;
-    info->input_components = view->channels;
-    info->in_color_space = view->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
-    jpeg_set_defaults(info);
-    jpeg_set_quality(info, picture->quality, TRUE);
-    if (picture->full_chroma)
-        info->comp_info[0].h_samp_factor = info->comp_info[0].v_samp_factor = 1;
-    fdl_jpeg_start_tokens(info);
-    while (info->next_scanline < info->image_height)
-        jpeg_write_scanlines(info, &(JSAMPROW){fdl_view_row(view, (int)info->next_scanline)}, 1);
-}
+#include "image/codecs/jpeg_transform.h"
 
 /* A picture is packed once and read in every epoch, so it gets optimal Huffman tables. */
 fdl_status fdl_encode_jpeg(const fdl_view *view, int quality, bool full_chroma, fdl_arena *scratch,
                            fdl_string *file, fdl_error *error)
 {
     fdl_bytes written;
-    const size_t pixels = (size_t)view->width * (size_t)view->height;
-    FDL_TRY(fdl_jpeg_write(write_picture, &(jpeg_picture){view, quality, full_chroma}, pixels,
-                           scratch, &written, error));
-    if (!fdl_jpeg_recode_tokens(&written, scratch))
+    fdl_jpeg_tokens tokens = {scratch};
+    FDL_TRY(fdl_jpeg_transform(view, quality, full_chroma, &tokens, &written, error));
+    if (!fdl_jpeg_tokens_finish(&tokens, view->channels, &written))
         return fdl_fail_memory(error);
     *file = (fdl_string){(const char *)written.data, written.size};
     return FDL_OK;

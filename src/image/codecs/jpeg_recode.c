@@ -44,7 +44,7 @@ static bool can_copy_component(j_decompress_ptr info, jvirt_barray_ptr blocks, i
 
 /* libjpeg refuses a file that changed a quantisation table after its use. It marks the copy as
  * greyscale or YCbCr, whichever it took the original for. */
-static void write_copy(j_compress_ptr info, const void *context)
+static void write_copy(j_compress_ptr info, void *context)
 {
     const recoding *self = context;
     info->mem = self->original->mem; /* only the manager that made the blocks can read them */
@@ -53,6 +53,7 @@ static void write_copy(j_compress_ptr info, const void *context)
     const fdl_bytes exif = self->image->exif;
     if (exif.size > 0)
         jpeg_write_marker(info, JPEG_APP0 + 1, exif.data, (unsigned)exif.size);
+    jpeg_finish_compress(info);
 }
 
 fdl_status fdl_jpeg_recode(j_decompress_ptr original, jvirt_barray_ptr *blocks,

@@ -2,100 +2,123 @@
 
 #include <endian.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "core/base.h"
 #include "image/codecs/jpeg_codes.h"
-#include "image/jpeg/codes.h"
 
 enum {
-    TABLES = 4, /* DC and AC for luma, and then for chroma, as the file has them */
     MAX_TABLE_SIZE = 5 + FDL_MAX_CODE + 256, /* in the file */
-    TOKEN_BITS = 16,
-    /* A symbol's number is its value plus 256 times its table. */
+    MAX_SCAN_HEADER_SIZE = 14,
+    MAX_VALUE = (1 << FDL_MAX_DC_BITS) - 1,
+    LIST_TOKENS = 8000,
+    /* A token has its symbol's number in the low half, and its coefficient's bits above that. */
+    BITS_SHIFT = 16,
     AC_SYMBOL = 256,
     CHROMA_SYMBOL = 2 * 256,
     DEFINE_TABLE = 0xc4, /* markers */
     START_OF_SCAN = 0xda,
 };
 
-/* A symbol's code, with space for its coefficient's bits, which `mask` covers. */
+typedef struct fdl_token_list {
+    struct fdl_token_list *next;
+    size_t count;
+    uint32_t tokens[LIST_TOKENS];
+} token_list;
+
+/* A symbol's code, with space for its coefficient's bits. */
 typedef struct code {
-    uint32_t bits;
-    uint16_t mask, length;
+    uint32_t bits, length;
 } code;
 
-/* A DC token tells luma from chroma. An AC token does not, and inherits that from the one before.
- */
-typedef struct token_meaning {
-    uint16_t number;    /* of its symbol */
-    uint16_t inherited; /* the bits that come from the previous symbol's number */
-} token_meaning;
+static const uint8_t zigzag[] = FDL_ZIGZAG;
 
-static JHUFF_TBL dc_tables[2], ac_table;
-static token_meaning meanings[1 << TOKEN_BITS];
+/* The token of each value from -MAX_VALUE on, in the first table and with no zeros before it. */
+static uint32_t value_tokens[2 * MAX_VALUE + 1];
 
-/* Codes are given out in order, from all zeros on. The AC tokens take the lower half. A DC table
- * begins with `leading_ones` short codes for symbols that never occur, so that its other codes
- * start with that many ones. No two tables then share a token. */
-static void make_token_table(JHUFF_TBL *table, int leading_ones, token_meaning first)
+/* For each row of a block, and each set of its columns, the same set in zigzag order. */
+static uint64_t zigzag_sets[8][256];
+
+static void make_tables(void)
 {
-    const bool dc = first.number != AC_SYMBOL;
-    uint8_t *symbol = table->huffval;
-    token_meaning *to = meanings;
-    for (int length = 1; length <= leading_ones; length++) {
-        table->bits[length] = 1;
-        *symbol++ = (uint8_t)(FDL_MAX_DC_BITS + length);
-        to += 1 << (TOKEN_BITS - length);
+    for (int value = -MAX_VALUE; value <= MAX_VALUE; value++) {
+        const int size = value ? 32 - __builtin_clz((unsigned)abs(value)) : 0;
+        const int bits = value < 0 ? value + (1 << size) - 1 : value;
+        value_tokens[MAX_VALUE + value] = (uint32_t)(bits << BITS_SHIFT | size);
     }
-    for (int size = dc ? FDL_MAX_DC_BITS : FDL_MAX_AC_BITS; size >= 0; size--) {
-        for (int zeros = 0; zeros < (dc ? 1 : 16); zeros++, symbol++) {
-            table->bits[TOKEN_BITS - size]++;
-            *symbol = (uint8_t)(16 * zeros + size);
-            for (int value = 0; value < 1 << size; value++)
-                *to++ = (token_meaning){first.number + *symbol, first.inherited};
-        }
+    for (int i = 1; i < 64; i++) {
+        for (uint64_t columns = 0; columns < 256; columns++)
+            zigzag_sets[zigzag[i] / 8][columns] |= (columns >> zigzag[i] % 8 & 1) << i;
     }
-    table->sent_table = TRUE; /* leaves it out of the file */
 }
 
-static void make_token_tables(void)
+/* Has a bit for each AC coefficient that is not 0, in zigzag order. */
+static inline uint64_t find_nonzero(const int16_t *block)
 {
-    make_token_table(&ac_table, 0, (token_meaning){AC_SYMBOL, CHROMA_SYMBOL});
-    make_token_table(&dc_tables[0], 1, (token_meaning){0});
-    make_token_table(&dc_tables[1], 2, (token_meaning){CHROMA_SYMBOL});
+    uint64_t rows[8], found = 0;
+    uint8_t *flags = (uint8_t *)rows;
+    for (int i = 0; i < 64; i++)
+        flags[i] = block[i] != 0;
+    for (int row = 0; row < 8; row++) /* the product has all eight flags in its top byte */
+        found |= zigzag_sets[row][le64toh(rows[row]) * UINT64_C(0x0102040810204080) >> 56];
+    return found;
 }
 
-void fdl_jpeg_start_tokens(j_compress_ptr info)
+static bool add_list(fdl_jpeg_tokens *self)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_token_tables);
-    for (int i = 0; i < 2; i++) {
-        *info->dc_huff_tbl_ptrs[i] = dc_tables[i];
-        *info->ac_huff_tbl_ptrs[i] = ac_table;
+    pthread_once(&once, make_tables);
+    token_list *list = fdl_arena_alloc(self->arena, sizeof *list);
+    if (!list)
+        return false;
+    list->next = NULL;
+    list->count = 0;
+    *(self->last ? &self->last->next : &self->first) = list;
+    self->last = list;
+    return true;
+}
+
+static inline uint32_t *add_token(fdl_jpeg_tokens *self, uint32_t *to, uint32_t token)
+{
+    self->counts[(uint16_t)token]++;
+    *to = token;
+    return to + 1;
+}
+
+static inline uint32_t *add_block(fdl_jpeg_tokens *self, int component, const int16_t *block,
+                                  uint64_t nonzero, uint32_t *to)
+{
+    const uint32_t *token_of = value_tokens + MAX_VALUE;
+    const uint32_t dc = component > 0 ? CHROMA_SYMBOL : 0, ac = dc + AC_SYMBOL;
+    to = add_token(self, to, dc + token_of[block[0] - self->predictors[component]]);
+    self->predictors[component] = block[0];
+    uint32_t next = 1;
+    for (; nonzero; nonzero &= nonzero - 1) {
+        const uint32_t place = (uint32_t)__builtin_ctzll(nonzero);
+        uint32_t zeros = place - next;
+        for (; __builtin_expect(zeros >= 16, 0); zeros -= 16)
+            to = add_token(self, to, ac + FDL_SIXTEEN_ZEROS);
+        to = add_token(self, to, ac + 16 * zeros + token_of[block[zigzag[place]]]);
+        next = place + 1;
     }
-    jpeg_start_compress(info, FALSE);
+    return next < 64 ? add_token(self, to, ac) : to; /* the symbol 0 ends a block early */
 }
 
-typedef struct token_reader {
-    const uint8_t *next, *end;
-    size_t token, number; /* the latest, and its symbol's */
-} token_reader;
-
-/* Returns the number of the next token's symbol. */
-static inline size_t read_token(token_reader *self)
+/* A block has at most a token for each of its coefficients. */
+bool fdl_jpeg_tokens_add(fdl_jpeg_tokens *tokens, const fdl_jpeg_mcu *mcu)
 {
-    uint16_t stored = 0;
-    memcpy(&stored, self->next, sizeof stored);
-    self->next += sizeof stored;
-    self->token = be16toh(stored);
-    const token_meaning *meaning = &meanings[self->token];
-    return self->number = (self->number & meaning->inherited) | meaning->number;
-}
-
-static void count_symbols(token_reader tokens, uint64_t *restrict counts)
-{
-    while (tokens.next < tokens.end)
-        counts[read_token(&tokens)]++;
+    const bool fits = tokens->last && tokens->last->count <= LIST_TOKENS - 64 * FDL_MAX_MCU_BLOCKS;
+    if (!fits && !add_list(tokens))
+        return false;
+    uint64_t nonzero[FDL_MAX_MCU_BLOCKS];
+    for (int i = 0; i < mcu->count; i++)
+        nonzero[i] = find_nonzero(mcu->blocks[i]);
+    token_list *list = tokens->last;
+    uint32_t *to = list->tokens + list->count;
+    for (int i = 0; i < mcu->count; i++)
+        to = add_block(tokens, mcu->components[i], mcu->blocks[i], nonzero[i], to);
+    list->count = (size_t)(to - list->tokens);
+    return true;
 }
 
 /* Writes the segment that defines a table, and fills in the table's codes. Adds the bits that its
@@ -111,8 +134,7 @@ static uint8_t *define_table(const uint64_t *counts, int table, code *codes, siz
     for (uint32_t length = 1, bits = 0; length <= FDL_MAX_CODE; length++, bits *= 2) {
         for (int i = 0; i < best.counts[length - 1]; i++, bits++, symbol++) {
             const uint32_t size = *symbol % 16;
-            codes[*symbol] =
-                (code){bits << size, (uint16_t)((1 << size) - 1), (uint16_t)(length + size)};
+            codes[*symbol] = (code){bits << size, length + size};
             *total += counts[*symbol] * codes[*symbol].length;
         }
     }
@@ -123,16 +145,32 @@ static uint8_t *define_table(const uint64_t *counts, int table, code *codes, siz
     return mempcpy(to, best.symbols, best.symbol_count);
 }
 
+/* The components have libjpeg's usual numbers, from 1 on. */
+static uint8_t *write_scan_header(int components, uint8_t *to)
+{
+    const uint8_t start[] = {0xff, START_OF_SCAN, 0, (uint8_t)(6 + 2 * components),
+                             (uint8_t)components};
+    static const uint8_t tables[] = {1, 0x00, 2, 0x11, 3, 0x11}, all_coefficients[] = {0, 63, 0};
+    to = mempcpy(mempcpy(to, start, sizeof start), tables, 2 * (size_t)components);
+    return mempcpy(to, all_coefficients, sizeof all_coefficients);
+}
+
 typedef struct bit_writer {
     uint64_t buffer; /* its lowest `count` bits are not yet final */
     uint32_t count;
     uint8_t *to;
 } bit_writer;
 
-static inline void append(bit_writer *self, const code *prefix, size_t token)
+static inline code code_of(const code *codes, uint32_t token)
 {
-    self->buffer = self->buffer << prefix->length | (prefix->bits | (token & prefix->mask));
-    self->count += prefix->length;
+    const code prefix = codes[(uint16_t)token];
+    return (code){prefix.bits | token >> BITS_SHIFT, prefix.length};
+}
+
+static inline void append(bit_writer *self, code added)
+{
+    self->buffer = self->buffer << added.length | added.bits;
+    self->count += added.length;
 }
 
 /* Writes eight bytes, of which only the whole ones count. */
@@ -144,23 +182,22 @@ static inline void flush(bit_writer *self)
     self->count %= 8;
 }
 
-static inline void recode_token(token_reader *tokens, const code *codes, bit_writer *writer)
-{
-    const code *prefix = &codes[read_token(tokens)];
-    append(writer, prefix, tokens->token);
-}
-
 /* The codes of two tokens fit the buffer. The last byte is filled with ones. */
-static void write_scan(token_reader tokens, const code *codes, bit_writer writer)
+static void write_scan(const token_list *list, const code *codes, bit_writer writer)
 {
-    while (tokens.end - tokens.next >= 2 * TOKEN_BITS / 8) {
-        recode_token(&tokens, codes, &writer);
-        recode_token(&tokens, codes, &writer);
-        flush(&writer);
+    for (; list; list = list->next) {
+        const uint32_t *next = list->tokens, *end = next + list->count;
+        for (; end - next >= 2; next += 2) {
+            append(&writer, code_of(codes, next[0]));
+            append(&writer, code_of(codes, next[1]));
+            flush(&writer);
+        }
+        if (next < end) {
+            append(&writer, code_of(codes, *next));
+            flush(&writer);
+        }
     }
-    if (tokens.next < tokens.end)
-        recode_token(&tokens, codes, &writer);
-    append(&writer, &(code){.bits = 0x7f, .length = 7}, 0);
+    append(&writer, (code){0x7f, 7});
     flush(&writer);
 }
 
@@ -179,49 +216,29 @@ static size_t stuff(const uint8_t *from, size_t size, uint8_t *to)
     return done;
 }
 
-static const uint8_t *after_segment(const uint8_t *marker)
-{
-    return marker + 2 + (marker[2] << 8 | marker[3]);
-}
-
-/* Removes the scan's byte stuffing in place. */
-static token_reader find_tokens(const uint8_t *scan, const uint8_t *end)
-{
-    const uint8_t *next = scan;
-    return (token_reader){scan, fdl_unstuff(&next, end, (uint8_t *)scan)};
-}
-
-bool fdl_jpeg_recode_tokens(fdl_bytes *file, fdl_arena *scratch)
+bool fdl_jpeg_tokens_finish(const fdl_jpeg_tokens *tokens, int components, fdl_bytes *file)
 {
     static const uint8_t ending[] = {0xff, FDL_END_OF_IMAGE};
-    const uint8_t *start = file->data, *scan_header = start + 2;
-    while (scan_header[1] != START_OF_SCAN)
-        scan_header = after_segment(scan_header);
-    const token_reader tokens = find_tokens(after_segment(scan_header), start + file->size);
-
-    code codes[TABLES * 256];
-    uint8_t tables[TABLES * MAX_TABLE_SIZE], *tables_end = tables;
-    uint64_t counts[TABLES * 256] = {0};
-    count_symbols(tokens, counts);
+    code codes[FDL_JPEG_TABLES * 256];
+    uint8_t headers[FDL_JPEG_TABLES * MAX_TABLE_SIZE + MAX_SCAN_HEADER_SIZE], *end = headers;
     size_t bits = 0;
-    for (size_t i = 0; i < TABLES; i++)
-        tables_end = define_table(counts + 256 * i, (int)i, codes + 256 * i, &bits, tables_end);
+    for (size_t i = 0; i < FDL_JPEG_TABLES; i++)
+        end = define_table(tokens->counts + 256 * i, (int)i, codes + 256 * i, &bits, end);
+    const size_t headers_size = (size_t)(write_scan_header(components, end) - headers);
 
     const size_t size = FDL_DIVIDE_UP(bits, 8);
-    uint8_t *scan = fdl_arena_alloc(scratch, size + sizeof(uint64_t));
+    uint8_t *scan = fdl_arena_alloc(tokens->arena, size + sizeof(uint64_t));
     if (!scan)
         return false;
-    write_scan(tokens, codes, (bit_writer){.to = scan});
+    write_scan(tokens->first, codes, (bit_writer){.to = scan});
 
-    const size_t tables_size = (size_t)(tables_end - tables);
-    file->size =
-        (size_t)(tokens.next - start) + tables_size + stuff(scan, size, NULL) + sizeof ending;
-    uint8_t *to = fdl_arena_alloc(scratch, file->size);
+    const fdl_bytes head = *file;
+    file->size += headers_size + stuff(scan, size, NULL) + sizeof ending;
+    uint8_t *to = fdl_arena_alloc(tokens->arena, file->size);
     if (!to)
         return false;
     file->data = to;
-    to = mempcpy(mempcpy(to, start, (size_t)(scan_header - start)), tables, tables_size);
-    to = mempcpy(to, scan_header, (size_t)(tokens.next - scan_header));
+    to = mempcpy(mempcpy(to, head.data, head.size), headers, headers_size);
     memcpy(to + stuff(scan, size, to), ending, sizeof ending);
     return true;
 }

@@ -1,19 +1,42 @@
-/* Gives a new JPEG optimal Huffman tables. The bytes are those of libjpeg's `optimize_coding`,
- * which is slow: it stores all coefficients, and counts their symbols without vector code.
+/* Codes a baseline JPEG's blocks with optimal Huffman tables. The bytes are those of libjpeg's
+ * `optimize_coding`, which is slow: it stores all coefficients, and goes through them twice.
  *
- * Here libjpeg codes the picture in one pass, with tables that are made to be easy to read. Each
- * code is so long that, with its coefficient's bits, it takes exactly 16 bits. Such a pair is a
- * token. The tokens are then counted, and replaced with the best codes. */
+ * Here each block becomes tokens at once. A token is a symbol and its coefficient's bits. When all
+ * symbols have been counted, the tokens are replaced with the best codes. */
 #ifndef FDL_IMAGE_CODECS_JPEG_TOKENS_H
 #define FDL_IMAGE_CODECS_JPEG_TOKENS_H
 
-#include "image/codecs/jpeg_writer.h"
+#include <feedline/status.h>
 
-/* Takes the place of jpeg_start_compress(), for a baseline file without restart markers. */
-void fdl_jpeg_start_tokens(j_compress_ptr info);
+#include "core/arena.h"
+#include "image/codecs/bytes.h"
 
-/* Overwrites the file that libjpeg then wrote, and replaces `*file` with the finished one, in
- * `scratch`. Returns false when out of memory. */
-bool fdl_jpeg_recode_tokens(fdl_bytes *file, fdl_arena *scratch);
+enum {
+    FDL_JPEG_TABLES = 4, /* DC and AC for luma, and then for chroma, as the file has them */
+    FDL_MAX_MCU_BLOCKS = 6,
+};
+
+/* A block's 64 quantised coefficients go row by row. They must come from 8-bit pixels. */
+typedef struct fdl_jpeg_mcu {
+    int count;
+    int components[FDL_MAX_MCU_BLOCKS];
+    const int16_t *blocks[FDL_MAX_MCU_BLOCKS];
+} fdl_jpeg_mcu;
+
+/* Starts zeroed, but for `arena`. */
+typedef struct fdl_jpeg_tokens {
+    fdl_arena *arena;
+    struct fdl_token_list *first, *last;
+    int predictors[3]; /* each component's latest DC value */
+    /* By a symbol's number, which is its value plus 256 times its table. */
+    uint64_t counts[FDL_JPEG_TABLES * 256];
+} fdl_jpeg_tokens;
+
+/* Adds the scan's next MCU. Returns false when out of memory. */
+bool fdl_jpeg_tokens_add(fdl_jpeg_tokens *tokens, const fdl_jpeg_mcu *mcu);
+
+/* `*file` is the start of a file, up to its Huffman tables. It is replaced with the whole file, in
+ * the tokens' arena. Returns false when out of memory. */
+bool fdl_jpeg_tokens_finish(const fdl_jpeg_tokens *tokens, int components, fdl_bytes *file);
 
 #endif

@@ -57,7 +57,7 @@ static boolean on_full_buffer(j_compress_ptr info)
 }
 
 /* Returns false if libjpeg failed. */
-static bool compress(jpeg_writer *self, fdl_jpeg_write_fn write, const void *context,
+static bool compress(jpeg_writer *self, fdl_jpeg_write_fn write, void *context,
                      size_t expected_size)
 {
     if (setjmp(self->on_failure))
@@ -67,11 +67,10 @@ static bool compress(jpeg_writer *self, fdl_jpeg_write_fn write, const void *con
     self->info.dest = &self->destination;
     grow(self, expected_size + MIN_GROWTH);
     write(&self->info, context);
-    jpeg_finish_compress(&self->info);
     return true;
 }
 
-fdl_status fdl_jpeg_write(fdl_jpeg_write_fn write, const void *context, size_t expected_size,
+fdl_status fdl_jpeg_write(fdl_jpeg_write_fn write, void *context, size_t expected_size,
                           fdl_arena *scratch, fdl_bytes *file, fdl_error *error)
 {
     jpeg_writer self = {

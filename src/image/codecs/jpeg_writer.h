@@ -10,12 +10,12 @@
 #include "core/arena.h"
 #include "image/codecs/bytes.h"
 
-/* Sets the parameters, starts the compression, and supplies the picture. If libjpeg fails, it
+/* Sets the parameters, and runs as much of the compression as is wanted. If libjpeg fails, it
  * leaves this function through longjmp(). */
-typedef void (*fdl_jpeg_write_fn)(j_compress_ptr info, const void *context);
+typedef void (*fdl_jpeg_write_fn)(j_compress_ptr info, void *context);
 
 /* `expected_size` is a guess at the file's size, or 0. */
-fdl_status fdl_jpeg_write(fdl_jpeg_write_fn write, const void *context, size_t expected_size,
+fdl_status fdl_jpeg_write(fdl_jpeg_write_fn write, void *context, size_t expected_size,
                           fdl_arena *scratch, fdl_bytes *file, fdl_error *error);
 
 #endif

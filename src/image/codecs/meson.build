@@ -13,6 +13,7 @@ sources += files(
   'jpeg_recode.c',
   'jpeg_source.c',
   'jpeg_tokens.c',
+  'jpeg_transform.c',
   'jpeg_writer.c',
   'orientation.c',
   'png.c',
