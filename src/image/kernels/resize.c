@@ -106,8 +106,12 @@ static bool prepare(passes *run, const fdl_resize *resize, fdl_arena *scratch)
 {
     const fdl_axis across = fdl_resize_across(resize), down = fdl_resize_down(resize);
     const fdl_arithmetic arithmetic = fdl_resize_arithmetic(resize, run->from.depth);
-    if (!fdl_taps_compute(&across, arithmetic, scratch, &run->across) ||
-        !fdl_taps_compute(&down, arithmetic, scratch, &run->down))
+    if (!fdl_taps_compute(&across, arithmetic, scratch, &run->across))
+        return false;
+    /* Small images are mostly square, and their taps cost as much as their filtering. */
+    if (!run->from.mirrored && memcmp(&across, &down, sizeof down) == 0)
+        run->down = run->across;
+    else if (!fdl_taps_compute(&down, arithmetic, scratch, &run->down))
         return false;
     if (run->from.mirrored)
         fdl_taps_mirror(&run->across, run->from.width);

@@ -23,6 +23,15 @@ FDL_AVX512_INLINE void load_windows(const fdl_windows *windows, const uint8_t *c
     }
 }
 
+/* The CPU's own prefetcher does not keep up with several rows at a time. So each group asks for its
+ * window in the rows of the next call, on the guess that all rows are evenly spaced. */
+FDL_AVX512_INLINE void prefetch_next_rows(const uint8_t *const *rows, size_t start)
+{
+    const ptrdiff_t distance = FDL_WINDOW_ROWS * (rows[1] - rows[0]);
+    for (int row = 0; row < FDL_WINDOW_ROWS; row++)
+        __builtin_prefetch(rows[row] + start + distance);
+}
+
 FDL_AVX512_INLINE __m512i pick(window from, bool wide, __mmask64 wanted, __m512i places)
 {
     return wide ? _mm512_maskz_permutex2var_epi8(wanted, from.low, places, from.high)
@@ -35,6 +44,7 @@ FDL_AVX512_INLINE void filter_quickly(fdl_windows windows, const uint8_t *const 
     const __m512i *vectors = (const __m512i *)windows.vectors;
     for (size_t group = 0; group < windows.groups; group++, to += windows.group_size) {
         window inputs[FDL_WINDOW_ROWS];
+        prefetch_next_rows(rows, windows.starts[group]);
         load_windows(&windows, rows, windows.starts[group], inputs);
         sums sum[FDL_WINDOW_ROWS] = {0};
         __m512i places = *vectors++;
@@ -72,6 +82,7 @@ FDL_AVX512_INLINE void filter_exactly(fdl_windows windows, const uint8_t *const 
         __m512i parts[FDL_WINDOW_ROWS][FDL_WEIGHT_BYTES] = {0};
         const __m512i places = *vectors++;
         size_t start = windows.starts[group];
+        prefetch_next_rows(rows, start);
         for (int round = 0; round < windows.rounds; round++, vectors += FDL_WEIGHT_BYTES) {
             window inputs[FDL_WINDOW_ROWS];
             load_windows(&windows, rows, start, inputs);
@@ -113,8 +124,10 @@ FDL_AVX512 void fdl_filter_windows_avx512(const fdl_windows *windows, const uint
 FDL_AVX512 void fdl_filter_rows_avx512(const fdl_taps *taps, int output, const int16_t *const *rows,
                                        size_t length, uint8_t *to)
 {
-    if (length < (size_t)MAX_VECTORS * LANES)
-        fdl_filter_rows_avx2(taps, output, rows, length, to);
-    else
+    if (length >= (size_t)MAX_VECTORS * LANES)
         filter_rows_by_count(taps, output, rows, length, to);
+    else if (length >= (size_t)2 * LANES && taps->arithmetic == FDL_EXACT)
+        filter_rows(*taps, true, 2, output, rows, length, to);
+    else
+        fdl_filter_rows_avx2(taps, output, rows, length, to);
 }
