@@ -270,18 +270,25 @@ fdl_status fdl_resolve_position(fdl_resolver *resolver, const fdl_operator *op, 
     return look_up(resolver, op, lookup, error);
 }
 
+/* Takes positions that are all in one pass through a selector that has `execute_many`. */
+static bool step_together(fdl_resolver *resolver, const fdl_operator *selector, int64_t pass,
+                          int64_t *positions, int64_t count)
+{
+    const void *tasks = NULL;
+    fdl_error ignored;
+    if (find_tasks(resolver, selector, pass, &tasks, &ignored) != FDL_OK)
+        return false;
+    selector->as_selector->execute_many(selector, tasks, positions, count);
+    return true;
+}
+
 /* The tickets hold the rest of each position's lookup. */
 static bool step_many(fdl_resolver *resolver, const fdl_operator *selector, int64_t *positions,
                       int64_t count, fdl_ticket *tickets, bool *one_pass)
 {
+    if (selector->as_selector->execute_many && *one_pass)
+        return step_together(resolver, selector, tickets->pass, positions, count);
     fdl_error ignored;
-    if (selector->as_selector->execute_many && *one_pass) {
-        const void *tasks = NULL;
-        if (find_tasks(resolver, selector, tickets->pass, &tasks, &ignored) != FDL_OK)
-            return false;
-        selector->as_selector->execute_many(selector, tasks, positions, count);
-        return true;
-    }
     for (int64_t i = 0; i < count; i++) {
         fdl_ticket *ticket = &tickets[i];
         fdl_lookup lookup = {ticket->pass, positions[i], ticket->salt, ticket->padding};
@@ -299,11 +306,18 @@ bool fdl_resolve_positions(fdl_resolver *resolver, const fdl_operator *op, int64
 {
     if (op->node.first < op->node.branch)
         return false;
-    const fdl_ticket common = {pass, .source = op->node.branch};
+    const int source = op->node.branch;
+    /* Usually this loop takes all the selectors, so that each ticket is written only once. */
+    for (op = op->last_selector; op->as_selector->previous && op->as_selector->execute_many;
+         op = op->as_selector->previous) {
+        if (!step_together(resolver, op, pass, positions, count))
+            return false;
+    }
     for (int64_t i = 0; i < count; i++)
-        tickets[i] = common;
-    bool one_pass = true;
-    for (op = op->last_selector; op->as_selector->previous; op = op->as_selector->previous) {
+        tickets[i] = (fdl_ticket){pass, positions[i], .source = source};
+    if (!op->as_selector->previous)
+        return true;
+    for (bool one_pass = true; op->as_selector->previous; op = op->as_selector->previous) {
         if (!step_many(resolver, op, positions, count, tickets, &one_pass))
             return false;
     }
