@@ -103,7 +103,7 @@ static string_table *new_table(int64_t string_count)
     if (string_count < MIN_SHARING_COUNT)
         return NULL;
     int bits = 1;
-    while (bits < MAX_SLOT_BITS && 1 << bits < 2 * SLOTS_FOR_ENTRY * string_count)
+    while (bits < MAX_SLOT_BITS && 1 << bits < 2 * string_count * SLOTS_FOR_ENTRY)
         bits++;
     string_table *table =
         PyMem_Calloc(1, sizeof *table + ((1U << bits) + MAX_PROBES) * sizeof(PyObject *));

@@ -199,8 +199,10 @@ fdl_status fdl_npy_copy_read(fdl_npy_copy *copy, fdl_read_context *context, cons
     }
     const int64_t start = fdl_now();
     FDL_TRY(fdl_npy_read_rows(context, records, count, to, error));
-    if (count <= run_count * MAX_SCATTERED_RUN &&
-        (copy->scattered_time += fdl_now() - start) >= copy->size * NANOSECONDS_FOR_BYTE)
+    if (count > run_count * MAX_SCATTERED_RUN)
+        return FDL_OK;
+    copy->scattered_time += fdl_now() - start;
+    if (copy->scattered_time >= copy->size * NANOSECONDS_FOR_BYTE)
         make_copy(copy, context->sample);
     return FDL_OK;
 }
