@@ -123,6 +123,9 @@ def csv():
     # The vector loops take several rows, and several blocks of 64 bytes, at a time.
     rows = (f'{(-7) ** n},{n / 8},"é, {n}",{n % 2 == 0},{n or ""}\r\n' for n in range(20))
     yield ("id,size,text,flag,gap\r\n" + "".join(rows)).encode()
+    for end in "", "\n":  # regular rows, in a file of even size and in one of odd size
+        yield ("id\ttext" + "".join(f'\n{n}\ta "b' for n in range(45)) + end).encode()
+        yield ("id,text" + "".join(f'\n{n},"a,b"' for n in range(45)) + end).encode()
 
 
 def jsonl():
