@@ -312,6 +312,12 @@ def test_files_share_their_types_and_match_by_name(tmp_path):
     assert values([{"csv": {"path": tmp_path, "columns": "b"}}], "b") == [2, 7, 0.5]
 
 
+def test_a_zero_byte_does_not_end_a_language_code(tmp_path):
+    content = "en,fr\0\0\0ab\nno,si\n"
+    assert "could be the header or data" in failure([table(tmp_path, content)])
+    assert records(table(tmp_path, content.replace("\0\0\0ab", ""))) == [{"en": "no", "fr": "si"}]
+
+
 def test_damage_is_never_a_crash(tmp_path):
     draw = random.Random(2)
     for _ in range(12):

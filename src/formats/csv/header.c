@@ -80,7 +80,7 @@ static bool names_languages(const fdl_string *cells, int64_t width)
     int64_t english = 0, others = 0;
     for (int64_t i = 0; i < width; i++) {
         english += strcasecmp(cells[i].data, "en") == 0;
-        others += fdl_word_is_among(cells[i], codes);
+        others += !memchr(cells[i].data, '\0', cells[i].size) && fdl_word_is_among(cells[i], codes);
     }
     return english == 1 && others > 0 && english + others == width;
 }
