@@ -46,7 +46,9 @@ static void limit_claims(fdl_stage *stage)
     const fdl_schema *rows = &stage->plan->rows;
     const bool limits_itself = fdl_row_group_limits_itself(stage->tree->plan, stage->plan);
     stage->claim_size = 1;
-    stage->claim_limit = stage->plan->sequencer ? MAX_VARYING_SAMPLES : INT32_MAX;
+    /* The batches that a sequencer makes vary in size, whatever their columns. */
+    stage->claim_limit =
+        stage->plan->sequencer && stage->plan->batcher ? MAX_VARYING_SAMPLES : INT32_MAX;
     /* A sample needs its item even if it is dropped. The first output gives a better estimate. */
     stage->sample_bytes = stage->plan->batcher ? 0 : (double)fdl_item_size(rows->count);
     stage->fixed_bytes = sizeof(fdl_item);
