@@ -189,6 +189,39 @@ START_TEST(harmless_oddities_change_nothing)
 }
 END_TEST
 
+/* A restart interval that is never reached changes no data, but leaves all scans to libjpeg. */
+static void expect_libjpegs_outcome(fdl_bytes file)
+{
+    const outcome got = try_to_decode(file, whole);
+    const outcome wanted =
+        try_to_decode(edited(file, 2, 0, LITERAL("\xff\xdd\0\4\xff\xff")), whole);
+    ck_assert_int_eq(got.status, wanted.status);
+    if (got.status == FDL_OK)
+        ck_assert_int_eq(largest_difference(got.picture, wanted.picture), 0);
+    else
+        ck_assert_str_eq(got.error.message, wanted.error.message);
+}
+
+START_TEST(refinement_scans_give_what_libjpeg_gives)
+{
+    const jpeg_recipe recipe = {samplings[_i][0], samplings[_i][1], .quality = 100 - 11 * _i,
+                                .progressive = true, .scan_per_coefficient = _i == 5};
+    const fdl_bytes file = encode_jpeg(random_picture(21, 35, _i % 4 == 2 ? 1 : 3, 1), recipe);
+    expect_libjpegs_outcome(file);
+    const size_t first_scan = offset_of(file, START_OF_SCAN);
+    for (int i = 0; i < 100; i++) {
+        const size_t at = (size_t)random_int((int)first_scan, (int)file.size - 3);
+        const uint8_t changed = (uint8_t)(file.data[at] ^ 1 << random_int(0, 7));
+        expect_libjpegs_outcome(edited(file, at, (size_t)(i % 4 > 0), (fdl_bytes){&changed, 1}));
+    }
+    /* Without its later scans, the picture is smoothed. */
+    for (size_t at = first_scan; _i != 5 && at + 1 < file.size; at++) {
+        if (memcmp(file.data + at, HUFFMAN_TABLE.data, 2) == 0)
+            expect_libjpegs_outcome(join(cut_to(file, at), LITERAL("\xff\xd9")));
+    }
+}
+END_TEST
+
 START_TEST(no_table_is_inherited_from_an_earlier_image)
 {
     const fdl_bytes file = noise_jpeg(codings[0]), other = noise_jpeg(codings[1]);
@@ -232,6 +265,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_cut_is_found_before_junk_that_decodes, 0, coding_count);
     tcase_add_test(tests, damage_that_would_leave_grey_is_an_error);
     tcase_add_loop_test(tests, harmless_oddities_change_nothing, 0, coding_count);
+    tcase_add_loop_test(tests, refinement_scans_give_what_libjpeg_gives, 0, FDL_LENGTH(samplings));
     tcase_add_test(tests, no_table_is_inherited_from_an_earlier_image);
     tcase_add_test(tests, the_number_of_scans_is_bounded);
     tcase_add_test(tests, other_kinds_of_jpeg_are_refused);

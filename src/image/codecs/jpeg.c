@@ -10,6 +10,7 @@
 #include "image/codecs/exif.h"
 #include "image/codecs/jpeg_memory.h"
 #include "image/codecs/jpeg_recode.h"
+#include "image/codecs/jpeg_refiner.h"
 #include "image/codecs/jpeg_source.h"
 #include "image/jpeg/header.h"
 
@@ -37,11 +38,12 @@ typedef struct reader {
     struct jpeg_progress_mgr progress;
     fdl_jpeg_memory memory;
     fdl_jpeg_source source;
+    fdl_jpeg_refiner refiner;
     fdl_bytes exif;
     bool overlong_scan; /* a scan had more than MAX_STRAY_BYTES after its last block */
 
     jmp_buf on_failure;
-    fdl_status failure;
+    fdl_status failure; /* FDL_END if libjpeg has to start over, without the refiner */
     fdl_error *error;
 } reader;
 
@@ -97,7 +99,7 @@ static bool is_harmless(int warning)
 static void on_message(j_common_ptr common, int level)
 {
     reader *jpeg = common->client_data;
-    if (level < 0 && !is_harmless(jpeg->errors.msg_code))
+    if (level < 0 && !is_harmless(jpeg->errors.msg_code) && !jpeg->refiner.first_block)
         on_error(common);
     if (jpeg->errors.msg_code == JWRN_EXTRANEOUS_DATA && jpeg->info.input_scan_number > 0 &&
         jpeg->errors.msg_parm.i[0] > MAX_STRAY_BYTES)
@@ -110,6 +112,8 @@ static void on_progress(j_common_ptr common)
     if (jpeg->info.input_scan_number > MAX_SCANS)
         fail_by_longjmp(jpeg, fdl_fail(jpeg->error, FDL_ERROR_DATA,
                                        "the JPEG has more than %d scans", MAX_SCANS));
+    if (!fdl_jpeg_refiner_step(&jpeg->refiner, &jpeg->info))
+        fail_by_longjmp(jpeg, FDL_END);
 }
 
 static boolean on_app1_segment(j_decompress_ptr info)
@@ -171,18 +175,26 @@ static fdl_status check_supported(const struct jpeg_decompress_struct *info, fdl
     return FDL_OK;
 }
 
-static fdl_status read_header(fdl_decoding *image, fdl_error *error)
+static fdl_status start_image(const fdl_decoding *image, bool refines, fdl_error *error)
 {
     reader *jpeg = image->state;
     jpeg->info = jpeg->initial_info;
     jpeg->info.mem = fdl_jpeg_memory_start(&jpeg->memory, image->scratch);
     jpeg->info.src = fdl_jpeg_source_start(&jpeg->source, image->file);
+    jpeg->refiner = (fdl_jpeg_refiner){.is_off = !refines};
     jpeg->exif = (fdl_bytes){0};
     jpeg->overlong_scan = false;
     jpeg->error = error;
     if (setjmp(jpeg->on_failure))
         return jpeg->failure;
     jpeg_read_header(&jpeg->info, TRUE);
+    return FDL_OK;
+}
+
+static fdl_status read_header(fdl_decoding *image, fdl_error *error)
+{
+    const reader *jpeg = image->state;
+    FDL_TRY(start_image(image, true, error));
     image->header = (fdl_image_header){
         .width = (int)jpeg->info.image_width,
         .height = (int)jpeg->info.image_height,
@@ -274,12 +286,9 @@ static bool lacks_data(const reader *jpeg)
     for (int component = 0; component < info->num_components; component++) {
         if (!info->comp_info[component].quant_table) /* set by the component's first scan */
             return true;
-        if (jpeg->source.ran_out && info->progressive_mode)
-            for (int i = 0; i < DCTSIZE2; i++)
-                if (info->coef_bits[component][i] != 0)
-                    return true;
     }
-    return jpeg->source.ran_out && (info->arith_code || jpeg->overlong_scan);
+    return jpeg->source.ran_out &&
+           (info->arith_code || jpeg->overlong_scan || !fdl_jpeg_has_all_bits(info));
 }
 
 static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view)
@@ -291,6 +300,8 @@ static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, f
     info->scale_denom = (unsigned)shrink;
     const bool single_scan = !jpeg_has_multiple_scans(info);
     jpeg_start_decompress(info); /* reads all scans, if there are several */
+    if (jpeg->refiner.was_used && !fdl_jpeg_has_all_bits(info))
+        return FDL_END; /* libjpeg's smoothing depends on where it saw the data end */
 
     int left = 0;
     if (single_scan) {
@@ -311,14 +322,24 @@ static fdl_status decompress(fdl_decoding *image, int shrink, fdl_rect region, f
     return FDL_OK;
 }
 
-static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
-                              fdl_error *error)
+static fdl_status try_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
+                             fdl_error *error)
 {
     reader *jpeg = image->state;
     jpeg->error = error;
     if (setjmp(jpeg->on_failure))
         return jpeg->failure;
     return decompress(image, shrink, region, view);
+}
+
+static fdl_status read_region(fdl_decoding *image, int shrink, fdl_rect region, fdl_view *view,
+                              fdl_error *error)
+{
+    const fdl_status status = try_region(image, shrink, region, view, error);
+    if (status != FDL_END)
+        return status;
+    FDL_TRY(start_image(image, false, error));
+    return try_region(image, shrink, region, view, error);
 }
 
 static bool read_frame(fdl_decoding *image, fdl_jpeg_frame *frame)
@@ -331,7 +352,7 @@ static bool can_recode(const fdl_decoding *image)
     return fdl_jpeg_picture_fits(&((const reader *)image->state)->info, image->file);
 }
 
-static fdl_status recode(fdl_decoding *image, fdl_bytes *copy, fdl_error *error)
+static fdl_status try_recode(fdl_decoding *image, fdl_bytes *copy, fdl_error *error)
 {
     reader *jpeg = image->state;
     jpeg->error = error;
@@ -341,6 +362,15 @@ static fdl_status recode(fdl_decoding *image, fdl_bytes *copy, fdl_error *error)
     if (jpeg->source.ran_out || lacks_data(jpeg))
         return fail_cut_off(error);
     return fdl_jpeg_recode(&jpeg->info, blocks, image, copy, error);
+}
+
+static fdl_status recode(fdl_decoding *image, fdl_bytes *copy, fdl_error *error)
+{
+    const fdl_status status = try_recode(image, copy, error);
+    if (status != FDL_END)
+        return status;
+    FDL_TRY(start_image(image, false, error));
+    return try_recode(image, copy, error);
 }
 
 const fdl_codec fdl_jpeg_codec = {

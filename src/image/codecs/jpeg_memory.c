@@ -62,6 +62,9 @@ static jvirt_barray_ptr request_block_array(j_common_ptr common, int pool, boole
     jvirt_barray_ptr array = allocate(common, pool, sizeof *array);
     array->rows = allocate_blocks(common, pool, width, height);
     array->height = height;
+    fdl_jpeg_memory *memory = (fdl_jpeg_memory *)common->mem;
+    if (memory->block_array_count < MAX_COMPONENTS)
+        memory->blocks[memory->block_array_count++] = array->rows;
     return array;
 }
 
@@ -84,6 +87,7 @@ static void free_nothing(j_common_ptr common, int pool)
 struct jpeg_memory_mgr *fdl_jpeg_memory_start(fdl_jpeg_memory *memory, fdl_arena *arena)
 {
     memory->arena = arena;
+    memory->block_array_count = 0;
     memory->manager = (struct jpeg_memory_mgr){
         .alloc_small = allocate,
         .alloc_large = allocate,

@@ -11,6 +11,9 @@
 typedef struct fdl_jpeg_memory {
     struct jpeg_memory_mgr manager;
     fdl_arena *arena;
+    /* The rows of each component's coefficients, if libjpeg keeps them for the whole image. */
+    JBLOCKARRAY blocks[MAX_COMPONENTS];
+    int block_array_count;
 } fdl_jpeg_memory;
 
 /* Returns the value for libjpeg's `mem` member. libjpeg's own manager must be put back before

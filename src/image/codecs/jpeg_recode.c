@@ -1,22 +1,13 @@
 #include "image/codecs/jpeg_recode.h"
 
 #include "core/error.h"
+#include "image/jpeg/header.h"
 
 typedef struct recoding {
     j_decompress_ptr original;
     jvirt_barray_ptr *blocks;
     const fdl_decoding *image;
 } recoding;
-
-/* Where a progressive file leaves out some bits, libjpeg smooths its blocks. */
-static bool has_all_bits(j_decompress_ptr info, int component)
-{
-    for (int i = 0; info->progressive_mode && i < DCTSIZE2; i++) {
-        if (info->coef_bits[component][i] != 0)
-            return false;
-    }
-    return true;
-}
 
 /* The standard tables have no code for a larger value, and libjpeg-turbo does not check that. A DC
  * value is coded as a difference, which has one more bit. */
@@ -34,7 +25,7 @@ static bool can_copy_component(j_decompress_ptr info, jvirt_barray_ptr blocks, i
     const jpeg_component_info *component = &info->comp_info[number];
     JBLOCKARRAY rows = info->mem->access_virt_barray((j_common_ptr)info, blocks, 0,
                                                      component->height_in_blocks, FALSE);
-    bool fits = has_all_bits(info, number);
+    bool fits = fdl_jpeg_has_all_bits(info);
     for (JDIMENSION y = 0; fits && y < component->height_in_blocks; y++) {
         for (JDIMENSION x = 0; x < component->width_in_blocks; x++)
             fits &= fits_standard_tables(rows[y][x]);

@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "image/codecs/jpeg_codes.h"
+#include "image/jpeg/nonzero.h"
 
 enum {
     MAX_TABLE_SIZE = 5 + FDL_MAX_CODE + 256, /* in the file */
@@ -36,38 +37,19 @@ static const uint8_t zigzag[] = FDL_ZIGZAG;
 /* The token of each value from -MAX_VALUE on, in the first table and with no zeros before it. */
 static uint32_t value_tokens[2 * MAX_VALUE + 1];
 
-/* For each row of a block, and each set of its columns, the same set in zigzag order. */
-static uint64_t zigzag_sets[8][256];
-
-static void make_tables(void)
+static void make_value_tokens(void)
 {
     for (int value = -MAX_VALUE; value <= MAX_VALUE; value++) {
         const int size = value ? 32 - __builtin_clz((unsigned)abs(value)) : 0;
         const int bits = value < 0 ? value + (1 << size) - 1 : value;
         value_tokens[MAX_VALUE + value] = (uint32_t)(bits << BITS_SHIFT | size);
     }
-    for (int i = 1; i < 64; i++) {
-        for (uint64_t columns = 0; columns < 256; columns++)
-            zigzag_sets[zigzag[i] / 8][columns] |= (columns >> zigzag[i] % 8 & 1) << i;
-    }
-}
-
-/* Has a bit for each AC coefficient that is not 0, in zigzag order. */
-static inline uint64_t find_nonzero(const int16_t *block)
-{
-    uint64_t rows[8], found = 0;
-    uint8_t *flags = (uint8_t *)rows;
-    for (int i = 0; i < 64; i++)
-        flags[i] = block[i] != 0;
-    for (int row = 0; row < 8; row++) /* the product has all eight flags in its top byte */
-        found |= zigzag_sets[row][le64toh(rows[row]) * UINT64_C(0x0102040810204080) >> 56];
-    return found;
 }
 
 static bool add_list(fdl_jpeg_tokens *self)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_tables);
+    pthread_once(&once, make_value_tokens);
     token_list *list = fdl_arena_alloc(self->arena, sizeof *list);
     if (!list)
         return false;
@@ -110,9 +92,10 @@ bool fdl_jpeg_tokens_add(fdl_jpeg_tokens *tokens, const fdl_jpeg_mcu *mcu)
     const bool fits = tokens->last && tokens->last->count <= LIST_TOKENS - 64 * FDL_MAX_MCU_BLOCKS;
     if (!fits && !add_list(tokens))
         return false;
+    const fdl_zigzag_sets *sets = fdl_zigzag_sets_get();
     uint64_t nonzero[FDL_MAX_MCU_BLOCKS];
     for (int i = 0; i < mcu->count; i++)
-        nonzero[i] = find_nonzero(mcu->blocks[i]);
+        nonzero[i] = fdl_find_nonzero(sets, mcu->blocks[i]);
     token_list *list = tokens->last;
     uint32_t *to = list->tokens + list->count;
     for (int i = 0; i < mcu->count; i++)

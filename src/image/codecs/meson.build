@@ -11,6 +11,7 @@ sources += files(
   'jpeg_codes.c',
   'jpeg_memory.c',
   'jpeg_recode.c',
+  'jpeg_refiner.c',
   'jpeg_source.c',
   'jpeg_tokens.c',
   'jpeg_transform.c',

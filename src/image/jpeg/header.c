@@ -102,3 +102,17 @@ bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes fi
     }
     return true;
 }
+
+bool fdl_jpeg_ac_table_read(const struct jpeg_decompress_struct *info, fdl_huffman *table)
+{
+    return read_huffman(info->ac_huff_tbl_ptrs[info->cur_comp_info[0]->ac_tbl_no], false, table);
+}
+
+bool fdl_jpeg_has_all_bits(const struct jpeg_decompress_struct *info)
+{
+    for (int i = 0; info->progressive_mode && i < info->num_components * DCTSIZE2; i++) {
+        if (info->coef_bits[i / DCTSIZE2][i % DCTSIZE2] != 0)
+            return false;
+    }
+    return true;
+}

@@ -1,4 +1,4 @@
-/* Builds an fdl_jpeg_frame from the header that libjpeg has read. */
+/* Describes a JPEG by the headers that libjpeg has read. */
 #ifndef FDL_IMAGE_JPEG_HEADER_H
 #define FDL_IMAGE_JPEG_HEADER_H
 
@@ -17,5 +17,12 @@ bool fdl_jpeg_picture_fits(const struct jpeg_decompress_struct *info, fdl_bytes 
  * scan. */
 bool fdl_jpeg_frame_read(const struct jpeg_decompress_struct *info, fdl_bytes file,
                          fdl_jpeg_frame *frame);
+
+/* Reads the AC table of the current scan's first component. Returns false if it is invalid. */
+bool fdl_jpeg_ac_table_read(const struct jpeg_decompress_struct *info, fdl_huffman *table);
+
+/* Whether the scans that libjpeg has read give every bit of every coefficient. Where a progressive
+ * file leaves out some bits, libjpeg smooths its blocks. */
+bool fdl_jpeg_has_all_bits(const struct jpeg_decompress_struct *info);
 
 #endif

@@ -6,6 +6,8 @@ sources += files(
   'index_builder.c',
   'kernels.c',
   'lanes.c',
+  'nonzero.c',
   'planes.c',
+  'refinement.c',
   'skips.c',
 )
