@@ -112,8 +112,12 @@ def photos(inputs: Inputs, kind: str, when: str) -> Race:
     later, peers = when == "later", []
     if kind != "shards":
         shards = [source_of("shards", inputs, records), *RECIPE]
-        note = "" if later else "its seek indexes were built beforehand"
+        note = "they stay in memory" if later else "its seek indexes were built beforehand"
         peers.append(Peer("shards", shards, Same.COUNT, note, 0.9 if later else None))
+        if later and kind != "arrow":
+            unkept = [op("shards", **shards[0].params, keep_records="0"), *RECIPE]
+            note = "read in every epoch, as a dataset of over 256 MiB is"
+            peers.append(Peer("shards that are not kept", unkept, Same.COUNT, note))
     if later or kind == "image_folder":
         settings = {decoder: pytorch(decoder) for decoder in ["pillow", "torchvision.io"]}
         note = "" if kind == "image_folder" else "reads a folder"
