@@ -93,20 +93,6 @@ static inline const char *parse_string(parse_state *self, const char *quote, fdl
     return check.problem ? refuse(self, check.at, check.problem) : check.at + 1;
 }
 
-/* Keys repeat from row to row, so the CPU predicts where this loop ends. It would have to wait for
- * the result of a vector search. */
-static inline const char *parse_key_string(parse_state *self, const char *quote,
-                                           fdl_json_value *key)
-{
-    const char *text = quote + 1, *at = text;
-    while (at < self->end && (uint8_t)*at > '"' && *at != '\\')
-        at++;
-    if (at == self->end || *at != '"')
-        return parse_string(self, quote, key);
-    *key = (fdl_json_value){{text}, (uint32_t)(at - text), .span = 1};
-    return at + 1;
-}
-
 static bool unescape_key(parse_state *self, fdl_json_value *key)
 {
     const char *quote = key->text - 1;
@@ -124,7 +110,7 @@ static inline const char *parse_key(parse_state *self, const char *at, fdl_json_
 {
     if (next_byte(&at, self->end) != '"')
         return refuse(self, at, "expected a key in double quotes");
-    at = parse_key_string(self, at, key);
+    at = parse_string(self, at, key);
     if (!at || (key->escapes && !unescape_key(self, key)))
         return NULL;
     key->kind = FDL_JSON_KEY;
