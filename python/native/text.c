@@ -48,7 +48,7 @@ static inline void measure_step(const uint8_t *at, int8_t seen, uint8_t *restric
                                 uint8_t *restrict greatest)
 {
 #pragma GCC unroll 1
-    for (int8_t i = 0; i < STEP; i++) {
+    for (int8_t i = 0; i < (int8_t)STEP; i++) {
         continuations[i] += is_continuation(at[i]) & (i >= seen);
         greatest[i] = Py_MAX(greatest[i], at[i]);
     }

@@ -93,7 +93,7 @@ static fdl_status add_record(fdl_features *self, fdl_string stored, fdl_example 
     if (status != FDL_OK)
         return status == FDL_ERROR_DATA ? FDL_OK : status;
     self->records++;
-    for (int i = 0; i < example->count; i++) {
+    for (int64_t i = 0; i < example->count; i++) {
         const fdl_feature *feature = &example->features[i];
         FDL_TRY(merge_feature(self, feature->name,
                               (stored_stats){feature->dtype, feature->count > 0, feature->count, 1},
