@@ -22,7 +22,9 @@ def test_long_texts_of_each_width():
         draw.shuffle(parts)
         texts.append(b"".join(parts))
     column = pa.array(texts, pa.binary()).view(pa.string())
-    ((found,),) = feedline.arrow(pa.table({"x": column})).batch(len(texts)).loader("x")
+    # In a larger batch, short strings are shared, and then keep their UTF-8 too.
+    batches = feedline.arrow(pa.table({"x": column})).batch(20).loader("x")
+    found = [text for (batch,) in batches for text in batch]
     expected = [text.decode(errors="surrogateescape") for text in texts]
     assert found == expected
     assert list(map(sys.getsizeof, found)) == list(map(sys.getsizeof, expected))
