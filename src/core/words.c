@@ -47,7 +47,9 @@ bool fdl_word_next(const char **rest, fdl_string *word)
 bool fdl_word_is_among(fdl_string word, const char *const *words)
 {
     for (; *words; words++) {
-        if (strncasecmp(word.data, *words, word.size) == 0 && !(*words)[word.size])
+        const bool may_match = word.size == 0 || (**words | ' ') == (*word.data | ' ');
+        if (may_match && strlen(*words) == word.size &&
+            strncasecmp(word.data, *words, word.size) == 0)
             return true;
     }
     return false;

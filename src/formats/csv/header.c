@@ -54,18 +54,13 @@ static bool is_common_name(fdl_string cell)
         "description", "file",     "filename", "id",     "image",      "input",
         "label",       "labels",   "name",     "output", "path",       "prompt",
         "question",    "response", "sentence", "source", "src",        "summary",
-        "target",      "text",     "tgt",      "title",  "url",
+        "target",      "text",     "tgt",      "title",  "url",        NULL,
     };
     const char *underscore = memrchr(cell.data, '_', cell.size);
     const char *word = underscore ? underscore + 1 : cell.data;
     const size_t size = strcspn(word, "0123456789");
-    if (!could_be_name(cell) || strlen(word + size) > 1)
-        return false;
-    for (size_t i = 0; i < FDL_LENGTH(names); i++) {
-        if (strlen(names[i]) == size && strncasecmp(word, names[i], size) == 0)
-            return true;
-    }
-    return false;
+    return could_be_name(cell) && strlen(word + size) <= 1 &&
+           fdl_word_is_among((fdl_string){word, size}, names);
 }
 
 /* The header of parallel text often lists its languages, as in `en,fr`. Many language codes are
@@ -80,7 +75,7 @@ static bool names_languages(const fdl_string *cells, int64_t width)
     int64_t english = 0, others = 0;
     for (int64_t i = 0; i < width; i++) {
         english += strcasecmp(cells[i].data, "en") == 0;
-        others += !memchr(cells[i].data, '\0', cells[i].size) && fdl_word_is_among(cells[i], codes);
+        others += fdl_word_is_among(cells[i], codes);
     }
     return english == 1 && others > 0 && english + others == width;
 }

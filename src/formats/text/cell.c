@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/number.h"
+#include "core/words.h"
 #include "formats/text/decimal.h"
 
 #define EXACT_LIMIT (UINT64_C(1) << 53)
@@ -81,12 +82,7 @@ FDL_ALWAYS_INLINE bool read_plain(fdl_string text, fdl_decimal decimal, fdl_deci
 
 static bool is_among(fdl_string text, const char *const *words)
 {
-    for (; text.size <= MAX_WORD && *words; words++) {
-        if ((**words | ' ') == (*text.data | ' ') && strlen(*words) == text.size &&
-            strncasecmp(text.data, *words, text.size) == 0)
-            return true;
-    }
-    return false;
+    return text.size <= MAX_WORD && fdl_word_is_among(text, words);
 }
 
 static bool is_bool(fdl_string text)
