@@ -12,7 +12,7 @@
 typedef enum fdl_memory_use {
     FDL_MEMORY_FOR_CACHES = 4,
     FDL_MEMORY_FOR_BUDGET = 8,
-    FDL_MEMORY_FOR_RECORDS = 16, /* for `shards`, and again for `npy` */
+    FDL_MEMORY_FOR_RECORDS = 16, /* for `shards`, and again for other sources */
 } fdl_memory_use;
 
 /* How much of its records a source usually keeps in memory. */
