@@ -53,7 +53,8 @@ class _Files:
                 _PARQUET_BATCH_ROWS,
                 use_threads=_is_worth_threads(table, fields),
             )
-        if fields:
+        # If a later file lacks a field, the library sees that in its whole schema, and says so.
+        if fields and set(fields) <= set(self.schema.names):
             chosen = map(self.schema.field, fields)
             self.schema = sys.modules["pyarrow"].schema(chosen, self.schema.metadata)
 

@@ -120,6 +120,18 @@ def test_only_the_columns_that_the_pipeline_reads_are_decoded(open_file, tmp_pat
         list(feedline.arrow(open_file(path), on_error="skip").loader("n"))
 
 
+@pytest.mark.parametrize("open_file", [pq.ParquetFile, pyarrow.dataset.dataset])
+@pytest.mark.parametrize("names", [["n"], ["n", "m"]])
+def test_a_later_file_that_lacks_a_column_is_a_change_of_schema(open_file, names, tmp_path):
+    path, table = tmp_path / "t.parquet", pa.table({"n": [1, 2], "m": [3, 4], "other": [5, 6]})
+    pq.write_table(table, path)
+    loader = feedline.arrow(lambda: open_file(path)).batch(2).loader(*names)
+    assert len(list(loader)) == 1
+    pq.write_table(table.drop_columns("n"), path)
+    with pytest.raises(feedline.UsageError, match="the schema has changed at column 'n'"):
+        list(loader)
+
+
 def test_a_reader_that_can_be_read_once_fails_only_at_the_second_epoch():
     loader = feedline.arrow(TABLE.to_reader(), "n").batch(4).loader("n")
     assert flat(loader) == ROWS["n"]

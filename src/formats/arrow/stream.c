@@ -21,8 +21,8 @@ static void release_stream(struct ArrowArrayStream *stream)
     *stream = (struct ArrowArrayStream){0};
 }
 
-/* Replaces the stream. If the producer cannot leave out fields, it returns FDL_END in place of
- * that, and all fields are asked for from then on. */
+/* Replaces the stream with a new one. If the producer declines to leave out fields, this returns
+ * FDL_END and keeps the stream, and all fields are asked for from then on. */
 static fdl_status open_stream(fdl_arrow_reader *self, fdl_arrow_schema *schema, fdl_error *error)
 {
     const fdl_arrow_source *source = &self->source;
