@@ -87,6 +87,8 @@ def test_no_copy_is_made_that_would_pass_the_limit_on_a_files_size(tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
     )
     assert limited.returncode == 0 and copies_in(tmp_path) == []
+    (warning,) = limited.stderr.splitlines()
+    assert "ulimit -f" in warning and "ascontiguousarray" in warning
 
 
 @pytest.mark.parametrize("dtypes", [("u2", "u2"), ("u2", "i4")])

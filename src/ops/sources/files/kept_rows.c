@@ -25,8 +25,7 @@ static bool keeps_records(const fdl_operator *op)
     return param && param->name;
 }
 
-/* The kept rows take their address space at once, so `ulimit -v` counts as the rank's memory too.
- */
+/* The rows take their address space at once, so `ulimit -v` counts as the rank's memory too. */
 static size_t default_limit(const fdl_operator *op, fdl_row_layout layout)
 {
     size_t sources = 1;

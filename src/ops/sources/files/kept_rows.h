@@ -49,8 +49,8 @@ static inline bool fdl_kept_rows_are_loaded(const fdl_kept_rows *kept)
  * are counted, and the blocks that are then due are loaded. */
 const char *fdl_kept_rows_get(fdl_kept_rows *kept, const int64_t *records, int64_t count);
 
-/* For a source that does not read these records from their files. It looks at a file for about one
- * record in 256. */
+/* Whether the first record's file has changed. It is for a source that takes these records from a
+ * copy. To stay cheap it looks only about once in 256 records, and otherwise returns false. */
 bool fdl_rows_have_changed(const fdl_record_files *files, const int64_t *records, int64_t count);
 
 #endif

@@ -96,12 +96,15 @@ void fdl_npy_copy_close(fdl_npy_copy *copy)
 }
 
 /* The copy takes at most half of the free disk. Passing `ulimit -f` would raise a signal. */
-static bool has_room(int descriptor, uint64_t size)
+static fdl_status check_room(int descriptor, uint64_t size, fdl_error *error)
 {
     struct statvfs disk;
+    if (fstatvfs(descriptor, &disk) != 0 || size > disk.f_bavail * disk.f_frsize / 2)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "it would take over half of the free disk");
     struct rlimit limit;
-    return fstatvfs(descriptor, &disk) == 0 && size <= disk.f_bavail * disk.f_frsize / 2 &&
-           getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur)
+        return fdl_fail(error, FDL_ERROR_SYSTEM, "it would be larger than `ulimit -f` allows");
+    return FDL_OK;
 }
 
 static fdl_status write_blocks(const fdl_npy_copy *self, int descriptor, fdl_arena *scratch,
@@ -128,8 +131,7 @@ static fdl_status write_blocks(const fdl_npy_copy *self, int descriptor, fdl_are
 static fdl_status write_copy(void *context, int descriptor, fdl_error *error)
 {
     const fdl_npy_copy *self = context;
-    if (!has_room(descriptor, (uint64_t)self->size))
-        return fdl_fail(error, FDL_ERROR_SYSTEM, "the disk has too little room");
+    FDL_TRY(check_room(descriptor, (uint64_t)self->size, error));
     fdl_arena scratch = {0};
     const fdl_status status = write_blocks(self, descriptor, &scratch, error);
     fdl_arena_free(&scratch);
@@ -148,7 +150,9 @@ static void make_copy(fdl_npy_copy *self, const fdl_sample *sample)
     if (status == FDL_OK)
         fdl_file_close(&file);
     else if (status != FDL_CANCELLED)
-        fdl_log(sample->op->run->log, FDL_LOG_INFO, "%s: no copy in C's order was made: %s",
+        fdl_log(sample->op->run->log, FDL_LOG_WARNING,
+                "%s: shuffled rows in Fortran's order stay slow, since no copy in C's order could "
+                "be made in the disk cache: %s; save numpy.ascontiguousarray() of the array",
                 sample->op->name, error.message);
     self->state = status == FDL_OK ? READY : status == FDL_CANCELLED ? MISSING : GIVEN_UP;
 }
