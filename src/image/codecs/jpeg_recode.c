@@ -25,7 +25,7 @@ static bool can_copy_component(j_decompress_ptr info, jvirt_barray_ptr blocks, i
     const jpeg_component_info *component = &info->comp_info[number];
     JBLOCKARRAY rows = info->mem->access_virt_barray((j_common_ptr)info, blocks, 0,
                                                      component->height_in_blocks, FALSE);
-    bool fits = fdl_jpeg_has_all_bits(info);
+    bool fits = true;
     for (JDIMENSION y = 0; fits && y < component->height_in_blocks; y++) {
         for (JDIMENSION x = 0; x < component->width_in_blocks; x++)
             fits &= fits_standard_tables(rows[y][x]);
@@ -50,10 +50,11 @@ static void write_copy(j_compress_ptr info, void *context)
 fdl_status fdl_jpeg_recode(j_decompress_ptr original, jvirt_barray_ptr *blocks,
                            const fdl_decoding *image, fdl_bytes *copy, fdl_error *error)
 {
-    for (int i = 0; i < original->num_components; i++) {
-        if (!can_copy_component(original, blocks[i], i))
-            return fdl_fail(error, FDL_ERROR_DATA, "no baseline JPEG has the same pixels");
-    }
+    bool can_copy = fdl_jpeg_has_all_bits(original);
+    for (int i = 0; can_copy && i < original->num_components; i++)
+        can_copy = can_copy_component(original, blocks[i], i);
+    if (!can_copy)
+        return fdl_fail(error, FDL_ERROR_DATA, "no baseline JPEG has the same pixels");
     const size_t expected_size = image->file.size + image->file.size / 4;
     return fdl_jpeg_write(write_copy, &(recoding){original, blocks, image}, expected_size,
                           image->scratch, copy, error);

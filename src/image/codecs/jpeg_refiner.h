@@ -14,12 +14,12 @@
 /* Starts zeroed for each image. */
 typedef struct fdl_jpeg_refiner {
     bool is_off, was_used;
-    int scan_number;
-    uint8_t *data;
-    /* Set while libjpeg is at the start of a scan that was taken. Its warnings then mean nothing.
-     */
+    int scan_number; /* at the previous step */
+    uint8_t *data;   /* a buffer for one scan, without its byte stuffing */
+    /* Set only while libjpeg reads the first row of a scan that was already decoded here. libjpeg's
+     * warnings must then be ignored. */
     JCOEF *first_block;
-    JBLOCK saved;
+    JBLOCK saved; /* the right content of `first_block` */
 } fdl_jpeg_refiner;
 
 /* Call this from the progress monitor. libjpeg's memory manager must be an fdl_jpeg_memory. Returns
