@@ -9,7 +9,7 @@
 
 enum {
     PIECE_SIZE = 512 << 10,       /* so that a piece stays in its core's cache */
-    SMALL_PIECE_SIZE = 128 << 10, /* for one thread, which waits for no turns */
+    SMALL_PIECE_SIZE = 128 << 10, /* for a scan on one thread, which merges no pieces */
     PIECE_SIZE_BY_COLUMN = 1024,  /* so that merging the columns of a wide table costs little */
     OVERLAP = 16 << 10,           /* this much more is read, for the end of a piece's last row */
     MAX_ROW_AHEAD = 2 << 20, /* longer rows are left to the total, so that one is held at a time */
