@@ -312,6 +312,12 @@ def test_files_share_their_types_and_match_by_name(tmp_path):
     assert values([{"csv": {"path": tmp_path, "columns": "b"}}], "b") == [2, 7, 0.5]
 
 
+def test_commas_are_text_in_a_tsv_of_one_column(tmp_path):
+    cells = ["hello, world", "plain", "one, two, three", "so,", "plain too"]
+    source = table(tmp_path, "text\n" + "\n".join(cells), name="table.tsv")
+    assert records(source) == [{"text": cell} for cell in cells]
+
+
 def test_a_zero_byte_does_not_end_a_language_code(tmp_path):
     content = "en,fr\0\0\0ab\nno,si\n"
     assert "could be the header or data" in failure([table(tmp_path, content)])

@@ -81,6 +81,7 @@ static fdl_status choose_delimiter(const fdl_csv_options *options, char delimite
                                    fdl_arena *arena, preview **best, fdl_error *error)
 {
     const char *candidates = delimiter ? (const char[]){delimiter, '\0'} : DELIMITERS;
+    const char usual = options->named_delimiter == '\t' ? '\t' : ',';
     preview *fallback = NULL;
     fdl_string *cells = fdl_arena_alloc(arena, FDL_MAX_TABLE_COLUMNS * sizeof *cells);
     for (const char *candidate = candidates; *candidate; candidate++) {
@@ -97,7 +98,7 @@ static fdl_status choose_delimiter(const fdl_csv_options *options, char delimite
             self->matching_rows = 0;
         }
         *best = !*best || self->matching_rows > (*best)->matching_rows ? self : *best;
-        fallback = !fallback || *candidate == ',' ? self : fallback;
+        fallback = !fallback || *candidate == usual ? self : fallback;
     }
     *best = *best && (*best)->matching_rows > 0 ? *best : fallback;
     return delimiter ? FDL_OK : read_preview(*best, lines, true, cells, arena, error);

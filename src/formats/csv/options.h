@@ -30,8 +30,9 @@ typedef struct fdl_csv_options {
     const fdl_csv_kernels *kernels;
     char delimiter; /* 0 to detect it */
     int quotes;     /* an fdl_quoting */
-    /* The files are named .csv, so quotes enclose cells even with only one column. */
-    bool named_csv;
+    /* A comma if all files are named .csv, a tab if all are named .tsv, and else 0. It matters only
+     * for a file with one column, whose rows do not show their format. */
+    char named_delimiter;
     int header;                      /* an fdl_header_choice */
     int64_t header_line, first_line; /* 0 to detect them */
     fdl_list names;

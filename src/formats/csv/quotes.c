@@ -36,7 +36,7 @@ static void add_one_column_evidence(fdl_quote_evidence *evidence, const fdl_csv_
                                     const fdl_csv_options *options)
 {
     const fdl_string cell = row->cells.at[0];
-    if (options->named_csv || options->delimiter == ',' ||
+    if (options->named_delimiter == ',' || options->delimiter == ',' ||
         memchr(cell.data, '"', strnlen(cell.data, cell.size)))
         evidence->quoting_proven = true;
     else if (evidence->first_ambiguous == 0)

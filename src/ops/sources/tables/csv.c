@@ -99,17 +99,17 @@ static fdl_text make_index_name(const fdl_csv_options *options)
                                           names_hash + 1);
     fdl_text name;
     fdl_text_set(&name, "csv 2 %d %d %d %d %" PRId64 " %" PRId64 " %d %d %" PRIx64,
-                 options->delimiter, options->quotes, options->named_csv, options->header,
+                 options->delimiter, options->quotes, options->named_delimiter, options->header,
                  options->header_line, options->first_line, options->decimal, options->totals,
                  names_hash);
     return name;
 }
 
-static bool are_named_csv(const fdl_list *paths)
+static bool all_end_with(const fdl_list *paths, const char *ending)
 {
     for (int i = 0; i < paths->count; i++) {
         const fdl_text shown = fdl_url_shown(paths->texts[i]);
-        if (!fdl_path_has_ending(shown.chars, (const char *const[]){".csv", NULL}))
+        if (!fdl_path_has_ending(shown.chars, (const char *const[]){ending, NULL}))
             return false;
     }
     return true;
@@ -121,7 +121,11 @@ static fdl_status open_csv(void *state, fdl_operator *op, fdl_error *error)
     fdl_csv_options *options = &self->source.options;
     options->settings = &self->source.table.rows.scan;
     options->kernels = fdl_csv_kernels_for(op->run->isa);
-    options->named_csv = are_named_csv(&self->source.table.rows.source.path);
+    const fdl_list *paths = &self->source.table.rows.source.path;
+    if (all_end_with(paths, ".csv"))
+        options->named_delimiter = ',';
+    else if (all_end_with(paths, ".tsv"))
+        options->named_delimiter = '\t';
     /* Every name in `columns` must be in the header, so giving any confirms that there is a
      * header. */
     if (options->header == FDL_HAS_HEADER_UNLESS_DOUBTFUL && self->source.table.columns.count > 0)
