@@ -48,6 +48,7 @@ def execute(*arguments, text=None, env=None, **options):
 DEVICES = execute(BUILD / "feedline", "devices").stdout
 HAS_DEVICE = "opencl:0" in DEVICES
 needs_device = pytest.mark.skipif(not HAS_DEVICE, reason="there is no OpenCL device")
+slow_under_tsan = pytest.mark.skipif("tsan" in BUILD.name, reason="the other builds run it")
 plain_build_only = pytest.mark.skipif("san" in BUILD.name, reason="it needs the plain build")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import failure, folder, needs_device, noise, plan, save, summary
+from harness import failure, folder, needs_device, noise, plan, save, slow_under_tsan, summary
 
 pytestmark = needs_device
 
@@ -145,6 +145,7 @@ def large_pictures(tmp_path_factory):
     return folder(root), pixels.size
 
 
+@slow_under_tsan
 @pytest.mark.parametrize("way", ["fused", "unfused", "to_device"])
 @pytest.mark.parametrize("name", SHRINKING)
 def test_large_pixels_are_shrunk_before_they_wait_for_their_batch(large_pictures, name, way):

@@ -19,6 +19,7 @@ from harness import (
     plain_build_only,
     plan,
     save,
+    slow_under_tsan,
     summary,
     values,
 )
@@ -66,6 +67,7 @@ def program(name, *arguments):
     return result.stdout
 
 
+@slow_under_tsan
 @pytest.mark.parametrize("name", NAMES)
 def test_the_command_on_the_first_line_runs(demo, name):
     command = (EXAMPLES / f"{name}.yaml").read_text().splitlines()[0].split()

@@ -16,11 +16,21 @@ import lmdb
 import numpy as np
 import pytest
 import servers
-from harness import BUILD, SANITIZERS, execute, feedline, idx_bytes, needs_device, noise, save
+from harness import (
+    BUILD,
+    SANITIZERS,
+    execute,
+    feedline,
+    idx_bytes,
+    needs_device,
+    noise,
+    save,
+    slow_under_tsan,
+)
 from record_oracles import Datum, example, frame, write_mindrecord, write_tar
 
 # ThreadSanitizer finds no leaks, and would only slow these.
-pytestmark = pytest.mark.skipif("tsan" in BUILD.name, reason="the other builds run it")
+pytestmark = slow_under_tsan
 
 CROP = "decode_image, random_resized_crop: {size: 8}, random_flip, normalize, batch: {size: 2}"
 SOURCES = {
