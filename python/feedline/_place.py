@@ -33,7 +33,7 @@ class Position(NamedTuple):
         return self._replace(epoch=epoch) if epoch >= self.epoch else Position(epoch)
 
 
-class Phase(IntEnum):  # whose hash is quicker than that of a plain Enum
+class Phase(IntEnum):  # it is hashed for each batch, and a plain Enum's hash is slow
     """What would happen if the loop were left now.
 
     A *look* is a loop that takes only one batch, as `next(iter(loader))` does.
@@ -46,10 +46,7 @@ class Phase(IntEnum):  # whose hash is quicker than that of a plain Enum
     WITHIN = auto()  # the epoch ends
 
 
-AFTER_BATCH = dict.fromkeys(Phase, Phase.WITHIN) | {
-    Phase.BETWEEN: Phase.FIRST_LOOK,
-    Phase.LOOKED: Phase.FURTHER_LOOK,
-}
+AFTER_BATCH = {Phase.BETWEEN: Phase.FIRST_LOOK, Phase.LOOKED: Phase.FURTHER_LOOK}
 
 
 @dataclass(eq=False)
@@ -95,7 +92,7 @@ class Place(NamedTuple):
         if endless:
             phase = Phase.BETWEEN
         else:
-            phase = Phase.WITHIN if ends_epoch else AFTER_BATCH[self.phase]
+            phase = Phase.WITHIN if ends_epoch else AFTER_BATCH.get(self.phase, Phase.WITHIN)
         start = self.start if self.start is self.position and not ends_epoch else None
         return Place(position, phase, start, self.next_epoch, self.loop)
 

@@ -16,7 +16,7 @@ const char *const fdl_isa_names[] = {"c", "avx2", "avx512", NULL};
 fdl_isa fdl_cpu_isa(void)
 {
 #ifdef __x86_64__
-    /* Every CPU with AVX2 also has F16C, MOVBE and POPCNT. Some compilers cannot test for them. */
+    /* Every CPU with AVX2 also has F16C, MOVBE and POPCNT. So those are not tested. */
     if (HAS("avx2") && HAS("bmi") && HAS("bmi2")) {
         const bool wide = HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl") &&
                           HAS("avx512vbmi") && HAS("avx512vbmi2") && HAS("avx512vnni");

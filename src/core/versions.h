@@ -14,7 +14,7 @@
 
 #define FDL_VERSIONED static inline __attribute__((always_inline))
 
-/* fdl_cpu_isa() must check for each extension that is named here. */
+/* fdl_cpu_isa() must report a set only if the CPU has all of its extensions. */
 #ifdef __x86_64__
 #define FDL_AVX2 __attribute__((target("avx2,f16c,bmi,bmi2,movbe,popcnt")))
 #define FDL_AVX512                                                         \

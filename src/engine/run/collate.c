@@ -50,7 +50,8 @@ bool fdl_collate_allocate_rows(fdl_item *batch, const fdl_stage_plan *stage, int
                                fdl_pool *pool)
 {
     const size_t row_size = fdl_item_size(fdl_collate_gathered_count(&stage->rows));
-    size_t size = 0; /* a row group touches only one of the items */
+    /* One item stands for a whole row group, so most of the items may never be touched. */
+    size_t size = 0;
     batch->rows =
         __builtin_mul_overflow(rows, row_size, &size) ? NULL : fdl_buffer_new_sparse(pool, size);
     return batch->rows != NULL;

@@ -111,7 +111,9 @@ static void end_epoch_locked(fdl_tree *tree, int64_t epoch)
     tree->delivered.step = 0;
     tree->delivered.skipped = false;
     begin_epoch_locked(tree, epoch + 1);
-    if (tree->trainer.waiting > 1) /* the other callers must not look stuck */
+    /* Other callers are already waiting for the next epoch. If no stage could begin it, a worker
+     * would report the run as stuck. */
+    if (tree->trainer.waiting > 1)
         ask_for_epoch_locked(tree);
 }
 

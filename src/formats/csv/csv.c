@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "core/base.h"
 #include "core/error.h"
+#include "core/words.h"
 #include "formats/csv/quotes.h"
 
 enum {
@@ -14,7 +14,7 @@ enum {
     MAX_LINES_TO_FIND_START = 10000,
 };
 
-static const char *const totals_words[] = {"total", "totals", "total:", "grand total", "sum"};
+static const char *const totals_words[] = {"total", "totals", "total:", "grand total", "sum", NULL};
 
 /* What all pieces of one file share. */
 typedef struct csv_file {
@@ -67,7 +67,7 @@ static fdl_status read_header(void *context, fdl_table_piece *total, fdl_error *
     lines->decoded = lines->undecoded = 0;
     total->stats.summary.delimiter = (unsigned char)self->layout.dialect.delimiter;
     FDL_TRY(status);
-    for (size_t i = 0; i < FDL_LENGTH(totals_words); i++) {
+    for (size_t i = 0; totals_words[i]; i++) {
         self->starts_other_row[(unsigned char)totals_words[i][0]] = true;
         self->starts_other_row[(unsigned char)totals_words[i][0] & ~' '] = true;
     }
@@ -86,11 +86,7 @@ static inline bool is_totals_row(const fdl_csv_row *row, fdl_decimal decimal)
         cell++;
     if (cell == end || cell->data[0] <= '9' || cell->size > strlen("grand total"))
         return false;
-    bool found = false;
-    for (size_t i = 0; i < FDL_LENGTH(totals_words); i++)
-        found |= (cell->size == strlen(totals_words[i])) &
-                     ((cell->data[0] | ' ') == totals_words[i][0]) &&
-                 strncasecmp(cell->data, totals_words[i], cell->size) == 0;
+    bool found = fdl_word_is_among(*cell, totals_words);
     while (found && ++cell < end)
         found = cell->size == 0 || fdl_cell_is_number(fdl_cell_kind_of(*cell, decimal));
     return found && fdl_csv_count_filled(row) > 1;

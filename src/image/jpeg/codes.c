@@ -53,13 +53,12 @@ fdl_code fdl_codes_search(const fdl_codes *codes, int table, uint64_t bit_buffer
     const fdl_huffman *huffman = &codes->frame->tables[table];
     const int shortest = FDL_CODE_BITS - 1;
     const bool is_long = (int)(bit_buffer >> (64 - shortest)) >= huffman->limits[shortest];
-    for (int length = is_long ? FDL_CODE_BITS : 1; length <= FDL_MAX_CODE; length++) {
-        const int code = (int)(bit_buffer >> (64 - length));
-        if (code < huffman->limits[length])
-            return make_code(table < 2, huffman->symbols[code + huffman->offsets[length]], code,
-                             length, bit_buffer >> (63 - length) & 1);
-    }
-    return bad_code;
+    const fdl_symbol found =
+        fdl_huffman_search(huffman, bit_buffer, is_long ? FDL_CODE_BITS : 1, FDL_MAX_CODE);
+    if (found.length == 0)
+        return bad_code;
+    return make_code(table < 2, found.value, (int)(bit_buffer >> (64 - found.length)), found.length,
+                     bit_buffer >> (63 - found.length) & 1);
 }
 
 uint8_t *fdl_unstuff(const uint8_t **from, const uint8_t *end, uint8_t *to)

@@ -53,6 +53,22 @@ static inline int fdl_coefficient_offset(int row, int column)
     return row / 2 * 32 + column / 4 * 16 + column % 4 * 2 + row % 2;
 }
 
+typedef struct fdl_symbol {
+    uint8_t value, length; /* of its code; 0 if no code was found */
+} fdl_symbol;
+
+/* Tries the codes of these lengths against the highest bits of `bit_buffer`. */
+static inline fdl_symbol fdl_huffman_search(const fdl_huffman *huffman, uint64_t bit_buffer,
+                                            int shortest, int longest)
+{
+    for (int length = shortest; length <= longest; length++) {
+        const int code = (int)(bit_buffer >> (64 - length));
+        if (code < huffman->limits[length])
+            return (fdl_symbol){huffman->symbols[code + huffman->offsets[length]], (uint8_t)length};
+    }
+    return (fdl_symbol){0};
+}
+
 /* `frame` must outlive `codes`. */
 void fdl_codes_make(fdl_codes *codes, const fdl_jpeg_frame *frame);
 

@@ -4,31 +4,16 @@
 
 enum {
     LOOKUP_BITS = 8,
-    INVALID_SYMBOL = 2, /* like any other whose size is over 1 */
 };
-
-typedef struct symbol {
-    uint8_t value, length; /* of its code; 0 if not in the lookup table */
-} symbol;
 
 typedef struct reader {
     const fdl_refinement *scan;
     size_t position; /* in bits */
     uint32_t ended;  /* the next blocks that get no new coefficient */
-    symbol lookup[1 << LOOKUP_BITS];
+    fdl_symbol lookup[1 << LOOKUP_BITS];
 } reader;
 
 static const uint8_t zigzag[] = FDL_ZIGZAG;
-
-static symbol search(const fdl_huffman *table, uint64_t bits, int longest)
-{
-    for (int length = 1; length <= longest; length++) {
-        const int code = (int)(bits >> (64 - length));
-        if (code < table->limits[length])
-            return (symbol){table->symbols[code + table->offsets[length]], (uint8_t)length};
-    }
-    return (symbol){INVALID_SYMBOL};
-}
 
 /* Appends the next `count` bits to `bits`. */
 static inline uint64_t take_bits(reader *self, uint64_t bits, int count)
@@ -73,9 +58,12 @@ static inline bool refine_block(reader *self, int16_t *block, uint64_t band, uin
     int left = known_count;
     for (int next = scan->first; self->ended == 0 && next <= scan->last;) {
         const uint64_t bits = fdl_bits_at(scan->data.data, self->position);
-        symbol found = self->lookup[bits >> (64 - LOOKUP_BITS)];
-        if (found.length == 0)
-            found = search(&scan->table, bits, FDL_MAX_CODE);
+        fdl_symbol found = self->lookup[bits >> (64 - LOOKUP_BITS)];
+        if (found.length == 0) {
+            found = fdl_huffman_search(&scan->table, bits, 1, FDL_MAX_CODE);
+            if (found.length == 0)
+                return false;
+        }
         const int run = found.value / 16, size = found.value % 16;
         self->position += found.length + (size_t)size;
         if (size == 0 && found.value != FDL_SIXTEEN_ZEROS) {
@@ -102,7 +90,7 @@ bool fdl_refine(const fdl_refinement *scan)
 {
     reader self = {scan};
     for (uint64_t i = 0; i < 1 << LOOKUP_BITS; i++)
-        self.lookup[i] = search(&scan->table, i << (64 - LOOKUP_BITS), LOOKUP_BITS);
+        self.lookup[i] = fdl_huffman_search(&scan->table, i << (64 - LOOKUP_BITS), 1, LOOKUP_BITS);
     const fdl_zigzag_sets *sets = fdl_zigzag_sets_get();
     const uint64_t band = UINT64_MAX << scan->first & UINT64_MAX >> (63 - scan->last);
     const size_t end = 8 * scan->data.size;

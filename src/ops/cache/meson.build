@@ -1,1 +1,1 @@
-sources += files('cache.c', 'entries.c', 'index.c', )
+sources += files('cache.c', 'entries.c', 'index.c')

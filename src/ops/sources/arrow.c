@@ -328,16 +328,21 @@ static fdl_status open_arrow(void *state, fdl_operator *op, fdl_error *error)
     return self->table->resident ? open_resident(self, op, error) : open_stream(self, op, error);
 }
 
-static fdl_status start_arrow(void *state, fdl_operator *op, fdl_error *error)
+static fdl_status narrow_stream(arrow *self, fdl_operator *op, fdl_error *error)
 {
-    arrow *self = state;
     bool *needed = fdl_arena_zeroed(&op->arena, (size_t)self->chosen.count, sizeof *needed);
     if (!needed)
         return fdl_fail_memory(error);
     for (int i = 0; i < self->chosen.count; i++)
         needed[i] = fdl_operator_needs(op, self->first_id + i);
+    return fdl_arrow_reader_narrow(&self->reader, &self->chosen, needed, error);
+}
+
+static fdl_status start_arrow(void *state, fdl_operator *op, fdl_error *error)
+{
+    arrow *self = state;
     if (!self->is_resident)
-        FDL_TRY(fdl_arrow_reader_narrow(&self->reader, &self->chosen, needed, error));
+        FDL_TRY(narrow_stream(self, op, error));
     return fdl_arrow_start_chunks(self, op, error);
 }
 
