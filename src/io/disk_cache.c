@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <feedline/iterator.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,10 +183,25 @@ bool fdl_disk_cache_has(const fdl_disk_cache *cache, XXH128_hash_t key)
     return access(path_of(cache, key, "").chars, F_OK) == 0;
 }
 
+/* A write beyond `ulimit -f` raises a signal that would end the process. While that signal is
+ * blocked, the write fails instead, as it does on a full disk. */
+static fdl_status make_without_signal(const fdl_cache_entry *entry, int descriptor,
+                                      fdl_error *error)
+{
+    sigset_t too_large, before;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &before);
+    const fdl_status status = entry->make(entry->context, descriptor, error);
+    sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 static fdl_status write_entry(const fdl_disk_cache *cache, const fdl_cache_entry *entry,
                               fdl_file *file, fdl_error *error)
 {
-    FDL_TRY(entry->make(entry->context, file->descriptor, error));
+    FDL_TRY(make_without_signal(entry, file->descriptor, error));
     struct stat info;
     if ((cache->durable && fdatasync(file->descriptor) != 0) || fstat(file->descriptor, &info) != 0)
         return fail_cache(cache, "write a file", error);

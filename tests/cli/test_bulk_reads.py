@@ -91,6 +91,19 @@ def test_no_copy_is_made_that_would_pass_the_limit_on_a_files_size(tmp_path):
     assert "ulimit -f" in warning and "ascontiguousarray" in warning
 
 
+def test_an_index_that_is_larger_than_files_may_be_does_not_end_the_process(tmp_path):
+    file = tmp_path / "rows.csv"
+    file.write_text("a,b\n" + "".join(f"{i},{2 * i}\n" for i in range(20_000)))
+    os.utime(file, (1e9, 1e9))
+    limited = execute(
+        *[BUILD / "feedline", "run", "-", "--workers", 0],
+        text=json.dumps([{"csv": {"path": str(file)}}]),
+        env={"XDG_CACHE_HOME": str(tmp_path / "cache")},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+    )
+    assert limited.returncode == 0 and limited.stdout.startswith("20000 samples")
+
+
 @pytest.mark.parametrize("dtypes", [("u2", "u2"), ("u2", "i4")])
 @pytest.mark.parametrize("params", [{}, {"map": True}, {"keep_records": 0}])
 def test_token_windows_are_the_same_wherever_they_lie(tmp_path, dtypes, params):

@@ -95,7 +95,7 @@ void fdl_npy_copy_close(fdl_npy_copy *copy)
     free(copy);
 }
 
-/* The copy takes at most half of the free disk. Passing `ulimit -f` would raise a signal. */
+/* Refuses a copy before any of it is written. */
 static fdl_status check_room(int descriptor, uint64_t size, fdl_error *error)
 {
     struct statvfs disk;
